@@ -6,7 +6,7 @@ import { defaultBalancerAttributes } from "./attribute-defaults.ts";
 import { nameBinding, unreachedBy } from "./bindings.ts";
 import { differencesOf, sortedList } from "./describe.ts";
 import { editBalancer } from "./edits.ts";
-import { type BalancerPair, nameBalancer, pairBalancers } from "./pairing.ts";
+import { type BalancerPair, groupsOf, nameBalancer, pairBalancers } from "./pairing.ts";
 import { type Scene, securityGroupId, tagsFor } from "./scene.ts";
 import { type Decision, hold, type Step, step, type Wait, type Write, waitForAws } from "./step.ts";
 
@@ -149,7 +149,11 @@ export function updateBalancers(scene: Scene): Decision[] {
       { operation: "ModifyIpPools", input: { arn: live.arn, pool: wanted.ipamPool } },
       { ipamPool: wanted.ipamPool },
     );
-    const settings = [...setSecurityGroups(scene, wanted, live), ...setAddresses(wanted, live)];
+    // AWS keeps IPv6 on while a listener uses an IPv6 group, so the IPv4 groups take over first.
+    const attached = groupsOf([live]);
+    const usesIpv6 = scene.live.targetGroups.some((group) => group.ipAddressType === "ipv6" && attached.has(group.arn));
+    const addresses = usesIpv6 && wanted.ipAddressType === "ipv4" ? [] : setAddresses(wanted, live);
+    const settings = [...setSecurityGroups(scene, wanted, live), ...addresses];
     return wanted.ipamPool ? [...settings, ...setPool] : [...setPool, ...settings];
   });
 }

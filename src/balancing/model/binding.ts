@@ -2,6 +2,18 @@ import type { LabelSelector } from "../../kube/objects/wire.ts";
 
 export type TargetGroupProtocol = "HTTP" | "HTTPS" | "TCP" | "TLS" | "UDP" | "TCP_UDP" | "QUIC" | "TCP_QUIC";
 
+/** What each protocol is carried over, as a Service's ports spell it. */
+export const transportsOf: Readonly<Record<TargetGroupProtocol, readonly ("TCP" | "UDP")[]>> = {
+  HTTP: ["TCP"],
+  HTTPS: ["TCP"],
+  TCP: ["TCP"],
+  TLS: ["TCP"],
+  UDP: ["UDP"],
+  QUIC: ["UDP"],
+  TCP_UDP: ["TCP", "UDP"],
+  TCP_QUIC: ["TCP", "UDP"],
+};
+
 export interface BindingPeer {
   readonly ipBlock?: { readonly cidr: string };
   readonly securityGroup?: { readonly groupID: string };

@@ -1,5 +1,6 @@
 import type { ObjectRef } from "../../kube/objects/ref.ts";
 import type { Labels } from "../../kube/objects/wire.ts";
+import { type TargetGroupProtocol, transportsOf } from "./binding.ts";
 
 /** What every trimmed Ingress, Service and IngressClassParams has. It serves as a reference to itself. */
 export interface SourceObject extends ObjectRef {
@@ -54,6 +55,13 @@ export const keepForeignListenersAnnotation = "ballast/keep-foreign-listeners";
 export const healthAnnotation = "ballast/health";
 export const reasonAnnotation = "ballast/reason";
 
-export function findServicePort(service: ServiceObject, port: number | string): ServicePortSpec | undefined {
-  return service.spec.ports.find((candidate) => (typeof port === "number" ? candidate.port : candidate.name) === port);
+/** A Service may list one number for several protocols. The target group's protocol picks among those, if it has just one. */
+export function findServicePort(
+  service: ServiceObject,
+  port: number | string,
+  groupProtocol: TargetGroupProtocol | undefined,
+): ServicePortSpec | undefined {
+  const matches = service.spec.ports.filter((one) => (typeof port === "number" ? one.port : one.name) === port);
+  const transports: readonly string[] = groupProtocol ? transportsOf[groupProtocol] : ["TCP", "UDP"];
+  return matches.find(({ protocol }) => transports.includes(protocol)) ?? matches[0];
 }

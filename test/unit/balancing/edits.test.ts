@@ -152,3 +152,16 @@ test("a deletion that is left to another shard is reported after five minutes", 
     patienceMs: 0,
   });
 });
+
+test("a dual-stack Service moves to IPv4 targets before its load balancer drops IPv6", async () => {
+  const own: StackId = { source: "service", name: "shop/edge" };
+  const service = (type) =>
+    balancedService("edge", {
+      annotations: { "nlb-target-type": "ip", "ip-address-type": type },
+      spec: { ipFamilies: ["IPv6", "IPv4"] },
+    });
+  await rig.apply(own, service("dualstack"));
+  const { live } = (await rig.apply(own, service("ipv4"))).scene;
+  expect([...live.balancers, ...live.targetGroups].map(({ ipAddressType }) => ipAddressType)).toEqual(["ipv4", "ipv4"]);
+  await rig.apply(own, { ...service("ipv4"), isDeleting: true });
+});

@@ -211,9 +211,10 @@ describe("subnets", () => {
     ]);
   });
 
-  test("may not mix kinds of zone", () => {
+  test("that are named may not mix kinds of zone", () => {
     const facts = { zoneKinds: () => new Map([["b", "local-zone"]]) };
-    expect(told(translate([ingress("store")], { facts }))).toEqual([
+    const named = ingress("store", { annotations: { subnets: "private-a,private-b" } });
+    expect(told(translate([named], { facts }))).toEqual([
       expect.stringContaining("mix availability-zone and local-zone"),
     ]);
   });

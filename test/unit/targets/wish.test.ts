@@ -168,3 +168,20 @@ describe("planning", () => {
     fc.assert(law, { seed: 1 });
   });
 });
+
+test.each([
+  ["HTTP", ["UDP", "TCP"], 8080],
+  ["TLS", ["SCTP", "UDP", "TCP"], 8080],
+  ["UDP", ["TCP", "UDP"], 8053],
+  ["TCP_UDP", ["SCTP", "UDP", "TCP"], 8053],
+])("a %s group takes its own entry of a port number that is listed for %j", (targetGroupProtocol, protocols, port) => {
+  const world = cluster();
+  const onPods = { TCP: 8080, UDP: 8053, SCTP: 8099 };
+  world.service({
+    ports: protocols.map((name) => ({ name, protocol: name, port: 80, nodePort: 22000 + onPods[name] })),
+  });
+  world.pod("p", "10.0.0.1");
+  world.slice({ ports: protocols.map((name) => ({ name, port: onPods[name] })) });
+  expect(wanted(world, { targetGroupProtocol })).toEqual([`10.0.0.1:${port}`]);
+  expect(wanted(world, { targetGroupProtocol, targetType: "instance" })).toEqual([`i-a:${22000 + port}`]);
+});

@@ -83,7 +83,7 @@ function extraBackend(
   if (!backend) throw serviceNotFound(service.namespace, destination);
   return {
     service: backend,
-    servicePort: requirePort(backend, destination.port, label),
+    servicePort: requirePort(backend, destination.port, label, front.protocol),
     protocol: front.protocol === "TLS" && destination.decrypt ? "TCP" : front.protocol,
     isExtra: true,
   };

@@ -18,24 +18,37 @@ const unusable = (evidence: string, remedy: string): Trouble => new Trouble("NoU
 const lacksIpv6 = (subnet: Subnet, needs: SubnetNeeds): boolean =>
   needs.ipAddressType !== "ipv4" && subnet.ipv6Cidrs.length === 0;
 
+const ordinaryZone = "availability-zone";
+
+function kindOf(subnet: Subnet, { facts }: Context): string {
+  return subnet.isOutpost ? "outpost" : (facts.zoneKinds().get(subnet.zoneId) ?? ordinaryZone);
+}
+
+/** A load balancer cannot mix kinds of zone. It stays in the kind that it is in, and a new one prefers ordinary zones. */
+function preferredKind(candidates: readonly Subnet[], context: Context): string | undefined {
+  const usedIds = context.live.balancers.flatMap(({ subnets }) => subnets.map(({ subnetId }) => subnetId));
+  const used = context.facts.subnets().filter(({ id }) => usedIds.includes(id));
+  return [...used.map((subnet) => kindOf(subnet, context)), ordinaryZone].find((kind) =>
+    candidates.some((subnet) => kindOf(subnet, context) === kind),
+  );
+}
+
 /** @param origin starts a sentence about where the subnets came from */
 function checkSpread(
   subnets: readonly Subnet[],
   needs: SubnetNeeds,
-  { facts, settings }: Context,
+  context: Context,
   { origin, remedy }: { origin: string; remedy: string },
 ): void {
-  const kindOf = (subnet: Subnet): string =>
-    subnet.isOutpost ? "outpost" : (facts.zoneKinds().get(subnet.zoneId) ?? "availability-zone");
-  const kinds = unique(subnets.map(kindOf)).sort();
+  const kinds = unique(subnets.map((subnet) => kindOf(subnet, context))).sort();
   if (kinds.length > 1) {
     throw unusable(
       `${origin} ${idsOf(subnets)}, which mix ${listInWords(kinds)}.`,
       "Name subnets of one kind of zone.",
     );
   }
-  const isOrdinary = (kinds[0] ?? "availability-zone") === "availability-zone";
-  const fewest = needs.type === "application" && isOrdinary && !settings.gate("ALBSingleSubnet") ? 2 : 1;
+  const isOrdinary = (kinds[0] ?? ordinaryZone) === ordinaryZone;
+  const fewest = needs.type === "application" && isOrdinary && !context.settings.gate("ALBSingleSubnet") ? 2 : 1;
   if (subnets.length >= fewest) return;
   const found = subnets.length ? `only ${idsOf(subnets)}` : "no subnet";
   throw unusable(`${origin} ${found}, and the load balancer needs ${countOf(fewest, "zone")}.`, remedy);
@@ -71,12 +84,21 @@ export function namedSubnets(names: readonly string[], needs: SubnetNeeds, conte
 function oneInEachZone(
   candidates: readonly Subnet[],
   needs: SubnetNeeds,
-  { settings }: Context,
+  context: Context,
 ): { chosen: Subnet[]; passedOver: string } {
+  const { settings } = context;
   const isOurs = (subnet: Subnet): boolean => Object.hasOwn(subnet.tags, `${clusterTagPrefix}/${settings.cluster}`);
+  const isForOthers = (subnet: Subnet): boolean =>
+    settings.gate("SubnetsClusterTagCheck") &&
+    !isOurs(subnet) &&
+    Object.keys(subnet.tags).some((key) => key.startsWith(clusterTagPrefix));
+  const kind = preferredKind(
+    candidates.filter((subnet) => !isForOthers(subnet)),
+    context,
+  );
   const flawOf = (subnet: Subnet): string | undefined => {
-    const isForOthers = !isOurs(subnet) && Object.keys(subnet.tags).some((key) => key.startsWith(clusterTagPrefix));
-    if (isForOthers && settings.gate("SubnetsClusterTagCheck")) return "is tagged only for other clusters";
+    if (isForOthers(subnet)) return "is tagged only for other clusters";
+    if (kind && kindOf(subnet, context) !== kind) return `is of the kind ${kindOf(subnet, context)}, not ${kind}`;
     if (subnet.freeAddresses < fewestFreeAddresses) return `has fewer than ${fewestFreeAddresses} free addresses`;
     return lacksIpv6(subnet, needs) ? "has no IPv6 range" : undefined;
   };

@@ -1,6 +1,6 @@
 import { listInWords, quote } from "../../../common/text.ts";
 import { describeRef, keyOf } from "../../../kube/objects/ref.ts";
-import type { BindingNetworking } from "../../model/binding.ts";
+import type { BindingNetworking, TargetGroupProtocol } from "../../model/binding.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { findServicePort, type ServiceObject, type ServicePortSpec } from "../../model/objects.ts";
 import type { Tags } from "../../model/stack-id.ts";
@@ -35,8 +35,13 @@ export function serviceNotFound(namespace: string, { service }: ServiceBackend, 
   return new Trouble("BackendNotFound", evidence, "Create it, or correct the name.");
 }
 
-export function requirePort(service: ServiceObject, port: number | string, label: string): ServicePortSpec {
-  const found = findServicePort(service, port);
+export function requirePort(
+  service: ServiceObject,
+  port: number | string,
+  label: string,
+  protocol: TargetGroupProtocol = "TCP",
+): ServicePortSpec {
+  const found = findServicePort(service, port, protocol);
   if (found) return found;
   const choices = service.spec.ports.map((each) => (each.name ? `${each.port} (${each.name})` : String(each.port)));
   throw new Trouble(
@@ -111,9 +116,11 @@ export function checkedHealthCheck(check: HealthCheck, kind: WantedBalancer["typ
 }
 
 export function familyOf(service: ServiceObject, balancerAddresses: IpAddressType): "ipv4" | "ipv6" {
-  if (!service.spec.ipFamilies.includes("IPv6")) return "ipv4";
+  const { ipFamilies } = service.spec;
+  if (!ipFamilies.includes("IPv6")) return "ipv4";
   if (balancerAddresses !== "ipv4") return "ipv6";
-  const evidence = `${describeRef(service)} has IPv6 addresses, which an ipv4 load balancer cannot reach.`;
+  if (ipFamilies.includes("IPv4")) return "ipv4";
+  const evidence = `${describeRef(service)} has only IPv6 addresses, which an ipv4 load balancer cannot reach.`;
   throw new Trouble("InvalidAnnotation", evidence, "Set ip-address-type to dualstack.");
 }
 

@@ -4,7 +4,7 @@ import { listInWords, quote } from "../../../common/text.ts";
 import { keyOf } from "../../../kube/objects/ref.ts";
 import { labelValue, matchesSelector } from "../../../kube/objects/selector.ts";
 import type { Labels } from "../../../kube/objects/wire.ts";
-import { findServicePort, type ServiceObject } from "../../model/objects.ts";
+import { findServicePort, type ServiceObject, type ServicePortSpec } from "../../model/objects.ts";
 import type { SliceEndpoint, TargetNode, TargetPod, TargetsView } from "./cluster.ts";
 import { type Binding, removalCommand, serviceKeyOf } from "./objects.ts";
 
@@ -61,6 +61,9 @@ export function wishOf(binding: Binding, view: TargetsView, failOpen: boolean): 
     : addressWish(binding, service, view, failOpen);
 }
 
+const servicePortOf = ({ spec }: Binding, service: ServiceObject): ServicePortSpec | undefined =>
+  findServicePort(service, spec.serviceRef.port, spec.targetGroupProtocol);
+
 function missingPort(binding: Binding, service: ServiceObject): Problem {
   const { port } = binding.spec.serviceRef;
   const offered = service.spec.ports.map((one) => (one.name ? `${one.port} (${one.name})` : `${one.port}`));
@@ -90,12 +93,12 @@ function staying<T>(all: readonly T[], isGoing: (one: T) => boolean): readonly T
 }
 
 function instanceWish(binding: Binding, service: ServiceObject, view: TargetsView, failOpen: boolean): Wish {
-  const { nodeSelector = {}, serviceRef } = binding.spec;
+  const { nodeSelector = {} } = binding.spec;
   const candidates = view.nodes().filter((node) => canForward(node) && matchesSelector(nodeSelector, node.labels));
   const ready = candidates.filter((node) => node.ready === "True");
   const usable = ready.length === 0 && failOpen ? candidates.filter((node) => node.ready === "Unknown") : ready;
   const nodes = staying(usable, ({ isLeaving }) => isLeaving);
-  const servicePort = findServicePort(service, serviceRef.port);
+  const servicePort = servicePortOf(binding, service);
   const port = servicePort?.nodePort;
   if (port) {
     const targets = nodes.map((node) => ({ id: node.instanceId ?? "", port, node }));
@@ -127,7 +130,7 @@ function addressWish(binding: Binding, service: ServiceObject, view: TargetsView
     return { ...emptyWish(binding), spared: "all" };
   }
   const family = binding.spec.ipAddressType ?? "ipv4";
-  const servicePort = findServicePort(service, binding.spec.serviceRef.port);
+  const servicePort = servicePortOf(binding, service);
   const candidates = slices
     .filter((slice) => slice.family === family)
     .flatMap((slice) => {
