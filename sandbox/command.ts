@@ -5,15 +5,14 @@ import { countOf, quote, shellWord } from "../src/common/text.ts";
 import { aborted } from "../src/runtime/clock.ts";
 import { splitCommandLine } from "../src/settings/command-line.ts";
 import { type Flag, flag, optionalFlag, type ReaderOf, readFlags } from "../src/settings/flags.ts";
-import { boolean, choice, text } from "../src/settings/parsers.ts";
+import { boolean, choice, decimal, text } from "../src/settings/parsers.ts";
 import { findBinary } from "./binaries/index.ts";
-import { type Controller, controllerArguments } from "./controller.ts";
+import { type Controller, nodeArguments } from "./controller.ts";
 import { claimFolder, recordCalls, writeEnvFile } from "./folder.ts";
 import { Interruption, onInterruption } from "./host/interruption.ts";
 import { describeExit } from "./host/process.ts";
 import { Teardown } from "./host/teardown.ts";
 import { type Sandbox, startSandbox } from "./index.ts";
-import { packagePath } from "./manifests.ts";
 import { addNodeGroups } from "./node-groups.ts";
 import { playScenario, scenarioNames, scenarios } from "./scenarios/index.ts";
 import { addStandIn } from "./stand-in.ts";
@@ -27,6 +26,12 @@ const sandboxFlags = {
   empty: flag(boolean, "false", "Start with no workloads and no tour, and stay up."),
   "no-controller": flag(boolean, "false", "Leave the controller to you: print its command, and stay up."),
   scenario: optionalFlag(choice(...scenarioNames), "In place of the tour, bring about this trouble and diagnose it."),
+  profile: flag(
+    choice("fast", "realistic"),
+    "fast",
+    "How slow the simulated AWS is: instant, or as reported of the real one.",
+  ),
+  speed: flag(decimal(1, 20), "1", "Run AWS, the nodes and the controller this many times faster than real time."),
   dir: optionalFlag(text, "The folder that receives kubeconfig, env, aws-calls.jsonl and logs/, and is kept."),
 } satisfies Record<string, Flag<unknown>>;
 
@@ -66,6 +71,9 @@ async function run(args: readonly string[]): Promise<number> {
   const options = readFlags(sandboxFlags, flags);
   if (options("scenario") && (options("empty") || options("no-controller"))) {
     throw new UserError("A scenario brings its own workloads and controller. Leave out --empty and --no-controller.");
+  }
+  if (options("scenario") && (options("profile") !== "fast" || options("speed") !== 1)) {
+    throw new UserError("A scenario sets its own timings. Leave out --profile and --speed.");
   }
   const screen = new Screen(process.stdout);
 
@@ -111,7 +119,7 @@ async function play(session: Session): Promise<void> {
   }
 
   screen.chapter("The sandbox is yours until Ctrl-C. In another terminal:", `. ${shellWord(envFile)}`);
-  const command = [packagePath("dist", "ballast.js"), "run", ...controllerArguments(sandbox, controller.ports, flags)];
+  const command = ["node", ...nodeArguments(sandbox, controller.ports, flags)];
   const next = controller.isRunning ? "kubectl get nodes,ingresses,pods -A" : command.map(shellWord).join(" ");
   screen.line(screen.paint("cyan", `  $ ${next}\n`));
   const follower = setInterval(() => guide.showChanges(), 200);
@@ -128,12 +136,14 @@ async function setUp(session: Session): Promise<{ sandbox: Sandbox; kubectl: str
   const progress = { signal: ending.signal, onProgress: (message: string) => console.error(`  ${message}`) };
   const kubectl = await findBinary("kubectl", progress);
 
+  const profile = options("profile");
   const sandbox = await startSandbox({
     ...progress,
     dir,
     nodes: 0,
-    aws: { keepCalls: 10_000 },
-    kubelets: { timeScale: 0.2 },
+    speed: options("speed"),
+    aws: { profile, keepCalls: 10_000 },
+    kubelets: profile === "fast" ? { timeScale: 0.2 } : {},
   });
   teardown.add(() => sandbox.stop());
   void sandbox.cluster.crashed.then((what) => ending.abort(new UserError(what)));

@@ -1,5 +1,6 @@
 import { createWriteStream } from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { z } from "zod";
 import { type HalfName, halfNames } from "../src/runtime/flags.ts";
 import { loopback, reservePort } from "./host/ports.ts";
@@ -39,6 +40,14 @@ export interface ControllerPorts {
 
 const shutdownGraceMs = 30_000;
 
+const elb = "Elastic Load Balancing v2";
+
+/** Under the fast profile targets drain in a second or less, and creations, deletions and tags are not throttled. */
+const fastProfileFlags = [
+  "--min-target-group-drain-time=0s",
+  `--aws-api-throttle=${elb}:^Describe=50:200,${elb}:^Modify=3:20,${elb}:^(Der|R)egisterTargets=4:20`,
+];
+
 function halvesOf(flags: readonly string[]): readonly HalfName[] {
   const chosen = flags.findLast((flag) => flagName(flag) === "--controllers");
   return chosen ? halfNames.filter((half) => chosen.includes(half)) : halfNames;
@@ -52,8 +61,7 @@ export function controllerArguments(sandbox: Sandbox, ports: ControllerPorts, fl
       `--metrics-bind-addr=${loopback}:${ports.metrics}`,
       `--health-probe-bind-addr=${loopback}:${ports.health}`,
       `--webhook-bind-address=${loopback}`,
-      // Simulated targets drain in a second or less.
-      "--min-target-group-drain-time=0s",
+      ...(sandbox.aws.profile === "fast" ? fastProfileFlags : []),
       ...(sandbox.webhook
         ? [`--webhook-bind-port=${ports.webhook}`, `--webhook-cert-dir=${sandbox.webhook.certDir}`]
         : ["--webhook-bind-port=0"]),
@@ -63,6 +71,14 @@ export function controllerArguments(sandbox: Sandbox, ports: ControllerPorts, fl
   const given = new Set(flags.map(flagName));
   const defaults = [`--cluster-name=${sandbox.clusterName}`, ...halvesOf(flags).flatMap((half) => ofHalf[half])];
   return [...defaults.filter((flag) => !given.has(flagName(flag))), ...flags];
+}
+
+/** What to give Node in order to run the built controller, on the sandbox's clock. */
+export function nodeArguments(sandbox: Sandbox, ports: ControllerPorts, flags: readonly string[]): string[] {
+  const { speed, origin } = sandbox.timeScale;
+  const preload = `${pathToFileURL(packagePath("dist", "sandbox", "preload.js"))}?speed=${speed}&origin=${origin}`;
+  const program = [packagePath("dist", "ballast.js"), "run", ...controllerArguments(sandbox, ports, flags)];
+  return speed === 1 ? program : ["--import", preload, ...program];
 }
 
 /** Ports for one replica, with the webhook's put behind its Service. */
@@ -119,8 +135,7 @@ export class Controller {
     this.#options = { ...this.#options, ...options };
     const { flags = [], env } = this.#options;
     const file = createWriteStream(this.logFile, { flags: "a" }).on("error", () => {});
-    const args = [packagePath("dist", "ballast.js"), "run", ...controllerArguments(this.#sandbox, this.ports, flags)];
-    this.#process = new GuardedProcess(process.execPath, args, {
+    this.#process = new GuardedProcess(process.execPath, nodeArguments(this.#sandbox, this.ports, flags), {
       env: { PATH: process.env.PATH, ...this.#sandbox.env, ...env },
       onLine: (line) => {
         file.write(`${line}\n`);

@@ -2,9 +2,16 @@ import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect, type KubeClient } from "../src/kube/client.ts";
 import { ingressClasses } from "../src/kube/resources.ts";
+import type { Clock } from "../src/runtime/clock.ts";
 import { createLogger } from "../src/runtime/log.ts";
 import type { LaunchOptions } from "./aws/ec2/ec2.ts";
-import { type Instance, type SimulatedAws, type SimulatedAwsOptions, startSimulatedAws } from "./aws/index.ts";
+import {
+  type Instance,
+  type ProfileName,
+  type SimulatedAws,
+  type SimulatedAwsOptions,
+  startSimulatedAws,
+} from "./aws/index.ts";
 import { type ControlPlane, type ControlPlaneOptions, startControlPlane } from "./cluster/index.ts";
 import { Controller, type ControllerOptions } from "./controller.ts";
 import { startOrUndo } from "./host/teardown.ts";
@@ -12,6 +19,7 @@ import { waitFor } from "./host/wait.ts";
 import { type KubeletOptions, type Kubelets, startKubelets } from "./kubelets/index.ts";
 import { installCrds, packagePath } from "./manifests.ts";
 import { type ClusterNetwork, clusterTag, createNetwork, findNetwork } from "./network.ts";
+import { scaledClock, type TimeScale } from "./time/scaled-clock.ts";
 import { type PodWebhook, registerPodWebhook } from "./webhook.ts";
 
 /** The scheduler and the controller manager run unless they are turned off. */
@@ -27,6 +35,8 @@ export interface SandboxOptions extends ControlPlaneOptions {
   /** Installs no CRD and no IngressClass, as before a first `helm install`. */
   readonly bare?: boolean;
   readonly aws?: SimulatedAwsOptions;
+  /** How many times faster than real time the simulated AWS, the kubelets and the controller run. */
+  readonly speed?: number;
   /** From `aws.snapshot()`. If it holds this cluster's network, that is used, and its instances are the only nodes. */
   readonly snapshot?: string;
   readonly kubelets?: KubeletOptions;
@@ -38,6 +48,9 @@ export interface Sandbox {
   /** With every permission. */
   readonly kube: KubeClient;
   readonly aws: SimulatedAws;
+  readonly timeScale: TimeScale;
+  /** The time of the simulated AWS and of the controller. */
+  readonly clock: Clock;
   readonly network: ClusterNetwork;
   readonly kubelets: Kubelets;
   readonly webhook: PodWebhook | undefined;
@@ -53,11 +66,18 @@ export interface Sandbox {
 /** What the controller's calls carry in the simulated AWS's log. */
 export const controllerAccessKeyId = "ballast";
 
+const podsByProfile = {
+  fast: { timeScale: 0.1 },
+  realistic: { timeScale: 1 },
+} satisfies Record<ProfileName, KubeletOptions>;
+
 /** A real control plane, a simulated AWS account with a VPC, and simulated kubelets that join the two. */
 export function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
-  const { clusterName = "sandbox", signal } = options;
+  const { clusterName = "sandbox", speed = 1, signal } = options;
+  const timeScale = { speed, origin: Date.now() };
+  const clock = scaledClock(timeScale);
   return startOrUndo(async (teardown) => {
-    const aws = await startSimulatedAws(options.aws);
+    const aws = await startSimulatedAws({ clock, ...options.aws });
     teardown.add(() => aws.close());
     if (options.snapshot !== undefined) aws.restore(options.snapshot);
     const restored = findNetwork(aws.ec2, clusterName);
@@ -76,7 +96,8 @@ export function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
     const log = createLogger("warn", {
       write: (line) => appendFileSync(join(cluster.dir, "logs", "kubelets.log"), line),
     });
-    const kubelets = startKubelets(kube, aws, log, options.kubelets);
+    const podOptions = { ...podsByProfile[aws.profile], ...options.kubelets };
+    const kubelets = startKubelets(kube, aws, log, { ...podOptions, timeScale: podOptions.timeScale / speed });
     teardown.add(() => kubelets.stop());
     aws.elb.answers = ({ targetId }) => kubelets.answers(targetId);
 
@@ -85,6 +106,8 @@ export function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
       cluster,
       kube,
       aws,
+      timeScale,
+      clock,
       network,
       kubelets,
       webhook,

@@ -35,7 +35,13 @@ const sandboxApart = {
 
 rmSync(`${root}dist`, { recursive: true, force: true });
 await Promise.all([
-  build({ ...options, entryPoints: { ballast: "src/cli/main.ts" }, outdir: "dist", plugins: [slim, sandboxApart] }),
+  build({
+    ...options,
+    // The preload changes the controller's own clock, so the two must share their chunks.
+    entryPoints: { ballast: "src/cli/main.ts", "sandbox/preload": "sandbox/time/preload.ts" },
+    outdir: "dist",
+    plugins: [slim, sandboxApart],
+  }),
   build({ ...options, entryPoints: ["sandbox/command.ts"], outdir: "dist/sandbox" }),
 ]);
 chmodSync(`${root}dist/ballast.js`, 0o755);

@@ -32,6 +32,7 @@ export function openAccount(world: World, api: Api, iam: Iam, accountId: string)
   const ec2 = new Ec2(world, accountId);
   const acm = new Acm(world, accountId);
   const elb = new Elb(ec2, acm);
+  world.onTick(() => elb.checkHealth());
   const waf = new Waf(elb);
   const shield = new Shield(elb);
   const vcpuQuotas = raisedVcpuQuotas();

@@ -2,6 +2,7 @@ import { type Account, openAccount } from "./account.ts";
 import { type NodeGroupServices, serveNodeGroups } from "./autoscaling/index.ts";
 import { Iam } from "./iam/iam.ts";
 import { autoScalingTouches } from "./iam/resources.ts";
+import type { ProfileName, Timings } from "./profiles.ts";
 import { restoreSnapshot, type SnapshotOptions, takeSnapshot } from "./snapshot.ts";
 import { Notifier } from "./sqs/notifier.ts";
 import { Sqs, sqsOperations, sqsService, sqsTouches } from "./sqs/sqs.ts";
@@ -9,17 +10,19 @@ import { Api } from "./wire/api.ts";
 import type { Call } from "./wire/calls.ts";
 import type { Faults } from "./wire/faults.ts";
 import { listen } from "./wire/server.ts";
-import { type Quotas, type Timings, World, type WorldOptions } from "./world.ts";
+import { type Quotas, World, type WorldOptions } from "./world.ts";
 
 export type { Account } from "./account.ts";
 export type { Instance, NodeDescription, SecurityGroup, Subnet, Vpc } from "./ec2/state.ts";
 export type { Target } from "./elb/health.ts";
+export type { DeregisteredTarget } from "./elb/propagation.ts";
 export type { Probe } from "./elb/registry.ts";
-export type { Route, RouteRequest } from "./elb/route.ts";
+export type { Destination, Route, RouteRequest } from "./elb/route.ts";
 export type { Listener, LoadBalancer, Rule, TargetGroup } from "./elb/state.ts";
+export type { ProfileName, Timings } from "./profiles.ts";
 export type { Call } from "./wire/calls.ts";
 export type { Effect, Fault } from "./wire/faults.ts";
-export type { Quotas, Timings } from "./world.ts";
+export type { Quotas } from "./world.ts";
 
 export interface SimulatedAwsOptions extends WorldOptions {
   /** On 127.0.0.1. Defaults to a free one. */
@@ -39,6 +42,7 @@ export interface ClientConfig {
 export interface SimulatedAws extends Account, NodeGroupServices {
   readonly endpoint: string;
   readonly region: string;
+  readonly profile: ProfileName;
   readonly timings: Timings;
   readonly quotas: Quotas;
   readonly iam: Iam;
@@ -87,12 +91,13 @@ export async function startSimulatedAws(options: SimulatedAwsOptions = {}): Prom
   const { endpoint, close } = await listen(api, options.port ?? 0);
   sqs.endpoint = endpoint;
   const ticker = setInterval(() => world.tick(), tickEveryMs).unref();
-  const { region, timings, quotas } = world;
+  const { region, profile, timings, quotas } = world;
   return {
     endpoint,
     region,
     ...home,
     ...nodeGroups,
+    profile,
     timings,
     quotas,
     iam,

@@ -1,25 +1,5 @@
 import { createHash } from "node:crypto";
-
-/** How long simulated things take, in milliseconds of the simulation's clock. */
-export const defaultTimings = {
-  /** From `pending` to `running`. */
-  instanceBootMs: 1000,
-  /** From `shutting-down` to `terminated`. */
-  instanceShutdownMs: 1000,
-  /** How long a terminated instance is still described. */
-  terminatedVisibleMs: 3_600_000,
-  /** From `provisioning` to `active`. */
-  loadBalancerProvisionMs: 1000,
-  /** How long a deleted load balancer's interfaces keep its security groups in use. */
-  interfaceLingerMs: 1000,
-  /** From `initial` to a target's first verdict. */
-  targetInitialMs: 1000,
-  /** Caps a group's deregistration delay. `Infinity` honours the attribute in full. */
-  targetDrainMs: 1000,
-  /** From `pending` to `provisioned`. */
-  capacityReservationMs: 1000,
-};
-export type Timings = typeof defaultTimings;
+import { type BalancerTimings, type ProfileName, profiles, type Timings } from "./profiles.ts";
 
 /** AWS's default quotas. */
 export const defaultQuotas = {
@@ -47,8 +27,19 @@ export const defaultQuotas = {
 };
 export type Quotas = typeof defaultQuotas;
 
+export interface WorldClock {
+  now(): number;
+  after(delayMs: number, action: () => void): unknown;
+}
+
+const realTime: WorldClock = { now: () => Date.now(), after: (delayMs, action) => setTimeout(action, delayMs) };
+
 export interface WorldOptions {
-  readonly clock?: { now(): number };
+  readonly clock?: WorldClock;
+  /** Defaults to `fast`. `timings` replaces single figures of it. */
+  readonly profile?: ProfileName;
+  /** Decides which reads lag, and which new resources are not found at first. */
+  readonly seed?: string | number;
   readonly region?: string;
   readonly accountId?: string;
   readonly timings?: Partial<Timings>;
@@ -65,16 +56,20 @@ export class World {
   readonly region: string;
   readonly partition: string;
   readonly accountId: string;
+  readonly profile: ProfileName;
+  readonly seed: string | number;
   readonly timings: Timings;
   readonly quotas: Quotas;
   readonly stores = new Map<string, Store>();
-  readonly #clock: { now(): number };
+  readonly #clock: WorldClock;
   readonly #tickers: (() => void)[] = [];
   readonly #serials = { state: new Map<string, number>() };
   #ticking = false;
 
   constructor(options: WorldOptions = {}) {
-    this.#clock = options.clock ?? Date;
+    this.#clock = options.clock ?? realTime;
+    this.profile = options.profile ?? "fast";
+    this.seed = options.seed ?? 1;
     this.region = options.region ?? "us-west-2";
     this.partition = this.region.startsWith("cn-")
       ? "aws-cn"
@@ -82,13 +77,21 @@ export class World {
         ? "aws-us-gov"
         : "aws";
     this.accountId = options.accountId ?? "111122223333";
-    this.timings = { ...defaultTimings, ...options.timings };
+    this.timings = { ...profiles[this.profile].timings, ...options.timings };
     this.quotas = { ...defaultQuotas, ...options.quotas };
     this.stores.set("serials", this.#serials);
   }
 
   now(): number {
     return this.#clock.now();
+  }
+
+  sleep(delayMs: number): Promise<void> {
+    return new Promise((resolve) => this.#clock.after(delayMs, resolve));
+  }
+
+  timingsOf(type: "application" | "network"): BalancerTimings {
+    return type === "network" ? { ...this.timings, ...this.timings.network } : this.timings;
   }
 
   /** Hex digits that look random, yet are the same in every run for the nth thing of a kind. */

@@ -130,7 +130,7 @@ export class PodRunner {
     if (!running) return this.#remove(pod);
     if (this.#isFrozen) return { againInMs: frozenRecheckMs };
     const seconds = Math.min(behaviourOf(pod).shutdownSeconds, pod.metadata.deletionGracePeriodSeconds ?? 0);
-    const endsAt = Date.now() + seconds * 1000 * (this.#options.timeScale ?? 0.1);
+    const endsAt = Date.now() + seconds * 1000 * (this.#options.timeScale ?? 1);
     running.endsAt = Math.min(running.endsAt ?? endsAt, endsAt);
     const againInMs = running.endsAt - Date.now();
     return againInMs > 0 ? { againInMs } : this.#remove(pod);

@@ -5,7 +5,7 @@ import type { Sandbox } from "../index.ts";
 import { applyManifests, packagePath, readManifests } from "../manifests.ts";
 import type { Screen } from "./screen.ts";
 
-const stepTimeoutMs = 120_000;
+const stepTimeoutMs = { fast: 120_000, realistic: 600_000 };
 const complaintsShown = 5;
 
 export async function applyExample({ kube }: Sandbox, name: string): Promise<void> {
@@ -41,7 +41,7 @@ export class Guide {
       return result;
     };
     try {
-      return await waitFor(what, step, { signal: this.#signal, timeoutMs: stepTimeoutMs });
+      return await waitFor(what, step, { signal: this.#signal, timeoutMs: stepTimeoutMs[this.sandbox.aws.profile] });
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
       const complaints = this.controller.logs.filter(({ level }) => level !== "info" && level !== "debug");

@@ -3,15 +3,27 @@ import { type Target, targetsOf } from "./health.ts";
 import { createListener } from "./listeners.ts";
 import { createLoadBalancer } from "./load-balancers.ts";
 import { Registry } from "./registry.ts";
-import { type Route, type RouteRequest, route } from "./route.ts";
+import { type Route, type RouteRequest, route, routes } from "./route.ts";
 import { createRule } from "./rules.ts";
 import type { Listener, LoadBalancer, Rule, TargetGroup, TrustStore } from "./state.ts";
 import { createTargetGroup } from "./target-groups.ts";
 import { registerTargets } from "./targets.ts";
 import { createTrustStore } from "./trust-stores.ts";
 
+const checkEveryMs = 1000;
+
 /** One account's load balancing. The `add…` methods set a scene: they are checked like calls, but not recorded. */
 export class Elb extends Registry {
+  #checkedAt = Number.NEGATIVE_INFINITY;
+
+  /** Thresholds count from the first check that differs, whether or not anybody reads the result. */
+  checkHealth(): void {
+    const now = this.world.now();
+    if (this.world.timings.healthCheckIntervalMs === 0 || now - this.#checkedAt < checkEveryMs) return;
+    this.#checkedAt = now;
+    for (const group of this.targetGroups.values()) targetsOf(this, group);
+  }
+
   addLoadBalancer(input: sdk.CreateLoadBalancerInput): LoadBalancer {
     return createLoadBalancer(this, input);
   }
@@ -41,7 +53,13 @@ export class Elb extends Registry {
     return targetsOf(this, this.targetGroup(targetGroupArn));
   }
 
-  route(request: RouteRequest): Route | undefined {
-    return route(this, request);
+  /** Under the configuration that the API shows, or showed `behindMs` ago. No traffic is sent. */
+  route(request: RouteRequest, behindMs?: number): Route | undefined {
+    return route(this, request, behindMs);
+  }
+
+  /** Under every configuration that a node of the load balancer may be using, newest first. */
+  routes(request: RouteRequest): (Route | undefined)[] {
+    return routes(this, request);
   }
 }

@@ -1,7 +1,7 @@
 import type { TargetHealthReasonEnum, TargetHealthStateEnum } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { reachesTarget } from "./reach.ts";
 import type { Registry } from "./registry.ts";
-import type { Registration, TargetGroup } from "./state.ts";
+import type { LoadBalancer, Registration, TargetGroup } from "./state.ts";
 
 export interface Health {
   readonly state: TargetHealthStateEnum;
@@ -13,6 +13,12 @@ export interface Target extends Health {
   readonly id: string;
   readonly port: number;
   readonly zone: string;
+}
+
+/** Which load balancer checks a group's health, and since when. */
+export interface Usage {
+  readonly balancer: LoadBalancer;
+  readonly inUseSince: number;
 }
 
 function because(state: Health["state"], reason: Health["reason"], description: string): Health {
@@ -46,18 +52,30 @@ function passesCheck(elb: Registry, group: TargetGroup, { id, port: trafficPort 
   return elb.answers({ address, port, targetId: id, group });
 }
 
-function healthOf(elb: Registry, group: TargetGroup, target: Registration): Health {
+/** A target changes state only after its threshold of checks in a row. Its first check counts at once. */
+function afterThreshold(elb: Registry, { healthCheck }: TargetGroup, target: Registration, passes: boolean): boolean {
+  const intervalMs = Math.min(healthCheck.intervalSeconds * 1000, elb.world.timings.healthCheckIntervalMs);
+  if (intervalMs === 0) return passes;
+  const now = elb.world.now();
+  const { passes: passed = passes, differsSince = now } = target.check ?? {};
+  const threshold = passes ? healthCheck.healthyThreshold : healthCheck.unhealthyThreshold;
+  const counts = passes === passed || now - differsSince >= threshold * intervalMs;
+  target.check = counts ? { passes } : { passes: passed, differsSince };
+  return target.check.passes;
+}
+
+function healthOf(elb: Registry, group: TargetGroup, target: Registration, usage: Usage | undefined): Health {
   if (target.goneAt !== undefined) {
     return because("draining", "Target.DeregistrationInProgress", "Target deregistration is in progress");
   }
-  const balancer = elb.loadBalancers.get(group.loadBalancerArn ?? "");
-  if (!balancer || group.inUseSince === undefined) {
+  if (!usage) {
     return because(
       "unused",
       "Target.NotInUse",
       "Target group is not configured to receive traffic from the load balancer",
     );
   }
+  const { balancer, inUseSince } = usage;
   if (target.zone !== "all" && !balancer.zones.some(({ zone }) => zone === target.zone)) {
     return because(
       "unused",
@@ -70,18 +88,18 @@ function healthOf(elb: Registry, group: TargetGroup, target: Registration): Heal
     const word = instanceState === "shutting-down" ? "terminated" : "stopped";
     return because("unused", "Target.InvalidState", `Target is in the ${word} state`);
   }
-  const age = elb.world.now() - Math.max(target.registeredAt, group.inUseSince ?? 0, balancer.activeAt);
-  const { targetInitialMs } = elb.world.timings;
+  const age = elb.world.now() - Math.max(target.registeredAt, inUseSince, balancer.activeAt);
+  const { targetInitialMs } = elb.world.timingsOf(balancer.type);
+  if (age < targetInitialMs) delete target.check;
   if (age < targetInitialMs / 2) {
     return because("initial", "Elb.RegistrationInProgress", "Target registration is in progress");
   }
   if (age < targetInitialMs)
     return because("initial", "Elb.InitialHealthChecking", "Initial health checks in progress");
   const door = { protocol: group.healthCheck.protocol, port: checkedPort(group, target.port) };
-  if (elb.heedsSecurityGroups && !reachesTarget(elb, balancer, target.id, door)) {
-    return because("unhealthy", "Target.Timeout", "Request timed out");
-  }
-  if (passesCheck(elb, group, target)) return { state: "healthy" };
+  const isBlocked = elb.heedsSecurityGroups && !reachesTarget(elb, balancer, target.id, door);
+  if (afterThreshold(elb, group, target, !isBlocked && passesCheck(elb, group, target))) return { state: "healthy" };
+  if (isBlocked) return because("unhealthy", "Target.Timeout", "Request timed out");
   return because("unhealthy", "Target.FailedHealthChecks", "Health checks failed");
 }
 
@@ -97,11 +115,12 @@ function withGrace(elb: Registry, group: TargetGroup, target: Registration, heal
   return isInGrace ? { ...health, state: "unhealthy.draining" } : health;
 }
 
-export function targetsOf(elb: Registry, group: TargetGroup): Target[] {
+/** As the API reports them, or with `usage` as a node sees them that still uses the group so. */
+export function targetsOf(elb: Registry, group: TargetGroup, usage = elb.usageOf(group)): Target[] {
   return [...currentRegistrations(elb, group).values()].map((target) => ({
     id: target.id,
     port: target.port,
     zone: target.zone,
-    ...withGrace(elb, group, target, healthOf(elb, group, target)),
+    ...withGrace(elb, group, target, healthOf(elb, group, target, usage)),
   }));
 }

@@ -75,6 +75,7 @@ export function createListener(elb: Registry, input: sdk.CreateListenerInput): L
     attributes: {},
     tags,
   };
+  elb.propagation.beforeChange(balancer.arn);
   elb.listeners.set(arn, listener);
   balancer.listenerArns.push(arn);
   relink(elb, balancer.arn);
@@ -96,6 +97,7 @@ function modifyListener(elb: Registry, input: sdk.ModifyListenerInput): Listener
       storedActions(elb, actions, { balancer, protocol, port, replacing: actions });
     }
   }
+  elb.propagation.beforeChange(balancer.arn);
   Object.assign(listener, settings);
   relink(elb, balancer.arn);
   return listener;
@@ -103,6 +105,7 @@ function modifyListener(elb: Registry, input: sdk.ModifyListenerInput): Listener
 
 export function deleteListener(elb: Registry, listener: Listener): void {
   const balancer = elb.loadBalancer(listener.loadBalancerArn);
+  elb.propagation.beforeChange(balancer.arn);
   for (const arn of listener.ruleArns) elb.rules.delete(arn);
   elb.listeners.delete(listener.arn);
   balancer.listenerArns = balancer.listenerArns.filter((arn) => arn !== listener.arn);

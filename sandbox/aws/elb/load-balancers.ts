@@ -131,7 +131,7 @@ export function createLoadBalancer(elb: Registry, input: sdk.CreateLoadBalancerI
     customerOwnedPool: input.CustomerOwnedIpv4Pool,
     ipamPoolId,
     createdAt: now,
-    activeAt: now + elb.world.timings.loadBalancerProvisionMs,
+    activeAt: now + elb.world.timingsOf(type).loadBalancerProvisionMs,
     listenerArns: [],
     targetGroupArns: [],
     attributes: {},

@@ -3,6 +3,8 @@ import type { Ec2 } from "../ec2/ec2.ts";
 import { refuse } from "../wire/errors.ts";
 import type { World } from "../world.ts";
 import { invalid } from "./checks.ts";
+import type { Usage } from "./health.ts";
+import { Propagation } from "./propagation.ts";
 import type { ElbState, Listener, LoadBalancer, Rule, TargetGroup, TrustStore } from "./state.ts";
 
 export interface Probe {
@@ -35,7 +37,7 @@ export class Registry {
   /** Whether a target passes its health check. Nothing is dialled. */
   answers: (probe: Probe) => boolean = () => true;
   /** Whether a health check also needs a security group rule that lets it through. */
-  heedsSecurityGroups = false;
+  heedsSecurityGroups: boolean;
   /** Whether a network load balancer checks the health of a group at weight zero. AWS does not say. */
   checksIdleNetworkGroups = true;
   /** The duration that a sticky network listener reports, though none can be set. AWS does not say that there is one. */
@@ -43,11 +45,14 @@ export class Registry {
   readonly world: World;
   readonly ec2: Ec2;
   readonly acm: Acm;
+  readonly propagation: Propagation;
 
   constructor(ec2: Ec2, acm: Acm) {
     this.world = ec2.world;
     this.ec2 = ec2;
     this.acm = acm;
+    this.heedsSecurityGroups = this.world.profile === "realistic";
+    this.propagation = new Propagation(this);
     this.world.stores.set(`${ec2.accountId}/elb`, this);
   }
 
@@ -102,6 +107,12 @@ export class Registry {
   rulesOf(listenerArn: string): Rule[] {
     const rules = this.listener(listenerArn).ruleArns.map((arn) => this.rule(arn));
     return rules.sort((a, b) => a.priority - b.priority);
+  }
+
+  /** Absent while no load balancer checks the group's health. */
+  usageOf({ loadBalancerArn = "", inUseSince }: TargetGroup): Usage | undefined {
+    const balancer = this.loadBalancers.get(loadBalancerArn);
+    return balancer && inUseSince !== undefined ? { balancer, inUseSince } : undefined;
   }
 
   listenerOfDefaultRule(ruleArn = ""): Listener | undefined {

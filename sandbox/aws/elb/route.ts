@@ -4,8 +4,9 @@ import { cidrContains } from "../ec2/addresses.ts";
 import { matchesWildcard } from "../wildcard.ts";
 import { type Patterns, rewritesOf } from "./conditions.ts";
 import { type Target, targetsOf } from "./health.ts";
+import type { DeregisteredTarget, EarlierConfiguration } from "./propagation.ts";
 import type { Registry } from "./registry.ts";
-import type { Listener, Rule, TargetGroup } from "./state.ts";
+import type { Listener, LoadBalancer, Rule, TargetGroup } from "./state.ts";
 
 export interface RouteRequest {
   /** An ARN, a name or a DNS name. */
@@ -27,6 +28,8 @@ export interface Destination {
   readonly targets: readonly Target[];
   /** The healthy targets. With none, AWS fails open to the unhealthy ones. */
   readonly serving: readonly Target[];
+  /** Deregistered, yet a node that is behind still sends them new requests. */
+  readonly deregistered: readonly DeregisteredTarget[];
 }
 
 export interface Route {
@@ -89,26 +92,58 @@ function rewritten(text: string, rule: Rule | undefined, type: "url-rewrite" | "
   return RE2JS.compile(Regex).matcher(text).replaceFirst(Replace);
 }
 
-function destinationsOf(elb: Registry, action: Action | undefined): Destination[] {
-  return (action?.ForwardConfig?.TargetGroups ?? []).map(({ TargetGroupArn, Weight = 1 }) => {
-    const group = elb.targetGroup(TargetGroupArn);
-    const targets = targetsOf(elb, group);
+function destinationsOf(elb: Registry, action: Action | undefined, earlier?: EarlierConfiguration): Destination[] {
+  return (action?.ForwardConfig?.TargetGroups ?? []).map(({ TargetGroupArn = "", Weight = 1 }) => {
+    const { group, usage } = earlier?.groups.get(TargetGroupArn) ?? { group: elb.targetGroup(TargetGroupArn) };
+    const targets = elb.targetGroups.has(group.arn) ? targetsOf(elb, group, usage) : [];
     const healthy = targets.filter(({ state }) => state === "healthy");
     const serving = healthy.length > 0 ? healthy : targets.filter(({ state }) => state === "unhealthy");
-    return { group, weight: Weight, targets, serving };
+    return { group, weight: Weight, targets, serving, deregistered: elb.propagation.deregisteredFrom(group) };
   });
 }
 
-/** What a request would meet, or nothing if no listener would take it. No traffic is sent. */
-export function route(elb: Registry, request: RouteRequest): Route | undefined {
+function listenerOn(
+  elb: Registry,
+  balancer: LoadBalancer,
+  port: number,
+  earlier?: EarlierConfiguration,
+): { listener: Listener; rules: readonly Rule[] } | undefined {
+  if (earlier) return earlier.listeners.find(({ listener }) => listener.port === port);
+  const listener = elb.listenersOf(balancer.arn).find((one) => one.port === port);
+  return listener && { listener, rules: elb.rulesOf(listener.arn) };
+}
+
+/** What a request would meet on a node that lacks the changes of the last `behindMs`. Nothing if no listener takes it. */
+export function route(elb: Registry, request: RouteRequest, behindMs = 0): Route | undefined {
   const balancer = elb.loadBalancerNamed(request.loadBalancer);
-  const listener = balancer && elb.listenersOf(balancer.arn).find(({ port }) => port === request.port);
-  if (!balancer || !listener) return undefined;
+  if (!balancer) return undefined;
+  const since = elb.world.now() - behindMs;
+  const earlier = elb.propagation.earlierConfigurations(balancer).findLast(({ replacedAt }) => replacedAt > since);
+  return routeUnder(elb, balancer, request, earlier);
+}
+
+/** What a request could meet: under the current configuration, then under each that a node may still be using. */
+export function routes(elb: Registry, request: RouteRequest): (Route | undefined)[] {
+  const balancer = elb.loadBalancerNamed(request.loadBalancer);
+  if (!balancer) return [undefined];
+  const configurations = [undefined, ...elb.propagation.earlierConfigurations(balancer)];
+  return configurations.map((earlier) => routeUnder(elb, balancer, request, earlier));
+}
+
+function routeUnder(
+  elb: Registry,
+  balancer: LoadBalancer,
+  request: RouteRequest,
+  earlier: EarlierConfiguration | undefined,
+): Route | undefined {
+  const found = listenerOn(elb, balancer, request.port, earlier);
+  if (!found) return undefined;
+  const { listener, rules } = found;
   const { host = balancer.dnsName, path: target = "/", method = "GET", sourceIp = "198.51.100.1" } = request;
   const [path = "/", ...search] = target.split("?");
   const query = [...new URLSearchParams(search.join("?")), ...Object.entries(request.query ?? {})];
   const seen = { host, path, method, sourceIp, query, headers: new Headers(request.headers) };
-  const rule = elb.rulesOf(listener.arn).find(({ conditions }) => conditions.every((one) => holds(one, seen)));
+  const rule = rules.find(({ conditions }) => conditions.every((one) => holds(one, seen)));
   const actions = rule?.actions ?? listener.defaultActions;
   const action = actions.at(-1);
   return {
@@ -118,6 +153,6 @@ export function route(elb: Registry, request: RouteRequest): Route | undefined {
     action,
     host: rewritten(host, rule, "host-header-rewrite"),
     path: rewritten(target, rule, "url-rewrite"),
-    targetGroups: destinationsOf(elb, action),
+    targetGroups: destinationsOf(elb, action, earlier),
   };
 }

@@ -55,6 +55,7 @@ export function createRule(elb: Registry, input: sdk.CreateRuleInput): Rule {
     refuse("TooManyRules", `A load balancer cannot have more than '${quotas.rulesPerLoadBalancer}' rules`);
   }
   const rule = { arn: elb.newArn("listener-rule", listener.arn), listenerArn: listener.arn, ...content };
+  elb.propagation.beforeChange(listener.loadBalancerArn);
   elb.rules.set(rule.arn, rule);
   listener.ruleArns.push(rule.arn);
   relink(elb, listener.loadBalancerArn);
@@ -68,11 +69,13 @@ function modifyRule(elb: Registry, input: sdk.ModifyRuleInput): Rule {
   const listener = elb.listener(rule.listenerArn);
   if (ResetTransforms && Transforms?.length) invalid("Transforms and ResetTransforms cannot both be specified");
   const kept = ResetTransforms ? [] : rule.transforms;
-  Object.assign(rule, {
+  const content = {
     conditions: Conditions?.length ? storedConditions(Conditions, elb.world.quotas) : rule.conditions,
     actions: Actions?.length ? storedActions(elb, Actions, slotOn(elb, listener, rule.actions)) : rule.actions,
     transforms: Transforms?.length ? storedTransforms(Transforms) : kept,
-  });
+  };
+  elb.propagation.beforeChange(listener.loadBalancerArn);
+  Object.assign(rule, content);
   relink(elb, listener.loadBalancerArn);
   return rule;
 }
@@ -84,11 +87,13 @@ function setPriorities(elb: Registry, pairs: readonly sdk.RulePriorityPair[]): R
   const moves = new Map(
     pairs.map((pair) => [editable(elb, pair.RuleArn), within("Priority", pair.Priority, 1, 50_000)]),
   );
-  for (const listenerArn of new Set([...moves.keys()].map((rule) => rule.listenerArn))) {
+  const listenerArns = new Set([...moves.keys()].map((rule) => rule.listenerArn));
+  for (const listenerArn of listenerArns) {
     const priorities = elb.rulesOf(listenerArn).map((rule) => moves.get(rule) ?? rule.priority);
     const clash = priorities.find((priority, index) => priorities.indexOf(priority) !== index);
     if (clash !== undefined) priorityInUse(clash);
   }
+  for (const arn of listenerArns) elb.propagation.beforeChange(elb.listener(arn).loadBalancerArn);
   for (const [rule, priority] of moves) rule.priority = priority;
   return [...moves.keys()];
 }
@@ -117,6 +122,7 @@ export function ruleOperations(elb: Registry): Handlers<sdk.ElasticLoadBalancing
     DeleteRule({ RuleArn }) {
       const rule = editable(elb, RuleArn);
       const listener = elb.listener(rule.listenerArn);
+      elb.propagation.beforeChange(listener.loadBalancerArn);
       listener.ruleArns = listener.ruleArns.filter((arn) => arn !== rule.arn);
       elb.rules.delete(rule.arn);
       relink(elb, listener.loadBalancerArn);

@@ -99,6 +99,8 @@ export interface Registration {
   passed?: boolean;
   /** When a look found that it had stopped being so. */
   failingSince?: number;
+  /** Kept while health checks have an interval: the result that counts, and since when checks have given the other. */
+  check?: { passes: boolean; differsSince?: number };
   /** Set while it drains. */
   goneAt?: number;
 }

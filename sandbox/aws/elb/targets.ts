@@ -130,12 +130,23 @@ export function registerTargets(elb: Registry, input: sdk.RegisterTargetsInput):
   for (const target of located) if (!active.has(keyOf(target))) group.registrations.set(keyOf(target), target);
 }
 
+function propagateDeregistration(elb: Registry, group: TargetGroup, keys: ReadonlySet<string>): void {
+  const usage = elb.usageOf(group) ?? elb.propagation.earlierUsage(group);
+  const forMs = usage ? elb.world.timingsOf(usage.balancer.type).deregistrationPropagationMs : 0;
+  if (forMs === 0) return;
+  for (const target of targetsOf(elb, group, usage)) {
+    if (target.state === "healthy" && keys.has(keyOf(target))) elb.propagation.noteDeregistration(group, target, forMs);
+  }
+}
+
 function deregisterTargets(elb: Registry, input: sdk.DeregisterTargetsInput): void {
   const group = elb.targetGroup(input.TargetGroupArn);
   const delayMs = Number(targetGroupAttributes(group)["deregistration_delay.timeout_seconds"]) * 1000;
   const drainMs = Math.min(delayMs, elb.world.timings.targetDrainMs);
   const registrations = currentRegistrations(elb, group);
-  for (const target of namedIn(group, input.Targets)) {
+  const named = namedIn(group, input.Targets);
+  propagateDeregistration(elb, group, new Set(named.map(keyOf)));
+  for (const target of named) {
     const registration = registrations.get(keyOf(target));
     if (registration) registration.goneAt ??= elb.world.now() + drainMs;
   }

@@ -87,6 +87,7 @@ function addCertificates(elb: Registry, listener: Listener, given: readonly sdk.
   const most = elb.world.quotas.certificatesPerLoadBalancer;
   if (extras.length > most)
     refuse("TooManyCertificates", `A load balancer cannot have more than '${most}' certificates`);
+  elb.propagation.beforeChange(listener.loadBalancerArn);
   listener.certificates = certificates;
 }
 
@@ -103,6 +104,7 @@ export function certificateOperations(elb: Registry): Handlers<sdk.ElasticLoadBa
       if (doomed.some((arn) => arn === listener.defaultCertificate && !listener.certificates.includes(arn))) {
         refuse("OperationNotPermitted", "The default certificate cannot be removed");
       }
+      elb.propagation.beforeChange(listener.loadBalancerArn);
       listener.certificates = listener.certificates.filter((arn) => !doomed.includes(arn));
       return {};
     },

@@ -1,7 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import { profiles } from "../profiles.ts";
 import type { World } from "../world.ts";
 import { type Call, CallLog, isWrite, maskSecrets } from "./calls.ts";
+import { Consistency } from "./consistency.ts";
 import { AwsError } from "./errors.ts";
 import { type Effect, Faults, longestLag } from "./faults.ts";
 import { History } from "./history.ts";
@@ -9,6 +11,7 @@ import { Pager } from "./paging.ts";
 import * as protocols from "./protocols.ts";
 import type { Caller, Handlers, Request, Service } from "./service.ts";
 import { type Fields, isFields, missingMember, type OperationShape, operationShape } from "./shape.ts";
+import { TokenBucket } from "./token-bucket.ts";
 
 /** Knows callers, and what they may do. */
 export interface Gatekeeper {
@@ -63,6 +66,9 @@ export class Api {
   readonly #world: World;
   readonly #gatekeeper: Gatekeeper;
   readonly #history: History;
+  readonly #consistency: Consistency;
+  /** By account and rate limit. */
+  readonly #buckets = new Map<string, TokenBucket>();
   readonly #services = new Map<Service, Map<string, Operation>>();
   readonly #pager = new Pager();
   #sequence = 0;
@@ -71,7 +77,8 @@ export class Api {
     this.#world = world;
     this.#gatekeeper = gatekeeper;
     this.#history = new History(world);
-    this.faults = new Faults(world);
+    this.#consistency = new Consistency(world);
+    this.faults = new Faults();
     this.log = new CallLog(keepCalls);
   }
 
@@ -121,6 +128,9 @@ export class Api {
       userAgent,
     };
     const effects = this.faults.draw(call);
+    const { latencyMs, latencyMsOf } = this.#world.timings;
+    const oneWayMs = (latencyMsOf[operation] ?? latencyMs) / 2;
+    if (oneWayMs > 0) await this.#world.sleep(oneWayMs);
     const hooks = effects.filter((effect) => typeof effect === "object");
     for (const effect of hooks) {
       if ("delayMs" in effect) await sleep(effect.delayMs, undefined, { ref: false });
@@ -132,6 +142,7 @@ export class Api {
     if (effects.includes("lost-reply")) call.replyLost = true;
     this.log.record(call);
     for (const effect of hooks) if ("after" in effect) await effect.after(call);
+    if (oneWayMs > 0) await this.#world.sleep(oneWayMs);
     return call.replyLost ? undefined : reply;
   }
 
@@ -169,6 +180,7 @@ export class Api {
       const handler = found?.handlers.get(caller.accountId);
       if (!found || !handler) throw protocols.unknownOperation(attempt);
       throwInjected(attempt);
+      if (!this.#takeToken(attempt)) throw protocols.throttled(service);
       this.#world.tick();
       const missing = missingMember(found.shape.input, input);
       if (missing) throw protocols.missingParameter(service, missing);
@@ -176,14 +188,27 @@ export class Api {
       if (service.protocol === "ec2" && input.DryRun === true) {
         throw new AwsError("DryRunOperation", "Request would have succeeded, but DryRun flag is set.", 412);
       }
-      if (call.write) this.#history.beforeWrite(this.faults.longestLagMs);
-      const output = this.#history.asOf(call.write ? 0 : longestLag(effects), () =>
-        handler(input, this.#request(attempt)),
-      );
-      return carrier.encodeOutput(attempt, found.shape, isFields(output) ? output : {});
+      this.#consistency.checkInput(call);
+      if (call.write) this.#history.beforeWrite(Math.max(this.faults.longestLagMs, this.#world.timings.readLagMs));
+      const lagMs = call.write ? 0 : Math.max(longestLag(effects), this.#consistency.lagOf(call));
+      const result = this.#history.asOf(lagMs, () => handler(input, this.#request(attempt)));
+      const output = isFields(result) ? result : {};
+      this.#consistency.noteOutput(call, output);
+      return carrier.encodeOutput(attempt, found.shape, output);
     } catch (error) {
       return refusal(attempt, asAwsError(service, error), carrier);
     }
+  }
+
+  #takeToken({ caller, service, operation }: Attempt): boolean {
+    const limit = profiles[this.#world.profile].rateLimits.find(
+      (one) => one.service === service.name && one.operations.test(operation),
+    );
+    if (!limit) return true;
+    const key = `${caller.accountId} ${limit.service} ${limit.operations}`;
+    const bucket = this.#buckets.get(key) ?? new TokenBucket(limit);
+    this.#buckets.set(key, bucket);
+    return bucket.take(this.#world.now());
   }
 
   #request({ caller, service, effects }: Attempt): Request {

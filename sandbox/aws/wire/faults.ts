@@ -1,6 +1,6 @@
-import type { World } from "../world.ts";
 import type { Call } from "./calls.ts";
 import type { Fields } from "./shape.ts";
+import { type RateLimit, TokenBucket } from "./token-bucket.ts";
 
 type Hook = (call: Call) => unknown;
 
@@ -42,12 +42,6 @@ export interface InjectedFault {
   remove(): void;
 }
 
-export interface RateLimit {
-  readonly perSecond: number;
-  /** Defaults to one second's worth. */
-  readonly burst?: number;
-}
-
 function names({ operation }: Fault, name: string): boolean {
   if (operation instanceof RegExp) return operation.test(name);
   return operation === undefined || [operation].flat().includes(name);
@@ -63,13 +57,8 @@ function applies(fault: Fault, call: Call): boolean {
 }
 
 export class Faults {
-  readonly #world: World;
   readonly #active = new Set<{ readonly fault: Fault; seen: number; hits: number }>();
-  readonly #buckets = new Map<string, { perSecond: number; burst: number; tokens: number; filledAt: number }>();
-
-  constructor(world: World) {
-    this.#world = world;
-  }
+  readonly #buckets = new Map<string, TokenBucket>();
 
   inject(fault: Fault): InjectedFault {
     const entry = { fault, seen: 0, hits: 0 };
@@ -83,8 +72,8 @@ export class Faults {
   }
 
   /** Throttles a service, such as `elasticloadbalancing`, with one token bucket that all callers share. */
-  limitRate(service: string, { perSecond, burst = Math.max(1, perSecond) }: RateLimit): void {
-    this.#buckets.set(service, { perSecond, burst, tokens: burst, filledAt: this.#world.now() });
+  limitRate(service: string, limit: RateLimit): void {
+    this.#buckets.set(service, new TokenBucket(limit));
   }
 
   /** Removes every fault and rate limit. */
@@ -100,24 +89,13 @@ export class Faults {
 
   /** What befalls this call. Asking uses up the faults' counts. */
   draw(call: Call): Effect[] {
-    const effects: Effect[] = this.#takeToken(call.service) ? [] : ["throttle"];
+    const effects: Effect[] = this.#buckets.get(call.service)?.take(call.time) === false ? ["throttle"] : [];
     for (const entry of this.#active) {
       if (!applies(entry.fault, call) || ++entry.seen <= (entry.fault.skip ?? 0)) continue;
       effects.push(entry.fault.effect);
       if (++entry.hits === entry.fault.times) this.#active.delete(entry);
     }
     return effects;
-  }
-
-  #takeToken(service: string): boolean {
-    const bucket = this.#buckets.get(service);
-    if (!bucket) return true;
-    const now = this.#world.now();
-    bucket.tokens = Math.min(bucket.burst, bucket.tokens + ((now - bucket.filledAt) * bucket.perSecond) / 1000);
-    bucket.filledAt = now;
-    if (bucket.tokens < 1) return false;
-    bucket.tokens -= 1;
-    return true;
   }
 }
 
