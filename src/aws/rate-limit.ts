@@ -15,10 +15,20 @@ export interface RateLimit {
 
 const elb = "Elastic Load Balancing v2";
 
+/** The categories of "Request throttling for the Elastic Load Balancing API". Each operation is in exactly one. */
+const nonMutating = /^(Describe|Get)/;
+const registration = /^(Der|R)egisterTargets$/;
+const resourceIntensive = /^(CreateLoadBalancer|SetSubnets)$/;
+const mutating = {
+  test: (operation: string): boolean =>
+    ![nonMutating, registration, resourceIntensive].some((category) => category.test(operation)),
+};
+
 const defaultLimits: readonly RateLimit[] = [
-  { service: elb, operations: /^Describe/, perSecond: 50, burst: 200 },
-  { service: elb, operations: /^Modify/, perSecond: 3, burst: 20 },
-  { service: elb, operations: /^(Der|R)egisterTargets/, perSecond: 4, burst: 20 },
+  { service: elb, operations: nonMutating, perSecond: 50, burst: 200 },
+  { service: elb, operations: registration, perSecond: 4, burst: 20 },
+  { service: elb, operations: resourceIntensive, perSecond: 0.2, burst: 10 },
+  { service: elb, operations: mutating, perSecond: 3, burst: 20 },
   { service: "EC2", operations: /^Describe/, perSecond: 20, burst: 100 },
   { service: "ACM", operations: /^(Describe|List)/, perSecond: 8, burst: 16 },
   { service: "WAFV2", operations: /^(A|Disa)ssociateWebACL/, perSecond: 0.5, burst: 1 },

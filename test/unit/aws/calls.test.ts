@@ -104,6 +104,20 @@ describe("rate limits", () => {
     expect(served.slice(-2)).toEqual(["RegisterTargets@0", "RegisterTargets@250"]);
   });
 
+  test.each([
+    [["CreateLoadBalancer", "SetSubnets"], 10, 5000],
+    [["CreateRule", "ModifyRule", "AddTags", "DeleteTargetGroup", "SetRulePriorities"], 20, 334],
+    [["RegisterTargets", "DeregisterTargets"], 20, 250],
+    [["DescribeRules", "DescribeTargetHealth"], 200, 20],
+  ])("%j share one of AWS's buckets, and take from no other", async (operations, burst, refillMs) => {
+    const { clock, served, take } = setUp("");
+    const others = ["SetSubnets", "AddTags", "RegisterTargets", "DescribeRules"].filter((o) => !operations.includes(o));
+    const calls = Array.from({ length: burst + 1 }, (_, index) => operations[index % operations.length]);
+    for (const operation of [...calls, ...others]) take(operation, "foreground", "Elastic Load Balancing v2");
+    await clock.advance(10_000);
+    expect(served.filter((call) => !call.endsWith("@0"))).toEqual([`${calls.at(-1)}@${refillMs}`]);
+  });
+
   test.each(["EC2", "EC2:.*=0:1", "EC2:(=1:1", "ELB:.*=1:1"])("%j is refused", (typed) => {
     expect(() => rateLimits.parse(typed)).toThrow(/is not a (rate limit|service ID)\. Write/);
   });
