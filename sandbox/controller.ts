@@ -28,6 +28,8 @@ export interface ControllerOptions {
   /** Written as `--name=value`. Each one replaces the sandbox's own flag of that name. */
   readonly flags?: readonly string[];
   readonly env?: Environment;
+  /** The `dist/ballast.js` of another build. */
+  readonly bundle?: string;
   readonly signal?: AbortSignal;
 }
 
@@ -74,10 +76,15 @@ export function controllerArguments(sandbox: Sandbox, ports: ControllerPorts, fl
 }
 
 /** What to give Node in order to run the built controller, on the sandbox's clock. */
-export function nodeArguments(sandbox: Sandbox, ports: ControllerPorts, flags: readonly string[]): string[] {
+export function nodeArguments(
+  sandbox: Sandbox,
+  ports: ControllerPorts,
+  flags: readonly string[],
+  bundle: string = packagePath("dist", "ballast.js"),
+): string[] {
   const { speed, origin } = sandbox.timeScale;
   const preload = `${pathToFileURL(packagePath("dist", "sandbox", "preload.js"))}?speed=${speed}&origin=${origin}`;
-  const program = [packagePath("dist", "ballast.js"), "run", ...controllerArguments(sandbox, ports, flags)];
+  const program = [bundle, "run", ...controllerArguments(sandbox, ports, flags)];
   return speed === 1 ? program : ["--import", preload, ...program];
 }
 
@@ -133,9 +140,9 @@ export class Controller {
     if (this.isRunning) throw new Error("The controller is running already.");
     this.wasStopped = false;
     this.#options = { ...this.#options, ...options };
-    const { flags = [], env } = this.#options;
+    const { flags = [], env, bundle } = this.#options;
     const file = createWriteStream(this.logFile, { flags: "a" }).on("error", () => {});
-    this.#process = new GuardedProcess(process.execPath, nodeArguments(this.#sandbox, this.ports, flags), {
+    this.#process = new GuardedProcess(process.execPath, nodeArguments(this.#sandbox, this.ports, flags, bundle), {
       env: { PATH: process.env.PATH, ...this.#sandbox.env, ...env },
       onLine: (line) => {
         file.write(`${line}\n`);

@@ -1,23 +1,19 @@
-// Feeds the cluster's Ingresses and Services to the ledger, and tells of changes to Nodes.
+// Feeds the cluster's Ingresses and Services to their readers, and tells of changes to Nodes.
 import type { KubeClient } from "../../src/kube/client.ts";
 import { keyOf } from "../../src/kube/objects/ref.ts";
-import type { Ingress, KubeObject, Service } from "../../src/kube/objects/wire.ts";
+import type { KubeObject } from "../../src/kube/objects/wire.ts";
 import { ingresses, nodes, type Resource, services } from "../../src/kube/resources.ts";
 import { type Cache, Watches } from "../../src/kube/watches.ts";
 import { createLogger } from "../../src/runtime/log.ts";
 import { waitFor } from "../host/wait.ts";
 import type { Backends } from "./backends.ts";
-import { declaredByIngress, declaredByService } from "./declared.ts";
-import type { Ledger } from "./ledger.ts";
+import type { UserObjects } from "./objects.ts";
 
 interface Followers {
-  readonly ledger: Ledger;
+  readonly objects: UserObjects;
   readonly backends: Backends;
   readonly onNodeChange: (name: string) => void;
 }
-
-const addressOf = (object: Ingress | Service | undefined): string | undefined =>
-  object?.status?.loadBalancer?.ingress?.[0]?.hostname;
 
 async function catchUp<T extends KubeObject>(kube: KubeClient, resource: Resource<T>, cache: Cache<T>): Promise<void> {
   const before = cache.values();
@@ -34,21 +30,16 @@ async function catchUp<T extends KubeObject>(kube: KubeClient, resource: Resourc
 /** The result waits until everything that the API server holds at the time of the call has been passed on. */
 export function followCluster(
   kube: KubeClient,
-  { ledger, backends, onNodeChange }: Followers,
+  { objects, backends, onNodeChange }: Followers,
   signal: AbortSignal,
 ): () => Promise<void> {
   const watches = new Watches({ client: kube, log: createLogger("error") });
   const ingressCache = watches.cache(ingresses, { trim: (ingress) => ingress });
   const serviceCache = watches.cache(services, { trim: (service) => service });
-  ingressCache.onChange((now, _before, key) => {
-    ledger.update(`Ingress ${key}`, now && declaredByIngress(now), addressOf(now));
-  });
-  serviceCache.onChange((now, before, key) => {
+  ingressCache.onChange((now, _before, key) => objects.setIngress(key, now));
+  serviceCache.onChange((now, _before, key) => {
     backends.update(key, now);
-    const declared = now && declaredByService(now);
-    for (const port of new Set([...(before ? declaredByService(before).keys() : []), ...(declared?.keys() ?? [])])) {
-      ledger.update(`Service ${key}:${port}`, declared?.get(port), addressOf(now));
-    }
+    objects.setService(key, now);
   });
   watches
     .cache(nodes, { metadataOnly: true, trim: ({ metadata }) => ({ version: metadata.resourceVersion }) })

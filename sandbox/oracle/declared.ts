@@ -1,8 +1,9 @@
 // What Ingresses and Services ask for, read without any of the controller's code.
 import { z } from "zod";
 import type { Ingress, Labels, Service } from "../../src/kube/objects/wire.ts";
-import { addressAt, cidrContains, isIpv6 } from "../aws/ec2/addresses.ts";
+import { isIpv6 } from "../aws/ec2/addresses.ts";
 import { matchesWildcard } from "../aws/wildcard.ts";
+import { clientIn, everyone, hasClient, intersection, isCidr } from "./ranges.ts";
 
 export interface Request {
   readonly host: string;
@@ -28,16 +29,32 @@ interface Path {
   readonly host: string | undefined;
   readonly path: string;
   readonly type: string;
+  /** From a `source-ip` condition. */
+  readonly sources?: readonly string[];
+  /** No request is made up for it: it has conditions that none would meet, or is the default backend. */
+  readonly isUntraced: boolean;
   /** Undefined where the oracle cannot tell. */
   readonly outcome: Outcome | undefined;
 }
+
+/** What a group's members share: `scheme`, `web ACL`, and for each port as in `clients 80` and `mutual TLS 443`. */
+export type Settings = Readonly<Record<string, string>>;
+
+export const portOf = (setting: string): number | undefined => Number(setting.split(" ").at(-1)) || undefined;
+
+/** The ranges that a security group of the user's admits, by its ID or name. */
+export type RangesOfGroup = (group: string) => readonly string[];
 
 /** One Ingress or Service. */
 export interface Declaration {
   readonly group: string;
   readonly order: number;
   readonly listeners: readonly { readonly port: number; readonly isSecure: boolean }[];
-  readonly clients: readonly string[];
+  /** What the object itself sets. */
+  readonly own: Settings;
+  /** What holds for its load balancer. */
+  readonly shared: Settings;
+  readonly needsLogin: boolean;
   readonly redirectsHttp: boolean;
   /** In the order in which they are tried. */
   readonly paths: readonly Path[];
@@ -46,11 +63,14 @@ export interface Declaration {
 /** By owner, as in `Ingress shop/web`. */
 export type Declarations = ReadonlyMap<string, Declaration>;
 
-const everyone = "0.0.0.0/0";
-const stranger = "198.51.100.1";
-const anyHost = "any.example.com";
+export const anyHost = "any.example.com";
+export const ingressPrefix = "alb.ingress.kubernetes.io/";
+export const servicePrefix = "service.beta.kubernetes.io/aws-load-balancer-";
+export const sourceRangesKey = "service.beta.kubernetes.io/load-balancer-source-ranges";
 
 const portsSchema = z.array(z.record(z.string(), z.number()));
+const mutualTlsSchema = z.array(z.object({ port: z.number(), mode: z.string() }));
+const conditionsSchema = z.array(z.object({ sourceipconfig: z.object({ values: z.array(z.string()) }).optional() }));
 const responseSchema = z.object({ statuscode: z.string() });
 const actionSchema = z.object({
   fixedresponseconfig: responseSchema.optional(),
@@ -73,11 +93,30 @@ function readJson<T>(schema: z.ZodType<T>, text: string | undefined): T | undefi
   }
 }
 
-function clientsIn(ranges: readonly string[] | undefined): string[] {
-  return ranges?.length ? ranges.map((range) => range.trim()).filter((range) => !isIpv6(range)) : [everyone];
+type Annotation = (name: string) => string | undefined;
+
+const listIn = (text: string | undefined): string[] => text?.split(",").flatMap((item) => item.trim() || []) ?? [];
+
+export function clientsOn({ shared }: Declaration, port: number): readonly string[] {
+  return shared[`clients ${port}`]?.split(",") ?? everyone;
 }
 
-type Annotation = (name: string) => string | undefined;
+/** Security groups of the user's take the place of the ranges. */
+function clientsOf(
+  ranges: readonly string[],
+  annotation: Annotation,
+  rangesOfGroup: RangesOfGroup,
+): string | undefined {
+  const groups = listIn(annotation("security-groups"));
+  if (groups.length > 0) return groups.flatMap(rangesOfGroup).join(",");
+  return [...ranges, ...listIn(annotation("security-group-prefix-lists"))].sort().join(",") || undefined;
+}
+
+function settingsOf(entries: readonly (readonly [string, string | undefined])[]): Pick<Declaration, "own" | "shared"> {
+  const own = Object.fromEntries(entries.flatMap(([key, value]) => (value === undefined ? [] : [[key, value]])));
+  return { own, shared: own };
+}
+
 type IngressBackend = NonNullable<NonNullable<Ingress["spec"]>["defaultBackend"]>;
 
 function outcomeOf(namespace: string, { service }: IngressBackend, annotation: Annotation): Outcome | undefined {
@@ -97,84 +136,117 @@ function rank({ type, path }: Path): number {
   return { Exact: Number.MAX_SAFE_INTEGER, Prefix: path.length }[type] ?? 0;
 }
 
-export function declaredByIngress({ metadata, spec }: Ingress): Declaration | undefined {
-  const { namespace = "", name, annotations = {} } = metadata;
-  const className = spec?.ingressClassName ?? annotations["kubernetes.io/ingress.class"];
-  if (className !== "alb" || metadata.deletionTimestamp) return undefined;
-  const annotation: Annotation = (key) => annotations[`alb.ingress.kubernetes.io/${key}`];
-  const usualPorts: Record<string, number>[] = [annotation("certificate-arn") ? { https: 443 } : { http: 80 }];
+function pathsOf({ metadata: { namespace = "" }, spec }: Ingress, annotation: Annotation): Path[] {
   const paths = (spec?.rules ?? []).flatMap(({ host, http }) =>
     (http?.paths ?? [])
-      // A request of the oracle's has no header, method or query by which to meet further conditions.
-      .filter(({ backend }) => !annotation(`conditions.${backend.service?.name}`))
-      .map(({ path = "/*", pathType: type, backend }) => ({
-        host,
-        path,
-        type,
-        outcome: outcomeOf(namespace, backend, annotation),
-      }))
+      .map(({ path = "/*", pathType: type, backend }): Path => {
+        const conditions = readJson(conditionsSchema, annotation(`conditions.${backend.service?.name}`)) ?? [];
+        return {
+          host,
+          path,
+          type,
+          sources: conditions.find(({ sourceipconfig }) => sourceipconfig)?.sourceipconfig?.values,
+          isUntraced: conditions.some(({ sourceipconfig }) => !sourceipconfig),
+          outcome: outcomeOf(namespace, backend, annotation),
+        };
+      })
       .sort((a, b) => rank(b) - rank(a)),
   );
+  const fallback = { host: undefined, path: "/", type: "Prefix", isUntraced: true, outcome: undefined };
+  return spec?.defaultBackend ? [...paths, fallback] : paths;
+}
+
+export function declaredByIngress(ingress: Ingress, rangesOfGroup: RangesOfGroup): Declaration | undefined {
+  const { namespace = "", name, annotations = {}, deletionTimestamp } = ingress.metadata;
+  const className = ingress.spec?.ingressClassName ?? annotations["kubernetes.io/ingress.class"];
+  if (className !== "alb" || deletionTimestamp) return undefined;
+  const annotation: Annotation = (key) => annotations[ingressPrefix + key];
+  const usualPorts: Record<string, number>[] = [annotation("certificate-arn") ? { https: 443 } : { http: 80 }];
+  const listeners = (readJson(portsSchema, annotation("listen-ports")) ?? usualPorts)
+    .flatMap((one) => Object.entries(one))
+    .map(([protocol, port]) => ({ port, isSecure: protocol === "https" }));
+  const clients = clientsOf(listIn(annotation("inbound-cidrs")), annotation, rangesOfGroup);
+  const webAcl = annotation("wafv2-acl-name") ?? annotation("wafv2-acl-arn");
+  const mutualTls = readJson(mutualTlsSchema, annotation("mutual-authentication")) ?? [];
+  const hasLogin = (annotation("auth-type") ?? "none") !== "none";
   return {
     group: annotation("group.name") ?? `${namespace}/${name}`,
     order: Number(annotation("group.order") ?? 0),
-    listeners: (readJson(portsSchema, annotation("listen-ports")) ?? usualPorts)
-      .flatMap((one) => Object.entries(one))
-      .map(([protocol, port]) => ({ port, isSecure: protocol === "https" })),
-    clients: clientsIn(annotation("inbound-cidrs")?.split(",")),
+    listeners,
+    ...settingsOf([
+      ["scheme", annotation("scheme")],
+      ["web ACL", webAcl && (webAcl === "none" ? "off" : "on")],
+      ...listeners.map(({ port }) => [`clients ${port}`, clients] as const),
+      ...mutualTls.map(({ port, mode }) => [`mutual TLS ${port}`, mode === "verify" ? "on" : "off"] as const),
+    ]),
+    needsLogin:
+      (hasLogin && annotation("auth-on-unauthenticated-request") !== "allow") ||
+      annotation("jwt-validation") !== undefined,
     redirectsHttp: annotation("ssl-redirect") !== undefined,
-    paths,
+    paths: pathsOf(ingress, annotation),
   };
 }
 
 /** Each port is a declaration of its own, since each leads to its own backend. */
-export function declaredByService({ metadata, spec }: Service): Map<number, Declaration> {
+export function declaredByService({ metadata, spec }: Service, rangesOfGroup: RangesOfGroup): Map<number, Declaration> {
   const isServed = spec?.type === "LoadBalancer" && spec.loadBalancerClass === "service.k8s.aws/nlb";
   const service = `${metadata.namespace}/${metadata.name}`;
   const ports = isServed && !metadata.deletionTimestamp ? (spec.ports ?? []) : [];
+  const annotation: Annotation = (key) => metadata.annotations?.[servicePrefix + key];
+  const ranges = spec?.loadBalancerSourceRanges?.join(",") || metadata.annotations?.[sourceRangesKey];
+  const clients = clientsOf(listIn(ranges), annotation, rangesOfGroup);
+  const tlsPorts = listIn(annotation("ssl-ports"));
   return new Map(
-    ports.map(({ port }) => [
-      port,
-      {
+    ports.map(({ port, name, protocol }) => {
+      const isListed = tlsPorts.length === 0 || tlsPorts.some((one) => one === name || one === `${port}`);
+      const outcome = { login: false, backends: [{ service, port }] };
+      const declaration: Declaration = {
         group: `Service ${service}`,
         order: 0,
-        listeners: [{ port, isSecure: false }],
-        clients: clientsIn(spec?.loadBalancerSourceRanges),
+        listeners: [{ port, isSecure: annotation("ssl-cert") !== undefined && protocol !== "UDP" && isListed }],
+        ...settingsOf([
+          ["scheme", annotation("scheme")],
+          [`clients ${port}`, clients],
+        ]),
+        needsLogin: false,
         redirectsHttp: false,
-        paths: [
-          { host: undefined, path: "/", type: "Prefix", outcome: { login: false, backends: [{ service, port }] } },
-        ],
-      },
-    ]),
+        paths: [{ host: undefined, path: "/", type: "Prefix", isUntraced: false, outcome }],
+      };
+      return [port, declaration];
+    }),
   );
 }
 
+export const exampleOf = (pattern: string): string => pattern.replace(/[*?]/g, "x");
+
 /** One for each host, path, port and range of clients. */
-export function requestsOf({ paths, listeners, clients }: Declaration): Request[] {
-  const example = (pattern: string): string => pattern.replace(/[*?]/g, "x");
-  return paths.flatMap(({ host = anyHost, path }) =>
-    listeners.flatMap(({ port }) =>
-      clients.map((range) => ({
-        host: example(host),
-        path: example(path),
-        port,
-        client: range === everyone ? stranger : addressAt(range, range.endsWith("/32") ? 0 : 1),
-      })),
+export function requestsOf(declaration: Declaration): Request[] {
+  const traced = declaration.paths.filter(({ isUntraced }) => !isUntraced);
+  return traced.flatMap(({ host = anyHost, path, sources = everyone }) =>
+    declaration.listeners.flatMap(({ port }) =>
+      intersection(clientsOn(declaration, port), sources)
+        .filter((range) => isCidr(range) && !isIpv6(range))
+        .map((range) => ({ host: exampleOf(host), path: exampleOf(path), port, client: clientIn(range) })),
     ),
   );
 }
 
-function matches({ host = "*", path, type }: Path, request: Request): boolean {
+export function matchesUrl({ host = "*", path, type }: Path, request: Pick<Request, "host" | "path">): boolean {
   if (!matchesWildcard(host, request.host)) return false;
   if (type === "Exact") return path === request.path;
   if (type === "Prefix") return `${request.path}/`.startsWith(path.replace(/\/?$/, "/"));
   return matchesWildcard(path, request.path);
 }
 
+const matches = (path: Path, request: Request): boolean =>
+  !path.isUntraced && matchesUrl(path, request) && hasClient(path.sources ?? everyone, request.client);
+
+const redirect: Outcome = { login: false, status: "HTTP_301", backends: [] };
+
 /** What the owner's group, as a whole, declares for a request. Undefined when it promises nothing. */
 export function resolve(all: Declarations, owner: string, request: Request): Outcome | undefined {
   const own = all.get(owner);
-  if (!own?.clients.some((range) => cidrContains(range, request.client))) return undefined;
+  if (!own || !hasClient(clientsOn(own, request.port), request.client)) return undefined;
   const members = [...all]
     .filter(([, { group }]) => group === own.group)
     .sort(([nameA, a], [nameB, b]) => a.order - b.order || (nameA < nameB ? -1 : 1))
@@ -184,7 +256,7 @@ export function resolve(all: Declarations, owner: string, request: Request): Out
     const path = listener && paths.find((one) => matches(one, request));
     if (!listener || !path) continue;
     if (listener.isSecure) return path.outcome;
-    if (members.some(({ redirectsHttp }) => redirectsHttp)) return { login: false, status: "HTTP_301", backends: [] };
+    if (members.some(({ redirectsHttp }) => redirectsHttp)) return redirect;
     return path.outcome && { ...path.outcome, login: false };
   }
   return undefined;

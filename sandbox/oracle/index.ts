@@ -1,12 +1,15 @@
 import { messageOf } from "../../src/common/errors.ts";
 import { type WaitOptions, waitFor } from "../host/wait.ts";
 import type { Sandbox } from "../index.ts";
+import { AccessChecker, type Violation } from "./access/index.ts";
 import { Backends } from "./backends.ts";
 import { followCluster } from "./cluster.ts";
 import { Ledger, type Track } from "./ledger.ts";
+import { UserObjects } from "./objects.ts";
 import { type Fault, type Trace, Tracer } from "./tracer.ts";
 import { type Allowed, faultIn, fulfils, outgrown } from "./verdict.ts";
 
+export { describeViolation, type Violation } from "./access/index.ts";
 export type { LossKind } from "./tracer.ts";
 
 export interface OracleOptions {
@@ -28,14 +31,6 @@ export interface Loss extends Fault {
   readonly at: number;
 }
 
-interface Suspicion {
-  readonly track: Track;
-  readonly trace: Trace;
-  readonly oldest: number;
-  readonly after: string;
-  readonly at: number;
-}
-
 const isIn = (owner: string, namespace: string | undefined): boolean =>
   namespace === undefined || owner.includes(` ${namespace}/`);
 
@@ -51,12 +46,13 @@ export class Oracle {
   routed = 0;
   readonly #ledger = new Ledger();
   readonly #backends: Backends;
+  readonly #access: AccessChecker;
   readonly #tracer: Tracer;
   readonly #options: Required<OracleOptions>;
   readonly #stopping = new AbortController();
   readonly #catchUp: () => Promise<void>;
   readonly #losses: Loss[] = [];
-  readonly #suspicions: Suspicion[] = [];
+  readonly #checks: (() => void)[] = [];
   #confirming: Promise<void> = Promise.resolve();
   #failure: unknown;
 
@@ -69,10 +65,16 @@ export class Oracle {
     this.#backends = new Backends(patienceMs);
     this.#tracer = new Tracer(aws, kubelets);
     const onNodeChange = (name: string): void => this.#look(`node ${name} changed`);
-    this.#catchUp = followCluster(kube, { ledger: this.#ledger, backends: this.#backends, onNodeChange }, signal);
+    this.#access = new AccessChecker(aws, { patienceMs, onceCaughtUp: (check) => this.#onceCaughtUp(check) });
+    const objects = new UserObjects(aws, (owner, declaration, address) => {
+      this.#ledger.update(owner, declaration, address);
+      this.#access.update(owner, declaration, address);
+    });
+    this.#catchUp = followCluster(kube, { objects, backends: this.#backends, onNodeChange }, signal);
     const timer = setInterval(() => this.#look("a moment"), intervalMs).unref();
     const subscriptions = [
       aws.onCall(({ write, error, operation }) => write && !error && this.#look(operation)),
+      aws.onCall(({ write, error, operation }) => write && !error && this.#access.look(operation)),
       aws.ec2.onInstanceChange(({ id, state }) => this.#look(`${id} became ${state}`)),
       kubelets.onPodChange(() => this.#look("a pod changed")),
       () => clearInterval(timer),
@@ -85,6 +87,26 @@ export class Oracle {
     await this.#confirming;
     if (this.#failure) throw this.#failure;
     return this.#losses.filter(({ owner }) => isIn(owner, namespace));
+  }
+
+  async violations(namespace?: string): Promise<Violation[]> {
+    await this.#confirming;
+    if (this.#failure) throw this.#failure;
+    return this.#access.violations.filter(({ owner }) => isIn(owner, namespace));
+  }
+
+  /**
+   * Waits until no load balancer gives more access than was last declared. What is left `withinMs` after the statuses
+   * name the right load balancers counts as a violation.
+   */
+  async narrowed(namespace: string | undefined, withinMs: number, options: WaitOptions = {}): Promise<void> {
+    await this.#catchUp();
+    const excess = (): Violation[] => this.#access.excess().filter(({ owner }) => isIn(owner, namespace));
+    const hasMoved = (): boolean => !excess().some(({ owner }) => this.#access.isMoving(owner));
+    await waitFor("the new load balancer's address", hasMoved, options);
+    const deadline = Date.now() + withinMs;
+    await waitFor("access to narrow", () => excess().length === 0 || Date.now() >= deadline, options);
+    this.#access.violations.push(...excess());
   }
 
   /** The requests that are not yet served as last declared. */
@@ -140,7 +162,7 @@ export class Oracle {
       this.routed++;
       const trace = this.#tracer.trace(track.address, track.request);
       const isLost = faultIn(trace, this.#allowed(track, track.oldest), fitsLately) !== undefined;
-      if (isLost && !track.isLost) this.#suspect({ track, trace, oldest: track.oldest, after, at });
+      if (isLost && !track.isLost) this.#suspect(track, trace, after, at);
       track.isLost = isLost;
       if (track.oldest < track.pledges.length - 1) this.#advance(track, trace, at);
     }
@@ -157,16 +179,28 @@ export class Oracle {
     if (isLongMet) track.oldest = pledges.length - 1;
   }
 
-  /** The controller may have seen an edit before the oracle did, so the same trace is judged again once caught up. */
-  #suspect(suspicion: Suspicion): void {
-    if (this.#suspicions.push(suspicion) > 1) return;
+  /** Narrowing may end an overlap. And a group may keep out the clients of a member that is leaving it. */
+  #isExcused({ owner, address, retiredAt }: Track, { kind }: Fault): boolean {
+    if (retiredAt !== undefined && this.#access.hasNarrowed(owner, address)) return true;
+    return (retiredAt !== undefined || kind === "closed port") && this.#access.hasChangedSinceLeaving(owner, address);
+  }
+
+  #suspect(track: Track, trace: Trace, after: string, at: number): void {
+    const { owner, oldest } = track;
+    this.#onceCaughtUp(() => {
+      const fault = faultIn(trace, this.#allowed(track, oldest), this.#backends.fitsLately);
+      if (!fault || this.#isExcused(track, fault)) return;
+      this.#losses.push({ ...fault, owner, request: describeRequest(track), after, at });
+    });
+  }
+
+  /** The controller may have seen an edit before the oracle did, so what looks wrong is judged again once caught up. */
+  #onceCaughtUp(check: () => void): void {
+    if (this.#checks.push(check) > 1) return;
     const confirm = async (): Promise<void> => {
-      const due = this.#suspicions.splice(0);
+      const due = this.#checks.splice(0);
       await this.#catchUp();
-      for (const { track, trace, oldest, after, at } of due) {
-        const fault = faultIn(trace, this.#allowed(track, oldest), this.#backends.fitsLately);
-        if (fault) this.#losses.push({ ...fault, owner: track.owner, request: describeRequest(track), after, at });
-      }
+      for (const one of due) one();
     };
     this.#confirming = this.#confirming.then(confirm).catch((error: unknown) => {
       this.#failure ??= error;

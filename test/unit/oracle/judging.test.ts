@@ -40,10 +40,13 @@ describe("the ledger", () => {
       pathType: "Prefix",
       backend: { service: { name, port: { number: 80 } } },
     }));
-    return declaredByIngress({
-      metadata: { namespace: "shop", name: "web" },
-      spec: { ingressClassName: "alb", rules: [{ http: { paths } }] },
-    });
+    return declaredByIngress(
+      {
+        metadata: { namespace: "shop", name: "web" },
+        spec: { ingressClassName: "alb", rules: [{ http: { paths } }] },
+      },
+      () => [],
+    );
   }
   const owed = ({ tracks }: Ledger) =>
     [...tracks].map(({ address, request, pledges, oldest }) =>
