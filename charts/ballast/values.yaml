@@ -55,8 +55,8 @@ enableServiceMutatorWebhook: true
 serviceMutatorWebhookConfig:
   # Only for a LoadBalancer Service that names neither a class nor a type annotation.
   failurePolicy: Fail
-  # With UPDATE, a Service that becomes a LoadBalancer later gets the class too.
-  operations: [CREATE]
+  # UPDATE is for a Service whose type changes to LoadBalancer.
+  operations: [CREATE, UPDATE]
 webhookConfig:
   # Turns off the warnings that kubectl prints for bad annotations.
   disableIngressValidation: false
@@ -91,8 +91,10 @@ rbac:
   create: true
   # The Secrets that OIDC annotations may name, as in [{namespace: shop, names: [login]}].
   secrets: []
-  # Multi-cluster bindings keep a ConfigMap beside them. False withholds ConfigMaps outside Ballast's namespace.
-  multiClusterTargetGroups: true
+  # The namespaces that have multi-cluster bindings. Each keeps a ConfigMap beside it, so Ballast may write those there.
+  multiClusterNamespaces: []
+  # The same right in every namespace.
+  multiClusterTargetGroups: false
   additionalRules: []
 clusterSecretsPermissions:
   allowAllSecrets: false

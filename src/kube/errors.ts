@@ -85,3 +85,12 @@ export async function retryOnConflict<T>(readAndWrite: () => Promise<T>): Promis
     }
   }
 }
+
+export async function unlessForbidden<T>(request: Promise<T>): Promise<T | "forbidden"> {
+  try {
+    return await request;
+  } catch (error) {
+    if (isForbidden(error)) return "forbidden";
+    throw error;
+  }
+}

@@ -36,11 +36,15 @@
   resourceNames: [{{ quote .name }}]
   verbs: [list, watch{{ if include "ballast.flag" (list .arguments "webhook-cert-secret" "") }}, get, patch{{ end }}]
 {{- if .values.rbac.multiClusterTargetGroups }}
-- { apiGroups: [""], resources: [configmaps], verbs: [get, create, update, delete] }
+{{- include "ballast.rules.multi-cluster" . }}
 {{- end }}
 {{- if .values.clusterSecretsPermissions.allowAllSecrets }}
 - { apiGroups: [""], resources: [secrets], verbs: [get, list, watch] }
 {{- end }}
+{{- end }}
+
+{{- define "ballast.rules.multi-cluster" }}
+- { apiGroups: [""], resources: [configmaps], verbs: [get, create, update, delete] }
 {{- end }}
 
 {{- define "ballast.rules.own.load-balancers" }}

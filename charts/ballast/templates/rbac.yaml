@@ -17,6 +17,9 @@
 {{- include "ballast.grant" (merge (dict "name" (printf "%s-leader" $name) "namespace" $home "rules" $rules) $grant) }}
 
 {{- if eq $half "load-balancers" }}
+{{- range $.Values.rbac.multiClusterNamespaces | default list | uniq }}
+{{- include "ballast.grant" (merge (dict "name" (printf "%s-multi-cluster" $name) "namespace" . "rules" (include "ballast.rules.multi-cluster" $workload)) $grant) }}
+{{- end }}
 {{- $byNamespace := dict }}
 {{- range $.Values.rbac.secrets }}
 {{- $_ := set $byNamespace .namespace (concat (get $byNamespace .namespace | default list) .names) }}

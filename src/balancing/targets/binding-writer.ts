@@ -1,7 +1,7 @@
 import { describeProblem, type Problem } from "../../changes/problem.ts";
 import { filterRecord } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
-import { isForbidden, unlessNotFound } from "../../kube/errors.ts";
+import { hasStatus, isForbidden, KubeError, unlessNotFound } from "../../kube/errors.ts";
 import { addFinalizer, removeFinalizer } from "../../kube/finalizers.ts";
 import { keyOf } from "../../kube/objects/ref.ts";
 import { labelValue } from "../../kube/objects/selector.ts";
@@ -9,6 +9,7 @@ import { formatTime } from "../../kube/objects/time.ts";
 import { customResourceDefinitions, qualifiedName } from "../../kube/resources.ts";
 import type { Term } from "../../runtime/half.ts";
 import { type Binding, bindingFinalizer, type RawBinding, trimBinding } from "./decide/objects.ts";
+import { refusalAnnotation, refusalMark } from "./decide/ownership.ts";
 import { targetGroupBindings } from "./resource.ts";
 import type { Scope } from "./scope.ts";
 
@@ -59,15 +60,33 @@ export class BindingWriter {
     await this.#patch(binding, { metadata: { annotations: { [checkpointAnnotation]: "" } } });
   }
 
+  /** Stores that another binding has the group, or that this one has it now. */
+  async markRefused(binding: Binding, isRefused: boolean): Promise<void> {
+    const mark = isRefused ? refusalMark(binding) : undefined;
+    if (labelValue(binding.annotations, refusalAnnotation) === mark) return;
+    await this.#patch(binding, { metadata: { annotations: { [refusalAnnotation]: mark ?? null } } });
+  }
+
   /** Deleting the CRD deletes every binding, which nobody means as a wish to empty every target group. */
-  async isDefinitionGoing(): Promise<boolean> {
+  async isDefinitionGoing(binding: Binding): Promise<boolean> {
     try {
       const name = qualifiedName(targetGroupBindings);
       const definition = await this.#term.kube.get(customResourceDefinitions, { name });
       return definition === undefined || definition.metadata.deletionTimestamp !== undefined;
     } catch (error) {
-      if (isForbidden(error)) return false;
+      if (isForbidden(error)) return this.#refusesNewBindings(binding);
       throw error;
+    }
+  }
+
+  /** Without the right to read the CRD, the server still says that it is going when it turns down a dry run. */
+  async #refusesNewBindings({ namespace, name, spec }: Binding): Promise<boolean> {
+    try {
+      await this.#term.kube.create(targetGroupBindings, { metadata: { namespace, name }, spec }, { dryRun: true });
+      return false;
+    } catch (error) {
+      if (!(error instanceof KubeError) || hasStatus(error, 429)) throw error;
+      return error.message.includes("custom resource definition is terminating");
     }
   }
 

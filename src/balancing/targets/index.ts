@@ -35,10 +35,10 @@ export class Targets {
   readonly #drainTimes: DrainTimes;
 
   constructor(context: HalfContext, { settings, vpcId, services, wantedBindings, declaredBindings }: TargetsOptions) {
-    const { clock, log, metrics, aws, kube } = context;
+    const { clock, log, metrics, aws, kube, namespace } = context;
     const caches = new TargetCaches(context.watches, services, settings.flag("watch-namespace") || undefined);
     const isPaused = context.options("paused");
-    this.scope = { clock, log, metrics, aws, kube, settings, vpcId, isPaused, caches, wantedBindings };
+    this.scope = { clock, log, metrics, aws, kube, namespace, settings, vpcId, isPaused, caches, wantedBindings };
     this.bindings = caches.bindings;
     this.#drainTimes = new DrainTimes(this.scope, declaredBindings);
   }

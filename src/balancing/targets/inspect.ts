@@ -3,10 +3,11 @@ import { isAwsError } from "../../aws/errors.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { chunked, groupBy } from "../../common/collections.ts";
+import { unlessForbidden } from "../../kube/errors.ts";
 import { keyOf } from "../../kube/objects/ref.ts";
 import { groupKeyOf } from "./caches.ts";
 import type { TargetPod } from "./decide/cluster.ts";
-import { limitProblems, overLimitHealth, zoneProblems } from "./decide/findings.ts";
+import { keptProblems, limitProblems, overLimitHealth, zoneProblems } from "./decide/findings.ts";
 import { judgeGates, judgeUnboundGate, type Verdict } from "./decide/gates.ts";
 import { type Need, unresolvedNeed } from "./decide/needs.ts";
 import { type Binding, serviceKeyOf } from "./decide/objects.ts";
@@ -14,12 +15,13 @@ import { type Health, type LiveTarget, planChanges, planTargets, type TargetPlan
 import { assignRoles, wishesOf } from "./decide/roles.ts";
 import { attributionFromNeeds, ruleChange } from "./decide/rules.ts";
 import { groupGone, isPaused, needsFacts, slipsOf } from "./decide/validity.ts";
-import { emptyWish, type Target, targetKey, type Wish } from "./decide/wish.ts";
+import { emptyWish, mayStillAnswer, type Target, targetKey, type Wish } from "./decide/wish.ts";
 import { LiveTargets, readGroupFacts } from "./groups/live.ts";
 import { TrackedTargets } from "./groups/tracked.ts";
+import { RetainedSources } from "./node-rules/retained.ts";
 import { NetworkSurvey } from "./node-rules/survey.ts";
 import { grantOperation, revokeOperation } from "./node-rules/writer.ts";
-import { failureProblem, type Scope } from "./scope.ts";
+import { failureProblem, type Scope, statePlaceOf } from "./scope.ts";
 
 export interface BindingReport {
   /** The targets that it should have. Its binding has the defaults filled in. */
@@ -54,9 +56,10 @@ async function readGroup(scope: Scope, bindings: readonly Binding[], isEmpty: bo
   const reader = new LiveTargets(scope.clock);
   if (!isEmpty) await reader.read(aws.reads, wishes[0].binding);
   const live = reader.targets ?? new Map<string, LiveTarget>();
-  const owned = await new TrackedTargets(scope.kube).ownedBy(wishes.map(({ binding }) => binding));
+  const owned = await new TrackedTargets(statePlaceOf(scope, scope.kube)).ownedBy(wishes.map(({ binding }) => binding));
   const maxTargets = settings.flag("max-targets-per-target-group");
-  const plan: TargetPlan = planTargets({ wishes, live, owned, maxTargets, canCover: () => false });
+  const mayServe = (target: Target): boolean => mayStillAnswer(target, caches);
+  const plan: TargetPlan = planTargets({ wishes, live, owned, maxTargets, canCover: () => false, mayServe });
   const changes = planChanges(wishes, plan);
   const healthOf = (target: Target): Health | undefined =>
     live.get(targetKey(target)) ?? (plan.overLimit.includes(target) ? overLimitHealth : undefined);
@@ -65,7 +68,13 @@ async function readGroup(scope: Scope, bindings: readonly Binding[], isEmpty: bo
     ...reportOn(scope, wish, undefined, healthOf),
     live: [...live.values()],
     changes: changes.filter(({ subject }) => subject === wish.binding),
-    problems: [...wish.problems, ...limitProblems(wish, plan), ...zoneProblems(wish, live), ...slipsOf(wish.binding)],
+    problems: [
+      ...wish.problems,
+      ...keptProblems(wish, plan),
+      ...limitProblems(wish, plan),
+      ...zoneProblems(wish, live),
+      ...slipsOf(wish.binding),
+    ],
   }));
   return [...reports, ...refused];
 }
@@ -109,7 +118,9 @@ export async function inspectNodeRules(
     return { ...survey.needOf(wish), isLeaving: wish.binding.isDeleting };
   });
   const foreign = scope.caches.foreignBindings?.values().map(unresolvedNeed) ?? [];
-  const { grant, revoke, revokeLater } = survey.plan([...needs, ...foreign]);
+  const retained = new RetainedSources(statePlaceOf(scope, scope.kube), scope.clock);
+  const isRead = (await unlessForbidden(retained.refresh(scope.caches.bindings))) !== "forbidden";
+  const { grant, revoke, revokeLater } = survey.plan([...needs, ...foreign], isRead ? retained.sources : []);
   const changes = [
     ...grant.map((rule) => ruleChange(grantOperation, [rule], attributionFromNeeds(rule, needs))),
     ...[...revoke, ...revokeLater].map((rule) =>

@@ -1,7 +1,9 @@
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { messageOf } from "../../common/errors.ts";
+import type { KubeClient } from "../../kube/client.ts";
 import { isForbidden } from "../../kube/errors.ts";
+import type { StatePlace } from "../../kube/state.ts";
 import type { HalfContext } from "../../runtime/half.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { ExpectedBinding } from "../sources/index.ts";
@@ -9,13 +11,17 @@ import type { TargetCaches } from "./caches.ts";
 import type { Binding } from "./decide/objects.ts";
 
 /** What the parts of this folder share. Nothing in it can write to AWS. */
-export interface Scope extends Pick<HalfContext, "clock" | "log" | "metrics" | "aws" | "kube"> {
+export interface Scope extends Pick<HalfContext, "clock" | "log" | "metrics" | "aws" | "kube" | "namespace"> {
   readonly settings: BalancingSettings;
   readonly vpcId: string;
   /** `--paused` */
   readonly isPaused: boolean;
   readonly caches: TargetCaches;
   readonly wantedBindings: (namespace: string) => readonly ExpectedBinding[];
+}
+
+export function statePlaceOf({ namespace, settings }: Scope, kube: KubeClient): StatePlace {
+  return { kube, namespace, owner: settings.flag("leader-election-id") };
 }
 
 /** AWS may answer a read from before a write. For this long, our own write is believed instead. */

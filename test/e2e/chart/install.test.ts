@@ -126,6 +126,9 @@ test("new pods get their gates, new Services the class, and kubectl prints what 
   for (const annotations of [{}, { [nlb("type")]: "external" }]) {
     expect((await newService("bare", {}, annotations, dryRun)).spec?.loadBalancerClass).toBe("service.k8s.aws/nlb");
   }
+  const becomePublic = { spec: { type: "LoadBalancer" } };
+  const changed = await world.kube.patch(services, { namespace: "shop", name: "inside" }, becomePublic, dryRun);
+  expect(changed.spec?.loadBalancerClass).toBe("service.k8s.aws/nlb");
   const printed = await shell(
     world,
     folder,
@@ -147,8 +150,9 @@ test("its ServiceAccount can read only the Secrets that it was given, and change
     kube.can("update", kinds.leases, { namespace, name: "kube-scheduler" }),
     kube.can("delete", kinds.nodes),
     kube.can("patch", pods),
+    kube.can("update", kinds.configMaps, { namespace: "shop", name: "settings" }),
   ]).finally(() => kube.close());
-  expect(answers).toEqual([true, false, false, false, false, false, false, false]);
+  expect(answers).toEqual([true, false, false, false, false, false, false, false, false]);
 });
 
 test("a failed or held Ingress says so in its annotations, for as long as that lasts", async () => {

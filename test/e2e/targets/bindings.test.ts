@@ -1,6 +1,8 @@
 import { describe, expect, test } from "vitest";
+import { parseManifests } from "../../../sandbox/manifests.ts";
 import { targetGroupBindings } from "../../../src/balancing/targets/index.ts";
 import { configMaps, nodes, pods, services } from "../../../src/kube/resources.ts";
+import { renderText } from "../../support/chart.ts";
 import { eventually, useWorld } from "../../support/world.ts";
 import { addPod, bind, gateShows, networking, reaches, readyTargets, targetGroup } from "./scene.ts";
 
@@ -150,7 +152,7 @@ describe.concurrent("targets", () => {
     await ns.event(targetGroupBindings, "web", /Warning BackendNotFound: Service .*web does not exist/);
   });
 
-  test("a second binding on a group is refused, and takes over when the first goes", async () => {
+  test("a second binding on a group is refused, and takes over only when it is edited after the first has gone", async () => {
     const { ns, group } = await served();
     await ns.deployment("web");
     await ns.app("other", { replicas: 1 });
@@ -160,7 +162,25 @@ describe.concurrent("targets", () => {
     await group.holds(await readyTargets(ns));
     await ns.delete(targetGroupBindings, "web");
     await ns.gone(targetGroupBindings, "web");
+    await ns.event(targetGroupBindings, "z-rival", /TargetGroupAlreadyBound.*does not take it over by waiting/);
+    expect(group.targets()).toEqual([]);
+    await ns.patch(targetGroupBindings, "z-rival", { spec: { serviceRef: { port: "http" } } });
     await group.holds(others);
+    expect((await reaches(ns, "z-rival")).metadata.annotations).toBeUndefined();
+  });
+
+  test("a binding with a mistyped Service leaves the group's targets alone, also when it is deleted", async () => {
+    const ns = await world.namespace();
+    const group = targetGroup(world);
+    register(group, "10.0.64.240");
+    await bind(ns, "web", { targetGroupARN: group.arn, serviceRef: { name: "wbe", port: 80 } });
+    await ns.event(targetGroupBindings, "web", /Warning BackendNotFound: .*wbe does not exist/);
+    await ns.service("web");
+    await ns.patch(targetGroupBindings, "web", { spec: { serviceRef: { name: "web" } } });
+    await reaches(ns, "web", "TargetsKept");
+    await ns.delete(targetGroupBindings, "web");
+    await ns.gone(targetGroupBindings, "web");
+    expect(group.targets()).toEqual(["10.0.64.240:80"]);
   });
 
   test("a binding that contradicts its group causes no write", async () => {
@@ -175,14 +195,21 @@ describe.concurrent("targets", () => {
     expect(world.aws.writes().filter(({ input }) => group.isMeant(input))).toEqual([]);
   });
 
-  test("a multi-cluster binding removes only its own targets", async () => {
-    const { ns, group } = await served({ spec: { multiClusterTargetGroup: true } });
+  test("a multi-cluster binding removes only its own targets, before and after it may have its ConfigMap", async () => {
+    const ns = await world.namespace();
+    const group = targetGroup(world);
     register(group, "10.0.64.250");
-    await ns.deployment("web");
+    await ns.app("web");
+    await bind(ns, "web", { targetGroupARN: group.arn, multiClusterTargetGroup: true });
+    expect((await reaches(ns, "web", "TargetListForbidden")).message).toContain("rbac.multiClusterTargetGroups");
     await group.holds([...(await readyTargets(ns)), "10.0.64.250:80"]);
     await ns.deployment("web", { replicas: 1 });
     const [own] = await readyTargets(ns, 1);
     await group.holds([own, "10.0.64.250:80"]);
+    const rendered = parseManifests(await renderText({ rbac: { multiClusterNamespaces: [ns.name] } }));
+    await ns.apply(...rendered.filter(({ metadata }) => metadata.namespace === ns.name));
+    await reaches(ns, "web");
+    expect(await world.kube.list(configMaps, { labelSelector: "ballast/state=tracked-targets" })).toEqual([]);
     await eventually(async () =>
       expect((await ns.get(configMaps, "aws-lbc-targets-web")).data).toEqual({ targets: own }),
     );

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { targetGroupBindings } from "../../../src/balancing/targets/index.ts";
-import { customResourceDefinitions, pods, services } from "../../../src/kube/resources.ts";
+import { customResourceDefinitions, defineResource, pods, services } from "../../../src/kube/resources.ts";
 import { eventually, useWorld } from "../../support/world.ts";
 import { addPod, bind, networking, reaches, readyTargets, targetGroup } from "./scene.ts";
 
@@ -128,11 +128,56 @@ test("a binding that was deleted with its Service during a stop is cleaned up, d
   expect(shop.group.openPorts()).toContain("3000-9000");
 });
 
-test("deleting the CRD leaves targets and rules as they are", async () => {
+test("a refusal, targets kept after a mistyped edit, and a multi-cluster list all outlast a restart", async () => {
+  const [held, edited, shared] = await Promise.all([site(7001), site(7002), site(7003)]);
+  await bind(held.ns, "copy", { targetGroupARN: held.group.arn });
+  await reaches(held.ns, "copy", "TargetGroupAlreadyBound");
+  await held.ns.delete(targetGroupBindings, "web");
+  await held.ns.gone(targetGroupBindings, "web");
+  const kept = edited.group.targets();
+  await edited.ns.patch(targetGroupBindings, "web", { spec: { serviceRef: { name: "wbe" } } });
+  await reaches(edited.ns, "web", "BackendNotFound");
+  await shared.ns.patch(targetGroupBindings, "web", { spec: { multiClusterTargetGroup: true } });
+  await reaches(shared.ns, "web", "TargetListForbidden");
+  await world.controller.stop();
+  await shared.ns.delete(pods, "first");
+  await restart();
+  await shared.group.holds([]);
+  await swept(world.mark());
+  expect([held.group.targets(), edited.group.targets(), edited.group.openPorts()]).toEqual([[], kept, ["7002-7002"]]);
+  await edited.ns.delete(pods, "first");
+  await edited.group.holds([]);
+});
+
+test("deleting the CRD leaves targets and rules as they are, also after it is back and without the right to read it", async () => {
+  const clusterRoles = defineResource({
+    apiVersion: "rbac.authorization.k8s.io/v1",
+    kind: "ClusterRole",
+    plural: "clusterroles",
+    namespaced: false,
+  });
+  const role = "ballast-load-balancers";
+  const { rules } = await world.root.get(clusterRoles, role);
+  await world.root.patch(clusterRoles, role, {
+    rules: rules.filter(({ resources }) => resources[0] !== "customresourcedefinitions"),
+  });
+  const { metadata, spec } = await world.root.get(customResourceDefinitions, "targetgroupbindings.elbv2.k8s.aws");
+  await blog.ns.ingress("web");
+  await blog.ns.hostname("web");
+  await eventually(async () =>
+    expect((await blog.ns.list(targetGroupBindings)).map(({ status }) => status?.observedGeneration > 0)).toEqual([
+      true,
+      true,
+    ]),
+  );
+  await swept(world.mark());
   const mark = world.mark();
   await world.root.delete(customResourceDefinitions, "targetgroupbindings.elbv2.k8s.aws");
   await world.root.gone(customResourceDefinitions, "targetgroupbindings.elbv2.k8s.aws");
   await world.controller.stop();
+  await world.kube.create(customResourceDefinitions, { metadata: { name: metadata.name }, spec });
+  await restart();
+  await swept(mark);
   expect(mark.writes()).toEqual([]);
   expect([shop.group.targets().length, blog.group.targets().length]).toEqual([1, 2]);
 });

@@ -47,9 +47,20 @@ async function scene(flags = {}) {
     flag: readFlags(balancingFlags, given),
     gate: readFlags(balancingGates, new Map()),
   };
-  const scope = { clock, log, metrics, aws, settings, vpcId: vpc.id, caches: world.caches, wantedBindings: () => [] };
+  const kube = { list: async () => [] };
+  const scope = {
+    kube,
+    clock,
+    log,
+    metrics,
+    aws,
+    settings,
+    vpcId: vpc.id,
+    caches: world.caches,
+    wantedBindings: () => [],
+  };
   const executor = new Executor({ aws, log, metrics, mayWrite: () => true, journal: { record() {} } });
-  const term = { signal: stop.signal, executor, reporter: { report() {}, warn() {} } };
+  const term = { kube, signal: stop.signal, executor, reporter: { report() {}, warn() {} } };
   const addGroup = (name: string, tags = {}) => ec2.addSecurityGroup({ vpcId: vpc.id, name, tags });
   const subnetId = privateSubnets[0].id;
   const { id: instanceId } = ec2.launchInstance({ subnetId, securityGroupIds: [nodeSecurityGroup.id], bootMs: 0 });

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { assignRoles, wishesOf } from "../../../src/balancing/targets/decide/roles.ts";
 import { needsFacts, slipsOf } from "../../../src/balancing/targets/decide/validity.ts";
 import { arn, binding, cluster } from "./cluster.ts";
@@ -55,7 +55,60 @@ test("deleting a binding that was refused asks nothing of the group", () => {
   const conditions = [{ type: "Ready", status: "False", reason: "TargetGroupAlreadyBound" }];
   const wishes = (one) => wishesOf(assignRoles([one], facts, false), cluster().caches, true);
   expect(wishes(binding({}, deleted, { conditions }))).toEqual([]);
-  expect(wishes(binding({}, deleted))).toMatchObject([{ targets: [] }]);
+  expect(wishes(binding({}, deleted, { observedGeneration: 1 }))).toMatchObject([{ targets: [] }]);
+});
+
+test("deleting a binding that was never applied empties the group only if it may have filled it", () => {
+  const world = cluster();
+  world.pod("p", "10.0.0.1");
+  const wishes = (serviceRef) =>
+    wishesOf(assignRoles([binding({ serviceRef }, deleted)], facts, false), world.caches, true);
+  expect(wishes({ name: "web", port: 80 })).toMatchObject([{ targets: [] }]);
+  expect([wishes({ name: "wbe", port: 80 }), wishes({ name: "web", port: 81 })]).toEqual([[], []]);
+});
+
+describe("a refused binding", () => {
+  const applied = { observedGeneration: 1 };
+  const inStatus = { conditions: [{ type: "Ready", reason: "TargetGroupAlreadyBound", observedGeneration: 1 }] };
+  const marked = { annotations: { "ballast/refused": "web/1" } };
+
+  describe.each([
+    ["its status", {}, inStatus],
+    ["its annotation", marked, undefined],
+  ])("known by %s", (_, metadata, status) => {
+    const copy = (spec = {}, generation = 1) => binding(spec, { ...metadata, generation }, status);
+
+    test("gets a free group only after an edit", () => {
+      expect([servedOf(copy()), servedOf(copy({}, 2))]).toEqual([[], ["web"]]);
+    });
+
+    test("yields to a younger binding, even after an edit", () => {
+      expect(servedOf(copy(), binding({}, younger))).toEqual(["a-younger"]);
+      expect(servedOf(copy({}, 2), binding({}, younger, applied))).toEqual(["a-younger"]);
+    });
+
+    test("shares the group once both are multi-cluster", () => {
+      expect(servedOf(copy(shared), binding(shared, younger, applied))).toEqual(["a-younger", "web"]);
+    });
+  });
+
+  test("passes no refusal on to one that is created from its YAML", () => {
+    expect(servedOf(binding({}, { ...marked, uid: "new" }))).toEqual(["web"]);
+  });
+
+  test("is also one that came before the holder's deletion while Ballast was not running", () => {
+    const holder = binding({}, deleted, applied);
+    expect(servedOf(holder, binding({}, younger))).toEqual([]);
+    expect(servedOf(holder, binding({}, { ...younger, creationTimestamp: deleted.deletionTimestamp }))).toEqual([
+      "a-younger",
+    ]);
+  });
+
+  test("is also an older one that an edit corrects or points at a group in use", () => {
+    const holder = binding({}, younger, applied);
+    expect(servedOf(binding({}, { generation: 2 }), holder)).toEqual(["a-younger"]);
+    expect(servedOf(binding({}, { generation: 2 }, applied), holder)).toEqual(["a-younger"]);
+  });
 });
 
 test("a brake that cannot be read still brakes, and is reported", () => {

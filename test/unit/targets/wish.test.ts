@@ -1,7 +1,13 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { planTargets } from "../../../src/balancing/targets/decide/plan.ts";
-import { emptyWish, stillAnswers, targetKey, wishOf } from "../../../src/balancing/targets/decide/wish.ts";
+import {
+  emptyWish,
+  mayStillAnswer,
+  stillAnswers,
+  targetKey,
+  wishOf,
+} from "../../../src/balancing/targets/decide/wish.ts";
 import { binding, cluster } from "./cluster.ts";
 
 const wanted = ({ caches }, spec = {}, failOpen = true) =>
@@ -184,4 +190,40 @@ test.each([
   world.slice({ ports: protocols.map((name) => ({ name, port: onPods[name] })) });
   expect(wanted(world, { targetGroupProtocol })).toEqual([`10.0.0.1:${port}`]);
   expect(wanted(world, { targetGroupProtocol, targetType: "instance" })).toEqual([`i-a:${22000 + port}`]);
+});
+
+describe("a binding that yields no target", () => {
+  const deregistered = (spec, metadata, status) => {
+    const world = cluster();
+    world.pod("p", "10.0.0.1");
+    world.node("a", { address: "10.0.9.9" });
+    world.service({ selector: undefined }, "empty");
+    const ids = spec.targetType === "instance" ? ["i-a", "i-gone"] : ["10.0.0.1", "10.0.9.9", "10.0.0.2"];
+    const live = new Map(ids.map((id) => [`${id}:30080`, { id, port: 30080, state: "healthy" }]));
+    const wishes = [wishOf(binding(spec, metadata, status), world.caches, true)];
+    const mayServe = (target) => mayStillAnswer(target, world.caches);
+    return planTargets({ wishes, live, maxTargets: 0, canCover: () => false, mayServe }).deregister.map(({ id }) => id);
+  };
+
+  describe.each([
+    ["a mistyped Service", { serviceRef: { name: "wbe", port: 80 } }],
+    ["a mistyped port", { serviceRef: { name: "web", port: 81 } }],
+    ["a Service with no pod", { serviceRef: { name: "empty", port: 80 } }],
+    ["another address family", { ipAddressType: "ipv6" }],
+    ["a mistyped Service of instance targets", { targetType: "instance", serviceRef: { name: "wbe", port: 80 } }],
+    ["a mistyped node selector", { targetType: "instance", nodeSelector: { matchLabels: { egde: "yes" } } }],
+  ])("for %s", (_, spec) => {
+    test("deregisters nothing when it is new", () => {
+      expect(deregistered(spec, {}, undefined)).toEqual([]);
+    });
+
+    test("deregisters only dead targets when it was edited", () => {
+      const dead = spec.targetType ? "i-gone" : "10.0.0.2";
+      expect(deregistered(spec, { generation: 2 }, { observedGeneration: 1 })).toEqual([dead]);
+    });
+  });
+
+  test("empties the group when its Service is deleted", () => {
+    expect(deregistered({ serviceRef: { name: "gone", port: 80 } }, {}, { observedGeneration: 1 })).toHaveLength(3);
+  });
 });

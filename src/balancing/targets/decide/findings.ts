@@ -5,7 +5,7 @@ import { listInWords } from "../../../common/text.ts";
 import { labelValue } from "../../../kube/objects/selector.ts";
 import { gatePrefix } from "./cluster.ts";
 import { wantsGates } from "./gates.ts";
-import { type Binding, describeGroup } from "./objects.ts";
+import { type Binding, describeGroup, serviceKeyOf } from "./objects.ts";
 import type { Health, LiveTarget, TargetPlan } from "./plan.ts";
 import { type Target, targetKey, type WantedTarget, type Wish } from "./wish.ts";
 
@@ -37,6 +37,23 @@ export function zoneProblems({ binding, targets }: Wish, live: ReadonlyMap<strin
   const evidence = `Pods in ${listInWords(unique(zones).sort())} get no traffic, because the load balancer has no subnet there.`;
   const remedy = "Add a subnet of that zone to the load balancer, or keep the pods out of it.";
   return [{ code: "ZoneNotServed", subject: binding, evidence, remedy }];
+}
+
+export function keptProblems({ binding, keeps, problems, spared }: Wish, { kept }: TargetPlan): Problem[] {
+  if (!keeps || kept.length === 0 || problems.length > 0 || spared === "all") return [];
+  const [cause, check] =
+    binding.spec.targetType === "instance"
+      ? ["No node qualifies as a target", "Check spec.nodeSelector."]
+      : [`Service ${serviceKeyOf(binding)} has no ready pod`, "Check spec.serviceRef and the Service's selector."];
+  const evidence = `${cause}, so the earlier targets of ${describeGroup(binding)} stay.`;
+  return [
+    {
+      code: "TargetsKept",
+      subject: binding,
+      evidence,
+      remedy: `${check} They are deregistered once there is a new one.`,
+    },
+  ];
 }
 
 export function driftProblems(binding: Binding, missing: readonly Target[], foreign: readonly Target[]): Problem[] {

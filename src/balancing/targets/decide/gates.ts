@@ -6,6 +6,7 @@ import type { ServiceObject } from "../../model/objects.ts";
 import type { ExpectedBinding } from "../../sources/index.ts";
 import { gatePrefix, type TargetPod, type TargetsView } from "./cluster.ts";
 import { type Binding, gateAnnotation, serviceKeyOf, switchOf } from "./objects.ts";
+import { refusedGeneration } from "./ownership.ts";
 import type { Health } from "./plan.ts";
 import { alreadyBoundCode, groupGoneCode } from "./validity.ts";
 import type { Target, Wish } from "./wish.ts";
@@ -43,6 +44,8 @@ const longestGateName = 63;
 const opens = (reason: string, message: string): Verdict => ({ open: true, reason, message });
 const waits = (reason: string, message: string): Verdict => ({ open: false, reason, message });
 const neverServes = (code: string | undefined): boolean => code === groupGoneCode || code === alreadyBoundCode;
+const mayServe = (binding: Binding): boolean =>
+  !neverServes(binding.ready?.reason) && refusedGeneration(binding) === undefined;
 const isSettled = (pod: TargetPod, now: number): boolean => now - (pod.waiting?.createdAt ?? 0) >= releaseDelayMs;
 
 function selects(service: ReturnType<TargetsView["service"]>, labels: Labels | undefined): boolean {
@@ -69,7 +72,7 @@ export function gatesForNewPod(
   const present = bindings.filter((binding) => !binding.isDeleting);
   const names = new Set(present.map(({ name }) => name));
   const gating = [
-    ...present.filter((one) => isSelected(one.spec.serviceRef) && wantsGates(one) && !neverServes(one.ready?.reason)),
+    ...present.filter((one) => isSelected(one.spec.serviceRef) && wantsGates(one) && mayServe(one)),
     ...expected.filter((one) => one.targetType === "ip" && !names.has(one.name) && isSelected(one.serviceRef)),
   ];
   return [...new Set(gating.map(({ name }) => gatePrefix + name))].sort();

@@ -37,6 +37,7 @@ export interface Binding extends ObjectRef {
   readonly isDeleting: boolean;
   /** RFC 3339, to the second. */
   readonly createdAt: string;
+  readonly deletedAt: string | undefined;
   readonly generation: number;
   /** The last generation whose targets and node rules were applied in full. */
   readonly observedGeneration: number | undefined;
@@ -59,6 +60,7 @@ export function trimBinding({ metadata, spec, status }: RawBinding): Binding {
     finalizers: metadata.finalizers ?? [],
     isDeleting: metadata.deletionTimestamp !== undefined,
     createdAt: metadata.creationTimestamp ?? "",
+    deletedAt: metadata.deletionTimestamp,
     generation: metadata.generation ?? 0,
     observedGeneration: status?.observedGeneration,
     ready,

@@ -24,6 +24,7 @@ export interface PlanInput {
   readonly maxTargets: number;
   /** Whether an unwanted target could go on serving until its successors do. */
   readonly canCover: (target: Target) => boolean;
+  readonly mayServe: (target: Target) => boolean;
 }
 
 export interface TargetPlan {
@@ -32,15 +33,18 @@ export interface TargetPlan {
   readonly register: readonly WantedTarget[];
   /** Unwanted, but the only ones that serve. */
   readonly covering: readonly LiveTarget[];
+  /** Unwanted, but a new or edited binding has none to put in their place. */
+  readonly kept: readonly LiveTarget[];
   readonly overLimit: readonly Target[];
 }
 
-export function planTargets({ wishes, live, owned, maxTargets, canCover }: PlanInput): TargetPlan {
+export function planTargets({ wishes, live, owned, maxTargets, canCover, mayServe }: PlanInput): TargetPlan {
   const wanted = new Map(wishes.flatMap((wish) => wish.targets.map((target) => [targetKey(target), target])));
   const isSpared = ({ id }: Target): boolean => wishes.some(({ spared }) => spared === "all" || spared.has(id));
-  const surplus = [...live]
-    .filter(([key, target]) => !wanted.has(key) && (owned?.has(key) ?? true) && !isSpared(target))
-    .map(([, target]) => target);
+  const isKept = (target: Target): boolean =>
+    wishes.some(({ keeps }) => keeps === "all" || (keeps === "serving" && !isSpared(target) && mayServe(target)));
+  const unwanted = [...live].filter(([key]) => !wanted.has(key) && (owned?.has(key) ?? true)).map(([, one]) => one);
+  const surplus = unwanted.filter((target) => !isSpared(target) && !isKept(target));
   const missing = [...wanted].filter(([key]) => !live.has(key)).map(([, target]) => target);
   const room = maxTargets === 0 ? missing.length : Math.max(0, maxTargets - live.size + surplus.length);
   const isServed = [...wanted.keys()].some((key) => live.get(key)?.state === "healthy");
@@ -51,6 +55,7 @@ export function planTargets({ wishes, live, owned, maxTargets, canCover }: PlanI
     deregister: surplus.filter((target) => !covering.has(target)),
     register: missing.slice(0, room),
     covering: [...covering],
+    kept: unwanted.filter(isKept),
     overLimit: missing.slice(room),
   };
 }
@@ -101,4 +106,9 @@ export function planChanges(wishes: readonly Wish[], { register, deregister, cov
     ),
     ...change("DeregisterTargets", remover, [...deregister, ...covering]),
   ];
+}
+
+/** Whether the binding's spec is still to take effect. Until it does, a restart or its deletion must know that. */
+export function isHeld({ keeps, problems }: Wish, { kept }: TargetPlan): boolean {
+  return keeps !== undefined && (kept.length > 0 || (keeps === "all" && problems.length > 0));
 }

@@ -2,16 +2,8 @@
 import type { Problem } from "../../../changes/problem.ts";
 import type { TargetsView } from "./cluster.ts";
 import { type Binding, groupNameIn, isAsGoodAsGone } from "./objects.ts";
-import {
-  admit,
-  alreadyBoundCode,
-  defaultsOf,
-  faultOf,
-  type GroupFacts,
-  invalidCode,
-  isPaused,
-  needsFacts,
-} from "./validity.ts";
+import { admit, refusedGeneration } from "./ownership.ts";
+import { defaultsOf, faultOf, type GroupFacts, invalidCode, isPaused, needsFacts } from "./validity.ts";
 import { emptyWish, type Wish, wishOf } from "./wish.ts";
 
 export interface Roles {
@@ -35,7 +27,10 @@ export function assignRoles(bindings: readonly Binding[], facts: GroupFacts | un
     });
   // One that an edit has made invalid keeps its claim, or a rival would take its targets.
   const contenders = judged.filter(({ binding, fault }) => !fault || binding.observedGeneration !== undefined);
-  const { admitted, refused: rivals } = admit(contenders.map(({ binding }) => binding));
+  const { admitted, refused: rivals } = admit(
+    contenders.map(({ binding }) => binding),
+    leaving,
+  );
   const refused = judged.flatMap(({ binding, fault }) => {
     const problem = fault ?? rivals.find(({ subject }) => subject === binding);
     return problem ? [{ binding, problem, keeps: admitted.includes(binding) }] : [];
@@ -43,16 +38,19 @@ export function assignRoles(bindings: readonly Binding[], facts: GroupFacts | un
   return { served: admitted.filter((one) => !refused.some(({ binding }) => binding === one)), refused, leaving };
 }
 
-function hadTargets({ spec, ready, observedGeneration }: Binding): boolean {
-  const wasRefused = ready?.reason === alreadyBoundCode || (ready?.reason === invalidCode && !observedGeneration);
-  return groupNameIn(spec.targetGroupARN) !== undefined && !wasRefused;
+/** Deleting a binding that never worked must not empty a group that something else has filled. */
+function hadTargets(binding: Binding, view: TargetsView): boolean {
+  const { spec, ready, observedGeneration } = binding;
+  if (groupNameIn(spec.targetGroupARN) === undefined || refusedGeneration(binding) !== undefined) return false;
+  if (observedGeneration !== undefined) return true;
+  return ready?.reason !== invalidCode && wishOf(binding, view, true).keeps !== "all";
 }
 
 /** Everything that is asked of the group. Empty when no binding may touch it. */
 export function wishesOf({ served, refused, leaving }: Roles, view: TargetsView, failOpen: boolean): Wish[] {
   const active = [
     ...served.map((binding) => wishOf(binding, view, failOpen)),
-    ...leaving.filter(hadTargets).map((binding) => emptyWish(binding)),
+    ...leaving.filter((binding) => hadTargets(binding, view)).map((binding) => emptyWish(binding)),
   ];
   const frozen = refused
     .filter(({ keeps }) => keeps)

@@ -53,10 +53,17 @@ function abandonedSources(needs: readonly Need[]): Set<string> {
   return abandoned;
 }
 
-export function planRules(needs: readonly Need[], live: readonly LiveRule[], asRanges: boolean): RulePlan {
+/** @param retained sources whose rules stay although no binding names them */
+export function planRules(
+  needs: readonly Need[],
+  live: readonly LiveRule[],
+  asRanges: boolean,
+  retained: Need["guards"] = [],
+): RulePlan {
+  const allGuards = [retained, ...needs.map(({ guards }) => guards)];
   const abandoned = abandonedSources(needs);
-  const guardsAll = needs.some(({ guards }) => guards === "all");
-  const guarded = new Set(needs.flatMap(({ guards }) => (guards === "all" ? [] : guards)));
+  const guardsAll = allGuards.includes("all");
+  const guarded = new Set(allGuards.flatMap((guards) => (guards === "all" ? [] : guards)));
   const isGuarded = ({ source }: NodeRule): boolean => guarded.has(source) || (guardsAll && !abandoned.has(source));
   const liveKeys = new Set(live.map(ruleKey));
   const ranges = aggregate(

@@ -1,6 +1,5 @@
-// What upstream decides in its webhooks for a binding: its defaults, whether it is sound, and who owns a group.
+// What upstream decides in its webhooks for a binding: its defaults, and whether it is valid.
 import type { Problem } from "../../../changes/problem.ts";
-import { sortedBy } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
 import { keyOf } from "../../../kube/objects/ref.ts";
 import type { Requirement } from "../../../kube/objects/selector.ts";
@@ -119,25 +118,6 @@ export function slipsOf(binding: Binding): Problem[] {
 
 export function isPaused(binding: Binding): boolean {
   return (switchOf(binding, pausedAnnotation) ?? false) !== false;
-}
-
-/** Of several bindings on one group the oldest is served, and the rest only if both it and they are multi-cluster. */
-export function admit(bindings: readonly Binding[]): { admitted: Binding[]; refused: Problem[] } {
-  const [first, ...later] = sortedBy(
-    bindings,
-    (binding) => `${binding.createdAt} ${binding.observedGeneration === undefined ? 1 : 0} ${keyOf(binding)}`,
-  );
-  if (!first) return { admitted: [], refused: [] };
-  const shares = ({ spec }: Binding): boolean => !!(first.spec.multiClusterTargetGroup && spec.multiClusterTargetGroup);
-  const refused = later
-    .filter((binding) => !shares(binding))
-    .map((binding) => ({
-      code: alreadyBoundCode,
-      subject: binding,
-      evidence: `TargetGroupBinding ${keyOf(first)} already binds ${describeGroup(first)}.`,
-      remedy: `Set spec.multiClusterTargetGroup on both to share it, or remove this one: ${removalCommand(binding)}`,
-    }));
-  return { admitted: [first, ...later.filter(shares)], refused };
 }
 
 export function groupGone(binding: Binding): Problem {

@@ -5,6 +5,7 @@ import { keyOf } from "../../../kube/objects/ref.ts";
 import { labelValue, matchesSelector } from "../../../kube/objects/selector.ts";
 import type { Labels } from "../../../kube/objects/wire.ts";
 import { findServicePort, type ServiceObject, type ServicePortSpec } from "../../model/objects.ts";
+import { stackOfLabels } from "../../model/stack-id.ts";
 import type { SliceEndpoint, TargetNode, TargetPod, TargetsView } from "./cluster.ts";
 import { type Binding, removalCommand, serviceKeyOf } from "./objects.ts";
 
@@ -25,6 +26,8 @@ export interface Wish {
   readonly targets: readonly WantedTarget[];
   /** The IDs that stay registered, on whatever port, because what they should be cannot be told. */
   readonly spared: ReadonlySet<string> | "all";
+  /** Of a new or edited binding that yields no target: the registered ones that stay, since that may be a mistake. */
+  readonly keeps?: "all" | "serving";
   readonly problems: readonly Problem[];
 }
 
@@ -49,10 +52,26 @@ export function isCertain({ spared }: Wish): boolean {
 
 /** The targets that a binding should have now. `failOpen` falls back on nodes of unknown health. */
 export function wishOf(binding: Binding, view: TargetsView, failOpen: boolean): Wish {
+  const wish = wishFromService(binding, view, failOpen);
+  return wish.targets.length > 0 ? wish : { ...wish, keeps: keptWithoutTargets(binding) };
+}
+
+/** Once a spec has been applied, having no target is the Service's doing, and is obeyed. */
+function keptWithoutTargets({ generation, observedGeneration, labels, spec }: Binding): Wish["keeps"] {
+  if (observedGeneration === generation) return undefined;
+  // Whether targets that something else registered still serve cannot be told from the cluster.
+  const mayBeForeign = observedGeneration === undefined && !stackOfLabels(labels) && !spec.multiClusterTargetGroup;
+  return mayBeForeign ? "all" : "serving";
+}
+
+function wishFromService(binding: Binding, view: TargetsView, failOpen: boolean): Wish {
   const service = view.service(serviceKeyOf(binding));
   if (service === "unread") return { ...emptyWish(binding), spared: "all" };
   if (!service) {
-    const evidence = `Service ${serviceKeyOf(binding)} does not exist, so the binding has no targets.`;
+    const outcome = keptWithoutTargets(binding)
+      ? "no target is added, and those that serve stay"
+      : "the binding has no targets";
+    const evidence = `Service ${serviceKeyOf(binding)} does not exist, so ${outcome}.`;
     const remedy = `Create it, correct spec.serviceRef, or remove the binding: ${removalCommand(binding)}`;
     return emptyWish(binding, [{ code: "BackendNotFound", subject: binding, evidence, remedy }]);
   }
@@ -180,4 +199,9 @@ export function stillAnswers({ id, port }: Target, view: TargetsView): boolean {
   if (!id.startsWith("i-")) return view.podsAt(id).some((pod) => pod.containersReady && !pod.isTerminating);
   const node = view.nodes().find(({ instanceId }) => instanceId === id);
   return node?.ready === "True" && canForward(node) && view.isNodePort(port);
+}
+
+/** Also counts a node's own address, where a pod on the host's network may listen. */
+export function mayStillAnswer(target: Target, view: TargetsView): boolean {
+  return stillAnswers(target, view) || view.nodes().some(({ address }) => address === target.id);
 }

@@ -21,7 +21,7 @@ export async function finishDeletion(crew: Crew, tracked: TrackedTargets, bindin
 }
 
 export async function releaseKeepingTargets({ rules, bindings, log }: Crew, binding: Binding): Promise<void> {
-  rules.retain(binding);
+  await rules.retain(binding);
   await bindings.dropFinalizer(binding);
   log.warn(
     `The TargetGroupBinding CRD is being deleted. The targets and rules of ${describeGroup(binding)} stay as they are.`,

@@ -3,10 +3,17 @@ import type { Problem } from "../../../changes/problem.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { keyOf } from "../../../kube/objects/ref.ts";
 import { minutes } from "../../../runtime/clock.ts";
-import { contestedProblem, driftProblems, limitProblems, overLimitHealth, zoneProblems } from "../decide/findings.ts";
+import {
+  contestedProblem,
+  driftProblems,
+  keptProblems,
+  limitProblems,
+  overLimitHealth,
+  zoneProblems,
+} from "../decide/findings.ts";
 import { causeOf, type Health, type LiveTarget, planChanges, planTargets, type TargetPlan } from "../decide/plan.ts";
-import { stillAnswers, type Target, targetKey, type WantedTarget, type Wish } from "../decide/wish.ts";
-import { failureProblem } from "../scope.ts";
+import { mayStillAnswer, stillAnswers, type Target, targetKey, type WantedTarget, type Wish } from "../decide/wish.ts";
+import { failureProblem, statePlaceOf } from "../scope.ts";
 import type { Crew } from "./crew.ts";
 import { LiveTargets } from "./live.ts";
 import { Registrar } from "./registrar.ts";
@@ -32,7 +39,7 @@ export class Filler {
   constructor(crew: Crew) {
     this.#crew = crew;
     this.live = new LiveTargets(crew.clock);
-    this.tracked = new TrackedTargets(crew.term.kube);
+    this.tracked = new TrackedTargets(statePlaceOf(crew, crew.term.kube));
     this.#registrar = new Registrar(crew.term, crew.clock, this.live, crew.ranges);
   }
 
@@ -51,6 +58,7 @@ export class Filler {
       owned,
       maxTargets: settings.flag("max-targets-per-target-group"),
       canCover: (target) => mayCover && stillAnswers(target, caches),
+      mayServe: (target) => mayStillAnswer(target, caches),
     });
     if (plan.covering.length > 0) this.#coveringSince ??= now;
     else if (plan.deregister.length === 0) this.#coveringSince = undefined;
@@ -108,10 +116,12 @@ export class Filler {
     this.#evictions = this.#evictions.filter((at) => this.#crew.clock.now() - at < contestMemoryMs).slice(-2);
     return [
       ...this.#registrar.problems(binding, isOwn),
+      ...keptProblems(wish, plan),
       ...limitProblems(wish, plan),
       ...zoneProblems(wish, this.live.targets ?? new Map()),
       ...driftProblems(binding, tolerated(plan.register), tolerated(plan.deregister)),
       ...(this.#evictions.length > 1 && !binding.spec.multiClusterTargetGroup ? [contestedProblem(binding)] : []),
+      ...this.tracked.problemsOf(binding),
       ...this.#checkpointProblems.filter(({ subject }) => subject.uid === binding.uid),
     ];
   }

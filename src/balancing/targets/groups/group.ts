@@ -8,9 +8,16 @@ import { stackOfLabels } from "../../model/stack-id.ts";
 import { hasUngatedPods } from "../decide/findings.ts";
 import { judgeGates, releaseDelayMs } from "../decide/gates.ts";
 import { type Binding, pausedProblem, serviceKeyOf } from "../decide/objects.ts";
-import type { Health, TargetPlan } from "../decide/plan.ts";
+import { type Health, isHeld, type TargetPlan } from "../decide/plan.ts";
 import { assignRoles, type Roles, wishesOf } from "../decide/roles.ts";
-import { type GroupFacts, groupGone, groupGoneCode, needsFacts, slipsOf } from "../decide/validity.ts";
+import {
+  alreadyBoundCode,
+  type GroupFacts,
+  groupGone,
+  groupGoneCode,
+  needsFacts,
+  slipsOf,
+} from "../decide/validity.ts";
 import { emptyWish, stillAnswers, type Target, type Wish } from "../decide/wish.ts";
 import { failureProblem } from "../scope.ts";
 import type { Crew } from "./crew.ts";
@@ -53,7 +60,8 @@ export class Group {
   /** Reads the targets outside any turn, so that a change of endpoints never waits behind the sweep. */
   async audit(): Promise<void> {
     const [binding] = this.#roles().served;
-    const { live } = this.#filler;
+    const { live, tracked } = this.#filler;
+    tracked.recheck();
     if (!binding?.spec.targetGroupARN || this.#missingSince !== undefined) return;
     try {
       await live.read(this.#crew.aws.backgroundReads, binding);
@@ -97,6 +105,9 @@ export class Group {
     const roles = await this.#prepare();
     if (!roles) return;
     const { caches, settings, rules } = this.#crew;
+    // A refusal must be stored before the binding that caused it is gone. Otherwise targets come first.
+    const refusesFirst = roles.leaving.length > 0;
+    if (refusesFirst) await this.#refuse(roles);
     const wishes = (): Wish[] => wishesOf(roles, caches, settings.gate("EndpointsFailOpen"));
     const [actor] = roles.served.length > 0 ? roles.served : wishes().map(({ binding }) => binding);
     if (!actor) {
@@ -112,8 +123,14 @@ export class Group {
     } else {
       for (const wish of wishes()) rules.update(wish, "changing");
     }
-    for (const { binding, problem, keeps } of roles.refused) {
+    if (!refusesFirst) await this.#refuse(roles);
+  }
+
+  async #refuse({ refused }: Roles): Promise<void> {
+    const { rules, bindings } = this.#crew;
+    for (const { binding, problem, keeps } of refused) {
       rules.update(emptyWish(binding), keeps ? "changing" : "settled");
+      if (problem.code === alreadyBoundCode) await bindings.markRefused(binding, true);
       await this.#tell(binding, problem);
     }
   }
@@ -127,7 +144,7 @@ export class Group {
       this.#missingSince = undefined;
     }
     const roles = this.#facts ? this.#roles() : early;
-    if (roles.leaving.length > 0 && (await bindings.isDefinitionGoing())) {
+    if (roles.leaving[0] && (await bindings.isDefinitionGoing(roles.leaving[0]))) {
       for (const binding of roles.leaving) await releaseKeepingTargets(this.#crew, binding);
       return undefined;
     }
@@ -136,6 +153,7 @@ export class Group {
       const binding = await bindings.storeDefaults(admitted);
       // With its ARN stored, it goes on under the key of that ARN, where its rivals are.
       if (binding.spec.targetGroupARN !== this.#key && !term.dryRun) return undefined;
+      await bindings.markRefused(binding, false);
       if (await bindings.holdFinalizer(binding)) served.push(binding);
     }
     return { ...roles, served };
@@ -175,12 +193,15 @@ export class Group {
     const first = await filler.plan(wishes);
     const isEmpty = first.register.length + first.deregister.length === 0;
     const write = (): Promise<boolean> => this.#write(wishes, served, first);
-    const isHeld = !(await (isEmpty || priority === "urgent" ? write() : routine.run(write)));
+    const awaitsRules = !(await (isEmpty || priority === "urgent" ? write() : routine.run(write)));
 
     const plan = isEmpty ? first : await filler.plan(wishes);
     const pollTimes = served.map((wish) => this.#judgeGates(wish, plan, didRead));
     this.#planPoll([...pollTimes, plan.covering.length > 0 ? pollMs : undefined].filter(isDefined));
-    if (isHeld) return;
+    if (awaitsRules) return;
+    // No event tells that the pod of a kept target is gone, since its Service is no longer the binding's.
+    if (plan.kept.length > 0 && served.some(({ keeps }) => keeps === "serving"))
+      this.#wakeTimes.push(this.#crew.clock.now() + pollMs);
     if (filler.retryAt !== undefined) this.#wakeTimes.push(filler.retryAt);
     for (const wish of served) await this.#report(wish, plan);
     for (const binding of roles.leaving) {
@@ -202,8 +223,8 @@ export class Group {
     return true;
   }
 
-  #stanceFor({ deregister, covering }: TargetPlan): "changing" | "settled" {
-    return deregister.length + covering.length > 0 && !this.#crew.term.dryRun ? "changing" : "settled";
+  #stanceFor({ deregister, covering, kept }: TargetPlan): "changing" | "settled" {
+    return deregister.length + covering.length + kept.length > 0 && !this.#crew.term.dryRun ? "changing" : "settled";
   }
 
   /** A new target gets no traffic before it passes health checks, so a rule that is late does less harm than a long wait. */
@@ -280,7 +301,7 @@ export class Group {
     const isGated = settings.flag("enable-pod-readiness-gate-inject") && caches.gatedNamespaces.get(binding.namespace);
     const usual = wish.spared === "all" ? noSlices : allWell;
     const message = isGated && hasUngatedPods(wish) ? someUngated : usual;
-    await bindings.publish(binding, { problems, isApplied: true, message });
+    await bindings.publish(binding, { problems, isApplied: !isHeld(wish, plan), message });
     if (message === someUngated && problems.length === 0 && binding.ready?.message !== message && !term.dryRun) {
       term.reporter.note(binding, "PodsWithoutGate", message);
     }
@@ -319,7 +340,10 @@ export class Group {
       rules.update(emptyWish(binding), "changing");
       await this.#tell(binding, groupGone(binding));
     }
-    for (const { binding } of refused) await this.#tell(binding, groupGone(binding));
+    for (const { binding, problem } of refused) {
+      if (problem.code === alreadyBoundCode) await this.#crew.bindings.markRefused(binding, true);
+      await this.#tell(binding, groupGone(binding));
+    }
     for (const binding of leaving) await finishDeletion(this.#crew, this.#filler.tracked, binding);
     // A name may yet be given to a new group. An ARN never comes back, but AWS may have been wrong.
     const isByName = served.some(({ spec }) => !spec.targetGroupARN);

@@ -1,34 +1,48 @@
+import { z } from "zod";
+import type { Problem } from "../../../changes/problem.ts";
 import type { KubeClient } from "../../../kube/client.ts";
+import { unlessForbidden } from "../../../kube/errors.ts";
+import { keyOf } from "../../../kube/objects/ref.ts";
 import { configMaps } from "../../../kube/resources.ts";
+import { StateFamily, type StateFormat, type StatePlace } from "../../../kube/state.ts";
 import { canonicalAddress } from "../decide/addresses.ts";
 import type { Binding } from "../decide/objects.ts";
+
+const fallbackFormat: StateFormat<string[]> = { name: "tracked-targets", version: 1, schema: z.array(z.string()) };
 
 const nameOf = ({ namespace, name }: Binding): { namespace: string; name: string } => ({
   namespace,
   name: `aws-lbc-targets-${name}`,
 });
 
-function parse(text: string): Set<string> {
+function parse(text: string): string[] {
   const items = text.split(",").filter((item) => item !== "");
-  return new Set(items.map((item) => item.trim().replace(/^.*(?=:\d+$)/, canonicalAddress)));
+  return items.map((item) => item.trim().replace(/^.*(?=:\d+$)/, canonicalAddress));
 }
 
-/** The targets that multi-cluster bindings registered, in upstream's ConfigMaps and upstream's format. */
+interface TargetList {
+  readonly keys: ReadonlySet<string>;
+  readonly configMap: "present" | "absent" | "forbidden";
+  readonly hasFallback: boolean;
+}
+
+/**
+ * The targets that multi-cluster bindings registered, in upstream's ConfigMaps and upstream's format. While RBAC
+ * forbids those, the lists are in Ballast's own state, so that targets keep following their pods.
+ */
 export class TrackedTargets {
   readonly #kube: KubeClient;
-  /** By the binding's UID. Undefined where there is no ConfigMap. */
-  readonly #known = new Map<string, ReadonlySet<string> | undefined>();
+  readonly #fallback: StateFamily<string[]>;
+  /** By the binding's UID. */
+  readonly #known = new Map<string, TargetList>();
 
-  constructor(kube: KubeClient) {
-    this.#kube = kube;
+  constructor(place: StatePlace) {
+    this.#kube = place.kube;
+    this.#fallback = new StateFamily(place, fallbackFormat);
   }
 
   async of(binding: Binding): Promise<ReadonlySet<string>> {
-    if (!this.#known.has(binding.uid)) {
-      const map = await this.#kube.get(configMaps, nameOf(binding));
-      this.#known.set(binding.uid, map && parse(map.data?.targets ?? ""));
-    }
-    return this.#known.get(binding.uid) ?? new Set();
+    return (this.#known.get(binding.uid) ?? (await this.#read(binding))).keys;
   }
 
   /** All that these bindings may deregister. Undefined is everything: one of them owns the whole group. */
@@ -40,22 +54,56 @@ export class TrackedTargets {
 
   /** As far as has been read. */
   lists(binding: Binding, key: string): boolean {
-    return this.#known.get(binding.uid)?.has(key) ?? false;
+    return this.#known.get(binding.uid)?.keys.has(key) ?? false;
+  }
+
+  /** Has the forbidden ConfigMaps tried again, since RBAC may have changed. */
+  recheck(): void {
+    for (const [uid, { configMap }] of this.#known) if (configMap === "forbidden") this.#known.delete(uid);
+  }
+
+  problemsOf(binding: Binding): Problem[] {
+    if (!binding.spec.multiClusterTargetGroup || this.#known.get(binding.uid)?.configMap !== "forbidden") return [];
+    const evidence = `Ballast may not use ConfigMap ${keyOf(nameOf(binding))}, which lists this cluster's targets. Targets still follow the Service, but one that only that ConfigMap lists is not deregistered.`;
+    const remedy = `Add ${binding.namespace} to the chart's rbac.multiClusterNamespaces, or set rbac.multiClusterTargetGroups=true for all namespaces.`;
+    return [{ code: "TargetListForbidden", subject: binding, evidence, remedy }];
   }
 
   async store(binding: Binding, keys: ReadonlySet<string>): Promise<void> {
-    const before = await this.of(binding);
-    const exists = this.#known.get(binding.uid) !== undefined;
-    if (exists && before.size === keys.size && [...keys].every((key) => before.has(key))) return;
-    const map = { metadata: nameOf(binding), data: { targets: [...keys].sort().join(",") } };
-    // If the write fails, only another read can tell what is there.
+    const before = this.#known.get(binding.uid) ?? (await this.#read(binding));
+    const isInPlace = before.configMap === (before.hasFallback ? "forbidden" : "present");
+    if (isInPlace && before.keys.size === keys.size && [...keys].every((key) => before.keys.has(key))) return;
+    // If a write fails, only another read can tell what is there.
     this.#known.delete(binding.uid);
-    await (exists ? this.#kube.replace(configMaps, map) : this.#kube.create(configMaps, map));
-    this.#known.set(binding.uid, keys);
+    const sorted = [...keys].sort();
+    const map = { metadata: nameOf(binding), data: { targets: sorted.join(",") } };
+    const isForbiddenNow =
+      before.configMap === "forbidden" ||
+      (await unlessForbidden(this.#kube[before.configMap === "present" ? "replace" : "create"](configMaps, map))) ===
+        "forbidden";
+    if (isForbiddenNow) await this.#fallback.write(keyOf(binding), sorted);
+    else if (before.hasFallback) await this.#fallback.delete(keyOf(binding));
+    this.#known.set(binding.uid, {
+      keys,
+      configMap: isForbiddenNow ? "forbidden" : "present",
+      hasFallback: isForbiddenNow,
+    });
   }
 
   async remove(binding: Binding): Promise<void> {
-    await this.#kube.delete(configMaps, nameOf(binding));
+    await unlessForbidden(this.#kube.delete(configMaps, nameOf(binding)));
+    await this.#fallback.delete(keyOf(binding));
     this.#known.delete(binding.uid);
+  }
+
+  async #read(binding: Binding): Promise<TargetList> {
+    const map = await unlessForbidden(this.#kube.get(configMaps, nameOf(binding)));
+    const stored = await unlessForbidden(this.#fallback.read(keyOf(binding)));
+    const fallback = stored !== "forbidden" && stored.state === "read" ? stored.value : undefined;
+    const listed = map === "forbidden" ? [] : parse(map?.data?.targets ?? "");
+    const configMap = map === "forbidden" ? map : map ? "present" : "absent";
+    const list = { keys: new Set([...listed, ...(fallback ?? [])]), configMap, hasFallback: !!fallback } as const;
+    this.#known.set(binding.uid, list);
+    return list;
   }
 }

@@ -28,7 +28,8 @@ import {
 } from "../decide/rules.ts";
 import { isPaused } from "../decide/validity.ts";
 import type { Wish } from "../decide/wish.ts";
-import { failureProblem, type Scope } from "../scope.ts";
+import { failureProblem, type Scope, statePlaceOf } from "../scope.ts";
+import { RetainedSources } from "./retained.ts";
 import { NetworkSurvey } from "./survey.ts";
 import { grantOperation, type RuleFailure, RuleWriter, revokeOperation } from "./writer.ts";
 
@@ -70,8 +71,7 @@ export class NodeRules {
   readonly #writer: RuleWriter;
   readonly #queue: WorkQueue;
   readonly #entries = new Map<string, Entry>();
-  /** What bindings needed when their CRD was deleted. It stays until they are back. */
-  readonly #retained = new Map<string, Need>();
+  readonly #retained: RetainedSources;
   readonly #lastChangeBySource = new Map<string, Attribution>();
   #failures: readonly RuleFailure[] = [];
   #readFailure: unknown;
@@ -83,6 +83,7 @@ export class NodeRules {
     this.#term = term;
     this.#onOutcome = onOutcome;
     this.#prunedAt = clock.now();
+    this.#retained = new RetainedSources(statePlaceOf(scope, term.kube), clock);
     this.#survey = new NetworkSurvey(scope);
     this.#writer = new RuleWriter(term, this.#survey.groups, (rule) => this.#attribute(rule));
     const backoff = { baseMs: 250, maxMs: scope.settings.flag("targetgroupbinding-max-exponential-backoff-delay") };
@@ -107,7 +108,6 @@ export class NodeRules {
     const entry: Entry = { wish, stance, need, asked: [], isUnresolved: true, isPending: true };
     this.#resolve(entry);
     this.#entries.set(key, entry);
-    this.#retained.delete(key);
     const isNews = !sameValue([need.rules, need.guards], [entry.need.rules, entry.need.guards]);
     const outcome = this.#outcomeOf(entry);
     if (outcome.isPending) this.review();
@@ -116,8 +116,8 @@ export class NodeRules {
     return outcome;
   }
 
-  retain(binding: Binding): void {
-    this.#retained.set(keyOf(binding), unresolvedNeed(binding));
+  retain(binding: Binding): Promise<void> {
+    return this.#retained.add(binding);
   }
 
   forget(binding: Binding): void {
@@ -173,11 +173,11 @@ export class NodeRules {
     });
     // Only the shard that serves a binding knows its ports. Those that are deleted count too, until they are gone.
     const foreign = foreignBindings?.values().map(unresolvedNeed) ?? [];
-    return [...own, ...foreign, ...this.#retained.values()];
+    return [...own, ...foreign];
   }
 
   #plan(): RulePlan {
-    return this.#survey.plan(this.#needs());
+    return this.#survey.plan(this.#needs(), this.#retained.sources);
   }
 
   /** Left as someone else made it, under `--drift-repair=report`. */
@@ -193,6 +193,7 @@ export class NodeRules {
   }
 
   async #pass(): Promise<void> {
+    const stateFailure = await this.#retained.refresh(this.#scope.caches.bindings).catch((error: unknown) => error);
     try {
       await this.#observe();
     } catch (error) {
@@ -207,7 +208,7 @@ export class NodeRules {
       if (entry.told !== canonicalJson(this.#outcomeOf(entry))) this.#onOutcome(entry.wish.binding);
     }
     this.#forgetSources();
-    const failure = this.#readFailure ?? this.#failures[0]?.error;
+    const failure = this.#readFailure ?? this.#failures[0]?.error ?? stateFailure;
     if (failure) throw failure;
   }
 

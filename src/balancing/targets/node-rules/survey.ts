@@ -49,8 +49,9 @@ export class NetworkSurvey {
     return bindings.fresh && (foreignBindings?.fresh ?? true);
   }
 
-  plan(needs: readonly Need[]): RulePlan {
-    const plan = planRules(needs, this.groups.rules(), !this.#scope.settings.flag("disable-restricted-sg-rules"));
+  plan(needs: readonly Need[], retained: Need["guards"]): RulePlan {
+    const asRanges = !this.#scope.settings.flag("disable-restricted-sg-rules");
+    const plan = planRules(needs, this.groups.rules(), asRanges, retained);
     return this.seesAllBindings ? plan : { grant: plan.grant, revoke: [], revokeLater: [] };
   }
 }

@@ -1,0 +1,55 @@
+import { z } from "zod";
+import type { Cache } from "../../../kube/cache.ts";
+import { keyOf } from "../../../kube/objects/ref.ts";
+import { StateFamily, type StateFormat, type StatePlace } from "../../../kube/state.ts";
+import { type Clock, minutes } from "../../../runtime/clock.ts";
+import { sourcesOf } from "../decide/needs.ts";
+import type { Binding } from "../decide/objects.ts";
+
+const schema = z.object({ sources: z.array(z.string()), until: z.number() });
+type Retention = z.infer<typeof schema>;
+
+const format: StateFormat<Retention> = { name: "retained-rules", version: 1, schema };
+
+/** Bounded, because no rule from a retained source can be narrowed, nor its security group deleted. */
+const retentionMs = minutes(24 * 60);
+
+/** The rule sources of bindings that were deleted with their CRD. Their rules stay until the bindings are back. */
+export class RetainedSources {
+  readonly #family: StateFamily<Retention>;
+  readonly #clock: Clock;
+  /** By the binding's `namespace/name`. */
+  readonly #records = new Map<string, Retention>();
+  #isRead = false;
+
+  constructor(place: StatePlace, clock: Clock) {
+    this.#family = new StateFamily(place, format);
+    this.#clock = clock;
+  }
+
+  /** Until the records are read, any source may be among them. */
+  get sources(): readonly string[] | "all" {
+    return this.#isRead ? [...this.#records.values()].flatMap(({ sources }) => sources) : "all";
+  }
+
+  async add(binding: Binding): Promise<void> {
+    const record = { sources: sourcesOf(binding), until: this.#clock.now() + retentionMs };
+    if (record.sources.length === 0) return;
+    this.#records.set(keyOf(binding), record);
+    await this.#family.write(keyOf(binding), record);
+  }
+
+  /** Reads the records once, and drops those that have expired or whose binding exists again. */
+  async refresh(bindings: Cache<Binding>): Promise<void> {
+    for (const [key, stored] of this.#isRead ? [] : await this.#family.list()) {
+      if (stored.state === "read") this.#records.set(key, stored.value);
+    }
+    this.#isRead = true;
+    for (const [key, { until }] of this.#records) {
+      const isBack = bindings.get(key)?.isDeleting === false;
+      if (until > this.#clock.now() && !isBack) continue;
+      await this.#family.delete(key);
+      this.#records.delete(key);
+    }
+  }
+}
