@@ -35,7 +35,7 @@ async function decide({ state, groups }: BigCluster): Promise<number> {
   const taintRules = { startupKeys: [], startupPrefixes: [], statusKeys: [] };
   const book = new TemplateBook(state, { region, rules: taintRules, maxStartupMs: policy.startupMs });
   const now = Date.now();
-  book.study(groups, now);
+  book.study(groups, now, new Map());
   const { orders, outlooks } = await plan({
     now,
     policy,

@@ -32,6 +32,8 @@ export interface ElectionOptions {
 export interface Tenure {
   /** Aborts when the Lease is lost or given up. */
   readonly signal: AbortSignal;
+  /** When the previous holder last renewed or released the Lease, by its own clock. */
+  readonly predecessorAt?: number;
   /** Judged at the moment of asking, since no timer has fired yet in a process that has just been resumed. */
   mayWrite(): boolean;
   /** Ends the tenure, and lets a standby take over at once. */
@@ -122,7 +124,7 @@ export class Election {
     // Not cut short by `signal`: a Lease that was taken unawares could not be released.
     const held = await this.#claim(lease, { timeoutMs: call.timeoutMs });
     this.#say("info", `Leading: took Lease ${keyOf(this.#options)} as ${this.identity}.`);
-    return this.#hold(held, sentAt);
+    return { ...this.#hold(held, sentAt), predecessorAt: parseTime(lease?.spec?.renewTime) };
   }
 
   #claim(lease: Lease | undefined, call: CallOptions): Promise<Lease> {

@@ -68,6 +68,8 @@ export interface Term {
   readonly signal: AbortSignal;
   /** Decide as usual, then call `executor.preview` instead of writing. */
   readonly dryRun: boolean;
+  /** When the Lease's previous holder last renewed or released it. */
+  readonly predecessorAt?: number;
   readonly kube: KubeClient;
   readonly executor: Executor;
   readonly reporter: Reporter;

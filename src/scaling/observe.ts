@@ -39,6 +39,9 @@ export interface Observation {
   readonly problems: readonly Problem[];
 }
 
+const launchTimes = ({ launches }: Ledger): Map<string, number> =>
+  new Map(launches.flatMap(({ instances, openedAt }) => instances.map((id) => [id, openedAt] as const)));
+
 /** Gathers what a plan is made from, and writes nothing. */
 export class Observer {
   readonly #sources: Sources;
@@ -74,7 +77,7 @@ export class Observer {
     const inventory = await groups.refresh(refresh);
     await this.#readFailures(inventory, ledger);
     const servedZones = await this.#sources.traffic.servedZones(this.#homeless());
-    const templates = groups.templates(cluster.daemonSets.values());
+    const templates = groups.templates(cluster.daemonSets.values(), launchTimes(ledger));
     let draws = 0;
     const situation: Situation = {
       now: clock.now(),

@@ -4,7 +4,7 @@ import { minutes, seconds } from "../runtime/clock.ts";
 import type { Term } from "../runtime/half.ts";
 import { type Autoscaler, changesIn, choresOf, type Decision, openLedger, problemsIn } from "./autoscaler.ts";
 import type { Shrinker } from "./down/index.ts";
-import { capacityOf, type RefreshOptions } from "./groups/index.ts";
+import { capacityOf, longestLagMs, type RefreshOptions } from "./groups/index.ts";
 import { turnOf } from "./handover.ts";
 import { handleInterruptions } from "./interruptions/index.ts";
 import { Observer, plan } from "./observe.ts";
@@ -14,9 +14,11 @@ import { StatusMap } from "./operations/status.ts";
 import { runSliced } from "./slices.ts";
 import { Buyer, type Hands } from "./up/buyer.ts";
 import { wantsNode } from "./up/decide/demand.ts";
+import { inheritedWrites } from "./up/decide/inherited.ts";
 import type { Launch } from "./up/decide/ledger.ts";
 import type { Setback, Situation } from "./up/decide/situation.ts";
 import { noteRetirement } from "./up/decide/verdicts.ts";
+import { terminateRecorded } from "./up/terminate.ts";
 import { Upkeep } from "./up/upkeep.ts";
 
 export interface PassResult {
@@ -51,6 +53,8 @@ export class Passes {
   /** The instances that scale-down has removed since the last plan. */
   readonly #retired: string[] = [];
   #recalled = false;
+  /** Until then, listings may lack writes of an earlier leader that left no record of them. */
+  #blindUntil = 0;
   #rehoused: ReadonlySet<string> = new Set();
 
   constructor(autoscaler: Autoscaler, term: Term, metrics: ScalingMetrics, wake: () => void) {
@@ -71,24 +75,23 @@ export class Passes {
       statusRef,
       lease: `${options("namespace")}/${options("leader-elect-resource-name")}`,
       wake,
-      terminate: async ({ group, instanceId, subject, cause, replace }) => {
-        await writer.terminate(group, instanceId, { subject, cause }, { replace });
-        this.#retired.push(instanceId);
+      terminate: async (termination) => {
+        await terminateRecorded(this.#hands, termination);
+        this.#retired.push(termination.instanceId);
       },
     });
   }
 
   /** @param prompted a pod has been found unschedulable since the last pass */
   async run(prompted: boolean): Promise<PassResult> {
-    const { clock, groups } = this.#autoscaler;
+    const { clock } = this.#autoscaler;
     await this.#publish((status) => status.initialize(clock.now()));
-    if (!this.#recalled) await groups.recall();
-    this.#recalled = true;
+    if (!this.#recalled) await this.#recall();
     let decision = await this.#decide(this.#refreshFor(prompted));
     // What pods are told, and the status, must not depend on whether a purchase could be made.
     try {
-      if (this.#acts) decision = await this.#act(decision);
-      else this.#term.executor.preview("scale-up", changesIn(this.#autoscaler, decision));
+      if (!this.#acts) this.#term.executor.preview("scale-up", changesIn(this.#autoscaler, decision));
+      else if (!this.#isBlind(decision)) decision = await this.#act(decision);
     } finally {
       await this.#conclude(decision);
     }
@@ -119,6 +122,20 @@ export class Passes {
     return this.#shrinker.idle();
   }
 
+  async #recall(): Promise<void> {
+    const { clock, groups, context } = this.#autoscaler;
+    const { store, writer } = this.#hands;
+    await groups.recall();
+    await store.load();
+    this.#recalled = true;
+    const now = clock.now();
+    for (const [group, writes] of inheritedWrites(store.ledger, now)) writer.assume(group, writes);
+    const { predecessorAt } = this.#term;
+    if (!this.#acts || store.isInherited || predecessorAt === undefined || now - predecessorAt >= longestLagMs) return;
+    this.#blindUntil = Math.min(now, predecessorAt) + longestLagMs;
+    context.log.info("Scaling starts within a minute, once Auto Scaling lists the previous leader's last writes.");
+  }
+
   /** How often AWS must be asked, when it is working on something of Ballast's. */
   #watchMs(): number | undefined {
     const { clock, options } = this.#autoscaler;
@@ -130,10 +147,14 @@ export class Passes {
     return times.some((time) => clock.now() - time < eagerMs) ? Math.min(pollMs, scanMs) : scanMs;
   }
 
+  #isBlind({ inventory }: Decision): boolean {
+    return (inventory.readAt ?? 0) < this.#blindUntil;
+  }
+
   #refreshFor(prompted: boolean): RefreshOptions {
     const { clock, cluster, policy, options, groups } = this.#autoscaler;
     if (prompted) return { maxAgeMs: pollMs, demand: true };
-    if (this.#watchMs() !== undefined) return { maxAgeMs: 0 };
+    if (this.#watchMs() !== undefined || (groups.inventory.readAt ?? 0) < this.#blindUntil) return { maxAgeMs: 0 };
     const pending = [...cluster.state.pending.values()].filter((pod) => wantsNode(pod, policy));
     const isBusy =
       pending.some(({ createdAt }) => clock.now() - createdAt < youngMs) ||
@@ -195,7 +216,9 @@ export class Passes {
     await runSliced(this.#announcer.outlooks(plan, situation.now));
     this.#metrics.show(situation, plan);
     this.#rehoused = plan.rehoused;
-    const turn = turnOf(situation, plan, options, this.#grewAt);
+    const stale =
+      situation.stale ?? (this.#isBlind(decision) ? "the previous leader's writes may not be listed yet" : undefined);
+    const turn = turnOf({ ...situation, stale }, plan, options, this.#grewAt);
     const { candidates } = await this.#metrics.timed("scaleDown", () => this.#shrinker.turn(turn));
     const snapshot = { census: plan.census, ledger: situation.ledger, candidates, message: turn.hold };
     await this.#publish((status) => status.publish(snapshot, clock.now()));

@@ -8,7 +8,16 @@ import type * as wire from "../../kube/objects/wire.ts";
 import { minutes } from "../../runtime/clock.ts";
 import { type Node, type Pod, trimNode } from "../fit/index.ts";
 import { oldestReadingMs } from "../traffic/balancers.ts";
-import { needOfNode, needOfPod, progressOf, type Reading, type Scene, takesTraffic } from "../traffic/decide/needs.ts";
+import {
+  acceptsGap,
+  hostsAcceptedGap,
+  needOfNode,
+  needOfPod,
+  progressOf,
+  type Reading,
+  type Scene,
+  takesTraffic,
+} from "../traffic/decide/needs.ts";
 import { admits, type Route } from "../traffic/decide/routes.ts";
 import { deletionTaint, stampOf } from "./decide/marks.ts";
 import type { Setting } from "./host.ts";
@@ -100,7 +109,7 @@ export class Exit {
 
   /** Claims the node's own targets, unless a group cannot spare them. Then it says why. */
   async claimNode(): Promise<string | undefined> {
-    const routes = this.matters ? this.#setting.traffic.routes.ofNodes : [];
+    const routes = this.#routesOfNode();
     const read = await Promise.all(routes.map(async (route) => ({ route, reading: await this.#read(route) })));
     const scene = this.#scene();
     const need = read.map(({ route, reading }) => needOfNode(route, reading, scene)).find(Boolean);
@@ -110,11 +119,14 @@ export class Exit {
 
   async look(pod: Pod): Promise<Look> {
     const addresses = this.#addresses.get(pod.uid) ?? [];
+    const { routes } = this.#setting.traffic;
     const read = await Promise.all(
-      this.#routesOf(pod).map(async (route) => ({
-        route,
-        reading: route.kind === "instance" ? undefined : await this.#read(route),
-      })),
+      this.#routesOf(pod)
+        .filter((route) => !acceptsGap(routes, route, pod) || this.#hasClaimedPeer(route, pod))
+        .map(async (route) => ({
+          route,
+          reading: route.kind === "instance" ? undefined : await this.#read(route),
+        })),
     );
     const idsIn = ({ kind }: Route): readonly string[] => (kind === "ip" ? addresses : [this.#instanceId]);
     return {
@@ -133,12 +145,15 @@ export class Exit {
   /** Whether no other pod could take the place of this one, short of its own replacement. */
   isAlone(pod: Pod): boolean {
     const { routes } = this.#setting.traffic;
-    return this.#routesOf(pod).every((route) => {
-      const isPeer = ({ uid, namespace, services }: Withdrawal): boolean =>
-        uid !== pod.uid && namespace === pod.namespace && services.includes(route.binding.spec.serviceRef.name);
-      if ([...this.#open].some((exit) => [...exit.#claimed.values()].some(isPeer))) return false;
-      return !routes.hasPod(route, ({ uid, deletedAt }) => uid !== pod.uid && deletedAt === undefined);
-    });
+    const isPeer = ({ uid, deletedAt }: Pod): boolean => uid !== pod.uid && deletedAt === undefined;
+    return this.#routesOf(pod).every((route) => !this.#hasClaimedPeer(route, pod) && !routes.hasPod(route, isPeer));
+  }
+
+  /** The replacement of a peer that has just been evicted may not exist yet. */
+  #hasClaimedPeer({ binding }: Route, pod: Pod): boolean {
+    const isPeer = ({ uid, namespace, services }: Withdrawal): boolean =>
+      uid !== pod.uid && namespace === pod.namespace && services.includes(binding.spec.serviceRef.name);
+    return [...this.#open].some((exit) => [...exit.#claimed.values()].some(isPeer));
   }
 
   /** From now on no removal counts on the pod. */
@@ -173,7 +188,7 @@ export class Exit {
 
   /** Waits until the node and its withdrawn pods have drained. Gives the worst of what has not, when time runs out. */
   async awaitAll(waiting: Waiting, onLook?: () => Promise<void>): Promise<Leftover | undefined> {
-    const routes = this.matters && !this.#awaited.has(this.#instanceId) ? this.#setting.traffic.routes.ofNodes : [];
+    const routes = this.#awaited.has(this.#instanceId) ? [] : this.#routesOfNode();
     const pods = [...this.#claimed.values()].filter(({ uid }) => !this.#awaited.has(uid));
     const leaving = [...this.#leavingOfNode(routes), ...pods.flatMap((withdrawal) => this.#leavingOf(withdrawal))];
     const leftover = await this.#await(waiting, leaving, waiting.policy.targetDrainMs, onLook);
@@ -227,6 +242,12 @@ export class Exit {
   #leavingOfNode(routes: readonly Route[]): Leaving[] {
     const since = this.#fencedAt ?? this.#setting.clock.now();
     return routes.map((route) => ({ route, ids: [this.#instanceId], since }));
+  }
+
+  /** Waiting for a route whose only pod is here would only lengthen the gap that its owner has accepted. */
+  #routesOfNode(): readonly Route[] {
+    const { routes } = this.#setting.traffic;
+    return this.matters ? routes.ofNodes.filter((route) => !hostsAcceptedGap(routes, route, this.#node)) : [];
   }
 
   #routesOf(pod: Pod): readonly Route[] {

@@ -76,6 +76,7 @@ export const scaleDownFlags = {
   ),
   "max-pod-target-drain-time": flag(duration, "30s", "The longest that a pod's own target drains before its eviction."),
   "assumed-target-drain-time": flag(duration, "5m", "How long targets are given where their health may not be read."),
+  "max-volume-detach-time": flag(duration, "2m", "The longest wait for a drained node's volumes to be detached."),
   "daemonset-eviction-for-empty-nodes": flag(boolean, "false", "Evict the DaemonSet pods of an empty node."),
   "daemonset-eviction-for-occupied-nodes": flag(boolean, "true", "Evict DaemonSet pods at the end of a drain."),
   "node-deletion-delay-timeout": flag(duration, "2m", "The longest wait for `delay-deletion` annotations to go."),
@@ -138,6 +139,7 @@ export function readPolicy(given: GivenFlags): Policy {
     targetDrainMs: option("max-target-drain-time"),
     podTargetDrainMs: option("max-pod-target-drain-time"),
     assumedDrainMs: option("assumed-target-drain-time"),
+    detachMs: option("max-volume-detach-time"),
     tiers: tiers.length > 0 ? tiers : [{ priority: 0, graceSeconds: option("max-graceful-termination-sec") }],
     evictsDaemons: {
       whenEmpty: option("daemonset-eviction-for-empty-nodes"),

@@ -2,7 +2,7 @@ import type { Reporter } from "../../changes/reporter.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { pods } from "../../kube/resources.ts";
 import { type Clock, seconds, sleep } from "../../runtime/clock.ts";
-import { type Node, type Pod, trimPod } from "../fit/index.ts";
+import { type ClusterState, type Node, type Pod, trimPod } from "../fit/index.ts";
 import type { PodContext } from "./decide/blockers.ts";
 import type { Policy } from "./decide/policy.ts";
 import { type Occupants, sortOccupants } from "./decide/recheck.ts";
@@ -19,6 +19,7 @@ export interface Drain {
   /** Completes "evicted, as ...". */
   readonly why: string;
   readonly policy: Policy;
+  readonly state: Pick<ClusterState, "storage" | "realNodes">;
   readonly workloads: Workloads;
   readonly kube: KubeClient;
   readonly clock: Clock;
@@ -44,6 +45,8 @@ export interface Removal extends Drain {
   hold(): string | undefined;
   /** Why, by the loop's latest pass, this node must stay. */
   objection(): string | undefined;
+  /** Why, by that pass, its pods no longer fit elsewhere. */
+  lackOfRoom(): string | undefined;
   terminate(): Promise<void>;
 }
 

@@ -7,6 +7,7 @@ import { Turns } from "../../common/turns.ts";
 import { childOf, minutes } from "../../runtime/clock.ts";
 import type { Term } from "../../runtime/half.ts";
 import type { Node } from "../fit/index.ts";
+import { longestLagMs } from "../groups/index.ts";
 import { causeOf, nodeRef } from "./decide/findings.ts";
 import type { Turn } from "./decide/input.ts";
 import { deletionTaint, hasTaint, isInterrupted, recordOf } from "./decide/marks.ts";
@@ -36,6 +37,8 @@ export class Removals {
   readonly resting = new Map<string, { readonly reason: Reason; readonly until: number }>();
   /** By group name. */
   readonly history = new Map<string, History>();
+  /** The running removals whose pods no longer fit elsewhere, each with a clause. */
+  cramped: ReadonlyMap<string, string> = new Map();
   readonly tasks = new Set<Promise<void>>();
   readonly #terminated = new Map<string, { readonly instanceId: string; readonly at: number }>();
   readonly #restoring = new Set<string>();
@@ -58,7 +61,11 @@ export class Removals {
   update(turn: Turn): Turn {
     const now = this.#setting.clock.now();
     for (const [name, { until }] of this.resting) if (now >= until) this.resting.delete(name);
-    for (const [name, { at }] of this.#terminated) if (now - at > terminationLagMs) this.#terminated.delete(name);
+    for (const [name, { instanceId, at }] of this.#terminated) {
+      // One that has left its group may come back from a warm pool.
+      const isListed = turn.groups.some(({ members }) => members.some((member) => member.instanceId === instanceId));
+      if (now - at > (isListed ? terminationLagMs : longestLagMs)) this.#terminated.delete(name);
+    }
     this.#latest = { turn, at: now };
     return this.#withTerminations(turn);
   }
@@ -190,10 +197,23 @@ export class Removals {
   }
 
   #drainOf(node: Node, instanceId: string, why: string, signal: AbortSignal): Drain {
-    const { policy, workloads, clock, metrics } = this.#setting;
+    const { policy, state, workloads, clock, metrics } = this.#setting;
     const { kube, reporter } = this.#term;
     const exit = new Exit(this.#setting, kube, { node, instanceId }, this.#exits);
-    return { node, why, policy, workloads, clock, metrics, kube, reporter, signal, exit, evictor: this.#evictor };
+    return {
+      node,
+      why,
+      policy,
+      state,
+      workloads,
+      clock,
+      metrics,
+      kube,
+      reporter,
+      signal,
+      exit,
+      evictor: this.#evictor,
+    };
   }
 
   #removalOf(candidate: Candidate, signal: AbortSignal): Removal {
@@ -212,6 +232,7 @@ export class Removals {
       cached: () => state.realNodes.get(node.name),
       hold: () => this.#hold(),
       objection: () => this.#objectionTo(node.name),
+      lackOfRoom: () => this.cramped.get(node.name),
       terminate: () => this.#host.terminate(termination),
     };
   }

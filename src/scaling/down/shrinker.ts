@@ -32,7 +32,7 @@ export function timersOnNodes({ state, clock }: Setting, ttlMs: number): Map<str
 /** Decides, and writes nothing. */
 export async function decide(setting: Setting, turn: Turn, memory: Memory): Promise<Plan & { inCooldown: boolean }> {
   const { policy, state, workloads, traffic, clock, paused } = setting;
-  if (!policy.enabled) return { due: [], waiting: [], kept: [], inCooldown: false };
+  if (!policy.enabled) return { due: [], waiting: [], kept: [], cramped: new Map(), inCooldown: false };
   const now = clock.now();
   const hold = paused ? "Ballast runs with --paused" : (turn.hold ?? workloads.staleness() ?? traffic.staleness());
   const routes = traffic.routes.all.length > 0 ? traffic.routes : undefined;
@@ -87,6 +87,7 @@ export class Shrinker {
     const unneeded = [...plan.due, ...plan.waiting];
     this.#unneededSince = new Map(unneeded.map(({ node, since }) => [node.name, since]));
     this.#restCramped(plan);
+    this.#removals.cramped = plan.cramped;
 
     metrics.show(plan, plan.inCooldown);
     const { statusRef } = this.#host;

@@ -18,6 +18,7 @@ import {
   readPods,
   waitUntil,
 } from "./removal.ts";
+import { awaitDetachment } from "./volumes.ts";
 
 /** Does its work or throws. A step must be harmless to repeat, because a new leader resumes from the first. */
 export type Step = (removal: Removal) => Promise<void>;
@@ -112,7 +113,7 @@ const evictTenants: Step = async (removal) => {
   const { policy, evictor, candidate } = removal;
   if (candidate.tenants.length === 0) return;
   const { planned } = await confirm(removal);
-  const blocker = lateBlocker(planned, podContextOf(removal));
+  const blocker = lateBlocker(planned, podContextOf(removal)) ?? removal.lackOfRoom();
   if (blocker !== undefined) throw new Reprieve(blocker);
   for (const tier of policy.tiers) {
     await evictor.drain(
@@ -137,6 +138,7 @@ const evictDaemons: Step = async (removal) => {
     await evictor.withdraw(removal, (await confirm(removal)).stragglers);
     await awaitTargets(removal);
   }
+  await awaitDetachment(removal);
   await evictor.dismiss(removal, daemons.filter(isEvicted));
 };
 

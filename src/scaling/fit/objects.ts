@@ -73,6 +73,8 @@ export interface ClaimUse {
   readonly key: string;
   /** For a generic ephemeral volume, the UID of the pod that must own the claim. */
   readonly ephemeralOwner?: string;
+  /** The pod stands for its own replacement, which gets a new claim like this one. */
+  readonly isRenewed?: boolean;
 }
 
 /** Which nodes a pod accepts, judged by their labels, names and taints alone. */
@@ -162,6 +164,8 @@ export interface Node extends NodeShape {
   readonly providerId: string | undefined;
   readonly capacity: Resources;
   readonly unschedulable: boolean;
+  /** The labels that the API server records as set with kubectl, and when. */
+  readonly kubectlLabels?: readonly { readonly key: string; readonly at: number }[];
   /** Only the autoscaler's annotations and Ballast's own. */
   readonly annotations: Labels;
   readonly createdAt: number;
@@ -170,6 +174,14 @@ export interface Node extends NodeShape {
   readonly ready: boolean;
   /** When the Ready condition last changed. */
   readonly readyChangedAt: number;
+}
+
+/** The pod as its controller would make it again: generic ephemeral volumes end with their pod. */
+export function successorOf(pod: Pod): Pod {
+  const { shape } = pod;
+  if (shape.claims.every(({ ephemeralOwner }) => ephemeralOwner === undefined)) return pod;
+  const claims = shape.claims.map((use) => (use.ephemeralOwner === undefined ? use : { ...use, isRenewed: true }));
+  return { ...pod, shape: { ...shape, claims } };
 }
 
 export const isFinished = (pod: Pod): boolean => pod.phase === "Succeeded" || pod.phase === "Failed";

@@ -2,6 +2,7 @@ import type { Change } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
 import type { Node, Pod } from "../fit/objects.ts";
 import type { FailedActivity, Instance, Inventory, LaunchFailure, NodeGroup, Template } from "./decide/group.ts";
+import type { RecentWrite } from "./decide/recent-writes.ts";
 import type { TaintRules } from "./decide/taints.ts";
 
 export interface RefreshOptions {
@@ -34,8 +35,11 @@ export interface Groups {
   failures(name: string, since: number): Promise<FailedActivity[] | undefined>;
   /** For the Node cache's `onChange`. It tells the taints that a node was born with from those added later. */
   observeNode(now: Node | undefined, before?: Node): void;
-  /** Learns from the present nodes, then gives the templates. Call it outside any fork. */
-  templates(daemonSets: Iterable<Pod>): Templates;
+  /**
+   * Learns from the present nodes, then gives the templates. Call it outside any fork.
+   * @param launchedAt by instance, when Ballast asked for it
+   */
+  templates(daemonSets: Iterable<Pod>, launchedAt?: ReadonlyMap<string, number>): Templates;
   /** What a young member still lacks, as a clause: `it does not offer nvidia.com/gpu yet`. Undefined once settled. */
   awaited(node: Node): string | undefined;
   /** Recalls what real nodes taught before a restart. */
@@ -73,9 +77,11 @@ export type ZonalLaunch =
 
 /** Writes to one group happen one at a time. Each throws AwsError or WriteWithheld, but for the outcomes listed. */
 export interface GroupWriter {
+  /** Takes an earlier leader's writes as made, until listings would show them. */
+  assume(name: string, writes: readonly RecentWrite[]): void;
   setDesired(name: string, size: { readonly from: number; readonly to: number }, why: Reason): Promise<Resize>;
   launchInZone(name: string, request: ZonalRequest, why: Reason): Promise<ZonalLaunch>;
-  /** Returns the instances that it changed, leaving out those already so and those not running. */
+  /** Returns the instances that it wrote to, leaving out those already protected and those not running. */
   protect(name: string, instanceIds: readonly string[], on: boolean, why: Reason): Promise<string[] | "denied">;
   /** Lowers the desired capacity with it, unless told to `replace`. An instance that is leaving or gone is a success. */
   terminate(name: string, instanceId: string, why: Reason, options?: { replace?: boolean }): Promise<void>;

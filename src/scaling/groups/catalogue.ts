@@ -16,7 +16,7 @@ import { Activities } from "./activities.ts";
 import type { RefreshOptions } from "./api.ts";
 import { type NamedGroup, passesTests, type TagTest } from "./decide/discovery.ts";
 import type { FailedActivity, Inventory, NodeGroup } from "./decide/group.ts";
-import { groupsPerPage, mostGroupsPerPage } from "./decide/pages.ts";
+import { groupsPerPage } from "./decide/pages.ts";
 import type { Trouble } from "./decide/problems.ts";
 import { type RecentWrite, type Write, withRecentWrites } from "./decide/recent-writes.ts";
 import { type Described, Describer, unreadable } from "./describer.ts";
@@ -89,7 +89,16 @@ export class Catalogue {
 
   /** Believes a write that AWS has accepted until a listing shows it. */
   wrote(name: string, ...writes: Write[]): void {
-    this.#known.get(name)?.writes.push(...writes.map((write) => ({ ...write, at: this.#clock.now() })));
+    this.assume(
+      name,
+      writes.map((write) => ({ ...write, at: this.#clock.now() })),
+    );
+  }
+
+  /** The same for writes that were made earlier, even before the group has been listed. */
+  assume(name: string, writes: readonly RecentWrite[]): void {
+    const known = this.#known.get(name) ?? { described: undefined, read: 0, writes: [] };
+    this.#known.set(name, { ...known, writes: [...known.writes, ...writes] });
     this.#inventory = undefined;
   }
 
@@ -111,7 +120,7 @@ export class Catalogue {
 
   async read(name: string): Promise<NodeGroup | undefined> {
     const read = ++this.#reads;
-    const [raw] = (await this.#fetch({ AutoScalingGroupNames: [name] })).filter((one) => this.#isOurs(one));
+    const [raw] = (await this.#fetch({ AutoScalingGroupNames: [name] }, () => 1)).filter((one) => this.#isOurs(one));
     if (raw) await this.#take(raw, read, forever);
     else this.#store(name, undefined, read);
     return this.group(name);
@@ -151,22 +160,34 @@ export class Catalogue {
     const add = (groups: readonly AutoScalingGroup[]): void => {
       for (const raw of groups) if (this.#isOurs(raw)) found.set(raw.AutoScalingGroupName ?? "", raw);
     };
-    if (Filters.length > 0) add(await this.#fetch({ Filters }));
+    const known = [...this.#known.values()].flatMap(({ described }) => described?.group.instances.length ?? []);
+    const sizes = [...known];
+    const pageSize = (): number => groupsPerPage(sizes, this.#countNodes());
+    const measure = (page: readonly AutoScalingGroup[]): void => {
+      if (known.length === 0) sizes.push(...page.map(({ Instances }) => Instances?.length ?? 0));
+    };
+    if (Filters.length > 0) add(await this.#fetch({ Filters }, pageSize, measure));
     const rest = [...this.#named.keys()].filter((name) => !found.has(name));
-    for (const AutoScalingGroupNames of chunked(rest, mostGroupsPerPage))
-      add(await this.#fetch({ AutoScalingGroupNames }));
+    // AWS refuses a request with more names than its page has room for.
+    while (rest.length > 0) {
+      const size = pageSize();
+      add(await this.#fetch({ AutoScalingGroupNames: rest.splice(0, size) }, () => size, measure));
+    }
     return found;
   }
 
-  #fetch(which: AutoScalingGroupNamesType): Promise<AutoScalingGroup[]> {
-    const sizes = [...this.#known.values()].flatMap(({ described }) => described?.group.instances.length ?? []);
+  #fetch(
+    which: AutoScalingGroupNamesType,
+    pageSize: () => number,
+    onPage?: (page: readonly AutoScalingGroup[]) => void,
+  ): Promise<AutoScalingGroup[]> {
     return allPages(
       (NextToken) => {
-        const MaxRecords = groupsPerPage(sizes, this.#countNodes());
+        const MaxRecords = pageSize();
         return this.#aws.autoScaling.send(new DescribeAutoScalingGroupsCommand({ ...which, MaxRecords, NextToken }));
       },
       ({ AutoScalingGroups = [], NextToken }) => {
-        if (this.#known.size === 0) sizes.push(...AutoScalingGroups.map(({ Instances }) => Instances?.length ?? 0));
+        onPage?.(AutoScalingGroups);
         return [AutoScalingGroups, NextToken];
       },
     );
@@ -191,7 +212,7 @@ export class Catalogue {
   #store(name: string, described: Described | undefined, read: number): void {
     const known = this.#known.get(name);
     if (known && known.read > read) return;
-    const writes = described ? withRecentWrites(described.group, known?.writes ?? [], this.#clock.now()).unseen : [];
+    const writes = described ? withRecentWrites(described.group, known?.writes ?? [], this.#clock.now()).kept : [];
     this.#known.set(name, { described, read, writes });
     this.#inventory = undefined;
   }

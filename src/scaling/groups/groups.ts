@@ -8,6 +8,7 @@ import type { ClusterState } from "../fit/cluster-state.ts";
 import type { Node, Pod } from "../fit/objects.ts";
 import type { Groups, GroupWriter, RefreshOptions, Templates } from "./api.ts";
 import { Catalogue } from "./catalogue.ts";
+import { DaemonRequests } from "./decide/daemons.ts";
 import type { FailedActivity, Inventory, NodeGroup } from "./decide/group.ts";
 import type { TaintRules } from "./decide/taints.ts";
 import { TemplateBook } from "./decide/template-book.ts";
@@ -37,6 +38,7 @@ class NodeGroups implements LeadableGroups {
   readonly #options: GroupsOptions;
   readonly #catalogue: Catalogue;
   readonly #book: TemplateBook;
+  readonly #daemons: DaemonRequests;
   readonly #toldMissing = new Set<string>();
   /** What the record is known to hold. Undefined until it has been read, since unread is not empty. */
   #stored: string | undefined;
@@ -55,6 +57,7 @@ class NodeGroups implements LeadableGroups {
     this.#catalogue = new Catalogue({ aws: aws.reads, clock, options: flag, subject: options.subject, countNodes });
     const settings = { region: aws.region, rules: this.taintRules, maxStartupMs: flag("max-node-startup-time") };
     this.#book = new TemplateBook(options.state, settings);
+    this.#daemons = new DaemonRequests(options.state);
   }
 
   get inventory(): Inventory {
@@ -83,14 +86,17 @@ class NodeGroups implements LeadableGroups {
 
   readonly observeNode = (now: Node | undefined, before?: Node): void => this.#book.observe(now, before);
 
-  templates(daemonSets: Iterable<Pod>): Templates {
+  templates(daemonSets: Iterable<Pod>, launchedAt: ReadonlyMap<string, number> = new Map()): Templates {
     const { groups, stale } = this.#catalogue.inventory;
     const [book, pods] = [this.#book, [...daemonSets]];
     if (stale === undefined) book.forgetAllBut(groups);
-    book.study(groups, this.#context.clock.now());
+    book.study(groups, this.#context.clock.now(), launchedAt);
+    const daemonsOf = this.#daemons.observe(pods, (name) => book.groupOfNode(name));
     const { subject } = this.#options;
     return {
-      byGroup: new Map(groups.map((group) => [group.name, book.templates(group, pods, this.#catalogue.zoneIds)])),
+      byGroup: new Map(
+        groups.map((group) => [group.name, book.templates(group, daemonsOf(group.name), this.#catalogue.zoneIds)]),
+      ),
       problems: groups.flatMap((group) => book.troubles(group)).map((trouble) => ({ ...trouble, subject })),
     };
   }

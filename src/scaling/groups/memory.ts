@@ -9,6 +9,7 @@ const names = z.array(z.string());
 const lesson: z.ZodType<Lesson> = z.object({
   revision: z.string(),
   labels: z.record(z.string(), z.string()),
+  laterLabels: z.record(z.string(), z.string()).optional(),
   overhead: amounts,
   types: z.record(
     z.string(),
@@ -20,7 +21,13 @@ const lesson: z.ZodType<Lesson> = z.object({
       volumeLimits: amounts,
     }),
   ),
-  surprises: z.object({ extraTaints: taints, missingTaints: taints, missingLabels: names, missingResources: names }),
+  surprises: z.object({
+    extraTaints: taints,
+    missingTaints: taints,
+    missingLabels: names,
+    missingResources: names,
+    confirmed: names.optional(),
+  }),
   emptySince: z.number().optional(),
 });
 

@@ -18,7 +18,7 @@ import type { Catalogue } from "./catalogue.ts";
 import { groupChanges } from "./changes.ts";
 import { classifyFailure } from "./decide/failures.ts";
 import { capacityOf, type Instance, isActive, type NodeGroup } from "./decide/group.ts";
-import { longestLagMs, type Write } from "./decide/recent-writes.ts";
+import { longestLagMs, type RecentWrite, type Write } from "./decide/recent-writes.ts";
 import { isPassing } from "./lookups.ts";
 
 const zonalActions = ["autoscaling:LaunchInstances", "ec2:CreateFleet"];
@@ -89,6 +89,10 @@ export class Writer implements Omit<GroupWriter, "remember"> {
     this.#executor = executor;
   }
 
+  assume(name: string, writes: readonly RecentWrite[]): void {
+    this.#catalogue.assume(name, writes);
+  }
+
   setDesired(name: string, { from, to }: { from: number; to: number }, why: Reason): Promise<Resize> {
     return this.#withGroup(name, async (group): Promise<Resize> => {
       if (!group) return { outcome: "gone" };
@@ -131,8 +135,9 @@ export class Writer implements Omit<GroupWriter, "remember"> {
 
   protect(name: string, instanceIds: readonly string[], on: boolean, why: Reason): Promise<string[] | "denied"> {
     return this.#withGroup(name, async (group) => {
+      // A listing that lags may not show the protection that is to be lifted.
       const due = (group?.instances ?? [])
-        .filter(({ phase, protectedFromScaleIn }) => protectedFromScaleIn !== on && /running|standby/.test(phase))
+        .filter(({ phase, protectedFromScaleIn }) => !(on && protectedFromScaleIn) && /running|standby/.test(phase))
         .flatMap(({ id }) => (instanceIds.includes(id) ? id : []));
       try {
         for (const InstanceIds of chunked(due, mostProtectedAtOnce)) {

@@ -5,6 +5,7 @@ import { tierOf } from "../down/decide/recheck.ts";
 import { fence } from "../down/node-marks.ts";
 import { type Drain, pause, readPods, waitUntil } from "../down/removal.ts";
 import { judgeLeftover, noteLeftover } from "../down/steps.ts";
+import { awaitDetachment } from "../down/volumes.ts";
 import { isFinished, type Pod } from "../fit/index.ts";
 
 /** Enough for a pod to be deregistered before it is told to stop. */
@@ -26,6 +27,7 @@ async function readOccupants(drain: Drain): Promise<{ tenants: Pod[]; residents:
 async function evictDaemons(drain: Drain, residents: readonly Pod[]): Promise<void> {
   const isEvicted = ({ traits }: Pod): boolean =>
     traits.daemonSet && !traits.mirror && (traits.evictDaemonSetPod ?? drain.policy.evictsDaemons.whenOccupied);
+  await awaitDetachment(drain);
   await drain.evictor.dismiss(drain, residents.filter(isEvicted));
 }
 
@@ -65,6 +67,9 @@ export async function evacuateInOrder(drain: Drain, canStay: boolean): Promise<v
   await exit.withdraw((await readOccupants(drain)).residents);
   // A group's last healthy target stays registered until a pod has moved, and made another healthy.
   if (!isLastTarget) await awaitTargets();
+  // The room may have been taken meanwhile. The approach of the deadline ends this wait too.
+  const hasRoom = await waitUntil(drain, policy.replacementMs, () => !drain.node.ready || drain.hasRoom?.() !== false);
+  if (!hasRoom && canStay) throw new Error("its pods no longer have room elsewhere");
   const { tenants, residents } = await readOccupants(drain);
   for (const tier of policy.tiers) {
     await evictor.drain(

@@ -8,7 +8,7 @@ import { nodeRef } from "../down/decide/findings.ts";
 import { deletionTaint, hasTaint, interruptionAnnotation, isInterrupted } from "../down/decide/marks.ts";
 import { edit, unfence } from "../down/node-marks.ts";
 import type { Node } from "../fit/index.ts";
-import { instanceIdOf, isActive } from "../groups/index.ts";
+import { instanceIdOf, isActive, longestLagMs } from "../groups/index.ts";
 import { type Crew, type Membership, membershipOf } from "./crew.ts";
 import { canWait, courseOf, describeNotice, formatNotice, type Notice, noticeOn } from "./decide/notice.ts";
 import { evacuateBy, evacuateInOrder } from "./evacuate.ts";
@@ -32,6 +32,7 @@ interface Progress {
   running?: { readonly job: string; readonly life: AbortController };
   /** The notice that has been dealt with. A hook that is added to it reopens the case. */
   done?: string;
+  doneAt?: number;
   resting?: { readonly job: string; readonly until: number };
   beatAt?: number;
   heldBy?: string;
@@ -93,7 +94,10 @@ export class Evacuations {
     const now = context.clock.now();
     const progress = this.#progress.get(node.uid) ?? {};
     this.#progress.set(node.uid, progress);
-    if (progress.done === formatNotice(notice)) return;
+    if (progress.done === formatNotice(notice)) {
+      this.#lapseIfBack(found, progress);
+      return;
+    }
     this.#beat(found, progress);
     const others = [...this.#progress.values()].filter((other) => other !== progress && other.running).length;
     const course = courseOf(notice, {
@@ -101,6 +105,7 @@ export class Evacuations {
       node,
       pods: () => pods.values().filter(({ nodeName }) => nodeName === node.name),
       isActive: isActive(instance),
+      hookMs: options("max-lifecycle-hook-time"),
       hasRoom: progress.running !== undefined || hasRoom(node.name),
       hasSlot: progress.running !== undefined || others < Math.max(1, options("max-drain-parallelism")),
     });
@@ -115,6 +120,15 @@ export class Evacuations {
     } else if (progress.resting?.job !== job || now >= progress.resting.until) {
       this.#start(found, progress, job, course.pace);
     }
+  }
+
+  /** An instance that is in service after it was let go is back from a warm pool, or was never terminated. */
+  #lapseIfBack(found: Case, progress: Progress): void {
+    const isBack =
+      isActive(found.instance) && this.#crew.context.clock.now() - (progress.doneAt ?? 0) > 2 * longestLagMs;
+    if (!isBack || progress.running) return;
+    if (canWait(found.notice)) progress.done = undefined;
+    else this.#start(found, progress, "back", "lapsed");
   }
 
   #start(found: Case, progress: Progress, job: string, pace: "orderly" | "rushed" | "lapsed"): void {
@@ -161,6 +175,7 @@ export class Evacuations {
             await endHold(this.#crew, hold, `the drain of node ${node.name} has ended`);
         }
         progress.done = formatNotice(notice);
+        progress.doneAt = context.clock.now();
       });
       term.reporter.note(nodeRef(node), "InterruptionHandled", "Its drain has ended, and its instance is let go.");
     } finally {

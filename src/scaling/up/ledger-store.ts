@@ -16,6 +16,8 @@ export class LedgerStore {
   lost: string | undefined;
   /** As a sentence, while the stored ledger is a later release's. */
   foreign: string | undefined;
+  /** The stored ledger was read, and so tells what the earlier leader did. */
+  isInherited = false;
   readonly #record: StateRecord<Ledger>;
   #stored: string | undefined;
 
@@ -30,12 +32,15 @@ export class LedgerStore {
     if (stored.state === "newer") return;
     if (stored.state === "read") this.ledger = stored.value;
     if (stored.state === "lost") this.lost = stored.reason;
-    this.#stored = stored.state === "lost" ? "" : canonicalJson(this.ledger);
+    this.isInherited = stored.state === "read";
+    // Even an empty ledger is stored, as it tells the next leader that no write is on its way.
+    this.#stored = this.isInherited ? canonicalJson(this.ledger) : "";
   }
 
   async save(): Promise<void> {
     const text = canonicalJson(this.ledger);
-    if (this.foreign !== undefined || text === this.#stored) return;
+    // One that is unread, or a later release's, is not replaced.
+    if (this.#stored === undefined || text === this.#stored) return;
     // Until the write is confirmed, nobody knows what is stored.
     this.#stored = "";
     await this.#record.write(this.ledger);

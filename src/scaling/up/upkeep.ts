@@ -10,6 +10,7 @@ import type { Overfill } from "./decide/overfill.ts";
 import type { Situation } from "./decide/situation.ts";
 import { type Stray, strayCauses } from "./decide/strays.ts";
 import { backOffGroup } from "./decide/track.ts";
+import { terminateRecorded } from "./terminate.ts";
 import { withdraw } from "./withdraw.ts";
 
 /** The writes that buy nothing. */
@@ -98,8 +99,8 @@ export class Upkeep {
   }
 
   async #terminate(situation: Situation, { group, instance, fault }: Stray): Promise<void> {
-    const { writer, statusRef } = this.#hands;
-    await writer.terminate(group, instance.id, because(strayCauses[fault], statusRef));
+    const { statusRef } = this.#hands;
+    await terminateRecorded(this.#hands, { group, instanceId: instance.id, ...because(strayCauses[fault], statusRef) });
     const message = `Terminated instance ${instance.id} of group ${group}, as ${strayCauses[fault]}.`;
     this.#reporter.note(statusRef, "DeleteUnregistered", message);
     if (fault !== "neverJoined") return;

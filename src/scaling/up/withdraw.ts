@@ -41,9 +41,11 @@ async function lower(hands: Hands, withdrawal: Withdrawal, group: NodeGroup): Pr
   }
   if (group.rolling !== undefined) return `It is left alone while ${group.rolling}.`;
   const exposed = group.instances.filter((each) => each.phase === "running" && !each.protectedFromScaleIn);
-  withdrawal.shielded = unique([...withdrawal.shielded, ...exposed.map(({ id }) => id)]);
+  const { shielded } = withdrawal;
+  withdrawal.shielded = unique([...shielded, ...exposed.map(({ id }) => id)]);
   await store.save();
   if (exposed.length > 0 && (await writer.protect(group.name, withdrawal.shielded, true, why)) === "denied") {
+    withdrawal.shielded = shielded;
     const remedy = allowActions(["autoscaling:SetInstanceProtection"]);
     return `Lowering it could cost a busy node, as Ballast may not protect instances. ${remedy}`;
   }

@@ -186,6 +186,17 @@ test("a large cluster is listed in small pages, and whole", async () => {
   expect(await pageSizes()).toEqual([2, 2]);
 });
 
+test("groups that are named are found in a cluster of any size", async () => {
+  const names = ["a", "b", "c", "d"];
+  const rig = await startRig(names.map((name) => `--nodes=0:350:${name}`));
+  for (const name of names) rig.add(name, { desired: name === "d" ? 0 : 350, max: 350 });
+  rig.join("a");
+  for (const _ of ["the first listing", "a later one"]) {
+    const { groups, stale } = await rig.refresh(false);
+    expect([stale, groups.map(({ name }) => name)]).toEqual([undefined, names]);
+  }
+});
+
 test("the first pending pod after an idle spell is planned by the present launch template", async () => {
   const rig = await startRig();
   rig.add("main");

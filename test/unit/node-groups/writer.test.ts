@@ -52,6 +52,16 @@ describe("the desired capacity", () => {
   });
 });
 
+test("a listing that is older than the one before it never lowers the desired capacity", async () => {
+  const rig = await startRig();
+  const group = rig.add("main", { desired: 2 });
+  rig.aws.faults.inject({ operation: "DescribeAutoScalingGroups", skip: 2, effect: { lagMs: 5000 } });
+  await rig.writer.setDesired("main", { from: 2, to: 7 }, why);
+  await rig.group();
+  await rig.writer.setDesired("main", { from: 2, to: 3 }, why);
+  expect(group.desired).toBe(7);
+});
+
 describe("a launch in one zone", () => {
   test.each([true, false])("is kept and counted once (AWS raises the desired capacity: %s)", async (raises) => {
     const rig = await startRig();

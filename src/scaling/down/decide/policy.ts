@@ -45,6 +45,7 @@ export interface Policy {
   readonly targetDrainMs: number;
   readonly podTargetDrainMs: number;
   readonly assumedDrainMs: number;
+  readonly detachMs: number;
   /** At least one, lowest priority first. */
   readonly tiers: readonly DrainTier[];
   readonly evictsDaemons: { readonly whenEmpty: boolean; readonly whenOccupied: boolean };

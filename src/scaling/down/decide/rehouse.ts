@@ -7,6 +7,7 @@ import {
   type Misfit,
   type NodeInfo,
   type Pod,
+  successorOf,
 } from "../../fit/index.ts";
 import type { Sliced } from "../../slices.ts";
 import { isTenant, needsRoom } from "./blockers.ts";
@@ -25,7 +26,7 @@ export function vacate(state: ClusterState, info: NodeInfo, now: number): Pod[] 
   const tenants = info.pods.filter((pod) => isTenant(pod, now));
   for (const pod of tenants) state.unplace(pod, info);
   state.alterNode(info, { ...info.node, taints: [...info.node.taints, deletionTaint], allocatable: {} });
-  return tenants.filter(needsRoom).sort(largestFirst);
+  return tenants.filter(needsRoom).map(successorOf).sort(largestFirst);
 }
 
 /** Imagines a node away and its pods on `homes`. When one has nowhere to go, changes nothing and says why. */

@@ -29,6 +29,7 @@ export interface Plan {
   /** Unneeded, but not yet to be removed. */
   readonly waiting: (Candidate & { readonly reason: Reason })[];
   readonly kept: Survey["kept"];
+  readonly cramped: Survey["cramped"];
 }
 
 /** The pause that holds back a removal from `group`. */
@@ -139,9 +140,9 @@ function delayOf(candidate: Candidate, circumstances: Circumstances): Reason | u
 
 /** What becomes of every node of the groups. It must run in a fork of the cluster state. */
 export function* planScaleDown(circumstances: Circumstances): Sliced<Plan> {
-  const { unneeded, kept } = yield* survey(circumstances);
+  const { unneeded, kept, cramped } = yield* survey(circumstances);
   yield* circumstances.state.unwind();
-  const plan: Plan = { due: [], waiting: [], kept };
+  const plan: Plan = { due: [], waiting: [], kept, cramped };
   if (unneeded.length === 0) return plan;
   const load = new Load(circumstances);
   for (const candidate of unneeded) {

@@ -1,4 +1,5 @@
 import { compareText } from "../../../common/collections.ts";
+import { keyOf } from "../../../kube/objects/ref.ts";
 import { type ClusterState, FirstFit, type NodeInfo, type Pod } from "../../fit/index.ts";
 import type { Sliced } from "../../slices.ts";
 import { standingNeed } from "../../traffic/decide/needs.ts";
@@ -38,6 +39,8 @@ export interface Survey {
   /** Nodes that could all go, in the order in which they should. */
   readonly unneeded: Candidate[];
   readonly kept: (Seat & { readonly reason: Reason })[];
+  /** The nodes being removed whose pods no longer fit elsewhere, each with a clause. */
+  readonly cramped: ReadonlyMap<string, string>;
 }
 
 const oldestFirst = (a: Pod, b: Pod): number => a.createdAt - b.createdAt || compareText(a.name, b.name);
@@ -90,7 +93,11 @@ function isLeaving(name: string, seat: Seat | undefined, { state, removing }: Si
 }
 
 /** Gives room to the pods that are pending or about to be, so that it is not counted as spare. */
-function* houseTheWaiting(leaving: readonly NodeInfo[], homes: FirstFit, { state, now }: Situation): Sliced<void> {
+function* houseTheWaiting(
+  leaving: readonly NodeInfo[],
+  homes: FirstFit,
+  { state, now, removing }: Situation,
+): Sliced<Survey["cramped"]> {
   const waiting = [...state.pending.values()].filter(
     ({ traits, unschedulable }) =>
       !traits.gated && !traits.daemonSet && (unschedulable || traits.schedulerName === "default-scheduler"),
@@ -100,10 +107,14 @@ function* houseTheWaiting(leaving: readonly NodeInfo[], homes: FirstFit, { state
     waiting.push(...vacate(state, info, now));
     state.removeNode(info);
   }
+  const cramped = new Map<string, string>();
   for (const pod of waiting) {
     yield;
-    homes.place(pod);
+    const { nodeName = "" } = pod;
+    if (!homes.place(pod) && removing.has(nodeName))
+      cramped.set(nodeName, `pod ${keyOf(pod)} no longer has room elsewhere`);
   }
+  return cramped;
 }
 
 function* screenAll(
@@ -152,13 +163,14 @@ export function* survey(situation: Situation): Sliced<Survey> {
   const seats = seatsOf(turn, state.realNodes);
   const { candidates, kept } = yield* screenAll(seats.values(), situation);
   const unneeded: Candidate[] = [];
-  if (candidates.length === 0) return { unneeded, kept };
+  const isDraining = [...situation.removing.values()].some(({ drains }) => drains);
+  if (candidates.length === 0 && !isDraining) return { unneeded, kept, cramped: new Map() };
 
   const homes = homesAmong(seats, candidates, situation);
   const leaving = [...state.nodes.values()].filter(({ name }) => isLeaving(name, seats.get(name), situation));
   const sizes = new Sizes(turn, state.realNodes, "in turn");
   for (const seat of leaving.flatMap(({ name }) => seats.get(name) ?? [])) sizes.take(seat);
-  yield* houseTheWaiting(leaving, homes, situation);
+  const cramped = yield* houseTheWaiting(leaving, homes, situation);
 
   function* tryToRemove(candidate: Candidate): Sliced<Reason | undefined> {
     const info = state.nodes.get(candidate.node.name);
@@ -180,8 +192,8 @@ export function* survey(situation: Situation): Sliced<Survey> {
         unneeded.push(candidate);
       }
     }
-    if (unneeded.length === found) return { unneeded, kept: kept.concat(deferred) };
+    if (unneeded.length === found) return { unneeded, cramped, kept: kept.concat(deferred) };
     queue = deferred;
   }
-  return { unneeded, kept };
+  return { unneeded, kept, cramped };
 }

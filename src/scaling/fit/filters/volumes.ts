@@ -22,6 +22,7 @@ interface BoundClaim {
 interface WaitingClaim {
   readonly key: string;
   readonly claim: Claim;
+  readonly isRenewed: boolean;
   /** Volumes that suit the claim wherever they are, smallest first. */
   readonly candidates: readonly Volume[];
 }
@@ -31,6 +32,14 @@ function zonesOf(volume: Volume): BoundClaim["zones"] {
     const values = (labelValue(volume.labels, key) ?? "").split("__").map((zone) => zone.trim());
     return values.includes("") ? [] : [{ needed: { key, operator: "In", values }, successor }];
   });
+}
+
+/** A class that binds at once may put a new volume anywhere, so there the old one's place is the best guess. */
+function claimOf({ key, isRenewed }: ClaimUse, storage: Storage): Claim | undefined {
+  const claim = storage.claims.get(key);
+  if (!claim || !isRenewed || !storage.classes.get(claim.className)?.waitsForConsumer) return claim;
+  const unbound = { volumeName: undefined, selectedNode: undefined, bound: false, lost: false, deleting: false };
+  return { ...claim, ...unbound, uid: "" };
 }
 
 function faultOf(use: ClaimUse, claim: Claim, storage: Storage): ClaimFault | undefined {
@@ -70,7 +79,7 @@ export class VolumeCheck {
   constructor(shape: PodShape, storage: Storage) {
     this.#storage = storage;
     for (const use of shape.claims) {
-      const claim = storage.claims.get(use.key);
+      const claim = claimOf(use, storage);
       const fault = claim === undefined ? "missing" : faultOf(use, claim, storage);
       if (fault !== undefined) this.#fault ??= { reason: "claim", claim: use.key, fault };
       else if (claim !== undefined) this.#add(use, claim);
@@ -78,13 +87,13 @@ export class VolumeCheck {
     this.#waiting.sort((a, b) => a.claim.bytes - b.claim.bytes);
   }
 
-  #add({ key, ephemeralOwner }: ClaimUse, claim: Claim): void {
+  #add({ key, ephemeralOwner, isRenewed = false }: ClaimUse, claim: Claim): void {
     // The scheduler applies neither the exclusive mode nor zone labels to ephemeral volumes.
     const named = ephemeralOwner === undefined;
     if (named && claim.accessModes.includes("ReadWriteOncePod")) this.#exclusive.push(key);
     const volume = claim.volumeName === undefined ? undefined : this.#storage.volumes.get(claim.volumeName);
     if (volume) this.#bound.push({ claim: key, volume, zones: named ? zonesOf(volume) : [] });
-    else this.#waiting.push({ key, claim, candidates: candidatesFor(claim, this.#storage) });
+    else this.#waiting.push({ key, claim, isRenewed, candidates: candidatesFor(claim, this.#storage) });
   }
 
   /** What is wrong with the claims themselves, on any node. */
@@ -117,7 +126,7 @@ export class VolumeCheck {
 
   #bind(node: NodeShape, made: Assumption[]): Misfit | undefined {
     for (const waiting of this.#waiting) {
-      const earlier = this.#storage.assumed.get(waiting.key);
+      const earlier = waiting.isRenewed ? undefined : this.#storage.assumed.get(waiting.key);
       const misfit = earlier?.volume
         ? this.#checkAffinity(waiting.key, earlier.volume, node)
         : this.#bindOne(waiting, earlier, node, made);

@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { InternPool, internString } from "../../../kube/objects/intern.ts";
 import { parseTime } from "../../../kube/objects/time.ts";
 import type * as wire from "../../../kube/objects/wire.ts";
@@ -10,6 +11,19 @@ const taintPool = new InternPool<readonly Taint[]>();
 const annotationPool = new InternPool<Labels>();
 const keptAnnotation = /cluster-autoscaler|^ballast\//;
 
+const labelFields = z.object({ "f:metadata": z.object({ "f:labels": z.record(z.string(), z.unknown()) }) });
+
+function kubectlLabelsOf({ managedFields = [] }: wire.ObjectMeta): Node["kubectlLabels"] {
+  const edits = managedFields.flatMap(({ manager, time, fieldsV1 }) => {
+    const fields = manager?.startsWith("kubectl") ? labelFields.safeParse(fieldsV1).data : undefined;
+    return Object.keys(fields?.["f:metadata"]["f:labels"] ?? {}).map((field) => ({
+      key: field.slice("f:".length),
+      at: parseTime(time) ?? 0,
+    }));
+  });
+  return edits.length > 0 ? edits : undefined;
+}
+
 export function trimNode({ metadata, spec, status }: wire.Node): Node {
   const condition = (type: string): wire.NodeCondition | undefined =>
     status?.conditions?.find((each) => each.type === type);
@@ -21,6 +35,7 @@ export function trimNode({ metadata, spec, status }: wire.Node): Node {
     uid: metadata.uid ?? "",
     providerId: spec?.providerID,
     labels: Object.fromEntries(Object.entries(metadata.labels ?? {}).map(([key, value]) => [key, internString(value)])),
+    kubectlLabels: kubectlLabelsOf(metadata),
     annotations: annotationPool.intern(Object.fromEntries(annotations)),
     taints: taintPool.intern((spec?.taints ?? []).map(({ key, value, effect }) => ({ key, value, effect }))),
     capacity: resourcePool.intern(trimResources(status?.capacity)),

@@ -8,6 +8,9 @@ export interface Figures {
   readonly volumeLimits: Resources;
 }
 
+/** These are there when a node registers. A plugin may bring the others later. */
+export const isBasic = (resource: string): boolean => ["cpu", "memory", "pods", "ephemeral-storage"].includes(resource);
+
 const mib = 2 ** 20;
 const gib = 2 ** 30;
 /** The share of an instance's memory that the kernel never reports. Small types lose the most. */

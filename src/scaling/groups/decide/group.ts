@@ -127,8 +127,8 @@ export interface Template extends Prospect {
   /** Changes when the group's launch settings or template tags do. The same in all zones. */
   readonly revision: string;
   /**
-   * What it may give beyond that: each of several types by itself, and the best case of a type that no real node
-   * has shown yet. A pod that fits only one of these is a gamble.
+   * What it may give beyond that: each of several types by itself, the best case of a type that no real node has
+   * shown yet, and nodes without what may be edits of the present ones. A pod that fits only these is a gamble.
    */
   readonly variants: readonly Prospect[];
 }

@@ -1,27 +1,24 @@
 import { filterRecord, groupBy, unique } from "../../../common/collections.ts";
-import { digestOf } from "../../../common/digest.ts";
+import { canonicalJson, digestOf } from "../../../common/digest.ts";
 import type { Labels, Node, Resources, Taint } from "../../fit/objects.ts";
-import { estimate, type Figures, hostnameLabel, zoneIdLabel } from "./estimate.ts";
+import { type Figures, hostnameLabel, isBasic, zoneIdLabel } from "./estimate.ts";
 import type { Instance, NodeGroup } from "./group.ts";
-import { kindOfTaint, sameTaint, type TaintRules } from "./taints.ts";
+import { findSurprises, noSurprises, type Surprises } from "./surprises.ts";
+import type { TaintRules } from "./taints.ts";
 
 /** A real node of the group. */
 export interface Witness {
   readonly node: Node;
+  /** The node's, without those that were set by hand. */
+  readonly labels: Labels;
   readonly instance: Instance;
   /** It has had all the time that a node is given to start. */
   readonly mature: boolean;
   /** Known only for nodes that were seen to register. */
-  readonly birth: { readonly taints: readonly Taint[]; readonly revision: string } | undefined;
+  readonly birth: (Pick<Node, "taints" | "labels"> & { readonly revision: string }) | undefined;
+  /** Whether its pods show that it was once without the taint. */
+  readonly predates: (taint: Taint) => boolean;
   readonly volumeLimits: Resources | undefined;
-}
-
-/** How real nodes fall short of what their group declares. */
-export interface Surprises {
-  readonly extraTaints: readonly Taint[];
-  readonly missingTaints: readonly Taint[];
-  readonly missingLabels: readonly string[];
-  readonly missingResources: readonly string[];
 }
 
 export interface TypeLesson extends Figures {
@@ -36,6 +33,8 @@ export interface Lesson {
   readonly revision: string;
   /** Those that all nodes share, beyond the declared ones. `$zone` and `$type` stand for each node's own. */
   readonly labels: Labels;
+  /** What they have come to share since they all finished starting, where that differs. A new node may not get it. */
+  readonly laterLabels?: Labels;
   /** What static pods take, and pods that are annotated as a DaemonSet's. */
   readonly overhead: Resources;
   readonly types: Readonly<Record<string, TypeLesson>>;
@@ -44,14 +43,10 @@ export interface Lesson {
   readonly emptySince?: number;
 }
 
-export const noSurprises: Surprises = { extraTaints: [], missingTaints: [], missingLabels: [], missingResources: [] };
 /** A missing driver can be installed without any edit to the group, so what bars a group must lapse. */
 const surprisesLastMs = 24 * 3_600_000;
 const computedLabel =
   /^(beta\.|node\.)?kubernetes\.io\/(arch|instance-type)$|^(topology|failure-domain\.beta)\.kubernetes\.io\//;
-
-/** These are there when a node registers. A plugin may bring the others later. */
-export const isBasic = (resource: string): boolean => ["cpu", "memory", "pods", "ephemeral-storage"].includes(resource);
 
 const revisions = new WeakMap<NodeGroup, string>();
 
@@ -85,8 +80,18 @@ export function tightestOf(limits: readonly Resources[]): Resources {
   return combine(limits, (_, amounts) => Math.min(...amounts.filter((amount) => amount > 0)));
 }
 
-function generalised({ node, instance }: Witness, key: string): string | undefined {
-  const value = node.labels[key];
+/** A label that kubectl set after the node had started is that node's alone. It had another value, or none, before. */
+export function withoutLateEdits(node: Node, atBirth: Labels | undefined, startupMs: number): Labels {
+  const late = (node.kubectlLabels ?? []).filter(({ at }) => at - node.createdAt >= startupMs).map(({ key }) => key);
+  if (late.length === 0) return node.labels;
+  return {
+    ...filterRecord(node.labels, (key) => !late.includes(key)),
+    ...filterRecord(atBirth ?? {}, (key) => late.includes(key)),
+  };
+}
+
+function generalised({ node, labels, instance }: Witness, key: string): string | undefined {
+  const value = labels[key];
   if (value === instance.zone) return "$zone";
   if (value === instance.type) return "$type";
   return value === instance.id || value === node.name || value === node.labels[hostnameLabel] ? undefined : value;
@@ -94,13 +99,27 @@ function generalised({ node, instance }: Witness, key: string): string | undefin
 
 function sharedLabels(witnesses: readonly Witness[], declared: Labels): Labels {
   const [first] = witnesses;
-  const entries = Object.keys(first?.node.labels ?? {}).flatMap((key): [string, string][] => {
+  const entries = Object.keys(first?.labels ?? {}).flatMap((key): [string, string][] => {
     const value = first && generalised(first, key);
     if (value === undefined || key === zoneIdLabel || computedLabel.test(key)) return [];
     const isShared = witnesses.every((witness) => generalised(witness, key) === value);
-    return isShared && first?.node.labels[key] !== declared[key] ? [[key, value]] : [];
+    return isShared && first?.labels[key] !== declared[key] ? [[key, value]] : [];
   });
   return Object.fromEntries(entries);
+}
+
+/** Labels that change once every node has finished starting may be anyone's edit, and replace nothing. */
+function labelsShownBy(
+  witnesses: readonly Witness[],
+  declared: Labels,
+  earlier: Lesson | undefined,
+): Pick<Lesson, "labels" | "laterLabels"> {
+  const shared = sharedLabels(witnesses, declared);
+  if (!earlier || witnesses.some(({ mature }) => !mature)) return { labels: shared };
+  const wasSetByHand = (key: string, value: string): boolean =>
+    witnesses.some(({ node, labels }) => node.labels[key] === value && labels[key] !== value);
+  const labels = filterRecord(earlier.labels, (key, value) => !wasSetByHand(key, value));
+  return canonicalJson(labels) === canonicalJson(shared) ? { labels } : { labels, laterLabels: shared };
 }
 
 function typeLesson(witnesses: readonly Witness[], revision: string, earlier: TypeLesson | undefined): TypeLesson {
@@ -121,42 +140,6 @@ function typeLesson(witnesses: readonly Witness[], revision: string, earlier: Ty
     capacity: figures("capacity"),
     allocatable: figures("allocatable"),
     volumeLimits: { ...earlier?.volumeLimits, ...tightestOf(limits) },
-  };
-}
-
-const bears = ({ node }: Witness, taint: Taint): boolean => node.taints.some((own) => sameTaint(own, taint));
-
-/** A taint is the group's when a node was born with it and kept it, or when several nodes all bear it. */
-function extraTaints(group: NodeGroup, current: readonly Witness[], known: Surprises, rules: TaintRules): Taint[] {
-  const mature = current.filter((witness) => witness.mature);
-  const isProven = (taint: Taint): boolean =>
-    known.extraTaints.some((other) => sameTaint(other, taint)) ||
-    mature.length > 1 ||
-    mature.some(({ birth }) => birth?.taints.some((other) => sameTaint(other, taint)));
-  return (current[0]?.node.taints ?? [])
-    .filter((taint) => kindOfTaint(taint, rules) === "lasting" && current.every((witness) => bears(witness, taint)))
-    .filter((taint) => !group.declared.taints.some((other) => sameTaint(other, taint)) && isProven(taint));
-}
-
-function findSurprises(group: NodeGroup, current: readonly Witness[], known: Surprises, rules: TaintRules): Surprises {
-  const revision = revisionOf(group);
-  // An older node may lack what was declared only after its birth.
-  const tried = current.filter(({ mature, birth }) => mature && birth?.revision === revision);
-  const { labels, taints, resources } = group.declared;
-  const hardware = group.offerings.filter(({ type }) => tried.some(({ instance }) => instance.type === type.name));
-  const promised = hardware.flatMap((offering) => Object.keys({ ...estimate(offering, false).capacity, ...resources }));
-  const anyMature = current.some(({ mature }) => mature);
-  return {
-    extraTaints: extraTaints(group, current, known, rules),
-    missingTaints: (anyMature ? taints : known.missingTaints).filter(
-      (taint) => kindOfTaint(taint, rules) === "lasting" && !current.some((witness) => bears(witness, taint)),
-    ),
-    missingLabels: (tried.length > 0 ? Object.keys(labels) : known.missingLabels).filter(
-      (key) => !current.some(({ node }) => Object.hasOwn(node.labels, key)),
-    ),
-    missingResources: unique([...promised, ...known.missingResources])
-      .filter((name) => !isBasic(name) && resources[name] !== 0 && !current.some(({ node }) => node.allocatable[name]))
-      .sort(),
   };
 }
 
@@ -195,11 +178,13 @@ export function learn(group: NodeGroup, earlier: Lesson | undefined, evidence: E
   if (current.length === 0 && isUpToDate) return { ...remembered(earlier, evidence.now), types: inUse };
   const best = current.length > 0 ? current : ready;
   const sample = best.slice(0, 3).map(({ node }) => evidence.overheadOf(node));
+  const revision = current.length > 0 ? present : "";
+  const known = isUpToDate ? earlier.surprises : noSurprises;
   return {
-    revision: current.length > 0 ? present : "",
-    labels: sharedLabels(best, group.declared.labels),
+    revision,
+    ...labelsShownBy(best, group.declared.labels, earlier?.revision === revision ? earlier : undefined),
     overhead: combine(sample, (_, amounts) => Math.max(...amounts)),
     types: inUse,
-    surprises: findSurprises(group, current, isUpToDate ? earlier.surprises : noSurprises, evidence.rules),
+    surprises: findSurprises(group, current, { known, rules: evidence.rules, revision: present }),
   };
 }

@@ -1,6 +1,6 @@
 // A listing holds every instance of its groups, and the SDK holds the thread while it parses an answer.
 
-export const mostGroupsPerPage = 100;
+const mostGroupsPerPage = 100;
 const instancesPerPage = 1000;
 /** The parser is slower until it has been compiled. */
 const instancesOnFirstPage = 300;

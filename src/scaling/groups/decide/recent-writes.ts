@@ -29,12 +29,15 @@ function withWrite(group: NodeGroup, write: Write): NodeGroup | undefined {
   return { ...group, instances: instances.map((instance) => (instance === listed ? edited : instance)) };
 }
 
-/** Lays Ballast's own writes over a listing, in order. `unseen` are those that it still had to. */
+/**
+ * Lays Ballast's own writes over a listing, in order. `kept` are those that it still had to, and the increases since
+ * the last decrease: a later listing may be older than this one, and a size reckoned from it would lower the real one.
+ */
 export function withRecentWrites(
   listed: NodeGroup,
   writes: readonly RecentWrite[],
   now: number,
-): { group: NodeGroup; unseen: RecentWrite[] } {
+): { group: NodeGroup; kept: RecentWrite[] } {
   let group = listed;
   const unseen: RecentWrite[] = [];
   for (const write of writes) {
@@ -44,5 +47,10 @@ export function withRecentWrites(
     unseen.push(write);
   }
   // Sizes that went and came back leave nothing to wait for.
-  return { group, unseen: unseen.filter(({ kind }) => kind !== "resized" || group.desired !== listed.desired) };
+  const isAwaited = (write: RecentWrite): boolean =>
+    unseen.includes(write) && (write.kind !== "resized" || group.desired !== listed.desired);
+  const lastDecrease = writes.findLastIndex((write) => write.kind === "resized" && write.to < write.from);
+  const isGuard = (write: RecentWrite, index: number): boolean =>
+    write.kind === "resized" && index > lastDecrease && now - write.at < longestLagMs;
+  return { group, kept: writes.filter((write, index) => isAwaited(write) || isGuard(write, index)) };
 }

@@ -1,11 +1,14 @@
 import { Counter } from "../../../common/counter.ts";
 import { canonicalJson } from "../../../common/digest.ts";
+import { deletionTaint, stampOf } from "../../down/decide/marks.ts";
 import type { ClusterState } from "../../fit/cluster-state.ts";
+import { tolerates } from "../../fit/matching.ts";
 import type { Node, Pod, Resources, Taint } from "../../fit/objects.ts";
 import { zoneIdLabel, zoneLabel } from "./estimate.ts";
 import { type Instance, instanceIdOf, type NodeGroup, type Template } from "./group.ts";
-import { type Lesson, learn, revisionOf, type Witness } from "./lessons.ts";
+import { type Lesson, learn, revisionOf, type Witness, withoutLateEdits } from "./lessons.ts";
 import { mismatches, type Trouble } from "./problems.ts";
+import { confirmedOf } from "./surprises.ts";
 import { rollerOf, type TaintRules } from "./taints.ts";
 import { stillAwaited, surprisesOf, templatesOf } from "./templates.ts";
 
@@ -28,10 +31,13 @@ export class TemplateBook {
   readonly #settings: Settings;
   readonly #built = new Map<string, Built>();
   /** These three are by the node's UID. */
-  readonly #births = new Map<string, { readonly taints: readonly Taint[]; revision?: string }>();
+  readonly #births = new Map<string, Pick<Node, "taints" | "labels"> & { revision?: string }>();
   readonly #settled = new Set<string>();
   readonly #marked = new Map<string, { readonly instanceId: string | undefined; readonly by: string }>();
   #members = new Map<string, { readonly group: NodeGroup; readonly instance: Instance }>();
+  /** By node UID: when its instance came back into service, from a warm pool. The Node is older than that. */
+  readonly #returns = new Map<string, number>();
+  #studied: ReadonlySet<string> = new Set();
   /** The nodes of the first listing were not seen to register. */
   #isFollowing = false;
 
@@ -41,13 +47,14 @@ export class TemplateBook {
   }
 
   observe(now: Node | undefined, before: Node | undefined): void {
-    if (now && !before && this.#isFollowing) this.#births.set(now.uid, { taints: now.taints });
+    if (now && !before && this.#isFollowing) this.#births.set(now.uid, { taints: now.taints, labels: now.labels });
     if (before) this.#marked.delete(before.uid);
     const by = now?.taints.map(rollerOf).find(Boolean);
     if (now && by) this.#marked.set(now.uid, { instanceId: instanceIdOf(now.providerId), by });
     if (now || !before) return;
     this.#births.delete(before.uid);
     this.#settled.delete(before.uid);
+    this.#returns.delete(before.uid);
   }
 
   /** As a clause, when kOps or EKS has marked a node of the group for replacement. */
@@ -59,8 +66,10 @@ export class TemplateBook {
   }
 
   /** Learns from the nodes that the groups have now. */
-  study(groups: readonly NodeGroup[], now: number): void {
+  study(groups: readonly NodeGroup[], now: number, launchedAt: ReadonlyMap<string, number>): void {
     this.#isFollowing = true;
+    const [members, studied] = [this.#members, this.#studied];
+    this.#studied = new Set(groups.map(({ name }) => name));
     this.#members = new Map(
       groups.flatMap((group) => group.instances.map((one) => [one.id, { group, instance: one }])),
     );
@@ -71,16 +80,25 @@ export class TemplateBook {
       const witnesses = group.instances.flatMap((instance): Witness[] => {
         const node = nodes.get(instance.id);
         if (!node) return [];
+        const isNew = !members.has(instance.id);
+        const hasJustJoined = isNew && (studied.has(group.name) || instance.phase === "starting");
+        if (isNew) this.#noteReturn(node, hasJustJoined ? now : launchedAt.get(instance.id));
         const seen = this.#births.get(node.uid);
         if (seen) seen.revision ??= revision;
-        const birth = seen && { taints: seen.taints, revision: seen.revision ?? revision };
+        const birth = seen && { ...seen, revision: seen.revision ?? revision };
         const volumeLimits = this.#state.storage.csiNodes.get(node.name)?.limits;
-        return [{ node, instance, birth, volumeLimits, mature: this.#isMature(node, group, now) }];
+        const labels = withoutLateEdits(node, birth?.labels, this.#startupMsOf(group));
+        const predates = (taint: Taint): boolean => this.#runsPodDespite(node, taint);
+        return [{ node, labels, instance, birth, predates, volumeLimits, mature: this.#isMature(node, group, now) }];
       });
       const evidence = { witnesses, overheadOf, rules: this.#settings.rules, now };
       const lesson = learn(group, this.lessons.get(group.name), evidence);
       if (lesson) this.lessons.set(group.name, lesson);
     }
+  }
+
+  groupOfNode(name: string): string | undefined {
+    return this.#members.get(instanceIdOf(this.#state.realNodes.get(name)?.providerId) ?? "")?.group.name;
   }
 
   forgetAllBut(groups: readonly NodeGroup[]): void {
@@ -104,7 +122,7 @@ export class TemplateBook {
   }
 
   troubles(group: NodeGroup): Trouble[] {
-    return mismatches(group.name, surprisesOf(group, this.lessons.get(group.name)));
+    return mismatches(group.name, confirmedOf(surprisesOf(group, this.lessons.get(group.name))));
   }
 
   /** A node that has once been all that was expected is never starting again. */
@@ -112,6 +130,9 @@ export class TemplateBook {
     const member = this.#members.get(instanceIdOf(node.providerId) ?? "");
     if (!member || this.#settled.has(node.uid) || this.#isMature(node, member.group, now)) return undefined;
     const { group, instance } = member;
+    const removedAt = stampOf(node, deletionTaint);
+    if (removedAt !== undefined && removedAt < (this.#returns.get(node.uid) ?? 0))
+      return "it still has the taint of its earlier removal";
     const template = this.#built.get(group.name)?.templates.find(({ zone }) => zone === instance.zone);
     if (!template) return node.ready ? undefined : "it is not Ready yet";
     const birth = this.#births.get(node.uid);
@@ -121,10 +142,11 @@ export class TemplateBook {
       (birth?.revision ?? template.revision) === template.revision &&
       group.offerings.some(({ source }) => source.id === instance.source);
     const { rules } = this.#settings;
+    const birthTaints = birth?.taints ?? node.taints.filter((taint) => !this.#runsPodDespite(node, taint));
     const awaited = stillAwaited(
       node,
       isCurrent
-        ? { prospect, labels: Object.keys(group.declared.labels), birthTaints: birth?.taints, rules }
+        ? { prospect, labels: Object.keys(group.declared.labels), birthTaints, rules }
         : { prospect: { ...prospect, node }, labels: [], birthTaints: [], rules },
     );
     if (!awaited) this.#settled.add(node.uid);
@@ -132,7 +154,25 @@ export class TemplateBook {
   }
 
   #isMature(node: Node, group: NodeGroup, now: number): boolean {
-    return now - node.createdAt >= (group.options.maxStartupMs ?? this.#settings.maxStartupMs);
+    return now - (this.#returns.get(node.uid) ?? node.createdAt) >= this.#startupMsOf(group);
+  }
+
+  #startupMsOf({ options }: NodeGroup): number {
+    return options.maxStartupMs ?? this.#settings.maxStartupMs;
+  }
+
+  /** A Node that was down, or tainted for removal, when its instance joined the group starts all over again. */
+  #noteReturn(node: Node, joinedAt: number | undefined): void {
+    const downSince = stampOf(node, deletionTaint) ?? (node.ready ? undefined : node.readyChangedAt);
+    if (joinedAt === undefined || downSince === undefined || downSince > joinedAt) return;
+    this.#returns.set(node.uid, joinedAt);
+    this.#settled.delete(node.uid);
+  }
+
+  /** The scheduler would not have put the pod there, had the node registered with the taint. */
+  #runsPodDespite({ name }: Node, taint: Taint): boolean {
+    const pods = taint.effect === "PreferNoSchedule" ? [] : (this.#state.nodes.get(name)?.pods ?? []);
+    return pods.some(({ traits, shape }) => !traits.mirror && !tolerates(shape.nodeRules.tolerations, taint));
   }
 
   #overheadOf({ name }: Node): Resources {

@@ -1,4 +1,5 @@
 import { filterRecord, unique } from "../../../common/collections.ts";
+import { canonicalJson } from "../../../common/digest.ts";
 import { checkNodeRules } from "../../fit/filters/node.ts";
 import { describeTaint } from "../../fit/matching.ts";
 import type { Labels, Node, NodeShape, Pod, Resources, Taint } from "../../fit/objects.ts";
@@ -6,6 +7,7 @@ import {
   estimate,
   type Figures,
   hostnameLabel,
+  isBasic,
   machineLabels,
   memoryInDoubt,
   type Place,
@@ -13,16 +15,8 @@ import {
   zoneIdLabel,
 } from "./estimate.ts";
 import type { NodeGroup, Offering, Prospect, Template } from "./group.ts";
-import {
-  combine,
-  isBasic,
-  type Lesson,
-  leastOf,
-  noSurprises,
-  revisionOf,
-  type Surprises,
-  tightestOf,
-} from "./lessons.ts";
+import { combine, type Lesson, leastOf, revisionOf, tightestOf } from "./lessons.ts";
+import { confirmedOf, noSurprises, type Surprises } from "./surprises.ts";
 import { mergeDeclared } from "./tags.ts";
 import { kindOfTaint, sameTaint, type TaintRules } from "./taints.ts";
 
@@ -131,23 +125,41 @@ export function surprisesOf(group: NodeGroup, lesson: Lesson | undefined): Surpr
   return lesson?.revision === revisionOf(group) ? lesson.surprises : noSurprises;
 }
 
+/**
+ * The group as it is sure to be, then the other things that it may be. Where nobody saw a node register, what all its
+ * nodes show may be the group's or someone's edit. The template then assumes the worse, and its variants the better.
+ */
+function knowledgeOf(group: NodeGroup, lesson: Lesson | undefined, rules: TaintRules): [Knowledge, ...Knowledge[]] {
+  const seen = surprisesOf(group, lesson);
+  const confirmed = confirmedOf(seen);
+  const assuming = (surprises: Surprises): Knowledge => {
+    const taints = mergeDeclared(group.declared, { taints: surprises.extraTaints }).taints.filter(
+      (taint) =>
+        kindOfTaint(taint, rules) === "lasting" && !surprises.missingTaints.some((gone) => sameTaint(gone, taint)),
+    );
+    return { group, revision: revisionOf(group), lesson, surprises, taints };
+  };
+  const worse = assuming({ ...seen, missingTaints: confirmed.missingTaints });
+  const better = assuming({ ...confirmed, missingTaints: seen.missingTaints });
+  const isInDoubt = canonicalJson(confirmed) !== canonicalJson(seen);
+  const later = lesson?.laterLabels ? [{ ...better, lesson: { ...lesson, labels: lesson.laterLabels } }] : [];
+  return [worse, ...(isInDoubt ? [better] : []), ...later];
+}
+
 /** One template for each of the group's zones. */
 export function templatesOf(group: NodeGroup, lesson: Lesson | undefined, around: Surroundings): Template[] {
   const revision = revisionOf(group);
-  const surprises = surprisesOf(group, lesson);
-  const taints = mergeDeclared(group.declared, { taints: surprises.extraTaints }).taints.filter(
-    (taint) =>
-      kindOfTaint(taint, around.rules) === "lasting" && !surprises.missingTaints.some((gone) => sameTaint(gone, taint)),
-  );
-  const knowledge: Knowledge = { group, revision, lesson, surprises, taints };
+  const [knowledge, ...alternatives] = knowledgeOf(group, lesson, around.rules);
   const isTaught = group.offerings.every(({ type, source }) => lesson?.types[type.name]?.source === source.id);
   return group.zones.flatMap((zone): Template[] => {
     const place = { region: around.region, zone, zoneId: around.zoneIds.get(zone) };
-    const all = group.offerings.map((offering) => prospectOf(knowledge, offering, place, around.daemonSets));
+    const prospectsOf = (assumed: Knowledge): Prospect[] =>
+      group.offerings.map((offering) => prospectOf(assumed, offering, place, around.daemonSets));
+    const all = prospectsOf(knowledge);
     const [first] = all;
     if (!first) return [];
     const [certain, byType] = all.length > 1 ? [commonTo(first, all), all] : [first, []];
-    const variants = [...byType, ...atBest(knowledge, all)];
+    const variants = [...byType, ...atBest(knowledge, all), ...alternatives.flatMap(prospectsOf)];
     return [{ ...certain, group: group.name, zone, basis: isTaught ? "real nodes" : "estimate", revision, variants }];
   });
 }
@@ -156,8 +168,8 @@ export interface Expectation {
   readonly prospect: Prospect;
   /** Keys of the labels that the group declares. */
   readonly labels: readonly string[];
-  /** Those that it registered with, where that was seen. A taint added later is no part of starting. */
-  readonly birthTaints: readonly Taint[] | undefined;
+  /** Those that it may have registered with. A taint added later is no part of starting. */
+  readonly birthTaints: readonly Taint[];
   readonly rules: TaintRules;
 }
 
@@ -169,7 +181,7 @@ export function stillAwaited(node: Node, { prospect, labels, birthTaints, rules 
     const kind = kindOfTaint(taint, rules);
     if (kind === "startup" || taint.key === "node.kubernetes.io/not-ready") return true;
     const isUnexpected = kind === "lasting" && !isAmong(prospect.node.taints, taint);
-    return isUnexpected && taint.effect !== "PreferNoSchedule" && isAmong(birthTaints ?? node.taints, taint);
+    return isUnexpected && taint.effect !== "PreferNoSchedule" && isAmong(birthTaints, taint);
   });
   if (obstacle) return `it still bears the taint ${describeTaint(obstacle)}`;
   const resource = Object.keys(prospect.node.allocatable).find((name) => !isBasic(name) && !node.allocatable[name]);

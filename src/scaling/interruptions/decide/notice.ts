@@ -22,6 +22,8 @@ const hourMs = 60 * minuteMs;
 const spotNoticeMs = 2 * minuteMs;
 /** With less time than this, evictions no longer wait for targets to drain. */
 const rushMs = 3 * minuteMs;
+/** What is set aside for a drain that waits for its targets, when its pods still lack room. */
+const orderlyDrainMs = 10 * minuteMs;
 /** A node that outlives its deadline by this much was not taken after all. */
 const lapseMs = 10 * minuteMs;
 const mostHooks = 10;
@@ -88,6 +90,8 @@ export interface Outlook {
   readonly hasRoom: boolean;
   /** `--max-drain-parallelism` allows its drain. */
   readonly hasSlot: boolean;
+  /** `--max-lifecycle-hook-time`. */
+  readonly hookMs: number;
 }
 
 export type Course =
@@ -96,15 +100,18 @@ export type Course =
   /** `why` is a clause. */
   | { readonly pace: "held"; readonly why: string };
 
-export function courseOf(notice: Notice, { now, node, pods, isActive, hasRoom, hasSlot }: Outlook): Course {
+export function courseOf(notice: Notice, { now, node, pods, isActive, hasRoom, hasSlot, hookMs }: Outlook): Course {
   const leftMs = notice.deadline - now;
   if (isActive && leftMs < -lapseMs) return { pace: "lapsed" };
   if (isSwitchedOn(node.annotations, "ballast/paused")) return { pace: "held", why: "it is annotated ballast/paused" };
   if (leftMs <= rushMs) return { pace: "rushed" };
-  if (!canWait(notice) || hasTaint(node, deletionTaint)) return { pace: "orderly" };
+  if (hasTaint(node, deletionTaint)) return { pace: "orderly" };
+  // The pods of a node that is down serve nobody, and lose nothing by waiting as pending pods.
+  const mayAwaitRoom = node.ready && leftMs > Math.min(orderlyDrainMs, canWait(notice) ? hourMs : hookMs / 3);
+  if (!hasRoom && mayAwaitRoom) return { pace: "held", why: "its pods have no room elsewhere yet" };
+  if (!canWait(notice)) return { pace: "orderly" };
   if (!hasSlot) return { pace: "held", why: "--max-drain-parallelism allows no more drains" };
   if (leftMs <= hourMs) return { pace: "orderly" };
-  if (!hasRoom) return { pace: "held", why: "its pods have no room elsewhere yet" };
   const keeper = pods().find(
     (pod) => isTenant(pod, now) && (pod.traits.safeToEvict === "false" || runsToCompletion(pod)),
   );

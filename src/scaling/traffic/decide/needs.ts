@@ -48,13 +48,27 @@ function isOnlyNode(routes: Routes, route: Route, node: Node, isStaying: OtherNo
   return node.ready && admits(route, node) && !routes.hasNode(route, isOther) && routes.hasPod(route, isServing);
 }
 
+/** The route's only pod, annotated as safe to evict: its owner accepts the gap until the next one serves. */
+export function acceptsGap(routes: Routes, route: Route, pod: Pod): boolean {
+  const isPeer = ({ uid, deletedAt }: Pod): boolean => uid !== pod.uid && deletedAt === undefined;
+  return pod.traits.safeToEvict === "true" && !pod.traits.daemonSet && !routes.hasPod(route, isPeer, pod.owner);
+}
+
+/** Whether the node is the route's only healthy target for no other reason than that it runs such a pod. */
+export function hostsAcceptedGap(routes: Routes, route: Route, node: Node): boolean {
+  return (
+    route.kind === "local" &&
+    routes.hasPod(route, (pod) => pod.nodeName === node.name && acceptsGap(routes, route, pod))
+  );
+}
+
 /** Why no drain could spare this node's load balancers, as a clause. It goes by Kubernetes alone. */
 export function standingNeed(routes: Routes, node: Node, pods: readonly Pod[]): string | undefined {
   for (const pod of pods.filter(isServing)) {
     for (const route of routes.ofPod(pod)) {
       const standsIn = (peer: Pod): boolean =>
         isServing(peer) && (route.kind === "local" ? peer.nodeName !== node.name : peer.uid !== pod.uid);
-      if (routes.hasPod(route, standsIn, pod.owner)) continue;
+      if (routes.hasPod(route, standsIn, pod.owner) || acceptsGap(routes, route, pod)) continue;
       return route.kind === "local"
         ? `it runs all the Ready pods behind ${describe(route)}`
         : `pod ${keyOf(pod)} is the only Ready pod behind ${describe(route)}`;

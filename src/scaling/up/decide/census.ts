@@ -1,5 +1,6 @@
 import { groupBy } from "../../../common/collections.ts";
 import { clauseOf, countOf } from "../../../common/text.ts";
+import { deletionTaint, hasTaint, isInterrupted } from "../../down/decide/marks.ts";
 import type { Node } from "../../fit/index.ts";
 import { capacityOf, type Instance, instanceIdOf, isActive, type NodeGroup } from "../../groups/decide/group.ts";
 import { kindOfTaint } from "../../groups/decide/taints.ts";
@@ -47,7 +48,6 @@ export interface Census {
   readonly halt: string | undefined;
 }
 
-const removalTaint = "ToBeDeletedByClusterAutoscaler";
 /** Failures this long before Ballast noticed that capacity was lacking still tell of it. */
 export const failureHorizonMs = 5 * 60_000;
 
@@ -68,9 +68,11 @@ function isHealthy(broken: number, all: number, { okUnready, maxUnreadyPercent }
 function standingOf(situation: Situation, node: Node, instance?: Instance): NodeStanding {
   const { now, policy, taintRules } = situation;
   if (instance?.phase === "standby") return "suspended";
-  const isLeaving = node.deletedAt !== undefined || node.taints.some(({ key }) => key === removalTaint);
-  if (isLeaving || instance?.phase === "leaving") return "beingDeleted";
-  if (instance && situation.awaited(node) !== undefined) return "notStarted";
+  if (node.deletedAt !== undefined || instance?.phase === "leaving") return "beingDeleted";
+  const isTainted = hasTaint(node, deletionTaint);
+  // Scale-down takes no node that is starting, so such a taint is from before the instance went to a warm pool.
+  if (instance && !(isTainted && isInterrupted(node)) && situation.awaited(node) !== undefined) return "notStarted";
+  if (isTainted) return "beingDeleted";
   if (node.ready && !node.taints.some((taint) => kindOfTaint(taint, taintRules) === "startup")) return "ready";
   return !instance && now - node.createdAt < policy.startupMs ? "notStarted" : "unready";
 }
@@ -142,9 +144,12 @@ export function takeCensus(situation: Situation): Census {
     if (!standings.has(node.name)) standings.set(node.name, standingOf(situation, node));
   }
   const counts = tally([...standings.values(), ...members.map(({ node, standing }) => (node ? undefined : standing))]);
-  const healthy = isHealthy(counts.unready, registered(counts), policy);
+  // Hybrid nodes, and the Nodes of instances in a warm pool, say nothing of whether a group's new node would work.
+  const unready = groups.reduce((sum, group) => sum + group.counts.unready, 0);
+  const counted = registered(counts) - counts.unready + unready;
+  const healthy = isHealthy(unready, counted, policy);
   const isEmpty = !policy.scalesFromZero && counts.ready === 0;
-  const unhealthy = `${counts.unready} of the cluster's ${countOf(registered(counts), "node")} are unready`;
+  const unhealthy = `${unready} of the cluster's ${countOf(counted, "node")} are unready`;
   const empty = isEmpty ? "the cluster has no ready node and --scale-up-from-zero is off" : undefined;
   return { groups, standings, counts, healthy, halt: healthy ? empty : unhealthy };
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { longestLagMs } from "../../groups/decide/recent-writes.ts";
 import type { BackoffPolicy, Policy } from "./policy.ts";
 
 const launch = z.object({
@@ -66,6 +67,8 @@ export const ledgerSchema = z.object({
   strikes: z.array(strike),
   bans: z.array(ban),
   withdrawals: z.array(withdrawal),
+  /** The instances that were, or were about to be, terminated in the last minute. */
+  terminations: z.array(z.object({ group: z.string(), instance: z.string(), at: z.number() })).optional(),
 });
 
 /** What scale-up must remember across restarts. */
@@ -139,6 +142,7 @@ export function prune(
   ledger.backoffs = ledger.backoffs.filter((each) => stands(each) && now < Math.max(each.until, each.at + resetMs));
   ledger.strikes = ledger.strikes.filter((each) => stands(each) && now < each.until + dayMs);
   ledger.bans = ledger.bans.filter(({ until }) => now < until);
+  ledger.terminations = ledger.terminations?.filter(({ at }) => now - at < longestLagMs);
   const filling = ledger.launches.filter(({ method, stage }) => method === "resize" && stage !== "filled");
   ledger.rosters = ledger.rosters.filter(({ group }) => filling.some((each) => each.group === group));
   // A launch that has served all its workloads is only being watched, so such launches make room first.

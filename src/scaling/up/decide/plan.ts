@@ -53,7 +53,7 @@ export function* planScaleUp(situation: Situation): Sliced<Plan> {
   yield;
   const displaced = displace(situation, census);
   const { demands, ...pending } = yield* gatherDemand(situation, [...displaced.values()].flat());
-  const supply = yield* imagineSupply(situation, census);
+  const supply = yield* imagineSupply(situation, census, demands);
   const shopper = new Shopper(situation, demands, supply.nodes);
   yield* shopper.claim(earmarksOf(situation, census, supply));
   yield* shopper.settle();

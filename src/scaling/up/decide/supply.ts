@@ -1,8 +1,17 @@
 import { filterRecord } from "../../../common/collections.ts";
-import type { ClusterState, Node, NodeInfo, Resources } from "../../fit/index.ts";
+import { deletionTaint, hasTaint } from "../../down/decide/marks.ts";
+import {
+  type ClusterState,
+  checkNodeRules,
+  type Node,
+  type NodeInfo,
+  type Pod,
+  type Resources,
+} from "../../fit/index.ts";
 import { nodeNamed, type Prospect, type Template } from "../../groups/decide/group.ts";
 import type { Sliced } from "../../slices.ts";
 import type { Census, GroupCensus, Member } from "./census.ts";
+import { type Demand, workloadKey } from "./demand.ts";
 import type { Launch } from "./ledger.ts";
 import type { Totals } from "./policy.ts";
 import type { Situation } from "./situation.ts";
@@ -31,23 +40,34 @@ export function plus(totals: Totals, capacity: Resources, nodes = 1): Totals {
 
 export const noTotals: Totals = { nodes: 0, millicores: 0, memoryBytes: 0 };
 
-/** A gamble is taken to have won until its node says otherwise, or its pods would buy again meanwhile. */
-function hopedFor(template: Template, gamble: boolean): Prospect {
-  if (!gamble) return template;
+/** The first of them whose labels and taints suit the most pods. */
+function bestFor(pods: readonly Pod[], prospects: readonly Prospect[]): Prospect | undefined {
+  const suited = prospects.map(({ node }) => pods.filter(({ shape }) => !checkNodeRules(shape.nodeRules, node)).length);
+  return prospects[suited.indexOf(Math.max(...suited))];
+}
+
+/**
+ * A gamble is taken to have won until its node says otherwise, or its pods would buy again meanwhile.
+ * @param pods one of each kind that a gamble was made for. Undefined where none was.
+ */
+function hopedFor(template: Template, pods: readonly Pod[] | undefined): Prospect {
+  if (!pods) return template;
+  const best = bestFor(pods, [template, ...template.variants]) ?? template;
   const allocatable = new Map<string, number>();
   for (const { node } of template.variants) {
     for (const [name, amount] of Object.entries(node.allocatable)) {
       allocatable.set(name, Math.max(amount, allocatable.get(name) ?? 0));
     }
   }
-  return { ...template, node: { ...template.node, allocatable: Object.fromEntries(allocatable) } };
+  return { ...best, node: { ...best.node, allocatable: Object.fromEntries(allocatable) } };
 }
 
 /** Makes a starting node what it will be. What it already says of itself outranks its template. */
 function complete(state: ClusterState, info: NodeInfo, node: Node, promise: Prospect): void {
   state.alterNode(info, {
     ...nodeNamed(promise, node.name),
-    unschedulable: node.unschedulable,
+    // The cordon of a removal before its stay in a warm pool is about to be lifted.
+    unschedulable: node.unschedulable && !hasTaint(node, deletionTaint),
     labels: { ...nodeNamed(promise, node.name).labels, ...node.labels },
     allocatable: { ...promise.node.allocatable, ...filterRecord(node.allocatable, (_, amount) => amount > 0) },
   });
@@ -76,8 +96,11 @@ class Stock implements Supply {
   totals = noTotals;
   readonly #situation: Situation;
 
-  constructor(situation: Situation) {
+  readonly #demands: readonly Demand[];
+
+  constructor(situation: Situation, demands: readonly Demand[]) {
     this.#situation = situation;
+    this.#demands = demands;
   }
 
   addMember(group: string, { instance, node, standing, launch }: Member): void {
@@ -87,8 +110,10 @@ class Stock implements Supply {
     if (standing !== "notStarted" && standing !== "unregistered") return;
     const template = this.#template(group, instance.zone);
     if (template === undefined) return;
-    const variant = template.variants.find(({ instanceType }) => instanceType === instance.type);
-    const promise = variant ?? hopedFor(template, launch?.gamble === true);
+    const pods = this.#gambledFor(launch ? [launch] : []);
+    const ofType = [template, ...template.variants].filter(({ instanceType }) => instanceType === instance.type);
+    const isSized = template.instanceType === undefined && instance.type !== undefined;
+    const promise = (isSized ? bestFor(pods ?? [], ofType) : undefined) ?? hopedFor(template, pods);
     if (node && real) complete(state, real, node, promise);
     const info = real ?? this.#imagine(promise);
     this.upcoming.set(info, group);
@@ -100,16 +125,23 @@ class Stock implements Supply {
     const counts = countsOf(census.group);
     const launching = zonesOwed(census, "launch");
     const aims = [...launching, ...zonesOwed(census, "resize")];
-    const gamble = census.launches.some((launch) => launch.gamble && launch.stage !== "filled");
+    const pods = this.#gambledFor(census.launches.filter(({ stage }) => stage !== "filled"));
     for (let index = 0; index < launching.length + census.unfilled; index += 1) {
       const zone = aims[index] ?? zones[emptiest(counts)] ?? "";
       const template = this.#template(name, zone);
       if (template === undefined) continue;
       counts[zones.indexOf(zone)] = (counts[zones.indexOf(zone)] ?? 0) + 1;
-      this.upcoming.set(this.#imagine(hopedFor(template, gamble)), name);
+      this.upcoming.set(this.#imagine(hopedFor(template, pods)), name);
       yield;
     }
     this.zoneCounts.set(name, counts);
+  }
+
+  #gambledFor(launches: readonly Launch[]): Pod[] | undefined {
+    const gambles = launches.filter(({ gamble }) => gamble);
+    if (gambles.length === 0) return undefined;
+    const keys = new Set(gambles.flatMap(({ demands }) => demands));
+    return this.#demands.map(({ sample }) => sample).filter((pod) => keys.has(workloadKey(pod)));
   }
 
   #template(group: string, zone: string): Template | undefined {
@@ -123,9 +155,9 @@ class Stock implements Supply {
 }
 
 /** Imagines the nodes that are on their way. It needs an open fork. */
-export function* imagineSupply(situation: Situation, census: Census): Sliced<Supply> {
+export function* imagineSupply(situation: Situation, census: Census, demands: readonly Demand[]): Sliced<Supply> {
   const { state } = situation;
-  const stock = new Stock(situation);
+  const stock = new Stock(situation, demands);
   for (const [name, standing] of census.standings) {
     const [node, info] = [state.realNodes.get(name), state.nodes.get(name)];
     if (node && standing !== "beingDeleted") stock.totals = plus(stock.totals, node.capacity);

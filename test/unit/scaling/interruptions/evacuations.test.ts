@@ -140,3 +140,64 @@ test("a notice lapses ten minutes after its deadline, and nothing is evicted or 
   expect([rig.node.metadata.annotations, rig.deeds]).toEqual([{ "ballast/paused": "true" }, []]);
   expect(rig.events.at(-1)).toMatch(/^InterruptionLapsed/);
 });
+
+describe("under a termination hook", () => {
+  function held(rig = pair({ there: "healthy" })) {
+    Object.assign(rig.instance, { phase: "leaving", lifecycleState: "Terminating:Wait" });
+    rig.hasRoom = false;
+    rig.warn("termination", 1800, { hooks: ["ballast"] });
+    return rig;
+  }
+  const beyondHeartbeats = (rig) => rig.deeds.filter((deed) => !deed.includes("Heartbeat"));
+
+  test("nothing is evicted until the pods have room, and the hook is kept alive meanwhile", async () => {
+    const rig = held();
+    await rig.until(200);
+    expect([beyondHeartbeats(rig), rig.deeds.length, rig.node.spec.taints]).toEqual([[], 10, undefined]);
+    rig.hasRoom = true;
+    await rig.until(210);
+    expect(beyondHeartbeats(rig)).toEqual(["206 evict here, grace 30", "206 CompleteLifecycleAction"]);
+  });
+
+  test("room that never comes is waited for only while the deadline allows", async () => {
+    const rig = held();
+    await rig.until(1800);
+    expect(beyondHeartbeats(rig)).toEqual(["1505 evict here, grace 30", "1505 CompleteLifecycleAction"]);
+  });
+
+  test("an instance that comes back from a warm pool loses its notice", async () => {
+    const rig = held();
+    rig.hasRoom = true;
+    await rig.until(200);
+    Object.assign(rig.instance, { phase: "running", lifecycleState: "InService" });
+    await rig.until(202);
+    expect(rig.node.metadata.annotations).not.toHaveProperty(["ballast/interruption"]);
+  });
+});
+
+test.each([
+  ["spot", 120],
+  ["maintenance", day],
+])("volumes are detached before DaemonSets and the instance go (%s)", async (kind, deadline) => {
+  const rig = pair({ there: "healthy" });
+  rig.addPod("csi", "a", { owner: "DaemonSet/csi", labels: {} });
+  const attachment = { name: "one", nodeName: "a", driver: "ebs.csi.aws.com", volumeName: "data" };
+  rig.storage.attachments.update(attachment);
+  rig.warn(kind, deadline);
+  await rig.until(40);
+  rig.storage.attachments.update(undefined, attachment);
+  await rig.until(41);
+  expect(rig.deeds.slice(1)).toEqual(["41 evict csi, grace 30", "41 terminate"]);
+});
+
+test.each([
+  [{}, { here: "healthy" }],
+  [local, { "i-a": "healthy", "i-b": "unhealthy" }],
+])("a lone pod that is safe to evict does not wait for a successor or a drain: %j", async (options, targets) => {
+  const rig = new Rig();
+  rig.addPod("here", "a", { annotations: { "cluster-autoscaler.kubernetes.io/safe-to-evict": "true" } });
+  rig.targets = targets;
+  rig.warn("maintenance", day, options);
+  await rig.until(6);
+  expect(rig.deeds[0]).toBe("5 evict here, grace 30");
+});

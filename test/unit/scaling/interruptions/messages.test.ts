@@ -88,6 +88,7 @@ describe("notices", () => {
     expect(noticeOn({ "ballast/interruption": formatNotice(both).replace(":1,", ":2,") })).toBeUndefined();
   });
 
+  const hook = (left) => ({ kind: "termination", deadline: now + minutes(left), hooks: ["drain"] });
   const keeper = trimPod(
     pod("batch", { on: "n", annotations: { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" } }),
   );
@@ -96,7 +97,11 @@ describe("notices", () => {
   test.each([
     ["with room", maintenance(600), {}, "orderly"],
     ["without room", maintenance(600), { hasRoom: false }, "held"],
-    ["without room, in the last hour", maintenance(59), { hasRoom: false }, "orderly"],
+    ["without room, in the last hour", maintenance(59), { hasRoom: false }, "held"],
+    ["without room, in the last ten minutes", maintenance(10), { hasRoom: false }, "orderly"],
+    ["without room, under a hook", hook(29), { hasRoom: false }, "held"],
+    ["without room, under a short hook", hook(9), { hasRoom: false, hookMs: minutes(10) }, "held"],
+    ["without room, and down", hook(29), { hasRoom: false, node: trimNode(node("n", { ready: false })) }, "orderly"],
     ["with a pod that asks to stay", maintenance(600), { pods: () => [keeper] }, "held"],
     ["behind another drain", maintenance(59), { hasSlot: false }, "held"],
     ["behind another drain, but under a hook", { ...maintenance(59), hooks: ["drain"] }, { hasSlot: false }, "orderly"],
@@ -106,7 +111,7 @@ describe("notices", () => {
     ["long past, with a hook still waiting", maintenance(-11), { isActive: false }, "rushed"],
   ])("a node %s", (_, notice, outlook, pace) => {
     const usual = { now, node: trimNode(node("n")), pods: () => [], isActive: true, hasRoom: true, hasSlot: true };
-    expect(courseOf(notice, { ...usual, ...outlook }).pace).toBe(pace);
+    expect(courseOf(notice, { ...usual, hookMs: minutes(30), ...outlook }).pace).toBe(pace);
   });
 });
 

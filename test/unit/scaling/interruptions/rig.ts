@@ -6,6 +6,7 @@ import { createLogger } from "../../../../src/runtime/log.ts";
 import { ScaleDownMetrics } from "../../../../src/scaling/down/metrics.ts";
 import { Removals } from "../../../../src/scaling/down/removals.ts";
 import { trimNode, trimPod } from "../../../../src/scaling/fit/index.ts";
+import { Storage } from "../../../../src/scaling/fit/storage.ts";
 import { formatNotice } from "../../../../src/scaling/interruptions/decide/notice.ts";
 import { Evacuations } from "../../../../src/scaling/interruptions/evacuations.ts";
 import { Routes } from "../../../../src/scaling/traffic/decide/routes.ts";
@@ -30,6 +31,8 @@ export class Rig {
   targets = {};
   budgets = [];
   refusesWrites = false;
+  hasRoom = true;
+  readonly storage = new Storage();
 
   addPod(name, on, { grace = 30, ...options } = {}) {
     const more = { spec: { terminationGracePeriodSeconds: grace }, status: { podIP: name } };
@@ -63,7 +66,7 @@ export class Rig {
       clock,
       log: createLogger("silent"),
       policy: policyOf(),
-      state: { realNodes: new Map() },
+      state: { realNodes: new Map([["a", trimNode(this.node)]]), storage: this.storage },
       metrics: new ScaleDownMetrics(new Registry()),
       workloads: { budgetsIn: () => this.budgets, replicasOf: pods },
       traffic: { routes, balancers: { targetsOf } },
@@ -80,12 +83,17 @@ export class Rig {
     const running = new Evacuations({
       context: setting,
       term,
-      options: (name) => ({ "max-drain-parallelism": 1, "unremovable-node-recheck-timeout": 300_000 })[name],
+      options: (name) =>
+        ({
+          "max-drain-parallelism": 1,
+          "max-lifecycle-hook-time": 1_800_000,
+          "unremovable-node-recheck-timeout": 300_000,
+        })[name],
       groups: { inventory: { groups: [group] }, read: async () => group },
       nodes: { values: nodes, onChange: () => () => {}, seen: async () => {} },
       pods: { values: pods },
       removals: new Removals(setting, term, { terminate: async () => this.#note("terminate"), wake: () => {} }),
-      hasRoom: () => true,
+      hasRoom: () => this.hasRoom,
       wake: () => {},
     }).run();
     onTestFinished(() => {

@@ -32,8 +32,12 @@ function sceneOf(pods, { targetType = "ip", isLocal = false, nodeSelector = unde
 
 describe("what keeps a node", () => {
   const local = { targetType: "instance", isLocal: true };
+  const safe = { traits: { safeToEvict: "true" } };
   test.each([
     ["a lone pod", [web("1", "a")], {}, /pod shop\/1 is the only Ready pod behind target group web/],
+    ["a lone pod that is safe to evict", [web("1", "a", safe)], {}, /^nothing$/],
+    ["the same with local traffic", [web("1", "a", safe)], local, /^nothing$/],
+    ["such a pod whose peer is starting", [web("1", "a", safe), web("2", "b", { ready: false })], {}, /only Ready pod/],
     ["a lone pod behind node ports", [web("1", "a")], { targetType: "instance" }, /only Ready pod/],
     ["a pod whose peer is unready", [web("1", "a"), web("2", "b", { ready: false })], {}, /only Ready pod/],
     ["two pods, which can go by turns", [web("1", "a"), web("2", "a")], {}, /^nothing$/],

@@ -213,15 +213,29 @@ describe("limits", () => {
   test("a cluster with too many unready nodes is not scaled", async () => {
     const world = await rig("--max-node-startup-time=1s");
     world.group("main", { zones: "a" });
-    for (const name of "wxyz") world.cluster.put(node(name, { ready: false, cpu: "1" }));
+    world.group("down", { zones: "a", counts: [4], max: 4 });
     await world.run("10s");
+    const [first, ...others] = world.cluster.all("Node").map(({ metadata }) => metadata);
+    const status = { conditions: [{ type: "Ready", status: "Unknown" }] };
+    const spec = { taints: [{ key: "node.kubernetes.io/unreachable", effect: "NoSchedule" }] };
+    for (const name of [first, ...others]) world.cluster.patch("Node", name, { spec, status });
     world.deploy("web");
     await world.run("20s");
     expect(world.desired("main")).toBe(0);
     expect(world.said("ClusterUnhealthy")).toEqual([expect.stringContaining("4 of the cluster's 4 nodes are unready")]);
-    world.cluster.remove("Node", { name: "w" });
+    world.cluster.patch("Node", first, { status: { conditions: [{ type: "Ready", status: "True" }] } });
     await world.pass();
     expect(world.desired("main")).toBe(1);
+  });
+
+  test("unready nodes of no group halt nothing", async () => {
+    const world = await rig("--max-node-startup-time=1s");
+    world.group("main", { zones: "a" });
+    for (const name of "uvwxyz") world.cluster.put(node(name, { ready: false, cpu: "1" }));
+    await world.run("10s");
+    world.deploy("web");
+    await world.run("1m");
+    expect([world.running("web"), world.said("ClusterUnhealthy")]).toEqual([1, []]);
   });
 });
 

@@ -73,6 +73,8 @@ class Rig {
   readonly network;
   flags;
   process;
+  /** When the Lease was last held. */
+  predecessorAt;
 
   constructor(clock, aws, flags) {
     this.clock = clock;
@@ -157,7 +159,14 @@ class Rig {
       mayWrite: () => !dryRun && !life.signal.aborted,
       journal: { record() {} },
     });
-    const term = { ...shared, dryRun, executor, reporter: new Reporter({ ...shared, events: { record } }) };
+    const { predecessorAt } = this;
+    const term = {
+      ...shared,
+      dryRun,
+      predecessorAt,
+      executor,
+      reporter: new Reporter({ ...shared, events: { record } }),
+    };
     const context = { ...invocation, ...shared, namespace: "kube-system", watches: cluster.watches() };
     this.process = { life, context, term, inFlight: new Set() };
     return this.process;
@@ -188,6 +197,7 @@ class Rig {
   async stop() {
     const { life, passes, context } = this.process ?? {};
     this.process = undefined;
+    if (passes) this.predecessorAt = this.clock.now();
     life?.abort();
     await passes?.idle();
     context?.aws.close();

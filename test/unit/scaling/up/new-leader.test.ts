@@ -1,0 +1,76 @@
+import { describe, expect, test } from "vitest";
+import { noRebalancing, rig } from "./rig.ts";
+
+const lag = (world) => world.aws.faults.inject({ operation: "DescribeAutoScalingGroups", effect: { lagMs: 40_000 } });
+const sizesSet = (world) =>
+  world.aws
+    .writes()
+    .flatMap(({ input }) => input.DesiredCapacity ?? [])
+    .map(Number);
+
+describe("a new leader whose listings lag", () => {
+  test.each([
+    ["its predecessor's record", () => {}],
+    [
+      "a damaged record",
+      (world) => world.cluster.patch("ConfigMap", world.ledgerMap().metadata, { data: { value: "{" } }),
+    ],
+    ["no record", (world) => world.cluster.remove("ConfigMap", world.ledgerMap().metadata)],
+  ])("never lowers the desired capacity, with %s", async (_, spoil) => {
+    const world = await rig();
+    world.group("main", { zones: "a", counts: [2] });
+    world.occupy();
+    lag(world);
+    world.deploy("web", 5);
+    await world.pass();
+    await world.stop();
+    spoil(world);
+    world.deploy("web", 1);
+    await world.run("90s");
+    expect([sizesSet(world), world.cluster.killed]).toEqual([[7], []]);
+    world.deploy("web", 6);
+    await world.run("10s");
+    expect(world.desired("main")).toBe(8);
+  });
+
+  test("counts a launch in one zone, and adds to it", async () => {
+    const world = await rig();
+    world.group("main", noRebalancing);
+    lag(world);
+    for (const name of ["one", "two"]) world.pinned(name, "b");
+    await world.pass();
+    await world.stop();
+    world.deploy("web");
+    await world.run("90s");
+    expect([world.launched("main").length, world.desired("main"), world.running("web")]).toEqual([3, 3, 1]);
+    expect(sizesSet(world).filter((size) => size < 2)).toEqual([]);
+  });
+
+  test("does not terminate an instance a second time", async () => {
+    const world = await rig("--scale-down-unneeded-time=0");
+    world.group("main", { zones: "a", counts: [2], terminationHookMs: 600_000 });
+    world.aws.autoScaling.assumptions.repeatedTerminationDecrements = true;
+    world.deploy("web");
+    lag(world);
+    await world.run("10s");
+    await world.stop();
+    await world.run("90s");
+    expect([world.writes(), world.desired("main")]).toEqual([["TerminateInstanceInAutoScalingGroup"], 1]);
+  });
+
+  test("leaves no protection behind", async () => {
+    const world = await rig();
+    const group = world.group("main", { zones: "a", counts: [2] });
+    world.occupy();
+    world.aws.autoScaling.failLaunches();
+    world.deploy("web");
+    await world.pass();
+    await world.clock.advance(1000);
+    lag(world);
+    await world.run("1s");
+    expect(group.members.filter((member) => member.protected)).toHaveLength(2);
+    await world.stop();
+    await world.run("90s");
+    expect([group.desired, group.members.filter((member) => member.protected)]).toEqual([2, []]);
+  });
+});
