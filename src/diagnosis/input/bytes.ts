@@ -1,5 +1,4 @@
 // Files and standard input, within a limit, as text in whichever Unicode encoding they were saved.
-import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { messageOf, UserError } from "../../common/errors.ts";
 
@@ -42,8 +41,11 @@ function encodingOf(bytes: Buffer): "utf-8" | "utf-16le" | "utf-16be" | "utf-32"
 }
 
 function firstBadLine(bytes: Buffer): number {
-  const lines = bytes.toString("latin1").split("\n");
-  return lines.findIndex((line) => !isUtf8(Buffer.from(line, "latin1"))) + 1;
+  const text = bytes.toString();
+  const end = text.indexOf("\ufffd");
+  let line = 1;
+  for (let at = 0; at < end; at++) if (text[at] === "\n") line++;
+  return line;
 }
 
 /** Without a byte order mark, and with `\n` ending each line. */

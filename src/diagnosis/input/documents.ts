@@ -8,15 +8,16 @@ import {
   isSeq,
   LineCounter,
   type Node,
-  parseAllDocuments,
   type ScalarTag,
+  type Tags,
   type YAMLMap,
 } from "yaml";
 import { messageOf, UserError } from "../../common/errors.ts";
 import { quote } from "../../common/text.ts";
-import { nestsTooDeepAt } from "../../common/yaml.ts";
+import { documentsOf, YamlFault } from "../../common/yaml.ts";
+import { InputBudget, inputLimits } from "./budget.ts";
 
-export const documentLimits = { aliases: 1000, expandedBytes: 16 * 2 ** 20, depth: 100 };
+export const documentLimits = { aliases: 1000, depth: 100 };
 
 const tooDeep = `Values are nested more than ${documentLimits.depth} deep.`;
 
@@ -35,22 +36,31 @@ const olderScalars: ScalarTag[] = [
   { tag: "tag:yaml.org,2002:int", default: true, test: /^0[0-7]+$/, resolve: (text) => Number.parseInt(text, 8) },
 ];
 
+const parseOptions = {
+  schema: "core",
+  customTags: (tags: Tags): Tags => [...olderScalars, ...tags],
+  merge: true,
+  uniqueKeys: false,
+  logLevel: "error",
+} as const;
+
+/** A value takes this much memory however short its text is. */
+const leastValueBytes = 8;
+
 /** Walks a document before any alias is followed, so that a small file cannot ask for a vast object. */
 class Inspection {
-  /** In bytes, with aliases expanded, of all the documents so far. */
-  size = 0;
+  readonly #budget: InputBudget;
   readonly #at: (offset: number) => string;
   /** Undefined while the anchor's own value is being walked. */
   readonly #anchors = new Map<string, number | undefined>();
   #aliases = 0;
 
-  constructor(at: (offset: number) => string) {
+  constructor(at: (offset: number) => string, budget: InputBudget) {
     this.#at = at;
+    this.#budget = budget;
   }
 
   check(document: Document): void {
-    this.#anchors.clear();
-    this.#aliases = 0;
     this.#walk(document.contents, 0);
   }
 
@@ -61,13 +71,13 @@ class Inspection {
   #walk(node: unknown, depth: number): void {
     if (!isNode(node)) return;
     if (depth > documentLimits.depth) this.#refuse(node, tooDeep);
-    const before = this.size;
+    const before = this.#budget.expandedBytes;
     if (node.anchor) this.#anchors.set(node.anchor, undefined);
-    this.size += isScalar(node) ? String(node.value).length + 1 : 1;
+    this.#budget.expandedBytes += Math.max(leastValueBytes, isScalar(node) ? String(node.value).length : 0);
     if (isAlias(node)) this.#follow(node, node.source);
     if (isSeq(node)) for (const item of node.items) this.#walk(item, depth + 1);
     if (isMap(node)) this.#walkMap(node, depth + 1);
-    if (node.anchor) this.#anchors.set(node.anchor, this.size - before);
+    if (node.anchor) this.#anchors.set(node.anchor, this.#budget.expandedBytes - before);
   }
 
   #follow(node: Node, anchor: string): void {
@@ -80,15 +90,15 @@ class Inspection {
     }
     if (size === undefined)
       this.#refuse(node, `The alias ${quote(`*${anchor}`)} is inside the value that it stands for.`);
-    this.size += size;
+    this.#budget.expandedBytes += size;
     if (++this.#aliases > documentLimits.aliases) {
       this.#refuse(
         node,
         `The document has more than ${documentLimits.aliases} aliases. Split it, or write the values out.`,
       );
     }
-    if (this.size > documentLimits.expandedBytes) {
-      this.#refuse(node, `Its aliases expand the file to more than ${documentLimits.expandedBytes / 2 ** 20} MiB.`);
+    if (this.#budget.expandedBytes > inputLimits.expandedBytes) {
+      this.#refuse(node, `Its aliases expand the input to more than ${inputLimits.expandedBytes / 2 ** 20} MiB.`);
     }
   }
 
@@ -136,47 +146,57 @@ function causeOf(message: string, line: string): string {
   return `${message.replace(/(?<=\w): .*|\.$/s, "")}.`;
 }
 
-/** @param name the file's, for messages */
-export function parseDocuments(text: string, name: string): ParsedDocument[] {
+function linesOf(text: string, name: string, budget: InputBudget): LineCounter {
   const lines = new LineCounter();
   lines.addNewLine(0);
-  for (const { index } of text.matchAll(/\n/g)) lines.addNewLine(index + 1);
-  let base = 0;
+  for (const { index } of text.matchAll(/\n/g)) {
+    const complaint = budget.spend("lines");
+    if (complaint) throw new UserError(`${name}:${lines.lineStarts.length}: ${complaint}`);
+    lines.addNewLine(index + 1);
+  }
+  return lines;
+}
+
+function parsedDocument(document: Document, at: (offset: number) => string): ParsedDocument {
+  const where = (path: Path): string => {
+    const node = document.getIn(path, true);
+    return isNode(node) || path.length === 0 ? at((isNode(node) && node.range?.[0]) || 0) : where(path.slice(0, -1));
+  };
+  try {
+    return { value: document.toJS({ maxAliasCount: -1 }), where };
+  } catch (error) {
+    // As when a merge key names what is not a map.
+    throw new UserError(`${where([])}: ${causeOf(messageOf(error), "")}`);
+  }
+}
+
+/**
+ * One at a time, so that a mistake is reported before the rest is built.
+ * @param name the file's, for messages
+ */
+export function* parseDocuments(text: string, name: string, budget = new InputBudget()): Generator<ParsedDocument> {
+  const lines = linesOf(text, name, budget);
   const lineAt = (offset: number): number => lines.linePos(offset).line;
-  const inspection = new Inspection((offset) => `${name}:${lineAt(base + offset)}`);
-  return startsOfValues(text).flatMap((start, index, starts) => {
-    base = start;
+  const parts = startsOfValues(text).map((start, index, starts) => {
     const part = text.slice(start, starts[index + 1]);
-    const deepAt = nestsTooDeepAt(part, documentLimits.depth);
-    if (deepAt !== undefined) throw new UserError(`${name}:${lineAt(start + deepAt)}: ${tooDeep}`);
-    const documents = parseAllDocuments(part, {
-      schema: "core",
-      customTags: (tags) => [...olderScalars, ...tags],
-      merge: true,
-      uniqueKeys: false,
-      prettyErrors: false,
-      logLevel: "error",
-    });
-    return documents.map((document) => {
-      const [error] = document.errors;
-      if (error) {
-        const line = lineAt(start + error.pos[0]);
-        const source = text.slice(lines.lineStarts[line - 1], lines.lineStarts[line]);
-        throw new UserError(`${name}:${line}: ${causeOf(error.message, source)}`);
-      }
-      inspection.check(document);
-      const where = (path: Path): string => {
-        const node = document.getIn(path, true);
-        if (isNode(node) || path.length === 0)
-          return `${name}:${lineAt(start + ((isNode(node) && node.range?.[0]) || 0))}`;
-        return where(path.slice(0, -1));
-      };
-      try {
-        return { value: document.toJS({ maxAliasCount: -1 }), where };
-      } catch (error) {
-        // As when a merge key names what is not a map.
-        throw new UserError(`${where([])}: ${causeOf(messageOf(error), "")}`);
-      }
-    });
+    const at = (offset: number): string => `${name}:${lineAt(start + offset)}`;
+    const excess = budget.spendOn(part);
+    if (excess) throw new UserError(`${at(excess.offset)}: ${excess.complaint}`);
+    return { start, part, at };
   });
+  for (const { start, part, at } of parts) {
+    try {
+      for (const document of documentsOf(part, documentLimits.depth, parseOptions)) {
+        const [error] = document.errors;
+        if (error) throw new YamlFault(error.pos[0], error.message);
+        new Inspection(at, budget).check(document);
+        yield parsedDocument(document, at);
+      }
+    } catch (error) {
+      if (!(error instanceof YamlFault)) throw error;
+      const line = lineAt(start + error.offset);
+      const source = text.slice(lines.lineStarts[line - 1], lines.lineStarts[line]);
+      throw new UserError(`${name}:${line}: ${causeOf(error.message, source)}`);
+    }
+  }
 }

@@ -6,10 +6,9 @@ import { sortedBy, unique } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { listInWords, quote, shortened } from "../../common/text.ts";
 import type { Manifest } from "../../kube/objects/wire.ts";
+import { InputBudget, inputLimits } from "./budget.ts";
 import { decodeText, nameOfInput, readBytes, standardInput, unreadable } from "./bytes.ts";
 import { type ParsedDocument, type Path, parseDocuments } from "./documents.ts";
-
-export const inputLimits = { bytes: 8 * 2 ** 20, files: 5000 };
 
 /** One object as a file has it. Of its metadata, only what a user sets is kept. */
 export interface Filed {
@@ -76,13 +75,15 @@ function filed(value: object, where: Filed["where"]): Filed {
   };
 }
 
-function objectsIn(value: unknown, where: Filed["where"], implied: object = {}): Filed[] {
+function objectsIn(value: unknown, where: Filed["where"], budget: InputBudget, implied: object = {}): Filed[] {
   const inside =
     (...prefix: Path): Filed["where"] =>
     (path) =>
       where([...prefix, ...path]);
   if (value === null || value === undefined) return [];
-  if (Array.isArray(value)) return value.flatMap((item, index) => objectsIn(item, inside(index)));
+  const complaint = budget.spend("objects");
+  if (complaint) throw new UserError(`${where([])}: ${complaint}`);
+  if (Array.isArray(value)) return value.flatMap((item, index) => objectsIn(item, inside(index), budget));
   if (typeof value !== "object") {
     throw new UserError(`${where([])}: This is not a Kubernetes object, which has apiVersion, kind and metadata.`);
   }
@@ -91,13 +92,13 @@ function objectsIn(value: unknown, where: Filed["where"], implied: object = {}):
   if (!list) return [filed({ ...implied, ...value }, where)];
   // The API server leaves the kind off the items of an IngressList.
   const ofItems = list.kind === "List" ? {} : { apiVersion: list.apiVersion, kind: list.kind.slice(0, -"List".length) };
-  return (list.items ?? []).flatMap((item, index) => objectsIn(item, inside("items", index), ofItems));
+  return (list.items ?? []).flatMap((item, index) => objectsIn(item, inside("items", index), budget, ofItems));
 }
 
-export function parseManifests(bytes: Buffer, name: string): Filed[] {
+export function parseManifests(bytes: Buffer, name: string, budget = new InputBudget()): Filed[] {
   // Files that are joined with `cat` keep their byte order marks.
   const text = decodeText(bytes, name).replace(/^\ufeff/gm, "");
-  return parseDocuments(text, name).flatMap(({ value, where }) => objectsIn(value, where));
+  return Array.from(parseDocuments(text, name, budget), ({ value, where }) => objectsIn(value, where, budget)).flat();
 }
 
 interface Found {
@@ -152,7 +153,8 @@ export async function readManifests(
     contents.set(file, bytes);
     room -= bytes.length;
   }
-  const objects = [...contents].flatMap(([file, bytes]) => parseManifests(bytes, nameOfInput(file)));
+  const budget = new InputBudget();
+  const objects = [...contents].flatMap(([file, bytes]) => parseManifests(bytes, nameOfInput(file), budget));
   if (objects.length === 0 && paths.length > 0) {
     throw new UserError([`There is no object in ${listInWords(paths.map(nameOfInput), "or")}.`, ...notes].join(" "));
   }

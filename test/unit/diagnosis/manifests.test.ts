@@ -2,7 +2,9 @@ import { mkdirSync, mkdtempSync, rmSync, truncateSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { inputLimits, parseManifests, readManifests } from "../../../src/diagnosis/input/manifests.ts";
+import { documentsOf } from "../../../src/common/yaml.ts";
+import { InputBudget, inputLimits } from "../../../src/diagnosis/input/budget.ts";
+import { parseManifests, readManifests } from "../../../src/diagnosis/input/manifests.ts";
 import { mergeOver } from "../../../src/diagnosis/plan/decide/merge.ts";
 
 const service = {
@@ -76,7 +78,7 @@ test.each([
   ["an unquoted wildcard", `${clean}host: *.example.com`, /^app.yaml:8: .*put it in quotes/],
   ["Latin-1", Buffer.from(clean, "latin1"), /^app.yaml:5: This is not valid UTF-8/],
   ["an error message", "Error from server", /^app.yaml:1: .* is not a Kubernetes object/],
-  ["an alias bomb", bomb, /^app.yaml:\d+: Its aliases expand the file to more than 16 MiB/],
+  ["an alias bomb", bomb, /^app.yaml:\d+: Its aliases expand the input to more than 16 MiB/],
   ["too many aliases", `a: &a 1\nb: [${Array(1001).fill("*a ")}]`, /^app.yaml:2: .*more than 1000 aliases/],
   ["a cycle", "a: &a [*a]", /^app.yaml:1: .*inside the value/],
   ["deep nesting", `${"[".repeat(150)}${"]".repeat(150)}`, /^app.yaml:1: .*nested more than 100/],
@@ -103,6 +105,29 @@ test("folders are read as kubectl reads them, within a limit, and never as nothi
   await expect(readManifests([file], false)).rejects.toThrow("larger than 8 MiB");
   truncateSync(file, 0);
   await expect(readManifests([file], false)).rejects.toThrow("There is no object in");
+});
+
+test.each([
+  ["empty documents", "---\n".repeat(30_000), /^app.yaml:25001: .*more than 25,000 documents/],
+  ["ends of documents", "...\n".repeat(30_000), /more than 25,000 documents/],
+  ["JSON values", '{"a":1}'.repeat(30_000), /more than 25,000 documents/],
+  ["lines in one value", `a: |\n  b${"\n".repeat(600_000)}`, /^app.yaml:500001: .*more than 500,000 lines/],
+  ["values on one line", `[${"1,".repeat(400_000)}]`, /^app.yaml:1: .*more than 1,000,000 tokens/],
+  ["objects", `[${"{},".repeat(30_000)}]`, /more than 25,000 objects/],
+])("too many %s are refused at a limit", (_, content, message) => {
+  expect(() => read(content)).toThrow(message);
+});
+
+test("the first mistake ends the reading", () => {
+  const documents = documentsOf(`a: "${"\\q".repeat(1000)}"`, 100, {});
+  expect(() => documents.next()).toThrow(expect.objectContaining({ name: "YamlFault", offset: 4 }));
+});
+
+test("aliases are limited over all files", () => {
+  const budget = new InputBudget();
+  const file = Buffer.from(`${clean}a: &a ${"x".repeat(10_000)}\nb: [${Array(900).fill("*a ")}]`);
+  expect(parseManifests(file, "a.yaml", budget)).toHaveLength(1);
+  expect(() => parseManifests(file, "b.yaml", budget)).toThrow(/^b.yaml:9: .*more than 16 MiB/);
 });
 
 test("applying drops what the last manifest set, and keeps what others did", () => {

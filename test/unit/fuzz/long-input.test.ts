@@ -44,10 +44,10 @@ test("a record with many placeholders that never close is read", () => {
   expect(a).toHaveLength(125_000);
 });
 
-test.each(["[", "{", "- ", "? ", "{a: "])("YAML that nests %j without end is refused before it is built", (unit) => {
+test.each(["[", "{ ", "- ", "? ", "{a: "])("YAML that nests %j without end is refused before it is built", (unit) => {
   const text = unit.repeat(20_000);
   expect(new Priorities(text).faults).toEqual(["The priorities cannot be read: they are nested too deeply."]);
-  expect(() => parseDocuments(`\n${text}`, "a.yaml")).toThrow("a.yaml:2: Values are nested more than 100 deep.");
+  expect(() => [...parseDocuments(`\n${text}`, "a.yaml")]).toThrow("a.yaml:2: Values are nested more than 100 deep.");
 });
 
 test("a long tag is told from a placeholder", () => {
