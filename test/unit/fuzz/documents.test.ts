@@ -30,7 +30,9 @@ test("manifests in JSON mean what JSON.parse says, one after another too", () =>
   const object = fc.dictionary(fc.string(), fc.jsonValue({ maxDepth: 2 }), { minKeys: 1, maxKeys: 3 });
   const law = fc.property(fc.array(object, { minLength: 1, maxLength: 2 }), (objects) => {
     const texts = objects.map((value) => JSON.stringify(value, undefined, 1));
-    const read = parseDocuments(texts.join("\n"), "a.json").map(({ value }) => JSON.stringify(value, undefined, 1));
+    const read = [...parseDocuments(texts.join("\n"), "a.json")].map(({ value }) =>
+      JSON.stringify(value, undefined, 1),
+    );
     expect(read).toEqual(texts);
   });
   fc.assert(law, runs(40));
