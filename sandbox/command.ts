@@ -8,7 +8,8 @@ import { type Flag, flag, optionalFlag, type ReaderOf, readFlags } from "../src/
 import { boolean, choice, decimal, text } from "../src/settings/parsers.ts";
 import { findBinary } from "./binaries/index.ts";
 import { type Controller, nodeArguments } from "./controller.ts";
-import { claimFolder, recordCalls, writeEnvFile } from "./folder.ts";
+import { startDataPlane } from "./dataplane/index.ts";
+import { claimFolder, publishDataPlane, recordCalls, writeEnvFile } from "./folder.ts";
 import { Interruption, onInterruption } from "./host/interruption.ts";
 import { describeExit } from "./host/process.ts";
 import { Teardown } from "./host/teardown.ts";
@@ -97,6 +98,9 @@ async function play(session: Session): Promise<void> {
   const { signal } = ending;
   screen.line(`${screen.paint("bold", "Ballast sandbox")}: real Kubernetes, simulated nodes, simulated AWS`);
   const { sandbox, kubectl, flags } = await setUp(session);
+  const dataPlane = await startDataPlane(sandbox);
+  session.teardown.add(() => dataPlane.stop());
+  const variables = await publishDataPlane(sandbox, dataPlane);
   const controller = await sandbox.newController({ flags });
   const chosen = options("scenario");
   const scenario = chosen && scenarios[chosen];
@@ -105,11 +109,12 @@ async function play(session: Session): Promise<void> {
 
   const hasTour = !options("empty") && !options("no-controller");
   if (!hasTour && !options("empty")) await applyExample(sandbox, "storefront.yaml");
-  const envFile = await writeEnvFile(sandbox, kubectl);
+  const envFile = await writeEnvFile(sandbox, kubectl, variables);
   const guide = new Guide(sandbox, controller, screen, signal);
   if (scenario) await playScenario(scenario, guide, flags);
   else if (hasTour) {
-    await tourLoadBalancer(guide);
+    const hostname = await tourLoadBalancer(guide, dataPlane.proxy);
+    await writeEnvFile(sandbox, kubectl, { ...variables, ALB_HOSTNAME: hostname });
     await tourZonePinnedPod(guide);
   }
   signal.throwIfAborted();
@@ -143,7 +148,7 @@ async function setUp(session: Session): Promise<{ sandbox: Sandbox; kubectl: str
     nodes: 0,
     speed: options("speed"),
     aws: { profile, keepCalls: 10_000 },
-    kubelets: profile === "fast" ? { timeScale: 0.2 } : {},
+    kubelets: profile === "fast" ? { timeScale: 0.2, startSeconds: 2 } : {},
   });
   teardown.add(() => sandbox.stop());
   void sandbox.cluster.crashed.then((what) => ending.abort(new UserError(what)));

@@ -3,6 +3,7 @@ import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { messageOf, UserError } from "../src/common/errors.ts";
 import { shellWord } from "../src/common/text.ts";
+import type { DataPlane } from "./dataplane/index.ts";
 import { tryLock } from "./host/lock.ts";
 import type { Teardown } from "./host/teardown.ts";
 import type { Sandbox } from "./index.ts";
@@ -42,14 +43,27 @@ export function recordCalls({ aws, cluster }: Sandbox, teardown: Teardown): void
   });
 }
 
+/** Puts a certificate into ACM, and gives the variables that lead a shell to it and to the load balancers. */
+export async function publishDataPlane({ aws, cluster }: Sandbox, plane: DataPlane): Promise<Record<string, string>> {
+  const { arn } = aws.acm.addCertificate({ domains: ["example.com", "*.example.com"] });
+  const file = join(cluster.dir, "sandbox-certificate.pem");
+  await writeFile(file, await plane.certificateOf(arn));
+  return { SANDBOX_PROXY: plane.proxy, SANDBOX_CERTIFICATE: file, CERTIFICATE_ARN: arn };
+}
+
 /** Writes the file that points a shell at the sandbox, whole or not at all, and gives its path. */
-export async function writeEnvFile(sandbox: Sandbox, kubectl: string): Promise<string> {
+export async function writeEnvFile(
+  sandbox: Sandbox,
+  kubectl: string,
+  more: Readonly<Record<string, string>>,
+): Promise<string> {
   const variables = {
     ...sandbox.env,
     // Version 1 of the AWS CLI does not read AWS_REGION.
     AWS_DEFAULT_REGION: sandbox.aws.region,
     CLUSTER_NAME: sandbox.clusterName,
     VPC_ID: sandbox.network.vpc.id,
+    ...more,
   };
   const lines = [
     `# ${signature}: read this with the shell's "." command.`,

@@ -68,7 +68,7 @@ export const controllerAccessKeyId = "ballast";
 
 const podsByProfile = {
   fast: { timeScale: 0.1 },
-  realistic: { timeScale: 1 },
+  realistic: { timeScale: 1, startSeconds: 5 },
 } satisfies Record<ProfileName, KubeletOptions>;
 
 /** A real control plane, a simulated AWS account with a VPC, and simulated kubelets that join the two. */

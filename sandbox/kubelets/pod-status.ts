@@ -6,6 +6,7 @@ import type { Pod, PodCondition, PodStatus } from "../../src/kube/objects/wire.t
 export const behaviourAnnotations = {
   ready: "sandbox.ballast/ready",
   healthy: "sandbox.ballast/healthy",
+  startSeconds: "sandbox.ballast/start-seconds",
   shutdownSeconds: "sandbox.ballast/shutdown-seconds",
   exitCode: "sandbox.ballast/exit-code",
   address: "sandbox.ballast/address",
@@ -16,6 +17,8 @@ export interface PodBehaviour {
   readonly ready: boolean;
   /** Whether it answers a load balancer's health check, while it is ready. */
   readonly healthy: boolean;
+  /** How long it takes to answer and to pass its readiness probe, if it differs from other pods. */
+  readonly startSeconds: number | undefined;
   /** How long it takes to end once deleted, though never longer than its grace period. */
   readonly shutdownSeconds: number;
   /** Set once its containers have finished. */
@@ -67,6 +70,7 @@ export function behaviourOf(pod: Pod): PodBehaviour {
   return {
     ready: annotation("ready") !== "false",
     healthy: annotation("healthy") !== "false",
+    startSeconds: count("startSeconds"),
     shutdownSeconds: count("shutdownSeconds") ?? preStop + usualShutdownSeconds,
     exitCode: count("exitCode"),
     address: annotation("address"),
@@ -84,12 +88,13 @@ export function hasCondition(pod: Pod, type: string): boolean {
 export interface Placement {
   readonly hostAddress: string;
   readonly podAddress: string;
+  readonly hasStarted: boolean;
 }
 
 /** The status that a kubelet would report now. It equals the pod's own when there is nothing new. */
-export function statusOf(pod: Pod, { hostAddress, podAddress }: Placement, now: number): PodStatus {
+export function statusOf(pod: Pod, { hostAddress, podAddress, hasStarted }: Placement, now: number): PodStatus {
   const { ready: probePasses, exitCode } = behaviourOf(pod);
-  const ready = probePasses && exitCode === undefined;
+  const ready = hasStarted && probePasses && exitCode === undefined;
   const startTime = pod.status?.startTime ?? formatTime(now);
   const finishedPhase = exitCode === 0 ? "Succeeded" : "Failed";
   return {

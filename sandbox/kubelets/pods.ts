@@ -8,8 +8,10 @@ import type { Machine } from "./nodes.ts";
 import { behaviourOf, isFinished, statusOf } from "./pod-status.ts";
 
 export interface PodOptions {
-  /** Multiplies grace periods and preStop sleeps. */
+  /** Multiplies start times, grace periods and preStop sleeps. */
   readonly timeScale?: number;
+  /** How long a pod takes to start, unless its annotation says. */
+  readonly startSeconds?: number;
   readonly podAddresses?: PodAddressOptions;
 }
 
@@ -18,6 +20,7 @@ export interface Workload {
   readonly pod: Pod;
   readonly machine: Machine;
   readonly answers: boolean;
+  readonly hasStarted: boolean;
   readonly hasEnded: boolean;
 }
 
@@ -26,6 +29,8 @@ const frozenRecheckMs = 200;
 interface Running extends Workload {
   readonly address: string;
   readonly hostNetwork: boolean;
+  readonly startsAt: number;
+  hasStarted: boolean;
   pod: Pod;
   answers: boolean;
   hasEnded: boolean;
@@ -86,18 +91,22 @@ export class PodRunner {
     const running = this.#byUid.get(pod.metadata.uid) ?? this.#start(pod, machine);
     const { ready, healthy } = behaviourOf(pod);
     running.pod = pod;
-    if (running.answers !== (ready && healthy)) {
-      running.answers = ready && healthy;
+    const startsInMs = running.startsAt - Date.now();
+    const hasStarted = startsInMs <= 0;
+    running.hasStarted = hasStarted;
+    if (running.answers !== (hasStarted && ready && healthy)) {
+      running.answers = !running.answers;
       this.#announce();
     }
-    const status = statusOf(pod, { hostAddress: machine.address, podAddress: running.address }, Date.now());
-    if (isDeepStrictEqual(status, pod.status)) return undefined;
+    const status = statusOf(pod, { hostAddress: machine.address, podAddress: running.address, hasStarted }, Date.now());
+    const again = hasStarted ? undefined : { againInMs: startsInMs };
+    if (isDeepStrictEqual(status, pod.status)) return again;
     const patch = { metadata: { resourceVersion: pod.metadata.resourceVersion }, status };
     await this.#kube.patch(pods, pod.metadata, patch, { subresource: "status" }).catch((error: unknown) => {
       // The watch is about to bring what we missed.
       if (!isConflict(error) && !isNotFound(error)) throw error;
     });
-    return undefined;
+    return again;
   }
 
   /** Its containers are gone, and its address is free. */
@@ -111,6 +120,10 @@ export class PodRunner {
     this.#announce();
   }
 
+  #realMs(seconds: number): number {
+    return seconds * 1000 * (this.#options.timeScale ?? 1);
+  }
+
   #announce(): void {
     for (const listener of this.#listeners) listener();
   }
@@ -119,7 +132,17 @@ export class PodRunner {
     const hostNetwork = pod.spec?.hostNetwork ?? false;
     const given = hostNetwork ? machine.address : (pod.status?.podIP ?? behaviourOf(pod).address);
     const address = given ?? this.#ec2.assignPodAddress(machine.instanceId, this.#options.podAddresses);
-    const running = { pod, machine, address, hostNetwork, answers: false, hasEnded: false };
+    const startsAt = Date.now() + this.#realMs(behaviourOf(pod).startSeconds ?? this.#options.startSeconds ?? 0);
+    const running = {
+      pod,
+      machine,
+      address,
+      hostNetwork,
+      startsAt,
+      hasStarted: false,
+      answers: false,
+      hasEnded: false,
+    };
     this.#byUid.set(pod.metadata.uid, running);
     if (!hostNetwork) this.#byAddress.set(address, running);
     return running;
@@ -130,7 +153,7 @@ export class PodRunner {
     if (!running) return this.#remove(pod);
     if (this.#isFrozen) return { againInMs: frozenRecheckMs };
     const seconds = Math.min(behaviourOf(pod).shutdownSeconds, pod.metadata.deletionGracePeriodSeconds ?? 0);
-    const endsAt = Date.now() + seconds * 1000 * (this.#options.timeScale ?? 1);
+    const endsAt = Date.now() + this.#realMs(seconds);
     running.endsAt = Math.min(running.endsAt ?? endsAt, endsAt);
     const againInMs = running.endsAt - Date.now();
     return againInMs > 0 ? { againInMs } : this.#remove(pod);

@@ -1,6 +1,8 @@
+import { UserError } from "../../src/common/errors.ts";
 import { countOf } from "../../src/common/text.ts";
 import type { Pod } from "../../src/kube/objects/wire.ts";
 import { deployments, ingresses, pods } from "../../src/kube/resources.ts";
+import { getThrough } from "../dataplane/client.ts";
 import { hasCondition } from "../kubelets/pod-status.ts";
 import { applyExample, type Guide } from "./guide.ts";
 
@@ -9,9 +11,16 @@ const host = "shop.example.com";
 const replicas = 2;
 const nextImage = "nginx:1.28";
 
-export async function tourLoadBalancer(guide: Guide): Promise<void> {
+/** Gives the ALB's hostname. */
+export async function tourLoadBalancer(guide: Guide, proxy: string): Promise<string> {
   const hostname = await createLoadBalancer(guide);
-  await rollOut(guide, hostname);
+  const curl = `curl -x "$SANDBOX_PROXY" -H 'Host: ${host}' "http://$ALB_HOSTNAME/"`;
+  guide.screen.chapter("A request reaches a pod", curl);
+  const { status, body } = await getThrough(proxy, hostname, host);
+  if (status !== 200) throw new UserError(`The ALB answered ${status}: ${body} Run with --dir to keep the logs.`);
+  guide.screen.line(`  ${body}`);
+  await rollOut(guide, hostname, proxy);
+  return hostname;
 }
 
 async function createLoadBalancer(guide: Guide): Promise<string> {
@@ -28,7 +37,7 @@ async function createLoadBalancer(guide: Guide): Promise<string> {
   return hostname;
 }
 
-async function rollOut(guide: Guide, hostname: string): Promise<void> {
+async function rollOut(guide: Guide, hostname: string, proxy: string): Promise<void> {
   const { sandbox, screen } = guide;
   screen.chapter("A rolling update waits for the ALB", `kubectl -n shop set image deployment/web web=${nextImage}`);
   let fewest = replicas;
@@ -41,13 +50,19 @@ async function rollOut(guide: Guide, hostname: string): Promise<void> {
   const unsubscribe = sandbox.aws.onCall(count);
   const patch = { spec: { template: { spec: { containers: [{ name: "web", image: nextImage }] } } } };
   await sandbox.kube.patch(deployments, { namespace, name: "web" }, patch, { type: "strategic" });
+  const statuses: number[] = [];
   await guide.until("the rolling update", async () => {
+    statuses.push((await getThrough(proxy, hostname, host)).status);
     count();
     const found = await webPods(guide);
     return found.every((pod) => pod.spec?.containers[0]?.image === nextImage) && servesExactly(guide, hostname, found);
   });
   unsubscribe();
   screen.done(`The pods were replaced, with never fewer than ${countOf(fewest, "healthy target")}`);
+  const failed = statuses.filter((status) => status !== 200).length;
+  const tally = `${failed} of ${countOf(statuses.length, "request")} failed meanwhile`;
+  if (failed === 0) screen.done(tally);
+  else screen.line(`  ${screen.paint("red", "✗")} ${tally}`);
 }
 
 function webPods({ sandbox }: Guide): Promise<Pod[]> {

@@ -75,7 +75,7 @@ function hasParameter({ query }: Seen, { Key, Value = "" }: QueryStringKeyValueP
 
 function holds(condition: RuleCondition, seen: Seen): boolean {
   const { HostHeaderConfig: host, PathPatternConfig: path, HttpHeaderConfig: header } = condition;
-  if (host) return matches(host, seen.host.replace(/:\d+$/, ""), true);
+  if (host) return matches(host, seen.host, true);
   if (path) return matches(path, seen.path, false);
   if (header) return matches(header, seen.headers.get(header.HttpHeaderName ?? ""), true);
   return Boolean(
@@ -142,7 +142,9 @@ function routeUnder(
   const { host = balancer.dnsName, path: target = "/", method = "GET", sourceIp = "198.51.100.1" } = request;
   const [path = "/", ...search] = target.split("?");
   const query = [...new URLSearchParams(search.join("?")), ...Object.entries(request.query ?? {})];
-  const seen = { host, path, method, sourceIp, query, headers: new Headers(request.headers) };
+  // A Host header that names another port than the listener's matches no host.
+  const bareHost = host.replace(new RegExp(`:${listener.port}$`), "");
+  const seen = { host: bareHost, path, method, sourceIp, query, headers: new Headers(request.headers) };
   const rule = rules.find(({ conditions }) => conditions.every((one) => holds(one, seen)));
   const actions = rule?.actions ?? listener.defaultActions;
   const action = actions.at(-1);

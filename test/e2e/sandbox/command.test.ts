@@ -60,6 +60,10 @@ describe.concurrent("two sandboxes at once", () => {
       /http:\/\/k8s-shop-storefro-.*\n +HTTP:80 shop.example.com \/\* → [\d.:]+ healthy, [\d.:]+ healthy/,
     );
     expect(output).toContain("never fewer than 2 healthy targets");
+    expect(output).toMatch(/\$ curl -x "\$SANDBOX_PROXY" .*\n +web-\w+-\w+\n/);
+    expect(output).toMatch(/✓ 0 of \d+ requests failed/);
+    const env = readFileSync(join(run.dir, "env"), "utf8");
+    expect(env).toMatch(/SANDBOX_PROXY='?http:\/\/127.0.0.1:\d+.*ALB_HOSTNAME='?k8s-shop-storefro-/s);
     expect(output).toContain("in us-west-2c, after 1 launch");
 
     const calls = readFileSync(join(run.dir, "aws-calls.jsonl"), "utf8")

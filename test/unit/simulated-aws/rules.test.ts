@@ -102,6 +102,7 @@ test("a request meets the first rule whose conditions all hold", async () => {
   for (const [index, Conditions] of conditions.entries()) addRule(index + 1, { Conditions });
   const met = (request) => aws.elb.route({ loadBalancer: "web", port: 80, ...request }).rule?.priority;
   expect(met({ host: "Shop.Example.com:80", path: "/a?v=2", method: "POST" })).toBe(1);
+  expect(met({ host: "shop.example.com:81", path: "/a?v=2", method: "POST" })).toBe(3);
   expect(met({ host: "shop.example.com", path: "/A" })).toBeUndefined();
   expect(met({ host: "example.com", path: "/a" })).toBeUndefined();
   expect(met({ headers: { "x-canary": "YES" } })).toBe(2);

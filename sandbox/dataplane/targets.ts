@@ -1,0 +1,92 @@
+// Which pod a target's address and port lead to. For a node port this plays kube-proxy.
+import type { KubeClient } from "../../src/kube/client.ts";
+import { keyOf } from "../../src/kube/objects/ref.ts";
+import type { Service, ServicePort } from "../../src/kube/objects/wire.ts";
+import { endpointSlices, services } from "../../src/kube/resources.ts";
+import { Watches } from "../../src/kube/watches.ts";
+import { createLogger } from "../../src/runtime/log.ts";
+import type { Probe } from "../aws/index.ts";
+import { Dice } from "../dice.ts";
+import type { Kubelets, Workload } from "../kubelets/index.ts";
+import type { PodPort, Transport } from "./pod-servers.ts";
+
+export interface Targets {
+  podAt(targetId: string, port: number, transport: Transport): PodPort | undefined;
+  /** Whether a target passes a load balancer's health check. */
+  answers(probe: Probe): boolean;
+}
+
+interface Endpoint {
+  readonly address: string;
+  readonly port: number;
+  readonly isReady: boolean;
+}
+
+function podPortOf(workload: Workload | undefined, port: number): PodPort | undefined {
+  if (!workload) return undefined;
+  const { uid = "", name } = workload.pod.metadata;
+  const isRunning = (): boolean => workload.hasStarted && !workload.hasEnded && workload.machine.state === "ready";
+  return { uid, name, port, isRunning };
+}
+
+export function followTargets(kube: KubeClient, kubelets: Kubelets, signal: AbortSignal): Targets {
+  const watches = new Watches({ client: kube, log: createLogger("error") });
+  const byNodePort = watches
+    .cache(services, { trim: (service) => service })
+    .index(({ spec }) =>
+      [spec?.healthCheckNodePort, ...(spec?.ports ?? []).map(({ nodePort }) => nodePort)].map(String),
+    );
+  const slices = watches
+    .cache(endpointSlices, { trim: (slice) => slice })
+    .index(({ metadata }) => [`${metadata.namespace}/${metadata.labels?.["kubernetes.io/service-name"]}`]);
+  watches.start(signal);
+  const dice = new Dice("kube-proxy");
+
+  const workloadAt = (address: string): Workload | undefined =>
+    kubelets.podAt(address) ??
+    kubelets.runningPods().find(({ pod, machine }) => pod.spec?.hostNetwork && machine.address === address);
+
+  /** Those that are serving, terminating ones included. */
+  const endpointsOf = (service: Service, entry: ServicePort | undefined, instanceId: string): Endpoint[] =>
+    slices
+      .get(keyOf(service.metadata))
+      .flatMap(({ ports, endpoints }) => {
+        const port = ports?.find(({ name }) => (name ?? "") === (entry?.name ?? ""))?.port ?? 0;
+        return (endpoints ?? [])
+          .filter(({ conditions }) => conditions?.serving !== false)
+          .map(({ addresses: [address = ""], conditions }) => ({
+            address,
+            port,
+            isReady: conditions?.ready !== false,
+          }));
+      })
+      .filter(
+        ({ address }) =>
+          service.spec?.externalTrafficPolicy !== "Local" || workloadAt(address)?.machine.instanceId === instanceId,
+      );
+
+  const behindNodePort = (instanceId: string, nodePort: number, transport: Transport): PodPort | undefined => {
+    const [service] = byNodePort.get(`${nodePort}`);
+    const entry = service?.spec?.ports?.find(
+      (one) => one.nodePort === nodePort && (one.protocol ?? "TCP") === transport.toUpperCase(),
+    );
+    const serving = service && entry ? endpointsOf(service, entry, instanceId) : [];
+    const ready = serving.filter(({ isReady }) => isReady);
+    const chosen = serving.length > 0 ? dice.pick(...(ready.length > 0 ? ready : serving)) : undefined;
+    const pod = chosen && podPortOf(workloadAt(chosen.address), chosen.port);
+    return kubelets.answers(instanceId) ? pod : undefined;
+  };
+
+  return {
+    podAt: (targetId, port, transport) =>
+      kubelets.hasJoined(targetId) ? behindNodePort(targetId, port, transport) : podPortOf(workloadAt(targetId), port),
+    answers({ targetId, port }) {
+      const [service] = kubelets.hasJoined(targetId) ? byNodePort.get(`${port}`) : [];
+      const needsOwnPod = service?.spec?.externalTrafficPolicy === "Local";
+      return (
+        kubelets.answers(targetId) &&
+        (!needsOwnPod || endpointsOf(service, service.spec?.ports?.[0], targetId).some(({ isReady }) => isReady))
+      );
+    },
+  };
+}
