@@ -1,10 +1,13 @@
-// Against what the AWS Load Balancer Controller made of the scenarios, as recorded by `npm run check:takeover`.
+// Against recordings of what the AWS Load Balancer Controller, and release 6039a59, made of the scenarios.
 import { describe, expect, test } from "vitest";
 import { forThisFile } from "../support/cluster.ts";
-import { checkFromScratch, checkTakeover, startArena, tampered } from "../takeover/checks.ts";
+import { checkFromScratch, checkStartOn, checkTakeover, startArena, tampered } from "../takeover/checks.ts";
+import { ballast, takeTurn } from "../takeover/contenders.ts";
 import { judge } from "../takeover/departures.ts";
 import { readFixture } from "../takeover/fixtures.ts";
 import { batches } from "../takeover/scenarios/index.ts";
+import { unsafe } from "../takeover/scenarios/unsafe.ts";
+import { convergedBatches, overlapBatch, readReleased } from "../takeover/upgrade.ts";
 
 const sandbox = forThisFile(() => startArena());
 
@@ -21,10 +24,41 @@ describe.each(batches)("in the scenarios of batch $name", ({ name }) => {
 });
 
 test("a takeover is not silent when the account does differ", async () => {
-  const recording = tampered(sandbox, readFixture("older-habits"));
-  const findings = await checkTakeover(sandbox, recording);
-  for (const scenario of recording.scenarios) {
+  const { upstream, flags, scenarios } = readFixture("older-habits");
+  const findings = await checkStartOn(sandbox, tampered(sandbox, upstream), flags);
+  for (const scenario of scenarios) {
     expect(findings).toContainEqual({ scenario, text: expect.stringMatching(/^ModifyTargetGroup /) });
     expect(findings).toContainEqual({ scenario, text: expect.stringContaining(": healthCheck") });
   }
+});
+
+describe("an upgrade from 6039a59", () => {
+  const reported = [...Object.keys(unsafe), "oidc-login", "jwt-validation"];
+
+  test.each(convergedBatches)("changes nothing in the scenarios of batch $name", async ({ name }) => {
+    const { state, flags } = readReleased(name);
+    expect(state.objects.filter(({ metadata }) => metadata.name.startsWith("ballast-stack"))).not.toEqual([]);
+    const findings = await checkStartOn(sandbox, state, flags);
+    const isReport = ({ scenario, text }) => reported.includes(scenario) && text.startsWith("Warning ");
+    expect(findings.filter((finding) => !isReport(finding))).toEqual([]);
+  });
+
+  test("changes nothing during an overlap, and the old routes go when it ends", async () => {
+    const { state, flags } = readReleased(overlapBatch.name);
+    const { elb } = sandbox.aws;
+    const live = () => [[...elb.loadBalancers.values()].map(({ scheme }) => scheme).sort(), elb.rules.size];
+    const successors = Array(4).fill("internet-facing");
+    expect(await checkStartOn(sandbox, state, flags)).toEqual([]);
+    expect(live()).toEqual([["internal", "internal", ...successors], 5]);
+    expect(await takeTurn(sandbox, ballast, [])).toMatchObject({ unfinished: [], warnings: [] });
+    expect([...live(), elb.targetGroups.size]).toEqual([successors, 3, 4]);
+  });
+
+  test("is not silent when the account does differ", async () => {
+    const { state, flags, scenarios } = readReleased("older-habits");
+    const findings = await checkStartOn(sandbox, tampered(sandbox, state), flags);
+    for (const scenario of scenarios) {
+      expect(findings).toContainEqual({ scenario, text: expect.stringMatching(/^ModifyTargetGroup /) });
+    }
+  });
 });

@@ -11,6 +11,7 @@ import { flag, optionalFlag, readFlags } from "../../src/settings/flags.ts";
 import { boolean, InvalidValue, refine, text } from "../../src/settings/parsers.ts";
 import {
   checkFromScratch,
+  checkStartOn,
   checkTakeover,
   checkUpstreamStart,
   startArena,
@@ -76,7 +77,7 @@ async function compare(sandbox: Sandbox, recording: Recording, peer: Contender):
 async function finalChecks(sandbox: Sandbox, recording: Recording, peer: Contender): Promise<number> {
   console.log("finally");
   const lease = report("lease", recording, await checkLease(sandbox, recording, peer));
-  const findings = await checkTakeover(sandbox, tampered(sandbox, recording));
+  const findings = await checkStartOn(sandbox, tampered(sandbox, recording.upstream), recording.flags);
   const noticed = findings.filter(({ text }) => text.startsWith("ModifyTargetGroup ")).length;
   console.log(
     `  ${noticed > 0 ? "ok  " : "FAIL"}  a tampered account fails the takeover, with ${countOf(noticed, "write")}`,

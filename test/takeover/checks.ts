@@ -14,7 +14,7 @@ export function startArena(options: SandboxOptions = {}): Promise<Sandbox> {
     capacityReservationMs: 0,
     interfaceLingerMs: 0,
   };
-  const quotas = { applicationLoadBalancers: 100, networkLoadBalancers: 100, pageSize: 50 };
+  const quotas = { applicationLoadBalancers: 200, networkLoadBalancers: 100, pageSize: 50 };
   return startSandbox({
     nodes: 0,
     ipv6: true,
@@ -47,13 +47,17 @@ export async function fromScratch(sandbox: Sandbox, contender: Contender, batch:
   return takeTurn(sandbox, contender, batch.flags, edit);
 }
 
-/** Ballast starts on what upstream left. Any write is a finding, and so is any change to bindings or statuses. */
-export async function checkTakeover(sandbox: Sandbox, { upstream, flags }: Recording): Promise<Finding[]> {
-  await restore(sandbox, upstream);
-  const before = new Outcome(sandbox.aws, upstream.objects);
+/** Ballast starts on what another left. Any write is a finding, and so is any change to bindings or statuses. */
+export async function checkStartOn(sandbox: Sandbox, state: State, flags: readonly string[]): Promise<Finding[]> {
+  await restore(sandbox, state);
+  const before = new Outcome(sandbox.aws, state.objects);
   const { writes, unfinished, warnings } = await takeTurn(sandbox, ballast, flags);
   const changes = before.differencesFrom(await outcomeNow(sandbox), ["before", "after"]);
   return [...unfinished, ...warnings, ...writes.map((call) => describeWrite(before, call)), ...changes];
+}
+
+export function checkTakeover(sandbox: Sandbox, { upstream, flags }: Recording): Promise<Finding[]> {
+  return checkStartOn(sandbox, upstream, flags);
 }
 
 /** Ballast starts where upstream did, and must end where it did. The sandbox is left as Ballast made it. */
@@ -91,9 +95,9 @@ export function withoutCheckpoints({ aws, objects }: State): State {
   return { aws, objects: copies };
 }
 
-/** The control: the same recording, with every bound group's health check changed behind both controllers' backs. */
-export function tampered(sandbox: Sandbox, recording: Recording): Recording {
-  sandbox.aws.restore(recording.upstream.aws);
-  for (const { healthCheck } of sandbox.aws.elb.targetGroups.values()) healthCheck.unhealthyThreshold = 9;
-  return { ...recording, upstream: { ...recording.upstream, aws: sandbox.aws.snapshot({ timeless: true }) } };
+/** The control: the same state, with every bound group's health check changed behind the controllers' backs. */
+export function tampered({ aws }: Sandbox, state: State): State {
+  aws.restore(state.aws);
+  for (const { healthCheck } of aws.elb.targetGroups.values()) healthCheck.unhealthyThreshold = 9;
+  return { ...state, aws: aws.snapshot({ timeless: true }) };
 }

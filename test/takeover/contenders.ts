@@ -22,23 +22,32 @@ interface Running {
 
 export type Contender = (sandbox: Sandbox, flags: readonly string[]) => Promise<Running>;
 
-export const ballast: Contender = async (sandbox, flags) => {
-  const own = ["--controllers=load-balancers", "--enable-leader-election=false", "--replacement-overlap=0s"];
-  const controller = await sandbox.newController({ flags: [...own, noRateLimits, ...flags] });
-  await controller.start();
-  return {
-    metrics: () => controller.metrics(),
-    stop: () => controller.stop(),
-    async verdicts() {
-      const records = await readEveryRecord(sandbox.kube, stackFormat);
-      const settled = new Set(records.filter(({ stored }) => stored.value?.settledModel).map(({ key }) => key));
-      return ({ kind, metadata: { finalizers = [], ...names } }) =>
-        stacksHolding(kind === "Service" ? "service" : "ingress", { ...names, finalizers }).some((stack) =>
-          settled.has(stackKey(stack)),
-        );
-    },
+/** A stack does not match its model until the overlap has ended. */
+const isInOverlap = (timers = {}): boolean => Object.keys(timers).some((name) => name.startsWith("overlap "));
+
+/** Without a bundle, this checkout's. */
+export const ballastFrom =
+  (bundle?: string): Contender =>
+  async (sandbox, flags) => {
+    const own = ["--controllers=load-balancers", "--enable-leader-election=false", "--replacement-overlap=0s"];
+    const controller = await sandbox.newController({ flags: [...own, noRateLimits, ...flags], bundle });
+    await controller.start();
+    return {
+      metrics: () => controller.metrics(),
+      stop: () => controller.stop(),
+      async verdicts() {
+        const records = await readEveryRecord(sandbox.kube, stackFormat);
+        const done = records.filter(({ stored: { value } }) => value?.settledModel || isInOverlap(value?.timers));
+        const settled = new Set(done.map(({ key }) => key));
+        return ({ kind, metadata: { finalizers = [], ...names } }) =>
+          stacksHolding(kind === "Service" ? "service" : "ingress", { ...names, finalizers }).some((stack) =>
+            settled.has(stackKey(stack)),
+          );
+      },
+    };
   };
-};
+
+export const ballast = ballastFrom();
 
 export function upstream(binary: string): Contender {
   return async (sandbox, flags) => ({

@@ -41,18 +41,23 @@ async function withBindingWebhook<T>({ kube }: Sandbox, work: () => Promise<T>):
   }
 }
 
-/** Sets a batch's scene on a blank sandbox, and lets upstream converge on it. */
+/** Sets a batch's scene on a blank sandbox. */
+export async function setScene(sandbox: Sandbox, blank: State, batch: Batch): Promise<Omit<Recording, "upstream">> {
+  const { aws, kube, clusterName } = sandbox;
+  await restore(sandbox, blank);
+  const { flags, objects, edits } = stageBatch(batch, { aws, clusterName, network: findNetwork(aws.ec2, clusterName) });
+  await applyObjects(kube, objects);
+  return { scenarios: Object.keys(batch.scenarios), flags, edits, start: await capture(sandbox, edits) };
+}
+
+/** Lets upstream converge on a batch. */
 export async function record(
   sandbox: Sandbox,
   blank: State,
   batch: Batch,
   upstream: Contender,
 ): Promise<{ recording: Recording; findings: Finding[] }> {
-  const { aws, kube, clusterName } = sandbox;
-  await restore(sandbox, blank);
-  const { flags, objects, edits } = stageBatch(batch, { aws, clusterName, network: findNetwork(aws.ec2, clusterName) });
-  await applyObjects(kube, objects);
-  const scene = { scenarios: Object.keys(batch.scenarios), flags, edits, start: await capture(sandbox, edits) };
+  const scene = await setScene(sandbox, blank, batch);
   const { unfinished, warnings } = await withBindingWebhook(sandbox, () => fromScratch(sandbox, upstream, scene));
   const isUnfinished = ({ scenario }: Finding) => unfinished.some((one) => one.scenario === scenario);
   return {

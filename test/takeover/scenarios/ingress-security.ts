@@ -15,7 +15,7 @@ export function oidc(s: Stage, rest = {}) {
   return { "auth-type": "oidc", "auth-idp-oidc": { issuer, ...endpoints, secretName: "oidc", ...rest } };
 }
 
-const cognito = {
+export const cognito = {
   "auth-type": "cognito",
   "auth-idp-cognito": {
     userPoolARN: "arn:aws:cognito-idp:us-west-2:111122223333:userpool/us-west-2_example",
