@@ -84,7 +84,10 @@ async function unfinished({ kube, aws }: Sandbox, running: Running, calls: reado
     }),
     ...(await kube.list(targetGroupBindings)).flatMap((binding) => {
       if (!groups.has(binding.spec.targetGroupARN)) return finding(binding, "has targets that were never read");
-      return finding(binding, binding.status?.observedGeneration !== binding.metadata.generation && "is not observed");
+      // A binding whose Service has never existed is not applied, and says so in its condition.
+      const unapplied = binding.status?.conditions?.find(({ reason }) => reason === "BackendNotFound");
+      const { observedGeneration } = unapplied ?? binding.status ?? {};
+      return finding(binding, observedGeneration !== binding.metadata.generation && "is not observed");
     }),
   ];
 }
