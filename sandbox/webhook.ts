@@ -15,6 +15,31 @@ export interface PodWebhook {
 export const gateInjectionLabel = "elbv2.k8s.aws/pod-readiness-gate-inject";
 const service = { namespace: "kube-system", name: "ballast-webhook" };
 
+type Requirement = { key: string; operator: string; values: string[] };
+
+const [preStopLabel, nameLabel] = ["ballast/pre-stop", "kubernetes.io/metadata.name"];
+const is = (key: string, ...values: string[]): Requirement => ({ key, operator: "In", values });
+const isNot = (key: string, ...values: string[]): Requirement => ({ key, operator: "NotIn", values });
+
+/** As the chart renders them by default, which a test checks. */
+export const namespacesByWebhook: Readonly<Record<string, Requirement[]>> = {
+  "mpod.elbv2.k8s.aws": [is(gateInjectionLabel, "enabled")],
+  "unlabelled.default.mpod.elbv2.k8s.aws": [
+    isNot(gateInjectionLabel, "enabled", "disabled"),
+    isNot(nameLabel, service.namespace),
+  ],
+  "no-gates.default.mpod.elbv2.k8s.aws": [
+    is(gateInjectionLabel, "disabled"),
+    isNot(preStopLabel, "disabled"),
+    isNot(nameLabel, service.namespace),
+  ],
+  "system.default.mpod.elbv2.k8s.aws": [
+    isNot(gateInjectionLabel, "enabled"),
+    is(preStopLabel, "enabled"),
+    is(nameLabel, service.namespace),
+  ],
+};
+
 /** Registers the pod webhook as an installation would, behind a Service that leads to loopback ports. */
 export async function registerPodWebhook(cluster: ControlPlane, kube: KubeClient): Promise<PodWebhook> {
   const { certificate, key } = await createServingCertificate([`${service.name}.${service.namespace}.svc`]);
@@ -28,22 +53,21 @@ export async function registerPodWebhook(cluster: ControlPlane, kube: KubeClient
   await cluster.routeWebhook(service, () => [...ports]);
   await kube.create(mutatingWebhookConfigurations, {
     metadata: { name: service.name },
-    webhooks: [
-      {
-        name: "mpod.elbv2.k8s.aws",
-        admissionReviewVersions: ["v1"],
-        sideEffects: "None",
-        failurePolicy: "Ignore",
-        // The longest allowed: on a busy machine a slow answer would silently cost a pod its gate.
-        timeoutSeconds: 30,
-        namespaceSelector: { matchLabels: { [gateInjectionLabel]: "enabled" } },
-        rules: [{ apiGroups: [""], apiVersions: ["v1"], resources: ["pods"], operations: ["CREATE"] }],
-        clientConfig: {
-          service: { ...service, path: "/mutate-v1-pod" },
-          caBundle: Buffer.from(certificate).toString("base64"),
-        },
+    webhooks: Object.entries(namespacesByWebhook).map(([name, matchExpressions]) => ({
+      name,
+      admissionReviewVersions: ["v1"],
+      sideEffects: "None",
+      failurePolicy: "Ignore",
+      reinvocationPolicy: "IfNeeded",
+      // The longest allowed: on a busy machine a slow answer would silently cost a pod its gate.
+      timeoutSeconds: 30,
+      namespaceSelector: { matchExpressions },
+      rules: [{ apiGroups: [""], apiVersions: ["v1"], resources: ["pods"], operations: ["CREATE"] }],
+      clientConfig: {
+        service: { ...service, path: "/mutate-v1-pod" },
+        caBundle: Buffer.from(certificate).toString("base64"),
       },
-    ],
+    })),
   });
   return { certDir, ports };
 }

@@ -49,7 +49,11 @@ controllerConfig:
 
 # --- Webhooks
 
+# Pods that are ip targets get a readiness gate and a preStop sleep in every namespace but kube-system and Ballast's own.
+# Expressions here replace that choice of namespaces. docs/no-request-lost.md has the labels that opt out.
+webhookNamespaceSelectors: []
 podMutatorWebhookConfig:
+  # For namespaces that are labelled for gates, or chosen above. In the others it is always Ignore.
   failurePolicy: Ignore
 enableServiceMutatorWebhook: true
 serviceMutatorWebhookConfig:

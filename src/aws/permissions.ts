@@ -101,7 +101,12 @@ const loadBalancers = [
   ),
   row("indirect", "AWS may refuse a certificate that is kept in IAM.", of("iam", "GetServerCertificate")),
   row("indirect", "AWS may refuse a Cognito login.", of("cognito-idp", "DescribeUserPoolClient")),
-  row("indirect", "AWS may refuse to attach a web ACL.", elb("SetWebAcl"), of("wafv2", "GetWebACL")),
+  row(
+    "indirect",
+    "AWS may refuse to attach a web ACL.",
+    elb("SetWebAcl CreateWebACLAssociation DeleteWebACLAssociation GetLoadBalancerWebACL"),
+    of("wafv2", "GetWebACL"),
+  ),
 ];
 
 const autoscaler = [

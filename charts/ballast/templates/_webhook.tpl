@@ -1,6 +1,6 @@
 {{/*
 One entry of `webhooks`. Takes root, name, path, group, resource, operations and failurePolicy, and optionally
-conditions (CEL, by name), namespaceSelector and objectSelector.
+conditions (CEL, by name), namespaceSelector, objectSelector and reinvocationPolicy.
 */}}
 {{- define "ballast.webhook" }}
 {{- $values := .root.Values }}
@@ -8,6 +8,9 @@ conditions (CEL, by name), namespaceSelector and objectSelector.
   admissionReviewVersions: [v1]
   sideEffects: None
   failurePolicy: {{ .failurePolicy }}
+  {{- with .reinvocationPolicy }}
+  reinvocationPolicy: {{ . }}
+  {{- end }}
   timeoutSeconds: {{ $values.webhookConfig.timeoutSeconds }}
   clientConfig:
     service:
@@ -41,4 +44,24 @@ conditions (CEL, by name), namespaceSelector and objectSelector.
       expression: {{ quote $expression }}
     {{- end }}
   {{- end }}
+{{- end }}
+
+{{/* The namespaces whose pods are sent to Ballast. A selector has no "or", so there are several, and no two overlap. */}}
+{{- define "ballast.pod-namespaces" }}
+{{- $gates := "elbv2.k8s.aws/pod-readiness-gate-inject" }}
+{{- $system := list "kube-system" .Release.Namespace | uniq | toJson }}
+labelled:
+  - { key: {{ $gates }}, operator: In, values: [enabled] }
+default:
+  unlabelled:
+    - { key: {{ $gates }}, operator: NotIn, values: [enabled, disabled] }
+    - { key: kubernetes.io/metadata.name, operator: NotIn, values: {{ $system }} }
+  no-gates:
+    - { key: {{ $gates }}, operator: In, values: [disabled] }
+    - { key: ballast/pre-stop, operator: NotIn, values: [disabled] }
+    - { key: kubernetes.io/metadata.name, operator: NotIn, values: {{ $system }} }
+  system:
+    - { key: {{ $gates }}, operator: NotIn, values: [enabled] }
+    - { key: ballast/pre-stop, operator: In, values: [enabled] }
+    - { key: kubernetes.io/metadata.name, operator: In, values: {{ $system }} }
 {{- end }}

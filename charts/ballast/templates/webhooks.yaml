@@ -22,13 +22,20 @@ metadata: {{- $metadata }}
 webhooks:
 {{- /* Ballast's own pods must be able to start while none of them runs, whatever the failure policy. */}}
 {{- $notOwn := dict "key" "app.kubernetes.io/name" "operator" "NotIn" "values" (list (include "ballast.name" $)) }}
-{{- $labelled := dict "key" "elbv2.k8s.aws/pod-readiness-gate-inject" "operator" "In" "values" (list "enabled") }}
-{{- include "ballast.webhook" (dict
-  "root" $ "name" "mpod.elbv2.k8s.aws" "path" "/mutate-v1-pod" "group" "" "resource" "pods" "operations" (list "CREATE")
-  "failurePolicy" $values.podMutatorWebhookConfig.failurePolicy
-  "namespaceSelector" (dict "matchExpressions" ($values.webhookNamespaceSelectors | default (list $labelled)))
-  "objectSelector" (dict "matchLabels" ($values.objectSelector).matchLabels "matchExpressions" (prepend (($values.objectSelector).matchExpressions | default list) $notOwn))
-) }}
+{{- $forPods := dict
+  "root" $ "path" "/mutate-v1-pod" "group" "" "resource" "pods" "operations" (list "CREATE") "reinvocationPolicy" "IfNeeded"
+  "objectSelector" (dict "matchLabels" ($values.objectSelector).matchLabels "matchExpressions" (prepend (($values.objectSelector).matchExpressions | default list) $notOwn)) }}
+{{- $selectors := include "ballast.pod-namespaces" $ | fromYaml }}
+{{- include "ballast.webhook" (merge (dict
+  "name" "mpod.elbv2.k8s.aws" "failurePolicy" $values.podMutatorWebhookConfig.failurePolicy
+  "namespaceSelector" (dict "matchExpressions" ($values.webhookNamespaceSelectors | default $selectors.labelled))) $forPods) }}
+{{- if not $values.webhookNamespaceSelectors }}
+{{- range $name, $expressions := $selectors.default }}
+{{- include "ballast.webhook" (merge (dict
+  "name" (printf "%s.default.mpod.elbv2.k8s.aws" $name) "failurePolicy" "Ignore"
+  "namespaceSelector" (dict "matchExpressions" $expressions)) $forPods) }}
+{{- end }}
+{{- end }}
 
 {{- $servesServices := not (regexMatch "--feature-gates=[^ ]*EnableServiceController=false" (join " " .arguments)) }}
 {{- if and $values.enableServiceMutatorWebhook $servesServices }}

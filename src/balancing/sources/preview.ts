@@ -29,6 +29,7 @@ export interface ExpectedBinding {
   readonly name: string;
   readonly serviceRef: { readonly name: string; readonly port: number | string };
   readonly targetType: "instance" | "ip";
+  readonly protocol: string;
   /** The group's deregistration delay, if the object states one. */
   readonly drainSeconds?: number;
 }
@@ -106,10 +107,12 @@ function preview(
 
 /** The bindings that an object will get if AWS and its group allow. None, if it is not ours or is visibly broken. */
 export function wantedBindings(object: Served, view: ClusterView, settings: BalancingSettings): ExpectedBinding[] {
-  return preview(object, view, settings).targetGroups.flatMap(({ name, binding, targetType, attributes }) => {
+  return preview(object, view, settings).targetGroups.flatMap(({ name, binding, targetType, protocol, attributes }) => {
     const stated = attributes[drainAttribute] ?? "";
     const drainSeconds = /^\d{1,4}$/.test(stated) ? Number(stated) : undefined;
-    return binding && targetType !== "alb" ? [{ name, serviceRef: binding.serviceRef, targetType, drainSeconds }] : [];
+    return binding && targetType !== "alb"
+      ? [{ name, serviceRef: binding.serviceRef, targetType, protocol, drainSeconds }]
+      : [];
   });
 }
 

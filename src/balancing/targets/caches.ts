@@ -1,7 +1,6 @@
 import { unique } from "../../common/collections.ts";
 import type { Cache, Index } from "../../kube/cache.ts";
 import { keyOf } from "../../kube/objects/ref.ts";
-import { labelValue } from "../../kube/objects/selector.ts";
 import { endpointSlices, namespaces, nodes, pods } from "../../kube/resources.ts";
 import type { Watches } from "../../kube/watches.ts";
 import type { ServiceObject } from "../model/objects.ts";
@@ -14,11 +13,10 @@ import {
   trimPod,
   trimSlice,
 } from "./decide/cluster.ts";
+import { gatesLabel, type Injection, injectionOf } from "./decide/namespaces.ts";
 import { type Binding, serviceKeyOf, trimBinding } from "./decide/objects.ts";
 import { preStopKey } from "./decide/pre-stop.ts";
 import { targetGroupBindings } from "./resource.ts";
-
-const gatesLabel = "elbv2.k8s.aws/pod-readiness-gate-inject";
 
 /** Bindings that share a key are worked on together. One that has no ARN yet stands alone. */
 export function groupKeyOf(binding: Binding): string {
@@ -39,8 +37,8 @@ export class TargetCaches implements TargetsView {
   readonly podCache: Cache<TargetPod>;
   readonly nodeCache: Cache<TargetNode>;
   readonly slices: Cache<Slice>;
-  readonly gatedNamespaces: Cache<true>;
-  readonly preStopNamespaces: Cache<true>;
+  readonly gateInjection: Cache<Injection>;
+  readonly preStopInjection: Cache<Injection>;
 
   readonly bindingsByGroup: Index<Binding>;
   readonly bindingsByService: Index<Binding>;
@@ -68,13 +66,10 @@ export class TargetCaches implements TargetsView {
     this.podCache = watches.cache(pods, { namespace, trim: trimPod });
     this.nodeCache = watches.cache(nodes, { trim: trimNode });
     this.slices = watches.cache(endpointSlices, { namespace, trim: trimSlice });
-    const namespacesWith = (label: string): Cache<true> =>
-      watches.cache(namespaces, {
-        trim: ({ metadata }) => labelValue(metadata.labels, label) === "enabled" || undefined,
-        optional: true,
-      });
-    this.gatedNamespaces = namespacesWith(gatesLabel);
-    this.preStopNamespaces = namespacesWith(preStopKey);
+    const injectionBy = (label: string): Cache<Injection> =>
+      watches.cache(namespaces, { trim: ({ metadata }) => injectionOf(metadata.labels, label), optional: true });
+    this.gateInjection = injectionBy(gatesLabel);
+    this.preStopInjection = injectionBy(preStopKey);
 
     this.bindingsByGroup = this.bindings.index((binding) => [groupKeyOf(binding)]);
     this.bindingsByService = this.bindings.index((binding) => [serviceKeyOf(binding)]);
@@ -104,6 +99,11 @@ export class TargetCaches implements TargetsView {
 
   pod(key: string): TargetPod | "unread" | undefined {
     return lookUp(this.podCache, key);
+  }
+
+  /** False while the namespace is unread, since a gate that opens never closes again. */
+  hasDefaultGates(namespace: string): boolean {
+    return (this.gateInjection.get(namespace) ?? "enabled") !== "enabled";
   }
 
   podsAt(address: string): TargetPod[] {

@@ -6,8 +6,9 @@ import { keyOf } from "../../kube/objects/ref.ts";
 import { minutes } from "../../runtime/clock.ts";
 import { stackOfLabels } from "../model/stack-id.ts";
 import { drainAttribute, type ExpectedBinding } from "../sources/index.ts";
+import { mayServe } from "./decide/gates.ts";
 import type { Binding } from "./decide/objects.ts";
-import { type Drain, defaultDrainSeconds } from "./decide/pre-stop.ts";
+import { balancerTypeFor, type Drain, defaultDrainSeconds } from "./decide/pre-stop.ts";
 import { roleOf } from "./groups/live.ts";
 import type { Scope } from "./scope.ts";
 
@@ -29,13 +30,13 @@ export class DrainTimes {
 
   /** Reads ahead of the first pod, in the namespaces that have opted in. */
   start(): void {
-    const { bindings, bindingsByNamespace, preStopNamespaces } = this.#scope.caches;
+    const { bindings, bindingsByNamespace, preStopInjection } = this.#scope.caches;
     const readAhead = (binding: Binding): void => {
       const isHandWritten = !stackOfLabels(binding.labels) && binding.spec.targetType === "ip";
-      if (isHandWritten && preStopNamespaces.get(binding.namespace)) this.#lastRead(binding);
+      if (isHandWritten && preStopInjection.get(binding.namespace) === "enabled") this.#lastRead(binding);
     };
     bindings.onChange((now, _before, key) => (now ? readAhead(now) : void this.#read.delete(key)));
-    preStopNamespaces.onChange((_now, _before, name) => bindingsByNamespace.get(name).forEach(readAhead));
+    preStopInjection.onChange((_now, _before, name) => bindingsByNamespace.get(name).forEach(readAhead));
     bindings.values().forEach(readAhead);
   }
 
@@ -53,7 +54,10 @@ export class DrainTimes {
       !!stackOfLabels(labels);
     const others = caches.bindingsByNamespace
       .get(namespace)
-      .filter((binding) => binding.spec.targetType === "ip" && !binding.isDeleting && !isDeclared(binding));
+      .filter(
+        (binding) =>
+          binding.spec.targetType !== "instance" && !binding.isDeleting && mayServe(binding) && !isDeclared(binding),
+      );
     const assumed = ({ labels }: Binding): number =>
       declared.length > 0 && stackOfLabels(labels) ? Math.max(...declared.map(secondsOf)) : defaultDrainSeconds;
     return [
@@ -61,10 +65,12 @@ export class DrainTimes {
         .filter(({ targetType }) => targetType === "ip" || targetType === "instance")
         .map((one) => ({
           selector: one.targetType === "ip" ? selectorOf(one.serviceRef) : undefined,
+          balancerType: balancerTypeFor(one.protocol),
           seconds: () => secondsOf(one),
         })),
       ...others.map((binding) => ({
         selector: selectorOf(binding.spec.serviceRef),
+        balancerType: balancerTypeFor(binding.spec.targetGroupProtocol),
         seconds: () => this.#lastRead(binding) ?? assumed(binding),
       })),
     ];

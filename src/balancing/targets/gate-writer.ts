@@ -1,9 +1,10 @@
 import { Histogram, type Registry } from "prom-client";
+import { isDefined } from "../../common/collections.ts";
 import { hasStatus, isNotFound } from "../../kube/errors.ts";
 import { keyOf } from "../../kube/objects/ref.ts";
 import { formatTime } from "../../kube/objects/time.ts";
 import { WorkQueue } from "../../kube/queue.ts";
-import { pods } from "../../kube/resources.ts";
+import { pods, refTo } from "../../kube/resources.ts";
 import type { Term } from "../../runtime/half.ts";
 import { gatePrefix, type TargetPod, type WaitingGate } from "./decide/cluster.ts";
 import type { Verdict } from "./decide/gates.ts";
@@ -60,6 +61,14 @@ export class GateWriter {
     this.#queue.add(key, verdict.open ? "urgent" : "normal");
   }
 
+  /** On the binding too, since the pod's Events go with the pod. */
+  warnOpenedEarly(pod: TargetPod, name: string, message: string): void {
+    const binding = this.#scope.caches.bindings.get(keyOf({ namespace: pod.namespace, name }));
+    for (const subject of [refTo(pods, pod), binding].filter(isDefined)) {
+      this.#term.reporter.warn(subject, "ReadinessGateOpenedEarly", message);
+    }
+  }
+
   forget({ namespace, name }: { namespace: string; name: string }): void {
     this.#waits.remove({ namespace, name });
   }
@@ -97,6 +106,7 @@ export class GateWriter {
       if (isNotFound(error) || hasStatus(error, 422)) return;
       throw error;
     }
+    if (verdict.warning === "now") this.warnOpenedEarly(pod, binding, message);
     if (open && gate.since !== undefined) {
       this.#waits.observe({ namespace: pod.namespace, name: binding }, (now - gate.since) / 1000);
     }

@@ -55,7 +55,7 @@ export class Targets {
   /** The pod webhook's answer. */
   admitPod(request: AdmissionRequest): Decision {
     const facts: PreStopFacts = {
-      hasOptedIn: (namespace) => this.scope.caches.preStopNamespaces.get(namespace) ?? false,
+      injectionIn: (namespace) => this.scope.caches.preStopInjection.get(namespace) ?? "default",
       drainsIn: (namespace) => this.#drainTimes.in(namespace),
     };
     const parts = [gateNewPod(this.scope, request), delayNewPod(facts, request)];

@@ -8,14 +8,15 @@ import { keyOf } from "../../kube/objects/ref.ts";
 import { groupKeyOf } from "./caches.ts";
 import type { TargetPod } from "./decide/cluster.ts";
 import { keptProblems, limitProblems, overLimitHealth, zoneProblems } from "./decide/findings.ts";
-import { judgeGates, judgeUnboundGate, type Verdict } from "./decide/gates.ts";
+import type { Verdict } from "./decide/gates.ts";
 import { type Need, unresolvedNeed } from "./decide/needs.ts";
-import { type Binding, serviceKeyOf } from "./decide/objects.ts";
+import type { Binding } from "./decide/objects.ts";
 import { type Health, type LiveTarget, planChanges, planTargets, type TargetPlan } from "./decide/plan.ts";
 import { assignRoles, wishesOf } from "./decide/roles.ts";
 import { attributionFromNeeds, ruleChange } from "./decide/rules.ts";
 import { groupGone, isPaused, needsFacts, slipsOf } from "./decide/validity.ts";
 import { emptyWish, mayStillAnswer, type Target, targetKey, type Wish } from "./decide/wish.ts";
+import { gatesOf, unboundGateOf } from "./gate-states.ts";
 import { LiveTargets, readGroupFacts } from "./groups/live.ts";
 import { TrackedTargets } from "./groups/tracked.ts";
 import { RetainedSources } from "./node-rules/retained.ts";
@@ -34,15 +35,8 @@ export interface BindingReport {
   readonly gates: readonly { readonly pod: TargetPod; readonly verdict: Verdict }[];
 }
 
-function reportOn(
-  { caches, clock }: Scope,
-  wish: Wish,
-  obstacle: Problem | undefined,
-  healthOf: (target: Target) => Health | undefined = () => undefined,
-): BindingReport {
-  const { binding } = wish;
-  const facts = { service: caches.service(serviceKeyOf(binding)), obstacle, now: clock.now(), healthOf };
-  const gates = judgeGates(wish, caches.podsByWaitingGate.get(keyOf(binding)), facts);
+function reportOn(scope: Scope, wish: Wish, obstacle: Problem | undefined): BindingReport {
+  const gates = gatesOf(scope, wish, { obstacle, targets: undefined, isFresh: false, healthOf: () => undefined });
   return { wish, live: undefined, changes: [], problems: obstacle ? [obstacle] : [], gates };
 }
 
@@ -65,7 +59,8 @@ async function readGroup(scope: Scope, bindings: readonly Binding[], isEmpty: bo
     live.get(targetKey(target)) ?? (plan.overLimit.includes(target) ? overLimitHealth : undefined);
   const active = wishes.filter((wish) => !roles.refused.some(({ binding }) => binding === wish.binding));
   const reports = active.map((wish) => ({
-    ...reportOn(scope, wish, undefined, healthOf),
+    wish,
+    gates: gatesOf(scope, wish, { obstacle: undefined, targets: [...live.values()], isFresh: !isEmpty, healthOf }),
     live: [...live.values()],
     changes: changes.filter(({ subject }) => subject === wish.binding),
     problems: [
@@ -132,7 +127,7 @@ export async function inspectNodeRules(
 
 /** Why each of a pod's gates waits, or that it is about to open. */
 export async function inspectGates(scope: Scope, podKey: string): Promise<{ binding: string; verdict: Verdict }[]> {
-  const { caches, clock, wantedBindings } = scope;
+  const { caches, wantedBindings } = scope;
   const pod = caches.podCache.get(podKey);
   const found: { binding: string; verdict: Verdict }[] = [];
   if (!pod) return found;
@@ -142,7 +137,7 @@ export async function inspectGates(scope: Scope, podKey: string): Promise<{ bind
     const gates = reports.find(({ wish }) => wish.binding.uid === binding?.uid)?.gates;
     const isAwaited = binding !== undefined || wantedBindings(pod.namespace).some((one) => one.name === name);
     const verdict = gates?.find((gate) => gate.pod.uid === pod.uid)?.verdict;
-    found.push({ binding: name, verdict: verdict ?? judgeUnboundGate(pod, name, isAwaited, clock.now()) });
+    found.push({ binding: name, verdict: verdict ?? unboundGateOf(scope, pod, name, isAwaited) });
   }
   return found;
 }

@@ -5,8 +5,8 @@ import type { Term } from "../../runtime/half.ts";
 import { BindingWriter } from "./binding-writer.ts";
 import { groupKeyOf } from "./caches.ts";
 import type { Slice, TargetNode, TargetPod } from "./decide/cluster.ts";
-import { judgeUnboundGate } from "./decide/gates.ts";
 import { type Binding, describeGroup, isAsGoodAsGone } from "./decide/objects.ts";
+import { unboundGateOf } from "./gate-states.ts";
 import { GateWriter } from "./gate-writer.ts";
 import type { Crew } from "./groups/crew.ts";
 import { Group } from "./groups/group.ts";
@@ -195,13 +195,13 @@ export class Leader {
 
   /** Nothing announces that a binding is no longer wanted, so this looks again for as long as a pod waits. */
   #judgeUnbound(key: string): Again | undefined {
-    const { caches, gates, clock, wantedBindings } = this.#crew;
+    const { caches, gates, wantedBindings } = this.#crew;
     const pods = caches.podsByWaitingGate.get(key);
     const binding = caches.binding(key);
     const [namespace = "", name = ""] = key.split("/");
     if (pods.length === 0 || (typeof binding === "object" && !isAsGoodAsGone(binding))) return undefined;
     const isAwaited = binding === "unread" || wantedBindings(namespace).some((wanted) => wanted.name === name);
-    for (const pod of pods) gates.set(pod, name, judgeUnboundGate(pod, name, isAwaited, clock.now()));
+    for (const pod of pods) gates.set(pod, name, unboundGateOf(this.#crew, pod, name, isAwaited));
     return { againInMs: 1000 };
   }
 }

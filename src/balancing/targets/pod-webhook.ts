@@ -17,6 +17,7 @@ export function gateNewPod(
   { operation, namespace = "", object }: AdmissionRequest,
 ): Decision {
   if (operation !== "CREATE" || !settings.flag("enable-pod-readiness-gate-inject")) return {};
+  if (caches.gateInjection.get(namespace) === "disabled") return {};
   const pod = podSchema.safeParse(object).data;
   if (!pod) return { warnings: ["Ballast added no readiness gate, because the object does not look like a pod."] };
   const labels = pod.metadata.labels ?? undefined;

@@ -3,22 +3,25 @@ import type { AdmissionRequest, Decision } from "../../admission/review.ts";
 import { quote } from "../../common/text.ts";
 import { labelValue } from "../../kube/objects/selector.ts";
 import { boolean } from "../../settings/parsers.ts";
+import type { Injection } from "./decide/namespaces.ts";
 import { parsedOrNot } from "./decide/objects.ts";
 import { type Drain, preStopKey, sleepSeconds } from "./decide/pre-stop.ts";
 import { labelsSchema } from "./pod-webhook.ts";
+
+const hookSchema = z.object({ sleep: z.object({ seconds: z.number() }).nullish() });
 
 const podSchema = z.object({
   metadata: z.object({ labels: labelsSchema, annotations: labelsSchema }),
   spec: z.object({
     terminationGracePeriodSeconds: z.number().nullish(),
-    containers: z.array(z.object({ lifecycle: z.object({ preStop: z.unknown().optional() }).nullish() })),
+    containers: z.array(z.object({ lifecycle: z.object({ preStop: hookSchema.nullish() }).nullish() })),
   }),
 });
 
 const defaultGraceSeconds = 30;
 
 export interface PreStopFacts {
-  hasOptedIn(namespace: string): boolean;
+  injectionIn(namespace: string): Injection;
   drainsIn(namespace: string): readonly Drain[];
 }
 
@@ -32,8 +35,9 @@ export function delayNewPod(facts: PreStopFacts, { operation, namespace = "", ob
     written !== undefined && wish === undefined
       ? [`Ballast ignored the annotation ${preStopKey}: ${quote(written)} is neither true nor false.`]
       : undefined;
-  if (!(wish ?? facts.hasOptedIn(namespace))) return { warnings };
-  const seconds = sleepSeconds(pod.metadata.labels ?? undefined, facts.drainsIn(namespace), wish === true);
+  const mode = wish ? "always" : facts.injectionIn(namespace);
+  if (wish === false || mode === "disabled") return { warnings };
+  const seconds = sleepSeconds(pod.metadata.labels ?? undefined, facts.drainsIn(namespace), mode);
   if (seconds === undefined) return { warnings };
   const preStop = { sleep: { seconds } };
   const hooks = pod.spec.containers.flatMap(({ lifecycle }, index): NonNullable<Decision["patch"]> => {
@@ -42,6 +46,10 @@ export function delayNewPod(facts: PreStopFacts, { operation, namespace = "", ob
     return lifecycle.preStop ? [] : [{ op: "add", path: `${path}/preStop`, value: preStop }];
   });
   if (hooks.length === 0) return { warnings };
-  const value = (pod.spec.terminationGracePeriodSeconds ?? defaultGraceSeconds) + seconds;
+  const grace = pod.spec.terminationGracePeriodSeconds ?? defaultGraceSeconds;
+  // The API server calls again after another webhook has added a sidecar, and the grace period is extended only once.
+  const isExtended =
+    grace >= seconds && pod.spec.containers.some(({ lifecycle }) => lifecycle?.preStop?.sleep?.seconds === seconds);
+  const value = isExtended ? grace : grace + seconds;
   return { patch: [...hooks, { op: "add", path: "/spec/terminationGracePeriodSeconds", value }], warnings };
 }

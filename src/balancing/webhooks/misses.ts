@@ -123,7 +123,8 @@ export class Misses {
     if (!this.#around.settings.flag("enable-pod-readiness-gate-inject")) return [];
     const bindings = this.#caches.bindingsByService
       .get(serviceKey)
-      .filter((binding) => wantsGates(binding) && this.#covers("pods", binding.namespace));
+      .filter((binding) => wantsGates(binding) && this.#covers("pods", binding.namespace))
+      .filter(({ namespace }) => this.#caches.gateInjection.get(namespace) !== "disabled");
     if (bindings.length === 0) return [];
     const keys = this.#caches.slicesOf(serviceKey).flatMap(({ endpoints }) => endpoints.map(({ pod }) => pod));
     return unique(keys).flatMap((key): [TargetPod, Binding[]][] => {

@@ -37,7 +37,8 @@ async function instancesOf(aws: Aws, sample: readonly Node[]): Promise<Instance[
   if (Values.length === 0) return undefined;
   const Filters = [{ Name: "instance-id", Values }];
   return allPages(
-    (NextToken) => aws.reads.ec2.send(new DescribeInstancesCommand({ Filters, NextToken })),
+    (NextToken) =>
+      aws.reads.ec2.send(new DescribeInstancesCommand({ Filters, IncludeManagedResources: true, NextToken })),
     (page) => [page.Reservations?.flatMap(({ Instances = [] }) => Instances), page.NextToken],
   );
 }

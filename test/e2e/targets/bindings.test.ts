@@ -5,6 +5,7 @@ import { configMaps, nodes, pods, services } from "../../../src/kube/resources.t
 import { renderText } from "../../support/chart.ts";
 import { eventually, useWorld } from "../../support/world.ts";
 import { addPod, bind, gateShows, networking, reaches, readyTargets, targetGroup } from "./scene.ts";
+import { injectSidecars } from "./sidecar.ts";
 
 const world = useWorld({
   controller: {
@@ -282,6 +283,38 @@ describe.concurrent("targets", () => {
     await ns.annotate(pods, "web", { "sandbox.ballast/healthy": null });
     await ns.readyPods("web", 1);
     expect(group.healthy()).toHaveLength(1);
+  });
+
+  test("with no label a pod gets a gate and a sleep, and waits only while a healthy target needs it", async () => {
+    const { ns, group } = await served();
+    const first = await addPod(ns, "first", unhealthy);
+    expect(first.spec).toMatchObject({
+      readinessGates: [{ conditionType: "target-health.elbv2.k8s.aws/web" }],
+      containers: [{ lifecycle: { preStop: { sleep: { seconds: 70 } } } }],
+      terminationGracePeriodSeconds: 100,
+    });
+    await gateShows(ns, "first", "web", "True", "NoHealthyTarget");
+    await ns.event(pods, "first", /Warning ReadinessGateOpenedEarly: .*Health checks failed/);
+    await ns.annotate(pods, "first", { "sandbox.ballast/healthy": null });
+    await eventually(() => expect(group.healthy()).toHaveLength(1));
+    await addPod(ns, "second", unhealthy);
+    await gateShows(ns, "second", "web", "False", "Target.FailedHealthChecks");
+    await ns.delete(pods, "first");
+    await gateShows(ns, "second", "web", "True", "NoHealthyTarget");
+    await ns.event(targetGroupBindings, "web", /Warning ReadinessGateOpenedEarly/);
+  });
+
+  test("a sidecar that a later webhook injects gets the sleep too", async ({ onTestFinished }) => {
+    const { ns } = await served();
+    onTestFinished(await injectSidecars(world, ns.name));
+    let serial = 0;
+    const container = { lifecycle: { preStop: { sleep: { seconds: 70 } } } };
+    await eventually(async () =>
+      expect((await addPod(ns, `web-${++serial}`)).spec).toMatchObject({
+        containers: [container, { name: "proxy", ...container }],
+        terminationGracePeriodSeconds: 100,
+      }),
+    );
   });
 
   test("a group that is gone releases its gates and adds no more", async () => {

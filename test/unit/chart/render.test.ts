@@ -4,8 +4,10 @@ import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import schema from "../../../charts/ballast/values.schema.json" with { type: "json" };
 import { packagePath, parseManifests } from "../../../sandbox/manifests.ts";
+import { gateInjectionLabel, namespacesByWebhook } from "../../../sandbox/webhook.ts";
 import { halves } from "../../../src/cli/halves.ts";
 import { version } from "../../../src/common/version.ts";
+import { matchesSelector } from "../../../src/kube/objects/selector.ts";
 import { readInvocation } from "../../../src/runtime/invocation.ts";
 import { chart, renderText } from "../../support/chart.ts";
 
@@ -57,6 +59,34 @@ describe.concurrent("the chart", () => {
     expect(flagsOf().controllers).toBe("load-balancers");
     expect(webhooks.filter(({ failurePolicy }) => failurePolicy === "Fail").map(({ name }) => name)).toEqual([
       "mservice.elbv2.k8s.aws",
+    ]);
+  });
+
+  test("sends a namespace's pods to at most one webhook, and the sandbox does the same", async () => {
+    const { webhooks } = await render({ podMutatorWebhookConfig: { failurePolicy: "Fail" } });
+    const ofPods = webhooks.filter(({ name }) => name.includes("mpod"));
+    expect(Object.fromEntries(ofPods.map((one) => [one.name, one.namespaceSelector.matchExpressions]))).toEqual(
+      namespacesByWebhook,
+    );
+    expect(ofPods.map(({ reinvocationPolicy }) => reinvocationPolicy)).toEqual(Array(4).fill("IfNeeded"));
+    const policies = (name, gates?, preStop?) => {
+      const labels = { "kubernetes.io/metadata.name": name, [gateInjectionLabel]: gates, "ballast/pre-stop": preStop };
+      return ofPods
+        .filter((one) => matchesSelector(one.namespaceSelector, labels))
+        .map((one) => one.failurePolicy)
+        .join();
+    };
+    const values = [undefined, "enabled", "disabled"];
+    const table = (name) => values.map((gates) => values.map((preStop) => policies(name, gates, preStop)));
+    expect(table("shop")).toEqual([
+      ["Ignore", "Ignore", "Ignore"],
+      ["Fail", "Fail", "Fail"],
+      ["Ignore", "Ignore", ""],
+    ]);
+    expect(table("kube-system")).toEqual([
+      ["", "Ignore", ""],
+      ["Fail", "Fail", "Fail"],
+      ["", "Ignore", ""],
     ]);
   });
 

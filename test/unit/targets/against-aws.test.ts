@@ -115,6 +115,16 @@ async function scene(flags = {}) {
 }
 
 describe("the security group that is opened", () => {
+  test("is looked for among the resources that AWS manages too", async () => {
+    const { sim, world, bind, settle } = await scene();
+    world.pod("p", "10.0.64.199");
+    await settle(bind());
+    const reads = sim.calls.filter(({ operation }) => /^Describe(Instances|NetworkInterfaces)$/.test(operation));
+    expect(new Set(reads.map(({ operation, input }) => `${operation} ${input.IncludeManagedResources}`))).toEqual(
+      new Set(["DescribeInstances true", "DescribeNetworkInterfaces true"]),
+    );
+  });
+
   test.each([
     ["a secondary address", {}],
     ["a delegated prefix", { mode: "prefix" }],

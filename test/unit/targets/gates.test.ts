@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { judgeGates, judgeUnboundGate } from "../../../src/balancing/targets/decide/gates.ts";
 import { wishOf } from "../../../src/balancing/targets/decide/wish.ts";
+import { gatesOf as evaluateGates, unboundGateOf } from "../../../src/balancing/targets/gate-states.ts";
 import { gateNewPod } from "../../../src/balancing/targets/pod-webhook.ts";
 import { binding, cluster, gate, rawBinding } from "./cluster.ts";
 
@@ -26,6 +27,20 @@ describe("a new pod", () => {
     expect(gatesOf(world, { inject: false })).toBeUndefined();
     world.service({ selector: undefined });
     expect(gatesOf(world)).toBeUndefined();
+  });
+
+  test.each([
+    [undefined, [gate]],
+    ["enabled", [gate]],
+    ["disabled", undefined],
+    ["false", undefined],
+  ])("in a namespace whose label is %s, gets %j", (value, gates) => {
+    const world = cluster();
+    world.bind();
+    world.caches.gateInjection.put("shop", {
+      metadata: { labels: { "elbv2.k8s.aws/pod-readiness-gate-inject": value } },
+    });
+    expect(gatesOf(world)).toEqual(gates);
   });
 
   test("gets one for a binding that is still to come", () => {
@@ -115,5 +130,78 @@ describe("a waiting gate", () => {
     const isOpen = (isAwaited: boolean, now: number) => judgeUnboundGate(pod, "web", isAwaited, now).open;
     expect([isOpen(true, 60_000), isOpen(false, 1000), isOpen(false, 60_000)]).toEqual([false, false, true]);
     expect(isOpen(true, 300_000)).toBe(true);
+  });
+});
+
+describe("a gate that no label asked for", () => {
+  const obstacle = { code: "FailedReconcile", evidence: "Throttled.", remedy: "Wait." };
+  const stranded = { state: "unused", description: "Target is in an Availability Zone that is not enabled" };
+  const full = { state: "absent", reason: "TargetLimitReached" };
+
+  function scene({ label = undefined, now = 60_000, pod = {} } = {}) {
+    const world = cluster();
+    world.caches.gateInjection.put("shop", {
+      metadata: { labels: { "elbv2.k8s.aws/pod-readiness-gate-inject": label } },
+    });
+    world.pod("new", "10.0.0.1", { gated: true, ...pod });
+    return { world, scope: { caches: world.caches, clock: { now: () => now } } };
+  }
+
+  /** `others` are the states of the targets of the previous revision, or of `revision`. */
+  function outcome(
+    own,
+    others,
+    { spec = {}, status = { observedGeneration: 1 }, reading = {}, targetPort = 8080, revision = "old", ...rest } = {},
+  ) {
+    const { world, scope } = scene(rest);
+    world.service({ ports: [{ name: "http", protocol: "TCP", port: 80, targetPort }] });
+    const health = typeof own === "string" ? { state: own } : own;
+    const targets = others.map((state, index) => {
+      world.pod(`other-${index}`, `10.0.1.${index}`, { metadata: { labels: { "pod-template-hash": revision } } });
+      return { id: `10.0.1.${index}`, state };
+    });
+    const wish = wishOf(binding(spec, {}, status), world.caches, true);
+    const [{ verdict }] = evaluateGates(scope, wish, { targets, isFresh: true, healthOf: () => health, ...reading });
+    return verdict.open ? `opens, warns ${verdict.warning ?? "never"}` : "waits";
+  }
+  const failing = { obstacle, isFresh: false };
+  const mistyped = { serviceRef: { name: "web", port: 81 } };
+
+  test.each([
+    ["is healthy", "healthy", ["healthy"], {}, "opens, warns never"],
+    ["fails its checks beside a healthy target", "unhealthy", ["healthy"], {}, "waits"],
+    ["fails them while the ALB fails open", "unhealthy", ["unhealthy"], {}, "opens, warns now"],
+    ["is in a group that no listener uses", "unused", ["unused"], {}, "opens, warns now"],
+    ["is the first of its group", "initial", [], {}, "opens, warns if unhealthy"],
+    ["is the second of a first deployment", "initial", ["initial"], { revision: "" }, "opens, warns if unhealthy"],
+    ["is unchecked, and replaces a target that may serve", "initial", ["unhealthy"], {}, "waits"],
+    ["stays unchecked for five minutes", "initial", ["initial"], { now: 300_000 }, "opens, warns now"],
+    ["has only an old reading", "unhealthy", ["initial"], { reading: { isFresh: false } }, "waits"],
+    ["has containers that are not ready", undefined, [], { pod: { containersReady: false } }, "waits"],
+    ["is in a zone that is not served", stranded, ["healthy", "healthy"], {}, "opens, warns now"],
+    ["would replace the last healthy target from such a zone", stranded, ["healthy"], {}, "waits"],
+    ["finds the group full", full, ["healthy", "healthy"], {}, "opens, warns now"],
+    ["lacks the Service's named port", undefined, ["healthy"], { targetPort: "metrics" }, "opens, warns now"],
+    ["meets a mistyped port, beside a healthy target", undefined, ["healthy"], { spec: mistyped }, "waits"],
+    ["meets a mistyped port, with none", undefined, [], { spec: mistyped }, "opens, warns now"],
+    ["cannot reach AWS, which had a healthy target", undefined, ["healthy"], { reading: failing }, "waits"],
+    ["cannot reach AWS, which is unread", undefined, [], { reading: { ...failing, targets: undefined } }, "waits"],
+    ["cannot reach AWS, which had none", undefined, ["unhealthy"], { reading: failing }, "opens, warns now"],
+    ["has a binding that never worked", undefined, ["healthy"], { reading: failing, status: {} }, "opens, warns now"],
+  ])("of a pod that %s", (_, own, others, options, expected) => {
+    expect(outcome(own, others, options)).toBe(expected);
+    if (own !== "healthy") expect(outcome(own, others, { ...options, label: "enabled" })).toBe("waits");
+  });
+
+  test("waits 15 s for a binding that is still to come", () => {
+    const isOpen = (options) => {
+      const { scope } = scene(options);
+      return unboundGateOf(scope, scope.caches.podCache.get("shop/new"), "web", true).open;
+    };
+    expect([{ now: 14_000 }, { now: 15_000 }, { now: 15_000, label: "enabled" }].map(isOpen)).toEqual([
+      false,
+      true,
+      false,
+    ]);
   });
 });

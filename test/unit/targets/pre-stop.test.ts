@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { delayNewPod } from "../../../src/balancing/targets/pre-stop-webhook.ts";
 
 const drains = [
-  { selector: { app: "web" }, seconds: () => 30 },
+  { selector: { app: "web" }, balancerType: "application", seconds: () => 30 },
   { selector: { app: "web", "rollouts-pod-template-hash": "old" }, seconds: () => 60 },
   { selector: { app: "batch" }, seconds: () => 600 },
   { selector: undefined, seconds: () => 5 },
@@ -11,14 +11,14 @@ const drains = [
 function admit({
   app = "web",
   wish = undefined,
-  optedIn = true,
+  injection = "enabled",
   spec = {},
   groups = drains,
   operation = "CREATE",
 } = {}) {
   const metadata = { labels: { app }, annotations: wish === undefined ? null : { "ballast/pre-stop": wish } };
   const object = { metadata, spec: { containers: [{ name: "web" }], ...spec } };
-  const facts = { hasOptedIn: () => optedIn, drainsIn: () => groups };
+  const facts = { injectionIn: () => injection, drainsIn: () => groups };
   const { patch, warnings } = delayNewPod(facts, { uid: "1", operation, namespace: "shop", object });
   return {
     ...Object.fromEntries((patch ?? []).map(({ path, value }) => [path.replace("/spec/", ""), value])),
@@ -29,6 +29,35 @@ function admit({
 const sleep = (seconds: number) => ({ sleep: { seconds } });
 
 describe("the preStop sleep", () => {
+  const group = (balancerType, seconds = () => expect.fail("It was asked.")) => ({
+    selector: { app: "web" },
+    balancerType,
+    seconds,
+  });
+
+  test.each([
+    [["application"], 70],
+    [["network"], 180],
+    [["network", "application"], 180],
+  ])("with no label, suits load balancers of type %j, and needs no call to AWS", (types, seconds) => {
+    expect(admit({ injection: "default", groups: types.map((type) => group(type)) })).toEqual({
+      "containers/0/lifecycle": { preStop: sleep(seconds) },
+      terminationGracePeriodSeconds: seconds + 30,
+    });
+  });
+
+  test("outlasts an NLB's new connections, however short its deregistration delay", () => {
+    expect(admit({ groups: [group("network", () => 45)] })["containers/0/lifecycle"]).toEqual({ preStop: sleep(180) });
+  });
+
+  test("reaches a sidecar that was injected later, without extending the grace period again", () => {
+    const containers = [{ lifecycle: { preStop: sleep(75) } }, { name: "proxy" }];
+    expect(admit({ spec: { containers, terminationGracePeriodSeconds: 105 } })).toEqual({
+      "containers/1/lifecycle": { preStop: sleep(75) },
+      terminationGracePeriodSeconds: 105,
+    });
+  });
+
   test("outlasts the longest drain of the pod's groups, and leaves the pod all of its own grace", () => {
     expect(admit({ spec: { terminationGracePeriodSeconds: 10 } })).toEqual({
       "containers/0/lifecycle": { preStop: sleep(75) },
@@ -52,7 +81,8 @@ describe("the preStop sleep", () => {
   });
 
   test.each([
-    ["a namespace that has not opted in", { optedIn: false }],
+    ["a namespace that opts out", { injection: "disabled" }],
+    ["a pod that is no target, by default", { app: "worker", injection: "default" }],
     ["a pod that opts out", { wish: "False" }],
     ["a pod that is no target", { app: "worker" }],
     ["an update", { operation: "UPDATE" }],
@@ -61,7 +91,7 @@ describe("the preStop sleep", () => {
   });
 
   test("is sized for the namespace's groups, or AWS's default, when a pod that is no target yet asks for it", () => {
-    const asking = { app: "worker", wish: "true", optedIn: false };
+    const asking = { app: "worker", wish: "true", injection: "disabled" };
     expect(admit(asking).terminationGracePeriodSeconds).toBe(645);
     expect(admit({ ...asking, groups: [] }).terminationGracePeriodSeconds).toBe(345);
   });

@@ -33,6 +33,8 @@ export interface TargetPod {
   readonly node: string;
   /** Empty for a pod on its node's network, whose addresses are not its own. */
   readonly addresses: readonly string[];
+  /** The hash of its workload's pod template. Empty for a bare pod. */
+  readonly revision: string;
   readonly containersReady: boolean;
   readonly isTerminating: boolean;
   /** Security groups for pods give it a network interface of its own. */
@@ -86,6 +88,7 @@ export interface TargetsView {
   isNodePort(port: number): boolean;
 }
 
+const revisionLabels = ["pod-template-hash", "controller-revision-hash", "rollouts-pod-template-hash"];
 const gateLists = new InternPool<readonly string[]>();
 const portTables = new InternPool<ReadonlyMap<string, number>>();
 
@@ -104,6 +107,7 @@ export function trimPod(pod: Pod): TargetPod | undefined {
     uid: metadata.uid ?? "",
     node: internString(spec?.nodeName ?? ""),
     addresses: spec?.hostNetwork ? [] : addresses.map(canonicalAddress),
+    revision: internString(revisionLabels.map((label) => labelValue(metadata.labels, label) ?? "").join("")),
     containersReady: status?.conditions?.find(({ type }) => type === "ContainersReady")?.status === "True",
     isTerminating: metadata.deletionTimestamp !== undefined,
     hasOwnInterface: labelValue(metadata.annotations, "vpc.amazonaws.com/pod-eni") !== undefined,

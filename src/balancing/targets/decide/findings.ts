@@ -6,7 +6,7 @@ import { labelValue } from "../../../kube/objects/selector.ts";
 import { gatePrefix } from "./cluster.ts";
 import { wantsGates } from "./gates.ts";
 import { type Binding, describeGroup, serviceKeyOf } from "./objects.ts";
-import type { Health, LiveTarget, TargetPlan } from "./plan.ts";
+import { type Health, isOutsideZones, type LiveTarget, type TargetPlan } from "./plan.ts";
 import { type Target, targetKey, type WantedTarget, type Wish } from "./wish.ts";
 
 export const overLimitHealth: Health = {
@@ -30,8 +30,7 @@ export function limitProblems({ binding }: Wish, { overLimit }: TargetPlan): Pro
 export function zoneProblems({ binding, targets }: Wish, live: ReadonlyMap<string, LiveTarget>): Problem[] {
   const zones = targets.flatMap((target) => {
     const found = target.pod && live.get(targetKey(target));
-    const isStranded = found?.state === "unused" && /Availability Zone/i.test(found.description ?? "");
-    return isStranded ? [zoneOf(target) ?? found.zone ?? "their zone"] : [];
+    return found && isOutsideZones(found) ? [zoneOf(target) ?? found.zone ?? "their zone"] : [];
   });
   if (zones.length === 0) return [];
   const evidence = `Pods in ${listInWords(unique(zones).sort())} get no traffic, because the load balancer has no subnet there.`;

@@ -16,6 +16,14 @@ export interface Verdict {
   readonly open: boolean;
   readonly reason: string;
   readonly message: string;
+  /** Of a gate that opens without a healthy target: whether that is worth a Warning, or may yet turn out to be. */
+  readonly warning?: "now" | "if unhealthy";
+}
+
+export interface JudgedGate {
+  readonly pod: TargetPod;
+  readonly verdict: Verdict;
+  readonly health: Health | undefined;
 }
 
 /** All that bears on one waiting gate of a binding that exists. */
@@ -44,7 +52,7 @@ const longestGateName = 63;
 const opens = (reason: string, message: string): Verdict => ({ open: true, reason, message });
 const waits = (reason: string, message: string): Verdict => ({ open: false, reason, message });
 const neverServes = (code: string | undefined): boolean => code === groupGoneCode || code === alreadyBoundCode;
-const mayServe = (binding: Binding): boolean =>
+export const mayServe = (binding: Binding): boolean =>
   !neverServes(binding.ready?.reason) && refusedGeneration(binding) === undefined;
 const isSettled = (pod: TargetPod, now: number): boolean => now - (pod.waiting?.createdAt ?? 0) >= releaseDelayMs;
 
@@ -110,12 +118,12 @@ export function judgeUnboundGate(pod: TargetPod, name: string, isAwaited: boolea
   return waits("BindingPending", `${self} does not exist yet. The Events of the pod's Ingress or Service say why.`);
 }
 
-/** The verdicts on all the pods that wait at one binding's gate. */
+/** The verdicts of gates that a label asked for, on all the pods that wait at one binding's gate. */
 export function judgeGates(
   wish: Wish,
   pods: readonly TargetPod[],
   facts: Pick<GateCase, "service" | "obstacle" | "now"> & { healthOf(target: Target): Health | undefined },
-): { pod: TargetPod; verdict: Verdict; health: Health | undefined }[] {
+): JudgedGate[] {
   if (pods.length === 0) return [];
   const targets = new Map(wish.targets.map((target) => [target.pod?.uid, target]));
   const obstacle = facts.obstacle ?? (facts.service ? wish.problems[0] : undefined);

@@ -9,6 +9,10 @@ export interface Health {
   readonly description?: string;
 }
 
+export function isOutsideZones({ state, description = "" }: Health): boolean {
+  return state === "unused" && /Availability Zone/i.test(description);
+}
+
 /** A registered target. Draining ones count as absent. */
 export interface LiveTarget extends Target, Health {
   readonly zone?: string;

@@ -22,8 +22,8 @@ export function balancerTypeFor(protocol: string | undefined): BalancerType {
   return protocol === "HTTP" || protocol === "HTTPS" ? "application" : "network";
 }
 
-/** For the deregistration to be sent, and for AWS to pass it to the load balancer's nodes. */
-const marginSeconds = 15;
+/** For the deregistration to be sent, before its delay begins. */
+const startOfDrainSeconds = 15;
 
 /** Argo Rollouts points a Service's selector at a revision only once that revision's pods exist. */
 const revisionLabel = "rollouts-pod-template-hash";
@@ -31,6 +31,7 @@ const revisionLabel = "rollouts-pod-template-hash";
 /** A target group, with its Service's selector if its targets are pods. */
 export interface Drain {
   readonly selector: Labels | undefined;
+  readonly balancerType: BalancerType;
   /** Asking may start a read from AWS, so only the groups that count are asked. */
   seconds(): number;
 }
@@ -40,14 +41,29 @@ function maySelect(selector: Labels | undefined, labels: Labels | undefined): bo
   return keys.length > 0 && keys.every((key) => labelValue(labels, key) === selector?.[key]);
 }
 
-/** Undefined for a pod that needs none. One that insists, and is no target yet, is sized for its namespace's groups. */
+/** An NLB keeps sending new connections however short the deregistration delay is. */
+function wholeDrainSeconds({ balancerType, seconds }: Drain): number {
+  const least = balancerType === "network" ? deregistrationMarginSeconds.network : 0;
+  return Math.max(least, startOfDrainSeconds + seconds());
+}
+
+/**
+ * - `default`: until the pod's load balancers send it no new requests.
+ * - `enabled`: for the whole deregistration delay.
+ * - `always`: the same, and a pod that is no target yet is sized for its namespace's groups.
+ */
+export type SleepMode = "default" | "enabled" | "always";
+
+/** Undefined for a pod that needs none. */
 export function sleepSeconds(
   labels: Labels | undefined,
   drains: readonly Drain[],
-  insists: boolean,
+  mode: SleepMode,
 ): number | undefined {
   const own = drains.filter(({ selector }) => maySelect(selector, labels));
-  if (own.length === 0 && !insists) return undefined;
-  const delays = (own.length > 0 ? own : drains).map((drain) => drain.seconds());
-  return marginSeconds + (delays.length > 0 ? Math.max(...delays) : defaultDrainSeconds);
+  if (own.length === 0 && mode !== "always") return undefined;
+  if (drains.length === 0) return startOfDrainSeconds + defaultDrainSeconds;
+  const secondsFor = (drain: Drain): number =>
+    mode === "default" ? deregistrationMarginSeconds[drain.balancerType] : wholeDrainSeconds(drain);
+  return Math.max(...(own.length > 0 ? own : drains).map(secondsFor));
 }

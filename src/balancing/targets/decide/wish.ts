@@ -80,7 +80,7 @@ function wishFromService(binding: Binding, view: TargetsView, failOpen: boolean)
     : addressWish(binding, service, view, failOpen);
 }
 
-const servicePortOf = ({ spec }: Binding, service: ServiceObject): ServicePortSpec | undefined =>
+export const servicePortOf = ({ spec }: Binding, service: ServiceObject): ServicePortSpec | undefined =>
   findServicePort(service, spec.serviceRef.port, spec.targetGroupProtocol);
 
 function missingPort(binding: Binding, service: ServiceObject): Problem {

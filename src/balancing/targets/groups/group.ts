@@ -6,9 +6,8 @@ import type { Again, Priority } from "../../../kube/queue.ts";
 import { minutes } from "../../../runtime/clock.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
 import { hasUngatedPods } from "../decide/findings.ts";
-import { judgeGates, releaseDelayMs } from "../decide/gates.ts";
 import { type Binding, pausedProblem, serviceKeyOf } from "../decide/objects.ts";
-import { type Health, isHeld, type TargetPlan } from "../decide/plan.ts";
+import { isHeld, type TargetPlan } from "../decide/plan.ts";
 import { assignRoles, type Roles, wishesOf } from "../decide/roles.ts";
 import {
   alreadyBoundCode,
@@ -18,19 +17,15 @@ import {
   needsFacts,
   slipsOf,
 } from "../decide/validity.ts";
-import { emptyWish, stillAnswers, type Target, type Wish } from "../decide/wish.ts";
+import { emptyWish, stillAnswers, type Wish } from "../decide/wish.ts";
 import { failureProblem } from "../scope.ts";
 import type { Crew } from "./crew.ts";
 import { finishDeletion, releaseKeepingTargets } from "./deletion.ts";
 import { Filler } from "./filler.ts";
+import { GroupGates, pollMs } from "./gates.ts";
 import { readGroupFacts } from "./live.ts";
 
-const pollMs = 1000;
 const pollsPerSecond = 25;
-/** A gate that has waited this long is unlikely to open within a given second, and is polled less. */
-const longWaitMs = minutes(10);
-
-const checking: Health = { state: "initial", reason: "CheckingTarget", description: "Ballast is asking AWS." };
 
 const allWell = "The targets and their security group rules are up to date.";
 const noSlices = "The Service has no EndpointSlice yet, so the targets are left as they are.";
@@ -45,6 +40,7 @@ export class Group {
   readonly #key: string;
   readonly #crew: Crew;
   readonly #filler: Filler;
+  readonly #gates: GroupGates;
   #facts: GroupFacts | undefined;
   #missingSince: number | undefined;
   #pollAt: number | undefined;
@@ -55,6 +51,7 @@ export class Group {
     this.#key = key;
     this.#crew = crew;
     this.#filler = new Filler(crew);
+    this.#gates = new GroupGates(crew, this.#filler, (time) => this.#wakeTimes.push(time));
   }
 
   /** Reads the targets outside any turn, so that a change of endpoints never waits behind the sweep. */
@@ -196,7 +193,7 @@ export class Group {
     const awaitsRules = !(await (isEmpty || priority === "urgent" ? write() : routine.run(write)));
 
     const plan = isEmpty ? first : await filler.plan(wishes);
-    const pollTimes = served.map((wish) => this.#judgeGates(wish, plan, didRead));
+    const pollTimes = served.map((wish) => this.#gates.update(wish, plan, didRead));
     this.#planPoll([...pollTimes, plan.covering.length > 0 ? pollMs : undefined].filter(isDefined));
     if (awaitsRules) return;
     // No event tells that the pod of a kept target is gone, since its Service is no longer the binding's.
@@ -242,40 +239,6 @@ export class Group {
     return false;
   }
 
-  /** The result is the pause that the waiting gates can bear before the next read, if any needs one. */
-  #judgeGates(wish: Wish, plan: TargetPlan, didRead: boolean): number | undefined {
-    const healthOf = (target: Target): Health | undefined => {
-      const health = this.#filler.healthOf(target, plan);
-      return health?.state === "healthy" && !didRead ? checking : health;
-    };
-    const waiting = this.#setGates(wish, undefined, healthOf).filter(
-      ({ verdict, health }) => !verdict.open && health && health.state !== "absent",
-    );
-    if (waiting.length === 0) return undefined;
-    const now = this.#crew.clock.now();
-    const isAnyFresh = waiting.some(({ pod }) => now - (pod.waiting?.createdAt ?? 0) < longWaitMs);
-    const isAnyNew = waiting.some(({ health }) => health?.state === "initial");
-    return isAnyFresh || isAnyNew ? pollMs : 10 * pollMs;
-  }
-
-  #setGates(
-    wish: Wish,
-    obstacle: Problem | undefined,
-    healthOf: (target: Target) => Health | undefined,
-  ): ReturnType<typeof judgeGates> {
-    const { caches, clock, gates } = this.#crew;
-    const { binding } = wish;
-    const now = clock.now();
-    const service = caches.service(serviceKeyOf(binding));
-    const judged = judgeGates(wish, caches.podsByWaitingGate.get(keyOf(binding)), { service, obstacle, now, healthOf });
-    for (const { pod, verdict } of judged) {
-      gates.set(pod, binding.name, verdict);
-      const settlesAt = (pod.waiting?.createdAt ?? 0) + releaseDelayMs;
-      if (!verdict.open && settlesAt > now) this.#wakeTimes.push(settlesAt);
-    }
-    return judged;
-  }
-
   #planPoll(pauses: readonly number[]): void {
     const { polling } = this.#crew;
     this.#pollAt = undefined;
@@ -298,18 +261,21 @@ export class Group {
       ...outcome.problems,
       ...slipsOf(binding),
     ];
-    const isGated = settings.flag("enable-pod-readiness-gate-inject") && caches.gatedNamespaces.get(binding.namespace);
+    const injection = settings.flag("enable-pod-readiness-gate-inject") && caches.gateInjection.get(binding.namespace);
+    const isLeftOut = ["kube-system", this.#crew.namespace].includes(binding.namespace);
+    const isGated = injection === "enabled" || (injection === "default" && !isLeftOut);
     const usual = wish.spared === "all" ? noSlices : allWell;
     const message = isGated && hasUngatedPods(wish) ? someUngated : usual;
     await bindings.publish(binding, { problems, isApplied: !isHeld(wish, plan), message });
-    if (message === someUngated && problems.length === 0 && binding.ready?.message !== message && !term.dryRun) {
+    const isNews = message === someUngated && problems.length === 0 && binding.ready?.message !== message;
+    if (isNews && injection === "enabled" && !term.dryRun) {
       term.reporter.note(binding, "PodsWithoutGate", message);
     }
   }
 
   /** Tells a binding's owner and its waiting pods why it does not work. */
   async #tell(binding: Binding, problem: Problem): Promise<void> {
-    this.#setGates(emptyWish(binding), problem, () => undefined);
+    this.#gates.obstruct(binding, problem);
     await this.#crew.bindings.publish(binding, { problems: [problem], isApplied: false });
   }
 

@@ -23,6 +23,8 @@ type Answer = Pick<
   "NetworkInterfaceId" | "Groups" | "PrivateIpAddresses" | "Ipv6Addresses" | "Ipv4Prefixes" | "Ipv6Prefixes"
 > & { Attachment?: { DeviceIndex?: number; NetworkCardIndex?: number } };
 
+/** An account may hide what AWS manages, such as EKS Auto Mode's nodes, from every filter. */
+const IncludeManagedResources = true;
 const valuesPerFilter = 200;
 /** An instance comes with every address that it has, and the SDK holds the thread while it parses an answer. */
 const instancesPerCall = 25;
@@ -127,7 +129,7 @@ export class Interfaces {
     for (const Values of chunked(unique(targets.flatMap((target) => hostOf(target) ?? [])), instancesPerCall)) {
       const Filters = [{ Name: "instance-id", Values }];
       const instances = await allPages(
-        (NextToken) => ec2.send(new DescribeInstancesCommand({ Filters, NextToken })),
+        (NextToken) => ec2.send(new DescribeInstancesCommand({ Filters, IncludeManagedResources, NextToken })),
         (page) => [page.Reservations?.flatMap(({ Instances }) => Instances ?? []), page.NextToken],
       );
       for (const { InstanceId = "", NetworkInterfaces = [] } of instances) {
@@ -157,7 +159,8 @@ export class Interfaces {
           { Name, Values },
         ];
         const answers = await allPages(
-          (NextToken) => ec2.send(new DescribeNetworkInterfacesCommand({ Filters, NextToken })),
+          (NextToken) =>
+            ec2.send(new DescribeNetworkInterfacesCommand({ Filters, IncludeManagedResources, NextToken })),
           (page) => [page.NetworkInterfaces, page.NextToken],
         );
         found.push(...answers.map(describe));

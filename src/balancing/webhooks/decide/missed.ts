@@ -26,14 +26,19 @@ export interface Suspect {
 /** Helm makes a release's Services before its webhook configurations. */
 const sameInstallMs = 5 * 60_000;
 
+/** An upgrade adds these at a time that nothing records, so a pod without a gate may simply be older than they are. */
+const defaultPodWebhooks = ".default.mpod.elbv2.k8s.aws";
+
 export function trimRegistration({ metadata, webhooks = [] }: MutatingWebhookConfiguration): Registration {
   return {
     createdAt: parseTime(metadata.creationTimestamp) ?? 0,
-    webhooks: webhooks.map(({ rules = [], namespaceSelector = {}, objectSelector = {} }) => ({
-      resources: rules.flatMap(({ resources = [] }) => resources),
-      namespaceSelector,
-      objectSelector,
-    })),
+    webhooks: webhooks
+      .filter(({ name }) => !name.endsWith(defaultPodWebhooks))
+      .map(({ rules = [], namespaceSelector = {}, objectSelector = {} }) => ({
+        resources: rules.flatMap(({ resources = [] }) => resources),
+        namespaceSelector,
+        objectSelector,
+      })),
   };
 }
 

@@ -152,7 +152,7 @@ export async function* checkGates(exam: Exam): Findings<"gates"> {
   const { caches } = (await exam.balancing()).scope;
   for (const { wish } of reports) {
     const { binding, targets } = wish;
-    if (!caches.gatedNamespaces.get(binding.namespace) || !hasUngatedPods(wish)) continue;
+    if (caches.gateInjection.get(binding.namespace) !== "enabled" || !hasUngatedPods(wish)) continue;
     const pods = targets.flatMap(({ pod }) => (pod && !pod.gates.includes(gatePrefix + binding.name) ? [pod] : []));
     const labels = selectorText(caches.services.get(serviceKeyOf(binding))?.spec.selector);
     const restart = pods[0] && (await restartOf(exam.session.kube, pods[0]));

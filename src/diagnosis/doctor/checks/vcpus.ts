@@ -47,7 +47,8 @@ async function vcpusInUse({ ec2 }: AwsClients): Promise<Counter<string>> {
     return code ? [{ type, code }] : [];
   };
   const instances = await allPages(
-    (NextToken) => ec2.send(new DescribeInstancesCommand({ Filters, MaxResults: 1000, NextToken })),
+    (NextToken) =>
+      ec2.send(new DescribeInstancesCommand({ Filters, IncludeManagedResources: true, MaxResults: 1000, NextToken })),
     (page) => [page.Reservations?.flatMap(({ Instances = [] }) => Instances.flatMap(counted)), page.NextToken],
   );
   const sizes = new Map<string | undefined, number | undefined>();

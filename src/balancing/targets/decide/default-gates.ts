@@ -1,0 +1,95 @@
+// A gate that no label asked for holds a pod only while that protects a target, so it never makes a rollout worse.
+import type { Problem } from "../../../changes/problem.ts";
+import { keyOf } from "../../../kube/objects/ref.ts";
+import { parseTime } from "../../../kube/objects/time.ts";
+import type { ServiceObject } from "../../model/objects.ts";
+import { stackOfLabels } from "../../model/stack-id.ts";
+import type { TargetPod } from "./cluster.ts";
+import type { JudgedGate, Verdict } from "./gates.ts";
+import { type Binding, describeGroup } from "./objects.ts";
+import { type Health, isOutsideZones, type LiveTarget } from "./plan.ts";
+import { servicePortOf, type Wish } from "./wish.ts";
+
+/** How long a pod waits for a binding that has never worked. A valid Ingress or Service has its bindings by then. */
+export const newBindingWaitMs = 15_000;
+
+/** A new target group is in no listener's rules yet, which is no verdict on its targets. */
+const newGroupMs = 60_000;
+
+/** An NLB has been reported to take this long over a target's first health checks. */
+const firstChecksMs = 300_000;
+
+export interface GroupReading {
+  readonly service: ServiceObject | "unread" | undefined;
+  /** Why the binding as a whole does not work. */
+  readonly obstacle: Problem | undefined;
+  /** As last read. Undefined when they are unknown. */
+  readonly targets: readonly LiveTarget[] | undefined;
+  /** They were read just now. Otherwise one that shows as `initial` may long be healthy. */
+  readonly isFresh: boolean;
+  readonly now: number;
+}
+
+const ageOf = (pod: TargetPod, now: number): number => now - (pod.waiting?.createdAt ?? 0);
+
+const opened = (verdict: Verdict, why: string): Verdict => ({
+  open: true,
+  reason: verdict.reason,
+  message: `The readiness gate opened without a healthy target, because ${why}. ${verdict.message}`,
+  warning: "now",
+});
+
+/** Whether AWS has yet to say anything about a target's health. */
+export function isUnchecked(health: Health | undefined, binding: Binding, now: number): boolean {
+  const isNewGroup =
+    stackOfLabels(binding.labels) !== undefined && now - (parseTime(binding.createdAt) ?? 0) < newGroupMs;
+  return !health || health.state === "initial" || (isNewGroup && health.state === "unused" && !isOutsideZones(health));
+}
+
+function lacksPort(pod: TargetPod, binding: Binding, service: GroupReading["service"]): boolean {
+  const port = typeof service === "object" ? servicePortOf(binding, service)?.targetPort : undefined;
+  return typeof port === "string" && !pod.namedPorts.has(port);
+}
+
+/** Refused, over a limit, never checked or in a zone that is not served: no wait would make it healthy. */
+function isUnusable(health: Health | undefined): boolean {
+  return (
+    health !== undefined && (health.state === "absent" || health.state === "unavailable" || isOutsideZones(health))
+  );
+}
+
+/** Opens those of one binding's gates that protect nothing. */
+export function relaxGates(wish: Wish, gates: readonly JudgedGate[], reading: GroupReading): JudgedGate[] {
+  const { binding } = wish;
+  const { service, targets, isFresh, now } = reading;
+  const obstacle = reading.obstacle ?? wish.problems[0];
+  const count = (state: string): number => targets?.filter((target) => target.state === state).length ?? 0;
+  const healthy = count("healthy");
+  const isNoneHealthy = targets !== undefined && healthy === 0 && (isFresh || (!!obstacle && count("initial") === 0));
+  const revisions = new Map(wish.targets.map(({ id, pod }) => [id, pod?.revision]));
+  const registeredRevisions = new Set(targets?.map(({ id }) => revisions.get(id)));
+
+  function relax({ pod, verdict, health }: JudgedGate): Verdict {
+    if (verdict.open || !pod.containersReady) return verdict;
+    if (obstacle && binding.observedGeneration === undefined && ageOf(pod, now) >= newBindingWaitMs) {
+      return opened(verdict, `TargetGroupBinding ${keyOf(binding)} has never worked`);
+    }
+    if (lacksPort(pod, binding, service))
+      return opened(verdict, "the pod has no container port of the name that the Service targets");
+    // Each pod that turns Ready may cost the group one healthy target.
+    if (isFresh && isUnusable(health) && healthy > gates.length)
+      return opened(verdict, "the load balancer cannot use this pod, and has others");
+    if (!isNoneHealthy) return verdict;
+    const early = { ...opened(verdict, `${describeGroup(binding)} has none to protect`), reason: "NoHealthyTarget" };
+    if (obstacle || !isUnchecked(health, binding, now) || ageOf(pod, now) >= firstChecksMs) return early;
+    // The pods that this one replaces may serve before it can: an ALB fails open to them, or their first checks end sooner.
+    const replacesTargets = [...registeredRevisions].some((revision) => revision !== pod.revision);
+    return replacesTargets ? verdict : { ...early, warning: "if unhealthy" };
+  }
+  return gates.map((gate) => ({ ...gate, verdict: relax(gate) }));
+}
+
+/** For a gate whose binding does not exist. */
+export function relaxUnboundGate(pod: TargetPod, verdict: Verdict, now: number): Verdict {
+  return verdict.open || ageOf(pod, now) < newBindingWaitMs ? verdict : opened(verdict, "its binding is late");
+}

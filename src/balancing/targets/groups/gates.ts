@@ -1,0 +1,95 @@
+import type { Problem } from "../../../changes/problem.ts";
+import { minutes } from "../../../runtime/clock.ts";
+import { isUnchecked, newBindingWaitMs } from "../decide/default-gates.ts";
+import { type JudgedGate, releaseDelayMs } from "../decide/gates.ts";
+import { type Binding, describeGroup } from "../decide/objects.ts";
+import type { Health, TargetPlan } from "../decide/plan.ts";
+import { emptyWish, type Target, type Wish } from "../decide/wish.ts";
+import { gatesOf, type TargetsReading } from "../gate-states.ts";
+import type { Crew } from "./crew.ts";
+import type { Filler } from "./filler.ts";
+
+export const pollMs = 1000;
+
+/** A gate that has waited this long is unlikely to open within a given second, and is polled less. */
+const longWaitMs = minutes(10);
+
+const checking: Health = { state: "initial", reason: "CheckingTarget", description: "Ballast is asking AWS." };
+
+/** The readiness gates of one target group's bindings. */
+export class GroupGates {
+  readonly #crew: Crew;
+  readonly #filler: Filler;
+  readonly #wakeAt: (time: number) => void;
+  /** When gates opened ahead of their targets' first health checks. By the binding's UID, then the pod's. */
+  readonly #unchecked = new Map<string, Map<string, number>>();
+
+  constructor(crew: Crew, filler: Filler, wakeAt: (time: number) => void) {
+    this.#crew = crew;
+    this.#filler = filler;
+    this.#wakeAt = wakeAt;
+  }
+
+  /** The result is the pause that the gates can bear before the next read, if any needs one. */
+  update(wish: Wish, plan: TargetPlan, didRead: boolean): number | undefined {
+    const { caches, clock } = this.#crew;
+    const healthOf = (target: Target): Health | undefined => {
+      const health = this.#filler.healthOf(target, plan);
+      return health?.state === "healthy" && !didRead ? checking : health;
+    };
+    const gates = this.#set(wish, { obstacle: undefined, isFresh: didRead, healthOf });
+    if (this.#followEarlyOpenings(wish, gates, healthOf)) return pollMs;
+    // A default gate also depends on the health of the group's other targets.
+    const isDefault = caches.hasDefaultGates(wish.binding.namespace);
+    const waiting = gates.filter(
+      ({ pod, verdict, health }) =>
+        !verdict.open && ((health && health.state !== "absent") || (isDefault && pod.containersReady)),
+    );
+    if (waiting.length === 0) return undefined;
+    const isAnyFresh = waiting.some(({ pod }) => clock.now() - (pod.waiting?.createdAt ?? 0) < longWaitMs);
+    const isAnyNew = waiting.some(({ health }) => health?.state === "initial");
+    return isAnyFresh || isAnyNew ? pollMs : 10 * pollMs;
+  }
+
+  /** Tells a binding's waiting pods why it does not work. */
+  obstruct(binding: Binding, obstacle: Problem): void {
+    this.#set(emptyWish(binding), { obstacle, isFresh: false, healthOf: () => undefined });
+  }
+
+  #set(wish: Wish, reading: Omit<TargetsReading, "targets">): JudgedGate[] {
+    const known = this.#filler.live.targets;
+    const gates = gatesOf(this.#crew, wish, { ...reading, targets: known && [...known.values()] });
+    for (const { pod, verdict } of gates) {
+      this.#crew.gates.set(pod, wish.binding.name, verdict);
+      const deadlines = [releaseDelayMs, newBindingWaitMs].map((ms) => (pod.waiting?.createdAt ?? 0) + ms);
+      const next = deadlines.find((time) => time > this.#crew.clock.now());
+      if (!verdict.open && next !== undefined) this.#wakeAt(next);
+    }
+    return gates;
+  }
+
+  /** A first deployment has no healthy target either, so the Warning waits for a failed check. True while it does. */
+  #followEarlyOpenings(
+    { binding, targets }: Wish,
+    gates: readonly JudgedGate[],
+    healthOf: TargetsReading["healthOf"],
+  ): boolean {
+    const now = this.#crew.clock.now();
+    const before = this.#unchecked.get(binding.uid) ?? new Map<string, number>();
+    for (const { pod, verdict } of gates) if (verdict.warning === "if unhealthy") before.set(pod.uid, now);
+    const after = new Map<string, number>();
+    for (const target of before.size > 0 ? targets : []) {
+      const openedAt = target.pod && before.get(target.pod.uid);
+      const health = healthOf(target);
+      if (!target.pod || openedAt === undefined || health?.state === "healthy" || now - openedAt > longWaitMs) continue;
+      if (isUnchecked(health, binding, now)) after.set(target.pod.uid, openedAt);
+      else {
+        const message = `The readiness gate opened before the pod's first health check, because ${describeGroup(binding)} had no healthy target to protect. The target is now ${health?.state}: ${health?.description ?? health?.reason}`;
+        this.#crew.gates.warnOpenedEarly(target.pod, binding.name, message);
+      }
+    }
+    if (after.size > 0) this.#unchecked.set(binding.uid, after);
+    else this.#unchecked.delete(binding.uid);
+    return after.size > 0;
+  }
+}
