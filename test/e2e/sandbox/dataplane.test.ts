@@ -58,6 +58,6 @@ describe.concurrent("real requests", () => {
     await eventually(async () => expect(await answers(hostname)).toEqual(namesOf(ready)));
     const { rule } = world.aws.elb.route({ loadBalancer: hostname, port: 80 });
     await new ElasticLoadBalancingV2(world.aws.clientConfig()).deleteRule({ RuleArn: rule.arn });
-    await eventually(async () => expect(await answers(hostname)).toEqual(namesOf(ready)), 60_000);
+    await eventually(async () => expect(await answers(hostname)).toEqual(namesOf(ready)), 30_000);
   });
 });
