@@ -1,7 +1,9 @@
 import type { EC2, LaunchTemplateVersion, ResponseLaunchTemplateData } from "@aws-sdk/client-ec2";
+import { type Tags, tagsOf } from "../tags.ts";
 import { refuse } from "../wire/errors.ts";
 import type { Handlers } from "../wire/service.ts";
 import type { World } from "../world.ts";
+import { applyFilters } from "./filters.ts";
 import { type InstanceType, standardInstanceTypes } from "./instance-types.ts";
 
 /** The instance type is any name in the catalogue. */
@@ -13,6 +15,7 @@ export interface LaunchTemplate {
   defaultVersion: number;
   /** Version 1 first. */
   versions: TemplateData[];
+  tags?: Tags;
 }
 
 export interface Image {
@@ -59,11 +62,11 @@ export class Blueprints {
     return image;
   }
 
-  addTemplate(name: string, data: TemplateData): LaunchTemplate {
+  addTemplate(name: string, data: TemplateData, tags?: Tags): LaunchTemplate {
     if ([...this.state.templates.values()].some((other) => other.name === name)) {
       refuse("InvalidLaunchTemplateName.AlreadyExistsException", "Launch template name already in use.");
     }
-    const template = { id: this.#world.id("lt"), name, defaultVersion: 1, versions: [data] };
+    const template = { id: this.#world.id("lt"), name, defaultVersion: 1, versions: [data], tags };
     this.state.templates.set(template.id, template);
     return template;
   }
@@ -118,9 +121,25 @@ function summary({ id, name, defaultVersion, versions }: LaunchTemplate): Templa
 
 export function launchTemplateOperations(blueprints: Blueprints): Handlers<EC2> {
   return {
-    CreateLaunchTemplate: ({ LaunchTemplateName = "", LaunchTemplateData = {} }) => ({
-      LaunchTemplate: summary(blueprints.addTemplate(LaunchTemplateName, LaunchTemplateData)),
-    }),
+    CreateLaunchTemplate({ LaunchTemplateName = "", LaunchTemplateData = {}, TagSpecifications = [] }) {
+      const tags = tagsOf(TagSpecifications.flatMap(({ Tags = [] }) => Tags));
+      return { LaunchTemplate: summary(blueprints.addTemplate(LaunchTemplateName, LaunchTemplateData, tags)) };
+    },
+
+    DescribeLaunchTemplates({ LaunchTemplateIds: ids = [], LaunchTemplateNames: names = [], Filters }) {
+      const named = [
+        ...ids.map((LaunchTemplateId) => blueprints.template({ LaunchTemplateId })),
+        ...names.map((LaunchTemplateName) => blueprints.template({ LaunchTemplateName })),
+      ];
+      const chosen = named.length > 0 ? named : blueprints.state.templates.values();
+      return { LaunchTemplates: applyFilters(chosen, Filters, {}, ({ tags = {} }) => tags).map(summary) };
+    },
+
+    DeleteLaunchTemplate(reference) {
+      const template = blueprints.template(reference);
+      blueprints.state.templates.delete(template.id);
+      return { LaunchTemplate: summary(template) };
+    },
 
     CreateLaunchTemplateVersion({ SourceVersion: Version, LaunchTemplateData: data = {}, ...reference }) {
       const template = blueprints.template(reference);
