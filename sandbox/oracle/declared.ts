@@ -257,7 +257,7 @@ export function resolve(all: Declarations, owner: string, request: Request): Out
     if (!listener || !path) continue;
     if (listener.isSecure) return path.outcome;
     if (members.some(({ redirectsHttp }) => redirectsHttp)) return redirect;
-    return path.outcome && { ...path.outcome, login: false };
+    return path.outcome?.login ? redirect : path.outcome;
   }
   return undefined;
 }

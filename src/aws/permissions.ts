@@ -75,6 +75,7 @@ const loadBalancers = [
   row("feature", "Certificates are not discovered.", of("acm", "ListCertificates DescribeCertificate")),
   row("feature", "Subnets are found only by their role tags.", ec2("DescribeRouteTables")),
   row("feature", "Trust stores must be named by ARN.", elb("DescribeTrustStores")),
+  row("feature", "A group finds out that it is past a quota only from refused writes.", elb("DescribeAccountLimits")),
   row("feature", "Capacity cannot be reserved.", elb("DescribeCapacityReservation ModifyCapacityReservation")),
   row("feature", "A load balancer's IPAM pool cannot change.", elb("ModifyIpPools")),
   row(

@@ -44,12 +44,20 @@ function changeLines(change: PlannedChange): Line[] {
   ];
 }
 
+function accessLines(access: Section["access"]): Line[] {
+  return [...groupBy(access, ({ route }) => route)].flatMap(([route, changes]) => [
+    [toned("note", "access to "), route],
+    ...changes.map(({ widens, text }): Line => ["    ", toned(widens ? "warning" : "good", text)]),
+  ]);
+}
+
 /** The changes that share a cause stand under it. */
-export function sectionLines({ title, changes, holds, problems, remarks }: Section): Line[] {
+export function sectionLines({ title, changes, access, holds, problems, remarks }: Section): Line[] {
   const byCause = [...groupBy(changes, ({ cause }) => cause.detail)];
   const advice = (remedy: string): Line => ["    ", toned("faint", remedy)];
   return [
     ...byCause.flatMap(([detail, caused]) => [toned("faint", `because ${detail}:`), ...caused.flatMap(changeLines)]),
+    ...accessLines(access),
     ...holds.flatMap(({ code, evidence, remedy }) => [[toned("note", `= held (${code}): `), evidence], advice(remedy)]),
     ...problems.flatMap(({ code, subject, evidence, remedy }) => {
       const whose = describeRef(subject) === title || subject.kind === "Pod" ? "" : ` on ${describeRef(subject)}`;

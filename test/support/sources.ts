@@ -124,6 +124,7 @@ export function factsWith(overrides: Partial<Facts> = {}): Facts {
     targetGroupArn: (name) => unlessMissing(name, groupArn(name)),
     trustStoreArn: (name) => unlessMissing(name, `arn:truststore/${name}`),
     webAclArn: (name) => unlessMissing(name, `arn:webacl/${name}`),
+    quota: () => undefined,
     secret: (_namespace, name) => unlessMissing(name, { clientID: "client\n", clientSecret: "hunter2\n" }),
     ...overrides,
   };
@@ -166,9 +167,9 @@ function inputOf({
   live = nothingLive,
   lastGood = {},
   refused = new Set(),
-  lingering,
+  ...rest
 }: Circumstances): TranslationInput {
-  return { facts: factsWith(facts), live, lastGood, refused, lingering };
+  return { ...rest, facts: factsWith(facts), live, lastGood, refused };
 }
 
 export function translate(ingresses: sources.IngressObject[], circumstances: Circumstances = {}): Translation {

@@ -29,6 +29,20 @@ const departures: readonly Departure[] = [
     /^ModifyListener .*"passthrough"/,
     "upstream rewrites a passthrough listener on every pass",
   ),
+  ...["oidc-login", "jwt-validation"].flatMap((scenario): Departure[] => [
+    {
+      scenario,
+      checks: ["takeover"],
+      text: /^Warning AuthenticationSkipped /,
+      why: "a live rule that skips authentication is reported",
+    },
+    {
+      scenario,
+      checks: ["scratch", "hand-back"],
+      text: /^ModifyRule (?!.*authenticate-oidc)|listener 80, rule 1: actions/,
+      why: "plain HTTP redirects where a route has authentication",
+    },
+  ]),
   {
     scenario: "repeated-values",
     checks: ["scratch", "hand-back"],

@@ -10,7 +10,7 @@ import {
   DescribeSubnetsCommand,
   DescribeVpcsCommand,
 } from "@aws-sdk/client-ec2";
-import { DescribeTrustStoresCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
+import { DescribeAccountLimitsCommand, DescribeTrustStoresCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { ListWebACLsCommand } from "@aws-sdk/client-wafv2";
 import type { AwsClients } from "../../aws/clients.ts";
 import { explainFailure, isAwsError, unless } from "../../aws/errors.ts";
@@ -131,6 +131,14 @@ async function readWebAcls({ aws }: FactOptions): Promise<Map<string | undefined
   return new Map(acls.map(({ Name, ARN }) => [Name, ARN]));
 }
 
+export async function readQuotas({ aws }: Pick<FactOptions, "aws">): Promise<Map<string | undefined, number>> {
+  const limits = await allPages(
+    (Marker) => aws.elb.send(new DescribeAccountLimitsCommand({ Marker })),
+    (page) => [page.Limits, page.NextMarker],
+  );
+  return new Map(limits.map(({ Name, Max }) => [Name, Number(Max)]));
+}
+
 type Asker<T> = (fresh: Freshness, key?: string) => T;
 
 /** What translation asks of AWS, shared by all stacks and kept until it is cleared. */
@@ -146,6 +154,7 @@ export class FactStore {
   readonly #targetGroupArn = this.#asker(async ({ aws }, name) => (await targetGroupNamed(aws, name))?.TargetGroupArn);
   readonly #trustStoreArn = this.#asker(readTrustStoreArn);
   readonly #webAcls = this.#asker(readWebAcls);
+  readonly #quotas = this.#asker(readQuotas);
 
   constructor(options: FactOptions) {
     this.#options = options;
@@ -170,6 +179,7 @@ export class FactStore {
       targetGroupArn: (name) => this.#targetGroupArn(fresh(), name),
       trustStoreArn: (name) => this.#trustStoreArn(fresh(), name),
       webAclArn: (name) => this.#webAcls(fresh()).get(name),
+      quota: (name) => this.#quotas(fresh()).get(name),
     };
   }
 

@@ -42,12 +42,18 @@ export async function readEssentials(aws: AwsClients, stack: StackId, live: Live
   return { ...live, targetGroups };
 }
 
-/** What is unread stays so when its read fails, and the rest of the stack goes on. */
+const lacksWebAcl = ({ type, webAcl }: LiveBalancer): boolean => type === "application" && webAcl === undefined;
+
+/**
+ * What is unread stays so when its read fails, and the rest of the stack goes on.
+ * @param readsWebAcls even where none is wanted, because routes are about to change load balancers
+ */
 export async function readWanted(
   aws: AwsClients,
   live: LiveStack,
   wanted: WantedStack,
   owned: Owned,
+  readsWebAcls = false,
 ): Promise<{ live: LiveStack; failures: AwsError[] }> {
   const failures: AwsError[] = [];
   const attempt = async <T>(isNeeded: boolean, otherwise: T, read: () => Promise<T>): Promise<T> => {
@@ -78,7 +84,9 @@ export async function readWanted(
     return {
       ...balancer,
       listeners: await mapLimited(balancer.listeners, (listener) => listenerOf(wish, listener)),
-      webAcl: await attempt(lacks(wish.webAcl, webAcl), webAcl, () => readWebAcl(aws, arn)),
+      webAcl: await attempt(lacks(wish.webAcl, webAcl) || (readsWebAcls && lacksWebAcl(balancer)), webAcl, () =>
+        readWebAcl(aws, arn),
+      ),
       shield: await attempt(lacks(wish.shield, shield), shield, () => readShield(aws, arn)),
       capacityUnits: await attempt(lacks(wish.capacityUnits, capacityUnits), capacityUnits, () =>
         readCapacity(aws, arn),

@@ -118,10 +118,8 @@ export async function readStack(reading: Reading, stack: StackId): Promise<LiveS
     const owner = stackOfTags(cluster, resource.tags);
     return owner !== undefined && stackKey(owner) === stackKey(stack);
   };
-  const attached = new Set(balancers.flatMap((balancer) => balancer.securityGroups));
   return {
-    // The first is the one that counts.
-    securityGroups: sortedBy(securityGroups.filter(isOurs), ({ id }) => `${attached.has(id) ? 0 : 1}${id}`),
+    securityGroups: sortedBy(securityGroups.filter(isOurs), ({ id }) => id),
     balancers: sortedBy(balancers.map(identified).filter(isOurs), ({ arn }) => arn).map((balancer) => ({
       ...balancer,
       listeners: balancer.listeners.map((listener) => ({ ...tagged(listener), rules: listener.rules.map(tagged) })),

@@ -187,10 +187,11 @@ const changes: Senders<Exclude<AwsOperation, Creation>, unknown> = {
     aws.elb.send(
       new elb.RemoveListenerCertificatesCommand({ ListenerArn: arn, Certificates: [{ CertificateArn: certificate }] }),
     ),
-  ModifyRule: ({ arn, actions, transforms }, { aws, mayWeigh }) =>
+  ModifyRule: ({ arn, actions, conditions, transforms }, { aws, mayWeigh }) =>
     aws.elb.send(
       new elb.ModifyRuleCommand({
         RuleArn: arn,
+        Conditions: conditions?.map(encodeCondition),
         Actions: encodeActions(actions, mayWeigh),
         ...(transforms?.length === 0 ? { ResetTransforms: true } : { Transforms: transforms?.map(encodeTransform) }),
       }),

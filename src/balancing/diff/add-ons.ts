@@ -20,7 +20,7 @@ function update(
   return [step({ action: "update", resource: nameBalancer(balancer), differences, role: "side", write, after })];
 }
 
-function setWebAcl({ webAcl }: WantedBalancer, live: LiveBalancer): Step[] {
+export function setWebAcl({ webAcl }: WantedBalancer, live: LiveBalancer): Step[] {
   if (webAcl === undefined || live.webAcl === undefined || webAcl === live.webAcl) return [];
   const write: Write =
     webAcl === "none"

@@ -1,4 +1,4 @@
-import { filterRecord } from "../../common/collections.ts";
+import { filterRecord, groupBy } from "../../common/collections.ts";
 import type { ObjectRef } from "../../kube/objects/ref.ts";
 import type { Attributes } from "../model/wanted.ts";
 import {
@@ -22,8 +22,16 @@ interface Holder {
   readonly wanted: Attributes;
   readonly live: { readonly arn: string; readonly attributes?: Attributes };
   readonly fallback: (key: string) => string | undefined;
-  readonly edit: (live: Observed, arn: string, edit: () => { attributes: Attributes }) => Observed;
+  readonly edit: (
+    live: Observed,
+    arn: string,
+    edit: (before: Holder["live"]) => { attributes: Attributes },
+  ) => Observed;
 }
+
+/** AWS checks the attributes of one feature together, such as a log's switch and its bucket. */
+const familyOf = (key: string): string =>
+  /^(\w+_logs|stickiness|target_group_health|target_failover|load_balancing\.algorithm)\./.exec(key)?.[1] ?? key;
 
 function setAttributes(scene: Scene, { holder, wanted, live, fallback, operation, edit, ...named }: Holder): Step[] {
   const current = live.attributes;
@@ -36,16 +44,18 @@ function setAttributes(scene: Scene, { holder, wanted, live, fallback, operation
   const target: Attributes = { ...Object.fromEntries(undone), ...wanted };
   const attributes = filterRecord(target, (key, value) => value !== (current[key] ?? fallback(key) ?? ""));
   if (Object.keys(attributes).length === 0) return [];
-  return [
+  const set = (some: Attributes): Step =>
     step({
       ...named,
       action: "update",
-      differences: differencesOf(current, attributes),
+      differences: differencesOf(current, some),
       role: "side",
-      write: { operation, input: { arn: live.arn, attributes } },
-      after: (stack) => edit(stack, live.arn, () => ({ attributes: { ...current, ...attributes } })),
-    }),
-  ];
+      write: { operation, input: { arn: live.arn, attributes: some } },
+      after: (stack) => edit(stack, live.arn, (before) => ({ attributes: { ...before.attributes, ...some } })),
+    });
+  const families = [...groupBy(Object.entries(attributes), ([key]) => familyOf(key)).values()];
+  const steps = families.map((family) => set(Object.fromEntries(family)));
+  return [{ ...set(attributes), ifRefused: steps.length > 1 ? { because: "invalid", steps } : undefined }];
 }
 
 export function setBalancerAttributes(scene: Scene): Step[] {

@@ -1,13 +1,15 @@
 import { isDefined, unique } from "../../common/collections.ts";
 import type { LiveBalancer } from "../model/live.ts";
 import { allowDowntimeAnnotation } from "../model/objects.ts";
+import { groupsOf } from "../model/routing.ts";
 import { autoAssigned, type WantedBalancer } from "../model/wanted.ts";
 import { defaultBalancerAttributes } from "./attribute-defaults.ts";
 import { nameBinding, unreachedBy } from "./bindings.ts";
 import { differencesOf, sortedList } from "./describe.ts";
 import { editBalancer } from "./edits.ts";
-import { type BalancerPair, groupsOf, nameBalancer, pairBalancers } from "./pairing.ts";
-import { type Scene, securityGroupId, tagsFor } from "./scene.ts";
+import { securityGroupId } from "./managed-group.ts";
+import { type BalancerPair, nameBalancer, pairBalancers } from "./pairing.ts";
+import { type Scene, tagsFor } from "./scene.ts";
 import { type Decision, hold, type Step, step, type Wait, type Write, waitForAws } from "./step.ts";
 
 const subnetIds = ({ subnets }: Pick<WantedBalancer, "subnets">): string =>

@@ -6,8 +6,9 @@ import type { LiveTargetGroup } from "../model/live.ts";
 import { bindingLabels, type StackId } from "../model/stack-id.ts";
 import type { WantedBinding, WantedTargetGroup } from "../model/wanted.ts";
 import { differencesOf } from "./describe.ts";
+import { securityGroupId } from "./managed-group.ts";
 import { pairBalancers, pairTargetGroups } from "./pairing.ts";
-import { type Scene, securityGroupId } from "./scene.ts";
+import type { Scene } from "./scene.ts";
 import { type Decision, type LiveBinding, type Step, step, type Wait, waitForAws } from "./step.ts";
 import { groupsInUse } from "./target-groups.ts";
 

@@ -2,6 +2,7 @@ import { setAddOns } from "./add-ons.ts";
 import { setBalancerAttributes, setListenerAttributes, setTargetGroupAttributes } from "./attributes.ts";
 import { createBalancers, updateBalancers } from "./balancers.ts";
 import { addBindings, deleteBindings } from "./bindings.ts";
+import { grant, grantBeforeAttaching, grantNewPorts, narrowOwnGroup, narrowReplacedGroups, revoke } from "./inbound.ts";
 import {
   addCertificates,
   createListeners,
@@ -11,17 +12,11 @@ import {
   unsecureListeners,
   updateListeners,
 } from "./listeners.ts";
+import { narrowRoutes } from "./narrowing.ts";
 import { deleteBalancers, deleteBeforeReplacing } from "./retirement.ts";
 import { addRules, switchRules } from "./rules.ts";
 import type { Scene } from "./scene.ts";
-import {
-  createSecurityGroup,
-  deleteSecurityGroups,
-  grant,
-  grantBeforeAttaching,
-  grantNewPorts,
-  revoke,
-} from "./security-groups.ts";
+import { createSecurityGroup, deleteSecurityGroups } from "./security-groups.ts";
 import type { Decision } from "./step.ts";
 import { setTags } from "./tags.ts";
 import { addTargetGroups, deleteTargetGroups, registerBalancer } from "./target-groups.ts";
@@ -30,6 +25,10 @@ export type Phase = (scene: Scene) => readonly Decision[];
 
 /** Make before break. Each phase sees what the earlier ones did, so no step names what does not exist yet. */
 export const phases: readonly Phase[] = [
+  // Clients that are to be shut out wait for nothing.
+  narrowReplacedGroups,
+  narrowOwnGroup,
+
   // Make: nothing here takes a request from where it goes now, unless its new backend can serve it.
   createSecurityGroup,
   grantBeforeAttaching,
@@ -53,6 +52,7 @@ export const phases: readonly Phase[] = [
   unsecureListeners,
   setListenerAttributes,
   setAddOns,
+  narrowRoutes,
   grant,
 
   // Break, from the front to the back.
@@ -66,3 +66,6 @@ export const phases: readonly Phase[] = [
   deleteSecurityGroups,
   setTags,
 ];
+
+/** What still runs after a write has failed, so that the failure holds up no narrowing. */
+export const phasesAfterFailure: readonly Phase[] = [narrowRoutes];

@@ -2,7 +2,7 @@
 import { isDefined, sortedBy } from "../../common/collections.ts";
 import type { LiveBalancer, LiveListener, LiveTargetGroup } from "../model/live.ts";
 import { allowDowntimeAnnotation } from "../model/objects.ts";
-import { type Action, groupsForwardedTo, isArn } from "../model/routing.ts";
+import { groupsOf, isArn } from "../model/routing.ts";
 import type { WantedBalancer, WantedListener, WantedTargetGroup } from "../model/wanted.ts";
 import type { Scene } from "./scene.ts";
 import { hold, type Wait } from "./step.ts";
@@ -31,23 +31,9 @@ export interface ListenerPair {
   readonly live: LiveListener;
 }
 
-interface Routed {
-  readonly listeners: readonly {
-    readonly defaultActions: readonly Action[];
-    readonly rules: readonly { readonly actions: readonly Action[] }[];
-  }[];
-}
-
 export const protectionAttribute = "deletion_protection.enabled";
 export const isProtected = (balancer: LiveBalancer): boolean => balancer.attributes[protectionAttribute] === "true";
 export const nameBalancer = ({ name }: { readonly name: string }): string => `load balancer ${name}`;
-
-export function groupsOf(balancers: readonly Routed[]): Set<string> {
-  const routes = balancers
-    .flatMap(({ listeners }) => listeners)
-    .flatMap(({ defaultActions, rules }) => [defaultActions, ...rules.map(({ actions }) => actions)]);
-  return new Set(routes.flatMap(groupsForwardedTo));
-}
 
 /** The frontend's groups that forward to a load balancer, or to one of its ports. AWS deletes neither while they do. */
 export function groupsFronting({ live }: Scene, arn: string, port?: number): LiveTargetGroup[] {
@@ -98,6 +84,17 @@ function replacementHold(scene: Scene, wanted: WantedBalancer, old: LiveBalancer
   });
 }
 
+/** A web ACL or mutual TLS that no annotation sets is left as it is, so a successor gets those of its predecessor. */
+function withProtectionsOf(old: LiveBalancer | undefined, wanted: WantedBalancer): WantedBalancer {
+  if (!old) return wanted;
+  const listeners = wanted.listeners.map((listener) => {
+    const before = old.listeners.find(({ port }) => port === listener.port)?.mutualAuthentication;
+    const keeps = listener.protocol === "HTTPS" && !listener.mutualAuthentication && before?.mode !== "off";
+    return keeps ? { ...listener, mutualAuthentication: before } : listener;
+  });
+  return { ...wanted, listeners, webAcl: wanted.webAcl ?? (old.webAcl === "none" ? undefined : old.webAcl) };
+}
+
 function pairBalancer(scene: Scene, wanted: WantedBalancer): BalancerPair {
   const namesakes = scene.live.balancers.filter(({ resourceId }) => resourceId === wanted.resourceId);
   const fitting = namesakes.filter(({ type, scheme }) => type === wanted.type && scheme === wanted.scheme);
@@ -116,7 +113,10 @@ export function publishedHostnames({ members }: Scene): Set<string | undefined> 
 }
 
 export function pairBalancers(scene: Scene): BalancerPair[] {
-  return scene.wanted.balancers.map((wanted) => pairBalancer(scene, wanted));
+  return scene.wanted.balancers.map((wanted) => {
+    const pair = pairBalancer(scene, wanted);
+    return { ...pair, wanted: withProtectionsOf(pair.predecessors[0], pair.wanted) };
+  });
 }
 
 export function pairListeners(scene: Scene): ListenerPair[] {

@@ -1,11 +1,14 @@
 // When a load balancer may go, and when its successor may be published.
+
 import { keyOf } from "../../kube/objects/ref.ts";
 import type { LiveBalancer } from "../model/live.ts";
 import { allowDowntimeAnnotation, type Member, type PublishedAddress } from "../model/objects.ts";
+import { groupsOf } from "../model/routing.ts";
+import { compareAccess } from "./access.ts";
 import { editBalancer, editTargetGroup, without } from "./edits.ts";
+import { currentBalancers, desiredExposures, liveExposures } from "./exposure.ts";
 import {
   groupsFronting,
-  groupsOf,
   isProtected,
   nameBalancer,
   pairBalancers,
@@ -60,6 +63,13 @@ export function deleteBeforeReplacing(scene: Scene): Decision[] {
   );
 }
 
+/** Whether it lets in what its successor does not, and could not be narrowed. Its own clients' ranges are its to keep. */
+function admitsTooMuch(scene: Scene, old: LiveBalancer): boolean {
+  const behind = currentBalancers(scene).filter(({ resourceId }) => resourceId !== old.resourceId);
+  const before = liveExposures(scene.live, [old, ...behind], scene.backendGroupId);
+  return compareAccess(before, desiredExposures(scene)).some(({ widens, kind }) => !widens && kind !== "sources");
+}
+
 function overlap(scene: Scene, old: LiveBalancer): Wait | undefined {
   const text = {
     code: "Overlapping",
@@ -80,6 +90,7 @@ function overlap(scene: Scene, old: LiveBalancer): Wait | undefined {
       600_000,
     );
   }
+  if (scene.endedOverlaps?.includes(old.arn) || admitsTooMuch(scene, old)) return undefined;
   const leftMs = overlapMs - scene.elapsedMs(`overlap ${old.arn}`);
   return leftMs > 0 ? waitOut(text, leftMs) : undefined;
 }

@@ -1,11 +1,11 @@
 import { groupBy } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
 import type { LiveRule } from "../model/live.ts";
+import { mayOverlap } from "../model/overlap.ts";
 import { type Action, groupsForwardedTo, matchKey } from "../model/routing.ts";
 import type { WantedRule } from "../model/wanted.ts";
 import { type Resolver, routeNamer, sameActions } from "./actions.ts";
 import { describeTransforms } from "./describe.ts";
-import { mayOverlap } from "./overlap.ts";
 import type { ListenerPair } from "./pairing.ts";
 import type { Scene } from "./scene.ts";
 

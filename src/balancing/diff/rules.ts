@@ -1,5 +1,6 @@
 import type { LiveListener, LiveRule } from "../model/live.ts";
-import { matchKey } from "../model/routing.ts";
+import { entangledWith, mayOverlap } from "../model/overlap.ts";
+import { ruleKey } from "../model/routing.ts";
 import { actionDifferences, afterSending, nextActions, plainBackend, resolverFor, servingGroups } from "./actions.ts";
 import {
   describeActions,
@@ -10,7 +11,6 @@ import {
   nameListener,
 } from "./describe.ts";
 import { editListener, editRule, without } from "./edits.ts";
-import { entangledWith, mayOverlap } from "./overlap.ts";
 import { pairListeners } from "./pairing.ts";
 import { byPriority, pairRules, type RulePair } from "./rule-pairing.ts";
 import { isHealthy, type Scene, tagsFor } from "./scene.ts";
@@ -69,7 +69,7 @@ function modify(scene: Scene, listener: LiveListener, { wanted, route }: RulePai
 }
 
 /** Last first, so that requests never fall from one leaving rule to a broader one that is leaving too. */
-function deleteAll(listener: LiveListener, doomed: readonly LiveRule[]): Step[] {
+export function deleteAll(listener: LiveListener, doomed: readonly LiveRule[]): Step[] {
   return doomed.toReversed().map((rule) =>
     step({
       action: "delete",
@@ -174,6 +174,17 @@ function switchOthers(
   ];
 }
 
+/** Only a rule that must overtake another for its requests depends on the new order. The rest holds up nothing. */
+function reorder(listener: LiveListener, staying: readonly LiveRule[], doomed: readonly LiveRule[]): Step[] {
+  const overtakes = staying.some((rule, index) =>
+    staying
+      .slice(index + 1)
+      .some((other) => other.priority < rule.priority && mayOverlap(other.conditions, rule.conditions)),
+  );
+  if (overtakes) return [...number(listener, [...staying, ...doomed]), ...deleteAll(listener, doomed)];
+  return [...deleteAll(listener, doomed), ...number(listener, staying).map((one): Step => ({ ...one, role: "side" }))];
+}
+
 /** Puts the rules in their order, and removes those that are no longer wanted. */
 export function switchRules(scene: Scene): Decision[] {
   const resolve = resolverFor(scene);
@@ -184,11 +195,9 @@ export function switchRules(scene: Scene): Decision[] {
     const isInPlace = staying.every(({ priority }, index) => priority === index + 1);
     if (isInPlace) return deleteAll(pair.live, doomed);
     const cold = coldRules(scene, order, pairs);
-    if (cold.size === 0) return [...number(pair.live, order), ...deleteAll(pair.live, doomed)];
+    if (cold.size === 0) return reorder(pair.live, staying, doomed);
     const held = entangledWith([...cold.keys()], order);
-    const oldRules = doomed
-      .filter((rule) => held.has(rule))
-      .map(({ conditions }) => `${pair.live.port}:${matchKey(conditions)}`);
+    const oldRules = doomed.filter((rule) => held.has(rule)).map((rule) => ruleKey(pair.live.port, rule));
     const waits = [...cold.values()].map((wait) => ({ ...wait, oldRules }));
     return [...waits, ...switchOthers(pair.live, order, doomed, held)];
   });

@@ -1,8 +1,8 @@
 import type { BalancingSettings } from "../model/flags.ts";
 import type { LiveBalancer } from "../model/live.ts";
 import type { Member } from "../model/objects.ts";
-import { ownershipTags, resourceIds, type Tags } from "../model/stack-id.ts";
-import type { SecurityGroupRef, WantedStack } from "../model/wanted.ts";
+import { ownershipTags, type Tags } from "../model/stack-id.ts";
+import type { WantedStack } from "../model/wanted.ts";
 import type { Owned } from "./owned.ts";
 import type { Observed } from "./step.ts";
 
@@ -42,6 +42,8 @@ export interface Scene {
   readonly retained: ReadonlySet<string>;
   /** The target groups that still serve a member in the stack that it is moving from. */
   readonly formerGroups: readonly { readonly resourceId: string; readonly arn: string }[];
+  /** The ARNs of replaced load balancers that an edit has narrowed in vain. */
+  readonly endedOverlaps?: readonly string[];
   /** AWS has refused a write for a quota, so what is leaving goes before what is coming. */
   readonly atQuota: boolean;
   /** AWS has refused to attach a group at weight zero. */
@@ -55,14 +57,7 @@ export function tagsFor(scene: Scene, resourceId: string, userTags: Tags): Tags 
   return { ...userTags, ...ownershipTags(scene.settings.cluster, scene.wanted.id, resourceId) };
 }
 
-export function securityGroupId(scene: Scene, ref: SecurityGroupRef): string {
-  if (ref !== resourceIds.backendSecurityGroup && ref !== resourceIds.managedSecurityGroup) return ref;
-  const id = ref === resourceIds.backendSecurityGroup ? scene.backendGroupId : scene.live.securityGroups[0]?.id;
-  if (id === undefined) throw new Error(`Security group ${ref} is used before it was made.`);
-  return id;
-}
-
 export const isHealthy = (scene: Scene, groupArn: string): boolean => scene.probes.targets(groupArn).healthy > 0;
 
-export const isActive = (scene: Scene, balancer: LiveBalancer): boolean =>
+export const isActive = (scene: Pick<Scene, "probes">, balancer: LiveBalancer): boolean =>
   (balancer.state === "provisioning" ? scene.probes.state(balancer) : balancer.state).startsWith("active");

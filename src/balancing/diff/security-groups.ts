@@ -1,80 +1,25 @@
 import { listInWords } from "../../common/text.ts";
 import type { LiveSecurityGroup } from "../model/live.ts";
 import { resourceIds } from "../model/stack-id.ts";
-import type { Permission } from "../model/wanted.ts";
-import { describePermission } from "./describe.ts";
-import { editSecurityGroup } from "./edits.ts";
+import { isAttachedTo, managedGroup } from "./managed-group.ts";
+import { freeName } from "./names.ts";
 import { type Dependents, type Scene, tagsFor } from "./scene.ts";
 import { type Decision, type Step, step, type Wait, waitForAws } from "./step.ts";
 
 export const nameSecurityGroup = ({ name }: { readonly name: string }): string => `security group ${name}`;
 
-function lacking(permissions: readonly Permission[], others: readonly Permission[]): Permission[] {
-  const present = new Set(others.map(describePermission));
-  const byText = new Map(permissions.map((permission) => [describePermission(permission), permission]));
-  return [...byText].filter(([text]) => !present.has(text)).map(([, permission]) => permission);
-}
-
-const isAttached = ({ live }: Scene, { id }: LiveSecurityGroup): boolean =>
-  live.balancers.some(({ securityGroups }) => securityGroups.includes(id));
-
 export function createSecurityGroup(scene: Scene): Step[] {
   const wanted = scene.wanted.securityGroup;
-  if (!wanted || scene.live.securityGroups.length > 0) return [];
-  const { name } = wanted;
+  if (!wanted || managedGroup(scene)) return [];
+  const name = freeName(scene.live.securityGroups, wanted.name);
   const tags = tagsFor(scene, resourceIds.managedSecurityGroup, wanted.tags);
   const description = "[k8s] Managed SecurityGroup for LoadBalancer";
   return [
     step({
       action: "create",
-      resource: nameSecurityGroup(wanted),
+      resource: nameSecurityGroup({ name }),
       write: { operation: "CreateSecurityGroup", input: { name, description, tags } },
-      after: (live, { id }) => ({ ...live, securityGroups: [{ id, name, tags, inbound: [] }] }),
-    }),
-  ];
-}
-
-export function grant(scene: Scene, isDue: (permission: Permission) => boolean = () => true): Step[] {
-  const [group] = scene.live.securityGroups;
-  const permissions = group ? lacking(scene.wanted.securityGroup?.inbound ?? [], group.inbound).filter(isDue) : [];
-  if (!group || permissions.length === 0) return [];
-  const unwanted = lacking(group.inbound, scene.wanted.securityGroup?.inbound ?? []);
-  return [
-    ...(scene.atQuota && unwanted.length >= permissions.length ? revoke(scene) : []),
-    step({
-      action: "update",
-      resource: nameSecurityGroup(group),
-      differences: permissions.map((permission) => ({ field: "inbound", to: describePermission(permission) })),
-      write: { operation: "AuthorizeSecurityGroupIngress", input: { id: group.id, permissions } },
-      after: (live) => editSecurityGroup(live, group.id, ({ inbound }) => ({ inbound: [...inbound, ...permissions] })),
-    }),
-  ];
-}
-
-/** A group must admit traffic before it is attached. One in use opens a port only once the port's rules are there. */
-export function grantBeforeAttaching(scene: Scene): Step[] {
-  const [group] = scene.live.securityGroups;
-  return group && !isAttached(scene, group) ? grant(scene) : [];
-}
-
-/** A redirect may be about to lead there. A port that is open already gains sources only once its guards are in place. */
-export function grantNewPorts(scene: Scene): Step[] {
-  const inbound = scene.live.securityGroups[0]?.inbound ?? [];
-  return grant(scene, ({ fromPort: port }) => !inbound.some(({ fromPort }) => fromPort === port));
-}
-
-export function revoke(scene: Scene): Step[] {
-  const [group] = scene.live.securityGroups;
-  const wanted = scene.wanted.securityGroup;
-  const permissions = group && wanted ? lacking(group.inbound, wanted.inbound) : [];
-  if (!group || permissions.length === 0) return [];
-  return [
-    step({
-      action: "update",
-      resource: nameSecurityGroup(group),
-      differences: permissions.map((permission) => ({ field: "inbound", from: describePermission(permission) })),
-      write: { operation: "RevokeSecurityGroupIngress", input: { id: group.id, permissions } },
-      after: (live) => editSecurityGroup(live, group.id, ({ inbound }) => ({ inbound: lacking(inbound, permissions) })),
+      after: (live, { id }) => ({ ...live, securityGroups: [...live.securityGroups, { id, name, tags, inbound: [] }] }),
     }),
   ];
 }
@@ -98,9 +43,9 @@ export function inUse(
 }
 
 export function deleteSecurityGroups(scene: Scene): Decision[] {
+  const own = managedGroup(scene);
   return scene.live.securityGroups
-    .slice(scene.wanted.securityGroup ? 1 : 0)
-    .filter((group) => !isAttached(scene, group))
+    .filter((group) => group !== own && !isAttachedTo(scene.live.balancers, group))
     .map(
       (group) =>
         inUse(group, scene.probes.dependents(group.id)) ??

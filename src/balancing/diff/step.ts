@@ -68,7 +68,7 @@ export interface Writes {
   AddListenerCertificates: { arn: string; certificate: string };
   RemoveListenerCertificates: { arn: string; certificate: string };
   CreateRule: Routing & { listenerArn: string; priority: number; tags: Tags };
-  ModifyRule: { arn: string; actions: readonly Action[]; transforms?: Routing["transforms"] };
+  ModifyRule: { arn: string; actions: readonly Action[] } & Partial<Routing>;
   SetRulePriorities: { priorities: readonly { arn: string; priority: number }[] };
   DeleteRule: { arn: string };
   CreateTargetGroup: TargetGroupSpec;
@@ -101,6 +101,10 @@ export interface Step extends Pick<Change, "action" | "resource" | "differences"
    * - `warm-up`: it only smooths a change, which can go ahead without it.
    */
   readonly role?: "side" | "warm-up";
+  /** Steps that may be taken only once this one has succeeded. */
+  readonly next?: readonly Step[];
+  /** Smaller steps to the same end, `next` included. With `quota` they depend on one another. */
+  readonly ifRefused?: { readonly because: "quota" | "invalid"; readonly steps: readonly Step[] };
   /** A Normal Event, for a write that users might not expect. */
   readonly announce?: { readonly reason: string; readonly message: string };
   after(live: Observed, made: Made): Observed;
@@ -144,3 +148,10 @@ export function waitOut(text: WaitText, inMs: number): Wait {
 }
 
 export const isBindingStep = ({ write }: Step): boolean => write.operation.endsWith("Binding");
+
+/** The deletion of something that an applied edit has left unused. */
+export const isCleanUp = ({ write }: Step): boolean =>
+  /^Delete(LoadBalancer|TargetGroup|SecurityGroup)$/.test(write.operation);
+
+export const awaitsCleanUp = ({ code }: Wait): boolean =>
+  ["Overlapping", "Draining", "BindingNotDeleted", "SecurityGroupInUse"].includes(code);

@@ -4,6 +4,7 @@ import { resourceIds, type Tags } from "../model/stack-id.ts";
 import { resolverFor } from "./actions.ts";
 import { differencesOf, nameListener } from "./describe.ts";
 import { type Edit, editBalancer, editListener, editRule, editSecurityGroup, editTargetGroup } from "./edits.ts";
+import { managedGroup } from "./managed-group.ts";
 import { nameBalancer, pairBalancers, pairListeners, pairTargetGroups } from "./pairing.ts";
 import { pairRules } from "./rule-pairing.ts";
 import { nameRule } from "./rules.ts";
@@ -74,7 +75,7 @@ function listenersAndRules(scene: Scene): Tagged[] {
 /** Tags that others put on a resource stay. */
 export function setTags(scene: Scene): Step[] {
   const tagged: Tagged[] = [];
-  const [group] = scene.live.securityGroups;
+  const group = managedGroup(scene);
   if (group && scene.wanted.securityGroup) {
     const wanted = { resourceId: resourceIds.managedSecurityGroup, tags: scene.wanted.securityGroup.tags };
     tagged.push({ resource: nameSecurityGroup(group), wanted, live: group, edit: editSecurityGroup });

@@ -1,29 +1,19 @@
-import { digestOf } from "../../common/digest.ts";
 import type { LiveTargetGroup } from "../model/live.ts";
+import { groupsOf } from "../model/routing.ts";
 import type { HealthCheck, WantedTargetGroup } from "../model/wanted.ts";
 import { defaultTargetGroupAttributes } from "./attribute-defaults.ts";
 import { differencesOf } from "./describe.ts";
 import { editTargetGroup, without } from "./edits.ts";
-import { groupsOf, nameBalancer, pairBalancers, pairTargetGroups } from "./pairing.ts";
+import { freeName } from "./names.ts";
+import { nameBalancer, pairBalancers, pairTargetGroups } from "./pairing.ts";
 import { isActive, type Scene, tagsFor } from "./scene.ts";
 import { type Decision, type Step, step, type Wait, waitForAws, waitOut } from "./step.ts";
 
 export const nameTargetGroup = ({ name }: { readonly name: string }): string => `target group ${name}`;
 
-const hashLength = 10;
-
-/** A successor exists beside the group that it replaces, so it cannot have the same name. */
-function freeName({ live }: Scene, usual: string): string {
-  let name = usual;
-  while (live.targetGroups.some((group) => group.name === name)) {
-    name = `${usual.slice(0, -hashLength)}${digestOf(name).slice(0, hashLength)}`;
-  }
-  return name;
-}
-
 function create(scene: Scene, wanted: WantedTargetGroup): Step {
   const { resourceId, targetType, port, protocol, protocolVersion, ipAddressType, healthCheck } = wanted;
-  const [name, tags] = [freeName(scene, wanted.name), tagsFor(scene, resourceId, wanted.tags)];
+  const [name, tags] = [freeName(scene.live.targetGroups, wanted.name), tagsFor(scene, resourceId, wanted.tags)];
   const spec = { resourceId, name, targetType, port, protocol, protocolVersion, ipAddressType, healthCheck, tags };
   const service = wanted.binding && `${wanted.binding.serviceRef.name}:${wanted.binding.serviceRef.port}`;
   return step({

@@ -60,6 +60,8 @@ export interface Facts {
   targetGroupArn(name: string): string | undefined;
   trustStoreArn(name: string): string | undefined;
   webAclArn(name: string): string | undefined;
+  /** The account's limit in Elastic Load Balancing, by its name in DescribeAccountLimits. */
+  quota(name: string): number | undefined;
   /** Decoded. Only Secrets that are asked for are ever read. */
   secret(namespace: string, name: string): Readonly<Record<string, string>> | undefined;
 }

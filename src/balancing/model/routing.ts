@@ -111,3 +111,27 @@ export function matchKey(conditions: readonly Condition[]): string {
 export function groupsForwardedTo(actions: readonly Action[]): TargetGroupRef[] {
   return actions.flatMap((action) => (action.type === "forward" ? action.groups.map(({ group }) => group) : []));
 }
+
+/** Identifies a rule on a load balancer, as members' records do. */
+export const ruleKey = (port: number, { conditions }: Pick<Routing, "conditions">): string =>
+  `${port}:${matchKey(conditions)}`;
+
+export const forwards = (actions: readonly Action[]): boolean => actions.at(-1)?.type === "forward";
+
+/** What a request must pass before the last action: a login, or the check of a token. */
+export const authenticationOf = (actions: readonly Action[]): Action | undefined =>
+  actions.length > 1 ? actions[0] : undefined;
+
+interface Routed {
+  readonly listeners: readonly {
+    readonly defaultActions: readonly Action[];
+    readonly rules: readonly { readonly actions: readonly Action[] }[];
+  }[];
+}
+
+export function groupsOf(balancers: readonly Routed[]): Set<string> {
+  const routes = balancers
+    .flatMap(({ listeners }) => listeners)
+    .flatMap(({ defaultActions, rules }) => [defaultActions, ...rules.map(({ actions }) => actions)]);
+  return new Set(routes.flatMap(groupsForwardedTo));
+}

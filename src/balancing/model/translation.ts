@@ -1,8 +1,18 @@
 import type { Problem } from "../../changes/problem.ts";
+import type { AccessChange } from "./access.ts";
 import type { Facts } from "./facts.ts";
 import type { LiveStack } from "./live.ts";
 import type { Member, SourceObject } from "./objects.ts";
 import type { WantedStack } from "./wanted.ts";
+
+/** An annotation that restricts access to a member's routes. */
+export interface Guard {
+  readonly key: string;
+  /** The backend Service or the class parameters that have it. Otherwise the member does. */
+  readonly origin?: { readonly kind: string; readonly name: string };
+  /** For a Service's: the host and path that lead to that Service. */
+  readonly route?: string;
+}
 
 /** What a member last gave its group, so that the group can go on while the member is broken. It holds no secret. */
 export interface MemberRecord {
@@ -10,23 +20,53 @@ export interface MemberRecord {
   readonly claims: Readonly<Record<string, string>>;
   /** Its rules, each as `<port>:<matchKey>`. What they do is read from the live listener. */
   readonly rules: readonly string[];
+  /** Those that were in effect. Undefined when that is not known. */
+  readonly guards?: readonly Guard[];
+  /** The members whose rules stay ahead of its own, although their names sort later. */
+  readonly behind?: readonly string[];
+  /** It has a rule that skips its authentication, which Ballast found and did not make. */
+  readonly skipsAuthentication?: boolean;
 }
+
+/** By `namespace/name`. */
+export type MemberRecords = Readonly<Record<string, MemberRecord>>;
 
 export interface TranslationInput {
   readonly facts: Facts;
   readonly live: LiveStack;
-  /** By `namespace/name`. Empty after a takeover, or when the stored state was lost. */
-  readonly lastGood: Readonly<Record<string, MemberRecord>>;
-  /** Members, by `namespace/name`, to treat as broken because AWS refused what they ask for. The caller reports it. */
+  /** Empty after a takeover, or when the stored state was lost. */
+  readonly lastGood: MemberRecords;
+  /** Members, by `namespace/name`, to treat as broken because what they ask for is refused or held. The caller reports it. */
   readonly refused: ReadonlySet<string>;
-  /** Objects that have moved to another stack, and keep their last good rules here while DNS follows. */
+  /** Objects that have left, and keep their last good rules here for now. */
   readonly lingering?: ReadonlySet<string>;
+  /** For each object that is moving here, the records of the stack that it comes from. */
+  readonly origins?: ReadonlyMap<string, MemberRecords>;
+  /** The stack is so new that the members who arrive now count as applied together with the first. */
+  readonly isNew?: boolean;
+  /** Whether its load balancer has yet to take a request. Like a fact, it may throw. */
+  readonly isProvisioning?: () => boolean;
+}
+
+/** Something about a member that can change access, although it does not ask for that. */
+export interface SideEffect {
+  readonly member: Member;
+  /** Whether a change of access would follow from it. */
+  readonly causes: (change: AccessChange) => boolean;
+  /** Such a change holds the member. With `AccessNarrowed` it is applied, and the route's owner is told. */
+  readonly code: "ChangeHeld" | "GroupConflict" | "AccessNarrowed";
+  /** Completes "because ...". */
+  readonly reason: string;
+  /** The edit that would ask for the change. */
+  readonly remedy: string;
 }
 
 /** What a source makes of the objects of one stack. */
 export interface Translation {
   /** Undefined leaves AWS as it is, and `problems` says why. */
   readonly wanted: WantedStack | undefined;
+  /** Without `wanted`: the only clients that the object now allows. Others are shut out, whatever else is wrong. */
+  readonly allowedSources?: readonly string[];
   /** The objects that the stack serves, broken ones included. Any other holder of its finalizer is leaving. */
   readonly members: readonly Member[];
   /** The members whose present wishes `wanted` expresses in full, by `namespace/name`. */
@@ -34,6 +74,8 @@ export interface Translation {
   /** Other objects that shaped `wanted`: backend Services and class parameters. */
   readonly consulted: readonly SourceObject[];
   /** To store once `wanted` is applied. A broken member's record is carried over. */
-  readonly lastGood: Readonly<Record<string, MemberRecord>>;
+  readonly lastGood: MemberRecords;
+  /** Of the sound members. */
+  readonly sideEffects: readonly SideEffect[];
   readonly problems: readonly Problem[];
 }

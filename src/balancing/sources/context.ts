@@ -5,6 +5,7 @@ import type { BalancingSettings } from "../model/flags.ts";
 import type { LiveBalancer, LiveStack } from "../model/live.ts";
 import type { Member, SourceObject } from "../model/objects.ts";
 import type { StackId } from "../model/stack-id.ts";
+import type { MemberRecords, TranslationInput } from "../model/translation.ts";
 import type { Scheme } from "../model/wanted.ts";
 import type { ClusterView } from "./objects.ts";
 import type { Trouble } from "./trouble.ts";
@@ -16,7 +17,26 @@ export interface Context {
   readonly settings: BalancingSettings;
   readonly facts: Facts;
   readonly live: LiveStack;
+  /** Of the members as they were last applied. */
+  readonly records: MemberRecords;
+  /** As in `TranslationInput`. */
+  isProvisioning(): boolean;
   readonly findings: Findings;
+}
+
+export function contextOf(
+  stack: StackId,
+  view: ClusterView,
+  settings: BalancingSettings,
+  input: Pick<TranslationInput, "facts" | "live" | "lastGood" | "isProvisioning">,
+): Context {
+  const { facts, live, lastGood: records, isProvisioning = () => false } = input;
+  return { stack, view, settings, facts, live, records, isProvisioning, findings: new Findings() };
+}
+
+/** Whether the member's status names a load balancer of this stack. */
+export function isPublishedHere({ addresses }: Member, { live }: Pick<Context, "live">): boolean {
+  return addresses.some(({ hostname }) => live.balancers.some(({ dnsName }) => dnsName === hostname));
 }
 
 export class Findings {

@@ -1,5 +1,6 @@
 export { isSet, ownAnnotationProblems } from "./annotations/own.ts";
-export { stacksOfIngress } from "./ingress/membership.ts";
+export { isPublishedHere } from "./context.ts";
+export { slipOfIngressClass, stacksOfIngress } from "./ingress/membership.ts";
 export { translateIngresses } from "./ingress/translate.ts";
 export {
   type ClassParamsObject,
@@ -15,5 +16,5 @@ export {
 } from "./objects.ts";
 export { backendServices, drainAttribute, type ExpectedBinding, lintObject, wantedBindings } from "./preview.ts";
 export { statedProtection } from "./protection.ts";
-export { stacksOfService } from "./service/membership.ts";
+export { slipOfServiceClass, stacksOfService } from "./service/membership.ts";
 export { translateService } from "./service/translate.ts";

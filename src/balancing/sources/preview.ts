@@ -12,7 +12,7 @@ import { ownAnnotationProblems } from "./annotations/own.ts";
 import { parsing } from "./annotations/reader.ts";
 import { isBalancerSetting, serviceTable } from "./annotations/service.ts";
 import { writtenAnnotations } from "./annotations/survey.ts";
-import { type Context, Findings } from "./context.ts";
+import { type Context, contextOf, Findings } from "./context.ts";
 import { hostsOf } from "./ingress/certificates.ts";
 import { claimsOf } from "./ingress/member-claims.ts";
 import * as ingresses from "./ingress/membership.ts";
@@ -50,6 +50,7 @@ function obligingFacts(hosts: readonly string[], settings: BalancingSettings): F
     targetGroupArn: found,
     trustStoreArn: found,
     webAclArn: found,
+    quota: () => undefined,
     secret: () => ({ clientID: "-", clientSecret: "-" }),
   };
 }
@@ -86,11 +87,7 @@ function preview(
 ): { targetGroups: readonly WantedTargetGroup[]; problems: Problem[] } {
   const findings = new Findings();
   const contextFor: ContextFor = (stack, hosts = []) => ({
-    stack,
-    view,
-    settings,
-    facts: obligingFacts(hosts, settings),
-    live: nothingLive,
+    ...contextOf(stack, view, settings, { facts: obligingFacts(hosts, settings), live: nothingLive, lastGood: {} }),
     findings,
   });
   const outcome = attempt(() => {

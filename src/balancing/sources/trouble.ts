@@ -19,6 +19,8 @@ export type TroubleCode =
   | "NoUsableSubnets"
   | "GroupConflict"
   | "ChangeHeld"
+  | "AuthenticationSkipped"
+  | "QuotaExceeded"
   | "FactUnreadable";
 
 /** A `Problem` that does not yet know whose it is. Thrown, it means that an object cannot be translated. */

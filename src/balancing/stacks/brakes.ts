@@ -1,4 +1,5 @@
 // What stops a stack from being changed although its wishes are known.
+
 import { countOf, listInWords } from "../../common/text.ts";
 import { describeRef } from "../../kube/objects/ref.ts";
 import { type Clock, minutes } from "../../runtime/clock.ts";
@@ -6,7 +7,8 @@ import { isProtected } from "../diff/pairing.ts";
 import { hold, type Wait, waitOut } from "../diff/step.ts";
 import { confirmDeletionAnnotation, pausedAnnotation } from "../model/objects.ts";
 import { describeStack, stackKey } from "../model/stack-id.ts";
-import { classAnnotation, isSet } from "../sources/index.ts";
+import { classAnnotation, isPublishedHere, isSet } from "../sources/index.ts";
+import { blankMemory } from "./memory.ts";
 import { isService, type Served } from "./objects.ts";
 import type { Observer } from "./observer.ts";
 import { isEmpty, type Situation } from "./situation.ts";
@@ -28,8 +30,8 @@ export function belongsToAnotherShard({ around, memories }: Observer, situation:
     (isService(object) ? object.spec.loadBalancerClass : object.annotations[classAnnotation]) !== undefined &&
     !around.objects.destinationOf(object) &&
     !isSet(object, confirmDeletionAnnotation);
-  const { stack, translation, leaving } = situation;
-  return !memories.get(stackKey(stack)) && translation.members.length === 0 && leaving.some(namesAnotherClass);
+  const { stack, translation, candidates } = situation;
+  return !memories.get(stackKey(stack)) && translation.members.length === 0 && candidates.some(namesAnotherClass);
 }
 
 const shardPatienceMs = minutes(5);
@@ -71,8 +73,8 @@ export function brakeOn({ around }: Observer, situation: Situation): Brake | und
       remedy,
     );
   }
-  const isConfirmed = candidates.some((object) => isSet(object, confirmDeletionAnnotation));
-  if (memory.isDeletionHeld && intent?.scene.wanted.balancers.length === 0 && candidates.length > 0 && !isConfirmed) {
+  const isEnding = intent?.scene.wanted.balancers.length === 0 && candidates.length > 0;
+  if (memory.isDeletionHeld && isEnding && !situation.isDeletionConfirmed) {
     return burstBrake(situation);
   }
   return undefined;
@@ -88,8 +90,26 @@ export function burstBrake(situation: Situation): Brake {
   );
 }
 
+/**
+ * Whether a difference between AWS and the objects is someone else's doing. Where drift is only reported, so is any
+ * in a stack that was serving before Ballast had a record of it.
+ */
+export function isDrift({ around }: Observer, situation: Situation): boolean {
+  const { intent, memory } = situation;
+  if (!intent || intent.cause.kind === "drift") return intent !== undefined;
+  if (around.settings.flag("drift-repair") !== "report") return false;
+  return memory.appliedModel === intent.model || isFound(situation);
+}
+
+/** A stack whose objects are all served, and of which Ballast has no record. */
+export function isFound({ memory, candidates, leaving, live }: Situation): boolean {
+  const isServed =
+    candidates.length > 0 && leaving.length === 0 && candidates.every((one) => isPublishedHere(one, { live }));
+  return isServed && memory === blankMemory;
+}
+
 export function driftBrake(situation: Situation): Brake {
-  const remedy = "Undo it in AWS, or run Ballast with --drift-repair=repair.";
+  const remedy = "Undo it in AWS, edit the object to apply all of it again, or run Ballast with --drift-repair=repair.";
   return brake(situation, "DriftDetected", "Someone else has changed this object's resources in AWS.", remedy);
 }
 
@@ -104,11 +124,11 @@ export class DeletionBurst {
     this.#clock = clock;
   }
 
-  admits({ intent, live, candidates }: Situation): boolean {
+  admits({ intent, live, isDeletionConfirmed }: Situation): boolean {
     const [balancer] = live.balancers;
     if (!balancer || !intent || intent.scene.wanted.balancers.length > 0 || this.#limit === 0) return true;
     if (live.balancers.some(isProtected) && !intent.scene.consent.liftProtection) return true;
-    if (candidates.some((object) => isSet(object, confirmDeletionAnnotation))) return true;
+    if (isDeletionConfirmed) return true;
     const now = this.#clock.now();
     for (const [arn, at] of this.#admittedAt) if (now - at >= minutes(10)) this.#admittedAt.delete(arn);
     if (!this.#admittedAt.has(balancer.arn) && this.#admittedAt.size >= this.#limit) return false;

@@ -1,5 +1,6 @@
+import { isAwsError } from "../../aws/errors.ts";
 import { resolving } from "../cloud/lookups.ts";
-import { phases } from "../diff/index.ts";
+import { type Phase, phases, phasesAfterFailure } from "../diff/index.ts";
 import type { Probes, Scene } from "../diff/scene.ts";
 import type { Made, Observed, Step, Wait } from "../diff/step.ts";
 
@@ -19,26 +20,47 @@ export interface Run {
   stoppedBy?: Failure;
 }
 
-/** Runs every phase on what the earlier ones left. A real pass and a forecast differ only in `perform`. */
-export async function converge(scene: Scene, perform: (step: Step) => Promise<Made>, run: Run): Promise<void> {
-  for (const phase of phases) {
+type Perform = (step: Step) => Promise<Made>;
+
+/** Takes the steps in turn, and gives the first failure of one that the rest depend on. */
+export async function take(steps: readonly Step[], perform: Perform, run: Run): Promise<Failure | undefined> {
+  for (const step of steps) {
+    const failure = await takeOne(step, perform, run);
+    if (failure && step.role !== "side") return failure;
+    if (failure) run.failures.push(failure);
+  }
+  return undefined;
+}
+
+async function takeOne(step: Step, perform: Perform, run: Run): Promise<Failure | undefined> {
+  try {
+    run.live = step.after(run.live, await perform(step));
+    run.done.push(step);
+  } catch (error) {
+    const { ifRefused } = step;
+    return isAwsError(error) && error.kind === ifRefused?.because
+      ? take(ifRefused.steps, perform, run)
+      : { step, error };
+  }
+  return take(step.next ?? [], perform, run);
+}
+
+async function runPhases(list: readonly Phase[], scene: Scene, perform: Perform, run: Run): Promise<void> {
+  for (const phase of list) {
     for (const decision of await resolving(() => phase({ ...scene, live: run.live }))) {
-      if (decision.kind === "wait") {
-        run.waits.push(decision);
-        continue;
-      }
-      try {
-        run.live = decision.after(run.live, await perform(decision));
-        run.done.push(decision);
-      } catch (error) {
-        if (decision.role !== "side") {
-          run.stoppedBy = { step: decision, error };
-          return;
-        }
-        run.failures.push({ step: decision, error });
-      }
+      if (decision.kind === "wait") run.waits.push(decision);
+      const failure = decision.kind === "step" && (await take([decision], perform, run));
+      if (!failure) continue;
+      run.stoppedBy = failure;
+      return;
     }
   }
+}
+
+/** Runs every phase on what the earlier ones left. A real pass and a forecast differ only in `perform`. */
+export async function converge(scene: Scene, perform: Perform, run: Run): Promise<void> {
+  await runPhases(phases, scene, perform, run);
+  if (run.stoppedBy) await runPhases(phasesAfterFailure, scene, perform, run);
 }
 
 export const startRun = (live: Observed): Run => ({ live, done: [], waits: [], failures: [] });

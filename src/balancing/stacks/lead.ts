@@ -35,8 +35,10 @@ function priorityAtStart({ around, memories }: Observer, key: string): Priority 
 
 function onBindingChange(work: Work, now: Binding | undefined, before: Binding | undefined): void {
   const lostGroup = now?.ready?.reason === "TargetGroupNotFound" && before?.ready?.reason !== "TargetGroupNotFound";
+  // A Service that still serves in place of a mistyped one is named by its binding alone.
+  const lostService = (binding: Binding): boolean => binding.ready?.reason === "BackendNotFound";
   const essentials = (binding: Binding | undefined): unknown =>
-    binding && [binding.spec, binding.labels, binding.isDeleting, complaintOf(binding)];
+    binding && [binding.spec, binding.labels, binding.isDeleting, complaintOf(binding), lostService(binding)];
   if (!lostGroup && sameValue(essentials(now), essentials(before))) return;
   for (const binding of [now, before]) {
     const stack = binding && stackOfLabels(binding.labels);
@@ -123,7 +125,8 @@ export async function leadStacks(around: Surroundings, term: Term, stackMetrics:
       metrics,
       backoff: { baseMs: 500, maxMs: minutes(2) },
       async handle(key, { priority }): Promise<void> {
-        const { againInMs, error } = await reconciler.reconcile(key, priority);
+        const { againInMs, error, origins = [] } = await reconciler.reconcile(key, priority);
+        for (const origin of origins) add(origin);
         if (againInMs !== undefined) queues[source].addAfter(key, againInMs, priority);
         if (error !== undefined) throw error;
       },

@@ -1,8 +1,8 @@
 import { keyOf } from "../../kube/objects/ref.ts";
 import { createBinding } from "../diff/bindings.ts";
-import { groupsOf } from "../diff/pairing.ts";
 import type { LiveBinding, Step } from "../diff/step.ts";
 import type { LiveStack } from "../model/live.ts";
+import { groupsOf } from "../model/routing.ts";
 import { type StackId, stackKey } from "../model/stack-id.ts";
 
 /**

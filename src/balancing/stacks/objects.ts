@@ -27,6 +27,7 @@ export interface SourceCaches {
   readonly classes: Cache<sources.IngressClassObject>;
   readonly classParams: Cache<sources.ClassParamsObject>;
   readonly namespaceLabels: Cache<Labels>;
+  readonly terminatingNamespaces: Cache<true>;
 }
 
 export function watchSources(watches: Watches, settings: BalancingSettings): SourceCaches {
@@ -37,6 +38,10 @@ export function watchSources(watches: Watches, settings: BalancingSettings): Sou
     classes: watches.cache(ingressClasses, { trim: sources.trimIngressClass }),
     classParams: watches.cache(ingressClassParams, { trim: sources.trimClassParams, optional: true }),
     namespaceLabels: watches.cache(namespaces, { metadataOnly: true, trim: ({ metadata }) => metadata.labels ?? {} }),
+    terminatingNamespaces: watches.cache(namespaces, {
+      metadataOnly: true,
+      trim: ({ metadata }) => (metadata.deletionTimestamp ? true : undefined),
+    }),
   };
 }
 
@@ -71,6 +76,7 @@ export class StackObjects {
     caches.services.onChange((now, before, key) => {
       this.#announce([before, now, ...this.#byBackend.flatMap((index) => index.get(key))]);
     });
+    caches.terminatingNamespaces.onChange((_now, _before, name) => this.#announce(this.inNamespace(name)));
     caches.classes.onChange(() => this.#regroup());
     caches.classParams.onChange(() => this.#regroup());
     caches.namespaceLabels.onChange((now, before, name) => {

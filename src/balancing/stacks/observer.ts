@@ -38,7 +38,7 @@ export function indexByStack(bindings: Cache<Binding>): Index<Binding> {
   });
 }
 
-const mendedInAws = ["ReferenceNotFound", "CertificateNotFound", "NoUsableSubnets", "FactUnreadable"];
+const mendedInAws = ["ReferenceNotFound", "CertificateNotFound", "NoUsableSubnets", "QuotaExceeded", "FactUnreadable"];
 
 export interface Translated extends Translation {
   /** A member is broken, and may mend with no edit, by a change in AWS. */
@@ -114,8 +114,14 @@ export class Observer {
     wanted: WantedStack,
     owned: Owned,
     aws: AwsClients,
+    hasArrivals: boolean,
   ): Promise<{ live: LiveStack; failures: AwsError[] }> {
-    const read = await readWanted(aws, await this.live(wanted.id, aws), wanted, owned);
+    const live = await this.live(wanted.id, aws);
+    const isReplacing = wanted.balancers.some(({ resourceId, scheme, schemeIsStated }) =>
+      live.balancers.some((old) => old.resourceId === resourceId && old.scheme !== scheme && schemeIsStated),
+    );
+    const readsWebAcls = (isReplacing || hasArrivals) && this.around.settings.flag("enable-wafv2");
+    const read = await readWanted(aws, live, wanted, owned, readsWebAcls);
     this.setLive(wanted.id, read.live);
     return read;
   }

@@ -1,6 +1,7 @@
 import type { AwsClients } from "../../aws/clients.ts";
 import { isAwsError } from "../../aws/errors.ts";
 import { describeChange } from "../../changes/change.ts";
+import { unique } from "../../common/collections.ts";
 import { listInWords } from "../../common/text.ts";
 import { describeRef, keyOf, type ObjectRef } from "../../kube/objects/ref.ts";
 import type { Term } from "../../runtime/half.ts";
@@ -9,8 +10,8 @@ import { NotVisibleYet } from "../cloud/read-stack.ts";
 import { ownedBy } from "../diff/owned.ts";
 import { addressesFor } from "../diff/retirement.ts";
 import type { Scene } from "../diff/scene.ts";
-import type { Made, Step } from "../diff/step.ts";
-import { type StackId, stackKey } from "../model/stack-id.ts";
+import { awaitsCleanUp, type Made, type Step } from "../diff/step.ts";
+import { type StackId, stackKey, stacksHolding } from "../model/stack-id.ts";
 import { usesBackendGroup } from "./backend-group.ts";
 import { converge, type Failure, type Run, startRun } from "./converge.ts";
 import { culpritsOf, mayOwn, recordsMidway } from "./decide/blame.ts";
@@ -64,6 +65,17 @@ function settledInputs({ intent, memory, waits }: Actionable): Intent["inputs"] 
     ...intent.inputs,
     ...Object.fromEntries(Object.entries(memory.inputs).filter(([name]) => moving.has(name))),
   };
+}
+
+/** A narrowing shows only until it is applied, so it is remembered for as long as its overlap lasts. */
+function endedOverlapsOf({ memory, access, live, candidates }: Actionable): string[] | undefined {
+  const moving = candidates.filter((object) => stacksHolding("ingress", object).length > 1).map(keyOf);
+  const lasting = new Set([...moving, ...(live.balancers.length > 1 ? live.balancers.map(({ arn }) => arn) : [])]);
+  const ended = unique([
+    ...(memory.endedOverlaps ?? []).filter((one) => lasting.has(one)),
+    ...(access?.endedOverlaps ?? []),
+  ]);
+  return ended.length > 0 ? ended : undefined;
 }
 
 const isAtQuota = (error: unknown): boolean => isAwsError(error) && error.kind === "quota";
@@ -155,8 +167,19 @@ export class Pass {
     // Stored first, so that a crash half way forgets nothing that was set.
     if (intent.model !== memory.settledModel) {
       const lastGood = recordsMidway(translation, memory.lastGood);
-      await this.#remember({ ...memory, owned, lastGood, secretDigests: live.secretDigests, settledModel: undefined });
+      const appliedModel = memory.appliedModel === intent.model ? intent.model : undefined;
+      const createdAt = isEmpty(live) ? observer.around.context.clock.now() : memory.createdAt;
+      await this.#remember({
+        ...memory,
+        owned,
+        lastGood,
+        createdAt,
+        secretDigests: live.secretDigests,
+        settledModel: undefined,
+        appliedModel,
+      });
     }
+    await this.#remember({ endedOverlaps: endedOverlapsOf(situation) });
     const backendGroupId = usesBackendGroup(wanted) ? await observer.backendGroup.ensure(aws, perform) : undefined;
     const scene = { ...intent.scene, ...this.#hindsight, backendGroupId, retained: this.#retained };
     const run = startRun(live);
@@ -225,7 +248,9 @@ export class Pass {
     this.#announceRepairs(intent);
 
     const isSettled = verdict.error === undefined && waits.every(({ until }) => until === "edit");
-
+    const isApplied =
+      verdict.error === undefined && waits.every((wait) => wait.until === "edit" || awaitsCleanUp(wait));
+    if (isApplied) await this.#remember({ appliedModel: isSettled ? undefined : intent.model });
     if (isSettled) {
       // A broken member's wishes are unknown, so what it may have set is not forgotten.
       const owned = translation.sound.size === translation.members.length ? ownedBy(scene.wanted) : scene.owned;

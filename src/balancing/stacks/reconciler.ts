@@ -1,13 +1,13 @@
 import { describeChange } from "../../changes/change.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
+import { keyOf, type ObjectRef } from "../../kube/objects/ref.ts";
 import type { Priority } from "../../kube/queue.ts";
 import { leases, refTo } from "../../kube/resources.ts";
 import { minutes, seconds } from "../../runtime/clock.ts";
 import type { Term } from "../../runtime/half.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import type { Scene } from "../diff/scene.ts";
-import { isBindingStep, type Step } from "../diff/step.ts";
-import { parseStackKey, type StackId, stackKey } from "../model/stack-id.ts";
+import { isBindingStep, isCleanUp, type Step } from "../diff/step.ts";
+import { parseStackKey, type StackId, stackKey, stacksHolding } from "../model/stack-id.ts";
 import { usesBackendGroup } from "./backend-group.ts";
 import {
   type Brake,
@@ -16,16 +16,18 @@ import {
   burstBrake,
   DeletionBurst,
   driftBrake,
+  isDrift,
+  isFound,
   unclaimedDeletion,
 } from "./brakes.ts";
-import { type Forecast, forecast, isPlanned } from "./converge.ts";
+import { type Forecast, forecast, isPlanned, startRun, take } from "./converge.ts";
 import { LostBindings } from "./lost-bindings.ts";
 import { release } from "./members.ts";
 import type { StackMetrics } from "./metrics.ts";
 import type { Observer } from "./observer.ts";
 import { Pass } from "./pass.ts";
 import { changeOf, Performer } from "./performer.ts";
-import { planOf } from "./plan.ts";
+import { narrowingOf, planOf } from "./plan.ts";
 import { problemsBeside } from "./problems-beside.ts";
 import type { Refusal } from "./refusals.ts";
 import { type Intent, isEmpty, type Look, lookAt, type Situation } from "./situation.ts";
@@ -51,6 +53,8 @@ export interface Outcome {
   readonly againInMs?: number;
   /** Asks for a retry with backoff. Users have been told of it. */
   readonly error?: unknown;
+  /** The stacks that moving members are to leave at once. */
+  readonly origins?: readonly string[];
 }
 
 const longestPollMs = seconds(15);
@@ -123,7 +127,10 @@ export class Reconciler {
     this.#metrics.passed(stack);
     if (verdict.error !== undefined) this.#metrics.failed(stack, "deploy_model");
     const isOver = candidates.length === 0 && verdict.problems.length === 0 && verdict.againInMs === undefined;
-    return isOver ? this.#drop(stack) : verdict;
+    if (isOver) return this.#drop(stack);
+    const ended = candidates.filter((object) => memories.get(key)?.endedOverlaps?.includes(keyOf(object)));
+    const origins = ended.flatMap((object) => stacksHolding(stack.source, object).map(stackKey));
+    return { againInMs: verdict.againInMs, error: verdict.error, origins: origins.filter((other) => other !== key) };
   }
 
   /** Deletes the shared security group when the last stack that used it left it behind. */
@@ -158,6 +165,7 @@ export class Reconciler {
     }
     if (this.#term.dryRun) return this.#preview(situation, verdict);
     if (!intent) {
+      await this.#narrow(situation, verdict);
       // With nothing in AWS, a leaving object need not wait for a broken neighbour.
       if (isEmpty(live) && situation.waits.length === 0) {
         await verdict.forEach(situation.leaving, (object) => release(this.#term, stack, object));
@@ -166,6 +174,16 @@ export class Reconciler {
     }
 
     if (!(await this.#isHeld(situation, intent, verdict))) await this.#pass(look, { ...situation, intent }, verdict);
+  }
+
+  async #narrow(situation: Situation, verdict: Verdict): Promise<void> {
+    const { steps, cause } = narrowingOf(this.#observer, situation);
+    const [stack, subject] = [situation.stack, verdict.subjects[0] ?? this.#self];
+    if (steps.length === 0) return;
+    const run = startRun({ ...situation.live, bindings: [], secretDigests: {} });
+    await take(steps, (step) => this.#performer.perform(step, { stack, cause, subject }), run);
+    this.#observer.setLive(stack, run.failures.length > 0 ? undefined : run.live);
+    for (const { error, step } of run.failures) verdict.fail(error, step);
   }
 
   async #restoreBindings(stack: StackId, { subjects: [subject = this.#self] }: Verdict): Promise<void> {
@@ -241,13 +259,16 @@ export class Reconciler {
       brake = burstBrake(situation);
       await memories.update(key, { isDeletionHeld: true });
     }
-    if (!brake && intent.cause.kind !== "drift") return false;
+    if (!brake && !isDrift(this.#observer, situation)) return false;
     const { now, later } = await this.#forecastOf(intent);
     const progress = this.#progressOf(key);
     const wasSuspected = progress.isDriftSuspected;
     progress.isDriftSuspected = false;
     if (now.every(restoresBinding) && later.length === 0) return false;
-    if (!brake && now.every(isBindingStep)) return false;
+    const isOwnWork = (step: Step): boolean => isBindingStep(step) || (intent.cause.kind === "edit" && isCleanUp(step));
+    if (!brake && now.every(isOwnWork)) return false;
+    // From here on an edit can be told from what was found.
+    if (!brake && isFound(situation)) await memories.update(key, { appliedModel: intent.model, inputs: intent.inputs });
     if (!brake && !wasSuspected) {
       Object.assign(progress, { isDriftSuspected: true, isReadDue: true });
       verdict.again(seconds(1));
@@ -266,9 +287,8 @@ export class Reconciler {
   }
 
   async #preview(situation: Situation, verdict: Verdict): Promise<void> {
-    const { steps, waits } = await planOf(this.#observer, situation);
+    const { steps, waits, cause } = await planOf(this.#observer, situation);
     const [subject = this.#self] = verdict.subjects;
-    const cause = situation.intent?.cause;
     const key = stackKey(situation.stack);
     this.#term.executor.preview(key, cause ? steps.map((step) => changeOf(step, cause, subject)) : []);
     for (const wait of waits) if (wait.until === "edit") verdict.wait(wait);

@@ -48,11 +48,15 @@ export function stackSection(observer: Observer, { situation, plan, cause }: Sta
     const replaces = "resourceId" in input ? replacements?.get(`${operation} ${input.resourceId}`) : undefined;
     return cause ? [{ ...changeOf(step, cause, subject), when, replaces }] : [];
   };
+  const access = plan.steps.length > 0 ? (situation.access?.changes ?? []) : [];
   const holds = plan.waits.filter(({ until }) => until === "edit");
   return sectionOf(describeStack(stack), {
     changes: [
       ...plan.steps.flatMap((step) => planned(step, plan.later.includes(step) ? "later" : "now")),
       ...plan.held.flatMap((step) => planned(step, "held")),
+    ],
+    access: [
+      ...new Map(access.map(({ route, kind, widens, text }) => [route + text, { route, kind, widens, text }])).values(),
     ],
     holds: [
       ...new Map(

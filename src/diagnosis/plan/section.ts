@@ -1,3 +1,4 @@
+import type { AccessChange } from "../../balancing/model/access.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { type Aim, aimedProse } from "../aim.ts";
@@ -8,6 +9,8 @@ export interface PlannedChange extends Change {
   /** The resource that a created one takes the place of. */
   readonly replaces?: string;
 }
+
+export type PlannedAccess = Pick<AccessChange, "route" | "kind" | "widens" | "text">;
 
 /** Why something is not done. */
 export interface Hold {
@@ -21,6 +24,8 @@ export interface Hold {
 export interface Section {
   readonly title: string;
   readonly changes: readonly PlannedChange[];
+  /** How the changes alter who can reach each route. */
+  readonly access: readonly PlannedAccess[];
   readonly holds: readonly Hold[];
   readonly problems: readonly Problem[];
   /** Worth knowing, and no reason to look again. */
@@ -34,7 +39,7 @@ export interface Part {
 }
 
 export function sectionOf(title: string, content: Partial<Section>): Section {
-  return { title, changes: [], holds: [], problems: [], remarks: [], ...content };
+  return { title, changes: [], access: [], holds: [], problems: [], remarks: [], ...content };
 }
 
 export function aimedSection(aim: Aim, section: Section): Section {

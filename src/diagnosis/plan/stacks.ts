@@ -72,12 +72,12 @@ async function surveyStack(observer: Observer, stack: StackId, burst: DeletionBu
     const due = new Set(plan.steps.filter((step) => !plan.later.includes(step)).map(describeChange));
     plan = { ...eventual, later: eventual.steps.filter((step) => !due.has(describeChange(step))) };
   }
-  const { steps } = plan;
+  const { steps, cause } = plan;
   if (steps.length > 0 && !burst.admits(decisive)) {
     plan = { steps: [], later: [], held: steps, waits: [burstBrake(decisive)(steps.map(describeChange))] };
   }
   const waits = [...situation.waits, ...plan.waits, ...(await takenNames(observer, situation, plan.steps))];
-  return { situation, plan: { ...plan, waits }, cause: decisive.intent?.cause };
+  return { situation, plan: { ...plan, waits }, cause };
 }
 
 /** One failure for each stack, and none for its neighbours. Another shard's stack is `absent`. */

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { targetGroupBindings } from "../../../src/balancing/targets/index.ts";
-import { ingresses, namespaces, pods, services } from "../../../src/kube/resources.ts";
+import { ingressClasses, ingresses, namespaces, pods, services } from "../../../src/kube/resources.ts";
 import {
   annotate,
   answerOf,
@@ -326,6 +326,7 @@ describe.concurrent("with a short drift interval", () => {
     await answers(world, await space.hostname("web"), {}, "503");
     await space.event(ingresses, "web", /Warning.*Service.*web/);
     await space.hostname("theirs");
+    await world.kube.create(ingressClasses, { metadata: { name: "nginx" }, spec: { controller: "k8s.io/nginx" } });
     await annotate(space, "theirs", { "kubernetes.io/ingress.class": "nginx" });
     await space.app("web");
     await serving(world, space, "web");

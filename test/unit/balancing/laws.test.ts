@@ -98,7 +98,12 @@ function groups() {
       const chosen = annotations["actions.act"]?.includes("forward") ? unstuck : annotations;
       return ingress(name, {
         host: `${host}.example.com`,
-        annotations: { "group.name": "edge", ...common, ...chosen },
+        annotations: {
+          "group.name": "edge",
+          ...common,
+          ...chosen,
+          ...(!common["listen-ports"] && { "auth-type": "none" }),
+        },
         paths: routes.map(([at, to]) => path(at, to)),
       });
     }),

@@ -38,7 +38,7 @@ function partsOf(annotations: Text, circumstances?: Circumstances) {
 
 const refusals: [Text, RegExp][] = [
   [{ scheme: "public" }, /scheme: "public" is not one of the choices. Write internal or internet-facing/],
-  [{ "auth-type": "", ...https }, /auth-type: "" is not one of the choices/],
+  [{ "auth-type": "cognito" }, /Only HTTPS listeners can check authentication.*Put HTTPS in/],
   [{ "inbound-cidrs": "10.0.0.0/8, 10.0.0.300/8" }, /inbound-cidrs: "10.0.0.300\/8" is not an address range/],
   [{ "inbound-cidr": "10.0.0.0/8" }, /could widen access. Did you mean alb.ingress.kubernetes.io\/inbound-cidrs\?/],
   [{ "alb.ingres.kubernetes.io/auth-type": "oidc" }, /Did you mean alb.ingress.kubernetes.io\/auth-type\?/],
@@ -126,7 +126,6 @@ describe("the annotations of an Ingress", () => {
     [{ "healthcheck-pth": "/up" }, /has no effect. Did you mean alb.ingress.kubernetes.io\/healthcheck-path\?/],
     [{ "transforms.wbe": "[]" }, /End the key in web/],
     [{ "listener-attributes.http-80": "a=b" }, /End the key in HTTP-80/],
-    [{ "auth-type": "cognito" }, /anyone is let in/],
     [{ "security-groups": "sg-1", "inbound-cidrs": "10.0.0.0/8" }, /security groups of your own/],
     [{ ...https, "mutual-authentication": '[{"port":8443,"mode":"passthrough"}]' }, /no HTTPS listener on port 8443/],
   ])("%j does nothing, and says so", (annotations, message) => {

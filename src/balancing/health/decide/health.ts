@@ -24,6 +24,7 @@ const levels = new Map<string, Level>([
   ["NodeRulesPending", "Waiting"],
   ["Provisioning", "Waiting"],
   ["SuccessorNotReady", "Waiting"],
+  ["AccessNarrowed", "Warning"],
   ["DriftDetected", "Warning"],
   ["IneffectiveAnnotation", "Warning"],
   ["Overlapping", "Warning"],

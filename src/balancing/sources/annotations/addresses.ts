@@ -2,11 +2,6 @@ import ipaddr from "ipaddr.js";
 import { quote } from "../../../common/text.ts";
 import { InvalidValue, type Parser, word } from "../../../settings/parsers.ts";
 
-export const everyIpv4 = "0.0.0.0/0";
-export const everyIpv6 = "::/0";
-
-export const isIpv6 = (addressOrCidr: string): boolean => addressOrCidr.includes(":");
-
 /** Refuses octal, hexadecimal and short forms, which different programs read differently. */
 function parseAddress(value: string): ipaddr.IPv4 | ipaddr.IPv6 | undefined {
   if (value.length > 45) return undefined;

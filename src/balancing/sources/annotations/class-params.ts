@@ -68,3 +68,13 @@ export function classLayer(params: ClassParamsObject): Layer {
     label: (key) => labelOfParameter(params, stated.get(key)?.field ?? key),
   };
 }
+
+/** As the annotations that they replace, empty ones included. */
+export function annotationsOfClass({ spec }: ClassParamsObject): Record<string, string> {
+  const annotations: Record<string, string> = {};
+  for (const { replaces, text } of Object.values(classParameters)) {
+    const raw = text?.(spec);
+    if (raw !== undefined) annotations[`${ingressPrefix}${replaces}`] ||= raw;
+  }
+  return annotations;
+}

@@ -21,8 +21,12 @@ const none = "none";
 const untouched = "left as it is";
 
 const membership = {
-  "group.name": optional(value.groupName, "a group of its own", "Shares one load balancer with others.", guards),
-  "group.order": defaulted(integer(-1000, 1000), "0", "Lower comes first. Ties go by namespace and name."),
+  "group.name": optional(value.groupName, "a group of its own", "Shares one load balancer with others.", guards()),
+  "group.order": defaulted(
+    integer(-1000, 1000),
+    "0",
+    "Lower comes first. Ties go to the member that is served, then by namespace and name.",
+  ),
 };
 
 const balancer = {
@@ -31,7 +35,7 @@ const balancer = {
     value.scheme,
     "`--default-load-balancer-scheme`",
     "Stating another scheme replaces the load balancer.",
-    guards,
+    guards("scheme"),
   ),
   "ip-address-type": optional(
     choice("ipv4", "dualstack", "dualstack-without-public-ipv4"),
@@ -43,7 +47,7 @@ const balancer = {
     value.idsOrNames("sg"),
     "a managed group",
     "Groups of your own, in place of the managed one.",
-    guards,
+    guards("sources"),
   ),
   "manage-backend-security-group-rules": optional(
     boolean,
@@ -55,8 +59,18 @@ const balancer = {
   "customer-owned-ipv4-pool": optional(value.identifier, none, "An Outposts address pool, used only at creation."),
   "ipam-ipv4-pool-id": optional(value.identifier, none, "The IPAM pool of its public addresses."),
   "minimum-load-balancer-capacity": optional(value.capacityUnits, untouched, "Reserved capacity. 0 cancels it."),
-  "wafv2-acl-arn": optional(value.orNone(value.arn), untouched, "The web ACL to attach. `none` detaches."),
-  "wafv2-acl-name": optional(value.orNone(value.identifier), untouched, "The same by name. It wins over any ARN."),
+  "wafv2-acl-arn": optional(
+    value.orNone(value.arn),
+    untouched,
+    "The web ACL to attach. `none` detaches.",
+    guards("web-acl"),
+  ),
+  "wafv2-acl-name": optional(
+    value.orNone(value.identifier),
+    untouched,
+    "The same by name. It wins over any ARN.",
+    guards("web-acl"),
+  ),
   "shield-advanced-protection": optional(boolean, untouched, "Adds Shield protection, or removes the managed one."),
 };
 
@@ -65,23 +79,44 @@ const listeners = {
     listener.listenPorts,
     "HTTP 80, or HTTPS 443 with `certificate-arn`",
     'The listeners that get this member\'s rules, as in `[{"HTTP": 80}, {"HTTPS": 443}]`.',
+    guards("port", "tls", "authentication", "client-certificate"),
   ),
-  "ssl-redirect": optional(value.port, none, "An HTTPS port to which the group's HTTP listeners redirect.", guards),
-  "inbound-cidrs": optional(value.cidrs, "everyone", "The clients that the managed security group lets in.", guards),
-  "security-group-prefix-lists": optional(value.prefixLists, none, "Prefix lists that it lets in.", guards),
-  "certificate-arn": optional(value.arns, "discovered in ACM", "The first member's first is the default."),
+  "ssl-redirect": optional(
+    value.port,
+    none,
+    "An HTTPS port to which the group's HTTP listeners redirect.",
+    guards("tls", "port"),
+  ),
+  "inbound-cidrs": optional(
+    value.cidrs,
+    "everyone",
+    "The clients that the managed security group lets in.",
+    guards("sources"),
+  ),
+  "security-group-prefix-lists": optional(value.prefixLists, none, "Prefix lists that it lets in.", guards("sources")),
+  "certificate-arn": optional(
+    value.arns,
+    "discovered in ACM",
+    "The first member's first is the default.",
+    guards("tls", "port"),
+  ),
   "certificate-discovery": defaulted(
     choice("all", "best"),
     "all",
     "Attach every match, or one for each host: one already attached, else an exact name before a wildcard, a public authority before a private one, and the latest expiry.",
     { prefix: ownPrefix },
   ),
-  "ssl-policy": optional(value.identifier, "`--default-ssl-policy`", "The TLS policy of HTTPS listeners."),
+  "ssl-policy": optional(
+    value.identifier,
+    "`--default-ssl-policy`",
+    "The TLS policy of HTTPS listeners.",
+    guards("tls-policy"),
+  ),
   "mutual-authentication": optional(
     listener.mutualAuthentication,
     untouched,
     "`[{port, mode, trustStore, ignoreClientCertificateExpiry, advertiseTrustStoreCaNames}]`. The mode is `off`, `passthrough` or `verify`, and only `verify` takes the last three.",
-    guards,
+    guards("client-certificate"),
   ),
   "listener-attributes.<PROTOCOL>-<port>": optional(value.attributes, none, "The attributes of one listener."),
 };
@@ -96,7 +131,7 @@ const rules = {
     conditions,
     none,
     "Further conditions, each a `field` with its config: `host-header` (`hostHeaderConfig`), `path-pattern` (`pathPatternConfig`), `http-header` (`httpHeaderConfig`, with `httpHeaderName`), `http-request-method` (`httpRequestMethodConfig`), `query-string` (`queryStringConfig`, of `{key, value}`) or `source-ip` (`sourceIPConfig`). Each takes `values`; the first three take `regexValues` instead. Hosts and paths add to the rule's own.",
-    guards,
+    guards("conditions"),
   ),
   "transforms.<name>": optional(
     transforms,
@@ -112,12 +147,12 @@ const rules = {
     listener.jwtValidation,
     none,
     "Checks bearer tokens on HTTPS listeners, in place of a login: `{jwksEndpoint, issuer, additionalClaims: [{format, name, values}]}`.",
-    guards,
+    guards("authentication"),
   ),
 };
 
 const login = {
-  "auth-type": defaulted(choice("none", "cognito", "oidc"), "none", "How users log in.", guards),
+  "auth-type": defaulted(choice("none", "cognito", "oidc"), "none", "How users log in.", guards("authentication")),
   "auth-idp-cognito": optional(
     listener.cognitoProvider,
     none,
@@ -183,9 +218,19 @@ const usual = (field: keyof typeof frontendCheckDefaults): string => `\`${fronte
 
 const frontend = {
   "enable-frontend-nlb": optional(boolean, "`false`", "Puts a network load balancer in front of the group's."),
-  "frontend-nlb-scheme": optional(value.scheme, "`--default-load-balancer-scheme`", "Its own scheme.", guards),
+  "frontend-nlb-scheme": optional(
+    value.scheme,
+    "`--default-load-balancer-scheme`",
+    "Its own scheme.",
+    guards("scheme"),
+  ),
   "frontend-nlb-subnets": optional(value.idsOrNames("subnet"), "those in use, else discovered", "Its subnets."),
-  "frontend-nlb-security-groups": optional(value.idsOrNames("sg"), "the ALB's", "Its security groups.", guards),
+  "frontend-nlb-security-groups": optional(
+    value.idsOrNames("sg"),
+    "the ALB's",
+    "Its security groups.",
+    guards("sources"),
+  ),
   "frontend-nlb-listener-port-mapping": optional(
     portMapping,
     "the same ports",
@@ -250,7 +295,8 @@ export const ingressSections: readonly Section[] = [
   { title: "Rules", intro: "`<name>` is the Service name of a backend in the Ingress.", rows: rules },
   {
     title: "Login",
-    intro: "These apply on HTTPS listeners. On a Service that is a rule's only backend, they win over the Ingress's.",
+    intro:
+      "These apply on HTTPS listeners, and HTTP ones redirect. On a Service that is a rule's only backend, they win over the Ingress's.",
     rows: login,
   },
   { title: "Target groups", intro: "On a backend Service, these win over the Ingress's.", rows: targets },

@@ -3,7 +3,7 @@ import { labelValue } from "../../../kube/objects/selector.ts";
 import { InvalidValue } from "../../../settings/parsers.ts";
 import type { SourceObject } from "../../model/objects.ts";
 import { Trouble, type TroubleCode } from "../trouble.ts";
-import { type AnnotationTable, keyOfRow } from "./table.ts";
+import { type AnnotationTable, isBlank, keyOfRow } from "./table.ts";
 
 /** One place where a setting can be written. */
 export interface Layer {
@@ -48,13 +48,13 @@ export class Annotations<Values> {
   }
 
   raw(name: keyof Values & string, suffix?: string): string | undefined {
-    const key = this.#key(name, suffix);
-    return this.#layerOf(key)?.raw(key);
+    const key = this.key(name, suffix);
+    return this.#layerOf(name, key)?.raw(key);
   }
 
   label(name: keyof Values & string, suffix?: string): string {
-    const key = this.#key(name, suffix);
-    return this.#layerOf(key)?.label(key) ?? key;
+    const key = this.key(name, suffix);
+    return this.#layerOf(name, key)?.label(key) ?? key;
   }
 
   /** For a value that parses, but does not fit with the rest. */
@@ -67,11 +67,13 @@ export class Annotations<Values> {
     return new Trouble(code, `${this.label(name)}: ${fault}.`, remedy);
   }
 
-  #key(name: keyof Values & string, suffix: string | undefined): string {
+  key(name: keyof Values & string, suffix?: string): string {
     return keyOfRow(this.#table.prefix, name, this.#table.rows[name], suffix);
   }
 
-  #layerOf(key: string): Layer | undefined {
-    return this.#layers.find((layer) => layer.raw(key) !== undefined);
+  #layerOf(name: keyof Values & string, key: string): Layer | undefined {
+    const layers = this.#layers.filter((layer) => layer.raw(key) !== undefined);
+    // An empty value counts as absent, so it does not hide a restriction in a later layer.
+    return (this.#table.rows[name].guards && layers.find((layer) => !isBlank(layer.raw(key) ?? ""))) || layers[0];
   }
 }

@@ -9,10 +9,11 @@ import {
   text,
   word,
 } from "../../../settings/parsers.ts";
+import { isIpv6 } from "../../model/ranges.ts";
 import { autoAssigned } from "../../model/wanted.ts";
 import { servicePrefix } from "../objects.ts";
 import { serviceAction } from "./action-shapes.ts";
-import { address, cidr, isIpv6 } from "./addresses.ts";
+import { address, cidr } from "./addresses.ts";
 import type { Annotations } from "./reader.ts";
 import {
   type AnnotationTable,
@@ -50,9 +51,14 @@ const balancer = {
     value.scheme,
     "the one in use, else `--default-load-balancer-scheme`",
     "Stating another scheme replaces the load balancer.",
-    guards,
+    guards("scheme"),
   ),
-  internal: optional(boolean, none, "The older way to state the scheme. `false` means internet-facing.", guards),
+  internal: optional(
+    boolean,
+    none,
+    "The older way to state the scheme. `false` means internet-facing.",
+    guards("scheme"),
+  ),
   "ip-address-type": defaulted(choice("ipv4", "dualstack"), "ipv4", "The address families of clients."),
   subnets: optional(value.idsOrNames("subnet"), "those in use, else discovered", "One subnet in each zone."),
   "eip-allocations": optional(value.elasticIps, none, "An Elastic IP for each subnet, by position. Public only."),
@@ -86,15 +92,15 @@ const access = {
     value.cidrs,
     "everyone",
     "The clients that are let in, where `spec.loadBalancerSourceRanges` is empty.",
-    { ...bare, ...guards },
+    { ...bare, ...guards("sources") },
   ),
   "security-group-prefix-lists": optional(
     value.prefixLists,
     none,
     "Prefix lists that are let in. Its presence ends the default of everyone.",
-    guards,
+    guards("sources"),
   ),
-  "security-groups": optional(value.idsOrNames("sg"), "a managed group", "Groups of your own.", guards),
+  "security-groups": optional(value.idsOrNames("sg"), "a managed group", "Groups of your own.", guards("sources")),
   "manage-backend-security-group-rules": optional(
     boolean,
     "`--enable-manage-backend-security-group-rules`, or `true` with no security groups",
@@ -114,9 +120,24 @@ const access = {
 };
 
 const listeners = {
-  "ssl-cert": optional(value.arns, none, "Certificates that make TCP listeners TLS. The first is the default.", guards),
-  "ssl-ports": optional(value.spaced(listOf(value.portOrName)), "every TCP port", "The ports that are TLS."),
-  "ssl-negotiation-policy": optional(value.identifier, "`--default-ssl-policy`", "The policy of TLS listeners."),
+  "ssl-cert": optional(
+    value.arns,
+    none,
+    "Certificates that make TCP listeners TLS. The first is the default.",
+    guards("tls"),
+  ),
+  "ssl-ports": optional(
+    value.spaced(listOf(value.portOrName)),
+    "every TCP port",
+    "The ports that are TLS.",
+    guards("tls"),
+  ),
+  "ssl-negotiation-policy": optional(
+    value.identifier,
+    "`--default-ssl-policy`",
+    "The policy of TLS listeners.",
+    guards("tls-policy"),
+  ),
   "alpn-policy": optional(
     choice("None", "HTTP1Only", "HTTP2Only", "HTTP2Optional", "HTTP2Preferred"),
     untouched,

@@ -1,6 +1,7 @@
 import { distance } from "fastest-levenshtein";
 import { listInWords, nearestWord, quote } from "../../../common/text.ts";
 import { describeRef } from "../../../kube/objects/ref.ts";
+import type { AccessKind } from "../../model/access.ts";
 import type { Member } from "../../model/objects.ts";
 import { looksPrefixed } from "../objects.ts";
 import { Trouble } from "../trouble.ts";
@@ -43,7 +44,10 @@ function findStem(table: AnyTable, key: string): Stem | undefined {
   return stemsOf(table).find(({ stem, takesSuffix }) => (takesSuffix ? key.startsWith(stem) : key === stem));
 }
 
-export function writtenAnnotations(table: AnyTable, object: Member): Written[] {
+export const guardedKinds = (table: AnyTable, key: string): readonly AccessKind[] =>
+  findStem(table, key)?.row.guards ?? [];
+
+export function writtenAnnotations(table: AnyTable, object: Pick<Member, "annotations">): Written[] {
   return Object.entries(object.annotations).flatMap(([key, raw]) => {
     const found = findStem(table, key);
     if (!found) return [];
@@ -62,7 +66,7 @@ function intended(table: AnyTable, key: string): { key: string; guards: boolean;
   const candidates = new Map(
     stemsOf(table).map(({ stem, row, takesSuffix }) => {
       const whole = takesSuffix ? `${stem}${suffix}` : stem;
-      return [short(whole), { key: whole, guards: row.guards === true }];
+      return [short(whole), { key: whole, guards: row.guards !== undefined }];
     }),
   );
   const nearest = nearestWord(short(key), candidates.keys());

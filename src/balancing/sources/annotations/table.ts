@@ -1,8 +1,9 @@
 import { boolean, InvalidValue, type Parser, unwrap } from "../../../settings/parsers.ts";
+import type { AccessKind } from "../../model/access.ts";
 
 interface Traits {
-  /** It restricts access, so a blank value or a misspelt key stops the object instead of being passed over. */
-  readonly guards?: boolean;
+  /** The access that it restricts. A misspelt key stops the object, and an empty value is no request to widen it. */
+  readonly guards?: readonly AccessKind[];
   /** In place of the table's. */
   readonly prefix?: string;
 }
@@ -39,7 +40,10 @@ export interface Section {
   readonly rows: AnnotationRows;
 }
 
-export const guards: Traits = { guards: true };
+export const guards = (...kinds: AccessKind[]): Traits => ({ guards: kinds });
+
+/** What a chart renders for a text, a list or a map that was left unset. */
+export const isBlank = (raw: string): boolean => /^[\s,[\]{}]*$/.test(unwrap(raw));
 
 /** Charts write a value that was left unset as an empty one, so that counts as absent unless it means something. */
 export function optional<T>(
@@ -58,7 +62,7 @@ export function optional<T>(
       try {
         return parser.parse(raw);
       } catch (error) {
-        if (error instanceof InvalidValue && !traits.guards && unwrap(raw) === "") return undefined;
+        if (error instanceof InvalidValue && (traits.guards ? isBlank(raw) : unwrap(raw) === "")) return undefined;
         throw error;
       }
     },

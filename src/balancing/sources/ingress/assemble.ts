@@ -1,4 +1,5 @@
 import { describeRef } from "../../../kube/objects/ref.ts";
+import { ruleKey } from "../../model/routing.ts";
 import type { WantedBalancer, WantedStack, WantedTargetGroup } from "../../model/wanted.ts";
 import type { Context } from "../context.ts";
 import { fixedSettingTroubles } from "../shared/fixed-settings.ts";
@@ -6,13 +7,17 @@ import { attempt, Trouble } from "../trouble.ts";
 import { balancerOf, type Frame, frameOf, listenerOf, securityGroupOf } from "./balancer.ts";
 import { frontendOf } from "./frontend.ts";
 import { Blame, type Group } from "./group.ts";
+import { inRuleOrder, type Precedence, precedenceOf } from "./precedence.ts";
+import { checkQuotas } from "./quotas.ts";
 import { type MemberRoutes, routesOf } from "./routes.ts";
-import { type PlacedRule, placeRules, ruleKey, warnOfUnreachable } from "./rules.ts";
+import { type PlacedRule, placeRules, warnOfUnreachable } from "./rules.ts";
 
 export interface Assembly {
   readonly wanted: WantedStack;
   /** The keys of each member's rules, for its record. */
   readonly rules: ReadonlyMap<string, readonly string[]>;
+  readonly routes: ReadonlyMap<string, MemberRoutes>;
+  readonly precedence: Precedence;
 }
 
 function sharedIdentity(mine: WantedTargetGroup, theirs: WantedTargetGroup): Trouble {
@@ -25,6 +30,8 @@ function routesByMember(group: Group, frame: Frame, context: Context): Map<strin
     ipAddressType: frame.ipAddressType,
     nodeRuleSource: frame.securityGroups.source,
     redirectsHttp: frame.sslRedirect !== undefined,
+    live: frame.live,
+    isReplacing: frame.schemeIsStated && frame.scheme !== frame.live?.scheme,
   };
   const [routes, faults] = [new Map<string, MemberRoutes>(), new Map<string, Trouble>()];
   const taken = new Map<string, WantedTargetGroup>();
@@ -67,7 +74,8 @@ export function assemble(
   const frame = frameOf(group, context);
   if (!frame.live && group.ports().length === 0) return undefined;
   const routes = routesByMember(group, frame, context);
-  const { parties } = group;
+  const precedence = precedenceOf(group.parties, routes, frame.live, context);
+  const parties = inRuleOrder(group.parties, precedence);
   const placed = new Map(
     group.ports().map((port): [number, PlacedRule[]] => {
       const protocol = group.get("listen-ports", port) ?? "HTTP";
@@ -91,5 +99,6 @@ export function assemble(
     balancers: frontend ? [balancer, frontend.balancer] : [balancer],
     targetGroups: [...routes.values(), ...(frontend ? [frontend] : [])].flatMap(({ targetGroups }) => targetGroups),
   };
-  return { wanted, rules };
+  checkQuotas(parties, { wanted, rules, routes }, context);
+  return { wanted, rules, routes, precedence };
 }

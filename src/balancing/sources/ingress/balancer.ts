@@ -1,10 +1,10 @@
-import { unique } from "../../../common/collections.ts";
+import { isDefined, unique } from "../../../common/collections.ts";
 import { listInWords } from "../../../common/text.ts";
 import { describeRef } from "../../../kube/objects/ref.ts";
 import type { LiveBalancer, LiveListener } from "../../model/live.ts";
+import { everyIpv4, everyIpv6, isIpv6, narrowedTo } from "../../model/ranges.ts";
 import { resourceIds } from "../../model/stack-id.ts";
 import type { WantedBalancer, WantedListener, WantedSecurityGroup } from "../../model/wanted.ts";
-import { everyIpv4, everyIpv6, isIpv6 } from "../annotations/addresses.ts";
 import { type Context, liveBalancer } from "../context.ts";
 import { ingressPrefix } from "../objects.ts";
 import { nameAfterGroup } from "../shared/names.ts";
@@ -21,6 +21,7 @@ import { withDefaultTags } from "../shared/tags.ts";
 import { refOf, Trouble } from "../trouble.ts";
 import { notFound, sslRedirectTo } from "./actions.ts";
 import type { Group } from "./group.ts";
+import { type Restrictions, restrictedActions } from "./restrictions.ts";
 import type { MemberRoutes } from "./routes.ts";
 import type { PlacedRule } from "./rules.ts";
 
@@ -78,6 +79,17 @@ export function subnetIdsOf(
 
 const isList = (value: unknown): value is readonly string[] => Array.isArray(value);
 
+/** Less the clients that a broken member has shut out since it was last applied. */
+function restricted(
+  sources: readonly string[],
+  name: keyof Restrictions["sources"],
+  group: Group,
+  port: number,
+): readonly string[] {
+  const lists = group.holders("listen-ports", port).map(({ restrictions }) => restrictions?.sources[name]);
+  return lists.filter(isDefined).reduce(narrowedTo, sources);
+}
+
 export function securityGroupOf(group: Group, frame: Frame, context: Context): WantedSecurityGroup | undefined {
   const { settings, stack, findings } = context;
   if (!frame.securityGroups.isManaged) {
@@ -99,8 +111,10 @@ export function securityGroupOf(group: Group, frame: Frame, context: Context): W
     return undefined;
   }
   const inbound = group.ports().flatMap((port) => {
-    const prefixLists = group.get("security-group-prefix-lists", port);
-    const cidrs = group.get("inbound-cidrs", port) ?? (prefixLists ? [] : [everyIpv4, everyIpv6]);
+    const stated = group.get("security-group-prefix-lists", port);
+    const prefixLists = stated && restricted(stated, "security-group-prefix-lists", group, port);
+    const allowed = group.get("inbound-cidrs", port) ?? (prefixLists ? [] : [everyIpv4, everyIpv6]);
+    const cidrs = restricted(allowed, "inbound-cidrs", group, port);
     const reachable = cidrs.filter((cidr) => frame.ipAddressType !== "ipv4" || !isIpv6(cidr));
     return permissionsFor("tcp", port, [...reachable, ...(prefixLists ?? [])].sort());
   });
@@ -144,7 +158,7 @@ function defaultOf(
   const [owner] = group.holders("defaultBackend", port);
   const actions = owner?.applicant ? routes.get(owner.key)?.listeners.get(port)?.defaultActions : live?.defaultActions;
   return owner && actions
-    ? { defaultActions: actions, defaultOwner: refOf(owner.ingress) }
+    ? { defaultActions: restrictedActions(actions, live?.protocol ?? "", owner), defaultOwner: refOf(owner.ingress) }
     : { defaultActions: [notFound] };
 }
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { canonicalJson } from "../../../common/digest.ts";
+import { canonicalJson, sameValue } from "../../../common/digest.ts";
 import { parseJson } from "../../../common/json.ts";
 
 /** How the claims of several members on one setting are reconciled. */
@@ -151,6 +151,19 @@ export class Claims implements Iterable<Claim> {
 
   set<Name extends SettingName>(name: Name, value: SettingValues[Name] | undefined, port?: number): void {
     if (value !== undefined) this.#claims.set(keyOfClaim(name, port), { name, port, value });
+  }
+
+  get isEmpty(): boolean {
+    return this.#claims.size === 0;
+  }
+
+  add(claim: Claim): void {
+    this.#claims.set(keyOfClaim(claim.name, claim.port), claim);
+  }
+
+  agreesWith(claim: Claim): boolean {
+    const own = this.#claims.get(keyOfClaim(claim.name, claim.port));
+    return own !== undefined && sameValue(statementsOf(own), statementsOf(claim));
   }
 
   has(name: SettingName, port?: number): boolean {

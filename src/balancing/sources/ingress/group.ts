@@ -5,6 +5,7 @@ import type { IngressObject } from "../objects.ts";
 import { attempt, Trouble } from "../trouble.ts";
 import { Claims, type SettingName, type SettingValues, type Statement } from "./claims.ts";
 import type { Applicant } from "./membership.ts";
+import type { Restrictions } from "./restrictions.ts";
 
 /** A member in one attempt at its group. */
 export interface Party {
@@ -13,6 +14,8 @@ export interface Party {
   /** Absent while it is broken. Its claims are then its last good ones. */
   readonly applicant?: Applicant;
   readonly claims: Claims;
+  /** Only while it is broken or leaving. */
+  readonly restrictions?: Restrictions;
 }
 
 export type Faults = ReadonlyMap<string, Trouble>;
@@ -84,9 +87,12 @@ function conflictWith(loser: Voice, winners: readonly Voice[], value: string): T
 /** The members of one group, in order, and what they ask for together. */
 export class Group {
   readonly parties: readonly Party[];
+  readonly #kept: Claims;
 
-  constructor(parties: Iterable<Party>) {
+  /** @param kept what holds where no member says otherwise */
+  constructor(parties: Iterable<Party>, kept: Claims) {
     this.parties = underFirstClass(inGroupOrder(parties));
+    this.#kept = kept;
   }
 
   holders(name: SettingName, port?: number): Party[] {
@@ -94,7 +100,7 @@ export class Group {
   }
 
   get<Name extends SettingName>(name: Name, port?: number): SettingValues[Name] | undefined {
-    return this.parties.find(({ claims }) => claims.has(name, port))?.claims.get(name, port);
+    return (this.parties.find(({ claims }) => claims.has(name, port))?.claims ?? this.#kept).get(name, port);
   }
 
   all<Name extends SettingName>(name: Name, port?: number): SettingValues[Name][] {

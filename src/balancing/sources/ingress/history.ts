@@ -1,13 +1,26 @@
+import { isDefined } from "../../../common/collections.ts";
+import { sameValue } from "../../../common/digest.ts";
 import { keyOf } from "../../../kube/objects/ref.ts";
-import type { MemberRecord } from "../../model/translation.ts";
-import type { Context } from "../context.ts";
+import { ruleKey } from "../../model/routing.ts";
+import { namesakeOf } from "../../model/stack-id.ts";
+import type { MemberRecords, TranslationInput } from "../../model/translation.ts";
+import { type Context, isPublishedHere } from "../context.ts";
 import type { IngressObject } from "../objects.ts";
 import { ifSound } from "../trouble.ts";
 import { Claims, type Statement } from "./claims.ts";
 import { inGroupOrder, type Party } from "./group.ts";
 import { claimsOfLive } from "./live-claims.ts";
 import { annotationsOf, holds } from "./membership.ts";
-import { ruleKey } from "./rules.ts";
+
+/** Among the members' records, the one for what the group keeps of those that have left. */
+export const keptKey = "kept";
+
+function readRecords(records: MemberRecords): { key: string; claims: Claims; rules: readonly string[] }[] {
+  return Object.entries(records).flatMap(([key, record]) => {
+    const claims = Claims.fromRecord(record.claims);
+    return claims ? [{ key, claims, rules: record.rules }] : [];
+  });
+}
 
 const says = (claims: Claims | undefined, { topic, value }: Statement): boolean =>
   claims?.statements().some((other) => other.topic === topic && other.value === value) ?? false;
@@ -17,17 +30,20 @@ export class History {
   /** The keys of each member's rules, in the order that the members had. Guesses are left out. */
   readonly rules: ReadonlyMap<string, readonly string[]>;
   readonly #claims: ReadonlyMap<string, Claims>;
+  /** Of the groups that all members are moving from, while this one has no load balancer yet. */
+  readonly #brought: ReadonlyMap<string, Claims>;
   readonly #knownRules: ReadonlySet<string>;
   readonly #context: Context;
   /** Whether records may have been lost, so that having none does not show that a member is new. */
   readonly #hasGaps: boolean;
   #live: Claims | undefined;
 
-  constructor(lastGood: Readonly<Record<string, MemberRecord>>, context: Context) {
-    const readable = Object.entries(lastGood).flatMap(([key, record]) => {
-      const claims = Claims.fromRecord(record.claims);
-      return claims ? [{ key, claims, rules: record.rules }] : [];
-    });
+  constructor({ lastGood, origins }: TranslationInput, candidates: readonly IngressObject[], context: Context) {
+    const readable = readRecords(lastGood);
+    const movers = candidates.map((ingress) => origins?.get(keyOf(ingress)));
+    const isMadeForMovers = context.live.balancers.length === 0 && movers.every(isDefined);
+    const brought = isMadeForMovers ? movers.flatMap(readRecords) : [];
+    this.#brought = new Map(brought.map(({ key, claims }) => [key, claims]));
     const records = inGroupOrder(readable);
     this.rules = new Map(records.flatMap(({ key, claims, rules }) => (claims.has("inferred") ? [] : [[key, rules]])));
     this.#knownRules = new Set(records.flatMap(({ rules }) => rules));
@@ -38,6 +54,26 @@ export class History {
 
   claimsOf(key: string): Claims | undefined {
     return this.#claims.get(key);
+  }
+
+  /** Whether the load balancer has had the member's rules. */
+  serves({ key, ingress }: Party): boolean {
+    return Boolean(this.claimsOf(key)?.ports().length) || isPublishedHere(ingress, this.#context);
+  }
+
+  /** Whether its routes have clients already, here or where it brings its settings from. */
+  hasClients(party: Party): boolean {
+    return this.serves(party) || this.#brought.has(party.key);
+  }
+
+  /** By member. Where a group's records were lost, any restriction in AWS may be that of a member that has left. */
+  allClaims(): ReadonlyMap<string, Claims> {
+    if (this.#brought.size > 0) return this.#brought;
+    if (this.#claims.size > 0 || namesakeOf(this.#context.stack)) return this.#claims;
+    const restricting = [...this.#liveClaims()].filter(
+      ({ name, value }) => (name === "inbound-cidrs" || name.startsWith("security-group")) && !sameValue(value, []),
+    );
+    return new Map([[keptKey, new Claims(restricting)]]);
   }
 
   /** In a disagreement, whoever has not changed their word keeps it, so that the newcomer is the one who is told. */

@@ -1,8 +1,8 @@
 import { sameValue } from "../../../common/digest.ts";
 import type { LiveBalancer, LiveListener } from "../../model/live.ts";
+import { everyIpv4 } from "../../model/ranges.ts";
 import { groupsForwardedTo } from "../../model/routing.ts";
 import { resourceIds } from "../../model/stack-id.ts";
-import { everyIpv4 } from "../annotations/addresses.ts";
 import { type Context, liveBalancer } from "../context.ts";
 import { notFound, sslRedirectPortOf } from "./actions.ts";
 import { Claims } from "./claims.ts";

@@ -3,9 +3,11 @@ import { describeRef, keyOf } from "../../../kube/objects/ref.ts";
 import { labelValue, matchesSelector } from "../../../kube/objects/selector.ts";
 import { word } from "../../../settings/parsers.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
+import { confirmDeletionAnnotation } from "../../model/objects.ts";
 import { type StackId, stacksHolding } from "../../model/stack-id.ts";
 import { classLayer } from "../annotations/class-params.ts";
 import { type IngressAnnotations, ingressTable } from "../annotations/ingress.ts";
+import { isSet } from "../annotations/own.ts";
 import { Annotations, type Layer, ownLayer } from "../annotations/reader.ts";
 import { misspellingOf, surveyKeys } from "../annotations/survey.ts";
 import {
@@ -108,7 +110,7 @@ function claimOf(
 ): Pick<Applicant, "params"> | undefined {
   const annotated = labelValue(ingress.annotations, classAnnotation);
   if (annotated !== undefined) return isClaimedByAnnotation(ingress, annotated, settings) ? {} : undefined;
-  const isServed = stacksHolding("ingress", ingress).length > 0;
+  const isServed = stacksHolding("ingress", ingress).length > 0 && !isSet(ingress, confirmDeletionAnnotation);
   const ingressClass = attempt(() => classOf(ingress, view));
   if (ingressClass instanceof Trouble) {
     // Many controllers run without an IngressClass, so a missing one is no sign that the Ingress is ours.
@@ -122,8 +124,17 @@ function claimOf(
   if (!isServed) return undefined;
   throw invalidClass(
     "The Ingress has a load balancer, but no longer a class.",
-    "Set spec.ingressClassName. To give up the load balancer, name another controller's class or delete the Ingress.",
+    `Set spec.ingressClassName, or set ${confirmDeletionAnnotation}=true to give the load balancer up.`,
   );
+}
+
+/** Why an Ingress that is no longer ours may be nobody's. Undefined when it names another controller's class. */
+export function slipOfIngressClass(ingress: IngressObject, view: ClusterView): string | undefined {
+  const name = labelValue(ingress.annotations, classAnnotation) ?? ingress.spec.ingressClassName;
+  const named = [...view.ingressClasses()].find((each) => each.name === name);
+  if (named && named.controller !== controllerName) return undefined;
+  if (name === undefined) return "The Ingress no longer names a class";
+  return `The Ingress names the class ${quote(name)}, which this Ballast does not serve and no other controller's IngressClass defines`;
 }
 
 export function forbiddenAnnotation(key: string, flag: string, remedy: string): Trouble {
@@ -157,6 +168,21 @@ export function applicantOf(
     if (!claim) return undefined;
     const annotations = annotationsOf({ ingress, ...claim });
     const group = annotations.get("group.name");
+    const grouped = stacksHolding("ingress", ingress).find(({ name }) => name !== keyOf(ingress));
+    if (
+      group === undefined &&
+      grouped &&
+      annotations.raw("group.name") !== undefined &&
+      !holds(ingress, ownStack(ingress))
+    ) {
+      const remedy = "Give it a value, or remove it to give the Ingress a load balancer of its own.";
+      throw annotations.trouble(
+        "group.name",
+        `it is empty, so the Ingress stays in ${grouped.name}`,
+        remedy,
+        "ChangeHeld",
+      );
+    }
     const stack: StackId = group === undefined ? ownStack(ingress) : { source: "ingress", name: group };
     // A misspelt group.name must not move the Ingress out of its group.
     const mayBeSlip = group === undefined && !holds(ingress, stack);

@@ -1,5 +1,4 @@
-import { sameValue } from "../../../common/digest.ts";
-import type { Condition, RedirectAction, Routing } from "../../model/routing.ts";
+import type { RedirectAction, Routing } from "../../model/routing.ts";
 import { withoutPlaceholders } from "./actions.ts";
 
 type PatternField = "host-header" | "path-pattern";
@@ -47,23 +46,4 @@ export function isPrunedBy(redirect: Routing, later: Routing): boolean {
     includes(hosts(redirect), hosts(later)) &&
     (paths(redirect).includes("/*") || includes(paths(redirect), paths(later)))
   );
-}
-
-/** Recognises a wildcard at either end, which is how nearly all are used. */
-function patternCovers(wide: string, narrow: string): boolean {
-  if (wide.endsWith("*") && narrow.startsWith(wide.slice(0, -1))) return true;
-  return wide === narrow || (wide.startsWith("*") && narrow.endsWith(wide.slice(1)));
-}
-
-function isImplied(condition: Condition, later: Routing): boolean {
-  const isPattern = condition.field === "host-header" || condition.field === "path-pattern";
-  if (!isPattern || condition.regex) return later.conditions.some((other) => sameValue(condition, other));
-  if (condition.field === "path-pattern" && condition.values.includes("/*")) return true;
-  const narrow = patternsOf(later, condition.field, false);
-  return narrow.length > 0 && narrow.every((value) => condition.values.some((wide) => patternCovers(wide, value)));
-}
-
-/** True only if `earlier` certainly takes every request that `later` matches. */
-export function shadows(earlier: Routing, later: Routing): boolean {
-  return earlier.conditions.every((condition) => isImplied(condition, later));
 }

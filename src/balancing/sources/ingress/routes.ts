@@ -2,7 +2,7 @@ import { isDefined, unique } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
 import type { IngressBackend } from "../../../kube/objects/wire.ts";
 import type { ServiceObject } from "../../model/objects.ts";
-import { type Action, type Condition, matchKey } from "../../model/routing.ts";
+import { type Action, type Condition, forwards, matchKey } from "../../model/routing.ts";
 import type { WantedRule, WantedTargetGroup } from "../../model/wanted.ts";
 import type { Destination, ServiceBackend, StatedAction, StatedForward } from "../annotations/action-shapes.ts";
 import { type IngressAnnotations, ingressTable } from "../annotations/ingress.ts";
@@ -15,7 +15,9 @@ import { withDefaultTags } from "../shared/tags.ts";
 import { checkWeightsAllowed, existingGroupArn, lookUpService, serviceNotFound } from "../shared/target-group.ts";
 import { refOf, Trouble } from "../trouble.ts";
 import { guardsOf, unavailable } from "./actions.ts";
+import { insteadOfForwarding } from "./authentication.ts";
 import { conditionsOf, describeRoute, inMatchOrder, type Route } from "./conditions.ts";
+import { formerBackend } from "./former-backend.ts";
 import { listenPortsOf, tagsOf } from "./member-claims.ts";
 import { type Applicant, annotationsOf } from "./membership.ts";
 import { type Surroundings, targetGroupOf } from "./target-groups.ts";
@@ -24,6 +26,8 @@ export interface RoutedRule {
   readonly rule: WantedRule;
   /** The same object on every listener that has the rule. */
   readonly route: Route;
+  /** It redirects because its port cannot authenticate. Unlike the user's own redirects, it displaces no rule. */
+  readonly isAddedRedirect?: boolean;
 }
 
 export interface MemberListener {
@@ -35,7 +39,19 @@ export interface MemberListener {
 export interface MemberRoutes {
   readonly listeners: ReadonlyMap<number, MemberListener>;
   readonly targetGroups: readonly WantedTargetGroup[];
+  readonly skipsAuthentication: boolean;
 }
+
+/** One route on one listener. Undefined conditions stand for its default actions. */
+interface Place {
+  readonly port: number;
+  readonly protocol: WebProtocol;
+  readonly conditions: readonly Condition[] | undefined;
+}
+
+type Handling = Pick<RoutedRule, "isAddedRedirect"> &
+  Pick<WantedRule, "actions"> &
+  Partial<Pick<WantedRule, "transforms">>;
 
 const actionPortName = "use-annotation";
 
@@ -58,6 +74,7 @@ export function statedActionOf(backend: IngressBackend, annotations: IngressAnno
 
 class RouteBuilder {
   readonly targetGroups = new Map<string, WantedTargetGroup>();
+  skipsAuthentication = false;
   readonly #surveyed = new Set<ServiceObject>();
   readonly #applicant: Applicant;
   readonly #surroundings: Surroundings;
@@ -69,18 +86,19 @@ class RouteBuilder {
     this.#context = context;
   }
 
-  listener(routes: readonly Route[], protocol: WebProtocol): MemberListener {
+  listener(routes: readonly Route[], port: number, protocol: WebProtocol): MemberListener {
     const { ingress, annotations } = this.#applicant;
     const tags = withDefaultTags(tagsOf(this.#applicant, this.#context), this.#context.settings);
     const rules = routes.map((route) => {
       const name = serviceBackendOf(route.backend).service;
       const conditions = this.#conditions(route, name);
-      const transforms = annotations.get("transforms.<name>", name) ?? [];
-      const actions = this.#actions(route.backend, protocol);
-      return { route, rule: { conditions, actions, transforms, owner: refOf(ingress), tags } };
+      const handling = this.#handling(route.backend, { port, protocol, conditions });
+      const { actions, isAddedRedirect, transforms = annotations.get("transforms.<name>", name) ?? [] } = handling;
+      return { route, isAddedRedirect, rule: { conditions, actions, transforms, owner: refOf(ingress), tags } };
     });
     const { defaultBackend } = ingress.spec;
-    return { rules, defaultActions: defaultBackend && this.#actions(defaultBackend, protocol) };
+    const ofDefault = defaultBackend && this.#handling(defaultBackend, { port, protocol, conditions: undefined });
+    return { rules, defaultActions: ofDefault?.actions };
   }
 
   #conditions(route: Route, name: string): Condition[] {
@@ -106,52 +124,52 @@ class RouteBuilder {
     );
   }
 
-  #actions(backend: IngressBackend, protocol: WebProtocol): Action[] {
+  #handling(backend: IngressBackend, place: Place): Handling {
     const { ingress, annotations } = this.#applicant;
-    const stated = statedActionOf(backend, annotations) ?? this.#undefinedAction(backend);
-    const { action, onlyService } = stated.type === "forward" ? this.#forward(stated) : { action: stated };
+    const stated = statedActionOf(backend, annotations);
+    const { action, onlyService } = stated?.type === "forward" ? this.#forward(stated) : { action: stated };
+    const { actions, transforms } = action ? { actions: [action] } : this.#withoutBackend(backend, stated, place);
+    const last = actions.slice(-1);
     const withService = onlyService ? annotationsOf({ ingress }, [foreignLayer(onlyService)]) : annotations;
-    if (protocol === "HTTPS") return [...guardsOf(annotations, withService, ingress.namespace, this.#context), action];
-    if (action.type === "forward") this.#warnIfUnguarded(withService);
-    return [action];
-  }
-
-  #warnIfUnguarded(withService: IngressAnnotations): void {
-    const { ingress, annotations } = this.#applicant;
-    if (withService.get("auth-type") === "none" && !annotations.get("jwt-validation")) return;
-    if ([...listenPortsOf(annotations).values()].includes("HTTPS")) return;
-    const evidence =
-      "Logins and tokens are checked only on HTTPS listeners, and the Ingress has none, so anyone is let in.";
-    const remedy = "Put HTTPS in listen-ports, and drop HTTP or set ssl-redirect.";
-    this.#context.findings.warn(ingress, new Trouble("IneffectiveAnnotation", evidence, remedy));
+    if (place.protocol === "HTTPS") {
+      const guards = guardsOf(annotations, withService, ingress.namespace, this.#context);
+      return { actions: guards.length > 0 ? [...guards, ...last] : actions, transforms };
+    }
+    const isGuarded = withService.get("auth-type") !== "none" || annotations.get("jwt-validation");
+    if (!isGuarded || !forwards(actions)) return { actions, transforms };
+    const { live, isReplacing } = this.#surroundings;
+    const redirect = insteadOfForwarding(this.#applicant, place, isReplacing ? undefined : live, this.#context);
+    this.skipsAuthentication ||= !redirect;
+    return redirect ? { actions: [redirect], transforms: [], isAddedRedirect: true } : { actions, transforms };
   }
 
   /** A missing backend is answered with 503, and stops the member only where a flag says so. */
-  #tolerate(what: "service" | "action", trouble: (consequence: string) => Trouble): StatedAction & Action {
+  #withoutBackend(backend: IngressBackend, stated: StatedAction | undefined, place: Place): Handling {
+    const { ingress, annotations } = this.#applicant;
+    const [missing] = stated?.type === "forward" ? stated.destinations : [];
+    const key = annotations.label("actions.<name>", backend.service?.name);
+    const what = stated ? "service" : "action";
+    const trouble = (consequence: string): Trouble =>
+      missing && "service" in missing
+        ? serviceNotFound(ingress.namespace, missing, consequence)
+        : new Trouble(
+            "ActionNotFound",
+            `A backend needs ${key}, which is not there${consequence}.`,
+            "Add the annotation, or correct the backend's name.",
+          );
     if (!this.#context.settings.flag(`tolerate-non-existent-backend-${what}`)) throw trouble("");
-    this.#context.findings.warn(this.#applicant.ingress, trouble(", so its requests get 503"));
-    return unavailable(what);
+    const former = formerBackend(ingress, place, this.#surroundings.live, this.#context);
+    const consequence = former ? ", so the backend that it replaces keeps serving" : ", so its requests get 503";
+    this.#context.findings.warn(ingress, trouble(consequence));
+    return former ?? { actions: [unavailable(what)] };
   }
 
-  #undefinedAction(backend: IngressBackend): StatedAction {
-    const key = this.#applicant.annotations.label("actions.<name>", backend.service?.name);
-    const remedy = "Add the annotation, or correct the backend's name.";
-    return this.#tolerate(
-      "action",
-      (consequence) =>
-        new Trouble("ActionNotFound", `A backend needs ${key}, which is not there${consequence}.`, remedy),
-    );
-  }
-
-  #forward({ destinations, stickiness }: StatedForward): { action: Action; onlyService?: ServiceObject } {
+  #forward({ destinations, stickiness }: StatedForward): { action?: Action; onlyService?: ServiceObject } {
     checkWeightsAllowed(destinations.length, this.#context.settings);
     const [first, second] = destinations;
     const only = first && !second && "service" in first ? first : undefined;
     const onlyService = only && this.#service(only.service);
-    if (only && !onlyService) {
-      const { namespace } = this.#applicant.ingress;
-      return { action: this.#tolerate("service", (consequence) => serviceNotFound(namespace, only, consequence)) };
-    }
+    if (only && !onlyService) return {};
     const groups = destinations.map((destination) => ({ group: this.#group(destination), weight: destination.weight }));
     if (unique(groups.map(({ group }) => group)).length < groups.length) {
       throw new Trouble(
@@ -210,18 +228,19 @@ export function routesOf(applicant: Applicant, surroundings: Surroundings, conte
   const routes = applicant.ingress.spec.rules.flatMap(({ host, http }) =>
     inMatchOrder(http?.paths ?? []).map((path) => ({ ...path, host })),
   );
-  const byProtocol = new Map<WebProtocol, MemberListener>();
   const listeners = new Map<number, MemberListener>();
   for (const [port, protocol] of listenPortsOf(applicant.annotations)) {
-    if (protocol === "HTTP" && surroundings.redirectsHttp) continue;
-    const listener = byProtocol.get(protocol) ?? builder.listener(routes, protocol);
-    byProtocol.set(protocol, listener);
-    listeners.set(port, listener);
+    if (protocol === "HTTPS" || !surroundings.redirectsHttp)
+      listeners.set(port, builder.listener(routes, port, protocol));
   }
   if (listeners.size === 0 && backendsOf(applicant.ingress).length > 0) {
     const evidence =
       "The Ingress listens only on HTTP, which ssl-redirect turns into a redirect, so its rules are not used.";
     context.findings.warn(applicant.ingress, new Trouble("UnreachableRule", evidence, "Put HTTPS in listen-ports."));
   }
-  return { listeners, targetGroups: [...builder.targetGroups.values()] };
+  return {
+    listeners,
+    targetGroups: [...builder.targetGroups.values()],
+    skipsAuthentication: builder.skipsAuthentication,
+  };
 }

@@ -3,14 +3,16 @@ import { sameValue } from "../../../common/digest.ts";
 import { quote } from "../../../common/text.ts";
 import { describeRef } from "../../../kube/objects/ref.ts";
 import type { LiveListener, LiveRule } from "../../model/live.ts";
-import { groupsForwardedTo, matchKey, type Routing } from "../../model/routing.ts";
+import { shadows } from "../../model/overlap.ts";
+import { groupsForwardedTo, type Routing, ruleKey } from "../../model/routing.ts";
 import type { WantedRule } from "../../model/wanted.ts";
 import type { Context } from "../context.ts";
 import { withDefaultTags } from "../shared/tags.ts";
 import { refOf, Trouble } from "../trouble.ts";
 import { describeRoute, type Route } from "./conditions.ts";
 import { Blame, type Party } from "./group.ts";
-import { isPrunedBy, redirectOf, redirectsToItself, shadows } from "./pruning.ts";
+import { isPrunedBy, redirectOf, redirectsToItself } from "./pruning.ts";
+import { restrictedActions } from "./restrictions.ts";
 import type { MemberRoutes } from "./routes.ts";
 
 /** A rule of a listener, with whose it is. */
@@ -19,6 +21,8 @@ export interface PlacedRule {
   readonly rule: WantedRule;
   /** Set for a sound member's rule. */
   readonly route?: Route;
+  /** As in `RoutedRule`. */
+  readonly isAddedRedirect?: boolean;
   /** Set for a broken member's rule. */
   readonly kept?: LiveRule;
 }
@@ -34,8 +38,6 @@ export interface ListenerParts {
 }
 
 const lastPriority = 50_000;
-
-export const ruleKey = (port: number, rule: Routing): string => `${port}:${matchKey(rule.conditions)}`;
 
 /** The resource IDs of the target groups that a rule forwards to, whether it names them so or by ARN. */
 type Backends = (rule: Routing) => string[];
@@ -67,8 +69,9 @@ function attribute(
   return { byMember, orphans: (live?.rules ?? []).filter((rule) => !taken.has(rule)) };
 }
 
-function keep(party: Party, kept: LiveRule, { settings }: Context): PlacedRule {
-  const { conditions, actions, transforms } = kept;
+function keep(party: Party, kept: LiveRule, { protocol }: ListenerParts, { settings }: Context): PlacedRule {
+  const { conditions, transforms } = kept;
+  const actions = restrictedActions(kept.actions, protocol, party);
   const tags = withDefaultTags(party.claims.get("tags") ?? {}, settings);
   return { party, kept, rule: { conditions, actions, transforms, owner: refOf(party.ingress), tags } };
 }
@@ -110,9 +113,9 @@ function withStrays(
 
 function pruned(placed: readonly PlacedRule[], parts: ListenerParts): PlacedRule[] {
   const redirects: Routing[] = [];
-  return placed.filter(({ rule, kept }) => {
+  return placed.filter(({ rule, kept, isAddedRedirect }) => {
     if (!kept && (redirectsToItself(rule, parts) || redirects.some((each) => isPrunedBy(each, rule)))) return false;
-    if (redirectOf(rule)) redirects.push(rule);
+    if (redirectOf(kept ?? rule) && !isAddedRedirect) redirects.push(rule);
     return true;
   });
 }
@@ -128,14 +131,14 @@ export function placeRules(parts: ListenerParts, context: Context): PlacedRule[]
     backends,
   );
   const placed = parties.flatMap((party): PlacedRule[] => {
-    if (!party.applicant) return (byMember.get(party.key) ?? []).map((rule) => keep(party, rule, context));
+    if (!party.applicant) return (byMember.get(party.key) ?? []).map((rule) => keep(party, rule, parts, context));
     const own = routes.get(party.key)?.listeners.get(port)?.rules ?? [];
     return own.map((each) => ({ party, ...each }));
   });
   const rules = pruned(placed, parts);
   // While any member's past is unknown, every rule that nobody accounts for may be its.
   const unknown = parties.find(({ claims }) => claims.has("inferred"));
-  const strays = unknown ? orphans.map((rule) => keep(unknown, rule, context)) : [];
+  const strays = unknown ? orphans.map((rule) => keep(unknown, rule, parts, context)) : [];
   const all = strays.length > 0 ? withStrays(rules, strays, parts, backends) : rules;
   const excess = all.slice(lastPriority).filter(({ party }) => party.applicant);
   if (excess.length === 0) return all;
@@ -173,7 +176,7 @@ export function warnOfUnreachable(
       const before = index < mostCompared ? placed.slice(0, index) : [];
       obstacles.set(
         route,
-        before.find((earlier) => shadows(earlier.rule, rule)),
+        before.find((earlier) => shadows(earlier.rule.conditions, rule.conditions)),
       );
     });
   }

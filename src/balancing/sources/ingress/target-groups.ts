@@ -1,5 +1,6 @@
 import { describeRef, keyOf } from "../../../kube/objects/ref.ts";
 import type { BindingNetworking } from "../../model/binding.ts";
+import type { LiveBalancer } from "../../model/live.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { bindingLabels, type StackId } from "../../model/stack-id.ts";
 import type { HealthCheck, IpAddressType, SecurityGroupRef, WantedTargetGroup } from "../../model/wanted.ts";
@@ -27,6 +28,9 @@ export interface Surroundings {
   readonly ipAddressType: IpAddressType;
   readonly nodeRuleSource: SecurityGroupRef | undefined;
   readonly redirectsHttp: boolean;
+  readonly live?: LiveBalancer;
+  /** Every rule is about to be made anew, on a load balancer of another scheme. */
+  readonly isReplacing?: boolean;
 }
 
 function healthCheckOf(annotations: IngressAnnotations, targets: Targets): HealthCheck {

@@ -4,17 +4,28 @@ import type { BalancingSettings } from "../../model/flags.ts";
 import type { StackId } from "../../model/stack-id.ts";
 import type { MemberRecord, Translation, TranslationInput } from "../../model/translation.ts";
 import { emptyStack } from "../../model/wanted.ts";
-import { type Context, Findings } from "../context.ts";
+import { type Context, contextOf } from "../context.ts";
 import type { ClusterView, IngressObject } from "../objects.ts";
 import { holdMisreadAttributes } from "../shared/held-attributes.ts";
-import { attempt, Trouble } from "../trouble.ts";
+import { attempt, ifSound, Trouble } from "../trouble.ts";
 import { type Assembly, assemble } from "./assemble.ts";
 import type { Claims } from "./claims.ts";
 import { Blame, Group, type Party } from "./group.ts";
-import { History } from "./history.ts";
+import { guardingOf } from "./guards.ts";
+import { History, keptKey } from "./history.ts";
 import { claimsOf } from "./member-claims.ts";
-import { type Applicant, applicantOf, forbiddenClassAnnotation, holds, stacksAskedFor } from "./membership.ts";
+import {
+  type Applicant,
+  annotationsOf,
+  applicantOf,
+  forbiddenClassAnnotation,
+  holds,
+  stacksAskedFor,
+} from "./membership.ts";
+import { restrictionsOf } from "./restrictions.ts";
 import { surveyIngress } from "./routes.ts";
+import { describeKept, restrictionsLeftBehind } from "./shared-access.ts";
+import { sideEffectsOf } from "./side-effects.ts";
 
 interface Roster {
   readonly members: IngressObject[];
@@ -54,30 +65,37 @@ function rosterOf(candidates: readonly IngressObject[], history: History, contex
   return roster;
 }
 
-function partiesOf({ members, sound, lingering }: Roster, history: History): Party[] {
+function partiesOf({ members, sound, lingering }: Roster, history: History, context: Context): Party[] {
   const knownClaims = (ingress: IngressObject): Claims | undefined =>
     sound.get(keyOf(ingress))?.claims ?? history.claimsOf(keyOf(ingress));
   const known = members.map(knownClaims).filter(isDefined);
-  const standIn = (ingress: IngressObject): Party => ({
-    key: keyOf(ingress),
-    ingress,
-    claims: history.standIn(ingress, known),
-  });
-  return [
-    ...members.map((ingress) => sound.get(keyOf(ingress)) ?? standIn(ingress)),
-    ...lingering.map(standIn).map((party) => ({ ...party, claims: party.claims.yieldingTo(known) })),
-  ];
+  const standIn = (ingress: IngressObject): Party => {
+    const claims = history.standIn(ingress, known);
+    const isLeaving = lingering.includes(ingress);
+    // The ranges of a member that is leaving may be meant for another scheme, and are not meant for its neighbours.
+    const keepsScheme = ifSound(() => annotationsOf({ ingress }).get("scheme")) === claims.get("scheme");
+    const sharesClients = !isLeaving || (keepsScheme && members.length + lingering.length === 1);
+    const restrictions = restrictionsOf(ingress, claims, sharesClients, context);
+    return { key: keyOf(ingress), ingress, claims: isLeaving ? claims.yieldingTo(known) : claims, restrictions };
+  };
+  return [...members.map((ingress) => sound.get(keyOf(ingress)) ?? standIn(ingress)), ...lingering.map(standIn)];
 }
 
-type Outcome = (Assembly & { readonly parties: readonly Party[] }) | Trouble | undefined;
+interface Settled extends Assembly {
+  readonly parties: readonly Party[];
+  readonly kept: Claims;
+}
+
+type Outcome = Settled | Trouble | undefined;
 
 function tryGroup(parties: readonly Party[], history: History, context: Context): Outcome | Blame {
-  const group = new Group(parties);
+  const kept = restrictionsLeftBehind(history, parties, context.settings);
+  const group = new Group(parties, kept);
   const faults = group.conflicts((party, statement) => history.seniority(party, statement));
   if (faults.size > 0) return new Blame(faults);
   try {
     const assembly = attempt(() => assemble(group, history.rules, context));
-    return assembly instanceof Trouble ? assembly : assembly && { ...assembly, parties };
+    return assembly instanceof Trouble ? assembly : assembly && { ...assembly, parties, kept };
   } catch (error) {
     if (error instanceof Blame) return error;
     throw error;
@@ -86,8 +104,10 @@ function tryGroup(parties: readonly Party[], history: History, context: Context)
 
 /** Tries the group until no further member turns out to be broken. Each round but the last finds at least one. */
 function settle(roster: Roster, history: History, isShrinking: boolean, context: Context): Outcome {
-  while (roster.sound.size > 0 || isShrinking) {
-    const outcome = tryGroup(partiesOf(roster, history), history, context);
+  for (;;) {
+    const parties = partiesOf(roster, history, context);
+    if (!isShrinking && parties.every(({ applicant, restrictions }) => !applicant && !restrictions)) return undefined;
+    const outcome = tryGroup(parties, history, context);
     if (!(outcome instanceof Blame)) return outcome;
     for (const ingress of roster.members) {
       const fault = outcome.faults.get(keyOf(ingress));
@@ -96,7 +116,24 @@ function settle(roster: Roster, history: History, isShrinking: boolean, context:
       roster.sound.delete(keyOf(ingress));
     }
   }
-  return undefined;
+}
+
+function recordsOf(settled: Settled, history: History, context: Context): [string, MemberRecord][] {
+  const { parties, kept, rules, routes, precedence } = settled;
+  const recordOf = ({ key, claims, applicant }: Party): MemberRecord => {
+    const behind = precedence.get(key);
+    const common = { claims: claims.toRecord(), behind: behind?.length ? behind : undefined };
+    if (!applicant)
+      return { ...context.records[key], ...common, rules: history.rules.get(key) ?? rules.get(key) ?? [] };
+    return {
+      ...common,
+      rules: rules.get(key) ?? [],
+      guards: guardingOf(applicant, context).inEffect,
+      skipsAuthentication: routes.get(key)?.skipsAuthentication || undefined,
+    };
+  };
+  const records = parties.map((party): [string, MemberRecord] => [party.key, recordOf(party)]);
+  return kept.isEmpty ? records : [...records, [keptKey, { claims: kept.toRecord(), rules: [] }]];
 }
 
 /** @param candidates every Ingress that asks for the stack or holds its finalizer; others are passed over */
@@ -107,12 +144,13 @@ export function translateIngresses(
   settings: BalancingSettings,
   input: TranslationInput,
 ): Translation {
-  const findings = new Findings();
-  const context: Context = { stack, view, settings, facts: input.facts, live: input.live, findings };
-  const history = new History(input.lastGood, context);
+  const context = contextOf(stack, view, settings, input);
+  const { findings } = context;
+  const history = new History(input, candidates, context);
   const roster = rosterOf(candidates, history, context);
   const { members } = roster;
-  const result = (parts: Pick<Translation, "wanted" | "lastGood">): Translation => ({
+  const result = (parts: Pick<Translation, "wanted" | "lastGood"> & Partial<Translation>): Translation => ({
+    sideEffects: [],
     ...parts,
     members,
     sound: new Set(parts.wanted ? roster.sound.keys() : []),
@@ -131,18 +169,21 @@ export function translateIngresses(
   const outcome = settle(
     roster,
     history,
-    former.some((key) => !present.has(key)),
+    former.some((key) => key !== keptKey && !present.has(key)),
     context,
   );
   if (outcome instanceof Trouble) for (const member of members) findings.warn(member, outcome);
   if (!outcome || outcome instanceof Trouble) return result(unchanged);
 
-  const recordOf = ({ key, claims, applicant }: Party): MemberRecord => ({
-    claims: claims.toRecord(),
-    rules: (applicant ? undefined : history.rules.get(key)) ?? outcome.rules.get(key) ?? [],
-  });
+  const { parties, kept } = outcome;
+  const records = recordsOf(outcome, history, context);
+  if (!kept.isEmpty) {
+    const { evidence, remedy } = describeKept(kept);
+    for (const member of members) findings.warn(member, new Trouble("ChangeHeld", evidence, remedy));
+  }
   return result({
     wanted: holdMisreadAttributes(outcome.wanted, members, context),
-    lastGood: Object.fromEntries(outcome.parties.map((party) => [party.key, recordOf(party)])),
+    lastGood: Object.fromEntries(records),
+    sideEffects: sideEffectsOf(parties, input, history, context),
   });
 }

@@ -1,8 +1,8 @@
 import { quote } from "../../../common/text.ts";
 import type { ServiceObject } from "../../model/objects.ts";
+import { everyIpv4, everyIpv6, isIpv6 } from "../../model/ranges.ts";
 import type { Tags } from "../../model/stack-id.ts";
 import type { Permission, WantedSecurityGroup } from "../../model/wanted.ts";
-import { everyIpv4, everyIpv6, isIpv6 } from "../annotations/addresses.ts";
 import { parsing } from "../annotations/reader.ts";
 import type { ServiceAnnotations } from "../annotations/service.ts";
 import { cidrs } from "../annotations/values.ts";
@@ -26,7 +26,7 @@ export interface Subject {
 }
 
 /** @param service the backend whose spec counts, which for a weighted listener may be another than the subject */
-export function sourceRangesOf({ annotations }: Subject, service: ServiceObject): string[] {
+export function sourceRangesOf({ annotations }: Pick<Subject, "annotations">, service: ServiceObject): string[] {
   const listed = service.spec.loadBalancerSourceRanges ?? [];
   if (listed.length === 0) return annotations.get("load-balancer-source-ranges") ?? [];
   return parsing("spec.loadBalancerSourceRanges", () => cidrs.parse(listed.join()));
@@ -84,9 +84,9 @@ export function securityGroupsOf(subject: Subject, { live }: Placement): Securit
 function allowsPathMtu({ service, annotations, context }: Subject): boolean {
   const name = "enable-icmp-for-path-mtu-discovery";
   if (!["on", "true"].includes(annotations.get(name))) return false;
-  const [live] = context.live.securityGroups;
-  if (annotations.raw(name) === "on" || !live || live.inbound.some(({ protocol }) => protocol.startsWith("icmp")))
-    return true;
+  const groups = context.live.securityGroups;
+  const isLive = groups.some(({ inbound }) => inbound.some(({ protocol }) => protocol.startsWith("icmp")));
+  if (annotations.raw(name) === "on" || groups.length === 0 || isLive) return true;
   const fault = `the load balancer has been running without it, since ${quote(annotations.raw(name) ?? "")} is not the exact spelling`;
   context.findings.warn(service, annotations.trouble(name, fault, "To let the messages in, write on.", "ChangeHeld"));
   return false;

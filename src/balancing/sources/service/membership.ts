@@ -2,8 +2,9 @@ import { quote } from "../../../common/text.ts";
 import { keyOf } from "../../../kube/objects/ref.ts";
 import { word } from "../../../settings/parsers.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
-import type { ServiceObject } from "../../model/objects.ts";
+import { confirmDeletionAnnotation, type ServiceObject } from "../../model/objects.ts";
 import { type StackId, stacksHolding } from "../../model/stack-id.ts";
+import { isSet } from "../annotations/own.ts";
 import { Annotations, ownLayer } from "../annotations/reader.ts";
 import { type ServiceAnnotations, serviceTable } from "../annotations/service.ts";
 import { misspellingOf } from "../annotations/survey.ts";
@@ -30,7 +31,7 @@ function refuseSlip(service: ServiceObject, annotations: ServiceAnnotations): vo
     throw new Trouble("UnknownAnnotation", evidence, `Did you mean ${key}? If not, remove it.`);
   }
   if (otherTypes.includes(type)) return;
-  const remedy = "Write external or nlb-ip. To give up the load balancer, remove the annotation.";
+  const remedy = `Write external or nlb-ip, or set ${confirmDeletionAnnotation}=true to give the load balancer up.`;
   throw annotations.trouble("type", `${quote(type)} is not one of the choices`, remedy);
 }
 
@@ -39,7 +40,7 @@ function isClaimedByAnnotations(service: ServiceObject): boolean {
   const type = balancerTypeOf(annotations);
   const isServed = stacksHolding("service", service).length > 0;
   if (type !== "external" && type !== "nlb-ip") {
-    if (isServed) refuseSlip(service, annotations);
+    if (isServed && !isSet(service, confirmDeletionAnnotation)) refuseSlip(service, annotations);
     return false;
   }
   const targetType = type === "external" ? annotations.get("nlb-target-type") : undefined;
@@ -64,6 +65,19 @@ export function claimOf(service: ServiceObject, settings: BalancingSettings): bo
   if (settings.gate("ServiceTypeLoadBalancerOnly") && type !== "LoadBalancer") return false;
   if (loadBalancerClass !== undefined) return loadBalancerClass === settings.flag("load-balancer-class");
   return attempt(() => isClaimedByAnnotations(service));
+}
+
+/**
+ * Why a Service that is no longer ours may have been given up by mistake.
+ * @param hasSameSpec only its annotations have changed since it was served. Leaving the type LoadBalancer is a request.
+ */
+export function slipOfServiceClass(service: ServiceObject, hasSameSpec: boolean): string | undefined {
+  const annotations = annotationsOf(service);
+  const { type, loadBalancerClass } = service.spec;
+  const isLost = loadBalancerClass === undefined && balancerTypeOf(annotations) === "";
+  return isLost && (type === "LoadBalancer" || hasSameSpec)
+    ? `The Service has lost ${annotations.label("type")}, which claimed it`
+    : undefined;
 }
 
 export function stacksOfService(service: ServiceObject, settings: BalancingSettings): StackId[] {

@@ -1,6 +1,6 @@
 import type { BindingNetworking, TargetGroupProtocol } from "../../model/binding.ts";
+import { everyIpv4, everyIpv6 } from "../../model/ranges.ts";
 import type { SecurityGroupRef } from "../../model/wanted.ts";
-import { everyIpv4, everyIpv6 } from "../annotations/addresses.ts";
 import { trafficPort } from "../annotations/values.ts";
 import type { SecurityGroupPlan } from "../shared/security-groups.ts";
 import type { Targets } from "../shared/target-group.ts";

@@ -6,14 +6,15 @@ import type { Translation, TranslationInput } from "../../model/translation.ts";
 import { type Attributes, emptyStack, type WantedStack } from "../../model/wanted.ts";
 import { type ServiceAnnotations, serviceTable } from "../annotations/service.ts";
 import { surveyKeys } from "../annotations/survey.ts";
-import { type Context, Findings } from "../context.ts";
+import { type Context, contextOf } from "../context.ts";
 import type { ClusterView } from "../objects.ts";
 import { fixedSettingTroubles } from "../shared/fixed-settings.ts";
+import { guardsOn, slipsOf } from "../shared/guards.ts";
 import { holdMisreadAttributes } from "../shared/held-attributes.ts";
 import { nameAfterObject } from "../shared/names.ts";
 import { permittedTags, withDefaultTags } from "../shared/tags.ts";
-import { attempt, Trouble } from "../trouble.ts";
-import { managedGroupOf, type Subject, securityGroupsOf } from "./access.ts";
+import { attempt, ifSound, Trouble } from "../trouble.ts";
+import { managedGroupOf, type Subject, securityGroupsOf, sourceRangesOf } from "./access.ts";
 import { routesOf } from "./listeners.ts";
 import { annotationsOf, claimOf } from "./membership.ts";
 import { nodeRulesOf } from "./networking.ts";
@@ -81,7 +82,17 @@ function stackOf(service: ServiceObject, context: Context): WantedStack {
   );
 }
 
-/** A Service has no neighbours to go on without it, so it keeps no record: when it is broken, nothing changes. */
+/** Undefined when the Service names none, or they cannot be read. */
+function allowedSourcesOf(service: ServiceObject): readonly string[] | undefined {
+  const annotations = annotationsOf(service);
+  const sources = ifSound(() => [
+    ...sourceRangesOf({ annotations }, service),
+    ...(annotations.get("security-group-prefix-lists") ?? []),
+  ]);
+  return sources?.length ? sources : undefined;
+}
+
+/** A Service has no neighbours to go on without it: when it is broken, only its clients can be narrowed. */
 export function translateService(
   stack: StackId,
   service: ServiceObject | undefined,
@@ -95,6 +106,7 @@ export function translateService(
     sound: new Set<string>(),
     consulted: [],
     lastGood: {},
+    sideEffects: [],
     problems: [],
   };
   if (!settings.gate("EnableServiceController")) return nothing;
@@ -102,14 +114,27 @@ export function translateService(
   if (!service || !claim) return { ...nothing, wanted: emptyStack(stack) };
   if (claim instanceof Trouble) {
     const isServed = stacksHolding("service", service).length > 0;
-    return { ...nothing, members: isServed ? [service] : [], problems: [claim.on(service)] };
+    return {
+      ...nothing,
+      members: isServed ? [service] : [],
+      problems: [claim.on(service)],
+      allowedSources: isServed ? allowedSourcesOf(service) : undefined,
+    };
   }
-  const findings = new Findings();
-  const outcome = attempt(() =>
-    stackOf(service, { stack, view, settings, facts: input.facts, live: input.live, findings }),
-  );
+  const context = contextOf(stack, view, settings, input);
+  const { findings } = context;
+  const outcome = attempt(() => stackOf(service, context));
   if (outcome instanceof Trouble) findings.warn(service, outcome);
+  const key = keyOf(service);
   const told = { ...nothing, members: [service], consulted: [...findings.consulted], problems: findings.problems };
-  if (outcome instanceof Trouble || input.refused.has(keyOf(service))) return told;
-  return { ...told, wanted: outcome, sound: new Set([keyOf(service)]) };
+  if (outcome instanceof Trouble || input.refused.has(key))
+    return { ...told, allowedSources: allowedSourcesOf(service) };
+  const guarding = { member: service, table: serviceTable, find: () => undefined, ...guardsOn(serviceTable, service) };
+  return {
+    ...told,
+    wanted: outcome,
+    sound: new Set([key]),
+    lastGood: { [key]: { claims: {}, rules: [], guards: guarding.inEffect } },
+    sideEffects: input.live.balancers.length > 0 ? slipsOf(guarding, input.lastGood[key]?.guards) : [],
+  };
 }

@@ -1,5 +1,5 @@
 // Keeps one member's refused wish from holding up its group.
-import { unique } from "../../../common/collections.ts";
+import { filterRecord, unique } from "../../../common/collections.ts";
 import { sameValue } from "../../../common/digest.ts";
 import { keyOf } from "../../../kube/objects/ref.ts";
 import type { Step } from "../../diff/step.ts";
@@ -23,11 +23,13 @@ export function recordsMidway(translation: Translation, lastGood: Records): Reco
     const [before, after] = [lastGood[keyOf(member)], translation.lastGood[keyOf(member)]];
     // What a served member has is unknown without its record, and a partial one would claim to know.
     if (!after || (!before && member.addresses.length > 0)) return [];
-    return [
-      [keyOf(member), { claims: before?.claims ?? {}, rules: unique([...(before?.rules ?? []), ...after.rules]) }],
-    ];
+    const rules = unique([...(before?.rules ?? []), ...after.rules]);
+    return [[keyOf(member), { ...(before ?? { ...after, claims: {} }), rules, behind: after.behind }]];
   });
-  return { ...lastGood, ...Object.fromEntries(midway) };
+  // What the group keeps may come from another stack, whose records will not be there for long.
+  const members = new Set(translation.members.map(keyOf));
+  const ofGroup = filterRecord(translation.lastGood, (key) => !members.has(key));
+  return { ...ofGroup, ...lastGood, ...Object.fromEntries(midway) };
 }
 
 /** Whether any of these rules could be the member's. A record that was only inferred does not tell. */

@@ -12,12 +12,13 @@ import type { WantedStack } from "../../model/wanted.ts";
 
 export type Inputs = Readonly<Record<string, Readonly<Record<string, string>>>>;
 
+export const specField = "its spec";
 const fieldDigestLength = 6;
 const shortName = (annotation: string): string => annotation.replace(/^[^/]*\.io\/(aws-load-balancer-)?/, "");
 
 export function inputsOf(objects: readonly SourceObject[]): Inputs {
   const fieldsOf = ({ spec, uid, annotations }: SourceObject): [string, unknown][] => [
-    ["its spec", spec],
+    [specField, spec],
     ["its identity", uid],
     ...Object.entries(annotations).map(([key, value]): [string, string] => [shortName(key), value]),
   ];

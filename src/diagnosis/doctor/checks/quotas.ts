@@ -1,6 +1,7 @@
-import { DescribeAccountLimitsCommand, DescribeLoadBalancersCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
+import { DescribeLoadBalancersCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { allPages } from "../../../aws/paging.ts";
 import { findSecurityGroups } from "../../../balancing/cloud/describe.ts";
+import { readQuotas } from "../../../balancing/cloud/facts.ts";
 import type { LiveBalancer } from "../../../balancing/model/live.ts";
 import { clusterTag } from "../../../balancing/model/stack-id.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
@@ -97,12 +98,7 @@ async function* checkRules(exam: Exam): Findings<"quotas"> {
 export async function* checkQuotas(exam: Exam): Findings<"quotas"> {
   const { aws } = (await exam.balancing()).scope;
   yield* apart(checkRules(exam));
-  const limits = new Map(
-    await allPages(
-      (Marker) => aws.reads.elb.send(new DescribeAccountLimitsCommand({ Marker })),
-      (page) => [page.Limits?.map(({ Name, Max }) => [Name, Number(Max)] as const), page.NextMarker],
-    ),
-  );
+  const limits = await readQuotas({ aws: aws.reads });
   for await (const usage of usages(exam)) {
     const [, quota, used] = usage;
     const limit = limits.get(quota);

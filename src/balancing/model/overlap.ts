@@ -1,4 +1,7 @@
-import type { Condition } from "../model/routing.ts";
+// Which requests two rules both match.
+import { sameValue } from "../../common/digest.ts";
+import { notWithin } from "./ranges.ts";
+import type { Condition } from "./routing.ts";
 
 /** Errs towards true: it compares only what stands before the first wildcard and after the last. */
 function patternsMeet(a: string, b: string): boolean {
@@ -35,4 +38,31 @@ export function mayOverlap(a: readonly Condition[], b: readonly Condition[]): bo
   const meetOn = (field: "host-header" | "path-pattern"): boolean =>
     patternsOf(a, field).some((one) => patternsOf(b, field).some((other) => patternsMeet(one, other)));
   return meetOn("host-header") && meetOn("path-pattern");
+}
+
+/** Recognises a wildcard at either end, which is how nearly all are used. */
+function patternCovers(wide: string, narrow: string): boolean {
+  if (wide.endsWith("*") && narrow.startsWith(wide.slice(0, -1))) return true;
+  return wide === narrow || (wide.startsWith("*") && narrow.endsWith(wide.slice(1)));
+}
+
+export const isHostOrPath = ({ field }: Condition): boolean => field === "host-header" || field === "path-pattern";
+
+/** Whether every request that meets `conditions` certainly meets `condition`. */
+export function isImplied(condition: Condition, conditions: readonly Condition[]): boolean {
+  if (condition.field === "source-ip") {
+    return conditions.some(
+      (other) => other.field === "source-ip" && notWithin(other.values, condition.values).length === 0,
+    );
+  }
+  if ((condition.field !== "host-header" && condition.field !== "path-pattern") || condition.regex)
+    return conditions.some((other) => sameValue(condition, other));
+  if (condition.field === "path-pattern" && condition.values.includes("/*")) return true;
+  const wide = patternsOf([condition], condition.field);
+  return patternsOf(conditions, condition.field).every((value) => wide.some((each) => patternCovers(each, value)));
+}
+
+/** True only if a rule with the conditions `earlier` certainly takes every request that meets `later`. */
+export function shadows(earlier: readonly Condition[], later: readonly Condition[]): boolean {
+  return earlier.every((condition) => isImplied(condition, later));
 }

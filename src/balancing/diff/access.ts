@@ -1,0 +1,165 @@
+// Compares who can reach each route, before and after.
+import { isDefined } from "../../common/collections.ts";
+import { canonicalJson } from "../../common/digest.ts";
+import { listInWords } from "../../common/text.ts";
+import type { AccessChange, AccessKind } from "../model/access.ts";
+import { isHostOrPath, isImplied } from "../model/overlap.ts";
+import { notWithin } from "../model/ranges.ts";
+import { authenticationOf, type Condition, forwards, matchKey } from "../model/routing.ts";
+import { describeConditions } from "./describe.ts";
+import { currentBalancers, desiredExposures, type ExposedRule, type Exposure, liveExposures } from "./exposure.ts";
+import type { Scene } from "./scene.ts";
+
+/** One way in which a route's requests reach a backend. */
+interface Path {
+  readonly listener: Exposure;
+  readonly rule: ExposedRule;
+  /** What the rule asks of a request, beside its host and path. */
+  readonly conditions: readonly Condition[];
+}
+
+/** Something that one path lets through and another does not, in words for when it is gained and when it is lost. */
+interface Opening {
+  readonly kind: AccessKind;
+  readonly gained: string;
+  readonly lost?: string;
+}
+
+const hostAndPath = ({ conditions }: ExposedRule): Condition[] => conditions.filter(isHostOrPath);
+const describeSources = (sources: readonly string[]): string => listInWords(sources, "and", 4) || "nowhere";
+
+function pathsTo(route: readonly Condition[], listeners: readonly Exposure[]): Path[] {
+  const paths: Path[] = [];
+  for (const listener of listeners) {
+    for (const rule of listener.rules) {
+      if (!rule.conditions.every((condition) => !isHostOrPath(condition) || isImplied(condition, route))) continue;
+      const conditions = rule.conditions.filter((condition) => !isHostOrPath(condition));
+      if (forwards(rule.actions)) paths.push({ listener, rule, conditions });
+      if (conditions.length === 0) break;
+    }
+  }
+  return paths;
+}
+
+function needsAuthentication({ actions }: ExposedRule): boolean {
+  const check = authenticationOf(actions);
+  return check !== undefined && !("onUnauthenticated" in check && check.onUnauthenticated === "allow");
+}
+
+function listenerOpenings(wide: Exposure, narrow: Exposure): (Opening | false)[] {
+  const sources = notWithin(wide.sources, narrow.sources);
+  const { port, tlsPolicy } = wide;
+  const rest = describeSources(narrow.sources);
+  return [
+    wide.scheme === "internet-facing" &&
+      narrow.scheme === "internal" && {
+        kind: "scheme",
+        gained: "becomes reachable from the internet",
+        lost: "is no longer reachable from the internet",
+      },
+    port !== narrow.port && {
+      kind: "port",
+      gained: `becomes reachable on port ${port}`,
+      lost: `is no longer served on port ${port}`,
+    },
+    sources.length > 0 && {
+      kind: "sources",
+      gained: `becomes reachable from ${describeSources(sources)}`,
+      lost: `is reachable only from ${rest}`,
+    },
+    !wide.isEncrypted && narrow.isEncrypted && { kind: "tls", gained: "is served without TLS", lost: "requires TLS" },
+    // Policies are not ranked, so any other may be weaker.
+    isDefined(tlsPolicy) &&
+      tlsPolicy !== (narrow.tlsPolicy ?? tlsPolicy) && {
+        kind: "tls-policy",
+        gained: `gets the TLS policy ${tlsPolicy}`,
+      },
+    isDefined(narrow.trustStore) &&
+      wide.trustStore !== narrow.trustStore && {
+        kind: "client-certificate",
+        gained: `no longer requires a client certificate from ${narrow.trustStore}`,
+        lost: `requires a client certificate from ${narrow.trustStore}`,
+      },
+    isDefined(narrow.webAcl) &&
+      wide.webAcl !== narrow.webAcl && {
+        kind: "web-acl",
+        gained: `loses the web ACL ${narrow.webAcl}`,
+        lost: `gets the web ACL ${narrow.webAcl}`,
+      },
+  ];
+}
+
+function openings(wide: Path, narrow: Path): Opening[] {
+  const dropped = describeConditions(narrow.conditions.filter((condition) => !isImplied(condition, wide.conditions)));
+  const all: (Opening | false)[] = [
+    ...listenerOpenings(wide.listener, narrow.listener),
+    needsAuthentication(narrow.rule) &&
+      !needsAuthentication(wide.rule) && {
+        kind: "authentication",
+        gained: "no longer requires authentication",
+        lost: "requires authentication",
+      },
+    dropped !== "" && {
+      kind: "conditions",
+      gained: `is no longer limited to requests ${dropped.replace(/^(?!from )/, "with ")}`,
+      lost: `is limited to requests ${dropped.replace(/^(?!from )/, "with ")}`,
+    },
+  ];
+  return all.filter((opening) => opening !== false);
+}
+
+/** What `path` lets through beyond the most similar of `others`. */
+function beyond(path: Path, others: readonly Path[]): { found: Opening[]; other?: Path } {
+  const { port, scheme, sources } = path.listener;
+  const onPort = others.filter(({ listener }) => listener.port === port);
+  const [nearest] = (onPort.length > 0 ? onPort : others)
+    .map((other) => ({ found: openings(path, other), other }))
+    .sort((a, b) => a.found.length - b.found.length);
+  const where = `on ${scheme} port ${port}`;
+  const gained = `becomes reachable from ${describeSources(sources)} ${where}`;
+  return nearest ?? { found: [{ kind: "route", gained, lost: `is no longer served ${where}` }] };
+}
+
+const signatureOf = (listeners: readonly Exposure[]): string =>
+  canonicalJson(
+    listeners.map(({ rules, ...listener }) => [
+      listener,
+      rules.map((rule) => [matchKey(rule.conditions), forwards(rule.actions), needsAuthentication(rule)]),
+    ]),
+  );
+
+export function compareAccess(before: readonly Exposure[], after: readonly Exposure[]): AccessChange[] {
+  if (signatureOf(before) === signatureOf(after)) return [];
+  const rulesBefore = before.flatMap(({ rules }) => rules);
+  const known = new Set(rulesBefore.flatMap((rule) => (forwards(rule.actions) ? matchKey(rule.conditions) : [])));
+  const routes = [...rulesBefore, ...after.flatMap(({ rules }) => rules)].map(hostAndPath);
+  const changes = new Map<string, AccessChange>();
+  for (const conditions of new Map(routes.map((route) => [matchKey(route), route])).values()) {
+    const route = describeConditions(conditions) || "any other request";
+    const note = (change: Omit<AccessChange, "route">): void =>
+      void changes.set(`${route} ${change.port} ${change.text}`, { route, ...change });
+    // Requests whose rule has gone fall to one that was there before, and are no doing of that rule's owner.
+    const ownerOf = (now: Path | undefined, then: Path | undefined): AccessChange["owner"] => {
+      const key = now && matchKey(now.rule.conditions);
+      return then && key && known.has(key) && key !== matchKey(then.rule.conditions) ? undefined : now?.rule.owner;
+    };
+    const [old, next] = [pathsTo(conditions, before), pathsTo(conditions, after)];
+    for (const path of next) {
+      const { found, other } = beyond(path, old);
+      const common = { widens: true, port: path.listener.port, owner: ownerOf(path, other) };
+      for (const { kind, gained } of found) note({ ...common, kind, text: gained });
+    }
+    for (const path of old) {
+      const { found, other } = beyond(path, next);
+      const common = { widens: false, port: path.listener.port, owner: ownerOf(other, path) };
+      for (const { kind, lost } of found) if (lost) note({ ...common, kind, text: lost });
+    }
+  }
+  return [...changes.values()];
+}
+
+/** From the stack as it is to the stack as it is desired. */
+export function accessChanges(scene: Scene): AccessChange[] {
+  const balancers = scene.wanted.balancers.length > 0 ? currentBalancers(scene) : scene.live.balancers;
+  return compareAccess(liveExposures(scene.live, balancers, scene.backendGroupId), desiredExposures(scene));
+}

@@ -1,0 +1,160 @@
+// The inbound rules of the stack's security group: clients are shut out first, and let in last.
+import { groupBy, sortedBy } from "../../common/collections.ts";
+import type { LiveSecurityGroup } from "../model/live.ts";
+import { intersection, isIpv6, mayShareClients, narrowedTo } from "../model/ranges.ts";
+import type { Permission } from "../model/wanted.ts";
+import { describePermission } from "./describe.ts";
+import { editSecurityGroup } from "./edits.ts";
+import { isAttachedTo, isCovered, lacking, managedGroup, samePorts } from "./managed-group.ts";
+import { pairBalancers } from "./pairing.ts";
+import type { Scene } from "./scene.ts";
+import { nameSecurityGroup } from "./security-groups.ts";
+import { type Step, step } from "./step.ts";
+
+function authorize(group: LiveSecurityGroup, permissions: readonly Permission[]): Step[] {
+  if (permissions.length === 0) return [];
+  return [
+    step({
+      action: "update",
+      resource: nameSecurityGroup(group),
+      differences: permissions.map((permission) => ({ field: "inbound", to: describePermission(permission) })),
+      write: { operation: "AuthorizeSecurityGroupIngress", input: { id: group.id, permissions } },
+      after: (live) => editSecurityGroup(live, group.id, ({ inbound }) => ({ inbound: [...inbound, ...permissions] })),
+    }),
+  ];
+}
+
+function deauthorize(group: LiveSecurityGroup, permissions: readonly Permission[]): Step[] {
+  if (permissions.length === 0) return [];
+  return [
+    step({
+      action: "update",
+      resource: nameSecurityGroup(group),
+      differences: permissions.map((permission) => ({ field: "inbound", from: describePermission(permission) })),
+      write: { operation: "RevokeSecurityGroupIngress", input: { id: group.id, permissions } },
+      after: (live) => editSecurityGroup(live, group.id, ({ inbound }) => ({ inbound: lacking(inbound, permissions) })),
+    }),
+  ];
+}
+
+/**
+ * Grants `coming`. Where the quota has no room for them beside the `leaving` ones, it first grants all but as many as
+ * leave. That fails, with nothing revoked, unless the result fits. The quota counts IPv4 and IPv6 apart.
+ */
+function grantWithinQuota(
+  group: LiveSecurityGroup,
+  coming: readonly Permission[],
+  leaving: readonly Permission[],
+): Step[] {
+  const isOfIpv6 = ({ source }: Permission): boolean => isIpv6(source);
+  // Those whose clients are new go last, since they have no traffic to lose.
+  const byNeed = sortedBy(coming, (permission) => (isCovered(permission, group.inbound) ? "0" : "1"));
+  const last = [...groupBy(byNeed, isOfIpv6)].flatMap(([family, permissions]) => {
+    const room = leaving.filter((permission) => isOfIpv6(permission) === family).length;
+    return permissions.slice(Math.max(0, permissions.length - room));
+  });
+  const inTurn = [
+    ...authorize(group, lacking(coming, last)),
+    ...deauthorize(group, leaving),
+    ...authorize(group, last),
+  ];
+  const ifRefused = last.length > 0 ? ({ because: "quota", steps: inTurn } as const) : undefined;
+  return authorize(group, coming).map((whole) => ({ ...whole, ifRefused }));
+}
+
+/** Those that may be the only way in for clients that are to stay, since what replaces them is not granted yet. */
+function stillNeeded(leaving: readonly Permission[], ungranted: readonly Permission[]): Permission[] {
+  return leaving.filter((old) =>
+    ungranted.some((next) => samePorts(old, next) && mayShareClients(old.source, next.source)),
+  );
+}
+
+/** Shuts out the clients that `desired` lacks, and lets in no new one. A port that goes waits for those that come. */
+function narrowInbound(group: LiveSecurityGroup, desired: readonly Permission[]): Step[] {
+  const [coming, unwanted] = [lacking(desired, group.inbound), lacking(group.inbound, desired)];
+  const covered = coming.filter((permission) => isCovered(permission, group.inbound));
+  const gainsPort = coming.some((next) => !group.inbound.some((old) => samePorts(old, next)));
+  const shut = unwanted.filter((old) => !gainsPort || desired.some((next) => samePorts(old, next)));
+  const leaving = lacking(shut, stillNeeded(shut, lacking(coming, covered)));
+  if (leaving.length === 0) return [];
+  const [grant] = grantWithinQuota(group, covered, leaving);
+  const revoked = deauthorize(group, leaving);
+  return (grant ? [{ ...grant, next: revoked }] : revoked).map((one) => ({ ...one, role: "side" }));
+}
+
+/** `inbound` less the clients that `allowed` lacks on the same ports. */
+function within(inbound: readonly Permission[], allowed: readonly Permission[]): Permission[] {
+  return inbound.flatMap((old) => {
+    const sources = allowed.flatMap((next) => (samePorts(old, next) ? next.source : []));
+    return sources.length > 0 ? intersection([old.source], sources).map((source) => ({ ...old, source })) : [old];
+  });
+}
+
+/**
+ * A load balancer that is being replaced keeps its clients, until an edit shuts some of them out of its successor.
+ * That shows only while the successor's group still has them, so this comes first.
+ */
+export function narrowReplacedGroups(scene: Scene): Step[] {
+  const pairs = pairBalancers(scene);
+  const desired = scene.wanted.securityGroup?.inbound ?? [];
+  const own = managedGroup(scene);
+  const serving = scene.live.securityGroups.filter((group) =>
+    pairs.some(({ live, predecessors }) => predecessors.length > 0 && isAttachedTo([live], group)),
+  );
+  const shutOut = serving.flatMap(({ inbound }) => inbound).filter((permission) => !isCovered(permission, desired));
+  const replaced = pairs.flatMap(({ predecessors }) => predecessors);
+  return scene.live.securityGroups
+    .filter((group) => group !== own && isAttachedTo(replaced, group))
+    .flatMap((group) => {
+      const affected = stillNeeded(group.inbound, shutOut);
+      return narrowInbound(group, [...lacking(group.inbound, affected), ...within(affected, desired)]);
+    });
+}
+
+/** Leaves each port the clients that it has and that are `allowed`. */
+export function narrowTo(group: LiveSecurityGroup, allowed: readonly string[]): Step[] {
+  const byPort = groupBy(group.inbound, ({ protocol, fromPort, toPort }) => `${protocol} ${fromPort} ${toPort}`);
+  const desired = [...byPort.values()].flatMap((alike) => {
+    const sources = narrowedTo(
+      alike.map(({ source }) => source),
+      allowed,
+    );
+    return alike.slice(0, 1).flatMap((permission) => sources.map((source) => ({ ...permission, source })));
+  });
+  return narrowInbound(group, desired);
+}
+
+export function narrowOwnGroup(scene: Scene): Step[] {
+  const group = managedGroup(scene);
+  return group ? narrowInbound(group, scene.wanted.securityGroup?.inbound ?? []) : [];
+}
+
+function grantThose(scene: Scene, isDue: (permission: Permission, group: LiveSecurityGroup) => boolean): Step[] {
+  const group = managedGroup(scene);
+  const desired = scene.wanted.securityGroup?.inbound ?? [];
+  if (!group) return [];
+  const coming = lacking(desired, group.inbound);
+  const due = coming.filter((permission) => isDue(permission, group));
+  const unwanted = lacking(group.inbound, desired);
+  const role = due.every((permission) => isCovered(permission, group.inbound)) ? "side" : undefined;
+  const leaving = lacking(unwanted, stillNeeded(unwanted, lacking(coming, due)));
+  return grantWithinQuota(group, due, leaving).map((one) => ({ ...one, role }));
+}
+
+/** A group must admit traffic before it is attached. One in use opens a port only once the port's rules are there. */
+export const grantBeforeAttaching = (scene: Scene): Step[] =>
+  grantThose(scene, (_permission, group) => !isAttachedTo(scene.live.balancers, group));
+
+/** A redirect may be about to lead there. A port that is open already gains sources only once its guards are in place. */
+export const grantNewPorts = (scene: Scene): Step[] =>
+  grantThose(scene, ({ fromPort: port }, { inbound }) => !inbound.some(({ fromPort }) => fromPort === port));
+
+export const grant = (scene: Scene): Step[] => grantThose(scene, () => true);
+
+export function revoke(scene: Scene): Step[] {
+  const group = managedGroup(scene);
+  const desired = scene.wanted.securityGroup?.inbound ?? [];
+  if (!group) return [];
+  const unwanted = lacking(group.inbound, desired);
+  return deauthorize(group, lacking(unwanted, stillNeeded(unwanted, lacking(desired, group.inbound))));
+}

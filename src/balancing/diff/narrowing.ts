@@ -1,0 +1,138 @@
+// Narrows the access to routes that cannot take their desired form: on a load balancer that is being replaced, or
+// behind a write that has failed or must wait. Each keeps its backend.
+import type { LiveBalancer, LiveListener, LiveRule } from "../model/live.ts";
+import { isHostOrPath, mayOverlap, shadows } from "../model/overlap.ts";
+import { type Action, authenticationOf, type Condition, forwards, matchKey } from "../model/routing.ts";
+import type { WantedBalancer, WantedListener, WantedRule } from "../model/wanted.ts";
+import { sameActions } from "./actions.ts";
+import { setWebAcl } from "./add-ons.ts";
+import { describeActions, describeConditions, differencesOf, nameListener } from "./describe.ts";
+import { editListener, editRule } from "./edits.ts";
+import { trustStoreOf } from "./exposure.ts";
+import { pairBalancers } from "./pairing.ts";
+import { deleteAll, nameRule } from "./rules.ts";
+import { isActive, type Scene } from "./scene.ts";
+import { type Step, step } from "./step.ts";
+
+function narrowedActions(
+  { listeners }: LiveBalancer,
+  { protocol }: LiveListener,
+  live: readonly Action[],
+  desired: readonly Action[],
+): readonly Action[] {
+  const [check, last] = [authenticationOf(desired), desired.at(-1)];
+  if (!forwards(live) || !last) return live;
+  // AWS never returns a client secret, so a rule that is kept as it is cannot lend one.
+  if (check && (protocol !== "HTTPS" || (check.type === "authenticate-oidc" && !check.clientSecret))) return live;
+  if (last.type === "forward") return check ? [check, ...live.slice(-1)] : live;
+  const leadsNowhere =
+    last.type === "redirect" &&
+    last.host === undefined &&
+    /^\d+$/.test(last.port ?? "") &&
+    !listeners.some(({ port }) => String(port) === last.port);
+  return leadsNowhere ? live : desired;
+}
+
+/** The desired rules for the same requests, or else the one for those of them that meet further conditions. */
+function counterpartsOf(rule: LiveRule, { rules }: WantedListener): WantedRule[] {
+  const same = rules.filter(({ conditions }) => matchKey(conditions) === matchKey(rule.conditions));
+  if (same.length > 0) return same;
+  const hostAndPath = matchKey(rule.conditions.filter(isHostOrPath));
+  const stricter = rules.filter(
+    ({ conditions, actions }) =>
+      forwards(actions) &&
+      shadows(rule.conditions, conditions) &&
+      matchKey(conditions.filter(isHostOrPath)) === hostAndPath,
+  );
+  return stricter.length === 1 ? stricter : [];
+}
+
+function narrowRule(balancer: LiveBalancer, listener: LiveListener, rule: LiveRule, desired: WantedRule): Step[] {
+  const actions = narrowedActions(balancer, listener, rule.actions, desired.actions);
+  const conditions = matchKey(desired.conditions) === matchKey(rule.conditions) ? undefined : desired.conditions;
+  if (!forwards(rule.actions) || (!conditions && sameActions(actions, rule.actions))) return [];
+  return [
+    step({
+      action: "update",
+      resource: nameRule(listener, rule),
+      differences: differencesOf(
+        { actions: describeActions(rule.actions), conditions: describeConditions(rule.conditions) },
+        { actions: describeActions(actions), conditions: conditions && describeConditions(conditions) },
+      ),
+      owner: desired.owner,
+      write: { operation: "ModifyRule", input: { arn: rule.arn, actions, conditions } },
+      after: (live) =>
+        editRule(live, listener.arn, rule.arn, () => ({ actions, conditions: conditions ?? rule.conditions })),
+    }),
+  ];
+}
+
+function narrowListener(balancer: LiveBalancer, listener: LiveListener, desired: WantedListener): Step[] {
+  const defaultActions = narrowedActions(balancer, listener, listener.defaultActions, desired.defaultActions);
+  const [before, after] = [listener, desired].map(({ mutualAuthentication }) => trustStoreOf(mutualAuthentication));
+  const verifies = listener.protocol === "HTTPS" && after !== undefined && after !== before;
+  if (!verifies && sameActions(defaultActions, listener.defaultActions)) return [];
+  const { arn, port, protocol, sslPolicy, defaultCertificate } = listener;
+  const { mutualAuthentication } = verifies ? desired : listener;
+  const spec = { port, protocol, sslPolicy, defaultCertificate, defaultActions, mutualAuthentication };
+  return [
+    step({
+      action: "update",
+      resource: nameListener(listener),
+      differences: differencesOf(
+        { actions: describeActions(listener.defaultActions), "trust store": before },
+        { actions: describeActions(defaultActions), "trust store": verifies ? after : undefined },
+      ),
+      write: { operation: "ModifyListener", input: { ...spec, arn } },
+      after: (live) => editListener(live, arn, () => spec),
+    }),
+  ];
+}
+
+/** Whether the desired load balancer serves some of these requests in a way that this one cannot yet. */
+function hasMoved(requests: readonly Condition[], { listeners }: LiveBalancer, desired: WantedBalancer): boolean {
+  return desired.listeners.some(({ port, rules, defaultActions }) => {
+    const live = listeners.find((one) => one.port === port);
+    const present = new Set(live?.rules.map(({ conditions }) => matchKey(conditions)));
+    return (
+      (forwards(defaultActions) && !forwards(live?.defaultActions ?? [])) ||
+      rules.some(({ conditions }) => !present.has(matchKey(conditions)) && mayOverlap(conditions, requests))
+    );
+  });
+}
+
+function narrowBalancer(scene: Scene, balancer: LiveBalancer, desired: WantedBalancer, isReplaced: boolean): Step[] {
+  const ofListeners = balancer.listeners.flatMap((listener) => {
+    const wanted = desired.listeners.find(({ port }) => port === listener.port);
+    const steps: Step[] = [];
+    if (
+      wanted &&
+      (forwards(wanted.defaultActions) || !forwards(listener.defaultActions) || !hasMoved([], balancer, desired))
+    )
+      steps.push(...narrowListener(balancer, listener, wanted));
+    const gone = listener.rules.filter((rule) => {
+      const options = (wanted ? counterpartsOf(rule, wanted) : []).map((one) =>
+        narrowRule(balancer, listener, rule, one),
+      );
+      // Of desired rules that match alike, any may be the one that this rule stands for.
+      if (options.every(({ length }) => length > 0)) steps.push(...(options[0] ?? []));
+      if (options.length > 0 || !forwards(rule.actions) || hasMoved(rule.conditions, balancer, desired)) return false;
+      // On the current load balancer it may be waiting for the rule that takes its requests.
+      return isReplaced || wanted?.rules.every(({ conditions }) => !mayOverlap(conditions, rule.conditions));
+    });
+    return [...steps, ...deleteAll(listener, gone)];
+  });
+  const attach = desired.webAcl === "none" ? [] : setWebAcl(desired, balancer);
+  return [...ofListeners, ...(attach.length > 0 && isActive(scene, balancer) ? attach : [])];
+}
+
+export function narrowRoutes(scene: Scene): Step[] {
+  return pairBalancers(scene)
+    .flatMap(({ wanted, live, predecessors }) => [
+      ...(live ? narrowBalancer(scene, live, wanted, false) : []),
+      ...predecessors.flatMap((old) =>
+        narrowBalancer(scene, old, wanted, true).map((one) => ({ ...one, resource: `${one.resource} of ${old.name}` })),
+      ),
+    ])
+    .map((one) => ({ ...one, role: "side" }));
+}

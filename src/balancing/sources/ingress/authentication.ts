@@ -1,0 +1,57 @@
+// Only HTTPS listeners can authenticate, and no rule is made that skips authentication.
+import { keyOf } from "../../../kube/objects/ref.ts";
+import type { LiveBalancer } from "../../model/live.ts";
+import { type Action, authenticationOf, type Condition, forwards, matchKey } from "../../model/routing.ts";
+import type { Context } from "../context.ts";
+import { ingressPrefix } from "../objects.ts";
+import { Trouble } from "../trouble.ts";
+import { sslRedirectTo } from "./actions.ts";
+import { listenPortsOf } from "./member-claims.ts";
+import type { Applicant } from "./membership.ts";
+
+/** What a listener does with a route now. Undefined conditions stand for its default actions. */
+function liveActions(
+  balancer: LiveBalancer | undefined,
+  port: number,
+  conditions: readonly Condition[] | undefined,
+): readonly Action[] | undefined {
+  const listener = balancer?.listeners.find((one) => one.port === port);
+  if (!conditions) return listener?.defaultActions;
+  return listener?.rules.find((rule) => matchKey(rule.conditions) === matchKey(conditions))?.actions;
+}
+
+/** The port to which plain HTTP is redirected, among those of a member. */
+export function securePortOf(ports: readonly (readonly [number, string | undefined])[]): number | undefined {
+  const secure = ports.flatMap(([port, protocol]) => (protocol === "HTTPS" ? port : []));
+  return secure.includes(443) ? 443 : secure[0];
+}
+
+/**
+ * What an HTTP port does with a route that needs authentication. Undefined keeps a rule that already skips it, which
+ * has clients that only the user can judge.
+ * @throws Trouble when there is no HTTPS port to redirect to
+ */
+export function insteadOfForwarding(
+  { ingress, annotations }: Applicant,
+  route: { readonly port: number; readonly conditions: readonly Condition[] | undefined },
+  balancer: LiveBalancer | undefined,
+  { records, findings }: Context,
+): Action | undefined {
+  const securePort = securePortOf([...listenPortsOf(annotations)]);
+  const record = records[keyOf(ingress)];
+  const [plain, secure] = [route.port, securePort].map((port) => liveActions(balancer, port ?? 0, route.conditions));
+  const wasFound = record?.guards === undefined ? ingress.addresses.length > 0 : record.skipsAuthentication;
+  const isLive = plain && forwards(plain) && (securePort === undefined || authenticationOf(secure ?? []));
+  const remedy =
+    securePort === undefined
+      ? `Put HTTPS in ${ingressPrefix}listen-ports, or remove the authentication.`
+      : `Set ${ingressPrefix}ssl-redirect to ${securePort}, or drop HTTP from listen-ports.`;
+  if (wasFound && isLive) {
+    const evidence = `HTTP port ${route.port} serves this Ingress without its authentication, which only HTTPS listeners can check.`;
+    findings.warn(ingress, new Trouble("AuthenticationSkipped", evidence, remedy));
+    return undefined;
+  }
+  if (securePort !== undefined) return sslRedirectTo(securePort);
+  const evidence = "Only HTTPS listeners can check authentication, and the Ingress has none, so it is not applied.";
+  throw new Trouble("InvalidAnnotation", evidence, remedy);
+}

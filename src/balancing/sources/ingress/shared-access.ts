@@ -1,0 +1,167 @@
+// The settings through which one member of a group decides who can reach the others.
+
+import { unique } from "../../../common/collections.ts";
+import { canonicalJson, sameValue } from "../../../common/digest.ts";
+import { listInWords } from "../../../common/text.ts";
+import { keyOf } from "../../../kube/objects/ref.ts";
+import type { AccessChange, AccessKind } from "../../model/access.ts";
+import type { BalancingSettings } from "../../model/flags.ts";
+import { everyIpv4 } from "../../model/ranges.ts";
+import type { SideEffect } from "../../model/translation.ts";
+import { ingressPrefix } from "../objects.ts";
+import { type Claim, Claims, type SettingName } from "./claims.ts";
+import type { Party } from "./group.ts";
+import type { History } from "./history.ts";
+
+interface Topic {
+  readonly kinds: readonly AccessKind[];
+  /** Any of these stands in for the others. */
+  readonly names: readonly SettingName[];
+  /** It restricts nothing, so it is not kept for a member that has gone. */
+  readonly onlyWidens?: boolean;
+}
+
+const topics: readonly Topic[] = [
+  { kinds: ["scheme"], names: ["scheme"] },
+  { kinds: ["sources"], names: ["inbound-cidrs", "security-group-prefix-lists", "security-groups"] },
+  { kinds: ["client-certificate"], names: ["mutual-authentication"] },
+  { kinds: ["web-acl"], names: ["wafv2-acl-arn", "wafv2-acl-name"] },
+  { kinds: ["tls", "port", "route"], names: ["ssl-redirect"] },
+  { kinds: ["tls-policy"], names: ["ssl-policy"] },
+  { kinds: ["sources"], names: ["frontend-nlb-security-groups"] },
+  {
+    kinds: ["scheme", "sources", "port"],
+    names: ["enable-frontend-nlb", "frontend-nlb-scheme", "frontend-nlb-listener-port-mapping"],
+    onlyWidens: true,
+  },
+];
+
+/** Those that a route must have been given by its own Ingress before it may lose them elsewhere. */
+const ownTopics = topics.slice(0, 4);
+
+const topicOf = (name: SettingName): Topic | undefined => topics.find(({ names }) => names.includes(name));
+const describeNames = (claims: readonly Claim[]): string => listInWords(unique(claims.map(({ name }) => name)));
+const isOf = ({ owner }: AccessChange, { key }: Pick<Party, "key">): boolean =>
+  owner !== undefined && keyOf(owner) === key;
+
+const sets = (claims: Claims | undefined, { names }: Topic, port?: number): boolean =>
+  names.some((name) => claims?.has(name) || claims?.has(name, port));
+
+function isDefault({ value }: Claim, { flag }: BalancingSettings): boolean {
+  const defaults = [flag("default-load-balancer-scheme"), flag("default-ssl-policy"), "none", { mode: "off" }];
+  return defaults.some((one) => sameValue(one, value)) || (Array.isArray(value) && value.includes(everyIpv4));
+}
+
+/**
+ * The restrictions that members had set and took with them, by leaving the group or a port. They stand until a member
+ * sets another value.
+ */
+export function restrictionsLeftBehind(
+  history: History,
+  parties: readonly Party[],
+  settings: BalancingSettings,
+): Claims {
+  const present = new Map(parties.map(({ key, claims }) => [key, claims]));
+  const ports = unique(parties.flatMap((party) => (history.hasClients(party) ? party.claims.ports() : [])));
+  const isOpenAgain = (topic: Topic, port: number | undefined): boolean =>
+    (port === undefined ? ports : ports.filter((one) => one === port)).some(
+      (one) => !parties.some(({ claims }) => sets(claims, topic, one)),
+    );
+  const kept = new Claims();
+  for (const [key, claims] of history.allClaims()) {
+    const now = present.get(key);
+    const left = [...claims].filter(({ name, port }) => {
+      const topic = topicOf(name);
+      const staysThere = now !== undefined && (port === undefined || now.has("listen-ports", port));
+      return topic && !topic.onlyWidens && !staysThere && !claims.has("inferred") && isOpenAgain(topic, port);
+    });
+    for (const claim of left) if (!isDefault(claim, settings)) kept.add(claim);
+    // The nodes admit the user's own groups only for as long as this is set.
+    const manages = "manage-backend-security-group-rules";
+    if (left.some(({ name }) => name === "security-groups")) kept.set(manages, claims.get(manages));
+  }
+  return kept;
+}
+
+export function describeKept(kept: Claims): { evidence: string; remedy: string } {
+  const claims = [...kept].filter(({ name }) => topicOf(name));
+  const values = new Set(claims.map(({ name, value }) => `${name} as ${canonicalJson(value)}`));
+  return {
+    evidence: `The load balancer keeps ${listInWords([...values])}, which no member of its group sets.`,
+    remedy: `Set ${ingressPrefix}${describeNames(claims)} on a member, to that value or to the one that you want.`,
+  };
+}
+
+function kindsOf(claims: readonly Claim[]): Set<AccessKind> {
+  return new Set(claims.flatMap(({ name }) => topicOf(name)?.kinds ?? []));
+}
+
+/** The claims on access in `claims` that none of `others` makes too. */
+function differing(claims: Claims | undefined, others: readonly (Claims | undefined)[]): Claim[] {
+  return [...(claims ?? [])].filter(
+    (claim) => topicOf(claim.name) && !others.some((other) => other?.agreesWith(claim)),
+  );
+}
+
+/** A member that joins may narrow its neighbours' access. It never widens it, and never changes their scheme. */
+export function effectsOfJoining(party: Party, served: readonly Party[], mayWiden: boolean): SideEffect[] {
+  const claims = differing(
+    party.claims,
+    served.map((other) => other.claims),
+  );
+  const kinds = kindsOf(claims);
+  // No policy is known to be weaker than another.
+  kinds.delete("tls-policy");
+  const concerns = (change: AccessChange): boolean =>
+    kinds.has(change.kind) && !change.isMove && served.some((other) => isOf(change, other));
+  const common = {
+    member: party.ingress,
+    reason: `Ingress ${party.key} joins the group with ${describeNames(claims)}`,
+  };
+  const conflict: SideEffect = {
+    ...common,
+    code: "GroupConflict",
+    causes: (change) => concerns(change) && (change.widens || change.kind === "scheme"),
+    remedy: "Set that value on a member that is already served, remove it from this one, or use another group.",
+  };
+  const narrowing: SideEffect = {
+    ...common,
+    code: "AccessNarrowed",
+    causes: (change) => concerns(change) && !change.widens,
+    remedy: "If that is not meant for this Ingress, move one of the two to another group.",
+  };
+  return mayWiden ? [narrowing] : [conflict, narrowing];
+}
+
+/** A route that gains a port or moves to another group must not lose what its neighbours had set for it. */
+export function effectsOfMoving(party: Party, before: Claims | undefined): SideEffect[] {
+  return ownTopics.map((topic) => ({
+    member: party.ingress,
+    code: "ChangeHeld",
+    causes(change) {
+      const { widens, kind, port, isMove } = change;
+      const isElsewhere = isMove || (before !== undefined && !before.has("listen-ports", port));
+      const wasOwn = before?.ports().some((one) => sets(before, topic, one) && !sets(party.claims, topic, one));
+      const isAsked = sets(party.claims, topic, port) || (wasOwn && topic.kinds[0] !== "client-certificate");
+      return widens && topic.kinds.includes(kind) && isOf(change, party) && isElsewhere && !isAsked;
+    },
+    reason: "it moves to a listener without that restriction",
+    remedy: `Set ${ingressPrefix}${topic.names[0]} on this Ingress, to the value that you want there.`,
+  }));
+}
+
+/** The rules of a member that is leaving keep the access that they had, so a neighbour's widening waits for them. */
+export function effectsOnLingering(
+  party: Party,
+  before: Claims | undefined,
+  lingering: readonly Party[],
+): SideEffect[] {
+  const kinds = kindsOf([...differing(party.claims, [before]), ...differing(before, [party.claims])]);
+  return lingering.map((other) => ({
+    member: party.ingress,
+    code: "ChangeHeld",
+    causes: (change) => change.widens && kinds.has(change.kind) && isOf(change, other),
+    reason: `Ingress ${other.key} is leaving the group, and is still served here`,
+    remedy: "The change is applied once that Ingress has left. Its Events say when.",
+  }));
+}

@@ -1,0 +1,131 @@
+// Holds each change of access that no edit asked for.
+import type { Problem } from "../../../changes/problem.ts";
+import { unique } from "../../../common/collections.ts";
+import { keyOf } from "../../../kube/objects/ref.ts";
+import { accessChanges, compareAccess } from "../../diff/access.ts";
+import { desiredExposures, type ExposedRule, type Exposure, liveExposures } from "../../diff/exposure.ts";
+import { isAttachedTo } from "../../diff/managed-group.ts";
+import { pairBalancers } from "../../diff/pairing.ts";
+import type { Scene } from "../../diff/scene.ts";
+import type { AccessChange } from "../../model/access.ts";
+import type { LiveStack } from "../../model/live.ts";
+import type { Member } from "../../model/objects.ts";
+import { groupsForwardedTo, ruleKey } from "../../model/routing.ts";
+import type { MemberRecords, SideEffect, Translation } from "../../model/translation.ts";
+import { refOf } from "../../sources/trouble.ts";
+
+/** A member that another stack still serves. */
+export interface Move {
+  readonly member: Member;
+  readonly live: LiveStack;
+  readonly records: MemberRecords;
+}
+
+export interface AccessReview {
+  readonly changes: readonly AccessChange[];
+  /** The members, by `namespace/name`, that must stay as they were last applied. */
+  readonly held: readonly string[];
+  readonly problems: readonly Problem[];
+  /** The moving members and replaced load balancers whose old routes admit too much, and cannot be narrowed. */
+  readonly endedOverlaps: readonly string[];
+}
+
+const isOwnedBy = (member: Member, { owner }: Pick<AccessChange, "owner">): boolean =>
+  owner !== undefined && keyOf(owner) === keyOf(member);
+
+function only(listeners: readonly Exposure[], isOwn: (rule: ExposedRule, port: number) => boolean): Exposure[] {
+  return listeners.map((listener) => ({
+    ...listener,
+    rules: listener.rules.filter((one) => isOwn(one, listener.port)),
+  }));
+}
+
+function changesOfMove(scene: Scene, { member, live, records }: Move): AccessChange[] {
+  const rules = records[keyOf(member)]?.rules;
+  const groups = live.targetGroups.flatMap(({ arn, resourceId }) =>
+    resourceId.startsWith(`${keyOf(member)}-`) ? arn : [],
+  );
+  const wasOwn = (rule: ExposedRule, port: number): boolean =>
+    rules && rule.conditions.length > 0
+      ? rules.includes(ruleKey(port, rule))
+      : groupsForwardedTo(rule.actions).some((arn) => groups.includes(arn));
+  const before = only(liveExposures(live, live.balancers, scene.backendGroupId), wasOwn);
+  const after = only(desiredExposures(scene), (rule) => isOwnedBy(member, rule));
+  return compareAccess(before, after).map((change) => ({ ...change, owner: refOf(member), isMove: true }));
+}
+
+/** The new group's settings do not cut the old route's clients off. What the member itself narrows does. */
+function narrowsByMoving(changes: readonly AccessChange[], { lastGood }: Translation, member: Member): boolean {
+  const setsRanges = Object.keys(lastGood[keyOf(member)]?.claims ?? {}).some((name) =>
+    name.startsWith("inbound-cidrs"),
+  );
+  const keepsScheme = !changes.some(({ kind }) => kind === "scheme");
+  return changes.some(
+    ({ widens, kind }) => !widens && kind !== "web-acl" && (kind !== "sources" || (setsRanges && keepsScheme)),
+  );
+}
+
+/** Only rules in a group that Ballast manages can be narrowed on a load balancer that is being replaced. */
+function unnarrowable(scene: Scene, changes: readonly AccessChange[]): string[] {
+  if (!changes.some(({ widens, kind }) => !widens && kind === "sources")) return [];
+  const isManaged = (old: LiveStack["balancers"][number]): boolean =>
+    scene.wanted.securityGroup !== undefined && scene.live.securityGroups.some((group) => isAttachedTo([old], group));
+  return pairBalancers(scene).flatMap(({ live, predecessors }) =>
+    predecessors.flatMap((old) => (live && !isManaged(old) ? old.arn : [])),
+  );
+}
+
+function problemsOf({ member, code, reason, remedy }: SideEffect, caused: readonly AccessChange[]): Problem[] {
+  const problemOf = (subject: AccessChange["owner"], change: AccessChange | undefined, lead: string): Problem[] =>
+    subject && change
+      ? [
+          {
+            code,
+            subject: refOf(subject),
+            remedy,
+            evidence: `${lead} the route for ${change.route} ${change.text}, because ${reason}.`,
+          },
+        ]
+      : [];
+  if (code !== "AccessNarrowed") {
+    const worst = caused.find(({ widens, kind }) => widens && kind !== "port") ?? caused[0];
+    return problemOf(member, worst, `This ${member.kind}'s changes are held. With them,`);
+  }
+  const byOwner = new Map(caused.map((change) => [change.owner && keyOf(change.owner), change]));
+  return [...byOwner.values()].flatMap((change) => problemOf(change.owner, change, "From now on"));
+}
+
+/** @param isProvisioning whether no request has been taken yet, so that no client can be shut out */
+export function reviewAccess(
+  scene: Scene,
+  translation: Translation,
+  moves: readonly Move[],
+  isProvisioning: () => boolean,
+): AccessReview {
+  const here = accessChanges(scene);
+  const moving = moves
+    .filter(({ member }) => translation.sound.has(keyOf(member)))
+    .map((move) => ({ member: move.member, changes: changesOfMove(scene, move) }));
+  // Until a member is served here, its routes are new here only in name.
+  const arriving = moving.filter(({ member }) => here.some((one) => one.kind === "route" && isOwnedBy(member, one)));
+  const changes = [
+    ...here.filter((change) => !arriving.some(({ member }) => isOwnedBy(member, change))),
+    ...arriving.flatMap((move) => move.changes),
+  ];
+  const effects = translation.sideEffects
+    .map((effect) => ({ effect, caused: changes.filter(effect.causes) }))
+    .filter(({ caused }) => caused.length > 0);
+  const holds = effects.filter(({ effect }) => effect.code !== "AccessNarrowed");
+  const told = holds.length > 0 || effects.length === 0 || isProvisioning() ? holds : effects;
+  const narrowed = moving.filter(
+    (move) =>
+      narrowsByMoving(move.changes, translation, move.member) ||
+      here.some((change) => !change.widens && isOwnedBy(move.member, change)),
+  );
+  return {
+    changes,
+    held: unique(holds.map(({ effect }) => keyOf(effect.member))),
+    problems: told.flatMap(({ effect, caused }) => problemsOf(effect, caused)),
+    endedOverlaps: [...narrowed.map(({ member }) => keyOf(member)), ...unnarrowable(scene, here)],
+  };
+}

@@ -1,0 +1,330 @@
+// Access widens only through an edit that says so, and nothing holds up one that narrows it.
+import { describe, expect, test } from "vitest";
+import { ingresses, services } from "../../../src/kube/resources.ts";
+import { afterEachWrite, alb, annotate, answers, only, settled, stackIn } from "../../support/balancers.ts";
+import { ballast } from "../../support/command.ts";
+import { eventually, useWorld } from "../../support/world.ts";
+import {
+  addressOfService,
+  admits,
+  admitted,
+  balancerAt,
+  bothPorts,
+  everyone,
+  flags,
+  fromOffice,
+  hostOf,
+  https,
+  login,
+  met,
+  networkService,
+  newAddress,
+  office,
+  open,
+  partner,
+  ranges,
+  restartWith,
+  sceneIn,
+} from "./access-scene.ts";
+
+let certificate = "";
+const world = useWorld({
+  controller: { flags },
+  aws: { quotas: { applicationLoadBalancers: 200 } },
+  prepare({ aws }) {
+    certificate = aws.acm.addCertificate({ domains: ["*.example.com"] }).arn;
+  },
+});
+const [web, secureWeb] = [hostOf("web"), hostOf("web", 443)];
+const watch = (hostname: string, request = web) =>
+  afterEachWrite(world, () => admitted(world, hostname, request).join());
+const isGone = (hostname: string) => eventually(() => expect(balancerAt(world, hostname)).toBeUndefined());
+const ownGroup = (name: string) => world.aws.ec2.addSecurityGroup({ vpcId: world.network.vpc.id, name }).id;
+
+/** An Ingress or a Service, with a way to give it a scheme and an allow-list. */
+async function exposed(kind: string) {
+  const { space, put, now } = await sceneIn(world);
+  const set = (scheme: string, list?: string) =>
+    kind === "Ingress"
+      ? put("web", { scheme, ...(list && { "inbound-cidrs": list }) })
+      : networkService(space, { scheme, ...(list && ranges(list)) });
+  return { set, now, address: () => (kind === "Ingress" ? space.hostname("web") : addressOfService(space)) };
+}
+
+describe.concurrent.each(["Ingress", "Service"])("replacing the load balancer of an %s", (kind) => {
+  test("going internal without the allow-list never opens the public one, which goes once the new one serves", async () => {
+    const { set, address, now } = await exposed(kind);
+    await set("internet-facing", office);
+    const old = await address();
+    await admits(world, old, ["office"], web);
+    const seen = watch(old);
+    await set("internal");
+    await admits(world, await newAddress(address, old), everyone, web);
+    await isGone(old);
+    expect(seen()).toEqual(["office", ""]);
+    await eventually(() => expect(now().securityGroups).toHaveLength(1));
+  });
+
+  test("going public with an allow-list keeps the old one's clients, until a later edit shuts some out", async () => {
+    const { set, address } = await exposed(kind);
+    await set("internal");
+    const old = await address();
+    await admits(world, old, everyone, web);
+    const seen = watch(old);
+    await set("internet-facing", `${office},${partner}`);
+    const next = await newAddress(address, old);
+    await admits(world, next, ["office", "partner"], web);
+    expect(seen()).toEqual([everyone.join()]);
+    await set("internet-facing", office);
+    for (const hostname of [next, old]) await admits(world, hostname, ["office"], web);
+  });
+});
+
+describe.concurrent("during an overlap", () => {
+  test("a login, a condition and a member's deletion reach the old load balancer, which keeps serving the rest", async () => {
+    const { space, put, serve } = await sceneIn(world, true);
+    const old = await serve("web", bothPorts);
+    for (const name of ["blog", "wiki"]) await serve(name);
+    await put("web", { ...bothPorts, ...open });
+    await newAddress(() => space.hostname("web"), old);
+    await put("web", { ...bothPorts, ...open, ...login });
+    await answers(world, old, secureWeb, "login, web-web");
+    await answers(world, old, web, "HTTP_301");
+    await put("wiki", { "conditions.web": fromOffice });
+    await admits(world, old, ["office"], hostOf("wiki"));
+    await space.delete(ingresses, "blog");
+    await space.gone(ingresses, "blog");
+    expect([hostOf("blog"), secureWeb].map((request) => met(world, old, request))).toEqual(["404", "login, web-web"]);
+  });
+
+  test("a narrowing that cannot reach the old load balancer ends the overlap", async () => {
+    const { space, put, serve } = await sceneIn(world);
+    const old = await serve("web");
+    await put("web", open);
+    await newAddress(() => space.hostname("web"), old);
+    await put("web", { ...open, ...https });
+    await isGone(old);
+  });
+
+  test("the successor gets the web ACL and the mutual TLS that no annotation sets any more", async () => {
+    const { space, put, serve } = await sceneIn(world);
+    const acl = world.aws.waf.addWebAcl(space.name).arn;
+    const trustStore = world.aws.elb.addTrustStore(space.name).arn;
+    const mutual = JSON.stringify([{ port: 443, mode: "verify", trustStore }]);
+    const old = await serve("web", { ...https, "wafv2-acl-arn": acl, "mutual-authentication": mutual });
+    await put("web", { ...https, ...open });
+    const { arn } = balancerAt(world, await newAddress(() => space.hostname("web"), old));
+    expect(world.aws.waf.associations.get(arn)).toBe(acl);
+    expect(only(world.aws.elb.listenersOf(arn)).mutualAuthentication).toMatchObject({ Mode: "verify" });
+  });
+
+  test("a member that has moved keeps its access on both sides, and its neighbour's widening waits for it", async () => {
+    const { space, put, serve } = await sceneIn(world, true);
+    const old = await serve("guard", { "inbound-cidrs": office });
+    await serve("web");
+    const seen = watch(old);
+    await put("web", { "group.name": `${space.name}-next` });
+    const next = await newAddress(() => space.hostname("web"), old);
+    expect(admitted(world, next, web)).toEqual(["office"]);
+    await put("guard", { "inbound-cidrs": "0.0.0.0/0" });
+    await space.event(ingresses, "guard", /Warning ChangeHeld.*web.example.com.*is leaving the group/);
+    await put("web", { "group.name": `${space.name}-next`, "conditions.web": fromOffice });
+    await admits(world, old, everyone, hostOf("guard"));
+    expect(seen()).toEqual(["office", ""]);
+  });
+
+  test("a move into a wider group is held until the member itself asks for that access", async () => {
+    const { space, put, serve } = await sceneIn(world, true);
+    const wide = { "group.name": `${space.name}-wide` };
+    const next = await serve("blog", { ...wide, ...open });
+    await serve("web");
+    await put("web", wide);
+    await space.event(ingresses, "web", /Warning ChangeHeld.*reachable from the internet.*Set .*scheme/);
+    expect(admitted(world, next, web)).toEqual([]);
+    await put("web", { ...wide, ...open });
+    await admits(world, next, everyone, web);
+  });
+});
+
+describe.concurrent("an annotation that a chart renders empty", () => {
+  test.each([
+    ["inbound-cidrs", ""],
+    ["inbound-cidrs", " , "],
+    ["security-groups", ""],
+    ["conditions.web", "[]"],
+  ])("%s: %j is held, and removing it is applied", async (key, blank) => {
+    const { space, serve } = await sceneIn(world);
+    const values = { "inbound-cidrs": office, "security-groups": ownGroup(space.name), "conditions.web": fromOffice };
+    const hostname = await serve("web", { [key]: values[key] });
+    const before = admitted(world, hostname, web);
+    await annotate(space, "web", { [key]: blank });
+    await space.event(ingresses, "web", new RegExp(`Warning ChangeHeld.*${key} is empty.*remove it`));
+    expect(admitted(world, hostname, web)).toEqual(before);
+    expect(before).not.toContain("stranger");
+    await annotate(space, "web", { [key]: null });
+    await admits(world, hostname, everyone, web);
+  });
+
+  test.each(["listen-ports", "auth-type"])("%s keeps the login", async (key) => {
+    const { space, serve } = await sceneIn(world);
+    const hostname = await serve("web", { ...https, ...login });
+    await annotate(space, "web", { [key]: "" });
+    await space.event(ingresses, "web", new RegExp(`Warning .*${key}`));
+    expect([web, secureWeb].map((request) => met(world, hostname, request))).toEqual(["refused", "login, web-web"]);
+  });
+
+  test("a Service keeps its TLS, and is narrowed meanwhile", async () => {
+    const { space, now } = await sceneIn(world);
+    await networkService(space, { "ssl-cert": certificate });
+    const hostname = await addressOfService(space);
+    await networkService(space, { "ssl-cert": "", ...ranges(office) });
+    await space.event(services, "web", /Warning ChangeHeld.*without TLS.*ssl-cert is empty/);
+    await admits(world, hostname, ["office"]);
+    expect(only(now().listeners).protocol).toBe("TLS");
+  });
+
+  test.each([{}, { "disable-nlb-sg": "true" }])("a Service with %j keeps its source ranges", async (more) => {
+    const { space } = await sceneIn(world);
+    const base = { ...open, ...more, "target-group-attributes": "preserve_client_ip.enabled=true" };
+    await networkService(space, { ...base, ...ranges(office) });
+    await addressOfService(space);
+    await networkService(space, { ...base, ...ranges("") });
+    await space.event(services, "web", /Warning ChangeHeld.*becomes reachable from 0.0.0.0\/0/);
+  });
+
+  test("on a new object it counts as absent", async () => {
+    const { space, serve } = await sceneIn(world);
+    const keys = ["inbound-cidrs", "security-groups", "listen-ports", "auth-type", "scheme", "group.name"];
+    await admits(world, await serve("web", Object.fromEntries(keys.map((key) => [key, ""]))), everyone, web);
+    await settled(world, `ingress:${space.name}/web`);
+    expect((await space.events(ingresses, "web")).filter(({ type }) => type === "Warning")).toEqual([]);
+  });
+});
+
+describe.concurrent("authentication and conditions", () => {
+  test("plain HTTP redirects, whether the login is there from the start or comes later", async () => {
+    const { put, serve } = await sceneIn(world, true);
+    const hostname = await serve("web", { ...bothPorts, ...login });
+    await serve("blog", bothPorts);
+    expect([web, hostOf("blog")].map((request) => met(world, hostname, request))).toEqual([
+      "HTTP_301",
+      expect.stringMatching(/^blog-web/),
+    ]);
+    await put("blog", { ...bothPorts, ...login });
+    await answers(world, hostname, hostOf("blog"), "HTTP_301");
+  });
+
+  test("renaming a backend is held while its conditions stay behind", async () => {
+    const { space, put, serve } = await sceneIn(world);
+    await space.app("next", { replicas: 1 });
+    const hostname = await serve("web", { "conditions.web": fromOffice });
+    const seen = watch(hostname);
+    await put("web", { "conditions.web": fromOffice }, { paths: { "/": "next" } });
+    await space.event(ingresses, "web", /Warning ChangeHeld.*no longer limited to requests from 203.*conditions.web/);
+    await put("web", { "conditions.next": fromOffice }, { paths: { "/": "next" } });
+    await answers(world, hostname, { ...web, sourceIp: "203.0.113.7" }, "web-next");
+    expect(seen()).toEqual(["office"]);
+  });
+
+  test("so is leaving a Service that carries the login", async () => {
+    const { space, put, serve } = await sceneIn(world);
+    const serviceAnnotations = Object.fromEntries(Object.entries(login).map(([key, value]) => [alb(key), value]));
+    await space.app("admin", { replicas: 1, serviceAnnotations });
+    const hostname = await serve("web", https, { paths: { "/": "admin" } });
+    await put("web", https);
+    await space.event(ingresses, "web", /Warning ChangeHeld.*no longer requires authentication.*Service admin/);
+    await answers(world, hostname, secureWeb, "login, web-admin");
+    await put("web", { ...https, "auth-type": "none" });
+    await answers(world, hostname, secureWeb, "web-web");
+  });
+});
+
+describe.concurrent("narrowing", () => {
+  const many = (count: number) => [office, ...Array.from({ length: count - 1 }, (_, n) => `192.0.${n}.0/24`)].join();
+
+  test("any list that fits the quota is applied, and one that does not cuts no one off", async () => {
+    const { space, put, serve, now } = await sceneIn(world);
+    const hostname = await serve("web", bothPorts);
+    await put("web", { ...bothPorts, "inbound-cidrs": many(31) });
+    await space.event(ingresses, "web", /Warning FailedDeployModel.*RulesPerSecurityGroupLimitExceeded/);
+    expect(admitted(world, hostname, web)).toEqual(everyone);
+    await put("web", { ...bothPorts, "inbound-cidrs": many(30) });
+    await admits(world, hostname, ["office"], web);
+    await eventually(() => expect(only(now().securityGroups).ingress).toHaveLength(60));
+  });
+
+  test("it does not wait behind a call that is denied", async () => {
+    const { space, put, serve, now } = await sceneIn(world, true);
+    const hostname = await serve("web", https, { paths: { "/": "web" } });
+    await serve("blog", https);
+    const listener = only(now().listeners).arn.split("/").slice(1).join("/");
+    const match = (input) => JSON.stringify(input).includes(listener);
+    const fault = world.aws.faults.inject({ operation: "SetRulePriorities", match, effect: "deny" });
+    const paths = { "/": "web", "/api": "web" };
+    await put("web", https, { paths });
+    await space.event(ingresses, "web", /Warning FailedDeployModel.*SetRulePriorities/);
+    await put("web", { ...https, ...login, "inbound-cidrs": office }, { paths });
+    await admits(world, hostname, ["office"], secureWeb);
+    await answers(world, hostname, { ...secureWeb, path: "/api" }, "login, web-web");
+    await space.delete(ingresses, "blog");
+    await answers(world, hostname, hostOf("blog", 443), "404");
+    fault.remove();
+  });
+
+  test("it is applied although the rest of the edit is invalid", async () => {
+    const { space, put, serve } = await sceneIn(world);
+    const hostname = await serve("web", bothPorts);
+    await put("web", { ...bothPorts, ...login, "inbound-cidrs": office, "healthcheck-interval-seconds": "soon" });
+    await space.event(ingresses, "web", /Warning InvalidAnnotation.*soon/);
+    await admits(world, hostname, ["office"], secureWeb);
+    await answers(world, hostname, secureWeb, "login, web-web");
+    await answers(world, hostname, web, "HTTP_301");
+  });
+});
+
+test("plan says how access would change", async () => {
+  const { space, serve } = await sceneIn(world);
+  await serve("web", { "inbound-cidrs": office });
+  const { apiVersion, kind, spec } = await space.get(ingresses, "web");
+  await annotate(space, "web", { "ballast/paused": "true" });
+  await annotate(space, "web", { "inbound-cidrs": null });
+  const metadata = { name: "web", annotations: { [alb("target-type")]: "ip", "ballast/paused": "false" } };
+  const input = JSON.stringify({ apiVersion, kind, metadata, spec });
+  const vpc = `--aws-vpc-id=${world.network.vpc.id}`;
+  const { stdout } = await ballast(world, ["plan", "-f", "-", "-n", space.name, "--cluster-name=sandbox", vpc], {
+    input,
+  });
+  expect(stdout).toMatch(/access to host web.example.com, path \/\*\n +becomes reachable from 0.0.0.0\/0\n/);
+});
+
+test("members that come and go never widen their neighbours' access", async () => {
+  const scenes = await Promise.all([1, 2, 3, 4].map(() => sceneIn(world, true)));
+  const [leaving, joining, narrowing, forgotten] = scenes;
+  const guard = { "inbound-cidrs": office, ...bothPorts, "ssl-redirect": "443" };
+  for (const { serve } of [leaving, joining, forgotten]) await serve("guard", guard);
+  const [left, joined, narrowed, lost] = await Promise.all(scenes.map(({ serve }) => serve("web", bothPorts)));
+  await restartWith(world, "aged");
+  const seen = [left, joined, lost].map((hostname) => watch(hostname, secureWeb));
+
+  await leaving.space.delete(ingresses, "guard");
+  await leaving.space.event(ingresses, "web", /Warning ChangeHeld.*keeps .*inbound-cidrs.*which no member/);
+  expect(met(world, left, web)).toBe("HTTP_301");
+  await joining.put("public", { ...https, ...open });
+  await joining.put("list", { ...https, "security-group-prefix-lists": "pl-0123" });
+  await joining.put("front", { ...https, "enable-frontend-nlb": "true", "frontend-nlb-scheme": "internet-facing" });
+  for (const name of ["public", "list", "front"])
+    await joining.space.event(ingresses, name, /Warning GroupConflict.*becomes reachable.*joins the group/);
+  expect(stackIn(world, joining.space.name).balancers).toHaveLength(1);
+  await narrowing.put("guard", { "inbound-cidrs": office });
+  await narrowing.space.event(ingresses, "web", /Warning AccessNarrowed.*only from 203.0.113.0\/24.*guard joins/);
+  await admits(world, narrowed, ["office"], web);
+
+  await world.controller.stop();
+  await forgotten.space.delete(ingresses, "guard");
+  await restartWith(world, "lost");
+  await forgotten.space.gone(ingresses, "guard");
+  await leaving.space.event(ingresses, "web", /Warning ChangeHeld.*keeps inbound-cidrs as [^ ]*, which/);
+  expect(seen.flatMap((stop) => stop())).toEqual(["office", "office", "office"]);
+  await leaving.put("web", { ...bothPorts, "inbound-cidrs": "0.0.0.0/0" });
+  await admits(world, left, everyone, secureWeb);
+});
