@@ -50,10 +50,10 @@ describe("the takeover scenarios", () => {
 
 describe("a listed departure", () => {
   test("excuses nothing else in its scenario, and must itself be seen", () => {
-    const stray = { scenario: "oidc-login", text: "DeleteRule {}" };
-    expect(judge("hand-back", ["oidc-login"], [stray]).unexpected).toEqual([
+    const stray = { scenario: "oidc-default", text: "DeleteRule {}" };
+    expect(judge("hand-back", ["oidc-default"], [stray]).unexpected).toEqual([
       stray,
-      { scenario: "oidc-login", text: expect.stringContaining("was not seen") },
+      { scenario: "oidc-default", text: expect.stringContaining("was not seen") },
     ]);
   });
 });
