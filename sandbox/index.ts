@@ -14,6 +14,7 @@ import {
 } from "./aws/index.ts";
 import { type ControlPlane, type ControlPlaneOptions, startControlPlane } from "./cluster/index.ts";
 import { Controller, type ControllerOptions } from "./controller.ts";
+import { drainForEks } from "./eks-drain.ts";
 import { startOrUndo } from "./host/teardown.ts";
 import { waitFor } from "./host/wait.ts";
 import { type KubeletOptions, type Kubelets, startKubelets } from "./kubelets/index.ts";
@@ -99,6 +100,7 @@ export function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
     const podOptions = { ...podsByProfile[aws.profile], ...options.kubelets };
     const kubelets = startKubelets(kube, aws, log, { ...podOptions, timeScale: podOptions.timeScale / speed });
     teardown.add(() => kubelets.stop());
+    drainForEks(kube, aws, kubelets, log);
     aws.elb.answers = ({ targetId }) => kubelets.answers(targetId);
 
     const sandbox: Sandbox = {

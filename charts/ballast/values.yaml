@@ -82,6 +82,7 @@ autoscalingGroups: []
 # For extraArgs.expander=priority: lists of patterns, by priority.
 expanderPriorities: {}
 # The name, URL or ARN of an SQS queue of Spot warnings, maintenance and termination hooks, for Ballast alone.
+# Without one, EC2 is polled for the first two.
 interruptionQueue: ""
 
 # --- Permissions

@@ -154,7 +154,13 @@ const autoscaler = [
     "Nodes may be added in zones that a pod's load balancer does not serve.",
     elb("DescribeTargetGroups DescribeLoadBalancers"),
   ),
-  row("feature", "Interruptions go unnoticed.", of("sqs", "GetQueueUrl ReceiveMessage DeleteMessage")),
+  row("feature", "Without a queue, Spot warnings go unnoticed.", ec2("DescribeSpotInstanceRequests")),
+  row(
+    "feature",
+    "Without a queue, scheduled maintenance goes unnoticed. With one, changes to it do.",
+    ec2("DescribeInstanceStatus"),
+  ),
+  row("feature", "The interruption queue cannot be read.", of("sqs", "GetQueueUrl ReceiveMessage DeleteMessage")),
   row(
     "feature",
     "A termination hook runs to its own time-out, however long its node takes to drain.",

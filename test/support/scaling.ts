@@ -10,6 +10,7 @@ import { eventually, type Space, useWorld, type World, type WorldOptions } from 
 export { discoveryTag, stockPolicy, templateTag } from "./groups.ts";
 
 const quickFlags = [
+  "--target-deregistration-margin=0",
   "--controllers=autoscaler",
   `--node-group-auto-discovery=asg:tag=${discoveryTag}`,
   "--node-group-refresh-interval=500ms",

@@ -43,6 +43,7 @@ export interface GroupOptions {
   tags?: Tags;
   suspended?: string[];
   balancedOnly?: boolean;
+  capacityRebalance?: boolean;
   warmPoolSize?: number;
   /** Holds terminating instances in `Terminating:Wait` for this long. */
   terminationHookMs?: number;
@@ -118,6 +119,7 @@ export class AutoScaling {
     const { zonePreference = [], typePreference = [], keepsPromises = true, node = {}, warmPoolSize } = options;
     Object.assign(group, { zonePreference, typePreference, keepsPromises, node, warmPoolSize });
     group.balancedOnly = options.balancedOnly ?? false;
+    group.capacityRebalance = options.capacityRebalance;
     if (timeoutMs !== undefined) group.terminationHook = { name: "drain", timeoutMs };
     this.populate(group, options);
     return group;
@@ -210,6 +212,7 @@ export class AutoScaling {
     Object.assign(group, { min, max, subnetIds });
     this.engine.setDesired(group, desired);
     group.desiredType = input.DesiredCapacityType ?? group.desiredType;
+    group.capacityRebalance = input.CapacityRebalance ?? group.capacityRebalance;
     group.protectsNewInstances = input.NewInstancesProtectedFromScaleIn ?? group.protectsNewInstances;
     const strategy = input.AvailabilityZoneDistribution?.CapacityDistributionStrategy;
     if (strategy) group.balancedOnly = strategy === "balanced-only";

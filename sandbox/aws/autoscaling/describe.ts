@@ -61,6 +61,7 @@ function groupView(service: AutoScaling, group: Group): AutoScalingGroup {
     DesiredCapacity: group.desired,
     DesiredCapacityType: group.desiredType,
     DefaultCooldown: 300,
+    CapacityRebalance: group.capacityRebalance,
     AvailabilityZones: zones,
     // Nothing promises that the two lists run in the same order.
     AvailabilityZoneIds: zones.flatMap((zone) => service.ec2.zones.get(zone)?.id ?? []).reverse(),

@@ -49,6 +49,8 @@ export class Engine {
     for (const member of group.members) this.#follow(group, member);
     group.members = group.members.filter(({ state }) => state !== "Terminated");
     this.#finishReplacing(group);
+    if (group.capacityRebalance)
+      for (const member of group.members.filter(counts)) this.#replaceIfAtRisk(group, member);
     if (this.#now >= group.launchesFrom) this.fill(group);
     if (this.#now >= group.scalesInFrom) this.#shed(group);
     const isSettled = !group.replacing && capacityOf(group) >= group.desired && this.#now >= group.launchesFrom;
@@ -130,6 +132,7 @@ export class Engine {
 
   #shed(group: Group): void {
     if (group.suspended.includes("Terminate") || group.replacing) return;
+    if (group.members.some((member) => counts(member) && member.successor)) return;
     for (let surplus = capacityOf(group) - group.desired; surplus > 0; ) {
       const mayGo = (member: Member): boolean => counts(member) && !member.protected && (member.weight ?? 1) <= surplus;
       const zones = this.#byCount(group).map(({ zone }) => zone);
@@ -175,6 +178,23 @@ export class Engine {
     const successor = this.launch(group, zone, `an instance was launched ${cause}`);
     if ("code" in successor) group.launchesFrom = this.#now + this.timings.retryMs;
     else group.replacing = { victim: victim.id, successor: successor.id, cause };
+  }
+
+  /** Capacity Rebalancing. It waits for the successor to be in service, unless a Spot warning has come. */
+  #replaceIfAtRisk(group: Group, member: Member): void {
+    const { atRiskSince, spotWarning } = this.#ec2.instances.get(member.id) ?? {};
+    if (!member.spot || atRiskSince === undefined || this.#now < atRiskSince + this.timings.correctionMs) return;
+    const cause = "in response to an EC2 instance rebalance recommendation";
+    if (!member.successor && this.#now >= group.launchesFrom && !group.suspended.includes("Launch")) {
+      const successor = this.launch(group, member.zone, `an instance was launched ${cause}`);
+      if ("code" in successor) group.launchesFrom = this.#now + this.timings.retryMs;
+      else member.successor = successor.id;
+    }
+    const isReplaced = group.members.some(({ id, state }) => id === member.successor && state === "InService");
+    const isWarned = spotWarning !== undefined && this.assumptions.spotWarningEndsService;
+    if ((!isReplaced && !isWarned) || group.suspended.includes("Terminate")) return;
+    const why = spotWarning ? "in response to an EC2 Spot Instance interruption notice" : cause;
+    this.terminate(group, member, `an instance was taken out of service ${why}`);
   }
 
   #finishReplacing(group: Group): void {

@@ -21,6 +21,8 @@ function resourcesOf(group: Group, { type, diskGiB, userData }: Hardware): Recor
   const byAddresses = type.interfaces * (type.addressesPerInterface - 1) + 2;
   const usualPods = group.managed ? Math.min(byAddresses, type.cpus > 30 ? 250 : 110) : byAddresses;
   const pods = Number(/(?:--max-pods=|maxPods: )(\d+)/.exec(userData)?.[1] ?? usualPods);
+  // Bottlerocket reserves memory by its pod limit, and Amazon Linux by the addresses.
+  const reservedFor = userData.includes("settings.kubernetes") ? pods : byAddresses;
   const seenMiB = Math.floor(type.memoryMiB * 0.945);
   const cores = Array.from({ length: type.cpus }, (_, core) => [60, 10, 5, 5][core] ?? 2.5);
   const reservedCpu = Math.floor(cores.reduce((sum, millis) => sum + millis, 0));
@@ -31,7 +33,7 @@ function resourcesOf(group: Group, { type, diskGiB, userData }: Hardware): Recor
     capacity: { cpu: `${type.cpus}`, memory: `${seenMiB}Mi`, "ephemeral-storage": `${disk}`, ...both },
     allocatable: {
       cpu: `${type.cpus * 1000 - reservedCpu}m`,
-      memory: `${seenMiB - (255 + 11 * pods) - 100}Mi`,
+      memory: `${seenMiB - (255 + 11 * reservedFor) - 100}Mi`,
       "ephemeral-storage": `${Math.floor(disk * 0.9) - gib}`,
       ...both,
     },

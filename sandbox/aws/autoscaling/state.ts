@@ -33,6 +33,8 @@ export const defaultAssumptions = {
   rebalanceGap: 2,
   protectionStopsRebalancing: true,
   suspensionSurvivesEksUpdate: true,
+  /** Under Capacity Rebalancing a Spot warning takes the instance out of service. If not, only its successor does. */
+  spotWarningEndsService: true,
   /** Terminating an instance that is already leaving lowers the desired capacity again. If not, it is refused. */
   repeatedTerminationDecrements: false,
 };
@@ -60,6 +62,8 @@ export interface Member {
   /** With the version as a number. */
   template?: LaunchTemplateSpecification;
   configurationName?: string;
+  /** The instance that Capacity Rebalancing launched in its place. */
+  successor?: string;
   /** When a termination hook lets go of it. */
   heldUntil?: number;
   /** Its launch or termination, until that ends. */
@@ -84,6 +88,7 @@ export interface Group {
   protectsNewInstances: boolean;
   /** A failed launch is tried again in the same zone, rather than in another. */
   balancedOnly: boolean;
+  capacityRebalance?: boolean;
   warmPoolSize?: number;
   terminationHook?: { name: string; timeoutMs: number };
   /** Oldest first. */

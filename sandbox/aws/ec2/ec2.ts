@@ -4,7 +4,7 @@ import { refuse } from "../wire/errors.ts";
 import type { World } from "../world.ts";
 import { addressAt, allocate, allocateIpv6, isIpv6, release } from "./addresses.ts";
 import { Network } from "./network.ts";
-import type { Instance, NetworkInterface, NodeDescription } from "./state.ts";
+import type { Instance, NetworkInterface, NodeDescription, ScheduledEvent } from "./state.ts";
 
 export interface LaunchOptions {
   id?: string;
@@ -33,6 +33,7 @@ export interface PodAddressOptions {
 export type InstanceListener = (instance: Instance, before: InstanceStateName | undefined) => void;
 
 const addressesPerIpv4Prefix = 16;
+export const spotNoticeMs = 120_000;
 
 /** One account's EC2: its network, its instances, and the addresses of their pods. */
 export class Ec2 extends Network {
@@ -100,6 +101,31 @@ export class Ec2 extends Network {
     this.#enter(instance, "shutting-down", now, this.world.timings.instanceShutdownMs);
     this.#advance(instance, now);
     return instance;
+  }
+
+  recommendRebalance(id: string): void {
+    this.instance(id).atRiskSince ??= this.world.now();
+  }
+
+  /** A notice under two minutes is one that was delayed on its way. The instance is reclaimed when it runs out. */
+  warnOfSpotInterruption(id: string, { noticeMs = spotNoticeMs, reclaims = true } = {}): void {
+    const dueAt = this.world.now() + noticeMs;
+    this.recommendRebalance(id);
+    this.instance(id).spotWarning = { at: dueAt - spotNoticeMs, reclaimsAt: reclaims ? dueAt : undefined };
+  }
+
+  /** The result is the live record: edit it to postpone, complete or cancel the event. */
+  scheduleEvent(id: string, event: Pick<ScheduledEvent, "notBefore"> & Partial<ScheduledEvent>): ScheduledEvent {
+    const instance = this.instance(id);
+    const description = "The instance is running on degraded hardware";
+    const scheduled: ScheduledEvent = {
+      id: this.world.id("instance-event"),
+      code: "instance-retirement",
+      description,
+      ...event,
+    };
+    instance.events = [...(instance.events ?? []), scheduled];
+    return scheduled;
   }
 
   stopInstance(id: string): void {
@@ -192,6 +218,8 @@ export class Ec2 extends Network {
   }
 
   #advance(instance: Instance, now: number): void {
+    if (instance.state === "running" && now >= (instance.spotWarning?.reclaimsAt ?? Number.POSITIVE_INFINITY))
+      this.terminateInstance(instance.id);
     const due = instance.changesAt;
     if (due === undefined || due > now) return;
     if (instance.state === "pending") {

@@ -1,4 +1,4 @@
-import type { InstanceStateName } from "@aws-sdk/client-ec2";
+import type { EventCode, InstanceStateName } from "@aws-sdk/client-ec2";
 import type { Tags } from "../tags.ts";
 
 export interface Zone {
@@ -93,6 +93,14 @@ export interface NodeDescription {
   neverJoins?: boolean;
 }
 
+export interface ScheduledEvent {
+  id: string;
+  code: EventCode;
+  description: string;
+  notBefore: number;
+  notAfter?: number;
+}
+
 export interface Instance {
   id: string;
   type: string;
@@ -113,6 +121,10 @@ export interface Instance {
   stateSince: number;
   /** When it moves on by itself. */
   changesAt?: number;
+  /** When EC2 recommended rebalancing it. A Spot warning brings one too. */
+  atRiskSince?: number;
+  spotWarning?: { at: number; reclaimsAt?: number };
+  events?: ScheduledEvent[];
   /** Absent for an instance that is not meant to be a node. */
   node?: NodeDescription;
   tags: Tags;

@@ -1,6 +1,6 @@
 import type { AMITypes, CapacityTypes, EKS, Nodegroup, Taint, Update } from "@aws-sdk/client-eks";
 import { type AutoScaling, type GroupOptions, templateOf } from "../autoscaling/autoscaling.ts";
-import type { Group } from "../autoscaling/state.ts";
+import type { Group, Member } from "../autoscaling/state.ts";
 import type { TemplateData } from "../ec2/launch-templates.ts";
 import type { Tags } from "../tags.ts";
 import { refuse } from "../wire/errors.ts";
@@ -40,6 +40,8 @@ export interface PodIdentity {
   roleArn: string;
 }
 
+const drainHook = "Terminate-LC-Hook";
+
 const effects = { NO_SCHEDULE: "NoSchedule", NO_EXECUTE: "NoExecute", PREFER_NO_SCHEDULE: "PreferNoSchedule" } as const;
 
 /** Managed node groups, each over an Auto Scaling group that EKS makes and tags. */
@@ -47,6 +49,8 @@ export class Eks {
   state = new Map<string, ManagedGroup>();
   readonly podIdentities: PodIdentity[] = [];
   readonly autoScaling: AutoScaling;
+  /** Asked on each tick about a Spot instance that is leaving, until its node is drained. Without a cluster, it is. */
+  drain: (member: Member) => boolean = () => true;
 
   constructor(autoScaling: AutoScaling) {
     this.autoScaling = autoScaling;
@@ -54,8 +58,16 @@ export class Eks {
     autoScaling.ec2.world.onTick(() => {
       for (const { groupName, updates } of this.state.values()) {
         if (updates[0] && autoScaling.groups.get(groupName)?.outdated?.by !== "eks") updates[0].status = "Successful";
+        this.#drainLeaving(autoScaling.groups.get(groupName));
       }
     });
+  }
+
+  #drainLeaving(group: Group | undefined): void {
+    for (const member of group?.capacityRebalance ? group.members : []) {
+      if (member.state !== "Terminating:Wait" || !this.drain(member)) continue;
+      if (group?.terminationHook?.name === drainHook) member.heldUntil = 0;
+    }
   }
 
   nodegroup(cluster = "", name = ""): ManagedGroup {
@@ -79,6 +91,10 @@ export class Eks {
     const empty = { min: 0, desired: 0, counts: [] };
     const settings = { name: groupName, tags, version: "1", onDemandPercent: spot ? 0 : 100 };
     const group = this.autoScaling.addGroup({ ...options, ...empty, ...settings });
+    if (spot) {
+      group.capacityRebalance = true;
+      group.terminationHook ??= { name: drainHook, timeoutMs: 15 * 60_000 };
+    }
     const capacityType = spot ? "SPOT" : "ON_DEMAND";
     const own = { tags: options.nodegroupTags ?? {}, updates: [] };
     this.state.set(`${cluster}/${name}`, { cluster, name, groupName, labels, taints, capacityType, amiType, ...own });

@@ -1,11 +1,11 @@
 import type { AutoScaling } from "../autoscaling/autoscaling.ts";
 import type { Group } from "../autoscaling/state.ts";
+import { spotNoticeMs } from "../ec2/ec2.ts";
 import type { Sqs } from "./sqs.ts";
 
 /** Through an EventBridge rule, from the hook's own notification target, or from that by way of an SNS topic. */
 export type HookForm = "eventbridge" | "direct" | "sns";
 
-const spotNoticeMs = 120_000;
 const hourMs = 3_600_000;
 
 /** Sends one queue the events by which AWS announces that it will take an instance away. Each gives its body. */
@@ -20,15 +20,12 @@ export class Notifier {
     this.#queueName = queueName;
   }
 
-  /** A notice under two minutes is one that was delayed on its way. The instance is reclaimed when it runs out. */
+  /** EC2 gives the warning too, as `warnOfSpotInterruption` does. */
   spotWarning(instanceId: string, { noticeMs = spotNoticeMs, reclaims = true } = {}): string {
     const { ec2 } = this.#autoScaling;
     const { world } = ec2;
     const dueAt = world.now() + noticeMs;
-    world.onTick(() => {
-      const isRunning = ec2.instances.get(instanceId)?.state === "running";
-      if (reclaims && isRunning && world.now() >= dueAt) ec2.terminateInstance(instanceId);
-    });
+    if (ec2.instances.has(instanceId)) ec2.warnOfSpotInterruption(instanceId, { noticeMs, reclaims });
     return this.#event("aws.ec2", "EC2 Spot Instance Interruption Warning", {
       at: dueAt - spotNoticeMs,
       resources: [`arn:aws:ec2:${ec2.instances.get(instanceId)?.zone ?? world.region}:instance/${instanceId}`],

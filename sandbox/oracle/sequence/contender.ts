@@ -43,6 +43,7 @@ export const ballastBalancerFlags = (slowness: number): string[] => [
 export const ballastAutoscalerFlags = [
   ...autoscalerFlags,
   "--node-group-refresh-interval=1s",
+  "--target-deregistration-margin=0",
   `--interruption-queue=${interruptionQueue}`,
 ];
 

@@ -4,15 +4,18 @@ import { pods, refTo } from "../../kube/resources.ts";
 import { minutes, seconds } from "../../runtime/clock.ts";
 import type { Pod } from "../fit/index.ts";
 import { lingerMs } from "./decide/blockers.ts";
-import { describeDuration } from "./decide/policy.ts";
+import { describeDuration, type Policy } from "./decide/policy.ts";
 import { graceSecondsOf } from "./decide/recheck.ts";
 import { budgetsCharged, unreadyPeersOfLast } from "./decide/workloads.ts";
-import type { Leftover, Look } from "./exit.ts";
+import type { Look } from "./exit.ts";
 import { type Drain, pause, Reprieve, waitUntil } from "./removal.ts";
+import { type Leftover, stillInUse } from "./target-waits.ts";
 
 /** Longer than a live cache lags behind an eviction, and behind the creation of the replacement. */
 const memoryMs = minutes(1);
 const longestRetryMs = seconds(10);
+/** Enough for a pod to be deregistered before it is told to stop. */
+const leastDrainMs = seconds(2);
 
 interface Turn {
   readonly isTarget: boolean;
@@ -88,10 +91,12 @@ export class Evictor {
   async #evict(drain: Drain, pod: Pod, isTarget: boolean): Promise<string | undefined> {
     try {
       await drain.exit.withdraw([pod]);
-      const leftover = isTarget ? await drain.exit.awaitPod(drain, pod) : undefined;
+      const leftover = isTarget ? await awaitDrain(drain, pod) : undefined;
       if (!isTarget || drain.cutoff !== undefined) return await evictOnce(drain, pod);
       // The others may have failed meanwhile.
       await this.#awaitSuccessor(drain, pod);
+      const lackOfRoom = drain.lackOfRoom?.();
+      if (lackOfRoom !== undefined) throw new Reprieve(lackOfRoom);
       return await evictOnce(drain, pod, leftover);
     } finally {
       this.#withdrawing.delete(pod.uid);
@@ -155,9 +160,32 @@ export class Evictor {
   }
 }
 
-function describeLeftover({ targetGroup }: Leftover, waitedMs: number): string {
-  const waited = describeDuration(waitedMs);
-  return ` It had not drained from ${targetGroup} in ${waited}: longer requests need a preStop sleep, or a higher --max-pod-target-drain-time.`;
+/**
+ * Waits out the drain of a withdrawn pod's targets. Under a deadline it waits only for what the pod's preStop sleep
+ * leaves of the margin, and leaves most of the time to its replacement.
+ */
+export async function awaitDrain(drain: Drain, pod: Pod): Promise<Leftover | undefined> {
+  const { exit, policy, clock, cutoff } = drain;
+  const limitMs = Math.min(policy.targetDrainMs, policy.podTargetDrainMs ?? policy.targetDrainMs);
+  if (cutoff !== undefined) {
+    const uncoveredMs = Math.min(
+      exit.marginOf(pod) - seconds(pod.traits.preStopSleepSeconds),
+      (cutoff - clock.now()) / 4,
+    );
+    return exit.awaitPod(drain, pod, Math.min(limitMs, Math.max(leastDrainMs, uncoveredMs)));
+  }
+  const leftover = await exit.awaitPod(drain, pod, limitMs, async () => {
+    const exemption = drain.exemption?.();
+    if (exemption !== undefined) throw new Reprieve(exemption);
+  });
+  if (!leftover || leftover.progress === "draining" || policy.podTargetDrainMs !== undefined) return leftover;
+  throw stillInUse(`pod ${keyOf(pod)}`, leftover, policy);
+}
+
+function describeLeftover({ targetGroup }: Leftover, { podTargetDrainMs, targetDrainMs }: Policy): string {
+  const flag = podTargetDrainMs === undefined ? "--max-target-drain-time" : "--max-pod-target-drain-time";
+  const waited = describeDuration(podTargetDrainMs ?? targetDrainMs);
+  return ` It had not drained from ${targetGroup} in ${waited}: longer requests need a preStop sleep, or a higher ${flag}.`;
 }
 
 /** Gives the refusal, if there is one. */
@@ -173,7 +201,7 @@ async function evictOnce(
     if (answer.outcome === "blocked") return answer.message;
     if (answer.outcome === "evicted" && pod.deletedAt === undefined) {
       metrics.evictions.inc({ eviction_result: "succeeded" });
-      const caveat = leftover ? describeLeftover(leftover, policy.podTargetDrainMs) : "";
+      const caveat = leftover ? describeLeftover(leftover, policy) : "";
       reporter.note(refTo(pods, pod), "ScaleDown", `Evicted, as ${why}.${caveat}`);
     }
     return undefined;

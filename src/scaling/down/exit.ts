@@ -1,5 +1,6 @@
 import { canonicalAddress } from "../../balancing/targets/decide/addresses.ts";
-import { describeGroup } from "../../balancing/targets/decide/objects.ts";
+
+import { balancerTypeFor } from "../../balancing/targets/decide/pre-stop.ts";
 import { type Withdrawal, withdrawalsOf } from "../../balancing/targets/decide/withdrawals.ts";
 import { unique } from "../../common/collections.ts";
 import { Turns } from "../../common/turns.ts";
@@ -7,13 +8,12 @@ import type { KubeClient } from "../../kube/client.ts";
 import type * as wire from "../../kube/objects/wire.ts";
 import { minutes } from "../../runtime/clock.ts";
 import { type Node, type Pod, trimNode } from "../fit/index.ts";
-import { oldestReadingMs } from "../traffic/balancers.ts";
+
 import {
   acceptsGap,
   hostsAcceptedGap,
   needOfNode,
   needOfPod,
-  progressOf,
   type Reading,
   type Scene,
   takesTraffic,
@@ -22,12 +22,10 @@ import { admits, type Route } from "../traffic/decide/routes.ts";
 import { deletionTaint, stampOf } from "./decide/marks.ts";
 import type { Setting } from "./host.ts";
 import { writeWithdrawals } from "./node-marks.ts";
-import { type Drain, waitUntil } from "./removal.ts";
+import { freshMs, type Leaving, type Leftover, marginMsOf, TargetWaits, type Waiting } from "./target-waits.ts";
 
-/** Just under the pause between two looks. */
-const freshMs = 900;
-/** More than the default health checks of an Application Load Balancer take to pass a new target. */
-const longestWarmUpMs = minutes(2);
+/** How long a new target may take to pass its first health checks, at their default settings. */
+const longestWarmUpMs = { application: minutes(2), network: minutes(5) };
 
 /** What a look at a pod's target groups showed. */
 export interface Look {
@@ -36,20 +34,6 @@ export interface Look {
   /** Why it cannot be spared, given what removals have claimed by now. */
   need(): string | undefined;
 }
-
-/** Some targets in one group, which are on their way out. */
-interface Leaving {
-  readonly route: Route;
-  readonly ids: readonly string[];
-  readonly since: number;
-}
-
-export interface Leftover {
-  readonly targetGroup: string;
-  readonly progress: "draining" | "registered" | "unknown";
-}
-
-type Waiting = Pick<Drain, "clock" | "signal" | "policy">;
 
 /**
  * One node's way out of its load balancers. Whoever leads the load balancers does the deregistering, on seeing the
@@ -66,6 +50,9 @@ export class Exit {
   readonly #addresses = new Map<string, readonly string[]>();
   readonly #claimed = new Map<string, Withdrawal>();
   readonly #awaited = new Set<string>();
+  /** Those whose deregistration an earlier drain asked for. */
+  readonly #inherited = new Set<string>();
+  readonly #waits = new TargetWaits((route, maxAgeMs) => this.#read(route, maxAgeMs));
   readonly #writes = new Turns<"node">();
   #fencedAt: number | undefined;
   #isClaimed = false;
@@ -104,15 +91,18 @@ export class Exit {
   noteFence(fenced: wire.Node): void {
     this.#isClaimed = true;
     this.#fencedAt = stampOf(trimNode(fenced), deletionTaint) ?? this.#setting.clock.now();
-    for (const withdrawal of withdrawalsOf(fenced.metadata.annotations)) this.#claimed.set(withdrawal.uid, withdrawal);
+    for (const withdrawal of withdrawalsOf(fenced.metadata.annotations)) {
+      this.#claimed.set(withdrawal.uid, withdrawal);
+      this.#inherited.add(withdrawal.uid);
+    }
   }
 
   /** Claims the node's own targets, unless a group cannot spare them. Then it says why. */
   async claimNode(): Promise<string | undefined> {
     const routes = this.#routesOfNode();
     const read = await Promise.all(routes.map(async (route) => ({ route, reading: await this.#read(route) })));
-    const scene = this.#scene();
-    const need = read.map(({ route, reading }) => needOfNode(route, reading, scene)).find(Boolean);
+
+    const need = read.map(({ route, reading }) => needOfNode(route, reading, this.#scene(route))).find(Boolean);
     this.#isClaimed ||= need === undefined;
     return need;
   }
@@ -132,9 +122,13 @@ export class Exit {
     return {
       isTarget:
         pod.deletedAt === undefined &&
-        read.some(({ route, reading }) => reading && takesTraffic(reading, idsIn(route))),
+        read.some(
+          ({ route, reading }) => reading && (this.#inherited.has(pod.uid) || takesTraffic(reading, idsIn(route))),
+        ),
       need: () =>
-        read.map(({ route, reading }) => needOfPod({ pod, addresses }, route, reading, this.#scene())).find(Boolean),
+        read
+          .map(({ route, reading }) => needOfPod({ pod, addresses }, route, reading, this.#scene(route)))
+          .find(Boolean),
     };
   }
 
@@ -177,13 +171,23 @@ export class Exit {
     if (!this.#isFinal && this.#claimed.delete(uid)) await this.#write();
   }
 
-  /** Gives a withdrawn pod's targets a little time to drain, before the pod is told to stop. */
-  async awaitPod(waiting: Waiting, pod: Pod): Promise<Leftover | undefined> {
+  /** The longest that the pod's load balancers send it new requests after its deregistration. */
+  marginOf(pod: Pod): number {
+    return Math.max(0, ...this.#routesOf(pod).map((route) => marginMsOf(route, this.#setting.policy)));
+  }
+
+  /** Waits for a withdrawn pod's targets to drain, before the pod is told to stop. */
+  async awaitPod(
+    waiting: Waiting,
+    pod: Pod,
+    limitMs: number,
+    onLook?: () => Promise<void>,
+  ): Promise<Leftover | undefined> {
     const withdrawal = this.#claimed.get(pod.uid);
     if (withdrawal === undefined) return undefined;
     const local = this.#routesOf(pod).filter(({ kind }) => kind === "local");
     const leaving = [...this.#leavingOf(withdrawal), ...this.#leavingOfNode(local)];
-    return this.#await(waiting, leaving, waiting.policy.podTargetDrainMs);
+    return this.#waits.until(waiting, leaving, limitMs, onLook);
   }
 
   /** Waits until the node and its withdrawn pods have drained. Gives the worst of what has not, when time runs out. */
@@ -191,57 +195,29 @@ export class Exit {
     const routes = this.#awaited.has(this.#instanceId) ? [] : this.#routesOfNode();
     const pods = [...this.#claimed.values()].filter(({ uid }) => !this.#awaited.has(uid));
     const leaving = [...this.#leavingOfNode(routes), ...pods.flatMap((withdrawal) => this.#leavingOf(withdrawal))];
-    const leftover = await this.#await(waiting, leaving, waiting.policy.targetDrainMs, onLook);
+    const leftover = await this.#waits.until(waiting, leaving, waiting.policy.targetDrainMs, onLook);
     // What is cut short is not waited for a second time.
     if (leftover?.progress === "draining")
       for (const id of [this.#instanceId, ...pods.map(({ uid }) => uid)]) this.#awaited.add(id);
     return leftover;
   }
 
-  async #await(
-    waiting: Waiting,
-    all: readonly Leaving[],
-    limitMs: number,
-    onLook?: () => Promise<void>,
-  ): Promise<Leftover | undefined> {
-    const { clock } = waiting;
-    const start = clock.now();
-    const pending = [...all];
-    // One group that is not done is reason enough to wait, so a look costs one call however many there are.
-    const isDone = await waitUntil(waiting, limitMs, async () => {
-      for (let [first] = pending; first; [first] = pending) {
-        await onLook?.();
-        if (await this.#leftoverOf(waiting, first, start)) return false;
-        pending.shift();
-      }
-      return true;
-    });
-    const leftovers = isDone ? [] : await Promise.all(pending.map((each) => this.#leftoverOf(waiting, each, start)));
-    return leftovers.find((each) => each && each.progress !== "draining") ?? leftovers.find(Boolean);
-  }
-
-  async #leftoverOf({ clock, policy }: Waiting, leaving: Leaving, start: number): Promise<Leftover | undefined> {
-    const { route, ids, since } = leaving;
-    const waitedMs = clock.now() - start;
-    const reading = await this.#read(route, Math.min(oldestReadingMs, Math.max(freshMs, waitedMs / 5)));
-    const couldBeTarget = route.kind === "ip" || admits(route, this.#node);
-    const isOver = !couldBeTarget || clock.now() - since >= policy.assumedDrainMs;
-    const progress = progressOf(reading, ids, isOver ? "clear" : "draining");
-    // A controller that does not know withdrawals leaves a running pod registered, and an address may be reused.
-    const isPassedOver = route.kind === "ip" && progress === "registered" && waitedMs >= policy.podTargetDrainMs;
-    return progress === "clear" || isPassedOver ? undefined : { targetGroup: describeGroup(route.binding), progress };
-  }
-
-  #leavingOf({ namespace, services, addresses, at }: Withdrawal): Leaving[] {
-    return this.#setting.traffic.routes.all
+  #leavingOf({ namespace, uid, services, addresses, at }: Withdrawal): Leaving[] {
+    const { routes } = this.#setting.traffic;
+    // The AWS Load Balancer Controller writes no Ready condition, and leaves a running pod registered. And the
+    // address of a pod that has ended may be another's by now.
+    const mayStay = (route: Route): boolean =>
+      route.binding.ready === undefined || !routes.hasPod(route, (pod) => pod.uid === uid);
+    return routes.all
       .filter(({ kind, binding }) => kind === "ip" && binding.namespace === namespace)
       .filter(({ binding }) => addresses.length > 0 && services.includes(binding.spec.serviceRef.name))
-      .map((route) => ({ route, ids: addresses, since: at }));
+      .map((route) => ({ route, ids: addresses, since: at, couldBeTarget: true, mayStay: mayStay(route) }));
   }
 
   #leavingOfNode(routes: readonly Route[]): Leaving[] {
     const since = this.#fencedAt ?? this.#setting.clock.now();
-    return routes.map((route) => ({ route, ids: [this.#instanceId], since }));
+    const ids = [this.#instanceId];
+    return routes.map((route) => ({ route, ids, since, couldBeTarget: admits(route, this.#node), mayStay: false }));
   }
 
   /** Waiting for a route whose only pod is here would only lengthen the gap that its owner has accepted. */
@@ -263,14 +239,16 @@ export class Exit {
     return this.#claimed.has(id) || [...this.#claimed.values()].some(({ addresses }) => addresses.includes(id));
   }
 
-  #scene(): Scene {
+  #scene({ binding }: Route): Scene {
     const { traffic, clock, policy } = this.#setting;
     return {
       routes: traffic.routes,
       node: this.#node,
       instanceId: this.#instanceId,
       isGoing: (id) => [...this.#open].some((exit) => exit.#hasClaimed(id)),
-      warmSince: clock.now() - Math.min(longestWarmUpMs, policy.assumedDrainMs),
+      warmSince:
+        clock.now() -
+        Math.min(longestWarmUpMs[balancerTypeFor(binding.spec.targetGroupProtocol)], policy.assumedDrainMs),
     };
   }
 

@@ -71,10 +71,17 @@ export const scaleDownFlags = {
   ),
   "max-target-drain-time": flag(
     duration,
-    "10m",
-    "The longest wait for a node's load balancer targets to drain. 0 pays no heed to load balancers.",
+    "65m",
+    "The longest wait for load balancer targets to drain. 0 pays no heed to load balancers.",
   ),
-  "max-pod-target-drain-time": flag(duration, "30s", "The longest that a pod's own target drains before its eviction."),
+  "max-pod-target-drain-time": optionalFlag(
+    duration,
+    "Evict a pod after this long, though its own target has not drained.",
+  ),
+  "target-deregistration-margin": optionalFlag(
+    duration,
+    "How long a deregistered target may still get new requests. Otherwise by the type of load balancer.",
+  ),
   "assumed-target-drain-time": flag(duration, "5m", "How long targets are given where their health may not be read."),
   "max-volume-detach-time": flag(duration, "2m", "The longest wait for a drained node's volumes to be detached."),
   "daemonset-eviction-for-empty-nodes": flag(boolean, "false", "Evict the DaemonSet pods of an empty node."),
@@ -139,6 +146,7 @@ export function readPolicy(given: GivenFlags): Policy {
     targetDrainMs: option("max-target-drain-time"),
     podTargetDrainMs: option("max-pod-target-drain-time"),
     assumedDrainMs: option("assumed-target-drain-time"),
+    marginMs: option("target-deregistration-margin"),
     detachMs: option("max-volume-detach-time"),
     tiers: tiers.length > 0 ? tiers : [{ priority: 0, graceSeconds: option("max-graceful-termination-sec") }],
     evictsDaemons: {

@@ -31,6 +31,9 @@ export interface Drain {
   readonly signal: AbortSignal;
   /** Set when the node goes whatever Ballast does. It tells whether the pods have room elsewhere yet. */
   readonly hasRoom?: () => boolean;
+  /** These two are set for a scale-down. Each gives a clause: its pods no longer fit elsewhere, or it is annotated. */
+  readonly lackOfRoom?: () => string | undefined;
+  readonly exemption?: () => string | undefined;
   /** Set when time is short. By then every pod is to have stopped, served by another or not. */
   readonly cutoff?: number;
 }
@@ -45,8 +48,7 @@ export interface Removal extends Drain {
   hold(): string | undefined;
   /** Why, by the loop's latest pass, this node must stay. */
   objection(): string | undefined;
-  /** Why, by that pass, its pods no longer fit elsewhere. */
-  lackOfRoom(): string | undefined;
+
   terminate(): Promise<void>;
 }
 

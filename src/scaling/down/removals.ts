@@ -1,5 +1,5 @@
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
-import type { Cause } from "../../changes/change.ts";
+
 import { describeProblem } from "../../changes/problem.ts";
 import { messageOf } from "../../common/errors.ts";
 import { shellWord } from "../../common/text.ts";
@@ -10,7 +10,7 @@ import type { Node } from "../fit/index.ts";
 import { longestLagMs } from "../groups/index.ts";
 import { causeOf, nodeRef } from "./decide/findings.ts";
 import type { Turn } from "./decide/input.ts";
-import { deletionTaint, hasTaint, isInterrupted, recordOf } from "./decide/marks.ts";
+import { deletionTaint, exemptionOf, hasTaint, isInterrupted, recordOf } from "./decide/marks.ts";
 import type { Reason } from "./decide/reason.ts";
 import type { History } from "./decide/schedule.ts";
 import { type Seat, Sizes, seatsOf } from "./decide/sizes.ts";
@@ -18,7 +18,7 @@ import type { Candidate } from "./decide/survey.ts";
 import { disruptionsOf } from "./decide/workloads.ts";
 import { Evictor } from "./evictor.ts";
 import { Exit } from "./exit.ts";
-import type { Host, Setting } from "./host.ts";
+import type { Host, Setting, Termination } from "./host.ts";
 import { unfence } from "./node-marks.ts";
 import { type Drain, type Removal, Reprieve } from "./removal.ts";
 import { claimTargets, removalSteps, type Step, taint, terminate } from "./steps.ts";
@@ -110,10 +110,11 @@ export class Removals {
   }
 
   /** Ends such a drain. Where the group may not shrink by this node, AWS is left to launch another. */
-  retire(node: Node, { group, instanceId, cause }: { group: string; instanceId: string; cause: Cause }): Promise<void> {
+  retire(node: Node, termination: Omit<Termination, "subject">): Promise<void> {
     return this.#retirements.take("all", async () => {
-      const replace = this.#objectionTo(node.name) !== undefined;
-      await this.#host.terminate({ group, instanceId, cause, replace, subject: nodeRef(node) });
+      const { instanceId } = termination;
+      const replace = termination.replace || this.#objectionTo(node.name) !== undefined;
+      await this.#host.terminate({ ...termination, replace, subject: nodeRef(node) });
       this.#terminated.set(node.name, { instanceId, at: this.#setting.clock.now() });
       this.#host.wake();
     });
@@ -233,6 +234,7 @@ export class Removals {
       hold: () => this.#hold(),
       objection: () => this.#objectionTo(node.name),
       lackOfRoom: () => this.cramped.get(node.name),
+      exemption: () => exemptionOf(state.realNodes.get(node.name)?.annotations ?? {})?.text,
       terminate: () => this.#host.terminate(termination),
     };
   }

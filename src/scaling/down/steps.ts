@@ -6,7 +6,7 @@ import { nodeRef } from "./decide/findings.ts";
 import { delayPrefix, deletionTaint, exemptionOf, hasTaint } from "./decide/marks.ts";
 import { describeDuration } from "./decide/policy.ts";
 import { lateBlocker, type Occupants, tierOf } from "./decide/recheck.ts";
-import type { Leftover } from "./exit.ts";
+import { awaitDrain } from "./evictor.ts";
 import { fence, readNode } from "./node-marks.ts";
 import {
   type Drain,
@@ -18,6 +18,7 @@ import {
   readPods,
   waitUntil,
 } from "./removal.ts";
+import { type Leftover, stillInUse } from "./target-waits.ts";
 import { awaitDetachment } from "./volumes.ts";
 
 /** Does its work or throws. A step must be harmless to repeat, because a new leader resumes from the first. */
@@ -85,12 +86,7 @@ export function judgeLeftover(drain: Drain, leftover: Leftover | undefined): voi
     noteLeftover(drain, leftover);
     return;
   }
-  const waited = describeDuration(drain.policy.targetDrainMs);
-  throw new Error(
-    leftover.progress === "unknown"
-      ? `the targets of ${leftover.targetGroup} could not be read in ${waited}. Check the autoscaler's access to AWS`
-      : `it was not deregistered from ${leftover.targetGroup} in ${waited}. Check that the load balancer controller runs, and that the group's TargetGroupBinding is Ready`,
-  );
+  throw stillInUse("it", leftover, drain.policy);
 }
 
 async function awaitTargets(removal: Removal): Promise<void> {
@@ -113,7 +109,7 @@ const evictTenants: Step = async (removal) => {
   const { policy, evictor, candidate } = removal;
   if (candidate.tenants.length === 0) return;
   const { planned } = await confirm(removal);
-  const blocker = lateBlocker(planned, podContextOf(removal)) ?? removal.lackOfRoom();
+  const blocker = lateBlocker(planned, podContextOf(removal)) ?? removal.lackOfRoom?.();
   if (blocker !== undefined) throw new Reprieve(blocker);
   for (const tier of policy.tiers) {
     await evictor.drain(
@@ -130,7 +126,7 @@ const evictDaemons: Step = async (removal) => {
   const byDefault = candidate.tenants.length > 0 ? policy.evictsDaemons.whenOccupied : policy.evictsDaemons.whenEmpty;
   const isEvicted = ({ traits }: Pod): boolean => traits.evictDaemonSetPod ?? byDefault;
   await evictor.withdraw(removal, stragglers);
-  await Promise.all(stragglers.map((pod) => exit.awaitPod(removal, pod)));
+  await Promise.all(stragglers.map((pod) => awaitDrain(removal, pod)));
   await evictor.dismiss(removal, stragglers);
   await awaitTargets(removal);
   if (stragglers.length > 0 && exit.matters) {

@@ -39,10 +39,21 @@ export function unmetNodeRule(rules: NodeRules, node: NodeShape): Requirement | 
   return firstUnmet(rules.nodeSelector, node.labels) ?? unmetInTerms(rules.nodeAffinity, node);
 }
 
+/** Unlike a node selector, a toleration takes no plus sign and no leading zero. */
+function compares(taint = "", operator: string, bound = ""): boolean {
+  const areIntegers = [taint, bound].every((text) => /^(0|-?[1-9]\d*)$/.test(text));
+  return areIntegers && matchesRequirement({ key: "value", operator, values: [bound] }, { value: taint });
+}
+
 export function tolerates(tolerations: readonly Toleration[], taint: Taint): boolean {
   for (const { key, operator, value, effect } of tolerations) {
     if ((effect && effect !== taint.effect) || (key && key !== taint.key)) continue;
-    if (operator === "Exists" || (value ?? "") === (taint.value ?? "")) return true;
+    if (
+      operator === "Gt" || operator === "Lt"
+        ? compares(taint.value, operator, value)
+        : operator === "Exists" || (value ?? "") === (taint.value ?? "")
+    )
+      return true;
   }
   return false;
 }

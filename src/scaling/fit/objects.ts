@@ -116,6 +116,8 @@ export interface PodTraits {
   readonly mirror: boolean;
   readonly gated: boolean;
   readonly gracePeriodSeconds: number;
+  /** How long all its containers keep running once it is deleted, by their preStop sleep actions. */
+  readonly preStopSleepSeconds: number;
   readonly safeToEvict?: "true" | "false" | "on-completion";
   /** `hostPath` and disk-backed `emptyDir` volumes that are not annotated as safe to lose. */
   readonly localVolumes: readonly string[];

@@ -167,6 +167,7 @@ export class Describer {
       desired: raw.DesiredCapacity ?? 0,
       unitsPerNode: offer.offerings.length > 0 ? Math.min(...offer.offerings.map(({ weight }) => weight)) : 1,
       rebalances: zones.length > 1 && !suspended.includes("AZRebalance"),
+      replacesSpot: raw.CapacityRebalance === true && !suspended.includes("Launch"),
       divertsLaunches: raw.AvailabilityZoneDistribution?.CapacityDistributionStrategy !== "balanced-only",
       rolling: eks.value?.status === "UPDATING" ? "EKS is updating it" : undefined,
       cannotGrow: whyNotGrow(raw, suspended, offer, eks.value),

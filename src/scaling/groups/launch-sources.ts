@@ -65,6 +65,7 @@ function recipeOf(settings: Settings, image: ImageFacts | undefined): Recipe {
   const source: LaunchSource = {
     id,
     os: isWindows ? "windows" : "linux",
+    ...(isBottlerocket && { isBottlerocket }),
     diskGiB: sizes.get(isBottlerocket ? "/dev/xvdb" : root),
     ebsVolumes: Math.max(1, sizes.size),
     maxPods,

@@ -54,7 +54,16 @@ function answerOf(result: LaunchInstancesResult, group: NodeGroup, zone: string)
     classifyFailure(ErrorMessage, AvailabilityZone, ErrorCode),
   );
   const denied = failures.find(({ code }) => /^(Unauthorized|AccessDenied)/.test(code));
-  return denied && instances.length === 0 ? denial(denied.message) : { outcome: "answered", instances, failures };
+  if (denied && instances.length === 0) return denial(denied.message);
+  const [first] = failures;
+  if (first && instances.length === 0 && failures.every(({ kind }) => kind === "configuration")) {
+    // The fault may be this call's alone. If it is the group's, raising the desired capacity shows that too.
+    return {
+      outcome: /^Max/.test(first.code) ? "rejected" : "unsupported",
+      message: `${first.code}: ${first.message}`,
+    };
+  }
+  return { outcome: "answered", instances, failures };
 }
 
 /** The SDK repeats a call whose reply was lost, and a second termination might lower the desired capacity again. */
@@ -162,8 +171,8 @@ export class Writer implements Omit<GroupWriter, "remember"> {
     return this.#withGroup(name, async (group) => {
       const instance = present(group);
       if (!group || !instance) return;
-      // One on standby is no part of the desired capacity.
-      const lowers = !replace && isActive(instance);
+      // One on standby is no part of the desired capacity. Nor is one whose replacement AWS has launched already.
+      const lowers = !replace && isActive(instance) && capacityOf(group) - instance.weight < group.desired;
       if (lowers) this.#refuseRepeat(id);
       const size = lowers ? { from: group.desired, to: group.desired - instance.weight } : undefined;
       try {

@@ -8,10 +8,8 @@ import { judgeLeftover, noteLeftover } from "../down/steps.ts";
 import { awaitDetachment } from "../down/volumes.ts";
 import { isFinished, type Pod } from "../fit/index.ts";
 
-/** Enough for a pod to be deregistered before it is told to stop. */
-const rushedPodDrainMs = seconds(2);
 /** Whatever still runs this long before the end is deregistered, so that no request is sent into the void. */
-const lastCallMs = seconds(15);
+const lastCallMs = seconds(30);
 
 async function fenceOff({ kube, node, policy, clock, exit }: Drain): Promise<void> {
   const fenced = await fence(kube, node, policy.cordons, clock.now());
@@ -84,11 +82,11 @@ export async function evacuateInOrder(drain: Drain, canStay: boolean): Promise<v
 
 /** Deregisters and evicts together, and returns by `cutoff` whatever is left. Budgets still hold. */
 export async function evacuateBy(given: Drain, cutoff: number): Promise<void> {
-  const { exit, evictor, clock, policy } = given;
+  const { exit, evictor, clock } = given;
   const leftMs = cutoff - clock.now();
   const life = childOf(given.signal);
-  const podTargetDrainMs = Math.min(policy.podTargetDrainMs, rushedPodDrainMs);
-  const drain = { ...given, cutoff, signal: life.signal, policy: { ...policy, podTargetDrainMs } };
+
+  const drain = { ...given, cutoff, signal: life.signal };
   const timers = [clock.after(leftMs, () => life.abort())];
   try {
     await fenceOff(drain);

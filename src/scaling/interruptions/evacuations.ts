@@ -169,7 +169,15 @@ export class Evacuations {
       signal.throwIfAborted();
       await this.#hookWrites.take(node.uid, async () => {
         if (notice.hooks.length === 0) {
-          await removals.retire(node, { group, instanceId: instance.id, cause: { kind: "demand", detail: why } });
+          // Lowering the desired capacity would make Auto Scaling's own replacement one too many.
+          const replace =
+            notice.kind === "spot" && groups.inventory.groups.some((each) => each.name === group && each.replacesSpot);
+          await removals.retire(node, {
+            group,
+            instanceId: instance.id,
+            replace,
+            cause: { kind: "demand", detail: why },
+          });
         } else if (isHeld((await groups.read(group))?.instances.find(({ id }) => id === instance.id))) {
           for (const hold of holdsOf(found))
             await endHold(this.#crew, hold, `the drain of node ${node.name} has ended`);

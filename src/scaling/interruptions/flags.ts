@@ -31,5 +31,10 @@ export const interruptionFlags = {
     queueName,
     "An SQS queue, for this autoscaler alone, of Spot warnings, scheduled maintenance and termination hooks.",
   ),
+  "interruption-poll-interval": flag(
+    duration,
+    "10s",
+    "Without a queue, how often EC2 is asked for Spot warnings. Maintenance is read every 30th time. 0 asks for neither.",
+  ),
   "max-lifecycle-hook-time": flag(duration, "30m", "The longest that a drain keeps a termination hook waiting."),
 } satisfies FlagTable;

@@ -1,18 +1,14 @@
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { messageOf } from "../../common/errors.ts";
-import { sharedCounter } from "../../common/metrics.ts";
 import { minutes, seconds, sleep } from "../../runtime/clock.ts";
-import { nodeRef } from "../down/decide/findings.ts";
-import { interruptionAnnotation } from "../down/decide/marks.ts";
-import { edit } from "../down/node-marks.ts";
-import type { Node } from "../fit/index.ts";
 import { instanceIdOf, isActive } from "../groups/index.ts";
 import { type Crew, membershipOf } from "./crew.ts";
 import { readMessage, type Warning } from "./decide/messages.ts";
-import { describeNotice, formatNotice, merged, type Notice, noticeOf, noticeOn } from "./decide/notice.ts";
+import { noticeOf } from "./decide/notice.ts";
 import { endHold, isHeld } from "./hooks.ts";
 import type { Delivery, Queue } from "./queue.ts";
+import { countOutcome, recordNotice } from "./record.ts";
 
 /** Only `early` leaves the message in the queue. */
 type Outcome = "accepted" | "repeated" | "late" | "foreign" | "ignored" | "malformed" | "early";
@@ -57,7 +53,7 @@ export class Inbox {
   }
 
   async #take(delivery: Delivery): Promise<void> {
-    const { clock, log, metrics } = this.#crew.context;
+    const { clock, log } = this.#crew.context;
     const content = readMessage(delivery.body, delivery.sentAt ?? clock.now());
     const outcomes: Outcome[] = [];
     for (const warning of "fault" in content ? [] : content.warnings) outcomes.push(await this.#heed(warning));
@@ -67,10 +63,7 @@ export class Inbox {
       log.warn({ message: delivery.id }, `A message in the queue was dropped, as ${content.fault}.`);
     if (outcomes.length === 0) outcomes.push("fault" in content ? "malformed" : "ignored");
     log.debug({ message: delivery.id, outcomes }, "took a message from the interruption queue");
-    const counter = sharedCounter(metrics, "ballast_interruptions_total", "Warnings received, by outcome.", [
-      "outcome",
-    ]);
-    for (const outcome of outcomes) counter.inc({ outcome });
+    for (const outcome of outcomes) countOutcome(this.#crew, outcome);
   }
 
   async #heed(warning: Warning): Promise<Outcome> {
@@ -82,7 +75,7 @@ export class Inbox {
     // The cache may be all that lacks it.
     if (!node && !nodes.fresh) throw new Error("Nodes cannot be read from Kubernetes");
     if (warning.kind !== "termination")
-      return node && (await this.#isOurs(instanceId)) ? this.#record(node, notice) : "foreign";
+      return node && (await this.#isOurs(instanceId)) ? recordNotice(this.#crew, node, notice) : "foreign";
 
     const group = await this.#crew.groups.read(warning.group);
     if (group === undefined) return "foreign";
@@ -90,7 +83,7 @@ export class Inbox {
     if (!isHeld(instance)) {
       return instance && isActive(instance) && context.clock.now() - warning.at < listingLagMs ? "early" : "late";
     }
-    if (node) return this.#record(node, notice);
+    if (node) return recordNotice(this.#crew, node, notice);
     await endHold(this.#crew, { ...warning, subject: statusRef }, "it has no node to drain");
     return "accepted";
   }
@@ -101,19 +94,6 @@ export class Inbox {
     const inventory = await groups.refresh({ maxAgeMs: seconds(1) });
     if (inventory.stale !== undefined) throw new Error(inventory.stale);
     return membershipOf(inventory.groups, instanceId) !== undefined;
-  }
-
-  async #record(node: Node, news: Notice): Promise<Outcome> {
-    const { term } = this.#crew;
-    const written = await edit(term.kube, node, ({ metadata }) => {
-      const text = formatNotice(merged(noticeOn(metadata.annotations), news));
-      return text === metadata.annotations?.[interruptionAnnotation]
-        ? undefined
-        : { annotations: { [interruptionAnnotation]: text } };
-    });
-    if (written === undefined) return "repeated";
-    term.reporter.note(nodeRef(node), "Interruption", `It is to be drained, as ${describeNotice(news, node.name)}.`);
-    return "accepted";
   }
 
   #problemOf(error: unknown): Problem {

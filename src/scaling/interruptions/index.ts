@@ -3,6 +3,7 @@ import type { Crew } from "./crew.ts";
 import { Evacuations } from "./evacuations.ts";
 import type { QueueName } from "./flags.ts";
 import { Inbox } from "./inbox.ts";
+import { Poller } from "./poller.ts";
 
 /** @throws UserError */
 export function checkQueueRegion(queue: QueueName | undefined, region: string): void {
@@ -17,8 +18,8 @@ async function readQueue(crew: Crew, name: QueueName): Promise<void> {
   await new Inbox(crew, new Queue(clients, name)).run();
 }
 
-/** Works until the term ends. Notices that are on nodes already are seen through even without a queue. */
+/** Works until the term ends.  */
 export async function handleInterruptions(crew: Crew): Promise<void> {
   const name = crew.options("interruption-queue");
-  await Promise.all([new Evacuations(crew).run(), name && readQueue(crew, name)]);
+  await Promise.all([new Evacuations(crew).run(), new Poller(crew).run(), name && readQueue(crew, name)]);
 }

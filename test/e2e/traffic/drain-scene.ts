@@ -19,7 +19,7 @@ export const autoscalerFlags = scalingFlags(
   "--interruption-queue=interruptions",
   "--max-drain-parallelism=10",
   "--assumed-target-drain-time=3s",
-  "--max-pod-target-drain-time=60s",
+
   "--max-pod-eviction-time=2s",
 );
 
@@ -53,11 +53,11 @@ export function useDrains() {
     return { autoscaler, oracle, stop: async () => oracle.stop() };
   });
   /** Keeps new pods off a node, even those that tolerate a cordon. */
-  const close = (name, isClosed) =>
+  const close = (name, isClosed, effect = "NoSchedule") =>
     retryOnConflict(async () => {
       const { metadata, spec } = await world.root.get(nodes, name);
       const others = (spec.taints ?? []).filter(({ key }) => key !== "closed");
-      const taints = isClosed ? [...others, { key: "closed", effect: "NoSchedule" }] : others;
+      const taints = isClosed ? [...others, { key: "closed", effect }] : others;
       await world.root.patch(nodes, name, {
         metadata: { resourceVersion: metadata.resourceVersion },
         spec: { taints },
@@ -71,10 +71,19 @@ export function useDrains() {
    * A group whose nodes run as many pods of an app as `on` says, with an Ingress before them. Unless `hasHome` is
    * false it has one more node, which is empty and exempt. Nothing is scaled down until `release`.
    */
-  async function stage(name, { targetType = "ip", on = [2], hasHome = true, group: options = {}, app = {} } = {}) {
+  async function stage(
+    name,
+    { targetType = "ip", on = [2], hasHome = true, group: options = {}, app = {}, isManaged = false } = {},
+  ) {
     const { aws } = world;
     const desired = on.length + Number(hasHome);
-    const group = await scaling.group(name, { zones: "a", desired, max: desired, ...options, tags: { [timer]: "1h" } });
+    const group = await scaling[isManaged ? "managedGroup" : "group"](name, {
+      zones: "a",
+      desired,
+      max: desired,
+      ...options,
+      tags: { [timer]: "1h" },
+    });
     const instances = scaling.launched(name);
     const names = instances.map((id) => scaling.nodeName(id));
     const home = names[on.length];

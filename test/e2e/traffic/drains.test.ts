@@ -13,12 +13,12 @@ const system = () => new Space(world.kube, "kube-system");
 describe.concurrent("with load balancers and nodes led by different processes", () => {
   test("two replicas on one node are evicted by turns, the second once the first one's replacement serves", async () => {
     const scene = await stage("by-turns");
-    scene.beforeDeregistration(() => close(scene.home, true));
+    const warmUp = scene.chill();
     scene.release();
     await eventually(async () => expect(await scene.evicted()).toHaveLength(1));
     await scene.pondered();
     expect(await scene.evicted()).toHaveLength(1);
-    await close(scene.home, false);
+    warmUp();
     await scene.terminated();
     await scene.space.readyPods("web", 2);
     await scene.nothingLost();
@@ -106,13 +106,17 @@ describe.concurrent("with load balancers and nodes led by different processes", 
   ])(
     "a replacement that came back to the node serves until another does, and drains (%s)",
     async (name, app, begin) => {
-      const keys = ["ToBeDeletedByClusterAutoscaler", "node.kubernetes.io/unschedulable"];
+      const keys = [
+        "ToBeDeletedByClusterAutoscaler",
+        "DeletionCandidateOfClusterAutoscaler",
+        "node.kubernetes.io/unschedulable",
+      ];
       const podSpec = { ...app.podSpec, tolerations: keys.map((key) => ({ key, operator: "Exists" })) };
       const scene = await stage(`back-${name}`, { app: { ...app, podSpec } });
       const podsOn = async (node) => (await scene.space.list(pods)).filter(({ spec }) => spec.nodeName === node);
       const originals = (await podsOn(scene.from)).map(({ metadata }) => metadata.name);
       const warmUp = scene.chill((id) => world.kubelets.podAt(id).machine.instanceId === scene.first);
-      scene.beforeDeregistration(() => close(scene.home, true));
+      await close(scene.home, true, "PreferNoSchedule");
       begin(scene);
       await eventually(async () =>
         expect((await podsOn(scene.from)).some(({ metadata }) => !originals.includes(metadata.name))).toBe(true),
@@ -136,6 +140,40 @@ describe.concurrent("with load balancers and nodes led by different processes", 
     await scene.nothingLost();
     expect(scene.writes()).toEqual([terminate]);
     expect([scaling.launched("spot").length, scaling.desired("spot")]).toEqual([2, 1]);
+  });
+
+  test("a managed Spot node that EKS drains too is replaced once", async () => {
+    const options = { isManaged: true, on: [1, 1], hasHome: false, group: { spot: true, max: 4 }, app: slowToStop };
+    const scene = await stage("managed", options);
+    notify().spotWarning(scene.first);
+    await scene.terminated();
+    await scene.space.readyPods("web", 2);
+    await scene.nothingLost();
+    expect([scaling.launched("managed").length, scaling.desired("managed"), scene.writes()]).toEqual([3, 2, []]);
+  });
+
+  test("EKS drains a managed Spot node that is at risk, once its replacement has joined", async () => {
+    const scene = await stage("at-risk", {
+      isManaged: true,
+      on: [1, 1],
+      hasHome: false,
+      group: { spot: true },
+      app: slowToStop,
+    });
+    const [doomed] = (await scene.space.list(pods)).filter(({ spec }) => spec.nodeName === scene.from);
+    world.aws.ec2.recommendRebalance(scene.first);
+    await scene.space.gone(pods, doomed.metadata.name);
+    await scene.terminated();
+    await scene.nothingLost();
+    expect([scaling.launched("at-risk").length, scaling.desired("at-risk"), await scene.evicted()]).toEqual([3, 2, []]);
+  });
+
+  test("the only pod of a load balancer lets its node go when it is safe to evict", async () => {
+    const podAnnotations = { "cluster-autoscaler.kubernetes.io/safe-to-evict": "true" };
+    const scene = await stage("expendable", { on: [1], app: { podAnnotations } });
+    scene.release();
+    await scene.terminated();
+    expect(only(await scene.space.readyPods("web", 1)).spec.nodeName).toBe(scene.home);
   });
 
   test("a Spot warning takes over from a scale-down that is under way", async () => {

@@ -105,6 +105,21 @@ describe("a template from zero", () => {
     });
   });
 
+  test("reserves memory by the interfaces whatever the pod limit, but on Bottlerocket by that limit", async () => {
+    const rig = await startRig();
+    rig.add("plain");
+    rig.add("prefixes", { userData: "maxPods: 110" });
+    rig.add("bottlerocket", { userData: "[settings.kubernetes]\nmax-pods = 110" });
+    rig.addManaged("capped", { type: "m5.4xlarge" });
+    const reserved = async (name) => {
+      const [{ capacity, node }] = await rig.templates(name);
+      return (capacity.memory - node.allocatable.memory) / mib - 100;
+    };
+    for (const [name, amount] of Object.entries({ plain: 574, prefixes: 574, bottlerocket: 1465, capped: 2829 })) {
+      expect(await reserved(name), name).toBe(amount);
+    }
+  });
+
   test("carries the DaemonSets that would run there, but none that could never fit", async () => {
     const rig = await startRig();
     const tags = tagged({

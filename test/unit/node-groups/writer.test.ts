@@ -95,6 +95,13 @@ describe("a launch in one zone", () => {
     expect(group.desired).toBe(1);
   });
 
+  test("is unsupported when it fails for a reason other than capacity or quota", async () => {
+    const rig = await startRig();
+    rig.add("main");
+    rig.sim.failLaunches({ code: "UnsupportedOperation" });
+    expect(await rig.writer.launchInZone("main", inB, why)).toMatchObject({ outcome: "unsupported" });
+  });
+
   test("names what the role lacks", async () => {
     const rig = await startRig();
     rig.add("main");
@@ -160,6 +167,18 @@ describe("a termination", () => {
     await rig.clock.advance(60_000);
     await rig.writer.terminate("main", id, why);
     expect([writes(rig).length, group.desired]).toEqual([calls, 2]);
+  });
+
+  test("leaves the desired capacity alone when AWS has launched the replacement already", async () => {
+    const rig = await startRig();
+    const group = rig.add("main", { desired: 2, onDemandPercent: 0, capacityRebalance: true, ...steady });
+    const [atRisk, busy] = ids(group.members);
+    rig.aws.timings.instanceBootMs = 30_000;
+    rig.aws.ec2.recommendRebalance(atRisk);
+    await rig.pass(2);
+    await rig.writer.terminate("main", atRisk, why);
+    await rig.pass(3);
+    expect([group.desired, ids(rig.sim.membersOf("main"))]).toEqual([2, [busy, expect.any(String)]]);
   });
 
   test("fails aloud when the instance is still there, and may leave the desired capacity alone", async () => {

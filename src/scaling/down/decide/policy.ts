@@ -43,7 +43,10 @@ export interface Policy {
   readonly evictionMs: number;
   readonly replacementMs: number;
   readonly targetDrainMs: number;
-  readonly podTargetDrainMs: number;
+  /** Undefined unless the user has set a limit, after which a pod is evicted whatever its targets do. */
+  readonly podTargetDrainMs: number | undefined;
+  /** Undefined to go by the type of load balancer. */
+  readonly marginMs: number | undefined;
   readonly assumedDrainMs: number;
   readonly detachMs: number;
   /** At least one, lowest priority first. */

@@ -23,12 +23,14 @@ function traitsOf({ metadata }: wire.Pod, spec: wire.PodSpec, owner: Owner | und
     ({ hostPath, emptyDir }) => hostPath || (emptyDir && emptyDir.medium !== "Memory"),
   );
   const evict = annotation("enable-ds-eviction");
+  const sleeps = spec.containers.map(({ lifecycle }) => lifecycle?.preStop?.sleep?.seconds ?? 0);
   return traitPool.intern({
     schedulerName: spec.schedulerName ?? "default-scheduler",
     daemonSet: owner?.kind === "DaemonSet" || annotation("daemonset-pod") === "true",
     mirror: metadata.annotations?.["kubernetes.io/config.mirror"] !== undefined,
     gated: (spec.schedulingGates?.length ?? 0) > 0,
     gracePeriodSeconds: spec.terminationGracePeriodSeconds ?? 30,
+    preStopSleepSeconds: sleeps.length > 0 ? Math.min(...sleeps) : 0,
     safeToEvict: safeToEvictOf(annotation("safe-to-evict")),
     localVolumes: orShared(local.map(({ name }) => name).filter((name) => !disposable.includes(name))),
     evictDaemonSetPod: evict === undefined ? undefined : evict === "true",

@@ -34,11 +34,14 @@ export const trimResources = (quantities: Quantities | undefined): Resources => 
 
 export const isSidecar = (container: wire.Container): boolean => container.restartPolicy === "Always";
 
-function containerRequests({ name, resources }: wire.Container, status: wire.PodStatus | undefined): Exact {
-  // A limit implies its request. The API server fills that in on pods, but not on their templates.
-  const wanted = exact({ ...resources?.limits, ...resources?.requests });
-  const named = (candidate: { name: string }): boolean => candidate.name === name;
-  const running = status?.containerStatuses?.find(named) ?? status?.initContainerStatuses?.find(named);
+/** The status of a container, or from Kubernetes 1.35 on of a pod. */
+interface Held {
+  readonly resources?: { readonly requests?: Quantities };
+  readonly allocatedResources?: Quantities;
+}
+
+/** During a resize, the larger of the old and the new requests. One that can never happen counts for nothing. */
+function whileResized(wanted: Exact, running: Held | undefined, status: wire.PodStatus | undefined): Exact {
   if (!running?.resources) return wanted;
   const held = raise(exact(running.resources.requests), exact(running.allocatedResources));
   const infeasible = status?.conditions?.some(
@@ -47,8 +50,16 @@ function containerRequests({ name, resources }: wire.Container, status: wire.Pod
   return infeasible ? held : raise(held, wanted);
 }
 
+function containerRequests({ name, resources }: wire.Container, status: wire.PodStatus | undefined): Exact {
+  // A limit implies its request. The API server fills that in on pods, but not on their templates.
+  const wanted = exact({ ...resources?.limits, ...resources?.requests });
+  const named = (candidate: { name: string }): boolean => candidate.name === name;
+  const running = status?.containerStatuses?.find(named) ?? status?.initContainerStatuses?.find(named);
+  return whileResized(wanted, running, status);
+}
+
 /** What a pod takes from its node, by the scheduler's arithmetic. */
-export function podRequests(spec: wire.PodSpec, status: wire.PodStatus | undefined): Resources {
+export function podRequests(spec: wire.PodSpec, status: (wire.PodStatus & Held) | undefined): Resources {
   const total: Exact = new Map();
   for (const container of spec.containers) add(total, containerRequests(container, status));
 
@@ -60,7 +71,8 @@ export function podRequests(spec: wire.PodSpec, status: wire.PodStatus | undefin
   }
   raise(add(total, sidecars), startupPeak);
 
-  for (const [name, amount] of exact(spec.resources?.requests)) {
+  const podLevel = exact(spec.resources?.requests);
+  for (const [name, amount] of podLevel.size > 0 ? whileResized(podLevel, status, status) : []) {
     if (name === "cpu" || name === "memory" || name.startsWith("hugepages-")) total.set(name, amount);
   }
   return round(add(total, exact(spec.overhead)));

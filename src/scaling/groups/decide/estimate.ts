@@ -23,10 +23,14 @@ function reservedCpu(cpus: number): number {
   return Math.ceil(share(0, 1, 60) + share(1, 2, 10) + share(2, 4, 5) + share(4, cpus, 2.5));
 }
 
-function podLimit({ type, source }: Offering, isManaged: boolean): number {
-  if (source.os === "windows") return type.addressesPerInterface - 1;
-  const addresses = type.interfaces * (type.addressesPerInterface - 1) + 2;
-  return isManaged ? Math.min(addresses, type.cpus < 30 ? 110 : 250) : addresses;
+function podAddresses({ type, source }: Offering): number {
+  const secondary = type.addressesPerInterface - 1;
+  return source.os === "windows" ? secondary : type.interfaces * secondary + 2;
+}
+
+function podLimit(offering: Offering, isManaged: boolean): number {
+  const addresses = podAddresses(offering);
+  return isManaged ? Math.min(addresses, offering.type.cpus < 30 ? 110 : 250) : addresses;
 }
 
 /** What a node of Amazon's EKS image offers with the VPC CNI. It errs on the small side. */
@@ -34,7 +38,8 @@ export function estimate(offering: Offering, isManaged: boolean): Figures {
   const { type, source } = offering;
   const pods = source.maxPods ?? podLimit(offering, isManaged);
   const memory = Math.floor(type.memoryMiB * (1 - hiddenMemory.most)) * mib;
-  const reservedMemory = (255 + 11 * pods + 100) * mib;
+  // Amazon Linux reserves for the pods that the interfaces allow, whatever limit the kubelet is given.
+  const reservedMemory = (255 + 11 * (source.isBottlerocket ? pods : podAddresses(offering)) + 100) * mib;
   const disk = Math.floor((source.diskGiB ?? defaultDiskGiB) * 0.99 * gib);
   const { limit, shared } = type.attachments;
   const sharers = shared ? Object.values(type.devices).reduce((sum, count) => sum + count, 1) : 0;

@@ -36,6 +36,7 @@ export interface LaunchSource {
   /** As in `lt-0abc/7`. What it stands for never changes. */
   readonly id: string;
   readonly os: "linux" | "windows";
+  readonly isBottlerocket?: boolean;
   /** The disk that holds pods' ephemeral storage. */
   readonly diskGiB: number | undefined;
   readonly ebsVolumes: number;
@@ -74,6 +75,8 @@ export interface NodeGroup {
   readonly suspended: readonly string[];
   /** It spans zones, and AZRebalance is not suspended. */
   readonly rebalances: boolean;
+  /** Capacity Rebalancing is on: Auto Scaling replaces a Spot instance at risk, without raising the desired capacity. */
+  readonly replacesSpot?: boolean;
   /** When a zone has no capacity, AWS launches in another. */
   readonly divertsLaunches: boolean;
   readonly market: "on-demand" | "spot" | "mixed";

@@ -33,6 +33,9 @@ const isDraining = ({ state }: LiveTarget): boolean => state === "draining";
 const isIdle = (targets: readonly LiveTarget[]): boolean =>
   targets.some(({ reason, description = "" }) => reason === "Target.NotInUse" && !/Zone/i.test(description));
 
+/** Whether the group is known to get requests. */
+export const isInUse = (reading: Reading): boolean => reading.state === "read" && !isIdle(reading.targets);
+
 function hasOtherHealthy(targets: readonly LiveTarget[], own: readonly string[], { isGoing }: Scene): boolean {
   return targets.some(({ id, state }) => state === "healthy" && !own.includes(id) && !isGoing(id));
 }

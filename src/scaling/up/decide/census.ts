@@ -4,6 +4,7 @@ import { deletionTaint, hasTaint, isInterrupted } from "../../down/decide/marks.
 import type { Node } from "../../fit/index.ts";
 import { capacityOf, type Instance, instanceIdOf, isActive, type NodeGroup } from "../../groups/decide/group.ts";
 import { kindOfTaint } from "../../groups/decide/taints.ts";
+import { noticeOn } from "../../interruptions/decide/notice.ts";
 import type { Launch } from "./ledger.ts";
 import type { Policy } from "./policy.ts";
 import { provisionMsOf, type Situation } from "./situation.ts";
@@ -99,6 +100,17 @@ function doubtAbout(situation: Situation, group: NodeGroup): string | undefined 
   return isLate ? "AWS has not brought it to its desired size within --max-node-provision-time" : undefined;
 }
 
+/** A Spot warning gives two minutes. Auto Scaling has the first quarter to show its own replacement. */
+const ownReplacementLeadMs = 90_000;
+
+/** The capacity that Capacity Rebalancing is about to launch again, or has. */
+function beingReplaced({ now }: Situation, group: NodeGroup, members: readonly Member[]): number {
+  return (group.replacesSpot ? members : []).reduce((units, { instance, node }) => {
+    const notice = node && isActive(instance) && isInterrupted(node) ? noticeOn(node.annotations) : undefined;
+    return notice?.kind === "spot" && now < notice.deadline - ownReplacementLeadMs ? units + instance.weight : units;
+  }, 0);
+}
+
 type NodesByInstance = ReadonlyMap<string | undefined, Node[]>;
 
 const liveliestFirst = (a: Node, b: Node): number => Number(b.ready) - Number(a.ready) || b.createdAt - a.createdAt;
@@ -114,7 +126,7 @@ function censusOfGroup(situation: Situation, group: NodeGroup, nodes: NodesByIns
     launches
       .filter((launch) => launch.method === "resize" && launch.stage === stage)
       .reduce((units, launch) => units + launch.units - unitsReceived(launch, group), 0);
-  const lacking = Math.max(0, group.desired - capacityOf(group));
+  const lacking = Math.max(0, group.desired - capacityOf(group) + beingReplaced(situation, group, members));
   const stuck = lacking > owed("filling") ? doubtAbout(situation, group) : undefined;
   const counts = tally(members.map(({ standing }) => standing));
   const broken = counts.unready + counts.longUnregistered;

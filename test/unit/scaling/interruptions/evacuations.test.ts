@@ -16,14 +16,18 @@ function pair(targets = { here: "healthy", there: "healthy" }, options = {}) {
 }
 
 describe("under a deadline", () => {
-  test("a target is deregistered at once and evicted 2 s later, with its grace cut to the time left", async () => {
-    const rig = pair(undefined, { grace: 345 });
+  test.each([
+    [70, "2 evict here, grace 115"],
+    [50, "20 evict here, grace 97"],
+    [0, "29.25 evict here, grace 88"],
+  ])("a target that sleeps for %i s is deregistered at once, then: %s", async (sleep, eviction) => {
+    const rig = Object.assign(pair(undefined, { grace: 345, sleep }), { flags: [] });
     rig.warn("spot", 120);
     await rig.until(0);
     expect(rig.withdrawn).toEqual(["here"]);
     rig.targets.here = "draining";
     await rig.until(120);
-    expect(rig.deeds).toEqual(["2 evict here, grace 115", "117 terminate"]);
+    expect(rig.deeds).toEqual([eviction, "117 terminate"]);
   });
 
   test("the last healthy target serves until it has a quarter of the time left", async () => {
@@ -39,10 +43,10 @@ describe("under a deadline", () => {
     const rig = pair();
     rig.budgets = [trimBudget(budget("web", 0))];
     rig.warn("spot", 120);
-    await rig.until(101);
+    await rig.until(87);
     expect(rig.withdrawn).toEqual([]);
     rig.addPod("late", "a");
-    await rig.until(102);
+    await rig.until(88);
     expect(rig.withdrawn).toEqual(["here", "late"]);
     await rig.until(120);
     expect([rig.withdrawn, rig.deeds]).toEqual([["here", "late"], ["117 terminate"]]);
@@ -52,11 +56,11 @@ describe("under a deadline", () => {
     const rig = pair();
     rig.budgets = [trimBudget(budget("web", 0))];
     rig.warn("spot", 120);
-    await rig.until(101);
+    await rig.until(87);
     rig.refusesWrites = true;
-    await rig.until(103);
+    await rig.until(89);
     rig.refusesWrites = false;
-    await rig.until(104);
+    await rig.until(90);
     expect(rig.withdrawn).toEqual(["here"]);
   });
 });
@@ -97,23 +101,86 @@ test.each([
   expect(rig.deeds).toEqual(["86 evict here, grace 30", "86 terminate"]);
 });
 
-test("by default a pod drains for 30 s and is told if that was too short, and its instance waits to the end", async () => {
-  const rig = pair();
-  rig.warn("maintenance", day);
-  await rig.until(5);
-  rig.targets.here = "draining";
-  await rig.until(305);
-  expect(rig.events).toEqual([expect.stringMatching(/not drained from target group web in 30s.*preStop sleep/)]);
-  rig.targets = { there: "healthy" };
-  await rig.until(306);
-  expect(rig.deeds).toEqual(["35 evict here, grace 30", "306 terminate"]);
-});
+describe("with time to spare", () => {
+  /** The load balancer deregisters `id` at second 8, and has drained it at `drainedAt`. */
+  async function drain(rig, id, drainedAt) {
+    await rig.until(7.5);
+    rig.targets[id] = "draining";
+    await rig.until(drainedAt - 0.5);
+    delete rig.targets[id];
+    await rig.until(drainedAt + 200);
+    return rig.deeds.map((deed) => Number.parseInt(deed, 10));
+  }
 
-test("a pod that an earlier leader deregistered is still given time to drain", async () => {
-  const rig = pair({ here: "draining", there: "healthy" });
-  rig.warn("maintenance", day);
-  await rig.until(40);
-  expect(rig.deeds).toEqual(["35 evict here, grace 30"]);
+  test.each([
+    ["an ALB, and a short delay", "HTTP", 10, 78],
+    ["an NLB, and a short delay", "TCP", 10, 188],
+    ["a long delay", "HTTP", 900, 900],
+  ])("nothing stops while it may get requests: %s", async (_, protocol, drainedAt, quietAt) => {
+    for (const [id, options] of [
+      ["here", {}],
+      ["i-a", { targetType: "instance" }],
+    ]) {
+      const rig = Object.assign(pair({ [id]: "healthy", there: "healthy" }), { flags: [], protocol });
+      rig.warn("maintenance", day, options);
+      expect(await drain(rig, id, drainedAt)).toEqual([quietAt, quietAt]);
+    }
+  });
+
+  test("--max-pod-target-drain-time evicts sooner and says so, and the instance waits to the end", async () => {
+    const rig = Object.assign(pair(), { flags: ["--max-pod-target-drain-time=30s"] });
+    rig.warn("maintenance", day);
+    expect(await drain(rig, "here", 306)).toEqual([35, 306]);
+    expect(rig.events[0]).toMatch(/not drained from target group web in 30s.*preStop sleep/);
+  });
+
+  test("a pod that an earlier leader has just had deregistered is still given the margin", async () => {
+    const rig = Object.assign(pair({ there: "healthy" }), { flags: [] });
+    const withdrawal = {
+      namespace: "shop",
+      name: "here",
+      uid: "uid-pod-here",
+      at: 0,
+      addresses: ["here"],
+      services: ["web"],
+    };
+    rig.node.metadata.annotations["ballast/withdrawn-pods"] = JSON.stringify({ version: 1, pods: [withdrawal] });
+    rig.warn("maintenance", day);
+    await rig.until(80);
+    expect(rig.deeds).toEqual(["70 evict here, grace 30", "70 terminate"]);
+  });
+
+  test.each([
+    ["HTTP", 120],
+    ["TCP", 300],
+  ])("where health may not be read, a new %s target is given %i s to become healthy", async (protocol, seconds) => {
+    const rig = Object.assign(new Rig(), { protocol, readState: "denied" });
+    const conditions = [{ type: "Ready", status: "True", lastTransitionTime: new Date(0).toISOString() }];
+    rig.addPod("here", "a");
+    rig.addPod("there", "b", { status: { conditions } });
+    rig.warn("maintenance", day);
+    await rig.until(seconds - 1);
+    expect(rig.withdrawn).toEqual([]);
+    await rig.until(seconds);
+    expect(rig.withdrawn).toEqual(["here"]);
+  });
+
+  test("a pod that Ballast fails to deregister is not evicted, and its node is reopened", async () => {
+    const rig = pair();
+    rig.warn("maintenance", day);
+    await rig.until(610);
+    expect([rig.deeds, rig.node.spec.taints]).toEqual([[], []]);
+    expect(rig.events).toEqual([
+      expect.stringMatching(/pod shop\/here was not deregistered from target group web in 10m/),
+    ]);
+  });
+
+  test("a pod of the AWS Load Balancer Controller's, which only an eviction deregisters, is evicted", async () => {
+    const rig = Object.assign(pair(), { bindingStatus: {} });
+    rig.warn("maintenance", day);
+    await rig.until(36);
+    expect(rig.deeds[0]).toBe("35 evict here, grace 30");
+  });
 });
 
 test("a hook gets a heartbeat every 20 s until the drain ends, and none after it", async () => {

@@ -17,7 +17,7 @@ import { policyOf } from "../down/scenario.ts";
 const targetGroupARN = "arn:aws:elasticloadbalancing:us-west-2:1:targetgroup/web/1";
 
 /**
- * Node `a` of instance `i-a` under a notice, with the default flags and a manual clock. The test plays the load
+ * Node `a` of instance `i-a` under a notice, with a manual clock. The test plays the load
  * balancer by setting `targets`. A pod's address is its name, and an evicted pod is gone at once.
  */
 export class Rig {
@@ -31,11 +31,23 @@ export class Rig {
   targets = {};
   budgets = [];
   refusesWrites = false;
+  readState = "read";
+  /** Most tests are about the order of things, and leave the margins out. */
+  flags = ["--target-deregistration-margin=0"];
+  protocol = "HTTP";
+  /** Ballast writes a Ready condition on its bindings, and the AWS Load Balancer Controller does not. */
+  bindingStatus = { conditions: [{ type: "Ready", status: "True" }] };
   hasRoom = true;
   readonly storage = new Storage();
 
-  addPod(name, on, { grace = 30, ...options } = {}) {
-    const more = { spec: { terminationGracePeriodSeconds: grace }, status: { podIP: name } };
+  addPod(name, on, { grace = 30, sleep = 0, ...options } = {}) {
+    const more = {
+      spec: {
+        terminationGracePeriodSeconds: grace,
+        containers: [{ name: "main", lifecycle: { preStop: { sleep: { seconds: sleep } } } }],
+      },
+      status: { podIP: name },
+    };
     this.pods.push(pod(name, { on, labels: { app: "web" }, owner: "ReplicaSet/web", ...more, ...options }));
   }
 
@@ -50,22 +62,27 @@ export class Rig {
     const { clock } = this;
     const pods = () => this.pods.map(trimPod);
     const nodes = () => [structuredClone(this.node), node("b")].map(trimNode);
-    const spec = { targetGroupARN, targetType, serviceRef: { name: "web", port: 80 } };
+    const spec = {
+      targetGroupARN,
+      targetType,
+      targetGroupProtocol: this.protocol,
+      serviceRef: { name: "web", port: 80 },
+    };
     const routes = new Routes({
-      bindings: () => [trimBinding({ metadata: { namespace: "shop", name: "web" }, spec })],
+      bindings: () => [trimBinding({ metadata: { namespace: "shop", name: "web" }, spec, status: this.bindingStatus })],
       backend: () => ({ selector: { app: "web" }, isLocal }),
       podsIn: pods,
       replicasOf: pods,
       nodes,
     });
     const targetsOf = async () => ({
-      state: "read",
+      state: this.readState,
       targets: Object.entries(this.targets).map(([id, state]) => ({ id, port: 80, state })),
     });
     const setting = {
       clock,
       log: createLogger("silent"),
-      policy: policyOf(),
+      policy: policyOf(...this.flags),
       state: { realNodes: new Map([["a", trimNode(this.node)]]), storage: this.storage },
       metrics: new ScaleDownMetrics(new Registry()),
       workloads: { budgetsIn: () => this.budgets, replicasOf: pods },
@@ -92,7 +109,7 @@ export class Rig {
       groups: { inventory: { groups: [group] }, read: async () => group },
       nodes: { values: nodes, onChange: () => () => {}, seen: async () => {} },
       pods: { values: pods },
-      removals: new Removals(setting, term, { terminate: async () => this.#note("terminate"), wake: () => {} }),
+      removals: new Removals(setting, term, { terminate: async () => this.#terminate(), wake: () => {} }),
       hasRoom: () => this.hasRoom,
       wake: () => {},
     }).run();
@@ -100,6 +117,11 @@ export class Rig {
       life.abort();
       return running;
     });
+  }
+
+  #terminate() {
+    this.#note("terminate");
+    Object.assign(this.instance, { phase: "leaving", lifecycleState: "Terminating" });
   }
 
   #note(deed) {

@@ -152,6 +152,7 @@ const otherwise = {
   protectionStopsRebalancing: false,
   suspensionSurvivesEksUpdate: false,
   repeatedTerminationDecrements: true,
+  spotWarningEndsService: false,
 };
 
 test("every assumption of the simulated groups has its opposite here", () => {

@@ -193,13 +193,19 @@ class Rig {
     });
   }
 
+  /** From now on, this process drains the nodes that AWS is about to take. */
+  async handleInterruptions() {
+    await this.pass();
+    this.process.interruptions = this.process.passes.handleInterruptions(() => {});
+  }
+
   /** The next pass is a new process's. */
   async stop() {
-    const { life, passes, context } = this.process ?? {};
+    const { life, passes, context, interruptions } = this.process ?? {};
     this.process = undefined;
     if (passes) this.predecessorAt = this.clock.now();
     life?.abort();
-    await passes?.idle();
+    await Promise.all([passes?.idle(), interruptions]);
     context?.aws.close();
   }
 

@@ -1,0 +1,147 @@
+import { explainFailure, isAwsError } from "../../aws/errors.ts";
+import { messageOf } from "../../common/errors.ts";
+import { minutes, sleep } from "../../runtime/clock.ts";
+import { nodeRef } from "../down/decide/findings.ts";
+import { interruptionAnnotation } from "../down/decide/marks.ts";
+import { edit } from "../down/node-marks.ts";
+import type { Node } from "../fit/index.ts";
+import { instanceIdOf, type NodeGroup } from "../groups/index.ts";
+import { type Crew, membershipOf } from "./crew.ts";
+import type { Warning } from "./decide/messages.ts";
+import { canWait, formatNotice, noticeOf, noticeOn } from "./decide/notice.ts";
+import { readScheduledEvents, readSpotWarnings, type Warnings } from "./ec2-status.ts";
+import { countOutcome, recordNotice } from "./record.ts";
+
+/** Maintenance is announced days ahead. */
+const intervalsPerMaintenanceRead = 30;
+const deniedRestMs = minutes(10);
+const toleratedFailures = 2;
+
+interface Source {
+  readonly action: string;
+  /** What goes unnoticed without it. */
+  readonly what: string;
+  readonly everyMs: number;
+  readonly isNeeded: () => boolean;
+  readonly read: () => Promise<Warnings>;
+}
+
+const isPostponable = ({ annotations }: Node): boolean => {
+  const notice = noticeOn(annotations);
+  return notice !== undefined && canWait(notice);
+};
+
+/** Asks EC2 for warnings where no queue brings them, and for changes to scheduled maintenance in any case. */
+export class Poller {
+  readonly #crew: Crew;
+  readonly #hasQueue: boolean;
+  readonly #intervalMs: number;
+  /** By Node and kind. A notice that someone has taken off is not put back. */
+  readonly #recorded = new Map<string, Map<Warning["kind"], string>>();
+
+  constructor(crew: Crew) {
+    this.#crew = crew;
+    this.#hasQueue = crew.options("interruption-queue") !== undefined;
+    this.#intervalMs = crew.options("interruption-poll-interval");
+  }
+
+  async run(): Promise<void> {
+    if (this.#intervalMs === 0) return;
+    const { context, groups, nodes } = this.#crew;
+    const has = (test: (group: NodeGroup) => boolean): boolean =>
+      groups.inventory.groups.some((group) => group.instances.length > 0 && test(group));
+    await Promise.all([
+      this.#poll({
+        action: "ec2:DescribeSpotInstanceRequests",
+        what: "Spot warnings",
+        everyMs: this.#intervalMs,
+        isNeeded: () => !this.#hasQueue && has(({ market }) => market !== "on-demand"),
+        read: () => readSpotWarnings(context.aws.reads, context.clock.now()),
+      }),
+      this.#poll({
+        action: "ec2:DescribeInstanceStatus",
+        what: this.#hasQueue ? "Changes to scheduled maintenance" : "Scheduled maintenance events",
+        everyMs: this.#intervalMs * intervalsPerMaintenanceRead,
+        isNeeded: () => (this.#hasQueue ? nodes.values().some(isPostponable) : has(() => true)),
+        read: () => readScheduledEvents(context.aws.reads),
+      }),
+    ]);
+  }
+
+  async #poll(source: Source): Promise<void> {
+    const { context, term } = this.#crew;
+    let failures = 0;
+    for (let pauseMs = this.#intervalMs; ; ) {
+      await sleep(context.clock, pauseMs, term.signal);
+      if (term.signal.aborted) return;
+      try {
+        const isNeeded = source.isNeeded();
+        if (isNeeded) await this.#takeAll(await source.read());
+        [failures, pauseMs] = [0, isNeeded ? source.everyMs : this.#intervalMs];
+        term.reporter.report(source.action, []);
+      } catch (error) {
+        if (!term.signal.aborted) pauseMs = this.#fail(source, error, ++failures);
+      }
+    }
+  }
+
+  /** @returns the pause before the next attempt */
+  #fail({ action, what, everyMs }: Source, error: unknown, failures: number): number {
+    const { context, term, statusRef: subject } = this.#crew;
+    if (isAwsError(error) && error.kind === "denied") {
+      if (failures === 1) context.log.warn({ action }, `The role lacks ${action}. ${what} go unnoticed.`);
+      return deniedRestMs;
+    }
+    if (failures > toleratedFailures) {
+      const { evidence, remedy } = isAwsError(error)
+        ? explainFailure(error)
+        : { evidence: `${messageOf(error)}.`, remedy: "Ballast keeps trying." };
+      term.reporter.report(action, [
+        { code: "InterruptionsUnread", subject, evidence: `${what} may go unnoticed: ${evidence}`, remedy },
+      ]);
+    }
+    return Math.min(everyMs, this.#intervalMs * failures);
+  }
+
+  async #takeAll(warnings: Warnings): Promise<void> {
+    const { nodes, groups } = this.#crew;
+    for (const name of this.#recorded.keys()) if (!nodes.get(name)) this.#recorded.delete(name);
+    const taken = (warnings.size > 0 ? nodes.values() : []).flatMap((node) => {
+      const id = instanceIdOf(node.providerId) ?? "";
+      return warnings.has(id) && membershipOf(groups.inventory.groups, id) ? this.#take(node, warnings.get(id)) : [];
+    });
+    await Promise.all(taken);
+  }
+
+  async #take(node: Node, warning: Warning | undefined): Promise<void> {
+    if (warning?.kind !== "spot") await this.#reschedule(node, warning);
+    const notice = warning && !this.#hasQueue && noticeOf(warning, this.#crew.context.clock.now(), 0);
+    if (!warning || !notice) return;
+    const recorded = this.#recorded.get(node.name) ?? new Map<Warning["kind"], string>();
+    const text = JSON.stringify(warning);
+    if (recorded.get(warning.kind) === text) return;
+    countOutcome(this.#crew, await recordNotice(this.#crew, node, notice));
+    this.#recorded.set(node.name, recorded.set(warning.kind, text));
+  }
+
+  /** Moves the deadline of maintenance that is postponed, and lifts the notice of maintenance that is over. */
+  async #reschedule(node: Node, warning: Warning | undefined): Promise<void> {
+    const { term } = this.#crew;
+    const known = noticeOn(node.annotations);
+    const startsAt = warning?.kind === "maintenance" ? warning.startsAt : undefined;
+    // The annotation keeps whole seconds.
+    if (!known || !canWait(known) || (warning && (startsAt ?? 0) < known.deadline + 1000)) return;
+    const text = startsAt === undefined ? null : formatNotice({ ...known, deadline: startsAt });
+    const written = await edit(term.kube, node, ({ metadata }) =>
+      metadata.annotations?.[interruptionAnnotation] === node.annotations[interruptionAnnotation]
+        ? { annotations: { [interruptionAnnotation]: text } }
+        : undefined,
+    );
+    if (!written || text !== null) return;
+    term.reporter.note(
+      nodeRef(node),
+      "InterruptionLapsed",
+      "Its maintenance is over or cancelled, so it stays in service.",
+    );
+  }
+}
