@@ -56,7 +56,8 @@ const linesShownOnFailure = 40;
 
 export function startWorld(options: WorldOptions = {}): Promise<World> {
   return startOrUndo(async (teardown) => {
-    const aws = { ...options.aws, timings: { ...quickTimings, ...options.aws?.timings } };
+    const quick = options.aws?.profile === "realistic" ? {} : quickTimings;
+    const aws = { ...options.aws, timings: { ...quick, ...options.aws?.timings } };
     const sandbox = await startSandbox({ ...options, aws });
     teardown.add(() => sandbox.stop());
     const { kube } = sandbox;
