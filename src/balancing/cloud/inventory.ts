@@ -5,6 +5,7 @@ import type { Clock } from "../../runtime/clock.ts";
 import { clusterTag, legacyClusterTag, stackKey, stackOfTags, type Tags } from "../model/stack-id.ts";
 import { describeTags, findSecurityGroups } from "./describe.ts";
 import { moment } from "./lookups.ts";
+import { longestLagMs } from "./write-lag.ts";
 
 export interface Place {
   readonly cluster: string;
@@ -19,8 +20,6 @@ interface Entry {
   readonly madeAtMs?: number;
 }
 
-/** For this long, AWS's reads may lack what was just made. */
-const visibilityLagMs = 15_000;
 const PageSize = 400;
 
 /**
@@ -50,7 +49,7 @@ export class Inventory {
   }
 
   mayBeInvisible(id: string): boolean {
-    return this.#clock.now() - (this.#entries.get(id)?.madeAtMs ?? Number.NEGATIVE_INFINITY) < visibilityLagMs;
+    return this.#clock.now() - (this.#entries.get(id)?.madeAtMs ?? Number.NEGATIVE_INFINITY) < longestLagMs;
   }
 
   made(id: string, stack: string): void {

@@ -9,8 +9,8 @@ import { differencesOf } from "./describe.ts";
 import { securityGroupId } from "./managed-group.ts";
 import { pairBalancers, pairTargetGroups } from "./pairing.ts";
 import type { Scene } from "./scene.ts";
-import { type Decision, type LiveBinding, type Step, step, type Wait, waitForAws } from "./step.ts";
-import { groupsInUse } from "./target-groups.ts";
+import { type Decision, type LiveBinding, type Step, step, type Wait, waitForAws, waitOut } from "./step.ts";
+import { groupsInUse, nameTargetGroup } from "./target-groups.ts";
 
 export const nameBinding = (binding: Pick<LiveBinding, "namespace" | "name">): string =>
   `TargetGroupBinding ${keyOf(binding)}`;
@@ -116,9 +116,12 @@ export function unreachedBy(scene: Scene, securityGroups: readonly string[]): Li
     .map((ref) => securityGroupId(scene, ref))
     .find((id) => securityGroups.includes(id));
   if (source === undefined) return undefined;
+  const used = groupsInUse(scene);
   return scene.live.bindings.find(
     ({ spec, isDeleting, awaitsRules }) =>
-      !isDeleting && (awaitsRules || !sourceGroupsOf(spec.networking).includes(source)),
+      !isDeleting &&
+      used.has(spec.targetGroupARN ?? "") &&
+      (awaitsRules || !sourceGroupsOf(spec.networking).includes(source)),
   );
 }
 
@@ -130,7 +133,27 @@ export function addBindings(scene: Scene): Decision[] {
   );
 }
 
+/** An NLB has been seen to use a group for 75 s after its listener changed, and an ALB to need up to 120 s. */
+const settlingMs = 120_000;
+
+/** A load balancer's nodes learn of a change one by one, so a group keeps its targets and its node rules for a while. */
+function settling(scene: Scene, { spec, isDeleting }: LiveBinding): Wait | undefined {
+  const group = scene.live.targetGroups.find(({ arn }) => arn === spec.targetGroupARN);
+  const leastMs = Math.min(settlingMs, scene.settings.flag("min-target-group-drain-time"));
+  if (!group || isDeleting || leastMs === 0 || scene.live.balancers.length === 0) return undefined;
+  const text = {
+    code: "Draining",
+    resource: nameTargetGroup(group),
+    evidence: `Target group ${group.name} keeps its targets until the load balancer has stopped using it.`,
+    remedy: "They are deregistered two minutes after its last rule has gone.",
+  };
+  const leftMs = leastMs - scene.elapsedMs(`unused ${group.arn}`);
+  return leftMs > 0 ? waitOut(text, leftMs) : undefined;
+}
+
 export function deleteBindings(scene: Scene): Decision[] {
   const used = groupsInUse(scene);
-  return scene.live.bindings.filter(({ spec }) => !used.has(spec.targetGroupARN ?? "")).flatMap(remove);
+  return scene.live.bindings
+    .filter(({ spec }) => !used.has(spec.targetGroupARN ?? ""))
+    .flatMap((binding): Decision | Decision[] => settling(scene, binding) ?? remove(binding));
 }

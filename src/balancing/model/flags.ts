@@ -79,7 +79,7 @@ export const balancingFlags = {
   "min-target-group-drain-time": flag(
     duration,
     "5m",
-    "How long a target group is kept after its targets were deregistered, even if AWS shows none draining.",
+    "How long a target group is kept after its targets were deregistered, even if AWS shows none draining. Below 2m, it also shortens the time for which an unused group keeps its targets.",
   ),
   "max-deletion-burst": flag(
     integer(0),

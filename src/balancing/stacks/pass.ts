@@ -7,6 +7,7 @@ import { describeRef, keyOf, type ObjectRef } from "../../kube/objects/ref.ts";
 import type { Term } from "../../runtime/half.ts";
 import { resolving } from "../cloud/lookups.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
+import { WriteLagging } from "../cloud/write-lag.ts";
 import { ownedBy } from "../diff/owned.ts";
 import { addressesFor } from "../diff/retirement.ts";
 import type { Scene } from "../diff/scene.ts";
@@ -51,7 +52,7 @@ const longestBackendWaitMs = 120_000;
 
 /** AWS's answer shows that what was read of the stack is out of date, or may be. */
 function outdatesRead(error: unknown): boolean {
-  if (!isAwsError(error)) return !(error instanceof NameTaken);
+  if (!isAwsError(error)) return !(error instanceof NameTaken || error instanceof WriteLagging);
   const contradicts =
     /^(PriorityInUse|ResourceInUse|DependencyViolation|OperationNotPermitted|InvalidPermission\.|InvalidSecurityGroup)|Duplicate/;
   // What is gone has no tags, so a policy that asks for them denies the call.
@@ -79,6 +80,8 @@ function endedOverlapsOf({ memory, access, live, candidates }: Actionable): stri
 }
 
 const isAtQuota = (error: unknown): boolean => isAwsError(error) && error.kind === "quota";
+
+const isMissing = (error: unknown): boolean => isAwsError(error) && error.kind === "not-found";
 
 const isRefusal = (error: unknown): boolean =>
   error instanceof NameTaken || (isAwsError(error) && ["invalid", "quota", "not-found"].includes(error.kind));
@@ -209,7 +212,10 @@ export class Pass {
     }
     if (!isRefusal(error)) return false;
     const before = this.#hindsight;
-    const [atQuota, skipWarmUp] = [before.atQuota || isAtQuota(error), before.skipWarmUp || step.role === "warm-up"];
+    const [atQuota, skipWarmUp] = [
+      before.atQuota || isAtQuota(error),
+      before.skipWarmUp || (step.role === "warm-up" && !isMissing(error)),
+    ];
     this.#hindsight = { atQuota, skipWarmUp };
     return atQuota !== before.atQuota || skipWarmUp !== before.skipWarmUp;
   }
@@ -247,9 +253,8 @@ export class Pass {
     if (this.#refusedForQuota && this.#done.some(({ action }) => action === "delete")) verdict.again(0);
     this.#announceRepairs(intent);
 
-    const isSettled = verdict.error === undefined && waits.every(({ until }) => until === "edit");
-    const isApplied =
-      verdict.error === undefined && waits.every((wait) => wait.until === "edit" || awaitsCleanUp(wait));
+    const isSettled = verdict.isComplete && waits.every(({ until }) => until === "edit");
+    const isApplied = verdict.isComplete && waits.every((wait) => wait.until === "edit" || awaitsCleanUp(wait));
     if (isApplied) await this.#remember({ appliedModel: isSettled ? undefined : intent.model });
     if (isSettled) {
       // A broken member's wishes are unknown, so what it may have set is not forgotten.

@@ -1,11 +1,13 @@
 import { isAwsError } from "../../aws/errors.ts";
 import { type Cause, type Change, describeChange } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
+import { messageOf } from "../../common/errors.ts";
 import { Turns } from "../../common/turns.ts";
 import type { ObjectRef } from "../../kube/objects/ref.ts";
 import type { Term } from "../../runtime/half.ts";
 import { balancerNamed, describeTags } from "../cloud/describe.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
+import { RecentWrites, WriteLagging } from "../cloud/write-lag.ts";
 import { type AwsOperation, isCreation, send } from "../cloud/writes.ts";
 import type { Made, Step, Write, Writes } from "../diff/step.ts";
 import { allowDowntimeAnnotation } from "../model/objects.ts";
@@ -65,7 +67,10 @@ export class Performer {
   /** AWS answers a create with an existing load balancer of that name, so two stacks must not race for one. */
   readonly #namesInFlight = new Turns<string>();
 
+  readonly #recent: RecentWrites;
+
   constructor(observer: Observer, term: Term) {
+    this.#recent = new RecentWrites(observer.around.context.clock);
     this.#observer = observer;
     this.#term = term;
   }
@@ -109,8 +114,9 @@ export class Performer {
       .catch((error: unknown) => {
         const mayExist = !isAwsError(error) || error.kind === "unavailable" || error.code.includes("Duplicate");
         if (isCreation(write) && mayExist) inventory.doubt();
-        throw error;
+        throw this.#recent.explains(stackKey(stack), write, error) ? new WriteLagging(messageOf(error)) : error;
       });
+    this.#recent.note(stackKey(stack), write, made.id);
     switch (write.operation) {
       case "CreateLoadBalancer":
       case "CreateTargetGroup":

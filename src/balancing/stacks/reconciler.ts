@@ -5,6 +5,7 @@ import { leases, refTo } from "../../kube/resources.ts";
 import { minutes, seconds } from "../../runtime/clock.ts";
 import type { Term } from "../../runtime/half.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
+import { longestLagMs } from "../cloud/write-lag.ts";
 import type { Scene } from "../diff/scene.ts";
 import { isBindingStep, isCleanUp, type Step } from "../diff/step.ts";
 import { parseStackKey, type StackId, stackKey, stacksHolding } from "../model/stack-id.ts";
@@ -59,13 +60,12 @@ export interface Outcome {
 
 const longestPollMs = seconds(15);
 const readLagMs = seconds(10);
-const longestInvisibleMs = minutes(1);
 /** A retry that sets and undoes the same things is made this seldom, unless something is edited. */
 const restMs = minutes(30);
 
 function mayStillAppear(progress: Progress, nowMs: number): boolean {
   progress.invisibleSinceMs ??= nowMs;
-  return nowMs - progress.invisibleSinceMs < longestInvisibleMs;
+  return nowMs - progress.invisibleSinceMs < longestLagMs;
 }
 
 /** Takes one stack at a time from observation to report. */
@@ -121,7 +121,7 @@ export class Reconciler {
       verdict.fail(error);
     }
     if (this.#term.signal.aborted) return {};
-    progress.timers = timers.toKeep(verdict.error === undefined);
+    progress.timers = timers.toKeep(verdict.isComplete);
     if (memories.get(key)) await memories.update(key, { timers: progress.timers });
     this.#report(key, verdict);
     this.#metrics.passed(stack);

@@ -4,6 +4,7 @@ import type { Problem } from "../../changes/problem.ts";
 import { messageOf } from "../../common/errors.ts";
 import { isForbidden } from "../../kube/errors.ts";
 import type { ObjectRef } from "../../kube/objects/ref.ts";
+import { WriteLagging } from "../cloud/write-lag.ts";
 import type { Step, Wait } from "../diff/step.ts";
 import { NameTaken, plainRef } from "./performer.ts";
 import type { Timers } from "./timers.ts";
@@ -11,6 +12,7 @@ import type { Timers } from "./timers.ts";
 const whenForbidden = "Allow this in Ballast's RBAC rules, or in the admission policy that refused it.";
 const mostSubjects = 20;
 const shortestPollMs = 250;
+const lagPollMs = 1000;
 
 /** What a pass has to tell users, and when the stack needs another. */
 export class Verdict {
@@ -20,6 +22,7 @@ export class Verdict {
   againInMs: number | undefined;
   /** Who hears of what concerns no member in particular. */
   subjects: readonly ObjectRef[];
+  #isLagging = false;
   readonly #timers: Timers;
   readonly #longestPollMs: number;
 
@@ -27,6 +30,11 @@ export class Verdict {
     this.subjects = subjects;
     this.#timers = timers;
     this.#longestPollMs = longestPollMs;
+  }
+
+  /** Whether the pass did all that it could, so that what it did not wait for is over. */
+  get isComplete(): boolean {
+    return this.error === undefined && !this.#isLagging;
   }
 
   again(delayMs: number): void {
@@ -65,6 +73,11 @@ export class Verdict {
   }
 
   fail(error: unknown, step?: Step, owners: readonly ObjectRef[] | undefined = step?.owner && [step.owner]): void {
+    if (error instanceof WriteLagging) {
+      this.#isLagging = true;
+      this.poll("lag", lagPollMs);
+      return;
+    }
     this.error ??= error;
     if (error instanceof NameTaken) {
       this.tell({ code: error.name, evidence: error.evidence, remedy: error.remedy }, owners);

@@ -4,7 +4,7 @@ import { addressesFor } from "../../../src/balancing/diff/retirement.ts";
 import type { StackId } from "../../../src/balancing/model/stack-id.ts";
 import { forecast } from "../../../src/balancing/stacks/converge.ts";
 import { forThisFile } from "../../support/cluster.ts";
-import { balancedService, ingress, path } from "../../support/sources.ts";
+import { balancedService, ingress, path, settingsWith } from "../../support/sources.ts";
 import { startRig } from "./rig.ts";
 
 const rig = forThisFile(startRig);
@@ -101,4 +101,21 @@ test.each([
   };
   const outcome = addressesFor(moving, { ...site, addresses: [{ hostname: "old.example" }] });
   expect(outcome).toMatchObject(code ? { code } : [{ hostname: scene.live.balancers[0].dnsName }]);
+});
+
+test.each([
+  [119_000, []],
+  [120_000, ["DeleteBinding"]],
+])("%i ms after a group's last rule has gone, the writes are %j", async (elapsedMs, writes) => {
+  await rig.apply(ofIngress, [ingress("edge")]);
+  const scene = await rig.look(ofIngress, [ingress("edge", { paths: [path("/", "api:80")] })]);
+  const probes = { ...scene.probes, targets: () => ({ healthy: 1, draining: 0 }) };
+  const { now } = await forecast({
+    ...scene,
+    probes,
+    settings: settingsWith(),
+    consent: { ...scene.consent, downtime: true },
+    elapsedMs: () => elapsedMs,
+  });
+  expect(now.map(({ write }) => write.operation).filter((operation) => operation.startsWith("Delete"))).toEqual(writes);
 });

@@ -69,11 +69,11 @@ describe("a new pod", () => {
 });
 
 describe("a waiting gate", () => {
-  function verdictOf(world, { health = undefined, obstacle = undefined, now = 60_000, spec = {} } = {}) {
+  function verdictOf(world, { health = undefined, obstacle = undefined, now = 60_000, spec = {}, metadata = {} } = {}) {
     const { caches } = world;
     const facts = { service: caches.service("shop/web"), obstacle, now, healthOf: () => health };
     const [{ verdict }] = judgeGates(
-      wishOf(binding(spec), caches, true),
+      wishOf(binding(spec, metadata), caches, true),
       caches.podsByWaitingGate.get("shop/web"),
       facts,
     );
@@ -88,6 +88,13 @@ describe("a waiting gate", () => {
 
   test.each(["initial", "unhealthy", "unused", "unavailable"])("stays shut, with a reason, while %s", (state) => {
     expect(verdictOf(withPod(), { health: { state } })).toEqual([false, "TargetNotHealthy"]);
+  });
+
+  test("opens for a generated group that no rule names, once it is no longer new", () => {
+    const metadata = { labels: { "ingress.k8s.aws/stack": "edge" }, creationTimestamp: "1970-01-01T00:00:01Z" };
+    const unused = { health: { state: "unused", reason: "Target.NotInUse" }, metadata };
+    expect(verdictOf(withPod(), { ...unused, now: 30_000 })).toEqual([false, "Target.NotInUse"]);
+    expect(verdictOf(withPod(), { ...unused, now: 90_000 })).toEqual([true, "GateNotNeeded"]);
   });
 
   test("opens for a healthy target, but not on the health of a pod that is no target", () => {

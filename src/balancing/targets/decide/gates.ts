@@ -3,11 +3,13 @@ import { keyOf } from "../../../kube/objects/ref.ts";
 import { matchesSelector } from "../../../kube/objects/selector.ts";
 import type { Labels } from "../../../kube/objects/wire.ts";
 import type { ServiceObject } from "../../model/objects.ts";
+import { stackOfLabels } from "../../model/stack-id.ts";
 import type { ExpectedBinding } from "../../sources/index.ts";
 import { gatePrefix, type TargetPod, type TargetsView } from "./cluster.ts";
+import { isUnchecked } from "./default-gates.ts";
 import { type Binding, gateAnnotation, serviceKeyOf, switchOf } from "./objects.ts";
 import { refusedGeneration } from "./ownership.ts";
-import type { Health } from "./plan.ts";
+import { type Health, isOutsideZones } from "./plan.ts";
 import { alreadyBoundCode, groupGoneCode } from "./validity.ts";
 import type { Target, Wish } from "./wish.ts";
 
@@ -92,6 +94,14 @@ function judgeGate({ pod, binding, service, obstacle, target, now }: GateCase): 
   if (!wantsGates(binding)) return opens("GateNotNeeded", `${self} does not hold pods at a readiness gate.`);
   if (obstacle) return { open: neverServes(obstacle.code), reason: obstacle.code, message: describeProblem(obstacle) };
   if (target?.state === "healthy") return opens("TargetHealthy", `The pod is a healthy target of ${self}.`);
+  // A generated binding outlasts its last rule, and AWS checks no target of a group that no rule names.
+  if (
+    target?.state === "unused" &&
+    stackOfLabels(binding.labels) &&
+    !isOutsideZones(target) &&
+    !isUnchecked(target, binding, now)
+  )
+    return opens("GateNotNeeded", `No load balancer forwards to the target group of ${self}.`);
   if (target) return waits(target.reason ?? "TargetNotHealthy", target.description ?? `The target is ${target.state}.`);
   if (isSettled(pod, now) && service !== "unread") {
     if (!service) return opens("BackendNotFound", `${serviceName}, which ${self} names, does not exist.`);

@@ -4,6 +4,7 @@ import { isDefined } from "../../../common/collections.ts";
 import { keyOf } from "../../../kube/objects/ref.ts";
 import type { Again, Priority } from "../../../kube/queue.ts";
 import { minutes } from "../../../runtime/clock.ts";
+import { longestLagMs } from "../../cloud/write-lag.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
 import { hasUngatedPods } from "../decide/findings.ts";
 import { type Binding, pausedProblem, serviceKeyOf } from "../decide/objects.ts";
@@ -298,7 +299,7 @@ export class Group {
     this.#missingSince ??= now;
     const isNewborn = served.some((one) => stackOfLabels(one.labels) && one.observedGeneration === undefined);
     const wasConfirmed = [...served, ...leaving].some(({ ready }) => ready?.reason === groupGoneCode);
-    if (!wasConfirmed && now - this.#missingSince < (isNewborn ? 20_000 : 2000)) {
+    if (!wasConfirmed && now - this.#missingSince < (isNewborn ? longestLagMs : 2000)) {
       this.#wakeTimes.push(now + pollMs);
       return;
     }
