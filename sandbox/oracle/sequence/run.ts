@@ -49,7 +49,7 @@ export const quickTimings = {
 /** Without it, a pod that is made while the controller restarts would get neither gate nor sleep. */
 async function requireWebhook({ kube }: Sandbox): Promise<void> {
   for (const { metadata, webhooks = [] } of await kube.list(mutatingWebhookConfigurations)) {
-    const strict = webhooks.map((webhook) => ({ ...webhook, failurePolicy: "Fail" }));
+    const strict = webhooks.map((one) => (one.name.includes(".default.") ? one : { ...one, failurePolicy: "Fail" }));
     await kube.patch(mutatingWebhookConfigurations, metadata, { webhooks: strict });
   }
 }

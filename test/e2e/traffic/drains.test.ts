@@ -1,5 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { configMaps, leases, nodes, podDisruptionBudgets, pods } from "../../../src/kube/resources.ts";
+import { gateInjectionLabel } from "../../../sandbox/webhook.ts";
+import { configMaps, leases, namespaces, nodes, podDisruptionBudgets, pods } from "../../../src/kube/resources.ts";
 import { only, stackIn } from "../../support/balancers.ts";
 import { forThisFile } from "../../support/cluster.ts";
 import { startRelay } from "../../support/relay.ts";
@@ -26,6 +27,7 @@ describe.concurrent("with load balancers and nodes led by different processes", 
 
   test("the last healthy target stays, though its budget is content with a replacement that is only Ready", async () => {
     const scene = await stage("cold", { on: [1, 1] });
+    await world.root.patch(namespaces, "cold", { metadata: { labels: { [gateInjectionLabel]: "disabled" } } });
     await scene.budget({ minAvailable: 1 });
     const warmUp = scene.chill();
     scene.release();
