@@ -15,6 +15,16 @@ tests:
       - { series: 'ballast_webhook_certificate_expiry_timestamp_seconds{job="ballast"}', values: 9000000x90 }
     promql_expr_test:
       - { expr: 'count_over_time(ALERTS{alertstate="firing"}[90m])', eval_time: 90m, exp_samples: [] }
+  - name: one of two Deployments down
+    interval: 1m
+    input_series:
+      - { series: 'up{job="ballast", pod="a"}', values: 1x30 }
+      - { series: 'leader_election_master_status{job="ballast", pod="a", name="lease"}', values: 1x30 }
+      - { series: 'leader_election_master_status{job="ballast", pod="b", name="autoscaler"}', values: 1x9 stale }
+    promql_expr_test:
+      - expr: 'count by (alertname, name) (ALERTS{alertstate="firing"})'
+        eval_time: 30m
+        exp_samples: [{ labels: '{alertname="BallastControllerDown", name="autoscaler"}', value: 1 }]
   - name: everything wrong
     interval: 1m
     input_series:

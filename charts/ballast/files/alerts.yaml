@@ -7,6 +7,12 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: No replica of Ballast answers, so targets and nodes no longer follow the cluster.
+      - alert: BallastControllerDown
+        expr: max by (name) (max_over_time(leader_election_master_status{job="ballast"}[1d])) unless max by (name) (leader_election_master_status{job="ballast"})
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: No replica of the controller with the Lease {{ $labels.name }} answers any more.
       - alert: BallastHasNoLeader
         expr: max by (name) (leader_election_master_status{job="ballast"}) == 0
         for: 5m
