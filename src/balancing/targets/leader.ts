@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { keyOf } from "../../kube/objects/ref.ts";
 import { type Again, type Priority, type WorkContext, WorkQueue } from "../../kube/queue.ts";
 import type { Term } from "../../runtime/half.ts";
+import { Baselines } from "./baselines.ts";
 import { BindingWriter } from "./binding-writer.ts";
 import { groupKeyOf } from "./caches.ts";
 import type { Slice, TargetNode, TargetPod } from "./decide/cluster.ts";
@@ -32,12 +33,14 @@ export class Leader {
 
   constructor(scope: Scope, term: Term) {
     const { clock, log, metrics, settings } = scope;
+    const baselines = new Baselines(scope, term);
     this.#crew = {
       ...scope,
       term,
+      baselines,
       bindings: new BindingWriter(scope, term),
       gates: new GateWriter(scope, term),
-      rules: new NodeRules(scope, term, (binding) => this.#onRulesOutcome(binding)),
+      rules: new NodeRules(scope, term, baselines, (binding) => this.#onRulesOutcome(binding)),
       ranges: new VpcRanges(scope),
       routine: new Lane(2),
       polling: new Set(),
@@ -60,6 +63,7 @@ export class Leader {
 
   async run(): Promise<void> {
     const { caches, term, gates, rules, ranges, vpcId } = this.#crew;
+    await this.#crew.baselines.load();
     const subscriptions = this.#subscribe();
     for (const binding of caches.bindings.values()) {
       const isSettled = binding.observedGeneration === binding.generation && binding.ready?.status !== "False";
@@ -190,6 +194,7 @@ export class Leader {
     if (this.#crew.caches.bindingsByGroup.get(key).length > 0) return this.#groupOf(key).turn(priority);
     this.#groups.delete(key);
     this.#crew.polling.delete(key);
+    await this.#crew.baselines.forget(key);
     return undefined;
   }
 

@@ -101,6 +101,24 @@ test("a shard keeps the rules of other namespaces, catches up, and only reports 
   expect(mark.writes()).toEqual([]);
 });
 
+test("drift is still only reported after a restart, while a change that was missed is applied", async () => {
+  await world.controller.stop();
+  const { registrations } = world.aws.elb.targetGroups.get(shop.group.arn);
+  const foreign = { id: "10.0.64.250", port: 80, zone: world.network.privateSubnets[0].zone, registeredAt: 0 };
+  registrations.set("10.0.64.250 80", foreign);
+  await addPod(shop.ns, "third");
+  await readyTargets(shop.ns, 2, "web", 3000);
+  const mark = world.mark();
+  await restart(`--watch-namespace=${shop.ns.name}`, "--drift-repair=report");
+  await shop.group.holds(["10.0.64.250:80", `${(await shop.ns.get(pods, "third")).status.podIP}:3000`]);
+  await shop.ns.event(targetGroupBindings, "web", /DriftDetected.*deregistered .* and registered 10.0.64.250/);
+  await swept(mark);
+  expect(mark.writes().map(({ operation }) => operation)).toEqual(["RegisterTargets"]);
+  registrations.delete("10.0.64.250 80");
+  await shop.ns.delete(pods, "third");
+  await shop.group.holds([]);
+});
+
 test("a dry run says what it would repair, and a paused run repairs only targets", async () => {
   const mark = world.mark();
   await restart("--dry-run");

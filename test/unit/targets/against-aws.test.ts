@@ -4,6 +4,7 @@ import { startSimulatedAws } from "../../../sandbox/aws/index.ts";
 import { createNetwork } from "../../../sandbox/network.ts";
 import { connectAws } from "../../../src/aws/connect.ts";
 import { balancingFlags, balancingGates } from "../../../src/balancing/model/flags.ts";
+import { Baselines } from "../../../src/balancing/targets/baselines.ts";
 import { wishOf } from "../../../src/balancing/targets/decide/wish.ts";
 import { LiveTargets } from "../../../src/balancing/targets/groups/live.ts";
 import { Registrar } from "../../../src/balancing/targets/groups/registrar.ts";
@@ -69,7 +70,7 @@ async function scene(flags = {}) {
     labels: { "topology.kubernetes.io/zone": privateSubnets[0].zone },
   });
   const source = addGroup("balancer").id;
-  const rules = new NodeRules(scope, term, () => {});
+  const rules = new NodeRules(scope, term, new Baselines(scope, term), () => {});
   const targetGroup = sim.elb.addTargetGroup({
     Name: "web",
     VpcId: vpc.id,

@@ -27,6 +27,11 @@ const laneOf = ({ group, protocol, source }: NodeRule): string => `${group} ${pr
 
 export const ruleKey = (rule: NodeRule): string => `${laneOf(rule)} ${rule.fromPort} ${rule.toPort}`;
 
+export function ruleOfKey(key: string): LiveRule {
+  const [group = "", protocol = "", source = "", fromPort, toPort] = key.split(" ");
+  return { group, protocol, source, fromPort: Number(fromPort), toPort: Number(toPort), isOwned: true };
+}
+
 export function covers(rule: NodeRule, need: NodeRule): boolean {
   if (rule.group !== need.group || rule.source !== need.source) return false;
   if (rule.protocol === "-1") return true;

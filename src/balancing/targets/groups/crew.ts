@@ -1,4 +1,5 @@
 import type { Term } from "../../../runtime/half.ts";
+import type { Baselines } from "../baselines.ts";
 import type { BindingWriter } from "../binding-writer.ts";
 import type { GateWriter } from "../gate-writer.ts";
 import type { NodeRules } from "../node-rules/index.ts";
@@ -9,6 +10,7 @@ import type { VpcRanges } from "./vpc-ranges.ts";
 /** What all target groups share during one term as leader. */
 export interface Crew extends Scope {
   readonly term: Term;
+  readonly baselines: Baselines;
   readonly bindings: BindingWriter;
   readonly gates: GateWriter;
   readonly rules: NodeRules;

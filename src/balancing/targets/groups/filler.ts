@@ -36,9 +36,9 @@ export class Filler {
   #evictions: number[] = [];
   #checkpointProblems: Problem[] = [];
 
-  constructor(crew: Crew) {
+  constructor(key: string, crew: Crew) {
     this.#crew = crew;
-    this.live = new LiveTargets(crew.clock);
+    this.live = new LiveTargets(crew.clock, crew.baselines.of(key));
     this.tracked = new TrackedTargets(statePlaceOf(crew, crew.term.kube));
     this.#registrar = new Registrar(crew.term, crew.clock, this.live, crew.ranges);
   }
@@ -93,6 +93,7 @@ export class Filler {
       plan.deregister.filter((target) => this.live.targets?.has(targetKey(target))),
     );
     for (const wish of wishes) await this.#track(wish, "prune");
+    if (this.live.targets) await this.#crew.baselines.save(key, () => this.live.untampered());
   }
 
   healthOf(target: Target, plan: TargetPlan): Health | undefined {

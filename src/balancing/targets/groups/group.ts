@@ -51,7 +51,7 @@ export class Group {
   constructor(key: string, crew: Crew) {
     this.#key = key;
     this.#crew = crew;
-    this.#filler = new Filler(crew);
+    this.#filler = new Filler(key, crew);
     this.#gates = new GroupGates(crew, this.#filler, (time) => this.#wakeTimes.push(time));
   }
 

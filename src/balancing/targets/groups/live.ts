@@ -44,6 +44,12 @@ export function toLiveTarget({ Target, TargetHealth }: TargetHealthDescription):
   };
 }
 
+/** Those that are in only one of the two. */
+function differences(a: readonly string[], b: readonly string[]): string[] {
+  const [inA, inB] = [new Set(a), new Set(b)];
+  return [...a.filter((key) => !inB.has(key)), ...b.filter((key) => !inA.has(key))];
+}
+
 /** One group's targets, as last read and since written, so that a change of endpoints needs no read. */
 export class LiveTargets {
   /** Undefined until they are read. By `targetKey`. */
@@ -54,7 +60,11 @@ export class LiveTargets {
   readonly #clock: Clock;
   readonly #writtenAt = new Map<string, number>();
 
-  constructor(clock: Clock) {
+  /** What an earlier leader left, until the first read. */
+  #baseline: readonly string[] | undefined;
+
+  constructor(clock: Clock, baseline?: readonly string[]) {
+    this.#baseline = baseline;
     this.#clock = clock;
   }
 
@@ -73,8 +83,15 @@ export class LiveTargets {
       else if (believed) targets.set(key, believed);
       else targets.delete(key);
     }
+    if (this.#baseline) for (const key of differences(this.#baseline, [...targets.keys()])) this.tampered.add(key);
+    this.#baseline = undefined;
     this.targets = targets;
     this.readAt = askedAt;
+  }
+
+  /** The targets as they would be if nobody else had changed them. */
+  untampered(): string[] {
+    return differences([...(this.targets?.keys() ?? [])], [...this.tampered]);
   }
 
   record(key: string, target: LiveTarget | undefined): void {

@@ -7,6 +7,7 @@ import { WorkQueue } from "../../../kube/queue.ts";
 import { minutes } from "../../../runtime/clock.ts";
 import type { Term } from "../../../runtime/half.ts";
 import { describePermission } from "../../diff/describe.ts";
+import type { Baselines } from "../baselines.ts";
 import {
   type Need,
   type NodeRule,
@@ -68,6 +69,7 @@ export class NodeRules {
   readonly #term: Term;
   readonly #onOutcome: (binding: Binding) => void;
   readonly #survey: NetworkSurvey;
+  readonly #baselines: Baselines;
   readonly #writer: RuleWriter;
   readonly #queue: WorkQueue;
   readonly #entries = new Map<string, Entry>();
@@ -77,14 +79,15 @@ export class NodeRules {
   #readFailure: unknown;
   #prunedAt: number;
 
-  constructor(scope: Scope, term: Term, onOutcome: (binding: Binding) => void) {
+  constructor(scope: Scope, term: Term, baselines: Baselines, onOutcome: (binding: Binding) => void) {
     const { clock, log, metrics } = scope;
     this.#scope = scope;
     this.#term = term;
     this.#onOutcome = onOutcome;
     this.#prunedAt = clock.now();
     this.#retained = new RetainedSources(statePlaceOf(scope, term.kube), clock);
-    this.#survey = new NetworkSurvey(scope);
+    this.#survey = new NetworkSurvey(scope, baselines);
+    this.#baselines = baselines;
     this.#writer = new RuleWriter(term, this.#survey.groups, (rule) => this.#attribute(rule));
     const backoff = { baseMs: 250, maxMs: scope.settings.flag("targetgroupbinding-max-exponential-backoff-delay") };
     const handle = (): Promise<void> => this.#pass();
@@ -256,8 +259,20 @@ export class NodeRules {
     }
     this.#failures = [...failures, ...(await this.#drain(revokeOperation, ({ revoke }) => revoke))];
     const { grant, revoke, revokeLater } = this.#plan();
-    this.#survey.groups.keepDriftOf([...grant, ...revoke, ...revokeLater]);
+    const { groups } = this.#survey;
+    groups.keepDriftOf([...grant, ...revoke, ...revokeLater], this.#undecidedSources());
     this.#reportTolerated([...grant, ...revoke], new Set(grant));
+    for (const group of groups.managed) await this.#baselines.save(group, () => groups.untampered(group));
+  }
+
+  /** After a start, what a binding needs is unknown at first, and so is whether tolerated drift still matters. */
+  #undecidedSources(): Set<string> {
+    if (this.#scope.settings.flag("drift-repair") !== "report") return new Set();
+    const isUndecided = (binding: Binding): boolean => {
+      const entry = this.#entries.get(keyOf(binding));
+      return !entry || entry.isPending || entry.stance === "changing";
+    };
+    return new Set(this.#scope.caches.bindings.values().filter(isUndecided).flatMap(sourcesOf));
   }
 
   /** Plans afresh before every call, because needs change while one is under way. */

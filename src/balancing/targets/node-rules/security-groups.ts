@@ -4,9 +4,10 @@ import { fromTagList } from "../../../aws/tags.ts";
 import { chunked, unique } from "../../../common/collections.ts";
 import { decodeSecurityGroup } from "../../cloud/decode.ts";
 import type { Tags } from "../../model/stack-id.ts";
+import type { Baselines } from "../baselines.ts";
 import { canonicalCidr } from "../decide/addresses.ts";
 import type { NodeRule } from "../decide/needs.ts";
-import { covers, isOwnedDescription, type LiveRule, ruleKey } from "../decide/rules.ts";
+import { covers, isOwnedDescription, type LiveRule, ruleKey, ruleOfKey } from "../decide/rules.ts";
 import { readLagMs, type Scope } from "../scope.ts";
 
 function rulesOf(answer: SecurityGroup): LiveRule[] {
@@ -35,7 +36,10 @@ export class SecurityGroups {
   readonly #doubted = new Set<string>();
   readonly #written = new Map<string, number>();
 
-  constructor(scope: Scope) {
+  readonly #baselines: Pick<Baselines, "of"> | undefined;
+
+  constructor(scope: Scope, baselines?: Pick<Baselines, "of">) {
+    this.#baselines = baselines;
     this.#scope = scope;
   }
 
@@ -51,6 +55,16 @@ export class SecurityGroups {
     return [...this.#managed].flatMap((group) => this.rulesIn(group));
   }
 
+  get managed(): string[] {
+    return [...this.#managed];
+  }
+
+  /** The keys of a group's rules as they would be if nobody else had changed them. */
+  untampered(group: string): string[] {
+    const removed = [...this.#removed.values()].filter((rule) => rule.group === group);
+    return unique([...this.rulesIn(group), ...removed].map(ruleKey)).filter((key) => !this.#added.has(key));
+  }
+
   rulesIn(group: string): LiveRule[] {
     return [...(this.#groups.get(group)?.rules.values() ?? [])];
   }
@@ -62,12 +76,13 @@ export class SecurityGroups {
     return [...this.#removed.values()].some((removed) => covers(removed, rule));
   }
 
-  /** Forgets what others did, except where it explains one of these rules. */
-  keepDriftOf(outstanding: readonly NodeRule[]): void {
+  /** Forgets what others did, except where it explains one of these rules, or may yet explain one from these sources. */
+  keepDriftOf(outstanding: readonly NodeRule[], undecided: ReadonlySet<string>): void {
     const keys = new Set(outstanding.map(ruleKey));
-    for (const key of this.#added) if (!keys.has(key)) this.#added.delete(key);
+    for (const key of this.#added) if (!keys.has(key) && !undecided.has(ruleOfKey(key).source)) this.#added.delete(key);
     for (const [key, removed] of this.#removed) {
-      if (!outstanding.some((rule) => covers(removed, rule))) this.#removed.delete(key);
+      if (!undecided.has(removed.source) && !outstanding.some((rule) => covers(removed, rule)))
+        this.#removed.delete(key);
     }
   }
 
@@ -126,9 +141,14 @@ export class SecurityGroups {
     return groups.map(({ GroupId }) => GroupId ?? "");
   }
 
+  #lastKnown(group: string): ReadonlyMap<string, LiveRule> | undefined {
+    const baseline = this.#baselines?.of(group);
+    return this.#groups.get(group)?.rules ?? (baseline && new Map(baseline.map((key) => [key, ruleOfKey(key)])));
+  }
+
   #absorb(group: SecurityGroup): void {
     const rules = new Map(rulesOf(group).map((rule) => [ruleKey(rule), rule]));
-    const before = this.#groups.get(group.GroupId ?? "")?.rules;
+    const before = this.#lastKnown(group.GroupId ?? "");
     for (const key of before ? unique([...before.keys(), ...rules.keys()]) : []) {
       const believed = before?.get(key);
       if (this.#doubted.delete(key) || rules.has(key) === (believed !== undefined)) continue;

@@ -1,4 +1,5 @@
 import type { EC2Client } from "@aws-sdk/client-ec2";
+import type { Baselines } from "../baselines.ts";
 import { type Need, type NetworkView, needOf, targetsWithRules } from "../decide/needs.ts";
 import { planRules, type RulePlan } from "../decide/rules.ts";
 import type { Wish } from "../decide/wish.ts";
@@ -12,9 +13,9 @@ export class NetworkSurvey {
   readonly interfaces: Interfaces;
   readonly #scope: Scope;
 
-  constructor(scope: Scope) {
+  constructor(scope: Scope, baselines?: Baselines) {
     this.#scope = scope;
-    this.groups = new SecurityGroups(scope);
+    this.groups = new SecurityGroups(scope, baselines);
     this.interfaces = new Interfaces(scope.vpcId, scope.clock);
   }
 
