@@ -53,6 +53,7 @@ spec:
     metadata:
       labels: { app: web }
     spec:
+      terminationGracePeriodSeconds: 100
       containers:
         - name: web
           image: nginx:1.27
@@ -61,6 +62,6 @@ spec:
           resources:
             requests: { cpu: 100m, memory: 64Mi }
           lifecycle:
-            # Keeps serving while the load balancer stops sending requests.
+            # Keeps serving while the ALB stops sending requests.
             preStop:
-              sleep: { seconds: 5 }
+              sleep: { seconds: 70 }

@@ -2,6 +2,7 @@ import { UserError } from "../../src/common/errors.ts";
 import { countOf } from "../../src/common/text.ts";
 import type { Pod } from "../../src/kube/objects/wire.ts";
 import { deployments, ingresses, pods } from "../../src/kube/resources.ts";
+import type { Destination, Target } from "../aws/index.ts";
 import { getThrough } from "../dataplane/client.ts";
 import { hasCondition } from "../kubelets/pod-status.ts";
 import { applyExample, type Guide } from "./guide.ts";
@@ -55,7 +56,10 @@ async function rollOut(guide: Guide, hostname: string, proxy: string): Promise<v
     statuses.push((await getThrough(proxy, hostname, host)).status);
     count();
     const found = await webPods(guide);
-    return found.every((pod) => pod.spec?.containers[0]?.image === nextImage) && servesExactly(guide, hostname, found);
+    const isRolled = found.every((pod) => pod.spec?.containers[0]?.image === nextImage);
+    // Requests fail, if at all, while the ALB still uses the old pods.
+    const usesOld = destinationsOf(guide, hostname).some(({ deregistered }) => deregistered.length > 0);
+    return isRolled && !usesOld && servesExactly(guide, hostname, found);
   });
   unsubscribe();
   screen.done(`The pods were replaced, with never fewer than ${countOf(fewest, "healthy target")}`);
@@ -65,14 +69,19 @@ async function rollOut(guide: Guide, hostname: string, proxy: string): Promise<v
   else screen.line(`  ${screen.paint("red", "✗")} ${tally}`);
 }
 
-function webPods({ sandbox }: Guide): Promise<Pod[]> {
-  return sandbox.kube.list(pods, { namespace, labelSelector: "app=web" });
+/** Without those that are terminating. */
+async function webPods({ sandbox }: Guide): Promise<Pod[]> {
+  const all = await sandbox.kube.list(pods, { namespace, labelSelector: "app=web" });
+  return all.filter(({ metadata }) => !metadata.deletionTimestamp);
+}
+
+function destinationsOf({ sandbox }: Guide, hostname: string): readonly Destination[] {
+  return sandbox.aws.elb.route({ loadBalancer: hostname, port: 80, host })?.targetGroups ?? [];
 }
 
 /** The targets to which the ALB would send a request for the shop. */
-function targetsOf({ sandbox }: Guide, hostname: string): { id: string; port: number; state: string }[] {
-  const route = sandbox.aws.elb.route({ loadBalancer: hostname, port: 80, host });
-  return route?.targetGroups.flatMap(({ targets }) => targets) ?? [];
+function targetsOf(guide: Guide, hostname: string): Target[] {
+  return destinationsOf(guide, hostname).flatMap(({ targets }) => targets);
 }
 
 function servesExactly(guide: Guide, hostname: string, found: readonly Pod[]): boolean {
