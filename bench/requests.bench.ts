@@ -1,4 +1,4 @@
-import { describeLoss } from "../sandbox/oracle/index.ts";
+import { describeLoss, describeViolation } from "../sandbox/oracle/index.ts";
 import { ballast, type Contender } from "../sandbox/oracle/sequence/contender.ts";
 import { generate } from "../sandbox/oracle/sequence/operations.ts";
 import { type Result, runSequence } from "../sandbox/oracle/sequence/run.ts";
@@ -9,8 +9,9 @@ import { upstream } from "./support/upstream-contender.ts";
 
 const lossesShown = 25;
 
-function report({ losses, stalls, routed }: Result, progress: BenchContext["progress"]): void {
+function report({ losses, violations, stalls, routed }: Result, progress: BenchContext["progress"]): void {
   for (const loss of losses.slice(0, lossesShown)) progress(`${describeLoss(loss)} (during ${loss.during})`);
+  for (const one of violations.slice(0, lossesShown)) progress(`${describeViolation(one)} (during ${one.during})`);
   const kinds = [...groupBy(losses, ({ kind }) => kind)].map(([kind, some]) => `, ${some.length} ${kind}`);
   progress(`${routed} requests routed, ${stalls.length} operations stalled, ${losses.length} lost${kinds.join("")}`);
 }
@@ -47,6 +48,7 @@ export const run: Benchmark = async (context) => {
       "requests",
       ({ losses }) => losses.filter((one) => one.isReclaim).length,
     ),
+    row("Violations of the access invariant", "routes", ({ violations }) => violations.length),
     row("Operations that did not take effect in time", "operations", ({ stalls }) => stalls.length),
   ];
 };

@@ -9,6 +9,7 @@ import { startUpstreamLbc } from "./upstream-lbc.ts";
 export function upstream({ peers: { lbc, ca }, signal }: BenchContext): contenders.Contender {
   return {
     handTunedSleepSeconds: lbc ? drainSeconds + 15 : undefined,
+    closesHttpForLogin: lbc !== undefined,
     async start(sandbox, slowness) {
       let teardown = new Teardown();
       const startHalf = async (flags: readonly string[]): Promise<void> => {

@@ -12,10 +12,14 @@ interface Group {
 /** Members that arrive this soon after a group's first count as one apply. */
 const firstApplyMs = 300_000;
 
+function widens(key: string, from: string | undefined, to: string | undefined): boolean {
+  if (from === undefined || from === "off") return false;
+  if (to === undefined || to === "off") return true;
+  return key.startsWith("clients") && !to.split(",").every((range) => isWithin(from.split(","), range));
+}
+
 function isRefusedToNewcomer(key: string, live: string | undefined, value: string): boolean {
-  if (key === "scheme") return value !== (live ?? "internal");
-  if (live === undefined) return false;
-  return key.startsWith("clients") ? !value.split(",").every((one) => isWithin(live.split(","), one)) : value === "off";
+  return key === "scheme" ? value !== (live ?? "internal") : widens(key, live, value);
 }
 
 export class Groups {
@@ -47,9 +51,30 @@ export class Groups {
     return affected;
   }
 
-  #isInConflict(owner: string, { group: name, own }: Declaration): boolean {
+  /** The restrictions that others set for the owner's routes, on the ports that it is to have. It did not lift them. */
+  #inherited(owner: string, next: Declaration): Settings {
+    const served = this.#served.get(owner);
+    const settings = this.#groups.get(served?.group ?? "")?.settings;
+    if (!served || !settings) return {};
+    const ports = served.listeners.map(({ port }) => port);
+    const pairs = next.listeners.flatMap(({ port }) => [
+      [`clients ${port}`, `clients ${ports.includes(port) ? port : ports[0]}`],
+      ...(ports.includes(port) ? [[`mutual TLS ${port}`]] : []),
+    ]);
+    return Object.fromEntries(
+      [["web ACL"], ...pairs].flatMap(([key = "", from = key]) => {
+        const value = settings[from];
+        return value === undefined || from in served.own || key in next.own ? [] : [[key, value]];
+      }),
+    );
+  }
+
+  #isInConflict(owner: string, next: Declaration): boolean {
+    const { group: name, own } = next;
     const group = this.#groups.get(name);
     if (!group) return false;
+    const inherited = Object.entries(this.#inherited(owner, next));
+    if (inherited.some(([key, value]) => widens(key, value, group.settings[key]))) return true;
     const isNewcomer = !group.members.has(owner) && Date.now() - group.since > firstApplyMs;
     const others = [...group.members].flatMap(([one, served]) => {
       const latest = this.#requested.get(one);
@@ -64,8 +89,11 @@ export class Groups {
   }
 
   #serve(owner: string, next: Declaration): void {
-    if (this.#served.get(owner)?.group !== next.group) this.#leave(owner);
-    const group: Group = this.#groups.get(next.group) ?? { since: Date.now(), members: new Map(), settings: {} };
+    const served = this.#served.get(owner);
+    const { scheme } = this.#groups.get(served?.group ?? "")?.settings ?? {};
+    const settings = { ...(scheme && { scheme }), ...this.#inherited(owner, next) };
+    if (served?.group !== next.group) this.#leave(owner);
+    const group: Group = this.#groups.get(next.group) ?? { since: Date.now(), members: new Map(), settings };
     const before: Settings = group.members.get(owner)?.own ?? {};
     this.#groups.set(next.group, group);
     this.#served.set(owner, next);

@@ -1,6 +1,6 @@
 // Edits that ask for nothing. Each function gives the object as it stands, with the former values in their place.
 import type { Ingress, Labels, Service } from "../../src/kube/objects/wire.ts";
-import { ingressPrefix, servicePrefix, sourceRangesKey } from "./declared.ts";
+import { ingressPrefix, servicePrefix } from "./declared.ts";
 
 const ingressGuards = [
   "scheme",
@@ -20,7 +20,6 @@ const serviceGuards = ["scheme", "security-groups", "security-group-prefix-lists
 const guardKeys = new Set([
   ...ingressGuards.map((name) => ingressPrefix + name),
   ...serviceGuards.map((name) => servicePrefix + name),
-  sourceRangesKey,
 ]);
 const conditionsPrefix = `${ingressPrefix}conditions.`;
 

@@ -116,6 +116,10 @@ export class Oracle {
     );
     return [
       ...this.#ledger.unpublished.filter((owner) => isIn(owner, namespace)).map((owner) => `${owner} has no address`),
+      ...this.#access
+        .stillGuarded()
+        .filter((owner) => isIn(owner, namespace))
+        .map((owner) => `${owner} keeps its web ACL or mutual TLS`),
       ...behind.map((track) => `${track.owner}, ${describeRequest(track)}`),
     ];
   }

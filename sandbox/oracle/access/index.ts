@@ -4,7 +4,7 @@ import type { Account } from "../../aws/index.ts";
 import { clientsOn, type Declaration } from "../declared.ts";
 import { isWithin } from "../ranges.ts";
 import { type Excess, isCurrent, isPublic, narrows, outdated, unrequested } from "./excess.ts";
-import { fingerprintOf, type LiveRoute, routesOf } from "./routes.ts";
+import { fingerprintOf, type Guard, type LiveRoute, routesOf } from "./routes.ts";
 
 export interface Violation {
   readonly kind: "widened" | "cut off" | "not narrowed";
@@ -120,6 +120,16 @@ export class AccessChecker {
       const what = outdated(this.#latest(exposure.owner), exposure.route, exposure.range);
       return what ? [this.#violation("not narrowed", what, exposure, "convergence")] : [];
     });
+  }
+
+  /** The owners whose load balancer still has a guard that they have turned off. No request would show that. */
+  stillGuarded(): string[] {
+    const behind = this.#exposures().filter(({ owner, route: { address, guards, port } }) => {
+      const { own = {} } = this.#latest(owner) ?? {};
+      const isOff = (guard: Guard): boolean => own[guard === "web ACL" ? guard : `${guard} ${port}`] === "off";
+      return address === this.#histories.get(owner)?.address && guards.some(isOff);
+    });
+    return [...new Set(behind.map(({ owner }) => owner))];
   }
 
   /** Whether the owner's status still names a load balancer that it has left. */

@@ -1,9 +1,17 @@
 // One application of the sequence: a plain value, and the manifests that it stands for.
 import type { Labels, Manifest } from "../../../src/kube/objects/wire.ts";
+import { ingressPrefix, servicePrefix, sourceRangesKey } from "../declared.ts";
 
 export type Colour = "blue" | "green";
 export const colours: readonly Colour[] = ["blue", "green"];
 export const other = (colour: Colour): Colour => (colour === "blue" ? "green" : "blue");
+
+/** An edit that asks for nothing. What the app had before must stand until it is undone. */
+export type Slip =
+  | { readonly kind: "empty"; readonly annotation: string; readonly value: string }
+  | { readonly kind: "mistyped backend" | "orphaned conditions" }
+  /** It names the group, and keeps a scheme that is not the group's. */
+  | { readonly kind: "other scheme"; readonly group: string };
 
 /** Two Deployments with a Service each, behind an Ingress. Or blue alone, behind a network load balancer. */
 export interface App {
@@ -21,25 +29,44 @@ export interface App {
   readonly order: number;
   readonly hasTls: boolean;
   readonly hasLogin: boolean;
-  /** These three apply to a load balancer of the app's own. */
+  /** Green's paths have a `source-ip` condition. */
+  readonly isRestricted: boolean;
+  /** These three apply to a load balancer of the app's own. Undefined sets nothing. */
   readonly isInternal: boolean;
   readonly hasOwnSecurityGroup: boolean;
+  readonly hasMutualTls?: boolean;
+  /** These two apply in the group that it owns, too. */
   readonly clients: readonly string[];
+  readonly hasWebAcl?: boolean;
+  readonly ownedGroup?: string;
+  /** A Service's ranges are in its annotation, and not in its spec. */
+  readonly annotatesRanges?: boolean;
+  readonly slip?: Slip;
 }
 
 /** What manifests name of the account, and how their pods are kept alive while they drain. */
 export interface Setting {
   readonly certificateArn: string;
-  /** Open to all, and allowed into the nodes by a rule of the user's. */
+  readonly trustStoreArn: string;
+  readonly webAclArn: string;
+  /** Open to one range, and allowed into the nodes by a rule of the user's. */
   readonly securityGroupId: string;
   /** Without it the pods ask Ballast for a sleep. */
   readonly handTunedSleepSeconds?: number;
+  /** For a controller that would serve an HTTP port without the login. */
+  readonly closesHttpForLogin?: boolean;
 }
 
 export type AnyManifest = Manifest & Record<string, unknown>;
 
 export const drainSeconds = 45;
 export const ports = [8080, 9090];
+const renamedGreen = "lime";
+export const internalGroup = "inner";
+
+export const setsSharedValues = ({ group, ownedGroup }: App): boolean => group === undefined || group === ownedGroup;
+export const hasOwnGroupInUse = ({ group, hasOwnSecurityGroup }: App): boolean => !group && hasOwnSecurityGroup;
+export const hasConditions = (app: App): boolean => app.isRestricted && Object.values(app.paths).includes("green");
 
 export function newApp(name: string, changes: Partial<App> = {}): App {
   return {
@@ -55,6 +82,7 @@ export function newApp(name: string, changes: Partial<App> = {}): App {
     order: 0,
     hasTls: false,
     hasLogin: false,
+    isRestricted: false,
     isInternal: false,
     hasOwnSecurityGroup: false,
     clients: ["0.0.0.0/0"],
@@ -88,49 +116,86 @@ function deployment(app: App, colour: Colour, setting: Setting): AnyManifest {
   return { apiVersion: "apps/v1", kind: "Deployment", metadata: { namespace: app.name, name: colour }, spec };
 }
 
-const prefixed = (prefix: string, annotations: Record<string, string | false | undefined>): Labels =>
-  Object.fromEntries(Object.entries(annotations).flatMap(([key, value]) => (value ? [[prefix + key, value]] : [])));
+type Annotations = Record<string, string | false | undefined>;
+
+const prefixed = (prefix: string, annotations: Annotations): Labels =>
+  Object.fromEntries(
+    Object.entries(annotations).flatMap(([key, value]) =>
+      typeof value === "string" ? [[key.includes("/") ? key : prefix + key, value]] : [],
+    ),
+  );
 
 const groupAttributes = `deregistration_delay.timeout_seconds=${drainSeconds}`;
-
-function service(app: App, colour: Colour): AnyManifest {
-  const metadata = { namespace: app.name, name: colour };
-  const spec = { type: "NodePort", selector: { app: colour }, ports: [{ port: 80, targetPort: app.targetPort }] };
-  if (app.kind === "ingress") return { apiVersion: "v1", kind: "Service", metadata, spec };
-  const annotations = prefixed("service.beta.kubernetes.io/aws-load-balancer-", {
-    scheme: app.isInternal ? "internal" : "internet-facing",
-    "nlb-target-type": app.targetType,
-    "target-group-attributes": groupAttributes,
-  });
-  const balanced = {
-    type: "LoadBalancer",
-    loadBalancerClass: "service.k8s.aws/nlb",
-    loadBalancerSourceRanges: app.clients,
-  };
-  return { apiVersion: "v1", kind: "Service", metadata: { ...metadata, annotations }, spec: { ...spec, ...balanced } };
-}
 
 const userPool = {
   userPoolARN: "arn:aws:cognito-idp:us-west-2:111122223333:userpool/us-west-2_people",
   userPoolClientID: "client",
   userPoolDomain: "people",
 };
+const sourceCondition = [{ field: "source-ip", sourceIPConfig: { values: ["203.0.113.0/25"] } }];
+
+const rangesOf = (app: App): string | false =>
+  setsSharedValues(app) && !hasOwnGroupInUse(app) && app.clients.length > 0 && app.clients.join(",");
+
+function ingressAccess(app: App, setting: Partial<Setting>): Annotations {
+  const { hasTls, hasLogin, hasMutualTls, hasWebAcl } = app;
+  const hasHttp = !(hasLogin && setting.closesHttpForLogin);
+  const mutualTls = hasMutualTls ? { mode: "verify", trustStore: setting.trustStoreArn } : { mode: "off" };
+  return {
+    "listen-ports": JSON.stringify([...(hasHttp ? [{ HTTP: 80 }] : []), ...(hasTls ? [{ HTTPS: 443 }] : [])]),
+    // Where the certificate is discovered, only `listen-ports` stands between the login and plain HTTP.
+    "certificate-arn": hasTls && !hasLogin && `${setting.certificateArn}`,
+    "auth-type": hasLogin && "cognito",
+    "inbound-cidrs": rangesOf(app),
+    "conditions.green": hasConditions(app) && JSON.stringify(sourceCondition),
+    "mutual-authentication":
+      !app.group && hasTls && hasMutualTls !== undefined && JSON.stringify([{ port: 443, ...mutualTls }]),
+    "wafv2-acl-arn": setsSharedValues(app) && hasWebAcl !== undefined && (hasWebAcl ? `${setting.webAclArn}` : "none"),
+  };
+}
+
+/** The annotations that guard access. Which of them are set does not depend on the setting. */
+export function accessOf(app: App, setting: Partial<Setting> = {}): Annotations {
+  const { kind, group, slip } = app;
+  return {
+    scheme: (group ? group === internalGroup : app.isInternal) ? "internal" : "internet-facing",
+    "security-groups": hasOwnGroupInUse(app) && `${setting.securityGroupId}`,
+    ...(kind === "ingress"
+      ? ingressAccess(app, setting)
+      : {
+          "ssl-cert": app.hasTls && `${setting.certificateArn}`,
+          [sourceRangesKey]: app.annotatesRanges && rangesOf(app),
+        }),
+    ...(slip?.kind === "empty" && { [slip.annotation]: slip.value }),
+  };
+}
+
+function service(app: App, colour: Colour, setting: Setting): AnyManifest {
+  const metadata = { namespace: app.name, name: colour };
+  const spec = { type: "NodePort", selector: { app: colour }, ports: [{ port: 80, targetPort: app.targetPort }] };
+  if (app.kind === "ingress") return { apiVersion: "v1", kind: "Service", metadata, spec };
+  const annotations = prefixed(servicePrefix, {
+    "nlb-target-type": app.targetType,
+    "target-group-attributes": groupAttributes,
+    ...accessOf(app, setting),
+  });
+  const balanced = {
+    type: "LoadBalancer",
+    loadBalancerClass: "service.k8s.aws/nlb",
+    loadBalancerSourceRanges: !app.annotatesRanges && rangesOf(app) ? app.clients : undefined,
+  };
+  return { apiVersion: "v1", kind: "Service", metadata: { ...metadata, annotations }, spec: { ...spec, ...balanced } };
+}
 
 /** `backends` are by path prefix. */
 export function ingress(app: App, backends: Record<string, object>, setting: Setting): AnyManifest {
-  const alone = app.group === undefined;
-  const annotations = prefixed("alb.ingress.kubernetes.io/", {
-    scheme: alone && app.isInternal ? "internal" : "internet-facing",
+  const annotations = prefixed(ingressPrefix, {
     "target-type": app.targetType,
     "target-group-attributes": groupAttributes,
-    "group.name": app.group,
-    "group.order": !alone && `${app.order}`,
-    "listen-ports": JSON.stringify([{ HTTP: 80 }, ...(app.hasTls ? [{ HTTPS: 443 }] : [])]),
-    "certificate-arn": app.hasTls && setting.certificateArn,
-    "auth-type": app.hasLogin && "cognito",
+    "group.name": app.slip?.kind === "other scheme" ? app.slip.group : app.group,
+    "group.order": app.group && `${app.order}`,
     "auth-idp-cognito": app.hasLogin && JSON.stringify(userPool),
-    "security-groups": alone && app.hasOwnSecurityGroup && setting.securityGroupId,
-    "inbound-cidrs": alone && !app.hasOwnSecurityGroup && app.clients.join(","),
+    ...accessOf(app, setting),
   });
   const paths = Object.entries(backends).map(([path, service]) => ({ path, pathType: "Prefix", backend: { service } }));
   return {
@@ -141,12 +206,21 @@ export function ingress(app: App, backends: Record<string, object>, setting: Set
   };
 }
 
+function backendOf({ slip }: App, path: string, colour: Colour): object {
+  const isMistyped = slip?.kind === "mistyped backend" && path === "/";
+  const name = slip?.kind === "orphaned conditions" && colour === "green" ? renamedGreen : colour;
+  return { name: isMistyped ? `${name}e` : name, port: { number: 80 } };
+}
+
 /** Routes come before pods, so that even the first pods get readiness gates where that is possible. */
 export function manifestsOf(app: App, setting: Setting): AnyManifest[] {
-  if (app.kind === "service") return [service(app, "blue"), deployment(app, "blue", setting)];
-  const backends = Object.entries(app.paths).map(([path, name]) => [path, { name, port: { number: 80 } }]);
+  if (app.kind === "service") return [service(app, "blue", setting), deployment(app, "blue", setting)];
+  const backends = Object.entries(app.paths).map(([path, colour]) => [path, backendOf(app, path, colour)]);
   return [
-    ...colours.map((colour) => service(app, colour)),
+    ...colours.map((colour) => service(app, colour, setting)),
+    ...(app.slip?.kind === "orphaned conditions"
+      ? [{ ...service(app, "green", setting), metadata: { namespace: app.name, name: renamedGreen } }]
+      : []),
     ...(app.isExposed ? [ingress(app, Object.fromEntries(backends), setting)] : []),
     ...colours.map((colour) => deployment(app, colour, setting)),
   ];

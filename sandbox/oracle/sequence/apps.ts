@@ -11,9 +11,14 @@ import { type App, manifestsOf, type Setting } from "./app.ts";
 export function prepareAccount({ aws, network }: Sandbox): Setting {
   const { ec2 } = aws;
   const own = ec2.addSecurityGroup({ vpcId: network.vpc.id, name: "own-front-door" });
-  own.ingress.push({ id: ec2.world.id("sgr"), protocol: "-1", peer: "0.0.0.0/0" });
+  own.ingress.push({ id: ec2.world.id("sgr"), protocol: "-1", peer: "192.0.2.0/24" });
   network.nodeSecurityGroup.ingress.push({ id: ec2.world.id("sgr"), protocol: "-1", peer: own.id });
-  return { certificateArn: aws.acm.addCertificate({ domains: ["*.example.com"] }).arn, securityGroupId: own.id };
+  return {
+    certificateArn: aws.acm.addCertificate({ domains: ["*.example.com"] }).arn,
+    trustStoreArn: aws.elb.addTrustStore("staff").arn,
+    webAclArn: aws.waf.addWebAcl("front").arn,
+    securityGroupId: own.id,
+  };
 }
 
 export class Apps {

@@ -1,5 +1,6 @@
 // The controllers that a sequence is played against.
 import type { Sandbox } from "../../index.ts";
+import type { Setting } from "./app.ts";
 import { groupTag, interruptionQueue } from "./nodes.ts";
 
 export interface Running {
@@ -8,9 +9,7 @@ export interface Running {
   stop(): Promise<void>;
 }
 
-export interface Contender {
-  /** For a controller that adds no preStop sleep by itself. */
-  readonly handTunedSleepSeconds?: number;
+export interface Contender extends Pick<Setting, "handTunedSleepSeconds" | "closesHttpForLogin"> {
   start(sandbox: Sandbox, slowness: number): Promise<Running>;
 }
 
@@ -34,9 +33,12 @@ export const autoscalerFlags = [
   "--node-delete-delay-after-taint=500ms",
 ];
 
+/** Long enough for further edits to fall within it, and for narrowing to be told from the overlap's end. */
+export const overlapSeconds = 20;
+
 export const ballastBalancerFlags = (slowness: number): string[] => [
   ...balancerFlags,
-  `--replacement-overlap=${3 * slowness}s`,
+  `--replacement-overlap=${overlapSeconds * slowness}s`,
   "--max-deletion-burst=0",
 ];
 

@@ -7,6 +7,9 @@ import { clusterTag } from "../../network.ts";
 export const groupTag = "k8s.io/cluster-autoscaler/enabled";
 export const interruptionQueue = "interruptions";
 
+/** The pod webhook leaves it out, so anchors can be made while no controller runs. */
+const namespace = "kube-system";
+
 /** Each node is kept by one anchor, a pod that shares its node with no other anchor and that no autoscaler evicts. */
 export class Nodes {
   /** The instances that were given a Spot warning. */
@@ -42,7 +45,7 @@ export class Nodes {
     const { kube, kubelets } = this.#sandbox;
     const name = `anchor-${++this.#serial}`;
     const containers = [{ name: "anchor", image: "anchor", ports: [{ containerPort: 7000, hostPort: 7000 }] }];
-    await kube.create(pods, { metadata: { namespace: "default", name }, spec: { containers } });
+    await kube.create(pods, { metadata: { namespace, name }, spec: { containers } });
     const running = await waitFor(
       `a node for ${name}`,
       () => kubelets.runningPods().find(({ pod }) => pod.metadata.name === name),
@@ -69,7 +72,7 @@ export class Nodes {
   async #release(): Promise<string> {
     const anchor = this.#anchors.shift();
     if (!anchor) throw new Error("No node is left to remove.");
-    await this.#sandbox.kube.delete(pods, { namespace: "default", name: anchor.name });
+    await this.#sandbox.kube.delete(pods, { namespace, name: anchor.name });
     return anchor.instanceId;
   }
 

@@ -1,6 +1,20 @@
 // The sequence as data. It depends on the seed alone, so every controller is given the same one.
 import { Dice } from "../../dice.ts";
-import { type App, type Colour, colours, newApp, other, ports } from "./app.ts";
+import { sourceRangesKey } from "../declared.ts";
+import {
+  type App,
+  accessOf,
+  type Colour,
+  colours,
+  hasConditions,
+  hasOwnGroupInUse,
+  internalGroup,
+  newApp,
+  other,
+  ports,
+  type Slip,
+  setsSharedValues,
+} from "./app.ts";
 
 export type ClusterEvent = "scale-up" | "scale-down" | "interruption" | "restart";
 
@@ -25,10 +39,14 @@ interface Edit {
 
 const always = (): boolean => true;
 const isIngress = ({ kind }: App): boolean => kind === "ingress";
+const isInOwnGroup = ({ group, ownedGroup }: App): boolean => group !== undefined && group === ownedGroup;
 const isAlone = ({ group }: App): boolean => group === undefined;
-const groups = [undefined, "east", "west"];
+/** In each of these, one app sets the allow-list and the web ACL. */
+const ownedGroups = ["east", internalGroup];
+const groups = [undefined, ...ownedGroups, "west"];
 const subpaths = ["/api", "/api/admin", "/static"];
-const clientLists = [["0.0.0.0/0"], ["203.0.113.0/24"], ["203.0.113.0/25", "192.0.2.0/24"]];
+const allowLists = [["203.0.113.0/24"], ["203.0.113.0/25", "192.0.2.0/24"], ["192.0.2.0/25"]];
+const clientLists = [[], ["0.0.0.0/0"], ...allowLists];
 const [fewestNodes, mostNodes] = [3, 5];
 
 function deploy(app: App, dice: Dice): Partial<App> {
@@ -50,6 +68,44 @@ function togglePath({ paths }: App, dice: Dice): Partial<App> {
 const another = <T>(dice: Dice, choices: readonly T[], current: T): T =>
   dice.pick(...choices.filter((choice) => `${choice}` !== `${current}`));
 
+/**
+ * What a move does must not depend on how far another lane has come. So an app that leaves an owned group sets its own
+ * access, and an owner joins its group with both ports and no shared value.
+ */
+function move(app: App, dice: Dice): Partial<App> {
+  if (ownedGroups.includes(app.group ?? "")) {
+    return { group: undefined, clients: dice.pick(["0.0.0.0/0"], ...allowLists), hasWebAcl: app.hasWebAcl ?? false };
+  }
+  const group = app.ownedGroup && dice.chance(50) ? app.ownedGroup : another(dice, groups, app.group);
+  return isInOwnGroup({ ...app, group }) ? { group, hasTls: true, clients: [], hasWebAcl: undefined } : { group };
+}
+
+/** A list is mostly for the internet, and is dropped with it. */
+function switchSchemeAndClients({ isInternal, clients }: App, dice: Dice): Partial<App> {
+  const usual = isInternal ? dice.pick(...allowLists) : [];
+  return { isInternal: !isInternal, clients: dice.chance(75) ? usual : another(dice, clientLists, clients) };
+}
+
+function emptyValue(app: App, dice: Dice): Partial<App> {
+  // The API server refuses an empty list of source ranges.
+  const [annotation] = dice.pick(
+    ...Object.entries(accessOf(app)).filter(([key, value]) => value && key !== sourceRangesKey),
+  );
+  return {
+    slip: { kind: "empty", annotation, value: /cidrs|groups/.test(annotation) ? dice.pick("", " , ") : "" },
+  };
+}
+
+const slip = (made: Slip) => (): Partial<App> => ({ slip: made });
+const setsClients = (app: App): boolean => setsSharedValues(app) && !hasOwnGroupInUse(app);
+
+/** Whether its list can be narrowed while the slip stands. */
+function canNarrow(app: App): boolean {
+  const isHeld =
+    app.slip?.kind === "other scheme" || (app.slip?.kind === "empty" && app.slip.annotation === "inbound-cidrs");
+  return setsClients(app) && app.clients.length > 0 && !isHeld;
+}
+
 const edit = (name: string, weight: number, suits: Edit["suits"], change: Edit["change"]): Edit => ({
   name,
   weight,
@@ -60,9 +116,14 @@ const edit = (name: string, weight: number, suits: Edit["suits"], change: Edit["
 const edits: readonly Edit[] = [
   edit("deploy", 16, always, deploy),
   edit("replicas", 6, always, ({ replicas }) => ({ replicas: replicas === 2 ? 3 : 2 })),
-  edit("backend", 12, isIngress, switchBackend),
+  edit("backend", 12, (app) => isIngress(app) && !app.isRestricted, switchBackend),
   edit("path", 16, isIngress, togglePath),
-  edit("listener", 6, isIngress, ({ hasTls }) => ({ hasTls: !hasTls })),
+  edit(
+    "listener",
+    6,
+    (app) => !app.hasLogin && !isInOwnGroup(app),
+    ({ hasTls }) => ({ hasTls: !hasTls }),
+  ),
   edit(
     "login",
     10,
@@ -71,32 +132,52 @@ const edits: readonly Edit[] = [
   ),
   edit("target port", 5, always, (app, dice) => ({ targetPort: another(dice, ports, app.targetPort) })),
   edit("target type", 5, always, ({ targetType }) => ({ targetType: targetType === "ip" ? "instance" : "ip" })),
-  edit(
-    "clients",
-    8,
-    (app) => isAlone(app) && !app.hasOwnSecurityGroup,
-    (app, dice) => ({ clients: another(dice, clientLists, app.clients) }),
-  ),
-  edit(
-    "security groups",
-    8,
-    (app) => isIngress(app) && isAlone(app),
-    (app) => ({ hasOwnSecurityGroup: !app.hasOwnSecurityGroup }),
-  ),
+  edit("clients", 12, setsClients, (app, dice) => ({ clients: another(dice, clientLists, app.clients) })),
+  edit("security groups", 5, isAlone, (app) => ({ hasOwnSecurityGroup: !app.hasOwnSecurityGroup })),
   edit("scheme", 3, isAlone, ({ isInternal }) => ({ isInternal: !isInternal })),
-  edit("group", 5, isIngress, (app, dice) => ({ group: another(dice, groups, app.group) })),
+  edit("scheme and clients", 6, (app) => isAlone(app) && setsClients(app), switchSchemeAndClients),
+  edit("source condition", 4, isIngress, ({ isRestricted }) => ({ isRestricted: !isRestricted })),
+  edit(
+    "web ACL",
+    4,
+    (app) => isIngress(app) && setsSharedValues(app),
+    ({ hasWebAcl }) => ({ hasWebAcl: !hasWebAcl }),
+  ),
+  edit(
+    "mutual TLS",
+    4,
+    (app) => isIngress(app) && isAlone(app) && app.hasTls,
+    ({ hasMutualTls }) => ({ hasMutualTls: !hasMutualTls }),
+  ),
+  // Without their annotations these two are left as they are, and would hold the move.
+  edit("group", 8, (app) => isIngress(app) && !(isAlone(app) && (app.hasWebAcl || app.hasMutualTls)), move),
   edit(
     "group order",
     8,
     (app) => !isAlone(app),
     (app, dice) => ({ order: another(dice, [-1, 0, 1, 2], app.order) }),
   ),
-  edit("delete", 2, isIngress, () => ({ isExposed: false })),
+  edit("delete", 3, isIngress, () => ({ isExposed: false })),
+  edit("empty value", 8, always, emptyValue),
+  edit("mistyped backend", 2, isIngress, slip({ kind: "mistyped backend" })),
+  edit("orphaned conditions", 5, hasConditions, slip({ kind: "orphaned conditions" })),
+  edit(
+    "newcomer's scheme",
+    2,
+    (app) => isIngress(app) && isAlone(app),
+    ({ isInternal }) => ({ slip: { kind: "other scheme", group: isInternal ? "east" : internalGroup } }),
+  ),
+];
+const afterSlip = [
+  edit("undo", 2, always, () => ({ slip: undefined })),
+  edit("narrow beside a slip", 1, canNarrow, ({ clients: [first = ""] }) => ({
+    clients: [first.replace("0.0.0.0", "203.0.113.0").replace(/\d+$/, "26")],
+  })),
 ];
 const creation = edit("create", 1, always, () => ({ isExposed: true }));
 
 function editOf(app: App, dice: Dice): Operation & { app: App } {
-  const suitable = app.isExposed ? edits.filter(({ suits }) => suits(app)) : [creation];
+  const suitable = app.isExposed ? (app.slip ? afterSlip : edits).filter(({ suits }) => suits(app)) : [creation];
   const { name, change } = dice.pick(...suitable.flatMap((one) => Array<Edit>(one.weight).fill(one)));
   return { kind: "edit", lane: app.name, name, app: { ...app, ...change(app, dice) } };
 }
@@ -104,12 +185,18 @@ function editOf(app: App, dice: Dice): Operation & { app: App } {
 function firstApps(count: number): App[] {
   return Array.from({ length: count }, (_, index) =>
     newApp(`app-${index}`, {
-      ...(index % 5 === 3 ? { kind: "service" } : { group: groups[index % groups.length] }),
+      ...(index % 5 === 3 ? { kind: "service" } : { group: groups[index % 3] }),
       targetType: index % 4 === 2 ? "instance" : "ip",
-      hasTls: index % 2 === 0,
+      hasTls: index % 2 === 0 || index === 1,
+      clients: allowLists[index % 4] ?? [],
+      ownedGroup: ownedGroups[index - 1],
+      annotatesRanges: index % 10 === 3,
     }),
   );
 }
+
+/** Never edited. Each keeps its group and both ports in being, so that no lane's outcome depends on another's pace. */
+const residents = groups.flatMap((group) => (group ? [newApp(`app-${group}`, { group, hasTls: true })] : []));
 
 export interface SequenceOptions {
   readonly seed: string;
@@ -137,5 +224,6 @@ export function generate({ seed, apps: count, length, skip = 0, eventPercent = 5
     return { kind, name: kind, lane: kind === "restart" ? "controller" : "nodes" };
   };
   for (let index = 0; index < skip; index++) next();
-  return { apps: [...apps.values()], nodes, operations: Array.from({ length }, next) };
+  const scene = [...apps.values()].map((app) => ({ ...app, slip: undefined }));
+  return { apps: [...residents, ...scene], nodes, operations: Array.from({ length }, next) };
 }

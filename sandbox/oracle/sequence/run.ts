@@ -1,11 +1,13 @@
 // Plays a sequence against a controller, under the oracle.
+import { setTimeout as pause } from "node:timers/promises";
 import { messageOf } from "../../../src/common/errors.ts";
 import { mutatingWebhookConfigurations } from "../../../src/kube/resources.ts";
 import { Teardown } from "../../host/teardown.ts";
 import { type Sandbox, type SandboxOptions, startSandbox } from "../../index.ts";
-import { type Loss, Oracle } from "../index.ts";
+import { type Loss, Oracle, type Violation } from "../index.ts";
+import type { App } from "./app.ts";
 import { Apps, prepareAccount } from "./apps.ts";
-import type { Contender } from "./contender.ts";
+import { type Contender, overlapSeconds } from "./contender.ts";
 import { Nodes } from "./nodes.ts";
 import type { Operation, Sequence } from "./operations.ts";
 
@@ -19,6 +21,7 @@ export interface RunOptions {
 export interface Result {
   /** `during` names the operations that were under way. */
   readonly losses: readonly (Loss & { readonly during: string; readonly isReclaim: boolean })[];
+  readonly violations: readonly (Violation & { readonly during: string })[];
   /** The operations that did not take effect in time. */
   readonly stalls: readonly string[];
   readonly routed: number;
@@ -30,6 +33,9 @@ const lookAhead = 120;
 /** Pods' sleeps run ten times faster than real time, and so do Spot's two minutes. */
 const timeScale = 0.1;
 const spotNoticeMs = 120_000;
+
+/** A slip changes nothing that could be waited for, so it is left standing this long. */
+const slipMs = 1500;
 
 /** These never overlap: the start of a process cannot be compressed as Spot's notice is. */
 const rivals = new Map([
@@ -83,7 +89,8 @@ async function play(
   const waiting = { signal, timeoutMs: 90_000 * slowness };
   const oracle = new Oracle(sandbox);
   teardown.add(() => oracle.stop());
-  const setting = { ...prepareAccount(sandbox), handTunedSleepSeconds: contender.handTunedSleepSeconds };
+  const { handTunedSleepSeconds, closesHttpForLogin } = contender;
+  const setting = { ...prepareAccount(sandbox), handTunedSleepSeconds, closesHttpForLogin };
   const apps = new Apps(sandbox, oracle, setting, waiting);
   const nodes = new Nodes(sandbox, waiting);
   await requireWebhook(sandbox);
@@ -92,6 +99,12 @@ async function play(
   teardown.add(() => running.stop());
   await Promise.all(sequence.apps.map((app) => apps.roll(app)));
 
+  const narrowed = (name?: string): Promise<void> => oracle.narrowed(name, overlapSeconds * 500 * slowness, waiting);
+  const edit = async (app: App): Promise<void> => {
+    await apps.roll(app);
+    if (app.slip) await pause(slipMs * slowness);
+    await narrowed(app.name);
+  };
   const effects = {
     "scale-up": () => nodes.add(),
     "scale-down": () => nodes.remove(),
@@ -104,15 +117,16 @@ async function play(
     if (signal?.aborted) return;
     const span = { label: `#${index + 1} ${operation.name}`, lane: operation.lane, from: Date.now(), until: Infinity };
     if (spans.push(span) % 50 === 0) onProgress?.(`${spans.length} begun, ${(await oracle.losses()).length} lost`);
-    await (operation.kind === "edit" ? apps.roll(operation.app) : effects[operation.kind]()).catch((error: unknown) => {
+    await (operation.kind === "edit" ? edit(operation.app) : effects[operation.kind]()).catch((error: unknown) => {
       stalls.push(`${span.label}: ${messageOf(error)}`);
       if (!signal?.aborted) onProgress?.(`stalled: ${stalls.at(-1)}`);
     });
     span.until = Date.now();
   });
   signal?.throwIfAborted();
+  await narrowed().catch((error: unknown) => stalls.push(`the end: ${messageOf(error)}`));
 
-  const during = ({ owner, at }: Loss): string => {
+  const during = ({ owner, at }: Loss | Violation): string => {
     const begun = spans.filter(({ from }) => from <= at);
     const own = begun.filter(({ lane }) => owner.includes(` ${lane}/`)).slice(-2);
     const events = begun.filter(({ lane, until }) => !lane.startsWith("app-") && until + 1000 >= at);
@@ -123,7 +137,8 @@ async function play(
     during: during(loss),
     isReclaim: nodes.interrupted.has(loss.instanceId ?? ""),
   }));
-  return { losses, stalls, routed: oracle.routed };
+  const violations = (await oracle.violations()).map((violation) => ({ ...violation, during: during(violation) }));
+  return { losses, violations, stalls, routed: oracle.routed };
 }
 
 export async function runSequence(

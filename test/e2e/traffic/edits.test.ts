@@ -299,6 +299,8 @@ describe("the oracle catches", () => {
     const modify = async (Actions) => {
       await elb.modifyRule({ RuleArn: api.arn, Actions });
       await elb.modifyRule({ RuleArn: api.arn, Actions: api.actions });
+      // A group that no rule used for a moment starts its health checks again.
+      await judged.oracle.converged("wrong");
     };
     await modify(root.actions);
     await modify(api.actions.slice(1));
@@ -323,6 +325,8 @@ describe("the oracle catches", () => {
       ...Array(2).fill("closed port after RevokeSecurityGroupIngress"),
       ...Array(2).fill("no listener after DeleteListener"),
     ]);
+    const violations = await judged.oracle.violations("wrong");
+    expect(violations).toMatchObject(Array(2).fill({ kind: "widened", what: "authentication", after: "ModifyRule" }));
   });
 
   test("up with every change to a Node", async () => {

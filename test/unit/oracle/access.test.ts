@@ -136,13 +136,13 @@ describe("the access invariant catches", () => {
     expect(found()).toEqual(widened(what, "CreateRule"));
   });
 
-  test("a network listener that loses TLS, or its ranges, to an empty value", async () => {
+  test("a network listener that loses TLS to an empty value, or its annotated ranges", async () => {
     const { elb, certificate, balancer, service, found } = await accessScene();
     service({ ...open, "ssl-cert": certificate, [sourceRangesKey]: office }, 443);
     const nlb = balancer("shop/web", { Type: "network" });
     await nlb.listen(443);
     await nlb.grant(office, 443);
-    service({ ...open, "ssl-cert": "", [sourceRangesKey]: "" }, 443);
+    service({ ...open, "ssl-cert": "", [sourceRangesKey]: office }, 443);
     await elb.modifyListener({ ListenerArn: nlb.listenerOn(443), Protocol: "TCP" });
     expect(found()).toEqual(widened("TLS", "ModifyListener", "Service shop/web:443"));
     await nlb.grant(anyone, 443);
@@ -213,7 +213,7 @@ describe("during an overlap, the access invariant catches", () => {
 
   test("a neighbour's widening that reaches a route which has moved away", async () => {
     const { alb, ingress, found } = await twoMembers();
-    ingress(open, { name: "api" });
+    ingress({ ...open, "inbound-cidrs": anyone }, { name: "api" });
     ingress({ ...open, ...grouped });
     await alb.grant(anyone);
     expect(found()).toEqual(widened("old load balancer", granted, "Ingress shop/api"));
@@ -269,6 +269,20 @@ describe("in a group, the access invariant catches", () => {
     await successor.grant(anyone);
     await successor.rule();
     expect(scene.found()).toEqual(expected);
+  });
+
+  test.each([
+    ["a load balancer of its own", {}, "shop/api", 80, "source range"],
+    ["an open group", { "group.name": "west" }, "west", 80, "source range"],
+    ["an open port", { ...grouped, "listen-ports": [{ HTTP: 8080 }] }, "east", 8080, "port"],
+  ])("a member that loses its neighbour's list by moving to %s", async (_where, edit, stack, port, what) => {
+    const { balancer, ingress, found } = await twoMembers();
+    ingress({ ...open, "group.name": "west" }, { name: "resident" });
+    ingress(edit, { name: "api" });
+    const next = balancer(stack);
+    await next.grant(anyone, port);
+    await next.rule({ member: "api", port });
+    expect(found()).toEqual(widened(what, "CreateRule", "Ingress shop/api"));
   });
 
   test("one member's edit that overrides the list which another sets too", async () => {
