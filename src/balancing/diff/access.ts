@@ -5,7 +5,7 @@ import { listInWords } from "../../common/text.ts";
 import type { AccessChange, AccessKind } from "../model/access.ts";
 import { isHostOrPath, isImplied } from "../model/overlap.ts";
 import { notWithin } from "../model/ranges.ts";
-import { authenticationOf, type Condition, forwards, matchKey } from "../model/routing.ts";
+import { type Condition, forwards, matchKey, needsAuthentication } from "../model/routing.ts";
 import { describeConditions } from "./describe.ts";
 import { currentBalancers, desiredExposures, type ExposedRule, type Exposure, liveExposures } from "./exposure.ts";
 import type { Scene } from "./scene.ts";
@@ -41,9 +41,10 @@ function pathsTo(route: readonly Condition[], listeners: readonly Exposure[]): P
   return paths;
 }
 
-function needsAuthentication({ actions }: ExposedRule): boolean {
-  const check = authenticationOf(actions);
-  return check !== undefined && !("onUnauthenticated" in check && check.onUnauthenticated === "allow");
+/** By the lowest version of TLS that a policy's name states, and then by its year. Without TLS it compares with none. */
+function strengthOf(policy: string | undefined): number {
+  if (policy === undefined) return Number.NaN;
+  return Number(/-1-([0-3])\b/.exec(policy)?.[1] ?? 0) * 10_000 + Number(/-(20\d\d)-/.exec(policy)?.[1] ?? 0);
 }
 
 function listenerOpenings(wide: Exposure, narrow: Exposure): (Opening | false)[] {
@@ -68,12 +69,11 @@ function listenerOpenings(wide: Exposure, narrow: Exposure): (Opening | false)[]
       lost: `is reachable only from ${rest}`,
     },
     !wide.isEncrypted && narrow.isEncrypted && { kind: "tls", gained: "is served without TLS", lost: "requires TLS" },
-    // Policies are not ranked, so any other may be weaker.
-    isDefined(tlsPolicy) &&
-      tlsPolicy !== (narrow.tlsPolicy ?? tlsPolicy) && {
-        kind: "tls-policy",
-        gained: `gets the TLS policy ${tlsPolicy}`,
-      },
+    strengthOf(tlsPolicy) < strengthOf(narrow.tlsPolicy) && {
+      kind: "tls-policy",
+      gained: `gets the weaker TLS policy ${tlsPolicy}`,
+      lost: `gets the stricter TLS policy ${narrow.tlsPolicy}`,
+    },
     isDefined(narrow.trustStore) &&
       wide.trustStore !== narrow.trustStore && {
         kind: "client-certificate",
@@ -93,8 +93,8 @@ function openings(wide: Path, narrow: Path): Opening[] {
   const dropped = describeConditions(narrow.conditions.filter((condition) => !isImplied(condition, wide.conditions)));
   const all: (Opening | false)[] = [
     ...listenerOpenings(wide.listener, narrow.listener),
-    needsAuthentication(narrow.rule) &&
-      !needsAuthentication(wide.rule) && {
+    needsAuthentication(narrow.rule.actions) &&
+      !needsAuthentication(wide.rule.actions) && {
         kind: "authentication",
         gained: "no longer requires authentication",
         lost: "requires authentication",
@@ -124,7 +124,7 @@ const signatureOf = (listeners: readonly Exposure[]): string =>
   canonicalJson(
     listeners.map(({ rules, ...listener }) => [
       listener,
-      rules.map((rule) => [matchKey(rule.conditions), forwards(rule.actions), needsAuthentication(rule)]),
+      rules.map((rule) => [matchKey(rule.conditions), forwards(rule.actions), needsAuthentication(rule.actions)]),
     ]),
   );
 
@@ -136,8 +136,8 @@ export function compareAccess(before: readonly Exposure[], after: readonly Expos
   const changes = new Map<string, AccessChange>();
   for (const conditions of new Map(routes.map((route) => [matchKey(route), route])).values()) {
     const route = describeConditions(conditions) || "any other request";
-    const note = (change: Omit<AccessChange, "route">): void =>
-      void changes.set(`${route} ${change.port} ${change.text}`, { route, ...change });
+    const note = (change: Omit<AccessChange, "route" | "conditions">): void =>
+      void changes.set(`${route} ${change.port} ${change.text}`, { route, conditions, ...change });
     // Requests whose rule has gone fall to one that was there before, and are no doing of that rule's owner.
     const ownerOf = (now: Path | undefined, then: Path | undefined): AccessChange["owner"] => {
       const key = now && matchKey(now.rule.conditions);

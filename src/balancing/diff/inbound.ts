@@ -1,12 +1,17 @@
 // The inbound rules of the stack's security group: clients are shut out first, and let in last.
+
 import { groupBy, sortedBy } from "../../common/collections.ts";
+import { keyOf } from "../../kube/objects/ref.ts";
 import type { LiveSecurityGroup } from "../model/live.ts";
 import { intersection, isIpv6, mayShareClients, narrowedTo } from "../model/ranges.ts";
+import { forwards, groupsOf, matchKey } from "../model/routing.ts";
 import type { Permission } from "../model/wanted.ts";
+import { servingGroups } from "./actions.ts";
 import { describePermission } from "./describe.ts";
 import { editSecurityGroup } from "./edits.ts";
+import { admitsPort } from "./exposure.ts";
 import { isAttachedTo, isCovered, lacking, managedGroup, samePorts } from "./managed-group.ts";
-import { pairBalancers } from "./pairing.ts";
+import { pairBalancers, pairListeners } from "./pairing.ts";
 import type { Scene } from "./scene.ts";
 import { nameSecurityGroup } from "./security-groups.ts";
 import { type Step, step } from "./step.ts";
@@ -69,13 +74,11 @@ function stillNeeded(leaving: readonly Permission[], ungranted: readonly Permiss
   );
 }
 
-/** Shuts out the clients that `desired` lacks, and lets in no new one. A port that goes waits for those that come. */
+/** Shuts out the clients that `desired` lacks, and lets in no new one. */
 function narrowInbound(group: LiveSecurityGroup, desired: readonly Permission[]): Step[] {
   const [coming, unwanted] = [lacking(desired, group.inbound), lacking(group.inbound, desired)];
   const covered = coming.filter((permission) => isCovered(permission, group.inbound));
-  const gainsPort = coming.some((next) => !group.inbound.some((old) => samePorts(old, next)));
-  const shut = unwanted.filter((old) => !gainsPort || desired.some((next) => samePorts(old, next)));
-  const leaving = lacking(shut, stillNeeded(shut, lacking(coming, covered)));
+  const leaving = lacking(unwanted, stillNeeded(unwanted, lacking(coming, covered)));
   if (leaving.length === 0) return [];
   const [grant] = grantWithinQuota(group, covered, leaving);
   const revoked = deauthorize(group, leaving);
@@ -98,9 +101,8 @@ export function narrowReplacedGroups(scene: Scene): Step[] {
   const pairs = pairBalancers(scene);
   const desired = scene.wanted.securityGroup?.inbound ?? [];
   const own = managedGroup(scene);
-  const serving = scene.live.securityGroups.filter((group) =>
-    pairs.some(({ live, predecessors }) => predecessors.length > 0 && isAttachedTo([live], group)),
-  );
+  const successors = pairs.flatMap(({ live, predecessors }) => (predecessors.length > 0 ? [live] : []));
+  const serving = scene.live.securityGroups.filter((group) => group === own || isAttachedTo(successors, group));
   const shutOut = serving.flatMap(({ inbound }) => inbound).filter((permission) => !isCovered(permission, desired));
   const replaced = pairs.flatMap(({ predecessors }) => predecessors);
   return scene.live.securityGroups
@@ -112,21 +114,38 @@ export function narrowReplacedGroups(scene: Scene): Step[] {
 }
 
 /** Leaves each port the clients that it has and that are `allowed`. */
-export function narrowTo(group: LiveSecurityGroup, allowed: readonly string[]): Step[] {
-  const byPort = groupBy(group.inbound, ({ protocol, fromPort, toPort }) => `${protocol} ${fromPort} ${toPort}`);
-  const desired = [...byPort.values()].flatMap((alike) => {
+function limited(inbound: readonly Permission[], allowed: readonly string[]): Permission[] {
+  const byPort = groupBy(inbound, ({ protocol, fromPort, toPort }) => `${protocol} ${fromPort} ${toPort}`);
+  return [...byPort.values()].flatMap((alike) => {
     const sources = narrowedTo(
       alike.map(({ source }) => source),
       allowed,
     );
     return alike.slice(0, 1).flatMap((permission) => sources.map((source) => ({ ...permission, source })));
   });
-  return narrowInbound(group, desired);
 }
+
+export const narrowTo = (group: LiveSecurityGroup, allowed: readonly string[]): Step[] =>
+  narrowInbound(group, limited(group.inbound, allowed));
 
 export function narrowOwnGroup(scene: Scene): Step[] {
   const group = managedGroup(scene);
-  return group ? narrowInbound(group, scene.wanted.securityGroup?.inbound ?? []) : [];
+  const desired = scene.wanted.securityGroup?.inbound ?? [];
+  if (!group) return [];
+  const isAmong = (others: readonly Permission[]) => (one: Permission) => others.some((other) => samePorts(one, other));
+  const [staying, coming] = [
+    desired.filter(isAmong(group.inbound)),
+    desired.filter((one) => !isAmong(group.inbound)(one)),
+  ];
+  // A port that goes waits for those that come, and meanwhile admits no more than they will.
+  const going = coming.length > 0 ? group.inbound.filter((one) => !isAmong(desired)(one)) : [];
+  return narrowInbound(group, [
+    ...staying,
+    ...limited(
+      going,
+      desired.map(({ source }) => source),
+    ),
+  ]);
 }
 
 function grantThose(scene: Scene, isDue: (permission: Permission, group: LiveSecurityGroup) => boolean): Step[] {
@@ -149,7 +168,32 @@ export const grantBeforeAttaching = (scene: Scene): Step[] =>
 export const grantNewPorts = (scene: Scene): Step[] =>
   grantThose(scene, ({ fromPort: port }, { inbound }) => !inbound.some(({ fromPort }) => fromPort === port));
 
-export const grant = (scene: Scene): Step[] => grantThose(scene, () => true);
+/** New clients wait until they can reach no load balancer and no rule that is on its way out. */
+export function grant(scene: Scene): Step[] {
+  const current = pairBalancers(scene).map(({ live }) => live);
+  const leaving = scene.live.balancers.filter((balancer) => !current.includes(balancer));
+  const isOfMember = (resourceId: string): boolean =>
+    scene.members.some((one) => resourceId.startsWith(`${keyOf(one)}-`));
+  const desiredGroups = new Set(scene.wanted.targetGroups.map(({ resourceId }) => resourceId));
+  const ofFormerMembers = new Set(
+    scene.live.targetGroups.flatMap(({ arn, resourceId: id }) => (desiredGroups.has(id) || isOfMember(id) ? [] : arn)),
+  );
+  const unsettled = pairListeners(scene).filter(({ wanted, live }) => {
+    const desired = new Set(wanted.rules.map(({ conditions }) => matchKey(conditions)));
+    const named = groupsOf([{ listeners: [wanted] }]);
+    const isOfFormerMember = ({ group }: { group: string }): boolean => !named.has(group) && ofFormerMembers.has(group);
+    return live.rules.some(
+      ({ conditions, actions }) =>
+        forwards(actions) && (!desired.has(matchKey(conditions)) || servingGroups(actions).some(isOfFormerMember)),
+    );
+  });
+  return grantThose(
+    scene,
+    (permission, group) =>
+      isCovered(permission, group.inbound) ||
+      !(isAttachedTo(leaving, group) || unsettled.some(({ live }) => admitsPort(permission, live.port))),
+  );
+}
 
 export function revoke(scene: Scene): Step[] {
   const group = managedGroup(scene);

@@ -53,12 +53,13 @@ export const phases: readonly Phase[] = [
   setListenerAttributes,
   setAddOns,
   narrowRoutes,
-  grant,
 
-  // Break, from the front to the back.
+  // Break, from the front to the back. New clients come in once no front that is leaving would admit them.
+  (scene) => deleteBalancers(scene, "network"),
+  grant,
   revoke,
   removeCertificates,
-  (scene) => [...deleteListeners(scene, "network"), ...deleteBalancers(scene, "network")],
+  (scene) => deleteListeners(scene, "network"),
   (scene) => deleteTargetGroups(scene, true),
   (scene) => [...deleteListeners(scene, "application"), ...deleteBalancers(scene, "application")],
   deleteBindings,

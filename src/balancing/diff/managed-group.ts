@@ -35,10 +35,11 @@ export function managedGroup(scene: Scene): LiveSecurityGroup | undefined {
   const [current, replaced] = [pairs.map(({ live }) => live), pairs.flatMap(({ predecessors }) => predecessors)];
   const differs = ({ inbound }: LiveSecurityGroup): boolean =>
     lacking(inbound, desired).length + lacking(desired, inbound).length > 0;
-  // Once the successor exists, fewer clients are a narrowing, which is meant for both.
+  // Dropping ranges is a narrowing, which is meant for both. Once the successor exists, so is making them smaller.
   const hasSuccessors = pairs.every(({ live }) => live);
   const mayShare = (group: LiveSecurityGroup): boolean =>
-    !differs(group) ||
+    (lacking(desired, group.inbound).length === 0 &&
+      group.inbound.every((old) => desired.some((next) => samePorts(old, next)))) ||
     (hasSuccessors && isAttachedTo(current, group) && desired.every((one) => isCovered(one, group.inbound)));
   const usable = scene.live.securityGroups.filter((group) => !isAttachedTo(replaced, group) || mayShare(group));
   const rank = (group: LiveSecurityGroup): string =>

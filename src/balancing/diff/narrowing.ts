@@ -2,14 +2,22 @@
 // behind a write that has failed or must wait. Each keeps its backend.
 import type { LiveBalancer, LiveListener, LiveRule } from "../model/live.ts";
 import { isHostOrPath, mayOverlap, shadows } from "../model/overlap.ts";
-import { type Action, authenticationOf, type Condition, forwards, matchKey } from "../model/routing.ts";
+import {
+  type Action,
+  authenticationOf,
+  type Condition,
+  forwards,
+  groupsForwardedTo,
+  matchKey,
+  needsAuthentication,
+} from "../model/routing.ts";
 import type { WantedBalancer, WantedListener, WantedRule } from "../model/wanted.ts";
 import { sameActions } from "./actions.ts";
 import { setWebAcl } from "./add-ons.ts";
 import { describeActions, describeConditions, differencesOf, nameListener } from "./describe.ts";
 import { editListener, editRule } from "./edits.ts";
 import { trustStoreOf } from "./exposure.ts";
-import { pairBalancers } from "./pairing.ts";
+import { pairBalancers, publishedHostnames } from "./pairing.ts";
 import { deleteAll, nameRule } from "./rules.ts";
 import { isActive, type Scene } from "./scene.ts";
 import { type Step, step } from "./step.ts";
@@ -24,7 +32,8 @@ function narrowedActions(
   if (!forwards(live) || !last) return live;
   // AWS never returns a client secret, so a rule that is kept as it is cannot lend one.
   if (check && (protocol !== "HTTPS" || (check.type === "authenticate-oidc" && !check.clientSecret))) return live;
-  if (last.type === "forward") return check ? [check, ...live.slice(-1)] : live;
+  if (last.type === "forward")
+    return check && needsAuthentication(desired) && !needsAuthentication(live) ? [check, ...live.slice(-1)] : live;
   const leadsNowhere =
     last.type === "redirect" &&
     last.host === undefined &&
@@ -70,7 +79,7 @@ function narrowRule(balancer: LiveBalancer, listener: LiveListener, rule: LiveRu
 function narrowListener(balancer: LiveBalancer, listener: LiveListener, desired: WantedListener): Step[] {
   const defaultActions = narrowedActions(balancer, listener, listener.defaultActions, desired.defaultActions);
   const [before, after] = [listener, desired].map(({ mutualAuthentication }) => trustStoreOf(mutualAuthentication));
-  const verifies = listener.protocol === "HTTPS" && after !== undefined && after !== before;
+  const verifies = listener.protocol === "HTTPS" && after !== undefined && before === undefined;
   if (!verifies && sameActions(defaultActions, listener.defaultActions)) return [];
   const { arn, port, protocol, sslPolicy, defaultCertificate } = listener;
   const { mutualAuthentication } = verifies ? desired : listener;
@@ -101,7 +110,14 @@ function hasMoved(requests: readonly Condition[], { listeners }: LiveBalancer, d
   });
 }
 
+function hasDesiredBackend({ live, wanted }: Scene, { actions }: LiveRule): boolean {
+  const groups = live.targetGroups.filter(({ arn }) => groupsForwardedTo(actions).includes(arn));
+  return groups.some(({ resourceId }) => wanted.targetGroups.some((group) => group.resourceId === resourceId));
+}
+
 function narrowBalancer(scene: Scene, balancer: LiveBalancer, desired: WantedBalancer, isReplaced: boolean): Step[] {
+  // Until its successor is published, a route that has only been renamed is served nowhere else.
+  const isPublished = publishedHostnames(scene).has(balancer.dnsName);
   const ofListeners = balancer.listeners.flatMap((listener) => {
     const wanted = desired.listeners.find(({ port }) => port === listener.port);
     const steps: Step[] = [];
@@ -117,12 +133,13 @@ function narrowBalancer(scene: Scene, balancer: LiveBalancer, desired: WantedBal
       // Of desired rules that match alike, any may be the one that this rule stands for.
       if (options.every(({ length }) => length > 0)) steps.push(...(options[0] ?? []));
       if (options.length > 0 || !forwards(rule.actions) || hasMoved(rule.conditions, balancer, desired)) return false;
+      if (isReplaced) return !isPublished || !hasDesiredBackend(scene, rule);
       // On the current load balancer it may be waiting for the rule that takes its requests.
-      return isReplaced || wanted?.rules.every(({ conditions }) => !mayOverlap(conditions, rule.conditions));
+      return wanted?.rules.every(({ conditions }) => !mayOverlap(conditions, rule.conditions));
     });
     return [...steps, ...deleteAll(listener, gone)];
   });
-  const attach = desired.webAcl === "none" ? [] : setWebAcl(desired, balancer);
+  const attach = balancer.webAcl === "none" ? setWebAcl(desired, balancer) : [];
   return [...ofListeners, ...(attach.length > 0 && isActive(scene, balancer) ? attach : [])];
 }
 

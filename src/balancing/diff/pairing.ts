@@ -75,6 +75,16 @@ function replacementHold(scene: Scene, wanted: WantedBalancer, old: LiveBalancer
   }
   const obstacle = contested(wanted, old);
   if (obstacle === undefined) return undefined;
+  const inheriting = withProtectionsOf(old, wanted);
+  const inherits =
+    inheriting.webAcl !== wanted.webAcl || inheriting.listeners.some((one) => !wanted.listeners.includes(one));
+  if (scene.consent.downtime && inherits) {
+    return hold({
+      ...base,
+      evidence: `${change}. It must be deleted first, and it has a web ACL or mutual TLS that no annotation sets.`,
+      remedy: "Set wafv2-acl-arn and mutual-authentication to what the new one should have, or to none and off.",
+    });
+  }
   if (scene.consent.downtime)
     return isProtected(old) && !scene.consent.liftProtection ? protectionHold(old) : undefined;
   return hold({
@@ -89,7 +99,7 @@ function withProtectionsOf(old: LiveBalancer | undefined, wanted: WantedBalancer
   if (!old) return wanted;
   const listeners = wanted.listeners.map((listener) => {
     const before = old.listeners.find(({ port }) => port === listener.port)?.mutualAuthentication;
-    const keeps = listener.protocol === "HTTPS" && !listener.mutualAuthentication && before?.mode !== "off";
+    const keeps = listener.protocol === "HTTPS" && !listener.mutualAuthentication && before && before.mode !== "off";
     return keeps ? { ...listener, mutualAuthentication: before } : listener;
   });
   return { ...wanted, listeners, webAcl: wanted.webAcl ?? (old.webAcl === "none" ? undefined : old.webAcl) };

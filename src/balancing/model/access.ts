@@ -1,5 +1,7 @@
 // Who can reach a route, and how that can change.
-import type { ObjectRef } from "../../kube/objects/ref.ts";
+
+import { keyOf, type ObjectRef } from "../../kube/objects/ref.ts";
+import type { Condition } from "./routing.ts";
 
 /** Each thing that stands between a client and a backend. `route` is whether the requests are served at all. */
 export type AccessKind =
@@ -17,6 +19,7 @@ export type AccessKind =
 export interface AccessChange {
   /** The requests concerned, as in `host shop.example.com, path /*`. */
   readonly route: string;
+  readonly conditions: readonly Condition[];
   readonly kind: AccessKind;
   /** Whether the route gains clients or loses a protection. Otherwise it is the reverse. */
   readonly widens: boolean;
@@ -28,3 +31,6 @@ export interface AccessChange {
   /** The change is from the load balancer that the owner is moving from, to this one. */
   readonly isMove?: boolean;
 }
+
+export const concernsRouteOf = (member: ObjectRef, { owner }: Pick<AccessChange, "owner">): boolean =>
+  owner !== undefined && keyOf(owner) === keyOf(member);

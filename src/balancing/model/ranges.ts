@@ -31,8 +31,8 @@ export function intersection(a: readonly string[], b: readonly string[]): string
   return unique([...within(a, b), ...within(b, a)]);
 }
 
-/** `sources` less the clients that `allowed` lacks. Lists with no client in common are a move, and narrow nothing. */
+/** `sources` less the clients that `allowed` certainly lacks. */
 export function narrowedTo(sources: readonly string[], allowed: readonly string[]): readonly string[] {
-  const left = intersection(sources, allowed);
-  return left.length > 0 && notWithin(sources, allowed).length > 0 ? left : sources;
+  const hasUnknownClients = notWithin(allowed, sources).some((source) => !isCidr(source));
+  return hasUnknownClients || notWithin(sources, allowed).length === 0 ? sources : intersection(sources, allowed);
 }

@@ -135,3 +135,8 @@ export function groupsOf(balancers: readonly Routed[]): Set<string> {
     .flatMap(({ defaultActions, rules }) => [defaultActions, ...rules.map(({ actions }) => actions)]);
   return new Set(routes.flatMap(groupsForwardedTo));
 }
+
+export function needsAuthentication(actions: readonly Action[]): boolean {
+  const check = authenticationOf(actions);
+  return check !== undefined && !("onUnauthenticated" in check && check.onUnauthenticated === "allow");
+}

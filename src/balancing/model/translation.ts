@@ -10,7 +10,7 @@ export interface Guard {
   readonly key: string;
   /** The backend Service or the class parameters that have it. Otherwise the member does. */
   readonly origin?: { readonly kind: string; readonly name: string };
-  /** For a Service's: the host and path that lead to that Service. */
+  /** For one that belongs to a backend: the host and path that lead there. */
   readonly route?: string;
 }
 
@@ -26,6 +26,8 @@ export interface MemberRecord {
   readonly behind?: readonly string[];
   /** It has a rule that skips its authentication, which Ballast found and did not make. */
   readonly skipsAuthentication?: boolean;
+  /** It is no member any more, and its rules are still served. */
+  readonly isLeaving?: boolean;
 }
 
 /** By `namespace/name`. */
@@ -54,7 +56,7 @@ export interface SideEffect {
   /** Whether a change of access would follow from it. */
   readonly causes: (change: AccessChange) => boolean;
   /** Such a change holds the member. With `AccessNarrowed` it is applied, and the route's owner is told. */
-  readonly code: "ChangeHeld" | "GroupConflict" | "AccessNarrowed";
+  readonly code: "ChangeHeld" | "ReplacementHeld" | "GroupConflict" | "AccessNarrowed";
   /** Completes "because ...". */
   readonly reason: string;
   /** The edit that would ask for the change. */

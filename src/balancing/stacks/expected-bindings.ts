@@ -34,11 +34,15 @@ export function expectedBindings(
         const holder = stackOfLabels(labels);
         return holder && stackKey(holder) === stackKey(stack);
       });
+      // Its present bindings gate its pods, and its address moves only once the new ones serve, which may be never.
+      const isMoving = object.addresses.length > 0 && objects.stacksOf(object).length > 1;
       return wantedBindings(object, objects.view, settings).map((wanted) => ({
         wanted,
-        exists: own.some(
-          ({ spec }) => spec.targetType === wanted.targetType && sameValue(spec.serviceRef, wanted.serviceRef),
-        ),
+        exists:
+          isMoving ||
+          own.some(
+            ({ spec }) => spec.targetType === wanted.targetType && sameValue(spec.serviceRef, wanted.serviceRef),
+          ),
       }));
     });
     return {

@@ -39,8 +39,8 @@ function whileMoving(
 function whileUnclaimed({ around, memories }: Observer, stack: StackId, object: Served): Wait | undefined {
   if (isSet(object, confirmDeletionAnnotation)) return undefined;
   const name = describeRef(object);
-  const hasSameSpec =
-    memories.get(stackKey(stack))?.inputs[name]?.[specField] === inputsOf([object])[name]?.[specField];
+  const applied = memories.get(stackKey(stack))?.inputs[name]?.[specField];
+  const hasSameSpec = applied === undefined || applied === inputsOf([object])[name]?.[specField];
   const slip = isService(object)
     ? slipOfServiceClass(object, hasSameSpec)
     : slipOfIngressClass(object, around.objects.view);

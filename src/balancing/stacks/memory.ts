@@ -19,6 +19,7 @@ const memberRecord = z.object({
   guards: z.array(guard).readonly().optional(),
   behind: texts.optional(),
   skipsAuthentication: z.boolean().optional(),
+  isLeaving: z.boolean().optional(),
 });
 
 const schema = z.object({

@@ -25,8 +25,7 @@ export function narrowingOf(observer: Observer, situation: Situation): { steps: 
   const { stack, live, translation, waits } = situation;
   const { allowedSources } = translation;
   const cause = { kind: "edit", detail: `${describeStack(stack)} allows fewer clients` } as const;
-  // While one load balancer replaces another, the ranges may be meant for only one of them.
-  const mayAct = live.balancers.length === 1 && waits.length === 0 && !brakeOn(observer, situation);
+  const mayAct = waits.every(({ code }) => code === "DeletionHeld") && !brakeOn(observer, situation);
   const steps = mayAct && allowedSources ? live.securityGroups.flatMap((group) => narrowTo(group, allowedSources)) : [];
   return { steps, cause };
 }

@@ -202,7 +202,11 @@ export async function lookAt(observer: Observer, look: Look): Promise<Situation>
     const intent = mayAct
       ? await intentOf(observer, look, wanted, { ...base, translation }, { moves, probes })
       : undefined;
-    const access = intent && (await resolving(() => reviewAccess(intent.scene, translation, moves, isProvisioning)));
+    const access =
+      intent &&
+      (await resolving(() =>
+        reviewAccess(intent.scene, translation, { moves, lastGood: memory.lastGood, isProvisioning }),
+      ));
     problems.push(...(access?.problems ?? []));
     if (!access?.held.length) {
       return {

@@ -80,6 +80,73 @@ describe.concurrent.each(["Ingress", "Service"])("replacing the load balancer of
   });
 });
 
+describe.concurrent("while a replacement is held or fails", () => {
+  const list = { "inbound-cidrs": office };
+
+  test.each([
+    ["under a fixed name", { ...open, ...list }, { scheme: "internal" }, ["office"]],
+    ["by default", { ...open, ...list }, {}, ["office"]],
+    ["the other way round", { scheme: "internal" }, { ...open, ...list }, everyone],
+  ])("the load balancer that stays keeps its access (%s)", async (_how, before, after, clients) => {
+    const { space, put, serve } = await sceneIn(world);
+    const name = { "load-balancer-name": space.name };
+    const hostname = await serve("web", { ...name, ...before });
+    await put("web", { ...name, ...after });
+    await space.event(ingresses, "web", /Warning ReplacementHeld.*changes are held/);
+    expect(admitted(world, hostname, web)).toEqual(clients);
+  });
+
+  test("one that must go first waits until its web ACL is stated", async () => {
+    const { space, put, serve, now } = await sceneIn(world);
+    const [name, acl] = [{ "load-balancer-name": space.name }, world.aws.waf.addWebAcl(space.name).arn];
+    await serve("web", { ...name, "wafv2-acl-arn": acl });
+    await put("web", { ...name, ...open, "ballast/allow-downtime": "true" });
+    await space.event(ingresses, "web", /Warning ReplacementHeld.*web ACL or mutual TLS that no annotation sets/);
+    expect(only(now().balancers).scheme).toBe("internal");
+  });
+
+  test("a narrowing reaches it, and a renamed route keeps serving there", async () => {
+    const { space, put, serve } = await sceneIn(world);
+    const both = { "inbound-cidrs": `${office},${partner}` };
+    const hostname = await serve("web", { ...open, ...both });
+    const match = (input) => JSON.stringify(input).includes(`${space.name}/`);
+    world.aws.faults.inject({ operation: "CreateLoadBalancer", match, effect: "deny" });
+    await put("web", { scheme: "internal", ...both }, hostOf("private"));
+    await space.event(ingresses, "web", /Warning FailedDeployModel.*CreateLoadBalancer/);
+    await put("web", { scheme: "internal", ...list }, hostOf("private"));
+    await admits(world, hostname, ["office"], web);
+    await space.delete(ingresses, "web");
+  });
+});
+
+describe.concurrent("new clients reach nothing that is on its way out", () => {
+  test("a public frontend", async () => {
+    const { put, serve, now } = await sceneIn(world);
+    await serve("web", {
+      "enable-frontend-nlb": "true",
+      "frontend-nlb-scheme": "internet-facing",
+      "inbound-cidrs": office,
+    });
+    const isOpen = () => only(now().securityGroups).ingress.some(({ peer }) => peer === "0.0.0.0/0");
+    const seen = afterEachWrite(world, () => isOpen() && now().balancers.length > 1);
+    await put("web");
+    await eventually(() => expect(isOpen()).toBe(true));
+    expect(seen()).toEqual([false]);
+  });
+
+  test("a rule that waits for the new backend of the rule that takes its requests", async () => {
+    const { space, put, serve, now } = await sceneIn(world);
+    await space.app("next", { replicas: 0 });
+    const hostname = await serve("web", { "inbound-cidrs": office }, { paths: { "/admin": "web", "/": "web" } });
+    await answers(world, hostname, web, "web-web");
+    await put("web", { tags: "edit=second" }, { paths: { "/": "next" } });
+    await eventually(() => expect(only(now().balancers).tags.edit).toBe("second"));
+    expect(admitted(world, hostname, { ...web, path: "/admin" })).toEqual(["office"]);
+    await space.app("next", { replicas: 1 });
+    await admits(world, hostname, everyone, web);
+  });
+});
+
 describe.concurrent("during an overlap", () => {
   test("a login, a condition and a member's deletion reach the old load balancer, which keeps serving the rest", async () => {
     const { space, put, serve } = await sceneIn(world, true);
@@ -131,6 +198,17 @@ describe.concurrent("during an overlap", () => {
     await put("web", { "group.name": `${space.name}-next`, "conditions.web": fromOffice });
     await admits(world, old, everyone, hostOf("guard"));
     expect(seen()).toEqual(["office", ""]);
+  });
+
+  test("a member that comes back without the allow-list that it had set does not open its neighbours", async () => {
+    const { space, put, serve } = await sceneIn(world, true);
+    const old = await serve("guard", { "inbound-cidrs": office });
+    await serve("web");
+    await put("guard", { "group.name": `${space.name}-next`, "inbound-cidrs": office });
+    await newAddress(() => space.hostname("guard"), old);
+    await put("guard");
+    await space.event(ingresses, "web", /Warning ChangeHeld.*keeps inbound-cidrs/);
+    expect(admitted(world, old, web)).toEqual(["office"]);
   });
 
   test("a move into a wider group is held until the member itself asks for that access", async () => {
@@ -226,11 +304,27 @@ describe.concurrent("authentication and conditions", () => {
     expect(seen()).toEqual(["office"]);
   });
 
+  test("so is moving one of a backend's paths to another, and the backend need not exist yet", async () => {
+    const { space, put, serve } = await sceneIn(world);
+    const [guarded, second] = [{ "conditions.web": fromOffice }, { ...web, path: "/b" }];
+    const hostname = await serve("web", guarded, { paths: { "/a": "web", "/b": "web" } });
+    const seen = watch(hostname, second);
+    await put("web", guarded, { paths: { "/a": "web", "/b": "next" } });
+    await space.event(ingresses, "web", /Warning ChangeHeld.*no longer served.*next does not exist/);
+    await space.app("next", { replicas: 1 });
+    await space.event(ingresses, "web", /Warning ChangeHeld.*no longer limited.*"\[\]" for none/);
+    expect([...seen(), admitted(world, hostname, second).join()].filter((one) => one !== "office")).toEqual([]);
+    await put("web", { ...guarded, "conditions.next": "[]" }, { paths: { "/a": "web", "/b": "next" } });
+    await admits(world, hostname, everyone, second);
+  });
+
   test("so is leaving a Service that carries the login", async () => {
     const { space, put, serve } = await sceneIn(world);
     const serviceAnnotations = Object.fromEntries(Object.entries(login).map(([key, value]) => [alb(key), value]));
     await space.app("admin", { replicas: 1, serviceAnnotations });
     const hostname = await serve("web", https, { paths: { "/": "admin" } });
+    await put("web", https, { paths: { "/": "wbe" } });
+    await space.event(ingresses, "web", /Warning BackendNotFound/);
     await put("web", https);
     await space.event(ingresses, "web", /Warning ChangeHeld.*no longer requires authentication.*Service admin/);
     await answers(world, hostname, secureWeb, "login, web-admin");
@@ -271,6 +365,15 @@ describe.concurrent("narrowing", () => {
     fault.remove();
   });
 
+  test("it reaches a port that stays because AWS refuses the new one", async () => {
+    const { space, put, serve } = await sceneIn(world);
+    const hostname = await serve("web");
+    await put("web", { "certificate-arn": certificate.replace(/.{4}$/, "0000"), "inbound-cidrs": office });
+    await space.event(ingresses, "web", /Warning FailedDeployModel.*CertificateNotFound/);
+    expect(admitted(world, hostname, web)).toEqual(["office"]);
+    await space.delete(ingresses, "web");
+  });
+
   test("it is applied although the rest of the edit is invalid", async () => {
     const { space, put, serve } = await sceneIn(world);
     const hostname = await serve("web", bothPorts);
@@ -280,6 +383,53 @@ describe.concurrent("narrowing", () => {
     await answers(world, hostname, secureWeb, "login, web-web");
     await answers(world, hostname, web, "HTTP_301");
   });
+
+  test("so are a condition, a deleted path and a web ACL", async () => {
+    const { space, put, serve, now } = await sceneIn(world);
+    const hostname = await serve("web", {}, { paths: { "/a": "web", "/b": "web" } });
+    const acl = world.aws.waf.addWebAcl(space.name).arn;
+    const edit = { "conditions.web": fromOffice, "wafv2-acl-arn": acl, "healthcheck-interval-seconds": "soon" };
+    await put("web", edit, { paths: { "/a": "web" } });
+    await admits(world, hostname, ["office"], { ...web, path: "/a" });
+    await eventually(() => expect(world.aws.waf.associations.get(only(now().balancers).arn)).toBe(acl));
+    await put("web", { ...edit, "inbound-cidrs": office }, { paths: { "/a": "web" } });
+    await eventually(() => expect(only(now().securityGroups).ingress.map(({ peer }) => peer)).toEqual([office]));
+    expect([now().rules.length, admitted(world, hostname, { ...web, path: "/a" })]).toEqual([1, ["office"]]);
+  });
+});
+
+test("a class that sets another scheme is a request, and one that drops a restriction is not", async () => {
+  const { space, serve } = await sceneIn(world);
+  const classes = {
+    private: { scheme: "internal", inboundCIDRs: [office] },
+    public: { ...open, inboundCIDRs: [office] },
+    bare: open,
+  };
+  for (const [name, spec] of Object.entries(classes)) {
+    const parameters = { apiGroup: "elbv2.k8s.aws", kind: "IngressClassParams", name };
+    await world.root.apply(
+      { apiVersion: "elbv2.k8s.aws/v1beta1", kind: "IngressClassParams", metadata: { name }, spec },
+      {
+        apiVersion: "networking.k8s.io/v1",
+        kind: "IngressClass",
+        metadata: { name },
+        spec: { controller: "ingress.k8s.aws/alb", parameters },
+      },
+    );
+  }
+  const use = (ingressClassName: string) => space.patch(ingresses, "web", { spec: { ingressClassName } });
+  const old = await serve("web");
+  await use("private");
+  await admits(world, old, ["office"], web);
+  await use("public");
+  const next = await newAddress(() => space.hostname("web"), old);
+  await use("bare");
+  await space.event(
+    ingresses,
+    "web",
+    /Warning ChangeHeld.*inbound-cidrs of IngressClassParams public no longer applies/,
+  );
+  expect(admitted(world, next, web)).toEqual(["office"]);
 });
 
 test("plan says how access would change", async () => {
@@ -303,6 +453,9 @@ test("members that come and go never widen their neighbours' access", async () =
   const guard = { "inbound-cidrs": office, ...bothPorts, "ssl-redirect": "443" };
   for (const { serve } of [leaving, joining, forgotten]) await serve("guard", guard);
   const [left, joined, narrowed, lost] = await Promise.all(scenes.map(({ serve }) => serve("web", bothPorts)));
+  const [plain, held] = [await sceneIn(world, true), await sceneIn(world)];
+  await plain.serve("web");
+  const loggedIn = await held.serve("web", { ...https, ...login });
   await restartWith(world, "aged");
   const seen = [left, joined, lost].map((hostname) => watch(hostname, secureWeb));
 
@@ -312,8 +465,11 @@ test("members that come and go never widen their neighbours' access", async () =
   await joining.put("public", { ...https, ...open });
   await joining.put("list", { ...https, "security-group-prefix-lists": "pl-0123" });
   await joining.put("front", { ...https, "enable-frontend-nlb": "true", "frontend-nlb-scheme": "internet-facing" });
-  for (const name of ["public", "list", "front"])
-    await joining.space.event(ingresses, name, /Warning GroupConflict.*becomes reachable.*joins the group/);
+  await joining.put("weak", { ...https, "ssl-policy": "ELBSecurityPolicy-TLS-1-0-2015-04" });
+  for (const name of ["public", "list", "front", "weak"])
+    await joining.space.event(ingresses, name, /Warning GroupConflict.*(becomes reachable|weaker).*joins the group/);
+  await plain.put("secure", { ...bothPorts, "ssl-redirect": "443" });
+  await plain.space.event(ingresses, "secure", /Warning GroupConflict.*web.example.com.*no longer served/);
   expect(stackIn(world, joining.space.name).balancers).toHaveLength(1);
   await narrowing.put("guard", { "inbound-cidrs": office });
   await narrowing.space.event(ingresses, "web", /Warning AccessNarrowed.*only from 203.0.113.0\/24.*guard joins/);
@@ -321,9 +477,12 @@ test("members that come and go never widen their neighbours' access", async () =
 
   await world.controller.stop();
   await forgotten.space.delete(ingresses, "guard");
+  await held.put("web", https);
   await restartWith(world, "lost");
+  await held.space.event(ingresses, "web", /Warning ChangeHeld.*no longer requires authentication.*no record/);
   await forgotten.space.gone(ingresses, "guard");
-  await leaving.space.event(ingresses, "web", /Warning ChangeHeld.*keeps inbound-cidrs as [^ ]*, which/);
+  await forgotten.space.event(ingresses, "web", /Warning ChangeHeld.*keeps .*ssl-redirect/);
+  expect([met(world, lost, web), met(world, loggedIn, secureWeb)]).toEqual(["HTTP_301", "login, web-web"]);
   expect(seen.flatMap((stop) => stop())).toEqual(["office", "office", "office"]);
   await leaving.put("web", { ...bothPorts, "inbound-cidrs": "0.0.0.0/0" });
   await admits(world, left, everyone, secureWeb);

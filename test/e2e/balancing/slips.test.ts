@@ -10,6 +10,7 @@ import {
   only,
   settled,
   someoneElse,
+  stackIn,
   sweeps,
 } from "../../support/balancers.ts";
 import { eventually, useWorld } from "../../support/world.ts";
@@ -83,6 +84,42 @@ describe.concurrent("routes", () => {
     await answers(world, hostname, web, "a-copy-web");
   });
 
+  test("a mistyped backend holds a move to another group", async () => {
+    const { space, put, serve } = await sceneIn(world, true);
+    const hostname = await serve("web");
+    await answers(world, hostname, web, "web-web");
+    await put("web", { "group.name": `${space.name}-next` }, { paths: { "/": "wbe" } });
+    await space.event(ingresses, "web", /Warning ChangeHeld.*wbe does not exist/);
+    expect([await space.hostname("web"), met(world, hostname, web)]).toEqual([hostname, "web-web"]);
+  });
+
+  test("a member that is ahead stays ahead through edits of its own path and port", async () => {
+    const { space, put, serve } = await sceneIn(world, true);
+    const request = { ...web, path: "/api/v1" };
+    const hostname = await serve("api", {}, { ...web, paths: { "/api": "web" } });
+    await serve("web");
+    const more = { "listen-ports": '[{"HTTP": 80}, {"HTTP": 8080}]' };
+    await put("web", more);
+    await answers(world, hostname, { ...request, port: 8080 }, "web-web");
+    await put("api", more, { ...web, paths: { "/api/v1": "web" } });
+    await answers(world, hostname, { ...request, port: 8080 }, "api-web");
+    await put("api", more, web);
+    await space.event(ingresses, "api", /Warning GroupConflict.*would take requests from Ingress .*web/);
+    expect([met(world, hostname, request), met(world, hostname, web)]).toEqual(["api-web", "web-web"]);
+  });
+
+  test("a member without a host does not take the requests of a default backend", async () => {
+    const { space, put, serve } = await sceneIn(world, true);
+    const hostname = await serve("web");
+    await space.patch(ingresses, "web", {
+      spec: { defaultBackend: { service: { name: "web", port: { number: 80 } } } },
+    });
+    await answers(world, hostname, hostOf("other"), "web-web");
+    await put("any-host", {}, { host: undefined });
+    await space.event(ingresses, "any-host", /Warning GroupConflict.*group.order/);
+    expect(met(world, hostname, hostOf("other"))).toBe("web-web");
+  });
+
   test("a member past the quota of rules is refused before any write", async () => {
     const { space, put, serve, now } = await sceneIn(world, true);
     await serve("web");
@@ -137,9 +174,12 @@ test("the order of rules outlasts the loss of the records, and drift that was fo
 
 test("a namespace's deletion is not held as a burst", async () => {
   await world.controller.restart({ flags: [...flags, "--max-deletion-burst=1"] });
-  const { space, serve, now } = await sceneIn(world);
+  // Pods would hold the deletion up for as long as they sleep.
+  const space = await world.namespace();
   const names = ["a", "b", "c"];
-  await Promise.all(names.map((name) => serve(name)));
+  const now = (name: string) => stackIn(world, `${space.name}/${name}`);
+  for (const name of names) await space.ingress(name);
+  for (const name of names) await space.hostname(name);
   await world.root.delete(namespaces, space.name);
   await eventually(() => expect(names.map(now)).toEqual(names.map(() => nothing)));
 });

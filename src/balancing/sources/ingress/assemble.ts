@@ -5,8 +5,9 @@ import type { Context } from "../context.ts";
 import { fixedSettingTroubles } from "../shared/fixed-settings.ts";
 import { attempt, Trouble } from "../trouble.ts";
 import { balancerOf, type Frame, frameOf, listenerOf, securityGroupOf } from "./balancer.ts";
+import type { Claims } from "./claims.ts";
 import { frontendOf } from "./frontend.ts";
-import { Blame, type Group } from "./group.ts";
+import { Blame, type Group, type Party } from "./group.ts";
 import { inRuleOrder, type Precedence, precedenceOf } from "./precedence.ts";
 import { checkQuotas } from "./quotas.ts";
 import { type MemberRoutes, routesOf } from "./routes.ts";
@@ -20,6 +21,12 @@ export interface Assembly {
   readonly precedence: Precedence;
 }
 
+/** A group in which no further member has turned out to be broken. */
+export interface Settled extends Assembly {
+  readonly parties: readonly Party[];
+  readonly kept: Claims;
+}
+
 function sharedIdentity(mine: WantedTargetGroup, theirs: WantedTargetGroup): Trouble {
   const evidence = `A target group of this Ingress would have the same identity, ${mine.resourceId}, as one of ${describeRef(theirs.owner)}.`;
   return new Trouble("GroupConflict", evidence, "Rename one of the Ingresses or Services.");
@@ -30,8 +37,7 @@ function routesByMember(group: Group, frame: Frame, context: Context): Map<strin
     ipAddressType: frame.ipAddressType,
     nodeRuleSource: frame.securityGroups.source,
     redirectsHttp: frame.sslRedirect !== undefined,
-    live: frame.live,
-    isReplacing: frame.schemeIsStated && frame.scheme !== frame.live?.scheme,
+    live: frame.schemeIsStated && frame.scheme !== frame.live?.scheme ? undefined : frame.live,
   };
   const [routes, faults] = [new Map<string, MemberRoutes>(), new Map<string, Trouble>()];
   const taken = new Map<string, WantedTargetGroup>();

@@ -10,7 +10,7 @@ import { listenPortsOf } from "./member-claims.ts";
 import type { Applicant } from "./membership.ts";
 
 /** What a listener does with a route now. Undefined conditions stand for its default actions. */
-function liveActions(
+export function liveActions(
   balancer: LiveBalancer | undefined,
   port: number,
   conditions: readonly Condition[] | undefined,

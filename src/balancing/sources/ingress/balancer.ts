@@ -87,7 +87,9 @@ function restricted(
   port: number,
 ): readonly string[] {
   const lists = group.holders("listen-ports", port).map(({ restrictions }) => restrictions?.sources[name]);
-  return lists.filter(isDefined).reduce(narrowedTo, sources);
+  const left = lists.filter(isDefined).reduce(narrowedTo, sources);
+  // One member's disagreement does not shut out every client that the others ask for.
+  return left.length === 0 && group.holders(name, port).length > 1 ? sources : left;
 }
 
 export function securityGroupOf(group: Group, frame: Frame, context: Context): WantedSecurityGroup | undefined {

@@ -87,12 +87,13 @@ function conflictWith(loser: Voice, winners: readonly Voice[], value: string): T
 /** The members of one group, in order, and what they ask for together. */
 export class Group {
   readonly parties: readonly Party[];
-  readonly #kept: Claims;
+  readonly #claims: readonly Claims[];
 
   /** @param kept what holds where no member says otherwise */
   constructor(parties: Iterable<Party>, kept: Claims) {
     this.parties = underFirstClass(inGroupOrder(parties));
-    this.#kept = kept;
+    const protections = this.parties.flatMap(({ restrictions }) => restrictions?.protections ?? []);
+    this.#claims = [...this.parties.map(({ claims }) => claims), ...protections, kept];
   }
 
   holders(name: SettingName, port?: number): Party[] {
@@ -100,7 +101,7 @@ export class Group {
   }
 
   get<Name extends SettingName>(name: Name, port?: number): SettingValues[Name] | undefined {
-    return (this.parties.find(({ claims }) => claims.has(name, port))?.claims ?? this.#kept).get(name, port);
+    return this.#claims.find((claims) => claims.has(name, port))?.get(name, port);
   }
 
   all<Name extends SettingName>(name: Name, port?: number): SettingValues[Name][] {

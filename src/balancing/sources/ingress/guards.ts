@@ -1,56 +1,85 @@
+import type { IngressBackend } from "../../../kube/objects/wire.ts";
 import type { Guard } from "../../model/translation.ts";
 import { annotationsOfClass } from "../annotations/class-params.ts";
 import { ingressTable } from "../annotations/ingress.ts";
+import { isBlank } from "../annotations/table.ts";
 import type { Context } from "../context.ts";
+import type { IngressObject } from "../objects.ts";
 import { type Guarding, guardsOn, type Origin } from "../shared/guards.ts";
 import { ifSound } from "../trouble.ts";
 import type { Applicant } from "./membership.ts";
-import { backendsOf, statedActionOf } from "./routes.ts";
+import { statedActionOf } from "./routes.ts";
 
-/** A Service's authentication applies to the routes whose only backend it is. */
-function ofServices({ ingress, annotations }: Applicant, { view }: Context): Pick<Guarding, "inEffect" | "idle">[] {
-  const { defaultBackend, rules } = ingress.spec;
-  const routes = [
+type Guards = Pick<Guarding, "inEffect" | "idle">;
+
+interface NamedRoute {
+  readonly route: string;
+  readonly backend: IngressBackend;
+}
+
+function namedRoutesOf({ spec: { defaultBackend, rules } }: IngressObject): NamedRoute[] {
+  return [
     ...(defaultBackend ? [{ route: "", backend: defaultBackend }] : []),
     ...rules.flatMap(({ host = "", http }) =>
       (http?.paths ?? []).map(({ path = "/", backend }) => ({ route: `${host}${path}`, backend })),
     ),
   ];
-  const isLogin = ({ key }: Guard): boolean => key === annotations.key("auth-type");
-  return routes.flatMap(({ route, backend }) => {
-    const action = ifSound(() => statedActionOf(backend, annotations));
-    const [only, another] = action?.type === "forward" ? action.destinations : [];
-    const service = only && !another && "service" in only && view.service(ingress.namespace, only.service);
-    if (!service) return [];
-    const { inEffect, idle } = guardsOn(ingressTable, service, {
-      origin: { kind: service.kind, name: service.name },
-      route,
-    });
-    return [{ inEffect: inEffect.filter(isLogin), idle: idle.filter(isLogin) }];
+}
+
+/** A Service's authentication applies to the routes whose only backend it is. */
+function ofService({ ingress, annotations }: Applicant, { route, backend }: NamedRoute, { view }: Context): Guards[] {
+  const action = ifSound(() => statedActionOf(backend, annotations));
+  const [only, another] = action?.type === "forward" ? action.destinations : [];
+  const service = only && !another && "service" in only && view.service(ingress.namespace, only.service);
+  if (!service) return [];
+  const { inEffect, idle } = guardsOn(ingressTable, service, {
+    origin: { kind: service.kind, name: service.name },
+    route,
   });
+  const isLogin = ({ key }: Guard): boolean => key === annotations.key("auth-type");
+  return [{ inEffect: inEffect.filter(isLogin), idle: idle.filter(isLogin) }];
 }
 
 export function guardingOf(applicant: Applicant, context: Context): Guarding {
-  const { ingress, params } = applicant;
-  const { view } = context;
+  const { ingress, params, annotations } = applicant;
   const find: Guarding["find"] = ({ kind, name }): Origin | undefined => {
-    if (kind === "Service") return view.service(ingress.namespace, name);
-    const found = view.classParams(name);
+    if (kind === "Service") return context.view.service(ingress.namespace, name);
+    const found = context.view.classParams(name);
     return found && { kind, name, annotations: annotationsOfClass(found) };
   };
+  const routes = namedRoutesOf(ingress);
+  const conditionsKey = ({ backend }: NamedRoute): string =>
+    annotations.key("conditions.<name>", backend.service?.name);
+  const isConditions = ({ key }: Guard): boolean => key.startsWith(annotations.key("conditions.<name>", ""));
+  // Conditions apply to each route whose backend they name.
+  const applied = (guard: Guard): Guard[] =>
+    isConditions(guard)
+      ? routes.flatMap((one) => (conditionsKey(one) === guard.key ? { ...guard, route: one.route } : []))
+      : [guard];
+  const own = guardsOn(ingressTable, ingress);
   const origin = params && { kind: params.kind, name: params.name };
   const ofClass = origin && find(origin);
-  const backends = new Set(backendsOf(ingress).map(({ service }) => service?.name));
-  const all = [
-    guardsOn(ingressTable, ingress, {}, (name) => backends.has(name)),
+  const all: Guards[] = [
+    { inEffect: own.inEffect.flatMap(applied), idle: own.inEffect.filter((guard) => applied(guard).length === 0) },
+    { inEffect: [], idle: own.idle },
     ...(ofClass ? [guardsOn(ingressTable, ofClass, { origin })] : []),
-    ...ofServices(applicant, context),
+    ...routes.flatMap((route) => ofService(applicant, route, context)),
   ];
+  const inEffect = all.flatMap((guards) => guards.inEffect);
+
+  function isRestated(guard: Guard): boolean {
+    if (isConditions(guard))
+      return routes.some((one) => one.route === guard.route && ingress.annotations[conditionsKey(one)]?.trim());
+    const isElsewhere = ({ key, route }: Guard): boolean => key === guard.key && route === guard.route;
+    return !isBlank(ingress.annotations[guard.key] ?? "") || inEffect.some(isElsewhere);
+  }
   return {
     member: ingress,
     table: ingressTable,
-    inEffect: all.flatMap(({ inEffect }) => inEffect),
+    inEffect,
     idle: all.flatMap(({ idle }) => idle),
+    routes: routes.map(({ route }) => route),
     find,
+    isRestated,
   };
 }

@@ -67,13 +67,27 @@ export class History {
   }
 
   /** By member. Where a group's records were lost, any restriction in AWS may be that of a member that has left. */
-  allClaims(): ReadonlyMap<string, Claims> {
+  allClaims(parties: readonly Party[]): ReadonlyMap<string, Claims> {
     if (this.#brought.size > 0) return this.#brought;
     if (this.#claims.size > 0 || namesakeOf(this.#context.stack)) return this.#claims;
+    // A default backend's redirect looks like the group's.
+    const hasDefault = parties.some(({ ingress }) => ingress.spec.defaultBackend);
+    const names = [
+      "inbound-cidrs",
+      "security-group-prefix-lists",
+      "security-groups",
+      "ssl-policy",
+      ...(hasDefault ? [] : ["ssl-redirect"]),
+    ];
     const restricting = [...this.#liveClaims()].filter(
-      ({ name, value }) => (name === "inbound-cidrs" || name.startsWith("security-group")) && !sameValue(value, []),
+      ({ name, value }) => names.includes(name) && !sameValue(value, []),
     );
     return new Map([[keptKey, new Claims(restricting)]]);
+  }
+
+  /** Whether it had left, and is a member again before its rules have gone. */
+  hasReturned({ key, applicant }: Party): boolean {
+    return applicant !== undefined && this.#context.records[key]?.isLeaving === true;
   }
 
   /** In a disagreement, whoever has not changed their word keeps it, so that the newcomer is the one who is told. */

@@ -67,7 +67,7 @@ function claimBalancer(claims: Claims, applicant: Applicant, context: Context): 
   claims.set("class-ipam-pool", params?.spec.ipamConfiguration?.ipv4IPAMPoolId || undefined);
 }
 
-function webAclByName(annotations: IngressAnnotations, { facts }: Context): string | undefined {
+export function webAclByName(annotations: IngressAnnotations, { facts }: Context): string | undefined {
   const name = annotations.get("wafv2-acl-name");
   if (name === undefined || name === "none") return name;
   const arn = facts.webAclArn(name);
@@ -99,7 +99,7 @@ function claimAddOns(claims: Claims, { ingress, annotations, params }: Applicant
   }
 }
 
-function mutualAuthenticationOf(
+export function mutualAuthenticationOf(
   annotations: IngressAnnotations,
   port: number,
   { facts }: Context,

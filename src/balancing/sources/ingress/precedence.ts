@@ -30,16 +30,20 @@ function priorityOf(rule: Routing, listener: LiveListener | undefined, { live }:
     ?.priority;
 }
 
+/** The live rules that the member's record names. */
+function recordedRules({ key }: Party, live: LiveBalancer, { records }: Context): Rule[] {
+  const recorded = new Set(records[key]?.rules);
+  return live.listeners.flatMap(({ port, rules }) =>
+    rules.flatMap((rule) =>
+      recorded.has(ruleKey(port, rule)) ? { port, conditions: rule.conditions, before: {} } : [],
+    ),
+  );
+}
+
 function rulesOf(party: Party, own: MemberRoutes | undefined, live: LiveBalancer, context: Context): Rule[] {
+  if (!own) return recordedRules(party, live, context);
   const record = context.records[party.key];
   const recorded = new Set(record?.rules);
-  if (!own) {
-    return live.listeners.flatMap(({ port, rules }) =>
-      rules.flatMap((rule) =>
-        recorded.has(ruleKey(port, rule)) ? { port, conditions: rule.conditions, before: {} } : [],
-      ),
-    );
-  }
   const isUnrecorded = !record && isPublishedHere(party.ingress, context);
   return [...own.listeners].flatMap(([port, { rules }]) => {
     const listener = live.listeners.find((one) => one.port === port);
@@ -51,18 +55,40 @@ function rulesOf(party: Party, own: MemberRoutes | undefined, live: LiveBalancer
   });
 }
 
-/** Whether `mine`, put ahead of `theirs`, would take requests that one of theirs serves. */
-function takesRequests(mine: readonly Rule[], theirs: readonly Rule[]): boolean {
+/**
+ * Whether `mine`, put ahead of `theirs`, would take requests that one of theirs serves.
+ * @param previous the member's own rules so far, on any port
+ */
+function takesRequests(mine: readonly Rule[], previous: readonly Rule[], theirs: readonly Rule[]): boolean {
   return theirs.some((served) => {
     if (!served.before) return false;
-    const rivals = mine.filter((rule) => overlap(rule, served));
     const { priority = Number.POSITIVE_INFINITY } = served.before;
-    const [ahead, coming] = [true, false].map((isAhead) =>
-      rivals.filter(({ before }) => (before !== undefined && (before.priority ?? 0) <= priority) === isAhead),
-    );
+    const isAhead = ({ before }: Rule): boolean => before !== undefined && (before.priority ?? 0) <= priority;
     // A member that already takes a part of a broader rule's requests may take another part.
-    return coming?.some((rule) => ahead?.length === 0 || shadows(rule.conditions, served.conditions));
+    const takesPart = [...mine.filter(isAhead), ...previous].some((rule) =>
+      mayOverlap(rule.conditions, served.conditions),
+    );
+    return mine.some(
+      (rule) => !isAhead(rule) && overlap(rule, served) && (!takesPart || shadows(rule.conditions, served.conditions)),
+    );
   });
+}
+
+/** No rule can go behind a default backend, so a new one that matches every request would take all of its own. */
+function displacedDefault(
+  party: Party,
+  rules: readonly Rule[],
+  parties: readonly Party[],
+  context: Context,
+): Party | undefined {
+  const ports = rules.flatMap(({ port, conditions, before }) => (!before && shadows(conditions, []) ? port : []));
+  return parties.find(
+    (other) =>
+      other !== party &&
+      orderOf(other) <= orderOf(party) &&
+      isPublishedHere(other.ingress, context) &&
+      ports.some((port) => other.claims.has("defaultBackend", port)),
+  );
 }
 
 /** The parties in the order of their rules: each in its place, or right after the last one that it stays behind. */
@@ -80,12 +106,10 @@ export function inRuleOrder(parties: readonly Party[], precedence: Precedence): 
   return [...ordered, ...waiting];
 }
 
-function cannotYield(other: Party): Trouble {
-  return new Trouble(
-    "GroupConflict",
-    `A new rule of this Ingress would take requests from ${describeRef(other.ingress)}, and behind that one its other rules would lose theirs.`,
-    `Set ${ingressPrefix}group.order to say which comes first.`,
-  );
+function cannotYield({ key }: Party, other: Party): Blame {
+  const evidence = `A new rule of this Ingress would take requests from ${describeRef(other.ingress)}, and cannot go behind that one.`;
+  const remedy = `Narrow the rule, or give this Ingress a lower ${ingressPrefix}group.order to let it take them.`;
+  return new Blame(new Map([[key, new Trouble("GroupConflict", evidence, remedy)]]));
 }
 
 /** @throws Blame for a member that can go neither ahead of another nor behind it */
@@ -105,21 +129,27 @@ export function precedenceOf(
   const precedence = new Map<string, readonly string[]>();
   for (const party of parties) {
     const earlier = records[party.key]?.behind ?? [];
-    const peers = parties.filter((other) => earlier.includes(other.key) && orderOf(other) === orderOf(party));
+    const overlaps = (other: Party): boolean =>
+      of(party).some((one) => of(other).some(({ conditions }) => mayOverlap(one.conditions, conditions)));
+    const peers = parties.filter(
+      (other) => earlier.includes(other.key) && orderOf(other) === orderOf(party) && overlaps(other),
+    );
     precedence.set(
       party.key,
-      peers.flatMap((other) => (meet(of(party), of(other)) ? other.key : [])),
+      peers.map(({ key }) => key),
     );
   }
   for (const party of parties.filter((one) => of(one).some(isUnsettled))) {
     const before = inRuleOrder(parties, precedence);
     const later = before.slice(before.indexOf(party) + 1).filter((other) => orderOf(other) === orderOf(party));
-    const robbed = later.filter((other) => takesRequests(of(party), of(other)));
-    const last = robbed.at(-1);
-    if (!last || context.isProvisioning()) continue;
-    const serving = of(party).filter((rule) => !isUnsettled(rule));
-    if (later.slice(0, later.indexOf(last) + 1).some((other) => meet(serving, of(other))))
-      throw new Blame(new Map([[party.key, cannotYield(last)]]));
+    const previous = recordedRules(party, live, context);
+    const robbed = later.filter((other) => takesRequests(of(party), previous, of(other)));
+    const [last, displaced] = [robbed.at(-1), displacedDefault(party, of(party), parties, context)];
+    if (!(last || displaced) || context.isProvisioning()) continue;
+    // Behind the last of them, its present rules would lose their own requests.
+    const passed = later.slice(0, last ? later.indexOf(last) + 1 : 0);
+    const obstacle = displaced ?? (passed.some((other) => meet(previous, of(other))) ? last : undefined);
+    if (obstacle) throw cannotYield(party, obstacle);
     precedence.set(party.key, [...(precedence.get(party.key) ?? []), ...robbed.map(({ key }) => key)]);
   }
   return precedence;

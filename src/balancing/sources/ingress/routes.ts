@@ -15,7 +15,7 @@ import { withDefaultTags } from "../shared/tags.ts";
 import { checkWeightsAllowed, existingGroupArn, lookUpService, serviceNotFound } from "../shared/target-group.ts";
 import { refOf, Trouble } from "../trouble.ts";
 import { guardsOf, unavailable } from "./actions.ts";
-import { insteadOfForwarding } from "./authentication.ts";
+import { insteadOfForwarding, liveActions } from "./authentication.ts";
 import { conditionsOf, describeRoute, inMatchOrder, type Route } from "./conditions.ts";
 import { formerBackend } from "./former-backend.ts";
 import { listenPortsOf, tagsOf } from "./member-claims.ts";
@@ -40,6 +40,10 @@ export interface MemberRoutes {
   readonly listeners: ReadonlyMap<number, MemberListener>;
   readonly targetGroups: readonly WantedTargetGroup[];
   readonly skipsAuthentication: boolean;
+  /** A Service or an action that it names does not exist. */
+  readonly lacksBackend: boolean;
+  /** Its new rules that answer 503 for that reason. */
+  readonly unavailable: readonly { readonly conditions: readonly Condition[]; readonly trouble: Trouble }[];
 }
 
 /** One route on one listener. Undefined conditions stand for its default actions. */
@@ -74,7 +78,9 @@ export function statedActionOf(backend: IngressBackend, annotations: IngressAnno
 
 class RouteBuilder {
   readonly targetGroups = new Map<string, WantedTargetGroup>();
+  readonly unavailable: MemberRoutes["unavailable"][number][] = [];
   skipsAuthentication = false;
+  lacksBackend = false;
   readonly #surveyed = new Set<ServiceObject>();
   readonly #applicant: Applicant;
   readonly #surroundings: Surroundings;
@@ -137,8 +143,7 @@ class RouteBuilder {
     }
     const isGuarded = withService.get("auth-type") !== "none" || annotations.get("jwt-validation");
     if (!isGuarded || !forwards(actions)) return { actions, transforms };
-    const { live, isReplacing } = this.#surroundings;
-    const redirect = insteadOfForwarding(this.#applicant, place, isReplacing ? undefined : live, this.#context);
+    const redirect = insteadOfForwarding(this.#applicant, place, this.#surroundings.live, this.#context);
     this.skipsAuthentication ||= !redirect;
     return redirect ? { actions: [redirect], transforms: [], isAddedRedirect: true } : { actions, transforms };
   }
@@ -159,6 +164,9 @@ class RouteBuilder {
           );
     if (!this.#context.settings.flag(`tolerate-non-existent-backend-${what}`)) throw trouble("");
     const former = formerBackend(ingress, place, this.#surroundings.live, this.#context);
+    this.lacksBackend = true;
+    if (!liveActions(this.#surroundings.live, place.port, place.conditions))
+      this.unavailable.push({ conditions: place.conditions ?? [], trouble: trouble("") });
     const consequence = former ? ", so the backend that it replaces keeps serving" : ", so its requests get 503";
     this.#context.findings.warn(ingress, trouble(consequence));
     return former ?? { actions: [unavailable(what)] };
@@ -238,9 +246,12 @@ export function routesOf(applicant: Applicant, surroundings: Surroundings, conte
       "The Ingress listens only on HTTP, which ssl-redirect turns into a redirect, so its rules are not used.";
     context.findings.warn(applicant.ingress, new Trouble("UnreachableRule", evidence, "Put HTTPS in listen-ports."));
   }
+  const { skipsAuthentication, lacksBackend, unavailable } = builder;
   return {
     listeners,
     targetGroups: [...builder.targetGroups.values()],
-    skipsAuthentication: builder.skipsAuthentication,
+    skipsAuthentication,
+    lacksBackend,
+    unavailable,
   };
 }

@@ -4,7 +4,7 @@ import { quote } from "../../../common/text.ts";
 import { describeRef } from "../../../kube/objects/ref.ts";
 import type { LiveListener, LiveRule } from "../../model/live.ts";
 import { shadows } from "../../model/overlap.ts";
-import { groupsForwardedTo, type Routing, ruleKey } from "../../model/routing.ts";
+import { groupsForwardedTo, matchKey, type Routing, ruleKey } from "../../model/routing.ts";
 import type { WantedRule } from "../../model/wanted.ts";
 import type { Context } from "../context.ts";
 import { withDefaultTags } from "../shared/tags.ts";
@@ -12,7 +12,7 @@ import { refOf, Trouble } from "../trouble.ts";
 import { describeRoute, type Route } from "./conditions.ts";
 import { Blame, type Party } from "./group.ts";
 import { isPrunedBy, redirectOf, redirectsToItself } from "./pruning.ts";
-import { restrictedActions } from "./restrictions.ts";
+import { restrictedActions, restrictedConditions } from "./restrictions.ts";
 import type { MemberRoutes } from "./routes.ts";
 
 /** A rule of a listener, with whose it is. */
@@ -76,6 +76,23 @@ function keep(party: Party, kept: LiveRule, { protocol }: ListenerParts, { setti
   return { party, kept, rule: { conditions, actions, transforms, owner: refOf(party.ingress), tags } };
 }
 
+function keepRestricted(
+  party: Party,
+  rules: readonly LiveRule[],
+  parts: ListenerParts,
+  context: Context,
+): PlacedRule[] {
+  return rules.flatMap((live) => {
+    const conditions = restrictedConditions(live, rules, party.restrictions?.routes);
+    const isChanged = conditions && matchKey(conditions) !== matchKey(live.conditions);
+    // Its narrower form may have been made already.
+    if (!conditions || (isChanged && rules.some((other) => matchKey(other.conditions) === matchKey(conditions))))
+      return [];
+    const placed = keep(party, live, parts, context);
+    return [{ ...placed, rule: { ...placed.rule, conditions } }];
+  });
+}
+
 /** The live rule that each placed rule stands for. Among rules that match alike, the backend tells them apart. */
 function counterparts(
   placed: readonly PlacedRule[],
@@ -131,7 +148,7 @@ export function placeRules(parts: ListenerParts, context: Context): PlacedRule[]
     backends,
   );
   const placed = parties.flatMap((party): PlacedRule[] => {
-    if (!party.applicant) return (byMember.get(party.key) ?? []).map((rule) => keep(party, rule, parts, context));
+    if (!party.applicant) return keepRestricted(party, byMember.get(party.key) ?? [], parts, context);
     const own = routes.get(party.key)?.listeners.get(port)?.rules ?? [];
     return own.map((each) => ({ party, ...each }));
   });

@@ -3,8 +3,7 @@
 import { unique } from "../../../common/collections.ts";
 import { canonicalJson, sameValue } from "../../../common/digest.ts";
 import { listInWords } from "../../../common/text.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
-import type { AccessChange, AccessKind } from "../../model/access.ts";
+import { type AccessChange, type AccessKind, concernsRouteOf } from "../../model/access.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { everyIpv4 } from "../../model/ranges.ts";
 import type { SideEffect } from "../../model/translation.ts";
@@ -41,8 +40,6 @@ const ownTopics = topics.slice(0, 4);
 
 const topicOf = (name: SettingName): Topic | undefined => topics.find(({ names }) => names.includes(name));
 const describeNames = (claims: readonly Claim[]): string => listInWords(unique(claims.map(({ name }) => name)));
-const isOf = ({ owner }: AccessChange, { key }: Pick<Party, "key">): boolean =>
-  owner !== undefined && keyOf(owner) === key;
 
 const sets = (claims: Claims | undefined, { names }: Topic, port?: number): boolean =>
   names.some((name) => claims?.has(name) || claims?.has(name, port));
@@ -61,18 +58,19 @@ export function restrictionsLeftBehind(
   parties: readonly Party[],
   settings: BalancingSettings,
 ): Claims {
-  const present = new Map(parties.map(({ key, claims }) => [key, claims]));
+  const present = new Map(parties.map((party) => [party.key, party]));
   const ports = unique(parties.flatMap((party) => (history.hasClients(party) ? party.claims.ports() : [])));
   const isOpenAgain = (topic: Topic, port: number | undefined): boolean =>
     (port === undefined ? ports : ports.filter((one) => one === port)).some(
       (one) => !parties.some(({ claims }) => sets(claims, topic, one)),
     );
   const kept = new Claims();
-  for (const [key, claims] of history.allClaims()) {
+  for (const [key, claims] of history.allClaims(parties)) {
     const now = present.get(key);
     const left = [...claims].filter(({ name, port }) => {
       const topic = topicOf(name);
-      const staysThere = now !== undefined && (port === undefined || now.has("listen-ports", port));
+      const staysThere =
+        now !== undefined && !history.hasReturned(now) && (port === undefined || now.claims.has("listen-ports", port));
       return topic && !topic.onlyWidens && !staysThere && !claims.has("inferred") && isOpenAgain(topic, port);
     });
     for (const claim of left) if (!isDefault(claim, settings)) kept.add(claim);
@@ -88,7 +86,7 @@ export function describeKept(kept: Claims): { evidence: string; remedy: string }
   const values = new Set(claims.map(({ name, value }) => `${name} as ${canonicalJson(value)}`));
   return {
     evidence: `The load balancer keeps ${listInWords([...values])}, which no member of its group sets.`,
-    remedy: `Set ${ingressPrefix}${describeNames(claims)} on a member, to that value or to the one that you want.`,
+    remedy: `Set ${ingressPrefix}${describeNames(claims)} on a member, to that value or to the one that you want.${claims.some(({ name }) => name === "security-groups") ? " Setting inbound-cidrs returns to a managed security group." : ""}`,
   };
 }
 
@@ -103,17 +101,19 @@ function differing(claims: Claims | undefined, others: readonly (Claims | undefi
   );
 }
 
-/** A member that joins may narrow its neighbours' access. It never widens it, and never changes their scheme. */
+/** A member that joins may narrow its neighbours' access. It never widens it, changes their scheme or ends a route. */
 export function effectsOfJoining(party: Party, served: readonly Party[], mayWiden: boolean): SideEffect[] {
   const claims = differing(
     party.claims,
     served.map((other) => other.claims),
   );
   const kinds = kindsOf(claims);
-  // No policy is known to be weaker than another.
-  kinds.delete("tls-policy");
+  const isPlain = ({ claims: own }: Party): boolean =>
+    own.ports().every((port) => own.get("listen-ports", port) === "HTTP");
+  const cutsOff = ({ kind, widens }: AccessChange): boolean =>
+    kind === "route" && !widens && kinds.has(kind) && served.some(isPlain);
   const concerns = (change: AccessChange): boolean =>
-    kinds.has(change.kind) && !change.isMove && served.some((other) => isOf(change, other));
+    kinds.has(change.kind) && !change.isMove && served.some((other) => concernsRouteOf(other.ingress, change));
   const common = {
     member: party.ingress,
     reason: `Ingress ${party.key} joins the group with ${describeNames(claims)}`,
@@ -121,7 +121,7 @@ export function effectsOfJoining(party: Party, served: readonly Party[], mayWide
   const conflict: SideEffect = {
     ...common,
     code: "GroupConflict",
-    causes: (change) => concerns(change) && (change.widens || change.kind === "scheme"),
+    causes: (change) => cutsOff(change) || (concerns(change) && (change.widens || change.kind === "scheme")),
     remedy: "Set that value on a member that is already served, remove it from this one, or use another group.",
   };
   const narrowing: SideEffect = {
@@ -134,16 +134,16 @@ export function effectsOfJoining(party: Party, served: readonly Party[], mayWide
 }
 
 /** A route that gains a port or moves to another group must not lose what its neighbours had set for it. */
-export function effectsOfMoving(party: Party, before: Claims | undefined): SideEffect[] {
+export function effectsOfMoving(party: Party, before: Claims | undefined, knownPorts: readonly number[]): SideEffect[] {
   return ownTopics.map((topic) => ({
     member: party.ingress,
     code: "ChangeHeld",
     causes(change) {
       const { widens, kind, port, isMove } = change;
-      const isElsewhere = isMove || (before !== undefined && !before.has("listen-ports", port));
+      const isElsewhere = isMove || !knownPorts.includes(port);
       const wasOwn = before?.ports().some((one) => sets(before, topic, one) && !sets(party.claims, topic, one));
       const isAsked = sets(party.claims, topic, port) || (wasOwn && topic.kinds[0] !== "client-certificate");
-      return widens && topic.kinds.includes(kind) && isOf(change, party) && isElsewhere && !isAsked;
+      return widens && topic.kinds.includes(kind) && concernsRouteOf(party.ingress, change) && isElsewhere && !isAsked;
     },
     reason: "it moves to a listener without that restriction",
     remedy: `Set ${ingressPrefix}${topic.names[0]} on this Ingress, to the value that you want there.`,
@@ -160,7 +160,7 @@ export function effectsOnLingering(
   return lingering.map((other) => ({
     member: party.ingress,
     code: "ChangeHeld",
-    causes: (change) => change.widens && kinds.has(change.kind) && isOf(change, other),
+    causes: (change) => change.widens && kinds.has(change.kind) && concernsRouteOf(other.ingress, change),
     reason: `Ingress ${other.key} is leaving the group, and is still served here`,
     remedy: "The change is applied once that Ingress has left. Its Events say when.",
   }));

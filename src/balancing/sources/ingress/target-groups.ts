@@ -28,9 +28,8 @@ export interface Surroundings {
   readonly ipAddressType: IpAddressType;
   readonly nodeRuleSource: SecurityGroupRef | undefined;
   readonly redirectsHttp: boolean;
+  /** The load balancer that gets the rules, unless it is yet to be made. */
   readonly live?: LiveBalancer;
-  /** Every rule is about to be made anew, on a load balancer of another scheme. */
-  readonly isReplacing?: boolean;
 }
 
 function healthCheckOf(annotations: IngressAnnotations, targets: Targets): HealthCheck {

@@ -2,26 +2,19 @@ import { isDefined, sortedBy } from "../../../common/collections.ts";
 import { keyOf } from "../../../kube/objects/ref.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import type { StackId } from "../../model/stack-id.ts";
-import type { MemberRecord, Translation, TranslationInput } from "../../model/translation.ts";
+import type { Translation, TranslationInput } from "../../model/translation.ts";
 import { emptyStack } from "../../model/wanted.ts";
 import { type Context, contextOf } from "../context.ts";
 import type { ClusterView, IngressObject } from "../objects.ts";
 import { holdMisreadAttributes } from "../shared/held-attributes.ts";
-import { attempt, ifSound, Trouble } from "../trouble.ts";
-import { type Assembly, assemble } from "./assemble.ts";
+import { attempt, Trouble } from "../trouble.ts";
+import { assemble, type Settled } from "./assemble.ts";
 import type { Claims } from "./claims.ts";
 import { Blame, Group, type Party } from "./group.ts";
-import { guardingOf } from "./guards.ts";
 import { History, keptKey } from "./history.ts";
 import { claimsOf } from "./member-claims.ts";
-import {
-  type Applicant,
-  annotationsOf,
-  applicantOf,
-  forbiddenClassAnnotation,
-  holds,
-  stacksAskedFor,
-} from "./membership.ts";
+import { type Applicant, applicantOf, forbiddenClassAnnotation, holds, stacksAskedFor } from "./membership.ts";
+import { recordsOf } from "./records.ts";
 import { restrictionsOf } from "./restrictions.ts";
 import { surveyIngress } from "./routes.ts";
 import { describeKept, restrictionsLeftBehind } from "./shared-access.ts";
@@ -72,18 +65,12 @@ function partiesOf({ members, sound, lingering }: Roster, history: History, cont
   const standIn = (ingress: IngressObject): Party => {
     const claims = history.standIn(ingress, known);
     const isLeaving = lingering.includes(ingress);
-    // The ranges of a member that is leaving may be meant for another scheme, and are not meant for its neighbours.
-    const keepsScheme = ifSound(() => annotationsOf({ ingress }).get("scheme")) === claims.get("scheme");
-    const sharesClients = !isLeaving || (keepsScheme && members.length + lingering.length === 1);
+    // The ranges of a member that is leaving are not meant for its neighbours.
+    const sharesClients = !isLeaving || members.length + lingering.length === 1;
     const restrictions = restrictionsOf(ingress, claims, sharesClients, context);
     return { key: keyOf(ingress), ingress, claims: isLeaving ? claims.yieldingTo(known) : claims, restrictions };
   };
   return [...members.map((ingress) => sound.get(keyOf(ingress)) ?? standIn(ingress)), ...lingering.map(standIn)];
-}
-
-interface Settled extends Assembly {
-  readonly parties: readonly Party[];
-  readonly kept: Claims;
 }
 
 type Outcome = Settled | Trouble | undefined;
@@ -116,24 +103,6 @@ function settle(roster: Roster, history: History, isShrinking: boolean, context:
       roster.sound.delete(keyOf(ingress));
     }
   }
-}
-
-function recordsOf(settled: Settled, history: History, context: Context): [string, MemberRecord][] {
-  const { parties, kept, rules, routes, precedence } = settled;
-  const recordOf = ({ key, claims, applicant }: Party): MemberRecord => {
-    const behind = precedence.get(key);
-    const common = { claims: claims.toRecord(), behind: behind?.length ? behind : undefined };
-    if (!applicant)
-      return { ...context.records[key], ...common, rules: history.rules.get(key) ?? rules.get(key) ?? [] };
-    return {
-      ...common,
-      rules: rules.get(key) ?? [],
-      guards: guardingOf(applicant, context).inEffect,
-      skipsAuthentication: routes.get(key)?.skipsAuthentication || undefined,
-    };
-  };
-  const records = parties.map((party): [string, MemberRecord] => [party.key, recordOf(party)]);
-  return kept.isEmpty ? records : [...records, [keptKey, { claims: kept.toRecord(), rules: [] }]];
 }
 
 /** @param candidates every Ingress that asks for the stack or holds its finalizer; others are passed over */
@@ -175,8 +144,8 @@ export function translateIngresses(
   if (outcome instanceof Trouble) for (const member of members) findings.warn(member, outcome);
   if (!outcome || outcome instanceof Trouble) return result(unchanged);
 
-  const { parties, kept } = outcome;
-  const records = recordsOf(outcome, history, context);
+  const { kept } = outcome;
+  const records = recordsOf(outcome, input, history, context);
   if (!kept.isEmpty) {
     const { evidence, remedy } = describeKept(kept);
     for (const member of members) findings.warn(member, new Trouble("ChangeHeld", evidence, remedy));
@@ -184,6 +153,6 @@ export function translateIngresses(
   return result({
     wanted: holdMisreadAttributes(outcome.wanted, members, context),
     lastGood: Object.fromEntries(records),
-    sideEffects: sideEffectsOf(parties, input, history, context),
+    sideEffects: sideEffectsOf(outcome, input, history, context),
   });
 }

@@ -69,7 +69,7 @@ export function claimOf(service: ServiceObject, settings: BalancingSettings): bo
 
 /**
  * Why a Service that is no longer ours may have been given up by mistake.
- * @param hasSameSpec only its annotations have changed since it was served. Leaving the type LoadBalancer is a request.
+ * @param hasSameSpec only its annotations are known to have changed since it was served. Leaving the type LoadBalancer is a request.
  */
 export function slipOfServiceClass(service: ServiceObject, hasSameSpec: boolean): string | undefined {
   const annotations = annotationsOf(service);

@@ -28,7 +28,7 @@ const perSubnetAnnotations = [
   "source-nat-ipv6-prefixes",
 ] as const;
 
-function statedScheme(annotations: ServiceAnnotations): Scheme | undefined {
+export function statedScheme(annotations: ServiceAnnotations): Scheme | undefined {
   const scheme = annotations.get("scheme");
   if (scheme) return scheme;
   const isInternal = annotations.get("internal");

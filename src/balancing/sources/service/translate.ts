@@ -1,5 +1,6 @@
 import { keyOf } from "../../../kube/objects/ref.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
+import type { LiveStack } from "../../model/live.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { resourceIds, type StackId, stacksHolding } from "../../model/stack-id.ts";
 import type { Translation, TranslationInput } from "../../model/translation.ts";
@@ -18,7 +19,7 @@ import { managedGroupOf, type Subject, securityGroupsOf, sourceRangesOf } from "
 import { routesOf } from "./listeners.ts";
 import { annotationsOf, claimOf } from "./membership.ts";
 import { nodeRulesOf } from "./networking.ts";
-import { placementOf, subnetMappingsOf } from "./placement.ts";
+import { placementOf, statedScheme, subnetMappingsOf } from "./placement.ts";
 
 /** @throws Trouble for keys that stop the Service, and warns of the rest */
 export function subjectOf(service: ServiceObject, context: Context): Subject {
@@ -82,9 +83,14 @@ function stackOf(service: ServiceObject, context: Context): WantedStack {
   );
 }
 
-/** Undefined when the Service names none, or they cannot be read. */
-function allowedSourcesOf(service: ServiceObject): readonly string[] | undefined {
+/** Undefined when the Service names none, they cannot be read, or they may be meant for a load balancer of another scheme. */
+function allowedSourcesOf(
+  service: ServiceObject,
+  { balancers: [balancer, another] }: LiveStack,
+): readonly string[] | undefined {
   const annotations = annotationsOf(service);
+  const scheme = ifSound(() => statedScheme(annotations)) ?? balancer?.scheme;
+  if (another || scheme !== balancer?.scheme) return undefined;
   const sources = ifSound(() => [
     ...sourceRangesOf({ annotations }, service),
     ...(annotations.get("security-group-prefix-lists") ?? []),
@@ -111,14 +117,15 @@ export function translateService(
   };
   if (!settings.gate("EnableServiceController")) return nothing;
   const claim = service && claimOf(service, settings);
-  if (!service || !claim) return { ...nothing, wanted: emptyStack(stack) };
+  if (!service || !claim)
+    return { ...nothing, wanted: emptyStack(stack), allowedSources: service && allowedSourcesOf(service, input.live) };
   if (claim instanceof Trouble) {
     const isServed = stacksHolding("service", service).length > 0;
     return {
       ...nothing,
       members: isServed ? [service] : [],
       problems: [claim.on(service)],
-      allowedSources: isServed ? allowedSourcesOf(service) : undefined,
+      allowedSources: isServed ? allowedSourcesOf(service, input.live) : undefined,
     };
   }
   const context = contextOf(stack, view, settings, input);
@@ -128,8 +135,15 @@ export function translateService(
   const key = keyOf(service);
   const told = { ...nothing, members: [service], consulted: [...findings.consulted], problems: findings.problems };
   if (outcome instanceof Trouble || input.refused.has(key))
-    return { ...told, allowedSources: allowedSourcesOf(service) };
-  const guarding = { member: service, table: serviceTable, find: () => undefined, ...guardsOn(serviceTable, service) };
+    return { ...told, allowedSources: allowedSourcesOf(service, input.live) };
+  const guarding = {
+    member: service,
+    table: serviceTable,
+    routes: [],
+    find: () => undefined,
+    isRestated: () => false,
+    ...guardsOn(serviceTable, service),
+  };
   return {
     ...told,
     wanted: outcome,

@@ -1,8 +1,8 @@
 // Tells an annotation that was removed from one that was emptied or left behind, which are slips.
-import { canonicalJson } from "../../../common/digest.ts";
-import { describeRef, keyOf } from "../../../kube/objects/ref.ts";
+import { canonicalJson, sameValue } from "../../../common/digest.ts";
+import { describeRef } from "../../../kube/objects/ref.ts";
 import { labelValue } from "../../../kube/objects/selector.ts";
-import type { AccessKind } from "../../model/access.ts";
+import { type AccessKind, concernsRouteOf } from "../../model/access.ts";
 import type { Member, SourceObject } from "../../model/objects.ts";
 import type { Guard, SideEffect } from "../../model/translation.ts";
 import { guardedKinds, writtenAnnotations } from "../annotations/survey.ts";
@@ -18,6 +18,10 @@ export interface Guarding {
   readonly inEffect: readonly Guard[];
   /** Written, but empty or with nothing to apply to. */
   readonly idle: readonly Guard[];
+  /** Its present routes, named as guards name theirs. */
+  readonly routes: readonly (string | undefined)[];
+  /** Whether the member now sets in another place what this guard used to set. */
+  isRestated(guard: Guard): boolean;
   find(origin: NonNullable<Guard["origin"]>): Origin | undefined;
 }
 
@@ -29,21 +33,20 @@ export function guardsOn(
   table: AnyTable,
   object: Origin,
   place: Omit<Guard, "key"> = {},
-  applies: (suffix: string) => boolean = () => true,
 ): Pick<Guarding, "inEffect" | "idle"> {
   const [inEffect, idle]: [Guard[], Guard[]] = [[], []];
-  for (const { key, raw, row, suffix } of writtenAnnotations(table, object)) {
+  for (const { key, raw, row } of writtenAnnotations(table, object)) {
     if (!row.guards || isSwitchedOff(key, raw)) continue;
-    (isBlank(raw) || (suffix !== undefined && !applies(suffix)) ? idle : inEffect).push({ key, ...place });
+    (isBlank(raw) ? idle : inEffect).push({ key, ...place });
   }
   return { inEffect, idle };
 }
 
-function slipOf(guarding: Guarding, { key, origin }: Guard, wasInEffect: boolean): SideEffect | undefined {
+function slipOf(guarding: Guarding, guard: Guard, wasInEffect: boolean): SideEffect | undefined {
+  const { key, origin } = guard;
   const { member, table } = guarding;
   const holder = origin ? guarding.find(origin) : member;
   const raw = holder && labelValue(holder.annotations, key);
-  const own = labelValue(member.annotations, key);
   const isRemoved = holder !== undefined && (raw === undefined || isSwitchedOff(key, raw));
   const kinds = new Set<AccessKind>(guardedKinds(table, key));
   const where = origin ? `${key} of ${origin.kind} ${origin.name}` : key;
@@ -59,26 +62,38 @@ function slipOf(guarding: Guarding, { key, origin }: Guard, wasInEffect: boolean
       remedy: "Give it a value, or remove it if that is what you want.",
     };
   }
-  if (origin && own !== undefined && !isBlank(own)) return undefined;
+  if (guarding.isRestated(guard)) return undefined;
   // A class's settings may be those of the whole group. The others guard one route.
   const isShared = origin !== undefined && origin.kind !== "Service";
+  const isOrphan = guarding.idle.some((one) => one.key === key && !one.origin);
+  const remedyOfOwn = isOrphan
+    ? "End the key in the backend's present name, or remove the annotation if that is what you want."
+    : 'Give the new backend conditions of its own, or "[]" for none.';
   return {
     member,
     code: "ChangeHeld",
-    causes: ({ kind, widens, owner }) =>
-      widens &&
-      (kinds.has(kind) || (kind === "route" && !origin && wasInEffect)) &&
-      (isShared || (owner !== undefined && keyOf(owner) === keyOf(member))),
+    causes: (change) =>
+      change.widens &&
+      (kinds.has(change.kind) ||
+        (change.kind === "route" && wasInEffect && (isOrphan || guarding.routes.includes(guard.route)))) &&
+      (isShared || concernsRouteOf(member, change)),
     reason: `${where} no longer applies to it`,
     remedy: origin
       ? `Set ${key} on ${describeRef(member)}, to the same value or to the one that you want.`
-      : "End the key in the backend's present name, or remove the annotation if that is what you want.",
+      : remedyOfOwn,
   };
 }
 
 /** @param recorded those that were in effect when the member was last applied. If that is unknown, any may have been. */
 export function slipsOf(guarding: Guarding, recorded: readonly Guard[] | undefined): SideEffect[] {
+  const { table } = guarding;
   const present = new Set(guarding.inEffect.map(canonicalJson));
   const lost = recorded?.filter((guard) => !present.has(canonicalJson(guard))) ?? guarding.idle;
-  return lost.flatMap((guard) => slipOf(guarding, guard, recorded !== undefined) ?? []);
+  // A chart that switches from one setting to another empties the first.
+  const added = guarding.inEffect.filter(({ key }) => recorded && !recorded.some((guard) => guard.key === key));
+  const isReplaced = ({ key, route }: Guard): boolean =>
+    route === undefined && added.some((other) => sameValue(guardedKinds(table, other.key), guardedKinds(table, key)));
+  return lost
+    .filter((guard) => !isReplaced(guard))
+    .flatMap((guard) => slipOf(guarding, guard, recorded !== undefined) ?? []);
 }

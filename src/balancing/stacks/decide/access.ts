@@ -1,17 +1,21 @@
 // Holds each change of access that no edit asked for.
+
 import type { Problem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
+import { sameValue } from "../../../common/digest.ts";
+import { clauseOf } from "../../../common/text.ts";
 import { keyOf } from "../../../kube/objects/ref.ts";
 import { accessChanges, compareAccess } from "../../diff/access.ts";
 import { desiredExposures, type ExposedRule, type Exposure, liveExposures } from "../../diff/exposure.ts";
 import { isAttachedTo } from "../../diff/managed-group.ts";
 import { pairBalancers } from "../../diff/pairing.ts";
 import type { Scene } from "../../diff/scene.ts";
-import type { AccessChange } from "../../model/access.ts";
+import { type AccessChange, concernsRouteOf } from "../../model/access.ts";
 import type { LiveStack } from "../../model/live.ts";
 import type { Member } from "../../model/objects.ts";
 import { groupsForwardedTo, ruleKey } from "../../model/routing.ts";
 import type { MemberRecords, SideEffect, Translation } from "../../model/translation.ts";
+import { isPublishedHere } from "../../sources/index.ts";
 import { refOf } from "../../sources/trouble.ts";
 
 /** A member that another stack still serves. */
@@ -19,6 +23,14 @@ export interface Move {
   readonly member: Member;
   readonly live: LiveStack;
   readonly records: MemberRecords;
+}
+
+/** Where a stack's routes have been served so far. */
+interface Past {
+  readonly moves: readonly Move[];
+  readonly lastGood: MemberRecords;
+  /** Whether no request has been taken yet, so that no client can be shut out. */
+  isProvisioning(): boolean;
 }
 
 export interface AccessReview {
@@ -29,9 +41,6 @@ export interface AccessReview {
   /** The moving members and replaced load balancers whose old routes admit too much, and cannot be narrowed. */
   readonly endedOverlaps: readonly string[];
 }
-
-const isOwnedBy = (member: Member, { owner }: Pick<AccessChange, "owner">): boolean =>
-  owner !== undefined && keyOf(owner) === keyOf(member);
 
 function only(listeners: readonly Exposure[], isOwn: (rule: ExposedRule, port: number) => boolean): Exposure[] {
   return listeners.map((listener) => ({
@@ -50,7 +59,7 @@ function changesOfMove(scene: Scene, { member, live, records }: Move): AccessCha
       ? rules.includes(ruleKey(port, rule))
       : groupsForwardedTo(rule.actions).some((arn) => groups.includes(arn));
   const before = only(liveExposures(live, live.balancers, scene.backendGroupId), wasOwn);
-  const after = only(desiredExposures(scene), (rule) => isOwnedBy(member, rule));
+  const after = only(desiredExposures(scene), (rule) => concernsRouteOf(member, rule));
   return compareAccess(before, after).map((change) => ({ ...change, owner: refOf(member), isMove: true }));
 }
 
@@ -61,7 +70,8 @@ function narrowsByMoving(changes: readonly AccessChange[], { lastGood }: Transla
   );
   const keepsScheme = !changes.some(({ kind }) => kind === "scheme");
   return changes.some(
-    ({ widens, kind }) => !widens && kind !== "web-acl" && (kind !== "sources" || (setsRanges && keepsScheme)),
+    ({ widens, kind }) =>
+      !widens && kind !== "web-acl" && kind !== "tls-policy" && (kind !== "sources" || (setsRanges && keepsScheme)),
   );
 }
 
@@ -73,6 +83,28 @@ function unnarrowable(scene: Scene, changes: readonly AccessChange[]): string[] 
   return pairBalancers(scene).flatMap(({ live, predecessors }) =>
     predecessors.flatMap((old) => (live && !isManaged(old) ? old.arn : [])),
   );
+}
+
+/**
+ * The access that an edit gives a new scheme is not meant for the load balancer that stays while its replacement is
+ * held: a public one must not be opened, and an internal one must keep its clients.
+ */
+function effectsOfHeldReplacements(scene: Scene, translation: Translation, before: MemberRecords): SideEffect[] {
+  const sound = translation.members.filter((member) => translation.sound.has(keyOf(member)));
+  const edited = sound.filter(
+    (member) => sound.length === 1 || !sameValue(before[keyOf(member)], translation.lastGood[keyOf(member)]),
+  );
+  return pairBalancers(scene).flatMap(({ wanted, live, held }) => {
+    if (!held || !live) return [];
+    const causes = ({ kind, widens }: AccessChange): boolean =>
+      live.scheme === "internet-facing"
+        ? widens && kind !== "route"
+        : !widens && kind === "sources" && wanted.schemeIsStated;
+    const reason = `its replacement is held. ${clauseOf(held.evidence)}`;
+    return edited.map(
+      (member): SideEffect => ({ member, code: "ReplacementHeld", causes, reason, remedy: held.remedy }),
+    );
+  });
 }
 
 function problemsOf({ member, code, reason, remedy }: SideEffect, caused: readonly AccessChange[]): Problem[] {
@@ -95,24 +127,24 @@ function problemsOf({ member, code, reason, remedy }: SideEffect, caused: readon
   return [...byOwner.values()].flatMap((change) => problemOf(change.owner, change, "From now on"));
 }
 
-/** @param isProvisioning whether no request has been taken yet, so that no client can be shut out */
 export function reviewAccess(
   scene: Scene,
   translation: Translation,
-  moves: readonly Move[],
-  isProvisioning: () => boolean,
+  { moves, lastGood, isProvisioning }: Past,
 ): AccessReview {
   const here = accessChanges(scene);
   const moving = moves
     .filter(({ member }) => translation.sound.has(keyOf(member)))
     .map((move) => ({ member: move.member, changes: changesOfMove(scene, move) }));
   // Until a member is served here, its routes are new here only in name.
-  const arriving = moving.filter(({ member }) => here.some((one) => one.kind === "route" && isOwnedBy(member, one)));
+  const arriving = moving.filter(
+    ({ member }) => !lastGood[keyOf(member)]?.rules.length && !isPublishedHere(member, scene),
+  );
   const changes = [
-    ...here.filter((change) => !arriving.some(({ member }) => isOwnedBy(member, change))),
+    ...here.filter((change) => !arriving.some(({ member }) => concernsRouteOf(member, change))),
     ...arriving.flatMap((move) => move.changes),
   ];
-  const effects = translation.sideEffects
+  const effects = [...translation.sideEffects, ...effectsOfHeldReplacements(scene, translation, lastGood)]
     .map((effect) => ({ effect, caused: changes.filter(effect.causes) }))
     .filter(({ caused }) => caused.length > 0);
   const holds = effects.filter(({ effect }) => effect.code !== "AccessNarrowed");
@@ -120,7 +152,7 @@ export function reviewAccess(
   const narrowed = moving.filter(
     (move) =>
       narrowsByMoving(move.changes, translation, move.member) ||
-      here.some((change) => !change.widens && isOwnedBy(move.member, change)),
+      here.some((change) => !change.widens && concernsRouteOf(move.member, change)),
   );
   return {
     changes,
