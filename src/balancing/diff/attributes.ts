@@ -55,7 +55,7 @@ function setAttributes(scene: Scene, { holder, wanted, live, fallback, operation
     });
   const families = [...groupBy(Object.entries(attributes), ([key]) => familyOf(key)).values()];
   const steps = families.map((family) => set(Object.fromEntries(family)));
-  return [{ ...set(attributes), ifRefused: steps.length > 1 ? { because: "invalid", steps } : undefined }];
+  return [{ ...set(attributes), ifRefused: { invalid: steps.length > 1 ? steps : undefined } }];
 }
 
 export function setBalancerAttributes(scene: Scene): Step[] {

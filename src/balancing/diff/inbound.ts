@@ -3,7 +3,7 @@
 import { groupBy, sortedBy } from "../../common/collections.ts";
 import { keyOf } from "../../kube/objects/ref.ts";
 import type { LiveSecurityGroup } from "../model/live.ts";
-import { intersection, isIpv6, mayShareClients, narrowedTo } from "../model/ranges.ts";
+import { intersection, isCidr, isIpv6, mayShareClients, narrowedTo } from "../model/ranges.ts";
 import { forwards, groupsOf, matchKey } from "../model/routing.ts";
 import type { Permission } from "../model/wanted.ts";
 import { servingGroups } from "./actions.ts";
@@ -63,7 +63,17 @@ function grantWithinQuota(
     ...deauthorize(group, leaving),
     ...authorize(group, last),
   ];
-  const ifRefused = last.length > 0 ? ({ because: "quota", steps: inTurn } as const) : undefined;
+  // A prefix list that does not exist has no clients to wait for. Granting it last reports the refusal.
+  const [ranges, lists] = [
+    coming.filter(({ source }) => isCidr(source)),
+    coming.filter(({ source }) => !isCidr(source)),
+  ];
+  const hasOthers = ranges.length + lacking(group.inbound, leaving).length > 0;
+  const withoutLists = [...authorize(group, ranges), ...deauthorize(group, leaving), ...authorize(group, lists)];
+  const ifRefused = {
+    quota: last.length > 0 ? inTurn : undefined,
+    "not-found": lists.length > 0 && hasOthers ? withoutLists : undefined,
+  };
   return authorize(group, coming).map((whole) => ({ ...whole, ifRefused }));
 }
 

@@ -103,8 +103,8 @@ export interface Step extends Pick<Change, "action" | "resource" | "differences"
   readonly role?: "side" | "warm-up";
   /** Steps that may be taken only once this one has succeeded. */
   readonly next?: readonly Step[];
-  /** Smaller steps to the same end, `next` included. With `quota` they depend on one another. */
-  readonly ifRefused?: { readonly because: "quota" | "invalid"; readonly steps: readonly Step[] };
+  /** By the kind of AWS's refusal: smaller steps to the same end, `next` included. */
+  readonly ifRefused?: Readonly<Record<string, readonly Step[] | undefined>>;
   /** A Normal Event, for a write that users might not expect. */
   readonly announce?: { readonly reason: string; readonly message: string };
   after(live: Observed, made: Made): Observed;

@@ -37,10 +37,8 @@ async function takeOne(step: Step, perform: Perform, run: Run): Promise<Failure 
     run.live = step.after(run.live, await perform(step));
     run.done.push(step);
   } catch (error) {
-    const { ifRefused } = step;
-    return isAwsError(error) && error.kind === ifRefused?.because
-      ? take(ifRefused.steps, perform, run)
-      : { step, error };
+    const smaller = isAwsError(error) && step.ifRefused?.[error.kind];
+    return smaller ? take(smaller, perform, run) : { step, error };
   }
   return take(step.next ?? [], perform, run);
 }

@@ -182,9 +182,10 @@ export class Pass {
         appliedModel,
       });
     }
-    await this.#remember({ endedOverlaps: endedOverlapsOf(situation) });
+    const endedOverlaps = endedOverlapsOf(situation);
+    await this.#remember({ endedOverlaps });
     const backendGroupId = usesBackendGroup(wanted) ? await observer.backendGroup.ensure(aws, perform) : undefined;
-    const scene = { ...intent.scene, ...this.#hindsight, backendGroupId, retained: this.#retained };
+    const scene = { ...intent.scene, ...this.#hindsight, backendGroupId, endedOverlaps, retained: this.#retained };
     const run = startRun(live);
     try {
       await converge(scene, perform, run);

@@ -1,5 +1,7 @@
 // Access widens only through an edit that says so, and nothing holds up one that narrows it.
+
 import { describe, expect, test } from "vitest";
+import { targetGroupBindings } from "../../../src/balancing/targets/index.ts";
 import { ingresses, services } from "../../../src/kube/resources.ts";
 import { afterEachWrite, alb, annotate, answers, only, settled, stackIn } from "../../support/balancers.ts";
 import { ballast } from "../../support/command.ts";
@@ -265,9 +267,21 @@ describe.concurrent("an annotation that a chart renders empty", () => {
     const { space } = await sceneIn(world);
     const base = { ...open, ...more, "target-group-attributes": "preserve_client_ip.enabled=true" };
     await networkService(space, { ...base, ...ranges(office) });
-    await addressOfService(space);
+    const hostname = await addressOfService(space);
     await networkService(space, { ...base, ...ranges("") });
     await space.event(services, "web", /Warning ChangeHeld.*becomes reachable from 0.0.0.0\/0/);
+    expect(JSON.stringify(await space.list(targetGroupBindings))).not.toContain("0.0.0.0/0");
+    if (!more["disable-nlb-sg"]) expect(admitted(world, hostname)).toEqual(["office"]);
+  });
+
+  test.each(["group.name", "group.order", "enable-frontend-nlb"])("%s keeps the routes where they are", async (key) => {
+    const { space, serve, now } = await sceneIn(world, true);
+    await serve("app", {}, web);
+    const hostname = await serve("web", { "group.order": "-1", "enable-frontend-nlb": "true" });
+    await answers(world, hostname, web, "web-web");
+    await annotate(space, "web", { [key]: "" });
+    await space.event(ingresses, "web", new RegExp(`Warning ChangeHeld.*${key}.*empty`));
+    expect([met(world, hostname, web), now().balancers.length]).toEqual(["web-web", 2]);
   });
 
   test("on a new object it counts as absent", async () => {
@@ -290,6 +304,22 @@ describe.concurrent("authentication and conditions", () => {
     ]);
     await put("blog", { ...bothPorts, ...login });
     await answers(world, hostname, hostOf("blog"), "HTTP_301");
+  });
+
+  test("a copy of the Ingress with the login takes over from it, ahead of the rule behind both", async () => {
+    const { space, serve } = await sceneIn(world, true);
+    const [admin, request] = [
+      { ...web, paths: { "/admin": "web" } },
+      { ...secureWeb, path: "/admin" },
+    ];
+    const hostname = await serve("admin", { ...https, ...login, "enable-frontend-nlb": "true" }, admin);
+    await serve("web", https);
+    await answers(world, hostname, secureWeb, "web-web");
+    await serve("admin2", { ...https, ...login }, admin);
+    await space.delete(ingresses, "admin");
+    await answers(world, hostname, request, "login, admin2-web");
+    await space.event(ingresses, "web", /Warning ChangeHeld.*keeps enable-frontend-nlb/);
+    expect(stackIn(world, space.name).balancers).toHaveLength(2);
   });
 
   test("renaming a backend is held while its conditions stay behind", async () => {
@@ -363,6 +393,24 @@ describe.concurrent("narrowing", () => {
     await space.delete(ingresses, "blog");
     await answers(world, hostname, hostOf("blog", 443), "404");
     fault.remove();
+  });
+
+  test("it does not wait for a prefix list that does not exist", async () => {
+    const { space, put, serve } = await sceneIn(world);
+    const hostname = await serve("web");
+    await put("web", { "inbound-cidrs": office, "security-group-prefix-lists": "pl-0123" });
+    await space.event(ingresses, "web", /Warning FailedDeployModel.*pl-0123/);
+    expect(admitted(world, hostname, web)).toEqual(["office"]);
+    await space.delete(ingresses, "web");
+  });
+
+  test("it ends the overlap of a load balancer whose groups are the user's own", async () => {
+    const { space, put, serve } = await sceneIn(world);
+    const old = await serve("web", { "security-groups": ownGroup(space.name) });
+    await put("web", open);
+    await newAddress(() => space.hostname("web"), old);
+    await put("web", { ...open, "inbound-cidrs": office });
+    await isGone(old);
   });
 
   test("it reaches a port that stays because AWS refuses the new one", async () => {

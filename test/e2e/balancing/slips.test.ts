@@ -61,7 +61,6 @@ describe.concurrent("routes", () => {
     await answers(world, hostname, web, "web-web");
     await put("web", {}, { paths: { "/": "wbe" } });
     await space.event(ingresses, "web", /Warning BackendNotFound.*wbe does not exist, so the backend that it replaces/);
-    await settled(world, `ingress:${space.name}/web`);
     expect(met(world, hostname, web)).toBe("web-web");
     await space.delete(services, "web");
     await answers(world, hostname, web, "503");
@@ -133,6 +132,7 @@ describe.concurrent("routes", () => {
     );
     await serve("blog");
     expect(mark.writes().filter(({ input }) => input.ListenerArn === listener)).toHaveLength(1);
+    expect(now().groups).toHaveLength(2);
   });
 });
 

@@ -4,7 +4,7 @@ import type { WantedBalancer, WantedStack, WantedTargetGroup } from "../../model
 import type { Context } from "../context.ts";
 import { fixedSettingTroubles } from "../shared/fixed-settings.ts";
 import { attempt, Trouble } from "../trouble.ts";
-import { balancerOf, type Frame, frameOf, listenerOf, securityGroupOf } from "./balancer.ts";
+import { balancerOf, type Frame, frameOf, listenerOf } from "./balancer.ts";
 import type { Claims } from "./claims.ts";
 import { frontendOf } from "./frontend.ts";
 import { Blame, type Group, type Party } from "./group.ts";
@@ -12,6 +12,7 @@ import { inRuleOrder, type Precedence, precedenceOf } from "./precedence.ts";
 import { checkQuotas } from "./quotas.ts";
 import { type MemberRoutes, routesOf } from "./routes.ts";
 import { type PlacedRule, placeRules, warnOfUnreachable } from "./rules.ts";
+import { securityGroupOf } from "./security-group.ts";
 
 export interface Assembly {
   readonly wanted: WantedStack;

@@ -1,14 +1,13 @@
-import { isDefined, unique } from "../../../common/collections.ts";
+import { unique } from "../../../common/collections.ts";
 import { listInWords } from "../../../common/text.ts";
 import { describeRef } from "../../../kube/objects/ref.ts";
 import type { LiveBalancer, LiveListener } from "../../model/live.ts";
-import { everyIpv4, everyIpv6, isIpv6, narrowedTo } from "../../model/ranges.ts";
 import { resourceIds } from "../../model/stack-id.ts";
-import type { WantedBalancer, WantedListener, WantedSecurityGroup } from "../../model/wanted.ts";
+import type { WantedBalancer, WantedListener } from "../../model/wanted.ts";
 import { type Context, liveBalancer } from "../context.ts";
 import { ingressPrefix } from "../objects.ts";
 import { nameAfterGroup } from "../shared/names.ts";
-import { permissionsFor, planSecurityGroups, type SecurityGroupPlan } from "../shared/security-groups.ts";
+import { planSecurityGroups, type SecurityGroupPlan } from "../shared/security-groups.ts";
 import {
   discoveredSubnets,
   keptSubnetIds,
@@ -21,7 +20,7 @@ import { withDefaultTags } from "../shared/tags.ts";
 import { refOf, Trouble } from "../trouble.ts";
 import { notFound, sslRedirectTo } from "./actions.ts";
 import type { Group } from "./group.ts";
-import { type Restrictions, restrictedActions } from "./restrictions.ts";
+import { restrictedActions } from "./restrictions.ts";
 import type { MemberRoutes } from "./routes.ts";
 import type { PlacedRule } from "./rules.ts";
 
@@ -78,54 +77,6 @@ export function subnetIdsOf(
 }
 
 const isList = (value: unknown): value is readonly string[] => Array.isArray(value);
-
-/** Less the clients that a broken member has shut out since it was last applied. */
-function restricted(
-  sources: readonly string[],
-  name: keyof Restrictions["sources"],
-  group: Group,
-  port: number,
-): readonly string[] {
-  const lists = group.holders("listen-ports", port).map(({ restrictions }) => restrictions?.sources[name]);
-  const left = lists.filter(isDefined).reduce(narrowedTo, sources);
-  // One member's disagreement does not shut out every client that the others ask for.
-  return left.length === 0 && group.holders(name, port).length > 1 ? sources : left;
-}
-
-export function securityGroupOf(group: Group, frame: Frame, context: Context): WantedSecurityGroup | undefined {
-  const { settings, stack, findings } = context;
-  if (!frame.securityGroups.isManaged) {
-    for (const { ingress, applicant } of group.parties) {
-      for (const name of ["inbound-cidrs", "security-group-prefix-lists"] as const) {
-        if (!applicant?.annotations.get(name)?.length) continue;
-        const fault = "it has no effect, since the load balancer has security groups of your own";
-        findings.warn(
-          ingress,
-          applicant.annotations.trouble(
-            name,
-            fault,
-            "Put the rules into those groups, and remove it.",
-            "IneffectiveAnnotation",
-          ),
-        );
-      }
-    }
-    return undefined;
-  }
-  const inbound = group.ports().flatMap((port) => {
-    const stated = group.get("security-group-prefix-lists", port);
-    const prefixLists = stated && restricted(stated, "security-group-prefix-lists", group, port);
-    const allowed = group.get("inbound-cidrs", port) ?? (prefixLists ? [] : [everyIpv4, everyIpv6]);
-    const cidrs = restricted(allowed, "inbound-cidrs", group, port);
-    const reachable = cidrs.filter((cidr) => frame.ipAddressType !== "ipv4" || !isIpv6(cidr));
-    return permissionsFor("tcp", port, [...reachable, ...(prefixLists ?? [])].sort());
-  });
-  return {
-    name: nameAfterGroup(settings.cluster, stack),
-    tags: withDefaultTags(group.merged("tags"), settings),
-    inbound,
-  };
-}
 
 function tlsOf(
   group: Group,

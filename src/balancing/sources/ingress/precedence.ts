@@ -143,7 +143,20 @@ export function precedenceOf(
     const before = inRuleOrder(parties, precedence);
     const later = before.slice(before.indexOf(party) + 1).filter((other) => orderOf(other) === orderOf(party));
     const previous = recordedRules(party, live, context);
-    const robbed = later.filter((other) => takesRequests(of(party), previous, of(other)));
+    const robbed = later.filter((other) => {
+      // What a third member's rule takes first was never the other's.
+      const taken = before.slice(0, before.indexOf(other)).flatMap((third) => (third === party ? [] : of(third)));
+      const isTaken = ({ port, conditions }: Rule): boolean =>
+        taken.some((rule) => rule.before && rule.port === port && shadows(rule.conditions, conditions));
+      return (
+        takesRequests(of(party), previous, of(other)) &&
+        takesRequests(
+          of(party).filter((rule) => !isTaken(rule)),
+          previous,
+          of(other),
+        )
+      );
+    });
     const [last, displaced] = [robbed.at(-1), displacedDefault(party, of(party), parties, context)];
     if (!(last || displaced) || context.isProvisioning()) continue;
     // Behind the last of them, its present rules would lose their own requests.

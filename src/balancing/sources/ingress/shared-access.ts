@@ -16,27 +16,37 @@ interface Topic {
   readonly kinds: readonly AccessKind[];
   /** Any of these stands in for the others. */
   readonly names: readonly SettingName[];
-  /** It restricts nothing, so it is not kept for a member that has gone. */
-  readonly onlyWidens?: boolean;
+  /** Kept along with it, since it depends on them. */
+  readonly needs?: readonly SettingName[];
+  /** Not kept by itself for a member that has gone. */
+  readonly lapses?: boolean;
 }
 
+const scheme: Topic = { kinds: ["scheme"], names: ["scheme"] };
+const webAcl: Topic = { kinds: ["web-acl"], names: ["wafv2-acl-arn", "wafv2-acl-name"] };
+const clientCertificates: Topic = { kinds: ["client-certificate"], names: ["mutual-authentication"] };
+const sources: Topic = {
+  kinds: ["sources"],
+  names: ["inbound-cidrs", "security-group-prefix-lists", "security-groups"],
+  needs: ["manage-backend-security-group-rules"],
+};
+
 const topics: readonly Topic[] = [
-  { kinds: ["scheme"], names: ["scheme"] },
-  { kinds: ["sources"], names: ["inbound-cidrs", "security-group-prefix-lists", "security-groups"] },
-  { kinds: ["client-certificate"], names: ["mutual-authentication"] },
-  { kinds: ["web-acl"], names: ["wafv2-acl-arn", "wafv2-acl-name"] },
+  scheme,
+  sources,
+  clientCertificates,
+  webAcl,
   { kinds: ["tls", "port", "route"], names: ["ssl-redirect"] },
   { kinds: ["tls-policy"], names: ["ssl-policy"] },
+  { kinds: ["sources"], names: ["ip-address-type"] },
   { kinds: ["sources"], names: ["frontend-nlb-security-groups"] },
   {
     kinds: ["scheme", "sources", "port"],
-    names: ["enable-frontend-nlb", "frontend-nlb-scheme", "frontend-nlb-listener-port-mapping"],
-    onlyWidens: true,
+    names: ["enable-frontend-nlb"],
+    needs: ["frontend-nlb-scheme", "frontend-nlb-subnets", "frontend-nlb-eip-allocations"],
   },
+  { kinds: ["scheme", "port"], names: ["frontend-nlb-scheme", "frontend-nlb-listener-port-mapping"], lapses: true },
 ];
-
-/** Those that a route must have been given by its own Ingress before it may lose them elsewhere. */
-const ownTopics = topics.slice(0, 4);
 
 const topicOf = (name: SettingName): Topic | undefined => topics.find(({ names }) => names.includes(name));
 const describeNames = (claims: readonly Claim[]): string => listInWords(unique(claims.map(({ name }) => name)));
@@ -45,7 +55,14 @@ const sets = (claims: Claims | undefined, { names }: Topic, port?: number): bool
   names.some((name) => claims?.has(name) || claims?.has(name, port));
 
 function isDefault({ value }: Claim, { flag }: BalancingSettings): boolean {
-  const defaults = [flag("default-load-balancer-scheme"), flag("default-ssl-policy"), "none", { mode: "off" }];
+  const defaults = [
+    flag("default-load-balancer-scheme"),
+    flag("default-ssl-policy"),
+    "none",
+    "ipv4",
+    false,
+    { mode: "off" },
+  ];
   return defaults.some((one) => sameValue(one, value)) || (Array.isArray(value) && value.includes(everyIpv4));
 }
 
@@ -71,12 +88,11 @@ export function restrictionsLeftBehind(
       const topic = topicOf(name);
       const staysThere =
         now !== undefined && !history.hasReturned(now) && (port === undefined || now.claims.has("listen-ports", port));
-      return topic && !topic.onlyWidens && !staysThere && !claims.has("inferred") && isOpenAgain(topic, port);
+      return topic && !topic.lapses && !staysThere && !claims.has("inferred") && isOpenAgain(topic, port);
     });
-    for (const claim of left) if (!isDefault(claim, settings)) kept.add(claim);
-    // The nodes admit the user's own groups only for as long as this is set.
-    const manages = "manage-backend-security-group-rules";
-    if (left.some(({ name }) => name === "security-groups")) kept.set(manages, claims.get(manages));
+    const restricting = left.filter((claim) => !isDefault(claim, settings));
+    const needed = restricting.flatMap(({ name }) => topicOf(name)?.needs ?? []);
+    for (const claim of [...restricting, ...[...claims].filter(({ name }) => needed.includes(name))]) kept.add(claim);
   }
   return kept;
 }
@@ -135,14 +151,15 @@ export function effectsOfJoining(party: Party, served: readonly Party[], mayWide
 
 /** A route that gains a port or moves to another group must not lose what its neighbours had set for it. */
 export function effectsOfMoving(party: Party, before: Claims | undefined, knownPorts: readonly number[]): SideEffect[] {
-  return ownTopics.map((topic) => ({
+  return [scheme, sources, clientCertificates, webAcl].map((topic) => ({
     member: party.ingress,
     code: "ChangeHeld",
     causes(change) {
       const { widens, kind, port, isMove } = change;
       const isElsewhere = isMove || !knownPorts.includes(port);
       const wasOwn = before?.ports().some((one) => sets(before, topic, one) && !sets(party.claims, topic, one));
-      const isAsked = sets(party.claims, topic, port) || (wasOwn && topic.kinds[0] !== "client-certificate");
+      // Mutual TLS names its ports, so losing it on a new one is no removal.
+      const isAsked = sets(party.claims, topic, port) || (wasOwn && topic !== clientCertificates);
       return widens && topic.kinds.includes(kind) && concernsRouteOf(party.ingress, change) && isElsewhere && !isAsked;
     },
     reason: "it moves to a listener without that restriction",

@@ -4,6 +4,7 @@ import type { BalancingSettings } from "../../model/flags.ts";
 import type { StackId } from "../../model/stack-id.ts";
 import type { Translation, TranslationInput } from "../../model/translation.ts";
 import { emptyStack } from "../../model/wanted.ts";
+import { isBlank } from "../annotations/table.ts";
 import { type Context, contextOf } from "../context.ts";
 import type { ClusterView, IngressObject } from "../objects.ts";
 import { holdMisreadAttributes } from "../shared/held-attributes.ts";
@@ -30,8 +31,11 @@ interface Roster {
   hasRefusal: boolean;
 }
 
+/** Without one of these, clients would lose the address that they use, or meet another member's rule. */
+const routingSettings = ["group.order", "enable-frontend-nlb", "ip-address-type"] as const;
+
 function partyOf(applicant: Applicant, history: History, context: Context): Party {
-  const { ingress, params } = applicant;
+  const { ingress, params, annotations } = applicant;
   const key = keyOf(ingress);
   if (params) context.findings.consulted.add(params);
   surveyIngress(applicant, context);
@@ -40,6 +44,11 @@ function partyOf(applicant: Applicant, history: History, context: Context): Part
   const isNewUse =
     claims.has("by-class-annotation") && former?.has("by-class-annotation") === false && !former.has("inferred");
   if (isNewUse && context.settings.flag("disable-ingress-class-annotation")) throw forbiddenClassAnnotation();
+  const emptied = routingSettings.find((name) => former?.has(name) && isBlank(annotations.raw(name) ?? "-"));
+  if (emptied) {
+    const remedy = "Give it a value, or remove it if that is what you want.";
+    throw annotations.trouble(emptied, "it has become empty, so this Ingress's changes are held", remedy, "ChangeHeld");
+  }
   return { key, ingress, applicant, claims };
 }
 

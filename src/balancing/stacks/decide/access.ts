@@ -66,7 +66,7 @@ function changesOfMove(scene: Scene, { member, live, records }: Move): AccessCha
 /** The new group's settings do not cut the old route's clients off. What the member itself narrows does. */
 function narrowsByMoving(changes: readonly AccessChange[], { lastGood }: Translation, member: Member): boolean {
   const setsRanges = Object.keys(lastGood[keyOf(member)]?.claims ?? {}).some((name) =>
-    name.startsWith("inbound-cidrs"),
+    /^(inbound-cidrs|security-group)/.test(name),
   );
   const keepsScheme = !changes.some(({ kind }) => kind === "scheme");
   return changes.some(
