@@ -221,9 +221,10 @@ describe("without AWS", () => {
       [store, translate([store])],
       [mqtt, translateService(mqtt)],
     ] as const) {
-      const made = wantedOf(translation).targetGroups.map(({ name, targetType, binding }) => ({
+      const made = wantedOf(translation).targetGroups.map(({ name, targetType, protocol, binding }) => ({
         name,
         targetType,
+        protocol,
         serviceRef: binding?.serviceRef,
       }));
       expect(made).toHaveLength(2);
