@@ -6,7 +6,7 @@ import type { Logger } from "../runtime/log.ts";
 import { type Backoff, backoffDelay } from "./backoff.ts";
 import { type QueueMetrics, queueMetrics } from "./queue-metrics.ts";
 
-const priorities = ["urgent", "normal", "background"] as const;
+const priorities = ["urgent", "normal", "bulk", "background"] as const;
 export type Priority = (typeof priorities)[number];
 
 export interface WorkContext {
@@ -22,7 +22,7 @@ export interface Again {
 
 export interface WorkQueueOptions {
   readonly name: string;
-  /** Background keys get at most half of them, or the only one. */
+  /** Unless there is only one, bulk and background keys together leave one free, and background keys half. */
   readonly workers: number;
   readonly clock: Clock;
   readonly log: Logger;
@@ -50,6 +50,7 @@ export class WorkQueue {
   readonly #ready: Record<Priority, Map<string, number>> = {
     urgent: new Map(),
     normal: new Map(),
+    bulk: new Map(),
     background: new Map(),
   };
   /** Every waiting key: the ready ones, and those that were added while they ran. */
@@ -155,11 +156,16 @@ export class WorkQueue {
   /** The highest priority goes first, but overdue keys get every other turn, so that none starves. */
   #next(): (Turn & { key: string }) | undefined {
     const { workers, clock } = this.#options;
-    const inBackground = [...this.#running.values()].filter(({ priority }) => priority === "background").length;
+    const running = (kind: Priority): number =>
+      [...this.#running.values()].filter(({ priority }) => priority === kind).length;
+    const isBulkFull = running("bulk") + running("background") >= Math.max(1, workers - 1);
+    const isFull: Partial<Record<Priority, boolean>> = {
+      bulk: isBulkFull,
+      background: isBulkFull || running("background") >= Math.max(1, Math.floor(workers / 2)),
+    };
     const heads = priorities.flatMap((priority) => {
       const [head] = this.#ready[priority];
-      const full = priority === "background" && inBackground >= Math.max(1, Math.floor(workers / 2));
-      return head && !full ? [{ key: head[0], since: head[1], priority }] : [];
+      return head && !isFull[priority] ? [{ key: head[0], since: head[1], priority }] : [];
     });
     const [oldest] = heads.slice(1).sort((a, b) => a.since - b.since);
     this.#tookOverdue = !this.#tookOverdue && oldest !== undefined && clock.now() - oldest.since > overdueMs;

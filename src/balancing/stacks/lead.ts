@@ -21,8 +21,17 @@ interface Work {
   add(key: string, priority?: Priority): void;
 }
 
+/** AWS lets few load balancers be made each minute, and no edit of an existing one should wait for that. */
+function priorityOfNews({ around }: Observer, key: string): Priority {
+  const stack = parseStackKey(key);
+  const candidates = around.objects.candidates(stack);
+  const isNew = candidates.length > 0 && !candidates.some(({ finalizers }) => finalizers.includes(finalizerOf(stack)));
+  return isNew ? "bulk" : "normal";
+}
+
 /** What changed while no one led goes ahead of the stacks that only need looking at. */
-function priorityAtStart({ around, memories }: Observer, key: string): Priority {
+function priorityAtStart(observer: Observer, key: string): Priority {
+  const { around, memories } = observer;
   const stack = parseStackKey(key);
   const remembered = memories.get(key)?.inputs;
   const hasNews = around.objects.candidates(stack).some((object) => {
@@ -30,7 +39,7 @@ function priorityAtStart({ around, memories }: Observer, key: string): Priority 
     const isEdited = remembered !== undefined && !sameValue(remembered[name], inputsOf([object])[name]);
     return isEdited || object.isDeleting || !object.finalizers.includes(finalizerOf(stack));
   });
-  return hasNews ? "normal" : "background";
+  return hasNews ? priorityOfNews(observer, key) : "background";
 }
 
 function onBindingChange(work: Work, now: Binding | undefined, before: Binding | undefined): void {
@@ -136,7 +145,7 @@ export async function leadStacks(around: Surroundings, term: Term, stackMetrics:
   const queues = { ingress: queueFor("ingress"), service: queueFor("service") };
   const work: Work = { observer, reconciler, signal: term.signal, add };
   const subscriptions = [
-    objects.onChange((key) => add(key)),
+    objects.onChange((key) => add(key, priorityOfNews(observer, key))),
     bindings.onChange((now, before) => onBindingChange(work, now, before)),
   ];
   try {

@@ -4,7 +4,7 @@ import { targetGroupBindings } from "../../../src/balancing/targets/index.ts";
 import { ingresses } from "../../../src/kube/resources.ts";
 import { afterEachWrite, answers, only } from "../../support/balancers.ts";
 import { behaviourAnnotations, eventually, useWorld } from "../../support/world.ts";
-import { flags, hostOf, met, sceneIn } from "./access-scene.ts";
+import { admits, flags, hostOf, met, office, open, sceneIn } from "./access-scene.ts";
 
 const world = useWorld({ controller: { flags: [...flags, "--min-target-group-drain-time=5m"] } });
 const web = hostOf("web");
@@ -67,4 +67,23 @@ describe.concurrent("with writes that lag", () => {
     expect((await space.get(targetGroupBindings, old.name)).metadata.deletionTimestamp).toBeUndefined();
     expect(world.aws.elb.targetsOf(old.arn).map(({ state }) => state)).toEqual(["unused"]);
   });
+});
+
+test("an edit does not wait while new load balancers queue for AWS's rate limit", async () => {
+  const { put, serve } = await sceneIn(world);
+  const hostname = await serve("web", open);
+  let refill = () => {};
+  const refilled = new Promise<void>((resolve) => {
+    refill = resolve;
+  });
+  const fault = world.aws.faults.inject({ operation: "CreateLoadBalancer", effect: { before: () => refilled } });
+  try {
+    for (const name of ["a", "b", "c", "d"]) await put(name);
+    await eventually(() => expect(fault.hits).toBeGreaterThanOrEqual(2));
+    await put("web", { ...open, "inbound-cidrs": office });
+    await admits(world, hostname, ["office"], web);
+  } finally {
+    fault.remove();
+    refill();
+  }
 });
