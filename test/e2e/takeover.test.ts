@@ -1,5 +1,6 @@
 // Against recordings of what the AWS Load Balancer Controller, and release 6039a59, made of the scenarios.
 import { describe, expect, test } from "vitest";
+import { events } from "../../src/kube/resources.ts";
 import { forThisFile } from "../support/cluster.ts";
 import { checkFromScratch, checkStartOn, checkTakeover, startArena, tampered } from "../takeover/checks.ts";
 import { ballast, takeTurn } from "../takeover/contenders.ts";
@@ -33,14 +34,25 @@ test("a takeover is not silent when the account does differ", async () => {
 });
 
 describe("an upgrade from 6039a59", () => {
-  const reported = [...Object.keys(unsafe), "oidc-login", "jwt-validation"];
+  const reports = {
+    "oidc-login": "AuthenticationSkipped",
+    "jwt-validation": "AuthenticationSkipped",
+    "open-http-port": "AuthenticationSkipped",
+    "empty-ports": "AuthenticationSkipped",
+    "orphaned-conditions": "IneffectiveAnnotation",
+    "hostless-member": "UnreachableRule",
+  };
 
   test.each(convergedBatches)("changes nothing in the scenarios of batch $name", async ({ name }) => {
-    const { state, flags } = readReleased(name);
+    const { state, flags, scenarios } = readReleased(name);
     expect(state.objects.filter(({ metadata }) => metadata.name.startsWith("ballast-stack"))).not.toEqual([]);
     const findings = await checkStartOn(sandbox, state, flags);
-    const isReport = ({ scenario, text }) => reported.includes(scenario) && text.startsWith("Warning ");
+    const isReport = ({ scenario, text }) => (scenario in unsafe || scenario in reports) && text.startsWith("Warning ");
     expect(findings.filter((finding) => !isReport(finding))).toEqual([]);
+    const warnings = await sandbox.kube.list(events, { fieldSelector: "type=Warning" });
+    const raised = warnings.map(({ involvedObject, reason }) => `${involvedObject.namespace}: ${reason}`);
+    const due = Object.entries(reports).filter(([scenario]) => scenarios.includes(scenario));
+    expect(raised).toEqual(expect.arrayContaining(due.map(([scenario, reason]) => `${scenario}: ${reason}`)));
   });
 
   test("changes nothing during an overlap, and the old routes go when it ends", async () => {
