@@ -2,7 +2,7 @@
 import type { Pod } from "../../src/kube/objects/wire.ts";
 import { admitsClient, reachesTarget } from "../aws/elb/reach.ts";
 import type { Registration } from "../aws/elb/state.ts";
-import type { LoadBalancer, SimulatedAws, Target, TargetGroup } from "../aws/index.ts";
+import type { Destination, LoadBalancer, Route, SimulatedAws, Target, TargetGroup } from "../aws/index.ts";
 import type { Kubelets } from "../kubelets/index.ts";
 import type { Request } from "./declared.ts";
 
@@ -52,7 +52,20 @@ export class Tracer {
     const { elb } = this.#aws;
     const balancer = elb.loadBalancerNamed(address);
     if (!balancer || balancer.activeAt > elb.world.now()) return refused("no listener", "no active load balancer");
-    const route = elb.route({ loadBalancer: balancer.arn, port, host, path, sourceIp: client });
+    const routes = elb.routes({ loadBalancer: balancer.arn, port, host, path, sourceIp: client });
+    // A node that is behind the API still follows an earlier configuration.
+    return routes
+      .map((route) => this.#traceUnder(balancer, route, port, client))
+      .reduce((newer, older) => ({
+        login: newer.login,
+        status: newer.status ?? older.status,
+        landings: older.login === newer.login ? [...newer.landings, ...older.landings] : newer.landings,
+        fault: newer.fault ?? older.fault,
+      }));
+  }
+
+  #traceUnder(balancer: LoadBalancer, route: Route | undefined, port: number, client: string): Trace {
+    const { elb } = this.#aws;
     if (!route) return refused("no listener", `${balancer.name} does not listen on ${port}`);
     if (!admitsClient(elb, balancer, client, route.listener)) {
       return refused("closed port", `the security groups of ${balancer.name} keep ${client} from port ${port}`);
@@ -60,7 +73,7 @@ export class Tracer {
     const { actions, action, targetGroups } = route;
     const legs = targetGroups
       .filter(({ weight }) => weight > 0 || targetGroups.length === 1)
-      .map(({ group, targets }) => this.#follow(balancer, group, targets));
+      .map((destination) => this.#follow(balancer, destination));
     return {
       login: actions.some(({ Type }) => Type?.startsWith("authenticate")),
       status: action?.FixedResponseConfig?.StatusCode ?? action?.RedirectConfig?.StatusCode,
@@ -69,11 +82,14 @@ export class Tracer {
     };
   }
 
-  #follow(balancer: LoadBalancer, group: TargetGroup, targets: readonly Target[]): Leg {
+  #follow(balancer: LoadBalancer, { group, targets, deregistered }: Destination): Leg {
     const landings: Landing[] = [];
     const faults: Fault[] = [];
     const beyond = group.targetType === "instance" ? this.#answeringPods() : undefined;
-    for (const target of targets) {
+    // Where deregistration takes time, that time is what a pod must outlast, and not the whole delay.
+    const propagates = this.#aws.elb.world.timingsOf(balancer.type).deregistrationPropagationMs > 0;
+    faults.push(...deregistered.flatMap((one) => this.#faultAt(balancer, group, { ...one, state: "healthy" }) ?? []));
+    for (const target of targets.filter(({ state }) => !propagates || state !== "draining")) {
       const { id, port, state, reason } = target;
       const registration = group.registrations.get(`${id} ${port}`);
       if (!registration) continue;
