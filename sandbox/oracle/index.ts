@@ -21,6 +21,11 @@ export interface OracleOptions {
   readonly intervalMs?: number;
 }
 
+export interface NarrowingOptions extends WaitOptions {
+  /** When the controller last started, or Infinity while it is down. The time allowed begins again then. */
+  readonly runningSince?: () => number;
+}
+
 /** One request that began to fail. It counts again only after it has been served in between. */
 export interface Loss extends Fault {
   /** As in `Ingress shop/web`. */
@@ -99,13 +104,14 @@ export class Oracle {
    * Waits until no load balancer gives more access than was last declared. What is left `withinMs` after the statuses
    * name the right load balancers counts as a violation.
    */
-  async narrowed(namespace: string | undefined, withinMs: number, options: WaitOptions = {}): Promise<void> {
+  async narrowed(namespace: string | undefined, withinMs: number, options: NarrowingOptions = {}): Promise<void> {
     await this.#catchUp();
     const excess = (): Violation[] => this.#access.excess().filter(({ owner }) => isIn(owner, namespace));
     const hasMoved = (): boolean => !excess().some(({ owner }) => this.#access.isMoving(owner));
     await waitFor("the new load balancer's address", hasMoved, options);
-    const deadline = Date.now() + withinMs;
-    await waitFor("access to narrow", () => excess().length === 0 || Date.now() >= deadline, options);
+    const movedAt = Date.now();
+    const isOverdue = (): boolean => Date.now() - Math.max(movedAt, options.runningSince?.() ?? 0) >= withinMs;
+    await waitFor("access to narrow", () => excess().length === 0 || isOverdue(), options);
     this.#access.violations.push(...excess());
   }
 

@@ -99,7 +99,14 @@ async function play(
   teardown.add(() => running.stop());
   await Promise.all(sequence.apps.map((app) => apps.roll(app)));
 
-  const narrowed = (name?: string): Promise<void> => oracle.narrowed(name, overlapSeconds * 500 * slowness, waiting);
+  let startedAt = 0;
+  const restart = async (): Promise<void> => {
+    startedAt = Infinity;
+    await running.restart().finally(sandbox.kubelets.freezeShutdowns());
+    startedAt = Date.now();
+  };
+  const narrowed = (name?: string): Promise<void> =>
+    oracle.narrowed(name, overlapSeconds * 500 * slowness, { ...waiting, runningSince: () => startedAt });
   const edit = async (app: App): Promise<void> => {
     await apps.roll(app);
     if (app.slip) await pause(slipMs * slowness);
@@ -109,7 +116,7 @@ async function play(
     "scale-up": () => nodes.add(),
     "scale-down": () => nodes.remove(),
     interruption: () => nodes.interrupt(spotNoticeMs * timeScale * slowness),
-    restart: () => running.restart().finally(sandbox.kubelets.freezeShutdowns()),
+    restart,
   };
   const spans: { label: string; lane: string; from: number; until: number }[] = [];
   const stalls: string[] = [];
