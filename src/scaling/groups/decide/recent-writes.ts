@@ -14,7 +14,11 @@ export const longestLagMs = 60_000;
 /** The group with the write made, or undefined when it shows the write, or something later, already. */
 function withWrite(group: NodeGroup, write: Write): NodeGroup | undefined {
   const { instances } = group;
-  if (write.kind === "resized") return group.desired === write.from ? { ...group, desired: write.to } : undefined;
+  if (write.kind === "resized") {
+    // A listing may be older than what came before an increase too, so any lower size counts as not showing it.
+    const isBehind = write.to > write.from ? group.desired < write.to : group.desired === write.from;
+    return isBehind ? { ...group, desired: write.to } : undefined;
+  }
   if (write.kind === "launched") {
     const isListed = instances.some(({ id }) => id === write.instance.id);
     return isListed ? undefined : { ...group, instances: [...instances, write.instance] };

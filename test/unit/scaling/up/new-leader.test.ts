@@ -33,6 +33,26 @@ describe("a new leader whose listings lag", () => {
     expect(world.desired("main")).toBe(8);
   });
 
+  test.each(["a scale-down", "an edit"])("never lowers it from a listing that is older than %s too", async (cause) => {
+    const world = await rig("--scale-down-unneeded-time=0");
+    const group = world.group("main", { zones: "a", counts: [2] });
+    world.deploy("web", cause === "an edit" ? 2 : 1);
+    await world.aws.tick();
+    if (cause === "an edit") await world.pass();
+    const stale = await world.aws.invoke({ service: "autoscaling", operation: "DescribeAutoScalingGroups", input: {} });
+    if (cause === "an edit") group.desired = 3;
+    await world.run("10s");
+    world.deploy("web", 7);
+    await world.pass();
+    expect(group.desired).toBe(7);
+    await world.stop();
+    const { invoke } = world.aws;
+    world.aws.invoke = (call) => (call.operation === "DescribeAutoScalingGroups" ? stale : invoke(call));
+    world.deploy("web", 4);
+    await world.run("20s");
+    expect([sizesSet(world), world.cluster.killed]).toEqual([[7], []]);
+  });
+
   test("counts a launch in one zone, and adds to it", async () => {
     const world = await rig();
     world.group("main", noRebalancing);
