@@ -100,7 +100,7 @@ export const catalogue = {
     NET001: failure("has no usable subnets", "Too few subnets are named or can be discovered for its load balancer."),
     NET002: warning(
       "has a zone with no subnet tagged for load balancers",
-      "A zone has nodes, and no subnet with the role tag of a scheme that is in use.",
+      "An Availability Zone has nodes, and no subnet with the role tag of a scheme that is in use.",
     ),
     NET003: warning(
       "is nearly full",

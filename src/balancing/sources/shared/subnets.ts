@@ -18,9 +18,9 @@ const unusable = (evidence: string, remedy: string): Trouble => new Trouble("NoU
 const lacksIpv6 = (subnet: Subnet, needs: SubnetNeeds): boolean =>
   needs.ipAddressType !== "ipv4" && subnet.ipv6Cidrs.length === 0;
 
-const ordinaryZone = "availability-zone";
+export const ordinaryZone = "availability-zone";
 
-function kindOf(subnet: Subnet, { facts }: Context): string {
+export function kindOf(subnet: Subnet, { facts }: Pick<Context, "facts">): string {
   return subnet.isOutpost ? "outpost" : (facts.zoneKinds().get(subnet.zoneId) ?? ordinaryZone);
 }
 

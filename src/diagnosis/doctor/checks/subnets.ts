@@ -1,6 +1,6 @@
 import { resolving } from "../../../balancing/cloud/lookups.ts";
 import { FactUnreadable, type Subnet } from "../../../balancing/model/facts.ts";
-import { roleTagOf, taggedFor } from "../../../balancing/sources/shared/subnets.ts";
+import { kindOf, ordinaryZone, roleTagOf, taggedFor } from "../../../balancing/sources/shared/subnets.ts";
 import { isWithinAny } from "../../../balancing/targets/decide/addresses.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { isDefined, unique } from "../../../common/collections.ts";
@@ -16,13 +16,22 @@ const fewestFree = 8;
 const leastFreeShare = 0.05;
 const reservedByAws = 5;
 
-async function readSubnets(exam: Exam): Promise<{ subnets: readonly Subnet[]; publicIds: ReadonlySet<string> }> {
+interface Network {
+  readonly subnets: readonly Subnet[];
+  /** Discovery prefers these to the subnets of Local Zones, Wavelength Zones and Outposts. */
+  readonly ordinary: readonly Subnet[];
+  readonly publicIds: ReadonlySet<string>;
+}
+
+async function readSubnets(exam: Exam): Promise<Network> {
   const facts = (await exam.balancing()).observer.facts.view(() => ({ values: 0, failures: 0 }));
-  return resolving(() => ({ subnets: facts.subnets(), publicIds: facts.publicSubnetIds(facts.subnets()) })).catch(
-    (error: unknown) => {
-      throw error instanceof FactUnreadable ? new UserError(error.evidence) : error;
-    },
-  );
+  return resolving(() => ({
+    subnets: facts.subnets(),
+    ordinary: facts.subnets().filter((subnet) => kindOf(subnet, { facts }) === ordinaryZone),
+    publicIds: facts.publicSubnetIds(facts.subnets()),
+  })).catch((error: unknown) => {
+    throw error instanceof FactUnreadable ? new UserError(error.evidence) : error;
+  });
 }
 
 function* nearlyFull(subnets: readonly Subnet[]): Generator<Finding<"NET003">> {
@@ -64,7 +73,7 @@ export async function* checkSubnets(exam: Exam): Findings<"subnets"> {
   yield* problems.map((problem) => unusable(problem, scope.vpcId));
   if (endpointsUnread) yield { unchecked: endpointsUnread };
 
-  const { subnets, publicIds } = await readSubnets(exam);
+  const { subnets, ordinary, publicIds } = await readSubnets(exam);
   const nodes = scope.caches.nodes();
   const addresses = nodes.map(({ address }) => address).filter(isDefined);
   const balancers = stacks.flatMap(({ situation }) => situation.live.balancers);
@@ -73,18 +82,21 @@ export async function* checkSubnets(exam: Exam): Findings<"subnets"> {
     addresses.some((address) => ipv4Cidr && isWithinAny(address, [ipv4Cidr]));
   yield* nearlyFull(subnets.filter((subnet) => ofBalancers.has(subnet.id) || hasNodes(subnet)));
 
-  const zones = unique(nodes.flatMap(({ labels }) => labelValue(labels, "topology.kubernetes.io/zone") ?? [])).sort();
+  const hasSubnet = (zone: string, among: readonly Subnet[]): boolean => among.some((one) => one.zone === zone);
+  const zones = unique(nodes.flatMap(({ labels }) => labelValue(labels, "topology.kubernetes.io/zone") ?? []))
+    .filter((zone) => hasSubnet(zone, ordinary) || !hasSubnet(zone, subnets))
+    .sort();
   for (const scheme of ["internet-facing", "internal"] as const) {
     const tag = roleTagOf(scheme);
     const isUsed =
       balancers.some((one) => one.scheme === scheme) || problems.some(({ remedy }) => remedy.includes(`${tag},`));
     const tagged = taggedFor(scheme, subnets);
-    const bare = zones.filter((zone) => !tagged.some((subnet) => subnet.zone === zone));
+    const bare = zones.filter((zone) => !hasSubnet(zone, taggedFor(scheme, ordinary)));
     // With no tag anywhere, discovery goes by the route tables.
     const goesByRoutes = tagged.length === 0 && scope.settings.gate("SubnetDiscoveryByReachability");
     if (!isUsed || goesByRoutes || bare.length === 0) continue;
     const isPublic = scheme === "internet-facing";
-    const fitting = subnets
+    const fitting = ordinary
       .filter(({ id }) => publicIds.has(id) === isPublic)
       .sort((a, b) => b.freeAddresses - a.freeAddresses);
     const chosen = bare.map((zone) => fitting.find((subnet) => subnet.zone === zone)?.id).filter(isDefined);
