@@ -57,7 +57,7 @@ podMutatorWebhookConfig:
   failurePolicy: Ignore
 enableServiceMutatorWebhook: true
 serviceMutatorWebhookConfig:
-  # Only for a LoadBalancer Service that names neither a class nor a type annotation.
+  # Only for a LoadBalancer Service with no class, unless its type annotation is external, nlb-ip or classic.
   failurePolicy: Fail
   # UPDATE is for a Service whose type changes to LoadBalancer.
   operations: [CREATE, UPDATE]

@@ -46,8 +46,9 @@ webhooks:
 {{- $classless := dict
   "load-balancer-without-class" "has(object.spec.type) && object.spec.type == 'LoadBalancer' && !has(object.spec.loadBalancerClass)"
   "not-the-cloud-providers-already" "oldObject == null || oldObject.spec.type != 'LoadBalancer' || has(oldObject.spec.loadBalancerClass)" }}
-{{- $typed := "has(object.metadata.annotations) && 'service.beta.kubernetes.io/aws-load-balancer-type' in object.metadata.annotations" }}
-# The one webhook that fails closed: without its answer, such a Service would become a public Classic load balancer.
+{{- /* The cloud provider passes over the first two types, and the third asks for it. */}}
+{{- $typed := "has(object.metadata.annotations) && 'service.beta.kubernetes.io/aws-load-balancer-type' in object.metadata.annotations && object.metadata.annotations['service.beta.kubernetes.io/aws-load-balancer-type'] in ['external', 'nlb-ip', 'classic']" }}
+# The one webhook that fails closed: without its answer, the cloud provider would make such a Service a public load balancer.
 {{- include "ballast.webhook" (merge (dict
   "name" "mservice.elbv2.k8s.aws" "failurePolicy" $config.failurePolicy
   "conditions" (merge (dict "no-type-annotation" (printf "!(%s)" $typed)) $classless)) $shared) }}

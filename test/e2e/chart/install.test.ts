@@ -82,12 +82,18 @@ test("a chart that holds Ballast, a binding, an Ingress and a Service installs w
   expect((await shop().get(targetGroupBindings, "by-hand")).spec).not.toHaveProperty("targetType");
 });
 
-test("until one runs, only a Service that would become a Classic load balancer is refused", async () => {
+test("until one runs, only a Service that would be left to the cloud provider unasked is refused", async () => {
   await eventually(() => expect(newService("bare", {}, {}, dryRun)).rejects.toThrow(/"mservice.elbv2.k8s.aws"/));
   await newService("inside", { type: "ClusterIP" });
   await newService("classed", { loadBalancerClass: "example.com/other" });
   await newService("classic", {}, { [nlb("type")]: "classic" });
-  await newService("missed", {}, { [nlb("type")]: "nlb" });
+  for (const type of ["", "nlb", "externl"]) {
+    await expect(newService("bare", {}, { [nlb("type")]: type }, dryRun)).rejects.toThrow(/"mservice.elbv2.k8s.aws"/);
+  }
+  await newService("claimed", {}, { [nlb("type")]: "nlb-ip" }, dryRun);
+  await newService("missed", {}, { [nlb("type")]: "classic" });
+  const untyped = { metadata: { annotations: { [nlb("type")]: null } } };
+  await world.kube.patch(services, { namespace: "shop", name: "missed" }, untyped);
   const { metadata } = await shop().get(targetGroupBindings, "by-hand");
   // Creation times are to the second, and only a pod that is younger than its binding was missed.
   await eventually(async () =>
