@@ -7,7 +7,7 @@ import { unlessForbidden } from "../../kube/errors.ts";
 import { keyOf } from "../../kube/objects/ref.ts";
 import { groupKeyOf } from "./caches.ts";
 import type { TargetPod } from "./decide/cluster.ts";
-import { keptProblems, limitProblems, overLimitHealth, zoneProblems } from "./decide/findings.ts";
+import { keptProblems, limitProblems, overLimitHealth, splitPortProblems, zoneProblems } from "./decide/findings.ts";
 import type { Verdict } from "./decide/gates.ts";
 import { type Need, unresolvedNeed } from "./decide/needs.ts";
 import type { Binding } from "./decide/objects.ts";
@@ -68,6 +68,7 @@ async function readGroup(scope: Scope, bindings: readonly Binding[], isEmpty: bo
       ...keptProblems(wish, plan),
       ...limitProblems(wish, plan),
       ...zoneProblems(wish, live),
+      ...splitPortProblems(wish.binding, caches),
       ...slipsOf(wish.binding),
     ],
   }));

@@ -48,6 +48,33 @@ describe("one port number for several protocols", () => {
     });
     expect(wantedOf(translation).targetGroups.map(({ port }) => port)).toEqual([own.nodePort, own.nodePort]);
   });
+
+  describe("on a TCP_UDP listener", () => {
+    const joined = (type, ports, more?) => {
+      const annotations = { "enable-tcp-udp-listener": "true", "nlb-target-type": type };
+      return translateService(balancedService("dns", { annotations, spec: { ports } }), more);
+    };
+    const alike = [tcp, { ...tcp, name: "udp", protocol: "UDP" }];
+
+    test.each([
+      ["ip", /InvalidPort: .* target port 8003 for TCP and 8001 for UDP.* same targetPort/],
+      ["instance", /InvalidPort: .* node port 30003 for TCP and 30001 for UDP.* same nodePort/],
+    ])("is refused if the two lead to different ports of %s targets, unless it is live", (type, message) => {
+      const refused = joined(type, [tcp, udp]);
+      expect([refused.wanted, told(refused)]).toEqual([undefined, [expect.stringMatching(message)]]);
+      const before = joined(type, alike);
+      expect(wantedOf(joined(type, [tcp, udp], leftBy(before)))).toEqual(wantedOf(joined(type, alike, leftBy(before))));
+      expect(joined(type, [udp, tcp], leftBy(before)).wanted).toBeUndefined();
+    });
+
+    test.each([
+      ["instance", { nodePort: tcp.nodePort }],
+      ["ip", { targetPort: "dns-udp" }],
+      ["ip", { targetPort: tcp.targetPort }],
+    ])("is served where %s targets may get both on one port: %j", (type, change) => {
+      expect(told(joined(type, [tcp, { ...udp, ...change }]))).toEqual([]);
+    });
+  });
 });
 
 describe.each([[["IPv4", "IPv6"]], [["IPv6", "IPv4"]]])("a Service with the families %j", (ipFamilies) => {

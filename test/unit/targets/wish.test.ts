@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { splitPortProblems } from "../../../src/balancing/targets/decide/findings.ts";
 import { planTargets } from "../../../src/balancing/targets/decide/plan.ts";
 import {
   emptyWish,
@@ -190,6 +191,27 @@ test.each([
   world.slice({ ports: protocols.map((name) => ({ name, port: onPods[name] })) });
   expect(wanted(world, { targetGroupProtocol })).toEqual([`10.0.0.1:${port}`]);
   expect(wanted(world, { targetGroupProtocol, targetType: "instance" })).toEqual([`i-a:${22000 + port}`]);
+});
+
+test.each([
+  ["TCP_UDP", "ip", 8053, ["port 8080 for TCP and 8053 for UDP"]],
+  ["TCP_UDP", "instance", 8053, ["port 30080 for TCP and 30053 for UDP"]],
+  ["TCP_UDP", "ip", 8080, []],
+  ["TCP_UDP", "instance", 8080, []],
+  ["TCP", "ip", 8053, []],
+])("a %s group of %s targets, with TCP on 8080 and UDP on %i, warns of %j", (protocol, targetType, udp, texts) => {
+  const world = cluster();
+  const onPods = Object.entries({ TCP: 8080, UDP: udp });
+  world.service({
+    ports: onPods.map(([name, port]) => ({ name, protocol: name, port: 80, targetPort: name, nodePort: 22000 + port })),
+  });
+  world.pod("p", "10.0.0.1");
+  world.slice({ ports: onPods.map(([name, port]) => ({ name, port })) });
+  const wish = wishOf(binding({ targetGroupProtocol: protocol, targetType }), world.caches, true);
+  expect([wish.targets.length, wish.problems]).toEqual([1, []]);
+  expect(splitPortProblems(wish.binding, world.caches).map(({ evidence }) => evidence)).toEqual(
+    texts.map((text) => expect.stringContaining(text)),
+  );
 });
 
 describe("a binding that yields no target", () => {

@@ -8,6 +8,7 @@ import type { Attributes, HealthCheck, WantedTargetGroup } from "../../model/wan
 import type { ServiceAnnotations } from "../annotations/service.ts";
 import { trafficPort } from "../annotations/values.ts";
 import { nameAfterObject } from "../shared/names.ts";
+import { splitPort } from "../shared/split-port.ts";
 import {
   boundTo,
   checkedHealthCheck,
@@ -115,12 +116,23 @@ function preservesClientAddress(
   return value ? value === "true" : targetType === "instance";
 }
 
+/** A group that is live stays, since one of its two protocols works. Its binding reports the other. */
+function refuseSplitPort(targets: Targets, live: readonly LiveTargetGroup[]): void {
+  const { service, servicePort, targetType, groupPort } = targets;
+  const trouble = splitPort(service, servicePort.port, targetType, ({ targetPort }) => targetPort);
+  const isLive = live.some(
+    (one) => one.protocol === "TCP_UDP" && one.targetType === targetType && one.port === groupPort,
+  );
+  if (trouble && !isLive) throw trouble;
+}
+
 export function targetGroupOf(subject: Subject, backend: Backend, nodeRules: NodeRules): WantedTargetGroup {
   const { annotations, tags, context } = subject;
   const { service, servicePort, protocol } = backend;
   const resourceId = resourceIdOf(service, servicePort);
   const live = liveGroupsOf(subject, resourceId);
   const targets = targetsOf(service, servicePort, targetTypeOf(subject, live), context.settings);
+  if (protocol === "TCP_UDP") refuseSplitPort(targets, live);
   const healthCheck = healthCheckOf(subject, targets);
   const attributes = attributesOf(annotations, servicePort.port);
   const family = familyOf(service, annotations.get("ip-address-type"));

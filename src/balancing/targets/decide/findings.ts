@@ -3,11 +3,13 @@ import type { Problem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
 import { listInWords } from "../../../common/text.ts";
 import { labelValue } from "../../../kube/objects/selector.ts";
-import { gatePrefix } from "./cluster.ts";
+import type { ServicePortSpec } from "../../model/objects.ts";
+import { splitPort } from "../../sources/shared/split-port.ts";
+import { gatePrefix, type TargetsView } from "./cluster.ts";
 import { wantsGates } from "./gates.ts";
 import { type Binding, describeGroup, serviceKeyOf } from "./objects.ts";
 import { type Health, isOutsideZones, type LiveTarget, type TargetPlan } from "./plan.ts";
-import { type Target, targetKey, type WantedTarget, type Wish } from "./wish.ts";
+import { servicePortOf, type Target, targetKey, type WantedTarget, type Wish } from "./wish.ts";
 
 export const overLimitHealth: Health = {
   state: "absent",
@@ -36,6 +38,18 @@ export function zoneProblems({ binding, targets }: Wish, live: ReadonlyMap<strin
   const evidence = `Pods in ${listInWords(unique(zones).sort())} get no traffic, because the load balancer has no subnet there.`;
   const remedy = "Add a subnet of that zone to the load balancer, or keep the pods out of it.";
   return [{ code: "ZoneNotServed", subject: binding, evidence, remedy }];
+}
+
+/** Named target ports have numbers only in the endpoints, so that is where they are compared. */
+export function splitPortProblems(binding: Binding, view: TargetsView): Problem[] {
+  const { targetGroupProtocol, targetType } = binding.spec;
+  const service = targetGroupProtocol === "TCP_UDP" ? view.service(serviceKeyOf(binding)) : undefined;
+  const servicePort = typeof service === "object" ? servicePortOf(binding, service) : undefined;
+  if (typeof service !== "object" || !servicePort) return [];
+  const onPods = (entry: ServicePortSpec): number | undefined =>
+    view.slicesOf(serviceKeyOf(binding))[0]?.ports.find(({ name }) => name === entry.name)?.port;
+  const trouble = splitPort(service, servicePort.port, targetType ?? "ip", onPods);
+  return trouble ? [{ code: trouble.code, subject: binding, evidence: trouble.evidence, remedy: trouble.remedy }] : [];
 }
 
 export function keptProblems({ binding, keeps, problems, spared }: Wish, { kept }: TargetPlan): Problem[] {

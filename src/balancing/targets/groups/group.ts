@@ -6,7 +6,7 @@ import type { Again, Priority } from "../../../kube/queue.ts";
 import { minutes } from "../../../runtime/clock.ts";
 import { longestLagMs } from "../../cloud/write-lag.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
-import { hasUngatedPods } from "../decide/findings.ts";
+import { hasUngatedPods, splitPortProblems } from "../decide/findings.ts";
 import { type Binding, pausedProblem, serviceKeyOf } from "../decide/objects.ts";
 import { isHeld, type TargetPlan } from "../decide/plan.ts";
 import { assignRoles, type Roles, wishesOf } from "../decide/roles.ts";
@@ -260,6 +260,7 @@ export class Group {
       ...wish.problems,
       ...this.#filler.problemsOf(wish, plan),
       ...outcome.problems,
+      ...splitPortProblems(binding, caches),
       ...slipsOf(binding),
     ];
     const injection = settings.flag("enable-pod-readiness-gate-inject") && caches.gateInjection.get(binding.namespace);

@@ -1,0 +1,24 @@
+import { describeRef } from "../../../kube/objects/ref.ts";
+import type { ServiceObject, ServicePortSpec } from "../../model/objects.ts";
+import { Trouble } from "../trouble.ts";
+import type { TargetType } from "./target-group.ts";
+
+/** What is wrong when a Service's TCP and UDP entries of one number are known to lead to different ports. */
+export function splitPort(
+  service: ServiceObject,
+  port: number,
+  targetType: TargetType,
+  onPods: (entry: ServicePortSpec) => number | string | undefined,
+): Trouble | undefined {
+  const [tcp, udp] = ["TCP", "UDP"].map((protocol) => {
+    const entry = service.spec.ports.find((one) => one.port === port && one.protocol === protocol);
+    return entry && (targetType === "ip" ? onPods(entry) : entry.nodePort);
+  });
+  if (typeof tcp !== "number" || typeof udp !== "number" || tcp === udp) return undefined;
+  const [kind, field] = targetType === "ip" ? ["target", "targetPort"] : ["node", "nodePort"];
+  return new Trouble(
+    "InvalidPort",
+    `Port ${port} of ${describeRef(service)} has the ${kind} port ${tcp} for TCP and ${udp} for UDP, and a TCP_UDP target group sends both to one.`,
+    `Give both entries the same ${field}, or different port numbers.`,
+  );
+}
