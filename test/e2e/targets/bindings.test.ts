@@ -170,6 +170,27 @@ describe.concurrent("targets", () => {
     expect((await reaches(ns, "z-rival")).metadata.annotations).toBeUndefined();
   });
 
+  test("a TCP_UDP group is filled, and reported for as long as its two entries lead to different ports", async () => {
+    const ns = await world.namespace();
+    const shape = { VpcId: world.network.vpc.id, Port: 53, Protocol: "TCP_UDP", TargetType: "ip" };
+    const { arn } = world.aws.elb.addTargetGroup({ Name: "both", ...shape });
+    const serve = (udpPort: number) => {
+      const ports = [
+        { name: "tcp", protocol: "TCP", port: 80, targetPort: "http" },
+        { name: "udp", protocol: "UDP", port: 80, targetPort: udpPort },
+      ];
+      const spec = { selector: { app: "web" }, ports };
+      return ns.apply({ apiVersion: "v1", kind: "Service", metadata: { name: "web" }, spec });
+    };
+    await serve(8053);
+    await addPod(ns, "one");
+    await bind(ns, "web", { targetGroupARN: arn });
+    expect((await reaches(ns, "web", "InvalidPort")).message).toContain("8080 for TCP and 8053 for UDP");
+    await eventually(() => expect(world.aws.elb.targetsOf(arn)).toMatchObject([{ port: 8080 }]));
+    await serve(8080);
+    await reaches(ns, "web");
+  });
+
   test("a binding with a mistyped Service leaves the group's targets alone, also when it is deleted", async () => {
     const ns = await world.namespace();
     const group = targetGroup(world);

@@ -1,7 +1,7 @@
 import { groupBy, sortedBy, unique } from "../../../common/collections.ts";
 import { countOf, listInWords, quote } from "../../../common/text.ts";
 import { labelValue } from "../../../kube/objects/selector.ts";
-import type { Subnet } from "../../model/facts.ts";
+import type { Facts, Subnet } from "../../model/facts.ts";
 import type { LiveBalancer } from "../../model/live.ts";
 import type { SubnetMapping, WantedBalancer } from "../../model/wanted.ts";
 import type { Context } from "../context.ts";
@@ -20,7 +20,7 @@ const lacksIpv6 = (subnet: Subnet, needs: SubnetNeeds): boolean =>
 
 export const ordinaryZone = "availability-zone";
 
-export function kindOf(subnet: Subnet, { facts }: Pick<Context, "facts">): string {
+export function kindOf(subnet: Subnet, { facts }: { facts: Pick<Facts, "zoneKinds"> }): string {
   return subnet.isOutpost ? "outpost" : (facts.zoneKinds().get(subnet.zoneId) ?? ordinaryZone);
 }
 
