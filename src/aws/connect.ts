@@ -11,10 +11,12 @@ import { InstanceMetadata } from "./metadata.ts";
 import { AwsMetrics } from "./metrics.ts";
 import { type RateLimit, RateLimiter, type Urgency } from "./rate-limit.ts";
 import { readEndpoints } from "./services.ts";
+import { Throttling } from "./throttling.ts";
 
 export interface Aws {
   readonly region: string;
   readonly metrics: AwsMetrics;
+  readonly throttling: Throttling;
   readonly instance: InstanceMetadata;
   /** These refuse to write. */
   readonly reads: AwsClients;
@@ -83,12 +85,14 @@ export async function connectAws(options: AwsOptions): Promise<Aws> {
     endpoints,
   };
   const limiter = new RateLimiter(options.rateLimits ?? [], options.clock);
+  const throttling = new Throttling(options.clock);
   const metrics = new AwsMetrics(options.metrics);
   const clients = (urgency: Urgency, mayWrite: () => boolean): AwsClients =>
-    new AwsClients(settings, { limiter, metrics, urgency, mayWrite });
+    new AwsClients(settings, { limiter, throttling, metrics, urgency, mayWrite });
   return {
     region,
     metrics,
+    throttling,
     instance,
     reads: clients("foreground", () => false),
     backgroundReads: clients("background", () => false),

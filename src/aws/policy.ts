@@ -3,6 +3,7 @@ import { AwsError, statusOf } from "./errors.ts";
 import { fence } from "./fence.ts";
 import type { AwsMetrics, Outcome } from "./metrics.ts";
 import type { RateLimiter, Urgency } from "./rate-limit.ts";
+import type { Throttling } from "./throttling.ts";
 
 /** A write that was stopped before it left the process. */
 export class WriteWithheld extends Error {
@@ -11,6 +12,7 @@ export class WriteWithheld extends Error {
 
 export interface CallPolicy {
   readonly limiter: RateLimiter;
+  readonly throttling: Throttling;
   readonly metrics: AwsMetrics;
   readonly urgency: Urgency;
   /** Asked before every attempt at a write, retries included. */
@@ -84,7 +86,10 @@ export function applyPolicy<Input extends object, Output extends MetadataBearer>
           return measured(
             operation,
             () => next(args),
-            (outcome) => policy.metrics.request(outcome),
+            (outcome) => {
+              policy.metrics.request(outcome);
+              if (outcome.failure?.kind === "throttled" && isRead(operation)) policy.throttling.note(service.iamPrefix);
+            },
           );
         },
         { step: "finalizeRequest", name: "ballastAttempt", priority: "low" },

@@ -6,6 +6,8 @@ import { connectAws } from "../../../src/aws/connect.ts";
 import { balancingFlags, balancingGates } from "../../../src/balancing/model/flags.ts";
 import { Baselines } from "../../../src/balancing/targets/baselines.ts";
 import { wishOf } from "../../../src/balancing/targets/decide/wish.ts";
+import { Group } from "../../../src/balancing/targets/groups/group.ts";
+import { Lane } from "../../../src/balancing/targets/groups/lane.ts";
 import { LiveTargets } from "../../../src/balancing/targets/groups/live.ts";
 import { Registrar } from "../../../src/balancing/targets/groups/registrar.ts";
 import { VpcRanges } from "../../../src/balancing/targets/groups/vpc-ranges.ts";
@@ -23,7 +25,7 @@ import { cluster } from "./cluster.ts";
 const description = "elbv2.k8s.aws/targetGroupBinding=shared";
 const cause = { kind: "endpoints", detail: "a test says so" };
 
-async function scene(flags = {}) {
+async function scene(flags = {}, awsClock = systemClock) {
   const sim = await startSimulatedAws();
   const { ec2 } = sim;
   const { vpc, privateSubnets, nodeSecurityGroup } = createNetwork(ec2, "shop", true);
@@ -35,7 +37,7 @@ async function scene(flags = {}) {
   ];
   const { region, endpoint, credentials } = sim.clientConfig("ballast");
   const endpoints = { EC2: endpoint, "Elastic Load Balancing v2": endpoint };
-  const aws = await connectAws({ clock: systemClock, metrics, region, credentials, endpoints, maxRetries: 0 });
+  const aws = await connectAws({ clock: awsClock, metrics, region, credentials, endpoints, maxRetries: 0 });
   onTestFinished(async () => {
     stop.abort();
     aws.close();
@@ -269,6 +271,51 @@ describe("registering", () => {
     });
     expect(targets).toMatchObject([{ zone: ec2.instance(instanceId).zone }]);
   });
+});
+
+test("health is polled less often while AWS throttles reads, and as before once it has stopped", async () => {
+  const awsClock = new ManualClock();
+  const { sim, world, scope, term, clock, bind, targetGroup } = await scene({}, awsClock);
+  const binding = bind([], { networking: undefined });
+  world.pod("web", "10.0.64.9", {
+    gated: true,
+    metadata: { creationTimestamp: new Date(clock.now() - 300_000).toISOString() },
+  });
+  const crew = {
+    ...scope,
+    term,
+    isPaused: false,
+    baselines: new Baselines(scope, term),
+    bindings: {
+      storeDefaults: (one) => one,
+      markRefused() {},
+      async blankCheckpoint() {},
+      holdFinalizer: () => true,
+      publish() {},
+    },
+    gates: { set() {} },
+    rules: { update: () => ({ isPending: false, problems: [] }) },
+    ranges: new VpcRanges(scope),
+    routine: new Lane(1),
+    polling: new Set(Array.from({ length: 24 }, (_, index) => `other-${index}`)),
+  };
+  const group = new Group(targetGroup.arn, crew);
+  group.isAwake = true;
+  const pause = async () => (await group.turn("normal"))?.againInMs;
+  const throttle = async () => {
+    await awsClock.advance(1000);
+    sim.faults.inject({ effect: "throttle", times: 2 });
+    const read = () => expect(new LiveTargets(clock).read(scope.aws.reads, binding)).rejects.toThrow(/Throttling/);
+    await Promise.all([read(), read()]);
+  };
+
+  expect(await pause()).toBe(1000);
+  await throttle();
+  expect(await pause()).toBe(2000);
+  for (let round = 0; round < 10; round++) await throttle();
+  expect(await pause()).toBe(10_000);
+  await awsClock.advance(120_000);
+  expect(await pause()).toBe(1000);
 });
 
 test("inspecting says what would change and why a gate waits, and writes nothing", async () => {

@@ -241,11 +241,12 @@ export class Group {
   }
 
   #planPoll(pauses: readonly number[]): void {
-    const { polling } = this.#crew;
+    const { polling, aws } = this.#crew;
     this.#pollAt = undefined;
     if (pauses.length === 0) return;
     polling.add(this.#key);
-    const pause = Math.max(Math.min(...pauses), (polling.size * 1000) / pollsPerSecond);
+    const perSecond = pollsPerSecond * aws.throttling.shareOf("elasticloadbalancing");
+    const pause = Math.max(Math.min(...pauses), (polling.size * 1000) / perSecond);
     this.#pollAt = this.#filler.live.readAt + Math.min(pause, this.#longestPauseMs);
     this.#wakeTimes.push(this.#pollAt);
   }
