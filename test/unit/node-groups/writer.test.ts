@@ -75,6 +75,34 @@ describe("a launch in one zone", () => {
     expect([group.desired, rig.sim.countsOf("main"), (await rig.group()).instances.length]).toEqual([5, [1, 3, 1], 5]);
   });
 
+  test("is not forgotten when a listing is older than the one that showed it", async () => {
+    const rig = await startRig();
+    rig.add("main", steady);
+    rig.aws.faults.inject({ operation: "DescribeAutoScalingGroups", effect: { lagMs: 5000 }, skip: 2, times: 2 });
+    const { instances } = await rig.writer.launchInZone("main", inB, why);
+    for (let listing = 0; listing < 3; listing++) {
+      const group = await rig.group();
+      expect([group.desired, ids(group.instances).sort()]).toEqual([2, ids(instances).sort()]);
+    }
+  });
+
+  test("is forgotten once it was listed and has gone, by Ballast's doing or not", async () => {
+    const rig = await startRig();
+    const group = rig.add("main", steady);
+    const [first, second] = (await rig.writer.launchInZone("main", inB, why)).instances;
+    rig.sim.failLaunches();
+    rig.sim.engine.terminate(
+      group,
+      group.members.find(({ id }) => id === first.id),
+      "an operator asked for it",
+    );
+    await rig.pass(3);
+    expect(ids((await rig.group()).instances)).toEqual([second.id]);
+    await rig.writer.terminate("main", second.id, why);
+    await rig.pass(3);
+    expect(await rig.group()).toMatchObject({ desired: 1, instances: [] });
+  });
+
   test("is unknown after a lost reply, and the same token then finds it", async () => {
     const rig = await startRig();
     const group = rig.add("main", { max: 2, ...steady });

@@ -2,7 +2,8 @@ import type { Instance, NodeGroup } from "./group.ts";
 
 export type Write =
   | { readonly kind: "resized"; readonly from: number; readonly to: number }
-  | { readonly kind: "launched"; readonly instance: Instance }
+  /** `desired` is the size when it was last listed. A listing without it is older if its size is lower. */
+  | { readonly kind: "launched"; readonly instance: Instance; readonly desired?: number }
   | { readonly kind: "terminated"; readonly id: string }
   | { readonly kind: "protected"; readonly id: string; readonly on: boolean };
 
@@ -34,27 +35,36 @@ function withWrite(group: NodeGroup, write: Write): NodeGroup | undefined {
 }
 
 /**
- * Lays Ballast's own writes over a listing, in order. `kept` are those that it still had to, and the increases since
- * the last decrease: a later listing may be older than this one, and a size reckoned from it would lower the real one.
+ * Lays Ballast's own writes over a listing, in order. `kept` are those that it still had to, and the increases and
+ * launches since the last decrease: a later listing may be older than this one. A size reckoned from it would lower the
+ * real one, and an instance that it lacks would be bought again.
  */
 export function withRecentWrites(
   listed: NodeGroup,
   writes: readonly RecentWrite[],
   now: number,
 ): { group: NodeGroup; kept: RecentWrite[] } {
+  const lastDecrease = writes.findLastIndex((write) => write.kind === "resized" && write.to < write.from);
+  const recent = (write: RecentWrite): boolean => now - write.at < longestLagMs;
   let group = listed;
   const unseen: RecentWrite[] = [];
-  for (const write of writes) {
-    const next = now - write.at < longestLagMs ? withWrite(group, write) : undefined;
+  for (const [index, write] of writes.entries()) {
+    const listedAt = write.kind === "launched" ? write.desired : undefined;
+    const isPast = listedAt !== undefined && (index < lastDecrease || listed.desired >= listedAt);
+    const next = recent(write) && !isPast ? withWrite(group, write) : undefined;
     if (!next) continue;
-    group = next;
+    group = { ...next, desired: Math.max(next.desired, listedAt ?? 0) };
     unseen.push(write);
   }
   // Sizes that went and came back leave nothing to wait for.
   const isAwaited = (write: RecentWrite): boolean =>
     unseen.includes(write) && (write.kind !== "resized" || group.desired !== listed.desired);
-  const lastDecrease = writes.findLastIndex((write) => write.kind === "resized" && write.to < write.from);
-  const isGuard = (write: RecentWrite, index: number): boolean =>
-    write.kind === "resized" && index > lastDecrease && now - write.at < longestLagMs;
-  return { group, kept: writes.filter((write, index) => isAwaited(write) || isGuard(write, index)) };
+  const kept = writes.flatMap((write, index): RecentWrite[] => {
+    if (isAwaited(write)) return [write];
+    if (index <= lastDecrease || !recent(write)) return [];
+    if (write.kind !== "launched") return write.kind === "resized" ? [write] : [];
+    const instance = listed.instances.find(({ id, phase }) => id === write.instance.id && phase !== "leaving");
+    return instance ? [{ ...write, instance, desired: group.desired }] : [];
+  });
+  return { group, kept };
 }
