@@ -1,13 +1,14 @@
 import { expect, test } from "vitest";
 import { ingresses, leases } from "../../src/kube/resources.ts";
 import { balancingCycle } from "../faults/cycles/balancing.ts";
+import { fastTiming } from "../faults/rig.ts";
 import { trySample } from "../faults/sample.ts";
 import { annotate, answers, only, serving, stackIn } from "../support/balancers.ts";
 import { forThisFile } from "../support/cluster.ts";
 import { eventually } from "../support/world.ts";
 
 const cycle = forThisFile(async () => {
-  const started = await balancingCycle();
+  const started = await balancingCycle(fastTiming);
   return { ...started, stop: () => started.rig.stop() };
 });
 

@@ -27,12 +27,18 @@ export interface Survey {
   readonly points: readonly Point[];
 }
 
-/** The longest wait that a fault may cause is for a termination that goes unanswered twice: a minute each time. */
-const patienceMs = 160_000;
+/** In simulated time. */
+const waitsByProfile = {
+  // The longest wait that a fault may cause is for a termination that goes unanswered twice: a minute each time.
+  fast: { patienceMs: 160_000, quietMs: 200, quietInSurveyMs: 800 },
+  // Under the half hour for which a refused edit rests, so that lag which is taken for a refusal shows.
+  realistic: { patienceMs: 25 * 60_000, quietMs: 10_000, quietInSurveyMs: 40_000 },
+};
 const pollMs = 80;
-const quietMs = { usually: 200, inSurvey: 800 };
 
 async function settle(cycle: Cycle, stage: Stage, usual: Trace | undefined): Promise<void> {
+  const { aws, timeScale } = cycle.rig.world;
+  const { patienceMs, quietMs, quietInSurveyMs } = waitsByProfile[aws.profile];
   const check = async () => {
     await sleep(pollMs);
     const actual = usual && cycle.state();
@@ -40,8 +46,8 @@ async function settle(cycle: Cycle, stage: Stage, usual: Trace | undefined): Pro
     if (isDeepStrictEqual(actual, usual?.state)) return stage.isDone();
     throw Object.assign(new Error("AWS is not as after an undisturbed run"), { actual, expected: usual?.state });
   };
-  await eventually(check, patienceMs);
-  await cycle.rig.quiet(usual ? quietMs.usually : quietMs.inSurvey);
+  await eventually(check, patienceMs / timeScale.speed);
+  await cycle.rig.quiet((usual ? quietMs : quietInSurveyMs) / timeScale.speed);
 }
 
 async function runStage(cycle: Cycle, stage: Stage, usual?: Trace, point?: Point) {

@@ -1,4 +1,5 @@
 // npm run check:faults -- [--cycle=NAME]... [--match=REGEXP] [--sample=N] [--seed=1] [--lanes=6] [--point=POINT]... [--list]
+//   [--profile=realistic] [--speed=20]
 import { parseArgs } from "node:util";
 import { permissions } from "../../src/aws/permissions.ts";
 import { shellWord } from "../../src/common/text.ts";
@@ -12,6 +13,7 @@ import { settingsCycle } from "./cycles/settings.ts";
 import { shortageCycle } from "./cycles/shortage.ts";
 import { templatesCycle } from "./cycles/templates.ts";
 import { describePoint, faultsOfRead, type Point, parsePoint, shuffled } from "./points.ts";
+import type { Timing } from "./rig.ts";
 
 const cycles = {
   balancing: { half: "load-balancers", start: balancingCycle },
@@ -26,7 +28,7 @@ const cycles = {
 interface Job {
   readonly name: string;
   readonly half: string;
-  start(): Promise<Cycle>;
+  start(timing: Timing): Promise<Cycle>;
   survey?: Survey;
   left: Point[];
   lanes: number;
@@ -43,6 +45,8 @@ const { values } = parseArgs({
     sample: text(),
     seed: text("1"),
     lanes: text("6"),
+    profile: text("realistic"),
+    speed: text(),
     list: { type: "boolean" },
   },
 });
@@ -51,6 +55,13 @@ function refuse(message: string): never {
   console.error(message);
   process.exit(2);
 }
+
+const { profile } = values;
+if (profile !== "realistic" && profile !== "fast")
+  refuse(`The profiles are realistic and fast. There is no ${profile}.`);
+const timing: Timing = { profile, speed: Number(values.speed ?? (profile === "fast" ? 1 : 20)) };
+if (!(timing.speed >= 1 && timing.speed <= 20)) refuse(`The speed is a number from 1 to 20, not ${values.speed}.`);
+const command = `npm run check:faults -- --profile=${profile} --speed=${timing.speed}`;
 
 const named = values.point?.map((typed) => {
   const [cycle, ...rest] = typed.split("/");
@@ -75,7 +86,7 @@ function complain(heading: string, { rig }: Cycle, replay: string): void {
   const lines = rig.world.controller.logs
     .slice(-15)
     .map(({ time, level, msg, error }) => `  ${time} ${level} ${msg} ${error ?? ""}`);
-  console.log([heading, ...lines, `  Replay: npm run check:faults -- ${replay}`].join("\n"));
+  console.log([heading, ...lines, `  Replay: ${command} ${replay}`].join("\n"));
 }
 
 const nameOf = (job: Job, point: Point) => `${job.name}/${describePoint(point)}`;
@@ -91,12 +102,12 @@ function record(job: Job, cycle: Cycle, outcome: Outcome, before: string): void 
   if (!violation) return;
   complain(`VIOLATION at ${nameOf(job, point)}: ${violation}`, cycle, replayOf(job, point));
   // A fault's harm can show a stage late.
-  console.log(`  If that passes: npm run check:faults -- ${before}`);
+  console.log(`  If that passes: ${command} ${before}`);
 }
 
 /** Works in a sandbox of its own until the job is done or something goes wrong. */
 async function work(job: Job): Promise<void> {
-  const cycle = await job.start();
+  const cycle = await job.start(timing);
   let replay = `--cycle=${job.name} --sample=1`;
   try {
     if (!job.survey) {

@@ -22,14 +22,14 @@ export interface Occasion {
   readonly acted: Promise<unknown>;
 }
 
-const refusals: Partial<Record<Fault, { effect: Effect; times?: number }>> = {
+const refusals = (speed: number): Partial<Record<Fault, { effect: Effect; times?: number }>> => ({
   "lost-reply": { effect: "lost-reply", times: 1 },
   throttle: { effect: "throttle", times: 2 },
   deny: { effect: "deny", times: 1 },
   "internal-error": { effect: "internal-error", times: 2 },
   "empty-page": { effect: "empty-page", times: 1 },
-  lag: { effect: { lagMs: 1500 } },
-};
+  lag: { effect: { lagMs: 1500 * speed } },
+});
 
 export const kubeOperation = ({ method, resource }: Relayed) => `${method.toLowerCase()}:${resource}`;
 
@@ -101,7 +101,7 @@ export async function inject(occasion: Occasion): Promise<Injection> {
     "api-restart": () => rig.world.cluster.restartApiServer(),
     recreated: stage.recreate,
   };
-  const [action, refusal] = [actions[fault], refusals[fault]];
+  const [action, refusal] = [actions[fault], refusals(rig.world.timeScale.speed)[fault]];
   if (action) return afterWrite(occasion, action);
   if (refusal) return atAwsCall(occasion, refusal);
   throw new Error(`${operation} in stage ${stage.name} has no fault named ${fault}.`);

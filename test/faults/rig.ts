@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
+import type { ProfileName } from "../../sandbox/aws/profiles.ts";
 import type { KubeObject } from "../../src/kube/objects/wire.ts";
 import type { Resource } from "../../src/kube/resources.ts";
 import { type Relay, startRelay } from "../support/relay.ts";
@@ -15,6 +16,14 @@ const shortLease = [
   "--leader-elect-retry-period=500ms",
 ];
 
+export interface Timing {
+  readonly profile: ProfileName;
+  /** Simulated seconds in a real one. */
+  readonly speed: number;
+}
+
+export const fastTiming: Timing = { profile: "fast", speed: 1 };
+
 /** A sandbox whose controller reaches Kubernetes through a relay, with the chart's rights. */
 export class Rig {
   readonly world: World;
@@ -23,10 +32,11 @@ export class Rig {
   #awsWrites = 0;
 
   /** The controller is not started yet. */
-  static async start(flags: readonly string[], options: WorldOptions = {}): Promise<Rig> {
+  static async start({ profile, speed }: Timing, flags: readonly string[], options: WorldOptions = {}): Promise<Rig> {
     // The watch cache would hide a compaction.
     const apiServerFlags = ["--watch-cache=false"];
-    const world = await startWorld({ webhook: false, apiServerFlags, ...options, controller: false });
+    const timed = { aws: { profile }, speed };
+    const world = await startWorld({ webhook: false, apiServerFlags, ...timed, ...options, controller: false });
     const limited = await world.cluster.kubeconfigFor({ namespace: "kube-system", name: "ballast" });
     return new Rig(world, await startRelay(world, limited), flags);
   }

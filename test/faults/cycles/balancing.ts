@@ -4,7 +4,7 @@ import { ingresses, services } from "../../../src/kube/resources.ts";
 import { readEveryRecord } from "../../../src/kube/state.ts";
 import { annotate, answerOf, nlb, type Request } from "../../support/balancers.ts";
 import type { Cycle, Stage } from "../cycle.ts";
-import { Rig } from "../rig.ts";
+import { Rig, type Timing } from "../rig.ts";
 import {
   addBystanders,
   balancerCycle,
@@ -30,8 +30,8 @@ const broker = {
 };
 
 /** An Ingress and a Service are created, the Ingress is edited, regrouped and replaced, and both are deleted. */
-export async function balancingCycle(): Promise<Cycle> {
-  const rig = await Rig.start(balancerFlags);
+export async function balancingCycle(timing: Timing): Promise<Cycle> {
+  const rig = await Rig.start(timing, balancerFlags);
   const { world } = rig;
   const { elb, ec2, acm } = world.aws;
   acm.addCertificate({ domains: ["*.example.com"] });

@@ -2,13 +2,14 @@ import { expect } from "vitest";
 import { deployments } from "../../../src/kube/resources.ts";
 import type { Cycle } from "../cycle.ts";
 import type { Point } from "../points.ts";
+import type { Timing } from "../rig.ts";
 import { GroupScene } from "./group-scene.ts";
 
 const ownCalls = /Terminate|egisterTargets|DescribeTargetHealth|nodes|pods|configmaps|endpointslices/;
 
 /** A large pod moves to the other group. Its old node still holds the targets of an Ingress, and is drained. */
-export async function consolidationCycle(): Promise<Cycle> {
-  const scene = await GroupScene.start("--controllers=load-balancers,autoscaler");
+export async function consolidationCycle(timing: Timing): Promise<Cycle> {
+  const scene = await GroupScene.start(timing, "--controllers=load-balancers,autoscaler");
   const { space } = scene;
   let [from, to] = ["green", "blue"];
   await scene.group(from, { zones: "a" });

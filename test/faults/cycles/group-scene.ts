@@ -2,28 +2,43 @@
 import { expect } from "vitest";
 import { nodes, pods } from "../../../src/kube/resources.ts";
 import { serving } from "../../support/balancers.ts";
-import { type PodOptions, Scaling, scalingFlags } from "../../support/scaling.ts";
+import { discoveryTag, type PodOptions, Scaling, scalingFlags } from "../../support/scaling.ts";
 import type { Space } from "../../support/world.ts";
 import type { Cycle, Stage } from "../cycle.ts";
-import { Rig } from "../rig.ts";
+import { Rig, type Timing } from "../rig.ts";
 
-const timers = [
-  "--initial-node-group-backoff-duration=1s",
-  "--max-node-group-backoff-duration=2s",
-  "--scale-down-unneeded-time=1s",
-  "--node-group-refresh-interval=1s",
-  "--assumed-target-drain-time=3s",
-  // The cycles take nodes away as soon as they are bought, which would look like buying in vain.
-  "--max-fruitless-launches=100000",
-];
+// The cycles take nodes away as soon as they are bought, which would look like buying in vain.
+const buysFreely = "--max-fruitless-launches=100000";
+
+const flagsByProfile = {
+  fast: scalingFlags(
+    "--initial-node-group-backoff-duration=1s",
+    "--max-node-group-backoff-duration=2s",
+    "--scale-down-unneeded-time=1s",
+    "--node-group-refresh-interval=1s",
+    "--assumed-target-drain-time=3s",
+  ),
+  // Only waits that are a matter of policy are cut. Those that allow for AWS's delays keep their defaults.
+  realistic: [
+    `--node-group-auto-discovery=asg:tag=${discoveryTag}`,
+    "--initial-node-group-backoff-duration=30s",
+    "--max-node-group-backoff-duration=1m",
+    "--scale-down-unneeded-time=30s",
+    "--scale-down-delay-after-add=30s",
+    "--scale-down-delay-after-failure=30s",
+    "--unremovable-node-recheck-timeout=30s",
+  ],
+};
 
 /** Node groups, and no node outside them. */
 export class GroupScene extends Scaling {
   readonly rig: Rig;
   readonly space: Space;
 
-  static async start(...flags: string[]): Promise<GroupScene> {
-    const rig = await Rig.start(scalingFlags(...timers, ...flags), { nodes: 0 });
+  static async start(timing: Timing, ...flags: string[]): Promise<GroupScene> {
+    const halves = flags.find((flag) => flag.startsWith("--controllers=")) ?? "--controllers=autoscaler";
+    const others = [...flagsByProfile[timing.profile], ...flags].filter((flag) => !flag.startsWith("--controllers="));
+    const rig = await Rig.start(timing, [halves, buysFreely, ...others], { nodes: 0 });
     return new GroupScene(rig, await rig.world.namespace());
   }
 

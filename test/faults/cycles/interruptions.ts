@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import type { Cycle } from "../cycle.ts";
 import type { Point } from "../points.ts";
+import type { Timing } from "../rig.ts";
 import { GroupScene } from "./group-scene.ts";
 
 const queue = "interruptions";
@@ -10,8 +11,12 @@ const tries = ({ operation, nth, fault }: Point) =>
   ownCalls.test(operation) && nth === 1 && !/frozen|restart/.test(fault);
 
 /** The one node behind a load balancer is taken away, first by a Spot warning and then through a termination hook. */
-export async function interruptionsCycle(): Promise<Cycle> {
-  const scene = await GroupScene.start("--controllers=load-balancers,autoscaler", `--interruption-queue=${queue}`);
+export async function interruptionsCycle(timing: Timing): Promise<Cycle> {
+  const scene = await GroupScene.start(
+    timing,
+    "--controllers=load-balancers,autoscaler",
+    `--interruption-queue=${queue}`,
+  );
   const { world, rig } = scene;
   const { sqs, autoScaling } = world.aws;
   sqs.addQueue(queue);

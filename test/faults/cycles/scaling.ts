@@ -1,13 +1,14 @@
 import { expect } from "vitest";
 import { deployments } from "../../../src/kube/resources.ts";
 import type { Cycle } from "../cycle.ts";
+import type { Timing } from "../rig.ts";
 import { GroupScene } from "./group-scene.ts";
 
 const zoneLabel = "topology.kubernetes.io/zone";
 
 /** Two groups grow, one from zero in a zone that its pod names, and shrink again, beside a node that stays busy. */
-export async function scalingCycle(): Promise<Cycle> {
-  const scene = await GroupScene.start();
+export async function scalingCycle(timing: Timing): Promise<Cycle> {
+  const scene = await GroupScene.start(timing);
   const { space } = scene;
   const holds = await scene.busyGroup("plain");
   await scene.group("zonal");

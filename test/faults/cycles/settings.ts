@@ -3,7 +3,7 @@ import { deployments } from "../../../src/kube/resources.ts";
 import { answerOf, serving } from "../../support/balancers.ts";
 import type { Cycle } from "../cycle.ts";
 import type { Point } from "../points.ts";
-import { Rig } from "../rig.ts";
+import { Rig, type Timing } from "../rig.ts";
 import { balancerCycle, balancerFlags, hasBindings, hasRecorded, host, restartStage } from "./balancer-scene.ts";
 
 const triedElsewhere =
@@ -16,8 +16,8 @@ function tries({ operation, nth, fault }: Point): boolean {
 }
 
 /** A load balancer is given every setting that has a call of its own, and loses them again. Its pods have gates. */
-export async function settingsCycle(): Promise<Cycle> {
-  const rig = await Rig.start(balancerFlags, { ipv6: true, nodes: 1, webhook: true });
+export async function settingsCycle(timing: Timing): Promise<Cycle> {
+  const rig = await Rig.start(timing, balancerFlags, { ipv6: true, nodes: 1, webhook: true });
   const { world } = rig;
   const { elb, ec2, acm, waf, shield } = world.aws;
   const { publicSubnets, vpc } = world.network;

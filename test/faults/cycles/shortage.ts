@@ -2,6 +2,7 @@ import { expect } from "vitest";
 import { deployments } from "../../../src/kube/resources.ts";
 import type { Cycle } from "../cycle.ts";
 import type { Point } from "../points.ts";
+import type { Timing } from "../rig.ts";
 import { GroupScene } from "./group-scene.ts";
 
 function tries({ stage, operation, nth, fault }: Point): boolean {
@@ -14,8 +15,8 @@ function tries({ stage, operation, nth, fault }: Point): boolean {
 }
 
 /** AWS cannot fill the best group, so its desired size is withdrawn, beside a busy node, and another group grows. */
-export async function shortageCycle(): Promise<Cycle> {
-  const scene = await GroupScene.start();
+export async function shortageCycle(timing: Timing): Promise<Cycle> {
+  const scene = await GroupScene.start(timing);
   const { space, world } = scene;
   const holds = await scene.busyGroup("scarce");
   await scene.group("roomy", { zones: "a", type: "m5.xlarge" });

@@ -2,13 +2,14 @@ import { expect } from "vitest";
 import { deployments } from "../../../src/kube/resources.ts";
 import type { Cycle } from "../cycle.ts";
 import { isKubernetes } from "../points.ts";
+import type { Timing } from "../rig.ts";
 import { GroupScene } from "./group-scene.ts";
 
 const names = ["configured", "flexible", "managed"];
 
 /** A new process finds pods waiting for three empty groups, each of which is described in another way. */
-export async function templatesCycle(): Promise<Cycle> {
-  const scene = await GroupScene.start("--suspend-az-rebalance");
+export async function templatesCycle(timing: Timing): Promise<Cycle> {
+  const scene = await GroupScene.start(timing, "--suspend-az-rebalance");
   const { space, rig } = scene;
   const requirements = { VCpuCount: { Min: 2, Max: 2 }, MemoryMiB: { Min: 8192 } };
   await scene.group("configured", { zones: "a", launchConfiguration: true });
