@@ -1,4 +1,11 @@
-import type { CertificateStatus, CertificateType, KeyAlgorithm } from "@aws-sdk/client-acm";
+import type {
+  CertificateKeyPairOrigin,
+  CertificateStatus,
+  CertificateType,
+  CertificateUsage,
+  KeyAlgorithm,
+  RootHierarchyType,
+} from "@aws-sdk/client-acm";
 import type { Tags } from "../tags.ts";
 import { refuse } from "../wire/errors.ts";
 import type { World } from "../world.ts";
@@ -10,6 +17,10 @@ export interface Certificate {
   status: CertificateStatus;
   type: CertificateType;
   keyAlgorithm: KeyAlgorithm;
+  keyPairOrigin?: CertificateKeyPairOrigin;
+  /** Only Amazon N2 certificates have these two. */
+  rootHierarchy?: RootHierarchyType;
+  usage?: CertificateUsage;
   authorityArn?: string;
   createdAt: number;
   tags: Tags;

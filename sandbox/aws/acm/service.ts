@@ -9,6 +9,21 @@ export const acmService: Service = { name: "acm", protocol: "json-1.1", version:
 
 const namesInSummary = 100;
 
+const originOf = ({ keyPairOrigin, type }: Certificate): sdk.CertificateKeyPairOrigin =>
+  keyPairOrigin ?? (type === "IMPORTED" ? "CUSTOMER_PROVIDED" : "AWS_MANAGED");
+
+/** Other kinds of key, and ACME and Amazon N2 certificates, are listed only on request. */
+function isListed(certificate: Certificate, input: sdk.ListCertificatesRequest): boolean {
+  const { status, keyAlgorithm, rootHierarchy } = certificate;
+  const { CertificateKeyPairOrigins = ["AWS_MANAGED", "CUSTOMER_PROVIDED"], RootHierarchyTypes = [] } = input;
+  return (
+    (input.Includes?.keyTypes ?? ["RSA_1024", "RSA_2048"]).includes(keyAlgorithm) &&
+    (input.CertificateStatuses?.includes(status) ?? true) &&
+    CertificateKeyPairOrigins.includes(originOf(certificate)) &&
+    (rootHierarchy ? RootHierarchyTypes.includes(rootHierarchy) : RootHierarchyTypes.length === 0)
+  );
+}
+
 function view(certificate: Certificate): sdk.CertificateSummary & sdk.CertificateDetail {
   return {
     CertificateArn: certificate.arn,
@@ -16,6 +31,9 @@ function view(certificate: Certificate): sdk.CertificateSummary & sdk.Certificat
     Status: certificate.status,
     Type: certificate.type,
     KeyAlgorithm: certificate.keyAlgorithm,
+    CertificateKeyPairOrigin: originOf(certificate),
+    RootHierarchyType: certificate.rootHierarchy,
+    CertificateUsage: certificate.rootHierarchy && (certificate.usage ?? "CLIENT_AND_SERVER_AUTH"),
     CreatedAt: new Date(certificate.createdAt),
     CertificateAuthorityArn: certificate.authorityArn,
     SubjectAlternativeNames: certificate.domains,
@@ -26,14 +44,10 @@ function view(certificate: Certificate): sdk.CertificateSummary & sdk.Certificat
 
 export function acmOperations(acm: Acm, elb: Registry): Handlers<sdk.ACM> {
   return {
-    ListCertificates({ CertificateStatuses, Includes, MaxItems = 1000, NextToken }, request) {
+    ListCertificates(input, request) {
+      const { MaxItems = 1000, NextToken } = input;
       if (MaxItems < 1 || MaxItems > 1000) refuse("ValidationException", "MaxItems must be between 1 and 1000");
-      // Other kinds of key are listed only on request.
-      const keyTypes = Includes?.keyTypes ?? ["RSA_1024", "RSA_2048"];
-      const found = [...acm.certificates.values()].filter(
-        ({ status, keyAlgorithm }) =>
-          keyTypes.includes(keyAlgorithm) && (CertificateStatuses?.includes(status) ?? true),
-      );
+      const found = [...acm.certificates.values()].filter((one) => isListed(one, input));
       const { items, next } = request.page(found, { token: NextToken, size: MaxItems, key: ({ arn }) => arn });
       return { CertificateSummaryList: items.map(view), NextToken: next };
     },

@@ -41,6 +41,16 @@ function mutualAuthenticationOf(elb: Registry, given: sdk.MutualAuthenticationAt
   };
 }
 
+function checkMutualFits(protocol: string, given: sdk.MutualAuthenticationAttributes = {}): void {
+  const { Mode = "off", ClientCertificateIdentityFilters: filters = [] } = given;
+  if (filters.length > 0 && (protocol !== "TLS" || Mode !== "verify")) {
+    invalid("Client certificate identity filters need a TLS listener in mode 'verify'");
+  }
+  if (Mode !== "off" && protocol !== "HTTPS" && (protocol !== "TLS" || Mode !== "verify")) {
+    invalid(`Mutual authentication mode '${Mode}' cannot be set for '${protocol}' listeners`);
+  }
+}
+
 function alpnOf([policy, ...more]: readonly string[]): string | undefined {
   if (more.length > 0) invalid("Only one ALPN policy can be specified");
   if (policy === undefined || alpnPolicies.includes(policy)) return policy;
@@ -51,9 +61,7 @@ function alpnOf([policy, ...more]: readonly string[]): string | undefined {
 export function tlsOf(elb: Registry, protocol: string, input: TlsInput, before: Partial<Tls>): Tls {
   const { Certificates: [certificate, ...more] = [], SslPolicy, AlpnPolicy = [], MutualAuthentication } = input;
   if (AlpnPolicy.length > 0 && protocol !== "TLS") invalid(`An ALPN policy cannot be set for '${protocol}' listeners`);
-  if (MutualAuthentication && MutualAuthentication.Mode !== "off" && protocol !== "HTTPS") {
-    invalid(`Mutual authentication cannot be set for '${protocol}' listeners`);
-  }
+  checkMutualFits(protocol, MutualAuthentication);
   const none = {
     sslPolicy: undefined,
     defaultCertificate: undefined,
@@ -70,9 +78,11 @@ export function tlsOf(elb: Registry, protocol: string, input: TlsInput, before: 
   const sslPolicy = SslPolicy ?? before.sslPolicy ?? "ELBSecurityPolicy-2016-08";
   if (!sslPolicies.test(sslPolicy)) refuse("SSLPolicyNotFound", `SSL policy '${sslPolicy}' not found`);
   const common = { ...none, sslPolicy, defaultCertificate, certificates: before.certificates ?? [] };
-  if (protocol === "TLS") return { ...common, alpnPolicy: alpnOf(AlpnPolicy) ?? before.alpnPolicy };
-  const mutual = MutualAuthentication ?? before.mutualAuthentication ?? { Mode: "off" };
-  return { ...common, mutualAuthentication: mutualAuthenticationOf(elb, mutual) };
+  const mutual = MutualAuthentication ?? before.mutualAuthentication;
+  if (protocol === "HTTPS")
+    return { ...common, mutualAuthentication: mutualAuthenticationOf(elb, mutual ?? { Mode: "off" }) };
+  const alpnPolicy = alpnOf(AlpnPolicy) ?? before.alpnPolicy;
+  return { ...common, alpnPolicy, mutualAuthentication: mutual && mutualAuthenticationOf(elb, mutual) };
 }
 
 function addCertificates(elb: Registry, listener: Listener, given: readonly sdk.Certificate[]): void {

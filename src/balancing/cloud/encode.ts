@@ -137,6 +137,12 @@ function encodeMutual(mutual: MutualAuthentication): elb.MutualAuthenticationAtt
     TrustStoreArn: mutual.trustStoreArn,
     IgnoreClientCertificateExpiry: mutual.ignoreExpiry ?? false,
     AdvertiseTrustStoreCaNames: mutual.advertiseCaNames ?? "off",
+    ClientCertificateIdentityFilters: mutual.identityFilters?.map((one) => ({
+      Field: one.field,
+      Action: one.action,
+      MatchType: one.match,
+      Value: one.value,
+    })),
   };
 }
 

@@ -3,6 +3,8 @@ import {
   DescribeCertificateCommand,
   KeyAlgorithm,
   ListCertificatesCommand,
+  type ListCertificatesRequest,
+  RootHierarchyType,
 } from "@aws-sdk/client-acm";
 import {
   DescribeAvailabilityZonesCommand,
@@ -100,14 +102,19 @@ async function readCertificate(
   };
 }
 
-async function readCertificates(options: FactOptions): Promise<Certificate[]> {
-  const Includes = { keyTypes: Object.values(KeyAlgorithm) };
+/** ACM leaves out ACME certificates, and rightly: it does not have their keys. */
+async function readCertificates(options: FactOptions, hierarchy: string): Promise<Certificate[]> {
+  const filters: ListCertificatesRequest = {
+    CertificateStatuses: ["ISSUED"],
+    Includes: { keyTypes: Object.values(KeyAlgorithm) },
+    RootHierarchyTypes: hierarchy === "N2" ? Object.values(RootHierarchyType) : undefined,
+  };
   const summaries = await allPages(
-    (NextToken) =>
-      options.aws.acm.send(new ListCertificatesCommand({ CertificateStatuses: ["ISSUED"], Includes, NextToken })),
+    (NextToken) => options.aws.acm.send(new ListCertificatesCommand({ ...filters, NextToken })),
     (page) => [page.CertificateSummaryList, page.NextToken],
   );
-  return mapLimited(summaries, (summary) => readCertificate(options, summary));
+  const ofServers = summaries.filter(({ CertificateUsage }) => CertificateUsage !== "CLIENT_AUTH_ONLY");
+  return mapLimited(ofServers, (summary) => readCertificate(options, summary));
 }
 
 async function readGroupIds({ aws, vpcId }: FactOptions, idOrName: string): Promise<string[]> {
@@ -175,7 +182,7 @@ export class FactStore {
       },
       zoneKinds: () => this.#zoneKinds(fresh()),
       securityGroupIds: (idOrName) => this.#groupIds(fresh(), idOrName),
-      certificates: () => this.#certificates(fresh()),
+      certificates: (hierarchy) => this.#certificates(fresh(), hierarchy),
       targetGroupArn: (name) => this.#targetGroupArn(fresh(), name),
       trustStoreArn: (name) => this.#trustStoreArn(fresh(), name),
       webAclArn: (name) => this.#webAcls(fresh()).get(name),

@@ -6,12 +6,9 @@ import type { MutualAuthentication, WantedListener } from "../model/wanted.ts";
 import { actionDifferences, afterSending, defaultRoute, nextActions, resolverFor } from "./actions.ts";
 import { describeActions, differencesOf, nameListener } from "./describe.ts";
 import { editBalancer, editListener, without } from "./edits.ts";
-import { groupsFronting, type ListenerPair, pairBalancers, pairListeners } from "./pairing.ts";
+import { groupsFronting, isSecure, type ListenerPair, pairBalancers, pairListeners } from "./pairing.ts";
 import { type Scene, tagsFor } from "./scene.ts";
 import { type Decision, type ListenerSpec, type Step, step } from "./step.ts";
-
-const isSecure = ({ protocol }: Pick<WantedListener, "protocol">): boolean =>
-  protocol === "HTTPS" || protocol === "TLS";
 
 function specOf(wanted: WantedListener, defaultActions: readonly Action[]): ListenerSpec {
   const { port, protocol, sslPolicy, alpnPolicy, mutualAuthentication, certificates } = wanted;

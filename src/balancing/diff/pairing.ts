@@ -33,6 +33,8 @@ export interface ListenerPair {
 
 export const protectionAttribute = "deletion_protection.enabled";
 export const isProtected = (balancer: LiveBalancer): boolean => balancer.attributes[protectionAttribute] === "true";
+export const isSecure = ({ protocol }: Pick<WantedListener, "protocol">): boolean =>
+  protocol === "HTTPS" || protocol === "TLS";
 export const nameBalancer = ({ name }: { readonly name: string }): string => `load balancer ${name}`;
 
 /** The frontend's groups that forward to a load balancer, or to one of its ports. AWS deletes neither while they do. */
@@ -82,7 +84,10 @@ function replacementHold(scene: Scene, wanted: WantedBalancer, old: LiveBalancer
     return hold({
       ...base,
       evidence: `${change}. It must be deleted first, and it has a web ACL or mutual TLS that no annotation sets.`,
-      remedy: "Set wafv2-acl-arn and mutual-authentication to what the new one should have, or to none and off.",
+      remedy:
+        old.type === "application"
+          ? "Set wafv2-acl-arn and mutual-authentication to what the new one should have, or to none and off."
+          : `Let the two overlap, by not giving the new one ${obstacle}. Or turn mutual TLS off in AWS, and on again for the new one.`,
     });
   }
   if (scene.consent.downtime)
@@ -99,7 +104,7 @@ function withProtectionsOf(old: LiveBalancer | undefined, wanted: WantedBalancer
   if (!old) return wanted;
   const listeners = wanted.listeners.map((listener) => {
     const before = old.listeners.find(({ port }) => port === listener.port)?.mutualAuthentication;
-    const keeps = listener.protocol === "HTTPS" && !listener.mutualAuthentication && before && before.mode !== "off";
+    const keeps = isSecure(listener) && !listener.mutualAuthentication && before && before.mode !== "off";
     return keeps ? { ...listener, mutualAuthentication: before } : listener;
   });
   return { ...wanted, listeners, webAcl: wanted.webAcl ?? (old.webAcl === "none" ? undefined : old.webAcl) };

@@ -56,7 +56,8 @@ export interface Facts {
   zoneKinds(): ReadonlyMap<string, string>;
   /** The IDs of the VPC's groups that have this ID or `Name` tag. */
   securityGroupIds(idOrName: string): readonly string[];
-  certificates(): readonly Certificate[];
+  /** Those that a listener can serve. ACM lists Amazon N2 certificates apart from the rest. */
+  certificates(hierarchy?: "N2"): readonly Certificate[];
   targetGroupArn(name: string): string | undefined;
   trustStoreArn(name: string): string | undefined;
   webAclArn(name: string): string | undefined;

@@ -74,11 +74,20 @@ export interface WantedBalancer {
   readonly shield?: boolean;
 }
 
+export interface IdentityFilter {
+  readonly field: "subject-cn" | "subject-ou" | "san-dns" | "san-uri" | undefined;
+  readonly action: "accept" | undefined;
+  readonly match: "exact" | "prefix" | undefined;
+  readonly value: string | undefined;
+}
+
 export interface MutualAuthentication {
   readonly mode: "off" | "passthrough" | "verify";
   readonly trustStoreArn?: string;
   readonly ignoreExpiry?: boolean;
   readonly advertiseCaNames?: "on" | "off";
+  /** Of a network listener. No annotation sets them: they are only handed back to AWS as they were read. */
+  readonly identityFilters?: readonly IdentityFilter[];
 }
 
 export interface WantedListener {

@@ -41,13 +41,16 @@ export function discoverCertificates(
   const hosts = hostsOf(ingress);
   if (hosts.length === 0) return [];
   const authorities = settings.flag("allowed-certificate-authority-arns");
-  const allowed = facts
-    .certificates()
-    .filter(({ authorityArn }) => authorities.length === 0 || authorities.includes(authorityArn ?? ""));
+  const isAllowed = ({ authorityArn = "" }: Certificate): boolean =>
+    authorities.length === 0 || authorities.includes(authorityArn);
+  const matching = (host: string, hierarchy?: "N2"): Certificate[] =>
+    facts.certificates(hierarchy).filter((certificate) => isAllowed(certificate) && covers(certificate, host));
   const attached = new Set([live?.defaultCertificate, ...(live?.certificates ?? [])].filter(isDefined));
   const takesBest = annotations.get("certificate-discovery") === "best";
   const found = hosts.flatMap((host) => {
-    const matches = allowed.filter((certificate) => covers(certificate, host));
+    const usual = matching(host);
+    // Clients that trust the usual roots may not trust Amazon N2's, so such a certificate joins no other.
+    const matches = usual.length > 0 ? usual : matching(host, "N2");
     if (matches.length > 0) return takesBest ? bestFor(host, matches, attached) : matches;
     const source = authorities.length ? " from --allowed-certificate-authority-arns" : "";
     throw new Trouble(

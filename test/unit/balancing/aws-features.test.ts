@@ -1,0 +1,118 @@
+// Features of AWS that no annotation names, and that Ballast meets all the same.
+import { ModifyListenerCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
+import { afterEach, describe, expect, test } from "vitest";
+import type { StackId } from "../../../src/balancing/model/stack-id.ts";
+import { forThisFile } from "../../support/cluster.ts";
+import { balancedService, ingress } from "../../support/sources.ts";
+import { startRig } from "./rig.ts";
+
+const rig = forThisFile(async () => {
+  const started = await startRig();
+  const add = (host: string, options = {}) => started.aws.acm.addCertificate({ domains: [host], ...options }).arn;
+  const n2 = { rootHierarchy: "N2_AMAZON_MANAGED" };
+  add("both.example.com", n2);
+  add("client.example.com", { ...n2, usage: "CLIENT_AUTH_ONLY" });
+  add("acme.example.com", { keyPairOrigin: "ACME" });
+  const certificates = {
+    both: add("both.example.com"),
+    n2: add("n2.example.com", { ...n2, keyAlgorithm: "EC_prime256v1" }),
+    cross: add("cross.example.com", { rootHierarchy: "N2_SFG2_AMAZON_MANAGED" }),
+  };
+  return { ...started, certificates };
+});
+const group: StackId = { source: "ingress", name: "edge" };
+const own: StackId = { source: "service", name: "shop/edge" };
+afterEach(async () => {
+  await rig.apply(group, []);
+  await rig.apply(own, { ...service(), isDeleting: true });
+});
+
+const member = (name: string, annotations = {}) =>
+  ingress(name, { annotations: { "group.name": "edge", "target-type": "ip", ...annotations } });
+const service = (annotations = {}) =>
+  balancedService("edge", { annotations: { "nlb-target-type": "ip", scheme: "internal", ...annotations } });
+const listeners = () => [...rig.aws.elb.listeners.values()];
+
+describe("certificate discovery", () => {
+  const https = { "listen-ports": '[{"HTTPS": 443}]' };
+
+  test.each(["n2", "cross", "both"])("takes an Amazon N2 certificate only for want of another: %s", async (name) => {
+    await rig.apply(group, [member(name, https)]);
+    expect(listeners()).toMatchObject([{ defaultCertificate: rig.certificates[name] }]);
+    expect(listeners()[0].certificates).toEqual([rig.certificates[name]]);
+  });
+
+  test.each(["client", "acme"])("passes over one that a listener cannot serve: %s", (name) =>
+    expect(rig.apply(group, [member(name, https)])).rejects.toThrow(/no issued certificate/),
+  );
+});
+
+describe("a network load balancer", () => {
+  test("loses a rule that someone else added", async () => {
+    const edge = service({ "ip-address-type": "dualstack" });
+    const [balancer] = (await rig.apply(own, edge)).scene.live.balancers;
+    const { elb } = rig.aws;
+    const [{ arn: ListenerArn, port }] = listeners();
+    const other = elb.addTargetGroup({ Name: "other", VpcId: rig.network.vpc.id, Port: 80, Protocol: "TCP" });
+    const reached = () =>
+      ["192.0.2.1", "2001:db8::1"].map(
+        (sourceIp) => elb.route({ loadBalancer: balancer.arn, port, sourceIp })?.targetGroups[0].group.name,
+      );
+    const [ours] = reached();
+    elb.addRule({
+      ListenerArn,
+      Priority: 10,
+      Conditions: [{ Field: "source-ip", SourceIpConfig: { IpAddressType: "ipv6" } }],
+      Actions: [{ Type: "forward", TargetGroupArn: other.arn }],
+    });
+    expect(reached()).toEqual([ours, "other"]);
+
+    const { passes } = await rig.apply(own, edge);
+    expect(reached()).toEqual([ours, ours]);
+    expect(passes.flat().map(({ resource }) => resource)).toEqual([expect.stringContaining("::/0")]);
+  });
+
+  test("keeps mutual TLS that someone else set, through an edit and a replacement", async () => {
+    const tls = { "ssl-cert": rig.certificates.both };
+    await rig.apply(own, service(tls));
+    const [{ arn: ListenerArn }] = listeners();
+    const MutualAuthentication = {
+      Mode: "verify",
+      TrustStoreArn: rig.aws.elb.addTrustStore("clients").arn,
+      ClientCertificateIdentityFilters: [{ Field: "subject-cn", Action: "accept", MatchType: "exact", Value: "till" }],
+    };
+    await rig.writers.elb.send(new ModifyListenerCommand({ ListenerArn, MutualAuthentication }));
+    expect((await rig.apply(own, service(tls))).passes).toEqual([]);
+
+    await rig.apply(own, service({ ...tls, "alpn-policy": "HTTP2Only" }));
+    expect(listeners()).toMatchObject([{ arn: ListenerArn, mutualAuthentication: MutualAuthentication }]);
+    await rig.apply(own, service({ ...tls, scheme: "internet-facing" }));
+    expect(listeners()).toMatchObject([{ mutualAuthentication: MutualAuthentication }]);
+    expect(listeners()[0].arn).not.toBe(ListenerArn);
+  });
+});
+
+describe("a rule that moves", () => {
+  const members = (annotations = {}) => ["b", "c", "d"].map((name) => member(name, annotations));
+  const rules = () => rig.aws.elb.rulesOf(listeners()[0].arn);
+  const resourceTags = () => rules().map(({ tags }) => tags["ingress.k8s.aws/resource"]);
+
+  test("is not tagged again for its priority alone", async () => {
+    await rig.apply(group, members());
+    const { passes } = await rig.apply(group, [member("a"), ...members()]);
+    expect(rules().map(({ priority }) => priority)).toEqual([1, 2, 3, 4]);
+    expect(passes.flat().filter(({ write }) => write.operation === "AddTags")).toEqual([]);
+
+    const tagged = { tags: "team=shop" };
+    await rig.apply(group, [member("a", tagged), ...members(tagged)]);
+    expect(resourceTags()).toEqual(["80:1", "80:2", "80:3", "80:4"]);
+  });
+
+  test("gets back a resource tag that was removed or overwritten", async () => {
+    await rig.apply(group, members());
+    delete rules()[0].tags["ingress.k8s.aws/resource"];
+    rules()[1].tags["ingress.k8s.aws/resource"] = "mine";
+    await rig.apply(group, members());
+    expect(resourceTags()).toEqual(["80:1", "80:2", "80:3"]);
+  });
+});
