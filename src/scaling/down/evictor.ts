@@ -37,6 +37,9 @@ export class Evictor {
   /** By pod UID: the budgets of the pods that are deregistered, but not yet evicted. */
   readonly #withdrawing = new Map<string, readonly string[]>();
 
+  /** The pods whose targets are draining. None is replaced before its drain ends. */
+  readonly #draining = new Set<Pod>();
+
   /** Evicts all of `tenants` and waits until they are gone. The first failure spares those not yet evicted. */
   async drain(drain: Drain, tenants: readonly Pod[]): Promise<void> {
     const failed = new AbortController();
@@ -91,7 +94,7 @@ export class Evictor {
   async #evict(drain: Drain, pod: Pod, isTarget: boolean): Promise<string | undefined> {
     try {
       await drain.exit.withdraw([pod]);
-      const leftover = isTarget ? await awaitDrain(drain, pod) : undefined;
+      const leftover = isTarget ? await this.#awaitDrain(drain, pod) : undefined;
       if (!isTarget || drain.cutoff !== undefined) return await evictOnce(drain, pod);
       // The others may have failed meanwhile.
       await this.#awaitSuccessor(drain, pod);
@@ -101,6 +104,11 @@ export class Evictor {
     } finally {
       this.#withdrawing.delete(pod.uid);
     }
+  }
+
+  #awaitDrain(drain: Drain, pod: Pod): Promise<Leftover | undefined> {
+    this.#draining.add(pod);
+    return awaitDrain(drain, pod).finally(() => this.#draining.delete(pod));
   }
 
   /** The check and the claim are one synchronous step, as the other pods of the workload ask at the same time. */
@@ -121,14 +129,20 @@ export class Evictor {
     const lastMoment = cutoff === undefined ? undefined : lastMomentOf(pod, cutoff, clock.now());
     let need: string | undefined;
     const limitMs = lastMoment === undefined ? policy.replacementMs : Number.POSITIVE_INFINITY;
-    const mayGo = await waitUntil(drain, limitMs, async () => {
+    const isPeer = ({ nodeName, owner }: Pod): boolean =>
+      nodeName === pod.nodeName || (owner !== undefined && owner.uid === pod.owner?.uid);
+    let since = clock.now();
+    await waitUntil(drain, Number.POSITIVE_INFINITY, async () => {
       const look = await exit.look(pod);
       const isWaived = policy.replacementMs === 0 || (lastMoment !== undefined && clock.now() >= lastMoment);
       need = isWaived ? undefined : this.#needOf(drain, pod, look);
       if (need === undefined) then?.(look);
-      return need === undefined;
+      // A peer's drain alone takes five minutes by default, and only then is its replacement created.
+      if ([...this.#draining].some(isPeer)) since = clock.now();
+      return need === undefined || clock.now() - since >= limitMs;
     });
-    if (!mayGo) throw new Reprieve(`${need}, and no other was Ready in ${describeDuration(policy.replacementMs)}`);
+    if (need !== undefined)
+      throw new Reprieve(`${need}, and no other was Ready in ${describeDuration(policy.replacementMs)}`);
   }
 
   #needOf(drain: Drain, pod: Pod, look: Look): string | undefined {
