@@ -26,6 +26,7 @@ interface Opening {
 }
 
 const hostAndPath = ({ conditions }: ExposedRule): Condition[] => conditions.filter(isHostOrPath);
+const routeOf = (rule: ExposedRule): string => matchKey(hostAndPath(rule));
 const describeSources = (sources: readonly string[]): string => listInWords(sources, "and", 4) || "nowhere";
 
 function pathsTo(route: readonly Condition[], listeners: readonly Exposure[]): Path[] {
@@ -108,11 +109,27 @@ function openings(wide: Path, narrow: Path): Opening[] {
   return all.filter((opening) => opening !== false);
 }
 
+/** Those of `paths` that meet the first test that any of them meets, or else all. */
+function preferring(paths: readonly Path[], ...tests: ((path: Path) => boolean)[]): readonly Path[] {
+  const test = tests.find((one) => paths.some(one));
+  return test ? paths.filter(test) : paths;
+}
+
+/**
+ * Requests that fail a rule's conditions go on to another backend, whose being open says nothing of the first. So a
+ * path stands for one to the same backend, or else for one whose backend has left its route.
+ */
+function counterpartsOf({ listener, rule }: Path, others: readonly Path[]): readonly Path[] {
+  const hasLeft = (other: Path): boolean =>
+    !listener.rules.some((one) => one.backend === other.rule.backend && routeOf(one) === routeOf(other.rule));
+  const onPort = preferring(others, (other) => other.listener.port === listener.port);
+  return preferring(onPort, (other) => other.rule.backend === rule.backend, hasLeft);
+}
+
 /** What `path` lets through beyond the most similar of `others`. */
 function beyond(path: Path, others: readonly Path[]): { found: Opening[]; other?: Path } {
   const { port, scheme, sources } = path.listener;
-  const onPort = others.filter(({ listener }) => listener.port === port);
-  const [nearest] = (onPort.length > 0 ? onPort : others)
+  const [nearest] = counterpartsOf(path, others)
     .map((other) => ({ found: openings(path, other), other }))
     .sort((a, b) => a.found.length - b.found.length);
   const where = `on ${scheme} port ${port}`;
@@ -138,12 +155,15 @@ export function compareAccess(before: readonly Exposure[], after: readonly Expos
     const route = describeConditions(conditions) || "any other request";
     const note = (change: Omit<AccessChange, "route" | "conditions">): void =>
       void changes.set(`${route} ${change.port} ${change.text}`, { route, conditions, ...change });
+    const [old, next] = [pathsTo(conditions, before), pathsTo(conditions, after)];
     // Requests whose rule has gone fall to one that was there before, and are no doing of that rule's owner.
     const ownerOf = (now: Path | undefined, then: Path | undefined): AccessChange["owner"] => {
-      const key = now && matchKey(now.rule.conditions);
-      return then && key && known.has(key) && key !== matchKey(then.rule.conditions) ? undefined : now?.rule.owner;
+      if (!now || !then) return now?.rule.owner;
+      const key = matchKey(now.rule.conditions);
+      const isRenamed =
+        routeOf(now.rule) === routeOf(then.rule) && !old.some(({ rule }) => rule.backend === now.rule.backend);
+      return known.has(key) && key !== matchKey(then.rule.conditions) && !isRenamed ? undefined : now.rule.owner;
     };
-    const [old, next] = [pathsTo(conditions, before), pathsTo(conditions, after)];
     for (const path of next) {
       const { found, other } = beyond(path, old);
       const common = { widens: true, port: path.listener.port, owner: ownerOf(path, other) };

@@ -20,7 +20,7 @@ function update(
   return [step({ action: "update", resource: nameBalancer(balancer), differences, role: "side", write, after })];
 }
 
-export function setWebAcl({ webAcl }: WantedBalancer, live: LiveBalancer): Step[] {
+function setWebAcl({ webAcl }: WantedBalancer, live: LiveBalancer): Step[] {
   if (webAcl === undefined || live.webAcl === undefined || webAcl === live.webAcl) return [];
   const write: Write =
     webAcl === "none"
@@ -28,6 +28,15 @@ export function setWebAcl({ webAcl }: WantedBalancer, live: LiveBalancer): Step[
       : { operation: "AssociateWebACL", input: { arn: live.arn, webAcl } };
   return update(live, ["web ACL", live.webAcl, webAcl], write, () => ({ webAcl }));
 }
+
+/** Only a first web ACL is sure to narrow access. */
+export function attachWebAcl(scene: Scene, wanted: WantedBalancer, live: LiveBalancer): Step[] {
+  const steps = live.webAcl === "none" ? setWebAcl(wanted, live) : [];
+  return steps.length > 0 && isActive(scene, live) ? steps : [];
+}
+
+export const attachWebAcls = (scene: Scene): Step[] =>
+  pairBalancers(scene).flatMap(({ wanted, live }) => (live ? attachWebAcl(scene, wanted, live) : []));
 
 function setShield({ shield }: WantedBalancer, live: LiveBalancer): Step[] {
   const protection = live.shield?.protection;

@@ -16,6 +16,8 @@ export interface ExposedRule {
   readonly conditions: readonly Condition[];
   readonly actions: readonly Action[];
   readonly owner?: ObjectRef;
+  /** What it forwards to, in words that are the same for a live and a desired rule. */
+  readonly backend?: string;
 }
 
 export interface Exposure {
@@ -43,6 +45,7 @@ type Balancer = Pick<WantedBalancer, "resourceId" | "scheme" | "securityGroups" 
 interface References {
   /** Undefined for a group of the user's own. */
   inbound(securityGroup: string): readonly Permission[] | undefined;
+  resourceId(targetGroup: string): string;
   nodeRules(targetGroup: string): BindingNetworking | undefined;
   /** The port of the application load balancer behind a group of the frontend. */
   portBehind(targetGroup: string): number | undefined;
@@ -73,6 +76,11 @@ function exposuresOf(balancers: readonly Balancer[], references: References): Ex
       const inner =
         balancer === main ? listener : main?.listeners.find(({ port }) => port === references.portBehind(group));
       if (!inner) return [];
+      const byDefault = { conditions: [], actions: inner.defaultActions, owner: inner.defaultOwner };
+      const rules = [...inner.rules, byDefault].map(({ conditions, actions, owner }) => {
+        const backend = groupsForwardedTo(actions).map(references.resourceId).sort().join();
+        return { conditions, actions, owner, backend };
+      });
       const isEncrypted = inner.protocol === "HTTPS" || inner.protocol === "TLS";
       return [
         {
@@ -83,7 +91,7 @@ function exposuresOf(balancers: readonly Balancer[], references: References): Ex
           tlsPolicy: isEncrypted ? inner.sslPolicy : undefined,
           trustStore: isEncrypted ? trustStoreOf(inner.mutualAuthentication) : undefined,
           webAcl: main?.webAcl === "none" ? undefined : main?.webAcl,
-          rules: [...inner.rules, { conditions: [], actions: inner.defaultActions, owner: inner.defaultOwner }],
+          rules,
         },
       ];
     }),
@@ -95,7 +103,9 @@ export function liveExposures(
   balancers: readonly LiveBalancer[],
   backendGroupId: string | undefined,
 ): Exposure[] {
+  const resourceIdsByArn = new Map(live.targetGroups.map(({ arn, resourceId }) => [arn, resourceId]));
   return exposuresOf(balancers, {
+    resourceId: (arn) => resourceIdsByArn.get(arn) ?? arn,
     inbound: (id) => (id === backendGroupId ? [] : live.securityGroups.find((group) => group.id === id)?.inbound),
     nodeRules: (arn) => live.bindings?.find(({ spec }) => spec.targetGroupARN === arn)?.spec.networking,
     portBehind: (arn) => live.targetGroups.find((group) => group.arn === arn)?.balancerTargets?.[0]?.port,
@@ -129,6 +139,7 @@ export function desiredExposures(scene: Scene): Exposure[] {
   ]);
   const groups = new Map(targetGroups.map((group) => [group.resourceId, group]));
   return exposuresOf(balancers, {
+    resourceId: (ref) => ref,
     inbound: (ref) => own.get(ref),
     nodeRules: (ref) => groups.get(ref)?.binding?.networking,
     portBehind: (ref) => groups.get(ref)?.balancerPort,

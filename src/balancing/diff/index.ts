@@ -1,4 +1,4 @@
-import { setAddOns } from "./add-ons.ts";
+import { attachWebAcls, setAddOns } from "./add-ons.ts";
 import { setBalancerAttributes, setListenerAttributes, setTargetGroupAttributes } from "./attributes.ts";
 import { createBalancers, updateBalancers } from "./balancers.ts";
 import { addBindings, deleteBindings } from "./bindings.ts";
@@ -28,6 +28,7 @@ export const phases: readonly Phase[] = [
   // Clients that are to be shut out wait for nothing.
   narrowReplacedGroups,
   narrowOwnGroup,
+  attachWebAcls,
 
   // Make: nothing here takes a request from where it goes now, unless its new backend can serve it.
   createSecurityGroup,

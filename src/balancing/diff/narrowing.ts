@@ -13,13 +13,13 @@ import {
 } from "../model/routing.ts";
 import type { WantedBalancer, WantedListener, WantedRule } from "../model/wanted.ts";
 import { sameActions } from "./actions.ts";
-import { setWebAcl } from "./add-ons.ts";
+import { attachWebAcl } from "./add-ons.ts";
 import { describeActions, describeConditions, differencesOf, nameListener } from "./describe.ts";
 import { editListener, editRule } from "./edits.ts";
 import { trustStoreOf } from "./exposure.ts";
 import { pairBalancers, publishedHostnames } from "./pairing.ts";
 import { deleteAll, nameRule } from "./rules.ts";
-import { isActive, type Scene } from "./scene.ts";
+import type { Scene } from "./scene.ts";
 import { type Step, step } from "./step.ts";
 
 function narrowedActions(
@@ -139,8 +139,7 @@ function narrowBalancer(scene: Scene, balancer: LiveBalancer, desired: WantedBal
     });
     return [...steps, ...deleteAll(listener, gone)];
   });
-  const attach = balancer.webAcl === "none" ? setWebAcl(desired, balancer) : [];
-  return [...ofListeners, ...(attach.length > 0 && isActive(scene, balancer) ? attach : [])];
+  return [...ofListeners, ...attachWebAcl(scene, desired, balancer)];
 }
 
 export function narrowRoutes(scene: Scene): Step[] {

@@ -114,8 +114,10 @@ function pairBalancer(scene: Scene, wanted: WantedBalancer): BalancerPair {
   const namesakes = scene.live.balancers.filter(({ resourceId }) => resourceId === wanted.resourceId);
   const fitting = namesakes.filter(({ type, scheme }) => type === wanted.type && scheme === wanted.scheme);
   const isPublished = ({ dnsName }: LiveBalancer): boolean => publishedHostnames(scene).has(dnsName);
-  const live = fitting.find(isPublished) ?? fitting[0];
   const old = namesakes.find(isPublished) ?? namesakes[0];
+  // A default that happens to fit a replaced load balancer does not lead back to it.
+  const mayLeaveOld = wanted.schemeIsStated || !namesakes.some(isPublished);
+  const live = fitting.find(isPublished) ?? (mayLeaveOld ? fitting[0] : undefined);
   if (live || !old) return { wanted, live, predecessors: namesakes.filter((one) => one !== live) };
   const held = replacementHold(scene, wanted, old);
   if (!held) return { wanted, live, predecessors: namesakes, deleteFirst: contested(wanted, old) !== undefined };

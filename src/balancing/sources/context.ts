@@ -1,4 +1,5 @@
 import type { Problem } from "../../changes/problem.ts";
+import { sortedBy } from "../../common/collections.ts";
 import { canonicalJson } from "../../common/digest.ts";
 import type { Facts } from "../model/facts.ts";
 import type { BalancingSettings } from "../model/flags.ts";
@@ -29,8 +30,12 @@ export function contextOf(
   view: ClusterView,
   settings: BalancingSettings,
   input: Pick<TranslationInput, "facts" | "live" | "lastGood" | "isProvisioning">,
+  members: readonly Member[] = [],
 ): Context {
-  const { facts, live, lastGood: records, isProvisioning = () => false } = input;
+  const { facts, lastGood: records, isProvisioning = () => false } = input;
+  const published = new Set(members.flatMap(({ addresses }) => addresses.map(({ hostname }) => hostname)));
+  const balancers = sortedBy(input.live.balancers, ({ dnsName }) => (published.has(dnsName) ? "" : "unpublished"));
+  const live = { ...input.live, balancers };
   return { stack, view, settings, facts, live, records, isProvisioning, findings: new Findings() };
 }
 
@@ -54,7 +59,7 @@ export class Findings {
   }
 }
 
-/** While one load balancer replaces another there are two, and the one of the wanted scheme counts. */
+/** While one load balancer replaces another there are two, and the one of the wanted scheme counts, or else the published one. */
 export function liveBalancer(live: LiveStack, resourceId: string, scheme?: Scheme): LiveBalancer | undefined {
   const candidates = live.balancers.filter((balancer) => balancer.resourceId === resourceId);
   return candidates.find((balancer) => balancer.scheme === scheme) ?? candidates[0];

@@ -50,7 +50,8 @@ async function exposed(kind: string) {
     kind === "Ingress"
       ? put("web", { scheme, ...(list && { "inbound-cidrs": list }) })
       : networkService(space, { scheme, ...(list && ranges(list)) });
-  return { set, now, address: () => (kind === "Ingress" ? space.hostname("web") : addressOfService(space)) };
+  const warning = (pattern: RegExp) => space.event(ingresses, "web", pattern);
+  return { set, now, warning, address: () => (kind === "Ingress" ? space.hostname("web") : addressOfService(space)) };
 }
 
 describe.concurrent.each(["Ingress", "Service"])("replacing the load balancer of an %s", (kind) => {
@@ -79,6 +80,18 @@ describe.concurrent.each(["Ingress", "Service"])("replacing the load balancer of
     expect(seen()).toEqual([everyone.join()]);
     await set("internet-facing", office);
     for (const hostname of [next, old]) await admits(world, hostname, ["office"], web);
+  });
+
+  test("a scheme that becomes empty during the overlap does not lead back to the old one", async () => {
+    const { set, address, warning } = await exposed(kind);
+    await set("internal");
+    const old = await address();
+    await set("internet-facing", office);
+    const next = await newAddress(address, old);
+    await set("", `${office},${partner}`);
+    if (kind === "Ingress") await warning(/Warning ReplacementHeld/);
+    else await admits(world, next, ["office", "partner"], web);
+    expect([await address(), admitted(world, old, web)]).toEqual([next, everyone]);
   });
 });
 
@@ -334,6 +347,26 @@ describe.concurrent("authentication and conditions", () => {
     expect(seen()).toEqual(["office"]);
   });
 
+  test.each([
+    ["renamed, ahead of an open /", "/", { "conditions.admin": fromOffice }, "next"],
+    ["renamed, beside an open rule for the same path", "/api", { "conditions.admin": fromOffice }, "next"],
+    ["emptied, ahead of an open /", "/", { "conditions.admin": "" }, "admin"],
+    ["emptied, beside an open rule for the same path", "/api", { "conditions.admin": "" }, "admin"],
+    ["mistyped, ahead of an open /", "/", { "conditions.admin": fromOffice }, "amdin"],
+    ["mistyped, beside an open rule for the same path", "/api", { "conditions.admin": fromOffice }, "amdin"],
+  ])("a backend with conditions keeps them (%s)", async (_how, path, annotations, backend) => {
+    const { space, put, serve } = await sceneIn(world);
+    for (const name of ["admin", "next"]) await space.app(name, { replicas: 1 });
+    const specOf = (name: string) => ({ paths: { "/api/": name, [path]: "web" } });
+    const hostname = await serve("web", { "conditions.admin": fromOffice }, specOf("admin"));
+    const both = () =>
+      ["203.0.113.7", "8.8.8.8"].map((sourceIp) => met(world, hostname, { ...web, path: "/api/", sourceIp }));
+    await eventually(() => expect(both()).toEqual(["web-admin", "web-web"]));
+    await put("web", annotations, specOf(backend));
+    await space.event(ingresses, "web", /Warning ChangeHeld/);
+    expect(both()).toEqual(["web-admin", "web-web"]);
+  });
+
   test("so is moving one of a backend's paths to another, and the backend need not exist yet", async () => {
     const { space, put, serve } = await sceneIn(world);
     const [guarded, second] = [{ "conditions.web": fromOffice }, { ...web, path: "/b" }];
@@ -393,6 +426,28 @@ describe.concurrent("narrowing", () => {
     await space.delete(ingresses, "blog");
     await answers(world, hostname, hostOf("blog", 443), "404");
     fault.remove();
+  });
+
+  test("a member that moves out to security groups of its own leaves no open route behind", async () => {
+    const { space, put, serve } = await sceneIn(world, true);
+    const old = await serve("web");
+    await serve("blog");
+    await put("web", { "group.name": `${space.name}-own`, "security-groups": ownGroup(`${space.name}-own`) });
+    await newAddress(() => space.hostname("web"), old);
+    await answers(world, old, web, "404");
+  });
+
+  test("a new web ACL goes ahead of the rules of the same edit", async () => {
+    const { space, put, serve, now } = await sceneIn(world);
+    await serve("web");
+    const seen = afterEachWrite(
+      world,
+      () => `${now().rules.length} ${world.aws.waf.associations.has(only(now().balancers).arn)}`,
+    );
+    const acl = world.aws.waf.addWebAcl(`${space.name}-first`).arn;
+    await put("web", { "wafv2-acl-arn": acl }, { paths: { "/": "web", "/api": "web" } });
+    await eventually(() => expect(now().rules).toHaveLength(2));
+    expect(seen().filter((state) => state.startsWith("2"))).toEqual(["2 true"]);
   });
 
   test("it does not wait for a prefix list that does not exist", async () => {
@@ -523,11 +578,18 @@ test("members that come and go never widen their neighbours' access", async () =
   await narrowing.space.event(ingresses, "web", /Warning AccessNarrowed.*only from 203.0.113.0\/24.*guard joins/);
   await admits(world, narrowed, ["office"], web);
 
+  const blank = await sceneIn(world);
+  await blank.serve("web", { "inbound-cidrs": " , " });
+  await networkService(blank.space, { "ssl-cert": "" });
+  await addressOfService(blank.space);
+
   await world.controller.stop();
   await forgotten.space.delete(ingresses, "guard");
   await held.put("web", https);
   await restartWith(world, "lost");
   await held.space.event(ingresses, "web", /Warning ChangeHeld.*no longer requires authentication.*no record/);
+  await blank.space.event(ingresses, "web", /Warning IneffectiveAnnotation.*inbound-cidrs is empty/);
+  await blank.space.event(services, "web", /Warning IneffectiveAnnotation.*ssl-cert is empty/);
   await forgotten.space.gone(ingresses, "guard");
   await forgotten.space.event(ingresses, "web", /Warning ChangeHeld.*keeps .*ssl-redirect/);
   expect([met(world, lost, web), met(world, loggedIn, secureWeb)]).toEqual(["HTTP_301", "login, web-web"]);

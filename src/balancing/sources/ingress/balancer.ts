@@ -54,7 +54,7 @@ export function frameOf(group: Group, { settings, live }: Context): Frame {
       planSecurityGroups(group.get("security-groups"), group.get(manages), settings),
     ),
     sslRedirect: sslRedirectOf(group),
-    live: liveBalancer(live, resourceIds.balancer, scheme),
+    live: liveBalancer(live, resourceIds.balancer, stated),
   };
 }
 

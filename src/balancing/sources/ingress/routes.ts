@@ -51,6 +51,8 @@ interface Place {
   readonly port: number;
   readonly protocol: WebProtocol;
   readonly conditions: readonly Condition[] | undefined;
+  /** Another of the member's routes has the same conditions, so a live rule with them may be that one's. */
+  readonly isAmbiguous?: boolean;
 }
 
 type Handling = Pick<RoutedRule, "isAddedRedirect"> &
@@ -95,10 +97,14 @@ class RouteBuilder {
   listener(routes: readonly Route[], port: number, protocol: WebProtocol): MemberListener {
     const { ingress, annotations } = this.#applicant;
     const tags = withDefaultTags(tagsOf(this.#applicant, this.#context), this.#context.settings);
-    const rules = routes.map((route) => {
+    const matches = routes.map((route) => {
       const name = serviceBackendOf(route.backend).service;
       const conditions = this.#conditions(route, name);
-      const handling = this.#handling(route.backend, { port, protocol, conditions });
+      return { route, name, conditions, key: matchKey(conditions) };
+    });
+    const rules = matches.map(({ route, name, conditions, key }) => {
+      const isAmbiguous = matches.some((other) => other.route !== route && other.key === key);
+      const handling = this.#handling(route.backend, { port, protocol, conditions, isAmbiguous });
       const { actions, isAddedRedirect, transforms = annotations.get("transforms.<name>", name) ?? [] } = handling;
       return { route, isAddedRedirect, rule: { conditions, actions, transforms, owner: refOf(ingress), tags } };
     });
@@ -163,9 +169,10 @@ class RouteBuilder {
             "Add the annotation, or correct the backend's name.",
           );
     if (!this.#context.settings.flag(`tolerate-non-existent-backend-${what}`)) throw trouble("");
-    const former = formerBackend(ingress, place, this.#surroundings.live, this.#context);
+    const live = place.isAmbiguous ? undefined : this.#surroundings.live;
+    const former = formerBackend(ingress, place, live, this.#context);
     this.lacksBackend = true;
-    if (!liveActions(this.#surroundings.live, place.port, place.conditions))
+    if (!liveActions(live, place.port, place.conditions))
       this.unavailable.push({ conditions: place.conditions ?? [], trouble: trouble("") });
     const consequence = former ? ", so the backend that it replaces keeps serving" : ", so its requests get 503";
     this.#context.findings.warn(ingress, trouble(consequence));

@@ -4,9 +4,11 @@ import type { BalancingSettings } from "../../model/flags.ts";
 import type { StackId } from "../../model/stack-id.ts";
 import type { Translation, TranslationInput } from "../../model/translation.ts";
 import { emptyStack } from "../../model/wanted.ts";
+import { ingressTable } from "../annotations/ingress.ts";
 import { isBlank } from "../annotations/table.ts";
-import { type Context, contextOf } from "../context.ts";
+import { type Context, contextOf, isPublishedHere } from "../context.ts";
 import type { ClusterView, IngressObject } from "../objects.ts";
+import { emptyGuardsOf } from "../shared/guards.ts";
 import { holdMisreadAttributes } from "../shared/held-attributes.ts";
 import { attempt, Trouble } from "../trouble.ts";
 import { assemble, type Settled } from "./assemble.ts";
@@ -122,7 +124,7 @@ export function translateIngresses(
   settings: BalancingSettings,
   input: TranslationInput,
 ): Translation {
-  const context = contextOf(stack, view, settings, input);
+  const context = contextOf(stack, view, settings, input, candidates);
   const { findings } = context;
   const history = new History(input, candidates, context);
   const roster = rosterOf(candidates, history, context);
@@ -155,6 +157,10 @@ export function translateIngresses(
 
   const { kept } = outcome;
   const records = recordsOf(outcome, input, history, context);
+  for (const { key, applicant, ingress } of outcome.parties) {
+    if (!applicant || !isPublishedHere(ingress, context) || context.records[key]?.guards) continue;
+    for (const trouble of emptyGuardsOf(ingressTable, ingress)) findings.warn(ingress, trouble);
+  }
   if (!kept.isEmpty) {
     const { evidence, remedy } = describeKept(kept);
     for (const member of members) findings.warn(member, new Trouble("ChangeHeld", evidence, remedy));

@@ -7,10 +7,10 @@ import type { Translation, TranslationInput } from "../../model/translation.ts";
 import { type Attributes, emptyStack, type WantedStack } from "../../model/wanted.ts";
 import { type ServiceAnnotations, serviceTable } from "../annotations/service.ts";
 import { surveyKeys } from "../annotations/survey.ts";
-import { type Context, contextOf } from "../context.ts";
+import { type Context, contextOf, isPublishedHere } from "../context.ts";
 import type { ClusterView } from "../objects.ts";
 import { fixedSettingTroubles } from "../shared/fixed-settings.ts";
-import { guardsOn, slipsOf } from "../shared/guards.ts";
+import { emptyGuardsOf, guardsOn, slipsOf } from "../shared/guards.ts";
 import { holdMisreadAttributes } from "../shared/held-attributes.ts";
 import { nameAfterObject } from "../shared/names.ts";
 import { permittedTags, withDefaultTags } from "../shared/tags.ts";
@@ -128,11 +128,13 @@ export function translateService(
       allowedSources: isServed ? allowedSourcesOf(service, input.live) : undefined,
     };
   }
-  const context = contextOf(stack, view, settings, input);
+  const context = contextOf(stack, view, settings, input, [service]);
   const { findings } = context;
   const outcome = attempt(() => stackOf(service, context));
   if (outcome instanceof Trouble) findings.warn(service, outcome);
   const key = keyOf(service);
+  if (isPublishedHere(service, context) && !input.lastGood[key]?.guards && !input.refused.has(key))
+    for (const trouble of emptyGuardsOf(serviceTable, service)) findings.warn(service, trouble);
   const told = { ...nothing, members: [service], consulted: [...findings.consulted], problems: findings.problems };
   if (outcome instanceof Trouble || input.refused.has(key))
     return { ...told, allowedSources: allowedSourcesOf(service, input.live) };

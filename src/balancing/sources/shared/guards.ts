@@ -7,6 +7,7 @@ import type { Member, SourceObject } from "../../model/objects.ts";
 import type { Guard, SideEffect } from "../../model/translation.ts";
 import { guardedKinds, writtenAnnotations } from "../annotations/survey.ts";
 import { type AnyTable, isBlank } from "../annotations/table.ts";
+import { Trouble } from "../trouble.ts";
 
 /** An object on which settings of a member can be written. */
 export type Origin = Pick<SourceObject, "kind" | "name" | "annotations">;
@@ -96,4 +97,13 @@ export function slipsOf(guarding: Guarding, recorded: readonly Guard[] | undefin
   return lost
     .filter((guard) => !isReplaced(guard))
     .flatMap((guard) => slipOf(guarding, guard, recorded !== undefined) ?? []);
+}
+
+/** An empty value that is first met on a served object may have been applied before anything held it. */
+export function emptyGuardsOf(table: AnyTable, member: Member): Trouble[] {
+  return writtenAnnotations(table, member).flatMap(({ key, raw, row }) => {
+    if (!isBlank(raw) || !row.guards?.some((kind) => kind !== "scheme")) return [];
+    const remedy = "Give it a value, or remove it if that is what you want.";
+    return [new Trouble("IneffectiveAnnotation", `${key} is empty, so it restricts nothing.`, remedy)];
+  });
 }
