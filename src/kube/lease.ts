@@ -28,12 +28,17 @@ export interface ElectionOptions {
   readonly clock?: Clock;
 }
 
+/** Repeats `acquireTime`, which any other holder changes. */
+const acquiredAnnotation = "ballast/acquire-time";
+
 /** One unbroken spell of holding the Lease. */
 export interface Tenure {
   /** Aborts when the Lease is lost or given up. */
   readonly signal: AbortSignal;
   /** When the previous holder last renewed or released the Lease, by its own clock. */
   readonly predecessorAt?: number;
+  /** Another controller has held the Lease since Ballast last did, so what Ballast stored does not tell all. */
+  readonly followsAnother?: boolean;
   /** Judged at the moment of asking, since no timer has fired yet in a process that has just been resumed. */
   mayWrite(): boolean;
   /** Ends the tenure, and lets a standby take over at once. */
@@ -124,7 +129,9 @@ export class Election {
     // Not cut short by `signal`: a Lease that was taken unawares could not be released.
     const held = await this.#claim(lease, { timeoutMs: call.timeoutMs });
     this.#say("info", `Leading: took Lease ${keyOf(this.#options)} as ${this.identity}.`);
-    return { ...this.#hold(held, sentAt), predecessorAt: parseTime(lease?.spec?.renewTime) };
+    const marked = lease?.metadata.annotations?.[acquiredAnnotation];
+    const followsAnother = marked !== undefined && marked !== lease?.spec?.acquireTime;
+    return { ...this.#hold(held, sentAt), predecessorAt: parseTime(lease?.spec?.renewTime), followsAnother };
   }
 
   #claim(lease: Lease | undefined, call: CallOptions): Promise<Lease> {
@@ -138,9 +145,10 @@ export class Election {
       leaseDurationSeconds: Math.ceil(this.#timing.durationMs / 1000),
       renewTime: now,
     };
+    const annotations = { ...lease?.metadata.annotations, [acquiredAnnotation]: spec.acquireTime ?? "" };
     return lease
-      ? kube.replace(leases, { ...lease, spec }, call)
-      : kube.create(leases, { metadata: { namespace, name }, spec }, call);
+      ? kube.replace(leases, { ...lease, metadata: { ...lease.metadata, annotations }, spec }, call)
+      : kube.create(leases, { metadata: { namespace, name, annotations }, spec }, call);
   }
 
   #hold(taken: Lease, takenAt: Moment): Tenure {

@@ -70,6 +70,8 @@ export interface Term {
   readonly dryRun: boolean;
   /** When the Lease's previous holder last renewed or released it. */
   readonly predecessorAt?: number;
+  /** As in `Tenure`. */
+  readonly followsAnother?: boolean;
   readonly kube: KubeClient;
   readonly executor: Executor;
   readonly reporter: Reporter;

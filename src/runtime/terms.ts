@@ -61,7 +61,7 @@ async function serveTerm(half: Half, context: HalfContext, tenure: Tenure): Prom
   const dryRun = context.options("dry-run");
   const term = childOf(context.signal);
   const { signal } = term;
-  const { predecessorAt } = tenure;
+  const { predecessorAt, followsAnother } = tenure;
   void aborted(tenure.signal).then(() => term.abort());
   const mayWrite = (): boolean => !dryRun && tenure.mayWrite();
   const kube = context.kube.guarded(mayWrite);
@@ -71,7 +71,7 @@ async function serveTerm(half: Half, context: HalfContext, tenure: Tenure): Prom
   const executor = new Executor({ aws, log, metrics, mayWrite, journal });
 
   const work = (async (): Promise<void> => {
-    if (!signal.aborted) await half.lead({ signal, dryRun, predecessorAt, kube, executor, reporter });
+    if (!signal.aborted) await half.lead({ signal, dryRun, predecessorAt, followsAnother, kube, executor, reporter });
     await aborted(signal);
   })();
   try {

@@ -130,8 +130,9 @@ export class Passes {
     this.#recalled = true;
     const now = clock.now();
     for (const [group, writes] of inheritedWrites(store.ledger, now)) writer.assume(group, writes);
-    const { predecessorAt } = this.#term;
-    if (!this.#acts || store.isInherited || predecessorAt === undefined || now - predecessorAt >= longestLagMs) return;
+    const { predecessorAt, followsAnother } = this.#term;
+    const knowsLastWrites = store.isInherited && !followsAnother;
+    if (!this.#acts || knowsLastWrites || predecessorAt === undefined || now - predecessorAt >= longestLagMs) return;
     this.#blindUntil = Math.min(now, predecessorAt) + longestLagMs;
     context.log.info("Scaling starts within a minute, once Auto Scaling lists the previous leader's last writes.");
   }

@@ -54,6 +54,18 @@ describe.concurrent("an election", () => {
     return { identity: election.identity, won, time, says, said };
   }
 
+  test("tells whether another controller has held the Lease meanwhile", async (context) => {
+    const { kube, lease } = await freshLease();
+    const followsAnother = async () => {
+      const tenure = await candidate({ kube, ...lease }, context).won;
+      await tenure.release();
+      return tenure.followsAnother;
+    };
+    expect([await followsAnother(), await followsAnother()]).toEqual([false, false]);
+    await kube.patch(leases, lease, { spec: { acquireTime: formatMicroTime(0) } });
+    expect([await followsAnother(), await followsAnother()]).toEqual([true, false]);
+  });
+
   test("hands over as soon as the leader releases", async (context) => {
     const { kube, lease, read } = await freshLease();
     const tenure = await candidate({ kube, ...lease }, context).won;

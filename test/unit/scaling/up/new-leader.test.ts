@@ -1,4 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { withRecentWrites } from "../../../../src/scaling/groups/decide/recent-writes.ts";
+import { inheritedWrites } from "../../../../src/scaling/up/decide/inherited.ts";
 import { noRebalancing, rig } from "./rig.ts";
 
 const lag = (world) => world.aws.faults.inject({ operation: "DescribeAutoScalingGroups", effect: { lagMs: 40_000 } });
@@ -16,6 +18,14 @@ describe("a new leader whose listings lag", () => {
       (world) => world.cluster.patch("ConfigMap", world.ledgerMap().metadata, { data: { value: "{" } }),
     ],
     ["no record", (world) => world.cluster.remove("ConfigMap", world.ledgerMap().metadata)],
+    [
+      "a record from before another controller held the Lease",
+      (world) => {
+        const { data } = world.ledgerMap();
+        data.value = JSON.stringify({ ...JSON.parse(data.value), launches: [] });
+        world.followsAnother = true;
+      },
+    ],
   ])("never lowers the desired capacity, with %s", async (_, spoil) => {
     const world = await rig();
     world.group("main", { zones: "a", counts: [2] });
@@ -93,4 +103,20 @@ describe("a new leader whose listings lag", () => {
     await world.run("90s");
     expect([group.desired, group.members.filter((member) => member.protected)]).toEqual([2, []]);
   });
+});
+
+test.each([
+  [[], 5],
+  [["i-1"], 4],
+  [["i-1", "i-2"], 3],
+])("a launch counts less its instances that were terminated since (%j)", (gone, desired) => {
+  const launch = { group: "main", stage: "filled", method: "resize", from: 3, units: 2, zones: [], openedAt: 0 };
+  const writes = inheritedWrites(
+    {
+      launches: [{ ...launch, instances: ["i-1", "i-2"] }],
+      terminations: gone.map((instance) => ({ group: "main", instance, at: 1000 })),
+    },
+    2000,
+  ).flatMap(([, some]) => some);
+  expect(withRecentWrites({ desired: 3, instances: [] }, writes, 2000).group.desired).toBe(desired);
 });

@@ -75,6 +75,7 @@ class Rig {
   process;
   /** When the Lease was last held. */
   predecessorAt;
+  followsAnother = false;
 
   constructor(clock, aws, flags) {
     this.clock = clock;
@@ -159,11 +160,12 @@ class Rig {
       mayWrite: () => !dryRun && !life.signal.aborted,
       journal: { record() {} },
     });
-    const { predecessorAt } = this;
+    const { predecessorAt, followsAnother } = this;
     const term = {
       ...shared,
       dryRun,
       predecessorAt,
+      followsAnother,
       executor,
       reporter: new Reporter({ ...shared, events: { record } }),
     };
