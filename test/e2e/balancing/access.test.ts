@@ -381,7 +381,19 @@ describe.concurrent("authentication and conditions", () => {
     await admits(world, hostname, everyone, second);
   });
 
-  test("so is leaving a Service that carries the login", async () => {
+  test("a new path without conditions is a request, also beneath one that has them", async () => {
+    const { space, put, serve, now } = await sceneIn(world);
+    await space.app("next", { replicas: 1 });
+    const guarded = { "conditions.web": fromOffice };
+    const hostname = await serve("web", guarded, { paths: { "/": "web", "/api": "web" } });
+    await put("web", guarded);
+    await eventually(() => expect(now().rules).toHaveLength(1));
+    await put("web", guarded, { paths: { "/": "web", "/api": "next" } });
+    await admits(world, hostname, everyone, { ...web, path: "/api" });
+    expect(admitted(world, hostname, web)).toEqual(["office"]);
+  });
+
+  test("leaving a Service that carries the login is held", async () => {
     const { space, put, serve } = await sceneIn(world);
     const serviceAnnotations = Object.fromEntries(Object.entries(login).map(([key, value]) => [alb(key), value]));
     await space.app("admin", { replicas: 1, serviceAnnotations });
