@@ -148,6 +148,8 @@ function ingressAccess(app: App, setting: Partial<Setting>): Annotations {
     "auth-type": hasLogin && "cognito",
     "inbound-cidrs": rangesOf(app),
     "conditions.green": hasConditions(app) && JSON.stringify(sourceCondition),
+    // Two quick edits can look like one that takes a path from green's condition, which is held unless blue says this.
+    "conditions.blue": hasConditions(app) && Object.values(app.paths).includes("blue") && "[]",
     "mutual-authentication":
       !app.group && hasTls && hasMutualTls !== undefined && JSON.stringify([{ port: 443, ...mutualTls }]),
     "wafv2-acl-arn": setsSharedValues(app) && hasWebAcl !== undefined && (hasWebAcl ? `${setting.webAclArn}` : "none"),

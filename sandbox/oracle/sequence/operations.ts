@@ -92,7 +92,7 @@ function switchSchemeAndClients({ isInternal, clients }: App, dice: Dice): Parti
 function emptyValue(app: App, dice: Dice): Partial<App> {
   // The API server refuses an empty list of source ranges.
   const [annotation] = dice.pick(
-    ...Object.entries(accessOf(app)).filter(([key, value]) => value && key !== sourceRangesKey),
+    ...Object.entries(accessOf(app)).filter(([key, value]) => value && key !== sourceRangesKey && value !== "[]"),
   );
   return {
     slip: { kind: "empty", annotation, value: /cidrs|groups/.test(annotation) ? dice.pick("", " , ") : "" },
