@@ -39,6 +39,9 @@ describe("an upgrade from 6039a59", () => {
     "jwt-validation": "AuthenticationSkipped",
     "open-http-port": "AuthenticationSkipped",
     "empty-ports": "AuthenticationSkipped",
+    "empty-cidrs": "IneffectiveAnnotation",
+    "empty-groups": "IneffectiveAnnotation",
+    "empty-ssl-cert": "IneffectiveAnnotation",
     "orphaned-conditions": "IneffectiveAnnotation",
     "hostless-member": "UnreachableRule",
   };

@@ -59,13 +59,10 @@ function switchBackend({ paths }: App, dice: Dice): Partial<App> {
   return { paths: { ...paths, [path]: other(colour) } };
 }
 
-function togglePath({ paths, isRestricted }: App, dice: Dice): Partial<App> {
+function togglePath({ paths }: App, dice: Dice): Partial<App> {
   const path = dice.pick(...subpaths);
   const { [path]: present, ...rest } = paths;
-  if (present) return { paths: rest };
-  const colour = dice.pick(...colours);
-  // A controller that misses the path's deletion would see it leave its conditions, and rightly hold that.
-  return { paths: { ...paths, [path]: isRestricted ? "green" : colour } };
+  return { paths: present ? rest : { ...paths, [path]: dice.pick(...colours) } };
 }
 
 const another = <T>(dice: Dice, choices: readonly T[], current: T): T =>

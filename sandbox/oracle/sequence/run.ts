@@ -4,7 +4,7 @@ import { messageOf } from "../../../src/common/errors.ts";
 import { mutatingWebhookConfigurations } from "../../../src/kube/resources.ts";
 import { Teardown } from "../../host/teardown.ts";
 import { type Sandbox, type SandboxOptions, startSandbox } from "../../index.ts";
-import { type Loss, Oracle, type Violation } from "../index.ts";
+import { describeLoss, describeViolation, type Loss, Oracle, type Violation } from "../index.ts";
 import type { App } from "./app.ts";
 import { Apps, prepareAccount } from "./apps.ts";
 import { type Contender, overlapSeconds } from "./contender.ts";
@@ -120,10 +120,17 @@ async function play(
   };
   const spans: { label: string; lane: string; from: number; until: number }[] = [];
   const stalls: string[] = [];
+  const tellProgress = async (): Promise<void> => {
+    const [losses, violations] = [await oracle.losses(), await oracle.violations()];
+    const latest = [...losses.slice(-1).map(describeLoss), ...violations.slice(-1).map(describeViolation)];
+    onProgress?.(
+      [`${spans.length} begun, ${losses.length} lost, ${violations.length} violations`, ...latest].join("; "),
+    );
+  };
   await overlapping(sequence.operations, async (operation, index) => {
     if (signal?.aborted) return;
     const span = { label: `#${index + 1} ${operation.name}`, lane: operation.lane, from: Date.now(), until: Infinity };
-    if (spans.push(span) % 50 === 0) onProgress?.(`${spans.length} begun, ${(await oracle.losses()).length} lost`);
+    if (spans.push(span) % 50 === 0) await tellProgress();
     await (operation.kind === "edit" ? edit(operation.app) : effects[operation.kind]()).catch((error: unknown) => {
       stalls.push(`${span.label}: ${messageOf(error)}`);
       if (!signal?.aborted) onProgress?.(`stalled: ${stalls.at(-1)}`);

@@ -4,7 +4,7 @@ import { canonicalJson } from "../../common/digest.ts";
 import { listInWords } from "../../common/text.ts";
 import type { AccessChange, AccessKind } from "../model/access.ts";
 import { isHostOrPath, isImplied } from "../model/overlap.ts";
-import { notWithin } from "../model/ranges.ts";
+import { everyIpv4, notWithin } from "../model/ranges.ts";
 import { type Condition, forwards, matchKey, needsAuthentication } from "../model/routing.ts";
 import { describeConditions } from "./describe.ts";
 import { currentBalancers, desiredExposures, type ExposedRule, type Exposure, liveExposures } from "./exposure.ts";
@@ -166,7 +166,8 @@ export function compareAccess(before: readonly Exposure[], after: readonly Expos
     };
     for (const path of next) {
       const { found, other } = beyond(path, old);
-      const common = { widens: true, port: path.listener.port, owner: ownerOf(path, other) };
+      const wasOpen = other?.listener.sources.includes(everyIpv4);
+      const common = { widens: true, port: path.listener.port, owner: ownerOf(path, other), wasOpen };
       for (const { kind, gained } of found) note({ ...common, kind, text: gained });
     }
     for (const path of old) {

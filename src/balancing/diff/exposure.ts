@@ -69,9 +69,11 @@ function sourcesOf({ securityGroups }: Balancer, listener: Listener, references:
 }
 
 function exposuresOf(balancers: readonly Balancer[], references: References): Exposure[] {
-  const main = balancers.find(({ resourceId }) => resourceId === resourceIds.balancer);
+  const isMain = ({ resourceId }: Balancer): boolean => resourceId === resourceIds.balancer;
   return balancers.flatMap((balancer) =>
     balancer.listeners.flatMap((listener): Exposure[] => {
+      // During a replacement there are two.
+      const main = isMain(balancer) ? balancer : balancers.find(isMain);
       const [group = ""] = groupsForwardedTo(listener.defaultActions);
       const inner =
         balancer === main ? listener : main?.listeners.find(({ port }) => port === references.portBehind(group));

@@ -30,6 +30,8 @@ export interface AccessChange {
   readonly owner?: ObjectRef;
   /** The change is from the load balancer that the owner is moving from, to this one. */
   readonly isMove?: boolean;
+  /** Every IPv4 address could connect before. */
+  readonly wasOpen?: boolean;
 }
 
 export const concernsRouteOf = (member: ObjectRef, { owner }: Pick<AccessChange, "owner">): boolean =>

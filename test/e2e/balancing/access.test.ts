@@ -32,6 +32,7 @@ import {
 let certificate = "";
 const world = useWorld({
   controller: { flags },
+  ipv6: true,
   aws: { quotas: { applicationLoadBalancers: 200 } },
   prepare({ aws }) {
     certificate = aws.acm.addCertificate({ domains: ["*.example.com"] }).arn;
@@ -447,6 +448,23 @@ describe.concurrent("narrowing", () => {
     await put("web", { "group.name": `${space.name}-own`, "security-groups": ownGroup(`${space.name}-own`) });
     await newAddress(() => space.hostname("web"), old);
     await answers(world, old, web, "404");
+  });
+
+  test("a member that went public, and then moves to an internal group, leaves nothing public", async () => {
+    const { space, put, serve } = await sceneIn(world);
+    await serve("blog", { "group.name": space.name });
+    const first = await serve("web", { scheme: "internal" });
+    await put("web", open);
+    const second = await newAddress(() => space.hostname("web"), first);
+    await put("web", { "group.name": space.name });
+    await isGone(second);
+  });
+
+  test("an open route may gain a port and IPv6 in one edit", async () => {
+    const { put, serve } = await sceneIn(world);
+    const hostname = await serve("web");
+    await put("web", { ...bothPorts, "ip-address-type": "dualstack" });
+    await admits(world, hostname, everyone, secureWeb);
   });
 
   test("a new web ACL goes ahead of the rules of the same edit", async () => {

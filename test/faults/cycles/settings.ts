@@ -47,7 +47,6 @@ export async function settingsCycle(timing: Timing): Promise<Cycle> {
     "listen-ports": '[{"HTTP": 80}, {"HTTPS": 443}, {"HTTP": 8080}]',
     subnets: `${publicSubnets.map(({ id }) => id)}`,
     "ip-address-type": "dualstack",
-    "inbound-cidrs": "0.0.0.0/0, ::/0",
     "ipam-ipv4-pool-id": "ipam-pool-1",
     "wafv2-acl-name": "shop",
     "shield-advanced-protection": "true",

@@ -156,6 +156,8 @@ export function effectsOfMoving(party: Party, before: Claims | undefined, knownP
     code: "ChangeHeld",
     causes(change) {
       const { widens, kind, port, isMove } = change;
+      // A route that was open to all has no restriction to lose by gaining IPv6.
+      if (kind === "sources" && change.wasOpen) return false;
       const isElsewhere = isMove || !knownPorts.includes(port);
       const wasOwn = before?.ports().some((one) => sets(before, topic, one) && !sets(party.claims, topic, one));
       // Mutual TLS names its ports, so losing it on a new one is no removal.
