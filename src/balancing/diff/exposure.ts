@@ -70,10 +70,11 @@ function sourcesOf({ securityGroups }: Balancer, listener: Listener, references:
 
 function exposuresOf(balancers: readonly Balancer[], references: References): Exposure[] {
   const isMain = ({ resourceId }: Balancer): boolean => resourceId === resourceIds.balancer;
+  // During a replacement there are two.
+  const mainOf = (balancer: Balancer): Balancer | undefined => (isMain(balancer) ? balancer : balancers.find(isMain));
   return balancers.flatMap((balancer) =>
     balancer.listeners.flatMap((listener): Exposure[] => {
-      // During a replacement there are two.
-      const main = isMain(balancer) ? balancer : balancers.find(isMain);
+      const main = mainOf(balancer);
       const [group = ""] = groupsForwardedTo(listener.defaultActions);
       const inner =
         balancer === main ? listener : main?.listeners.find(({ port }) => port === references.portBehind(group));

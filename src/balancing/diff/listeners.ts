@@ -57,10 +57,11 @@ export function createListeners(scene: Scene): Step[] {
 }
 
 function modify(scene: Scene, { wanted, live: listener }: ListenerPair, resolved: readonly Action[]): Decision[] {
-  const { actions, wait } =
-    wanted.protocol === listener.protocol
-      ? nextActions(scene, listener.defaultActions, resolved, wanted.defaultOwner)
-      : { actions: resolved, wait: undefined };
+  // The old backend would keep its authentication, which needs HTTPS.
+  const losesAuthentication = !isSecure(wanted) && listener.defaultActions.length > 1;
+  const { actions, wait } = losesAuthentication
+    ? { actions: resolved, wait: undefined }
+    : nextActions(scene, listener.defaultActions, resolved, wanted.defaultOwner);
   const spec = specOf(wanted, actions);
   const { alpnPolicy = "None", mutualAuthentication = { mode: "off" } } = listener;
   const settings = differencesOf(settingsOf({ ...listener, alpnPolicy, mutualAuthentication }), settingsOf(spec));

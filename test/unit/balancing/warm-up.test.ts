@@ -48,6 +48,12 @@ test("the duration that AWS reports for a network listener's stickiness is passe
   expect(forward.stickiness).toEqual({});
 });
 
+test.each(["gains", "loses"])("a new group is warmed up while its listener %s TLS", async (how) => {
+  const tls = { "ssl-cert": rig.aws.acm.addCertificate({ domains: ["edge.example.com"] }).arn };
+  const [before, after] = how === "gains" ? [{}, tls] : [tls, {}];
+  expect(await change(edge("instance", before), edge("ip", after))).toEqual(["1,0", "all"]);
+});
+
 test("groups that AWS cannot weigh against each other are switched at once", async () => {
   const tls = { "ssl-cert": rig.aws.acm.addCertificate({ domains: ["edge.example.com"] }).arn };
   expect(await change(edge("instance", tls), edge("instance", { ...tls, "backend-protocol": "ssl" }))).toEqual(["all"]);
