@@ -115,6 +115,12 @@ export class Oracle {
     this.#access.violations.push(...excess());
   }
 
+  /** Waits until the statuses name the load balancers that were last declared. */
+  async moved(namespace: string, options: WaitOptions = {}): Promise<void> {
+    const isMoving = ({ owner }: Track): boolean => isIn(owner, namespace) && this.#access.isMoving(owner);
+    await waitFor("the new load balancer's address", () => ![...this.#ledger.tracks].some(isMoving), options);
+  }
+
   /** The requests that are not yet served as last declared. */
   pending(namespace?: string): string[] {
     const behind = [...this.#ledger.tracks].filter(

@@ -107,8 +107,10 @@ async function play(
   };
   const narrowed = (name?: string): Promise<void> =>
     oracle.narrowed(name, overlapSeconds * 500 * slowness, { ...waiting, runningSince: () => startedAt });
-  const edit = async (app: App): Promise<void> => {
+  const edit = async (app: App, name: string): Promise<void> => {
     await apps.roll(app);
+    // Until then its old group's restrictions would stand in for any that its next edit removes.
+    if (name === "group" && !app.group) await oracle.moved(app.name, waiting);
     if (app.slip) await pause(slipMs * slowness);
     await narrowed(app.name);
   };
@@ -131,10 +133,12 @@ async function play(
     if (signal?.aborted) return;
     const span = { label: `#${index + 1} ${operation.name}`, lane: operation.lane, from: Date.now(), until: Infinity };
     if (spans.push(span) % 50 === 0) await tellProgress();
-    await (operation.kind === "edit" ? edit(operation.app) : effects[operation.kind]()).catch((error: unknown) => {
-      stalls.push(`${span.label}: ${messageOf(error)}`);
-      if (!signal?.aborted) onProgress?.(`stalled: ${stalls.at(-1)}`);
-    });
+    await (operation.kind === "edit" ? edit(operation.app, operation.name) : effects[operation.kind]()).catch(
+      (error: unknown) => {
+        stalls.push(`${span.label}: ${messageOf(error)}`);
+        if (!signal?.aborted) onProgress?.(`stalled: ${stalls.at(-1)}`);
+      },
+    );
     span.until = Date.now();
   });
   signal?.throwIfAborted();
