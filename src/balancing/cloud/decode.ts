@@ -3,7 +3,6 @@ import type * as ec2 from "@aws-sdk/client-ec2";
 import type * as elb from "@aws-sdk/client-elastic-load-balancing-v2";
 import { fromTagList } from "../../aws/tags.ts";
 import type { LiveBalancer, LiveListener, LiveRule, LiveSecurityGroup, LiveTargetGroup } from "../model/live.ts";
-import { everyIpv4, everyIpv6 } from "../model/ranges.ts";
 import type { Action, CognitoAction, Condition, ForwardAction, Transform } from "../model/routing.ts";
 import type { HealthCheck, MutualAuthentication } from "../model/wanted.ts";
 
@@ -109,11 +108,8 @@ function decodeCondition(condition: elb.RuleCondition): Condition {
       return { field, ...decodePatterns(condition.PathPatternConfig, condition) };
     case "http-request-method":
       return { field, values: condition.HttpRequestMethodConfig?.Values ?? [] };
-    case "source-ip": {
-      // A network listener's rule names an address family.
-      const { Values = [], IpAddressType } = condition.SourceIpConfig ?? {};
-      return { field, values: IpAddressType ? [IpAddressType === "ipv6" ? everyIpv6 : everyIpv4] : Values };
-    }
+    case "source-ip":
+      return { field, values: condition.SourceIpConfig?.Values ?? [] };
     case "query-string": {
       const pairs = condition.QueryStringConfig?.Values ?? [];
       return { field, values: pairs.map(({ Key, Value }) => ({ key: Key || undefined, value: Value ?? "" })) };

@@ -27,10 +27,10 @@ export interface Reading extends Place {
   readonly readsListenerTags: boolean;
 }
 
-async function readListener({ elb }: AwsClients, listener: Listener, mayHaveRules: boolean): Promise<LiveListener> {
+async function readListener({ elb }: AwsClients, listener: Listener): Promise<LiveListener> {
   const { ListenerArn, Protocol } = listener;
   const [rules, certificates] = await Promise.all([
-    mayHaveRules
+    Protocol?.startsWith("HTTP")
       ? allPages(
           (Marker) => elb.send(new DescribeRulesCommand({ ListenerArn, Marker, PageSize: 400 })),
           (page) => [page.Rules?.filter(({ IsDefault }) => !IsDefault), page.NextMarker],
@@ -55,8 +55,7 @@ async function readBalancer(
   aws: AwsClients,
   balancer: LoadBalancer,
 ): Promise<Omit<LiveBalancer, "tags" | "resourceId">> {
-  const { LoadBalancerArn, Type, IpAddressType } = balancer;
-  const mayHaveRules = Type === "application" || IpAddressType === "dualstack";
+  const { LoadBalancerArn } = balancer;
   const [{ Attributes }, listeners] = await Promise.all([
     aws.elb.send(new DescribeLoadBalancerAttributesCommand({ LoadBalancerArn })),
     allPages(
@@ -67,9 +66,7 @@ async function readBalancer(
   return {
     ...decodeBalancer(balancer),
     attributes: fromTagList(Attributes),
-    listeners: (await mapLimited(listeners, (listener) => readListener(aws, listener, mayHaveRules))).sort(
-      (a, b) => a.port - b.port,
-    ),
+    listeners: (await mapLimited(listeners, (listener) => readListener(aws, listener))).sort((a, b) => a.port - b.port),
   };
 }
 

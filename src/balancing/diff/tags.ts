@@ -1,6 +1,6 @@
 import { filterRecord } from "../../common/collections.ts";
 import type { ObjectRef } from "../../kube/objects/ref.ts";
-import { resourceIds, resourceTag, type Tags } from "../model/stack-id.ts";
+import { resourceIds, type Tags } from "../model/stack-id.ts";
 import { resolverFor } from "./actions.ts";
 import { differencesOf, nameListener } from "./describe.ts";
 import { type Edit, editBalancer, editListener, editRule, editSecurityGroup, editTargetGroup } from "./edits.ts";
@@ -18,16 +18,13 @@ interface Tagged {
   readonly owner?: ObjectRef;
   readonly wanted: { readonly resourceId: string; readonly tags: Tags };
   readonly live: { readonly tags: Tags } & ({ readonly arn: string } | { readonly id: string });
-  /** The key of a tag that is set only along with others. */
-  readonly canWait?: string;
   readonly edit: (live: Observed, id: string, edit: Edit<{ tags: Tags }>) => Observed;
 }
 
-function retag(scene: Scene, owned: ReadonlySet<string>, { wanted, live, edit, canWait, ...named }: Tagged): Step[] {
+function retag(scene: Scene, owned: ReadonlySet<string>, { wanted, live, edit, ...named }: Tagged): Step[] {
   const external = scene.settings.flag("external-managed-tags");
   const all = tagsFor(scene, wanted.resourceId, wanted.tags);
-  const outdated = filterRecord(all, (key, value) => live.tags[key] !== value && !external.includes(key));
-  const tags = Object.keys(outdated).every((key) => key === canWait) ? {} : outdated;
+  const tags = filterRecord(all, (key, value) => live.tags[key] !== value && !external.includes(key));
   const keys = Object.keys(
     filterRecord(
       live.tags,
@@ -63,7 +60,6 @@ function retag(scene: Scene, owned: ReadonlySet<string>, { wanted, live, edit, c
 function listenersAndRules(scene: Scene): Tagged[] {
   if (!scene.settings.gate("ListenerRulesTagging")) return [];
   const resolve = resolverFor(scene);
-  const key = resourceTag(scene.wanted.id.source);
   return pairListeners(scene).flatMap((pair): Tagged[] => [
     { resource: nameListener(pair.live), wanted: pair.wanted, live: pair.live, edit: editListener },
     ...pairRules(scene, pair, resolve).pairs.flatMap(({ wanted, priority, live }): Tagged[] => {
@@ -71,9 +67,7 @@ function listenersAndRules(scene: Scene): Tagged[] {
       const resourceId = `${pair.live.port}:${priority}`;
       const edit: Tagged["edit"] = (stack, arn, change) => editRule(stack, pair.live.arn, arn, change);
       const resource = nameRule(pair.live, live);
-      // No controller finds a rule by this tag, and one new rule can move all the others, at a call each.
-      const canWait = /^\d+:\d+$/.test(live.tags[key] ?? "") ? key : undefined;
-      return [{ resource, owner: wanted.owner, wanted: { resourceId, tags: wanted.tags }, live, edit, canWait }];
+      return [{ resource, owner: wanted.owner, wanted: { resourceId, tags: wanted.tags }, live, edit }];
     }),
   ]);
 }

@@ -216,7 +216,9 @@ describe.concurrent("members of a group", () => {
     await space.gone(ingresses, "m0");
     await join("a-first");
     await eventually(() =>
-      expect(now().rules.map(({ priority }) => priority)).toEqual(names.map((_, index) => index + 1)),
+      expect(now().rules.map(({ priority, tags }) => [priority, tags["ingress.k8s.aws/resource"]])).toEqual(
+        names.map((_, index) => [index + 1, `80:${index + 1}`]),
+      ),
     );
     await settled(world, `ingress:${space.name}`, (inputs) => inputs.includes("a-first"));
     expect(seen()).toEqual([others.map((name) => `${name}-web`).join()]);

@@ -48,30 +48,6 @@ describe("certificate discovery", () => {
 });
 
 describe("a network load balancer", () => {
-  test("loses a rule that someone else added", async () => {
-    const edge = service({ "ip-address-type": "dualstack" });
-    const [balancer] = (await rig.apply(own, edge)).scene.live.balancers;
-    const { elb } = rig.aws;
-    const [{ arn: ListenerArn, port }] = listeners();
-    const other = elb.addTargetGroup({ Name: "other", VpcId: rig.network.vpc.id, Port: 80, Protocol: "TCP" });
-    const reached = () =>
-      ["192.0.2.1", "2001:db8::1"].map(
-        (sourceIp) => elb.route({ loadBalancer: balancer.arn, port, sourceIp })?.targetGroups[0].group.name,
-      );
-    const [ours] = reached();
-    elb.addRule({
-      ListenerArn,
-      Priority: 10,
-      Conditions: [{ Field: "source-ip", SourceIpConfig: { IpAddressType: "ipv6" } }],
-      Actions: [{ Type: "forward", TargetGroupArn: other.arn }],
-    });
-    expect(reached()).toEqual([ours, "other"]);
-
-    const { passes } = await rig.apply(own, edge);
-    expect(reached()).toEqual([ours, ours]);
-    expect(passes.flat().map(({ resource }) => resource)).toEqual([expect.stringContaining("::/0")]);
-  });
-
   test("keeps mutual TLS that someone else set, through an edit and a replacement", async () => {
     const tls = { "ssl-cert": rig.certificates.both };
     await rig.apply(own, service(tls));
@@ -89,30 +65,5 @@ describe("a network load balancer", () => {
     await rig.apply(own, service({ ...tls, scheme: "internet-facing" }));
     expect(listeners()).toMatchObject([{ mutualAuthentication: MutualAuthentication }]);
     expect(listeners()[0].arn).not.toBe(ListenerArn);
-  });
-});
-
-describe("a rule that moves", () => {
-  const members = (annotations = {}) => ["b", "c", "d"].map((name) => member(name, annotations));
-  const rules = () => rig.aws.elb.rulesOf(listeners()[0].arn);
-  const resourceTags = () => rules().map(({ tags }) => tags["ingress.k8s.aws/resource"]);
-
-  test("is not tagged again for its priority alone", async () => {
-    await rig.apply(group, members());
-    const { passes } = await rig.apply(group, [member("a"), ...members()]);
-    expect(rules().map(({ priority }) => priority)).toEqual([1, 2, 3, 4]);
-    expect(passes.flat().filter(({ write }) => write.operation === "AddTags")).toEqual([]);
-
-    const tagged = { tags: "team=shop" };
-    await rig.apply(group, [member("a", tagged), ...members(tagged)]);
-    expect(resourceTags()).toEqual(["80:1", "80:2", "80:3", "80:4"]);
-  });
-
-  test("gets back a resource tag that was removed or overwritten", async () => {
-    await rig.apply(group, members());
-    delete rules()[0].tags["ingress.k8s.aws/resource"];
-    rules()[1].tags["ingress.k8s.aws/resource"] = "mine";
-    await rig.apply(group, members());
-    expect(resourceTags()).toEqual(["80:1", "80:2", "80:3"]);
   });
 });

@@ -155,8 +155,6 @@ function stateOf({ live }: Awaited<ReturnType<typeof rig.apply>>["scene"]) {
   const unordered = ["inbound", "certificates", "securityGroups", "subnets", "groups"];
   return JSON.parse(JSON.stringify(state), (key, value) => {
     if (["arn", "name", "dnsName", "privateIpv4", "ipv6"].includes(key)) return undefined;
-    // A rule's resource tag may name a priority that it has left.
-    if (key === "ingress.k8s.aws/resource") return value.replace(/^(\d+):\d+$/, "$1");
     if (key === "attributes")
       return Object.fromEntries(Object.entries(value).filter((pair) => !unset.includes(pair.join("="))));
     if (unordered.includes(key) && Array.isArray(value)) return value.map(canonicalJson).sort();
