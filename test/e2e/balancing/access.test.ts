@@ -467,6 +467,28 @@ describe.concurrent("narrowing", () => {
     await admits(world, hostname, everyone, secureWeb);
   });
 
+  test("it is applied beside a slip during an overlap", async () => {
+    const { space, put, serve } = await sceneIn(world);
+    const both = { "inbound-cidrs": `${office},${partner}`, "conditions.web": "[]" };
+    const old = await serve("web", { ...both, scheme: "internal" });
+    await put("web", { ...both, ...open });
+    const next = await newAddress(() => space.hostname("web"), old);
+    await put("web", { ...open, "inbound-cidrs": office, "listen-ports": "nonsense" });
+    for (const hostname of [next, old]) await admits(world, hostname, ["office"], web);
+  });
+
+  test("a web ACL that a member sets while it moves ends the overlap", async () => {
+    const { space, put, serve } = await sceneIn(world);
+    const group = { "group.name": space.name };
+    const acl = { "wafv2-acl-arn": world.aws.waf.addWebAcl(`${space.name}-moved`).arn };
+    await serve("blog", { ...group, ...acl });
+    const old = await serve("web");
+    await put("web", group);
+    await newAddress(() => space.hostname("web"), old);
+    await put("web", { ...group, ...acl });
+    await isGone(old);
+  });
+
   test("a new web ACL goes ahead of the rules of the same edit", async () => {
     const { space, put, serve, now } = await sceneIn(world);
     await serve("web");

@@ -92,8 +92,11 @@ export function restrictionsOf(
     live.resourceId === resourceIds.balancer ? live.scheme : [],
   );
   const scheme = ifSound(() => annotations.get("scheme"));
+  const isInUse = (live: string): boolean => live === scheme && claims.get("scheme") === scheme;
   const keepsScheme =
-    scheme === undefined ? claims.get("scheme") !== "internet-facing" : schemes.every((live) => live === scheme);
+    scheme === undefined
+      ? claims.get("scheme") !== "internet-facing"
+      : schemes.every((live) => live === scheme) || schemes.some(isInUse);
   const changed = (sharesClients && keepsScheme ? sourceSettings : []).flatMap((name) => {
     const stated = ifSound(() => annotations.get(name));
     return stated?.length && !sameValue(stated, claims.get(name, port)) ? [[name, stated]] : [];

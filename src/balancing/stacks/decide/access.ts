@@ -10,7 +10,7 @@ import { desiredExposures, type ExposedRule, type Exposure, liveExposures } from
 import { isAttachedTo } from "../../diff/managed-group.ts";
 import { pairBalancers } from "../../diff/pairing.ts";
 import type { Scene } from "../../diff/scene.ts";
-import { type AccessChange, concernsRouteOf } from "../../model/access.ts";
+import { type AccessChange, type AccessKind, concernsRouteOf } from "../../model/access.ts";
 import type { LiveStack } from "../../model/live.ts";
 import type { Member } from "../../model/objects.ts";
 import { groupsForwardedTo, ruleKey } from "../../model/routing.ts";
@@ -65,14 +65,15 @@ function changesOfMove(scene: Scene, { member, live, records }: Move): AccessCha
 
 /** The new group's settings do not cut the old route's clients off. What the member itself narrows does. */
 function narrowsByMoving(changes: readonly AccessChange[], { lastGood }: Translation, member: Member): boolean {
-  const setsRanges = Object.keys(lastGood[keyOf(member)]?.claims ?? {}).some((name) =>
-    /^(inbound-cidrs|security-group)/.test(name),
-  );
+  const sets = (setting: RegExp): boolean =>
+    Object.keys(lastGood[keyOf(member)]?.claims ?? {}).some((name) => setting.test(name));
   const keepsScheme = !changes.some(({ kind }) => kind === "scheme");
-  return changes.some(
-    ({ widens, kind }) =>
-      !widens && kind !== "web-acl" && kind !== "tls-policy" && (kind !== "sources" || (setsRanges && keepsScheme)),
-  );
+  const isOwn: Partial<Record<AccessKind, boolean>> = {
+    sources: sets(/^(inbound-cidrs|security-group)/) && keepsScheme,
+    "web-acl": sets(/^wafv2-acl/),
+    "tls-policy": false,
+  };
+  return changes.some(({ widens, kind }) => !widens && (isOwn[kind] ?? true));
 }
 
 /** Only rules in a group that Ballast manages can be narrowed on a load balancer that is being replaced. */
