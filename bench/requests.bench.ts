@@ -16,7 +16,7 @@ function report({ losses, violations, stalls, routed }: Result, progress: BenchC
   progress(`${routed} requests routed, ${stalls.length} operations stalled, ${losses.length} lost${kinds.join("")}`);
 }
 
-/** docs/no-request-lost.md describes the BENCH_ variables. */
+/** docs/contribute/traffic-checker.md describes the BENCH_ variables. */
 export const run: Benchmark = async (context) => {
   const { quick, peers, signal } = context;
   const { env } = process;
