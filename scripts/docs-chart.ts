@@ -1,6 +1,6 @@
-// Draws the first table of docs/performance.md, so that its figures stand in one place.
-export const performancePage = new URL("../docs/performance.md", import.meta.url);
-export const chartFile = new URL("../docs/performance.svg", import.meta.url);
+// Draws the first table of docs/contribute/benchmarks.md, so that its figures stand in one place.
+export const performancePage = new URL("../docs/contribute/benchmarks.md", import.meta.url);
+export const chartFile = new URL("../docs/contribute/benchmarks.svg", import.meta.url);
 
 interface Bar {
   readonly label: string;

@@ -1,6 +1,6 @@
 import { catalogue, checkNames } from "../src/diagnosis/doctor/catalogue.ts";
 
-export const doctorPage = new URL("../docs/doctor.md", import.meta.url);
+export const doctorPage = new URL("../docs/reference/doctor.md", import.meta.url);
 
 /** `page`, with its table of codes written anew. */
 export function withCatalogue(page: string): string {

@@ -48,7 +48,7 @@ function permissionPage(): string {
     ),
   ]);
   const intro =
-    'Ballast never calls an action marked "Checked by AWS". AWS asks for it while serving another call. [Permissions](../permissions.md) has the policies.';
+    'Ballast never calls an action marked "Checked by AWS". AWS asks for it while serving another call. [Permissions](../get-started/permissions.md) has the policies.';
   return page("IAM actions", intro, ...sections);
 }
 

@@ -1,4 +1,4 @@
-// Writes docs/reference/ and the codes in docs/doctor.md, from the tables that drive parsing, and draws the chart.
+// Writes docs/reference/ and the codes in docs/reference/doctor.md, from the tables that drive parsing, and draws the chart.
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { chartFile, chartOf, performancePage } from "./docs-chart.ts";
 import { doctorPage, withCatalogue } from "./docs-doctor.ts";

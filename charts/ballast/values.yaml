@@ -1,5 +1,5 @@
 # The values of the AWS Load Balancer Controller's chart and of the Cluster Autoscaler's keep their names and
-# meanings. values.schema.json lists them all, and docs/install.md has the exceptions.
+# meanings. values.schema.json lists them all, and docs/get-started/install.md has the exceptions.
 
 image:
   # Required. No image is published: build the Dockerfile, and push it to a registry of yours.
@@ -50,7 +50,7 @@ controllerConfig:
 # --- Webhooks
 
 # Pods that are ip targets get a readiness gate and a preStop sleep in every namespace but kube-system and Ballast's own.
-# Expressions here replace that choice of namespaces. docs/no-request-lost.md has the labels that opt out.
+# Expressions here replace that choice of namespaces. docs/load-balancing/zero-downtime.md has the labels that opt out.
 webhookNamespaceSelectors: []
 podMutatorWebhookConfig:
   # For namespaces that are labelled for gates, or chosen above. In the others it is always Ignore.

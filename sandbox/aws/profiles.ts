@@ -1,4 +1,4 @@
-// How slow the simulated AWS is. docs/simulated-aws.md gives the source of each realistic figure.
+// How slow the simulated AWS is. docs/contribute/simulated-aws.md gives the source of each realistic figure.
 import type { RateLimit } from "./wire/token-bucket.ts";
 
 /** What can differ between the two types of load balancer. */

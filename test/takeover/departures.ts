@@ -1,4 +1,4 @@
-// The differences that docs/compatibility.md lists. Any other is a failure, and so is one of these that is not seen.
+// The differences that docs/reference/compatibility.md lists. Any other is a failure, and so is one of these that is not seen.
 import type { Finding } from "./outcome.ts";
 
 export type Check = "upstream" | "restart" | "takeover" | "scratch" | "hand-back" | "lease";

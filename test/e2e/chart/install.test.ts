@@ -31,7 +31,7 @@ const world = useWorld({
 const folder = mkdtempSync(join(tmpdir(), "ballast-test-"));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-const manual = commandsOf("install.md");
+const manual = commandsOf("get-started/install.md");
 const shop = () => new Space(world.kube, "shop");
 const replicas: Controller[] = [];
 let byHand: ReturnType<typeof targetGroup>;

@@ -1,4 +1,4 @@
-// Runs the commands of docs/migration.md, in order, under upstream's stock IAM policies.
+// Runs the commands of docs/get-started/migrate.md, in order, under upstream's stock IAM policies.
 import { mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -24,7 +24,7 @@ const world = useWorld({
 const folder = mkdtempSync(join(tmpdir(), "ballast-test-"));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-const guide = commandsOf("migration.md");
+const guide = commandsOf("get-started/migrate.md");
 const unused = new Set(guide.keys());
 const [upstream, upstreamAutoscaler] = ["aws-load-balancer-controller", "cluster-autoscaler-aws-cluster-autoscaler"];
 const standIn = (name: string) => packagePath("test", "fixtures", `${name}-stand-in`);

@@ -1,11 +1,10 @@
-import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { expect } from "vitest";
 import { findBinary } from "../../../sandbox/binaries/index.ts";
 import type { Controller } from "../../../sandbox/controller.ts";
 import { runProgram } from "../../../sandbox/host/process.ts";
-import { packagePath } from "../../../sandbox/manifests.ts";
 import { deployments } from "../../../src/kube/resources.ts";
+import { codeBlocksOf } from "../../support/markdown.ts";
 import type { World } from "../../support/world.ts";
 
 export const namespace = "kube-system";
@@ -32,13 +31,8 @@ export async function runDeployment(world: World, name: string, replicas: readon
 /** The `sh` blocks of a page of the manual, by the heading above them. */
 export function commandsOf(page: string): Map<string, string> {
   const commands = new Map<string, string>();
-  let heading = "";
-  for (const [, title, language, code] of readFileSync(packagePath("docs", page), "utf8").matchAll(
-    /^#+ (.*)$|^```(\w*)\n([\s\S]*?)^```$/gm,
-  )) {
-    heading = title ?? heading;
+  for (const { heading, language, code } of codeBlocksOf(`docs/${page}`))
     if (language === "sh") commands.set(heading, (commands.get(heading) ?? "") + code);
-  }
   return commands;
 }
 

@@ -7,7 +7,7 @@ import type { Finding, Gap } from "../../../src/diagnosis/doctor/finding.ts";
 import { loopIn } from "../../../src/diagnosis/doctor/loops.ts";
 import { totalsOf } from "../../../src/diagnosis/doctor/view.ts";
 
-test("docs/doctor.md lists the catalogue", () => {
+test("docs/reference/doctor.md lists the catalogue", () => {
   const page = readFileSync(doctorPage, "utf8");
   expect(page, "The page is stale. Run: npm run docs").toBe(withCatalogue(page));
   expect(page).toContain("| `TGB001` |");

@@ -41,7 +41,7 @@ const rowOf = ({ doc }: Switch): Annotation<boolean> => defaulted(boolean, "fals
 
 export const ownSection: Section = {
   title: "Brakes",
-  intro: "These are Ballast's own. [Load balancers](../load-balancers.md#brakes) says more.",
+  intro: "These are Ballast's own. [Load balancers](load-balancers.md#brakes) says more.",
   rows: Object.fromEntries(Object.entries(switches).map(([key, row]) => [key, rowOf(row)])),
 };
 
