@@ -4,7 +4,7 @@ import { waitFor } from "../sandbox/host/wait.ts";
 import type { Sandbox } from "../sandbox/index.ts";
 import { packagePath } from "../sandbox/manifests.ts";
 import { addStandIn } from "../sandbox/stand-in.ts";
-import { ingresses } from "../src/kube/resources.ts";
+import { ingresses } from "../src/api/resources.ts";
 import type { Benchmark } from "./support/benchmark.ts";
 import { crowd } from "./support/crowded-cluster.ts";
 import { withSandbox } from "./support/programs.ts";

@@ -1,7 +1,7 @@
 // How soon a pending pod in a small cluster leads to a launch.
 import { setTimeout as pause } from "node:timers/promises";
 import { waitFor } from "../sandbox/host/wait.ts";
-import { pods } from "../src/kube/resources.ts";
+import { pods } from "../src/api/resources.ts";
 import { withAutoscaler } from "./support/autoscalers.ts";
 import type { BenchContext, Benchmark } from "./support/benchmark.ts";
 import { discoveryTag } from "./support/large-cluster.ts";

@@ -7,7 +7,7 @@ import { Teardown } from "../sandbox/host/teardown.ts";
 import { waitFor } from "../sandbox/host/wait.ts";
 import { type Sandbox, startSandbox } from "../sandbox/index.ts";
 
-import { ingresses, secrets, services } from "../src/kube/resources.ts";
+import { ingresses, secrets, services } from "../src/api/resources.ts";
 import type { BenchContext, Benchmark, Measurement } from "./support/benchmark.ts";
 import { addIngress, crowd, largeGroup, newcomers, type Size, type SparePod } from "./support/crowded-cluster.ts";
 import { endpointDelays, registers } from "./support/endpoint-changes.ts";

@@ -1,9 +1,9 @@
 // Rolling updates of pods that readiness gates hold until their targets are healthy.
 import { waitFor } from "../sandbox/host/wait.ts";
 import type { Sandbox } from "../sandbox/index.ts";
-import { targetGroupBindings } from "../src/balancing/targets/resource.ts";
+import { targetGroupBindings } from "../src/api/binding.ts";
+import { deployments, namespaces, pods, services } from "../src/api/resources.ts";
 import { messageOf } from "../src/common/errors.ts";
-import { deployments, namespaces, pods, services } from "../src/kube/resources.ts";
 import { type BenchContext, type Benchmark, type Measurement, shareOf } from "./support/benchmark.ts";
 import { addIngress } from "./support/crowded-cluster.ts";
 import { watchPods } from "./support/pod-watch.ts";

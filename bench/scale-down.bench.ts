@@ -1,10 +1,10 @@
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
-import type * as wire from "../src/kube/objects/wire.ts";
+import type * as wire from "../src/api/wire.ts";
+import { runSliced } from "../src/common/slices.ts";
 import { type Circumstances, planScaleDown } from "../src/scaling/down/decide/schedule.ts";
 import { readPolicy } from "../src/scaling/down/flags.ts";
 import { ClusterState, trimNode, trimPod } from "../src/scaling/fit/index.ts";
-import { runSliced } from "../src/scaling/slices.ts";
 import type { Benchmark, Measurement } from "./support/benchmark.ts";
 
 const podsPerNode = 30;

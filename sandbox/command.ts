@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import { asksForHelp, describeFlags } from "../src/cli/help.ts";
+import { aborted } from "../src/common/clock.ts";
 import { UserError } from "../src/common/errors.ts";
 import { countOf, quote, shellWord } from "../src/common/text.ts";
-import { aborted } from "../src/runtime/clock.ts";
 import { splitCommandLine } from "../src/settings/command-line.ts";
 import { type Flag, flag, optionalFlag, type ReaderOf, readFlags } from "../src/settings/flags.ts";
 import { boolean, choice, decimal, text } from "../src/settings/parsers.ts";

@@ -2,7 +2,7 @@ import { createWriteStream } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { z } from "zod";
-import { type HalfName, halfNames } from "../src/runtime/flags.ts";
+import { type HalfName, halfNames } from "../src/settings/controllers.ts";
 import { loopback, reservePort } from "./host/ports.ts";
 import { type Environment, type Exit, GuardedProcess } from "./host/process.ts";
 import type { Teardown } from "./host/teardown.ts";

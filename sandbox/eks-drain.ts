@@ -1,9 +1,10 @@
 // EKS drains a managed Spot node itself, once Auto Scaling has taken its instance out of service.
+
+import { nodes, pods } from "../src/api/resources.ts";
 import { messageOf } from "../src/common/errors.ts";
+import type { Logger } from "../src/common/log.ts";
 import type { KubeClient } from "../src/kube/client.ts";
 import { unlessNotFound } from "../src/kube/errors.ts";
-import { nodes, pods } from "../src/kube/resources.ts";
-import type { Logger } from "../src/runtime/log.ts";
 import type { SimulatedAws } from "./aws/index.ts";
 import type { Kubelets } from "./kubelets/index.ts";
 

@@ -1,9 +1,9 @@
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
+import { ingressClasses } from "../src/api/resources.ts";
+import type { Clock } from "../src/common/clock.ts";
+import { createLogger } from "../src/common/log.ts";
 import { connect, type KubeClient } from "../src/kube/client.ts";
-import { ingressClasses } from "../src/kube/resources.ts";
-import type { Clock } from "../src/runtime/clock.ts";
-import { createLogger } from "../src/runtime/log.ts";
 import type { LaunchOptions } from "./aws/ec2/ec2.ts";
 import {
   type Instance,

@@ -4,10 +4,10 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseAllDocuments } from "yaml";
 import { z } from "zod";
+import { customResourceDefinitions } from "../src/api/resources.ts";
+import type { Manifest } from "../src/api/wire.ts";
 import { UserError } from "../src/common/errors.ts";
 import type { KubeClient } from "../src/kube/client.ts";
-import type { Manifest } from "../src/kube/objects/wire.ts";
-import { customResourceDefinitions } from "../src/kube/resources.ts";
 import { waitFor } from "./host/wait.ts";
 
 const manifestSchema = z.looseObject({

@@ -1,5 +1,5 @@
+import { deployments } from "../src/api/resources.ts";
 import type { Program } from "../src/diagnosis/session/installations.ts";
-import { deployments } from "../src/kube/resources.ts";
 import type { Sandbox } from "./index.ts";
 import { applyManifests } from "./manifests.ts";
 

@@ -1,8 +1,8 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { createServingCertificate } from "../src/admission/issue.ts";
+import { mutatingWebhookConfigurations, services } from "../src/api/resources.ts";
 import type { KubeClient } from "../src/kube/client.ts";
-import { mutatingWebhookConfigurations, services } from "../src/kube/resources.ts";
 import type { ControlPlane } from "./cluster/index.ts";
 
 export interface PodWebhook {

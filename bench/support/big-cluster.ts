@@ -1,4 +1,4 @@
-import type * as wire from "../../src/kube/objects/wire.ts";
+import type * as wire from "../../src/api/wire.ts";
 import { ClusterState, trimNode, trimPod } from "../../src/scaling/fit/index.ts";
 import type { Instance, NodeGroup, Offering } from "../../src/scaling/groups/index.ts";
 

@@ -4,10 +4,10 @@ import { randomUUID } from "node:crypto";
 import { storeObjects } from "../../sandbox/cluster/storage.ts";
 import type { Sandbox } from "../../sandbox/index.ts";
 import { nodeOf } from "../../sandbox/kubelets/node-object.ts";
+import { endpointSlices, ingresses, namespaces, nodes, secrets, services } from "../../src/api/resources.ts";
+import { formatTime } from "../../src/api/time.ts";
+import type { EndpointSlice, KubeObject, Labels, Pod } from "../../src/api/wire.ts";
 import { mapLimited } from "../../src/balancing/cloud/describe.ts";
-import { formatTime } from "../../src/kube/objects/time.ts";
-import type { EndpointSlice, KubeObject, Labels, Pod } from "../../src/kube/objects/wire.ts";
-import { endpointSlices, ingresses, namespaces, nodes, secrets, services } from "../../src/kube/resources.ts";
 
 export interface Size {
   /** Each has ten Ingresses, and each of those two backends. */

@@ -2,7 +2,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import type { Call } from "../../sandbox/aws/index.ts";
 import { waitFor } from "../../sandbox/host/wait.ts";
 import type { Sandbox } from "../../sandbox/index.ts";
-import { endpointSlices } from "../../src/kube/resources.ts";
+import { endpointSlices } from "../../src/api/resources.ts";
 import { changedNow, type SparePod } from "./crowded-cluster.ts";
 
 /** Within the rate limit on registrations. */

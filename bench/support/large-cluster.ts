@@ -6,9 +6,9 @@ import type { Sandbox } from "../../sandbox/index.ts";
 import { nodeOf } from "../../sandbox/kubelets/node-object.ts";
 import { applyManifests } from "../../sandbox/manifests.ts";
 import { clusterTag } from "../../sandbox/network.ts";
+import { nodes, pods } from "../../src/api/resources.ts";
+import type { Pod, PodSpec } from "../../src/api/wire.ts";
 import { mapLimited } from "../../src/balancing/cloud/describe.ts";
-import type { Pod, PodSpec } from "../../src/kube/objects/wire.ts";
-import { nodes, pods } from "../../src/kube/resources.ts";
 import { type Constraint, specOf } from "./big-cluster.ts";
 import { watchPods } from "./pod-watch.ts";
 

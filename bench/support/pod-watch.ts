@@ -1,6 +1,6 @@
+import { pods } from "../../src/api/resources.ts";
+import type { Pod } from "../../src/api/wire.ts";
 import type { KubeClient, Scope, WatchEvent } from "../../src/kube/client.ts";
-import type { Pod } from "../../src/kube/objects/wire.ts";
-import { pods } from "../../src/kube/resources.ts";
 
 const timeoutSeconds = 1800;
 

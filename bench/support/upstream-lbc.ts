@@ -7,7 +7,7 @@ import { startOrUndo } from "../../sandbox/host/teardown.ts";
 import { waitFor, waitUntilServing } from "../../sandbox/host/wait.ts";
 import type { Sandbox } from "../../sandbox/index.ts";
 import { createServingCertificate } from "../../src/admission/issue.ts";
-import { targetGroupBindings } from "../../src/balancing/targets/resource.ts";
+import { targetGroupBindings } from "../../src/api/binding.ts";
 import { UserError } from "../../src/common/errors.ts";
 import { isLoopbackOnly, whyLoopbackOnly } from "./loopback-only.ts";
 import { get, withPrograms } from "./programs.ts";

@@ -4,7 +4,7 @@ import { EC2 } from "@aws-sdk/client-ec2";
 import { EKS } from "@aws-sdk/client-eks";
 import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { STS } from "@aws-sdk/client-sts";
-import { type Clock, sleep } from "../../src/runtime/clock.ts";
+import { type Clock, sleep } from "../../src/common/clock.ts";
 import type { ClientConfig } from "../aws/index.ts";
 
 export const runTagKey = "ballast/check-aws";

@@ -1,9 +1,9 @@
 // `npm run check:aws`: tests the simulation's beliefs against an account.
 import { randomBytes } from "node:crypto";
 import { asksForHelp, describeFlags } from "../../src/cli/help.ts";
+import { systemClock } from "../../src/common/clock.ts";
 import { messageOf, UserError } from "../../src/common/errors.ts";
 import { quote } from "../../src/common/text.ts";
-import { systemClock } from "../../src/runtime/clock.ts";
 import { splitCommandLine, unknownName } from "../../src/settings/command-line.ts";
 import { type Flag, flag, listFlag, optionalFlag, type ReaderOf, readFlags } from "../../src/settings/flags.ts";
 import { boolean, choice, list, text } from "../../src/settings/parsers.ts";

@@ -1,10 +1,10 @@
 // Writes past the API server, straight into etcd. That is far quicker, and lets the writer choose UIDs.
 
+import { targetGroupBindings } from "../../src/api/binding.ts";
+import * as kinds from "../../src/api/resources.ts";
+import type { KubeObject } from "../../src/api/wire.ts";
 import { ingressClassParams } from "../../src/balancing/stacks/objects.ts";
-import { targetGroupBindings } from "../../src/balancing/targets/resource.ts";
 import { chunked } from "../../src/common/collections.ts";
-import type { KubeObject } from "../../src/kube/objects/wire.ts";
-import * as kinds from "../../src/kube/resources.ts";
 import { callEtcd } from "./etcd.ts";
 
 interface Stored {

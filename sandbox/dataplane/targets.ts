@@ -1,10 +1,11 @@
 // Which pod a target's address and port lead to. For a node port this plays kube-proxy.
+
+import { keyOf } from "../../src/api/ref.ts";
+import { endpointSlices, services } from "../../src/api/resources.ts";
+import type { Service, ServicePort } from "../../src/api/wire.ts";
+import { createLogger } from "../../src/common/log.ts";
 import type { KubeClient } from "../../src/kube/client.ts";
-import { keyOf } from "../../src/kube/objects/ref.ts";
-import type { Service, ServicePort } from "../../src/kube/objects/wire.ts";
-import { endpointSlices, services } from "../../src/kube/resources.ts";
 import { Watches } from "../../src/kube/watches.ts";
-import { createLogger } from "../../src/runtime/log.ts";
 import type { Probe } from "../aws/index.ts";
 import { Dice } from "../dice.ts";
 import type { Kubelets, Workload } from "../kubelets/index.ts";

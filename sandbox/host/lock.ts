@@ -1,5 +1,5 @@
 import { readlink, rm, symlink } from "node:fs/promises";
-import { minutes } from "../../src/runtime/clock.ts";
+import { minutes } from "../../src/common/clock.ts";
 import { waitFor } from "./wait.ts";
 
 /** Runs `work` while no other process does. */

@@ -1,10 +1,10 @@
+import { keyOf } from "../../src/api/ref.ts";
+import { pods } from "../../src/api/resources.ts";
+import { systemClock } from "../../src/common/clock.ts";
+import type { Logger } from "../../src/common/log.ts";
 import type { KubeClient } from "../../src/kube/client.ts";
-import { keyOf } from "../../src/kube/objects/ref.ts";
 import { WorkQueue } from "../../src/kube/queue.ts";
-import { pods } from "../../src/kube/resources.ts";
 import { Watches } from "../../src/kube/watches.ts";
-import { systemClock } from "../../src/runtime/clock.ts";
-import type { Logger } from "../../src/runtime/log.ts";
 import type { SimulatedAws } from "../aws/index.ts";
 import { Machines } from "./nodes.ts";
 import { trimPod } from "./pod-status.ts";

@@ -1,5 +1,5 @@
-import { formatTime } from "../../src/kube/objects/time.ts";
-import type { Node, NodeCondition } from "../../src/kube/objects/wire.ts";
+import { formatTime } from "../../src/api/time.ts";
+import type { Node, NodeCondition } from "../../src/api/wire.ts";
 import type { Instance } from "../aws/index.ts";
 import { kubernetesVersion } from "../binaries/catalogue.ts";
 

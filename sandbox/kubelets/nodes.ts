@@ -1,7 +1,7 @@
+import { nodes } from "../../src/api/resources.ts";
 import { isConflict, type KubeClient } from "../../src/kube/client.ts";
 import { unlessNotFound } from "../../src/kube/errors.ts";
 import type { Again } from "../../src/kube/queue.ts";
-import { nodes } from "../../src/kube/resources.ts";
 import type { Instance, SimulatedAws } from "../aws/index.ts";
 import { nodeOf, readyCondition } from "./node-object.ts";
 

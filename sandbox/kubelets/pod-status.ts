@@ -1,6 +1,6 @@
+import { formatTime } from "../../src/api/time.ts";
+import type { Pod, PodCondition, PodStatus } from "../../src/api/wire.ts";
 import { filterRecord } from "../../src/common/collections.ts";
-import { formatTime } from "../../src/kube/objects/time.ts";
-import type { Pod, PodCondition, PodStatus } from "../../src/kube/objects/wire.ts";
 
 /** Annotations that say how a simulated pod behaves. */
 export const behaviourAnnotations = {

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
+import { pods } from "../../src/api/resources.ts";
+import type { Pod } from "../../src/api/wire.ts";
 import { isConflict, isNotFound, type KubeClient } from "../../src/kube/client.ts";
-import type { Pod } from "../../src/kube/objects/wire.ts";
 import type { Again } from "../../src/kube/queue.ts";
-import { pods } from "../../src/kube/resources.ts";
 import type { Ec2, PodAddressOptions } from "../aws/ec2/ec2.ts";
 import type { Machine } from "./nodes.ts";
 import { behaviourOf, isFinished, statusOf } from "./pod-status.ts";

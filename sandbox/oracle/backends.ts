@@ -1,6 +1,6 @@
 // Which pods and node ports stand for a Service, now and until lately.
 import { isDeepStrictEqual } from "node:util";
-import type { Service } from "../../src/kube/objects/wire.ts";
+import type { Service } from "../../src/api/wire.ts";
 import { type Backend, selects } from "./declared.ts";
 import type { Landing } from "./tracer.ts";
 import type { Fits } from "./verdict.ts";

@@ -1,10 +1,11 @@
 // Feeds the cluster's Ingresses and Services to their readers, and tells of changes to Nodes.
+
+import { keyOf } from "../../src/api/ref.ts";
+import { ingresses, nodes, type Resource, services } from "../../src/api/resources.ts";
+import type { KubeObject } from "../../src/api/wire.ts";
+import { createLogger } from "../../src/common/log.ts";
 import type { KubeClient } from "../../src/kube/client.ts";
-import { keyOf } from "../../src/kube/objects/ref.ts";
-import type { KubeObject } from "../../src/kube/objects/wire.ts";
-import { ingresses, nodes, type Resource, services } from "../../src/kube/resources.ts";
 import { type Cache, Watches } from "../../src/kube/watches.ts";
-import { createLogger } from "../../src/runtime/log.ts";
 import { waitFor } from "../host/wait.ts";
 import type { Backends } from "./backends.ts";
 import type { UserObjects } from "./objects.ts";

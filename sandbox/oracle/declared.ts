@@ -1,6 +1,6 @@
 // What Ingresses and Services ask for, read without any of the controller's code.
 import { z } from "zod";
-import type { Ingress, Labels, Service } from "../../src/kube/objects/wire.ts";
+import type { Ingress, Labels, Service } from "../../src/api/wire.ts";
 import { isIpv6 } from "../aws/ec2/addresses.ts";
 import { matchesWildcard } from "../aws/wildcard.ts";
 import { clientIn, everyone, hasClient, intersection, isCidr } from "./ranges.ts";

@@ -1,5 +1,5 @@
 // Edits that ask for nothing. Each function gives the object as it stands, with the former values in their place.
-import type { Ingress, Labels, Service } from "../../src/kube/objects/wire.ts";
+import type { Ingress, Labels, Service } from "../../src/api/wire.ts";
 import { ingressPrefix, servicePrefix } from "./declared.ts";
 
 const ingressGuards = [

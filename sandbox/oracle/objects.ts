@@ -1,5 +1,5 @@
 // Turns each version of an Ingress or Service into the declarations that hold from then on.
-import type { Ingress, Service } from "../../src/kube/objects/wire.ts";
+import type { Ingress, Service } from "../../src/api/wire.ts";
 import type { Account } from "../aws/index.ts";
 import { type Declaration, declaredByIngress, declaredByService, type RangesOfGroup } from "./declared.ts";
 import { Groups } from "./groups.ts";

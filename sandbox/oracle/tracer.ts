@@ -1,5 +1,5 @@
 // Where a request would go at this instant, through the simulated AWS and down to a pod or node port.
-import type { Pod } from "../../src/kube/objects/wire.ts";
+import type { Pod } from "../../src/api/wire.ts";
 import { admitsClient, reachesTarget } from "../aws/elb/reach.ts";
 import type { Registration } from "../aws/elb/state.ts";
 import type { Destination, LoadBalancer, Route, SimulatedAws, Target, TargetGroup } from "../aws/index.ts";

@@ -1,6 +1,6 @@
-import { targetGroupBindings } from "../../src/balancing/targets/resource.ts";
+import { targetGroupBindings } from "../../src/api/binding.ts";
+import { services, validatingWebhookConfigurations } from "../../src/api/resources.ts";
 import { messageOf } from "../../src/common/errors.ts";
-import { services, validatingWebhookConfigurations } from "../../src/kube/resources.ts";
 import { addStandIn } from "../stand-in.ts";
 import type { Scenario } from "./scenario.ts";
 

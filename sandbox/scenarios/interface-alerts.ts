@@ -1,6 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { formatTime } from "../../src/kube/objects/time.ts";
+import { formatTime } from "../../src/api/time.ts";
 import { addStandIn } from "../stand-in.ts";
 import { applyExample } from "../tour/guide.ts";
 import type { Scenario } from "./scenario.ts";

@@ -1,5 +1,5 @@
 import { AutoScaling } from "@aws-sdk/client-auto-scaling";
-import { pods } from "../../src/kube/resources.ts";
+import { pods } from "../../src/api/resources.ts";
 import { addStandIn } from "../stand-in.ts";
 import { applyExample } from "../tour/guide.ts";
 import type { Scenario } from "./scenario.ts";

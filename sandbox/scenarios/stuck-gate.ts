@@ -1,5 +1,5 @@
-import { targetGroupBindings } from "../../src/balancing/targets/resource.ts";
-import { deployments, pods } from "../../src/kube/resources.ts";
+import { targetGroupBindings } from "../../src/api/binding.ts";
+import { deployments, pods } from "../../src/api/resources.ts";
 import { hasCondition } from "../kubelets/pod-status.ts";
 import { applyManifests, packagePath, readManifests } from "../manifests.ts";
 import { addStandIn } from "../stand-in.ts";

@@ -1,7 +1,8 @@
 // Puts the controller on the sandbox's clock, from outside: `node --import URL?speed=…&origin=… dist/ballast.js`.
 // It is bundled with the controller, so that both share these modules. Leases and network timeouts stay in real time.
+
+import { systemClock } from "../../src/common/clock.ts";
 import { type ApiRequest, Transport } from "../../src/kube/transport.ts";
-import { systemClock } from "../../src/runtime/clock.ts";
 import { scaledClock } from "./scaled-clock.ts";
 import { toSimulatedTime } from "./timestamps.ts";
 

@@ -1,4 +1,4 @@
-import type { Clock } from "../../src/runtime/clock.ts";
+import type { Clock } from "../../src/common/clock.ts";
 
 /** Processes that share these read the same time. */
 export interface TimeScale {

@@ -1,7 +1,7 @@
+import { deployments, ingresses, pods } from "../../src/api/resources.ts";
+import type { Pod } from "../../src/api/wire.ts";
 import { UserError } from "../../src/common/errors.ts";
 import { countOf } from "../../src/common/text.ts";
-import type { Pod } from "../../src/kube/objects/wire.ts";
-import { deployments, ingresses, pods } from "../../src/kube/resources.ts";
 import type { Destination, Target } from "../aws/index.ts";
 import { getThrough } from "../dataplane/client.ts";
 import { hasCondition } from "../kubelets/pod-status.ts";

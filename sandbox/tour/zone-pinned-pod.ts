@@ -1,5 +1,5 @@
+import { pods } from "../../src/api/resources.ts";
 import { countOf } from "../../src/common/text.ts";
-import { pods } from "../../src/kube/resources.ts";
 import { applyExample, type Guide } from "./guide.ts";
 
 export async function tourZonePinnedPod(guide: Guide): Promise<void> {

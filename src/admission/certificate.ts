@@ -2,9 +2,9 @@ import { X509Certificate } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { createSecureContext } from "node:tls";
 import { isDeepStrictEqual } from "node:util";
+import { type Clock, sleep } from "../common/clock.ts";
 import { messageOf, UserError } from "../common/errors.ts";
-import { type Clock, sleep } from "../runtime/clock.ts";
-import type { Logger } from "../runtime/log.ts";
+import type { Logger } from "../common/log.ts";
 
 export interface CertificateFiles {
   readonly certificate: string;

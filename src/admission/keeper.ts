@@ -1,16 +1,16 @@
 import { readFile } from "node:fs/promises";
-import { unique } from "../common/collections.ts";
-import { messageOf, UserError } from "../common/errors.ts";
-import { isConflict } from "../kube/errors.ts";
-import type { MutatingWebhookConfiguration, Secret, ValidatingWebhookConfiguration } from "../kube/objects/wire.ts";
-import { type Again, WorkQueue } from "../kube/queue.ts";
 import {
   mutatingWebhookConfigurations,
   type Resource,
   secrets,
   validatingWebhookConfigurations,
-} from "../kube/resources.ts";
-import { minutes, seconds } from "../runtime/clock.ts";
+} from "../api/resources.ts";
+import type { MutatingWebhookConfiguration, Secret, ValidatingWebhookConfiguration } from "../api/wire.ts";
+import { minutes, seconds } from "../common/clock.ts";
+import { unique } from "../common/collections.ts";
+import { messageOf, UserError } from "../common/errors.ts";
+import { isConflict } from "../kube/errors.ts";
+import { type Again, WorkQueue } from "../kube/queue.ts";
 import type { HalfContext } from "../runtime/half.ts";
 import type { CredentialSource, Credentials } from "./certificate.ts";
 import {

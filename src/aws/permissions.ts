@@ -1,5 +1,5 @@
 // What each half asks of IAM, and what it loses without. charts/ballast/iam holds the same actions as policies.
-import type { HalfName } from "../runtime/flags.ts";
+import type { HalfName } from "../settings/controllers.ts";
 
 export interface Permission {
   readonly actions: readonly string[];

@@ -1,7 +1,7 @@
+import type { Clock } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import { compilePattern } from "../common/patterns.ts";
 import { quote } from "../common/text.ts";
-import type { Clock } from "../runtime/clock.ts";
 import { InvalidValue, listOf, type Parser, refine, text } from "../settings/parsers.ts";
 import { checkServiceId, serviceKey } from "./services.ts";
 

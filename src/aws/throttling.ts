@@ -1,4 +1,4 @@
-import { type Clock, minutes } from "../runtime/clock.ts";
+import { type Clock, minutes } from "../common/clock.ts";
 
 const leastShare = 0.1;
 const recoveryMs = minutes(2);

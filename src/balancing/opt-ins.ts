@@ -1,9 +1,10 @@
 // Upstream injects these into pods. Ballast does not, and says so to whoever asks for them.
+
+import { namespaces, pods, type Resource, refTo } from "../api/resources.ts";
+import type { KubeObject } from "../api/wire.ts";
 import type { Problem } from "../changes/problem.ts";
-import type { KubeObject } from "../kube/objects/wire.ts";
-import { namespaces, pods, type Resource, refTo } from "../kube/resources.ts";
+import { aborted } from "../common/clock.ts";
 import type { Watches } from "../kube/watches.ts";
-import { aborted } from "../runtime/clock.ts";
 import type { Term } from "../runtime/half.ts";
 
 const sidecar = "the target control sidecar";

@@ -1,4 +1,4 @@
-import type { ObjectRef } from "../kube/objects/ref.ts";
+import type { ObjectRef } from "../api/ref.ts";
 
 /** Why Ballast acts. */
 export interface Cause {

@@ -4,8 +4,8 @@ import type { Aws } from "../aws/connect.ts";
 import { WriteWithheld } from "../aws/policy.ts";
 import { digestOf } from "../common/digest.ts";
 import { messageOf } from "../common/errors.ts";
+import type { Logger } from "../common/log.ts";
 import { sharedCounter } from "../common/metrics.ts";
-import type { Logger } from "../runtime/log.ts";
 import { type Change, describeChange } from "./change.ts";
 
 export interface ExecutorOptions {

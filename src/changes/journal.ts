@@ -1,12 +1,12 @@
 import { z } from "zod";
+import type { Clock } from "../common/clock.ts";
 import { sortedBy } from "../common/collections.ts";
 import { canonicalJson } from "../common/digest.ts";
 import { messageOf } from "../common/errors.ts";
+import type { Logger } from "../common/log.ts";
 import { shortened } from "../common/text.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { readEveryRecord, type StateFormat, type StatePlace, StateRecord } from "../kube/state.ts";
-import type { Clock } from "../runtime/clock.ts";
-import type { Logger } from "../runtime/log.ts";
 import type { Change } from "./change.ts";
 
 export interface JournalEntry extends Change {

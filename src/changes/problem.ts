@@ -1,4 +1,4 @@
-import type { ObjectRef } from "../kube/objects/ref.ts";
+import type { ObjectRef } from "../api/ref.ts";
 
 /** Something that Ballast cannot or will not do, told to the owner of `subject` as a Warning. */
 export interface Problem {

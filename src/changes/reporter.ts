@@ -1,13 +1,10 @@
 import type { Gauge, Registry } from "prom-client";
+import { describeRef, type ObjectRef } from "../api/ref.ts";
+import { type Clock, minutes } from "../common/clock.ts";
+import type { Logger } from "../common/log.ts";
 import { sharedGauge } from "../common/metrics.ts";
-import { describeRef, type ObjectRef } from "../kube/objects/ref.ts";
-import { type Clock, minutes } from "../runtime/clock.ts";
-import type { Logger } from "../runtime/log.ts";
+import type { EventSink } from "../kube/events.ts";
 import { describeProblem, type Problem } from "./problem.ts";
-
-export interface EventSink {
-  record(subject: ObjectRef, type: "Normal" | "Warning", reason: string, message: string): void;
-}
 
 export interface ReporterOptions {
   readonly events: EventSink;

@@ -1,11 +1,10 @@
+import { describeRef } from "../api/ref.ts";
 import { plainRef } from "../balancing/stacks/performer.ts";
-import type { Difference } from "../changes/change.ts";
-import { describeDifference } from "../changes/change.ts";
+import { type Difference, describeDifference } from "../changes/change.ts";
 import { groupBy } from "../common/collections.ts";
 import { countOf, shortened } from "../common/text.ts";
 import type { Plan } from "../diagnosis/plan/index.ts";
 import type { PlannedChange, Section } from "../diagnosis/plan/section.ts";
-import { describeRef } from "../kube/objects/ref.ts";
 import { indented, type Line, type Span, toned } from "./terminal.ts";
 
 const longestDifference = 400;

@@ -1,8 +1,9 @@
 // What people type to name an object, in kubectl's spellings.
-import { targetGroupBindings } from "../balancing/targets/resource.ts";
+
+import { targetGroupBindings } from "../api/binding.ts";
+import { ingresses, nodes, pods, type Resource, services } from "../api/resources.ts";
 import { UserError } from "../common/errors.ts";
 import { nearestWord, quote } from "../common/text.ts";
-import { ingresses, nodes, pods, type Resource, services } from "../kube/resources.ts";
 
 export const resourcesByKind = {
   Ingress: ingresses,

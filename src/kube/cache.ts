@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../common/errors.ts";
-import type { Logger } from "../runtime/log.ts";
+import type { Logger } from "../common/log.ts";
 
 /**
  * - `listing`: the first list is under way.

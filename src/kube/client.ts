@@ -1,4 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { groupOf, leases, pods, type Resource } from "../api/resources.ts";
+import type { KubeObject, Manifest } from "../api/wire.ts";
 import { messageOf, UserError } from "../common/errors.ts";
 import { type ConfigOptions, findCluster } from "./config.ts";
 import {
@@ -11,9 +13,7 @@ import {
   unlessNotFound,
   WriteRefusedError,
 } from "./errors.ts";
-import type { KubeObject, Manifest } from "./objects/wire.ts";
 import { collectionPath, groupVersionPath, type ObjectName, objectPath } from "./paths.ts";
-import { groupOf, leases, pods, type Resource } from "./resources.ts";
 import { type ApiRequest, Transport, type TransportOptions } from "./transport.ts";
 
 export { isConflict, isForbidden, isNotFound, KubeError, WriteRefusedError } from "./errors.ts";

@@ -1,18 +1,18 @@
 import { randomBytes } from "node:crypto";
 import type { Counter, Registry } from "prom-client";
-import type { EventSink } from "../changes/reporter.ts";
+import { describeRef, type ObjectRef } from "../api/ref.ts";
+import { events } from "../api/resources.ts";
+import { formatTime } from "../api/time.ts";
+
+import { type Clock, minutes, sleep } from "../common/clock.ts";
 import { forgetExpired, remember } from "../common/collections.ts";
 import { digestOf } from "../common/digest.ts";
 import { messageOf } from "../common/errors.ts";
+import type { Logger } from "../common/log.ts";
 import { sharedCounter } from "../common/metrics.ts";
 import { shortened } from "../common/text.ts";
-import { type Clock, minutes, sleep } from "../runtime/clock.ts";
-import type { Logger } from "../runtime/log.ts";
 import type { KubeClient } from "./client.ts";
 import { isConflict, KubeError, unlessNotFound, WriteRefusedError } from "./errors.ts";
-import { describeRef, type ObjectRef } from "./objects/ref.ts";
-import { formatTime } from "./objects/time.ts";
-import { events } from "./resources.ts";
 
 type EventType = Parameters<EventSink["record"]>[1];
 
@@ -192,4 +192,8 @@ export function eventsToLog(log: Logger): EventSink {
     record: (subject, type, reason, message) =>
       log.info({ event: { subject: describeRef(subject), type, reason } }, `would raise an Event: ${message}`),
   };
+}
+
+export interface EventSink {
+  record(subject: ObjectRef, type: "Normal" | "Warning", reason: string, message: string): void;
 }

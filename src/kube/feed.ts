@@ -1,14 +1,14 @@
 import { setImmediate as yieldToEventLoop } from "node:timers/promises";
+import { keyOf } from "../api/ref.ts";
+import { qualifiedName, type Resource } from "../api/resources.ts";
+import type { KubeObject } from "../api/wire.ts";
+import { type Backoff, backoffDelay } from "../common/backoff.ts";
+import { sleep, systemClock } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
-import { sleep, systemClock } from "../runtime/clock.ts";
-import type { Logger } from "../runtime/log.ts";
-import { type Backoff, backoffDelay } from "./backoff.ts";
+import type { Logger } from "../common/log.ts";
 import type { CacheState, Sink } from "./cache.ts";
 import type { KubeClient, Scope } from "./client.ts";
 import { isExpired, isForbidden, isNotFound } from "./errors.ts";
-import { keyOf } from "./objects/ref.ts";
-import type { KubeObject } from "./objects/wire.ts";
-import { qualifiedName, type Resource } from "./resources.ts";
 
 export interface WatchTiming {
   /** The server is asked to end each watch after one to two times this. */

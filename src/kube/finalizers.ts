@@ -1,7 +1,7 @@
+import type { Resource } from "../api/resources.ts";
+import type { ObjectMeta } from "../api/wire.ts";
 import type { KubeClient, ObjectName } from "./client.ts";
 import { retryOnConflict, unlessNotFound } from "./errors.ts";
-import type { ObjectMeta } from "./objects/wire.ts";
-import type { Resource } from "./resources.ts";
 
 /** With `uid`, another object that has since taken the name is left alone. */
 export type Finalizable = ObjectName & { readonly uid?: string };

@@ -1,15 +1,15 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
+import { keyOf } from "../api/ref.ts";
+import { leases } from "../api/resources.ts";
+import { formatMicroTime, parseTime } from "../api/time.ts";
+import type { Lease } from "../api/wire.ts";
+import { type Clock, childOf, monotonicClock, sleep } from "../common/clock.ts";
 import { messageOf, UserError } from "../common/errors.ts";
+import type { Logger } from "../common/log.ts";
 import { quote } from "../common/text.ts";
-import { type Clock, childOf, monotonicClock, sleep } from "../runtime/clock.ts";
-import type { Logger } from "../runtime/log.ts";
 import type { CallOptions, KubeClient } from "./client.ts";
 import { isConflict, isForbidden, isNotFound, retryOnConflict } from "./errors.ts";
-import { keyOf } from "./objects/ref.ts";
-import { formatMicroTime, parseTime } from "./objects/time.ts";
-import type { Lease } from "./objects/wire.ts";
-import { leases } from "./resources.ts";
 
 export interface ElectionOptions {
   /** Should have connections of its own, so that a renewal never waits behind other requests. */

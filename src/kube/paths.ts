@@ -1,4 +1,4 @@
-import type { Resource } from "./resources.ts";
+import type { Resource } from "../api/resources.ts";
 
 export interface ObjectName {
   readonly namespace?: string;

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import type { Registry } from "prom-client";
+import { type Backoff, backoffDelay } from "../common/backoff.ts";
+import type { Clock } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
-import type { Clock } from "../runtime/clock.ts";
-import type { Logger } from "../runtime/log.ts";
-import { type Backoff, backoffDelay } from "./backoff.ts";
+import type { Logger } from "../common/log.ts";
 import { type QueueMetrics, queueMetrics } from "./queue-metrics.ts";
 
 const priorities = ["urgent", "normal", "bulk", "background"] as const;

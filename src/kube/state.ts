@@ -1,11 +1,11 @@
 import { z } from "zod";
+import { configMaps } from "../api/resources.ts";
+import type { ConfigMap } from "../api/wire.ts";
 import { canonicalJson, digestOf } from "../common/digest.ts";
 import { messageOf } from "../common/errors.ts";
 import { Turns } from "../common/turns.ts";
 import type { KubeClient } from "./client.ts";
 import { isConflict, isNotFound } from "./errors.ts";
-import type { ConfigMap } from "./objects/wire.ts";
-import { configMaps } from "./resources.ts";
 
 /** One kind of record that outlives the process. It must hold no secret. */
 export interface StateFormat<T> {

@@ -1,10 +1,10 @@
 import { Counter, Gauge, type Registry } from "prom-client";
-import type { Logger } from "../runtime/log.ts";
+import { qualifiedName, type Resource } from "../api/resources.ts";
+import type { KubeObject } from "../api/wire.ts";
+import type { Logger } from "../common/log.ts";
 import { type Cache, Projection } from "./cache.ts";
 import type { ObjectName, Scope } from "./client.ts";
 import { Feed, type ObjectSource, type WatchTiming } from "./feed.ts";
-import type { KubeObject } from "./objects/wire.ts";
-import { qualifiedName, type Resource } from "./resources.ts";
 
 export type { Cache, CacheState, Index } from "./cache.ts";
 

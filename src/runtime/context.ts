@@ -1,13 +1,13 @@
 import type { AwsCredentialIdentity } from "@smithy/types";
 import { Registry } from "prom-client";
 import { type Aws, type AwsOptions, connectAws } from "../aws/connect.ts";
+import { type Clock, childOf, systemClock } from "../common/clock.ts";
+import type { Logger } from "../common/log.ts";
 import { type ConnectOptions, connect, type KubeClient } from "../kube/client.ts";
 import { Watches } from "../kube/watches.ts";
-import { type Clock, childOf, systemClock } from "./clock.ts";
 import type { CommonOptions } from "./flags.ts";
 import type { HalfContext } from "./half.ts";
 import type { Invocation } from "./invocation.ts";
-import type { Logger } from "./log.ts";
 
 export interface ContextOptions {
   readonly log: Logger;

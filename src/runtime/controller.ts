@@ -1,16 +1,16 @@
 import type { AwsCredentialIdentity } from "@smithy/types";
 import { AwsError, explainFailure } from "../aws/errors.ts";
 import { describeProblem } from "../changes/problem.ts";
+import { type Clock, childOf, minutes, monotonicClock, sleep } from "../common/clock.ts";
 import { UserError } from "../common/errors.ts";
+import { createLogger, type Logger } from "../common/log.ts";
 import { quote } from "../common/text.ts";
 import { version } from "../common/version.ts";
 import { KubeError } from "../kube/errors.ts";
-import { type Clock, childOf, minutes, monotonicClock, sleep } from "./clock.ts";
 import { openContext } from "./context.ts";
 import type { Half, HalfContext, HalfDefinition } from "./half.ts";
 import { serveEndpoint } from "./http.ts";
 import { logLevelOf, readInvocation } from "./invocation.ts";
-import { createLogger, type Logger } from "./log.ts";
 import { measureProcess } from "./process-metrics.ts";
 import { serveTerms } from "./terms.ts";
 

@@ -1,9 +1,7 @@
 import { rateLimits } from "../aws/rate-limit.ts";
+import { halfNames } from "../settings/controllers.ts";
 import { type Flag, flag, listFlag, optionalFlag, pairsFlag, type ReaderOf } from "../settings/flags.ts";
 import { boolean, choice, decimal, integer, interval, listOf, text } from "../settings/parsers.ts";
-
-export const halfNames = ["load-balancers", "autoscaler"] as const;
-export type HalfName = (typeof halfNames)[number];
 
 /** The flags that are not one half's alone. */
 export const commonFlags = {

@@ -2,13 +2,14 @@ import type { Registry } from "prom-client";
 import type { Aws } from "../aws/connect.ts";
 import type { Executor } from "../changes/executor.ts";
 import type { Reporter } from "../changes/reporter.ts";
+import type { Clock } from "../common/clock.ts";
+import type { Logger } from "../common/log.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Watches } from "../kube/watches.ts";
+import type { HalfName } from "../settings/controllers.ts";
 import type { FlagTable, GivenFlags } from "../settings/flags.ts";
-import type { Clock } from "./clock.ts";
-import type { CommonOptions, HalfName } from "./flags.ts";
+import type { CommonOptions } from "./flags.ts";
 import type { Endpoint } from "./http.ts";
-import type { Logger } from "./log.ts";
 
 /** One of the two controllers that a process can run. */
 export interface HalfDefinition {

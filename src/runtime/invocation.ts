@@ -1,9 +1,9 @@
 import { UserError } from "../common/errors.ts";
+import type { LogLevel } from "../common/log.ts";
 import { splitCommandLine, unknownName } from "../settings/command-line.ts";
 import { type FlagTable, type GivenFlags, readFlags } from "../settings/flags.ts";
 import { type CommonOptions, commonFlags } from "./flags.ts";
 import type { HalfDefinition } from "./half.ts";
-import type { LogLevel } from "./log.ts";
 
 /** A command line that has been checked. Nothing has been connected. */
 export interface Invocation {

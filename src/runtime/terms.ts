@@ -1,11 +1,11 @@
 import { Executor } from "../changes/executor.ts";
 import { Journal } from "../changes/journal.ts";
 import { Reporter } from "../changes/reporter.ts";
+import { aborted, childOf, endsWithin, monotonicClock, seconds, sleep } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import { sharedGauge } from "../common/metrics.ts";
 import { EventRecorder, eventsToLog } from "../kube/events.ts";
 import { Election, leaseDefaults, type Tenure } from "../kube/lease.ts";
-import { aborted, childOf, endsWithin, monotonicClock, seconds, sleep } from "./clock.ts";
 import type { Half, HalfContext } from "./half.ts";
 
 // With the release, these fit into a pod's default 30 seconds of grace.

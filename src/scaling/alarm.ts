@@ -1,4 +1,4 @@
-import { type Clock, childOf, sleep } from "../runtime/clock.ts";
+import { type Clock, childOf, sleep } from "../common/clock.ts";
 
 const batchMs = 250;
 const longestBatchMs = 1000;

@@ -1,6 +1,6 @@
+import { configMaps } from "../api/resources.ts";
 import type { Change } from "../changes/change.ts";
 import type { Problem } from "../changes/problem.ts";
-import { configMaps } from "../kube/resources.ts";
 import type { HalfContext } from "../runtime/half.ts";
 import { watchCluster } from "./caches.ts";
 import { createScaleDown, type ScaleDown } from "./down/index.ts";

@@ -1,6 +1,6 @@
-import { keyOf, type ObjectRef } from "../kube/objects/ref.ts";
-import type { KubeObject } from "../kube/objects/wire.ts";
-import * as kinds from "../kube/resources.ts";
+import { keyOf, type ObjectRef } from "../api/ref.ts";
+import * as kinds from "../api/resources.ts";
+import type { KubeObject } from "../api/wire.ts";
 import type { Cache, Watches } from "../kube/watches.ts";
 import * as fit from "./fit/index.ts";
 import type { ScalingOptions } from "./flags.ts";

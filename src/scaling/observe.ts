@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
+import type { ObjectRef } from "../api/ref.ts";
 import type { Problem } from "../changes/problem.ts";
+import type { Clock } from "../common/clock.ts";
 import { sha256Hex } from "../common/digest.ts";
+import { runSliced } from "../common/slices.ts";
 import { clauseOf } from "../common/text.ts";
-import type { ObjectRef } from "../kube/objects/ref.ts";
-import type { Clock } from "../runtime/clock.ts";
 import type { ClusterCaches } from "./caches.ts";
 import { isInterrupted } from "./down/decide/marks.ts";
 import type { Pod } from "./fit/index.ts";
 import { capacityOf, type FailedActivity, type Groups, type Inventory, type RefreshOptions } from "./groups/index.ts";
-import { runSliced } from "./slices.ts";
 import type { Traffic } from "./traffic/index.ts";
 import { Bindings } from "./up/decide/bindings.ts";
 import { failureHorizonMs } from "./up/decide/census.ts";

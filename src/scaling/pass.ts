@@ -1,6 +1,7 @@
 import type { Problem } from "../changes/problem.ts";
+import { minutes, seconds } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
-import { minutes, seconds } from "../runtime/clock.ts";
+import { runSliced } from "../common/slices.ts";
 import type { Term } from "../runtime/half.ts";
 import { type Autoscaler, changesIn, choresOf, type Decision, openLedger, problemsIn } from "./autoscaler.ts";
 import type { Shrinker } from "./down/index.ts";
@@ -11,7 +12,6 @@ import { Observer, plan } from "./observe.ts";
 import { Announcer } from "./operations/announcer.ts";
 import type { ScalingMetrics } from "./operations/metrics.ts";
 import { StatusMap } from "./operations/status.ts";
-import { runSliced } from "./slices.ts";
 import { Buyer, type Hands } from "./up/buyer.ts";
 import { wantsNode } from "./up/decide/demand.ts";
 import { inheritedWrites } from "./up/decide/inherited.ts";

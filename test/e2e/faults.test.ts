@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ingresses, leases } from "../../src/kube/resources.ts";
+import { ingresses, leases } from "../../src/api/resources.ts";
 import { balancingCycle } from "../faults/cycles/balancing.ts";
 import { fastTiming } from "../faults/rig.ts";
 import { trySample } from "../faults/sample.ts";

@@ -1,6 +1,6 @@
 // Against recordings of what the AWS Load Balancer Controller, and release 6039a59, made of the scenarios.
 import { describe, expect, test } from "vitest";
-import { events } from "../../src/kube/resources.ts";
+import { events } from "../../src/api/resources.ts";
 import { forThisFile } from "../support/cluster.ts";
 import { checkFromScratch, checkStartOn, checkTakeover, startArena, tampered } from "../takeover/checks.ts";
 import { ballast, takeTurn } from "../takeover/contenders.ts";

@@ -2,7 +2,7 @@
 // Makes and deletes workloads, load balancers and nodes under ever new names, and compares the heap before and after.
 import { parseArgs } from "node:util";
 import { expect } from "vitest";
-import { deployments, ingresses, services } from "../../src/kube/resources.ts";
+import { deployments, ingresses, services } from "../../src/api/resources.ts";
 import { annotate, serving } from "../support/balancers.ts";
 import { Scaling, scalingFlags } from "../support/scaling.ts";
 import { eventually, startWorld } from "../support/world.ts";

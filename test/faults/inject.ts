@@ -1,7 +1,7 @@
 // Brings about the fault of one point.
 import type { Effect } from "../../sandbox/aws/index.ts";
 import { controllerAccessKeyId } from "../../sandbox/index.ts";
-import { configMaps } from "../../src/kube/resources.ts";
+import { configMaps } from "../../src/api/resources.ts";
 import type { Relayed } from "../support/relay.ts";
 import type { Stage } from "./cycle.ts";
 import { disturbLeader } from "./leader-faults.ts";

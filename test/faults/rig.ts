@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import type { ProfileName } from "../../sandbox/aws/profiles.ts";
-import type { KubeObject } from "../../src/kube/objects/wire.ts";
-import type { Resource } from "../../src/kube/resources.ts";
+import type { Resource } from "../../src/api/resources.ts";
+import type { KubeObject } from "../../src/api/wire.ts";
 import { type Relay, startRelay } from "../support/relay.ts";
 import { eventually, startWorld, type World, type WorldOptions } from "../support/world.ts";
 

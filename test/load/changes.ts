@@ -1,7 +1,7 @@
 // The changes that are made under load. Each has a namespace with the app and the Ingress `web`.
 import { expect } from "vitest";
 import { clusterTag } from "../../sandbox/network.ts";
-import { deployments, ingresses } from "../../src/kube/resources.ts";
+import { deployments, ingresses } from "../../src/api/resources.ts";
 import type { AppOptions } from "../support/space.ts";
 import { eventually, type Space, type World } from "../support/world.ts";
 

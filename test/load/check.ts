@@ -7,11 +7,11 @@ import { type DataPlane, startDataPlane } from "../../sandbox/dataplane/index.ts
 import { Teardown } from "../../sandbox/host/teardown.ts";
 import { Oracle } from "../../sandbox/oracle/index.ts";
 import { gateInjectionLabel } from "../../sandbox/webhook.ts";
+import { targetGroupBindings } from "../../src/api/binding.ts";
+import { ingresses } from "../../src/api/resources.ts";
 import { preStopKey } from "../../src/balancing/targets/decide/pre-stop.ts";
-import { targetGroupBindings } from "../../src/balancing/targets/resource.ts";
+import { seconds, sleep } from "../../src/common/clock.ts";
 import { messageOf } from "../../src/common/errors.ts";
-import { ingresses } from "../../src/kube/resources.ts";
-import { seconds, sleep } from "../../src/runtime/clock.ts";
 import { eventually, startWorld, type World } from "../support/world.ts";
 import { installAutocannon, startLoad } from "./autocannon.ts";
 import { type Change, changes, groupTag, patienceMs } from "./changes.ts";

@@ -2,7 +2,7 @@
 // Moto's targets are healthy at once and never drain, so health and timing are not tested here.
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { isWrite } from "../../sandbox/aws/wire/calls.ts";
-import { ingresses, pods, services } from "../../src/kube/resources.ts";
+import { ingresses, pods, services } from "../../src/api/resources.ts";
 import { forThisFile } from "../support/cluster.ts";
 import { behaviourAnnotations, eventually, type Space, useWorld } from "../support/world.ts";
 import { createAccount, region } from "./account.ts";

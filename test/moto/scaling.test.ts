@@ -1,7 +1,7 @@
 // The autoscaler against an Auto Scaling that we did not write. The sandbox supplies the cluster and its kubelets only.
 import { AutoScaling } from "@aws-sdk/client-auto-scaling";
 import { expect, test } from "vitest";
-import { deployments } from "../../src/kube/resources.ts";
+import { deployments } from "../../src/api/resources.ts";
 import { forThisFile } from "../support/cluster.ts";
 import { discoveryTag, Scaling, scalingFlags, templateTag } from "../support/scaling.ts";
 import { eventually, useWorld } from "../support/world.ts";

@@ -1,4 +1,4 @@
-import { createLogger } from "../../src/runtime/log.ts";
+import { createLogger } from "../../src/common/log.ts";
 
 export interface LogLine {
   readonly level: string;

@@ -2,8 +2,8 @@ import { expect } from "vitest";
 import type { GroupOptions } from "../../sandbox/aws/autoscaling/autoscaling.ts";
 import type { Group } from "../../sandbox/aws/autoscaling/state.ts";
 import type { NodegroupOptions } from "../../sandbox/aws/eks/eks.ts";
-import type { Labels, Node, PodSpec } from "../../src/kube/objects/wire.ts";
-import { nodes, persistentVolumes } from "../../src/kube/resources.ts";
+import { nodes, persistentVolumes } from "../../src/api/resources.ts";
+import type { Labels, Node, PodSpec } from "../../src/api/wire.ts";
 import { discoveryTag, type Placement, placed } from "./groups.ts";
 import { eventually, type Space, useWorld, type World, type WorldOptions } from "./world.ts";
 

@@ -1,4 +1,6 @@
 // Builders for the inputs of translation, which needs no cluster and no AWS.
+
+import type * as wire from "../../src/api/wire.ts";
 import type { Facts, Subnet } from "../../src/balancing/model/facts.ts";
 import { type BalancingSettings, balancingFlags, balancingGates } from "../../src/balancing/model/flags.ts";
 import { type LiveStack, nothingLive } from "../../src/balancing/model/live.ts";
@@ -9,7 +11,6 @@ import type { Translation, TranslationInput } from "../../src/balancing/model/tr
 import type { WantedStack } from "../../src/balancing/model/wanted.ts";
 import * as sources from "../../src/balancing/sources/index.ts";
 import type { ClassParamsSpec } from "../../src/balancing/sources/objects.ts";
-import type * as wire from "../../src/kube/objects/wire.ts";
 import { readFlags } from "../../src/settings/flags.ts";
 
 type Text = Record<string, string>;

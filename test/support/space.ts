@@ -1,9 +1,9 @@
 import { expect } from "vitest";
 import { applyManifests, parseManifests } from "../../sandbox/manifests.ts";
+import { endpointSlices, events, ingresses, pods, type Resource, services } from "../../src/api/resources.ts";
+import { matchesSelector } from "../../src/api/selector.ts";
+import type { KubeEvent, KubeObject, Labels, Manifest, Pod, PodSpec } from "../../src/api/wire.ts";
 import type { KubeClient } from "../../src/kube/client.ts";
-import { matchesSelector } from "../../src/kube/objects/selector.ts";
-import type { KubeEvent, KubeObject, Labels, Manifest, Pod, PodSpec } from "../../src/kube/objects/wire.ts";
-import { endpointSlices, events, ingresses, pods, type Resource, services } from "../../src/kube/resources.ts";
 import { eventually } from "./eventually.ts";
 
 export interface AppOptions {

@@ -4,8 +4,8 @@ import type { Controller, ControllerOptions, LoggedChange, LogLine } from "../..
 import { startOrUndo } from "../../sandbox/host/teardown.ts";
 import { controllerAccessKeyId, type Sandbox, type SandboxOptions, startSandbox } from "../../sandbox/index.ts";
 import { gateInjectionLabel } from "../../sandbox/webhook.ts";
-import type { KubeEvent, Labels } from "../../src/kube/objects/wire.ts";
-import { events, namespaces } from "../../src/kube/resources.ts";
+import { events, namespaces } from "../../src/api/resources.ts";
+import type { KubeEvent, Labels } from "../../src/api/wire.ts";
 import { limitAsTheChartDoes } from "./chart.ts";
 import { forThisFile } from "./cluster.ts";
 import { eventually } from "./eventually.ts";

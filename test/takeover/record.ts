@@ -1,6 +1,6 @@
 import type { Sandbox } from "../../sandbox/index.ts";
 import { findNetwork } from "../../sandbox/network.ts";
-import { mutatingWebhookConfigurations } from "../../src/kube/resources.ts";
+import { mutatingWebhookConfigurations } from "../../src/api/resources.ts";
 import { fromScratch } from "./checks.ts";
 import type { Contender } from "./contenders.ts";
 import type { Recording } from "./fixtures.ts";

@@ -3,9 +3,9 @@ import type { PodAddressOptions } from "../../sandbox/aws/ec2/ec2.ts";
 import type { Instance, SimulatedAws } from "../../sandbox/aws/index.ts";
 import { nodeOf } from "../../sandbox/kubelets/node-object.ts";
 import { type ClusterNetwork, clusterTag } from "../../sandbox/network.ts";
+import type { Labels, Manifest } from "../../src/api/wire.ts";
 import { ingressTable } from "../../src/balancing/sources/annotations/ingress.ts";
 import { serviceTable } from "../../src/balancing/sources/annotations/service.ts";
-import type { Labels, Manifest } from "../../src/kube/objects/wire.ts";
 
 export type Item = Manifest & Record<string, unknown>;
 /** Keys with no prefix get the usual one, and values that are not text are written as JSON. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { sleep } from "../../src/runtime/clock.ts";
+import { sleep } from "../../src/common/clock.ts";
 import { ManualClock } from "../support/manual-clock.ts";
 
 test("a sleep ends when its time is up, or at once when aborted", async () => {

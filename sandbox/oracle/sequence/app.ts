@@ -1,5 +1,5 @@
 // One application of the sequence: a plain value, and the manifests that it stands for.
-import type { Labels, Manifest } from "../../../src/kube/objects/wire.ts";
+import type { Labels, Manifest } from "../../../src/api/wire.ts";
 import { ingressPrefix, servicePrefix, sourceRangesKey } from "../declared.ts";
 
 export type Colour = "blue" | "green";

@@ -1,6 +1,6 @@
 // Applies applications to a sandbox, as their owners would.
 import { isDeepStrictEqual } from "node:util";
-import { deployments, ingresses, namespaces } from "../../../src/kube/resources.ts";
+import { deployments, ingresses, namespaces } from "../../../src/api/resources.ts";
 import { type WaitOptions, waitFor } from "../../host/wait.ts";
 import type { Sandbox } from "../../index.ts";
 import { applyManifests } from "../../manifests.ts";

@@ -1,5 +1,5 @@
 // Makes an autoscaler add and remove nodes, and takes nodes away as Spot does.
-import { pods } from "../../../src/kube/resources.ts";
+import { pods } from "../../../src/api/resources.ts";
 import { type WaitOptions, waitFor } from "../../host/wait.ts";
 import type { Sandbox } from "../../index.ts";
 import { clusterTag } from "../../network.ts";

@@ -1,7 +1,7 @@
 // Plays a sequence against a controller, under the oracle.
 import { setTimeout as pause } from "node:timers/promises";
+import { mutatingWebhookConfigurations } from "../../../src/api/resources.ts";
 import { messageOf } from "../../../src/common/errors.ts";
-import { mutatingWebhookConfigurations } from "../../../src/kube/resources.ts";
 import { Teardown } from "../../host/teardown.ts";
 import { type Sandbox, type SandboxOptions, startSandbox } from "../../index.ts";
 import { describeLoss, describeViolation, type Loss, Oracle, type Violation } from "../index.ts";

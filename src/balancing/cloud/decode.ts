@@ -229,14 +229,6 @@ export function decodeTargetGroup(group: elb.TargetGroup): Omit<LiveTargetGroup,
   };
 }
 
-/**
- * `draining` is the one state of a deregistered target. One that is `unhealthy.draining` only fails its checks:
- * it stays registered, and serves again if it recovers.
- */
-export function decodeTargetState(health: elb.TargetHealth | undefined): elb.TargetHealthStateEnum {
-  return health?.Reason === "Target.DeregistrationInProgress" ? "draining" : (health?.State ?? "unavailable");
-}
-
 /** EC2 groups sources by port range. The model has one permission for each source. */
 export function decodeSecurityGroup(group: ec2.SecurityGroup): LiveSecurityGroup {
   const inbound = (group.IpPermissions ?? []).flatMap((rule) => {

@@ -1,15 +1,14 @@
 // Reads that several parts share, paged and batched within AWS's limits.
 import { DescribeSecurityGroupsCommand } from "@aws-sdk/client-ec2";
 import {
-  DescribeLoadBalancersCommand,
   DescribeTagsCommand,
-  DescribeTargetGroupsCommand,
   DescribeTargetHealthCommand,
   type LoadBalancer,
   type TargetGroup,
   type TargetHealthDescription,
 } from "@aws-sdk/client-elastic-load-balancing-v2";
 import type { AwsClients } from "../../aws/clients.ts";
+import { balancersBy, targetGroupsBy } from "../../aws/elb.ts";
 import { isAwsError, unless } from "../../aws/errors.ts";
 import { allPages } from "../../aws/paging.ts";
 import { fromTagList } from "../../aws/tags.ts";
@@ -53,23 +52,6 @@ export async function describeTags({ elb }: AwsClients, arns: readonly string[])
     async (ResourceArns) => (await elb.send(new DescribeTagsCommand({ ResourceArns }))).TagDescriptions,
   );
   return new Map(described.map(({ ResourceArn, Tags }) => [ResourceArn ?? "", fromTagList(Tags)]));
-}
-
-type BalancerQuery = { LoadBalancerArns: string[] } | { Names: string[] };
-type GroupQuery = { TargetGroupArns: string[] } | { Names: string[] };
-
-export function balancersBy({ elb }: AwsClients, query: BalancerQuery): Promise<LoadBalancer[]> {
-  return allPages(
-    (Marker) => elb.send(new DescribeLoadBalancersCommand({ ...query, Marker })),
-    (page) => [page.LoadBalancers, page.NextMarker],
-  );
-}
-
-export function targetGroupsBy({ elb }: AwsClients, query: GroupQuery): Promise<TargetGroup[]> {
-  return allPages(
-    (Marker) => elb.send(new DescribeTargetGroupsCommand({ ...query, Marker })),
-    (page) => [page.TargetGroups, page.NextMarker],
-  );
 }
 
 export const describeBalancers = (aws: AwsClients, arns: readonly string[]): Promise<LoadBalancer[]> =>

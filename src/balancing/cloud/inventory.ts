@@ -1,7 +1,7 @@
 import { DescribeLoadBalancersCommand, DescribeTargetGroupsCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
 import type { AwsClients } from "../../aws/clients.ts";
 import { allPages } from "../../aws/paging.ts";
-import type { Clock } from "../../runtime/clock.ts";
+import type { Clock } from "../../common/clock.ts";
 import { clusterTag, legacyClusterTag, stackKey, stackOfTags, type Tags } from "../model/stack-id.ts";
 import { describeTags, findSecurityGroups } from "./describe.ts";
 import { moment } from "./lookups.ts";

@@ -1,10 +1,10 @@
 import { DescribeNetworkInterfacesCommand } from "@aws-sdk/client-ec2";
 import type { TargetHealth } from "@aws-sdk/client-elastic-load-balancing-v2";
+import { ruleDescription } from "../../api/binding.ts";
 import type { AwsClients } from "../../aws/clients.ts";
+import { decodeTargetState } from "../../aws/elb.ts";
 import { allPages } from "../../aws/paging.ts";
 import type { Dependents, Probes } from "../diff/scene.ts";
-import { ruleDescription } from "../targets/decide/rules.ts";
-import { decodeTargetState } from "./decode.ts";
 import { describeBalancers, describeTargets, findSecurityGroups } from "./describe.ts";
 import { Lookup } from "./lookups.ts";
 

@@ -1,7 +1,7 @@
 // AWS's writes lag as its reads do: one may be refused because an earlier one has not reached it yet.
 import { isAwsError } from "../../aws/errors.ts";
+import type { Clock } from "../../common/clock.ts";
 import { forgetExpired } from "../../common/collections.ts";
-import type { Clock } from "../../runtime/clock.ts";
 import type { Write } from "../diff/step.ts";
 
 /** How long AWS may not know of what it has just made or deleted. Over 50 seconds have been reported. */

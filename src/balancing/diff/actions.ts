@@ -1,9 +1,9 @@
 // Comparing what a route does, and moving it to a new backend only once that is healthy.
 import { createHmac } from "node:crypto";
+import type { ObjectRef } from "../../api/ref.ts";
 import type { Difference } from "../../changes/change.ts";
 import { sortedBy, unique } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
 import type { LiveTargetGroup } from "../model/live.ts";
 import { allowDowntimeAnnotation } from "../model/objects.ts";
 import { type Action, type Condition, type ForwardAction, isArn, matchKey } from "../model/routing.ts";

@@ -1,5 +1,5 @@
+import type { ObjectRef } from "../../api/ref.ts";
 import { filterRecord, groupBy } from "../../common/collections.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
 import type { Attributes } from "../model/wanted.ts";
 import {
   defaultBalancerAttributes,

@@ -1,7 +1,8 @@
 // The TargetGroupBindings that a stack generates. One is never renamed, because pods' gates carry its name.
+
+import type { BindingNetworking, BindingSpec } from "../../api/binding.ts";
+import { keyOf, type ObjectRef } from "../../api/ref.ts";
 import { canonicalJson } from "../../common/digest.ts";
-import { keyOf, type ObjectRef } from "../../kube/objects/ref.ts";
-import type { BindingNetworking, BindingSpec } from "../model/binding.ts";
 import type { LiveTargetGroup } from "../model/live.ts";
 import { bindingLabels, type StackId } from "../model/stack-id.ts";
 import type { WantedBinding, WantedTargetGroup } from "../model/wanted.ts";

@@ -1,7 +1,8 @@
 // A stack's listeners as clients meet them, in one shape for what is live and what is desired.
+
+import type { BindingNetworking } from "../../api/binding.ts";
+import type { ObjectRef } from "../../api/ref.ts";
 import { unique } from "../../common/collections.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
-import type { BindingNetworking } from "../model/binding.ts";
 import type { LiveBalancer, LiveListener, LiveStack } from "../model/live.ts";
 import { everyIpv4 } from "../model/ranges.ts";
 import { type Action, type Condition, groupsForwardedTo } from "../model/routing.ts";

@@ -1,7 +1,7 @@
 // The inbound rules of the stack's security group: clients are shut out first, and let in last.
 
+import { keyOf } from "../../api/ref.ts";
 import { groupBy, sortedBy } from "../../common/collections.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
 import type { LiveSecurityGroup } from "../model/live.ts";
 import { intersection, isCidr, isIpv6, mayShareClients, narrowedTo } from "../model/ranges.ts";
 import { forwards, groupsOf, matchKey } from "../model/routing.ts";

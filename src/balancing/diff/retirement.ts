@@ -1,6 +1,6 @@
 // When a load balancer may go, and when its successor may be published.
 
-import { keyOf } from "../../kube/objects/ref.ts";
+import { keyOf } from "../../api/ref.ts";
 import type { LiveBalancer } from "../model/live.ts";
 import { allowDowntimeAnnotation, type Member, type PublishedAddress } from "../model/objects.ts";
 import { groupsOf } from "../model/routing.ts";

@@ -1,6 +1,6 @@
+import type { BindingSpec } from "../../api/binding.ts";
+import type { ObjectRef } from "../../api/ref.ts";
 import type { Change } from "../../changes/change.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
-import type { BindingSpec } from "../model/binding.ts";
 import type { LiveStack } from "../model/live.ts";
 import type { Action, Routing } from "../model/routing.ts";
 import type { Tags } from "../model/stack-id.ts";

@@ -1,5 +1,5 @@
+import type { ObjectRef } from "../../api/ref.ts";
 import { filterRecord } from "../../common/collections.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
 import { resourceIds, type Tags } from "../model/stack-id.ts";
 import { resolverFor } from "./actions.ts";
 import { differencesOf, nameListener } from "./describe.ts";

@@ -1,13 +1,14 @@
 // An Ingress has no conditions, so what a GitOps tool needs to judge it, or a Service, goes into two annotations.
+
+import { keyOf, type ObjectRef } from "../../api/ref.ts";
+import { ingresses, type Resource, services } from "../../api/resources.ts";
+import { labelValue } from "../../api/selector.ts";
+import type { KubeObject } from "../../api/wire.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { groupBy } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
 import { hasStatus, isConflict, unlessNotFound } from "../../kube/errors.ts";
-import { keyOf, type ObjectRef } from "../../kube/objects/ref.ts";
-import { labelValue } from "../../kube/objects/selector.ts";
-import type { KubeObject } from "../../kube/objects/wire.ts";
 import { WorkQueue } from "../../kube/queue.ts";
-import { ingresses, type Resource, services } from "../../kube/resources.ts";
 import type { Cache } from "../../kube/watches.ts";
 import type { Term } from "../../runtime/half.ts";
 import { healthAnnotation, reasonAnnotation } from "../model/objects.ts";

@@ -1,6 +1,6 @@
 // Who can reach a route, and how that can change.
 
-import { keyOf, type ObjectRef } from "../../kube/objects/ref.ts";
+import { keyOf, type ObjectRef } from "../../api/ref.ts";
 import type { Condition } from "./routing.ts";
 
 /** Each thing that stands between a client and a backend. `route` is whether the requests are served at all. */

@@ -1,6 +1,6 @@
-import type { ObjectRef } from "../../kube/objects/ref.ts";
-import type { Labels } from "../../kube/objects/wire.ts";
-import { type TargetGroupProtocol, transportsOf } from "./binding.ts";
+import { type TargetGroupProtocol, transportsOf } from "../../api/binding.ts";
+import type { ObjectRef } from "../../api/ref.ts";
+import type { Labels } from "../../api/wire.ts";
 
 /** What every trimmed Ingress, Service and IngressClassParams has. It serves as a reference to itself. */
 export interface SourceObject extends ObjectRef {
@@ -45,8 +45,6 @@ export interface ServiceObject extends Member {
     readonly healthCheckNodePort?: number;
   };
 }
-
-export const pausedAnnotation = "ballast/paused";
 export const allowDowntimeAnnotation = "ballast/allow-downtime";
 export const confirmDeletionAnnotation = "ballast/confirm-deletion";
 export const keepForeignListenersAnnotation = "ballast/keep-foreign-listeners";

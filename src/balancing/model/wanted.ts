@@ -1,5 +1,5 @@
-import type { ObjectRef } from "../../kube/objects/ref.ts";
-import type { BindingSpec, TargetGroupProtocol } from "./binding.ts";
+import type { BindingSpec, TargetGroupProtocol } from "../../api/binding.ts";
+import type { ObjectRef } from "../../api/ref.ts";
 import type { Action, Routing } from "./routing.ts";
 import type { StackId, Tags } from "./stack-id.ts";
 

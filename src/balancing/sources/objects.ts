@@ -1,6 +1,6 @@
 import { distance } from "fastest-levenshtein";
+import type * as wire from "../../api/wire.ts";
 import { filterRecord } from "../../common/collections.ts";
-import type * as wire from "../../kube/objects/wire.ts";
 import {
   healthAnnotation,
   type Member,

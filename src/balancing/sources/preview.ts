@@ -1,6 +1,6 @@
+import { keyOf } from "../../api/ref.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { unique } from "../../common/collections.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
 import type { Facts } from "../model/facts.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import { nothingLive } from "../model/live.ts";

@@ -1,5 +1,5 @@
+import type { ObjectRef } from "../../api/ref.ts";
 import type { Problem } from "../../changes/problem.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
 import { FactUnreadable } from "../model/facts.ts";
 
 export type TroubleCode =

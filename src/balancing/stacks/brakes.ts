@@ -1,18 +1,19 @@
 // What stops a stack from being changed although its wishes are known.
 
+import { describeRef } from "../../api/ref.ts";
+import { pausedAnnotation } from "../../api/well-known.ts";
+import { type Clock, minutes } from "../../common/clock.ts";
 import { countOf, listInWords } from "../../common/text.ts";
-import { describeRef } from "../../kube/objects/ref.ts";
-import { type Clock, minutes } from "../../runtime/clock.ts";
+import type { Timers } from "../../common/timers.ts";
 import { isProtected } from "../diff/pairing.ts";
 import { hold, type Wait, waitOut } from "../diff/step.ts";
-import { confirmDeletionAnnotation, pausedAnnotation } from "../model/objects.ts";
+import { confirmDeletionAnnotation } from "../model/objects.ts";
 import { describeStack, stackKey } from "../model/stack-id.ts";
 import { classAnnotation, isPublishedHere, isSet } from "../sources/index.ts";
 import { blankMemory } from "./memory.ts";
 import { isService, type Served } from "./objects.ts";
 import type { Observer } from "./observer.ts";
 import { isEmpty, type Situation } from "./situation.ts";
-import type { Timers } from "./timers.ts";
 
 /** A brake's reason, which needs to know what it holds back. */
 export type Brake = (changes: readonly string[]) => Wait;

@@ -1,9 +1,9 @@
+import type { Binding } from "../../api/binding.ts";
 import { sameValue } from "../../common/digest.ts";
 import type { Cache } from "../../kube/watches.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import { stackKey, stackOfLabels } from "../model/stack-id.ts";
 import { type ExpectedBinding, wantedBindings } from "../sources/index.ts";
-import type { Binding } from "../targets/index.ts";
 import type { StackObjects } from "./objects.ts";
 
 interface Expectation {

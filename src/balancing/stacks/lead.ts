@@ -1,13 +1,13 @@
 // One term's work on stacks: what queues them, and the sweep that looks for drift.
 import { setImmediate } from "node:timers/promises";
+import type { Binding } from "../../api/binding.ts";
+import { describeRef } from "../../api/ref.ts";
+import { minutes, seconds, sleep } from "../../common/clock.ts";
 import { sameValue } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
-import { describeRef } from "../../kube/objects/ref.ts";
 import { type Priority, WorkQueue } from "../../kube/queue.ts";
-import { minutes, seconds, sleep } from "../../runtime/clock.ts";
 import type { Term } from "../../runtime/half.ts";
 import { finalizerOf, parseStackKey, type StackId, stackKey, stackOfLabels } from "../model/stack-id.ts";
-import type { Binding } from "../targets/index.ts";
 import { inputsOf } from "./decide/cause.ts";
 import type { StackMetrics } from "./metrics.ts";
 import { Observer, type Surroundings } from "./observer.ts";

@@ -1,5 +1,5 @@
 // Why a stack keeps serving an object that no longer asks for it.
-import { describeRef, keyOf } from "../../kube/objects/ref.ts";
+import { describeRef, keyOf } from "../../api/ref.ts";
 import { hold, type Wait, waitForAws, waitOut } from "../diff/step.ts";
 import type { LiveStack } from "../model/live.ts";
 import { allowDowntimeAnnotation, confirmDeletionAnnotation } from "../model/objects.ts";

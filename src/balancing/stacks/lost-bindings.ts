@@ -1,4 +1,4 @@
-import { keyOf } from "../../kube/objects/ref.ts";
+import { keyOf } from "../../api/ref.ts";
 import { createBinding } from "../diff/bindings.ts";
 import type { LiveBinding, Step } from "../diff/step.ts";
 import type { LiveStack } from "../model/live.ts";

@@ -1,8 +1,9 @@
 // What a stack writes onto the objects that it serves: its finalizer and its address.
+
+import { ingresses, type Resource, services } from "../../api/resources.ts";
 import { sameValue } from "../../common/digest.ts";
 import { unlessNotFound } from "../../kube/errors.ts";
 import { addFinalizer, removeFinalizer } from "../../kube/finalizers.ts";
-import { ingresses, type Resource, services } from "../../kube/resources.ts";
 import type { Term } from "../../runtime/half.ts";
 import type { PublishedAddress } from "../model/objects.ts";
 import { describeStack, finalizerOf, type StackId, stacksHolding } from "../model/stack-id.ts";

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { sameValue } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
+import type { Logger } from "../../common/log.ts";
 import { StateFamily, type StateFormat, type StatePlace } from "../../kube/state.ts";
-import type { Logger } from "../../runtime/log.ts";
 
 const texts = z.array(z.string()).readonly();
 const byName = <T extends z.ZodType>(value: T): z.ZodRecord<z.ZodString, T> => z.record(z.string(), value);

@@ -1,9 +1,9 @@
 // The Load Balancer Controller's series about its passes, under its names so that dashboards keep working.
 import { exponentialBuckets, Gauge, Histogram, type Registry } from "prom-client";
+import type { Binding } from "../../api/binding.ts";
 import { sharedCounter } from "../../common/metrics.ts";
 import type { Cache } from "../../kube/watches.ts";
 import { namesakeOf, type StackId, stackKey, stackOfLabels } from "../model/stack-id.ts";
-import type { Binding } from "../targets/index.ts";
 
 type Stage = "build_model" | "deploy_model";
 

@@ -1,8 +1,8 @@
+import { keyOf } from "../../api/ref.ts";
+import { defineResource, qualifiedName } from "../../api/resources.ts";
 import { listInWords } from "../../common/text.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isForbidden, isNotFound } from "../../kube/errors.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
-import { defineResource, qualifiedName } from "../../kube/resources.ts";
 
 const unserved = [
   {

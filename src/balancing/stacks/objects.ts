@@ -1,8 +1,8 @@
+import { keyOf } from "../../api/ref.ts";
+import { defineResource, ingressClasses, ingresses, namespaces, services } from "../../api/resources.ts";
+import type { Labels } from "../../api/wire.ts";
 import { unique } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
-import type { Labels } from "../../kube/objects/wire.ts";
-import { defineResource, ingressClasses, ingresses, namespaces, services } from "../../kube/resources.ts";
 import type { Cache, Index, Watches } from "../../kube/watches.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { ServiceObject } from "../model/objects.ts";

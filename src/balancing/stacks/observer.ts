@@ -1,6 +1,7 @@
+import { awaitsNodeRules, type Binding } from "../../api/binding.ts";
+import { keyOf } from "../../api/ref.ts";
 import type { AwsClients } from "../../aws/clients.ts";
 import type { AwsError } from "../../aws/errors.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
 import type { Cache, Index } from "../../kube/watches.ts";
 import type { HalfContext } from "../../runtime/half.ts";
 import { FactStore } from "../cloud/facts.ts";
@@ -15,7 +16,6 @@ import type { LiveStack } from "../model/live.ts";
 import { type StackId, stackKey, stackOfLabels } from "../model/stack-id.ts";
 import type { Translation, TranslationInput } from "../model/translation.ts";
 import type { WantedStack } from "../model/wanted.ts";
-import { awaitsNodeRules, type Binding } from "../targets/index.ts";
 import { BackendGroup } from "./backend-group.ts";
 import { Memories } from "./memory.ts";
 import type { StackObjects } from "./objects.ts";

@@ -1,12 +1,13 @@
 // Signs that what was read of a stack is not all that it has. Nothing is changed while one stands.
-import { keyOf } from "../../kube/objects/ref.ts";
+
+import { removalCommand } from "../../api/binding.ts";
+import { keyOf } from "../../api/ref.ts";
 import { describeTags } from "../cloud/describe.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import { nameInArn } from "../diff/describe.ts";
 import { hold, type LiveBinding, type Wait } from "../diff/step.ts";
 import type { LiveStack } from "../model/live.ts";
 import { clusterTag, describeStack, resourceTag, type StackId, stackKey, stackOfTags } from "../model/stack-id.ts";
-import { removalCommand } from "../targets/decide/objects.ts";
 import type { Observer } from "./observer.ts";
 import type { Look } from "./situation.ts";
 

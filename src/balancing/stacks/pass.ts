@@ -1,9 +1,10 @@
+import { describeRef, keyOf, type ObjectRef } from "../../api/ref.ts";
 import type { AwsClients } from "../../aws/clients.ts";
 import { isAwsError } from "../../aws/errors.ts";
 import { describeChange } from "../../changes/change.ts";
 import { unique } from "../../common/collections.ts";
 import { listInWords } from "../../common/text.ts";
-import { describeRef, keyOf, type ObjectRef } from "../../kube/objects/ref.ts";
+import type { Timers } from "../../common/timers.ts";
 import type { Term } from "../../runtime/half.ts";
 import { resolving } from "../cloud/lookups.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
@@ -22,7 +23,6 @@ import type { Observer } from "./observer.ts";
 import { NameTaken, type Performer } from "./performer.ts";
 import { type Refusal, Refusals } from "./refusals.ts";
 import { type Intent, isEmpty, lookAt, type Situation } from "./situation.ts";
-import type { Timers } from "./timers.ts";
 import type { Verdict } from "./verdict.ts";
 
 export interface PassOptions {

@@ -1,9 +1,10 @@
+import { bindingFinalizer, targetGroupBindings } from "../../api/binding.ts";
+import type { ObjectRef } from "../../api/ref.ts";
 import { isAwsError } from "../../aws/errors.ts";
 import { type Cause, type Change, describeChange } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { messageOf } from "../../common/errors.ts";
 import { Turns } from "../../common/turns.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
 import type { Term } from "../../runtime/half.ts";
 import { balancerNamed, describeTags } from "../cloud/describe.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
@@ -12,7 +13,6 @@ import { type AwsOperation, isCreation, send } from "../cloud/writes.ts";
 import type { Made, Step, Write, Writes } from "../diff/step.ts";
 import { allowDowntimeAnnotation } from "../model/objects.ts";
 import { clusterTag, describeStack, type StackId, stackKey, stackOfTags, type Tags } from "../model/stack-id.ts";
-import { bindingFinalizer, targetGroupBindings } from "../targets/index.ts";
 import type { Observer } from "./observer.ts";
 
 /** A name that a stack needs belongs to someone else's resource. */

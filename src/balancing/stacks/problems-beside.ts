@@ -1,9 +1,8 @@
+import { type Binding, groupGoneCode } from "../../api/binding.ts";
+import { keyOf, type ObjectRef } from "../../api/ref.ts";
 import type { Problem } from "../../changes/problem.ts";
-import { keyOf, type ObjectRef } from "../../kube/objects/ref.ts";
 import { stackKey } from "../model/stack-id.ts";
 import { ownAnnotationProblems } from "../sources/index.ts";
-import { groupGoneCode } from "../targets/decide/validity.ts";
-import type { Binding } from "../targets/index.ts";
 import type { Observer } from "./observer.ts";
 import { plainRef } from "./performer.ts";
 import type { Situation } from "./situation.ts";

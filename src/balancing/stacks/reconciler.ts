@@ -1,8 +1,9 @@
+import { keyOf, type ObjectRef } from "../../api/ref.ts";
+import { leases, refTo } from "../../api/resources.ts";
 import { describeChange } from "../../changes/change.ts";
-import { keyOf, type ObjectRef } from "../../kube/objects/ref.ts";
+import { minutes, seconds } from "../../common/clock.ts";
+import { Timers } from "../../common/timers.ts";
 import type { Priority } from "../../kube/queue.ts";
-import { leases, refTo } from "../../kube/resources.ts";
-import { minutes, seconds } from "../../runtime/clock.ts";
 import type { Term } from "../../runtime/half.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import { longestLagMs } from "../cloud/write-lag.ts";
@@ -32,7 +33,6 @@ import { narrowingOf, planOf } from "./plan.ts";
 import { problemsBeside } from "./problems-beside.ts";
 import type { Refusal } from "./refusals.ts";
 import { type Intent, isEmpty, type Look, lookAt, type Situation } from "./situation.ts";
-import { Timers } from "./timers.ts";
 import { Verdict } from "./verdict.ts";
 
 interface Progress {

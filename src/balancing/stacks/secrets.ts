@@ -1,6 +1,6 @@
-import { keyOf } from "../../kube/objects/ref.ts";
-import type { Labels, Secret } from "../../kube/objects/wire.ts";
-import { secrets } from "../../kube/resources.ts";
+import { keyOf } from "../../api/ref.ts";
+import { secrets } from "../../api/resources.ts";
+import type { Labels, Secret } from "../../api/wire.ts";
 import type { Cache, Watches } from "../../kube/watches.ts";
 import { suspend } from "../cloud/lookups.ts";
 import { FactUnreadable } from "../model/facts.ts";

@@ -1,12 +1,13 @@
 // One look at a stack: what is wanted, what is live, who is leaving, and why anything would change.
 
+import { keyOf } from "../../api/ref.ts";
 import type { AwsClients } from "../../aws/clients.ts";
 import type { AwsError } from "../../aws/errors.ts";
 import type { Cause } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
+import { minutes } from "../../common/clock.ts";
 import { unique } from "../../common/collections.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
-import { minutes } from "../../runtime/clock.ts";
+import type { Timers } from "../../common/timers.ts";
 import { resolving } from "../cloud/lookups.ts";
 import { probesOf } from "../cloud/probes.ts";
 import { wantedSecretDigests } from "../diff/actions.ts";
@@ -32,7 +33,6 @@ import { blankMemory, type StackMemory } from "./memory.ts";
 import type { Served, StackObjects } from "./objects.ts";
 import type { Observer, Translated } from "./observer.ts";
 import { doubtsOfOwnership } from "./ownership.ts";
-import type { Timers } from "./timers.ts";
 
 export interface Look {
   readonly stack: StackId;

@@ -1,13 +1,13 @@
+import type { ObjectRef } from "../../api/ref.ts";
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 import { describeChange } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { messageOf } from "../../common/errors.ts";
+import type { Timers } from "../../common/timers.ts";
 import { isForbidden } from "../../kube/errors.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
 import { WriteLagging } from "../cloud/write-lag.ts";
 import type { Step, Wait } from "../diff/step.ts";
 import { NameTaken, plainRef } from "./performer.ts";
-import type { Timers } from "./timers.ts";
 
 const whenForbidden = "Allow this in Ballast's RBAC rules, or in the admission policy that refused it.";
 const mostSubjects = 20;

@@ -1,16 +1,21 @@
+import {
+  type Binding,
+  bindingFinalizer,
+  type RawBinding,
+  targetGroupBindings,
+  trimBinding,
+} from "../../api/binding.ts";
+import { keyOf } from "../../api/ref.ts";
+import { customResourceDefinitions, qualifiedName } from "../../api/resources.ts";
+import { labelValue } from "../../api/selector.ts";
+import { formatTime } from "../../api/time.ts";
 import { describeProblem, type Problem } from "../../changes/problem.ts";
 import { filterRecord } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
 import { hasStatus, isForbidden, KubeError, unlessNotFound } from "../../kube/errors.ts";
 import { addFinalizer, removeFinalizer } from "../../kube/finalizers.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
-import { labelValue } from "../../kube/objects/selector.ts";
-import { formatTime } from "../../kube/objects/time.ts";
-import { customResourceDefinitions, qualifiedName } from "../../kube/resources.ts";
 import type { Term } from "../../runtime/half.ts";
-import { type Binding, bindingFinalizer, type RawBinding, trimBinding } from "./decide/objects.ts";
 import { refusalAnnotation, refusalMark } from "./decide/ownership.ts";
-import { targetGroupBindings } from "./resource.ts";
 import type { Scope } from "./scope.ts";
 
 const checkpointAnnotation = "elbv2.k8s.aws/checkpoint";

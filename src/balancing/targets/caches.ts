@@ -1,7 +1,8 @@
+import { type Binding, serviceKeyOf, targetGroupBindings, trimBinding } from "../../api/binding.ts";
+import { keyOf } from "../../api/ref.ts";
+import { endpointSlices, namespaces, nodes, pods } from "../../api/resources.ts";
 import { unique } from "../../common/collections.ts";
 import type { Cache, Index } from "../../kube/cache.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
-import { endpointSlices, namespaces, nodes, pods } from "../../kube/resources.ts";
 import type { Watches } from "../../kube/watches.ts";
 import type { ServiceObject } from "../model/objects.ts";
 import {
@@ -14,9 +15,7 @@ import {
   trimSlice,
 } from "./decide/cluster.ts";
 import { gatesLabel, type Injection, injectionOf } from "./decide/namespaces.ts";
-import { type Binding, serviceKeyOf, trimBinding } from "./decide/objects.ts";
 import { preStopKey } from "./decide/pre-stop.ts";
-import { targetGroupBindings } from "./resource.ts";
 
 /** Bindings that share a key are worked on together. One that has no ARN yet stands alone. */
 export function groupKeyOf(binding: Binding): string {

@@ -1,15 +1,16 @@
 import { DescribeTargetGroupAttributesCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
+import type { Binding } from "../../api/binding.ts";
+import { keyOf } from "../../api/ref.ts";
+import { balancerTypeFor } from "../../api/targets.ts";
+import { roleOf } from "../../aws/elb.ts";
+import { minutes } from "../../common/clock.ts";
 import { groupBy } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
-import { minutes } from "../../runtime/clock.ts";
 import { stackOfLabels } from "../model/stack-id.ts";
 import { drainAttribute, type ExpectedBinding } from "../sources/index.ts";
 import { mayServe } from "./decide/gates.ts";
-import type { Binding } from "./decide/objects.ts";
-import { balancerTypeFor, type Drain, defaultDrainSeconds } from "./decide/pre-stop.ts";
-import { roleOf } from "./groups/live.ts";
+import { type Drain, defaultDrainSeconds } from "./decide/pre-stop.ts";
 import type { Scope } from "./scope.ts";
 
 const freshMs = minutes(1);

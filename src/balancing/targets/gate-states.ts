@@ -1,11 +1,12 @@
 // What the gates of waiting pods should show. The leader and the one-shot commands share it.
-import { keyOf } from "../../kube/objects/ref.ts";
+
+import { serviceKeyOf } from "../../api/binding.ts";
+import { keyOf } from "../../api/ref.ts";
+import type { Health, Target } from "../../api/targets.ts";
 import type { TargetPod } from "./decide/cluster.ts";
 import { type GroupReading, relaxGates, relaxUnboundGate } from "./decide/default-gates.ts";
 import { type JudgedGate, judgeGates, judgeUnboundGate, type Verdict } from "./decide/gates.ts";
-import { serviceKeyOf } from "./decide/objects.ts";
-import type { Health } from "./decide/plan.ts";
-import type { Target, Wish } from "./decide/wish.ts";
+import type { Wish } from "./decide/wish.ts";
 import type { Scope } from "./scope.ts";
 
 export interface TargetsReading extends Pick<GroupReading, "obstacle" | "targets" | "isFresh"> {

@@ -1,10 +1,10 @@
 import { Histogram, type Registry } from "prom-client";
+import { keyOf } from "../../api/ref.ts";
+import { pods, refTo } from "../../api/resources.ts";
+import { formatTime } from "../../api/time.ts";
 import { isDefined } from "../../common/collections.ts";
 import { hasStatus, isNotFound } from "../../kube/errors.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
-import { formatTime } from "../../kube/objects/time.ts";
 import { WorkQueue } from "../../kube/queue.ts";
-import { pods, refTo } from "../../kube/resources.ts";
 import type { Term } from "../../runtime/half.ts";
 import { gatePrefix, type TargetPod, type WaitingGate } from "./decide/cluster.ts";
 import type { Verdict } from "./decide/gates.ts";

@@ -1,21 +1,18 @@
 import type { AdmissionRequest, Decision } from "../../admission/review.ts";
+import type { Binding } from "../../api/binding.ts";
 import type { Cache } from "../../kube/cache.ts";
 import type { HalfContext, Term } from "../../runtime/half.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { ServiceObject } from "../model/objects.ts";
 import type { ExpectedBinding } from "../sources/index.ts";
 import { TargetCaches } from "./caches.ts";
-import type { Binding } from "./decide/objects.ts";
 import { DrainTimes } from "./drain-times.ts";
 import { Leader } from "./leader.ts";
 import { gateNewPod } from "./pod-webhook.ts";
 import { delayNewPod, type PreStopFacts } from "./pre-stop-webhook.ts";
 import type { Scope } from "./scope.ts";
 
-export { awaitsNodeRules } from "./decide/needs.ts";
-export { type Binding, bindingFinalizer, type RawBinding, trimBinding } from "./decide/objects.ts";
 export { type BindingReport, inspectBindings, inspectGates, inspectNodeRules } from "./inspect.ts";
-export { targetGroupBindings } from "./resource.ts";
 
 export interface TargetsOptions {
   readonly settings: BalancingSettings;

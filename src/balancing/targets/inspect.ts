@@ -1,21 +1,23 @@
 // What the controller would do and why, found by reading alone. For the one-shot commands.
+
+import type { Binding } from "../../api/binding.ts";
+import { keyOf } from "../../api/ref.ts";
+import type { Health, LiveTarget, Target } from "../../api/targets.ts";
 import { isAwsError } from "../../aws/errors.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { chunked, groupBy } from "../../common/collections.ts";
 import { unlessForbidden } from "../../kube/errors.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
 import { groupKeyOf } from "./caches.ts";
 import type { TargetPod } from "./decide/cluster.ts";
 import { keptProblems, limitProblems, overLimitHealth, splitPortProblems, zoneProblems } from "./decide/findings.ts";
 import type { Verdict } from "./decide/gates.ts";
 import { type Need, unresolvedNeed } from "./decide/needs.ts";
-import type { Binding } from "./decide/objects.ts";
-import { type Health, type LiveTarget, planChanges, planTargets, type TargetPlan } from "./decide/plan.ts";
+import { planChanges, planTargets, type TargetPlan } from "./decide/plan.ts";
 import { assignRoles, wishesOf } from "./decide/roles.ts";
 import { attributionFromNeeds, ruleChange } from "./decide/rules.ts";
 import { groupGone, isPaused, needsFacts, slipsOf } from "./decide/validity.ts";
-import { emptyWish, mayStillAnswer, type Target, targetKey, type Wish } from "./decide/wish.ts";
+import { emptyWish, mayStillAnswer, targetKey, type Wish } from "./decide/wish.ts";
 import { gatesOf, unboundGateOf } from "./gate-states.ts";
 import { LiveTargets, readGroupFacts } from "./groups/live.ts";
 import { TrackedTargets } from "./groups/tracked.ts";

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import { keyOf } from "../../kube/objects/ref.ts";
+import { type Binding, describeGroup, isAsGoodAsGone } from "../../api/binding.ts";
+import { keyOf } from "../../api/ref.ts";
 import { type Again, type Priority, type WorkContext, WorkQueue } from "../../kube/queue.ts";
 import type { Term } from "../../runtime/half.ts";
 import { Baselines } from "./baselines.ts";
 import { BindingWriter } from "./binding-writer.ts";
 import { groupKeyOf } from "./caches.ts";
 import type { Slice, TargetNode, TargetPod } from "./decide/cluster.ts";
-import { type Binding, describeGroup, isAsGoodAsGone } from "./decide/objects.ts";
 import { unboundGateOf } from "./gate-states.ts";
 import { GateWriter } from "./gate-writer.ts";
 import type { Crew } from "./groups/crew.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { AdmissionRequest, Decision } from "../../admission/review.ts";
+import { labelValue } from "../../api/selector.ts";
 import { quote } from "../../common/text.ts";
-import { labelValue } from "../../kube/objects/selector.ts";
 import { boolean } from "../../settings/parsers.ts";
 import type { Injection } from "./decide/namespaces.ts";
 import { parsedOrNot } from "./decide/objects.ts";

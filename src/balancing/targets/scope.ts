@@ -1,3 +1,4 @@
+import type { Binding } from "../../api/binding.ts";
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { messageOf } from "../../common/errors.ts";
@@ -8,7 +9,6 @@ import type { HalfContext } from "../../runtime/half.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { ExpectedBinding } from "../sources/index.ts";
 import type { TargetCaches } from "./caches.ts";
-import type { Binding } from "./decide/objects.ts";
 
 /** What the parts of this folder share. Nothing in it can write to AWS. */
 export interface Scope extends Pick<HalfContext, "clock" | "log" | "metrics" | "aws" | "kube" | "namespace"> {

@@ -1,8 +1,8 @@
+import { serviceKeyOf } from "../../api/binding.ts";
+import { sleep } from "../../common/clock.ts";
 import { unique } from "../../common/collections.ts";
 import { messageOf } from "../../common/errors.ts";
-import { sleep } from "../../runtime/clock.ts";
 import { groupKeyOf } from "./caches.ts";
-import { serviceKeyOf } from "./decide/objects.ts";
 import type { Crew } from "./groups/crew.ts";
 
 /** A group whose endpoints changed this recently may have missed the change during the handover. */

@@ -1,9 +1,10 @@
+import { type Binding, serviceKeyOf } from "../../api/binding.ts";
+import { mutatingWebhookConfigurations, pods, services } from "../../api/resources.ts";
+import { labelValue } from "../../api/selector.ts";
+import type { Service } from "../../api/wire.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { unique } from "../../common/collections.ts";
-import { labelValue } from "../../kube/objects/selector.ts";
-import type { Service } from "../../kube/objects/wire.ts";
 import { WorkQueue } from "../../kube/queue.ts";
-import { mutatingWebhookConfigurations, pods, services } from "../../kube/resources.ts";
 import type { Cache } from "../../kube/watches.ts";
 import type { Term } from "../../runtime/half.ts";
 import { stacksOfService, trimService } from "../sources/index.ts";
@@ -12,7 +13,6 @@ import type { Surroundings } from "../stacks/observer.ts";
 import type { TargetCaches } from "../targets/caches.ts";
 import { gatePrefix, type TargetPod } from "../targets/decide/cluster.ts";
 import { gatesForNewPod, wantsGates } from "../targets/decide/gates.ts";
-import { type Binding, serviceKeyOf } from "../targets/decide/objects.ts";
 import { isClassless } from "./decide/answers.ts";
 import {
   isCovered,

@@ -1,7 +1,8 @@
 // From records to what is said of them. Records that differ only in time and resources are answered together.
+
+import { parseTime } from "../../api/time.ts";
 import type { JournalEntry } from "../../changes/journal.ts";
 import { groupBy, unique } from "../../common/collections.ts";
-import { parseTime } from "../../kube/objects/time.ts";
 import { type Caller, callerOf, type KnownRole } from "./caller.ts";
 import { type Mention, mentionsIn, type Owner, ownersIn } from "./mentions.ts";
 import type { TrailRecord } from "./records.ts";

@@ -1,6 +1,9 @@
 // Asks the cluster and its account what a record cannot say. The answer does without whatever fails here.
 
 import { DescribeNetworkInterfacesCommand } from "@aws-sdk/client-ec2";
+import { targetGroupBindings } from "../../api/binding.ts";
+import { keyOf } from "../../api/ref.ts";
+import { nodes } from "../../api/resources.ts";
 import type { AwsClients } from "../../aws/clients.ts";
 import { firstItem } from "../../aws/paging.ts";
 import {
@@ -10,11 +13,8 @@ import {
   mapLimited,
   targetGroupNamed,
 } from "../../balancing/cloud/describe.ts";
-import { targetGroupBindings } from "../../balancing/targets/resource.ts";
 import { readJournals } from "../../changes/journal.ts";
 import { unique } from "../../common/collections.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
-import { nodes } from "../../kube/resources.ts";
 import { instanceIdOf } from "../../scaling/groups/index.ts";
 import { attempt } from "../session/outcome.ts";
 import { roleOf } from "../session/role.ts";

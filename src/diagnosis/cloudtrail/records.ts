@@ -1,6 +1,7 @@
 // Finds CloudTrail records in whatever the console, the CLI, a log file or EventBridge wraps them in.
+
+import { parseTime } from "../../api/time.ts";
 import { UserError } from "../../common/errors.ts";
-import { parseTime } from "../../kube/objects/time.ts";
 import { deepestNesting, looseValues } from "./loose-json.ts";
 
 /** What is absent or redacted is undefined. */

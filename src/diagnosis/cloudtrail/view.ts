@@ -1,7 +1,7 @@
+import { describeRef } from "../../api/ref.ts";
 import { describeChange } from "../../changes/change.ts";
 import { type Line, type Tone, toned } from "../../cli/terminal.ts";
 import { countOf, listInWords } from "../../common/text.ts";
-import { describeRef } from "../../kube/objects/ref.ts";
 import { labelled } from "../labelled.ts";
 import type { Answer, Call } from "./answer.ts";
 

@@ -1,5 +1,5 @@
+import { keyOf } from "../../api/ref.ts";
 import { sortedBy, unique } from "../../common/collections.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
 import { type Aim, aimedAt } from "../aim.ts";
 import { reasonOf } from "../session/outcome.ts";
 import { type CheckName, checkNames, checkTitles, type Entry, entryOf, optionalChecks } from "./catalogue.ts";

@@ -1,8 +1,8 @@
+import { namespaces } from "../../api/resources.ts";
 import { refuseArguments } from "../../cli/reading.ts";
 import type { Request } from "../../cli/request.ts";
 import { UserError } from "../../common/errors.ts";
 import { quote } from "../../common/text.ts";
-import { namespaces } from "../../kube/resources.ts";
 import { readFlags } from "../../settings/flags.ts";
 import { attempt } from "../session/outcome.ts";
 import { Exam } from "./exam.ts";

@@ -1,6 +1,6 @@
 // Reads a group's activities for nodes that were bought, thrown away and bought again.
 import type { Activity } from "@aws-sdk/client-auto-scaling";
-import { minutes } from "../../runtime/clock.ts";
+import { minutes } from "../../common/clock.ts";
 import { zoneOfActivity } from "../../scaling/groups/decide/failures.ts";
 
 export const historyMs = minutes(6 * 60);

@@ -2,7 +2,7 @@
 import { permissions } from "../../aws/permissions.ts";
 import { clusterTag, type Tags } from "../../balancing/model/stack-id.ts";
 import { groupBy } from "../../common/collections.ts";
-import type { HalfName } from "../../runtime/flags.ts";
+import type { HalfName } from "../../settings/controllers.ts";
 
 export interface Probe {
   readonly actions: readonly string[];

@@ -1,8 +1,8 @@
 // What each controller must be allowed in Kubernetes, and whether some rules allow it.
 import { balancingFlags } from "../../balancing/model/flags.ts";
-import type { HalfName } from "../../runtime/flags.ts";
 import { scalingFlags } from "../../scaling/flags.ts";
 import { prioritiesName } from "../../scaling/up/decide/priorities.ts";
+import type { HalfName } from "../../settings/controllers.ts";
 import { readFlags } from "../../settings/flags.ts";
 import type { Installation } from "../session/installations.ts";
 

@@ -1,8 +1,8 @@
+import { keyOf } from "../../api/ref.ts";
 import { exitCodes } from "../../cli/reading.ts";
 import { type Line, toned } from "../../cli/terminal.ts";
 import { groupBy } from "../../common/collections.ts";
 import { countOf } from "../../common/text.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
 import { labelled } from "../labelled.ts";
 import type { CheckResult, ReportedFinding } from "./examine.ts";
 

@@ -1,5 +1,5 @@
 import type { JournalEntry } from "../../changes/journal.ts";
-import type { HalfName } from "../../runtime/flags.ts";
+import type { HalfName } from "../../settings/controllers.ts";
 import type { Section } from "../plan/section.ts";
 
 /** One line of the tree, and what hangs from it. */

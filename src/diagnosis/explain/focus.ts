@@ -1,15 +1,15 @@
 // Reads of the load balancer half only what one object needs.
+
+import { type Binding, serviceKeyOf } from "../../api/binding.ts";
+import { endpointSlices, nodes, pods, type Resource, secrets, services } from "../../api/resources.ts";
+import type { KubeObject, Service } from "../../api/wire.ts";
 import { balancerNamed, describeTags, describeTargetGroups, mapLimited } from "../../balancing/cloud/describe.ts";
 import { type StackId, stackKey } from "../../balancing/model/stack-id.ts";
 import { backendServices } from "../../balancing/sources/index.ts";
 import type { Observer, Surroundings } from "../../balancing/stacks/observer.ts";
 import { groupKeyOf } from "../../balancing/targets/caches.ts";
-import { serviceKeyOf } from "../../balancing/targets/decide/objects.ts";
-import type { Binding } from "../../balancing/targets/index.ts";
 import { chunked, isDefined, unique } from "../../common/collections.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import type { KubeObject, Service } from "../../kube/objects/wire.ts";
-import { endpointSlices, nodes, pods, type Resource, secrets, services } from "../../kube/resources.ts";
 import { selectorText, serviceNameLabel } from "../plan/decide/endpoints.ts";
 import { Overlay } from "../plan/overlay.ts";
 import { recall, surveyStacks } from "../plan/stacks.ts";

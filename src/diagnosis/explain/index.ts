@@ -1,12 +1,13 @@
 // Why one object is as it is. It only reads.
+
+import { keyOf } from "../../api/ref.ts";
+import { events, type Resource } from "../../api/resources.ts";
+import type { KubeObject } from "../../api/wire.ts";
 import { type JournalEntry, readJournals } from "../../changes/journal.ts";
 import { sortedBy, unique } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { listInWords, quote } from "../../common/text.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
-import type { KubeObject } from "../../kube/objects/wire.ts";
-import { events, type Resource } from "../../kube/resources.ts";
 import { hasFindings, type Section } from "../plan/section.ts";
 import { attempt } from "../session/outcome.ts";
 import type { Session } from "../session/session.ts";

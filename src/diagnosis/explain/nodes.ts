@@ -1,11 +1,12 @@
 // What keeps a node, and how a node group stands.
+
+import { keyOf } from "../../api/ref.ts";
+import { formatTime } from "../../api/time.ts";
+import type { Node } from "../../api/wire.ts";
 import type { JournalEntry } from "../../changes/journal.ts";
 import { sortedBy } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { countOf, listInWords, nearestWord, quote } from "../../common/text.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
-import { formatTime } from "../../kube/objects/time.ts";
-import type { Node } from "../../kube/objects/wire.ts";
 import { problemsIn, type Survey, survey } from "../../scaling/autoscaler.ts";
 import { causeOf } from "../../scaling/down/decide/findings.ts";
 import { deletionTaint, verdictAnnotation } from "../../scaling/down/index.ts";

@@ -1,12 +1,13 @@
 // Why a pod is pending, or which gate holds it.
+
+import { type Binding, describeGroup, serviceKeyOf } from "../../api/binding.ts";
+import { keyOf } from "../../api/ref.ts";
+import { services } from "../../api/resources.ts";
+import { matchesSelector } from "../../api/selector.ts";
+import type { Pod, PodCondition } from "../../api/wire.ts";
 import { gatePrefix } from "../../balancing/targets/decide/cluster.ts";
-import { describeGroup, serviceKeyOf } from "../../balancing/targets/decide/objects.ts";
 import { targetKey } from "../../balancing/targets/decide/wish.ts";
-import { type Binding, type BindingReport, inspectGates } from "../../balancing/targets/index.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
-import { matchesSelector } from "../../kube/objects/selector.ts";
-import type { Pod, PodCondition } from "../../kube/objects/wire.ts";
-import { services } from "../../kube/resources.ts";
+import { type BindingReport, inspectGates } from "../../balancing/targets/index.ts";
 import { type Survey, survey } from "../../scaling/autoscaler.ts";
 import type * as fit from "../../scaling/fit/index.ts";
 import { wantsNode } from "../../scaling/up/decide/demand.ts";

@@ -1,14 +1,15 @@
 // Ingresses, Services and bindings.
+
+import { type Binding, describeGroup, type RawBinding, serviceKeyOf, trimBinding } from "../../api/binding.ts";
+import { describeRef, keyOf, type ObjectRef } from "../../api/ref.ts";
+import type { Ingress, Service } from "../../api/wire.ts";
 import { describeStack, namesakeOf, stackOfLabels } from "../../balancing/model/stack-id.ts";
 import { classAnnotation, trimIngress, trimService } from "../../balancing/sources/index.ts";
 import { isService, type Served } from "../../balancing/stacks/objects.ts";
 import type { Surroundings } from "../../balancing/stacks/observer.ts";
-import { describeGroup, serviceKeyOf } from "../../balancing/targets/decide/objects.ts";
-import { type Binding, type BindingReport, type RawBinding, trimBinding } from "../../balancing/targets/index.ts";
+import type { BindingReport } from "../../balancing/targets/index.ts";
 import type { JournalEntry } from "../../changes/journal.ts";
 import { countOf, quote } from "../../common/text.ts";
-import { describeRef, keyOf, type ObjectRef } from "../../kube/objects/ref.ts";
-import type { Ingress, Service } from "../../kube/objects/wire.ts";
 import { stackSection, unreadTargets, withTargets } from "../plan/balancers.ts";
 import { type Section, sectionOf } from "../plan/section.ts";
 import { needed } from "../session/outcome.ts";

@@ -1,4 +1,6 @@
 // A stack as AWS has it, from load balancer down to targets.
+
+import { keyOf, type ObjectRef } from "../../api/ref.ts";
 import { describeTargets } from "../../balancing/cloud/describe.ts";
 import { describeActions, describeConditions, describeTransforms, nameInArn } from "../../balancing/diff/describe.ts";
 import type { LiveBalancer, LiveListener, LiveRule, LiveTargetGroup } from "../../balancing/model/live.ts";
@@ -6,7 +8,6 @@ import { type Action, groupsForwardedTo, matchKey } from "../../balancing/model/
 import type { Situation } from "../../balancing/stacks/situation.ts";
 import type { BindingReport } from "../../balancing/targets/index.ts";
 import { countOf, listInWords } from "../../common/text.ts";
-import { keyOf, type ObjectRef } from "../../kube/objects/ref.ts";
 import { attempt } from "../session/outcome.ts";
 import type { Balancing } from "../session/session.ts";
 import { type Branch, note } from "./explanation.ts";

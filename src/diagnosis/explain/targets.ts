@@ -1,11 +1,11 @@
 // A target group's branch: its binding, and each target with its health.
 
-import { serviceKeyOf } from "../../balancing/targets/decide/objects.ts";
-import type { LiveTarget } from "../../balancing/targets/decide/plan.ts";
-import { type Target, targetKey, type WantedTarget } from "../../balancing/targets/decide/wish.ts";
-import { type Binding, type BindingReport, inspectBindings } from "../../balancing/targets/index.ts";
+import { type Binding, serviceKeyOf } from "../../api/binding.ts";
+import { keyOf } from "../../api/ref.ts";
+import type { LiveTarget, Target } from "../../api/targets.ts";
+import { targetKey, type WantedTarget } from "../../balancing/targets/decide/wish.ts";
+import { type BindingReport, inspectBindings } from "../../balancing/targets/index.ts";
 import { sortedBy } from "../../common/collections.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
 import type { Balancing } from "../session/session.ts";
 import { type Branch, note } from "./explanation.ts";
 import { withSiblings } from "./focus.ts";

@@ -1,4 +1,7 @@
 // The rule and backend that would serve a request. Nothing is sent to the URL, and its host is not resolved.
+
+import { describeRef, type ObjectRef } from "../../api/ref.ts";
+import { services } from "../../api/resources.ts";
 import type { LiveBalancer } from "../../balancing/model/live.ts";
 import { describeStack, type StackId, stackKey } from "../../balancing/model/stack-id.ts";
 import { type IngressObject, trimService } from "../../balancing/sources/index.ts";
@@ -7,8 +10,6 @@ import type { Surroundings } from "../../balancing/stacks/observer.ts";
 import { unique } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { listInWords, shellWord } from "../../common/text.ts";
-import { describeRef, type ObjectRef } from "../../kube/objects/ref.ts";
-import { services } from "../../kube/resources.ts";
 import { stackSection, withTargets } from "../plan/balancers.ts";
 import type { Section } from "../plan/section.ts";
 import { needed } from "../session/outcome.ts";

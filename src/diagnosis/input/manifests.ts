@@ -2,10 +2,10 @@
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
+import type { Manifest } from "../../api/wire.ts";
 import { sortedBy, unique } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { listInWords, quote, shortened } from "../../common/text.ts";
-import type { Manifest } from "../../kube/objects/wire.ts";
 import { InputBudget, inputLimits } from "./budget.ts";
 import { decodeText, nameOfInput, readBytes, standardInput, unreadable } from "./bytes.ts";
 import { type ParsedDocument, type Path, parseDocuments } from "./documents.ts";

@@ -1,12 +1,12 @@
 // Asks the API server what it would make of a manifest. A dry run stores nothing.
 import { z } from "zod";
+import { describeRef, keyOf } from "../../api/ref.ts";
+import { type Resource, refTo, services } from "../../api/resources.ts";
+import type { KubeObject } from "../../api/wire.ts";
 import { digestOf } from "../../common/digest.ts";
 import { UserError } from "../../common/errors.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isForbidden, isNotFound, KubeError } from "../../kube/errors.ts";
-import { describeRef, keyOf } from "../../kube/objects/ref.ts";
-import type { KubeObject } from "../../kube/objects/wire.ts";
-import { type Resource, refTo, services } from "../../kube/resources.ts";
 import type { Path } from "../input/documents.ts";
 import { checked, type Filed } from "../input/manifests.ts";
 import { serviceWithDefaults, specSchemas } from "./decide/defaults.ts";

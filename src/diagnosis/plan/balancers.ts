@@ -1,4 +1,8 @@
 // The load balancer half of a plan: stacks, then targets, then node rules.
+
+import type { Binding } from "../../api/binding.ts";
+import { describeRef, type ObjectRef } from "../../api/ref.ts";
+import { leases, refTo } from "../../api/resources.ts";
 import { nameBalancer, pairBalancers, pairTargetGroups } from "../../balancing/diff/pairing.ts";
 import type { Scene } from "../../balancing/diff/scene.ts";
 import type { Step } from "../../balancing/diff/step.ts";
@@ -6,12 +10,10 @@ import { describeStack, type StackId, stackKey } from "../../balancing/model/sta
 import { backendGroupName, usesBackendGroup } from "../../balancing/stacks/backend-group.ts";
 import type { Observer } from "../../balancing/stacks/observer.ts";
 import { changeOf, plainRef } from "../../balancing/stacks/performer.ts";
-import type { Binding, BindingReport } from "../../balancing/targets/index.ts";
+import type { BindingReport } from "../../balancing/targets/index.ts";
 import type { Change } from "../../changes/change.ts";
 import { groupBy } from "../../common/collections.ts";
 import { countOf } from "../../common/text.ts";
-import { describeRef, type ObjectRef } from "../../kube/objects/ref.ts";
-import { leases, refTo } from "../../kube/resources.ts";
 import { reasonOf } from "../session/outcome.ts";
 import type { Balancing } from "../session/session.ts";
 import { type Part, type PlannedChange, type Section, sectionOf } from "./section.ts";

@@ -1,10 +1,11 @@
 // The autoscaler's half of a plan.
+
+import { describeRef, keyOf } from "../../api/ref.ts";
+import { pods, refTo } from "../../api/resources.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { groupBy } from "../../common/collections.ts";
 import { countOf } from "../../common/text.ts";
-import { describeRef, keyOf } from "../../kube/objects/ref.ts";
-import { pods, refTo } from "../../kube/resources.ts";
 import { type Autoscaler, changesIn, type Survey, survey } from "../../scaling/autoscaler.ts";
 import { changeOf } from "../../scaling/down/index.ts";
 import type { Pod } from "../../scaling/fit/index.ts";

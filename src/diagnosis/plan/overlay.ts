@@ -1,8 +1,8 @@
+import { keyOf } from "../../api/ref.ts";
+import type { Resource } from "../../api/resources.ts";
+import type { KubeObject } from "../../api/wire.ts";
 import type { Scope } from "../../kube/client.ts";
 import { isNotFound } from "../../kube/errors.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
-import type { KubeObject } from "../../kube/objects/wire.ts";
-import type { Resource } from "../../kube/resources.ts";
 import type { Lens } from "../session/snapshot.ts";
 
 export function isOf<T extends KubeObject>(resource: Resource<T>, object: KubeObject): object is T {

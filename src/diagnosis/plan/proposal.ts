@@ -1,15 +1,15 @@
 // Manifests, turned into the cluster that applying them would give.
 import { z } from "zod";
+import { targetGroupBindings } from "../../api/binding.ts";
+import { describeRef, keyOf, type ObjectRef } from "../../api/ref.ts";
+import * as kinds from "../../api/resources.ts";
+import type { KubeObject, Service } from "../../api/wire.ts";
 import { ingressClassParams } from "../../balancing/stacks/objects.ts";
-import { targetGroupBindings } from "../../balancing/targets/index.ts";
 import { chunked, groupBy, isDefined } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
 import { UserError } from "../../common/errors.ts";
 import { listInWords, nearestWord, quote } from "../../common/text.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { describeRef, keyOf, type ObjectRef } from "../../kube/objects/ref.ts";
-import type { KubeObject, Service } from "../../kube/objects/wire.ts";
-import * as kinds from "../../kube/resources.ts";
 import type { Filed } from "../input/manifests.ts";
 import { attempt } from "../session/outcome.ts";
 import { admit } from "./admit.ts";

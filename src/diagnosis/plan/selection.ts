@@ -1,9 +1,10 @@
 // Which stacks and bindings a plan is about.
+
+import type { Binding } from "../../api/binding.ts";
+import { describeRef, keyOf, type ObjectRef } from "../../api/ref.ts";
 import { namesakeOf, type StackId, stackKey, stackOfLabels } from "../../balancing/model/stack-id.ts";
 import { backendServices } from "../../balancing/sources/index.ts";
 import { isService, type Served, type StackObjects } from "../../balancing/stacks/objects.ts";
-import type { Binding } from "../../balancing/targets/index.ts";
-import { describeRef, keyOf, type ObjectRef } from "../../kube/objects/ref.ts";
 
 export interface Selection {
   stack(stack: StackId, objects: StackObjects): boolean;

@@ -7,9 +7,9 @@ import type { Observer } from "../../balancing/stacks/observer.ts";
 import { NameTaken } from "../../balancing/stacks/performer.ts";
 import { planOf, type StackPlan } from "../../balancing/stacks/plan.ts";
 import { lookAt, type Situation } from "../../balancing/stacks/situation.ts";
-import { Timers } from "../../balancing/stacks/timers.ts";
 import { type Cause, describeChange } from "../../changes/change.ts";
 import { chunked, unique } from "../../common/collections.ts";
+import { Timers } from "../../common/timers.ts";
 import { attempt, type Outcome } from "../session/outcome.ts";
 
 export interface StackSurvey {

@@ -1,21 +1,15 @@
 // Targets and node rules, judged on the bindings as the planned steps would leave them.
+
+import { type Binding, bindingFinalizer, describeGroup, trimBinding } from "../../api/binding.ts";
+import { keyOf } from "../../api/ref.ts";
 import type { Step } from "../../balancing/diff/step.ts";
 import { isPlanned } from "../../balancing/stacks/converge.ts";
 import { groupKeyOf } from "../../balancing/targets/caches.ts";
-import { describeGroup } from "../../balancing/targets/decide/objects.ts";
 import { targetKey } from "../../balancing/targets/decide/wish.ts";
-import {
-  type Binding,
-  type BindingReport,
-  bindingFinalizer,
-  inspectBindings,
-  inspectNodeRules,
-  trimBinding,
-} from "../../balancing/targets/index.ts";
+import { type BindingReport, inspectBindings, inspectNodeRules } from "../../balancing/targets/index.ts";
 import type { Scope } from "../../balancing/targets/scope.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
 import { attempt, type Outcome } from "../session/outcome.ts";
 
 /** A binding is refused unless its ARN has the shape of one, which that of a planned group lacks. */

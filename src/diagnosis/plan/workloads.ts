@@ -1,9 +1,10 @@
 // The pods that a workload would have once it has rolled out.
+
+import { pods } from "../../api/resources.ts";
+import { matchesSelector } from "../../api/selector.ts";
+import type { KubeObject, LabelSelector, Pod, PodSpec, PodTemplateSpec } from "../../api/wire.ts";
 import { sameValue } from "../../common/digest.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { matchesSelector } from "../../kube/objects/selector.ts";
-import type { KubeObject, LabelSelector, Pod, PodSpec, PodTemplateSpec } from "../../kube/objects/wire.ts";
-import { pods } from "../../kube/resources.ts";
 import { trimPod } from "../../scaling/fit/index.ts";
 import { attempt } from "../session/outcome.ts";
 import { type Admitted, provisionalUid } from "./admit.ts";

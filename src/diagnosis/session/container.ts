@@ -1,7 +1,8 @@
 // A container's command line, as the kubelet would build it.
+
+import { configMaps } from "../../api/resources.ts";
+import type { Container, Labels } from "../../api/wire.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import type { Container, Labels } from "../../kube/objects/wire.ts";
-import { configMaps } from "../../kube/resources.ts";
 import { attempt } from "./outcome.ts";
 
 export type Environment = ReadonlyMap<string, string>;

@@ -1,12 +1,14 @@
 // Finds the controllers that are deployed in a cluster: Ballast, or the two that it replaces.
+
+import { keyOf, type ObjectRef } from "../../api/ref.ts";
+import { deployments, refTo } from "../../api/resources.ts";
+import type { Container, Deployment } from "../../api/wire.ts";
 import { sortedBy } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { quote } from "../../common/text.ts";
 import type { KubeClient, Scope } from "../../kube/client.ts";
-import { keyOf, type ObjectRef } from "../../kube/objects/ref.ts";
-import type { Container, Deployment } from "../../kube/objects/wire.ts";
-import { deployments, refTo } from "../../kube/resources.ts";
-import { commonFlags, type HalfName } from "../../runtime/flags.ts";
+import { commonFlags } from "../../runtime/flags.ts";
+import type { HalfName } from "../../settings/controllers.ts";
 import { commandLineOf, type Environment, environmentOf, unresolvedIn } from "./container.ts";
 import { type ControllerFlags, readArguments } from "./flags.ts";
 import { attempt } from "./outcome.ts";

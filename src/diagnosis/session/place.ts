@@ -1,14 +1,14 @@
 // Where the cluster is, when no flag says so. A controller asks instance metadata, which here would describe the wrong machine.
 
 import { DescribeInstancesCommand, DescribeVpcsCommand, type Instance } from "@aws-sdk/client-ec2";
+import { nodes } from "../../api/resources.ts";
+import type { Node } from "../../api/wire.ts";
 import type { Aws } from "../../aws/connect.ts";
 import { isAwsError } from "../../aws/errors.ts";
 import { allPages } from "../../aws/paging.ts";
 import { unique } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import type { Node } from "../../kube/objects/wire.ts";
-import { nodes } from "../../kube/resources.ts";
 import { instanceIdOf } from "../../scaling/groups/index.ts";
 import { attempt } from "./outcome.ts";
 

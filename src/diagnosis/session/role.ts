@@ -1,7 +1,7 @@
 import { DescribePodIdentityAssociationCommand, ListPodIdentityAssociationsCommand } from "@aws-sdk/client-eks";
+import { serviceAccounts } from "../../api/resources.ts";
 import { unless } from "../../aws/errors.ts";
 import { firstItem } from "../../aws/paging.ts";
-import { serviceAccounts } from "../../kube/resources.ts";
 import { type Installation, serviceAccountOf } from "./installations.ts";
 import type { Session } from "./session.ts";
 

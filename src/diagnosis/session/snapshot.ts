@@ -1,10 +1,10 @@
+import { qualifiedName, type Resource } from "../../api/resources.ts";
+import type { KubeObject } from "../../api/wire.ts";
+import { aborted } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
 import type { CallOptions, KubeClient, Page, Scope, WatchEvent, WatchOptions } from "../../kube/client.ts";
 import { isNotFound } from "../../kube/errors.ts";
 import type { ObjectSource } from "../../kube/feed.ts";
-import type { KubeObject } from "../../kube/objects/wire.ts";
-import { qualifiedName, type Resource } from "../../kube/resources.ts";
-import { aborted } from "../../runtime/clock.ts";
 
 /** Changes what a half's caches hold. The half knows nothing of it. */
 export interface Lens {

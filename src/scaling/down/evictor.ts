@@ -1,7 +1,7 @@
+import { keyOf } from "../../api/ref.ts";
+import { pods, refTo } from "../../api/resources.ts";
+import { minutes, seconds } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
-import { pods, refTo } from "../../kube/resources.ts";
-import { minutes, seconds } from "../../runtime/clock.ts";
 import type { Pod } from "../fit/index.ts";
 import { lingerMs } from "./decide/blockers.ts";
 import { describeDuration, type Policy } from "./decide/policy.ts";

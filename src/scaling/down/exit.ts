@@ -1,12 +1,10 @@
-import { canonicalAddress } from "../../balancing/targets/decide/addresses.ts";
-
-import { balancerTypeFor } from "../../balancing/targets/decide/pre-stop.ts";
-import { type Withdrawal, withdrawalsOf } from "../../balancing/targets/decide/withdrawals.ts";
+import { type Withdrawal, withdrawalsOf } from "../../api/deregistration-requests.ts";
+import { balancerTypeFor, canonicalAddress } from "../../api/targets.ts";
+import type * as wire from "../../api/wire.ts";
+import { minutes } from "../../common/clock.ts";
 import { unique } from "../../common/collections.ts";
 import { Turns } from "../../common/turns.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import type * as wire from "../../kube/objects/wire.ts";
-import { minutes } from "../../runtime/clock.ts";
 import { type Node, type Pod, trimNode } from "../fit/index.ts";
 
 import {

@@ -1,7 +1,7 @@
+import type { ObjectRef } from "../../api/ref.ts";
 import type { Cause } from "../../changes/change.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
-import type { Clock } from "../../runtime/clock.ts";
-import type { Logger } from "../../runtime/log.ts";
+import type { Clock } from "../../common/clock.ts";
+import type { Logger } from "../../common/log.ts";
 import type { ClusterState } from "../fit/index.ts";
 import type { Traffic } from "../traffic/index.ts";
 import type { Policy } from "./decide/policy.ts";

@@ -1,12 +1,8 @@
-import {
-  formatWithdrawals,
-  type Withdrawal,
-  withdrawalsAnnotation,
-} from "../../balancing/targets/decide/withdrawals.ts";
+import { formatWithdrawals, type Withdrawal, withdrawalsAnnotation } from "../../api/deregistration-requests.ts";
+import { nodes } from "../../api/resources.ts";
+import type * as wire from "../../api/wire.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { retryOnConflict, unlessNotFound } from "../../kube/errors.ts";
-import type * as wire from "../../kube/objects/wire.ts";
-import { nodes } from "../../kube/resources.ts";
 import type { Node, Taint } from "../fit/index.ts";
 import {
   candidateTaint,

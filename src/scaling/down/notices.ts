@@ -1,8 +1,8 @@
+import { formatTime } from "../../api/time.ts";
+import { type Clock, minutes } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
+import type { Logger } from "../../common/log.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { formatTime } from "../../kube/objects/time.ts";
-import { type Clock, minutes } from "../../runtime/clock.ts";
-import type { Logger } from "../../runtime/log.ts";
 import type { Node } from "../fit/index.ts";
 import {
   candidateTaint,

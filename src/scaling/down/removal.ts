@@ -1,7 +1,7 @@
+import { pods } from "../../api/resources.ts";
 import type { Reporter } from "../../changes/reporter.ts";
+import { type Clock, seconds, sleep } from "../../common/clock.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { pods } from "../../kube/resources.ts";
-import { type Clock, seconds, sleep } from "../../runtime/clock.ts";
 import { type ClusterState, type Node, type Pod, trimPod } from "../fit/index.ts";
 import type { PodContext } from "./decide/blockers.ts";
 import type { Policy } from "./decide/policy.ts";

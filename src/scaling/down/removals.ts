@@ -1,10 +1,10 @@
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 
 import { describeProblem } from "../../changes/problem.ts";
+import { childOf, minutes } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
 import { shellWord } from "../../common/text.ts";
 import { Turns } from "../../common/turns.ts";
-import { childOf, minutes } from "../../runtime/clock.ts";
 import type { Term } from "../../runtime/half.ts";
 import type { Node } from "../fit/index.ts";
 import { longestLagMs } from "../groups/index.ts";

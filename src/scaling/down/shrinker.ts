@@ -1,5 +1,5 @@
 import { Counter } from "../../common/counter.ts";
-import { runSliced } from "../slices.ts";
+import { runSliced } from "../../common/slices.ts";
 import { changeOf, optionProblems, rebalanceProblems } from "./decide/findings.ts";
 import type { Turn } from "./decide/input.ts";
 import { candidateTaint, stampOf } from "./decide/marks.ts";

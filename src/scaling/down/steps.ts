@@ -1,6 +1,6 @@
+import { keyOf } from "../../api/ref.ts";
 import { isAwsError } from "../../aws/errors.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
-import { minutes, seconds } from "../../runtime/clock.ts";
+import { minutes, seconds } from "../../common/clock.ts";
 import { isFinished, type Labels, type Pod } from "../fit/index.ts";
 import { nodeRef } from "./decide/findings.ts";
 import { delayPrefix, deletionTaint, exemptionOf, hasTaint } from "./decide/marks.ts";

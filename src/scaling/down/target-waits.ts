@@ -1,6 +1,6 @@
-import { describeGroup } from "../../balancing/targets/decide/objects.ts";
-import { balancerTypeFor, deregistrationMarginSeconds } from "../../balancing/targets/decide/pre-stop.ts";
-import { minutes, seconds } from "../../runtime/clock.ts";
+import { describeGroup } from "../../api/binding.ts";
+import { balancerTypeFor, deregistrationMarginSeconds } from "../../api/targets.ts";
+import { minutes, seconds } from "../../common/clock.ts";
 import { oldestReadingMs } from "../traffic/balancers.ts";
 import { isInUse, progressOf, type Reading } from "../traffic/decide/needs.ts";
 import type { Route } from "../traffic/decide/routes.ts";

@@ -1,5 +1,4 @@
-import { keyOf } from "../../kube/objects/ref.ts";
-import type * as wire from "../../kube/objects/wire.ts";
+import { keyOf } from "../../api/ref.ts";
 import {
   jobs,
   podDisruptionBudgets,
@@ -7,7 +6,8 @@ import {
   replicaSets,
   replicationControllers,
   statefulSets,
-} from "../../kube/resources.ts";
+} from "../../api/resources.ts";
+import type * as wire from "../../api/wire.ts";
 import type { Cache, Watches } from "../../kube/watches.ts";
 import type { ClusterState } from "../fit/index.ts";
 import type { Policy } from "./decide/policy.ts";

@@ -1,5 +1,5 @@
-import { keyOf } from "../../kube/objects/ref.ts";
-import type { Sliced } from "../slices.ts";
+import { keyOf } from "../../api/ref.ts";
+import type { Sliced } from "../../common/slices.ts";
 import { Judge } from "./judge.ts";
 import type { Misfit } from "./misfit.ts";
 import { NodeInfo } from "./node-info.ts";

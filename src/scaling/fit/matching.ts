@@ -1,4 +1,4 @@
-import { matchesRequirement } from "../../kube/objects/selector.ts";
+import { matchesRequirement } from "../../api/selector.ts";
 import type { Labels, NodeRules, NodeShape, NodeTerm, Requirement, Selector, Taint, Toleration } from "./objects.ts";
 
 export function firstUnmet(selector: Selector, labels: Labels): Requirement | undefined {

@@ -1,5 +1,5 @@
+import { keyOf } from "../../api/ref.ts";
 import { Counter } from "../../common/counter.ts";
-import { keyOf } from "../../kube/objects/ref.ts";
 import type {
   Attachment,
   Claim,

@@ -1,5 +1,5 @@
+import { labelValue } from "../../api/selector.ts";
 import { Counter } from "../../common/counter.ts";
-import { labelValue } from "../../kube/objects/selector.ts";
 import { selects } from "./matching.ts";
 import type { NodeInfo } from "./node-info.ts";
 import type { AffinityTerm, Labels, NodeShape, PodQuery, PodShape } from "./objects.ts";

@@ -5,7 +5,7 @@ import {
 } from "@aws-sdk/client-auto-scaling";
 import type { AwsClients } from "../../aws/clients.ts";
 import { allPages, firstItem } from "../../aws/paging.ts";
-import { minutes } from "../../runtime/clock.ts";
+import { minutes } from "../../common/clock.ts";
 import { classifyFailure, zoneOfActivity } from "./decide/failures.ts";
 import type { FailedActivity } from "./decide/group.ts";
 import { type LookupPolicy, Lookups } from "./lookups.ts";

@@ -4,14 +4,14 @@ import {
   DescribeAutoScalingGroupsCommand,
 } from "@aws-sdk/client-auto-scaling";
 import { DescribeAvailabilityZonesCommand } from "@aws-sdk/client-ec2";
+import type { ObjectRef } from "../../api/ref.ts";
 import type { AwsClients } from "../../aws/clients.ts";
 import { allPages } from "../../aws/paging.ts";
 import { fromTagList } from "../../aws/tags.ts";
+import type { Clock } from "../../common/clock.ts";
 import { chunked, sortedBy, unique } from "../../common/collections.ts";
 import { messageOf } from "../../common/errors.ts";
 import { listInWords, quote } from "../../common/text.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
-import type { Clock } from "../../runtime/clock.ts";
 import { Activities } from "./activities.ts";
 import type { RefreshOptions } from "./api.ts";
 import { type NamedGroup, passesTests, type TagTest } from "./decide/discovery.ts";

@@ -1,6 +1,6 @@
+import type { ObjectRef } from "../../api/ref.ts";
 import { canonicalJson } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
 import { StateRecord } from "../../kube/state.ts";
 import type { HalfContext, Term } from "../../runtime/half.ts";
 import { readFlags } from "../../settings/flags.ts";

@@ -1,6 +1,6 @@
 import { isAwsError } from "../../aws/errors.ts";
+import type { Clock } from "../../common/clock.ts";
 import { unique } from "../../common/collections.ts";
-import type { Clock } from "../../runtime/clock.ts";
 import type { MissingPermission } from "./decide/group.ts";
 
 /** Both are set when an earlier answer outlives a failure to read it again. */

@@ -9,10 +9,10 @@ import {
 import { type AwsError, codeOf, isAwsError, statusOf } from "../../aws/errors.ts";
 import { WriteWithheld } from "../../aws/policy.ts";
 import type { Executor } from "../../changes/executor.ts";
+import type { Clock } from "../../common/clock.ts";
 import { chunked, unique } from "../../common/collections.ts";
 import { messageOf } from "../../common/errors.ts";
 import { Turns } from "../../common/turns.ts";
-import type { Clock } from "../../runtime/clock.ts";
 import type { GroupWriter, Reason, Resize, ZonalLaunch, ZonalRequest } from "./api.ts";
 import type { Catalogue } from "./catalogue.ts";
 import { groupChanges } from "./changes.ts";

@@ -1,4 +1,4 @@
-import type { ObjectRef } from "../../kube/objects/ref.ts";
+import type { ObjectRef } from "../../api/ref.ts";
 import type { Cache } from "../../kube/watches.ts";
 import type { HalfContext, Term } from "../../runtime/half.ts";
 import type { Shrinker } from "../down/index.ts";

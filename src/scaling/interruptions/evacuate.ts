@@ -1,5 +1,5 @@
 // The two ways to empty a node that AWS is about to take. Either may be cut short and begun again.
-import { childOf, seconds } from "../../runtime/clock.ts";
+import { childOf, seconds } from "../../common/clock.ts";
 import { isTenant } from "../down/decide/blockers.ts";
 import { tierOf } from "../down/decide/recheck.ts";
 import { fence } from "../down/node-marks.ts";

@@ -1,9 +1,9 @@
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 import { describeProblem, type Problem } from "../../changes/problem.ts";
+import { childOf, seconds, sleep } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
 import { shellWord } from "../../common/text.ts";
 import { Turns } from "../../common/turns.ts";
-import { childOf, seconds, sleep } from "../../runtime/clock.ts";
 import { nodeRef } from "../down/decide/findings.ts";
 import { deletionTaint, hasTaint, interruptionAnnotation, isInterrupted } from "../down/decide/marks.ts";
 import { edit, unfence } from "../down/node-marks.ts";

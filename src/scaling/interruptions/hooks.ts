@@ -1,7 +1,7 @@
 import { CompleteLifecycleActionCommand, RecordLifecycleActionHeartbeatCommand } from "@aws-sdk/client-auto-scaling";
+import type { ObjectRef } from "../../api/ref.ts";
 import { isAwsError } from "../../aws/errors.ts";
 import type { Change } from "../../changes/change.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
 import type { Instance } from "../groups/index.ts";
 import type { Crew } from "./crew.ts";
 

@@ -1,7 +1,7 @@
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 import type { Problem } from "../../changes/problem.ts";
+import { minutes, seconds, sleep } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
-import { minutes, seconds, sleep } from "../../runtime/clock.ts";
 import { instanceIdOf, isActive } from "../groups/index.ts";
 import { type Crew, membershipOf } from "./crew.ts";
 import { readMessage, type Warning } from "./decide/messages.ts";

@@ -1,6 +1,6 @@
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
+import { minutes, sleep } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
-import { minutes, sleep } from "../../runtime/clock.ts";
 import { nodeRef } from "../down/decide/findings.ts";
 import { interruptionAnnotation } from "../down/decide/marks.ts";
 import { edit } from "../down/node-marks.ts";

@@ -1,10 +1,10 @@
+import type { ObjectRef } from "../../api/ref.ts";
+import { pods, refTo } from "../../api/resources.ts";
 import type { Problem } from "../../changes/problem.ts";
 import type { Reporter } from "../../changes/reporter.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
-import { pods, refTo } from "../../kube/resources.ts";
-import { minutes } from "../../runtime/clock.ts";
+import { minutes } from "../../common/clock.ts";
+import type { Sliced } from "../../common/slices.ts";
 import { annotationPrefix, type Pod } from "../fit/index.ts";
-import type { Sliced } from "../slices.ts";
 import type { Purchase } from "../up/buyer.ts";
 import type { Outlook, Plan } from "../up/decide/plan.ts";
 import { Since } from "../up/decide/since.ts";

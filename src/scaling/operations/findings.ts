@@ -1,6 +1,6 @@
+import type { ObjectRef } from "../../api/ref.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { listInWords } from "../../common/text.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
 import type { PriorityMap } from "../caches.ts";
 import type { NodeGroup } from "../groups/index.ts";
 import type { GroupCensus } from "../up/decide/census.ts";

@@ -1,4 +1,4 @@
-import type { Clock } from "../../runtime/clock.ts";
+import type { Clock } from "../../common/clock.ts";
 import type { Answer } from "../../runtime/http.ts";
 
 export interface HealthLimits {

@@ -1,7 +1,7 @@
 import { type Counter, type Gauge, Histogram, type Registry, Summary } from "prom-client";
 import type { Outcome } from "../../aws/metrics.ts";
+import type { Clock } from "../../common/clock.ts";
 import { sharedCounter, sharedGauge } from "../../common/metrics.ts";
-import type { Clock } from "../../runtime/clock.ts";
 import { gibibyte, type ScalingOptions } from "../flags.ts";
 import { kindOfTaint } from "../groups/index.ts";
 import type { Plan } from "../up/decide/plan.ts";

@@ -1,11 +1,11 @@
 import { stringify } from "yaml";
+import type { ObjectRef } from "../../api/ref.ts";
+import { configMaps } from "../../api/resources.ts";
+import { formatTime } from "../../api/time.ts";
+import { minutes } from "../../common/clock.ts";
 import { canonicalJson } from "../../common/digest.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { unlessNotFound } from "../../kube/errors.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
-import { formatTime } from "../../kube/objects/time.ts";
-import { configMaps } from "../../kube/resources.ts";
-import { minutes } from "../../runtime/clock.ts";
 import { annotationPrefix } from "../fit/index.ts";
 import { type Census, type GroupCensus, type NodeCounts, registered } from "../up/decide/census.ts";
 import type { Backoff, Ledger } from "../up/decide/ledger.ts";

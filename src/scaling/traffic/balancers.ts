@@ -1,11 +1,10 @@
 import { DescribeTargetHealthCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
+import type { Binding } from "../../api/binding.ts";
 import type { AwsClients } from "../../aws/clients.ts";
+import { balancersBy, roleOf, targetGroupsBy, toLiveTarget } from "../../aws/elb.ts";
 import { type AwsError, isAwsError } from "../../aws/errors.ts";
-import { balancersBy, targetGroupsBy } from "../../balancing/cloud/describe.ts";
-import type { Binding } from "../../balancing/targets/decide/objects.ts";
-import { roleOf, toLiveTarget } from "../../balancing/targets/groups/live.ts";
+import { type Clock, minutes, seconds } from "../../common/clock.ts";
 import { forgetExpired } from "../../common/collections.ts";
-import { type Clock, minutes, seconds } from "../../runtime/clock.ts";
 import type { Reading } from "./decide/needs.ts";
 
 /** A denied call is not repeated sooner. */

@@ -1,13 +1,12 @@
-import { type Binding, describeGroup, trimBinding } from "../../balancing/targets/decide/objects.ts";
-import { targetGroupBindings } from "../../balancing/targets/resource.ts";
+import { type Binding, describeGroup, targetGroupBindings, trimBinding } from "../../api/binding.ts";
+import type { ObjectRef } from "../../api/ref.ts";
+import { services } from "../../api/resources.ts";
+import { allowActions } from "../../aws/remedies.ts";
 import type { Problem } from "../../changes/problem.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
-import { services } from "../../kube/resources.ts";
+import { endsWithin, seconds } from "../../common/clock.ts";
 import type { Cache, Index } from "../../kube/watches.ts";
-import { endsWithin, seconds } from "../../runtime/clock.ts";
 import type { HalfContext } from "../../runtime/half.ts";
 import type { ClusterState, Pod } from "../fit/index.ts";
-import { allowActions } from "../up/decide/reasons.ts";
 import type { ServedZones } from "../up/decide/served.ts";
 import { Balancers } from "./balancers.ts";
 import { type Backend, type Route, Routes, trimBackend } from "./decide/routes.ts";

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
+import type { ObjectRef } from "../../api/ref.ts";
 import { AwsError, explainFailure } from "../../aws/errors.ts";
 import type { Change } from "../../changes/change.ts";
+import { type Clock, minutes } from "../../common/clock.ts";
 import { groupBy } from "../../common/collections.ts";
 import { clauseOf, countOf } from "../../common/text.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
-import { type Clock, minutes } from "../../runtime/clock.ts";
 import {
   type Groups,
   type GroupWriter,

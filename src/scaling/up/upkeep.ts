@@ -1,9 +1,9 @@
+import type { ObjectRef } from "../../api/ref.ts";
 import { AwsError, explainFailure } from "../../aws/errors.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
 import type { Reporter } from "../../changes/reporter.ts";
-import type { ObjectRef } from "../../kube/objects/ref.ts";
-import { minutes, seconds } from "../../runtime/clock.ts";
+import { minutes, seconds } from "../../common/clock.ts";
 import { groupChanges, type NodeGroup, type Reason } from "../groups/index.ts";
 import { because, type Hands } from "./buyer.ts";
 import type { Overfill } from "./decide/overfill.ts";

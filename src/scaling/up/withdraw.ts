@@ -1,9 +1,9 @@
+import { allowActions } from "../../aws/remedies.ts";
+import { minutes, seconds } from "../../common/clock.ts";
 import { unique } from "../../common/collections.ts";
-import { minutes, seconds } from "../../runtime/clock.ts";
 import { capacityOf, type NodeGroup } from "../groups/index.ts";
 import { because, type Hands } from "./buyer.ts";
 import type { Withdrawal } from "./decide/ledger.ts";
-import { allowActions } from "./decide/reasons.ts";
 
 /** The time that AWS is given to shed a launch that succeeded just as it was withdrawn. */
 const sheddingMs = seconds(60);

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { admitsClient } from "../../../sandbox/aws/elb/reach.ts";
-import { configMaps, services } from "../../../src/kube/resources.ts";
+import { configMaps, services } from "../../../src/api/resources.ts";
 import { answerOf, nlb, type Request, stackIn } from "../../support/balancers.ts";
 import { eventually, type Space, type World } from "../../support/world.ts";
 

@@ -1,8 +1,8 @@
 // Access widens only through an edit that says so, and nothing holds up one that narrows it.
 
 import { describe, expect, test } from "vitest";
-import { targetGroupBindings } from "../../../src/balancing/targets/index.ts";
-import { ingresses, services } from "../../../src/kube/resources.ts";
+import { targetGroupBindings } from "../../../src/api/binding.ts";
+import { ingresses, services } from "../../../src/api/resources.ts";
 import { afterEachWrite, alb, annotate, answers, only, settled, stackIn } from "../../support/balancers.ts";
 import { ballast } from "../../support/command.ts";
 import { eventually, useWorld } from "../../support/world.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { configMaps, ingresses } from "../../../src/kube/resources.ts";
+import { configMaps, ingresses } from "../../../src/api/resources.ts";
 import {
   afterEachWrite,
   annotate,

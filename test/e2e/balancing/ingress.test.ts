@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { targetGroupBindings } from "../../../src/balancing/targets/index.ts";
-import { ingressClasses, ingresses, namespaces, pods, services } from "../../../src/kube/resources.ts";
+import { targetGroupBindings } from "../../../src/api/binding.ts";
+import { ingressClasses, ingresses, namespaces, pods, services } from "../../../src/api/resources.ts";
 import {
   annotate,
   answerOf,

@@ -1,7 +1,7 @@
 // AWS takes a while to know what it has made, and to stop using what has been replaced.
 import { describe, expect, test } from "vitest";
-import { targetGroupBindings } from "../../../src/balancing/targets/index.ts";
-import { ingresses } from "../../../src/kube/resources.ts";
+import { targetGroupBindings } from "../../../src/api/binding.ts";
+import { ingresses } from "../../../src/api/resources.ts";
 import { afterEachWrite, answers, only } from "../../support/balancers.ts";
 import { behaviourAnnotations, eventually, useWorld } from "../../support/world.ts";
 import { admits, flags, hostOf, met, office, open, sceneIn } from "./access-scene.ts";

@@ -1,6 +1,6 @@
 // A slip is not a request to delete, and one fault stays one fault.
 import { describe, expect, test } from "vitest";
-import { ingresses, namespaces, services } from "../../../src/kube/resources.ts";
+import { ingresses, namespaces, services } from "../../../src/api/resources.ts";
 import {
   afterEachWrite,
   annotate,

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { packagePath } from "../../../sandbox/manifests.ts";
-import * as kinds from "../../../src/kube/resources.ts";
+import * as kinds from "../../../src/api/resources.ts";
 import { alb, sweeps } from "../../support/balancers.ts";
 import { placed, stockPolicy } from "../../support/groups.ts";
 import { stockLoadBalancerPolicy } from "../../support/stock-policy.ts";

@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import { findBinary } from "../../../sandbox/binaries/index.ts";
 import type { Controller } from "../../../sandbox/controller.ts";
 import { runProgram } from "../../../sandbox/host/process.ts";
-import { deployments } from "../../../src/kube/resources.ts";
+import { deployments } from "../../../src/api/resources.ts";
 import { codeBlocksOf } from "../../support/markdown.ts";
 import type { World } from "../../support/world.ts";
 

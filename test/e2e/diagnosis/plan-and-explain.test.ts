@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { targetGroupBindings } from "../../../src/balancing/targets/index.ts";
+import { targetGroupBindings } from "../../../src/api/binding.ts";
 import {
   configMaps,
   deployments,
@@ -10,7 +10,7 @@ import {
   pods,
   type Resource,
   services,
-} from "../../../src/kube/resources.ts";
+} from "../../../src/api/resources.ts";
 import { ballast, commandAccessKeyId } from "../../support/command.ts";
 import { discoveryTag, Scaling } from "../../support/scaling.ts";
 import { eventually, type Space, useWorld } from "../../support/world.ts";

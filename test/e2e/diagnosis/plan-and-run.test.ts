@@ -2,11 +2,11 @@
 import { beforeAll, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { addStandIn } from "../../../sandbox/stand-in.ts";
-import { pausedAnnotation } from "../../../src/balancing/model/objects.ts";
-import { targetGroupBindings } from "../../../src/balancing/targets/index.ts";
+import { targetGroupBindings } from "../../../src/api/binding.ts";
+import { ingresses } from "../../../src/api/resources.ts";
+import { pausedAnnotation } from "../../../src/api/well-known.ts";
 import type { Branch } from "../../../src/diagnosis/explain/explanation.ts";
 import type { PlannedChange } from "../../../src/diagnosis/plan/section.ts";
-import { ingresses } from "../../../src/kube/resources.ts";
 import { alb, nlb, only, settled, someoneElse, stackIn } from "../../support/balancers.ts";
 import { ballast } from "../../support/command.ts";
 import { Scaling, scalingFlags } from "../../support/scaling.ts";

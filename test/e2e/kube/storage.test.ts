@@ -1,15 +1,15 @@
 import { Registry } from "prom-client";
 import { describe, expect, type TestContext, test } from "vitest";
 import { z } from "zod";
+import { configMaps, defineResource, events, secrets } from "../../../src/api/resources.ts";
+import type { ConfigMap } from "../../../src/api/wire.ts";
 import { Journal, readJournals } from "../../../src/changes/journal.ts";
+import { systemClock } from "../../../src/common/clock.ts";
 import { connect, type KubeClient } from "../../../src/kube/client.ts";
 import { EventRecorder } from "../../../src/kube/events.ts";
 import { addFinalizer, removeFinalizer } from "../../../src/kube/finalizers.ts";
-import type { ConfigMap } from "../../../src/kube/objects/wire.ts";
-import { configMaps, defineResource, events, secrets } from "../../../src/kube/resources.ts";
 import { StateFamily, StateRecord, StateRefusedError } from "../../../src/kube/state.ts";
 import { Watches } from "../../../src/kube/watches.ts";
-import { systemClock } from "../../../src/runtime/clock.ts";
 import { someChange } from "../../support/change.ts";
 import { eventually } from "../../support/eventually.ts";
 import { capturedLog } from "../../support/log.ts";

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll } from "vitest";
+import { namespaces } from "../../../src/api/resources.ts";
 import { connect, type KubeClient } from "../../../src/kube/client.ts";
-import { namespaces } from "../../../src/kube/resources.ts";
 import { useControlPlane } from "../../support/cluster.ts";
 
 /** A bare control plane for the calling file. `freshSpace` gives a test a namespace of its own. */

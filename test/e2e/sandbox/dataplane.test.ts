@@ -2,7 +2,7 @@ import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v
 import { describe, expect, test } from "vitest";
 import { getThrough } from "../../../sandbox/dataplane/client.ts";
 import { startDataPlane } from "../../../sandbox/dataplane/index.ts";
-import { pods, services } from "../../../src/kube/resources.ts";
+import { pods, services } from "../../../src/api/resources.ts";
 import { forThisFile } from "../../support/cluster.ts";
 import { behaviourAnnotations, eventually, useWorld } from "../../support/world.ts";
 

@@ -1,7 +1,7 @@
 import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { describe, expect, test } from "vitest";
-import type { Pod } from "../../../src/kube/objects/wire.ts";
-import { deployments, nodes, pods } from "../../../src/kube/resources.ts";
+import { deployments, nodes, pods } from "../../../src/api/resources.ts";
+import type { Pod } from "../../../src/api/wire.ts";
 import { behaviourAnnotations, eventually, type Space, useWorld } from "../../support/world.ts";
 
 const world = useWorld({ controller: false });

@@ -1,11 +1,11 @@
 import { Registry } from "prom-client";
+import { nodes, podDisruptionBudgets, pods } from "../../../src/api/resources.ts";
 import { Reporter } from "../../../src/changes/reporter.ts";
+import { systemClock } from "../../../src/common/clock.ts";
+import { createLogger } from "../../../src/common/log.ts";
 import { connect } from "../../../src/kube/client.ts";
-import { nodes, podDisruptionBudgets, pods } from "../../../src/kube/resources.ts";
 import { Watches } from "../../../src/kube/watches.ts";
-import { systemClock } from "../../../src/runtime/clock.ts";
 import { commonFlags } from "../../../src/runtime/flags.ts";
-import { createLogger } from "../../../src/runtime/log.ts";
 import { createScaleDown, scaleDownFlags } from "../../../src/scaling/down/index.ts";
 import { ClusterState, trimNode, trimPod } from "../../../src/scaling/fit/index.ts";
 import { Traffic } from "../../../src/scaling/traffic/index.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { nodes } from "../../../src/api/resources.ts";
 import { AwsError } from "../../../src/aws/errors.ts";
-import { nodes } from "../../../src/kube/resources.ts";
 import { useControlPlane } from "../../support/cluster.ts";
 import { eventually } from "../../support/eventually.ts";
 import { Rig } from "./removal-rig.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { configMaps, nodes, pods } from "../../../src/kube/resources.ts";
+import { configMaps, nodes, pods } from "../../../src/api/resources.ts";
 import { eventually } from "../../support/eventually.ts";
 import { scalingFlags, useScaling } from "../../support/scaling.ts";
 import { Space } from "../../support/space.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { configMaps, leases } from "../../../src/kube/resources.ts";
+import { configMaps, leases } from "../../../src/api/resources.ts";
 import { spreadOver, zoneKey } from "../../support/manifests.ts";
 import { useScaling } from "../../support/scaling.ts";
 import { eventually } from "../../support/world.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { configMaps, pods } from "../../../src/kube/resources.ts";
+import { configMaps, pods } from "../../../src/api/resources.ts";
 import { stockPolicy, templateTag, useScaling } from "../../support/scaling.ts";
 import { eventually, type Space } from "../../support/world.ts";
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { parseManifests } from "../../../sandbox/manifests.ts";
-import { targetGroupBindings } from "../../../src/balancing/targets/index.ts";
-import { configMaps, nodes, pods, services } from "../../../src/kube/resources.ts";
+import { targetGroupBindings } from "../../../src/api/binding.ts";
+import { configMaps, nodes, pods, services } from "../../../src/api/resources.ts";
 import { renderText } from "../../support/chart.ts";
 import { eventually, useWorld } from "../../support/world.ts";
 import { addPod, bind, gateShows, networking, reaches, readyTargets, targetGroup } from "./scene.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { targetGroupBindings } from "../../../src/balancing/targets/index.ts";
-import { customResourceDefinitions, defineResource, pods, services } from "../../../src/kube/resources.ts";
+import { targetGroupBindings } from "../../../src/api/binding.ts";
+import { customResourceDefinitions, defineResource, pods, services } from "../../../src/api/resources.ts";
 import { eventually, useWorld } from "../../support/world.ts";
 import { addPod, bind, networking, reaches, readyTargets, targetGroup } from "./scene.ts";
 

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import type { Sandbox } from "../../../sandbox/index.ts";
-import { targetGroupBindings } from "../../../src/balancing/targets/index.ts";
-import { pods } from "../../../src/kube/resources.ts";
+import { targetGroupBindings } from "../../../src/api/binding.ts";
+import { pods } from "../../../src/api/resources.ts";
 import { eventually, type Space } from "../../support/world.ts";
 
 let serial = 0;

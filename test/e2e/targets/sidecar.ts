@@ -3,7 +3,7 @@ import { createServer } from "node:https";
 import { json } from "node:stream/consumers";
 import { createServingCertificate } from "../../../src/admission/issue.ts";
 import { answerTo } from "../../../src/admission/review.ts";
-import { mutatingWebhookConfigurations, services } from "../../../src/kube/resources.ts";
+import { mutatingWebhookConfigurations, services } from "../../../src/api/resources.ts";
 
 /** A webhook that runs after Ballast's and adds a container to one namespace's pods, as a service mesh does. */
 export async function injectSidecars({ kube, cluster }, namespace: string) {

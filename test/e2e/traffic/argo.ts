@@ -1,8 +1,8 @@
 // Drives an Ingress, its Services and ReplicaSets as Argo Rollouts does, and verifies the result as it does.
 import { expect } from "vitest";
 import { ingress, newApp, podTemplate } from "../../../sandbox/oracle/sequence/app.ts";
-import { targetGroupBindings } from "../../../src/balancing/targets/index.ts";
-import { ingresses, replicaSets, services } from "../../../src/kube/resources.ts";
+import { targetGroupBindings } from "../../../src/api/binding.ts";
+import { ingresses, replicaSets, services } from "../../../src/api/resources.ts";
 import { alb, only, someoneElse } from "../../support/balancers.ts";
 import { eventually, type Space } from "../../support/world.ts";
 import type { Traffic } from "./scene.ts";

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { describeLoss, Oracle } from "../../../sandbox/oracle/index.ts";
+import { nodes, pods } from "../../../src/api/resources.ts";
 import { retryOnConflict } from "../../../src/kube/errors.ts";
-import { nodes, pods } from "../../../src/kube/resources.ts";
 import { only, stackIn } from "../../support/balancers.ts";
 import { policies } from "../../support/chart.ts";
 import { forThisFile } from "../../support/cluster.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { gateInjectionLabel } from "../../../sandbox/webhook.ts";
-import { configMaps, leases, namespaces, nodes, podDisruptionBudgets, pods } from "../../../src/kube/resources.ts";
+import { configMaps, leases, namespaces, nodes, podDisruptionBudgets, pods } from "../../../src/api/resources.ts";
 import { only, stackIn } from "../../support/balancers.ts";
 import { forThisFile } from "../../support/cluster.ts";
 import { startRelay } from "../../support/relay.ts";

@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { Oracle } from "../../../sandbox/oracle/index.ts";
-import { targetGroupBindings } from "../../../src/balancing/targets/index.ts";
-import { endpointSlices, ingresses, leases, nodes, pods, services } from "../../../src/kube/resources.ts";
+import { targetGroupBindings } from "../../../src/api/binding.ts";
+import { endpointSlices, ingresses, leases, nodes, pods, services } from "../../../src/api/resources.ts";
 import { only, someoneElse, stackIn } from "../../support/balancers.ts";
 import { eventually } from "../../support/world.ts";
 import { bind, networking, targetGroup } from "../targets/scene.ts";

@@ -1,6 +1,6 @@
 // What the autoscaler's cycles share.
 import { expect } from "vitest";
-import { nodes, pods } from "../../../src/kube/resources.ts";
+import { nodes, pods } from "../../../src/api/resources.ts";
 import { serving } from "../../support/balancers.ts";
 import { discoveryTag, type PodOptions, Scaling, scalingFlags } from "../../support/scaling.ts";
 import type { Space } from "../../support/world.ts";

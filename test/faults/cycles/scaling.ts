@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { deployments } from "../../../src/kube/resources.ts";
+import { deployments } from "../../../src/api/resources.ts";
 import type { Cycle } from "../cycle.ts";
 import type { Timing } from "../rig.ts";
 import { GroupScene } from "./group-scene.ts";

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { deployments } from "../../../src/kube/resources.ts";
+import { deployments } from "../../../src/api/resources.ts";
 import type { Cycle } from "../cycle.ts";
 import { isKubernetes } from "../points.ts";
 import type { Timing } from "../rig.ts";

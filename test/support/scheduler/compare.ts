@@ -1,8 +1,8 @@
 import type { ControlPlane } from "../../../sandbox/cluster/index.ts";
+import { keyOf } from "../../../src/api/ref.ts";
+import * as resources from "../../../src/api/resources.ts";
 import { Counter } from "../../../src/common/counter.ts";
 import { connect, type KubeClient } from "../../../src/kube/client.ts";
-import { keyOf } from "../../../src/kube/objects/ref.ts";
-import * as resources from "../../../src/kube/resources.ts";
 import { describeMisfit } from "../../../src/scaling/fit/index.ts";
 import { stateOf } from "../cluster-state.ts";
 import { generateCluster } from "./generate.ts";

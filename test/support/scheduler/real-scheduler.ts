@@ -7,8 +7,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { findBinary } from "../../../sandbox/binaries/index.ts";
 import type { ControlPlane } from "../../../sandbox/cluster/index.ts";
 import { GuardedProcess } from "../../../sandbox/host/process.ts";
+import { pods } from "../../../src/api/resources.ts";
 import type { KubeClient } from "../../../src/kube/client.ts";
-import { pods } from "../../../src/kube/resources.ts";
 
 /** An extender is shown exactly the nodes that passed every filter. This one notes them and refuses them all. */
 async function startExtender() {

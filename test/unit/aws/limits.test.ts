@@ -6,7 +6,7 @@ import { resolving } from "../../../src/balancing/cloud/lookups.ts";
 import { send } from "../../../src/balancing/cloud/writes.ts";
 import type { StackId } from "../../../src/balancing/model/stack-id.ts";
 import { LiveTargets, readGroupFacts } from "../../../src/balancing/targets/groups/live.ts";
-import { systemClock } from "../../../src/runtime/clock.ts";
+import { systemClock } from "../../../src/common/clock.ts";
 import { Balancers } from "../../../src/scaling/traffic/balancers.ts";
 import { progressOf } from "../../../src/scaling/traffic/decide/needs.ts";
 import { forThisFile } from "../../support/cluster.ts";

@@ -3,7 +3,7 @@ import { text } from "node:stream/consumers";
 import { Registry } from "prom-client";
 import { onTestFinished } from "vitest";
 import { type AwsOptions, connectAws } from "../../../src/aws/connect.ts";
-import { systemClock } from "../../../src/runtime/clock.ts";
+import { systemClock } from "../../../src/common/clock.ts";
 import { listenForTest } from "../../support/loopback.ts";
 
 export type Reply = readonly [status: number, body: string];

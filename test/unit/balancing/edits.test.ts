@@ -5,7 +5,7 @@ import type { Scene } from "../../../src/balancing/diff/scene.ts";
 import type { StackId } from "../../../src/balancing/model/stack-id.ts";
 import { unclaimedDeletion } from "../../../src/balancing/stacks/brakes.ts";
 import { forecast } from "../../../src/balancing/stacks/converge.ts";
-import { Timers } from "../../../src/balancing/stacks/timers.ts";
+import { Timers } from "../../../src/common/timers.ts";
 import { forThisFile } from "../../support/cluster.ts";
 import { balancedService, type IngressOptions, ingress, path, settingsWith } from "../../support/sources.ts";
 import { startRig } from "./rig.ts";

@@ -17,8 +17,8 @@ import type { ServiceObject } from "../../../src/balancing/model/objects.ts";
 import type { StackId } from "../../../src/balancing/model/stack-id.ts";
 import * as sources from "../../../src/balancing/sources/index.ts";
 import { converge, forecast, startRun } from "../../../src/balancing/stacks/converge.ts";
+import { systemClock } from "../../../src/common/clock.ts";
 import { messageOf } from "../../../src/common/errors.ts";
-import { systemClock } from "../../../src/runtime/clock.ts";
 import { settingsWith, viewOf, wantedOf } from "../../support/sources.ts";
 
 export type Objects = readonly sources.IngressObject[] | ServiceObject;

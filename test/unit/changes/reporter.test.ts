@@ -1,7 +1,7 @@
 import { Registry } from "prom-client";
 import { expect, test } from "vitest";
 import { Reporter } from "../../../src/changes/reporter.ts";
-import { minutes } from "../../../src/runtime/clock.ts";
+import { minutes } from "../../../src/common/clock.ts";
 import { someChange } from "../../support/change.ts";
 import { capturedLog } from "../../support/log.ts";
 import { ManualClock } from "../../support/manual-clock.ts";

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { packagePath } from "../../../sandbox/manifests.ts";
 import { permissions } from "../../../src/aws/permissions.ts";
-import { halfNames } from "../../../src/runtime/flags.ts";
+import { halfNames } from "../../../src/settings/controllers.ts";
 import { policies } from "../../support/chart.ts";
 import { stockPolicy } from "../../support/groups.ts";
 import { stockLoadBalancerPolicy } from "../../support/stock-policy.ts";

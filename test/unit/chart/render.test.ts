@@ -5,9 +5,9 @@ import { parse } from "yaml";
 import schema from "../../../charts/ballast/values.schema.json" with { type: "json" };
 import { packagePath, parseManifests } from "../../../sandbox/manifests.ts";
 import { gateInjectionLabel, namespacesByWebhook } from "../../../sandbox/webhook.ts";
+import { matchesSelector } from "../../../src/api/selector.ts";
 import { halves } from "../../../src/cli/halves.ts";
 import { version } from "../../../src/common/version.ts";
-import { matchesSelector } from "../../../src/kube/objects/selector.ts";
 import { readInvocation } from "../../../src/runtime/invocation.ts";
 import { chart, renderText } from "../../support/chart.ts";
 

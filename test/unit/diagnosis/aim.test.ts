@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { removalCommand } from "../../../src/balancing/targets/decide/objects.ts";
+import { removalCommand } from "../../../src/api/binding.ts";
 import { aimedAt, aimedProse, aimOf, splitRemedy } from "../../../src/diagnosis/aim.ts";
 import { mismatches } from "../../../src/scaling/groups/decide/problems.ts";
 import { suspendRebalancing } from "../../../src/scaling/up/decide/reasons.ts";

@@ -1,10 +1,10 @@
 import { Registry } from "prom-client";
 import { expect, onTestFinished, test } from "vitest";
 import { connectAws } from "../../../src/aws/connect.ts";
+import { systemClock } from "../../../src/common/clock.ts";
 import { commandFor } from "../../../src/diagnosis/doctor/checks/group-fixes.ts";
 import { checkVcpus } from "../../../src/diagnosis/doctor/checks/vcpus.ts";
 import { runCheck } from "../../../src/diagnosis/doctor/examine.ts";
-import { systemClock } from "../../../src/runtime/clock.ts";
 import { badTag } from "../../../src/scaling/groups/decide/problems.ts";
 import { startRig } from "../node-groups/rig.ts";
 

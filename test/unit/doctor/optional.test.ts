@@ -3,12 +3,12 @@ import { Registry } from "prom-client";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { connectAws } from "../../../src/aws/connect.ts";
 import { clusterTag } from "../../../src/balancing/model/stack-id.ts";
+import { systemClock } from "../../../src/common/clock.ts";
 import { UserError } from "../../../src/common/errors.ts";
 import type { CheckName } from "../../../src/diagnosis/doctor/catalogue.ts";
 import { examine } from "../../../src/diagnosis/doctor/examine.ts";
 import { exitCodeOf, totalsOf } from "../../../src/diagnosis/doctor/view.ts";
 import { readArguments } from "../../../src/diagnosis/session/flags.ts";
-import { systemClock } from "../../../src/runtime/clock.ts";
 import { refuse, stubCluster } from "../kube/stub-server.ts";
 import { startAccount } from "../node-groups/account.ts";
 

@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { parseQuantity } from "../../../src/api/quantity.ts";
+import { formatTime, parseTime } from "../../../src/api/time.ts";
 import { proxyRules } from "../../../src/aws/proxy.ts";
 import { halves } from "../../../src/cli/halves.ts";
 import { UserError } from "../../../src/common/errors.ts";
 import { controllerTables, readArguments } from "../../../src/diagnosis/session/flags.ts";
 import { readSubject } from "../../../src/diagnosis/subject.ts";
-import { parseQuantity } from "../../../src/kube/objects/quantity.ts";
-import { formatTime, parseTime } from "../../../src/kube/objects/time.ts";
 import { readInvocation } from "../../../src/runtime/invocation.ts";
 import { readTemplateTags, templatePrefix } from "../../../src/scaling/groups/decide/tags.ts";
 import { Priorities } from "../../../src/scaling/up/decide/priorities.ts";

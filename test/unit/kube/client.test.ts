@@ -2,10 +2,10 @@ import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { pods } from "../../../src/api/resources.ts";
 import { UserError } from "../../../src/common/errors.ts";
 import { connect, WriteRefusedError } from "../../../src/kube/client.ts";
 import { findCluster } from "../../../src/kube/config.ts";
-import { pods } from "../../../src/kube/resources.ts";
 import { folderForTest, listenForTest } from "../../support/loopback.ts";
 import { kubeconfigOf, refuse, stubCluster } from "./stub-server.ts";
 

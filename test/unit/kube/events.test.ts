@@ -1,9 +1,9 @@
 import { json } from "node:stream/consumers";
 import { Registry } from "prom-client";
 import { expect, test } from "vitest";
+import type { KubeEvent } from "../../../src/api/wire.ts";
+import { systemClock } from "../../../src/common/clock.ts";
 import { EventRecorder } from "../../../src/kube/events.ts";
-import type { KubeEvent } from "../../../src/kube/objects/wire.ts";
-import { systemClock } from "../../../src/runtime/clock.ts";
 import { capturedLog } from "../../support/log.ts";
 import { refuse, stubCluster } from "./stub-server.ts";
 

@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { expect, test } from "vitest";
-import { withdrawalsOf } from "../../../src/balancing/targets/decide/withdrawals.ts";
+import { withdrawalsOf } from "../../../src/api/deregistration-requests.ts";
 import { recordOf } from "../../../src/scaling/down/decide/marks.ts";
 import { noticeOn } from "../../../src/scaling/interruptions/decide/notice.ts";
 import { rig } from "./up/rig.ts";

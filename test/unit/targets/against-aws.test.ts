@@ -15,8 +15,8 @@ import { inspectBindings, inspectGates, inspectNodeRules } from "../../../src/ba
 import { NodeRules } from "../../../src/balancing/targets/node-rules/index.ts";
 import { describeChange } from "../../../src/changes/change.ts";
 import { Executor } from "../../../src/changes/executor.ts";
-import { systemClock } from "../../../src/runtime/clock.ts";
-import { createLogger } from "../../../src/runtime/log.ts";
+import { systemClock } from "../../../src/common/clock.ts";
+import { createLogger } from "../../../src/common/log.ts";
 import { readFlags } from "../../../src/settings/flags.ts";
 import { eventually } from "../../support/eventually.ts";
 import { ManualClock } from "../../support/manual-clock.ts";

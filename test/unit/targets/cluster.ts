@@ -1,8 +1,8 @@
+import { trimBinding } from "../../../src/api/binding.ts";
+import { keyOf } from "../../../src/api/ref.ts";
 import { TargetCaches } from "../../../src/balancing/targets/caches.ts";
-import { trimBinding } from "../../../src/balancing/targets/decide/objects.ts";
+import { createLogger } from "../../../src/common/log.ts";
 import { Projection } from "../../../src/kube/cache.ts";
-import { keyOf } from "../../../src/kube/objects/ref.ts";
-import { createLogger } from "../../../src/runtime/log.ts";
 
 export const arn = "arn:aws:elasticloadbalancing:eu-west-1:111122223333:targetgroup/web/0123456789abcdef";
 export const gate = "target-health.elbv2.k8s.aws/web";

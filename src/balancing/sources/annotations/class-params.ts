@@ -1,4 +1,4 @@
-import { describeRef } from "../../../kube/objects/ref.ts";
+import { describeRef } from "../../../api/ref.ts";
 import { type ClassParamsObject, type ClassParamsSpec, ingressPrefix, type KeyValues } from "../objects.ts";
 import type { IngressValues } from "./ingress.ts";
 import type { Layer } from "./reader.ts";

@@ -1,4 +1,6 @@
 // Ballast's own switches on Ingresses and Services. They are read even while an object is broken or being deleted.
+
+import { pausedAnnotation } from "../../../api/well-known.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { nearestWord, quote } from "../../../common/text.ts";
 import { boolean } from "../../../settings/parsers.ts";
@@ -7,7 +9,6 @@ import {
   confirmDeletionAnnotation,
   keepForeignListenersAnnotation,
   type Member,
-  pausedAnnotation,
 } from "../../model/objects.ts";
 import { looksPrefixed, ownPrefix } from "../objects.ts";
 import { attempt, Trouble } from "../trouble.ts";

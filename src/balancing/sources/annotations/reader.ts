@@ -1,5 +1,5 @@
-import { describeRef } from "../../../kube/objects/ref.ts";
-import { labelValue } from "../../../kube/objects/selector.ts";
+import { describeRef } from "../../../api/ref.ts";
+import { labelValue } from "../../../api/selector.ts";
 import { InvalidValue } from "../../../settings/parsers.ts";
 import type { SourceObject } from "../../model/objects.ts";
 import { Trouble, type TroubleCode } from "../trouble.ts";

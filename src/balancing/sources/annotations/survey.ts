@@ -1,6 +1,6 @@
 import { distance } from "fastest-levenshtein";
+import { describeRef } from "../../../api/ref.ts";
 import { listInWords, nearestWord, quote } from "../../../common/text.ts";
-import { describeRef } from "../../../kube/objects/ref.ts";
 import type { AccessKind } from "../../model/access.ts";
 import type { Member } from "../../model/objects.ts";
 import { looksPrefixed } from "../objects.ts";

@@ -1,6 +1,6 @@
+import { labelValue } from "../../../api/selector.ts";
 import { sameValue } from "../../../common/digest.ts";
 import { quote } from "../../../common/text.ts";
-import { labelValue } from "../../../kube/objects/selector.ts";
 import type { Action, CognitoAction, FixedResponseAction, OidcAction, RedirectAction } from "../../model/routing.ts";
 import type { IngressAnnotations } from "../annotations/ingress.ts";
 import type { Context } from "../context.ts";

@@ -1,4 +1,4 @@
-import { describeRef } from "../../../kube/objects/ref.ts";
+import { describeRef } from "../../../api/ref.ts";
 import { ruleKey } from "../../model/routing.ts";
 import type { WantedBalancer, WantedStack, WantedTargetGroup } from "../../model/wanted.ts";
 import type { Context } from "../context.ts";

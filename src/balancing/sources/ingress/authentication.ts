@@ -1,5 +1,5 @@
 // Only HTTPS listeners can authenticate, and no rule is made that skips authentication.
-import { keyOf } from "../../../kube/objects/ref.ts";
+import { keyOf } from "../../../api/ref.ts";
 import type { LiveBalancer } from "../../model/live.ts";
 import { type Action, authenticationOf, type Condition, forwards, matchKey } from "../../model/routing.ts";
 import type { Context } from "../context.ts";

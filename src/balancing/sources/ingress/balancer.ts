@@ -1,6 +1,6 @@
+import { describeRef } from "../../../api/ref.ts";
 import { unique } from "../../../common/collections.ts";
 import { listInWords } from "../../../common/text.ts";
-import { describeRef } from "../../../kube/objects/ref.ts";
 import type { LiveBalancer, LiveListener } from "../../model/live.ts";
 import { resourceIds } from "../../model/stack-id.ts";
 import type { WantedBalancer, WantedListener } from "../../model/wanted.ts";

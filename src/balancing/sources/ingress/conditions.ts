@@ -1,6 +1,6 @@
+import type { HTTPIngressPath } from "../../../api/wire.ts";
 import { unique } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
-import type { HTTPIngressPath } from "../../../kube/objects/wire.ts";
 import type { Condition } from "../../model/routing.ts";
 import type { IngressAnnotations } from "../annotations/ingress.ts";
 import { Trouble } from "../trouble.ts";

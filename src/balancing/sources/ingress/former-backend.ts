@@ -1,5 +1,5 @@
+import { keyOf } from "../../../api/ref.ts";
 import { sameValue } from "../../../common/digest.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
 import type { LiveBalancer } from "../../model/live.ts";
 import { type Condition, groupsForwardedTo, matchKey, type Routing, ruleKey } from "../../model/routing.ts";
 import { type Context, isPublishedHere } from "../context.ts";

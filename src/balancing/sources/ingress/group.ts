@@ -1,6 +1,6 @@
+import { describeRef } from "../../../api/ref.ts";
 import { compareText, groupBy, isDefined, unique } from "../../../common/collections.ts";
 import { listInWords } from "../../../common/text.ts";
-import { describeRef } from "../../../kube/objects/ref.ts";
 import type { IngressObject } from "../objects.ts";
 import { attempt, Trouble } from "../trouble.ts";
 import { Claims, type SettingName, type SettingValues, type Statement } from "./claims.ts";

@@ -1,4 +1,4 @@
-import type { IngressBackend } from "../../../kube/objects/wire.ts";
+import type { IngressBackend } from "../../../api/wire.ts";
 import type { Guard } from "../../model/translation.ts";
 import { annotationsOfClass } from "../annotations/class-params.ts";
 import { ingressTable } from "../annotations/ingress.ts";

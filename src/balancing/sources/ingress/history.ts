@@ -1,6 +1,6 @@
+import { keyOf } from "../../../api/ref.ts";
 import { isDefined } from "../../../common/collections.ts";
 import { sameValue } from "../../../common/digest.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
 import { ruleKey } from "../../model/routing.ts";
 import { namesakeOf } from "../../model/stack-id.ts";
 import type { MemberRecords, TranslationInput } from "../../model/translation.ts";

@@ -1,5 +1,5 @@
+import { keyOf } from "../../../api/ref.ts";
 import { quote } from "../../../common/text.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
 import { resourceIds, type Tags } from "../../model/stack-id.ts";
 import type { MutualAuthentication } from "../../model/wanted.ts";
 import { labelOfParameter, recordOf } from "../annotations/class-params.ts";

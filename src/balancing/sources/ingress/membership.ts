@@ -1,6 +1,6 @@
+import { describeRef, keyOf } from "../../../api/ref.ts";
+import { labelValue, matchesSelector } from "../../../api/selector.ts";
 import { listInWords, quote } from "../../../common/text.ts";
-import { describeRef, keyOf } from "../../../kube/objects/ref.ts";
-import { labelValue, matchesSelector } from "../../../kube/objects/selector.ts";
 import { word } from "../../../settings/parsers.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { confirmDeletionAnnotation } from "../../model/objects.ts";

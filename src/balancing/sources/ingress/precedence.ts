@@ -1,5 +1,5 @@
 // Among members of one group.order, names decide whose rules come first. They never take a served member's requests.
-import { describeRef } from "../../../kube/objects/ref.ts";
+import { describeRef } from "../../../api/ref.ts";
 import type { LiveBalancer, LiveListener } from "../../model/live.ts";
 import { mayOverlap, shadows } from "../../model/overlap.ts";
 import { groupsForwardedTo, matchKey, type Routing, ruleKey } from "../../model/routing.ts";

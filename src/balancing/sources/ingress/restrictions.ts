@@ -1,7 +1,7 @@
 // What a broken or leaving member has narrowed since it was last applied. That is applied although the rest is not.
 
+import { keyOf } from "../../../api/ref.ts";
 import { sameValue } from "../../../common/digest.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
 import { isHostOrPath, shadows } from "../../model/overlap.ts";
 import {
   type Action,

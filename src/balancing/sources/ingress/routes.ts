@@ -1,6 +1,6 @@
+import type { IngressBackend } from "../../../api/wire.ts";
 import { isDefined, unique } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
-import type { IngressBackend } from "../../../kube/objects/wire.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { type Action, type Condition, forwards, matchKey } from "../../model/routing.ts";
 import type { WantedRule, WantedTargetGroup } from "../../model/wanted.ts";

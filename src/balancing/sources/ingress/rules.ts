@@ -1,7 +1,7 @@
+import { describeRef } from "../../../api/ref.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { sameValue } from "../../../common/digest.ts";
 import { quote } from "../../../common/text.ts";
-import { describeRef } from "../../../kube/objects/ref.ts";
 import type { LiveListener, LiveRule } from "../../model/live.ts";
 import { shadows } from "../../model/overlap.ts";
 import { groupsForwardedTo, matchKey, type Routing, ruleKey } from "../../model/routing.ts";

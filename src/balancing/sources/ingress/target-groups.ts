@@ -1,5 +1,5 @@
-import { describeRef, keyOf } from "../../../kube/objects/ref.ts";
-import type { BindingNetworking } from "../../model/binding.ts";
+import type { BindingNetworking } from "../../../api/binding.ts";
+import { describeRef, keyOf } from "../../../api/ref.ts";
 import type { LiveBalancer } from "../../model/live.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { bindingLabels, type StackId } from "../../model/stack-id.ts";

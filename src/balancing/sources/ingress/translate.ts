@@ -1,5 +1,5 @@
+import { keyOf } from "../../../api/ref.ts";
 import { isDefined, sortedBy } from "../../../common/collections.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import type { StackId } from "../../model/stack-id.ts";
 import type { Translation, TranslationInput } from "../../model/translation.ts";

@@ -1,6 +1,6 @@
+import type { TargetGroupProtocol } from "../../../api/binding.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
-import type { TargetGroupProtocol } from "../../model/binding.ts";
 import type { ServicePortSpec } from "../../model/objects.ts";
 import type { ForwardAction } from "../../model/routing.ts";
 import type { Attributes, WantedListener, WantedTargetGroup } from "../../model/wanted.ts";

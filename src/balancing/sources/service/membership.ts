@@ -1,5 +1,5 @@
+import { keyOf } from "../../../api/ref.ts";
 import { quote } from "../../../common/text.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
 import { word } from "../../../settings/parsers.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { confirmDeletionAnnotation, type ServiceObject } from "../../model/objects.ts";

@@ -1,4 +1,4 @@
-import type { BindingNetworking, TargetGroupProtocol } from "../../model/binding.ts";
+import type { BindingNetworking, TargetGroupProtocol } from "../../../api/binding.ts";
 import { everyIpv4, everyIpv6 } from "../../model/ranges.ts";
 import type { SecurityGroupRef } from "../../model/wanted.ts";
 import { trafficPort } from "../annotations/values.ts";

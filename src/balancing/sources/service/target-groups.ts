@@ -1,7 +1,7 @@
+import type { TargetGroupProtocol } from "../../../api/binding.ts";
+import { keyOf } from "../../../api/ref.ts";
 import { filterRecord } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
-import type { TargetGroupProtocol } from "../../model/binding.ts";
 import type { LiveTargetGroup } from "../../model/live.ts";
 import type { ServiceObject, ServicePortSpec } from "../../model/objects.ts";
 import type { Attributes, HealthCheck, WantedTargetGroup } from "../../model/wanted.ts";

@@ -1,4 +1,4 @@
-import { keyOf } from "../../../kube/objects/ref.ts";
+import { keyOf } from "../../../api/ref.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import type { LiveStack } from "../../model/live.ts";
 import type { ServiceObject } from "../../model/objects.ts";

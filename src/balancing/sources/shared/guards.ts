@@ -1,7 +1,8 @@
 // Tells an annotation that was removed from one that was emptied or left behind, which are slips.
+
+import { describeRef } from "../../../api/ref.ts";
+import { labelValue } from "../../../api/selector.ts";
 import { canonicalJson, sameValue } from "../../../common/digest.ts";
-import { describeRef } from "../../../kube/objects/ref.ts";
-import { labelValue } from "../../../kube/objects/selector.ts";
 import { type AccessKind, concernsRouteOf } from "../../model/access.ts";
 import type { Member, SourceObject } from "../../model/objects.ts";
 import type { Guard, SideEffect } from "../../model/translation.ts";

@@ -1,4 +1,4 @@
-import { describeRef } from "../../../kube/objects/ref.ts";
+import { describeRef } from "../../../api/ref.ts";
 import type { ServiceObject, ServicePortSpec } from "../../model/objects.ts";
 import { Trouble } from "../trouble.ts";
 import type { TargetType } from "./target-group.ts";

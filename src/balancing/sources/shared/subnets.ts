@@ -1,6 +1,6 @@
+import { labelValue } from "../../../api/selector.ts";
 import { groupBy, sortedBy, unique } from "../../../common/collections.ts";
 import { countOf, listInWords, quote } from "../../../common/text.ts";
-import { labelValue } from "../../../kube/objects/selector.ts";
 import type { Facts, Subnet } from "../../model/facts.ts";
 import type { LiveBalancer } from "../../model/live.ts";
 import type { SubnetMapping, WantedBalancer } from "../../model/wanted.ts";

@@ -1,6 +1,6 @@
+import type { BindingNetworking, TargetGroupProtocol } from "../../../api/binding.ts";
+import { describeRef, keyOf } from "../../../api/ref.ts";
 import { listInWords, quote } from "../../../common/text.ts";
-import { describeRef, keyOf } from "../../../kube/objects/ref.ts";
-import type { BindingNetworking, TargetGroupProtocol } from "../../model/binding.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { findServicePort, type ServiceObject, type ServicePortSpec } from "../../model/objects.ts";
 import type { Tags } from "../../model/stack-id.ts";

@@ -1,10 +1,10 @@
 // Holds each change of access that no edit asked for.
 
+import { keyOf } from "../../../api/ref.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
 import { sameValue } from "../../../common/digest.ts";
 import { clauseOf } from "../../../common/text.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
 import { accessChanges, compareAccess } from "../../diff/access.ts";
 import { desiredExposures, type ExposedRule, type Exposure, liveExposures } from "../../diff/exposure.ts";
 import { isAttachedTo } from "../../diff/managed-group.ts";

@@ -1,7 +1,8 @@
 // Keeps one member's refused wish from holding up its group.
+
+import { keyOf } from "../../../api/ref.ts";
 import { filterRecord, unique } from "../../../common/collections.ts";
 import { sameValue } from "../../../common/digest.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
 import type { Step } from "../../diff/step.ts";
 import type { Member } from "../../model/objects.ts";
 import type { MemberRecord, Translation } from "../../model/translation.ts";

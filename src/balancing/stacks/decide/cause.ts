@@ -1,9 +1,10 @@
 // Why a stack is being changed: which object was edited, and where.
+
+import { describeRef } from "../../../api/ref.ts";
 import type { Cause } from "../../../changes/change.ts";
 import { sortedBy, unique } from "../../../common/collections.ts";
 import { digestOf } from "../../../common/digest.ts";
 import { listInWords } from "../../../common/text.ts";
-import { describeRef } from "../../../kube/objects/ref.ts";
 import { wantedSecretDigests } from "../../diff/actions.ts";
 import type { Consent } from "../../diff/scene.ts";
 import type { SourceObject } from "../../model/objects.ts";

@@ -1,13 +1,15 @@
 // The little that targets need to know of pods, nodes and EndpointSlices.
+
+import { withdrawalsOf } from "../../../api/deregistration-requests.ts";
+import { InternPool, internString } from "../../../api/intern.ts";
+import { keyOf } from "../../../api/ref.ts";
+import { labelValue } from "../../../api/selector.ts";
+import { canonicalAddress } from "../../../api/targets.ts";
+import { parseTime } from "../../../api/time.ts";
+import { deletionTaintKey } from "../../../api/well-known.ts";
+import type { Endpoint, EndpointSlice, Labels, Node, Pod } from "../../../api/wire.ts";
 import { isDefined } from "../../../common/collections.ts";
-import { InternPool, internString } from "../../../kube/objects/intern.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
-import { labelValue } from "../../../kube/objects/selector.ts";
-import { parseTime } from "../../../kube/objects/time.ts";
-import type { Endpoint, EndpointSlice, Labels, Node, Pod } from "../../../kube/objects/wire.ts";
 import type { ServiceObject } from "../../model/objects.ts";
-import { canonicalAddress } from "./addresses.ts";
-import { withdrawalsOf } from "./withdrawals.ts";
 
 export const gatePrefix = "target-health.elbv2.k8s.aws/";
 
@@ -135,8 +137,7 @@ function waitingOf({ metadata, status }: Pod, gateTypes: readonly string[]): Wai
 export function trimNode({ metadata, spec, status }: Node): TargetNode {
   const ready = status?.conditions?.find(({ type }) => type === "Ready")?.status;
   const isLeaving = (spec?.taints ?? []).some(
-    ({ key, effect }) =>
-      key === "ToBeDeletedByClusterAutoscaler" || (key === "karpenter.sh/disrupted" && effect === "NoSchedule"),
+    ({ key, effect }) => key === deletionTaintKey || (key === "karpenter.sh/disrupted" && effect === "NoSchedule"),
   );
   return {
     name: internString(metadata.name),

@@ -1,13 +1,15 @@
 // A gate that no label asked for holds a pod only while that protects a target, so it never makes a rollout worse.
+
+import { type Binding, describeGroup } from "../../../api/binding.ts";
+import { keyOf } from "../../../api/ref.ts";
+import type { Health, LiveTarget } from "../../../api/targets.ts";
+import { parseTime } from "../../../api/time.ts";
 import type { Problem } from "../../../changes/problem.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
-import { parseTime } from "../../../kube/objects/time.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
 import type { TargetPod } from "./cluster.ts";
 import type { JudgedGate, Verdict } from "./gates.ts";
-import { type Binding, describeGroup } from "./objects.ts";
-import { type Health, isOutsideZones, type LiveTarget } from "./plan.ts";
+import { isOutsideZones } from "./plan.ts";
 import { servicePortOf, type Wish } from "./wish.ts";
 
 /** How long a pod waits for a binding that has never worked. A valid Ingress or Service has its bindings by then. */

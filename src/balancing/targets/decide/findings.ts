@@ -1,15 +1,18 @@
 // What a binding's owner should know about its targets, although nothing has failed.
+
+import { type Binding, describeGroup, serviceKeyOf } from "../../../api/binding.ts";
+import { labelValue } from "../../../api/selector.ts";
+import type { Health, LiveTarget, Target } from "../../../api/targets.ts";
+import { zoneLabel } from "../../../api/well-known.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
 import { listInWords } from "../../../common/text.ts";
-import { labelValue } from "../../../kube/objects/selector.ts";
 import type { ServicePortSpec } from "../../model/objects.ts";
 import { splitPort } from "../../sources/shared/split-port.ts";
 import { gatePrefix, type TargetsView } from "./cluster.ts";
 import { wantsGates } from "./gates.ts";
-import { type Binding, describeGroup, serviceKeyOf } from "./objects.ts";
-import { type Health, isOutsideZones, type LiveTarget, type TargetPlan } from "./plan.ts";
-import { servicePortOf, type Target, targetKey, type WantedTarget, type Wish } from "./wish.ts";
+import { isOutsideZones, type TargetPlan } from "./plan.ts";
+import { servicePortOf, targetKey, type WantedTarget, type Wish } from "./wish.ts";
 
 export const overLimitHealth: Health = {
   state: "absent",
@@ -17,8 +20,7 @@ export const overLimitHealth: Health = {
   description: "The target group is full under --max-targets-per-target-group.",
 };
 
-export const zoneOf = ({ node }: WantedTarget): string | undefined =>
-  labelValue(node?.labels, "topology.kubernetes.io/zone");
+export const zoneOf = ({ node }: WantedTarget): string | undefined => labelValue(node?.labels, zoneLabel);
 
 /** For instances the limit is how one picks a few nodes of many, so only pods that it keeps out are a problem. */
 export function limitProblems({ binding }: Wish, { overLimit }: TargetPlan): Problem[] {

@@ -1,17 +1,19 @@
+import { type Binding, groupGoneCode, serviceKeyOf } from "../../../api/binding.ts";
+import { keyOf } from "../../../api/ref.ts";
+import { matchesSelector } from "../../../api/selector.ts";
+import type { Health, Target } from "../../../api/targets.ts";
+import type { Labels } from "../../../api/wire.ts";
 import { describeProblem, type Problem } from "../../../changes/problem.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
-import { matchesSelector } from "../../../kube/objects/selector.ts";
-import type { Labels } from "../../../kube/objects/wire.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
 import type { ExpectedBinding } from "../../sources/index.ts";
 import { gatePrefix, type TargetPod, type TargetsView } from "./cluster.ts";
 import { isUnchecked } from "./default-gates.ts";
-import { type Binding, gateAnnotation, serviceKeyOf, switchOf } from "./objects.ts";
+import { gateAnnotation, switchOf } from "./objects.ts";
 import { refusedGeneration } from "./ownership.ts";
-import { type Health, isOutsideZones } from "./plan.ts";
-import { alreadyBoundCode, groupGoneCode } from "./validity.ts";
-import type { Target, Wish } from "./wish.ts";
+import { isOutsideZones } from "./plan.ts";
+import { alreadyBoundCode } from "./validity.ts";
+import type { Wish } from "./wish.ts";
 
 /** The condition that a gate should show. */
 export interface Verdict {

@@ -1,6 +1,6 @@
 // What a namespace's labels say about readiness gates and preStop sleeps.
-import { labelValue } from "../../../kube/objects/selector.ts";
-import type { Labels } from "../../../kube/objects/wire.ts";
+import { labelValue } from "../../../api/selector.ts";
+import type { Labels } from "../../../api/wire.ts";
 import { boolean } from "../../../settings/parsers.ts";
 import { parsedOrNot } from "./objects.ts";
 

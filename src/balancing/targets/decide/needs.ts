@@ -1,14 +1,14 @@
 // From one binding's `networking` and its targets' interfaces to the rules that it needs.
+
+import { type Binding, type BindingNetworking, type BindingPeer, networkProblemCode } from "../../../api/binding.ts";
+import { keyOf } from "../../../api/ref.ts";
+import { labelValue } from "../../../api/selector.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
 import { listInWords, quote } from "../../../common/text.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
-import { labelValue } from "../../../kube/objects/selector.ts";
-import type { BindingNetworking, BindingPeer } from "../../model/binding.ts";
 import { stackOfLabels, type Tags } from "../../model/stack-id.ts";
 import type { Permission } from "../../model/wanted.ts";
 import { canonicalCidr } from "./addresses.ts";
-import type { Binding } from "./objects.ts";
 import { computeTypeOf, isCertain, type WantedTarget, type Wish } from "./wish.ts";
 
 export interface NodeRule extends Permission {
@@ -46,12 +46,6 @@ export interface GroupChoice {
 }
 
 type PortSpec = NonNullable<BindingNetworking["ingress"]>[number]["ports"][number];
-
-export const networkProblemCode = "FailedNetworkReconcile";
-
-export function awaitsNodeRules({ generation, observedGeneration, ready }: Binding): boolean {
-  return observedGeneration !== generation || ready?.reason === networkProblemCode;
-}
 
 function sourceOf({ securityGroup, ipBlock }: BindingPeer): string | undefined {
   if (!securityGroup) return canonicalCidr(ipBlock?.cidr ?? "");

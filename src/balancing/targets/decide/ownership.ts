@@ -1,9 +1,10 @@
 // Which of several bindings that name one target group may fill it.
+
+import { type Binding, bindingFinalizer, describeGroup, removalCommand } from "../../../api/binding.ts";
+import { keyOf } from "../../../api/ref.ts";
+import { labelValue } from "../../../api/selector.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { sortedBy } from "../../../common/collections.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
-import { labelValue } from "../../../kube/objects/selector.ts";
-import { type Binding, bindingFinalizer, describeGroup, removalCommand } from "./objects.ts";
 import { alreadyBoundCode } from "./validity.ts";
 
 /** Repeats the Ready condition, which upstream's older CRDs do not store. */

@@ -1,21 +1,11 @@
+import { type Binding, describeGroup, serviceKeyOf } from "../../../api/binding.ts";
+import type { Health, LiveTarget, Target } from "../../../api/targets.ts";
 import type { Cause, Change } from "../../../changes/change.ts";
 import { countOf } from "../../../common/text.ts";
-import { type Binding, describeGroup, serviceKeyOf } from "./objects.ts";
-import { type Target, targetKey, type WantedTarget, type Wish } from "./wish.ts";
-
-export interface Health {
-  readonly state: string;
-  readonly reason?: string;
-  readonly description?: string;
-}
+import { targetKey, type WantedTarget, type Wish } from "./wish.ts";
 
 export function isOutsideZones({ state, description = "" }: Health): boolean {
   return state === "unused" && /Availability Zone/i.test(description);
-}
-
-/** A registered target. Draining ones count as absent. */
-export interface LiveTarget extends Target, Health {
-  readonly zone?: string;
 }
 
 export interface PlanInput {

@@ -1,26 +1,13 @@
 // How long a deleted pod must go on answering, so that its targets can drain.
-import { labelValue } from "../../../kube/objects/selector.ts";
-import type { Labels } from "../../../kube/objects/wire.ts";
+import { labelValue } from "../../../api/selector.ts";
+import { type BalancerType, deregistrationMarginSeconds } from "../../../api/targets.ts";
+import type { Labels } from "../../../api/wire.ts";
 
 /** A namespace's label, and a pod's annotation. */
 export const preStopKey = "ballast/pre-stop";
 
 /** AWS's deregistration delay for a group that sets none. */
 export const defaultDrainSeconds = 300;
-
-export type BalancerType = "application" | "network";
-
-/**
- * How long a deregistered target must keep answering before its load balancer has stopped sending it new requests.
- * Users report rare errors behind an ALB after 40 s and none after 70 s, and new connections from an NLB for about
- * 120 s, where AWS's guide allows "a few minutes".
- */
-export const deregistrationMarginSeconds: Readonly<Record<BalancerType, number>> = { application: 70, network: 180 };
-
-/** By the target group's protocol. An unknown one counts as the slower type. */
-export function balancerTypeFor(protocol: string | undefined): BalancerType {
-  return protocol === "HTTP" || protocol === "HTTPS" ? "application" : "network";
-}
 
 /** For the deregistration to be sent, before its delay begins. */
 const startOfDrainSeconds = 15;

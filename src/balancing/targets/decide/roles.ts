@@ -1,7 +1,8 @@
 // What part each binding of one target group plays.
+
+import { type Binding, groupNameIn, isAsGoodAsGone } from "../../../api/binding.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import type { TargetsView } from "./cluster.ts";
-import { type Binding, groupNameIn, isAsGoodAsGone } from "./objects.ts";
 import { admit, refusedGeneration } from "./ownership.ts";
 import { defaultsOf, faultOf, type GroupFacts, invalidCode, isPaused, needsFacts } from "./validity.ts";
 import { emptyWish, type Wish, wishOf } from "./wish.ts";

@@ -1,12 +1,11 @@
 // From the needs of all bindings to the grants and revocations on the targets' security groups.
+
+import { ruleDescription } from "../../../api/binding.ts";
+import { describeRef, type ObjectRef } from "../../../api/ref.ts";
 import type { Cause, Change } from "../../../changes/change.ts";
 import { groupBy } from "../../../common/collections.ts";
-import { describeRef, type ObjectRef } from "../../../kube/objects/ref.ts";
 import { describePermission } from "../../diff/describe.ts";
 import { type Need, type NodeRule, sourcesOf } from "./needs.ts";
-
-/** Upstream's mark. Only rules that carry it are ever revoked. */
-export const ruleDescription = "elbv2.k8s.aws/targetGroupBinding=shared";
 
 export interface LiveRule extends NodeRule {
   readonly isOwned: boolean;

@@ -1,12 +1,21 @@
 // What upstream decides in its webhooks for a binding: its defaults, and whether it is valid.
+
+import {
+  type Binding,
+  type BindingSpec,
+  describeGroup,
+  groupGoneCode,
+  groupNameIn,
+  removalCommand,
+  type TargetGroupProtocol,
+} from "../../../api/binding.ts";
+import { keyOf } from "../../../api/ref.ts";
+import type { Requirement } from "../../../api/selector.ts";
+import { pausedAnnotation } from "../../../api/well-known.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { quote } from "../../../common/text.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
-import type { Requirement } from "../../../kube/objects/selector.ts";
-import type { BindingSpec, TargetGroupProtocol } from "../../model/binding.ts";
-import { pausedAnnotation } from "../../model/objects.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
-import { type Binding, describeGroup, gateAnnotation, groupNameIn, removalCommand, switchOf } from "./objects.ts";
+import { gateAnnotation, switchOf } from "./objects.ts";
 
 /** A target group as AWS describes it. */
 export interface GroupFacts {
@@ -16,8 +25,6 @@ export interface GroupFacts {
   readonly ipAddressType: "ipv4" | "ipv6";
   readonly vpcId: string | undefined;
 }
-
-export const groupGoneCode = "TargetGroupNotFound";
 export const alreadyBoundCode = "TargetGroupAlreadyBound";
 export const invalidCode = "InvalidBinding";
 

@@ -1,19 +1,14 @@
+import { type Binding, removalCommand, serviceKeyOf } from "../../../api/binding.ts";
+import { keyOf } from "../../../api/ref.ts";
+import { labelValue, matchesSelector } from "../../../api/selector.ts";
+import type { Target } from "../../../api/targets.ts";
+import { isExcluded } from "../../../api/well-known.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { sortedBy } from "../../../common/collections.ts";
 import { listInWords, quote } from "../../../common/text.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
-import { labelValue, matchesSelector } from "../../../kube/objects/selector.ts";
-import type { Labels } from "../../../kube/objects/wire.ts";
 import { findServicePort, type ServiceObject, type ServicePortSpec } from "../../model/objects.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
 import type { SliceEndpoint, TargetNode, TargetPod, TargetsView } from "./cluster.ts";
-import { type Binding, removalCommand, serviceKeyOf } from "./objects.ts";
-
-export interface Target {
-  /** An address or an instance ID. */
-  readonly id: string;
-  readonly port: number;
-}
 
 export interface WantedTarget extends Target {
   readonly pod?: TargetPod;
@@ -35,12 +30,6 @@ export const targetKey = ({ id, port }: Target): string => `${id}:${port}`;
 
 export const computeTypeOf = (node: TargetNode | undefined): string | undefined =>
   labelValue(node?.labels, "eks.amazonaws.com/compute-type");
-
-const excludingLabels = [
-  "node-role.kubernetes.io/master",
-  "node.kubernetes.io/exclude-from-external-load-balancers",
-  "alpha.service-controller.kubernetes.io/exclude-balancer",
-];
 
 export function emptyWish(binding: Binding, problems: readonly Problem[] = []): Wish {
   return { binding, targets: [], spared: new Set(), problems };
@@ -96,9 +85,6 @@ function missingPort(binding: Binding, service: ServiceObject): Problem {
       : `Set spec.serviceRef.port to ${listInWords(offered, "or") || "a port that you add to the Service"}.`,
   };
 }
-
-export const isExcluded = (labels: Labels): boolean =>
-  excludingLabels.some((label) => labelValue(labels, label) !== undefined);
 
 /** Whether the node may pass traffic on for others. Cordoning does not count against it. */
 function canForward(node: TargetNode): boolean {

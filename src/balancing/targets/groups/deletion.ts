@@ -1,5 +1,5 @@
+import { type Binding, describeGroup } from "../../../api/binding.ts";
 import { sourcesOf } from "../decide/needs.ts";
-import { type Binding, describeGroup } from "../decide/objects.ts";
 import { emptyWish, wishOf } from "../decide/wish.ts";
 import type { Crew } from "./crew.ts";
 import type { TrackedTargets } from "./tracked.ts";

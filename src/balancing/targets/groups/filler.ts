@@ -1,8 +1,9 @@
+import { keyOf } from "../../../api/ref.ts";
+import type { Health, LiveTarget, Target } from "../../../api/targets.ts";
 import type { Cause } from "../../../changes/change.ts";
 import type { Problem } from "../../../changes/problem.ts";
+import { minutes } from "../../../common/clock.ts";
 import { groupBy } from "../../../common/collections.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
-import { minutes } from "../../../runtime/clock.ts";
 import {
   contestedProblem,
   driftProblems,
@@ -11,8 +12,8 @@ import {
   overLimitHealth,
   zoneProblems,
 } from "../decide/findings.ts";
-import { causeOf, type Health, type LiveTarget, planChanges, planTargets, type TargetPlan } from "../decide/plan.ts";
-import { mayStillAnswer, stillAnswers, type Target, targetKey, type WantedTarget, type Wish } from "../decide/wish.ts";
+import { causeOf, planChanges, planTargets, type TargetPlan } from "../decide/plan.ts";
+import { mayStillAnswer, stillAnswers, targetKey, type WantedTarget, type Wish } from "../decide/wish.ts";
 import { failureProblem, statePlaceOf } from "../scope.ts";
 import type { Crew } from "./crew.ts";
 import { LiveTargets } from "./live.ts";

@@ -1,10 +1,11 @@
+import { type Binding, describeGroup } from "../../../api/binding.ts";
+import type { Health, Target } from "../../../api/targets.ts";
 import type { Problem } from "../../../changes/problem.ts";
-import { minutes } from "../../../runtime/clock.ts";
+import { minutes } from "../../../common/clock.ts";
 import { isUnchecked, newBindingWaitMs } from "../decide/default-gates.ts";
 import { type JudgedGate, releaseDelayMs } from "../decide/gates.ts";
-import { type Binding, describeGroup } from "../decide/objects.ts";
-import type { Health, TargetPlan } from "../decide/plan.ts";
-import { emptyWish, type Target, type Wish } from "../decide/wish.ts";
+import type { TargetPlan } from "../decide/plan.ts";
+import { emptyWish, type Wish } from "../decide/wish.ts";
 import { gatesOf, type TargetsReading } from "../gate-states.ts";
 import type { Crew } from "./crew.ts";
 import type { Filler } from "./filler.ts";

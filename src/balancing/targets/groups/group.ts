@@ -1,23 +1,17 @@
+import { type Binding, groupGoneCode, serviceKeyOf } from "../../../api/binding.ts";
+import { keyOf } from "../../../api/ref.ts";
 import { isAwsError } from "../../../aws/errors.ts";
 import type { Problem } from "../../../changes/problem.ts";
+import { minutes } from "../../../common/clock.ts";
 import { isDefined } from "../../../common/collections.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
 import type { Again, Priority } from "../../../kube/queue.ts";
-import { minutes } from "../../../runtime/clock.ts";
 import { longestLagMs } from "../../cloud/write-lag.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
 import { hasUngatedPods, splitPortProblems } from "../decide/findings.ts";
-import { type Binding, pausedProblem, serviceKeyOf } from "../decide/objects.ts";
+import { pausedProblem } from "../decide/objects.ts";
 import { isHeld, type TargetPlan } from "../decide/plan.ts";
 import { assignRoles, type Roles, wishesOf } from "../decide/roles.ts";
-import {
-  alreadyBoundCode,
-  type GroupFacts,
-  groupGone,
-  groupGoneCode,
-  needsFacts,
-  slipsOf,
-} from "../decide/validity.ts";
+import { alreadyBoundCode, type GroupFacts, groupGone, needsFacts, slipsOf } from "../decide/validity.ts";
 import { emptyWish, stillAnswers, type Wish } from "../decide/wish.ts";
 import { failureProblem } from "../scope.ts";
 import type { Crew } from "./crew.ts";

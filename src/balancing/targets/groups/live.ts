@@ -1,21 +1,13 @@
-import { DescribeTargetHealthCommand, type TargetHealthDescription } from "@aws-sdk/client-elastic-load-balancing-v2";
-import type { AssumedRole, AwsClients } from "../../../aws/clients.ts";
+import { DescribeTargetHealthCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
+import type { Binding } from "../../../api/binding.ts";
+import type { LiveTarget } from "../../../api/targets.ts";
+import type { AwsClients } from "../../../aws/clients.ts";
+import { roleOf, targetGroupsBy, toLiveTarget } from "../../../aws/elb.ts";
+import type { Clock } from "../../../common/clock.ts";
 import { unique } from "../../../common/collections.ts";
-import type { Clock } from "../../../runtime/clock.ts";
-import { decodeTargetState } from "../../cloud/decode.ts";
-import { targetGroupsBy } from "../../cloud/describe.ts";
-import { canonicalAddress } from "../decide/addresses.ts";
-import type { Binding } from "../decide/objects.ts";
-import type { LiveTarget } from "../decide/plan.ts";
 import type { GroupFacts } from "../decide/validity.ts";
 import { targetKey } from "../decide/wish.ts";
 import { readLagMs } from "../scope.ts";
-
-export function roleOf({ spec }: Binding): AssumedRole | undefined {
-  return spec.iamRoleArnToAssume
-    ? { roleArn: spec.iamRoleArnToAssume, externalId: spec.assumeRoleExternalId }
-    : undefined;
-}
 
 export async function readGroupFacts(aws: AwsClients, binding: Binding): Promise<GroupFacts> {
   const { targetGroupARN: arn, targetGroupName: name = "" } = binding.spec;
@@ -30,17 +22,6 @@ export async function readGroupFacts(aws: AwsClients, binding: Binding): Promise
     protocol: group.Protocol,
     ipAddressType: group.IpAddressType ?? "ipv4",
     vpcId: group.VpcId,
-  };
-}
-
-export function toLiveTarget({ Target, TargetHealth }: TargetHealthDescription): LiveTarget {
-  return {
-    id: canonicalAddress(Target?.Id ?? ""),
-    port: Target?.Port ?? 0,
-    zone: Target?.AvailabilityZone,
-    state: decodeTargetState(TargetHealth),
-    reason: TargetHealth?.Reason,
-    description: TargetHealth?.Description,
   };
 }
 

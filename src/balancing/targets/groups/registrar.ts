@@ -1,16 +1,18 @@
 import { DeregisterTargetsCommand, RegisterTargetsCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
+import type { Binding } from "../../../api/binding.ts";
+import type { Health, Target } from "../../../api/targets.ts";
+import { roleOf } from "../../../aws/elb.ts";
 import { type AwsError, explainFailure, isAwsError } from "../../../aws/errors.ts";
 import { type Cause, describeChange } from "../../../changes/change.ts";
 import type { Problem } from "../../../changes/problem.ts";
+import type { Clock } from "../../../common/clock.ts";
 import { chunked, groupBy } from "../../../common/collections.ts";
 import { listInWords } from "../../../common/text.ts";
-import type { Clock } from "../../../runtime/clock.ts";
 import type { Term } from "../../../runtime/half.ts";
 import { zoneOf } from "../decide/findings.ts";
-import type { Binding } from "../decide/objects.ts";
-import { type Health, type TargetOperation, targetChange } from "../decide/plan.ts";
-import { type Target, targetKey, type WantedTarget } from "../decide/wish.ts";
-import { type LiveTargets, roleOf } from "./live.ts";
+import { type TargetOperation, targetChange } from "../decide/plan.ts";
+import { targetKey, type WantedTarget } from "../decide/wish.ts";
+import type { LiveTargets } from "./live.ts";
 import type { VpcRanges } from "./vpc-ranges.ts";
 
 interface Refusal {

@@ -1,12 +1,12 @@
 import { z } from "zod";
+import type { Binding } from "../../../api/binding.ts";
+import { keyOf } from "../../../api/ref.ts";
+import { configMaps } from "../../../api/resources.ts";
+import { canonicalAddress } from "../../../api/targets.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { unlessForbidden } from "../../../kube/errors.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
-import { configMaps } from "../../../kube/resources.ts";
 import { StateFamily, type StateFormat, type StatePlace } from "../../../kube/state.ts";
-import { canonicalAddress } from "../decide/addresses.ts";
-import type { Binding } from "../decide/objects.ts";
 
 const fallbackFormat: StateFormat<string[]> = { name: "tracked-targets", version: 1, schema: z.array(z.string()) };
 

@@ -1,8 +1,8 @@
 import { DescribeVpcsCommand } from "@aws-sdk/client-ec2";
+import type { Binding } from "../../../api/binding.ts";
 import { unless } from "../../../aws/errors.ts";
-import { minutes } from "../../../runtime/clock.ts";
+import { minutes } from "../../../common/clock.ts";
 import { isWithinAny } from "../decide/addresses.ts";
-import type { Binding } from "../decide/objects.ts";
 import type { Scope } from "../scope.ts";
 
 /** Tells which addresses lie outside a target group's VPC. AWS wants a zone with each of those. */

@@ -1,22 +1,16 @@
+import { type Binding, isAsGoodAsGone, networkProblemCode } from "../../../api/binding.ts";
+import { keyOf } from "../../../api/ref.ts";
 import type { Problem } from "../../../changes/problem.ts";
+import { minutes } from "../../../common/clock.ts";
 import { unique } from "../../../common/collections.ts";
 import { canonicalJson, sameValue } from "../../../common/digest.ts";
 import { listInWords } from "../../../common/text.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
 import { WorkQueue } from "../../../kube/queue.ts";
-import { minutes } from "../../../runtime/clock.ts";
 import type { Term } from "../../../runtime/half.ts";
 import { describePermission } from "../../diff/describe.ts";
 import type { Baselines } from "../baselines.ts";
-import {
-  type Need,
-  type NodeRule,
-  networkProblemCode,
-  sourcesOf,
-  targetsWithRules,
-  unresolvedNeed,
-} from "../decide/needs.ts";
-import { type Binding, isAsGoodAsGone, pausedProblem } from "../decide/objects.ts";
+import { type Need, type NodeRule, sourcesOf, targetsWithRules, unresolvedNeed } from "../decide/needs.ts";
+import { pausedProblem } from "../decide/objects.ts";
 import { causeOf } from "../decide/plan.ts";
 import {
   type Attribution,

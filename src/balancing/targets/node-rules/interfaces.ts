@@ -4,10 +4,11 @@ import {
   type EC2Client,
   type InstanceNetworkInterface,
 } from "@aws-sdk/client-ec2";
+import { canonicalAddress } from "../../../api/targets.ts";
 import { allPages } from "../../../aws/paging.ts";
+import type { Clock } from "../../../common/clock.ts";
 import { chunked, isDefined, unique } from "../../../common/collections.ts";
-import type { Clock } from "../../../runtime/clock.ts";
-import { canonicalAddress, isWithinAny } from "../decide/addresses.ts";
+import { isWithinAny } from "../decide/addresses.ts";
 import type { TargetPod } from "../decide/cluster.ts";
 import type { NetworkInterface } from "../decide/needs.ts";
 import type { WantedTarget } from "../decide/wish.ts";

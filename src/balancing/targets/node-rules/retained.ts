@@ -1,10 +1,10 @@
 import { z } from "zod";
+import type { Binding } from "../../../api/binding.ts";
+import { keyOf } from "../../../api/ref.ts";
+import { type Clock, minutes } from "../../../common/clock.ts";
 import type { Cache } from "../../../kube/cache.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
 import { StateFamily, type StateFormat, type StatePlace } from "../../../kube/state.ts";
-import { type Clock, minutes } from "../../../runtime/clock.ts";
 import { sourcesOf } from "../decide/needs.ts";
-import type { Binding } from "../decide/objects.ts";
 
 const schema = z.object({ sources: z.array(z.string()), until: z.number() });
 type Retention = z.infer<typeof schema>;

@@ -3,13 +3,14 @@ import {
   type IpPermission,
   RevokeSecurityGroupIngressCommand,
 } from "@aws-sdk/client-ec2";
+import { ruleDescription } from "../../../api/binding.ts";
 import { type AwsError, isAwsError } from "../../../aws/errors.ts";
 import { describeChange } from "../../../changes/change.ts";
 import { groupBy } from "../../../common/collections.ts";
 import type { Term } from "../../../runtime/half.ts";
 import { encodePermission } from "../../cloud/encode.ts";
 import type { NodeRule } from "../decide/needs.ts";
-import { type Attribution, type RuleOperation, ruleChange, ruleDescription } from "../decide/rules.ts";
+import { type Attribution, type RuleOperation, ruleChange } from "../decide/rules.ts";
 import type { SecurityGroups } from "./security-groups.ts";
 
 export interface RuleFailure {

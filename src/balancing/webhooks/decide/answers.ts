@@ -1,8 +1,8 @@
 // What the Service and Ingress webhooks answer. Neither ever refuses an object.
 import type { AdmissionRequest, Decision } from "../../../admission/review.ts";
+import type { Ingress, KubeObject, Service } from "../../../api/wire.ts";
 import { describeProblem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
-import type { Ingress, KubeObject, Service } from "../../../kube/objects/wire.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { type ClusterView, lintObject, trimIngress, trimService } from "../../sources/index.ts";
 

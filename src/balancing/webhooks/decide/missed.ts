@@ -1,10 +1,11 @@
 // Which pods and Services a webhook should have changed, and did not.
+
+import type { ObjectRef } from "../../../api/ref.ts";
+import { matchesSelector } from "../../../api/selector.ts";
+import { parseTime } from "../../../api/time.ts";
+import type { KubeObject, LabelSelector, Labels, MutatingWebhookConfiguration } from "../../../api/wire.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { listInWords, shellWord } from "../../../common/text.ts";
-import type { ObjectRef } from "../../../kube/objects/ref.ts";
-import { matchesSelector } from "../../../kube/objects/selector.ts";
-import { parseTime } from "../../../kube/objects/time.ts";
-import type { KubeObject, LabelSelector, Labels, MutatingWebhookConfiguration } from "../../../kube/objects/wire.ts";
 import { servicePrefix } from "../../sources/objects.ts";
 
 export interface Registration {

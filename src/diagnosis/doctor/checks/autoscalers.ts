@@ -1,8 +1,8 @@
+import { describeRef, keyOf } from "../../../api/ref.ts";
+import { defineResource } from "../../../api/resources.ts";
+import type { KubeObject, Labels, NodeSelectorRequirement } from "../../../api/wire.ts";
 import { filterRecord, groupBy } from "../../../common/collections.ts";
 import { listInWords } from "../../../common/text.ts";
-import { describeRef, keyOf } from "../../../kube/objects/ref.ts";
-import type { KubeObject, Labels, NodeSelectorRequirement } from "../../../kube/objects/wire.ts";
-import { defineResource } from "../../../kube/resources.ts";
 import { checkNodeRules, type NodeShape, type Taint } from "../../../scaling/fit/index.ts";
 import { scalingFlags } from "../../../scaling/flags.ts";
 import { passesTests } from "../../../scaling/groups/decide/discovery.ts";

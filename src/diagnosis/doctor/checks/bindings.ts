@@ -1,16 +1,22 @@
+import {
+  type Binding,
+  bindingKind,
+  describeGroup,
+  groupGoneCode,
+  removalCommand,
+  serviceKeyOf,
+} from "../../../api/binding.ts";
+import { keyOf } from "../../../api/ref.ts";
+import * as kinds from "../../../api/resources.ts";
+import { parseTime } from "../../../api/time.ts";
 import { stackOfLabels } from "../../../balancing/model/stack-id.ts";
 import { gatePrefix, type TargetPod } from "../../../balancing/targets/decide/cluster.ts";
 import { hasUngatedPods } from "../../../balancing/targets/decide/findings.ts";
 import type { Verdict } from "../../../balancing/targets/decide/gates.ts";
-import { bindingKind, describeGroup, removalCommand, serviceKeyOf } from "../../../balancing/targets/decide/objects.ts";
-import { groupGoneCode } from "../../../balancing/targets/decide/validity.ts";
-import { type Binding, type BindingReport, inspectGates } from "../../../balancing/targets/index.ts";
+import { type BindingReport, inspectGates } from "../../../balancing/targets/index.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
 import type { KubeClient } from "../../../kube/client.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
-import { parseTime } from "../../../kube/objects/time.ts";
-import * as kinds from "../../../kube/resources.ts";
 import { commandLine } from "../../aim.ts";
 import { selectorText } from "../../plan/decide/endpoints.ts";
 import { attempt } from "../../session/outcome.ts";

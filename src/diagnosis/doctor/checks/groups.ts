@@ -1,12 +1,12 @@
 import { type Activity, DescribeScalingActivitiesCommand } from "@aws-sdk/client-auto-scaling";
+import { keyOf } from "../../../api/ref.ts";
+import { formatTime } from "../../../api/time.ts";
 import { allPages } from "../../../aws/paging.ts";
 import { mapLimited } from "../../../balancing/cloud/describe.ts";
 import type { Problem } from "../../../changes/problem.ts";
+import { minutes } from "../../../common/clock.ts";
 import { groupBy, isDefined, unique } from "../../../common/collections.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
-import { formatTime } from "../../../kube/objects/time.ts";
-import { minutes } from "../../../runtime/clock.ts";
 import { problemsIn } from "../../../scaling/autoscaler.ts";
 import { optionProblems } from "../../../scaling/down/decide/findings.ts";
 import { readPolicy } from "../../../scaling/down/flags.ts";

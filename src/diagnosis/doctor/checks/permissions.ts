@@ -2,6 +2,7 @@
 
 import { DescribeAutoScalingGroupsCommand } from "@aws-sdk/client-auto-scaling";
 import { type EvaluationResult, GetRoleCommand, SimulatePrincipalPolicyCommand } from "@aws-sdk/client-iam";
+import { describeRef } from "../../../api/ref.ts";
 import type { Aws } from "../../../aws/connect.ts";
 import { allPages } from "../../../aws/paging.ts";
 import { type Permission, permissions } from "../../../aws/permissions.ts";
@@ -11,8 +12,7 @@ import { chunked, groupBy, unique } from "../../../common/collections.ts";
 import { digestOf } from "../../../common/digest.ts";
 import { UserError } from "../../../common/errors.ts";
 import { listInWords } from "../../../common/text.ts";
-import { describeRef } from "../../../kube/objects/ref.ts";
-import { type HalfName, halfNames } from "../../../runtime/flags.ts";
+import { type HalfName, halfNames } from "../../../settings/controllers.ts";
 import { commandLine } from "../../aim.ts";
 import { roleOf } from "../../session/role.ts";
 import { type Exam, NotApplicable } from "../exam.ts";

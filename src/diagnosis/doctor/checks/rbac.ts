@@ -1,11 +1,12 @@
 // Reads roles and their bindings. Asking the API server instead would take a POST, and the right to review others.
+
+import { describeRef } from "../../../api/ref.ts";
+import { defineResource, type Resource } from "../../../api/resources.ts";
+import type { KubeObject } from "../../../api/wire.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
 import { digestOf } from "../../../common/digest.ts";
 import { listInWords } from "../../../common/text.ts";
 import type { KubeClient } from "../../../kube/client.ts";
-import { describeRef } from "../../../kube/objects/ref.ts";
-import type { KubeObject } from "../../../kube/objects/wire.ts";
-import { defineResource, type Resource } from "../../../kube/resources.ts";
 import { commandLine } from "../../aim.ts";
 import { hasGroups, type Installation, serviceAccountOf } from "../../session/installations.ts";
 import { type Exam, NotApplicable } from "../exam.ts";

@@ -1,15 +1,14 @@
 // What is wrong with Ingresses and Services, and what they have left behind.
 
+import { bindingFinalizer, bindingKind, targetGroupBindings } from "../../../api/binding.ts";
+import type { ObjectRef } from "../../../api/ref.ts";
+import { ingresses, type Resource, services } from "../../../api/resources.ts";
+import { parseTime } from "../../../api/time.ts";
 import { describeStack, finalizerOf, stacksHolding } from "../../../balancing/model/stack-id.ts";
 import { isService } from "../../../balancing/stacks/objects.ts";
 import type { Situation } from "../../../balancing/stacks/situation.ts";
-import { bindingFinalizer, bindingKind } from "../../../balancing/targets/decide/objects.ts";
-import { targetGroupBindings } from "../../../balancing/targets/resource.ts";
 import { describeProblem, type Problem } from "../../../changes/problem.ts";
 import { listInWords } from "../../../common/text.ts";
-import type { ObjectRef } from "../../../kube/objects/ref.ts";
-import { parseTime } from "../../../kube/objects/time.ts";
-import { ingresses, type Resource, services } from "../../../kube/resources.ts";
 import { commandLine } from "../../aim.ts";
 import type { StackSurvey } from "../../plan/stacks.ts";
 import type { Exam } from "../exam.ts";

@@ -1,3 +1,5 @@
+import { labelValue } from "../../../api/selector.ts";
+import { zoneLabel } from "../../../api/well-known.ts";
 import { resolving } from "../../../balancing/cloud/lookups.ts";
 import { FactUnreadable, type Subnet } from "../../../balancing/model/facts.ts";
 import { kindOf, ordinaryZone, roleTagOf, taggedFor } from "../../../balancing/sources/shared/subnets.ts";
@@ -6,7 +8,6 @@ import type { Problem } from "../../../changes/problem.ts";
 import { isDefined, unique } from "../../../common/collections.ts";
 import { UserError } from "../../../common/errors.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
-import { labelValue } from "../../../kube/objects/selector.ts";
 import { commandLine } from "../../aim.ts";
 import type { Exam } from "../exam.ts";
 import { type Finding, type Findings, fromProblem, kubectl } from "../finding.ts";
@@ -83,7 +84,7 @@ export async function* checkSubnets(exam: Exam): Findings<"subnets"> {
   yield* nearlyFull(subnets.filter((subnet) => ofBalancers.has(subnet.id) || hasNodes(subnet)));
 
   const hasSubnet = (zone: string, among: readonly Subnet[]): boolean => among.some((one) => one.zone === zone);
-  const zones = unique(nodes.flatMap(({ labels }) => labelValue(labels, "topology.kubernetes.io/zone") ?? []))
+  const zones = unique(nodes.flatMap(({ labels }) => labelValue(labels, zoneLabel) ?? []))
     .filter((zone) => hasSubnet(zone, ordinary) || !hasSubnet(zone, subnets))
     .sort();
   for (const scheme of ["internet-facing", "internal"] as const) {

@@ -1,7 +1,8 @@
 // What would block or change if Ballast replaced the Cluster Autoscaler.
+
+import { keyOf } from "../../../api/ref.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
 import { changesIn, type Survey } from "../../../scaling/autoscaler.ts";
 import { hasTaint } from "../../../scaling/down/decide/marks.ts";
 import { candidateTaint, deletionTaint } from "../../../scaling/down/index.ts";

@@ -1,10 +1,10 @@
 // What Ballast would refuse or change if it replaced the controllers that run now.
 
+import { describeRef } from "../../../api/ref.ts";
 import { describeStack } from "../../../balancing/model/stack-id.ts";
 import { objectionToTakeover } from "../../../balancing/stacks/objection.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { UserError } from "../../../common/errors.ts";
-import { describeRef } from "../../../kube/objects/ref.ts";
 import { boolean } from "../../../settings/parsers.ts";
 import type { Installation } from "../../session/installations.ts";
 import { reasonOf } from "../../session/outcome.ts";

@@ -1,12 +1,12 @@
 import { X509Certificate } from "node:crypto";
+import { describeRef, keyOf } from "../../../api/ref.ts";
+import * as kinds from "../../../api/resources.ts";
+import { matchesSelector } from "../../../api/selector.ts";
+import { formatTime } from "../../../api/time.ts";
+import type { ValidatingWebhookConfiguration } from "../../../api/wire.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
 import type { KubeClient } from "../../../kube/client.ts";
-import { describeRef, keyOf } from "../../../kube/objects/ref.ts";
-import { matchesSelector } from "../../../kube/objects/selector.ts";
-import { formatTime } from "../../../kube/objects/time.ts";
-import type { ValidatingWebhookConfiguration } from "../../../kube/objects/wire.ts";
-import * as kinds from "../../../kube/resources.ts";
 import { commandLine } from "../../aim.ts";
 import type { Installation } from "../../session/installations.ts";
 import type { Exam } from "../exam.ts";

@@ -1,6 +1,6 @@
 // For when the API server may not be asked: a check of the fields that Ballast reads, and the defaults that bear on it.
 import { z } from "zod";
-import type { PodSpec, Service } from "../../../kube/objects/wire.ts";
+import type { PodSpec, Service } from "../../../api/wire.ts";
 
 const optionalText = z.string().nullish();
 const textMap = z.record(z.string(), z.string()).nullish();

@@ -1,5 +1,5 @@
 // The EndpointSlices that Kubernetes would make for a Service, from the pods that run now.
-import type { EndpointSlice, Labels, Pod, Service } from "../../../kube/objects/wire.ts";
+import type { EndpointSlice, Labels, Pod, Service } from "../../../api/wire.ts";
 
 export const serviceNameLabel = "kubernetes.io/service-name";
 

@@ -1,6 +1,7 @@
 // What an object becomes when its manifest is applied again, whichever tool applies it.
+
+import type { KubeObject, Manifest } from "../../../api/wire.ts";
 import { filterRecord } from "../../../common/collections.ts";
-import type { KubeObject, Manifest } from "../../../kube/objects/wire.ts";
 
 export type Fields = Readonly<Record<string, unknown>>;
 export type WholeManifest = Manifest & Fields;

@@ -1,5 +1,5 @@
+import { keyOf } from "../../../api/ref.ts";
 import { listInWords } from "../../../common/text.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
 import { annotationPrefix, isFinished, type Pod } from "../../fit/index.ts";
 import { describeDuration, type Policy } from "./policy.ts";
 import type { Reason } from "./reason.ts";

@@ -1,8 +1,8 @@
+import type { ObjectRef } from "../../../api/ref.ts";
 import type { Cause, Change } from "../../../changes/change.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
 import { countOf, shellWord } from "../../../common/text.ts";
-import type { ObjectRef } from "../../../kube/objects/ref.ts";
 import type { Node } from "../../fit/index.ts";
 import type { ShrinkableGroup } from "./input.ts";
 import { type GroupPolicy, groupPolicy } from "./policy.ts";

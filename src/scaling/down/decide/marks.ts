@@ -1,8 +1,9 @@
-import { labelValue } from "../../../kube/objects/selector.ts";
+import { labelValue } from "../../../api/selector.ts";
+import { deletionTaintKey, pausedAnnotation } from "../../../api/well-known.ts";
 import { annotationPrefix, type Labels, type Node, type NodeShape, type Taint } from "../../fit/index.ts";
 import type { Reason } from "./reason.ts";
 
-export const deletionTaint: Taint = { key: "ToBeDeletedByClusterAutoscaler", effect: "NoSchedule" };
+export const deletionTaint: Taint = { key: deletionTaintKey, effect: "NoSchedule" };
 export const candidateTaint: Taint = { key: "DeletionCandidateOfClusterAutoscaler", effect: "PreferNoSchedule" };
 
 /** Says why the node stays, or when it goes. */
@@ -49,7 +50,7 @@ export const isSwitchedOn = (annotations: Labels, name: string): boolean =>
   !/^\W*(false|f|no|off|0)\W*$/i.test(labelValue(annotations, name) ?? "false");
 
 export function exemptionOf(annotations: Labels): Reason | undefined {
-  const key = [`${annotationPrefix}scale-down-disabled`, "ballast/paused"].find((name) =>
+  const key = [`${annotationPrefix}scale-down-disabled`, pausedAnnotation].find((name) =>
     isSwitchedOn(annotations, name),
   );
   return key === undefined ? undefined : { code: "ScaleDownDisabledAnnotation", text: `it is annotated ${key}` };

@@ -1,4 +1,4 @@
-import { labelValue } from "../../../kube/objects/selector.ts";
+import { labelValue } from "../../../api/selector.ts";
 import { boolean, decimal, duration, InvalidValue, type Parser } from "../../../settings/parsers.ts";
 import type { ShrinkableGroup } from "./input.ts";
 

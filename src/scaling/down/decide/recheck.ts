@@ -1,4 +1,4 @@
-import { keyOf } from "../../../kube/objects/ref.ts";
+import { keyOf } from "../../../api/ref.ts";
 import { type Pod, tolerates } from "../../fit/index.ts";
 import { findBlocker, isTenant, type PodContext, runsToCompletion } from "./blockers.ts";
 import { deletionTaint } from "./marks.ts";

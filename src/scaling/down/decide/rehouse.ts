@@ -1,5 +1,6 @@
+import { keyOf } from "../../../api/ref.ts";
 import { Counter } from "../../../common/counter.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
+import type { Sliced } from "../../../common/slices.ts";
 import {
   type ClusterState,
   describeMisfit,
@@ -9,7 +10,6 @@ import {
   type Pod,
   successorOf,
 } from "../../fit/index.ts";
-import type { Sliced } from "../../slices.ts";
 import { isTenant, needsRoom } from "./blockers.ts";
 import { deletionTaint } from "./marks.ts";
 import type { Reason } from "./reason.ts";

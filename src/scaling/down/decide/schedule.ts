@@ -1,6 +1,6 @@
+import { keyOf } from "../../../api/ref.ts";
 import { Counter } from "../../../common/counter.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
-import type { Sliced } from "../../slices.ts";
+import type { Sliced } from "../../../common/slices.ts";
 import { runsToCompletion } from "./blockers.ts";
 import type { ShrinkableGroup } from "./input.ts";
 import { deletionTaint, hasTaint, recordOf } from "./marks.ts";

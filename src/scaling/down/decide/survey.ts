@@ -1,7 +1,7 @@
+import { keyOf } from "../../../api/ref.ts";
 import { compareText } from "../../../common/collections.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
+import type { Sliced } from "../../../common/slices.ts";
 import { type ClusterState, FirstFit, type NodeInfo, type Pod } from "../../fit/index.ts";
-import type { Sliced } from "../../slices.ts";
 import { standingNeed } from "../../traffic/decide/needs.ts";
 import type { Routes } from "../../traffic/decide/routes.ts";
 import { findBlocker, isTenant, type PodContext } from "./blockers.ts";

@@ -1,5 +1,5 @@
-import { keyOf } from "../../../kube/objects/ref.ts";
-import type * as wire from "../../../kube/objects/wire.ts";
+import { keyOf } from "../../../api/ref.ts";
+import type * as wire from "../../../api/wire.ts";
 import { type Owner, type Pod, type Selector, selects, trimSelector } from "../../fit/index.ts";
 
 export interface Budget {

@@ -1,4 +1,4 @@
-import { labelValue } from "../../../kube/objects/selector.ts";
+import { labelValue } from "../../../api/selector.ts";
 import type { Misfit } from "../misfit.ts";
 import type { AffinityTerm, NodeShape, PodQuery, PodShape } from "../objects.ts";
 import type { Repellent, Tally, TopologyIndex } from "../topology.ts";

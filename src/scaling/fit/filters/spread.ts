@@ -1,4 +1,4 @@
-import { labelValue } from "../../../kube/objects/selector.ts";
+import { labelValue } from "../../../api/selector.ts";
 import { selects, unmetNodeRule, untoleratedTaint } from "../matching.ts";
 import type { Misfit } from "../misfit.ts";
 import type { NodeShape, PodShape, SpreadConstraint } from "../objects.ts";

@@ -1,5 +1,6 @@
-import { keyOf } from "../../../kube/objects/ref.ts";
-import { labelValue } from "../../../kube/objects/selector.ts";
+import { keyOf } from "../../../api/ref.ts";
+import { labelValue } from "../../../api/selector.ts";
+import { zoneLabel } from "../../../api/well-known.ts";
 import { selects, unmetInTerms } from "../matching.ts";
 import type { ClaimFault, Misfit } from "../misfit.ts";
 import type { ClaimUse, NodeShape, PodShape, Requirement } from "../objects.ts";
@@ -7,9 +8,9 @@ import type { Assumption, Storage } from "../storage.ts";
 import type { Claim, Volume } from "../storage-objects.ts";
 
 const zoneLabels: readonly { key: string; successor?: string }[] = [
-  { key: "failure-domain.beta.kubernetes.io/zone", successor: "topology.kubernetes.io/zone" },
+  { key: "failure-domain.beta.kubernetes.io/zone", successor: zoneLabel },
   { key: "failure-domain.beta.kubernetes.io/region", successor: "topology.kubernetes.io/region" },
-  { key: "topology.kubernetes.io/zone" },
+  { key: zoneLabel },
   { key: "topology.kubernetes.io/region" },
 ];
 

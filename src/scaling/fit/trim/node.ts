@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { InternPool, internString } from "../../../kube/objects/intern.ts";
-import { parseTime } from "../../../kube/objects/time.ts";
-import type * as wire from "../../../kube/objects/wire.ts";
+import { InternPool, internString } from "../../../api/intern.ts";
+import { parseTime } from "../../../api/time.ts";
+import type * as wire from "../../../api/wire.ts";
 import type { Labels, Node, Resources, Taint } from "../objects.ts";
 import type { Namespace } from "../storage-objects.ts";
 import { trimResources } from "./requests.ts";

@@ -1,6 +1,6 @@
-import { InternPool, internString } from "../../../kube/objects/intern.ts";
-import { parseTime } from "../../../kube/objects/time.ts";
-import type * as wire from "../../../kube/objects/wire.ts";
+import { InternPool, internString } from "../../../api/intern.ts";
+import { parseTime } from "../../../api/time.ts";
+import type * as wire from "../../../api/wire.ts";
 import type { Owner, Pod, PodTraits } from "../objects.ts";
 import { orShared } from "./selectors.ts";
 import { trimShape } from "./shape.ts";

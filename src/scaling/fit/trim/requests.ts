@@ -1,5 +1,5 @@
-import { parseQuantity } from "../../../kube/objects/quantity.ts";
-import type * as wire from "../../../kube/objects/wire.ts";
+import { parseQuantity } from "../../../api/quantity.ts";
+import type * as wire from "../../../api/wire.ts";
 import type { Resources } from "../objects.ts";
 
 /** Billionths by resource. The scheduler adds exact quantities and rounds only the sum. */

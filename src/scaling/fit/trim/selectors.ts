@@ -1,4 +1,4 @@
-import type * as wire from "../../../kube/objects/wire.ts";
+import type * as wire from "../../../api/wire.ts";
 import type { NodeTerm, Requirement, Selector } from "../objects.ts";
 
 const empty: readonly never[] = [];

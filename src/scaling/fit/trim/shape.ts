@@ -1,6 +1,6 @@
-import { InternPool } from "../../../kube/objects/intern.ts";
-import { labelValue } from "../../../kube/objects/selector.ts";
-import type * as wire from "../../../kube/objects/wire.ts";
+import { InternPool } from "../../../api/intern.ts";
+import { labelValue } from "../../../api/selector.ts";
+import type * as wire from "../../../api/wire.ts";
 import type {
   AffinityTerm,
   ClaimUse,

@@ -1,6 +1,7 @@
-import { InternPool } from "../../../kube/objects/intern.ts";
-import { wholeValue } from "../../../kube/objects/quantity.ts";
-import type * as wire from "../../../kube/objects/wire.ts";
+import { InternPool } from "../../../api/intern.ts";
+import { wholeValue } from "../../../api/quantity.ts";
+import { zoneLabel } from "../../../api/well-known.ts";
+import type * as wire from "../../../api/wire.ts";
 import { ebsVolumeId } from "../filters/attach.ts";
 import type { Labels, NodeTerm, Requirement } from "../objects.ts";
 import {
@@ -42,7 +43,7 @@ export function trimClaim({ metadata, spec, status }: wire.PersistentVolumeClaim
 }
 
 const ebsZone = "topology.ebs.csi.aws.com/zone";
-const current = { zone: "topology.kubernetes.io/zone", region: "topology.kubernetes.io/region" };
+const current = { zone: zoneLabel, region: "topology.kubernetes.io/region" };
 const legacy = { zone: "failure-domain.beta.kubernetes.io/zone", region: "failure-domain.beta.kubernetes.io/region" };
 
 /** Restates an in-tree EBS volume's zone in the CSI driver's label, as migration does. */

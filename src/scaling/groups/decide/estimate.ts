@@ -1,3 +1,4 @@
+import { zoneLabel } from "../../../api/well-known.ts";
 import type { Labels, Resources } from "../../fit/objects.ts";
 import { ebsDriver } from "../../fit/storage-objects.ts";
 import type { Offering } from "./group.ts";
@@ -60,10 +61,7 @@ export function estimate(offering: Offering, isManaged: boolean): Figures {
 export function memoryInDoubt({ type }: Offering): number {
   return Math.floor(type.memoryMiB * (hiddenMemory.most - hiddenMemory.least)) * mib;
 }
-
-export const zoneLabel = "topology.kubernetes.io/zone";
 export const zoneIdLabel = "topology.k8s.aws/zone-id";
-export const hostnameLabel = "kubernetes.io/hostname";
 
 export interface Place {
   readonly region: string;

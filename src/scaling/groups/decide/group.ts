@@ -1,3 +1,4 @@
+import { hostnameLabel } from "../../../api/well-known.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import type { Labels, NodeShape, Pod, Resources, Taint } from "../../fit/objects.ts";
 
@@ -163,5 +164,5 @@ export function instanceIdOf(providerId: string | undefined): string | undefined
 }
 
 export function nodeNamed({ node }: Prospect, name: string): NodeShape {
-  return { ...node, name, labels: { ...node.labels, "kubernetes.io/hostname": name } };
+  return { ...node, name, labels: { ...node.labels, [hostnameLabel]: name } };
 }

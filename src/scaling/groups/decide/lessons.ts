@@ -1,7 +1,8 @@
+import { hostnameLabel } from "../../../api/well-known.ts";
 import { filterRecord, groupBy, unique } from "../../../common/collections.ts";
 import { canonicalJson, digestOf } from "../../../common/digest.ts";
 import type { Labels, Node, Resources, Taint } from "../../fit/objects.ts";
-import { type Figures, hostnameLabel, isBasic, zoneIdLabel } from "./estimate.ts";
+import { type Figures, isBasic, zoneIdLabel } from "./estimate.ts";
 import type { Instance, NodeGroup } from "./group.ts";
 import { findSurprises, noSurprises, type Surprises } from "./surprises.ts";
 import type { TaintRules } from "./taints.ts";

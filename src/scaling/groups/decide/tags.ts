@@ -1,5 +1,5 @@
+import { milliValue, wholeValue } from "../../../api/quantity.ts";
 import { nearestWord, quote } from "../../../common/text.ts";
-import { milliValue, wholeValue } from "../../../kube/objects/quantity.ts";
 import { choice, duration, InvalidValue, unwrap } from "../../../settings/parsers.ts";
 import type { Labels, Taint } from "../../fit/objects.ts";
 import type { Declared, NodeGroup } from "./group.ts";

@@ -1,10 +1,11 @@
+import { zoneLabel } from "../../../api/well-known.ts";
 import { Counter } from "../../../common/counter.ts";
 import { canonicalJson } from "../../../common/digest.ts";
 import { deletionTaint, stampOf } from "../../down/decide/marks.ts";
 import type { ClusterState } from "../../fit/cluster-state.ts";
 import { tolerates } from "../../fit/matching.ts";
 import type { Node, Pod, Resources, Taint } from "../../fit/objects.ts";
-import { zoneIdLabel, zoneLabel } from "./estimate.ts";
+import { zoneIdLabel } from "./estimate.ts";
 import { type Instance, instanceIdOf, type NodeGroup, type Template } from "./group.ts";
 import { type Lesson, learn, revisionOf, type Witness, withoutLateEdits } from "./lessons.ts";
 import { mismatches, type Trouble } from "./problems.ts";

@@ -1,3 +1,4 @@
+import { hostnameLabel } from "../../../api/well-known.ts";
 import { filterRecord, unique } from "../../../common/collections.ts";
 import { canonicalJson } from "../../../common/digest.ts";
 import { checkNodeRules } from "../../fit/filters/node.ts";
@@ -6,7 +7,6 @@ import type { Labels, Node, NodeShape, Pod, Resources, Taint } from "../../fit/o
 import {
   estimate,
   type Figures,
-  hostnameLabel,
   isBasic,
   machineLabels,
   memoryInDoubt,

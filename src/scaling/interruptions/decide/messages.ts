@@ -1,8 +1,8 @@
 // What a message in the queue says. Anything that may write to the queue may have sent it.
 import { z } from "zod";
+import { parseTime } from "../../../api/time.ts";
 import { unique } from "../../../common/collections.ts";
 import { parseJson } from "../../../common/json.ts";
-import { parseTime } from "../../../kube/objects/time.ts";
 
 export type Warning =
   | { readonly kind: "spot"; readonly instanceId: string; readonly at: number }

@@ -1,10 +1,12 @@
 // A warning, as it is kept on its Node, and what is to be done about it.
+
 import { z } from "zod";
+import { keyOf } from "../../../api/ref.ts";
+import { labelValue } from "../../../api/selector.ts";
+import { formatTime, parseTime } from "../../../api/time.ts";
+import { pausedAnnotation } from "../../../api/well-known.ts";
 import { unique } from "../../../common/collections.ts";
 import { parseJson } from "../../../common/json.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
-import { labelValue } from "../../../kube/objects/selector.ts";
-import { formatTime, parseTime } from "../../../kube/objects/time.ts";
 import { isTenant, runsToCompletion } from "../../down/decide/blockers.ts";
 import { deletionTaint, hasTaint, interruptionAnnotation, isSwitchedOn } from "../../down/decide/marks.ts";
 import type { Labels, Node, Pod } from "../../fit/index.ts";
@@ -103,7 +105,7 @@ export type Course =
 export function courseOf(notice: Notice, { now, node, pods, isActive, hasRoom, hasSlot, hookMs }: Outlook): Course {
   const leftMs = notice.deadline - now;
   if (isActive && leftMs < -lapseMs) return { pace: "lapsed" };
-  if (isSwitchedOn(node.annotations, "ballast/paused")) return { pace: "held", why: "it is annotated ballast/paused" };
+  if (isSwitchedOn(node.annotations, pausedAnnotation)) return { pace: "held", why: "it is annotated ballast/paused" };
   if (leftMs <= rushMs) return { pace: "rushed" };
   if (hasTaint(node, deletionTaint)) return { pace: "orderly" };
   // The pods of a node that is down serve nobody, and lose nothing by waiting as pending pods.

@@ -1,7 +1,8 @@
 // Whether a load balancer can spare a pod or a node, and whether it has let go of them.
-import { describeGroup, serviceKeyOf } from "../../../balancing/targets/decide/objects.ts";
-import type { LiveTarget } from "../../../balancing/targets/decide/plan.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
+
+import { describeGroup, serviceKeyOf } from "../../../api/binding.ts";
+import { keyOf } from "../../../api/ref.ts";
+import type { LiveTarget } from "../../../api/targets.ts";
 import { deletionTaint, hasTaint } from "../../down/decide/marks.ts";
 import type { Node, Pod } from "../../fit/index.ts";
 import { admits, isServing, type Route, type Routes } from "./routes.ts";

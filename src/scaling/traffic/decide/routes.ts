@@ -1,7 +1,7 @@
-import { type Binding, serviceKeyOf } from "../../../balancing/targets/decide/objects.ts";
-import { isExcluded } from "../../../balancing/targets/decide/wish.ts";
-import { matchesSelector } from "../../../kube/objects/selector.ts";
-import type * as wire from "../../../kube/objects/wire.ts";
+import { type Binding, serviceKeyOf } from "../../../api/binding.ts";
+import { matchesSelector } from "../../../api/selector.ts";
+import { isExcluded } from "../../../api/well-known.ts";
+import type * as wire from "../../../api/wire.ts";
 import { isFinished, type Labels, type Node, type Owner, type Pod, type PodShape } from "../../fit/index.ts";
 
 export interface Backend {

@@ -1,12 +1,11 @@
+import { hostnameLabel } from "../../../api/well-known.ts";
 import { digestOf } from "../../../common/digest.ts";
+import type { Sliced } from "../../../common/slices.ts";
 import { duration, InvalidValue } from "../../../settings/parsers.ts";
 import type { Pod, PodShape } from "../../fit/index.ts";
-import type { Sliced } from "../../slices.ts";
 import type { Policy } from "./policy.ts";
 import type { ServedZones } from "./served.ts";
 import type { Situation } from "./situation.ts";
-
-export const hostnameLabel = "kubernetes.io/hostname";
 
 /** Pending pods that the scheduler cannot tell apart, oldest first. */
 export interface Demand {

@@ -1,4 +1,4 @@
-import { labelValue } from "../../../kube/objects/selector.ts";
+import { labelValue } from "../../../api/selector.ts";
 import { type Misfit, type NodeInfo, type Pod, selects } from "../../fit/index.ts";
 import { type NodeGroup, nodeNamed, type Prospect, type Template } from "../../groups/decide/group.ts";
 import { type Basket, type Cart, surplusOf } from "./cart.ts";

@@ -1,8 +1,8 @@
+import { keyOf } from "../../../api/ref.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
+import type { Sliced } from "../../../common/slices.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
-import { keyOf } from "../../../kube/objects/ref.ts";
 import type { Pod } from "../../fit/index.ts";
-import type { Sliced } from "../../slices.ts";
 import { type Basket, type Cart, surplusOf } from "./cart.ts";
 import { workloadKey } from "./demand.ts";
 import type { Launch } from "./ledger.ts";

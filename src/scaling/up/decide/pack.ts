@@ -1,6 +1,6 @@
+import type { Sliced } from "../../../common/slices.ts";
 import { FirstFit, type NodeInfo, type Pod, type Resources } from "../../fit/index.ts";
 import { nodeNamed } from "../../groups/decide/group.ts";
-import type { Sliced } from "../../slices.ts";
 import type { Cart } from "./cart.ts";
 import type { Demand } from "./demand.ts";
 import type { Offer, Slot } from "./offer.ts";

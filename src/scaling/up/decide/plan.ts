@@ -1,6 +1,6 @@
 import type { Problem } from "../../../changes/problem.ts";
+import type { Sliced } from "../../../common/slices.ts";
 import type { Pod } from "../../fit/index.ts";
-import type { Sliced } from "../../slices.ts";
 import { Cart } from "./cart.ts";
 import { type Census, takeCensus } from "./census.ts";
 import { type Demand, gatherDemand, type Pending, workloadKey } from "./demand.ts";

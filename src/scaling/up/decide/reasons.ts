@@ -1,6 +1,7 @@
+import { formatTime } from "../../../api/time.ts";
+import { allowActions } from "../../../aws/remedies.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
 import { countOf, listInWords, shellWord } from "../../../common/text.ts";
-import { formatTime } from "../../../kube/objects/time.ts";
 import { describeMisfit } from "../../fit/index.ts";
 import type { NodeGroup } from "../../groups/decide/group.ts";
 import type { Cart } from "./cart.ts";
@@ -40,10 +41,6 @@ function raiseMaximum({ name, maxSetBy, managed, minSize }: NodeGroup, size: num
   }
   const target = `--cluster-name ${shellWord(managed.cluster)} --nodegroup-name ${shellWord(managed.nodegroup)}`;
   return `${lead}: aws eks update-nodegroup-config ${target} --scaling-config maxSize=${size}.`;
-}
-
-export function allowActions(actions: readonly string[]): string {
-  return `Add this statement to the IAM policy of Ballast's role: ${JSON.stringify({ Effect: "Allow", Action: actions, Resource: "*" })}.`;
 }
 
 export function suspendRebalancing({ name }: NodeGroup): string {

@@ -1,6 +1,7 @@
+import { labelValue } from "../../../api/selector.ts";
+import { zoneLabel } from "../../../api/well-known.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { listInWords } from "../../../common/text.ts";
-import { labelValue } from "../../../kube/objects/selector.ts";
 import type { NodeInfo, Pod } from "../../fit/index.ts";
 
 /** For each target group that a pod will be behind, the zones in which its load balancer reaches it. */
@@ -11,7 +12,7 @@ export const missingIn = (served: ServedZones | undefined, zone: string): Served
 
 /** For a pod whose new node is in a zone that one of its load balancers lacks. */
 export function zoneProblem(pod: Pod, { node }: NodeInfo, served: ServedZones | undefined): Problem | undefined {
-  const zone = labelValue(node.labels, "topology.kubernetes.io/zone");
+  const zone = labelValue(node.labels, zoneLabel);
   const missing = zone === undefined ? undefined : missingIn(served, zone);
   if (!missing) return undefined;
   const { namespace, name, uid } = pod;

@@ -1,6 +1,6 @@
 import { groupBy } from "../../../common/collections.ts";
+import type { Sliced } from "../../../common/slices.ts";
 import { FirstFit, type NodeInfo, type Pod } from "../../fit/index.ts";
-import type { Sliced } from "../../slices.ts";
 import type { Cart } from "./cart.ts";
 import { type Demand, workloadKey } from "./demand.ts";
 import type { Earmark } from "./earmarks.ts";

@@ -1,13 +1,14 @@
+import { labelValue } from "../../../api/selector.ts";
+import { hostnameLabel, zoneLabel } from "../../../api/well-known.ts";
 import { unique } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
-import { labelValue } from "../../../kube/objects/selector.ts";
 import { describeAmount, type Labels, type Resources } from "../../fit/index.ts";
 import type { Prospect } from "../../groups/decide/group.ts";
 import type { Similarity } from "./policy.ts";
 
 const ignoredLabels = new Set([
-  "kubernetes.io/hostname",
-  "topology.kubernetes.io/zone",
+  hostnameLabel,
+  zoneLabel,
   "topology.kubernetes.io/region",
   "failure-domain.beta.kubernetes.io/zone",
   "failure-domain.beta.kubernetes.io/region",

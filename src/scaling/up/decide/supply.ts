@@ -1,4 +1,5 @@
 import { filterRecord } from "../../../common/collections.ts";
+import type { Sliced } from "../../../common/slices.ts";
 import { deletionTaint, hasTaint } from "../../down/decide/marks.ts";
 import {
   type ClusterState,
@@ -9,7 +10,6 @@ import {
   type Resources,
 } from "../../fit/index.ts";
 import { nodeNamed, type Prospect, type Template } from "../../groups/decide/group.ts";
-import type { Sliced } from "../../slices.ts";
 import type { Census, GroupCensus, Member } from "./census.ts";
 import { type Demand, workloadKey } from "./demand.ts";
 import type { Launch } from "./ledger.ts";

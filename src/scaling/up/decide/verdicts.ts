@@ -1,5 +1,5 @@
+import type { Sliced } from "../../../common/slices.ts";
 import { describeMisfit, type Misfit, type NodeInfo, type Pod } from "../../fit/index.ts";
-import type { Sliced } from "../../slices.ts";
 import type { GroupCensus, Member } from "./census.ts";
 import { type Demand, isWorkload, workloadKey } from "./demand.ts";
 import { addStrike, type Launch } from "./ledger.ts";

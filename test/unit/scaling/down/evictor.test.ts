@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { minutes, seconds, sleep } from "../../../../src/runtime/clock.ts";
+import { minutes, seconds, sleep } from "../../../../src/common/clock.ts";
 import { Evictor } from "../../../../src/scaling/down/evictor.ts";
 import { trimPod } from "../../../../src/scaling/fit/index.ts";
 import { pod } from "../../../support/manifests.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { createLogger } from "../../../../src/runtime/log.ts";
+import { createLogger } from "../../../../src/common/log.ts";
 import { NoticeBoard, retractions } from "../../../../src/scaling/down/notices.ts";
 import { trimNode } from "../../../../src/scaling/fit/index.ts";
 import { node } from "../../../support/manifests.ts";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { milliValue, parseQuantity, wholeValue } from "../../../../src/kube/objects/quantity.ts";
-import { matchesSelector } from "../../../../src/kube/objects/selector.ts";
+import { milliValue, parseQuantity, wholeValue } from "../../../../src/api/quantity.ts";
+import { matchesSelector } from "../../../../src/api/selector.ts";
 import { selects, trimResources, trimSelector } from "../../../../src/scaling/fit/index.ts";
 
 const seeded = { seed: 3, numRuns: 400 };

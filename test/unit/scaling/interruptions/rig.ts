@@ -1,8 +1,8 @@
 import { Registry } from "prom-client";
 import { onTestFinished } from "vitest";
-import { trimBinding } from "../../../../src/balancing/targets/decide/objects.ts";
-import { withdrawalsOf } from "../../../../src/balancing/targets/decide/withdrawals.ts";
-import { createLogger } from "../../../../src/runtime/log.ts";
+import { trimBinding } from "../../../../src/api/binding.ts";
+import { withdrawalsOf } from "../../../../src/api/deregistration-requests.ts";
+import { createLogger } from "../../../../src/common/log.ts";
 import { ScaleDownMetrics } from "../../../../src/scaling/down/metrics.ts";
 import { Removals } from "../../../../src/scaling/down/removals.ts";
 import { trimNode, trimPod } from "../../../../src/scaling/fit/index.ts";

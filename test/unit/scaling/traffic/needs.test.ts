@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { trimBinding } from "../../../../src/balancing/targets/decide/objects.ts";
+import { trimBinding } from "../../../../src/api/binding.ts";
 import { trimNode, trimPod } from "../../../../src/scaling/fit/index.ts";
 import { needOfNode, needOfPod, progressOf, standingNeed } from "../../../../src/scaling/traffic/decide/needs.ts";
 import { Routes } from "../../../../src/scaling/traffic/decide/routes.ts";

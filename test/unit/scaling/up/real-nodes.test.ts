@@ -1,6 +1,6 @@
 // What a group's present nodes say about its next one, and what they do not.
 import { describe, expect, test } from "vitest";
-import { formatTime } from "../../../../src/kube/objects/time.ts";
+import { formatTime } from "../../../../src/api/time.ts";
 import { templateTag } from "../../../support/groups.ts";
 import { pod, required } from "../../../support/manifests.ts";
 import { rig } from "./rig.ts";

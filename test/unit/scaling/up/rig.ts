@@ -7,7 +7,7 @@ import { connectAws } from "../../../../src/aws/connect.ts";
 import { AwsError } from "../../../../src/aws/errors.ts";
 import { Executor } from "../../../../src/changes/executor.ts";
 import { Reporter } from "../../../../src/changes/reporter.ts";
-import { childOf, systemClock } from "../../../../src/runtime/clock.ts";
+import { childOf, systemClock } from "../../../../src/common/clock.ts";
 import { readInvocation } from "../../../../src/runtime/invocation.ts";
 import { openAutoscaler } from "../../../../src/scaling/autoscaler.ts";
 import { scalingHalf } from "../../../../src/scaling/half.ts";

@@ -1,9 +1,9 @@
 import { nodeOf } from "../../../../sandbox/kubelets/node-object.ts";
+import { keyOf } from "../../../../src/api/ref.ts";
+import { formatTime } from "../../../../src/api/time.ts";
+import { createLogger } from "../../../../src/common/log.ts";
 import { Projection } from "../../../../src/kube/cache.ts";
 import { KubeError } from "../../../../src/kube/errors.ts";
-import { keyOf } from "../../../../src/kube/objects/ref.ts";
-import { formatTime } from "../../../../src/kube/objects/time.ts";
-import { createLogger } from "../../../../src/runtime/log.ts";
 import { ClusterState } from "../../../../src/scaling/fit/index.ts";
 import { observe } from "../../../support/cluster-state.ts";
 import { attachLimit, pod } from "../../../support/manifests.ts";

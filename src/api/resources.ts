@@ -1,5 +1,5 @@
-import type { ObjectRef } from "./objects/ref.ts";
-import type * as wire from "./objects/wire.ts";
+import type { ObjectRef } from "./ref.ts";
+import type * as wire from "./wire.ts";
 
 /** Where a kind lives in the API. */
 export interface Resource<T extends wire.KubeObject = wire.KubeObject> {

@@ -1,8 +1,8 @@
 // How the autoscaler asks for a pod to be deregistered ahead of its eviction. Both halves read this file.
 import { z } from "zod";
-import { parseJson } from "../../../common/json.ts";
-import { labelValue } from "../../../kube/objects/selector.ts";
-import type { Labels } from "../../../kube/objects/wire.ts";
+import { parseJson } from "../common/json.ts";
+import { labelValue } from "./selector.ts";
+import type { Labels } from "./wire.ts";
 
 /** On a Node that is being removed. It counts only while the node is tainted as such. */
 export const withdrawalsAnnotation = "ballast/withdrawn-pods";
