@@ -1,20 +1,52 @@
 import { describeLoss, describeViolation } from "../sandbox/oracle/index.ts";
 import { ballast, type Contender } from "../sandbox/oracle/sequence/contender.ts";
 import { generate } from "../sandbox/oracle/sequence/operations.ts";
-import { type Result, runSequence } from "../sandbox/oracle/sequence/run.ts";
+import { realisticPace } from "../sandbox/oracle/sequence/pace.ts";
+import type { LossCause, Result } from "../sandbox/oracle/sequence/result.ts";
+import { runSequence } from "../sandbox/oracle/sequence/run.ts";
 import { groupBy } from "../src/common/collections.ts";
+import { UserError } from "../src/common/errors.ts";
 import { integer } from "../src/settings/parsers.ts";
 import type { BenchContext, Benchmark, Measurement } from "./support/benchmark.ts";
-import { upstream } from "./support/upstream-contender.ts";
+import { documentedPrecautions, upstream } from "./support/upstream-contender.ts";
 
-const lossesShown = 25;
+const shownOfEachCause = 40;
 
 function report({ losses, violations, stalls, routed }: Result, progress: BenchContext["progress"]): void {
-  for (const loss of losses.slice(0, lossesShown)) progress(`${describeLoss(loss)} (during ${loss.during})`);
-  for (const one of violations.slice(0, lossesShown)) progress(`${describeViolation(one)} (during ${one.during})`);
-  const kinds = [...groupBy(losses, ({ kind }) => kind)].map(([kind, some]) => `, ${some.length} ${kind}`);
-  progress(`${routed} requests routed, ${stalls.length} operations stalled, ${losses.length} lost${kinds.join("")}`);
+  for (const [cause, all] of groupBy(losses, (loss) => loss.cause)) {
+    for (const loss of all.slice(0, shownOfEachCause)) progress(`${describeLoss(loss)} (during ${loss.during})`);
+    const kinds = [...groupBy(all, ({ kind }) => kind)].map(([kind, some]) => `${some.length} ${kind}`);
+    progress(`${all.length} lost to ${cause}s: ${kinds.join(", ")}`);
+  }
+  for (const one of violations.slice(0, shownOfEachCause)) progress(`${describeViolation(one)} (during ${one.during})`);
+  progress(
+    `${routed} requests routed, ${losses.length} lost, ${violations.length} violations, ${stalls.length} stalls`,
+  );
 }
+
+const lostTo =
+  (cause: LossCause) =>
+  ({ losses }: Result): number =>
+    losses.filter((loss) => loss.cause === cause).length;
+
+/** Spot's notice is shorter than an NLB's delays, so interruptions have no target. */
+const rows = [
+  { measure: "Lost to changes", unit: "requests", count: lostTo("change"), target: { atMost: 0 } },
+  { measure: "Lost to mistaken edits", unit: "requests", count: lostTo("mistake"), target: { atMost: 0 } },
+  { measure: "Lost to Spot interruptions", unit: "requests", count: lostTo("interruption") },
+  {
+    measure: "Access violations",
+    unit: "routes",
+    count: (one: Result) => one.violations.length,
+    target: { atMost: 0 },
+  },
+  {
+    measure: "Not in effect in time",
+    unit: "operations",
+    count: (one: Result) => one.stalls.length,
+    target: { atMost: 0 },
+  },
+];
 
 /** docs/contribute/traffic-checker.md describes the BENCH_ variables. */
 export const run: Benchmark = async (context) => {
@@ -23,32 +55,29 @@ export const run: Benchmark = async (context) => {
   const seed = env.BENCH_SEED ?? "1";
   const length = integer(1, 100_000).parse(env.BENCH_OPERATIONS ?? (quick ? "30" : "1000"));
   const skip = integer(0, 100_000).parse(env.BENCH_SKIP ?? "0");
-  const slowness = integer(1, 10).parse(env.BENCH_SLOWNESS ?? "1");
+  const pace = realisticPace(integer(1, 100).parse(env.BENCH_SPEED ?? "20"));
   const sequence = generate({ seed, length, skip, apps: quick ? 4 : 10 });
   const play = async (name: string, contender: Contender): Promise<Result> => {
     const progress = (message: string): void => context.progress(`${name}: ${message}`);
     const dir = env.BENCH_LOGS && `${env.BENCH_LOGS}/${name}`;
-    const result = await runSequence(sequence, contender, { slowness, signal, dir, onProgress: progress });
+    const result = await runSequence(sequence, contender, { pace, signal, dir, onProgress: progress });
     report(result, progress);
     return result;
   };
-  const ours = await play("ballast", ballast);
-  const theirs = peers.lbc || peers.ca ? await play("upstream", upstream(context)) : undefined;
-  const row = (measure: string, unit: string, count: (result: Result) => number): Measurement => ({
-    measure,
-    value: count(ours),
-    unit,
-    target: { atMost: 0 },
-    peer: theirs && count(theirs),
-  });
+  const { lbc, ca } = peers;
+  if (Boolean(lbc) !== Boolean(ca)) throw new UserError("Upstream needs both controllers here. Give --lbc and --ca.");
+  const ours = await play("ballast", ballast());
+  const beside = (theirs?: Result, suffix = ""): Measurement[] =>
+    rows.map(({ measure, count, ...row }) => ({
+      ...row,
+      measure: `${measure} in ${length} operations${suffix}`,
+      value: count(ours),
+      peer: theirs && count(theirs),
+    }));
+  if (!lbc || !ca) return beside();
+  const tuned = upstream(lbc, ca, signal, documentedPrecautions);
   return [
-    row(`Lost in ${length} operations, seed ${seed}`, "requests", ({ losses }) => losses.length),
-    row(
-      "Of those, on an interrupted instance",
-      "requests",
-      ({ losses }) => losses.filter((one) => one.isReclaim).length,
-    ),
-    row("Violations of the access invariant", "routes", ({ violations }) => violations.length),
-    row("Operations that did not take effect in time", "operations", ({ stalls }) => stalls.length),
+    ...beside(await play("upstream", upstream(lbc, ca, signal))),
+    ...beside(await play("upstream-tuned", tuned), ", upstream with gates and sleeps"),
   ];
 };

@@ -8,6 +8,7 @@ import type { Sandbox } from "../../sandbox/index.ts";
 import { UserError } from "../../src/common/errors.ts";
 import { isLoopbackOnly, whyLoopbackOnly } from "./loopback-only.ts";
 import { get, type Program } from "./programs.ts";
+import { peerClock } from "./upstream-clock.ts";
 
 /** The Cluster Autoscaler ignores AWS_ENDPOINT_URL, and without this file would call the real AWS. */
 function writeCloudConfig({ aws, cluster }: Sandbox): string {
@@ -46,14 +47,17 @@ export function startUpstreamCa(
     teardown.add(() => log.end());
     log.on("error", () => {});
     const errors: string[] = [];
+    const clock = peerClock(sandbox, binary);
     const onLine = (line: string): void => {
       log.write(`${line}\n`);
+      clock.read(line);
       if (/^E\d{4} /.test(line)) errors.push(line);
     };
-    const child = new GuardedProcess(binary, args, { env: sandbox.env, onLine });
+    const child = new GuardedProcess(binary, args, { env: { ...sandbox.env, ...clock.env }, onLine });
     teardown.add(() => child.kill());
     const isServing = async (): Promise<boolean> => (await get(`${address}/metrics`)).ok;
     await waitUntilServing("The Cluster Autoscaler", child, isServing, signal);
+    clock.check();
     const metrics = async (): Promise<string> => (await get(`${address}/metrics`)).text();
     return { process: child, errors, metrics, stop: () => teardown.run() };
   });

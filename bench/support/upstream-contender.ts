@@ -1,36 +1,43 @@
 import { Teardown } from "../../sandbox/host/teardown.ts";
-import { drainSeconds } from "../../sandbox/oracle/sequence/app.ts";
-import * as contenders from "../../sandbox/oracle/sequence/contender.ts";
-import type { BenchContext } from "./benchmark.ts";
+import type { Sandbox } from "../../sandbox/index.ts";
+import type { Precautions } from "../../sandbox/oracle/sequence/app.ts";
+import { type Contender, discoveryFlag } from "../../sandbox/oracle/sequence/contender.ts";
+import { gateInjectionLabel } from "../../sandbox/webhook.ts";
+import { mutatingWebhookConfigurations } from "../../src/kube/resources.ts";
 import { startUpstreamCa } from "./upstream-ca.ts";
 import { startUpstreamLbc } from "./upstream-lbc.ts";
 
-/** Ballast's half stands in for a program that was not given. Pods get the hand-tuned sleep that upstream advises. */
-export function upstream({ peers: { lbc, ca }, signal }: BenchContext): contenders.Contender {
+/** What upstream's manual advises: readiness gates, and preStop sleeps. These are as long as Ballast's. */
+export const documentedPrecautions: Precautions = {
+  namespaceLabels: { [gateInjectionLabel]: "enabled" },
+  sleepSeconds: { ingress: 70, service: 180 },
+};
+
+/** Upstream's chart sends it only labelled namespaces. One replica stands for two, so no pod may slip past it. */
+async function keepLabelledWebhook({ kube }: Sandbox): Promise<void> {
+  for (const { metadata, webhooks = [] } of await kube.list(mutatingWebhookConfigurations)) {
+    const labelled = webhooks.filter(({ name }) => !name.includes(".default."));
+    const strict = labelled.map((one) => ({ ...one, failurePolicy: "Fail" }));
+    await kube.patch(mutatingWebhookConfigurations, metadata, { webhooks: strict });
+  }
+}
+
+export function upstream(lbc: string, ca: string, signal: AbortSignal, precautions?: Precautions): Contender {
   return {
-    handTunedSleepSeconds: lbc ? drainSeconds + 15 : undefined,
-    closesHttpForLogin: lbc !== undefined,
-    async start(sandbox, slowness) {
+    precautions: { ...precautions, closesHttpForLogin: true },
+    async start(sandbox) {
       let teardown = new Teardown();
-      const startHalf = async (flags: readonly string[]): Promise<void> => {
-        teardown.add((await contenders.startBallast(sandbox, flags)).stop);
-      };
+      const stop = (): Promise<void> => teardown.run();
       const start = async (): Promise<void> => {
-        if (ca) teardown.add((await startUpstreamCa(sandbox, ca, contenders.autoscalerFlags, signal)).stop);
-        else await startHalf(["--controllers=autoscaler", ...contenders.ballastAutoscalerFlags]);
-        if (!lbc) return startHalf(["--controllers=load-balancers", ...contenders.ballastBalancerFlags(slowness)]);
-        const running = await startUpstreamLbc(sandbox, lbc, { flags: contenders.balancerFlags, signal });
+        teardown = new Teardown();
+        const running = await startUpstreamLbc(sandbox, lbc, { signal });
         teardown.add(running.stop);
         teardown.add(() => running.process.kill());
+        teardown.add((await startUpstreamCa(sandbox, ca, [discoveryFlag], signal)).stop);
       };
-      const stop = (): Promise<void> => teardown.run();
-      const restart = async (): Promise<void> => {
-        await stop();
-        teardown = new Teardown();
-        await start();
-      };
+      await keepLabelledWebhook(sandbox);
       await start().catch((error: unknown) => stop().then(() => Promise.reject(error)));
-      return { stop, restart };
+      return { stop, crash: () => stop().then(() => start) };
     },
   };
 }

@@ -11,6 +11,7 @@ import { targetGroupBindings } from "../../src/api/binding.ts";
 import { UserError } from "../../src/common/errors.ts";
 import { isLoopbackOnly, whyLoopbackOnly } from "./loopback-only.ts";
 import { get, withPrograms } from "./programs.ts";
+import { peerClock } from "./upstream-clock.ts";
 
 /** What its calls carry in the simulated AWS's log. */
 export const upstreamAccessKeyId = "upstream";
@@ -67,16 +68,19 @@ export function startUpstreamLbc(
     const log = createWriteStream(logFile, { flags: "a" }).on("error", () => {});
     teardown.add(() => log.end());
     const errors: string[] = [];
+    const clock = peerClock(sandbox, binary);
     const child = new GuardedProcess(binary, args, {
-      env: { ...sandbox.env, AWS_ACCESS_KEY_ID: upstreamAccessKeyId },
+      env: { ...sandbox.env, ...clock.env, AWS_ACCESS_KEY_ID: upstreamAccessKeyId },
       onLine(line) {
         log.write(`${line}\n`);
+        clock.read(line);
         if (line.startsWith('{"level":"error"')) errors.push(line);
       },
     });
     teardown.add(() => child.stop(shutdownGraceMs));
     const isReady = async (): Promise<boolean> => (await get(`${healthAddress}/readyz`)).ok;
     await waitUntilServing("The upstream controller", child, isReady, options.signal);
+    clock.check();
     return {
       process: child,
       logFile,

@@ -6,11 +6,13 @@ import type { Landing } from "./tracer.ts";
 import type { Fits } from "./verdict.ts";
 
 export class Backends {
+  readonly #now: () => number;
   readonly #patienceMs: number;
   /** Newest first. `until` is when a version was replaced or deleted. */
   readonly #versions = new Map<string, { service: Service; until: number }[]>();
 
-  constructor(patienceMs: number) {
+  constructor(now: () => number, patienceMs: number) {
+    this.#now = now;
     this.#patienceMs = patienceMs;
   }
 
@@ -19,7 +21,7 @@ export class Backends {
     const [latest] = versions;
     if (latest?.until === Infinity) {
       if (isDeepStrictEqual(latest.service.spec, service?.spec)) return;
-      latest.until = Date.now();
+      latest.until = this.#now();
     }
     this.#versions.set(key, service ? [{ service, until: Infinity }, ...versions] : versions);
   }
@@ -32,7 +34,7 @@ export class Backends {
   readonly fitsLately: Fits = (landing, backend) => this.#fits(landing, backend, this.#patienceMs);
 
   #recent(key: string, withinMs: number): { service: Service; until: number }[] {
-    return (this.#versions.get(key) ?? []).filter(({ until }) => until + withinMs > Date.now());
+    return (this.#versions.get(key) ?? []).filter(({ until }) => until + withinMs > this.#now());
   }
 
   #fits({ port, pod, beyond = [] }: Landing, backend: Backend, withinMs: number): boolean {

@@ -27,6 +27,11 @@ export class Groups {
   /** The latest of each owner, served or in conflict. */
   readonly #requested = new Map<string, Declaration>();
   readonly #served = new Map<string, Declaration>();
+  readonly #now: () => number;
+
+  constructor(now: () => number) {
+    this.#now = now;
+  }
 
   /** Gives each owner that may be affected, with what now holds for it. One in conflict keeps what it had. */
   update(owner: string, declaration: Declaration | undefined): Map<string, Declaration | undefined> {
@@ -75,7 +80,7 @@ export class Groups {
     if (!group) return false;
     const inherited = Object.entries(this.#inherited(owner, next));
     if (inherited.some(([key, value]) => widens(key, value, group.settings[key]))) return true;
-    const isNewcomer = !group.members.has(owner) && Date.now() - group.since > firstApplyMs;
+    const isNewcomer = !group.members.has(owner) && this.#now() - group.since > firstApplyMs;
     const others = [...group.members].flatMap(([one, served]) => {
       const latest = this.#requested.get(one);
       return one === owner ? [] : [latest?.group === name ? latest.own : served.own];
@@ -93,7 +98,7 @@ export class Groups {
     const { scheme } = this.#groups.get(served?.group ?? "")?.settings ?? {};
     const settings = { ...(scheme && { scheme }), ...this.#inherited(owner, next) };
     if (served?.group !== next.group) this.#leave(owner);
-    const group: Group = this.#groups.get(next.group) ?? { since: Date.now(), members: new Map(), settings };
+    const group: Group = this.#groups.get(next.group) ?? { since: this.#now(), members: new Map(), settings };
     const before: Settings = group.members.get(owner)?.own ?? {};
     this.#groups.set(next.group, group);
     this.#served.set(owner, next);

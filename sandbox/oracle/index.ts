@@ -12,6 +12,7 @@ import { type Allowed, faultIn, fulfils, outgrown } from "./verdict.ts";
 export { describeViolation, type Violation } from "./access/index.ts";
 export type { LossKind } from "./tracer.ts";
 
+/** Times are on the sandbox's clock, but for `intervalMs`. */
 export interface OracleOptions {
   /** How long clients go on using an address after the status has named another. */
   readonly dnsMs?: number;
@@ -49,7 +50,8 @@ export const describeLoss = ({ owner, request, kind, detail, after }: Loss): str
 export class Oracle {
   /** How many requests have been routed. */
   routed = 0;
-  readonly #ledger = new Ledger();
+  readonly #now: () => number;
+  readonly #ledger: Ledger;
   readonly #backends: Backends;
   readonly #access: AccessChecker;
   readonly #tracer: Tracer;
@@ -62,12 +64,14 @@ export class Oracle {
   #failure: unknown;
 
   /** From now on the simulation's health checks heed security groups. */
-  constructor({ aws, kube, kubelets }: Sandbox, options: OracleOptions = {}) {
+  constructor({ aws, kube, kubelets, clock }: Sandbox, options: OracleOptions = {}) {
     const { dnsMs = 500, patienceMs = 120_000, intervalMs = 100 } = options;
     const { signal } = this.#stopping;
     aws.elb.heedsSecurityGroups = true;
     this.#options = { dnsMs, patienceMs, intervalMs };
-    this.#backends = new Backends(patienceMs);
+    this.#now = () => clock.now();
+    this.#ledger = new Ledger(this.#now);
+    this.#backends = new Backends(this.#now, patienceMs);
     this.#tracer = new Tracer(aws, kubelets);
     const onNodeChange = (name: string): void => this.#look(`node ${name} changed`);
     this.#access = new AccessChecker(aws, { patienceMs, onceCaughtUp: (check) => this.#onceCaughtUp(check) });
@@ -109,8 +113,8 @@ export class Oracle {
     const excess = (): Violation[] => this.#access.excess().filter(({ owner }) => isIn(owner, namespace));
     const hasMoved = (): boolean => !excess().some(({ owner }) => this.#access.isMoving(owner));
     await waitFor("the new load balancer's address", hasMoved, options);
-    const movedAt = Date.now();
-    const isOverdue = (): boolean => Date.now() - Math.max(movedAt, options.runningSince?.() ?? 0) >= withinMs;
+    const movedAt = this.#now();
+    const isOverdue = (): boolean => this.#now() - Math.max(movedAt, options.runningSince?.() ?? 0) >= withinMs;
     await waitFor("access to narrow", () => excess().length === 0 || isOverdue(), options);
     this.#access.violations.push(...excess());
   }
@@ -167,7 +171,7 @@ export class Oracle {
   }
 
   #look(after: string): void {
-    const at = Date.now();
+    const at = this.#now();
     const { fitsLately } = this.#backends;
     for (const track of this.#ledger.tracks) {
       const isOver = !track.isDeclared && track.oldest === track.pledges.length - 1;

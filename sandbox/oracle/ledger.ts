@@ -31,6 +31,11 @@ export class Ledger {
   readonly tracks = new Set<Track>();
   readonly #versions: Declarations[] = [new Map()];
   readonly #addresses = new Map<string, string>();
+  readonly #now: () => number;
+
+  constructor(now: () => number) {
+    this.#now = now;
+  }
 
   /** The owners that declare requests, and whose status has never named a load balancer. */
   get unpublished(): string[] {
@@ -62,7 +67,7 @@ export class Ledger {
   #pledge({ owner, request, pledges }: Track, version: number): void {
     const outcome = resolve(this.#versions[version] ?? new Map(), owner, request);
     if (pledges.length > 0 && isDeepStrictEqual(outcome, pledges.at(-1)?.outcome)) return;
-    pledges.push({ outcome, version, at: Date.now() });
+    pledges.push({ outcome, version, at: this.#now() });
   }
 
   /** A new address owes at once what the old one did. */
@@ -70,7 +75,7 @@ export class Ledger {
     this.#addresses.set(owner, address);
     for (const track of this.#of(owner).filter((one) => one.address !== address)) {
       this.tracks.add({ ...track, address, pledges: [...track.pledges], isLost: false });
-      track.retiredAt = Date.now();
+      track.retiredAt = this.#now();
     }
   }
 

@@ -11,13 +11,14 @@ const addressOf = (object: Ingress | Service | undefined): string | undefined =>
   object?.status?.loadBalancer?.ingress?.[0]?.hostname;
 
 export class UserObjects {
-  readonly #groups = new Groups();
+  readonly #groups: Groups;
   readonly #ingresses = new Map<string, { readonly written: Ingress; readonly held: Ingress }>();
   readonly #services = new Map<string, Service>();
   readonly #rangesOfGroup: RangesOfGroup;
   readonly #emit: OnDeclaration;
 
   constructor({ ec2 }: Account, emit: OnDeclaration) {
+    this.#groups = new Groups(() => ec2.world.now());
     this.#rangesOfGroup = (name) =>
       [...ec2.securityGroups.values()]
         .filter(({ id, tags }) => id === name || tags.Name === name)

@@ -12,7 +12,7 @@ export type LossKind =
 export interface Fault {
   readonly kind: LossKind;
   readonly detail: string;
-  /** The instance that had ended, if that is the cause. */
+  /** The instance of the target that had ended, if that is the cause. */
   readonly instanceId?: string;
 }
 
@@ -122,7 +122,7 @@ export class Tracer {
       return {
         kind,
         detail: `${name} is gone, and still ${what} ${group.name}`,
-        instanceId: isHostGone ? hostId : undefined,
+        instanceId: hostId,
       };
     }
     // Security groups let established connections finish.

@@ -80,7 +80,7 @@ async function play(setting: Setting) {
     teardown.add(() => world.stop());
     const plane = await startDataPlane(world);
     teardown.add(() => plane.stop());
-    const oracle = new Oracle(world, { dnsMs: dnsMs / speed });
+    const oracle = new Oracle(world, { dnsMs });
     teardown.add(() => oracle.stop());
     const row = (change: Change) =>
       underLoad(world, plane, oracle, change, setting).catch((error: unknown) => {

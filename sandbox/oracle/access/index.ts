@@ -76,11 +76,11 @@ export class AccessChecker {
     this.#histories.set(owner, history);
     const latest = history.versions.at(-1);
     if (!latest || !isDeepStrictEqual(latest.declaration, declaration)) {
-      if (latest) latest.until = Date.now();
+      if (latest) latest.until = this.#aws.elb.world.now();
       history.versions.push({ declaration, until: Infinity });
       const before = latest?.declaration;
       if (declaration && before?.group === declaration.group && !isDeepStrictEqual(before.shared, declaration.shared)) {
-        this.#settingsChangedAt.set(declaration.group, Date.now());
+        this.#settingsChangedAt.set(declaration.group, this.#aws.elb.world.now());
       }
       this.#noteNarrowed(this.#exposures().filter((one) => one.owner === owner));
     }
@@ -169,7 +169,14 @@ export class AccessChecker {
   }
 
   #violation(kind: Violation["kind"], what: Excess, exposure: Exposure, after: string): Violation {
-    return { kind, what, owner: exposure.owner, route: describeExposure(exposure), after, at: Date.now() };
+    return {
+      kind,
+      what,
+      owner: exposure.owner,
+      route: describeExposure(exposure),
+      after,
+      at: this.#aws.elb.world.now(),
+    };
   }
 
   #noteNarrowed(exposures: readonly Exposure[]): void {
@@ -203,7 +210,7 @@ export class AccessChecker {
 
   #onGain(exposure: Exposure, after: string): void {
     const { owner, route, range } = exposure;
-    const at = Date.now();
+    const at = this.#aws.elb.world.now();
     const oldest = this.#histories.get(owner)?.oldest.get(route.group) ?? 0;
     const request = (): number =>
       this.#histories

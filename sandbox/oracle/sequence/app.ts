@@ -44,22 +44,27 @@ export interface App {
   readonly slip?: Slip;
 }
 
-/** What manifests name of the account, and how their pods are kept alive while they drain. */
-export interface Setting {
+/** What the owners add to their manifests to keep from losing requests. By default, nothing. */
+export interface Precautions {
+  readonly namespaceLabels?: Labels;
+  readonly podAnnotations?: Labels;
+  readonly sleepSeconds?: Readonly<Record<App["kind"], number>>;
+  readonly deregistrationDelaySeconds?: number;
+  /** For a controller that would serve an HTTP port without the authentication. */
+  readonly closesHttpForLogin?: boolean;
+}
+
+/** What manifests name of the account. */
+export interface Setting extends Precautions {
   readonly certificateArn: string;
   readonly trustStoreArn: string;
   readonly webAclArn: string;
   /** Open to one range, and allowed into the nodes by a rule of the user's. */
   readonly securityGroupId: string;
-  /** Without it the pods ask Ballast for a sleep. */
-  readonly handTunedSleepSeconds?: number;
-  /** For a controller that would serve an HTTP port without the login. */
-  readonly closesHttpForLogin?: boolean;
 }
 
 export type AnyManifest = Manifest & Record<string, unknown>;
 
-export const drainSeconds = 45;
 export const ports = [8080, 9090];
 const renamedGreen = "lime";
 export const internalGroup = "inner";
@@ -90,7 +95,7 @@ export function newApp(name: string, changes: Partial<App> = {}): App {
   };
 }
 
-export function podTemplate(labels: Labels, revision: number, { handTunedSleepSeconds: seconds }: Setting): object {
+export function podTemplate(labels: Labels, revision: number, annotations?: Labels, seconds?: number): object {
   const container = {
     name: "web",
     image: `web:${revision}`,
@@ -99,7 +104,7 @@ export function podTemplate(labels: Labels, revision: number, { handTunedSleepSe
     lifecycle: seconds === undefined ? undefined : { preStop: { sleep: { seconds } } },
   };
   return {
-    metadata: { labels, annotations: seconds === undefined ? { "ballast/pre-stop": "true" } : undefined },
+    metadata: { labels, annotations },
     spec: { containers: [container], terminationGracePeriodSeconds: 30 + (seconds ?? 0) },
   };
 }
@@ -111,7 +116,7 @@ function deployment(app: App, colour: Colour, setting: Setting): AnyManifest {
     revisionHistoryLimit: 0,
     strategy: { rollingUpdate: { maxSurge: "100%", maxUnavailable: 0 } },
     selector: { matchLabels: labels },
-    template: podTemplate(labels, app.revisions[colour], setting),
+    template: podTemplate(labels, app.revisions[colour], setting.podAnnotations, setting.sleepSeconds?.[app.kind]),
   };
   return { apiVersion: "apps/v1", kind: "Deployment", metadata: { namespace: app.name, name: colour }, spec };
 }
@@ -125,7 +130,8 @@ const prefixed = (prefix: string, annotations: Annotations): Labels =>
     ),
   );
 
-const groupAttributes = `deregistration_delay.timeout_seconds=${drainSeconds}`;
+const groupAttributes = ({ deregistrationDelaySeconds: seconds }: Setting): string | false =>
+  seconds !== undefined && `deregistration_delay.timeout_seconds=${seconds}`;
 
 const userPool = {
   userPoolARN: "arn:aws:cognito-idp:us-west-2:111122223333:userpool/us-west-2_people",
@@ -178,7 +184,7 @@ function service(app: App, colour: Colour, setting: Setting): AnyManifest {
   if (app.kind === "ingress") return { apiVersion: "v1", kind: "Service", metadata, spec };
   const annotations = prefixed(servicePrefix, {
     "nlb-target-type": app.targetType,
-    "target-group-attributes": groupAttributes,
+    "target-group-attributes": groupAttributes(setting),
     ...accessOf(app, setting),
   });
   const balanced = {
@@ -193,7 +199,7 @@ function service(app: App, colour: Colour, setting: Setting): AnyManifest {
 export function ingress(app: App, backends: Record<string, object>, setting: Setting): AnyManifest {
   const annotations = prefixed(ingressPrefix, {
     "target-type": app.targetType,
-    "target-group-attributes": groupAttributes,
+    "target-group-attributes": groupAttributes(setting),
     "group.name": app.slip?.kind === "other scheme" ? app.slip.group : app.group,
     "group.order": app.group && `${app.order}`,
     "auth-idp-cognito": app.hasLogin && JSON.stringify(userPool),

@@ -4,7 +4,6 @@ import { deployments, ingresses, namespaces } from "../../../src/api/resources.t
 import { type WaitOptions, waitFor } from "../../host/wait.ts";
 import type { Sandbox } from "../../index.ts";
 import { applyManifests } from "../../manifests.ts";
-import { gateInjectionLabel } from "../../webhook.ts";
 import type { Oracle } from "../index.ts";
 import { type App, manifestsOf, type Setting } from "./app.ts";
 
@@ -46,8 +45,7 @@ export class Apps {
     const { kube } = this.#sandbox;
     const before = this.#applied.get(app.name);
     this.#applied.set(app.name, app);
-    if (!before)
-      await kube.create(namespaces, { metadata: { name: app.name, labels: { [gateInjectionLabel]: "enabled" } } });
+    if (!before) await kube.create(namespaces, { metadata: { name: app.name, labels: this.#setting.namespaceLabels } });
     const known = before ? manifestsOf(before, this.#setting) : [];
     const changed = manifestsOf(app, this.#setting).filter((one) => !known.some((old) => isDeepStrictEqual(old, one)));
     const name = { namespace: app.name, name: "web" };

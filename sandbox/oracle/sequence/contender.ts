@@ -1,61 +1,62 @@
 // The controllers that a sequence is played against.
+import { leases } from "../../../src/kube/resources.ts";
+import type { Controller } from "../../controller.ts";
+import { waitFor } from "../../host/wait.ts";
 import type { Sandbox } from "../../index.ts";
-import type { Setting } from "./app.ts";
-import { groupTag, interruptionQueue } from "./nodes.ts";
+import type { Precautions } from "./app.ts";
+import { groupTag } from "./nodes.ts";
 
 export interface Running {
-  /** Kills it wherever it is, and starts it again. */
-  restart(): Promise<void>;
+  /** Kills the leader wherever it is. The result lets another take over, and waits until it has. */
+  crash(): Promise<() => Promise<void>>;
   stop(): Promise<void>;
 }
 
-export interface Contender extends Pick<Setting, "handTunedSleepSeconds" | "closesHttpForLogin"> {
-  start(sandbox: Sandbox, slowness: number): Promise<Running>;
+export interface Contender {
+  readonly precautions?: Precautions;
+  start(sandbox: Sandbox): Promise<Running>;
 }
 
-/** With time compressed, the default rate limits would be what the sequence measures. Upstream takes these too. */
-export const balancerFlags = [
-  "--aws-api-throttle=Elastic Load Balancing v2:.*=1000:1000,EC2:.*=1000:1000",
-  "--enable-leader-election=false",
-  "--enable-shield=false",
-  "--targetgroupbinding-requeue-duration=1s",
-];
+export const discoveryFlag = `--node-group-auto-discovery=asg:tag=${groupTag}`;
 
-/** The five seconds between taint and termination are compressed like the rest. Upstream takes these too. */
-export const autoscalerFlags = [
-  `--node-group-auto-discovery=asg:tag=${groupTag}`,
-  "--leader-elect=false",
-  "--scan-interval=1s",
-  "--scale-down-unneeded-time=1s",
-  "--scale-down-delay-after-add=1s",
-  "--scale-down-delay-after-failure=1s",
-  "--unremovable-node-recheck-timeout=1s",
-  "--node-delete-delay-after-taint=500ms",
-];
+const leaseNames = ["aws-load-balancer-controller-leader", "cluster-autoscaler"];
 
-/** Long enough for further edits to fall within it, and for narrowing to be told from the overlap's end. */
-export const overlapSeconds = 20;
-
-export const ballastBalancerFlags = (slowness: number): string[] => [
-  ...balancerFlags,
-  `--replacement-overlap=${overlapSeconds * slowness}s`,
-  "--max-deletion-burst=0",
-];
-
-export const ballastAutoscalerFlags = [
-  ...autoscalerFlags,
-  "--node-group-refresh-interval=1s",
-  "--target-deregistration-margin=0",
-  `--interruption-queue=${interruptionQueue}`,
-];
-
-export async function startBallast(sandbox: Sandbox, flags: readonly string[]): Promise<Running> {
-  const controller = await sandbox.newController({ flags });
-  const stop = async (): Promise<void> => void (await controller.kill());
-  await controller.start();
-  return { stop, restart: () => stop().then(() => controller.start()) };
+async function holderOf({ kube }: Sandbox, name: string): Promise<string | undefined> {
+  return (await kube.get(leases, { namespace: "kube-system", name }))?.spec?.holderIdentity || undefined;
 }
 
-export const ballast: Contender = {
-  start: (sandbox, slowness) => startBallast(sandbox, [...ballastBalancerFlags(slowness), ...ballastAutoscalerFlags]),
-};
+async function leaderOf(sandbox: Sandbox, replicas: readonly Controller[], name: string): Promise<Controller> {
+  return waitFor(`a holder of the Lease ${name}`, async () => {
+    const holder = await holderOf(sandbox, name);
+    return replicas.find(({ logs }) => holder && logs.findLast(({ msg }) => msg.includes(holder)));
+  });
+}
+
+/** Two replicas behind Leases, as the chart runs them. */
+export function ballast(flags: readonly string[] = [], precautions?: Precautions): Contender {
+  return {
+    precautions,
+    async start(sandbox) {
+      const options = { flags: [discoveryFlag, ...flags] };
+      const replicas = [await sandbox.newController(options), await sandbox.newController(options)];
+      for (const replica of replicas) await replica.start();
+      const leaders = (): Promise<Controller[]> =>
+        Promise.all(leaseNames.map((name) => leaderOf(sandbox, replicas, name)));
+      return {
+        stop: async () => void (await Promise.all(replicas.map((replica) => replica.kill()))),
+        async crash() {
+          const before = await leaders();
+          const [victim] = before;
+          await victim?.kill();
+          return async () => {
+            // Leases run in real time, so their expiry is brought forward to match the sandbox's clock.
+            for (const name of leaseNames.filter((_, index) => before[index] === victim)) {
+              await sandbox.kube.patch(leases, { namespace: "kube-system", name }, { spec: { holderIdentity: "" } });
+            }
+            await Promise.all([leaders(), victim?.start()]);
+          };
+        },
+      };
+    },
+  };
+}

@@ -5,15 +5,20 @@ import type { Sandbox } from "../../index.ts";
 import { clusterTag } from "../../network.ts";
 
 export const groupTag = "k8s.io/cluster-autoscaler/enabled";
-export const interruptionQueue = "interruptions";
 
 /** The pod webhook leaves it out, so anchors can be made while no controller runs. */
 const namespace = "kube-system";
 
+export interface Interruption {
+  readonly instanceId: string;
+  readonly at: number;
+  /** Those that had a pod on it. */
+  readonly namespaces: ReadonlySet<string | undefined>;
+}
+
 /** Each node is kept by one anchor, a pod that shares its node with no other anchor and that no autoscaler evicts. */
 export class Nodes {
-  /** The instances that were given a Spot warning. */
-  readonly interrupted = new Set<string>();
+  readonly interruptions: Interruption[] = [];
   readonly #sandbox: Sandbox;
   readonly #waiting: WaitOptions;
   /** Oldest first. */
@@ -27,12 +32,12 @@ export class Nodes {
 
   async start(count: number): Promise<void> {
     const { aws, network, clusterName } = this.#sandbox;
-    aws.sqs.addQueue(interruptionQueue);
     aws.autoScaling.addGroup({
       name: "main",
       type: "m5.4xlarge",
       desired: count,
       max: 20,
+      onDemandPercent: 0,
       subnetIds: network.privateSubnets.map(({ id }) => id),
       securityGroupIds: [network.nodeSecurityGroup.id],
       tags: { [groupTag]: "true", [clusterTag(clusterName)]: "owned" },
@@ -63,8 +68,11 @@ export class Nodes {
   async interrupt(noticeMs: number): Promise<void> {
     await this.add();
     const instanceId = this.#anchors[0]?.instanceId ?? "";
-    this.interrupted.add(instanceId);
-    this.#sandbox.aws.notifier(interruptionQueue).spotWarning(instanceId, { noticeMs });
+    const { aws, kubelets, clock } = this.#sandbox;
+    const hosted = kubelets.runningPods().filter(({ machine }) => machine.instanceId === instanceId);
+    const namespaces = new Set(hosted.map(({ pod }) => pod.metadata.namespace));
+    this.interruptions.push({ instanceId, at: clock.now(), namespaces });
+    aws.ec2.warnOfSpotInterruption(instanceId, { noticeMs });
     await this.#gone(instanceId);
     await this.#release();
   }

@@ -24,7 +24,7 @@ export async function startRollout({ world, judged }: Traffic, space: Space, sta
 
   async function scaleUp(revision: number) {
     const labels = labelsOf(revision);
-    const template = { ...podTemplate(labels, revision, judged.setting), metadata: { labels } };
+    const template = podTemplate(labels, revision);
     const spec = { replicas: 2, selector: { matchLabels: labels }, template };
     await space.apply({ apiVersion: "apps/v1", kind: "ReplicaSet", metadata: { name: `web-${revision}` }, spec });
     return space.readyPods(labels.app, 2);

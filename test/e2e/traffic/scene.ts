@@ -2,21 +2,20 @@ import { expect } from "vitest";
 import { describeLoss, Oracle } from "../../../sandbox/oracle/index.ts";
 import { type App, newApp } from "../../../sandbox/oracle/sequence/app.ts";
 import { Apps, prepareAccount } from "../../../sandbox/oracle/sequence/apps.ts";
-import { balancerFlags } from "../../../sandbox/oracle/sequence/contender.ts";
-import { quickTimings } from "../../../sandbox/oracle/sequence/run.ts";
 import { forThisFile } from "../../support/cluster.ts";
 import { Space, useWorld } from "../../support/world.ts";
+import { balancerFlags, optedIn, quickTimings } from "./quick.ts";
 
 /** A world under the oracle. A deleted pod answers for 12 s, which is the controller's time to deregister it. */
 export function useTraffic(flags: string[]) {
   const world = useWorld({
-    controller: { flags: [...balancerFlags, "--replacement-overlap=4s", ...flags] },
+    controller: { flags: [...balancerFlags, "--enable-leader-election=false", "--replacement-overlap=4s", ...flags] },
     aws: { timings: quickTimings },
     kubelets: { timeScale: 0.2 },
   });
   const judged = forThisFile(async () => {
     const oracle = new Oracle(world);
-    const setting = prepareAccount(world);
+    const setting = { ...prepareAccount(world), ...optedIn };
     const apps = new Apps(world, oracle, setting, { timeoutMs: 90_000 });
     return { oracle, setting, apps, stop: async () => oracle.stop() };
   });

@@ -3,6 +3,30 @@ import { describeLoss, describeViolation } from "../../../sandbox/oracle/index.t
 import { ballast } from "../../../sandbox/oracle/sequence/contender.ts";
 import { generate } from "../../../sandbox/oracle/sequence/operations.ts";
 import { runSequence } from "../../../sandbox/oracle/sequence/run.ts";
+import { balancerFlags, optedIn, quickTimings } from "./quick.ts";
+
+// The fast profile, with every wait cut to match. `npm run bench -- requests` keeps the defaults.
+const flags = [
+  ...balancerFlags,
+  "--replacement-overlap=40s",
+  "--scan-interval=1s",
+  "--scale-down-unneeded-time=1s",
+  "--scale-down-delay-after-add=1s",
+  "--scale-down-delay-after-failure=1s",
+  "--unremovable-node-recheck-timeout=1s",
+  "--node-delete-delay-after-taint=500ms",
+  "--node-group-refresh-interval=1s",
+  "--target-deregistration-margin=0",
+  "--interruption-poll-interval=1s",
+];
+const pace = {
+  sandbox: { aws: { timings: quickTimings }, kubelets: { timeScale: 0.2 } },
+  timeoutMs: 180_000,
+  narrowingMs: 20_000,
+  mistakeMs: 3000,
+  spotNoticeMs: 24_000,
+  failoverMs: 0,
+};
 
 test("a random sequence of edits, deploys, node changes and a crash loses no request, and widens no access", {
   timeout: 500_000,
@@ -12,7 +36,7 @@ test("a random sequence of edits, deploys, node changes and a crash loses no req
   expect(names).toEqual(expect.arrayContaining(["deploy", "group", "scale-down", "interruption", "restart"]));
   expect(names).toEqual(expect.arrayContaining(["scheme and clients", "login", "empty value", "mistyped backend"]));
 
-  const { losses, violations, stalls } = await runSequence(sequence, ballast, { slowness: 2 });
+  const { losses, violations, stalls } = await runSequence(sequence, ballast(flags, optedIn), { pace });
   expect(losses.map((loss) => `${describeLoss(loss)} (during ${loss.during})`)).toEqual([]);
   expect(violations.map((one) => `${describeViolation(one)} (during ${one.during})`)).toEqual([]);
   expect(stalls).toEqual([]);

@@ -57,7 +57,7 @@ describe("the ledger", () => {
     );
 
   test("owes a new path what the broader rule gave it, and owes a new address what the old one served", () => {
-    const ledger = new Ledger();
+    const ledger = new Ledger(Date.now);
     ledger.update("web", declared({ "/": "a" }), "old");
     expect(owed(ledger)).toEqual(["old/ nothing shop/a"]);
     for (const track of ledger.tracks) track.oldest = 1;
