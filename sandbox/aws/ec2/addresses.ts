@@ -22,7 +22,9 @@ export function canonicalCidr(cidr: string): string | undefined {
 }
 
 export function cidrContains(cidr: string, address: string): boolean {
-  return isIpv6(cidr) === isIpv6(address) && ipaddr.parse(address).match(ipaddr.parseCIDR(cidr));
+  // Left to guess the family, the library tries IPv6 first and throws, which is slow.
+  const family = isIpv6(cidr) ? ipaddr.IPv6 : ipaddr.IPv4;
+  return isIpv6(cidr) === isIpv6(address) && family.parse(address).match(family.parseCIDR(cidr));
 }
 
 function toNumber(addressOrCidr: string): bigint {
