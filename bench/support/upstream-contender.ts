@@ -3,7 +3,7 @@ import type { Sandbox } from "../../sandbox/index.ts";
 import type { Precautions } from "../../sandbox/oracle/sequence/app.ts";
 import { type Contender, discoveryFlag } from "../../sandbox/oracle/sequence/contender.ts";
 import { gateInjectionLabel } from "../../sandbox/webhook.ts";
-import { mutatingWebhookConfigurations } from "../../src/kube/resources.ts";
+import { mutatingWebhookConfigurations } from "../../src/api/resources.ts";
 import { startUpstreamCa } from "./upstream-ca.ts";
 import { startUpstreamLbc } from "./upstream-lbc.ts";
 

@@ -8,8 +8,8 @@ import type { ListenAddress } from "../settings/parsers.ts";
 import { type CredentialSource, expiryOf } from "./certificate.ts";
 import { type AdmissionRequest, answerTo, type Decision, parseReview } from "./review.ts";
 
-/** By path. A route answers at once, from caches: the API server is waiting, and so is whoever called it. */
-export type AdmissionRoutes = Readonly<Record<string, (request: AdmissionRequest) => Decision>>;
+/** By path. A route answers from caches: the API server is waiting, and so is whoever called it. */
+export type AdmissionRoutes = Readonly<Record<string, (request: AdmissionRequest) => Decision | Promise<Decision>>>;
 
 export interface AdmissionOptions {
   readonly address: ListenAddress;
@@ -43,7 +43,7 @@ async function answer(route: AdmissionRoutes[string] | undefined, request: Incom
   if (body === undefined) return tooLarge;
   const review = parseReview(body);
   if (!review) return { status: 400, body: "the body is not an AdmissionReview with a request, in JSON" };
-  return { status: 200, body: answerTo(review, route(review.request)), contentType: "application/json" };
+  return { status: 200, body: answerTo(review, await route(review.request)), contentType: "application/json" };
 }
 
 /** Resolves once the webhooks are served, which they are until the context's signal aborts. */

@@ -1,5 +1,5 @@
 // The controllers that a sequence is played against.
-import { leases } from "../../../src/kube/resources.ts";
+import { leases } from "../../../src/api/resources.ts";
 import type { Controller } from "../../controller.ts";
 import { waitFor } from "../../host/wait.ts";
 import type { Sandbox } from "../../index.ts";

@@ -1,5 +1,5 @@
 // How slow AWS is during a sequence, and how long the sequence allows for things.
-import { minutes, seconds } from "../../../src/runtime/clock.ts";
+import { minutes, seconds } from "../../../src/common/clock.ts";
 import type { SandboxOptions } from "../../index.ts";
 import type { OracleOptions } from "../index.ts";
 

@@ -1,5 +1,5 @@
 // Puts each loss and violation of a sequence down to the operations that were under way.
-import { minutes } from "../../../src/runtime/clock.ts";
+import { minutes } from "../../../src/common/clock.ts";
 import type { Loss, Violation } from "../index.ts";
 import type { Interruption } from "./nodes.ts";
 import type { Operation } from "./operations.ts";

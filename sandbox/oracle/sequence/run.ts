@@ -1,6 +1,7 @@
 // Plays a sequence against a controller, under the oracle.
+
+import { sleep } from "../../../src/common/clock.ts";
 import { messageOf } from "../../../src/common/errors.ts";
-import { sleep } from "../../../src/runtime/clock.ts";
 import { Teardown } from "../../host/teardown.ts";
 import { type Sandbox, type SandboxOptions, startSandbox } from "../../index.ts";
 import { describeLoss, describeViolation, Oracle } from "../index.ts";

@@ -43,6 +43,7 @@ export class TargetCaches implements TargetsView {
   readonly bindingsByService: Index<Binding>;
   readonly bindingsByNamespace: Index<Binding>;
   readonly bindingsByTargetType: Index<Binding>;
+  readonly servicesByNamespace: Index<ServiceObject>;
   readonly slicesByPod: Index<Slice>;
   /** Only an endpoint that is not ready depends on its node's health. */
   readonly unreadySlicesByNode: Index<Slice>;
@@ -74,6 +75,7 @@ export class TargetCaches implements TargetsView {
     this.bindingsByService = this.bindings.index((binding) => [serviceKeyOf(binding)]);
     this.bindingsByNamespace = this.bindings.index((binding) => [binding.namespace]);
     this.bindingsByTargetType = this.bindings.index(({ spec }) => [spec.targetType ?? ""]);
+    this.servicesByNamespace = services.index(({ namespace }) => [namespace]);
     this.#slicesByService = this.slices.index(({ service }) => [service]);
     this.slicesByPod = this.slices.index(({ endpoints }) => endpoints.map(({ pod }) => pod));
     this.unreadySlicesByNode = this.slices.index(({ endpoints }) =>

@@ -7,6 +7,7 @@ import { minutes } from "../../common/clock.ts";
 import { groupBy } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
+import { findServicePort } from "../model/objects.ts";
 import { stackOfLabels } from "../model/stack-id.ts";
 import { drainAttribute, type ExpectedBinding } from "../sources/index.ts";
 import { mayServe } from "./decide/gates.ts";
@@ -66,6 +67,7 @@ export class DrainTimes {
         .filter(({ targetType }) => targetType === "ip" || targetType === "instance")
         .map((one) => ({
           selector: one.targetType === "ip" ? selectorOf(one.serviceRef) : undefined,
+          alternates: () => this.#alternatesOf(namespace, one),
           balancerType: balancerTypeFor(one.protocol),
           seconds: () => secondsOf(one),
         })),
@@ -75,6 +77,17 @@ export class DrainTimes {
         seconds: () => this.#lastRead(binding) ?? assumed(binding),
       })),
     ];
+  }
+
+  /** Its own Service, and for an Ingress any other with the port that it names, as in a blue-green switch. */
+  #alternatesOf(namespace: string, { serviceRef, protocol }: ExpectedBinding): Drain["selector"][] {
+    const isSwitchable = balancerTypeFor(protocol) === "application";
+    return this.#scope.caches.servicesByNamespace
+      .get(namespace)
+      .filter(
+        (one) => one.name === serviceRef.name || (isSwitchable && findServicePort(one, serviceRef.port, undefined)),
+      )
+      .map(({ spec }) => spec.selector);
   }
 
   /** Asks again in the background, if the answer is old. */

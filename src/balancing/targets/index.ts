@@ -8,6 +8,7 @@ import type { ExpectedBinding } from "../sources/index.ts";
 import { TargetCaches } from "./caches.ts";
 import { DrainTimes } from "./drain-times.ts";
 import { Leader } from "./leader.ts";
+import { NewServices } from "./new-services.ts";
 import { gateNewPod } from "./pod-webhook.ts";
 import { delayNewPod, type PreStopFacts } from "./pre-stop-webhook.ts";
 import type { Scope } from "./scope.ts";
@@ -30,6 +31,7 @@ export class Targets {
   /** What the `inspect` functions take. */
   readonly scope: Scope;
   readonly #drainTimes: DrainTimes;
+  readonly #newServices: NewServices;
 
   constructor(context: HalfContext, { settings, vpcId, services, wantedBindings, declaredBindings }: TargetsOptions) {
     const { clock, log, metrics, aws, kube, namespace } = context;
@@ -38,6 +40,7 @@ export class Targets {
     this.scope = { clock, log, metrics, aws, kube, namespace, settings, vpcId, isPaused, caches, wantedBindings };
     this.bindings = caches.bindings;
     this.#drainTimes = new DrainTimes(this.scope, declaredBindings);
+    this.#newServices = new NewServices(this.scope, declaredBindings);
   }
 
   lead(term: Term): Promise<void> {
@@ -47,10 +50,12 @@ export class Targets {
   /** Starts the reads that the pod webhook must not wait for. */
   prepareForPods(): void {
     this.#drainTimes.start();
+    this.#newServices.start();
   }
 
   /** The pod webhook's answer. */
-  admitPod(request: AdmissionRequest): Decision {
+  async admitPod(request: AdmissionRequest): Promise<Decision> {
+    await this.#newServices.awaitRoute(request);
     const facts: PreStopFacts = {
       injectionIn: (namespace) => this.scope.caches.preStopInjection.get(namespace) ?? "default",
       drainsIn: (namespace) => this.#drainTimes.in(namespace),

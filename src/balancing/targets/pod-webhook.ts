@@ -6,6 +6,8 @@ import type { Scope } from "./scope.ts";
 // A schema for the labels would copy them, and lose one that is named `__proto__`.
 export const labelsSchema = z.custom<Record<string, string>>((value) => typeof value === "object").nullish();
 
+export const ownersSchema = z.array(z.object({ kind: z.string() })).nullish();
+
 const podSchema = z.object({
   metadata: z.object({ labels: labelsSchema }),
   spec: z.object({ readinessGates: z.array(z.object({ conditionType: z.string() })).nullish() }),

@@ -6,17 +6,32 @@ import { boolean } from "../../settings/parsers.ts";
 import type { Injection } from "./decide/namespaces.ts";
 import { parsedOrNot } from "./decide/objects.ts";
 import { type Drain, preStopKey, sleepSeconds } from "./decide/pre-stop.ts";
-import { labelsSchema } from "./pod-webhook.ts";
+import { labelsSchema, ownersSchema } from "./pod-webhook.ts";
 
 const hookSchema = z.object({ sleep: z.object({ seconds: z.number() }).nullish() });
 
+const containerSchema = z.object({
+  lifecycle: z.object({ preStop: hookSchema.nullish() }).nullish(),
+  ports: z.array(z.object({ hostPort: z.number().nullish() })).nullish(),
+});
+
 const podSchema = z.object({
-  metadata: z.object({ labels: labelsSchema, annotations: labelsSchema }),
+  metadata: z.object({ labels: labelsSchema, annotations: labelsSchema, ownerReferences: ownersSchema }),
   spec: z.object({
     terminationGracePeriodSeconds: z.number().nullish(),
-    containers: z.array(z.object({ lifecycle: z.object({ preStop: hookSchema.nullish() }).nullish() })),
+    containers: z.array(containerSchema),
+    volumes: z.array(z.object({ persistentVolumeClaim: z.unknown().optional() })).nullish(),
   }),
 });
+
+/** Only a ReplicaSet starts a successor beside a terminating pod, and then only if they can share volumes and ports. */
+function blocksSuccessor({ metadata, spec }: z.infer<typeof podSchema>): boolean {
+  return (
+    !metadata.ownerReferences?.some(({ kind }) => kind === "ReplicaSet") ||
+    !!spec.volumes?.some(({ persistentVolumeClaim }) => persistentVolumeClaim) ||
+    spec.containers.some(({ ports }) => ports?.some(({ hostPort }) => hostPort))
+  );
+}
 
 const defaultGraceSeconds = 30;
 
@@ -37,7 +52,8 @@ export function delayNewPod(facts: PreStopFacts, { operation, namespace = "", ob
       : undefined;
   const mode = wish ? "always" : facts.injectionIn(namespace);
   if (wish === false || mode === "disabled") return { warnings };
-  const seconds = sleepSeconds(pod.metadata.labels ?? undefined, facts.drainsIn(namespace), mode);
+  const newPod = { labels: pod.metadata.labels ?? undefined, blocksSuccessor: blocksSuccessor(pod) };
+  const seconds = sleepSeconds(newPod, facts.drainsIn(namespace), mode);
   if (seconds === undefined) return { warnings };
   const preStop = { sleep: { seconds } };
   const hooks = pod.spec.containers.flatMap(({ lifecycle }, index): NonNullable<Decision["patch"]> => {

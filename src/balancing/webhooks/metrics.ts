@@ -14,9 +14,9 @@ export function countingFailures(routes: AdmissionRoutes, registry: Registry): A
     const count = (category: string): void => failures.inc({ webhook_name: path, error_category: category });
     return [
       path,
-      (request) => {
+      async (request) => {
         try {
-          const decision = route(request);
+          const decision = await route(request);
           if (kind === "validation" && decision.warnings?.length) count("warned");
           return decision;
         } catch (error) {

@@ -325,6 +325,25 @@ describe.concurrent("targets", () => {
     await ns.event(targetGroupBindings, "web", /Warning ReadinessGateOpenedEarly/);
   });
 
+  test("pods that one edit would make targets get the sleep and no gate, and others get neither", async () => {
+    const ns = await world.namespace();
+    await Promise.all([ns.service("blue", { serviceType: "NodePort" }), ns.service("green")]);
+    const spec = { selector: { app: "cache" }, ports: [{ port: 6379 }] };
+    await ns.apply({ apiVersion: "v1", kind: "Service", metadata: { name: "cache" }, spec });
+    await ns.ingress("blue", { annotations: { "target-type": "instance" } });
+    await eventually(async () => expect(await ns.list(targetGroupBindings)).toHaveLength(1));
+    const additions = async (name) => {
+      await ns.deployment(name, { replicas: 1 });
+      const [{ spec }] = await ns.readyPods(name, 1);
+      return [spec.containers[0].lifecycle?.preStop.sleep.seconds, spec.readinessGates];
+    };
+    expect(await Promise.all(["blue", "green", "cache"].map(additions))).toEqual([
+      [70, undefined],
+      [70, undefined],
+      [undefined, undefined],
+    ]);
+  });
+
   test("a sidecar that a later webhook injects gets the sleep too", async ({ onTestFinished }) => {
     const { ns } = await served();
     onTestFinished(await injectSidecars(world, ns.name));

@@ -15,8 +15,10 @@ function admit({
   spec = {},
   groups = drains,
   operation = "CREATE",
+  owner = "ReplicaSet",
 } = {}) {
-  const metadata = { labels: { app }, annotations: wish === undefined ? null : { "ballast/pre-stop": wish } };
+  const annotations = wish === undefined ? null : { "ballast/pre-stop": wish };
+  const metadata = { labels: { app }, annotations, ownerReferences: [{ kind: owner }] };
   const object = { metadata, spec: { containers: [{ name: "web" }], ...spec } };
   const facts = { injectionIn: () => injection, drainsIn: () => groups };
   const { patch, warnings } = delayNewPod(facts, { uid: "1", operation, namespace: "shop", object });
@@ -44,6 +46,24 @@ describe("the preStop sleep", () => {
       "containers/0/lifecycle": { preStop: sleep(seconds) },
       terminationGracePeriodSeconds: seconds + 30,
     });
+  });
+
+  const standby = {
+    app: "green",
+    injection: "default",
+    groups: [{ ...drains[0], alternates: () => [{ app: "green" }] }],
+  };
+
+  test("goes to a pod that one edit would make a target", () => {
+    expect(admit(standby)["containers/0/lifecycle"]).toEqual({ preStop: sleep(70) });
+  });
+
+  test.each([
+    ["a StatefulSet", { owner: "StatefulSet" }],
+    ["a volume", { spec: { volumes: [{ persistentVolumeClaim: { claimName: "data" } }] } }],
+    ["a host port", { spec: { containers: [{ ports: [{ hostPort: 80 }] }] } }],
+  ])("does not go to such a pod if %s would make its successor wait", (_name, options) => {
+    expect(admit({ ...standby, ...options })).toEqual({});
   });
 
   test("outlasts an NLB's new connections, however short its deregistration delay", () => {

@@ -18,12 +18,14 @@ const revisionLabel = "rollouts-pod-template-hash";
 /** A target group, with its Service's selector if its targets are pods. */
 export interface Drain {
   readonly selector: Labels | undefined;
+  /** Those of the Services whose pods one edit of the route or its target type would make targets. */
+  alternates?(): readonly (Labels | undefined)[];
   readonly balancerType: BalancerType;
   /** Asking may start a read from AWS, so only the groups that count are asked. */
   seconds(): number;
 }
 
-function maySelect(selector: Labels | undefined, labels: Labels | undefined): boolean {
+export function maySelect(selector: Labels | undefined, labels: Labels | undefined): boolean {
   const keys = Object.keys(selector ?? {}).filter((key) => key !== revisionLabel);
   return keys.length > 0 && keys.every((key) => labelValue(labels, key) === selector?.[key]);
 }
@@ -41,13 +43,22 @@ function wholeDrainSeconds({ balancerType, seconds }: Drain): number {
  */
 export type SleepMode = "default" | "enabled" | "always";
 
-/** Undefined for a pod that needs none. */
-export function sleepSeconds(
-  labels: Labels | undefined,
-  drains: readonly Drain[],
-  mode: SleepMode,
-): number | undefined {
+export interface NewPod {
+  readonly labels: Labels | undefined;
+  /** Whether its successor may have to wait until it has gone, so that a sleep would lengthen a gap in service. */
+  readonly blocksSuccessor: boolean;
+}
+
+/** A hook cannot be added to a running pod, so one that may become a target gets it too, where that costs nothing. */
+function drainsOf({ labels, blocksSuccessor }: NewPod, drains: readonly Drain[]): Drain[] {
   const own = drains.filter(({ selector }) => maySelect(selector, labels));
+  if (own.length > 0 || blocksSuccessor) return own;
+  return drains.filter(({ alternates }) => alternates?.().some((selector) => maySelect(selector, labels)));
+}
+
+/** Undefined for a pod that needs none. */
+export function sleepSeconds(pod: NewPod, drains: readonly Drain[], mode: SleepMode): number | undefined {
+  const own = drainsOf(pod, drains);
   if (own.length === 0 && mode !== "always") return undefined;
   if (drains.length === 0) return startOfDrainSeconds + defaultDrainSeconds;
   const secondsFor = (drain: Drain): number =>
