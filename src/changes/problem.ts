@@ -1,9 +1,10 @@
 import type { ObjectRef } from "../api/ref.ts";
+import type { ProblemCode } from "./reasons/index.ts";
 
 /** Something that Ballast cannot or will not do, told to the owner of `subject` as a Warning. */
 export interface Problem {
-  /** Stable and in CamelCase. It becomes the Event's reason. */
-  readonly code: string;
+  /** It becomes the Event's reason. */
+  readonly code: ProblemCode;
   readonly subject: ObjectRef;
   /** What was seen, as a sentence. */
   readonly evidence: string;

@@ -5,6 +5,7 @@ import type { Logger } from "../common/log.ts";
 import { sharedGauge } from "../common/metrics.ts";
 import type { EventSink } from "../kube/events.ts";
 import { describeProblem, type Problem } from "./problem.ts";
+import type { NormalReason, ProblemCode } from "./reasons/index.ts";
 
 export interface ReporterOptions {
   readonly events: EventSink;
@@ -74,12 +75,12 @@ export class Reporter {
   }
 
   /** A Normal Event, for something that has just happened. */
-  note(subject: ObjectRef, reason: string, message: string): void {
+  note(subject: ObjectRef, reason: NormalReason, message: string): void {
     this.#options.events.record(subject, "Normal", reason, message);
   }
 
   /** A Warning Event, for something that has just happened and is not a standing problem. */
-  warn(subject: ObjectRef, reason: string, message: string): void {
+  warn(subject: ObjectRef, reason: ProblemCode, message: string): void {
     this.#options.events.record(subject, "Warning", reason, message);
   }
 

@@ -80,7 +80,7 @@ function nextSecurityGroups(scene: Scene, wanted: WantedBalancer, live: LiveBala
     resource: nameBalancer(live),
     evidence: `Load balancer ${live.name} keeps its former security groups, because ${nameBinding(binding)} has no node rules for the new ones yet.`,
     remedy: `Describe that binding to see why, or set ${allowDowntimeAnnotation}=true to detach them regardless.`,
-  };
+  } as const;
   return [both, waitForAws(text)];
 }
 

@@ -147,7 +147,7 @@ function settling(scene: Scene, { spec, isDeleting }: LiveBinding): Wait | undef
     resource: nameTargetGroup(group),
     evidence: `Target group ${group.name} keeps its targets until the load balancer has stopped using it.`,
     remedy: "They are deregistered two minutes after its last rule has gone.",
-  };
+  } as const;
   const leftMs = leastMs - scene.elapsedMs(`unused ${group.arn}`);
   return leftMs > 0 ? waitOut(text, leftMs) : undefined;
 }

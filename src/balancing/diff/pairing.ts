@@ -66,7 +66,7 @@ export function protectionHold(balancer: LiveBalancer): Wait {
 }
 
 function replacementHold(scene: Scene, wanted: WantedBalancer, old: LiveBalancer): Wait | undefined {
-  const base = { code: "ReplacementHeld", resource: nameBalancer(old) };
+  const base = { code: "ReplacementHeld", resource: nameBalancer(old) } as const;
   const change = `Load balancer ${old.name} is ${old.scheme}, and only a new one can be ${wanted.scheme}`;
   if (!wanted.schemeIsStated) {
     return hold({

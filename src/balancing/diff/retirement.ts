@@ -76,7 +76,7 @@ function overlap(scene: Scene, old: LiveBalancer): Wait | undefined {
     resource: nameBalancer(old),
     evidence: `Load balancer ${old.name} serves on while DNS moves to its successor.`,
     remedy: "It is deleted when --replacement-overlap has passed.",
-  };
+  } as const;
   const overlapMs = scene.settings.flag("replacement-overlap");
   if (publishedHostnames(scene).has(old.dnsName)) return waitForAws(text, Number.POSITIVE_INFINITY);
   // A Service that is not of type LoadBalancer has no status to show that its successor is ready.
@@ -145,7 +145,7 @@ function unguarded(scene: Scene, member: Member): Wait | undefined {
     owner: member,
     evidence: `The address of load balancer ${bare.name} is not published, because its web ACL is not attached.`,
     remedy: "Mend what this object's other Warning names, or remove the web ACL annotation.",
-  };
+  } as const;
   return waitForAws(text, 600_000);
 }
 
@@ -164,7 +164,7 @@ export function addressesFor(scene: Scene, member: Member): readonly PublishedAd
       owner: member,
       evidence: `The old address stays published, because ${obstacle}.`,
       remedy: `Check the pods and health checks, or set ${allowDowntimeAnnotation}=true to publish the new one regardless.`,
-    };
+    } as const;
     return waitForAws(text, 600_000);
   }
   const ports = (pairs[0]?.wanted.listeners ?? []).map(({ port }) => ({ port })).sort((a, b) => a.port - b.port);

@@ -150,7 +150,7 @@ function coldRules(scene: Scene, order: readonly LiveRule[], pairs: readonly Rul
       owner: wanted.owner,
       evidence: `The rule for ${describeConditions(rule.conditions)} waits for a healthy target before it takes requests from other rules.`,
       remedy: "It takes them within two minutes in any case.",
-    };
+    } as const;
     cold.set(rule, waitForAws(text, Number.POSITIVE_INFINITY));
   }
   return cold;

@@ -29,7 +29,7 @@ export function inUse(
   group: Pick<LiveSecurityGroup, "id" | "name">,
   { interfaces, groups }: Dependents,
 ): Wait | undefined {
-  const base = { code: "SecurityGroupInUse", resource: nameSecurityGroup(group) };
+  const base = { code: "SecurityGroupInUse", resource: nameSecurityGroup(group) } as const;
   const subject = `Security group ${group.name} (${group.id}) cannot be deleted`;
   const foreign = groups.filter(({ isOurs }) => !isOurs).map(({ id }) => id);
   if (foreign.length > 0) {

@@ -1,6 +1,7 @@
 import type { BindingSpec } from "../../api/binding.ts";
 import type { ObjectRef } from "../../api/ref.ts";
 import type { Change } from "../../changes/change.ts";
+import type { NormalReason, ProblemCode } from "../../changes/reasons/index.ts";
 import type { LiveStack } from "../model/live.ts";
 import type { Action, Routing } from "../model/routing.ts";
 import type { Tags } from "../model/stack-id.ts";
@@ -106,14 +107,14 @@ export interface Step extends Pick<Change, "action" | "resource" | "differences"
   /** By the kind of AWS's refusal: smaller steps to the same end, `next` included. */
   readonly ifRefused?: Readonly<Record<string, readonly Step[] | undefined>>;
   /** A Normal Event, for a write that users might not expect. */
-  readonly announce?: { readonly reason: string; readonly message: string };
+  readonly announce?: { readonly reason: NormalReason; readonly message: string };
   after(live: Observed, made: Made): Observed;
 }
 
 /** A write that is not made yet, and why. */
 export interface Wait {
   readonly kind: "wait";
-  readonly code: string;
+  readonly code: ProblemCode;
   readonly resource: string;
   readonly evidence: string;
   readonly remedy: string;

@@ -112,7 +112,7 @@ function awaitDrain(scene: Scene, group: LiveTargetGroup): Wait | undefined {
     resource: nameTargetGroup(group),
     evidence: `Target group ${group.name} is still draining.`,
     remedy: "It is deleted when its deregistration delay and --min-target-group-drain-time have passed.",
-  };
+  } as const;
   const leastMs = scene.settings.flag("min-target-group-drain-time");
   const leftMs = leastMs > 0 ? leastMs - scene.elapsedMs(`unbound ${group.arn}`) : 0;
   if (leftMs > 0) return waitOut(text, leftMs);

@@ -1,36 +1,16 @@
 import type { ObjectRef } from "../../api/ref.ts";
 import type { Problem } from "../../changes/problem.ts";
+import type { ProblemCode } from "../../changes/reasons/index.ts";
 import { FactUnreadable } from "../model/facts.ts";
-
-export type TroubleCode =
-  | "InvalidAnnotation"
-  | "UnknownAnnotation"
-  | "IneffectiveAnnotation"
-  | "ForbiddenAnnotation"
-  | "UnsupportedFeature"
-  | "InvalidClass"
-  | "InvalidRule"
-  | "InvalidPort"
-  | "UnreachableRule"
-  | "BackendNotFound"
-  | "ActionNotFound"
-  | "ReferenceNotFound"
-  | "CertificateNotFound"
-  | "NoUsableSubnets"
-  | "GroupConflict"
-  | "ChangeHeld"
-  | "AuthenticationSkipped"
-  | "QuotaExceeded"
-  | "FactUnreadable";
 
 /** A `Problem` that does not yet know whose it is. Thrown, it means that an object cannot be translated. */
 export class Trouble extends Error {
   override readonly name = "Trouble";
-  readonly code: TroubleCode;
+  readonly code: ProblemCode;
   readonly evidence: string;
   readonly remedy: string;
 
-  constructor(code: TroubleCode, evidence: string, remedy: string) {
+  constructor(code: ProblemCode, evidence: string, remedy: string) {
     super(`${evidence} ${remedy}`);
     this.code = code;
     this.evidence = evidence;

@@ -2,6 +2,7 @@
 
 import { describeRef } from "../../api/ref.ts";
 import { pausedAnnotation } from "../../api/well-known.ts";
+import type { ProblemCode } from "../../changes/reasons/index.ts";
 import { type Clock, minutes } from "../../common/clock.ts";
 import { countOf, listInWords } from "../../common/text.ts";
 import type { Timers } from "../../common/timers.ts";
@@ -18,7 +19,7 @@ import { isEmpty, type Situation } from "./situation.ts";
 /** A brake's reason, which needs to know what it holds back. */
 export type Brake = (changes: readonly string[]) => Wait;
 
-function brake({ stack }: Situation, code: string, reason: string, remedy: string): Brake {
+function brake({ stack }: Situation, code: ProblemCode, reason: string, remedy: string): Brake {
   return (changes) => {
     const held = `${countOf(changes.length, "change is", "changes are")} held: ${listInWords(changes, "and", 3)}.`;
     return hold({ code, resource: describeStack(stack), evidence: `${reason} ${held}`, remedy });
@@ -46,7 +47,7 @@ export function unclaimedDeletion(object: Served, timers: Timers): Wait {
     evidence:
       "This object names a class that this Ballast does not serve, and no other controller has deleted its load balancer.",
     remedy: `If none will, set ${confirmDeletionAnnotation}=true on this object.`,
-  };
+  } as const;
   const leftMs = shardPatienceMs - timers.elapsedMs(`unclaimed ${text.resource}`);
   return leftMs > 0 ? waitOut(text, leftMs) : hold(text);
 }

@@ -25,7 +25,7 @@ function whileMoving(
     owner: object,
     evidence: `The load balancer of ${describeStack(stack)} goes on serving this object while it moves to ${describeStack(destination)}.`,
     remedy: `That ends --replacement-overlap after the new address is published, or at once with ${allowDowntimeAnnotation}=true.`,
-  };
+  } as const;
   const isPublished = live.balancers.some(({ dnsName }) =>
     object.addresses.some(({ hostname }) => hostname === dnsName),
   );

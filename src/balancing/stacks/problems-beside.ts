@@ -1,6 +1,7 @@
 import { type Binding, groupGoneCode } from "../../api/binding.ts";
 import { keyOf, type ObjectRef } from "../../api/ref.ts";
 import type { Problem } from "../../changes/problem.ts";
+import { isProblemCode } from "../../changes/reasons/index.ts";
 import { stackKey } from "../model/stack-id.ts";
 import { ownAnnotationProblems } from "../sources/index.ts";
 import type { Observer } from "./observer.ts";
@@ -13,7 +14,9 @@ const notPassedOn = [groupGoneCode, "BackendNotFound"];
 /** What the owner of a generated binding should hear of it. */
 export function complaintOf({ ready }: Binding): Pick<Problem, "code" | "evidence"> | undefined {
   const isNews = ready?.status === "False" && !notPassedOn.includes(ready.reason);
-  return isNews ? { code: ready.reason, evidence: ready.message } : undefined;
+  if (!isNews) return undefined;
+  // Another controller may have written the condition.
+  return { code: isProblemCode(ready.reason) ? ready.reason : "FailedReconcile", evidence: ready.message };
 }
 
 function ownersOf({ namespace, spec }: Binding, { live, translation }: Situation): readonly ObjectRef[] {

@@ -1,6 +1,7 @@
 import type { Binding } from "../../api/binding.ts";
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 import type { Problem } from "../../changes/problem.ts";
+import type { ProblemCode } from "../../changes/reasons/index.ts";
 import { messageOf } from "../../common/errors.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isForbidden } from "../../kube/errors.ts";
@@ -27,7 +28,7 @@ export function statePlaceOf({ namespace, settings }: Scope, kube: KubeClient): 
 /** AWS may answer a read from before a write. For this long, our own write is believed instead. */
 export const readLagMs = 5000;
 
-export function failureProblem(code: string, subject: Binding, error: unknown): Problem {
+export function failureProblem(code: ProblemCode, subject: Binding, error: unknown): Problem {
   if (isAwsError(error)) return { code, subject, ...explainFailure(error) };
   const remedy = isForbidden(error)
     ? "Allow this in Ballast's ClusterRole."

@@ -249,12 +249,14 @@ export class Catalogue {
     const code = "NodeGroupNotFound";
     const troubles = [...this.#named.keys()]
       .filter((name) => !groups.some((group) => group.name === name))
-      .map((name) => ({
-        code,
-        evidence: `--nodes names the Auto Scaling group ${quote(name)}, which does not exist in this region.`,
-        remedy:
-          "Correct the name or the region. An EKS node group's Auto Scaling group has a longer name than its own.",
-      }));
+      .map(
+        (name): Trouble => ({
+          code,
+          evidence: `--nodes names the Auto Scaling group ${quote(name)}, which does not exist in this region.`,
+          remedy:
+            "Correct the name or the region. An EKS node group's Auto Scaling group has a longer name than its own.",
+        }),
+      );
     if (this.#tests.length === 0 || groups.some(({ tags }) => passesTests(tags, this.#tests))) return troubles;
     const tags = this.#tests.map(({ key, value }) => quote(value === undefined ? key : `${key}=${value}`));
     const evidence = `No Auto Scaling group in this region is tagged ${listInWords(tags)}.`;

@@ -107,11 +107,11 @@ function showsNewSource(instances: readonly Instance[], earlier: NodeGroup): boo
   return instances.some(({ source }) => !known.has(source));
 }
 
-export function unreadable(consequence: string, error: unknown, code = "NodeGroupUnreadable"): Trouble {
+export function unreadable(consequence: string, error: unknown): Trouble {
   const { evidence, remedy } = isAwsError(error)
     ? explainFailure(error)
     : { evidence: `${messageOf(error)}.`, remedy: "Correct the group's launch settings." };
-  return { code, evidence: `${consequence}: ${evidence}`, remedy };
+  return { code: "NodeGroupUnreadable", evidence: `${consequence}: ${evidence}`, remedy };
 }
 
 function managedTroubles(name: string, { value, error }: Answer<Managed>): Trouble[] {

@@ -68,7 +68,7 @@ export function problemsOf(plan: Plan, subject: ObjectRef): Problem[] {
 export function priorityProblems(map: PriorityMap | undefined, groups: readonly NodeGroup[]): Problem[] {
   if (map === undefined) return [];
   const { ref: subject, priorities } = map;
-  const invalid = { code: "PriorityConfigMapInvalid", subject };
+  const invalid = { code: "PriorityConfigMapInvalid", subject } as const;
   const remedy = 'Under the key priorities, write lines such as 10: [".*-spot-.*"].';
   if (priorities === undefined) {
     return [{ ...invalid, evidence: "The ConfigMap was not found, so no group has a priority.", remedy }];

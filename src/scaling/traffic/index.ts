@@ -92,7 +92,7 @@ export class Traffic {
   /** The permissions that were found missing, and what that costs. */
   problems(subject: ObjectRef): Problem[] {
     const { healthDenials, zoneDenial } = this.balancers;
-    const problems = [...healthDenials].map(([role, { error }]) => ({
+    const problems: Problem[] = [...healthDenials].map(([role, { error }]) => ({
       code: "TargetHealthUnreadable",
       subject,
       evidence: `The autoscaler may not read target health${role && ` as ${role}`}. So a removal waits --assumed-target-drain-time however soon its targets drain, takes a pod that has been Ready for a while to be a healthy target, and cannot see a target that stays registered.`,

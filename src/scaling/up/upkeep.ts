@@ -2,6 +2,7 @@ import type { ObjectRef } from "../../api/ref.ts";
 import { AwsError, explainFailure } from "../../aws/errors.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
+import type { ProblemCode } from "../../changes/reasons/index.ts";
 import type { Reporter } from "../../changes/reporter.ts";
 import { minutes, seconds } from "../../common/clock.ts";
 import { groupChanges, type NodeGroup, type Reason } from "../groups/index.ts";
@@ -60,7 +61,7 @@ export class Upkeep {
     const { writer, statusRef, store } = this.#hands;
     const earlier = this.#failed;
     this.#failed = new Map();
-    const attempt = (code: string, what: string, work: () => Promise<void>): Promise<void> =>
+    const attempt = (code: ProblemCode, what: string, work: () => Promise<void>): Promise<void> =>
       this.#attempt(earlier, code, what, work);
     let terminated = 0;
     for (const stray of strays) {
@@ -114,7 +115,7 @@ export class Upkeep {
 
   async #attempt(
     earlier: ReadonlyMap<string, { problem: Problem; retryAt: number }>,
-    code: string,
+    code: ProblemCode,
     what: string,
     work: () => Promise<void>,
   ): Promise<void> {

@@ -1,8 +1,9 @@
 import { describeRef } from "../../../api/ref.ts";
 import { labelValue } from "../../../api/selector.ts";
+import type { ProblemCode } from "../../../changes/reasons/index.ts";
 import { InvalidValue } from "../../../settings/parsers.ts";
 import type { SourceObject } from "../../model/objects.ts";
-import { Trouble, type TroubleCode } from "../trouble.ts";
+import { Trouble } from "../trouble.ts";
 import { type AnnotationTable, isBlank, keyOfRow } from "./table.ts";
 
 /** One place where a setting can be written. */
@@ -62,7 +63,7 @@ export class Annotations<Values> {
     name: keyof Values & string,
     fault: string,
     remedy: string,
-    code: TroubleCode = "InvalidAnnotation",
+    code: ProblemCode = "InvalidAnnotation",
   ): Trouble {
     return new Trouble(code, `${this.label(name)}: ${fault}.`, remedy);
   }

@@ -110,12 +110,14 @@ export function faultOf(binding: Binding, group?: GroupFacts): Problem | undefin
 export function slipsOf(binding: Binding): Problem[] {
   const slips = [pausedAnnotation, gateAnnotation]
     .filter((annotation) => switchOf(binding, annotation) === "unreadable")
-    .map((annotation) => ({
-      code: "InvalidAnnotation",
-      subject: binding,
-      evidence: `${annotation} is neither true nor false, so it is taken as true.`,
-      remedy: "Write true or false.",
-    }));
+    .map(
+      (annotation): Problem => ({
+        code: "InvalidAnnotation",
+        subject: binding,
+        evidence: `${annotation} is neither true nor false, so it is taken as true.`,
+        remedy: "Write true or false.",
+      }),
+    );
   const { targetGroupName: name, targetGroupARN: arn } = binding.spec;
   if (!name || !arn || name.toLowerCase() === groupNameIn(arn)?.toLowerCase()) return slips;
   const evidence = `spec.targetGroupName is ${quote(name)}, but the binding stays with ${describeGroup(binding)}, which spec.targetGroupARN names.`;

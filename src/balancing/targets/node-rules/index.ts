@@ -289,7 +289,7 @@ export class NodeRules {
     const problems = rules
       .filter((rule) => this.#isTolerated(rule))
       .map((rule) => ({
-        code: "DriftDetected",
+        code: "DriftDetected" as const,
         subject: this.#attribute(rule).subject,
         evidence: `Someone else ${missing.has(rule) ? "removed" : "added"} the rule ${describePermission(rule)} of security group ${rule.group}.`,
         remedy: "Undo that, or run Ballast with --drift-repair=repair.",

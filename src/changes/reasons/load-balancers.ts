@@ -1,0 +1,153 @@
+import type { ReasonEntry } from "./entry.ts";
+
+/** What happens while a load balancer is created, changed or deleted. */
+export const loadBalancerReasons = {
+  BackendNotHealthy: {
+    severity: "Waiting",
+    on: ["Ingress", "Service"],
+    cause: "A new target group has no healthy target yet, so the backend that it replaces keeps serving.",
+    remedy: "Check its pods and health check, or set `ballast/allow-downtime=true` to switch regardless.",
+  },
+  BindingNotDeleted: {
+    severity: "Failed",
+    on: ["Ingress", "Service"],
+    cause: "A generated TargetGroupBinding is still being deleted, which holds up its target group.",
+    remedy: "Describe the binding to see why.",
+  },
+  DeletionHeld: {
+    severity: "Held",
+    on: ["Ingress", "Service"],
+    cause:
+      "A load balancer would be deleted after what may be a mistake: a class that nothing defines, or more deletions than `--max-deletion-burst`.",
+    remedy: "Correct the object, or set `ballast/confirm-deletion=true` on it.",
+  },
+  DeletionProtected: {
+    severity: "Held",
+    on: ["Ingress", "Service"],
+    cause: "The load balancer has deletion protection, so it stays and keeps serving.",
+    remedy: "Put `deletion_protection.enabled=false` in the object's load balancer attributes.",
+  },
+  Draining: {
+    severity: "Waiting",
+    on: ["Ingress", "Service"],
+    cause: "A target group that is no longer needed is still draining.",
+    remedy: "Wait: it is deleted after its deregistration delay and `--min-target-group-drain-time`.",
+  },
+  DriftDetected: {
+    severity: "Warning",
+    on: ["Ingress", "Service", "TargetGroupBinding"],
+    cause: "Someone else changed a resource in AWS, and `--drift-repair=report` leaves it so.",
+    remedy: "Undo the change in AWS, edit the object to apply it again, or run with `--drift-repair=repair`.",
+  },
+  DriftRepaired: {
+    severity: "Warning",
+    on: ["Ingress", "Service", "TargetGroupBinding"],
+    cause: "Someone else changed or deleted a resource, and Ballast put it back.",
+    remedy: "Make the change on the Kubernetes object instead, and find the other writer in CloudTrail.",
+  },
+  FailedDeployModel: {
+    severity: "Failed",
+    on: ["Ingress", "Service"],
+    cause: "A call to AWS or to the API server failed while the object was being reconciled.",
+    remedy: "Follow the message, which quotes the error; Ballast keeps retrying.",
+  },
+  ForeignListenerRemoved: {
+    severity: "Normal",
+    on: ["Ingress", "Service"],
+    cause: "Ballast removed a listener that someone else had added to its load balancer.",
+    remedy: "Set `ballast/keep-foreign-listeners=true` to keep such listeners.",
+  },
+  LoadBalancerFailed: {
+    severity: "Failed",
+    on: ["Ingress", "Service"],
+    cause: "AWS could not set up the load balancer.",
+    remedy: "Fix the cause that the EC2 console shows, and delete the load balancer so that Ballast creates another.",
+  },
+  NameTaken: {
+    severity: "Failed",
+    on: ["Ingress", "Service"],
+    cause: "A load balancer or target group of the name that the object needs exists, and belongs to someone else.",
+    remedy: "Choose another name, or delete the other resource.",
+  },
+  NodeRulesPending: {
+    severity: "Waiting",
+    on: ["Ingress", "Service"],
+    cause: "The load balancer keeps its former security groups until the targets' security groups admit the new ones.",
+    remedy: "Describe the TargetGroupBinding that the message names.",
+  },
+  OrphanedResources: {
+    severity: "Failed",
+    on: ["Ingress", "Service"],
+    cause: "An Ingress or Service is gone, but its resources in AWS are not.",
+    remedy: "Create the object again to adopt them, delete them by hand, or run with `--delete-orphans`.",
+  },
+  Overlapping: {
+    severity: "Warning",
+    on: ["Ingress", "Service"],
+    cause: "The former load balancer keeps serving while DNS moves to the new one.",
+    remedy: "Wait for `--replacement-overlap`, or set `ballast/allow-downtime=true`.",
+  },
+  OwnedElsewhere: {
+    severity: "Held",
+    on: ["Ingress", "Service"],
+    cause:
+      "The object's target group is in another VPC, or is not tagged for this cluster and object, so nothing is changed.",
+    remedy: "Correct `--cluster-name` or `--aws-vpc-id`, or put the ownership tags back.",
+  },
+  Paused: {
+    severity: "Held",
+    on: ["Ingress", "Service", "TargetGroupBinding"],
+    cause: "Changes are held by `--paused` or by the `ballast/paused` annotation.",
+    remedy: "Remove the flag or the annotation.",
+  },
+  Provisioning: {
+    severity: "Waiting",
+    on: ["Ingress", "Service"],
+    cause: "AWS is taking longer than usual to provision the load balancer.",
+    remedy: "Wait, and check its state in the EC2 console.",
+  },
+  ReplacementHeld: {
+    severity: "Held",
+    on: ["Ingress", "Service"],
+    cause:
+      "An edit needs a new load balancer, and the replacement needs confirmation, as when a fixed name or address forbids overlap.",
+    remedy: "Undo the edit, or set what the message names, such as `ballast/allow-downtime=true`.",
+  },
+  ReplacingLoadBalancer: {
+    severity: "Normal",
+    on: ["Ingress", "Service"],
+    cause: "The object is moving to a new load balancer, which has another DNS name.",
+    remedy: "Update any DNS record that does not follow the object's status.",
+  },
+  SecurityGroupInUse: {
+    severity: "Failed",
+    on: ["Ingress", "Service"],
+    cause:
+      "A security group that is no longer needed cannot be deleted, because a rule or a network interface still uses it.",
+    remedy: "Remove the rule that the message names, or wait for AWS to release the interfaces.",
+  },
+  StateNotStored: {
+    severity: "Warning",
+    on: ["Ingress", "Service"],
+    cause: "Ballast could not write its record of the load balancer, so a restart would forget what it set.",
+    remedy: "Let Ballast create, update and delete ConfigMaps in its namespace.",
+  },
+  SuccessorNotReady: {
+    severity: "Waiting",
+    on: ["Ingress", "Service"],
+    cause: "A replacement load balancer cannot serve yet, so the old one stays published.",
+    remedy: "Check the pods and health checks.",
+  },
+  UnidentifiedResource: {
+    severity: "Failed",
+    on: ["Ingress", "Service"],
+    cause: "A resource has the object's ownership tags but lacks its resource tag, so nothing is changed.",
+    remedy: "Put that tag back, or remove the resource's other ownership tags.",
+  },
+  WebAclNotAttached: {
+    severity: "Failed",
+    on: ["Ingress"],
+    cause: "A new load balancer's address is not published, because its web ACL is not attached.",
+    remedy: "Fix what the object's other Warning names, or remove the web ACL annotation.",
+  },
+} as const satisfies Record<string, ReasonEntry>;

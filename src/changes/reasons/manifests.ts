@@ -1,0 +1,136 @@
+import type { ReasonEntry } from "./entry.ts";
+
+/** What is wrong with an Ingress or Service as it is written. */
+export const manifestReasons = {
+  ActionNotFound: {
+    severity: "Failed",
+    on: ["Ingress"],
+    cause: "A backend names an action that has no `actions.` annotation.",
+    remedy: "Add the annotation, or correct the backend's name.",
+  },
+  AccessNarrowed: {
+    severity: "Warning",
+    on: ["Ingress"],
+    cause: "Another member of the IngressGroup set a shared value that narrows who can reach this Ingress.",
+    remedy: "If that is not meant for this Ingress, move one of the two to another group.",
+  },
+  AuthenticationSkipped: {
+    severity: "Failed",
+    on: ["Ingress"],
+    cause: "A live HTTP listener serves the Ingress without its authentication, which only HTTPS listeners can check.",
+    remedy: "Set `ssl-redirect`, or put only HTTPS in `listen-ports`.",
+  },
+  BackendNotFound: {
+    severity: "Failed",
+    on: ["Ingress", "Service", "TargetGroupBinding"],
+    cause: "A backend names a Service or Service port that does not exist.",
+    remedy: "Create it, or correct the name.",
+  },
+  CertificateNotFound: {
+    severity: "Failed",
+    on: ["Ingress"],
+    cause:
+      "An HTTPS listener needs a certificate, and ACM has no issued one for the host, or the Ingress names no host.",
+    remedy: "Request or import a certificate, or name one in `certificate-arn`.",
+  },
+  ChangeHeld: {
+    severity: "Held",
+    on: ["Ingress", "Service"],
+    cause:
+      "An edit would change access or routing in a way that it does not ask for, or Ballast reads a value differently from how it was last applied.",
+    remedy: "Make the edit that the message names.",
+  },
+  FactUnreadable: {
+    severity: "Failed",
+    on: ["Ingress", "Service"],
+    cause: "Something that the object depends on could not be read, such as subnets, certificates or a Secret.",
+    remedy: "Grant the permission that the message names, or wait for Ballast's retry.",
+  },
+  ForbiddenAnnotation: {
+    severity: "Failed",
+    on: ["Ingress", "Service"],
+    cause: "A flag or feature gate forbids an annotation or a value that the object uses.",
+    remedy: "Change the object, or change the flag or gate that the message names.",
+  },
+  GroupConflict: {
+    severity: "Failed",
+    on: ["Ingress"],
+    cause: "Two members of an IngressGroup disagree on a value that the whole load balancer shares.",
+    remedy: "Make the members agree, or move one to another group.",
+  },
+  IneffectiveAnnotation: {
+    severity: "Warning",
+    on: ["Ingress", "Service"],
+    cause: "An annotation is valid but has no effect, for example because it names a port that does not exist.",
+    remedy: "Correct the annotation, or remove it.",
+  },
+  InvalidAnnotation: {
+    severity: "Failed",
+    on: ["Ingress", "Service", "TargetGroupBinding", "Pod", "Node"],
+    cause: "An annotation's value cannot be read, or contradicts another setting.",
+    remedy: "Correct the value as the message describes.",
+  },
+  InvalidClass: {
+    severity: "Failed",
+    on: ["Ingress"],
+    cause: "The Ingress's IngressClass or IngressClassParams is missing or invalid, or does not admit the Ingress.",
+    remedy: "Correct the class or its parameters, or name another class.",
+  },
+  InvalidPort: {
+    severity: "Failed",
+    on: ["Ingress", "Service"],
+    cause: "A port has a protocol, or a target port, that the load balancer cannot serve.",
+    remedy: "Correct the Service's port as the message describes.",
+  },
+  InvalidRule: {
+    severity: "Failed",
+    on: ["Ingress"],
+    cause: "A path, condition or backend cannot be written as a listener rule.",
+    remedy: "Correct the rule that the message names.",
+  },
+  NoUsableSubnets: {
+    severity: "Failed",
+    on: ["Ingress", "Service"],
+    cause: "Too few subnets are named or can be discovered for the load balancer.",
+    remedy:
+      "Name subnets in the `subnets` annotation, or tag one in each zone with `kubernetes.io/role/elb` or `kubernetes.io/role/internal-elb`.",
+  },
+  QuotaExceeded: {
+    severity: "Failed",
+    on: ["Ingress"],
+    cause: "With this Ingress the load balancer would exceed a quota, such as rules or certificates.",
+    remedy: "Move Ingresses to another group, or raise the quota in Service Quotas.",
+  },
+  ReferenceNotFound: {
+    severity: "Failed",
+    on: ["Ingress", "Service"],
+    cause:
+      "An annotation names a subnet, security group, target group, web ACL, trust store or Secret that does not exist.",
+    remedy: "Create it, or correct the name.",
+  },
+  UnknownAnnotation: {
+    severity: "Warning",
+    on: ["Ingress", "Service"],
+    cause:
+      "Ballast does not know an annotation's key and ignores it, unless it looks like a misspelling of a key that restricts access or claims a Service: then the object is not applied, and is `Failed`.",
+    remedy: "Correct the key, or remove it.",
+  },
+  UnreachableRule: {
+    severity: "Warning",
+    on: ["Ingress"],
+    cause: "A rule can never match, because an earlier rule or a redirect takes all of its requests.",
+    remedy: "Reorder or narrow the rules, or remove this one.",
+  },
+  Unsupported: {
+    severity: "Failed",
+    on: ["Pod", "Namespace"],
+    cause: "A label asks for QUIC server IDs or the target control sidecar, which Ballast does not inject.",
+    remedy: "Remove the label, or serve these pods with the AWS Load Balancer Controller.",
+  },
+  UnsupportedFeature: {
+    severity: "Failed",
+    on: ["Ingress", "Service"],
+    cause: "An annotation asks for a feature that Ballast lacks, so the object's AWS resources are left as they are.",
+    remedy: "Remove the annotation, or have another controller serve the object.",
+  },
+} as const satisfies Record<string, ReasonEntry>;
