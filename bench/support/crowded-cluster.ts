@@ -7,7 +7,7 @@ import { nodeOf } from "../../sandbox/kubelets/node-object.ts";
 import { endpointSlices, ingresses, namespaces, nodes, secrets, services } from "../../src/api/resources.ts";
 import { formatTime } from "../../src/api/time.ts";
 import type { EndpointSlice, KubeObject, Labels, Pod } from "../../src/api/wire.ts";
-import { mapLimited } from "../../src/balancing/cloud/describe.ts";
+import { mapLimited } from "../../src/common/concurrency.ts";
 
 export interface Size {
   /** Each has ten Ingresses, and each of those two backends. */

@@ -8,7 +8,7 @@ import { applyManifests } from "../../sandbox/manifests.ts";
 import { clusterTag } from "../../sandbox/network.ts";
 import { nodes, pods } from "../../src/api/resources.ts";
 import type { Pod, PodSpec } from "../../src/api/wire.ts";
-import { mapLimited } from "../../src/balancing/cloud/describe.ts";
+import { mapLimited } from "../../src/common/concurrency.ts";
 import { type Constraint, specOf } from "./big-cluster.ts";
 import { watchPods } from "./pod-watch.ts";
 

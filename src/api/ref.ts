@@ -16,3 +16,8 @@ export function keyOf(object: { readonly namespace?: string; readonly name: stri
 export function describeRef(ref: ObjectRef): string {
   return `${ref.kind} ${keyOf(ref)}`;
 }
+
+/** Leaves the spec behind, so that an edit does not show as a change wherever the object is named. */
+export function refOf({ apiVersion, kind, namespace, name, uid }: ObjectRef): ObjectRef {
+  return { apiVersion, kind, namespace, name, uid };
+}

@@ -71,11 +71,6 @@ export const podDisruptionBudgets = namespaced<wire.PodDisruptionBudget>(
   "PodDisruptionBudget",
   "poddisruptionbudgets",
 );
-export const priorityClasses = clusterWide<wire.PriorityClass>(
-  "scheduling.k8s.io/v1",
-  "PriorityClass",
-  "priorityclasses",
-);
 export const storageClasses = clusterWide<wire.StorageClass>("storage.k8s.io/v1", "StorageClass", "storageclasses");
 export const csiNodes = clusterWide<wire.CSINode>("storage.k8s.io/v1", "CSINode", "csinodes");
 export const csiDrivers = clusterWide<wire.CSIDriver>("storage.k8s.io/v1", "CSIDriver", "csidrivers");

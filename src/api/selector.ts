@@ -51,16 +51,3 @@ function isGreater(left = "", right = ""): boolean {
   const integer = /^[+-]?\d+$/;
   return integer.test(left) && integer.test(right) && BigInt(left) > BigInt(right);
 }
-
-/** The selector as `kubectl -l` and the `labelSelector` parameter spell it. */
-export function formatSelector({ matchLabels, matchExpressions }: Selector): string {
-  const equalities = Object.entries(matchLabels ?? {}).map(([key, value]) => `${key}=${value}`);
-  return [...equalities, ...(matchExpressions ?? []).map(formatRequirement)].join(",");
-}
-
-function formatRequirement({ key, operator, values }: Requirement): string {
-  if (operator === "Exists") return key;
-  if (operator === "DoesNotExist") return `!${key}`;
-  if (operator === "Gt" || operator === "Lt") return `${key}${operator === "Gt" ? ">" : "<"}${values?.join()}`;
-  return `${key} ${operator.toLowerCase()} (${values?.join() ?? ""})`;
-}

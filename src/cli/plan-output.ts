@@ -1,5 +1,4 @@
-import { describeRef } from "../api/ref.ts";
-import { plainRef } from "../balancing/stacks/performer.ts";
+import { describeRef, refOf } from "../api/ref.ts";
 import { type Difference, describeDifference } from "../changes/change.ts";
 import { groupBy } from "../common/collections.ts";
 import { countOf, shortened } from "../common/text.ts";
@@ -116,7 +115,7 @@ export function planAsText(plan: Plan): Line[] {
 export function sectionAsJson(section: Section): Section {
   return {
     ...section,
-    problems: section.problems.map((problem) => ({ ...problem, subject: plainRef(problem.subject) })),
+    problems: section.problems.map((problem) => ({ ...problem, subject: refOf(problem.subject) })),
   };
 }
 

@@ -3,7 +3,12 @@ export interface Backoff {
   readonly maxMs: number;
 }
 
-/** Doubles with each failure up to the cap. Up to a fifth is taken off at random, so that retries spread out. */
+/** `baseMs` after the first failure, doubling with each further one up to `maxMs`. */
 export function backoffDelay({ baseMs, maxMs }: Backoff, failures: number): number {
-  return Math.min(baseMs * 2 ** (failures - 1), maxMs) * (1 - Math.random() / 5);
+  return Math.min(baseMs * 2 ** (failures - 1), maxMs);
+}
+
+/** Takes up to a fifth off at random, so that retries spread out. */
+export function withJitter(delayMs: number): number {
+  return delayMs * (1 - Math.random() / 5);
 }

@@ -57,3 +57,7 @@ export function forgetExpired<T>(entries: Map<string, T>, hasExpired: (value: T)
     entries.delete(key);
   }
 }
+
+export function keepKeys<K>(entries: Map<K, unknown>, keys: ReadonlySet<K>): void {
+  for (const key of entries.keys()) if (!keys.has(key)) entries.delete(key);
+}

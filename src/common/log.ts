@@ -15,3 +15,22 @@ export function createLogger(level: LogLevel, destination: DestinationStream = p
     destination,
   );
 }
+
+/** A failure is logged as a warning once, and at debug while it repeats. */
+export class WarnOnce {
+  #cause: string | undefined;
+
+  /** A different `cause` is a new failure. */
+  levelFor(cause = ""): "warn" | "debug" {
+    const isRepeat = cause === this.#cause;
+    this.#cause = cause;
+    return isRepeat ? "debug" : "warn";
+  }
+
+  /** Call after a success. The result says whether a warning had been given. */
+  reset(): boolean {
+    const hadWarned = this.#cause !== undefined;
+    this.#cause = undefined;
+    return hadWarned;
+  }
+}

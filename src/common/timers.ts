@@ -1,4 +1,4 @@
-/** When each of a stack's waits began. One that a complete pass does not ask about is over. */
+/** How long conditions have held without a break. One that a complete reconcile does not ask about has ended. */
 export class Timers {
   readonly #before: Readonly<Record<string, number>>;
   readonly #asked: Record<string, number> = {};
@@ -9,13 +9,15 @@ export class Timers {
     this.#now = now;
   }
 
-  readonly elapsedMs = (timer: string): number => {
-    const since = this.#asked[timer] ?? this.#before[timer] ?? this.#now;
-    this.#asked[timer] = since;
-    return Math.max(0, this.#now - since);
-  };
+  /** When the condition was first seen. */
+  startedAt(timer: string): number {
+    this.#asked[timer] ??= this.#before[timer] ?? this.#now;
+    return this.#asked[timer];
+  }
 
-  toKeep(passWasComplete: boolean): Record<string, number> {
-    return passWasComplete ? { ...this.#asked } : { ...this.#before, ...this.#asked };
+  readonly elapsedMs = (timer: string): number => Math.max(0, this.#now - this.startedAt(timer));
+
+  toKeep(wasComplete: boolean): Record<string, number> {
+    return wasComplete ? { ...this.#asked } : { ...this.#before, ...this.#asked };
   }
 }

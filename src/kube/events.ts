@@ -3,12 +3,11 @@ import type { Counter, Registry } from "prom-client";
 import { describeRef, type ObjectRef } from "../api/ref.ts";
 import { events } from "../api/resources.ts";
 import { formatTime } from "../api/time.ts";
-
 import { type Clock, minutes, sleep } from "../common/clock.ts";
 import { forgetExpired, remember } from "../common/collections.ts";
 import { digestOf } from "../common/digest.ts";
 import { messageOf } from "../common/errors.ts";
-import type { Logger } from "../common/log.ts";
+import { type Logger, WarnOnce } from "../common/log.ts";
 import { sharedCounter } from "../common/metrics.ts";
 import { shortened } from "../common/text.ts";
 import type { KubeClient } from "./client.ts";
@@ -60,7 +59,7 @@ export class EventRecorder implements EventSink {
   /** When each allowance will be whole again. */
   readonly #wholeAt = new Map<string, number>();
   #sending: Promise<void> | undefined;
-  #failing = false;
+  readonly #warning = new WarnOnce();
 
   constructor(options: EventRecorderOptions) {
     this.#options = options;
@@ -123,7 +122,7 @@ export class EventRecorder implements EventSink {
     for (let attempt = 0; ; attempt++) {
       try {
         await this.#send(id, occurrence, freshName);
-        this.#failing = false;
+        this.#warning.reset();
         return true;
       } catch (error) {
         const delayMs = retryDelaysMs[attempt];
@@ -133,8 +132,7 @@ export class EventRecorder implements EventSink {
         }
         const expected = error instanceof WriteRefusedError || isNamespaceGone(error);
         const fields = { subject: describeRef(occurrence.subject), reason: occurrence.reason, error: messageOf(error) };
-        log[expected || this.#failing ? "debug" : "warn"](fields, "an Event could not be sent");
-        this.#failing ||= !expected;
+        log[expected ? "debug" : this.#warning.levelFor()](fields, "an Event could not be sent");
         return false;
       }
     }

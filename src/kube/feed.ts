@@ -2,10 +2,10 @@ import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import { keyOf } from "../api/ref.ts";
 import { qualifiedName, type Resource } from "../api/resources.ts";
 import type { KubeObject } from "../api/wire.ts";
-import { type Backoff, backoffDelay } from "../common/backoff.ts";
+import { type Backoff, backoffDelay, withJitter } from "../common/backoff.ts";
 import { sleep, systemClock } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
-import type { Logger } from "../common/log.ts";
+import { type Logger, WarnOnce } from "../common/log.ts";
 import type { CacheState, Sink } from "./cache.ts";
 import type { KubeClient, Scope } from "./client.ts";
 import { isExpired, isForbidden, isNotFound } from "./errors.ts";
@@ -42,7 +42,7 @@ export class Feed {
   #run: AbortController | undefined;
   #version: string | undefined;
   #failures = 0;
-  #warned: CacheState | undefined;
+  readonly #warning = new WarnOnce();
   #sliceEnd = 0;
 
   constructor(options: FeedOptions) {
@@ -80,7 +80,7 @@ export class Feed {
       } catch (error) {
         if (signal.aborted) return;
         this.#fail(error);
-        await sleep(systemClock, backoffDelay(this.#options.timing.backoff, this.#failures), signal);
+        await sleep(systemClock, withJitter(backoffDelay(this.#options.timing.backoff, this.#failures)), signal);
       }
     }
   }
@@ -170,18 +170,12 @@ export class Feed {
     if (isExpired(error) || state === "not-served" || stuck) this.#version = undefined;
     const expected = state === "not-served" && [...this.#sinks.values()].every((optional) => optional);
     const passing = state === "interrupted" && this.#failures < failuresBeforeWarning;
-    if (expected || passing || this.#warned === state) {
-      log.debug(problem);
-    } else {
-      this.#warned = state;
-      log.warn(problem);
-    }
+    log[expected || passing ? "debug" : this.#warning.levelFor(state)](problem);
     this.#announce(state, problem);
   }
 
   #recover(): void {
-    if (this.#warned) this.#options.log.info("the watch has recovered");
-    this.#warned = undefined;
+    if (this.#warning.reset()) this.#options.log.info("the watch has recovered");
     this.#failures = 0;
   }
 

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { Registry } from "prom-client";
-import { type Backoff, backoffDelay } from "../common/backoff.ts";
+import { type Backoff, backoffDelay, withJitter } from "../common/backoff.ts";
 import type { Clock } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/log.ts";
@@ -199,7 +199,7 @@ export class WorkQueue {
     const before = this.#failed.get(key);
     const count = (before?.count ?? 0) + 1;
     const message = messageOf(error);
-    const delayMs = backoffDelay(backoff, count);
+    const delayMs = withJitter(backoffDelay(backoff, count));
     const cancel = clock.after(delayMs, () => this.#enqueue(key, priority));
     this.#failed.set(key, { count, message, priority, cancel });
     this.#metrics?.retries.inc({ name });

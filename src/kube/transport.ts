@@ -3,6 +3,7 @@ import http, { type IncomingMessage } from "node:http";
 import https, { type RequestOptions } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Counter, Registry } from "prom-client";
+import { backoffDelay } from "../common/backoff.ts";
 import { sharedCounter } from "../common/metrics.ts";
 import { checkOnConnect } from "../common/sockets.ts";
 import type { ClusterAccess } from "./config.ts";
@@ -198,7 +199,9 @@ function isReset(error: unknown): boolean {
 
 function retryDelayMs(response: IncomingMessage, attempt: number): number {
   const asked = Number.parseFloat(response.headers["retry-after"] ?? "") * 1000;
-  return Math.min(asked >= 0 ? asked : 100 * 2 ** attempt, longestRetryAfterMs) * (1 + Math.random() / 4);
+  const ownMs = backoffDelay({ baseMs: 100, maxMs: longestRetryAfterMs }, attempt + 1);
+  // This jitter only adds, as the server asked for at least that long.
+  return (asked >= 0 ? Math.min(asked, longestRetryAfterMs) : ownMs) * (1 + Math.random() / 4);
 }
 
 async function readText(response: IncomingMessage): Promise<string> {

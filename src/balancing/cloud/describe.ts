@@ -1,4 +1,5 @@
 // Reads that several parts share, paged and batched within AWS's limits.
+
 import { DescribeSecurityGroupsCommand } from "@aws-sdk/client-ec2";
 import {
   DescribeTagsCommand,
@@ -13,19 +14,12 @@ import { isAwsError, unless } from "../../aws/errors.ts";
 import { allPages } from "../../aws/paging.ts";
 import { fromTagList } from "../../aws/tags.ts";
 import { chunked, groupBy } from "../../common/collections.ts";
+import { mapLimited } from "../../common/concurrency.ts";
 import type { LiveSecurityGroup } from "../model/live.ts";
 import type { Tags } from "../model/stack-id.ts";
 import { decodeSecurityGroup } from "./decode.ts";
 
 const arnsPerCall = 20;
-const callsAtOnce = 4;
-
-/** Keeps a few calls in flight. */
-export async function mapLimited<In, Out>(items: readonly In[], call: (item: In) => Promise<Out>): Promise<Out[]> {
-  const results: Out[] = [];
-  for (const batch of chunked(items, callsAtOnce)) results.push(...(await Promise.all(batch.map(call))));
-  return results;
-}
 
 /** One ARN that is gone fails a whole call, so such a batch is asked again one by one. */
 async function describeThoseLeft<T>(

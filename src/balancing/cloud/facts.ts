@@ -18,8 +18,9 @@ import type { AwsClients } from "../../aws/clients.ts";
 import { explainFailure, isAwsError, unless } from "../../aws/errors.ts";
 import { allPages, firstItem } from "../../aws/paging.ts";
 import { fromTagList } from "../../aws/tags.ts";
+import { mapLimited } from "../../common/concurrency.ts";
 import { type Certificate, type Facts, FactUnreadable, type Subnet, type Vpc } from "../model/facts.ts";
-import { findSecurityGroups, mapLimited, targetGroupNamed } from "./describe.ts";
+import { findSecurityGroups, targetGroupNamed } from "./describe.ts";
 import { type Freshness, Lookup } from "./lookups.ts";
 
 export interface FactOptions {

@@ -10,11 +10,12 @@ import type { AwsClients } from "../../aws/clients.ts";
 import { decodeTargetState } from "../../aws/elb.ts";
 import { type AwsError, isAwsError, unless } from "../../aws/errors.ts";
 import { fromTagList } from "../../aws/tags.ts";
+import { mapLimited } from "../../common/concurrency.ts";
 import { holders, type Owned, ownedAttributeKeys } from "../diff/owned.ts";
 import type { LiveBalancer, LiveListener, LiveStack, LiveTargetGroup } from "../model/live.ts";
 import type { StackId } from "../model/stack-id.ts";
 import type { Attributes, WantedBalancer, WantedStack } from "../model/wanted.ts";
-import { describeTargets, mapLimited } from "./describe.ts";
+import { describeTargets } from "./describe.ts";
 
 async function withAttributes({ elb }: AwsClients, group: LiveTargetGroup): Promise<LiveTargetGroup> {
   if (group.attributes) return group;

@@ -10,10 +10,11 @@ import type { AwsClients } from "../../aws/clients.ts";
 import { allPages } from "../../aws/paging.ts";
 import { fromTagList } from "../../aws/tags.ts";
 import { sortedBy } from "../../common/collections.ts";
+import { mapLimited } from "../../common/concurrency.ts";
 import type { LiveBalancer, LiveListener, LiveStack } from "../model/live.ts";
 import { resourceTag, type StackId, stackKey, stackOfTags, stackTag, type Tags } from "../model/stack-id.ts";
 import { decodeBalancer, decodeListener, decodeRule, decodeTargetGroup } from "./decode.ts";
-import { describeBalancers, describeTags, describeTargetGroups, findSecurityGroups, mapLimited } from "./describe.ts";
+import { describeBalancers, describeTags, describeTargetGroups, findSecurityGroups } from "./describe.ts";
 import type { Inventory, Place } from "./inventory.ts";
 
 /** AWS does not show yet what it has just made. */

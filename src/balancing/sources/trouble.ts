@@ -1,4 +1,4 @@
-import type { ObjectRef } from "../../api/ref.ts";
+import { type ObjectRef, refOf } from "../../api/ref.ts";
 import type { Problem } from "../../changes/problem.ts";
 import type { ProblemCode } from "../../changes/reasons/index.ts";
 import { FactUnreadable } from "../model/facts.ts";
@@ -20,11 +20,6 @@ export class Trouble extends Error {
   on(object: ObjectRef): Problem {
     return { code: this.code, subject: refOf(object), evidence: this.evidence, remedy: this.remedy };
   }
-}
-
-/** Leaves the spec behind, so that an edit does not show as a change wherever the object is named. */
-export function refOf({ apiVersion, kind, namespace, name, uid }: ObjectRef): ObjectRef {
-  return { apiVersion, kind, namespace, name, uid };
 }
 
 /** The result of `work`, or what stopped it. Any other error passes, as `Facts` demands. */

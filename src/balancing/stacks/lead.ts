@@ -1,7 +1,9 @@
 // One term's work on stacks: what queues them, and the sweep that looks for drift.
+
 import { setImmediate } from "node:timers/promises";
 import type { Binding } from "../../api/binding.ts";
 import { describeRef } from "../../api/ref.ts";
+import { backoffDelay } from "../../common/backoff.ts";
 import { minutes, seconds, sleep } from "../../common/clock.ts";
 import { sameValue } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
@@ -87,14 +89,14 @@ async function start(work: Work): Promise<void> {
   // Queued even when those reads fail, so that each object is told why it is not served.
   for (const [key, priority] of priorities) add(key, priority);
   await listing;
-  for (let delayMs = seconds(1); !signal.aborted; delayMs = Math.min(delayMs * 2, minutes(5))) {
+  for (let failures = 1; !signal.aborted; failures++) {
     try {
       const wanted = new Set(objects.stackKeys());
       for (const key of await observer.stackKeys(context.aws.reads)) if (!wanted.has(key)) add(key, "background");
       return await reconciler.tidyBackendGroup();
     } catch (error) {
       context.log.warn({ error: messageOf(error) }, "cannot list the load balancers, and will try again");
-      await sleep(context.clock, delayMs, signal);
+      await sleep(context.clock, backoffDelay({ baseMs: seconds(1), maxMs: minutes(5) }, failures), signal);
     }
   }
 }

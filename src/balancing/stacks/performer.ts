@@ -1,5 +1,5 @@
 import { bindingFinalizer, targetGroupBindings } from "../../api/binding.ts";
-import type { ObjectRef } from "../../api/ref.ts";
+import { type ObjectRef, refOf } from "../../api/ref.ts";
 import { isAwsError } from "../../aws/errors.ts";
 import { type Cause, type Change, describeChange } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
@@ -31,20 +31,12 @@ export class NameTaken extends Error implements Pick<Problem, "evidence" | "reme
   }
 }
 
-export const plainRef = ({ apiVersion, kind, namespace, name, uid }: ObjectRef): ObjectRef => ({
-  apiVersion,
-  kind,
-  namespace,
-  name,
-  uid,
-});
-
 export function changeOf(
   { action, write, resource, differences, owner }: Step,
   cause: Cause,
   subject: ObjectRef,
 ): Change {
-  return { action, operation: write.operation, resource, differences, cause, subject: plainRef(owner ?? subject) };
+  return { action, operation: write.operation, resource, differences, cause, subject: refOf(owner ?? subject) };
 }
 
 /** It fails if another binding has taken the name since this one was read. */

@@ -1,11 +1,10 @@
 import { type Binding, groupGoneCode } from "../../api/binding.ts";
-import { keyOf, type ObjectRef } from "../../api/ref.ts";
+import { keyOf, type ObjectRef, refOf } from "../../api/ref.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { isProblemCode } from "../../changes/reasons/index.ts";
 import { stackKey } from "../model/stack-id.ts";
 import { ownAnnotationProblems } from "../sources/index.ts";
 import type { Observer } from "./observer.ts";
-import { plainRef } from "./performer.ts";
 import type { Situation } from "./situation.ts";
 
 /** The stack reports or mends these by itself. */
@@ -34,7 +33,7 @@ export function problemsBeside({ around }: Observer, situation: Situation): Prob
     const complaint = complaintOf(binding);
     if (!complaint) return [];
     const remedy = `This comes from TargetGroupBinding ${keyOf(binding)}.`;
-    return ownersOf(binding, situation).map((owner) => ({ ...complaint, remedy, subject: plainRef(owner) }));
+    return ownersOf(binding, situation).map((owner) => ({ ...complaint, remedy, subject: refOf(owner) }));
   });
   return [...situation.candidates.flatMap(ownAnnotationProblems), ...ofBindings];
 }

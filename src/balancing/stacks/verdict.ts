@@ -1,4 +1,4 @@
-import type { ObjectRef } from "../../api/ref.ts";
+import { type ObjectRef, refOf } from "../../api/ref.ts";
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 import { describeChange } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
@@ -7,7 +7,7 @@ import type { Timers } from "../../common/timers.ts";
 import { isForbidden } from "../../kube/errors.ts";
 import { WriteLagging } from "../cloud/write-lag.ts";
 import type { Step, Wait } from "../diff/step.ts";
-import { NameTaken, plainRef } from "./performer.ts";
+import { NameTaken } from "./performer.ts";
 
 const whenForbidden = "Allow this in Ballast's RBAC rules, or in the admission policy that refused it.";
 const mostSubjects = 20;
@@ -49,7 +49,7 @@ export class Verdict {
   tell(text: Omit<Problem, "subject">, owners: readonly ObjectRef[] = this.subjects): void {
     const { code, evidence, remedy } = text;
     for (const owner of owners.slice(0, mostSubjects))
-      this.problems.push({ code, evidence, remedy, subject: plainRef(owner) });
+      this.problems.push({ code, evidence, remedy, subject: refOf(owner) });
   }
 
   wait(wait: Wait): void {

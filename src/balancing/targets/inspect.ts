@@ -6,7 +6,8 @@ import type { Health, LiveTarget, Target } from "../../api/targets.ts";
 import { isAwsError } from "../../aws/errors.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
-import { chunked, groupBy } from "../../common/collections.ts";
+import { groupBy } from "../../common/collections.ts";
+import { mapLimited } from "../../common/concurrency.ts";
 import { unlessForbidden } from "../../kube/errors.ts";
 import { groupKeyOf } from "./caches.ts";
 import type { TargetPod } from "./decide/cluster.ts";
@@ -94,11 +95,7 @@ export async function inspectBindings(
         return reportOn(scope, emptyWish(binding), problem);
       }),
     );
-  const reports: BindingReport[] = [];
-  for (const groups of chunked([...groupBy(bindings, groupKeyOf).values()], 8)) {
-    reports.push(...(await Promise.all(groups.map(inspect))).flat());
-  }
-  return reports;
+  return (await mapLimited(groupBy(bindings, groupKeyOf).values(), inspect, 8)).flat();
 }
 
 /** The changes to node rules, given the reports on all bindings. A failed read throws an AwsError. */

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import pLimit from "p-limit";
 import { type Binding, describeGroup, isAsGoodAsGone } from "../../api/binding.ts";
 import { keyOf } from "../../api/ref.ts";
 import { type Again, type Priority, type WorkContext, WorkQueue } from "../../kube/queue.ts";
@@ -11,7 +12,6 @@ import { unboundGateOf } from "./gate-states.ts";
 import { GateWriter } from "./gate-writer.ts";
 import type { Crew } from "./groups/crew.ts";
 import { Group } from "./groups/group.ts";
-import { Lane } from "./groups/lane.ts";
 import { VpcRanges } from "./groups/vpc-ranges.ts";
 import { NodeRules } from "./node-rules/index.ts";
 import type { Scope } from "./scope.ts";
@@ -42,7 +42,7 @@ export class Leader {
       gates: new GateWriter(scope, term),
       rules: new NodeRules(scope, term, baselines, (binding) => this.#onRulesOutcome(binding)),
       ranges: new VpcRanges(scope),
-      routine: new Lane(2),
+      routine: pLimit(2),
       polling: new Set(),
     };
     this.#queue = new WorkQueue({

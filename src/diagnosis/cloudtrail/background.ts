@@ -6,15 +6,10 @@ import { keyOf } from "../../api/ref.ts";
 import { nodes } from "../../api/resources.ts";
 import type { AwsClients } from "../../aws/clients.ts";
 import { firstItem } from "../../aws/paging.ts";
-import {
-  balancerNamed,
-  describeTags,
-  findSecurityGroups,
-  mapLimited,
-  targetGroupNamed,
-} from "../../balancing/cloud/describe.ts";
+import { balancerNamed, describeTags, findSecurityGroups, targetGroupNamed } from "../../balancing/cloud/describe.ts";
 import { readJournals } from "../../changes/journal.ts";
 import { unique } from "../../common/collections.ts";
+import { mapLimited } from "../../common/concurrency.ts";
 import { instanceIdOf } from "../../scaling/groups/index.ts";
 import { attempt } from "../session/outcome.ts";
 import { roleOf } from "../session/role.ts";

@@ -3,12 +3,13 @@
 import { type Binding, serviceKeyOf } from "../../api/binding.ts";
 import { endpointSlices, nodes, pods, type Resource, secrets, services } from "../../api/resources.ts";
 import type { KubeObject, Service } from "../../api/wire.ts";
-import { balancerNamed, describeTags, describeTargetGroups, mapLimited } from "../../balancing/cloud/describe.ts";
+import { balancerNamed, describeTags, describeTargetGroups } from "../../balancing/cloud/describe.ts";
 import { type StackId, stackKey } from "../../balancing/model/stack-id.ts";
 import { backendServices } from "../../balancing/sources/index.ts";
 import type { Observer, Surroundings } from "../../balancing/stacks/observer.ts";
 import { groupKeyOf } from "../../balancing/targets/caches.ts";
-import { chunked, isDefined, unique } from "../../common/collections.ts";
+import { isDefined, unique } from "../../common/collections.ts";
+import { mapLimited } from "../../common/concurrency.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { selectorText, serviceNameLabel } from "../plan/decide/endpoints.ts";
 import { Overlay } from "../plan/overlay.ts";
@@ -56,7 +57,7 @@ async function readServices(
     if (endpoints.state === "read") for (const object of endpoints.value) read.put(object);
     else endpointsUnread = endpoints.reason;
   };
-  for (const batch of chunked(keys, 10)) await Promise.all(batch.map(readService));
+  await mapLimited(keys, readService, 10);
   return { listed, endpointsUnread };
 }
 

@@ -1,7 +1,7 @@
 // The load balancer half of a plan: stacks, then targets, then node rules.
 
 import type { Binding } from "../../api/binding.ts";
-import { describeRef, type ObjectRef } from "../../api/ref.ts";
+import { describeRef, type ObjectRef, refOf } from "../../api/ref.ts";
 import { leases, refTo } from "../../api/resources.ts";
 import { nameBalancer, pairBalancers, pairTargetGroups } from "../../balancing/diff/pairing.ts";
 import type { Scene } from "../../balancing/diff/scene.ts";
@@ -9,7 +9,7 @@ import type { Step } from "../../balancing/diff/step.ts";
 import { describeStack, type StackId, stackKey } from "../../balancing/model/stack-id.ts";
 import { backendGroupName, usesBackendGroup } from "../../balancing/stacks/backend-group.ts";
 import type { Observer } from "../../balancing/stacks/observer.ts";
-import { changeOf, plainRef } from "../../balancing/stacks/performer.ts";
+import { changeOf } from "../../balancing/stacks/performer.ts";
 import type { BindingReport } from "../../balancing/targets/index.ts";
 import type { Change } from "../../changes/change.ts";
 import { groupBy } from "../../common/collections.ts";
@@ -74,7 +74,7 @@ export function stackSection(observer: Observer, { situation, plan, cause }: Sta
 
 export const dueNow = (change: Change): PlannedChange => ({
   ...change,
-  subject: plainRef(change.subject),
+  subject: refOf(change.subject),
   when: "now",
 });
 

@@ -1,4 +1,5 @@
 // The controller's own look at each stack, and its forecast.
+
 import { balancerNamed, describeTags } from "../../balancing/cloud/describe.ts";
 import { hold, type Step } from "../../balancing/diff/step.ts";
 import { parseStackKey, type StackId, stackKey } from "../../balancing/model/stack-id.ts";
@@ -8,7 +9,8 @@ import { NameTaken } from "../../balancing/stacks/performer.ts";
 import { planOf, type StackPlan } from "../../balancing/stacks/plan.ts";
 import { lookAt, type Situation } from "../../balancing/stacks/situation.ts";
 import { type Cause, describeChange } from "../../changes/change.ts";
-import { chunked, unique } from "../../common/collections.ts";
+import { unique } from "../../common/collections.ts";
+import { mapLimited } from "../../common/concurrency.ts";
 import { Timers } from "../../common/timers.ts";
 import { attempt, type Outcome } from "../session/outcome.ts";
 
@@ -95,7 +97,5 @@ export async function surveyStacks(
       outcome: isForeign ? { state: "absent", reason: "A controller of another class serves it." } : outcome,
     };
   };
-  const results = [];
-  for (const batch of chunked(stacks, stacksAtOnce)) results.push(...(await Promise.all(batch.map(surveyOne))));
-  return results;
+  return mapLimited(stacks, surveyOne, stacksAtOnce);
 }

@@ -1,7 +1,7 @@
 import { formatTime } from "../../api/time.ts";
 import { type Clock, minutes } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
-import type { Logger } from "../../common/log.ts";
+import { type Logger, WarnOnce } from "../../common/log.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { Node } from "../fit/index.ts";
 import {
@@ -82,7 +82,7 @@ export class NoticeBoard {
   /** When each node got the volatile verdict that it shows, by UID. */
   readonly #writtenAt = new Map<string, number>();
   #writing: Promise<void> | undefined;
-  #lastFailure: string | undefined;
+  readonly #warning = new WarnOnce();
 
   constructor(kube: KubeClient, context: { clock: Clock; log: Logger }, softTaintsPerPass: number, lease: string) {
     this.#kube = kube;
@@ -141,10 +141,8 @@ export class NoticeBoard {
         if (isVolatile) this.#writtenAt.set(node.uid, this.#clock.now());
         else this.#writtenAt.delete(node.uid);
       } catch (error) {
-        const failure = messageOf(error).replaceAll(node.name, "");
-        const level = failure === this.#lastFailure ? "debug" : "warn";
+        const level = this.#warning.levelFor(messageOf(error).replaceAll(node.name, ""));
         this.#log[level]({ node: node.name, error: messageOf(error) }, "could not mark a node");
-        this.#lastFailure = failure;
       }
     }
   }

@@ -9,7 +9,8 @@ import type { AwsClients } from "../../aws/clients.ts";
 import { allPages } from "../../aws/paging.ts";
 import { fromTagList } from "../../aws/tags.ts";
 import type { Clock } from "../../common/clock.ts";
-import { chunked, sortedBy, unique } from "../../common/collections.ts";
+import { sortedBy, unique } from "../../common/collections.ts";
+import { mapLimited } from "../../common/concurrency.ts";
 import { messageOf } from "../../common/errors.ts";
 import { listInWords, quote } from "../../common/text.ts";
 import { Activities } from "./activities.ts";
@@ -136,9 +137,8 @@ export class Catalogue {
     const [at, read] = [this.#clock.now(), ++this.#reads];
     try {
       const found = await this.#fetchAll();
-      for (const batch of chunked([...found.values()], describedAtOnce)) {
-        await Promise.all(batch.map((raw) => this.#take(raw, read, forDemand ? this.#intervalMs : forever)));
-      }
+      const maxAgeMs = forDemand ? this.#intervalMs : forever;
+      await mapLimited(found.values(), (raw) => this.#take(raw, read, maxAgeMs), describedAtOnce);
       for (const [name, known] of this.#known) {
         if (!found.has(name) && known.read < read) this.#known.delete(name);
       }

@@ -1,6 +1,7 @@
 import type { ObjectRef } from "../../api/ref.ts";
 import { canonicalJson } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
+import { WarnOnce } from "../../common/log.ts";
 import { StateRecord } from "../../kube/state.ts";
 import type { HalfContext, Term } from "../../runtime/half.ts";
 import { readFlags } from "../../settings/flags.ts";
@@ -120,7 +121,7 @@ class NodeGroups implements LeadableGroups {
     const { namespace, clock, log } = this.#context;
     const record = new StateRecord({ kube, namespace, owner: this.#options.leaseName }, lessonsFormat);
     let retryAt = 0;
-    let lastFailure: string | undefined;
+    const warning = new WarnOnce();
     const remember = async (): Promise<void> => {
       if (clock.now() < retryAt) return;
       // This also keeps a second call out while the first is under way.
@@ -131,11 +132,13 @@ class NodeGroups implements LeadableGroups {
       const text = canonicalJson(lessons);
       try {
         if (text !== this.#stored) await record.write(lessons);
-        [this.#stored, retryAt, lastFailure] = [text, 0, undefined];
+        [this.#stored, retryAt] = [text, 0];
+        warning.reset();
       } catch (error) {
-        const level = lastFailure === messageOf(error) ? "debug" : "warn";
-        lastFailure = messageOf(error);
-        log[level]({ error: lastFailure }, "What real nodes taught could not be stored");
+        log[warning.levelFor(messageOf(error))](
+          { error: messageOf(error) },
+          "What real nodes taught could not be stored",
+        );
       }
     };
     return Object.assign(new Writer(this.#catalogue, executor, clock), { remember });

@@ -1,4 +1,5 @@
 import { isAwsError } from "../../aws/errors.ts";
+import { backoffDelay } from "../../common/backoff.ts";
 import type { Clock } from "../../common/clock.ts";
 import { unique } from "../../common/collections.ts";
 import type { MissingPermission } from "./decide/group.ts";
@@ -64,8 +65,8 @@ export class LookupPolicy {
   retryDelayMs(error: unknown, earlierFailures: number): number {
     const longestMs = this.#intervalMs * 10;
     if (!isPassing(error)) return longestMs;
-    const growth = isAwsError(error) && error.kind === "unavailable" ? 2 ** earlierFailures : 1;
-    return Math.min(longestMs, Math.min(this.#intervalMs, 10_000) * growth);
+    const failures = isAwsError(error) && error.kind === "unavailable" ? earlierFailures + 1 : 1;
+    return backoffDelay({ baseMs: Math.min(this.#intervalMs, 10_000), maxMs: longestMs }, failures);
   }
 }
 

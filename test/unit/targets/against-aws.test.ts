@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { Registry } from "prom-client";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { startSimulatedAws } from "../../../sandbox/aws/index.ts";
@@ -7,7 +8,6 @@ import { balancingFlags, balancingGates } from "../../../src/balancing/model/fla
 import { Baselines } from "../../../src/balancing/targets/baselines.ts";
 import { wishOf } from "../../../src/balancing/targets/decide/wish.ts";
 import { Group } from "../../../src/balancing/targets/groups/group.ts";
-import { Lane } from "../../../src/balancing/targets/groups/lane.ts";
 import { LiveTargets } from "../../../src/balancing/targets/groups/live.ts";
 import { Registrar } from "../../../src/balancing/targets/groups/registrar.ts";
 import { VpcRanges } from "../../../src/balancing/targets/groups/vpc-ranges.ts";
@@ -296,7 +296,7 @@ test("health is polled less often while AWS throttles reads, and as before once 
     gates: { set() {} },
     rules: { update: () => ({ isPending: false, problems: [] }) },
     ranges: new VpcRanges(scope),
-    routine: new Lane(1),
+    routine: pLimit(1),
     polling: new Set(Array.from({ length: 24 }, (_, index) => `other-${index}`)),
   };
   const group = new Group(targetGroup.arn, crew);

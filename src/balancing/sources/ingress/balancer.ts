@@ -1,4 +1,4 @@
-import { describeRef } from "../../../api/ref.ts";
+import { describeRef, refOf } from "../../../api/ref.ts";
 import { unique } from "../../../common/collections.ts";
 import { listInWords } from "../../../common/text.ts";
 import type { LiveBalancer, LiveListener } from "../../model/live.ts";
@@ -17,7 +17,7 @@ import {
   withNewZones,
 } from "../shared/subnets.ts";
 import { withDefaultTags } from "../shared/tags.ts";
-import { refOf, Trouble } from "../trouble.ts";
+import { Trouble } from "../trouble.ts";
 import { notFound, sslRedirectTo } from "./actions.ts";
 import type { Group } from "./group.ts";
 import { restrictedActions } from "./restrictions.ts";

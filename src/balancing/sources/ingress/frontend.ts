@@ -1,3 +1,4 @@
+import { refOf } from "../../../api/ref.ts";
 import { resourceIds } from "../../model/stack-id.ts";
 import type {
   HealthCheck,
@@ -12,7 +13,7 @@ import { ingressPrefix } from "../objects.ts";
 import { nameAfterGroup } from "../shared/names.ts";
 import { withElasticIps } from "../shared/subnets.ts";
 import { checkedHealthCheck } from "../shared/target-group.ts";
-import { refOf, Trouble } from "../trouble.ts";
+import { Trouble } from "../trouble.ts";
 import { subnetIdsOf } from "./balancer.ts";
 import type { Group } from "./group.ts";
 

@@ -1,3 +1,4 @@
+import { refOf } from "../../../api/ref.ts";
 import type { IngressBackend } from "../../../api/wire.ts";
 import { isDefined, unique } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
@@ -13,7 +14,7 @@ import type { Context } from "../context.ts";
 import type { IngressObject } from "../objects.ts";
 import { withDefaultTags } from "../shared/tags.ts";
 import { checkWeightsAllowed, existingGroupArn, lookUpService, serviceNotFound } from "../shared/target-group.ts";
-import { refOf, Trouble } from "../trouble.ts";
+import { Trouble } from "../trouble.ts";
 import { guardsOf, unavailable } from "./actions.ts";
 import { insteadOfForwarding, liveActions } from "./authentication.ts";
 import { conditionsOf, describeRoute, inMatchOrder, type Route } from "./conditions.ts";

@@ -1,4 +1,4 @@
-import { describeRef } from "../../../api/ref.ts";
+import { describeRef, refOf } from "../../../api/ref.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { sameValue } from "../../../common/digest.ts";
 import { quote } from "../../../common/text.ts";
@@ -8,7 +8,7 @@ import { groupsForwardedTo, matchKey, type Routing, ruleKey } from "../../model/
 import type { WantedRule } from "../../model/wanted.ts";
 import type { Context } from "../context.ts";
 import { withDefaultTags } from "../shared/tags.ts";
-import { refOf, Trouble } from "../trouble.ts";
+import { Trouble } from "../trouble.ts";
 import { describeRoute, type Route } from "./conditions.ts";
 import { Blame, type Party } from "./group.ts";
 import { isPrunedBy, redirectOf, redirectsToItself } from "./pruning.ts";

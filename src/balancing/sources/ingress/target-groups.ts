@@ -1,5 +1,5 @@
 import type { BindingNetworking } from "../../../api/binding.ts";
-import { describeRef, keyOf } from "../../../api/ref.ts";
+import { describeRef, keyOf, refOf } from "../../../api/ref.ts";
 import type { LiveBalancer } from "../../model/live.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { bindingLabels, type StackId } from "../../model/stack-id.ts";
@@ -19,7 +19,7 @@ import {
   type Targets,
   targetsOf,
 } from "../shared/target-group.ts";
-import { refOf, Trouble } from "../trouble.ts";
+import { Trouble } from "../trouble.ts";
 import { tagsOf } from "./member-claims.ts";
 import { type Applicant, annotationsOf } from "./membership.ts";
 

@@ -1,4 +1,5 @@
 import type { TargetGroupProtocol } from "../../../api/binding.ts";
+import { refOf } from "../../../api/ref.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
 import type { ServicePortSpec } from "../../model/objects.ts";
@@ -14,7 +15,7 @@ import {
   requirePort,
   serviceNotFound,
 } from "../shared/target-group.ts";
-import { refOf, Trouble } from "../trouble.ts";
+import { Trouble } from "../trouble.ts";
 import type { Subject } from "./access.ts";
 import type { NodeRules } from "./networking.ts";
 import { type Backend, liveGroupsOf, resourceIdOf, targetGroupOf } from "./target-groups.ts";

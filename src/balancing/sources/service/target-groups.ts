@@ -1,5 +1,5 @@
 import type { TargetGroupProtocol } from "../../../api/binding.ts";
-import { keyOf } from "../../../api/ref.ts";
+import { keyOf, refOf } from "../../../api/ref.ts";
 import { filterRecord } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
 import type { LiveTargetGroup } from "../../model/live.ts";
@@ -18,7 +18,6 @@ import {
   type TargetType,
   targetsOf,
 } from "../shared/target-group.ts";
-import { refOf } from "../trouble.ts";
 import type { Subject } from "./access.ts";
 import { balancerTypeOf } from "./membership.ts";
 import type { NodeRules } from "./networking.ts";

@@ -1,6 +1,6 @@
 // Holds each change of access that no edit asked for.
 
-import { keyOf } from "../../../api/ref.ts";
+import { keyOf, refOf } from "../../../api/ref.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
 import { sameValue } from "../../../common/digest.ts";
@@ -16,7 +16,6 @@ import type { Member } from "../../model/objects.ts";
 import { groupsForwardedTo, ruleKey } from "../../model/routing.ts";
 import type { MemberRecords, SideEffect, Translation } from "../../model/translation.ts";
 import { isPublishedHere } from "../../sources/index.ts";
-import { refOf } from "../../sources/trouble.ts";
 
 /** A member that another stack still serves. */
 export interface Move {

@@ -185,7 +185,7 @@ export class Group {
     const first = await filler.plan(wishes);
     const isEmpty = first.register.length + first.deregister.length === 0;
     const write = (): Promise<boolean> => this.#write(wishes, served, first);
-    const awaitsRules = !(await (isEmpty || priority === "urgent" ? write() : routine.run(write)));
+    const awaitsRules = !(await (isEmpty || priority === "urgent" ? write() : routine(write)));
 
     const plan = isEmpty ? first : await filler.plan(wishes);
     const pollTimes = served.map((wish) => this.#gates.update(wish, plan, didRead));

@@ -5,8 +5,10 @@ import { roleOf } from "../../../aws/elb.ts";
 import { type AwsError, explainFailure, isAwsError } from "../../../aws/errors.ts";
 import { type Cause, describeChange } from "../../../changes/change.ts";
 import type { Problem } from "../../../changes/problem.ts";
+import { backoffDelay } from "../../../common/backoff.ts";
 import type { Clock } from "../../../common/clock.ts";
-import { chunked, groupBy } from "../../../common/collections.ts";
+import { chunked, groupBy, keepKeys } from "../../../common/collections.ts";
+import { RetryTracker } from "../../../common/retry-tracker.ts";
 import { listInWords } from "../../../common/text.ts";
 import type { Term } from "../../../runtime/half.ts";
 import { zoneOf } from "../decide/findings.ts";
@@ -14,12 +16,6 @@ import { type TargetOperation, targetChange } from "../decide/plan.ts";
 import { targetKey, type WantedTarget } from "../decide/wish.ts";
 import type { LiveTargets } from "./live.ts";
 import type { VpcRanges } from "./vpc-ranges.ts";
-
-interface Refusal {
-  readonly error: AwsError;
-  readonly count: number;
-  readonly retryAt: number;
-}
 
 interface Call {
   readonly operation: TargetOperation;
@@ -45,7 +41,7 @@ export class Registrar {
   readonly #clock: Clock;
   readonly #live: LiveTargets;
   readonly #ranges: VpcRanges;
-  readonly #refusals = new Map<string, Refusal>();
+  readonly #refusals: RetryTracker<AwsError>;
   #needsRealZones = false;
 
   constructor(term: Term, clock: Clock, live: LiveTargets, ranges: VpcRanges) {
@@ -53,31 +49,30 @@ export class Registrar {
     this.#clock = clock;
     this.#live = live;
     this.#ranges = ranges;
+    this.#refusals = new RetryTracker(clock, (failures) => backoffDelay({ baseMs: 2000, maxMs: 60_000 }, failures));
   }
 
   get isAtQuota(): boolean {
-    return [...this.#refusals.values()].some(({ error }) => error.code === "TooManyTargets");
+    return [...this.#refusals.values()].some(({ cause }) => cause.code === "TooManyTargets");
   }
 
   get retryAt(): number | undefined {
-    const times = [...this.#refusals.values()].map(({ retryAt }) => retryAt);
-    return times.length === 0 ? undefined : times.reduce((a, b) => Math.min(a, b));
+    return this.#refusals.nextRetryAt();
   }
 
   refusalOf(target: Target): AwsError | undefined {
-    return this.#refusals.get(targetKey(target))?.error;
+    return this.#refusals.get(targetKey(target))?.cause;
   }
 
   /** Forgets the refusals of all targets but those that still have to be written. */
   keepRefusalsOf(targets: readonly Target[]): void {
-    const keys = new Set(targets.map(targetKey));
-    for (const key of this.#refusals.keys()) if (!keys.has(key)) this.#refusals.delete(key);
+    keepKeys(this.#refusals, new Set(targets.map(targetKey)));
   }
 
   problems(subject: Binding, isOwn: (key: string) => boolean): Problem[] {
     const own = [...this.#refusals].filter(([key]) => isOwn(key));
-    return [...groupBy(own, ([, { error }]) => error.code).values()].flatMap((refused) => {
-      const error = refused[0]?.[1].error;
+    return [...groupBy(own, ([, { cause }]) => cause.code).values()].flatMap((refused) => {
+      const error = refused[0]?.[1].cause;
       if (!error) return [];
       const { evidence, remedy } = explainFailure(error);
       const hint = subject.spec.targetType === "instance" ? " Targets of type ip, or a nodeSelector, need fewer." : "";
@@ -104,12 +99,12 @@ export class Registrar {
     if (due.length === 0) return;
     await this.#write({ operation: "DeregisterTargets", binding, cause }, due);
     for (const [key, refusal] of this.#refusals) {
-      if (refusal.error.kind === "quota") this.#refusals.set(key, { ...refusal, retryAt: this.#clock.now() });
+      if (refusal.cause.kind === "quota") this.#refusals.set(key, { ...refusal, retryAt: this.#clock.now() });
     }
   }
 
   #due<T extends Target>(targets: readonly T[]): T[] {
-    return targets.filter((target) => (this.#refusals.get(targetKey(target))?.retryAt ?? 0) <= this.#clock.now());
+    return targets.filter((target) => this.#refusals.isDue(targetKey(target)));
   }
 
   async #write(call: Call, targets: readonly ZonedTarget[]): Promise<void> {
@@ -134,10 +129,9 @@ export class Registrar {
       // AWS itself deregisters an instance that has been terminated.
       if (operation === "DeregisterTargets" && error.code === "InvalidTarget" && targets.length === 1) {
         this.#live.record(key, undefined);
-        continue;
+      } else {
+        this.#refusals.fail(key, error);
       }
-      const count = (this.#refusals.get(key)?.count ?? 0) + 1;
-      this.#refusals.set(key, { error, count, retryAt: this.#clock.now() + Math.min(60_000, 1000 * 2 ** count) });
     }
   }
 

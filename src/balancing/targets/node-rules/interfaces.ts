@@ -6,8 +6,10 @@ import {
 } from "@aws-sdk/client-ec2";
 import { canonicalAddress } from "../../../api/targets.ts";
 import { allPages } from "../../../aws/paging.ts";
+import { backoffDelay } from "../../../common/backoff.ts";
 import type { Clock } from "../../../common/clock.ts";
-import { chunked, isDefined, unique } from "../../../common/collections.ts";
+import { chunked, isDefined, keepKeys, unique } from "../../../common/collections.ts";
+import { RetryTracker } from "../../../common/retry-tracker.ts";
 import { isWithinAny } from "../decide/addresses.ts";
 import type { TargetPod } from "../decide/cluster.ts";
 import type { NetworkInterface } from "../decide/needs.ts";
@@ -68,35 +70,30 @@ function holderOf(address: string, interfaces: readonly Described[]): Described 
  */
 export class Interfaces {
   readonly #vpcId: string;
-  readonly #clock: Clock;
   readonly #ofInstance = new Map<string, readonly Described[]>();
   /** Those that no instance lists: Fargate, security groups for pods, and instances of another account. */
   readonly #ofTarget = new Map<string, NetworkInterface>();
-  readonly #misses = new Map<string, { count: number; retryAt: number }>();
+  readonly #misses: RetryTracker;
   #matched = new WeakMap<TargetPod, NetworkInterface>();
 
   constructor(vpcId: string, clock: Clock) {
     this.#vpcId = vpcId;
-    this.#clock = clock;
+    this.#misses = new RetryTracker(clock, (failures) => backoffDelay({ baseMs: 500, maxMs: 60_000 }, failures));
   }
 
   of(target: WantedTarget): NetworkInterface | "pending" | undefined {
     const found = this.#known(target);
     if (found) return found;
-    return (this.#misses.get(keyOfTarget(target))?.count ?? 0) < missesOfPatience ? "pending" : undefined;
+    return (this.#misses.get(keyOfTarget(target))?.failures ?? 0) < missesOfPatience ? "pending" : undefined;
   }
 
   /** Asks about the targets that are unknown. The result is the time at which to ask again, if any is still. */
   async complete(ec2: EC2Client, targets: readonly WantedTarget[]): Promise<number | undefined> {
-    const retryAt = (target: WantedTarget): number => this.#misses.get(keyOfTarget(target))?.retryAt ?? 0;
-    const due = targets.filter((target) => !this.#known(target) && retryAt(target) <= this.#clock.now());
+    const isUnknown = (target: WantedTarget): boolean => !this.#known(target);
+    const due = targets.filter((target) => isUnknown(target) && this.#misses.isDue(keyOfTarget(target)));
     await this.#read(ec2, due);
-    for (const key of unique(due.filter((target) => !this.#known(target)).map(keyOfTarget))) {
-      const count = (this.#misses.get(key)?.count ?? 0) + 1;
-      this.#misses.set(key, { count, retryAt: this.#clock.now() + Math.min(60_000, 250 * 2 ** count) });
-    }
-    const times = targets.filter((target) => !this.#known(target)).map(retryAt);
-    return times.length === 0 ? undefined : times.reduce((a, b) => Math.min(a, b));
+    for (const key of unique(due.filter(isUnknown).map(keyOfTarget))) this.#misses.fail(key);
+    return this.#misses.nextRetryAt(targets.filter(isUnknown).map(keyOfTarget));
   }
 
   /** Asks again about every target, since an interface can be given other security groups. */
@@ -107,9 +104,7 @@ export class Interfaces {
 
   keepOnly(targets: readonly WantedTarget[]): void {
     const wanted = new Set(targets.flatMap((target) => [keyOfTarget(target), hostOf(target)]));
-    for (const known of [this.#ofInstance, this.#ofTarget, this.#misses]) {
-      for (const key of known.keys()) if (!wanted.has(key)) known.delete(key);
-    }
+    for (const known of [this.#ofInstance, this.#ofTarget, this.#misses]) keepKeys(known, wanted);
   }
 
   #known(target: WantedTarget): NetworkInterface | undefined {

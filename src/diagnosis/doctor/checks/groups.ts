@@ -2,10 +2,10 @@ import { type Activity, DescribeScalingActivitiesCommand } from "@aws-sdk/client
 import { keyOf } from "../../../api/ref.ts";
 import { formatTime } from "../../../api/time.ts";
 import { allPages } from "../../../aws/paging.ts";
-import { mapLimited } from "../../../balancing/cloud/describe.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { minutes } from "../../../common/clock.ts";
 import { groupBy, isDefined, unique } from "../../../common/collections.ts";
+import { mapLimited } from "../../../common/concurrency.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
 import { problemsIn } from "../../../scaling/autoscaler.ts";
 import { optionProblems } from "../../../scaling/down/decide/findings.ts";

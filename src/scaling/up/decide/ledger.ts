@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { backoffDelay } from "../../../common/backoff.ts";
 import { longestLagMs } from "../../groups/decide/recent-writes.ts";
 import type { BackoffPolicy, Policy } from "./policy.ts";
 
@@ -88,8 +89,6 @@ const longestWhy = 400;
 const mostPenalties = 200;
 const mostDemands = 1500;
 
-const doubled = (firstMs: number, times: number, maxMs: number): number => Math.min(maxMs, firstMs * 2 ** times);
-
 /** Failures during a pause belong to the attempt that began it, and do not lengthen it. */
 export function backOff(
   ledger: Ledger,
@@ -105,7 +104,7 @@ export function backOff(
     why: failure.why.slice(0, longestWhy),
     padded: failure.padded || earlier?.padded === true,
     count,
-    until: failure.at + doubled(initialMs, count - 1, maxMs),
+    until: failure.at + backoffDelay({ baseMs: initialMs, maxMs }, count),
   });
 }
 
@@ -121,9 +120,10 @@ export function addStrike(ledger: Ledger, { openedAt, excusable, ...fruitless }:
   if (earlier && earlier.at > openedAt) return;
   const count = (earlier?.count ?? 0) + 1;
   const { initialMs, maxMs, resetMs } = policy.backoff;
-  const pauseMs = excusable && count === 1 ? 0 : doubled(initialMs, count - 1, maxMs);
+  const pauseMs = excusable && count === 1 ? 0 : backoffDelay({ baseMs: initialMs, maxMs }, count);
   const overdraft = count - policy.maxFruitless;
-  const waitMs = overdraft < 0 ? pauseMs : doubled(resetMs, overdraft, Math.max(resetMs, dayMs));
+  const waitMs =
+    overdraft < 0 ? pauseMs : backoffDelay({ baseMs: resetMs, maxMs: Math.max(resetMs, dayMs) }, overdraft + 1);
   ledger.strikes = ledger.strikes.filter((other) => other !== earlier).slice(1 - mostPenalties);
   ledger.strikes.push({ ...fruitless, why: fruitless.why.slice(0, longestWhy), count, until: fruitless.at + waitMs });
 }
