@@ -1,9 +1,9 @@
 import { setImmediate } from "node:timers/promises";
 import { policyOf, readScalingFlags } from "../src/scaling/flags.ts";
-import { TemplateBook } from "../src/scaling/groups/decide/template-book.ts";
-import { plan } from "../src/scaling/observe.ts";
-import { Bindings } from "../src/scaling/up/decide/bindings.ts";
-import { emptyLedger } from "../src/scaling/up/decide/ledger.ts";
+import { TemplateBook } from "../src/scaling/groups/decide/template-cache.ts";
+import { Bindings } from "../src/scaling/launches/decide/bound-pod-tracker.ts";
+import { emptyLedger } from "../src/scaling/launches/decide/record.ts";
+import { plan } from "../src/scaling/reader.ts";
 import { Since } from "../src/scaling/up/decide/since.ts";
 import type { Benchmark, Measurement } from "./support/benchmark.ts";
 import { type BigCluster, bigCluster, type Constraint, region } from "./support/big-cluster.ts";

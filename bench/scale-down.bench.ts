@@ -2,7 +2,7 @@ import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import type * as wire from "../src/api/wire.ts";
 import { runSliced } from "../src/common/slices.ts";
-import { type Circumstances, planScaleDown } from "../src/scaling/down/decide/schedule.ts";
+import { type Circumstances, planScaleDown } from "../src/scaling/down/decide/plan.ts";
 import { readPolicy } from "../src/scaling/down/flags.ts";
 import { ClusterState, trimNode, trimPod } from "../src/scaling/fit/index.ts";
 import type { Benchmark, Measurement } from "./support/benchmark.ts";

@@ -2,7 +2,7 @@ import { waitFor } from "../../sandbox/host/wait.ts";
 import type { Sandbox } from "../../sandbox/index.ts";
 import { endpointSlices, ingresses, nodes, services } from "../../src/api/resources.ts";
 import type { Pod } from "../../src/api/wire.ts";
-import { verdictAnnotation } from "../../src/scaling/down/decide/marks.ts";
+import { verdictAnnotation } from "../../src/scaling/drain/decide/annotations.ts";
 import type { BenchContext } from "./benchmark.ts";
 import { addIngress } from "./crowded-cluster.ts";
 import { addLargeNodes, addRunningPods, discoveryFlag, namespace } from "./large-cluster.ts";

@@ -16,7 +16,7 @@ import { scaleDownFlags } from "./down/flags.ts";
 import { foreignFlags } from "./foreign-flags.ts";
 import { groupFlags } from "./groups/flags.ts";
 import { interruptionFlags } from "./interruptions/flags.ts";
-import type { Policy } from "./up/decide/policy.ts";
+import type { Policy } from "./up/decide/options.ts";
 import { scaleUpFlags } from "./up/flags.ts";
 
 const objectName: Parser<string> = refine(text, "name", (name) => {

@@ -13,9 +13,9 @@ import { ruleKey as nodeRuleKey } from "../../src/balancing/targets/decide/rules
 import { digestOf } from "../../src/common/digest.ts";
 import { StateFamily } from "../../src/kube/state.ts";
 import { trimPod } from "../../src/scaling/fit/index.ts";
-import { revisionOf } from "../../src/scaling/groups/decide/lessons.ts";
-import { workloadKey } from "../../src/scaling/up/decide/demand.ts";
-import { revisionOf as revisionInZones } from "../../src/scaling/up/decide/situation.ts";
+import { revisionOf } from "../../src/scaling/groups/decide/observed-template.ts";
+import { revisionOf as revisionInZones } from "../../src/scaling/launches/decide/input.ts";
+import { workloadKey } from "../../src/scaling/launches/decide/workload-key.ts";
 import { templateTag } from "../support/groups.ts";
 import { hostKey, mounting, pod, required, spreadOver, termFor, zoneKey } from "../support/manifests.ts";
 import { balancedService, ingress, path, translate, translateService, wantedOf } from "../support/sources.ts";

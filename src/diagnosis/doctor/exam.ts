@@ -4,7 +4,7 @@ import { allPages } from "../../aws/paging.ts";
 import { describeStack } from "../../balancing/model/stack-id.ts";
 import { type BindingReport, inspectBindings, inspectNodeRules } from "../../balancing/targets/index.ts";
 import { UserError } from "../../common/errors.ts";
-import { type Survey, survey } from "../../scaling/autoscaler.ts";
+import { type Survey, survey } from "../../scaling/plan.ts";
 import type { HalfName } from "../../settings/controllers.ts";
 import { everyStack, type StackSurvey, surveyStacks } from "../plan/stacks.ts";
 import { needed, type Outcome } from "../session/outcome.ts";

@@ -6,10 +6,11 @@ import type { Change } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { groupBy } from "../../common/collections.ts";
 import { countOf } from "../../common/text.ts";
-import { type Autoscaler, changesIn, type Survey, survey } from "../../scaling/autoscaler.ts";
+import type { Autoscaler } from "../../scaling/deps.ts";
 import { changeOf } from "../../scaling/down/index.ts";
 import type { Pod } from "../../scaling/fit/index.ts";
 import { groupChanges } from "../../scaling/groups/changes.ts";
+import { changesIn, type Survey, survey } from "../../scaling/plan.ts";
 import type { Scaling } from "../session/session.ts";
 import { type Hold, type Part, type PlannedChange, type Section, sectionOf } from "./section.ts";
 

@@ -16,7 +16,7 @@ import { Watches } from "../../kube/watches.ts";
 import { openAws, openKube } from "../../runtime/context.ts";
 import { type CommonOptions, commonFlags } from "../../runtime/flags.ts";
 import type { HalfContext } from "../../runtime/half.ts";
-import { type Autoscaler, openAutoscaler } from "../../scaling/autoscaler.ts";
+import { type Autoscaler, openAutoscaler } from "../../scaling/deps.ts";
 import { checkGroupFlags } from "../../scaling/groups/index.ts";
 import { type HalfName, halfNames } from "../../settings/controllers.ts";
 import { type GivenFlags, readFlags } from "../../settings/flags.ts";

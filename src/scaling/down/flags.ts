@@ -10,7 +10,8 @@ import {
   refused,
 } from "../../settings/flags.ts";
 import { boolean, decimal, duration, InvalidValue, integer, list, refine } from "../../settings/parsers.ts";
-import type { DrainTier, Policy } from "./decide/policy.ts";
+import type { DrainTier } from "../drain/decide/options.ts";
+import type { Policy } from "./decide/options.ts";
 
 const drainTiers = refine(list, "list of PRIORITY:SECONDS", (items): DrainTier[] => {
   const tiers = items.map((item) => {

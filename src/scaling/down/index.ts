@@ -1,23 +1,24 @@
 import type { HalfContext } from "../../runtime/half.ts";
 import type { GivenFlags } from "../../settings/flags.ts";
 import type { ClusterState } from "../fit/index.ts";
-import type { Traffic } from "../traffic/index.ts";
+import type { Traffic } from "../traffic/target-group-reader.ts";
+import { decide, Shrinker, timersOnNodes } from "./controller.ts";
 import type { Turn } from "./decide/input.ts";
-import type { Plan } from "./decide/schedule.ts";
+import type { Plan } from "./decide/plan.ts";
+import type { Host, Setting } from "./deps.ts";
 import { readPolicy } from "./flags.ts";
-import type { Host, Setting } from "./host.ts";
 import { ScaleDownMetrics } from "./metrics.ts";
 import type { Leadership } from "./removals.ts";
-import { decide, Shrinker, timersOnNodes } from "./shrinker.ts";
 import { watchWorkloads } from "./workload-caches.ts";
 
-export { changeOf } from "./decide/findings.ts";
+export { verdictAnnotation } from "../drain/decide/annotations.ts";
+export { candidateTaint, deletionTaint } from "../fit/taints.ts";
+export type { ScaleDownStatus, Shrinker } from "./controller.ts";
+export { changeOf } from "./decide/changes.ts";
 export type { ClusterMinimums, Member, ShrinkableGroup, Turn } from "./decide/input.ts";
-export { candidateTaint, deletionTaint, verdictAnnotation } from "./decide/marks.ts";
-export type { Plan as ScaleDownPlan } from "./decide/schedule.ts";
+export type { Plan as ScaleDownPlan } from "./decide/plan.ts";
+export type { Host, Termination } from "./deps.ts";
 export { scaleDownFlags } from "./flags.ts";
-export type { Host, Termination } from "./host.ts";
-export type { ScaleDownStatus, Shrinker } from "./shrinker.ts";
 
 export interface ScaleDown {
   lead(term: Leadership, host: Host): Shrinker;

@@ -1,6 +1,6 @@
 import { Counter, Gauge, type Registry } from "prom-client";
-import type { Plan } from "./decide/schedule.ts";
-import type { Candidate } from "./decide/survey.ts";
+import type { Plan } from "./decide/plan.ts";
+import type { Candidate } from "./decide/unneeded-nodes.ts";
 import { gpuResource } from "./decide/utilisation.ts";
 
 /** Cluster Autoscaler's metrics of scale-down, under its names. */

@@ -1,25 +1,18 @@
 import { keyOf } from "../../api/ref.ts";
 import { isAwsError } from "../../aws/errors.ts";
 import { minutes, seconds } from "../../common/clock.ts";
+import { tierOf } from "../drain/decide/options.ts";
+import { readPods } from "../drain/drain.ts";
+import { awaitDrain } from "../drain/evictor.ts";
+import { fence, readNode } from "../drain/node-writes.ts";
+import { judgeLeftover } from "../drain/target-waits.ts";
+import { awaitDetachment } from "../drain/volumes.ts";
+import { pause, Reprieve, waitUntil } from "../drain/waits.ts";
 import { isFinished, type Labels, type Pod } from "../fit/index.ts";
-import { nodeRef } from "./decide/findings.ts";
-import { delayPrefix, deletionTaint, exemptionOf, hasTaint } from "./decide/marks.ts";
-import { describeDuration } from "./decide/policy.ts";
-import { lateBlocker, type Occupants, tierOf } from "./decide/recheck.ts";
-import { awaitDrain } from "./evictor.ts";
-import { fence, readNode } from "./node-marks.ts";
-import {
-  type Drain,
-  pause,
-  podContextOf,
-  type Removal,
-  Reprieve,
-  readOccupants,
-  readPods,
-  waitUntil,
-} from "./removal.ts";
-import { type Leftover, stillInUse } from "./target-waits.ts";
-import { awaitDetachment } from "./volumes.ts";
+import { deletionTaint, hasTaint } from "../fit/taints.ts";
+import { delayPrefix, exemptionOf } from "./decide/exemptions.ts";
+import { lateBlocker, type Occupants } from "./decide/recheck.ts";
+import { podContextOf, type Removal, readOccupants } from "./removal.ts";
 
 /** Does its work or throws. A step must be harmless to repeat, because a new leader resumes from the first. */
 export type Step = (removal: Removal) => Promise<void>;
@@ -71,23 +64,6 @@ export const taint: Step = async (removal) => {
   exit.noteFence(fenced);
   await pause(removal, policy.afterTaintMs);
 };
-
-export function noteLeftover({ reporter, node, policy }: Drain, { targetGroup }: Leftover): void {
-  const waited = describeDuration(policy.targetDrainMs);
-  const remedy = "Raise --max-target-drain-time, or lower the group's deregistration delay.";
-  const message = `It had not drained from ${targetGroup} in ${waited}, and goes all the same. ${remedy}`;
-  reporter.warn(nodeRef(node), "TargetDrainCutShort", message);
-}
-
-/** A drain that outlasts the bound is cut short. A target that may still get new requests keeps its node. */
-export function judgeLeftover(drain: Drain, leftover: Leftover | undefined): void {
-  if (leftover === undefined) return;
-  if (leftover.progress === "draining") {
-    noteLeftover(drain, leftover);
-    return;
-  }
-  throw stillInUse("it", leftover, drain.policy);
-}
 
 async function awaitTargets(removal: Removal): Promise<void> {
   const leftover = await removal.exit.awaitAll(removal, async () => {

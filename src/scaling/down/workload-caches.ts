@@ -9,9 +9,9 @@ import {
 } from "../../api/resources.ts";
 import type * as wire from "../../api/wire.ts";
 import type { Cache, Watches } from "../../kube/watches.ts";
+import { type Controller, trimBudget, type Workloads } from "../drain/decide/workloads.ts";
 import type { ClusterState } from "../fit/index.ts";
-import type { Policy } from "./decide/policy.ts";
-import { type Controller, trimBudget, type Workloads } from "./decide/workloads.ts";
+import type { Policy } from "./decide/options.ts";
 
 export interface WatchedWorkloads extends Workloads {
   /** Why they cannot be relied on now, as a clause. */

@@ -1,9 +1,9 @@
 import { keyOf } from "../../api/ref.ts";
 import type { Sliced } from "../../common/slices.ts";
-import { Judge } from "./judge.ts";
-import type { Misfit } from "./misfit.ts";
+import type { Misfit } from "./filter-failure.ts";
 import { NodeInfo } from "./node-info.ts";
 import { isFinished, type Node, type NodeShape, type Owner, type Pod, type PodShape } from "./objects.ts";
+import { Judge } from "./pod-filter.ts";
 import { Storage, type Table } from "./storage.ts";
 import type { Namespace } from "./storage-objects.ts";
 import { TopologyIndex } from "./topology.ts";

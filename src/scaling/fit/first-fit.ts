@@ -1,8 +1,8 @@
 import type { ClusterState } from "./cluster-state.ts";
-import type { Judge } from "./judge.ts";
-import { yieldsToPlacements } from "./misfit.ts";
+import { yieldsToPlacements } from "./filter-failure.ts";
 import type { NodeInfo } from "./node-info.ts";
 import type { Pod, PodShape } from "./objects.ts";
+import type { Judge } from "./pod-filter.ts";
 
 interface Cursor {
   /** Every node before this one has refused the shape. */

@@ -1,8 +1,8 @@
 export { ClusterState, type Observer } from "./cluster-state.ts";
+export { describeAmount, describeMisfit, holdsEverywhere, type Misfit, yieldsToPlacements } from "./filter-failure.ts";
 export { checkNodeRules } from "./filters/node.ts";
 export { FirstFit } from "./first-fit.ts";
 export { describeRequirement, describeTaint, selects, tolerates } from "./matching.ts";
-export { describeAmount, describeMisfit, holdsEverywhere, type Misfit, yieldsToPlacements } from "./misfit.ts";
 export type { NodeInfo } from "./node-info.ts";
 export * from "./objects.ts";
 export * from "./storage-objects.ts";

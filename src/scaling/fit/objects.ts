@@ -1,3 +1,4 @@
+import type { ObjectRef } from "../../api/ref.ts";
 /** The small forms in which the autoscaler keeps pods and nodes. Equal parts are shared, so never modify one. */
 
 export type Labels = Readonly<Record<string, string>>;
@@ -187,3 +188,5 @@ export function successorOf(pod: Pod): Pod {
 }
 
 export const isFinished = (pod: Pod): boolean => pod.phase === "Succeeded" || pod.phase === "Failed";
+
+export const nodeRef = ({ name, uid }: Node): ObjectRef => ({ apiVersion: "v1", kind: "Node", name, uid });

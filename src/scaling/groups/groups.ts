@@ -8,13 +8,13 @@ import { readFlags } from "../../settings/flags.ts";
 import type { ClusterState } from "../fit/cluster-state.ts";
 import type { Node, Pod } from "../fit/objects.ts";
 import type { Groups, GroupWriter, RefreshOptions, Templates } from "./api.ts";
-import { Catalogue } from "./catalogue.ts";
 import { DaemonRequests } from "./decide/daemons.ts";
 import type { FailedActivity, Inventory, NodeGroup } from "./decide/group.ts";
 import type { TaintRules } from "./decide/taints.ts";
-import { TemplateBook } from "./decide/template-book.ts";
+import { TemplateBook } from "./decide/template-cache.ts";
 import { groupFlags } from "./flags.ts";
-import { lessonsFormat } from "./memory.ts";
+import { Catalogue } from "./group-cache.ts";
+import { lessonsFormat } from "./stored-templates.ts";
 import { Writer } from "./writer.ts";
 
 export type GroupsContext = Pick<HalfContext, "given" | "aws" | "clock" | "log" | "kube" | "namespace">;

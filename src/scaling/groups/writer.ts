@@ -14,11 +14,11 @@ import { chunked, unique } from "../../common/collections.ts";
 import { messageOf } from "../../common/errors.ts";
 import { Turns } from "../../common/turns.ts";
 import type { GroupWriter, Reason, Resize, ZonalLaunch, ZonalRequest } from "./api.ts";
-import type { Catalogue } from "./catalogue.ts";
 import { groupChanges } from "./changes.ts";
 import { classifyFailure } from "./decide/failures.ts";
 import { capacityOf, type Instance, isActive, type NodeGroup } from "./decide/group.ts";
 import { longestLagMs, type RecentWrite, type Write } from "./decide/recent-writes.ts";
+import type { Catalogue } from "./group-cache.ts";
 import { isPassing } from "./lookups.ts";
 
 const zonalActions = ["autoscaling:LaunchInstances", "ec2:CreateFleet"];

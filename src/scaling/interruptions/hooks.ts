@@ -3,7 +3,7 @@ import type { ObjectRef } from "../../api/ref.ts";
 import { isAwsError } from "../../aws/errors.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Instance } from "../groups/index.ts";
-import type { Crew } from "./crew.ts";
+import type { Crew } from "./deps.ts";
 
 /** One termination hook, holding one instance. */
 export interface Hold {

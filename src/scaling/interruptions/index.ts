@@ -1,9 +1,9 @@
 import { UserError } from "../../common/errors.ts";
-import type { Crew } from "./crew.ts";
-import { Evacuations } from "./evacuations.ts";
+import { Evacuations } from "./controller.ts";
+import type { Crew } from "./deps.ts";
 import type { QueueName } from "./flags.ts";
-import { Inbox } from "./inbox.ts";
 import { Poller } from "./poller.ts";
+import { Inbox } from "./queue-consumer.ts";
 
 /** @throws UserError */
 export function checkQueueRegion(queue: QueueName | undefined, region: string): void {

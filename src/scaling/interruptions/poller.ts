@@ -1,14 +1,14 @@
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 import { minutes, sleep } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
-import { nodeRef } from "../down/decide/findings.ts";
-import { interruptionAnnotation } from "../down/decide/marks.ts";
-import { edit } from "../down/node-marks.ts";
+import { edit } from "../drain/node-writes.ts";
 import type { Node } from "../fit/index.ts";
+import { nodeRef } from "../fit/objects.ts";
+import { formatNotice, interruptionAnnotation, noticeOn } from "../groups/decide/interruption-notice.ts";
 import { instanceIdOf, type NodeGroup } from "../groups/index.ts";
-import { type Crew, membershipOf } from "./crew.ts";
 import type { Warning } from "./decide/messages.ts";
-import { canWait, formatNotice, noticeOf, noticeOn } from "./decide/notice.ts";
+import { canWait, noticeOf } from "./decide/notice.ts";
+import { type Crew, membershipOf } from "./deps.ts";
 import { readScheduledEvents, readSpotWarnings, type Warnings } from "./ec2-status.ts";
 import { countOutcome, recordNotice } from "./record.ts";
 

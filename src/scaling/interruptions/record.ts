@@ -1,10 +1,10 @@
 import { sharedCounter } from "../../common/metrics.ts";
-import { nodeRef } from "../down/decide/findings.ts";
-import { interruptionAnnotation } from "../down/decide/marks.ts";
-import { edit } from "../down/node-marks.ts";
+import { edit } from "../drain/node-writes.ts";
 import type { Node } from "../fit/index.ts";
-import type { Crew } from "./crew.ts";
-import { describeNotice, formatNotice, merged, type Notice, noticeOn } from "./decide/notice.ts";
+import { nodeRef } from "../fit/objects.ts";
+import { formatNotice, interruptionAnnotation, type Notice, noticeOn } from "../groups/decide/interruption-notice.ts";
+import { describeNotice, merged } from "./decide/notice.ts";
+import type { Crew } from "./deps.ts";
 
 /** Puts a notice on its Node, from where any leader can act on it. */
 export async function recordNotice({ term }: Crew, node: Node, news: Notice): Promise<"accepted" | "repeated"> {

@@ -5,7 +5,7 @@ import { balancersBy, roleOf, targetGroupsBy, toLiveTarget } from "../../aws/elb
 import { type AwsError, isAwsError } from "../../aws/errors.ts";
 import { type Clock, minutes, seconds } from "../../common/clock.ts";
 import { forgetExpired } from "../../common/collections.ts";
-import type { Reading } from "./decide/needs.ts";
+import type { Reading } from "./decide/drain-blockers.ts";
 
 /** A denied call is not repeated sooner. */
 const deniedForMs = minutes(5);

@@ -13,7 +13,7 @@ import {
   refine,
   text,
 } from "../../settings/parsers.ts";
-import { type ExpanderName, expanderNames } from "./decide/policy.ts";
+import { type ExpanderName, expanderNames } from "./decide/options.ts";
 
 const missingExpanders = new Map([
   ["price", "Upstream has no prices for AWS either."],

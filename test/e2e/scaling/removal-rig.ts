@@ -8,7 +8,7 @@ import { Watches } from "../../../src/kube/watches.ts";
 import { commonFlags } from "../../../src/runtime/flags.ts";
 import { createScaleDown, scaleDownFlags } from "../../../src/scaling/down/index.ts";
 import { ClusterState, trimNode, trimPod } from "../../../src/scaling/fit/index.ts";
-import { Traffic } from "../../../src/scaling/traffic/index.ts";
+import { Traffic } from "../../../src/scaling/traffic/target-group-reader.ts";
 import { splitCommandLine } from "../../../src/settings/command-line.ts";
 import { readFlags } from "../../../src/settings/flags.ts";
 import { eventually } from "../../support/eventually.ts";

@@ -8,7 +8,7 @@ import type { StackId } from "../../../src/balancing/model/stack-id.ts";
 import { LiveTargets, readGroupFacts } from "../../../src/balancing/targets/groups/live.ts";
 import { systemClock } from "../../../src/common/clock.ts";
 import { Balancers } from "../../../src/scaling/traffic/balancers.ts";
-import { progressOf } from "../../../src/scaling/traffic/decide/needs.ts";
+import { progressOf } from "../../../src/scaling/traffic/decide/drain-blockers.ts";
 import { forThisFile } from "../../support/cluster.ts";
 import { balancedService, ingress } from "../../support/sources.ts";
 import { startRig } from "../balancing/rig.ts";

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { removalCommand } from "../../../src/api/binding.ts";
 import { aimedAt, aimedProse, aimOf, splitRemedy } from "../../../src/diagnosis/aim.ts";
 import { mismatches } from "../../../src/scaling/groups/decide/problems.ts";
-import { suspendRebalancing } from "../../../src/scaling/up/decide/reasons.ts";
+import { suspendRebalancing } from "../../../src/scaling/up/decide/no-scale-up.ts";
 
 const typed = { context: "my prod", namespace: "shop", output: "json", "cluster-name": "main", deployment: "none" };
 const given = new Map(Object.entries(typed).map(([name, value]) => [name, [value]]));

@@ -3,8 +3,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { expect, test } from "vitest";
 import { withdrawalsOf } from "../../../src/api/deregistration-requests.ts";
-import { recordOf } from "../../../src/scaling/down/decide/marks.ts";
-import { noticeOn } from "../../../src/scaling/interruptions/decide/notice.ts";
+import { recordOf } from "../../../src/scaling/drain/decide/annotations.ts";
+import { noticeOn } from "../../../src/scaling/groups/decide/interruption-notice.ts";
 import { rig } from "./up/rig.ts";
 
 const fixture = new URL("../../fixtures/6039a59/autoscaler.json", import.meta.url);

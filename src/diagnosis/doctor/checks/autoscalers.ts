@@ -7,7 +7,7 @@ import { checkNodeRules, type NodeShape, type Taint } from "../../../scaling/fit
 import { scalingFlags } from "../../../scaling/flags.ts";
 import { passesTests } from "../../../scaling/groups/decide/discovery.ts";
 import { groupFlags, type NodeGroup } from "../../../scaling/groups/index.ts";
-import { isWorkload } from "../../../scaling/up/decide/demand.ts";
+import { isWorkload } from "../../../scaling/launches/decide/workload-key.ts";
 import { readFlags } from "../../../settings/flags.ts";
 import type { Installation } from "../../session/installations.ts";
 import type { Exam } from "../exam.ts";

@@ -3,11 +3,11 @@
 import { keyOf } from "../../../api/ref.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
-import { changesIn, type Survey } from "../../../scaling/autoscaler.ts";
-import { hasTaint } from "../../../scaling/down/decide/marks.ts";
 import { candidateTaint, deletionTaint } from "../../../scaling/down/index.ts";
 import type { Node } from "../../../scaling/fit/index.ts";
-import { workloadKey } from "../../../scaling/up/decide/demand.ts";
+import { hasTaint } from "../../../scaling/fit/taints.ts";
+import { workloadKey } from "../../../scaling/launches/decide/workload-key.ts";
+import { changesIn, type Survey } from "../../../scaling/plan.ts";
 import { commandLine } from "../../aim.ts";
 import type { Exam } from "../exam.ts";
 import { changedBy, type Finding, type Findings, groupSubject, kubectl } from "../finding.ts";

@@ -1,31 +1,17 @@
 import { keyOf } from "../../../api/ref.ts";
 import { listInWords } from "../../../common/text.ts";
-import { annotationPrefix, isFinished, type Pod } from "../../fit/index.ts";
-import { describeDuration, type Policy } from "./policy.ts";
-import type { Reason } from "./reason.ts";
-import { budgetsCharged, budgetsOver, knownControllers, type Workloads } from "./workloads.ts";
+import { describeDuration } from "../../drain/decide/options.ts";
+import { budgetsCharged, budgetsOver, knownControllers, type Workloads } from "../../drain/decide/workloads.ts";
+import { annotationPrefix, type Pod } from "../../fit/index.ts";
+import { runsToCompletion } from "../../fit/simulate-drain.ts";
+import type { Policy } from "./options.ts";
+import type { Reason } from "./unremovable-reason.ts";
 
 export interface PodContext {
   readonly policy: Policy;
   readonly workloads: Workloads;
   readonly now: number;
 }
-
-/** How long past its grace period a pod may linger before it is taken to be stuck. */
-export const lingerMs = 30_000;
-
-export const isStuck = (pod: Pod, now: number): boolean =>
-  pod.deletedAt !== undefined && now > pod.deletedAt + lingerMs;
-
-/** A pod that must be off the node before it goes. The others belong to the node, or are over. */
-export const isTenant = (pod: Pod, now: number): boolean =>
-  !pod.traits.mirror && !pod.traits.daemonSet && !isFinished(pod) && !isStuck(pod, now);
-
-export const runsToCompletion = (pod: Pod): boolean => pod.traits.safeToEvict === "on-completion";
-
-/** Only a StatefulSet waits for a terminating pod to go before it makes the next. */
-export const needsRoom = (pod: Pod): boolean =>
-  !runsToCompletion(pod) && (pod.deletedAt === undefined || pod.owner?.kind === "StatefulSet");
 
 type Rule = (pod: Pod, context: PodContext) => string | undefined;
 

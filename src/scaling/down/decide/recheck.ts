@@ -1,8 +1,8 @@
 import { keyOf } from "../../../api/ref.ts";
 import { type Pod, tolerates } from "../../fit/index.ts";
-import { findBlocker, isTenant, type PodContext, runsToCompletion } from "./blockers.ts";
-import { deletionTaint } from "./marks.ts";
-import type { DrainTier } from "./policy.ts";
+import { isTenant, runsToCompletion } from "../../fit/simulate-drain.ts";
+import { deletionTaint } from "../../fit/taints.ts";
+import { findBlocker, type PodContext } from "./blockers.ts";
 
 /** The pods of a tainted node, as read from the API server, sorted by what is to become of them. */
 export interface Occupants {
@@ -43,12 +43,4 @@ export function lateBlocker(planned: readonly Pod[], context: PodContext): strin
   const running = planned.filter(({ deletedAt }) => deletedAt === undefined);
   const unfinished = running.find(runsToCompletion);
   return unfinished ? `pod ${keyOf(unfinished)} is to run to completion` : findBlocker(running, context)?.text;
-}
-
-/** A pod below the lowest tier belongs to it. */
-export const tierOf = (pod: Pod, tiers: readonly DrainTier[]): DrainTier | undefined =>
-  tiers.findLast(({ priority }) => priority <= pod.priority) ?? tiers[0];
-
-export function graceSecondsOf(pod: Pod, tiers: readonly DrainTier[]): number {
-  return Math.min(pod.traits.gracePeriodSeconds, tierOf(pod, tiers)?.graceSeconds || Number.POSITIVE_INFINITY);
 }

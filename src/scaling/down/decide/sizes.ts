@@ -1,7 +1,7 @@
 import { Counter } from "../../../common/counter.ts";
 import type { Node } from "../../fit/index.ts";
 import type { ClusterMinimums, Member, ShrinkableGroup, Turn } from "./input.ts";
-import type { Reason } from "./reason.ts";
+import type { Reason } from "./unremovable-reason.ts";
 
 /** A Node with its place in a group. */
 export interface Seat {

@@ -1,7 +1,7 @@
 import type { NodeInfo, Pod } from "../../fit/index.ts";
-import { isStuck } from "./blockers.ts";
-import type { GroupPolicy } from "./policy.ts";
-import type { Reason } from "./reason.ts";
+import { isStuck } from "../../fit/simulate-drain.ts";
+import type { GroupPolicy } from "./options.ts";
+import type { Reason } from "./unremovable-reason.ts";
 
 export const gpuResource = "nvidia.com/gpu";
 

@@ -1,4 +1,4 @@
-import type { Misfit } from "../misfit.ts";
+import type { Misfit } from "../filter-failure.ts";
 import type { NodeInfo } from "../node-info.ts";
 import type { PodShape } from "../objects.ts";
 import type { Storage } from "../storage.ts";

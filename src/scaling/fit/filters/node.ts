@@ -1,5 +1,5 @@
+import type { Misfit } from "../filter-failure.ts";
 import { tolerates, unmetNodeRule, untoleratedTaint } from "../matching.ts";
-import type { Misfit } from "../misfit.ts";
 import type { NodeInfo } from "../node-info.ts";
 import type { HostPort, NodeRules, NodeShape, Resources, Taint } from "../objects.ts";
 

@@ -1,5 +1,5 @@
 import { labelValue } from "../../../api/selector.ts";
-import type { Misfit } from "../misfit.ts";
+import type { Misfit } from "../filter-failure.ts";
 import type { AffinityTerm, NodeShape, PodQuery, PodShape } from "../objects.ts";
 import type { Repellent, Tally, TopologyIndex } from "../topology.ts";
 

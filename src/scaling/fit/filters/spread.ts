@@ -1,6 +1,6 @@
 import { labelValue } from "../../../api/selector.ts";
+import type { Misfit } from "../filter-failure.ts";
 import { selects, unmetNodeRule, untoleratedTaint } from "../matching.ts";
-import type { Misfit } from "../misfit.ts";
 import type { NodeShape, PodShape, SpreadConstraint } from "../objects.ts";
 import type { Tally, TopologyIndex } from "../topology.ts";
 

@@ -1,8 +1,8 @@
 import { keyOf } from "../../../api/ref.ts";
 import { labelValue } from "../../../api/selector.ts";
 import { zoneLabel } from "../../../api/well-known.ts";
+import type { ClaimFault, Misfit } from "../filter-failure.ts";
 import { selects, unmetInTerms } from "../matching.ts";
-import type { ClaimFault, Misfit } from "../misfit.ts";
 import type { ClaimUse, NodeShape, PodShape, Requirement } from "../objects.ts";
 import type { Assumption, Storage } from "../storage.ts";
 import type { Claim, Volume } from "../storage-objects.ts";

@@ -2,7 +2,7 @@ import { groupBy } from "../../../common/collections.ts";
 import { canonicalJson } from "../../../common/digest.ts";
 import type { ClusterState } from "../../fit/cluster-state.ts";
 import type { Pod } from "../../fit/objects.ts";
-import { combine } from "./lessons.ts";
+import { combine } from "./observed-template.ts";
 
 const revisionOf = ({ shape }: Pod): string | undefined => shape.labels["controller-revision-hash"];
 

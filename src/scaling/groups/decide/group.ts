@@ -166,3 +166,7 @@ export function instanceIdOf(providerId: string | undefined): string | undefined
 export function nodeNamed({ node }: Prospect, name: string): NodeShape {
   return { ...node, name, labels: { ...node.labels, [hostnameLabel]: name } };
 }
+
+export function countsOf({ zones, instances }: Pick<NodeGroup, "zones" | "instances">): number[] {
+  return zones.map((zone) => instances.filter((instance) => instance.zone === zone && isActive(instance)).length);
+}

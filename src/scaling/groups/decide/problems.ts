@@ -1,8 +1,8 @@
 import type { Problem } from "../../../changes/problem.ts";
 import { listInWords, quote, shellWord } from "../../../common/text.ts";
 import { describeTaint } from "../../fit/matching.ts";
-import type { Surprises } from "./surprises.ts";
 import { type BadTag, templatePrefix } from "./tags.ts";
+import type { Surprises } from "./template-mismatch.ts";
 
 /** A Problem before it is given its subject. Node groups have no object of their own in Kubernetes. */
 export type Trouble = Omit<Problem, "subject">;

@@ -15,10 +15,10 @@ import {
   zoneIdLabel,
 } from "./estimate.ts";
 import type { NodeGroup, Offering, Prospect, Template } from "./group.ts";
-import { combine, type Lesson, leastOf, revisionOf, tightestOf } from "./lessons.ts";
-import { confirmedOf, noSurprises, type Surprises } from "./surprises.ts";
+import { combine, type Lesson, leastOf, revisionOf, tightestOf } from "./observed-template.ts";
 import { mergeDeclared } from "./tags.ts";
 import { kindOfTaint, sameTaint, type TaintRules } from "./taints.ts";
+import { confirmedOf, noSurprises, type Surprises } from "./template-mismatch.ts";
 
 export interface Surroundings {
   readonly region: string;

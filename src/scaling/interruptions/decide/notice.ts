@@ -1,23 +1,15 @@
 // A warning, as it is kept on its Node, and what is to be done about it.
 
-import { z } from "zod";
 import { keyOf } from "../../../api/ref.ts";
-import { labelValue } from "../../../api/selector.ts";
-import { formatTime, parseTime } from "../../../api/time.ts";
+import { formatTime } from "../../../api/time.ts";
 import { pausedAnnotation } from "../../../api/well-known.ts";
 import { unique } from "../../../common/collections.ts";
-import { parseJson } from "../../../common/json.ts";
-import { isTenant, runsToCompletion } from "../../down/decide/blockers.ts";
-import { deletionTaint, hasTaint, interruptionAnnotation, isSwitchedOn } from "../../down/decide/marks.ts";
-import type { Labels, Node, Pod } from "../../fit/index.ts";
+import { isSwitchedOn } from "../../drain/decide/annotations.ts";
+import type { Node, Pod } from "../../fit/index.ts";
+import { isTenant, runsToCompletion } from "../../fit/simulate-drain.ts";
+import { deletionTaint, hasTaint } from "../../fit/taints.ts";
+import type { Notice } from "../../groups/decide/interruption-notice.ts";
 import type { Warning } from "./messages.ts";
-
-export interface Notice {
-  readonly kind: Warning["kind"];
-  readonly deadline: number;
-  /** The termination hooks that wait for the drain. */
-  readonly hooks: readonly string[];
-}
 
 const minuteMs = 60_000;
 const hourMs = 60 * minuteMs;
@@ -29,23 +21,6 @@ const orderlyDrainMs = 10 * minuteMs;
 /** A node that outlives its deadline by this much was not taken after all. */
 const lapseMs = 10 * minuteMs;
 const mostHooks = 10;
-
-const stored = z.object({
-  version: z.literal(1),
-  kind: z.enum(["spot", "maintenance", "termination"]),
-  deadline: z.string(),
-  hooks: z.array(z.string()),
-});
-
-export function formatNotice({ kind, deadline, hooks }: Notice): string {
-  return JSON.stringify({ version: 1, kind, deadline: formatTime(deadline), hooks });
-}
-
-export function noticeOn(annotations: Labels | undefined): Notice | undefined {
-  const { data } = stored.safeParse(parseJson(labelValue(annotations, interruptionAnnotation) ?? ""));
-  const deadline = parseTime(data?.deadline);
-  return data && deadline !== undefined ? { kind: data.kind, deadline, hooks: data.hooks } : undefined;
-}
 
 /** Nothing for a warning whose time has come and gone. */
 export function noticeOf(warning: Warning, now: number, hookMs: number): Notice | undefined {

@@ -1,8 +1,8 @@
-import { isInterrupted } from "../../down/decide/marks.ts";
-import { vacate } from "../../down/decide/rehouse.ts";
 import type { Pod } from "../../fit/index.ts";
-import type { Census } from "./census.ts";
-import type { Situation } from "./situation.ts";
+import { vacate } from "../../fit/simulate-drain.ts";
+import { isInterrupted } from "../../groups/decide/interruption-notice.ts";
+import type { Census } from "../../launches/decide/readiness.ts";
+import type { Situation } from "./input.ts";
 
 /**
  * Imagines the nodes that AWS is about to take empty, so that room is bought before their pods are evicted.

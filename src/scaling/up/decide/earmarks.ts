@@ -1,8 +1,8 @@
 import type { NodeInfo } from "../../fit/index.ts";
-import type { Census, GroupCensus } from "./census.ts";
-import { Offer } from "./offer.ts";
-import type { Situation } from "./situation.ts";
-import type { Supply } from "./supply.ts";
+import type { Census, GroupCensus } from "../../launches/decide/readiness.ts";
+import type { Supply } from "./available-nodes.ts";
+import { Offer } from "./group-candidate.ts";
+import type { Situation } from "./input.ts";
 
 /** The nodes of a group's launches that have not all arrived, and the workloads that they were bought for. */
 export interface Earmark {

@@ -1,4 +1,4 @@
-import type { ExpanderName } from "./policy.ts";
+import type { ExpanderName } from "./options.ts";
 import type { Priorities } from "./priorities.ts";
 
 /** What came of packing the pending pods into one group. */

@@ -1,10 +1,10 @@
 import type { Sliced } from "../../../common/slices.ts";
 import { FirstFit, type NodeInfo, type Pod, type Resources } from "../../fit/index.ts";
 import { nodeNamed } from "../../groups/decide/group.ts";
-import type { Cart } from "./cart.ts";
-import type { Demand } from "./demand.ts";
-import type { Offer, Slot } from "./offer.ts";
-import type { Situation } from "./situation.ts";
+import type { Offer, Slot } from "./group-candidate.ts";
+import type { Situation } from "./input.ts";
+import type { Cart } from "./planned-capacity.ts";
+import type { Demand } from "./pod-groups.ts";
 
 /** A group, and the twins that may take nodes in its stead. */
 export interface Pool {

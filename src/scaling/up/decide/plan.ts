@@ -1,22 +1,24 @@
 import type { Problem } from "../../../changes/problem.ts";
 import type { Sliced } from "../../../common/slices.ts";
 import type { Pod } from "../../fit/index.ts";
-import { Cart } from "./cart.ts";
-import { type Census, takeCensus } from "./census.ts";
-import { type Demand, gatherDemand, type Pending, workloadKey } from "./demand.ts";
+import { judgeLaunches } from "../../launches/decide/evaluate.ts";
+import type { Setback } from "../../launches/decide/input.ts";
+import { type Census, takeCensus } from "../../launches/decide/readiness.ts";
+import { trackLaunches } from "../../launches/decide/track.ts";
+import { findStrays, type Stray } from "../../launches/decide/unregistered.ts";
+import { workloadKey } from "../../launches/decide/workload-key.ts";
+import { zoneProblem } from "../../traffic/decide/served-zones.ts";
+import { imagineSupply, type Supply } from "./available-nodes.ts";
 import { displace } from "./displaced.ts";
 import { earmarksOf } from "./earmarks.ts";
-import { Offer } from "./offer.ts";
-import { type Order, ordersForGroups, ordersForPods } from "./orders.ts";
-import type { Totals } from "./policy.ts";
-import { type Explanation, explain } from "./reasons.ts";
-import { zoneProblem } from "./served.ts";
-import { Shopper } from "./shop.ts";
-import type { Setback, Situation } from "./situation.ts";
-import { findStrays, type Stray } from "./strays.ts";
-import { imagineSupply, type Supply } from "./supply.ts";
-import { trackLaunches } from "./track.ts";
-import { judgeLaunches } from "./verdicts.ts";
+import { Offer } from "./group-candidate.ts";
+import type { Situation } from "./input.ts";
+import { type Explanation, explain } from "./no-scale-up.ts";
+import type { Totals } from "./options.ts";
+import { Cart } from "./planned-capacity.ts";
+import { type Demand, gatherDemand, type Pending } from "./pod-groups.ts";
+import { type Order, ordersForGroups, ordersForPods } from "./requests.ts";
+import { Shopper } from "./simulator.ts";
 
 /** What is to become of a pending pod. */
 export type Outlook =

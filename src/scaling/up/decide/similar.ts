@@ -4,7 +4,7 @@ import { unique } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
 import { describeAmount, type Labels, type Resources } from "../../fit/index.ts";
 import type { Prospect } from "../../groups/decide/group.ts";
-import type { Similarity } from "./policy.ts";
+import type { Similarity } from "./options.ts";
 
 const ignoredLabels = new Set([
   hostnameLabel,

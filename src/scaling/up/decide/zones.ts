@@ -1,13 +1,7 @@
-import { isActive, type NodeGroup } from "../../groups/decide/group.ts";
-
 /** Nodes by zone, in the order of the group's zones. */
 export type Counts = readonly number[];
 
 export const sum = (counts: Counts): number => counts.reduce((total, count) => total + count, 0);
-
-export function countsOf({ zones, instances }: Pick<NodeGroup, "zones" | "instances">): number[] {
-  return zones.map((zone) => instances.filter((instance) => instance.zone === zone && isActive(instance)).length);
-}
 
 export const emptiest = (counts: Counts): number => counts.indexOf(Math.min(...counts));
 
@@ -50,11 +44,4 @@ export function quoteEvened(counts: Counts, pinned: Counts, free: number, open: 
   const reachable = after.filter((_, zone) => open[zone]);
   const nodes = sum(pinned) + Math.max(free, shortfall(reachable, level - 1));
   return { most: nodes, least: nodes };
-}
-
-/** The zones that AWS passed over: they have two nodes fewer than one that has just been given a node. */
-export function skippedZones(group: Pick<NodeGroup, "zones" | "instances">, given: ReadonlySet<string>): string[] {
-  const counts = countsOf(group);
-  const highest = Math.max(0, ...group.zones.map((zone, index) => (given.has(zone) ? (counts[index] ?? 0) : 0)));
-  return group.zones.filter((_, index) => (counts[index] ?? 0) < highest - 1);
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { planScaleDown } from "../../../../src/scaling/down/decide/schedule.ts";
+import { planScaleDown } from "../../../../src/scaling/down/decide/plan.ts";
 import {
   attachLimit,
   boundClaim,

@@ -1,8 +1,8 @@
 import { groupBy } from "../../../../src/common/collections.ts";
 import { runSliced } from "../../../../src/common/slices.ts";
-import { planScaleDown } from "../../../../src/scaling/down/decide/schedule.ts";
-import { trimBudget } from "../../../../src/scaling/down/decide/workloads.ts";
+import { planScaleDown } from "../../../../src/scaling/down/decide/plan.ts";
 import { readPolicy, scaleDownFlags } from "../../../../src/scaling/down/flags.ts";
+import { trimBudget } from "../../../../src/scaling/drain/decide/workloads.ts";
 import { splitCommandLine } from "../../../../src/settings/command-line.ts";
 import { stateOf } from "../../../support/cluster-state.ts";
 import { node, pod, zoneKey } from "../../../support/manifests.ts";

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { changeOf, optionProblems, rebalanceProblems } from "../../../../src/scaling/down/decide/findings.ts";
+import { changeOf } from "../../../../src/scaling/down/decide/changes.ts";
+import { optionProblems, rebalanceProblems } from "../../../../src/scaling/down/decide/problems.ts";
 import { node, pod } from "../../../support/manifests.ts";
 import { budget, busy, decide, minutesAgo, policyOf, prefix } from "./scenario.ts";
 

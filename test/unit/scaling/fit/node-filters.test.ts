@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { trimDaemonSet, trimPod } from "../../../../src/scaling/fit/index.ts";
 import { node, pod, required } from "../../../support/manifests.ts";
-import { verdicts } from "./verdicts.ts";
+import { verdicts } from "./failures.ts";
 
 const asking = (cpu, rest = {}) => ({ name: `c${cpu}`, resources: { requests: { cpu } }, ...rest });
 const sidecar = (cpu) => asking(cpu, { restartPolicy: "Always" });

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { hostKey, node, pod, required, spreadOver, termFor, zoneKey } from "../../../support/manifests.ts";
-import { verdicts } from "./verdicts.ts";
+import { verdicts } from "./failures.ts";
 
 const nodes = [node("a1"), node("a2"), node("b1", { zone: "b" })];
 const web = (name, on, rest = {}) => pod(name, { on, labels: { app: "web" }, ...rest });

@@ -12,7 +12,7 @@ import {
   volume,
   zoneKey,
 } from "../../../support/manifests.ts";
-import { verdicts } from "./verdicts.ts";
+import { verdicts } from "./failures.ts";
 
 const nodes = [node("a1"), node("b1", { zone: "b" })];
 const user = pod("p", { spec: mounting("data") });

@@ -1,14 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { trimNode, trimPod } from "../../../../src/scaling/fit/index.ts";
+import { formatNotice, noticeOn } from "../../../../src/scaling/groups/decide/interruption-notice.ts";
 import { readMessage } from "../../../../src/scaling/interruptions/decide/messages.ts";
-import {
-  courseOf,
-  formatNotice,
-  merged,
-  noticeOf,
-  noticeOn,
-} from "../../../../src/scaling/interruptions/decide/notice.ts";
+import { courseOf, merged, noticeOf } from "../../../../src/scaling/interruptions/decide/notice.ts";
 import { interruptionFlags } from "../../../../src/scaling/interruptions/flags.ts";
 import { node, pod } from "../../../support/manifests.ts";
 

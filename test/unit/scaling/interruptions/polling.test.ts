@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { noticeOn } from "../../../../src/scaling/interruptions/decide/notice.ts";
+import { noticeOn } from "../../../../src/scaling/groups/decide/interruption-notice.ts";
 import { rig } from "../up/rig.ts";
 
 const day = 86_400_000;

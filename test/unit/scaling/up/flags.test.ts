@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { readInvocation } from "../../../../src/runtime/invocation.ts";
+import { scalingHalf } from "../../../../src/scaling/controller.ts";
 import { scaleDownFlags } from "../../../../src/scaling/down/flags.ts";
 import { foreignFlags } from "../../../../src/scaling/foreign-flags.ts";
 import { groupFlags } from "../../../../src/scaling/groups/flags.ts";
-import { scalingHalf } from "../../../../src/scaling/half.ts";
 import { scaleUpFlags } from "../../../../src/scaling/up/flags.ts";
 import { capturedLog } from "../../../support/log.ts";
 

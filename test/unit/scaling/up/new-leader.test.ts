@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { withRecentWrites } from "../../../../src/scaling/groups/decide/recent-writes.ts";
-import { inheritedWrites } from "../../../../src/scaling/up/decide/inherited.ts";
+import { inheritedWrites } from "../../../../src/scaling/launches/decide/inherited-writes.ts";
 import { noRebalancing, rig } from "./rig.ts";
 
 const lag = (world) => world.aws.faults.inject({ operation: "DescribeAutoScalingGroups", effect: { lagMs: 40_000 } });

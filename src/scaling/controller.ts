@@ -1,0 +1,123 @@
+import { AwsError } from "../aws/errors.ts";
+import { messageOf } from "../common/errors.ts";
+import { KubeError } from "../kube/errors.ts";
+import { StateRefusedError } from "../kube/state.ts";
+import type { Half, HalfContext, HalfDefinition, Term } from "../runtime/half.ts";
+import { metricsRoute } from "../runtime/http.ts";
+import { type Autoscaler, openAutoscaler } from "./deps.ts";
+import { checkScaleDownFlags } from "./down/index.ts";
+import type { Pod } from "./fit/index.ts";
+import { readScalingFlags, scalingFlags } from "./flags.ts";
+import { scalingGates } from "./foreign-flags.ts";
+import { checkGroupFlags } from "./groups/index.ts";
+import { checkQueueRegion } from "./interruptions/index.ts";
+import { Passes } from "./loop.ts";
+import { Alarm } from "./pod-batcher.ts";
+import { HealthCheck } from "./status/liveness-check.ts";
+import { ScalingMetrics } from "./status/metrics.ts";
+import { wantsNode } from "./up/decide/pod-groups.ts";
+
+interface Instruments {
+  readonly health: HealthCheck;
+  readonly metrics: ScalingMetrics;
+}
+
+/** @returns how long to pause before the next pass, unless it failed */
+async function runPass(
+  { statusRef, context }: Autoscaler,
+  { reporter, signal }: Term,
+  { health, metrics }: Instruments,
+  pass: () => ReturnType<Passes["run"]>,
+): Promise<number | undefined> {
+  try {
+    const { nextInMs, stale } = await metrics.timed("main", pass);
+    if (stale !== undefined) metrics.passFailed("cloudProviderError");
+    health.passEnded(stale);
+    reporter.report("pass", []);
+    return nextInMs;
+  } catch (error) {
+    if (signal.aborted) return undefined;
+    const isKube = error instanceof KubeError || error instanceof StateRefusedError;
+    if (error instanceof AwsError) metrics.passFailed("cloudProviderError");
+    else metrics.passFailed(isKube ? "apiCallError" : "internalError");
+    context.log.debug({ err: error }, "a pass failed");
+    health.passEnded(messageOf(error));
+    const evidence = `A pass of the autoscaler failed: ${messageOf(error)}.`;
+    const remedy = `It keeps trying. No node is bought unless the launch can be recorded in a ConfigMap in ${context.namespace}.`;
+    reporter.report("pass", [{ code: "PassFailed", subject: statusRef, evidence, remedy }]);
+    return undefined;
+  }
+}
+
+async function lead(autoscaler: Autoscaler, term: Term, instruments: Instruments): Promise<void> {
+  const { clock, cluster, options, policy } = autoscaler;
+  const alarm = new Alarm(clock, term.signal);
+  const passes = new Passes(autoscaler, term, instruments.metrics, () => alarm.ring());
+  const isWaiting = (pod: Pod | undefined): boolean => pod !== undefined && !pod.nodeName && wantsNode(pod, policy);
+  let prompted = true;
+  const unsubscribe = cluster.pods.onChange((now, before) => {
+    if (!isWaiting(now) || isWaiting(before)) return;
+    prompted = true;
+    if (options("frequent-loops-enabled")) alarm.ring();
+  });
+  const interruptions = passes.handleInterruptions(() => {
+    prompted = true;
+    alarm.ring();
+  });
+  instruments.health.beginTerm();
+  try {
+    while (!term.signal.aborted) {
+      const wasPrompted = prompted;
+      prompted = false;
+      const pauseMs = await runPass(autoscaler, term, instruments, () => passes.run(wasPrompted));
+      await alarm.wait(pauseMs ?? options("scan-interval"));
+    }
+  } finally {
+    unsubscribe();
+    instruments.health.endTerm();
+    await Promise.all([passes.idle(), interruptions]);
+  }
+}
+
+async function create(context: HalfContext): Promise<Half | undefined> {
+  if (!checkGroupFlags(context.given)) {
+    context.log.info("the autoscaler is idle, as neither --nodes nor --node-group-auto-discovery names a group");
+    return undefined;
+  }
+  const autoscaler = openAutoscaler(context);
+  const { options, clock } = autoscaler;
+  checkQueueRegion(options("interruption-queue"), context.aws.region);
+  const metrics = new ScalingMetrics(context.metrics, options, clock);
+  context.aws.metrics.onCall((outcome) => metrics.awsCall(outcome));
+  const health = new HealthCheck(clock, {
+    inactivityMs: options("max-inactivity"),
+    failingMs: options("max-failing-time"),
+    startupMs: options("max-startup-time"),
+  });
+  const routes = { ...metricsRoute(context.metrics), "/health-check": () => health.answer() };
+  return {
+    eventSource: "cluster-autoscaler",
+    endpoints: [{ flag: "--address", address: options("address"), routes }],
+    lease: {
+      enabled: options("leader-elect"),
+      namespace: options("namespace"),
+      name: options("leader-elect-resource-name"),
+      durationMs: options("leader-elect-lease-duration"),
+      renewDeadlineMs: options("leader-elect-renew-deadline"),
+      retryMs: options("leader-elect-retry-period"),
+    },
+    lead: (term) => lead(autoscaler, term, { health, metrics }),
+  };
+}
+
+export const scalingHalf: HalfDefinition = {
+  name: "autoscaler",
+  flags: scalingFlags,
+  gates: scalingGates,
+  check({ given }) {
+    readScalingFlags(given);
+    checkGroupFlags(given);
+    checkScaleDownFlags(given);
+  },
+  create,
+};

@@ -1,0 +1,48 @@
+import { configMaps } from "../api/resources.ts";
+import type { HalfContext } from "../runtime/half.ts";
+import { watchCluster } from "./caches.ts";
+import { createScaleDown, type ScaleDown } from "./down/index.ts";
+import { policyOf, readScalingFlags, type ScalingOptions } from "./flags.ts";
+import { createGroups, type LeadableGroups } from "./groups/index.ts";
+import { LedgerStore } from "./launches/store.ts";
+import type { Sources } from "./reader.ts";
+import type { StatusRef } from "./status/status-map.ts";
+import { Traffic } from "./traffic/target-group-reader.ts";
+
+/** The autoscaler's reading parts, which the controller and the one-shot commands share. */
+export interface Autoscaler extends Sources {
+  readonly context: HalfContext;
+  readonly options: ScalingOptions;
+  readonly statusRef: StatusRef;
+  readonly groups: LeadableGroups;
+  readonly down: ScaleDown;
+}
+
+/** Declares its caches, so call it before the watches start. */
+export function openAutoscaler(context: HalfContext): Autoscaler {
+  const options = readScalingFlags(context.given);
+  const { apiVersion, kind } = configMaps;
+  const name = options("status-config-map-name");
+  const statusRef: StatusRef = { apiVersion, kind, namespace: options("namespace"), name, uid: undefined };
+  const cluster = watchCluster(context.watches, options);
+  const { state } = cluster;
+  const groups = createGroups(context, { state, subject: statusRef, leaseName: options("leader-elect-resource-name") });
+  cluster.nodes.onChange((now, before) => groups.observeNode(now, before));
+  const traffic = new Traffic(context, cluster);
+  const down = createScaleDown(context, state, traffic);
+  return {
+    context,
+    options,
+    statusRef,
+    cluster,
+    groups,
+    traffic,
+    down,
+    clock: context.clock,
+    policy: policyOf(options),
+  };
+}
+
+export function openLedger({ context, options }: Autoscaler, kube = context.kube): LedgerStore {
+  return new LedgerStore({ kube, namespace: context.namespace, owner: options("leader-elect-resource-name") });
+}

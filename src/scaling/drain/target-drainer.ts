@@ -1,0 +1,255 @@
+import { type Withdrawal, withdrawalsOf } from "../../api/deregistration-requests.ts";
+import { balancerTypeFor, canonicalAddress } from "../../api/targets.ts";
+import type * as wire from "../../api/wire.ts";
+import { minutes } from "../../common/clock.ts";
+import { unique } from "../../common/collections.ts";
+import { Turns } from "../../common/turns.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import type { Setting } from "../down/deps.ts";
+import { type Node, type Pod, trimNode } from "../fit/index.ts";
+import { deletionTaint, stampOf } from "../fit/taints.ts";
+import {
+  acceptsGap,
+  hostsAcceptedGap,
+  needOfNode,
+  needOfPod,
+  type Reading,
+  type Scene,
+  takesTraffic,
+} from "../traffic/decide/drain-blockers.ts";
+import { admits, type Route } from "../traffic/decide/target-group-index.ts";
+import { writeWithdrawals } from "./node-writes.ts";
+import { freshMs, type Leaving, type Leftover, marginMsOf, TargetWaits, type Waiting } from "./target-waits.ts";
+
+/** How long a new target may take to pass its first health checks, at their default settings. */
+const longestWarmUpMs = { application: minutes(2), network: minutes(5) };
+
+/** What a look at a pod's target groups showed. */
+export interface Look {
+  /** It gets requests as a target, or through its own node's port alone. */
+  readonly isTarget: boolean;
+  /** Why it cannot be spared, given what removals have claimed by now. */
+  need(): string | undefined;
+}
+
+/**
+ * One node's way out of its load balancers. Whoever leads the load balancers does the deregistering, on seeing the
+ * node's taint and its list of withdrawn pods. This asks for it, and watches AWS for the result.
+ */
+export class Exit {
+  readonly #setting: Setting;
+  readonly #kube: KubeClient;
+  readonly #node: Node;
+  readonly #instanceId: string;
+  /** The exits under way in this term, which must not count on each other's targets. */
+  readonly #open: Set<Exit>;
+  /** All by pod UID. */
+  readonly #addresses = new Map<string, readonly string[]>();
+  readonly #claimed = new Map<string, Withdrawal>();
+  readonly #awaited = new Set<string>();
+  /** Those whose deregistration an earlier drain asked for. */
+  readonly #inherited = new Set<string>();
+  readonly #waits = new TargetWaits((route, maxAgeMs) => this.#read(route, maxAgeMs));
+  readonly #writes = new Turns<"node">();
+  #fencedAt: number | undefined;
+  #isClaimed = false;
+  #isFinal = false;
+
+  constructor(
+    setting: Setting,
+    kube: KubeClient,
+    { node, instanceId }: { node: Node; instanceId: string },
+    open: Set<Exit>,
+  ) {
+    this.#setting = setting;
+    this.#kube = kube;
+    this.#node = node;
+    this.#instanceId = instanceId;
+    this.#open = open.add(this);
+  }
+
+  /** Whether the cluster has load balancers to mind. */
+  get matters(): boolean {
+    return this.#setting.policy.targetDrainMs > 0 && this.#setting.traffic.routes.all.length > 0;
+  }
+
+  close(): void {
+    this.#open.delete(this);
+  }
+
+  notePods(pods: readonly wire.Pod[]): void {
+    for (const { metadata, status } of pods) {
+      const addresses = status?.podIPs?.map(({ ip }) => ip) ?? (status?.podIP ? [status.podIP] : []);
+      this.#addresses.set(metadata.uid ?? "", addresses.map(canonicalAddress));
+    }
+  }
+
+  /** Takes up the work from the tainted Node, where an earlier leader may have begun it. */
+  noteFence(fenced: wire.Node): void {
+    this.#isClaimed = true;
+    this.#fencedAt = stampOf(trimNode(fenced), deletionTaint) ?? this.#setting.clock.now();
+    for (const withdrawal of withdrawalsOf(fenced.metadata.annotations)) {
+      this.#claimed.set(withdrawal.uid, withdrawal);
+      this.#inherited.add(withdrawal.uid);
+    }
+  }
+
+  /** Claims the node's own targets, unless a group cannot spare them. Then it says why. */
+  async claimNode(): Promise<string | undefined> {
+    const routes = this.#routesOfNode();
+    const read = await Promise.all(routes.map(async (route) => ({ route, reading: await this.#read(route) })));
+
+    const need = read.map(({ route, reading }) => needOfNode(route, reading, this.#scene(route))).find(Boolean);
+    this.#isClaimed ||= need === undefined;
+    return need;
+  }
+
+  async look(pod: Pod): Promise<Look> {
+    const addresses = this.#addresses.get(pod.uid) ?? [];
+    const { routes } = this.#setting.traffic;
+    const read = await Promise.all(
+      this.#routesOf(pod)
+        .filter((route) => !acceptsGap(routes, route, pod) || this.#hasClaimedPeer(route, pod))
+        .map(async (route) => ({
+          route,
+          reading: route.kind === "instance" ? undefined : await this.#read(route),
+        })),
+    );
+    const idsIn = ({ kind }: Route): readonly string[] => (kind === "ip" ? addresses : [this.#instanceId]);
+    return {
+      isTarget:
+        pod.deletedAt === undefined &&
+        read.some(
+          ({ route, reading }) => reading && (this.#inherited.has(pod.uid) || takesTraffic(reading, idsIn(route))),
+        ),
+      need: () =>
+        read
+          .map(({ route, reading }) => needOfPod({ pod, addresses }, route, reading, this.#scene(route)))
+          .find(Boolean),
+    };
+  }
+
+  isBehindLoadBalancer(pod: Pod): boolean {
+    return this.#routesOf(pod).length > 0;
+  }
+
+  /** Whether no other pod could take the place of this one, short of its own replacement. */
+  isAlone(pod: Pod): boolean {
+    const { routes } = this.#setting.traffic;
+    const isPeer = ({ uid, deletedAt }: Pod): boolean => uid !== pod.uid && deletedAt === undefined;
+    return this.#routesOf(pod).every((route) => !this.#hasClaimedPeer(route, pod) && !routes.hasPod(route, isPeer));
+  }
+
+  /** The replacement of a peer that has just been evicted may not exist yet. */
+  #hasClaimedPeer({ binding }: Route, pod: Pod): boolean {
+    const isPeer = ({ uid, namespace, services }: Withdrawal): boolean =>
+      uid !== pod.uid && namespace === pod.namespace && services.includes(binding.spec.serviceRef.name);
+    return [...this.#open].some((exit) => [...exit.#claimed.values()].some(isPeer));
+  }
+
+  /** From now on no removal counts on the pod. */
+  claim(pod: Pod): void {
+    const { namespace, name, uid } = pod;
+    const services = unique(this.#routesOf(pod).map(({ binding }) => binding.spec.serviceRef.name));
+    if (services.length === 0 || this.#claimed.has(uid)) return;
+    const addresses = [...(this.#addresses.get(uid) ?? [])];
+    this.#claimed.set(uid, { namespace, name, uid, addresses, services, at: this.#setting.clock.now() });
+  }
+
+  /** Asks for the pods' deregistration. With `isFinal`, nothing is released any more. */
+  async withdraw(pods: readonly Pod[], isFinal = false): Promise<void> {
+    this.#isFinal ||= isFinal;
+    for (const pod of pods) this.claim(pod);
+    if (pods.some(({ uid }) => this.#claimed.has(uid))) await this.#write();
+  }
+
+  /** The pod stays for now, and so is to be registered again. */
+  async release({ uid }: Pod): Promise<void> {
+    if (!this.#isFinal && this.#claimed.delete(uid)) await this.#write();
+  }
+
+  /** The longest that the pod's load balancers send it new requests after its deregistration. */
+  marginOf(pod: Pod): number {
+    return Math.max(0, ...this.#routesOf(pod).map((route) => marginMsOf(route, this.#setting.policy)));
+  }
+
+  /** Waits for a withdrawn pod's targets to drain, before the pod is told to stop. */
+  async awaitPod(
+    waiting: Waiting,
+    pod: Pod,
+    limitMs: number,
+    onLook?: () => Promise<void>,
+  ): Promise<Leftover | undefined> {
+    const withdrawal = this.#claimed.get(pod.uid);
+    if (withdrawal === undefined) return undefined;
+    const local = this.#routesOf(pod).filter(({ kind }) => kind === "local");
+    const leaving = [...this.#leavingOf(withdrawal), ...this.#leavingOfNode(local)];
+    return this.#waits.until(waiting, leaving, limitMs, onLook);
+  }
+
+  /** Waits until the node and its withdrawn pods have drained. Gives the worst of what has not, when time runs out. */
+  async awaitAll(waiting: Waiting, onLook?: () => Promise<void>): Promise<Leftover | undefined> {
+    const routes = this.#awaited.has(this.#instanceId) ? [] : this.#routesOfNode();
+    const pods = [...this.#claimed.values()].filter(({ uid }) => !this.#awaited.has(uid));
+    const leaving = [...this.#leavingOfNode(routes), ...pods.flatMap((withdrawal) => this.#leavingOf(withdrawal))];
+    const leftover = await this.#waits.until(waiting, leaving, waiting.policy.targetDrainMs, onLook);
+    // What is cut short is not waited for a second time.
+    if (leftover?.progress === "draining")
+      for (const id of [this.#instanceId, ...pods.map(({ uid }) => uid)]) this.#awaited.add(id);
+    return leftover;
+  }
+
+  #leavingOf({ namespace, uid, services, addresses, at }: Withdrawal): Leaving[] {
+    const { routes } = this.#setting.traffic;
+    // The AWS Load Balancer Controller writes no Ready condition, and leaves a running pod registered. And the
+    // address of a pod that has ended may be another's by now.
+    const mayStay = (route: Route): boolean =>
+      route.binding.ready === undefined || !routes.hasPod(route, (pod) => pod.uid === uid);
+    return routes.all
+      .filter(({ kind, binding }) => kind === "ip" && binding.namespace === namespace)
+      .filter(({ binding }) => addresses.length > 0 && services.includes(binding.spec.serviceRef.name))
+      .map((route) => ({ route, ids: addresses, since: at, couldBeTarget: true, mayStay: mayStay(route) }));
+  }
+
+  #leavingOfNode(routes: readonly Route[]): Leaving[] {
+    const since = this.#fencedAt ?? this.#setting.clock.now();
+    const ids = [this.#instanceId];
+    return routes.map((route) => ({ route, ids, since, couldBeTarget: admits(route, this.#node), mayStay: false }));
+  }
+
+  /** Waiting for a route whose only pod is here would only lengthen the gap that its owner has accepted. */
+  #routesOfNode(): readonly Route[] {
+    const { routes } = this.#setting.traffic;
+    return this.matters ? routes.ofNodes.filter((route) => !hostsAcceptedGap(routes, route, this.#node)) : [];
+  }
+
+  #routesOf(pod: Pod): readonly Route[] {
+    return this.matters ? this.#setting.traffic.routes.ofPod(pod) : [];
+  }
+
+  #read({ binding }: Route, maxAgeMs = freshMs): Promise<Reading> {
+    return this.#setting.traffic.balancers.targetsOf(binding, maxAgeMs);
+  }
+
+  #hasClaimed(id: string): boolean {
+    if (id === this.#instanceId || id === this.#node.uid) return this.#isClaimed;
+    return this.#claimed.has(id) || [...this.#claimed.values()].some(({ addresses }) => addresses.includes(id));
+  }
+
+  #scene({ binding }: Route): Scene {
+    const { traffic, clock, policy } = this.#setting;
+    return {
+      routes: traffic.routes,
+      node: this.#node,
+      instanceId: this.#instanceId,
+      isGoing: (id) => [...this.#open].some((exit) => exit.#hasClaimed(id)),
+      warmSince:
+        clock.now() -
+        Math.min(longestWarmUpMs[balancerTypeFor(binding.spec.targetGroupProtocol)], policy.assumedDrainMs),
+    };
+  }
+
+  #write(): Promise<void> {
+    return this.#writes.take("node", () => writeWithdrawals(this.#kube, this.#node, [...this.#claimed.values()]));
+  }
+}

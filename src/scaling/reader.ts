@@ -1,0 +1,132 @@
+import { randomUUID } from "node:crypto";
+import type { ObjectRef } from "../api/ref.ts";
+import type { Problem } from "../changes/problem.ts";
+import type { Clock } from "../common/clock.ts";
+import { sha256Hex } from "../common/digest.ts";
+import { runSliced } from "../common/slices.ts";
+import { clauseOf } from "../common/text.ts";
+import type { ClusterCaches } from "./caches.ts";
+import type { Pod } from "./fit/index.ts";
+import { isInterrupted } from "./groups/decide/interruption-notice.ts";
+import { capacityOf, type FailedActivity, type Groups, type Inventory, type RefreshOptions } from "./groups/index.ts";
+import { Bindings } from "./launches/decide/bound-pod-tracker.ts";
+import { failureHorizonMs } from "./launches/decide/readiness.ts";
+import type { Ledger } from "./launches/decide/record.ts";
+import { clockSkewMs } from "./launches/decide/track.ts";
+import type { LedgerStore } from "./launches/store.ts";
+import type { Traffic } from "./traffic/target-group-reader.ts";
+import type { Situation } from "./up/decide/input.ts";
+import type { Policy } from "./up/decide/options.ts";
+import { type Plan, planScaleUp } from "./up/decide/plan.ts";
+import { wantsNode } from "./up/decide/pod-groups.ts";
+import { Since } from "./up/decide/since.ts";
+
+/** What scaling reads from. Every replica has it. */
+export interface Sources {
+  readonly clock: Clock;
+  readonly policy: Policy;
+  readonly cluster: ClusterCaches;
+  readonly groups: Groups;
+  readonly traffic: Traffic;
+  /** The status ConfigMap, which takes the Events that concern groups. */
+  readonly statusRef: ObjectRef;
+}
+
+export interface Observation {
+  readonly situation: Situation;
+  readonly inventory: Inventory;
+  /** What could not be read or understood. */
+  readonly problems: readonly Problem[];
+}
+
+const launchTimes = ({ launches }: Ledger): Map<string, number> =>
+  new Map(launches.flatMap(({ instances, openedAt }) => instances.map((id) => [id, openedAt] as const)));
+
+/** Gathers what a plan is made from, and writes nothing. */
+export class Observer {
+  readonly #sources: Sources;
+  readonly #store: LedgerStore;
+  readonly #since = new Since();
+  readonly #bindings = new Bindings();
+  #failures = new Map<string, readonly FailedActivity[]>();
+  #failuresReadAt: number | undefined;
+  #seed = randomUUID();
+
+  constructor(sources: Sources, store: LedgerStore) {
+    this.#sources = sources;
+    this.#store = store;
+  }
+
+  /** Notes where pods are bound between observations, until the function returned is called. */
+  follow(): () => void {
+    return this.#sources.cluster.pods.onChange((now, before) => {
+      if (now && now.nodeName !== before?.nodeName) this.#bindings.note(now, this.#store.ledger);
+    });
+  }
+
+  /** Chance repeats itself until this is called, so that a plan which is only shown stays the same. */
+  reseed(): void {
+    this.#seed = randomUUID();
+  }
+
+  /** @throws KubeError when the ledger cannot be read */
+  async observe(refresh: RefreshOptions): Promise<Observation> {
+    const { clock, policy, cluster, groups } = this.#sources;
+    await this.#store.load();
+    const { ledger, foreign, lost } = this.#store;
+    const inventory = await groups.refresh(refresh);
+    await this.#readFailures(inventory, ledger);
+    const servedZones = await this.#sources.traffic.servedZones(this.#homeless());
+    const templates = groups.templates(cluster.daemonSets.values(), launchTimes(ledger));
+    let draws = 0;
+    const situation: Situation = {
+      now: clock.now(),
+      // What a lost ledger had counted is unknown, so the budgets are taken to be nearly spent.
+      policy: lost === undefined ? policy : { ...policy, maxFruitless: 1 },
+      state: cluster.state,
+      groups: inventory.groups,
+      templates: templates.byGroup,
+      failures: this.#failures,
+      stale: inventory.stale ?? cluster.staleness() ?? (foreign && clauseOf(foreign)),
+      taintRules: groups.taintRules,
+      awaited: (node) => groups.awaited(node),
+      servedZones,
+      priorities: cluster.priorityMap()?.priorities,
+      random: () => Number.parseInt(sha256Hex(`${this.#seed}/${draws++}`).slice(0, 8), 16) / 2 ** 32,
+      ledger,
+      since: this.#since,
+      bindings: this.#bindings,
+    };
+    return { situation, inventory, problems: [...inventory.problems, ...templates.problems] };
+  }
+
+  /** The pods that may need a new node. */
+  *#homeless(): Iterable<Pod> {
+    const { cluster, policy } = this.#sources;
+    const { pending, realNodes, nodes } = cluster.state;
+    for (const pod of pending.values()) if (wantsNode(pod, policy)) yield pod;
+    for (const node of realNodes.values()) if (isInterrupted(node)) yield* nodes.get(node.name)?.pods ?? [];
+  }
+
+  /** Once for each listing, and only for the groups that lack capacity or have just been waiting for some. */
+  async #readFailures({ groups, readAt }: Inventory, { launches }: Ledger): Promise<void> {
+    if (readAt === this.#failuresReadAt) return;
+    this.#failuresReadAt = readAt;
+    const now = this.#sources.clock.now();
+    const failures = new Map<string, readonly FailedActivity[]>();
+    const read = groups.map(async (group) => {
+      const filling = launches.filter((launch) => launch.group === group.name && launch.stage === "filling");
+      if (group.desired <= capacityOf(group) && !filling.some(({ zonal }) => zonal)) return;
+      const since = Math.min(now - failureHorizonMs, ...filling.map(({ openedAt }) => openedAt - clockSkewMs));
+      const found = (await this.#sources.groups.failures(group.name, since)) ?? this.#failures.get(group.name);
+      if (found) failures.set(group.name, found);
+    });
+    await Promise.all(read);
+    this.#failures = failures;
+  }
+}
+
+/** Decides in slices, on a cluster state that holds still meanwhile. One plan at a time. */
+export function plan(situation: Situation): Promise<Plan> {
+  return situation.state.whatIf(() => runSliced(planScaleUp(situation)));
+}

@@ -1,0 +1,101 @@
+import type { ObjectRef } from "../../api/ref.ts";
+import type { Problem } from "../../changes/problem.ts";
+import { listInWords } from "../../common/text.ts";
+import type { PriorityMap } from "../caches.ts";
+import type { Autoscaler } from "../deps.ts";
+import type { NodeGroup } from "../groups/index.ts";
+import type { GroupCensus } from "../launches/decide/readiness.ts";
+import type { Decision } from "../plan.ts";
+import { plan } from "../reader.ts";
+import { suspendRebalancing } from "../up/decide/no-scale-up.ts";
+import type { Plan } from "../up/decide/plan.ts";
+import type { Refusal } from "../up/decide/skip-reason.ts";
+
+type Finding = Omit<Problem, "subject">;
+
+/** The limits of the whole cluster that keep some pod from getting a node. */
+export function limitsReached({ outlooks }: Plan): Set<Extract<Refusal, { kind: "clusterLimit" }>["flag"]> {
+  const reasons = [...new Set(outlooks.values())].flatMap((outlook) =>
+    outlook.kind === "refused" ? outlook.explanation.reasons : [],
+  );
+  return new Set(reasons.flatMap(({ refusal }) => (refusal.kind === "clusterLimit" ? [refusal.flag] : [])));
+}
+
+function* ofGroup({ group, launches, stuck }: GroupCensus): Generator<Finding> {
+  const { name } = group;
+  if (group.rebalances) {
+    yield {
+      code: "AZRebalanceActive",
+      evidence: `Group ${name} spans zones and AZRebalance is active, so Ballast keeps its zones within one node of each other, at the cost of spare nodes.`,
+      remedy: `${suspendRebalancing(group)} Or set --suspend-az-rebalance.`,
+    };
+  }
+  if (stuck !== undefined) {
+    yield {
+      code: "GroupUnfilled",
+      evidence: `Group ${name} lacks capacity that is not counted as coming: ${stuck}.`,
+      remedy: "Read its scaling activities, and mend the cause or lower its desired size.",
+    };
+  }
+  if (group.offerings.length > 1 && launches.some(({ gamble }) => gamble)) {
+    yield {
+      code: "InstanceSizesDiffer",
+      evidence: `The instance types of group ${name} differ in size, and it was grown for pods that fit only some of them.`,
+      remedy: "Give such pods a group in which every type suits them.",
+    };
+  }
+}
+
+function* ofCluster(plan: Plan): Generator<Finding> {
+  const { halt, groups } = plan.census;
+  if (halt !== undefined) {
+    const remedy = "Mend or remove the unready nodes, or raise --max-total-unready-percentage.";
+    yield { code: "ClusterUnhealthy", evidence: `Scaling is halted: ${halt}.`, remedy };
+  }
+  if (limitsReached(plan).has("max-nodes-total")) {
+    const evidence = "Pods are pending, and another node would exceed --max-nodes-total.";
+    yield { code: "MaxNodesTotalReached", evidence, remedy: "Raise it." };
+  }
+  for (const { group, instance, spared } of plan.strays.filter((stray) => stray.spared !== undefined)) {
+    const evidence = `Instance ${instance.id} of group ${group} has not joined the cluster, and is kept because ${spared}.`;
+    yield { code: "InstanceNeverJoined", evidence, remedy: "Read its console output, then mend or replace it." };
+  }
+  for (const group of groups) yield* ofGroup(group);
+}
+
+/** The standing troubles of the cluster and its groups. */
+export function problemsOf(plan: Plan, subject: ObjectRef): Problem[] {
+  return [...ofCluster(plan)].map((finding) => ({ ...finding, subject }));
+}
+
+export function priorityProblems(map: PriorityMap | undefined, groups: readonly NodeGroup[]): Problem[] {
+  if (map === undefined) return [];
+  const { ref: subject, priorities } = map;
+  const invalid = { code: "PriorityConfigMapInvalid", subject } as const;
+  const remedy = 'Under the key priorities, write lines such as 10: [".*-spot-.*"].';
+  if (priorities === undefined) {
+    return [{ ...invalid, evidence: "The ConfigMap was not found, so no group has a priority.", remedy }];
+  }
+  const problems = priorities.faults.slice(0, 10).map((evidence) => ({ ...invalid, evidence, remedy }));
+  const unmatched = groups.map(({ name }) => name).filter((name) => priorities.tierOf(name) === undefined);
+  if (problems.length > 0 || unmatched.length === 0) return problems;
+  const isAll = unmatched.length === groups.length;
+  return [
+    {
+      code: isAll ? "PriorityConfigMapNoGroupMatched" : "PriorityConfigMapNotMatchedGroup",
+      subject,
+      evidence: `No pattern matches ${listInWords(unmatched, "or")}, so ${isAll ? "all groups rank alike" : "every other group comes first"}.`,
+      remedy: "Add a pattern, such as .* at the lowest priority.",
+    },
+  ];
+}
+
+/** The standing troubles, but for those of single pods, which are in `plan.outlooks`. */
+export function problemsIn({ cluster, statusRef }: Autoscaler, { problems, plan, situation }: Decision): Problem[] {
+  return [
+    ...problems,
+    ...problemsOf(plan, statusRef),
+    ...plan.unserved,
+    ...priorityProblems(cluster.priorityMap(), situation.groups),
+  ];
+}

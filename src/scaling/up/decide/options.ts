@@ -1,0 +1,41 @@
+import type { BackoffPolicy } from "../../launches/decide/input.ts";
+export const expanderNames = ["least-waste", "most-pods", "least-nodes", "random", "priority"] as const;
+export type ExpanderName = (typeof expanderNames)[number];
+
+/** How far groups may differ and still share new nodes. */
+export interface Similarity {
+  readonly ignoredLabels: readonly string[];
+  /** When there are any, they alone decide. */
+  readonly onlyLabels: readonly string[];
+  readonly memoryRatio: number;
+  readonly allocatableRatio: number;
+  readonly freeRatio: number;
+}
+
+/** An amount of cluster. */
+export interface Totals {
+  readonly nodes: number;
+  readonly millicores: number;
+  readonly memoryBytes: number;
+}
+
+/** The flags, as the deciding code reads them. */
+export interface Policy {
+  readonly expanders: readonly ExpanderName[];
+  readonly balances: boolean;
+  readonly similarity: Similarity;
+  readonly ceiling: Totals;
+  readonly maxNodesPerPlan: number;
+  readonly enforcesMinimum: boolean;
+  readonly maxSurplus: number;
+  readonly maxFruitless: number;
+  readonly podDelayMs: number;
+  readonly bypassedSchedulers: readonly string[];
+  readonly allowedSchedulers: readonly string[];
+  readonly provisionMs: number;
+  readonly startupMs: number;
+  readonly backoff: BackoffPolicy;
+  readonly maxUnreadyPercent: number;
+  readonly okUnready: number;
+  readonly scalesFromZero: boolean;
+}

@@ -1,0 +1,205 @@
+import { randomUUID } from "node:crypto";
+import type { ObjectRef } from "../../api/ref.ts";
+import { AwsError, explainFailure } from "../../aws/errors.ts";
+import type { Change } from "../../changes/change.ts";
+import { minutes } from "../../common/clock.ts";
+import { groupBy } from "../../common/collections.ts";
+import { clauseOf, countOf } from "../../common/text.ts";
+import { groupChanges, type NodeGroup, type ZonalLaunch } from "../groups/index.ts";
+import type { Setback } from "../launches/decide/input.ts";
+import type { Launch } from "../launches/decide/record.ts";
+import { backOffGroup, type Failure } from "../launches/decide/track.ts";
+import { because, type Hands } from "../launches/deps.ts";
+import type { Situation } from "./decide/input.ts";
+import type { Order } from "./decide/requests.ts";
+
+/** A group has been made larger. */
+export interface Purchase {
+  readonly launch: Launch;
+  /** Absent for a launch that an earlier pass began. */
+  readonly order: Order | undefined;
+  readonly nodes: number;
+  readonly units: number;
+  readonly maxSize: number;
+}
+
+/** How long a refusal of `LaunchInstances` is believed. A role that has been mended is noticed within this time. */
+const banMs = minutes(10);
+
+/** What carrying out the orders would write. */
+export function changesOf(orders: readonly Order[], groups: readonly NodeGroup[], subject: ObjectRef): Change[] {
+  const sizes = new Map(groups.map(({ name, desired }) => [name, desired]));
+  return orders.map(({ group, method, zones: [zone = ""], units, cause }) => {
+    const from = sizes.get(group) ?? 0;
+    sizes.set(group, from + units);
+    return method === "launch"
+      ? groupChanges.launchInZone(group, { zone, units }, because(cause, subject))
+      : groupChanges.setDesired(group, { from, to: from + units }, because(cause, subject));
+  });
+}
+
+/** Waits for all the work, so that none is left running when one part fails. */
+export async function allOf(work: readonly Promise<void>[]): Promise<void> {
+  for (const result of await Promise.allSettled(work)) if (result.status === "rejected") throw result.reason;
+}
+
+/** Carries out the orders of one plan. Each is in the stored ledger before AWS hears of it. */
+export class Buyer {
+  readonly purchases: Purchase[] = [];
+  readonly setbacks: Setback[] = [];
+  readonly #hands: Hands;
+  readonly #situation: Situation;
+
+  constructor(hands: Hands, situation: Situation) {
+    this.#hands = hands;
+    this.#situation = situation;
+  }
+
+  /** Repeats the requests whose outcome is unknown. The same token, or the same absolute size, cannot buy twice. */
+  resend(launches: readonly Launch[]): Promise<void> {
+    return allOf(
+      launches.map(async (launch) => {
+        await this.#send(launch, undefined);
+      }),
+    );
+  }
+
+  /** A group's later orders count on its earlier ones, so they end at the first that falls short. */
+  buy(orders: readonly Order[]): Promise<void> {
+    return allOf(
+      [...groupBy(orders, ({ group }) => group).values()].map(async (inTurn) => {
+        for (const order of inTurn) {
+          const launch = await this.#open(order);
+          if (launch === undefined || !(await this.#send(launch, order))) return;
+        }
+      }),
+    );
+  }
+
+  #group(name: string): NodeGroup | undefined {
+    return this.#hands.groups.inventory.groups.find((group) => group.name === name);
+  }
+
+  async #open({
+    group: name,
+    method,
+    zones,
+    zonal,
+    gamble,
+    units,
+    demands,
+    cause,
+  }: Order): Promise<Launch | undefined> {
+    const { store, clock } = this.#hands;
+    const group = this.#group(name);
+    if (group === undefined || group.desired + units > group.maxSize) return undefined;
+    const launch: Launch = {
+      id: randomUUID(),
+      group: name,
+      method,
+      zones,
+      zonal,
+      gamble,
+      from: group.desired,
+      units,
+      cause,
+      demands,
+      openedAt: clock.now(),
+      stage: "unsent",
+      instances: [],
+      served: [],
+    };
+    const { launches, rosters } = store.ledger;
+    launches.push(launch);
+    if (method === "resize" && !rosters.some((roster) => roster.group === name)) {
+      rosters.push({ group: name, instances: group.instances.map(({ id }) => id) });
+    }
+    try {
+      await store.save();
+    } catch (error) {
+      this.#drop(launch);
+      throw error;
+    }
+    return launch;
+  }
+
+  /** Whether all that was asked for has been granted. */
+  async #send(launch: Launch, order: Order | undefined): Promise<boolean> {
+    const { writer, statusRef } = this.#hands;
+    const { id, group, from, units, zones } = launch;
+    const why = because(launch.cause, statusRef);
+    try {
+      if (launch.method === "launch") {
+        return this.#hear(
+          launch,
+          order,
+          await writer.launchInZone(group, { zone: zones[0] ?? "", units, token: id }, why),
+        );
+      }
+      const { outcome } = await writer.setDesired(group, { from, to: from + units }, why);
+      if (outcome !== "done") return this.#drop(launch);
+      launch.stage = "filling";
+      this.#record(launch, order, units);
+      return true;
+    } catch (error) {
+      if (!(error instanceof AwsError)) throw error;
+      // An earlier attempt of the same call may have arrived.
+      if (error.kind === "unavailable" || error.kind === "throttled") return false;
+      const why = `${clauseOf(error.detail)}. ${clauseOf(explainFailure(error).remedy)}`;
+      this.#fail(launch, "FailedToScaleUpGroup", { code: error.code, why, zones: [] }, units);
+      return this.#drop(launch);
+    }
+  }
+
+  #hear(launch: Launch, order: Order | undefined, answer: ZonalLaunch): boolean {
+    if (answer.outcome === "unknown") return false;
+    const zones = launch.zones.slice(0, 1);
+    if (answer.outcome !== "answered") {
+      const message = clauseOf(answer.message).slice(0, 300);
+      // An instance refresh can last hours, and a plain increase still works meanwhile.
+      const isRolling = this.#group(launch.group)?.rolling !== undefined || /refresh/i.test(message);
+      if (answer.outcome === "rejected" && !isRolling) {
+        this.#fail(launch, "FailedToScaleUpGroup", { code: "Rejected", why: message, zones }, launch.units);
+      } else {
+        const actions = answer.outcome === "denied" ? [...answer.actions] : [];
+        this.#situation.ledger.bans.push({ group: launch.group, actions, message, until: this.#situation.now + banMs });
+      }
+      return this.#drop(launch);
+    }
+    const units = answer.instances.reduce((sum, { weight }) => sum + weight, 0);
+    launch.stage = "filled";
+    launch.instances = answer.instances.map(({ id }) => id);
+    if (units > 0) this.#record(launch, order, units);
+    else this.#drop(launch);
+    if (units >= launch.units) return true;
+    const failure = answer.failures.find(({ kind }) => kind === "capacity") ?? answer.failures[0];
+    const {
+      code = "NoInstances",
+      message = "AWS launched too few and gave no reason",
+      kind = "capacity",
+    } = failure ?? {};
+    const scope = kind === "capacity" ? zones : [];
+    this.#fail(launch, "ScaleUpFailed", { code, why: clauseOf(message), zones: scope }, launch.units - units);
+    return false;
+  }
+
+  #record(launch: Launch, order: Order | undefined, units: number): void {
+    const { unitsPerNode = 1, maxSize = 0 } = this.#group(launch.group) ?? {};
+    for (const earlier of order?.evens ?? []) earlier.evened = true;
+    this.purchases.push({ launch, order, units, maxSize, nodes: launch.instances.length || units / unitsPerNode });
+  }
+
+  #fail({ group }: Launch, reason: Setback["reason"], failure: Failure, units: number): void {
+    backOffGroup(this.#situation, group, failure);
+    const nodes = Math.ceil(units / (this.#group(group)?.unitsPerNode ?? 1));
+    const where = failure.zones.map((zone) => ` in ${zone}`).join("");
+    const message = `Group ${group} did not get ${countOf(nodes, "node")}${where}: ${failure.code}: ${failure.why}.`;
+    this.setbacks.push({ reason, message, group, nodes });
+  }
+
+  #drop(launch: Launch): false {
+    const { ledger } = this.#situation;
+    ledger.launches = ledger.launches.filter((other) => other !== launch);
+    return false;
+  }
+}
