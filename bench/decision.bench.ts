@@ -1,8 +1,8 @@
 import { setImmediate } from "node:timers/promises";
-import { policyOf, readScalingFlags } from "../src/scaling/flags.ts";
-import { TemplateBook } from "../src/scaling/groups/decide/template-cache.ts";
-import { Bindings } from "../src/scaling/launches/decide/bound-pod-tracker.ts";
-import { emptyLedger } from "../src/scaling/launches/decide/record.ts";
+import { readScalingFlags, scaleUpOptionsOf } from "../src/scaling/flags.ts";
+import { TemplateCache } from "../src/scaling/groups/decide/template-cache.ts";
+import { BoundPodTracker } from "../src/scaling/launches/decide/bound-pod-tracker.ts";
+import { emptyLaunchRecord } from "../src/scaling/launches/decide/record.ts";
 import { plan } from "../src/scaling/reader.ts";
 import { Since } from "../src/scaling/up/decide/since.ts";
 import type { Benchmark, Measurement } from "./support/benchmark.ts";
@@ -31,31 +31,31 @@ const cases: readonly Case[] = [
 
 /** From the listed groups and the watched cluster to the orders, the learning of templates included. */
 async function decide({ state, groups }: BigCluster): Promise<number> {
-  const policy = policyOf(readScalingFlags(new Map()));
+  const policy = scaleUpOptionsOf(readScalingFlags(new Map()));
   const taintRules = { startupKeys: [], startupPrefixes: [], statusKeys: [] };
-  const book = new TemplateBook(state, { region, rules: taintRules, maxStartupMs: policy.startupMs });
+  const templateCache = new TemplateCache(state, { region, rules: taintRules, maxStartupMs: policy.startupMs });
   const now = Date.now();
-  book.study(groups, now, new Map());
-  const { orders, outlooks } = await plan({
+  templateCache.observeGroups(groups, now, new Map());
+  const { requests, outcomes } = await plan({
     now,
     policy,
     state,
     groups,
-    templates: new Map(groups.map((group) => [group.name, book.templates(group, [], new Map())])),
+    templates: new Map(groups.map((group) => [group.name, templateCache.templates(group, [], new Map())])),
     failures: new Map(),
     stale: undefined,
     taintRules,
     servedZones: () => undefined,
-    awaited: (node) => book.awaited(node, now),
+    awaited: (node) => templateCache.awaited(node, now),
     priorities: undefined,
     random: Math.random,
-    ledger: emptyLedger(),
+    record: emptyLaunchRecord(),
     since: new Since(),
-    bindings: new Bindings(),
+    bindings: new BoundPodTracker(),
   });
-  const served = [...outlooks.values()].filter(({ kind }) => kind === "buys").length;
+  const served = [...outcomes.values()].filter(({ kind }) => kind === "buys").length;
   if (served !== state.pending.size) throw new Error(`The plan serves ${served} of ${state.pending.size} pods.`);
-  return orders.reduce((sum, { nodes }) => sum + nodes, 0);
+  return requests.reduce((sum, { nodes }) => sum + nodes, 0);
 }
 
 /** Also the longest that anything else had to wait for the thread. */

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type * as wire from "../src/api/wire.ts";
 import { runSliced } from "../src/common/slices.ts";
 import { type Circumstances, planScaleDown } from "../src/scaling/down/decide/plan.ts";
-import { readPolicy } from "../src/scaling/down/flags.ts";
+import { readScaleDownOptions } from "../src/scaling/down/flags.ts";
 import { ClusterState, trimNode, trimPod } from "../src/scaling/fit/index.ts";
 import type { Benchmark, Measurement } from "./support/benchmark.ts";
 
@@ -52,15 +52,15 @@ function clusterOf(nodeCount: number, workload: Workload): Circumstances {
   return {
     state,
     now: Date.now(),
-    policy: readPolicy(new Map()),
-    turn: { groups, hold: undefined, reserved: new Map(), minimums: { cores: 0, memoryBytes: 0 } },
+    policy: readScaleDownOptions(new Map()),
+    managed: { groups, hold: undefined, reserved: new Map(), minimums: { cores: 0, memoryBytes: 0 } },
     workloads: {
       budgetsIn: () => [],
       controller: (_namespace, { uid }) => ({ uid, replicas: undefined }),
       replicasOf: (owner) => state.replicasOf(owner),
     },
     removing: new Map(),
-    resting: new Map(),
+    backedOff: new Map(),
     history: new Map(),
     unneededSince: new Map(),
     isOverdue: () => false,

@@ -2,7 +2,7 @@ import { waitFor } from "../../sandbox/host/wait.ts";
 import type { Sandbox } from "../../sandbox/index.ts";
 import { endpointSlices, ingresses, nodes, services } from "../../src/api/resources.ts";
 import type { Pod } from "../../src/api/wire.ts";
-import { verdictAnnotation } from "../../src/scaling/drain/decide/annotations.ts";
+import { scaleDownAnnotation } from "../../src/scaling/drain/decide/annotations.ts";
 import type { BenchContext } from "./benchmark.ts";
 import { addIngress } from "./crowded-cluster.ts";
 import { addLargeNodes, addRunningPods, discoveryFlag, namespace } from "./large-cluster.ts";
@@ -48,7 +48,7 @@ function converge(sandbox: Sandbox, signal: AbortSignal): Promise<void> {
     await waitFor("every load balancer", isServed, { signal, timeoutMs: 600_000 });
     const areJudged = async (): Promise<boolean> =>
       (await kube.list(nodes, { metadataOnly: true })).every(
-        ({ metadata }) => metadata.annotations?.[verdictAnnotation],
+        ({ metadata }) => metadata.annotations?.[scaleDownAnnotation],
       );
     await waitFor("a verdict on every node", areJudged, { signal, intervalMs: 1000, timeoutMs: 600_000 });
   });

@@ -1,5 +1,5 @@
 import { balancingHalf } from "../balancing/half.ts";
 import type { HalfDefinition } from "../runtime/half.ts";
-import { scalingHalf } from "../scaling/controller.ts";
+import { autoscalerController } from "../scaling/controller.ts";
 
-export const halves: readonly HalfDefinition[] = [balancingHalf, scalingHalf];
+export const halves: readonly HalfDefinition[] = [balancingHalf, autoscalerController];

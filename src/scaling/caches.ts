@@ -49,7 +49,7 @@ export function watchCluster(watches: Watches, options: ScalingOptions): Cluster
   function watch<Raw extends KubeObject, Kept>(
     resource: kinds.Resource<Raw>,
     trim: (raw: Raw) => Kept | undefined,
-    observer?: fit.Observer<Kept>,
+    observer?: fit.WatchHandler<Kept>,
   ): Cache<Kept> {
     const cache = watches.cache(resource, { trim });
     if (observer) cache.onChange(observer);

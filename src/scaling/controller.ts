@@ -11,37 +11,37 @@ import { readScalingFlags, scalingFlags } from "./flags.ts";
 import { scalingGates } from "./foreign-flags.ts";
 import { checkGroupFlags } from "./groups/index.ts";
 import { checkQueueRegion } from "./interruptions/index.ts";
-import { Passes } from "./loop.ts";
-import { Alarm } from "./pod-batcher.ts";
-import { HealthCheck } from "./status/liveness-check.ts";
+import { AutoscalerLoop } from "./loop.ts";
+import { PodBatcher } from "./pod-batcher.ts";
+import { LivenessCheck } from "./status/liveness-check.ts";
 import { ScalingMetrics } from "./status/metrics.ts";
-import { wantsNode } from "./up/decide/pod-groups.ts";
+import { needsNode } from "./up/decide/pod-groups.ts";
 
 interface Instruments {
-  readonly health: HealthCheck;
+  readonly health: LivenessCheck;
   readonly metrics: ScalingMetrics;
 }
 
 /** @returns how long to pause before the next pass, unless it failed */
-async function runPass(
+async function runIteration(
   { statusRef, context }: Autoscaler,
   { reporter, signal }: Term,
   { health, metrics }: Instruments,
-  pass: () => ReturnType<Passes["run"]>,
+  pass: () => ReturnType<AutoscalerLoop["run"]>,
 ): Promise<number | undefined> {
   try {
     const { nextInMs, stale } = await metrics.timed("main", pass);
-    if (stale !== undefined) metrics.passFailed("cloudProviderError");
-    health.passEnded(stale);
+    if (stale !== undefined) metrics.iterationFailed("cloudProviderError");
+    health.iterationEnded(stale);
     reporter.report("pass", []);
     return nextInMs;
   } catch (error) {
     if (signal.aborted) return undefined;
     const isKube = error instanceof KubeError || error instanceof StateRefusedError;
-    if (error instanceof AwsError) metrics.passFailed("cloudProviderError");
-    else metrics.passFailed(isKube ? "apiCallError" : "internalError");
+    if (error instanceof AwsError) metrics.iterationFailed("cloudProviderError");
+    else metrics.iterationFailed(isKube ? "apiCallError" : "internalError");
     context.log.debug({ err: error }, "a pass failed");
-    health.passEnded(messageOf(error));
+    health.iterationEnded(messageOf(error));
     const evidence = `A pass of the autoscaler failed: ${messageOf(error)}.`;
     const remedy = `It keeps trying. No node is bought unless the launch can be recorded in a ConfigMap in ${context.namespace}.`;
     reporter.report("pass", [{ code: "PassFailed", subject: statusRef, evidence, remedy }]);
@@ -51,31 +51,31 @@ async function runPass(
 
 async function lead(autoscaler: Autoscaler, term: Term, instruments: Instruments): Promise<void> {
   const { clock, cluster, options, policy } = autoscaler;
-  const alarm = new Alarm(clock, term.signal);
-  const passes = new Passes(autoscaler, term, instruments.metrics, () => alarm.ring());
-  const isWaiting = (pod: Pod | undefined): boolean => pod !== undefined && !pod.nodeName && wantsNode(pod, policy);
+  const batcher = new PodBatcher(clock, term.signal);
+  const loop = new AutoscalerLoop(autoscaler, term, instruments.metrics, () => batcher.trigger());
+  const isWaiting = (pod: Pod | undefined): boolean => pod !== undefined && !pod.nodeName && needsNode(pod, policy);
   let prompted = true;
   const unsubscribe = cluster.pods.onChange((now, before) => {
     if (!isWaiting(now) || isWaiting(before)) return;
     prompted = true;
-    if (options("frequent-loops-enabled")) alarm.ring();
+    if (options("frequent-loops-enabled")) batcher.trigger();
   });
-  const interruptions = passes.handleInterruptions(() => {
+  const interruptions = loop.handleInterruptions(() => {
     prompted = true;
-    alarm.ring();
+    batcher.trigger();
   });
-  instruments.health.beginTerm();
+  instruments.health.startLeading();
   try {
     while (!term.signal.aborted) {
       const wasPrompted = prompted;
       prompted = false;
-      const pauseMs = await runPass(autoscaler, term, instruments, () => passes.run(wasPrompted));
-      await alarm.wait(pauseMs ?? options("scan-interval"));
+      const pauseMs = await runIteration(autoscaler, term, instruments, () => loop.run(wasPrompted));
+      await batcher.wait(pauseMs ?? options("scan-interval"));
     }
   } finally {
     unsubscribe();
-    instruments.health.endTerm();
-    await Promise.all([passes.idle(), interruptions]);
+    instruments.health.stopLeading();
+    await Promise.all([loop.idle(), interruptions]);
   }
 }
 
@@ -89,7 +89,7 @@ async function create(context: HalfContext): Promise<Half | undefined> {
   checkQueueRegion(options("interruption-queue"), context.aws.region);
   const metrics = new ScalingMetrics(context.metrics, options, clock);
   context.aws.metrics.onCall((outcome) => metrics.awsCall(outcome));
-  const health = new HealthCheck(clock, {
+  const health = new LivenessCheck(clock, {
     inactivityMs: options("max-inactivity"),
     failingMs: options("max-failing-time"),
     startupMs: options("max-startup-time"),
@@ -110,7 +110,7 @@ async function create(context: HalfContext): Promise<Half | undefined> {
   };
 }
 
-export const scalingHalf: HalfDefinition = {
+export const autoscalerController: HalfDefinition = {
   name: "autoscaler",
   flags: scalingFlags,
   gates: scalingGates,

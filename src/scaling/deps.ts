@@ -2,12 +2,12 @@ import { configMaps } from "../api/resources.ts";
 import type { HalfContext } from "../runtime/half.ts";
 import { watchCluster } from "./caches.ts";
 import { createScaleDown, type ScaleDown } from "./down/index.ts";
-import { policyOf, readScalingFlags, type ScalingOptions } from "./flags.ts";
+import { readScalingFlags, type ScalingOptions, scaleUpOptionsOf } from "./flags.ts";
 import { createGroups, type LeadableGroups } from "./groups/index.ts";
-import { LedgerStore } from "./launches/store.ts";
+import { LaunchStore } from "./launches/store.ts";
 import type { Sources } from "./reader.ts";
 import type { StatusRef } from "./status/status-map.ts";
-import { Traffic } from "./traffic/target-group-reader.ts";
+import { TargetGroupReader } from "./traffic/target-group-reader.ts";
 
 /** The autoscaler's reading parts, which the controller and the one-shot commands share. */
 export interface Autoscaler extends Sources {
@@ -28,7 +28,7 @@ export function openAutoscaler(context: HalfContext): Autoscaler {
   const { state } = cluster;
   const groups = createGroups(context, { state, subject: statusRef, leaseName: options("leader-elect-resource-name") });
   cluster.nodes.onChange((now, before) => groups.observeNode(now, before));
-  const traffic = new Traffic(context, cluster);
+  const traffic = new TargetGroupReader(context, cluster);
   const down = createScaleDown(context, state, traffic);
   return {
     context,
@@ -39,10 +39,10 @@ export function openAutoscaler(context: HalfContext): Autoscaler {
     traffic,
     down,
     clock: context.clock,
-    policy: policyOf(options),
+    policy: scaleUpOptionsOf(options),
   };
 }
 
-export function openLedger({ context, options }: Autoscaler, kube = context.kube): LedgerStore {
-  return new LedgerStore({ kube, namespace: context.namespace, owner: options("leader-elect-resource-name") });
+export function openLaunchStore({ context, options }: Autoscaler, kube = context.kube): LaunchStore {
+  return new LaunchStore({ kube, namespace: context.namespace, owner: options("leader-elect-resource-name") });
 }

@@ -16,7 +16,7 @@ import { scaleDownFlags } from "./down/flags.ts";
 import { foreignFlags } from "./foreign-flags.ts";
 import { groupFlags } from "./groups/flags.ts";
 import { interruptionFlags } from "./interruptions/flags.ts";
-import type { Policy } from "./up/decide/options.ts";
+import type { ScaleUpOptions } from "./up/decide/options.ts";
 import { scaleUpFlags } from "./up/flags.ts";
 
 const objectName: Parser<string> = refine(text, "name", (name) => {
@@ -79,7 +79,7 @@ export function readScalingFlags(given: GivenFlags): ScalingOptions {
   return options;
 }
 
-export function policyOf(options: ScalingOptions): Policy {
+export function scaleUpOptionsOf(options: ScalingOptions): ScaleUpOptions {
   const initialMs = options("initial-node-group-backoff-duration");
   return {
     expanders: options("expander"),

@@ -4,10 +4,10 @@ const batchMs = 250;
 const longestBatchMs = 1000;
 
 /** Ends the loop's pause early, once a burst of pending pods has died down. */
-export class Alarm {
+export class PodBatcher {
   readonly #clock: Clock;
   readonly #signal: AbortSignal;
-  #rings = 0;
+  #triggers = 0;
   #pause: AbortController | undefined;
 
   constructor(clock: Clock, signal: AbortSignal) {
@@ -16,21 +16,21 @@ export class Alarm {
   }
 
   /** A ring during a pass cuts short the pause that follows it. */
-  ring(): void {
-    this.#rings += 1;
+  trigger(): void {
+    this.#triggers += 1;
     this.#pause?.abort();
   }
 
   async wait(delayMs: number): Promise<void> {
-    if (this.#rings === 0) {
+    if (this.#triggers === 0) {
       this.#pause = childOf(this.#signal);
       await sleep(this.#clock, delayMs, this.#pause.signal);
       this.#pause.abort();
     }
-    for (let waited = 0; this.#rings > 0 && waited < longestBatchMs; waited += batchMs) {
-      this.#rings = 0;
+    for (let waited = 0; this.#triggers > 0 && waited < longestBatchMs; waited += batchMs) {
+      this.#triggers = 0;
       await sleep(this.#clock, batchMs, this.#signal);
     }
-    this.#rings = 0;
+    this.#triggers = 0;
   }
 }

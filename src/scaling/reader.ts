@@ -8,51 +8,57 @@ import { clauseOf } from "../common/text.ts";
 import type { ClusterCaches } from "./caches.ts";
 import type { Pod } from "./fit/index.ts";
 import { isInterrupted } from "./groups/decide/interruption-notice.ts";
-import { capacityOf, type FailedActivity, type Groups, type Inventory, type RefreshOptions } from "./groups/index.ts";
-import { Bindings } from "./launches/decide/bound-pod-tracker.ts";
+import {
+  capacityOf,
+  type FailedActivity,
+  type GroupListing,
+  type Groups,
+  type RefreshOptions,
+} from "./groups/index.ts";
+import { BoundPodTracker } from "./launches/decide/bound-pod-tracker.ts";
 import { failureHorizonMs } from "./launches/decide/readiness.ts";
-import type { Ledger } from "./launches/decide/record.ts";
+import type { LaunchRecord } from "./launches/decide/record.ts";
 import { clockSkewMs } from "./launches/decide/track.ts";
-import type { LedgerStore } from "./launches/store.ts";
-import type { Traffic } from "./traffic/target-group-reader.ts";
-import type { Situation } from "./up/decide/input.ts";
-import type { Policy } from "./up/decide/options.ts";
-import { type Plan, planScaleUp } from "./up/decide/plan.ts";
-import { wantsNode } from "./up/decide/pod-groups.ts";
+import type { LaunchStore } from "./launches/store.ts";
+import type { TargetGroupReader } from "./traffic/target-group-reader.ts";
+import type { ScaleUpInput } from "./up/decide/input.ts";
+import type { ScaleUpOptions } from "./up/decide/options.ts";
+import { planScaleUp, type ScaleUpPlan } from "./up/decide/plan.ts";
+import { needsNode } from "./up/decide/pod-groups.ts";
 import { Since } from "./up/decide/since.ts";
 
 /** What scaling reads from. Every replica has it. */
 export interface Sources {
   readonly clock: Clock;
-  readonly policy: Policy;
+  readonly policy: ScaleUpOptions;
   readonly cluster: ClusterCaches;
   readonly groups: Groups;
-  readonly traffic: Traffic;
+  readonly traffic: TargetGroupReader;
   /** The status ConfigMap, which takes the Events that concern groups. */
   readonly statusRef: ObjectRef;
 }
 
 export interface Observation {
-  readonly situation: Situation;
-  readonly inventory: Inventory;
+  readonly input: ScaleUpInput;
+  readonly listing: GroupListing;
   /** What could not be read or understood. */
   readonly problems: readonly Problem[];
 }
 
-const launchTimes = ({ launches }: Ledger): Map<string, number> =>
+const launchTimes = ({ launches }: LaunchRecord): Map<string, number> =>
   new Map(launches.flatMap(({ instances, openedAt }) => instances.map((id) => [id, openedAt] as const)));
 
 /** Gathers what a plan is made from, and writes nothing. */
-export class Observer {
+export class ScalingReader {
   readonly #sources: Sources;
-  readonly #store: LedgerStore;
+  readonly #store: LaunchStore;
   readonly #since = new Since();
-  readonly #bindings = new Bindings();
+  readonly #bindings = new BoundPodTracker();
   #failures = new Map<string, readonly FailedActivity[]>();
   #failuresReadAt: number | undefined;
   #seed = randomUUID();
 
-  constructor(sources: Sources, store: LedgerStore) {
+  constructor(sources: Sources, store: LaunchStore) {
     this.#sources = sources;
     this.#store = store;
   }
@@ -60,7 +66,7 @@ export class Observer {
   /** Notes where pods are bound between observations, until the function returned is called. */
   follow(): () => void {
     return this.#sources.cluster.pods.onChange((now, before) => {
-      if (now && now.nodeName !== before?.nodeName) this.#bindings.note(now, this.#store.ledger);
+      if (now && now.nodeName !== before?.nodeName) this.#bindings.note(now, this.#store.record);
     });
   }
 
@@ -73,43 +79,43 @@ export class Observer {
   async observe(refresh: RefreshOptions): Promise<Observation> {
     const { clock, policy, cluster, groups } = this.#sources;
     await this.#store.load();
-    const { ledger, foreign, lost } = this.#store;
-    const inventory = await groups.refresh(refresh);
-    await this.#readFailures(inventory, ledger);
+    const { record, foreign, lost } = this.#store;
+    const listing = await groups.refresh(refresh);
+    await this.#readFailures(listing, record);
     const servedZones = await this.#sources.traffic.servedZones(this.#homeless());
-    const templates = groups.templates(cluster.daemonSets.values(), launchTimes(ledger));
+    const templates = groups.templates(cluster.daemonSets.values(), launchTimes(record));
     let draws = 0;
-    const situation: Situation = {
+    const input: ScaleUpInput = {
       now: clock.now(),
       // What a lost ledger had counted is unknown, so the budgets are taken to be nearly spent.
       policy: lost === undefined ? policy : { ...policy, maxFruitless: 1 },
       state: cluster.state,
-      groups: inventory.groups,
+      groups: listing.groups,
       templates: templates.byGroup,
       failures: this.#failures,
-      stale: inventory.stale ?? cluster.staleness() ?? (foreign && clauseOf(foreign)),
+      stale: listing.stale ?? cluster.staleness() ?? (foreign && clauseOf(foreign)),
       taintRules: groups.taintRules,
       awaited: (node) => groups.awaited(node),
       servedZones,
       priorities: cluster.priorityMap()?.priorities,
       random: () => Number.parseInt(sha256Hex(`${this.#seed}/${draws++}`).slice(0, 8), 16) / 2 ** 32,
-      ledger,
+      record,
       since: this.#since,
       bindings: this.#bindings,
     };
-    return { situation, inventory, problems: [...inventory.problems, ...templates.problems] };
+    return { input, listing, problems: [...listing.problems, ...templates.problems] };
   }
 
   /** The pods that may need a new node. */
   *#homeless(): Iterable<Pod> {
     const { cluster, policy } = this.#sources;
     const { pending, realNodes, nodes } = cluster.state;
-    for (const pod of pending.values()) if (wantsNode(pod, policy)) yield pod;
+    for (const pod of pending.values()) if (needsNode(pod, policy)) yield pod;
     for (const node of realNodes.values()) if (isInterrupted(node)) yield* nodes.get(node.name)?.pods ?? [];
   }
 
   /** Once for each listing, and only for the groups that lack capacity or have just been waiting for some. */
-  async #readFailures({ groups, readAt }: Inventory, { launches }: Ledger): Promise<void> {
+  async #readFailures({ groups, readAt }: GroupListing, { launches }: LaunchRecord): Promise<void> {
     if (readAt === this.#failuresReadAt) return;
     this.#failuresReadAt = readAt;
     const now = this.#sources.clock.now();
@@ -127,6 +133,6 @@ export class Observer {
 }
 
 /** Decides in slices, on a cluster state that holds still meanwhile. One plan at a time. */
-export function plan(situation: Situation): Promise<Plan> {
-  return situation.state.whatIf(() => runSliced(planScaleUp(situation)));
+export function plan(input: ScaleUpInput): Promise<ScaleUpPlan> {
+  return input.state.whatIf(() => runSliced(planScaleUp(input)));
 }

@@ -1,12 +1,12 @@
-import type { Turn } from "./down/index.ts";
+import type { ScaleDownGroups } from "./down/index.ts";
 import { gibibyte, type ScalingOptions } from "./flags.ts";
 import { isActive } from "./groups/index.ts";
-import type { GroupCensus } from "./launches/decide/readiness.ts";
-import type { Ledger } from "./launches/decide/record.ts";
-import type { Situation } from "./up/decide/input.ts";
-import type { Plan } from "./up/decide/plan.ts";
+import type { GroupReadiness } from "./launches/decide/readiness.ts";
+import type { LaunchRecord } from "./launches/decide/record.ts";
+import type { ScaleUpInput } from "./up/decide/input.ts";
+import type { ScaleUpPlan } from "./up/decide/plan.ts";
 
-function holdOn({ group, launches }: GroupCensus, { withdrawals }: Ledger): string | undefined {
+function holdOn({ group, launches }: GroupReadiness, { withdrawals }: LaunchRecord): string | undefined {
   if (group.rolling !== undefined) return group.rolling;
   if (group.suspended.includes("Terminate")) return "its Terminate process is suspended";
   if (launches.some(({ stage }) => stage === "unsent")) return "the outcome of a launch is still unknown";
@@ -17,13 +17,13 @@ function holdOn({ group, launches }: GroupCensus, { withdrawals }: Ledger): stri
  * What scale-down must know of scale-up's pass.
  * @param grewAt when each group last grew in this term. The ledger knows of earlier terms.
  */
-export function turnOf(
-  { ledger, stale }: Situation,
-  { census, reserved }: Plan,
+export function scaleDownInputOf(
+  { record, stale }: ScaleUpInput,
+  { readiness, reserved }: ScaleUpPlan,
   options: ScalingOptions,
   grewAt: ReadonlyMap<string, number>,
-): Turn {
-  const groups = census.groups.map((each) => {
+): ScaleDownGroups {
+  const groups = readiness.groups.map((each) => {
     const { name, minSize, desired, tags, rebalances } = each.group;
     const members = each.members.map(({ instance, node }) => ({
       instanceId: instance.id,
@@ -33,8 +33,8 @@ export function turnOf(
       active: isActive(instance),
     }));
     const grew = grewAt.get(name) ?? each.launches.findLast(({ instances }) => instances.length > 0)?.openedAt;
-    return { name, minSize, desired, tags, rebalances, members, hold: holdOn(each, ledger), grewAt: grew };
+    return { name, minSize, desired, tags, rebalances, members, hold: holdOn(each, record), grewAt: grew };
   });
   const minimums = { cores: options("cores-total").min, memoryBytes: options("memory-total").min * gibibyte };
-  return { groups, hold: stale ?? census.halt, reserved, minimums };
+  return { groups, hold: stale ?? readiness.halt, reserved, minimums };
 }

@@ -4,7 +4,7 @@ import { allPages } from "../../aws/paging.ts";
 import { describeStack } from "../../balancing/model/stack-id.ts";
 import { type BindingReport, inspectBindings, inspectNodeRules } from "../../balancing/targets/index.ts";
 import { UserError } from "../../common/errors.ts";
-import { type Survey, survey } from "../../scaling/plan.ts";
+import { planScaling, type ScalingPlan } from "../../scaling/plan.ts";
 import type { HalfName } from "../../settings/controllers.ts";
 import { everyStack, type StackSurvey, surveyStacks } from "../plan/stacks.ts";
 import { needed, type Outcome } from "../session/outcome.ts";
@@ -82,10 +82,10 @@ export class Exam {
     );
   });
 
-  readonly scaling = once(async (): Promise<Survey & { autoscaler: Scaling }> => {
+  readonly scaling = once(async (): Promise<ScalingPlan & { autoscaler: Scaling }> => {
     const autoscaler = inUse(await this.session.scaling());
-    const found = await survey(autoscaler);
-    if (found.inventory.stale) throw new UserError(`The node groups are unknown: ${found.inventory.stale}.`);
+    const found = await planScaling(autoscaler);
+    if (found.listing.stale) throw new UserError(`The node groups are unknown: ${found.listing.stale}.`);
     return { ...found, autoscaler };
   });
 

@@ -8,12 +8,12 @@ import { sortedBy } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { countOf, listInWords, nearestWord, quote } from "../../common/text.ts";
 import { causeOf } from "../../scaling/down/decide/changes.ts";
-import { deletionTaint, verdictAnnotation } from "../../scaling/down/index.ts";
+import { deletionTaint, scaleDownAnnotation } from "../../scaling/down/index.ts";
 import { describeAmount, describeTaint, type NodeInfo, type Resources } from "../../scaling/fit/index.ts";
 import { instanceIdOf, isActive, type Template } from "../../scaling/groups/index.ts";
-import type { GroupCensus, Member } from "../../scaling/launches/decide/readiness.ts";
+import type { GroupReadiness, InstanceWithNode } from "../../scaling/launches/decide/readiness.ts";
 import { isWorkload } from "../../scaling/launches/decide/workload-key.ts";
-import { type Survey, survey } from "../../scaling/plan.ts";
+import { planScaling, type ScalingPlan } from "../../scaling/plan.ts";
 import { problemsIn } from "../../scaling/status/problems.ts";
 import { groupSection } from "../plan/groups.ts";
 import { needed } from "../session/outcome.ts";
@@ -28,21 +28,20 @@ export function namesGroup(text: string, group: string): boolean {
   return [" ", ",", ":", ". "].some((end) => ` ${text} `.includes(` ${group}${end}`));
 }
 
-async function surveyGroups(session: Session): Promise<{ autoscaler: Scaling; surveyed: Survey }> {
+async function surveyGroups(session: Session): Promise<{ autoscaler: Scaling; surveyed: ScalingPlan }> {
   const autoscaler = needed(await session.scaling());
   session.progress("Reading node groups");
-  const surveyed = await survey(autoscaler);
-  if (surveyed.inventory.stale !== undefined) throw new UserError(`Cannot answer: ${surveyed.inventory.stale}.`);
+  const surveyed = await planScaling(autoscaler);
+  if (surveyed.listing.stale !== undefined) throw new UserError(`Cannot answer: ${surveyed.listing.stale}.`);
   return { autoscaler, surveyed };
 }
 
 /** A clause. Undefined for a node that scale-down does not judge. */
-function fateOf(name: string, { scaleDown, situation }: Survey): string | undefined {
+function fateOf(name: string, { scaleDown, input }: ScalingPlan): string | undefined {
   const about = <T extends { readonly node: { readonly name: string } }>(all: readonly T[]): T | undefined =>
     all.find(({ node }) => node.name === name);
   const [due, waiting, kept] = [about(scaleDown.due), about(scaleDown.waiting), about(scaleDown.kept)];
-  if (situation.state.realNodes.get(name)?.taints.some(({ key }) => key === deletionTaint.key))
-    return "is being removed";
+  if (input.state.realNodes.get(name)?.taints.some(({ key }) => key === deletionTaint.key)) return "is being removed";
   if (due) return `would be removed now: ${causeOf(due).detail}`;
   if (waiting) return `is unneeded, and stays for now: ${waiting.reason.text}`;
   return kept && `stays: ${kept.reason.text}`;
@@ -75,15 +74,17 @@ export async function explainNode(session: Session, { metadata, spec }: Node): P
   const { name } = metadata;
   const instanceId = instanceIdOf(spec?.providerID);
   const { autoscaler, surveyed } = await surveyGroups(session);
-  const census = surveyed.plan.census.groups.find(({ members }) => members.some(({ node }) => node?.name === name));
-  const instance = census?.members.find(({ node }) => node?.name === name)?.instance;
-  const [info, fate] = [surveyed.situation.state.nodes.get(name), fateOf(name, surveyed)];
-  const standing = surveyed.plan.census.standings.get(name);
+  const readiness = surveyed.plan.readiness.groups.find(({ members }) =>
+    members.some(({ node }) => node?.name === name),
+  );
+  const instance = readiness?.members.find(({ node }) => node?.name === name)?.instance;
+  const [info, fate] = [surveyed.input.state.nodes.get(name), fateOf(name, surveyed)];
+  const status = surveyed.plan.readiness.nodeStates.get(name);
   // The leader also knows of failed drains and cool-downs, which it keeps in memory.
-  const recorded = metadata.annotations?.[verdictAnnotation];
+  const recorded = metadata.annotations?.[scaleDownAnnotation];
   const children = [
     note(
-      census
+      readiness
         ? `It ${fate ?? `is not judged, as its instance is ${instance?.lifecycleState}`}.`
         : "It is in none of the autoscaler's groups, so it is never removed.",
     ),
@@ -91,14 +92,14 @@ export async function explainNode(session: Session, { metadata, spec }: Node): P
     ...(info ? [tenantsOf(info)] : []),
   ];
   const detail =
-    census && instance && `${instance.type} ${instance.id} of group ${census.group.name} in ${instance.zone}`;
+    readiness && instance && `${instance.type} ${instance.id} of group ${readiness.group.name} in ${instance.zone}`;
   return {
     tree: {
       kind: "Node",
       name,
       id: instanceId,
-      state: standing,
-      health: standing === "ready" ? "good" : "warning",
+      state: status,
+      health: status === "ready" ? "good" : "warning",
       detail,
       children,
     },
@@ -110,13 +111,13 @@ export async function explainNode(session: Session, { metadata, spec }: Node): P
   };
 }
 
-function memberBranch({ instance, node, standing }: Member, surveyed: Survey): Branch {
+function memberBranch({ instance, node, status }: InstanceWithNode, surveyed: ScalingPlan): Branch {
   const fate = node && fateOf(node.name, surveyed);
   return {
     kind: "instance",
     name: instance.id,
-    state: standing ?? instance.lifecycleState,
-    health: standing === "ready" ? "good" : "warning",
+    state: status ?? instance.lifecycleState,
+    health: status === "ready" ? "good" : "warning",
     detail: node && `node ${node.name}${fate ? ` ${fate}` : ""}`,
   };
 }
@@ -128,7 +129,10 @@ function templateNote({ instanceType = "node", node, basis }: Template): Branch 
   );
 }
 
-function circumstancesOf({ group, launches, stuck }: GroupCensus, { situation: { ledger, now } }: Survey): Branch[] {
+function circumstancesOf(
+  { group, launches, stuck }: GroupReadiness,
+  { input: { record, now } }: ScalingPlan,
+): Branch[] {
   const current = <T extends { readonly group: string; readonly until: number }>(all: readonly T[]): T[] =>
     all.filter((one) => one.group === group.name && one.until > now);
   return [
@@ -142,14 +146,14 @@ function circumstancesOf({ group, launches, stuck }: GroupCensus, { situation: {
         ({ units, openedAt, cause }) =>
           `It has awaited ${countOf(units, "unit")} since ${formatTime(openedAt)}, because ${cause}.`,
       ),
-    ...current(ledger.backoffs).map(
+    ...current(record.backoffs).map(
       ({ zone, until, why }) => `It is not grown${zone ? ` in ${zone}` : ""} until ${formatTime(until)}: ${why}.`,
     ),
-    ...current(ledger.strikes).map(
+    ...current(record.strikes).map(
       ({ demand, until, why }) =>
         `Until ${formatTime(until)} it is marked as having failed ${demand.replace(/\/[^/]*$/, "")}: ${why}.`,
     ),
-    ...current(ledger.bans).map(({ message }) => `LaunchInstances was refused: ${message}`),
+    ...current(record.bans).map(({ message }) => `LaunchInstances was refused: ${message}`),
   ].flatMap((text) => (text ? note(text, "warning") : []));
 }
 
@@ -162,18 +166,18 @@ function noSuchGroup(name: string, known: readonly string[]): UserError {
 /** @param name of the Auto Scaling group, or of the EKS node group */
 export async function explainGroup(session: Session, name: string): Promise<Account> {
   const { autoscaler, surveyed } = await surveyGroups(session);
-  const all = surveyed.plan.census.groups;
-  const census =
+  const all = surveyed.plan.readiness.groups;
+  const readiness =
     all.find(({ group }) => group.name === name) ?? all.find(({ group }) => group.managed?.nodegroup === name);
-  if (!census)
+  if (!readiness)
     throw noSuchGroup(
       name,
       all.map(({ group }) => group.name),
     );
-  const { group, members, healthy } = census;
+  const { group, members, healthy } = readiness;
   const zones = group.zones.map((zone): Branch => {
     const here = members.filter(({ instance }) => instance.zone === zone);
-    const template = surveyed.situation.templates.get(group.name)?.find((one) => one.zone === zone);
+    const template = surveyed.input.templates.get(group.name)?.find((one) => one.zone === zone);
     const children = [
       ...(template ? [templateNote(template)] : []),
       ...here.map((member) => memberBranch(member, surveyed)),
@@ -194,7 +198,7 @@ export async function explainGroup(session: Session, name: string): Promise<Acco
       state: healthy ? "healthy" : "unhealthy",
       health: healthy ? "good" : "bad",
       detail,
-      children: [...circumstancesOf(census, surveyed), ...zones],
+      children: [...circumstancesOf(readiness, surveyed), ...zones],
     },
     pending: [{ ...groupSection(autoscaler, surveyed, group.name, true), remarks: [], problems }],
     unread: autoscaler.unread,

@@ -9,9 +9,9 @@ import { gatePrefix } from "../../balancing/targets/decide/cluster.ts";
 import { targetKey } from "../../balancing/targets/decide/wish.ts";
 import { type BindingReport, inspectGates } from "../../balancing/targets/index.ts";
 import type * as fit from "../../scaling/fit/index.ts";
-import { type Survey, survey } from "../../scaling/plan.ts";
-import type { Outlook } from "../../scaling/up/decide/plan.ts";
-import { wantsNode } from "../../scaling/up/decide/pod-groups.ts";
+import { planScaling, type ScalingPlan } from "../../scaling/plan.ts";
+import type { PodOutcome } from "../../scaling/up/decide/plan.ts";
+import { needsNode } from "../../scaling/up/decide/pod-groups.ts";
 import { attempt } from "../session/outcome.ts";
 import type { Balancing, Session } from "../session/session.ts";
 import { type Account, type Branch, mentions, note } from "./explanation.ts";
@@ -23,23 +23,23 @@ import { reportsOn, targetBranch } from "./targets.ts";
 const conditionOf = ({ status }: Pod, type: string): PodCondition | undefined =>
   status?.conditions?.find((one) => one.type === type);
 
-function outlookBranches(outlook: Outlook, isPaused: boolean): Branch[] {
-  switch (outlook.kind) {
+function outlookBranches(outcome: PodOutcome, isPaused: boolean): Branch[] {
+  switch (outcome.kind) {
     case "fits":
-      return [note(`It fits node ${outlook.node}, so no node is bought for it.`, "good")];
+      return [note(`It fits node ${outcome.node}, so no node is bought for it.`, "good")];
     case "awaits":
-      return [note(`A node that it fits is on its way in group ${outlook.group}.`, "good")];
+      return [note(`A node that it fits is on its way in group ${outcome.group}.`, "good")];
     case "buys":
       return [
         note(
-          `Group ${outlook.group} would add a node for it in ${outlook.zone}${isPaused ? ", but Ballast runs with --paused" : ""}.`,
+          `Group ${outcome.group} would add a node for it in ${outcome.zone}${isPaused ? ", but Ballast runs with --paused" : ""}.`,
           isPaused ? "warning" : "good",
         ),
       ];
     case "deferred":
       return [note("It is judged once the nodes that are being bought for other pods have come.")];
     case "refused": {
-      const { evidence, remedy, reasons } = outlook.explanation;
+      const { evidence, remedy, reasons } = outcome.explanation;
       const groups = reasons.map(
         ({ group, zones, why, remedies }): Branch => ({
           kind: "node group",
@@ -55,11 +55,11 @@ function outlookBranches(outlook: Outlook, isPaused: boolean): Branch[] {
   }
 }
 
-function whyIgnored(pod: fit.Pod | undefined, { situation }: Survey): string {
+function whyIgnored(pod: fit.Pod | undefined, { input }: ScalingPlan): string {
   if (!pod) return "it is no longer pending, or its priority is below --expendable-pods-priority-cutoff";
   if (pod.traits.gated) return "it has scheduling gates";
   if (pod.traits.daemonSet) return "it belongs to a DaemonSet";
-  if (wantsNode(pod, situation.policy)) return "it is younger than its scale-up delay";
+  if (needsNode(pod, input.policy)) return "it is younger than its scale-up delay";
   return pod.unschedulable
     ? `its scheduler ${pod.traits.schedulerName} is not among those allowed`
     : "its scheduler has not called it unschedulable";
@@ -80,21 +80,21 @@ async function explainPending(session: Session, pod: Pod, head: Branch): Promise
     children.push(note(opened.reason));
     return account;
   }
-  const surveyed = await survey(opened.value);
-  if (surveyed.inventory.stale !== undefined) return unanswered(`${surveyed.inventory.stale}.`);
+  const surveyed = await planScaling(opened.value);
+  if (surveyed.listing.stale !== undefined) return unanswered(`${surveyed.listing.stale}.`);
   const key = keyOf(pod.metadata);
-  const [, outlook] = [...surveyed.plan.outlooks].find(([one]) => keyOf(one) === key) ?? [];
-  if (!outlook) {
-    const waiting = [...surveyed.situation.state.pending.values()].find((one) => keyOf(one) === key);
+  const [, outcome] = [...surveyed.plan.outcomes].find(([one]) => keyOf(one) === key) ?? [];
+  if (!outcome) {
+    const waiting = [...surveyed.input.state.pending.values()].find((one) => keyOf(one) === key);
     children.push(note(`The autoscaler buys nothing for it: ${whyIgnored(waiting, surveyed)}.`, "warning"));
     return account;
   }
-  children.push(...outlookBranches(outlook, opened.value.context.options("paused")));
+  children.push(...outlookBranches(outcome, opened.value.context.options("paused")));
   const groups =
-    "group" in outlook
-      ? [outlook.group]
-      : outlook.kind === "refused"
-        ? outlook.explanation.reasons.map(({ group }) => group)
+    "group" in outcome
+      ? [outcome.group]
+      : outcome.kind === "refused"
+        ? outcome.explanation.reasons.map(({ group }) => group)
         : [];
   return {
     ...account,

@@ -10,7 +10,7 @@ import type { Autoscaler } from "../../scaling/deps.ts";
 import { changeOf } from "../../scaling/down/index.ts";
 import type { Pod } from "../../scaling/fit/index.ts";
 import { groupChanges } from "../../scaling/groups/changes.ts";
-import { changesIn, type Survey, survey } from "../../scaling/plan.ts";
+import { changesIn, planScaling, type ScalingPlan } from "../../scaling/plan.ts";
 import type { Scaling } from "../session/session.ts";
 import { type Hold, type Part, type PlannedChange, type Section, sectionOf } from "./section.ts";
 
@@ -22,9 +22,9 @@ export interface GroupsOptions {
 }
 
 /** One problem for each workload that gets no node. */
-function refusalsIn({ plan }: Survey, showsPod: GroupsOptions["showsPod"]): Problem[] {
-  const refused = [...plan.outlooks].flatMap(([pod, outlook]) =>
-    outlook.kind === "refused" && showsPod(pod) ? [{ pod, ...outlook.explanation }] : [],
+function refusalsIn({ plan }: ScalingPlan, showsPod: GroupsOptions["showsPod"]): Problem[] {
+  const refused = [...plan.outcomes].flatMap(([pod, outcome]) =>
+    outcome.kind === "refused" && showsPod(pod) ? [{ pod, ...outcome.explanation }] : [],
   );
   const alike = groupBy(refused, ({ pod, evidence }) => `${pod.namespace}/${pod.owner?.name ?? pod.name} ${evidence}`);
   return [...alike.values()].flatMap(([first, ...others]) => {
@@ -45,7 +45,7 @@ function refusalsIn({ plan }: Survey, showsPod: GroupsOptions["showsPod"]): Prob
   });
 }
 
-function remarksOn(group: string, { scaleDown }: Survey): string[] {
+function remarksOn(group: string, { scaleDown }: ScalingPlan): string[] {
   const ofGroup = <T extends { readonly group: { readonly name: string } }>(nodes: readonly T[]): T[] =>
     nodes.filter((one) => one.group.name === group);
   const blocked = ofGroup(scaleDown.kept).filter(({ reason }) => reason.code === "BlockedByPod");
@@ -58,7 +58,7 @@ function remarksOn(group: string, { scaleDown }: Survey): string[] {
 }
 
 /** Each lowers the size that the one before left. */
-function removalsIn({ scaleDown }: Survey): Change[] {
+function removalsIn({ scaleDown }: ScalingPlan): Change[] {
   const sizes = new Map<string, number>();
   return scaleDown.due.map((candidate) => {
     const { group, member } = candidate;
@@ -74,7 +74,12 @@ function pausedHold(resource: string): Hold {
   return { code: "Paused", resource, evidence: "Ballast runs with --paused.", remedy: "Remove the flag to go on." };
 }
 
-export function groupSection(autoscaler: Autoscaler, surveyed: Survey, name: string, showsRemovals: boolean): Section {
+export function groupSection(
+  autoscaler: Autoscaler,
+  surveyed: ScalingPlan,
+  name: string,
+  showsRemovals: boolean,
+): Section {
   const resource = `node group ${name}`;
   const isPaused = autoscaler.context.options("paused");
   const all = [...changesIn(autoscaler, surveyed), ...(showsRemovals ? removalsIn(surveyed) : [])];
@@ -89,15 +94,15 @@ export function groupSection(autoscaler: Autoscaler, surveyed: Survey, name: str
 }
 
 export async function planGroups(autoscaler: Scaling, { showsPod, showsRemovals }: GroupsOptions): Promise<Part> {
-  const surveyed = await survey(autoscaler);
-  const { stale, groups } = surveyed.situation;
+  const surveyed = await planScaling(autoscaler);
+  const { stale, groups } = surveyed.input;
   if (stale !== undefined) return { sections: [], unread: [`Node groups: ${stale}.`] };
   const sections = [
     ...groups.map(({ name }) => groupSection(autoscaler, surveyed, name, showsRemovals)),
     sectionOf("Pending pods", { problems: refusalsIn(surveyed, showsPod) }),
-    sectionOf("Node groups", { problems: showsRemovals ? surveyed.inventory.problems : [] }),
+    sectionOf("Node groups", { problems: showsRemovals ? surveyed.listing.problems : [] }),
   ];
-  const isDeferred = [...surveyed.plan.outlooks.values()].some(({ kind }) => kind === "deferred");
+  const isDeferred = [...surveyed.plan.outcomes.values()].some(({ kind }) => kind === "deferred");
   const remarks = isDeferred
     ? ["Some pending pods are judged only once these nodes have come, so more may follow."]
     : [];

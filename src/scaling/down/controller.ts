@@ -2,13 +2,13 @@ import { Counter } from "../../common/counter.ts";
 import { runSliced } from "../../common/slices.ts";
 import { candidateTaint, stampOf } from "../fit/taints.ts";
 import { changeOf } from "./decide/changes.ts";
-import type { Turn } from "./decide/input.ts";
-import { groupPolicy } from "./decide/options.ts";
-import { type Circumstances, cooldownOf, type Plan, planScaleDown } from "./decide/plan.ts";
+import type { ScaleDownGroups } from "./decide/input.ts";
+import { optionsOfGroup } from "./decide/options.ts";
+import { type Circumstances, cooldownOf, planScaleDown, type ScaleDownPlan } from "./decide/plan.ts";
 import { optionProblems, rebalanceProblems } from "./decide/problems.ts";
-import { seatsOf } from "./decide/sizes.ts";
+import { groupNodesOf } from "./decide/sizes.ts";
 import type { Host, Setting } from "./deps.ts";
-import { NoticeBoard, noticesOf, retractions } from "./node-marker.ts";
+import { marksOf, NodeMarker, staleMarks } from "./node-marker.ts";
 import { type Leadership, Removals } from "./removals.ts";
 
 /** For the status ConfigMap. */
@@ -17,7 +17,7 @@ export interface ScaleDownStatus {
   readonly candidates: ReadonlyMap<string, number>;
 }
 
-type Memory = Pick<Circumstances, "removing" | "resting" | "history" | "unneededSince">;
+type Memory = Pick<Circumstances, "removing" | "backedOff" | "history" | "unneededSince">;
 
 /** The timers that soft taints hold, for those no older than `ttlMs`. */
 export function timersOnNodes({ state, clock }: Setting, ttlMs: number): Map<string, number> {
@@ -31,35 +31,39 @@ export function timersOnNodes({ state, clock }: Setting, ttlMs: number): Map<str
 }
 
 /** Decides, and writes nothing. */
-export async function decide(setting: Setting, turn: Turn, memory: Memory): Promise<Plan & { inCooldown: boolean }> {
-  const { policy, state, workloads, traffic, clock, paused } = setting;
-  if (!policy.enabled) return { due: [], waiting: [], kept: [], cramped: new Map(), inCooldown: false };
+export async function decide(
+  deps: Setting,
+  managed: ScaleDownGroups,
+  memory: Memory,
+): Promise<ScaleDownPlan & { inCooldown: boolean }> {
+  const { policy, state, workloads, traffic, clock, paused } = deps;
+  if (!policy.enabled) return { due: [], waiting: [], kept: [], withoutRoom: new Map(), inCooldown: false };
   const now = clock.now();
-  const hold = paused ? "Ballast runs with --paused" : (turn.hold ?? workloads.staleness() ?? traffic.staleness());
+  const hold = paused ? "Ballast runs with --paused" : (managed.hold ?? workloads.staleness() ?? traffic.staleness());
   const routes = traffic.routes.all.length > 0 ? traffic.routes : undefined;
   const isOverdue = (): boolean => clock.now() - now > policy.simulationMs;
-  const circumstances = { ...memory, policy, state, workloads, routes, now, isOverdue, turn: { ...turn, hold } };
+  const circumstances = { ...memory, policy, state, workloads, routes, now, isOverdue, managed: { ...managed, hold } };
   const plan = await state.whatIf(() => runSliced(planScaleDown(circumstances)));
-  const pausable = policy.delaysAreLocal ? turn.groups : turn.groups.slice(0, 1);
+  const pausable = policy.delaysAreLocal ? managed.groups : managed.groups.slice(0, 1);
   return { ...plan, inCooldown: pausable.some((group) => cooldownOf(group, true, circumstances)) };
 }
 
 /** Scale-down during one term as the leader. */
-export class Shrinker {
-  readonly #setting: Setting;
+export class ScaleDownController {
+  readonly #deps: Setting;
   readonly #term: Leadership;
   readonly #host: Host;
   readonly #removals: Removals;
-  readonly #board: NoticeBoard;
+  readonly #marker: NodeMarker;
   #unneededSince: Map<string, number>;
 
-  constructor(setting: Setting, term: Leadership, host: Host) {
-    this.#setting = setting;
+  constructor(deps: Setting, term: Leadership, host: Host) {
+    this.#deps = deps;
     this.#term = term;
     this.#host = host;
-    this.#removals = new Removals(setting, term, host);
-    this.#board = new NoticeBoard(term.kube, setting, setting.policy.softTaintsPerPass, host.lease);
-    this.#unneededSince = timersOnNodes(setting, setting.policy.candidateTtlMs);
+    this.#removals = new Removals(deps, term, host);
+    this.#marker = new NodeMarker(term.kube, deps, deps.policy.softTaintsPerIteration, host.lease);
+    this.#unneededSince = timersOnNodes(deps, deps.policy.candidateTtlMs);
   }
 
   /** For drains that scale-down did not decide on. */
@@ -73,33 +77,33 @@ export class Shrinker {
   }
 
   /** Decides in a fork of the cluster state, starts the removals that are due, and returns without awaiting them. */
-  async turn(given: Turn): Promise<ScaleDownStatus> {
-    const { policy, metrics } = this.#setting;
-    const { running, resting, history } = this.#removals;
-    const turn = this.#removals.update(given);
+  async run(given: ScaleDownGroups): Promise<ScaleDownStatus> {
+    const { policy, metrics } = this.#deps;
+    const { running, backedOff, history } = this.#removals;
+    const managed = this.#removals.update(given);
     // Removals may end while the plan is made, and it must not see half of that.
     const memory = {
       removing: new Map(running),
-      resting: new Map(resting),
+      backedOff: new Map(backedOff),
       history,
       unneededSince: this.#unneededSince,
     };
-    const plan = await decide(this.#setting, turn, memory);
+    const plan = await decide(this.#deps, managed, memory);
     const unneeded = [...plan.due, ...plan.waiting];
     this.#unneededSince = new Map(unneeded.map(({ node, since }) => [node.name, since]));
-    this.#restCramped(plan);
-    this.#removals.cramped = plan.cramped;
+    this.#backOffWithoutRoom(plan);
+    this.#removals.withoutRoom = plan.withoutRoom;
 
     metrics.show(plan, plan.inCooldown);
     const { statusRef } = this.#host;
     const problems = [
-      ...optionProblems(turn.groups, policy.groupDefaults, statusRef),
+      ...optionProblems(managed.groups, policy.groupDefaults, statusRef),
       ...rebalanceProblems(plan, statusRef),
-      ...this.#setting.traffic.problems(statusRef),
+      ...this.#deps.traffic.problems(statusRef),
     ];
     this.#term.reporter.report("scale-down", problems);
     if (this.#term.dryRun) this.#term.executor.preview("scale-down", plan.due.map(changeOf));
-    else if (!this.#term.signal.aborted) this.#act(plan, turn);
+    else if (!this.#term.signal.aborted) this.#act(plan, managed);
 
     const candidates = new Counter<string>();
     for (const { group } of unneeded) candidates.add(group.name);
@@ -108,30 +112,31 @@ export class Shrinker {
 
   /** Resolves once no removal or other write is under way. The end of the term cuts them short. */
   async idle(): Promise<void> {
-    await Promise.all([...this.#removals.tasks, this.#board.writing]);
+    await Promise.all([...this.#removals.tasks, this.#marker.writing]);
   }
 
   /** Finding that a pod fits nowhere is the costly verdict, so it stands for a small part of the node's timer. */
-  #restCramped({ kept }: Plan): void {
-    const { policy, clock } = this.#setting;
-    const { resting } = this.#removals;
+  #backOffWithoutRoom({ kept }: ScaleDownPlan): void {
+    const { policy, clock } = this.#deps;
+    const { backedOff } = this.#removals;
     for (const { node, group, reason } of kept) {
-      if (reason.code !== "NoPlaceToMovePods" || resting.has(node.name)) continue;
-      const restMs = Math.min(policy.recheckMs, groupPolicy(group, policy.groupDefaults).unneededMs / 10);
-      resting.set(node.name, { reason, until: clock.now() + restMs });
+      if (reason.code !== "NoPlaceToMovePods" || backedOff.has(node.name)) continue;
+      const restMs = Math.min(policy.recheckMs, optionsOfGroup(group, policy.groupDefaults).unneededMs / 10);
+      backedOff.set(node.name, { reason, until: clock.now() + restMs });
     }
   }
 
-  #act(plan: Plan, turn: Turn): void {
-    const { policy, paused, state } = this.#setting;
+  #act(plan: ScaleDownPlan, managed: ScaleDownGroups): void {
+    const { policy, paused, state } = this.#deps;
     for (const candidate of plan.due) this.#removals.start(candidate);
-    const seats = seatsOf(turn, state.realNodes);
-    for (const seat of seats.values()) this.#removals.restoreIfStranded(seat);
+    const groupNodes = groupNodesOf(managed, state.realNodes);
+    for (const groupNode of groupNodes.values()) this.#removals.restoreIfStranded(groupNode);
     const notices = policy.enabled
-      ? noticesOf(plan, policy.softTaintsPerPass > 0 && !paused)
-      : [...seats.values()].map(({ node }) => ({ node, verdict: undefined }));
+      ? marksOf(plan, policy.softTaintsPerIteration > 0 && !paused)
+      : [...groupNodes.values()].map(({ node }) => ({ node, status: undefined }));
     // A group that could not be read is not one that was given up.
-    const retracted = turn.hold === undefined ? retractions(state.realNodes.values(), seats, this.#host.lease) : [];
-    this.#board.post([...notices, ...retracted]);
+    const retracted =
+      managed.hold === undefined ? staleMarks(state.realNodes.values(), groupNodes, this.#host.lease) : [];
+    this.#marker.post([...notices, ...retracted]);
   }
 }

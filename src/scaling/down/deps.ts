@@ -3,8 +3,8 @@ import type { Cause } from "../../changes/change.ts";
 import type { Clock } from "../../common/clock.ts";
 import type { Logger } from "../../common/log.ts";
 import type { ClusterState } from "../fit/index.ts";
-import type { Traffic } from "../traffic/target-group-reader.ts";
-import type { Policy } from "./decide/options.ts";
+import type { TargetGroupReader } from "../traffic/target-group-reader.ts";
+import type { ScaleDownOptions } from "./decide/options.ts";
 import type { ScaleDownMetrics } from "./metrics.ts";
 import type { WatchedWorkloads } from "./workload-caches.ts";
 
@@ -34,11 +34,11 @@ export interface Host {
 
 /** What scale-down has on every replica, leading or not. */
 export interface Setting {
-  readonly policy: Policy;
+  readonly policy: ScaleDownOptions;
   readonly paused: boolean;
   readonly state: ClusterState;
   readonly workloads: WatchedWorkloads;
-  readonly traffic: Traffic;
+  readonly traffic: TargetGroupReader;
   readonly clock: Clock;
   readonly log: Logger;
   readonly metrics: ScaleDownMetrics;

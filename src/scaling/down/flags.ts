@@ -11,7 +11,7 @@ import {
 } from "../../settings/flags.ts";
 import { boolean, decimal, duration, InvalidValue, integer, list, refine } from "../../settings/parsers.ts";
 import type { DrainTier } from "../drain/decide/options.ts";
-import type { Policy } from "./decide/options.ts";
+import type { ScaleDownOptions } from "./decide/options.ts";
 
 const drainTiers = refine(list, "list of PRIORITY:SECONDS", (items): DrainTier[] => {
   const tiers = items.map((item) => {
@@ -27,7 +27,7 @@ const drainTiers = refine(list, "list of PRIORITY:SECONDS", (items): DrainTier[]
   return tiers.sort((a, b) => a.priority - b.priority);
 });
 
-const everyNodeIsJudged = "Every node is judged on every pass.";
+const everyNodeIsEvaluated = "Every node is judged on every pass.";
 
 export const scaleDownFlags = {
   "scale-down-enabled": flag(boolean, "true", "Remove nodes that are not needed."),
@@ -98,15 +98,15 @@ export const scaleDownFlags = {
     duration,
     "Each instance is terminated by its ID as soon as it can be.",
   ),
-  "scale-down-candidates-pool-min-count": meaningless(integer(), everyNodeIsJudged),
-  "scale-down-candidates-pool-ratio": meaningless(decimal(), everyNodeIsJudged),
-  "scale-down-non-empty-candidates-count": meaningless(integer(), everyNodeIsJudged),
+  "scale-down-candidates-pool-min-count": meaningless(integer(), everyNodeIsEvaluated),
+  "scale-down-candidates-pool-ratio": meaningless(decimal(), everyNodeIsEvaluated),
+  "scale-down-non-empty-candidates-count": meaningless(integer(), everyNodeIsEvaluated),
   "max-node-skip-eval-time-tracker-enabled": refused(boolean, "Its metric is not exported.", "false"),
   "node-removal-latency-tracking-enabled": refused(boolean, "Its metric is not exported.", "false"),
 } satisfies FlagTable;
 
 /** @throws UserError for flags that contradict each other */
-export function readPolicy(given: GivenFlags): Policy {
+export function readScaleDownOptions(given: GivenFlags): ScaleDownOptions {
   const option = readFlags(scaleDownFlags, given);
   const tiers = option("drain-priority-config") ?? [];
   if (tiers.length > 0 && given.has("max-graceful-termination-sec")) {
@@ -139,7 +139,7 @@ export function readPolicy(given: GivenFlags): Policy {
     simulationMs: option("scale-down-simulation-timeout"),
     mostRemovals: formerLimit ?? option("max-scale-down-parallelism"),
     mostDrains: option("max-drain-parallelism"),
-    softTaintsPerPass: option("max-bulk-soft-taint-count"),
+    softTaintsPerIteration: option("max-bulk-soft-taint-count"),
     cordons: option("cordon-node-before-terminating"),
     afterTaintMs: option("node-delete-delay-after-taint"),
     evictionMs: option("max-pod-eviction-time"),

@@ -1,5 +1,5 @@
 import { Counter, Gauge, type Registry } from "prom-client";
-import type { Plan } from "./decide/plan.ts";
+import type { ScaleDownPlan } from "./decide/plan.ts";
 import type { Candidate } from "./decide/unneeded-nodes.ts";
 import { gpuResource } from "./decide/utilisation.ts";
 
@@ -34,15 +34,15 @@ export class ScaleDownMetrics {
     this.#inCooldown = new Gauge(metric("scale_down_in_cooldown", "1 while a delay holds back removals."));
   }
 
-  show({ due, waiting, kept }: Plan, inCooldown: boolean): void {
+  show({ due, waiting, kept }: ScaleDownPlan, inCooldown: boolean): void {
     this.#unneeded.set(due.length + waiting.length);
     this.#unremovable.reset();
     for (const { reason } of [...waiting, ...kept]) this.#unremovable.inc({ reason: reason.code });
     this.#inCooldown.set(inCooldown ? 1 : 0);
   }
 
-  countRemoval({ node, tenants }: Candidate): void {
-    const occupancy = tenants.length === 0 ? "empty" : "underutilized";
+  countRemoval({ node, evictable }: Candidate): void {
+    const occupancy = evictable.length === 0 ? "empty" : "underutilized";
     const hasGpus = (node.capacity[gpuResource] ?? 0) > 0;
     const labels = {
       reason: node.ready ? occupancy : "unready",

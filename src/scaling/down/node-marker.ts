@@ -3,60 +3,60 @@ import { type Clock, minutes } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
 import { type Logger, WarnOnce } from "../../common/log.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { formatJudge, judgeAnnotation, verdictAnnotation } from "../drain/decide/annotations.ts";
+import { formatScaleDownBy, scaleDownAnnotation, scaleDownByAnnotation } from "../drain/decide/annotations.ts";
 import { type Marks, mark } from "../drain/node-writes.ts";
 import type { Node } from "../fit/index.ts";
 import { candidateTaint, deletionTaint, hasTaint, stampOf } from "../fit/taints.ts";
-import type { Plan } from "./decide/plan.ts";
-import type { Reason } from "./decide/unremovable-reason.ts";
+import type { ScaleDownPlan } from "./decide/plan.ts";
+import type { UnremovableReason } from "./decide/unremovable-reason.ts";
 
 /** What a node should say of itself. */
-export interface Notice {
+export interface NodeMark {
   readonly node: Node;
-  readonly verdict: string | undefined;
+  readonly status: string | undefined;
   /** Present when it should bear the soft taint. */
   readonly since?: number;
   /** The verdict may change with every pod that comes or goes. */
   readonly isVolatile?: boolean;
 }
 
-const volatile: readonly Reason["code"][] = [
+const volatile: readonly UnremovableReason["code"][] = [
   "NotUnderutilized",
   "BlockedByPod",
   "LastHealthyTarget",
   "NoPlaceToMovePods",
 ];
 
-export function noticesOf({ waiting, kept }: Plan, softTaints: boolean): Notice[] {
+export function marksOf({ waiting, kept }: ScaleDownPlan, softTaints: boolean): NodeMark[] {
   return [
     ...waiting.map(({ node, since, reason }) => ({
       node,
-      verdict: `unneeded since ${formatTime(since)}, but ${reason.text}`,
+      status: `unneeded since ${formatTime(since)}, but ${reason.text}`,
       since: softTaints ? since : undefined,
     })),
     ...kept.map(({ node, reason }) => ({
       node,
-      verdict: `kept: ${reason.text}`,
+      status: `kept: ${reason.text}`,
       isVolatile: volatile.includes(reason.code),
     })),
   ];
 }
 
 /** Blank notices for the nodes that bear the marks of this Lease's autoscaler, and that are in none of its groups any more. */
-export function retractions(nodes: Iterable<Node>, managed: ReadonlyMap<string, unknown>, lease: string): Notice[] {
-  const judge = formatJudge(lease);
+export function staleMarks(nodes: Iterable<Node>, managed: ReadonlyMap<string, unknown>, lease: string): NodeMark[] {
+  const writer = formatScaleDownBy(lease);
   return [...nodes]
-    .filter((node) => node.annotations[judgeAnnotation] === judge)
+    .filter((node) => node.annotations[scaleDownByAnnotation] === writer)
     .filter((node) => !managed.has(node.name) && !hasTaint(node, deletionTaint))
-    .map((node) => ({ node, verdict: undefined }));
+    .map((node) => ({ node, status: undefined }));
 }
 
 /** Every write to a Node wakes all who watch nodes, so one volatile verdict replaces another only this often. */
 const rewordMs = minutes(5);
-const writesPerPass = 50;
+const writesPerIteration = 50;
 
 interface Write {
-  readonly notice: Notice;
+  readonly notice: NodeMark;
   readonly marks: Marks;
 }
 
@@ -66,23 +66,23 @@ function showsTimer(node: Node, since: number | undefined): boolean {
 }
 
 /** Writes verdicts and soft taints on nodes, beside the loop and only where they differ. */
-export class NoticeBoard {
+export class NodeMarker {
   readonly #kube: KubeClient;
   readonly #clock: Clock;
   readonly #log: Logger;
-  readonly #softTaintsPerPass: number;
-  readonly #judge: string;
+  readonly #softTaintsPerIteration: number;
+  readonly #writer: string;
   /** When each node got the volatile verdict that it shows, by UID. */
   readonly #writtenAt = new Map<string, number>();
   #writing: Promise<void> | undefined;
   readonly #warning = new WarnOnce();
 
-  constructor(kube: KubeClient, context: { clock: Clock; log: Logger }, softTaintsPerPass: number, lease: string) {
+  constructor(kube: KubeClient, context: { clock: Clock; log: Logger }, softTaintsPerIteration: number, lease: string) {
     this.#kube = kube;
     this.#clock = context.clock;
     this.#log = context.log;
-    this.#softTaintsPerPass = softTaintsPerPass;
-    this.#judge = formatJudge(lease);
+    this.#softTaintsPerIteration = softTaintsPerIteration;
+    this.#writer = formatScaleDownBy(lease);
   }
 
   get writing(): Promise<void> | undefined {
@@ -90,7 +90,7 @@ export class NoticeBoard {
   }
 
   /** Does nothing while the last pass's writes go on: the next pass makes up for it. */
-  post(notices: readonly Notice[]): void {
+  post(notices: readonly NodeMark[]): void {
     if (this.#writing) return;
     const now = this.#clock.now();
     for (const [uid, at] of this.#writtenAt) if (now - at >= rewordMs) this.#writtenAt.delete(uid);
@@ -101,29 +101,29 @@ export class NoticeBoard {
     });
   }
 
-  #differences(notices: readonly Notice[]): Write[] {
+  #differences(notices: readonly NodeMark[]): Write[] {
     const taints: Write[] = [];
     const words: Write[] = [];
     for (const notice of notices) {
-      const { node, verdict, since } = notice;
+      const { node, status, since } = notice;
       const marks = this.#wordsFor(notice);
       const retaints = !showsTimer(node, since);
       // A soft taint that outlived the judge's name would never be taken off.
-      const mustWait = retaints && verdict === undefined;
-      if (retaints && taints.length < (this.#softTaintsPerPass || writesPerPass)) {
+      const mustWait = retaints && status === undefined;
+      if (retaints && taints.length < (this.#softTaintsPerIteration || writesPerIteration)) {
         taints.push({ notice, marks: { ...marks, candidateSince: since ?? null } });
-      } else if (marks && !mustWait && words.length < writesPerPass) words.push({ notice, marks });
+      } else if (marks && !mustWait && words.length < writesPerIteration) words.push({ notice, marks });
     }
     return [...taints, ...words];
   }
 
   /** Nothing when the node shows them already. */
-  #wordsFor({ node, verdict, isVolatile }: Notice): Marks | undefined {
-    const shown = node.annotations[verdictAnnotation];
-    const judge = verdict === undefined ? undefined : this.#judge;
+  #wordsFor({ node, status, isVolatile }: NodeMark): Marks | undefined {
+    const shown = node.annotations[scaleDownAnnotation];
+    const writer = status === undefined ? undefined : this.#writer;
     const isTooSoon = isVolatile && shown !== undefined && this.#writtenAt.has(node.uid);
-    const isShown = (shown === verdict || isTooSoon) && node.annotations[judgeAnnotation] === judge;
-    return isShown ? undefined : { verdict: verdict ?? null, judge: judge ?? null };
+    const isShown = (shown === status || isTooSoon) && node.annotations[scaleDownByAnnotation] === writer;
+    return isShown ? undefined : { status: status ?? null, writer: writer ?? null };
   }
 
   async #write(writes: readonly Write[]): Promise<void> {

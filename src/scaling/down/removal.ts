@@ -1,8 +1,8 @@
 import { type Drain, readPods } from "../drain/drain.ts";
-import { Reprieve } from "../drain/waits.ts";
+import { RemovalCancelled } from "../drain/waits.ts";
 import type { Node } from "../fit/index.ts";
 import type { PodContext } from "./decide/blockers.ts";
-import { type Occupants, sortOccupants } from "./decide/recheck.ts";
+import { classifyPods, type PodsOnNode } from "./decide/recheck.ts";
 import type { Candidate } from "./decide/unneeded-nodes.ts";
 
 /** What the steps of one node's removal work with. */
@@ -25,12 +25,12 @@ export const podContextOf = ({ policy, workloads, clock }: Drain): PodContext =>
   now: clock.now(),
 });
 
-export async function readOccupants(removal: Removal): Promise<Occupants> {
+export async function readPodsOnNode(removal: Removal): Promise<PodsOnNode> {
   const { candidate, expendableBelow } = removal;
-  const occupants = sortOccupants(await readPods(removal), candidate.tenants, {
+  const podsOnNode = classifyPods(await readPods(removal), candidate.evictable, {
     ...podContextOf(removal),
     expendableBelow,
   });
-  if (occupants.objection !== undefined) throw new Reprieve(occupants.objection);
-  return occupants;
+  if (podsOnNode.objection !== undefined) throw new RemovalCancelled(podsOnNode.objection);
+  return podsOnNode;
 }

@@ -10,9 +10,9 @@ import { recordOf } from "../drain/decide/annotations.ts";
 import { disruptionsOf } from "../drain/decide/workloads.ts";
 import type { Drain } from "../drain/drain.ts";
 import { Evictor } from "../drain/evictor.ts";
-import { unfence } from "../drain/node-writes.ts";
-import { Exit } from "../drain/target-drainer.ts";
-import { Reprieve } from "../drain/waits.ts";
+import { untaintAndUncordon } from "../drain/node-writes.ts";
+import { TargetDrainer } from "../drain/target-drainer.ts";
+import { RemovalCancelled } from "../drain/waits.ts";
 import type { Node } from "../fit/index.ts";
 import { nodeRef } from "../fit/objects.ts";
 import { deletionTaint, hasTaint } from "../fit/taints.ts";
@@ -20,18 +20,18 @@ import { isInterrupted } from "../groups/decide/interruption-notice.ts";
 import { longestLagMs } from "../groups/index.ts";
 import { causeOf } from "./decide/changes.ts";
 import { exemptionOf } from "./decide/exemptions.ts";
-import type { Turn } from "./decide/input.ts";
-import type { History } from "./decide/plan.ts";
-import { type Seat, Sizes, seatsOf } from "./decide/sizes.ts";
+import type { ScaleDownGroups } from "./decide/input.ts";
+import type { CooldownTimes } from "./decide/plan.ts";
+import { type GroupNode, groupNodesOf, Sizes } from "./decide/sizes.ts";
 import type { Candidate } from "./decide/unneeded-nodes.ts";
-import type { Reason } from "./decide/unremovable-reason.ts";
+import type { UnremovableReason } from "./decide/unremovable-reason.ts";
 import type { Host, Setting, Termination } from "./deps.ts";
 import type { Removal } from "./removal.ts";
-import { claimTargets, removalSteps, type Step, taint, terminate } from "./steps.ts";
+import { claimTargets, type RemovalStep, removalSteps, taint, terminate } from "./steps.ts";
 
 /** How long AWS may go on listing a terminated instance as in service before it is believed. */
 const terminationLagMs = minutes(15);
-const oldestPassMs = minutes(1);
+const oldestIterationMs = minutes(1);
 
 export type Leadership = Pick<Term, "signal" | "dryRun" | "kube" | "reporter"> & {
   readonly executor: Pick<Term["executor"], "preview">;
@@ -40,44 +40,44 @@ export type Leadership = Pick<Term, "signal" | "dryRun" | "kube" | "reporter"> &
 /** Runs the removals of one term side by side, and remembers how they ended. All maps are by node name. */
 export class Removals {
   readonly running = new Map<string, { readonly drains: boolean; readonly disruptions: readonly string[] }>();
-  readonly resting = new Map<string, { readonly reason: Reason; readonly until: number }>();
+  readonly backedOff = new Map<string, { readonly reason: UnremovableReason; readonly until: number }>();
   /** By group name. */
-  readonly history = new Map<string, History>();
+  readonly history = new Map<string, CooldownTimes>();
   /** The running removals whose pods no longer fit elsewhere, each with a clause. */
-  cramped: ReadonlyMap<string, string> = new Map();
+  withoutRoom: ReadonlyMap<string, string> = new Map();
   readonly tasks = new Set<Promise<void>>();
   readonly #terminated = new Map<string, { readonly instanceId: string; readonly at: number }>();
   readonly #restoring = new Set<string>();
   readonly #stoppers = new Map<string, () => Promise<void>>();
   readonly #retirements = new Turns<"all">();
-  readonly #exits = new Set<Exit>();
+  readonly #targetDrainers = new Set<TargetDrainer>();
   readonly #evictor = new Evictor();
-  readonly #setting: Setting;
+  readonly #deps: Setting;
   readonly #term: Leadership;
   readonly #host: Host;
-  #latest: { readonly turn: Turn; readonly at: number } | undefined;
+  #latest: { readonly managed: ScaleDownGroups; readonly at: number } | undefined;
 
-  constructor(setting: Setting, term: Leadership, host: Host) {
-    this.#setting = setting;
+  constructor(deps: Setting, term: Leadership, host: Host) {
+    this.#deps = deps;
     this.#term = term;
     this.#host = host;
   }
 
   /** Takes in a new pass, and gives it back with the terminations that it does not show yet. */
-  update(turn: Turn): Turn {
-    const now = this.#setting.clock.now();
-    for (const [name, { until }] of this.resting) if (now >= until) this.resting.delete(name);
+  update(managed: ScaleDownGroups): ScaleDownGroups {
+    const now = this.#deps.clock.now();
+    for (const [name, { until }] of this.backedOff) if (now >= until) this.backedOff.delete(name);
     for (const [name, { instanceId, at }] of this.#terminated) {
       // One that has left its group may come back from a warm pool.
-      const isListed = turn.groups.some(({ members }) => members.some((member) => member.instanceId === instanceId));
+      const isListed = managed.groups.some(({ members }) => members.some((member) => member.instanceId === instanceId));
       if (now - at > (isListed ? terminationLagMs : longestLagMs)) this.#terminated.delete(name);
     }
-    this.#latest = { turn, at: now };
-    return this.#withTerminations(turn);
+    this.#latest = { managed, at: now };
+    return this.#withTerminations(managed);
   }
 
-  #withTerminations(turn: Turn): Turn {
-    const groups = turn.groups.map((group) => ({
+  #withTerminations(managed: ScaleDownGroups): ScaleDownGroups {
+    const groups = managed.groups.map((group) => ({
       ...group,
       members: group.members.map((member) =>
         this.#terminated.get(member.nodeName ?? "")?.instanceId === member.instanceId
@@ -85,19 +85,19 @@ export class Removals {
           : member,
       ),
     }));
-    return { ...turn, groups };
+    return { ...managed, groups };
   }
 
   start(candidate: Candidate): void {
-    const { node, tenants } = candidate;
-    const { workloads, metrics } = this.#setting;
-    this.running.set(node.name, { drains: tenants.length > 0, disruptions: disruptionsOf(tenants, workloads) });
+    const { node, evictable } = candidate;
+    const { workloads, metrics } = this.#deps;
+    this.running.set(node.name, { drains: evictable.length > 0, disruptions: disruptionsOf(evictable, workloads) });
     metrics.pendingRemovals.inc();
     const life = childOf(this.#term.signal);
     const removal = this.#removalOf(candidate, life.signal);
     const task = this.#track(this.#run(removal), () => {
       life.abort();
-      removal.exit.close();
+      removal.targets.close();
       this.#stoppers.delete(node.name);
       this.running.delete(node.name);
       metrics.pendingRemovals.dec();
@@ -121,13 +121,13 @@ export class Removals {
       const { instanceId } = termination;
       const replace = termination.replace || this.#objectionTo(node.name) !== undefined;
       await this.#host.terminate({ ...termination, replace, subject: nodeRef(node) });
-      this.#terminated.set(node.name, { instanceId, at: this.#setting.clock.now() });
+      this.#terminated.set(node.name, { instanceId, at: this.#deps.clock.now() });
       this.#host.wake();
     });
   }
 
   /** Reopens a node that a crash, a failed undo or Cluster Autoscaler left fenced off. */
-  restoreIfStranded({ node, member }: Seat): void {
+  restoreIfStranded({ node, member }: GroupNode): void {
     if (!hasTaint(node, deletionTaint) && recordOf(node.annotations) === undefined) return;
     if (isInterrupted(node)) return;
     if (!member.active || [this.running, this.#terminated, this.#restoring].some((busy) => busy.has(node.name))) return;
@@ -138,7 +138,7 @@ export class Removals {
   #track(work: Promise<void>, onEnd: () => void): Promise<void> {
     const task = work
       .catch((error: unknown) => {
-        if (!this.#term.signal.aborted) this.#setting.log.warn({ error: messageOf(error) }, "could not reopen a node");
+        if (!this.#term.signal.aborted) this.#deps.log.warn({ error: messageOf(error) }, "could not reopen a node");
       })
       .finally(() => {
         this.tasks.delete(task);
@@ -149,7 +149,7 @@ export class Removals {
   }
 
   async #restore(node: Node): Promise<void> {
-    const written = await unfence(this.#term.kube, node);
+    const written = await untaintAndUncordon(this.#term.kube, node);
     if (written === undefined) return;
     const cordon = ` Its cordon may be someone else's, and stays. To lift it: kubectl uncordon ${shellWord(node.name)}`;
     const message = `An unfinished removal was undone.${written.spec?.unschedulable ? cordon : ""}`;
@@ -158,7 +158,7 @@ export class Removals {
 
   async #run(removal: Removal): Promise<void> {
     const { reporter, signal, candidate } = removal;
-    const { node, member, group, tenants } = candidate;
+    const { node, member, group, evictable } = candidate;
     const { detail } = causeOf(candidate);
     for (const step of removalSteps) {
       if (step === taint) reporter.note(nodeRef(node), "ScaleDown", `Being removed, because ${detail}.`);
@@ -169,44 +169,47 @@ export class Removals {
         return;
       }
     }
-    const at = this.#setting.clock.now();
+    const at = this.#deps.clock.now();
     this.#terminated.set(node.name, { instanceId: member.instanceId, at });
     this.#record(group.name, { removedAt: at });
-    this.#setting.metrics.countRemoval(candidate);
-    const reason = tenants.length > 0 ? "ScaleDown" : "ScaleDownEmpty";
+    this.#deps.metrics.countRemoval(candidate);
+    const reason = evictable.length > 0 ? "ScaleDown" : "ScaleDownEmpty";
     reporter.note(this.#host.statusRef, reason, `Removed ${member.instanceId} from group ${group.name}: ${detail}.`);
   }
 
-  async #abandon({ node, group }: Candidate, step: Step, error: unknown): Promise<void> {
-    const { clock, policy, log } = this.#setting;
+  async #abandon({ node, group }: Candidate, step: RemovalStep, error: unknown): Promise<void> {
+    const { clock, policy, log } = this.#deps;
     const { reporter, kube } = this.#term;
     const why = messageOf(error).replace(/\.$/, "");
     const now = clock.now();
-    if (step === claimTargets && error instanceof Reprieve) {
+    if (step === claimTargets && error instanceof RemovalCancelled) {
       // Nothing was done, so the verdict on the node says all that there is to say.
-      this.resting.set(node.name, { reason: { code: "LastHealthyTarget", text: why }, until: now + policy.recheckMs });
+      this.backedOff.set(node.name, {
+        reason: { code: "LastHealthyTarget", text: why },
+        until: now + policy.recheckMs,
+      });
       return;
     }
     const text = `its removal was given up a short while ago, as ${why}`;
-    this.resting.set(node.name, { reason: { code: "RecentlyUnremovable", text }, until: now + policy.recheckMs });
-    if (error instanceof Reprieve) reporter.note(nodeRef(node), "ScaleDownAbandoned", `It stays, as ${why}.`);
+    this.backedOff.set(node.name, { reason: { code: "RecentlyUnremovable", text }, until: now + policy.recheckMs });
+    if (error instanceof RemovalCancelled) reporter.note(nodeRef(node), "ScaleDownAbandoned", `It stays, as ${why}.`);
     else {
       this.#record(group.name, step === terminate ? { terminationFailedAt: now } : { drainFailedAt: now });
       log.warn({ node: node.name, error: why }, "could not remove a node");
       const message = isAwsError(error) ? describeProblem(explainFailure(error)) : `${why}.`;
       reporter.warn(nodeRef(node), "ScaleDownFailed", `It stays: ${message}`);
     }
-    await unfence(kube, node);
+    await untaintAndUncordon(kube, node);
   }
 
-  #record(group: string, news: History): void {
+  #record(group: string, news: CooldownTimes): void {
     this.history.set(group, { ...this.history.get(group), ...news });
   }
 
   #drainOf(node: Node, instanceId: string, why: string, signal: AbortSignal): Drain {
-    const { policy, state, workloads, clock, metrics } = this.#setting;
+    const { policy, state, workloads, clock, metrics } = this.#deps;
     const { kube, reporter } = this.#term;
-    const exit = new Exit(this.#setting, kube, { node, instanceId }, this.#exits);
+    const targets = new TargetDrainer(this.#deps, kube, { node, instanceId }, this.#targetDrainers);
     return {
       node,
       why,
@@ -218,13 +221,13 @@ export class Removals {
       kube,
       reporter,
       signal,
-      exit,
+      targets,
       evictor: this.#evictor,
     };
   }
 
   #removalOf(candidate: Candidate, signal: AbortSignal): Removal {
-    const { state } = this.#setting;
+    const { state } = this.#deps;
     const { node, member, group } = candidate;
     const termination = {
       group: group.name,
@@ -239,35 +242,35 @@ export class Removals {
       cached: () => state.realNodes.get(node.name),
       hold: () => this.#hold(),
       objection: () => this.#objectionTo(node.name),
-      lackOfRoom: () => this.cramped.get(node.name),
+      lackOfRoom: () => this.withoutRoom.get(node.name),
       exemption: () => exemptionOf(state.realNodes.get(node.name)?.annotations ?? {})?.text,
       terminate: () => this.#host.terminate(termination),
     };
   }
 
   #hold(): string | undefined {
-    const { clock, workloads, traffic } = this.#setting;
-    if (this.#latest && clock.now() - this.#latest.at < oldestPassMs)
-      return this.#latest.turn.hold ?? workloads.staleness() ?? traffic.staleness();
+    const { clock, workloads, traffic } = this.#deps;
+    if (this.#latest && clock.now() - this.#latest.at < oldestIterationMs)
+      return this.#latest.managed.hold ?? workloads.staleness() ?? traffic.staleness();
     this.#host.wake();
     return "the autoscaler has not completed a recent pass";
   }
 
   /** A drain takes minutes, in which the group may have shrunk, begun to roll or had its minimum raised. */
   #objectionTo(name: string): string | undefined {
-    const { realNodes } = this.#setting.state;
-    const turn = this.#latest && this.#withTerminations(this.#latest.turn);
-    const seats = turn && seatsOf(turn, realNodes);
-    const seat = seats?.get(name);
-    if (!turn || !seats || !seat) return "it is no longer in a group that Ballast manages";
-    if (!seat.member.active) return undefined;
-    const sizes = new Sizes(turn, realNodes, "any");
+    const { realNodes } = this.#deps.state;
+    const managed = this.#latest && this.#withTerminations(this.#latest.managed);
+    const groupNodes = managed && groupNodesOf(managed, realNodes);
+    const groupNode = groupNodes?.get(name);
+    if (!managed || !groupNodes || !groupNode) return "it is no longer in a group that Ballast manages";
+    if (!groupNode.member.active) return undefined;
+    const sizes = new Sizes(managed, realNodes, "any");
     // Where there is room for only some of the removals, the earliest go ahead.
     for (const earlier of this.running.keys()) {
       if (earlier === name) break;
-      const other = seats.get(earlier);
+      const other = groupNodes.get(earlier);
       if (other) sizes.take(other);
     }
-    return seat.group.hold ?? turn.reserved.get(name) ?? sizes.objection(seat)?.text;
+    return groupNode.group.hold ?? managed.reserved.get(name) ?? sizes.objection(groupNode)?.text;
   }
 }

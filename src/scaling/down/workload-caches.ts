@@ -9,9 +9,9 @@ import {
 } from "../../api/resources.ts";
 import type * as wire from "../../api/wire.ts";
 import type { Cache, Watches } from "../../kube/watches.ts";
-import { type Controller, trimBudget, type Workloads } from "../drain/decide/workloads.ts";
+import { trimBudget, type WorkloadController, type Workloads } from "../drain/decide/workloads.ts";
 import type { ClusterState } from "../fit/index.ts";
-import type { Policy } from "./decide/options.ts";
+import type { ScaleDownOptions } from "./decide/options.ts";
 
 export interface WatchedWorkloads extends Workloads {
   /** Why they cannot be relied on now, as a clause. */
@@ -20,12 +20,12 @@ export interface WatchedWorkloads extends Workloads {
 
 type Replicated = wire.KubeObject & { spec?: object & { replicas?: number } };
 
-export function watchWorkloads(watches: Watches, state: ClusterState, policy: Policy): WatchedWorkloads {
+export function watchWorkloads(watches: Watches, state: ClusterState, policy: ScaleDownOptions): WatchedWorkloads {
   const budgets = watches.cache(podDisruptionBudgets, { trim: trimBudget });
   const byNamespace = budgets.index(({ namespace }) => [namespace]);
-  const controllers = new Map<string, Cache<Controller>>();
+  const controllers = new Map<string, Cache<WorkloadController>>();
   const watchControllers = (resource: Resource<Replicated>, sized: boolean): void => {
-    const trim = ({ metadata, spec }: Replicated): Controller => ({
+    const trim = ({ metadata, spec }: Replicated): WorkloadController => ({
       uid: metadata.uid ?? "",
       replicas: sized ? spec?.replicas : undefined,
     });

@@ -2,15 +2,15 @@ import { keyOf } from "../../api/ref.ts";
 import { pods, refTo } from "../../api/resources.ts";
 import { minutes, seconds } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
-import type { Policy } from "../down/decide/options.ts";
+import type { ScaleDownOptions } from "../down/decide/options.ts";
 import type { Pod } from "../fit/index.ts";
 import { lingerMs } from "../fit/simulate-drain.ts";
 import { describeDuration, graceSecondsOf } from "./decide/options.ts";
 import { budgetsCharged, unreadyPeersOfLast } from "./decide/workloads.ts";
 import type { Drain } from "./drain.ts";
-import type { Look } from "./target-drainer.ts";
-import { type Leftover, stillInUse } from "./target-waits.ts";
-import { pause, Reprieve, waitUntil } from "./waits.ts";
+import type { PodTargetState } from "./target-drainer.ts";
+import { stillInUse, type UndrainedTarget } from "./target-waits.ts";
+import { pause, RemovalCancelled, waitUntil } from "./waits.ts";
 
 /** Longer than a live cache lags behind an eviction, and behind the creation of the replacement. */
 const memoryMs = minutes(1);
@@ -18,7 +18,7 @@ const longestRetryMs = seconds(10);
 /** Enough for a pod to be deregistered before it is told to stop. */
 const leastDrainMs = seconds(2);
 
-interface Turn {
+interface EvictionCheck {
   readonly isTarget: boolean;
   /** Its budget has no room, so it is not even deregistered. */
   readonly refusal?: string;
@@ -36,22 +36,24 @@ export class Evictor {
   readonly #recent = new Map<string, { readonly owner: string | undefined; readonly at: number }>();
 
   /** By pod UID: the budgets of the pods that are deregistered, but not yet evicted. */
-  readonly #withdrawing = new Map<string, readonly string[]>();
+  readonly #deregistering = new Map<string, readonly string[]>();
 
   /** The pods whose targets are draining. None is replaced before its drain ends. */
   readonly #draining = new Set<Pod>();
 
   /** Evicts all of `tenants` and waits until they are gone. The first failure spares those not yet evicted. */
-  async drain(drain: Drain, tenants: readonly Pod[]): Promise<void> {
+  async drain(drain: Drain, evictable: readonly Pod[]): Promise<void> {
     const failed = new AbortController();
     const scoped = { ...drain, signal: AbortSignal.any([drain.signal, failed.signal]) };
-    await Promise.all(tenants.map((pod) => this.#insist(scoped, pod).catch((error: unknown) => failed.abort(error))));
+    await Promise.all(
+      evictable.map((pod) => this.#evictWithRetries(scoped, pod).catch((error: unknown) => failed.abort(error))),
+    );
     scoped.signal.throwIfAborted();
-    await awaitDeparture(drain, tenants);
+    await awaitDeparture(drain, evictable);
   }
 
   /** Asks once for each pod, and waits for those that go. The node is removed whatever the answers. */
-  async dismiss(drain: Drain, dismissed: readonly Pod[]): Promise<void> {
+  async evictBestEffort(drain: Drain, dismissed: readonly Pod[]): Promise<void> {
     const refusals = await Promise.all(dismissed.map((pod) => evictOnce(drain, pod)));
     await awaitDeparture(
       drain,
@@ -60,25 +62,25 @@ export class Evictor {
   }
 
   /** Deregisters pods that no eviction would keep off the node, once their load balancers can spare all of them. */
-  async withdraw(drain: Drain, staying: readonly Pod[]): Promise<void> {
-    const { exit } = drain;
-    const backends = staying.filter((pod) => exit.isBehindLoadBalancer(pod));
-    for (const pod of backends) await this.#awaitSuccessor(drain, pod, () => exit.claim(pod));
-    await exit.withdraw(backends);
+  async deregister(drain: Drain, staying: readonly Pod[]): Promise<void> {
+    const { targets } = drain;
+    const backends = staying.filter((pod) => targets.isBehindLoadBalancer(pod));
+    for (const pod of backends) await this.#awaitSuccessor(drain, pod, () => targets.claim(pod));
+    await targets.deregister(backends);
   }
 
-  async #insist(drain: Drain, pod: Pod): Promise<void> {
+  async #evictWithRetries(drain: Drain, pod: Pod): Promise<void> {
     const { policy, clock, reporter, metrics, cutoff } = drain;
     let deadline = cutoff;
     for (;;) {
-      const turn = await this.#takeTurn(drain, pod);
+      const check = await this.#claimWhenSpared(drain, pod);
       deadline ??= clock.now() + policy.evictionMs;
-      const refusal = turn.refusal ?? (await this.#evict(drain, pod, turn.isTarget));
+      const refusal = check.refusal ?? (await this.#evict(drain, pod, check.isTarget));
       if (refusal === undefined) return;
       this.#recent.delete(pod.uid);
-      await drain.exit.release(pod);
+      await drain.targets.release(pod);
       // The time that the other pods of its budget spend draining is not held against it.
-      if (turn.isQueued) deadline = cutoff;
+      if (check.isQueued) deadline = cutoff;
       else if (clock.now() >= deadline) {
         const waited = cutoff === undefined ? `in ${describeDuration(policy.evictionMs)}` : "in time";
         metrics.evictions.inc({ eviction_result: "failed" });
@@ -86,7 +88,7 @@ export class Evictor {
         throw new Error(`pod ${keyOf(pod)} could not be evicted ${waited}: ${refusal}`);
       }
       // Looking at a budget in the cache costs nothing, unlike asking the API server.
-      const isCheap = turn.refusal !== undefined || cutoff !== undefined;
+      const isCheap = check.refusal !== undefined || cutoff !== undefined;
       await pause(drain, Math.min(isCheap ? seconds(1) : longestRetryMs, policy.evictionMs / 4));
     }
   }
@@ -94,39 +96,39 @@ export class Evictor {
   /** A pod that is a target is deregistered first, and so is sent no request once it has been told to stop. */
   async #evict(drain: Drain, pod: Pod, isTarget: boolean): Promise<string | undefined> {
     try {
-      await drain.exit.withdraw([pod]);
-      const leftover = isTarget ? await this.#awaitDrain(drain, pod) : undefined;
+      await drain.targets.deregister([pod]);
+      const undrained = isTarget ? await this.#awaitDrain(drain, pod) : undefined;
       if (!isTarget || drain.cutoff !== undefined) return await evictOnce(drain, pod);
       // The others may have failed meanwhile.
       await this.#awaitSuccessor(drain, pod);
       const lackOfRoom = drain.lackOfRoom?.();
-      if (lackOfRoom !== undefined) throw new Reprieve(lackOfRoom);
-      return await evictOnce(drain, pod, leftover);
+      if (lackOfRoom !== undefined) throw new RemovalCancelled(lackOfRoom);
+      return await evictOnce(drain, pod, undrained);
     } finally {
-      this.#withdrawing.delete(pod.uid);
+      this.#deregistering.delete(pod.uid);
     }
   }
 
-  #awaitDrain(drain: Drain, pod: Pod): Promise<Leftover | undefined> {
+  #awaitDrain(drain: Drain, pod: Pod): Promise<UndrainedTarget | undefined> {
     this.#draining.add(pod);
     return awaitDrain(drain, pod).finally(() => this.#draining.delete(pod));
   }
 
   /** The check and the claim are one synchronous step, as the other pods of the workload ask at the same time. */
-  async #takeTurn(drain: Drain, pod: Pod): Promise<Turn> {
-    let turn: Turn = { isTarget: false };
+  async #claimWhenSpared(drain: Drain, pod: Pod): Promise<EvictionCheck> {
+    let check: EvictionCheck = { isTarget: false };
     await this.#awaitSuccessor(drain, pod, ({ isTarget }) => {
-      turn = { isTarget, ...(isTarget && this.#charge(drain, pod)) };
-      if (turn.refusal !== undefined) return;
+      check = { isTarget, ...(isTarget && this.#charge(drain, pod)) };
+      if (check.refusal !== undefined) return;
       this.#recent.set(pod.uid, { owner: pod.owner?.uid, at: drain.clock.now() });
-      drain.exit.claim(pod);
+      drain.targets.claim(pod);
     });
-    return turn;
+    return check;
   }
 
   /** Waits until the pod can be spared, and calls `then` in the same instant. */
-  async #awaitSuccessor(drain: Drain, pod: Pod, then?: (look: Look) => void): Promise<void> {
-    const { policy, clock, exit, cutoff } = drain;
+  async #awaitSuccessor(drain: Drain, pod: Pod, then?: (look: PodTargetState) => void): Promise<void> {
+    const { policy, clock, targets, cutoff } = drain;
     const lastMoment = cutoff === undefined ? undefined : lastMomentOf(pod, cutoff, clock.now());
     let need: string | undefined;
     const limitMs = lastMoment === undefined ? policy.replacementMs : Number.POSITIVE_INFINITY;
@@ -134,7 +136,7 @@ export class Evictor {
       nodeName === pod.nodeName || (owner !== undefined && owner.uid === pod.owner?.uid);
     let since = clock.now();
     await waitUntil(drain, Number.POSITIVE_INFINITY, async () => {
-      const look = await exit.look(pod);
+      const look = await targets.look(pod);
       const isWaived = policy.replacementMs === 0 || (lastMoment !== undefined && clock.now() >= lastMoment);
       need = isWaived ? undefined : this.#needOf(drain, pod, look);
       if (need === undefined) then?.(look);
@@ -143,25 +145,25 @@ export class Evictor {
       return need === undefined || clock.now() - since >= limitMs;
     });
     if (need !== undefined)
-      throw new Reprieve(`${need}, and no other was Ready in ${describeDuration(policy.replacementMs)}`);
+      throw new RemovalCancelled(`${need}, and no other was Ready in ${describeDuration(policy.replacementMs)}`);
   }
 
-  #needOf(drain: Drain, pod: Pod, look: Look): string | undefined {
+  #needOf(drain: Drain, pod: Pod, look: PodTargetState): string | undefined {
     if (this.#isLastServing(drain, pod)) return `pod ${keyOf(pod)} is its workload's only Ready replica`;
     const need = look.need();
     // A lone pod on a doomed node is down the shortest time if it moves once it has somewhere to go.
-    return need !== undefined && drain.hasRoom?.() && drain.exit.isAlone(pod) ? undefined : need;
+    return need !== undefined && drain.hasRoom?.() && drain.targets.isAlone(pod) ? undefined : need;
   }
 
   /** A deregistered pod is as good as disrupted, though its budget learns of that only at the eviction. */
-  #charge({ workloads }: Drain, pod: Pod): Pick<Turn, "refusal" | "isQueued"> {
+  #charge({ workloads }: Drain, pod: Pod): Pick<EvictionCheck, "refusal" | "isQueued"> {
     const budgets = budgetsCharged(pod, workloads);
     for (const budget of budgets) {
-      const drawn = [...this.#withdrawing.values()].filter((keys) => keys.includes(keyOf(budget))).length;
+      const drawn = [...this.#deregistering.values()].filter((keys) => keys.includes(keyOf(budget))).length;
       if (drawn < budget.allowed) continue;
       return { refusal: `PodDisruptionBudget ${budget.name} allows no disruption`, isQueued: drawn > 0 };
     }
-    this.#withdrawing.set(pod.uid, budgets.map(keyOf));
+    this.#deregistering.set(pod.uid, budgets.map(keyOf));
     return {};
   }
 
@@ -179,25 +181,28 @@ export class Evictor {
  * Waits out the drain of a withdrawn pod's targets. Under a deadline it waits only for what the pod's preStop sleep
  * leaves of the margin, and leaves most of the time to its replacement.
  */
-export async function awaitDrain(drain: Drain, pod: Pod): Promise<Leftover | undefined> {
-  const { exit, policy, clock, cutoff } = drain;
+export async function awaitDrain(drain: Drain, pod: Pod): Promise<UndrainedTarget | undefined> {
+  const { targets, policy, clock, cutoff } = drain;
   const limitMs = Math.min(policy.targetDrainMs, policy.podTargetDrainMs ?? policy.targetDrainMs);
   if (cutoff !== undefined) {
     const uncoveredMs = Math.min(
-      exit.marginOf(pod) - seconds(pod.traits.preStopSleepSeconds),
+      targets.marginOf(pod) - seconds(pod.traits.preStopSleepSeconds),
       (cutoff - clock.now()) / 4,
     );
-    return exit.awaitPod(drain, pod, Math.min(limitMs, Math.max(leastDrainMs, uncoveredMs)));
+    return targets.awaitPod(drain, pod, Math.min(limitMs, Math.max(leastDrainMs, uncoveredMs)));
   }
-  const leftover = await exit.awaitPod(drain, pod, limitMs, async () => {
+  const undrained = await targets.awaitPod(drain, pod, limitMs, async () => {
     const exemption = drain.exemption?.();
-    if (exemption !== undefined) throw new Reprieve(exemption);
+    if (exemption !== undefined) throw new RemovalCancelled(exemption);
   });
-  if (!leftover || leftover.progress === "draining" || policy.podTargetDrainMs !== undefined) return leftover;
-  throw stillInUse(`pod ${keyOf(pod)}`, leftover, policy);
+  if (!undrained || undrained.progress === "draining" || policy.podTargetDrainMs !== undefined) return undrained;
+  throw stillInUse(`pod ${keyOf(pod)}`, undrained, policy);
 }
 
-function describeLeftover({ targetGroup }: Leftover, { podTargetDrainMs, targetDrainMs }: Policy): string {
+function describeUndrained(
+  { targetGroup }: UndrainedTarget,
+  { podTargetDrainMs, targetDrainMs }: ScaleDownOptions,
+): string {
   const flag = podTargetDrainMs === undefined ? "--max-target-drain-time" : "--max-pod-target-drain-time";
   const waited = describeDuration(podTargetDrainMs ?? targetDrainMs);
   return ` It had not drained from ${targetGroup} in ${waited}: longer requests need a preStop sleep, or a higher ${flag}.`;
@@ -207,7 +212,7 @@ function describeLeftover({ targetGroup }: Leftover, { podTargetDrainMs, targetD
 async function evictOnce(
   { kube, policy, clock, reporter, metrics, signal, why, cutoff }: Drain,
   pod: Pod,
-  leftover?: Leftover,
+  undrained?: UndrainedTarget,
 ): Promise<string | undefined> {
   try {
     const secondsLeft = cutoff === undefined ? Number.POSITIVE_INFINITY : Math.ceil((cutoff - clock.now()) / 1000);
@@ -216,7 +221,7 @@ async function evictOnce(
     if (answer.outcome === "blocked") return answer.message;
     if (answer.outcome === "evicted" && pod.deletedAt === undefined) {
       metrics.evictions.inc({ eviction_result: "succeeded" });
-      const caveat = leftover ? describeLeftover(leftover, policy) : "";
+      const caveat = undrained ? describeUndrained(undrained, policy) : "";
       reporter.note(refTo(pods, pod), "ScaleDown", `Evicted, as ${why}.${caveat}`);
     }
     return undefined;

@@ -5,7 +5,13 @@ import type { KubeClient } from "../../kube/client.ts";
 import { retryOnConflict, unlessNotFound } from "../../kube/errors.ts";
 import type { Node, Taint } from "../fit/index.ts";
 import { candidateTaint, deletionTaint, stamped } from "../fit/taints.ts";
-import { formatRecord, judgeAnnotation, recordOf, removalAnnotation, verdictAnnotation } from "./decide/annotations.ts";
+import {
+  formatRecord,
+  recordOf,
+  removalAnnotation,
+  scaleDownAnnotation,
+  scaleDownByAnnotation,
+} from "./decide/annotations.ts";
 
 type NodeId = Pick<Node, "name" | "uid">;
 
@@ -36,18 +42,23 @@ export function edit(
 }
 
 const taintsOf = (node: wire.Node): Taint[] => node.spec?.taints ?? [];
-const bears = (node: wire.Node, { key }: Taint): boolean => taintsOf(node).some((taint) => taint.key === key);
+const isTainted = (node: wire.Node, { key }: Taint): boolean => taintsOf(node).some((taint) => taint.key === key);
 const without = (node: wire.Node, { key }: Taint): Taint[] => taintsOf(node).filter((taint) => taint.key !== key);
 
 /** Taint, cordon and record go on in one write, so that no crash can part them. Nothing when the node is gone. */
-export function fence(kube: KubeClient, id: NodeId, cordons: boolean, now: number): Promise<wire.Node | undefined> {
+export function taintAndCordon(
+  kube: KubeClient,
+  id: NodeId,
+  cordons: boolean,
+  now: number,
+): Promise<wire.Node | undefined> {
   return edit(kube, id, (node) => {
     const isOpen = node.spec?.unschedulable !== true;
     const cordoned = isOpen ? cordons : recordOf(node.metadata.annotations)?.cordoned === true;
     return {
-      annotations: { [removalAnnotation]: formatRecord({ cordoned }), [verdictAnnotation]: "being removed" },
+      annotations: { [removalAnnotation]: formatRecord({ cordoned }), [scaleDownAnnotation]: "being removed" },
       spec: {
-        taints: bears(node, deletionTaint) ? undefined : [...taintsOf(node), stamped(deletionTaint, now)],
+        taints: isTainted(node, deletionTaint) ? undefined : [...taintsOf(node), stamped(deletionTaint, now)],
         unschedulable: cordoned || undefined,
       },
     };
@@ -58,7 +69,7 @@ export function fence(kube: KubeClient, id: NodeId, cordons: boolean, now: numbe
 export async function writeWithdrawals(kube: KubeClient, id: NodeId, pods: readonly Withdrawal[]): Promise<void> {
   const text = formatWithdrawals(pods);
   await edit(kube, id, (node) => {
-    const isDue = bears(node, deletionTaint) && node.metadata.annotations?.[withdrawalsAnnotation] !== text;
+    const isDue = isTainted(node, deletionTaint) && node.metadata.annotations?.[withdrawalsAnnotation] !== text;
     return isDue ? { annotations: { [withdrawalsAnnotation]: text } } : undefined;
   });
 }
@@ -73,14 +84,14 @@ function ownsCordon({ metadata }: wire.Node): boolean {
   return setters?.length === 1 && setters[0]?.manager === "cluster-autoscaler";
 }
 
-/** Undoes `fence`, but never someone else's cordon. Gives the node as written, or nothing if it was not fenced. */
-export function unfence(kube: KubeClient, id: NodeId): Promise<wire.Node | undefined> {
+/** Undoes `taintAndCordon`, but never someone else's cordon. Gives the node as written, or nothing if it was not fenced. */
+export function untaintAndUncordon(kube: KubeClient, id: NodeId): Promise<wire.Node | undefined> {
   return edit(kube, id, (node) => {
     const isRecorded = recordOf(node.metadata.annotations) !== undefined;
-    if (!isRecorded && !bears(node, deletionTaint)) return undefined;
+    if (!isRecorded && !isTainted(node, deletionTaint)) return undefined;
     return {
       annotations: isRecorded
-        ? { [removalAnnotation]: null, [withdrawalsAnnotation]: null, [verdictAnnotation]: null }
+        ? { [removalAnnotation]: null, [withdrawalsAnnotation]: null, [scaleDownAnnotation]: null }
         : undefined,
       spec: { taints: without(node, deletionTaint), unschedulable: ownsCordon(node) ? null : undefined },
     };
@@ -90,19 +101,19 @@ export function unfence(kube: KubeClient, id: NodeId): Promise<wire.Node | undef
 /** What a node that is not being removed should show. An absent field is left as it is. */
 export interface Marks {
   /** Null takes the annotation off. */
-  readonly verdict?: string | null;
+  readonly status?: string | null;
   /** Null takes the annotation off. */
-  readonly judge?: string | null;
+  readonly writer?: string | null;
   /** Since when it is unneeded. Null takes the soft taint off. */
   readonly candidateSince?: number | null;
 }
 
-export async function mark(kube: KubeClient, id: NodeId, { verdict, judge, candidateSince }: Marks): Promise<void> {
+export async function mark(kube: KubeClient, id: NodeId, { status, writer, candidateSince }: Marks): Promise<void> {
   await edit(kube, id, (node) => {
-    if (bears(node, deletionTaint)) return undefined;
+    if (isTainted(node, deletionTaint)) return undefined;
     const added = typeof candidateSince === "number" ? [stamped(candidateTaint, candidateSince)] : [];
     return {
-      annotations: { [verdictAnnotation]: verdict, [judgeAnnotation]: judge },
+      annotations: { [scaleDownAnnotation]: status, [scaleDownByAnnotation]: writer },
       spec: candidateSince === undefined ? undefined : { taints: [...without(node, candidateTaint), ...added] },
     };
   });

@@ -10,22 +10,22 @@ import { type Node, type Pod, trimNode } from "../fit/index.ts";
 import { deletionTaint, stampOf } from "../fit/taints.ts";
 import {
   acceptsGap,
+  type DrainContext,
   hostsAcceptedGap,
-  needOfNode,
-  needOfPod,
-  type Reading,
-  type Scene,
+  nodeDrainBlocker,
+  podDrainBlocker,
+  type TargetHealthResult,
   takesTraffic,
 } from "../traffic/decide/drain-blockers.ts";
-import { admits, type Route } from "../traffic/decide/target-group-index.ts";
+import { admits, type BoundTargetGroup } from "../traffic/decide/target-group-index.ts";
 import { writeWithdrawals } from "./node-writes.ts";
-import { freshMs, type Leaving, type Leftover, marginMsOf, TargetWaits, type Waiting } from "./target-waits.ts";
+import { freshMs, type Leaving, marginMsOf, TargetWaits, type UndrainedTarget, type Waiting } from "./target-waits.ts";
 
 /** How long a new target may take to pass its first health checks, at their default settings. */
 const longestWarmUpMs = { application: minutes(2), network: minutes(5) };
 
 /** What a look at a pod's target groups showed. */
-export interface Look {
+export interface PodTargetState {
   /** It gets requests as a target, or through its own node's port alone. */
   readonly isTarget: boolean;
   /** Why it cannot be spared, given what removals have claimed by now. */
@@ -36,13 +36,13 @@ export interface Look {
  * One node's way out of its load balancers. Whoever leads the load balancers does the deregistering, on seeing the
  * node's taint and its list of withdrawn pods. This asks for it, and watches AWS for the result.
  */
-export class Exit {
-  readonly #setting: Setting;
+export class TargetDrainer {
+  readonly #deps: Setting;
   readonly #kube: KubeClient;
   readonly #node: Node;
   readonly #instanceId: string;
   /** The exits under way in this term, which must not count on each other's targets. */
-  readonly #open: Set<Exit>;
+  readonly #open: Set<TargetDrainer>;
   /** All by pod UID. */
   readonly #addresses = new Map<string, readonly string[]>();
   readonly #claimed = new Map<string, Withdrawal>();
@@ -51,17 +51,17 @@ export class Exit {
   readonly #inherited = new Set<string>();
   readonly #waits = new TargetWaits((route, maxAgeMs) => this.#read(route, maxAgeMs));
   readonly #writes = new Turns<"node">();
-  #fencedAt: number | undefined;
+  #taintedAt: number | undefined;
   #isClaimed = false;
   #isFinal = false;
 
   constructor(
-    setting: Setting,
+    deps: Setting,
     kube: KubeClient,
     { node, instanceId }: { node: Node; instanceId: string },
-    open: Set<Exit>,
+    open: Set<TargetDrainer>,
   ) {
-    this.#setting = setting;
+    this.#deps = deps;
     this.#kube = kube;
     this.#node = node;
     this.#instanceId = instanceId;
@@ -70,7 +70,7 @@ export class Exit {
 
   /** Whether the cluster has load balancers to mind. */
   get matters(): boolean {
-    return this.#setting.policy.targetDrainMs > 0 && this.#setting.traffic.routes.all.length > 0;
+    return this.#deps.policy.targetDrainMs > 0 && this.#deps.traffic.routes.all.length > 0;
   }
 
   close(): void {
@@ -85,12 +85,12 @@ export class Exit {
   }
 
   /** Takes up the work from the tainted Node, where an earlier leader may have begun it. */
-  noteFence(fenced: wire.Node): void {
+  noteTaint(tainted: wire.Node): void {
     this.#isClaimed = true;
-    this.#fencedAt = stampOf(trimNode(fenced), deletionTaint) ?? this.#setting.clock.now();
-    for (const withdrawal of withdrawalsOf(fenced.metadata.annotations)) {
-      this.#claimed.set(withdrawal.uid, withdrawal);
-      this.#inherited.add(withdrawal.uid);
+    this.#taintedAt = stampOf(trimNode(tainted), deletionTaint) ?? this.#deps.clock.now();
+    for (const request of withdrawalsOf(tainted.metadata.annotations)) {
+      this.#claimed.set(request.uid, request);
+      this.#inherited.add(request.uid);
     }
   }
 
@@ -99,14 +99,14 @@ export class Exit {
     const routes = this.#routesOfNode();
     const read = await Promise.all(routes.map(async (route) => ({ route, reading: await this.#read(route) })));
 
-    const need = read.map(({ route, reading }) => needOfNode(route, reading, this.#scene(route))).find(Boolean);
+    const need = read.map(({ route, reading }) => nodeDrainBlocker(route, reading, this.#context(route))).find(Boolean);
     this.#isClaimed ||= need === undefined;
     return need;
   }
 
-  async look(pod: Pod): Promise<Look> {
+  async look(pod: Pod): Promise<PodTargetState> {
     const addresses = this.#addresses.get(pod.uid) ?? [];
-    const { routes } = this.#setting.traffic;
+    const { routes } = this.#deps.traffic;
     const read = await Promise.all(
       this.#routesOf(pod)
         .filter((route) => !acceptsGap(routes, route, pod) || this.#hasClaimedPeer(route, pod))
@@ -115,7 +115,7 @@ export class Exit {
           reading: route.kind === "instance" ? undefined : await this.#read(route),
         })),
     );
-    const idsIn = ({ kind }: Route): readonly string[] => (kind === "ip" ? addresses : [this.#instanceId]);
+    const idsIn = ({ kind }: BoundTargetGroup): readonly string[] => (kind === "ip" ? addresses : [this.#instanceId]);
     return {
       isTarget:
         pod.deletedAt === undefined &&
@@ -124,7 +124,7 @@ export class Exit {
         ),
       need: () =>
         read
-          .map(({ route, reading }) => needOfPod({ pod, addresses }, route, reading, this.#scene(route)))
+          .map(({ route, reading }) => podDrainBlocker({ pod, addresses }, route, reading, this.#context(route)))
           .find(Boolean),
     };
   }
@@ -135,16 +135,16 @@ export class Exit {
 
   /** Whether no other pod could take the place of this one, short of its own replacement. */
   isAlone(pod: Pod): boolean {
-    const { routes } = this.#setting.traffic;
+    const { routes } = this.#deps.traffic;
     const isPeer = ({ uid, deletedAt }: Pod): boolean => uid !== pod.uid && deletedAt === undefined;
     return this.#routesOf(pod).every((route) => !this.#hasClaimedPeer(route, pod) && !routes.hasPod(route, isPeer));
   }
 
   /** The replacement of a peer that has just been evicted may not exist yet. */
-  #hasClaimedPeer({ binding }: Route, pod: Pod): boolean {
+  #hasClaimedPeer({ binding }: BoundTargetGroup, pod: Pod): boolean {
     const isPeer = ({ uid, namespace, services }: Withdrawal): boolean =>
       uid !== pod.uid && namespace === pod.namespace && services.includes(binding.spec.serviceRef.name);
-    return [...this.#open].some((exit) => [...exit.#claimed.values()].some(isPeer));
+    return [...this.#open].some((targets) => [...targets.#claimed.values()].some(isPeer));
   }
 
   /** From now on no removal counts on the pod. */
@@ -153,11 +153,11 @@ export class Exit {
     const services = unique(this.#routesOf(pod).map(({ binding }) => binding.spec.serviceRef.name));
     if (services.length === 0 || this.#claimed.has(uid)) return;
     const addresses = [...(this.#addresses.get(uid) ?? [])];
-    this.#claimed.set(uid, { namespace, name, uid, addresses, services, at: this.#setting.clock.now() });
+    this.#claimed.set(uid, { namespace, name, uid, addresses, services, at: this.#deps.clock.now() });
   }
 
   /** Asks for the pods' deregistration. With `isFinal`, nothing is released any more. */
-  async withdraw(pods: readonly Pod[], isFinal = false): Promise<void> {
+  async deregister(pods: readonly Pod[], isFinal = false): Promise<void> {
     this.#isFinal ||= isFinal;
     for (const pod of pods) this.claim(pod);
     if (pods.some(({ uid }) => this.#claimed.has(uid))) await this.#write();
@@ -170,7 +170,7 @@ export class Exit {
 
   /** The longest that the pod's load balancers send it new requests after its deregistration. */
   marginOf(pod: Pod): number {
-    return Math.max(0, ...this.#routesOf(pod).map((route) => marginMsOf(route, this.#setting.policy)));
+    return Math.max(0, ...this.#routesOf(pod).map((route) => marginMsOf(route, this.#deps.policy)));
   }
 
   /** Waits for a withdrawn pod's targets to drain, before the pod is told to stop. */
@@ -179,31 +179,31 @@ export class Exit {
     pod: Pod,
     limitMs: number,
     onLook?: () => Promise<void>,
-  ): Promise<Leftover | undefined> {
-    const withdrawal = this.#claimed.get(pod.uid);
-    if (withdrawal === undefined) return undefined;
+  ): Promise<UndrainedTarget | undefined> {
+    const request = this.#claimed.get(pod.uid);
+    if (request === undefined) return undefined;
     const local = this.#routesOf(pod).filter(({ kind }) => kind === "local");
-    const leaving = [...this.#leavingOf(withdrawal), ...this.#leavingOfNode(local)];
+    const leaving = [...this.#leavingOf(request), ...this.#leavingOfNode(local)];
     return this.#waits.until(waiting, leaving, limitMs, onLook);
   }
 
   /** Waits until the node and its withdrawn pods have drained. Gives the worst of what has not, when time runs out. */
-  async awaitAll(waiting: Waiting, onLook?: () => Promise<void>): Promise<Leftover | undefined> {
+  async awaitAll(waiting: Waiting, onLook?: () => Promise<void>): Promise<UndrainedTarget | undefined> {
     const routes = this.#awaited.has(this.#instanceId) ? [] : this.#routesOfNode();
     const pods = [...this.#claimed.values()].filter(({ uid }) => !this.#awaited.has(uid));
-    const leaving = [...this.#leavingOfNode(routes), ...pods.flatMap((withdrawal) => this.#leavingOf(withdrawal))];
-    const leftover = await this.#waits.until(waiting, leaving, waiting.policy.targetDrainMs, onLook);
+    const leaving = [...this.#leavingOfNode(routes), ...pods.flatMap((request) => this.#leavingOf(request))];
+    const undrained = await this.#waits.until(waiting, leaving, waiting.policy.targetDrainMs, onLook);
     // What is cut short is not waited for a second time.
-    if (leftover?.progress === "draining")
+    if (undrained?.progress === "draining")
       for (const id of [this.#instanceId, ...pods.map(({ uid }) => uid)]) this.#awaited.add(id);
-    return leftover;
+    return undrained;
   }
 
   #leavingOf({ namespace, uid, services, addresses, at }: Withdrawal): Leaving[] {
-    const { routes } = this.#setting.traffic;
+    const { routes } = this.#deps.traffic;
     // The AWS Load Balancer Controller writes no Ready condition, and leaves a running pod registered. And the
     // address of a pod that has ended may be another's by now.
-    const mayStay = (route: Route): boolean =>
+    const mayStay = (route: BoundTargetGroup): boolean =>
       route.binding.ready === undefined || !routes.hasPod(route, (pod) => pod.uid === uid);
     return routes.all
       .filter(({ kind, binding }) => kind === "ip" && binding.namespace === namespace)
@@ -211,24 +211,24 @@ export class Exit {
       .map((route) => ({ route, ids: addresses, since: at, couldBeTarget: true, mayStay: mayStay(route) }));
   }
 
-  #leavingOfNode(routes: readonly Route[]): Leaving[] {
-    const since = this.#fencedAt ?? this.#setting.clock.now();
+  #leavingOfNode(routes: readonly BoundTargetGroup[]): Leaving[] {
+    const since = this.#taintedAt ?? this.#deps.clock.now();
     const ids = [this.#instanceId];
     return routes.map((route) => ({ route, ids, since, couldBeTarget: admits(route, this.#node), mayStay: false }));
   }
 
   /** Waiting for a route whose only pod is here would only lengthen the gap that its owner has accepted. */
-  #routesOfNode(): readonly Route[] {
-    const { routes } = this.#setting.traffic;
+  #routesOfNode(): readonly BoundTargetGroup[] {
+    const { routes } = this.#deps.traffic;
     return this.matters ? routes.ofNodes.filter((route) => !hostsAcceptedGap(routes, route, this.#node)) : [];
   }
 
-  #routesOf(pod: Pod): readonly Route[] {
-    return this.matters ? this.#setting.traffic.routes.ofPod(pod) : [];
+  #routesOf(pod: Pod): readonly BoundTargetGroup[] {
+    return this.matters ? this.#deps.traffic.routes.ofPod(pod) : [];
   }
 
-  #read({ binding }: Route, maxAgeMs = freshMs): Promise<Reading> {
-    return this.#setting.traffic.balancers.targetsOf(binding, maxAgeMs);
+  #read({ binding }: BoundTargetGroup, maxAgeMs = freshMs): Promise<TargetHealthResult> {
+    return this.#deps.traffic.balancers.targetsOf(binding, maxAgeMs);
   }
 
   #hasClaimed(id: string): boolean {
@@ -236,13 +236,13 @@ export class Exit {
     return this.#claimed.has(id) || [...this.#claimed.values()].some(({ addresses }) => addresses.includes(id));
   }
 
-  #scene({ binding }: Route): Scene {
-    const { traffic, clock, policy } = this.#setting;
+  #context({ binding }: BoundTargetGroup): DrainContext {
+    const { traffic, clock, policy } = this.#deps;
     return {
       routes: traffic.routes,
       node: this.#node,
       instanceId: this.#instanceId,
-      isGoing: (id) => [...this.#open].some((exit) => exit.#hasClaimed(id)),
+      isGoing: (id) => [...this.#open].some((targets) => targets.#hasClaimed(id)),
       warmSince:
         clock.now() -
         Math.min(longestWarmUpMs[balancerTypeFor(binding.spec.targetGroupProtocol)], policy.assumedDrainMs),

@@ -1,11 +1,11 @@
 import { describeGroup } from "../../api/binding.ts";
 import { balancerTypeFor, deregistrationMarginSeconds } from "../../api/targets.ts";
 import { minutes, seconds } from "../../common/clock.ts";
-import type { Policy } from "../down/decide/options.ts";
+import type { ScaleDownOptions } from "../down/decide/options.ts";
 import { nodeRef } from "../fit/objects.ts";
 import { oldestReadingMs } from "../traffic/balancers.ts";
-import { isInUse, progressOf, type Reading } from "../traffic/decide/drain-blockers.ts";
-import type { Route } from "../traffic/decide/target-group-index.ts";
+import { isInUse, progressOf, type TargetHealthResult } from "../traffic/decide/drain-blockers.ts";
+import type { BoundTargetGroup } from "../traffic/decide/target-group-index.ts";
 import { describeDuration } from "./decide/options.ts";
 import type { Drain } from "./drain.ts";
 import { waitUntil } from "./waits.ts";
@@ -19,7 +19,7 @@ const passOverMs = seconds(30);
 
 /** Some targets in one group, which are on their way out. */
 export interface Leaving {
-  readonly route: Route;
+  readonly route: BoundTargetGroup;
   readonly ids: readonly string[];
   /** When their deregistration was asked for. */
   readonly since: number;
@@ -29,7 +29,7 @@ export interface Leaving {
   readonly mayStay: boolean;
 }
 
-export interface Leftover {
+export interface UndrainedTarget {
   readonly targetGroup: string;
   readonly progress: "draining" | "registered" | "unknown";
 }
@@ -37,11 +37,15 @@ export interface Leftover {
 export type Waiting = Pick<Drain, "clock" | "signal" | "policy">;
 
 /** How long after its deregistration a target may still get new requests. */
-export function marginMsOf({ binding }: Route, policy: Policy): number {
+export function marginMsOf({ binding }: BoundTargetGroup, policy: ScaleDownOptions): number {
   return policy.marginMs ?? seconds(deregistrationMarginSeconds[balancerTypeFor(binding.spec.targetGroupProtocol)]);
 }
 
-export function stillInUse(target: string, { progress, targetGroup }: Leftover, policy: Policy): Error {
+export function stillInUse(
+  target: string,
+  { progress, targetGroup }: UndrainedTarget,
+  policy: ScaleDownOptions,
+): Error {
   const waited = describeDuration(Math.min(stuckMs, policy.targetDrainMs));
   return new Error(
     progress === "unknown"
@@ -54,13 +58,13 @@ const keyOf = ({ route, ids }: Leaving): string => `${route.binding.spec.targetG
 
 /** Watches AWS until targets are deregistered, have drained, and get no new requests any more. */
 export class TargetWaits {
-  readonly #read: (route: Route, maxAgeMs: number) => Promise<Reading>;
+  readonly #read: (route: BoundTargetGroup, maxAgeMs: number) => Promise<TargetHealthResult>;
   /** The targets that have been seen in their groups. */
   readonly #seen = new Set<string>();
   /** When the targets were first seen deregistered, or asked to be if they were gone by then. */
   readonly #leftAt = new Map<string, number>();
 
-  constructor(read: (route: Route, maxAgeMs: number) => Promise<Reading>) {
+  constructor(read: (route: BoundTargetGroup, maxAgeMs: number) => Promise<TargetHealthResult>) {
     this.#read = read;
   }
 
@@ -70,12 +74,12 @@ export class TargetWaits {
     all: readonly Leaving[],
     limitMs: number,
     onLook?: () => Promise<void>,
-  ): Promise<Leftover | undefined> {
+  ): Promise<UndrainedTarget | undefined> {
     const { clock } = waiting;
     const start = clock.now();
-    const look = (leaving: Leaving): Promise<Leftover | undefined> => this.#look(waiting, leaving, start);
+    const look = (leaving: Leaving): Promise<UndrainedTarget | undefined> => this.#look(waiting, leaving, start);
     // One group that is not done is reason enough to wait, so a look costs one call however many there are.
-    const awaitEach = (ms: number, isDone: (leftover: Leftover | undefined) => boolean): Promise<boolean> => {
+    const awaitEach = (ms: number, isDone: (undrained: UndrainedTarget | undefined) => boolean): Promise<boolean> => {
       const pending = [...all];
       return waitUntil(waiting, start + ms - clock.now(), async () => {
         for (let [first] = pending; first; [first] = pending) {
@@ -92,11 +96,11 @@ export class TargetWaits {
       (left) => !left || left.progress === "draining",
     );
     if (areDeregistered && (await awaitEach(limitMs, (left) => !left))) return undefined;
-    const leftovers = await Promise.all(all.map(look));
-    return leftovers.find((each) => each && each.progress !== "draining") ?? leftovers.find(Boolean);
+    const allUndrained = await Promise.all(all.map(look));
+    return allUndrained.find((each) => each && each.progress !== "draining") ?? allUndrained.find(Boolean);
   }
 
-  async #look({ clock, policy }: Waiting, leaving: Leaving, start: number): Promise<Leftover | undefined> {
+  async #look({ clock, policy }: Waiting, leaving: Leaving, start: number): Promise<UndrainedTarget | undefined> {
     const { route, ids, since, couldBeTarget, mayStay } = leaving;
     const waitedMs = clock.now() - start;
     const reading = await this.#read(route, Math.min(oldestReadingMs, Math.max(freshMs, waitedMs / 5)));
@@ -110,7 +114,12 @@ export class TargetWaits {
   }
 
   /** AWS lists a target as gone once the deregistration delay is over, which may be before its nodes all know. */
-  #quietFrom(leaving: Leaving, listed: Leftover["progress"] | "clear", now: number, policy: Policy): number {
+  #quietFrom(
+    leaving: Leaving,
+    listed: UndrainedTarget["progress"] | "clear",
+    now: number,
+    policy: ScaleDownOptions,
+  ): number {
     const key = keyOf(leaving);
     if (listed !== "clear") this.#seen.add(key);
     if (listed === "registered") this.#leftAt.delete(key);
@@ -120,7 +129,7 @@ export class TargetWaits {
   }
 }
 
-export function noteLeftover({ reporter, node, policy }: Drain, { targetGroup }: Leftover): void {
+export function warnUndrained({ reporter, node, policy }: Drain, { targetGroup }: UndrainedTarget): void {
   const waited = describeDuration(policy.targetDrainMs);
   const remedy = "Raise --max-target-drain-time, or lower the group's deregistration delay.";
   const message = `It had not drained from ${targetGroup} in ${waited}, and goes all the same. ${remedy}`;
@@ -128,11 +137,11 @@ export function noteLeftover({ reporter, node, policy }: Drain, { targetGroup }:
 }
 
 /** A drain that outlasts the bound is cut short. A target that may still get new requests keeps its node. */
-export function judgeLeftover(drain: Drain, leftover: Leftover | undefined): void {
-  if (leftover === undefined) return;
-  if (leftover.progress === "draining") {
-    noteLeftover(drain, leftover);
+export function checkUndrained(drain: Drain, undrained: UndrainedTarget | undefined): void {
+  if (undrained === undefined) return;
+  if (undrained.progress === "draining") {
+    warnUndrained(drain, undrained);
     return;
   }
-  throw stillInUse("it", leftover, drain.policy);
+  throw stillInUse("it", undrained, drain.policy);
 }

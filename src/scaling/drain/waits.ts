@@ -2,7 +2,7 @@ import { seconds, sleep } from "../../common/clock.ts";
 import type { Drain } from "./drain.ts";
 
 /** The node turned out to be needed. Nothing failed. The message is a clause. */
-export class Reprieve extends Error {
+export class RemovalCancelled extends Error {
   override readonly name = "Reprieve";
 }
 

@@ -1,15 +1,15 @@
 import { keyOf } from "../../api/ref.ts";
 import type { Sliced } from "../../common/slices.ts";
-import type { Misfit } from "./filter-failure.ts";
+import type { FilterFailure } from "./filter-failure.ts";
 import { NodeInfo } from "./node-info.ts";
-import { isFinished, type Node, type NodeShape, type Owner, type Pod, type PodShape } from "./objects.ts";
-import { Judge } from "./pod-filter.ts";
+import { isFinished, type Node, type NodeShape, type Pod, type PodOwner, type PodShape } from "./objects.ts";
+import { PodFilter } from "./pod-filter.ts";
 import { Storage, type Table } from "./storage.ts";
 import type { Namespace } from "./storage-objects.ts";
 import { TopologyIndex } from "./topology.ts";
 
 /** Takes an object's new and old forms, as a watch cache reports them. */
-export type Observer<T> = (now: T | undefined, before?: T) => void;
+export type WatchHandler<T> = (now: T | undefined, before?: T) => void;
 
 const homeOf = (pod: Pod): string | undefined => pod.nodeName ?? pod.nominatedNode;
 
@@ -30,12 +30,12 @@ export class ClusterState {
   readonly #realNodes = new Map<string, Node>();
   readonly #pending = new Map<string, Pod>();
   /** Pods whose node is not known, by its name. */
-  readonly #strays = new Map<string, Pod[]>();
+  readonly #orphans = new Map<string, Pod[]>();
   readonly #topology = new TopologyIndex(this.#infos);
   /** By the UID of their controller, then by name. */
   readonly #replicas = new Map<string, Map<string, Pod>>();
-  #judges = new WeakMap<PodShape, Judge>();
-  #judgesEpoch = 0;
+  #filters = new WeakMap<PodShape, PodFilter>();
+  #filtersEpoch = 0;
   readonly #forks: number[] = [];
   readonly #undo: (() => void)[] = [];
   #held: (() => void)[] = [];
@@ -84,29 +84,29 @@ export class ClusterState {
   }
 
   /** The unfinished pods of a controller, wherever they are. Forks do not alter them. */
-  replicasOf(owner: Owner): Iterable<Pod> {
+  replicasOf(owner: PodOwner): Iterable<Pod> {
     return this.#replicas.get(owner.uid)?.values() ?? [];
   }
 
   /** Why the scheduler would not put `pod` on the node, or nothing if it would. The pod's present node is ignored. */
-  misfit(pod: Pod, info: NodeInfo): Misfit | undefined {
-    const judge = this.judge(pod.shape);
-    return judge.obstacle() ?? judge.check(info);
+  checkFit(pod: Pod, info: NodeInfo): FilterFailure | undefined {
+    const filterFor = this.filterFor(pod.shape);
+    return filterFor.obstacle() ?? filterFor.check(info);
   }
 
   fits(pod: Pod, info: NodeInfo): boolean {
-    return this.misfit(pod, info) === undefined;
+    return this.checkFit(pod, info) === undefined;
   }
 
   /** The filters for a shape. Use the result at once: a watch event may outdate it. */
-  judge(shape: PodShape): Judge {
-    if (this.#judgesEpoch !== this.#topology.epoch) this.#dropJudges();
-    let judge = this.#judges.get(shape);
-    if (judge === undefined) {
-      judge = new Judge(shape, this.#topology, this.storage);
-      this.#judges.set(shape, judge);
+  filterFor(shape: PodShape): PodFilter {
+    if (this.#filtersEpoch !== this.#topology.epoch) this.#dropFilters();
+    let filterFor = this.#filters.get(shape);
+    if (filterFor === undefined) {
+      filterFor = new PodFilter(shape, this.#topology, this.storage);
+      this.#filters.set(shape, filterFor);
     }
-    return judge;
+    return filterFor;
   }
 
   /** Opens a what-if. Forks nest, and each must end in `revert` or `commit`. */
@@ -181,7 +181,8 @@ export class ClusterState {
 
   /** Imagines a pod on a node, whether it fits or not. Its waiting claims get their volumes. */
   place(pod: Pod, info: NodeInfo): void {
-    const assumptions = pod.shape.claims.length > 0 ? this.judge(pod.shape).volumes?.assumptions(info.node) : undefined;
+    const assumptions =
+      pod.shape.claims.length > 0 ? this.filterFor(pod.shape).volumes?.assumptions(info.node) : undefined;
     this.#record(() => {
       this.#count(pod, info, -1);
       for (const assumption of assumptions ?? []) this.storage.retract(assumption);
@@ -203,8 +204,8 @@ export class ClusterState {
     this.#undo.push(undo);
   }
 
-  #observer<T>(apply: Observer<T>): Observer<T> {
-    const observer: Observer<T> = (now, before) => {
+  #observer<T>(apply: WatchHandler<T>): WatchHandler<T> {
+    const observer: WatchHandler<T> = (now, before) => {
       if (this.#forks.length > 0) {
         this.#held.push(() => observer(now, before));
         return;
@@ -216,16 +217,16 @@ export class ClusterState {
     return observer;
   }
 
-  #storageObserver<T extends { readonly name: string }>(table: Table<T>): Observer<T> {
+  #storageObserver<T extends { readonly name: string }>(table: Table<T>): WatchHandler<T> {
     return this.#observer<T>((now, before) => {
       table.update(now, before);
-      this.#judgesEpoch = -1;
+      this.#filtersEpoch = -1;
     });
   }
 
-  #dropJudges(): void {
-    this.#judges = new WeakMap();
-    this.#judgesEpoch = this.#topology.epoch;
+  #dropFilters(): void {
+    this.#filters = new WeakMap();
+    this.#filtersEpoch = this.#topology.epoch;
   }
 
   #index(pod: Pod, info: NodeInfo, change: 1 | -1): void {
@@ -269,8 +270,8 @@ export class ClusterState {
       return;
     }
     const info = new NodeInfo(node);
-    for (const pod of this.#strays.get(node.name) ?? []) info.count(pod, 1);
-    this.#strays.delete(node.name);
+    for (const pod of this.#orphans.get(node.name) ?? []) info.count(pod, 1);
+    this.#orphans.delete(node.name);
     this.#attach(info);
   }
 
@@ -279,7 +280,7 @@ export class ClusterState {
     const info = this.#infos.get(name);
     if (info === undefined) return;
     this.#detach(info);
-    if (info.pods.length > 0) this.#strays.set(name, [...info.pods]);
+    if (info.pods.length > 0) this.#orphans.set(name, [...info.pods]);
   }
 
   #learnPod(pod: Pod): void {
@@ -296,7 +297,7 @@ export class ClusterState {
     }
     const info = this.#infos.get(home);
     if (info) this.#count(pod, info, 1);
-    else this.#strays.set(home, [...(this.#strays.get(home) ?? []), pod]);
+    else this.#orphans.set(home, [...(this.#orphans.get(home) ?? []), pod]);
   }
 
   #forgetPod(pod: Pod): void {
@@ -314,8 +315,8 @@ export class ClusterState {
     const info = this.#infos.get(home);
     const kept = info?.pods.find(same);
     if (info && kept) this.#count(kept, info, -1);
-    const strays = this.#strays.get(home)?.filter((other) => !same(other));
-    if (strays?.length) this.#strays.set(home, strays);
-    else this.#strays.delete(home);
+    const orphans = this.#orphans.get(home)?.filter((other) => !same(other));
+    if (orphans?.length) this.#orphans.set(home, orphans);
+    else this.#orphans.delete(home);
   }
 }

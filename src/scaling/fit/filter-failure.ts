@@ -4,8 +4,8 @@ import type { AffinityTerm, HostPort, InlineDisk, Requirement, SpreadConstraint,
 export type ClaimFault = "missing" | "deleting" | "lost" | "foreign" | "unbound" | "volumeMissing" | "inUse";
 
 /** Why a pod does not fit a node. */
-export type Misfit =
-  | { readonly reason: "cannotBeJudged" }
+export type FilterFailure =
+  | { readonly reason: "unsupported" }
   | { readonly reason: "claim"; readonly claim: string; readonly fault: ClaimFault }
   | { readonly reason: "cordoned" }
   | { readonly reason: "taint"; readonly taint: Taint }
@@ -27,12 +27,12 @@ export type Misfit =
   | { readonly reason: "repelled"; readonly term: AffinityTerm };
 
 /** No node, present or future, would help. */
-export const holdsEverywhere = (misfit: Misfit): boolean =>
-  misfit.reason === "cannotBeJudged" || misfit.reason === "claim";
+export const holdsEverywhere = (failure: FilterFailure): boolean =>
+  failure.reason === "unsupported" || failure.reason === "claim";
 
 /** Placing other pods can lift these refusals. Every other one stands until something is taken away. */
-export const yieldsToPlacements = (misfit: Misfit): boolean =>
-  misfit.reason === "spread" || misfit.reason === "podAffinity";
+export const yieldsToPlacements = (failure: FilterFailure): boolean =>
+  failure.reason === "spread" || failure.reason === "podAffinity";
 
 const claimFaults: Record<ClaimFault, string> = {
   missing: "does not exist",
@@ -59,51 +59,51 @@ function describePods({ pods }: AffinityTerm): string {
 }
 
 /** A clause that completes "the pod does not fit this node: ...". */
-export function describeMisfit(misfit: Misfit): string {
-  switch (misfit.reason) {
-    case "cannotBeJudged":
+export function describeFilterFailure(failure: FilterFailure): string {
+  switch (failure.reason) {
+    case "unsupported":
       return "it uses dynamic resource allocation, so where it fits cannot be judged";
     case "claim":
-      return `claim ${misfit.claim} ${claimFaults[misfit.fault]}`;
+      return `claim ${failure.claim} ${claimFaults[failure.fault]}`;
     case "cordoned":
       return "the node is cordoned";
     case "taint":
-      return `it does not tolerate taint ${describeTaint(misfit.taint)}`;
+      return `it does not tolerate taint ${describeTaint(failure.taint)}`;
     case "nodeAffinity":
-      return `it needs a node with ${describeRequirement(misfit.unmet)}`;
+      return `it needs a node with ${describeRequirement(failure.unmet)}`;
     case "hostPort":
-      return `host port ${misfit.port.port}/${misfit.port.protocol} is taken`;
+      return `host port ${failure.port.port}/${failure.port.protocol} is taken`;
     case "resource": {
-      const { resource, wanted, free } = misfit;
+      const { resource, wanted, free } = failure;
       if (resource === "pods") return "the node is at its limit of pods";
       return `it needs ${describeAmount(resource, wanted)} of ${resource} and ${describeAmount(resource, free)} is free`;
     }
     case "diskConflict":
-      return `another pod on the node uses disk ${misfit.disk.handle}`;
+      return `another pod on the node uses disk ${failure.disk.handle}`;
     case "attachLimit":
-      return `the node can attach only ${misfit.limit} volumes of ${misfit.driver}`;
+      return `the node can attach only ${failure.limit} volumes of ${failure.driver}`;
     case "volumeAffinity":
     case "volumeZone":
-      return `volume ${misfit.volume} of claim ${misfit.claim} needs a node with ${describeRequirement(misfit.unmet)}`;
+      return `volume ${failure.volume} of claim ${failure.claim} needs a node with ${describeRequirement(failure.unmet)}`;
     case "claimPinned":
-      return `claim ${misfit.claim} is being provisioned for node ${misfit.node}`;
+      return `claim ${failure.claim} is being provisioned for node ${failure.node}`;
     case "noVolume":
-      return `no free volume suits claim ${misfit.claim}, and its storage class makes none`;
+      return `no free volume suits claim ${failure.claim}, and its storage class makes none`;
     case "volumeTopology":
-      return `the storage class of claim ${misfit.claim} needs a node with ${describeRequirement(misfit.unmet)}`;
+      return `the storage class of claim ${failure.claim} needs a node with ${describeRequirement(failure.unmet)}`;
     case "storageCapacity":
-      return `the storage within the node's reach has no room for claim ${misfit.claim}`;
+      return `the storage within the node's reach has no room for claim ${failure.claim}`;
     case "topologyLabel":
-      return `it needs a node with the topology label ${misfit.topologyKey}`;
+      return `it needs a node with the topology label ${failure.topologyKey}`;
     case "spread": {
-      const { topologyKey, maxSkew } = misfit.constraint;
-      return `another pod in ${topologyKey}=${misfit.domain} would exceed its maximum skew of ${maxSkew}`;
+      const { topologyKey, maxSkew } = failure.constraint;
+      return `another pod in ${topologyKey}=${failure.domain} would exceed its maximum skew of ${maxSkew}`;
     }
     case "podAffinity":
-      return `it must share a ${misfit.term.topologyKey} with ${describePods(misfit.term)}`;
+      return `it must share a ${failure.term.topologyKey} with ${describePods(failure.term)}`;
     case "podAntiAffinity":
-      return `it must not share a ${misfit.term.topologyKey} with ${describePods(misfit.term)}`;
+      return `it must not share a ${failure.term.topologyKey} with ${describePods(failure.term)}`;
     case "repelled":
-      return `a pod in the same ${misfit.term.topologyKey} keeps away ${describePods(misfit.term)}`;
+      return `a pod in the same ${failure.term.topologyKey} keeps away ${describePods(failure.term)}`;
   }
 }

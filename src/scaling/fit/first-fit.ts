@@ -2,7 +2,7 @@ import type { ClusterState } from "./cluster-state.ts";
 import { yieldsToPlacements } from "./filter-failure.ts";
 import type { NodeInfo } from "./node-info.ts";
 import type { Pod, PodShape } from "./objects.ts";
-import type { Judge } from "./pod-filter.ts";
+import type { PodFilter } from "./pod-filter.ts";
 
 interface Cursor {
   /** Every node before this one has refused the shape. */
@@ -38,17 +38,17 @@ export class FirstFit {
 
   /** Nodes that are no longer in the cluster are passed over. */
   find(pod: Pod): NodeInfo | undefined {
-    const judge = this.#state.judge(pod.shape);
-    if (judge.obstacle()) return undefined;
+    const filterFor = this.#state.filterFor(pod.shape);
+    if (filterFor.obstacle()) return undefined;
     const cursor = this.#cursorOf(pod.shape);
-    const revisited = revisit(cursor, judge);
+    const revisited = revisit(cursor, filterFor);
     if (revisited) return revisited;
     for (; cursor.next < this.#nodes.length; cursor.next += 1) {
       const info = this.#nodes[cursor.next];
-      if (info === undefined || judge.lacksRoom(info) || this.#state.nodes.get(info.name) !== info) continue;
-      const misfit = judge.check(info);
-      if (misfit === undefined) return info;
-      if (yieldsToPlacements(misfit)) cursor.revisit.push(info);
+      if (info === undefined || filterFor.lacksRoom(info) || this.#state.nodes.get(info.name) !== info) continue;
+      const failure = filterFor.check(info);
+      if (failure === undefined) return info;
+      if (yieldsToPlacements(failure)) cursor.revisit.push(info);
     }
     return undefined;
   }
@@ -75,17 +75,17 @@ export class FirstFit {
 }
 
 /** Also strikes off the nodes that have filled up meanwhile. */
-function revisit(cursor: Cursor, judge: Judge): NodeInfo | undefined {
+function revisit(cursor: Cursor, filterFor: PodFilter): NodeInfo | undefined {
   const nodes = cursor.revisit;
   let kept = 0;
   let found: NodeInfo | undefined;
   let visited = 0;
   for (; visited < nodes.length && found === undefined; visited += 1) {
     const info = nodes[visited];
-    if (info === undefined || judge.lacksRoom(info)) continue;
-    const misfit = judge.check(info);
-    if (misfit === undefined) found = info;
-    if (misfit === undefined || yieldsToPlacements(misfit)) nodes[kept++] = info;
+    if (info === undefined || filterFor.lacksRoom(info)) continue;
+    const failure = filterFor.check(info);
+    if (failure === undefined) found = info;
+    if (failure === undefined || yieldsToPlacements(failure)) nodes[kept++] = info;
   }
   if (kept < visited) nodes.splice(kept, visited - kept);
   return found;

@@ -1,5 +1,11 @@
-export { ClusterState, type Observer } from "./cluster-state.ts";
-export { describeAmount, describeMisfit, holdsEverywhere, type Misfit, yieldsToPlacements } from "./filter-failure.ts";
+export { ClusterState, type WatchHandler } from "./cluster-state.ts";
+export {
+  describeAmount,
+  describeFilterFailure,
+  type FilterFailure,
+  holdsEverywhere,
+  yieldsToPlacements,
+} from "./filter-failure.ts";
 export { checkNodeRules } from "./filters/node.ts";
 export { FirstFit } from "./first-fit.ts";
 export { describeRequirement, describeTaint, selects, tolerates } from "./matching.ts";

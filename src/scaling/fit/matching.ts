@@ -1,5 +1,14 @@
 import { matchesRequirement } from "../../api/selector.ts";
-import type { Labels, NodeRules, NodeShape, NodeTerm, Requirement, Selector, Taint, Toleration } from "./objects.ts";
+import type {
+  Labels,
+  NodeConstraints,
+  NodeShape,
+  NodeTerm,
+  Requirement,
+  Selector,
+  Taint,
+  Toleration,
+} from "./objects.ts";
 
 export function firstUnmet(selector: Selector, labels: Labels): Requirement | undefined {
   for (const requirement of selector) {
@@ -35,7 +44,7 @@ export function unmetInTerms(terms: readonly NodeTerm[] | undefined, node: NodeS
   return first ?? emptyTerm;
 }
 
-export function unmetNodeRule(rules: NodeRules, node: NodeShape): Requirement | undefined {
+export function unmetNodeRule(rules: NodeConstraints, node: NodeShape): Requirement | undefined {
   return firstUnmet(rules.nodeSelector, node.labels) ?? unmetInTerms(rules.nodeAffinity, node);
 }
 
@@ -58,7 +67,7 @@ export function tolerates(tolerations: readonly Toleration[], taint: Taint): boo
   return false;
 }
 
-export function untoleratedTaint(rules: NodeRules, node: NodeShape): Taint | undefined {
+export function untoleratedTaint(rules: NodeConstraints, node: NodeShape): Taint | undefined {
   for (const taint of node.taints) {
     if (taint.effect !== "PreferNoSchedule" && !tolerates(rules.tolerations, taint)) return taint;
   }

@@ -79,7 +79,7 @@ export interface ClaimUse {
 }
 
 /** Which nodes a pod accepts, judged by their labels, names and taints alone. */
-export interface NodeRules {
+export interface NodeConstraints {
   readonly nodeSelector: Selector;
   readonly nodeAffinity?: readonly NodeTerm[];
   readonly tolerations: readonly Toleration[];
@@ -91,7 +91,7 @@ export interface PodShape {
   readonly labels: Labels;
   readonly terminating: boolean;
   readonly requests: Resources;
-  readonly nodeRules: NodeRules;
+  readonly nodeRules: NodeConstraints;
   readonly hostPorts: readonly HostPort[];
   /** `DoNotSchedule` constraints only. */
   readonly spread: readonly SpreadConstraint[];
@@ -103,7 +103,7 @@ export interface PodShape {
   readonly usesResourceClaims: boolean;
 }
 
-export interface Owner {
+export interface PodOwner {
   readonly kind: string;
   readonly name: string;
   readonly uid: string;
@@ -137,7 +137,7 @@ export interface Pod {
   readonly shape: PodShape;
   readonly traits: PodTraits;
   /** The controller, if there is one. */
-  readonly owner: Owner | undefined;
+  readonly owner: PodOwner | undefined;
   readonly priority: number;
   readonly createdAt: number;
   /** When the grace period of a terminating pod ends. */

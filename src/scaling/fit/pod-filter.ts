@@ -1,4 +1,4 @@
-import type { Misfit } from "./filter-failure.ts";
+import type { FilterFailure } from "./filter-failure.ts";
 import { checkAttachLimits, checkDisks } from "./filters/attach.ts";
 import { checkHostPorts, checkNodeRules, checkResources } from "./filters/node.ts";
 import { PodAffinityCheck } from "./filters/pod-affinity.ts";
@@ -9,10 +9,10 @@ import type { PodShape } from "./objects.ts";
 import type { Storage } from "./storage.ts";
 import type { TopologyIndex } from "./topology.ts";
 
-const cannotBeJudged: Misfit = { reason: "cannotBeJudged" };
+const unsupported: FilterFailure = { reason: "unsupported" };
 
 /** All the filters for one shape, with whatever does not depend on the node worked out once. */
-export class Judge {
+export class PodFilter {
   readonly volumes: VolumeCheck | undefined;
   readonly #shape: PodShape;
   readonly #storage: Storage;
@@ -32,8 +32,8 @@ export class Judge {
   }
 
   /** A refusal that holds on every node. */
-  obstacle(): Misfit | undefined {
-    return this.#shape.usesResourceClaims ? cannotBeJudged : this.volumes?.obstacle();
+  obstacle(): FilterFailure | undefined {
+    return this.#shape.usesResourceClaims ? unsupported : this.volumes?.obstacle();
   }
 
   /** A test of three numbers that rules out most nodes of a busy cluster. */
@@ -42,7 +42,7 @@ export class Judge {
   }
 
   /** Refusals that placing other pods cannot lift come first, because they tell a user most. */
-  check(info: NodeInfo): Misfit | undefined {
+  check(info: NodeInfo): FilterFailure | undefined {
     const shape = this.#shape;
     return (
       checkNodeRules(shape.nodeRules, info.node) ??
@@ -55,7 +55,7 @@ export class Judge {
     );
   }
 
-  #checkAttachments(info: NodeInfo): Misfit | undefined {
+  #checkAttachments(info: NodeInfo): FilterFailure | undefined {
     if (this.volumes === undefined && this.#shape.disks.length === 0) return undefined;
     return checkDisks(this.#shape, info) ?? checkAttachLimits(this.#shape, info, this.#storage);
   }

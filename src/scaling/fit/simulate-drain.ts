@@ -8,7 +8,7 @@ export const isStuck = (pod: Pod, now: number): boolean =>
   pod.deletedAt !== undefined && now > pod.deletedAt + lingerMs;
 
 /** A pod that must be off the node before it goes. The others belong to the node, or are over. */
-export const isTenant = (pod: Pod, now: number): boolean =>
+export const needsEviction = (pod: Pod, now: number): boolean =>
   !pod.traits.mirror && !pod.traits.daemonSet && !isFinished(pod) && !isStuck(pod, now);
 
 export const runsToCompletion = (pod: Pod): boolean => pod.traits.safeToEvict === "on-completion";
@@ -25,8 +25,8 @@ const largestFirst = (a: Pod, b: Pod): number =>
  * Takes the tenants off a node, and gives those that need room elsewhere. The node stays, tainted and taking no
  * pod: while it is drained the scheduler still counts its zone and hostname as places to spread over.
  */
-export function vacate(state: ClusterState, info: NodeInfo, now: number): Pod[] {
-  const tenants = info.pods.filter((pod) => isTenant(pod, now));
+export function simulateDrain(state: ClusterState, info: NodeInfo, now: number): Pod[] {
+  const tenants = info.pods.filter((pod) => needsEviction(pod, now));
   for (const pod of tenants) state.unplace(pod, info);
   state.alterNode(info, { ...info.node, taints: [...info.node.taints, deletionTaint], allocatable: {} });
   return tenants.filter(needsRoom).map(successorOf).sort(largestFirst);

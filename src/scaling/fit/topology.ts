@@ -21,7 +21,7 @@ export class Domains {
 }
 
 /** How many pods of some kind each domain holds. Empty domains take no memory. */
-export class Tally {
+export class DomainCounts {
   readonly pods = new Counter<string>();
   readonly domains: Domains;
   readonly includes: (shape: PodShape) => boolean;
@@ -50,14 +50,14 @@ export class Tally {
 }
 
 /** Where the pods that carry one anti-affinity term are. */
-export interface Repellent {
+export interface AntiAffinityIndex {
   readonly term: AffinityTerm;
   readonly pods: Counter<string>;
 }
 
 interface Population {
   readonly nodes: Counter<NodeInfo>;
-  tallies: Tally[];
+  allCounts: DomainCounts[];
 }
 
 /**
@@ -68,10 +68,10 @@ export class TopologyIndex {
   /** Changes whenever a tally or repellent that was handed out may no longer be used. */
   epoch = 0;
   /** Only ever appended to within an epoch. */
-  repellents: Repellent[] = [];
-  readonly #repellentOf = new Map<AffinityTerm, Repellent>();
+  antiAffinities: AntiAffinityIndex[] = [];
+  readonly #antiAffinityOf = new Map<AffinityTerm, AntiAffinityIndex>();
   readonly #populations = new Map<string, Map<PodShape, Population>>();
-  readonly #tallies = new Map<string, Tally>();
+  readonly #allCounts = new Map<string, DomainCounts>();
   readonly #domains = new Map<string, Domains>();
   readonly #namespaceLabels = new Map<string, Labels>();
   readonly #nodes: ReadonlyMap<string, NodeInfo>;
@@ -100,19 +100,24 @@ export class TopologyIndex {
   }
 
   /** `key` must identify the other arguments. `namespaces`, when known, spares a search of the rest. */
-  tally(key: string, domains: Domains, includes: (shape: PodShape) => boolean, namespaces?: readonly string[]): Tally {
-    const known = this.#tallies.get(key);
+  counts(
+    key: string,
+    domains: Domains,
+    includes: (shape: PodShape) => boolean,
+    namespaces?: readonly string[],
+  ): DomainCounts {
+    const known = this.#allCounts.get(key);
     if (known !== undefined) return known;
-    const tally = new Tally(domains, includes);
+    const counts = new DomainCounts(domains, includes);
     for (const namespace of new Set(namespaces ?? this.#populations.keys())) {
       for (const [shape, population] of this.#populations.get(namespace) ?? []) {
         if (!includes(shape)) continue;
-        population.tallies.push(tally);
-        for (const [{ node }, count] of population.nodes) tally.count(node, count);
+        population.allCounts.push(counts);
+        for (const [{ node }, count] of population.nodes) counts.count(node, count);
       }
     }
-    this.#tallies.set(key, tally);
-    return tally;
+    this.#allCounts.set(key, counts);
+    return counts;
   }
 
   countNode(node: NodeShape, change: 1 | -1): void {
@@ -122,10 +127,10 @@ export class TopologyIndex {
   countPod(shape: PodShape, info: NodeInfo, change: 1 | -1): void {
     const population = this.#populationOf(shape);
     population.nodes.add(info, change);
-    for (const tally of population.tallies) tally.count(info.node, change);
+    for (const counts of population.allCounts) counts.count(info.node, change);
     for (const term of shape.antiAffinity) {
       const domain = labelValue(info.node.labels, term.topologyKey);
-      if (domain !== undefined) this.#repellentFor(term).pods.add(domain, change);
+      if (domain !== undefined) this.#antiAffinityFor(term).pods.add(domain, change);
     }
     if (population.nodes.size === 0) this.#forget(shape);
   }
@@ -138,7 +143,7 @@ export class TopologyIndex {
 
   /** Workloads come and go, so counts that may be dead are dropped once they have piled up. The live ones return. */
   tidy(): void {
-    const size = this.#tallies.size + this.repellents.length;
+    const size = this.#allCounts.size + this.antiAffinities.length;
     if (size <= 2 * this.#sizeAfterReset + 256) return;
     this.#reset();
     this.#sizeAfterReset = Math.min(size, this.#shapeCount());
@@ -152,24 +157,24 @@ export class TopologyIndex {
 
   #reset(): void {
     this.epoch += 1;
-    if (this.#tallies.size > 0) {
+    if (this.#allCounts.size > 0) {
       for (const shapes of this.#populations.values())
-        for (const population of shapes.values()) population.tallies = [];
+        for (const population of shapes.values()) population.allCounts = [];
     }
-    this.#tallies.clear();
+    this.#allCounts.clear();
     this.#domains.clear();
-    for (const [term, { pods }] of this.#repellentOf) if (pods.size === 0) this.#repellentOf.delete(term);
-    this.repellents = [...this.#repellentOf.values()];
+    for (const [term, { pods }] of this.#antiAffinityOf) if (pods.size === 0) this.#antiAffinityOf.delete(term);
+    this.antiAffinities = [...this.#antiAffinityOf.values()];
   }
 
-  #repellentFor(term: AffinityTerm): Repellent {
-    let repellent = this.#repellentOf.get(term);
-    if (repellent === undefined) {
-      repellent = { term, pods: new Counter() };
-      this.#repellentOf.set(term, repellent);
-      this.repellents.push(repellent);
+  #antiAffinityFor(term: AffinityTerm): AntiAffinityIndex {
+    let antiAffinity = this.#antiAffinityOf.get(term);
+    if (antiAffinity === undefined) {
+      antiAffinity = { term, pods: new Counter() };
+      this.#antiAffinityOf.set(term, antiAffinity);
+      this.antiAffinities.push(antiAffinity);
     }
-    return repellent;
+    return antiAffinity;
   }
 
   #populationOf(shape: PodShape): Population {
@@ -180,8 +185,8 @@ export class TopologyIndex {
     }
     let population = shapes.get(shape);
     if (population === undefined) {
-      population = { nodes: new Counter(), tallies: [] };
-      for (const tally of this.#tallies.values()) if (tally.includes(shape)) population.tallies.push(tally);
+      population = { nodes: new Counter(), allCounts: [] };
+      for (const counts of this.#allCounts.values()) if (counts.includes(shape)) population.allCounts.push(counts);
       shapes.set(shape, population);
     }
     return population;

@@ -1,7 +1,7 @@
 import type { Change } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
 import type { Node, Pod } from "../fit/objects.ts";
-import type { FailedActivity, Instance, Inventory, LaunchFailure, NodeGroup, Template } from "./decide/group.ts";
+import type { FailedActivity, GroupListing, Instance, LaunchFailure, NodeGroup, Template } from "./decide/group.ts";
 import type { RecentWrite } from "./decide/recent-writes.ts";
 import type { TaintRules } from "./decide/taints.ts";
 
@@ -22,10 +22,10 @@ export interface Templates {
 /** All reading of node groups. It writes nothing, so one-shot commands use it too. */
 export interface Groups {
   /** As last read, with Ballast's own writes since then laid over it. */
-  readonly inventory: Inventory;
+  readonly listing: GroupListing;
   readonly taintRules: TaintRules;
   /** Never throws: a failure marks the inventory stale. */
-  refresh(options?: RefreshOptions): Promise<Inventory>;
+  refresh(options?: RefreshOptions): Promise<GroupListing>;
   /**
    * Reads one group now, and updates the inventory. Undefined when it is gone.
    * @throws AwsError
@@ -46,7 +46,7 @@ export interface Groups {
   recall(): Promise<void>;
 }
 
-export type Reason = Pick<Change, "cause" | "subject">;
+export type ChangeReason = Pick<Change, "cause" | "subject">;
 
 export type Resize =
   /** Also when it already had that size. */
@@ -79,13 +79,13 @@ export type ZonalLaunch =
 export interface GroupWriter {
   /** Takes an earlier leader's writes as made, until listings would show them. */
   assume(name: string, writes: readonly RecentWrite[]): void;
-  setDesired(name: string, size: { readonly from: number; readonly to: number }, why: Reason): Promise<Resize>;
-  launchInZone(name: string, request: ZonalRequest, why: Reason): Promise<ZonalLaunch>;
+  setDesired(name: string, size: { readonly from: number; readonly to: number }, why: ChangeReason): Promise<Resize>;
+  launchInZone(name: string, request: ZonalRequest, why: ChangeReason): Promise<ZonalLaunch>;
   /** Returns the instances that it wrote to, leaving out those already protected and those not running. */
-  protect(name: string, instanceIds: readonly string[], on: boolean, why: Reason): Promise<string[] | "denied">;
+  protect(name: string, instanceIds: readonly string[], on: boolean, why: ChangeReason): Promise<string[] | "denied">;
   /** Lowers the desired capacity with it, unless told to `replace`. An instance that is leaving or gone is a success. */
-  terminate(name: string, instanceId: string, why: Reason, options?: { replace?: boolean }): Promise<void>;
-  suspendRebalancing(name: string, why: Reason): Promise<void>;
+  terminate(name: string, instanceId: string, why: ChangeReason, options?: { replace?: boolean }): Promise<void>;
+  suspendRebalancing(name: string, why: ChangeReason): Promise<void>;
   /** Stores what real nodes have taught, if that has changed. Never throws. */
   remember(): Promise<void>;
 }

@@ -1,27 +1,27 @@
 import type { Change } from "../../changes/change.ts";
 import { countOf, listInWords } from "../../common/text.ts";
-import type { Reason, ZonalRequest } from "./api.ts";
+import type { ChangeReason, ZonalRequest } from "./api.ts";
 
-function update(name: string, operation: string, why: Reason, ...differences: Change["differences"]): Change {
+function update(name: string, operation: string, why: ChangeReason, ...differences: Change["differences"]): Change {
   return { action: "update", operation, resource: `node group ${name}`, differences, ...why };
 }
 
 /** The changes that the writer records. Dry runs and plans show the same ones. */
 export const groupChanges = {
-  setDesired: (name: string, { from, to }: { from: number; to: number }, why: Reason): Change =>
+  setDesired: (name: string, { from, to }: { from: number; to: number }, why: ChangeReason): Change =>
     update(name, "SetDesiredCapacity", why, { field: "size", from: `${from}`, to: `${to}` }),
 
-  launchInZone: (name: string, { zone, units }: Omit<ZonalRequest, "token">, why: Reason): Change =>
+  launchInZone: (name: string, { zone, units }: Omit<ZonalRequest, "token">, why: ChangeReason): Change =>
     update(name, "LaunchInstances", why, { field: `size in ${zone}`, to: `${units}` }),
 
-  protect: (name: string, instanceIds: readonly string[], on: boolean, why: Reason): Change =>
+  protect: (name: string, instanceIds: readonly string[], on: boolean, why: ChangeReason): Change =>
     update(name, "SetInstanceProtection", why, {
       field: `scale-in protection of ${countOf(instanceIds.length, "instance")} (${listInWords(instanceIds)})`,
       from: `${!on}`,
       to: `${on}`,
     }),
 
-  terminate: (name: string, instanceId: string, why: Reason, size?: { from: number; to: number }): Change => ({
+  terminate: (name: string, instanceId: string, why: ChangeReason, size?: { from: number; to: number }): Change => ({
     action: "delete",
     operation: "TerminateInstanceInAutoScalingGroup",
     resource: `instance ${instanceId} of node group ${name}`,
@@ -29,6 +29,6 @@ export const groupChanges = {
     ...why,
   }),
 
-  suspendRebalancing: (name: string, why: Reason): Change =>
+  suspendRebalancing: (name: string, why: ChangeReason): Change =>
     update(name, "SuspendProcesses", why, { field: "suspended processes", to: "AZRebalance" }),
 };

@@ -12,9 +12,9 @@ import { capacityOf, type Instance, type NodeGroup } from "./decide/group.ts";
 import { badTag, type Trouble } from "./decide/problems.ts";
 import { mergeDeclared, readTemplateTags } from "./decide/tags.ts";
 import { configurationSourceId, templateSourceId } from "./launch-sources.ts";
-import { type Answer, forever, type LookupPolicy, Lookups } from "./lookups.ts";
+import { type CachedResult, forever, type LookupPolicy, Lookups } from "./lookups.ts";
 import { describeManaged, type Managed, nodegroupLabel } from "./managed.ts";
-import { type Offer, Offerings } from "./offerings.ts";
+import { type OfferingResult, Offerings } from "./offerings.ts";
 
 export interface Described {
   readonly group: NodeGroup;
@@ -23,7 +23,7 @@ export interface Described {
   readonly fingerprint: string;
 }
 
-export interface Circumstances {
+export interface DescribeOptions {
   readonly bounds: NamedGroup | undefined;
   readonly earlier: Described | undefined;
   /** How old the things may be that change without showing in the listing. */
@@ -55,7 +55,7 @@ function instanceOf(listed: Listed): Instance {
   };
 }
 
-function marketOf({ MixedInstancesPolicy: policy }: AutoScalingGroup, offer: Offer): NodeGroup["market"] {
+function marketOf({ MixedInstancesPolicy: policy }: AutoScalingGroup, offer: OfferingResult): NodeGroup["market"] {
   if (!policy) return offer.spot ? "spot" : "on-demand";
   const { OnDemandBaseCapacity: base = 0, OnDemandPercentageAboveBaseCapacity: percent = 100 } =
     policy.InstancesDistribution ?? {};
@@ -72,7 +72,7 @@ function whyNotInZone(raw: AutoScalingGroup, market: NodeGroup["market"]): strin
 function whyNotGrow(
   raw: AutoScalingGroup,
   suspended: readonly string[],
-  offer: Offer,
+  offer: OfferingResult,
   eks?: Managed,
 ): string | undefined {
   if (raw.Status || eks?.status === "DELETING") return "it is being deleted";
@@ -114,12 +114,12 @@ export function unreadable(consequence: string, error: unknown): Trouble {
   return { code: "NodeGroupUnreadable", evidence: `${consequence}: ${evidence}`, remedy };
 }
 
-function managedTroubles(name: string, { value, error }: Answer<Managed>): Trouble[] {
+function managedTroubles(name: string, { value, error }: CachedResult<Managed>): Trouble[] {
   if (!value) return [unreadable(`The labels and taints of EKS node group ${name} are left out`, error)];
   return value.badTags.map((tag) => badTag(`EKS node group ${name}`, tag));
 }
 
-function offerTroubles(name: string, { offerings, errors }: Offer): Trouble[] {
+function offerTroubles(name: string, { offerings, errors }: OfferingResult): Trouble[] {
   const consequence =
     offerings.length > 0 ? `An instance type of group ${name} is left out` : `Group ${name} cannot grow`;
   return errors.map((error) => unreadable(consequence, error));
@@ -139,7 +139,7 @@ export class Describer {
     this.#managed = new Lookups(policy);
   }
 
-  async describe(raw: AutoScalingGroup, { bounds, earlier, maxAgeMs }: Circumstances): Promise<Described> {
+  async describe(raw: AutoScalingGroup, { bounds, earlier, maxAgeMs }: DescribeOptions): Promise<Described> {
     const name = raw.AutoScalingGroupName ?? "";
     const tags = fromTagList(raw.Tags);
     const listed = (raw.Instances ?? []).filter(({ LifecycleState }) => !LifecycleState?.startsWith("Warmed"));
@@ -183,7 +183,7 @@ export class Describer {
     return { group: { ...group, rolling }, troubles, fingerprint };
   }
 
-  async #readManaged(names: NodeGroup["managed"], maxAgeMs: number): Promise<Answer<Managed>> {
+  async #readManaged(names: NodeGroup["managed"], maxAgeMs: number): Promise<CachedResult<Managed>> {
     if (!names) return {};
     return this.#managed.get(`${names.cluster}/${names.nodegroup}`, maxAgeMs, () => describeManaged(this.#aws, names));
   }

@@ -16,10 +16,10 @@ import { listInWords, quote } from "../../common/text.ts";
 import { Activities } from "./activities.ts";
 import type { RefreshOptions } from "./api.ts";
 import { type NamedGroup, passesTests, type TagTest } from "./decide/discovery.ts";
-import type { FailedActivity, Inventory, NodeGroup } from "./decide/group.ts";
+import type { FailedActivity, GroupListing, NodeGroup } from "./decide/group.ts";
 import { groupsPerPage } from "./decide/pages.ts";
 import type { Trouble } from "./decide/problems.ts";
-import { type RecentWrite, type Write, withRecentWrites } from "./decide/recent-writes.ts";
+import { type GroupWrite, type RecentWrite, withRecentWrites } from "./decide/recent-writes.ts";
 import { type Described, Describer, unreadable } from "./describer.ts";
 import type { GroupOptions } from "./flags.ts";
 import { forever, LookupPolicy, Lookups } from "./lookups.ts";
@@ -32,7 +32,7 @@ interface Known {
   writes: RecentWrite[];
 }
 
-export interface CatalogueOptions {
+export interface GroupCacheOptions {
   readonly aws: AwsClients;
   readonly clock: Clock;
   readonly options: GroupOptions;
@@ -43,7 +43,7 @@ const describedAtOnce = 8;
 const retryMs = 5000;
 
 /** The groups that the flags ask for, as AWS last listed them and as Ballast has changed them since. */
-export class Catalogue {
+export class GroupCache {
   readonly zoneIds = new Map<string, string>();
   readonly #aws: AwsClients;
   readonly #clock: Clock;
@@ -58,13 +58,13 @@ export class Catalogue {
   readonly #zones: Lookups<void>;
   readonly #known = new Map<string, Known>();
   #reads = 0;
-  #listing: Promise<void> | undefined;
+  #pendingListing: Promise<void> | undefined;
   #last: { at: number; error?: unknown } | undefined;
   #readAt: number | undefined;
   #demandAt = Number.NEGATIVE_INFINITY;
-  #inventory: Inventory | undefined;
+  #listing: GroupListing | undefined;
 
-  constructor({ aws, clock, options, subject, countNodes }: CatalogueOptions) {
+  constructor({ aws, clock, options, subject, countNodes }: GroupCacheOptions) {
     this.#countNodes = countNodes;
     this.#aws = aws;
     this.#clock = clock;
@@ -78,9 +78,9 @@ export class Catalogue {
     this.#zones = new Lookups(this.#policy);
   }
 
-  get inventory(): Inventory {
-    this.#inventory ??= this.#takeInventory();
-    return this.#inventory;
+  get listing(): GroupListing {
+    this.#listing ??= this.#buildListing();
+    return this.#listing;
   }
 
   group(name: string): NodeGroup | undefined {
@@ -89,7 +89,7 @@ export class Catalogue {
   }
 
   /** Believes a write that AWS has accepted until a listing shows it. */
-  wrote(name: string, ...writes: Write[]): void {
+  wrote(name: string, ...writes: GroupWrite[]): void {
     this.assume(
       name,
       writes.map((write) => ({ ...write, at: this.#clock.now() })),
@@ -100,11 +100,11 @@ export class Catalogue {
   assume(name: string, writes: readonly RecentWrite[]): void {
     const known = this.#known.get(name) ?? { described: undefined, read: 0, writes: [] };
     this.#known.set(name, { ...known, writes: [...known.writes, ...writes] });
-    this.#inventory = undefined;
+    this.#listing = undefined;
   }
 
   async refresh({ maxAgeMs = this.#intervalMs, demand = false }: RefreshOptions = {}): Promise<void> {
-    while (this.#listing) await this.#listing;
+    while (this.#pendingListing) await this.#pendingListing;
     const last = this.#last;
     const goodForMs = last?.error === undefined ? maxAgeMs : Math.min(maxAgeMs, retryMs);
     const now = this.#clock.now();
@@ -112,11 +112,11 @@ export class Catalogue {
     const endsIdleness = demand && now - this.#demandAt >= this.#intervalMs;
     if (last && now - last.at < goodForMs && !endsIdleness) return;
     if (demand) this.#demandAt = now;
-    this.#listing = this.#list(demand).finally(() => {
+    this.#pendingListing = this.#list(demand).finally(() => {
+      this.#pendingListing = undefined;
       this.#listing = undefined;
-      this.#inventory = undefined;
     });
-    await this.#listing;
+    await this.#pendingListing;
   }
 
   async read(name: string): Promise<NodeGroup | undefined> {
@@ -129,7 +129,7 @@ export class Catalogue {
 
   async failures(name: string, since: number): Promise<FailedActivity[] | undefined> {
     const failures = await this.#activities.failures(name, this.group(name)?.zones ?? [], since);
-    if (!failures) this.#inventory = undefined;
+    if (!failures) this.#listing = undefined;
     return failures;
   }
 
@@ -214,7 +214,7 @@ export class Catalogue {
     if (known && known.read > read) return;
     const writes = described ? withRecentWrites(described.group, known?.writes ?? [], this.#clock.now()).kept : [];
     this.#known.set(name, { described, read, writes });
-    this.#inventory = undefined;
+    this.#listing = undefined;
   }
 
   async #findZoneIds(): Promise<void> {
@@ -227,7 +227,7 @@ export class Catalogue {
     });
   }
 
-  #takeInventory(): Inventory {
+  #buildListing(): GroupListing {
     const groups = sortedBy(this.#known.keys(), (name) => name).flatMap((name) => this.group(name) ?? []);
     const error = this.#last?.error;
     const troubles = [

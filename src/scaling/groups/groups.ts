@@ -9,12 +9,12 @@ import type { ClusterState } from "../fit/cluster-state.ts";
 import type { Node, Pod } from "../fit/objects.ts";
 import type { Groups, GroupWriter, RefreshOptions, Templates } from "./api.ts";
 import { DaemonRequests } from "./decide/daemons.ts";
-import type { FailedActivity, Inventory, NodeGroup } from "./decide/group.ts";
+import type { FailedActivity, GroupListing, NodeGroup } from "./decide/group.ts";
 import type { TaintRules } from "./decide/taints.ts";
-import { TemplateBook } from "./decide/template-cache.ts";
+import { TemplateCache } from "./decide/template-cache.ts";
 import { groupFlags } from "./flags.ts";
-import { Catalogue } from "./group-cache.ts";
-import { lessonsFormat } from "./stored-templates.ts";
+import { GroupCache } from "./group-cache.ts";
+import { observedTemplatesFormat } from "./stored-templates.ts";
 import { Writer } from "./writer.ts";
 
 export type GroupsContext = Pick<HalfContext, "given" | "aws" | "clock" | "log" | "kube" | "namespace">;
@@ -37,8 +37,8 @@ class NodeGroups implements LeadableGroups {
   readonly taintRules: TaintRules;
   readonly #context: GroupsContext;
   readonly #options: GroupsOptions;
-  readonly #catalogue: Catalogue;
-  readonly #book: TemplateBook;
+  readonly #groupCache: GroupCache;
+  readonly #templateCache: TemplateCache;
   readonly #daemons: DaemonRequests;
   readonly #toldMissing = new Set<string>();
   /** What the record is known to hold. Undefined until it has been read, since unread is not empty. */
@@ -55,63 +55,70 @@ class NodeGroups implements LeadableGroups {
       statusKeys: flag("status-taint"),
     };
     const countNodes = (): number => options.state.realNodes.size;
-    this.#catalogue = new Catalogue({ aws: aws.reads, clock, options: flag, subject: options.subject, countNodes });
+    this.#groupCache = new GroupCache({ aws: aws.reads, clock, options: flag, subject: options.subject, countNodes });
     const settings = { region: aws.region, rules: this.taintRules, maxStartupMs: flag("max-node-startup-time") };
-    this.#book = new TemplateBook(options.state, settings);
+    this.#templateCache = new TemplateCache(options.state, settings);
     this.#daemons = new DaemonRequests(options.state);
   }
 
-  get inventory(): Inventory {
-    const { inventory } = this.#catalogue;
-    return { ...inventory, groups: inventory.groups.map((group) => this.#withMarks(group)) };
+  get listing(): GroupListing {
+    const { listing } = this.#groupCache;
+    return { ...listing, groups: listing.groups.map((group) => this.#withMarks(group)) };
   }
 
-  async refresh(options?: RefreshOptions): Promise<Inventory> {
-    await this.#catalogue.refresh(options);
-    const { inventory } = this;
-    for (const { action, cost } of inventory.missingPermissions) {
+  async refresh(options?: RefreshOptions): Promise<GroupListing> {
+    await this.#groupCache.refresh(options);
+    const { listing } = this;
+    for (const { action, cost } of listing.missingPermissions) {
       if (!this.#toldMissing.has(action)) this.#context.log.warn({ action }, `The role lacks ${action}. ${cost}`);
       this.#toldMissing.add(action);
     }
-    return inventory;
+    return listing;
   }
 
   async read(name: string): Promise<NodeGroup | undefined> {
-    const group = await this.#catalogue.read(name);
+    const group = await this.#groupCache.read(name);
     return group && this.#withMarks(group);
   }
 
   failures(name: string, since: number): Promise<FailedActivity[] | undefined> {
-    return this.#catalogue.failures(name, since);
+    return this.#groupCache.failures(name, since);
   }
 
-  readonly observeNode = (now: Node | undefined, before?: Node): void => this.#book.observe(now, before);
+  readonly observeNode = (now: Node | undefined, before?: Node): void => this.#templateCache.observe(now, before);
 
   templates(daemonSets: Iterable<Pod>, launchedAt: ReadonlyMap<string, number> = new Map()): Templates {
-    const { groups, stale } = this.#catalogue.inventory;
-    const [book, pods] = [this.#book, [...daemonSets]];
-    if (stale === undefined) book.forgetAllBut(groups);
-    book.study(groups, this.#context.clock.now(), launchedAt);
-    const daemonsOf = this.#daemons.observe(pods, (name) => book.groupOfNode(name));
+    const { groups, stale } = this.#groupCache.listing;
+    const [templateCache, pods] = [this.#templateCache, [...daemonSets]];
+    if (stale === undefined) templateCache.forgetAllBut(groups);
+    templateCache.observeGroups(groups, this.#context.clock.now(), launchedAt);
+    const daemonsOf = this.#daemons.observe(pods, (name) => templateCache.groupOfNode(name));
     const { subject } = this.#options;
     return {
       byGroup: new Map(
-        groups.map((group) => [group.name, book.templates(group, daemonsOf(group.name), this.#catalogue.zoneIds)]),
+        groups.map((group) => [
+          group.name,
+          templateCache.templates(group, daemonsOf(group.name), this.#groupCache.zoneIds),
+        ]),
       ),
-      problems: groups.flatMap((group) => book.troubles(group)).map((trouble) => ({ ...trouble, subject })),
+      problems: groups.flatMap((group) => templateCache.troubles(group)).map((trouble) => ({ ...trouble, subject })),
     };
   }
 
-  readonly awaited = (node: Node): string | undefined => this.#book.awaited(node, this.#context.clock.now());
+  readonly awaited = (node: Node): string | undefined => this.#templateCache.awaited(node, this.#context.clock.now());
 
   async recall(): Promise<void> {
     const { kube, namespace, log } = this.#context;
     try {
-      const stored = await new StateRecord({ kube, namespace, owner: this.#options.leaseName }, lessonsFormat).read();
-      const lessons = stored.state === "read" ? stored.value : [];
+      const stored = await new StateRecord(
+        { kube, namespace, owner: this.#options.leaseName },
+        observedTemplatesFormat,
+      ).read();
+      const observed = stored.state === "read" ? stored.value : [];
       if ("reason" in stored) log.warn(`Empty groups are planned from estimates. ${stored.reason}`);
-      for (const [name, lesson] of lessons) if (!this.#book.lessons.has(name)) this.#book.lessons.set(name, lesson);
-      this.#stored = canonicalJson(lessons);
+      for (const [name, observation] of observed)
+        if (!this.#templateCache.observed.has(name)) this.#templateCache.observed.set(name, observation);
+      this.#stored = canonicalJson(observed);
     } catch (error) {
       log.warn({ error: messageOf(error) }, "What earlier nodes taught could not be read yet");
     }
@@ -119,7 +126,7 @@ class NodeGroups implements LeadableGroups {
 
   lead({ kube, executor }: Pick<Term, "kube" | "executor">): GroupWriter {
     const { namespace, clock, log } = this.#context;
-    const record = new StateRecord({ kube, namespace, owner: this.#options.leaseName }, lessonsFormat);
+    const record = new StateRecord({ kube, namespace, owner: this.#options.leaseName }, observedTemplatesFormat);
     let retryAt = 0;
     const warning = new WarnOnce();
     const remember = async (): Promise<void> => {
@@ -128,10 +135,10 @@ class NodeGroups implements LeadableGroups {
       retryAt = clock.now() + storeRetryMs;
       if (this.#stored === undefined) await this.recall();
       if (this.#stored === undefined) return;
-      const lessons = [...this.#book.lessons];
-      const text = canonicalJson(lessons);
+      const observed = [...this.#templateCache.observed];
+      const text = canonicalJson(observed);
       try {
-        if (text !== this.#stored) await record.write(lessons);
+        if (text !== this.#stored) await record.write(observed);
         [this.#stored, retryAt] = [text, 0];
         warning.reset();
       } catch (error) {
@@ -141,11 +148,11 @@ class NodeGroups implements LeadableGroups {
         );
       }
     };
-    return Object.assign(new Writer(this.#catalogue, executor, clock), { remember });
+    return Object.assign(new Writer(this.#groupCache, executor, clock), { remember });
   }
 
   #withMarks(group: NodeGroup): NodeGroup {
-    const rolling = group.rolling ? undefined : this.#book.rolling(group);
+    const rolling = group.rolling ? undefined : this.#templateCache.rolling(group);
     return rolling ? { ...group, rolling } : group;
   }
 }

@@ -12,7 +12,7 @@ import { canonicalJson } from "../../common/digest.ts";
 import { quote } from "../../common/text.ts";
 import type { Resources } from "../fit/objects.ts";
 import type { InstanceType } from "./decide/group.ts";
-import { type Answer, forever, type LookupPolicy, Lookups } from "./lookups.ts";
+import { type CachedResult, forever, type LookupPolicy, Lookups } from "./lookups.ts";
 
 const gpuResources = new Map([
   ["NVIDIA", "nvidia.com/gpu"],
@@ -61,7 +61,7 @@ export class InstanceTypes {
   }
 
   /** In the order of `names`. */
-  describe(names: readonly string[]): Promise<Answer<InstanceType>[]> {
+  describe(names: readonly string[]): Promise<CachedResult<InstanceType>[]> {
     const due = names.filter((name) => this.#types.isDue(name, forever));
     let batch: Promise<InstanceTypeInfo[]> | undefined;
     const fetch = async (name: string): Promise<InstanceType> => {
@@ -76,7 +76,7 @@ export class InstanceTypes {
     wanted: InstanceRequirements,
     architecture: "x86_64" | "arm64",
     maxAgeMs: number,
-  ): Promise<Answer<string[]>> {
+  ): Promise<CachedResult<string[]>> {
     const { VCpuCount, MemoryMiB } = wanted;
     const input = {
       ArchitectureTypes: [architecture],

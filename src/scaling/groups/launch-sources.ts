@@ -10,7 +10,7 @@ import type { AwsClients } from "../../aws/clients.ts";
 import { firstItem } from "../../aws/paging.ts";
 import { maxPodsIn } from "./decide/estimate.ts";
 import type { LaunchSource } from "./decide/group.ts";
-import { type Answer, forever, type LookupPolicy, Lookups } from "./lookups.ts";
+import { type CachedResult, forever, type LookupPolicy, Lookups } from "./lookups.ts";
 
 interface Disk {
   readonly DeviceName?: string;
@@ -29,7 +29,7 @@ interface Settings {
   readonly dialect: "bottlerocket" | "windows" | undefined;
 }
 
-export interface Recipe extends Pick<Settings, "type" | "requirements" | "spot"> {
+export interface LaunchSpec extends Pick<Settings, "type" | "requirements" | "spot"> {
   readonly source: LaunchSource;
   readonly architecture: Image["Architecture"];
 }
@@ -52,7 +52,7 @@ function readUserData(encoded = ""): Pick<Settings, "maxPods" | "dialect"> {
   return { maxPods: maxPodsIn(text), dialect: text.includes("<powershell>") ? "windows" : bottlerocket };
 }
 
-function recipeOf(settings: Settings, image: ImageFacts | undefined): Recipe {
+function launchSpecOf(settings: Settings, image: ImageFacts | undefined): LaunchSpec {
   const { id, type, requirements, spot, maxPods, dialect } = settings;
   const sizes = new Map<string | undefined, number | undefined>();
   for (const { DeviceName, Ebs } of [...(image?.BlockDeviceMappings ?? []), ...settings.disks]) {
@@ -88,7 +88,7 @@ export class LaunchSources {
   }
 
   /** A numbered version never changes. `maxAgeMs` is for `$Latest` and `$Default`. */
-  async template(reference: LaunchTemplateSpecification, maxAgeMs: number): Promise<Answer<Recipe>> {
+  async template(reference: LaunchTemplateSpecification, maxAgeMs: number): Promise<CachedResult<LaunchSpec>> {
     const { LaunchTemplateId, LaunchTemplateName } = reference;
     const version = reference.Version || "$Default";
     const key = `${LaunchTemplateId ?? LaunchTemplateName}/${version}`;
@@ -114,7 +114,7 @@ export class LaunchSources {
     return this.#withImage(await read);
   }
 
-  async configuration(name: string): Promise<Answer<Recipe>> {
+  async configuration(name: string): Promise<CachedResult<LaunchSpec>> {
     const read = this.#configurations.get(name, forever, async () => {
       const input = { LaunchConfigurationNames: [name] };
       const found = await firstItem(
@@ -136,7 +136,7 @@ export class LaunchSources {
   }
 
   /** An image that cannot be read, or that a Systems Manager parameter names, only makes the estimate rougher. */
-  async #withImage({ value: settings, error }: Answer<Settings>): Promise<Answer<Recipe>> {
+  async #withImage({ value: settings, error }: CachedResult<Settings>): Promise<CachedResult<LaunchSpec>> {
     if (!settings) return { error };
     const { imageId = "" } = settings;
     const describe = async (): Promise<ImageFacts> => {
@@ -144,6 +144,6 @@ export class LaunchSources {
       return (await this.#aws.ec2.send(command)).Images?.[0] ?? {};
     };
     const image = imageId.startsWith("ami-") ? await this.#images.get(imageId, forever, describe) : undefined;
-    return { value: recipeOf(settings, image?.value), error };
+    return { value: launchSpecOf(settings, image?.value), error };
   }
 }

@@ -5,13 +5,13 @@ import { unique } from "../../common/collections.ts";
 import type { MissingPermission } from "./decide/group.ts";
 
 /** Both are set when an earlier answer outlives a failure to read it again. */
-export interface Answer<T> {
+export interface CachedResult<T> {
   readonly value?: T;
   readonly error?: unknown;
 }
 
 interface Entry<T> {
-  readonly answer: Promise<Answer<T>>;
+  readonly answer: Promise<CachedResult<T>>;
   readonly at: number;
   retryAt: number | undefined;
   usedAt: number;
@@ -64,13 +64,13 @@ export class LookupPolicy {
   /** A service that cannot be reached, as EKS from a private cluster, holds up a pass each time that it is tried. */
   retryDelayMs(error: unknown, earlierFailures: number): number {
     const longestMs = this.#intervalMs * 10;
-    if (!isPassing(error)) return longestMs;
+    if (!isTransient(error)) return longestMs;
     const failures = isAwsError(error) && error.kind === "unavailable" ? earlierFailures + 1 : 1;
     return backoffDelay({ baseMs: Math.min(this.#intervalMs, 10_000), maxMs: longestMs }, failures);
   }
 }
 
-export function isPassing(error: unknown): boolean {
+export function isTransient(error: unknown): boolean {
   return isAwsError(error) && (error.kind === "throttled" || error.kind === "unavailable");
 }
 
@@ -89,7 +89,7 @@ export class Lookups<T> {
   }
 
   /** Never rejects. Callers that ask at once share one call. */
-  get(key: string, maxAgeMs: number, fetch: () => Promise<T>): Promise<Answer<T>> {
+  get(key: string, maxAgeMs: number, fetch: () => Promise<T>): Promise<CachedResult<T>> {
     const now = this.#policy.clock.now();
     const earlier = this.#entries.get(key);
     if (earlier && !this.isDue(key, maxAgeMs)) {
@@ -98,11 +98,11 @@ export class Lookups<T> {
     }
     if (!earlier) this.#dropUnused(now);
     const answer = fetch().then(
-      (value): Answer<T> => {
+      (value): CachedResult<T> => {
         this.#policy.note(this);
         return { value };
       },
-      async (error: unknown): Promise<Answer<T>> => {
+      async (error: unknown): Promise<CachedResult<T>> => {
         this.#policy.note(this, error);
         entry.retryAt = this.#policy.clock.now() + this.#policy.retryDelayMs(error, earlier?.failures ?? 0);
         entry.failures = (earlier?.failures ?? 0) + 1;

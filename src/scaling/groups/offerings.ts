@@ -2,10 +2,10 @@ import type { AutoScalingGroup, LaunchTemplateOverrides } from "@aws-sdk/client-
 import type { AwsClients } from "../../aws/clients.ts";
 import type { Offering } from "./decide/group.ts";
 import { InstanceTypes } from "./instance-types.ts";
-import { LaunchSources, type Recipe } from "./launch-sources.ts";
-import type { Answer, LookupPolicy } from "./lookups.ts";
+import { LaunchSources, type LaunchSpec } from "./launch-sources.ts";
+import type { CachedResult, LookupPolicy } from "./lookups.ts";
 
-export interface Offer {
+export interface OfferingResult {
   readonly offerings: readonly Offering[];
   /** The launch template or configuration itself asks for Spot instances. */
   readonly spot: boolean;
@@ -22,7 +22,7 @@ interface Request {
 }
 
 const newTypesAppearMs = 3_600_000;
-const failed = ({ error }: Answer<unknown>): Offer => ({ offerings: [], spot: false, errors: [error] });
+const failed = ({ error }: CachedResult<unknown>): OfferingResult => ({ offerings: [], spot: false, errors: [error] });
 
 /** Works out which instances a group may launch. */
 export class Offerings {
@@ -34,7 +34,7 @@ export class Offerings {
     this.#types = new InstanceTypes(aws, policy);
   }
 
-  async of(request: Request): Promise<Offer> {
+  async of(request: Request): Promise<OfferingResult> {
     const overrides = request.group.MixedInstancesPolicy?.LaunchTemplate?.Overrides ?? [];
     const all = await Promise.all((overrides.length ? overrides : [{}]).map((one) => this.#offer(request, one)));
     return {
@@ -44,20 +44,20 @@ export class Offerings {
     };
   }
 
-  async #offer(request: Request, override: LaunchTemplateOverrides): Promise<Offer> {
+  async #offer(request: Request, override: LaunchTemplateOverrides): Promise<OfferingResult> {
     const { group, maxAgeMs } = request;
     const reference =
       override.LaunchTemplateSpecification ??
       group.MixedInstancesPolicy?.LaunchTemplate?.LaunchTemplateSpecification ??
       group.LaunchTemplate;
-    const recipe = await (reference
+    const spec = await (reference
       ? this.#sources.template(reference, maxAgeMs)
       : this.#sources.configuration(group.LaunchConfigurationName ?? ""));
-    if (!recipe.value) return failed(recipe);
-    const names = await this.#typeNames(request, override, recipe.value);
+    if (!spec.value) return failed(spec);
+    const names = await this.#typeNames(request, override, spec.value);
     if (!names.value) return failed(names);
 
-    const { source, spot } = recipe.value;
+    const { source, spot } = spec.value;
     const types = await this.#types.describe(names.value);
     const offerings = types.flatMap(({ value: type }): Offering[] => {
       if (!type) return [];
@@ -67,12 +67,16 @@ export class Offerings {
     return { offerings, spot, errors: types.flatMap(({ value, error }) => (value ? [] : [error])) };
   }
 
-  async #typeNames(request: Request, override: LaunchTemplateOverrides, recipe: Recipe): Promise<Answer<string[]>> {
-    const named = override.InstanceType ?? (override.InstanceRequirements ? undefined : recipe.type);
+  async #typeNames(
+    request: Request,
+    override: LaunchTemplateOverrides,
+    spec: LaunchSpec,
+  ): Promise<CachedResult<string[]>> {
+    const named = override.InstanceType ?? (override.InstanceRequirements ? undefined : spec.type);
     if (named) return { value: [named] };
-    const wanted = override.InstanceRequirements ?? recipe.requirements;
+    const wanted = override.InstanceRequirements ?? spec.requirements;
     if (!wanted) return { error: new Error("The launch template names no instance type") };
-    const isArm = (recipe.architecture ?? request.declaredArchitecture) === "arm64";
+    const isArm = (spec.architecture ?? request.declaredArchitecture) === "arm64";
     return this.#types.matching(wanted, isArm ? "arm64" : "x86_64", Math.max(request.maxAgeMs, newTypesAppearMs));
   }
 }

@@ -1,12 +1,12 @@
 import { z } from "zod";
 import type { StateFormat } from "../../kube/state.ts";
-import type { Lesson } from "./decide/observed-template.ts";
+import type { ObservedTemplate } from "./decide/observed-template.ts";
 
 const amounts = z.record(z.string(), z.number());
 const taints = z.array(z.object({ key: z.string(), value: z.string().optional(), effect: z.string() }));
 const names = z.array(z.string());
 
-const lesson: z.ZodType<Lesson> = z.object({
+const observedTemplate: z.ZodType<ObservedTemplate> = z.object({
   revision: z.string(),
   labels: z.record(z.string(), z.string()),
   laterLabels: z.record(z.string(), z.string()).optional(),
@@ -32,8 +32,8 @@ const lesson: z.ZodType<Lesson> = z.object({
 });
 
 /** What real nodes have taught, by group. Losing it brings back the estimates. */
-export const lessonsFormat: StateFormat<[group: string, Lesson][]> = {
+export const observedTemplatesFormat: StateFormat<[group: string, ObservedTemplate][]> = {
   name: "node-templates",
   version: 1,
-  schema: z.array(z.tuple([z.string(), lesson])),
+  schema: z.array(z.tuple([z.string(), observedTemplate])),
 };

@@ -13,13 +13,13 @@ import type { Clock } from "../../common/clock.ts";
 import { chunked, unique } from "../../common/collections.ts";
 import { messageOf } from "../../common/errors.ts";
 import { Turns } from "../../common/turns.ts";
-import type { GroupWriter, Reason, Resize, ZonalLaunch, ZonalRequest } from "./api.ts";
+import type { ChangeReason, GroupWriter, Resize, ZonalLaunch, ZonalRequest } from "./api.ts";
 import { groupChanges } from "./changes.ts";
 import { classifyFailure } from "./decide/failures.ts";
 import { capacityOf, type Instance, isActive, type NodeGroup } from "./decide/group.ts";
-import { longestLagMs, type RecentWrite, type Write } from "./decide/recent-writes.ts";
-import type { Catalogue } from "./group-cache.ts";
-import { isPassing } from "./lookups.ts";
+import { type GroupWrite, longestLagMs, type RecentWrite } from "./decide/recent-writes.ts";
+import type { GroupCache } from "./group-cache.ts";
+import { isTransient } from "./lookups.ts";
 
 const zonalActions = ["autoscaling:LaunchInstances", "ec2:CreateFleet"];
 const mostProtectedAtOnce = 50;
@@ -33,7 +33,7 @@ function denial(message: string): ZonalLaunch {
 function refusal(error: AwsError, group: NodeGroup, { zone, units }: ZonalRequest): ZonalLaunch {
   const { message } = error;
   if (error.kind === "denied") return denial(message);
-  if (isPassing(error)) return { outcome: "unknown", message };
+  if (isTransient(error)) return { outcome: "unknown", message };
   const isUntimely =
     group.desired + units > group.maxSize || !group.zones.includes(zone) || group.cannotGrow || group.rolling;
   const saysSo = /Idempotent|InProgress|LimitExceeded|\bmax|suspend|refresh|zonal shift/i.test(message);
@@ -85,24 +85,24 @@ function terminateOnce(InstanceId: string, decrement: boolean): TerminateInstanc
 
 /** Every write starts from a fresh read, and waits for the group's earlier writes. */
 export class Writer implements Omit<GroupWriter, "remember"> {
-  readonly #catalogue: Catalogue;
+  readonly #groupCache: GroupCache;
   readonly #executor: Executor;
   readonly #clock: Clock;
   readonly #turns = new Turns<string>();
   /** By instance: the terminations that may have taken effect, although no listing has shown it. */
   readonly #inDoubt = new Map<string, { readonly error: unknown; readonly until: number }>();
 
-  constructor(catalogue: Catalogue, executor: Executor, clock: Clock) {
+  constructor(groupCache: GroupCache, executor: Executor, clock: Clock) {
     this.#clock = clock;
-    this.#catalogue = catalogue;
+    this.#groupCache = groupCache;
     this.#executor = executor;
   }
 
   assume(name: string, writes: readonly RecentWrite[]): void {
-    this.#catalogue.assume(name, writes);
+    this.#groupCache.assume(name, writes);
   }
 
-  setDesired(name: string, { from, to }: { from: number; to: number }, why: Reason): Promise<Resize> {
+  setDesired(name: string, { from, to }: { from: number; to: number }, why: ChangeReason): Promise<Resize> {
     return this.#withGroup(name, async (group): Promise<Resize> => {
       if (!group) return { outcome: "gone" };
       if (group.desired === to) return { outcome: "done", group };
@@ -112,11 +112,11 @@ export class Writer implements Omit<GroupWriter, "remember"> {
         return { outcome: "unprotected", group, instanceIds: exposed.map(({ id }) => id) };
       }
       await this.#resize(group, to, why);
-      return { outcome: "done", group: this.#catalogue.group(name) ?? group };
+      return { outcome: "done", group: this.#groupCache.group(name) ?? group };
     });
   }
 
-  launchInZone(name: string, request: ZonalRequest, why: Reason): Promise<ZonalLaunch> {
+  launchInZone(name: string, request: ZonalRequest, why: ChangeReason): Promise<ZonalLaunch> {
     return this.#withGroup(name, async (group): Promise<ZonalLaunch> => {
       if (!group) return { outcome: "rejected", message: `Group ${name} no longer exists.` };
       const command = new LaunchInstancesCommand({
@@ -142,7 +142,7 @@ export class Writer implements Omit<GroupWriter, "remember"> {
     });
   }
 
-  protect(name: string, instanceIds: readonly string[], on: boolean, why: Reason): Promise<string[] | "denied"> {
+  protect(name: string, instanceIds: readonly string[], on: boolean, why: ChangeReason): Promise<string[] | "denied"> {
     return this.#withGroup(name, async (group) => {
       // A listing that lags may not show the protection that is to be lifted.
       const due = (group?.instances ?? [])
@@ -154,7 +154,7 @@ export class Writer implements Omit<GroupWriter, "remember"> {
           await this.#executor.apply(groupChanges.protect(name, InstanceIds, on, why), (aws) =>
             aws.autoScaling.send(new SetInstanceProtectionCommand(input)),
           );
-          this.#catalogue.wrote(name, ...InstanceIds.map((id): Write => ({ kind: "protected", id, on })));
+          this.#groupCache.wrote(name, ...InstanceIds.map((id): GroupWrite => ({ kind: "protected", id, on })));
         }
         return due;
       } catch (error) {
@@ -165,7 +165,7 @@ export class Writer implements Omit<GroupWriter, "remember"> {
     });
   }
 
-  terminate(name: string, id: string, why: Reason, { replace = false } = {}): Promise<void> {
+  terminate(name: string, id: string, why: ChangeReason, { replace = false } = {}): Promise<void> {
     const present = (group: NodeGroup | undefined): Instance | undefined =>
       group?.instances.find((instance) => instance.id === id && instance.phase !== "leaving");
     return this.#withGroup(name, async (group) => {
@@ -181,20 +181,25 @@ export class Writer implements Omit<GroupWriter, "remember"> {
         );
       } catch (error) {
         this.#noteDoubt(id, error);
-        if (error instanceof WriteWithheld || present(await this.#catalogue.read(name).catch(() => group))) throw error;
+        if (error instanceof WriteWithheld || present(await this.#groupCache.read(name).catch(() => group)))
+          throw error;
         return;
       }
-      this.#catalogue.wrote(name, { kind: "terminated", id }, ...(size ? [{ kind: "resized", ...size } as const] : []));
+      this.#groupCache.wrote(
+        name,
+        { kind: "terminated", id },
+        ...(size ? [{ kind: "resized", ...size } as const] : []),
+      );
     });
   }
 
-  suspendRebalancing(name: string, why: Reason): Promise<void> {
+  suspendRebalancing(name: string, why: ChangeReason): Promise<void> {
     return this.#withGroup(name, async (group) => {
       if (!group?.rebalances) return;
       // Without the list, AWS would suspend every process.
       const command = new SuspendProcessesCommand({ AutoScalingGroupName: name, ScalingProcesses: ["AZRebalance"] });
       await this.#executor.apply(groupChanges.suspendRebalancing(name, why), (aws) => aws.autoScaling.send(command));
-      await this.#catalogue.read(name);
+      await this.#groupCache.read(name);
     });
   }
 
@@ -211,30 +216,30 @@ export class Writer implements Omit<GroupWriter, "remember"> {
   }
 
   #withGroup<T>(name: string, work: (group: NodeGroup | undefined) => Promise<T>): Promise<T> {
-    return this.#turns.take(name, async () => work(await this.#catalogue.read(name)));
+    return this.#turns.take(name, async () => work(await this.#groupCache.read(name)));
   }
 
-  async #resize({ name, desired: from }: NodeGroup, to: number, why: Reason): Promise<void> {
+  async #resize({ name, desired: from }: NodeGroup, to: number, why: ChangeReason): Promise<void> {
     const input = { AutoScalingGroupName: name, DesiredCapacity: to, HonorCooldown: false };
     try {
       await this.#executor.apply(groupChanges.setDesired(name, { from, to }, why), (aws) =>
         aws.autoScaling.send(new SetDesiredCapacityCommand(input)),
       );
     } catch (error) {
-      const after = isPassing(error) ? await this.#catalogue.read(name).catch(() => undefined) : undefined;
+      const after = isTransient(error) ? await this.#groupCache.read(name).catch(() => undefined) : undefined;
       if (after?.desired !== to) throw error;
     }
-    this.#catalogue.wrote(name, { kind: "resized", from, to });
+    this.#groupCache.wrote(name, { kind: "resized", from, to });
   }
 
   /**
    * AWS implies that a launch raises the desired capacity, but does not say so, and a surplus would be scaled in.
    * Raising it to no more than the instances that exist cannot count a launch twice.
    */
-  async #keep(before: NodeGroup, instances: readonly Instance[], why: Reason): Promise<void> {
+  async #keep(before: NodeGroup, instances: readonly Instance[], why: ChangeReason): Promise<void> {
     if (instances.length === 0) return;
-    this.#catalogue.wrote(before.name, ...instances.map((instance): Write => ({ kind: "launched", instance })));
-    const after = await this.#catalogue.read(before.name);
+    this.#groupCache.wrote(before.name, ...instances.map((instance): GroupWrite => ({ kind: "launched", instance })));
+    const after = await this.#groupCache.read(before.name);
     if (!after) return;
     const due = Math.min(capacityOf(after), before.desired + capacityOf({ instances }), after.maxSize);
     if (after.desired < due) await this.#resize(after, due, why);

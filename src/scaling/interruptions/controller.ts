@@ -4,22 +4,22 @@ import { childOf, seconds, sleep } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
 import { shellWord } from "../../common/text.ts";
 import { Turns } from "../../common/turns.ts";
-import { edit, unfence } from "../drain/node-writes.ts";
+import { edit, untaintAndUncordon } from "../drain/node-writes.ts";
 import type { Node } from "../fit/index.ts";
 import { nodeRef } from "../fit/objects.ts";
 import { deletionTaint, hasTaint } from "../fit/taints.ts";
 import {
   formatNotice,
+  type InterruptionNotice,
   interruptionAnnotation,
   isInterrupted,
-  type Notice,
   noticeOn,
 } from "../groups/decide/interruption-notice.ts";
 import { instanceIdOf, isActive, longestLagMs } from "../groups/index.ts";
-import { canWait, courseOf, describeNotice } from "./decide/notice.ts";
-import { type Crew, type Membership, membershipOf } from "./deps.ts";
-import { evacuateBy, evacuateInOrder } from "./drains.ts";
-import { endHold, extendHold, type Hold, isHeld } from "./hooks.ts";
+import { canWait, describeNotice, planDrain } from "./decide/notice.ts";
+import { type InterruptionDeps, type Membership, membershipOf } from "./deps.ts";
+import { drainByDeadline, drainGracefully } from "./drains.ts";
+import { completeLifecycleAction, isHeld, type LifecycleAction, recordHeartbeat } from "./hooks.ts";
 
 /** No hook times out in under 30 seconds. */
 const heartbeatMs = seconds(20);
@@ -31,7 +31,7 @@ const overtimeMs = seconds(30);
 
 interface Case extends Membership {
   readonly node: Node;
-  readonly notice: Notice;
+  readonly notice: InterruptionNotice;
 }
 
 /** What this term has done about one node. */
@@ -40,27 +40,27 @@ interface Progress {
   /** The notice that has been dealt with. A hook that is added to it reopens the case. */
   done?: string;
   doneAt?: number;
-  resting?: { readonly job: string; readonly until: number };
+  backedOff?: { readonly job: string; readonly until: number };
   beatAt?: number;
   heldBy?: string;
 }
 
 /** Drains the nodes that bear a notice. All that a successor needs is on those nodes. */
-export class Evacuations {
-  readonly #crew: Crew;
+export class InterruptionController {
+  readonly #deps: InterruptionDeps;
   /** By node UID. */
   readonly #progress = new Map<string, Progress>();
   readonly #hookWrites = new Turns<string>();
   readonly #tasks = new Set<Promise<unknown>>();
   #nap: AbortController | undefined;
 
-  constructor(crew: Crew) {
-    this.#crew = crew;
+  constructor(deps: InterruptionDeps) {
+    this.#deps = deps;
   }
 
   /** Looks every second while there are notices, and not at all otherwise. */
   async run(): Promise<void> {
-    const { context, term, nodes, wake } = this.#crew;
+    const { context, term, nodes, wake } = this.#deps;
     const unsubscribe = nodes.onChange((now, before) => {
       if (now?.annotations[interruptionAnnotation] === before?.annotations[interruptionAnnotation]) return;
       this.#nap?.abort();
@@ -78,14 +78,14 @@ export class Evacuations {
   }
 
   #tendAll(noticed: readonly Node[]): void {
-    const { groups, term, nodes } = this.#crew;
+    const { groups, term, nodes } = this.#deps;
     for (const [uid, { running }] of this.#progress) {
       if (noticed.some((node) => node.uid === uid)) continue;
       // Someone took the notice off. If the Node itself is gone, a hook may still be waiting for the drain to end.
       if (nodes.values().some((node) => node.uid === uid)) running?.life.abort();
       this.#progress.delete(uid);
     }
-    const known = noticed.length > 0 ? groups.inventory.groups : [];
+    const known = noticed.length > 0 ? groups.listing.groups : [];
     const problems: Problem[] = [];
     for (const node of noticed) {
       const [notice, member] = [noticeOn(node.annotations), membershipOf(known, instanceIdOf(node.providerId))];
@@ -96,7 +96,7 @@ export class Evacuations {
   }
 
   #tend(found: Case): void {
-    const { context, pods, options, term, hasRoom } = this.#crew;
+    const { context, pods, options, term, hasRoom } = this.#deps;
     const { node, notice, instance } = found;
     const now = context.clock.now();
     const progress = this.#progress.get(node.uid) ?? {};
@@ -107,7 +107,7 @@ export class Evacuations {
     }
     this.#beat(found, progress);
     const others = [...this.#progress.values()].filter((other) => other !== progress && other.running).length;
-    const course = courseOf(notice, {
+    const plan = planDrain(notice, {
       now,
       node,
       pods: () => pods.values().filter(({ nodeName }) => nodeName === node.name),
@@ -116,30 +116,30 @@ export class Evacuations {
       hasRoom: progress.running !== undefined || hasRoom(node.name),
       hasSlot: progress.running !== undefined || others < Math.max(1, options("max-drain-parallelism")),
     });
-    const job = `${course.pace} ${formatNotice(notice)}`;
+    const job = `${plan.pace} ${formatNotice(notice)}`;
     if (progress.running) {
       if (progress.running.job !== job) progress.running.life.abort();
-    } else if (course.pace === "held") {
-      if (progress.heldBy !== course.why)
-        term.reporter.note(nodeRef(node), "InterruptionWaiting", `Not drained yet, as ${course.why}.`);
-      progress.heldBy = course.why;
-      if (canWait(notice) && hasTaint(node, deletionTaint)) this.#track(unfence(term.kube, node));
-    } else if (progress.resting?.job !== job || now >= progress.resting.until) {
-      this.#start(found, progress, job, course.pace);
+    } else if (plan.pace === "held") {
+      if (progress.heldBy !== plan.why)
+        term.reporter.note(nodeRef(node), "InterruptionWaiting", `Not drained yet, as ${plan.why}.`);
+      progress.heldBy = plan.why;
+      if (canWait(notice) && hasTaint(node, deletionTaint)) this.#track(untaintAndUncordon(term.kube, node));
+    } else if (progress.backedOff?.job !== job || now >= progress.backedOff.until) {
+      this.#start(found, progress, job, plan.pace);
     }
   }
 
   /** An instance that is in service after it was let go is back from a warm pool, or was never terminated. */
   #lapseIfBack(found: Case, progress: Progress): void {
     const isBack =
-      isActive(found.instance) && this.#crew.context.clock.now() - (progress.doneAt ?? 0) > 2 * longestLagMs;
+      isActive(found.instance) && this.#deps.context.clock.now() - (progress.doneAt ?? 0) > 2 * longestLagMs;
     if (!isBack || progress.running) return;
     if (canWait(found.notice)) progress.done = undefined;
     else this.#start(found, progress, "back", "lapsed");
   }
 
   #start(found: Case, progress: Progress, job: string, pace: "orderly" | "rushed" | "lapsed"): void {
-    const { context, term, options } = this.#crew;
+    const { context, term, options } = this.#deps;
     const life = childOf(term.signal);
     progress.running = { job, life };
     const work = pace === "lapsed" ? this.#lapse(found) : this.#evacuate(found, progress, pace, life.signal);
@@ -148,9 +148,9 @@ export class Evacuations {
       const reopens = pace === "orderly" && canWait(found.notice);
       const isDenied = isAwsError(error) && error.kind === "denied";
       const restMs = reopens || isDenied ? options("unremovable-node-recheck-timeout") : retryMs;
-      progress.resting = { job, until: context.clock.now() + restMs };
+      progress.backedOff = { job, until: context.clock.now() + restMs };
       this.#warn(found.node, "Its drain is tried again later", error);
-      if (reopens) await unfence(term.kube, found.node);
+      if (reopens) await untaintAndUncordon(term.kube, found.node);
     });
     this.#track(
       ended.finally(() => {
@@ -162,7 +162,7 @@ export class Evacuations {
   }
 
   async #evacuate(found: Case, progress: Progress, pace: "orderly" | "rushed", signal: AbortSignal): Promise<void> {
-    const { context, removals, groups, hasRoom, term } = this.#crew;
+    const { context, removals, groups, hasRoom, term } = this.#deps;
     const { node, notice, group, instance } = found;
     const why = describeNotice(notice, node.name);
     const drain = {
@@ -171,14 +171,14 @@ export class Evacuations {
     };
     try {
       const [now, end] = [context.clock.now(), notice.deadline - marginMs];
-      if (pace === "orderly") await evacuateInOrder(drain, canWait(notice));
-      else await evacuateBy(drain, end > now ? end : now + overtimeMs);
+      if (pace === "orderly") await drainGracefully(drain, canWait(notice));
+      else await drainByDeadline(drain, end > now ? end : now + overtimeMs);
       signal.throwIfAborted();
       await this.#hookWrites.take(node.uid, async () => {
         if (notice.hooks.length === 0) {
           // Lowering the desired capacity would make Auto Scaling's own replacement one too many.
           const replace =
-            notice.kind === "spot" && groups.inventory.groups.some((each) => each.name === group && each.replacesSpot);
+            notice.kind === "spot" && groups.listing.groups.some((each) => each.name === group && each.replacesSpot);
           await removals.retire(node, {
             group,
             instanceId: instance.id,
@@ -186,28 +186,28 @@ export class Evacuations {
             cause: { kind: "demand", detail: why },
           });
         } else if (isHeld((await groups.read(group))?.instances.find(({ id }) => id === instance.id))) {
-          for (const hold of holdsOf(found))
-            await endHold(this.#crew, hold, `the drain of node ${node.name} has ended`);
+          for (const hold of lifecycleActionsOf(found))
+            await completeLifecycleAction(this.#deps, hold, `the drain of node ${node.name} has ended`);
         }
         progress.done = formatNotice(notice);
         progress.doneAt = context.clock.now();
       });
       term.reporter.note(nodeRef(node), "InterruptionHandled", "Its drain has ended, and its instance is let go.");
     } finally {
-      drain.exit.close();
+      drain.targets.close();
     }
   }
 
   /** Scale-down then reopens the node, as it does any that was left tainted. */
   async #lapse({ node }: Case): Promise<void> {
-    const { term, nodes } = this.#crew;
+    const { term, nodes } = this.#deps;
     const written = await edit(term.kube, node, () => ({ annotations: { [interruptionAnnotation]: null } }));
     term.reporter.note(nodeRef(node), "InterruptionLapsed", "It has outlived its deadline, and so stays in service.");
     await nodes.seen(written?.metadata.resourceVersion);
   }
 
   #beat(found: Case, progress: Progress): void {
-    const now = this.#crew.context.clock.now();
+    const now = this.#deps.context.clock.now();
     if (!isHeld(found.instance) || now > found.notice.deadline) return;
     // A node that was drained beforehand is done before the first is due.
     progress.beatAt ??= now + seconds(1);
@@ -215,25 +215,25 @@ export class Evacuations {
     progress.beatAt = now + heartbeatMs;
     const beats = this.#hookWrites.take(found.node.uid, async () => {
       if (progress.done === formatNotice(found.notice)) return;
-      for (const hold of holdsOf(found)) await extendHold(this.#crew, hold);
+      for (const hold of lifecycleActionsOf(found)) await recordHeartbeat(this.#deps, hold);
     });
     this.#track(beats.catch((error: unknown) => this.#warn(found.node, "Its termination hook may time out", error)));
   }
 
   #warn(node: Node, consequence: string, error: unknown): void {
     const why = isAwsError(error) ? describeProblem(explainFailure(error)) : `${messageOf(error).replace(/\.$/, "")}.`;
-    this.#crew.term.reporter.warn(nodeRef(node), "InterruptionFailed", `${consequence}: ${why}`);
+    this.#deps.term.reporter.warn(nodeRef(node), "InterruptionFailed", `${consequence}: ${why}`);
   }
 
   #track(work: Promise<unknown>): void {
     const task = work
-      .catch((error: unknown) => this.#crew.context.log.warn({ error: messageOf(error) }, "could not reopen a node"))
+      .catch((error: unknown) => this.#deps.context.log.warn({ error: messageOf(error) }, "could not reopen a node"))
       .finally(() => this.#tasks.delete(task));
     this.#tasks.add(task);
   }
 }
 
-function holdsOf({ node, notice, group, instance }: Case): Hold[] {
+function lifecycleActionsOf({ node, notice, group, instance }: Case): LifecycleAction[] {
   return notice.hooks.map((hook) => ({ group, instanceId: instance.id, hook, subject: nodeRef(node) }));
 }
 

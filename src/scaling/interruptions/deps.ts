@@ -1,13 +1,13 @@
 import type { ObjectRef } from "../../api/ref.ts";
 import type { Cache } from "../../kube/watches.ts";
 import type { HalfContext, Term } from "../../runtime/half.ts";
-import type { Shrinker } from "../down/index.ts";
+import type { ScaleDownController } from "../down/index.ts";
 import type { Node, Pod } from "../fit/index.ts";
 import type { ScalingOptions } from "../flags.ts";
 import type { Groups, Instance, NodeGroup } from "../groups/index.ts";
 
 /** What handling interruptions works with, during one term. */
-export interface Crew {
+export interface InterruptionDeps {
   readonly context: Pick<HalfContext, "clock" | "log" | "metrics" | "aws">;
   readonly term: Term;
   readonly options: ScalingOptions;
@@ -15,7 +15,7 @@ export interface Crew {
   readonly groups: Groups;
   readonly nodes: Cache<Node>;
   readonly pods: Cache<Pod>;
-  readonly removals: Shrinker["removals"];
+  readonly removals: ScaleDownController["removals"];
   /** Whether, by the latest pass, the node's pods fit on others that are Ready. */
   hasRoom(nodeName: string): boolean;
   /** Asks for a pass now, which buys what an interrupted node's pods will need. */

@@ -2,49 +2,49 @@
 import { childOf, seconds } from "../../common/clock.ts";
 import { tierOf } from "../drain/decide/options.ts";
 import { type Drain, readPods } from "../drain/drain.ts";
-import { fence } from "../drain/node-writes.ts";
-import { judgeLeftover, noteLeftover } from "../drain/target-waits.ts";
+import { taintAndCordon } from "../drain/node-writes.ts";
+import { checkUndrained, warnUndrained } from "../drain/target-waits.ts";
 import { awaitDetachment } from "../drain/volumes.ts";
 import { pause, waitUntil } from "../drain/waits.ts";
 import { isFinished, type Pod } from "../fit/index.ts";
-import { isTenant } from "../fit/simulate-drain.ts";
+import { needsEviction } from "../fit/simulate-drain.ts";
 
 /** Whatever still runs this long before the end is deregistered, so that no request is sent into the void. */
-const lastCallMs = seconds(30);
+const finalDeregistrationMs = seconds(30);
 
-async function fenceOff({ kube, node, policy, clock, exit }: Drain): Promise<void> {
-  const fenced = await fence(kube, node, policy.cordons, clock.now());
-  if (fenced) exit.noteFence(fenced);
+async function taintNode({ kube, node, policy, clock, targets }: Drain): Promise<void> {
+  const tainted = await taintAndCordon(kube, node, policy.cordons, clock.now());
+  if (tainted) targets.noteTaint(tainted);
 }
 
-async function readOccupants(drain: Drain): Promise<{ tenants: Pod[]; residents: Pod[] }> {
+async function readPodsOnNode(drain: Drain): Promise<{ evictable: Pod[]; staying: Pod[] }> {
   const pods = (await readPods(drain)).filter((pod) => !isFinished(pod));
-  const moves = (pod: Pod): boolean => isTenant(pod, drain.clock.now());
-  return { tenants: pods.filter(moves), residents: pods.filter((pod) => !moves(pod)) };
+  const moves = (pod: Pod): boolean => needsEviction(pod, drain.clock.now());
+  return { evictable: pods.filter(moves), staying: pods.filter((pod) => !moves(pod)) };
 }
 
-async function evictDaemons(drain: Drain, residents: readonly Pod[]): Promise<void> {
+async function evictDaemons(drain: Drain, staying: readonly Pod[]): Promise<void> {
   const isEvicted = ({ traits }: Pod): boolean =>
     traits.daemonSet && !traits.mirror && (traits.evictDaemonSetPod ?? drain.policy.evictsDaemons.whenOccupied);
   await awaitDetachment(drain);
-  await drain.evictor.dismiss(drain, residents.filter(isEvicted));
+  await drain.evictor.evictBestEffort(drain, staying.filter(isEvicted));
 }
 
 /**
  * Residents, and replacements that tolerate the taint and came back. They end with the instance, but not as targets,
  * and not while a load balancer has no other.
  */
-async function withdrawRest(drain: Drain): Promise<void> {
-  if (!drain.exit.matters) return;
-  const { tenants, residents } = await readOccupants(drain);
-  await drain.evictor.withdraw(drain, [...tenants, ...residents]);
+async function deregisterRest(drain: Drain): Promise<void> {
+  if (!drain.targets.matters) return;
+  const { evictable, staying } = await readPodsOnNode(drain);
+  await drain.evictor.deregister(drain, [...evictable, ...staying]);
 }
 
 /** Tries until it succeeds or the drain ends. The evictions go on beside it, and tell of any failure. */
-async function callLast(drain: Drain): Promise<void> {
+async function deregisterAll(drain: Drain): Promise<void> {
   const withdrawAll = (): Promise<boolean> =>
-    readOccupants(drain)
-      .then(({ tenants }) => drain.exit.withdraw(tenants, true))
+    readPodsOnNode(drain)
+      .then(({ evictable }) => drain.targets.deregister(evictable, true))
       .then(
         () => true,
         () => false,
@@ -53,51 +53,53 @@ async function callLast(drain: Drain): Promise<void> {
 }
 
 /** In the order of a scale-down. It throws when a pod cannot be moved or, if the node `canStay`, a target will not go. */
-export async function evacuateInOrder(drain: Drain, canStay: boolean): Promise<void> {
-  const { exit, evictor, policy } = drain;
+export async function drainGracefully(drain: Drain, canStay: boolean): Promise<void> {
+  const { targets, evictor, policy } = drain;
   const awaitTargets = async (): Promise<void> => {
-    const leftover = await exit.awaitAll(drain);
-    if (canStay) judgeLeftover(drain, leftover);
-    else if (leftover) noteLeftover(drain, leftover);
+    const undrained = await targets.awaitAll(drain);
+    if (canStay) checkUndrained(drain, undrained);
+    else if (undrained) warnUndrained(drain, undrained);
   };
-  const isLastTarget = (await exit.claimNode()) !== undefined;
-  await fenceOff(drain);
+  const isLastTarget = (await targets.claimNode()) !== undefined;
+  await taintNode(drain);
   await pause(drain, policy.afterTaintMs);
-  await exit.withdraw((await readOccupants(drain)).residents);
+  await targets.deregister((await readPodsOnNode(drain)).staying);
   // A group's last healthy target stays registered until a pod has moved, and made another healthy.
   if (!isLastTarget) await awaitTargets();
   // The room may have been taken meanwhile. The approach of the deadline ends this wait too.
   const hasRoom = await waitUntil(drain, policy.replacementMs, () => !drain.node.ready || drain.hasRoom?.() !== false);
   if (!hasRoom && canStay) throw new Error("its pods no longer have room elsewhere");
-  const { tenants, residents } = await readOccupants(drain);
+  const { evictable, staying } = await readPodsOnNode(drain);
   for (const tier of policy.tiers) {
     await evictor.drain(
       drain,
-      tenants.filter((pod) => tierOf(pod, policy.tiers) === tier),
+      evictable.filter((pod) => tierOf(pod, policy.tiers) === tier),
     );
   }
-  await withdrawRest(drain);
+  await deregisterRest(drain);
   await awaitTargets();
-  await evictDaemons(drain, residents);
+  await evictDaemons(drain, staying);
 }
 
 /** Deregisters and evicts together, and returns by `cutoff` whatever is left. Budgets still hold. */
-export async function evacuateBy(given: Drain, cutoff: number): Promise<void> {
-  const { exit, evictor, clock } = given;
+export async function drainByDeadline(given: Drain, cutoff: number): Promise<void> {
+  const { targets, evictor, clock } = given;
   const leftMs = cutoff - clock.now();
   const life = childOf(given.signal);
 
   const drain = { ...given, cutoff, signal: life.signal };
   const timers = [clock.after(leftMs, () => life.abort())];
   try {
-    await fenceOff(drain);
-    const { tenants, residents } = await readOccupants(drain);
-    timers.push(clock.after(cutoff - clock.now() - Math.min(lastCallMs, leftMs / 4), () => void callLast(drain)));
-    await exit.withdraw(residents);
-    await evictor.drain(drain, tenants);
-    await withdrawRest(drain);
-    await exit.awaitAll(drain);
-    await evictDaemons(drain, residents);
+    await taintNode(drain);
+    const { evictable, staying } = await readPodsOnNode(drain);
+    timers.push(
+      clock.after(cutoff - clock.now() - Math.min(finalDeregistrationMs, leftMs / 4), () => void deregisterAll(drain)),
+    );
+    await targets.deregister(staying);
+    await evictor.drain(drain, evictable);
+    await deregisterRest(drain);
+    await targets.awaitAll(drain);
+    await evictDaemons(drain, staying);
   } catch (error) {
     if (given.signal.aborted || clock.now() < cutoff - seconds(1)) throw error;
   } finally {

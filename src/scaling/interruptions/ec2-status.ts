@@ -2,16 +2,16 @@
 import { DescribeInstanceStatusCommand, DescribeSpotInstanceRequestsCommand } from "@aws-sdk/client-ec2";
 import type { AwsClients } from "../../aws/clients.ts";
 import { allPages } from "../../aws/paging.ts";
-import type { Warning } from "./decide/messages.ts";
+import type { InterruptionEvent } from "./decide/messages.ts";
 
 /** By instance ID. Undefined for one whose scheduled events are all completed or cancelled. */
-export type Warnings = ReadonlyMap<string, Warning | undefined>;
+export type InterruptionEvents = ReadonlyMap<string, InterruptionEvent | undefined>;
 
 const spotCodes = ["marked-for-termination", "marked-for-stop", "marked-for-hibernation"];
 const eventCodes = ["instance-reboot", "system-reboot", "system-maintenance", "instance-retirement", "instance-stop"];
 const MaxResults = 1000;
 
-export async function readSpotWarnings({ ec2 }: AwsClients, now: number): Promise<Warnings> {
+export async function readSpotWarnings({ ec2 }: AwsClients, now: number): Promise<InterruptionEvents> {
   const Filters = [{ Name: "status-code", Values: spotCodes }];
   const requests = await allPages(
     (NextToken) => ec2.send(new DescribeSpotInstanceRequestsCommand({ Filters, MaxResults, NextToken })),
@@ -25,7 +25,7 @@ export async function readSpotWarnings({ ec2 }: AwsClients, now: number): Promis
   );
 }
 
-export async function readScheduledEvents({ ec2 }: AwsClients): Promise<Warnings> {
+export async function readScheduledEvents({ ec2 }: AwsClients): Promise<InterruptionEvents> {
   const Filters = [{ Name: "event.code", Values: eventCodes }];
   const statuses = await allPages(
     (NextToken) => ec2.send(new DescribeInstanceStatusCommand({ Filters, MaxResults, NextToken })),

@@ -3,10 +3,10 @@ import type { ObjectRef } from "../../api/ref.ts";
 import { isAwsError } from "../../aws/errors.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Instance } from "../groups/index.ts";
-import type { Crew } from "./deps.ts";
+import type { InterruptionDeps } from "./deps.ts";
 
 /** One termination hook, holding one instance. */
-export interface Hold {
+export interface LifecycleAction {
   readonly group: string;
   readonly instanceId: string;
   readonly hook: string;
@@ -19,13 +19,18 @@ const inputOf = ({
   group,
   instanceId,
   hook,
-}: Hold): { AutoScalingGroupName: string; InstanceId: string; LifecycleHookName: string } => ({
+}: LifecycleAction): { AutoScalingGroupName: string; InstanceId: string; LifecycleHookName: string } => ({
   AutoScalingGroupName: group,
   InstanceId: instanceId,
   LifecycleHookName: hook,
 });
 
-function changeOf({ group, instanceId, hook, subject }: Hold, operation: string, to: string, detail: string): Change {
+function changeOf(
+  { group, instanceId, hook, subject }: LifecycleAction,
+  operation: string,
+  to: string,
+  detail: string,
+): Change {
   const resource = `instance ${instanceId} of node group ${group}`;
   const differences = [{ field: `lifecycle hook ${hook}`, from: "waiting", to }];
   return { action: "update", operation, resource, differences, cause: { kind: "demand", detail }, subject };
@@ -36,14 +41,18 @@ function unlessOver(error: unknown): void {
   if (!isAwsError(error, "ValidationError") || !/No active Lifecycle Action/i.test(error.detail)) throw error;
 }
 
-export async function extendHold({ term }: Crew, hold: Hold): Promise<void> {
+export async function recordHeartbeat({ term }: InterruptionDeps, hold: LifecycleAction): Promise<void> {
   const change = changeOf(hold, "RecordLifecycleActionHeartbeat", "waiting longer", "its node has not drained yet");
   const command = new RecordLifecycleActionHeartbeatCommand(inputOf(hold));
   await term.executor.apply(change, (aws) => aws.autoScaling.send(command)).catch(unlessOver);
 }
 
 /** @param detail completes "because ..." */
-export async function endHold({ term }: Crew, hold: Hold, detail: string): Promise<void> {
+export async function completeLifecycleAction(
+  { term }: InterruptionDeps,
+  hold: LifecycleAction,
+  detail: string,
+): Promise<void> {
   const change = changeOf(hold, "CompleteLifecycleAction", "complete", detail);
   const command = new CompleteLifecycleActionCommand({ ...inputOf(hold), LifecycleActionResult: "CONTINUE" });
   await term.executor.apply(change, (aws) => aws.autoScaling.send(command)).catch(unlessOver);

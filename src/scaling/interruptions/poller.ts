@@ -6,10 +6,10 @@ import type { Node } from "../fit/index.ts";
 import { nodeRef } from "../fit/objects.ts";
 import { formatNotice, interruptionAnnotation, noticeOn } from "../groups/decide/interruption-notice.ts";
 import { instanceIdOf, type NodeGroup } from "../groups/index.ts";
-import type { Warning } from "./decide/messages.ts";
+import type { InterruptionEvent } from "./decide/messages.ts";
 import { canWait, noticeOf } from "./decide/notice.ts";
-import { type Crew, membershipOf } from "./deps.ts";
-import { readScheduledEvents, readSpotWarnings, type Warnings } from "./ec2-status.ts";
+import { type InterruptionDeps, membershipOf } from "./deps.ts";
+import { type InterruptionEvents, readScheduledEvents, readSpotWarnings } from "./ec2-status.ts";
 import { countOutcome, recordNotice } from "./record.ts";
 
 /** Maintenance is announced days ahead. */
@@ -23,7 +23,7 @@ interface Source {
   readonly what: string;
   readonly everyMs: number;
   readonly isNeeded: () => boolean;
-  readonly read: () => Promise<Warnings>;
+  readonly read: () => Promise<InterruptionEvents>;
 }
 
 const isPostponable = ({ annotations }: Node): boolean => {
@@ -33,23 +33,23 @@ const isPostponable = ({ annotations }: Node): boolean => {
 
 /** Asks EC2 for warnings where no queue brings them, and for changes to scheduled maintenance in any case. */
 export class Poller {
-  readonly #crew: Crew;
+  readonly #deps: InterruptionDeps;
   readonly #hasQueue: boolean;
   readonly #intervalMs: number;
   /** By Node and kind. A notice that someone has taken off is not put back. */
-  readonly #recorded = new Map<string, Map<Warning["kind"], string>>();
+  readonly #recorded = new Map<string, Map<InterruptionEvent["kind"], string>>();
 
-  constructor(crew: Crew) {
-    this.#crew = crew;
-    this.#hasQueue = crew.options("interruption-queue") !== undefined;
-    this.#intervalMs = crew.options("interruption-poll-interval");
+  constructor(deps: InterruptionDeps) {
+    this.#deps = deps;
+    this.#hasQueue = deps.options("interruption-queue") !== undefined;
+    this.#intervalMs = deps.options("interruption-poll-interval");
   }
 
   async run(): Promise<void> {
     if (this.#intervalMs === 0) return;
-    const { context, groups, nodes } = this.#crew;
+    const { context, groups, nodes } = this.#deps;
     const has = (test: (group: NodeGroup) => boolean): boolean =>
-      groups.inventory.groups.some((group) => group.instances.length > 0 && test(group));
+      groups.listing.groups.some((group) => group.instances.length > 0 && test(group));
     await Promise.all([
       this.#poll({
         action: "ec2:DescribeSpotInstanceRequests",
@@ -69,7 +69,7 @@ export class Poller {
   }
 
   async #poll(source: Source): Promise<void> {
-    const { context, term } = this.#crew;
+    const { context, term } = this.#deps;
     let failures = 0;
     for (let pauseMs = this.#intervalMs; ; ) {
       await sleep(context.clock, pauseMs, term.signal);
@@ -87,7 +87,7 @@ export class Poller {
 
   /** @returns the pause before the next attempt */
   #fail({ action, what, everyMs }: Source, error: unknown, failures: number): number {
-    const { context, term, statusRef: subject } = this.#crew;
+    const { context, term, statusRef: subject } = this.#deps;
     if (isAwsError(error) && error.kind === "denied") {
       if (failures === 1) context.log.warn({ action }, `The role lacks ${action}. ${what} go unnoticed.`);
       return deniedRestMs;
@@ -103,30 +103,30 @@ export class Poller {
     return Math.min(everyMs, this.#intervalMs * failures);
   }
 
-  async #takeAll(warnings: Warnings): Promise<void> {
-    const { nodes, groups } = this.#crew;
+  async #takeAll(warnings: InterruptionEvents): Promise<void> {
+    const { nodes, groups } = this.#deps;
     for (const name of this.#recorded.keys()) if (!nodes.get(name)) this.#recorded.delete(name);
     const taken = (warnings.size > 0 ? nodes.values() : []).flatMap((node) => {
       const id = instanceIdOf(node.providerId) ?? "";
-      return warnings.has(id) && membershipOf(groups.inventory.groups, id) ? this.#take(node, warnings.get(id)) : [];
+      return warnings.has(id) && membershipOf(groups.listing.groups, id) ? this.#take(node, warnings.get(id)) : [];
     });
     await Promise.all(taken);
   }
 
-  async #take(node: Node, warning: Warning | undefined): Promise<void> {
+  async #take(node: Node, warning: InterruptionEvent | undefined): Promise<void> {
     if (warning?.kind !== "spot") await this.#reschedule(node, warning);
-    const notice = warning && !this.#hasQueue && noticeOf(warning, this.#crew.context.clock.now(), 0);
+    const notice = warning && !this.#hasQueue && noticeOf(warning, this.#deps.context.clock.now(), 0);
     if (!warning || !notice) return;
-    const recorded = this.#recorded.get(node.name) ?? new Map<Warning["kind"], string>();
+    const recorded = this.#recorded.get(node.name) ?? new Map<InterruptionEvent["kind"], string>();
     const text = JSON.stringify(warning);
     if (recorded.get(warning.kind) === text) return;
-    countOutcome(this.#crew, await recordNotice(this.#crew, node, notice));
+    countOutcome(this.#deps, await recordNotice(this.#deps, node, notice));
     this.#recorded.set(node.name, recorded.set(warning.kind, text));
   }
 
   /** Moves the deadline of maintenance that is postponed, and lifts the notice of maintenance that is over. */
-  async #reschedule(node: Node, warning: Warning | undefined): Promise<void> {
-    const { term } = this.#crew;
+  async #reschedule(node: Node, warning: InterruptionEvent | undefined): Promise<void> {
+    const { term } = this.#deps;
     const known = noticeOn(node.annotations);
     const startsAt = warning?.kind === "maintenance" ? warning.startsAt : undefined;
     // The annotation keeps whole seconds.

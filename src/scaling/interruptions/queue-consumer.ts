@@ -3,10 +3,10 @@ import type { Problem } from "../../changes/problem.ts";
 import { minutes, seconds, sleep } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
 import { instanceIdOf, isActive } from "../groups/index.ts";
-import { readMessage, type Warning } from "./decide/messages.ts";
+import { type InterruptionEvent, readMessage } from "./decide/messages.ts";
 import { noticeOf } from "./decide/notice.ts";
-import { type Crew, membershipOf } from "./deps.ts";
-import { endHold, isHeld } from "./hooks.ts";
+import { type InterruptionDeps, membershipOf } from "./deps.ts";
+import { completeLifecycleAction, isHeld } from "./hooks.ts";
 import type { Delivery, Queue } from "./queue.ts";
 import { countOutcome, recordNotice } from "./record.ts";
 
@@ -18,17 +18,17 @@ const listingLagMs = minutes(2);
 const retryMs = seconds(5);
 
 /** Moves warnings from the queue onto their Nodes. A message is deleted only once it is there, so a crash loses none. */
-export class Inbox {
-  readonly #crew: Crew;
+export class QueueConsumer {
+  readonly #deps: InterruptionDeps;
   readonly #queue: Queue;
 
-  constructor(crew: Crew, queue: Queue) {
-    this.#crew = crew;
+  constructor(deps: InterruptionDeps, queue: Queue) {
+    this.#deps = deps;
     this.#queue = queue;
   }
 
   async run(): Promise<void> {
-    const { context, term } = this.#crew;
+    const { context, term } = this.#deps;
     while (!term.signal.aborted) {
       const failures = await this.#takeBatch().catch((error: unknown) => [error]);
       if (term.signal.aborted) return;
@@ -42,7 +42,7 @@ export class Inbox {
 
   /** @returns the failures of single messages, which come back by themselves */
   async #takeBatch(): Promise<unknown[]> {
-    const { context, term } = this.#crew;
+    const { context, term } = this.#deps;
     const deliveries = await this.#queue.receive(term.signal).catch(async (error: unknown) => {
       if (!term.signal.aborted) term.reporter.report("interruption-queue", [this.#problemOf(error)]);
       await sleep(context.clock, retryMs, term.signal);
@@ -53,7 +53,7 @@ export class Inbox {
   }
 
   async #take(delivery: Delivery): Promise<void> {
-    const { clock, log } = this.#crew.context;
+    const { clock, log } = this.#deps.context;
     const content = readMessage(delivery.body, delivery.sentAt ?? clock.now());
     const outcomes: Outcome[] = [];
     for (const warning of "fault" in content ? [] : content.warnings) outcomes.push(await this.#heed(warning));
@@ -63,11 +63,11 @@ export class Inbox {
       log.warn({ message: delivery.id }, `A message in the queue was dropped, as ${content.fault}.`);
     if (outcomes.length === 0) outcomes.push("fault" in content ? "malformed" : "ignored");
     log.debug({ message: delivery.id, outcomes }, "took a message from the interruption queue");
-    for (const outcome of outcomes) countOutcome(this.#crew, outcome);
+    for (const outcome of outcomes) countOutcome(this.#deps, outcome);
   }
 
-  async #heed(warning: Warning): Promise<Outcome> {
-    const { context, options, nodes, statusRef } = this.#crew;
+  async #heed(warning: InterruptionEvent): Promise<Outcome> {
+    const { context, options, nodes, statusRef } = this.#deps;
     const notice = noticeOf(warning, context.clock.now(), options("max-lifecycle-hook-time"));
     if (notice === undefined) return "late";
     const { instanceId } = warning;
@@ -75,25 +75,25 @@ export class Inbox {
     // The cache may be all that lacks it.
     if (!node && !nodes.fresh) throw new Error("Nodes cannot be read from Kubernetes");
     if (warning.kind !== "termination")
-      return node && (await this.#isOurs(instanceId)) ? recordNotice(this.#crew, node, notice) : "foreign";
+      return node && (await this.#isOurs(instanceId)) ? recordNotice(this.#deps, node, notice) : "foreign";
 
-    const group = await this.#crew.groups.read(warning.group);
+    const group = await this.#deps.groups.read(warning.group);
     if (group === undefined) return "foreign";
     const instance = group.instances.find(({ id }) => id === instanceId);
     if (!isHeld(instance)) {
       return instance && isActive(instance) && context.clock.now() - warning.at < listingLagMs ? "early" : "late";
     }
-    if (node) return recordNotice(this.#crew, node, notice);
-    await endHold(this.#crew, { ...warning, subject: statusRef }, "it has no node to drain");
+    if (node) return recordNotice(this.#deps, node, notice);
+    await completeLifecycleAction(this.#deps, { ...warning, subject: statusRef }, "it has no node to drain");
     return "accepted";
   }
 
   async #isOurs(instanceId: string): Promise<boolean> {
-    const { groups } = this.#crew;
-    if (membershipOf(groups.inventory.groups, instanceId)) return true;
-    const inventory = await groups.refresh({ maxAgeMs: seconds(1) });
-    if (inventory.stale !== undefined) throw new Error(inventory.stale);
-    return membershipOf(inventory.groups, instanceId) !== undefined;
+    const { groups } = this.#deps;
+    if (membershipOf(groups.listing.groups, instanceId)) return true;
+    const listing = await groups.refresh({ maxAgeMs: seconds(1) });
+    if (listing.stale !== undefined) throw new Error(listing.stale);
+    return membershipOf(listing.groups, instanceId) !== undefined;
   }
 
   #problemOf(error: unknown): Problem {
@@ -103,7 +103,7 @@ export class Inbox {
     const isMissing = isAwsError(error) && /QueueDoesNotExist|NonExistentQueue/.test(error.code);
     return {
       code: "InterruptionsUnread",
-      subject: this.#crew.statusRef,
+      subject: this.#deps.statusRef,
       evidence: `Interruptions may go unnoticed: ${evidence}`,
       remedy: isMissing ? "Create the queue in the cluster's region, or correct --interruption-queue." : remedy,
     };

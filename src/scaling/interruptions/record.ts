@@ -2,12 +2,21 @@ import { sharedCounter } from "../../common/metrics.ts";
 import { edit } from "../drain/node-writes.ts";
 import type { Node } from "../fit/index.ts";
 import { nodeRef } from "../fit/objects.ts";
-import { formatNotice, interruptionAnnotation, type Notice, noticeOn } from "../groups/decide/interruption-notice.ts";
+import {
+  formatNotice,
+  type InterruptionNotice,
+  interruptionAnnotation,
+  noticeOn,
+} from "../groups/decide/interruption-notice.ts";
 import { describeNotice, merged } from "./decide/notice.ts";
-import type { Crew } from "./deps.ts";
+import type { InterruptionDeps } from "./deps.ts";
 
 /** Puts a notice on its Node, from where any leader can act on it. */
-export async function recordNotice({ term }: Crew, node: Node, news: Notice): Promise<"accepted" | "repeated"> {
+export async function recordNotice(
+  { term }: InterruptionDeps,
+  node: Node,
+  news: InterruptionNotice,
+): Promise<"accepted" | "repeated"> {
   const written = await edit(term.kube, node, ({ metadata }) => {
     const text = formatNotice(merged(noticeOn(metadata.annotations), news));
     return text === metadata.annotations?.[interruptionAnnotation]
@@ -19,7 +28,7 @@ export async function recordNotice({ term }: Crew, node: Node, news: Notice): Pr
   return "accepted";
 }
 
-export function countOutcome({ context }: Crew, outcome: string): void {
+export function countOutcome({ context }: InterruptionDeps, outcome: string): void {
   const help = "Warnings received, by outcome.";
   sharedCounter(context.metrics, "ballast_interruptions_total", help, ["outcome"]).inc({ outcome });
 }

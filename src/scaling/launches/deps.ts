@@ -1,15 +1,18 @@
 import type { ObjectRef } from "../../api/ref.ts";
 import type { Clock } from "../../common/clock.ts";
-import type { Groups, GroupWriter, Reason } from "../groups/index.ts";
-import type { LedgerStore } from "./store.ts";
+import type { ChangeReason, Groups, GroupWriter } from "../groups/index.ts";
+import type { LaunchStore } from "./store.ts";
 
 /** What scale-up writes with, during one term. */
-export interface Hands {
+export interface LaunchDeps {
   readonly clock: Clock;
-  readonly groups: Pick<Groups, "inventory" | "read">;
+  readonly groups: Pick<Groups, "listing" | "read">;
   readonly writer: GroupWriter;
-  readonly store: LedgerStore;
+  readonly store: LaunchStore;
   readonly statusRef: ObjectRef;
 }
 
-export const because = (detail: string, subject: ObjectRef): Reason => ({ cause: { kind: "demand", detail }, subject });
+export const because = (detail: string, subject: ObjectRef): ChangeReason => ({
+  cause: { kind: "demand", detail },
+  subject,
+});

@@ -5,21 +5,21 @@ import type { Problem } from "../../changes/problem.ts";
 import type { ProblemCode } from "../../changes/reasons/index.ts";
 import type { Reporter } from "../../changes/reporter.ts";
 import { minutes, seconds } from "../../common/clock.ts";
-import { groupChanges, type NodeGroup, type Reason } from "../groups/index.ts";
-import type { Situation } from "../up/decide/input.ts";
-import type { Overfill } from "./decide/capacity-mismatches.ts";
+import { type ChangeReason, groupChanges, type NodeGroup } from "../groups/index.ts";
+import type { ScaleUpInput } from "../up/decide/input.ts";
+import type { CapacityMismatch } from "./decide/capacity-mismatches.ts";
 import { backOffGroup } from "./decide/track.ts";
-import { type Stray, strayCauses } from "./decide/unregistered.ts";
-import { because, type Hands } from "./deps.ts";
-import { withdraw } from "./rollback.ts";
+import { type UnregisteredInstance, unregisteredCauses } from "./decide/unregistered.ts";
+import { because, type LaunchDeps } from "./deps.ts";
+import { rollBackCapacity } from "./rollback.ts";
 import { terminateRecorded } from "./terminate.ts";
 
 /** The writes that buy nothing. */
-export interface Chores {
-  readonly strays: readonly Stray[];
+export interface MaintenancePlan {
+  readonly unregistered: readonly UnregisteredInstance[];
   /** The groups whose AZRebalance is to be suspended. */
   readonly rebalancing: readonly NodeGroup[];
-  readonly overfills: readonly Overfill[];
+  readonly capacityMismatches: readonly CapacityMismatch[];
 }
 
 const joinAdvice =
@@ -28,61 +28,66 @@ const joinAdvice =
 /** Most failures pass at once, and a withdrawal cannot wait long. */
 const firstRestMs = seconds(5);
 
-const suspension = (subject: ObjectRef): Reason => ({
+const suspension = (subject: ObjectRef): ChangeReason => ({
   cause: { kind: "drift", detail: "--suspend-az-rebalance is set" },
   subject,
 });
 
 const overfilled = "AWS launched an instance that weighs more than was asked for, and could not later remove it by ID";
 
-export function changesOfChores({ strays, rebalancing, overfills }: Chores, subject: ObjectRef): Change[] {
+export function maintenanceChanges(
+  { unregistered, rebalancing, capacityMismatches }: MaintenancePlan,
+  subject: ObjectRef,
+): Change[] {
   return [
-    ...strays.map(({ group, instance, fault }) =>
-      groupChanges.terminate(group, instance.id, because(strayCauses[fault], subject)),
+    ...unregistered.map(({ group, instance, fault }) =>
+      groupChanges.terminate(group, instance.id, because(unregisteredCauses[fault], subject)),
     ),
-    ...overfills.map(({ group, ...size }) => groupChanges.setDesired(group, size, because(overfilled, subject))),
+    ...capacityMismatches.map(({ group, ...size }) =>
+      groupChanges.setDesired(group, size, because(overfilled, subject)),
+    ),
     ...rebalancing.map(({ name }) => groupChanges.suspendRebalancing(name, suspension(subject))),
   ];
 }
 
 /** Does the chores. One that AWS refuses stands as a Problem and rests, and never holds up the others. */
-export class Upkeep {
-  readonly #hands: Hands;
+export class GroupMaintainer {
+  readonly #deps: LaunchDeps;
   readonly #reporter: Reporter;
   #failed = new Map<string, { problem: Problem; retryAt: number }>();
 
-  constructor(hands: Hands, reporter: Reporter) {
-    this.#hands = hands;
+  constructor(deps: LaunchDeps, reporter: Reporter) {
+    this.#deps = deps;
     this.#reporter = reporter;
   }
 
   /** @returns how many instances were terminated for never joining */
-  async run(situation: Situation, { strays, rebalancing, overfills }: Chores): Promise<number> {
-    const { writer, statusRef, store } = this.#hands;
+  async run(input: ScaleUpInput, { unregistered, rebalancing, capacityMismatches }: MaintenancePlan): Promise<number> {
+    const { writer, statusRef, store } = this.#deps;
     const earlier = this.#failed;
     this.#failed = new Map();
     const attempt = (code: ProblemCode, what: string, work: () => Promise<void>): Promise<void> =>
       this.#attempt(earlier, code, what, work);
     let terminated = 0;
-    for (const stray of strays) {
+    for (const unjoined of unregistered) {
       await attempt(
         "DeleteUnregisteredFailed",
-        `Instance ${stray.instance.id} of group ${stray.group} stays`,
+        `Instance ${unjoined.instance.id} of group ${unjoined.group} stays`,
         async () => {
-          await this.#terminate(situation, stray);
-          terminated += stray.fault === "neverJoined" ? 1 : 0;
+          await this.#terminate(input, unjoined);
+          terminated += unjoined.fault === "neverJoined" ? 1 : 0;
         },
       );
     }
-    for (const withdrawal of store.ledger.withdrawals) {
-      const kept = withdrawal.units > 0 ? "a desired size that AWS cannot fill" : "its protection from scale-in";
-      const what = `Group ${withdrawal.group} keeps ${kept}`;
+    for (const rollback of store.record.withdrawals) {
+      const kept = rollback.units > 0 ? "a desired size that AWS cannot fill" : "its protection from scale-in";
+      const what = `Group ${rollback.group} keeps ${kept}`;
       await attempt("FailedToRevertScaleUp", what, async () => {
-        const obstacle = await withdraw(this.#hands, withdrawal);
+        const obstacle = await rollBackCapacity(this.#deps, rollback);
         if (obstacle) this.#reporter.warn(statusRef, "FailedToRevertScaleUp", `${what}. ${obstacle}`);
       });
     }
-    for (const { group, ...size } of overfills) {
+    for (const { group, ...size } of capacityMismatches) {
       await attempt("FailedToScaleUpGroup", `Group ${group} has more capacity than its desired size`, async () => {
         await writer.setDesired(group, size, because(overfilled, statusRef));
       });
@@ -99,13 +104,17 @@ export class Upkeep {
     return terminated;
   }
 
-  async #terminate(situation: Situation, { group, instance, fault }: Stray): Promise<void> {
-    const { statusRef } = this.#hands;
-    await terminateRecorded(this.#hands, { group, instanceId: instance.id, ...because(strayCauses[fault], statusRef) });
-    const message = `Terminated instance ${instance.id} of group ${group}, as ${strayCauses[fault]}.`;
+  async #terminate(input: ScaleUpInput, { group, instance, fault }: UnregisteredInstance): Promise<void> {
+    const { statusRef } = this.#deps;
+    await terminateRecorded(this.#deps, {
+      group,
+      instanceId: instance.id,
+      ...because(unregisteredCauses[fault], statusRef),
+    });
+    const message = `Terminated instance ${instance.id} of group ${group}, as ${unregisteredCauses[fault]}.`;
     this.#reporter.note(statusRef, "DeleteUnregistered", message);
     if (fault !== "neverJoined") return;
-    backOffGroup(situation, group, { code: "timeout", why: "its instances do not join the cluster", zones: [] });
+    backOffGroup(input, group, { code: "timeout", why: "its instances do not join the cluster", zones: [] });
     this.#reporter.warn(
       statusRef,
       "ScaleUpTimedOut",
@@ -119,7 +128,7 @@ export class Upkeep {
     what: string,
     work: () => Promise<void>,
   ): Promise<void> {
-    const { clock, statusRef } = this.#hands;
+    const { clock, statusRef } = this.#deps;
     const resting = earlier.get(what);
     if (resting && clock.now() < resting.retryAt) {
       this.#failed.set(what, resting);

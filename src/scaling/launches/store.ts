@@ -1,49 +1,49 @@
 import { canonicalJson } from "../../common/digest.ts";
 import { type StateFormat, type StatePlace, StateRecord } from "../../kube/state.ts";
-import { emptyLedger, type Ledger, ledgerSchema } from "./decide/record.ts";
+import { emptyLaunchRecord, type LaunchRecord, launchRecordSchema } from "./decide/record.ts";
 
-export const ledgerFormat: StateFormat<Ledger> = {
+export const launchRecordFormat: StateFormat<LaunchRecord> = {
   name: "launches",
   version: 1,
-  schema: ledgerSchema,
+  schema: launchRecordSchema,
   maxBytes: 960 * 1024,
 };
 
 /** The ledger during one term. Only the leader writes it, so it is read once. */
-export class LedgerStore {
-  ledger = emptyLedger();
+export class LaunchStore {
+  record = emptyLaunchRecord();
   /** As a sentence, when the stored ledger was damaged and this one began empty. */
   lost: string | undefined;
   /** As a sentence, while the stored ledger is a later release's. */
   foreign: string | undefined;
   /** The stored ledger was read, and so tells what the earlier leader did. */
   isInherited = false;
-  readonly #record: StateRecord<Ledger>;
+  readonly #configMap: StateRecord<LaunchRecord>;
   #stored: string | undefined;
 
   constructor(place: StatePlace) {
-    this.#record = new StateRecord(place, ledgerFormat);
+    this.#configMap = new StateRecord(place, launchRecordFormat);
   }
 
   async load(): Promise<void> {
     if (this.#stored !== undefined) return;
-    const stored = await this.#record.read();
+    const stored = await this.#configMap.read();
     this.foreign = stored.state === "newer" ? stored.reason : undefined;
     if (stored.state === "newer") return;
-    if (stored.state === "read") this.ledger = stored.value;
+    if (stored.state === "read") this.record = stored.value;
     if (stored.state === "lost") this.lost = stored.reason;
     this.isInherited = stored.state === "read";
     // Even an empty ledger is stored, as it tells the next leader that no write is on its way.
-    this.#stored = this.isInherited ? canonicalJson(this.ledger) : "";
+    this.#stored = this.isInherited ? canonicalJson(this.record) : "";
   }
 
   async save(): Promise<void> {
-    const text = canonicalJson(this.ledger);
+    const text = canonicalJson(this.record);
     // One that is unread, or a later release's, is not replaced.
     if (this.#stored === undefined || text === this.#stored) return;
     // Until the write is confirmed, nobody knows what is stored.
     this.#stored = "";
-    await this.#record.write(this.ledger);
+    await this.#configMap.write(this.record);
     this.#stored = text;
   }
 }

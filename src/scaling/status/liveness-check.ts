@@ -1,33 +1,33 @@
 import type { Clock } from "../../common/clock.ts";
 import type { Answer } from "../../runtime/http.ts";
 
-export interface HealthLimits {
+export interface LivenessLimits {
   readonly inactivityMs: number;
   readonly failingMs: number;
   readonly startupMs: number;
 }
 
 /** Whether the loop is turning. A replica that does not lead is always healthy. */
-export class HealthCheck {
+export class LivenessCheck {
   readonly #clock: Clock;
-  readonly #limits: HealthLimits;
+  readonly #limits: LivenessLimits;
   #term: { activeAt: number; goodUntil: number; failure: string | undefined } | undefined;
 
-  constructor(clock: Clock, limits: HealthLimits) {
+  constructor(clock: Clock, limits: LivenessLimits) {
     this.#clock = clock;
     this.#limits = limits;
   }
 
-  beginTerm(): void {
+  startLeading(): void {
     const now = this.#clock.now();
     this.#term = { activeAt: now, goodUntil: now + this.#limits.startupMs, failure: undefined };
   }
 
-  endTerm(): void {
+  stopLeading(): void {
     this.#term = undefined;
   }
 
-  passEnded(failure: string | undefined): void {
+  iterationEnded(failure: string | undefined): void {
     if (!this.#term) return;
     const now = this.#clock.now();
     const goodUntil = failure === undefined ? now + this.#limits.failingMs : this.#term.goodUntil;

@@ -4,9 +4,9 @@ import type { Clock } from "../../common/clock.ts";
 import { sharedCounter, sharedGauge } from "../../common/metrics.ts";
 import { gibibyte, type ScalingOptions } from "../flags.ts";
 import { kindOfTaint } from "../groups/index.ts";
-import type { Setback } from "../launches/decide/input.ts";
-import type { Situation } from "../up/decide/input.ts";
-import type { Plan } from "../up/decide/plan.ts";
+import type { ScaleUpFailure } from "../launches/decide/input.ts";
+import type { ScaleUpInput } from "../up/decide/input.ts";
+import type { ScaleUpPlan } from "../up/decide/plan.ts";
 import { limitsReached } from "./problems.ts";
 import { currentBackoff } from "./status-map.ts";
 
@@ -54,13 +54,13 @@ const failureReasons = {
   ScaleUpFailed: "cloudProviderError",
   ScaleUpTimedOut: "timeout",
   FailedToScaleUpGroup: "apiCallError",
-} satisfies Record<Setback["reason"], string>;
+} satisfies Record<ScaleUpFailure["reason"], string>;
 
 const taintTypes = { startup: "startup-taint", status: "status-taint", lasting: "other" };
 
-export type Phase = "main" | "cloudProviderRefresh" | "scaleUp" | "scaleDown";
+export type LoopStage = "main" | "cloudProviderRefresh" | "scaleUp" | "scaleDown";
 
-function gpuLabelsOf({ templates }: Situation, group: string): { gpu_resource_name: string; gpu_name: string } {
+function gpuLabelsOf({ templates }: ScaleUpInput, group: string): { gpu_resource_name: string; gpu_name: string } {
   const { allocatable, labels } = templates.get(group)?.[0]?.node ?? {};
   if (!allocatable?.[gpuResource]) return { gpu_resource_name: "", gpu_name: "" };
   return { gpu_resource_name: gpuResource, gpu_name: labels?.["k8s.amazonaws.com/accelerator"] ?? "generic" };
@@ -107,7 +107,7 @@ export class ScalingMetrics {
     }
   }
 
-  async timed<T>(phase: Phase, work: () => Promise<T>): Promise<T> {
+  async timed<T>(phase: LoopStage, work: () => Promise<T>): Promise<T> {
     this.#gauge("last_activity").set({ activity: phase }, this.#clock.now() / 1000);
     const startedAt = performance.now();
     try {
@@ -121,39 +121,39 @@ export class ScalingMetrics {
     this.#awsDurations.observe({ endpoint: operation, status: failure?.code ?? "success" }, seconds);
   }
 
-  passFailed(type: "apiCallError" | "cloudProviderError" | "internalError"): void {
+  iterationFailed(type: "apiCallError" | "cloudProviderError" | "internalError"): void {
     this.#counter("errors_total").inc({ type });
   }
 
-  bought(situation: Situation, group: string, nodes: number): void {
-    const gpu = gpuLabelsOf(situation, group);
+  launched(input: ScaleUpInput, group: string, nodes: number): void {
+    const gpu = gpuLabelsOf(input, group);
     this.#counter("scaled_up_nodes_total").inc({ ...gpu, dra_drivers: "" }, nodes);
     if (gpu.gpu_name) this.#counter("scaled_up_gpu_nodes_total").inc(gpu, nodes);
   }
 
-  setback(situation: Situation, { group, nodes, reason: event }: Setback): void {
-    const [gpu, reason] = [gpuLabelsOf(situation, group), failureReasons[event]];
+  scaleUpFailed(input: ScaleUpInput, { group, nodes, reason: event }: ScaleUpFailure): void {
+    const [gpu, reason] = [gpuLabelsOf(input, group), failureReasons[event]];
     this.#counter("failed_scale_ups_total").inc({ reason, ...gpu, dra_drivers: "" });
     this.#counter("failed_node_creations_total").inc({ reason }, nodes);
     if (gpu.gpu_name) this.#counter("failed_gpu_scale_ups_total").inc({ reason, ...gpu });
   }
 
-  straysRemoved(count: number): void {
+  unregisteredRemoved(count: number): void {
     this.#counter("old_unregistered_nodes_removed_count").inc(count);
   }
 
-  show(situation: Situation, plan: Plan): void {
-    const { census, totals, outlooks } = plan;
-    const { beingDeleted: _, ...states } = census.counts;
+  show(input: ScaleUpInput, plan: ScaleUpPlan): void {
+    const { readiness, totals, outcomes } = plan;
+    const { beingDeleted: _, ...states } = readiness.counts;
     for (const [state, count] of Object.entries(states)) this.#gauge("nodes_count").set({ state }, count);
-    this.#gauge("cluster_safe_to_autoscale").set(census.halt === undefined ? 1 : 0);
-    this.#gauge("node_groups_count").set({ node_group_type: "autoscaled" }, census.groups.length);
-    this.#gauge("unschedulable_pods_count").set({ type: "unschedulable" }, outlooks.size);
-    const most = census.groups.reduce((sum, { group }) => sum + group.maxSize, 0);
-    this.#gauge("max_nodes_count").set(Math.min(most, situation.policy.ceiling.nodes));
+    this.#gauge("cluster_safe_to_autoscale").set(readiness.halt === undefined ? 1 : 0);
+    this.#gauge("node_groups_count").set({ node_group_type: "autoscaled" }, readiness.groups.length);
+    this.#gauge("unschedulable_pods_count").set({ type: "unschedulable" }, outcomes.size);
+    const most = readiness.groups.reduce((sum, { group }) => sum + group.maxSize, 0);
+    this.#gauge("max_nodes_count").set(Math.min(most, input.policy.ceiling.nodes));
     this.#gauge("cluster_cpu_current_cores").set(totals.millicores / 1000);
     this.#gauge("cluster_memory_current_bytes").set(totals.memoryBytes);
-    this.#showTaints(situation);
+    this.#showTaints(input);
     for (const flag of limitsReached(plan)) {
       const reason = {
         "cores-total": "CpuResourceLimit",
@@ -162,11 +162,11 @@ export class ScalingMetrics {
       }[flag];
       if (reason) this.#counter("skipped_scale_events_count").inc({ direction: "up", reason });
     }
-    if (this.#options("emit-per-nodegroup-metrics")) this.#showGroups(situation, plan);
+    if (this.#options("emit-per-nodegroup-metrics")) this.#showGroups(input, plan);
   }
 
   /** Only Kubernetes' own and the autoscaler's are named, which keeps the series few. */
-  #showTaints({ state, taintRules }: Situation): void {
+  #showTaints({ state, taintRules }: ScaleUpInput): void {
     const gauge = this.#gauge("node_taints_count");
     gauge.reset();
     for (const { taints } of state.realNodes.values()) {
@@ -177,11 +177,11 @@ export class ScalingMetrics {
     }
   }
 
-  #showGroups({ ledger, now }: Situation, { census }: Plan): void {
+  #showGroups({ record, now }: ScaleUpInput, { readiness }: ScaleUpPlan): void {
     for (const name of Object.keys(groupGauges)) this.#registry.getSingleMetric(prefix + name)?.reset();
-    for (const { group, healthy } of census.groups) {
+    for (const { group, healthy } of readiness.groups) {
       const labels = { node_group: group.name };
-      const backoff = currentBackoff(ledger, group.name, now);
+      const backoff = currentBackoff(record, group.name, now);
       this.#gauge("node_group_min_count").set(labels, group.minSize);
       this.#gauge("node_group_max_count").set(labels, group.maxSize);
       this.#gauge("node_group_target_count").set(labels, group.desired);

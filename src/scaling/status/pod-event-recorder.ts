@@ -5,9 +5,9 @@ import type { Reporter } from "../../changes/reporter.ts";
 import { minutes } from "../../common/clock.ts";
 import type { Sliced } from "../../common/slices.ts";
 import { annotationPrefix, type Pod } from "../fit/index.ts";
-import type { Outlook, Plan } from "../up/decide/plan.ts";
+import type { PodOutcome, ScaleUpPlan } from "../up/decide/plan.ts";
 import { Since } from "../up/decide/since.ts";
-import type { Purchase } from "../up/launcher.ts";
+import type { LaunchResult } from "../up/launcher.ts";
 
 /** After this long, the scheduler evidently disagrees that a pod fits. */
 const schedulerPatienceMs = minutes(2);
@@ -15,7 +15,7 @@ const schedulerPatienceMs = minutes(2);
 const scopeOf = (uid: string): string => `pending/${uid}`;
 
 /** Tells each pending pod what is being done for it, or why nothing is. It says each thing once. */
-export class Announcer {
+export class PodEventRecorder {
   readonly #reporter: Reporter;
   readonly #statusRef: ObjectRef;
   readonly #paused: boolean;
@@ -30,7 +30,7 @@ export class Announcer {
     this.#paused = paused;
   }
 
-  *purchase({ launch, order, units, maxSize }: Purchase, unlike: Plan["unlike"]): Sliced<void> {
+  *launched({ launch, request, units, maxSize }: LaunchResult, unlike: ScaleUpPlan["unlike"]): Sliced<void> {
     const { group, from, method, zones, cause } = launch;
     const where = method === "launch" ? ` in ${zones[0]}` : "";
     const unbalanced = [...(unlike.get(group) ?? [])].slice(0, 5);
@@ -43,22 +43,22 @@ export class Announcer {
       ].join(" "),
     );
     const message = `pod triggered scale-up: [{${group} ${from}->${from + units} (max: ${maxSize})}]${where}`;
-    for (const pod of order?.pods ?? []) {
+    for (const pod of request?.pods ?? []) {
       this.#expecting.add(pod.uid);
       this.#reporter.note(refTo(pods, pod), "TriggeredScaleUp", message);
       yield;
     }
   }
 
-  *outlooks({ outlooks, misannotated }: Plan, now: number): Sliced<void> {
+  *outcomes({ outcomes, misannotated }: ScaleUpPlan, now: number): Sliced<void> {
     const [expecting, troubled] = [new Set<string>(), new Set<string>()];
-    for (const [pod, outlook] of outlooks) {
+    for (const [pod, outcome] of outcomes) {
       const subject = refTo(pods, pod);
-      if (outlook.kind === "awaits" && !this.#expecting.has(pod.uid)) {
-        this.#reporter.note(subject, "WaitingForNode", `A node of group ${outlook.group} is on its way, and has room.`);
+      if (outcome.kind === "awaits" && !this.#expecting.has(pod.uid)) {
+        this.#reporter.note(subject, "WaitingForNode", `A node of group ${outcome.group} is on its way, and has room.`);
       }
-      if (outlook.kind === "awaits" || this.#expecting.has(pod.uid)) expecting.add(pod.uid);
-      const trouble = this.#troubleOf(pod, outlook, now);
+      if (outcome.kind === "awaits" || this.#expecting.has(pod.uid)) expecting.add(pod.uid);
+      const trouble = this.#troubleOf(pod, outcome, now);
       const problems: Problem[] = trouble ? [{ code: "NotTriggerScaleUp", subject, ...trouble }] : [];
       const invalid = misannotated.get(pod);
       if (invalid) {
@@ -78,18 +78,18 @@ export class Announcer {
     this.#fitting.sweep();
   }
 
-  #troubleOf(pod: Pod, outlook: Outlook, now: number): Pick<Problem, "evidence" | "remedy"> | undefined {
-    if (outlook.kind === "refused") {
-      const { evidence, remedy } = outlook.explanation;
+  #troubleOf(pod: Pod, outcome: PodOutcome, now: number): Pick<Problem, "evidence" | "remedy"> | undefined {
+    if (outcome.kind === "refused") {
+      const { evidence, remedy } = outcome.explanation;
       return { evidence, remedy };
     }
-    if (outlook.kind === "buys" && this.#paused) {
-      const evidence = `Group ${outlook.group} would add a node in ${outlook.zone}, but Ballast is paused.`;
+    if (outcome.kind === "buys" && this.#paused) {
+      const evidence = `Group ${outcome.group} would add a node in ${outcome.zone}, but Ballast is paused.`;
       return { evidence, remedy: "Restart it without --paused." };
     }
-    if (outlook.kind !== "fits" || now - this.#fitting.seen(pod.uid, now) < schedulerPatienceMs) return undefined;
+    if (outcome.kind !== "fits" || now - this.#fitting.seen(pod.uid, now) < schedulerPatienceMs) return undefined;
     return {
-      evidence: `The pod fits node ${outlook.node} by the default scheduler's filters, so no node is added.`,
+      evidence: `The pod fits node ${outcome.node} by the default scheduler's filters, so no node is added.`,
       remedy: "Its FailedScheduling Event says what its scheduler objects to.",
     };
   }

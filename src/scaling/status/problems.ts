@@ -4,24 +4,23 @@ import { listInWords } from "../../common/text.ts";
 import type { PriorityMap } from "../caches.ts";
 import type { Autoscaler } from "../deps.ts";
 import type { NodeGroup } from "../groups/index.ts";
-import type { GroupCensus } from "../launches/decide/readiness.ts";
-import type { Decision } from "../plan.ts";
-import { plan } from "../reader.ts";
+import type { GroupReadiness } from "../launches/decide/readiness.ts";
+import type { ScaleUpDecision } from "../plan.ts";
 import { suspendRebalancing } from "../up/decide/no-scale-up.ts";
-import type { Plan } from "../up/decide/plan.ts";
-import type { Refusal } from "../up/decide/skip-reason.ts";
+import type { ScaleUpPlan } from "../up/decide/plan.ts";
+import type { SkipReason } from "../up/decide/skip-reason.ts";
 
 type Finding = Omit<Problem, "subject">;
 
 /** The limits of the whole cluster that keep some pod from getting a node. */
-export function limitsReached({ outlooks }: Plan): Set<Extract<Refusal, { kind: "clusterLimit" }>["flag"]> {
-  const reasons = [...new Set(outlooks.values())].flatMap((outlook) =>
-    outlook.kind === "refused" ? outlook.explanation.reasons : [],
+export function limitsReached({ outcomes }: ScaleUpPlan): Set<Extract<SkipReason, { kind: "clusterLimit" }>["flag"]> {
+  const reasons = [...new Set(outcomes.values())].flatMap((outcome) =>
+    outcome.kind === "refused" ? outcome.explanation.reasons : [],
   );
-  return new Set(reasons.flatMap(({ refusal }) => (refusal.kind === "clusterLimit" ? [refusal.flag] : [])));
+  return new Set(reasons.flatMap(({ skip }) => (skip.kind === "clusterLimit" ? [skip.flag] : [])));
 }
 
-function* ofGroup({ group, launches, stuck }: GroupCensus): Generator<Finding> {
+function* ofGroup({ group, launches, stuck }: GroupReadiness): Generator<Finding> {
   const { name } = group;
   if (group.rebalances) {
     yield {
@@ -46,8 +45,8 @@ function* ofGroup({ group, launches, stuck }: GroupCensus): Generator<Finding> {
   }
 }
 
-function* ofCluster(plan: Plan): Generator<Finding> {
-  const { halt, groups } = plan.census;
+function* ofCluster(plan: ScaleUpPlan): Generator<Finding> {
+  const { halt, groups } = plan.readiness;
   if (halt !== undefined) {
     const remedy = "Mend or remove the unready nodes, or raise --max-total-unready-percentage.";
     yield { code: "ClusterUnhealthy", evidence: `Scaling is halted: ${halt}.`, remedy };
@@ -56,15 +55,17 @@ function* ofCluster(plan: Plan): Generator<Finding> {
     const evidence = "Pods are pending, and another node would exceed --max-nodes-total.";
     yield { code: "MaxNodesTotalReached", evidence, remedy: "Raise it." };
   }
-  for (const { group, instance, spared } of plan.strays.filter((stray) => stray.spared !== undefined)) {
-    const evidence = `Instance ${instance.id} of group ${group} has not joined the cluster, and is kept because ${spared}.`;
+  for (const { group, instance, keptBecause } of plan.unregistered.filter(
+    (unjoined) => unjoined.keptBecause !== undefined,
+  )) {
+    const evidence = `Instance ${instance.id} of group ${group} has not joined the cluster, and is kept because ${keptBecause}.`;
     yield { code: "InstanceNeverJoined", evidence, remedy: "Read its console output, then mend or replace it." };
   }
   for (const group of groups) yield* ofGroup(group);
 }
 
 /** The standing troubles of the cluster and its groups. */
-export function problemsOf(plan: Plan, subject: ObjectRef): Problem[] {
+export function problemsOf(plan: ScaleUpPlan, subject: ObjectRef): Problem[] {
   return [...ofCluster(plan)].map((finding) => ({ ...finding, subject }));
 }
 
@@ -91,11 +92,11 @@ export function priorityProblems(map: PriorityMap | undefined, groups: readonly 
 }
 
 /** The standing troubles, but for those of single pods, which are in `plan.outlooks`. */
-export function problemsIn({ cluster, statusRef }: Autoscaler, { problems, plan, situation }: Decision): Problem[] {
+export function problemsIn({ cluster, statusRef }: Autoscaler, { problems, plan, input }: ScaleUpDecision): Problem[] {
   return [
     ...problems,
     ...problemsOf(plan, statusRef),
     ...plan.unserved,
-    ...priorityProblems(cluster.priorityMap(), situation.groups),
+    ...priorityProblems(cluster.priorityMap(), input.groups),
   ];
 }

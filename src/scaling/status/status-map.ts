@@ -7,16 +7,21 @@ import { canonicalJson } from "../../common/digest.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { unlessNotFound } from "../../kube/errors.ts";
 import { annotationPrefix } from "../fit/index.ts";
-import { type Census, type GroupCensus, type NodeCounts, registered } from "../launches/decide/readiness.ts";
-import type { Backoff, Ledger } from "../launches/decide/record.ts";
+import {
+  type ClusterReadiness,
+  type GroupReadiness,
+  type NodeCounts,
+  registered,
+} from "../launches/decide/readiness.ts";
+import type { GroupBackoff, LaunchRecord } from "../launches/decide/record.ts";
 import { Since } from "../up/decide/since.ts";
 
 /** Its UID is learned once it is written. `kubectl describe` shows only the Events that have it. */
 export type StatusRef = Omit<ObjectRef, "uid"> & { uid: string | undefined };
 
-export interface Snapshot {
-  readonly census: Census;
-  readonly ledger: Ledger;
+export interface StatusInput {
+  readonly readiness: ClusterReadiness;
+  readonly record: LaunchRecord;
   readonly candidates: ReadonlyMap<string, number>;
   readonly message: string | undefined;
 }
@@ -42,17 +47,20 @@ function nodeCounts(counts: NodeCounts): object {
   };
 }
 
-export function currentBackoff({ backoffs }: Ledger, group: string, now: number): Backoff | undefined {
+export function currentBackoff({ backoffs }: LaunchRecord, group: string, now: number): GroupBackoff | undefined {
   return backoffs.find((backoff) => backoff.group === group && backoff.until > now);
 }
 
-const isGrowing = ({ unfilled, counts }: GroupCensus): boolean =>
+const isGrowing = ({ unfilled, counts }: GroupReadiness): boolean =>
   unfilled + counts.unregistered + counts.notStarted > 0;
 
-function scaleUpOf(census: GroupCensus, backoff: Backoff | undefined): { status: string; backoffInfo?: object } {
-  if (!census.healthy) return { status: "Unhealthy" };
+function scaleUpOf(
+  readiness: GroupReadiness,
+  backoff: GroupBackoff | undefined,
+): { status: string; backoffInfo?: object } {
+  if (!readiness.healthy) return { status: "Unhealthy" };
   if (backoff) return { status: "Backoff", backoffInfo: { errorCode: backoff.code, errorMessage: backoff.why } };
-  return { status: isGrowing(census) ? "InProgress" : "NoActivity" };
+  return { status: isGrowing(readiness) ? "InProgress" : "NoActivity" };
 }
 
 /** The status ConfigMap, in the Cluster Autoscaler's format. */
@@ -72,14 +80,19 @@ export class StatusMap {
     if (this.#written === undefined) await this.#write({ autoscalerStatus: "Initializing" }, "", now);
   }
 
-  async publish({ census, ledger, candidates, message }: Snapshot, now: number): Promise<void> {
+  async publish({ readiness, record, candidates, message }: StatusInput, now: number): Promise<void> {
     const states: object[] = [];
     const condition = <State extends { status: string }>(name: string, state: State): object => {
       states.push({ name, state });
       const since = this.#transitions.seen(`${name}/${state.status}`, now);
       return { ...state, lastProbeTime: formatTime(now), lastTransitionTime: formatTime(since) };
     };
-    const conditions = (name: string, { healthy, counts }: Census | GroupCensus, unneeded: number, sizes = {}) => ({
+    const conditions = (
+      name: string,
+      { healthy, counts }: ClusterReadiness | GroupReadiness,
+      unneeded: number,
+      sizes = {},
+    ) => ({
       health: condition(`health/${name}`, {
         status: healthy ? "Healthy" : "Unhealthy",
         nodeCounts: nodeCounts(counts),
@@ -92,15 +105,15 @@ export class StatusMap {
     });
     const unneeded = [...candidates.values()].reduce((sum, count) => sum + count, 0);
     const clusterWide = {
-      ...conditions("", census, unneeded),
-      scaleUp: condition("scaleUp/", { status: census.groups.some(isGrowing) ? "InProgress" : "NoActivity" }),
+      ...conditions("", readiness, unneeded),
+      scaleUp: condition("scaleUp/", { status: readiness.groups.some(isGrowing) ? "InProgress" : "NoActivity" }),
     };
-    const nodeGroups = census.groups.map((each) => {
+    const nodeGroups = readiness.groups.map((each) => {
       const { name, desired, minSize, maxSize } = each.group;
       return {
         name,
         ...conditions(name, each, candidates.get(name) ?? 0, { cloudProviderTarget: desired, minSize, maxSize }),
-        scaleUp: condition(`scaleUp/${name}`, scaleUpOf(each, currentBackoff(ledger, name, now))),
+        scaleUp: condition(`scaleUp/${name}`, scaleUpOf(each, currentBackoff(record, name, now))),
       };
     });
     this.#transitions.sweep();

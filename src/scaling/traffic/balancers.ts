@@ -5,7 +5,7 @@ import { balancersBy, roleOf, targetGroupsBy, toLiveTarget } from "../../aws/elb
 import { type AwsError, isAwsError } from "../../aws/errors.ts";
 import { type Clock, minutes, seconds } from "../../common/clock.ts";
 import { forgetExpired } from "../../common/collections.ts";
-import type { Reading } from "./decide/drain-blockers.ts";
+import type { TargetHealthResult } from "./decide/drain-blockers.ts";
 
 /** A denied call is not repeated sooner. */
 const deniedForMs = minutes(5);
@@ -30,7 +30,7 @@ export class Balancers {
   zoneDenial: Denial | undefined;
   readonly #aws: () => AwsClients;
   readonly #clock: Clock;
-  readonly #readings = new Map<string, Answer<Reading>>();
+  readonly #readings = new Map<string, Answer<TargetHealthResult>>();
   readonly #zoneReads = new Map<string, Answer<void>>();
   readonly #zones = new Map<string, ReadonlySet<string>>();
 
@@ -40,7 +40,7 @@ export class Balancers {
   }
 
   /** Never throws for what AWS answers. */
-  targetsOf(binding: Binding, maxAgeMs: number): Promise<Reading> {
+  targetsOf(binding: Binding, maxAgeMs: number): Promise<TargetHealthResult> {
     const { targetGroupARN: arn = "", iamRoleArnToAssume: role = "" } = binding.spec;
     if (this.#stands(this.healthDenials.get(role))) return Promise.resolve({ state: "denied" });
     this.#forget(this.#readings, oldestReadingMs);
@@ -64,7 +64,7 @@ export class Balancers {
     );
   }
 
-  async #readTargets(binding: Binding): Promise<Reading> {
+  async #readTargets(binding: Binding): Promise<TargetHealthResult> {
     const { targetGroupARN: TargetGroupArn, iamRoleArnToAssume: role = "" } = binding.spec;
     try {
       const { elb } = this.#aws().as(roleOf(binding));

@@ -9,7 +9,7 @@ import type { HalfContext } from "../../runtime/half.ts";
 import type { ClusterState, Pod } from "../fit/index.ts";
 import { Balancers } from "./balancers.ts";
 import type { ServedZones } from "./decide/served-zones.ts";
-import { type Backend, type Route, Routes, trimBackend } from "./decide/target-group-index.ts";
+import { type Backend, type BoundTargetGroup, TargetGroupIndex, trimBackend } from "./decide/target-group-index.ts";
 
 type Context = Pick<HalfContext, "watches" | "aws" | "kube" | "clock">;
 
@@ -22,14 +22,14 @@ const elbActions = (...operations: string[]): string[] => operations.map((name) 
  * What the autoscaler knows of load balancers. It reads TargetGroupBindings and AWS, and so works whichever process
  * registers the targets. Until there is a binding it watches nothing else, and calls nothing.
  */
-export class Traffic {
+export class TargetGroupReader {
   readonly balancers: Balancers;
   readonly #context: Context;
   readonly #state: ClusterState;
   readonly #bindings: Cache<Binding>;
   #backends: Cache<Backend> | undefined;
   #podsByNamespace: Index<Pod> | undefined;
-  #routes: Routes | undefined;
+  #routes: TargetGroupIndex | undefined;
   #areBindingsServed: boolean | undefined;
 
   /** Declares its cache, so call it before the watches start. */
@@ -50,8 +50,8 @@ export class Traffic {
     });
   }
 
-  get routes(): Routes {
-    this.#routes ??= new Routes({
+  get routes(): TargetGroupIndex {
+    this.#routes ??= new TargetGroupIndex({
       bindings: () => this.#bindings.values(),
       backend: (key) => this.#backends?.get(key),
       podsIn: (namespace) => this.#podsByNamespace?.get(namespace) ?? [],
@@ -77,7 +77,7 @@ export class Traffic {
     if (this.#backends?.state === "listing") await endsWithin(clock, zonePatienceMs, this.#backends.settled());
     const { routes, balancers } = this;
     if (routes.all.length === 0) return () => undefined;
-    const zonal = (pod: Pod): Route[] => routes.ofPod(pod).filter(({ kind }) => kind !== "instance");
+    const zonal = (pod: Pod): BoundTargetGroup[] => routes.ofPod(pod).filter(({ kind }) => kind !== "instance");
     const bindings = [...pods].flatMap(zonal).map(({ binding }) => binding);
     await endsWithin(clock, zonePatienceMs, balancers.readZones(bindings));
     return (pod) => {

@@ -6,30 +6,34 @@ import { minutes } from "../../common/clock.ts";
 import { groupBy } from "../../common/collections.ts";
 import { clauseOf, countOf } from "../../common/text.ts";
 import { groupChanges, type NodeGroup, type ZonalLaunch } from "../groups/index.ts";
-import type { Setback } from "../launches/decide/input.ts";
+import type { ScaleUpFailure } from "../launches/decide/input.ts";
 import type { Launch } from "../launches/decide/record.ts";
-import { backOffGroup, type Failure } from "../launches/decide/track.ts";
-import { because, type Hands } from "../launches/deps.ts";
-import type { Situation } from "./decide/input.ts";
-import type { Order } from "./decide/requests.ts";
+import { type BackoffCause, backOffGroup } from "../launches/decide/track.ts";
+import { because, type LaunchDeps } from "../launches/deps.ts";
+import type { ScaleUpInput } from "./decide/input.ts";
+import type { ScaleUpRequest } from "./decide/requests.ts";
 
 /** A group has been made larger. */
-export interface Purchase {
+export interface LaunchResult {
   readonly launch: Launch;
   /** Absent for a launch that an earlier pass began. */
-  readonly order: Order | undefined;
+  readonly request: ScaleUpRequest | undefined;
   readonly nodes: number;
   readonly units: number;
   readonly maxSize: number;
 }
 
 /** How long a refusal of `LaunchInstances` is believed. A role that has been mended is noticed within this time. */
-const banMs = minutes(10);
+const denialMs = minutes(10);
 
 /** What carrying out the orders would write. */
-export function changesOf(orders: readonly Order[], groups: readonly NodeGroup[], subject: ObjectRef): Change[] {
+export function changesOf(
+  requests: readonly ScaleUpRequest[],
+  groups: readonly NodeGroup[],
+  subject: ObjectRef,
+): Change[] {
   const sizes = new Map(groups.map(({ name, desired }) => [name, desired]));
-  return orders.map(({ group, method, zones: [zone = ""], units, cause }) => {
+  return requests.map(({ group, method, zones: [zone = ""], units, cause }) => {
     const from = sizes.get(group) ?? 0;
     sizes.set(group, from + units);
     return method === "launch"
@@ -44,15 +48,15 @@ export async function allOf(work: readonly Promise<void>[]): Promise<void> {
 }
 
 /** Carries out the orders of one plan. Each is in the stored ledger before AWS hears of it. */
-export class Buyer {
-  readonly purchases: Purchase[] = [];
-  readonly setbacks: Setback[] = [];
-  readonly #hands: Hands;
-  readonly #situation: Situation;
+export class Launcher {
+  readonly results: LaunchResult[] = [];
+  readonly failedLaunches: ScaleUpFailure[] = [];
+  readonly #deps: LaunchDeps;
+  readonly #input: ScaleUpInput;
 
-  constructor(hands: Hands, situation: Situation) {
-    this.#hands = hands;
-    this.#situation = situation;
+  constructor(deps: LaunchDeps, input: ScaleUpInput) {
+    this.#deps = deps;
+    this.#input = input;
   }
 
   /** Repeats the requests whose outcome is unknown. The same token, or the same absolute size, cannot buy twice. */
@@ -65,19 +69,19 @@ export class Buyer {
   }
 
   /** A group's later orders count on its earlier ones, so they end at the first that falls short. */
-  buy(orders: readonly Order[]): Promise<void> {
+  launch(requests: readonly ScaleUpRequest[]): Promise<void> {
     return allOf(
-      [...groupBy(orders, ({ group }) => group).values()].map(async (inTurn) => {
-        for (const order of inTurn) {
-          const launch = await this.#open(order);
-          if (launch === undefined || !(await this.#send(launch, order))) return;
+      [...groupBy(requests, ({ group }) => group).values()].map(async (inTurn) => {
+        for (const request of inTurn) {
+          const launch = await this.#open(request);
+          if (launch === undefined || !(await this.#send(launch, request))) return;
         }
       }),
     );
   }
 
   #group(name: string): NodeGroup | undefined {
-    return this.#hands.groups.inventory.groups.find((group) => group.name === name);
+    return this.#deps.groups.listing.groups.find((group) => group.name === name);
   }
 
   async #open({
@@ -89,8 +93,8 @@ export class Buyer {
     units,
     demands,
     cause,
-  }: Order): Promise<Launch | undefined> {
-    const { store, clock } = this.#hands;
+  }: ScaleUpRequest): Promise<Launch | undefined> {
+    const { store, clock } = this.#deps;
     const group = this.#group(name);
     if (group === undefined || group.desired + units > group.maxSize) return undefined;
     const launch: Launch = {
@@ -109,7 +113,7 @@ export class Buyer {
       instances: [],
       served: [],
     };
-    const { launches, rosters } = store.ledger;
+    const { launches, rosters } = store.record;
     launches.push(launch);
     if (method === "resize" && !rosters.some((roster) => roster.group === name)) {
       rosters.push({ group: name, instances: group.instances.map(({ id }) => id) });
@@ -124,22 +128,22 @@ export class Buyer {
   }
 
   /** Whether all that was asked for has been granted. */
-  async #send(launch: Launch, order: Order | undefined): Promise<boolean> {
-    const { writer, statusRef } = this.#hands;
+  async #send(launch: Launch, request: ScaleUpRequest | undefined): Promise<boolean> {
+    const { writer, statusRef } = this.#deps;
     const { id, group, from, units, zones } = launch;
     const why = because(launch.cause, statusRef);
     try {
       if (launch.method === "launch") {
-        return this.#hear(
+        return this.#handleAnswer(
           launch,
-          order,
+          request,
           await writer.launchInZone(group, { zone: zones[0] ?? "", units, token: id }, why),
         );
       }
       const { outcome } = await writer.setDesired(group, { from, to: from + units }, why);
       if (outcome !== "done") return this.#drop(launch);
       launch.stage = "filling";
-      this.#record(launch, order, units);
+      this.#recordResult(launch, request, units);
       return true;
     } catch (error) {
       if (!(error instanceof AwsError)) throw error;
@@ -151,7 +155,7 @@ export class Buyer {
     }
   }
 
-  #hear(launch: Launch, order: Order | undefined, answer: ZonalLaunch): boolean {
+  #handleAnswer(launch: Launch, request: ScaleUpRequest | undefined, answer: ZonalLaunch): boolean {
     if (answer.outcome === "unknown") return false;
     const zones = launch.zones.slice(0, 1);
     if (answer.outcome !== "answered") {
@@ -162,14 +166,14 @@ export class Buyer {
         this.#fail(launch, "FailedToScaleUpGroup", { code: "Rejected", why: message, zones }, launch.units);
       } else {
         const actions = answer.outcome === "denied" ? [...answer.actions] : [];
-        this.#situation.ledger.bans.push({ group: launch.group, actions, message, until: this.#situation.now + banMs });
+        this.#input.record.bans.push({ group: launch.group, actions, message, until: this.#input.now + denialMs });
       }
       return this.#drop(launch);
     }
     const units = answer.instances.reduce((sum, { weight }) => sum + weight, 0);
     launch.stage = "filled";
     launch.instances = answer.instances.map(({ id }) => id);
-    if (units > 0) this.#record(launch, order, units);
+    if (units > 0) this.#recordResult(launch, request, units);
     else this.#drop(launch);
     if (units >= launch.units) return true;
     const failure = answer.failures.find(({ kind }) => kind === "capacity") ?? answer.failures[0];
@@ -183,23 +187,23 @@ export class Buyer {
     return false;
   }
 
-  #record(launch: Launch, order: Order | undefined, units: number): void {
+  #recordResult(launch: Launch, request: ScaleUpRequest | undefined, units: number): void {
     const { unitsPerNode = 1, maxSize = 0 } = this.#group(launch.group) ?? {};
-    for (const earlier of order?.evens ?? []) earlier.evened = true;
-    this.purchases.push({ launch, order, units, maxSize, nodes: launch.instances.length || units / unitsPerNode });
+    for (const earlier of request?.evens ?? []) earlier.evened = true;
+    this.results.push({ launch, request, units, maxSize, nodes: launch.instances.length || units / unitsPerNode });
   }
 
-  #fail({ group }: Launch, reason: Setback["reason"], failure: Failure, units: number): void {
-    backOffGroup(this.#situation, group, failure);
+  #fail({ group }: Launch, reason: ScaleUpFailure["reason"], failure: BackoffCause, units: number): void {
+    backOffGroup(this.#input, group, failure);
     const nodes = Math.ceil(units / (this.#group(group)?.unitsPerNode ?? 1));
     const where = failure.zones.map((zone) => ` in ${zone}`).join("");
     const message = `Group ${group} did not get ${countOf(nodes, "node")}${where}: ${failure.code}: ${failure.why}.`;
-    this.setbacks.push({ reason, message, group, nodes });
+    this.failedLaunches.push({ reason, message, group, nodes });
   }
 
   #drop(launch: Launch): false {
-    const { ledger } = this.#situation;
-    ledger.launches = ledger.launches.filter((other) => other !== launch);
+    const { record } = this.#input;
+    record.launches = record.launches.filter((other) => other !== launch);
     return false;
   }
 }

@@ -8,7 +8,7 @@ import { Watches } from "../../../src/kube/watches.ts";
 import { commonFlags } from "../../../src/runtime/flags.ts";
 import { createScaleDown, scaleDownFlags } from "../../../src/scaling/down/index.ts";
 import { ClusterState, trimNode, trimPod } from "../../../src/scaling/fit/index.ts";
-import { Traffic } from "../../../src/scaling/traffic/target-group-reader.ts";
+import { TargetGroupReader } from "../../../src/scaling/traffic/target-group-reader.ts";
 import { splitCommandLine } from "../../../src/settings/command-line.ts";
 import { readFlags } from "../../../src/settings/flags.ts";
 import { eventually } from "../../support/eventually.ts";
@@ -122,7 +122,7 @@ export class Rig {
     const podCache = watches.cache(pods, { namespace: this.namespace, trim });
     podCache.onChange(state.observe.pod);
     watches.cache(nodes, { labelSelector: `rig=${this.namespace}`, trim: trimNode }).onChange(state.observe.node);
-    const traffic = new Traffic({ watches, clock, kube: this.kube }, { state, pods: podCache });
+    const traffic = new TargetGroupReader({ watches, clock, kube: this.kube }, { state, pods: podCache });
     this.down = createScaleDown({ given, options, clock, log, metrics: this.metrics, watches }, state, traffic);
     watches.start(signal);
     await watches.synced();
@@ -136,7 +136,7 @@ export class Rig {
       await this.beforeTermination();
       this.terminated.push(instanceId);
     };
-    this.shrinker = this.down.lead(
+    this.scaleDown = this.down.lead(
       { signal, dryRun: options("dry-run"), kube: this.kube.guarded(() => !signal.aborted), reporter, executor },
       { statusRef: { kind: "ConfigMap", name: "status" }, lease: this.lease, terminate, wake: () => {} },
     );
@@ -144,23 +144,23 @@ export class Rig {
 
   async crash() {
     this.#term.abort();
-    await this.shrinker?.idle();
+    await this.scaleDown?.idle();
   }
 
-  get turn() {
+  get run() {
     return { groups: [this.group], hold: this.hold, reserved: new Map(), minimums: { cores: 0, memoryBytes: 0 } };
   }
 
   /** One pass, and all that it starts. */
   async pass() {
-    await this.shrinker.turn(this.turn);
-    await this.shrinker.idle();
+    await this.scaleDown.run(this.managed);
+    await this.scaleDown.idle();
   }
 
   /** Makes passes until `check` holds. */
   until(check) {
     return eventually(async () => {
-      await this.shrinker.turn(this.turn);
+      await this.scaleDown.run(this.managed);
       await check();
     }, 60_000);
   }

@@ -57,7 +57,7 @@ describe("a drain", () => {
       expect(rig.terminated).toEqual([]);
       await rig.finish(name);
     }
-    await rig.shrinker.idle();
+    await rig.scaleDown.idle();
     await rig.pass();
     expect(rig.terminated).toEqual(["x"]);
     expect((await rig.node("x")).spec).toMatchObject({
@@ -161,7 +161,7 @@ describe("a removal is abandoned", () => {
         await rig.lead();
         await rig.until(async () => expect(await rig.isFenced("x")).toBe(true));
         await happen(rig);
-        await rig.shrinker.turn(rig.turn);
+        await rig.scaleDown.run(rig.managed);
         await rig.patchNode("x", { metadata: { annotations: { [`delay-deletion.${prefix}backup`]: null } } });
         await expectReopened(rig, "x", new RegExp(`ScaleDownAbandoned.*${reason}`));
       },
@@ -174,11 +174,11 @@ describe("a removal is abandoned", () => {
     await rig.lead();
     await rig.until(async () => expect(await rig.running()).toEqual([]));
     rig.hold = "AWS is throttling";
-    await rig.shrinker.turn(rig.turn);
+    await rig.scaleDown.run(rig.managed);
     await rig.finish("web-1");
     await rig.until(() => {
       rig.skippedMs += 10_000;
-      expect(rig.shrinker.leaving.size).toBe(0);
+      expect(rig.scaleDown.leaving.size).toBe(0);
     });
     await expectReopened(rig, "x", /ScaleDownAbandoned.*AWS is throttling/);
   });
@@ -189,7 +189,7 @@ describe("a removal is abandoned", () => {
     await rig.until(async () => expect(await rig.running()).toEqual([]));
     await eventually(() => {
       rig.skippedMs += 61_000;
-      expect(rig.shrinker.leaving.size).toBe(0);
+      expect(rig.scaleDown.leaving.size).toBe(0);
     });
     expect(rig.events).toContainEqual(expect.stringContaining("has not completed a recent pass"));
     expect(rig.terminated).toEqual([]);
@@ -235,8 +235,8 @@ describe("after a crash in the middle of a drain", () => {
   scenario("the next leader finishes it, without starting the timers anew", async (rig) => {
     await crashMidDrain(rig);
     await rig.lead("--scale-down-unneeded-time=1h");
-    await rig.shrinker.turn(rig.turn);
-    expect([...rig.shrinker.leaving]).toEqual([rig.nodeName("x")]);
+    await rig.scaleDown.run(rig.managed);
+    expect([...rig.scaleDown.leaving]).toEqual([rig.nodeName("x")]);
     await rig.finish("web-1");
     await rig.until(() => expect(rig.terminated).toEqual(["x"]));
   });
@@ -306,7 +306,7 @@ describe("what nodes show", () => {
       reason: { code: "NotUnderutilized" },
       node: { annotations: { "ballast/scale-down": expect.any(String) } },
     };
-    await eventually(async () => expect((await rig.down.assess(rig.turn)).kept).toMatchObject([seen]));
+    await eventually(async () => expect((await rig.down.assess(rig.managed)).kept).toMatchObject([seen]));
     await rig.pass();
     expect(await rig.verdict("x")).toContain("bare");
     rig.skippedMs += 5 * 60_000;
@@ -321,10 +321,10 @@ describe("what nodes show", () => {
     await rig.pass();
     expect(await rig.verdict("x")).toMatch(/picky has nowhere else to go: it needs a node with .*=elsewhere$/);
     await rig.patchNode("home", { metadata: { labels: { "kubernetes.io/hostname": "elsewhere" } } });
-    await rig.until(async () => expect((await rig.down.assess(rig.turn)).waiting).toHaveLength(1));
-    expect((await rig.shrinker.turn(rig.turn)).candidates.size).toBe(0);
+    await rig.until(async () => expect((await rig.down.assess(rig.managed)).waiting).toHaveLength(1));
+    expect((await rig.scaleDown.run(rig.managed)).candidates.size).toBe(0);
     rig.skippedMs += 5 * 60_000;
-    expect((await rig.shrinker.turn(rig.turn)).candidates.get("main")).toBe(1);
+    expect((await rig.scaleDown.run(rig.managed)).candidates.get("main")).toBe(1);
   });
 
   scenario("comes off with the soft taint once the group is not managed, by its own shard alone", async (rig) => {
@@ -362,7 +362,7 @@ describe("what nodes show", () => {
     expect(rig.previews).toMatchObject([
       { operation: "TerminateInstanceInAutoScalingGroup", resource: "instance x of node group main" },
     ]);
-    expect((await rig.down.assess(rig.turn)).due).toHaveLength(1);
+    expect((await rig.down.assess(rig.managed)).due).toHaveLength(1);
     expect(await versions(rig)).toEqual(before);
     expect(rig.terminated).toEqual([]);
   });

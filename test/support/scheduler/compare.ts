@@ -3,7 +3,7 @@ import { keyOf } from "../../../src/api/ref.ts";
 import * as resources from "../../../src/api/resources.ts";
 import { Counter } from "../../../src/common/counter.ts";
 import { connect, type KubeClient } from "../../../src/kube/client.ts";
-import { describeMisfit } from "../../../src/scaling/fit/index.ts";
+import { describeFilterFailure } from "../../../src/scaling/fit/index.ts";
 import { stateOf } from "../cluster-state.ts";
 import { generateCluster } from "./generate.ts";
 import { askScheduler } from "./real-scheduler.ts";
@@ -70,15 +70,15 @@ export class Comparison {
     this.cases += 1;
     if (answer.nodes.length > 0) this.casesThatFit += 1;
     for (const info of state.nodes.values()) {
-      const misfit = state.misfit(pod, info);
+      const failure = state.checkFit(pod, info);
       this.verdicts += 1;
-      if (misfit) this.refusals.add(misfit.reason);
+      if (failure) this.refusals.add(failure.reason);
       else {
         this.fits += 1;
         for (const feature of applied) this.acceptances.add(feature);
       }
-      if (answer.nodes.includes(info.name) === (misfit === undefined)) continue;
-      const ours = misfit ? `refuses (${describeMisfit(misfit)})` : "accepts";
+      if (answer.nodes.includes(info.name) === (failure === undefined)) continue;
+      const ours = failure ? `refuses (${describeFilterFailure(failure)})` : "accepts";
       this.disagreements.push(
         `cluster ${seed}, ${pod.name} [${applied}] on ${info.name}: Ballast ${ours}; kube-scheduler: ${answer.message}`,
       );

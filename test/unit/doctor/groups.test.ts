@@ -27,7 +27,7 @@ test.each([
   const endpoints = { EC2: endpoint, "Service Quotas": endpoint };
   const aws = await connectAws({ clock: systemClock, metrics: new Registry(), region, credentials, endpoints });
   onTestFinished(() => aws.close());
-  const exam = { session: { aws: async () => aws }, scaling: async () => ({ situation: await rig.refresh() }) };
+  const exam = { session: { aws: async () => aws }, scaling: async () => ({ input: await rig.refresh() }) };
 
   const { findings, reasons } = await runCheck("vcpus", checkVcpus(exam as never));
 
@@ -38,7 +38,7 @@ test.each([
 test("a group that can turn to a class with no known quota is not said to be limited", async () => {
   const offerings = ["p5.48xlarge", "g5.xlarge"].map((name) => ({ type: { name, cpus: 4 } }));
   const groups = [{ name: "gpu", market: "spot", minSize: 0, maxSize: 2, offerings }];
-  const exam = { session: { aws: async () => ({}) }, scaling: async () => ({ situation: { groups } }) };
+  const exam = { session: { aws: async () => ({}) }, scaling: async () => ({ input: { groups } }) };
   expect(await runCheck("vcpus", checkVcpus(exam as never))).toMatchObject({
     status: "not-checked",
     reasons: [expect.stringContaining("group gpu")],

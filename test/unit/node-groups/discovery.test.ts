@@ -17,8 +17,8 @@ describe("discovery", () => {
     rig.add("other-team", { tags: { team: "ops", prod: "" } });
     rig.add("not-prod", { tags: { team: "shop" } });
     rig.add("named");
-    const inventory = await rig.refresh();
-    expect([names(inventory), texts(inventory), inventory.stale]).toEqual([["both", "named"], [], undefined]);
+    const listing = await rig.refresh();
+    expect([names(listing), texts(listing), listing.stale]).toEqual([["both", "named"], [], undefined]);
     expect(await rig.groups.read("other-team")).toBeUndefined();
   });
 
@@ -36,11 +36,8 @@ describe("discovery", () => {
     rig.add("main");
     expect(texts(await rig.refresh())).toEqual([expect.stringMatching(/No Auto Scaling group .* is tagged "typo"/)]);
     rig.sim.removeGroup("main");
-    const inventory = await rig.refresh();
-    expect([names(inventory), texts(inventory)[0]]).toEqual([
-      [],
-      expect.stringMatching(/"main", which does not exist/),
-    ]);
+    const listing = await rig.refresh();
+    expect([names(listing), texts(listing)[0]]).toEqual([[], expect.stringMatching(/"main", which does not exist/)]);
   });
 
   test("counts neither terminating nor standby instances", async () => {
@@ -84,20 +81,20 @@ describe("what cannot be read", () => {
     rig.add("half", { types: ["m5.large", "m9.future"] });
     rig.add("bad-tag", { tags: { [`${templateTag}taint/dedicated`]: "batch" } });
     rig.sim.blueprints.state.templates.delete(rig.add("lost").template.LaunchTemplateId);
-    const inventory = await rig.refresh();
-    expect(inventory.groups.map(({ name, offerings, cannotGrow }) => [name, offerings.length, cannotGrow])).toEqual([
+    const listing = await rig.refresh();
+    expect(listing.groups.map(({ name, offerings, cannotGrow }) => [name, offerings.length, cannotGrow])).toEqual([
       ["bad-tag", 1, undefined],
       ["half", 1, undefined],
       ["lost", 0, "its instance types could not be read"],
       ["sound", 1, undefined],
     ]);
-    expect(texts(inventory)).toEqual([
+    expect(texts(listing)).toEqual([
       expect.stringMatching(/^InvalidNodeGroupTag: .*taint\/dedicated" of group bad-tag .* Write VALUE:NoSchedule/),
       expect.stringMatching(/An instance type of group half is left out: .*"m9.future"/),
       expect.stringMatching(/Group lost cannot grow: .*InvalidLaunchTemplateId.NotFound/),
     ]);
     await rig.clock.advance(11 * minute);
-    expect(texts(await rig.refresh())).toEqual(texts(inventory));
+    expect(texts(await rig.refresh())).toEqual(texts(listing));
   });
 
   test("leaves a failed listing stale, never empty, even when only a later page fails", async () => {
@@ -134,8 +131,8 @@ describe("what cannot be read", () => {
     rig.addManaged("managed");
     rig.add("old", { launchConfiguration: true });
     rig.add("flexible", { requirements: { VCpuCount: { Min: 2, Max: 2 }, MemoryMiB: { Min: 8192 } } });
-    const inventory = await rig.refresh();
-    expect([inventory.problems, inventory.groups.map(({ cannotGrow }) => cannotGrow ?? "grows").join()]).toEqual([
+    const listing = await rig.refresh();
+    expect([listing.problems, listing.groups.map(({ cannotGrow }) => cannotGrow ?? "grows").join()]).toEqual([
       [],
       "grows,grows,grows",
     ]);
@@ -148,7 +145,7 @@ describe("what cannot be read", () => {
     bare.aws.iam.setPolicy("ballast", stockPolicy({ minus: ["eks:DescribeNodegroup"] }));
     bare.addManaged("managed");
     expect(texts(await bare.refresh(false))).toEqual([expect.stringMatching(/Allow eks:DescribeNodegroup/)]);
-    expect(bare.groups.inventory.groups).toMatchObject([{ cannotGrow: undefined }]);
+    expect(bare.groups.listing.groups).toMatchObject([{ cannotGrow: undefined }]);
   });
 });
 
@@ -263,7 +260,7 @@ test("failed launches are read from the activities, each with its kind and zone"
   expect(await rig.groups.failures("main", rig.clock.now() + 2000)).toEqual([]);
   rig.aws.faults.inject({ operation: "DescribeScalingActivities", effect: "deny" });
   expect(await rig.groups.failures("main", 0)).toBeUndefined();
-  expect(rig.groups.inventory.missingPermissions).toMatchObject([{ action: "autoscaling:DescribeScalingActivities" }]);
+  expect(rig.groups.listing.missingPermissions).toMatchObject([{ action: "autoscaling:DescribeScalingActivities" }]);
 });
 
 test("a service that cannot be reached is tried ever more rarely, and heeded once it answers", async () => {

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { scalingHalf } from "../../../src/scaling/controller.ts";
+import { autoscalerController } from "../../../src/scaling/controller.ts";
 import { openAutoscaler } from "../../../src/scaling/deps.ts";
-import { changesIn, survey } from "../../../src/scaling/plan.ts";
-import { Alarm } from "../../../src/scaling/pod-batcher.ts";
-import { HealthCheck } from "../../../src/scaling/status/liveness-check.ts";
+import { changesIn, planScaling } from "../../../src/scaling/plan.ts";
+import { PodBatcher } from "../../../src/scaling/pod-batcher.ts";
+import { LivenessCheck } from "../../../src/scaling/status/liveness-check.ts";
 import { eventually } from "../../support/eventually.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
 import { noRebalancing, rig } from "./up/rig.ts";
@@ -124,7 +124,7 @@ test("a survey writes nothing, and shows the writes that the controller then mak
   const { context } = await world.connect();
   const autoscaler = openAutoscaler(context);
   context.watches.start();
-  const planned = changesIn(autoscaler, await survey(autoscaler));
+  const planned = changesIn(autoscaler, await planScaling(autoscaler));
   expect([world.writes(), world.cluster.writes]).toEqual([[], []]);
   await world.stop();
   await world.pass();
@@ -137,7 +137,7 @@ test("the loop is woken by a pending pod, and outlives a pass that fails", async
   const world = await rig("--scan-interval=1h");
   world.group("main", { zones: "a" });
   const { context, term, life } = await world.connect();
-  const half = await scalingHalf.create(context);
+  const half = await autoscalerController.create(context);
   context.watches.start();
   const leading = half.lead(term);
   const until = (check) => eventually(() => world.clock.advance(250).then(check));
@@ -157,9 +157,9 @@ test("the loop is woken by a pending pod, and outlives a pass that fails", async
 describe("the alarm", () => {
   async function wokenAfter(ringsAt) {
     const clock = new ManualClock(0);
-    const alarm = new Alarm(clock, new AbortController().signal);
-    for (const at of ringsAt) clock.after(at, () => alarm.ring());
-    const woken = alarm.wait(10_000).then(() => clock.now());
+    const batcher = new PodBatcher(clock, new AbortController().signal);
+    for (const at of ringsAt) clock.after(at, () => batcher.trigger());
+    const woken = batcher.wait(10_000).then(() => clock.now());
     await clock.advance(20_000);
     return woken;
   }
@@ -176,18 +176,18 @@ describe("the alarm", () => {
 
 test("the health check fails for a leader that is stalled or keeps failing, and never for a standby", async () => {
   const clock = new ManualClock(0);
-  const health = new HealthCheck(clock, { inactivityMs: 100, failingMs: 150, startupMs: 200 });
+  const health = new LivenessCheck(clock, { inactivityMs: 100, failingMs: 150, startupMs: 200 });
   const after = async (ms) => clock.advance(ms).then(() => health.answer());
   expect(await after(1000)).toEqual({ status: 200, body: "OK" });
-  health.beginTerm();
+  health.startLeading();
   expect((await after(101)).status).toBe(500);
-  health.passEnded("AWS is throttling");
+  health.iterationEnded("AWS is throttling");
   expect((await after(90)).status).toBe(200);
-  health.passEnded("AWS is throttling");
+  health.iterationEnded("AWS is throttling");
   expect(await after(10)).toEqual({ status: 500, body: "Error: AWS is throttling" });
-  health.passEnded(undefined);
+  health.iterationEnded(undefined);
   expect((await after(90)).status).toBe(200);
-  health.endTerm();
+  health.stopLeading();
   expect((await after(1000)).status).toBe(200);
 });
 

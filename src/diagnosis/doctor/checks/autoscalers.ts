@@ -63,13 +63,13 @@ function nodeOf({ metadata, spec }: NodePool, model: NodeShape): NodeShape {
 async function* checkKarpenter(exam: Exam): Findings<"autoscalers"> {
   const { kube } = exam.session;
   const pools = (await kube.serves(nodePools)) ? await kube.list(nodePools) : [];
-  const { situation, autoscaler } = await exam.scaling();
+  const { input, autoscaler } = await exam.scaling();
   const samples = [
     ...groupBy(autoscaler.cluster.pods.values().filter(isWorkload), ({ shape }) => shape.nodeRules).values(),
   ].flatMap(([pod]) => pod ?? []);
-  const templates = situation.groups
+  const templates = input.groups
     .filter(({ minSize, maxSize }) => maxSize > minSize)
-    .flatMap(({ name }) => situation.templates.get(name) ?? []);
+    .flatMap(({ name }) => input.templates.get(name) ?? []);
   for (const pool of pools.filter(({ spec }) => spec?.replicas === undefined)) {
     const contested = templates.flatMap(({ group, node }) => {
       const both = [node, nodeOf(pool, node)];
@@ -91,7 +91,7 @@ async function* checkKarpenter(exam: Exam): Findings<"autoscalers"> {
 
 export async function* checkAutoscalers(exam: Exam): Findings<"autoscalers"> {
   const { installations, installationsUnread } = exam.session;
-  const { groups } = (await exam.scaling()).situation;
+  const { groups } = (await exam.scaling()).input;
   if (installationsUnread) yield { unchecked: installationsUnread };
   const acting = installations.filter(
     ({ halves, isRunning, isDryRun }) => halves.includes("autoscaler") && isRunning && !isDryRun,

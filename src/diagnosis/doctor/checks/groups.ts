@@ -8,15 +8,15 @@ import { groupBy, isDefined, unique } from "../../../common/collections.ts";
 import { mapLimited } from "../../../common/concurrency.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
 import { optionProblems } from "../../../scaling/down/decide/problems.ts";
-import { readPolicy } from "../../../scaling/down/flags.ts";
+import { readScaleDownOptions } from "../../../scaling/down/flags.ts";
 import { checkNodeRules, type Pod } from "../../../scaling/fit/index.ts";
 import { classifyFailure } from "../../../scaling/groups/decide/failures.ts";
 import { instanceIdOf, type NodeGroup, nodeNamed } from "../../../scaling/groups/index.ts";
 import { isWorkload, workloadKey } from "../../../scaling/launches/decide/workload-key.ts";
-import { turnOf } from "../../../scaling/scale-down-input.ts";
+import { scaleDownInputOf } from "../../../scaling/scale-down-input.ts";
 import { problemsIn } from "../../../scaling/status/problems.ts";
-import type { Situation } from "../../../scaling/up/decide/input.ts";
-import { wantsNode } from "../../../scaling/up/decide/pod-groups.ts";
+import type { ScaleUpInput } from "../../../scaling/up/decide/input.ts";
+import { needsNode } from "../../../scaling/up/decide/pod-groups.ts";
 import { commandLine } from "../../aim.ts";
 import { attempt } from "../../session/outcome.ts";
 import type { Exam } from "../exam.ts";
@@ -28,11 +28,11 @@ const mostPages = 10;
 
 const explainPod = ({ namespace, name }: Pod): string =>
   commandLine("ballast", "explain", "-n", namespace, `pod/${name}`);
-const pendingIn = ({ state, policy }: Situation): Pod[] =>
-  [...state.pending.values()].filter((pod) => wantsNode(pod, policy));
+const pendingIn = ({ state, policy }: ScaleUpInput): Pod[] =>
+  [...state.pending.values()].filter((pod) => needsNode(pod, policy));
 
 /** The zones in which an empty node of the group would take a pending pod. */
-function zonesFor({ state, templates }: Situation, group: NodeGroup, pod: Pod): string[] {
+function zonesFor({ state, templates }: ScaleUpInput, group: NodeGroup, pod: Pod): string[] {
   state.fork();
   try {
     return (templates.get(group.name) ?? [])
@@ -46,35 +46,35 @@ function zonesFor({ state, templates }: Situation, group: NodeGroup, pod: Pod): 
 }
 
 /** The pods, pending or on the group's nodes, that can use some of its zones and not others. */
-function pinnedPods(situation: Situation, group: NodeGroup): { pod: Pod; zones: string[] }[] {
-  const { state, templates } = situation;
+function pinnedPods(input: ScaleUpInput, group: NodeGroup): { pod: Pod; zones: string[] }[] {
+  const { state, templates } = input;
   const members = new Set(group.instances.map(({ id }) => id));
   const running = [...state.realNodes.values()]
     .filter(({ providerId }) => members.has(instanceIdOf(providerId) ?? ""))
     .flatMap(({ name }) => state.nodes.get(name)?.pods.filter(isWorkload) ?? []);
-  const pending = pendingIn(situation);
+  const pending = pendingIn(input);
   return [...groupBy([...pending, ...running], ({ shape }) => shape).values()].flatMap((alike) => {
     const [sample] = alike;
     if (!sample) return [];
-    const { volumes } = state.judge(sample.shape);
+    const { volumes } = state.filterFor(sample.shape);
     const zones = (templates.get(group.name) ?? [])
       .filter(({ node }) => !checkNodeRules(sample.shape.nodeRules, node) && !volumes?.check(node))
       .map(({ zone }) => zone);
     const isPinned = zones.length > 0 && zones.length < group.zones.length;
-    return isPinned && (sample.nodeName || zonesFor(situation, group, sample).length > 0)
+    return isPinned && (sample.nodeName || zonesFor(input, group, sample).length > 0)
       ? alike.map((pod) => ({ pod, zones }))
       : [];
   });
 }
 
-function whyBlind(exam: Exam, { ledger }: Situation, group: NodeGroup): { cause: string; fix: string } | undefined {
+function whyBlind(exam: Exam, { record }: ScaleUpInput, group: NodeGroup): { cause: string; fix: string } | undefined {
   const split = "Or give each zone a group of its own.";
   if (exam.isUpstream("autoscaler")) {
     const cause =
       "The Cluster Autoscaler takes a group to be in one zone, so it refuses a node that would help, or buys nodes that land elsewhere.";
     return { cause, fix: `Run Ballast, which launches in the pod's zone. ${split}` };
   }
-  const ban = ledger.bans.find((one) => one.group === group.name);
+  const ban = record.bans.find((one) => one.group === group.name);
   const reason = group.cannotLaunchInZone ?? ban?.message.replace(/\.$/, "");
   const fix = ban?.actions.length ? `Allow ${listInWords(ban.actions)}.` : "Remove that obstacle.";
   return reason === undefined
@@ -86,8 +86,8 @@ function whyBlind(exam: Exam, { ledger }: Situation, group: NodeGroup): { cause:
 }
 
 export async function* checkZones(exam: Exam): Findings<"zones"> {
-  const { situation } = await exam.scaling();
-  for (const group of situation.groups.filter(({ zones }) => zones.length > 1)) {
+  const { input } = await exam.scaling();
+  for (const group of input.groups.filter(({ zones }) => zones.length > 1)) {
     const subject = groupSubject(group);
     if (group.rebalances) {
       yield {
@@ -98,11 +98,11 @@ export async function* checkZones(exam: Exam): Findings<"zones"> {
         commands: [autoScaling("suspend-processes", group, "--scaling-processes", "AZRebalance")],
       };
     }
-    const blind = whyBlind(exam, situation, group);
+    const blind = whyBlind(exam, input, group);
     if (!blind) continue;
-    if (!situation.templates.get(group.name)?.length)
+    if (!input.templates.get(group.name)?.length)
       yield { unchecked: `The nodes of group ${group.name} are unknown: ${group.cannotGrow}.` };
-    const pinned = pinnedPods(situation, group);
+    const pinned = pinnedPods(input, group);
     const named = pinned.map(
       ({ pod, zones }) => `${keyOf(pod)} (${pod.nodeName ? "" : "pending, "}only ${listInWords(zones, "or")})`,
     );
@@ -128,7 +128,7 @@ async function recentActivities(exam: Exam, { name }: NodeGroup): Promise<Activi
 }
 
 async function looping(exam: Exam, group: NodeGroup, loop: readonly Life[]): Promise<Finding<"ASG003" | "ASG004">> {
-  const { situation } = await exam.scaling();
+  const { input } = await exam.scaling();
   const subject = groupSubject(group);
   const landed = unique(loop.map(({ zone }) => zone).filter(isDefined)).sort();
   const history = `Since ${formatTime(loop[0]?.from ?? 0)}, ${loop.length} nodes in a row were launched${landed.length > 0 ? ` in ${listInWords(landed)}` : ""}, and each was removed within an hour: ${listInWords(
@@ -137,9 +137,9 @@ async function looping(exam: Exam, group: NodeGroup, loop: readonly Life[]): Pro
     3,
   )}.`;
   const sinceLastRounds = loop.at(-3)?.from ?? 0;
-  const [waiting] = pendingIn(situation)
+  const [waiting] = pendingIn(input)
     .filter(({ createdAt }) => createdAt <= sinceLastRounds)
-    .map((pod) => ({ pod, zones: zonesFor(situation, group, pod) }))
+    .map((pod) => ({ pod, zones: zonesFor(input, group, pod) }))
     .sort((a, b) => b.zones.length - a.zones.length);
   if (!waiting) {
     const fix = "If bursts of work cause it, raise --scale-down-unneeded-time so that the nodes stay between them.";
@@ -165,7 +165,7 @@ async function looping(exam: Exam, group: NodeGroup, loop: readonly Life[]): Pro
 }
 
 export async function* checkActivity(exam: Exam): Findings<"activity"> {
-  const { groups } = (await exam.scaling()).situation;
+  const { groups } = (await exam.scaling()).input;
   const histories = await mapLimited(groups, async (group) => ({
     group,
     read: await attempt(() => recentActivities(exam, group)),
@@ -201,24 +201,24 @@ export async function* checkActivity(exam: Exam): Findings<"activity"> {
 /** With those of scale-down, which raises its own. */
 function standingProblems({ autoscaler, ...surveyed }: Awaited<ReturnType<Exam["scaling"]>>): Problem[] {
   const { options, context, statusRef } = autoscaler;
-  const { groups } = turnOf(surveyed.situation, surveyed.plan, options, new Map());
+  const { groups } = scaleDownInputOf(surveyed.input, surveyed.plan, options, new Map());
   return [
     ...problemsIn(autoscaler, surveyed),
-    ...optionProblems(groups, readPolicy(context.given).groupDefaults, statusRef),
+    ...optionProblems(groups, readScaleDownOptions(context.given).groupDefaults, statusRef),
   ];
 }
 
 export async function* checkNodeGroups(exam: Exam): Findings<"node-groups"> {
   const found = await exam.scaling();
-  const { autoscaler, situation, plan, inventory } = found;
+  const { autoscaler, input, plan, listing } = found;
   yield* autoscaler.unread.map((unchecked) => ({ unchecked }));
-  yield* inventory.missingPermissions.map(({ action }) => ({ unchecked: `Use credentials that allow ${action}.` }));
+  yield* listing.missingPermissions.map(({ action }) => ({ unchecked: `Use credentials that allow ${action}.` }));
   const installation = exam.session.installationOf("autoscaler");
   for (const problem of standingProblems(found)) {
     const { code, subject, evidence, remedy } = problem;
     if (code === "NodeGroupUnreadable") yield { unchecked: evidence };
     else if (code !== "AZRebalanceActive") {
-      const command = commandFor(problem, situation.groups, installation);
+      const command = commandFor(problem, input.groups, installation);
       const advice = command.includes(" delete-tags ")
         ? `${remedy} Or remove the tag, which has no effect as it is.`
         : remedy;
@@ -230,16 +230,14 @@ export async function* checkNodeGroups(exam: Exam): Findings<"node-groups"> {
       };
     }
   }
-  for (const group of situation.groups.filter(
-    ({ desired, minSize, maxSize }) => desired >= maxSize && maxSize > minSize,
-  )) {
+  for (const group of input.groups.filter(({ desired, minSize, maxSize }) => desired >= maxSize && maxSize > minSize)) {
     const evidence = `It has ${group.desired} of at most ${group.maxSize}, so it cannot grow for pending pods.`;
     yield { code: "ASG010", subject: groupSubject(group), evidence, ...raiseMaximum(group, installation) };
   }
   // A group that could not be read refuses every pod, which says nothing of the pod.
-  if (inventory.missingPermissions.length > 0) return;
-  const refused = [...plan.outlooks].flatMap(([pod, outlook]) =>
-    outlook.kind === "refused" ? [{ pod, ...outlook.explanation }] : [],
+  if (listing.missingPermissions.length > 0) return;
+  const refused = [...plan.outcomes].flatMap(([pod, outcome]) =>
+    outcome.kind === "refused" ? [{ pod, ...outcome.explanation }] : [],
   );
   for (const [first, ...others] of groupBy(refused, ({ pod }) => workloadKey(pod)).values()) {
     if (!first) continue;

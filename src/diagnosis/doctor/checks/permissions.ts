@@ -50,7 +50,7 @@ async function probesOf(exam: Exam, half: HalfName, role: string): Promise<Probe
   const [, partition = "", , , account = ""] = role.split(":");
   if (half === "load-balancers")
     return balancingProbes({ partition, region, account }, (await exam.balancing()).scope.settings.cluster);
-  const names = (await exam.scaling()).situation.groups.map(({ name }) => name);
+  const names = (await exam.scaling()).input.groups.map(({ name }) => name);
   const described = await mapLimited(chunked(names, 50), (AutoScalingGroupNames) =>
     allPages(
       (NextToken) => reads.autoScaling.send(new DescribeAutoScalingGroupsCommand({ AutoScalingGroupNames, NextToken })),

@@ -7,7 +7,7 @@ import { candidateTaint, deletionTaint } from "../../../scaling/down/index.ts";
 import type { Node } from "../../../scaling/fit/index.ts";
 import { hasTaint } from "../../../scaling/fit/taints.ts";
 import { workloadKey } from "../../../scaling/launches/decide/workload-key.ts";
-import { changesIn, type Survey } from "../../../scaling/plan.ts";
+import { changesIn, type ScalingPlan } from "../../../scaling/plan.ts";
 import { commandLine } from "../../aim.ts";
 import type { Exam } from "../exam.ts";
 import { changedBy, type Finding, type Findings, groupSubject, kubectl } from "../finding.ts";
@@ -18,7 +18,7 @@ interface Seat {
 }
 
 /** The Cluster Autoscaler taints the nodes that it finds unneeded, so its verdicts can be compared with Ballast's. */
-function* disagreements({ scaleDown }: Survey, settledBy: number): Generator<Finding<"MOVE003">> {
+function* disagreements({ scaleDown }: ScalingPlan, settledBy: number): Generator<Finding<"MOVE003">> {
   const isSettled = ({ node }: Seat): boolean => node.createdAt <= settledBy && !hasTaint(node, deletionTaint);
   const isMarked = ({ node }: Seat): boolean => hasTaint(node, candidateTaint);
   const finding = ({ node, group }: Seat, evidence: string, fix: string): Finding<"MOVE003"> => ({
@@ -50,7 +50,7 @@ function* disagreements({ scaleDown }: Survey, settledBy: number): Generator<Fin
 
 export async function* ofAutoscaler(exam: Exam): Findings<"takeover"> {
   const surveyed = await exam.scaling();
-  const { autoscaler, situation, plan } = surveyed;
+  const { autoscaler, input, plan } = surveyed;
   yield* autoscaler.unread.map((unchecked) => ({ unchecked }));
   const claiming = autoscaler.cluster.pods.values().filter(({ shape }) => shape.usesResourceClaims);
   for (const [pod, ...others] of groupBy(claiming, workloadKey).values()) {
@@ -67,11 +67,11 @@ export async function* ofAutoscaler(exam: Exam): Findings<"takeover"> {
   }
   // The Cluster Autoscaler may be about to buy for a pod that has only just come.
   const settledBy = exam.options.now - exam.options.patienceMs;
-  const orders = plan.orders.filter(
+  const requests = plan.requests.filter(
     ({ pods }) => pods.length === 0 || pods.some(({ createdAt }) => createdAt <= settledBy),
   );
-  const changes = changesIn(autoscaler, { ...surveyed, plan: { ...plan, orders } });
-  for (const group of situation.groups) {
+  const changes = changesIn(autoscaler, { ...surveyed, plan: { ...plan, requests } });
+  for (const group of input.groups) {
     const own = changes.filter(({ resource }) => resource.endsWith(`node group ${group.name}`));
     if (own.length > 0) yield changedBy(groupSubject(group), own);
   }

@@ -83,7 +83,7 @@ function outletsOf(group: NodeGroup): Outlet[] {
 }
 
 export async function* checkVcpus(exam: Exam): Findings<"vcpus"> {
-  const { groups } = (await exam.scaling()).situation;
+  const { groups } = (await exam.scaling()).input;
   const outlets = groups.filter(({ minSize, maxSize }) => maxSize > minSize).flatMap(outletsOf);
   for (const { group } of outlets.filter(({ smallest }) => smallest.size === 0))
     yield { unchecked: `No vCPU quota is known for some instance type of group ${group.name}.` };

@@ -4,11 +4,11 @@ import { describeDuration } from "../../drain/decide/options.ts";
 import { budgetsCharged, budgetsOver, knownControllers, type Workloads } from "../../drain/decide/workloads.ts";
 import { annotationPrefix, type Pod } from "../../fit/index.ts";
 import { runsToCompletion } from "../../fit/simulate-drain.ts";
-import type { Policy } from "./options.ts";
-import type { Reason } from "./unremovable-reason.ts";
+import type { ScaleDownOptions } from "./options.ts";
+import type { UnremovableReason } from "./unremovable-reason.ts";
 
 export interface PodContext {
-  readonly policy: Policy;
+  readonly policy: ScaleDownOptions;
   readonly workloads: Workloads;
   readonly now: number;
 }
@@ -60,8 +60,8 @@ function rulesFor(pod: Pod): readonly Rule[] {
 }
 
 /** The first of `tenants` that may not be evicted. */
-export function findBlocker(tenants: readonly Pod[], context: PodContext): Reason | undefined {
-  for (const pod of tenants) {
+export function findBlocker(evictable: readonly Pod[], context: PodContext): UnremovableReason | undefined {
+  for (const pod of evictable) {
     if (pod.nodeName === undefined)
       return { code: "BlockedByPod", text: `pod ${keyOf(pod)} is nominated to run on it` };
     for (const rule of rulesFor(pod)) {

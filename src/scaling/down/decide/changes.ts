@@ -3,10 +3,10 @@ import { countOf } from "../../../common/text.ts";
 import { nodeRef } from "../../fit/objects.ts";
 import type { Candidate } from "./unneeded-nodes.ts";
 
-export function causeOf({ node, tenants, share }: Candidate): Cause {
+export function causeOf({ node, evictable, share }: Candidate): Cause {
   const state = node.ready ? `${Math.round(share * 100)}% used` : "unready";
-  const fit = `its ${countOf(tenants.length, "pod")} can run elsewhere`;
-  return { kind: "demand", detail: `node ${node.name} is ${tenants.length === 0 ? "empty" : `${state} and ${fit}`}` };
+  const fit = `its ${countOf(evictable.length, "pod")} can run elsewhere`;
+  return { kind: "demand", detail: `node ${node.name} is ${evictable.length === 0 ? "empty" : `${state} and ${fit}`}` };
 }
 
 /** The write that ends a removal, as dry runs and plans show it. */

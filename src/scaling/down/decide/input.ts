@@ -1,5 +1,5 @@
 /** An instance of a group, whether or not it has a Node. */
-export interface Member {
+export interface GroupInstance {
   readonly instanceId: string;
   readonly zone: string;
   readonly nodeName: string | undefined;
@@ -14,7 +14,7 @@ export interface ShrinkableGroup {
   readonly name: string;
   readonly minSize: number;
   readonly desired: number;
-  readonly members: readonly Member[];
+  readonly members: readonly GroupInstance[];
   readonly tags: Readonly<Record<string, string>>;
   /** AWS evens out its zones by terminating instances: AZRebalance is not suspended. */
   readonly rebalances: boolean;
@@ -31,7 +31,7 @@ export interface ClusterMinimums {
 }
 
 /** What the loop knows on one pass. */
-export interface Turn {
+export interface ScaleDownGroups {
   readonly groups: readonly ShrinkableGroup[];
   /** Why no node may go now, as a clause: a read failed or is stale, or the cluster is unhealthy. */
   readonly hold: string | undefined;

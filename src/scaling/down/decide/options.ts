@@ -4,7 +4,7 @@ import type { DrainTier } from "../../drain/decide/options.ts";
 import type { ShrinkableGroup } from "./input.ts";
 
 /** What a group's tags can override. */
-export interface GroupPolicy {
+export interface GroupScaleDownOptions {
   readonly threshold: number;
   readonly gpuThreshold: number;
   readonly unneededMs: number;
@@ -13,10 +13,10 @@ export interface GroupPolicy {
 }
 
 /** The scale-down flags, read. Their table says what each means. */
-export interface Policy {
+export interface ScaleDownOptions {
   readonly enabled: boolean;
   readonly removesUnready: boolean;
-  readonly groupDefaults: GroupPolicy;
+  readonly groupDefaults: GroupScaleDownOptions;
   readonly ignoresMirrorPods: boolean;
   readonly systemPodsBlockMs: number;
   readonly localStorageBlocks: boolean;
@@ -31,7 +31,7 @@ export interface Policy {
   readonly simulationMs: number;
   readonly mostRemovals: number;
   readonly mostDrains: number;
-  readonly softTaintsPerPass: number;
+  readonly softTaintsPerIteration: number;
   readonly cordons: boolean;
   readonly afterTaintMs: number;
   readonly evictionMs: number;
@@ -57,7 +57,10 @@ export interface BadOption {
 const optionPrefix = "k8s.io/cluster-autoscaler/node-template/autoscaling-options/";
 
 /** A tag that cannot be read leaves the flag's value in force. */
-export function groupPolicy(group: ShrinkableGroup, defaults: GroupPolicy): GroupPolicy & { bad: BadOption[] } {
+export function optionsOfGroup(
+  group: ShrinkableGroup,
+  defaults: GroupScaleDownOptions,
+): GroupScaleDownOptions & { bad: BadOption[] } {
   const bad: BadOption[] = [];
   function option<T>(name: string, parser: Parser<T>, fallback: T): T {
     const tag = optionPrefix + name;

@@ -3,16 +3,16 @@ import type { Problem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
 import { shellWord } from "../../../common/text.ts";
 import type { ShrinkableGroup } from "./input.ts";
-import { type GroupPolicy, groupPolicy } from "./options.ts";
-import type { Plan } from "./plan.ts";
+import { type GroupScaleDownOptions, optionsOfGroup } from "./options.ts";
+import type { ScaleDownPlan } from "./plan.ts";
 
 export function optionProblems(
   groups: readonly ShrinkableGroup[],
-  defaults: GroupPolicy,
+  defaults: GroupScaleDownOptions,
   subject: ObjectRef,
 ): Problem[] {
   return groups.flatMap((group) =>
-    groupPolicy(group, defaults).bad.map(({ tag, error }) => ({
+    optionsOfGroup(group, defaults).bad.map(({ tag, error }) => ({
       code: "InvalidGroupOption",
       subject,
       evidence: `Tag ${tag} of group ${group.name} is ignored: ${error.fault}.`,
@@ -21,7 +21,7 @@ export function optionProblems(
   );
 }
 
-export function rebalanceProblems({ kept }: Plan, subject: ObjectRef): Problem[] {
+export function rebalanceProblems({ kept }: ScaleDownPlan, subject: ObjectRef): Problem[] {
   const names = unique(kept.filter(({ reason }) => reason.code === "ZoneBalance").map(({ group }) => group.name));
   return names.map((name) => ({
     code: "ScaleDownHeldByRebalancing",

@@ -3,27 +3,27 @@ import { Counter } from "../../../common/counter.ts";
 import type { Sliced } from "../../../common/slices.ts";
 import {
   type ClusterState,
-  describeMisfit,
+  describeFilterFailure,
+  type FilterFailure,
   type FirstFit,
-  type Misfit,
   type NodeInfo,
   type Pod,
 } from "../../fit/index.ts";
-import { vacate } from "../../fit/simulate-drain.ts";
-import type { Reason } from "./unremovable-reason.ts";
+import { simulateDrain } from "../../fit/simulate-drain.ts";
+import type { UnremovableReason } from "./unremovable-reason.ts";
 
 /** Imagines a node away and its pods on `homes`. When one has nowhere to go, changes nothing and says why. */
-export function* rehouse(
+export function* simulateRemoval(
   state: ClusterState,
   info: NodeInfo,
-  homes: FirstFit,
+  destinations: FirstFit,
   now: number,
-): Sliced<Reason | undefined> {
+): Sliced<UnremovableReason | undefined> {
   state.fork();
-  for (const pod of vacate(state, info, now)) {
+  for (const pod of simulateDrain(state, info, now)) {
     yield;
-    if (homes.place(pod)) continue;
-    const text = `pod ${keyOf(pod)} has nowhere else to go: ${describeCommonest(sampleMisfits(state, pod, homes, info))}`;
+    if (destinations.place(pod)) continue;
+    const text = `pod ${keyOf(pod)} has nowhere else to go: ${describeCommonest(sampleFailures(state, pod, destinations, info))}`;
     state.revert();
     return { code: "NoPlaceToMovePods", text };
   }
@@ -32,28 +32,29 @@ export function* rehouse(
   return undefined;
 }
 
-const misfitsSampled = 25;
-const unsuitable: readonly Misfit["reason"][] = ["taint", "nodeAffinity", "cordoned"];
+const failuresSampled = 25;
+const unsuitable: readonly FilterFailure["reason"][] = ["taint", "nodeAffinity", "cordoned"];
 
 /** Nodes that the pod could never use say least, so they speak only when there are no others. */
-function sampleMisfits(state: ClusterState, pod: Pod, homes: FirstFit, source: NodeInfo): Misfit[] {
-  const telling: Misfit[] = [];
-  const others: Misfit[] = [];
-  for (const home of homes.nodes) {
-    const misfit = home !== source && state.nodes.has(home.name) ? state.misfit(pod, home) : undefined;
-    if (misfit) (unsuitable.includes(misfit.reason) ? others : telling).push(misfit);
-    if (telling.length === misfitsSampled) break;
+function sampleFailures(state: ClusterState, pod: Pod, destinations: FirstFit, source: NodeInfo): FilterFailure[] {
+  const telling: FilterFailure[] = [];
+  const others: FilterFailure[] = [];
+  for (const destination of destinations.nodes) {
+    const failure =
+      destination !== source && state.nodes.has(destination.name) ? state.checkFit(pod, destination) : undefined;
+    if (failure) (unsuitable.includes(failure.reason) ? others : telling).push(failure);
+    if (telling.length === failuresSampled) break;
   }
   return telling.length > 0 ? telling : others;
 }
 
-function describeCommonest(misfits: readonly Misfit[]): string {
+function describeCommonest(failures: readonly FilterFailure[]): string {
   const counts = new Counter<string>();
-  let commonest = misfits[0];
-  for (const misfit of misfits) {
-    if (counts.add(misfit.reason) > counts.get(commonest?.reason ?? "")) commonest = misfit;
+  let commonest = failures[0];
+  for (const failure of failures) {
+    if (counts.add(failure.reason) > counts.get(commonest?.reason ?? "")) commonest = failure;
   }
   if (commonest === undefined) return "no other ready node is staying";
-  if (commonest.reason !== "resource") return describeMisfit(commonest);
+  if (commonest.reason !== "resource") return describeFilterFailure(commonest);
   return `the nodes that suit it lack ${commonest.resource === "pods" ? "room for more pods" : commonest.resource}`;
 }

@@ -1,25 +1,25 @@
 import { Counter } from "../../../common/counter.ts";
 import type { Node } from "../../fit/index.ts";
-import type { ClusterMinimums, Member, ShrinkableGroup, Turn } from "./input.ts";
-import type { Reason } from "./unremovable-reason.ts";
+import type { ClusterMinimums, GroupInstance, ScaleDownGroups, ShrinkableGroup } from "./input.ts";
+import type { UnremovableReason } from "./unremovable-reason.ts";
 
 /** A Node with its place in a group. */
-export interface Seat {
+export interface GroupNode {
   readonly node: Node;
-  readonly member: Member;
+  readonly member: GroupInstance;
   readonly group: ShrinkableGroup;
 }
 
 /** By node name. */
-export function seatsOf(turn: Turn, nodes: ReadonlyMap<string, Node>): Map<string, Seat> {
-  const seats = new Map<string, Seat>();
-  for (const group of turn.groups) {
+export function groupNodesOf(managed: ScaleDownGroups, nodes: ReadonlyMap<string, Node>): Map<string, GroupNode> {
+  const groupNodes = new Map<string, GroupNode>();
+  for (const group of managed.groups) {
     for (const member of group.members) {
       const node = member.nodeName === undefined ? undefined : nodes.get(member.nodeName);
-      if (node) seats.set(node.name, { node, member, group });
+      if (node) groupNodes.set(node.name, { node, member, group });
     }
   }
-  return seats;
+  return groupNodes;
 }
 
 interface GroupSize {
@@ -40,11 +40,11 @@ export class Sizes {
    * @param order `any` when the removals may end in any order or fail, so that none may count on another to keep
    * the zones even
    */
-  constructor(turn: Turn, nodes: ReadonlyMap<string, Node>, order: "in turn" | "any") {
-    this.#minimums = turn.minimums;
+  constructor(managed: ScaleDownGroups, nodes: ReadonlyMap<string, Node>, order: "in turn" | "any") {
+    this.#minimums = managed.minimums;
     this.#order = order;
     for (const node of nodes.values()) this.#countNode(node, 1);
-    for (const group of turn.groups) {
+    for (const group of managed.groups) {
       const sizes = { size: 0, before: new Counter<string>(), after: new Counter<string>() };
       for (const { active, zone, weight, nodeName } of group.members) {
         if (active) {
@@ -58,7 +58,7 @@ export class Sizes {
     }
   }
 
-  take({ node, member, group }: Seat): void {
+  take({ node, member, group }: GroupNode): void {
     const sizes = this.#groups.get(group);
     if (sizes === undefined || !member.active) return;
     sizes.size -= member.weight;
@@ -67,7 +67,7 @@ export class Sizes {
   }
 
   /** What taking the seat as well would break. */
-  objection({ node, member, group }: Seat): Reason | undefined {
+  objection({ node, member, group }: GroupNode): UnremovableReason | undefined {
     const sizes = this.#groups.get(group);
     if (sizes === undefined || sizes.size - member.weight < group.minSize) {
       const text = `group ${group.name} would fall below its minimum size of ${group.minSize}`;
@@ -90,6 +90,6 @@ export class Sizes {
   }
 }
 
-function belowMinimum(flag: string): Reason {
+function belowMinimum(flag: string): UnremovableReason {
   return { code: "MinimalResourceLimitExceeded", text: `the cluster would fall below the minimum of ${flag}` };
 }

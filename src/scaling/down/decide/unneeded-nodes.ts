@@ -2,155 +2,171 @@ import { keyOf } from "../../../api/ref.ts";
 import { compareText } from "../../../common/collections.ts";
 import type { Sliced } from "../../../common/slices.ts";
 import { type ClusterState, FirstFit, type NodeInfo, type Pod } from "../../fit/index.ts";
-import { isTenant, vacate } from "../../fit/simulate-drain.ts";
+import { needsEviction, simulateDrain } from "../../fit/simulate-drain.ts";
 import { deletionTaint, hasTaint } from "../../fit/taints.ts";
 import { isInterrupted } from "../../groups/decide/interruption-notice.ts";
-import { standingNeed } from "../../traffic/decide/drain-blockers.ts";
-import type { Routes } from "../../traffic/decide/target-group-index.ts";
+import { lastTargetBlocker } from "../../traffic/decide/drain-blockers.ts";
+import type { TargetGroupIndex } from "../../traffic/decide/target-group-index.ts";
 import { findBlocker, type PodContext } from "./blockers.ts";
 import { exemptionOf } from "./exemptions.ts";
-import type { Turn } from "./input.ts";
-import { type GroupPolicy, groupPolicy } from "./options.ts";
-import { rehouse } from "./simulate-removal.ts";
-import { type Seat, Sizes, seatsOf } from "./sizes.ts";
-import type { Reason } from "./unremovable-reason.ts";
+import type { ScaleDownGroups } from "./input.ts";
+import { type GroupScaleDownOptions, optionsOfGroup } from "./options.ts";
+import { simulateRemoval } from "./simulate-removal.ts";
+import { type GroupNode, groupNodesOf, Sizes } from "./sizes.ts";
+import type { UnremovableReason } from "./unremovable-reason.ts";
 import { usageOf } from "./utilisation.ts";
 
 /** All that one pass decides from. Nodes go by name throughout. */
-export interface Situation extends PodContext {
+export interface ScaleDownInput extends PodContext {
   readonly state: ClusterState;
-  readonly turn: Turn;
+  readonly managed: ScaleDownGroups;
   /** Absent when the cluster has no load balancer. */
-  readonly routes?: Routes;
+  readonly routes?: TargetGroupIndex;
   /** The nodes being removed, each with the disruptions that it draws from budgets when it is a drain. */
   readonly removing: ReadonlyMap<string, { readonly drains: boolean; readonly disruptions: readonly string[] }>;
   readonly unneededSince: ReadonlyMap<string, number>;
   /** Nodes that are not judged again for a while. */
-  readonly resting: ReadonlyMap<string, { readonly reason: Reason }>;
+  readonly backedOff: ReadonlyMap<string, { readonly reason: UnremovableReason }>;
   readonly isOverdue: () => boolean;
 }
 
-export interface Candidate extends Seat {
+export interface Candidate extends GroupNode {
   /** The pods that have to leave, oldest first. */
-  readonly tenants: readonly Pod[];
-  readonly options: GroupPolicy;
+  readonly evictable: readonly Pod[];
+  readonly options: GroupScaleDownOptions;
   readonly since: number;
   readonly share: number;
 }
 
-export interface Survey {
+export interface UnneededNodes {
   /** Nodes that could all go, in the order in which they should. */
   readonly unneeded: Candidate[];
-  readonly kept: (Seat & { readonly reason: Reason })[];
+  readonly kept: (GroupNode & { readonly reason: UnremovableReason })[];
   /** The nodes being removed whose pods no longer fit elsewhere, each with a clause. */
-  readonly cramped: ReadonlyMap<string, string>;
+  readonly withoutRoom: ReadonlyMap<string, string>;
 }
 
 const oldestFirst = (a: Pod, b: Pod): number => a.createdAt - b.createdAt || compareText(a.name, b.name);
 
 /** Unfinished removals, then empty nodes. Then seniority, so that timers are not reset by a change of mind. */
-function byMerit(a: Candidate, b: Candidate): number {
-  const rank = ({ node, tenants }: Candidate): number =>
-    hasTaint(node, deletionTaint) ? 0 : 1 + Math.min(tenants.length, 1);
+function byRemovalOrder(a: Candidate, b: Candidate): number {
+  const rank = ({ node, evictable }: Candidate): number =>
+    hasTaint(node, deletionTaint) ? 0 : 1 + Math.min(evictable.length, 1);
   return rank(a) - rank(b) || a.since - b.since || a.share - b.share || compareText(a.node.name, b.node.name);
 }
 
-function standingReason({ node, group }: Seat, { turn, policy, resting }: Situation): Reason | undefined {
+function reasonToKeep(
+  { node, group }: GroupNode,
+  { managed, policy, backedOff }: ScaleDownInput,
+): UnremovableReason | undefined {
   const exemption = exemptionOf(node.annotations);
   if (exemption) return exemption;
   if (group.hold !== undefined) return { code: "Held", text: `in group ${group.name}, ${group.hold}` };
-  const reservation = turn.reserved.get(node.name);
+  const reservation = managed.reserved.get(node.name);
   if (reservation !== undefined) return { code: "Reserved", text: reservation };
   if (!node.ready && !policy.removesUnready) {
     return { code: "ScaleDownUnreadyDisabled", text: "it is unready, and --scale-down-unready-enabled is false" };
   }
-  return resting.get(node.name)?.reason;
+  return backedOff.get(node.name)?.reason;
 }
 
 /** A drain that is under way may well be waiting for a replacement, and judges this for itself. */
-function lastTarget({ node }: Seat, { pods }: NodeInfo, { routes, policy }: Situation): Reason | undefined {
+function lastTarget(
+  { node }: GroupNode,
+  { pods }: NodeInfo,
+  { routes, policy }: ScaleDownInput,
+): UnremovableReason | undefined {
   if (!routes || policy.replacementMs === 0 || policy.targetDrainMs === 0 || hasTaint(node, deletionTaint))
     return undefined;
-  const text = standingNeed(routes, node, pods);
+  const text = lastTargetBlocker(routes, node, pods);
   return text === undefined ? undefined : { code: "LastHealthyTarget", text };
 }
 
 /** Judges a node on its own, leaving aside where its pods would go. */
-function screen(seat: Seat, info: NodeInfo, options: GroupPolicy, situation: Situation): Candidate | Reason {
-  const { now, policy, unneededSince } = situation;
-  const standing = standingReason(seat, situation);
+function screen(
+  groupNode: GroupNode,
+  info: NodeInfo,
+  options: GroupScaleDownOptions,
+  input: ScaleDownInput,
+): Candidate | UnremovableReason {
+  const { now, policy, unneededSince } = input;
+  const standing = reasonToKeep(groupNode, input);
   if (standing) return standing;
 
   const { share, busy } = usageOf(info, { ...options, ignoresMirrorPods: policy.ignoresMirrorPods }, now);
-  if (busy && info.pods.some((pod) => isTenant(pod, now))) return busy;
-  const tenants = info.pods.filter((pod) => isTenant(pod, now));
+  if (busy && info.pods.some((pod) => needsEviction(pod, now))) return busy;
+  const evictable = info.pods.filter((pod) => needsEviction(pod, now));
   const since = unneededSince.get(info.name) ?? now;
-  const blocker = findBlocker(tenants.sort(oldestFirst), situation) ?? lastTarget(seat, info, situation);
-  return blocker ?? { ...seat, tenants, options, since, share };
+  const blocker = findBlocker(evictable.sort(oldestFirst), input) ?? lastTarget(groupNode, info, input);
+  return blocker ?? { ...groupNode, evictable, options, since, share };
 }
 
-function isLeaving(name: string, seat: Seat | undefined, { state, removing }: Situation): boolean {
+function isLeaving(name: string, groupNode: GroupNode | undefined, { state, removing }: ScaleDownInput): boolean {
   const node = state.realNodes.get(name);
   if (removing.has(name) || node?.deletedAt !== undefined) return true;
-  return seat ? !seat.member.active || isInterrupted(seat.node) : node !== undefined && hasTaint(node, deletionTaint);
+  return groupNode
+    ? !groupNode.member.active || isInterrupted(groupNode.node)
+    : node !== undefined && hasTaint(node, deletionTaint);
 }
 
 /** Gives room to the pods that are pending or about to be, so that it is not counted as spare. */
-function* houseTheWaiting(
+function* placePendingPods(
   leaving: readonly NodeInfo[],
-  homes: FirstFit,
-  { state, now, removing }: Situation,
-): Sliced<Survey["cramped"]> {
+  destinations: FirstFit,
+  { state, now, removing }: ScaleDownInput,
+): Sliced<UnneededNodes["withoutRoom"]> {
   const waiting = [...state.pending.values()].filter(
     ({ traits, unschedulable }) =>
       !traits.gated && !traits.daemonSet && (unschedulable || traits.schedulerName === "default-scheduler"),
   );
   for (const info of leaving) {
     yield;
-    waiting.push(...vacate(state, info, now));
+    waiting.push(...simulateDrain(state, info, now));
     state.removeNode(info);
   }
-  const cramped = new Map<string, string>();
+  const withoutRoom = new Map<string, string>();
   for (const pod of waiting) {
     yield;
     const { nodeName = "" } = pod;
-    if (!homes.place(pod) && removing.has(nodeName))
-      cramped.set(nodeName, `pod ${keyOf(pod)} no longer has room elsewhere`);
+    if (!destinations.place(pod) && removing.has(nodeName))
+      withoutRoom.set(nodeName, `pod ${keyOf(pod)} no longer has room elsewhere`);
   }
-  return cramped;
+  return withoutRoom;
 }
 
 function* screenAll(
-  seats: Iterable<Seat>,
-  situation: Situation,
-): Sliced<{ candidates: Candidate[] } & Pick<Survey, "kept">> {
-  const { state, turn, policy } = situation;
-  const options = new Map(turn.groups.map((group) => [group, groupPolicy(group, policy.groupDefaults)]));
+  groupNodes: Iterable<GroupNode>,
+  input: ScaleDownInput,
+): Sliced<{ candidates: Candidate[] } & Pick<UnneededNodes, "kept">> {
+  const { state, managed, policy } = input;
+  const options = new Map(managed.groups.map((group) => [group, optionsOfGroup(group, policy.groupDefaults)]));
   const candidates: Candidate[] = [];
-  const kept: Survey["kept"] = [];
-  for (const seat of seats) {
+  const kept: UnneededNodes["kept"] = [];
+  for (const groupNode of groupNodes) {
     yield;
-    const info = state.nodes.get(seat.node.name);
-    if (info === undefined || isLeaving(info.name, seat, situation)) continue;
-    const result = screen(seat, info, options.get(seat.group) ?? policy.groupDefaults, situation);
-    if ("code" in result) kept.push({ ...seat, reason: result });
+    const info = state.nodes.get(groupNode.node.name);
+    if (info === undefined || isLeaving(info.name, groupNode, input)) continue;
+    const result = screen(groupNode, info, options.get(groupNode.group) ?? policy.groupDefaults, input);
+    if ("code" in result) kept.push({ ...groupNode, reason: result });
     else candidates.push(result);
   }
-  return { candidates: candidates.sort(byMerit), kept };
+  return { candidates: candidates.sort(byRemovalOrder), kept };
 }
 
 /** Nodes that are sure to stay come first, so that few pods are imagined onto one that is then imagined away. */
-function homesAmong(
-  seats: ReadonlyMap<string, Seat>,
+function destinationsAmong(
+  groupNodes: ReadonlyMap<string, GroupNode>,
   candidates: readonly Candidate[],
-  situation: Situation,
+  input: ScaleDownInput,
 ): FirstFit {
-  const { state } = situation;
+  const { state } = input;
   const doubtful = new Set(candidates.map(({ node }) => node.name).reverse());
   const names = [...[...state.nodes.keys()].filter((name) => !doubtful.has(name)), ...doubtful];
   const usable = names.filter((name) => {
-    const seat = seats.get(name);
-    return state.realNodes.get(name)?.ready && seat?.group.hold === undefined && !isLeaving(name, seat, situation);
+    const groupNode = groupNodes.get(name);
+    return (
+      state.realNodes.get(name)?.ready && groupNode?.group.hold === undefined && !isLeaving(name, groupNode, input)
+    );
   });
   return new FirstFit(
     state,
@@ -158,33 +174,38 @@ function homesAmong(
   );
 }
 
-const notJudged: Reason = { code: "NotJudged", text: "it was not judged within --scale-down-simulation-timeout" };
+const notEvaluated: UnremovableReason = {
+  code: "NotJudged",
+  text: "it was not judged within --scale-down-simulation-timeout",
+};
 
 /** Finds the nodes that the cluster can do without, all together. It must run in a fork, which it leaves altered. */
-export function* survey(situation: Situation): Sliced<Survey> {
-  const { state, turn, now } = situation;
-  const seats = seatsOf(turn, state.realNodes);
-  const { candidates, kept } = yield* screenAll(seats.values(), situation);
+export function* findUnneededNodes(input: ScaleDownInput): Sliced<UnneededNodes> {
+  const { state, managed, now } = input;
+  const groupNodes = groupNodesOf(managed, state.realNodes);
+  const { candidates, kept } = yield* screenAll(groupNodes.values(), input);
   const unneeded: Candidate[] = [];
-  const isDraining = [...situation.removing.values()].some(({ drains }) => drains);
-  if (candidates.length === 0 && !isDraining) return { unneeded, kept, cramped: new Map() };
+  const isDraining = [...input.removing.values()].some(({ drains }) => drains);
+  if (candidates.length === 0 && !isDraining) return { unneeded, kept, withoutRoom: new Map() };
 
-  const homes = homesAmong(seats, candidates, situation);
-  const leaving = [...state.nodes.values()].filter(({ name }) => isLeaving(name, seats.get(name), situation));
-  const sizes = new Sizes(turn, state.realNodes, "in turn");
-  for (const seat of leaving.flatMap(({ name }) => seats.get(name) ?? [])) sizes.take(seat);
-  const cramped = yield* houseTheWaiting(leaving, homes, situation);
+  const destinations = destinationsAmong(groupNodes, candidates, input);
+  const leaving = [...state.nodes.values()].filter(({ name }) => isLeaving(name, groupNodes.get(name), input));
+  const sizes = new Sizes(managed, state.realNodes, "in turn");
+  for (const groupNode of leaving.flatMap(({ name }) => groupNodes.get(name) ?? [])) sizes.take(groupNode);
+  const withoutRoom = yield* placePendingPods(leaving, destinations, input);
 
-  function* tryToRemove(candidate: Candidate): Sliced<Reason | undefined> {
+  function* tryToRemove(candidate: Candidate): Sliced<UnremovableReason | undefined> {
     const info = state.nodes.get(candidate.node.name);
     const objection = sizes.objection(candidate);
     if (objection) return objection;
-    return info === undefined || situation.isOverdue() ? notJudged : yield* rehouse(state, info, homes, now);
+    return info === undefined || input.isOverdue()
+      ? notEvaluated
+      : yield* simulateRemoval(state, info, destinations, now);
   }
 
   // A node that its zone cannot spare may be spared once another zone has given one up.
   for (let queue = candidates; queue.length > 0; ) {
-    const deferred: (Candidate & { reason: Reason })[] = [];
+    const deferred: (Candidate & { reason: UnremovableReason })[] = [];
     const found = unneeded.length;
     for (const candidate of queue) {
       yield;
@@ -195,8 +216,8 @@ export function* survey(situation: Situation): Sliced<Survey> {
         unneeded.push(candidate);
       }
     }
-    if (unneeded.length === found) return { unneeded, cramped, kept: kept.concat(deferred) };
+    if (unneeded.length === found) return { unneeded, withoutRoom, kept: kept.concat(deferred) };
     queue = deferred;
   }
-  return { unneeded, kept, cramped };
+  return { unneeded, kept, withoutRoom };
 }

@@ -1,5 +1,5 @@
 /** Why a node stays. */
-export interface Reason {
+export interface UnremovableReason {
   /** The `reason` label of the metric of unremovable nodes. */
   readonly code:
     | "Held"

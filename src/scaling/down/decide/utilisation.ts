@@ -1,7 +1,7 @@
 import type { NodeInfo, Pod } from "../../fit/index.ts";
 import { isStuck } from "../../fit/simulate-drain.ts";
-import type { GroupPolicy } from "./options.ts";
-import type { Reason } from "./unremovable-reason.ts";
+import type { GroupScaleDownOptions } from "./options.ts";
+import type { UnremovableReason } from "./unremovable-reason.ts";
 
 export const gpuResource = "nvidia.com/gpu";
 
@@ -9,10 +9,14 @@ export interface Usage {
   /** Requests over allocatable, for the busiest resource that counts. */
   readonly share: number;
   /** Present when the share is above the threshold. */
-  readonly busy: Reason | undefined;
+  readonly busy: UnremovableReason | undefined;
 }
 
-export function usageOf(info: NodeInfo, policy: GroupPolicy & { ignoresMirrorPods: boolean }, now: number): Usage {
+export function usageOf(
+  info: NodeInfo,
+  policy: GroupScaleDownOptions & { ignoresMirrorPods: boolean },
+  now: number,
+): Usage {
   const isIgnored = ({ traits }: Pod): boolean =>
     (traits.daemonSet && policy.ignoresDaemonSets) || (traits.mirror && policy.ignoresMirrorPods);
   const shareOf = (resource: string): number => {

@@ -2,9 +2,9 @@ import { labelValue } from "../../../api/selector.ts";
 import type { Labels } from "../../fit/index.ts";
 
 /** Says why the node stays, or when it goes. */
-export const verdictAnnotation = "ballast/scale-down";
+export const scaleDownAnnotation = "ballast/scale-down";
 /** The Lease of the autoscaler that wrote the verdict, so that it takes off its own marks and no other shard's. */
-export const judgeAnnotation = "ballast/scale-down-by";
+export const scaleDownByAnnotation = "ballast/scale-down-by";
 /** Present while Ballast removes the node. It lets a successor finish or undo the work. */
 export const removalAnnotation = "ballast/removal";
 
@@ -22,7 +22,7 @@ export function recordOf(annotations: Labels | undefined): RemovalRecord | undef
 }
 
 /** Only ever compared whole, so a value of another version is some other autoscaler's. */
-export const formatJudge = (lease: string): string => JSON.stringify({ version: 1, lease });
+export const formatScaleDownBy = (lease: string): string => JSON.stringify({ version: 1, lease });
 
 /** Any value but a plain "no" counts: a typing slip must not cost a node. */
 export const isSwitchedOn = (annotations: Labels, name: string): boolean =>

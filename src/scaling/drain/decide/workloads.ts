@@ -1,8 +1,8 @@
 import { keyOf } from "../../../api/ref.ts";
 import type * as wire from "../../../api/wire.ts";
-import { type Owner, type Pod, type Selector, selects, trimSelector } from "../../fit/index.ts";
+import { type Pod, type PodOwner, type Selector, selects, trimSelector } from "../../fit/index.ts";
 
-export interface Budget {
+export interface DisruptionBudget {
   readonly namespace: string;
   readonly name: string;
   readonly selector: Selector | undefined;
@@ -11,7 +11,7 @@ export interface Budget {
   readonly sparesUnready: boolean;
 }
 
-export interface Controller {
+export interface WorkloadController {
   readonly uid: string;
   /** Read only where `--min-replica-count` needs it. */
   readonly replicas: number | undefined;
@@ -19,15 +19,15 @@ export interface Controller {
 
 /** What stands behind pods. */
 export interface Workloads {
-  budgetsIn(namespace: string): readonly Budget[];
+  budgetsIn(namespace: string): readonly DisruptionBudget[];
   /** For the kinds in `knownControllers` only. */
-  controller(namespace: string, owner: Owner): Controller | undefined;
-  replicasOf(owner: Owner): Iterable<Pod>;
+  controller(namespace: string, owner: PodOwner): WorkloadController | undefined;
+  replicasOf(owner: PodOwner): Iterable<Pod>;
 }
 
 export const knownControllers: readonly string[] = ["ReplicaSet", "ReplicationController", "StatefulSet", "Job"];
 
-export function trimBudget({ metadata, spec, status }: wire.PodDisruptionBudget): Budget {
+export function trimBudget({ metadata, spec, status }: wire.PodDisruptionBudget): DisruptionBudget {
   // The Eviction API refuses until the status has caught up with the spec.
   const current = (status?.observedGeneration ?? 0) >= (metadata.generation ?? 0) ? status : undefined;
   const isMet = current !== undefined && current.desiredHealthy > 0 && current.currentHealthy >= current.desiredHealthy;
@@ -40,12 +40,12 @@ export function trimBudget({ metadata, spec, status }: wire.PodDisruptionBudget)
   };
 }
 
-export function budgetsOver(pod: Pod, workloads: Workloads): Budget[] {
+export function budgetsOver(pod: Pod, workloads: Workloads): DisruptionBudget[] {
   return workloads.budgetsIn(pod.namespace).filter((budget) => selects(budget.selector, pod.shape.labels));
 }
 
 /** The budgets that the Eviction API would consult for this pod. */
-export function budgetsCharged(pod: Pod, workloads: Workloads): Budget[] {
+export function budgetsCharged(pod: Pod, workloads: Workloads): DisruptionBudget[] {
   if (pod.phase === "Pending" || pod.deletedAt !== undefined) return [];
   const budgets = budgetsOver(pod, workloads);
   return budgets.length === 1 && !pod.ready && budgets[0]?.sparesUnready ? [] : budgets;

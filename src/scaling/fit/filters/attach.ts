@@ -1,11 +1,11 @@
-import type { Misfit } from "../filter-failure.ts";
+import type { FilterFailure } from "../filter-failure.ts";
 import type { NodeInfo } from "../node-info.ts";
 import type { PodShape } from "../objects.ts";
 import type { Storage } from "../storage.ts";
 import { ebsDriver, inTreeEbs } from "../storage-objects.ts";
 
 /** The scheduler's VolumeRestrictions, as far as it concerns disks named in the pod. */
-export function checkDisks(shape: PodShape, info: NodeInfo): Misfit | undefined {
+export function checkDisks(shape: PodShape, info: NodeInfo): FilterFailure | undefined {
   for (const disk of shape.disks) {
     for (const other of info.podsWithVolumes) {
       const clash = other.shape.disks.some(
@@ -59,7 +59,7 @@ function exceedsLimit(shape: PodShape, info: NodeInfo, storage: Storage, driver:
 }
 
 /** The scheduler's NodeVolumeLimits. */
-export function checkAttachLimits(shape: PodShape, info: NodeInfo, storage: Storage): Misfit | undefined {
+export function checkAttachLimits(shape: PodShape, info: NodeInfo, storage: Storage): FilterFailure | undefined {
   const limits = storage.csiNodes.get(info.name)?.limits ?? info.node.volumeLimits;
   for (const driver in limits) {
     const limit = limits[driver] ?? 0;

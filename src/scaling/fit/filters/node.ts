@@ -1,13 +1,13 @@
-import type { Misfit } from "../filter-failure.ts";
+import type { FilterFailure } from "../filter-failure.ts";
 import { tolerates, unmetNodeRule, untoleratedTaint } from "../matching.ts";
 import type { NodeInfo } from "../node-info.ts";
-import type { HostPort, NodeRules, NodeShape, Resources, Taint } from "../objects.ts";
+import type { HostPort, NodeConstraints, NodeShape, Resources, Taint } from "../objects.ts";
 
 const cordon: Taint = { key: "node.kubernetes.io/unschedulable", effect: "NoSchedule" };
-const cordoned: Misfit = { reason: "cordoned" };
+const cordoned: FilterFailure = { reason: "cordoned" };
 
 /** The scheduler's NodeUnschedulable, TaintToleration and NodeAffinity. */
-export function checkNodeRules(rules: NodeRules, node: NodeShape): Misfit | undefined {
+export function checkNodeRules(rules: NodeConstraints, node: NodeShape): FilterFailure | undefined {
   if (node.unschedulable && !tolerates(rules.tolerations, cordon)) return cordoned;
   const taint = untoleratedTaint(rules, node);
   if (taint) return { reason: "taint", taint };
@@ -23,7 +23,7 @@ function overlap(a: HostPort, b: HostPort): boolean {
 }
 
 /** The scheduler's NodePorts. */
-export function checkHostPorts(ports: readonly HostPort[], info: NodeInfo): Misfit | undefined {
+export function checkHostPorts(ports: readonly HostPort[], info: NodeInfo): FilterFailure | undefined {
   for (const port of ports) {
     for (const { shape } of info.podsWithPorts) {
       if (shape.hostPorts.some((taken) => overlap(port, taken))) return { reason: "hostPort", port };
@@ -32,10 +32,10 @@ export function checkHostPorts(ports: readonly HostPort[], info: NodeInfo): Misf
   return undefined;
 }
 
-const podLimit: Misfit = { reason: "resource", resource: "pods", wanted: 1, free: 0 };
+const podLimit: FilterFailure = { reason: "resource", resource: "pods", wanted: 1, free: 0 };
 
 /** The scheduler's NodeResourcesFit. What a pod does not request cannot refuse it, even on an overcommitted node. */
-export function checkResources(requests: Resources, info: NodeInfo): Misfit | undefined {
+export function checkResources(requests: Resources, info: NodeInfo): FilterFailure | undefined {
   if (info.pods.length >= info.podLimit) return podLimit;
   for (const resource in requests) {
     const wanted = requests[resource] ?? 0;

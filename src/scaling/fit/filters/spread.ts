@@ -1,12 +1,12 @@
 import { labelValue } from "../../../api/selector.ts";
-import type { Misfit } from "../filter-failure.ts";
+import type { FilterFailure } from "../filter-failure.ts";
 import { selects, unmetNodeRule, untoleratedTaint } from "../matching.ts";
 import type { NodeShape, PodShape, SpreadConstraint } from "../objects.ts";
-import type { Tally, TopologyIndex } from "../topology.ts";
+import type { DomainCounts, TopologyIndex } from "../topology.ts";
 
 export interface SpreadCheck {
   readonly constraint: SpreadConstraint;
-  readonly tally: Tally;
+  readonly counts: DomainCounts;
   /** 1 when the pod is among those that it spreads. */
   readonly self: number;
 }
@@ -29,13 +29,13 @@ function prepareConstraint(constraint: SpreadConstraint, shape: PodShape, index:
   });
   // To the scheduler an empty selector matches the pod itself, yet counts no other.
   const counted = selector?.length ? selector : undefined;
-  const tally = index.tally(
+  const counts = index.counts(
     JSON.stringify(["spread", domainsKey, namespace, counted]),
     domains,
     (other) => other.namespace === namespace && !other.terminating && selects(counted, other.labels),
     [namespace],
   );
-  return { constraint, tally, self: selects(selector, shape.labels) ? 1 : 0 };
+  return { constraint, counts, self: selects(selector, shape.labels) ? 1 : 0 };
 }
 
 export function prepareSpread(shape: PodShape, index: TopologyIndex): SpreadCheck[] {
@@ -43,13 +43,13 @@ export function prepareSpread(shape: PodShape, index: TopologyIndex): SpreadChec
 }
 
 /** The scheduler's PodTopologySpread. */
-export function checkSpread(checks: readonly SpreadCheck[], node: NodeShape): Misfit | undefined {
-  for (const { constraint, tally, self } of checks) {
+export function checkSpread(checks: readonly SpreadCheck[], node: NodeShape): FilterFailure | undefined {
+  for (const { constraint, counts, self } of checks) {
     const domain = labelValue(node.labels, constraint.topologyKey);
     if (domain === undefined) return { reason: "topologyLabel", topologyKey: constraint.topologyKey };
-    const excess = tally.pods.get(domain) + self - constraint.maxSkew;
+    const excess = counts.pods.get(domain) + self - constraint.maxSkew;
     if (excess <= 0) continue;
-    const least = tally.domains.nodes.size < constraint.minDomains ? 0 : tally.minimum();
+    const least = counts.domains.nodes.size < constraint.minDomains ? 0 : counts.minimum();
     if (excess > least) return { reason: "spread", constraint, domain };
   }
   return undefined;

@@ -1,7 +1,7 @@
 import { keyOf } from "../../../api/ref.ts";
 import { labelValue } from "../../../api/selector.ts";
 import { zoneLabel } from "../../../api/well-known.ts";
-import type { ClaimFault, Misfit } from "../filter-failure.ts";
+import type { ClaimFault, FilterFailure } from "../filter-failure.ts";
 import { selects, unmetInTerms } from "../matching.ts";
 import type { ClaimUse, NodeShape, PodShape, Requirement } from "../objects.ts";
 import type { Assumption, Storage } from "../storage.ts";
@@ -75,7 +75,7 @@ export class VolumeCheck {
   readonly #bound: BoundClaim[] = [];
   readonly #waiting: WaitingClaim[] = [];
   readonly #exclusive: string[] = [];
-  #fault: Misfit | undefined;
+  #fault: FilterFailure | undefined;
 
   constructor(shape: PodShape, storage: Storage) {
     this.#storage = storage;
@@ -98,16 +98,16 @@ export class VolumeCheck {
   }
 
   /** What is wrong with the claims themselves, on any node. */
-  obstacle(): Misfit | undefined {
+  obstacle(): FilterFailure | undefined {
     if (this.#fault) return this.#fault;
     const claim = this.#exclusive.find((key) => this.#storage.users.get(key) > 0);
     return claim === undefined ? undefined : { reason: "claim", claim, fault: "inUse" };
   }
 
-  check(node: NodeShape): Misfit | undefined {
+  check(node: NodeShape): FilterFailure | undefined {
     for (const bound of this.#bound) {
-      const misfit = this.#checkAffinity(bound.claim, bound.volume, node) ?? checkZones(bound, node);
-      if (misfit) return misfit;
+      const failure = this.#checkAffinity(bound.claim, bound.volume, node) ?? checkZones(bound, node);
+      if (failure) return failure;
     }
     return this.#waiting.length === 0 ? undefined : this.#bind(node, []);
   }
@@ -119,19 +119,19 @@ export class VolumeCheck {
     return made;
   }
 
-  #checkAffinity(claim: string, volume: Volume, node: NodeShape): Misfit | undefined {
+  #checkAffinity(claim: string, volume: Volume, node: NodeShape): FilterFailure | undefined {
     const migrated = volume.migratedAffinity !== undefined && this.#storage.csiNodes.get(node.name)?.migratesEbs;
     const unmet = unmetInTerms(migrated ? volume.migratedAffinity : volume.nodeAffinity, node);
     return unmet && { reason: "volumeAffinity", claim, volume: volume.name, unmet };
   }
 
-  #bind(node: NodeShape, made: Assumption[]): Misfit | undefined {
+  #bind(node: NodeShape, made: Assumption[]): FilterFailure | undefined {
     for (const waiting of this.#waiting) {
       const earlier = waiting.isRenewed ? undefined : this.#storage.assumed.get(waiting.key);
-      const misfit = earlier?.volume
+      const failure = earlier?.volume
         ? this.#checkAffinity(waiting.key, earlier.volume, node)
         : this.#bindOne(waiting, earlier, node, made);
-      if (misfit) return misfit;
+      if (failure) return failure;
     }
     return undefined;
   }
@@ -141,7 +141,7 @@ export class VolumeCheck {
     earlier: Assumption | undefined,
     node: NodeShape,
     made: Assumption[],
-  ): Misfit | undefined {
+  ): FilterFailure | undefined {
     const { key, claim, candidates } = waiting;
     const pinned = claim.selectedNode ?? earlier?.nodeName;
     if (pinned !== undefined) {
@@ -159,7 +159,7 @@ export class VolumeCheck {
     return volume ? undefined : this.#checkProvisioning(waiting, node);
   }
 
-  #checkProvisioning({ key, claim }: WaitingClaim, node: NodeShape): Misfit | undefined {
+  #checkProvisioning({ key, claim }: WaitingClaim, node: NodeShape): FilterFailure | undefined {
     const storageClass = this.#storage.classes.get(claim.className);
     if (!storageClass || storageClass.provisioner === "kubernetes.io/no-provisioner") {
       return { reason: "noVolume", claim: key };
@@ -174,7 +174,7 @@ export class VolumeCheck {
   }
 }
 
-function checkZones({ claim, volume, zones }: BoundClaim, { labels }: NodeShape): Misfit | undefined {
+function checkZones({ claim, volume, zones }: BoundClaim, { labels }: NodeShape): FilterFailure | undefined {
   // A node with no zone label at all is taken to be in a cluster without zones.
   if (zones.length === 0 || zoneLabels.every(({ key }) => labels[key] === undefined)) return undefined;
   for (const { needed, successor } of zones) {

@@ -1,13 +1,13 @@
 import { InternPool, internString } from "../../../api/intern.ts";
 import { parseTime } from "../../../api/time.ts";
 import type * as wire from "../../../api/wire.ts";
-import type { Owner, Pod, PodTraits } from "../objects.ts";
+import type { Pod, PodOwner, PodTraits } from "../objects.ts";
 import { orShared } from "./selectors.ts";
 import { trimShape } from "./shape.ts";
 
 export const annotationPrefix = "cluster-autoscaler.kubernetes.io/";
 
-const owners = new InternPool<Owner>();
+const owners = new InternPool<PodOwner>();
 const traitPool = new InternPool<PodTraits>();
 
 /** Spelling is forgiven only where that protects the pod: `"False"` forbids eviction, `"True"` does not permit it. */
@@ -16,7 +16,7 @@ function safeToEvictOf(text: string | undefined): PodTraits["safeToEvict"] {
   return text?.trim().toLowerCase() === "false" ? "false" : undefined;
 }
 
-function traitsOf({ metadata }: wire.Pod, spec: wire.PodSpec, owner: Owner | undefined): PodTraits {
+function traitsOf({ metadata }: wire.Pod, spec: wire.PodSpec, owner: PodOwner | undefined): PodTraits {
   const annotation = (name: string): string | undefined => metadata.annotations?.[annotationPrefix + name];
   const disposable = (annotation("safe-to-evict-local-volumes") ?? "").split(",").map((name) => name.trim());
   const local = (spec.volumes ?? []).filter(

@@ -6,7 +6,7 @@ import type {
   ClaimUse,
   HostPort,
   InlineDisk,
-  NodeRules,
+  NodeConstraints,
   PodShape,
   Resources,
   SpreadConstraint,
@@ -17,11 +17,11 @@ import { equalities, orShared, trimNodeTerms, trimSelector } from "./selectors.t
 
 const shapes = new InternPool<PodShape>();
 const requestPool = new InternPool<Resources>();
-const rulePool = new InternPool<NodeRules>();
+const rulePool = new InternPool<NodeConstraints>();
 const termPool = new InternPool<AffinityTerm>();
 const spreadPool = new InternPool<readonly SpreadConstraint[]>();
 
-function nodeRulesOf(spec: wire.PodSpec, pinned: boolean): NodeRules {
+function nodeRulesOf(spec: wire.PodSpec, pinned: boolean): NodeConstraints {
   const required = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
   return {
     nodeSelector: equalities(spec.nodeSelector),

@@ -3,7 +3,7 @@ import type { Labels, Resources } from "../../fit/objects.ts";
 import { ebsDriver } from "../../fit/storage-objects.ts";
 import type { Offering } from "./group.ts";
 
-export interface Figures {
+export interface NodeResources {
   readonly capacity: Resources;
   readonly allocatable: Resources;
   readonly volumeLimits: Resources;
@@ -35,7 +35,7 @@ function podLimit(offering: Offering, isManaged: boolean): number {
 }
 
 /** What a node of Amazon's EKS image offers with the VPC CNI. It errs on the small side. */
-export function estimate(offering: Offering, isManaged: boolean): Figures {
+export function estimate(offering: Offering, isManaged: boolean): NodeResources {
   const { type, source } = offering;
   const pods = source.maxPods ?? podLimit(offering, isManaged);
   const memory = Math.floor(type.memoryMiB * (1 - hiddenMemory.most)) * mib;
@@ -58,18 +58,18 @@ export function estimate(offering: Offering, isManaged: boolean): Figures {
 }
 
 /** How much more memory than its estimate a node may turn out to have. */
-export function memoryInDoubt({ type }: Offering): number {
+export function memoryUncertainty({ type }: Offering): number {
   return Math.floor(type.memoryMiB * (hiddenMemory.most - hiddenMemory.least)) * mib;
 }
 export const zoneIdLabel = "topology.k8s.aws/zone-id";
 
-export interface Place {
+export interface NodeLocation {
   readonly region: string;
   readonly zone: string;
   readonly zoneId: string | undefined;
 }
 
-export function placeLabels({ region, zone, zoneId }: Place): Labels {
+export function locationLabels({ region, zone, zoneId }: NodeLocation): Labels {
   return {
     "topology.kubernetes.io/region": region,
     "failure-domain.beta.kubernetes.io/region": region,

@@ -101,7 +101,7 @@ export interface MissingPermission {
   readonly cost: string;
 }
 
-export interface Inventory {
+export interface GroupListing {
   /** Sorted by name. After a failed read, these are the groups as they last were. */
   readonly groups: readonly NodeGroup[];
   /** When the last complete listing began. Undefined until there has been one. */
@@ -113,7 +113,7 @@ export interface Inventory {
 }
 
 /** A node that a group would add. */
-export interface Prospect {
+export interface TemplateNode {
   /** Absent where it stands for several types, or for a best case. */
   readonly instanceType: string | undefined;
   /** Give it a name of its own with `nodeNamed`. */
@@ -124,7 +124,7 @@ export interface Prospect {
 }
 
 /** What one group gives in one zone. For several instance types, it is the least that any of them gives. */
-export interface Template extends Prospect {
+export interface Template extends TemplateNode {
   readonly group: string;
   readonly zone: string;
   readonly basis: "estimate" | "real nodes";
@@ -134,7 +134,7 @@ export interface Template extends Prospect {
    * What it may give beyond that: each of several types by itself, the best case of a type that no real node has
    * shown yet, and nodes without what may be edits of the present ones. A pod that fits only these is a gamble.
    */
-  readonly variants: readonly Prospect[];
+  readonly variants: readonly TemplateNode[];
 }
 
 export interface LaunchFailure {
@@ -163,7 +163,7 @@ export function instanceIdOf(providerId: string | undefined): string | undefined
   return /^aws:\/\/\/?(?:[^/]*\/){0,2}(i-[0-9a-z]+)(?:\/[^/]*)?$/.exec(providerId ?? "")?.[1];
 }
 
-export function nodeNamed({ node }: Prospect, name: string): NodeShape {
+export function nodeNamed({ node }: TemplateNode, name: string): NodeShape {
   return { ...node, name, labels: { ...node.labels, [hostnameLabel]: name } };
 }
 

@@ -3,7 +3,7 @@ import { labelValue } from "../../../api/selector.ts";
 import { formatTime, parseTime } from "../../../api/time.ts";
 import { parseJson } from "../../../common/json.ts";
 import type { Labels, Node } from "../../fit/index.ts";
-import type { Warning } from "../../interruptions/decide/messages.ts";
+import type { InterruptionEvent } from "../../interruptions/decide/messages.ts";
 
 /** Present once AWS has said that it will take the node away. */
 export const interruptionAnnotation = "ballast/interruption";
@@ -11,8 +11,8 @@ export const interruptionAnnotation = "ballast/interruption";
 export const isInterrupted = ({ annotations }: Node): boolean =>
   labelValue(annotations, interruptionAnnotation) !== undefined;
 
-export interface Notice {
-  readonly kind: Warning["kind"];
+export interface InterruptionNotice {
+  readonly kind: InterruptionEvent["kind"];
   readonly deadline: number;
   /** The termination hooks that wait for the drain. */
   readonly hooks: readonly string[];
@@ -25,11 +25,11 @@ const stored = z.object({
   hooks: z.array(z.string()),
 });
 
-export function formatNotice({ kind, deadline, hooks }: Notice): string {
+export function formatNotice({ kind, deadline, hooks }: InterruptionNotice): string {
   return JSON.stringify({ version: 1, kind, deadline: formatTime(deadline), hooks });
 }
 
-export function noticeOn(annotations: Labels | undefined): Notice | undefined {
+export function noticeOn(annotations: Labels | undefined): InterruptionNotice | undefined {
   const { data } = stored.safeParse(parseJson(labelValue(annotations, interruptionAnnotation) ?? ""));
   const deadline = parseTime(data?.deadline);
   return data && deadline !== undefined ? { kind: data.kind, deadline, hooks: data.hooks } : undefined;

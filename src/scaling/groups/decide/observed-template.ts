@@ -2,20 +2,20 @@ import { hostnameLabel } from "../../../api/well-known.ts";
 import { filterRecord, groupBy, unique } from "../../../common/collections.ts";
 import { canonicalJson, digestOf } from "../../../common/digest.ts";
 import type { Labels, Node, Resources } from "../../fit/objects.ts";
-import { type Figures, isBasic, zoneIdLabel } from "./estimate.ts";
+import { isBasic, type NodeResources, zoneIdLabel } from "./estimate.ts";
 import type { NodeGroup } from "./group.ts";
-import type { Witness } from "./sample-node.ts";
+import type { SampleNode } from "./sample-node.ts";
 import type { TaintRules } from "./taints.ts";
-import { findSurprises, noSurprises, type Surprises } from "./template-mismatch.ts";
+import { findMismatch, noMismatch, type TemplateMismatch } from "./template-mismatch.ts";
 
-export interface TypeLesson extends Figures {
+export interface ObservedType extends NodeResources {
   readonly source: string;
   /** The group's, if the nodes came from its present launch settings. */
   readonly revision: string;
 }
 
 /** What a group's real nodes have taught. */
-export interface Lesson {
+export interface ObservedTemplate {
   /** The group's, if the nodes came from its present launch settings. */
   readonly revision: string;
   /** Those that all nodes share, beyond the declared ones. `$zone` and `$type` stand for each node's own. */
@@ -24,14 +24,14 @@ export interface Lesson {
   readonly laterLabels?: Labels;
   /** What static pods take, and pods that are annotated as a DaemonSet's. */
   readonly overhead: Resources;
-  readonly types: Readonly<Record<string, TypeLesson>>;
-  readonly surprises: Surprises;
+  readonly types: Readonly<Record<string, ObservedType>>;
+  readonly surprises: TemplateMismatch;
   /** When its last node went. */
   readonly emptySince?: number;
 }
 
 /** A missing driver can be installed without any edit to the group, so what bars a group must lapse. */
-const surprisesLastMs = 24 * 3_600_000;
+const mismatchLastsMs = 24 * 3_600_000;
 const computedLabel =
   /^(beta\.|node\.)?kubernetes\.io\/(arch|instance-type)$|^(topology|failure-domain\.beta)\.kubernetes\.io\//;
 
@@ -77,19 +77,19 @@ export function withoutLateEdits(node: Node, atBirth: Labels | undefined, startu
   };
 }
 
-function generalised({ node, labels, instance }: Witness, key: string): string | undefined {
+function generalised({ node, labels, instance }: SampleNode, key: string): string | undefined {
   const value = labels[key];
   if (value === instance.zone) return "$zone";
   if (value === instance.type) return "$type";
   return value === instance.id || value === node.name || value === node.labels[hostnameLabel] ? undefined : value;
 }
 
-function sharedLabels(witnesses: readonly Witness[], declared: Labels): Labels {
-  const [first] = witnesses;
+function sharedLabels(samples: readonly SampleNode[], declared: Labels): Labels {
+  const [first] = samples;
   const entries = Object.keys(first?.labels ?? {}).flatMap((key): [string, string][] => {
     const value = first && generalised(first, key);
     if (value === undefined || key === zoneIdLabel || computedLabel.test(key)) return [];
-    const isShared = witnesses.every((witness) => generalised(witness, key) === value);
+    const isShared = samples.every((sample) => generalised(sample, key) === value);
     return isShared && first?.labels[key] !== declared[key] ? [[key, value]] : [];
   });
   return Object.fromEntries(entries);
@@ -97,30 +97,34 @@ function sharedLabels(witnesses: readonly Witness[], declared: Labels): Labels {
 
 /** Labels that change once every node has finished starting may be anyone's edit, and replace nothing. */
 function labelsShownBy(
-  witnesses: readonly Witness[],
+  samples: readonly SampleNode[],
   declared: Labels,
-  earlier: Lesson | undefined,
-): Pick<Lesson, "labels" | "laterLabels"> {
-  const shared = sharedLabels(witnesses, declared);
-  if (!earlier || witnesses.some(({ mature }) => !mature)) return { labels: shared };
+  earlier: ObservedTemplate | undefined,
+): Pick<ObservedTemplate, "labels" | "laterLabels"> {
+  const shared = sharedLabels(samples, declared);
+  if (!earlier || samples.some(({ mature }) => !mature)) return { labels: shared };
   const wasSetByHand = (key: string, value: string): boolean =>
-    witnesses.some(({ node, labels }) => node.labels[key] === value && labels[key] !== value);
+    samples.some(({ node, labels }) => node.labels[key] === value && labels[key] !== value);
   const labels = filterRecord(earlier.labels, (key, value) => !wasSetByHand(key, value));
   return canonicalJson(labels) === canonicalJson(shared) ? { labels } : { labels, laterLabels: shared };
 }
 
-function typeLesson(witnesses: readonly Witness[], revision: string, earlier: TypeLesson | undefined): TypeLesson {
-  const source = witnesses[0]?.instance.source ?? "";
+function observeType(
+  samples: readonly SampleNode[],
+  revision: string,
+  earlier: ObservedType | undefined,
+): ObservedType {
+  const source = samples[0]?.instance.source ?? "";
   // A newcomer's plugins may not have started yet.
-  const isTooEarly = earlier?.source === source && !witnesses.some(({ mature }) => mature);
+  const isTooEarly = earlier?.source === source && !samples.some(({ mature }) => mature);
   const figures = (key: "capacity" | "allocatable"): Resources => ({
     ...(isTooEarly && filterRecord(earlier[key], (name) => !isBasic(name))),
     ...combine(
-      witnesses.map(({ node }) => node[key]),
+      samples.map(({ node }) => node[key]),
       dependable,
     ),
   });
-  const limits = witnesses.map(({ volumeLimits }) => volumeLimits ?? {});
+  const limits = samples.map(({ volumeLimits }) => volumeLimits ?? {});
   return {
     source,
     revision,
@@ -130,31 +134,39 @@ function typeLesson(witnesses: readonly Witness[], revision: string, earlier: Ty
   };
 }
 
-function remembered(lesson: Lesson, now: number): Lesson {
-  const { emptySince = now } = lesson;
-  return { ...lesson, emptySince, surprises: now - emptySince < surprisesLastMs ? lesson.surprises : noSurprises };
+function remembered(observation: ObservedTemplate, now: number): ObservedTemplate {
+  const { emptySince = now } = observation;
+  return {
+    ...observation,
+    emptySince,
+    surprises: now - emptySince < mismatchLastsMs ? observation.surprises : noMismatch,
+  };
 }
 
-export interface Evidence {
-  readonly witnesses: readonly Witness[];
+export interface NodeSamples {
+  readonly samples: readonly SampleNode[];
   readonly overheadOf: (node: Node) => Resources;
   readonly rules: TaintRules;
   readonly now: number;
 }
 
 /** Nodes from the present launch settings are believed over all else. Older ones only fill gaps. */
-export function learn(group: NodeGroup, earlier: Lesson | undefined, evidence: Evidence): Lesson | undefined {
-  const ready = evidence.witnesses.filter(({ node }) => node.ready && node.deletedAt === undefined);
+export function observeTemplate(
+  group: NodeGroup,
+  earlier: ObservedTemplate | undefined,
+  evidence: NodeSamples,
+): ObservedTemplate | undefined {
+  const ready = evidence.samples.filter(({ node }) => node.ready && node.deletedAt === undefined);
   if (ready.length === 0) return earlier && remembered(earlier, evidence.now);
 
   const present = revisionOf(group);
   const sources = new Set(group.offerings.map(({ source }) => source.id));
-  const isCurrent = ({ instance }: Witness): boolean => sources.has(instance.source ?? "");
+  const isCurrent = ({ instance }: SampleNode): boolean => sources.has(instance.source ?? "");
   const types = new Map(Object.entries(earlier?.types ?? {}));
   for (const [type = "", ofType] of groupBy(ready, ({ instance }) => instance.type)) {
     const [current, known] = [ofType.filter(isCurrent), types.get(type)];
-    if (current.length > 0) types.set(type, typeLesson(current, present, known));
-    else if (!sources.has(known?.source ?? "")) types.set(type, typeLesson(ofType, "", known));
+    if (current.length > 0) types.set(type, observeType(current, present, known));
+    else if (!sources.has(known?.source ?? "")) types.set(type, observeType(ofType, "", known));
   }
   const inUse = filterRecord(Object.fromEntries(types), (name) =>
     group.offerings.some(({ type }) => type.name === name),
@@ -164,14 +176,14 @@ export function learn(group: NodeGroup, earlier: Lesson | undefined, evidence: E
   const isUpToDate = earlier?.revision === present;
   if (current.length === 0 && isUpToDate) return { ...remembered(earlier, evidence.now), types: inUse };
   const best = current.length > 0 ? current : ready;
-  const sample = best.slice(0, 3).map(({ node }) => evidence.overheadOf(node));
+  const overheads = best.slice(0, 3).map(({ node }) => evidence.overheadOf(node));
   const revision = current.length > 0 ? present : "";
-  const known = isUpToDate ? earlier.surprises : noSurprises;
+  const known = isUpToDate ? earlier.surprises : noMismatch;
   return {
     revision,
     ...labelsShownBy(best, group.declared.labels, earlier?.revision === revision ? earlier : undefined),
-    overhead: combine(sample, (_, amounts) => Math.max(...amounts)),
+    overhead: combine(overheads, (_, amounts) => Math.max(...amounts)),
     types: inUse,
-    surprises: findSurprises(group, current, { known, rules: evidence.rules, revision: present }),
+    surprises: findMismatch(group, current, { known, rules: evidence.rules, revision: present }),
   };
 }

@@ -2,7 +2,7 @@ import type { Problem } from "../../../changes/problem.ts";
 import { listInWords, quote, shellWord } from "../../../common/text.ts";
 import { describeTaint } from "../../fit/matching.ts";
 import { type BadTag, templatePrefix } from "./tags.ts";
-import type { Surprises } from "./template-mismatch.ts";
+import type { TemplateMismatch } from "./template-mismatch.ts";
 
 /** A Problem before it is given its subject. Node groups have no object of their own in Kubernetes. */
 export type Trouble = Omit<Problem, "subject">;
@@ -21,7 +21,7 @@ function tagCommand(group: string, key: string, value: string): string {
   return `aws autoscaling create-or-update-tags --tags ${shellWord(tags)}`;
 }
 
-export function mismatches(group: string, surprises: Surprises): Trouble[] {
+export function mismatches(group: string, surprises: TemplateMismatch): Trouble[] {
   const trouble = (fact: string, remedy: string): Trouble => ({
     code: "NodeGroupMismatch",
     evidence: `The nodes of group ${group} ${fact}, so Ballast plans for them as they really are.`,

@@ -1,6 +1,6 @@
 import type { Instance, NodeGroup } from "./group.ts";
 
-export type Write =
+export type GroupWrite =
   | { readonly kind: "resized"; readonly from: number; readonly to: number }
   /** `desired` is the size when it was last listed. A listing without it is older if its size is lower. */
   | { readonly kind: "launched"; readonly instance: Instance; readonly desired?: number }
@@ -8,12 +8,12 @@ export type Write =
   | { readonly kind: "protected"; readonly id: string; readonly on: boolean };
 
 /** A write that AWS has accepted, and that its listings may not show yet. */
-export type RecentWrite = Write & { readonly at: number };
+export type RecentWrite = GroupWrite & { readonly at: number };
 
 export const longestLagMs = 60_000;
 
 /** The group with the write made, or undefined when it shows the write, or something later, already. */
-function withWrite(group: NodeGroup, write: Write): NodeGroup | undefined {
+function withWrite(group: NodeGroup, write: GroupWrite): NodeGroup | undefined {
   const { instances } = group;
   if (write.kind === "resized") {
     // A listing may be older than what came before an increase too, so any lower size counts as not showing it.

@@ -2,7 +2,7 @@ import type { Labels, Node, Resources, Taint } from "../../fit/objects.ts";
 import type { Instance } from "./group.ts";
 
 /** A real node of the group. */
-export interface Witness {
+export interface SampleNode {
   readonly node: Node;
   /** The node's, without those that were set by hand. */
   readonly labels: Labels;

@@ -18,7 +18,7 @@ const statusKeys = [
 ];
 
 /** Who is about to replace a node that bears this taint. */
-export function rollerOf({ key, value }: Taint): "kOps" | "EKS" | undefined {
+export function rolloutTool({ key, value }: Taint): "kOps" | "EKS" | undefined {
   if (key === "kops.k8s.io/scheduled-for-update") return "kOps";
   return key === "eks.amazonaws.com/nodegroup" && value === "unschedulable" ? "EKS" : undefined;
 }
@@ -29,7 +29,7 @@ export function kindOfTaint(taint: Taint, rules: TaintRules): "startup" | "statu
   const hasPrefix = [...startupPrefixes, ...rules.startupPrefixes].some((prefix) => key.startsWith(prefix));
   if (hasPrefix || startupKeys.test(key) || rules.startupKeys.includes(key)) return "startup";
   const isStatus = rules.statusKeys.includes(key) || statusKeys.some((pattern) => pattern.test(key));
-  return isStatus || rollerOf(taint) ? "status" : "lasting";
+  return isStatus || rolloutTool(taint) ? "status" : "lasting";
 }
 
 export const sameTaint = (a: Taint, b: Taint): boolean =>

@@ -7,12 +7,12 @@ import type { Node, Pod, Resources, Taint } from "../../fit/objects.ts";
 import { deletionTaint, stampOf } from "../../fit/taints.ts";
 import { zoneIdLabel } from "./estimate.ts";
 import { type Instance, instanceIdOf, type NodeGroup, type Template } from "./group.ts";
-import { type Lesson, learn, revisionOf, withoutLateEdits } from "./observed-template.ts";
+import { type ObservedTemplate, observeTemplate, revisionOf, withoutLateEdits } from "./observed-template.ts";
 import { mismatches, type Trouble } from "./problems.ts";
-import type { Witness } from "./sample-node.ts";
-import { rollerOf, type TaintRules } from "./taints.ts";
+import type { SampleNode } from "./sample-node.ts";
+import { rolloutTool, type TaintRules } from "./taints.ts";
 import { confirmedOf } from "./template-mismatch.ts";
-import { stillAwaited, surprisesOf, templatesOf } from "./templates.ts";
+import { mismatchOf, stillAwaited, templatesOf } from "./templates.ts";
 
 export interface Settings {
   readonly region: string;
@@ -27,8 +27,8 @@ interface Built {
 }
 
 /** Keeps each group's templates, and corrects them by its real nodes. */
-export class TemplateBook {
-  readonly lessons = new Map<string, Lesson>();
+export class TemplateCache {
+  readonly observed = new Map<string, ObservedTemplate>();
   readonly #state: ClusterState;
   readonly #settings: Settings;
   readonly #built = new Map<string, Built>();
@@ -39,7 +39,7 @@ export class TemplateBook {
   #members = new Map<string, { readonly group: NodeGroup; readonly instance: Instance }>();
   /** By node UID: when its instance came back into service, from a warm pool. The Node is older than that. */
   readonly #returns = new Map<string, number>();
-  #studied: ReadonlySet<string> = new Set();
+  #observedGroups: ReadonlySet<string> = new Set();
   /** The nodes of the first listing were not seen to register. */
   #isFollowing = false;
 
@@ -51,7 +51,7 @@ export class TemplateBook {
   observe(now: Node | undefined, before: Node | undefined): void {
     if (now && !before && this.#isFollowing) this.#births.set(now.uid, { taints: now.taints, labels: now.labels });
     if (before) this.#marked.delete(before.uid);
-    const by = now?.taints.map(rollerOf).find(Boolean);
+    const by = now?.taints.map(rolloutTool).find(Boolean);
     if (now && by) this.#marked.set(now.uid, { instanceId: instanceIdOf(now.providerId), by });
     if (now || !before) return;
     this.#births.delete(before.uid);
@@ -68,10 +68,10 @@ export class TemplateBook {
   }
 
   /** Learns from the nodes that the groups have now. */
-  study(groups: readonly NodeGroup[], now: number, launchedAt: ReadonlyMap<string, number>): void {
+  observeGroups(groups: readonly NodeGroup[], now: number, launchedAt: ReadonlyMap<string, number>): void {
     this.#isFollowing = true;
-    const [members, studied] = [this.#members, this.#studied];
-    this.#studied = new Set(groups.map(({ name }) => name));
+    const [members, observedGroups] = [this.#members, this.#observedGroups];
+    this.#observedGroups = new Set(groups.map(({ name }) => name));
     this.#members = new Map(
       groups.flatMap((group) => group.instances.map((one) => [one.id, { group, instance: one }])),
     );
@@ -79,11 +79,11 @@ export class TemplateBook {
     const overheadOf = (node: Node): Resources => this.#overheadOf(node);
     for (const group of groups.filter(({ offerings }) => offerings.length > 0)) {
       const revision = revisionOf(group);
-      const witnesses = group.instances.flatMap((instance): Witness[] => {
+      const samples = group.instances.flatMap((instance): SampleNode[] => {
         const node = nodes.get(instance.id);
         if (!node) return [];
         const isNew = !members.has(instance.id);
-        const hasJustJoined = isNew && (studied.has(group.name) || instance.phase === "starting");
+        const hasJustJoined = isNew && (observedGroups.has(group.name) || instance.phase === "starting");
         if (isNew) this.#noteReturn(node, hasJustJoined ? now : launchedAt.get(instance.id));
         const seen = this.#births.get(node.uid);
         if (seen) seen.revision ??= revision;
@@ -93,9 +93,9 @@ export class TemplateBook {
         const predates = (taint: Taint): boolean => this.#runsPodDespite(node, taint);
         return [{ node, labels, instance, birth, predates, volumeLimits, mature: this.#isMature(node, group, now) }];
       });
-      const evidence = { witnesses, overheadOf, rules: this.#settings.rules, now };
-      const lesson = learn(group, this.lessons.get(group.name), evidence);
-      if (lesson) this.lessons.set(group.name, lesson);
+      const evidence = { samples, overheadOf, rules: this.#settings.rules, now };
+      const observation = observeTemplate(group, this.observed.get(group.name), evidence);
+      if (observation) this.observed.set(group.name, observation);
     }
   }
 
@@ -105,26 +105,26 @@ export class TemplateBook {
 
   forgetAllBut(groups: readonly NodeGroup[]): void {
     const names = new Set(groups.map(({ name }) => name));
-    for (const byGroup of [this.lessons, this.#built]) {
+    for (const byGroup of [this.observed, this.#built]) {
       for (const name of byGroup.keys()) if (!names.has(name)) byGroup.delete(name);
     }
   }
 
   /** The same objects for as long as nothing behind them changes. */
   templates(group: NodeGroup, daemonSets: readonly Pod[], zoneIds: ReadonlyMap<string, string>): readonly Template[] {
-    const lesson = this.lessons.get(group.name);
+    const observation = this.observed.get(group.name);
     const ids = new Map(group.zones.flatMap((zone) => this.#zoneId(zone, zoneIds)));
-    const key = canonicalJson([revisionOf(group), group.offerings.map(({ source }) => source), lesson, [...ids]]);
+    const key = canonicalJson([revisionOf(group), group.offerings.map(({ source }) => source), observation, [...ids]]);
     const built = this.#built.get(group.name);
     const isSame = built?.key === key && built.daemonSets.length === daemonSets.length;
     if (isSame && built.daemonSets.every((pod, index) => pod === daemonSets[index])) return built.templates;
-    const templates = templatesOf(group, lesson, { ...this.#settings, zoneIds: ids, daemonSets });
+    const templates = templatesOf(group, observation, { ...this.#settings, zoneIds: ids, daemonSets });
     this.#built.set(group.name, { key, daemonSets, templates });
     return templates;
   }
 
   troubles(group: NodeGroup): Trouble[] {
-    return mismatches(group.name, confirmedOf(surprisesOf(group, this.lessons.get(group.name))));
+    return mismatches(group.name, confirmedOf(mismatchOf(group, this.observed.get(group.name))));
   }
 
   /** A node that has once been all that was expected is never starting again. */
@@ -138,7 +138,7 @@ export class TemplateBook {
     const template = this.#built.get(group.name)?.templates.find(({ zone }) => zone === instance.zone);
     if (!template) return node.ready ? undefined : "it is not Ready yet";
     const birth = this.#births.get(node.uid);
-    const prospect = template.variants.find(({ instanceType }) => instanceType === instance.type) ?? template;
+    const templateNode = template.variants.find(({ instanceType }) => instanceType === instance.type) ?? template;
     // A node from before the group's last edit was never going to get what the edit added.
     const isCurrent =
       (birth?.revision ?? template.revision) === template.revision &&
@@ -148,8 +148,8 @@ export class TemplateBook {
     const awaited = stillAwaited(
       node,
       isCurrent
-        ? { prospect, labels: Object.keys(group.declared.labels), birthTaints, rules }
-        : { prospect: { ...prospect, node }, labels: [], birthTaints: [], rules },
+        ? { templateNode, labels: Object.keys(group.declared.labels), birthTaints, rules }
+        : { templateNode: { ...templateNode, node }, labels: [], birthTaints: [], rules },
     );
     if (!awaited) this.#settled.add(node.uid);
     return awaited;

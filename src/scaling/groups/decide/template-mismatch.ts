@@ -4,10 +4,10 @@ import { describeTaint } from "../../fit/matching.ts";
 import type { Taint } from "../../fit/objects.ts";
 import { estimate, isBasic } from "./estimate.ts";
 import type { NodeGroup } from "./group.ts";
-import type { Witness } from "./sample-node.ts";
+import type { SampleNode } from "./sample-node.ts";
 import { kindOfTaint, sameTaint, type TaintRules } from "./taints.ts";
 
-export interface Surprises {
+export interface TemplateMismatch {
   readonly extraTaints: readonly Taint[];
   readonly missingTaints: readonly Taint[];
   readonly missingLabels: readonly string[];
@@ -16,10 +16,15 @@ export interface Surprises {
   readonly confirmed?: readonly string[];
 }
 
-export const noSurprises: Surprises = { extraTaints: [], missingTaints: [], missingLabels: [], missingResources: [] };
+export const noMismatch: TemplateMismatch = {
+  extraTaints: [],
+  missingTaints: [],
+  missingLabels: [],
+  missingResources: [],
+};
 
 /** What is sure to hold for the group's next node. */
-export function confirmedOf(surprises: Surprises): Surprises {
+export function confirmedOf(surprises: TemplateMismatch): TemplateMismatch {
   const { extraTaints, missingTaints, missingLabels, confirmed = [] } = surprises;
   const isConfirmed = (taint: Taint): boolean => confirmed.includes(describeTaint(taint));
   return {
@@ -33,23 +38,23 @@ export function confirmedOf(surprises: Surprises): Surprises {
 const includes = (taints: readonly Taint[], taint: Taint): boolean => taints.some((other) => sameTaint(other, taint));
 
 /** Those that every node has, and that none is known to have been given after it registered. */
-function extraTaintsOf({ declared }: NodeGroup, nodes: readonly Witness[], known: Surprises): Taint[] {
-  const isAdded = ({ birth, predates }: Witness, taint: Taint): boolean =>
+function extraTaintsOf({ declared }: NodeGroup, nodes: readonly SampleNode[], known: TemplateMismatch): Taint[] {
+  const isAdded = ({ birth, predates }: SampleNode, taint: Taint): boolean =>
     birth ? !includes(birth.taints, taint) : predates(taint);
   return (nodes[0]?.node.taints ?? []).filter(
     (taint) =>
       !includes(declared.taints, taint) &&
-      nodes.every((witness) => includes(witness.node.taints, taint) && !isAdded(witness, taint)) &&
+      nodes.every((sample) => includes(sample.node.taints, taint) && !isAdded(sample, taint)) &&
       (includes(known.extraTaints, taint) || nodes.some(({ mature }) => mature)),
   );
 }
 
 /** @param nodes the Ready ones from the group's present launch settings */
-export function findSurprises(
+export function findMismatch(
   group: NodeGroup,
-  nodes: readonly Witness[],
-  { known, rules, revision }: { known: Surprises; rules: TaintRules; revision: string },
-): Surprises {
+  nodes: readonly SampleNode[],
+  { known, rules, revision }: { known: TemplateMismatch; rules: TaintRules; revision: string },
+): TemplateMismatch {
   const { labels, taints, resources } = group.declared;
   // An older node may lack what was declared only after its birth.
   const born = nodes.filter(({ birth }) => birth?.revision === revision);

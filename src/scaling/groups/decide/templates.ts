@@ -6,21 +6,21 @@ import { describeTaint } from "../../fit/matching.ts";
 import type { Labels, Node, NodeShape, Pod, Resources, Taint } from "../../fit/objects.ts";
 import {
   estimate,
-  type Figures,
   isBasic,
+  locationLabels,
   machineLabels,
-  memoryInDoubt,
-  type Place,
-  placeLabels,
+  memoryUncertainty,
+  type NodeLocation,
+  type NodeResources,
   zoneIdLabel,
 } from "./estimate.ts";
-import type { NodeGroup, Offering, Prospect, Template } from "./group.ts";
-import { combine, type Lesson, leastOf, revisionOf, tightestOf } from "./observed-template.ts";
+import type { NodeGroup, Offering, Template, TemplateNode } from "./group.ts";
+import { combine, leastOf, type ObservedTemplate, revisionOf, tightestOf } from "./observed-template.ts";
 import { mergeDeclared } from "./tags.ts";
 import { kindOfTaint, sameTaint, type TaintRules } from "./taints.ts";
-import { confirmedOf, noSurprises, type Surprises } from "./template-mismatch.ts";
+import { confirmedOf, noMismatch, type TemplateMismatch } from "./template-mismatch.ts";
 
-export interface Surroundings {
+export interface TemplateContext {
   readonly region: string;
   readonly zoneIds: ReadonlyMap<string, string>;
   /** The pod that each DaemonSet would put on a new node. */
@@ -31,45 +31,57 @@ export interface Surroundings {
 interface Knowledge {
   readonly group: NodeGroup;
   readonly revision: string;
-  readonly lesson: Lesson | undefined;
-  readonly surprises: Surprises;
+  readonly observation: ObservedTemplate | undefined;
+  readonly surprises: TemplateMismatch;
   readonly taints: readonly Taint[];
 }
 
-const noFigures: Figures = { capacity: {}, allocatable: {}, volumeLimits: {} };
+const noResources: NodeResources = { capacity: {}, allocatable: {}, volumeLimits: {} };
 
 /** Tags beat the estimate. Real nodes beat both, unless the group was edited after they were seen. */
-function figuresOf({ group, revision, lesson, surprises }: Knowledge, offering: Offering): Figures {
+function resourcesOf({ group, revision, observation, surprises }: Knowledge, offering: Offering): NodeResources {
   const { type, source } = offering;
   const estimated = estimate(offering, group.managed !== undefined);
-  const taught = lesson && Object.hasOwn(lesson.types, type.name) ? lesson.types[type.name] : undefined;
+  const recorded =
+    observation && Object.hasOwn(observation.types, type.name) ? observation.types[type.name] : undefined;
   const restated = [source.diskGiB && "ephemeral-storage", source.maxPods && "pods"];
-  const stillHolds = (name: string): boolean => taught?.source === source.id || !restated.includes(name);
+  const stillHolds = (name: string): boolean => recorded?.source === source.id || !restated.includes(name);
   const merged = (key: "capacity" | "allocatable"): Resources => {
-    const real = filterRecord((taught ?? noFigures)[key], stillHolds);
-    const all = { ...estimated[key], ...real, ...group.declared.resources, ...(taught?.revision === revision && real) };
+    const real = filterRecord((recorded ?? noResources)[key], stillHolds);
+    const all = {
+      ...estimated[key],
+      ...real,
+      ...group.declared.resources,
+      ...(recorded?.revision === revision && real),
+    };
     return filterRecord(all, (name, amount) => amount > 0 && !surprises.missingResources.includes(name));
   };
-  const overhead = lesson?.overhead ?? {};
+  const overhead = observation?.overhead ?? {};
   const allocatable = merged("allocatable");
   return {
     capacity: merged("capacity"),
     allocatable: combine([allocatable], (name) => (allocatable[name] ?? 0) - (overhead[name] ?? 0)),
-    volumeLimits: { ...estimated.volumeLimits, ...taught?.volumeLimits },
+    volumeLimits: { ...estimated.volumeLimits, ...recorded?.volumeLimits },
   };
 }
 
-function labelsOf({ group, revision, lesson, surprises }: Knowledge, offering: Offering, place: Place): Labels {
+function labelsOf(
+  { group, revision, observation, surprises }: Knowledge,
+  offering: Offering,
+  place: NodeLocation,
+): Labels {
   const own = (value: string): string =>
     value.replace(/^\$zone$/, () => place.zone).replace(/^\$type$/, () => offering.type.name);
-  const taught = Object.fromEntries(Object.entries(lesson?.labels ?? {}).map(([key, value]) => [key, own(value)]));
+  const recorded = Object.fromEntries(
+    Object.entries(observation?.labels ?? {}).map(([key, value]) => [key, own(value)]),
+  );
   const declared = filterRecord(
     group.declared.labels,
     (key) => !surprises.missingLabels.includes(key) && (key !== zoneIdLabel || group.zones.length === 1),
   );
-  const believed = lesson?.revision === revision ? taught : {};
+  const current = observation?.revision === revision ? recorded : {};
   // No tag moves a node out of the zone that it is launched in.
-  return { ...taught, ...machineLabels(offering), ...declared, ...believed, ...placeLabels(place) };
+  return { ...recorded, ...machineLabels(offering), ...declared, ...current, ...locationLabels(place) };
 }
 
 /** The most important first, leaving out any that would never find room. */
@@ -85,8 +97,13 @@ function daemonsThatFit(candidates: readonly Pod[], allocatable: Resources): Pod
     });
 }
 
-function prospectOf(knowledge: Knowledge, offering: Offering, place: Place, daemonSets: readonly Pod[]): Prospect {
-  const { capacity, allocatable, volumeLimits } = figuresOf(knowledge, offering);
+function templateNodeOf(
+  knowledge: Knowledge,
+  offering: Offering,
+  place: NodeLocation,
+  daemonSets: readonly Pod[],
+): TemplateNode {
+  const { capacity, allocatable, volumeLimits } = resourcesOf(knowledge, offering);
   const name = `${knowledge.group.name} in ${place.zone}`;
   const labels = { ...labelsOf(knowledge, offering, place), [hostnameLabel]: name };
   const node: NodeShape = { name, labels, taints: knowledge.taints, allocatable, volumeLimits };
@@ -95,7 +112,7 @@ function prospectOf(knowledge: Knowledge, offering: Offering, place: Place, daem
 }
 
 /** What every one of them gives. */
-function commonTo(first: Prospect, all: readonly Prospect[]): Prospect {
+function commonTo(first: TemplateNode, all: readonly TemplateNode[]): TemplateNode {
   const allocatable = leastOf(all.map(({ node }) => node.allocatable));
   const limits = all.map(({ node }) => node.volumeLimits ?? {});
   const node: NodeShape = {
@@ -104,68 +121,81 @@ function commonTo(first: Prospect, all: readonly Prospect[]): Prospect {
     allocatable,
     volumeLimits: tightestOf(limits),
   };
-  const daemons = daemonsThatFit(unique(all.flatMap((prospect) => prospect.daemons)), allocatable);
+  const daemons = daemonsThatFit(unique(all.flatMap((templateNode) => templateNode.daemons)), allocatable);
   return { instanceType: undefined, node, capacity: leastOf(all.map(({ capacity }) => capacity)), daemons };
 }
 
 /** Without it, a pod sized to fill a real node would never get the group's first one. */
-function atBest({ group, lesson }: Knowledge, all: readonly Prospect[]): Prospect[] {
-  const memoryOf = ({ node }: Prospect): number => node.allocatable.memory ?? 0;
-  const hopes = group.offerings.flatMap((offering, index): Prospect[] => {
-    const prospect = all[index];
-    if (!prospect || lesson?.types[offering.type.name] || "memory" in group.declared.resources) return [];
-    const allocatable = { ...prospect.node.allocatable, memory: memoryOf(prospect) + memoryInDoubt(offering) };
-    return [{ ...prospect, instanceType: undefined, node: { ...prospect.node, allocatable } }];
+function atBest({ group, observation }: Knowledge, all: readonly TemplateNode[]): TemplateNode[] {
+  const memoryOf = ({ node }: TemplateNode): number => node.allocatable.memory ?? 0;
+  const hopes = group.offerings.flatMap((offering, index): TemplateNode[] => {
+    const templateNode = all[index];
+    if (!templateNode || observation?.types[offering.type.name] || "memory" in group.declared.resources) return [];
+    const allocatable = {
+      ...templateNode.node.allocatable,
+      memory: memoryOf(templateNode) + memoryUncertainty(offering),
+    };
+    return [{ ...templateNode, instanceType: undefined, node: { ...templateNode.node, allocatable } }];
   });
   return hopes.sort((a, b) => memoryOf(b) - memoryOf(a)).slice(0, 1);
 }
 
 /** What real nodes have shown about the group as it now is. */
-export function surprisesOf(group: NodeGroup, lesson: Lesson | undefined): Surprises {
-  return lesson?.revision === revisionOf(group) ? lesson.surprises : noSurprises;
+export function mismatchOf(group: NodeGroup, observation: ObservedTemplate | undefined): TemplateMismatch {
+  return observation?.revision === revisionOf(group) ? observation.surprises : noMismatch;
 }
 
 /**
  * The group as it is sure to be, then the other things that it may be. Where nobody saw a node register, what all its
  * nodes show may be the group's or someone's edit. The template then assumes the worse, and its variants the better.
  */
-function knowledgeOf(group: NodeGroup, lesson: Lesson | undefined, rules: TaintRules): [Knowledge, ...Knowledge[]] {
-  const seen = surprisesOf(group, lesson);
+function knowledgeOf(
+  group: NodeGroup,
+  observation: ObservedTemplate | undefined,
+  rules: TaintRules,
+): [Knowledge, ...Knowledge[]] {
+  const seen = mismatchOf(group, observation);
   const confirmed = confirmedOf(seen);
-  const assuming = (surprises: Surprises): Knowledge => {
+  const assuming = (surprises: TemplateMismatch): Knowledge => {
     const taints = mergeDeclared(group.declared, { taints: surprises.extraTaints }).taints.filter(
       (taint) =>
         kindOfTaint(taint, rules) === "lasting" && !surprises.missingTaints.some((gone) => sameTaint(gone, taint)),
     );
-    return { group, revision: revisionOf(group), lesson, surprises, taints };
+    return { group, revision: revisionOf(group), observation, surprises, taints };
   };
   const worse = assuming({ ...seen, missingTaints: confirmed.missingTaints });
   const better = assuming({ ...confirmed, missingTaints: seen.missingTaints });
   const isInDoubt = canonicalJson(confirmed) !== canonicalJson(seen);
-  const later = lesson?.laterLabels ? [{ ...better, lesson: { ...lesson, labels: lesson.laterLabels } }] : [];
+  const later = observation?.laterLabels
+    ? [{ ...better, observation: { ...observation, labels: observation.laterLabels } }]
+    : [];
   return [worse, ...(isInDoubt ? [better] : []), ...later];
 }
 
 /** One template for each of the group's zones. */
-export function templatesOf(group: NodeGroup, lesson: Lesson | undefined, around: Surroundings): Template[] {
+export function templatesOf(
+  group: NodeGroup,
+  observation: ObservedTemplate | undefined,
+  around: TemplateContext,
+): Template[] {
   const revision = revisionOf(group);
-  const [knowledge, ...alternatives] = knowledgeOf(group, lesson, around.rules);
-  const isTaught = group.offerings.every(({ type, source }) => lesson?.types[type.name]?.source === source.id);
+  const [knowledge, ...alternatives] = knowledgeOf(group, observation, around.rules);
+  const isObserved = group.offerings.every(({ type, source }) => observation?.types[type.name]?.source === source.id);
   return group.zones.flatMap((zone): Template[] => {
     const place = { region: around.region, zone, zoneId: around.zoneIds.get(zone) };
-    const prospectsOf = (assumed: Knowledge): Prospect[] =>
-      group.offerings.map((offering) => prospectOf(assumed, offering, place, around.daemonSets));
-    const all = prospectsOf(knowledge);
+    const templateNodesOf = (assumed: Knowledge): TemplateNode[] =>
+      group.offerings.map((offering) => templateNodeOf(assumed, offering, place, around.daemonSets));
+    const all = templateNodesOf(knowledge);
     const [first] = all;
     if (!first) return [];
     const [certain, byType] = all.length > 1 ? [commonTo(first, all), all] : [first, []];
-    const variants = [...byType, ...atBest(knowledge, all), ...alternatives.flatMap(prospectsOf)];
-    return [{ ...certain, group: group.name, zone, basis: isTaught ? "real nodes" : "estimate", revision, variants }];
+    const variants = [...byType, ...atBest(knowledge, all), ...alternatives.flatMap(templateNodesOf)];
+    return [{ ...certain, group: group.name, zone, basis: isObserved ? "real nodes" : "estimate", revision, variants }];
   });
 }
 
 export interface Expectation {
-  readonly prospect: Prospect;
+  readonly templateNode: TemplateNode;
   /** Keys of the labels that the group declares. */
   readonly labels: readonly string[];
   /** Those that it may have registered with. A taint added later is no part of starting. */
@@ -174,18 +204,21 @@ export interface Expectation {
 }
 
 /** What a young node has yet to do before it is what its template promised, as a clause. */
-export function stillAwaited(node: Node, { prospect, labels, birthTaints, rules }: Expectation): string | undefined {
+export function stillAwaited(
+  node: Node,
+  { templateNode, labels, birthTaints, rules }: Expectation,
+): string | undefined {
   if (!node.ready) return "it is not Ready yet";
   const isAmong = (taints: readonly Taint[], taint: Taint): boolean => taints.some((other) => sameTaint(other, taint));
   const obstacle = node.taints.find((taint) => {
     const kind = kindOfTaint(taint, rules);
     if (kind === "startup" || taint.key === "node.kubernetes.io/not-ready") return true;
-    const isUnexpected = kind === "lasting" && !isAmong(prospect.node.taints, taint);
+    const isUnexpected = kind === "lasting" && !isAmong(templateNode.node.taints, taint);
     return isUnexpected && taint.effect !== "PreferNoSchedule" && isAmong(birthTaints, taint);
   });
   if (obstacle) return `it still bears the taint ${describeTaint(obstacle)}`;
-  const resource = Object.keys(prospect.node.allocatable).find((name) => !isBasic(name) && !node.allocatable[name]);
+  const resource = Object.keys(templateNode.node.allocatable).find((name) => !isBasic(name) && !node.allocatable[name]);
   if (resource) return `it does not offer ${resource} yet`;
-  const label = labels.find((key) => Object.hasOwn(prospect.node.labels, key) && !Object.hasOwn(node.labels, key));
+  const label = labels.find((key) => Object.hasOwn(templateNode.node.labels, key) && !Object.hasOwn(node.labels, key));
   return label && `it does not have the label ${label} yet`;
 }

@@ -4,7 +4,7 @@ import { parseTime } from "../../../api/time.ts";
 import { unique } from "../../../common/collections.ts";
 import { parseJson } from "../../../common/json.ts";
 
-export type Warning =
+export type InterruptionEvent =
   | { readonly kind: "spot"; readonly instanceId: string; readonly at: number }
   | {
       readonly kind: "maintenance";
@@ -21,7 +21,7 @@ export type Warning =
     };
 
 /** No warnings at all come of a message that is well-formed, but about something else. */
-export type Content = { readonly warnings: readonly Warning[] } | { readonly fault: string };
+export type Content = { readonly warnings: readonly InterruptionEvent[] } | { readonly fault: string };
 
 const instanceId = z.string().regex(/^i-[0-9a-z]{1,32}$/);
 const name = z.string().min(1).max(255);
@@ -43,7 +43,7 @@ const scheduleDetail = z.object({
 
 const nothing: Content = { warnings: [] };
 
-function checked<T>(schema: z.ZodType<T>, value: unknown, read: (data: T) => Warning[]): Content {
+function checked<T>(schema: z.ZodType<T>, value: unknown, read: (data: T) => InterruptionEvent[]): Content {
   const { data, error } = schema.safeParse(value);
   return error
     ? { fault: `its ${error.issues[0]?.path.join(".") || "detail"} is missing or invalid` }

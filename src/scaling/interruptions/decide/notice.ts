@@ -6,10 +6,10 @@ import { pausedAnnotation } from "../../../api/well-known.ts";
 import { unique } from "../../../common/collections.ts";
 import { isSwitchedOn } from "../../drain/decide/annotations.ts";
 import type { Node, Pod } from "../../fit/index.ts";
-import { isTenant, runsToCompletion } from "../../fit/simulate-drain.ts";
+import { needsEviction, runsToCompletion } from "../../fit/simulate-drain.ts";
 import { deletionTaint, hasTaint } from "../../fit/taints.ts";
-import type { Notice } from "../../groups/decide/interruption-notice.ts";
-import type { Warning } from "./messages.ts";
+import type { InterruptionNotice } from "../../groups/decide/interruption-notice.ts";
+import type { InterruptionEvent } from "./messages.ts";
 
 const minuteMs = 60_000;
 const hourMs = 60 * minuteMs;
@@ -19,11 +19,11 @@ const rushMs = 3 * minuteMs;
 /** What is set aside for a drain that waits for its targets, when its pods still lack room. */
 const orderlyDrainMs = 10 * minuteMs;
 /** A node that outlives its deadline by this much was not taken after all. */
-const lapseMs = 10 * minuteMs;
+const expiryMs = 10 * minuteMs;
 const mostHooks = 10;
 
 /** Nothing for a warning whose time has come and gone. */
-export function noticeOf(warning: Warning, now: number, hookMs: number): Notice | undefined {
+export function noticeOf(warning: InterruptionEvent, now: number, hookMs: number): InterruptionNotice | undefined {
   const { kind } = warning;
   switch (kind) {
     case "spot": {
@@ -40,13 +40,13 @@ export function noticeOf(warning: Warning, now: number, hookMs: number): Notice 
 }
 
 /** The earlier deadline stands, so a repeated message changes nothing. */
-export function merged(known: Notice | undefined, news: Notice): Notice {
+export function merged(known: InterruptionNotice | undefined, news: InterruptionNotice): InterruptionNotice {
   const { kind, deadline } = known && known.deadline <= news.deadline ? known : news;
   return { kind, deadline, hooks: unique([...(known?.hooks ?? []), ...news.hooks]).slice(0, mostHooks) };
 }
 
 /** A clause. */
-export function describeNotice({ kind, deadline }: Notice, node: string): string {
+export function describeNotice({ kind, deadline }: InterruptionNotice, node: string): string {
   const time = formatTime(deadline);
   if (kind === "spot") return `AWS reclaims the Spot instance of node ${node} at ${time}`;
   return kind === "maintenance"
@@ -55,9 +55,9 @@ export function describeNotice({ kind, deadline }: Notice, node: string): string
 }
 
 /** The node may serve on for now, so its drain can wait, or be undone and tried again. */
-export const canWait = ({ kind, hooks }: Notice): boolean => kind === "maintenance" && hooks.length === 0;
+export const canWait = ({ kind, hooks }: InterruptionNotice): boolean => kind === "maintenance" && hooks.length === 0;
 
-export interface Outlook {
+export interface DrainPlanInput {
   readonly now: number;
   readonly node: Node;
   readonly pods: () => readonly Pod[];
@@ -71,15 +71,18 @@ export interface Outlook {
   readonly hookMs: number;
 }
 
-export type Course =
+export type DrainPlan =
   | { readonly pace: "orderly" | "rushed" }
   | { readonly pace: "lapsed" }
   /** `why` is a clause. */
   | { readonly pace: "held"; readonly why: string };
 
-export function courseOf(notice: Notice, { now, node, pods, isActive, hasRoom, hasSlot, hookMs }: Outlook): Course {
+export function planDrain(
+  notice: InterruptionNotice,
+  { now, node, pods, isActive, hasRoom, hasSlot, hookMs }: DrainPlanInput,
+): DrainPlan {
   const leftMs = notice.deadline - now;
-  if (isActive && leftMs < -lapseMs) return { pace: "lapsed" };
+  if (isActive && leftMs < -expiryMs) return { pace: "lapsed" };
   if (isSwitchedOn(node.annotations, pausedAnnotation)) return { pace: "held", why: "it is annotated ballast/paused" };
   if (leftMs <= rushMs) return { pace: "rushed" };
   if (hasTaint(node, deletionTaint)) return { pace: "orderly" };
@@ -90,7 +93,7 @@ export function courseOf(notice: Notice, { now, node, pods, isActive, hasRoom, h
   if (!hasSlot) return { pace: "held", why: "--max-drain-parallelism allows no more drains" };
   if (leftMs <= hourMs) return { pace: "orderly" };
   const keeper = pods().find(
-    (pod) => isTenant(pod, now) && (pod.traits.safeToEvict === "false" || runsToCompletion(pod)),
+    (pod) => needsEviction(pod, now) && (pod.traits.safeToEvict === "false" || runsToCompletion(pod)),
   );
   return keeper ? { pace: "held", why: `pod ${keyOf(keeper)} asks not to be evicted` } : { pace: "orderly" };
 }

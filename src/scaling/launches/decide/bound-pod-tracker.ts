@@ -1,13 +1,13 @@
 import type { Pod } from "../../fit/index.ts";
-import type { Ledger } from "./record.ts";
+import type { LaunchRecord } from "./record.ts";
 import { workloadKey } from "./workload-key.ts";
 
 /** Where the pods that launches wait for have been bound. A short-lived pod is over before any plan could see it. */
-export class Bindings {
+export class BoundPodTracker {
   /** The names of nodes, by workload key. */
   readonly #nodes = new Map<string, Set<string>>();
 
-  note(pod: Pod, { launches }: Ledger): void {
+  note(pod: Pod, { launches }: LaunchRecord): void {
     if (pod.nodeName === undefined || launches.length === 0) return;
     const key = workloadKey(pod);
     if (isAwaited(key, launches)) this.#nodes.set(key, (this.#nodes.get(key) ?? new Set()).add(pod.nodeName));
@@ -17,7 +17,7 @@ export class Bindings {
     return this.#nodes.get(key)?.has(nodeName) === true;
   }
 
-  prune({ launches }: Ledger, exists: (nodeName: string) => boolean): void {
+  prune({ launches }: LaunchRecord, exists: (nodeName: string) => boolean): void {
     for (const [key, names] of this.#nodes) {
       if (!isAwaited(key, launches)) this.#nodes.delete(key);
       for (const name of names) if (!exists(name)) names.delete(name);
@@ -25,6 +25,6 @@ export class Bindings {
   }
 }
 
-function isAwaited(key: string, launches: Ledger["launches"]): boolean {
+function isAwaited(key: string, launches: LaunchRecord["launches"]): boolean {
   return launches.some(({ demands, served }) => demands.includes(key) && !served.includes(key));
 }

@@ -1,11 +1,11 @@
 import type { Sliced } from "../../../common/slices.ts";
-import { describeMisfit, type Misfit, type NodeInfo, type Pod } from "../../fit/index.ts";
-import type { Supply } from "../../up/decide/available-nodes.ts";
-import type { Situation } from "../../up/decide/input.ts";
-import type { Demand } from "../../up/decide/pod-groups.ts";
+import { describeFilterFailure, type FilterFailure, type NodeInfo, type Pod } from "../../fit/index.ts";
+import type { AvailableNodes } from "../../up/decide/available-nodes.ts";
+import type { ScaleUpInput } from "../../up/decide/input.ts";
+import type { PodEquivalenceGroup } from "../../up/decide/pod-groups.ts";
 import { provisionMsOf, revisionOf } from "./input.ts";
-import type { GroupCensus, Member } from "./readiness.ts";
-import { addStrike, type Launch } from "./record.ts";
+import type { GroupReadiness, InstanceWithNode } from "./readiness.ts";
+import { backOffWorkload, type Launch } from "./record.ts";
 import { isWorkload, workloadKey } from "./workload-key.ts";
 
 /** How long a launch is watched beyond the time that its nodes have to start. */
@@ -14,19 +14,19 @@ const probationMs = 15 * 60_000;
 /** How long the pods of a dead node may take to be replaced. */
 const aftermathMs = 7 * 60_000;
 
-export interface Evidence {
-  readonly situation: Situation;
+export interface EvaluationInput {
+  readonly input: ScaleUpInput;
   /** With the pending pods placed on it where they fit. */
-  readonly supply: Supply;
+  readonly available: AvailableNodes;
   /** By workload key. */
-  readonly demands: ReadonlyMap<string, Demand>;
+  readonly demands: ReadonlyMap<string, PodEquivalenceGroup>;
   /** Whether the group's template for a zone suits the pod. */
   readonly suits: (pod: Pod, zone: string) => boolean;
 }
 
 interface Case {
   readonly launch: Launch;
-  readonly members: readonly Member[];
+  readonly members: readonly InstanceWithNode[];
   /** Those of the members that have or will have a usable node. */
   readonly nodes: readonly { readonly zone: string; readonly info: NodeInfo }[];
   /** The workloads with a pod on these nodes, bound or imagined. */
@@ -39,41 +39,41 @@ type Finding = { readonly why: string; readonly excusable?: boolean } | undefine
  * Judges every launch by what became of the pods that it was for. Whatever the reason that a workload is again
  * without a node after one, it is charged a strike, and strikes are what bound every loop.
  */
-export function* judgeLaunches(evidence: Evidence, census: GroupCensus): Sliced<void> {
-  const { situation } = evidence;
-  const { now, policy } = situation;
-  const { group } = census;
+export function* evaluateLaunches(evidence: EvaluationInput, readiness: GroupReadiness): Sliced<void> {
+  const { input } = evidence;
+  const { now, policy } = input;
+  const { group } = readiness;
   const watchMs = provisionMsOf(group, policy) + (group.options.maxStartupMs ?? policy.startupMs) + probationMs;
-  for (const launch of census.launches.filter(({ stage }) => stage === "filled")) {
-    const found = yield* investigate(evidence, census, launch);
+  for (const launch of readiness.launches.filter(({ stage }) => stage === "filled")) {
+    const found = yield* investigate(evidence, readiness, launch);
     const isOver = now - launch.openedAt > watchMs;
     for (const key of launch.demands) {
       const finding = findingFor(evidence, found, key, isOver);
-      if (finding) strike(situation, launch, key, finding);
+      if (finding) strike(input, launch, key, finding);
       yield;
     }
-    if (isOver && found.nodes.length > 0) acquit(situation, launch);
-    else if (isOver || isSpent(situation, found)) close(situation, launch);
+    if (isOver && found.nodes.length > 0) acquit(input, launch);
+    else if (isOver || isSpent(input, found)) close(input, launch);
   }
 }
 
 /** Its instances are gone, and pods that turn up pending from now on have nothing to do with that. */
-function isSpent({ now, since }: Situation, { launch, members }: Case): boolean {
-  const isGone = members.every(({ standing }) => standing === undefined);
+function isSpent({ now, since }: ScaleUpInput, { launch, members }: Case): boolean {
+  const isGone = members.every(({ status }) => status === undefined);
   return isGone && now - since.seen(`gone/${launch.id}`, now) > aftermathMs;
 }
 
-function findingFor(evidence: Evidence, found: Case, key: string, isOver: boolean): Finding {
+function findingFor(evidence: EvaluationInput, found: Case, key: string, isOver: boolean): Finding {
   const demand = evidence.demands.get(key);
   if (demand === undefined) return undefined;
   if (demand.pods.length > 0) return whyUnplaced(evidence, found, demand);
   return isOver ? whyUnbound(found, key) : undefined;
 }
 
-function* investigate({ supply, situation }: Evidence, census: GroupCensus, launch: Launch): Sliced<Case> {
-  const members = census.members.filter((member) => member.launch === launch);
+function* investigate({ available, input }: EvaluationInput, readiness: GroupReadiness, launch: Launch): Sliced<Case> {
+  const members = readiness.members.filter((member) => member.launch === launch);
   const nodes = members.flatMap(({ instance: { id, zone } }) => {
-    const info = supply.byInstance.get(id);
+    const info = available.byInstance.get(id);
     return info ? [{ zone, info }] : [];
   });
   const hosted = new Set<string>();
@@ -84,18 +84,18 @@ function* investigate({ supply, situation }: Evidence, census: GroupCensus, laun
       if (pod.nodeName !== undefined) bound.add(workloadKey(pod));
     }
     for (const key of launch.demands) {
-      if (launch.served.includes(key) || !(bound.has(key) || situation.bindings.has(key, info.name))) continue;
+      if (launch.served.includes(key) || !(bound.has(key) || input.bindings.has(key, info.name))) continue;
       launch.served.push(key);
-      forgiveBackoffs(situation, launch, nodes);
+      forgiveBackoffs(input, launch, nodes);
     }
     yield;
   }
   return { launch, members, nodes, hosted };
 }
 
-function forgiveBackoffs({ ledger }: Situation, launch: Launch, nodes: Case["nodes"]): void {
+function forgiveBackoffs({ record }: ScaleUpInput, launch: Launch, nodes: Case["nodes"]): void {
   const reached = (zone: string | undefined): boolean => !zone || nodes.some((node) => node.zone === zone);
-  ledger.backoffs = ledger.backoffs.filter(
+  record.backoffs = record.backoffs.filter(
     ({ group, zone, until }) => group !== launch.group || until > launch.openedAt || !reached(zone),
   );
 }
@@ -105,12 +105,12 @@ const terminated: Finding = { why: "its node was soon terminated", excusable: tr
 const hosts = (info: NodeInfo, key: string): boolean => info.pods.some((pod) => workloadKey(pod) === key);
 
 function whyNoNode({ launch, members }: Case, key: string): Finding {
-  if (members.some(({ standing }) => standing === "longUnregistered")) return { why: "its instance never joined" };
-  if (!members.some(({ standing }) => standing === "unready")) return terminated;
+  if (members.some(({ status }) => status === "longUnregistered")) return { why: "its instance never joined" };
+  if (!members.some(({ status }) => status === "unready")) return terminated;
   return { why: "its node was not ready", excusable: launch.served.includes(key) };
 }
 
-function whyUnplaced(evidence: Evidence, found: Case, { sample }: Demand): Finding {
+function whyUnplaced(evidence: EvaluationInput, found: Case, { sample }: PodEquivalenceGroup): Finding {
   const { launch, nodes, hosted } = found;
   const key = workloadKey(sample);
   // Nothing was bought. The group's back-off deals with that.
@@ -123,21 +123,21 @@ function whyUnplaced(evidence: Evidence, found: Case, { sample }: Demand): Findi
     return nodes.some(({ info }) => hosts(info, key)) || candidates.length > 0 ? undefined : terminated;
   if (hosted.has(key)) return undefined;
   if (launch.diverted) return { why: launch.diverted };
-  let misfit: Misfit | undefined;
+  let failure: FilterFailure | undefined;
   for (const { info } of candidates) {
-    misfit = misfitAlone(evidence.situation, sample, info);
+    failure = failureWhenAlone(evidence.input, sample, info);
     // Other pods took the room, so the node was of use.
-    if (misfit === undefined) return undefined;
+    if (failure === undefined) return undefined;
   }
-  return misfit && { why: `the pod did not fit the real node, as ${describeMisfit(misfit)}` };
+  return failure && { why: `the pod did not fit the real node, as ${describeFilterFailure(failure)}` };
 }
 
-function misfitAlone({ state }: Situation, pod: Pod, info: NodeInfo): Misfit | undefined {
+function failureWhenAlone({ state }: ScaleUpInput, pod: Pod, info: NodeInfo): FilterFailure | undefined {
   state.fork();
   for (const other of info.pods.filter(isWorkload)) state.unplace(other, info);
-  const misfit = state.misfit(pod, info);
+  const failure = state.checkFit(pod, info);
   state.revert();
-  return misfit;
+  return failure;
 }
 
 function whyUnbound({ launch, nodes, hosted }: Case, key: string): Finding {
@@ -146,33 +146,37 @@ function whyUnbound({ launch, nodes, hosted }: Case, key: string): Finding {
   return { why: "the scheduler did not bind the pod to its node" };
 }
 
-function strike(situation: Situation, launch: Launch, demand: string, finding: NonNullable<Finding>): void {
+function strike(input: ScaleUpInput, launch: Launch, demand: string, finding: NonNullable<Finding>): void {
   const { group, openedAt } = launch;
-  const { ledger, now, policy } = situation;
-  const revision = revisionOf(situation, group) ?? "";
+  const { record, now, policy } = input;
+  const revision = revisionOf(input, group) ?? "";
   const aimless = launch.diverted !== undefined;
-  addStrike(ledger, { group, demand, revision, aimless, openedAt, at: now, excusable: false, ...finding }, policy);
+  backOffWorkload(
+    record,
+    { group, demand, revision, aimless, openedAt, at: now, excusable: false, ...finding },
+    policy,
+  );
   launch.demands = launch.demands.filter((key) => key !== demand);
   launch.served = launch.served.filter((key) => key !== demand);
 }
 
-function close({ ledger }: Pick<Situation, "ledger">, launch: Launch): void {
-  ledger.launches = ledger.launches.filter((other) => other !== launch);
+function close({ record }: Pick<ScaleUpInput, "record">, launch: Launch): void {
+  record.launches = record.launches.filter((other) => other !== launch);
 }
 
 /** A launch has proved itself, which restores the budgets of the workloads that it served. */
-function acquit(situation: Pick<Situation, "ledger">, launch: Launch): void {
-  const { ledger } = situation;
-  ledger.strikes = ledger.strikes.filter(
+function acquit(input: Pick<ScaleUpInput, "record">, launch: Launch): void {
+  const { record } = input;
+  record.strikes = record.strikes.filter(
     ({ group, demand, at }) => group !== launch.group || at > launch.openedAt || !launch.served.includes(demand),
   );
-  close(situation, launch);
+  close(input, launch);
 }
 
 /** Scale-down has removed an instance. Its going is no failure, even if its pods found room elsewhere before it came. */
-export function noteRetirement(situation: Pick<Situation, "ledger">, instanceId: string): void {
-  const launch = situation.ledger.launches.find(({ instances }) => instances.includes(instanceId));
+export function recordScaleDown(input: Pick<ScaleUpInput, "record">, instanceId: string): void {
+  const launch = input.record.launches.find(({ instances }) => instances.includes(instanceId));
   if (launch?.stage !== "filled") return;
   launch.instances = launch.instances.filter((id) => id !== instanceId);
-  if (launch.served.length > 0) acquit(situation, launch);
+  if (launch.served.length > 0) acquit(input, launch);
 }

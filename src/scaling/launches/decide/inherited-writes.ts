@@ -1,5 +1,5 @@
 import type { RecentWrite } from "../../groups/decide/recent-writes.ts";
-import type { Launch, Ledger } from "./record.ts";
+import type { Launch, LaunchRecord } from "./record.ts";
 
 function writesOf(launch: Launch, terminated: ReadonlySet<string>, now: number): RecentWrite[] {
   const { stage, method, from, units, instances, zones, openedAt } = launch;
@@ -23,7 +23,7 @@ function writesOf(launch: Launch, terminated: ReadonlySet<string>, now: number):
 }
 
 /** By group: what the earlier leader wrote to AWS, and listings may not show yet. */
-export function inheritedWrites({ launches, terminations = [] }: Ledger, now: number): [string, RecentWrite[]][] {
+export function inheritedWrites({ launches, terminations = [] }: LaunchRecord, now: number): [string, RecentWrite[]][] {
   const terminated = new Set(terminations.map(({ instance }) => instance));
   return [
     ...launches.map((launch): [string, RecentWrite[]] => [launch.group, writesOf(launch, terminated, now)]),

@@ -5,31 +5,31 @@ import { deletionTaint, hasTaint } from "../../fit/taints.ts";
 import { capacityOf, type Instance, instanceIdOf, isActive, type NodeGroup } from "../../groups/decide/group.ts";
 import { isInterrupted, noticeOn } from "../../groups/decide/interruption-notice.ts";
 import { kindOfTaint } from "../../groups/decide/taints.ts";
-import type { Situation } from "../../up/decide/input.ts";
-import type { Policy } from "../../up/decide/options.ts";
+import type { ScaleUpInput } from "../../up/decide/input.ts";
+import type { ScaleUpOptions } from "../../up/decide/options.ts";
 import { provisionMsOf } from "./input.ts";
 import type { Launch } from "./record.ts";
 import { unitsReceived } from "./track.ts";
 
-export type NodeStanding = "ready" | "notStarted" | "unready" | "suspended" | "beingDeleted";
-export type Standing = NodeStanding | "unregistered" | "longUnregistered";
-export type NodeCounts = Record<Standing, number>;
+export type NodeState = "ready" | "notStarted" | "unready" | "suspended" | "beingDeleted";
+export type InstanceState = NodeState | "unregistered" | "longUnregistered";
+export type NodeCounts = Record<InstanceState, number>;
 
 /** An instance, and its Node if it has one. */
-export interface Member {
+export interface InstanceWithNode {
   readonly instance: Instance;
   readonly node: Node | undefined;
   /** The name of another Node of the same instance, as is left behind when a kubelet registers under a new name. */
   readonly namesake: string | undefined;
   /** Undefined when it has neither a Node nor a future. */
-  readonly standing: Standing | undefined;
+  readonly status: InstanceState | undefined;
   /** The launch that bought it, while that is remembered. */
   readonly launch: Launch | undefined;
 }
 
-export interface GroupCensus {
+export interface GroupReadiness {
   readonly group: NodeGroup;
-  readonly members: readonly Member[];
+  readonly members: readonly InstanceWithNode[];
   readonly launches: readonly Launch[];
   readonly counts: NodeCounts;
   readonly healthy: boolean;
@@ -40,10 +40,10 @@ export interface GroupCensus {
 }
 
 /** Which instance is which node, and how each is doing. */
-export interface Census {
-  readonly groups: readonly GroupCensus[];
+export interface ClusterReadiness {
+  readonly groups: readonly GroupReadiness[];
   /** Every node by name, those of no group too. */
-  readonly standings: ReadonlyMap<string, NodeStanding>;
+  readonly nodeStates: ReadonlyMap<string, NodeState>;
   readonly counts: NodeCounts;
   readonly healthy: boolean;
   /** As a clause, when the state of the cluster rules out scaling in either direction. */
@@ -53,47 +53,47 @@ export interface Census {
 /** Failures this long before Ballast noticed that capacity was lacking still tell of it. */
 export const failureHorizonMs = 5 * 60_000;
 
-function tally(standings: Iterable<Standing | undefined>): NodeCounts {
+function countStates(nodeStates: Iterable<InstanceState | undefined>): NodeCounts {
   const counts = { ready: 0, notStarted: 0, unready: 0, suspended: 0, beingDeleted: 0 };
   const all: NodeCounts = { ...counts, unregistered: 0, longUnregistered: 0 };
-  for (const standing of standings) if (standing) all[standing] += 1;
+  for (const status of nodeStates) if (status) all[status] += 1;
   return all;
 }
 
 export const registered = (counts: NodeCounts): number =>
   counts.ready + counts.notStarted + counts.unready + counts.suspended + counts.beingDeleted;
 
-function isHealthy(broken: number, all: number, { okUnready, maxUnreadyPercent }: Policy): boolean {
+function isHealthy(broken: number, all: number, { okUnready, maxUnreadyPercent }: ScaleUpOptions): boolean {
   return broken <= okUnready || broken * 100 <= all * maxUnreadyPercent;
 }
 
-function standingOf(situation: Situation, node: Node, instance?: Instance): NodeStanding {
-  const { now, policy, taintRules } = situation;
+function nodeStateOf(input: ScaleUpInput, node: Node, instance?: Instance): NodeState {
+  const { now, policy, taintRules } = input;
   if (instance?.phase === "standby") return "suspended";
   if (node.deletedAt !== undefined || instance?.phase === "leaving") return "beingDeleted";
   const isTainted = hasTaint(node, deletionTaint);
   // Scale-down takes no node that is starting, so such a taint is from before the instance went to a warm pool.
-  if (instance && !(isTainted && isInterrupted(node)) && situation.awaited(node) !== undefined) return "notStarted";
+  if (instance && !(isTainted && isInterrupted(node)) && input.awaited(node) !== undefined) return "notStarted";
   if (isTainted) return "beingDeleted";
   if (node.ready && !node.taints.some((taint) => kindOfTaint(taint, taintRules) === "startup")) return "ready";
   return !instance && now - node.createdAt < policy.startupMs ? "notStarted" : "unready";
 }
 
-function memberOf(situation: Situation, group: NodeGroup, found: Omit<Member, "standing">): Member {
+function memberOf(input: ScaleUpInput, group: NodeGroup, found: Omit<InstanceWithNode, "status">): InstanceWithNode {
   const { instance, node } = found;
-  if (node) return { ...found, standing: standingOf(situation, node, instance) };
-  if (!isActive(instance)) return { ...found, standing: undefined };
-  const { now, since, policy } = situation;
+  if (node) return { ...found, status: nodeStateOf(input, node, instance) };
+  if (!isActive(instance)) return { ...found, status: undefined };
+  const { now, since, policy } = input;
   const isLate = now - since.seen(`unregistered/${instance.id}`, now) >= provisionMsOf(group, policy);
-  return { ...found, standing: isLate ? "longUnregistered" : "unregistered" };
+  return { ...found, status: isLate ? "longUnregistered" : "unregistered" };
 }
 
 /** Capacity that someone else asked for, or that a launch has given up on, counts only while nothing tells against it. */
-function doubtAbout(situation: Situation, group: NodeGroup): string | undefined {
-  const { now, since, policy, ledger, failures } = situation;
+function doubtAbout(input: ScaleUpInput, group: NodeGroup): string | undefined {
+  const { now, since, policy, record, failures } = input;
   const lackingSince = since.seen(`unfilled/${group.name}`, now);
   const failure = failures.get(group.name)?.find(({ at }) => at >= lackingSince - failureHorizonMs);
-  const backoff = ledger.backoffs.find((each) => each.group === group.name && each.until >= lackingSince);
+  const backoff = record.backoffs.find((each) => each.group === group.name && each.until >= lackingSince);
   const isLate = now - lackingSince >= provisionMsOf(group, policy);
   if (group.cannotGrow !== undefined) return group.cannotGrow;
   if (failure) return `AWS cannot bring it to its desired size (${failure.code})`;
@@ -105,7 +105,7 @@ function doubtAbout(situation: Situation, group: NodeGroup): string | undefined 
 const ownReplacementLeadMs = 90_000;
 
 /** The capacity that Capacity Rebalancing is about to launch again, or has. */
-function beingReplaced({ now }: Situation, group: NodeGroup, members: readonly Member[]): number {
+function beingReplaced({ now }: ScaleUpInput, group: NodeGroup, members: readonly InstanceWithNode[]): number {
   return (group.replacesSpot ? members : []).reduce((units, { instance, node }) => {
     const notice = node && isActive(instance) && isInterrupted(node) ? noticeOn(node.annotations) : undefined;
     return notice?.kind === "spot" && now < notice.deadline - ownReplacementLeadMs ? units + instance.weight : units;
@@ -116,47 +116,50 @@ type NodesByInstance = ReadonlyMap<string | undefined, Node[]>;
 
 const liveliestFirst = (a: Node, b: Node): number => Number(b.ready) - Number(a.ready) || b.createdAt - a.createdAt;
 
-function censusOfGroup(situation: Situation, group: NodeGroup, nodes: NodesByInstance): GroupCensus {
-  const launches = situation.ledger.launches.filter((launch) => launch.group === group.name);
-  const buyers = new Map(launches.flatMap((launch) => launch.instances.map((id) => [id, launch] as const)));
+function readinessOfGroup(input: ScaleUpInput, group: NodeGroup, nodes: NodesByInstance): GroupReadiness {
+  const launches = input.record.launches.filter((launch) => launch.group === group.name);
+  const launchOf = new Map(launches.flatMap((launch) => launch.instances.map((id) => [id, launch] as const)));
   const members = group.instances.map((instance) => {
     const [node, other] = nodes.get(instance.id)?.sort(liveliestFirst) ?? [];
-    return memberOf(situation, group, { instance, node, namesake: other?.name, launch: buyers.get(instance.id) });
+    return memberOf(input, group, { instance, node, namesake: other?.name, launch: launchOf.get(instance.id) });
   });
   const owed = (stage: Launch["stage"]): number =>
     launches
       .filter((launch) => launch.method === "resize" && launch.stage === stage)
       .reduce((units, launch) => units + launch.units - unitsReceived(launch, group), 0);
-  const lacking = Math.max(0, group.desired - capacityOf(group) + beingReplaced(situation, group, members));
-  const stuck = lacking > owed("filling") ? doubtAbout(situation, group) : undefined;
-  const counts = tally(members.map(({ standing }) => standing));
+  const lacking = Math.max(0, group.desired - capacityOf(group) + beingReplaced(input, group, members));
+  const stuck = lacking > owed("filling") ? doubtAbout(input, group) : undefined;
+  const counts = countStates(members.map(({ status }) => status));
   const broken = counts.unready + counts.longUnregistered;
   return {
     group,
     members,
     launches,
     counts,
-    healthy: isHealthy(broken, broken + counts.ready + counts.notStarted, situation.policy),
+    healthy: isHealthy(broken, broken + counts.ready + counts.notStarted, input.policy),
     unfilled: Math.ceil(((stuck ? owed("filling") : lacking) + owed("unsent")) / group.unitsPerNode),
     stuck,
   };
 }
 
-export function takeCensus(situation: Situation): Census {
-  const { state, policy } = situation;
+export function computeReadiness(input: ScaleUpInput): ClusterReadiness {
+  const { state, policy } = input;
   const byInstance = groupBy(state.realNodes.values(), ({ providerId }) => instanceIdOf(providerId));
-  const groups = situation.groups.map((group) => censusOfGroup(situation, group, byInstance));
+  const groups = input.groups.map((group) => readinessOfGroup(input, group, byInstance));
   const members = groups.flatMap((group) => group.members);
-  const standings = new Map<string, NodeStanding>();
-  for (const { node, standing } of members) {
-    if (node && standing && standing !== "unregistered" && standing !== "longUnregistered") {
-      standings.set(node.name, standing);
+  const nodeStates = new Map<string, NodeState>();
+  for (const { node, status } of members) {
+    if (node && status && status !== "unregistered" && status !== "longUnregistered") {
+      nodeStates.set(node.name, status);
     }
   }
   for (const node of state.realNodes.values()) {
-    if (!standings.has(node.name)) standings.set(node.name, standingOf(situation, node));
+    if (!nodeStates.has(node.name)) nodeStates.set(node.name, nodeStateOf(input, node));
   }
-  const counts = tally([...standings.values(), ...members.map(({ node, standing }) => (node ? undefined : standing))]);
+  const counts = countStates([
+    ...nodeStates.values(),
+    ...members.map(({ node, status }) => (node ? undefined : status)),
+  ]);
   // Hybrid nodes, and the Nodes of instances in a warm pool, say nothing of whether a group's new node would work.
   const unready = groups.reduce((sum, group) => sum + group.counts.unready, 0);
   const counted = registered(counts) - counts.unready + unready;
@@ -164,5 +167,5 @@ export function takeCensus(situation: Situation): Census {
   const isEmpty = !policy.scalesFromZero && counts.ready === 0;
   const unhealthy = `${unready} of the cluster's ${countOf(counted, "node")} are unready`;
   const empty = isEmpty ? "the cluster has no ready node and --scale-up-from-zero is off" : undefined;
-  return { groups, standings, counts, healthy, halt: healthy ? empty : unhealthy };
+  return { groups, nodeStates, counts, healthy, halt: healthy ? empty : unhealthy };
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { backoffDelay } from "../../../common/backoff.ts";
 import { longestLagMs } from "../../groups/decide/recent-writes.ts";
-import type { Policy } from "../../up/decide/options.ts";
+import type { ScaleUpOptions } from "../../up/decide/options.ts";
 import type { BackoffPolicy } from "./input.ts";
 
 const launch = z.object({
@@ -53,7 +53,7 @@ const strike = z.object({ ...penalty, demand: z.string(), aimless: z.boolean() }
 const ban = z.object({ group: z.string(), actions: z.array(z.string()), message: z.string(), until: z.number() });
 
 /** Capacity that AWS could not supply is being taken back. */
-const withdrawal = z.object({
+const rollback = z.object({
   group: z.string(),
   units: z.number(),
   at: z.number(),
@@ -61,27 +61,27 @@ const withdrawal = z.object({
   shielded: z.array(z.string()),
 });
 
-export const ledgerSchema = z.object({
+export const launchRecordSchema = z.object({
   launches: z.array(launch),
   /** The instances that a group had when it was last looked at, kept while a resize of it is filling. */
   rosters: z.array(z.object({ group: z.string(), instances: z.array(z.string()) })),
   backoffs: z.array(backoff),
   strikes: z.array(strike),
   bans: z.array(ban),
-  withdrawals: z.array(withdrawal),
+  withdrawals: z.array(rollback),
   /** The instances that were, or were about to be, terminated in the last minute. */
   terminations: z.array(z.object({ group: z.string(), instance: z.string(), at: z.number() })).optional(),
 });
 
 /** What scale-up must remember across restarts. */
-export type Ledger = z.infer<typeof ledgerSchema>;
+export type LaunchRecord = z.infer<typeof launchRecordSchema>;
 export type Launch = z.infer<typeof launch>;
-export type Backoff = z.infer<typeof backoff>;
-export type Strike = z.infer<typeof strike>;
-export type Ban = z.infer<typeof ban>;
-export type Withdrawal = z.infer<typeof withdrawal>;
+export type GroupBackoff = z.infer<typeof backoff>;
+export type WorkloadBackoff = z.infer<typeof strike>;
+export type ZonalLaunchDenial = z.infer<typeof ban>;
+export type CapacityRollback = z.infer<typeof rollback>;
 
-export function emptyLedger(): Ledger {
+export function emptyLaunchRecord(): LaunchRecord {
   return { launches: [], rosters: [], backoffs: [], strikes: [], bans: [], withdrawals: [] };
 }
 
@@ -92,15 +92,15 @@ const mostDemands = 1500;
 
 /** Failures during a pause belong to the attempt that began it, and do not lengthen it. */
 export function backOff(
-  ledger: Ledger,
-  failure: Omit<Backoff, "count" | "until">,
+  record: LaunchRecord,
+  failure: Omit<GroupBackoff, "count" | "until">,
   { initialMs, maxMs }: BackoffPolicy,
 ): void {
-  const earlier = ledger.backoffs.find(({ group, zone }) => group === failure.group && zone === failure.zone);
+  const earlier = record.backoffs.find(({ group, zone }) => group === failure.group && zone === failure.zone);
   if (earlier && earlier.until > failure.at) return;
   const count = (earlier?.count ?? 0) + 1;
-  ledger.backoffs = ledger.backoffs.filter((other) => other !== earlier).slice(1 - mostPenalties);
-  ledger.backoffs.push({
+  record.backoffs = record.backoffs.filter((other) => other !== earlier).slice(1 - mostPenalties);
+  record.backoffs.push({
     ...failure,
     why: failure.why.slice(0, longestWhy),
     padded: failure.padded || earlier?.padded === true,
@@ -109,15 +109,19 @@ export function backOff(
   });
 }
 
-export interface Fruitless extends Omit<Strike, "count" | "until"> {
+export interface FruitlessLaunch extends Omit<WorkloadBackoff, "count" | "until"> {
   /** Launches that were already open at the last strike share it. */
   readonly openedAt: number;
   /** It may be bad luck, as when Spot takes a young node, so the first such strike costs no time. */
   readonly excusable: boolean;
 }
 
-export function addStrike(ledger: Ledger, { openedAt, excusable, ...fruitless }: Fruitless, policy: Policy): void {
-  const earlier = ledger.strikes.find(({ group, demand }) => group === fruitless.group && demand === fruitless.demand);
+export function backOffWorkload(
+  record: LaunchRecord,
+  { openedAt, excusable, ...fruitless }: FruitlessLaunch,
+  policy: ScaleUpOptions,
+): void {
+  const earlier = record.strikes.find(({ group, demand }) => group === fruitless.group && demand === fruitless.demand);
   if (earlier && earlier.at > openedAt) return;
   const count = (earlier?.count ?? 0) + 1;
   const { initialMs, maxMs, resetMs } = policy.backoff;
@@ -125,8 +129,8 @@ export function addStrike(ledger: Ledger, { openedAt, excusable, ...fruitless }:
   const overdraft = count - policy.maxFruitless;
   const waitMs =
     overdraft < 0 ? pauseMs : backoffDelay({ baseMs: resetMs, maxMs: Math.max(resetMs, dayMs) }, overdraft + 1);
-  ledger.strikes = ledger.strikes.filter((other) => other !== earlier).slice(1 - mostPenalties);
-  ledger.strikes.push({ ...fruitless, why: fruitless.why.slice(0, longestWhy), count, until: fruitless.at + waitMs });
+  record.strikes = record.strikes.filter((other) => other !== earlier).slice(1 - mostPenalties);
+  record.strikes.push({ ...fruitless, why: fruitless.why.slice(0, longestWhy), count, until: fruitless.at + waitMs });
 }
 
 /**
@@ -134,23 +138,24 @@ export function addStrike(ledger: Ledger, { openedAt, excusable, ...fruitless }:
  * @param revisionOf undefined while a group is unknown, which lifts nothing
  */
 export function prune(
-  ledger: Ledger,
+  record: LaunchRecord,
   revisionOf: (group: string) => string | undefined,
   now: number,
   { resetMs }: BackoffPolicy,
 ): void {
-  const stands = ({ group, revision }: Backoff | Strike): boolean => (revisionOf(group) ?? revision) === revision;
-  ledger.backoffs = ledger.backoffs.filter((each) => stands(each) && now < Math.max(each.until, each.at + resetMs));
-  ledger.strikes = ledger.strikes.filter((each) => stands(each) && now < each.until + dayMs);
-  ledger.bans = ledger.bans.filter(({ until }) => now < until);
-  ledger.terminations = ledger.terminations?.filter(({ at }) => now - at < longestLagMs);
-  const filling = ledger.launches.filter(({ method, stage }) => method === "resize" && stage !== "filled");
-  ledger.rosters = ledger.rosters.filter(({ group }) => filling.some((each) => each.group === group));
+  const stands = ({ group, revision }: GroupBackoff | WorkloadBackoff): boolean =>
+    (revisionOf(group) ?? revision) === revision;
+  record.backoffs = record.backoffs.filter((each) => stands(each) && now < Math.max(each.until, each.at + resetMs));
+  record.strikes = record.strikes.filter((each) => stands(each) && now < each.until + dayMs);
+  record.bans = record.bans.filter(({ until }) => now < until);
+  record.terminations = record.terminations?.filter(({ at }) => now - at < longestLagMs);
+  const filling = record.launches.filter(({ method, stage }) => method === "resize" && stage !== "filled");
+  record.rosters = record.rosters.filter(({ group }) => filling.some((each) => each.group === group));
   // A launch that has served all its workloads is only being watched, so such launches make room first.
   const size = ({ demands }: Launch): number => demands.length + 4;
-  let excess = ledger.launches.reduce((sum, each) => sum + size(each), 0) - mostDemands;
+  let excess = record.launches.reduce((sum, each) => sum + size(each), 0) - mostDemands;
   for (const servedOnly of [true, false]) {
-    ledger.launches = ledger.launches.filter((each) => {
+    record.launches = record.launches.filter((each) => {
       if (excess <= 0 || each.stage !== "filled" || (servedOnly && each.served.length < each.demands.length))
         return true;
       excess -= size(each);

@@ -1,7 +1,7 @@
 import { clauseOf, countOf, listInWords } from "../../../common/text.ts";
 import { capacityOf, countsOf, type FailedActivity, isActive, type NodeGroup } from "../../groups/decide/group.ts";
-import type { Situation } from "../../up/decide/input.ts";
-import { provisionMsOf, revisionOf, type Setback } from "./input.ts";
+import type { ScaleUpInput } from "../../up/decide/input.ts";
+import { provisionMsOf, revisionOf, type ScaleUpFailure } from "./input.ts";
 import { backOff, type Launch, prune } from "./record.ts";
 
 /** AWS stamps its activities by its own clock. */
@@ -15,7 +15,7 @@ export function unitsReceived(launch: Launch, group: NodeGroup): number {
   return launch.instances.reduce((units, id) => units + (weights.get(id) ?? group.unitsPerNode), 0);
 }
 
-export interface Failure {
+export interface BackoffCause {
   readonly code: string;
   readonly why: string;
   /** Empty for the whole group. */
@@ -23,46 +23,46 @@ export interface Failure {
   readonly padded?: boolean;
 }
 
-export function backOffGroup(situation: Situation, group: string, { code, why, zones, padded = false }: Failure): void {
-  const revision = revisionOf(situation, group) ?? "";
+export function backOffGroup(
+  input: ScaleUpInput,
+  group: string,
+  { code, why, zones, padded = false }: BackoffCause,
+): void {
+  const revision = revisionOf(input, group) ?? "";
   for (const zone of zones.length > 0 ? zones : [undefined]) {
-    backOff(
-      situation.ledger,
-      { group, zone, revision, code, why, padded, at: situation.now },
-      situation.policy.backoff,
-    );
+    backOff(input.record, { group, zone, revision, code, why, padded, at: input.now }, input.policy.backoff);
   }
 }
 
 /** Follows each resize until AWS has supplied its instances, or has shown that it will not. */
-export function trackLaunches(situation: Situation): Setback[] {
-  const { ledger, groups, now, policy } = situation;
+export function trackLaunches(input: ScaleUpInput): ScaleUpFailure[] {
+  const { record, groups, now, policy } = input;
   const names = new Set(groups.map(({ name }) => name));
-  ledger.launches = ledger.launches.filter(({ group }) => names.has(group));
-  const setbacks = groups.flatMap((group) => {
-    const open = ledger.launches.filter((launch) => launch.group === group.name && launch.stage !== "filled");
-    return open.length > 0 ? trackGroup(situation, group, open) : [];
+  record.launches = record.launches.filter(({ group }) => names.has(group));
+  const failedLaunches = groups.flatMap((group) => {
+    const open = record.launches.filter((launch) => launch.group === group.name && launch.stage !== "filled");
+    return open.length > 0 ? trackGroup(input, group, open) : [];
   });
-  prune(ledger, (group) => revisionOf(situation, group), now, policy.backoff);
-  return setbacks;
+  prune(record, (group) => revisionOf(input, group), now, policy.backoff);
+  return failedLaunches;
 }
 
-function trackGroup(situation: Situation, group: NodeGroup, open: readonly Launch[]): Setback[] {
+function trackGroup(input: ScaleUpInput, group: NodeGroup, open: readonly Launch[]): ScaleUpFailure[] {
   for (const launch of open) {
     if (launch.stage !== "unsent" || launch.method !== "resize" || group.desired === launch.from) continue;
     // Either the request arrived and its answer was lost, or someone else has set the size.
     launch.stage = "filling";
     launch.units = Math.max(0, Math.min(launch.units, group.desired - launch.from));
   }
-  attribute(situation, group, open);
+  attribute(input, group, open);
   return open.flatMap((launch) => {
     const missing = launch.units - unitsReceived(launch, group);
     const unfilled = Math.min(missing, group.desired - capacityOf(group));
-    if (launch.stage === "filling" && unfilled <= 0) return finish(situation, group, launch);
-    const failure = failureOf(situation, group, launch);
+    if (launch.stage === "filling" && unfilled <= 0) return finish(input, group, launch);
+    const failure = failureOf(input, group, launch);
     if (failure === undefined) return [];
-    backOffGroup(situation, group.name, failure);
-    if (launch.stage === "filling") withdraw(situation, group, unfilled);
+    backOffGroup(input, group.name, failure);
+    if (launch.stage === "filling") beginRollback(input, group, unfilled);
     launch.stage = "filled";
     const nodes = Math.ceil(missing / group.unitsPerNode);
     const message = `Group ${group.name} did not get ${countOf(nodes, "node")}: ${failure.why}.`;
@@ -72,10 +72,10 @@ function trackGroup(situation: Situation, group: NodeGroup, open: readonly Launc
 }
 
 /** AWS does not say which resize an instance answers, so newcomers go to the oldest one that lacks any. */
-function attribute({ ledger }: Situation, group: NodeGroup, open: readonly Launch[]): void {
-  const roster = ledger.rosters.find((each) => each.group === group.name);
+function attribute({ record }: ScaleUpInput, group: NodeGroup, open: readonly Launch[]): void {
+  const roster = record.rosters.find((each) => each.group === group.name);
   if (roster === undefined) return;
-  const known = new Set([...roster.instances, ...ledger.launches.flatMap(({ instances }) => instances)]);
+  const known = new Set([...roster.instances, ...record.launches.flatMap(({ instances }) => instances)]);
   const newcomers = group.instances.filter((instance) => isActive(instance) && !known.has(instance.id));
   roster.instances.push(...newcomers.map(({ id }) => id));
   for (const launch of open.filter(({ stage }) => stage === "filling")) {
@@ -89,11 +89,11 @@ function attribute({ ledger }: Situation, group: NodeGroup, open: readonly Launc
   }
 }
 
-function finish(situation: Situation, group: NodeGroup, launch: Launch): Setback[] {
+function finish(input: ScaleUpInput, group: NodeGroup, launch: Launch): ScaleUpFailure[] {
   launch.stage = "filled";
   if (!launch.zonal) return [];
   const given = new Set(group.instances.filter(({ id }) => launch.instances.includes(id)).map(({ zone }) => zone));
-  const failures = failuresSince(situation, launch).filter(({ zone }) => zone !== undefined && !given.has(zone));
+  const failures = failuresSince(input, launch).filter(({ zone }) => zone !== undefined && !given.has(zone));
   const skipped = skippedZones(group, given);
   const zones = group.zones.filter((zone) => skipped.includes(zone) || failures.some((each) => each.zone === zone));
   if (zones.length === 0) return [];
@@ -102,19 +102,19 @@ function finish(situation: Situation, group: NodeGroup, launch: Launch): Setback
     ? clauseOf(failure.message)
     : "AWS launched in another zone although this one had the fewest nodes";
   launch.diverted = why.slice(0, 300);
-  backOffGroup(situation, group.name, { code: failure?.code ?? "ZoneSkipped", why, zones, padded: true });
+  backOffGroup(input, group.name, { code: failure?.code ?? "ZoneSkipped", why, zones, padded: true });
   const message = `Group ${group.name} got no node in ${listInWords(zones)}: ${why}.`;
   return [{ reason: "ScaleUpFailed", message, group: group.name, nodes: zones.length }];
 }
 
-function failuresSince({ failures }: Situation, { group, openedAt }: Launch): FailedActivity[] {
+function failuresSince({ failures }: ScaleUpInput, { group, openedAt }: Launch): FailedActivity[] {
   return (failures.get(group) ?? []).filter(({ at }) => at >= openedAt - clockSkewMs);
 }
 
-function failureOf(situation: Situation, group: NodeGroup, launch: Launch): Failure | undefined {
-  const { now, policy, since } = situation;
+function failureOf(input: ScaleUpInput, group: NodeGroup, launch: Launch): BackoffCause | undefined {
+  const { now, policy, since } = input;
   const padded = launch.zonal && launch.method === "resize";
-  const failures = launch.stage === "filling" ? failuresSince(situation, launch) : [];
+  const failures = launch.stage === "filling" ? failuresSince(input, launch) : [];
   const [latest] = failures;
   if (latest === undefined) {
     if (now - launch.openedAt < provisionMsOf(group, policy)) return undefined;
@@ -127,10 +127,10 @@ function failureOf(situation: Situation, group: NodeGroup, launch: Launch): Fail
   return { code: latest.code, why: clauseOf(latest.message), zones, padded };
 }
 
-function withdraw({ ledger, now }: Situation, { name }: NodeGroup, units: number): void {
-  const begun = ledger.withdrawals.find(({ group }) => group === name);
+function beginRollback({ record, now }: ScaleUpInput, { name }: NodeGroup, units: number): void {
+  const begun = record.withdrawals.find(({ group }) => group === name);
   if (begun) Object.assign(begun, { units: begun.units + units, at: now });
-  else ledger.withdrawals.push({ group: name, units, at: now, shielded: [] });
+  else record.withdrawals.push({ group: name, units, at: now, shielded: [] });
 }
 
 /** The zones that AWS passed over: they have two nodes fewer than one that has just been given a node. */

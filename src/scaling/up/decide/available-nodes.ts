@@ -9,17 +9,17 @@ import {
   type Resources,
 } from "../../fit/index.ts";
 import { deletionTaint, hasTaint } from "../../fit/taints.ts";
-import { countsOf, nodeNamed, type Prospect, type Template } from "../../groups/decide/group.ts";
-import type { Census, GroupCensus, Member } from "../../launches/decide/readiness.ts";
+import { countsOf, nodeNamed, type Template, type TemplateNode } from "../../groups/decide/group.ts";
+import type { ClusterReadiness, GroupReadiness, InstanceWithNode } from "../../launches/decide/readiness.ts";
 import type { Launch } from "../../launches/decide/record.ts";
 import { workloadKey } from "../../launches/decide/workload-key.ts";
-import type { Situation } from "./input.ts";
-import type { Totals } from "./options.ts";
-import type { Demand } from "./pod-groups.ts";
+import type { ScaleUpInput } from "./input.ts";
+import type { ResourceTotals } from "./options.ts";
+import type { PodEquivalenceGroup } from "./pod-groups.ts";
 import { emptiest } from "./zones.ts";
 
 /** The nodes that pods can have without another purchase. */
-export interface Supply {
+export interface AvailableNodes {
   /** Ready nodes first, then those on their way. */
   readonly nodes: readonly NodeInfo[];
   /** The group of each node that is still on its way. */
@@ -28,10 +28,10 @@ export interface Supply {
   readonly byInstance: ReadonlyMap<string, NodeInfo>;
   /** By group, with the nodes that have no instance yet in the zones expected for them. */
   readonly zoneCounts: ReadonlyMap<string, readonly number[]>;
-  readonly totals: Totals;
+  readonly totals: ResourceTotals;
 }
 
-export function plus(totals: Totals, capacity: Resources, nodes = 1): Totals {
+export function plus(totals: ResourceTotals, capacity: Resources, nodes = 1): ResourceTotals {
   return {
     nodes: totals.nodes + nodes,
     millicores: totals.millicores + nodes * (capacity.cpu ?? 0),
@@ -39,10 +39,10 @@ export function plus(totals: Totals, capacity: Resources, nodes = 1): Totals {
   };
 }
 
-export const noTotals: Totals = { nodes: 0, millicores: 0, memoryBytes: 0 };
+export const noTotals: ResourceTotals = { nodes: 0, millicores: 0, memoryBytes: 0 };
 
 /** The first of them whose labels and taints suit the most pods. */
-function bestFor(pods: readonly Pod[], prospects: readonly Prospect[]): Prospect | undefined {
+function bestFor(pods: readonly Pod[], prospects: readonly TemplateNode[]): TemplateNode | undefined {
   const suited = prospects.map(({ node }) => pods.filter(({ shape }) => !checkNodeRules(shape.nodeRules, node)).length);
   return prospects[suited.indexOf(Math.max(...suited))];
 }
@@ -51,7 +51,7 @@ function bestFor(pods: readonly Pod[], prospects: readonly Prospect[]): Prospect
  * A gamble is taken to have won until its node says otherwise, or its pods would buy again meanwhile.
  * @param pods one of each kind that a gamble was made for. Undefined where none was.
  */
-function hopedFor(template: Template, pods: readonly Pod[] | undefined): Prospect {
+function bestCaseOf(template: Template, pods: readonly Pod[] | undefined): TemplateNode {
   if (!pods) return template;
   const best = bestFor(pods, [template, ...template.variants]) ?? template;
   const allocatable = new Map<string, number>();
@@ -64,20 +64,20 @@ function hopedFor(template: Template, pods: readonly Pod[] | undefined): Prospec
 }
 
 /** Makes a starting node what it will be. What it already says of itself outranks its template. */
-function complete(state: ClusterState, info: NodeInfo, node: Node, promise: Prospect): void {
+function complete(state: ClusterState, info: NodeInfo, node: Node, expected: TemplateNode): void {
   state.alterNode(info, {
-    ...nodeNamed(promise, node.name),
+    ...nodeNamed(expected, node.name),
     // The cordon of a removal before its stay in a warm pool is about to be lifted.
     unschedulable: node.unschedulable && !hasTaint(node, deletionTaint),
-    labels: { ...nodeNamed(promise, node.name).labels, ...node.labels },
-    allocatable: { ...promise.node.allocatable, ...filterRecord(node.allocatable, (_, amount) => amount > 0) },
+    labels: { ...nodeNamed(expected, node.name).labels, ...node.labels },
+    allocatable: { ...expected.node.allocatable, ...filterRecord(node.allocatable, (_, amount) => amount > 0) },
   });
   const present = new Set(info.pods.map(({ owner }) => owner?.uid));
-  for (const daemon of promise.daemons) if (!present.has(daemon.owner?.uid)) state.place(daemon, info);
+  for (const daemon of expected.daemons) if (!present.has(daemon.owner?.uid)) state.place(daemon, info);
 }
 
 /** The zones that open launches are after and have not reached. */
-function zonesOwed({ launches, members }: GroupCensus, method: Launch["method"]): string[] {
+function zonesOwed({ launches, members }: GroupReadiness, method: Launch["method"]): string[] {
   return launches
     .filter((launch) => launch.method === method && launch.stage !== "filled")
     .flatMap((launch) => {
@@ -89,88 +89,92 @@ function zonesOwed({ launches, members }: GroupCensus, method: Launch["method"])
     });
 }
 
-class Stock implements Supply {
+class AvailableNodesBuilder implements AvailableNodes {
   readonly nodes: NodeInfo[] = [];
   readonly upcoming = new Map<NodeInfo, string>();
   readonly byInstance = new Map<string, NodeInfo>();
   readonly zoneCounts = new Map<string, number[]>();
   totals = noTotals;
-  readonly #situation: Situation;
+  readonly #input: ScaleUpInput;
 
-  readonly #demands: readonly Demand[];
+  readonly #podGroups: readonly PodEquivalenceGroup[];
 
-  constructor(situation: Situation, demands: readonly Demand[]) {
-    this.#situation = situation;
-    this.#demands = demands;
+  constructor(input: ScaleUpInput, podGroups: readonly PodEquivalenceGroup[]) {
+    this.#input = input;
+    this.#podGroups = podGroups;
   }
 
-  addMember(group: string, { instance, node, standing, launch }: Member): void {
-    const { state } = this.#situation;
+  addMember(group: string, { instance, node, status, launch }: InstanceWithNode): void {
+    const { state } = this.#input;
     const real = node && state.nodes.get(node.name);
-    if (real && standing === "ready") this.byInstance.set(instance.id, real);
-    if (standing !== "notStarted" && standing !== "unregistered") return;
+    if (real && status === "ready") this.byInstance.set(instance.id, real);
+    if (status !== "notStarted" && status !== "unregistered") return;
     const template = this.#template(group, instance.zone);
     if (template === undefined) return;
-    const pods = this.#gambledFor(launch ? [launch] : []);
+    const pods = this.#uncertainPodsOf(launch ? [launch] : []);
     const ofType = [template, ...template.variants].filter(({ instanceType }) => instanceType === instance.type);
     const isSized = template.instanceType === undefined && instance.type !== undefined;
-    const promise = (isSized ? bestFor(pods ?? [], ofType) : undefined) ?? hopedFor(template, pods);
-    if (node && real) complete(state, real, node, promise);
-    const info = real ?? this.#imagine(promise);
+    const expected = (isSized ? bestFor(pods ?? [], ofType) : undefined) ?? bestCaseOf(template, pods);
+    if (node && real) complete(state, real, node, expected);
+    const info = real ?? this.#addSimulated(expected);
     this.upcoming.set(info, group);
     this.byInstance.set(instance.id, info);
   }
 
-  *addUnfilled(census: GroupCensus): Sliced<void> {
-    const { name, zones } = census.group;
-    const counts = countsOf(census.group);
-    const launching = zonesOwed(census, "launch");
-    const aims = [...launching, ...zonesOwed(census, "resize")];
-    const pods = this.#gambledFor(census.launches.filter(({ stage }) => stage !== "filled"));
-    for (let index = 0; index < launching.length + census.unfilled; index += 1) {
+  *addUnfilled(readiness: GroupReadiness): Sliced<void> {
+    const { name, zones } = readiness.group;
+    const counts = countsOf(readiness.group);
+    const launching = zonesOwed(readiness, "launch");
+    const aims = [...launching, ...zonesOwed(readiness, "resize")];
+    const pods = this.#uncertainPodsOf(readiness.launches.filter(({ stage }) => stage !== "filled"));
+    for (let index = 0; index < launching.length + readiness.unfilled; index += 1) {
       const zone = aims[index] ?? zones[emptiest(counts)] ?? "";
       const template = this.#template(name, zone);
       if (template === undefined) continue;
       counts[zones.indexOf(zone)] = (counts[zones.indexOf(zone)] ?? 0) + 1;
-      this.upcoming.set(this.#imagine(hopedFor(template, pods)), name);
+      this.upcoming.set(this.#addSimulated(bestCaseOf(template, pods)), name);
       yield;
     }
     this.zoneCounts.set(name, counts);
   }
 
-  #gambledFor(launches: readonly Launch[]): Pod[] | undefined {
-    const gambles = launches.filter(({ gamble }) => gamble);
-    if (gambles.length === 0) return undefined;
-    const keys = new Set(gambles.flatMap(({ demands }) => demands));
-    return this.#demands.map(({ sample }) => sample).filter((pod) => keys.has(workloadKey(pod)));
+  #uncertainPodsOf(launches: readonly Launch[]): Pod[] | undefined {
+    const uncertain = launches.filter(({ gamble }) => gamble);
+    if (uncertain.length === 0) return undefined;
+    const keys = new Set(uncertain.flatMap(({ demands }) => demands));
+    return this.#podGroups.map(({ sample }) => sample).filter((pod) => keys.has(workloadKey(pod)));
   }
 
   #template(group: string, zone: string): Template | undefined {
-    return this.#situation.templates.get(group)?.find((template) => template.zone === zone);
+    return this.#input.templates.get(group)?.find((template) => template.zone === zone);
   }
 
-  #imagine(promise: Prospect): NodeInfo {
-    this.totals = plus(this.totals, promise.capacity);
-    return this.#situation.state.addNode(nodeNamed(promise, `upcoming:${this.upcoming.size}`), promise.daemons);
+  #addSimulated(expected: TemplateNode): NodeInfo {
+    this.totals = plus(this.totals, expected.capacity);
+    return this.#input.state.addNode(nodeNamed(expected, `upcoming:${this.upcoming.size}`), expected.daemons);
   }
 }
 
 /** Imagines the nodes that are on their way. It needs an open fork. */
-export function* imagineSupply(situation: Situation, census: Census, demands: readonly Demand[]): Sliced<Supply> {
-  const { state } = situation;
-  const stock = new Stock(situation, demands);
-  for (const [name, standing] of census.standings) {
+export function* addUpcomingNodes(
+  input: ScaleUpInput,
+  readiness: ClusterReadiness,
+  podGroups: readonly PodEquivalenceGroup[],
+): Sliced<AvailableNodes> {
+  const { state } = input;
+  const builder = new AvailableNodesBuilder(input, podGroups);
+  for (const [name, status] of readiness.nodeStates) {
     const [node, info] = [state.realNodes.get(name), state.nodes.get(name)];
-    if (node && standing !== "beingDeleted") stock.totals = plus(stock.totals, node.capacity);
-    if (info && standing === "ready") stock.nodes.push(info);
+    if (node && status !== "beingDeleted") builder.totals = plus(builder.totals, node.capacity);
+    if (info && status === "ready") builder.nodes.push(info);
   }
-  for (const group of census.groups) {
+  for (const group of readiness.groups) {
     for (const member of group.members) {
-      stock.addMember(group.group.name, member);
-      if (member.standing !== "ready") yield;
+      builder.addMember(group.group.name, member);
+      if (member.status !== "ready") yield;
     }
-    yield* stock.addUnfilled(group);
+    yield* builder.addUnfilled(group);
   }
-  stock.nodes.push(...stock.upcoming.keys());
-  return stock;
+  builder.nodes.push(...builder.upcoming.keys());
+  return builder;
 }

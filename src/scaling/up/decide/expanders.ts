@@ -2,7 +2,7 @@ import type { ExpanderName } from "./options.ts";
 import type { Priorities } from "./priorities.ts";
 
 /** What came of packing the pending pods into one group. */
-export interface Option {
+export interface ExpansionOption {
   readonly group: string;
   readonly pods: number;
   readonly nodes: number;
@@ -11,17 +11,17 @@ export interface Option {
   /** The group has failed while these pods waited. */
   readonly hasFailed: boolean;
   /** It takes spare nodes to reach the pods' zones. */
-  readonly pads: boolean;
+  readonly addsSurplus: boolean;
 }
 
-export interface Chooser {
+export interface ExpanderConfig {
   readonly expanders: readonly ExpanderName[];
   readonly priorities: Priorities | undefined;
   /** From 0 up to 1. */
   readonly random: () => number;
 }
 
-type Score = (option: Option, chooser: Chooser) => number;
+type Score = (option: ExpansionOption, config: ExpanderConfig) => number;
 
 const scores: Record<ExpanderName, Score> = {
   "least-waste": ({ waste }) => -waste,
@@ -34,13 +34,13 @@ const scores: Record<ExpanderName, Score> = {
 // Without this, favoured groups that lack capacity take turns as their back-offs end, and the rest are never reached.
 const untriedFirst: Score = ({ hasFailed }) => (hasFailed ? 0 : 1);
 
-const directFirst: Score = ({ pads }) => (pads ? 0 : 1);
+const directFirst: Score = ({ addsSurplus }) => (addsSurplus ? 0 : 1);
 
 /** Each expander keeps the options that it rates highest, and chance settles the rest. */
-export function choose<T extends Option>(options: readonly T[], chooser: Chooser): T | undefined {
+export function choose<T extends ExpansionOption>(options: readonly T[], config: ExpanderConfig): T | undefined {
   let best = options;
-  for (const score of [untriedFirst, directFirst, ...chooser.expanders.map((name) => scores[name]), scores.random]) {
-    const rated = best.map((option) => score(option, chooser));
+  for (const score of [untriedFirst, directFirst, ...config.expanders.map((name) => scores[name]), scores.random]) {
+    const rated = best.map((option) => score(option, config));
     const top = Math.max(...rated);
     best = best.filter((_, index) => rated[index] === top);
   }

@@ -1,17 +1,17 @@
 import type { ClusterState, Node, Pod } from "../../fit/index.ts";
 import type { FailedActivity, NodeGroup, Template } from "../../groups/decide/group.ts";
 import type { TaintRules } from "../../groups/decide/taints.ts";
-import type { Bindings } from "../../launches/decide/bound-pod-tracker.ts";
-import type { Ledger } from "../../launches/decide/record.ts";
+import type { BoundPodTracker } from "../../launches/decide/bound-pod-tracker.ts";
+import type { LaunchRecord } from "../../launches/decide/record.ts";
 import type { ServedZones } from "../../traffic/decide/served-zones.ts";
-import type { Policy } from "./options.ts";
+import type { ScaleUpOptions } from "./options.ts";
 import type { Priorities } from "./priorities.ts";
 import type { Since } from "./since.ts";
 
 /** Everything that scale-up decides from. Deciding updates `ledger`, `since` and `bindings`, and nothing else. */
-export interface Situation {
+export interface ScaleUpInput {
   readonly now: number;
-  readonly policy: Policy;
+  readonly policy: ScaleUpOptions;
   readonly state: ClusterState;
   readonly groups: readonly NodeGroup[];
   readonly templates: ReadonlyMap<string, readonly Template[]>;
@@ -26,7 +26,7 @@ export interface Situation {
   readonly servedZones: (pod: Pod) => ServedZones | undefined;
   readonly priorities: Priorities | undefined;
   readonly random: () => number;
-  readonly ledger: Ledger;
+  readonly record: LaunchRecord;
   readonly since: Since;
-  readonly bindings: Bindings;
+  readonly bindings: BoundPodTracker;
 }

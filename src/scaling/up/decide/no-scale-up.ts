@@ -2,33 +2,33 @@ import { formatTime } from "../../../api/time.ts";
 import { allowActions } from "../../../aws/remedies.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
 import { countOf, listInWords, shellWord } from "../../../common/text.ts";
-import { describeMisfit } from "../../fit/index.ts";
+import { describeFilterFailure } from "../../fit/index.ts";
 import type { NodeGroup } from "../../groups/decide/group.ts";
-import type { Strike } from "../../launches/decide/record.ts";
-import type { Offer } from "./group-candidate.ts";
-import type { Situation } from "./input.ts";
-import type { Cart } from "./planned-capacity.ts";
-import type { Demand } from "./pod-groups.ts";
-import type { Detour, Refusal } from "./skip-reason.ts";
+import type { WorkloadBackoff } from "../../launches/decide/record.ts";
+import type { GroupCandidate } from "./group-candidate.ts";
+import type { ScaleUpInput } from "./input.ts";
+import type { PlannedCapacity } from "./planned-capacity.ts";
+import type { PodEquivalenceGroup } from "./pod-groups.ts";
+import type { SkipReason, SurplusCause } from "./skip-reason.ts";
 
 /** Why one group buys nothing for a pod in some of its zones. */
-export interface Reason {
+export interface GroupSkip {
   readonly group: string;
   readonly zones: readonly string[];
-  readonly refusal: Refusal;
+  readonly skip: SkipReason;
   /** A clause. */
   readonly why: string;
   /** Sentences, each of which would do by itself. */
   readonly remedies: readonly string[];
 }
 
-export interface Explanation {
+export interface NoScaleUpInfo {
   readonly evidence: string;
   readonly remedy: string;
-  readonly reasons: readonly Reason[];
+  readonly reasons: readonly GroupSkip[];
 }
 
-type Wording = Pick<Reason, "why" | "remedies">;
+type Wording = Pick<GroupSkip, "why" | "remedies">;
 
 const mostReasons = 8;
 const mostRemedies = 4;
@@ -47,8 +47,8 @@ export function suspendRebalancing({ name }: NodeGroup): string {
   return `Suspend rebalancing: aws autoscaling suspend-processes --auto-scaling-group-name ${shellWord(name)} --scaling-processes AZRebalance.`;
 }
 
-function wordDetour({ group, ban }: Offer, detour: Detour): Wording {
-  if (detour === "rebalancing") {
+function wordSurplusCause({ group, ban }: GroupCandidate, surplusCause: SurplusCause): Wording {
+  if (surplusCause === "rebalancing") {
     return {
       why: "AZRebalance would undo a launch unless the other zones keep up",
       remedies: [suspendRebalancing(group)],
@@ -62,7 +62,7 @@ function wordDetour({ group, ban }: Offer, detour: Detour): Wording {
   return { why, remedies: ["Give the zone a group of its own."] };
 }
 
-function wordStrike({ count, why, until }: Strike, { policy }: Situation): Wording {
+function wordWorkloadBackoff({ count, why, until }: WorkloadBackoff, { policy }: ScaleUpInput): Wording {
   const budget = count < policy.maxFruitless ? "" : ", which uses up --max-fruitless-launches";
   return {
     why: `${countOf(count, "launch", "launches")} for this workload did not help${budget} (${why}). The next is not before ${formatTime(until)}`,
@@ -72,44 +72,44 @@ function wordStrike({ count, why, until }: Strike, { policy }: Situation): Wordi
   };
 }
 
-function word(refusal: Refusal, offer: Offer, situation: Situation): Wording {
-  const { group } = offer;
-  switch (refusal.kind) {
-    case "misfit":
-      return { why: describeMisfit(refusal.misfit), remedies: [] };
+function word(skip: SkipReason, candidate: GroupCandidate, input: ScaleUpInput): Wording {
+  const { group } = candidate;
+  switch (skip.kind) {
+    case "filter":
+      return { why: describeFilterFailure(skip.failure), remedies: [] };
     case "unavailable":
-      return { why: refusal.why, remedies: [`Mend group ${group.name}, or add another that suits the pod.`] };
+      return { why: skip.why, remedies: [`Mend group ${group.name}, or add another that suits the pod.`] };
     case "backoff": {
-      const { why, code, until } = refusal.backoff;
+      const { why, code, until } = skip.backoff;
       const remedies = ["Wait for the retry, or add a group with other instance types."];
       return { why: `a launch failed (${code}: ${why}), and is not tried again before ${formatTime(until)}`, remedies };
     }
     case "paddedBefore": {
-      const { why, remedies } = wordDetour(offer, "unnamed");
-      return { why: `${why}, and buying spare nodes did not reach it before (${refusal.backoff.why})`, remedies };
+      const { why, remedies } = wordSurplusCause(candidate, "unnamed");
+      return { why: `${why}, and buying spare nodes did not reach it before (${skip.backoff.why})`, remedies };
     }
     case "fruitless": {
-      const { why, remedies } = wordStrike(refusal.strike, situation);
-      return { why, remedies: refusal.strike.aimless ? wordDetour(offer, "unnamed").remedies : remedies };
+      const { why, remedies } = wordWorkloadBackoff(skip.strike, input);
+      return { why, remedies: skip.strike.aimless ? wordSurplusCause(candidate, "unnamed").remedies : remedies };
     }
     case "maximum": {
-      const raise = raiseMaximum(group, refusal.needed);
-      if (!refusal.detour) return { why: `it would exceed its maximum of ${group.maxSize}`, remedies: [raise] };
-      const { why, remedies } = wordDetour(offer, refusal.detour);
-      const cost = `so it takes up to ${refusal.launches} launches, which would exceed the maximum of ${group.maxSize}`;
+      const raise = raiseMaximum(group, skip.needed);
+      if (!skip.surplusCause) return { why: `it would exceed its maximum of ${group.maxSize}`, remedies: [raise] };
+      const { why, remedies } = wordSurplusCause(candidate, skip.surplusCause);
+      const cost = `so it takes up to ${skip.launches} launches, which would exceed the maximum of ${group.maxSize}`;
       return { why: `${why}, ${cost}`, remedies: [...remedies, raise] };
     }
     case "surplus": {
-      const { why, remedies } = wordDetour(offer, refusal.detour);
-      const cost = `so it takes up to ${countOf(refusal.surplus, "spare node")}, and ${situation.policy.maxSurplus} are allowed`;
-      return { why: `${why}, ${cost}`, remedies: [...remedies, `Set --max-surplus-nodes=${refusal.surplus}.`] };
+      const { why, remedies } = wordSurplusCause(candidate, skip.surplusCause);
+      const cost = `so it takes up to ${countOf(skip.surplus, "spare node")}, and ${input.policy.maxSurplus} are allowed`;
+      return { why: `${why}, ${cost}`, remedies: [...remedies, `Set --max-surplus-nodes=${skip.surplus}.`] };
     }
     case "rolling": {
-      const { why, remedies } = wordDetour(offer, "unnamed");
+      const { why, remedies } = wordSurplusCause(candidate, "unnamed");
       return { why: `${why}, and no spare nodes are bought while ${group.rolling}`, remedies };
     }
     case "clusterLimit":
-      return { why: `the cluster would exceed --${refusal.flag}`, remedies: [`Raise --${refusal.flag}.`] };
+      return { why: `the cluster would exceed --${skip.flag}`, remedies: [`Raise --${skip.flag}.`] };
     case "unserved":
       return { why: "its load balancer would not reach the pod there", remedies: [] };
     case "later":
@@ -117,16 +117,21 @@ function word(refusal: Refusal, offer: Offer, situation: Situation): Wording {
   }
 }
 
-function reasonsOf(situation: Situation, offer: Offer, demand: Demand, cart: Cart): Reason[] {
-  const { name, zones, cannotGrow } = offer.group;
-  if (offer.templates.length === 0) {
-    const refusal: Refusal = { kind: "unavailable", why: cannotGrow ?? "its nodes are unknown" };
-    return [{ group: name, zones, refusal, ...word(refusal, offer, situation) }];
+function reasonsOf(
+  input: ScaleUpInput,
+  candidate: GroupCandidate,
+  podGroup: PodEquivalenceGroup,
+  capacityPlan: PlannedCapacity,
+): GroupSkip[] {
+  const { name, zones, cannotGrow } = candidate.group;
+  if (candidate.templates.length === 0) {
+    const skip: SkipReason = { kind: "unavailable", why: cannotGrow ?? "its nodes are unknown" };
+    return [{ group: name, zones, skip, ...word(skip, candidate, input) }];
   }
-  const worded = offer
-    .answers(demand, cart, true)
+  const worded = candidate
+    .answers(podGroup, capacityPlan, true)
     .flatMap(({ zone, answer }) =>
-      answer.kind === "slot" ? [] : [{ zone, refusal: answer, ...word(answer, offer, situation) }],
+      answer.kind === "slot" ? [] : [{ zone, skip: answer, ...word(answer, candidate, input) }],
     );
   return [...groupBy(worded, ({ why }) => why).values()].flatMap((same) =>
     same.slice(0, 1).map(({ zone: _, ...reason }) => ({ ...reason, group: name, zones: same.map(({ zone }) => zone) })),
@@ -134,18 +139,23 @@ function reasonsOf(situation: Situation, offer: Offer, demand: Demand, cart: Car
 }
 
 /** Why no group buys a node for a demand. What the user can mend comes first. */
-export function explain(situation: Situation, offers: readonly Offer[], demand: Demand, cart: Cart): Explanation {
-  const obstacle = situation.state.judge(demand.sample.shape).obstacle();
+export function explain(
+  input: ScaleUpInput,
+  candidates: readonly GroupCandidate[],
+  podGroup: PodEquivalenceGroup,
+  capacityPlan: PlannedCapacity,
+): NoScaleUpInfo {
+  const obstacle = input.state.filterFor(podGroup.sample.shape).obstacle();
   if (obstacle) {
     const remedy = obstacle.reason === "claim" ? "Mend the claim." : "Size a group for it by other means.";
-    return { evidence: `No new node would help: ${describeMisfit(obstacle)}.`, remedy, reasons: [] };
+    return { evidence: `No new node would help: ${describeFilterFailure(obstacle)}.`, remedy, reasons: [] };
   }
-  if (offers.length === 0) {
+  if (candidates.length === 0) {
     const remedy = "Check --nodes, --node-group-auto-discovery and the groups' tags.";
     return { evidence: "No node group was found.", remedy, reasons: [] };
   }
-  const reasons = offers
-    .flatMap((offer) => reasonsOf(situation, offer, demand, cart))
+  const reasons = candidates
+    .flatMap((candidate) => reasonsOf(input, candidate, podGroup, capacityPlan))
     .sort((a, b) => Math.sign(b.remedies.length) - Math.sign(a.remedies.length));
   const lines = [...groupBy(reasons, ({ why }) => why)].map(([why, same]) => {
     const places = same.map(({ group, zones }) =>

@@ -13,18 +13,18 @@ export interface Similarity {
 }
 
 /** An amount of cluster. */
-export interface Totals {
+export interface ResourceTotals {
   readonly nodes: number;
   readonly millicores: number;
   readonly memoryBytes: number;
 }
 
 /** The flags, as the deciding code reads them. */
-export interface Policy {
+export interface ScaleUpOptions {
   readonly expanders: readonly ExpanderName[];
   readonly balances: boolean;
   readonly similarity: Similarity;
-  readonly ceiling: Totals;
+  readonly ceiling: ResourceTotals;
   readonly maxNodesPerPlan: number;
   readonly enforcesMinimum: boolean;
   readonly maxSurplus: number;

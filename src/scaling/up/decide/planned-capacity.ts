@@ -1,59 +1,60 @@
 import type { Resources } from "../../fit/index.ts";
 import { noTotals, plus } from "./available-nodes.ts";
-import type { Policy, Totals } from "./options.ts";
-import type { Refusal } from "./skip-reason.ts";
-import { type Counts, type Quote, sum } from "./zones.ts";
+import type { ResourceTotals, ScaleUpOptions } from "./options.ts";
+import type { SkipReason } from "./skip-reason.ts";
+import { type Counts, type LaunchRange, sum } from "./zones.ts";
 
 /** What a plan takes from one group. */
-export interface Basket {
+export interface GroupIncrease {
   /** The nodes that must be in their zones. */
   readonly pinned: Counts;
   /** The nodes that AWS may put anywhere, by the zone expected. */
   readonly free: Counts;
-  readonly quote: Quote;
+  readonly range: LaunchRange;
   /** Each pinned node would have done in any zone where a plain increase could land. */
   readonly plain: boolean;
   readonly gamble: boolean;
 }
 
 /** The launches beyond those that pods need, should the worst come to pass. */
-export const surplusOf = ({ pinned, free, quote }: Basket): number => quote.most - sum(pinned) - sum(free);
+export const surplusOf = ({ pinned, free, range }: GroupIncrease): number => range.most - sum(pinned) - sum(free);
 
 /** What a plan takes from all groups, within the cluster's limits. */
-export class Cart {
-  readonly baskets: Map<string, Basket>;
-  #bought: Totals;
-  readonly #present: Totals;
-  readonly #policy: Policy;
+export class PlannedCapacity {
+  readonly increases: Map<string, GroupIncrease>;
+  #added: ResourceTotals;
+  readonly #present: ResourceTotals;
+  readonly #policy: ScaleUpOptions;
 
-  constructor(present: Totals, policy: Policy, from?: Cart) {
+  constructor(present: ResourceTotals, policy: ScaleUpOptions, from?: PlannedCapacity) {
     this.#present = present;
     this.#policy = policy;
-    this.baskets = new Map(from?.baskets);
-    this.#bought = from ? from.#bought : noTotals;
+    this.increases = new Map(from?.increases);
+    this.#added = from ? from.#added : noTotals;
   }
 
-  copy(): Cart {
-    return new Cart(this.#present, this.#policy, this);
+  copy(): PlannedCapacity {
+    return new PlannedCapacity(this.#present, this.#policy, this);
   }
 
   /** Why the cluster has no room for so many more nodes. */
-  refusal(capacity: Resources, nodes: number): Refusal | undefined {
+  skip(capacity: Resources, nodes: number): SkipReason | undefined {
     const { ceiling, maxNodesPerPlan } = this.#policy;
-    const bought = plus(this.#bought, capacity, nodes);
-    const exceeds = (measure: keyof Totals): boolean => this.#present[measure] + bought[measure] > ceiling[measure];
+    const added = plus(this.#added, capacity, nodes);
+    const exceeds = (measure: keyof ResourceTotals): boolean =>
+      this.#present[measure] + added[measure] > ceiling[measure];
     if (exceeds("nodes")) return { kind: "clusterLimit", flag: "max-nodes-total" };
     if (exceeds("millicores")) return { kind: "clusterLimit", flag: "cores-total" };
     if (exceeds("memoryBytes")) return { kind: "clusterLimit", flag: "memory-total" };
-    return bought.nodes > maxNodesPerPlan && this.#bought.nodes > 0 ? { kind: "later" } : undefined;
+    return added.nodes > maxNodesPerPlan && this.#added.nodes > 0 ? { kind: "later" } : undefined;
   }
 
-  put(group: string, basket: Basket, capacity: Resources): void {
-    this.reserve(capacity, basket.quote.most - (this.baskets.get(group)?.quote.most ?? 0));
-    this.baskets.set(group, basket);
+  put(group: string, increase: GroupIncrease, capacity: Resources): void {
+    this.reserve(capacity, increase.range.most - (this.increases.get(group)?.range.most ?? 0));
+    this.increases.set(group, increase);
   }
 
   reserve(capacity: Resources, nodes: number): void {
-    this.#bought = plus(this.#bought, capacity, nodes);
+    this.#added = plus(this.#added, capacity, nodes);
   }
 }

@@ -3,11 +3,11 @@ import type { Sliced } from "../../../common/slices.ts";
 import { duration, InvalidValue } from "../../../settings/parsers.ts";
 import type { Pod, PodShape } from "../../fit/index.ts";
 import type { ServedZones } from "../../traffic/decide/served-zones.ts";
-import type { Situation } from "./input.ts";
-import type { Policy } from "./options.ts";
+import type { ScaleUpInput } from "./input.ts";
+import type { ScaleUpOptions } from "./options.ts";
 
 /** Pending pods that the scheduler cannot tell apart, oldest first. */
-export interface Demand {
+export interface PodEquivalenceGroup {
   readonly sample: Pod;
   /** Those that have no place yet. */
   pods: Pod[];
@@ -21,7 +21,7 @@ export interface Demand {
 
 export interface Pending {
   /** Highest priority first. */
-  readonly demands: Demand[];
+  readonly podGroups: PodEquivalenceGroup[];
   /** When the next pod that is too young comes of age. */
   readonly nextAt: number | undefined;
   /** Pods whose `pod-scale-up-delay` cannot be read, with the reason. */
@@ -29,7 +29,7 @@ export interface Pending {
 }
 
 /** Whether a pod that has no node is the autoscaler's concern. */
-export function wantsNode({ traits, unschedulable }: Pod, policy: Policy): boolean {
+export function needsNode({ traits, unschedulable }: Pod, policy: ScaleUpOptions): boolean {
   if (traits.gated || traits.daemonSet) return false;
   if (policy.allowedSchedulers.length > 0 && !policy.allowedSchedulers.includes(traits.schedulerName)) return false;
   return unschedulable || policy.bypassedSchedulers.includes(traits.schedulerName);
@@ -44,21 +44,21 @@ function ownDelayOf({ traits }: Pod): number | InvalidValue {
   }
 }
 
-function demandOf(sample: Pod, served: ServedZones | undefined): Demand {
+function podGroupOf(sample: Pod, served: ServedZones | undefined): PodEquivalenceGroup {
   const { spread, affinity, antiAffinity } = sample.shape;
   const keys = [...spread, ...affinity, ...antiAffinity].map(({ topologyKey }) => topologyKey);
   const topologyKeys = keys.filter((key) => key !== hostnameLabel);
   return { sample, pods: [], served, topologyKeys, relational: spread.length > 0 || affinity.length > 0 };
 }
 
-export function* gatherDemand(
-  { state, policy, now, servedZones }: Situation,
+export function* groupPendingPods(
+  { state, policy, now, servedZones }: ScaleUpInput,
   displaced: readonly Pod[],
 ): Sliced<Pending> {
-  const byPriority = new Map<number, Map<PodShape, Demand>>();
+  const byPriority = new Map<number, Map<PodShape, PodEquivalenceGroup>>();
   const misannotated = new Map<Pod, InvalidValue>();
   let nextAt: number | undefined;
-  const pods = [...state.pending.values(), ...displaced].filter((pod) => wantsNode(pod, policy));
+  const pods = [...state.pending.values(), ...displaced].filter((pod) => needsNode(pod, policy));
   for (const pod of pods.sort((a, b) => a.createdAt - b.createdAt)) {
     const own = ownDelayOf(pod);
     if (own instanceof InvalidValue) misannotated.set(pod, own);
@@ -67,13 +67,13 @@ export function* gatherDemand(
       nextAt = Math.min(nextAt ?? Number.POSITIVE_INFINITY, pod.createdAt + delayMs);
       continue;
     }
-    const byShape = byPriority.get(pod.priority) ?? new Map<PodShape, Demand>();
-    const demand = byShape.get(pod.shape) ?? demandOf(pod, servedZones(pod));
-    demand.pods.push(pod);
-    if (demand.pods.length > 1) continue;
-    byPriority.set(pod.priority, byShape.set(pod.shape, demand));
+    const byShape = byPriority.get(pod.priority) ?? new Map<PodShape, PodEquivalenceGroup>();
+    const podGroup = byShape.get(pod.shape) ?? podGroupOf(pod, servedZones(pod));
+    podGroup.pods.push(pod);
+    if (podGroup.pods.length > 1) continue;
+    byPriority.set(pod.priority, byShape.set(pod.shape, podGroup));
     yield;
   }
-  const demands = [...byPriority].sort(([a], [b]) => b - a).flatMap(([, byShape]) => [...byShape.values()]);
-  return { demands, nextAt, misannotated };
+  const podGroups = [...byPriority].sort(([a], [b]) => b - a).flatMap(([, byShape]) => [...byShape.values()]);
+  return { podGroups, nextAt, misannotated };
 }

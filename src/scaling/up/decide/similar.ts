@@ -3,7 +3,7 @@ import { hostnameLabel, zoneLabel } from "../../../api/well-known.ts";
 import { unique } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
 import { describeAmount, type Labels, type Resources } from "../../fit/index.ts";
-import type { Prospect } from "../../groups/decide/group.ts";
+import type { TemplateNode } from "../../groups/decide/group.ts";
 import type { Similarity } from "./options.ts";
 
 const ignoredLabels = new Set([
@@ -50,14 +50,14 @@ function amountDifference(
   return undefined;
 }
 
-function freeOf({ node, daemons }: Prospect): Resources {
+function freeOf({ node, daemons }: TemplateNode): Resources {
   const taken = (resource: string): number =>
     daemons.reduce((sum, pod) => sum + (pod.shape.requests[resource] ?? 0), 0);
   return Object.fromEntries(Object.entries(node.allocatable).map(([name, amount]) => [name, amount - taken(name)]));
 }
 
 /** The first thing that keeps two groups from being twins, as a clause. */
-export function dissimilarity(a: Prospect, b: Prospect, rules: Similarity): string | undefined {
+export function dissimilarity(a: TemplateNode, b: TemplateNode, rules: Similarity): string | undefined {
   if (rules.onlyLabels.length > 0) {
     const unset = rules.onlyLabels.find((key) => labelValue(a.node.labels, key) === undefined);
     return unset ? `label ${unset} is unset` : labelDifference(a.node.labels, b.node.labels, rules.onlyLabels);

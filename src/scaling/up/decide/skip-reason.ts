@@ -1,19 +1,24 @@
-import type { Misfit } from "../../fit/index.ts";
-import type { Backoff, Strike } from "../../launches/decide/record.ts";
+import type { FilterFailure } from "../../fit/index.ts";
+import type { GroupBackoff, WorkloadBackoff } from "../../launches/decide/record.ts";
 
 /** Why a zone takes more launches than the nodes wanted in it. */
-export type Detour = "unnamed" | "rebalancing";
+export type SurplusCause = "unnamed" | "rebalancing";
 
 /** Why a group does not buy a node for a pod in some zone. */
-export type Refusal =
-  | { readonly kind: "misfit"; readonly misfit: Misfit }
+export type SkipReason =
+  | { readonly kind: "filter"; readonly failure: FilterFailure }
   /** `why` is a clause. */
   | { readonly kind: "unavailable"; readonly why: string }
-  | { readonly kind: "backoff"; readonly backoff: Backoff }
-  | { readonly kind: "paddedBefore"; readonly backoff: Backoff }
-  | { readonly kind: "fruitless"; readonly strike: Strike }
-  | { readonly kind: "maximum"; readonly needed: number; readonly launches: number; readonly detour?: Detour }
-  | { readonly kind: "surplus"; readonly surplus: number; readonly detour: Detour }
+  | { readonly kind: "backoff"; readonly backoff: GroupBackoff }
+  | { readonly kind: "paddedBefore"; readonly backoff: GroupBackoff }
+  | { readonly kind: "fruitless"; readonly strike: WorkloadBackoff }
+  | {
+      readonly kind: "maximum";
+      readonly needed: number;
+      readonly launches: number;
+      readonly surplusCause?: SurplusCause;
+    }
+  | { readonly kind: "surplus"; readonly surplus: number; readonly surplusCause: SurplusCause }
   | { readonly kind: "rolling" }
   /** Only while zones that the pod's load balancer serves are still being tried. */
   | { readonly kind: "unserved" }

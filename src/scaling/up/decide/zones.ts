@@ -10,7 +10,7 @@ export const shortfall = (counts: Counts, level: number): number =>
   sum(counts.map((count) => Math.max(0, level - count)));
 
 /** What it takes to get some nodes from a group. */
-export interface Quote {
+export interface LaunchRange {
   /** The most launches that it can take. */
   readonly most: number;
   /** The launches that it is certain to take. */
@@ -26,7 +26,7 @@ function withPinned(counts: Counts, pinned: Counts): { after: Counts; level: num
  * When only the size can be set. AWS launches into the emptiest zone and breaks ties as it likes, so a zone is sure
  * to have n nodes only once all have, and cannot have them before all have n - 1.
  */
-export function quoteBySize(counts: Counts, pinned: Counts, free: number): Quote {
+export function launchRangeBySize(counts: Counts, pinned: Counts, free: number): LaunchRange {
   const { after, level } = withPinned(counts, pinned);
   const wanted = sum(pinned) + free;
   return {
@@ -39,7 +39,12 @@ export function quoteBySize(counts: Counts, pinned: Counts, free: number): Quote
  * When the zone can be named, but AZRebalance would undo a lead of two nodes by terminating one of them.
  * @param open the zones that can launch. AWS cannot rebalance into the others either.
  */
-export function quoteEvened(counts: Counts, pinned: Counts, free: number, open: readonly boolean[]): Quote {
+export function launchRangeBalanced(
+  counts: Counts,
+  pinned: Counts,
+  free: number,
+  open: readonly boolean[],
+): LaunchRange {
   const { after, level } = withPinned(counts, pinned);
   const reachable = after.filter((_, zone) => open[zone]);
   const nodes = sum(pinned) + Math.max(free, shortfall(reachable, level - 1));

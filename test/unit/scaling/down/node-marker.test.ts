@@ -1,17 +1,17 @@
 import { expect, test } from "vitest";
 import { createLogger } from "../../../../src/common/log.ts";
-import { NoticeBoard, retractions } from "../../../../src/scaling/down/node-marker.ts";
+import { NodeMarker, staleMarks } from "../../../../src/scaling/down/node-marker.ts";
 import { trimNode } from "../../../../src/scaling/fit/index.ts";
 import { node } from "../../../support/manifests.ts";
 import { ManualClock } from "../../../support/manual-clock.ts";
 
 const lease = "kube-system/cluster-autoscaler";
-const judge = '{"version":1,"lease":"kube-system/cluster-autoscaler"}';
-const verdict = "unneeded since 2026-06-01T12:00:00Z, but its timer runs";
+const writer = '{"version":1,"lease":"kube-system/cluster-autoscaler"}';
+const status = "unneeded since 2026-06-01T12:00:00Z, but its timer runs";
 
 test("a node that an earlier release marked gets its judge in one write, and keeps its timer", async () => {
   const taints = [{ key: "DeletionCandidateOfClusterAutoscaler", effect: "PreferNoSchedule", value: "1000" }];
-  const marked = node("a", { annotations: { "ballast/scale-down": verdict }, spec: { taints } });
+  const marked = node("a", { annotations: { "ballast/scale-down": status }, spec: { taints } });
   let writes = 0;
   const patch = async (_kind, _id, { metadata, spec }) => {
     writes++;
@@ -19,21 +19,21 @@ test("a node that an earlier release marked gets its judge in one write, and kee
     Object.assign(marked.spec, spec);
   };
   const context = { clock: new ManualClock(), log: createLogger("silent") };
-  const board = new NoticeBoard({ get: async () => marked, patch }, context, 10, lease);
+  const marker = new NodeMarker({ get: async () => marked, patch }, context, 10, lease);
   for (let pass = 0; pass < 2; pass++) {
-    board.post([{ node: trimNode(structuredClone(marked)), verdict, since: 1_000_000 }]);
-    await board.writing;
+    marker.post([{ node: trimNode(structuredClone(marked)), status, since: 1_000_000 }]);
+    await marker.writing;
   }
-  expect(marked.metadata.annotations).toEqual({ "ballast/scale-down": verdict, "ballast/scale-down-by": judge });
+  expect(marked.metadata.annotations).toEqual({ "ballast/scale-down": status, "ballast/scale-down-by": writer });
   expect([writes, marked.spec.taints]).toEqual([1, taints]);
 });
 
 test.each([
-  ["its own", judge, 1],
-  ["those of a shard whose Lease has the same name in another namespace", judge.replace("kube-system", "other"), 0],
-  ["those of a later version", judge.replace(":1", ":2"), 0],
+  ["its own", writer, 1],
+  ["those of a shard whose Lease has the same name in another namespace", writer.replace("kube-system", "other"), 0],
+  ["those of a later version", writer.replace(":1", ":2"), 0],
   ["those that name no judge", undefined, 0],
 ])("of the marks on a node outside its groups, an autoscaler takes off only its own: %s", (_, by, count) => {
-  const annotations = { "ballast/scale-down": verdict, ...(by && { "ballast/scale-down-by": by }) };
-  expect(retractions([trimNode(node("a", { annotations }))], new Map(), lease)).toHaveLength(count);
+  const annotations = { "ballast/scale-down": status, ...(by && { "ballast/scale-down-by": by }) };
+  expect(staleMarks([trimNode(node("a", { annotations }))], new Map(), lease)).toHaveLength(count);
 });

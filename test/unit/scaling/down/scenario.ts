@@ -1,7 +1,7 @@
 import { groupBy } from "../../../../src/common/collections.ts";
 import { runSliced } from "../../../../src/common/slices.ts";
 import { planScaleDown } from "../../../../src/scaling/down/decide/plan.ts";
-import { readPolicy, scaleDownFlags } from "../../../../src/scaling/down/flags.ts";
+import { readScaleDownOptions, scaleDownFlags } from "../../../../src/scaling/down/flags.ts";
 import { trimBudget } from "../../../../src/scaling/drain/decide/workloads.ts";
 import { splitCommandLine } from "../../../../src/settings/command-line.ts";
 import { stateOf } from "../../../support/cluster-state.ts";
@@ -12,7 +12,7 @@ export const minutesAgo = (count) => now - count * 60_000;
 export const timeAgo = (count) => new Date(minutesAgo(count)).toISOString();
 export const prefix = "cluster-autoscaler.kubernetes.io/";
 
-export const policyOf = (...flags) => readPolicy(splitCommandLine(flags, [scaleDownFlags]).flags);
+export const policyOf = (...flags) => readScaleDownOptions(splitCommandLine(flags, [scaleDownFlags]).flags);
 
 /** A node that is too busy to go, with `freeCpu` to spare. */
 export const busy = (name, freeCpu = 40, options = {}) => [
@@ -47,7 +47,7 @@ function groupsOf(nodes, overrides, inactive) {
  * Unless `since` says otherwise, every node that is unneeded has been so for an hour.
  */
 export function circumstances(objects, options = {}) {
-  const { flags = [], groups = {}, inactive = [], turn = {}, since = {}, controllers = {}, ...memory } = options;
+  const { flags = [], groups = {}, inactive = [], managed = {}, since = {}, controllers = {}, ...memory } = options;
   const manifests = objects.flat(3);
   const ofKind = (wanted) => manifests.filter(({ kind }) => kind === wanted);
   const state = stateOf(
@@ -60,11 +60,11 @@ export function circumstances(objects, options = {}) {
     now,
     state,
     policy: policyOf(...flags),
-    turn: {
+    managed: {
       groups: groupsOf(ofKind("Node"), groups, inactive),
       reserved: new Map(),
       minimums: { cores: 0, memoryBytes: 0 },
-      ...turn,
+      ...managed,
     },
     workloads: {
       budgetsIn: (namespace) => budgets.filter((each) => each.namespace === namespace),
@@ -73,7 +73,7 @@ export function circumstances(objects, options = {}) {
     },
     unneededSince: new Map(ofKind("Node").map(({ metadata: { name } }) => [name, since[name] ?? minutesAgo(60)])),
     removing: asMap(memory.removing),
-    resting: asMap(memory.resting),
+    backedOff: asMap(memory.backedOff),
     history: asMap(memory.history),
     isOverdue: memory.isOverdue ?? (() => false),
   };
@@ -86,7 +86,7 @@ export async function decide(objects, options = {}) {
   const lines = (verdict) => plan[verdict].map(({ node, reason }) => [node.name, `${verdict}: ${reason.text}`]);
   return {
     plan,
-    groups: given.turn.groups,
+    groups: given.managed.groups,
     due: plan.due.map(({ node }) => node.name),
     unneeded: [...plan.due, ...plan.waiting].map(({ node }) => node.name),
     why: Object.fromEntries([...lines("kept"), ...lines("waiting")]),

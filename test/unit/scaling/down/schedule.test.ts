@@ -68,7 +68,7 @@ describe("timers", () => {
 });
 
 test.each([
-  ["a read is stale", { turn: { hold: "AWS is throttling" } }, "waiting: AWS is throttling"],
+  ["a read is stale", { managed: { hold: "AWS is throttling" } }, "waiting: AWS is throttling"],
   [
     "its group is being rolled",
     { groups: { main: { hold: "an instance refresh is under way" } } },
@@ -76,12 +76,12 @@ test.each([
   ],
   [
     "a launch depends on it",
-    { turn: { reserved: new Map([["x", "a launch depends on it"]]) } },
+    { managed: { reserved: new Map([["x", "a launch depends on it"]]) } },
     "kept: a launch depends on it",
   ],
   [
     "its removal has just failed",
-    { resting: { x: { reason: { code: "RecentlyUnremovable", text: "it failed" } } } },
+    { backedOff: { x: { reason: { code: "RecentlyUnremovable", text: "it failed" } } } },
     "kept: it failed",
   ],
   ["its instance is terminating", { inactive: ["x"] }, undefined],
@@ -115,7 +115,7 @@ describe("minimums", () => {
     [{ cores: 8, memoryBytes: 0 }, "--cores-total"],
     [{ cores: 0, memoryBytes: 17 * 2 ** 30 }, "--memory-total"],
   ])("the cluster keeps %j", async (minimums, flag) => {
-    const { due, why } = await decide(three, { turn: { minimums } });
+    const { due, why } = await decide(three, { managed: { minimums } });
     expect(due).toEqual(["a1"]);
     expect(why.a2).toContain(flag);
   });

@@ -13,10 +13,10 @@ async function drainBoth(second, { drainMs, replacementMs }) {
   const [claimed, evicted] = [new Set(), []];
   let replacedAt = Number.POSITIVE_INFINITY;
   const isLast = (one) => clock.now() < replacedAt && pods.some((other) => other !== one && claimed.has(other));
-  const exit = {
+  const targets = {
     look: async (one) => ({ isTarget: true, need: () => (isLast(one) ? "it is the last healthy target" : undefined) }),
     claim: (one) => claimed.add(one),
-    async withdraw() {},
+    async deregister() {},
     awaitPod: () => sleep(clock, drainMs),
   };
   const kube = {
@@ -29,11 +29,11 @@ async function drainBoth(second, { drainMs, replacementMs }) {
   };
   const spare = trimPod(pod("spare", { on: "c", owner: "ReplicaSet/web" }));
   const workloads = { budgetsIn: () => [], replicasOf: () => [spare] };
-  const drain = { policy: policyOf(), clock, exit, kube, workloads, signal: new AbortController().signal };
+  const drain = { policy: policyOf(), clock, targets, kube, workloads, signal: new AbortController().signal };
   const evictor = new Evictor();
   const failures = [];
-  for (const tenants of pods[1].nodeName === "a" ? [pods] : pods.map((one) => [one])) {
-    evictor.drain(drain, tenants).catch(({ message }) => failures.push(message));
+  for (const evictable of pods[1].nodeName === "a" ? [pods] : pods.map((one) => [one])) {
+    evictor.drain(drain, evictable).catch(({ message }) => failures.push(message));
   }
   await clock.advance(2 * drainMs + minutes(6));
   return { evicted, failures };

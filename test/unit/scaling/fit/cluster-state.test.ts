@@ -15,7 +15,7 @@ function generated(seed) {
 
 function allVerdicts(state, probes) {
   const infos = [...state.nodes.values()].sort((a, b) => a.name.localeCompare(b.name));
-  return probes.map((probe) => infos.map((info) => state.misfit(probe, info)?.reason));
+  return probes.map((probe) => infos.map((info) => state.checkFit(probe, info)?.reason));
 }
 
 test.each(seeds)("counts kept up through events in any order equal counts made afresh (%s)", (seed) => {

@@ -131,5 +131,5 @@ test.each([
 
 test("a pod that claims devices dynamically cannot be judged", () => {
   const spec = { resourceClaims: [{ name: "gpu", resourceClaimTemplateName: "gpu" }] };
-  expect(verdicts(pod("p", { spec }), node("n"))).toEqual(["cannotBeJudged"]);
+  expect(verdicts(pod("p", { spec }), node("n"))).toEqual(["unsupported"]);
 });

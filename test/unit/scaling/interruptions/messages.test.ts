@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { trimNode, trimPod } from "../../../../src/scaling/fit/index.ts";
 import { formatNotice, noticeOn } from "../../../../src/scaling/groups/decide/interruption-notice.ts";
 import { readMessage } from "../../../../src/scaling/interruptions/decide/messages.ts";
-import { courseOf, merged, noticeOf } from "../../../../src/scaling/interruptions/decide/notice.ts";
+import { merged, noticeOf, planDrain } from "../../../../src/scaling/interruptions/decide/notice.ts";
 import { interruptionFlags } from "../../../../src/scaling/interruptions/flags.ts";
 import { node, pod } from "../../../support/manifests.ts";
 
@@ -104,9 +104,9 @@ describe("notices", () => {
     ["paused", maintenance(2), { node: paused }, "held"],
     ["long past", maintenance(-11), {}, "lapsed"],
     ["long past, with a hook still waiting", maintenance(-11), { isActive: false }, "rushed"],
-  ])("a node %s", (_, notice, outlook, pace) => {
+  ])("a node %s", (_, notice, outcome, pace) => {
     const usual = { now, node: trimNode(node("n")), pods: () => [], isActive: true, hasRoom: true, hasSlot: true };
-    expect(courseOf(notice, { ...usual, hookMs: minutes(30), ...outlook }).pace).toBe(pace);
+    expect(planDrain(notice, { ...usual, hookMs: minutes(30), ...outcome }).pace).toBe(pace);
   });
 });
 

@@ -8,8 +8,8 @@ import { Removals } from "../../../../src/scaling/down/removals.ts";
 import { trimNode, trimPod } from "../../../../src/scaling/fit/index.ts";
 import { Storage } from "../../../../src/scaling/fit/storage.ts";
 import { formatNotice } from "../../../../src/scaling/groups/decide/interruption-notice.ts";
-import { Evacuations } from "../../../../src/scaling/interruptions/controller.ts";
-import { Routes } from "../../../../src/scaling/traffic/decide/target-group-index.ts";
+import { InterruptionController } from "../../../../src/scaling/interruptions/controller.ts";
+import { TargetGroupIndex } from "../../../../src/scaling/traffic/decide/target-group-index.ts";
 import { node, pod } from "../../../support/manifests.ts";
 import { ManualClock } from "../../../support/manual-clock.ts";
 import { policyOf } from "../down/scenario.ts";
@@ -68,7 +68,7 @@ export class Rig {
       targetGroupProtocol: this.protocol,
       serviceRef: { name: "web", port: 80 },
     };
-    const routes = new Routes({
+    const routes = new TargetGroupIndex({
       bindings: () => [trimBinding({ metadata: { namespace: "shop", name: "web" }, spec, status: this.bindingStatus })],
       backend: () => ({ selector: { app: "web" }, isLocal }),
       podsIn: pods,
@@ -97,7 +97,7 @@ export class Rig {
       executor: { apply: async ({ operation }) => this.#note(operation) },
     };
     const group = { name: "main", instances: [this.instance] };
-    const running = new Evacuations({
+    const running = new InterruptionController({
       context: setting,
       term,
       options: (name) =>
@@ -106,7 +106,7 @@ export class Rig {
           "max-lifecycle-hook-time": 1_800_000,
           "unremovable-node-recheck-timeout": 300_000,
         })[name],
-      groups: { inventory: { groups: [group] }, read: async () => group },
+      groups: { listing: { groups: [group] }, read: async () => group },
       nodes: { values: nodes, onChange: () => () => {}, seen: async () => {} },
       pods: { values: pods },
       removals: new Removals(setting, term, { terminate: async () => this.#terminate(), wake: () => {} }),

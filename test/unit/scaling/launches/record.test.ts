@@ -1,41 +1,41 @@
 import { expect, test } from "vitest";
 import { canonicalJson } from "../../../../src/common/digest.ts";
-import { policyOf, readScalingFlags } from "../../../../src/scaling/flags.ts";
-import { addStrike, backOff, emptyLedger, prune } from "../../../../src/scaling/launches/decide/record.ts";
-import { ledgerFormat } from "../../../../src/scaling/launches/store.ts";
+import { readScalingFlags, scaleUpOptionsOf } from "../../../../src/scaling/flags.ts";
+import { backOff, backOffWorkload, emptyLaunchRecord, prune } from "../../../../src/scaling/launches/decide/record.ts";
+import { launchRecordFormat } from "../../../../src/scaling/launches/store.ts";
 
-const policy = policyOf(readScalingFlags(new Map()));
+const policy = scaleUpOptionsOf(readScalingFlags(new Map()));
 const minute = 60_000;
 const fruitless = { group: "main", revision: "1", demand: "web", why: "", aimless: false, excusable: false };
 
 test("the wait after each fruitless launch grows, and jumps once the budget is spent", () => {
-  const ledger = emptyLedger();
+  const record = emptyLaunchRecord();
   const waits = Array.from({ length: 7 }, () => {
-    const at = ledger.strikes[0]?.until ?? 0;
-    prune(ledger, () => "1", at, policy.backoff);
-    addStrike(ledger, { ...fruitless, at, openedAt: at }, policy);
-    return (ledger.strikes[0].until - at) / minute;
+    const at = record.strikes[0]?.until ?? 0;
+    prune(record, () => "1", at, policy.backoff);
+    backOffWorkload(record, { ...fruitless, at, openedAt: at }, policy);
+    return (record.strikes[0].until - at) / minute;
   });
   expect(waits).toEqual([5, 10, 180, 360, 720, 1440, 1440]);
 });
 
 test("launches that were open together cost one strike", () => {
-  const ledger = emptyLedger();
-  for (const at of [10, 20, 30]) addStrike(ledger, { ...fruitless, at, openedAt: 0 }, policy);
-  expect(ledger.strikes).toMatchObject([{ count: 1 }]);
+  const record = emptyLaunchRecord();
+  for (const at of [10, 20, 30]) backOffWorkload(record, { ...fruitless, at, openedAt: 0 }, policy);
+  expect(record.strikes).toMatchObject([{ count: 1 }]);
 });
 
 test("the ledger fits its ConfigMap however much has gone wrong in a large cluster", () => {
-  const ledger = emptyLedger();
+  const record = emptyLaunchRecord();
   const long = (index) => String(index).padEnd(140, "x");
   const ids = (count) => Array(count).fill("i-0123456789abcdef0");
   for (let index = 0; index < 1000; index++) {
     const common = { group: long(index), revision: "1", at: 0, why: "x".repeat(5000) };
-    backOff(ledger, { ...common, code: "InsufficientInstanceCapacity", padded: false }, policy.backoff);
-    addStrike(ledger, { ...fruitless, ...common, demand: long(index), openedAt: 0 }, policy);
+    backOff(record, { ...common, code: "InsufficientInstanceCapacity", padded: false }, policy.backoff);
+    backOffWorkload(record, { ...fruitless, ...common, demand: long(index), openedAt: 0 }, policy);
     const demands = Array(index % 50).fill(long(index));
     const stage = index < 999 ? "filled" : "filling";
-    ledger.launches.push({
+    record.launches.push({
       group: "main",
       method: "resize",
       stage,
@@ -45,9 +45,9 @@ test("the ledger fits its ConfigMap however much has gone wrong in a large clust
       instances: [],
     });
   }
-  ledger.launches.at(-1).instances = ids(5000);
-  ledger.rosters.push({ group: "main", instances: ids(5000) });
-  prune(ledger, () => "1", 0, policy.backoff);
-  expect(ledger.launches.at(-1).stage).toBe("filling");
-  expect(canonicalJson(ledger).length).toBeLessThan(ledgerFormat.maxBytes);
+  record.launches.at(-1).instances = ids(5000);
+  record.rosters.push({ group: "main", instances: ids(5000) });
+  prune(record, () => "1", 0, policy.backoff);
+  expect(record.launches.at(-1).stage).toBe("filling");
+  expect(canonicalJson(record).length).toBeLessThan(launchRecordFormat.maxBytes);
 });

@@ -2,12 +2,12 @@ import { describe, expect, test } from "vitest";
 import { trimBinding } from "../../../../src/api/binding.ts";
 import { trimNode, trimPod } from "../../../../src/scaling/fit/index.ts";
 import {
-  needOfNode,
-  needOfPod,
+  lastTargetBlocker,
+  nodeDrainBlocker,
+  podDrainBlocker,
   progressOf,
-  standingNeed,
 } from "../../../../src/scaling/traffic/decide/drain-blockers.ts";
-import { Routes } from "../../../../src/scaling/traffic/decide/target-group-index.ts";
+import { TargetGroupIndex } from "../../../../src/scaling/traffic/decide/target-group-index.ts";
 import { node, pod } from "../../../support/manifests.ts";
 
 const web = (name, on, more = {}) => ({
@@ -25,7 +25,7 @@ function sceneOf(pods, { targetType = "ip", isLocal = false, nodeSelector = unde
   const nodes = ["a", "b"].map((name) => ({ ...trimNode(node(name, { labels: { pool: name } })), uid: name }));
   const targetGroupARN = "arn:aws:elasticloadbalancing:us-west-2:1:targetgroup/web/1";
   const spec = { targetGroupARN, targetType, nodeSelector, serviceRef: { name: "web", port: 80 } };
-  const routes = new Routes({
+  const routes = new TargetGroupIndex({
     bindings: () => [trimBinding({ metadata: { namespace: "shop", name: "web" }, spec })],
     backend: () => ({ selector: { app: "web" }, isLocal }),
     podsIn: () => pods,
@@ -57,7 +57,7 @@ describe("what keeps a node", () => {
   ])("%s", (_, pods, options, verdict) => {
     const { routes, node } = sceneOf(pods, options);
     const own = pods.filter(({ nodeName }) => nodeName === "a");
-    expect(standingNeed(routes, node, own) ?? "nothing").toMatch(verdict);
+    expect(lastTargetBlocker(routes, node, own) ?? "nothing").toMatch(verdict);
   });
 });
 
@@ -90,16 +90,16 @@ describe("whether a pod can be spared", () => {
   ])("when %s", (_, reading, peer, going, isSpared) => {
     const pods = [web("1", "a"), web("2", "b", peer)];
     const scene = sceneOf(pods, { going });
-    expect(needOfPod({ pod: pods[0], addresses: ["one"] }, scene.routes.all[0], reading, scene) === undefined).toBe(
-      isSpared,
-    );
+    expect(
+      podDrainBlocker({ pod: pods[0], addresses: ["one"] }, scene.routes.all[0], reading, scene) === undefined,
+    ).toBe(isSpared);
   });
 });
 
 test("two removals never take a group's last two nodes", () => {
   const need = (reading, going) => {
     const scene = sceneOf([web("1", "b")], { targetType: "instance", going });
-    return needOfNode(scene.routes.all[0], reading, scene);
+    return nodeDrainBlocker(scene.routes.all[0], reading, scene);
   };
   const both = read({ "i-a": "healthy", "i-b": "healthy" });
   expect([need(both, []), need({ state: "denied" }, [])]).toEqual([undefined, undefined]);

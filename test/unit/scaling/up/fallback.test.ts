@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { defaultAssumptions } from "../../../../sandbox/aws/autoscaling/state.ts";
-import { quoteBySize } from "../../../../src/scaling/up/decide/zones.ts";
+import { launchRangeBySize } from "../../../../src/scaling/up/decide/zones.ts";
 import { zoneKey } from "../../../support/manifests.ts";
 import { noRebalancing, rig, zone } from "./rig.ts";
 
@@ -45,7 +45,7 @@ test("the quote holds however AWS breaks its ties", () => {
   const zones = fc.array(fc.record({ count: fc.nat(5), pinned: fc.nat(3) }), { minLength: 1, maxLength: 5 });
   const property = fc.property(zones, fc.infiniteStream(fc.nat()), (given, picks) => {
     const [counts, pinned] = [given.map((each) => each.count), given.map((each) => each.pinned)];
-    const { least, most } = quoteBySize(counts, pinned, 0);
+    const { least, most } = launchRangeBySize(counts, pinned, 0);
     const now = [...counts];
     let launches = 0;
     for (; pinned.some((wanted, at) => now[at] - counts[at] < wanted); launches++) {

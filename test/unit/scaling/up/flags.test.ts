@@ -1,13 +1,14 @@
 import { expect, test } from "vitest";
 import { readInvocation } from "../../../../src/runtime/invocation.ts";
-import { scalingHalf } from "../../../../src/scaling/controller.ts";
+import { autoscalerController } from "../../../../src/scaling/controller.ts";
 import { scaleDownFlags } from "../../../../src/scaling/down/flags.ts";
 import { foreignFlags } from "../../../../src/scaling/foreign-flags.ts";
 import { groupFlags } from "../../../../src/scaling/groups/flags.ts";
 import { scaleUpFlags } from "../../../../src/scaling/up/flags.ts";
 import { capturedLog } from "../../../support/log.ts";
 
-const check = (line) => scalingHalf.check(readInvocation(line.split(" ").filter(Boolean), [scalingHalf]));
+const check = (line) =>
+  autoscalerController.check(readInvocation(line.split(" ").filter(Boolean), [autoscalerController]));
 
 test("the arguments of a stock Cluster Autoscaler install are accepted", () => {
   const line = `--cloud-provider=aws --namespace=kube-system --logtostderr=true --stderrthreshold=info --v=4
@@ -54,6 +55,6 @@ test("no flag is declared twice", () => {
 
 test("with no group configured, the half touches nothing and says so", async () => {
   const { log, said } = capturedLog();
-  expect(await scalingHalf.create({ given: new Map(), log })).toBeUndefined();
+  expect(await autoscalerController.create({ given: new Map(), log })).toBeUndefined();
   expect(said("info")).toEqual([expect.stringContaining("is idle")]);
 });

@@ -13,7 +13,7 @@ test.each([
   world.deploy("web");
   world.cluster.step(world.aws);
   world.cluster.patch("Pod", world.cluster.podsOf("web")[0].metadata, { status: { conditions: [] } });
-  await world.process.passes.run(true);
+  await world.process.loop.run(true);
   expect(world.desired("main")).toBe(nodes);
 });
 

@@ -9,9 +9,9 @@ import { Executor } from "../../../../src/changes/executor.ts";
 import { Reporter } from "../../../../src/changes/reporter.ts";
 import { childOf, systemClock } from "../../../../src/common/clock.ts";
 import { readInvocation } from "../../../../src/runtime/invocation.ts";
-import { scalingHalf } from "../../../../src/scaling/controller.ts";
+import { autoscalerController } from "../../../../src/scaling/controller.ts";
 import { openAutoscaler } from "../../../../src/scaling/deps.ts";
-import { Passes } from "../../../../src/scaling/loop.ts";
+import { AutoscalerLoop } from "../../../../src/scaling/loop.ts";
 import { ScalingMetrics } from "../../../../src/scaling/status/metrics.ts";
 import { discoveryTag, placed, stockPolicy } from "../../../support/groups.ts";
 import { capturedLog } from "../../../support/log.ts";
@@ -146,7 +146,7 @@ class Rig {
     const { clock, cluster, logs } = this;
     const life = childOf(new AbortController().signal);
     const args = [`--node-group-auto-discovery=asg:tag=${discoveryTag}`, ...this.flags];
-    const invocation = readInvocation(args, [scalingHalf]);
+    const invocation = readInvocation(args, [autoscalerController]);
     const dryRun = invocation.options("dry-run");
     const { endpoint, region, credentials } = this.aws.clientConfig(accessKeyId);
     const endpoints = { "Auto Scaling": endpoint, EC2: endpoint, EKS: endpoint, "Elastic Load Balancing v2": endpoint };
@@ -190,7 +190,7 @@ class Rig {
     const metrics = new ScalingMetrics(context.metrics, autoscaler.options, this.clock);
     Object.assign(this.process, {
       autoscaler,
-      passes: new Passes(autoscaler, term, metrics, () => {}),
+      loop: new AutoscalerLoop(autoscaler, term, metrics, () => {}),
       seen: new Set(),
     });
   }
@@ -198,16 +198,16 @@ class Rig {
   /** From now on, this process drains the nodes that AWS is about to take. */
   async handleInterruptions() {
     await this.pass();
-    this.process.interruptions = this.process.passes.handleInterruptions(() => {});
+    this.process.interruptions = this.process.loop.handleInterruptions(() => {});
   }
 
   /** The next pass is a new process's. */
   async stop() {
-    const { life, passes, context, interruptions } = this.process ?? {};
+    const { life, loop, context, interruptions } = this.process ?? {};
     this.process = undefined;
-    if (passes) this.predecessorAt = this.clock.now();
+    if (loop) this.predecessorAt = this.clock.now();
     life?.abort();
-    await Promise.all([passes?.idle(), interruptions]);
+    await Promise.all([loop?.idle(), interruptions]);
     context?.aws.close();
   }
 
@@ -215,10 +215,10 @@ class Rig {
     this.aws.tick();
     this.cluster.step(this.aws);
     if (!this.process) await this.#start();
-    const { passes, autoscaler, seen } = this.process;
+    const { loop, autoscaler, seen } = this.process;
     const newcomers = [...autoscaler.cluster.state.pending.keys()].filter((key) => !seen.has(key));
     for (const key of newcomers) seen.add(key);
-    return passes.run(newcomers.length > 0);
+    return loop.run(newcomers.length > 0);
   }
 
   /** Lets time pass, as in `90s`, `20m` or `2h`. Idle passes are further apart than in life, to keep tests quick. */
