@@ -36,3 +36,6 @@ export const deregistrationMarginSeconds: Readonly<Record<BalancerType, number>>
 export function balancerTypeFor(protocol: string | undefined): BalancerType {
   return protocol === "HTTP" || protocol === "HTTPS" ? "application" : "network";
 }
+
+/** By when a new target should be healthy. Users report 180 to 300 s behind an NLB. */
+export const firstHealthChecksMs: Readonly<Record<BalancerType, number>> = { application: 120_000, network: 300_000 };

@@ -7,6 +7,7 @@ import {
   type LoadBalancer,
 } from "@aws-sdk/client-elastic-load-balancing-v2";
 import type { AwsClients } from "../../aws/clients.ts";
+import { isAwsError } from "../../aws/errors.ts";
 import { allPages } from "../../aws/paging.ts";
 import { fromTagList } from "../../aws/tags.ts";
 import { sortedBy } from "../../common/collections.ts";
@@ -91,7 +92,10 @@ export async function readStack(reading: Reading, stack: StackId): Promise<LiveS
     ),
     findSecurityGroups(aws, { "vpc-id": [vpcId], [`tag:${stackTag(stack.source)}`]: [stack.name] }),
   ]);
-  const balancers = await mapLimited(found, (balancer) => readBalancer(aws, balancer));
+  const balancers = await mapLimited(found, (balancer) => readBalancer(aws, balancer)).catch((error: unknown) => {
+    // One read has listed it, and the next does not know it: it was made or deleted a moment ago.
+    throw isAwsError(error) && error.kind === "not-found" ? new NotVisibleYet(error.message) : error;
+  });
   const targetGroups = groups.map(decodeTargetGroup);
   const listeners = reading.readsListenerTags ? balancers.flatMap((balancer) => balancer.listeners) : [];
   const taggable = [...balancers, ...targetGroups, ...listeners, ...listeners.flatMap(({ rules }) => rules)];

@@ -1,6 +1,8 @@
 // Comparing what a route does, and moving it to a new backend only once that is healthy.
+
 import { createHmac } from "node:crypto";
 import type { ObjectRef } from "../../api/ref.ts";
+import { firstHealthChecksMs } from "../../api/targets.ts";
 import type { Difference } from "../../changes/change.ts";
 import { sortedBy, unique } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
@@ -172,12 +174,15 @@ export function nextActions(
   const guards = (wanted.length > 1 ? wanted : live).slice(0, -1);
   return {
     actions: [...guards, { type: "forward", groups, stickiness }],
-    wait: waitForAws({
-      code: "BackendNotHealthy",
-      resource: `target group ${nameInArn(next)}`,
-      owner,
-      evidence: `Target group ${nameInArn(next)} has no healthy target, so the backend that it replaces goes on serving.`,
-      remedy: `Check its pods and health check, or set ${allowDowntimeAnnotation}=true to switch regardless.`,
-    }),
+    wait: waitForAws(
+      {
+        code: "BackendNotHealthy",
+        resource: `target group ${nameInArn(next)}`,
+        owner,
+        evidence: `Target group ${nameInArn(next)} has no healthy target, so the backend that it replaces goes on serving.`,
+        remedy: `Check its pods and health check, or set ${allowDowntimeAnnotation}=true to switch regardless.`,
+      },
+      firstHealthChecksMs[weighed.some(isOfHttp) ? "application" : "network"],
+    ),
   };
 }

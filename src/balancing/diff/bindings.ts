@@ -9,6 +9,7 @@ import type { WantedBinding, WantedTargetGroup } from "../model/wanted.ts";
 import { differencesOf } from "./describe.ts";
 import { securityGroupId } from "./managed-group.ts";
 import { pairBalancers, pairTargetGroups } from "./pairing.ts";
+import { propagationMs } from "./propagation.ts";
 import type { Scene } from "./scene.ts";
 import { type Decision, type LiveBinding, type Step, step, type Wait, waitForAws, waitOut } from "./step.ts";
 import { groupsInUse, nameTargetGroup } from "./target-groups.ts";
@@ -134,13 +135,10 @@ export function addBindings(scene: Scene): Decision[] {
   );
 }
 
-/** An NLB has been seen to use a group for 75 s after its listener changed, and an ALB to need up to 120 s. */
-const settlingMs = 120_000;
-
-/** A load balancer's nodes learn of a change one by one, so a group keeps its targets and its node rules for a while. */
+/** A group keeps its targets and its node rules until no node of the load balancer can still use it. */
 function settling(scene: Scene, { spec, isDeleting }: LiveBinding): Wait | undefined {
   const group = scene.live.targetGroups.find(({ arn }) => arn === spec.targetGroupARN);
-  const leastMs = Math.min(settlingMs, scene.settings.flag("min-target-group-drain-time"));
+  const leastMs = propagationMs(scene);
   if (!group || isDeleting || leastMs === 0 || scene.live.balancers.length === 0) return undefined;
   const text = {
     code: "Draining",

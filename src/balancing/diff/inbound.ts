@@ -12,9 +12,10 @@ import { editSecurityGroup } from "./edits.ts";
 import { admitsPort } from "./exposure.ts";
 import { isAttachedTo, isCovered, lacking, managedGroup, samePorts } from "./managed-group.ts";
 import { pairBalancers, pairListeners } from "./pairing.ts";
+import { propagationLeftMs } from "./propagation.ts";
 import type { Scene } from "./scene.ts";
 import { nameSecurityGroup } from "./security-groups.ts";
-import { type Step, step } from "./step.ts";
+import { type Decision, type Step, step, waitOut } from "./step.ts";
 
 function authorize(group: LiveSecurityGroup, permissions: readonly Permission[]): Step[] {
   if (permissions.length === 0) return [];
@@ -178,8 +179,8 @@ export const grantBeforeAttaching = (scene: Scene): Step[] =>
 export const grantNewPorts = (scene: Scene): Step[] =>
   grantThose(scene, ({ fromPort: port }, { inbound }) => !inbound.some(({ fromPort }) => fromPort === port));
 
-/** New clients wait until they can reach no load balancer and no rule that is on its way out. */
-export function grant(scene: Scene): Step[] {
+/** New clients wait until they can reach no load balancer and no rule that is on its way out, on any node. */
+export function grant(scene: Scene): Decision[] {
   const current = pairBalancers(scene).map(({ live }) => live);
   const leaving = scene.live.balancers.filter((balancer) => !current.includes(balancer));
   const isOfMember = (resourceId: string): boolean =>
@@ -197,12 +198,23 @@ export function grant(scene: Scene): Step[] {
         forwards(actions) && (!desired.has(matchKey(conditions)) || servingGroups(actions).some(isOfFormerMember)),
     );
   });
-  return grantThose(
-    scene,
-    (permission, group) =>
-      isCovered(permission, group.inbound) ||
-      !(isAttachedTo(leaving, group) || unsettled.some(({ live }) => admitsPort(permission, live.port))),
-  );
+  const admitsNobodyNew = (permission: Permission, { inbound }: LiveSecurityGroup): boolean =>
+    isCovered(permission, inbound);
+  const isDue = (permission: Permission, group: LiveSecurityGroup): boolean =>
+    admitsNobodyNew(permission, group) ||
+    !(isAttachedTo(leaving, group) || unsettled.some(({ live }) => admitsPort(permission, live.port)));
+  const group = managedGroup(scene);
+  const coming = scene.wanted.securityGroup?.inbound ?? [];
+  const widens = group && coming.some((one) => isDue(one, group) && !admitsNobodyNew(one, group));
+  const leftMs = propagationLeftMs(scene, widens ? group.id : undefined);
+  if (!group || leftMs === 0) return grantThose(scene, isDue);
+  const text = {
+    code: "Propagating",
+    resource: nameSecurityGroup(group),
+    evidence: "New clients are admitted once all nodes of the load balancer have its latest rules.",
+    remedy: "That is two minutes after the rules changed.",
+  } as const;
+  return [...grantThose(scene, admitsNobodyNew), waitOut(text, leftMs)];
 }
 
 export function revoke(scene: Scene): Step[] {

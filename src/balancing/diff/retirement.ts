@@ -1,6 +1,7 @@
 // When a load balancer may go, and when its successor may be published.
 
 import { keyOf } from "../../api/ref.ts";
+import { balancerTypeFor, firstHealthChecksMs } from "../../api/targets.ts";
 import type { LiveBalancer } from "../model/live.ts";
 import { allowDowntimeAnnotation, type Member, type PublishedAddress } from "../model/objects.ts";
 import { groupsOf } from "../model/routing.ts";
@@ -17,7 +18,7 @@ import {
   protectionHold,
   publishedHostnames,
 } from "./pairing.ts";
-import { longestWarmUpMs } from "./rules.ts";
+import { propagationLeftMs } from "./propagation.ts";
 import { isActive, isHealthy, type Scene } from "./scene.ts";
 import { type Decision, type Step, step, type Wait, waitForAws, waitOut } from "./step.ts";
 import { nameTargetGroup } from "./target-groups.ts";
@@ -126,7 +127,7 @@ function unready(scene: Scene, member: Member, balancers: readonly LiveBalancer[
     const isNew = namesakes.length === 0;
     const wasServed = (isNew ? former : namesakes).some(({ arn }) => isHealthy(scene, arn));
     if (!wasServed || isHealthy(scene, live.arn)) return false;
-    return !isNew || scene.elapsedMs(`warm-up ${live.arn}`) < longestWarmUpMs;
+    return !isNew || scene.elapsedMs(`warm-up ${live.arn}`) < firstHealthChecksMs[balancerTypeFor(wanted.protocol)];
   });
   return cold && `target group ${cold.live?.name} has no healthy target`;
 }
@@ -149,6 +150,21 @@ function unguarded(scene: Scene, member: Member): Wait | undefined {
   return waitForAws(text, 600_000);
 }
 
+/** A load balancer that was serving already is active at once, while some of its nodes lack the member's rules. */
+function awaitPropagation(scene: Scene, member: Member): Wait | undefined {
+  const hasOldRoute =
+    scene.formerGroups.length > 0 || pairBalancers(scene).some((pair) => pair.predecessors.length > 0);
+  const leftMs = hasOldRoute && !scene.consent.downtime ? propagationLeftMs(scene, keyOf(member)) : 0;
+  const text = {
+    code: "Propagating",
+    resource: `address of ${keyOf(member)}`,
+    owner: member,
+    evidence: "The old address stays published until all nodes of the new load balancer have this object's rules.",
+    remedy: "That is two minutes after the rules changed.",
+  } as const;
+  return leftMs > 0 ? waitOut(text, leftMs) : undefined;
+}
+
 /** What the member's status should say now, or why it must wait. */
 export function addressesFor(scene: Scene, member: Member): readonly PublishedAddress[] | Wait {
   const unguardedWait = unguarded(scene, member);
@@ -156,7 +172,8 @@ export function addressesFor(scene: Scene, member: Member): readonly PublishedAd
   const pairs = pairBalancers(scene);
   const balancers = pairs.flatMap(({ live }) => live ?? []);
   const isMoving = balancers.some(({ dnsName }) => !member.addresses.some(({ hostname }) => hostname === dnsName));
-  const obstacle = isMoving && member.addresses.length > 0 ? unready(scene, member, balancers) : undefined;
+  const hasOldAddress = isMoving && member.addresses.length > 0;
+  const obstacle = hasOldAddress ? unready(scene, member, balancers) : undefined;
   if (obstacle) {
     const text = {
       code: "SuccessorNotReady",
@@ -167,6 +184,8 @@ export function addressesFor(scene: Scene, member: Member): readonly PublishedAd
     } as const;
     return waitForAws(text, 600_000);
   }
+  const propagation = hasOldAddress ? awaitPropagation(scene, member) : undefined;
+  if (propagation) return propagation;
   const ports = (pairs[0]?.wanted.listeners ?? []).map(({ port }) => ({ port })).sort((a, b) => a.port - b.port);
   return balancers.map(({ dnsName: hostname }, index) => (index === 0 ? { hostname, ports } : { hostname }));
 }

@@ -1,3 +1,4 @@
+import { firstHealthChecksMs } from "../../api/targets.ts";
 import type { LiveListener, LiveRule } from "../model/live.ts";
 import { entangledWith, mayOverlap } from "../model/overlap.ts";
 import { ruleKey } from "../model/routing.ts";
@@ -18,7 +19,7 @@ import { type Decision, type Step, step, type Wait, waitForAws } from "./step.ts
 
 const lastPriority = 50_000;
 /** How long a new rule, or a new address, is held back for a new backend that is not healthy. */
-export const longestWarmUpMs = 120_000;
+const longestWarmUpMs = firstHealthChecksMs.application;
 
 export const nameRule = (listener: LiveListener, { conditions }: Pick<LiveRule, "conditions">): string =>
   `rule for ${describeConditions(conditions)} on ${listener.protocol}:${listener.port}`;

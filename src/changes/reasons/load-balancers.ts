@@ -100,6 +100,12 @@ export const loadBalancerReasons = {
     cause: "Changes are held by `--paused` or by the `ballast/paused` annotation.",
     remedy: "Remove the flag or the annotation.",
   },
+  Propagating: {
+    severity: "Waiting",
+    on: ["Ingress", "Service"],
+    cause: "New client ranges, or a new address, wait until all nodes of the load balancer have its latest rules.",
+    remedy: "Wait for two minutes at most.",
+  },
   Provisioning: {
     severity: "Waiting",
     on: ["Ingress", "Service"],

@@ -1,0 +1,84 @@
+import { afterEach, expect, test } from "vitest";
+import { NotVisibleYet } from "../../../src/balancing/cloud/read-stack.ts";
+import { addressesFor } from "../../../src/balancing/diff/retirement.ts";
+import { forecast } from "../../../src/balancing/stacks/converge.ts";
+import { Timers } from "../../../src/common/timers.ts";
+import { forThisFile } from "../../support/cluster.ts";
+import { balancedService, ingress, path, settingsWith } from "../../support/sources.ts";
+import { startRig } from "./rig.ts";
+
+const rig = forThisFile(startRig);
+const stack = { source: "ingress", name: "shop/edge" };
+afterEach(() => rig.apply(stack, []));
+
+const site = (annotations = {}, paths = [path("/", "web:80")]) =>
+  ingress("edge", { paths, annotations: { "target-type": "ip", ...annotations } });
+const office = { "inbound-cidrs": "203.0.113.0/24" };
+const onlyOffice = { "conditions.web": '[{"field":"source-ip","sourceIPConfig":{"values":["203.0.113.0/24"]}}]' };
+
+/** Reconciles that share their timers, under default settings. The first sees the rules as they are at time 0. */
+async function reconciles(first) {
+  let kept = {};
+  const at = async (now, object, decide = forecast) => {
+    const [scene, timers] = [await rig.look(stack, [object]), new Timers(kept, now)];
+    const result = await decide({ ...scene, settings: settingsWith(), elapsedMs: timers.elapsedMs });
+    kept = timers.toKeep(true);
+    return result;
+  };
+  await rig.apply(stack, [first]);
+  await at(0, first);
+  return at;
+}
+
+const grants = ({ now }) => now.some(({ write }) => write.operation === "AuthorizeSecurityGroupIngress");
+
+test("an edit that trades the security group's ranges for a rule's opens the group only once all nodes have the rule", async () => {
+  const at = await reconciles(site(office));
+  expect(grants(await at(600_000, site(onlyOffice)))).toBe(false);
+  await rig.apply(stack, [site({ ...office, ...onlyOffice })]);
+  expect(grants(await at(719_000, site(onlyOffice)))).toBe(false);
+  expect(grants(await at(720_000, site(onlyOffice)))).toBe(true);
+});
+
+test("new ranges are admitted at once where the rules have not changed lately", async () => {
+  const at = await reconciles(site(office));
+  expect(grants(await at(120_000, site()))).toBe(true);
+});
+
+test("further changes of the rules do not hold new ranges up for more than two minutes", async () => {
+  const at = await reconciles(site(office));
+  expect(grants(await at(1000, site()))).toBe(false);
+  expect(grants(await at(121_000, site({}, [path("/", "web:80"), path("/new", "web:80")])))).toBe(true);
+});
+
+test("an Ingress that moves gets its new address only once all nodes have its rules", async () => {
+  const at = await reconciles(site());
+  const addresses = (scene) =>
+    addressesFor(
+      {
+        ...scene,
+        formerGroups: [{ resourceId: "", arn: "former" }],
+        probes: { ...scene.probes, state: () => "active" },
+      },
+      { ...site(), addresses: [{ hostname: "old.example" }] },
+    );
+  expect(await at(119_000, site(), addresses)).toMatchObject({ code: "Propagating", until: { inMs: 1000 } });
+  expect(await at(120_000, site(), addresses)).toMatchObject([{ hostname: expect.stringContaining("k8s-shop-edge") }]);
+});
+
+test("an NLB's new backend gets five minutes for its first health checks before there is a Warning", async () => {
+  const service = { source: "service", name: "shop/edge" };
+  const edge = (type) => balancedService("edge", { annotations: { "nlb-target-type": type } });
+  const [old] = (await rig.apply(service, edge("instance"))).scene.live.targetGroups;
+  const scene = await rig.look(service, edge("ip"));
+  const targets = (arn) => ({ healthy: Number(arn === old.arn), draining: 0 });
+  const { waits } = await forecast({ ...scene, probes: { ...scene.probes, targets } });
+  await rig.apply(service, { ...edge("ip"), isDeleting: true });
+  expect(waits).toMatchObject([{ code: "BackendNotHealthy", patienceMs: 300_000 }]);
+});
+
+test("a listener that is listed and then not found is lag, and no mistake of the user's", async () => {
+  await rig.apply(stack, [site()]);
+  rig.aws.faults.inject({ operation: "DescribeRules", effect: { error: "ListenerNotFound" }, times: 1 });
+  await expect(rig.look(stack, [site()])).rejects.toBeInstanceOf(NotVisibleYet);
+});
