@@ -2,7 +2,7 @@ import { createWriteStream } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { z } from "zod";
-import { type HalfName, halfNames } from "../src/settings/controllers.ts";
+import { type ControllerName, controllerNames } from "../src/settings/controllers.ts";
 import { loopback, reservePort } from "./host/ports.ts";
 import { type Environment, type Exit, GuardedProcess } from "./host/process.ts";
 import type { Teardown } from "./host/teardown.ts";
@@ -50,14 +50,14 @@ const fastProfileFlags = [
   `--aws-api-throttle=${elb}:^Describe=50:200,${elb}:^Modify=3:20,${elb}:^(Der|R)egisterTargets=4:20`,
 ];
 
-function halvesOf(flags: readonly string[]): readonly HalfName[] {
+function halvesOf(flags: readonly string[]): readonly ControllerName[] {
   const chosen = flags.findLast((flag) => flagName(flag) === "--controllers");
-  return chosen ? halfNames.filter((half) => chosen.includes(half)) : halfNames;
+  return chosen ? controllerNames.filter((half) => chosen.includes(half)) : controllerNames;
 }
 
 /** The arguments of a `ballast run` that serves this sandbox and listens on loopback alone. `flags` win. */
 export function controllerArguments(sandbox: Sandbox, ports: ControllerPorts, flags: readonly string[] = []): string[] {
-  const ofHalf: Record<HalfName, string[]> = {
+  const ofHalf: Record<ControllerName, string[]> = {
     "load-balancers": [
       `--aws-vpc-id=${sandbox.network.vpc.id}`,
       `--metrics-bind-addr=${loopback}:${ports.metrics}`,
@@ -195,7 +195,7 @@ export class Controller {
     return values.length === 0 ? undefined : values.reduce((sum, value) => sum + value);
   }
 
-  #runs(half: HalfName): boolean {
+  #runs(half: ControllerName): boolean {
     return halvesOf(this.#options.flags ?? []).includes(half);
   }
 

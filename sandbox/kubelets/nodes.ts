@@ -1,7 +1,7 @@
 import { nodes } from "../../src/api/resources.ts";
 import { isConflict, type KubeClient } from "../../src/kube/client.ts";
 import { unlessNotFound } from "../../src/kube/errors.ts";
-import type { Again } from "../../src/kube/queue.ts";
+import type { Requeue } from "../../src/kube/queue.ts";
 import type { Instance, SimulatedAws } from "../aws/index.ts";
 import { nodeOf, readyCondition } from "./node-object.ts";
 
@@ -39,7 +39,7 @@ export class Machines {
     else this.#silenced.delete(instanceId);
   }
 
-  async reconcile(instanceId: string): Promise<Again | undefined> {
+  async reconcile(instanceId: string): Promise<Requeue | undefined> {
     const instance = this.#aws.ec2.instances.get(instanceId);
     const machine = this.#byInstance.get(instanceId);
     if (!machine) return instance && this.#join(instance);
@@ -63,7 +63,7 @@ export class Machines {
     return instance.state === "running" && !this.#silenced.has(instance.id) ? "ready" : "silent";
   }
 
-  async #join(instance: Instance): Promise<Again | undefined> {
+  async #join(instance: Instance): Promise<Requeue | undefined> {
     if (instance.state !== "running" || !instance.node || instance.node.neverJoins) return undefined;
     const waitMs = instance.stateSince + (instance.node.joinDelayMs ?? 0) - this.#aws.ec2.world.now();
     if (waitMs > 0) return { againInMs: Math.min(waitMs, 250) };

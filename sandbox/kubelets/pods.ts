@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { pods } from "../../src/api/resources.ts";
 import type { Pod } from "../../src/api/wire.ts";
 import { isConflict, isNotFound, type KubeClient } from "../../src/kube/client.ts";
-import type { Again } from "../../src/kube/queue.ts";
+import type { Requeue } from "../../src/kube/queue.ts";
 import type { Ec2, PodAddressOptions } from "../aws/ec2/ec2.ts";
 import type { Machine } from "./nodes.ts";
 import { behaviourOf, isFinished, statusOf } from "./pod-status.ts";
@@ -82,7 +82,7 @@ export class PodRunner {
     };
   }
 
-  async reconcile(pod: Pod, machine: Machine): Promise<Again | undefined> {
+  async reconcile(pod: Pod, machine: Machine): Promise<Requeue | undefined> {
     if (machine.state === "silent") return undefined;
     if (machine.state === "gone") return this.#remove(pod);
     if (pod.metadata.deletionTimestamp) return this.#shutDown(pod);
@@ -148,7 +148,7 @@ export class PodRunner {
     return running;
   }
 
-  async #shutDown(pod: Pod): Promise<Again | undefined> {
+  async #shutDown(pod: Pod): Promise<Requeue | undefined> {
     const running = this.#byUid.get(pod.metadata.uid);
     if (!running) return this.#remove(pod);
     if (this.#isFrozen) return { againInMs: frozenRecheckMs };

@@ -13,7 +13,7 @@ export interface CertificateFiles {
   readonly clientAuthority?: string;
 }
 
-export interface Credentials {
+export interface TlsCredentials {
   readonly cert: string;
   readonly key: string;
   readonly ca: string | undefined;
@@ -22,10 +22,10 @@ export interface Credentials {
 export interface CredentialSource {
   readonly verifiesClients: boolean;
   /** Calls `use` with the first credentials, and then with each replacement. Resolves after its first attempt. */
-  follow(use: (credentials: Credentials) => void): Promise<void>;
+  follow(use: (credentials: TlsCredentials) => void): Promise<void>;
 }
 
-type Surroundings = { readonly clock: Clock; readonly log: Logger; readonly signal: AbortSignal };
+type CredentialDeps = { readonly clock: Clock; readonly log: Logger; readonly signal: AbortSignal };
 
 const checkEveryMs = 2000;
 
@@ -33,7 +33,7 @@ export function expiryOf(certificate: string): number {
   return Date.parse(new X509Certificate(certificate).validTo);
 }
 
-export function credentialsFromFiles(surroundings: Surroundings, files: CertificateFiles): CredentialSource {
+export function credentialsFromFiles(surroundings: CredentialDeps, files: CertificateFiles): CredentialSource {
   return {
     verifiesClients: files.clientAuthority !== undefined,
     async follow(use) {
@@ -45,7 +45,7 @@ export function credentialsFromFiles(surroundings: Surroundings, files: Certific
 }
 
 /** @throws UserError when a file is missing, or the key is not the certificate's */
-async function readCredentials({ certificate, key, clientAuthority }: CertificateFiles): Promise<Credentials> {
+async function readCredentials({ certificate, key, clientAuthority }: CertificateFiles): Promise<TlsCredentials> {
   try {
     const credentials = {
       cert: await readFile(certificate, "utf8"),
@@ -67,10 +67,10 @@ async function readCredentials({ certificate, key, clientAuthority }: Certificat
  * mounted Secret by swapping a symbolic link, which file watches miss.
  */
 async function followCredentials(
-  { clock, log, signal }: Surroundings,
+  { clock, log, signal }: CredentialDeps,
   files: CertificateFiles,
-  inUse: Credentials,
-  use: (credentials: Credentials) => void,
+  inUse: TlsCredentials,
+  use: (credentials: TlsCredentials) => void,
 ): Promise<void> {
   let current = inUse;
   let failures = 0;

@@ -18,7 +18,7 @@ export interface Keyring {
   readonly next?: Identity;
 }
 
-export interface Circumstances {
+export interface RotationInput {
   readonly now: number;
   readonly validityMs: number;
   /** The names under which the API server calls. */
@@ -27,7 +27,8 @@ export interface Circumstances {
   readonly nextTrustedAt: number | undefined;
 }
 
-export type Move = { kind: "issue"; as: "current" | "next" } | { kind: "promote" } | { kind: "wait"; untilMs: number };
+export type RotationStep =
+  { kind: "issue"; as: "current" | "next" } | { kind: "promote" } | { kind: "wait"; untilMs: number };
 
 type SecretData = Readonly<Record<string, string>>;
 
@@ -77,7 +78,7 @@ export function bundleOf({ previous, current, next }: Keyring): string {
   return encode([previous, current, next].map((identity) => identity?.certificate ?? "").join(""));
 }
 
-export function nextMove({ current, next }: Keyring, circumstances: Circumstances): Move {
+export function nextRotationStep({ current, next }: Keyring, circumstances: RotationInput): RotationStep {
   const { now, validityMs, hosts, nextTrustedAt } = circumstances;
   const works = (identity: Identity | undefined): identity is Identity =>
     identity !== undefined && identity.expiresAt > now && hosts.every((host) => identity.hosts.includes(host));

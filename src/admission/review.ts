@@ -14,7 +14,7 @@ export type AdmissionRequest = z.infer<typeof requestSchema>;
 export type Review = z.infer<typeof reviewSchema>;
 
 /** What a route makes of a request. An empty one admits the object as it is. */
-export interface Decision {
+export interface AdmissionResult {
   /** JSON Patch. */
   readonly patch?: readonly {
     readonly op: "add" | "replace" | "remove";
@@ -33,7 +33,7 @@ export function parseReview(body: string): Review | undefined {
   }
 }
 
-export function answerTo({ apiVersion, kind, request }: Review, { patch, warnings }: Decision): string {
+export function admissionResponse({ apiVersion, kind, request }: Review, { patch, warnings }: AdmissionResult): string {
   const mutation = patch && { patchType: "JSONPatch", patch: Buffer.from(JSON.stringify(patch)).toString("base64") };
   return JSON.stringify({ apiVersion, kind, response: { uid: request.uid, allowed: true, warnings, ...mutation } });
 }

@@ -2,14 +2,16 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer } from "node:https";
 import { messageOf } from "../common/errors.ts";
 import { sharedCounter, sharedGauge } from "../common/metrics.ts";
-import type { HalfContext } from "../runtime/half.ts";
-import { type Answer, listen } from "../runtime/http.ts";
+import type { ControllerContext } from "../runtime/half.ts";
+import { type HttpResponse, listen } from "../runtime/http.ts";
 import type { ListenAddress } from "../settings/parsers.ts";
 import { type CredentialSource, expiryOf } from "./certificate.ts";
-import { type AdmissionRequest, answerTo, type Decision, parseReview } from "./review.ts";
+import { type AdmissionRequest, type AdmissionResult, admissionResponse, parseReview } from "./review.ts";
 
 /** By path. A route answers from caches: the API server is waiting, and so is whoever called it. */
-export type AdmissionRoutes = Readonly<Record<string, (request: AdmissionRequest) => Decision | Promise<Decision>>>;
+export type AdmissionRoutes = Readonly<
+  Record<string, (request: AdmissionRequest) => AdmissionResult | Promise<AdmissionResult>>
+>;
 
 export interface AdmissionOptions {
   readonly address: ListenAddress;
@@ -22,7 +24,7 @@ export const largestReviewBytes = 7 * 1024 * 1024;
 
 const expiryMetric = "ballast_webhook_certificate_expiry_timestamp_seconds";
 
-const tooLarge: Answer = { status: 413, body: `an AdmissionReview has at most ${largestReviewBytes} bytes` };
+const tooLarge: HttpResponse = { status: 413, body: `an AdmissionReview has at most ${largestReviewBytes} bytes` };
 
 async function readBody(request: IncomingMessage): Promise<string | undefined> {
   const chunks: Buffer[] = [];
@@ -35,7 +37,7 @@ async function readBody(request: IncomingMessage): Promise<string | undefined> {
   return Buffer.concat(chunks).toString("utf8");
 }
 
-async function answer(route: AdmissionRoutes[string] | undefined, request: IncomingMessage): Promise<Answer> {
+async function answer(route: AdmissionRoutes[string] | undefined, request: IncomingMessage): Promise<HttpResponse> {
   if (!route) return { status: 404, body: "no webhook has this path" };
   if (request.method !== "POST") return { status: 405, body: "send an AdmissionReview with POST" };
   if (Number(request.headers["content-length"]) > largestReviewBytes) return tooLarge;
@@ -43,12 +45,12 @@ async function answer(route: AdmissionRoutes[string] | undefined, request: Incom
   if (body === undefined) return tooLarge;
   const review = parseReview(body);
   if (!review) return { status: 400, body: "the body is not an AdmissionReview with a request, in JSON" };
-  return { status: 200, body: answerTo(review, await route(review.request)), contentType: "application/json" };
+  return { status: 200, body: admissionResponse(review, await route(review.request)), contentType: "application/json" };
 }
 
 /** Resolves once the webhooks are served, which they are until the context's signal aborts. */
 export async function serveAdmission(
-  context: Pick<HalfContext, "log" | "metrics" | "signal">,
+  context: Pick<ControllerContext, "log" | "metrics" | "signal">,
   { address, credentials, routes }: AdmissionOptions,
 ): Promise<void> {
   const help = "Admission requests, by path and HTTP status.";
@@ -59,7 +61,7 @@ export async function serveAdmission(
   const handle = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const path = request.url?.split("?")[0] ?? "";
     const route = Object.hasOwn(routes, path) ? routes[path] : undefined;
-    const { status, body, contentType } = await answer(route, request).catch((error: unknown): Answer => {
+    const { status, body, contentType } = await answer(route, request).catch((error: unknown): HttpResponse => {
       if (request.complete) context.log.error({ path, err: error }, "a webhook failed");
       return { status: 500, body: messageOf(error) };
     });

@@ -106,7 +106,7 @@ export function trimBinding({ metadata, spec, status }: RawBinding): Binding {
 }
 
 /** Only someone else's finalizer keeps it. */
-export function isAsGoodAsGone({ isDeleting, finalizers }: Binding): boolean {
+export function isFinalized({ isDeleting, finalizers }: Binding): boolean {
   return isDeleting && !finalizers.includes(bindingFinalizer);
 }
 

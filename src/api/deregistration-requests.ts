@@ -5,9 +5,9 @@ import { labelValue } from "./selector.ts";
 import type { Labels } from "./wire.ts";
 
 /** On a Node that is being removed. It counts only while the node is tainted as such. */
-export const withdrawalsAnnotation = "ballast/withdrawn-pods";
+export const deregistrationRequestsAnnotation = "ballast/withdrawn-pods";
 
-const withdrawal = z.object({
+const requestSchema = z.object({
   namespace: z.string(),
   name: z.string(),
   uid: z.string(),
@@ -16,13 +16,14 @@ const withdrawal = z.object({
   addresses: z.array(z.string()),
   services: z.array(z.string()),
 });
-const record = z.object({ version: z.literal(1), pods: z.array(withdrawal) });
+const record = z.object({ version: z.literal(1), pods: z.array(requestSchema) });
 
-export type Withdrawal = z.infer<typeof withdrawal>;
+export type DeregistrationRequest = z.infer<typeof requestSchema>;
 
-export const formatWithdrawals = (pods: readonly Withdrawal[]): string => JSON.stringify({ version: 1, pods });
+export const formatDeregistrationRequests = (pods: readonly DeregistrationRequest[]): string =>
+  JSON.stringify({ version: 1, pods });
 
-export function withdrawalsOf(annotations: Labels | undefined): Withdrawal[] {
-  const text = labelValue(annotations, withdrawalsAnnotation);
+export function deregistrationRequestsOf(annotations: Labels | undefined): DeregistrationRequest[] {
+  const text = labelValue(annotations, deregistrationRequestsAnnotation);
   return text === undefined ? [] : (record.safeParse(parseJson(text)).data?.pods ?? []);
 }

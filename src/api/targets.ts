@@ -7,14 +7,14 @@ export interface Target {
   readonly port: number;
 }
 
-export interface Health {
+export interface TargetHealth {
   readonly state: string;
   readonly reason?: string;
   readonly description?: string;
 }
 
 /** A registered target. Draining ones count as absent. */
-export interface LiveTarget extends Target, Health {
+export interface LiveTarget extends Target, TargetHealth {
   readonly zone?: string;
 }
 

@@ -74,7 +74,7 @@ export function isCredentialFault(error: unknown): error is AwsError {
 }
 
 /** Undefined when AWS answers with one of `codes`. Every other failure is thrown. */
-export async function unless<T>(codes: readonly string[], call: Promise<T>): Promise<T | undefined> {
+export async function ignoreErrorCodes<T>(codes: readonly string[], call: Promise<T>): Promise<T | undefined> {
   try {
     return await call;
   } catch (error) {

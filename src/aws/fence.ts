@@ -12,7 +12,7 @@ export function fence(request: unknown, check: () => void): void {
   if (headers instanceof Object) checks.set(headers, check);
 }
 
-export function heedingFences<T extends Agent>(agent: T): T {
+export function withWriteFence<T extends Agent>(agent: T): T {
   const connect = agent.createConnection.bind(agent);
   agent.createConnection = (options, callback) => {
     const check = options.headers && checks.get(options.headers);

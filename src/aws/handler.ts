@@ -5,13 +5,13 @@ import { NodeHttpHandler } from "@smithy/node-http-handler";
 import type { NodeHttpHandlerOptions } from "@smithy/types";
 import { HttpProxyAgent, HttpsProxyAgent } from "hpagent";
 import { messageOf, UserError } from "../common/errors.ts";
-import { heedingFences } from "./fence.ts";
+import { withWriteFence } from "./fence.ts";
 import { proxyRules } from "./proxy.ts";
 
 const timeouts = { connectionTimeout: 5000, requestTimeout: 60_000, throwOnRequestTimeout: true };
 
 function settingsWith(plain: http.Agent, secure: https.Agent): NodeHttpHandlerOptions {
-  return { ...timeouts, httpAgent: heedingFences(plain), httpsAgent: heedingFences(secure) };
+  return { ...timeouts, httpAgent: withWriteFence(plain), httpsAgent: withWriteFence(secure) };
 }
 
 function readCaBundle(file: string | undefined): string | undefined {

@@ -1,7 +1,7 @@
 import { Counter, Histogram, type Registry } from "prom-client";
 import type { FailureKind } from "./errors.ts";
 
-export interface Outcome {
+export interface CallOutcome {
   readonly service: string;
   readonly operation: string;
   readonly seconds: number;
@@ -12,7 +12,7 @@ export interface Outcome {
 const timingLabels = ["service", "operation"];
 const outcomeLabels = [...timingLabels, "status_code", "error_code"];
 
-function labelsOf({ service, operation, status, failure }: Outcome): Record<string, string> {
+function labelsOf({ service, operation, status, failure }: CallOutcome): Record<string, string> {
   return { service, operation, status_code: String(status ?? 0), error_code: failure?.code ?? "" };
 }
 
@@ -24,7 +24,7 @@ export class AwsMetrics {
   readonly #requestSeconds: Histogram;
   readonly #retries: Histogram;
   readonly #failures: Partial<Record<FailureKind, Counter>>;
-  readonly #listeners: ((outcome: Outcome) => void)[] = [];
+  readonly #listeners: ((outcome: CallOutcome) => void)[] = [];
 
   constructor(registry: Registry) {
     const registers = [registry];
@@ -46,16 +46,16 @@ export class AwsMetrics {
   }
 
   /** For series under other names. */
-  onCall(listener: (outcome: Outcome) => void): void {
+  onCall(listener: (outcome: CallOutcome) => void): void {
     this.#listeners.push(listener);
   }
 
-  request(outcome: Outcome): void {
+  request(outcome: CallOutcome): void {
     this.#requests.inc(labelsOf(outcome));
     this.#requestSeconds.observe({ service: outcome.service, operation: outcome.operation }, outcome.seconds);
   }
 
-  call(outcome: Outcome, retries: number): void {
+  call(outcome: CallOutcome, retries: number): void {
     const timing = { service: outcome.service, operation: outcome.operation };
     this.#calls.inc(labelsOf(outcome));
     this.#callSeconds.observe(timing, outcome.seconds);

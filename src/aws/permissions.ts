@@ -1,7 +1,7 @@
 // What each half asks of IAM, and what it loses without. charts/ballast/iam holds the same actions as policies.
-import type { HalfName } from "../settings/controllers.ts";
+import type { ControllerName } from "../settings/controllers.ts";
 
-export interface Permission {
+export interface IamPermission {
   readonly actions: readonly string[];
   /**
    * - `always`: the half cannot do its ordinary work without it.
@@ -21,7 +21,7 @@ const elb = (operations: string): string[] => of("elasticloadbalancing", operati
 const ec2 = (operations: string): string[] => of("ec2", operations);
 const autoscaling = (operations: string): string[] => of("autoscaling", operations);
 
-function row(need: Permission["need"], without: string, ...actions: string[][]): Permission {
+function row(need: IamPermission["need"], without: string, ...actions: string[][]): IamPermission {
   return { actions: actions.flat(), need, without };
 }
 
@@ -169,7 +169,7 @@ const autoscaler = [
   row("indirect", "AWS may refuse a launch in one zone.", ec2("CreateFleet")),
 ];
 
-export const permissions: Readonly<Record<HalfName, readonly Permission[]>> = {
+export const permissions: Readonly<Record<ControllerName, readonly IamPermission[]>> = {
   "load-balancers": loadBalancers,
   autoscaler,
 };

@@ -1,13 +1,13 @@
 import type { MetadataBearer, Pluggable } from "@smithy/types";
 import { AwsError, statusOf } from "./errors.ts";
 import { fence } from "./fence.ts";
-import type { AwsMetrics, Outcome } from "./metrics.ts";
+import type { AwsMetrics, CallOutcome } from "./metrics.ts";
 import type { RateLimiter, Urgency } from "./rate-limit.ts";
 import type { Throttling } from "./throttling.ts";
 
 /** A write that was stopped before it left the process. */
-export class WriteWithheld extends Error {
-  override readonly name = "WriteWithheld";
+export class WriteBlockedError extends Error {
+  override readonly name = "WriteBlockedError";
 }
 
 export interface CallPolicy {
@@ -35,10 +35,10 @@ export function applyPolicy<Input extends object, Output extends MetadataBearer>
   async function measured<Result extends { output: unknown }>(
     operation: string,
     attempt: () => Promise<Result>,
-    record: (outcome: Outcome) => void,
+    record: (outcome: CallOutcome) => void,
   ): Promise<Result> {
     const startedAt = performance.now();
-    const base = (): Omit<Outcome, "status"> => ({
+    const base = (): Omit<CallOutcome, "status"> => ({
       service: service.id,
       operation,
       seconds: (performance.now() - startedAt) / 1000,
@@ -48,7 +48,7 @@ export function applyPolicy<Input extends object, Output extends MetadataBearer>
       record({ ...base(), status: statusOf(result.output) });
       return result;
     } catch (error) {
-      if (error instanceof WriteWithheld) throw error;
+      if (error instanceof WriteBlockedError) throw error;
       const failure = new AwsError(service.iamPrefix, operation, error);
       record({ ...base(), status: failure.status, failure });
       throw error;
@@ -60,10 +60,10 @@ export function applyPolicy<Input extends object, Output extends MetadataBearer>
       stack.add(
         (next, context) => async (args) => {
           const operation = operationOf(context);
-          const record = (outcome: Outcome): void =>
+          const record = (outcome: CallOutcome): void =>
             policy.metrics.call(outcome, Math.max(0, (context.attempts ?? 0) - 1));
           return measured(operation, () => next(args), record).catch((error: unknown) => {
-            throw error instanceof WriteWithheld || error instanceof AwsError
+            throw error instanceof WriteBlockedError || error instanceof AwsError
               ? error
               : new AwsError(service.iamPrefix, operation, error);
           });
@@ -79,7 +79,7 @@ export function applyPolicy<Input extends object, Output extends MetadataBearer>
             if (policy.mayWrite()) return;
             // An earlier attempt may have taken effect, so this is a failure that the journal must have.
             if (isRetry) throw new Error("its outcome is unknown, and this replica no longer leads");
-            throw new WriteWithheld(`${operation} was not sent: only the leader's executor writes to AWS.`);
+            throw new WriteBlockedError(`${operation} was not sent: only the leader's executor writes to AWS.`);
           };
           if (!isRead(operation)) fence(args.request, checkLeadership);
           context.attempts = (context.attempts ?? 0) + 1;

@@ -1,7 +1,7 @@
 import ipaddr from "ipaddr.js";
 import { UserError } from "../common/errors.ts";
 
-export interface Destination {
+export interface ProxyTarget {
   /** `http:` or `https:` */
   readonly protocol: string;
   readonly hostname: string;
@@ -39,7 +39,7 @@ function exempts(entry: string, host: string, port: number): boolean {
 }
 
 /** Which proxy, if any, HTTPS_PROXY, HTTP_PROXY and NO_PROXY choose for a destination. */
-export function proxyRules(env: NodeJS.ProcessEnv): (destination: Destination) => URL | undefined {
+export function proxyRules(env: NodeJS.ProcessEnv): (destination: ProxyTarget) => URL | undefined {
   const secure = proxyUrl(env, "HTTPS_PROXY");
   const plain = proxyUrl(env, "HTTP_PROXY");
   const listed = (env.NO_PROXY || env.no_proxy || "").toLowerCase().match(/[^\s,]+/g) ?? [];

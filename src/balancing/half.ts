@@ -1,7 +1,7 @@
 import { checkAccess, findVpcId } from "../aws/vpc.ts";
 import { UserError } from "../common/errors.ts";
-import type { Half, HalfContext, HalfDefinition } from "../runtime/half.ts";
-import { type Answer, metricsRoute } from "../runtime/http.ts";
+import type { Controller, ControllerContext, ControllerDefinition } from "../runtime/half.ts";
+import { type HttpResponse, metricsRoute } from "../runtime/http.ts";
 import { readFlags } from "../settings/flags.ts";
 import { openHealth } from "./health/index.ts";
 import { type BalancingSettings, balancingFlags, balancingGates } from "./model/flags.ts";
@@ -19,7 +19,7 @@ export function readSettings({
   given,
   givenGates,
   options,
-}: Pick<HalfContext, "given" | "givenGates" | "options">): BalancingSettings {
+}: Pick<ControllerContext, "given" | "givenGates" | "options">): BalancingSettings {
   const flag = readFlags(balancingFlags, given);
   const gate = readFlags(balancingGates, givenGates, (name) => `--feature-gates ${name}`);
   const cluster = options("cluster-name");
@@ -51,7 +51,7 @@ export function readSettings({
 }
 
 /** Declares the caches of the load balancer half. The controller and the read-only commands share it. */
-export async function surround(context: HalfContext): Promise<Surroundings & { readonly targets: Targets }> {
+export async function surround(context: ControllerContext): Promise<Surroundings & { readonly targets: Targets }> {
   const settings = readSettings(context);
   const vpcId = await findVpcId({
     aws: context.aws,
@@ -71,7 +71,7 @@ export async function surround(context: HalfContext): Promise<Surroundings & { r
   return { context, settings, vpcId, objects, targets, bindings, bindingsByStack: indexByStack(bindings) };
 }
 
-async function create(context: HalfContext): Promise<Half> {
+async function create(context: ControllerContext): Promise<Controller> {
   const around = await surround(context);
   await checkAccess(context.aws, around.vpcId);
   const { flag } = around.settings;
@@ -80,7 +80,7 @@ async function create(context: HalfContext): Promise<Half> {
   const health = openHealth(around);
   const reportOptIns = watchOptIns(context.watches, flag("watch-namespace"));
   let isReady = false;
-  const readiness = (): Answer => {
+  const readiness = (): HttpResponse => {
     const obstacle = isReady ? webhooks.obstacle() : context.watches.problems().join("\n") || "starting";
     return obstacle === undefined ? { status: 200, body: "ok" } : { status: 503, body: obstacle };
   };
@@ -118,7 +118,7 @@ async function create(context: HalfContext): Promise<Half> {
   };
 }
 
-export const balancingHalf: HalfDefinition = {
+export const balancingHalf: ControllerDefinition = {
   name: "load-balancers",
   flags: balancingFlags,
   gates: balancingGates,

@@ -5,7 +5,7 @@ import type { KubeObject } from "../api/wire.ts";
 import type { Problem } from "../changes/problem.ts";
 import { aborted } from "../common/clock.ts";
 import type { Watches } from "../kube/watches.ts";
-import type { Term } from "../runtime/half.ts";
+import type { LeaderContext } from "../runtime/half.ts";
 
 const sidecar = "the target control sidecar";
 const podLabel = "elbv2.k8s.aws/alb-target-control-agent-inject";
@@ -27,7 +27,7 @@ function problemsOf(resource: Resource, { metadata }: KubeObject): Problem[] | u
 }
 
 /** Declares its caches. The result reports for one term. */
-export function watchOptIns(watches: Watches, namespace: string | undefined): (term: Term) => Promise<void> {
+export function watchOptIns(watches: Watches, namespace: string | undefined): (term: LeaderContext) => Promise<void> {
   const caches = [
     watches.cache(namespaces, {
       metadataOnly: true,

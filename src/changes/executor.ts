@@ -1,7 +1,7 @@
 import type { Counter, Registry } from "prom-client";
 import type { AwsClients } from "../aws/clients.ts";
 import type { Aws } from "../aws/connect.ts";
-import { WriteWithheld } from "../aws/policy.ts";
+import { WriteBlockedError } from "../aws/policy.ts";
 import { digestOf } from "../common/digest.ts";
 import { messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/log.ts";
@@ -48,7 +48,7 @@ export class Executor {
       this.#writes.inc({ ...labels, result: "done" });
       return result;
     } catch (error) {
-      if (error instanceof WriteWithheld) throw error;
+      if (error instanceof WriteBlockedError) throw error;
       log.warn({ change, error: messageOf(error) }, `could not ${describeChange(change)}`);
       journal.record(change, messageOf(error));
       this.#writes.inc({ ...labels, result: "failed" });

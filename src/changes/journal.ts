@@ -6,7 +6,7 @@ import { messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/log.ts";
 import { shortened } from "../common/text.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { readEveryRecord, type StateFormat, type StatePlace, StateRecord } from "../kube/state.ts";
+import { readEveryRecord, type StateFormat, type StateLocation, StateRecord } from "../kube/state.ts";
 import type { Change } from "./change.ts";
 
 export interface JournalEntry extends Change {
@@ -92,7 +92,7 @@ export class Journal {
   #failing = false;
   #closed = false;
 
-  constructor(place: StatePlace, { clock, log }: { readonly clock: Clock; readonly log: Logger }) {
+  constructor(place: StateLocation, { clock, log }: { readonly clock: Clock; readonly log: Logger }) {
     this.#record = new StateRecord(place, journalFormat);
     this.#clock = clock;
     this.#log = log;

@@ -1,5 +1,5 @@
 import { balancingHalf } from "../balancing/half.ts";
-import type { HalfDefinition } from "../runtime/half.ts";
+import type { ControllerDefinition } from "../runtime/half.ts";
 import { autoscalerController } from "../scaling/controller.ts";
 
-export const halves: readonly HalfDefinition[] = [balancingHalf, autoscalerController];
+export const halves: readonly ControllerDefinition[] = [balancingHalf, autoscalerController];

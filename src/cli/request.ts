@@ -6,7 +6,7 @@ import { reasonOf } from "../diagnosis/session/outcome.ts";
 import { Session } from "../diagnosis/session/session.ts";
 import { KubeError } from "../kube/errors.ts";
 import { splitCommandLine } from "../settings/command-line.ts";
-import type { HalfName } from "../settings/controllers.ts";
+import type { ControllerName } from "../settings/controllers.ts";
 import { type FlagTable, type GivenFlags, readFlags } from "../settings/flags.ts";
 import { type ReadingCommand, type ReadingOptions, readingFlags } from "./reading.ts";
 import type { Terminal } from "./terminal.ts";
@@ -19,7 +19,7 @@ export interface Request {
   readonly positionals: readonly string[];
   readonly terminal: Terminal;
   /** Connects when it is first called. `sought` is the only half that will be asked about. */
-  session(sought?: HalfName): Promise<Session>;
+  session(sought?: ControllerName): Promise<Session>;
   /** Where the commands that are printed must act. */
   aim(): Promise<Aim>;
 }
@@ -52,7 +52,7 @@ export async function serveRequest(
   if (mistake) throw new UserError(mistake.reason);
 
   let opening: Promise<Session> | undefined;
-  const open = async (sought?: HalfName): Promise<Session> => {
+  const open = async (sought?: ControllerName): Promise<Session> => {
     const opened = await Session.open({
       typed,
       sought,
@@ -63,7 +63,7 @@ export async function serveRequest(
     for (const note of opened.notes) terminal.note(note);
     return opened;
   };
-  const session = (sought?: HalfName): Promise<Session> => (opening ??= open(sought));
+  const session = (sought?: ControllerName): Promise<Session> => (opening ??= open(sought));
   const aim = async (): Promise<Aim> => aimOf(given, await (await session()).region(), process.env);
   try {
     return await work({ given, options, positionals, terminal, session, aim });

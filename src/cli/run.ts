@@ -1,5 +1,5 @@
-import { runController } from "../runtime/controller.ts";
 import { commonFlags } from "../runtime/flags.ts";
+import { runManager } from "../runtime/manager.ts";
 import { halves } from "./halves.ts";
 import { asksForHelp, describeFlags } from "./help.ts";
 import { shutdownSignal } from "./signals.ts";
@@ -17,6 +17,6 @@ function help(): string {
 
 export async function run(args: string[]): Promise<number> {
   if (asksForHelp(args)) process.stdout.write(help());
-  else await runController({ args, halves, signal: shutdownSignal() });
+  else await runManager({ args, halves, signal: shutdownSignal() });
   return 0;
 }

@@ -1,10 +1,10 @@
-export interface Backoff {
+export interface BackoffOptions {
   readonly baseMs: number;
   readonly maxMs: number;
 }
 
 /** `baseMs` after the first failure, doubling with each further one up to `maxMs`. */
-export function backoffDelay({ baseMs, maxMs }: Backoff, failures: number): number {
+export function backoffDelay({ baseMs, maxMs }: BackoffOptions, failures: number): number {
   return Math.min(baseMs * 2 ** (failures - 1), maxMs);
 }
 

@@ -41,7 +41,7 @@ export function filterRecord<V>(
 }
 
 /** Sets `key` as the newest entry, and forgets the oldest beyond `most`. */
-export function remember<K, V>(entries: Map<K, V>, key: K, value: V, most: number): void {
+export function setBounded<K, V>(entries: Map<K, V>, key: K, value: V, most: number): void {
   entries.delete(key);
   entries.set(key, value);
   for (const oldest of entries.keys()) {

@@ -59,7 +59,7 @@ interface IndexData<Kept> {
   readonly keys: Map<string, string | Set<string>>;
 }
 
-export class Projection<Raw, Kept> implements Cache<Kept>, Sink<Raw> {
+export class TransformedCache<Raw, Kept> implements Cache<Kept>, Sink<Raw> {
   state: CacheState = "listing";
   problem: string | undefined;
   readonly unreadable = new Map<string, string>();

@@ -39,7 +39,7 @@ export interface WriteOptions extends CallOptions {
   readonly subresource?: string;
 }
 
-export interface Scope {
+export interface ListOptions {
   /** All namespaces when absent. */
   readonly namespace?: string;
   readonly labelSelector?: string;
@@ -58,7 +58,7 @@ export interface WatchEvent<T> {
   readonly object: T;
 }
 
-export interface WatchOptions extends Scope, CallOptions {
+export interface WatchOptions extends ListOptions, CallOptions {
   readonly resourceVersion: string;
   readonly timeoutSeconds: number;
   readonly onOpen: () => void;
@@ -156,7 +156,7 @@ export class KubeClient {
     return unlessNotFound(this.#call<T>(resource, { ...options, method: "GET", path: objectPath(resource, name) }));
   }
 
-  async list<T extends KubeObject>(resource: Resource<T>, options: Scope & CallOptions = {}): Promise<T[]> {
+  async list<T extends KubeObject>(resource: Resource<T>, options: ListOptions & CallOptions = {}): Promise<T[]> {
     for (let attempt = 1; ; attempt++) {
       try {
         const items: T[] = [];
@@ -171,7 +171,7 @@ export class KubeClient {
   /** One consistent listing. It names no resourceVersion, because with `0` the server ignores the page size. */
   async *pages<T extends KubeObject>(
     resource: Resource<T>,
-    options: Scope & CallOptions & { readonly pageSize?: number } = {},
+    options: ListOptions & CallOptions & { readonly pageSize?: number } = {},
   ): AsyncGenerator<Page<T>> {
     type List = { items?: T[] | null; metadata?: { resourceVersion?: string; continue?: string } };
     let token: string | undefined;
@@ -359,7 +359,7 @@ export class KubeClient {
 
 function collectionRequest(
   resource: Resource,
-  options: Scope & CallOptions,
+  options: ListOptions & CallOptions,
   query: NonNullable<ApiRequest["query"]>,
 ): ApiRequest {
   const { namespace, labelSelector, fieldSelector, metadataOnly, signal, timeoutMs } = options;

@@ -9,7 +9,7 @@ import type { ClusterAccess, User } from "./config.ts";
 const reuseMs = 30_000;
 
 /** The TLS material and headers of a request, kept current as tokens rotate and exec plugins' answers expire. */
-export class Credentials {
+export class KubeCredentials {
   readonly #access: ClusterAccess;
   /** Holds what an exec plugin last answered. */
   #library: KubeConfig | undefined;

@@ -4,7 +4,7 @@ import { describeRef, type ObjectRef } from "../api/ref.ts";
 import { events } from "../api/resources.ts";
 import { formatTime } from "../api/time.ts";
 import { type Clock, minutes, sleep } from "../common/clock.ts";
-import { forgetExpired, remember } from "../common/collections.ts";
+import { forgetExpired, setBounded } from "../common/collections.ts";
 import { digestOf } from "../common/digest.ts";
 import { messageOf } from "../common/errors.ts";
 import { type Logger, WarnOnce } from "../common/log.ts";
@@ -92,7 +92,7 @@ export class EventRecorder implements EventSink {
     forgetExpired(this.#wholeAt, (wholeAt) => wholeAt <= now);
     const wholeAt = Math.max(now, this.#wholeAt.get(key) ?? now) + allowance.refillMs;
     if (wholeAt - now > allowance.burst * allowance.refillMs) return false;
-    remember(this.#wholeAt, key, wholeAt, mostRemembered);
+    setBounded(this.#wholeAt, key, wholeAt, mostRemembered);
     return true;
   }
 
@@ -126,7 +126,7 @@ export class EventRecorder implements EventSink {
         return true;
       } catch (error) {
         const delayMs = retryDelaysMs[attempt];
-        if (delayMs !== undefined && mayPass(error) && !signal.aborted) {
+        if (delayMs !== undefined && isTransient(error) && !signal.aborted) {
           await sleep(clock, delayMs, signal);
           continue;
         }
@@ -150,7 +150,7 @@ export class EventRecorder implements EventSink {
       const kept = await unlessNotFound(
         kube.patch(events, { namespace, name: earlier.name }, { count, lastTimestamp }),
       );
-      if (kept) return remember(sent, id, { name: earlier.name, count, until }, mostRemembered);
+      if (kept) return setBounded(sent, id, { name: earlier.name, count, until }, mostRemembered);
     }
     const { apiVersion, kind, name, uid } = subject;
     await kube
@@ -170,11 +170,11 @@ export class EventRecorder implements EventSink {
         // The name is taken only by an earlier attempt whose answer was lost.
         if (!isConflict(error)) throw error;
       });
-    remember(sent, id, { name: freshName, count: times, until }, mostRemembered);
+    setBounded(sent, id, { name: freshName, count: times, until }, mostRemembered);
   }
 }
 
-function mayPass(error: unknown): boolean {
+function isTransient(error: unknown): boolean {
   return error instanceof KubeError
     ? error.status >= 500 || error.status === 429
     : !(error instanceof WriteRefusedError);

@@ -4,14 +4,14 @@ import { keyOf } from "../api/ref.ts";
 import { leases } from "../api/resources.ts";
 import { formatMicroTime, parseTime } from "../api/time.ts";
 import type { Lease } from "../api/wire.ts";
-import { type Clock, childOf, monotonicClock, sleep } from "../common/clock.ts";
+import { type Clock, childAbortController, monotonicClock, sleep } from "../common/clock.ts";
 import { messageOf, UserError } from "../common/errors.ts";
 import type { Logger } from "../common/log.ts";
 import { quote } from "../common/text.ts";
 import type { CallOptions, KubeClient } from "./client.ts";
 import { isConflict, isForbidden, isNotFound, retryOnConflict } from "./errors.ts";
 
-export interface ElectionOptions {
+export interface LeaderElectorOptions {
   /** Should have connections of its own, so that a renewal never waits behind other requests. */
   readonly kube: KubeClient;
   readonly log: Logger;
@@ -32,7 +32,7 @@ export interface ElectionOptions {
 const acquiredAnnotation = "ballast/acquire-time";
 
 /** One unbroken spell of holding the Lease. */
-export interface Tenure {
+export interface HeldLease {
   /** Aborts when the Lease is lost or given up. */
   readonly signal: AbortSignal;
   /** When the previous holder last renewed or released the Lease, by its own clock. */
@@ -58,7 +58,10 @@ type Timing = Record<keyof typeof leaseDefaults, number>;
 const toleratedSkewMs = 60_000;
 const renewalsBetweenRivalChecks = 5;
 
-function checkSettings({ name, namespace }: ElectionOptions, { durationMs, renewDeadlineMs, retryMs }: Timing): void {
+function checkSettings(
+  { name, namespace }: LeaderElectorOptions,
+  { durationMs, renewDeadlineMs, retryMs }: Timing,
+): void {
   const isLabel = (text: string): boolean => /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/.test(text);
   const remedy = "Use lower-case letters, digits and hyphens.";
   if (!name.split(".").every(isLabel)) throw new UserError(`${quote(name)} cannot be the name of a Lease. ${remedy}`);
@@ -71,9 +74,9 @@ function checkSettings({ name, namespace }: ElectionOptions, { durationMs, renew
 }
 
 /** Leader election that interoperates with client-go's on the same Lease. */
-export class Election {
+export class LeaderElector {
   readonly identity = `${hostname()}_${randomUUID()}`;
-  readonly #options: ElectionOptions;
+  readonly #options: LeaderElectorOptions;
   readonly #clock: Clock;
   readonly #timing: Timing;
   /** When each Lease was first seen in its present form. Other hosts' clocks do not decide expiry. */
@@ -81,7 +84,7 @@ export class Election {
   #said: string | undefined;
   #warnedOfBlindness = false;
 
-  constructor(options: ElectionOptions) {
+  constructor(options: LeaderElectorOptions) {
     this.#options = options;
     this.#clock = options.clock ?? monotonicClock;
     this.#timing = {
@@ -93,7 +96,7 @@ export class Election {
   }
 
   /** Waits for the Lease. Undefined when `signal` aborts first. The tenure outlives `signal`, until it is ended. */
-  async campaign(signal: AbortSignal): Promise<Tenure | undefined> {
+  async campaign(signal: AbortSignal): Promise<HeldLease | undefined> {
     while (!signal.aborted) {
       try {
         const tenure = await this.#acquire(signal);
@@ -111,7 +114,7 @@ export class Election {
     return undefined;
   }
 
-  async #acquire(signal: AbortSignal): Promise<Tenure | undefined> {
+  async #acquire(signal: AbortSignal): Promise<HeldLease | undefined> {
     const { kube, namespace, name, objection } = this.#options;
     const call = { signal, timeoutMs: this.#timing.renewDeadlineMs };
     const lease = await kube.get(leases, { namespace, name }, call);
@@ -151,10 +154,10 @@ export class Election {
       : kube.create(leases, { metadata: { namespace, name, annotations }, spec }, call);
   }
 
-  #hold(taken: Lease, takenAt: Moment): Tenure {
+  #hold(taken: Lease, takenAt: Moment): HeldLease {
     const { renewDeadlineMs, retryMs } = this.#timing;
     const { log } = this.#options;
-    const ending = childOf(new AbortController().signal);
+    const ending = childAbortController(new AbortController().signal);
     const { signal } = ending;
     let renewedAt = takenAt;
     let lastFailure = "this process was stalled";

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { Registry } from "prom-client";
-import { type Backoff, backoffDelay, withJitter } from "../common/backoff.ts";
+import { type BackoffOptions, backoffDelay, withJitter } from "../common/backoff.ts";
 import type { Clock } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/log.ts";
@@ -15,7 +15,7 @@ export interface WorkContext {
 }
 
 /** Asks for another turn, by default at the priority of this one. */
-export interface Again {
+export interface Requeue {
   readonly againInMs: number;
   readonly priority?: Priority;
 }
@@ -27,19 +27,19 @@ export interface WorkQueueOptions {
   readonly clock: Clock;
   readonly log: Logger;
   readonly metrics?: Registry;
-  readonly backoff?: Backoff;
+  readonly backoff?: BackoffOptions;
   /** A key whose handler throws is retried with backoff. */
-  readonly handle: (key: string, context: WorkContext) => Promise<Again | undefined> | Promise<void>;
+  readonly handle: (key: string, context: WorkContext) => Promise<Requeue | undefined> | Promise<void>;
   /** Replaces the warning that a failure otherwise logs. */
   readonly onError?: (key: string, error: unknown) => void;
 }
 
-interface Turn {
+interface QueueEntry {
   readonly priority: Priority;
   readonly since: number;
 }
 
-const defaultBackoff: Backoff = { baseMs: 250, maxMs: 300_000 };
+const defaultBackoff: BackoffOptions = { baseMs: 250, maxMs: 300_000 };
 const overdueMs = 60_000;
 
 /** Runs a handler for each key that is added: once however often it was added, and never twice at a time. */
@@ -54,8 +54,8 @@ export class WorkQueue {
     background: new Map(),
   };
   /** Every waiting key: the ready ones, and those that were added while they ran. */
-  readonly #waiting = new Map<string, Turn>();
-  readonly #running = new Map<string, Turn>();
+  readonly #waiting = new Map<string, QueueEntry>();
+  readonly #running = new Map<string, QueueEntry>();
   readonly #delayed = new Map<string, { at: number; cancel: () => void }>();
   readonly #failed = new Map<string, { count: number; message: string; priority: Priority; cancel: () => void }>();
   readonly #idlers: (() => void)[] = [];
@@ -154,7 +154,7 @@ export class WorkQueue {
   }
 
   /** The highest priority goes first, but overdue keys get every other turn, so that none starves. */
-  #next(): (Turn & { key: string }) | undefined {
+  #next(): (QueueEntry & { key: string }) | undefined {
     const { workers, clock } = this.#options;
     const running = (kind: Priority): number =>
       [...this.#running.values()].filter(({ priority }) => priority === kind).length;
@@ -172,7 +172,7 @@ export class WorkQueue {
     return this.#tookOverdue ? oldest : heads[0];
   }
 
-  async #work(key: string, { priority, since }: Turn, signal: AbortSignal): Promise<void> {
+  async #work(key: string, { priority, since }: QueueEntry, signal: AbortSignal): Promise<void> {
     const { name, clock, handle } = this.#options;
     const started = clock.now();
     this.#ready[priority].delete(key);

@@ -3,7 +3,7 @@ import { configMaps } from "../api/resources.ts";
 import type { ConfigMap } from "../api/wire.ts";
 import { canonicalJson, digestOf } from "../common/digest.ts";
 import { messageOf } from "../common/errors.ts";
-import { Turns } from "../common/turns.ts";
+import { KeyedMutex } from "../common/keyed-mutex.ts";
 import type { KubeClient } from "./client.ts";
 import { isConflict, isNotFound } from "./errors.ts";
 
@@ -19,7 +19,7 @@ export interface StateFormat<T> {
   readonly maxBytes?: number;
 }
 
-export interface StatePlace {
+export interface StateLocation {
   /** The term's client, so that only the leader writes. With a read-only one, writes are skipped. */
   readonly kube: KubeClient;
   readonly namespace: string;
@@ -47,7 +47,7 @@ const defaultMaxBytes = 512 * 1024;
 const mostAttempts = 5;
 
 /** What was last seen of a ConfigMap: enough to skip a write that changes nothing, and to detect a race. */
-interface Sighting {
+interface LastSeen {
   readonly resourceVersion: string | undefined;
   readonly digest: string;
   readonly newer: string | undefined;
@@ -81,14 +81,14 @@ function nameFrom(text: string, identity: unknown): string {
 }
 
 /** Records of one format, one ConfigMap for each key. A key may be any text. */
-export class StateFamily<T> {
-  readonly #place: StatePlace;
+export class StateStore<T> {
+  readonly #place: StateLocation;
   readonly #format: StateFormat<T>;
   readonly #labels: Record<string, string>;
-  readonly #seen = new Map<string, Sighting>();
-  readonly #turns = new Turns<string>();
+  readonly #seen = new Map<string, LastSeen>();
+  readonly #turns = new KeyedMutex<string>();
 
-  constructor(place: StatePlace, format: StateFormat<T>) {
+  constructor(place: StateLocation, format: StateFormat<T>) {
     this.#place = place;
     this.#format = format;
     this.#labels = { [formatLabel]: format.name, [ownerLabel]: nameFrom(place.owner, place.owner) };
@@ -144,7 +144,7 @@ export class StateFamily<T> {
     });
   }
 
-  async #change(key: string, send: (seen: Sighting | undefined) => Promise<void>): Promise<void> {
+  async #change(key: string, send: (seen: LastSeen | undefined) => Promise<void>): Promise<void> {
     if (this.#place.kube.readOnly) return;
     await this.#turns.take(key, async () => {
       for (let attempt = 1; ; attempt++) {
@@ -161,7 +161,7 @@ export class StateFamily<T> {
     });
   }
 
-  async #changeable(key: string): Promise<Sighting | undefined> {
+  async #changeable(key: string): Promise<LastSeen | undefined> {
     if (!this.#seen.has(key) || this.#seen.get(key)?.newer) await this.#fetch(key);
     const seen = this.#seen.get(key);
     if (seen?.newer) throw new StateRefusedError(seen.newer);
@@ -190,10 +190,10 @@ export class StateFamily<T> {
 
 /** The only record of its format that a shard has. */
 export class StateRecord<T> {
-  readonly #family: StateFamily<T>;
+  readonly #family: StateStore<T>;
 
-  constructor(place: StatePlace, format: StateFormat<T>) {
-    this.#family = new StateFamily(place, format);
+  constructor(place: StateLocation, format: StateFormat<T>) {
+    this.#family = new StateStore(place, format);
   }
 
   read(): Promise<Stored<T>> {

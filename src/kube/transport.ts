@@ -7,7 +7,7 @@ import { backoffDelay } from "../common/backoff.ts";
 import { sharedCounter } from "../common/metrics.ts";
 import { checkOnConnect } from "../common/sockets.ts";
 import type { ClusterAccess } from "./config.ts";
-import { Credentials } from "./credentials.ts";
+import { KubeCredentials } from "./credentials.ts";
 import { errorFromStatus, type KubeError } from "./errors.ts";
 
 export interface ApiRequest {
@@ -40,11 +40,11 @@ export class Transport {
   readonly access: ClusterAccess;
   readonly #options: TransportOptions;
   readonly #requests: Counter | undefined;
-  readonly #credentials: Credentials;
+  readonly #credentials: KubeCredentials;
   readonly #agent: http.Agent;
   readonly #protocol: typeof http | typeof https;
 
-  constructor(access: ClusterAccess, options: TransportOptions = {}, credentials = new Credentials(access)) {
+  constructor(access: ClusterAccess, options: TransportOptions = {}, credentials = new KubeCredentials(access)) {
     this.access = access;
     this.#options = options;
     const help = "Requests to Kubernetes.";

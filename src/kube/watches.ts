@@ -2,9 +2,9 @@ import { Counter, Gauge, type Registry } from "prom-client";
 import { qualifiedName, type Resource } from "../api/resources.ts";
 import type { KubeObject } from "../api/wire.ts";
 import type { Logger } from "../common/log.ts";
-import { type Cache, Projection } from "./cache.ts";
-import type { ObjectName, Scope } from "./client.ts";
-import { Feed, type ObjectSource, type WatchTiming } from "./feed.ts";
+import { type Cache, TransformedCache } from "./cache.ts";
+import type { ListOptions, ObjectName } from "./client.ts";
+import { type ObjectSource, Reflector, type WatchTiming } from "./reflector.ts";
 
 export type { Cache, CacheState, Index } from "./cache.ts";
 
@@ -15,7 +15,7 @@ export interface WatchesOptions {
   readonly timing?: Partial<WatchTiming>;
 }
 
-export interface CacheOptions<T, Kept> extends Scope {
+export interface CacheOptions<T, Kept> extends ListOptions {
   /** What to keep of an object, or undefined for nothing. Other caches get the same `raw`: do not change it. */
   readonly trim: (raw: T) => Kept | undefined;
   /** `synced()` does not wait for this cache while its kind is not served or is forbidden. */
@@ -30,7 +30,7 @@ interface Registration {
 const defaultTiming: WatchTiming = { watchSeconds: 30, graceMs: 10_000, backoff: { baseMs: 100, maxMs: 15_000 } };
 
 interface Shared {
-  readonly feeds: Map<string, Feed>;
+  readonly feeds: Map<string, Reflector>;
   readonly caches: Map<Cache<unknown>, Registration>;
   readonly lists: Counter<"resource"> | undefined;
   running?: AbortSignal;
@@ -75,7 +75,7 @@ export class Watches {
     const shared = this.#shared.feeds.get(id);
     const feed =
       shared ??
-      new Feed({
+      new Reflector({
         client: this.#options.client,
         resource,
         scope: { namespace, labelSelector, fieldSelector, metadataOnly },
@@ -83,7 +83,7 @@ export class Watches {
         log,
         onList: () => this.#shared.lists?.inc({ resource: name }),
       });
-    const cache: Projection<T, Kept> = new Projection(trim, log, () => {
+    const cache: TransformedCache<T, Kept> = new TransformedCache(trim, log, () => {
       if (!this.#caches.delete(cache)) return;
       this.#shared.caches.delete(cache);
       feed.detach(cache);

@@ -1,12 +1,12 @@
 import type { AwsCredentialIdentity } from "@smithy/types";
 import { Registry } from "prom-client";
 import { type Aws, type AwsOptions, connectAws } from "../aws/connect.ts";
-import { type Clock, childOf, systemClock } from "../common/clock.ts";
+import { type Clock, childAbortController, systemClock } from "../common/clock.ts";
 import type { Logger } from "../common/log.ts";
 import { type ConnectOptions, connect, type KubeClient } from "../kube/client.ts";
 import { Watches } from "../kube/watches.ts";
 import type { CommonOptions } from "./flags.ts";
-import type { HalfContext } from "./half.ts";
+import type { ControllerContext } from "./half.ts";
 import type { Invocation } from "./invocation.ts";
 
 export interface ContextOptions {
@@ -19,7 +19,7 @@ export interface ContextOptions {
   readonly credentials?: AwsCredentialIdentity;
 }
 
-export interface OpenContext extends HalfContext {
+export interface OpenContext extends ControllerContext {
   /** Aborts `signal` and drops every connection. */
   close(): void;
 }
@@ -61,7 +61,7 @@ export async function openContext(
     kube.close();
     throw error;
   });
-  const life = childOf(signal);
+  const life = childAbortController(signal);
   return {
     given,
     givenGates,

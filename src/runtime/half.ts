@@ -6,24 +6,24 @@ import type { Clock } from "../common/clock.ts";
 import type { Logger } from "../common/log.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Watches } from "../kube/watches.ts";
-import type { HalfName } from "../settings/controllers.ts";
+import type { ControllerName } from "../settings/controllers.ts";
 import type { FlagTable, GivenFlags } from "../settings/flags.ts";
 import type { CommonOptions } from "./flags.ts";
-import type { Endpoint } from "./http.ts";
+import type { HttpEndpoint } from "./http.ts";
 
 /** One of the two controllers that a process can run. */
-export interface HalfDefinition {
-  readonly name: HalfName;
+export interface ControllerDefinition {
+  readonly name: ControllerName;
   readonly flags: FlagTable;
   readonly gates: FlagTable;
   /** Throws a UserError for flags that cannot work, before anything is connected. */
-  check?(given: Pick<HalfContext, "given" | "givenGates" | "options">): void;
+  check?(given: Pick<ControllerContext, "given" | "givenGates" | "options">): void;
   /** Declares its caches, which are started afterwards. Undefined when it has nothing to do. */
-  create(context: HalfContext): Promise<Half | undefined>;
+  create(context: ControllerContext): Promise<Controller | undefined>;
 }
 
 /** What every replica has, leading or not. */
-export interface HalfContext {
+export interface ControllerContext {
   readonly given: GivenFlags;
   readonly givenGates: GivenFlags;
   readonly options: CommonOptions;
@@ -50,22 +50,22 @@ export interface LeaseSettings {
   readonly retryMs?: number;
 }
 
-export interface Half {
+export interface Controller {
   readonly lease: LeaseSettings;
   /** The component that its Events name. */
   readonly eventSource: string;
   /** Served from the start, on every replica. */
-  readonly endpoints: readonly Endpoint[];
+  readonly endpoints: readonly HttpEndpoint[];
   /** Runs on every replica once the caches are synced, before it campaigns. */
   ready?(): Promise<void>;
   /** Why it must not take its Lease now, with the remedy. Asked again until there is no reason. */
   objection?(): Promise<string | undefined>;
   /** Works until the term's signal aborts. Called again for each later term. */
-  lead(term: Term): Promise<void>;
+  lead(term: LeaderContext): Promise<void>;
 }
 
 /** One spell as the leader. Every write that it offers is refused once the Lease may be someone else's. */
-export interface Term {
+export interface LeaderContext {
   readonly signal: AbortSignal;
   /** Decide as usual, then call `executor.preview` instead of writing. */
   readonly dryRun: boolean;

@@ -3,22 +3,22 @@ import type { Registry } from "prom-client";
 import { messageOf, UserError } from "../common/errors.ts";
 import type { ListenAddress } from "../settings/parsers.ts";
 
-export interface Answer {
+export interface HttpResponse {
   readonly status: number;
   readonly body: string;
   readonly contentType?: string;
 }
 
-export type Routes = Readonly<Record<string, () => Answer | Promise<Answer>>>;
+export type HttpRoutes = Readonly<Record<string, () => HttpResponse | Promise<HttpResponse>>>;
 
-export interface Endpoint {
+export interface HttpEndpoint {
   /** The flag that sets `address`, for messages. */
   readonly flag: string;
   readonly address: ListenAddress | undefined;
-  readonly routes: Routes;
+  readonly routes: HttpRoutes;
 }
 
-export function metricsRoute(registry: Registry): Routes {
+export function metricsRoute(registry: Registry): HttpRoutes {
   return {
     "/metrics": async () => ({ status: 200, body: await registry.metrics(), contentType: registry.contentType }),
   };
@@ -47,7 +47,7 @@ export async function listen(
   else signal.addEventListener("abort", close, { once: true });
 }
 
-async function answer(routes: Routes, path: string): Promise<Answer> {
+async function answer(routes: HttpRoutes, path: string): Promise<HttpResponse> {
   try {
     return (Object.hasOwn(routes, path) ? await routes[path]?.() : undefined) ?? { status: 404, body: "not found" };
   } catch (error) {
@@ -55,7 +55,7 @@ async function answer(routes: Routes, path: string): Promise<Answer> {
   }
 }
 
-export async function serveEndpoint({ flag, address, routes }: Endpoint, signal: AbortSignal): Promise<void> {
+export async function serveEndpoint({ flag, address, routes }: HttpEndpoint, signal: AbortSignal): Promise<void> {
   if (!address) return;
   const server = createServer(async (request, response) => {
     const { status, body, contentType } = await answer(routes, request.url?.split("?")[0] ?? "");

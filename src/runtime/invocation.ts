@@ -3,7 +3,7 @@ import type { LogLevel } from "../common/log.ts";
 import { splitCommandLine, unknownName } from "../settings/command-line.ts";
 import { type FlagTable, type GivenFlags, readFlags } from "../settings/flags.ts";
 import { type CommonOptions, commonFlags } from "./flags.ts";
-import type { HalfDefinition } from "./half.ts";
+import type { ControllerDefinition } from "./half.ts";
 
 /** A command line that has been checked. Nothing has been connected. */
 export interface Invocation {
@@ -12,7 +12,7 @@ export interface Invocation {
   readonly options: CommonOptions;
   readonly positionals: readonly string[];
   /** Those that `--controllers` selects. */
-  readonly halves: readonly HalfDefinition[];
+  readonly halves: readonly ControllerDefinition[];
 }
 
 /**
@@ -21,7 +21,7 @@ export interface Invocation {
  */
 export function readInvocation(
   args: readonly string[],
-  halves: readonly HalfDefinition[],
+  halves: readonly ControllerDefinition[],
   own: { readonly flags?: FlagTable; readonly shortNames?: Readonly<Record<string, string>> } = {},
 ): Invocation {
   const tables = [commonFlags, ...halves.map((half) => half.flags), own.flags ?? {}];

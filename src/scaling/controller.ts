@@ -2,7 +2,7 @@ import { AwsError } from "../aws/errors.ts";
 import { messageOf } from "../common/errors.ts";
 import { KubeError } from "../kube/errors.ts";
 import { StateRefusedError } from "../kube/state.ts";
-import type { Half, HalfContext, HalfDefinition, Term } from "../runtime/half.ts";
+import type { Controller, ControllerContext, ControllerDefinition, LeaderContext } from "../runtime/half.ts";
 import { metricsRoute } from "../runtime/http.ts";
 import { type Autoscaler, openAutoscaler } from "./deps.ts";
 import { checkScaleDownFlags } from "./down/index.ts";
@@ -25,7 +25,7 @@ interface Instruments {
 /** @returns how long to pause before the next pass, unless it failed */
 async function runIteration(
   { statusRef, context }: Autoscaler,
-  { reporter, signal }: Term,
+  { reporter, signal }: LeaderContext,
   { health, metrics }: Instruments,
   pass: () => ReturnType<AutoscalerLoop["run"]>,
 ): Promise<number | undefined> {
@@ -49,7 +49,7 @@ async function runIteration(
   }
 }
 
-async function lead(autoscaler: Autoscaler, term: Term, instruments: Instruments): Promise<void> {
+async function lead(autoscaler: Autoscaler, term: LeaderContext, instruments: Instruments): Promise<void> {
   const { clock, cluster, options, policy } = autoscaler;
   const batcher = new PodBatcher(clock, term.signal);
   const loop = new AutoscalerLoop(autoscaler, term, instruments.metrics, () => batcher.trigger());
@@ -79,7 +79,7 @@ async function lead(autoscaler: Autoscaler, term: Term, instruments: Instruments
   }
 }
 
-async function create(context: HalfContext): Promise<Half | undefined> {
+async function create(context: ControllerContext): Promise<Controller | undefined> {
   if (!checkGroupFlags(context.given)) {
     context.log.info("the autoscaler is idle, as neither --nodes nor --node-group-auto-discovery names a group");
     return undefined;
@@ -110,7 +110,7 @@ async function create(context: HalfContext): Promise<Half | undefined> {
   };
 }
 
-export const autoscalerController: HalfDefinition = {
+export const autoscalerController: ControllerDefinition = {
   name: "autoscaler",
   flags: scalingFlags,
   gates: scalingGates,

@@ -1,5 +1,5 @@
 import { configMaps } from "../api/resources.ts";
-import type { HalfContext } from "../runtime/half.ts";
+import type { ControllerContext } from "../runtime/half.ts";
 import { watchCluster } from "./caches.ts";
 import { createScaleDown, type ScaleDown } from "./down/index.ts";
 import { readScalingFlags, type ScalingOptions, scaleUpOptionsOf } from "./flags.ts";
@@ -11,7 +11,7 @@ import { TargetGroupReader } from "./traffic/target-group-reader.ts";
 
 /** The autoscaler's reading parts, which the controller and the one-shot commands share. */
 export interface Autoscaler extends Sources {
-  readonly context: HalfContext;
+  readonly context: ControllerContext;
   readonly options: ScalingOptions;
   readonly statusRef: StatusRef;
   readonly groups: LeadableGroups;
@@ -19,7 +19,7 @@ export interface Autoscaler extends Sources {
 }
 
 /** Declares its caches, so call it before the watches start. */
-export function openAutoscaler(context: HalfContext): Autoscaler {
+export function openAutoscaler(context: ControllerContext): Autoscaler {
   const options = readScalingFlags(context.given);
   const { apiVersion, kind } = configMaps;
   const name = options("status-config-map-name");

@@ -1,6 +1,6 @@
 import { UserError } from "../common/errors.ts";
 import { quote } from "../common/text.ts";
-import { type FlagTable, flag, type GivenFlags, meaningless, type ReaderOf, readFlags } from "../settings/flags.ts";
+import { type FlagTable, flag, type GivenFlags, ignoredFlag, type ReaderOf, readFlags } from "../settings/flags.ts";
 import {
   boolean,
   choice,
@@ -42,8 +42,8 @@ const loopFlags = {
   "leader-elect-lease-duration": flag(interval, "15s", "The silence after which a standby takes over."),
   "leader-elect-renew-deadline": flag(interval, "10s", "The leader stops writing when it cannot renew for this long."),
   "leader-elect-retry-period": flag(interval, "2s", "The pause between attempts on the Lease."),
-  "leader-elect-resource-lock": meaningless(choice("leases"), "The lock is always a Lease."),
-  "leader-elect-resource-namespace": meaningless(text, "As upstream, `--namespace` decides."),
+  "leader-elect-resource-lock": ignoredFlag(choice("leases"), "The lock is always a Lease."),
+  "leader-elect-resource-namespace": ignoredFlag(text, "As upstream, `--namespace` decides."),
 } satisfies FlagTable;
 
 export const scalingFlags = {

@@ -2,7 +2,7 @@ import type { Problem } from "../changes/problem.ts";
 import { minutes, seconds } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import { runSliced } from "../common/slices.ts";
-import type { Term } from "../runtime/half.ts";
+import type { LeaderContext } from "../runtime/half.ts";
 import { type Autoscaler, openLaunchStore } from "./deps.ts";
 import type { ScaleDownController } from "./down/index.ts";
 import { capacityOf, longestLagMs, type RefreshOptions } from "./groups/index.ts";
@@ -44,7 +44,7 @@ const mostRounds = 6;
 /** The autoscaler's passes during one term as the leader: observe, decide, apply, report. */
 export class AutoscalerLoop {
   readonly #autoscaler: Autoscaler;
-  readonly #term: Term;
+  readonly #term: LeaderContext;
   readonly #metrics: ScalingMetrics;
   readonly #deps: LaunchDeps;
   readonly #observer: ScalingReader;
@@ -61,7 +61,7 @@ export class AutoscalerLoop {
   #blindUntil = 0;
   #drainable: ReadonlySet<string> = new Set();
 
-  constructor(autoscaler: Autoscaler, term: Term, metrics: ScalingMetrics, wake: () => void) {
+  constructor(autoscaler: Autoscaler, term: LeaderContext, metrics: ScalingMetrics, wake: () => void) {
     const { context, options, clock, groups, statusRef, down } = autoscaler;
     const paused = context.options("paused");
     const writer = groups.lead(term);

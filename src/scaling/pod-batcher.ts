@@ -1,4 +1,4 @@
-import { type Clock, childOf, sleep } from "../common/clock.ts";
+import { type Clock, childAbortController, sleep } from "../common/clock.ts";
 
 const batchMs = 250;
 const longestBatchMs = 1000;
@@ -23,7 +23,7 @@ export class PodBatcher {
 
   async wait(delayMs: number): Promise<void> {
     if (this.#triggers === 0) {
-      this.#pause = childOf(this.#signal);
+      this.#pause = childAbortController(this.#signal);
       await sleep(this.#clock, delayMs, this.#pause.signal);
       this.#pause.abort();
     }

@@ -1,2 +1,2 @@
-export const halfNames = ["load-balancers", "autoscaler"] as const;
-export type HalfName = (typeof halfNames)[number];
+export const controllerNames = ["load-balancers", "autoscaler"] as const;
+export type ControllerName = (typeof controllerNames)[number];

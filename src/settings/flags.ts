@@ -57,12 +57,12 @@ export function pairsFlag(doc: string): Flag<Record<string, string>> {
 }
 
 /** One of upstream's that is accepted and has nothing to act on here. */
-export function meaningless(parser: Parser<unknown>, reason: string): Flag<void> {
+export function ignoredFlag(parser: Parser<unknown>, reason: string): Flag<void> {
   return { ...optionalFlag(parser, reason), treatment: "meaningless" };
 }
 
 /** One of upstream's that stops start-up, unless it is given the value that asks for nothing. */
-export function refused(parser: Parser<unknown>, reason: string, harmless?: string): Flag<void> {
+export function unsupportedFlag(parser: Parser<unknown>, reason: string, harmless?: string): Flag<void> {
   return {
     ...row(parser, reason),
     treatment: "refused",

@@ -11,7 +11,7 @@ import { inputsOf, modelDigest } from "../../src/balancing/stacks/decide/cause.t
 import { stackFormat } from "../../src/balancing/stacks/memory.ts";
 import { ruleKey as nodeRuleKey } from "../../src/balancing/targets/decide/rules.ts";
 import { digestOf } from "../../src/common/digest.ts";
-import { StateFamily } from "../../src/kube/state.ts";
+import { StateStore } from "../../src/kube/state.ts";
 import { trimPod } from "../../src/scaling/fit/index.ts";
 import { revisionOf } from "../../src/scaling/groups/decide/observed-template.ts";
 import { revisionOf as revisionInZones } from "../../src/scaling/launches/decide/input.ts";
@@ -91,7 +91,7 @@ test("the names of a stack's ConfigMap and of a replacement", async () => {
   const created = [];
   const create = async (_resource, object) => created[created.push(object) - 1];
   const kube = { get: async () => undefined, create };
-  const store = new StateFamily({ kube, namespace: "kube-system", owner: "the-lease" }, stackFormat);
+  const store = new StateStore({ kube, namespace: "kube-system", owner: "the-lease" }, stackFormat);
   await store.write(stackKey({ source: "ingress", name: "shop/store" }), {});
   await store.write(stackKey({ source: "service", name: "shop/mqtt" }), {});
   const usual = "k8s-shop-store-0123456789";

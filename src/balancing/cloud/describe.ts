@@ -10,7 +10,7 @@ import {
 } from "@aws-sdk/client-elastic-load-balancing-v2";
 import type { AwsClients } from "../../aws/clients.ts";
 import { balancersBy, targetGroupsBy } from "../../aws/elb.ts";
-import { isAwsError, unless } from "../../aws/errors.ts";
+import { ignoreErrorCodes, isAwsError } from "../../aws/errors.ts";
 import { allPages } from "../../aws/paging.ts";
 import { fromTagList } from "../../aws/tags.ts";
 import { chunked, groupBy } from "../../common/collections.ts";
@@ -55,16 +55,19 @@ export const describeTargetGroups = (aws: AwsClients, arns: readonly string[]): 
   describeThoseLeft(arns, (TargetGroupArns) => targetGroupsBy(aws, { TargetGroupArns }));
 
 export async function balancerNamed(aws: AwsClients, name: string): Promise<LoadBalancer | undefined> {
-  return (await unless(["LoadBalancerNotFound"], balancersBy(aws, { Names: [name] })))?.[0];
+  return (await ignoreErrorCodes(["LoadBalancerNotFound"], balancersBy(aws, { Names: [name] })))?.[0];
 }
 
 export async function targetGroupNamed(aws: AwsClients, name: string): Promise<TargetGroup | undefined> {
-  return (await unless(["TargetGroupNotFound"], targetGroupsBy(aws, { Names: [name] })))?.[0];
+  return (await ignoreErrorCodes(["TargetGroupNotFound"], targetGroupsBy(aws, { Names: [name] })))?.[0];
 }
 
 /** A group that is gone has none. */
 export async function describeTargets({ elb }: AwsClients, TargetGroupArn: string): Promise<TargetHealthDescription[]> {
-  const answer = await unless(["TargetGroupNotFound"], elb.send(new DescribeTargetHealthCommand({ TargetGroupArn })));
+  const answer = await ignoreErrorCodes(
+    ["TargetGroupNotFound"],
+    elb.send(new DescribeTargetHealthCommand({ TargetGroupArn })),
+  );
   return answer?.TargetHealthDescriptions ?? [];
 }
 

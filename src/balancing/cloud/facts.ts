@@ -15,7 +15,7 @@ import {
 import { DescribeAccountLimitsCommand, DescribeTrustStoresCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { ListWebACLsCommand } from "@aws-sdk/client-wafv2";
 import type { AwsClients } from "../../aws/clients.ts";
-import { explainFailure, isAwsError, unless } from "../../aws/errors.ts";
+import { explainFailure, ignoreErrorCodes, isAwsError } from "../../aws/errors.ts";
 import { allPages, firstItem } from "../../aws/paging.ts";
 import { fromTagList } from "../../aws/tags.ts";
 import { mapLimited } from "../../common/concurrency.ts";
@@ -92,7 +92,7 @@ async function readCertificate(
     names?.length && !HasAdditionalSubjectAlternativeNames && !(needsAuthorities && summary.Type === "PRIVATE");
   const described = isEnough
     ? undefined
-    : await unless(["ResourceNotFound"], aws.acm.send(new DescribeCertificateCommand({ CertificateArn })));
+    : await ignoreErrorCodes(["ResourceNotFound"], aws.acm.send(new DescribeCertificateCommand({ CertificateArn })));
   const detail = described?.Certificate;
   return {
     arn: CertificateArn,
@@ -128,7 +128,7 @@ async function readTrustStoreArn({ aws }: FactOptions, name: string): Promise<st
     (Marker) => aws.elb.send(new DescribeTrustStoresCommand({ Names: [name], Marker })),
     (page) => [page.TrustStores, page.NextMarker],
   );
-  return (await unless(["TrustStoreNotFound"], store))?.TrustStoreArn;
+  return (await ignoreErrorCodes(["TrustStoreNotFound"], store))?.TrustStoreArn;
 }
 
 async function readWebAcls({ aws }: FactOptions): Promise<Map<string | undefined, string | undefined>> {

@@ -8,7 +8,7 @@ import { DescribeProtectionCommand } from "@aws-sdk/client-shield";
 import { GetWebACLForResourceCommand } from "@aws-sdk/client-wafv2";
 import type { AwsClients } from "../../aws/clients.ts";
 import { decodeTargetState } from "../../aws/elb.ts";
-import { type AwsError, isAwsError, unless } from "../../aws/errors.ts";
+import { type AwsError, ignoreErrorCodes, isAwsError } from "../../aws/errors.ts";
 import { fromTagList } from "../../aws/tags.ts";
 import { mapLimited } from "../../common/concurrency.ts";
 import { holders, type Owned, ownedAttributeKeys } from "../diff/owned.ts";
@@ -109,7 +109,10 @@ async function readWebAcl({ waf }: AwsClients, ResourceArn: string): Promise<str
 }
 
 export async function readShield({ shield }: AwsClients, ResourceArn: string): Promise<LiveBalancer["shield"]> {
-  const answer = await unless(["ResourceNotFound"], shield.send(new DescribeProtectionCommand({ ResourceArn })));
+  const answer = await ignoreErrorCodes(
+    ["ResourceNotFound"],
+    shield.send(new DescribeProtectionCommand({ ResourceArn })),
+  );
   const protection = answer?.Protection;
   return protection ? { protection: { id: protection.Id ?? "", name: protection.Name ?? "" } } : {};
 }

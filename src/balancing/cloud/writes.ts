@@ -11,7 +11,7 @@ import * as elb from "@aws-sdk/client-elastic-load-balancing-v2";
 import { CreateProtectionCommand, DeleteProtectionCommand } from "@aws-sdk/client-shield";
 import { AssociateWebACLCommand, DisassociateWebACLCommand } from "@aws-sdk/client-wafv2";
 import type { AwsClients } from "../../aws/clients.ts";
-import { unless } from "../../aws/errors.ts";
+import { ignoreErrorCodes } from "../../aws/errors.ts";
 import { toTagList } from "../../aws/tags.ts";
 import { chunked, sortedBy } from "../../common/collections.ts";
 import type { Made, Operation, Write, Writes } from "../diff/step.ts";
@@ -106,7 +106,7 @@ const creations: Senders<Creation, Made> = {
   },
   async CreateProtection({ arn, name }, { aws }) {
     const command = new CreateProtectionCommand({ ResourceArn: arn, Name: name });
-    const answer = await unless(["ResourceAlreadyExists"], aws.shield.send(command));
+    const answer = await ignoreErrorCodes(["ResourceAlreadyExists"], aws.shield.send(command));
     return made(answer?.ProtectionId ?? (await readShield(aws, arn))?.protection?.id);
   },
 };
@@ -210,16 +210,20 @@ const changes: Senders<Exclude<AwsOperation, Creation>, unknown> = {
   DeregisterTargets: ({ arn, target, port }, { aws }) =>
     aws.elb.send(new elb.DeregisterTargetsCommand({ TargetGroupArn: arn, Targets: [{ Id: target, Port: port }] })),
   DeleteSecurityGroup: ({ id }, { aws }) =>
-    unless(["InvalidGroup.NotFound"], aws.ec2.send(new DeleteSecurityGroupCommand({ GroupId: id }))),
+    ignoreErrorCodes(["InvalidGroup.NotFound"], aws.ec2.send(new DeleteSecurityGroupCommand({ GroupId: id }))),
   DeleteLoadBalancer: ({ arn }, { aws }) =>
-    unless(["LoadBalancerNotFound"], aws.elb.send(new elb.DeleteLoadBalancerCommand({ LoadBalancerArn: arn }))),
+    ignoreErrorCodes(
+      ["LoadBalancerNotFound"],
+      aws.elb.send(new elb.DeleteLoadBalancerCommand({ LoadBalancerArn: arn })),
+    ),
   DeleteListener: ({ arn }, { aws }) =>
-    unless(["ListenerNotFound"], aws.elb.send(new elb.DeleteListenerCommand({ ListenerArn: arn }))),
-  DeleteRule: ({ arn }, { aws }) => unless(["RuleNotFound"], aws.elb.send(new elb.DeleteRuleCommand({ RuleArn: arn }))),
+    ignoreErrorCodes(["ListenerNotFound"], aws.elb.send(new elb.DeleteListenerCommand({ ListenerArn: arn }))),
+  DeleteRule: ({ arn }, { aws }) =>
+    ignoreErrorCodes(["RuleNotFound"], aws.elb.send(new elb.DeleteRuleCommand({ RuleArn: arn }))),
   DeleteTargetGroup: ({ arn }, { aws }) =>
-    unless(["TargetGroupNotFound"], aws.elb.send(new elb.DeleteTargetGroupCommand({ TargetGroupArn: arn }))),
+    ignoreErrorCodes(["TargetGroupNotFound"], aws.elb.send(new elb.DeleteTargetGroupCommand({ TargetGroupArn: arn }))),
   DeleteProtection: ({ id }, { aws }) =>
-    unless(["ResourceNotFound"], aws.shield.send(new DeleteProtectionCommand({ ProtectionId: id }))),
+    ignoreErrorCodes(["ResourceNotFound"], aws.shield.send(new DeleteProtectionCommand({ ProtectionId: id }))),
 };
 
 export const isCreation = (write: Write): write is Write<Creation> => Object.hasOwn(creations, write.operation);

@@ -10,7 +10,7 @@ import { sameValue } from "../../common/digest.ts";
 import { hasStatus, isConflict, unlessNotFound } from "../../kube/errors.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import type { Cache } from "../../kube/watches.ts";
-import type { Term } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/half.ts";
 import { healthAnnotation, reasonAnnotation } from "../model/objects.ts";
 import { stackKey } from "../model/stack-id.ts";
 import type { Served } from "../stacks/objects.ts";
@@ -32,7 +32,7 @@ function trimHealth({ metadata: { annotations } }: KubeObject): Health | undefin
 }
 
 /** Declares its caches, which share the half's watches. */
-export function openHealth(around: Surroundings): { lead(term: Term): Promise<void> } {
+export function openHealth(around: Surroundings): { lead(term: LeaderContext): Promise<void> } {
   const { context, settings, objects } = around;
   if (!settings.flag("annotate-health") || context.options("dry-run")) return { lead: async () => {} };
   const scope = { namespace: settings.flag("watch-namespace"), trim: trimHealth };
@@ -50,7 +50,7 @@ export function openHealth(around: Surroundings): { lead(term: Term): Promise<vo
 /** Keeps the annotations of one kind equal to its objects' standing problems, for one term. */
 class Annotator {
   readonly #kind: Kind;
-  readonly #term: Term;
+  readonly #term: LeaderContext;
   readonly #queue: WorkQueue;
   /** By object, then by the scope that reported them. */
   readonly #problems = new Map<string, Map<string, readonly Problem[]>>();
@@ -58,7 +58,7 @@ class Annotator {
   /** What an earlier term annotated, with the scopes yet to be judged. Until they are, no news is not good news. */
   readonly #unjudged = new Map<string, Set<string>>();
 
-  constructor({ context, objects }: Surroundings, kind: Kind, term: Term) {
+  constructor({ context, objects }: Surroundings, kind: Kind, term: LeaderContext) {
     const { clock, log } = context;
     this.#kind = kind;
     this.#term = term;

@@ -1,12 +1,12 @@
 import {
   type Flag,
   flag,
+  ignoredFlag,
   listFlag,
-  meaningless,
   optionalFlag,
   pairsFlag,
   type ReaderOf,
-  refused,
+  unsupportedFlag,
 } from "../../settings/flags.ts";
 import { pairs } from "../../settings/pairs.ts";
 import { boolean, choice, duration, integer, list, listenAddress, text } from "../../settings/parsers.ts";
@@ -18,7 +18,7 @@ const noIssuing = "Ballast does not issue certificates.";
 export const balancingFlags = {
   "aws-vpc-id": optionalFlag(text, "The VPC of the load balancers. Otherwise found by tags or instance metadata."),
   "aws-vpc-tags": pairsFlag("Tags by which to find the VPC."),
-  "aws-vpc-tag-key": meaningless(text, "It has no effect upstream either."),
+  "aws-vpc-tag-key": ignoredFlag(text, "It has no effect upstream either."),
   "watch-namespace": optionalFlag(text, "Serve only the objects of this namespace."),
 
   "ingress-class": flag(text, "alb", "The class annotation to claim. Empty also claims Ingresses with no class."),
@@ -42,9 +42,9 @@ export const balancingFlags = {
   "default-tags": pairsFlag("Tags for everything that Ballast makes. They win over annotations."),
   "external-managed-tags": listFlag(list, "", "Tag keys that Ballast never changes, and annotations may not set."),
   "allowed-certificate-authority-arns": listFlag(list, "", "Discover only certificates from these authorities."),
-  "default-pca-arn": meaningless(text, noIssuing),
+  "default-pca-arn": ignoredFlag(text, noIssuing),
   "required-secrets-label": optionalFlag(pairs, "Read only Secrets that carry this label."),
-  "enable-waf": meaningless(boolean, "Ballast never touches WAF Classic."),
+  "enable-waf": ignoredFlag(boolean, "Ballast never touches WAF Classic."),
   "enable-wafv2": flag(boolean, "true", "Manage WAFv2 associations."),
   "enable-shield": flag(boolean, "true", "Manage Shield Advanced protections."),
 
@@ -58,10 +58,10 @@ export const balancingFlags = {
   "disable-restricted-sg-rules": flag(boolean, "false", "Open every port on nodes, instead of the range in use."),
   "service-target-eni-security-group-tags": pairsFlag("Further tags that pick one of an interface's security groups."),
 
-  "enable-endpoint-slices": meaningless(boolean, "Targets always come from EndpointSlices."),
+  "enable-endpoint-slices": ignoredFlag(boolean, "Targets always come from EndpointSlices."),
   "max-targets-per-target-group": flag(integer(0), "0", "Register no more targets than this. 0 means no limit."),
   "enable-pod-readiness-gate-inject": flag(boolean, "true", "Add readiness gates to new pods."),
-  "quic-environment-variable-name": meaningless(text, "Ballast does not serve QUIC."),
+  "quic-environment-variable-name": ignoredFlag(text, "Ballast does not serve QUIC."),
   "targetgroupbinding-requeue-duration": flag(duration, "15s", "The longest pause between polls for a waiting gate."),
   "targetgroupbinding-max-exponential-backoff-delay": flag(
     duration,
@@ -90,11 +90,11 @@ export const balancingFlags = {
   "ingress-max-concurrent-reconciles": flag(integer(1), "3", "How many Ingress groups are worked on at once."),
   "service-max-concurrent-reconciles": flag(integer(1), "3", "How many Services are worked on at once."),
   "targetgroupbinding-max-concurrent-reconciles": flag(integer(1), "8", "How many bindings are worked on at once."),
-  "gateway-class-max-concurrent-reconciles": meaningless(integer(), noGateways),
-  "alb-gateway-max-concurrent-reconciles": meaningless(integer(), noGateways),
-  "nlb-gateway-max-concurrent-reconciles": meaningless(integer(), noGateways),
-  "globalaccelerator-max-concurrent-reconciles": meaningless(integer(), noAccelerators),
-  "globalaccelerator-max-exponential-backoff-delay": meaningless(duration, noAccelerators),
+  "gateway-class-max-concurrent-reconciles": ignoredFlag(integer(), noGateways),
+  "alb-gateway-max-concurrent-reconciles": ignoredFlag(integer(), noGateways),
+  "nlb-gateway-max-concurrent-reconciles": ignoredFlag(integer(), noGateways),
+  "globalaccelerator-max-concurrent-reconciles": ignoredFlag(integer(), noAccelerators),
+  "globalaccelerator-max-exponential-backoff-delay": ignoredFlag(duration, noAccelerators),
 
   "enable-leader-election": flag(boolean, "true", "Act only while holding the Lease."),
   "leader-election-id": flag(text, "aws-load-balancer-controller-leader", "The name of the Lease."),
@@ -127,7 +127,7 @@ export const balancingGates = {
   EnableServiceController: flag(boolean, "true", "Make network load balancers for Services."),
   EnableIPTargetType: flag(boolean, "true", "Let Ingresses and Services ask for pod addresses as targets."),
   EnableTCPUDPListener: flag(boolean, "false", "Join a TCP and a UDP port of one number into one listener."),
-  EnableRGTAPI: meaningless(boolean, "One shared inventory already reads each resource's tags once."),
+  EnableRGTAPI: ignoredFlag(boolean, "One shared inventory already reads each resource's tags once."),
   SubnetsClusterTagCheck: flag(boolean, "true", "Leave out subnets that are tagged only for other clusters."),
   NLBHealthCheckAdvancedConfig: flag(boolean, "true", "Set the time-out and success codes of NLB health checks."),
   NLBSecurityGroup: flag(boolean, "true", "Give new network load balancers security groups."),
@@ -136,13 +136,13 @@ export const balancingGates = {
   SubnetDiscoveryByReachability: flag(boolean, "true", "Judge subnets by their routes when none has a role tag."),
   EnhancedDefaultBehavior: flag(boolean, "false", "Turn mTLS and ALPN off when their annotations are absent."),
   EnableDefaultTagsLowPriority: flag(boolean, "false", "Let annotations win over `--default-tags`."),
-  NLBGatewayAPI: meaningless(boolean, noGateways),
-  ALBGatewayAPI: meaningless(boolean, noGateways),
-  GatewayListenerSet: meaningless(boolean, noGateways),
-  GlobalAcceleratorController: refused(boolean, noAccelerators, "false"),
-  ALBTargetControlAgent: refused(boolean, "Ballast does not inject the target control sidecar.", "false"),
-  EnableCertificateManagement: refused(boolean, noIssuing, "false"),
-  IngressPlanAnnotation: refused(boolean, "Ballast writes no plan onto Ingresses.", "false"),
+  NLBGatewayAPI: ignoredFlag(boolean, noGateways),
+  ALBGatewayAPI: ignoredFlag(boolean, noGateways),
+  GatewayListenerSet: ignoredFlag(boolean, noGateways),
+  GlobalAcceleratorController: unsupportedFlag(boolean, noAccelerators, "false"),
+  ALBTargetControlAgent: unsupportedFlag(boolean, "Ballast does not inject the target control sidecar.", "false"),
+  EnableCertificateManagement: unsupportedFlag(boolean, noIssuing, "false"),
+  IngressPlanAnnotation: unsupportedFlag(boolean, "Ballast writes no plan onto Ingresses.", "false"),
 } satisfies Record<string, Flag<unknown>>;
 
 export interface BalancingSettings {

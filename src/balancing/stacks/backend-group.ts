@@ -1,7 +1,7 @@
 import type { AwsClients } from "../../aws/clients.ts";
 import { filterRecord } from "../../common/collections.ts";
 import { sha256Hex } from "../../common/digest.ts";
-import { Turns } from "../../common/turns.ts";
+import { KeyedMutex } from "../../common/keyed-mutex.ts";
 import { findSecurityGroups } from "../cloud/describe.ts";
 import { readDependents } from "../cloud/probes.ts";
 import { differencesOf } from "../diff/describe.ts";
@@ -30,7 +30,7 @@ export class BackendGroup {
   readonly #settings: BalancingSettings;
   readonly #vpcId: string;
   #known: { readonly group: Pick<LiveSecurityGroup, "id" | "name" | "tags"> | undefined } | undefined;
-  readonly #turns = new Turns<string>();
+  readonly #turns = new KeyedMutex<string>();
 
   constructor(settings: BalancingSettings, vpcId: string) {
     this.#settings = settings;

@@ -8,7 +8,7 @@ import { minutes, seconds, sleep } from "../../common/clock.ts";
 import { sameValue } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
 import { type Priority, WorkQueue } from "../../kube/queue.ts";
-import type { Term } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/half.ts";
 import { finalizerOf, parseStackKey, type StackId, stackKey, stackOfLabels } from "../model/stack-id.ts";
 import { inputsOf } from "./decide/cause.ts";
 import type { StackMetrics } from "./metrics.ts";
@@ -121,7 +121,7 @@ async function keepWatch(work: Work): Promise<void> {
   }
 }
 
-export async function leadStacks(around: Surroundings, term: Term, stackMetrics: StackMetrics): Promise<void> {
+export async function leadStacks(around: Surroundings, term: LeaderContext, stackMetrics: StackMetrics): Promise<void> {
   const { context, settings, objects, bindings } = around;
   const { clock, log, metrics } = context;
   const add: Work["add"] = (key, priority) => queues[parseStackKey(key).source].add(key, priority);

@@ -4,7 +4,7 @@ import { ingresses, type Resource, services } from "../../api/resources.ts";
 import { sameValue } from "../../common/digest.ts";
 import { unlessNotFound } from "../../kube/errors.ts";
 import { addFinalizer, removeFinalizer } from "../../kube/finalizers.ts";
-import type { Term } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/half.ts";
 import type { PublishedAddress } from "../model/objects.ts";
 import { describeStack, finalizerOf, type StackId, stacksHolding } from "../model/stack-id.ts";
 import { isService, type Served } from "./objects.ts";
@@ -12,7 +12,7 @@ import { isService, type Served } from "./objects.ts";
 const resourceOf = (object: Served): Resource => (isService(object) ? services : ingresses);
 
 /** False when the object has gone meanwhile. */
-export async function claim({ kube, reporter }: Term, stack: StackId, object: Served): Promise<boolean> {
+export async function claim({ kube, reporter }: LeaderContext, stack: StackId, object: Served): Promise<boolean> {
   if (object.finalizers.includes(finalizerOf(stack))) return true;
   const isClaimed = await addFinalizer(kube, resourceOf(object), object, finalizerOf(stack));
   const [former] = stacksHolding(stack.source, object);
@@ -23,12 +23,20 @@ export async function claim({ kube, reporter }: Term, stack: StackId, object: Se
   return isClaimed;
 }
 
-async function setAddresses({ kube }: Term, object: Served, addresses: readonly PublishedAddress[]): Promise<void> {
+async function setAddresses(
+  { kube }: LeaderContext,
+  object: Served,
+  addresses: readonly PublishedAddress[],
+): Promise<void> {
   const patch = { metadata: { uid: object.uid }, status: { loadBalancer: { ingress: addresses } } };
   await unlessNotFound(kube.patch(resourceOf(object), object, patch, { subresource: "status" }));
 }
 
-export async function publish(term: Term, object: Served, addresses: readonly PublishedAddress[]): Promise<void> {
+export async function publish(
+  term: LeaderContext,
+  object: Served,
+  addresses: readonly PublishedAddress[],
+): Promise<void> {
   // Kubernetes takes addresses only for Services of this type.
   if (isService(object) && object.spec.type !== "LoadBalancer") return;
   const servicePorts = isService(object) && object.spec.ports.map(({ port, protocol }) => ({ port, protocol }));
@@ -42,11 +50,11 @@ export async function publish(term: Term, object: Served, addresses: readonly Pu
 }
 
 /** An address that no longer serves the object goes with the finalizer, so that DNS is not left pointing at it. */
-export async function withdraw(term: Term, object: Served, hostnames: readonly string[]): Promise<void> {
+export async function withdraw(term: LeaderContext, object: Served, hostnames: readonly string[]): Promise<void> {
   const isOurs = object.addresses.some(({ hostname = "" }) => hostnames.includes(hostname));
   if (isOurs && !object.isDeleting) await setAddresses(term, object, []);
 }
 
-export async function release({ kube }: Term, stack: StackId, object: Served): Promise<void> {
+export async function release({ kube }: LeaderContext, stack: StackId, object: Served): Promise<void> {
   await removeFinalizer(kube, resourceOf(object), object, finalizerOf(stack));
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { sameValue } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
 import type { Logger } from "../../common/log.ts";
-import { StateFamily, type StateFormat, type StatePlace } from "../../kube/state.ts";
+import { type StateFormat, type StateLocation, StateStore } from "../../kube/state.ts";
 
 const texts = z.array(z.string()).readonly();
 const byName = <T extends z.ZodType>(value: T): z.ZodRecord<z.ZodString, T> => z.record(z.string(), value);
@@ -57,14 +57,14 @@ export const blankMemory: StackMemory = {
 
 /** Every stack's memory, read once a term. What cannot be stored is still remembered until the term ends. */
 export class Memories {
-  readonly #family: StateFamily<StackMemory>;
+  readonly #family: StateStore<StackMemory>;
   readonly #log: Logger;
   readonly #known = new Map<string, StackMemory>();
   readonly #unsaved = new Map<string, string>();
   #loading: Promise<void> | undefined;
 
-  constructor(place: StatePlace, log: Logger) {
-    this.#family = new StateFamily(place, stackFormat);
+  constructor(place: StateLocation, log: Logger) {
+    this.#family = new StateStore(place, stackFormat);
     this.#log = log;
   }
 

@@ -3,7 +3,7 @@ import { keyOf } from "../../api/ref.ts";
 import type { AwsClients } from "../../aws/clients.ts";
 import type { AwsError } from "../../aws/errors.ts";
 import type { Cache, Index } from "../../kube/watches.ts";
-import type { HalfContext } from "../../runtime/half.ts";
+import type { ControllerContext } from "../../runtime/half.ts";
 import { FactStore } from "../cloud/facts.ts";
 import { Inventory } from "../cloud/inventory.ts";
 import { moment, resolving } from "../cloud/lookups.ts";
@@ -23,7 +23,7 @@ import { NamedSecrets } from "./secrets.ts";
 
 /** What every replica knows of the cluster's load balancers, leading or not. */
 export interface Surroundings {
-  readonly context: HalfContext;
+  readonly context: ControllerContext;
   readonly settings: BalancingSettings;
   readonly vpcId: string;
   readonly objects: StackObjects;
@@ -56,7 +56,11 @@ export class Observer {
   readonly #live = new Map<string, LiveStack>();
 
   /** @param kube stores memories; a read-only client stores none */
-  constructor(around: Surroundings, kube: HalfContext["kube"], onSecretChange: (stack: string) => void = () => {}) {
+  constructor(
+    around: Surroundings,
+    kube: ControllerContext["kube"],
+    onSecretChange: (stack: string) => void = () => {},
+  ) {
     const { context, settings, vpcId } = around;
     const needsAuthorities = settings.flag("allowed-certificate-authority-arns").length > 0;
     this.around = around;

@@ -5,7 +5,7 @@ import { describeChange } from "../../changes/change.ts";
 import { unique } from "../../common/collections.ts";
 import { listInWords } from "../../common/text.ts";
 import type { Timers } from "../../common/timers.ts";
-import type { Term } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/half.ts";
 import { resolving } from "../cloud/lookups.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import { WriteLagging } from "../cloud/write-lag.ts";
@@ -28,7 +28,7 @@ import type { Verdict } from "./verdict.ts";
 export interface PassOptions {
   readonly observer: Observer;
   readonly performer: Performer;
-  readonly term: Term;
+  readonly term: LeaderContext;
   readonly aws: AwsClients;
   readonly timers: Timers;
   readonly verdict: Verdict;

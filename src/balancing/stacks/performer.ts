@@ -4,8 +4,8 @@ import { isAwsError } from "../../aws/errors.ts";
 import { type Cause, type Change, describeChange } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { messageOf } from "../../common/errors.ts";
-import { Turns } from "../../common/turns.ts";
-import type { Term } from "../../runtime/half.ts";
+import { KeyedMutex } from "../../common/keyed-mutex.ts";
+import type { LeaderContext } from "../../runtime/half.ts";
 import { balancerNamed, describeTags } from "../cloud/describe.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import { RecentWrites, WriteLagging } from "../cloud/write-lag.ts";
@@ -55,13 +55,13 @@ export interface Occasion {
 /** Carries out steps, and keeps the inventory up with them. */
 export class Performer {
   readonly #observer: Observer;
-  readonly #term: Term;
+  readonly #term: LeaderContext;
   /** AWS answers a create with an existing load balancer of that name, so two stacks must not race for one. */
-  readonly #namesInFlight = new Turns<string>();
+  readonly #namesInFlight = new KeyedMutex<string>();
 
   readonly #recent: RecentWrites;
 
-  constructor(observer: Observer, term: Term) {
+  constructor(observer: Observer, term: LeaderContext) {
     this.#recent = new RecentWrites(observer.around.context.clock);
     this.#observer = observer;
     this.#term = term;

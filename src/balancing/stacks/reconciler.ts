@@ -4,7 +4,7 @@ import { describeChange } from "../../changes/change.ts";
 import { minutes, seconds } from "../../common/clock.ts";
 import { Timers } from "../../common/timers.ts";
 import type { Priority } from "../../kube/queue.ts";
-import type { Term } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/half.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import { longestLagMs } from "../cloud/write-lag.ts";
 import type { Scene } from "../diff/scene.ts";
@@ -72,7 +72,7 @@ function mayStillAppear(progress: Progress, nowMs: number): boolean {
 export class Reconciler {
   readonly lostBindings = new LostBindings();
   readonly #observer: Observer;
-  readonly #term: Term;
+  readonly #term: LeaderContext;
   readonly #metrics: StackMetrics;
   readonly #performer: Performer;
   readonly #burst: DeletionBurst;
@@ -81,7 +81,7 @@ export class Reconciler {
   /** Stands in for an object that is gone. */
   readonly #self: ObjectRef;
 
-  constructor(observer: Observer, term: Term, metrics: StackMetrics) {
+  constructor(observer: Observer, term: LeaderContext, metrics: StackMetrics) {
     const { settings, context } = observer.around;
     this.#observer = observer;
     this.#term = term;

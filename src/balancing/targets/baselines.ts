@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { messageOf } from "../../common/errors.ts";
-import { StateFamily, type StateFormat } from "../../kube/state.ts";
-import type { Term } from "../../runtime/half.ts";
-import { type Scope, statePlaceOf } from "./scope.ts";
+import { type StateFormat, StateStore } from "../../kube/state.ts";
+import type { LeaderContext } from "../../runtime/half.ts";
+import { stateLocationOf, type TargetsDeps } from "./deps.ts";
 
 const format: StateFormat<string[]> = { name: "drift-baseline", version: 1, schema: z.array(z.string()) };
 
@@ -11,15 +11,15 @@ const format: StateFormat<string[]> = { name: "drift-baseline", version: 1, sche
  * them. With these, a new leader tells drift from a change that it missed. Without them it takes AWS as it finds it.
  */
 export class Baselines {
-  readonly #scope: Scope;
-  readonly #family: StateFamily<string[]>;
+  readonly #scope: TargetsDeps;
+  readonly #family: StateStore<string[]>;
   readonly #isKept: boolean;
   /** By the target group's ARN, or the security group's ID. */
   readonly #known = new Map<string, readonly string[]>();
 
-  constructor(scope: Scope, term: Term) {
+  constructor(scope: TargetsDeps, term: LeaderContext) {
     this.#scope = scope;
-    this.#family = new StateFamily(statePlaceOf(scope, term.kube), format);
+    this.#family = new StateStore(stateLocationOf(scope, term.kube), format);
     this.#isKept = scope.settings.flag("drift-repair") === "report";
   }
 

@@ -14,13 +14,13 @@ import { filterRecord } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
 import { hasStatus, isForbidden, KubeError, unlessNotFound } from "../../kube/errors.ts";
 import { addFinalizer, removeFinalizer } from "../../kube/finalizers.ts";
-import type { Term } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/half.ts";
 import { refusalAnnotation, refusalMark } from "./decide/ownership.ts";
-import type { Scope } from "./scope.ts";
+import type { TargetsDeps } from "./deps.ts";
 
 const checkpointAnnotation = "elbv2.k8s.aws/checkpoint";
 
-export interface Standing {
+export interface BindingStatus {
   readonly problems: readonly Problem[];
   /** The binding's generation has been acted on in full. */
   readonly isApplied: boolean;
@@ -30,10 +30,10 @@ export interface Standing {
 
 /** All writes to a TargetGroupBinding. Each is skipped when it would change nothing, and in a dry run. */
 export class BindingWriter {
-  readonly #scope: Scope;
-  readonly #term: Term;
+  readonly #scope: TargetsDeps;
+  readonly #term: LeaderContext;
 
-  constructor(scope: Scope, term: Term) {
+  constructor(scope: TargetsDeps, term: LeaderContext) {
     this.#scope = scope;
     this.#term = term;
   }
@@ -96,7 +96,7 @@ export class BindingWriter {
   }
 
   /** Raises the problems as Warnings, and shows the first in the Ready condition. */
-  async publish(binding: Binding, { problems, isApplied, message }: Standing): Promise<void> {
+  async publish(binding: Binding, { problems, isApplied, message }: BindingStatus): Promise<void> {
     this.#term.reporter.report(`binding ${binding.uid}`, problems);
     const [problem] = problems;
     const { generation, ready: before } = binding;

@@ -5,15 +5,15 @@ import { formatTime } from "../../api/time.ts";
 import { isDefined } from "../../common/collections.ts";
 import { hasStatus, isNotFound } from "../../kube/errors.ts";
 import { WorkQueue } from "../../kube/queue.ts";
-import type { Term } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/half.ts";
 import { gatePrefix, type TargetPod, type WaitingGate } from "./decide/cluster.ts";
-import type { Verdict } from "./decide/gates.ts";
-import type { Scope } from "./scope.ts";
+import type { GateCondition } from "./decide/gates.ts";
+import type { TargetsDeps } from "./deps.ts";
 
-interface Order {
+interface GateWrite {
   readonly pod: TargetPod;
   readonly binding: string;
-  readonly verdict: Verdict;
+  readonly verdict: GateCondition;
 }
 
 const waitMetric = "awslbc_readiness_gate_ready_seconds";
@@ -32,13 +32,13 @@ function waitHistogram(registry: Registry): Histogram {
 
 /** Writes gates' conditions, from a queue of its own, so that a large rollout delays no target. A gate never closes again. */
 export class GateWriter {
-  readonly #scope: Scope;
-  readonly #term: Term;
+  readonly #scope: TargetsDeps;
+  readonly #term: LeaderContext;
   readonly #queue: WorkQueue;
   readonly #waits: Histogram;
-  readonly #orders = new Map<string, Order>();
+  readonly #orders = new Map<string, GateWrite>();
 
-  constructor(scope: Scope, term: Term) {
+  constructor(scope: TargetsDeps, term: LeaderContext) {
     const { clock, log, metrics } = scope;
     this.#scope = scope;
     this.#term = term;
@@ -52,7 +52,7 @@ export class GateWriter {
     return this.#queue.run(this.#term.signal);
   }
 
-  set(pod: TargetPod, binding: string, verdict: Verdict): void {
+  set(pod: TargetPod, binding: string, verdict: GateCondition): void {
     const key = `${pod.uid} ${binding}`;
     const order = { pod, binding, verdict };
     const earlier = this.#orders.get(key);
@@ -73,7 +73,7 @@ export class GateWriter {
     this.#waits.remove({ namespace, name });
   }
 
-  #outdatedGate({ pod, binding, verdict }: Order): WaitingGate | undefined {
+  #outdatedGate({ pod, binding, verdict }: GateWrite): WaitingGate | undefined {
     const current = this.#scope.caches.podCache.get(keyOf(pod));
     const gate = current?.uid === pod.uid ? current.waiting?.gates.find((one) => one.binding === binding) : undefined;
     return verdict.open || gate?.reason !== verdict.reason || gate.message !== verdict.message ? gate : undefined;
@@ -86,7 +86,7 @@ export class GateWriter {
     if (this.#orders.get(key) === order) this.#orders.delete(key);
   }
 
-  async #patch({ pod, binding, verdict }: Order, gate: WaitingGate): Promise<void> {
+  async #patch({ pod, binding, verdict }: GateWrite, gate: WaitingGate): Promise<void> {
     const { open, reason, message } = verdict;
     const now = this.#scope.clock.now();
     const lastTransitionTime = formatTime(open ? now : (gate.since ?? now));

@@ -1,17 +1,17 @@
-import type { AdmissionRequest, Decision } from "../../admission/review.ts";
+import type { AdmissionRequest, AdmissionResult } from "../../admission/review.ts";
 import type { Binding } from "../../api/binding.ts";
 import type { Cache } from "../../kube/cache.ts";
-import type { HalfContext, Term } from "../../runtime/half.ts";
+import type { ControllerContext, LeaderContext } from "../../runtime/half.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { ServiceObject } from "../model/objects.ts";
 import type { ExpectedBinding } from "../sources/index.ts";
 import { TargetCaches } from "./caches.ts";
-import { DrainTimes } from "./drain-times.ts";
-import { Leader } from "./leader.ts";
+import { BindingController } from "./controller.ts";
+import type { TargetsDeps } from "./deps.ts";
+import { DeregistrationDelays } from "./deregistration-delays.ts";
 import { NewServices } from "./new-services.ts";
 import { gateNewPod } from "./pod-webhook.ts";
 import { delayNewPod, type PreStopFacts } from "./pre-stop-webhook.ts";
-import type { Scope } from "./scope.ts";
 
 export { type BindingReport, inspectBindings, inspectGates, inspectNodeRules } from "./inspect.ts";
 
@@ -29,22 +29,25 @@ export interface TargetsOptions {
 export class Targets {
   readonly bindings: Cache<Binding>;
   /** What the `inspect` functions take. */
-  readonly scope: Scope;
-  readonly #drainTimes: DrainTimes;
+  readonly scope: TargetsDeps;
+  readonly #drainTimes: DeregistrationDelays;
   readonly #newServices: NewServices;
 
-  constructor(context: HalfContext, { settings, vpcId, services, wantedBindings, declaredBindings }: TargetsOptions) {
+  constructor(
+    context: ControllerContext,
+    { settings, vpcId, services, wantedBindings, declaredBindings }: TargetsOptions,
+  ) {
     const { clock, log, metrics, aws, kube, namespace } = context;
     const caches = new TargetCaches(context.watches, services, settings.flag("watch-namespace") || undefined);
     const isPaused = context.options("paused");
     this.scope = { clock, log, metrics, aws, kube, namespace, settings, vpcId, isPaused, caches, wantedBindings };
     this.bindings = caches.bindings;
-    this.#drainTimes = new DrainTimes(this.scope, declaredBindings);
+    this.#drainTimes = new DeregistrationDelays(this.scope, declaredBindings);
     this.#newServices = new NewServices(this.scope, declaredBindings);
   }
 
-  lead(term: Term): Promise<void> {
-    return new Leader(this.scope, term).run();
+  lead(term: LeaderContext): Promise<void> {
+    return new BindingController(this.scope, term).run();
   }
 
   /** Starts the reads that the pod webhook must not wait for. */
@@ -54,7 +57,7 @@ export class Targets {
   }
 
   /** The pod webhook's answer. */
-  async admitPod(request: AdmissionRequest): Promise<Decision> {
+  async admitPod(request: AdmissionRequest): Promise<AdmissionResult> {
     await this.#newServices.awaitRoute(request);
     const facts: PreStopFacts = {
       injectionIn: (namespace) => this.scope.caches.preStopInjection.get(namespace) ?? "default",

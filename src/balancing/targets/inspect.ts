@@ -2,7 +2,7 @@
 
 import type { Binding } from "../../api/binding.ts";
 import { keyOf } from "../../api/ref.ts";
-import type { Health, LiveTarget, Target } from "../../api/targets.ts";
+import type { LiveTarget, Target, TargetHealth } from "../../api/targets.ts";
 import { isAwsError } from "../../aws/errors.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
@@ -11,54 +11,56 @@ import { mapLimited } from "../../common/concurrency.ts";
 import { unlessForbidden } from "../../kube/errors.ts";
 import { groupKeyOf } from "./caches.ts";
 import type { TargetPod } from "./decide/cluster.ts";
-import { keptProblems, limitProblems, overLimitHealth, splitPortProblems, zoneProblems } from "./decide/findings.ts";
-import type { Verdict } from "./decide/gates.ts";
-import { type Need, unresolvedNeed } from "./decide/needs.ts";
+import { type DesiredTargets, mayStillServe, noDesiredTargets, targetKey } from "./decide/desired-targets.ts";
+import type { GateCondition } from "./decide/gates.ts";
 import { planChanges, planTargets, type TargetPlan } from "./decide/plan.ts";
-import { assignRoles, wishesOf } from "./decide/roles.ts";
-import { attributionFromNeeds, ruleChange } from "./decide/rules.ts";
-import { groupGone, isPaused, needsFacts, slipsOf } from "./decide/validity.ts";
-import { emptyWish, mayStillAnswer, targetKey, type Wish } from "./decide/wish.ts";
+import { keptProblems, limitProblems, overLimitHealth, splitPortProblems, zoneProblems } from "./decide/problems.ts";
+import { type RequiredRules, unresolvedRules } from "./decide/required-rules.ts";
+import { allDesiredTargets, assignRoles } from "./decide/roles.ts";
+import { attributionFromRequired, ruleChange } from "./decide/rules.ts";
+import { bindingWarnings, groupGone, isPaused, needsFacts } from "./decide/validity.ts";
+import { failureProblem, stateLocationOf, type TargetsDeps } from "./deps.ts";
 import { gatesOf, unboundGateOf } from "./gate-states.ts";
 import { LiveTargets, readGroupFacts } from "./groups/live.ts";
 import { TrackedTargets } from "./groups/tracked.ts";
+import { NetworkReader } from "./node-rules/network-reader.ts";
 import { RetainedSources } from "./node-rules/retained.ts";
-import { NetworkSurvey } from "./node-rules/survey.ts";
 import { grantOperation, revokeOperation } from "./node-rules/writer.ts";
-import { failureProblem, type Scope, statePlaceOf } from "./scope.ts";
 
 export interface BindingReport {
   /** The targets that it should have. Its binding has the defaults filled in. */
-  readonly wish: Wish;
+  readonly wish: DesiredTargets;
   /** The group's registered targets. Undefined when they were not read, and `problems` says why. */
   readonly live: readonly LiveTarget[] | undefined;
   readonly changes: readonly Change[];
   readonly problems: readonly Problem[];
   /** The pods that wait at its gate. */
-  readonly gates: readonly { readonly pod: TargetPod; readonly verdict: Verdict }[];
+  readonly gates: readonly { readonly pod: TargetPod; readonly verdict: GateCondition }[];
 }
 
-function reportOn(scope: Scope, wish: Wish, obstacle: Problem | undefined): BindingReport {
+function reportOn(scope: TargetsDeps, wish: DesiredTargets, obstacle: Problem | undefined): BindingReport {
   const gates = gatesOf(scope, wish, { obstacle, targets: undefined, isFresh: false, healthOf: () => undefined });
   return { wish, live: undefined, changes: [], problems: obstacle ? [obstacle] : [], gates };
 }
 
-async function readGroup(scope: Scope, bindings: readonly Binding[], isEmpty: boolean): Promise<BindingReport[]> {
+async function readGroup(scope: TargetsDeps, bindings: readonly Binding[], isEmpty: boolean): Promise<BindingReport[]> {
   const { aws, caches, settings } = scope;
   const asker = assignRoles(bindings, undefined, scope.isPaused).served.find(needsFacts);
   const roles = assignRoles(bindings, asker && (await readGroupFacts(aws.reads, asker)), scope.isPaused);
-  const refused = roles.refused.map(({ binding, problem }) => reportOn(scope, emptyWish(binding), problem));
-  const wishes = wishesOf(roles, caches, settings.gate("EndpointsFailOpen"));
+  const refused = roles.refused.map(({ binding, problem }) => reportOn(scope, noDesiredTargets(binding), problem));
+  const wishes = allDesiredTargets(roles, caches, settings.gate("EndpointsFailOpen"));
   if (!wishes[0]) return refused;
   const reader = new LiveTargets(scope.clock);
   if (!isEmpty) await reader.read(aws.reads, wishes[0].binding);
   const live = reader.targets ?? new Map<string, LiveTarget>();
-  const owned = await new TrackedTargets(statePlaceOf(scope, scope.kube)).ownedBy(wishes.map(({ binding }) => binding));
+  const owned = await new TrackedTargets(stateLocationOf(scope, scope.kube)).ownedBy(
+    wishes.map(({ binding }) => binding),
+  );
   const maxTargets = settings.flag("max-targets-per-target-group");
-  const mayServe = (target: Target): boolean => mayStillAnswer(target, caches);
+  const mayServe = (target: Target): boolean => mayStillServe(target, caches);
   const plan: TargetPlan = planTargets({ wishes, live, owned, maxTargets, canCover: () => false, mayServe });
   const changes = planChanges(wishes, plan);
-  const healthOf = (target: Target): Health | undefined =>
+  const healthOf = (target: Target): TargetHealth | undefined =>
     live.get(targetKey(target)) ?? (plan.overLimit.includes(target) ? overLimitHealth : undefined);
   const active = wishes.filter((wish) => !roles.refused.some(({ binding }) => binding === wish.binding));
   const reports = active.map((wish) => ({
@@ -72,7 +74,7 @@ async function readGroup(scope: Scope, bindings: readonly Binding[], isEmpty: bo
       ...limitProblems(wish, plan),
       ...zoneProblems(wish, live),
       ...splitPortProblems(wish.binding, caches),
-      ...slipsOf(wish.binding),
+      ...bindingWarnings(wish.binding),
     ],
   }));
   return [...reports, ...refused];
@@ -83,7 +85,7 @@ async function readGroup(scope: Scope, bindings: readonly Binding[], isEmpty: bo
  * @param takesAsEmpty spares the read of a group that is yet to be made, or whose targets are of no interest
  */
 export async function inspectBindings(
-  scope: Scope,
+  scope: TargetsDeps,
   bindings: readonly Binding[],
   takesAsEmpty: (binding: Binding) => boolean = () => false,
 ): Promise<BindingReport[]> {
@@ -92,7 +94,7 @@ export async function inspectBindings(
       group.map((binding) => {
         const isGone = isAwsError(error, "TargetGroupNotFound");
         const problem = isGone ? groupGone(binding) : failureProblem("FailedReconcile", binding, error);
-        return reportOn(scope, emptyWish(binding), problem);
+        return reportOn(scope, noDesiredTargets(binding), problem);
       }),
     );
   return (await mapLimited(groupBy(bindings, groupKeyOf).values(), inspect, 8)).flat();
@@ -100,36 +102,39 @@ export async function inspectBindings(
 
 /** The changes to node rules, given the reports on all bindings. A failed read throws an AwsError. */
 export async function inspectNodeRules(
-  scope: Scope,
+  scope: TargetsDeps,
   reports: readonly BindingReport[],
 ): Promise<{ changes: Change[]; problems: Problem[] }> {
-  const survey = new NetworkSurvey(scope);
+  const survey = new NetworkReader(scope);
   await survey.complete(
     scope.aws.reads.ec2,
     reports.map(({ wish }) => wish),
   );
-  const needs = reports.map(({ wish, live }): Need => {
-    if (!live || isPaused(wish.binding)) return unresolvedNeed(wish.binding);
+  const needs = reports.map(({ wish, live }): RequiredRules => {
+    if (!live || isPaused(wish.binding)) return unresolvedRules(wish.binding);
     return { ...survey.needOf(wish), isLeaving: wish.binding.isDeleting };
   });
-  const foreign = scope.caches.foreignBindings?.values().map(unresolvedNeed) ?? [];
-  const retained = new RetainedSources(statePlaceOf(scope, scope.kube), scope.clock);
+  const foreign = scope.caches.foreignBindings?.values().map(unresolvedRules) ?? [];
+  const retained = new RetainedSources(stateLocationOf(scope, scope.kube), scope.clock);
   const isRead = (await unlessForbidden(retained.refresh(scope.caches.bindings))) !== "forbidden";
   const { grant, revoke, revokeLater } = survey.plan([...needs, ...foreign], isRead ? retained.sources : []);
   const changes = [
-    ...grant.map((rule) => ruleChange(grantOperation, [rule], attributionFromNeeds(rule, needs))),
+    ...grant.map((rule) => ruleChange(grantOperation, [rule], attributionFromRequired(rule, needs))),
     ...[...revoke, ...revokeLater].map((rule) =>
-      ruleChange(revokeOperation, [rule], attributionFromNeeds(rule, needs)),
+      ruleChange(revokeOperation, [rule], attributionFromRequired(rule, needs)),
     ),
   ];
   return { changes: scope.isPaused ? [] : changes, problems: needs.flatMap(({ problems }) => problems) };
 }
 
 /** Why each of a pod's gates waits, or that it is about to open. */
-export async function inspectGates(scope: Scope, podKey: string): Promise<{ binding: string; verdict: Verdict }[]> {
+export async function inspectGates(
+  scope: TargetsDeps,
+  podKey: string,
+): Promise<{ binding: string; verdict: GateCondition }[]> {
   const { caches, wantedBindings } = scope;
   const pod = caches.podCache.get(podKey);
-  const found: { binding: string; verdict: Verdict }[] = [];
+  const found: { binding: string; verdict: GateCondition }[] = [];
   if (!pod) return found;
   for (const { binding: name } of pod.waiting?.gates ?? []) {
     const binding = caches.bindings.get(keyOf({ namespace: pod.namespace, name }));

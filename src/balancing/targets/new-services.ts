@@ -6,8 +6,8 @@ import { seconds, sleep } from "../../common/clock.ts";
 import type { ServiceObject } from "../model/objects.ts";
 import type { ExpectedBinding } from "../sources/index.ts";
 import { maySelect } from "./decide/pre-stop.ts";
+import type { TargetsDeps } from "./deps.ts";
 import { labelsSchema, ownersSchema } from "./pod-webhook.ts";
-import type { Scope } from "./scope.ts";
 
 /** Well within the webhook's timeout. */
 const newForMs = seconds(2);
@@ -16,11 +16,14 @@ const recheckMs = 50;
 const podSchema = z.object({ metadata: z.object({ labels: labelsSchema, ownerReferences: ownersSchema }) });
 
 export class NewServices {
-  readonly #scope: Pick<Scope, "caches" | "clock">;
+  readonly #scope: Pick<TargetsDeps, "caches" | "clock">;
   readonly #declared: (namespace: string) => readonly ExpectedBinding[];
   readonly #keys = new Set<string>();
 
-  constructor(scope: Pick<Scope, "caches" | "clock">, declared: (namespace: string) => readonly ExpectedBinding[]) {
+  constructor(
+    scope: Pick<TargetsDeps, "caches" | "clock">,
+    declared: (namespace: string) => readonly ExpectedBinding[],
+  ) {
     this.#scope = scope;
     this.#declared = declared;
   }

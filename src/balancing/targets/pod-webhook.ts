@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { AdmissionRequest, Decision } from "../../admission/review.ts";
+import type { AdmissionRequest, AdmissionResult } from "../../admission/review.ts";
 import { gatesForNewPod, legacyGatePrefix } from "./decide/gates.ts";
-import type { Scope } from "./scope.ts";
+import type { TargetsDeps } from "./deps.ts";
 
 // A schema for the labels would copy them, and lose one that is named `__proto__`.
 export const labelsSchema = z.custom<Record<string, string>>((value) => typeof value === "object").nullish();
@@ -15,9 +15,9 @@ const podSchema = z.object({
 
 /** Adds readiness gates to a new pod. It reads only caches, and never refuses a pod. */
 export function gateNewPod(
-  { caches, settings, wantedBindings }: Pick<Scope, "caches" | "settings" | "wantedBindings">,
+  { caches, settings, wantedBindings }: Pick<TargetsDeps, "caches" | "settings" | "wantedBindings">,
   { operation, namespace = "", object }: AdmissionRequest,
-): Decision {
+): AdmissionResult {
   if (operation !== "CREATE" || !settings.flag("enable-pod-readiness-gate-inject")) return {};
   if (caches.gateInjection.get(namespace) === "disabled") return {};
   const pod = podSchema.safeParse(object).data;

@@ -1,11 +1,11 @@
 import { z } from "zod";
-import type { AdmissionRequest, Decision } from "../../admission/review.ts";
+import type { AdmissionRequest, AdmissionResult } from "../../admission/review.ts";
 import { labelValue } from "../../api/selector.ts";
 import { quote } from "../../common/text.ts";
 import { boolean } from "../../settings/parsers.ts";
 import type { Injection } from "./decide/namespaces.ts";
 import { parsedOrNot } from "./decide/objects.ts";
-import { type Drain, preStopKey, sleepSeconds } from "./decide/pre-stop.ts";
+import { type DeregistrationDelay, preStopKey, sleepSeconds } from "./decide/pre-stop.ts";
 import { labelsSchema, ownersSchema } from "./pod-webhook.ts";
 
 const hookSchema = z.object({ sleep: z.object({ seconds: z.number() }).nullish() });
@@ -37,11 +37,14 @@ const defaultGraceSeconds = 30;
 
 export interface PreStopFacts {
   injectionIn(namespace: string): Injection;
-  drainsIn(namespace: string): readonly Drain[];
+  drainsIn(namespace: string): readonly DeregistrationDelay[];
 }
 
 /** Gives each container without a preStop hook a sleep that outlasts the drain, on top of the pod's grace period. */
-export function delayNewPod(facts: PreStopFacts, { operation, namespace = "", object }: AdmissionRequest): Decision {
+export function delayNewPod(
+  facts: PreStopFacts,
+  { operation, namespace = "", object }: AdmissionRequest,
+): AdmissionResult {
   const pod = operation === "CREATE" ? podSchema.safeParse(object).data : undefined;
   if (!pod) return {};
   const written = labelValue(pod.metadata.annotations ?? undefined, preStopKey);
@@ -56,7 +59,7 @@ export function delayNewPod(facts: PreStopFacts, { operation, namespace = "", ob
   const seconds = sleepSeconds(newPod, facts.drainsIn(namespace), mode);
   if (seconds === undefined) return { warnings };
   const preStop = { sleep: { seconds } };
-  const hooks = pod.spec.containers.flatMap(({ lifecycle }, index): NonNullable<Decision["patch"]> => {
+  const hooks = pod.spec.containers.flatMap(({ lifecycle }, index): NonNullable<AdmissionResult["patch"]> => {
     const path = `/spec/containers/${index}/lifecycle`;
     if (!lifecycle) return [{ op: "add", path, value: { preStop } }];
     return lifecycle.preStop ? [] : [{ op: "add", path: `${path}/preStop`, value: preStop }];

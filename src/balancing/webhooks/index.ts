@@ -1,23 +1,23 @@
 import { resolve } from "node:path";
 import { credentialsFromFiles } from "../../admission/certificate.ts";
-import { CertificateKeeper } from "../../admission/keeper.ts";
+import { CertificateRotator } from "../../admission/rotator.ts";
 import { type AdmissionRoutes, serveAdmission } from "../../admission/server.ts";
 import { seconds } from "../../common/clock.ts";
 import { UserError } from "../../common/errors.ts";
-import type { Term } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/half.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { Surroundings } from "../stacks/observer.ts";
 import type { Targets } from "../targets/index.ts";
-import { defaultServiceClass, warnOfFaults } from "./decide/answers.ts";
+import { defaultServiceClass, validationWarnings } from "./decide/answers.ts";
 import { countingFailures } from "./metrics.ts";
-import { Misses } from "./misses.ts";
+import { MissedAdmissionReporter } from "./missed-admissions.ts";
 
 export interface Webhooks {
   /** Starts the server. Having no certificate yet holds up readiness, but not the work on load balancers. */
   serve(): Promise<void>;
   /** Why this replica cannot answer the API server. */
   obstacle(): string | undefined;
-  lead(term: Term): Promise<void>;
+  lead(term: LeaderContext): Promise<void>;
 }
 
 export function checkWebhookFlags(flag: BalancingSettings["flag"]): void {
@@ -41,9 +41,9 @@ export function openWebhooks(around: Surroundings, targets: Targets): Webhooks {
   const validityMs = flag("webhook-cert-validity");
   const keeper =
     secret && configuration
-      ? new CertificateKeeper(context, { secret, configuration, validityMs, clientAuthority })
+      ? new CertificateRotator(context, { secret, configuration, validityMs, clientAuthority })
       : undefined;
-  const misses = configuration ? new Misses(around, targets.scope.caches, configuration) : undefined;
+  const misses = configuration ? new MissedAdmissionReporter(around, targets.scope.caches, configuration) : undefined;
   const files = {
     certificate: resolve(flag("webhook-cert-dir"), flag("webhook-cert-file")),
     key: resolve(flag("webhook-cert-dir"), flag("webhook-key-file")),
@@ -52,8 +52,8 @@ export function openWebhooks(around: Surroundings, targets: Targets): Webhooks {
   const routes: AdmissionRoutes = {
     "/mutate-v1-pod": (request) => targets.admitPod(request),
     "/mutate-v1-service": (request) => defaultServiceClass(request, settings),
-    "/validate-v1-service": (request) => warnOfFaults(request, objects.view, settings),
-    "/validate-networking-v1-ingress": (request) => warnOfFaults(request, objects.view, settings),
+    "/validate-v1-service": (request) => validationWarnings(request, objects.view, settings),
+    "/validate-networking-v1-ingress": (request) => validationWarnings(request, objects.view, settings),
   };
   return {
     serve() {

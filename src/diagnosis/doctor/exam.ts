@@ -5,7 +5,7 @@ import { describeStack } from "../../balancing/model/stack-id.ts";
 import { type BindingReport, inspectBindings, inspectNodeRules } from "../../balancing/targets/index.ts";
 import { UserError } from "../../common/errors.ts";
 import { planScaling, type ScalingPlan } from "../../scaling/plan.ts";
-import type { HalfName } from "../../settings/controllers.ts";
+import type { ControllerName } from "../../settings/controllers.ts";
 import { everyStack, type StackSurvey, surveyStacks } from "../plan/stacks.ts";
 import { needed, type Outcome } from "../session/outcome.ts";
 import type { Balancing, Scaling, Session } from "../session/session.ts";
@@ -90,7 +90,7 @@ export class Exam {
   });
 
   /** Whether the controller that Ballast would replace runs this half. */
-  isUpstream(half: HalfName): boolean {
+  isUpstream(half: ControllerName): boolean {
     return this.session.installations.some(
       ({ program, halves, isRunning }) => program !== "ballast" && isRunning && halves.includes(half),
     );

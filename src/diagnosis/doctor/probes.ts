@@ -2,7 +2,7 @@
 import { permissions } from "../../aws/permissions.ts";
 import { clusterTag, type Tags } from "../../balancing/model/stack-id.ts";
 import { groupBy } from "../../common/collections.ts";
-import type { HalfName } from "../../settings/controllers.ts";
+import type { ControllerName } from "../../settings/controllers.ts";
 
 export interface Probe {
   readonly actions: readonly string[];
@@ -17,7 +17,7 @@ const upstreams =
   /:(SetDesiredCapacity|TerminateInstance|GetInstanceTypes|Describe(AutoScaling|Launch|Scaling|Images|InstanceTypes|Nodegroup))/;
 const isRead = (action: string): boolean => /:(Describe|List|Get)/.test(action);
 
-function actionsOf(half: HalfName): string[] {
+function actionsOf(half: ControllerName): string[] {
   const asked = permissions[half].filter(({ need }) => need !== "indirect" || half === "autoscaler");
   return asked.flatMap(({ actions }) => actions).filter((action) => !rare.test(action));
 }

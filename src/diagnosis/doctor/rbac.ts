@@ -2,7 +2,7 @@
 import { balancingFlags } from "../../balancing/model/flags.ts";
 import { scalingFlags } from "../../scaling/flags.ts";
 import { prioritiesName } from "../../scaling/up/decide/priorities.ts";
-import type { HalfName } from "../../settings/controllers.ts";
+import type { ControllerName } from "../../settings/controllers.ts";
 import { readFlags } from "../../settings/flags.ts";
 import type { Installation } from "../session/installations.ts";
 
@@ -106,7 +106,7 @@ function ofAutoscaler(controller: Controller): Access[] {
 }
 
 /** What only an optional feature needs, such as the Secrets of OIDC, is left out. */
-export function accessNeededBy(controller: Controller, half: HalfName): Access[] {
+export function accessNeededBy(controller: Controller, half: ControllerName): Access[] {
   const { program, ref } = controller;
   const state = each("get list create update delete", "", "configmaps", { namespace: ref.namespace });
   return [

@@ -4,7 +4,7 @@ import {
   ServiceQuotasClient,
 } from "@aws-sdk/client-service-quotas";
 import type { AwsClients } from "../../aws/clients.ts";
-import { unless } from "../../aws/errors.ts";
+import { ignoreErrorCodes } from "../../aws/errors.ts";
 import { UserError } from "../../common/errors.ts";
 import { commandLine } from "../aim.ts";
 
@@ -21,7 +21,7 @@ export async function readQuota(reads: AwsClients, id: QuotaId): Promise<{ name:
   const names = { id: "Service Quotas", iamPrefix: "servicequotas" };
   const client = reads.make(names, (config) => new ServiceQuotasClient(config));
   const { Quota } =
-    (await unless(["NoSuchResource"], client.send(new GetServiceQuotaCommand(id)))) ??
+    (await ignoreErrorCodes(["NoSuchResource"], client.send(new GetServiceQuotaCommand(id)))) ??
     (await client.send(new GetAWSDefaultServiceQuotaCommand(id)));
   if (Quota?.Value === undefined) throw new UserError(`Service Quotas has no value for ${id.QuotaCode}.`);
   return { name: Quota.QuotaName ?? id.QuotaCode, limit: Quota.Value };

@@ -1,5 +1,5 @@
 import type { JournalEntry } from "../../changes/journal.ts";
-import type { HalfName } from "../../settings/controllers.ts";
+import type { ControllerName } from "../../settings/controllers.ts";
 import type { Section } from "../plan/section.ts";
 
 /** One line of the tree, and what hangs from it. */
@@ -26,7 +26,7 @@ export interface Account {
   /** What could not be read is what would have answered the question. */
   readonly isUnanswered?: boolean;
   /** Whose journal tells of it, and which entries do. */
-  readonly halves: readonly HalfName[];
+  readonly halves: readonly ControllerName[];
   concerns(entry: JournalEntry): boolean;
 }
 

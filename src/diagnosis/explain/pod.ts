@@ -6,7 +6,7 @@ import { services } from "../../api/resources.ts";
 import { matchesSelector } from "../../api/selector.ts";
 import type { Pod, PodCondition } from "../../api/wire.ts";
 import { gatePrefix } from "../../balancing/targets/decide/cluster.ts";
-import { targetKey } from "../../balancing/targets/decide/wish.ts";
+import { targetKey } from "../../balancing/targets/decide/desired-targets.ts";
 import { type BindingReport, inspectGates } from "../../balancing/targets/index.ts";
 import type * as fit from "../../scaling/fit/index.ts";
 import { planScaling, type ScalingPlan } from "../../scaling/plan.ts";

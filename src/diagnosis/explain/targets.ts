@@ -3,7 +3,7 @@
 import { type Binding, serviceKeyOf } from "../../api/binding.ts";
 import { keyOf } from "../../api/ref.ts";
 import type { LiveTarget, Target } from "../../api/targets.ts";
-import { targetKey, type WantedTarget } from "../../balancing/targets/decide/wish.ts";
+import { type DesiredTarget, targetKey } from "../../balancing/targets/decide/desired-targets.ts";
 import { type BindingReport, inspectBindings } from "../../balancing/targets/index.ts";
 import { sortedBy } from "../../common/collections.ts";
 import type { Balancing } from "../session/session.ts";
@@ -41,7 +41,7 @@ export function targetBranch(
   };
 }
 
-const describeWanted = ({ pod, node }: WantedTarget): string | undefined =>
+const describeWanted = ({ pod, node }: DesiredTarget): string | undefined =>
   pod ? `pod ${pod.name}` : node && `node ${node.name}`;
 
 /** Those in trouble come first. */

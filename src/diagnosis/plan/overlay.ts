@@ -1,7 +1,7 @@
 import { keyOf } from "../../api/ref.ts";
 import type { Resource } from "../../api/resources.ts";
 import type { KubeObject } from "../../api/wire.ts";
-import type { Scope } from "../../kube/client.ts";
+import type { ListOptions } from "../../kube/client.ts";
 import { isNotFound } from "../../kube/errors.ts";
 import type { Lens } from "../session/snapshot.ts";
 
@@ -10,7 +10,7 @@ export function isOf<T extends KubeObject>(resource: Resource<T>, object: KubeOb
 }
 
 /** The halves select by no other fields than these two. */
-function isInScope({ metadata }: KubeObject, { namespace, fieldSelector = "" }: Scope): boolean {
+function isInScope({ metadata }: KubeObject, { namespace, fieldSelector = "" }: ListOptions): boolean {
   const [, field, negation, value] = /^metadata\.(name|namespace)(!?)=(.*)$/.exec(fieldSelector) ?? [];
   const isSelected =
     !field || ((field === "name" ? metadata.name : metadata.namespace) === value) !== (negation === "!");
@@ -34,7 +34,7 @@ export class Overlay implements Lens {
 
   async *overlay<T extends KubeObject>(
     resource: Resource<T>,
-    scope: Scope,
+    scope: ListOptions,
     pages: AsyncIterable<T[]>,
   ): AsyncGenerator<T[]> {
     const stays = (object: T): boolean =>

@@ -5,9 +5,9 @@ import { keyOf } from "../../api/ref.ts";
 import type { Step } from "../../balancing/diff/step.ts";
 import { isPlanned } from "../../balancing/stacks/converge.ts";
 import { groupKeyOf } from "../../balancing/targets/caches.ts";
-import { targetKey } from "../../balancing/targets/decide/wish.ts";
+import { targetKey } from "../../balancing/targets/decide/desired-targets.ts";
+import type { TargetsDeps } from "../../balancing/targets/deps.ts";
 import { type BindingReport, inspectBindings, inspectNodeRules } from "../../balancing/targets/index.ts";
-import type { Scope } from "../../balancing/targets/scope.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { attempt, type Outcome } from "../session/outcome.ts";
@@ -59,7 +59,7 @@ export interface TargetsPlan {
 
 /** Node rules are shared, so all bindings count towards them. Only the selected ones' target groups are read. */
 export async function planTargets(
-  scope: Scope,
+  scope: TargetsDeps,
   bindings: readonly Binding[],
   isSelected: (binding: Binding) => boolean,
 ): Promise<TargetsPlan> {

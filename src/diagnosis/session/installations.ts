@@ -6,9 +6,9 @@ import type { Container, Deployment } from "../../api/wire.ts";
 import { sortedBy } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { quote } from "../../common/text.ts";
-import type { KubeClient, Scope } from "../../kube/client.ts";
+import type { KubeClient, ListOptions } from "../../kube/client.ts";
 import { commonFlags } from "../../runtime/flags.ts";
-import type { HalfName } from "../../settings/controllers.ts";
+import type { ControllerName } from "../../settings/controllers.ts";
 import { commandLineOf, type Environment, environmentOf, unresolvedIn } from "./container.ts";
 import { type ControllerFlags, readArguments } from "./flags.ts";
 import { attempt } from "./outcome.ts";
@@ -22,7 +22,7 @@ export interface Installation {
   readonly container: Container;
   readonly env: Environment;
   readonly flags: ControllerFlags;
-  readonly halves: readonly HalfName[];
+  readonly halves: readonly ControllerName[];
   /** It is not scaled to zero. */
   readonly isRunning: boolean;
   readonly isDryRun: boolean;
@@ -94,7 +94,7 @@ export interface Search {
   readonly unread: string | undefined;
 }
 
-async function search(kube: KubeClient, home: string, scopes: readonly Scope[]): Promise<Search> {
+async function search(kube: KubeClient, home: string, scopes: readonly ListOptions[]): Promise<Search> {
   const lists = await Promise.all(scopes.map((scope) => attempt(() => kube.list(deployments, scope))));
   const listed = lists.flatMap((list) => (list.state === "read" ? list.value : []));
   const distinct = new Map(listed.map((one) => [keyOf(one.metadata), one]));
@@ -112,7 +112,7 @@ async function search(kube: KubeClient, home: string, scopes: readonly Scope[]):
  * Reads every Deployment, or those at home when that is all that may be read.
  * @param sought spares that read when a running controller of this half is at home or has the usual labels
  */
-export async function findInstallations(kube: KubeClient, home: string, sought?: HalfName): Promise<Search> {
+export async function findInstallations(kube: KubeClient, home: string, sought?: ControllerName): Promise<Search> {
   if (sought) {
     const labelled = labelKeys.map((key) => ({ labelSelector: `${key} in (${labelValues.join(",")})` }));
     const usual = await search(kube, home, [{ namespace: home }, ...labelled]);

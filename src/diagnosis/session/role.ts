@@ -1,6 +1,6 @@
 import { DescribePodIdentityAssociationCommand, ListPodIdentityAssociationsCommand } from "@aws-sdk/client-eks";
 import { serviceAccounts } from "../../api/resources.ts";
-import { unless } from "../../aws/errors.ts";
+import { ignoreErrorCodes } from "../../aws/errors.ts";
 import { firstItem } from "../../aws/paging.ts";
 import { type Installation, serviceAccountOf } from "./installations.ts";
 import type { Session } from "./session.ts";
@@ -18,7 +18,7 @@ async function podIdentityRole(
       eks.send(new ListPodIdentityAssociationsCommand({ clusterName, namespace, serviceAccount, nextToken })),
     (page) => [page.associations, page.nextToken],
   );
-  const associationId = (await unless(["ResourceNotFound"], listed))?.associationId;
+  const associationId = (await ignoreErrorCodes(["ResourceNotFound"], listed))?.associationId;
   if (!associationId) return undefined;
   const { association } = await eks.send(new DescribePodIdentityAssociationCommand({ clusterName, associationId }));
   return association?.targetRoleArn || association?.roleArn;

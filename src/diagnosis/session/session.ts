@@ -7,7 +7,7 @@ import type { Aws } from "../../aws/connect.ts";
 import { surround } from "../../balancing/half.ts";
 import { ingressClassParams } from "../../balancing/stacks/objects.ts";
 import { Observer } from "../../balancing/stacks/observer.ts";
-import type { Scope as TargetsScope } from "../../balancing/targets/scope.ts";
+import type { TargetsDeps as TargetsScope } from "../../balancing/targets/deps.ts";
 import { systemClock } from "../../common/clock.ts";
 import { UserError } from "../../common/errors.ts";
 import { createLogger, type Logger } from "../../common/log.ts";
@@ -15,10 +15,10 @@ import type { KubeClient } from "../../kube/client.ts";
 import { Watches } from "../../kube/watches.ts";
 import { openAws, openKube } from "../../runtime/context.ts";
 import { type CommonOptions, commonFlags } from "../../runtime/flags.ts";
-import type { HalfContext } from "../../runtime/half.ts";
+import type { ControllerContext } from "../../runtime/half.ts";
 import { type Autoscaler, openAutoscaler } from "../../scaling/deps.ts";
 import { checkGroupFlags } from "../../scaling/groups/index.ts";
-import { type HalfName, halfNames } from "../../settings/controllers.ts";
+import { type ControllerName, controllerNames } from "../../settings/controllers.ts";
 import { type GivenFlags, readFlags } from "../../settings/flags.ts";
 import { type ControllerFlags, mergeFlags } from "./flags.ts";
 import {
@@ -42,7 +42,7 @@ export interface SessionOptions {
   readonly namespace: string | undefined;
   readonly progress: (text: string) => void;
   /** The only half whose controller matters, which shortens the search. */
-  readonly sought?: HalfName;
+  readonly sought?: ControllerName;
 }
 
 /** The load balancer half, with its Ingresses, Services, classes and bindings read. */
@@ -108,7 +108,7 @@ export class Session {
 
   /** Where the flags came from, and which were left out. */
   get notes(): string[] {
-    const chosen = new Set(halfNames.flatMap((half) => this.installationOf(half) ?? []));
+    const chosen = new Set(controllerNames.flatMap((half) => this.installationOf(half) ?? []));
     const ofInstallation = (one: Installation): string[] => {
       const rival = this.installations.find(
         (other) =>
@@ -127,18 +127,18 @@ export class Session {
   }
 
   /** The controller whose flags a half is read with. */
-  installationOf(half: HalfName): Installation | undefined {
+  installationOf(half: ControllerName): Installation | undefined {
     const able = this.installations.filter(({ halves }) => halves.includes(half));
     // Ballast's autoscaler idles without groups, as when it has replaced only the load balancer controller.
     return half === "autoscaler" ? able.find(hasGroups) : able[0];
   }
 
-  flagsOf(half: HalfName): ControllerFlags {
+  flagsOf(half: ControllerName): ControllerFlags {
     return mergeFlags(this.installationOf(half)?.flags, this.#options.typed);
   }
 
   /** Where a half keeps its journal and other state. */
-  namespaceOf(half: HalfName): string {
+  namespaceOf(half: ControllerName): string {
     return this.#options.namespace ?? this.installationOf(half)?.ref.namespace ?? this.kube.ownNamespace;
   }
 
@@ -153,8 +153,8 @@ export class Session {
 
   /** The cluster's, where it tells. That wins over AWS_REGION, which may be left from other work. */
   async region(): Promise<string | undefined> {
-    const stated = halfNames.map((half) => this.flagsOf(half).given.get("aws-region")?.at(-1));
-    const ofPods = halfNames
+    const stated = controllerNames.map((half) => this.flagsOf(half).given.get("aws-region")?.at(-1));
+    const ofPods = controllerNames
       .map((half) => this.installationOf(half)?.env)
       .map((env) => env?.get("AWS_REGION") || env?.get("AWS_DEFAULT_REGION"));
     return [...stated, ...ofPods].find(Boolean) ?? regionOfNodes(await this.#someNodes());
@@ -189,14 +189,14 @@ export class Session {
   }
 
   async #connectAws(): Promise<Aws> {
-    const [first, second] = halfNames.map((half) => this.flagsOf(half).given);
+    const [first, second] = controllerNames.map((half) => this.flagsOf(half).given);
     const given = new Map([...(second ?? []), ...(first ?? [])]);
     const region = await this.region();
     if (region) given.set("aws-region", [region]);
     return openAws(readFlags(commonFlags, given), { clock: systemClock, metrics: new Registry() });
   }
 
-  async #contextOf(half: HalfName, given: GivenFlags, snapshot: Snapshot): Promise<HalfContext> {
+  async #contextOf(half: ControllerName, given: GivenFlags, snapshot: Snapshot): Promise<ControllerContext> {
     return {
       given,
       givenGates: this.flagsOf(half).givenGates,

@@ -2,16 +2,20 @@ import { qualifiedName, type Resource } from "../../api/resources.ts";
 import type { KubeObject } from "../../api/wire.ts";
 import { aborted } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
-import type { CallOptions, KubeClient, Page, Scope, WatchEvent, WatchOptions } from "../../kube/client.ts";
+import type { CallOptions, KubeClient, ListOptions, Page, WatchEvent, WatchOptions } from "../../kube/client.ts";
 import { isNotFound } from "../../kube/errors.ts";
-import type { ObjectSource } from "../../kube/feed.ts";
+import type { ObjectSource } from "../../kube/reflector.ts";
 
 /** Changes what a half's caches hold. The half knows nothing of it. */
 export interface Lens {
   /** What to list in place of `scope`. What is left out then seems not to exist. */
-  narrow?(resource: Resource, scope: Scope): Promise<readonly Scope[]> | readonly Scope[];
+  narrow?(resource: Resource, scope: ListOptions): Promise<readonly ListOptions[]> | readonly ListOptions[];
   /** Replaces, drops and adds objects. */
-  overlay?<T extends KubeObject>(resource: Resource<T>, scope: Scope, pages: AsyncIterable<T[]>): AsyncIterable<T[]>;
+  overlay?<T extends KubeObject>(
+    resource: Resource<T>,
+    scope: ListOptions,
+    pages: AsyncIterable<T[]>,
+  ): AsyncIterable<T[]>;
 }
 
 /** With nothing else to serve meanwhile, fewer and larger pages are quicker. */
@@ -45,7 +49,7 @@ export class Snapshot implements ObjectSource {
 
   async *pages<T extends KubeObject>(
     resource: Resource<T>,
-    options: Scope & CallOptions = {},
+    options: ListOptions & CallOptions = {},
   ): AsyncGenerator<Page<T>> {
     try {
       const listed = this.#list(resource, options);
@@ -63,7 +67,7 @@ export class Snapshot implements ObjectSource {
     yield* [];
   }
 
-  async *#list<T extends KubeObject>(resource: Resource<T>, options: Scope & CallOptions): AsyncGenerator<T[]> {
+  async *#list<T extends KubeObject>(resource: Resource<T>, options: ListOptions & CallOptions): AsyncGenerator<T[]> {
     for (const scope of (await this.#lens.narrow?.(resource, options)) ?? [options]) {
       for await (const { items } of this.#kube.pages(resource, { ...scope, signal: options.signal, pageSize }))
         yield items;

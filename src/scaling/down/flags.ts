@@ -4,10 +4,10 @@ import {
   type FlagTable,
   flag,
   type GivenFlags,
-  meaningless,
+  ignoredFlag,
   optionalFlag,
   readFlags,
-  refused,
+  unsupportedFlag,
 } from "../../settings/flags.ts";
 import { boolean, decimal, duration, InvalidValue, integer, list, refine } from "../../settings/parsers.ts";
 import type { DrainTier } from "../drain/decide/options.ts";
@@ -89,20 +89,20 @@ export const scaleDownFlags = {
   "daemonset-eviction-for-occupied-nodes": flag(boolean, "true", "Evict DaemonSet pods at the end of a drain."),
   "node-deletion-delay-timeout": flag(duration, "2m", "The longest wait for `delay-deletion` annotations to go."),
 
-  "dynamic-node-delete-delay-after-taint-enabled": meaningless(
+  "dynamic-node-delete-delay-after-taint-enabled": ignoredFlag(
     boolean,
     "Pods are read afresh from the API server after tainting, however slow it is.",
   ),
-  "max-bulk-soft-taint-time": meaningless(duration, "Nodes are marked beside the loop, which never waits for it."),
-  "node-deletion-batcher-interval": meaningless(
+  "max-bulk-soft-taint-time": ignoredFlag(duration, "Nodes are marked beside the loop, which never waits for it."),
+  "node-deletion-batcher-interval": ignoredFlag(
     duration,
     "Each instance is terminated by its ID as soon as it can be.",
   ),
-  "scale-down-candidates-pool-min-count": meaningless(integer(), everyNodeIsEvaluated),
-  "scale-down-candidates-pool-ratio": meaningless(decimal(), everyNodeIsEvaluated),
-  "scale-down-non-empty-candidates-count": meaningless(integer(), everyNodeIsEvaluated),
-  "max-node-skip-eval-time-tracker-enabled": refused(boolean, "Its metric is not exported.", "false"),
-  "node-removal-latency-tracking-enabled": refused(boolean, "Its metric is not exported.", "false"),
+  "scale-down-candidates-pool-min-count": ignoredFlag(integer(), everyNodeIsEvaluated),
+  "scale-down-candidates-pool-ratio": ignoredFlag(decimal(), everyNodeIsEvaluated),
+  "scale-down-non-empty-candidates-count": ignoredFlag(integer(), everyNodeIsEvaluated),
+  "max-node-skip-eval-time-tracker-enabled": unsupportedFlag(boolean, "Its metric is not exported.", "false"),
+  "node-removal-latency-tracking-enabled": unsupportedFlag(boolean, "Its metric is not exported.", "false"),
 } satisfies FlagTable;
 
 /** @throws UserError for flags that contradict each other */

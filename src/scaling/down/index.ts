@@ -1,4 +1,4 @@
-import type { HalfContext } from "../../runtime/half.ts";
+import type { ControllerContext } from "../../runtime/half.ts";
 import type { GivenFlags } from "../../settings/flags.ts";
 import type { ClusterState } from "../fit/index.ts";
 import type { TargetGroupReader } from "../traffic/target-group-reader.ts";
@@ -33,7 +33,7 @@ export function checkScaleDownFlags(given: GivenFlags): void {
 
 /** Declares its caches and metrics, so call it before the watches start. */
 export function createScaleDown(
-  context: Pick<HalfContext, "given" | "options" | "clock" | "log" | "metrics" | "watches">,
+  context: Pick<ControllerContext, "given" | "options" | "clock" | "log" | "metrics" | "watches">,
   state: ClusterState,
   traffic: TargetGroupReader,
 ): ScaleDown {

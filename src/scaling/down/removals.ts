@@ -1,11 +1,11 @@
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 
 import { describeProblem } from "../../changes/problem.ts";
-import { childOf, minutes } from "../../common/clock.ts";
+import { childAbortController, minutes } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
+import { KeyedMutex } from "../../common/keyed-mutex.ts";
 import { shellWord } from "../../common/text.ts";
-import { Turns } from "../../common/turns.ts";
-import type { Term } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/half.ts";
 import { recordOf } from "../drain/decide/annotations.ts";
 import { disruptionsOf } from "../drain/decide/workloads.ts";
 import type { Drain } from "../drain/drain.ts";
@@ -33,8 +33,8 @@ import { claimTargets, type RemovalStep, removalSteps, taint, terminate } from "
 const terminationLagMs = minutes(15);
 const oldestIterationMs = minutes(1);
 
-export type Leadership = Pick<Term, "signal" | "dryRun" | "kube" | "reporter"> & {
-  readonly executor: Pick<Term["executor"], "preview">;
+export type Leadership = Pick<LeaderContext, "signal" | "dryRun" | "kube" | "reporter"> & {
+  readonly executor: Pick<LeaderContext["executor"], "preview">;
 };
 
 /** Runs the removals of one term side by side, and remembers how they ended. All maps are by node name. */
@@ -49,7 +49,7 @@ export class Removals {
   readonly #terminated = new Map<string, { readonly instanceId: string; readonly at: number }>();
   readonly #restoring = new Set<string>();
   readonly #stoppers = new Map<string, () => Promise<void>>();
-  readonly #retirements = new Turns<"all">();
+  readonly #retirements = new KeyedMutex<"all">();
   readonly #targetDrainers = new Set<TargetDrainer>();
   readonly #evictor = new Evictor();
   readonly #deps: Setting;
@@ -93,7 +93,7 @@ export class Removals {
     const { workloads, metrics } = this.#deps;
     this.running.set(node.name, { drains: evictable.length > 0, disruptions: disruptionsOf(evictable, workloads) });
     metrics.pendingRemovals.inc();
-    const life = childOf(this.#term.signal);
+    const life = childAbortController(this.#term.signal);
     const removal = this.#removalOf(candidate, life.signal);
     const task = this.#track(this.#run(removal), () => {
       life.abort();

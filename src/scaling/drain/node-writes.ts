@@ -1,4 +1,8 @@
-import { formatWithdrawals, type Withdrawal, withdrawalsAnnotation } from "../../api/deregistration-requests.ts";
+import {
+  type DeregistrationRequest,
+  deregistrationRequestsAnnotation,
+  formatDeregistrationRequests,
+} from "../../api/deregistration-requests.ts";
 import { nodes } from "../../api/resources.ts";
 import type * as wire from "../../api/wire.ts";
 import type { KubeClient } from "../../kube/client.ts";
@@ -66,11 +70,16 @@ export function taintAndCordon(
 }
 
 /** A write that comes after the node was reopened is dropped. */
-export async function writeWithdrawals(kube: KubeClient, id: NodeId, pods: readonly Withdrawal[]): Promise<void> {
-  const text = formatWithdrawals(pods);
+export async function writeWithdrawals(
+  kube: KubeClient,
+  id: NodeId,
+  pods: readonly DeregistrationRequest[],
+): Promise<void> {
+  const text = formatDeregistrationRequests(pods);
   await edit(kube, id, (node) => {
-    const isDue = isTainted(node, deletionTaint) && node.metadata.annotations?.[withdrawalsAnnotation] !== text;
-    return isDue ? { annotations: { [withdrawalsAnnotation]: text } } : undefined;
+    const isDue =
+      isTainted(node, deletionTaint) && node.metadata.annotations?.[deregistrationRequestsAnnotation] !== text;
+    return isDue ? { annotations: { [deregistrationRequestsAnnotation]: text } } : undefined;
   });
 }
 
@@ -91,7 +100,7 @@ export function untaintAndUncordon(kube: KubeClient, id: NodeId): Promise<wire.N
     if (!isRecorded && !isTainted(node, deletionTaint)) return undefined;
     return {
       annotations: isRecorded
-        ? { [removalAnnotation]: null, [withdrawalsAnnotation]: null, [scaleDownAnnotation]: null }
+        ? { [removalAnnotation]: null, [deregistrationRequestsAnnotation]: null, [scaleDownAnnotation]: null }
         : undefined,
       spec: { taints: without(node, deletionTaint), unschedulable: ownsCordon(node) ? null : undefined },
     };

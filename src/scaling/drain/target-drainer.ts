@@ -1,9 +1,9 @@
-import { type Withdrawal, withdrawalsOf } from "../../api/deregistration-requests.ts";
+import { type DeregistrationRequest, deregistrationRequestsOf } from "../../api/deregistration-requests.ts";
 import { balancerTypeFor, canonicalAddress } from "../../api/targets.ts";
 import type * as wire from "../../api/wire.ts";
 import { minutes } from "../../common/clock.ts";
 import { unique } from "../../common/collections.ts";
-import { Turns } from "../../common/turns.ts";
+import { KeyedMutex } from "../../common/keyed-mutex.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { Setting } from "../down/deps.ts";
 import { type Node, type Pod, trimNode } from "../fit/index.ts";
@@ -45,12 +45,12 @@ export class TargetDrainer {
   readonly #open: Set<TargetDrainer>;
   /** All by pod UID. */
   readonly #addresses = new Map<string, readonly string[]>();
-  readonly #claimed = new Map<string, Withdrawal>();
+  readonly #claimed = new Map<string, DeregistrationRequest>();
   readonly #awaited = new Set<string>();
   /** Those whose deregistration an earlier drain asked for. */
   readonly #inherited = new Set<string>();
   readonly #waits = new TargetWaits((route, maxAgeMs) => this.#read(route, maxAgeMs));
-  readonly #writes = new Turns<"node">();
+  readonly #writes = new KeyedMutex<"node">();
   #taintedAt: number | undefined;
   #isClaimed = false;
   #isFinal = false;
@@ -88,7 +88,7 @@ export class TargetDrainer {
   noteTaint(tainted: wire.Node): void {
     this.#isClaimed = true;
     this.#taintedAt = stampOf(trimNode(tainted), deletionTaint) ?? this.#deps.clock.now();
-    for (const request of withdrawalsOf(tainted.metadata.annotations)) {
+    for (const request of deregistrationRequestsOf(tainted.metadata.annotations)) {
       this.#claimed.set(request.uid, request);
       this.#inherited.add(request.uid);
     }
@@ -142,7 +142,7 @@ export class TargetDrainer {
 
   /** The replacement of a peer that has just been evicted may not exist yet. */
   #hasClaimedPeer({ binding }: BoundTargetGroup, pod: Pod): boolean {
-    const isPeer = ({ uid, namespace, services }: Withdrawal): boolean =>
+    const isPeer = ({ uid, namespace, services }: DeregistrationRequest): boolean =>
       uid !== pod.uid && namespace === pod.namespace && services.includes(binding.spec.serviceRef.name);
     return [...this.#open].some((targets) => [...targets.#claimed.values()].some(isPeer));
   }
@@ -199,7 +199,7 @@ export class TargetDrainer {
     return undrained;
   }
 
-  #leavingOf({ namespace, uid, services, addresses, at }: Withdrawal): Leaving[] {
+  #leavingOf({ namespace, uid, services, addresses, at }: DeregistrationRequest): Leaving[] {
     const { routes } = this.#deps.traffic;
     // The AWS Load Balancer Controller writes no Ready condition, and leaves a running pod registered. And the
     // address of a pod that has ended may be another's by now.

@@ -4,11 +4,11 @@ import {
   type FlagTable,
   flag,
   type GivenFlags,
-  meaningless,
+  ignoredFlag,
   type ReaderOf,
   readFlags,
-  refused,
   repeatedFlag,
+  unsupportedFlag,
 } from "../../settings/flags.ts";
 import { boolean, choice, duration, text } from "../../settings/parsers.ts";
 import { namedGroup, tagTests } from "./decide/discovery.ts";
@@ -24,15 +24,15 @@ export const groupFlags = {
   "status-taint": repeatedFlag(text, "The key of a taint that tells of one node's state, and never of its group."),
 
   "cloud-provider": flag(choice("aws"), "aws", "Ballast knows no other."),
-  "cloud-config": refused(text, "Name other endpoints with --aws-api-endpoints or AWS_ENDPOINT_URL."),
-  "aws-use-static-instance-list": meaningless(boolean, "Only the instance types in use are read, each of them once."),
-  "enable-csi-node-aware-scheduling": meaningless(boolean, "Planned nodes always have attach limits."),
-  "force-ds": meaningless(boolean, "A planned node is always charged for every DaemonSet that would run on it."),
-  "node-info-cache-expire-time": meaningless(
+  "cloud-config": unsupportedFlag(text, "Name other endpoints with --aws-api-endpoints or AWS_ENDPOINT_URL."),
+  "aws-use-static-instance-list": ignoredFlag(boolean, "Only the instance types in use are read, each of them once."),
+  "enable-csi-node-aware-scheduling": ignoredFlag(boolean, "Planned nodes always have attach limits."),
+  "force-ds": ignoredFlag(boolean, "A planned node is always charged for every DaemonSet that would run on it."),
+  "node-info-cache-expire-time": ignoredFlag(
     duration,
     "What real nodes taught yields to any later edit of their group.",
   ),
-  "scale-from-unschedulable": meaningless(boolean, "A template never inherits a cordon."),
+  "scale-from-unschedulable": ignoredFlag(boolean, "A template never inherits a cordon."),
 } satisfies FlagTable;
 
 export type GroupOptions = ReaderOf<typeof groupFlags>;

@@ -3,7 +3,7 @@ import { canonicalJson } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
 import { WarnOnce } from "../../common/log.ts";
 import { StateRecord } from "../../kube/state.ts";
-import type { HalfContext, Term } from "../../runtime/half.ts";
+import type { ControllerContext, LeaderContext } from "../../runtime/half.ts";
 import { readFlags } from "../../settings/flags.ts";
 import type { ClusterState } from "../fit/cluster-state.ts";
 import type { Node, Pod } from "../fit/objects.ts";
@@ -17,7 +17,7 @@ import { GroupCache } from "./group-cache.ts";
 import { observedTemplatesFormat } from "./stored-templates.ts";
 import { Writer } from "./writer.ts";
 
-export type GroupsContext = Pick<HalfContext, "given" | "aws" | "clock" | "log" | "kube" | "namespace">;
+export type GroupsContext = Pick<ControllerContext, "given" | "aws" | "clock" | "log" | "kube" | "namespace">;
 
 export interface GroupsOptions {
   readonly state: ClusterState;
@@ -28,7 +28,7 @@ export interface GroupsOptions {
 }
 
 export interface LeadableGroups extends Groups {
-  lead(term: Pick<Term, "kube" | "executor">): GroupWriter;
+  lead(term: Pick<LeaderContext, "kube" | "executor">): GroupWriter;
 }
 
 const storeRetryMs = 30_000;
@@ -124,7 +124,7 @@ class NodeGroups implements LeadableGroups {
     }
   }
 
-  lead({ kube, executor }: Pick<Term, "kube" | "executor">): GroupWriter {
+  lead({ kube, executor }: Pick<LeaderContext, "kube" | "executor">): GroupWriter {
     const { namespace, clock, log } = this.#context;
     const record = new StateRecord({ kube, namespace, owner: this.#options.leaseName }, observedTemplatesFormat);
     let retryAt = 0;

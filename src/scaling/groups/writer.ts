@@ -7,12 +7,12 @@ import {
   TerminateInstanceInAutoScalingGroupCommand,
 } from "@aws-sdk/client-auto-scaling";
 import { type AwsError, codeOf, isAwsError, statusOf } from "../../aws/errors.ts";
-import { WriteWithheld } from "../../aws/policy.ts";
+import { WriteBlockedError } from "../../aws/policy.ts";
 import type { Executor } from "../../changes/executor.ts";
 import type { Clock } from "../../common/clock.ts";
 import { chunked, unique } from "../../common/collections.ts";
 import { messageOf } from "../../common/errors.ts";
-import { Turns } from "../../common/turns.ts";
+import { KeyedMutex } from "../../common/keyed-mutex.ts";
 import type { ChangeReason, GroupWriter, Resize, ZonalLaunch, ZonalRequest } from "./api.ts";
 import { groupChanges } from "./changes.ts";
 import { classifyFailure } from "./decide/failures.ts";
@@ -75,7 +75,7 @@ function terminateOnce(InstanceId: string, decrement: boolean): TerminateInstanc
   command.middlewareStack.add(
     (next) => (args) =>
       next(args).catch((error: unknown) => {
-        const wasRefused = error instanceof WriteWithheld || (statusOf(error) ?? 500) < 500;
+        const wasRefused = error instanceof WriteBlockedError || (statusOf(error) ?? 500) < 500;
         throw wasRefused ? error : new Error(`its outcome is unknown (${codeOf(error)}: ${messageOf(error)})`);
       }),
     { step: "finalizeRequest", priority: "low" },
@@ -88,7 +88,7 @@ export class Writer implements Omit<GroupWriter, "remember"> {
   readonly #groupCache: GroupCache;
   readonly #executor: Executor;
   readonly #clock: Clock;
-  readonly #turns = new Turns<string>();
+  readonly #turns = new KeyedMutex<string>();
   /** By instance: the terminations that may have taken effect, although no listing has shown it. */
   readonly #inDoubt = new Map<string, { readonly error: unknown; readonly until: number }>();
 
@@ -181,7 +181,7 @@ export class Writer implements Omit<GroupWriter, "remember"> {
         );
       } catch (error) {
         this.#noteDoubt(id, error);
-        if (error instanceof WriteWithheld || present(await this.#groupCache.read(name).catch(() => group)))
+        if (error instanceof WriteBlockedError || present(await this.#groupCache.read(name).catch(() => group)))
           throw error;
         return;
       }

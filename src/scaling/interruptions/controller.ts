@@ -1,9 +1,9 @@
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 import { describeProblem, type Problem } from "../../changes/problem.ts";
-import { childOf, seconds, sleep } from "../../common/clock.ts";
+import { childAbortController, seconds, sleep } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
+import { KeyedMutex } from "../../common/keyed-mutex.ts";
 import { shellWord } from "../../common/text.ts";
-import { Turns } from "../../common/turns.ts";
 import { edit, untaintAndUncordon } from "../drain/node-writes.ts";
 import type { Node } from "../fit/index.ts";
 import { nodeRef } from "../fit/objects.ts";
@@ -50,7 +50,7 @@ export class InterruptionController {
   readonly #deps: InterruptionDeps;
   /** By node UID. */
   readonly #progress = new Map<string, Progress>();
-  readonly #hookWrites = new Turns<string>();
+  readonly #hookWrites = new KeyedMutex<string>();
   readonly #tasks = new Set<Promise<unknown>>();
   #nap: AbortController | undefined;
 
@@ -67,7 +67,7 @@ export class InterruptionController {
       wake();
     });
     while (!term.signal.aborted) {
-      this.#nap = childOf(term.signal);
+      this.#nap = childAbortController(term.signal);
       const noticed = nodes.values().filter(isInterrupted);
       this.#tendAll(noticed);
       await sleep(context.clock, noticed.length > 0 ? seconds(1) : Number.POSITIVE_INFINITY, this.#nap.signal);
@@ -140,7 +140,7 @@ export class InterruptionController {
 
   #start(found: Case, progress: Progress, job: string, pace: "orderly" | "rushed" | "lapsed"): void {
     const { context, term, options } = this.#deps;
-    const life = childOf(term.signal);
+    const life = childAbortController(term.signal);
     progress.running = { job, life };
     const work = pace === "lapsed" ? this.#lapse(found) : this.#evacuate(found, progress, pace, life.signal);
     const ended = work.catch(async (error: unknown) => {

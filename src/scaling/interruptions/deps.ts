@@ -1,6 +1,6 @@
 import type { ObjectRef } from "../../api/ref.ts";
 import type { Cache } from "../../kube/watches.ts";
-import type { HalfContext, Term } from "../../runtime/half.ts";
+import type { ControllerContext, LeaderContext } from "../../runtime/half.ts";
 import type { ScaleDownController } from "../down/index.ts";
 import type { Node, Pod } from "../fit/index.ts";
 import type { ScalingOptions } from "../flags.ts";
@@ -8,8 +8,8 @@ import type { Groups, Instance, NodeGroup } from "../groups/index.ts";
 
 /** What handling interruptions works with, during one term. */
 export interface InterruptionDeps {
-  readonly context: Pick<HalfContext, "clock" | "log" | "metrics" | "aws">;
-  readonly term: Term;
+  readonly context: Pick<ControllerContext, "clock" | "log" | "metrics" | "aws">;
+  readonly term: LeaderContext;
   readonly options: ScalingOptions;
   readonly statusRef: ObjectRef;
   readonly groups: Groups;

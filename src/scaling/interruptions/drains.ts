@@ -1,5 +1,5 @@
 // The two ways to empty a node that AWS is about to take. Either may be cut short and begun again.
-import { childOf, seconds } from "../../common/clock.ts";
+import { childAbortController, seconds } from "../../common/clock.ts";
 import { tierOf } from "../drain/decide/options.ts";
 import { type Drain, readPods } from "../drain/drain.ts";
 import { taintAndCordon } from "../drain/node-writes.ts";
@@ -85,7 +85,7 @@ export async function drainGracefully(drain: Drain, canStay: boolean): Promise<v
 export async function drainByDeadline(given: Drain, cutoff: number): Promise<void> {
   const { targets, evictor, clock } = given;
   const leftMs = cutoff - clock.now();
-  const life = childOf(given.signal);
+  const life = childAbortController(given.signal);
 
   const drain = { ...given, cutoff, signal: life.signal };
   const timers = [clock.after(leftMs, () => life.abort())];

@@ -1,5 +1,5 @@
 import { canonicalJson } from "../../common/digest.ts";
-import { type StateFormat, type StatePlace, StateRecord } from "../../kube/state.ts";
+import { type StateFormat, type StateLocation, StateRecord } from "../../kube/state.ts";
 import { emptyLaunchRecord, type LaunchRecord, launchRecordSchema } from "./decide/record.ts";
 
 export const launchRecordFormat: StateFormat<LaunchRecord> = {
@@ -21,7 +21,7 @@ export class LaunchStore {
   readonly #configMap: StateRecord<LaunchRecord>;
   #stored: string | undefined;
 
-  constructor(place: StatePlace) {
+  constructor(place: StateLocation) {
     this.#configMap = new StateRecord(place, launchRecordFormat);
   }
 

@@ -1,5 +1,5 @@
 import type { Clock } from "../../common/clock.ts";
-import type { Answer } from "../../runtime/http.ts";
+import type { HttpResponse } from "../../runtime/http.ts";
 
 export interface LivenessLimits {
   readonly inactivityMs: number;
@@ -34,7 +34,7 @@ export class LivenessCheck {
     this.#term = { activeAt: now, goodUntil, failure };
   }
 
-  answer(): Answer {
+  answer(): HttpResponse {
     const term = this.#term;
     const now = this.#clock.now();
     if (term && now - term.activeAt > this.#limits.inactivityMs) {

@@ -1,5 +1,5 @@
 import { type Counter, type Gauge, Histogram, type Registry, Summary } from "prom-client";
-import type { Outcome } from "../../aws/metrics.ts";
+import type { CallOutcome } from "../../aws/metrics.ts";
 import type { Clock } from "../../common/clock.ts";
 import { sharedCounter, sharedGauge } from "../../common/metrics.ts";
 import { gibibyte, type ScalingOptions } from "../flags.ts";
@@ -117,7 +117,7 @@ export class ScalingMetrics {
     }
   }
 
-  awsCall({ operation, seconds, failure }: Outcome): void {
+  awsCall({ operation, seconds, failure }: CallOutcome): void {
     this.#awsDurations.observe({ endpoint: operation, status: failure?.code ?? "success" }, seconds);
   }
 

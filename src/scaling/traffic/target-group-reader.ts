@@ -5,13 +5,13 @@ import { allowActions } from "../../aws/remedies.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { endsWithin, seconds } from "../../common/clock.ts";
 import type { Cache, Index } from "../../kube/watches.ts";
-import type { HalfContext } from "../../runtime/half.ts";
+import type { ControllerContext } from "../../runtime/half.ts";
 import type { ClusterState, Pod } from "../fit/index.ts";
 import { Balancers } from "./balancers.ts";
 import type { ServedZones } from "./decide/served-zones.ts";
 import { type Backend, type BoundTargetGroup, TargetGroupIndex, trimBackend } from "./decide/target-group-index.ts";
 
-type Context = Pick<HalfContext, "watches" | "aws" | "kube" | "clock">;
+type Context = Pick<ControllerContext, "watches" | "aws" | "kube" | "clock">;
 
 /** A purchase waits no longer for a mere preference. */
 const zonePatienceMs = seconds(2);

@@ -1,5 +1,5 @@
 import { quote } from "../../common/text.ts";
-import { type FlagTable, flag, listFlag, meaningless, refused, repeatedFlag } from "../../settings/flags.ts";
+import { type FlagTable, flag, ignoredFlag, listFlag, repeatedFlag, unsupportedFlag } from "../../settings/flags.ts";
 import {
   boolean,
   choice,
@@ -65,26 +65,29 @@ export const scaleUpFlags = {
   "initial-node-group-backoff-duration": flag(duration, "5m", "The pause after a group or zone fails to grow."),
   "max-node-group-backoff-duration": flag(duration, "30m", "The longest that this pause gets as it doubles."),
   "node-group-backoff-reset-timeout": flag(duration, "3h", "Failures are forgotten after this long without one."),
-  "force-delete-unregistered-nodes": meaningless(boolean, "AWS does not let a group go below its minimum."),
-  "force-delete-failed-nodes": meaningless(boolean, "AWS does not let a group go below its minimum."),
+  "force-delete-unregistered-nodes": ignoredFlag(boolean, "AWS does not let a group go below its minimum."),
+  "force-delete-failed-nodes": ignoredFlag(boolean, "AWS does not let a group go below its minimum."),
 
   "max-total-unready-percentage": flag(decimal(0, 100), "45", "Scaling halts when a larger share is unready."),
   "ok-total-unready-count": flag(integer(0), "3", "This many unready nodes never halt scaling."),
   "scale-up-from-zero": flag(boolean, "true", "Scale even when the cluster has no ready node."),
 
-  estimator: meaningless(choice("binpacking"), "There is only one."),
-  "max-binpacking-time": meaningless(duration, alwaysWhole),
-  "max-nodegroup-binpacking-duration": meaningless(duration, alwaysWhole),
-  "pending-pods-batching-timeout": meaningless(duration, alwaysWhole),
-  "enable-graceful-degradation": meaningless(boolean, alwaysWhole),
-  "fastpath-binpacking-enabled": meaningless(boolean, "Equal pods are always packed together."),
-  "salvo-scale-up": meaningless(boolean, onePlan),
-  "salvo-scale-up-budget": meaningless(duration, onePlan),
-  "parallel-scale-up": meaningless(boolean, "The groups of a plan always grow at the same time."),
-  "scaleup-simulation-for-skipped-node-groups-enabled": meaningless(boolean, "Reasons are given for every group."),
-  "grpc-expander-url": refused(text, "Ballast calls no external expander."),
-  "grpc-expander-cert": refused(text, "Ballast calls no external expander."),
-  "gpu-total": refused(text, "Upstream honours it only on GKE. Bound GPUs by the maximum sizes of their groups."),
-  "enable-proactive-scaleup": refused(boolean, "Ballast buys only for pods that exist.", "false"),
-  "pod-injection-limit": meaningless(integer(), "Ballast buys only for pods that exist."),
+  estimator: ignoredFlag(choice("binpacking"), "There is only one."),
+  "max-binpacking-time": ignoredFlag(duration, alwaysWhole),
+  "max-nodegroup-binpacking-duration": ignoredFlag(duration, alwaysWhole),
+  "pending-pods-batching-timeout": ignoredFlag(duration, alwaysWhole),
+  "enable-graceful-degradation": ignoredFlag(boolean, alwaysWhole),
+  "fastpath-binpacking-enabled": ignoredFlag(boolean, "Equal pods are always packed together."),
+  "salvo-scale-up": ignoredFlag(boolean, onePlan),
+  "salvo-scale-up-budget": ignoredFlag(duration, onePlan),
+  "parallel-scale-up": ignoredFlag(boolean, "The groups of a plan always grow at the same time."),
+  "scaleup-simulation-for-skipped-node-groups-enabled": ignoredFlag(boolean, "Reasons are given for every group."),
+  "grpc-expander-url": unsupportedFlag(text, "Ballast calls no external expander."),
+  "grpc-expander-cert": unsupportedFlag(text, "Ballast calls no external expander."),
+  "gpu-total": unsupportedFlag(
+    text,
+    "Upstream honours it only on GKE. Bound GPUs by the maximum sizes of their groups.",
+  ),
+  "enable-proactive-scaleup": unsupportedFlag(boolean, "Ballast buys only for pods that exist.", "false"),
+  "pod-injection-limit": ignoredFlag(integer(), "Ballast buys only for pods that exist."),
 } satisfies FlagTable;

@@ -5,7 +5,7 @@ import { Registry } from "prom-client";
 import { expect, onTestFinished, test } from "vitest";
 import { reservePort } from "../../../sandbox/host/ports.ts";
 import { applyManifests, parseManifests } from "../../../sandbox/manifests.ts";
-import { CertificateKeeper } from "../../../src/admission/keeper.ts";
+import { CertificateRotator } from "../../../src/admission/rotator.ts";
 import { serveAdmission } from "../../../src/admission/server.ts";
 import { mutatingWebhookConfigurations, secrets, services } from "../../../src/api/resources.ts";
 import { connect } from "../../../src/kube/client.ts";
@@ -32,7 +32,7 @@ async function startReplica(clock: ManualClock, kubeconfig: string) {
   const { log } = capturedLog();
   const context = { clock, log, kube, namespace, signal: stop.signal, metrics: new Registry() };
   const watches = new Watches({ client: kube, log });
-  const keeper = new CertificateKeeper(
+  const keeper = new CertificateRotator(
     { ...context, watches },
     { secret: secret.name, configuration: "ballast", validityMs: 3 * hour },
   );

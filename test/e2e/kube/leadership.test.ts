@@ -9,11 +9,11 @@ import { configMaps, events, leases } from "../../../src/api/resources.ts";
 import { formatMicroTime } from "../../../src/api/time.ts";
 import { readJournals } from "../../../src/changes/journal.ts";
 import { aborted, monotonicClock } from "../../../src/common/clock.ts";
-import { Election, type ElectionOptions, type Tenure } from "../../../src/kube/lease.ts";
+import { type HeldLease, LeaderElector, type LeaderElectorOptions } from "../../../src/kube/lease.ts";
 import { StateRecord } from "../../../src/kube/state.ts";
-import { runController } from "../../../src/runtime/controller.ts";
-import type { Half, HalfDefinition, Term } from "../../../src/runtime/half.ts";
+import type { Controller, ControllerDefinition, LeaderContext } from "../../../src/runtime/half.ts";
 import { metricsRoute } from "../../../src/runtime/http.ts";
+import { runManager } from "../../../src/runtime/manager.ts";
 import type { ListenAddress } from "../../../src/settings/parsers.ts";
 import { someChange } from "../../support/change.ts";
 import { eventually } from "../../support/eventually.ts";
@@ -35,7 +35,7 @@ async function freshLease() {
 }
 
 describe.concurrent("an election", () => {
-  function candidate(options: Omit<ElectionOptions, "log">, { onTestFinished }: TestContext) {
+  function candidate(options: Omit<LeaderElectorOptions, "log">, { onTestFinished }: TestContext) {
     const { log, said } = capturedLog();
     const time = { skipped: 0, frozen: false, due: [] as (() => void)[] };
     const clock = {
@@ -43,9 +43,9 @@ describe.concurrent("an election", () => {
       after: (ms: number, action: () => void) =>
         monotonicClock.after(ms, () => (time.frozen ? time.due.push(action) : action())),
     };
-    const election = new Election({ ...timing, ...options, log, clock });
+    const election = new LeaderElector({ ...timing, ...options, log, clock });
     const stop = new AbortController();
-    const won = election.campaign(stop.signal) as Promise<Tenure>;
+    const won = election.campaign(stop.signal) as Promise<HeldLease>;
     onTestFinished(async () => {
       stop.abort();
       (await won)?.abandon();
@@ -161,10 +161,15 @@ describe.concurrent("an election", () => {
 });
 
 describe.concurrent("the controller", () => {
-  async function start(context: TestContext, parts: Partial<Half> = {}, flags: string[] = [], address?: ListenAddress) {
+  async function start(
+    context: TestContext,
+    parts: Partial<Controller> = {},
+    flags: string[] = [],
+    address?: ListenAddress,
+  ) {
     const world = await freshLease();
-    const terms: Term[] = [];
-    const definition: HalfDefinition = {
+    const terms: LeaderContext[] = [];
+    const definition: ControllerDefinition = {
       name: "load-balancers",
       flags: {},
       gates: {},
@@ -186,7 +191,7 @@ describe.concurrent("the controller", () => {
     const { log, said } = capturedLog();
     const shutdown = new AbortController();
     const args = [`--kubeconfig=${plane.kubeconfig}`, "--aws-region=eu-west-1", ...flags];
-    const running = runController({ args, halves: [definition], signal: shutdown.signal, log });
+    const running = runManager({ args, halves: [definition], signal: shutdown.signal, log });
     running.catch(() => {});
     context.onTestFinished(() => shutdown.abort());
     const stop = () => {
@@ -199,7 +204,7 @@ describe.concurrent("the controller", () => {
   }
 
   test("finishes and records the work in hand at shutdown, and then releases its Lease", async (context) => {
-    const lead = async ({ signal, executor, reporter, kube }: Term) => {
+    const lead = async ({ signal, executor, reporter, kube }: LeaderContext) => {
       await aborted(signal);
       await executor.apply(someChange({ subject }), async () => {});
       await kube.create(configMaps, { metadata: { ...lease, name: "last-words" } });
@@ -265,7 +270,8 @@ describe.concurrent("the controller", () => {
   });
 
   test("survives a half that fails because its Lease is lost", async (context) => {
-    const lead = ({ signal }: Term) => new Promise<void>((_, reject) => signal.addEventListener("abort", reject));
+    const lead = ({ signal }: LeaderContext) =>
+      new Promise<void>((_, reject) => signal.addEventListener("abort", reject));
     const { term, seize } = await start(context, { lead });
     const first = await term(0);
     await seize("someone-else");

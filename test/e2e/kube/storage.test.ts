@@ -8,7 +8,7 @@ import { systemClock } from "../../../src/common/clock.ts";
 import { connect, type KubeClient } from "../../../src/kube/client.ts";
 import { EventRecorder } from "../../../src/kube/events.ts";
 import { addFinalizer, removeFinalizer } from "../../../src/kube/finalizers.ts";
-import { StateFamily, StateRecord, StateRefusedError } from "../../../src/kube/state.ts";
+import { StateRecord, StateRefusedError, StateStore } from "../../../src/kube/state.ts";
 import { Watches } from "../../../src/kube/watches.ts";
 import { someChange } from "../../support/change.ts";
 import { eventually } from "../../support/eventually.ts";
@@ -25,10 +25,10 @@ describe.concurrent("state", () => {
   test("records outlive their writer, under any key, and shards do not see each other's", async () => {
     const place = await freshPlace();
     const keys = ["shop/web", "shop-web", "__proto__", "語", "x".repeat(300), ""];
-    const writer = new StateFamily(place, format);
+    const writer = new StateStore(place, format);
     await Promise.all(keys.map((key, count) => writer.write(key, { count })));
-    await new StateFamily({ ...place, owner: "shard" }, format).write("shop/web", { count: 99 });
-    expect(await new StateFamily(place, format).list()).toEqual(
+    await new StateStore({ ...place, owner: "shard" }, format).write("shop/web", { count: 99 });
+    expect(await new StateStore(place, format).list()).toEqual(
       new Map(keys.map((key, count) => [key, { state: "read", value: { count } }])),
     );
     await writer.delete("shop/web");

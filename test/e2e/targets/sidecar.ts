@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:https";
 import { json } from "node:stream/consumers";
 import { createServingCertificate } from "../../../src/admission/issue.ts";
-import { answerTo } from "../../../src/admission/review.ts";
+import { admissionResponse } from "../../../src/admission/review.ts";
 import { mutatingWebhookConfigurations, services } from "../../../src/api/resources.ts";
 
 /** A webhook that runs after Ballast's and adds a container to one namespace's pods, as a service mesh does. */
@@ -11,7 +11,7 @@ export async function injectSidecars({ kube, cluster }, namespace: string) {
   const { certificate, key } = await createServingCertificate([`injector.${namespace}.svc`]);
   const patch = [{ op: "add", path: "/spec/containers/-", value: { name: "proxy", image: "proxy" } }];
   const server = createServer({ cert: certificate, key }, async (request, response) => {
-    response.setHeader("content-type", "application/json").end(answerTo(await json(request), { patch }));
+    response.setHeader("content-type", "application/json").end(admissionResponse(await json(request), { patch }));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   await kube.create(services, { metadata: service, spec: { ports: [{ name: "webhook", port: 443 }] } });

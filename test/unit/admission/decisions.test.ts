@@ -1,8 +1,13 @@
 import { describe, expect, test } from "vitest";
-import { nextMove } from "../../../src/admission/keyring.ts";
+import { nextRotationStep } from "../../../src/admission/keyring.ts";
 import { healthOf } from "../../../src/balancing/health/decide/health.ts";
-import { defaultServiceClass, warnOfFaults } from "../../../src/balancing/webhooks/decide/answers.ts";
-import { isCovered, missedPod, missedService, suspectOf } from "../../../src/balancing/webhooks/decide/missed.ts";
+import { defaultServiceClass, validationWarnings } from "../../../src/balancing/webhooks/decide/answers.ts";
+import {
+  isCovered,
+  missedPod,
+  missedService,
+  unmutatedObjectOf,
+} from "../../../src/balancing/webhooks/decide/missed.ts";
 import { settingsWith, viewOf } from "../../support/sources.ts";
 
 const review = (object: unknown, oldObject?: unknown) => ({ uid: "1", operation: "CREATE", object, oldObject });
@@ -33,7 +38,7 @@ test.each([undefined, null, "text", [], { kind: "Service" }, { kind: "Service", 
   "%j is admitted as it is",
   (object) => {
     expect(defaultServiceClass(review(object), settingsWith())).toEqual({});
-    expect(warnOfFaults(review(object), viewOf(), settingsWith())).toEqual({});
+    expect(validationWarnings(review(object), viewOf(), settingsWith())).toEqual({});
   },
 );
 
@@ -43,7 +48,7 @@ test("warnings are few and free of control characters, and a sound Service gets 
       { loadBalancerClass: "service.k8s.aws/nlb", ports: [{ port: 80, nodePort: 30080 }] },
       annotations,
     );
-    return warnOfFaults(review(object), viewOf(), settingsWith()).warnings;
+    return validationWarnings(review(object), viewOf(), settingsWith()).warnings;
   };
   const key = (name: string) => `service.beta.kubernetes.io/aws-load-balancer-${name}`;
   expect(warningsOf({ [key("scheme")]: "internal" })).toBeUndefined();
@@ -68,7 +73,7 @@ describe("a miss", () => {
 
   test("is only of what a webhook asks for", () => {
     const covered = (resource, namespace, labels) =>
-      isCovered(registration, resource, namespace, suspectOf("Service", made("12:00:00", labels)));
+      isCovered(registration, resource, namespace, unmutatedObjectOf("Service", made("12:00:00", labels)));
     expect(covered("services", { served: "yes" }, {})).toBe(true);
     expect(covered("services", { served: "yes" }, { exempt: "" })).toBe(false);
     expect(covered("services", {}, {})).toBe(false);
@@ -76,10 +81,11 @@ describe("a miss", () => {
   });
 
   test("is not a Service from before the install, or a pod from before its binding", () => {
-    const ofService = (time: string) => missedService(suspectOf("Service", made(time)), registration, "nlb").length;
+    const ofService = (time: string) =>
+      missedService(unmutatedObjectOf("Service", made(time)), registration, "nlb").length;
     expect(["11:00:00", "11:59:58", "13:00:00"].map(ofService)).toEqual([0, 1, 1]);
     const ofPod = (time: string) =>
-      missedPod(suspectOf("Pod", made(time)), [{ name: "web", createdAt: at("12:00:00") }]).length;
+      missedPod(unmutatedObjectOf("Pod", made(time)), [{ name: "web", createdAt: at("12:00:00") }]).length;
     expect(["11:00:00", "12:00:00", "12:00:01"].map(ofPod)).toEqual([0, 0, 1]);
   });
 });
@@ -88,7 +94,7 @@ describe("the next certificate", () => {
   const identity = (expiresAt: number, hosts = ["a.svc"]) => ({ certificate: "", key: "", expiresAt, hosts });
   const day = 86_400_000;
   const move = (keyring, now: number, nextTrustedAt?: number) =>
-    nextMove(keyring, { now, nextTrustedAt, validityMs: 9 * day, hosts: ["a.svc"] });
+    nextRotationStep(keyring, { now, nextTrustedAt, validityMs: 9 * day, hosts: ["a.svc"] });
   const [current, next] = [identity(9 * day), identity(15 * day)];
 
   test("is issued with a third left, and served a minute after it is trusted", () => {

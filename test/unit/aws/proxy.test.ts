@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { DeleteSecurityGroupCommand, DescribeVpcsCommand } from "@aws-sdk/client-ec2";
 import { expect, test } from "vitest";
 import { createServingCertificate } from "../../../src/admission/issue.ts";
-import { WriteWithheld } from "../../../src/aws/policy.ts";
+import { WriteBlockedError } from "../../../src/aws/policy.ts";
 import { proxyRules } from "../../../src/aws/proxy.ts";
 import { envForTest, folderForTest, listenForTest } from "../../support/loopback.ts";
 import { answering, connectForTest } from "./stub-ec2.ts";
@@ -117,7 +117,7 @@ test.each([
   const remove = (leads: () => boolean) => aws.writers(leads).ec2.send(new DeleteSecurityGroupCommand({}));
 
   await expect(remove(() => (moment === "tunnel" ? tunnels.length === 0 : !hasBegunHandshake))).rejects.toThrow(
-    WriteWithheld,
+    WriteBlockedError,
   );
   await remove(() => true);
   expect(operations).toEqual(["DeleteSecurityGroup"]);

@@ -2,7 +2,7 @@ import { CreateTagsCommand } from "@aws-sdk/client-ec2";
 import { Registry } from "prom-client";
 import { expect, test } from "vitest";
 import type { AwsOptions } from "../../../src/aws/connect.ts";
-import { WriteWithheld } from "../../../src/aws/policy.ts";
+import { WriteBlockedError } from "../../../src/aws/policy.ts";
 import { rateLimits } from "../../../src/aws/rate-limit.ts";
 import { Executor } from "../../../src/changes/executor.ts";
 import { someChange } from "../../support/change.ts";
@@ -48,8 +48,8 @@ test("a refused write is journalled with its failure", async () => {
 
 test("clients for reading cannot write", async () => {
   const { aws, world } = await setUp();
-  await expect(aws.reads.ec2.send(tagging())).rejects.toThrow(WriteWithheld);
-  await expect(aws.backgroundReads.ec2.send(tagging())).rejects.toThrow(WriteWithheld);
+  await expect(aws.reads.ec2.send(tagging())).rejects.toThrow(WriteBlockedError);
+  await expect(aws.backgroundReads.ec2.send(tagging())).rejects.toThrow(WriteBlockedError);
   expect(world.received).toBe(0);
 });
 
@@ -61,7 +61,7 @@ test("a write that waited for the rate limit does not leave once the Lease is lo
   await clock.advance(500);
   world.isLeading = false;
   await clock.advance(500);
-  expect(await outcome).toBeInstanceOf(WriteWithheld);
+  expect(await outcome).toBeInstanceOf(WriteBlockedError);
   expect(world).toMatchObject({ received: 1, journal: [undefined] });
 });
 

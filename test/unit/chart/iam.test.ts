@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { packagePath } from "../../../sandbox/manifests.ts";
 import { permissions } from "../../../src/aws/permissions.ts";
-import { halfNames } from "../../../src/settings/controllers.ts";
+import { controllerNames } from "../../../src/settings/controllers.ts";
 import { policies } from "../../support/chart.ts";
 import { stockPolicy } from "../../support/groups.ts";
 import { stockLoadBalancerPolicy } from "../../support/stock-policy.ts";
@@ -51,7 +51,7 @@ test("every file that calls AWS is known to do so under some role", () => {
   expect(calls.filter(({ half }) => !half)).toEqual([]);
 });
 
-describe.each(halfNames)("%s", (half) => {
+describe.each(controllerNames)("%s", (half) => {
   const listed = (isWanted: (need: string) => boolean) =>
     sorted(permissions[half].filter(({ need }) => isWanted(need)).flatMap(({ actions }) => actions));
 

@@ -6,14 +6,14 @@ import type { Manifest } from "../../../src/api/wire.ts";
 import { accessNeededBy, allows, type PolicyRule } from "../../../src/diagnosis/doctor/rbac.ts";
 import { readArguments } from "../../../src/diagnosis/session/flags.ts";
 import { Session } from "../../../src/diagnosis/session/session.ts";
-import { type HalfName, halfNames } from "../../../src/settings/controllers.ts";
+import { type ControllerName, controllerNames } from "../../../src/settings/controllers.ts";
 import { renderText } from "../../support/chart.ts";
 import { envForTest } from "../../support/loopback.ts";
 import { refuse, stubCluster } from "../kube/stub-server.ts";
 
 interface Scene {
   lists: Record<string, Partial<Manifest>[]>;
-  sought?: HalfName;
+  sought?: ControllerName;
   /** Lists across namespaces are refused. */
   onlyAtHome?: boolean;
   flags?: string[];
@@ -85,7 +85,7 @@ const underTheChart = () => sessionIn({ lists: { deployments: chart.filter(({ ki
 test("the chart's Deployment gives the name, region, VPC and groups, whatever its image is called", async () => {
   const session = await underTheChart();
   const { given, setAside } = session.flagsOf("load-balancers");
-  expect(session.installations).toMatchObject([{ program: "ballast", halves: halfNames, isRunning: true }]);
+  expect(session.installations).toMatchObject([{ program: "ballast", halves: controllerNames, isRunning: true }]);
   expect([given.get("cluster-name"), given.get("aws-vpc-id"), setAside]).toEqual([
     ["sandbox"],
     ["vpc-0123456789abcdef0"],
@@ -99,7 +99,7 @@ test("the chart's Deployment gives the name, region, VPC and groups, whatever it
 
 test("doctor asks for every right that the chart grants, but for those that Ballast can do without", async () => {
   const [installation] = (await underTheChart()).installations;
-  const needs = halfNames.flatMap((half) => accessNeededBy(installation, half));
+  const needs = controllerNames.flatMap((half) => accessNeededBy(installation, half));
   const spare = chart
     .flatMap(({ rules = [] }) => rules)
     .flatMap((rule) =>

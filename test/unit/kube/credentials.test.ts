@@ -2,14 +2,14 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { Credentials } from "../../../src/kube/credentials.ts";
+import { KubeCredentials } from "../../../src/kube/credentials.ts";
 
 test("a TLS context lasts until its certificate file changes", async () => {
   const folder = mkdtempSync(join(tmpdir(), "ballast-credentials-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const caFile = join(folder, "ca.crt");
   const cluster = { name: "test", server: "https://127.0.0.1:1", caFile, skipTLSVerify: false };
-  const credentials = new Credentials({ cluster, user: { name: "test" }, source: "a test" });
+  const credentials = new KubeCredentials({ cluster, user: { name: "test" }, source: "a test" });
   async function contextWith(text: string) {
     writeFileSync(caFile, text);
     const loading = credentials.get();

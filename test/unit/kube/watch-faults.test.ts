@@ -1,7 +1,7 @@
 import type { ServerResponse } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { nodes } from "../../../src/api/resources.ts";
-import type { WatchTiming } from "../../../src/kube/feed.ts";
+import type { WatchTiming } from "../../../src/kube/reflector.ts";
 import { Watches } from "../../../src/kube/watches.ts";
 import { eventually } from "../../support/eventually.ts";
 import { capturedLog } from "../../support/log.ts";

@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { expect, test } from "vitest";
-import { withdrawalsOf } from "../../../src/api/deregistration-requests.ts";
+import { deregistrationRequestsOf } from "../../../src/api/deregistration-requests.ts";
 import { recordOf } from "../../../src/scaling/drain/decide/annotations.ts";
 import { noticeOn } from "../../../src/scaling/groups/decide/interruption-notice.ts";
 import { rig } from "./up/rig.ts";
@@ -76,6 +76,8 @@ test("the annotations of a drain that the release began are read whole", () => {
   const { draining } = readReleased();
   expect(recordOf(draining)).toEqual({ cordoned: true });
   expect(noticeOn(draining)).toEqual({ kind: "termination", deadline: 1_800_000, hooks: ["ballast"] });
-  expect(withdrawalsOf(draining)).toEqual(JSON.parse(draining["ballast/withdrawn-pods"]).pods);
-  expect(withdrawalsOf(draining)).toMatchObject([{ name: "web-1", addresses: ["web-1"], services: ["web"] }]);
+  expect(deregistrationRequestsOf(draining)).toEqual(JSON.parse(draining["ballast/withdrawn-pods"]).pods);
+  expect(deregistrationRequestsOf(draining)).toMatchObject([
+    { name: "web-1", addresses: ["web-1"], services: ["web"] },
+  ]);
 });

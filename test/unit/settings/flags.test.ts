@@ -3,13 +3,13 @@ import { UserError } from "../../../src/common/errors.ts";
 import { splitCommandLine } from "../../../src/settings/command-line.ts";
 import {
   flag,
+  ignoredFlag,
   listFlag,
-  meaningless,
   optionalFlag,
   pairsFlag,
   readFlags,
-  refused,
   repeatedFlag,
+  unsupportedFlag,
 } from "../../../src/settings/flags.ts";
 import { boolean, duration, integer, list, text } from "../../../src/settings/parsers.ts";
 
@@ -21,8 +21,8 @@ const table = {
   nodes: repeatedFlag(text, ""),
   keys: listFlag(list, "a", ""),
   tags: pairsFlag(""),
-  profiling: meaningless(boolean, ""),
-  gateways: refused(boolean, "There are none.", "false"),
+  profiling: ignoredFlag(boolean, ""),
+  gateways: unsupportedFlag(boolean, "There are none.", "false"),
 };
 
 const read = (...args: string[]) => readFlags(table, splitCommandLine(args, [table]).flags);

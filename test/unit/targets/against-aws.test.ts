@@ -6,13 +6,13 @@ import { createNetwork } from "../../../sandbox/network.ts";
 import { connectAws } from "../../../src/aws/connect.ts";
 import { balancingFlags, balancingGates } from "../../../src/balancing/model/flags.ts";
 import { Baselines } from "../../../src/balancing/targets/baselines.ts";
-import { wishOf } from "../../../src/balancing/targets/decide/wish.ts";
-import { Group } from "../../../src/balancing/targets/groups/group.ts";
+import { desiredTargetsOf } from "../../../src/balancing/targets/decide/desired-targets.ts";
 import { LiveTargets } from "../../../src/balancing/targets/groups/live.ts";
+import { TargetGroupReconciler } from "../../../src/balancing/targets/groups/reconciler.ts";
 import { Registrar } from "../../../src/balancing/targets/groups/registrar.ts";
 import { VpcRanges } from "../../../src/balancing/targets/groups/vpc-ranges.ts";
 import { inspectBindings, inspectGates, inspectNodeRules } from "../../../src/balancing/targets/index.ts";
-import { NodeRules } from "../../../src/balancing/targets/node-rules/index.ts";
+import { NodeRuleReconciler } from "../../../src/balancing/targets/node-rules/index.ts";
 import { describeChange } from "../../../src/changes/change.ts";
 import { Executor } from "../../../src/changes/executor.ts";
 import { systemClock } from "../../../src/common/clock.ts";
@@ -72,7 +72,7 @@ async function scene(flags = {}, awsClock = systemClock) {
     labels: { "topology.kubernetes.io/zone": privateSubnets[0].zone },
   });
   const source = addGroup("balancer").id;
-  const rules = new NodeRules(scope, term, new Baselines(scope, term), () => {});
+  const rules = new NodeRuleReconciler(scope, term, new Baselines(scope, term), () => {});
   const targetGroup = sim.elb.addTargetGroup({
     Name: "web",
     VpcId: vpc.id,
@@ -91,7 +91,7 @@ async function scene(flags = {}, awsClock = systemClock) {
     isRunning = true;
     return eventually(async () => {
       await clock.advance(1000);
-      const outcome = rules.update(wishOf(binding, world.caches, true), "settled");
+      const outcome = rules.update(desiredTargetsOf(binding, world.caches, true), "settled");
       expect(outcome.isPending).toBe(false);
       return outcome.problems;
     });
@@ -299,7 +299,7 @@ test("health is polled less often while AWS throttles reads, and as before once 
     routine: pLimit(1),
     polling: new Set(Array.from({ length: 24 }, (_, index) => `other-${index}`)),
   };
-  const group = new Group(targetGroup.arn, crew);
+  const group = new TargetGroupReconciler(targetGroup.arn, crew);
   group.isAwake = true;
   const pause = async () => (await group.turn("normal"))?.againInMs;
   const throttle = async () => {

@@ -2,7 +2,7 @@ import { trimBinding } from "../../../src/api/binding.ts";
 import { keyOf } from "../../../src/api/ref.ts";
 import { TargetCaches } from "../../../src/balancing/targets/caches.ts";
 import { createLogger } from "../../../src/common/log.ts";
-import { Projection } from "../../../src/kube/cache.ts";
+import { TransformedCache } from "../../../src/kube/cache.ts";
 
 export const arn = "arn:aws:elasticloadbalancing:eu-west-1:111122223333:targetgroup/web/0123456789abcdef";
 export const gate = "target-health.elbv2.k8s.aws/web";
@@ -26,7 +26,7 @@ export const binding = (spec = {}, metadata = {}, status = undefined) =>
   trimBinding(rawBinding(spec, metadata, status));
 
 function liveCache(trim) {
-  const cache = new Projection(trim, createLogger("silent"), () => {});
+  const cache = new TransformedCache(trim, createLogger("silent"), () => {});
   cache.reached("1");
   cache.setState("live");
   return cache;

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { judgeGates, judgeUnboundGate } from "../../../src/balancing/targets/decide/gates.ts";
-import { wishOf } from "../../../src/balancing/targets/decide/wish.ts";
-import { gatesOf as evaluateGates, unboundGateOf } from "../../../src/balancing/targets/gate-states.ts";
+import { desiredTargetsOf } from "../../../src/balancing/targets/decide/desired-targets.ts";
+import { evaluateGates, evaluateUnboundGate } from "../../../src/balancing/targets/decide/gates.ts";
+import { gatesOf as evaluateOnce, unboundGateOf } from "../../../src/balancing/targets/gate-states.ts";
 import { gateNewPod } from "../../../src/balancing/targets/pod-webhook.ts";
 import { binding, cluster, gate, rawBinding } from "./cluster.ts";
 
@@ -72,8 +72,8 @@ describe("a waiting gate", () => {
   function verdictOf(world, { health = undefined, obstacle = undefined, now = 60_000, spec = {}, metadata = {} } = {}) {
     const { caches } = world;
     const facts = { service: caches.service("shop/web"), obstacle, now, healthOf: () => health };
-    const [{ verdict }] = judgeGates(
-      wishOf(binding(spec, metadata), caches, true),
+    const [{ verdict }] = evaluateGates(
+      desiredTargetsOf(binding(spec, metadata), caches, true),
       caches.podsByWaitingGate.get("shop/web"),
       facts,
     );
@@ -134,7 +134,7 @@ describe("a waiting gate", () => {
 
   test("without a binding, it waits while the pod is brand new, or for five minutes if one is wanted", () => {
     const pod = withPod().caches.podCache.get("shop/p");
-    const isOpen = (isAwaited: boolean, now: number) => judgeUnboundGate(pod, "web", isAwaited, now).open;
+    const isOpen = (isAwaited: boolean, now: number) => evaluateUnboundGate(pod, "web", isAwaited, now).open;
     expect([isOpen(true, 60_000), isOpen(false, 1000), isOpen(false, 60_000)]).toEqual([false, false, true]);
     expect(isOpen(true, 300_000)).toBe(true);
   });
@@ -167,8 +167,8 @@ describe("a gate that no label asked for", () => {
       world.pod(`other-${index}`, `10.0.1.${index}`, { metadata: { labels: { "pod-template-hash": revision } } });
       return { id: `10.0.1.${index}`, state };
     });
-    const wish = wishOf(binding(spec, {}, status), world.caches, true);
-    const [{ verdict }] = evaluateGates(scope, wish, { targets, isFresh: true, healthOf: () => health, ...reading });
+    const wish = desiredTargetsOf(binding(spec, {}, status), world.caches, true);
+    const [{ verdict }] = evaluateOnce(scope, wish, { targets, isFresh: true, healthOf: () => health, ...reading });
     return verdict.open ? `opens, warns ${verdict.warning ?? "never"}` : "waits";
   }
   const failing = { obstacle, isFresh: false };

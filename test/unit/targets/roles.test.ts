@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { assignRoles, wishesOf } from "../../../src/balancing/targets/decide/roles.ts";
-import { needsFacts, slipsOf } from "../../../src/balancing/targets/decide/validity.ts";
+import { allDesiredTargets, assignRoles } from "../../../src/balancing/targets/decide/roles.ts";
+import { bindingWarnings, needsFacts } from "../../../src/balancing/targets/decide/validity.ts";
 import { arn, binding, cluster } from "./cluster.ts";
 
 const facts = { arn, targetType: "ip", protocol: "HTTP", ipAddressType: "ipv4", vpcId: "vpc-0123abcd" };
@@ -19,7 +19,7 @@ test.each([
 ])("without the CRD's checks, %j is still refused", (spec, evidence) => {
   const roles = assignRoles([binding(spec)], undefined, false);
   expect(roles.refused[0].problem.evidence).toContain(evidence);
-  expect(wishesOf(roles, cluster().caches, true)).toEqual([]);
+  expect(allDesiredTargets(roles, cluster().caches, true)).toEqual([]);
 });
 
 test.each([
@@ -53,7 +53,7 @@ test("a bad edit does not hand the group to a rival, and a binding that never wo
 
 test("deleting a binding that was refused asks nothing of the group", () => {
   const conditions = [{ type: "Ready", status: "False", reason: "TargetGroupAlreadyBound" }];
-  const wishes = (one) => wishesOf(assignRoles([one], facts, false), cluster().caches, true);
+  const wishes = (one) => allDesiredTargets(assignRoles([one], facts, false), cluster().caches, true);
   expect(wishes(binding({}, deleted, { conditions }))).toEqual([]);
   expect(wishes(binding({}, deleted, { observedGeneration: 1 }))).toMatchObject([{ targets: [] }]);
 });
@@ -62,7 +62,7 @@ test("deleting a binding that was never applied empties the group only if it may
   const world = cluster();
   world.pod("p", "10.0.0.1");
   const wishes = (serviceRef) =>
-    wishesOf(assignRoles([binding({ serviceRef }, deleted)], facts, false), world.caches, true);
+    allDesiredTargets(assignRoles([binding({ serviceRef }, deleted)], facts, false), world.caches, true);
   expect(wishes({ name: "web", port: 80 })).toMatchObject([{ targets: [] }]);
   expect([wishes({ name: "wbe", port: 80 }), wishes({ name: "web", port: 81 })]).toEqual([[], []]);
 });
@@ -114,10 +114,10 @@ describe("a refused binding", () => {
 test("a brake that cannot be read still brakes, and is reported", () => {
   const paused = binding({}, { ...deleted, annotations: { "ballast/paused": "plese" } });
   expect(assignRoles([paused], facts, false).leaving).toEqual([]);
-  expect(slipsOf(paused)).toMatchObject([{ code: "InvalidAnnotation" }]);
+  expect(bindingWarnings(paused)).toMatchObject([{ code: "InvalidAnnotation" }]);
 });
 
 test("a name that the ARN overrules is reported", () => {
-  expect(slipsOf(binding({ targetGroupName: "web" }))).toEqual([]);
-  expect(slipsOf(binding({ targetGroupName: "other" }))).toMatchObject([{ code: "TargetGroupNameIgnored" }]);
+  expect(bindingWarnings(binding({ targetGroupName: "web" }))).toEqual([]);
+  expect(bindingWarnings(binding({ targetGroupName: "other" }))).toMatchObject([{ code: "TargetGroupNameIgnored" }]);
 });

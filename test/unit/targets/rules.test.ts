@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { needOf, unresolvedNeed } from "../../../src/balancing/targets/decide/needs.ts";
+import { desiredTargetsOf } from "../../../src/balancing/targets/decide/desired-targets.ts";
+import { requiredRulesOf, unresolvedRules } from "../../../src/balancing/targets/decide/required-rules.ts";
 import {
   covers,
   isOwnedDescription,
@@ -8,7 +9,6 @@ import {
   ruleKey,
   spareRules,
 } from "../../../src/balancing/targets/decide/rules.ts";
-import { wishOf } from "../../../src/balancing/targets/decide/wish.ts";
 import { binding, cluster } from "./cluster.ts";
 
 const rule = (fromPort: number, toPort = fromPort, source = "sg-lb") => ({
@@ -30,7 +30,7 @@ function needFor(one) {
   const world = cluster();
   world.pod("p", "10.0.0.1");
   const network = { interfaceOf: () => ({ id: "eni-1", groups: ["sg-node"] }), tagsOf: () => ({}) };
-  return needOf(wishOf(one, world.caches, true), network, { cluster: "shop", tags: {} });
+  return requiredRulesOf(desiredTargetsOf(one, world.caches, true), network, { cluster: "shop", tags: {} });
 }
 
 test.each([
@@ -79,7 +79,7 @@ test("a user's rule satisfies an equal need and is never revoked", () => {
 
 test("while a binding is unresolved its source loses no rule and gains only what is missing", () => {
   const live = [owned(3000, 8025), owned(80, 80, "sg-old")];
-  const unresolved = unresolvedNeed(naming("sg-lb"));
+  const unresolved = unresolvedRules(naming("sg-lb"));
   expect(planRules([needing(rule(3000)), unresolved], live, true)).toEqual({ ...nothing, revoke: [live[1]] });
   expect(planRules([needing(rule(9000)), unresolved], live, true).grant).toEqual([rule(9000)]);
 });
@@ -87,7 +87,7 @@ test("while a binding is unresolved its source loses no rule and gains only what
 test("an illegible binding guards everything but the rules of one that is leaving", () => {
   const live = [owned(80), owned(80, 80, "sg-leaving")];
   const leaving = { ...needing(), binding: naming("sg-leaving"), isLeaving: true };
-  expect(planRules([unresolvedNeed(naming("nonsense")), leaving], live, true).revoke).toEqual([live[1]]);
+  expect(planRules([unresolvedRules(naming("nonsense")), leaving], live, true).revoke).toEqual([live[1]]);
 });
 
 test("a full group gives up only rules that keep no port open", () => {

@@ -1,6 +1,6 @@
 // The little that targets need to know of pods, nodes and EndpointSlices.
 
-import { withdrawalsOf } from "../../../api/deregistration-requests.ts";
+import { deregistrationRequestsOf } from "../../../api/deregistration-requests.ts";
 import { InternPool, internString } from "../../../api/intern.ts";
 import { keyOf } from "../../../api/ref.ts";
 import { labelValue } from "../../../api/selector.ts";
@@ -146,7 +146,9 @@ export function trimNode({ metadata, spec, status }: Node): TargetNode {
     instanceId: /(?:^|\/)(i-[^/]+)$/.exec(spec?.providerID ?? "")?.[1],
     address: status?.addresses?.find(({ type }) => type === "InternalIP")?.address,
     isLeaving,
-    withdrawn: isLeaving ? new Map(withdrawalsOf(metadata.annotations).map((pod) => [keyOf(pod), pod.uid])) : undefined,
+    withdrawn: isLeaving
+      ? new Map(deregistrationRequestsOf(metadata.annotations).map((pod) => [keyOf(pod), pod.uid]))
+      : undefined,
   };
 }
 

@@ -2,15 +2,15 @@
 
 import { type Binding, describeGroup } from "../../../api/binding.ts";
 import { keyOf } from "../../../api/ref.ts";
-import type { Health, LiveTarget } from "../../../api/targets.ts";
+import type { LiveTarget, TargetHealth } from "../../../api/targets.ts";
 import { parseTime } from "../../../api/time.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
 import type { TargetPod } from "./cluster.ts";
-import type { JudgedGate, Verdict } from "./gates.ts";
+import { type DesiredTargets, servicePortOf } from "./desired-targets.ts";
+import type { EvaluatedGate, GateCondition } from "./gates.ts";
 import { isOutsideZones } from "./plan.ts";
-import { servicePortOf, type Wish } from "./wish.ts";
 
 /** How long a pod waits for a binding that has never worked. A valid Ingress or Service has its bindings by then. */
 export const newBindingWaitMs = 15_000;
@@ -34,7 +34,7 @@ export interface GroupReading {
 
 const ageOf = (pod: TargetPod, now: number): number => now - (pod.waiting?.createdAt ?? 0);
 
-const opened = (verdict: Verdict, why: string): Verdict => ({
+const opened = (verdict: GateCondition, why: string): GateCondition => ({
   open: true,
   reason: verdict.reason,
   message: `The readiness gate opened without a healthy target, because ${why}. ${verdict.message}`,
@@ -42,7 +42,7 @@ const opened = (verdict: Verdict, why: string): Verdict => ({
 });
 
 /** Whether AWS has yet to say anything about a target's health. */
-export function isUnchecked(health: Health | undefined, binding: Binding, now: number): boolean {
+export function isUnchecked(health: TargetHealth | undefined, binding: Binding, now: number): boolean {
   const isNewGroup =
     stackOfLabels(binding.labels) !== undefined && now - (parseTime(binding.createdAt) ?? 0) < newGroupMs;
   return !health || health.state === "initial" || (isNewGroup && health.state === "unused" && !isOutsideZones(health));
@@ -54,14 +54,18 @@ function lacksPort(pod: TargetPod, binding: Binding, service: GroupReading["serv
 }
 
 /** Refused, over a limit, never checked or in a zone that is not served: no wait would make it healthy. */
-function isUnusable(health: Health | undefined): boolean {
+function isUnusable(health: TargetHealth | undefined): boolean {
   return (
     health !== undefined && (health.state === "absent" || health.state === "unavailable" || isOutsideZones(health))
   );
 }
 
 /** Opens those of one binding's gates that protect nothing. */
-export function relaxGates(wish: Wish, gates: readonly JudgedGate[], reading: GroupReading): JudgedGate[] {
+export function relaxGates(
+  wish: DesiredTargets,
+  gates: readonly EvaluatedGate[],
+  reading: GroupReading,
+): EvaluatedGate[] {
   const { binding } = wish;
   const { service, targets, isFresh, now } = reading;
   const obstacle = reading.obstacle ?? wish.problems[0];
@@ -71,7 +75,7 @@ export function relaxGates(wish: Wish, gates: readonly JudgedGate[], reading: Gr
   const revisions = new Map(wish.targets.map(({ id, pod }) => [id, pod?.revision]));
   const registeredRevisions = new Set(targets?.map(({ id }) => revisions.get(id)));
 
-  function relax({ pod, verdict, health }: JudgedGate): Verdict {
+  function relax({ pod, verdict, health }: EvaluatedGate): GateCondition {
     if (verdict.open || !pod.containersReady) return verdict;
     if (obstacle && binding.observedGeneration === undefined && ageOf(pod, now) >= newBindingWaitMs) {
       return opened(verdict, `TargetGroupBinding ${keyOf(binding)} has never worked`);
@@ -92,6 +96,6 @@ export function relaxGates(wish: Wish, gates: readonly JudgedGate[], reading: Gr
 }
 
 /** For a gate whose binding does not exist. */
-export function relaxUnboundGate(pod: TargetPod, verdict: Verdict, now: number): Verdict {
+export function relaxUnboundGate(pod: TargetPod, verdict: GateCondition, now: number): GateCondition {
   return verdict.open || ageOf(pod, now) < newBindingWaitMs ? verdict : opened(verdict, "its binding is late");
 }

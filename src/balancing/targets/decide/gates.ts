@@ -1,7 +1,7 @@
 import { type Binding, groupGoneCode, serviceKeyOf } from "../../../api/binding.ts";
 import { keyOf } from "../../../api/ref.ts";
 import { matchesSelector } from "../../../api/selector.ts";
-import type { Health, Target } from "../../../api/targets.ts";
+import type { Target, TargetHealth } from "../../../api/targets.ts";
 import type { Labels } from "../../../api/wire.ts";
 import { describeProblem, type Problem } from "../../../changes/problem.ts";
 import type { ServiceObject } from "../../model/objects.ts";
@@ -9,14 +9,14 @@ import { stackOfLabels } from "../../model/stack-id.ts";
 import type { ExpectedBinding } from "../../sources/index.ts";
 import { gatePrefix, type TargetPod, type TargetsView } from "./cluster.ts";
 import { isUnchecked } from "./default-gates.ts";
+import type { DesiredTargets } from "./desired-targets.ts";
 import { gateAnnotation, switchOf } from "./objects.ts";
 import { refusedGeneration } from "./ownership.ts";
 import { isOutsideZones } from "./plan.ts";
 import { alreadyBoundCode } from "./validity.ts";
-import type { Wish } from "./wish.ts";
 
 /** The condition that a gate should show. */
-export interface Verdict {
+export interface GateCondition {
   readonly open: boolean;
   readonly reason: string;
   readonly message: string;
@@ -24,10 +24,10 @@ export interface Verdict {
   readonly warning?: "now" | "if unhealthy";
 }
 
-export interface JudgedGate {
+export interface EvaluatedGate {
   readonly pod: TargetPod;
-  readonly verdict: Verdict;
-  readonly health: Health | undefined;
+  readonly verdict: GateCondition;
+  readonly health: TargetHealth | undefined;
 }
 
 /** All that bears on one waiting gate of a binding that exists. */
@@ -38,7 +38,7 @@ interface GateCase {
   /** Why the binding as a whole does not work. */
   readonly obstacle: Problem | undefined;
   /** Undefined while the pod is not among the wanted targets. */
-  readonly target: Health | undefined;
+  readonly target: TargetHealth | undefined;
   readonly now: number;
 }
 
@@ -53,8 +53,8 @@ const longestWaitForBindingMs = 300_000;
 // Kubernetes refuses a pod whose gate has a longer name.
 const longestGateName = 63;
 
-const opens = (reason: string, message: string): Verdict => ({ open: true, reason, message });
-const waits = (reason: string, message: string): Verdict => ({ open: false, reason, message });
+const opens = (reason: string, message: string): GateCondition => ({ open: true, reason, message });
+const waits = (reason: string, message: string): GateCondition => ({ open: false, reason, message });
 const neverServes = (code: string | undefined): boolean => code === groupGoneCode || code === alreadyBoundCode;
 export const mayServe = (binding: Binding): boolean =>
   !neverServes(binding.ready?.reason) && refusedGeneration(binding) === undefined;
@@ -90,7 +90,7 @@ export function gatesForNewPod(
   return [...new Set(gating.map(({ name }) => gatePrefix + name))].sort();
 }
 
-function judgeGate({ pod, binding, service, obstacle, target, now }: GateCase): Verdict {
+function evaluateGate({ pod, binding, service, obstacle, target, now }: GateCase): GateCondition {
   const self = `TargetGroupBinding ${keyOf(binding)}`;
   const serviceName = `Service ${serviceKeyOf(binding)}`;
   if (!wantsGates(binding)) return opens("GateNotNeeded", `${self} does not hold pods at a readiness gate.`);
@@ -119,7 +119,7 @@ function judgeGate({ pod, binding, service, obstacle, target, now }: GateCase): 
 }
 
 /** For a gate whose binding does not exist. `isAwaited` when one is wanted, or when that cannot be told. */
-export function judgeUnboundGate(pod: TargetPod, name: string, isAwaited: boolean, now: number): Verdict {
+export function evaluateUnboundGate(pod: TargetPod, name: string, isAwaited: boolean, now: number): GateCondition {
   const self = `TargetGroupBinding ${pod.namespace}/${name}`;
   if (!isAwaited && isSettled(pod, now)) {
     return opens("BindingNotFound", `${self} does not exist, and no Ingress or Service asks for it.`);
@@ -131,17 +131,17 @@ export function judgeUnboundGate(pod: TargetPod, name: string, isAwaited: boolea
 }
 
 /** The verdicts of gates that a label asked for, on all the pods that wait at one binding's gate. */
-export function judgeGates(
-  wish: Wish,
+export function evaluateGates(
+  wish: DesiredTargets,
   pods: readonly TargetPod[],
-  facts: Pick<GateCase, "service" | "obstacle" | "now"> & { healthOf(target: Target): Health | undefined },
-): JudgedGate[] {
+  facts: Pick<GateCase, "service" | "obstacle" | "now"> & { healthOf(target: Target): TargetHealth | undefined },
+): EvaluatedGate[] {
   if (pods.length === 0) return [];
   const targets = new Map(wish.targets.map((target) => [target.pod?.uid, target]));
   const obstacle = facts.obstacle ?? (facts.service ? wish.problems[0] : undefined);
   return pods.map((pod) => {
     const target = targets.get(pod.uid);
     const health = target && facts.healthOf(target);
-    return { pod, health, verdict: judgeGate({ ...facts, pod, binding: wish.binding, obstacle, target: health }) };
+    return { pod, health, verdict: evaluateGate({ ...facts, pod, binding: wish.binding, obstacle, target: health }) };
   });
 }

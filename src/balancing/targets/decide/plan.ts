@@ -1,15 +1,15 @@
 import { type Binding, describeGroup, serviceKeyOf } from "../../../api/binding.ts";
-import type { Health, LiveTarget, Target } from "../../../api/targets.ts";
+import type { LiveTarget, Target, TargetHealth } from "../../../api/targets.ts";
 import type { Cause, Change } from "../../../changes/change.ts";
 import { countOf } from "../../../common/text.ts";
-import { targetKey, type WantedTarget, type Wish } from "./wish.ts";
+import { type DesiredTarget, type DesiredTargets, targetKey } from "./desired-targets.ts";
 
-export function isOutsideZones({ state, description = "" }: Health): boolean {
+export function isOutsideZones({ state, description = "" }: TargetHealth): boolean {
   return state === "unused" && /Availability Zone/i.test(description);
 }
 
 export interface PlanInput {
-  readonly wishes: readonly Wish[];
+  readonly wishes: readonly DesiredTargets[];
   /** By `targetKey`, like the sets below. */
   readonly live: ReadonlyMap<string, LiveTarget>;
   /** For a group that is shared with other clusters, the only targets that may be deregistered. */
@@ -24,7 +24,7 @@ export interface PlanInput {
 export interface TargetPlan {
   /** Nothing answers at these, or others already serve in their place. */
   readonly deregister: readonly LiveTarget[];
-  readonly register: readonly WantedTarget[];
+  readonly register: readonly DesiredTarget[];
   /** Unwanted, but the only ones that serve. */
   readonly covering: readonly LiveTarget[];
   /** Unwanted, but a new or edited binding has none to put in their place. */
@@ -74,7 +74,7 @@ export function targetChange(
 }
 
 /** Why a binding's targets change, when nobody has tampered with them. */
-export function causeOf(wish: Wish): Cause {
+export function causeOf(wish: DesiredTargets): Cause {
   const { binding } = wish;
   const self = `TargetGroupBinding ${binding.namespace}/${binding.name}`;
   if (binding.isDeleting && wish.targets.length === 0) return { kind: "edit", detail: `${self} was deleted` };
@@ -85,11 +85,17 @@ export function causeOf(wish: Wish): Cause {
 }
 
 /** The plan as a list of writes, for those who only look. */
-export function planChanges(wishes: readonly Wish[], { register, deregister, covering }: TargetPlan): Change[] {
+export function planChanges(
+  wishes: readonly DesiredTargets[],
+  { register, deregister, covering }: TargetPlan,
+): Change[] {
   const due = new Set(register.map(targetKey));
   const remover = wishes.find(({ binding }) => binding.isDeleting) ?? wishes[0];
-  const change = (operation: TargetOperation, wish: Wish | undefined, targets: readonly Target[]): Change[] =>
-    wish && targets.length > 0 ? [targetChange(operation, wish.binding, targets, causeOf(wish))] : [];
+  const change = (
+    operation: TargetOperation,
+    wish: DesiredTargets | undefined,
+    targets: readonly Target[],
+  ): Change[] => (wish && targets.length > 0 ? [targetChange(operation, wish.binding, targets, causeOf(wish))] : []);
   return [
     ...wishes.flatMap((wish) =>
       change(
@@ -103,6 +109,6 @@ export function planChanges(wishes: readonly Wish[], { register, deregister, cov
 }
 
 /** Whether the binding's spec is still to take effect. Until it does, a restart or its deletion must know that. */
-export function isHeld({ keeps, problems }: Wish, { kept }: TargetPlan): boolean {
+export function isHeld({ keeps, problems }: DesiredTargets, { kept }: TargetPlan): boolean {
   return keeps !== undefined && (kept.length > 0 || (keeps === "all" && problems.length > 0));
 }

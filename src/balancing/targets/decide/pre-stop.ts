@@ -16,7 +16,7 @@ const startOfDrainSeconds = 15;
 const revisionLabel = "rollouts-pod-template-hash";
 
 /** A target group, with its Service's selector if its targets are pods. */
-export interface Drain {
+export interface DeregistrationDelay {
   readonly selector: Labels | undefined;
   /** Those of the Services whose pods one edit of the route or its target type would make targets. */
   alternates?(): readonly (Labels | undefined)[];
@@ -31,7 +31,7 @@ export function maySelect(selector: Labels | undefined, labels: Labels | undefin
 }
 
 /** An NLB keeps sending new connections however short the deregistration delay is. */
-function wholeDrainSeconds({ balancerType, seconds }: Drain): number {
+function wholeDrainSeconds({ balancerType, seconds }: DeregistrationDelay): number {
   const least = balancerType === "network" ? deregistrationMarginSeconds.network : 0;
   return Math.max(least, startOfDrainSeconds + seconds());
 }
@@ -50,18 +50,18 @@ export interface NewPod {
 }
 
 /** A hook cannot be added to a running pod, so one that may become a target gets it too, where that costs nothing. */
-function drainsOf({ labels, blocksSuccessor }: NewPod, drains: readonly Drain[]): Drain[] {
+function drainsOf({ labels, blocksSuccessor }: NewPod, drains: readonly DeregistrationDelay[]): DeregistrationDelay[] {
   const own = drains.filter(({ selector }) => maySelect(selector, labels));
   if (own.length > 0 || blocksSuccessor) return own;
   return drains.filter(({ alternates }) => alternates?.().some((selector) => maySelect(selector, labels)));
 }
 
 /** Undefined for a pod that needs none. */
-export function sleepSeconds(pod: NewPod, drains: readonly Drain[], mode: SleepMode): number | undefined {
+export function sleepSeconds(pod: NewPod, drains: readonly DeregistrationDelay[], mode: SleepMode): number | undefined {
   const own = drainsOf(pod, drains);
   if (own.length === 0 && mode !== "always") return undefined;
   if (drains.length === 0) return startOfDrainSeconds + defaultDrainSeconds;
-  const secondsFor = (drain: Drain): number =>
+  const secondsFor = (drain: DeregistrationDelay): number =>
     mode === "default" ? deregistrationMarginSeconds[drain.balancerType] : wholeDrainSeconds(drain);
   return Math.max(...(own.length > 0 ? own : drains).map(secondsFor));
 }

@@ -1,13 +1,13 @@
 // What part each binding of one target group plays.
 
-import { type Binding, groupNameIn, isAsGoodAsGone } from "../../../api/binding.ts";
+import { type Binding, groupNameIn, isFinalized } from "../../../api/binding.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import type { TargetsView } from "./cluster.ts";
+import { type DesiredTargets, desiredTargetsOf, noDesiredTargets } from "./desired-targets.ts";
 import { admit, refusedGeneration } from "./ownership.ts";
-import { defaultsOf, faultOf, type GroupFacts, invalidCode, isPaused, needsFacts } from "./validity.ts";
-import { emptyWish, type Wish, wishOf } from "./wish.ts";
+import { defaultsOf, type GroupFacts, invalidCode, isPaused, needsFacts, validateBinding } from "./validity.ts";
 
-export interface Roles {
+export interface BindingRoles {
   /** Their targets are kept current. Their defaults are filled in, whether or not those are stored yet. */
   readonly served: readonly Binding[];
   /** Nothing is written for these. One that was served before still keeps its targets and rules. */
@@ -16,15 +16,19 @@ export interface Roles {
   readonly leaving: readonly Binding[];
 }
 
-export function assignRoles(bindings: readonly Binding[], facts: GroupFacts | undefined, allPaused: boolean): Roles {
-  const present = bindings.filter((binding) => !isAsGoodAsGone(binding));
+export function assignRoles(
+  bindings: readonly Binding[],
+  facts: GroupFacts | undefined,
+  allPaused: boolean,
+): BindingRoles {
+  const present = bindings.filter((binding) => !isFinalized(binding));
   const leaving = present.filter((binding) => binding.isDeleting && !allPaused && !isPaused(binding));
   const judged = present
     .filter((binding) => !leaving.includes(binding))
     .map((stored) => {
-      if (!facts || !needsFacts(stored)) return { binding: stored, fault: faultOf(stored) };
+      if (!facts || !needsFacts(stored)) return { binding: stored, fault: validateBinding(stored) };
       const binding = { ...stored, spec: { ...stored.spec, ...defaultsOf(stored.spec, facts) } };
-      return { binding, fault: faultOf(binding, facts) };
+      return { binding, fault: validateBinding(binding, facts) };
     });
   // One that an edit has made invalid keeps its claim, or a rival would take its targets.
   const contenders = judged.filter(({ binding, fault }) => !fault || binding.observedGeneration !== undefined);
@@ -44,17 +48,21 @@ function hadTargets(binding: Binding, view: TargetsView): boolean {
   const { spec, ready, observedGeneration } = binding;
   if (groupNameIn(spec.targetGroupARN) === undefined || refusedGeneration(binding) !== undefined) return false;
   if (observedGeneration !== undefined) return true;
-  return ready?.reason !== invalidCode && wishOf(binding, view, true).keeps !== "all";
+  return ready?.reason !== invalidCode && desiredTargetsOf(binding, view, true).keeps !== "all";
 }
 
 /** Everything that is asked of the group. Empty when no binding may touch it. */
-export function wishesOf({ served, refused, leaving }: Roles, view: TargetsView, failOpen: boolean): Wish[] {
+export function allDesiredTargets(
+  { served, refused, leaving }: BindingRoles,
+  view: TargetsView,
+  failOpen: boolean,
+): DesiredTargets[] {
   const active = [
-    ...served.map((binding) => wishOf(binding, view, failOpen)),
-    ...leaving.filter((binding) => hadTargets(binding, view)).map((binding) => emptyWish(binding)),
+    ...served.map((binding) => desiredTargetsOf(binding, view, failOpen)),
+    ...leaving.filter((binding) => hadTargets(binding, view)).map((binding) => noDesiredTargets(binding)),
   ];
   const frozen = refused
     .filter(({ keeps }) => keeps)
-    .map(({ binding }): Wish => ({ ...emptyWish(binding), spared: "all" }));
+    .map(({ binding }): DesiredTargets => ({ ...noDesiredTargets(binding), spared: "all" }));
   return active.length > 0 ? [...active, ...frozen] : [];
 }

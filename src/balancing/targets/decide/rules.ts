@@ -5,9 +5,9 @@ import { describeRef, type ObjectRef } from "../../../api/ref.ts";
 import type { Cause, Change } from "../../../changes/change.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { describePermission } from "../../diff/describe.ts";
-import { type Need, type NodeRule, sourcesOf } from "./needs.ts";
+import { type NodeRule, type RequiredRules, sourcesOf } from "./required-rules.ts";
 
-export interface LiveRule extends NodeRule {
+export interface LiveNodeRule extends NodeRule {
   readonly isOwned: boolean;
 }
 
@@ -22,11 +22,11 @@ export function isOwnedDescription(description: string | undefined): boolean {
   return (description ?? "").split(/[\s,]+/).includes(ruleDescription);
 }
 
-const laneOf = ({ group, protocol, source }: NodeRule): string => `${group} ${protocol} ${source}`;
+const ruleScopeOf = ({ group, protocol, source }: NodeRule): string => `${group} ${protocol} ${source}`;
 
-export const ruleKey = (rule: NodeRule): string => `${laneOf(rule)} ${rule.fromPort} ${rule.toPort}`;
+export const ruleKey = (rule: NodeRule): string => `${ruleScopeOf(rule)} ${rule.fromPort} ${rule.toPort}`;
 
-export function ruleOfKey(key: string): LiveRule {
+export function ruleOfKey(key: string): LiveNodeRule {
   const [group = "", protocol = "", source = "", fromPort, toPort] = key.split(" ");
   return { group, protocol, source, fromPort: Number(fromPort), toPort: Number(toPort), isOwned: true };
 }
@@ -39,7 +39,9 @@ export function covers(rule: NodeRule, need: NodeRule): boolean {
 
 /** As upstream, so that neither rewrites the other's rules: one range for each source group, lowest to highest port. */
 function aggregate(rules: readonly NodeRule[], asRanges: boolean): { wanted: NodeRule; parts: NodeRule[] }[] {
-  const lanes = groupBy(rules, (rule) => (asRanges && rule.source.startsWith("sg-") ? laneOf(rule) : ruleKey(rule)));
+  const lanes = groupBy(rules, (rule) =>
+    asRanges && rule.source.startsWith("sg-") ? ruleScopeOf(rule) : ruleKey(rule),
+  );
   return [...lanes.values()].map((parts) => ({ parts, wanted: parts.reduce(spanning) }));
 }
 
@@ -48,7 +50,7 @@ function spanning(a: NodeRule, b: NodeRule): NodeRule {
 }
 
 /** The sources that only deleted bindings name. Whatever else is wrong, their rules can go. */
-function abandonedSources(needs: readonly Need[]): Set<string> {
+function abandonedSources(needs: readonly RequiredRules[]): Set<string> {
   const abandoned = new Set(needs.flatMap((need) => (need.isLeaving ? sourcesOf(need.binding) : [])));
   if (abandoned.size === 0) return abandoned;
   for (const need of needs) {
@@ -59,10 +61,10 @@ function abandonedSources(needs: readonly Need[]): Set<string> {
 
 /** @param retained sources whose rules stay although no binding names them */
 export function planRules(
-  needs: readonly Need[],
-  live: readonly LiveRule[],
+  needs: readonly RequiredRules[],
+  live: readonly LiveNodeRule[],
   asRanges: boolean,
-  retained: Need["guards"] = [],
+  retained: RequiredRules["guards"] = [],
 ): RulePlan {
   const allGuards = [retained, ...needs.map(({ guards }) => guards)];
   const abandoned = abandonedSources(needs);
@@ -86,7 +88,7 @@ export function planRules(
 }
 
 /** What can go from a full security group, ahead of its grants, without closing a port that is in use. */
-export function spareRules(needs: readonly Need[], live: readonly LiveRule[], plan: RulePlan): NodeRule[] {
+export function spareRules(needs: readonly RequiredRules[], live: readonly LiveNodeRule[], plan: RulePlan): NodeRule[] {
   const needed = needs.flatMap(({ rules }) => rules);
   const idle = plan.revokeLater.filter((rule) => !needed.some((need) => covers(rule, need)));
   const lasting = live.filter((rule) => !idle.includes(rule) && !plan.revoke.includes(rule));
@@ -108,7 +110,7 @@ const definition: ObjectRef = {
 };
 
 /** For a rule whose history is unknown. */
-export function attributionFromNeeds(rule: NodeRule, needs: readonly Need[]): Attribution {
+export function attributionFromRequired(rule: NodeRule, needs: readonly RequiredRules[]): Attribution {
   const user = needs.find(({ rules }) => rules.some((part) => covers(rule, part)))?.binding;
   const subject = user ?? needs.find(({ binding }) => sourcesOf(binding).includes(rule.source))?.binding ?? definition;
   const detail = user

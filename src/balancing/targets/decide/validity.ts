@@ -101,13 +101,13 @@ function mismatch(spec: BindingSpec, group: GroupFacts): Fault | undefined {
 }
 
 /** Why nothing may be written for a binding. With `group`, its defaults must have been filled in. */
-export function faultOf(binding: Binding, group?: GroupFacts): Problem | undefined {
+export function validateBinding(binding: Binding, group?: GroupFacts): Problem | undefined {
   const fault = (group && mismatch(binding.spec, group)) ?? specFault(binding.spec);
   return fault && { code: invalidCode, subject: binding, evidence: fault[0], remedy: fault[1] };
 }
 
 /** Mistakes that do not keep a binding from working. */
-export function slipsOf(binding: Binding): Problem[] {
+export function bindingWarnings(binding: Binding): Problem[] {
   const slips = [pausedAnnotation, gateAnnotation]
     .filter((annotation) => switchOf(binding, annotation) === "unreadable")
     .map(

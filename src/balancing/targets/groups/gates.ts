@@ -1,40 +1,40 @@
 import { type Binding, describeGroup } from "../../../api/binding.ts";
-import type { Health, Target } from "../../../api/targets.ts";
+import type { Target, TargetHealth } from "../../../api/targets.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { minutes } from "../../../common/clock.ts";
 import { isUnchecked, newBindingWaitMs } from "../decide/default-gates.ts";
-import { type JudgedGate, releaseDelayMs } from "../decide/gates.ts";
+import { type DesiredTargets, noDesiredTargets } from "../decide/desired-targets.ts";
+import { type EvaluatedGate, releaseDelayMs } from "../decide/gates.ts";
 import type { TargetPlan } from "../decide/plan.ts";
-import { emptyWish, type Wish } from "../decide/wish.ts";
 import { gatesOf, type TargetsReading } from "../gate-states.ts";
-import type { Crew } from "./crew.ts";
-import type { Filler } from "./filler.ts";
+import type { LeaderDeps } from "./deps.ts";
+import type { TargetSyncer } from "./syncer.ts";
 
 export const pollMs = 1000;
 
 /** A gate that has waited this long is unlikely to open within a given second, and is polled less. */
 const longWaitMs = minutes(10);
 
-const checking: Health = { state: "initial", reason: "CheckingTarget", description: "Ballast is asking AWS." };
+const checking: TargetHealth = { state: "initial", reason: "CheckingTarget", description: "Ballast is asking AWS." };
 
 /** The readiness gates of one target group's bindings. */
 export class GroupGates {
-  readonly #crew: Crew;
-  readonly #filler: Filler;
+  readonly #crew: LeaderDeps;
+  readonly #filler: TargetSyncer;
   readonly #wakeAt: (time: number) => void;
   /** When gates opened ahead of their targets' first health checks. By the binding's UID, then the pod's. */
   readonly #unchecked = new Map<string, Map<string, number>>();
 
-  constructor(crew: Crew, filler: Filler, wakeAt: (time: number) => void) {
+  constructor(crew: LeaderDeps, filler: TargetSyncer, wakeAt: (time: number) => void) {
     this.#crew = crew;
     this.#filler = filler;
     this.#wakeAt = wakeAt;
   }
 
   /** The result is the pause that the gates can bear before the next read, if any needs one. */
-  update(wish: Wish, plan: TargetPlan, didRead: boolean): number | undefined {
+  update(wish: DesiredTargets, plan: TargetPlan, didRead: boolean): number | undefined {
     const { caches, clock } = this.#crew;
-    const healthOf = (target: Target): Health | undefined => {
+    const healthOf = (target: Target): TargetHealth | undefined => {
       const health = this.#filler.healthOf(target, plan);
       return health?.state === "healthy" && !didRead ? checking : health;
     };
@@ -54,10 +54,10 @@ export class GroupGates {
 
   /** Tells a binding's waiting pods why it does not work. */
   obstruct(binding: Binding, obstacle: Problem): void {
-    this.#set(emptyWish(binding), { obstacle, isFresh: false, healthOf: () => undefined });
+    this.#set(noDesiredTargets(binding), { obstacle, isFresh: false, healthOf: () => undefined });
   }
 
-  #set(wish: Wish, reading: Omit<TargetsReading, "targets">): JudgedGate[] {
+  #set(wish: DesiredTargets, reading: Omit<TargetsReading, "targets">): EvaluatedGate[] {
     const known = this.#filler.live.targets;
     const gates = gatesOf(this.#crew, wish, { ...reading, targets: known && [...known.values()] });
     for (const { pod, verdict } of gates) {
@@ -71,8 +71,8 @@ export class GroupGates {
 
   /** A first deployment has no healthy target either, so the Warning waits for a failed check. True while it does. */
   #followEarlyOpenings(
-    { binding, targets }: Wish,
-    gates: readonly JudgedGate[],
+    { binding, targets }: DesiredTargets,
+    gates: readonly EvaluatedGate[],
     healthOf: TargetsReading["healthOf"],
   ): boolean {
     const now = this.#crew.clock.now();

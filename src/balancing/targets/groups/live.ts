@@ -5,9 +5,9 @@ import type { AwsClients } from "../../../aws/clients.ts";
 import { roleOf, targetGroupsBy, toLiveTarget } from "../../../aws/elb.ts";
 import type { Clock } from "../../../common/clock.ts";
 import { unique } from "../../../common/collections.ts";
+import { targetKey } from "../decide/desired-targets.ts";
 import type { GroupFacts } from "../decide/validity.ts";
-import { targetKey } from "../decide/wish.ts";
-import { readLagMs } from "../scope.ts";
+import { readLagMs } from "../deps.ts";
 
 export async function readGroupFacts(aws: AwsClients, binding: Binding): Promise<GroupFacts> {
   const { targetGroupARN: arn, targetGroupName: name = "" } = binding.spec;

@@ -1,6 +1,6 @@
 import { DeregisterTargetsCommand, RegisterTargetsCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
 import type { Binding } from "../../../api/binding.ts";
-import type { Health, Target } from "../../../api/targets.ts";
+import type { Target, TargetHealth } from "../../../api/targets.ts";
 import { roleOf } from "../../../aws/elb.ts";
 import { type AwsError, explainFailure, isAwsError } from "../../../aws/errors.ts";
 import { type Cause, describeChange } from "../../../changes/change.ts";
@@ -10,10 +10,10 @@ import type { Clock } from "../../../common/clock.ts";
 import { chunked, groupBy, keepKeys } from "../../../common/collections.ts";
 import { RetryTracker } from "../../../common/retry-tracker.ts";
 import { listInWords } from "../../../common/text.ts";
-import type { Term } from "../../../runtime/half.ts";
-import { zoneOf } from "../decide/findings.ts";
+import type { LeaderContext } from "../../../runtime/half.ts";
+import { type DesiredTarget, targetKey } from "../decide/desired-targets.ts";
 import { type TargetOperation, targetChange } from "../decide/plan.ts";
-import { targetKey, type WantedTarget } from "../decide/wish.ts";
+import { zoneOf } from "../decide/problems.ts";
 import type { LiveTargets } from "./live.ts";
 import type { VpcRanges } from "./vpc-ranges.ts";
 
@@ -23,13 +23,13 @@ interface Call {
   readonly cause: Cause;
 }
 
-type ZonedTarget = WantedTarget & { readonly zone?: string };
+type ZonedTarget = DesiredTarget & { readonly zone?: string };
 
 const targetsPerCall = 200;
 /** Enough to find one bad target in a full call. Any that are left wait for their retry. */
 const mostSplits = 8;
 
-const registering: Health = {
+const registering: TargetHealth = {
   state: "initial",
   reason: "Elb.RegistrationInProgress",
   description: "Target registration is in progress",
@@ -37,14 +37,14 @@ const registering: Health = {
 
 /** Registers and deregisters one group's targets, so that one which AWS refuses keeps no other out. */
 export class Registrar {
-  readonly #term: Term;
+  readonly #term: LeaderContext;
   readonly #clock: Clock;
   readonly #live: LiveTargets;
   readonly #ranges: VpcRanges;
   readonly #refusals: RetryTracker<AwsError>;
   #needsRealZones = false;
 
-  constructor(term: Term, clock: Clock, live: LiveTargets, ranges: VpcRanges) {
+  constructor(term: LeaderContext, clock: Clock, live: LiveTargets, ranges: VpcRanges) {
     this.#term = term;
     this.#clock = clock;
     this.#live = live;
@@ -85,7 +85,7 @@ export class Registrar {
     });
   }
 
-  async register(binding: Binding, targets: readonly WantedTarget[], cause: Cause): Promise<void> {
+  async register(binding: Binding, targets: readonly DesiredTarget[], cause: Cause): Promise<void> {
     const due = this.#due(targets);
     if (due.length === 0) return;
     const addresses = binding.spec.targetType === "ip" ? due.map(({ id }) => id) : [];

@@ -6,7 +6,7 @@ import { canonicalAddress } from "../../../api/targets.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { unlessForbidden } from "../../../kube/errors.ts";
-import { StateFamily, type StateFormat, type StatePlace } from "../../../kube/state.ts";
+import { type StateFormat, type StateLocation, StateStore } from "../../../kube/state.ts";
 
 const fallbackFormat: StateFormat<string[]> = { name: "tracked-targets", version: 1, schema: z.array(z.string()) };
 
@@ -32,13 +32,13 @@ interface TargetList {
  */
 export class TrackedTargets {
   readonly #kube: KubeClient;
-  readonly #fallback: StateFamily<string[]>;
+  readonly #fallback: StateStore<string[]>;
   /** By the binding's UID. */
   readonly #known = new Map<string, TargetList>();
 
-  constructor(place: StatePlace) {
+  constructor(place: StateLocation) {
     this.#kube = place.kube;
-    this.#fallback = new StateFamily(place, fallbackFormat);
+    this.#fallback = new StateStore(place, fallbackFormat);
   }
 
   async of(binding: Binding): Promise<ReadonlySet<string>> {

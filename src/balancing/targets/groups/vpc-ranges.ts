@@ -1,16 +1,16 @@
 import { DescribeVpcsCommand } from "@aws-sdk/client-ec2";
 import type { Binding } from "../../../api/binding.ts";
-import { unless } from "../../../aws/errors.ts";
+import { ignoreErrorCodes } from "../../../aws/errors.ts";
 import { minutes } from "../../../common/clock.ts";
 import { isWithinAny } from "../decide/addresses.ts";
-import type { Scope } from "../scope.ts";
+import type { TargetsDeps } from "../deps.ts";
 
 /** Tells which addresses lie outside a target group's VPC. AWS wants a zone with each of those. */
 export class VpcRanges {
-  readonly #scope: Scope;
+  readonly #scope: TargetsDeps;
   readonly #known = new Map<string, { readAt: number; cidrs: Promise<string[]> }>();
 
-  constructor(scope: Scope) {
+  constructor(scope: TargetsDeps) {
     this.#scope = scope;
   }
 
@@ -38,7 +38,7 @@ export class VpcRanges {
   /** A VPC that this account cannot see is another account's, and holds none of our addresses. */
   async #read(vpcId: string): Promise<string[]> {
     const call = this.#scope.aws.reads.ec2.send(new DescribeVpcsCommand({ VpcIds: [vpcId] }));
-    const [vpc] = (await unless(["InvalidVpcID.NotFound"], call))?.Vpcs ?? [];
+    const [vpc] = (await ignoreErrorCodes(["InvalidVpcID.NotFound"], call))?.Vpcs ?? [];
     const ranges = [
       ...(vpc?.CidrBlockAssociationSet ?? []).map((one) => [one.CidrBlock, one.CidrBlockState?.State]),
       ...(vpc?.Ipv6CidrBlockAssociationSet ?? []).map((one) => [one.Ipv6CidrBlock, one.Ipv6CidrBlockState?.State]),

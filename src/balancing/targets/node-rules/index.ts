@@ -1,4 +1,4 @@
-import { type Binding, isAsGoodAsGone, networkProblemCode } from "../../../api/binding.ts";
+import { type Binding, isFinalized, networkProblemCode } from "../../../api/binding.ts";
 import { keyOf } from "../../../api/ref.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { minutes } from "../../../common/clock.ts";
@@ -6,15 +6,22 @@ import { unique } from "../../../common/collections.ts";
 import { canonicalJson, sameValue } from "../../../common/digest.ts";
 import { listInWords } from "../../../common/text.ts";
 import { WorkQueue } from "../../../kube/queue.ts";
-import type { Term } from "../../../runtime/half.ts";
+import type { LeaderContext } from "../../../runtime/half.ts";
 import { describePermission } from "../../diff/describe.ts";
 import type { Baselines } from "../baselines.ts";
-import { type Need, type NodeRule, sourcesOf, targetsWithRules, unresolvedNeed } from "../decide/needs.ts";
+import type { DesiredTargets } from "../decide/desired-targets.ts";
 import { pausedProblem } from "../decide/objects.ts";
 import { causeOf } from "../decide/plan.ts";
 import {
+  type NodeRule,
+  type RequiredRules,
+  sourcesOf,
+  targetsWithRules,
+  unresolvedRules,
+} from "../decide/required-rules.ts";
+import {
   type Attribution,
-  attributionFromNeeds,
+  attributionFromRequired,
   covers,
   type RulePlan,
   ruleChange,
@@ -22,10 +29,9 @@ import {
   spareRules,
 } from "../decide/rules.ts";
 import { isPaused } from "../decide/validity.ts";
-import type { Wish } from "../decide/wish.ts";
-import { failureProblem, type Scope, statePlaceOf } from "../scope.ts";
+import { failureProblem, stateLocationOf, type TargetsDeps } from "../deps.ts";
+import { NetworkReader } from "./network-reader.ts";
 import { RetainedSources } from "./retained.ts";
-import { NetworkSurvey } from "./survey.ts";
 import { grantOperation, type RuleFailure, RuleWriter, revokeOperation } from "./writer.ts";
 
 /**
@@ -33,7 +39,7 @@ import { grantOperation, type RuleFailure, RuleWriter, revokeOperation } from ".
  * - `changing`: targets that are on their way out may need more.
  * - `leaving`: it needs nothing any more. The wish only tells where its rules may be.
  */
-export type Stance = "settled" | "changing" | "leaving";
+export type RulePhase = "settled" | "changing" | "leaving";
 
 export interface RulesOutcome {
   readonly isPending: boolean;
@@ -41,9 +47,9 @@ export interface RulesOutcome {
 }
 
 interface Entry {
-  readonly wish: Wish;
-  readonly stance: Stance;
-  need: Need;
+  readonly wish: DesiredTargets;
+  readonly stance: RulePhase;
+  need: RequiredRules;
   /** What the binding would need if it were not paused. */
   asked: readonly NodeRule[];
   isUnresolved: boolean;
@@ -55,14 +61,14 @@ interface Entry {
 const onlyKey = "rules";
 /** Nothing waits for a range to be narrowed, so a burst of changes can share one pass. */
 const tidyingDelayMs = 500;
-const allWell = canonicalJson({ isPending: false, problems: [] });
+const noProblems = canonicalJson({ isPending: false, problems: [] });
 
 /** Keeps the rules that let load balancers reach targets. They are shared, so they are decided for all bindings at once. */
-export class NodeRules {
-  readonly #scope: Scope;
-  readonly #term: Term;
+export class NodeRuleReconciler {
+  readonly #scope: TargetsDeps;
+  readonly #term: LeaderContext;
   readonly #onOutcome: (binding: Binding) => void;
-  readonly #survey: NetworkSurvey;
+  readonly #survey: NetworkReader;
   readonly #baselines: Baselines;
   readonly #writer: RuleWriter;
   readonly #queue: WorkQueue;
@@ -73,14 +79,14 @@ export class NodeRules {
   #readFailure: unknown;
   #prunedAt: number;
 
-  constructor(scope: Scope, term: Term, baselines: Baselines, onOutcome: (binding: Binding) => void) {
+  constructor(scope: TargetsDeps, term: LeaderContext, baselines: Baselines, onOutcome: (binding: Binding) => void) {
     const { clock, log, metrics } = scope;
     this.#scope = scope;
     this.#term = term;
     this.#onOutcome = onOutcome;
     this.#prunedAt = clock.now();
-    this.#retained = new RetainedSources(statePlaceOf(scope, term.kube), clock);
-    this.#survey = new NetworkSurvey(scope, baselines);
+    this.#retained = new RetainedSources(stateLocationOf(scope, term.kube), clock);
+    this.#survey = new NetworkReader(scope, baselines);
     this.#baselines = baselines;
     this.#writer = new RuleWriter(term, this.#survey.groups, (rule) => this.#attribute(rule));
     const backoff = { baseMs: 250, maxMs: scope.settings.flag("targetgroupbinding-max-exponential-backoff-delay") };
@@ -98,10 +104,10 @@ export class NodeRules {
   }
 
   /** Answers from what is known, and works in the background if that is not enough. A changed outcome is announced. */
-  update(wish: Wish, stance: Stance): RulesOutcome {
+  update(wish: DesiredTargets, stance: RulePhase): RulesOutcome {
     const key = keyOf(wish.binding);
     const before = this.#entries.get(key);
-    const need = before?.need ?? unresolvedNeed(wish.binding);
+    const need = before?.need ?? unresolvedRules(wish.binding);
     const entry: Entry = { wish, stance, need, asked: [], isUnresolved: true, isPending: true };
     this.#resolve(entry);
     this.#entries.set(key, entry);
@@ -131,7 +137,7 @@ export class NodeRules {
     this.review();
   }
 
-  #allTargets(): Wish["targets"] {
+  #allTargets(): DesiredTargets["targets"] {
     return [...this.#entries.values()].flatMap(({ wish }) => targetsWithRules(wish));
   }
 
@@ -146,7 +152,7 @@ export class NodeRules {
       entry.need = { binding, rules: [], guards: [], problems: [], isLeaving: true };
     } else if (isPaused(binding) || stance === "changing" || need.guards.length > 0) {
       // An edit may have replaced a source whose rule must outlast the wait for its successor.
-      const guards = [unresolvedNeed(binding).guards, before.guards === "all" ? [] : before.guards];
+      const guards = [unresolvedRules(binding).guards, before.guards === "all" ? [] : before.guards];
       const sources = unique([...guards.flat(), ...before.rules.map(({ source }) => source)]);
       const rules = isPaused(binding) ? [] : need.rules;
       entry.need = { ...need, rules, guards: guards.includes("all") ? "all" : sources };
@@ -160,16 +166,16 @@ export class NodeRules {
     }
   }
 
-  #needs(): Need[] {
+  #needs(): RequiredRules[] {
     const { bindings, foreignBindings } = this.#scope.caches;
     const own = bindings.values().flatMap((binding) => {
       const need = this.#entries.get(keyOf(binding))?.need;
-      if (isAsGoodAsGone(binding)) return [];
-      if (!need) return [unresolvedNeed(binding)];
-      return need.binding.generation === binding.generation ? [need] : [need, unresolvedNeed(binding)];
+      if (isFinalized(binding)) return [];
+      if (!need) return [unresolvedRules(binding)];
+      return need.binding.generation === binding.generation ? [need] : [need, unresolvedRules(binding)];
     });
     // Only the shard that serves a binding knows its ports. Those that are deleted count too, until they are gone.
-    const foreign = foreignBindings?.values().map(unresolvedNeed) ?? [];
+    const foreign = foreignBindings?.values().map(unresolvedRules) ?? [];
     return [...own, ...foreign];
   }
 
@@ -185,7 +191,7 @@ export class NodeRules {
   #attribute(rule: NodeRule): Attribution {
     const isDrift = this.#survey.groups.isDrift(rule);
     const last = isDrift ? undefined : this.#lastChangeBySource.get(rule.source);
-    const { subject, cause } = last ?? attributionFromNeeds(rule, this.#needs());
+    const { subject, cause } = last ?? attributionFromRequired(rule, this.#needs());
     return { subject, cause: isDrift ? { kind: "drift", detail: "someone else changed the security group" } : cause };
   }
 
@@ -201,7 +207,7 @@ export class NodeRules {
     if (this.#term.dryRun) this.#preview();
     else if (this.#survey.groups.isRead && !this.#scope.isPaused) await this.#apply();
     for (const entry of this.#entries.values()) {
-      if (entry.told === allWell && !unresolved.has(entry) && this.#failures.length === 0) continue;
+      if (entry.told === noProblems && !unresolved.has(entry) && this.#failures.length === 0) continue;
       if (entry.told !== canonicalJson(this.#outcomeOf(entry))) this.#onOutcome(entry.wish.binding);
     }
     this.#forgetSources();

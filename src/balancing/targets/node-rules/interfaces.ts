@@ -12,8 +12,8 @@ import { chunked, isDefined, keepKeys, unique } from "../../../common/collection
 import { RetryTracker } from "../../../common/retry-tracker.ts";
 import { isWithinAny } from "../decide/addresses.ts";
 import type { TargetPod } from "../decide/cluster.ts";
-import type { NetworkInterface } from "../decide/needs.ts";
-import type { WantedTarget } from "../decide/wish.ts";
+import type { DesiredTarget } from "../decide/desired-targets.ts";
+import type { NetworkInterface } from "../decide/required-rules.ts";
 
 interface Described extends NetworkInterface {
   readonly isPrimary: boolean;
@@ -32,11 +32,11 @@ const valuesPerFilter = 200;
 /** An instance comes with every address that it has, and the SDK holds the thread while it parses an answer. */
 const instancesPerCall = 25;
 /** EC2 may not list a new address at once, so fewer misses than this are not yet worth a Warning. */
-const missesOfPatience = 3;
+const missesWhilePending = 3;
 
-const keyOfTarget = ({ id, pod }: WantedTarget): string => `${id} ${pod?.uid ?? ""}`;
-const isInstance = ({ id }: WantedTarget): boolean => id.startsWith("i-");
-const hostOf = ({ pod, node }: WantedTarget): string | undefined =>
+const keyOfTarget = ({ id, pod }: DesiredTarget): string => `${id} ${pod?.uid ?? ""}`;
+const isInstance = ({ id }: DesiredTarget): boolean => id.startsWith("i-");
+const hostOf = ({ pod, node }: DesiredTarget): string | undefined =>
   pod?.hasOwnInterface ? undefined : node?.instanceId;
 
 function describe(answer: Answer): Described {
@@ -81,15 +81,15 @@ export class Interfaces {
     this.#misses = new RetryTracker(clock, (failures) => backoffDelay({ baseMs: 500, maxMs: 60_000 }, failures));
   }
 
-  of(target: WantedTarget): NetworkInterface | "pending" | undefined {
+  of(target: DesiredTarget): NetworkInterface | "pending" | undefined {
     const found = this.#known(target);
     if (found) return found;
-    return (this.#misses.get(keyOfTarget(target))?.failures ?? 0) < missesOfPatience ? "pending" : undefined;
+    return (this.#misses.get(keyOfTarget(target))?.failures ?? 0) < missesWhilePending ? "pending" : undefined;
   }
 
   /** Asks about the targets that are unknown. The result is the time at which to ask again, if any is still. */
-  async complete(ec2: EC2Client, targets: readonly WantedTarget[]): Promise<number | undefined> {
-    const isUnknown = (target: WantedTarget): boolean => !this.#known(target);
+  async complete(ec2: EC2Client, targets: readonly DesiredTarget[]): Promise<number | undefined> {
+    const isUnknown = (target: DesiredTarget): boolean => !this.#known(target);
     const due = targets.filter((target) => isUnknown(target) && this.#misses.isDue(keyOfTarget(target)));
     await this.#read(ec2, due);
     for (const key of unique(due.filter(isUnknown).map(keyOfTarget))) this.#misses.fail(key);
@@ -97,17 +97,17 @@ export class Interfaces {
   }
 
   /** Asks again about every target, since an interface can be given other security groups. */
-  async refresh(ec2: EC2Client, targets: readonly WantedTarget[]): Promise<void> {
+  async refresh(ec2: EC2Client, targets: readonly DesiredTarget[]): Promise<void> {
     await this.#read(ec2, targets);
     this.#matched = new WeakMap();
   }
 
-  keepOnly(targets: readonly WantedTarget[]): void {
+  keepOnly(targets: readonly DesiredTarget[]): void {
     const wanted = new Set(targets.flatMap((target) => [keyOfTarget(target), hostOf(target)]));
     for (const known of [this.#ofInstance, this.#ofTarget, this.#misses]) keepKeys(known, wanted);
   }
 
-  #known(target: WantedTarget): NetworkInterface | undefined {
+  #known(target: DesiredTarget): NetworkInterface | undefined {
     const { pod } = target;
     const found =
       (pod && this.#matched.get(pod)) ?? this.#onInstance(target) ?? this.#ofTarget.get(keyOfTarget(target));
@@ -115,12 +115,12 @@ export class Interfaces {
     return found;
   }
 
-  #onInstance(target: WantedTarget): Described | undefined {
+  #onInstance(target: DesiredTarget): Described | undefined {
     const interfaces = this.#ofInstance.get(hostOf(target) ?? "") ?? [];
     return isInstance(target) ? interfaces.find(({ isPrimary }) => isPrimary) : holderOf(target.id, interfaces);
   }
 
-  async #read(ec2: EC2Client, targets: readonly WantedTarget[]): Promise<void> {
+  async #read(ec2: EC2Client, targets: readonly DesiredTarget[]): Promise<void> {
     // A filter, unlike a list of IDs, does not fail as a whole when one instance is gone.
     for (const Values of chunked(unique(targets.flatMap((target) => hostOf(target) ?? [])), instancesPerCall)) {
       const Filters = [{ Name: "instance-id", Values }];

@@ -3,8 +3,8 @@ import type { Binding } from "../../../api/binding.ts";
 import { keyOf } from "../../../api/ref.ts";
 import { type Clock, minutes } from "../../../common/clock.ts";
 import type { Cache } from "../../../kube/cache.ts";
-import { StateFamily, type StateFormat, type StatePlace } from "../../../kube/state.ts";
-import { sourcesOf } from "../decide/needs.ts";
+import { type StateFormat, type StateLocation, StateStore } from "../../../kube/state.ts";
+import { sourcesOf } from "../decide/required-rules.ts";
 
 const schema = z.object({ sources: z.array(z.string()), until: z.number() });
 type Retention = z.infer<typeof schema>;
@@ -16,14 +16,14 @@ const retentionMs = minutes(24 * 60);
 
 /** The rule sources of bindings that were deleted with their CRD. Their rules stay until the bindings are back. */
 export class RetainedSources {
-  readonly #family: StateFamily<Retention>;
+  readonly #family: StateStore<Retention>;
   readonly #clock: Clock;
   /** By the binding's `namespace/name`. */
   readonly #records = new Map<string, Retention>();
   #isRead = false;
 
-  constructor(place: StatePlace, clock: Clock) {
-    this.#family = new StateFamily(place, format);
+  constructor(place: StateLocation, clock: Clock) {
+    this.#family = new StateStore(place, format);
     this.#clock = clock;
   }
 

@@ -6,11 +6,11 @@ import { decodeSecurityGroup } from "../../cloud/decode.ts";
 import type { Tags } from "../../model/stack-id.ts";
 import type { Baselines } from "../baselines.ts";
 import { canonicalCidr } from "../decide/addresses.ts";
-import type { NodeRule } from "../decide/needs.ts";
-import { covers, isOwnedDescription, type LiveRule, ruleKey, ruleOfKey } from "../decide/rules.ts";
-import { readLagMs, type Scope } from "../scope.ts";
+import type { NodeRule } from "../decide/required-rules.ts";
+import { covers, isOwnedDescription, type LiveNodeRule, ruleKey, ruleOfKey } from "../decide/rules.ts";
+import { readLagMs, type TargetsDeps } from "../deps.ts";
 
-function rulesOf(answer: SecurityGroup): LiveRule[] {
+function rulesOf(answer: SecurityGroup): LiveNodeRule[] {
   const { id: group, inbound } = decodeSecurityGroup(answer);
   return inbound.map(({ description, source, ...ports }) => ({
     ...ports,
@@ -26,8 +26,8 @@ export class SecurityGroups {
   /** False until the first read, and again after a write whose effect is unknown. */
   isRead = false;
   wasEverRead = false;
-  readonly #scope: Scope;
-  readonly #groups = new Map<string, { tags: Tags; rules: Map<string, LiveRule> }>();
+  readonly #scope: TargetsDeps;
+  readonly #groups = new Map<string, { tags: Tags; rules: Map<string, LiveNodeRule> }>();
   /** Another group on the same interface may well be another cluster's, with rules that look like ours. */
   readonly #managed = new Set<string>();
   /** What someone else did, by `ruleKey`. */
@@ -38,7 +38,7 @@ export class SecurityGroups {
 
   readonly #baselines: Pick<Baselines, "of"> | undefined;
 
-  constructor(scope: Scope, baselines?: Pick<Baselines, "of">) {
+  constructor(scope: TargetsDeps, baselines?: Pick<Baselines, "of">) {
     this.#baselines = baselines;
     this.#scope = scope;
   }
@@ -51,7 +51,7 @@ export class SecurityGroups {
     this.#managed.add(group);
   }
 
-  rules(): LiveRule[] {
+  rules(): LiveNodeRule[] {
     return [...this.#managed].flatMap((group) => this.rulesIn(group));
   }
 
@@ -65,7 +65,7 @@ export class SecurityGroups {
     return unique([...this.rulesIn(group), ...removed].map(ruleKey)).filter((key) => !this.#added.has(key));
   }
 
-  rulesIn(group: string): LiveRule[] {
+  rulesIn(group: string): LiveNodeRule[] {
     return [...(this.#groups.get(group)?.rules.values() ?? [])];
   }
 
@@ -141,7 +141,7 @@ export class SecurityGroups {
     return groups.map(({ GroupId }) => GroupId ?? "");
   }
 
-  #lastKnown(group: string): ReadonlyMap<string, LiveRule> | undefined {
+  #lastKnown(group: string): ReadonlyMap<string, LiveNodeRule> | undefined {
     const baseline = this.#baselines?.of(group);
     return this.#groups.get(group)?.rules ?? (baseline && new Map(baseline.map((key) => [key, ruleOfKey(key)])));
   }

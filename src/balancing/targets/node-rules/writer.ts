@@ -7,9 +7,9 @@ import { ruleDescription } from "../../../api/binding.ts";
 import { type AwsError, isAwsError } from "../../../aws/errors.ts";
 import { describeChange } from "../../../changes/change.ts";
 import { groupBy } from "../../../common/collections.ts";
-import type { Term } from "../../../runtime/half.ts";
+import type { LeaderContext } from "../../../runtime/half.ts";
 import { encodePermission } from "../../cloud/encode.ts";
-import type { NodeRule } from "../decide/needs.ts";
+import type { NodeRule } from "../decide/required-rules.ts";
 import { type Attribution, type RuleOperation, ruleChange } from "../decide/rules.ts";
 import type { SecurityGroups } from "./security-groups.ts";
 
@@ -43,11 +43,11 @@ function described(permission: IpPermission, Description: string): IpPermission 
 export class RuleWriter {
   /** The rules whose revocation AWS has yet to confirm. Nothing may count on them. */
   inFlight: readonly NodeRule[] = [];
-  readonly #term: Term;
+  readonly #term: LeaderContext;
   readonly #groups: SecurityGroups;
   readonly #attribute: (rule: NodeRule) => Attribution;
 
-  constructor(term: Term, groups: SecurityGroups, attribute: (rule: NodeRule) => Attribution) {
+  constructor(term: LeaderContext, groups: SecurityGroups, attribute: (rule: NodeRule) => Attribution) {
     this.#term = term;
     this.#groups = groups;
     this.#attribute = attribute;

@@ -1,5 +1,5 @@
 // What the Service and Ingress webhooks answer. Neither ever refuses an object.
-import type { AdmissionRequest, Decision } from "../../../admission/review.ts";
+import type { AdmissionRequest, AdmissionResult } from "../../../admission/review.ts";
 import type { Ingress, KubeObject, Service } from "../../../api/wire.ts";
 import { describeProblem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
@@ -20,7 +20,10 @@ export function isClassless({ spec }: Service): boolean {
 }
 
 /** Gives Ballast's class to a Service that is becoming a LoadBalancer, and keeps a class that an update leaves out. */
-export function defaultServiceClass({ object, oldObject }: AdmissionRequest, settings: BalancingSettings): Decision {
+export function defaultServiceClass(
+  { object, oldObject }: AdmissionRequest,
+  settings: BalancingSettings,
+): AdmissionResult {
   if (!isObject<Service>(object, "Service") || !isClassless(object)) return {};
   const before = isObject<Service>(oldObject, "Service") ? oldObject.spec : undefined;
   const own = settings.gate("EnableServiceController") ? settings.flag("load-balancer-class") : undefined;
@@ -29,7 +32,11 @@ export function defaultServiceClass({ object, oldObject }: AdmissionRequest, set
 }
 
 /** The faults of an Ingress or Service that show without asking AWS, for kubectl to print. */
-export function warnOfFaults({ object }: AdmissionRequest, view: ClusterView, settings: BalancingSettings): Decision {
+export function validationWarnings(
+  { object }: AdmissionRequest,
+  view: ClusterView,
+  settings: BalancingSettings,
+): AdmissionResult {
   const ingress = isObject<Ingress>(object, "Ingress") ? trimIngress(object) : undefined;
   const served = ingress ?? (isObject<Service>(object, "Service") ? trimService(object) : undefined);
   if (!served || served.isDeleting) return {};

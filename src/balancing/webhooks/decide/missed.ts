@@ -18,7 +18,7 @@ export interface Registration {
 }
 
 /** An object that lacks what a webhook gives. */
-export interface Suspect {
+export interface UnmutatedObject {
   readonly ref: ObjectRef & { readonly namespace: string };
   readonly labels: Labels;
   readonly createdAt: number;
@@ -43,7 +43,7 @@ export function trimRegistration({ metadata, webhooks = [] }: MutatingWebhookCon
   };
 }
 
-export function suspectOf(kind: "Pod" | "Service", { metadata }: KubeObject): Suspect {
+export function unmutatedObjectOf(kind: "Pod" | "Service", { metadata }: KubeObject): UnmutatedObject {
   const { namespace = "", name, uid, labels = {}, creationTimestamp } = metadata;
   return {
     ref: { apiVersion: "v1", kind, namespace, name, uid },
@@ -57,7 +57,7 @@ export function isCovered(
   registration: Registration | undefined,
   resource: "pods" | "services",
   namespaceLabels: Labels | undefined,
-  object?: Suspect,
+  object?: UnmutatedObject,
 ): boolean {
   return (registration?.webhooks ?? []).some(
     ({ resources, namespaceSelector, objectSelector }) =>
@@ -68,7 +68,11 @@ export function isCovered(
 }
 
 /** An older Service belongs to the cloud provider by right. */
-export function missedService({ ref, createdAt }: Suspect, registration: Registration, className: string): Problem[] {
+export function missedService(
+  { ref, createdAt }: UnmutatedObject,
+  registration: Registration,
+  className: string,
+): Problem[] {
   if (createdAt < registration.createdAt - sameInstallMs) return [];
   const evidence =
     "The Service became a LoadBalancer without passing Ballast's webhook, so it has no class and is left to the cloud provider, which by default makes a public Classic load balancer.";
@@ -78,7 +82,7 @@ export function missedService({ ref, createdAt }: Suspect, registration: Registr
 
 /** `lacking` are the bindings that have the pod as a target, though it lacks their gates. A later one was no miss. */
 export function missedPod(
-  { ref, createdAt }: Suspect,
+  { ref, createdAt }: UnmutatedObject,
   lacking: readonly { readonly name: string; readonly createdAt: string }[],
 ): Problem[] {
   const names = lacking.filter((binding) => (parseTime(binding.createdAt) ?? 0) < createdAt).map(({ name }) => name);

@@ -11,8 +11,8 @@ import * as kinds from "../../../api/resources.ts";
 import { parseTime } from "../../../api/time.ts";
 import { stackOfLabels } from "../../../balancing/model/stack-id.ts";
 import { gatePrefix, type TargetPod } from "../../../balancing/targets/decide/cluster.ts";
-import { hasUngatedPods } from "../../../balancing/targets/decide/findings.ts";
-import type { Verdict } from "../../../balancing/targets/decide/gates.ts";
+import type { GateCondition } from "../../../balancing/targets/decide/gates.ts";
+import { hasUngatedPods } from "../../../balancing/targets/decide/problems.ts";
 import { type BindingReport, inspectGates } from "../../../balancing/targets/index.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
@@ -78,7 +78,7 @@ export async function* checkBindings(exam: Exam): Findings<"bindings"> {
 interface Held {
   readonly pod: TargetPod;
   readonly binding: string;
-  readonly verdict: Verdict;
+  readonly verdict: GateCondition;
 }
 
 async function heldPods(exam: Exam): Promise<Held[]> {

@@ -5,14 +5,14 @@ import { type EvaluationResult, GetRoleCommand, SimulatePrincipalPolicyCommand }
 import { describeRef } from "../../../api/ref.ts";
 import type { Aws } from "../../../aws/connect.ts";
 import { allPages } from "../../../aws/paging.ts";
-import { type Permission, permissions } from "../../../aws/permissions.ts";
+import { type IamPermission, permissions } from "../../../aws/permissions.ts";
 import { fromTagList } from "../../../aws/tags.ts";
 import { chunked, groupBy, unique } from "../../../common/collections.ts";
 import { mapLimited } from "../../../common/concurrency.ts";
 import { digestOf } from "../../../common/digest.ts";
 import { UserError } from "../../../common/errors.ts";
 import { listInWords } from "../../../common/text.ts";
-import { type HalfName, halfNames } from "../../../settings/controllers.ts";
+import { type ControllerName, controllerNames } from "../../../settings/controllers.ts";
 import { commandLine } from "../../aim.ts";
 import { roleOf } from "../../session/role.ts";
 import { type Exam, NotApplicable } from "../exam.ts";
@@ -21,7 +21,7 @@ import { balancingProbes, type Probe, scalingProbes } from "../probes.ts";
 
 const nameOf = (role: string): string => role.slice(role.lastIndexOf("/") + 1);
 
-const rowOf = (half: HalfName, { EvalActionName = "" }: EvaluationResult): Permission | undefined =>
+const rowOf = (half: ControllerName, { EvalActionName = "" }: EvaluationResult): IamPermission | undefined =>
   permissions[half].find(({ actions }) => actions.includes(EvalActionName));
 
 function simulate(
@@ -45,7 +45,7 @@ function simulate(
   );
 }
 
-async function probesOf(exam: Exam, half: HalfName, role: string): Promise<Probe[]> {
+async function probesOf(exam: Exam, half: ControllerName, role: string): Promise<Probe[]> {
   const { reads, region } = await exam.session.aws();
   const [, partition = "", , , account = ""] = role.split(":");
   if (half === "load-balancers")
@@ -63,7 +63,7 @@ async function probesOf(exam: Exam, half: HalfName, role: string): Promise<Probe
 
 function denial(
   code: "IAM001" | "IAM002",
-  half: HalfName,
+  half: ControllerName,
   role: string,
   denied: readonly EvaluationResult[],
 ): Finding<"IAM001" | "IAM002"> {
@@ -104,7 +104,7 @@ function denial(
   };
 }
 
-async function* checkHalf(exam: Exam, half: HalfName): Findings<"permissions"> {
+async function* checkHalf(exam: Exam, half: ControllerName): Findings<"permissions"> {
   const { session, options } = exam;
   const installation = session.installationOf(half);
   const named = options.controllerRole ?? (installation && (await roleOf(session, installation)));
@@ -139,7 +139,7 @@ async function* checkHalf(exam: Exam, half: HalfName): Findings<"permissions"> {
 
 export async function* checkPermissions(exam: Exam): Findings<"permissions"> {
   const outcomes = { "load-balancers": await exam.session.balancing(), autoscaler: await exam.session.scaling() };
-  const halves = halfNames.filter((half) => outcomes[half].state !== "absent");
+  const halves = controllerNames.filter((half) => outcomes[half].state !== "absent");
   if (halves.length === 0) throw new NotApplicable("No controller was found.");
   for (const half of halves) yield* apart(checkHalf(exam, half));
 }

@@ -1,7 +1,7 @@
 import { Registry } from "prom-client";
 import { onTestFinished } from "vitest";
 import { trimBinding } from "../../../../src/api/binding.ts";
-import { withdrawalsOf } from "../../../../src/api/deregistration-requests.ts";
+import { deregistrationRequestsOf } from "../../../../src/api/deregistration-requests.ts";
 import { createLogger } from "../../../../src/common/log.ts";
 import { ScaleDownMetrics } from "../../../../src/scaling/down/metrics.ts";
 import { Removals } from "../../../../src/scaling/down/removals.ts";
@@ -52,7 +52,7 @@ export class Rig {
   }
 
   get withdrawn() {
-    return withdrawalsOf(this.node.metadata.annotations).map(({ name }) => name);
+    return deregistrationRequestsOf(this.node.metadata.annotations).map(({ name }) => name);
   }
 
   until = (second) => this.clock.advance(second * 1000 - this.clock.now());

@@ -7,7 +7,7 @@ import { connectAws } from "../../../../src/aws/connect.ts";
 import { AwsError } from "../../../../src/aws/errors.ts";
 import { Executor } from "../../../../src/changes/executor.ts";
 import { Reporter } from "../../../../src/changes/reporter.ts";
-import { childOf, systemClock } from "../../../../src/common/clock.ts";
+import { childAbortController, systemClock } from "../../../../src/common/clock.ts";
 import { readInvocation } from "../../../../src/runtime/invocation.ts";
 import { autoscalerController } from "../../../../src/scaling/controller.ts";
 import { openAutoscaler } from "../../../../src/scaling/deps.ts";
@@ -144,7 +144,7 @@ class Rig {
   /** What a process has before its half is created. */
   async connect() {
     const { clock, cluster, logs } = this;
-    const life = childOf(new AbortController().signal);
+    const life = childAbortController(new AbortController().signal);
     const args = [`--node-group-auto-discovery=asg:tag=${discoveryTag}`, ...this.flags];
     const invocation = readInvocation(args, [autoscalerController]);
     const dryRun = invocation.options("dry-run");

@@ -2,7 +2,7 @@ import { nodeOf } from "../../../../sandbox/kubelets/node-object.ts";
 import { keyOf } from "../../../../src/api/ref.ts";
 import { formatTime } from "../../../../src/api/time.ts";
 import { createLogger } from "../../../../src/common/log.ts";
-import { Projection } from "../../../../src/kube/cache.ts";
+import { TransformedCache } from "../../../../src/kube/cache.ts";
 import { KubeError } from "../../../../src/kube/errors.ts";
 import { ClusterState } from "../../../../src/scaling/fit/index.ts";
 import { observe } from "../../../support/cluster-state.ts";
@@ -86,7 +86,7 @@ export class ToyCluster {
   watches() {
     this.#caches = [];
     const cache = ({ kind }, { trim }, name) => {
-      const projection = new Projection(trim, createLogger("silent"), () => {});
+      const projection = new TransformedCache(trim, createLogger("silent"), () => {});
       this.#caches.push({ kind, name, projection });
       return projection;
     };

@@ -3,13 +3,13 @@ import { sleep } from "../../common/clock.ts";
 import { unique } from "../../common/collections.ts";
 import { messageOf } from "../../common/errors.ts";
 import { groupKeyOf } from "./caches.ts";
-import type { Crew } from "./groups/crew.ts";
+import type { LeaderDeps } from "./groups/deps.ts";
 
 /** A group whose endpoints changed this recently may have missed the change during the handover. */
 const recentMs = 900_000;
-const firstPassPauseMs = 100;
+const firstResyncPauseMs = 100;
 
-export interface Swept {
+export interface ResyncHooks {
   /** Reads one group and gives it a turn. */
   audit(key: string): Promise<void>;
   isAwake(key: string): boolean;
@@ -18,7 +18,7 @@ export interface Swept {
 }
 
 /** When the endpoints behind each group last changed. Nodes do not say, so their groups count as changed now. */
-function lastChanges({ caches, clock }: Crew): Map<string, number> {
+function lastChanges({ caches, clock }: LeaderDeps): Map<string, number> {
   const changes = new Map<string, number>();
   for (const binding of caches.bindings.values()) {
     const slices = binding.spec.targetType === "ip" ? caches.slicesOf(serviceKeyOf(binding)) : [];
@@ -29,7 +29,7 @@ function lastChanges({ caches, clock }: Crew): Map<string, number> {
   return changes;
 }
 
-async function succeeds({ log }: Crew, read: Promise<void>): Promise<boolean> {
+async function succeeds({ log }: LeaderDeps, read: Promise<void>): Promise<boolean> {
   try {
     await read;
     return true;
@@ -39,7 +39,7 @@ async function succeeds({ log }: Crew, read: Promise<void>): Promise<boolean> {
   }
 }
 
-async function firstPass(crew: Crew, groups: Swept): Promise<void> {
+async function firstResync(crew: LeaderDeps, groups: ResyncHooks): Promise<void> {
   const { clock } = crew;
   const { signal } = crew.term;
   for (const [key, changedAt] of [...lastChanges(crew)].sort(([, a], [, b]) => b - a)) {
@@ -49,16 +49,16 @@ async function firstPass(crew: Crew, groups: Swept): Promise<void> {
       groups.wake(key);
       await sleep(clock, 1000, signal);
     } else if (clock.now() - changedAt > recentMs) {
-      await sleep(clock, firstPassPauseMs, signal);
+      await sleep(clock, firstResyncPauseMs, signal);
     }
   }
 }
 
 /** Reads every group once after a start, and then compares AWS with what is wanted at every drift interval. */
-export async function sweep(crew: Crew, groups: Swept): Promise<void> {
+export async function resync(crew: LeaderDeps, groups: ResyncHooks): Promise<void> {
   const { clock, settings, rules, caches } = crew;
   const { signal } = crew.term;
-  await firstPass(crew, groups);
+  await firstResync(crew, groups);
   const intervalMs = Math.min(settings.flag("drift-interval"), settings.flag("sync-period") || Infinity);
   while (intervalMs > 0 && !signal.aborted) {
     const keys = unique(caches.bindings.values().map(groupKeyOf));

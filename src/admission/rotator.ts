@@ -10,21 +10,21 @@ import { minutes, seconds } from "../common/clock.ts";
 import { unique } from "../common/collections.ts";
 import { messageOf, UserError } from "../common/errors.ts";
 import { isConflict } from "../kube/errors.ts";
-import { type Again, WorkQueue } from "../kube/queue.ts";
-import type { HalfContext } from "../runtime/half.ts";
-import type { CredentialSource, Credentials } from "./certificate.ts";
+import { type Requeue, WorkQueue } from "../kube/queue.ts";
+import type { ControllerContext } from "../runtime/half.ts";
+import type { CredentialSource, TlsCredentials } from "./certificate.ts";
 import {
   bundleOf,
   identityOf,
   isNewerFormat,
   type Keyring,
-  type Move,
-  nextMove,
+  nextRotationStep,
+  type RotationStep,
   readKeyring,
   secretDataOf,
 } from "./keyring.ts";
 
-export interface KeeperOptions {
+export interface RotatorOptions {
   /** It must exist, in Ballast's namespace. */
   readonly secret: string;
   /** The name of the mutating webhook configuration, and of the validating one if there is one. */
@@ -34,7 +34,7 @@ export interface KeeperOptions {
   readonly clientAuthority?: string;
 }
 
-type Surroundings = Pick<HalfContext, "clock" | "log" | "kube" | "watches" | "namespace" | "signal">;
+type RotatorDeps = Pick<ControllerContext, "clock" | "log" | "kube" | "watches" | "namespace" | "signal">;
 type Configuration = MutatingWebhookConfiguration | ValidatingWebhookConfiguration;
 type Found = { readonly resource: Resource<Configuration>; readonly object: Configuration };
 
@@ -46,19 +46,19 @@ const mostSteps = 10;
  * Makes and renews the webhooks' certificate, and has the API server trust it.
  * Every replica runs one, without a Lease, since each must serve at once. Writes are conditional, so one of them wins.
  */
-export class CertificateKeeper implements CredentialSource {
+export class CertificateRotator implements CredentialSource {
   readonly verifiesClients: boolean;
-  readonly #context: Surroundings;
-  readonly #options: KeeperOptions;
+  readonly #context: RotatorDeps;
+  readonly #options: RotatorOptions;
   readonly #queue: WorkQueue;
-  #use: (keys: Omit<Credentials, "ca">) => void = () => {};
+  #use: (keys: Omit<TlsCredentials, "ca">) => void = () => {};
   #keyring: Keyring = {};
   #trusted: { readonly bundle: string; readonly since: number } | undefined;
   #failure: string | undefined;
   #onAttempt = (): void => {};
 
   /** Declares its caches, which only wake it. */
-  constructor(context: Surroundings, options: KeeperOptions) {
+  constructor(context: RotatorDeps, options: RotatorOptions) {
     const { clock, log, watches, namespace } = context;
     this.verifiesClients = options.clientAuthority !== undefined;
     this.#context = context;
@@ -85,7 +85,7 @@ export class CertificateKeeper implements CredentialSource {
     return this.#keyring.current ? undefined : (this.#failure ?? "The webhook certificate has not been read yet.");
   }
 
-  async follow(use: (credentials: Credentials) => void): Promise<void> {
+  async follow(use: (credentials: TlsCredentials) => void): Promise<void> {
     const path = this.#options.clientAuthority;
     const unreadable = (error: unknown): never => {
       throw new UserError(`Cannot read --kube-ca-pem-filepath: ${messageOf(error)}. Correct the path.`);
@@ -99,7 +99,7 @@ export class CertificateKeeper implements CredentialSource {
     await Promise.race([attempted, this.#queue.run(this.#context.signal)]);
   }
 
-  async #attempt(): Promise<Again> {
+  async #attempt(): Promise<Requeue> {
     for (let steps = 0; steps < mostSteps; steps++) {
       const again = await this.#step().catch((error: unknown) => {
         if (isConflict(error)) return undefined;
@@ -113,7 +113,7 @@ export class CertificateKeeper implements CredentialSource {
   }
 
   /** Undefined after a write, whose outcome is then read afresh. */
-  async #step(): Promise<Again | undefined> {
+  async #step(): Promise<Requeue | undefined> {
     const { kube, clock, namespace } = this.#context;
     // In this order, so that a bundle made from an outdated Secret can never overwrite a later one.
     const configurations = await this.#readConfigurations();
@@ -133,7 +133,7 @@ export class CertificateKeeper implements CredentialSource {
     if (stored.current) await this.#publish(configurations, bundleOf(stored)).finally(() => this.#serve(stored));
     const now = clock.now();
     const { validityMs } = this.#options;
-    const move = nextMove(stored, { now, validityMs, hosts, nextTrustedAt: this.#trusted?.since });
+    const move = nextRotationStep(stored, { now, validityMs, hosts, nextTrustedAt: this.#trusted?.since });
     // Timers stand still while a machine sleeps, and cannot be set months ahead.
     if (move.kind === "wait") return { againInMs: Math.min(move.untilMs - now, minutes(60)) };
     const names = hosts.length > 0 ? hosts : (stored.current?.hosts ?? []);
@@ -144,7 +144,11 @@ export class CertificateKeeper implements CredentialSource {
     );
   }
 
-  async #after(move: Exclude<Move, { kind: "wait" }>, keyring: Keyring, hosts: readonly string[]): Promise<Keyring> {
+  async #after(
+    move: Exclude<RotationStep, { kind: "wait" }>,
+    keyring: Keyring,
+    hosts: readonly string[],
+  ): Promise<Keyring> {
     if (move.kind === "promote") return { previous: keyring.current, current: keyring.next };
     // Most processes never issue one, and so never load the library.
     const { createServingCertificate } = await import("./issue.ts");

@@ -1,21 +1,21 @@
 import { isDeepStrictEqual } from "node:util";
 import pLimit from "p-limit";
-import { type Binding, describeGroup, isAsGoodAsGone } from "../../api/binding.ts";
+import { type Binding, describeGroup, isFinalized } from "../../api/binding.ts";
 import { keyOf } from "../../api/ref.ts";
-import { type Again, type Priority, type WorkContext, WorkQueue } from "../../kube/queue.ts";
-import type { Term } from "../../runtime/half.ts";
+import { type Priority, type Requeue, type WorkContext, WorkQueue } from "../../kube/queue.ts";
+import type { LeaderContext } from "../../runtime/half.ts";
 import { Baselines } from "./baselines.ts";
 import { BindingWriter } from "./binding-writer.ts";
 import { groupKeyOf } from "./caches.ts";
 import type { Slice, TargetNode, TargetPod } from "./decide/cluster.ts";
+import type { TargetsDeps } from "./deps.ts";
 import { unboundGateOf } from "./gate-states.ts";
 import { GateWriter } from "./gate-writer.ts";
-import type { Crew } from "./groups/crew.ts";
-import { Group } from "./groups/group.ts";
+import type { LeaderDeps } from "./groups/deps.ts";
+import { TargetGroupReconciler } from "./groups/reconciler.ts";
 import { VpcRanges } from "./groups/vpc-ranges.ts";
-import { NodeRules } from "./node-rules/index.ts";
-import type { Scope } from "./scope.ts";
-import { sweep } from "./sweep.ts";
+import { NodeRuleReconciler } from "./node-rules/index.ts";
+import { resync } from "./resync.ts";
 
 const retryWhileAwaitedMs = 5000;
 
@@ -24,14 +24,14 @@ const intentOf = (binding: Binding | undefined): unknown =>
   binding && [binding.generation, binding.isDeleting, binding.annotations];
 
 /** One term's work: turns every change in the caches into a turn for the target groups that it concerns. */
-export class Leader {
-  readonly #crew: Crew;
-  readonly #groups = new Map<string, Group>();
+export class BindingController {
+  readonly #crew: LeaderDeps;
+  readonly #groups = new Map<string, TargetGroupReconciler>();
   readonly #queue: WorkQueue;
   /** Keyed by the `namespace/name` of a binding that does not exist. */
   readonly #unboundGates: WorkQueue;
 
-  constructor(scope: Scope, term: Term) {
+  constructor(scope: TargetsDeps, term: LeaderContext) {
     const { clock, log, metrics, settings } = scope;
     const baselines = new Baselines(scope, term);
     this.#crew = {
@@ -40,7 +40,7 @@ export class Leader {
       baselines,
       bindings: new BindingWriter(scope, term),
       gates: new GateWriter(scope, term),
-      rules: new NodeRules(scope, term, baselines, (binding) => this.#onRulesOutcome(binding)),
+      rules: new NodeRuleReconciler(scope, term, baselines, (binding) => this.#onRulesOutcome(binding)),
       ranges: new VpcRanges(scope),
       routine: pLimit(2),
       polling: new Set(),
@@ -57,7 +57,7 @@ export class Leader {
       log,
       metrics,
     });
-    const handle = async (key: string): Promise<Again | undefined> => this.#judgeUnbound(key);
+    const handle = async (key: string): Promise<Requeue | undefined> => this.#judgeUnbound(key);
     this.#unboundGates = new WorkQueue({ name: "unbound-gates", workers: 1, clock, log, metrics, handle });
   }
 
@@ -80,7 +80,7 @@ export class Leader {
     };
     try {
       const queues = [this.#queue, this.#unboundGates].map((queue) => queue.run(term.signal));
-      await Promise.all([...queues, gates.run(), rules.run(), sweep(this.#crew, swept)]);
+      await Promise.all([...queues, gates.run(), rules.run(), resync(this.#crew, swept)]);
     } finally {
       for (const unsubscribe of subscriptions) unsubscribe();
     }
@@ -116,8 +116,8 @@ export class Leader {
     ].filter((unsubscribe) => unsubscribe !== undefined);
   }
 
-  #groupOf(key: string): Group {
-    const group = this.#groups.get(key) ?? new Group(key, this.#crew);
+  #groupOf(key: string): TargetGroupReconciler {
+    const group = this.#groups.get(key) ?? new TargetGroupReconciler(key, this.#crew);
     this.#groups.set(key, group);
     return group;
   }
@@ -141,7 +141,7 @@ export class Leader {
     for (const gate of waiting?.gates ?? []) {
       const key = keyOf({ namespace, name: gate.binding });
       const binding = this.#crew.caches.bindings.get(key);
-      if (binding && !isAsGoodAsGone(binding)) this.#wake([binding], priority);
+      if (binding && !isFinalized(binding)) this.#wake([binding], priority);
       else this.#unboundGates.add(key);
     }
   }
@@ -159,7 +159,7 @@ export class Leader {
     const { rules, bindings, gates, term } = this.#crew;
     if (isDeepStrictEqual(intentOf(now), intentOf(before)) && now?.finalizers.length === before?.finalizers.length)
       return;
-    if (before && (!now || isAsGoodAsGone(now))) this.#unboundGates.add(keyOf(before));
+    if (before && (!now || isFinalized(now))) this.#unboundGates.add(keyOf(before));
     if (before && !now) {
       rules.forget(before);
       bindings.forget(before);
@@ -190,7 +190,7 @@ export class Leader {
     this.#queue.add(key, "background");
   }
 
-  async #turn(key: string, { priority }: WorkContext): Promise<Again | undefined> {
+  async #turn(key: string, { priority }: WorkContext): Promise<Requeue | undefined> {
     if (this.#crew.caches.bindingsByGroup.get(key).length > 0) return this.#groupOf(key).turn(priority);
     this.#groups.delete(key);
     this.#crew.polling.delete(key);
@@ -199,12 +199,12 @@ export class Leader {
   }
 
   /** Nothing announces that a binding is no longer wanted, so this looks again for as long as a pod waits. */
-  #judgeUnbound(key: string): Again | undefined {
+  #judgeUnbound(key: string): Requeue | undefined {
     const { caches, gates, wantedBindings } = this.#crew;
     const pods = caches.podsByWaitingGate.get(key);
     const binding = caches.binding(key);
     const [namespace = "", name = ""] = key.split("/");
-    if (pods.length === 0 || (typeof binding === "object" && !isAsGoodAsGone(binding))) return undefined;
+    if (pods.length === 0 || (typeof binding === "object" && !isFinalized(binding))) return undefined;
     const isAwaited = binding === "unread" || wantedBindings(namespace).some((wanted) => wanted.name === name);
     for (const pod of pods) gates.set(pod, name, unboundGateOf(this.#crew, pod, name, isAwaited));
     return { againInMs: 1000 };

@@ -2,12 +2,12 @@ import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import { keyOf } from "../api/ref.ts";
 import { qualifiedName, type Resource } from "../api/resources.ts";
 import type { KubeObject } from "../api/wire.ts";
-import { type Backoff, backoffDelay, withJitter } from "../common/backoff.ts";
+import { type BackoffOptions, backoffDelay, withJitter } from "../common/backoff.ts";
 import { sleep, systemClock } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import { type Logger, WarnOnce } from "../common/log.ts";
 import type { CacheState, Sink } from "./cache.ts";
-import type { KubeClient, Scope } from "./client.ts";
+import type { KubeClient, ListOptions } from "./client.ts";
 import { isExpired, isForbidden, isNotFound } from "./errors.ts";
 
 export interface WatchTiming {
@@ -15,16 +15,16 @@ export interface WatchTiming {
   readonly watchSeconds: number;
   /** A watch that outlives its end by this much is taken for a dead connection. */
   readonly graceMs: number;
-  readonly backoff: Backoff;
+  readonly backoff: BackoffOptions;
 }
 
 /** Where a feed's objects come from. */
 export type ObjectSource = Pick<KubeClient, "pages" | "watch">;
 
-export interface FeedOptions {
+export interface ReflectorOptions {
   readonly client: ObjectSource;
   readonly resource: Resource;
-  readonly scope: Scope;
+  readonly scope: ListOptions;
   readonly timing: WatchTiming;
   readonly log: Logger;
   readonly onList: () => void;
@@ -34,8 +34,8 @@ const sliceMs = 10;
 const failuresBeforeWarning = 4;
 
 /** One list and watch, kept going through every failure, that passes each object to the caches that share it. */
-export class Feed {
-  readonly #options: FeedOptions;
+export class Reflector {
+  readonly #options: ReflectorOptions;
   /** Each sink, and whether its owner can do without it. */
   readonly #sinks = new Map<Sink<KubeObject>, boolean>();
   readonly #uids = new Map<string, string | undefined>();
@@ -45,7 +45,7 @@ export class Feed {
   readonly #warning = new WarnOnce();
   #sliceEnd = 0;
 
-  constructor(options: FeedOptions) {
+  constructor(options: ReflectorOptions) {
     this.#options = options;
   }
 

@@ -9,7 +9,7 @@ import { listInWords, quote } from "../../../common/text.ts";
 import { stackOfLabels, type Tags } from "../../model/stack-id.ts";
 import type { Permission } from "../../model/wanted.ts";
 import { canonicalCidr } from "./addresses.ts";
-import { computeTypeOf, isCertain, type WantedTarget, type Wish } from "./wish.ts";
+import { computeTypeOf, type DesiredTarget, type DesiredTargets, isCertain } from "./desired-targets.ts";
 
 export interface NodeRule extends Permission {
   /** The security group that holds the rule. */
@@ -18,7 +18,7 @@ export interface NodeRule extends Permission {
   readonly description?: string;
 }
 
-export interface Need {
+export interface RequiredRules {
   readonly binding: Binding;
   readonly rules: readonly NodeRule[];
   /** The sources whose existing rules must all stay, because the binding may need more than `rules`. */
@@ -35,7 +35,7 @@ export interface NetworkInterface {
 
 export interface NetworkView {
   /** `pending` until AWS has been asked often enough, and undefined when it knows of none. */
-  interfaceOf(target: WantedTarget): NetworkInterface | "pending" | undefined;
+  interfaceOf(target: DesiredTarget): NetworkInterface | "pending" | undefined;
   /** Undefined when the group has not been read. */
   tagsOf(group: string): Tags | undefined;
 }
@@ -61,23 +61,27 @@ export function sourcesOf(binding: Binding): string[] {
 }
 
 /** The need of a binding of which only the spec is known. */
-export function unresolvedNeed(binding: Binding): Need {
+export function unresolvedRules(binding: Binding): RequiredRules {
   const isLegible = peersOf(binding).every((peer) => sourceOf(peer) !== undefined);
   return { binding, rules: [], guards: isLegible ? sourcesOf(binding) : "all", problems: [] };
 }
 
 /** Hybrid nodes are outside AWS, and have no security groups. */
-export function targetsWithRules(wish: Wish): readonly WantedTarget[] {
+export function targetsWithRules(wish: DesiredTargets): readonly DesiredTarget[] {
   return peersOf(wish.binding).length > 0 ? wish.targets.filter(({ node }) => computeTypeOf(node) !== "hybrid") : [];
 }
 
-type Complain = (evidence: string, remedy: string) => void;
+type ReportProblem = (evidence: string, remedy: string) => void;
 
 /** `isPending` when AWS has yet to be asked about some interface or group. */
-export function needOf(wish: Wish, network: NetworkView, choice: GroupChoice): Need & { readonly isPending: boolean } {
+export function requiredRulesOf(
+  wish: DesiredTargets,
+  network: NetworkView,
+  choice: GroupChoice,
+): RequiredRules & { readonly isPending: boolean } {
   const { binding } = wish;
   const problems = new Map<string, Problem>();
-  const complain: Complain = (evidence, remedy) => {
+  const complain: ReportProblem = (evidence, remedy) => {
     if (problems.size < 5) problems.set(evidence, { code: networkProblemCode, subject: binding, evidence, remedy });
   };
   const { byGroup, isPending } = placeTargets(targetsWithRules(wish), network, choice, complain);
@@ -93,18 +97,18 @@ export function needOf(wish: Wish, network: NetworkView, choice: GroupChoice): N
     );
   });
   const isComplete = !isPending && problems.size === 0 && isCertain(wish) && !isOutOfStep(wish, rules);
-  const guards = isComplete ? [] : unresolvedNeed(binding).guards;
+  const guards = isComplete ? [] : unresolvedRules(binding).guards;
   return { binding, rules, guards, problems: [...problems.values()], isPending };
 }
 
 /** A Service's new port reaches its generated binding and its endpoints at different times. */
-function isOutOfStep(wish: Wish, rules: readonly NodeRule[]): boolean {
+function isOutOfStep(wish: DesiredTargets, rules: readonly NodeRule[]): boolean {
   if (!stackOfLabels(wish.binding.labels)) return false;
   const ports = unique(targetsWithRules(wish).map(({ port }) => port));
   return ports.some((port) => !rules.some(({ fromPort, toPort }) => fromPort <= port && port <= toPort));
 }
 
-function checkedSource(peer: BindingPeer, complain: Complain): string | undefined {
+function checkedSource(peer: BindingPeer, complain: ReportProblem): string | undefined {
   const source = sourceOf(peer);
   if (source === undefined) {
     const written = peer.securityGroup?.groupID ?? peer.ipBlock?.cidr;
@@ -116,7 +120,11 @@ function checkedSource(peer: BindingPeer, complain: Complain): string | undefine
   return source;
 }
 
-function rangesOf(spec: PortSpec, targets: readonly WantedTarget[], complain: Complain): Omit<Permission, "source">[] {
+function rangesOf(
+  spec: PortSpec,
+  targets: readonly DesiredTarget[],
+  complain: ReportProblem,
+): Omit<Permission, "source">[] {
   const protocol = (spec.protocol ?? "TCP").toLowerCase();
   // No container port may be named by digits alone, so quotes around a number leave no doubt.
   const port = typeof spec.port === "string" && /^\d+$/.test(spec.port) ? Number(spec.port) : spec.port;
@@ -133,12 +141,12 @@ function rangesOf(spec: PortSpec, targets: readonly WantedTarget[], complain: Co
 }
 
 function placeTargets(
-  targets: readonly WantedTarget[],
+  targets: readonly DesiredTarget[],
   network: NetworkView,
   choice: GroupChoice,
-  complain: Complain,
-): { byGroup: Map<string, WantedTarget[]>; isPending: boolean } {
-  const byGroup = new Map<string, WantedTarget[]>();
+  complain: ReportProblem,
+): { byGroup: Map<string, DesiredTarget[]>; isPending: boolean } {
+  const byGroup = new Map<string, DesiredTarget[]>();
   const lost: string[] = [];
   let isPending = false;
   for (const target of targets) {
@@ -162,7 +170,7 @@ function chooseGroup(
   { id, groups }: NetworkInterface,
   network: NetworkView,
   choice: GroupChoice,
-  complain: Complain,
+  complain: ReportProblem,
 ): string | "pending" | undefined {
   if (groups.some((group) => !network.tagsOf(group))) return "pending";
   if (groups.length === 1) return groups[0];

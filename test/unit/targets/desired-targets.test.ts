@@ -1,18 +1,18 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { splitPortProblems } from "../../../src/balancing/targets/decide/findings.ts";
-import { planTargets } from "../../../src/balancing/targets/decide/plan.ts";
 import {
-  emptyWish,
-  mayStillAnswer,
-  stillAnswers,
+  desiredTargetsOf,
+  isStillServing,
+  mayStillServe,
+  noDesiredTargets,
   targetKey,
-  wishOf,
-} from "../../../src/balancing/targets/decide/wish.ts";
+} from "../../../src/balancing/targets/decide/desired-targets.ts";
+import { planTargets } from "../../../src/balancing/targets/decide/plan.ts";
+import { splitPortProblems } from "../../../src/balancing/targets/decide/problems.ts";
 import { binding, cluster } from "./cluster.ts";
 
 const wanted = ({ caches }, spec = {}, failOpen = true) =>
-  wishOf(binding(spec), caches, failOpen).targets.map(targetKey);
+  desiredTargetsOf(binding(spec), caches, failOpen).targets.map(targetKey);
 
 describe("pods as targets", () => {
   test.each([
@@ -63,7 +63,7 @@ describe("pods as targets", () => {
 
   test("what is unread spares every target, and what is absent spares none", () => {
     const { caches } = cluster();
-    const spared = () => wishOf(binding(), caches, true).spared;
+    const spared = () => desiredTargetsOf(binding(), caches, true).spared;
     caches.slices.remove("shop/web-1");
     expect(spared()).toBe("all");
     caches.services.remove("shop/web");
@@ -76,11 +76,14 @@ describe("pods as targets", () => {
     const world = cluster();
     world.pod("p", "10.0.0.1");
     world.service({ ports: [{ name: "renamed", port: 80 }] });
-    expect(wishOf(binding(), world.caches, true)).toMatchObject({ targets: [], spared: new Set(["10.0.0.1"]) });
+    expect(desiredTargetsOf(binding(), world.caches, true)).toMatchObject({
+      targets: [],
+      spared: new Set(["10.0.0.1"]),
+    });
   });
 
   test("a port number in quotes is called what it is", () => {
-    const { problems } = wishOf(binding({ serviceRef: { name: "web", port: "80" } }), cluster().caches, true);
+    const { problems } = desiredTargetsOf(binding({ serviceRef: { name: "web", port: "80" } }), cluster().caches, true);
     expect(problems[0].remedy).toContain("without quotes");
   });
 });
@@ -114,20 +117,20 @@ describe("nodes as targets", () => {
   test("a Service without a node port spares the nodes, and says why", () => {
     const world = cluster();
     world.service({ type: "ClusterIP", ports: [{ port: 80 }] });
-    const wish = wishOf(binding(instance), world.caches, true);
+    const wish = desiredTargetsOf(binding(instance), world.caches, true);
     expect(wish).toMatchObject({ targets: [], spared: new Set(["i-a"]), problems: [{ code: "NoNodePort" }] });
   });
 
   test("an old target answers only while its node port exists", () => {
     const { caches } = cluster();
-    expect([30080, 30081].map((port) => stillAnswers({ id: "i-a", port }, caches))).toEqual([true, false]);
+    expect([30080, 30081].map((port) => isStillServing({ id: "i-a", port }, caches))).toEqual([true, false]);
   });
 });
 
 describe("planning", () => {
   const target = (id: string, state = "healthy") => ({ id, port: 80, state });
   const plan = (ids: string[], live, options = {}) => {
-    const wishes = [{ ...emptyWish(binding()), targets: ids.map((id) => ({ id, port: 80 })) }];
+    const wishes = [{ ...noDesiredTargets(binding()), targets: ids.map((id) => ({ id, port: 80 })) }];
     const input = {
       wishes,
       live: new Map(live.map((one) => [targetKey(one), one])),
@@ -207,7 +210,7 @@ test.each([
   });
   world.pod("p", "10.0.0.1");
   world.slice({ ports: onPods.map(([name, port]) => ({ name, port })) });
-  const wish = wishOf(binding({ targetGroupProtocol: protocol, targetType }), world.caches, true);
+  const wish = desiredTargetsOf(binding({ targetGroupProtocol: protocol, targetType }), world.caches, true);
   expect([wish.targets.length, wish.problems]).toEqual([1, []]);
   expect(splitPortProblems(wish.binding, world.caches).map(({ evidence }) => evidence)).toEqual(
     texts.map((text) => expect.stringContaining(text)),
@@ -222,8 +225,8 @@ describe("a binding that yields no target", () => {
     world.service({ selector: undefined }, "empty");
     const ids = spec.targetType === "instance" ? ["i-a", "i-gone"] : ["10.0.0.1", "10.0.9.9", "10.0.0.2"];
     const live = new Map(ids.map((id) => [`${id}:30080`, { id, port: 30080, state: "healthy" }]));
-    const wishes = [wishOf(binding(spec, metadata, status), world.caches, true)];
-    const mayServe = (target) => mayStillAnswer(target, world.caches);
+    const wishes = [desiredTargetsOf(binding(spec, metadata, status), world.caches, true)];
+    const mayServe = (target) => mayStillServe(target, world.caches);
     return planTargets({ wishes, live, maxTargets: 0, canCover: () => false, mayServe }).deregister.map(({ id }) => id);
   };
 

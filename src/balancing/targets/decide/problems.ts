@@ -2,7 +2,7 @@
 
 import { type Binding, describeGroup, serviceKeyOf } from "../../../api/binding.ts";
 import { labelValue } from "../../../api/selector.ts";
-import type { Health, LiveTarget, Target } from "../../../api/targets.ts";
+import type { LiveTarget, Target, TargetHealth } from "../../../api/targets.ts";
 import { zoneLabel } from "../../../api/well-known.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
@@ -10,20 +10,20 @@ import { listInWords } from "../../../common/text.ts";
 import type { ServicePortSpec } from "../../model/objects.ts";
 import { splitPort } from "../../sources/shared/split-port.ts";
 import { gatePrefix, type TargetsView } from "./cluster.ts";
+import { type DesiredTarget, type DesiredTargets, servicePortOf, targetKey } from "./desired-targets.ts";
 import { wantsGates } from "./gates.ts";
 import { isOutsideZones, type TargetPlan } from "./plan.ts";
-import { servicePortOf, targetKey, type WantedTarget, type Wish } from "./wish.ts";
 
-export const overLimitHealth: Health = {
+export const overLimitHealth: TargetHealth = {
   state: "absent",
   reason: "TargetLimitReached",
   description: "The target group is full under --max-targets-per-target-group.",
 };
 
-export const zoneOf = ({ node }: WantedTarget): string | undefined => labelValue(node?.labels, zoneLabel);
+export const zoneOf = ({ node }: DesiredTarget): string | undefined => labelValue(node?.labels, zoneLabel);
 
 /** For instances the limit is how one picks a few nodes of many, so only pods that it keeps out are a problem. */
-export function limitProblems({ binding }: Wish, { overLimit }: TargetPlan): Problem[] {
+export function limitProblems({ binding }: DesiredTargets, { overLimit }: TargetPlan): Problem[] {
   if (overLimit.length === 0 || binding.spec.targetType !== "ip") return [];
   const evidence = `Some pods are not registered, because ${describeGroup(binding)} is full.`;
   const remedy = "Raise --max-targets-per-target-group, or run fewer pods.";
@@ -31,7 +31,7 @@ export function limitProblems({ binding }: Wish, { overLimit }: TargetPlan): Pro
 }
 
 /** Other nodes pass traffic on to a zone that is not served, so again only pods are a problem. */
-export function zoneProblems({ binding, targets }: Wish, live: ReadonlyMap<string, LiveTarget>): Problem[] {
+export function zoneProblems({ binding, targets }: DesiredTargets, live: ReadonlyMap<string, LiveTarget>): Problem[] {
   const zones = targets.flatMap((target) => {
     const found = target.pod && live.get(targetKey(target));
     return found && isOutsideZones(found) ? [zoneOf(target) ?? found.zone ?? "their zone"] : [];
@@ -54,7 +54,7 @@ export function splitPortProblems(binding: Binding, view: TargetsView): Problem[
   return trouble ? [{ code: trouble.code, subject: binding, evidence: trouble.evidence, remedy: trouble.remedy }] : [];
 }
 
-export function keptProblems({ binding, keeps, problems, spared }: Wish, { kept }: TargetPlan): Problem[] {
+export function keptProblems({ binding, keeps, problems, spared }: DesiredTargets, { kept }: TargetPlan): Problem[] {
   if (!keeps || kept.length === 0 || problems.length > 0 || spared === "all") return [];
   const [cause, check] =
     binding.spec.targetType === "instance"
@@ -91,7 +91,7 @@ export function contestedProblem(binding: Binding): Problem {
   };
 }
 
-export function hasUngatedPods({ binding, targets }: Wish): boolean {
+export function hasUngatedPods({ binding, targets }: DesiredTargets): boolean {
   const gate = gatePrefix + binding.name;
   return wantsGates(binding) && targets.some(({ pod }) => pod && !pod.gates.includes(gate));
 }

@@ -6,7 +6,7 @@ import type { Problem } from "../../changes/problem.ts";
 import { unique } from "../../common/collections.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import type { Cache } from "../../kube/watches.ts";
-import type { Term } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/half.ts";
 import { stacksOfService, trimService } from "../sources/index.ts";
 import { servicePrefix } from "../sources/objects.ts";
 import type { Surroundings } from "../stacks/observer.ts";
@@ -19,23 +19,23 @@ import {
   missedPod,
   missedService,
   type Registration,
-  type Suspect,
-  suspectOf,
   trimRegistration,
+  type UnmutatedObject,
+  unmutatedObjectOf,
 } from "./decide/missed.ts";
 
 /** A rollout changes a Service's endpoints many times a second. */
 const batchMs = 1000;
 
 /** Reports the pods and Services that the webhooks missed, as when no replica was running. */
-export class Misses {
+export class MissedAdmissionReporter {
   readonly #around: Surroundings;
   readonly #caches: TargetCaches;
   readonly #name: string;
   readonly #registration: Cache<Registration>;
-  readonly #classless: Cache<Suspect>;
+  readonly #classless: Cache<UnmutatedObject>;
   /** By Service, then by UID. Labels are too large to cache for every pod, so each of these few is read once. */
-  readonly #ungated = new Map<string, Map<string, Suspect>>();
+  readonly #ungated = new Map<string, Map<string, UnmutatedObject>>();
 
   /** Declares its caches. */
   constructor(around: Surroundings, caches: TargetCaches, name: string) {
@@ -46,11 +46,11 @@ export class Misses {
     this.#registration = watches.object(mutatingWebhookConfigurations, { name }, trimRegistration);
     this.#classless = watches.cache(services, {
       namespace: around.settings.flag("watch-namespace"),
-      trim: (service) => (this.#isUnclaimed(service) ? suspectOf("Service", service) : undefined),
+      trim: (service) => (this.#isUnclaimed(service) ? unmutatedObjectOf("Service", service) : undefined),
     });
   }
 
-  async lead(term: Term): Promise<void> {
+  async lead(term: LeaderContext): Promise<void> {
     const { clock, log } = this.#around.context;
     const { bindings, slices } = this.#caches;
     const handle = async (key: string): Promise<void> =>
@@ -85,7 +85,7 @@ export class Misses {
     return type !== "classic" && stacksOfService(trimService(service), this.#around.settings).length === 0;
   }
 
-  #covers(resource: "pods" | "services", namespace: string, object?: Suspect): boolean {
+  #covers(resource: "pods" | "services", namespace: string, object?: UnmutatedObject): boolean {
     const labels = this.#around.objects.view.namespaceLabels(namespace);
     return isCovered(this.#registration.get(this.#name), resource, labels, object);
   }
@@ -98,7 +98,7 @@ export class Misses {
 
   async #ofPods(key: string): Promise<Problem[]> {
     const known = this.#ungated.get(key);
-    const suspects = new Map<string, Suspect>();
+    const suspects = new Map<string, UnmutatedObject>();
     const problems: Problem[] = [];
     for (const [pod, lacking] of this.#podsLackingGates(key)) {
       const suspect = known?.get(pod.uid) ?? (await this.#read(pod));
@@ -135,8 +135,8 @@ export class Misses {
     });
   }
 
-  async #read(pod: TargetPod): Promise<Suspect | undefined> {
+  async #read(pod: TargetPod): Promise<UnmutatedObject | undefined> {
     const found = await this.#around.context.kube.get(pods, pod);
-    return found?.metadata.uid === pod.uid ? suspectOf("Pod", found) : undefined;
+    return found?.metadata.uid === pod.uid ? unmutatedObjectOf("Pod", found) : undefined;
   }
 }

@@ -1,9 +1,17 @@
 import { keyOf } from "../../../api/ref.ts";
-import type { Health, LiveTarget, Target } from "../../../api/targets.ts";
+import type { LiveTarget, Target, TargetHealth } from "../../../api/targets.ts";
 import type { Cause } from "../../../changes/change.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { minutes } from "../../../common/clock.ts";
 import { groupBy } from "../../../common/collections.ts";
+import {
+  type DesiredTarget,
+  type DesiredTargets,
+  isStillServing,
+  mayStillServe,
+  targetKey,
+} from "../decide/desired-targets.ts";
+import { causeOf, planChanges, planTargets, type TargetPlan } from "../decide/plan.ts";
 import {
   contestedProblem,
   driftProblems,
@@ -11,11 +19,9 @@ import {
   limitProblems,
   overLimitHealth,
   zoneProblems,
-} from "../decide/findings.ts";
-import { causeOf, planChanges, planTargets, type TargetPlan } from "../decide/plan.ts";
-import { mayStillAnswer, stillAnswers, targetKey, type WantedTarget, type Wish } from "../decide/wish.ts";
-import { failureProblem, statePlaceOf } from "../scope.ts";
-import type { Crew } from "./crew.ts";
+} from "../decide/problems.ts";
+import { failureProblem, stateLocationOf } from "../deps.ts";
+import type { LeaderDeps } from "./deps.ts";
 import { LiveTargets } from "./live.ts";
 import { Registrar } from "./registrar.ts";
 import { TrackedTargets } from "./tracked.ts";
@@ -27,20 +33,20 @@ const contestMemoryMs = minutes(60);
 const drift: Cause = { kind: "drift", detail: "someone else changed the group's targets" };
 
 /** Brings one group's targets to what its bindings wish, in an order that keeps the group served. */
-export class Filler {
+export class TargetSyncer {
   readonly live: LiveTargets;
   readonly tracked: TrackedTargets;
-  readonly #crew: Crew;
+  readonly #crew: LeaderDeps;
   readonly #registrar: Registrar;
   #coveringSince: number | undefined;
   /** When targets that someone else had registered were last removed. */
   #evictions: number[] = [];
   #checkpointProblems: Problem[] = [];
 
-  constructor(key: string, crew: Crew) {
+  constructor(key: string, crew: LeaderDeps) {
     this.#crew = crew;
     this.live = new LiveTargets(crew.clock, crew.baselines.of(key));
-    this.tracked = new TrackedTargets(statePlaceOf(crew, crew.term.kube));
+    this.tracked = new TrackedTargets(stateLocationOf(crew, crew.term.kube));
     this.#registrar = new Registrar(crew.term, crew.clock, this.live, crew.ranges);
   }
 
@@ -48,7 +54,7 @@ export class Filler {
     return this.#registrar.retryAt;
   }
 
-  async plan(wishes: readonly Wish[]): Promise<TargetPlan> {
+  async plan(wishes: readonly DesiredTargets[]): Promise<TargetPlan> {
     const { clock, settings, caches } = this.#crew;
     const owned = await this.tracked.ownedBy(wishes.map(({ binding }) => binding));
     const now = clock.now();
@@ -58,8 +64,8 @@ export class Filler {
       live: this.live.targets ?? new Map(),
       owned,
       maxTargets: settings.flag("max-targets-per-target-group"),
-      canCover: (target) => mayCover && stillAnswers(target, caches),
-      mayServe: (target) => mayStillAnswer(target, caches),
+      canCover: (target) => mayCover && isStillServing(target, caches),
+      mayServe: (target) => mayStillServe(target, caches),
     });
     if (plan.covering.length > 0) this.#coveringSince ??= now;
     else if (plan.deregister.length === 0) this.#coveringSince = undefined;
@@ -71,13 +77,13 @@ export class Filler {
   }
 
   /** Nothing answers at these any more, so nothing is gained by waiting for their successors. */
-  async dropDead(wishes: readonly Wish[], plan: TargetPlan): Promise<void> {
-    const dead = plan.deregister.filter((target) => !stillAnswers(target, this.#crew.caches));
+  async dropDead(wishes: readonly DesiredTargets[], plan: TargetPlan): Promise<void> {
+    const dead = plan.deregister.filter((target) => !isStillServing(target, this.#crew.caches));
     if (!this.#crew.term.dryRun) await this.#deregister(wishes, dead);
   }
 
   /** Registers, and then deregisters what `dropDead` has left. */
-  async fill(key: string, wishes: readonly Wish[], plan: TargetPlan): Promise<void> {
+  async fill(key: string, wishes: readonly DesiredTargets[], plan: TargetPlan): Promise<void> {
     const { term } = this.#crew;
     if (term.dryRun) return term.executor.preview(key, planChanges(wishes, plan));
     const due = new Set(plan.register.filter((target) => !this.#isTolerated(target)).map(targetKey));
@@ -97,7 +103,7 @@ export class Filler {
     if (this.live.targets) await this.#crew.baselines.save(key, () => this.live.untampered());
   }
 
-  healthOf(target: Target, plan: TargetPlan): Health | undefined {
+  healthOf(target: Target, plan: TargetPlan): TargetHealth | undefined {
     const key = targetKey(target);
     const known = this.live.targets?.get(key);
     if (known) return known;
@@ -109,7 +115,7 @@ export class Filler {
     return plan.overLimit.some((one) => targetKey(one) === key) ? overLimitHealth : undefined;
   }
 
-  problemsOf(wish: Wish, plan: TargetPlan): Problem[] {
+  problemsOf(wish: DesiredTargets, plan: TargetPlan): Problem[] {
     const { binding } = wish;
     const own = new Set(wish.targets.map(targetKey));
     const isOwn = (key: string): boolean => own.has(key) || !!this.live.targets?.has(key);
@@ -129,7 +135,7 @@ export class Filler {
   }
 
   /** The calls before this one may have waited at the rate limit. */
-  #hasLeft({ pod }: WantedTarget): boolean {
+  #hasLeft({ pod }: DesiredTarget): boolean {
     if (!pod) return false;
     const current = this.#crew.caches.podCache.get(keyOf(pod));
     return current?.uid !== pod.uid || current.isTerminating;
@@ -140,18 +146,18 @@ export class Filler {
     return this.live.tampered.has(targetKey(target)) && this.#crew.settings.flag("drift-repair") === "report";
   }
 
-  #byCause<T extends Target>(wish: Wish, targets: readonly T[]): Map<Cause, T[]> {
+  #byCause<T extends Target>(wish: DesiredTargets, targets: readonly T[]): Map<Cause, T[]> {
     const ordinary = causeOf(wish);
     return groupBy(targets, (target) => (this.live.tampered.has(targetKey(target)) ? drift : ordinary));
   }
 
-  async #deregister(wishes: readonly Wish[], surplus: readonly LiveTarget[]): Promise<void> {
+  async #deregister(wishes: readonly DesiredTargets[], surplus: readonly LiveTarget[]): Promise<void> {
     const leaving = wishes.find(({ binding }) => binding.isDeleting);
     const [first] = wishes;
     const targets = leaving ? surplus : surplus.filter((target) => !this.#isTolerated(target));
     if (!first || targets.length === 0) return;
     await this.#blankCheckpoints(wishes);
-    const ownerOf = (target: Target): Wish =>
+    const ownerOf = (target: Target): DesiredTargets =>
       wishes.find(({ binding }) => this.tracked.lists(binding, targetKey(target))) ?? leaving ?? first;
     for (const [wish, owned] of groupBy(targets, ownerOf)) {
       for (const [cause, part] of this.#byCause(wish, owned)) {
@@ -163,7 +169,7 @@ export class Filler {
   }
 
   /** Targets matter more than a later hand-back, so a failure here is only reported. */
-  async #blankCheckpoints(wishes: readonly Wish[]): Promise<void> {
+  async #blankCheckpoints(wishes: readonly DesiredTargets[]): Promise<void> {
     this.#checkpointProblems = [];
     for (const { binding } of wishes) {
       await this.#crew.bindings.blankCheckpoint(binding).catch((error: unknown) => {
@@ -172,7 +178,7 @@ export class Filler {
     }
   }
 
-  async #track({ binding, targets }: Wish, step: "add" | "prune"): Promise<void> {
+  async #track({ binding, targets }: DesiredTargets, step: "add" | "prune"): Promise<void> {
     if (!binding.spec.multiClusterTargetGroup || (binding.isDeleting && targets.length === 0)) return;
     const earlier = [...(await this.tracked.of(binding))];
     const kept = step === "add" ? earlier : earlier.filter((key) => this.live.targets?.has(key) ?? true);

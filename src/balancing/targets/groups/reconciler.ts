@@ -4,37 +4,37 @@ import { isAwsError } from "../../../aws/errors.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { minutes } from "../../../common/clock.ts";
 import { isDefined } from "../../../common/collections.ts";
-import type { Again, Priority } from "../../../kube/queue.ts";
+import type { Priority, Requeue } from "../../../kube/queue.ts";
 import { longestLagMs } from "../../cloud/write-lag.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
-import { hasUngatedPods, splitPortProblems } from "../decide/findings.ts";
+import { type DesiredTargets, isStillServing, noDesiredTargets } from "../decide/desired-targets.ts";
 import { pausedProblem } from "../decide/objects.ts";
 import { isHeld, type TargetPlan } from "../decide/plan.ts";
-import { assignRoles, type Roles, wishesOf } from "../decide/roles.ts";
-import { alreadyBoundCode, type GroupFacts, groupGone, needsFacts, slipsOf } from "../decide/validity.ts";
-import { emptyWish, stillAnswers, type Wish } from "../decide/wish.ts";
-import { failureProblem } from "../scope.ts";
-import type { Crew } from "./crew.ts";
+import { hasUngatedPods, splitPortProblems } from "../decide/problems.ts";
+import { allDesiredTargets, assignRoles, type BindingRoles } from "../decide/roles.ts";
+import { alreadyBoundCode, bindingWarnings, type GroupFacts, groupGone, needsFacts } from "../decide/validity.ts";
+import { failureProblem } from "../deps.ts";
 import { finishDeletion, releaseKeepingTargets } from "./deletion.ts";
-import { Filler } from "./filler.ts";
+import type { LeaderDeps } from "./deps.ts";
 import { GroupGates, pollMs } from "./gates.ts";
 import { readGroupFacts } from "./live.ts";
+import { TargetSyncer } from "./syncer.ts";
 
 const pollsPerSecond = 25;
 
-const allWell = "The targets and their security group rules are up to date.";
+const noProblems = "The targets and their security group rules are up to date.";
 const noSlices = "The Service has no EndpointSlice yet, so the targets are left as they are.";
-const someUngated = `${allWell} Some pods were created without this binding's readiness gate; restart them to give them one.`;
+const someUngated = `${noProblems} Some pods were created without this binding's readiness gate; restart them to give them one.`;
 
 /** One target group with all the bindings that name it. It takes one turn at a time. */
-export class Group {
+export class TargetGroupReconciler {
   /** False until something concerns the group. After a restart, one that sleeps costs no read. */
   isAwake = false;
   /** When it registers its new targets even though their node rules are not there yet. */
   rulesDeadline: number | undefined;
   readonly #key: string;
-  readonly #crew: Crew;
-  readonly #filler: Filler;
+  readonly #crew: LeaderDeps;
+  readonly #filler: TargetSyncer;
   readonly #gates: GroupGates;
   #facts: GroupFacts | undefined;
   #missingSince: number | undefined;
@@ -42,10 +42,10 @@ export class Group {
   /** The times at which this turn asks for another. */
   #wakeTimes: number[] = [];
 
-  constructor(key: string, crew: Crew) {
+  constructor(key: string, crew: LeaderDeps) {
     this.#key = key;
     this.#crew = crew;
-    this.#filler = new Filler(key, crew);
+    this.#filler = new TargetSyncer(key, crew);
     this.#gates = new GroupGates(crew, this.#filler, (time) => this.#wakeTimes.push(time));
   }
 
@@ -64,7 +64,7 @@ export class Group {
     }
   }
 
-  async turn(priority: Priority): Promise<Again | undefined> {
+  async turn(priority: Priority): Promise<Requeue | undefined> {
     const { clock, term, polling } = this.#crew;
     this.#wakeTimes = [];
     polling.delete(this.#key);
@@ -89,7 +89,7 @@ export class Group {
     return Math.max(pollMs, this.#crew.settings.flag("targetgroupbinding-requeue-duration"));
   }
 
-  #roles(): Roles {
+  #roles(): BindingRoles {
     return assignRoles(this.#crew.caches.bindingsByGroup.get(this.#key), this.#facts, this.#crew.isPaused);
   }
 
@@ -100,7 +100,7 @@ export class Group {
     // A refusal must be stored before the binding that caused it is gone. Otherwise targets come first.
     const refusesFirst = roles.leaving.length > 0;
     if (refusesFirst) await this.#refuse(roles);
-    const wishes = (): Wish[] => wishesOf(roles, caches, settings.gate("EndpointsFailOpen"));
+    const wishes = (): DesiredTargets[] => allDesiredTargets(roles, caches, settings.gate("EndpointsFailOpen"));
     const [actor] = roles.served.length > 0 ? roles.served : wishes().map(({ binding }) => binding);
     if (!actor) {
       for (const binding of roles.leaving) await finishDeletion(this.#crew, this.#filler.tracked, binding);
@@ -118,17 +118,17 @@ export class Group {
     if (!refusesFirst) await this.#refuse(roles);
   }
 
-  async #refuse({ refused }: Roles): Promise<void> {
+  async #refuse({ refused }: BindingRoles): Promise<void> {
     const { rules, bindings } = this.#crew;
     for (const { binding, problem, keeps } of refused) {
-      rules.update(emptyWish(binding), keeps ? "changing" : "settled");
+      rules.update(noDesiredTargets(binding), keeps ? "changing" : "settled");
       if (problem.code === alreadyBoundCode) await bindings.markRefused(binding, true);
       await this.#tell(binding, problem);
     }
   }
 
   /** Validates, fills in defaults and takes finalizers. Undefined when nothing is left to do in this turn. */
-  async #prepare(): Promise<Roles | undefined> {
+  async #prepare(): Promise<BindingRoles | undefined> {
     const { aws, bindings, term } = this.#crew;
     const early = this.#roles();
     if (!this.#facts && early.served[0] && early.served.some(needsFacts)) {
@@ -151,7 +151,7 @@ export class Group {
     return { ...roles, served };
   }
 
-  async #readIfDue(actor: Binding, roles: Roles, priority: Priority): Promise<boolean> {
+  async #readIfDue(actor: Binding, roles: BindingRoles, priority: Priority): Promise<boolean> {
     const { clock } = this.#crew;
     const { live } = this.#filler;
     // An urgent turn writes first and leaves the poll to the next, unless such turns never cease.
@@ -171,14 +171,19 @@ export class Group {
   }
 
   /** Targets that still answer go only if others are healthy now, not when last read. Dead ones wait for no read. */
-  async #restsOnOldHealth(wishes: readonly Wish[]): Promise<boolean> {
+  async #restsOnOldHealth(wishes: readonly DesiredTargets[]): Promise<boolean> {
     const { clock, caches } = this.#crew;
     if (clock.now() - this.#filler.live.readAt <= pollMs) return false;
     const { deregister } = await this.#filler.plan(wishes);
-    return deregister.length > 0 && deregister.every((target) => stillAnswers(target, caches));
+    return deregister.length > 0 && deregister.every((target) => isStillServing(target, caches));
   }
 
-  async #converge(roles: Roles, wishes: readonly Wish[], didRead: boolean, priority: Priority): Promise<void> {
+  async #converge(
+    roles: BindingRoles,
+    wishes: readonly DesiredTargets[],
+    didRead: boolean,
+    priority: Priority,
+  ): Promise<void> {
     const { term, routine } = this.#crew;
     const filler = this.#filler;
     const served = wishes.filter(({ binding }) => roles.served.includes(binding));
@@ -200,14 +205,18 @@ export class Group {
       if (plan.deregister.length + plan.covering.length === 0 || term.dryRun) {
         await finishDeletion(this.#crew, filler.tracked, binding);
       } else {
-        const [problem] = filler.problemsOf(emptyWish(binding), plan);
+        const [problem] = filler.problemsOf(noDesiredTargets(binding), plan);
         if (problem) await this.#tell(binding, problem);
       }
     }
   }
 
   /** False when new targets wait for their node rules. */
-  async #write(wishes: readonly Wish[], served: readonly Wish[], plan: TargetPlan): Promise<boolean> {
+  async #write(
+    wishes: readonly DesiredTargets[],
+    served: readonly DesiredTargets[],
+    plan: TargetPlan,
+  ): Promise<boolean> {
     await this.#filler.dropDead(wishes, plan);
     const pending = served.filter((wish) => this.#crew.rules.update(wish, this.#stanceFor(plan)).isPending);
     if (this.#waitsForRules(pending, plan)) return false;
@@ -220,7 +229,7 @@ export class Group {
   }
 
   /** A new target gets no traffic before it passes health checks, so a rule that is late does less harm than a long wait. */
-  #waitsForRules(pending: readonly Wish[], plan: TargetPlan): boolean {
+  #waitsForRules(pending: readonly DesiredTargets[], plan: TargetPlan): boolean {
     const now = this.#crew.clock.now();
     if (pending.length > 0 && plan.register.length > 0) {
       const isEdit = pending.some(({ binding }) => binding.observedGeneration !== binding.generation);
@@ -245,7 +254,7 @@ export class Group {
     this.#wakeTimes.push(this.#pollAt);
   }
 
-  async #report(wish: Wish, plan: TargetPlan): Promise<void> {
+  async #report(wish: DesiredTargets, plan: TargetPlan): Promise<void> {
     const { rules, bindings, caches, settings, term, isPaused } = this.#crew;
     const { binding } = wish;
     const outcome = rules.update(wish, this.#stanceFor(plan));
@@ -256,12 +265,12 @@ export class Group {
       ...this.#filler.problemsOf(wish, plan),
       ...outcome.problems,
       ...splitPortProblems(binding, caches),
-      ...slipsOf(binding),
+      ...bindingWarnings(binding),
     ];
     const injection = settings.flag("enable-pod-readiness-gate-inject") && caches.gateInjection.get(binding.namespace);
     const isLeftOut = ["kube-system", this.#crew.namespace].includes(binding.namespace);
     const isGated = injection === "enabled" || (injection === "default" && !isLeftOut);
-    const usual = wish.spared === "all" ? noSlices : allWell;
+    const usual = wish.spared === "all" ? noSlices : noProblems;
     const message = isGated && hasUngatedPods(wish) ? someUngated : usual;
     await bindings.publish(binding, { problems, isApplied: !isHeld(wish, plan), message });
     const isNews = message === someUngated && problems.length === 0 && binding.ready?.message !== message;
@@ -288,7 +297,7 @@ export class Group {
   }
 
   /** One negative answer proves nothing: a group that was just created may be invisible for a while. */
-  async #onMissing({ served, leaving, refused }: Roles): Promise<void> {
+  async #onMissing({ served, leaving, refused }: BindingRoles): Promise<void> {
     const { clock, rules } = this.#crew;
     const now = clock.now();
     this.#filler.live.forget();
@@ -300,7 +309,7 @@ export class Group {
       return;
     }
     for (const binding of served) {
-      rules.update(emptyWish(binding), "changing");
+      rules.update(noDesiredTargets(binding), "changing");
       await this.#tell(binding, groupGone(binding));
     }
     for (const { binding, problem } of refused) {

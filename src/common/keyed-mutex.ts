@@ -1,5 +1,5 @@
 /** Runs the work for one key in the order that it was asked for, one piece at a time. */
-export class Turns<Key> {
+export class KeyedMutex<Key> {
   readonly #last = new Map<Key, Promise<unknown>>();
 
   async take<Result>(key: Key, work: () => Promise<Result>): Promise<Result> {

@@ -5,14 +5,15 @@ import type { ProblemCode } from "../../changes/reasons/index.ts";
 import { messageOf } from "../../common/errors.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isForbidden } from "../../kube/errors.ts";
-import type { StatePlace } from "../../kube/state.ts";
-import type { HalfContext } from "../../runtime/half.ts";
+import type { StateLocation } from "../../kube/state.ts";
+import type { ControllerContext } from "../../runtime/half.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { ExpectedBinding } from "../sources/index.ts";
 import type { TargetCaches } from "./caches.ts";
 
 /** What the parts of this folder share. Nothing in it can write to AWS. */
-export interface Scope extends Pick<HalfContext, "clock" | "log" | "metrics" | "aws" | "kube" | "namespace"> {
+export interface TargetsDeps
+  extends Pick<ControllerContext, "clock" | "log" | "metrics" | "aws" | "kube" | "namespace"> {
   readonly settings: BalancingSettings;
   readonly vpcId: string;
   /** `--paused` */
@@ -21,7 +22,7 @@ export interface Scope extends Pick<HalfContext, "clock" | "log" | "metrics" | "
   readonly wantedBindings: (namespace: string) => readonly ExpectedBinding[];
 }
 
-export function statePlaceOf({ namespace, settings }: Scope, kube: KubeClient): StatePlace {
+export function stateLocationOf({ namespace, settings }: TargetsDeps, kube: KubeClient): StateLocation {
   return { kube, namespace, owner: settings.flag("leader-election-id") };
 }
 

@@ -11,21 +11,21 @@ import { findServicePort } from "../model/objects.ts";
 import { stackOfLabels } from "../model/stack-id.ts";
 import { drainAttribute, type ExpectedBinding } from "../sources/index.ts";
 import { mayServe } from "./decide/gates.ts";
-import { type Drain, defaultDrainSeconds } from "./decide/pre-stop.ts";
-import type { Scope } from "./scope.ts";
+import { type DeregistrationDelay, defaultDrainSeconds } from "./decide/pre-stop.ts";
+import type { TargetsDeps } from "./deps.ts";
 
 const freshMs = minutes(1);
 
 const secondsOf = ({ drainSeconds }: ExpectedBinding): number => drainSeconds ?? defaultDrainSeconds;
 
 /** The deregistration delays of a namespace's groups. Every replica knows them, and never waits for AWS to answer. */
-export class DrainTimes {
-  readonly #scope: Scope;
+export class DeregistrationDelays {
+  readonly #scope: TargetsDeps;
   readonly #declared: (namespace: string) => readonly ExpectedBinding[];
   /** By binding, for the groups that no Ingress or Service describes. */
   readonly #read = new Map<string, { seconds: number | undefined; askedAt: number }>();
 
-  constructor(scope: Scope, declared: (namespace: string) => readonly ExpectedBinding[]) {
+  constructor(scope: TargetsDeps, declared: (namespace: string) => readonly ExpectedBinding[]) {
     this.#scope = scope;
     this.#declared = declared;
   }
@@ -42,9 +42,9 @@ export class DrainTimes {
     bindings.values().forEach(readAhead);
   }
 
-  in(namespace: string): Drain[] {
+  in(namespace: string): DeregistrationDelay[] {
     const { caches } = this.#scope;
-    const selectorOf = ({ name }: { name: string }): Drain["selector"] =>
+    const selectorOf = ({ name }: { name: string }): DeregistrationDelay["selector"] =>
       caches.services.get(`${namespace}/${name}`)?.spec.selector;
     const declared = this.#declared(namespace);
     const ofPods = groupBy(
@@ -80,7 +80,7 @@ export class DrainTimes {
   }
 
   /** Its own Service, and for an Ingress any other with the port that it names, as in a blue-green switch. */
-  #alternatesOf(namespace: string, { serviceRef, protocol }: ExpectedBinding): Drain["selector"][] {
+  #alternatesOf(namespace: string, { serviceRef, protocol }: ExpectedBinding): DeregistrationDelay["selector"][] {
     const isSwitchable = balancerTypeFor(protocol) === "application";
     return this.#scope.caches.servicesByNamespace
       .get(namespace)

@@ -10,15 +10,15 @@ import { findServicePort, type ServiceObject, type ServicePortSpec } from "../..
 import { stackOfLabels } from "../../model/stack-id.ts";
 import type { SliceEndpoint, TargetNode, TargetPod, TargetsView } from "./cluster.ts";
 
-export interface WantedTarget extends Target {
+export interface DesiredTarget extends Target {
   readonly pod?: TargetPod;
   readonly node?: TargetNode;
 }
 
 /** What one binding asks of its target group. */
-export interface Wish {
+export interface DesiredTargets {
   readonly binding: Binding;
-  readonly targets: readonly WantedTarget[];
+  readonly targets: readonly DesiredTarget[];
   /** The IDs that stay registered, on whatever port, because what they should be cannot be told. */
   readonly spared: ReadonlySet<string> | "all";
   /** Of a new or edited binding that yields no target: the registered ones that stay, since that may be a mistake. */
@@ -31,42 +31,42 @@ export const targetKey = ({ id, port }: Target): string => `${id}:${port}`;
 export const computeTypeOf = (node: TargetNode | undefined): string | undefined =>
   labelValue(node?.labels, "eks.amazonaws.com/compute-type");
 
-export function emptyWish(binding: Binding, problems: readonly Problem[] = []): Wish {
+export function noDesiredTargets(binding: Binding, problems: readonly Problem[] = []): DesiredTargets {
   return { binding, targets: [], spared: new Set(), problems };
 }
 
-export function isCertain({ spared }: Wish): boolean {
+export function isCertain({ spared }: DesiredTargets): boolean {
   return spared !== "all" && spared.size === 0;
 }
 
 /** The targets that a binding should have now. `failOpen` falls back on nodes of unknown health. */
-export function wishOf(binding: Binding, view: TargetsView, failOpen: boolean): Wish {
-  const wish = wishFromService(binding, view, failOpen);
+export function desiredTargetsOf(binding: Binding, view: TargetsView, failOpen: boolean): DesiredTargets {
+  const wish = targetsFromService(binding, view, failOpen);
   return wish.targets.length > 0 ? wish : { ...wish, keeps: keptWithoutTargets(binding) };
 }
 
 /** Once a spec has been applied, having no target is the Service's doing, and is obeyed. */
-function keptWithoutTargets({ generation, observedGeneration, labels, spec }: Binding): Wish["keeps"] {
+function keptWithoutTargets({ generation, observedGeneration, labels, spec }: Binding): DesiredTargets["keeps"] {
   if (observedGeneration === generation) return undefined;
   // Whether targets that something else registered still serve cannot be told from the cluster.
   const mayBeForeign = observedGeneration === undefined && !stackOfLabels(labels) && !spec.multiClusterTargetGroup;
   return mayBeForeign ? "all" : "serving";
 }
 
-function wishFromService(binding: Binding, view: TargetsView, failOpen: boolean): Wish {
+function targetsFromService(binding: Binding, view: TargetsView, failOpen: boolean): DesiredTargets {
   const service = view.service(serviceKeyOf(binding));
-  if (service === "unread") return { ...emptyWish(binding), spared: "all" };
+  if (service === "unread") return { ...noDesiredTargets(binding), spared: "all" };
   if (!service) {
     const outcome = keptWithoutTargets(binding)
       ? "no target is added, and those that serve stay"
       : "the binding has no targets";
     const evidence = `Service ${serviceKeyOf(binding)} does not exist, so ${outcome}.`;
     const remedy = `Create it, correct spec.serviceRef, or remove the binding: ${removalCommand(binding)}`;
-    return emptyWish(binding, [{ code: "BackendNotFound", subject: binding, evidence, remedy }]);
+    return noDesiredTargets(binding, [{ code: "BackendNotFound", subject: binding, evidence, remedy }]);
   }
   return binding.spec.targetType === "instance"
-    ? instanceWish(binding, service, view, failOpen)
-    : addressWish(binding, service, view, failOpen);
+    ? instanceTargets(binding, service, view, failOpen)
+    : ipTargets(binding, service, view, failOpen);
 }
 
 export const servicePortOf = ({ spec }: Binding, service: ServiceObject): ServicePortSpec | undefined =>
@@ -97,7 +97,12 @@ function staying<T>(all: readonly T[], isGoing: (one: T) => boolean): readonly T
   return rest.length > 0 ? rest : all;
 }
 
-function instanceWish(binding: Binding, service: ServiceObject, view: TargetsView, failOpen: boolean): Wish {
+function instanceTargets(
+  binding: Binding,
+  service: ServiceObject,
+  view: TargetsView,
+  failOpen: boolean,
+): DesiredTargets {
   const { nodeSelector = {} } = binding.spec;
   const candidates = view.nodes().filter((node) => canForward(node) && matchesSelector(nodeSelector, node.labels));
   const ready = candidates.filter((node) => node.ready === "True");
@@ -107,7 +112,7 @@ function instanceWish(binding: Binding, service: ServiceObject, view: TargetsVie
   const port = servicePort?.nodePort;
   if (port) {
     const targets = nodes.map((node) => ({ id: node.instanceId ?? "", port, node }));
-    return { ...emptyWish(binding), targets: sortedBy(targets, ({ id }) => id) };
+    return { ...noDesiredTargets(binding), targets: sortedBy(targets, ({ id }) => id) };
   }
   const problem: Problem = servicePort
     ? {
@@ -117,7 +122,7 @@ function instanceWish(binding: Binding, service: ServiceObject, view: TargetsVie
         remedy: "Make the Service's type NodePort, or use a target group of type ip.",
       }
     : missingPort(binding, service);
-  return { ...emptyWish(binding, [problem]), spared: new Set(nodes.map((node) => node.instanceId ?? "")) };
+  return { ...noDesiredTargets(binding, [problem]), spared: new Set(nodes.map((node) => node.instanceId ?? "")) };
 }
 
 interface Candidate {
@@ -128,11 +133,11 @@ interface Candidate {
   readonly standing: "usable" | "last-resort";
 }
 
-function addressWish(binding: Binding, service: ServiceObject, view: TargetsView, failOpen: boolean): Wish {
+function ipTargets(binding: Binding, service: ServiceObject, view: TargetsView, failOpen: boolean): DesiredTargets {
   const slices = view.slicesOf(keyOf(service));
   // Kubernetes gives a Service with a selector at least an empty slice, so none at all means that it is behind.
   if (slices.length === 0 && service.spec.selector && service.spec.type !== "ExternalName") {
-    return { ...emptyWish(binding), spared: "all" };
+    return { ...noDesiredTargets(binding), spared: "all" };
   }
   const family = binding.spec.ipAddressType ?? "ipv4";
   const servicePort = servicePortOf(binding, service);
@@ -147,7 +152,7 @@ function addressWish(binding: Binding, service: ServiceObject, view: TargetsView
     usable.length === 0 && failOpen ? candidates : usable,
     ({ pod, node }) => pod !== undefined && node?.withdrawn?.get(keyOf(pod)) === pod.uid,
   );
-  const targets = new Map<string, WantedTarget>();
+  const targets = new Map<string, DesiredTarget>();
   const spared = new Set<string>();
   for (const { id, port, pod, node } of chosen) {
     if (port === undefined) spared.add(id);
@@ -181,13 +186,13 @@ function familyProblems(binding: Binding, service: ServiceObject): Problem[] {
 }
 
 /** Whether something would still answer at a target that is no longer wanted. */
-export function stillAnswers({ id, port }: Target, view: TargetsView): boolean {
+export function isStillServing({ id, port }: Target, view: TargetsView): boolean {
   if (!id.startsWith("i-")) return view.podsAt(id).some((pod) => pod.containersReady && !pod.isTerminating);
   const node = view.nodes().find(({ instanceId }) => instanceId === id);
   return node?.ready === "True" && canForward(node) && view.isNodePort(port);
 }
 
 /** Also counts a node's own address, where a pod on the host's network may listen. */
-export function mayStillAnswer(target: Target, view: TargetsView): boolean {
-  return stillAnswers(target, view) || view.nodes().some(({ address }) => address === target.id);
+export function mayStillServe(target: Target, view: TargetsView): boolean {
+  return isStillServing(target, view) || view.nodes().some(({ address }) => address === target.id);
 }

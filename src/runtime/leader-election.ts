@@ -1,29 +1,29 @@
 import { Executor } from "../changes/executor.ts";
 import { Journal } from "../changes/journal.ts";
 import { Reporter } from "../changes/reporter.ts";
-import { aborted, childOf, endsWithin, monotonicClock, seconds, sleep } from "../common/clock.ts";
+import { aborted, childAbortController, endsWithin, monotonicClock, seconds, sleep } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import { sharedGauge } from "../common/metrics.ts";
 import { EventRecorder, eventsToLog } from "../kube/events.ts";
-import { Election, leaseDefaults, type Tenure } from "../kube/lease.ts";
-import type { Half, HalfContext } from "./half.ts";
+import { type HeldLease, LeaderElector, leaseDefaults } from "../kube/lease.ts";
+import type { Controller, ControllerContext } from "./half.ts";
 
 // With the release, these fit into a pod's default 30 seconds of grace.
 const windDownMs = seconds(15);
 const flushMs = seconds(5);
 
 /** Leads whenever it may, until shutdown. It rejects only when the half's own `lead` does. */
-export async function serveTerms(half: Half, context: HalfContext): Promise<void> {
+export async function runWithLeaderElection(half: Controller, context: ControllerContext): Promise<void> {
   const { signal, log } = context;
   const dryRun = context.options("dry-run");
   if (dryRun || !half.lease.enabled) {
     // A dry run is meant to stand beside the controller that a half would object to.
-    if (!dryRun) await outwaitObjections(half, context);
-    if (!signal.aborted) await serveTerm(half, context, unopposed());
+    if (!dryRun) await waitUntilUnblocked(half, context);
+    if (!signal.aborted) await runAsLeader(half, context, withoutLease());
     return;
   }
   const kube = context.kube.dedicated();
-  const election = new Election({ ...half.lease, kube, log, objection: async () => half.objection?.() });
+  const election = new LeaderElector({ ...half.lease, kube, log, objection: async () => half.objection?.() });
   const help = "1 while this replica holds the Lease.";
   const leading = sharedGauge(context.metrics, "leader_election_master_status", help, ["name"]).labels(half.lease.name);
   try {
@@ -32,14 +32,14 @@ export async function serveTerms(half: Half, context: HalfContext): Promise<void
       const tenure = await election.campaign(signal);
       if (!tenure) return;
       leading.set(1);
-      await serveTerm(half, context, tenure);
+      await runAsLeader(half, context, tenure);
     }
   } finally {
     kube.close();
   }
 }
 
-async function outwaitObjections(half: Half, { log, signal }: HalfContext): Promise<void> {
+async function waitUntilUnblocked(half: Controller, { log, signal }: ControllerContext): Promise<void> {
   for (let said: string | undefined; !signal.aborted; ) {
     const objection = await half.objection?.().catch(messageOf);
     if (objection === undefined) return;
@@ -49,17 +49,17 @@ async function outwaitObjections(half: Half, { log, signal }: HalfContext): Prom
   }
 }
 
-function unopposed(): Tenure {
-  const ending = childOf(new AbortController().signal);
+function withoutLease(): HeldLease {
+  const ending = childAbortController(new AbortController().signal);
   const abandon = (): void => ending.abort();
   return { signal: ending.signal, mayWrite: () => !ending.signal.aborted, abandon, release: async () => abandon() };
 }
 
 /** At shutdown the Lease is kept until the work in hand has ended and has been recorded. */
-async function serveTerm(half: Half, context: HalfContext, tenure: Tenure): Promise<void> {
+async function runAsLeader(half: Controller, context: ControllerContext, tenure: HeldLease): Promise<void> {
   const { aws, clock, log, metrics, namespace } = context;
   const dryRun = context.options("dry-run");
-  const term = childOf(context.signal);
+  const term = childAbortController(context.signal);
   const { signal } = term;
   const { predecessorAt, followsAnother } = tenure;
   void aborted(tenure.signal).then(() => term.abort());

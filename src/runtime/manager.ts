@@ -1,23 +1,23 @@
 import type { AwsCredentialIdentity } from "@smithy/types";
 import { AwsError, explainFailure } from "../aws/errors.ts";
 import { describeProblem } from "../changes/problem.ts";
-import { type Clock, childOf, minutes, monotonicClock, sleep } from "../common/clock.ts";
+import { type Clock, childAbortController, minutes, monotonicClock, sleep } from "../common/clock.ts";
 import { UserError } from "../common/errors.ts";
 import { createLogger, type Logger } from "../common/log.ts";
 import { quote } from "../common/text.ts";
 import { version } from "../common/version.ts";
 import { KubeError } from "../kube/errors.ts";
 import { openContext } from "./context.ts";
-import type { Half, HalfContext, HalfDefinition } from "./half.ts";
+import type { Controller, ControllerContext, ControllerDefinition } from "./half.ts";
 import { serveEndpoint } from "./http.ts";
 import { logLevelOf, readInvocation } from "./invocation.ts";
+import { runWithLeaderElection } from "./leader-election.ts";
 import { measureProcess } from "./process-metrics.ts";
-import { serveTerms } from "./terms.ts";
 
-export interface ControllerOptions {
+export interface ManagerOptions {
   /** What follows `ballast run`. */
   readonly args: readonly string[];
-  readonly halves: readonly HalfDefinition[];
+  readonly halves: readonly ControllerDefinition[];
   readonly signal: AbortSignal;
   /** For everything but Leases and watches, which keep real time. */
   readonly clock?: Clock;
@@ -29,7 +29,7 @@ export interface ControllerOptions {
  * Runs until `signal` aborts, and resolves once the Leases are released and the connections closed.
  * @throws UserError for whatever stops start-up and is the user's to mend
  */
-export async function runController({ args, halves, signal, ...given }: ControllerOptions): Promise<void> {
+export async function runManager({ args, halves, signal, ...given }: ManagerOptions): Promise<void> {
   const invocation = readInvocation(args, halves);
   const [stray] = invocation.positionals;
   if (stray !== undefined) {
@@ -38,12 +38,12 @@ export async function runController({ args, halves, signal, ...given }: Controll
   for (const half of invocation.halves) half.check?.(invocation);
   const log = given.log ?? createLogger(logLevelOf(invocation.options));
   const dryRun = invocation.options("dry-run");
-  const life = childOf(signal);
+  const life = childAbortController(signal);
   try {
     const context = await openContext(invocation, { ...given, log, signal: life.signal, readOnly: dryRun });
     try {
       log.info({ version, kubernetes: context.kube.server, region: context.aws.region, dryRun }, "starting");
-      await runHalves(invocation.halves, context, life);
+      await runControllers(invocation.halves, context, life);
     } finally {
       context.close();
     }
@@ -56,14 +56,14 @@ export async function runController({ args, halves, signal, ...given }: Controll
   }
 }
 
-async function runHalves(
-  definitions: readonly HalfDefinition[],
-  shared: HalfContext,
+async function runControllers(
+  definitions: readonly ControllerDefinition[],
+  shared: ControllerContext,
   life: AbortController,
 ): Promise<void> {
   const { signal } = shared;
   measureProcess(shared.metrics, shared.options("lag-sample-interval"), signal);
-  const running: { half: Half; context: HalfContext }[] = [];
+  const running: { half: Controller; context: ControllerContext }[] = [];
   for (const definition of definitions) {
     // Each half waits for its own caches alone, so that a kind which one cannot read does not stop the other.
     const context = { ...shared, watches: shared.watches.part(), log: shared.log.child({ half: definition.name }) };
@@ -76,7 +76,7 @@ async function runHalves(
   const work = running.map(async ({ half, context }) => {
     if (!(await context.watches.synced(signal))) return;
     await half.ready?.();
-    await serveTerms(half, context);
+    await runWithLeaderElection(half, context);
   });
   try {
     await Promise.all([...work, stayUp(signal)]);
