@@ -11,7 +11,7 @@ import { unique } from "../common/collections.ts";
 import { messageOf, UserError } from "../common/errors.ts";
 import { isConflict } from "../kube/errors.ts";
 import { type Requeue, WorkQueue } from "../kube/queue.ts";
-import type { ControllerContext } from "../runtime/half.ts";
+import type { ControllerContext } from "../runtime/controller.ts";
 import type { CredentialSource, TlsCredentials } from "./certificate.ts";
 import {
   bundleOf,

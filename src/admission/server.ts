@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer } from "node:https";
 import { messageOf } from "../common/errors.ts";
 import { sharedCounter, sharedGauge } from "../common/metrics.ts";
-import type { ControllerContext } from "../runtime/half.ts";
+import type { ControllerContext } from "../runtime/controller.ts";
 import { type HttpResponse, listen } from "../runtime/http.ts";
 import type { ListenAddress } from "../settings/parsers.ts";
 import { type CredentialSource, expiryOf } from "./certificate.ts";

@@ -1,6 +1,6 @@
 import { checkAccess, findVpcId } from "../aws/vpc.ts";
 import { UserError } from "../common/errors.ts";
-import type { Controller, ControllerContext, ControllerDefinition } from "../runtime/half.ts";
+import type { Controller, ControllerContext, ControllerDefinition } from "../runtime/controller.ts";
 import { type HttpResponse, metricsRoute } from "../runtime/http.ts";
 import { readFlags } from "../settings/flags.ts";
 import { openHealth } from "./health/index.ts";

@@ -5,7 +5,7 @@ import type { KubeObject } from "../api/wire.ts";
 import type { Problem } from "../changes/problem.ts";
 import { aborted } from "../common/clock.ts";
 import type { Watches } from "../kube/watches.ts";
-import type { LeaderContext } from "../runtime/half.ts";
+import type { LeaderContext } from "../runtime/controller.ts";
 
 const sidecar = "the target control sidecar";
 const podLabel = "elbv2.k8s.aws/alb-target-control-agent-inject";

@@ -36,7 +36,7 @@ export class Executor {
 
   /**
    * Makes one write, and records it with its diff and cause.
-   * @throws AwsError, or WriteWithheld when nothing was sent
+   * @throws AwsError, or WriteBlockedError when nothing was sent
    */
   async apply<T>(change: Change, write: (aws: AwsClients) => Promise<T>): Promise<T> {
     const { log, journal } = this.#options;

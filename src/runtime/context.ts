@@ -5,8 +5,8 @@ import { type Clock, childAbortController, systemClock } from "../common/clock.t
 import type { Logger } from "../common/log.ts";
 import { type ConnectOptions, connect, type KubeClient } from "../kube/client.ts";
 import { Watches } from "../kube/watches.ts";
+import type { ControllerContext } from "./controller.ts";
 import type { CommonOptions } from "./flags.ts";
-import type { ControllerContext } from "./half.ts";
 import type { Invocation } from "./invocation.ts";
 
 export interface ContextOptions {

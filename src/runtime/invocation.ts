@@ -2,8 +2,8 @@ import { UserError } from "../common/errors.ts";
 import type { LogLevel } from "../common/log.ts";
 import { splitCommandLine, unknownName } from "../settings/command-line.ts";
 import { type FlagTable, type GivenFlags, readFlags } from "../settings/flags.ts";
+import type { ControllerDefinition } from "./controller.ts";
 import { type CommonOptions, commonFlags } from "./flags.ts";
-import type { ControllerDefinition } from "./half.ts";
 
 /** A command line that has been checked. Nothing has been connected. */
 export interface Invocation {

@@ -6,7 +6,7 @@ import { messageOf } from "../common/errors.ts";
 import { sharedGauge } from "../common/metrics.ts";
 import { EventRecorder, eventsToLog } from "../kube/events.ts";
 import { type HeldLease, LeaderElector, leaseDefaults } from "../kube/lease.ts";
-import type { Controller, ControllerContext } from "./half.ts";
+import type { Controller, ControllerContext } from "./controller.ts";
 
 // With the release, these fit into a pod's default 30 seconds of grace.
 const windDownMs = seconds(15);

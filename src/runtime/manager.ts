@@ -8,7 +8,7 @@ import { quote } from "../common/text.ts";
 import { version } from "../common/version.ts";
 import { KubeError } from "../kube/errors.ts";
 import { openContext } from "./context.ts";
-import type { Controller, ControllerContext, ControllerDefinition } from "./half.ts";
+import type { Controller, ControllerContext, ControllerDefinition } from "./controller.ts";
 import { serveEndpoint } from "./http.ts";
 import { logLevelOf, readInvocation } from "./invocation.ts";
 import { runWithLeaderElection } from "./leader-election.ts";

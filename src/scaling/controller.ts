@@ -2,7 +2,7 @@ import { AwsError } from "../aws/errors.ts";
 import { messageOf } from "../common/errors.ts";
 import { KubeError } from "../kube/errors.ts";
 import { StateRefusedError } from "../kube/state.ts";
-import type { Controller, ControllerContext, ControllerDefinition, LeaderContext } from "../runtime/half.ts";
+import type { Controller, ControllerContext, ControllerDefinition, LeaderContext } from "../runtime/controller.ts";
 import { metricsRoute } from "../runtime/http.ts";
 import { type Autoscaler, openAutoscaler } from "./deps.ts";
 import { checkScaleDownFlags } from "./down/index.ts";

@@ -1,5 +1,5 @@
 import { configMaps } from "../api/resources.ts";
-import type { ControllerContext } from "../runtime/half.ts";
+import type { ControllerContext } from "../runtime/controller.ts";
 import { watchCluster } from "./caches.ts";
 import { createScaleDown, type ScaleDown } from "./down/index.ts";
 import { readScalingFlags, type ScalingOptions, scaleUpOptionsOf } from "./flags.ts";

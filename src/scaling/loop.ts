@@ -2,7 +2,7 @@ import type { Problem } from "../changes/problem.ts";
 import { minutes, seconds } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import { runSliced } from "../common/slices.ts";
-import type { LeaderContext } from "../runtime/half.ts";
+import type { LeaderContext } from "../runtime/controller.ts";
 import { type Autoscaler, openLaunchStore } from "./deps.ts";
 import type { ScaleDownController } from "./down/index.ts";
 import { capacityOf, longestLagMs, type RefreshOptions } from "./groups/index.ts";

@@ -10,7 +10,7 @@ import { sameValue } from "../../common/digest.ts";
 import { hasStatus, isConflict, unlessNotFound } from "../../kube/errors.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import type { Cache } from "../../kube/watches.ts";
-import type { LeaderContext } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/controller.ts";
 import { healthAnnotation, reasonAnnotation } from "../model/objects.ts";
 import { stackKey } from "../model/stack-id.ts";
 import type { Served } from "../stacks/objects.ts";

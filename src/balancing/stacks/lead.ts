@@ -8,7 +8,7 @@ import { minutes, seconds, sleep } from "../../common/clock.ts";
 import { sameValue } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
 import { type Priority, WorkQueue } from "../../kube/queue.ts";
-import type { LeaderContext } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/controller.ts";
 import { finalizerOf, parseStackKey, type StackId, stackKey, stackOfLabels } from "../model/stack-id.ts";
 import { inputsOf } from "./decide/cause.ts";
 import type { StackMetrics } from "./metrics.ts";

@@ -4,7 +4,7 @@ import { ingresses, type Resource, services } from "../../api/resources.ts";
 import { sameValue } from "../../common/digest.ts";
 import { unlessNotFound } from "../../kube/errors.ts";
 import { addFinalizer, removeFinalizer } from "../../kube/finalizers.ts";
-import type { LeaderContext } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/controller.ts";
 import type { PublishedAddress } from "../model/objects.ts";
 import { describeStack, finalizerOf, type StackId, stacksHolding } from "../model/stack-id.ts";
 import { isService, type Served } from "./objects.ts";

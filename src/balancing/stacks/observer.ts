@@ -3,7 +3,7 @@ import { keyOf } from "../../api/ref.ts";
 import type { AwsClients } from "../../aws/clients.ts";
 import type { AwsError } from "../../aws/errors.ts";
 import type { Cache, Index } from "../../kube/watches.ts";
-import type { ControllerContext } from "../../runtime/half.ts";
+import type { ControllerContext } from "../../runtime/controller.ts";
 import { FactStore } from "../cloud/facts.ts";
 import { Inventory } from "../cloud/inventory.ts";
 import { moment, resolving } from "../cloud/lookups.ts";

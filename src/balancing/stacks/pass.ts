@@ -5,7 +5,7 @@ import { describeChange } from "../../changes/change.ts";
 import { unique } from "../../common/collections.ts";
 import { listInWords } from "../../common/text.ts";
 import type { Timers } from "../../common/timers.ts";
-import type { LeaderContext } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/controller.ts";
 import { resolving } from "../cloud/lookups.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import { WriteLagging } from "../cloud/write-lag.ts";

@@ -5,7 +5,7 @@ import { type Cause, type Change, describeChange } from "../../changes/change.ts
 import type { Problem } from "../../changes/problem.ts";
 import { messageOf } from "../../common/errors.ts";
 import { KeyedMutex } from "../../common/keyed-mutex.ts";
-import type { LeaderContext } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/controller.ts";
 import { balancerNamed, describeTags } from "../cloud/describe.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import { RecentWrites, WriteLagging } from "../cloud/write-lag.ts";

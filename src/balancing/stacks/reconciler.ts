@@ -4,7 +4,7 @@ import { describeChange } from "../../changes/change.ts";
 import { minutes, seconds } from "../../common/clock.ts";
 import { Timers } from "../../common/timers.ts";
 import type { Priority } from "../../kube/queue.ts";
-import type { LeaderContext } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/controller.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import { longestLagMs } from "../cloud/write-lag.ts";
 import type { Scene } from "../diff/scene.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { messageOf } from "../../common/errors.ts";
 import { type StateFormat, StateStore } from "../../kube/state.ts";
-import type { LeaderContext } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/controller.ts";
 import { stateLocationOf, type TargetsDeps } from "./deps.ts";
 
 const format: StateFormat<string[]> = { name: "drift-baseline", version: 1, schema: z.array(z.string()) };

@@ -14,7 +14,7 @@ import { filterRecord } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
 import { hasStatus, isForbidden, KubeError, unlessNotFound } from "../../kube/errors.ts";
 import { addFinalizer, removeFinalizer } from "../../kube/finalizers.ts";
-import type { LeaderContext } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/controller.ts";
 import { refusalAnnotation, refusalMark } from "./decide/ownership.ts";
 import type { TargetsDeps } from "./deps.ts";
 

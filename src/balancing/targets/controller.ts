@@ -3,7 +3,7 @@ import pLimit from "p-limit";
 import { type Binding, describeGroup, isFinalized } from "../../api/binding.ts";
 import { keyOf } from "../../api/ref.ts";
 import { type Priority, type Requeue, type WorkContext, WorkQueue } from "../../kube/queue.ts";
-import type { LeaderContext } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/controller.ts";
 import { Baselines } from "./baselines.ts";
 import { BindingWriter } from "./binding-writer.ts";
 import { groupKeyOf } from "./caches.ts";

@@ -6,7 +6,7 @@ import { messageOf } from "../../common/errors.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isForbidden } from "../../kube/errors.ts";
 import type { StateLocation } from "../../kube/state.ts";
-import type { ControllerContext } from "../../runtime/half.ts";
+import type { ControllerContext } from "../../runtime/controller.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { ExpectedBinding } from "../sources/index.ts";
 import type { TargetCaches } from "./caches.ts";

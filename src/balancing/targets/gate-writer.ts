@@ -5,7 +5,7 @@ import { formatTime } from "../../api/time.ts";
 import { isDefined } from "../../common/collections.ts";
 import { hasStatus, isNotFound } from "../../kube/errors.ts";
 import { WorkQueue } from "../../kube/queue.ts";
-import type { LeaderContext } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/controller.ts";
 import { gatePrefix, type TargetPod, type WaitingGate } from "./decide/cluster.ts";
 import type { GateCondition } from "./decide/gates.ts";
 import type { TargetsDeps } from "./deps.ts";

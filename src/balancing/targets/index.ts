@@ -1,7 +1,7 @@
 import type { AdmissionRequest, AdmissionResult } from "../../admission/review.ts";
 import type { Binding } from "../../api/binding.ts";
 import type { Cache } from "../../kube/cache.ts";
-import type { ControllerContext, LeaderContext } from "../../runtime/half.ts";
+import type { ControllerContext, LeaderContext } from "../../runtime/controller.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { ServiceObject } from "../model/objects.ts";
 import type { ExpectedBinding } from "../sources/index.ts";

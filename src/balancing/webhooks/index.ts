@@ -4,7 +4,7 @@ import { CertificateRotator } from "../../admission/rotator.ts";
 import { type AdmissionRoutes, serveAdmission } from "../../admission/server.ts";
 import { seconds } from "../../common/clock.ts";
 import { UserError } from "../../common/errors.ts";
-import type { LeaderContext } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/controller.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { Surroundings } from "../stacks/observer.ts";
 import type { Targets } from "../targets/index.ts";

@@ -6,7 +6,7 @@ import type { Problem } from "../../changes/problem.ts";
 import { unique } from "../../common/collections.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import type { Cache } from "../../kube/watches.ts";
-import type { LeaderContext } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/controller.ts";
 import { stacksOfService, trimService } from "../sources/index.ts";
 import { servicePrefix } from "../sources/objects.ts";
 import type { Surroundings } from "../stacks/observer.ts";

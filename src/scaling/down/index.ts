@@ -1,4 +1,4 @@
-import type { ControllerContext } from "../../runtime/half.ts";
+import type { ControllerContext } from "../../runtime/controller.ts";
 import type { GivenFlags } from "../../settings/flags.ts";
 import type { ClusterState } from "../fit/index.ts";
 import type { TargetGroupReader } from "../traffic/target-group-reader.ts";

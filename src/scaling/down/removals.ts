@@ -5,7 +5,7 @@ import { childAbortController, minutes } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
 import { KeyedMutex } from "../../common/keyed-mutex.ts";
 import { shellWord } from "../../common/text.ts";
-import type { LeaderContext } from "../../runtime/half.ts";
+import type { LeaderContext } from "../../runtime/controller.ts";
 import { recordOf } from "../drain/decide/annotations.ts";
 import { disruptionsOf } from "../drain/decide/workloads.ts";
 import type { Drain } from "../drain/drain.ts";

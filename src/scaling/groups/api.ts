@@ -75,7 +75,7 @@ export type ZonalLaunch =
   /** It may have launched. Repeat with the same token, and do not fall back. */
   | { readonly outcome: "unknown"; readonly message: string };
 
-/** Writes to one group happen one at a time. Each throws AwsError or WriteWithheld, but for the outcomes listed. */
+/** Writes to one group happen one at a time. Each throws AwsError or WriteBlockedError, but for the outcomes listed. */
 export interface GroupWriter {
   /** Takes an earlier leader's writes as made, until listings would show them. */
   assume(name: string, writes: readonly RecentWrite[]): void;

@@ -3,7 +3,7 @@ import { canonicalJson } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
 import { WarnOnce } from "../../common/log.ts";
 import { StateRecord } from "../../kube/state.ts";
-import type { ControllerContext, LeaderContext } from "../../runtime/half.ts";
+import type { ControllerContext, LeaderContext } from "../../runtime/controller.ts";
 import { readFlags } from "../../settings/flags.ts";
 import type { ClusterState } from "../fit/cluster-state.ts";
 import type { Node, Pod } from "../fit/objects.ts";

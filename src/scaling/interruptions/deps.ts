@@ -1,6 +1,6 @@
 import type { ObjectRef } from "../../api/ref.ts";
 import type { Cache } from "../../kube/watches.ts";
-import type { ControllerContext, LeaderContext } from "../../runtime/half.ts";
+import type { ControllerContext, LeaderContext } from "../../runtime/controller.ts";
 import type { ScaleDownController } from "../down/index.ts";
 import type { Node, Pod } from "../fit/index.ts";
 import type { ScalingOptions } from "../flags.ts";

@@ -5,7 +5,7 @@ import { allowActions } from "../../aws/remedies.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { endsWithin, seconds } from "../../common/clock.ts";
 import type { Cache, Index } from "../../kube/watches.ts";
-import type { ControllerContext } from "../../runtime/half.ts";
+import type { ControllerContext } from "../../runtime/controller.ts";
 import type { ClusterState, Pod } from "../fit/index.ts";
 import { Balancers } from "./balancers.ts";
 import type { ServedZones } from "./decide/served-zones.ts";

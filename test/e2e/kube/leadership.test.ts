@@ -11,7 +11,7 @@ import { readJournals } from "../../../src/changes/journal.ts";
 import { aborted, monotonicClock } from "../../../src/common/clock.ts";
 import { type HeldLease, LeaderElector, type LeaderElectorOptions } from "../../../src/kube/lease.ts";
 import { StateRecord } from "../../../src/kube/state.ts";
-import type { Controller, ControllerDefinition, LeaderContext } from "../../../src/runtime/half.ts";
+import type { Controller, ControllerDefinition, LeaderContext } from "../../../src/runtime/controller.ts";
 import { metricsRoute } from "../../../src/runtime/http.ts";
 import { runManager } from "../../../src/runtime/manager.ts";
 import type { ListenAddress } from "../../../src/settings/parsers.ts";

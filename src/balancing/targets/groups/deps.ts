@@ -1,5 +1,5 @@
 import type { LimitFunction } from "p-limit";
-import type { LeaderContext } from "../../../runtime/half.ts";
+import type { LeaderContext } from "../../../runtime/controller.ts";
 import type { Baselines } from "../baselines.ts";
 import type { BindingWriter } from "../binding-writer.ts";
 import type { TargetsDeps } from "../deps.ts";

@@ -10,7 +10,7 @@ import type { Clock } from "../../../common/clock.ts";
 import { chunked, groupBy, keepKeys } from "../../../common/collections.ts";
 import { RetryTracker } from "../../../common/retry-tracker.ts";
 import { listInWords } from "../../../common/text.ts";
-import type { LeaderContext } from "../../../runtime/half.ts";
+import type { LeaderContext } from "../../../runtime/controller.ts";
 import { type DesiredTarget, targetKey } from "../decide/desired-targets.ts";
 import { type TargetOperation, targetChange } from "../decide/plan.ts";
 import { zoneOf } from "../decide/problems.ts";

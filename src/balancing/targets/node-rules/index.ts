@@ -6,7 +6,7 @@ import { unique } from "../../../common/collections.ts";
 import { canonicalJson, sameValue } from "../../../common/digest.ts";
 import { listInWords } from "../../../common/text.ts";
 import { WorkQueue } from "../../../kube/queue.ts";
-import type { LeaderContext } from "../../../runtime/half.ts";
+import type { LeaderContext } from "../../../runtime/controller.ts";
 import { describePermission } from "../../diff/describe.ts";
 import type { Baselines } from "../baselines.ts";
 import type { DesiredTargets } from "../decide/desired-targets.ts";

@@ -7,7 +7,7 @@ import { ruleDescription } from "../../../api/binding.ts";
 import { type AwsError, isAwsError } from "../../../aws/errors.ts";
 import { describeChange } from "../../../changes/change.ts";
 import { groupBy } from "../../../common/collections.ts";
-import type { LeaderContext } from "../../../runtime/half.ts";
+import type { LeaderContext } from "../../../runtime/controller.ts";
 import { encodePermission } from "../../cloud/encode.ts";
 import type { NodeRule } from "../decide/required-rules.ts";
 import { type Attribution, type RuleOperation, ruleChange } from "../decide/rules.ts";
