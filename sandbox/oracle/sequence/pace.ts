@@ -7,7 +7,7 @@ import type { OracleOptions } from "../index.ts";
 export interface Pace {
   readonly sandbox: Pick<SandboxOptions, "aws" | "speed" | "kubelets">;
   readonly checker?: OracleOptions;
-  /** For an edit to take effect. A change of nodes gets twice that. */
+  /** For an edit to take effect. A change of nodes gets five times that: every rollout puts a scale-down off. */
   readonly timeoutMs: number;
   /** Half of the replacement overlap, so that waiting for an old load balancer to go is not taken for narrowing. */
   readonly narrowingMs: number;

@@ -59,7 +59,7 @@ async function play(
   const oracle = new Oracle(sandbox, pace.checker);
   teardown.add(() => oracle.stop());
   const apps = new Apps(sandbox, oracle, { ...prepareAccount(sandbox), ...contender.precautions }, waiting);
-  const nodes = new Nodes(sandbox, { signal, timeoutMs: 2 * waiting.timeoutMs });
+  const nodes = new Nodes(sandbox, { signal, timeoutMs: 5 * waiting.timeoutMs });
   await nodes.start(sequence.nodes);
   const running = await contender.start(sandbox);
   teardown.add(() => running.stop());
