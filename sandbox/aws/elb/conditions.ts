@@ -87,6 +87,15 @@ function valuesOf(condition: RuleCondition): string[] {
   return pairs ?? patternsIn(condition).Values ?? [];
 }
 
+/** A network listener's rule matches the client's address family, and nothing else. */
+export function storedNetworkConditions([condition, ...more]: readonly RuleCondition[] = []): RuleCondition[] {
+  if (!condition || more.length > 0 || fieldOf(condition) !== "source-ip" || valuesOf(condition).length > 0) {
+    invalid("A rule of a Network Load Balancer must have one 'source-ip' condition, with only an IP address type");
+  }
+  const IpAddressType = oneOf("IP address type", condition.SourceIpConfig?.IpAddressType, ["ipv4", "ipv6"]);
+  return [{ Field: "source-ip", SourceIpConfig: { IpAddressType } }];
+}
+
 /** Checks conditions, and gives them in their typed form. */
 export function storedConditions(given: readonly RuleCondition[] | undefined, quotas: Quotas): RuleCondition[] {
   if (!given?.length) invalid("A rule must have at least one condition");

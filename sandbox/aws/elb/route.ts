@@ -80,6 +80,7 @@ function holds(condition: RuleCondition, seen: Seen): boolean {
   if (header) return matches(header, seen.headers.get(header.HttpHeaderName ?? ""), true);
   return Boolean(
     condition.HttpRequestMethodConfig?.Values?.includes(seen.method) ||
+      condition.SourceIpConfig?.IpAddressType === (seen.sourceIp.includes(":") ? "ipv6" : "ipv4") ||
       condition.SourceIpConfig?.Values?.some((cidr) => cidrContains(cidr, seen.sourceIp)) ||
       condition.QueryStringConfig?.Values?.some((pair) => hasParameter(seen, pair)),
   );

@@ -3,7 +3,7 @@ import { refuse } from "../wire/errors.ts";
 import type { Handlers } from "../wire/service.ts";
 import { actionsView, storedActions } from "./actions.ts";
 import { atMost20, atMostOneSelector, hasRepeats, invalid, pageOf, within } from "./checks.ts";
-import { conditionsView, storedConditions, storedTransforms } from "./conditions.ts";
+import { conditionsView, storedConditions, storedNetworkConditions, storedTransforms } from "./conditions.ts";
 import { relink, type Slot } from "./forwarding.ts";
 import type { Registry } from "./registry.ts";
 import type { Listener, Rule } from "./state.ts";
@@ -29,6 +29,10 @@ function slotOn(elb: Registry, { loadBalancerArn, protocol, port }: Listener, re
   return { balancer: elb.loadBalancer(loadBalancerArn), protocol, port, replacing };
 }
 
+function conditionsOn(elb: Registry, { balancer }: Slot, given: sdk.RuleCondition[] | undefined): sdk.RuleCondition[] {
+  return balancer.type === "network" ? storedNetworkConditions(given) : storedConditions(given, elb.world.quotas);
+}
+
 function editable(elb: Registry, arn: string | undefined): Rule {
   if (elb.listenerOfDefaultRule(arn)) refuse("OperationNotPermitted", `Default rule '${arn}' cannot be changed`);
   return elb.rule(arn);
@@ -42,10 +46,12 @@ export function createRule(elb: Registry, input: sdk.CreateRuleInput): Rule {
   const listener = elb.listener(input.ListenerArn);
   const slot = slotOn(elb, listener);
   const { quotas } = elb.world;
-  if (slot.balancer.type === "network") invalid("Rules are not supported for Network Load Balancer listeners");
+  if (slot.balancer.type === "network" && slot.balancer.ipAddressType !== "dualstack") {
+    invalid("Rules are supported only for dualstack Network Load Balancers");
+  }
   const content = {
     priority: within("Priority", input.Priority, 1, 50_000),
-    conditions: storedConditions(input.Conditions, quotas),
+    conditions: conditionsOn(elb, slot, input.Conditions),
     actions: storedActions(elb, input.Actions, slot),
     transforms: storedTransforms(input.Transforms ?? []),
     tags: withTags(elb, {}, input.Tags),
@@ -70,7 +76,7 @@ function modifyRule(elb: Registry, input: sdk.ModifyRuleInput): Rule {
   if (ResetTransforms && Transforms?.length) invalid("Transforms and ResetTransforms cannot both be specified");
   const kept = ResetTransforms ? [] : rule.transforms;
   const content = {
-    conditions: Conditions?.length ? storedConditions(Conditions, elb.world.quotas) : rule.conditions,
+    conditions: Conditions?.length ? conditionsOn(elb, slotOn(elb, listener), Conditions) : rule.conditions,
     actions: Actions?.length ? storedActions(elb, Actions, slotOn(elb, listener, rule.actions)) : rule.actions,
     transforms: Transforms?.length ? storedTransforms(Transforms) : kept,
   };

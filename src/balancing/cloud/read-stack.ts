@@ -29,10 +29,12 @@ export interface Reading extends Place {
   readonly readsListenerTags: boolean;
 }
 
-async function readListener({ elb }: AwsClients, listener: Listener): Promise<LiveListener> {
+async function readListener({ elb }: AwsClients, listener: Listener, isDualStack: boolean): Promise<LiveListener> {
   const { ListenerArn, Protocol } = listener;
+  const isOfHttp = Protocol?.startsWith("HTTP");
   const [rules, certificates] = await Promise.all([
-    Protocol?.startsWith("HTTP")
+    // Of NLBs, only dual-stack ones take rules.
+    isOfHttp || isDualStack
       ? allPages(
           (Marker) => elb.send(new DescribeRulesCommand({ ListenerArn, Marker, PageSize: 400 })),
           (page) => [page.Rules?.filter(({ IsDefault }) => !IsDefault), page.NextMarker],
@@ -49,7 +51,10 @@ async function readListener({ elb }: AwsClients, listener: Listener): Promise<Li
     ...decodeListener(listener),
     tags: {},
     certificates: certificates.flatMap(({ CertificateArn }) => CertificateArn ?? []),
-    rules: rules.map((rule) => ({ ...decodeRule(rule), tags: {} })).sort((a, b) => a.priority - b.priority),
+    rules: (isOfHttp ? rules : [])
+      .map((rule) => ({ ...decodeRule(rule), tags: {} }))
+      .sort((a, b) => a.priority - b.priority),
+    ...(!isOfHttp && rules.length > 0 && { hasForeignRules: true }),
   };
 }
 
@@ -68,7 +73,9 @@ async function readBalancer(
   return {
     ...decodeBalancer(balancer),
     attributes: fromTagList(Attributes),
-    listeners: (await mapLimited(listeners, (listener) => readListener(aws, listener))).sort((a, b) => a.port - b.port),
+    listeners: (
+      await mapLimited(listeners, (listener) => readListener(aws, listener, balancer.IpAddressType === "dualstack"))
+    ).sort((a, b) => a.port - b.port),
   };
 }
 

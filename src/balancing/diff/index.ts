@@ -8,6 +8,7 @@ import {
   createListeners,
   deleteListeners,
   removeCertificates,
+  reportForeignRules,
   secureListeners,
   unsecureListeners,
   updateListeners,
@@ -66,6 +67,7 @@ export const phases: readonly Phase[] = [
   deleteBindings,
   (scene) => deleteTargetGroups(scene, false),
   deleteSecurityGroups,
+  reportForeignRules,
   setTags,
 ];
 

@@ -8,7 +8,7 @@ import { describeActions, differencesOf, nameListener } from "./describe.ts";
 import { editBalancer, editListener, without } from "./edits.ts";
 import { groupsFronting, isSecure, type ListenerPair, pairBalancers, pairListeners } from "./pairing.ts";
 import { type Scene, tagsFor } from "./scene.ts";
-import { type Decision, type ListenerSpec, type Step, step } from "./step.ts";
+import { type Decision, hold, type ListenerSpec, type Step, step } from "./step.ts";
 
 function specOf(wanted: WantedListener, defaultActions: readonly Action[]): ListenerSpec {
   const { port, protocol, sslPolicy, alpnPolicy, mutualAuthentication, certificates } = wanted;
@@ -175,3 +175,16 @@ export function deleteListeners(scene: Scene, type: LiveBalancer["type"]): Step[
       });
   });
 }
+
+/** Whoever added such a rule may rely on it, and upstream leaves it too. */
+export const reportForeignRules = (scene: Scene): Decision[] =>
+  pairListeners(scene)
+    .filter(({ live }) => live.hasForeignRules)
+    .map(({ live }) =>
+      hold({
+        code: "ForeignRule",
+        resource: nameListener(live),
+        evidence: `Someone else added rules to ${nameListener(live)}, so some connections may not reach this Service.`,
+        remedy: "Delete them in AWS unless you want them. Ballast leaves them as they are.",
+      }),
+    );

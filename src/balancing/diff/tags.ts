@@ -10,7 +10,7 @@ import { pairRules } from "./rule-pairing.ts";
 import { nameRule } from "./rules.ts";
 import { type Scene, tagsFor } from "./scene.ts";
 import { nameSecurityGroup } from "./security-groups.ts";
-import { type Observed, type Step, step, type Write } from "./step.ts";
+import { type Decision, type Observed, type Step, step, type Write, waitOut } from "./step.ts";
 import { nameTargetGroup } from "./target-groups.ts";
 
 interface Tagged {
@@ -72,8 +72,11 @@ function listenersAndRules(scene: Scene): Tagged[] {
   ]);
 }
 
+/** Tags share ELB's bucket for changes (20, and 3 a second), and one new rule can renumber a hundred others. */
+const batch = { writes: 15, pauseMs: 5000 };
+
 /** Tags that others put on a resource stay. */
-export function setTags(scene: Scene): Step[] {
+export function setTags(scene: Scene): Decision[] {
   const tagged: Tagged[] = [];
   const group = managedGroup(scene);
   if (group && scene.wanted.securityGroup) {
@@ -88,5 +91,14 @@ export function setTags(scene: Scene): Step[] {
       tagged.push({ resource: nameTargetGroup(live), owner: wanted.owner, wanted, live, edit: editTargetGroup });
   }
   const owned = new Set(scene.owned.tags);
-  return [...tagged, ...listenersAndRules(scene)].flatMap((one) => retag(scene, owned, one));
+  const steps = [...tagged, ...listenersAndRules(scene)].flatMap((one) => retag(scene, owned, one));
+  // If the last batch made no progress, it must not hold up the rest, or be retried without a back-off.
+  if (steps.length <= batch.writes || scene.elapsedMs(`tags ${steps.length}`) > 0) return steps;
+  const text = {
+    code: "Tagging",
+    resource: "tags",
+    evidence: "More tags are to be written than AWS takes at once.",
+    remedy: "The rest follow in batches.",
+  } as const;
+  return [...steps.slice(0, batch.writes), waitOut(text, batch.pauseMs)];
 }

@@ -40,6 +40,8 @@ export interface LiveListener extends Pick<WantedListener, "port" | "protocol" |
   /** The listener's certificate list, which may hold the default too. */
   readonly certificates: readonly string[];
   readonly mutualAuthentication?: MutualAuthentication;
+  /** An NLB's listener has rules. No annotation sets those, so they are not among `rules`. */
+  readonly hasForeignRules?: boolean;
   readonly defaultActions: readonly Action[];
   /** By rising priority, without the default rule. */
   readonly rules: readonly LiveRule[];

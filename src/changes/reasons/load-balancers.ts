@@ -51,6 +51,12 @@ export const loadBalancerReasons = {
     cause: "A call to AWS or to the API server failed while the object was being reconciled.",
     remedy: "Follow the message, which quotes the error; Ballast keeps retrying.",
   },
+  ForeignRule: {
+    severity: "Warning",
+    on: ["Service"],
+    cause: "Someone else added rules to a listener of the Service's NLB. They are left as they are.",
+    remedy: "Delete them in AWS, unless you want them.",
+  },
   ForeignListenerRemoved: {
     severity: "Normal",
     on: ["Ingress", "Service"],
@@ -137,6 +143,12 @@ export const loadBalancerReasons = {
     on: ["Ingress", "Service"],
     cause: "Ballast could not write its record of the load balancer, so a restart would forget what it set.",
     remedy: "Let Ballast create, update and delete ConfigMaps in its namespace.",
+  },
+  Tagging: {
+    severity: "Waiting",
+    on: ["Ingress", "Service"],
+    cause: "Many resources need new tags, which are written in batches so that other changes are not held up.",
+    remedy: "Wait.",
   },
   SuccessorNotReady: {
     severity: "Waiting",

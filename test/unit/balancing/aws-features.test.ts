@@ -1,7 +1,9 @@
 // Features of AWS that no annotation names, and that Ballast meets all the same.
+
 import { ModifyListenerCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { afterEach, describe, expect, test } from "vitest";
 import type { StackId } from "../../../src/balancing/model/stack-id.ts";
+import { forecast } from "../../../src/balancing/stacks/converge.ts";
 import { forThisFile } from "../../support/cluster.ts";
 import { balancedService, ingress } from "../../support/sources.ts";
 import { startRig } from "./rig.ts";
@@ -47,7 +49,32 @@ describe("certificate discovery", () => {
   );
 });
 
+test("a member that joins ahead of many rules does not wait for all their tags", async () => {
+  const members = Array.from({ length: 18 }, (_, index) => member(`m${index}`));
+  await rig.apply(group, members);
+  const { passes } = await rig.apply(group, [member("a"), ...members]);
+  expect(passes.map((pass) => pass.filter(({ write }) => write.operation === "AddTags").length)).toEqual([15, 3]);
+  const rules = rig.aws.elb.rulesOf(listeners()[0].arn);
+  expect(rules.map(({ tags }) => tags["ingress.k8s.aws/resource"])).toEqual(
+    rules.map(({ priority }) => `80:${priority}`),
+  );
+});
+
 describe("a network load balancer", () => {
+  test("keeps a rule that someone else added, with a Warning", async () => {
+    const edge = service({ "ip-address-type": "dualstack" });
+    await rig.apply(own, edge);
+    const { elb } = rig.aws;
+    const other = elb.addTargetGroup({ Name: "other", VpcId: rig.network.vpc.id, Port: 80, Protocol: "TCP" });
+    elb.addRule({
+      ListenerArn: listeners()[0].arn,
+      Priority: 10,
+      Conditions: [{ Field: "source-ip", SourceIpConfig: { IpAddressType: "ipv6" } }],
+      Actions: [{ Type: "forward", TargetGroupArn: other.arn }],
+    });
+    expect(await forecast(await rig.look(own, edge))).toMatchObject({ now: [], waits: [{ code: "ForeignRule" }] });
+  });
+
   test("keeps mutual TLS that someone else set, through an edit and a replacement", async () => {
     const tls = { "ssl-cert": rig.certificates.both };
     await rig.apply(own, service(tls));
