@@ -9,27 +9,21 @@ import { commonFlags } from "../src/runtime/flags.ts";
 import { scalingFlags } from "../src/scaling/flags.ts";
 import { scalingGates } from "../src/scaling/foreign-flags.ts";
 import type { Flag, FlagTable } from "../src/settings/flags.ts";
+import { code, page, table } from "./docs-markdown.ts";
+import { metricsPage } from "./docs-metrics.ts";
+import { doctorPage, eventPage } from "./docs-problems.ts";
+import { valuesPage } from "./docs-values.ts";
+
+const source = "the tables in src";
 
 export const referenceFolder = new URL("../docs/reference/", import.meta.url);
-
-const code = (text: string | undefined): string => (text ? `\`${text}\`` : "");
-
-function table(headings: readonly string[], rows: readonly (readonly string[])[]): string {
-  const line = (cells: readonly string[]): string =>
-    `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;
-  return [headings, headings.map(() => "---"), ...rows].map(line).join("\n");
-}
-
-function page(title: string, ...blocks: readonly string[]): string {
-  return `${["<!-- Written by `npm run docs` from the tables in src/. Edit those. -->", `# ${title}`, ...blocks].join("\n\n")}\n`;
-}
 
 const reading = [
   "## How values are read",
   [
     "- Spaces, quotes, trailing commas, repeated items and the letter case of a choice make no difference. Lists may be split by commas or line ends.",
     '- In a key=value list, a comma inside a value needs quotes (`k="a,b"`) or a backslash (`k=a\\,b`).',
-    "- JSON keys may be in any case. An unknown key is passed over, unless it looks like a misspelling of an absent one.",
+    "- JSON keys may be in any case. An unknown key is ignored, unless it looks like a misspelling of an absent one.",
     "- An empty value counts as absent, except for a list, which is then empty.",
     "- An invalid value gives a Warning on the object, and what the object already has in AWS stays as it is.",
     "- An unknown annotation gives a Warning with the nearest known one.",
@@ -40,16 +34,16 @@ const reading = [
 
 function permissionPage(): string {
   const needs = { always: "Always", feature: "For one feature", indirect: "Checked by AWS" };
-  const sections = Object.entries(permissions).flatMap(([half, rows]) => [
-    `## ${code(half)}`,
+  const sections = Object.entries(permissions).flatMap(([controller, rows]) => [
+    `## ${code(controller)}`,
     table(
       ["Actions", "Needed", "Without them"],
       rows.map(({ actions, need, without }) => [actions.map(code).join(", "), needs[need], without]),
     ),
   ]);
   const intro =
-    'Ballast never calls an action marked "Checked by AWS". AWS asks for it while serving another call. [Permissions](../get-started/permissions.md) has the policies.';
-  return page("IAM actions", intro, ...sections);
+    'Ballast never calls an action marked "Checked by AWS". AWS asks for it while serving another call. [IAM and RBAC](../get-started/permissions.md) has the policies.';
+  return page(source, "IAM actions", intro, ...sections);
 }
 
 function annotationSection({ title, intro, rows }: Section): string[] {
@@ -73,6 +67,7 @@ function annotationSection({ title, intro, rows }: Section): string[] {
 function annotationPage(kind: string, prefix: string, claiming: string, sections: readonly Section[]): string {
   const naming = `A name without a slash takes the prefix ${code(prefix)}.`;
   return page(
+    source,
     `${kind} annotations`,
     `${claiming} ${naming}`,
     ...[...sections, ownSection].flatMap(annotationSection),
@@ -87,6 +82,7 @@ function classParameterPage(): string {
     doc ?? "",
   ]);
   return page(
+    source,
     "IngressClassParams",
     "An IngressClass names its parameters in `spec.parameters`, with the API group `elbv2.k8s.aws` and the kind `IngressClassParams`. They win over the [annotations](ingress-annotations.md) of every Ingress of the class. They do not apply to an Ingress that has the annotation `kubernetes.io/ingress.class`.",
     table(["Field", "Replaces the annotation", "Notes"], rows),
@@ -103,17 +99,17 @@ function flagSections(tables: NamedTables, noun: string, prefix: string): string
   return Object.entries(tables).flatMap(([title, flags]) => [
     `## ${title}`,
     ...section(
-      "### Honoured",
+      "### Supported",
       ["Value", "Default", "Meaning"],
       treated(flags, "honoured").map(([name, row]) => [name, row.type, code(row.fallback), row.doc]),
     ),
     ...section(
-      "### Accepted, with no effect",
+      "### Ignored",
       ["Why"],
       treated(flags, "meaningless").map(([name, row]) => [name, row.doc]),
     ),
     ...section(
-      "### Refused at start-up",
+      "### Unsupported",
       ["Unless set to", "Why"],
       treated(flags, "refused").map(([name, row]) => [name, code(row.fallback), row.doc]),
     ),
@@ -135,15 +131,17 @@ export function referencePages(): Map<string, string> {
     serviceSections,
   );
   const flags = page(
+    source,
     "Flags",
-    "Flags are spelt as in Go: `--a=b`, `--a b`, `--switch`, `--switch=false`, and durations such as `1h30m`. When a flag is repeated, lists add up and otherwise the last value wins. An unknown flag stops start-up.",
+    "These are the flags of `ballast run`. In the chart, set them with `extraArgs`. They are spelt as in Go: `--a=b`, `--a b`, `--switch`, `--switch=false`, and durations such as `1h30m`. When a flag is repeated, lists add up and otherwise the last value wins. An ignored flag is accepted and has no effect. An unsupported or unknown one stops start-up.",
     ...flagSections(
-      { "Both halves": commonFlags, "Load balancers": balancingFlags, Autoscaler: scalingFlags },
+      { "Both controllers": commonFlags, "Load balancers": balancingFlags, Autoscaler: scalingFlags },
       "Flag",
       "--",
     ),
   );
   const gates = page(
+    source,
     "Feature gates",
     "Set them with `--feature-gates=NAME=true,OTHER=false`. An unknown gate stops start-up.",
     ...flagSections({ "Load balancers": balancingGates, Autoscaler: scalingGates }, "Gate", ""),
@@ -155,5 +153,9 @@ export function referencePages(): Map<string, string> {
     ["flags.md", flags],
     ["feature-gates.md", gates],
     ["iam-actions.md", permissionPage()],
+    ["events.md", eventPage()],
+    ["doctor-codes.md", doctorPage()],
+    ["metrics.md", metricsPage()],
+    ["chart-values.md", valuesPage()],
   ]);
 }

@@ -1,5 +1,5 @@
 # The values of the AWS Load Balancer Controller's chart and of the Cluster Autoscaler's keep their names and
-# meanings. values.schema.json lists them all, and docs/get-started/install.md has the exceptions.
+# meanings. docs/reference/chart-values.md lists them all.
 
 image:
   # Required. No image is published: build the Dockerfile, and push it to a registry of yours.
@@ -8,13 +8,15 @@ image:
   tag: ""
   pullPolicy: IfNotPresent
 
-# Load balancers need it.
+# The load balancer controller needs it. It goes into the tags of all that Ballast creates.
 clusterName: ""
-# Where these are empty, instance metadata is asked.
+# When empty, instance metadata is asked.
 region: ""
+# When empty, instance metadata is asked.
 vpcId: ""
 
 loadBalancers:
+  # Runs the load balancer controller.
   enabled: true
 
 autoscaler:
@@ -24,6 +26,7 @@ autoscaler:
   # for any of these that you repeat here: replicaCount, resources, nodeSelector, tolerations, affinity,
   # topologySpreadConstraints, priorityClassName, podAnnotations, podLabels, env, extraArgs.
   separate: false
+  # The account of a separate autoscaler.
   serviceAccount:
     create: true
     name: ""
@@ -36,25 +39,30 @@ customArgs: []
 
 # --- Load balancers. Most flags also have a value, such as defaultTags: see files/flags.yaml.
 
+# The name of the IngressClass.
 ingressClass: alb
 createIngressClassResource: true
 ingressClassConfig:
+  # Makes it the default, for Ingresses that name no class.
   default: false
+# The parameters of that class: see docs/reference/class-parameters.md.
 ingressClassParams:
   create: true
   name: ""
   spec: {}
 controllerConfig:
+  # As `Name: true`: see docs/reference/feature-gates.md.
   featureGates: {}
 
 # --- Webhooks
 
 # Pods that are ip targets get a readiness gate and a preStop sleep in every namespace but kube-system and Ballast's own.
-# Expressions here replace that choice of namespaces. docs/load-balancing/zero-downtime.md has the labels that opt out.
+# Expressions here replace that choice of namespaces. docs/reference/webhooks.md has the labels that opt out.
 webhookNamespaceSelectors: []
 podMutatorWebhookConfig:
   # For namespaces that are labelled for gates, or chosen above. In the others it is always Ignore.
   failurePolicy: Ignore
+# Gives Ballast's class to LoadBalancer Services that have none.
 enableServiceMutatorWebhook: true
 serviceMutatorWebhookConfig:
   # Only for a LoadBalancer Service with no class, unless its type annotation is external, nlb-ip or classic.
@@ -67,17 +75,21 @@ webhookConfig:
   timeoutSeconds: 5
 # Ballast makes and renews its own certificate, unless cert-manager does or you supply one.
 enableCertManager: false
+# Optional: issuerRef, duration and renewBefore.
 certManager: {}
+# Your own certificate, as cert, key and caCert in PEM.
 webhookTLS: {}
 
 # --- Autoscaler
 
 autoDiscovery:
+  # Turns on the discovery of Auto Scaling groups by their tags.
   clusterName: ""
+  # A group must have them all.
   tags:
     - k8s.io/cluster-autoscaler/enabled
     - k8s.io/cluster-autoscaler/{{ .Values.autoDiscovery.clusterName }}
-# Each with name, minSize and maxSize.
+# Groups by name, each with name, minSize and maxSize.
 autoscalingGroups: []
 # For extraArgs.expander=priority: lists of patterns, by priority.
 expanderPriorities: {}
@@ -89,6 +101,7 @@ interruptionQueue: ""
 
 serviceAccount:
   create: true
+  # When empty, the Deployment's name.
   name: ""
   # For IRSA, eks.amazonaws.com/role-arn. Pod Identity needs nothing here.
   annotations: {}
@@ -102,6 +115,7 @@ rbac:
   multiClusterTargetGroups: false
   additionalRules: []
 clusterSecretsPermissions:
+  # Lets Ballast read every Secret, in place of rbac.secrets.
   allowAllSecrets: false
 
 # --- Pods
@@ -139,6 +153,7 @@ extraVolumeMounts: []
 # --- Monitoring
 
 serviceMonitor:
+  # A metrics Service and a ServiceMonitor, with the job `ballast`.
   enabled: false
   interval: 1m
 prometheusRule:

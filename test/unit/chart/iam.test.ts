@@ -74,7 +74,7 @@ describe.each(controllerNames)("%s", (half) => {
     const stock = granted(half === "autoscaler" ? stockPolicy() : stockLoadBalancerPolicy);
     const lacks = (action: string) => !stock.includes(action);
     expect(listed((need) => need === "always").filter(lacks)).toEqual([]);
-    const manual = readFileSync(packagePath("docs", "get-started", "permissions.md"), "utf8");
+    const manual = readFileSync(packagePath("docs", "reference", "compatibility.md"), "utf8");
     expect(listed(() => true).filter((action) => lacks(action) && !manual.includes(`\`${action}\``))).toEqual([]);
   });
 });

@@ -1,17 +1,9 @@
-import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { doctorPage, withCatalogue } from "../../../scripts/docs-doctor.ts";
 import { NotApplicable } from "../../../src/diagnosis/doctor/exam.ts";
 import { runCheck } from "../../../src/diagnosis/doctor/examine.ts";
 import type { Finding, Gap } from "../../../src/diagnosis/doctor/finding.ts";
 import { loopIn } from "../../../src/diagnosis/doctor/loops.ts";
 import { totalsOf } from "../../../src/diagnosis/doctor/view.ts";
-
-test("docs/reference/doctor.md lists the catalogue", () => {
-  const page = readFileSync(doctorPage, "utf8");
-  expect(page, "The page is stale. Run: npm run docs").toBe(withCatalogue(page));
-  expect(page).toContain("| `TGB001` |");
-});
 
 describe("a check", () => {
   const finding: Finding = { code: "TGB001", subject: { kind: "Pod", name: "a" }, evidence: "", fix: "", commands: [] };

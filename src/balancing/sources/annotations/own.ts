@@ -42,7 +42,8 @@ const rowOf = ({ doc }: Switch): Annotation<boolean> => defaulted(boolean, "fals
 
 export const ownSection: Section = {
   title: "Brakes",
-  intro: "These are Ballast's own. [Load balancers](load-balancers.md#brakes) says more.",
+  intro:
+    "These are Ballast's own. [Pause and drift](../operate/pause-and-drift.md) and [Change, replace and delete](../load-balancing/changes.md) show them in use.",
   rows: Object.fromEntries(Object.entries(switches).map(([key, row]) => [key, rowOf(row)])),
 };
 
