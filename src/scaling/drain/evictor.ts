@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { keyOf } from "../../api/ref.ts";
 import { pods, refTo } from "../../api/resources.ts";
 import { minutes, seconds } from "../../common/clock.ts";
@@ -45,6 +46,8 @@ export class Evictor {
   async drain(drain: Drain, evictable: readonly Pod[]): Promise<void> {
     const failed = new AbortController();
     const scoped = { ...drain, signal: AbortSignal.any([drain.signal, failed.signal]) };
+    // Each pod waits on it.
+    setMaxListeners(0, scoped.signal);
     await Promise.all(
       evictable.map((pod) => this.#evictWithRetries(scoped, pod).catch((error: unknown) => failed.abort(error))),
     );
