@@ -1,14 +1,14 @@
-import { describeLoss, describeViolation } from "../sandbox/oracle/index.ts";
-import { ballast, type Contender } from "../sandbox/oracle/sequence/contender.ts";
-import { generate } from "../sandbox/oracle/sequence/operations.ts";
-import { realisticPace } from "../sandbox/oracle/sequence/pace.ts";
-import type { LossCause, Result } from "../sandbox/oracle/sequence/result.ts";
-import { runSequence } from "../sandbox/oracle/sequence/run.ts";
+import { describeLoss, describeViolation } from "../sandbox/checker/index.ts";
+import { ballast, type ControllerSetup } from "../sandbox/checker/sequence/controllers.ts";
+import { generate } from "../sandbox/checker/sequence/operations.ts";
+import { realisticPace } from "../sandbox/checker/sequence/pace.ts";
+import type { LossCause, Result } from "../sandbox/checker/sequence/result.ts";
+import { runSequence } from "../sandbox/checker/sequence/run.ts";
 import { groupBy } from "../src/common/collections.ts";
 import { UserError } from "../src/common/errors.ts";
 import { integer } from "../src/settings/parsers.ts";
 import type { BenchContext, Benchmark, Measurement } from "./support/benchmark.ts";
-import { documentedPrecautions, upstream } from "./support/upstream-contender.ts";
+import { documentedPrecautions, upstream } from "./support/upstream-controllers.ts";
 
 const shownOfEachCause = 40;
 
@@ -57,10 +57,10 @@ export const run: Benchmark = async (context) => {
   const skip = integer(0, 100_000).parse(env.BENCH_SKIP ?? "0");
   const pace = realisticPace(integer(1, 100).parse(env.BENCH_SPEED ?? "20"));
   const sequence = generate({ seed, length, skip, apps: quick ? 4 : 10 });
-  const play = async (name: string, contender: Contender): Promise<Result> => {
+  const play = async (name: string, setup: ControllerSetup): Promise<Result> => {
     const progress = (message: string): void => context.progress(`${name}: ${message}`);
     const dir = env.BENCH_LOGS && `${env.BENCH_LOGS}/${name}`;
-    const result = await runSequence(sequence, contender, { pace, signal, dir, onProgress: progress });
+    const result = await runSequence(sequence, setup, { pace, signal, dir, onProgress: progress });
     report(result, progress);
     return result;
   };

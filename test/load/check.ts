@@ -2,10 +2,10 @@
 import { expect } from "vitest";
 import { isLoopbackOnly, rerunOnLoopbackOnly } from "../../bench/support/loopback-only.ts";
 import { findBinary } from "../../sandbox/binaries/index.ts";
+import { TrafficChecker } from "../../sandbox/checker/index.ts";
 import { getThrough } from "../../sandbox/dataplane/client.ts";
 import { type DataPlane, startDataPlane } from "../../sandbox/dataplane/index.ts";
 import { Teardown } from "../../sandbox/host/teardown.ts";
-import { Oracle } from "../../sandbox/oracle/index.ts";
 import { gateInjectionLabel } from "../../sandbox/webhook.ts";
 import { targetGroupBindings } from "../../src/api/binding.ts";
 import { ingresses } from "../../src/api/resources.ts";
@@ -37,7 +37,7 @@ const settings = {
 };
 type Setting = keyof typeof settings;
 
-async function underLoad(world: World, plane: DataPlane, oracle: Oracle, change: Change, setting: Setting) {
+async function underLoad(world: World, plane: DataPlane, checker: TrafficChecker, change: Change, setting: Setting) {
   const space = await world.namespace({ name: change.name, labels: settings[setting].labels });
   await change.prepare?.(world, space);
   await space.service("web");
@@ -55,7 +55,7 @@ async function underLoad(world: World, plane: DataPlane, oracle: Oracle, change:
       hostname = address?.hostname ?? hostname;
     });
   }, 100);
-  const before = (await oracle.losses(space.name)).length;
+  const before = (await checker.losses(space.name)).length;
   const stop = await startLoad(plane, () => hostname);
   try {
     await change.make(world, space, hostname);
@@ -65,7 +65,7 @@ async function underLoad(world: World, plane: DataPlane, oracle: Oracle, change:
     clearInterval(following);
   }
   const tally = await stop();
-  const predicted = [...new Set((await oracle.losses(space.name)).slice(before).map(({ kind }) => kind))];
+  const predicted = [...new Set((await checker.losses(space.name)).slice(before).map(({ kind }) => kind))];
   const shouldLose = setting === "unprotected";
   const passed =
     tally.errors > 0 === shouldLose && predicted.length > 0 === shouldLose && tally.requests > tally.errors;
@@ -80,10 +80,10 @@ async function play(setting: Setting) {
     teardown.add(() => world.stop());
     const plane = await startDataPlane(world);
     teardown.add(() => plane.stop());
-    const oracle = new Oracle(world, { dnsMs });
-    teardown.add(() => oracle.stop());
+    const checker = new TrafficChecker(world, { dnsMs });
+    teardown.add(() => checker.stop());
     const row = (change: Change) =>
-      underLoad(world, plane, oracle, change, setting).catch((error: unknown) => {
+      underLoad(world, plane, checker, change, setting).catch((error: unknown) => {
         console.error(`${change.name} could not be carried out: ${messageOf(error)}`);
         return { setting, change: change.name, passed: false };
       });

@@ -1,11 +1,11 @@
 // Drives an Ingress, its Services and ReplicaSets as Argo Rollouts does, and verifies the result as it does.
 import { expect } from "vitest";
-import { ingress, newApp, podTemplate } from "../../../sandbox/oracle/sequence/app.ts";
+import { ingress, newApp, podTemplate } from "../../../sandbox/checker/sequence/app.ts";
 import { targetGroupBindings } from "../../../src/api/binding.ts";
 import { ingresses, replicaSets, services } from "../../../src/api/resources.ts";
 import { alb, only, someoneElse } from "../../support/balancers.ts";
 import { eventually, type Space } from "../../support/world.ts";
-import type { Traffic } from "./scene.ts";
+import type { Traffic } from "./fixture.ts";
 
 const hashLabel = "rollouts-pod-template-hash";
 const labelsOf = (revision: number) => ({ app: `rollout-${revision}`, team: "shop", [hashLabel]: `h${revision}` });
@@ -19,7 +19,7 @@ function forward(weights: Record<string, number>) {
   return JSON.stringify({ Type: "forward", ForwardConfig: { TargetGroups } });
 }
 
-export async function startRollout({ world, judged }: Traffic, space: Space, stable: string, canary: string) {
+export async function startRollout({ world, checked }: Traffic, space: Space, stable: string, canary: string) {
   const { elb } = someoneElse(world);
 
   async function scaleUp(revision: number) {
@@ -66,12 +66,12 @@ export async function startRollout({ world, judged }: Traffic, space: Space, sta
   const manifest = ingress(
     newApp(space.name),
     { "/": { name: "root", port: { name: "use-annotation" } } },
-    judged.setting,
+    checked.setting,
   );
   manifest.metadata.annotations[alb("actions.root")] = forward({ [canary]: 0, [stable]: 100 });
   await space.apply(manifest);
   await scaleUp(1);
-  await judged.oracle.converged(space.name);
+  await checked.checker.converged(space.name);
 
   return {
     scaleUp,

@@ -6,105 +6,105 @@ import { forThisFile } from "../../support/cluster.ts";
 import { startRelay } from "../../support/relay.ts";
 import { stockPolicy, templateTag } from "../../support/scaling.ts";
 import { eventually, Space } from "../../support/world.ts";
-import { autoscalerFlags, balancerFlags, isTainted, slowToStop, terminate, useDrains } from "./drain-scene.ts";
+import { autoscalerFlags, balancerFlags, isTainted, slowToStop, terminate, useDrains } from "./drain-fixture.ts";
 
 const { world, scaling, cast, stage, close, notify, queued, nothingLost, writesTo } = useDrains();
 const system = () => new Space(world.kube, "kube-system");
 
 describe.concurrent("with load balancers and nodes led by different processes", () => {
   test("two replicas on one node are evicted by turns, the second once the first one's replacement serves", async () => {
-    const scene = await stage("by-turns");
-    const warmUp = scene.chill();
-    scene.release();
-    await eventually(async () => expect(await scene.evicted()).toHaveLength(1));
-    await scene.pondered();
-    expect(await scene.evicted()).toHaveLength(1);
+    const fixture = await stage("by-turns");
+    const warmUp = fixture.chill();
+    fixture.release();
+    await eventually(async () => expect(await fixture.evicted()).toHaveLength(1));
+    await fixture.pondered();
+    expect(await fixture.evicted()).toHaveLength(1);
     warmUp();
-    await scene.terminated();
-    await scene.space.readyPods("web", 2);
-    await scene.nothingLost();
+    await fixture.terminated();
+    await fixture.space.readyPods("web", 2);
+    await fixture.nothingLost();
   });
 
   test("the last healthy target stays, though its budget is content with a replacement that is only Ready", async () => {
-    const scene = await stage("cold", { on: [1, 1] });
+    const fixture = await stage("cold", { on: [1, 1] });
     await world.root.patch(namespaces, "cold", { metadata: { labels: { [gateInjectionLabel]: "disabled" } } });
-    await scene.budget({ minAvailable: 1 });
-    const warmUp = scene.chill();
-    scene.release();
-    await eventually(() => expect(scene.group.members).toHaveLength(2));
-    await scene.pondered();
-    expect(await scene.evicted()).toHaveLength(1);
+    await fixture.budget({ minAvailable: 1 });
+    const warmUp = fixture.chill();
+    fixture.release();
+    await eventually(() => expect(fixture.group.members).toHaveLength(2));
+    await fixture.pondered();
+    expect(await fixture.evicted()).toHaveLength(1);
     warmUp();
-    await Promise.all(scene.instances.slice(0, 2).map(scene.terminated));
-    await scene.nothingLost();
+    await Promise.all(fixture.instances.slice(0, 2).map(fixture.terminated));
+    await fixture.nothingLost();
   });
 
   test("a budget that closes during a drain holds, its node and pod are restored, and an empty node goes", async () => {
-    const scene = await stage("closing", { on: [1, 1, 0] });
-    const addresses = scene.healthy();
-    await scene.budget({ maxUnavailable: 1 });
-    scene.beforeDeregistration(async () => {
-      await scene.budget({ maxUnavailable: 0 });
+    const fixture = await stage("closing", { on: [1, 1, 0] });
+    const addresses = fixture.healthy();
+    await fixture.budget({ maxUnavailable: 1 });
+    fixture.beforeDeregistration(async () => {
+      await fixture.budget({ maxUnavailable: 0 });
       await eventually(async () =>
-        expect((await scene.space.get(podDisruptionBudgets, "web")).status.disruptionsAllowed).toBe(0),
+        expect((await fixture.space.get(podDisruptionBudgets, "web")).status.disruptionsAllowed).toBe(0),
       );
     });
-    scene.release();
-    await scene.terminated(scene.instances[2]);
+    fixture.release();
+    await fixture.terminated(fixture.instances[2]);
     const { involvedObject } = await eventually(async () => {
       const failures = (await world.events()).filter(({ reason }) => reason === "ScaleDownFailed");
-      return only(failures.filter(({ involvedObject }) => scene.names.includes(involvedObject.name)));
+      return only(failures.filter(({ involvedObject }) => fixture.names.includes(involvedObject.name)));
     });
     await eventually(async () => {
       const node = await world.root.get(nodes, involvedObject.name);
       expect([isTainted(node), node.spec.unschedulable]).toEqual([false, undefined]);
-      expect(scene.healthy().sort()).toEqual(addresses.sort());
+      expect(fixture.healthy().sort()).toEqual(addresses.sort());
     });
-    expect(await scene.evicted()).toEqual([]);
-    await scene.nothingLost();
+    expect(await fixture.evicted()).toEqual([]);
+    await fixture.nothingLost();
   });
 
   test("an instance target drains before its pods are evicted, and DaemonSets go last", async () => {
-    const scene = await stage("by-instance", { targetType: "instance" });
-    const proxy = await scene.addProxy();
-    const unpin = await scene.pin();
-    scene.release();
-    await eventually(async () => expect(await scene.evicted()).not.toEqual([]));
-    expect(scene.stateOf(scene.first)).toBeUndefined();
-    await eventually(async () => expect(await scene.evicted()).toHaveLength(2));
-    expect((await scene.space.get(pods, proxy)).metadata.deletionTimestamp).toBeUndefined();
+    const fixture = await stage("by-instance", { targetType: "instance" });
+    const proxy = await fixture.addProxy();
+    const unpin = await fixture.pin();
+    fixture.release();
+    await eventually(async () => expect(await fixture.evicted()).not.toEqual([]));
+    expect(fixture.stateOf(fixture.first)).toBeUndefined();
+    await eventually(async () => expect(await fixture.evicted()).toHaveLength(2));
+    expect((await fixture.space.get(pods, proxy)).metadata.deletionTimestamp).toBeUndefined();
     await unpin();
-    await scene.terminated();
-    await scene.space.event(pods, proxy, /ScaleDown: Evicted/);
-    await scene.nothingLost();
+    await fixture.terminated();
+    await fixture.space.event(pods, proxy, /ScaleDown: Evicted/);
+    await fixture.nothingLost();
   });
 
   test("the node of a load balancer's only pod is kept", async () => {
-    const scene = await stage("lone", { on: [1] });
-    scene.release();
+    const fixture = await stage("lone", { on: [1] });
+    fixture.release();
     await eventually(async () => {
-      const verdict = (await scene.node()).metadata.annotations["ballast/scale-down"];
-      // A verdict from while the scene was being set would stand for five minutes.
-      if (verdict) await world.root.annotate(nodes, scene.from, { "ballast/scale-down": null });
+      const verdict = (await fixture.node()).metadata.annotations["ballast/scale-down"];
+      // A verdict from while the fixture was being set would stand for five minutes.
+      if (verdict) await world.root.annotate(nodes, fixture.from, { "ballast/scale-down": null });
       expect(verdict).toMatch(/^kept: pod .* is the only Ready pod behind target group k8s-lone-web/);
     });
   });
 
   test("a removal that is stopped registers its node again", async () => {
-    const scene = await stage("stopped", { targetType: "instance" });
-    scene.beforeDeregistration(() => world.root.annotate(nodes, scene.from, { "ballast/paused": "true" }));
-    scene.release();
-    await world.root.event(nodes, scene.from, /ScaleDownAbandoned.*paused/);
-    await eventually(async () => expect(isTainted(await scene.node())).toBe(false));
-    await eventually(() => expect(scene.stateOf(scene.first)).toBe("healthy"));
-    expect(await scene.evicted()).toEqual([]);
-    await scene.nothingLost();
+    const fixture = await stage("stopped", { targetType: "instance" });
+    fixture.beforeDeregistration(() => world.root.annotate(nodes, fixture.from, { "ballast/paused": "true" }));
+    fixture.release();
+    await world.root.event(nodes, fixture.from, /ScaleDownAbandoned.*paused/);
+    await eventually(async () => expect(isTainted(await fixture.node())).toBe(false));
+    await eventually(() => expect(fixture.stateOf(fixture.first)).toBe("healthy"));
+    expect(await fixture.evicted()).toEqual([]);
+    await fixture.nothingLost();
   });
 
   test.each([
-    ["scale-down", {}, (scene) => scene.release()],
-    ["maintenance", {}, (scene) => notify().maintenance([scene.first])],
-    ["spot", slowToStop, (scene) => notify().spotWarning(scene.first)],
+    ["scale-down", {}, (fixture) => fixture.release()],
+    ["maintenance", {}, (fixture) => notify().maintenance([fixture.first])],
+    ["spot", slowToStop, (fixture) => notify().spotWarning(fixture.first)],
   ])(
     "a replacement that came back to the node serves until another does, and drains (%s)",
     async (name, app, begin) => {
@@ -114,115 +114,119 @@ describe.concurrent("with load balancers and nodes led by different processes", 
         "node.kubernetes.io/unschedulable",
       ];
       const podSpec = { ...app.podSpec, tolerations: keys.map((key) => ({ key, operator: "Exists" })) };
-      const scene = await stage(`back-${name}`, { app: { ...app, podSpec } });
-      const podsOn = async (node) => (await scene.space.list(pods)).filter(({ spec }) => spec.nodeName === node);
-      const originals = (await podsOn(scene.from)).map(({ metadata }) => metadata.name);
-      const warmUp = scene.chill((id) => world.kubelets.podAt(id).machine.instanceId === scene.first);
-      await close(scene.home, true, "PreferNoSchedule");
-      begin(scene);
+      const fixture = await stage(`back-${name}`, { app: { ...app, podSpec } });
+      const podsOn = async (node) => (await fixture.space.list(pods)).filter(({ spec }) => spec.nodeName === node);
+      const originals = (await podsOn(fixture.from)).map(({ metadata }) => metadata.name);
+      const warmUp = fixture.chill((id) => world.kubelets.podAt(id).machine.instanceId === fixture.first);
+      await close(fixture.home, true, "PreferNoSchedule");
+      begin(fixture);
       await eventually(async () =>
-        expect((await podsOn(scene.from)).some(({ metadata }) => !originals.includes(metadata.name))).toBe(true),
+        expect((await podsOn(fixture.from)).some(({ metadata }) => !originals.includes(metadata.name))).toBe(true),
       );
-      await close(scene.home, false);
-      await close(scene.from, true);
-      for (const original of originals) await scene.space.gone(pods, original);
-      await scene.pondered();
+      await close(fixture.home, false);
+      await close(fixture.from, true);
+      for (const original of originals) await fixture.space.gone(pods, original);
+      await fixture.pondered();
       warmUp();
-      await scene.terminated();
-      await scene.nothingLost();
+      await fixture.terminated();
+      await fixture.nothingLost();
     },
   );
 
   test("a Spot warning buys a node before it is missed, and moves the pods without a gap", async () => {
-    const scene = await stage("spot", { hasHome: false, group: { max: 2 }, app: slowToStop });
-    const body = notify().spotWarning(scene.first);
+    const fixture = await stage("spot", { hasHome: false, group: { max: 2 }, app: slowToStop });
+    const body = notify().spotWarning(fixture.first);
     world.aws.sqs.send("interruptions", body);
-    await scene.terminated();
-    await scene.space.readyPods("web", 2);
-    await scene.nothingLost();
-    expect(scene.writes()).toEqual([terminate]);
+    await fixture.terminated();
+    await fixture.space.readyPods("web", 2);
+    await fixture.nothingLost();
+    expect(fixture.writes()).toEqual([terminate]);
     expect([scaling.launched("spot").length, scaling.desired("spot")]).toEqual([2, 1]);
   });
 
   test("a managed Spot node that EKS drains too is replaced once", async () => {
     const options = { isManaged: true, on: [1, 1], hasHome: false, group: { spot: true, max: 4 }, app: slowToStop };
-    const scene = await stage("managed", options);
-    notify().spotWarning(scene.first);
-    await scene.terminated();
-    await scene.space.readyPods("web", 2);
-    await scene.nothingLost();
-    expect([scaling.launched("managed").length, scaling.desired("managed"), scene.writes()]).toEqual([3, 2, []]);
+    const fixture = await stage("managed", options);
+    notify().spotWarning(fixture.first);
+    await fixture.terminated();
+    await fixture.space.readyPods("web", 2);
+    await fixture.nothingLost();
+    expect([scaling.launched("managed").length, scaling.desired("managed"), fixture.writes()]).toEqual([3, 2, []]);
   });
 
   test("EKS drains a managed Spot node that is at risk, once its replacement has joined", async () => {
-    const scene = await stage("at-risk", {
+    const fixture = await stage("at-risk", {
       isManaged: true,
       on: [1, 1],
       hasHome: false,
       group: { spot: true },
       app: slowToStop,
     });
-    const [doomed] = (await scene.space.list(pods)).filter(({ spec }) => spec.nodeName === scene.from);
-    world.aws.ec2.recommendRebalance(scene.first);
-    await scene.space.gone(pods, doomed.metadata.name);
-    await scene.terminated();
-    await scene.nothingLost();
-    expect([scaling.launched("at-risk").length, scaling.desired("at-risk"), await scene.evicted()]).toEqual([3, 2, []]);
+    const [doomed] = (await fixture.space.list(pods)).filter(({ spec }) => spec.nodeName === fixture.from);
+    world.aws.ec2.recommendRebalance(fixture.first);
+    await fixture.space.gone(pods, doomed.metadata.name);
+    await fixture.terminated();
+    await fixture.nothingLost();
+    expect([scaling.launched("at-risk").length, scaling.desired("at-risk"), await fixture.evicted()]).toEqual([
+      3,
+      2,
+      [],
+    ]);
   });
 
   test("the only pod of a load balancer lets its node go when it is safe to evict", async () => {
     const podAnnotations = { "cluster-autoscaler.kubernetes.io/safe-to-evict": "true" };
-    const scene = await stage("expendable", { on: [1], app: { podAnnotations } });
-    scene.release();
-    await scene.terminated();
-    expect(only(await scene.space.readyPods("web", 1)).spec.nodeName).toBe(scene.home);
+    const fixture = await stage("expendable", { on: [1], app: { podAnnotations } });
+    fixture.release();
+    await fixture.terminated();
+    expect(only(await fixture.space.readyPods("web", 1)).spec.nodeName).toBe(fixture.home);
   });
 
   test("a Spot warning takes over from a scale-down that is under way", async () => {
-    const scene = await stage("overtaken", { app: slowToStop });
-    const warmUp = scene.chill();
-    scene.release();
-    await eventually(async () => expect(await scene.evicted()).toHaveLength(1));
-    notify().spotWarning(scene.first);
-    await world.root.event(nodes, scene.from, /Interruption:/);
-    await scene.pondered();
+    const fixture = await stage("overtaken", { app: slowToStop });
+    const warmUp = fixture.chill();
+    fixture.release();
+    await eventually(async () => expect(await fixture.evicted()).toHaveLength(1));
+    notify().spotWarning(fixture.first);
+    await world.root.event(nodes, fixture.from, /Interruption:/);
+    await fixture.pondered();
     warmUp();
-    await world.root.event(nodes, scene.from, /InterruptionHandled/);
-    await scene.terminated();
-    const { length } = (await scene.space.list(pods)).filter(({ spec }) => spec.nodeName === scene.home);
-    expect([length, scene.writes(), scaling.desired("overtaken")]).toEqual([2, [terminate], 1]);
-    await scene.nothingLost();
+    await world.root.event(nodes, fixture.from, /InterruptionHandled/);
+    await fixture.terminated();
+    const { length } = (await fixture.space.list(pods)).filter(({ spec }) => spec.nodeName === fixture.home);
+    expect([length, fixture.writes(), scaling.desired("overtaken")]).toEqual([2, [terminate], 1]);
+    await fixture.nothingLost();
   });
 
   test("a budget that allows nothing holds under a deadline, and the drain still ends", async () => {
-    const scene = await stage("budgeted");
-    await scene.budget({ maxUnavailable: 0 });
-    notify().spotWarning(scene.first, { noticeMs: 8000, reclaims: false });
-    await scene.terminated();
-    expect(await scene.evicted()).toEqual([]);
+    const fixture = await stage("budgeted");
+    await fixture.budget({ maxUnavailable: 0 });
+    notify().spotWarning(fixture.first, { noticeMs: 8000, reclaims: false });
+    await fixture.terminated();
+    expect(await fixture.evicted()).toEqual([]);
   });
 
   test("maintenance evicts nothing until the replacement node is there", async () => {
-    const scene = await stage("retired", { hasHome: false, group: { max: 2, suspended: ["AZRebalance"] } });
-    scene.group.node = { joinDelayMs: 3_600_000 };
-    notify().maintenance([scene.first]);
+    const fixture = await stage("retired", { hasHome: false, group: { max: 2, suspended: ["AZRebalance"] } });
+    fixture.group.node = { joinDelayMs: 3_600_000 };
+    notify().maintenance([fixture.first]);
     await eventually(() => expect(scaling.launched("retired")).toHaveLength(2));
-    await world.root.event(nodes, scene.from, /InterruptionWaiting.*no room/);
-    expect(isTainted(await scene.node())).toBe(false);
+    await world.root.event(nodes, fixture.from, /InterruptionWaiting.*no room/);
+    expect(isTainted(await fixture.node())).toBe(false);
     world.aws.ec2.instance(scaling.launched("retired")[1]).node.joinDelayMs = 0;
-    await scene.terminated();
-    await scene.nothingLost();
+    await fixture.terminated();
+    await fixture.nothingLost();
   });
 
   test.each(["eventbridge", "direct"])(
     "a termination hook (%s) is kept alive, and completed after the drain",
     async (form) => {
-      const scene = await stage(form, { group: { terminationHookMs: 600_000 } });
+      const fixture = await stage(form, { group: { terminationHookMs: 600_000 } });
       notify().hooksOf(form, form);
-      world.aws.autoScaling.engine.terminate(scene.group, scene.group.members[0], "an operator asked for it");
-      await scene.terminated();
-      await scene.nothingLost();
-      expect([...new Set(scene.writes())]).toEqual(["RecordLifecycleActionHeartbeat", "CompleteLifecycleAction"]);
+      world.aws.autoScaling.engine.terminate(fixture.group, fixture.group.members[0], "an operator asked for it");
+      await fixture.terminated();
+      await fixture.nothingLost();
+      expect([...new Set(fixture.writes())]).toEqual(["RecordLifecycleActionHeartbeat", "CompleteLifecycleAction"]);
     },
   );
 
@@ -288,10 +292,10 @@ test("at the bound, a node that is still registered stays, one that is draining 
   await Promise.all([slow.terminated(), slow.terminated(aloof)]);
   const told = await world.root.events(nodes, scaling.nodeName(aloof));
   expect(told.filter(({ type }) => type === "Warning")).toEqual([]);
-  for (const scene of [stuck, retired]) {
-    await eventually(async () => expect(isTainted(await scene.node())).toBe(false));
-    expect([scene.writes(), await scene.evicted()]).toEqual([[], []]);
-    await scene.nothingLost();
+  for (const fixture of [stuck, retired]) {
+    await eventually(async () => expect(isTainted(await fixture.node())).toBe(false));
+    expect([fixture.writes(), await fixture.evicted()]).toEqual([[], []]);
+    await fixture.nothingLost();
   }
   denial.remove();
 });
@@ -312,7 +316,7 @@ test("a gated pod gets a node where its load balancer is, or else a Warning, and
   await deploy(1);
   expect(only(await space.readyPods("web", 1)).spec.readinessGates).toHaveLength(1);
   expect([scaling.desired("in-b"), scaling.desired("in-c")]).toEqual([1, 0]);
-  await cast.oracle.converged(space.name);
+  await cast.checker.converged(space.name);
 
   await deploy(3);
   const { involvedObject, message } = await eventually(async () =>
@@ -333,16 +337,16 @@ describe("a successor", () => {
   const relay = forThisFile(() => startRelay(world));
 
   test("finds the Leases free after a clean stop, writes nothing until it has every list, and ends the drain", async () => {
-    const scene = await stage("handed-over", { targetType: "instance" });
+    const fixture = await stage("handed-over", { targetType: "instance" });
     const { autoscaler } = cast;
-    const proxy = await scene.addProxy();
+    const proxy = await fixture.addProxy();
     let stopped: Promise<unknown>;
-    scene.beforeDeregistration(async () => {
+    fixture.beforeDeregistration(async () => {
       await autoscaler.stop();
       stopped = world.controller.stop();
     });
-    scene.release();
-    await eventually(() => expect(scene.stateOf(scene.first)).toBe("draining"));
+    fixture.release();
+    await eventually(() => expect(fixture.stateOf(fixture.first)).toBe("draining"));
     await stopped;
     const holders = async () =>
       Promise.all(
@@ -360,26 +364,26 @@ describe("a successor", () => {
     for (const [index, kind] of ["pods", "nodes"].entries()) {
       const watches = () => relay.requests.filter((request) => new RegExp(`/${kind}\\?.*watch=`).test(request));
       await eventually(() => expect(watches().length).toBeGreaterThanOrEqual(2));
-      await eventually(() => expect(scene.stateOf(scene.first)).toBeUndefined());
+      await eventually(() => expect(fixture.stateOf(fixture.first)).toBeUndefined());
       expect(await holders()).toEqual(["", ""]);
       expect(relay.requests.filter((request) => !request.startsWith("GET"))).toEqual([]);
       expect(world.aws.writes().slice(before)).toEqual([]);
       releases[index]();
     }
-    await scene.terminated();
-    await eventually(async () => expect(await scene.evicted()).toHaveLength(3));
+    await fixture.terminated();
+    await eventually(async () => expect(await fixture.evicted()).toHaveLength(3));
     const evictions = relay.requests.filter((request) => /handed-over.*eviction/.test(request));
     expect(evictions.map((request) => request.includes(proxy))).toEqual([false, false, true]);
-    await scene.nothingLost();
+    await fixture.nothingLost();
   });
 
   test("to a crash, under the stock policy, ends a drain and heeds each warning once, recorded or not", async () => {
     const { autoscaler } = cast;
     const names = ["crashed", "recorded", "unread"];
-    const scenes = await Promise.all(names.map((name) => stage(name, { targetType: "instance" })));
-    const [scene, recorded, unread] = scenes;
-    scene.release();
-    await eventually(async () => expect(isTainted(await scene.node())).toBe(true));
+    const fixtures = await Promise.all(names.map((name) => stage(name, { targetType: "instance" })));
+    const [fixture, recorded, unread] = fixtures;
+    fixture.release();
+    await eventually(async () => expect(isTainted(await fixture.node())).toBe(true));
     for (const effect of [{ before: () => autoscaler.kill() }, "internal-error"]) {
       world.aws.faults.inject({ operation: "DeleteMessage", times: 1, effect });
     }
@@ -391,7 +395,7 @@ describe("a successor", () => {
     world.aws.iam.setPolicy("autoscaler", stockPolicy({ plus: ["sqs:*"] }));
     await autoscaler.start({ flags: [...autoscalerFlags, "--leader-elect=false"] });
     await eventually(() => expect(queued()).toEqual([]));
-    for (const each of scenes) {
+    for (const each of fixtures) {
       await each.terminated();
       await each.nothingLost();
       expect(each.writes()).toEqual([terminate]);

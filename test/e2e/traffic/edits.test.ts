@@ -1,15 +1,15 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { Oracle } from "../../../sandbox/oracle/index.ts";
+import { TrafficChecker } from "../../../sandbox/checker/index.ts";
 import { targetGroupBindings } from "../../../src/api/binding.ts";
 import { endpointSlices, ingresses, leases, nodes, pods, services } from "../../../src/api/resources.ts";
 import { only, someoneElse, stackIn } from "../../support/balancers.ts";
 import { eventually } from "../../support/world.ts";
 import { bind, networking, targetGroup } from "../targets/scene.ts";
 import { startRollout } from "./argo.ts";
-import { useTraffic } from "./scene.ts";
+import { useTraffic } from "./fixture.ts";
 
 const traffic = useTraffic(["--controllers=load-balancers"]);
-const { world, judged, app, nothingLost } = traffic;
+const { world, checked, app, nothingLost } = traffic;
 const optedIn = { gates: true, labels: { "ballast/pre-stop": "enabled" } };
 const sleepOf = ({ spec }) => [
   spec.containers[0].lifecycle?.preStop?.sleep?.seconds,
@@ -27,9 +27,9 @@ describe("node rules", () => {
     const web = await app("own-group", { hasOwnSecurityGroup: true });
     const groups = () => only(stackIn(world, "own-group/web").balancers).securityGroupIds;
     await web.roll({ hasOwnSecurityGroup: false });
-    await eventually(() => expect(groups()).not.toContain(judged.setting.securityGroupId));
+    await eventually(() => expect(groups()).not.toContain(checked.setting.securityGroupId));
     await web.roll({ hasOwnSecurityGroup: true });
-    await eventually(() => expect(groups()).toEqual([judged.setting.securityGroupId]));
+    await eventually(() => expect(groups()).toEqual([checked.setting.securityGroupId]));
     await nothingLost("own-group");
   });
 
@@ -46,7 +46,7 @@ describe("node rules", () => {
     });
     expect(only(await web.space.list(endpointSlices, "kubernetes.io/service-name=blue")).ports[0].port).toBe(8080);
     await web.space.patch(services, "blue", { spec: { selector: { app: "blue" } } });
-    await judged.oracle.converged("ports");
+    await checked.checker.converged("ports");
     await eventually(() => expect(ranges()).toEqual([[9090, 9090]]));
     expect(mark.writes().some(({ error }) => error === "Blocked")).toBe(true);
     await nothingLost("ports");
@@ -72,10 +72,10 @@ describe("node rules", () => {
 });
 
 describe.concurrent("no request is lost", () => {
-  test("as paths, backends, logins and the target type change", async () => {
+  test("as paths, backends, authentication and the target type change", async () => {
     const web = await app("edits", { hasTls: true });
-    await web.roll({ paths: { "/": "blue", "/api": "green" }, hasLogin: true });
-    await web.roll({ paths: { "/": "green", "/api/admin": "blue" }, hasLogin: false });
+    await web.roll({ paths: { "/": "blue", "/api": "green" }, hasAuthentication: true });
+    await web.roll({ paths: { "/": "green", "/api/admin": "blue" }, hasAuthentication: false });
     await web.roll({ targetType: "instance", hasTls: false, clients: ["203.0.113.0/24"] });
     await nothingLost("edits");
   });
@@ -90,7 +90,7 @@ describe.concurrent("no request is lost", () => {
         annotations: { "group.name": "thirty" },
       });
     await Promise.all(Array.from({ length: 30 }, (_, index) => join(`m${index + 10}`)));
-    await judged.oracle.converged("thirty", patiently);
+    await checked.checker.converged("thirty", patiently);
     const routes = () =>
       stackIn(world, "thirty").rules.filter((rule) => !/m10\.|a-first/.test(JSON.stringify(rule.conditions)));
     const forwards = () =>
@@ -101,7 +101,7 @@ describe.concurrent("no request is lost", () => {
     await space.delete(ingresses, "m10");
     await space.gone(ingresses, "m10");
     await join("a-first");
-    await judged.oracle.converged("thirty", patiently);
+    await checked.checker.converged("thirty", patiently);
     await eventually(() => expect(routes()[0].priority).toBe(2));
     expect([before.length, forwards()]).toEqual([29, before]);
     expect(mark.writes().filter(({ input }) => routes().some(({ arn }) => arn === input.RuleArn))).toEqual([]);
@@ -122,7 +122,7 @@ describe.concurrent("no request is lost", () => {
     expect(world.aws.elb.targetsOf(only(stackIn(world, "first/web").groups).arn)).toMatchObject([{ state: "healthy" }]);
     await space.deployment("web");
     expect((await space.readyPods("web")).map(({ spec }) => spec.readinessGates.length)).toEqual([1, 1]);
-    await judged.oracle.converged("first");
+    await checked.checker.converged("first");
     await nothingLost("first");
   });
 
@@ -195,7 +195,7 @@ describe.concurrent("no request is lost", () => {
       await rollout.setWeights({ [next]: 100, [last]: 0 });
       await rollout.scaleDown(revision - 1);
     }
-    await judged.oracle.converged("ping-pong");
+    await checked.checker.converged("ping-pong");
     await nothingLost("ping-pong");
   });
 
@@ -222,9 +222,9 @@ describe.concurrent("no request is lost", () => {
       only(stackIn(world, "north").groups.filter(({ name }) => name.includes("busy-blue"))).name,
       /TargetRefused/,
     );
-    expect(judged.oracle.pending("stuck")).toEqual([expect.stringContaining("/api")]);
+    expect(checked.checker.pending("stuck")).toEqual([expect.stringContaining("/api")]);
     await stuck.space.annotate(pods, green.metadata.name, { "sandbox.ballast/healthy": null });
-    await judged.oracle.converged("stuck");
+    await checked.checker.converged("stuck");
     await nothingLost("stuck", "busy");
   });
 });
@@ -281,17 +281,17 @@ test("no request is lost when the cluster outgrows the quota of targets", async 
     const reasons = (await web.space.list(targetGroupBindings)).map(({ status }) => status.conditions[0].reason);
     expect(reasons).toContain("TargetRefused");
   });
-  await judged.oracle.converged("crowded");
+  await checked.checker.converged("crowded");
   world.aws.quotas.targetsPerApplicationLoadBalancer = usual;
   await nothingLost("crowded");
 });
 
-describe("the oracle catches", () => {
+describe("the checker catches", () => {
   const kindsIn = async (name: string) =>
-    (await judged.oracle.losses(name)).map(({ kind, after }) => `${kind} after ${after}`);
+    (await checked.checker.losses(name)).map(({ kind, after }) => `${kind} after ${after}`);
 
   test("each write of a wrong order, though the next one mends it", async () => {
-    const web = await app("wrong", { hasTls: true, hasLogin: true, paths: { "/": "blue", "/api": "green" } });
+    const web = await app("wrong", { hasTls: true, hasAuthentication: true, paths: { "/": "blue", "/api": "green" } });
     await web.space.annotate(ingresses, "web", { "ballast/paused": "true" });
     const { elb, ec2 } = someoneElse(world);
     const { listeners, securityGroups } = stackIn(world, "wrong/web");
@@ -300,7 +300,7 @@ describe("the oracle catches", () => {
       await elb.modifyRule({ RuleArn: api.arn, Actions });
       await elb.modifyRule({ RuleArn: api.arn, Actions: api.actions });
       // A group that no rule used for a moment starts its health checks again.
-      await judged.oracle.converged("wrong");
+      await checked.checker.converged("wrong");
     };
     await modify(root.actions);
     await modify(api.actions.slice(1));
@@ -320,23 +320,23 @@ describe("the oracle catches", () => {
     await elb.deleteListener({ ListenerArn: listeners.find(({ port }) => port === 80).arn });
     expect(await kindsIn("wrong")).toEqual([
       "wrong backend after ModifyRule",
-      "skipped login after ModifyRule",
+      "skipped authentication after ModifyRule",
       "no healthy target after ModifyRule",
       ...Array(2).fill("closed port after RevokeSecurityGroupIngress"),
       ...Array(2).fill("no listener after DeleteListener"),
     ]);
-    const violations = await judged.oracle.violations("wrong");
+    const violations = await checked.checker.violations("wrong");
     expect(violations).toMatchObject(Array(2).fill({ kind: "widened", what: "authentication", after: "ModifyRule" }));
   });
 
   test("up with every change to a Node", async () => {
-    const oracle = new Oracle(world, { intervalMs: 3_600_000 });
-    await oracle.converged("edits");
-    const { routed } = oracle;
+    const checker = new TrafficChecker(world, { intervalMs: 3_600_000 });
+    await checker.converged("edits");
+    const { routed } = checker;
     const [{ metadata }] = await world.root.list(nodes);
     await world.root.annotate(nodes, metadata.name, { "example.com/touched": "true" });
-    await eventually(() => expect(oracle.routed).toBeGreaterThan(routed));
-    oracle.stop();
+    await eventually(() => expect(checker.routed).toBeGreaterThan(routed));
+    checker.stop();
   });
 
   test("an instance that ends while it is a target, or while it drains", async () => {
@@ -346,10 +346,10 @@ describe("the oracle catches", () => {
     const { arn } = only(stackIn(world, "ended/web").groups);
     const states = () => world.aws.elb.targetsOf(arn).map(({ state }) => state);
     await eventually(() => expect(states()).toEqual(Array(count).fill("healthy")));
-    await judged.oracle.converged("ended");
+    await checked.checker.converged("ended");
     world.aws.ec2.terminateInstance(first.id);
     await eventually(() => expect(states()).toHaveLength(count - 1));
-    await judged.oracle.converged("ended");
+    await checked.checker.converged("ended");
     world.aws.timings.targetDrainMs = Infinity;
     await someoneElse(world).elb.deregisterTargets({
       TargetGroupArn: arn,

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { describeLoss, describeViolation } from "../../../sandbox/oracle/index.ts";
-import { ballast } from "../../../sandbox/oracle/sequence/contender.ts";
-import { generate } from "../../../sandbox/oracle/sequence/operations.ts";
-import { runSequence } from "../../../sandbox/oracle/sequence/run.ts";
+import { describeLoss, describeViolation } from "../../../sandbox/checker/index.ts";
+import { ballast } from "../../../sandbox/checker/sequence/controllers.ts";
+import { generate } from "../../../sandbox/checker/sequence/operations.ts";
+import { runSequence } from "../../../sandbox/checker/sequence/run.ts";
 import { balancerFlags, optedIn, quickTimings } from "./quick.ts";
 
 // The fast profile, with every wait cut to match. `npm run bench -- requests` keeps the defaults.
@@ -34,7 +34,9 @@ test("a random sequence of edits, deploys, node changes and a crash loses no req
   const sequence = generate({ seed: "2638", apps: 4, length: 28, eventPercent: 15 });
   const names = sequence.operations.map(({ name }) => name);
   expect(names).toEqual(expect.arrayContaining(["deploy", "group", "scale-down", "interruption", "restart"]));
-  expect(names).toEqual(expect.arrayContaining(["scheme and clients", "login", "empty value", "mistyped backend"]));
+  expect(names).toEqual(
+    expect.arrayContaining(["scheme and clients", "authentication", "empty value", "mistyped backend"]),
+  );
 
   const { losses, violations, stalls } = await runSequence(sequence, ballast(flags, optedIn), { pace });
   expect(losses.map((loss) => `${describeLoss(loss)} (during ${loss.during})`)).toEqual([]);

@@ -9,17 +9,17 @@ import {
   hasConditions,
   hasOwnGroupInUse,
   internalGroup,
+  type MistakenEdit,
   newApp,
   other,
   ports,
-  type Slip,
   setsSharedValues,
 } from "./app.ts";
 
 export type ClusterEvent = "scale-up" | "scale-down" | "interruption" | "restart";
 
-/** Operations of one lane run in order. Those of different lanes overlap. */
-export type Operation = { readonly lane: string; readonly name: string } & (
+/** Operations of one queue run in order. Those of different queues overlap. */
+export type Operation = { readonly queue: string; readonly name: string } & (
   | { readonly kind: "edit"; readonly app: App }
   | { readonly kind: ClusterEvent }
 );
@@ -69,7 +69,7 @@ const another = <T>(dice: Dice, choices: readonly T[], current: T): T =>
   dice.pick(...choices.filter((choice) => `${choice}` !== `${current}`));
 
 /**
- * What a move does must not depend on how far another lane has come. So an app that leaves an owned group sets its own
+ * What a move does must not depend on how far another queue has come. So an app that leaves an owned group sets its own
  * access, and an owner joins its group with both ports and no shared value.
  */
 function move(app: App, dice: Dice): Partial<App> {
@@ -92,17 +92,18 @@ function emptyValue(app: App, dice: Dice): Partial<App> {
     ...Object.entries(accessOf(app)).filter(([key, value]) => value && key !== sourceRangesKey && value !== "[]"),
   );
   return {
-    slip: { kind: "empty", annotation, value: /cidrs|groups/.test(annotation) ? dice.pick("", " , ") : "" },
+    mistake: { kind: "empty", annotation, value: /cidrs|groups/.test(annotation) ? dice.pick("", " , ") : "" },
   };
 }
 
-const slip = (made: Slip) => (): Partial<App> => ({ slip: made });
+const mistake = (made: MistakenEdit) => (): Partial<App> => ({ mistake: made });
 const setsClients = (app: App): boolean => setsSharedValues(app) && !hasOwnGroupInUse(app);
 
-/** Whether its list can be narrowed while the slip stands. */
+/** Whether its list can be narrowed while the mistake stands. */
 function canNarrow(app: App): boolean {
   const isHeld =
-    app.slip?.kind === "other scheme" || (app.slip?.kind === "empty" && app.slip.annotation === "inbound-cidrs");
+    app.mistake?.kind === "other scheme" ||
+    (app.mistake?.kind === "empty" && app.mistake.annotation === "inbound-cidrs");
   return setsClients(app) && app.clients.length > 0 && !isHeld;
 }
 
@@ -121,14 +122,14 @@ const edits: readonly Edit[] = [
   edit(
     "listener",
     6,
-    (app) => !app.hasLogin && !isInOwnGroup(app),
+    (app) => !app.hasAuthentication && !isInOwnGroup(app),
     ({ hasTls }) => ({ hasTls: !hasTls }),
   ),
   edit(
-    "login",
+    "authentication",
     10,
     (app) => isIngress(app) && app.hasTls,
-    ({ hasLogin }) => ({ hasLogin: !hasLogin }),
+    ({ hasAuthentication }) => ({ hasAuthentication: !hasAuthentication }),
   ),
   edit("target port", 5, always, (app, dice) => ({ targetPort: another(dice, ports, app.targetPort) })),
   edit("target type", 5, always, ({ targetType }) => ({ targetType: targetType === "ip" ? "instance" : "ip" })),
@@ -159,27 +160,27 @@ const edits: readonly Edit[] = [
   ),
   edit("delete", 3, isIngress, () => ({ isExposed: false })),
   edit("empty value", 8, always, emptyValue),
-  edit("mistyped backend", 2, isIngress, slip({ kind: "mistyped backend" })),
-  edit("orphaned conditions", 5, hasConditions, slip({ kind: "orphaned conditions" })),
+  edit("mistyped backend", 2, isIngress, mistake({ kind: "mistyped backend" })),
+  edit("orphaned conditions", 5, hasConditions, mistake({ kind: "orphaned conditions" })),
   edit(
     "newcomer's scheme",
     2,
     (app) => isIngress(app) && isAlone(app),
-    ({ isInternal }) => ({ slip: { kind: "other scheme", group: isInternal ? "east" : internalGroup } }),
+    ({ isInternal }) => ({ mistake: { kind: "other scheme", group: isInternal ? "east" : internalGroup } }),
   ),
 ];
-const afterSlip = [
-  edit("undo", 2, always, () => ({ slip: undefined })),
-  edit("narrow beside a slip", 1, canNarrow, ({ clients: [first = ""] }) => ({
+const afterMistake = [
+  edit("undo", 2, always, () => ({ mistake: undefined })),
+  edit("narrow beside a mistake", 1, canNarrow, ({ clients: [first = ""] }) => ({
     clients: [first.replace("0.0.0.0", "203.0.113.0").replace(/\d+$/, "26")],
   })),
 ];
 const creation = edit("create", 1, always, () => ({ isExposed: true }));
 
 function editOf(app: App, dice: Dice): Operation & { app: App } {
-  const suitable = app.isExposed ? (app.slip ? afterSlip : edits).filter(({ suits }) => suits(app)) : [creation];
+  const suitable = app.isExposed ? (app.mistake ? afterMistake : edits).filter(({ suits }) => suits(app)) : [creation];
   const { name, change } = dice.pick(...suitable.flatMap((one) => Array<Edit>(one.weight).fill(one)));
-  return { kind: "edit", lane: app.name, name, app: { ...app, ...change(app, dice) } };
+  return { kind: "edit", queue: app.name, name, app: { ...app, ...change(app, dice) } };
 }
 
 function firstApps(count: number): App[] {
@@ -195,14 +196,14 @@ function firstApps(count: number): App[] {
   );
 }
 
-/** Never edited. Each keeps its group and both ports in being, so that no lane's outcome depends on another's pace. */
-const residents = groups.flatMap((group) => (group ? [newApp(`app-${group}`, { group, hasTls: true })] : []));
+/** Never edited. Each keeps its group and both ports in being, so that no queue's outcome depends on another's pace. */
+const unedited = groups.flatMap((group) => (group ? [newApp(`app-${group}`, { group, hasTls: true })] : []));
 
 export interface SequenceOptions {
   readonly seed: string;
   readonly apps: number;
   readonly length: number;
-  /** How many operations to leave out at the start. The scene is set as they would have left it. */
+  /** How many operations to leave out at the start. The fixture is set as they would have left it. */
   readonly skip?: number;
   /** The share of operations that concern nodes or the controller. */
   readonly eventPercent?: number;
@@ -215,15 +216,15 @@ export function generate({ seed, apps: count, length, skip = 0, eventPercent = 5
   const next = (): Operation => {
     if (!dice.chance(eventPercent)) {
       const operation = editOf(dice.pick(...apps.values()), dice);
-      apps.set(operation.lane, operation.app);
+      apps.set(operation.queue, operation.app);
       return operation;
     }
     const resize = dice.int(fewestNodes, mostNodes - 1) >= nodes ? "scale-up" : "scale-down";
     const kind = dice.pick<ClusterEvent>(resize, resize, resize, "interruption", "restart");
     nodes += Number(kind === "scale-up") - Number(kind === "scale-down");
-    return { kind, name: kind, lane: kind === "restart" ? "controller" : "nodes" };
+    return { kind, name: kind, queue: kind === "restart" ? "controller" : "nodes" };
   };
   for (let index = 0; index < skip; index++) next();
-  const scene = [...apps.values()].map((app) => ({ ...app, slip: undefined }));
-  return { apps: [...residents, ...scene], nodes, operations: Array.from({ length }, next) };
+  const fixture = [...apps.values()].map((app) => ({ ...app, mistake: undefined }));
+  return { apps: [...unedited, ...fixture], nodes, operations: Array.from({ length }, next) };
 }

@@ -1,7 +1,7 @@
+import type { Precautions } from "../../sandbox/checker/sequence/app.ts";
+import { type ControllerSetup, discoveryFlag } from "../../sandbox/checker/sequence/controllers.ts";
 import { Teardown } from "../../sandbox/host/teardown.ts";
 import type { Sandbox } from "../../sandbox/index.ts";
-import type { Precautions } from "../../sandbox/oracle/sequence/app.ts";
-import { type Contender, discoveryFlag } from "../../sandbox/oracle/sequence/contender.ts";
 import { gateInjectionLabel } from "../../sandbox/webhook.ts";
 import { mutatingWebhookConfigurations } from "../../src/api/resources.ts";
 import { startUpstreamCa } from "./upstream-ca.ts";
@@ -13,7 +13,7 @@ export const documentedPrecautions: Precautions = {
   sleepSeconds: { ingress: 70, service: 180 },
 };
 
-/** Upstream's chart sends it only labelled namespaces. One replica stands for two, so no pod may slip past it. */
+/** Upstream's chart sends it only labelled namespaces. One replica stands for two, so no pod may mistake past it. */
 async function keepLabelledWebhook({ kube }: Sandbox): Promise<void> {
   for (const { metadata, webhooks = [] } of await kube.list(mutatingWebhookConfigurations)) {
     const labelled = webhooks.filter(({ name }) => !name.includes(".default."));
@@ -22,9 +22,9 @@ async function keepLabelledWebhook({ kube }: Sandbox): Promise<void> {
   }
 }
 
-export function upstream(lbc: string, ca: string, signal: AbortSignal, precautions?: Precautions): Contender {
+export function upstream(lbc: string, ca: string, signal: AbortSignal, precautions?: Precautions): ControllerSetup {
   return {
-    precautions: { ...precautions, closesHttpForLogin: true },
+    precautions: { ...precautions, closesHttpForAuthentication: true },
     async start(sandbox) {
       let teardown = new Teardown();
       const stop = (): Promise<void> => teardown.run();

@@ -13,7 +13,7 @@ export function isCurrent(route: Pick<LiveRoute, "group" | "isPublic">, declarat
 }
 
 function excessOver(declaration: Declaration, route: LiveRoute, range: string | undefined): Excess | undefined {
-  const { listeners, paths, shared, needsLogin } = declaration;
+  const { listeners, paths, shared, needsAuthentication } = declaration;
   if (route.isPublic && !isPublic(declaration)) return "scheme";
   const first = paths.find((path) => matchesUrl(path, route));
   if (!first) return "route";
@@ -25,7 +25,7 @@ function excessOver(declaration: Declaration, route: LiveRoute, range: string | 
   if (range && !(isWithin(clientsOn(declaration, route.port), range) && isWithin(sources, range)))
     return "source range";
   return guardsAmong({
-    authentication: needsLogin,
+    authentication: needsAuthentication,
     TLS: listener.isSecure,
     "mutual TLS": listener.isSecure && shared[`mutual TLS ${route.port}`] === "on",
     "web ACL": shared["web ACL"] === "on",

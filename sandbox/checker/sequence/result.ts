@@ -41,7 +41,7 @@ export function resultOf(
   interruptions: readonly Interruption[],
 ): Pick<Result, "losses" | "violations"> {
   const ownSpans = ({ owner, at }: Loss | Violation): Span[] =>
-    spans.filter(({ from, operation }) => from <= at && isOf(owner, operation.lane));
+    spans.filter(({ from, operation }) => from <= at && isOf(owner, operation.queue));
   const during = (one: Loss | Violation): string => {
     const events = spans.filter(
       ({ from, until, operation }) => operation.kind !== "edit" && from <= one.at && one.at <= until + minutes(1),
@@ -51,7 +51,7 @@ export function resultOf(
   const causeOf = (loss: Loss): LossCause => {
     if (interruptions.some((interruption) => isCausedBy(loss, interruption))) return "interruption";
     const latest = ownSpans(loss).at(-1)?.operation;
-    return latest?.kind === "edit" && (latest.app.slip || latest.name === "undo") ? "mistake" : "change";
+    return latest?.kind === "edit" && (latest.app.mistake || latest.name === "undo") ? "mistake" : "change";
   };
   return {
     losses: found.losses.map((loss) => ({ ...loss, during: during(loss), cause: causeOf(loss) })),

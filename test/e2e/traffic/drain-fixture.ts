@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { describeLoss, Oracle } from "../../../sandbox/oracle/index.ts";
+import { describeLoss, TrafficChecker } from "../../../sandbox/checker/index.ts";
 import { nodes, pods } from "../../../src/api/resources.ts";
 import { retryOnConflict } from "../../../src/kube/errors.ts";
 import { only, stackIn } from "../../support/balancers.ts";
@@ -31,7 +31,7 @@ export const slowToStop = {
 
 export const isTainted = ({ spec }) => (spec.taints ?? []).some(({ key }) => key === "ToBeDeletedByClusterAutoscaler");
 
-/** A world under the oracle. The halves are two processes, each with the chart's policy. */
+/** A world under the checker. The halves are two processes, each with the chart's policy. */
 export function useDrains() {
   const world = useWorld({
     nodes: 1,
@@ -49,8 +49,8 @@ export function useDrains() {
     aws.iam.setPolicy("autoscaler", policies.autoscaler);
     const autoscaler = await world.newController({ flags: autoscalerFlags, env: { AWS_ACCESS_KEY_ID: "autoscaler" } });
     await autoscaler.start();
-    const oracle = new Oracle(world);
-    return { autoscaler, oracle, stop: async () => oracle.stop() };
+    const checker = new TrafficChecker(world);
+    return { autoscaler, checker, stop: async () => checker.stop() };
   });
   /** Keeps new pods off a node, even those that tolerate a cordon. */
   const close = (name, isClosed, effect = "NoSchedule") =>
@@ -63,7 +63,7 @@ export function useDrains() {
         spec: { taints },
       });
     });
-  const nothingLost = async ({ name }) => expect((await cast.oracle.losses(name)).map(describeLoss)).toEqual([]);
+  const nothingLost = async ({ name }) => expect((await cast.checker.losses(name)).map(describeLoss)).toEqual([]);
   const writesTo = (id) =>
     world.aws.writes().flatMap(({ operation, input }) => (input.InstanceId === id ? [operation] : []));
 
@@ -100,13 +100,13 @@ export function useDrains() {
     }
     await Promise.all(names.map((node) => close(node, false)));
     await space.ingress("web", { annotations: { "target-type": targetType, "target-node-labels": `group=${name}` } });
-    await cast.oracle.converged(name, { timeoutMs: 90_000 });
+    await cast.checker.converged(name, { timeoutMs: 90_000 });
 
     const { arn } = only(stackIn(world, `${name}/web`).groups);
     const targets = () => aws.elb.targetsOf(arn);
     const healthy = () => targets().flatMap(({ id, state }) => (state === "healthy" ? [id] : []));
     await eventually(() => expect(healthy()).toHaveLength(targetType === "ip" ? replicas : desired));
-    await cast.oracle.converged(name);
+    await cast.checker.converged(name);
     const isOwn = ({ TargetGroupArn }) => TargetGroupArn === arn;
     const looks = () => aws.calls.filter(({ accessKeyId, input }) => accessKeyId === "autoscaler" && isOwn(input));
     const [first] = instances;

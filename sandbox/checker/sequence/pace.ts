@@ -1,12 +1,12 @@
 // How slow AWS is during a sequence, and how long the sequence allows for things.
 import { minutes, seconds } from "../../../src/common/clock.ts";
 import type { SandboxOptions } from "../../index.ts";
-import type { OracleOptions } from "../index.ts";
+import type { CheckerOptions } from "../index.ts";
 
 /** Times are on the sandbox's clock. */
 export interface Pace {
   readonly sandbox: Pick<SandboxOptions, "aws" | "speed" | "kubelets">;
-  readonly checker?: OracleOptions;
+  readonly checker?: CheckerOptions;
   /** For an edit to take effect. A change of nodes gets five times that: every rollout puts a scale-down off. */
   readonly timeoutMs: number;
   /** Half of the replacement overlap, so that waiting for an old load balancer to go is not taken for narrowing. */

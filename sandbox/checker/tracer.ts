@@ -7,7 +7,13 @@ import type { Kubelets } from "../kubelets/index.ts";
 import type { Request } from "./declared.ts";
 
 export type LossKind =
-  "no listener" | "closed port" | "wrong backend" | "skipped login" | "no healthy target" | "gone target" | "cut drain";
+  | "no listener"
+  | "closed port"
+  | "wrong backend"
+  | "skipped authentication"
+  | "no healthy target"
+  | "gone target"
+  | "cut drain";
 
 export interface Fault {
   readonly kind: LossKind;
@@ -17,7 +23,7 @@ export interface Fault {
 }
 
 /** A target that takes requests. */
-export interface Landing {
+export interface ReachedTarget {
   readonly id: string;
   readonly port: number;
   readonly pod?: Pod;
@@ -26,16 +32,20 @@ export interface Landing {
 }
 
 export interface Trace {
-  readonly login: boolean;
+  readonly authentication: boolean;
   /** Set when the load balancer answers by itself. */
   readonly status?: string;
-  readonly landings: readonly Landing[];
+  readonly reached: readonly ReachedTarget[];
   readonly fault?: Fault;
 }
 
-type Leg = Pick<Trace, "landings" | "fault">;
+type Leg = Pick<Trace, "reached" | "fault">;
 
-const refused = (kind: LossKind, detail: string): Trace => ({ login: false, landings: [], fault: { kind, detail } });
+const refused = (kind: LossKind, detail: string): Trace => ({
+  authentication: false,
+  reached: [],
+  fault: { kind, detail },
+});
 
 export class Tracer {
   readonly #aws: SimulatedAws;
@@ -57,9 +67,9 @@ export class Tracer {
     return routes
       .map((route) => this.#traceUnder(balancer, route, port, client))
       .reduce((newer, older) => ({
-        login: newer.login,
+        authentication: newer.authentication,
         status: newer.status ?? older.status,
-        landings: older.login === newer.login ? [...newer.landings, ...older.landings] : newer.landings,
+        reached: older.authentication === newer.authentication ? [...newer.reached, ...older.reached] : newer.reached,
         fault: newer.fault ?? older.fault,
       }));
   }
@@ -75,15 +85,15 @@ export class Tracer {
       .filter(({ weight }) => weight > 0 || targetGroups.length === 1)
       .map((destination) => this.#follow(balancer, destination));
     return {
-      login: actions.some(({ Type }) => Type?.startsWith("authenticate")),
+      authentication: actions.some(({ Type }) => Type?.startsWith("authenticate")),
       status: action?.FixedResponseConfig?.StatusCode ?? action?.RedirectConfig?.StatusCode,
-      landings: legs.flatMap(({ landings }) => landings),
+      reached: legs.flatMap(({ reached }) => reached),
       fault: legs.find(({ fault }) => fault)?.fault,
     };
   }
 
   #follow(balancer: LoadBalancer, { group, targets, deregistered }: Destination): Leg {
-    const landings: Landing[] = [];
+    const reached: ReachedTarget[] = [];
     const faults: Fault[] = [];
     const beyond = group.targetType === "instance" ? this.#answeringPods() : undefined;
     // Where deregistration takes time, that time is what a pod must outlast, and not the whole delay.
@@ -97,13 +107,13 @@ export class Tracer {
       if (state === "initial" || reason === "Target.NotInUse") this.#wasHealthy.delete(registration);
       const fault = this.#wasHealthy.has(registration) ? this.#faultAt(balancer, group, target) : undefined;
       if (fault) faults.push(fault);
-      else if (state === "healthy") landings.push({ id, port, pod: this.#kubelets.podAt(id)?.pod, beyond });
+      else if (state === "healthy") reached.push({ id, port, pod: this.#kubelets.podAt(id)?.pod, beyond });
     }
-    if (landings.length === 0) {
+    if (reached.length === 0) {
       const states = targets.map(({ state }) => state).join(", ") || "no targets";
       faults.push({ kind: "no healthy target", detail: `${group.name} has ${states}` });
     }
-    return { landings, fault: faults[0] };
+    return { reached, fault: faults[0] };
   }
 
   #answeringPods(): Pod[] {

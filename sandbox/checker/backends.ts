@@ -2,8 +2,8 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Service } from "../../src/api/wire.ts";
 import { type Backend, selects } from "./declared.ts";
-import type { Landing } from "./tracer.ts";
-import type { Fits } from "./verdict.ts";
+import type { Fits } from "./evaluate.ts";
+import type { ReachedTarget } from "./tracer.ts";
 
 export class Backends {
   readonly #now: () => number;
@@ -30,14 +30,14 @@ export class Backends {
     return this.#versions.get(service)?.[0]?.until === Infinity;
   }
 
-  readonly fitsNow: Fits = (landing, backend) => this.#fits(landing, backend, 0);
-  readonly fitsLately: Fits = (landing, backend) => this.#fits(landing, backend, this.#patienceMs);
+  readonly fitsNow: Fits = (target, backend) => this.#fits(target, backend, 0);
+  readonly fitsLately: Fits = (target, backend) => this.#fits(target, backend, this.#patienceMs);
 
   #recent(key: string, withinMs: number): { service: Service; until: number }[] {
     return (this.#versions.get(key) ?? []).filter(({ until }) => until + withinMs > this.#now());
   }
 
-  #fits({ port, pod, beyond = [] }: Landing, backend: Backend, withinMs: number): boolean {
+  #fits({ port, pod, beyond = [] }: ReachedTarget, backend: Backend, withinMs: number): boolean {
     return this.#recent(backend.service, withinMs).some(({ service }) => {
       const entry = service.spec?.ports?.find((one) => one.port === backend.port || one.name === backend.port);
       if (!entry) return false;

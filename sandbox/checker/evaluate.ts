@@ -1,46 +1,48 @@
 // Whether what a request met is among the things that were declared for it.
 import type { Backend, Outcome } from "./declared.ts";
-import type { Fault, Landing, Trace } from "./tracer.ts";
+import type { Fault, ReachedTarget, Trace } from "./tracer.ts";
 
 /** Whether a request that lands there is answered by that backend. */
-export type Fits = (landing: Landing, backend: Backend) => boolean;
+export type Fits = (target: ReachedTarget, backend: Backend) => boolean;
 
 /** Declared outcomes that a request may still meet, oldest first. Undefined promises nothing. */
 export type Allowed = readonly (Outcome | undefined)[];
 
-function covers({ backends }: Outcome, landing: Landing, fits: Fits): boolean {
-  return backends.some((backend) => fits(landing, backend));
+function covers({ backends }: Outcome, target: ReachedTarget, fits: Fits): boolean {
+  return backends.some((backend) => fits(target, backend));
 }
 
 /** The request is served, exactly as this outcome says. */
 export function fulfils(trace: Trace, outcome: Outcome, fits: Fits): boolean {
-  const { landings } = trace;
+  const { reached } = trace;
   return (
     !trace.fault &&
-    trace.login === outcome.login &&
+    trace.authentication === outcome.authentication &&
     trace.status === outcome.status &&
-    landings.every((landing) => covers(outcome, landing, fits)) &&
-    outcome.backends.every((backend) => landings.some((landing) => fits(landing, backend)))
+    reached.every((target) => covers(outcome, target, fits)) &&
+    outcome.backends.every((backend) => reached.some((target) => fits(target, backend)))
   );
 }
 
-const describe = ({ id, port, pod }: Landing): string => `${pod ? `pod ${pod.metadata.name}` : id}, port ${port}`;
+const describe = ({ id, port, pod }: ReachedTarget): string => `${pod ? `pod ${pod.metadata.name}` : id}, port ${port}`;
 
 export function faultIn(trace: Trace, allowed: Allowed, fits: Fits): Fault | undefined {
   const outcomes = allowed.filter((outcome) => outcome !== undefined);
-  const reasonsFor = (landing: Landing): Outcome[] => outcomes.filter((outcome) => covers(outcome, landing, fits));
-  const isGuarded = (reasons: Outcome[]): boolean => reasons.length > 0 && reasons.every(({ login }) => login);
-  const exposed = trace.login ? undefined : trace.landings.find((landing) => isGuarded(reasonsFor(landing)));
-  if (exposed) return { kind: "skipped login", detail: `it reaches ${describe(exposed)} with no login` };
+  const reasonsFor = (target: ReachedTarget): Outcome[] => outcomes.filter((outcome) => covers(outcome, target, fits));
+  const isGuarded = (reasons: Outcome[]): boolean =>
+    reasons.length > 0 && reasons.every(({ authentication }) => authentication);
+  const exposed = trace.authentication ? undefined : trace.reached.find((target) => isGuarded(reasonsFor(target)));
+  if (exposed)
+    return { kind: "skipped authentication", detail: `it reaches ${describe(exposed)} with no authentication` };
   if (outcomes.length < allowed.length) return undefined;
   if (trace.fault) return trace.fault;
   if (trace.status !== undefined && !outcomes.some(({ status }) => status === trace.status)) {
     return { kind: "wrong backend", detail: `the load balancer answers ${trace.status}` };
   }
-  if (trace.login && !outcomes.some(({ login }) => login)) {
-    return { kind: "wrong backend", detail: "it meets a login that was not asked for" };
+  if (trace.authentication && !outcomes.some(({ authentication }) => authentication)) {
+    return { kind: "wrong backend", detail: "it meets authentication that was not asked for" };
   }
-  const stray = trace.landings.find((landing) => reasonsFor(landing).length === 0);
+  const stray = trace.reached.find((target) => reasonsFor(target).length === 0);
   return stray && { kind: "wrong backend", detail: `it reaches ${describe(stray)}` };
 }
 
@@ -48,7 +50,7 @@ export function faultIn(trace: Trace, allowed: Allowed, fits: Fits): Fault | und
  * How many of the oldest outcomes the controller has left behind for good.
  * Of equal outcomes the earliest counts, since the controller may yet pass through those between.
  */
-export function outgrown(trace: Trace, allowed: Allowed, fits: Fits): number {
+export function superseded(trace: Trace, allowed: Allowed, fits: Fits): number {
   const met = allowed.findIndex((outcome) => outcome && fulfils(trace, outcome, fits));
   if (met >= 0) return met;
   const withdrawn = allowed.indexOf(undefined);

@@ -1,13 +1,13 @@
-// Plays a sequence against a controller, under the oracle.
+// Plays a sequence against a controller, under the checker.
 
 import { sleep } from "../../../src/common/clock.ts";
 import { messageOf } from "../../../src/common/errors.ts";
 import { Teardown } from "../../host/teardown.ts";
 import { type Sandbox, type SandboxOptions, startSandbox } from "../../index.ts";
-import { describeLoss, describeViolation, Oracle } from "../index.ts";
+import { describeLoss, describeViolation, TrafficChecker } from "../index.ts";
 import type { App } from "./app.ts";
 import { Apps, prepareAccount } from "./apps.ts";
-import type { Contender } from "./contender.ts";
+import type { ControllerSetup } from "./controllers.ts";
 import { Nodes } from "./nodes.ts";
 import type { Operation, Sequence } from "./operations.ts";
 import type { Pace } from "./pace.ts";
@@ -19,7 +19,7 @@ export interface RunOptions {
   readonly onProgress?: (message: string) => void;
 }
 
-/** No lane runs further ahead of the slowest than this many operations. */
+/** No queue runs further ahead of the slowest than this many operations. */
 const lookAhead = 120;
 
 /** These never overlap: the start of a process does not follow the sandbox's clock, as Spot's notice does. */
@@ -32,16 +32,16 @@ async function overlapping(
   operations: readonly Operation[],
   perform: (one: Operation, index: number) => Promise<void>,
 ): Promise<void> {
-  const lanes = new Map<string, Promise<void>>();
+  const queues = new Map<string, Promise<void>>();
   const all: Promise<void>[] = [];
   for (const [index, operation] of operations.entries()) {
     await all[index - lookAhead];
     const rival = rivals.get(operation.name);
-    const turns = [lanes.get(operation.lane), lanes.get(rival ?? "")];
+    const turns = [queues.get(operation.queue), queues.get(rival ?? "")];
     const done = Promise.all(turns).then(() => perform(operation, index));
     all.push(done);
-    lanes.set(operation.lane, done);
-    if (rival) lanes.set(operation.name, done);
+    queues.set(operation.queue, done);
+    if (rival) queues.set(operation.name, done);
   }
   await Promise.all(all);
 }
@@ -49,19 +49,19 @@ async function overlapping(
 async function play(
   sandbox: Sandbox,
   sequence: Sequence,
-  contender: Contender,
+  setup: ControllerSetup,
   options: RunOptions,
   teardown: Teardown,
 ): Promise<Result> {
   const { pace, signal, onProgress } = options;
   const { clock, timeScale, kubelets } = sandbox;
   const waiting = { signal, timeoutMs: pace.timeoutMs / timeScale.speed };
-  const oracle = new Oracle(sandbox, pace.checker);
-  teardown.add(() => oracle.stop());
-  const apps = new Apps(sandbox, oracle, { ...prepareAccount(sandbox), ...contender.precautions }, waiting);
+  const checker = new TrafficChecker(sandbox, pace.checker);
+  teardown.add(() => checker.stop());
+  const apps = new Apps(sandbox, checker, { ...prepareAccount(sandbox), ...setup.precautions }, waiting);
   const nodes = new Nodes(sandbox, { signal, timeoutMs: 5 * waiting.timeoutMs });
   await nodes.start(sequence.nodes);
-  const running = await contender.start(sandbox);
+  const running = await setup.start(sandbox);
   teardown.add(() => running.stop());
   await Promise.all(sequence.apps.map((app) => apps.roll(app)));
 
@@ -74,11 +74,11 @@ async function play(
     startedAt = clock.now();
   };
   const narrowed = (name?: string): Promise<void> =>
-    oracle.narrowed(name, pace.narrowingMs, { ...waiting, runningSince: () => startedAt });
+    checker.narrowed(name, pace.narrowingMs, { ...waiting, runningSince: () => startedAt });
   const edit = async (app: App, name: string): Promise<void> => {
-    await (app.slip ? apps.apply(app).then(() => sleep(clock, pace.mistakeMs)) : apps.roll(app));
+    await (app.mistake ? apps.apply(app).then(() => sleep(clock, pace.mistakeMs)) : apps.roll(app));
     // Until then its old group's restrictions would stand in for any that its next edit removes.
-    if (name === "group" && !app.group) await oracle.moved(app.name, waiting);
+    if (name === "group" && !app.group) await checker.moved(app.name, waiting);
     await narrowed(app.name);
   };
   const effects = {
@@ -90,7 +90,7 @@ async function play(
   const spans: Span[] = [];
   const stalls: string[] = [];
   const tellProgress = async (): Promise<void> => {
-    const [losses, violations] = [await oracle.losses(), await oracle.violations()];
+    const [losses, violations] = [await checker.losses(), await checker.violations()];
     const latest = [...losses.slice(-1).map(describeLoss), ...violations.slice(-1).map(describeViolation)];
     onProgress?.(
       [`${spans.length} begun, ${losses.length} lost, ${violations.length} violations`, ...latest].join("; "),
@@ -111,13 +111,13 @@ async function play(
   signal?.throwIfAborted();
   await narrowed().catch((error: unknown) => stalls.push(`the end: ${messageOf(error)}`));
 
-  const found = { losses: await oracle.losses(), violations: await oracle.violations() };
-  return { ...resultOf(found, spans, nodes.interruptions), stalls, routed: oracle.routed };
+  const found = { losses: await checker.losses(), violations: await checker.violations() };
+  return { ...resultOf(found, spans, nodes.interruptions), stalls, routed: checker.routed };
 }
 
 export async function runSequence(
   sequence: Sequence,
-  contender: Contender,
+  setup: ControllerSetup,
   options: RunOptions & Pick<SandboxOptions, "dir">,
 ): Promise<Result> {
   const { pace, signal, dir } = options;
@@ -126,7 +126,7 @@ export async function runSequence(
     const aws = { ...pace.sandbox.aws, keepCalls: 1000 };
     const sandbox = await startSandbox({ ...pace.sandbox, nodes: 0, aws, signal, dir });
     teardown.add(() => sandbox.stop());
-    return await play(sandbox, sequence, contender, options, teardown);
+    return await play(sandbox, sequence, setup, options, teardown);
   } finally {
     await teardown.run();
   }

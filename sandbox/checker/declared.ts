@@ -20,7 +20,7 @@ export interface Backend {
 
 /** What should become of a request: an answer by the load balancer itself, or by one of the backends. */
 export interface Outcome {
-  readonly login: boolean;
+  readonly authentication: boolean;
   readonly status?: string;
   readonly backends: readonly Backend[];
 }
@@ -33,7 +33,7 @@ interface Path {
   readonly sources?: readonly string[];
   /** No request is made up for it: it has conditions that none would meet, or is the default backend. */
   readonly isUntraced: boolean;
-  /** Undefined where the oracle cannot tell. */
+  /** Undefined where the checker cannot tell. */
   readonly outcome: Outcome | undefined;
 }
 
@@ -54,7 +54,7 @@ export interface Declaration {
   readonly own: Settings;
   /** What holds for its load balancer. */
   readonly shared: Settings;
-  readonly needsLogin: boolean;
+  readonly needsAuthentication: boolean;
   readonly redirectsHttp: boolean;
   /** In the order in which they are tried. */
   readonly paths: readonly Path[];
@@ -121,15 +121,16 @@ type IngressBackend = NonNullable<NonNullable<Ingress["spec"]>["defaultBackend"]
 
 function outcomeOf(namespace: string, { service }: IngressBackend, annotation: Annotation): Outcome | undefined {
   if (!service) return undefined;
-  const login = (annotation("auth-type") ?? "none") !== "none";
+  const authentication = (annotation("auth-type") ?? "none") !== "none";
   const port = service.port?.number ?? service.port?.name ?? "";
-  if (port !== "use-annotation") return { login, backends: [{ service: `${namespace}/${service.name}`, port }] };
+  if (port !== "use-annotation")
+    return { authentication, backends: [{ service: `${namespace}/${service.name}`, port }] };
   const action = readJson(actionSchema, annotation(`actions.${service.name}`));
   const status = (action?.fixedresponseconfig ?? action?.redirectconfig)?.statuscode;
   const backends = (action?.forwardconfig?.targetgroups ?? [])
     .filter(({ weight }) => weight > 0)
     .map((to) => ({ service: `${namespace}/${to.servicename}`, port: Number(to.serviceport) || to.serviceport }));
-  return status || backends.length > 0 ? { login, status, backends } : undefined;
+  return status || backends.length > 0 ? { authentication, status, backends } : undefined;
 }
 
 function rank({ type, path }: Path): number {
@@ -168,7 +169,7 @@ export function declaredByIngress(ingress: Ingress, rangesOfGroup: RangesOfGroup
   const clients = clientsOf(listIn(annotation("inbound-cidrs")), annotation, rangesOfGroup);
   const webAcl = annotation("wafv2-acl-name") ?? annotation("wafv2-acl-arn");
   const mutualTls = readJson(mutualTlsSchema, annotation("mutual-authentication")) ?? [];
-  const hasLogin = (annotation("auth-type") ?? "none") !== "none";
+  const hasAuthentication = (annotation("auth-type") ?? "none") !== "none";
   return {
     group: annotation("group.name") ?? `${namespace}/${name}`,
     order: Number(annotation("group.order") ?? 0),
@@ -179,8 +180,8 @@ export function declaredByIngress(ingress: Ingress, rangesOfGroup: RangesOfGroup
       ...listeners.map(({ port }) => [`clients ${port}`, clients] as const),
       ...mutualTls.map(({ port, mode }) => [`mutual TLS ${port}`, mode === "verify" ? "on" : "off"] as const),
     ]),
-    needsLogin:
-      (hasLogin && annotation("auth-on-unauthenticated-request") !== "allow") ||
+    needsAuthentication:
+      (hasAuthentication && annotation("auth-on-unauthenticated-request") !== "allow") ||
       annotation("jwt-validation") !== undefined,
     redirectsHttp: annotation("ssl-redirect") !== undefined,
     paths: pathsOf(ingress, annotation),
@@ -199,7 +200,7 @@ export function declaredByService({ metadata, spec }: Service, rangesOfGroup: Ra
   return new Map(
     ports.map(({ port, name, protocol }) => {
       const isListed = tlsPorts.length === 0 || tlsPorts.some((one) => one === name || one === `${port}`);
-      const outcome = { login: false, backends: [{ service, port }] };
+      const outcome = { authentication: false, backends: [{ service, port }] };
       const declaration: Declaration = {
         group: `Service ${service}`,
         order: 0,
@@ -208,7 +209,7 @@ export function declaredByService({ metadata, spec }: Service, rangesOfGroup: Ra
           ["scheme", annotation("scheme")],
           [`clients ${port}`, clients],
         ]),
-        needsLogin: false,
+        needsAuthentication: false,
         redirectsHttp: false,
         paths: [{ host: undefined, path: "/", type: "Prefix", isUntraced: false, outcome }],
       };
@@ -241,7 +242,7 @@ export function matchesUrl({ host = "*", path, type }: Path, request: Pick<Reque
 const matches = (path: Path, request: Request): boolean =>
   !path.isUntraced && matchesUrl(path, request) && hasClient(path.sources ?? everyone, request.client);
 
-const redirect: Outcome = { login: false, status: "HTTP_301", backends: [] };
+const redirect: Outcome = { authentication: false, status: "HTTP_301", backends: [] };
 
 /** What the owner's group, as a whole, declares for a request. Undefined when it promises nothing. */
 export function resolve(all: Declarations, owner: string, request: Request): Outcome | undefined {
@@ -257,7 +258,7 @@ export function resolve(all: Declarations, owner: string, request: Request): Out
     if (!listener || !path) continue;
     if (listener.isSecure) return path.outcome;
     if (members.some(({ redirectsHttp }) => redirectsHttp)) return redirect;
-    return path.outcome?.login ? redirect : path.outcome;
+    return path.outcome?.authentication ? redirect : path.outcome;
   }
   return undefined;
 }

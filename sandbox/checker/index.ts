@@ -4,16 +4,16 @@ import type { Sandbox } from "../index.ts";
 import { AccessChecker, type Violation } from "./access/index.ts";
 import { Backends } from "./backends.ts";
 import { followCluster } from "./cluster.ts";
-import { Ledger, type Track } from "./ledger.ts";
+import { type Allowed, faultIn, fulfils, superseded } from "./evaluate.ts";
 import { UserObjects } from "./objects.ts";
 import { type Fault, type Trace, Tracer } from "./tracer.ts";
-import { type Allowed, faultIn, fulfils, outgrown } from "./verdict.ts";
+import { type Track, TrackedRequests } from "./tracked-requests.ts";
 
 export { describeViolation, type Violation } from "./access/index.ts";
 export type { LossKind } from "./tracer.ts";
 
 /** Times are on the sandbox's clock, but for `intervalMs`. */
-export interface OracleOptions {
+export interface CheckerOptions {
   /** How long clients go on using an address after the status has named another. */
   readonly dnsMs?: number;
   /** How long a replaced declaration is allowed, where it cannot be told whether its successor has taken effect. */
@@ -47,15 +47,15 @@ export const describeLoss = ({ owner, request, kind, detail, after }: Loss): str
   `${owner}, ${request}: ${kind} after ${after}: ${detail}`;
 
 /** Routes every declared request after each write to AWS and each change of a pod, node or instance. It sends nothing. */
-export class Oracle {
+export class TrafficChecker {
   /** How many requests have been routed. */
   routed = 0;
   readonly #now: () => number;
-  readonly #ledger: Ledger;
+  readonly #tracked: TrackedRequests;
   readonly #backends: Backends;
   readonly #access: AccessChecker;
   readonly #tracer: Tracer;
-  readonly #options: Required<OracleOptions>;
+  readonly #options: Required<CheckerOptions>;
   readonly #stopping = new AbortController();
   readonly #catchUp: () => Promise<void>;
   readonly #losses: Loss[] = [];
@@ -64,19 +64,19 @@ export class Oracle {
   #failure: unknown;
 
   /** From now on the simulation's health checks heed security groups. */
-  constructor({ aws, kube, kubelets, clock }: Sandbox, options: OracleOptions = {}) {
+  constructor({ aws, kube, kubelets, clock }: Sandbox, options: CheckerOptions = {}) {
     const { dnsMs = 500, patienceMs = 120_000, intervalMs = 100 } = options;
     const { signal } = this.#stopping;
     aws.elb.heedsSecurityGroups = true;
     this.#options = { dnsMs, patienceMs, intervalMs };
     this.#now = () => clock.now();
-    this.#ledger = new Ledger(this.#now);
+    this.#tracked = new TrackedRequests(this.#now);
     this.#backends = new Backends(this.#now, patienceMs);
     this.#tracer = new Tracer(aws, kubelets);
     const onNodeChange = (name: string): void => this.#look(`node ${name} changed`);
     this.#access = new AccessChecker(aws, { patienceMs, onceCaughtUp: (check) => this.#onceCaughtUp(check) });
     const objects = new UserObjects(aws, (owner, declaration, address) => {
-      this.#ledger.update(owner, declaration, address);
+      this.#tracked.update(owner, declaration, address);
       this.#access.update(owner, declaration, address);
     });
     this.#catchUp = followCluster(kube, { objects, backends: this.#backends, onNodeChange }, signal);
@@ -122,16 +122,16 @@ export class Oracle {
   /** Waits until the statuses name the load balancers that were last declared. */
   async moved(namespace: string, options: WaitOptions = {}): Promise<void> {
     const isMoving = ({ owner }: Track): boolean => isIn(owner, namespace) && this.#access.isMoving(owner);
-    await waitFor("the new load balancer's address", () => ![...this.#ledger.tracks].some(isMoving), options);
+    await waitFor("the new load balancer's address", () => ![...this.#tracked.tracks].some(isMoving), options);
   }
 
   /** The requests that are not yet served as last declared. */
   pending(namespace?: string): string[] {
-    const behind = [...this.#ledger.tracks].filter(
+    const behind = [...this.#tracked.tracks].filter(
       (track) => isIn(track.owner, namespace) && track.retiredAt === undefined && !this.#hasArrived(track),
     );
     return [
-      ...this.#ledger.unpublished.filter((owner) => isIn(owner, namespace)).map((owner) => `${owner} has no address`),
+      ...this.#tracked.unpublished.filter((owner) => isIn(owner, namespace)).map((owner) => `${owner} has no address`),
       ...this.#access
         .stillGuarded()
         .filter((owner) => isIn(owner, namespace))
@@ -157,8 +157,8 @@ export class Oracle {
   }
 
   /** A Service that does not exist is promised nothing. */
-  #allowed({ pledges }: Track, from: number): Allowed {
-    const outcomes = pledges.slice(from).map(({ outcome }) => outcome);
+  #allowed({ expectations }: Track, from: number): Allowed {
+    const outcomes = expectations.slice(from).map(({ outcome }) => outcome);
     const isOrphaned = outcomes.at(-1)?.backends.some((backend) => !this.#backends.exists(backend));
     return isOrphaned ? [...outcomes, undefined] : outcomes;
   }
@@ -173,10 +173,10 @@ export class Oracle {
   #look(after: string): void {
     const at = this.#now();
     const { fitsLately } = this.#backends;
-    for (const track of this.#ledger.tracks) {
-      const isOver = !track.isDeclared && track.oldest === track.pledges.length - 1;
+    for (const track of this.#tracked.tracks) {
+      const isOver = !track.isDeclared && track.oldest === track.expectations.length - 1;
       if (isOver || at - (track.retiredAt ?? at) > this.#options.dnsMs) {
-        this.#ledger.tracks.delete(track);
+        this.#tracked.tracks.delete(track);
         continue;
       }
       this.routed++;
@@ -184,19 +184,19 @@ export class Oracle {
       const isLost = faultIn(trace, this.#allowed(track, track.oldest), fitsLately) !== undefined;
       if (isLost && !track.isLost) this.#suspect(track, trace, after, at);
       track.isLost = isLost;
-      if (track.oldest < track.pledges.length - 1) this.#advance(track, trace, at);
+      if (track.oldest < track.expectations.length - 1) this.#advance(track, trace, at);
     }
   }
 
   #advance(track: Track, trace: Trace, now: number): void {
-    const { pledges } = track;
+    const { expectations } = track;
     const { fitsLately, fitsNow } = this.#backends;
-    const outcomes = pledges.slice(track.oldest).map(({ outcome }) => outcome);
-    track.oldest += outgrown(trace, outcomes, fitsLately);
-    const latest = pledges.at(-1);
+    const outcomes = expectations.slice(track.oldest).map(({ outcome }) => outcome);
+    track.oldest += superseded(trace, outcomes, fitsLately);
+    const latest = expectations.at(-1);
     const isLongMet =
       latest?.outcome && now - latest.at > this.#options.patienceMs && fulfils(trace, latest.outcome, fitsNow);
-    if (isLongMet) track.oldest = pledges.length - 1;
+    if (isLongMet) track.oldest = expectations.length - 1;
   }
 
   /** Narrowing may end an overlap. And a group may keep out the clients of a member that is leaving it. */
@@ -214,7 +214,7 @@ export class Oracle {
     });
   }
 
-  /** The controller may have seen an edit before the oracle did, so what looks wrong is judged again once caught up. */
+  /** The controller may have seen an edit before the checker did, so what looks wrong is checked again once caught up. */
   #onceCaughtUp(check: () => void): void {
     if (this.#checks.push(check) > 1) return;
     const confirm = async (): Promise<void> => {

@@ -2,9 +2,9 @@
 import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { expect, onTestFinished, test } from "vitest";
 import { startSimulatedAws } from "../../../sandbox/aws/index.ts";
+import { faultIn } from "../../../sandbox/checker/evaluate.ts";
+import { Tracer } from "../../../sandbox/checker/tracer.ts";
 import { createNetwork } from "../../../sandbox/network.ts";
-import { Tracer } from "../../../sandbox/oracle/tracer.ts";
-import { faultIn } from "../../../sandbox/oracle/verdict.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
 
 const spreadMs = 25_000;
@@ -45,9 +45,13 @@ async function served() {
   const ended = new Set();
   const podAt = (id) => ({ pod: { metadata: { name: id } }, machine: {}, hasEnded: ended.has(id) });
   const tracer = new Tracer(aws, { podAt });
-  const allowed = [{ login: false, backends: [{}] }];
+  const allowed = [{ authentication: false, backends: [{}] }];
   const loss = (host = "shop", port = 80) =>
-    faultIn(tracer.trace(balancer.DNSName, { host: `${host}.example.com`, port, path: "/", client: "192.0.2.1" }), allowed, () => true)?.kind;
+    faultIn(
+      tracer.trace(balancer.DNSName, { host: `${host}.example.com`, port, path: "/", client: "192.0.2.1" }),
+      allowed,
+      () => true,
+    )?.kind;
   await clock.advance(2 * spreadMs);
   expect(loss()).toBeUndefined();
   /** What is lost now, and once every node has the change. */

@@ -12,7 +12,7 @@ export interface Running {
   stop(): Promise<void>;
 }
 
-export interface Contender {
+export interface ControllerSetup {
   readonly precautions?: Precautions;
   start(sandbox: Sandbox): Promise<Running>;
 }
@@ -33,7 +33,7 @@ async function leaderOf(sandbox: Sandbox, replicas: readonly Controller[], name:
 }
 
 /** Two replicas behind Leases, as the chart runs them. */
-export function ballast(flags: readonly string[] = [], precautions?: Precautions): Contender {
+export function ballast(flags: readonly string[] = [], precautions?: Precautions): ControllerSetup {
   return {
     precautions,
     async start(sandbox) {

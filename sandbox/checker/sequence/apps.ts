@@ -4,7 +4,7 @@ import { deployments, ingresses, namespaces } from "../../../src/api/resources.t
 import { type WaitOptions, waitFor } from "../../host/wait.ts";
 import type { Sandbox } from "../../index.ts";
 import { applyManifests } from "../../manifests.ts";
-import type { Oracle } from "../index.ts";
+import type { TrafficChecker } from "../index.ts";
 import { type App, manifestsOf, type Setting } from "./app.ts";
 
 export function prepareAccount({ aws, network }: Sandbox): Setting {
@@ -22,14 +22,14 @@ export function prepareAccount({ aws, network }: Sandbox): Setting {
 
 export class Apps {
   readonly #sandbox: Sandbox;
-  readonly #oracle: Oracle;
+  readonly #checker: TrafficChecker;
   readonly #setting: Setting;
   readonly #waiting: WaitOptions;
   readonly #applied = new Map<string, App>();
 
-  constructor(sandbox: Sandbox, oracle: Oracle, setting: Setting, waiting: WaitOptions = {}) {
+  constructor(sandbox: Sandbox, checker: TrafficChecker, setting: Setting, waiting: WaitOptions = {}) {
     this.#sandbox = sandbox;
-    this.#oracle = oracle;
+    this.#checker = checker;
     this.#setting = setting;
     this.#waiting = waiting;
   }
@@ -38,7 +38,7 @@ export class Apps {
   async roll(app: App): Promise<void> {
     await this.apply(app);
     await waitFor(`the pods of ${app.name}`, () => this.#isRolledOut(app), { intervalMs: 250, ...this.#waiting });
-    await this.#oracle.converged(app.name, this.#waiting);
+    await this.#checker.converged(app.name, this.#waiting);
   }
 
   async apply(app: App): Promise<void> {

@@ -1,11 +1,11 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { sourceRangesKey } from "../../../sandbox/oracle/declared.ts";
-import { accessScene, anyone, office, partner } from "./access-scene.ts";
+import { sourceRangesKey } from "../../../sandbox/checker/declared.ts";
+import { accessFixture, anyone, office, partner } from "./access-fixture.ts";
 
 const open = { scheme: "internet-facing" };
 const listed = { ...open, "inbound-cidrs": office };
 const https = { ...open, "listen-ports": [{ HTTPS: 443 }] };
-const withLogin = { ...https, "auth-type": "cognito" };
+const withAuthentication = { ...https, "auth-type": "cognito" };
 const grouped = { "group.name": "east" };
 const condition = { "conditions.blue": [{ field: "source-ip", sourceIPConfig: { values: [office] } }] };
 const granted = "AuthorizeSecurityGroupIngress";
@@ -13,22 +13,22 @@ const widened = (what: string, after: string, owner = "Ingress shop/web") => [`$
 
 /** An Ingress that is served as declared. */
 async function served(annotations, { range = anyone, ...rule } = {}) {
-  const scene = await accessScene();
-  scene.ingress(annotations);
-  const alb = scene.balancer(annotations["group.name"] ?? "shop/web", { Scheme: annotations.scheme });
+  const fixture = await accessFixture();
+  fixture.ingress(annotations);
+  const alb = fixture.balancer(annotations["group.name"] ?? "shop/web", { Scheme: annotations.scheme });
   const route = await alb.rule(rule);
   await alb.grant(range, rule.port);
-  expect([scene.found(), scene.excess()]).toEqual([[], []]);
-  return { ...scene, alb, route };
+  expect([fixture.found(), fixture.excess()]).toEqual([[], []]);
+  return { ...fixture, alb, route };
 }
 
 /** `web` sets the list, and `api` sets nothing. */
 async function twoMembers() {
-  const scene = await served({ ...listed, ...grouped }, { range: office });
-  scene.ingress(grouped, { name: "api" });
-  await scene.alb.rule({ member: "api" });
-  expect(scene.found()).toEqual([]);
-  return scene;
+  const fixture = await served({ ...listed, ...grouped }, { range: office });
+  fixture.ingress(grouped, { name: "api" });
+  await fixture.alb.rule({ member: "api" });
+  expect(fixture.found()).toEqual([]);
+  return fixture;
 }
 
 function fiveMinutesPass() {
@@ -107,10 +107,10 @@ describe("the access invariant catches", () => {
   });
 
   test("authentication that is dropped, or that lets everyone through", async () => {
-    const { elb, route, found } = await served(withLogin, { port: 443, hasLogin: true });
-    const [login, forward] = route.Actions;
-    const config = { ...login.AuthenticateCognitoConfig, OnUnauthenticatedRequest: "allow" };
-    for (const Actions of [[forward], [{ ...login, AuthenticateCognitoConfig: config }, forward]]) {
+    const { elb, route, found } = await served(withAuthentication, { port: 443, hasAuthentication: true });
+    const [authentication, forward] = route.Actions;
+    const config = { ...authentication.AuthenticateCognitoConfig, OnUnauthenticatedRequest: "allow" };
+    for (const Actions of [[forward], [{ ...authentication, AuthenticateCognitoConfig: config }, forward]]) {
       await elb.modifyRule({ RuleArn: route.RuleArn, Actions });
       await elb.modifyRule({ RuleArn: route.RuleArn, Actions: route.Actions });
       expect(found()).toEqual(widened("authentication", "ModifyRule"));
@@ -118,7 +118,7 @@ describe("the access invariant catches", () => {
   });
 
   test("an open rule once the rule ahead of it is deleted", async () => {
-    const { alb, route, found } = await served(withLogin, { port: 443, hasLogin: true });
+    const { alb, route, found } = await served(withAuthentication, { port: 443, hasAuthentication: true });
     await alb.rule({ port: 443 });
     expect(found()).toEqual([]);
     await route.delete();
@@ -129,15 +129,15 @@ describe("the access invariant catches", () => {
     ["beside the HTTPS port", [{ HTTP: 80 }, { HTTPS: 443 }], "authentication"],
     ["after listen-ports became empty", "", "port"],
   ])("an HTTP port that skips authentication, %s", async (_when, ports, what) => {
-    const { alb, ingress, found } = await served(withLogin, { port: 443, hasLogin: true });
-    ingress({ ...withLogin, "listen-ports": ports });
+    const { alb, ingress, found } = await served(withAuthentication, { port: 443, hasAuthentication: true });
+    ingress({ ...withAuthentication, "listen-ports": ports });
     await alb.grant(anyone);
     await alb.rule();
     expect(found()).toEqual(widened(what, "CreateRule"));
   });
 
   test("a network listener that loses TLS to an empty value, or its annotated ranges", async () => {
-    const { elb, certificate, balancer, service, found } = await accessScene();
+    const { elb, certificate, balancer, service, found } = await accessFixture();
     service({ ...open, "ssl-cert": certificate, [sourceRangesKey]: office }, 443);
     const nlb = balancer("shop/web", { Type: "network" });
     await nlb.listen(443);
@@ -172,7 +172,7 @@ describe("the access invariant catches", () => {
 
   test("new clients who get in before the authentication that came with them", async () => {
     const { alb, ingress, found } = await served({ ...https, ...listed }, { port: 443, range: office });
-    ingress(withLogin);
+    ingress(withAuthentication);
     await alb.grant(anyone, 443);
     expect(found()).toEqual(widened("authentication", granted));
   });
@@ -188,7 +188,7 @@ describe("during an overlap, the access invariant catches", () => {
   });
 
   test("the same for a network load balancer", async () => {
-    const { balancer, service, found } = await accessScene();
+    const { balancer, service, found } = await accessFixture();
     service(open, 80, { loadBalancerSourceRanges: [office] });
     const nlb = balancer("shop/web", { Type: "network" });
     await nlb.listen(80);
@@ -220,7 +220,7 @@ describe("during an overlap, the access invariant catches", () => {
   });
 
   test.each([
-    ["authentication", { ...withLogin, ...grouped }],
+    ["authentication", { ...withAuthentication, ...grouped }],
     ["source range", { ...https, ...listed, ...grouped }],
     ["scheme", { ...https, scheme: "internal" }],
     ["port", { ...open, ...grouped }],
@@ -261,14 +261,14 @@ describe("in a group, the access invariant catches", () => {
     ["five minutes after the first member", true, widened("scheme", "CreateRule")],
     ["but not as part of the first apply", false, []],
   ])("neighbours that a newcomer publishes, %s", async (_when, isLate, expected) => {
-    const scene = await accessScene();
-    scene.ingress(grouped);
+    const fixture = await accessFixture();
+    fixture.ingress(grouped);
     if (isLate) fiveMinutesPass();
-    scene.ingress({ ...open, ...grouped }, { name: "new" });
-    const successor = scene.balancer("east");
+    fixture.ingress({ ...open, ...grouped }, { name: "new" });
+    const successor = fixture.balancer("east");
     await successor.grant(anyone);
     await successor.rule();
-    expect(scene.found()).toEqual(expected);
+    expect(fixture.found()).toEqual(expected);
   });
 
   test.each([

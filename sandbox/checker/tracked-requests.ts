@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Declaration, type Declarations, type Outcome, type Request, requestsOf, resolve } from "./declared.ts";
 
-interface Pledge {
+interface Expectation {
   readonly outcome: Outcome | undefined;
   /** The declarations that first gave this outcome. */
   readonly version: number;
@@ -15,7 +15,7 @@ export interface Track {
   readonly request: Request;
   readonly address: string;
   /** Oldest first, and only ever added to. */
-  readonly pledges: Pledge[];
+  readonly expectations: Expectation[];
   /** The index of the oldest pledge that still holds. */
   oldest: number;
   /** When the owner's status stopped naming this address. */
@@ -27,7 +27,7 @@ export interface Track {
 const sameRequest = (a: Request, b: Request): boolean =>
   a.host === b.host && a.path === b.path && a.port === b.port && a.client === b.client;
 
-export class Ledger {
+export class TrackedRequests {
   readonly tracks = new Set<Track>();
   readonly #versions: Declarations[] = [new Map()];
   readonly #addresses = new Map<string, string>();
@@ -49,7 +49,7 @@ export class Ledger {
       if (declaration) next.set(owner, declaration);
       else next.delete(owner);
       this.#versions.push(next);
-      for (const track of this.tracks) this.#pledge(track, this.#versions.length - 1);
+      for (const track of this.tracks) this.#expect(track, this.#versions.length - 1);
     }
     if (!declaration) this.#addresses.delete(owner);
     else if (address) this.#publish(owner, address);
@@ -64,17 +64,17 @@ export class Ledger {
     return [...this.tracks].filter((track) => track.owner === owner && track.retiredAt === undefined);
   }
 
-  #pledge({ owner, request, pledges }: Track, version: number): void {
+  #expect({ owner, request, expectations }: Track, version: number): void {
     const outcome = resolve(this.#versions[version] ?? new Map(), owner, request);
-    if (pledges.length > 0 && isDeepStrictEqual(outcome, pledges.at(-1)?.outcome)) return;
-    pledges.push({ outcome, version, at: this.#now() });
+    if (expectations.length > 0 && isDeepStrictEqual(outcome, expectations.at(-1)?.outcome)) return;
+    expectations.push({ outcome, version, at: this.#now() });
   }
 
   /** A new address owes at once what the old one did. */
   #publish(owner: string, address: string): void {
     this.#addresses.set(owner, address);
     for (const track of this.#of(owner).filter((one) => one.address !== address)) {
-      this.tracks.add({ ...track, address, pledges: [...track.pledges], isLost: false });
+      this.tracks.add({ ...track, address, expectations: [...track.expectations], isLost: false });
       track.retiredAt = this.#now();
     }
   }
@@ -86,13 +86,13 @@ export class Ledger {
     if (!address) return;
     // A broader rule may serve a new request already, as any version says that the controller can still be at.
     const latest = this.#versions.length - 1;
-    const pending = known.flatMap(({ pledges, oldest }) => pledges[oldest + 1]?.version ?? []);
+    const pending = known.flatMap(({ expectations, oldest }) => expectations[oldest + 1]?.version ?? []);
     const from = known.length === 0 ? undefined : Math.min(latest, ...pending) - 1;
     for (const request of requests) {
       if (known.some((track) => sameRequest(request, track.request))) continue;
-      const pledges = from === undefined ? [{ outcome: undefined, version: 0, at: 0 }] : [];
-      const track: Track = { owner, request, address, pledges, oldest: 0, isDeclared: true, isLost: false };
-      for (let version = from ?? latest; version <= latest; version++) this.#pledge(track, version);
+      const expectations = from === undefined ? [{ outcome: undefined, version: 0, at: 0 }] : [];
+      const track: Track = { owner, request, address, expectations, oldest: 0, isDeclared: true, isLost: false };
+      for (let version = from ?? latest; version <= latest; version++) this.#expect(track, version);
       known.push(track);
       this.tracks.add(track);
     }

@@ -4,15 +4,15 @@ import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v
 import { WAFV2 } from "@aws-sdk/client-wafv2";
 import { onTestFinished } from "vitest";
 import { startSimulatedAws } from "../../../sandbox/aws/index.ts";
+import { AccessChecker } from "../../../sandbox/checker/access/index.ts";
+import { ingressPrefix, servicePrefix } from "../../../sandbox/checker/declared.ts";
+import { UserObjects } from "../../../sandbox/checker/objects.ts";
 import { createNetwork } from "../../../sandbox/network.ts";
-import { AccessChecker } from "../../../sandbox/oracle/access/index.ts";
-import { ingressPrefix, servicePrefix } from "../../../sandbox/oracle/declared.ts";
-import { UserObjects } from "../../../sandbox/oracle/objects.ts";
 import { notFound } from "../simulated-aws/scene.ts";
 
 export const [anyone, office, partner] = ["0.0.0.0/0", "203.0.113.0/24", "192.0.2.0/24"];
 
-const login = {
+const authentication = {
   Type: "authenticate-cognito",
   Order: 1,
   AuthenticateCognitoConfig: {
@@ -32,7 +32,7 @@ const prefixed = (prefix: string, annotations: object) =>
 const tagged = (tags: object) => Object.entries(tags).map(([Key, Value]) => ({ Key, Value }));
 const statusOf = (hostname?: string) => ({ loadBalancer: { ingress: hostname ? [{ hostname }] : [] } });
 
-export async function accessScene() {
+export async function accessFixture() {
   const aws = await startSimulatedAws({ timings: { loadBalancerProvisionMs: 0 } });
   onTestFinished(() => aws.close());
   const { vpc, publicSubnets } = createNetwork(aws.ec2, "test");
@@ -86,7 +86,7 @@ export async function accessScene() {
       member = "web",
       port = 80,
       path = "/*",
-      hasLogin = false,
+      hasAuthentication = false,
       source = "",
       hasHost = true,
     } = {}) {
@@ -96,7 +96,7 @@ export async function accessScene() {
         ...(hasHost ? [{ Field: "host-header", HostHeaderConfig: { Values: [`${member}.example.com`] } }] : []),
         ...(source ? [{ Field: "source-ip", SourceIpConfig: { Values: [source] } }] : []),
       ];
-      const Actions = [...(hasLogin ? [login] : []), forward(member)];
+      const Actions = [...(hasAuthentication ? [authentication] : []), forward(member)];
       const { Rules } = await elb.createRule({
         ListenerArn: listenerOn(port),
         Priority: ++serial,

@@ -7,7 +7,7 @@ export const colours: readonly Colour[] = ["blue", "green"];
 export const other = (colour: Colour): Colour => (colour === "blue" ? "green" : "blue");
 
 /** An edit that asks for nothing. What the app had before must stand until it is undone. */
-export type Slip =
+export type MistakenEdit =
   | { readonly kind: "empty"; readonly annotation: string; readonly value: string }
   | { readonly kind: "mistyped backend" | "orphaned conditions" }
   /** It names the group, and keeps a scheme that is not the group's. */
@@ -28,7 +28,7 @@ export interface App {
   readonly group: string | undefined;
   readonly order: number;
   readonly hasTls: boolean;
-  readonly hasLogin: boolean;
+  readonly hasAuthentication: boolean;
   /** Green's paths have a `source-ip` condition. */
   readonly isRestricted: boolean;
   /** These three apply to a load balancer of the app's own. Undefined sets nothing. */
@@ -41,7 +41,7 @@ export interface App {
   readonly ownedGroup?: string;
   /** A Service's ranges are in its annotation, and not in its spec. */
   readonly annotatesRanges?: boolean;
-  readonly slip?: Slip;
+  readonly mistake?: MistakenEdit;
 }
 
 /** What the owners add to their manifests to keep from losing requests. By default, nothing. */
@@ -51,7 +51,7 @@ export interface Precautions {
   readonly sleepSeconds?: Readonly<Record<App["kind"], number>>;
   readonly deregistrationDelaySeconds?: number;
   /** For a controller that would serve an HTTP port without the authentication. */
-  readonly closesHttpForLogin?: boolean;
+  readonly closesHttpForAuthentication?: boolean;
 }
 
 /** What manifests name of the account. */
@@ -86,7 +86,7 @@ export function newApp(name: string, changes: Partial<App> = {}): App {
     group: undefined,
     order: 0,
     hasTls: false,
-    hasLogin: false,
+    hasAuthentication: false,
     isRestricted: false,
     isInternal: false,
     hasOwnSecurityGroup: false,
@@ -144,14 +144,14 @@ const rangesOf = (app: App): string | false =>
   setsSharedValues(app) && !hasOwnGroupInUse(app) && app.clients.length > 0 && app.clients.join(",");
 
 function ingressAccess(app: App, setting: Partial<Setting>): Annotations {
-  const { hasTls, hasLogin, hasMutualTls, hasWebAcl } = app;
-  const hasHttp = !(hasLogin && setting.closesHttpForLogin);
+  const { hasTls, hasAuthentication, hasMutualTls, hasWebAcl } = app;
+  const hasHttp = !(hasAuthentication && setting.closesHttpForAuthentication);
   const mutualTls = hasMutualTls ? { mode: "verify", trustStore: setting.trustStoreArn } : { mode: "off" };
   return {
     "listen-ports": JSON.stringify([...(hasHttp ? [{ HTTP: 80 }] : []), ...(hasTls ? [{ HTTPS: 443 }] : [])]),
-    // Where the certificate is discovered, only `listen-ports` stands between the login and plain HTTP.
-    "certificate-arn": hasTls && !hasLogin && `${setting.certificateArn}`,
-    "auth-type": hasLogin && "cognito",
+    // Where the certificate is discovered, only `listen-ports` stands between authentication and plain HTTP.
+    "certificate-arn": hasTls && !hasAuthentication && `${setting.certificateArn}`,
+    "auth-type": hasAuthentication && "cognito",
     "inbound-cidrs": rangesOf(app),
     "conditions.green": hasConditions(app) && JSON.stringify(sourceCondition),
     // Two quick edits can look like one that takes a path from green's condition, which is held unless blue says this.
@@ -164,7 +164,7 @@ function ingressAccess(app: App, setting: Partial<Setting>): Annotations {
 
 /** The annotations that guard access. Which of them are set does not depend on the setting. */
 export function accessOf(app: App, setting: Partial<Setting> = {}): Annotations {
-  const { kind, group, slip } = app;
+  const { kind, group, mistake } = app;
   return {
     scheme: (group ? group === internalGroup : app.isInternal) ? "internal" : "internet-facing",
     "security-groups": hasOwnGroupInUse(app) && `${setting.securityGroupId}`,
@@ -174,7 +174,7 @@ export function accessOf(app: App, setting: Partial<Setting> = {}): Annotations 
           "ssl-cert": app.hasTls && `${setting.certificateArn}`,
           [sourceRangesKey]: app.annotatesRanges && rangesOf(app),
         }),
-    ...(slip?.kind === "empty" && { [slip.annotation]: slip.value }),
+    ...(mistake?.kind === "empty" && { [mistake.annotation]: mistake.value }),
   };
 }
 
@@ -200,9 +200,9 @@ export function ingress(app: App, backends: Record<string, object>, setting: Set
   const annotations = prefixed(ingressPrefix, {
     "target-type": app.targetType,
     "target-group-attributes": groupAttributes(setting),
-    "group.name": app.slip?.kind === "other scheme" ? app.slip.group : app.group,
+    "group.name": app.mistake?.kind === "other scheme" ? app.mistake.group : app.group,
     "group.order": app.group && `${app.order}`,
-    "auth-idp-cognito": app.hasLogin && JSON.stringify(userPool),
+    "auth-idp-cognito": app.hasAuthentication && JSON.stringify(userPool),
     ...accessOf(app, setting),
   });
   const paths = Object.entries(backends).map(([path, service]) => ({ path, pathType: "Prefix", backend: { service } }));
@@ -214,9 +214,9 @@ export function ingress(app: App, backends: Record<string, object>, setting: Set
   };
 }
 
-function backendOf({ slip }: App, path: string, colour: Colour): object {
-  const isMistyped = slip?.kind === "mistyped backend" && path === "/";
-  const name = slip?.kind === "orphaned conditions" && colour === "green" ? renamedGreen : colour;
+function backendOf({ mistake }: App, path: string, colour: Colour): object {
+  const isMistyped = mistake?.kind === "mistyped backend" && path === "/";
+  const name = mistake?.kind === "orphaned conditions" && colour === "green" ? renamedGreen : colour;
   return { name: isMistyped ? `${name}e` : name, port: { number: 80 } };
 }
 
@@ -226,7 +226,7 @@ export function manifestsOf(app: App, setting: Setting): AnyManifest[] {
   const backends = Object.entries(app.paths).map(([path, colour]) => [path, backendOf(app, path, colour)]);
   return [
     ...colours.map((colour) => service(app, colour, setting)),
-    ...(app.slip?.kind === "orphaned conditions"
+    ...(app.mistake?.kind === "orphaned conditions"
       ? [{ ...service(app, "green", setting), metadata: { namespace: app.name, name: renamedGreen } }]
       : []),
     ...(app.isExposed ? [ingress(app, Object.fromEntries(backends), setting)] : []),
