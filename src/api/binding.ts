@@ -1,4 +1,4 @@
-import { shellWord } from "../common/text.ts";
+import { type Command, command } from "../common/command.ts";
 import type { ObjectRef } from "./ref.ts";
 import { defineResource } from "./resources.ts";
 import type { Condition, KubeObject, LabelSelector, Labels } from "./wire.ts";
@@ -114,8 +114,8 @@ export function serviceKeyOf({ namespace, spec }: Pick<Binding, "namespace" | "s
   return `${namespace}/${spec.serviceRef.name}`;
 }
 
-export function removalCommand({ namespace, name }: Pick<Binding, "namespace" | "name">): string {
-  return `kubectl delete targetgroupbinding -n ${shellWord(namespace)} ${shellWord(name)}`;
+export function removalCommand({ namespace, name }: Pick<Binding, "namespace" | "name">): Command {
+  return command("kubectl", "delete", "targetgroupbinding", "-n", namespace, name);
 }
 
 /** For messages, as in `target group storefront`. */

@@ -105,7 +105,9 @@ async function create(context: ControllerContext): Promise<Controller> {
       isReady = true;
     },
     objection: async () =>
-      isUpstreamsLease && flag("enable-leader-election") ? objectionToTakeover(context.kube) : undefined,
+      isUpstreamsLease && flag("enable-leader-election")
+        ? (await objectionToTakeover(context.kube))?.message
+        : undefined,
     async lead(term) {
       await Promise.all([
         health.lead(term),

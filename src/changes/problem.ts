@@ -1,17 +1,40 @@
 import type { ObjectRef } from "../api/ref.ts";
-import type { ProblemCode } from "./reasons/index.ts";
+import { plainText, type TextWithCommands } from "../common/command.ts";
+import type { Severity } from "./reasons/entry.ts";
+import { eventReasons, type ProblemCode } from "./reasons/index.ts";
 
-/** Something that Ballast cannot or will not do, told to the owner of `subject` as a Warning. */
+export type Remedy = TextWithCommands;
+
+/** What a problem concerns in AWS. Code reads this, and never the sentences. */
+export interface About {
+  /** Names of Auto Scaling groups. */
+  readonly nodeGroups?: readonly string[];
+  readonly instance?: string;
+  /** The key of a tag that is malformed or missing. */
+  readonly tag?: string;
+  readonly eni?: string;
+}
+
+/** Something that Ballast cannot or will not do, raised on `subject` as a Warning Event. */
 export interface Problem {
   /** It becomes the Event's reason. */
   readonly code: ProblemCode;
   readonly subject: ObjectRef;
+  readonly about?: About;
+  /** Set only where this case is worse than the code's row says. */
+  readonly severity?: Severity;
   /** What was seen, as a sentence. */
   readonly evidence: string;
   /** What to do about it, as a sentence, with the command where there is one. */
-  readonly remedy: string;
+  readonly remedy: Remedy;
 }
 
+/** A problem before it is given its subject. */
+export type ProblemDetails = Omit<Problem, "subject">;
+
+export const severityOf = ({ code, severity }: Pick<Problem, "code" | "severity">): Severity =>
+  severity ?? eventReasons[code].severity;
+
 export function describeProblem(problem: Pick<Problem, "evidence" | "remedy">): string {
-  return `${problem.evidence} ${problem.remedy}`;
+  return `${problem.evidence} ${plainText(problem.remedy)}`;
 }

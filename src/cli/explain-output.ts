@@ -1,5 +1,6 @@
 import { describeChange } from "../changes/change.ts";
 import type { JournalEntry } from "../changes/journal.ts";
+import { plainText } from "../common/command.ts";
 import { shortened } from "../common/text.ts";
 import { type Branch, note } from "../diagnosis/explain/explanation.ts";
 import type { Explanation } from "../diagnosis/explain/index.ts";
@@ -10,7 +11,8 @@ const mostAlike = 20;
 const longestWrite = 300;
 const toTheSecond = (at: string): string => at.replace(/\.\d+Z$/, "Z");
 
-function lineOf({ kind, name, state, health, detail }: Branch): Line {
+function lineOf({ kind, name: text, state, health, detail }: Branch): Line {
+  const name = plainText(text);
   if (kind === "note") return health ? toned(health, name) : name;
   return [
     `${kind} `,

@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import { UserError } from "../common/errors.ts";
 import { quote } from "../common/text.ts";
-import { type Aim, aimedProse } from "../diagnosis/aim.ts";
+import { type Aim, textWithFlags } from "../diagnosis/aim.ts";
 import type { HttpRequest } from "../diagnosis/explain/decide/request.ts";
 import type { Branch } from "../diagnosis/explain/explanation.ts";
 import { explain } from "../diagnosis/explain/index.ts";
@@ -38,7 +38,7 @@ function requestTo(url: URL, flag: ReaderOf<typeof explainFlags>): HttpRequest {
 }
 
 function aimedTree(aim: Aim, branch: Branch): Branch {
-  const name = branch.kind === "note" ? aimedProse(aim, branch.name) : branch.name;
+  const name = textWithFlags(aim, branch.name);
   return { ...branch, name, children: branch.children?.map((child) => aimedTree(aim, child)) };
 }
 

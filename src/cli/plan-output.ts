@@ -1,6 +1,8 @@
 import { describeRef, refOf } from "../api/ref.ts";
 import { type Difference, describeDifference } from "../changes/change.ts";
+import type { Remedy } from "../changes/problem.ts";
 import { groupBy } from "../common/collections.ts";
+import { plainText } from "../common/command.ts";
 import { countOf, shortened } from "../common/text.ts";
 import type { Plan } from "../diagnosis/plan/index.ts";
 import type { PlannedChange, Section } from "../diagnosis/plan/section.ts";
@@ -52,7 +54,7 @@ function accessLines(access: Section["access"]): Line[] {
 /** The changes that share a cause stand under it. */
 export function sectionLines({ title, changes, access, holds, problems, remarks }: Section): Line[] {
   const byCause = [...groupBy(changes, ({ cause }) => cause.detail)];
-  const advice = (remedy: string): Line => ["    ", toned("faint", remedy)];
+  const advice = (remedy: Remedy): Line => ["    ", toned("faint", plainText(remedy))];
   return [
     ...byCause.flatMap(([detail, caused]) => [toned("faint", `because ${detail}:`), ...caused.flatMap(changeLines)]),
     ...accessLines(access),
@@ -115,7 +117,12 @@ export function planAsText(plan: Plan): Line[] {
 export function sectionAsJson(section: Section): Section {
   return {
     ...section,
-    problems: section.problems.map((problem) => ({ ...problem, subject: refOf(problem.subject) })),
+    problems: section.problems.map(({ code, subject, evidence, remedy }) => ({
+      code,
+      subject: refOf(subject),
+      evidence,
+      remedy,
+    })),
   };
 }
 

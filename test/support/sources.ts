@@ -11,6 +11,7 @@ import type { Translation, TranslationInput } from "../../src/balancing/model/tr
 import type { WantedStack } from "../../src/balancing/model/wanted.ts";
 import * as sources from "../../src/balancing/sources/index.ts";
 import type { ClassParamsSpec } from "../../src/balancing/sources/objects.ts";
+import { describeProblem } from "../../src/changes/problem.ts";
 import { readFlags } from "../../src/settings/flags.ts";
 
 type Text = Record<string, string>;
@@ -194,7 +195,7 @@ export function wantedOf({ wanted, problems }: Translation): WantedStack {
 
 /** Each problem on one line: its object, code, evidence and remedy. */
 export function told({ problems }: Pick<Translation, "problems">): string[] {
-  return problems.map(({ subject, code, evidence, remedy }) => `${subject.name} ${code}: ${evidence} ${remedy}`);
+  return problems.map((problem) => `${problem.subject.name} ${problem.code}: ${describeProblem(problem)}`);
 }
 
 /** The object with the finalizer of a stack: by default, its own. */

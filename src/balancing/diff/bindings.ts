@@ -2,6 +2,7 @@
 
 import type { BindingNetworking, BindingSpec } from "../../api/binding.ts";
 import { keyOf, type ObjectRef } from "../../api/ref.ts";
+import { command } from "../../common/command.ts";
 import { canonicalJson } from "../../common/digest.ts";
 import type { LiveTargetGroup } from "../model/live.ts";
 import { bindingLabels, type StackId } from "../model/stack-id.ts";
@@ -51,7 +52,7 @@ function leaving(binding: LiveBinding): Wait {
     code: "BindingNotDeleted",
     resource: nameBinding(binding),
     evidence: `${nameBinding(binding)} is still being deleted.`,
-    remedy: `Run kubectl describe targetgroupbinding -n ${binding.namespace} ${binding.name} to see why.`,
+    remedy: ["See why: ", command("kubectl", "describe", "targetgroupbinding", "-n", binding.namespace, binding.name)],
   });
 }
 

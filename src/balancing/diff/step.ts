@@ -1,6 +1,7 @@
 import type { BindingSpec } from "../../api/binding.ts";
 import type { ObjectRef } from "../../api/ref.ts";
 import type { Change } from "../../changes/change.ts";
+import type { Remedy } from "../../changes/problem.ts";
 import type { NormalReason, ProblemCode } from "../../changes/reasons/index.ts";
 import type { LiveStack } from "../model/live.ts";
 import type { Action, Routing } from "../model/routing.ts";
@@ -117,7 +118,7 @@ export interface Wait {
   readonly code: ProblemCode;
   readonly resource: string;
   readonly evidence: string;
-  readonly remedy: string;
+  readonly remedy: Remedy;
   readonly owner?: ObjectRef;
   /** How long it is ordinary. After that it is a problem. */
   readonly patienceMs: number;

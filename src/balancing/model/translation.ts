@@ -1,4 +1,4 @@
-import type { Problem } from "../../changes/problem.ts";
+import type { Problem, Remedy } from "../../changes/problem.ts";
 import type { AccessChange } from "./access.ts";
 import type { Facts } from "./facts.ts";
 import type { LiveStack } from "./live.ts";
@@ -60,7 +60,7 @@ export interface SideEffect {
   /** Completes "because ...". */
   readonly reason: string;
   /** The edit that would ask for the change. */
-  readonly remedy: string;
+  readonly remedy: Remedy;
 }
 
 /** What a source makes of the objects of one stack. */

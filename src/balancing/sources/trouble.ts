@@ -1,5 +1,6 @@
 import { type ObjectRef, refOf } from "../../api/ref.ts";
 import type { Problem } from "../../changes/problem.ts";
+import { describeProblem, type Remedy } from "../../changes/problem.ts";
 import type { ProblemCode } from "../../changes/reasons/index.ts";
 import { FactUnreadable } from "../model/facts.ts";
 
@@ -8,17 +9,19 @@ export class Trouble extends Error {
   override readonly name = "Trouble";
   readonly code: ProblemCode;
   readonly evidence: string;
-  readonly remedy: string;
+  readonly remedy: Remedy;
+  readonly #extra: Pick<Problem, "about" | "severity">;
 
-  constructor(code: ProblemCode, evidence: string, remedy: string) {
-    super(`${evidence} ${remedy}`);
+  constructor(code: ProblemCode, evidence: string, remedy: Remedy, extra: Pick<Problem, "about" | "severity"> = {}) {
+    super(describeProblem({ evidence, remedy }));
+    this.#extra = extra;
     this.code = code;
     this.evidence = evidence;
     this.remedy = remedy;
   }
 
   on(object: ObjectRef): Problem {
-    return { code: this.code, subject: refOf(object), evidence: this.evidence, remedy: this.remedy };
+    return { code: this.code, subject: refOf(object), evidence: this.evidence, remedy: this.remedy, ...this.#extra };
   }
 }
 

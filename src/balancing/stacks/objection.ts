@@ -25,8 +25,14 @@ const unserved = [
   },
 ];
 
+export interface TakeoverBlocker {
+  readonly message: string;
+  /** The resource that could not be listed, where that is the reason. */
+  readonly unlisted?: string;
+}
+
 /** Whoever holds the Load Balancer Controller's Lease halts all of it, the parts that Ballast lacks included. */
-export async function objectionToTakeover(kube: KubeClient): Promise<string | undefined> {
+export async function objectionToTakeover(kube: KubeClient): Promise<TakeoverBlocker | undefined> {
   const names: string[] = [];
   for (const { resource, finalizers } of unserved) {
     const objects = await kube.list(resource, { metadataOnly: true }).catch(async (error: unknown) => {
@@ -36,11 +42,17 @@ export async function objectionToTakeover(kube: KubeClient): Promise<string | un
       throw error;
     });
     if (!objects) {
-      return `Ballast may not list ${qualifiedName(resource)}, so it cannot tell whether taking the Lease would stop the AWS Load Balancer Controller serving them. Allow list in its ClusterRole.`;
+      const unlisted = qualifiedName(resource);
+      return {
+        unlisted,
+        message: `Ballast may not list ${unlisted}, so it cannot tell whether taking the Lease would stop the AWS Load Balancer Controller serving them. Allow list in its ClusterRole.`,
+      };
     }
     const served = objects.filter(({ metadata }) => metadata.finalizers?.some((one) => finalizers.includes(one)));
     names.push(...served.map(({ metadata }) => `${resource.kind} ${keyOf(metadata)}`));
   }
   if (names.length === 0) return undefined;
-  return `The AWS Load Balancer Controller serves ${listInWords(names, "and", 3)}, which Ballast cannot, and taking its Lease would stop that. Replace or delete them first, or run Ballast with --controllers=autoscaler.`;
+  return {
+    message: `The AWS Load Balancer Controller serves ${listInWords(names, "and", 3)}, which Ballast cannot, and taking its Lease would stop that. Replace or delete them first, or run Ballast with --controllers=autoscaler.`,
+  };
 }

@@ -29,7 +29,7 @@ function elsewhere(binding: LiveBinding, where: string, mend: string): Wait {
     code: "OwnedElsewhere",
     resource: group,
     evidence: `TargetGroupBinding ${keyOf(binding)} was generated for ${group}, which ${where}, so nothing is changed.`,
-    remedy: `${mend} To get a new load balancer instead, empty that group with: ${removalCommand(binding)}`,
+    remedy: [`${mend} To get a new load balancer instead, empty that group with: `, removalCommand(binding)],
   });
 }
 

@@ -7,7 +7,7 @@ import { answerTo, type Background, noBackground } from "./answer.ts";
 import { lookUpBackground } from "./background.ts";
 import { loadTrail } from "./input.ts";
 import type { TrailRecord } from "./records.ts";
-import { linesOfAnswer } from "./view.ts";
+import { answerAsJson, linesOfAnswer } from "./view.ts";
 
 const patienceSeconds = 15;
 
@@ -28,7 +28,7 @@ export async function explainTrail(request: Request, path: string, isOffline: bo
   if (others > 0) terminal.note(`Passed over ${countOf(others, "object")} with no eventName.`);
   const background = isOffline ? noBackground("--offline was given.") : await backgroundOf(request, records);
   const answer = answerTo(records, background);
-  if (options("output") === "json") terminal.printJson("CloudTrailExplanation", 1, answer);
+  if (options("output") === "json") terminal.printJson("CloudTrailExplanation", 1, answerAsJson(answer));
   else terminal.print(linesOfAnswer(answer));
   return exitCodes.clean;
 }

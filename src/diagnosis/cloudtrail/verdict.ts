@@ -1,6 +1,5 @@
 // Whether a call is worth worrying about, and how to keep routine ones out of alerts.
-import { shellWord } from "../../common/text.ts";
-import { aimedAt } from "../aim.ts";
+import { command, type TextWithCommands } from "../../common/command.ts";
 import type { Caller, Mark } from "./caller.ts";
 import type { Mention, Owner } from "./mentions.ts";
 import type { TrailRecord } from "./records.ts";
@@ -9,7 +8,7 @@ export interface Verdict {
   /** `unknown` when the record does not show enough. */
   readonly worry: "no" | "unknown" | "yes";
   /** Sentences. */
-  readonly why: string;
+  readonly why: TextWithCommands;
   /** It is AWS's own housekeeping. */
   readonly isRoutine?: boolean;
 }
@@ -23,7 +22,7 @@ function ofService(
   { kind }: Caller,
   mentions: readonly Mention[],
 ): Verdict {
-  const routine = (why: string): Verdict => ({ worry: "no", why, isRoutine: true });
+  const routine = (why: TextWithCommands): Verdict => ({ worry: "no", why, isRoutine: true });
   if (isRead) return routine("The service only read.");
   if (kind === "elastic-load-balancing" && interfaceCalls.test(eventName)) {
     return routine(
@@ -32,11 +31,11 @@ function ofService(
   }
   if (kind === "auto-scaling" && fleetCalls.test(eventName)) {
     const group = mentions.find((mention) => mention.kind === "node group");
-    const ofGroup = group ? ` --auto-scaling-group-name ${shellWord(group.id)}` : "";
-    const history = aimedAt({ region }, `aws autoscaling describe-scaling-activities${ofGroup}`);
-    return routine(
-      `This is how a group follows its desired size, replaces instances and rebalances zones. The record does not say which. The group's history does: ${history}`,
-    );
+    const flags = [...(group ? ["--auto-scaling-group-name", group.id] : []), ...(region ? ["--region", region] : [])];
+    return routine([
+      "This is how a group follows its desired size, replaces instances and rebalances zones. The record does not say which. The group's history does: ",
+      command("aws", "autoscaling", "describe-scaling-activities", ...flags),
+    ]);
   }
   return { worry: "unknown", why: "AWS made the call, but it is not one that Ballast knows to be routine." };
 }

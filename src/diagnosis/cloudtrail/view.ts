@@ -1,6 +1,7 @@
 import { describeRef } from "../../api/ref.ts";
 import { describeChange } from "../../changes/change.ts";
 import { type Line, type Tone, toned } from "../../cli/terminal.ts";
+import { partsOf, plainText } from "../../common/command.ts";
 import { countOf, listInWords } from "../../common/text.ts";
 import { labelled } from "../labelled.ts";
 import type { Answer, Call } from "./answer.ts";
@@ -55,7 +56,7 @@ function linesOf(call: Call, wasSearched: boolean): Line[] {
     ...labelled("names", named.length > 0 ? [listInWords(named, "and", mostListed)] : []),
     ...labelled("concerns", concerns(call, wasSearched)),
     ...labelled("journal", some(journalled)),
-    ...labelled("worry?", [toned(tone, word), verdict.why]),
+    ...labelled("worry?", [toned(tone, word), ...partsOf(verdict.why)]),
     "",
   ];
 }
@@ -78,4 +79,12 @@ export function linesOfAnswer({ calls, patterns, notLookedUp }: Answer): Line[] 
     ...notLookedUp.map((reason) => toned("faint", `Not looked up: ${reason}`)),
   ];
   return lines.at(-1) === "" ? lines.slice(0, -1) : lines;
+}
+
+export function answerAsJson(answer: Answer): object {
+  const calls = answer.calls.map((call) => ({
+    ...call,
+    verdict: { ...call.verdict, why: plainText(call.verdict.why) },
+  }));
+  return { ...answer, calls };
 }

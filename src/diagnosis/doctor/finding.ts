@@ -1,7 +1,7 @@
 import { type Change, describeChange } from "../../changes/change.ts";
-import type { Problem } from "../../changes/problem.ts";
-import { listInWords } from "../../common/text.ts";
-import { commandLine, splitRemedy } from "../aim.ts";
+import type { Problem, Remedy } from "../../changes/problem.ts";
+import { type Command, command, partsOf, plainText } from "../../common/command.ts";
+import { clauseOf, listInWords } from "../../common/text.ts";
 import { attempt } from "../session/outcome.ts";
 import type { CheckName, Code, CodeOf } from "./catalogue.ts";
 
@@ -12,8 +12,8 @@ export interface Subject {
   readonly name: string;
 }
 
-/** At least one, for a POSIX shell. The flags that aim them at the cluster and its account are added when they are reported. */
-export type Commands = readonly [string, ...string[]] | readonly [...string[], string];
+/** At least one. The flags that aim them at the cluster and its account are added when they are reported. */
+export type Commands = readonly [Command, ...Command[]] | readonly [...Command[], Command];
 
 export interface Finding<C extends Code = Code> {
   readonly code: C;
@@ -33,17 +33,21 @@ export interface Gap {
 /** What a check yields before it throws still counts. */
 export type Findings<Name extends CheckName> = AsyncGenerator<Finding<CodeOf<Name>> | Gap>;
 
-export function kubectl(verb: string, { kind, namespace, name }: Subject, ...rest: readonly string[]): string {
-  return commandLine("kubectl", ...(namespace ? ["-n", namespace] : []), verb, kind.toLowerCase(), name, ...rest);
+export function kubectl(verb: string, { kind, namespace, name }: Subject, ...rest: readonly string[]): Command {
+  return command("kubectl", ...(namespace ? ["-n", namespace] : []), verb, kind.toLowerCase(), name, ...rest);
 }
 
-/** A remedy's own commands if it names any, and else `otherwise`. */
-export function fixOf(remedy: string, otherwise: string): Pick<Finding, "fix" | "commands"> {
-  const {
-    fix,
-    commands: [first = otherwise, ...rest],
-  } = splitRemedy(remedy);
-  return { fix, commands: [first, ...rest] };
+/** Takes the commands out of a remedy, so that each can stand on a line of its own. `otherwise` serves if it has none. */
+export function fixOf(remedy: Remedy, otherwise: Command): Pick<Finding, "fix" | "commands"> {
+  const parts = partsOf(remedy);
+  const [first, ...rest] = parts.filter((part) => typeof part !== "string");
+  if (!first) return { fix: plainText(remedy), commands: [otherwise] };
+  // The colon that led to a command goes with it.
+  const prose = parts.flatMap((part, index) => {
+    if (typeof part !== "string") return [];
+    return typeof parts[index + 1] === "object" ? part.replace(/: $/, "") : part;
+  });
+  return { fix: `${clauseOf(prose.join(""))}.`, commands: [first, ...rest] };
 }
 
 /** One of the controller's own Problems, in its own words. */
@@ -60,7 +64,7 @@ export function changedBy(
     subject,
     evidence: `Ballast would ${listInWords(changes.map(describeChange), "and", 3)}.`,
     fix: "Read the plan. If the present controller is only behind, wait for it and ask again.",
-    commands: ["ballast plan"],
+    commands: [command("ballast", "plan")],
   };
 }
 

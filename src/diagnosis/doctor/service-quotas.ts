@@ -5,8 +5,8 @@ import {
 } from "@aws-sdk/client-service-quotas";
 import type { AwsClients } from "../../aws/clients.ts";
 import { ignoreErrorCodes } from "../../aws/errors.ts";
+import { type Command, command } from "../../common/command.ts";
 import { UserError } from "../../common/errors.ts";
-import { commandLine } from "../aim.ts";
 
 /** From this share on, a quota is nearly reached. */
 export const nearly = 0.9;
@@ -27,11 +27,11 @@ export async function readQuota(reads: AwsClients, id: QuotaId): Promise<{ name:
   return { name: Quota.QuotaName ?? id.QuotaCode, limit: Quota.Value };
 }
 
-function onQuota(verb: string, { ServiceCode, QuotaCode }: QuotaId, ...rest: string[]): string {
-  return commandLine("aws", "service-quotas", verb, "--service-code", ServiceCode, "--quota-code", QuotaCode, ...rest);
+function onQuota(verb: string, { ServiceCode, QuotaCode }: QuotaId, ...rest: string[]): Command {
+  return command("aws", "service-quotas", verb, "--service-code", ServiceCode, "--quota-code", QuotaCode, ...rest);
 }
 
-export const showQuota = (id: QuotaId): string => onQuota("get-service-quota", id);
+export const showQuota = (id: QuotaId): Command => onQuota("get-service-quota", id);
 
-export const raiseQuota = (id: QuotaId, value: number): string =>
+export const raiseQuota = (id: QuotaId, value: number): Command =>
   onQuota("request-service-quota-increase", id, "--desired-value", `${value}`);

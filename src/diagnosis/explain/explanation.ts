@@ -1,4 +1,5 @@
 import type { JournalEntry } from "../../changes/journal.ts";
+import type { TextWithCommands } from "../../common/command.ts";
 import type { ControllerName } from "../../settings/controllers.ts";
 import type { Section } from "../plan/section.ts";
 
@@ -6,7 +7,7 @@ import type { Section } from "../plan/section.ts";
 export interface Branch {
   /** As in `Ingress`, `listener` or `target`. A `note` is a sentence, which `name` holds. */
   readonly kind: string;
-  readonly name: string;
+  readonly name: TextWithCommands;
   /** In AWS. */
   readonly id?: string;
   readonly detail?: string;
@@ -15,7 +16,7 @@ export interface Branch {
   readonly children?: readonly Branch[];
 }
 
-export const note = (name: string, health?: Branch["health"]): Branch => ({ kind: "note", name, health });
+export const note = (name: TextWithCommands, health?: Branch["health"]): Branch => ({ kind: "note", name, health });
 
 /** What was found out about one subject. */
 export interface Account {

@@ -23,11 +23,6 @@ import { type Account, type Branch, mentions, note } from "./explanation.ts";
 export const isAboutGroup = ({ resource }: JournalEntry, group: string): boolean =>
   resource.endsWith(`node group ${group}`);
 
-/** Whether a sentence names the group, and not merely one whose name holds this one. */
-export function namesGroup(text: string, group: string): boolean {
-  return [" ", ",", ":", ". "].some((end) => ` ${text} `.includes(` ${group}${end}`));
-}
-
 async function surveyGroups(session: Session): Promise<{ autoscaler: Scaling; surveyed: ScalingPlan }> {
   const autoscaler = needed(await session.scaling());
   session.progress("Reading node groups");
@@ -190,7 +185,7 @@ export async function explainGroup(session: Session, name: string): Promise<Acco
     };
   });
   const detail = `size ${group.desired}, from ${group.minSize} to ${group.maxSize}, ${group.market}${group.managed ? `, EKS node group ${group.managed.nodegroup}` : ""}`;
-  const problems = problemsIn(autoscaler, surveyed).filter(({ evidence }) => namesGroup(evidence, group.name));
+  const problems = problemsIn(autoscaler, surveyed).filter(({ about }) => about?.nodeGroups?.includes(group.name));
   return {
     tree: {
       kind: "Node group",

@@ -8,6 +8,7 @@ import type { Pod, PodCondition } from "../../api/wire.ts";
 import { gatePrefix } from "../../balancing/targets/decide/cluster.ts";
 import { targetKey } from "../../balancing/targets/decide/desired-targets.ts";
 import { type BindingReport, inspectGates } from "../../balancing/targets/index.ts";
+import { joinTexts } from "../../common/command.ts";
 import type * as fit from "../../scaling/fit/index.ts";
 import { planScaling, type ScalingPlan } from "../../scaling/plan.ts";
 import type { PodOutcome } from "../../scaling/up/decide/plan.ts";
@@ -50,7 +51,7 @@ function outlookBranches(outcome: PodOutcome, isPaused: boolean): Branch[] {
       );
       return groups.length > 0
         ? [{ ...note("No group adds a node for it.", "bad"), children: groups }]
-        : [note(`${evidence} ${remedy}`, "bad")];
+        : [note(joinTexts([evidence, remedy]), "bad")];
     }
   }
 }
@@ -121,7 +122,9 @@ async function gateBranches(pod: Pod, half: Balancing | undefined): Promise<Bran
     const overdue = verdict.open
       ? [note("Ballast would open it now. If it stays shut, Ballast is not the one leading.", "warning")]
       : [];
-    return { ...closed, children: [note(`${verdict.reason}: ${verdict.message}`), ...overdue] };
+    const { reason, message, obstacle } = verdict;
+    const why = obstacle ? [obstacle.evidence, obstacle.remedy] : [message];
+    return { ...closed, children: [note(joinTexts([`${reason}:`, ...why])), ...overdue] };
   });
 }
 

@@ -12,6 +12,7 @@ import type { Observer } from "../../balancing/stacks/observer.ts";
 import { changeOf } from "../../balancing/stacks/performer.ts";
 import type { BindingReport } from "../../balancing/targets/index.ts";
 import type { Change } from "../../changes/change.ts";
+import { describeProblem } from "../../changes/problem.ts";
 import { groupBy } from "../../common/collections.ts";
 import { countOf } from "../../common/text.ts";
 import { reasonOf } from "../session/outcome.ts";
@@ -66,9 +67,7 @@ export function stackSection(observer: Observer, { situation, plan, cause }: Sta
       ).values(),
     ],
     problems: translation.problems,
-    remarks: plan.waits
-      .filter(({ code }) => code === "Overlapping")
-      .map(({ evidence, remedy }) => `${evidence} ${remedy}`),
+    remarks: plan.waits.filter(({ code }) => code === "Overlapping").map(describeProblem),
   });
 }
 

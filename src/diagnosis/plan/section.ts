@@ -1,7 +1,7 @@
 import type { AccessChange } from "../../balancing/model/access.ts";
 import type { Change } from "../../changes/change.ts";
-import type { Problem } from "../../changes/problem.ts";
-import { type Aim, aimedProse } from "../aim.ts";
+import type { Problem, Remedy } from "../../changes/problem.ts";
+import { type Aim, textWithFlags } from "../aim.ts";
 
 export interface PlannedChange extends Change {
   /** `later` follows a wait, as for healthy targets or for DNS. `held` is not made until someone acts. */
@@ -17,7 +17,7 @@ export interface Hold {
   readonly code: string;
   readonly resource: string;
   readonly evidence: string;
-  readonly remedy: string;
+  readonly remedy: Remedy;
 }
 
 /** The part of a plan that concerns one load balancer, one group, or the like. */
@@ -43,7 +43,10 @@ export function sectionOf(title: string, content: Partial<Section>): Section {
 }
 
 export function aimedSection(aim: Aim, section: Section): Section {
-  const aimed = <T extends { readonly remedy: string }>(one: T): T => ({ ...one, remedy: aimedProse(aim, one.remedy) });
+  const aimed = <T extends { readonly remedy: Remedy }>(one: T): T => ({
+    ...one,
+    remedy: textWithFlags(aim, one.remedy),
+  });
   return { ...section, holds: section.holds.map(aimed), problems: section.problems.map(aimed) };
 }
 

@@ -17,6 +17,8 @@ export interface SetAside {
   readonly reason: string;
   /** Ballast knows the flag and does not support it. Otherwise it is unknown, malformed or unresolved. */
   readonly isRefused: boolean;
+  /** Its value comes from somewhere that this command cannot read, so it may well be valid. */
+  readonly isUnresolved?: boolean;
 }
 
 export interface ControllerFlags {
@@ -84,9 +86,17 @@ export function readArguments(
   const setAside: SetAside[] = [];
   for (const phrase of phrases) {
     const flag = phrase.join("=").replace(/=.*/s, "");
+    const clause = objection(phrase.join(" "));
+    if (clause) {
+      setAside.push({
+        flag,
+        reason: `${flag} ${clause}. Pass it to this command.`,
+        isRefused: false,
+        isUnresolved: true,
+      });
+      continue;
+    }
     const read = (): void => {
-      const clause = objection(phrase.join(" "));
-      if (clause) throw new UserError(`${flag} ${clause}. Pass it to this command.`);
       for (const [name, values] of splitCommandLine(phrase, controllerTables).flags) {
         flags.set(name, [...(flags.get(name) ?? []), ...values]);
       }

@@ -2,6 +2,7 @@ import type { AutoScalingGroup, Instance as Listed } from "@aws-sdk/client-auto-
 import type { AwsClients } from "../../aws/clients.ts";
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 import { fromTagList } from "../../aws/tags.ts";
+import type { ProblemDetails } from "../../changes/problem.ts";
 import { sortedBy } from "../../common/collections.ts";
 import { digestOf } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
@@ -9,7 +10,7 @@ import type { Labels } from "../fit/objects.ts";
 import type { Activities } from "./activities.ts";
 import type { NamedGroup } from "./decide/discovery.ts";
 import { capacityOf, type Instance, type NodeGroup } from "./decide/group.ts";
-import { badTag, type Trouble } from "./decide/problems.ts";
+import { badTag } from "./decide/problems.ts";
 import { mergeDeclared, readTemplateTags } from "./decide/tags.ts";
 import { configurationSourceId, templateSourceId } from "./launch-sources.ts";
 import { type CachedResult, forever, type LookupPolicy, Lookups } from "./lookups.ts";
@@ -18,7 +19,7 @@ import { type OfferingResult, Offerings } from "./offerings.ts";
 
 export interface Described {
   readonly group: NodeGroup;
-  readonly troubles: readonly Trouble[];
+  readonly troubles: readonly ProblemDetails[];
   /** Changes with whatever a roll would change in the listing. */
   readonly fingerprint: string;
 }
@@ -107,19 +108,19 @@ function showsNewSource(instances: readonly Instance[], earlier: NodeGroup): boo
   return instances.some(({ source }) => !known.has(source));
 }
 
-export function unreadable(consequence: string, error: unknown): Trouble {
+export function unreadable(consequence: string, error: unknown): ProblemDetails {
   const { evidence, remedy } = isAwsError(error)
     ? explainFailure(error)
     : { evidence: `${messageOf(error)}.`, remedy: "Correct the group's launch settings." };
   return { code: "NodeGroupUnreadable", evidence: `${consequence}: ${evidence}`, remedy };
 }
 
-function managedTroubles(name: string, { value, error }: CachedResult<Managed>): Trouble[] {
+function managedTroubles(name: string, { value, error }: CachedResult<Managed>): ProblemDetails[] {
   if (!value) return [unreadable(`The labels and taints of EKS node group ${name} are left out`, error)];
   return value.badTags.map((tag) => badTag(`EKS node group ${name}`, tag));
 }
 
-function offerTroubles(name: string, { offerings, errors }: OfferingResult): Trouble[] {
+function offerTroubles(name: string, { offerings, errors }: OfferingResult): ProblemDetails[] {
   const consequence =
     offerings.length > 0 ? `An instance type of group ${name} is left out` : `Group ${name} cannot grow`;
   return errors.map((error) => unreadable(consequence, error));
@@ -174,10 +175,11 @@ export class Describer {
       cannotLaunchInZone: whyNotInZone(raw, market),
       offerings: offer.offerings,
     };
+    const about = { nodeGroups: [name] };
     const troubles = [
-      ...bad.map((tag) => badTag(`group ${name}`, tag)),
-      ...(managed ? managedTroubles(managed.nodegroup, eks) : []),
-      ...offerTroubles(name, offer),
+      ...bad.map((tag) => ({ ...badTag(`group ${name}`, tag), about: { ...about, tag: tag.key } })),
+      ...(managed ? managedTroubles(managed.nodegroup, eks) : []).map((trouble) => ({ ...trouble, about })),
+      ...offerTroubles(name, offer).map((trouble) => ({ ...trouble, about })),
     ];
     const rolling = group.rolling ?? (await this.#refreshing(group, earlier, isStirring));
     return { group: { ...group, rolling }, troubles, fingerprint };

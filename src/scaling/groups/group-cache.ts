@@ -8,6 +8,7 @@ import type { ObjectRef } from "../../api/ref.ts";
 import type { AwsClients } from "../../aws/clients.ts";
 import { allPages } from "../../aws/paging.ts";
 import { fromTagList } from "../../aws/tags.ts";
+import type { ProblemDetails } from "../../changes/problem.ts";
 import type { Clock } from "../../common/clock.ts";
 import { sortedBy, unique } from "../../common/collections.ts";
 import { mapLimited } from "../../common/concurrency.ts";
@@ -18,7 +19,6 @@ import type { RefreshOptions } from "./api.ts";
 import { type NamedGroup, passesTests, type TagTest } from "./decide/discovery.ts";
 import type { FailedActivity, GroupListing, NodeGroup } from "./decide/group.ts";
 import { groupsPerPage } from "./decide/pages.ts";
-import type { Trouble } from "./decide/problems.ts";
 import { type GroupWrite, type RecentWrite, withRecentWrites } from "./decide/recent-writes.ts";
 import { type Described, Describer, unreadable } from "./describer.ts";
 import type { GroupOptions } from "./flags.ts";
@@ -245,12 +245,12 @@ export class GroupCache {
     };
   }
 
-  #absences(groups: readonly NodeGroup[]): Trouble[] {
+  #absences(groups: readonly NodeGroup[]): ProblemDetails[] {
     const code = "NodeGroupNotFound";
     const troubles = [...this.#named.keys()]
       .filter((name) => !groups.some((group) => group.name === name))
       .map(
-        (name): Trouble => ({
+        (name): ProblemDetails => ({
           code,
           evidence: `--nodes names the Auto Scaling group ${quote(name)}, which does not exist in this region.`,
           remedy:

@@ -1,9 +1,9 @@
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 import { describeProblem, type Problem } from "../../changes/problem.ts";
 import { childAbortController, seconds, sleep } from "../../common/clock.ts";
+import { command } from "../../common/command.ts";
 import { messageOf } from "../../common/errors.ts";
 import { KeyedMutex } from "../../common/keyed-mutex.ts";
-import { shellWord } from "../../common/text.ts";
 import { edit, untaintAndUncordon } from "../drain/node-writes.ts";
 import type { Node } from "../fit/index.ts";
 import { nodeRef } from "../fit/objects.ts";
@@ -242,6 +242,9 @@ function unreadable(node: Node): Problem {
     code: "InvalidAnnotation",
     subject: nodeRef(node),
     evidence: `The annotation ${interruptionAnnotation} is not in a form that this version writes, so the node is not drained.`,
-    remedy: `Drain it yourself, or remove the annotation: kubectl annotate node ${shellWord(node.name)} ${interruptionAnnotation}-`,
+    remedy: [
+      "Drain it yourself, or remove the annotation: ",
+      command("kubectl", "annotate", "node", node.name, `${interruptionAnnotation}-`),
+    ],
   };
 }

@@ -1,16 +1,14 @@
 import type { ObjectRef } from "../../api/ref.ts";
-import type { Problem } from "../../changes/problem.ts";
+import type { Problem, ProblemDetails } from "../../changes/problem.ts";
 import { listInWords } from "../../common/text.ts";
 import type { PriorityMap } from "../caches.ts";
 import type { Autoscaler } from "../deps.ts";
+import { suspendRebalancingCommand } from "../groups/decide/problems.ts";
 import type { NodeGroup } from "../groups/index.ts";
 import type { GroupReadiness } from "../launches/decide/readiness.ts";
 import type { ScaleUpDecision } from "../plan.ts";
-import { suspendRebalancing } from "../up/decide/no-scale-up.ts";
 import type { ScaleUpPlan } from "../up/decide/plan.ts";
 import type { SkipReason } from "../up/decide/skip-reason.ts";
-
-type Finding = Omit<Problem, "subject">;
 
 /** The limits of the whole cluster that keep some pod from getting a node. */
 export function limitsReached({ outcomes }: ScaleUpPlan): Set<Extract<SkipReason, { kind: "clusterLimit" }>["flag"]> {
@@ -20,18 +18,21 @@ export function limitsReached({ outcomes }: ScaleUpPlan): Set<Extract<SkipReason
   return new Set(reasons.flatMap(({ skip }) => (skip.kind === "clusterLimit" ? [skip.flag] : [])));
 }
 
-function* ofGroup({ group, launches, stuck }: GroupReadiness): Generator<Finding> {
+function* ofGroup({ group, launches, stuck }: GroupReadiness): Generator<ProblemDetails> {
   const { name } = group;
+  const about = { nodeGroups: [name] };
   if (group.rebalances) {
     yield {
       code: "AZRebalanceActive",
+      about,
       evidence: `Group ${name} spans zones and AZRebalance is active, so Ballast keeps its zones within one node of each other, at the cost of spare nodes.`,
-      remedy: `${suspendRebalancing(group)} Or set --suspend-az-rebalance.`,
+      remedy: ["Suspend rebalancing: ", suspendRebalancingCommand(name), ". Or set --suspend-az-rebalance."],
     };
   }
   if (stuck !== undefined) {
     yield {
       code: "GroupUnfilled",
+      about,
       evidence: `Group ${name} lacks capacity that is not counted as coming: ${stuck}.`,
       remedy: "Read its scaling activities, and mend the cause or lower its desired size.",
     };
@@ -39,13 +40,14 @@ function* ofGroup({ group, launches, stuck }: GroupReadiness): Generator<Finding
   if (group.offerings.length > 1 && launches.some(({ gamble }) => gamble)) {
     yield {
       code: "InstanceSizesDiffer",
+      about,
       evidence: `The instance types of group ${name} differ in size, and it was grown for pods that fit only some of them.`,
       remedy: "Give such pods a group in which every type suits them.",
     };
   }
 }
 
-function* ofCluster(plan: ScaleUpPlan): Generator<Finding> {
+function* ofCluster(plan: ScaleUpPlan): Generator<ProblemDetails> {
   const { halt, groups } = plan.readiness;
   if (halt !== undefined) {
     const remedy = "Mend or remove the unready nodes, or raise --max-total-unready-percentage.";
@@ -59,7 +61,8 @@ function* ofCluster(plan: ScaleUpPlan): Generator<Finding> {
     (unjoined) => unjoined.keptBecause !== undefined,
   )) {
     const evidence = `Instance ${instance.id} of group ${group} has not joined the cluster, and is kept because ${keptBecause}.`;
-    yield { code: "InstanceNeverJoined", evidence, remedy: "Read its console output, then mend or replace it." };
+    const about = { nodeGroups: [group], instance: instance.id };
+    yield { code: "InstanceNeverJoined", about, evidence, remedy: "Read its console output, then mend or replace it." };
   }
   for (const group of groups) yield* ofGroup(group);
 }
@@ -85,6 +88,7 @@ export function priorityProblems(map: PriorityMap | undefined, groups: readonly 
     {
       code: isAll ? "PriorityConfigMapNoGroupMatched" : "PriorityConfigMapNotMatchedGroup",
       subject,
+      about: { nodeGroups: unmatched },
       evidence: `No pattern matches ${listInWords(unmatched, "or")}, so ${isAll ? "all groups rank alike" : "every other group comes first"}.`,
       remedy: "Add a pattern, such as .* at the lowest priority.",
     },

@@ -2,10 +2,13 @@ import { Registry } from "prom-client";
 import { expect, onTestFinished, test } from "vitest";
 import { connectAws } from "../../../src/aws/connect.ts";
 import { systemClock } from "../../../src/common/clock.ts";
-import { commandFor } from "../../../src/diagnosis/doctor/checks/group-fixes.ts";
+import { commandLine } from "../../../src/common/command.ts";
+import { fixForProblem } from "../../../src/diagnosis/doctor/checks/group-fixes.ts";
 import { checkVcpus } from "../../../src/diagnosis/doctor/checks/vcpus.ts";
 import { runCheck } from "../../../src/diagnosis/doctor/examine.ts";
-import { badTag } from "../../../src/scaling/groups/decide/problems.ts";
+import { mismatches } from "../../../src/scaling/groups/decide/problems.ts";
+import { priorityProblems, problemsOf } from "../../../src/scaling/status/problems.ts";
+import { zoneProblem } from "../../../src/scaling/traffic/decide/served-zones.ts";
 import { startRig } from "../node-groups/rig.ts";
 
 const [standard, standardSpot, graphics] = ["L-1216C47A", "L-34B43A08", "L-DB2E81BA"];
@@ -45,34 +48,82 @@ test("a group that can turn to a class with no known quota is not said to be lim
   });
 });
 
-const groups = ["capacity", "web", "web-spot"].map((name) => ({
-  name,
-  tags: {},
-  instances: [{ id: `i-${name.length}` }],
-}));
 const status = { apiVersion: "v1", kind: "ConfigMap", namespace: "kube-system", name: "status" };
 
-test.each([
-  ["GroupUnfilled", "Group web-spot lacks capacity.", status, /describe-scaling-activities \S+=web-spot /],
-  ["InstanceNeverJoined", "Instance i-3 of group web has not joined.", status, /get-console-output --instance-id i-3 /],
-  ["InstanceSizesDiffer", "The instance types of group web differ.", status, /^ballast explain nodegroup\/web$/],
-  ["NodeGroupNotFound", '--nodes names "wbe".', status, /describe-auto-scaling-groups/],
-  ["PriorityConfigMapInvalid", "It was not found.", status, /create configmap status/],
-  ["PriorityConfigMapNotMatchedGroup", "No pattern matches web.", { ...status, uid: "1" }, /edit configmap status$/],
-  ["ZoneNotServed", "", { ...status, kind: "Pod" }, /^ballast explain -n kube-system pod\/status$/],
-  ["ClusterUnhealthy", "Scaling is halted.", status, /^kubectl get nodes$/],
-])("the command for %s", (code, evidence, subject, command) => {
-  expect(commandFor({ code, evidence, subject, remedy: "" }, groups as never, undefined)).toMatch(command);
+/** The code of each problem, with the command that doctor offers for it. */
+const commandsFor = (problems, groups = []) =>
+  problems.map((one) => `${one.code}: ${fixForProblem(one, groups, undefined).commands.map(commandLine).join(" && ")}`);
+
+function problemsOfGroup({ group = {}, unregistered = [], halt = undefined, ...readiness }) {
+  const groups = [{ group: { name: "web-spot", offerings: [], ...group }, launches: [], ...readiness }];
+  return problemsOf({ readiness: { halt, groups }, unregistered, outcomes: new Map() } as never, status);
+}
+
+const priorities = (tiers, ref = status) =>
+  priorityProblems({ ref, priorities: tiers } as never, [{ name: "web" }] as never);
+const undeclared = {
+  extraTaints: [{ key: "gpu", effect: "NoSchedule" }],
+  missingTaints: [],
+  missingLabels: ["team"],
+  missingResources: [],
+};
+
+test.each(
+  [
+    [problemsOfGroup({ stuck: "no capacity" }), [/^GroupUnfilled: .* describe-scaling-activities \S+=web-spot /]],
+    [
+      problemsOfGroup({ unregistered: [{ group: "web", instance: { id: "i-3" }, keptBecause: "i-4 is not" }] }),
+      [/^InstanceNeverJoined: .* get-console-output --instance-id i-3 /],
+    ],
+    [
+      problemsOfGroup({ group: { offerings: [{}, {}] }, launches: [{ gamble: true }] }),
+      [/^InstanceSizesDiffer: ballast explain nodegroup\/web-spot$/],
+    ],
+    [problemsOfGroup({ halt: "half of the nodes are unready" }), [/^ClusterUnhealthy: kubectl get nodes$/]],
+    [priorities(undefined), [/^PriorityConfigMapInvalid: .* create configmap status/]],
+    [
+      priorities({ faults: [], tierOf: () => undefined }, { ...status, uid: "1" }),
+      [/^PriorityConfigMapNoGroupMatched: .* edit configmap status$/],
+    ],
+    [
+      mismatches("it's", undeclared as never).map((one) => ({ ...one, subject: status })),
+      [
+        /^NodeGroupMismatch: aws autoscaling create-or-update-tags --tags '\[.*taint\/gpu.*\]'$/,
+        /explain 'nodegroup\/it'\\''s'$/,
+      ],
+    ],
+    [
+      [
+        zoneProblem(
+          { namespace: "shop", name: "web" } as never,
+          { node: { labels: { "topology.kubernetes.io/zone": "a" } } } as never,
+          [{ targetGroup: "t", zones: new Set(["b"]) }],
+        ),
+      ],
+      [/^ZoneNotServed: ballast explain -n shop pod\/web$/],
+    ],
+  ].map(([problems, expected]) => [problems[0].code, problems, expected]),
+)("the command for %s", (_, problems, expected) => {
+  expect(commandsFor(problems)).toEqual(expected.map((pattern) => expect.stringMatching(pattern)));
 });
 
-const long = "k".repeat(120);
+test("the command for a group that does not exist lists those that do", async () => {
+  const rig = await startRig(["--nodes=0:1:wbe"]);
+  expect(commandsFor((await rig.refresh()).problems)).toEqual([
+    expect.stringMatching(/^NodeGroupNotFound: aws autoscaling describe-auto-scaling-groups /),
+  ]);
+});
 
 test.each([
-  ["whose value is the key of another", "taint/team", /delete-tags .*"Key":"taint\/team"/],
-  ["whose key is quoted only in part", `${long}b`, /^ballast explain /],
-])("the command for a bad tag %s deletes no other", (_, key, command) => {
-  const tags = { team: "a", "taint/team": "team", [`${long}a`]: "", [`${long}b`]: "" };
-  const trouble = badTag("group web", { key, error: { fault: '"team" has no effect', remedy: "" } } as never);
-  const web = { name: "web", tags, instances: [] };
-  expect(commandFor({ ...trouble, subject: status }, [web] as never, undefined)).toMatch(command);
+  ["whose value is the key of another", "team"],
+  ["whose key is too long to be quoted whole", `a.long.example.com/${"k".repeat(55)}`],
+])("the command for a bad tag %s deletes that tag", async (_, name) => {
+  const rig = await startRig();
+  const key = `k8s.io/cluster-autoscaler/node-template/resources/${name}b`;
+  rig.add("web", { tags: { team: "a", [key.replace(/b$/, "a")]: "1", [key]: "team" } });
+  const tags = [{ ResourceId: "web", ResourceType: "auto-scaling-group", Key: key }];
+  const { problems, groups } = await rig.refresh();
+  expect(commandsFor(problems, groups)).toEqual([
+    `InvalidNodeGroupTag: aws autoscaling delete-tags --tags '${JSON.stringify(tags)}'`,
+  ]);
 });

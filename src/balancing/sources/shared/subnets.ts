@@ -1,5 +1,7 @@
 import { labelValue } from "../../../api/selector.ts";
+import type { About, Remedy } from "../../../changes/problem.ts";
 import { groupBy, sortedBy, unique } from "../../../common/collections.ts";
+import { command } from "../../../common/command.ts";
 import { countOf, listInWords, quote } from "../../../common/text.ts";
 import type { Facts, Subnet } from "../../model/facts.ts";
 import type { LiveBalancer } from "../../model/live.ts";
@@ -14,7 +16,8 @@ const fewestFreeAddresses = 8;
 const clusterTagPrefix = "kubernetes.io/cluster";
 
 const idsOf = (subnets: readonly Subnet[]): string => listInWords(subnets.map(({ id }) => id));
-const unusable = (evidence: string, remedy: string): Trouble => new Trouble("NoUsableSubnets", evidence, remedy);
+const unusable = (evidence: string, remedy: Remedy, about?: About): Trouble =>
+  new Trouble("NoUsableSubnets", evidence, remedy, { about });
 const lacksIpv6 = (subnet: Subnet, needs: SubnetNeeds): boolean =>
   needs.ipAddressType !== "ipv4" && subnet.ipv6Cidrs.length === 0;
 
@@ -38,7 +41,7 @@ function checkSpread(
   subnets: readonly Subnet[],
   needs: SubnetNeeds,
   context: Context,
-  { origin, remedy }: { origin: string; remedy: string },
+  { origin, remedy, about }: { origin: string; remedy: Remedy; about?: About },
 ): void {
   const kinds = unique(subnets.map((subnet) => kindOf(subnet, context))).sort();
   if (kinds.length > 1) {
@@ -51,7 +54,7 @@ function checkSpread(
   const fewest = needs.type === "application" && isOrdinary && !context.settings.gate("ALBSingleSubnet") ? 2 : 1;
   if (subnets.length >= fewest) return;
   const found = subnets.length ? `only ${idsOf(subnets)}` : "no subnet";
-  throw unusable(`${origin} ${found}, and the load balancer needs ${countOf(fewest, "zone")}.`, remedy);
+  throw unusable(`${origin} ${found}, and the load balancer needs ${countOf(fewest, "zone")}.`, remedy, about);
 }
 
 /** In the order written, since addresses pair with subnets by position. A repeated name means the next of that name. */
@@ -160,9 +163,12 @@ export function discoveredSubnets(needs: SubnetNeeds, context: Context): Subnet[
     candidates = all.filter(({ id }) => publicIds.has(id) === isPublic);
   }
   const { chosen, passedOver } = oneInEachZone(candidates, needs, context);
-  const command = `aws ec2 create-tags --resources SUBNET --tags Key=${roleTag},Value=1`;
-  const remedy = `${passedOver}Name subnets in the subnets annotation, or tag one in each zone: ${command}`;
-  checkSpread(chosen, needs, context, { origin: `Discovery for an ${needs.scheme} load balancer finds`, remedy });
+  const tagging = command("aws", "ec2", "create-tags", "--resources", "SUBNET", "--tags", `Key=${roleTag},Value=1`);
+  checkSpread(chosen, needs, context, {
+    origin: `Discovery for an ${needs.scheme} load balancer finds`,
+    remedy: [`${passedOver}Name subnets in the subnets annotation, or tag one in each zone: `, tagging],
+    about: { tag: roleTag },
+  });
   return chosen;
 }
 

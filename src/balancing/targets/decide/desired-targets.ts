@@ -61,7 +61,7 @@ function targetsFromService(binding: Binding, view: TargetsView, failOpen: boole
       ? "no target is added, and those that serve stay"
       : "the binding has no targets";
     const evidence = `Service ${serviceKeyOf(binding)} does not exist, so ${outcome}.`;
-    const remedy = `Create it, correct spec.serviceRef, or remove the binding: ${removalCommand(binding)}`;
+    const remedy = ["Create it, correct spec.serviceRef, or remove the binding: ", removalCommand(binding)];
     return noDesiredTargets(binding, [{ code: "BackendNotFound", subject: binding, evidence, remedy }]);
   }
   return binding.spec.targetType === "instance"

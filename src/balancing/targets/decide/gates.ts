@@ -20,6 +20,8 @@ export interface GateCondition {
   readonly open: boolean;
   readonly reason: string;
   readonly message: string;
+  /** The binding's problem, where that is what decides. */
+  readonly obstacle?: Problem;
   /** Of a gate that opens without a healthy target: whether that is worth a Warning, or may yet turn out to be. */
   readonly warning?: "now" | "if unhealthy";
 }
@@ -94,7 +96,8 @@ function evaluateGate({ pod, binding, service, obstacle, target, now }: GateCase
   const self = `TargetGroupBinding ${keyOf(binding)}`;
   const serviceName = `Service ${serviceKeyOf(binding)}`;
   if (!wantsGates(binding)) return opens("GateNotNeeded", `${self} does not hold pods at a readiness gate.`);
-  if (obstacle) return { open: neverServes(obstacle.code), reason: obstacle.code, message: describeProblem(obstacle) };
+  if (obstacle)
+    return { open: neverServes(obstacle.code), reason: obstacle.code, message: describeProblem(obstacle), obstacle };
   if (target?.state === "healthy") return opens("TargetHealthy", `The pod is a healthy target of ${self}.`);
   // A generated binding outlasts its last rule, and AWS checks no target of a group that no rule names.
   if (

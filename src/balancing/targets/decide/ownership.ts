@@ -44,11 +44,11 @@ function refusal(binding: Binding, holder: Binding | undefined): Problem {
   const [evidence, remedy] = holder
     ? [
         `TargetGroupBinding ${keyOf(holder)} already binds ${describeGroup(holder)}.`,
-        `Set spec.multiClusterTargetGroup on both to share it, or remove this one: ${removal}`,
+        ["Set spec.multiClusterTargetGroup on both to share it, or remove this one: ", removal],
       ]
     : [
         `Another binding held ${describeGroup(binding)} before this one, which does not take it over by waiting.`,
-        `If this one is meant to fill the group, edit its spec, or create it again after: ${removal}`,
+        ["If this one is meant to fill the group, edit its spec, or create it again after: ", removal],
       ];
   return { code: alreadyBoundCode, subject: binding, evidence, remedy };
 }

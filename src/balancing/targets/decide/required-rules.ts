@@ -3,7 +3,7 @@
 import { type Binding, type BindingNetworking, type BindingPeer, networkProblemCode } from "../../../api/binding.ts";
 import { keyOf } from "../../../api/ref.ts";
 import { labelValue } from "../../../api/selector.ts";
-import type { Problem } from "../../../changes/problem.ts";
+import type { About, Problem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
 import { listInWords, quote } from "../../../common/text.ts";
 import { stackOfLabels, type Tags } from "../../model/stack-id.ts";
@@ -71,7 +71,7 @@ export function targetsWithRules(wish: DesiredTargets): readonly DesiredTarget[]
   return peersOf(wish.binding).length > 0 ? wish.targets.filter(({ node }) => computeTypeOf(node) !== "hybrid") : [];
 }
 
-type ReportProblem = (evidence: string, remedy: string) => void;
+type ReportProblem = (evidence: string, remedy: string, about?: About) => void;
 
 /** `isPending` when AWS has yet to be asked about some interface or group. */
 export function requiredRulesOf(
@@ -81,8 +81,9 @@ export function requiredRulesOf(
 ): RequiredRules & { readonly isPending: boolean } {
   const { binding } = wish;
   const problems = new Map<string, Problem>();
-  const complain: ReportProblem = (evidence, remedy) => {
-    if (problems.size < 5) problems.set(evidence, { code: networkProblemCode, subject: binding, evidence, remedy });
+  const complain: ReportProblem = (evidence, remedy, about) => {
+    if (problems.size < 5)
+      problems.set(evidence, { code: networkProblemCode, subject: binding, about, evidence, remedy });
   };
   const { byGroup, isPending } = placeTargets(targetsWithRules(wish), network, choice, complain);
   const rules = (binding.spec.networking?.ingress ?? []).flatMap(({ from, ports }) => {
@@ -186,6 +187,7 @@ function chooseGroup(
       tagged.length === 0 ? `none of ${listInWords(groups.toSorted())} is` : `${listInWords(tagged.toSorted())} are`
     }.`,
     "Leave that tag on one of them, or pick one with --service-target-eni-security-group-tags.",
+    { eni: id },
   );
   return undefined;
 }

@@ -134,6 +134,6 @@ export function groupGone(binding: Binding): Problem {
     code: groupGoneCode,
     subject: binding,
     evidence: `TargetGroupBinding ${keyOf(binding)} names ${describeGroup(binding)}, which does not exist in AWS, so it holds no pod at a readiness gate.`,
-    remedy: `If it is no longer needed, remove it: ${removalCommand(binding)}`,
+    remedy: ["If it is no longer needed, remove it: ", removalCommand(binding)],
   };
 }

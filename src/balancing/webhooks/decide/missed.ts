@@ -5,7 +5,8 @@ import { matchesSelector } from "../../../api/selector.ts";
 import { parseTime } from "../../../api/time.ts";
 import type { KubeObject, LabelSelector, Labels, MutatingWebhookConfiguration } from "../../../api/wire.ts";
 import type { Problem } from "../../../changes/problem.ts";
-import { listInWords, shellWord } from "../../../common/text.ts";
+import { command } from "../../../common/command.ts";
+import { listInWords } from "../../../common/text.ts";
 import { servicePrefix } from "../../sources/objects.ts";
 
 export interface Registration {
@@ -88,6 +89,6 @@ export function missedPod(
   const names = lacking.filter((binding) => (parseTime(binding.createdAt) ?? 0) < createdAt).map(({ name }) => name);
   if (names.length === 0) return [];
   const evidence = `The pod has no readiness gate for TargetGroupBinding ${listInWords(names.sort())}, as Ballast's webhook did not see it. It counts as Ready before it is a healthy target.`;
-  const remedy = `Replace it: kubectl delete pod -n ${shellWord(ref.namespace)} ${shellWord(ref.name)}`;
+  const remedy = ["Replace it: ", command("kubectl", "delete", "pod", "-n", ref.namespace, ref.name)];
   return [{ code: "ReadinessGateMissed", subject: ref, evidence, remedy }];
 }

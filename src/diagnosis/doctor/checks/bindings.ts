@@ -15,13 +15,13 @@ import type { GateCondition } from "../../../balancing/targets/decide/gates.ts";
 import { hasUngatedPods } from "../../../balancing/targets/decide/problems.ts";
 import { type BindingReport, inspectGates } from "../../../balancing/targets/index.ts";
 import { groupBy } from "../../../common/collections.ts";
+import { type Command, command } from "../../../common/command.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
 import type { KubeClient } from "../../../kube/client.ts";
-import { commandLine } from "../../aim.ts";
 import { selectorText } from "../../plan/decide/endpoints.ts";
 import { attempt } from "../../session/outcome.ts";
 import type { Exam } from "../exam.ts";
-import { type Commands, type Finding, type Findings, fromProblem, kubectl } from "../finding.ts";
+import { type Commands, type Finding, type Findings, fixOf, fromProblem, kubectl } from "../finding.ts";
 
 const namesOf = (pods: readonly TargetPod[]): string => listInWords(pods.map(({ name }) => name).sort(), "and", 3);
 
@@ -97,28 +97,29 @@ async function heldPods(exam: Exam): Promise<Held[]> {
 function stuckAt({ pod, binding, verdict }: Held, pods: readonly TargetPod[]): Finding<"GATE001"> {
   const subject = { kind: bindingKind, namespace: pod.namespace, name: binding };
   const waiting = `${countOf(pods.length, "pod waits", "pods wait")} for ${gatePrefix}${binding}: ${namesOf(pods)}.`;
-  const finding = (cause: string, fix: string, command: string): Finding<"GATE001"> => ({
+  const finding = (cause: string, fix: string, next: Command): Finding<"GATE001"> => ({
     code: "GATE001",
     subject,
     evidence: `${waiting} ${cause}`,
     fix,
-    commands: [command],
+    commands: [next],
   });
   if (verdict.reason === groupGoneCode) {
     const cause = "The binding's target group does not exist, so no target can ever be healthy.";
     return finding(cause, "Deleting the binding opens the gate.", kubectl("delete", subject));
   }
-  const cause = `${verdict.reason}: ${verdict.message}`;
-  if (!verdict.open) {
-    const explain = commandLine("ballast", "explain", "-n", pod.namespace, `pod/${pod.name}`);
-    return finding(cause, "The gate opens once the load balancer finds the pod healthy.", explain);
-  }
+  const { reason, message, obstacle } = verdict;
+  const cause = `${reason}: ${obstacle?.evidence ?? message}`;
+  const explain = command("ballast", "explain", "-n", pod.namespace, `pod/${pod.name}`);
+  if (obstacle && !verdict.open)
+    return { code: "GATE001", subject, evidence: `${waiting} ${cause}`, ...fixOf(obstacle.remedy, explain) };
+  if (!verdict.open) return finding(cause, "The gate opens once the load balancer finds the pod healthy.", explain);
   const fix = "The gate should be open, so check that the controller runs. A pod that is replaced gets its gates anew.";
   return finding(cause, fix, kubectl("delete", { kind: "Pod", namespace: pod.namespace, name: pod.name }));
 }
 
 /** Undefined when the pod's workload is unknown, or is not one that kubectl restarts. */
-async function restartOf(kube: KubeClient, { namespace, name }: TargetPod): Promise<string | undefined> {
+async function restartOf(kube: KubeClient, { namespace, name }: TargetPod): Promise<Command | undefined> {
   const ownerOf = async (
     resource: kinds.Resource,
     owned: string,
@@ -131,7 +132,7 @@ async function restartOf(kube: KubeClient, { namespace, name }: TargetPod): Prom
   const direct = await ownerOf(kinds.pods, name);
   const owner = direct?.kind === "ReplicaSet" ? await ownerOf(kinds.replicaSets, direct.name) : direct;
   if (!owner || !["Deployment", "StatefulSet", "DaemonSet"].includes(owner.kind)) return undefined;
-  return commandLine("kubectl", "-n", namespace, "rollout", "restart", `${owner.kind.toLowerCase()}/${owner.name}`);
+  return command("kubectl", "-n", namespace, "rollout", "restart", `${owner.kind.toLowerCase()}/${owner.name}`);
 }
 
 export async function* checkGates(exam: Exam): Findings<"gates"> {
@@ -162,7 +163,7 @@ export async function* checkGates(exam: Exam): Findings<"gates"> {
     const pods = targets.flatMap(({ pod }) => (pod && !pod.gates.includes(gatePrefix + binding.name) ? [pod] : []));
     const labels = selectorText(caches.services.get(serviceKeyOf(binding))?.spec.selector);
     const restart = pods[0] && (await restartOf(exam.session.kube, pods[0]));
-    const list = commandLine(
+    const list = command(
       "kubectl",
       "-n",
       binding.namespace,
@@ -188,12 +189,12 @@ export async function* checkSecurityGroups(exam: Exam): Findings<"security-group
   // Every binding with a target behind one interface has the same complaint.
   for (const [problem, ...others] of groupBy(problems, ({ evidence }) => evidence).values()) {
     if (!problem) continue;
-    const id = /interface (eni-\w+)/.exec(problem.evidence)?.[1];
+    const id = problem.about?.eni;
     const finding = fromProblem("NET004", problem);
     const also = others.length > 0 ? ` It affects ${countOf(others.length, "more binding")}.` : "";
     const query = ["--query", "NetworkInterfaces[].Groups"];
     const commands: Commands = id
-      ? [commandLine("aws", "ec2", "describe-network-interfaces", "--network-interface-ids", id, ...query)]
+      ? [command("aws", "ec2", "describe-network-interfaces", "--network-interface-ids", id, ...query)]
       : finding.commands;
     yield { ...finding, evidence: `${problem.evidence}${also}`, commands };
   }

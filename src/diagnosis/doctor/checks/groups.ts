@@ -5,6 +5,7 @@ import { allPages } from "../../../aws/paging.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { minutes } from "../../../common/clock.ts";
 import { groupBy, isDefined, unique } from "../../../common/collections.ts";
+import { type Command, command } from "../../../common/command.ts";
 import { mapLimited } from "../../../common/concurrency.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
 import { optionProblems } from "../../../scaling/down/decide/problems.ts";
@@ -17,17 +18,15 @@ import { scaleDownInputOf } from "../../../scaling/scale-down-input.ts";
 import { problemsIn } from "../../../scaling/status/problems.ts";
 import type { ScaleUpInput } from "../../../scaling/up/decide/input.ts";
 import { needsNode } from "../../../scaling/up/decide/pod-groups.ts";
-import { commandLine } from "../../aim.ts";
 import { attempt } from "../../session/outcome.ts";
 import type { Exam } from "../exam.ts";
 import { type Finding, type Findings, fixOf, groupSubject } from "../finding.ts";
 import { historyMs, type Life, loopIn } from "../loops.ts";
-import { autoScaling, commandFor, raiseMaximum } from "./group-fixes.ts";
+import { autoScaling, fixForProblem, raiseMaximum } from "./group-fixes.ts";
 
 const mostPages = 10;
 
-const explainPod = ({ namespace, name }: Pod): string =>
-  commandLine("ballast", "explain", "-n", namespace, `pod/${name}`);
+const explainPod = ({ namespace, name }: Pod): Command => command("ballast", "explain", "-n", namespace, `pod/${name}`);
 const pendingIn = ({ state, policy }: ScaleUpInput): Pod[] =>
   [...state.pending.values()].filter((pod) => needsNode(pod, policy));
 
@@ -215,18 +214,14 @@ export async function* checkNodeGroups(exam: Exam): Findings<"node-groups"> {
   yield* listing.missingPermissions.map(({ action }) => ({ unchecked: `Use credentials that allow ${action}.` }));
   const installation = exam.session.installationOf("autoscaler");
   for (const problem of standingProblems(found)) {
-    const { code, subject, evidence, remedy } = problem;
+    const { code, subject, evidence } = problem;
     if (code === "NodeGroupUnreadable") yield { unchecked: evidence };
     else if (code !== "AZRebalanceActive") {
-      const command = commandFor(problem, input.groups, installation);
-      const advice = command.includes(" delete-tags ")
-        ? `${remedy} Or remove the tag, which has no effect as it is.`
-        : remedy;
       yield {
         code: "ASG009",
         subject: { kind: "Autoscaler", name: subject.name },
         evidence,
-        ...fixOf(advice, command),
+        ...fixForProblem(problem, input.groups, installation),
       };
     }
   }

@@ -8,12 +8,12 @@ import { allPages } from "../../../aws/paging.ts";
 import { type IamPermission, permissions } from "../../../aws/permissions.ts";
 import { fromTagList } from "../../../aws/tags.ts";
 import { chunked, groupBy, unique } from "../../../common/collections.ts";
+import { command } from "../../../common/command.ts";
 import { mapLimited } from "../../../common/concurrency.ts";
 import { digestOf } from "../../../common/digest.ts";
 import { UserError } from "../../../common/errors.ts";
 import { listInWords } from "../../../common/text.ts";
 import { type ControllerName, controllerNames } from "../../../settings/controllers.ts";
-import { commandLine } from "../../aim.ts";
 import { roleOf } from "../../session/role.ts";
 import { type Exam, NotApplicable } from "../exam.ts";
 import { apart, type Finding, type Findings } from "../finding.ts";
@@ -89,7 +89,7 @@ function denial(
       ? "A Deny statement, a permissions boundary or a service control policy is among the causes, and no Allow overrides those. Change it first."
       : `Attach the chart's iam/${half}.json, which is narrowed by tags. Or allow these actions on all resources.`,
     commands: [
-      commandLine(
+      command(
         "aws",
         "iam",
         "put-role-policy",

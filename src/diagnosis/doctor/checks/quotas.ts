@@ -5,7 +5,7 @@ import { readQuotas } from "../../../balancing/cloud/facts.ts";
 import type { LiveBalancer } from "../../../balancing/model/live.ts";
 import { clusterTag } from "../../../balancing/model/stack-id.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
-import { commandLine } from "../../aim.ts";
+import { command } from "../../../common/command.ts";
 import { attempt } from "../../session/outcome.ts";
 import type { Exam } from "../exam.ts";
 import { apart, type Finding, type Findings, type Subject } from "../finding.ts";
@@ -25,7 +25,7 @@ function near([subject, quota, used]: Usage, limit: number): Finding<"QUOTA001">
     evidence: `${used} of ${limit} are used of the quota ${quota}.`,
     fix: "Use less of it, or ask for more with request-service-quota-increase. This lists the quotas that can be raised.",
     commands: [
-      commandLine("aws", "service-quotas", "list-service-quotas", "--service-code", "elasticloadbalancing", ...query),
+      command("aws", "service-quotas", "list-service-quotas", "--service-code", "elasticloadbalancing", ...query),
     ],
   };
 }

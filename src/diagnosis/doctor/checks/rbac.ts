@@ -4,10 +4,10 @@ import { describeRef } from "../../../api/ref.ts";
 import { defineResource, type Resource } from "../../../api/resources.ts";
 import type { KubeObject } from "../../../api/wire.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
+import { command } from "../../../common/command.ts";
 import { digestOf } from "../../../common/digest.ts";
 import { listInWords } from "../../../common/text.ts";
 import type { KubeClient } from "../../../kube/client.ts";
-import { commandLine } from "../../aim.ts";
 import { hasGroups, type Installation, serviceAccountOf } from "../../session/installations.ts";
 import { type Exam, NotApplicable } from "../exam.ts";
 import type { Finding, Findings } from "../finding.ts";
@@ -103,7 +103,7 @@ function lack(
     evidence: `${describeRef(ref)} runs as it, and no role lets it ${listInWords(clauses, "or", 6)} ${namespace ? `in namespace ${namespace}` : "across the cluster"}.`,
     fix: "Apply the roles of the controller's chart again. Or make sure that the Deployment is one that you trust, and grant just what it lacks.",
     commands: [
-      `${commandLine("printf", "%s", JSON.stringify({ apiVersion: "v1", kind: "List", items }))} | kubectl apply -f -`,
+      { ...command("kubectl", "apply", "-f", "-"), stdin: JSON.stringify({ apiVersion: "v1", kind: "List", items }) },
     ],
   };
 }

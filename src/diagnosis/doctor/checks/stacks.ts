@@ -8,8 +8,8 @@ import { describeStack, finalizerOf, stacksHolding } from "../../../balancing/mo
 import { isService } from "../../../balancing/stacks/objects.ts";
 import type { Situation } from "../../../balancing/stacks/situation.ts";
 import { describeProblem, type Problem } from "../../../changes/problem.ts";
+import { command } from "../../../common/command.ts";
 import { listInWords } from "../../../common/text.ts";
-import { commandLine } from "../../aim.ts";
 import type { StackSurvey } from "../../plan/stacks.ts";
 import type { Exam } from "../exam.ts";
 import { type Commands, type Finding, type Findings, fixOf, fromProblem, kubectl } from "../finding.ts";
@@ -55,7 +55,7 @@ async function* orphansOf(exam: Exam, { stack, live }: Situation): Findings<"orp
       subject: { kind: "LoadBalancer", name },
       evidence: `${evidence(arn)} It is still billed.`,
       fix: `Create the object again to adopt it. Or make sure that no DNS name leads to ${dnsName}, and delete it.`,
-      commands: [commandLine("aws", "elbv2", "delete-load-balancer", "--load-balancer-arn", arn)],
+      commands: [command("aws", "elbv2", "delete-load-balancer", "--load-balancer-arn", arn)],
     };
   }
   const fix = live.balancers.length > 0 ? "Delete it once its load balancer is gone." : "Delete it.";
@@ -63,12 +63,12 @@ async function* orphansOf(exam: Exam, { stack, live }: Situation): Findings<"orp
     const bindings = observer.bindings(stack).filter(({ spec }) => spec.targetGroupARN === arn);
     const commands: Commands = [
       ...bindings.map(({ namespace, name }) => kubectl("delete", { kind: bindingKind, namespace, name })),
-      commandLine("aws", "elbv2", "delete-target-group", "--target-group-arn", arn),
+      command("aws", "elbv2", "delete-target-group", "--target-group-arn", arn),
     ];
     yield { code: "ORPH002", subject: { kind: "TargetGroup", name }, evidence: evidence(arn), fix, commands };
   }
   for (const { name, id } of live.securityGroups) {
-    const commands: Commands = [commandLine("aws", "ec2", "delete-security-group", "--group-id", id)];
+    const commands: Commands = [command("aws", "ec2", "delete-security-group", "--group-id", id)];
     yield { code: "ORPH003", subject: { kind: "SecurityGroup", name }, evidence: evidence(id), fix, commands };
   }
 }
@@ -131,7 +131,7 @@ async function stuckFinalizer(exam: Exam, { object, finalizers }: Leaving, since
     ].join(" "),
     fix: "Check that the controller runs, and read the object's Events. Removing the finalizer by hand would leave its resources in AWS.",
     commands: [
-      commandLine(
+      command(
         "kubectl",
         "-n",
         object.namespace ?? "",

@@ -6,9 +6,9 @@ import { kindOf, ordinaryZone, roleTagOf, taggedFor } from "../../../balancing/s
 import { isWithinAny } from "../../../balancing/targets/decide/addresses.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { isDefined, unique } from "../../../common/collections.ts";
+import { type Command, command } from "../../../common/command.ts";
 import { UserError } from "../../../common/errors.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
-import { commandLine } from "../../aim.ts";
 import type { Exam } from "../exam.ts";
 import { type Finding, type Findings, fromProblem, kubectl } from "../finding.ts";
 
@@ -45,21 +45,21 @@ function* nearlyFull(subnets: readonly Subnet[]): Generator<Finding<"NET003">> {
       subject: { kind: "Subnet", name: id },
       evidence: `${ipv4Cidr} in ${zone} has ${countOf(freeAddresses, "free address", "free addresses")} of ${size}. Pods and nodes need them, and an ALB needs ${fewestFree} in order to scale.`,
       fix: "Add a subnet in that zone, or delete the interfaces that nothing uses.",
-      commands: [commandLine("aws", "ec2", "describe-network-interfaces", ...unused)],
+      commands: [command("aws", "ec2", "describe-network-interfaces", ...unused)],
     };
   }
 }
 
-function listSubnets(vpcId: string): string {
+function listSubnets(vpcId: string): Command {
   const query = "Subnets[].[SubnetId,AvailabilityZone,CidrBlock,AvailableIpAddressCount]";
   const view = ["--query", query, "--output", "table"];
-  return commandLine("aws", "ec2", "describe-subnets", "--filters", `Name=vpc-id,Values=${vpcId}`, ...view);
+  return command("aws", "ec2", "describe-subnets", "--filters", `Name=vpc-id,Values=${vpcId}`, ...view);
 }
 
 /** The controller's command has a blank for the subnets, which are the user's to choose. NET002 proposes some. */
 function unusable(problem: Problem, vpcId: string): Finding<"NET001"> {
   const finding = fromProblem("NET001", problem);
-  const tag = /Key=([^,]+),/.exec(problem.remedy)?.[1];
+  const tag = problem.about?.tag;
   const fix = tag ? `${finding.fix} The tag is ${tag}=1.` : finding.fix;
   return { ...finding, fix, commands: [listSubnets(vpcId), kubectl("edit", problem.subject)] };
 }
@@ -89,8 +89,7 @@ export async function* checkSubnets(exam: Exam): Findings<"subnets"> {
     .sort();
   for (const scheme of ["internet-facing", "internal"] as const) {
     const tag = roleTagOf(scheme);
-    const isUsed =
-      balancers.some((one) => one.scheme === scheme) || problems.some(({ remedy }) => remedy.includes(`${tag},`));
+    const isUsed = balancers.some((one) => one.scheme === scheme) || problems.some(({ about }) => about?.tag === tag);
     const tagged = taggedFor(scheme, subnets);
     const bare = zones.filter((zone) => !hasSubnet(zone, taggedFor(scheme, ordinary)));
     // With no tag anywhere, discovery goes by the route tables.
@@ -101,7 +100,7 @@ export async function* checkSubnets(exam: Exam): Findings<"subnets"> {
       .filter(({ id }) => publicIds.has(id) === isPublic)
       .sort((a, b) => b.freeAddresses - a.freeAddresses);
     const chosen = bare.map((zone) => fitting.find((subnet) => subnet.zone === zone)?.id).filter(isDefined);
-    const tagging = commandLine("aws", "ec2", "create-tags", "--resources", ...chosen, "--tags", `Key=${tag},Value=1`);
+    const tagging = command("aws", "ec2", "create-tags", "--resources", ...chosen, "--tags", `Key=${tag},Value=1`);
     const survey = chosen.length < bare.length ? [listSubnets(scope.vpcId)] : [];
     yield {
       code: "NET002",

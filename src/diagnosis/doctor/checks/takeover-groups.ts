@@ -2,13 +2,13 @@
 
 import { keyOf } from "../../../api/ref.ts";
 import { groupBy } from "../../../common/collections.ts";
+import { command } from "../../../common/command.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
 import { candidateTaint, deletionTaint } from "../../../scaling/down/index.ts";
 import type { Node } from "../../../scaling/fit/index.ts";
 import { hasTaint } from "../../../scaling/fit/taints.ts";
 import { workloadKey } from "../../../scaling/launches/decide/workload-key.ts";
 import { changesIn, type ScalingPlan } from "../../../scaling/plan.ts";
-import { commandLine } from "../../aim.ts";
 import type { Exam } from "../exam.ts";
 import { changedBy, type Finding, type Findings, groupSubject, kubectl } from "../finding.ts";
 
@@ -26,7 +26,7 @@ function* disagreements({ scaleDown }: ScalingPlan, settledBy: number): Generato
     subject: groupSubject(group),
     evidence,
     fix,
-    commands: [commandLine("ballast", "explain", `node/${node.name}`)],
+    commands: [command("ballast", "explain", `node/${node.name}`)],
   });
   const unmarked = [...scaleDown.due, ...scaleDown.waiting].filter((seat) => isSettled(seat) && !isMarked(seat));
   for (const seats of groupBy(unmarked, ({ group }) => group.name).values()) {

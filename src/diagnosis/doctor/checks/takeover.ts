@@ -4,6 +4,7 @@ import { describeRef } from "../../../api/ref.ts";
 import { describeStack } from "../../../balancing/model/stack-id.ts";
 import { objectionToTakeover } from "../../../balancing/stacks/objection.ts";
 import { groupBy } from "../../../common/collections.ts";
+import { command } from "../../../common/command.ts";
 import { UserError } from "../../../common/errors.ts";
 import { boolean } from "../../../settings/parsers.ts";
 import type { Installation } from "../../session/installations.ts";
@@ -26,9 +27,9 @@ import { ofAutoscaler } from "./takeover-groups.ts";
 const electionFlags = { "load-balancers": "enable-leader-election", autoscaler: "leader-elect" } as const;
 
 function* ofFlags({ ref, flags, halves }: Installation): Generator<Finding<"MOVE001" | "MOVE004"> | Gap> {
-  for (const { flag, reason } of flags.setAside) {
+  for (const { flag, reason, isUnresolved } of flags.setAside) {
     const fix = `Leave out or correct ${flag} when you give Ballast these flags.`;
-    if (reason.endsWith("Pass it to this command.")) yield { unchecked: reason };
+    if (isUnresolved) yield { unchecked: reason };
     else yield { code: "MOVE001", subject: ref, evidence: reason, fix, commands: [kubectl("describe", ref)] };
   }
   for (const name of halves.map((half) => electionFlags[half])) {
@@ -47,15 +48,15 @@ function* ofFlags({ ref, flags, halves }: Installation): Generator<Finding<"MOVE
 async function* ofLoadBalancers(exam: Exam, controller: Subject): Findings<"takeover"> {
   const objection = await objectionToTakeover(exam.session.kube);
   // It was this command's credentials that were refused, which says nothing of Ballast's.
-  const denied = /^Ballast may not list ([^,]+),/.exec(objection ?? "")?.[1];
+  const denied = objection?.unlisted;
   if (denied) yield { unchecked: `Cannot list ${denied}, any of which may keep Ballast from taking over.` };
   else if (objection) {
     yield {
       code: "MOVE002",
       subject: controller,
-      evidence: objection,
+      evidence: objection.message,
       fix: "Until then Ballast stays idle.",
-      commands: ["kubectl get gateways,globalaccelerators -A"],
+      commands: [command("kubectl", "get", "gateways,globalaccelerators", "-A")],
     };
   }
   const { stacks, gaps } = await exam.stacks();

@@ -5,9 +5,9 @@ import { matchesSelector } from "../../../api/selector.ts";
 import { formatTime } from "../../../api/time.ts";
 import type { ValidatingWebhookConfiguration } from "../../../api/wire.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
+import { command } from "../../../common/command.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
 import type { KubeClient } from "../../../kube/client.ts";
-import { commandLine } from "../../aim.ts";
 import type { Installation } from "../../session/installations.ts";
 import type { Exam } from "../exam.ts";
 import { type Finding, type Findings, kubectl, type Subject } from "../finding.ts";
@@ -74,7 +74,7 @@ export async function* checkWebhooks({ session: { kube } }: Exam): Findings<"web
       )} is Fail. So the API server refuses the ${listInWords(resources)} that it would send there.`,
       fix: `${cause}The second command lets requests through unchecked meanwhile.`,
       commands: [
-        commandLine("kubectl", "-n", service.namespace, "get", "deployments,pods"),
+        command("kubectl", "-n", service.namespace, "get", "deployments,pods"),
         kubectl("patch", subject, "-p", JSON.stringify(patch)),
       ],
     };

@@ -1,7 +1,7 @@
 import type { ObjectRef } from "../../../api/ref.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
-import { shellWord } from "../../../common/text.ts";
+import { suspendRebalancingCommand } from "../../groups/decide/problems.ts";
 import type { ShrinkableGroup } from "./input.ts";
 import { type GroupScaleDownOptions, optionsOfGroup } from "./options.ts";
 import type { ScaleDownPlan } from "./plan.ts";
@@ -15,6 +15,7 @@ export function optionProblems(
     optionsOfGroup(group, defaults).bad.map(({ tag, error }) => ({
       code: "InvalidGroupOption",
       subject,
+      about: { nodeGroups: [group.name], tag },
       evidence: `Tag ${tag} of group ${group.name} is ignored: ${error.fault}.`,
       remedy: error.remedy,
     })),
@@ -26,7 +27,8 @@ export function rebalanceProblems({ kept }: ScaleDownPlan, subject: ObjectRef): 
   return names.map((name) => ({
     code: "ScaleDownHeldByRebalancing",
     subject,
+    about: { nodeGroups: [name] },
     evidence: `Group ${name} keeps idle nodes, because AZRebalance would answer their removal by terminating busy ones.`,
-    remedy: `Use one group for each zone, or run: aws autoscaling suspend-processes --auto-scaling-group-name ${shellWord(name)} --scaling-processes AZRebalance`,
+    remedy: ["Use one group for each zone, or suspend rebalancing: ", suspendRebalancingCommand(name)],
   }));
 }

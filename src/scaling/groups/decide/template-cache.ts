@@ -1,4 +1,5 @@
 import { zoneLabel } from "../../../api/well-known.ts";
+import type { ProblemDetails } from "../../../changes/problem.ts";
 import { Counter } from "../../../common/counter.ts";
 import { canonicalJson } from "../../../common/digest.ts";
 import type { ClusterState } from "../../fit/cluster-state.ts";
@@ -8,7 +9,7 @@ import { deletionTaint, stampOf } from "../../fit/taints.ts";
 import { zoneIdLabel } from "./estimate.ts";
 import { type Instance, instanceIdOf, type NodeGroup, type Template } from "./group.ts";
 import { type ObservedTemplate, observeTemplate, revisionOf, withoutLateEdits } from "./observed-template.ts";
-import { mismatches, type Trouble } from "./problems.ts";
+import { mismatches } from "./problems.ts";
 import type { SampleNode } from "./sample-node.ts";
 import { rolloutTool, type TaintRules } from "./taints.ts";
 import { confirmedOf } from "./template-mismatch.ts";
@@ -123,7 +124,7 @@ export class TemplateCache {
     return templates;
   }
 
-  troubles(group: NodeGroup): Trouble[] {
+  troubles(group: NodeGroup): ProblemDetails[] {
     return mismatches(group.name, confirmedOf(mismatchOf(group, this.observed.get(group.name))));
   }
 

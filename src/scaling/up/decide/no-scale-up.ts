@@ -1,9 +1,12 @@
 import { formatTime } from "../../../api/time.ts";
 import { allowActions } from "../../../aws/remedies.ts";
+import type { Remedy } from "../../../changes/problem.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
+import { command, joinTexts, plainText } from "../../../common/command.ts";
 import { countOf, listInWords, shellWord } from "../../../common/text.ts";
 import { describeFilterFailure } from "../../fit/index.ts";
 import type { NodeGroup } from "../../groups/decide/group.ts";
+import { suspendRebalancingCommand } from "../../groups/decide/problems.ts";
 import type { WorkloadBackoff } from "../../launches/decide/record.ts";
 import type { GroupCandidate } from "./group-candidate.ts";
 import type { ScaleUpInput } from "./input.ts";
@@ -19,12 +22,12 @@ export interface GroupSkip {
   /** A clause. */
   readonly why: string;
   /** Sentences, each of which would do by itself. */
-  readonly remedies: readonly string[];
+  readonly remedies: readonly Remedy[];
 }
 
 export interface NoScaleUpInfo {
   readonly evidence: string;
-  readonly remedy: string;
+  readonly remedy: Remedy;
   readonly reasons: readonly GroupSkip[];
 }
 
@@ -33,25 +36,23 @@ type Wording = Pick<GroupSkip, "why" | "remedies">;
 const mostReasons = 8;
 const mostRemedies = 4;
 
-function raiseMaximum({ name, maxSetBy, managed, minSize }: NodeGroup, size: number): string {
+function raiseMaximum({ name, maxSetBy, managed, minSize }: NodeGroup, size: number): Remedy {
   const lead = `Raise the maximum of ${name} to ${size}`;
   if (maxSetBy === "flag") return `${lead}: ${shellWord(`--nodes=${minSize}:${size}:${name}`)}.`;
   if (managed === undefined) {
-    return `${lead}: aws autoscaling update-auto-scaling-group --auto-scaling-group-name ${shellWord(name)} --max-size ${size}.`;
+    const flags = ["--auto-scaling-group-name", name, "--max-size", `${size}`];
+    return [`${lead}: `, command("aws", "autoscaling", "update-auto-scaling-group", ...flags), "."];
   }
-  const target = `--cluster-name ${shellWord(managed.cluster)} --nodegroup-name ${shellWord(managed.nodegroup)}`;
-  return `${lead}: aws eks update-nodegroup-config ${target} --scaling-config maxSize=${size}.`;
-}
-
-export function suspendRebalancing({ name }: NodeGroup): string {
-  return `Suspend rebalancing: aws autoscaling suspend-processes --auto-scaling-group-name ${shellWord(name)} --scaling-processes AZRebalance.`;
+  const target = ["--cluster-name", managed.cluster, "--nodegroup-name", managed.nodegroup];
+  const update = command("aws", "eks", "update-nodegroup-config", ...target, "--scaling-config", `maxSize=${size}`);
+  return [`${lead}: `, update, "."];
 }
 
 function wordSurplusCause({ group, ban }: GroupCandidate, surplusCause: SurplusCause): Wording {
   if (surplusCause === "rebalancing") {
     return {
       why: "AZRebalance would undo a launch unless the other zones keep up",
-      remedies: [suspendRebalancing(group)],
+      remedies: [["Suspend rebalancing: ", suspendRebalancingCommand(group.name), "."]],
     };
   }
   if (ban && ban.actions.length > 0) {
@@ -165,10 +166,11 @@ export function explain(
   });
   const more =
     lines.length > mostReasons ? [`Other groups give ${countOf(lines.length - mostReasons, "more reason")}.`] : [];
-  const remedies = unique(reasons.flatMap((reason) => reason.remedies)).slice(0, mostRemedies);
+  const offered = reasons.flatMap((reason) => reason.remedies);
+  const remedies = [...new Map(offered.map((remedy) => [plainText(remedy), remedy])).values()].slice(0, mostRemedies);
   return {
     evidence: ["No group can add a node for this pod.", ...lines.slice(0, mostReasons), ...more].join(" "),
-    remedy: remedies.join(" Or: ") || "Change what the pod asks for, or add a group that offers it.",
+    remedy: joinTexts(remedies, " Or: ") || "Change what the pod asks for, or add a group that offers it.",
     reasons,
   };
 }

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { plainText } from "../../../../src/common/command.ts";
 import { changeOf } from "../../../../src/scaling/down/decide/changes.ts";
 import { optionProblems, rebalanceProblems } from "../../../../src/scaling/down/decide/problems.ts";
 import { node, pod } from "../../../support/manifests.ts";
@@ -172,7 +173,7 @@ describe("while AWS rebalances zones", () => {
     const { due, why, plan } = await decide(lopsided, { groups });
     expect(due).toEqual(["a1"]);
     expect(why.a2).toContain("kept: group main would be short in a, and AZRebalance");
-    expect(rebalanceProblems(plan, status)[0].remedy).toContain(
+    expect(plainText(rebalanceProblems(plan, status)[0].remedy)).toContain(
       "--auto-scaling-group-name main --scaling-processes AZRebalance",
     );
     expect((await decide(lopsided)).due).toEqual(["a1", "a2"]);
