@@ -1,5 +1,7 @@
 // Plays a sequence against a controller, under the checker.
 
+import { setTimeout as pause } from "node:timers/promises";
+import { mutatingWebhookConfigurations } from "../../../src/api/resources.ts";
 import { sleep } from "../../../src/common/clock.ts";
 import { messageOf } from "../../../src/common/errors.ts";
 import { Teardown } from "../../host/teardown.ts";
@@ -27,6 +29,26 @@ const rivals = new Map([
   ["restart", "interruption"],
   ["interruption", "restart"],
 ]);
+
+/**
+ * An admission that a crash cuts off leaves its pod without gate and sleep. The faster clock creates pods so densely
+ * that most crashes would, so such a pod is refused and created again. The result restores the failure policies.
+ */
+async function failClosed({ kube }: Sandbox): Promise<() => Promise<unknown>> {
+  const all = await kube.list(mutatingWebhookConfigurations);
+  const set = (change: object): Promise<unknown> =>
+    Promise.all(
+      all.map(({ metadata, webhooks = [] }) =>
+        kube.patch(mutatingWebhookConfigurations, metadata, {
+          webhooks: webhooks.map((one) => ({ ...one, ...change })),
+        }),
+      ),
+    );
+  await set({ failurePolicy: "Fail" });
+  // Nothing tells when the API server has taken it up.
+  await pause(500);
+  return () => set({});
+}
 
 async function overlapping(
   operations: readonly Operation[],
@@ -68,9 +90,11 @@ async function play(
   let startedAt = 0;
   const restart = async (): Promise<void> => {
     startedAt = Infinity;
+    const reopen = await failClosed(sandbox);
     const recover = await running.crash();
     await sleep(clock, pace.failoverMs);
     await recover().finally(kubelets.freezeShutdowns());
+    await reopen();
     startedAt = clock.now();
   };
   const narrowed = (name?: string): Promise<void> =>
