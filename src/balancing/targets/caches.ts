@@ -49,6 +49,8 @@ export class TargetCaches implements TargetsView {
   readonly unreadySlicesByNode: Index<Slice>;
   /** By the binding's `namespace/name`. */
   readonly podsByWaitingGate: Index<TargetPod>;
+  /** Those with a preStop sleep, by `namespace/revision`. */
+  readonly sleepingPodsByRevision: Index<TargetPod>;
   readonly #slicesByService: Index<Slice>;
   readonly #podsByAddress: Index<TargetPod>;
   readonly #servicesByNodePort: Index<ServiceObject>;
@@ -83,6 +85,9 @@ export class TargetCaches implements TargetsView {
     );
     this.podsByWaitingGate = this.podCache.index(
       (pod) => pod.waiting?.gates.map(({ binding }) => `${pod.namespace}/${binding}`) ?? [],
+    );
+    this.sleepingPodsByRevision = this.podCache.index(({ namespace, revision, sleepSeconds }) =>
+      revision && sleepSeconds ? [`${namespace}/${revision}`] : [],
     );
     this.#podsByAddress = this.podCache.index(({ addresses }) => addresses);
     this.#servicesByNodePort = services.index(({ spec }) =>

@@ -62,6 +62,8 @@ export class Targets {
     const facts: PreStopFacts = {
       injectionIn: (namespace) => this.scope.caches.preStopInjection.get(namespace) ?? "default",
       drainsIn: (namespace) => this.#drainTimes.in(namespace),
+      siblingSleep: (namespace, revision) =>
+        this.scope.caches.sleepingPodsByRevision.get(`${namespace}/${revision}`)[0]?.sleepSeconds,
     };
     const parts = [gateNewPod(this.scope, request), delayNewPod(facts, request)];
     const patch = parts.flatMap((part) => part.patch ?? []);

@@ -3,6 +3,7 @@ import type { AdmissionRequest, AdmissionResult } from "../../admission/review.t
 import { labelValue } from "../../api/selector.ts";
 import { quote } from "../../common/text.ts";
 import { boolean } from "../../settings/parsers.ts";
+import { revisionOf } from "./decide/cluster.ts";
 import type { Injection } from "./decide/namespaces.ts";
 import { parsedOrNot } from "./decide/objects.ts";
 import { type DeregistrationDelay, preStopKey, sleepSeconds } from "./decide/pre-stop.ts";
@@ -38,6 +39,8 @@ const defaultGraceSeconds = 30;
 export interface PreStopFacts {
   injectionIn(namespace: string): Injection;
   drainsIn(namespace: string): readonly DeregistrationDelay[];
+  /** That of a running pod of the same template. */
+  siblingSleep(namespace: string, revision: string): number | undefined;
 }
 
 /** Gives each container without a preStop hook a sleep that outlasts the drain, on top of the pod's grace period. */
@@ -56,7 +59,9 @@ export function delayNewPod(
   const mode = wish ? "always" : facts.injectionIn(namespace);
   if (wish === false || mode === "disabled") return { warnings };
   const newPod = { labels: pod.metadata.labels ?? undefined, blocksSuccessor: blocksSuccessor(pod) };
-  const seconds = sleepSeconds(newPod, facts.drainsIn(namespace), mode);
+  // A pod may be replaced while its Ingress is being deleted and created again.
+  const inherited = newPod.blocksSuccessor ? undefined : facts.siblingSleep(namespace, revisionOf(newPod.labels));
+  const seconds = sleepSeconds(newPod, facts.drainsIn(namespace), mode) ?? inherited;
   if (seconds === undefined) return { warnings };
   const preStop = { sleep: { seconds } };
   const hooks = pod.spec.containers.flatMap(({ lifecycle }, index): NonNullable<AdmissionResult["patch"]> => {

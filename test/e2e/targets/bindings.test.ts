@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { parseManifests } from "../../../sandbox/manifests.ts";
 import { targetGroupBindings } from "../../../src/api/binding.ts";
-import { configMaps, nodes, pods, services } from "../../../src/api/resources.ts";
+import { configMaps, ingresses, nodes, pods, services } from "../../../src/api/resources.ts";
 import { renderText } from "../../support/chart.ts";
 import { eventually, useWorld } from "../../support/world.ts";
 import { addPod, bind, gateShows, networking, reaches, readyTargets, targetGroup } from "./scene.ts";
@@ -342,6 +342,12 @@ describe.concurrent("targets", () => {
       [70, undefined],
       [undefined, undefined],
     ]);
+
+    await ns.delete(ingresses, "blue");
+    await ns.gone(ingresses, "blue");
+    await ns.deployment("blue", { replicas: 2 });
+    const replicas = await ns.readyPods("blue", 2);
+    expect(replicas.map(({ spec }) => spec.containers[0].lifecycle?.preStop.sleep.seconds)).toEqual([70, 70]);
   });
 
   test("a sidecar that a later webhook injects gets the sleep too", async ({ onTestFinished }) => {

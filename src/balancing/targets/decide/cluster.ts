@@ -37,6 +37,8 @@ export interface TargetPod {
   readonly addresses: readonly string[];
   /** The hash of its workload's pod template. Empty for a bare pod. */
   readonly revision: string;
+  /** Its longest preStop sleep, if every container has a hook. */
+  readonly sleepSeconds: number | undefined;
   readonly containersReady: boolean;
   readonly isTerminating: boolean;
   /** Security groups for pods give it a network interface of its own. */
@@ -94,6 +96,14 @@ const revisionLabels = ["pod-template-hash", "controller-revision-hash", "rollou
 const gateLists = new InternPool<readonly string[]>();
 const portTables = new InternPool<ReadonlyMap<string, number>>();
 
+export const revisionOf = (labels: Labels | undefined): string =>
+  revisionLabels.map((label) => labelValue(labels, label) ?? "").join("");
+
+function sleepOf({ spec }: Pod): number | undefined {
+  const hooks = (spec?.containers ?? []).map(({ lifecycle }) => lifecycle?.preStop);
+  return (hooks.every(isDefined) && Math.max(0, ...hooks.map((hook) => hook.sleep?.seconds ?? 0))) || undefined;
+}
+
 /** Nothing is kept of a pod that has ended: it is no target, and waits for nothing. */
 export function trimPod(pod: Pod): TargetPod | undefined {
   const { metadata, spec, status } = pod;
@@ -109,7 +119,8 @@ export function trimPod(pod: Pod): TargetPod | undefined {
     uid: metadata.uid ?? "",
     node: internString(spec?.nodeName ?? ""),
     addresses: spec?.hostNetwork ? [] : addresses.map(canonicalAddress),
-    revision: internString(revisionLabels.map((label) => labelValue(metadata.labels, label) ?? "").join("")),
+    revision: internString(revisionOf(metadata.labels)),
+    sleepSeconds: sleepOf(pod),
     containersReady: status?.conditions?.find(({ type }) => type === "ContainersReady")?.status === "True",
     isTerminating: metadata.deletionTimestamp !== undefined,
     hasOwnInterface: labelValue(metadata.annotations, "vpc.amazonaws.com/pod-eni") !== undefined,
