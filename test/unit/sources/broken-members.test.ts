@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { FactUnreadable } from "../../../src/balancing/model/facts.ts";
 import type { Translation } from "../../../src/balancing/model/translation.ts";
+import { recordsMidway } from "../../../src/balancing/stacks/decide/blame.ts";
 import {
   backend,
   certificateArn,
@@ -233,6 +234,15 @@ describe("a group", () => {
     const translation = translate([member("a", bad), member("b")], { live: { ...live, targetGroups } });
     expect(translation.wanted).toBeUndefined();
     expect(told(translation)).toContainEqual(expect.stringMatching(/^b ChangeHeld: Port 8000/));
+  });
+
+  test("keeps the order that AWS has, if its last change was cut short after the rules were reordered", () => {
+    const before = translate([member("a"), member("b")]);
+    const edit = { paths: [path("/api"), path("/")] };
+    const applied = translate([member("a", {}, edit), member("b")]);
+    const lastGood = recordsMidway(applied, before.lastGood);
+    const translation = translate([member("a", bad, edit), member("b")], { ...leftBy(applied), lastGood });
+    expect(matchesOf(translation)).toEqual(["a/api", "a/*", "b/*"]);
   });
 
   test("treats a record that it cannot read as lost", () => {

@@ -65,7 +65,11 @@ function attribute(
     if (rule) taken.add(rule);
     return rule ? [rule] : [];
   };
-  const byMember = new Map([...recorded].map(([member, keys]) => [member, keys.flatMap((key) => deal(member, key))]));
+  // Halfway through a change a record lists old rules and then new ones, whichever are in front by now.
+  const inLiveOrder = (rules: LiveRule[]): LiveRule[] => rules.sort((a, b) => a.priority - b.priority);
+  const byMember = new Map(
+    [...recorded].map(([member, keys]) => [member, inLiveOrder(keys.flatMap((key) => deal(member, key)))]),
+  );
   return { byMember, orphans: (live?.rules ?? []).filter((rule) => !taken.has(rule)) };
 }
 
