@@ -152,7 +152,9 @@ export function reviewAccess(
   const narrowed = moving.filter(
     (move) =>
       narrowsByMoving(move.changes, translation, move.member) ||
-      here.some((change) => !change.widens && concernsRouteOf(move.member, change)),
+      // The old route may have been as narrow all along.
+      (move.changes.some(({ widens }) => !widens) &&
+        here.some((change) => !change.widens && concernsRouteOf(move.member, change))),
   );
   return {
     changes,
