@@ -21,15 +21,15 @@ export const commands: Readonly<Record<string, Command>> = {
   },
   plan: {
     summary: "Show what it would change, now or after some manifests are applied",
-    load: async () => (await import("./plan.ts")).plan,
+    load: async () => (await import("./plan/index.ts")).plan,
   },
   explain: {
     summary: "Say why an object is as it is",
-    load: async () => (await import("./explain.ts")).explain,
+    load: async () => (await import("./explain/index.ts")).explain,
   },
   doctor: {
     summary: "Find what is wrong, with the evidence and a fix",
-    load: async () => (await import("./doctor.ts")).doctor,
+    load: async () => (await import("./doctor/index.ts")).doctor,
   },
   sandbox: {
     summary: "Try it on a local cluster and a simulated AWS",

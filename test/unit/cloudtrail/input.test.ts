@@ -4,12 +4,12 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
+import { linesOfAnswer } from "../../../src/cli/cloudtrail/output.ts";
 import { Terminal } from "../../../src/cli/terminal.ts";
 import { UserError } from "../../../src/common/errors.ts";
 import { loadTrail, mostMebibytes } from "../../../src/diagnosis/cloudtrail/input.ts";
 import { looseValues } from "../../../src/diagnosis/cloudtrail/loose-json.ts";
 import { readTrail } from "../../../src/diagnosis/cloudtrail/records.ts";
-import { linesOfAnswer } from "../../../src/diagnosis/cloudtrail/view.ts";
 import { account, answer, by, detach, role } from "./records.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "trail-"));

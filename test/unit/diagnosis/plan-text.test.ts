@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { planAsText } from "../../../src/cli/plan-output.ts";
+import { planAsText } from "../../../src/cli/plan/output.ts";
 import { Terminal } from "../../../src/cli/terminal.ts";
 import { type PlannedChange, sectionOf } from "../../../src/diagnosis/plan/section.ts";
 

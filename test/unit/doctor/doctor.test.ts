@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
+import { totalsOf } from "../../../src/cli/doctor/output.ts";
 import { NotApplicable } from "../../../src/diagnosis/doctor/exam.ts";
 import { runCheck } from "../../../src/diagnosis/doctor/examine.ts";
 import type { Finding, Gap } from "../../../src/diagnosis/doctor/finding.ts";
 import { loopIn } from "../../../src/diagnosis/doctor/loops.ts";
-import { totalsOf } from "../../../src/diagnosis/doctor/view.ts";
 
 describe("a check", () => {
   const finding: Finding = { code: "TGB001", subject: { kind: "Pod", name: "a" }, evidence: "", fix: "", commands: [] };

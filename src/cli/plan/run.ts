@@ -1,15 +1,15 @@
-import { UserError } from "../common/errors.ts";
-import { countOf } from "../common/text.ts";
-import { standardInput } from "../diagnosis/input/bytes.ts";
-import { readManifests } from "../diagnosis/input/manifests.ts";
-import { makePlan } from "../diagnosis/plan/index.ts";
-import { propose } from "../diagnosis/plan/proposal.ts";
-import { aimedSection, hasFindings } from "../diagnosis/plan/section.ts";
-import { readFlags } from "../settings/flags.ts";
-import { planFlags } from "./plan.ts";
-import { planAsJson, planAsText } from "./plan-output.ts";
-import { exitCodes, refuseArguments } from "./reading.ts";
-import type { Request } from "./request.ts";
+import { UserError } from "../../common/errors.ts";
+import { countOf } from "../../common/text.ts";
+import { standardInput } from "../../diagnosis/input/bytes.ts";
+import { readManifests } from "../../diagnosis/input/manifests.ts";
+import { makePlan } from "../../diagnosis/plan/index.ts";
+import { propose } from "../../diagnosis/plan/proposal.ts";
+import { aimedSection, hasFindings } from "../../diagnosis/plan/section.ts";
+import { readFlags } from "../../settings/flags.ts";
+import { exitCodes, refuseArguments } from "../read-only/index.ts";
+import type { Request } from "../read-only/request.ts";
+import { planFlags } from "./flags.ts";
+import { planAsJson, planAsText } from "./output.ts";
 
 export async function work(request: Request): Promise<number> {
   const { terminal, options } = request;

@@ -1,12 +1,12 @@
-import { describeRef, refOf } from "../api/ref.ts";
-import { type Difference, describeDifference } from "../changes/change.ts";
-import type { Remedy } from "../changes/problem.ts";
-import { groupBy } from "../common/collections.ts";
-import { plainText } from "../common/command.ts";
-import { countOf, shortened } from "../common/text.ts";
-import type { Plan } from "../diagnosis/plan/index.ts";
-import type { PlannedChange, Section } from "../diagnosis/plan/section.ts";
-import { indented, type Line, type Span, toned } from "./terminal.ts";
+import { describeRef, refOf } from "../../api/ref.ts";
+import { type Difference, describeDifference } from "../../changes/change.ts";
+import type { Remedy } from "../../changes/problem.ts";
+import { groupBy } from "../../common/collections.ts";
+import { plainText } from "../../common/command.ts";
+import { countOf, shortened } from "../../common/text.ts";
+import type { Plan } from "../../diagnosis/plan/index.ts";
+import type { PlannedChange, Section } from "../../diagnosis/plan/section.ts";
+import { indented, type Line, type Span, toned } from "../terminal.ts";
 
 const longestDifference = 400;
 

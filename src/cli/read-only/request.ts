@@ -1,15 +1,15 @@
-import { AwsError } from "../aws/errors.ts";
-import { UserError } from "../common/errors.ts";
-import { type Aim, aimOf } from "../diagnosis/aim.ts";
-import { controllerTables, siftFlags } from "../diagnosis/session/flags.ts";
-import { reasonOf } from "../diagnosis/session/outcome.ts";
-import { Session } from "../diagnosis/session/session.ts";
-import { KubeError } from "../kube/errors.ts";
-import { splitCommandLine } from "../settings/command-line.ts";
-import type { ControllerName } from "../settings/controllers.ts";
-import { type FlagTable, type GivenFlags, readFlags } from "../settings/flags.ts";
-import { type ReadingCommand, type ReadingOptions, readingFlags } from "./reading.ts";
-import type { Terminal } from "./terminal.ts";
+import { AwsError } from "../../aws/errors.ts";
+import { UserError } from "../../common/errors.ts";
+import { type Aim, aimOf } from "../../diagnosis/aim.ts";
+import { controllerTables, siftFlags } from "../../diagnosis/session/flags.ts";
+import { reasonOf } from "../../diagnosis/session/outcome.ts";
+import { Session } from "../../diagnosis/session/session.ts";
+import { KubeError } from "../../kube/errors.ts";
+import { splitCommandLine } from "../../settings/command-line.ts";
+import type { ControllerName } from "../../settings/controllers.ts";
+import { type FlagTable, type GivenFlags, readFlags } from "../../settings/flags.ts";
+import type { Terminal } from "../terminal.ts";
+import { type ReadingOptions, readingFlags } from "./flags.ts";
 
 /** One call of a read-only command. */
 export interface Request {
@@ -24,6 +24,12 @@ export interface Request {
   aim(): Promise<Aim>;
 }
 
+/** What a command accepts beside the flags that all share. */
+export interface CommandArguments {
+  readonly flags: FlagTable;
+  readonly shortNames?: Readonly<Record<string, string>>;
+}
+
 const sharedShortNames = { n: "namespace", A: "all-namespaces", o: "output" };
 
 /** kubectl takes `-ojson` and `-nshop`. Go's `-nodes=...` stays what it is. */
@@ -36,7 +42,7 @@ function detached(arg: string, tables: readonly FlagTable[], shortNames: Readonl
 
 export async function serveRequest(
   args: readonly string[],
-  command: Pick<ReadingCommand, "flags" | "shortNames">,
+  command: CommandArguments,
   terminal: Terminal,
   work: (request: Request) => Promise<number>,
 ): Promise<number> {

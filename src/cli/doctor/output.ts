@@ -1,10 +1,10 @@
 import { keyOf } from "../../api/ref.ts";
-import { exitCodes } from "../../cli/reading.ts";
-import { type Line, toned } from "../../cli/terminal.ts";
 import { groupBy } from "../../common/collections.ts";
 import { countOf } from "../../common/text.ts";
+import type { CheckResult, ReportedFinding } from "../../diagnosis/doctor/examine.ts";
 import { labelled } from "../labelled.ts";
-import type { CheckResult, ReportedFinding } from "./examine.ts";
+import { exitCodes } from "../read-only/index.ts";
+import { type Line, toned } from "../terminal.ts";
 
 const indent = "      ";
 const mostOfOneCode = 10;

@@ -1,6 +1,6 @@
+import { checkNames, codes } from "../../diagnosis/doctor/catalogue.ts";
 import { type FlagTable, flag, optionalFlag, repeatedFlag } from "../../settings/flags.ts";
 import { choice, duration, listOf, text } from "../../settings/parsers.ts";
-import { checkNames, codes } from "./catalogue.ts";
 
 export const doctorFlags = {
   check: repeatedFlag({ ...listOf(choice(...checkNames)), type: "names" }, `Run only these: ${checkNames.join(", ")}.`),

@@ -1,14 +1,14 @@
 import { namespaces } from "../../api/resources.ts";
-import { refuseArguments } from "../../cli/reading.ts";
-import type { Request } from "../../cli/request.ts";
 import { UserError } from "../../common/errors.ts";
 import { quote } from "../../common/text.ts";
+import { Exam } from "../../diagnosis/doctor/exam.ts";
+import { examine } from "../../diagnosis/doctor/examine.ts";
+import { attempt } from "../../diagnosis/session/outcome.ts";
 import { readFlags } from "../../settings/flags.ts";
-import { attempt } from "../session/outcome.ts";
-import { Exam } from "./exam.ts";
-import { examine } from "./examine.ts";
+import { refuseArguments } from "../read-only/index.ts";
+import type { Request } from "../read-only/request.ts";
 import { doctorFlags } from "./flags.ts";
-import { exitCodeOf, linesOfResults, totalsOf } from "./view.ts";
+import { exitCodeOf, linesOfResults, totalsOf } from "./output.ts";
 
 export async function diagnose(request: Request): Promise<number> {
   refuseArguments("doctor", request, "For one object, use ballast explain.");

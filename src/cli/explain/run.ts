@@ -1,18 +1,18 @@
 import { isIP } from "node:net";
-import { UserError } from "../common/errors.ts";
-import { quote } from "../common/text.ts";
-import { type Aim, textWithFlags } from "../diagnosis/aim.ts";
-import type { HttpRequest } from "../diagnosis/explain/decide/request.ts";
-import type { Branch } from "../diagnosis/explain/explanation.ts";
-import { explain } from "../diagnosis/explain/index.ts";
-import { aimedSection } from "../diagnosis/plan/section.ts";
-import { readSubject } from "../diagnosis/subject.ts";
-import { type ReaderOf, readFlags } from "../settings/flags.ts";
-import { explainFlags } from "./explain.ts";
-import { explanationAsText } from "./explain-output.ts";
-import { sectionAsJson } from "./plan-output.ts";
-import { exitCodes } from "./reading.ts";
-import type { Request } from "./request.ts";
+import { UserError } from "../../common/errors.ts";
+import { quote } from "../../common/text.ts";
+import { type Aim, textWithFlags } from "../../diagnosis/aim.ts";
+import type { HttpRequest } from "../../diagnosis/explain/decide/request.ts";
+import type { Branch } from "../../diagnosis/explain/explanation.ts";
+import { explain } from "../../diagnosis/explain/index.ts";
+import { aimedSection } from "../../diagnosis/plan/section.ts";
+import { readSubject } from "../../diagnosis/subject.ts";
+import { type ReaderOf, readFlags } from "../../settings/flags.ts";
+import { sectionAsJson } from "../plan/output.ts";
+import { exitCodes } from "../read-only/index.ts";
+import type { Request } from "../read-only/request.ts";
+import { explainFlags } from "./flags.ts";
+import { explanationAsText } from "./output.ts";
 
 function headerOf(text: string): [string, string] {
   const [, name, value] = /^([\w-]+)\s*:(.*)$/s.exec(text) ?? [];

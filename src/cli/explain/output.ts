@@ -1,11 +1,11 @@
-import { describeChange } from "../changes/change.ts";
-import type { JournalEntry } from "../changes/journal.ts";
-import { plainText } from "../common/command.ts";
-import { shortened } from "../common/text.ts";
-import { type Branch, note } from "../diagnosis/explain/explanation.ts";
-import type { Explanation } from "../diagnosis/explain/index.ts";
-import { sectionLines, unreadLine } from "./plan-output.ts";
-import { indented, type Line, toned } from "./terminal.ts";
+import { describeChange } from "../../changes/change.ts";
+import type { JournalEntry } from "../../changes/journal.ts";
+import { plainText } from "../../common/command.ts";
+import { shortened } from "../../common/text.ts";
+import { type Branch, note } from "../../diagnosis/explain/explanation.ts";
+import type { Explanation } from "../../diagnosis/explain/index.ts";
+import { sectionLines, unreadLine } from "../plan/output.ts";
+import { indented, type Line, toned } from "../terminal.ts";
 
 const mostAlike = 20;
 const longestWrite = 300;

@@ -1,18 +1,6 @@
-import { type Flag, flag, optionalFlag, readFlags, repeatedFlag } from "../settings/flags.ts";
-import { boolean, integer, text } from "../settings/parsers.ts";
-import { type ReadingCommand, runReading } from "./reading.ts";
-
-export const explainFlags = {
-  writes: flag(integer(0), "10", "How many of the latest writes to show."),
-  method: flag(text, "GET", "For a URL: the request's method."),
-  header: repeatedFlag(text, 'For a URL, also -H: a header of the request, as in "X-Canary: always".'),
-  "source-ip": optionalFlag(text, "For a URL: the client's address."),
-  "cloudtrail-event": optionalFlag(
-    text,
-    "A file of CloudTrail records, or - for standard input, in place of KIND/NAME.",
-  ),
-  offline: flag(boolean, "false", "For CloudTrail records: ask neither the cluster nor AWS."),
-} satisfies Record<string, Flag<unknown>>;
+import { readFlags } from "../../settings/flags.ts";
+import { type ReadingCommand, runReading } from "../read-only/index.ts";
+import { explainFlags } from "./flags.ts";
 
 const command: ReadingCommand = {
   usage: ["explain KIND/NAME [FLAG]...", "explain URL [FLAG]...", "explain --cloudtrail-event FILE [FLAG]..."],
@@ -30,8 +18,8 @@ KIND is ingress (ing), service (svc), binding (tgb), pod (po), node (no) or node
   load: async () => async (request) => {
     const options = readFlags(explainFlags, request.given);
     const file = options("cloudtrail-event");
-    if (file === undefined) return (await import("./explain-work.ts")).answer(request);
-    return (await import("../diagnosis/cloudtrail/index.ts")).explainTrail(request, file, options("offline"));
+    if (file === undefined) return (await import("./run.ts")).answer(request);
+    return (await import("../cloudtrail/run.ts")).explainTrail(request, file, options("offline"));
   },
 };
 

@@ -1,10 +1,10 @@
 import { describeRef } from "../../api/ref.ts";
 import { describeChange } from "../../changes/change.ts";
-import { type Line, type Tone, toned } from "../../cli/terminal.ts";
 import { partsOf, plainText } from "../../common/command.ts";
 import { countOf, listInWords } from "../../common/text.ts";
+import type { Answer, Call } from "../../diagnosis/cloudtrail/answer.ts";
 import { labelled } from "../labelled.ts";
-import type { Answer, Call } from "./answer.ts";
+import { type Line, type Tone, toned } from "../terminal.ts";
 
 const mostCalls = 30;
 const mostListed = 5;

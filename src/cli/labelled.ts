@@ -1,5 +1,5 @@
-import type { Line, Span } from "../cli/terminal.ts";
 import { type Command, commandLine } from "../common/command.ts";
+import type { Line, Span } from "./terminal.ts";
 
 const labelWidth = 10;
 const textWidth = 100;

@@ -1,14 +1,5 @@
-import { type Flag, flag, repeatedFlag } from "../settings/flags.ts";
-import { boolean, type Parser } from "../settings/parsers.ts";
-import { type ReadingCommand, runReading } from "./reading.ts";
-
-const path: Parser<string> = { type: "path", parse: (raw) => raw };
-
-export const planFlags = {
-  filename: repeatedFlag(path, "Also -f. Manifests to plan as if applied: a file, a folder, or - for standard input."),
-  deleted: repeatedFlag(path, "Manifests to plan as if deleted, unless -f has the same object."),
-  recursive: flag(boolean, "false", "Also -R. Read the subfolders of a folder too."),
-} satisfies Record<string, Flag<unknown>>;
+import { type ReadingCommand, runReading } from "../read-only/index.ts";
+import { planFlags } from "./flags.ts";
 
 const command: ReadingCommand = {
   usage: ["plan [-f FILE]... [FLAG]..."],
@@ -26,7 +17,7 @@ It exits 0 when there is nothing to do, 2 for changes, holds or problems, and 1 
   ],
   flags: planFlags,
   shortNames: { f: "filename", R: "recursive" },
-  load: async () => (await import("./plan-work.ts")).work,
+  load: async () => (await import("./run.ts")).work,
 };
 
 export const plan = (args: string[]): Promise<number> => runReading(command, args);

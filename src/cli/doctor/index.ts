@@ -1,5 +1,5 @@
-import { doctorFlags } from "../diagnosis/doctor/flags.ts";
-import { runReading } from "./reading.ts";
+import { runReading } from "../read-only/index.ts";
+import { doctorFlags } from "./flags.ts";
 
 export function doctor(args: string[]): Promise<number> {
   return runReading(
@@ -17,7 +17,7 @@ export function doctor(args: string[]): Promise<number> {
         ["ballast doctor --ignore=ASG002 -o json", "For a scheduled job, leaving out what you have accepted"],
       ],
       flags: doctorFlags,
-      load: async () => (await import("../diagnosis/doctor/index.ts")).diagnose,
+      load: async () => (await import("./run.ts")).diagnose,
     },
     args,
   );

@@ -1,38 +1,18 @@
 // What plan, explain and doctor share. It loads no SDK, so that their help is quick.
-import { UserError } from "../common/errors.ts";
-import { type Flag, type FlagTable, flag, optionalFlag, type ReaderOf, repeatedFlag } from "../settings/flags.ts";
-import { boolean, choice, text } from "../settings/parsers.ts";
-import { asksForHelp, describeFlags } from "./help.ts";
-import type { Request } from "./request.ts";
-import { Terminal } from "./terminal.ts";
+
+import { UserError } from "../../common/errors.ts";
+import { asksForHelp, describeFlags } from "../help.ts";
+import { Terminal } from "../terminal.ts";
+import { readingFlags } from "./flags.ts";
+import type { CommandArguments, Request } from "./request.ts";
 
 export const exitCodes = { clean: 0, failed: 1, found: 2 } as const;
 
-export const readingFlags = {
-  namespace: optionalFlag(text, "Also -n. The namespace of the objects, as in kubectl."),
-  "all-namespaces": flag(boolean, "false", "Also -A. Look in every namespace."),
-  output: flag(choice("text", "json"), "text", "Also -o. The JSON bears a version."),
-  context: optionalFlag(text, "The kubeconfig's context to use."),
-  kubeconfig: optionalFlag(text, "Otherwise KUBECONFIG, the pod's ServiceAccount, or ~/.kube/config."),
-  deployment: repeatedFlag(
-    text,
-    "The controller to take flags from, as NAMESPACE/NAME, or none. Otherwise Ballast's or upstream's is searched for.",
-  ),
-  "controller-namespace": optionalFlag(
-    text,
-    "Where the controller keeps its state. Otherwise its Deployment's namespace, or kube-system.",
-  ),
-} satisfies Record<string, Flag<unknown>>;
-
-export type ReadingOptions = ReaderOf<typeof readingFlags>;
-
-export interface ReadingCommand {
+export interface ReadingCommand extends CommandArguments {
   /** Each completes "ballast ...". */
   readonly usage: readonly string[];
   readonly about: string;
   readonly examples: readonly (readonly [command: string, comment: string])[];
-  readonly flags: FlagTable;
-  readonly shortNames?: Readonly<Record<string, string>>;
   /** Imports the work, which gives the exit code. */
   load(): Promise<(request: Request) => Promise<number>>;
 }

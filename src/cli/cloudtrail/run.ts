@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { exitCodes, refuseArguments } from "../../cli/reading.ts";
-import type { Request } from "../../cli/request.ts";
 import { countOf } from "../../common/text.ts";
-import { attempt } from "../session/outcome.ts";
-import { answerTo, type Background, noBackground } from "./answer.ts";
-import { lookUpBackground } from "./background.ts";
-import { loadTrail } from "./input.ts";
-import type { TrailRecord } from "./records.ts";
-import { answerAsJson, linesOfAnswer } from "./view.ts";
+import { answerTo, type Background, noBackground } from "../../diagnosis/cloudtrail/answer.ts";
+import { lookUpBackground } from "../../diagnosis/cloudtrail/background.ts";
+import { loadTrail } from "../../diagnosis/cloudtrail/input.ts";
+import type { TrailRecord } from "../../diagnosis/cloudtrail/records.ts";
+import { attempt } from "../../diagnosis/session/outcome.ts";
+import { exitCodes, refuseArguments } from "../read-only/index.ts";
+import type { Request } from "../read-only/request.ts";
+import { answerAsJson, linesOfAnswer } from "./output.ts";
 
 const patienceSeconds = 15;
 
