@@ -3,15 +3,13 @@ import { UserError } from "../common/errors.ts";
 import type { Controller, ControllerContext, ControllerDefinition } from "../runtime/controller.ts";
 import { type HttpResponse, metricsRoute } from "../runtime/http.ts";
 import { readFlags } from "../settings/flags.ts";
-import { openHealth } from "./health/index.ts";
 import { type BalancingSettings, balancingFlags, balancingGates } from "./model/flags.ts";
 import { watchOptIns } from "./opt-ins.ts";
+import { indexByStack, type Surroundings } from "./stacks/deps.ts";
 import { expectedBindings } from "./stacks/expected-bindings.ts";
-import { leadStacks } from "./stacks/lead.ts";
-import { StackMetrics } from "./stacks/metrics.ts";
+import { openStacks } from "./stacks/lead.ts";
 import { objectionToTakeover } from "./stacks/objection.ts";
 import { StackObjects, watchSources } from "./stacks/objects.ts";
-import { indexByStack, type Surroundings } from "./stacks/observer.ts";
 import { Targets } from "./targets/index.ts";
 import { checkWebhookFlags, openWebhooks } from "./webhooks/index.ts";
 
@@ -75,9 +73,8 @@ async function create(context: ControllerContext): Promise<Controller> {
   const around = await surround(context);
   await checkAccess(context.aws, around.vpcId);
   const { flag } = around.settings;
-  const stackMetrics = new StackMetrics(context.metrics, around.bindings);
+  const leadStacks = openStacks(around);
   const webhooks = openWebhooks(around, around.targets);
-  const health = openHealth(around);
   const reportOptIns = watchOptIns(context.watches, flag("watch-namespace"));
   let isReady = false;
   const readiness = (): HttpResponse => {
@@ -109,13 +106,7 @@ async function create(context: ControllerContext): Promise<Controller> {
         ? (await objectionToTakeover(context.kube))?.message
         : undefined,
     async lead(term) {
-      await Promise.all([
-        health.lead(term),
-        reportOptIns(term),
-        webhooks.lead(term),
-        around.targets.lead(term),
-        leadStacks(around, term, stackMetrics),
-      ]);
+      await Promise.all([reportOptIns(term), webhooks.lead(term), around.targets.lead(term), leadStacks(term)]);
     },
   };
 }

@@ -16,8 +16,6 @@ export interface ReporterOptions {
   readonly signal: AbortSignal;
 }
 
-export type ReportListener = (scope: string, problems: readonly Problem[]) => void;
-
 // Events expire after an hour.
 const refreshMs = minutes(30);
 
@@ -33,7 +31,6 @@ export class Reporter {
   readonly #options: ReporterOptions;
   readonly #gauge: Gauge;
   readonly #standing = new Map<string, Map<string, { problem: Problem; stopRefreshing: () => void }>>();
-  readonly #listeners = new Set<ReportListener>();
   readonly #seriesCounts = new Map<string, number>();
 
   constructor(options: ReporterOptions) {
@@ -66,12 +63,6 @@ export class Reporter {
     }
     if (standing.size > 0) this.#standing.set(scope, standing);
     else this.#standing.delete(scope);
-    if (!this.#options.signal.aborted) for (const listener of this.#listeners) listener(scope, problems);
-  }
-
-  /** Hears every report, changed or not, until the term ends. */
-  onReport(listener: ReportListener): void {
-    this.#listeners.add(listener);
   }
 
   /** A Normal Event, for something that has just happened. */

@@ -1,4 +1,5 @@
 // Compares who can reach each route, before and after.
+
 import { isDefined } from "../../common/collections.ts";
 import { canonicalJson } from "../../common/digest.ts";
 import { listInWords } from "../../common/text.ts";
@@ -6,6 +7,7 @@ import type { AccessChange, AccessKind } from "../model/access.ts";
 import { isHostOrPath, isImplied } from "../model/overlap.ts";
 import { everyIpv4, notWithin } from "../model/ranges.ts";
 import { type Condition, forwards, matchKey, needsAuthentication } from "../model/routing.ts";
+import { isDeletion } from "../model/wanted.ts";
 import { describeConditions } from "./describe.ts";
 import { currentBalancers, desiredExposures, type ExposedRule, type Exposure, liveExposures } from "./exposure.ts";
 import type { Scene } from "./scene.ts";
@@ -181,6 +183,6 @@ export function compareAccess(before: readonly Exposure[], after: readonly Expos
 
 /** From the stack as it is to the stack as it is desired. */
 export function accessChanges(scene: Scene): AccessChange[] {
-  const balancers = scene.wanted.balancers.length > 0 ? currentBalancers(scene) : scene.live.balancers;
+  const balancers = isDeletion(scene.wanted) ? scene.live.balancers : currentBalancers(scene);
   return compareAccess(liveExposures(scene.live, balancers, scene.backendGroupId), desiredExposures(scene));
 }

@@ -1,7 +1,9 @@
 // Narrows the access to routes that cannot take their desired form: on a load balancer that is being replaced, or
 // behind a write that has failed or must wait. Each keeps its backend.
+
 import type { LiveBalancer, LiveListener, LiveRule } from "../model/live.ts";
 import { isHostOrPath, mayOverlap, shadows } from "../model/overlap.ts";
+import { publishedHostnames } from "../model/published.ts";
 import {
   type Action,
   authenticationOf,
@@ -17,7 +19,7 @@ import { attachWebAcl } from "./add-ons.ts";
 import { describeActions, describeConditions, differencesOf, nameListener } from "./describe.ts";
 import { editListener, editRule } from "./edits.ts";
 import { trustStoreOf } from "./exposure.ts";
-import { pairBalancers, publishedHostnames } from "./pairing.ts";
+import { pairBalancers } from "./pairing.ts";
 import { deleteAll, nameRule } from "./rules.ts";
 import type { Scene } from "./scene.ts";
 import { type Step, step } from "./step.ts";
@@ -117,7 +119,7 @@ function hasDesiredBackend({ live, wanted }: Scene, { actions }: LiveRule): bool
 
 function narrowBalancer(scene: Scene, balancer: LiveBalancer, desired: WantedBalancer, isReplaced: boolean): Step[] {
   // Until its successor is published, a route that has only been renamed is served nowhere else.
-  const isPublished = publishedHostnames(scene).has(balancer.dnsName);
+  const isPublished = publishedHostnames(scene.members).has(balancer.dnsName);
   const ofListeners = balancer.listeners.flatMap((listener) => {
     const wanted = desired.listeners.find(({ port }) => port === listener.port);
     const steps: Step[] = [];

@@ -1,7 +1,9 @@
 // Which live resource stands for which wanted one. Identity comes from tags, never from names.
+
 import { isDefined, sortedBy } from "../../common/collections.ts";
 import type { LiveBalancer, LiveListener, LiveTargetGroup } from "../model/live.ts";
 import { allowDowntimeAnnotation } from "../model/objects.ts";
+import { publishedHostnames } from "../model/published.ts";
 import { groupsOf, isArn } from "../model/routing.ts";
 import type { WantedBalancer, WantedListener, WantedTargetGroup } from "../model/wanted.ts";
 import type { Scene } from "./scene.ts";
@@ -113,7 +115,7 @@ function withProtectionsOf(old: LiveBalancer | undefined, wanted: WantedBalancer
 function pairBalancer(scene: Scene, wanted: WantedBalancer): BalancerPair {
   const namesakes = scene.live.balancers.filter(({ resourceId }) => resourceId === wanted.resourceId);
   const fitting = namesakes.filter(({ type, scheme }) => type === wanted.type && scheme === wanted.scheme);
-  const isPublished = ({ dnsName }: LiveBalancer): boolean => publishedHostnames(scene).has(dnsName);
+  const isPublished = ({ dnsName }: LiveBalancer): boolean => publishedHostnames(scene.members).has(dnsName);
   const old = namesakes.find(isPublished) ?? namesakes[0];
   // A default that happens to fit a replaced load balancer does not lead back to it.
   const mayLeaveOld = wanted.schemeIsStated || !namesakes.some(isPublished);
@@ -123,10 +125,6 @@ function pairBalancer(scene: Scene, wanted: WantedBalancer): BalancerPair {
   if (!held) return { wanted, live, predecessors: namesakes, deleteFirst: contested(wanted, old) !== undefined };
   const staying = { ...wanted, scheme: old.scheme, subnets: old.subnets };
   return { wanted: staying, live: old, predecessors: namesakes.filter((one) => one !== old), held };
-}
-
-export function publishedHostnames({ members }: Scene): Set<string | undefined> {
-  return new Set(members.flatMap(({ addresses }) => addresses.map(({ hostname }) => hostname)));
 }
 
 export function pairBalancers(scene: Scene): BalancerPair[] {

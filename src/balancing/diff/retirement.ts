@@ -4,6 +4,7 @@ import { keyOf } from "../../api/ref.ts";
 import { balancerTypeFor, firstHealthChecksMs } from "../../api/targets.ts";
 import type { LiveBalancer } from "../model/live.ts";
 import { allowDowntimeAnnotation, type Member, type PublishedAddress } from "../model/objects.ts";
+import { publishedHostnames } from "../model/published.ts";
 import { groupsOf } from "../model/routing.ts";
 import { compareAccess } from "./access.ts";
 import { editBalancer, editTargetGroup, without } from "./edits.ts";
@@ -16,7 +17,6 @@ import {
   pairTargetGroups,
   protectionAttribute,
   protectionHold,
-  publishedHostnames,
 } from "./pairing.ts";
 import { propagationLeftMs } from "./propagation.ts";
 import { isActive, isHealthy, type Scene } from "./scene.ts";
@@ -79,7 +79,7 @@ function overlap(scene: Scene, old: LiveBalancer): Wait | undefined {
     remedy: "It is deleted when --replacement-overlap has passed.",
   } as const;
   const overlapMs = scene.settings.flag("replacement-overlap");
-  if (publishedHostnames(scene).has(old.dnsName)) return waitForAws(text, Number.POSITIVE_INFINITY);
+  if (publishedHostnames(scene.members).has(old.dnsName)) return waitForAws(text, Number.POSITIVE_INFINITY);
   // A Service that is not of type LoadBalancer has no status to show that its successor is ready.
   const successors = pairBalancers(scene).flatMap(({ live }) => live ?? []);
   const unpublished = scene.members.every(({ addresses }) => addresses.length === 0) ? scene.members : [];
@@ -134,7 +134,7 @@ function unready(scene: Scene, member: Member, balancers: readonly LiveBalancer[
 
 /** DNS must not lead to a new load balancer before its web ACL is in place. */
 function unguarded(scene: Scene, member: Member): Wait | undefined {
-  const published = publishedHostnames(scene);
+  const published = publishedHostnames(scene.members);
   const bare = pairBalancers(scene).find(
     ({ wanted: { webAcl = "none" }, live }) =>
       live && webAcl !== "none" && live.webAcl !== webAcl && !published.has(live.dnsName),

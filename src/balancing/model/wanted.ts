@@ -1,7 +1,7 @@
 import type { BindingSpec, TargetGroupProtocol } from "../../api/binding.ts";
 import type { ObjectRef } from "../../api/ref.ts";
 import type { Action, Routing } from "./routing.ts";
-import type { StackId, Tags } from "./stack-id.ts";
+import { resourceIds, type StackId, type Tags } from "./stack-id.ts";
 
 export type Attributes = Readonly<Record<string, string>>;
 export type Scheme = "internal" | "internet-facing";
@@ -156,4 +156,13 @@ export interface WantedTargetGroup {
 
 export function emptyStack(id: StackId): WantedStack {
   return { id, balancers: [], targetGroups: [] };
+}
+
+/** Whether all of the stack is to be deleted. */
+export const isDeletion = ({ balancers }: WantedStack): boolean => balancers.length === 0;
+
+export function usesBackendGroup({ balancers, targetGroups }: WantedStack): boolean {
+  const peers = targetGroups.flatMap(({ binding }) => binding?.networking?.ingress ?? []).flatMap(({ from }) => from);
+  const refs = [...balancers.flatMap((one) => one.securityGroups), ...peers.map((peer) => peer.securityGroup?.groupID)];
+  return refs.includes(resourceIds.backendSecurityGroup);
 }

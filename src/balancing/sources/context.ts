@@ -5,6 +5,7 @@ import type { Facts } from "../model/facts.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { LiveBalancer, LiveStack } from "../model/live.ts";
 import type { Member, SourceObject } from "../model/objects.ts";
+import { publishedHostnames } from "../model/published.ts";
 import type { StackId } from "../model/stack-id.ts";
 import type { MemberRecords, TranslationInput } from "../model/translation.ts";
 import type { Scheme } from "../model/wanted.ts";
@@ -33,15 +34,10 @@ export function contextOf(
   members: readonly Member[] = [],
 ): Context {
   const { facts, lastGood: records, isProvisioning = () => false } = input;
-  const published = new Set(members.flatMap(({ addresses }) => addresses.map(({ hostname }) => hostname)));
+  const published = publishedHostnames(members);
   const balancers = sortedBy(input.live.balancers, ({ dnsName }) => (published.has(dnsName) ? "" : "unpublished"));
   const live = { ...input.live, balancers };
   return { stack, view, settings, facts, live, records, isProvisioning, findings: new Findings() };
-}
-
-/** Whether the member's status names a load balancer of this stack. */
-export function isPublishedHere({ addresses }: Member, { live }: Pick<Context, "live">): boolean {
-  return addresses.some(({ hostname }) => live.balancers.some(({ dnsName }) => dnsName === hostname));
 }
 
 export class Findings {

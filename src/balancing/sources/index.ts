@@ -1,5 +1,4 @@
 export { isSet, ownAnnotationProblems } from "./annotations/own.ts";
-export { isPublishedHere } from "./context.ts";
 export { slipOfIngressClass, stacksOfIngress } from "./ingress/membership.ts";
 export { translateIngresses } from "./ingress/translate.ts";
 export {

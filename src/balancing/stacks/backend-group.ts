@@ -10,19 +10,12 @@ import { type Made, type Observed, type Step, step, type Wait } from "../diff/st
 import type { BalancingSettings } from "../model/flags.ts";
 import type { LiveSecurityGroup } from "../model/live.ts";
 import { clusterTag, resourceIds, type Tags } from "../model/stack-id.ts";
-import type { WantedStack } from "../model/wanted.ts";
 
 const resourceKey = "elbv2.k8s.aws/resource";
 const unchanged = (live: Observed): Observed => live;
 
 export function backendGroupName(cluster: string): string {
   return `k8s-traffic-${cluster.replace(/[^A-Za-z0-9]/g, "").slice(0, 232)}-${sha256Hex(cluster).slice(0, 10)}`;
-}
-
-export function usesBackendGroup({ balancers, targetGroups }: WantedStack): boolean {
-  const peers = targetGroups.flatMap(({ binding }) => binding?.networking?.ingress ?? []).flatMap(({ from }) => from);
-  const refs = [...balancers.flatMap((one) => one.securityGroups), ...peers.map((peer) => peer.securityGroup?.groupID)];
-  return refs.includes(resourceIds.backendSecurityGroup);
 }
 
 /** The one security group that all load balancers share, so that nodes need one rule for them all. */

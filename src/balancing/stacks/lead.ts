@@ -10,16 +10,20 @@ import { messageOf } from "../../common/errors.ts";
 import { type Priority, WorkQueue } from "../../kube/queue.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
 import { finalizerOf, parseStackKey, type StackId, stackKey, stackOfLabels } from "../model/stack-id.ts";
+import { deleteUnusedBackendGroup } from "./apply.ts";
+import { complaintOf } from "./decide/binding-problems.ts";
 import { inputsOf } from "./decide/cause.ts";
-import type { StackMetrics } from "./metrics.ts";
-import { Observer, type Surroundings } from "./observer.ts";
-import { complaintOf } from "./problems-beside.ts";
+import type { Surroundings } from "./deps.ts";
+import { HealthAnnotator, type HealthCaches, watchHealth } from "./health.ts";
+import { StackMetrics } from "./metrics.ts";
+import { Observer } from "./observer.ts";
+import type { ApplyDeps } from "./pass.ts";
+import { Performer } from "./performer.ts";
 import { Reconciler } from "./reconciler.ts";
+import { withLostBinding } from "./state.ts";
+import { StatusWriter } from "./status.ts";
 
-interface Work {
-  readonly observer: Observer;
-  readonly reconciler: Reconciler;
-  readonly signal: AbortSignal;
+interface Work extends ApplyDeps {
   add(key: string, priority?: Priority): void;
 }
 
@@ -54,13 +58,15 @@ function onBindingChange(work: Work, now: Binding | undefined, before: Binding |
   for (const binding of [now, before]) {
     const stack = binding && stackOfLabels(binding.labels);
     if (!stack) continue;
-    if (lostGroup) work.reconciler.markReadDue(stackKey(stack));
-    if (!now) work.reconciler.lostBindings.note(stack, binding);
-    work.add(stackKey(stack));
+    const [{ states }, key] = [work.observer, stackKey(stack)];
+    if (lostGroup) states.update(key, { isReadDue: true });
+    if (!now) states.update(key, withLostBinding(states.get(key), binding));
+    work.add(key);
   }
 }
 
-async function sweep({ observer, reconciler, signal, add }: Work, spreadMs: number): Promise<void> {
+async function sweep(work: Work, spreadMs: number): Promise<void> {
+  const [{ observer, add }, { signal }] = [work, work.term];
   const { clock, aws } = observer.around.context;
   await observer.inventory.refresh(aws.backgroundReads);
   observer.facts.clear();
@@ -68,15 +74,15 @@ async function sweep({ observer, reconciler, signal, add }: Work, spreadMs: numb
   const keys = await observer.stackKeys(aws.backgroundReads);
   for (const key of keys) {
     if (signal.aborted) return;
-    reconciler.markReadDue(key);
+    observer.states.update(key, { isReadDue: true });
     add(key, "background");
     await sleep(clock, spreadMs / keys.length, signal);
   }
-  await reconciler.tidyBackendGroup();
+  await deleteUnusedBackendGroup(work);
 }
 
 async function start(work: Work): Promise<void> {
-  const { observer, reconciler, signal, add } = work;
+  const [{ observer, add }, { signal }] = [work, work.term];
   const { context, objects } = observer.around;
   const listing = observer.inventory.ready(context.aws.reads).catch(() => {});
   await observer.memories.ready().catch(() => {});
@@ -93,7 +99,7 @@ async function start(work: Work): Promise<void> {
     try {
       const wanted = new Set(objects.stackKeys());
       for (const key of await observer.stackKeys(context.aws.reads)) if (!wanted.has(key)) add(key, "background");
-      return await reconciler.tidyBackendGroup();
+      return await deleteUnusedBackendGroup(work);
     } catch (error) {
       context.log.warn({ error: messageOf(error) }, "cannot list the load balancers, and will try again");
       await sleep(context.clock, backoffDelay({ baseMs: seconds(1), maxMs: minutes(5) }, failures), signal);
@@ -112,21 +118,28 @@ async function keepWatch(work: Work): Promise<void> {
   if (intervalMs === 0) return;
   // Each round is spread over half the interval, so that no stack goes unread for longer than the whole.
   for (let dueAt = clock.now() + intervalMs / 2; ; dueAt = Math.max(dueAt + intervalMs, clock.now())) {
-    await sleep(clock, dueAt - clock.now(), work.signal);
-    if (work.signal.aborted) return;
+    await sleep(clock, dueAt - clock.now(), work.term.signal);
+    if (work.term.signal.aborted) return;
     await sweep(work, intervalMs / 2).catch((error: unknown) => {
-      if (!work.signal.aborted)
+      if (!work.term.signal.aborted)
         log.warn({ error: messageOf(error) }, "the drift sweep failed, and will be tried again");
     });
   }
 }
 
-export async function leadStacks(around: Surroundings, term: LeaderContext, stackMetrics: StackMetrics): Promise<void> {
+async function leadStacks(
+  around: Surroundings,
+  term: LeaderContext,
+  stackMetrics: StackMetrics,
+  health: readonly HealthCaches[],
+): Promise<void> {
   const { context, settings, objects, bindings } = around;
   const { clock, log, metrics } = context;
   const add: Work["add"] = (key, priority) => queues[parseStackKey(key).source].add(key, priority);
   const observer = new Observer(around, term.kube, (key) => add(key));
-  const reconciler = new Reconciler(observer, term, stackMetrics);
+  const work: Work = { observer, term, performer: new Performer(observer, term), add };
+  const annotators = health.map((caches) => new HealthAnnotator(around, caches, term));
+  const reconciler = new Reconciler(work, new StatusWriter(observer, term, annotators), stackMetrics);
   const queueFor = (source: StackId["source"]): WorkQueue =>
     new WorkQueue({
       name: source,
@@ -145,15 +158,25 @@ export async function leadStacks(around: Surroundings, term: LeaderContext, stac
       onError: () => {},
     });
   const queues = { ingress: queueFor("ingress"), service: queueFor("service") };
-  const work: Work = { observer, reconciler, signal: term.signal, add };
   const subscriptions = [
     objects.onChange((key) => add(key, priorityOfNews(observer, key))),
     bindings.onChange((now, before) => onBindingChange(work, now, before)),
   ];
   try {
-    await Promise.all([queues.ingress.run(term.signal), queues.service.run(term.signal), keepWatch(work)]);
+    await Promise.all([
+      queues.ingress.run(term.signal),
+      queues.service.run(term.signal),
+      ...annotators.map((one) => one.run()),
+      keepWatch(work),
+    ]);
   } finally {
     for (const unsubscribe of subscriptions) unsubscribe();
     observer.close();
   }
+}
+
+/** Declares its caches and metrics. The result runs the controller while this replica leads. */
+export function openStacks(around: Surroundings): (term: LeaderContext) => Promise<void> {
+  const [metrics, health] = [new StackMetrics(around.context.metrics, around.bindings), watchHealth(around)];
+  return (term) => leadStacks(around, term, metrics, health);
 }

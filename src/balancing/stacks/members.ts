@@ -7,6 +7,7 @@ import { addFinalizer, removeFinalizer } from "../../kube/finalizers.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
 import type { PublishedAddress } from "../model/objects.ts";
 import { describeStack, finalizerOf, type StackId, stacksHolding } from "../model/stack-id.ts";
+import type { ReportedFailure } from "./decide/outcome.ts";
 import { isService, type Served } from "./objects.ts";
 
 const resourceOf = (object: Served): Resource => (isService(object) ? services : ingresses);
@@ -57,4 +58,19 @@ export async function withdraw(term: LeaderContext, object: Served, hostnames: r
 
 export async function release({ kube }: LeaderContext, stack: StackId, object: Served): Promise<void> {
   await removeFinalizer(kube, resourceOf(object), object, finalizerOf(stack));
+}
+
+/** One object's failure is reported on it alone, and stops no other. */
+export async function forEachMember(
+  objects: readonly Served[],
+  work: (object: Served) => Promise<void>,
+): Promise<{ done: Served[]; failures: ReportedFailure[] }> {
+  const [done, failures]: [Served[], ReportedFailure[]] = [[], []];
+  for (const object of objects) {
+    await work(object).then(
+      () => done.push(object),
+      (error: unknown) => failures.push({ error, owners: [object] }),
+    );
+  }
+  return { done, failures };
 }

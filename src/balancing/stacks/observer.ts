@@ -1,49 +1,29 @@
-import { awaitsNodeRules, type Binding } from "../../api/binding.ts";
+import { awaitsNodeRules } from "../../api/binding.ts";
 import { keyOf } from "../../api/ref.ts";
 import type { AwsClients } from "../../aws/clients.ts";
 import type { AwsError } from "../../aws/errors.ts";
-import type { Cache, Index } from "../../kube/watches.ts";
 import type { ControllerContext } from "../../runtime/controller.ts";
 import { FactStore } from "../cloud/facts.ts";
 import { Inventory } from "../cloud/inventory.ts";
-import { moment, resolving } from "../cloud/lookups.ts";
+import { moment } from "../cloud/lookups.ts";
 import { readEssentials, readWanted } from "../cloud/read-details.ts";
 import { readStack } from "../cloud/read-stack.ts";
 import type { Owned } from "../diff/owned.ts";
 import type { LiveBinding } from "../diff/step.ts";
-import type { BalancingSettings } from "../model/flags.ts";
 import type { LiveStack } from "../model/live.ts";
-import { type StackId, stackKey, stackOfLabels } from "../model/stack-id.ts";
+import { parseStackKey, type StackId, stackKey } from "../model/stack-id.ts";
+import { resolving } from "../model/suspend.ts";
 import type { Translation, TranslationInput } from "../model/translation.ts";
 import type { WantedStack } from "../model/wanted.ts";
 import { BackendGroup } from "./backend-group.ts";
+import type { Translated } from "./decide/snapshot.ts";
+import { DeletionBurst } from "./deletion-burst.ts";
+import type { Surroundings } from "./deps.ts";
 import { Memories } from "./memory.ts";
-import type { StackObjects } from "./objects.ts";
 import { NamedSecrets } from "./secrets.ts";
-
-/** What every replica knows of the cluster's load balancers, leading or not. */
-export interface Surroundings {
-  readonly context: ControllerContext;
-  readonly settings: BalancingSettings;
-  readonly vpcId: string;
-  readonly objects: StackObjects;
-  readonly bindings: Cache<Binding>;
-  readonly bindingsByStack: Index<Binding>;
-}
-
-export function indexByStack(bindings: Cache<Binding>): Index<Binding> {
-  return bindings.index(({ labels }) => {
-    const stack = stackOfLabels(labels);
-    return stack ? [stackKey(stack)] : [];
-  });
-}
+import { StackStates } from "./state.ts";
 
 const mendedInAws = ["ReferenceNotFound", "CertificateNotFound", "NoUsableSubnets", "QuotaExceeded", "FactUnreadable"];
-
-export interface Translated extends Translation {
-  /** A member is broken, and may mend with no edit, by a change in AWS. */
-  readonly awaitsAws: boolean;
-}
 
 /** All that is read about stacks, cached for one term or one command. It writes nothing to AWS. */
 export class Observer {
@@ -53,7 +33,8 @@ export class Observer {
   readonly secrets: NamedSecrets;
   readonly memories: Memories;
   readonly backendGroup: BackendGroup;
-  readonly #live = new Map<string, LiveStack>();
+  readonly deletions: DeletionBurst;
+  readonly states = new StackStates();
 
   /** @param kube stores memories; a read-only client stores none */
   constructor(
@@ -72,6 +53,7 @@ export class Observer {
       context.log,
     );
     this.backendGroup = new BackendGroup(settings, vpcId);
+    this.deletions = new DeletionBurst(settings, context.clock);
   }
 
   /** Those that objects ask for, that AWS holds, or that are remembered. */
@@ -83,22 +65,22 @@ export class Observer {
   }
 
   isCached(stack: StackId): boolean {
-    return this.#live.has(stackKey(stack));
+    return this.states.get(stackKey(stack)).live !== undefined;
   }
 
   /** Undefined makes the next look at the stack read it again. */
   setLive(stack: StackId, live: LiveStack | undefined): void {
-    if (!live) this.#live.delete(stackKey(stack));
-    else
-      this.#live.set(stackKey(stack), {
-        securityGroups: live.securityGroups,
-        balancers: live.balancers,
-        targetGroups: live.targetGroups,
-      });
+    // The diff's view of a stack also has its bindings, which are not cached here.
+    const kept = live && {
+      securityGroups: live.securityGroups,
+      balancers: live.balancers,
+      targetGroups: live.targetGroups,
+    };
+    this.states.update(stackKey(stack), { live: kept });
   }
 
   async live(stack: StackId, aws: AwsClients): Promise<LiveStack> {
-    const cached = this.#live.get(stackKey(stack));
+    const cached = this.states.get(stackKey(stack)).live;
     if (cached) return cached;
     const live = await this.peek(stack, aws);
     this.setLive(stack, live);
@@ -110,7 +92,7 @@ export class Observer {
     const { settings, vpcId } = this.around;
     const readsListenerTags = settings.gate("ListenerRulesTagging");
     const reading = { aws, inventory: this.inventory, cluster: settings.cluster, vpcId, readsListenerTags };
-    return this.#live.get(stackKey(stack)) ?? readEssentials(aws, stack, await readStack(reading, stack));
+    return this.states.get(stackKey(stack)).live ?? readEssentials(aws, stack, await readStack(reading, stack));
   }
 
   /** Adds what only `wanted` makes worth reading. */
@@ -159,6 +141,15 @@ export class Observer {
     if (askedAws && lacksFact(translation)) translation = await attempt(startedAt);
     if (input.refused.size === 0) this.secrets.keepOnly(stackKey(stack), secretsRead);
     return { ...translation, awaitsAws: askedAws && lacksFact(translation) };
+  }
+
+  /** Whether any stack, but for the one with this key, may need the shared backend security group. */
+  isBackendGroupNeeded(except?: string): boolean {
+    const { objects } = this.around;
+    const isSpecified = (key: string): boolean => objects.candidates(parseStackKey(key)).some((one) => !one.isDeleting);
+    return objects
+      .stackKeys()
+      .some((key) => key !== except && (this.states.get(key).needsBackendGroup ?? isSpecified(key)));
   }
 
   close(): void {

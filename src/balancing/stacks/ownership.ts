@@ -2,6 +2,7 @@
 
 import { removalCommand } from "../../api/binding.ts";
 import { keyOf } from "../../api/ref.ts";
+import type { AwsClients } from "../../aws/clients.ts";
 import { describeTags } from "../cloud/describe.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import { nameInArn } from "../diff/describe.ts";
@@ -9,7 +10,6 @@ import { hold, type LiveBinding, type Wait } from "../diff/step.ts";
 import type { LiveStack } from "../model/live.ts";
 import { clusterTag, describeStack, resourceTag, type StackId, stackKey, stackOfTags } from "../model/stack-id.ts";
 import type { Observer } from "./observer.ts";
-import type { Look } from "./situation.ts";
 
 function unidentified(stack: StackId, live: LiveStack): Wait[] {
   const nameless = [...live.balancers, ...live.targetGroups].filter(({ resourceId }) => resourceId === "");
@@ -34,7 +34,7 @@ function elsewhere(binding: LiveBinding, where: string, mend: string): Wait {
 }
 
 /** Under a wrong cluster name or VPC every stack looks new, and making it again would empty the groups that serve. */
-async function strayBindings(observer: Observer, { stack, aws }: Look, live: LiveStack): Promise<Wait[]> {
+async function strayBindings(observer: Observer, stack: StackId, aws: AwsClients, live: LiveStack): Promise<Wait[]> {
   const { settings, vpcId } = observer.around;
   const read = new Set<string | undefined>(live.targetGroups.map(({ arn }) => arn));
   const strays = observer
@@ -70,6 +70,11 @@ async function strayBindings(observer: Observer, { stack, aws }: Look, live: Liv
   return [];
 }
 
-export async function doubtsOfOwnership(observer: Observer, look: Look, live: LiveStack): Promise<Wait[]> {
-  return [...unidentified(look.stack, live), ...(await strayBindings(observer, look, live))];
+export async function doubtsOfOwnership(
+  observer: Observer,
+  stack: StackId,
+  aws: AwsClients,
+  live: LiveStack,
+): Promise<Wait[]> {
+  return [...unidentified(stack, live), ...(await strayBindings(observer, stack, aws, live))];
 }

@@ -4,41 +4,43 @@ import { isAwsError } from "../../aws/errors.ts";
 import { describeChange } from "../../changes/change.ts";
 import { unique } from "../../common/collections.ts";
 import { listInWords } from "../../common/text.ts";
-import type { Timers } from "../../common/timers.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
-import { resolving } from "../cloud/lookups.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import { WriteLagging } from "../cloud/write-lag.ts";
 import { ownedBy } from "../diff/owned.ts";
 import { addressesFor } from "../diff/retirement.ts";
 import type { Scene } from "../diff/scene.ts";
-import { awaitsCleanUp, type Made, type Step } from "../diff/step.ts";
+import { awaitsCleanUp, type Step, type Wait } from "../diff/step.ts";
 import { type StackId, stackKey, stacksHolding } from "../model/stack-id.ts";
-import { usesBackendGroup } from "./backend-group.ts";
-import { converge, type Failure, type Run, startRun } from "./converge.ts";
+import { resolving } from "../model/suspend.ts";
+import { isDeletion, usesBackendGroup } from "../model/wanted.ts";
+import type { CheckedSnapshot } from "./decide/access.ts";
 import { culpritsOf, mayOwn, recordsMidway } from "./decide/blame.ts";
-import { claim, publish, release, withdraw } from "./members.ts";
+import { converge, type Failure, type Run, type StepRunner, startRun } from "./decide/converge.ts";
+import { emptyOutcome, type MemberAddresses, type Outcome, type ReportedFailure } from "./decide/outcome.ts";
+import { type Refusal, Refusals } from "./decide/refusals.ts";
+import { type Intent, isEmpty } from "./decide/snapshot.ts";
+import { claim, forEachMember, release, withdraw } from "./members.ts";
 import type { StackMemory } from "./memory.ts";
+import type { Served } from "./objects.ts";
 import type { Observer } from "./observer.ts";
 import { NameTaken, type Performer } from "./performer.ts";
-import { type Refusal, Refusals } from "./refusals.ts";
-import { type Intent, isEmpty, lookAt, type Situation } from "./situation.ts";
-import type { Verdict } from "./verdict.ts";
 
-export interface PassOptions {
+/** What the leader writes a stack with. */
+export interface ApplyDeps {
   readonly observer: Observer;
   readonly performer: Performer;
   readonly term: LeaderContext;
-  readonly aws: AwsClients;
-  readonly timers: Timers;
-  readonly verdict: Verdict;
-  /** Whether a stack other than this one may need the backend security group. */
-  readonly othersNeedBackendGroup: () => boolean;
-  /** Refusals that stand without another try. */
-  readonly resting: readonly Refusal[];
 }
 
-type Actionable = Situation & { readonly intent: Intent };
+/** How one reconcile reads while it writes. */
+export interface ApplyReads {
+  readonly aws: AwsClients;
+  /** The stack as it is now, with these members as they were last applied. */
+  retranslate(refused: ReadonlySet<string>): Promise<CheckedSnapshot>;
+}
+
+type Actionable = CheckedSnapshot & { readonly intent: Intent };
 
 interface Attempt {
   readonly situation: Actionable;
@@ -69,8 +71,8 @@ function settledInputs({ intent, memory, waits }: Actionable): Intent["inputs"] 
 }
 
 /** A narrowing shows only until it is applied, so it is remembered for as long as its overlap lasts. */
-function endedOverlapsOf({ memory, access, live, candidates }: Actionable): string[] | undefined {
-  const moving = candidates.filter((object) => stacksHolding("ingress", object).length > 1).map(keyOf);
+function endedOverlapsOf({ stack, memory, access, live, candidates }: Actionable): string[] | undefined {
+  const moving = candidates.filter((object) => stacksHolding(stack.source, object).length > 1).map(keyOf);
   const lasting = new Set([...moving, ...(live.balancers.length > 1 ? live.balancers.map(({ arn }) => arn) : [])]);
   const ended = unique([
     ...(memory.endedOverlaps ?? []).filter((one) => lasting.has(one)),
@@ -86,62 +88,72 @@ const isMissing = (error: unknown): boolean => isAwsError(error) && error.kind =
 const isRefusal = (error: unknown): boolean =>
   error instanceof NameTaken || (isAwsError(error) && ["invalid", "quota", "not-found"].includes(error.kind));
 
-/** Brings AWS and the objects as near to what one stack wants as they can come now. */
+/** One run of the diff's phases for one stack. It tries again without the members that AWS rejects. */
 export class Pass {
-  hasWritten = false;
-  /** An attempt wrote before it was refused, and a later one wrote too, as it must to undo that. */
-  hasBacktracked = false;
-  readonly #options: PassOptions;
+  readonly #deps: ApplyDeps;
+  readonly #reads: ApplyReads;
+  readonly #first: Actionable;
   readonly #stack: StackId;
   readonly #refusals = new Refusals();
   readonly #retained = new Set<string>();
   readonly #done: Step[] = [];
+  #outcome = emptyOutcome;
   #hindsight = { atQuota: false, skipWarmUp: false };
-  #isEnding = false;
   #hasReread = false;
   #wroteInVain = false;
+  /** An attempt wrote before it was rejected, and a later one wrote too, as it must to undo that. */
+  #hasBacktracked = false;
   #refusedForQuota = false;
 
-  constructor(stack: StackId, options: PassOptions) {
-    this.#stack = stack;
-    this.#options = options;
+  constructor(deps: ApplyDeps, reads: ApplyReads, first: Actionable) {
+    this.#deps = deps;
+    this.#reads = reads;
+    this.#first = first;
+    this.#stack = first.stack;
   }
 
-  get refusals(): readonly Refusal[] {
-    return this.#refusals.proven;
+  /** @param backedOff rejections that stand without another try */
+  async run(backedOff: readonly Refusal[]): Promise<Outcome> {
+    try {
+      await this.#run(backedOff);
+      const backtracked = this.#hasBacktracked ? this.#refusals.proven.filter(({ step }) => step) : [];
+      return { ...this.#outcome, backtracked };
+    } catch (error) {
+      return { ...this.#outcome, abortedBy: { error } };
+    }
   }
 
-  async run(first: Actionable): Promise<void> {
-    const { observer, term, verdict, resting } = this.#options;
+  async #run(backedOff: readonly Refusal[]): Promise<void> {
+    const { observer, term } = this.#deps;
+    const first = this.#first;
     const members = first.candidates.filter((object) =>
       first.translation.members.some((one) => keyOf(one) === keyOf(object)),
     );
     for (const member of members) {
       try {
-        if (!(await claim(term, this.#stack, member))) return verdict.again(0);
+        if (!(await claim(term, this.#stack, member))) return this.#note({ againInMs: 0 });
       } catch (error) {
         this.#refusals.add([member], { error }, true);
       }
     }
-    this.#refusals.carryOver(resting);
-    for (const { member } of resting) this.#retainGroupsOf(member, first.intent);
-    this.#isEnding = first.intent.scene.wanted.balancers.length === 0;
-    if (this.#isEnding && first.memory.settledModel) {
+    this.#refusals.carryOver(backedOff);
+    for (const { member } of backedOff) this.#retainGroupsOf(member, first.intent);
+    if (isDeletion(first.intent.scene.wanted) && first.memory.settledModel) {
       await observer.memories.update(stackKey(this.#stack), { settledModel: undefined });
     }
-    const last = await this.#attemptUntilDone(first);
-    for (const { error, step, member } of this.#refusals.proven) verdict.fail(error, step, [member]);
+    const last = await this.#attemptUntilDone();
+    this.#fail(this.#refusals.proven.map(({ error, step, member }) => ({ error, step, owners: [member] })));
     if (last) await this.#finish(last.situation, last.scene, last.run);
   }
 
   /** The last attempt that ran to its end, unless a later one failed with no member to blame. */
-  async #attemptUntilDone(first: Actionable): Promise<Attempt | undefined> {
-    const { observer, aws, timers } = this.#options;
+  async #attemptUntilDone(): Promise<Attempt | undefined> {
+    const first = this.#first;
     const refused = this.#refusals.members;
-    const lookAgain = (): Promise<Situation> => lookAt(observer, { stack: this.#stack, aws, timers, refused });
+    const lookAgain = (): Promise<CheckedSnapshot> => this.#reads.retranslate(refused);
     for (let situation = refused.size > 0 ? await lookAgain() : first; ; situation = await lookAgain()) {
       const { intent } = situation;
-      const attempt = intent && (await this.#attempt({ ...situation, intent }, first.intent));
+      const attempt = intent && (await this.#attempt({ ...situation, intent }));
       if (attempt?.run.stoppedBy) {
         if (!this.#learnFrom(attempt.run.stoppedBy, attempt.situation)) return undefined;
       } else {
@@ -152,21 +164,26 @@ export class Pass {
     }
   }
 
-  #perform({ cause }: Intent): (step: Step) => Promise<Made> {
-    const { performer, verdict } = this.#options;
-    const [subject] = verdict.subjects;
-    return (step) => {
-      if (!subject) throw new Error("A write needs a subject.");
-      this.hasWritten = true;
-      return performer.perform(step, { stack: this.#stack, cause, subject });
+  #runner({ cause }: Intent): StepRunner {
+    const runner = this.#deps.performer.runner({
+      stack: stackKey(this.#stack),
+      cause,
+      subject: this.#first.subjects[0],
+    });
+    return {
+      ...runner,
+      perform: (step) => {
+        this.#note({ hasWritten: true });
+        return runner.perform(step);
+      },
     };
   }
 
-  async #attempt(situation: Actionable, original: Intent): Promise<Attempt> {
+  async #attempt(situation: Actionable): Promise<Attempt> {
     const { intent, translation, memory } = situation;
-    const { observer, aws } = this.#options;
+    const [{ observer }, { aws }] = [this.#deps, this.#reads];
     const { wanted, owned, live } = intent.scene;
-    const perform = this.#perform(original);
+    const runner = this.#runner(this.#first.intent);
     // Stored first, so that a crash half way forgets nothing that was set.
     if (intent.model !== memory.settledModel) {
       const lastGood = recordsMidway(translation, memory.lastGood);
@@ -184,15 +201,17 @@ export class Pass {
     }
     const endedOverlaps = endedOverlapsOf(situation);
     await this.#remember({ endedOverlaps });
-    const backendGroupId = usesBackendGroup(wanted) ? await observer.backendGroup.ensure(aws, perform) : undefined;
+    const backendGroupId = usesBackendGroup(wanted)
+      ? await observer.backendGroup.ensure(aws, runner.perform)
+      : undefined;
     const scene = { ...intent.scene, ...this.#hindsight, backendGroupId, endedOverlaps, retained: this.#retained };
     const run = startRun(live);
     try {
-      await converge(scene, perform, run);
+      await converge(scene, runner, run);
     } finally {
       const isOutdated = [...run.failures, run.stoppedBy].some((failure) => failure && outdatesRead(failure.error));
       observer.setLive(this.#stack, isOutdated ? undefined : run.live);
-      this.hasBacktracked ||= run.done.length > 0 && this.#wroteInVain;
+      this.#hasBacktracked ||= run.done.length > 0 && this.#wroteInVain;
       this.#wroteInVain ||= run.done.length > 0 && run.stoppedBy !== undefined;
       this.#done.push(...run.done);
       await this.#remember({ secretDigests: run.live.secretDigests });
@@ -202,7 +221,7 @@ export class Pass {
 
   /** True when the same wishes are worth another attempt, from a fresh read or in another order. */
   #findAnotherWay({ step, error }: Failure): boolean {
-    const { observer } = this.#options;
+    const { observer } = this.#deps;
     // The repeat of a deletion whose reply was lost is denied.
     const mayBeDone = step.action === "delete" && isAwsError(error) && error.kind === "denied";
     if ((isRefusal(error) || mayBeDone) && outdatesRead(error) && !this.#hasReread) {
@@ -223,14 +242,13 @@ export class Pass {
 
   /** True when another attempt can get further. */
   #learnFrom({ step, error }: Failure, { translation, leaving, memory, intent }: Actionable): boolean {
-    const { verdict } = this.#options;
     if (error instanceof NotVisibleYet) throw error;
     if (this.#findAnotherWay({ step, error })) return true;
     const isQuota = isAtQuota(error);
     const hasNeighbours = translation.members.length + leaving.length > 1 && intent.scene.live.balancers.length > 0;
     const mayIsolate = isRefusal(error) && (hasNeighbours || (step.owner && translation.members.length > 1));
     const culprits = mayIsolate ? culpritsOf(step, translation, memory.lastGood) : [];
-    if (culprits.length === 0) verdict.fail(error, step);
+    if (culprits.length === 0) this.#fail([{ error, step }]);
     this.#refusals.add(culprits, { step, error }, step.owner !== undefined && !isQuota);
     for (const culprit of culprits) this.#retainGroupsOf(culprit, intent);
     this.#refusedForQuota ||= isQuota;
@@ -245,17 +263,16 @@ export class Pass {
   }
 
   async #finish(situation: Actionable, scene: Scene, run: Run): Promise<void> {
-    const { verdict } = this.#options;
     const { intent, translation } = situation;
-    const waits = [...run.waits, ...(await this.#publish(situation, scene))];
-    for (const wait of waits) verdict.wait(wait);
-    for (const { step, error } of run.failures) verdict.fail(error, step);
-    for (const error of intent.unread) verdict.fail(error);
-    if (this.#refusedForQuota && this.#done.some(({ action }) => action === "delete")) verdict.again(0);
+    const waits = [...run.waits, ...(await this.#findAddresses(situation, scene))];
+    this.#note({ waits });
+    this.#fail([...run.failures, ...intent.unread.map((error) => ({ error }))]);
+    if (this.#refusedForQuota && this.#done.some(({ action }) => action === "delete")) this.#note({ againInMs: 0 });
     this.#announceRepairs(intent);
 
-    const isSettled = verdict.isComplete && waits.every(({ until }) => until === "edit");
-    const isApplied = verdict.isComplete && waits.every((wait) => wait.until === "edit" || awaitsCleanUp(wait));
+    const isComplete = this.#outcome.failures.length === 0;
+    const isSettled = isComplete && waits.every(({ until }) => until === "edit");
+    const isApplied = isComplete && waits.every((wait) => wait.until === "edit" || awaitsCleanUp(wait));
     if (isApplied) await this.#remember({ appliedModel: isSettled ? undefined : intent.model });
     if (isSettled) {
       // A broken member's wishes are unknown, so what it may have set is not forgotten.
@@ -270,37 +287,38 @@ export class Pass {
 
   /** A member may go once its rules have. The last one waits until nothing of the stack is left. */
   async #letGo(situation: Actionable, scene: Scene): Promise<void> {
-    const { term, verdict } = this.#options;
+    const { term } = this.#deps;
     const { intent, leaving } = situation;
-    const isLast = scene.wanted.balancers.length === 0;
+    const isLast = isDeletion(scene.wanted);
     if (isLast && scene.live.balancers.length > 0) return;
     const hostnames = situation.live.balancers.map(({ dnsName }) => dnsName);
-    const withdrawn = await verdict.forEach(leaving, (object) => withdraw(term, object, hostnames));
+    const withdrawn = await this.#forEach(leaving, (object) => withdraw(term, object, hostnames));
     if (isLast && !(isEmpty(scene.live) && scene.live.bindings.length === 0)) return;
     const mayGo = usesBackendGroup(scene.wanted) || (await this.#releaseBackendGroup(intent));
     if (isLast && !mayGo) return;
-    const released = await verdict.forEach(withdrawn, (object) => release(term, this.#stack, object));
+    const released = await this.#forEach(withdrawn, (object) => release(term, this.#stack, object));
     if (isLast && released.length === leaving.length)
-      await this.#options.observer.memories.set(stackKey(this.#stack), undefined);
+      await this.#deps.observer.memories.set(stackKey(this.#stack), undefined);
   }
 
-  async #publish({ translation, candidates }: Actionable, scene: Scene): Promise<Run["waits"]> {
-    const { term, verdict } = this.#options;
-    const waits: Run["waits"] = [];
+  /** Gives the waits of the members whose address is not ready to be published. */
+  async #findAddresses({ translation, candidates }: Actionable, scene: Scene): Promise<Wait[]> {
+    const [waits, addresses]: [Wait[], MemberAddresses[]] = [[], []];
     const sound = candidates.filter((object) => translation.sound.has(keyOf(object)));
-    await verdict.forEach(sound, async (member) => {
-      const outcome = await resolving(() => addressesFor(scene, member));
-      if ("kind" in outcome) waits.push(outcome);
-      else await publish(term, member, outcome);
+    await this.#forEach(sound, async (member) => {
+      const found = await resolving(() => addressesFor(scene, member));
+      if ("kind" in found) waits.push(found);
+      else addresses.push({ member, addresses: found });
     });
+    this.#note({ addresses });
     return waits;
   }
 
   #announceRepairs({ cause }: Intent): void {
     if (cause.kind !== "drift" || this.#done.length === 0) return;
-    const { term, verdict } = this.#options;
+    const { term } = this.#deps;
     const message = `Someone else had changed this object's resources. Repaired: ${listInWords(this.#done.map(describeChange), "and", 4)}.`;
-    const owners = this.#done.flatMap(({ owner }) => owner ?? verdict.subjects.slice(0, 1));
+    const owners = this.#done.flatMap(({ owner }) => owner ?? this.#first.subjects[0]);
     for (const owner of new Map(owners.map((one) => [keyOf(one), one])).values()) {
       term.reporter.warn(owner, "DriftRepaired", message);
     }
@@ -308,15 +326,32 @@ export class Pass {
 
   /** False while it is worth waiting for. */
   async #releaseBackendGroup(intent: Intent): Promise<boolean> {
-    const { observer, aws, othersNeedBackendGroup, timers, verdict } = this.#options;
+    const [{ observer }, { timers }] = [this.#deps, this.#first];
     if (observer.around.context.options("paused")) return true;
-    const wait = await observer.backendGroup.release(aws, othersNeedBackendGroup, this.#perform(intent));
+    const isNeeded = (): boolean => observer.isBackendGroupNeeded(stackKey(this.#stack));
+    const wait = await observer.backendGroup.release(this.#reads.aws, isNeeded, this.#runner(intent).perform);
     if (!wait || wait.patienceMs === 0 || timers.elapsedMs("backend group") >= longestBackendWaitMs) return true;
-    verdict.poll("backend group");
+    this.#note({ awaitsBackendGroup: true });
     return false;
   }
 
   async #remember(change: Partial<StackMemory>): Promise<void> {
-    if (!this.#isEnding) await this.#options.observer.memories.update(stackKey(this.#stack), change);
+    if (!isDeletion(this.#first.intent.scene.wanted))
+      await this.#deps.observer.memories.update(stackKey(this.#stack), change);
+  }
+
+  /** Gives the objects for which `work` succeeded. */
+  async #forEach(objects: readonly Served[], work: (object: Served) => Promise<void>): Promise<Served[]> {
+    const { done, failures } = await forEachMember(objects, work);
+    this.#fail(failures);
+    return done;
+  }
+
+  #fail(failures: readonly ReportedFailure[]): void {
+    this.#note({ failures: [...this.#outcome.failures, ...failures] });
+  }
+
+  #note(change: Partial<Outcome>): void {
+    this.#outcome = { ...this.#outcome, ...change };
   }
 }

@@ -12,7 +12,8 @@ import { RecentWrites, WriteLagging } from "../cloud/write-lag.ts";
 import { type AwsOperation, isCreation, send } from "../cloud/writes.ts";
 import type { Made, Step, Write, Writes } from "../diff/step.ts";
 import { allowDowntimeAnnotation } from "../model/objects.ts";
-import { clusterTag, describeStack, type StackId, stackKey, stackOfTags, type Tags } from "../model/stack-id.ts";
+import { clusterTag, describeStack, stackKey, stackOfTags, type Tags } from "../model/stack-id.ts";
+import type { StepRunner } from "./decide/converge.ts";
 import type { Observer } from "./observer.ts";
 
 /** A name that a stack needs belongs to someone else's resource. */
@@ -46,7 +47,8 @@ function replacementOf({ uid, spec }: Writes["ReplaceBinding"]): object[] {
 }
 
 export interface Occasion {
-  readonly stack: StackId;
+  /** The stack's key. Empty for what all stacks share. */
+  readonly stack: string;
   readonly cause: Cause;
   /** For steps that have no owner. */
   readonly subject: ObjectRef;
@@ -74,7 +76,14 @@ export class Performer {
     return made;
   }
 
-  async #write(write: Write, change: Change, stack: StackId): Promise<Made> {
+  runner(occasion: Occasion): StepRunner {
+    return {
+      perform: (step) => this.perform(step, occasion),
+      fallback: ({ step, error }) => (isAwsError(error) ? step.ifRefused?.[error.kind] : undefined),
+    };
+  }
+
+  async #write(write: Write, change: Change, stack: string): Promise<Made> {
     switch (write.operation) {
       case "CreateBinding":
       case "ReplaceBinding":
@@ -98,7 +107,7 @@ export class Performer {
     }
   }
 
-  async #writeAws(write: Write<AwsOperation>, change: Change, stack: StackId): Promise<Made> {
+  async #writeAws(write: Write<AwsOperation>, change: Change, stack: string): Promise<Made> {
     const { inventory, around } = this.#observer;
     const [vpcId, mayWeigh] = [around.vpcId, around.settings.gate("WeightedTargetGroups")];
     const made = await this.#term.executor
@@ -106,17 +115,17 @@ export class Performer {
       .catch((error: unknown) => {
         const mayExist = !isAwsError(error) || error.kind === "unavailable" || error.code.includes("Duplicate");
         if (isCreation(write) && mayExist) inventory.doubt();
-        throw this.#recent.explains(stackKey(stack), write, error) ? new WriteLagging(messageOf(error)) : error;
+        throw this.#recent.explains(stack, write, error) ? new WriteLagging(messageOf(error)) : error;
       });
-    this.#recent.note(stackKey(stack), write, made.id);
+    this.#recent.note(stack, write, made.id);
     switch (write.operation) {
       case "CreateLoadBalancer":
       case "CreateTargetGroup":
-        inventory.made(made.id, stackKey(stack));
+        inventory.made(made.id, stack);
         await this.#checkOwner(made.id, change, stack);
         break;
       case "CreateSecurityGroup":
-        if (stackOfTags(around.settings.cluster, write.input.tags)) inventory.made(made.id, stackKey(stack));
+        if (stackOfTags(around.settings.cluster, write.input.tags)) inventory.made(made.id, stack);
         break;
       case "DeleteLoadBalancer":
       case "DeleteTargetGroup":
@@ -130,12 +139,12 @@ export class Performer {
   }
 
   /** A resource that reads do not show yet is new, and so is ours. */
-  async #checkOwner(arn: string, { resource }: Change, stack: StackId): Promise<void> {
+  async #checkOwner(arn: string, { resource }: Change, stack: string): Promise<void> {
     const { inventory, around } = this.#observer;
     const tags = (await describeTags(around.context.aws.reads, [arn])).get(arn);
     if (!tags) return;
     const owner = stackOfTags(around.settings.cluster, tags);
-    const isOurs = owner && stackKey(owner) === stackKey(stack);
+    const isOurs = owner && stackKey(owner) === stack;
     if (!isOurs || !inventory.mayBeInvisible(arn)) inventory.seen(arn, tags);
     if (!isOurs) throw new NameTaken(resource, around.settings.cluster, tags);
   }

@@ -2,8 +2,8 @@ import { keyOf } from "../../api/ref.ts";
 import { secrets } from "../../api/resources.ts";
 import type { Labels, Secret } from "../../api/wire.ts";
 import type { Cache, Watches } from "../../kube/watches.ts";
-import { suspend } from "../cloud/lookups.ts";
 import { FactUnreadable } from "../model/facts.ts";
+import { suspend } from "../model/suspend.ts";
 
 interface KeptSecret {
   readonly labels: Labels;

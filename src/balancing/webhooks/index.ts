@@ -6,7 +6,7 @@ import { seconds } from "../../common/clock.ts";
 import { UserError } from "../../common/errors.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
 import type { BalancingSettings } from "../model/flags.ts";
-import type { Surroundings } from "../stacks/observer.ts";
+import type { Surroundings } from "../stacks/deps.ts";
 import type { Targets } from "../targets/index.ts";
 import { defaultServiceClass, validationWarnings } from "./decide/answers.ts";
 import { countingFailures } from "./metrics.ts";

@@ -9,7 +9,7 @@ import type { Cache } from "../../kube/watches.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
 import { stacksOfService, trimService } from "../sources/index.ts";
 import { servicePrefix } from "../sources/objects.ts";
-import type { Surroundings } from "../stacks/observer.ts";
+import type { Surroundings } from "../stacks/deps.ts";
 import type { TargetCaches } from "../targets/caches.ts";
 import { gatePrefix, type TargetPod } from "../targets/decide/cluster.ts";
 import { gatesForNewPod, wantsGates } from "../targets/decide/gates.ts";

@@ -5,8 +5,8 @@ import { describeRef, keyOf, type ObjectRef } from "../../api/ref.ts";
 import type { Ingress, Service } from "../../api/wire.ts";
 import { describeStack, namesakeOf, stackOfLabels } from "../../balancing/model/stack-id.ts";
 import { classAnnotation, trimIngress, trimService } from "../../balancing/sources/index.ts";
+import type { Surroundings } from "../../balancing/stacks/deps.ts";
 import { isService, type Served } from "../../balancing/stacks/objects.ts";
-import type { Surroundings } from "../../balancing/stacks/observer.ts";
 import type { BindingReport } from "../../balancing/targets/index.ts";
 import type { JournalEntry } from "../../changes/journal.ts";
 import { countOf, quote } from "../../common/text.ts";
@@ -97,7 +97,7 @@ async function explainServed(session: Session, object: Served): Promise<Account>
       children: balancers,
     };
     children.push(...(namesakeOf(stack) ? balancers : [group]));
-    pending.push(withTargets(stackSection(observer, survey), tree.reports));
+    pending.push(withTargets(stackSection(survey), tree.reports));
     drawn.push(...tree.reports);
     fellows.push(...members);
   }

@@ -5,7 +5,7 @@ import { describeTargets } from "../../balancing/cloud/describe.ts";
 import { describeActions, describeConditions, describeTransforms, nameInArn } from "../../balancing/diff/describe.ts";
 import type { LiveBalancer, LiveListener, LiveRule, LiveTargetGroup } from "../../balancing/model/live.ts";
 import { type Action, groupsForwardedTo, matchKey } from "../../balancing/model/routing.ts";
-import type { Situation } from "../../balancing/stacks/situation.ts";
+import type { Situation } from "../../balancing/stacks/decide/snapshot.ts";
 import type { BindingReport } from "../../balancing/targets/index.ts";
 import { countOf, listInWords } from "../../common/text.ts";
 import { attempt } from "../session/outcome.ts";

@@ -5,8 +5,8 @@ import { services } from "../../api/resources.ts";
 import type { LiveBalancer } from "../../balancing/model/live.ts";
 import { describeStack, type StackId, stackKey } from "../../balancing/model/stack-id.ts";
 import { type IngressObject, trimService } from "../../balancing/sources/index.ts";
+import type { Surroundings } from "../../balancing/stacks/deps.ts";
 import type { Served } from "../../balancing/stacks/objects.ts";
-import type { Surroundings } from "../../balancing/stacks/observer.ts";
 import { unique } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { listInWords, shellWord } from "../../common/text.ts";
@@ -130,7 +130,7 @@ export async function explainUrl(session: Session, url: URL, request: HttpReques
     }
     unread.push(...gapsOf(half, tree.reports));
     concerned.push(...tree.reports.map(({ wish }) => wish.binding));
-    pending.push(withTargets(stackSection(half.observer, survey), tree.reports));
+    pending.push(withTargets(stackSection(survey), tree.reports));
   }
   if (children.filter(({ kind }) => kind === "load balancer").length > 1)
     children.push(note("DNS decides which of these gets the request."));

@@ -1,13 +1,14 @@
 // The load balancer half of a plan: stacks, then targets, then node rules.
 
 import type { Binding } from "../../api/binding.ts";
-import { describeRef, type ObjectRef, refOf } from "../../api/ref.ts";
-import { leases, refTo } from "../../api/resources.ts";
+import { describeRef, refOf } from "../../api/ref.ts";
 import { nameBalancer, pairBalancers, pairTargetGroups } from "../../balancing/diff/pairing.ts";
 import type { Scene } from "../../balancing/diff/scene.ts";
 import type { Step } from "../../balancing/diff/step.ts";
 import { describeStack, type StackId, stackKey } from "../../balancing/model/stack-id.ts";
-import { backendGroupName, usesBackendGroup } from "../../balancing/stacks/backend-group.ts";
+import { isDeletion, usesBackendGroup } from "../../balancing/model/wanted.ts";
+import { backendGroupName } from "../../balancing/stacks/backend-group.ts";
+import { leaseRef } from "../../balancing/stacks/deps.ts";
 import type { Observer } from "../../balancing/stacks/observer.ts";
 import { changeOf } from "../../balancing/stacks/performer.ts";
 import type { BindingReport } from "../../balancing/targets/index.ts";
@@ -34,29 +35,20 @@ function replacementsIn(scene: Scene): Map<string, string> {
   return new Map([...balancers, ...groups]);
 }
 
-/** Stands in for an object that is gone, as in the controller's own records. */
-function selfOf({ around: { settings, context } }: Observer): ObjectRef {
-  return refTo(leases, {
-    namespace: settings.flag("leader-election-namespace") ?? context.namespace,
-    name: settings.flag("leader-election-id"),
-  });
-}
-
-export function stackSection(observer: Observer, { situation, plan, cause }: StackSurvey): Section {
-  const { stack, translation, candidates, intent } = situation;
-  const subject = translation.members[0] ?? candidates[0] ?? selfOf(observer);
+export function stackSection({ situation, plan, cause, problems }: StackSurvey): Section {
+  const { stack, subjects, intent } = situation;
   const replacements = intent && replacementsIn(intent.scene);
-  const planned = (step: Step, when: PlannedChange["when"]): PlannedChange[] => {
+  const planned = (step: Step, when: PlannedChange["when"]): PlannedChange => {
     const { operation, input } = step.write;
     const replaces = "resourceId" in input ? replacements?.get(`${operation} ${input.resourceId}`) : undefined;
-    return cause ? [{ ...changeOf(step, cause, subject), when, replaces }] : [];
+    return { ...changeOf(step, cause, subjects[0]), when, replaces };
   };
   const access = plan.steps.length > 0 ? (situation.access?.changes ?? []) : [];
   const holds = plan.waits.filter(({ until }) => until === "edit");
   return sectionOf(describeStack(stack), {
     changes: [
-      ...plan.steps.flatMap((step) => planned(step, plan.later.includes(step) ? "later" : "now")),
-      ...plan.held.flatMap((step) => planned(step, "held")),
+      ...plan.steps.map((step) => planned(step, plan.later.includes(step) ? "later" : "now")),
+      ...plan.held.map((step) => planned(step, "held")),
     ],
     access: [
       ...new Map(access.map(({ route, kind, widens, text }) => [route + text, { route, kind, widens, text }])).values(),
@@ -66,7 +58,7 @@ export function stackSection(observer: Observer, { situation, plan, cause }: Sta
         holds.map(({ code, resource, evidence, remedy }) => [evidence, { code, resource, evidence, remedy }]),
       ).values(),
     ],
-    problems: translation.problems,
+    problems,
     remarks: plan.waits.filter(({ code }) => code === "Overlapping").map(describeProblem),
   });
 }
@@ -132,7 +124,7 @@ async function sharedGroupRemoval(
     plan.steps.filter(({ write }) => write.operation === "DeleteLoadBalancer").length;
   const needsIt = (survey: StackSurvey): boolean => {
     const { intent, live } = survey.situation;
-    return intent?.scene.wanted.balancers.length
+    return intent && !isDeletion(intent.scene.wanted)
       ? usesBackendGroup(intent.scene.wanted)
       : live.balancers.length > deletions(survey);
   };
@@ -150,7 +142,7 @@ async function sharedGroupRemoval(
     resource,
     differences: [],
     cause,
-    subject: selfOf(observer),
+    subject: leaseRef(observer.around),
   } as const;
   return [sectionOf("Shared by all load balancers", { changes: [{ ...removal, when: "later" }] })];
 }
@@ -194,7 +186,7 @@ export async function planBalancers(
   const byHome = groupBy(reports, ({ wish }) => homeOf(wish.binding));
   const sharedGroup = `security group ${backendGroupName(settings.cluster)}`;
   const ofStacks = surveys.map((survey) =>
-    withTargets(stackSection(observer, survey), byHome.get(stackKey(survey.situation.stack)) ?? [], removals),
+    withTargets(stackSection(survey), byHome.get(stackKey(survey.situation.stack)) ?? [], removals),
   );
   const sections = [
     ...withSharedStepOnce(ofStacks, sharedGroup),

@@ -1,24 +1,27 @@
 // The controller's own look at each stack, and its forecast.
 
 import { balancerNamed, describeTags } from "../../balancing/cloud/describe.ts";
-import { hold, type Step } from "../../balancing/diff/step.ts";
+import { hold, type Step, type Wait } from "../../balancing/diff/step.ts";
 import { parseStackKey, type StackId, stackKey } from "../../balancing/model/stack-id.ts";
-import { belongsToAnotherShard, burstBrake, DeletionBurst } from "../../balancing/stacks/brakes.ts";
+import type { CheckedSnapshot } from "../../balancing/stacks/decide/access.ts";
+import { previewStack, type StackPreview } from "../../balancing/stacks/decide/preview.ts";
+import type { Situation } from "../../balancing/stacks/decide/snapshot.ts";
 import type { Observer } from "../../balancing/stacks/observer.ts";
 import { NameTaken } from "../../balancing/stacks/performer.ts";
-import { planOf, type StackPlan } from "../../balancing/stacks/plan.ts";
-import { lookAt, type Situation } from "../../balancing/stacks/situation.ts";
+import { observeAndPlan, previewState } from "../../balancing/stacks/plan.ts";
 import { type Cause, describeChange } from "../../changes/change.ts";
+import type { Problem } from "../../changes/problem.ts";
 import { unique } from "../../common/collections.ts";
 import { mapLimited } from "../../common/concurrency.ts";
 import { Timers } from "../../common/timers.ts";
 import { attempt, type Outcome } from "../session/outcome.ts";
 
 export interface StackSurvey {
-  readonly situation: Situation;
-  readonly plan: StackPlan;
-  /** Undefined when there are no steps. */
-  readonly cause: Cause | undefined;
+  readonly situation: CheckedSnapshot;
+  /** Its waits include the snapshot's. */
+  readonly plan: StackPreview;
+  readonly cause: Cause;
+  readonly problems: readonly Problem[];
 }
 
 const stacksAtOnce = 16;
@@ -42,11 +45,7 @@ export async function recall({ memories }: Observer): Promise<string[]> {
 }
 
 /** AWS would answer the create with the load balancer that has the name, so the controller makes none. */
-async function takenNames(
-  { around }: Observer,
-  { live }: Situation,
-  steps: readonly Step[],
-): Promise<StackPlan["waits"]> {
+async function takenNames({ around }: Observer, { live }: Situation, steps: readonly Step[]): Promise<Wait[]> {
   const { reads } = around.context.aws;
   for (const { write, resource } of steps) {
     const arn =
@@ -62,24 +61,24 @@ async function takenNames(
   return [];
 }
 
-async function surveyStack(observer: Observer, stack: StackId, burst: DeletionBurst): Promise<StackSurvey> {
+/** Undefined for another shard's stack. */
+async function surveyStack(observer: Observer, stack: StackId): Promise<StackSurvey | undefined> {
   const { aws, clock } = observer.around.context;
   const timers = new Timers(observer.memories.get(stackKey(stack))?.timers ?? {}, clock.now());
-  const look = { stack, aws: aws.reads, timers, refused: new Set<string>() };
-  const situation = await lookAt(observer, look);
-  let [decisive, plan] = [situation, await planOf(observer, situation)];
+  const look = { stack, aws: aws.reads, timers };
+  const first = await observeAndPlan(observer, look, previewState);
+  if (first.action === "none") return undefined;
+  const { snapshot: situation, problems } = first;
+  let [{ cause }, plan] = [first, await previewStack(first)];
   if (situation.waits.some(({ code }) => code === "Overlapping")) {
-    decisive = await lookAt(observer, { ...look, afterMoves: true });
-    const eventual = await planOf(observer, decisive);
+    const afterMoves = await observeAndPlan(observer, { ...look, afterMoves: true }, previewState);
+    const eventual = await previewStack(afterMoves);
     const due = new Set(plan.steps.filter((step) => !plan.later.includes(step)).map(describeChange));
     plan = { ...eventual, later: eventual.steps.filter((step) => !due.has(describeChange(step))) };
-  }
-  const { steps, cause } = plan;
-  if (steps.length > 0 && !burst.admits(decisive)) {
-    plan = { steps: [], later: [], held: steps, waits: [burstBrake(decisive)(steps.map(describeChange))] };
+    cause = afterMoves.cause;
   }
   const waits = [...situation.waits, ...plan.waits, ...(await takenNames(observer, situation, plan.steps))];
-  return { situation, plan: { ...plan, waits }, cause };
+  return { situation, plan: { ...plan, waits }, cause, problems };
 }
 
 /** One failure for each stack, and none for its neighbours. Another shard's stack is `absent`. */
@@ -87,14 +86,15 @@ export async function surveyStacks(
   observer: Observer,
   stacks: readonly StackId[],
 ): Promise<{ stack: StackId; outcome: Outcome<StackSurvey> }[]> {
-  const { settings, context } = observer.around;
-  const burst = new DeletionBurst(settings.flag("max-deletion-burst"), context.clock);
   const surveyOne = async (stack: StackId): Promise<{ stack: StackId; outcome: Outcome<StackSurvey> }> => {
-    const outcome = await attempt(() => surveyStack(observer, stack, burst));
-    const isForeign = outcome.state === "read" && belongsToAnotherShard(observer, outcome.value.situation);
+    const outcome = await attempt(() => surveyStack(observer, stack));
+    if (outcome.state !== "read") return { stack, outcome };
+    const { value } = outcome;
     return {
       stack,
-      outcome: isForeign ? { state: "absent", reason: "A controller of another class serves it." } : outcome,
+      outcome: value
+        ? { state: "read", value }
+        : { state: "absent", reason: "A controller of another class serves it." },
     };
   };
   return mapLimited(stacks, surveyOne, stacksAtOnce);

@@ -1,9 +1,8 @@
 // Targets and node rules, judged on the bindings as the planned steps would leave them.
-
 import { type Binding, bindingFinalizer, describeGroup, trimBinding } from "../../api/binding.ts";
 import { keyOf } from "../../api/ref.ts";
 import type { Step } from "../../balancing/diff/step.ts";
-import { isPlanned } from "../../balancing/stacks/converge.ts";
+import { isPlanned } from "../../balancing/stacks/decide/forecast.ts";
 import { groupKeyOf } from "../../balancing/targets/caches.ts";
 import { targetKey } from "../../balancing/targets/decide/desired-targets.ts";
 import type { TargetsDeps } from "../../balancing/targets/deps.ts";

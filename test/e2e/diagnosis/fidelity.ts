@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import type { LoggedChange } from "../../../sandbox/controller.ts";
-import { plannedSecurityGroupId } from "../../../src/balancing/stacks/converge.ts";
+import { plannedSecurityGroupId } from "../../../src/balancing/stacks/decide/forecast.ts";
 import type { PlannedChange } from "../../../src/diagnosis/plan/section.ts";
 import { ballast } from "../../support/command.ts";
 import { eventually, type World } from "../../support/world.ts";

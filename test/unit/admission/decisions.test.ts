@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { nextRotationStep } from "../../../src/admission/keyring.ts";
-import { healthOf } from "../../../src/balancing/health/decide/health.ts";
+import { healthOf } from "../../../src/balancing/stacks/decide/health.ts";
 import { defaultServiceClass, validationWarnings } from "../../../src/balancing/webhooks/decide/answers.ts";
 import {
   isCovered,

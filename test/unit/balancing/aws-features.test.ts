@@ -3,7 +3,7 @@
 import { ModifyListenerCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { afterEach, describe, expect, test } from "vitest";
 import type { StackId } from "../../../src/balancing/model/stack-id.ts";
-import { forecast } from "../../../src/balancing/stacks/converge.ts";
+import { forecast } from "../../../src/balancing/stacks/decide/forecast.ts";
 import { forThisFile } from "../../support/cluster.ts";
 import { balancedService, ingress } from "../../support/sources.ts";
 import { startRig } from "./rig.ts";

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { targetGroupAttributes } from "../../../sandbox/aws/elb/attributes.ts";
 import type { StackId } from "../../../src/balancing/model/stack-id.ts";
 import { canonicalJson } from "../../../src/common/digest.ts";
 import { forThisFile } from "../../support/cluster.ts";
@@ -92,11 +93,12 @@ function groups() {
     minLength: 1,
   });
   return fc.tuple(shared, members).map(([common, list]) =>
-    list.map(([name, host, annotations, routes]) => {
+    list.map(([name, host, annotations, routes], index) => {
       // AWS cannot weigh groups that are sticky by themselves.
       const { "target-group-attributes": _sticky, ...unstuck } = annotations;
       const chosen = annotations["actions.act"]?.includes("forward") ? unstuck : annotations;
-      return ingress(name, {
+      // One member stays through every edit, because a shared setting outlasts the members that set it.
+      return ingress(index === 0 ? "w" : name, {
         host: `${host}.example.com`,
         annotations: {
           "group.name": "edge",
@@ -135,16 +137,20 @@ function networkServices() {
 }
 
 /** The stack as AWS has it, with resource IDs in the place of all that is random or follows from a name. */
-function stateOf({ live }: Awaited<ReturnType<typeof rig.apply>>["scene"]) {
+function stateOf({ live, backendGroupId }: Awaited<ReturnType<typeof rig.apply>>["scene"]) {
   const byId = <T extends { resourceId: string }>(items: readonly T[]) =>
     Object.fromEntries(items.map((one) => [one.resourceId, one]));
   const names = new Map([
     ...[...live.targetGroups, ...live.balancers].map(({ arn, resourceId }) => [arn, resourceId] as const),
     ...live.securityGroups.map(({ id }) => [id, "managed"] as const),
+    [backendGroupId, "backend"],
   ]);
   const bindings = Object.fromEntries(live.bindings.map(({ spec }) => [names.get(spec.targetGroupARN ?? ""), spec]));
   const { targetGroups, listeners } = rig.aws.elb;
-  const groups = live.targetGroups.map((group) => ({ ...group, attributes: targetGroups.get(group.arn)?.attributes }));
+  const groups = live.targetGroups.map((group) => ({
+    ...group,
+    attributes: targetGroupAttributes(targetGroups.get(group.arn)),
+  }));
   expect(listeners.size).toBe(live.balancers.flatMap((balancer) => balancer.listeners).length);
   const state = {
     balancers: byId(live.balancers),
@@ -155,21 +161,10 @@ function stateOf({ live }: Awaited<ReturnType<typeof rig.apply>>["scene"]) {
   const unordered = ["inbound", "certificates", "securityGroups", "subnets", "groups"];
   return JSON.parse(JSON.stringify(state), (key, value) => {
     if (["arn", "name", "dnsName", "privateIpv4", "ipv6"].includes(key)) return undefined;
-    if (key === "attributes")
-      return Object.fromEntries(Object.entries(value).filter((pair) => !unset.includes(pair.join("="))));
     if (unordered.includes(key) && Array.isArray(value)) return value.map(canonicalJson).sort();
     return names.get(value) ?? value;
   });
 }
-
-/** AWS's defaults, which the simulation stores only where they were written. */
-const unset = [
-  "deregistration_delay.timeout_seconds=300",
-  "stickiness.enabled=false",
-  "proxy_protocol_v2.enabled=false",
-  "preserve_client_ip.enabled=false",
-  "preserve_client_ip.enabled=true",
-];
 
 const requests = ["x", "y"].flatMap((host) =>
   ["/", "/a", "/a/b", "/c"].map((at) => ({ host: `${host}.example.com`, path: at })),

@@ -1,7 +1,7 @@
 import { afterEach, expect, test } from "vitest";
 import { NotVisibleYet } from "../../../src/balancing/cloud/read-stack.ts";
 import { addressesFor } from "../../../src/balancing/diff/retirement.ts";
-import { forecast } from "../../../src/balancing/stacks/converge.ts";
+import { forecast } from "../../../src/balancing/stacks/decide/forecast.ts";
 import { Timers } from "../../../src/common/timers.ts";
 import { forThisFile } from "../../support/cluster.ts";
 import { balancedService, ingress, path, settingsWith } from "../../support/sources.ts";

@@ -1,37 +1,60 @@
-// Translation, diff and writes against the simulated AWS, with no cluster. Bindings are plain data, and targets count as healthy.
+// The real reconciler, on the simulated AWS and a cluster in memory. No pods run, so target health is made up.
+import { DescribeTargetHealthCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { Registry } from "prom-client";
 import { type SimulatedAws, startSimulatedAws } from "../../../sandbox/aws/index.ts";
 import { createNetwork } from "../../../sandbox/network.ts";
+import { targetGroupBindings, trimBinding } from "../../../src/api/binding.ts";
 import { connectAws } from "../../../src/aws/connect.ts";
-import { FactStore } from "../../../src/balancing/cloud/facts.ts";
-import { Inventory } from "../../../src/balancing/cloud/inventory.ts";
-import { resolving } from "../../../src/balancing/cloud/lookups.ts";
-import { probesOf } from "../../../src/balancing/cloud/probes.ts";
-import { readEssentials, readWanted } from "../../../src/balancing/cloud/read-details.ts";
-import { readStack } from "../../../src/balancing/cloud/read-stack.ts";
-import { type AwsOperation, send } from "../../../src/balancing/cloud/writes.ts";
-import { type Owned, ownedBy, ownedByEither } from "../../../src/balancing/diff/owned.ts";
 import type { Scene } from "../../../src/balancing/diff/scene.ts";
-import { isBindingStep, type LiveBinding, type Step, type Write } from "../../../src/balancing/diff/step.ts";
+import type { Step } from "../../../src/balancing/diff/step.ts";
 import type { ServiceObject } from "../../../src/balancing/model/objects.ts";
-import type { StackId } from "../../../src/balancing/model/stack-id.ts";
-import * as sources from "../../../src/balancing/sources/index.ts";
-import { converge, forecast, startRun } from "../../../src/balancing/stacks/converge.ts";
+import { type StackId, stackKey } from "../../../src/balancing/model/stack-id.ts";
+import type { IngressObject } from "../../../src/balancing/sources/index.ts";
+import { previewStack } from "../../../src/balancing/stacks/decide/preview.ts";
+import { indexByStack } from "../../../src/balancing/stacks/deps.ts";
+import { StackMetrics } from "../../../src/balancing/stacks/metrics.ts";
+import { StackObjects, watchSources } from "../../../src/balancing/stacks/objects.ts";
+import { Observer } from "../../../src/balancing/stacks/observer.ts";
+import { Performer } from "../../../src/balancing/stacks/performer.ts";
+import { observeAndPlan, previewState } from "../../../src/balancing/stacks/plan.ts";
+import { Reconciler } from "../../../src/balancing/stacks/reconciler.ts";
+import { StatusWriter } from "../../../src/balancing/stacks/status.ts";
+import { Executor } from "../../../src/changes/executor.ts";
+import { describeProblem } from "../../../src/changes/problem.ts";
 import { systemClock } from "../../../src/common/clock.ts";
-import { messageOf } from "../../../src/common/errors.ts";
-import { settingsWith, viewOf, wantedOf } from "../../support/sources.ts";
+import { Timers } from "../../../src/common/timers.ts";
+import { capturedLog } from "../../support/log.ts";
+import { ManualClock } from "../../support/manual-clock.ts";
+import { service, settingsWith } from "../../support/sources.ts";
+import { MemoryCluster } from "./memory-cluster.ts";
 
-export type Objects = readonly sources.IngressObject[] | ServiceObject;
+export type Objects = readonly IngressObject[] | ServiceObject;
 
-class Crash extends Error {}
+const usualFlags = { "replacement-overlap": "0s", "min-target-group-drain-time": "0s", "max-deletion-burst": "0" };
+const mostReconciles = 12;
+const longWaitMs = 120_000;
+
+/** Every group that `isHealthy` accepts has a healthy target. A group of load balancers keeps its real ones. */
+function withHealth(clients, simulated: SimulatedAws, isHealthy: (arn: string) => boolean) {
+  async function send(command) {
+    if (!(command instanceof DescribeTargetHealthCommand)) return clients.elb.send(command);
+    const arn = command.input.TargetGroupArn;
+    const TargetHealth = { State: isHealthy(arn) ? "healthy" : "initial" };
+    if (simulated.elb.targetGroups.get(arn)?.targetType !== "alb")
+      return { TargetHealthDescriptions: [{ TargetHealth }] };
+    const { TargetHealthDescriptions: real } = await clients.elb.send(command);
+    const present = real.filter((one) => one.TargetHealth.State !== "draining");
+    return { TargetHealthDescriptions: present.map((one) => ({ ...one, TargetHealth })) };
+  }
+  return new Proxy(clients, { get: (target, name) => (name === "elb" ? { send } : target[name]) });
+}
 
 export async function startRig() {
   const timings = { loadBalancerProvisionMs: 0, interfaceLingerMs: 0, targetDrainMs: 0, capacityReservationMs: 0 };
   const simulated: SimulatedAws = await startSimulatedAws({ timings });
   const network = createNetwork(simulated.ec2, "demo", true);
-  const vpcId = network.vpc.id;
   const { credentials, region, endpoint } = simulated.clientConfig("ballast");
-  const services = ["EC2", "Elastic Load Balancing v2", "ACM", "WAFV2", "Shield"];
+  const services = ["EC2", "Elastic Load Balancing v2", "ACM", "WAFV2", "Shield", "Service Quotas"];
   const aws = await connectAws({
     clock: systemClock,
     metrics: new Registry(),
@@ -40,99 +63,135 @@ export async function startRig() {
     endpoints: Object.fromEntries(services.map((service) => [service, endpoint])),
     rateLimits: services.map((service) => ({ service, operations: /./, perSecond: 1e6, burst: 1e6 })),
   });
-  const backendGroupId = simulated.ec2.addSecurityGroup({ vpcId, name: "backend" }).id;
-  const settings = settingsWith({ "replacement-overlap": "0s", "min-target-group-drain-time": "0s" });
-  const facts = new FactStore({ aws: aws.reads, vpcId, needsAuthorities: false });
-  const writers = aws.writers(() => true);
-  let bindings: readonly LiveBinding[] = [];
-  let owned: Owned = { tags: [], attributes: [] };
+  const [clock, cluster] = [new ManualClock(), new MemoryCluster()];
+  let isHealthy = (_arn: string) => true;
+  const reads = withHealth(aws.reads, simulated, (arn) => isHealthy(arn));
 
-  /** Reads everything afresh, as after a restart. */
-  async function look(stack: StackId, objects: Objects): Promise<Scene> {
-    const inventory = new Inventory({ cluster: "demo", vpcId }, systemClock);
-    const reading = { aws: aws.reads, inventory, cluster: "demo", vpcId, readsListenerTags: true };
-    const read = await readEssentials(aws.reads, stack, await readStack(reading, stack));
-    const secret = (_namespace: string, name: string) => ({ clientID: "client", clientSecret: `secret of ${name}` });
-    const known = { ...facts.view(() => ({ values: 0, failures: 0 })), secret };
-    const input = { facts: known, live: read, lastGood: {}, refused: new Set<string>() };
-    const translation = await resolving(() =>
-      "kind" in objects
-        ? sources.translateService(stack, objects, viewOf({ services: [objects] }), settings, input)
-        : sources.translateIngresses(stack, objects, viewOf(), settings, input),
+  function put({ kind, namespace, name, uid, annotations, spec, isDeleting }) {
+    const before = cluster.get(kind, { namespace, name });
+    const deletionTimestamp = isDeleting ? "2030-01-01T00:00:00Z" : undefined;
+    const metadata = { ...before?.metadata, namespace, name, uid, annotations, deletionTimestamp };
+    cluster.put({ kind, metadata, spec, status: before?.status });
+  }
+
+  /** A list of Ingresses replaces all that there are. */
+  function setObjects(objects: Objects) {
+    if ("kind" in objects) return put(objects);
+    for (const { kind, metadata, spec } of cluster.all("Ingress")) {
+      if (!objects.some(({ name }) => name === metadata.name)) put({ kind, ...metadata, spec, isDeleting: true });
+    }
+    for (const object of objects) put(object);
+  }
+
+  cluster.put({ kind: "IngressClass", metadata: { name: "alb" }, spec: { controller: "ingress.k8s.aws/alb" } });
+  for (const name of ["web", "api"]) put(service(name));
+  for (const name of ["login", "blue", "green"]) {
+    const data = { clientID: btoa("client"), clientSecret: btoa(`secret of ${name}`) };
+    cluster.put({ kind: "Secret", metadata: { namespace: "shop", name }, data });
+  }
+
+  /** A new process, which knows only what is stored. It dies after `crashAfter` steps, with the last one's answer lost. */
+  function start({ flags = {}, dryRun = false, crashAfter = Number.POSITIVE_INFINITY } = {}) {
+    const settings = settingsWith({ ...usualFlags, ...flags });
+    const [life, watches, metrics, logs] = [new AbortController(), cluster.watches(), new Registry(), capturedLog()];
+    const mayWrite = () => !dryRun && !life.signal.aborted;
+    const kube = cluster.client(mayWrite);
+    const { log } = logs;
+    const context = { clock, log, watches, namespace: "kube-system", aws: { reads }, options: () => false };
+    const objects = new StackObjects(watchSources(watches, settings), settings);
+    const bindings = watches.cache(targetGroupBindings, { trim: trimBinding });
+    const bindingsByStack = indexByStack(bindings);
+    const observer = new Observer(
+      { context, settings, vpcId: network.vpc.id, objects, bindings, bindingsByStack },
+      kube,
     );
-    const wanted = wantedOf(translation);
-    if (translation.sound.size < translation.members.length) wantedOf({ ...translation, wanted: undefined });
-    owned = ownedByEither(owned, ownedBy(wanted));
-    const { live, failures } = await readWanted(aws.reads, read, wanted, owned);
-    if (failures[0]) throw failures[0];
+    const problems = new Map();
+    const reporter = { report: (scope, all) => problems.set(scope, all), note() {}, warn() {} };
+    const executor = new Executor({ aws, log, metrics, mayWrite, journal: { record() {} } });
+    const term = { signal: life.signal, dryRun, kube, executor, reporter };
+    const steps: Step[] = [];
+    class Recording extends Performer {
+      override async perform(step, occasion) {
+        const made = await super.perform(step, occasion);
+        if (steps.push(step) >= crashAfter) life.abort();
+        life.signal.throwIfAborted();
+        return made;
+      }
+    }
+    const deps = { observer, term, performer: new Recording(observer, term) };
+    const reconciler = new Reconciler(deps, new StatusWriter(observer, term, []), new StackMetrics(metrics, bindings));
     return {
-      wanted,
-      live: { ...live, bindings: bindings.filter(({ isDeleting }) => !isDeleting), secretDigests: {} },
-      members: [],
-      settings,
-      vpcId,
-      backendGroupId,
-      owned,
-      consent: { downtime: false, keepForeignListeners: false, liftProtection: false },
-      retained: new Set(),
-      formerGroups: [],
-      atQuota: false,
-      skipWarmUp: false,
-      probes: { ...probesOf(aws.reads), targets: () => ({ healthy: 1, draining: 0 }) },
-      elapsedMs: () => 0,
+      observer,
+      logs,
+      signal: life.signal,
+      async reconcile(stack: StackId) {
+        const earlier = steps.length;
+        const result = await reconciler.reconcile(stackKey(stack), "normal");
+        return { ...result, steps: steps.slice(earlier), problems: problems.get(`stack ${stackKey(stack)}`) ?? [] };
+      },
+      async plan(stack: StackId) {
+        await observer.memories.ready();
+        return observeAndPlan(observer, { stack, aws: reads, timers: new Timers({}, clock.now()) }, previewState);
+      },
     };
   }
 
+  function sceneOf({ snapshot: { intent, translation }, problems }): Scene {
+    if (intent && translation.sound.size === translation.members.length) return intent.scene;
+    throw new Error(`Not all of the stack is valid: ${problems.map(describeProblem).join(" ")}`);
+  }
+
+  function planFor(stack: StackId, objects: Objects) {
+    setObjects(objects);
+    return start().plan(stack);
+  }
+
+  async function reconcile(process, stack: StackId, startsCold: boolean) {
+    const existing = new Set(simulated.elb.targetGroups.keys());
+    isHealthy = (arn) => !startsCold || existing.has(arn);
+    const result = await process.reconcile(stack);
+    isHealthy = () => true;
+    if (result.error) throw new Error(result.problems.map(describeProblem).join(" "));
+    if (result.steps.length === 0 && result.againInMs) await clock.advance(longWaitMs);
+    return result;
+  }
+
   /**
-   * Passes until one has nothing to do. `crashAfter` ends the first after that many steps, the last one's answer lost.
-   * With `startsCold`, a group is healthy only from the pass after the one that made it. `once` makes one pass.
+   * Reconciles until a new process has nothing to do. `once` stops after the first reconcile.
+   * With `startsCold`, a group is healthy only from the reconcile after the one that made it.
    */
-  async function apply(
-    stack: StackId,
-    objects: Objects,
-    { crashAfter = Number.POSITIVE_INFINITY, startsCold = false, once = false } = {},
-  ) {
+  async function apply(stack: StackId, objects: Objects, { crashAfter, startsCold = false, once = false } = {}) {
+    setObjects(objects);
     const passes: Step[][] = [];
-    let left = crashAfter;
-    const perform = async (step: Step) => {
-      if (left <= 0) throw new Crash();
-      const made = isBindingStep(step)
-        ? { id: "" }
-        : await send(step.write as Write<AwsOperation>, { aws: writers, vpcId, mayWeigh: true });
-      if (--left <= 0) throw new Crash();
-      return made;
-    };
-    while (passes.length < 6) {
-      const scene = await look(stack, objects);
-      const run = startRun(scene.live);
-      const isWarm = (arn: string) => !startsCold || scene.live.targetGroups.some((group) => group.arn === arn);
-      const probes = { ...scene.probes, targets: (arn: string) => ({ healthy: Number(isWarm(arn)), draining: 0 }) };
-      await converge({ ...scene, probes }, perform, run);
-      bindings = run.live.bindings;
-      const failures = [...run.failures, ...(run.stoppedBy ? [run.stoppedBy] : [])];
-      const fault = failures.find(({ error }) => !(error instanceof Crash));
-      if (fault) throw new Error(messageOf(fault.error));
-      left = Number.POSITIVE_INFINITY;
-      if (run.done.length + failures.length + run.waits.length === 0) {
-        owned = ownedBy(scene.wanted);
-        return { scene, passes };
-      }
-      passes.push(run.done);
-      if (once) return { scene, passes };
+    let [process, isNew] = [start({ crashAfter }), true];
+    for (let count = 0; count < mostReconciles; count++) {
+      const version = cluster.version;
+      const { steps, againInMs } = await reconcile(process, stack, startsCold);
+      if (steps.length > 0) passes.push(steps);
+      const isQuiet = steps.length === 0 && againInMs === undefined && cluster.version === version;
+      if (once || (isQuiet && isNew)) return { scene: sceneOf(await process.plan(stack)), passes };
+      isNew = isQuiet || process.signal.aborted;
+      if (isNew) process = start();
     }
-    throw new Error(
-      `The stack does not settle: ${JSON.stringify(passes.at(-1)?.map(({ resource, differences }) => [resource, differences]))}`,
-    );
+    const { steps, problems } = await process.reconcile(stack);
+    const left = [steps.map(({ resource, differences }) => [resource, differences]), problems];
+    throw new Error(`The stack does not settle: ${JSON.stringify(left)}`);
   }
 
   return {
     aws: simulated,
     network,
+    cluster,
     reads: aws.reads,
-    writers,
-    look,
+    writers: aws.writers(() => true),
+    setObjects,
+    start,
     apply,
-    plan: async (stack: StackId, objects: Objects) => forecast(await look(stack, objects)),
+    look: async (stack: StackId, objects: Objects) => sceneOf(await planFor(stack, objects)),
+    async plan(stack: StackId, objects: Objects) {
+      const { steps, later } = await previewStack(await planFor(stack, objects));
+      return { now: steps.filter((step) => !later.includes(step)), later };
+    },
     async stop() {
       aws.close();
       await simulated.close();

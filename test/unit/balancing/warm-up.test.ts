@@ -2,7 +2,7 @@ import { afterEach, expect, test } from "vitest";
 import { probesOf } from "../../../src/balancing/cloud/probes.ts";
 import { addressesFor } from "../../../src/balancing/diff/retirement.ts";
 import type { StackId } from "../../../src/balancing/model/stack-id.ts";
-import { forecast } from "../../../src/balancing/stacks/converge.ts";
+import { forecast } from "../../../src/balancing/stacks/decide/forecast.ts";
 import { forThisFile } from "../../support/cluster.ts";
 import { balancedService, ingress, path, settingsWith } from "../../support/sources.ts";
 import { startRig } from "./rig.ts";

@@ -1,8 +1,9 @@
 import { keyOf } from "../../../api/ref.ts";
 import { sameValue } from "../../../common/digest.ts";
 import type { LiveBalancer } from "../../model/live.ts";
+import { isPublishedOn } from "../../model/published.ts";
 import { type Condition, groupsForwardedTo, matchKey, type Routing, ruleKey } from "../../model/routing.ts";
-import { type Context, isPublishedHere } from "../context.ts";
+import type { Context } from "../context.ts";
 import type { IngressObject } from "../objects.ts";
 import { lookUpService } from "../shared/target-group.ts";
 import { notFound, unavailable } from "./actions.ts";
@@ -21,7 +22,7 @@ export function formerBackend(
   context: Context,
 ): Omit<Routing, "conditions"> | undefined {
   const listener = balancer?.listeners.find((one) => one.port === port);
-  if (!listener || !isPublishedHere(ingress, context)) return undefined;
+  if (!listener || !isPublishedOn(context.live, ingress)) return undefined;
   const record = context.records[keyOf(ingress)];
   const isRecorded = conditions
     ? record?.rules.includes(ruleKey(port, { conditions }))

@@ -1,10 +1,11 @@
 import { keyOf } from "../../../api/ref.ts";
 import { isDefined } from "../../../common/collections.ts";
 import { sameValue } from "../../../common/digest.ts";
+import { isPublishedOn } from "../../model/published.ts";
 import { ruleKey } from "../../model/routing.ts";
 import { namesakeOf } from "../../model/stack-id.ts";
 import type { MemberRecords, TranslationInput } from "../../model/translation.ts";
-import { type Context, isPublishedHere } from "../context.ts";
+import type { Context } from "../context.ts";
 import type { IngressObject } from "../objects.ts";
 import { ifSound } from "../trouble.ts";
 import { Claims, type Statement } from "./claims.ts";
@@ -58,7 +59,7 @@ export class History {
 
   /** Whether the load balancer has had the member's rules. */
   serves({ key, ingress }: Party): boolean {
-    return Boolean(this.claimsOf(key)?.ports().length) || isPublishedHere(ingress, this.#context);
+    return Boolean(this.claimsOf(key)?.ports().length) || isPublishedOn(this.#context.live, ingress);
   }
 
   /** Whether its routes have clients already, here or where it brings its settings from. */

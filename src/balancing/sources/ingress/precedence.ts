@@ -1,9 +1,11 @@
 // Among members of one group.order, names decide whose rules come first. They never take a served member's requests.
+
 import { describeRef } from "../../../api/ref.ts";
 import type { LiveBalancer, LiveListener } from "../../model/live.ts";
 import { mayOverlap, shadows } from "../../model/overlap.ts";
+import { isPublishedOn } from "../../model/published.ts";
 import { groupsForwardedTo, matchKey, type Routing, ruleKey } from "../../model/routing.ts";
-import { type Context, isPublishedHere } from "../context.ts";
+import type { Context } from "../context.ts";
 import { ingressPrefix } from "../objects.ts";
 import { Trouble } from "../trouble.ts";
 import { Blame, type Party } from "./group.ts";
@@ -44,7 +46,7 @@ function rulesOf(party: Party, own: MemberRoutes | undefined, live: LiveBalancer
   if (!own) return recordedRules(party, live, context);
   const record = context.records[party.key];
   const recorded = new Set(record?.rules);
-  const isUnrecorded = !record && isPublishedHere(party.ingress, context);
+  const isUnrecorded = !record && isPublishedOn(context.live, party.ingress);
   return [...own.listeners].flatMap(([port, { rules }]) => {
     const listener = live.listeners.find((one) => one.port === port);
     return rules.map(({ rule }) => {
@@ -86,7 +88,7 @@ function displacedDefault(
     (other) =>
       other !== party &&
       orderOf(other) <= orderOf(party) &&
-      isPublishedHere(other.ingress, context) &&
+      isPublishedOn(context.live, other.ingress) &&
       ports.some((port) => other.claims.has("defaultBackend", port)),
   );
 }

@@ -1,12 +1,13 @@
 import { keyOf } from "../../../api/ref.ts";
 import { isDefined, sortedBy } from "../../../common/collections.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
+import { isPublishedOn } from "../../model/published.ts";
 import type { StackId } from "../../model/stack-id.ts";
 import type { Translation, TranslationInput } from "../../model/translation.ts";
 import { emptyStack } from "../../model/wanted.ts";
 import { ingressTable } from "../annotations/ingress.ts";
 import { isBlank } from "../annotations/table.ts";
-import { type Context, contextOf, isPublishedHere } from "../context.ts";
+import { type Context, contextOf } from "../context.ts";
 import type { ClusterView, IngressObject } from "../objects.ts";
 import { emptyGuardsOf } from "../shared/guards.ts";
 import { holdMisreadAttributes } from "../shared/held-attributes.ts";
@@ -158,7 +159,7 @@ export function translateIngresses(
   const { kept } = outcome;
   const records = recordsOf(outcome, input, history, context);
   for (const { key, applicant, ingress } of outcome.parties) {
-    if (!applicant || !isPublishedHere(ingress, context) || context.records[key]?.guards) continue;
+    if (!applicant || !isPublishedOn(context.live, ingress) || context.records[key]?.guards) continue;
     for (const trouble of emptyGuardsOf(ingressTable, ingress)) findings.warn(ingress, trouble);
   }
   if (!kept.isEmpty) {

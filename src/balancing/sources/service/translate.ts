@@ -2,12 +2,13 @@ import { keyOf } from "../../../api/ref.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import type { LiveStack } from "../../model/live.ts";
 import type { ServiceObject } from "../../model/objects.ts";
+import { isPublishedOn } from "../../model/published.ts";
 import { resourceIds, type StackId, stacksHolding } from "../../model/stack-id.ts";
 import type { Translation, TranslationInput } from "../../model/translation.ts";
 import { type Attributes, emptyStack, type WantedStack } from "../../model/wanted.ts";
 import { type ServiceAnnotations, serviceTable } from "../annotations/service.ts";
 import { surveyKeys } from "../annotations/survey.ts";
-import { type Context, contextOf, isPublishedHere } from "../context.ts";
+import { type Context, contextOf } from "../context.ts";
 import type { ClusterView } from "../objects.ts";
 import { fixedSettingTroubles } from "../shared/fixed-settings.ts";
 import { emptyGuardsOf, guardsOn, slipsOf } from "../shared/guards.ts";
@@ -133,7 +134,7 @@ export function translateService(
   const outcome = attempt(() => stackOf(service, context));
   if (outcome instanceof Trouble) findings.warn(service, outcome);
   const key = keyOf(service);
-  if (isPublishedHere(service, context) && !input.lastGood[key]?.guards && !input.refused.has(key))
+  if (isPublishedOn(context.live, service) && !input.lastGood[key]?.guards && !input.refused.has(key))
     for (const trouble of emptyGuardsOf(serviceTable, service)) findings.warn(service, trouble);
   const told = { ...nothing, members: [service], consulted: [...findings.consulted], problems: findings.problems };
   if (outcome instanceof Trouble || input.refused.has(key))

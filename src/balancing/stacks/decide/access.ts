@@ -13,24 +13,11 @@ import type { Scene } from "../../diff/scene.ts";
 import { type AccessChange, type AccessKind, concernsRouteOf } from "../../model/access.ts";
 import type { LiveStack } from "../../model/live.ts";
 import type { Member } from "../../model/objects.ts";
+import { isPublishedOn } from "../../model/published.ts";
 import { groupsForwardedTo, ruleKey } from "../../model/routing.ts";
+import { resolving } from "../../model/suspend.ts";
 import type { MemberRecords, SideEffect, Translation } from "../../model/translation.ts";
-import { isPublishedHere } from "../../sources/index.ts";
-
-/** A member that another stack still serves. */
-export interface Move {
-  readonly member: Member;
-  readonly live: LiveStack;
-  readonly records: MemberRecords;
-}
-
-/** Where a stack's routes have been served so far. */
-interface Past {
-  readonly moves: readonly Move[];
-  readonly lastGood: MemberRecords;
-  /** Whether no request has been taken yet, so that no client can be shut out. */
-  isProvisioning(): boolean;
-}
+import type { Move, Situation } from "./snapshot.ts";
 
 export interface AccessReview {
   readonly changes: readonly AccessChange[];
@@ -127,10 +114,9 @@ function problemsOf({ member, code, reason, remedy }: SideEffect, caused: readon
   return [...byOwner.values()].flatMap((change) => problemOf(change.owner, change, "From now on"));
 }
 
-export function reviewAccess(
+function reviewAccess(
+  { translation, moves, memory: { lastGood }, isProvisioning }: Situation,
   scene: Scene,
-  translation: Translation,
-  { moves, lastGood, isProvisioning }: Past,
 ): AccessReview {
   const here = accessChanges(scene);
   const moving = moves
@@ -138,7 +124,7 @@ export function reviewAccess(
     .map((move) => ({ member: move.member, changes: changesOfMove(scene, move) }));
   // Until a member is served here, its routes are new here only in name.
   const arriving = moving.filter(
-    ({ member }) => !lastGood[keyOf(member)]?.rules.length && !isPublishedHere(member, scene),
+    ({ member }) => !lastGood[keyOf(member)]?.rules.length && !isPublishedOn(scene.live, member),
   );
   const changes = [
     ...here.filter((change) => !arriving.some(({ member }) => concernsRouteOf(member, change))),
@@ -162,4 +148,19 @@ export function reviewAccess(
     problems: told.flatMap(({ effect, caused }) => problemsOf(effect, caused)),
     endedOverlaps: [...narrowed.map(({ member }) => keyOf(member)), ...unnarrowable(scene, here)],
   };
+}
+
+export interface CheckedSnapshot extends Situation {
+  /** Of the desired state. */
+  readonly access: AccessReview | undefined;
+  readonly accessProblems: readonly Problem[];
+}
+
+/** Holds members as they were last applied, until what is left changes access only on request. */
+export async function checkAccess(snapshot: Situation, earlier: readonly Problem[] = []): Promise<CheckedSnapshot> {
+  const scene = snapshot.intent?.scene;
+  const access = scene && (await resolving(() => reviewAccess(snapshot, scene)));
+  const accessProblems = [...earlier, ...(access?.problems ?? [])];
+  if (!access?.held.length) return { ...snapshot, access, accessProblems };
+  return checkAccess(await snapshot.holding(access.held), accessProblems);
 }

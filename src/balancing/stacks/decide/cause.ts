@@ -9,7 +9,7 @@ import { wantedSecretDigests } from "../../diff/actions.ts";
 import type { Consent } from "../../diff/scene.ts";
 import type { SourceObject } from "../../model/objects.ts";
 import { describeStack } from "../../model/stack-id.ts";
-import type { WantedStack } from "../../model/wanted.ts";
+import { isDeletion, type WantedStack } from "../../model/wanted.ts";
 
 export type Inputs = Readonly<Record<string, Readonly<Record<string, string>>>>;
 
@@ -62,7 +62,7 @@ export function causeOf(wanted: WantedStack, now: Required<History>, before: His
   if (before.settledModel === now.settledModel) {
     return { kind: "drift", detail: `someone else changed what belongs to ${stack}` };
   }
-  if (wanted.balancers.length === 0) return { kind: "edit", detail: `${stack} no longer asks for a load balancer` };
+  if (isDeletion(wanted)) return { kind: "edit", detail: `${stack} no longer asks for a load balancer` };
   if (Object.keys(before.inputs).length === 0) {
     return { kind: "edit", detail: isNew ? `${stack} is new` : `${stack} asks for it` };
   }

@@ -5,8 +5,8 @@ import type { ObjectRef } from "../../../api/ref.ts";
 import { ingresses, type Resource, services } from "../../../api/resources.ts";
 import { parseTime } from "../../../api/time.ts";
 import { describeStack, finalizerOf, stacksHolding } from "../../../balancing/model/stack-id.ts";
+import type { Situation } from "../../../balancing/stacks/decide/snapshot.ts";
 import { isService } from "../../../balancing/stacks/objects.ts";
-import type { Situation } from "../../../balancing/stacks/situation.ts";
 import { describeProblem, type Problem } from "../../../changes/problem.ts";
 import { command } from "../../../common/command.ts";
 import { listInWords } from "../../../common/text.ts";
@@ -37,8 +37,7 @@ export async function* checkManifests(exam: Exam): Findings<"manifests"> {
   const elsewhere = ["NoUsableSubnets", "FactUnreadable", ...(isUpstream ? takeoverCodes : [])];
   yield* gaps;
   for (const stack of stacks) {
-    const { problems } = stack.situation.translation;
-    for (const problem of problems.filter(({ code }) => !elsewhere.includes(code))) {
+    for (const problem of stack.problems.filter(({ code }) => !elsewhere.includes(code))) {
       yield fromProblem(codes[problem.code] ?? "ING003", problem);
     }
     if (!isUpstream) yield* holdsOf(stack).map((problem) => fromProblem("ING004", problem));
@@ -122,7 +121,7 @@ async function stuckFinalizer(exam: Exam, { object, finalizers }: Leaving, since
     const fix = "Nothing is left to do for it in AWS. If no controller runs, remove the finalizer.";
     return { ...base, evidence: held, fix, commands: [kubectl("patch", object, "-p", patch)] };
   }
-  const problems = stack?.situation.translation.problems.map(describeProblem) ?? [];
+  const problems = stack?.problems.map(describeProblem) ?? [];
   return {
     ...base,
     evidence: [

@@ -1,7 +1,7 @@
 import { labelValue } from "../../../api/selector.ts";
 import { zoneLabel } from "../../../api/well-known.ts";
-import { resolving } from "../../../balancing/cloud/lookups.ts";
 import { FactUnreadable, type Subnet } from "../../../balancing/model/facts.ts";
+import { resolving } from "../../../balancing/model/suspend.ts";
 import { kindOf, ordinaryZone, roleTagOf, taggedFor } from "../../../balancing/sources/shared/subnets.ts";
 import { isWithinAny } from "../../../balancing/targets/decide/addresses.ts";
 import type { Problem } from "../../../changes/problem.ts";

@@ -62,12 +62,9 @@ async function* ofLoadBalancers(exam: Exam, controller: Subject): Findings<"take
   const { stacks, gaps } = await exam.stacks();
   yield* gaps;
   for (const survey of stacks) {
-    const { stack, translation, candidates, intent } = survey.situation;
+    const { stack, candidates, intent } = survey.situation;
     for (const error of intent?.unread ?? []) yield { unchecked: `${describeStack(stack)}: ${reasonOf(error)}` };
-    for (const problem of [
-      ...translation.problems.filter(({ code }) => takeoverCodes.includes(code)),
-      ...holdsOf(survey),
-    ]) {
+    for (const problem of [...survey.problems.filter(({ code }) => takeoverCodes.includes(code)), ...holdsOf(survey)]) {
       yield fromProblem(problem.code === "UnsupportedFeature" ? "MOVE002" : "MOVE003", problem);
     }
     const subject = candidates[0] ?? { kind: "Stack", name: describeStack(stack) };

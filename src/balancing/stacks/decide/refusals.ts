@@ -1,4 +1,4 @@
-import { keyOf, type ObjectRef } from "../../api/ref.ts";
+import { keyOf, type ObjectRef } from "../../../api/ref.ts";
 import type { Failure } from "./converge.ts";
 
 export interface Refusal extends Pick<Failure, "error"> {

@@ -1,11 +1,8 @@
-import { type Binding, groupGoneCode } from "../../api/binding.ts";
-import { keyOf, type ObjectRef, refOf } from "../../api/ref.ts";
-import type { Problem } from "../../changes/problem.ts";
-import { isProblemCode } from "../../changes/reasons/index.ts";
-import { stackKey } from "../model/stack-id.ts";
-import { ownAnnotationProblems } from "../sources/index.ts";
-import type { Observer } from "./observer.ts";
-import type { Situation } from "./situation.ts";
+import { type Binding, groupGoneCode } from "../../../api/binding.ts";
+import { keyOf, type ObjectRef, refOf } from "../../../api/ref.ts";
+import type { Problem } from "../../../changes/problem.ts";
+import { isProblemCode } from "../../../changes/reasons/index.ts";
+import type { Situation } from "./snapshot.ts";
 
 /** The stack reports or mends these by itself. */
 const notPassedOn = [groupGoneCode, "BackendNotFound"];
@@ -27,13 +24,12 @@ function ownersOf({ namespace, spec }: Binding, { live, translation }: Situation
   return neighbours.filter((member) => member.kind === "Service" || resourceId?.startsWith(`${keyOf(member)}-`));
 }
 
-/** What neither translating nor converging finds: slips in Ballast's own annotations, and the troubles of bindings. */
-export function problemsBeside({ around }: Observer, situation: Situation): Problem[] {
-  const ofBindings = around.bindingsByStack.get(stackKey(situation.stack)).flatMap((binding) => {
+/** The problems that the stack's bindings show in their status, for the objects that they were generated for. */
+export function bindingProblems(situation: Situation, bindings: readonly Binding[]): Problem[] {
+  return bindings.flatMap((binding) => {
     const complaint = complaintOf(binding);
     if (!complaint) return [];
     const remedy = `This comes from TargetGroupBinding ${keyOf(binding)}.`;
     return ownersOf(binding, situation).map((owner) => ({ ...complaint, remedy, subject: refOf(owner) }));
   });
-  return [...situation.candidates.flatMap(ownAnnotationProblems), ...ofBindings];
 }

@@ -13,52 +13,44 @@ import type { Cache } from "../../kube/watches.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
 import { healthAnnotation, reasonAnnotation } from "../model/objects.ts";
 import { stackKey } from "../model/stack-id.ts";
-import type { Served } from "../stacks/objects.ts";
-import type { Surroundings } from "../stacks/observer.ts";
 import { type Health, healthOf } from "./decide/health.ts";
+import type { Surroundings } from "./deps.ts";
+import type { Served } from "./objects.ts";
 
-interface Kind {
+export interface HealthCaches {
   readonly resource: Resource;
   readonly objects: Cache<Served>;
   /** Only the objects that have the annotations. */
   readonly shown: Cache<Health>;
 }
 
-const stackScope = "stack ";
-
 function trimHealth({ metadata: { annotations } }: KubeObject): Health | undefined {
   const level = labelValue(annotations, healthAnnotation);
   return level === undefined ? undefined : { level, reason: labelValue(annotations, reasonAnnotation) ?? "" };
 }
 
-/** Declares its caches, which share the half's watches. */
-export function openHealth(around: Surroundings): { lead(term: LeaderContext): Promise<void> } {
-  const { context, settings, objects } = around;
-  if (!settings.flag("annotate-health") || context.options("dry-run")) return { lead: async () => {} };
+/** Declares the caches of each kind whose health is annotated. They share the controller's watches. */
+export function watchHealth({ context, settings, objects }: Surroundings): HealthCaches[] {
+  if (!settings.flag("annotate-health") || context.options("dry-run")) return [];
   const scope = { namespace: settings.flag("watch-namespace"), trim: trimHealth };
-  const kinds: Kind[] = [
+  return [
     { resource: ingresses, objects: objects.caches.ingresses, shown: context.watches.cache(ingresses, scope) },
     { resource: services, objects: objects.caches.services, shown: context.watches.cache(services, scope) },
   ];
-  return {
-    async lead(term) {
-      await Promise.all(kinds.map((kind) => new Annotator(around, kind, term).run()));
-    },
-  };
 }
 
 /** Keeps the annotations of one kind equal to its objects' standing problems, for one term. */
-class Annotator {
-  readonly #kind: Kind;
+export class HealthAnnotator {
+  readonly #kind: HealthCaches;
   readonly #term: LeaderContext;
   readonly #queue: WorkQueue;
-  /** By object, then by the scope that reported them. */
+  /** By object, then by the stack that has them. */
   readonly #problems = new Map<string, Map<string, readonly Problem[]>>();
   readonly #objectsOf = new Map<string, readonly string[]>();
-  /** What an earlier term annotated, with the scopes yet to be judged. Until they are, no news is not good news. */
+  /** What an earlier term annotated, with the stacks yet to be judged. Until they are, no news is not good news. */
   readonly #unjudged = new Map<string, Set<string>>();
 
-  constructor({ context, objects }: Surroundings, kind: Kind, term: LeaderContext) {
+  constructor({ context, objects }: Surroundings, kind: HealthCaches, term: LeaderContext) {
     const { clock, log } = context;
     this.#kind = kind;
     this.#term = term;
@@ -66,11 +58,10 @@ class Annotator {
     this.#queue = new WorkQueue({ name: `${kind.resource.plural}-health`, workers: 2, clock, log, handle });
     for (const key of kind.shown.keys()) {
       const object = kind.objects.get(key);
-      const scopes = (object ? objects.stacksOf(object) : []).map((stack) => stackScope + stackKey(stack));
-      if (scopes.length > 0) this.#unjudged.set(key, new Set(scopes));
-      for (const scope of scopes) this.#objectsOf.set(scope, [...(this.#objectsOf.get(scope) ?? []), key]);
+      const stacks = (object ? objects.stacksOf(object) : []).map(stackKey);
+      if (stacks.length > 0) this.#unjudged.set(key, new Set(stacks));
+      for (const stack of stacks) this.#objectsOf.set(stack, [...(this.#objectsOf.get(stack) ?? []), key]);
     }
-    term.reporter.onReport((scope, problems) => scope.startsWith(stackScope) && this.#hear(scope, problems));
   }
 
   async run(): Promise<void> {
@@ -81,22 +72,23 @@ class Annotator {
     await this.#queue.run(this.#term.signal).finally(unsubscribe);
   }
 
-  #hear(scope: string, problems: readonly Problem[]): void {
+  /** Replaces the problems of one stack. */
+  update(stack: string, problems: readonly Problem[]): void {
     const ofKind = problems.filter(({ subject }) => subject.kind === this.#kind.resource.kind);
     const byObject = groupBy(ofKind, ({ subject }) => keyOf(subject));
-    for (const key of new Set([...(this.#objectsOf.get(scope) ?? []), ...byObject.keys()])) {
-      const byScope = this.#problems.get(key) ?? new Map<string, readonly Problem[]>();
+    for (const key of new Set([...(this.#objectsOf.get(stack) ?? []), ...byObject.keys()])) {
+      const byStack = this.#problems.get(key) ?? new Map<string, readonly Problem[]>();
       const now = byObject.get(key);
-      const wasUnjudged = this.#unjudged.get(key)?.delete(scope);
-      if (!wasUnjudged && sameValue(byScope.get(scope) ?? [], now ?? [])) continue;
-      if (now) byScope.set(scope, now);
-      else byScope.delete(scope);
-      if (byScope.size > 0) this.#problems.set(key, byScope);
+      const wasUnjudged = this.#unjudged.get(key)?.delete(stack);
+      if (!wasUnjudged && sameValue(byStack.get(stack) ?? [], now ?? [])) continue;
+      if (now) byStack.set(stack, now);
+      else byStack.delete(stack);
+      if (byStack.size > 0) this.#problems.set(key, byStack);
       else this.#problems.delete(key);
       this.#queue.add(key);
     }
-    if (byObject.size > 0) this.#objectsOf.set(scope, [...byObject.keys()]);
-    else this.#objectsOf.delete(scope);
+    if (byObject.size > 0) this.#objectsOf.set(stack, [...byObject.keys()]);
+    else this.#objectsOf.delete(stack);
   }
 
   async #write(key: string): Promise<void> {

@@ -1,0 +1,107 @@
+// The reasons for which `planStack` leaves a stack unchanged although its desired state is known.
+
+import { describeRef } from "../../../api/ref.ts";
+import { pausedAnnotation } from "../../../api/well-known.ts";
+import { countOf, listInWords } from "../../../common/text.ts";
+import { isProtected } from "../../diff/pairing.ts";
+import { hold, type Wait, waitOut } from "../../diff/step.ts";
+import type { BalancingSettings } from "../../model/flags.ts";
+import { confirmDeletionAnnotation } from "../../model/objects.ts";
+import { isPublishedOn } from "../../model/published.ts";
+import { describeStack } from "../../model/stack-id.ts";
+import { isDeletion } from "../../model/wanted.ts";
+import { classAnnotation, isSet } from "../../sources/index.ts";
+import { isService, type Served } from "../objects.ts";
+import { type Intent, isEmpty, type Situation } from "./snapshot.ts";
+
+/** The reason for a hold. Its message lists the changes that are held. */
+export type Brake = (changes: readonly string[]) => Wait;
+
+function brake({ stack }: Situation, code: Wait["code"], reason: string, remedy: string): Brake {
+  return (changes) => {
+    const held = `${countOf(changes.length, "change is", "changes are")} held: ${listInWords(changes, "and", 3)}.`;
+    return hold({ code, resource: describeStack(stack), evidence: `${reason} ${held}`, remedy });
+  };
+}
+
+/** Another shard's object has the same finalizer as ours do, and so looks like one that has left us. */
+export function belongsToAnotherShard({ isRecorded, translation, unclaimed }: Situation): boolean {
+  const namesAnotherClass = (object: Served): boolean =>
+    (isService(object) ? object.spec.loadBalancerClass : object.annotations[classAnnotation]) !== undefined &&
+    !isSet(object, confirmDeletionAnnotation);
+  return !isRecorded && translation.members.length === 0 && unclaimed.some(namesAnotherClass);
+}
+
+const shardPatienceMs = 300_000;
+
+/** A deletion that no other shard has finished in good time has no one to finish it. */
+export function unclaimedDeletion(object: Served, timers: Situation["timers"]): Wait {
+  const text = {
+    code: "DeletionHeld",
+    resource: describeRef(object),
+    owner: object,
+    evidence:
+      "This object names a class that this Ballast does not serve, and no other controller has deleted its load balancer.",
+    remedy: `If none will, set ${confirmDeletionAnnotation}=true on this object.`,
+  } as const;
+  const leftMs = shardPatienceMs - timers.elapsedMs(`unclaimed ${text.resource}`);
+  return leftMs > 0 ? waitOut(text, leftMs) : hold(text);
+}
+
+/** The hold that flags, annotations or the stored record put on the stack. */
+export function brakeOn(situation: Situation): Brake | undefined {
+  const { candidates, intent, live, memory, stack, settings } = situation;
+  if (situation.isPaused) return brake(situation, "Paused", "Ballast runs with --paused.", "Remove the flag to go on.");
+  const paused = candidates.find((object) => isSet(object, pausedAnnotation));
+  if (paused) {
+    const reason = `${describeRef(paused)} has ${pausedAnnotation}.`;
+    return brake(situation, "Paused", reason, "Remove the annotation to go on.");
+  }
+  if (candidates.length === 0 && !isEmpty(live) && !settings.flag("delete-orphans")) {
+    const reason = `${describeStack(stack)} is gone, but its resources in AWS are not.`;
+    const remedy = "Create the object again to adopt them, delete them by hand, or run Ballast with --delete-orphans.";
+    return brake(situation, "OrphanedResources", reason, remedy);
+  }
+  const isEnding = intent && isDeletion(intent.scene.wanted) && candidates.length > 0;
+  return memory.isDeletionHeld && isEnding && !situation.isDeletionConfirmed ? burstBrake(situation) : undefined;
+}
+
+/** The ARN under which the stack's deletion counts towards `--max-deletion-burst`, if it does. */
+export function countedDeletion(
+  { live, settings, isDeletionConfirmed }: Situation,
+  { scene }: Intent,
+): string | undefined {
+  if (!isDeletion(scene.wanted) || isDeletionConfirmed || settings.flag("max-deletion-burst") === 0) return undefined;
+  return live.balancers.some(isProtected) && !scene.consent.liftProtection ? undefined : live.balancers[0]?.arn;
+}
+
+export function isWithinBurst(settings: BalancingSettings, recent: ReadonlySet<string>, arn: string): boolean {
+  return recent.has(arn) || recent.size < settings.flag("max-deletion-burst");
+}
+
+export function burstBrake(situation: Situation): Brake {
+  const reason = "More load balancers were deleted within ten minutes than --max-deletion-burst allows.";
+  const remedy = `If this one should go too, set ${confirmDeletionAnnotation}=true on this object.`;
+  return brake(situation, "DeletionHeld", reason, remedy);
+}
+
+/**
+ * Whether a difference between AWS and the objects is someone else's doing. Where drift is only reported, so is any
+ * in a stack that was serving before Ballast had a record of it.
+ */
+export function isDrift(situation: Situation, { cause, model }: Intent): boolean {
+  if (cause.kind === "drift") return true;
+  if (situation.settings.flag("drift-repair") !== "report") return false;
+  return situation.memory.appliedModel === model || isFound(situation);
+}
+
+/** A stack whose objects are all served, and of which Ballast has no record. */
+export function isFound({ isRecorded, candidates, leaving, live }: Situation): boolean {
+  const isServed = candidates.length > 0 && leaving.length === 0 && candidates.every((one) => isPublishedOn(live, one));
+  return isServed && !isRecorded;
+}
+
+export function driftBrake(situation: Situation): Brake {
+  const remedy = "Undo it in AWS, edit the object to apply all of it again, or run Ballast with --drift-repair=repair.";
+  return brake(situation, "DriftDetected", "Someone else has changed this object's resources in AWS.", remedy);
+}

@@ -1,0 +1,49 @@
+// Why a stack keeps serving an object that no longer specifies it.
+
+import { describeRef, keyOf } from "../../../api/ref.ts";
+import { hold, type Wait, waitForAws, waitOut } from "../../diff/step.ts";
+import { allowDowntimeAnnotation, confirmDeletionAnnotation } from "../../model/objects.ts";
+import { isPublishedOn } from "../../model/published.ts";
+import { describeStack, type StackId } from "../../model/stack-id.ts";
+import { type ClusterView, isSet, slipOfIngressClass, slipOfServiceClass } from "../../sources/index.ts";
+import type { StackMemory } from "../memory.ts";
+import { isService, type Served } from "../objects.ts";
+import { type Inputs, inputsOf, specField } from "./cause.ts";
+import type { Situation } from "./snapshot.ts";
+
+/** An object that has moved to another stack is served here too, until DNS has had time to follow. */
+export function whileMoving(
+  object: Served,
+  { stack, live, timers, settings }: Pick<Situation, "stack" | "live" | "timers" | "settings">,
+  destination: Pick<StackMemory, "endedOverlaps"> & { readonly stack: StackId },
+): Wait | undefined {
+  if (object.addresses.length === 0 || isSet(object, allowDowntimeAnnotation)) return undefined;
+  const text = {
+    code: "Overlapping",
+    resource: `rules of ${keyOf(object)}`,
+    owner: object,
+    evidence: `The load balancer of ${describeStack(stack)} goes on serving this object while it moves to ${describeStack(destination.stack)}.`,
+    remedy: `That ends --replacement-overlap after the new address is published, or at once with ${allowDowntimeAnnotation}=true.`,
+  } as const;
+  if (isPublishedOn(live, object)) return waitForAws(text, 600_000);
+  if (destination.endedOverlaps?.includes(keyOf(object))) return undefined;
+  const leftMs = settings.flag("replacement-overlap") - timers.elapsedMs(`moved ${keyOf(object)}`);
+  return leftMs > 0 ? waitOut(text, leftMs) : undefined;
+}
+
+/** An object that nothing claims any more is likelier to have a typo than to need no load balancer. */
+export function whileUnclaimed(object: Served, view: ClusterView, appliedInputs: Inputs = {}): Wait | undefined {
+  if (isSet(object, confirmDeletionAnnotation)) return undefined;
+  const name = describeRef(object);
+  const applied = appliedInputs[name]?.[specField];
+  const hasSameSpec = applied === undefined || applied === inputsOf([object])[name]?.[specField];
+  const slip = isService(object) ? slipOfServiceClass(object, hasSameSpec) : slipOfIngressClass(object, view);
+  if (slip === undefined) return undefined;
+  return hold({
+    code: "DeletionHeld",
+    resource: name,
+    owner: object,
+    evidence: `${slip}, so its load balancer keeps serving it as last applied.`,
+    remedy: `Correct that, or set ${confirmDeletionAnnotation}=true on this object to give the load balancer up.`,
+  });
+}
