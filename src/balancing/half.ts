@@ -4,6 +4,7 @@ import type { Controller, ControllerContext, ControllerDefinition } from "../run
 import { type HttpResponse, metricsRoute } from "../runtime/http.ts";
 import { readFlags } from "../settings/flags.ts";
 import { type BalancingSettings, balancingFlags, balancingGates } from "./model/flags.ts";
+import { isOwnershipTag } from "./model/stack-id.ts";
 import { watchOptIns } from "./opt-ins.ts";
 import { indexByStack, type Surroundings } from "./stacks/deps.ts";
 import { expectedBindings } from "./stacks/expected-bindings.ts";
@@ -30,9 +31,7 @@ export function readSettings({
   if (backendGroup !== undefined && !backendGroup.startsWith("sg-")) {
     throw new UserError("--backend-security-group takes a security group's ID. Write it as in sg-0123456789abcdef0.");
   }
-  const reserved = [...Object.keys(flag("default-tags")), ...flag("external-managed-tags")].find((key) =>
-    /^(elbv2|ingress|service)\.k8s\.aws\/(cluster|stack|resource)$/.test(key),
-  );
+  const reserved = [...Object.keys(flag("default-tags")), ...flag("external-managed-tags")].find(isOwnershipTag);
   if (reserved) {
     throw new UserError(
       `The tag ${reserved} marks ownership. Remove it from --default-tags and --external-managed-tags.`,

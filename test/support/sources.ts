@@ -1,6 +1,7 @@
 // Builders for the inputs of translation, which needs no cluster and no AWS.
 
 import type * as wire from "../../src/api/wire.ts";
+import type { ClassParamsSpec, ClusterView, IngressClassObject } from "../../src/balancing/model/cluster-view.ts";
 import type { Facts, Subnet } from "../../src/balancing/model/facts.ts";
 import { type BalancingSettings, balancingFlags, balancingGates } from "../../src/balancing/model/flags.ts";
 import { type LiveStack, nothingLive } from "../../src/balancing/model/live.ts";
@@ -10,7 +11,6 @@ import { finalizerOf, resourceIds, type StackId } from "../../src/balancing/mode
 import type { Translation, TranslationInput } from "../../src/balancing/model/translation.ts";
 import type { WantedStack } from "../../src/balancing/model/wanted.ts";
 import * as sources from "../../src/balancing/sources/index.ts";
-import type { ClassParamsSpec } from "../../src/balancing/sources/objects.ts";
 import { describeProblem } from "../../src/changes/problem.ts";
 import { readFlags } from "../../src/settings/flags.ts";
 
@@ -137,11 +137,11 @@ export interface Cluster {
   services?: ServiceObject[];
   /** The parameters of each class of ours, beside the plain class `alb`. */
   params?: Record<string, ClassParamsSpec>;
-  classes?: sources.IngressClassObject[];
+  classes?: IngressClassObject[];
   namespaceLabels?: Text;
 }
 
-export function viewOf(cluster: Cluster = {}): sources.ClusterView {
+export function viewOf(cluster: Cluster = {}): ClusterView {
   const { services = [service("web"), service("api")], params = {}, classes = [], namespaceLabels = {} } = cluster;
   const ours = ["alb", ...Object.keys(params)].map((name) => ({
     name,
@@ -176,15 +176,21 @@ function inputOf({
 
 export function translate(ingresses: sources.IngressObject[], circumstances: Circumstances = {}): Translation {
   const [view, settings] = [viewOf(circumstances), circumstances.settings ?? settingsWith()];
-  const [first] = ingresses.flatMap((each) => sources.stacksOfIngress(each, view, settings));
+  const [first] = ingresses.flatMap((each) => sources.sourcesByName.ingress.stacksOf(each, view, settings));
   const stack: StackId = { source: "ingress", name: circumstances.stack ?? first?.name ?? "" };
-  return sources.translateIngresses(stack, ingresses, view, settings, inputOf(circumstances));
+  return sources.sourcesByName.ingress.translate(stack, ingresses, view, settings, inputOf(circumstances));
 }
 
 export function translateService(object: ServiceObject, circumstances: Circumstances = {}): Translation {
   const stack: StackId = { source: "service", name: `${object.namespace}/${object.name}` };
   const settings = circumstances.settings ?? settingsWith();
-  return sources.translateService(stack, object, viewOf(circumstances), settings, inputOf(circumstances));
+  return sources.sourcesByName.service.translate(
+    stack,
+    [object],
+    viewOf(circumstances),
+    settings,
+    inputOf(circumstances),
+  );
 }
 
 /** The wanted stack, or an error that says why there is none. */

@@ -1,4 +1,5 @@
 // The parts of a stack that cost a call each, and so are read only when something is wanted of them.
+
 import {
   DescribeCapacityReservationCommand,
   DescribeListenerAttributesCommand,
@@ -13,7 +14,6 @@ import { fromTagList } from "../../aws/tags.ts";
 import { mapLimited } from "../../common/concurrency.ts";
 import { holders, type Owned, ownedAttributeKeys } from "../diff/owned.ts";
 import type { LiveBalancer, LiveListener, LiveStack, LiveTargetGroup } from "../model/live.ts";
-import type { StackId } from "../model/stack-id.ts";
 import type { Attributes, WantedBalancer, WantedStack } from "../model/wanted.ts";
 import { describeTargets } from "./describe.ts";
 
@@ -35,10 +35,10 @@ async function withBalancerTargets(aws: AwsClients, group: LiveTargetGroup): Pro
 }
 
 /** What translating and pairing depend on. */
-export async function readEssentials(aws: AwsClients, stack: StackId, live: LiveStack): Promise<LiveStack> {
+export async function readEssentials(aws: AwsClients, live: LiveStack, readsAttributes: boolean): Promise<LiveStack> {
   const targetGroups = await mapLimited(live.targetGroups, async (group) => {
     if (group.targetType === "alb") return withBalancerTargets(aws, group);
-    return stack.source === "service" ? withAttributes(aws, group) : group;
+    return readsAttributes ? withAttributes(aws, group) : group;
   });
   return { ...live, targetGroups };
 }

@@ -1,5 +1,5 @@
 import { type TargetGroupProtocol, transportsOf } from "../../api/binding.ts";
-import type { ObjectRef } from "../../api/ref.ts";
+import { keyOf, type ObjectRef } from "../../api/ref.ts";
 import type { Labels } from "../../api/wire.ts";
 
 /** What every trimmed Ingress, Service and IngressClassParams has. It serves as a reference to itself. */
@@ -24,6 +24,9 @@ export interface Member extends SourceObject {
   /** `status.loadBalancer.ingress` */
   readonly addresses: readonly PublishedAddress[];
 }
+
+/** Tells the members of one stack apart, in stored records too. A source with several kinds must add the kind here. */
+export const memberKey = (member: ObjectRef): string => keyOf(member);
 
 export interface ServicePortSpec {
   readonly name?: string;

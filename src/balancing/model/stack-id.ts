@@ -1,13 +1,33 @@
 export type Tags = Readonly<Record<string, string>>;
 
+/** How the resources and objects of one source's stacks are marked. These are upstream's names. */
+interface Ownership {
+  /** Of the object that a stack is named after. */
+  readonly kind: string;
+  /** The prefix of its tags, its bindings' labels and its finalizer. */
+  readonly domain: string;
+  /** For a source whose objects can share a stack by naming it. */
+  readonly groupFinalizerPrefix?: string;
+}
+
+/** By the source's name, which is the prefix of its stack keys. */
+const ownership = {
+  ingress: { kind: "Ingress", domain: "ingress.k8s.aws", groupFinalizerPrefix: "group.ingress.k8s.aws/" },
+  service: { kind: "Service", domain: "service.k8s.aws" },
+} satisfies Record<string, Ownership>;
+
+export type SourceName = keyof typeof ownership;
+
+const isSourceName = (name: string): name is SourceName => Object.hasOwn(ownership, name);
+const sources = Object.keys(ownership).filter(isSourceName);
+const ownershipOf = (source: SourceName): Ownership => ownership[source];
+
 /** Everything made for one Ingress group or one Service. */
 export interface StackId {
-  readonly source: "ingress" | "service";
+  readonly source: SourceName;
   /** An explicit group's name, or `namespace/name`. */
   readonly name: string;
 }
-
-const sources: readonly StackId["source"][] = ["ingress", "service"];
 
 export const clusterTag = "elbv2.k8s.aws/cluster";
 export const legacyClusterTag = "ingress.k8s.aws/cluster";
@@ -21,15 +41,20 @@ export const resourceIds = {
   backendSecurityGroup: "backend-sg",
 } as const;
 
-export const stackTag = (source: StackId["source"]): string => `${source}.k8s.aws/stack`;
-export const resourceTag = (source: StackId["source"]): string => `${source}.k8s.aws/resource`;
+export const stackTag = (source: SourceName): string => `${ownership[source].domain}/stack`;
+export const resourceTag = (source: SourceName): string => `${ownership[source].domain}/resource`;
 
 export function stackKey(stack: StackId): string {
   return `${stack.source}:${stack.name}`;
 }
 
+/** False for the key of a source that only a later release has. */
+export const isStackKey = (key: string): boolean => sources.some((source) => key.startsWith(`${source}:`));
+
 export function parseStackKey(key: string): StackId {
-  return { source: key.startsWith("service:") ? "service" : "ingress", name: key.slice(key.indexOf(":") + 1) };
+  const source = key.slice(0, key.indexOf(":"));
+  if (!isSourceName(source)) throw new Error(`${key} is not the key of a stack.`);
+  return { source, name: key.slice(source.length + 1) };
 }
 
 /** The one object that the stack is named after. An explicit group has none. */
@@ -39,8 +64,13 @@ export function namesakeOf(stack: StackId): { namespace: string; name: string } 
 }
 
 export function describeStack(stack: StackId): string {
-  if (stack.source === "service") return `Service ${stack.name}`;
-  return namesakeOf(stack) ? `Ingress ${stack.name}` : `Ingress group ${stack.name}`;
+  const { kind, groupFinalizerPrefix } = ownershipOf(stack.source);
+  return groupFinalizerPrefix && !namesakeOf(stack) ? `${kind} group ${stack.name}` : `${kind} ${stack.name}`;
+}
+
+export function isOwnershipTag(key: string): boolean {
+  const domains = ["elbv2.k8s.aws", ...sources.map((source) => ownership[source].domain)];
+  return domains.some((domain) => ["cluster", "stack", "resource"].some((name) => key === `${domain}/${name}`));
 }
 
 export function ownershipTags(cluster: string, stack: StackId, resourceId: string): Tags {
@@ -57,20 +87,20 @@ export function stackOfTags(cluster: string, tags: Tags): StackId | undefined {
   return undefined;
 }
 
-const groupFinalizerPrefix = "group.ingress.k8s.aws/";
-
 export function finalizerOf(stack: StackId): string {
-  return namesakeOf(stack) ? `${stack.source}.k8s.aws/resources` : `${groupFinalizerPrefix}${stack.name}`;
+  const { domain, groupFinalizerPrefix } = ownershipOf(stack.source);
+  return groupFinalizerPrefix && !namesakeOf(stack) ? `${groupFinalizerPrefix}${stack.name}` : `${domain}/resources`;
 }
 
 /** The stacks whose finalizers an object holds. */
 export function stacksHolding(
-  source: StackId["source"],
+  source: SourceName,
   object: { readonly namespace: string; readonly name: string; readonly finalizers: readonly string[] },
 ): StackId[] {
+  const { domain, groupFinalizerPrefix } = ownershipOf(source);
   return object.finalizers.flatMap((finalizer) => {
-    if (finalizer === `${source}.k8s.aws/resources`) return [{ source, name: `${object.namespace}/${object.name}` }];
-    const isGroup = source === "ingress" && finalizer.startsWith(groupFinalizerPrefix);
+    if (finalizer === `${domain}/resources`) return [{ source, name: `${object.namespace}/${object.name}` }];
+    const isGroup = groupFinalizerPrefix !== undefined && finalizer.startsWith(groupFinalizerPrefix);
     return isGroup ? [{ source, name: finalizer.slice(groupFinalizerPrefix.length) }] : [];
   });
 }

@@ -1,6 +1,7 @@
 import type { Problem } from "../../changes/problem.ts";
 import { sortedBy } from "../../common/collections.ts";
 import { canonicalJson } from "../../common/digest.ts";
+import type { ClusterView } from "../model/cluster-view.ts";
 import type { Facts } from "../model/facts.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { LiveBalancer, LiveStack } from "../model/live.ts";
@@ -9,7 +10,6 @@ import { publishedHostnames } from "../model/published.ts";
 import type { StackId } from "../model/stack-id.ts";
 import type { MemberRecords, TranslationInput } from "../model/translation.ts";
 import type { Scheme } from "../model/wanted.ts";
-import type { ClusterView } from "./objects.ts";
 import type { Trouble } from "./trouble.ts";
 
 /** What the translation of one stack reads, and what it notes along the way. */

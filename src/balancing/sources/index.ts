@@ -1,19 +1,20 @@
 export { isSet, ownAnnotationProblems } from "./annotations/own.ts";
-export { slipOfIngressClass, stacksOfIngress } from "./ingress/membership.ts";
-export { translateIngresses } from "./ingress/translate.ts";
+export { allSources, sourceOf, sourcesByName } from "./list.ts";
 export {
-  type ClassParamsObject,
-  type ClusterView,
-  classAnnotation,
-  type IngressClassObject,
   type IngressClassParams,
   type IngressObject,
+  isIngress,
   trimClassParams,
   trimIngress,
   trimIngressClass,
   trimService,
 } from "./objects.ts";
-export { backendServices, drainAttribute, type ExpectedBinding, lintObject, wantedBindings } from "./preview.ts";
-export { statedProtection } from "./protection.ts";
-export { slipOfServiceClass, stacksOfService } from "./service/membership.ts";
-export { translateService } from "./service/translate.ts";
+export {
+  backendServices,
+  drainAttribute,
+  type ExpectedBinding,
+  lintObject,
+  statedProtection,
+  wantedBindings,
+} from "./preview.ts";
+export { stacksOfService } from "./service/membership.ts";

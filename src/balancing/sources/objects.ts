@@ -1,6 +1,7 @@
 import { distance } from "fastest-levenshtein";
 import type * as wire from "../../api/wire.ts";
 import { filterRecord } from "../../common/collections.ts";
+import type { ClassParamsObject, ClassParamsSpec, IngressClassObject } from "../model/cluster-view.ts";
 import {
   healthAnnotation,
   type Member,
@@ -24,62 +25,11 @@ export interface IngressObject extends Member {
   };
 }
 
-export const isIngress = (object: IngressObject | ServiceObject): object is IngressObject => object.kind === "Ingress";
-
-export interface IngressClassObject {
-  readonly name: string;
-  readonly controller: string;
-  readonly isDefault: boolean;
-  readonly parameters?: { readonly apiGroup?: string; readonly kind: string; readonly name: string };
-}
-
-export type KeyValues = readonly { readonly key: string; readonly value: string }[];
-
-export interface ClassParamsSpec {
-  readonly loadBalancerName?: string;
-  readonly certificateArn?: readonly string[];
-  readonly namespaceSelector?: wire.LabelSelector;
-  readonly group?: { readonly name: string };
-  readonly scheme?: string;
-  readonly inboundCIDRs?: readonly string[];
-  readonly sslPolicy?: string;
-  readonly sslRedirectPort?: string;
-  readonly subnets?: {
-    readonly ids?: readonly string[];
-    readonly tags?: Readonly<Record<string, readonly string[]>>;
-  };
-  readonly ipAddressType?: string;
-  readonly tags?: KeyValues;
-  readonly targetType?: string;
-  readonly loadBalancerAttributes?: KeyValues;
-  readonly listeners?: readonly {
-    readonly protocol?: string;
-    readonly port?: number;
-    readonly listenerAttributes?: KeyValues;
-  }[];
-  readonly minimumLoadBalancerCapacity?: { readonly capacityUnits: number };
-  readonly ipamConfiguration?: { readonly ipv4IPAMPoolId?: string };
-  readonly prefixListsIDs?: readonly string[];
-  readonly PrefixListsIDs?: readonly string[];
-  readonly wafv2AclArn?: string;
-  readonly wafv2AclName?: string;
-}
+export const isIngress = (object: Member): object is IngressObject => object.kind === "Ingress";
 
 /** An IngressClassParams as the API server sends it. */
 export interface IngressClassParams extends wire.KubeObject {
   spec?: ClassParamsSpec;
-}
-
-export interface ClassParamsObject extends SourceObject {
-  readonly spec: ClassParamsSpec;
-}
-
-/** The cluster's other objects, from synced caches: undefined means confirmed absent. */
-export interface ClusterView {
-  ingressClasses(): Iterable<IngressClassObject>;
-  classParams(name: string): ClassParamsObject | undefined;
-  namespaceLabels(name: string): wire.Labels | undefined;
-  service(namespace: string, name: string): ServiceObject | undefined;
 }
 
 /** Whether a key starts with `prefix`, give or take a slip of the fingers. */

@@ -20,9 +20,9 @@ export function expectedBindings(
 ): (namespace: string) => Expectation {
   const known = new Map<string, Expectation>();
   const byNamespace = bindings.index(({ namespace }) => [namespace]);
-  const { ingresses, services, classes, classParams, namespaceLabels } = objects.caches;
+  const { bySource, services, classes, classParams, namespaceLabels } = objects.caches;
   const forget = (_now: unknown, _before: unknown, key: string): void => void known.delete(key.split("/")[0] ?? "");
-  for (const cache of [ingresses, services, bindings, namespaceLabels]) cache.onChange(forget);
+  for (const cache of [...bySource.values(), services, bindings, namespaceLabels]) cache.onChange(forget);
   for (const cache of [classes, classParams]) cache.onChange(() => known.clear());
 
   function expected(namespace: string): Expectation {

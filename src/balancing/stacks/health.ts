@@ -1,7 +1,7 @@
 // An Ingress has no conditions, so what a GitOps tool needs to judge it, or a Service, goes into two annotations.
 
 import { keyOf, type ObjectRef } from "../../api/ref.ts";
-import { ingresses, type Resource, services } from "../../api/resources.ts";
+import type { Resource } from "../../api/resources.ts";
 import { labelValue } from "../../api/selector.ts";
 import type { KubeObject } from "../../api/wire.ts";
 import type { Problem } from "../../changes/problem.ts";
@@ -11,15 +11,14 @@ import { hasStatus, isConflict, unlessNotFound } from "../../kube/errors.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import type { Cache } from "../../kube/watches.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
-import { healthAnnotation, reasonAnnotation } from "../model/objects.ts";
+import { healthAnnotation, type Member, reasonAnnotation } from "../model/objects.ts";
 import { stackKey } from "../model/stack-id.ts";
 import { type Health, healthOf } from "./decide/health.ts";
 import type { Surroundings } from "./deps.ts";
-import type { Served } from "./objects.ts";
 
 export interface HealthCaches {
   readonly resource: Resource;
-  readonly objects: Cache<Served>;
+  readonly objects: Cache<Member>;
   /** Only the objects that have the annotations. */
   readonly shown: Cache<Health>;
 }
@@ -33,10 +32,11 @@ function trimHealth({ metadata: { annotations } }: KubeObject): Health | undefin
 export function watchHealth({ context, settings, objects }: Surroundings): HealthCaches[] {
   if (!settings.flag("annotate-health") || context.options("dry-run")) return [];
   const scope = { namespace: settings.flag("watch-namespace"), trim: trimHealth };
-  return [
-    { resource: ingresses, objects: objects.caches.ingresses, shown: context.watches.cache(ingresses, scope) },
-    { resource: services, objects: objects.caches.services, shown: context.watches.cache(services, scope) },
-  ];
+  return [...objects.caches.bySource].map(([{ resource }, cache]) => ({
+    resource,
+    objects: cache,
+    shown: context.watches.cache(resource, scope),
+  }));
 }
 
 /** Keeps the annotations of one kind equal to its objects' standing problems, for one term. */

@@ -9,7 +9,8 @@ import { sameValue } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
 import { type Priority, WorkQueue } from "../../kube/queue.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
-import { finalizerOf, parseStackKey, type StackId, stackKey, stackOfLabels } from "../model/stack-id.ts";
+import { finalizerOf, parseStackKey, type SourceName, stackKey, stackOfLabels } from "../model/stack-id.ts";
+import { allSources } from "../sources/index.ts";
 import { deleteUnusedBackendGroup } from "./apply.ts";
 import { complaintOf } from "./decide/binding-problems.ts";
 import { inputsOf } from "./decide/cause.ts";
@@ -135,12 +136,12 @@ async function leadStacks(
 ): Promise<void> {
   const { context, settings, objects, bindings } = around;
   const { clock, log, metrics } = context;
-  const add: Work["add"] = (key, priority) => queues[parseStackKey(key).source].add(key, priority);
+  const add: Work["add"] = (key, priority) => queues.get(parseStackKey(key).source)?.add(key, priority);
   const observer = new Observer(around, term.kube, (key) => add(key));
   const work: Work = { observer, term, performer: new Performer(observer, term), add };
   const annotators = health.map((caches) => new HealthAnnotator(around, caches, term));
   const reconciler = new Reconciler(work, new StatusWriter(observer, term, annotators), stackMetrics);
-  const queueFor = (source: StackId["source"]): WorkQueue =>
+  const queueFor = (source: SourceName): WorkQueue =>
     new WorkQueue({
       name: source,
       workers: settings.flag(`${source}-max-concurrent-reconciles`),
@@ -151,21 +152,20 @@ async function leadStacks(
       async handle(key, { priority }): Promise<void> {
         const { againInMs, error, origins = [] } = await reconciler.reconcile(key, priority);
         for (const origin of origins) add(origin);
-        if (againInMs !== undefined) queues[source].addAfter(key, againInMs, priority);
+        if (againInMs !== undefined) queues.get(source)?.addAfter(key, againInMs, priority);
         if (error !== undefined) throw error;
       },
       // The reconciler has told the objects' owners.
       onError: () => {},
     });
-  const queues = { ingress: queueFor("ingress"), service: queueFor("service") };
+  const queues = new Map(allSources.map(({ name }) => [name, queueFor(name)]));
   const subscriptions = [
     objects.onChange((key) => add(key, priorityOfNews(observer, key))),
     bindings.onChange((now, before) => onBindingChange(work, now, before)),
   ];
   try {
     await Promise.all([
-      queues.ingress.run(term.signal),
-      queues.service.run(term.signal),
+      ...[...queues.values()].map((queue) => queue.run(term.signal)),
       ...annotators.map((one) => one.run()),
       keepWatch(work),
     ]);

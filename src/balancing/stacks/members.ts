@@ -1,21 +1,17 @@
 // What a stack writes onto the objects that it serves: its finalizer and its address.
 
-import { ingresses, type Resource, services } from "../../api/resources.ts";
-import { sameValue } from "../../common/digest.ts";
 import { unlessNotFound } from "../../kube/errors.ts";
 import { addFinalizer, removeFinalizer } from "../../kube/finalizers.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
-import type { PublishedAddress } from "../model/objects.ts";
+import type { Member, PublishedAddress } from "../model/objects.ts";
 import { describeStack, finalizerOf, type StackId, stacksHolding } from "../model/stack-id.ts";
+import { sourceOf } from "../sources/index.ts";
 import type { ReportedFailure } from "./decide/outcome.ts";
-import { isService, type Served } from "./objects.ts";
-
-const resourceOf = (object: Served): Resource => (isService(object) ? services : ingresses);
 
 /** False when the object has gone meanwhile. */
-export async function claim({ kube, reporter }: LeaderContext, stack: StackId, object: Served): Promise<boolean> {
+export async function claim({ kube, reporter }: LeaderContext, stack: StackId, object: Member): Promise<boolean> {
   if (object.finalizers.includes(finalizerOf(stack))) return true;
-  const isClaimed = await addFinalizer(kube, resourceOf(object), object, finalizerOf(stack));
+  const isClaimed = await addFinalizer(kube, sourceOf(object).resource, object, finalizerOf(stack));
   const [former] = stacksHolding(stack.source, object);
   if (isClaimed && former && object.addresses.length > 0) {
     const message = `Moving to the load balancer of ${describeStack(stack)}, which has another DNS name. That of ${describeStack(former)} serves until it is ready, and for a while after.`;
@@ -24,48 +20,34 @@ export async function claim({ kube, reporter }: LeaderContext, stack: StackId, o
   return isClaimed;
 }
 
-async function setAddresses(
-  { kube }: LeaderContext,
-  object: Served,
-  addresses: readonly PublishedAddress[],
-): Promise<void> {
-  const patch = { metadata: { uid: object.uid }, status: { loadBalancer: { ingress: addresses } } };
-  await unlessNotFound(kube.patch(resourceOf(object), object, patch, { subresource: "status" }));
-}
-
 export async function publish(
-  term: LeaderContext,
-  object: Served,
+  { kube }: LeaderContext,
+  object: Member,
   addresses: readonly PublishedAddress[],
 ): Promise<void> {
-  // Kubernetes takes addresses only for Services of this type.
-  if (isService(object) && object.spec.type !== "LoadBalancer") return;
-  const servicePorts = isService(object) && object.spec.ports.map(({ port, protocol }) => ({ port, protocol }));
-  const wanted = servicePorts ? addresses.map(({ hostname }) => ({ hostname, ports: servicePorts })) : addresses;
-  const comparable = (list: readonly PublishedAddress[]): unknown =>
-    list.map(({ hostname, ports = [] }) => [
-      hostname,
-      ports.map(({ port, protocol }) => `${port}${protocol ?? ""}`).sort(),
-    ]);
-  if (!sameValue(comparable(wanted), comparable(object.addresses))) await setAddresses(term, object, wanted);
+  const source = sourceOf(object);
+  const status = source.statusPatch(object, addresses);
+  if (!status) return;
+  const patch = { metadata: { uid: object.uid }, ...status };
+  await unlessNotFound(kube.patch(source.resource, object, patch, { subresource: "status" }));
 }
 
 /** An address that no longer serves the object goes with the finalizer, so that DNS is not left pointing at it. */
-export async function withdraw(term: LeaderContext, object: Served, hostnames: readonly string[]): Promise<void> {
+export async function withdraw(term: LeaderContext, object: Member, hostnames: readonly string[]): Promise<void> {
   const isOurs = object.addresses.some(({ hostname = "" }) => hostnames.includes(hostname));
-  if (isOurs && !object.isDeleting) await setAddresses(term, object, []);
+  if (isOurs && !object.isDeleting) await publish(term, object, []);
 }
 
-export async function release({ kube }: LeaderContext, stack: StackId, object: Served): Promise<void> {
-  await removeFinalizer(kube, resourceOf(object), object, finalizerOf(stack));
+export async function release({ kube }: LeaderContext, stack: StackId, object: Member): Promise<void> {
+  await removeFinalizer(kube, sourceOf(object).resource, object, finalizerOf(stack));
 }
 
 /** One object's failure is reported on it alone, and stops no other. */
 export async function forEachMember(
-  objects: readonly Served[],
-  work: (object: Served) => Promise<void>,
-): Promise<{ done: Served[]; failures: ReportedFailure[] }> {
-  const [done, failures]: [Served[], ReportedFailure[]] = [[], []];
+  objects: readonly Member[],
+  work: (object: Member) => Promise<void>,
+): Promise<{ done: Member[]; failures: ReportedFailure[] }> {
+  const [done, failures]: [Member[], ReportedFailure[]] = [[], []];
   for (const object of objects) {
     await work(object).then(
       () => done.push(object),

@@ -3,6 +3,7 @@ import { sameValue } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
 import type { Logger } from "../../common/log.ts";
 import { type StateFormat, type StateLocation, StateStore } from "../../kube/state.ts";
+import { isStackKey } from "../model/stack-id.ts";
 
 const texts = z.array(z.string()).readonly();
 const byName = <T extends z.ZodType>(value: T): z.ZodRecord<z.ZodString, T> => z.record(z.string(), value);
@@ -107,6 +108,7 @@ export class Memories {
 
   async #load(): Promise<void> {
     for (const [stack, stored] of await this.#family.list()) {
+      if (!isStackKey(stack)) continue;
       if (stored.state === "read") this.#known.set(stack, stored.value);
       else if (stored.state !== "absent") this.#log.warn({ stack }, stored.reason);
     }

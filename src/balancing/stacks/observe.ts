@@ -1,6 +1,6 @@
 // Reads one stack: its objects, its resources in AWS and its stored record. It translates the objects, and writes nothing.
 
-import { keyOf, type ObjectRef } from "../../api/ref.ts";
+import type { ObjectRef } from "../../api/ref.ts";
 import type { AwsClients } from "../../aws/clients.ts";
 import { minutes } from "../../common/clock.ts";
 import { unique } from "../../common/collections.ts";
@@ -15,6 +15,8 @@ import {
   allowDowntimeAnnotation,
   confirmDeletionAnnotation,
   keepForeignListenersAnnotation,
+  type Member,
+  memberKey,
 } from "../model/objects.ts";
 import { isPublishedOn } from "../model/published.ts";
 import { finalizerOf, type StackId, stackKey, stacksHolding } from "../model/stack-id.ts";
@@ -27,7 +29,7 @@ import { whileMoving, whileUnclaimed } from "./decide/lingering.ts";
 import { type Intent, isEmpty, type Move, type Situation, type Subjects, type Translated } from "./decide/snapshot.ts";
 import { leaseRef, type Surroundings } from "./deps.ts";
 import { blankMemory } from "./memory.ts";
-import type { Served, StackObjects } from "./objects.ts";
+import type { StackObjects } from "./objects.ts";
 import type { Observer } from "./observer.ts";
 import { doubtsOfOwnership } from "./ownership.ts";
 
@@ -49,13 +51,13 @@ export function subjectsOf(around: Surroundings, [first = leaseRef(around), ...r
 }
 
 /** Deleting a namespace is a request to delete all that is in it. */
-function confirmsDeletion({ caches }: StackObjects, candidates: readonly Served[]): boolean {
-  const goesWithNamespace = ({ namespace }: Served): boolean => caches.terminatingNamespaces.get(namespace) === true;
+function confirmsDeletion({ caches }: StackObjects, candidates: readonly Member[]): boolean {
+  const goesWithNamespace = ({ namespace }: Member): boolean => caches.terminatingNamespaces.get(namespace) === true;
   if (candidates.length > 0 && candidates.every(goesWithNamespace)) return true;
   return candidates.some((object) => isSet(object, confirmDeletionAnnotation));
 }
 
-function consentOf({ around }: Observer, members: readonly Served[], candidates: readonly Served[]): Consent {
+function consentOf({ around }: Observer, members: readonly Member[], candidates: readonly Member[]): Consent {
   const speakers = members.length > 0 ? members : candidates;
   const stated = speakers.map((object) => statedProtection(object, around.objects.view));
   return {
@@ -95,8 +97,8 @@ async function intentOf(
   probes: Probes,
 ): Promise<Intent> {
   const { settings, vpcId } = observer.around;
-  const memberKeys = new Set(translation.members.map(keyOf));
-  const members = candidates.filter((object) => memberKeys.has(keyOf(object)));
+  const memberKeys = new Set(translation.members.map(memberKey));
+  const members = candidates.filter((object) => memberKeys.has(memberKey(object)));
   const owned = ownedByEither(memory.owned, ownedBy(wanted));
   const { live, failures: unread } = await observer.details(wanted, owned, look.aws, moves.length > 0);
   const backend = usesBackendGroup(wanted) ? await observer.backendGroup.inspect(look.aws) : undefined;
@@ -129,7 +131,7 @@ async function intentOf(
 }
 
 /** Why the stack keeps serving an object that is no member any more, if it does. */
-function lingeringOf({ around, memories }: Observer, look: Look, live: LiveStack, object: Served): Wait | undefined {
+function lingeringOf({ around, memories }: Observer, look: Look, live: LiveStack, object: Member): Wait | undefined {
   const { stack, timers, afterMoves } = look;
   if (object.isDeleting || live.balancers.length === 0) return undefined;
   const destination = around.objects.destinationOf(object);
@@ -150,14 +152,14 @@ export async function observe(observer: Observer, look: Look): Promise<Situation
   const nowMs = context.clock.now();
   const isNew = nowMs - (memory.createdAt ?? Number.NEGATIVE_INFINITY) < oneApplyMs;
   const isProvisioning = (): boolean => isNew && !live.balancers.some((balancer) => isActive({ probes }, balancer));
-  const origins = new Map(moves.map(({ member, records }) => [keyOf(member), records]));
+  const origins = new Map(moves.map(({ member, records }) => [memberKey(member), records]));
   const input = { live, lastGood: memory.lastGood, refused, origins, isNew, isProvisioning };
   const first = await observer.translate(stack, input);
   const candidates = objects.candidates(stack);
-  const isMember = (object: Served): boolean => first.members.some((member) => keyOf(member) === keyOf(object));
+  const isMember = (object: Member): boolean => first.members.some((member) => memberKey(member) === memberKey(object));
   const gone = candidates.filter((object) => object.finalizers.includes(finalizerOf(stack)) && !isMember(object));
   const overlaps = gone.flatMap((object) => lingeringOf(observer, look, live, object) ?? []);
-  const lingering = new Set(overlaps.flatMap(({ owner }) => (owner ? keyOf(owner) : [])));
+  const lingering = new Set(overlaps.flatMap(({ owner }) => (owner ? memberKey(owner) : [])));
   const withLingering = lingering.size > 0 ? await observer.translate(stack, { ...input, lingering }) : first;
   const doubts = await doubtsOfOwnership(observer, stack, aws, live);
   const base = {
@@ -166,7 +168,7 @@ export async function observe(observer: Observer, look: Look): Promise<Situation
     isRecorded: stored !== undefined,
     isDeletionConfirmed: confirmsDeletion(objects, candidates),
     unclaimed: candidates.filter((object) => !isMember(object) && !objects.destinationOf(object)),
-    leaving: gone.filter((object) => !lingering.has(keyOf(object))),
+    leaving: gone.filter((object) => !lingering.has(memberKey(object))),
     bindings: observer.bindings(stack),
     waits: [...overlaps, ...doubts],
   };

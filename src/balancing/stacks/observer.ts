@@ -15,6 +15,7 @@ import { parseStackKey, type StackId, stackKey } from "../model/stack-id.ts";
 import { resolving } from "../model/suspend.ts";
 import type { Translation, TranslationInput } from "../model/translation.ts";
 import type { WantedStack } from "../model/wanted.ts";
+import { sourcesByName } from "../sources/index.ts";
 import { BackendGroup } from "./backend-group.ts";
 import type { Translated } from "./decide/snapshot.ts";
 import { DeletionBurst } from "./deletion-burst.ts";
@@ -92,7 +93,10 @@ export class Observer {
     const { settings, vpcId } = this.around;
     const readsListenerTags = settings.gate("ListenerRulesTagging");
     const reading = { aws, inventory: this.inventory, cluster: settings.cluster, vpcId, readsListenerTags };
-    return this.states.get(stackKey(stack)).live ?? readEssentials(aws, stack, await readStack(reading, stack));
+    return (
+      this.states.get(stackKey(stack)).live ??
+      readEssentials(aws, await readStack(reading, stack), sourcesByName[stack.source].readsTargetGroupAttributes)
+    );
   }
 
   /** Adds what only `wanted` makes worth reading. */

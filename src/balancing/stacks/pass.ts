@@ -1,4 +1,4 @@
-import { describeRef, keyOf, type ObjectRef } from "../../api/ref.ts";
+import { describeRef, type ObjectRef } from "../../api/ref.ts";
 import type { AwsClients } from "../../aws/clients.ts";
 import { isAwsError } from "../../aws/errors.ts";
 import { describeChange } from "../../changes/change.ts";
@@ -11,6 +11,7 @@ import { ownedBy } from "../diff/owned.ts";
 import { addressesFor } from "../diff/retirement.ts";
 import type { Scene } from "../diff/scene.ts";
 import { awaitsCleanUp, type Step, type Wait } from "../diff/step.ts";
+import { type Member, memberKey } from "../model/objects.ts";
 import { type StackId, stackKey, stacksHolding } from "../model/stack-id.ts";
 import { resolving } from "../model/suspend.ts";
 import { isDeletion, usesBackendGroup } from "../model/wanted.ts";
@@ -22,7 +23,6 @@ import { type Refusal, Refusals } from "./decide/refusals.ts";
 import { type Intent, isEmpty } from "./decide/snapshot.ts";
 import { claim, forEachMember, release, withdraw } from "./members.ts";
 import type { StackMemory } from "./memory.ts";
-import type { Served } from "./objects.ts";
 import type { Observer } from "./observer.ts";
 import { NameTaken, type Performer } from "./performer.ts";
 
@@ -72,7 +72,7 @@ function settledInputs({ intent, memory, waits }: Actionable): Intent["inputs"] 
 
 /** A narrowing shows only until it is applied, so it is remembered for as long as its overlap lasts. */
 function endedOverlapsOf({ stack, memory, access, live, candidates }: Actionable): string[] | undefined {
-  const moving = candidates.filter((object) => stacksHolding(stack.source, object).length > 1).map(keyOf);
+  const moving = candidates.filter((object) => stacksHolding(stack.source, object).length > 1).map(memberKey);
   const lasting = new Set([...moving, ...(live.balancers.length > 1 ? live.balancers.map(({ arn }) => arn) : [])]);
   const ended = unique([
     ...(memory.endedOverlaps ?? []).filter((one) => lasting.has(one)),
@@ -127,7 +127,7 @@ export class Pass {
     const { observer, term } = this.#deps;
     const first = this.#first;
     const members = first.candidates.filter((object) =>
-      first.translation.members.some((one) => keyOf(one) === keyOf(object)),
+      first.translation.members.some((one) => memberKey(one) === memberKey(object)),
     );
     for (const member of members) {
       try {
@@ -258,7 +258,7 @@ export class Pass {
   /** A refused member's new target groups stay, or each retry would make and delete them. */
   #retainGroupsOf(member: ObjectRef, { scene }: Intent): void {
     for (const { owner, resourceId } of scene.wanted.targetGroups) {
-      if (keyOf(owner) === keyOf(member)) this.#retained.add(resourceId);
+      if (memberKey(owner) === memberKey(member)) this.#retained.add(resourceId);
     }
   }
 
@@ -281,7 +281,9 @@ export class Pass {
       await this.#remember({ owned, settledModel: intent.model, inputs, isDeletionHeld: undefined });
     }
     const oldRules = waits.flatMap((wait) => wait.oldRules ?? []);
-    const leaving = situation.leaving.filter((object) => !mayOwn(situation.memory.lastGood[keyOf(object)], oldRules));
+    const leaving = situation.leaving.filter(
+      (object) => !mayOwn(situation.memory.lastGood[memberKey(object)], oldRules),
+    );
     await this.#letGo({ ...situation, leaving }, scene);
   }
 
@@ -304,7 +306,7 @@ export class Pass {
   /** Gives the waits of the members whose address is not ready to be published. */
   async #findAddresses({ translation, candidates }: Actionable, scene: Scene): Promise<Wait[]> {
     const [waits, addresses]: [Wait[], MemberAddresses[]] = [[], []];
-    const sound = candidates.filter((object) => translation.sound.has(keyOf(object)));
+    const sound = candidates.filter((object) => translation.sound.has(memberKey(object)));
     await this.#forEach(sound, async (member) => {
       const found = await resolving(() => addressesFor(scene, member));
       if ("kind" in found) waits.push(found);
@@ -319,7 +321,7 @@ export class Pass {
     const { term } = this.#deps;
     const message = `Someone else had changed this object's resources. Repaired: ${listInWords(this.#done.map(describeChange), "and", 4)}.`;
     const owners = this.#done.flatMap(({ owner }) => owner ?? this.#first.subjects[0]);
-    for (const owner of new Map(owners.map((one) => [keyOf(one), one])).values()) {
+    for (const owner of new Map(owners.map((one) => [memberKey(one), one])).values()) {
       term.reporter.warn(owner, "DriftRepaired", message);
     }
   }
@@ -341,7 +343,7 @@ export class Pass {
   }
 
   /** Gives the objects for which `work` succeeded. */
-  async #forEach(objects: readonly Served[], work: (object: Served) => Promise<void>): Promise<Served[]> {
+  async #forEach(objects: readonly Member[], work: (object: Member) => Promise<void>): Promise<Member[]> {
     const { done, failures } = await forEachMember(objects, work);
     this.#fail(failures);
     return done;

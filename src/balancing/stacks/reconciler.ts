@@ -1,9 +1,9 @@
-import { keyOf } from "../../api/ref.ts";
 import { seconds } from "../../common/clock.ts";
 import { Timers } from "../../common/timers.ts";
 import type { Priority } from "../../kube/queue.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import { longestLagMs } from "../cloud/write-lag.ts";
+import { memberKey } from "../model/objects.ts";
 import { parseStackKey, type StackId, stackKey, stacksHolding } from "../model/stack-id.ts";
 import { apply, logPreview } from "./apply.ts";
 import { checkAccess } from "./decide/access.ts";
@@ -63,7 +63,7 @@ export class Reconciler {
     if (status.error !== undefined) this.#metrics.failed(stack, "deploy_model");
     const againInMs = soonest([status.againInMs, readInMs]);
     if (candidates.length === 0 && status.problems.length === 0 && againInMs === undefined) return this.#drop(stack);
-    const ended = candidates.filter((object) => memories.get(key)?.endedOverlaps?.includes(keyOf(object)));
+    const ended = candidates.filter((object) => memories.get(key)?.endedOverlaps?.includes(memberKey(object)));
     const origins = ended.flatMap((object) => stacksHolding(stack.source, object).map(stackKey));
     return { againInMs, error: status.error, origins: origins.filter((other) => other !== key) };
   }

@@ -2,14 +2,15 @@
 
 import { type Binding, describeGroup, type RawBinding, serviceKeyOf, trimBinding } from "../../api/binding.ts";
 import { describeRef, keyOf, type ObjectRef } from "../../api/ref.ts";
+import { services } from "../../api/resources.ts";
 import type { Ingress, Service } from "../../api/wire.ts";
+import type { Member } from "../../balancing/model/objects.ts";
 import { describeStack, namesakeOf, stackOfLabels } from "../../balancing/model/stack-id.ts";
-import { classAnnotation, trimIngress, trimService } from "../../balancing/sources/index.ts";
+import { sourceOf, trimIngress, trimService } from "../../balancing/sources/index.ts";
 import type { Surroundings } from "../../balancing/stacks/deps.ts";
-import { isService, type Served } from "../../balancing/stacks/objects.ts";
 import type { BindingReport } from "../../balancing/targets/index.ts";
 import type { JournalEntry } from "../../changes/journal.ts";
-import { countOf, quote } from "../../common/text.ts";
+import { countOf } from "../../common/text.ts";
 import { stackSection, unreadTargets, withTargets } from "../plan/balancers.ts";
 import { type Section, sectionOf } from "../plan/section.ts";
 import { needed } from "../session/outcome.ts";
@@ -28,28 +29,11 @@ export function isAbout(refs: readonly ObjectRef[]): (entry: JournalEntry) => bo
 export const gapsOf = ({ endpointsUnread }: Balancing, reports: readonly BindingReport[]): string[] =>
   endpointsUnread ? [`Pods and nodes: ${endpointsUnread}`] : unreadTargets(reports);
 
-function whyUnclaimed({ settings, objects }: Surroundings, object: Served): string {
+function whyUnclaimed({ settings, objects }: Surroundings, object: Member): string {
   const namespace = settings.flag("watch-namespace");
   if (namespace !== undefined && namespace !== object.namespace)
     return `the controller watches only namespace ${namespace}`;
-  if (isService(object)) {
-    const { loadBalancerClass: stated, type } = object.spec;
-    const ours = settings.flag("load-balancer-class");
-    if (!settings.gate("EnableServiceController")) return "the feature gate EnableServiceController is off";
-    if (stated !== undefined) return `its loadBalancerClass is ${quote(stated)}, and the controller's is ${ours}`;
-    return type === "LoadBalancer"
-      ? `it has neither the loadBalancerClass ${ours} nor the type annotation external`
-      : `its type is ${type}`;
-  }
-  const annotated = object.annotations[classAnnotation];
-  if (annotated !== undefined)
-    return `its ${classAnnotation} is ${quote(annotated)}, and the controller's is ${quote(settings.flag("ingress-class"))}`;
-  const wanted = object.spec.ingressClassName;
-  const found = [...objects.view.ingressClasses()].find(({ name, isDefault }) =>
-    wanted ? name === wanted : isDefault,
-  );
-  if (found) return `its IngressClass ${found.name} belongs to ${found.controller}`;
-  return wanted ? `there is no IngressClass ${quote(wanted)}` : "it names no class, and no IngressClass is the default";
+  return sourceOf(object).whyUnclaimed(object, objects.view, settings);
 }
 
 function generatedBy({ labels }: Binding): Branch[] {
@@ -66,11 +50,11 @@ function withOrigin(report: BindingReport): Branch {
 const bindingSection = (report: BindingReport): Section =>
   withTargets(sectionOf(describeRef(report.wish.binding), {}), [report]);
 
-async function explainServed(session: Session, object: Served): Promise<Account> {
+async function explainServed(session: Session, object: Member): Promise<Account> {
   const stacksOf = ({ objects, settings }: Surroundings): ReturnType<typeof objects.stacksOf> =>
     (settings.flag("watch-namespace") ?? object.namespace) === object.namespace ? objects.stacksOf(object) : [];
   const boundTo = ({ bindings }: Surroundings): Binding[] =>
-    isService(object) ? bindings.values().filter((binding) => serviceKeyOf(binding) === keyOf(object)) : [];
+    object.kind === services.kind ? bindings.values().filter((binding) => serviceKeyOf(binding) === keyOf(object)) : [];
   const half = needed(
     await focusOn(session, (around) => ({
       services: [...servicesOfStacks(around, stacksOf(around)), ...servicesOfBindings(around, boundTo(around))],

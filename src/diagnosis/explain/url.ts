@@ -3,10 +3,10 @@
 import { describeRef, type ObjectRef } from "../../api/ref.ts";
 import { services } from "../../api/resources.ts";
 import type { LiveBalancer } from "../../balancing/model/live.ts";
+import type { Member } from "../../balancing/model/objects.ts";
 import { describeStack, type StackId, stackKey } from "../../balancing/model/stack-id.ts";
-import { type IngressObject, trimService } from "../../balancing/sources/index.ts";
+import { type IngressObject, isIngress, trimService } from "../../balancing/sources/index.ts";
 import type { Surroundings } from "../../balancing/stacks/deps.ts";
-import type { Served } from "../../balancing/stacks/objects.ts";
 import { unique } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { listInWords, shellWord } from "../../common/text.ts";
@@ -22,7 +22,7 @@ import { balancerBranch, listenerBranch, StackTree } from "./stack-tree.ts";
 
 const mostStacks = 5;
 
-const isPublishedAs = (object: Served, hostname: string): boolean =>
+const isPublishedAs = (object: Member, hostname: string): boolean =>
   object.addresses.some((address) => address.hostname?.toLowerCase() === hostname);
 
 function namesHost({ spec, annotations }: IngressObject, host: string): boolean {
@@ -40,9 +40,9 @@ function stacksFor(
   { objects }: Surroundings,
   url: URL,
   host: string,
-  published: readonly Served[],
+  published: readonly Member[],
 ): { stacks: StackId[]; isGuess: boolean } {
-  const ingresses = objects.caches.ingresses.values();
+  const ingresses = objects.all().filter(isIngress);
   const tiers = [
     [...ingresses, ...published].filter((object) => isPublishedAs(object, url.hostname)),
     ingresses.filter((ingress) => namesHost(ingress, host)),

@@ -1,10 +1,10 @@
 // Which stacks and bindings a plan is about.
-
 import type { Binding } from "../../api/binding.ts";
 import { describeRef, keyOf, type ObjectRef } from "../../api/ref.ts";
+import type { Member } from "../../balancing/model/objects.ts";
 import { namesakeOf, type StackId, stackKey, stackOfLabels } from "../../balancing/model/stack-id.ts";
-import { backendServices } from "../../balancing/sources/index.ts";
-import { isService, type Served, type StackObjects } from "../../balancing/stacks/objects.ts";
+import { backendServices, sourceOf } from "../../balancing/sources/index.ts";
+import type { StackObjects } from "../../balancing/stacks/objects.ts";
 
 export interface Selection {
   stack(stack: StackId, objects: StackObjects): boolean;
@@ -29,10 +29,10 @@ export function touchedBy(refs: readonly ObjectRef[]): Selection {
   const namespaces = new Set(
     refs.flatMap(({ kind, namespace, name }) => (kind === "Namespace" ? name : kind === "Secret" ? namespace : [])),
   );
-  const isTouched = (object: Served): boolean =>
+  const isTouched = (object: Member): boolean =>
     names.has(describeRef(object)) ||
     backendServices(object).some((key) => names.has(`Service ${key}`)) ||
-    (!isService(object) && (hasClass || namespaces.has(object.namespace)));
+    (sourceOf(object).usesIngressClasses && (hasClass || namespaces.has(object.namespace)));
   return {
     stack: (stack, objects) => objects.candidates(stack).some(isTouched),
     binding: (binding) =>

@@ -5,6 +5,7 @@ import * as kinds from "../../api/resources.ts";
 import type { Node } from "../../api/wire.ts";
 import type { Aws } from "../../aws/connect.ts";
 import { surround } from "../../balancing/half.ts";
+import { allSources } from "../../balancing/sources/index.ts";
 import { ingressClassParams } from "../../balancing/stacks/objects.ts";
 import { Observer } from "../../balancing/stacks/observer.ts";
 import type { TargetsDeps as TargetsScope } from "../../balancing/targets/deps.ts";
@@ -61,7 +62,12 @@ export interface Scaling extends Autoscaler {
 }
 
 const trafficKinds = [targetGroupBindings, kinds.services];
-const sourceKinds = [kinds.ingresses, kinds.services, kinds.ingressClasses, ingressClassParams, kinds.namespaces];
+const sourceKinds = [
+  ...allSources.map(({ resource }) => resource),
+  kinds.ingressClasses,
+  ingressClassParams,
+  kinds.namespaces,
+];
 
 /** A read-only look at one cluster and its AWS account. Nothing but Deployments is read until it is asked for. */
 export class Session {

@@ -1,5 +1,6 @@
 import { keyOf } from "../../../src/api/ref.ts";
 import { createLogger } from "../../../src/common/log.ts";
+import { TransformedCache } from "../../../src/kube/cache.ts";
 
 /** Objects, finalizers and caches, with no server. A binding is ready as soon as it is written, and is deleted at once. */
 export class MemoryCluster {
@@ -35,12 +36,12 @@ export class MemoryCluster {
   watches() {
     this.#caches = [];
     const cache = ({ kind }, { trim }) => {
-      const projection = new Projection(trim, createLogger("silent"), () => {});
-      for (const object of this.all(kind)) projection.put(keyOf(object.metadata), object);
-      projection.reached(`${Number.MAX_SAFE_INTEGER}`);
-      projection.setState("live");
-      this.#caches.push({ kind, projection });
-      return projection;
+      const kept = new TransformedCache(trim, createLogger("silent"), () => {});
+      for (const object of this.all(kind)) kept.put(keyOf(object.metadata), object);
+      kept.reached(`${Number.MAX_SAFE_INTEGER}`);
+      kept.setState("live");
+      this.#caches.push({ kind, kept });
+      return kept;
     };
     return { cache, object: (resource, _name, trim) => cache(resource, { trim }) };
   }
@@ -71,9 +72,9 @@ export class MemoryCluster {
     this.version++;
     if (object) this.#objects.set(`${kind} ${keyOf(name)}`, object);
     else this.#objects.delete(`${kind} ${keyOf(name)}`);
-    for (const { projection } of this.#caches.filter((cache) => cache.kind === kind)) {
-      if (object) projection.put(keyOf(name), object);
-      else projection.remove(keyOf(name));
+    for (const { kept } of this.#caches.filter((cache) => cache.kind === kind)) {
+      if (object) kept.put(keyOf(name), object);
+      else kept.remove(keyOf(name));
     }
   }
 }

@@ -1,13 +1,13 @@
 import { describe, expect, test } from "vitest";
+import type { ClassParamsSpec } from "../../../src/balancing/model/cluster-view.ts";
 import {
   backendServices,
   lintObject,
-  stacksOfIngress,
   statedProtection,
   trimIngress,
   wantedBindings,
 } from "../../../src/balancing/sources/index.ts";
-import type { ClassParamsSpec } from "../../../src/balancing/sources/objects.ts";
+import { stacksOfIngress } from "../../../src/balancing/sources/ingress/membership.ts";
 import {
   balancedService,
   certificateArn,

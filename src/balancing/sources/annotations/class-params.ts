@@ -1,5 +1,6 @@
 import { describeRef } from "../../../api/ref.ts";
-import { type ClassParamsObject, type ClassParamsSpec, ingressPrefix, type KeyValues } from "../objects.ts";
+import type { ClassParamsObject, ClassParamsSpec, KeyValues } from "../../model/cluster-view.ts";
+import { ingressPrefix } from "../objects.ts";
 import type { IngressValues } from "./ingress.ts";
 import type { Layer } from "./reader.ts";
 

@@ -1,5 +1,6 @@
 import { keyOf } from "../../../api/ref.ts";
 import { quote } from "../../../common/text.ts";
+import type { KeyValues } from "../../model/cluster-view.ts";
 import { resourceIds, type Tags } from "../../model/stack-id.ts";
 import type { MutualAuthentication } from "../../model/wanted.ts";
 import { labelOfParameter, recordOf } from "../annotations/class-params.ts";
@@ -8,7 +9,7 @@ import type { WebProtocol } from "../annotations/listener-shapes.ts";
 import { parsing } from "../annotations/reader.ts";
 import { checkedTags, storedAttributes } from "../annotations/values.ts";
 import { type Context, liveBalancer } from "../context.ts";
-import { classAnnotation, type KeyValues } from "../objects.ts";
+import { classAnnotation } from "../objects.ts";
 import { resolveSecurityGroups } from "../shared/security-groups.ts";
 import { permittedTags } from "../shared/tags.ts";
 import { discoverCertificates } from "./certificates.ts";

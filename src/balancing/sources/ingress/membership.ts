@@ -2,6 +2,7 @@ import { describeRef, keyOf } from "../../../api/ref.ts";
 import { labelValue, matchesSelector } from "../../../api/selector.ts";
 import { listInWords, quote } from "../../../common/text.ts";
 import { word } from "../../../settings/parsers.ts";
+import type { ClassParamsObject, ClusterView, IngressClassObject } from "../../model/cluster-view.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { confirmDeletionAnnotation } from "../../model/objects.ts";
 import { type StackId, stacksHolding } from "../../model/stack-id.ts";
@@ -10,13 +11,7 @@ import { type IngressAnnotations, ingressTable } from "../annotations/ingress.ts
 import { isSet } from "../annotations/own.ts";
 import { Annotations, type Layer, ownLayer } from "../annotations/reader.ts";
 import { misspellingOf, surveyKeys } from "../annotations/survey.ts";
-import {
-  type ClassParamsObject,
-  type ClusterView,
-  classAnnotation,
-  type IngressClassObject,
-  type IngressObject,
-} from "../objects.ts";
+import { classAnnotation, type IngressObject } from "../objects.ts";
 import { heldLooseClaim } from "../shared/claiming.ts";
 import { attempt, ifSound, Trouble } from "../trouble.ts";
 

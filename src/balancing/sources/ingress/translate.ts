@@ -1,5 +1,6 @@
 import { keyOf } from "../../../api/ref.ts";
 import { isDefined, sortedBy } from "../../../common/collections.ts";
+import type { ClusterView } from "../../model/cluster-view.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { isPublishedOn } from "../../model/published.ts";
 import type { StackId } from "../../model/stack-id.ts";
@@ -8,7 +9,7 @@ import { emptyStack } from "../../model/wanted.ts";
 import { ingressTable } from "../annotations/ingress.ts";
 import { isBlank } from "../annotations/table.ts";
 import { type Context, contextOf } from "../context.ts";
-import type { ClusterView, IngressObject } from "../objects.ts";
+import type { IngressObject } from "../objects.ts";
 import { emptyGuardsOf } from "../shared/guards.ts";
 import { holdMisreadAttributes } from "../shared/held-attributes.ts";
 import { attempt, Trouble } from "../trouble.ts";

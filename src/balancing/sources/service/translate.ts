@@ -1,4 +1,5 @@
 import { keyOf } from "../../../api/ref.ts";
+import type { ClusterView } from "../../model/cluster-view.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import type { LiveStack } from "../../model/live.ts";
 import type { ServiceObject } from "../../model/objects.ts";
@@ -9,7 +10,6 @@ import { type Attributes, emptyStack, type WantedStack } from "../../model/wante
 import { type ServiceAnnotations, serviceTable } from "../annotations/service.ts";
 import { surveyKeys } from "../annotations/survey.ts";
 import { type Context, contextOf } from "../context.ts";
-import type { ClusterView } from "../objects.ts";
 import { fixedSettingTroubles } from "../shared/fixed-settings.ts";
 import { emptyGuardsOf, guardsOn, slipsOf } from "../shared/guards.ts";
 import { holdMisreadAttributes } from "../shared/held-attributes.ts";

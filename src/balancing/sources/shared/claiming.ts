@@ -1,12 +1,12 @@
 import type { Member } from "../../model/objects.ts";
-import { stacksHolding } from "../../model/stack-id.ts";
+import { type SourceName, stacksHolding } from "../../model/stack-id.ts";
 import { Trouble } from "../trouble.ts";
 
 /**
  * Upstream claims an object only by the exact spelling, so one that is spelt loosely may be another controller's.
  * An address in its status that is not ours shows that it is.
  */
-export function heldLooseClaim(source: "ingress" | "service", object: Member, exact: string): Trouble | undefined {
+export function heldLooseClaim(source: SourceName, object: Member, exact: string): Trouble | undefined {
   if (object.addresses.length === 0 || stacksHolding(source, object).length > 0) return undefined;
   return new Trouble(
     "ChangeHeld",

@@ -1,6 +1,6 @@
 // Holds each change of access that no edit asked for.
 
-import { keyOf, refOf } from "../../../api/ref.ts";
+import { refOf } from "../../../api/ref.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
 import { sameValue } from "../../../common/digest.ts";
@@ -12,11 +12,12 @@ import { pairBalancers } from "../../diff/pairing.ts";
 import type { Scene } from "../../diff/scene.ts";
 import { type AccessChange, type AccessKind, concernsRouteOf } from "../../model/access.ts";
 import type { LiveStack } from "../../model/live.ts";
-import type { Member } from "../../model/objects.ts";
+import { type Member, memberKey } from "../../model/objects.ts";
 import { isPublishedOn } from "../../model/published.ts";
 import { groupsForwardedTo, ruleKey } from "../../model/routing.ts";
 import { resolving } from "../../model/suspend.ts";
 import type { MemberRecords, SideEffect, Translation } from "../../model/translation.ts";
+import { sourceOf } from "../../sources/index.ts";
 import type { Move, Situation } from "./snapshot.ts";
 
 export interface AccessReview {
@@ -36,9 +37,9 @@ function only(listeners: readonly Exposure[], isOwn: (rule: ExposedRule, port: n
 }
 
 function changesOfMove(scene: Scene, { member, live, records }: Move): AccessChange[] {
-  const rules = records[keyOf(member)]?.rules;
+  const rules = records[memberKey(member)]?.rules;
   const groups = live.targetGroups.flatMap(({ arn, resourceId }) =>
-    resourceId.startsWith(`${keyOf(member)}-`) ? arn : [],
+    sourceOf(member).ownsTargetGroup(member, resourceId) ? arn : [],
   );
   const wasOwn = (rule: ExposedRule, port: number): boolean =>
     rules && rule.conditions.length > 0
@@ -52,7 +53,7 @@ function changesOfMove(scene: Scene, { member, live, records }: Move): AccessCha
 /** The new group's settings do not cut the old route's clients off. What the member itself narrows does. */
 function narrowsByMoving(changes: readonly AccessChange[], { lastGood }: Translation, member: Member): boolean {
   const sets = (setting: RegExp): boolean =>
-    Object.keys(lastGood[keyOf(member)]?.claims ?? {}).some((name) => setting.test(name));
+    Object.keys(lastGood[memberKey(member)]?.claims ?? {}).some((name) => setting.test(name));
   const keepsScheme = !changes.some(({ kind }) => kind === "scheme");
   const isOwn: Partial<Record<AccessKind, boolean>> = {
     sources: sets(/^(inbound-cidrs|security-group)/) && keepsScheme,
@@ -77,9 +78,9 @@ function unnarrowable(scene: Scene, changes: readonly AccessChange[]): string[] 
  * held: a public one must not be opened, and an internal one must keep its clients.
  */
 function effectsOfHeldReplacements(scene: Scene, translation: Translation, before: MemberRecords): SideEffect[] {
-  const sound = translation.members.filter((member) => translation.sound.has(keyOf(member)));
+  const sound = translation.members.filter((member) => translation.sound.has(memberKey(member)));
   const edited = sound.filter(
-    (member) => sound.length === 1 || !sameValue(before[keyOf(member)], translation.lastGood[keyOf(member)]),
+    (member) => sound.length === 1 || !sameValue(before[memberKey(member)], translation.lastGood[memberKey(member)]),
   );
   return pairBalancers(scene).flatMap(({ wanted, live, held }) => {
     if (!held || !live) return [];
@@ -110,7 +111,7 @@ function problemsOf({ member, code, reason, remedy }: SideEffect, caused: readon
     const worst = caused.find(({ widens, kind }) => widens && kind !== "port") ?? caused[0];
     return problemOf(member, worst, `This ${member.kind}'s changes are held. With them,`);
   }
-  const byOwner = new Map(caused.map((change) => [change.owner && keyOf(change.owner), change]));
+  const byOwner = new Map(caused.map((change) => [change.owner && memberKey(change.owner), change]));
   return [...byOwner.values()].flatMap((change) => problemOf(change.owner, change, "From now on"));
 }
 
@@ -120,11 +121,11 @@ function reviewAccess(
 ): AccessReview {
   const here = accessChanges(scene);
   const moving = moves
-    .filter(({ member }) => translation.sound.has(keyOf(member)))
+    .filter(({ member }) => translation.sound.has(memberKey(member)))
     .map((move) => ({ member: move.member, changes: changesOfMove(scene, move) }));
   // Until a member is served here, its routes are new here only in name.
   const arriving = moving.filter(
-    ({ member }) => !lastGood[keyOf(member)]?.rules.length && !isPublishedOn(scene.live, member),
+    ({ member }) => !lastGood[memberKey(member)]?.rules.length && !isPublishedOn(scene.live, member),
   );
   const changes = [
     ...here.filter((change) => !arriving.some(({ member }) => concernsRouteOf(member, change))),
@@ -144,9 +145,9 @@ function reviewAccess(
   );
   return {
     changes,
-    held: unique(holds.map(({ effect }) => keyOf(effect.member))),
+    held: unique(holds.map(({ effect }) => memberKey(effect.member))),
     problems: told.flatMap(({ effect, caused }) => problemsOf(effect, caused)),
-    endedOverlaps: [...narrowed.map(({ member }) => keyOf(member)), ...unnarrowable(scene, here)],
+    endedOverlaps: [...narrowed.map(({ member }) => memberKey(member)), ...unnarrowable(scene, here)],
   };
 }
 

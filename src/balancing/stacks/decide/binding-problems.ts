@@ -2,6 +2,7 @@ import { type Binding, groupGoneCode } from "../../../api/binding.ts";
 import { keyOf, type ObjectRef, refOf } from "../../../api/ref.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { isProblemCode } from "../../../changes/reasons/index.ts";
+import { sourceOf } from "../../sources/index.ts";
 import type { Situation } from "./snapshot.ts";
 
 /** The stack reports or mends these by itself. */
@@ -21,7 +22,7 @@ function ownersOf({ namespace, spec }: Binding, { live, translation }: Situation
   if (wanted) return [wanted.owner];
   // A broken member's groups are not among those wanted.
   const neighbours = translation.members.filter((member) => member.namespace === namespace);
-  return neighbours.filter((member) => member.kind === "Service" || resourceId?.startsWith(`${keyOf(member)}-`));
+  return neighbours.filter((member) => sourceOf(member).ownsTargetGroup(member, resourceId ?? ""));
 }
 
 /** The problems that the stack's bindings show in their status, for the objects that they were generated for. */

@@ -1,34 +1,33 @@
 // Keeps one member's refused wish from holding up its group.
 
-import { keyOf } from "../../../api/ref.ts";
 import { filterRecord, unique } from "../../../common/collections.ts";
 import { sameValue } from "../../../common/digest.ts";
 import type { Step } from "../../diff/step.ts";
-import type { Member } from "../../model/objects.ts";
+import { type Member, memberKey } from "../../model/objects.ts";
 import type { MemberRecord, Translation } from "../../model/translation.ts";
 
 type Records = Readonly<Record<string, MemberRecord>>;
 
 /** Whose wish a refused step was: its owner's, or else that of whoever has changed a shared setting. */
 export function culpritsOf({ owner }: Step, translation: Translation, lastGood: Records): Member[] {
-  const sound = translation.members.filter((member) => translation.sound.has(keyOf(member)));
-  if (owner) return sound.filter((member) => keyOf(member) === keyOf(owner));
+  const sound = translation.members.filter((member) => translation.sound.has(memberKey(member)));
+  if (owner) return sound.filter((member) => memberKey(member) === memberKey(owner));
   return sound.filter(
-    (member) => !sameValue(translation.lastGood[keyOf(member)]?.claims, lastGood[keyOf(member)]?.claims),
+    (member) => !sameValue(translation.lastGood[memberKey(member)]?.claims, lastGood[memberKey(member)]?.claims),
   );
 }
 
 /** The records to hold while a change is under way: a member's rules are then its old ones and its new ones. */
 export function recordsMidway(translation: Translation, lastGood: Records): Records {
   const midway = translation.members.flatMap((member): [string, MemberRecord][] => {
-    const [before, after] = [lastGood[keyOf(member)], translation.lastGood[keyOf(member)]];
+    const [before, after] = [lastGood[memberKey(member)], translation.lastGood[memberKey(member)]];
     // What a served member has is unknown without its record, and a partial one would claim to know.
     if (!after || (!before && member.addresses.length > 0)) return [];
     const rules = unique([...(before?.rules ?? []), ...after.rules]);
-    return [[keyOf(member), { ...(before ?? { ...after, claims: {} }), rules, behind: after.behind }]];
+    return [[memberKey(member), { ...(before ?? { ...after, claims: {} }), rules, behind: after.behind }]];
   });
   // What the group keeps may come from another stack, whose records will not be there for long.
-  const members = new Set(translation.members.map(keyOf));
+  const members = new Set(translation.members.map(memberKey));
   const ofGroup = filterRecord(translation.lastGood, (key) => !members.has(key));
   return { ...ofGroup, ...lastGood, ...Object.fromEntries(midway) };
 }

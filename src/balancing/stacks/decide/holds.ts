@@ -6,12 +6,11 @@ import { countOf, listInWords } from "../../../common/text.ts";
 import { isProtected } from "../../diff/pairing.ts";
 import { hold, type Wait, waitOut } from "../../diff/step.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
-import { confirmDeletionAnnotation } from "../../model/objects.ts";
+import { confirmDeletionAnnotation, type Member } from "../../model/objects.ts";
 import { isPublishedOn } from "../../model/published.ts";
 import { describeStack } from "../../model/stack-id.ts";
 import { isDeletion } from "../../model/wanted.ts";
-import { classAnnotation, isSet } from "../../sources/index.ts";
-import { isService, type Served } from "../objects.ts";
+import { isSet, sourceOf } from "../../sources/index.ts";
 import { type Intent, isEmpty, type Situation } from "./snapshot.ts";
 
 /** The reason for a hold. Its message lists the changes that are held. */
@@ -26,16 +25,15 @@ function brake({ stack }: Situation, code: Wait["code"], reason: string, remedy:
 
 /** Another shard's object has the same finalizer as ours do, and so looks like one that has left us. */
 export function belongsToAnotherShard({ isRecorded, translation, unclaimed }: Situation): boolean {
-  const namesAnotherClass = (object: Served): boolean =>
-    (isService(object) ? object.spec.loadBalancerClass : object.annotations[classAnnotation]) !== undefined &&
-    !isSet(object, confirmDeletionAnnotation);
+  const namesAnotherClass = (object: Member): boolean =>
+    sourceOf(object).shardClass(object) !== undefined && !isSet(object, confirmDeletionAnnotation);
   return !isRecorded && translation.members.length === 0 && unclaimed.some(namesAnotherClass);
 }
 
 const shardPatienceMs = 300_000;
 
 /** A deletion that no other shard has finished in good time has no one to finish it. */
-export function unclaimedDeletion(object: Served, timers: Situation["timers"]): Wait {
+export function unclaimedDeletion(object: Member, timers: Situation["timers"]): Wait {
   const text = {
     code: "DeletionHeld",
     resource: describeRef(object),

@@ -2,18 +2,18 @@
 
 import { describeRef, keyOf } from "../../../api/ref.ts";
 import { hold, type Wait, waitForAws, waitOut } from "../../diff/step.ts";
-import { allowDowntimeAnnotation, confirmDeletionAnnotation } from "../../model/objects.ts";
+import type { ClusterView } from "../../model/cluster-view.ts";
+import { allowDowntimeAnnotation, confirmDeletionAnnotation, type Member, memberKey } from "../../model/objects.ts";
 import { isPublishedOn } from "../../model/published.ts";
 import { describeStack, type StackId } from "../../model/stack-id.ts";
-import { type ClusterView, isSet, slipOfIngressClass, slipOfServiceClass } from "../../sources/index.ts";
+import { isSet, sourceOf } from "../../sources/index.ts";
 import type { StackMemory } from "../memory.ts";
-import { isService, type Served } from "../objects.ts";
 import { type Inputs, inputsOf, specField } from "./cause.ts";
 import type { Situation } from "./snapshot.ts";
 
 /** An object that has moved to another stack is served here too, until DNS has had time to follow. */
 export function whileMoving(
-  object: Served,
+  object: Member,
   { stack, live, timers, settings }: Pick<Situation, "stack" | "live" | "timers" | "settings">,
   destination: Pick<StackMemory, "endedOverlaps"> & { readonly stack: StackId },
 ): Wait | undefined {
@@ -26,18 +26,18 @@ export function whileMoving(
     remedy: `That ends --replacement-overlap after the new address is published, or at once with ${allowDowntimeAnnotation}=true.`,
   } as const;
   if (isPublishedOn(live, object)) return waitForAws(text, 600_000);
-  if (destination.endedOverlaps?.includes(keyOf(object))) return undefined;
+  if (destination.endedOverlaps?.includes(memberKey(object))) return undefined;
   const leftMs = settings.flag("replacement-overlap") - timers.elapsedMs(`moved ${keyOf(object)}`);
   return leftMs > 0 ? waitOut(text, leftMs) : undefined;
 }
 
 /** An object that nothing claims any more is likelier to have a typo than to need no load balancer. */
-export function whileUnclaimed(object: Served, view: ClusterView, appliedInputs: Inputs = {}): Wait | undefined {
+export function whileUnclaimed(object: Member, view: ClusterView, appliedInputs: Inputs = {}): Wait | undefined {
   if (isSet(object, confirmDeletionAnnotation)) return undefined;
   const name = describeRef(object);
   const applied = appliedInputs[name]?.[specField];
   const hasSameSpec = applied === undefined || applied === inputsOf([object])[name]?.[specField];
-  const slip = isService(object) ? slipOfServiceClass(object, hasSameSpec) : slipOfIngressClass(object, view);
+  const slip = sourceOf(object).classMistake(object, view, hasSameSpec);
   if (slip === undefined) return undefined;
   return hold({
     code: "DeletionHeld",

@@ -1,7 +1,6 @@
 import type { ObjectRef } from "../../../api/ref.ts";
 import type { Step, Wait } from "../../diff/step.ts";
-import type { PublishedAddress } from "../../model/objects.ts";
-import type { Served } from "../objects.ts";
+import type { Member, PublishedAddress } from "../../model/objects.ts";
 import type { Refusal } from "./refusals.ts";
 
 /** A failed read or write. It is reported on `owners`, else on the step's owner, else on the stack's subjects. */
@@ -12,7 +11,7 @@ export interface ReportedFailure {
 }
 
 export interface MemberAddresses {
-  readonly member: Served;
+  readonly member: Member;
   readonly addresses: readonly PublishedAddress[];
 }
 

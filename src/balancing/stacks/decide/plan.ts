@@ -4,10 +4,10 @@ import { type Cause, describeChange } from "../../../changes/change.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { narrowTo } from "../../diff/inbound.ts";
 import { isBindingStep, isCleanUp, type Step, type Wait } from "../../diff/step.ts";
+import type { Member } from "../../model/objects.ts";
 import { describeStack } from "../../model/stack-id.ts";
 import { ownAnnotationProblems } from "../../sources/index.ts";
 import type { StackMemory } from "../memory.ts";
-import type { Served } from "../objects.ts";
 import { type CheckedSnapshot, checkAccess } from "./access.ts";
 import { type Forecast, forecastOf, isPlanned } from "./forecast.ts";
 import {
@@ -51,7 +51,7 @@ export interface StackPlan {
   /** The steps that are not taken, and why. */
   readonly held?: { readonly steps: readonly Step[]; readonly wait: Wait };
   /** Objects whose finalizer is removed in spite of the hold. */
-  readonly released: readonly Served[];
+  readonly released: readonly Member[];
   /** Members that AWS rejected before, and that are not tried again yet. */
   readonly backedOff: readonly Refusal[];
   /** To add to the stored record before any write. */

@@ -1,4 +1,5 @@
-import { keyOf, type ObjectRef } from "../../../api/ref.ts";
+import type { ObjectRef } from "../../../api/ref.ts";
+import { memberKey } from "../../model/objects.ts";
 import type { Failure } from "./converge.ts";
 
 export interface Refusal extends Pick<Failure, "error"> {
@@ -19,7 +20,7 @@ export class Refusals {
 
   add(culprits: readonly ObjectRef[], failure: Omit<Refusal, "member">, isCertain: boolean): void {
     for (const member of culprits) {
-      this.members.add(keyOf(member));
+      this.members.add(memberKey(member));
       (isCertain || this.#onTrial !== undefined ? this.proven : this.#suspects).push({ ...failure, member });
     }
   }
@@ -35,7 +36,7 @@ export class Refusals {
     if (this.#onTrial === undefined && this.#suspects.length === 1) this.proven.push(...this.#suspects.splice(0));
     const suspect = this.#suspects.shift();
     if (!suspect) return false;
-    this.#onTrial = keyOf(suspect.member);
+    this.#onTrial = memberKey(suspect.member);
     this.members.delete(this.#onTrial);
     return true;
   }

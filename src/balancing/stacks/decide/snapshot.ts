@@ -12,7 +12,6 @@ import type { StackId } from "../../model/stack-id.ts";
 import type { MemberRecords, Translation } from "../../model/translation.ts";
 import { isDeletion, usesBackendGroup } from "../../model/wanted.ts";
 import type { StackMemory } from "../memory.ts";
-import type { Served } from "../objects.ts";
 import type { Inputs } from "./cause.ts";
 
 export interface Translated extends Translation {
@@ -47,11 +46,11 @@ export interface Situation {
   /** By `--paused`. */
   readonly isPaused: boolean;
   /** The objects that specify this stack or have its finalizer. */
-  readonly candidates: readonly Served[];
+  readonly candidates: readonly Member[];
   /** Those of them that specify no stack of this controller. */
-  readonly unclaimed: readonly Served[];
+  readonly unclaimed: readonly Member[];
   /** Those of them that have the finalizer and are to be served no longer. */
-  readonly leaving: readonly Served[];
+  readonly leaving: readonly Member[];
   /** Who gets the Events that concern no member in particular. */
   readonly subjects: Subjects;
   readonly isDeletionConfirmed: boolean;

@@ -1,10 +1,11 @@
 // What the Service and Ingress webhooks answer. Neither ever refuses an object.
 import type { AdmissionRequest, AdmissionResult } from "../../../admission/review.ts";
-import type { Ingress, KubeObject, Service } from "../../../api/wire.ts";
+import type { KubeObject, Service } from "../../../api/wire.ts";
 import { describeProblem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
+import type { ClusterView } from "../../model/cluster-view.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
-import { type ClusterView, lintObject, trimIngress, trimService } from "../../sources/index.ts";
+import { allSources, lintObject } from "../../sources/index.ts";
 
 // The API server cuts every warning short once they come to more than 4,096 characters.
 const mostWarnings = 8;
@@ -37,8 +38,9 @@ export function validationWarnings(
   view: ClusterView,
   settings: BalancingSettings,
 ): AdmissionResult {
-  const ingress = isObject<Ingress>(object, "Ingress") ? trimIngress(object) : undefined;
-  const served = ingress ?? (isObject<Service>(object, "Service") ? trimService(object) : undefined);
+  const [served] = allSources.flatMap((source) =>
+    isObject(object, source.resource.kind) ? [source.trim(object)] : [],
+  );
   if (!served || served.isDeleting) return {};
   // The API server drops a warning that holds a control character.
   const all = unique(lintObject(served, view, settings).map((one) => describeProblem(one).replace(/\p{Cc}+/gu, " ")));

@@ -2,11 +2,11 @@
 
 import { bindingFinalizer, bindingKind, targetGroupBindings } from "../../../api/binding.ts";
 import type { ObjectRef } from "../../../api/ref.ts";
-import { ingresses, type Resource, services } from "../../../api/resources.ts";
+import type { Resource } from "../../../api/resources.ts";
 import { parseTime } from "../../../api/time.ts";
 import { describeStack, finalizerOf, stacksHolding } from "../../../balancing/model/stack-id.ts";
+import { sourceOf } from "../../../balancing/sources/index.ts";
 import type { Situation } from "../../../balancing/stacks/decide/snapshot.ts";
-import { isService } from "../../../balancing/stacks/objects.ts";
 import { describeProblem, type Problem } from "../../../changes/problem.ts";
 import { command } from "../../../common/command.ts";
 import { listInWords } from "../../../common/text.ts";
@@ -86,14 +86,12 @@ interface Leaving {
 
 async function leavingObjects(exam: Exam): Promise<Leaving[]> {
   const { objects, bindings } = (await exam.balancing()).observer.around;
-  const served = [...objects.caches.ingresses.values(), ...objects.caches.services.values()].filter(
-    (one) => one.isDeleting,
-  );
+  const served = objects.all().filter((one) => one.isDeleting);
   return [
     ...served.map((object) => ({
-      resource: isService(object) ? services : ingresses,
+      resource: sourceOf(object).resource,
       object,
-      finalizers: stacksHolding(isService(object) ? "service" : "ingress", object).map(finalizerOf),
+      finalizers: stacksHolding(sourceOf(object).name, object).map(finalizerOf),
     })),
     ...bindings
       .values()

@@ -1,0 +1,58 @@
+import type { Resource } from "../../api/resources.ts";
+import type { KubeObject } from "../../api/wire.ts";
+import type { Problem } from "../../changes/problem.ts";
+import type { ClusterView } from "./cluster-view.ts";
+import type { BalancingSettings } from "./flags.ts";
+import type { Member, PublishedAddress } from "./objects.ts";
+import type { SourceName, StackId } from "./stack-id.ts";
+import type { Translation, TranslationInput } from "./translation.ts";
+import type { Attributes, WantedTargetGroup } from "./wanted.ts";
+
+/** What an object's translation shows without AWS and without the other members of its group. */
+export interface ObjectPreview {
+  readonly targetGroups: readonly WantedTargetGroup[];
+  readonly problems: readonly Problem[];
+}
+
+/** A kind of object that load balancers are made for. Its tags and finalizers are declared in `stack-id.ts`. */
+export interface Source<T extends Member = Member, Raw extends KubeObject = KubeObject> {
+  readonly name: SourceName;
+  readonly resource: Resource<Raw>;
+  /** Whether IngressClasses, their parameters and namespace labels shape its stacks. */
+  readonly usesIngressClasses: boolean;
+  /** Whether `translate` reads the attributes of live target groups, which cost a call each. */
+  readonly readsTargetGroupAttributes: boolean;
+  isEnabled(settings: BalancingSettings): boolean;
+  trim(raw: Raw): T;
+
+  /** The stack that the object specifies, then those whose finalizers it has. */
+  stacksOf(object: T, view: ClusterView, settings: BalancingSettings): StackId[];
+  /** The class that the object names where another shard may serve it. */
+  shardClass(object: T): string | undefined;
+  /** Why the object specifies no stack of this controller. Completes "because ...". */
+  whyUnclaimed(object: T, view: ClusterView, settings: BalancingSettings): string;
+  /**
+   * Why an object that is no longer claimed may have been given up by mistake.
+   * @param hasSameSpec only its annotations are known to have changed since it was served
+   */
+  classMistake(object: T, view: ClusterView, hasSameSpec: boolean): string | undefined;
+
+  /** @param objects all for which `stacksOf` gives this stack */
+  translate(
+    stack: StackId,
+    objects: readonly T[],
+    view: ClusterView,
+    settings: BalancingSettings,
+    input: TranslationInput,
+  ): Translation;
+  preview(object: T, view: ClusterView, settings: BalancingSettings): ObjectPreview;
+  /** The names of the Services that the object forwards to, whether or not they exist. */
+  backendServices(object: T): string[];
+  /** Whether a target group of the object's stack and namespace was made for it. */
+  ownsTargetGroup(object: T, resourceId: string): boolean;
+  /** The load balancer attributes that it sets, even while it is being deleted or is no longer claimed. */
+  balancerAttributes(object: T, view: ClusterView): Attributes | undefined;
+
+  /** The merge patch that makes the object's status show these addresses, unless it does already. */
+  statusPatch(object: T, addresses: readonly PublishedAddress[]): object | undefined;
+}

@@ -1,0 +1,76 @@
+import { keyOf } from "../../../api/ref.ts";
+import { services } from "../../../api/resources.ts";
+import type { Service } from "../../../api/wire.ts";
+import { quote } from "../../../common/text.ts";
+import type { BalancingSettings } from "../../model/flags.ts";
+import type { ServiceObject } from "../../model/objects.ts";
+import type { Source } from "../../model/source.ts";
+import type { WantedTargetGroup } from "../../model/wanted.ts";
+import { parsing } from "../annotations/reader.ts";
+import { isBalancerSetting, serviceTable } from "../annotations/service.ts";
+import { writtenAnnotations } from "../annotations/survey.ts";
+import { trimService } from "../objects.ts";
+import { type ContextFor, previewWith, servicesNamedBy } from "../shared/preview.ts";
+import { loadBalancerStatusPatch } from "../shared/status.ts";
+import { ifSound, Trouble } from "../trouble.ts";
+import { routesOf } from "./listeners.ts";
+import { annotationsOf, claimOf, slipOfServiceClass, stacksOfService } from "./membership.ts";
+import { subjectOf, translateService } from "./translate.ts";
+
+function previewService(service: ServiceObject, contextFor: ContextFor): readonly WantedTargetGroup[] {
+  const subject = subjectOf(service, contextFor({ source: "service", name: keyOf(service) }));
+  // The load balancer's own settings are not read on the way to its target groups.
+  for (const { key, raw, row, name } of writtenAnnotations(serviceTable, service)) {
+    if (isBalancerSetting(name)) parsing(key, () => row.read(raw));
+  }
+  return routesOf(subject, () => undefined).targetGroups;
+}
+
+const isEnabled = (settings: BalancingSettings): boolean => settings.gate("EnableServiceController");
+
+function whyUnclaimed({ spec: { loadBalancerClass, type } }: ServiceObject, settings: BalancingSettings): string {
+  const ours = settings.flag("load-balancer-class");
+  if (!isEnabled(settings)) return "the feature gate EnableServiceController is off";
+  if (loadBalancerClass !== undefined)
+    return `its loadBalancerClass is ${quote(loadBalancerClass)}, and the controller's is ${ours}`;
+  return type === "LoadBalancer"
+    ? `it has neither the loadBalancerClass ${ours} nor the type annotation external`
+    : `its type is ${type}`;
+}
+
+export const serviceSource: Source<ServiceObject, Service> = {
+  name: "service",
+  resource: services,
+  usesIngressClasses: false,
+  readsTargetGroupAttributes: true,
+  isEnabled,
+  trim: trimService,
+  stacksOf: (service, _view, settings) => stacksOfService(service, settings),
+  shardClass: ({ spec }) => spec.loadBalancerClass,
+  whyUnclaimed: (service, _view, settings) => whyUnclaimed(service, settings),
+  classMistake: (service, _view, hasSameSpec) => slipOfServiceClass(service, hasSameSpec),
+  translate: (stack, [service], view, settings, input) => translateService(stack, service, view, settings, input),
+  preview: (service, view, settings) =>
+    previewWith(service, view, settings, (contextFor) => {
+      const claim = isEnabled(settings) && claimOf(service, settings);
+      if (claim instanceof Trouble) throw claim;
+      return claim ? previewService(service, contextFor) : [];
+    }),
+  backendServices(service) {
+    const name = "actions.<PROTOCOL>-<port>";
+    return writtenAnnotations(serviceTable, service)
+      .filter((written) => written.name === name)
+      .flatMap(({ suffix }) => servicesNamedBy(ifSound(() => annotationsOf(service).get(name, suffix))));
+  },
+  ownsTargetGroup: () => true,
+  balancerAttributes: (service) => ifSound(() => annotationsOf(service).get("attributes")),
+  statusPatch(service, addresses) {
+    // Kubernetes takes addresses only for Services of this type.
+    if (service.spec.type !== "LoadBalancer" && addresses.length > 0) return undefined;
+    const ports = service.spec.ports.map(({ port, protocol }) => ({ port, protocol }));
+    return loadBalancerStatusPatch(
+      service,
+      addresses.map(({ hostname }) => ({ hostname, ports })),
+    );
+  },
+};

@@ -1,0 +1,54 @@
+import type { ClusterView } from "../../model/cluster-view.ts";
+import type { Facts } from "../../model/facts.ts";
+import type { BalancingSettings } from "../../model/flags.ts";
+import { nothingLive } from "../../model/live.ts";
+import type { Member } from "../../model/objects.ts";
+import type { ObjectPreview } from "../../model/source.ts";
+import type { StackId } from "../../model/stack-id.ts";
+import type { WantedTargetGroup } from "../../model/wanted.ts";
+import type { StatedAction } from "../annotations/action-shapes.ts";
+import { type Context, contextOf, Findings } from "../context.ts";
+import { attempt, Trouble } from "../trouble.ts";
+
+/** A world in which whatever an object refers to exists, so that only the object's own faults show. */
+function obligingFacts(hosts: readonly string[], settings: BalancingSettings): Facts {
+  const [authorityArn] = settings.flag("allowed-certificate-authority-arns");
+  const found = (name: string): string => `arn:${name}`;
+  return {
+    vpc: () => ({ id: "", ipv4Cidrs: [], ipv6Cidrs: [] }),
+    subnets: () => [],
+    publicSubnetIds: () => new Set(),
+    zoneKinds: () => new Map(),
+    securityGroupIds: (name) => [name],
+    certificates: () => [{ arn: found(""), names: hosts, authorityArn, isPrivate: false }],
+    targetGroupArn: found,
+    trustStoreArn: found,
+    webAclArn: found,
+    quota: () => undefined,
+    secret: () => ({ clientID: "-", clientSecret: "-" }),
+  };
+}
+
+export type ContextFor = (stack: StackId, hosts?: readonly string[]) => Context;
+
+/** Runs as much of an object's translation as `targetGroupsOf` does, with no AWS. It gives none for another's object. */
+export function previewWith(
+  object: Member,
+  view: ClusterView,
+  settings: BalancingSettings,
+  targetGroupsOf: (contextFor: ContextFor) => readonly WantedTargetGroup[],
+): ObjectPreview {
+  const findings = new Findings();
+  const contextFor: ContextFor = (stack, hosts = []) => ({
+    ...contextOf(stack, view, settings, { facts: obligingFacts(hosts, settings), live: nothingLive, lastGood: {} }),
+    findings,
+  });
+  const outcome = attempt(() => targetGroupsOf(contextFor));
+  if (outcome instanceof Trouble) findings.warn(object, outcome);
+  return { targetGroups: outcome instanceof Trouble ? [] : outcome, problems: findings.problems };
+}
+
+export function servicesNamedBy(action: StatedAction | undefined): string[] {
+  const destinations = action?.type === "forward" ? action.destinations : [];
+  return destinations.flatMap((destination) => ("service" in destination ? [destination.service] : []));
+}
