@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { admitsClient } from "../../../sandbox/aws/elb/reach.ts";
 import { configMaps, services } from "../../../src/api/resources.ts";
-import { answerOf, nlb, type Request, stackIn } from "../../support/balancers.ts";
+import { afterEachWrite, answerOf, nlb, type Request, stackIn } from "../../support/balancers.ts";
 import { eventually, type Space, type World } from "../../support/world.ts";
 
 export const flags = ["--controllers=load-balancers", "--aws-api-throttle=Elastic Load Balancing v2:.=1000:1000"];
@@ -25,6 +25,8 @@ export const fromOffice = JSON.stringify([{ field: "source-ip", sourceIpConfig: 
 
 export const hostOf = (name: string, port = 80) => ({ host: `${name}.example.com`, port });
 
+export const [web, secureWeb] = [hostOf("web"), hostOf("web", 443)];
+
 export const balancerAt = (world: World, hostname: string) =>
   [...world.aws.elb.loadBalancers.values()].find(({ dnsName }) => dnsName.toLowerCase() === hostname);
 
@@ -40,6 +42,18 @@ export function admitted(world: World, hostname: string, { port = 80, ...request
 
 export const admits = (world: World, hostname: string, expected: string[], request?: Request) =>
   eventually(() => expect(admitted(world, hostname, request)).toEqual(expected));
+
+/** The clients that are admitted after each write. */
+export const watch = (world: World, hostname: string, request = web) =>
+  afterEachWrite(world, () => admitted(world, hostname, request).join());
+
+export const isGone = (world: World, hostname: string) =>
+  eventually(() => expect(balancerAt(world, hostname)).toBeUndefined());
+
+export const ownGroup = (world: World, name: string) =>
+  world.aws.ec2.addSecurityGroup({ vpcId: world.network.vpc.id, name }).id;
+
+export const certificateOf = (world: World) => [...world.aws.acm.certificates.keys()][0];
 
 /** What a request meets, or "gone" once the load balancer is. */
 export const met = (world: World, hostname: string, request?: Request) =>
