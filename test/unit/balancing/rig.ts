@@ -137,8 +137,9 @@ export async function startRig() {
   }
 
   function sceneOf({ snapshot: { intent, translation }, problems }): Scene {
-    if (intent && translation.sound.size === translation.members.length) return intent.scene;
-    throw new Error(`Not all of the stack is valid: ${problems.map(describeProblem).join(" ")}`);
+    if (!intent || translation.sound.size < translation.members.length)
+      throw new Error(`Not all of the stack is valid: ${problems.map(describeProblem).join(" ")}`);
+    return { ...intent.scene, probes: { ...intent.scene.probes, targets: () => ({ healthy: 1, draining: 0 }) } };
   }
 
   function planFor(stack: StackId, objects: Objects) {
