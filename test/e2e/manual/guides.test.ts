@@ -153,7 +153,10 @@ test("the reference lists the series that the controller exports, with their typ
   expect(exported.length).toBeGreaterThan(60);
   for (const [, name, type] of exported) {
     expect.soft(listed[name]?.[0], name).toBe(type);
-    const sample = new RegExp(`^${name}${type === "counter" || type === "gauge" ? "" : "_sum"}(\\{.*\\})? \\S+$`, "m").exec(served);
+    const sample = new RegExp(
+      `^${name}${type === "counter" || type === "gauge" ? "" : "_sum"}(\\{.*\\})? \\S+$`,
+      "m",
+    ).exec(served);
     const labels = [...(sample?.[1] ?? "").matchAll(/[{,](\w+)="/g)].map(([, label]) => label);
     if (sample) expect.soft(labels.sort(), name).toEqual(listed[name]?.[1].split(" ").filter(Boolean).sort());
   }
