@@ -1,10 +1,11 @@
+import { randomUUID } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 import { readScalingFlags, scaleUpOptionsOf } from "../src/scaling/flags.ts";
 import { TemplateCache } from "../src/scaling/groups/decide/template-cache.ts";
 import { BoundPodTracker } from "../src/scaling/launches/decide/bound-pod-tracker.ts";
 import { emptyLaunchRecord } from "../src/scaling/launches/decide/record.ts";
-import { plan } from "../src/scaling/reader.ts";
-import { Since } from "../src/scaling/up/decide/since.ts";
+import { decideScaleUp } from "../src/scaling/plan.ts";
+import type { ScaleUpInput } from "../src/scaling/up/decide/input.ts";
 import type { Benchmark, Measurement } from "./support/benchmark.ts";
 import { type BigCluster, bigCluster, type Constraint, region } from "./support/big-cluster.ts";
 
@@ -36,7 +37,7 @@ async function decide({ state, groups }: BigCluster): Promise<number> {
   const templateCache = new TemplateCache(state, { region, rules: taintRules, maxStartupMs: policy.startupMs });
   const now = Date.now();
   templateCache.observeGroups(groups, now, new Map());
-  const { requests, outcomes } = await plan({
+  const input: ScaleUpInput = {
     now,
     policy,
     state,
@@ -48,12 +49,12 @@ async function decide({ state, groups }: BigCluster): Promise<number> {
     servedZones: () => undefined,
     awaited: (node) => templateCache.awaited(node, now),
     priorities: undefined,
-    random: Math.random,
-    record: emptyLaunchRecord(),
-    since: new Since(),
-    bindings: new BoundPodTracker(),
-  });
-  const served = [...outcomes.values()].filter(({ kind }) => kind === "buys").length;
+    seed: randomUUID(),
+    timers: {},
+    boundPods: new BoundPodTracker(),
+  };
+  const { requests, outcomes } = await decideScaleUp(input, emptyLaunchRecord());
+  const served = [...outcomes.values()].filter(({ kind }) => kind === "launches").length;
   if (served !== state.pending.size) throw new Error(`The plan serves ${served} of ${state.pending.size} pods.`);
   return requests.reduce((sum, { nodes }) => sum + nodes, 0);
 }

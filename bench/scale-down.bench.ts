@@ -2,7 +2,8 @@ import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import type * as wire from "../src/api/wire.ts";
 import { runSliced } from "../src/common/slices.ts";
-import { type Circumstances, planScaleDown } from "../src/scaling/down/decide/plan.ts";
+import type { ScaleDownInput } from "../src/scaling/down/decide/input.ts";
+import { planScaleDown } from "../src/scaling/down/decide/plan.ts";
 import { readScaleDownOptions } from "../src/scaling/down/flags.ts";
 import { ClusterState, trimNode, trimPod } from "../src/scaling/fit/index.ts";
 import type { Benchmark, Measurement } from "./support/benchmark.ts";
@@ -37,7 +38,7 @@ function podOf(nodeName: string, app: string, { cpu, onePerNode }: Workload): wi
   };
 }
 
-function clusterOf(nodeCount: number, workload: Workload): Circumstances {
+function clusterOf(nodeCount: number, workload: Workload): ScaleDownInput {
   const state = new ClusterState();
   const members = Array.from({ length: nodeCount }, (_, index) => {
     const name = `node-${index}`;

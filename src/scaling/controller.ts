@@ -4,8 +4,8 @@ import { KubeError } from "../kube/errors.ts";
 import { StateRefusedError } from "../kube/state.ts";
 import type { Controller, ControllerContext, ControllerDefinition, LeaderContext } from "../runtime/controller.ts";
 import { metricsRoute } from "../runtime/http.ts";
-import { type Autoscaler, openAutoscaler } from "./deps.ts";
-import { checkScaleDownFlags } from "./down/index.ts";
+import { createScalingDeps, type ScalingDeps } from "./deps.ts";
+import { readScaleDownOptions } from "./down/flags.ts";
 import type { Pod } from "./fit/index.ts";
 import { readScalingFlags, scalingFlags } from "./flags.ts";
 import { scalingGates } from "./foreign-flags.ts";
@@ -24,13 +24,13 @@ interface Instruments {
 
 /** @returns how long to pause before the next pass, unless it failed */
 async function runIteration(
-  { statusRef, context }: Autoscaler,
+  { statusRef, log, namespace }: ScalingDeps,
   { reporter, signal }: LeaderContext,
   { health, metrics }: Instruments,
-  pass: () => ReturnType<AutoscalerLoop["run"]>,
+  iterate: () => ReturnType<AutoscalerLoop["run"]>,
 ): Promise<number | undefined> {
   try {
-    const { nextInMs, stale } = await metrics.timed("main", pass);
+    const { nextInMs, stale } = await metrics.timed("main", iterate);
     if (stale !== undefined) metrics.iterationFailed("cloudProviderError");
     health.iterationEnded(stale);
     reporter.report("pass", []);
@@ -40,36 +40,36 @@ async function runIteration(
     const isKube = error instanceof KubeError || error instanceof StateRefusedError;
     if (error instanceof AwsError) metrics.iterationFailed("cloudProviderError");
     else metrics.iterationFailed(isKube ? "apiCallError" : "internalError");
-    context.log.debug({ err: error }, "a pass failed");
+    log.debug({ err: error }, "a pass failed");
     health.iterationEnded(messageOf(error));
     const evidence = `A pass of the autoscaler failed: ${messageOf(error)}.`;
-    const remedy = `It keeps trying. No node is bought unless the launch can be recorded in a ConfigMap in ${context.namespace}.`;
+    const remedy = `It keeps trying. No node is bought unless the launch can be recorded in a ConfigMap in ${namespace}.`;
     reporter.report("pass", [{ code: "PassFailed", subject: statusRef, evidence, remedy }]);
     return undefined;
   }
 }
 
-async function lead(autoscaler: Autoscaler, term: LeaderContext, instruments: Instruments): Promise<void> {
-  const { clock, cluster, options, policy } = autoscaler;
-  const batcher = new PodBatcher(clock, term.signal);
-  const loop = new AutoscalerLoop(autoscaler, term, instruments.metrics, () => batcher.trigger());
-  const isWaiting = (pod: Pod | undefined): boolean => pod !== undefined && !pod.nodeName && needsNode(pod, policy);
-  let prompted = true;
-  const unsubscribe = cluster.pods.onChange((now, before) => {
-    if (!isWaiting(now) || isWaiting(before)) return;
-    prompted = true;
-    if (options("frequent-loops-enabled")) batcher.trigger();
-  });
-  const interruptions = loop.handleInterruptions(() => {
-    prompted = true;
+async function lead(deps: ScalingDeps, leader: LeaderContext, instruments: Instruments): Promise<void> {
+  const { clock, pods, options, policy } = deps;
+  const batcher = new PodBatcher(clock, leader.signal);
+  let hasDemand = true;
+  const loop = new AutoscalerLoop(deps, leader, instruments.metrics, (forDemand = false) => {
+    hasDemand ||= forDemand;
     batcher.trigger();
   });
+  const isWaiting = (pod: Pod | undefined): boolean => pod !== undefined && !pod.nodeName && needsNode(pod, policy);
+  const unsubscribe = pods.onChange((now, before) => {
+    if (!isWaiting(now) || isWaiting(before)) return;
+    hasDemand = true;
+    if (options("frequent-loops-enabled")) batcher.trigger();
+  });
+  const interruptions = loop.handleInterruptions();
   instruments.health.startLeading();
   try {
-    while (!term.signal.aborted) {
-      const wasPrompted = prompted;
-      prompted = false;
-      const pauseMs = await runIteration(autoscaler, term, instruments, () => loop.run(wasPrompted));
+    while (!leader.signal.aborted) {
+      const hadDemand = hasDemand;
+      hasDemand = false;
+      const pauseMs = await runIteration(deps, leader, instruments, () => loop.run(hadDemand));
       await batcher.wait(pauseMs ?? options("scan-interval"));
     }
   } finally {
@@ -84,8 +84,8 @@ async function create(context: ControllerContext): Promise<Controller | undefine
     context.log.info("the autoscaler is idle, as neither --nodes nor --node-group-auto-discovery names a group");
     return undefined;
   }
-  const autoscaler = openAutoscaler(context);
-  const { options, clock } = autoscaler;
+  const deps = createScalingDeps(context);
+  const { options, clock } = deps;
   checkQueueRegion(options("interruption-queue"), context.aws.region);
   const metrics = new ScalingMetrics(context.metrics, options, clock);
   context.aws.metrics.onCall((outcome) => metrics.awsCall(outcome));
@@ -106,7 +106,7 @@ async function create(context: ControllerContext): Promise<Controller | undefine
       renewDeadlineMs: options("leader-elect-renew-deadline"),
       retryMs: options("leader-elect-retry-period"),
     },
-    lead: (term) => lead(autoscaler, term, { health, metrics }),
+    lead: (leader) => lead(deps, leader, { health, metrics }),
   };
 }
 
@@ -117,7 +117,7 @@ export const autoscalerController: ControllerDefinition = {
   check({ given }) {
     readScalingFlags(given);
     checkGroupFlags(given);
-    checkScaleDownFlags(given);
+    readScaleDownOptions(given);
   },
   create,
 };

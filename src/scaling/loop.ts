@@ -1,27 +1,22 @@
-import type { Problem } from "../changes/problem.ts";
 import { minutes, seconds } from "../common/clock.ts";
-import { messageOf } from "../common/errors.ts";
-import { runSliced } from "../common/slices.ts";
 import type { LeaderContext } from "../runtime/controller.ts";
-import { type Autoscaler, openLaunchStore } from "./deps.ts";
-import type { ScaleDownController } from "./down/index.ts";
+import { type LeaderDeps, openLaunchStore, type ScalingDeps } from "./deps.ts";
+import { ScaleDownController } from "./down/controller.ts";
+import type { ScaleDownGroups } from "./down/decide/input.ts";
+import type { Termination } from "./drain/deps.ts";
+import { NodeDrainer } from "./drain/node-drainer.ts";
 import { capacityOf, longestLagMs, type RefreshOptions } from "./groups/index.ts";
 import { handleInterruptions } from "./interruptions/index.ts";
 import { recordScaleDown } from "./launches/decide/evaluate.ts";
 import { inheritedWrites } from "./launches/decide/inherited-writes.ts";
-import type { ScaleUpFailure } from "./launches/decide/input.ts";
 import type { Launch } from "./launches/decide/record.ts";
-import type { LaunchDeps } from "./launches/deps.ts";
 import { GroupMaintainer } from "./launches/group-maintainer.ts";
 import { terminateRecorded } from "./launches/terminate.ts";
-import { changesIn, maintenanceOf, type ScaleUpDecision } from "./plan.ts";
-import { plan, ScalingReader } from "./reader.ts";
+import { changesIn, decideScaleUp, maintenanceOf, type ScaleUpDecision } from "./plan.ts";
+import { ScalingReader } from "./reader.ts";
 import { scaleDownInputOf } from "./scale-down-input.ts";
 import type { ScalingMetrics } from "./status/metrics.ts";
-import { PodEventRecorder } from "./status/pod-event-recorder.ts";
-import { problemsIn } from "./status/problems.ts";
-import { StatusMap } from "./status/status-map.ts";
-import type { ScaleUpInput } from "./up/decide/input.ts";
+import { StatusReporter } from "./status/status-reporter.ts";
 import { needsNode } from "./up/decide/pod-groups.ts";
 import { Launcher } from "./up/launcher.ts";
 
@@ -41,83 +36,77 @@ const youngMs = minutes(5);
 /** A purchase or a refusal changes what is best, so a pass plans again, but not for ever. */
 const mostRounds = 6;
 
-/** The autoscaler's passes during one term as the leader: observe, decide, apply, report. */
+/** The autoscaler's main loop, while leader. Of all that plans, only it keeps the launch record that a plan returns. */
 export class AutoscalerLoop {
-  readonly #autoscaler: Autoscaler;
-  readonly #term: LeaderContext;
+  readonly #deps: LeaderDeps;
   readonly #metrics: ScalingMetrics;
-  readonly #deps: LaunchDeps;
-  readonly #observer: ScalingReader;
+  readonly #reader: ScalingReader;
   readonly #maintainer: GroupMaintainer;
-  readonly #podEvents: PodEventRecorder;
-  readonly #status: StatusMap | undefined;
+  readonly #status: StatusReporter;
+  readonly #drainer: NodeDrainer;
   readonly #scaleDown: ScaleDownController;
   readonly #acts: boolean;
   readonly #grewAt = new Map<string, number>();
-  /** The instances that scale-down has removed since the last plan. */
-  readonly #retired: string[] = [];
+  /** The instances that drains have terminated since the last plan. */
+  readonly #terminated: string[] = [];
   #recalled = false;
   /** Until then, listings may lack writes of an earlier leader that left no record of them. */
   #blindUntil = 0;
   #drainable: ReadonlySet<string> = new Set();
 
-  constructor(autoscaler: Autoscaler, term: LeaderContext, metrics: ScalingMetrics, wake: () => void) {
-    const { context, options, clock, groups, statusRef, down } = autoscaler;
-    const paused = context.options("paused");
-    const writer = groups.lead(term);
-    this.#autoscaler = autoscaler;
-    this.#term = term;
+  constructor(shared: ScalingDeps, leader: LeaderContext, metrics: ScalingMetrics, wake: LeaderDeps["wake"]) {
+    const fenced = { ...shared, ...leader };
+    const deps = { ...fenced, wake, writer: shared.groups.lead(leader), store: openLaunchStore(fenced) };
+    const terminate = async (termination: Termination): Promise<void> => {
+      await terminateRecorded(deps, termination);
+      this.#terminated.push(termination.instanceId);
+    };
+    this.#deps = deps;
     this.#metrics = metrics;
-    this.#acts = !paused && !term.dryRun;
-    this.#deps = { clock, groups, writer, statusRef, store: openLaunchStore(autoscaler, term.kube) };
-    this.#observer = new ScalingReader(autoscaler, this.#deps.store);
-    term.signal.addEventListener("abort", this.#observer.follow(), { once: true });
-    this.#maintainer = new GroupMaintainer(this.#deps, term.reporter);
-    this.#podEvents = new PodEventRecorder(term.reporter, statusRef, paused);
-    this.#status = options("write-status-configmap") && !term.dryRun ? new StatusMap(term.kube, statusRef) : undefined;
-    this.#scaleDown = down.lead(term, {
-      statusRef,
-      lease: `${options("namespace")}/${options("leader-elect-resource-name")}`,
-      wake,
-      terminate: async (termination) => {
-        await terminateRecorded(this.#deps, termination);
-        this.#retired.push(termination.instanceId);
-      },
-    });
+    this.#acts = !deps.paused && !deps.dryRun;
+    this.#reader = new ScalingReader(deps, deps.store);
+    deps.signal.addEventListener("abort", this.#reader.follow(), { once: true });
+    this.#maintainer = new GroupMaintainer(deps);
+    this.#status = new StatusReporter(deps, metrics);
+    this.#drainer = new NodeDrainer({ ...deps, evictions: deps.scaleDownMetrics.evictions, terminate });
+    this.#scaleDown = new ScaleDownController({ ...deps, drainer: this.#drainer });
   }
 
-  /** @param prompted a pod has been found unschedulable since the last pass */
-  async run(prompted: boolean): Promise<IterationResult> {
-    const { clock } = this.#autoscaler;
-    await this.#publish((status) => status.initialize(clock.now()));
+  /**
+   * One iteration: observe and plan, scale up, scale down, publish the status.
+   * @param hasDemand a pod has been found to need a node since the last one
+   */
+  async run(hasDemand: boolean): Promise<IterationResult> {
+    const { store, writer } = this.#deps;
+    await this.#status.initialize();
     if (!this.#recalled) await this.#recall();
-    let decision = await this.#decide(this.#refreshFor(prompted));
-    // What pods are told, and the status, must not depend on whether a purchase could be made.
-    try {
-      if (!this.#acts) this.#term.executor.preview("scale-up", changesIn(this.#autoscaler, decision));
-      else if (!this.#isBlind(decision)) decision = await this.#act(decision);
-    } finally {
-      await this.#conclude(decision);
-    }
+    const planned = await this.#decide(this.#refreshFor(hasDemand));
+
+    // A scale-up that fails must not hold up the pods' Events, scale-down or the status.
+    const [scaleUp] = await Promise.allSettled([this.#scaleUp(planned)]);
+    const latest = scaleUp.status === "fulfilled" ? scaleUp.value : planned;
+    const decision = { ...latest, plan: { ...latest.plan, record: store.record } };
+    this.#drainable = decision.plan.drainable;
+    await this.#status.scaleUpEnded(decision);
+
+    const managed = this.#scaleDownInput(decision);
+    const { candidates } = await this.#metrics.timed("scaleDown", () => this.#scaleDown.run(managed));
+
+    const { readiness } = decision.plan;
+    await this.#status.publish({ readiness, record: store.record, candidates, message: managed.hold });
+    await writer.remember();
+    if (scaleUp.status === "rejected") throw scaleUp.reason;
     return { nextInMs: this.#nextInMs(decision), stale: decision.input.stale };
   }
 
-  /** Drains the nodes that AWS is about to take, beside the passes and until the term ends. */
-  async handleInterruptions(wake: () => void): Promise<void> {
+  /** Drains the nodes that AWS is about to take, beside the loop and for as long as this replica leads. */
+  async handleInterruptions(): Promise<void> {
     if (!this.#acts) return;
-    const { context, options, statusRef, groups, cluster } = this.#autoscaler;
-    const { removals } = this.#scaleDown;
-    const hasRoom = (name: string): boolean => this.#drainable.has(name);
     await handleInterruptions({
-      ...cluster,
-      context,
-      term: this.#term,
-      options,
-      statusRef,
-      groups,
-      removals,
-      hasRoom,
-      wake,
+      ...this.#deps,
+      drainer: this.#drainer,
+      hasRoom: (name) => this.#drainable.has(name),
+      mayShrinkBy: (name) => this.#scaleDown.mayShrinkBy(name),
     });
   }
 
@@ -127,23 +116,21 @@ export class AutoscalerLoop {
   }
 
   async #recall(): Promise<void> {
-    const { clock, groups, context } = this.#autoscaler;
-    const { store, writer } = this.#deps;
+    const { clock, log, groups, store, writer, predecessorAt, followsAnother } = this.#deps;
     await groups.recall();
     await store.load();
     this.#recalled = true;
     const now = clock.now();
     for (const [group, writes] of inheritedWrites(store.record, now)) writer.assume(group, writes);
-    const { predecessorAt, followsAnother } = this.#term;
     const knowsLastWrites = store.isInherited && !followsAnother;
     if (!this.#acts || knowsLastWrites || predecessorAt === undefined || now - predecessorAt >= longestLagMs) return;
     this.#blindUntil = Math.min(now, predecessorAt) + longestLagMs;
-    context.log.info("Scaling starts within a minute, once Auto Scaling lists the previous leader's last writes.");
+    log.info("Scaling starts within a minute, once Auto Scaling lists the previous leader's last writes.");
   }
 
   /** How often AWS must be asked, when it is working on something of Ballast's. */
   #watchMs(): number | undefined {
-    const { clock, options } = this.#autoscaler;
+    const { clock, options } = this.#deps;
     const { launches, withdrawals } = this.#deps.store.record;
     const open = launches.filter(({ stage }) => stage !== "filled").map(({ openedAt }) => openedAt);
     const times = [...open, ...withdrawals.map(({ at }) => at)];
@@ -156,11 +143,11 @@ export class AutoscalerLoop {
     return (listing.readAt ?? 0) < this.#blindUntil;
   }
 
-  #refreshFor(prompted: boolean): RefreshOptions {
-    const { clock, cluster, policy, options, groups } = this.#autoscaler;
-    if (prompted) return { maxAgeMs: pollMs, demand: true };
+  #refreshFor(hasDemand: boolean): RefreshOptions {
+    const { clock, state, policy, options, groups } = this.#deps;
+    if (hasDemand) return { maxAgeMs: pollMs, demand: true };
     if (this.#watchMs() !== undefined || (groups.listing.readAt ?? 0) < this.#blindUntil) return { maxAgeMs: 0 };
-    const pending = [...cluster.state.pending.values()].filter((pod) => needsNode(pod, policy));
+    const pending = [...state.pending.values()].filter((pod) => needsNode(pod, policy));
     const isBusy =
       pending.some(({ createdAt }) => clock.now() - createdAt < youngMs) ||
       (pending.length > 0 && groups.listing.groups.some((group) => group.desired > capacityOf(group)));
@@ -168,101 +155,67 @@ export class AutoscalerLoop {
   }
 
   async #decide(refresh: RefreshOptions): Promise<ScaleUpDecision> {
-    const observation = await this.#metrics.timed("cloudProviderRefresh", () => this.#observer.observe(refresh));
-    const { input } = observation;
-    for (const instanceId of this.#retired.splice(0)) recordScaleDown(input, instanceId);
-    const decided = await this.#metrics.timed("scaleUp", () => plan(input));
-    this.#tell(input, decided.failedLaunches);
-    return { ...observation, plan: decided };
+    const { store } = this.#deps;
+    const observation = await this.#metrics.timed("cloudProviderRefresh", () => this.#reader.observe(refresh));
+    for (const instanceId of this.#terminated.splice(0)) store.edit((draft) => recordScaleDown(draft, instanceId));
+    const stored = store.record;
+    const plan = await this.#metrics.timed("scaleUp", () => decideScaleUp(observation.input, stored));
+    store.adopt(plan.record, stored);
+    this.#reader.carryOver(plan);
+    this.#status.launchesFailed(observation.input, plan.failedLaunches);
+    return { ...observation, plan };
   }
 
-  /** @returns the decision that stands once all has been bought */
-  async #act(first: ScaleUpDecision): Promise<ScaleUpDecision> {
+  /** @returns the decision that holds once everything has been launched */
+  async #scaleUp(first: ScaleUpDecision): Promise<ScaleUpDecision> {
+    const { executor, signal, store } = this.#deps;
+    if (!this.#acts) executor.preview("scale-up", changesIn(this.#deps, first));
+    if (!this.#acts || this.#isBlind(first)) return first;
     let decision = first;
     if (first.plan.requests.length > 0 && first.input.now - (first.listing.readAt ?? 0) > 2 * pollMs) {
       decision = await this.#decide({ maxAgeMs: 0, demand: true });
     }
-    for (let round = 0; round < mostRounds && !this.#term.signal.aborted; round += 1) {
+    for (let round = 0; round < mostRounds && !signal.aborted; round += 1) {
       const { input, plan } = decision;
-      const unsent = input.record.launches.filter(({ stage }) => stage === "unsent" && round === 0);
+      const unsent = plan.record.launches.filter(({ stage }) => stage === "unsent" && round === 0);
       if (input.stale !== undefined || unsent.length + plan.requests.length === 0) break;
-      await this.#buy(decision, unsent);
-      // The inventory already shows what has just been written.
+      await this.#launch(decision, unsent);
+      // The listing already shows what has just been written.
       decision = await this.#decide({ maxAgeMs: Number.POSITIVE_INFINITY });
     }
-    if (decision.input.stale === undefined && !this.#term.signal.aborted) {
-      this.#metrics.unregisteredRemoved(
-        await this.#maintainer.run(decision.input, maintenanceOf(this.#autoscaler, decision)),
-      );
+    if (decision.input.stale === undefined && !signal.aborted) {
+      const maintenance = maintenanceOf(this.#deps, decision);
+      this.#metrics.unregisteredRemoved(await this.#maintainer.run(decision.input, maintenance));
     }
-    await this.#deps.store.save();
+    await store.save();
     return decision;
   }
 
-  async #buy({ input, plan }: ScaleUpDecision, unsent: readonly Launch[]): Promise<void> {
+  async #launch(decision: ScaleUpDecision, unsent: readonly Launch[]): Promise<void> {
+    const { input, plan } = decision;
     const launcher = new Launcher(this.#deps, input);
     try {
       await launcher.resend(unsent);
       await launcher.launch(plan.requests);
     } finally {
-      this.#observer.reseed();
-      this.#tell(input, launcher.failedLaunches);
+      this.#reader.reseed();
+      this.#status.launchesFailed(input, launcher.failedLaunches);
       for (const result of launcher.results) {
         this.#grewAt.set(result.launch.group, input.now);
-        this.#metrics.launched(input, result.launch.group, result.nodes);
-        await runSliced(this.#podEvents.launched(result, plan.unlike));
+        await this.#status.launched(decision, result);
       }
     }
   }
 
-  async #conclude(decision: ScaleUpDecision): Promise<void> {
-    const { options, clock } = this.#autoscaler;
-    const { input, plan } = decision;
-    const { reporter } = this.#term;
-    reporter.report("scale-up", [...problemsIn(this.#autoscaler, decision), ...this.#recordProblems()]);
-    await runSliced(this.#podEvents.outcomes(plan, input.now));
-    this.#metrics.show(input, plan);
-    this.#drainable = plan.drainable;
-    const stale =
-      input.stale ?? (this.#isBlind(decision) ? "the previous leader's writes may not be listed yet" : undefined);
-    const turn = scaleDownInputOf({ ...input, stale }, plan, options, this.#grewAt);
-    const { candidates } = await this.#metrics.timed("scaleDown", () => this.#scaleDown.run(turn));
-    const snapshot = { readiness: plan.readiness, record: input.record, candidates, message: turn.hold };
-    await this.#publish((status) => status.publish(snapshot, clock.now()));
-    await this.#deps.writer.remember();
-  }
-
-  #recordProblems(): Problem[] {
-    const { store, statusRef: subject } = this.#deps;
-    if (store.foreign)
-      return [{ code: "StateTooNew", subject, evidence: store.foreign, remedy: "Until then nothing is scaled." }];
-    const remedy = "It has been replaced. Until the next restart, one fruitless launch uses up a workload's budget.";
-    return store.lost ? [{ code: "StateLost", subject, evidence: store.lost, remedy }] : [];
-  }
-
-  /** A status that cannot be written must not stop scaling. */
-  async #publish(write: (status: StatusMap) => Promise<void>): Promise<void> {
-    const { reporter } = this.#term;
-    try {
-      if (this.#status) await write(this.#status);
-      reporter.report("status", []);
-    } catch (error) {
-      const evidence = `The status cannot be written: ${messageOf(error)}.`;
-      const remedy = "Let Ballast create and patch this ConfigMap, or set --write-status-configmap=false.";
-      reporter.report("status", [{ code: "StatusNotWritten", subject: this.#deps.statusRef, evidence, remedy }]);
-    }
-  }
-
-  #tell(input: ScaleUpInput, failedLaunches: readonly ScaleUpFailure[]): void {
-    for (const failure of failedLaunches) {
-      this.#term.reporter.warn(this.#deps.statusRef, failure.reason, failure.message);
-      this.#metrics.scaleUpFailed(input, failure);
-    }
+  #scaleDownInput(decision: ScaleUpDecision): ScaleDownGroups {
+    const blind = this.#isBlind(decision) ? "the previous leader's writes may not be listed yet" : undefined;
+    const stale = decision.input.stale ?? blind;
+    return scaleDownInputOf({ stale }, decision.plan, this.#deps.options, this.#grewAt);
   }
 
   #nextInMs({ plan }: ScaleUpDecision): number {
-    const { clock, options } = this.#autoscaler;
-    const ripensInMs = (plan.nextAt ?? Number.POSITIVE_INFINITY) - clock.now();
-    return Math.min(this.#watchMs() ?? options("scan-interval"), Math.max(ripensInMs, pollMs));
+    const { clock, options } = this.#deps;
+    const dueInMs = (plan.nextAt ?? Number.POSITIVE_INFINITY) - clock.now();
+    return Math.min(this.#watchMs() ?? options("scan-interval"), Math.max(dueInMs, pollMs));
   }
 }

@@ -1,11 +1,15 @@
 import type { Change } from "../changes/change.ts";
-import { type Autoscaler, openLaunchStore } from "./deps.ts";
-import type { ScaleDown } from "./down/index.ts";
+import { runSliced } from "../common/slices.ts";
+import { openLaunchStore, type ScalingDeps } from "./deps.ts";
+import { assessScaleDown } from "./down/assess.ts";
+import type { ScaleDownPlan } from "./down/decide/plan.ts";
 import { findCapacityMismatches } from "./launches/decide/capacity-mismatches.ts";
+import type { LaunchRecord } from "./launches/decide/record.ts";
 import { type MaintenancePlan, maintenanceChanges } from "./launches/group-maintainer.ts";
-import { type Observation, plan, ScalingReader } from "./reader.ts";
+import { type Observation, ScalingReader } from "./reader.ts";
 import { scaleDownInputOf } from "./scale-down-input.ts";
-import type { ScaleUpPlan } from "./up/decide/plan.ts";
+import type { ScaleUpInput } from "./up/decide/input.ts";
+import { planScaleUp, type ScaleUpPlan } from "./up/decide/plan.ts";
 import { changesOf } from "./up/launcher.ts";
 
 /** An observation, and what scale-up makes of it. */
@@ -13,36 +17,39 @@ export interface ScaleUpDecision extends Observation {
   readonly plan: ScaleUpPlan;
 }
 
-export function maintenanceOf({ options, cluster }: Autoscaler, { input, plan }: ScaleUpDecision): MaintenancePlan {
+/** Plans in slices, on a cluster state that holds still meanwhile. One plan at a time. */
+export function decideScaleUp(input: ScaleUpInput, stored: LaunchRecord): Promise<ScaleUpPlan> {
+  return input.state.whatIf(() => runSliced(planScaleUp(input, stored)));
+}
+
+export function maintenanceOf({ options, nodes }: ScalingDeps, { input, plan }: ScaleUpDecision): MaintenancePlan {
   // A Node that could not be read may be the one that an instance seems to lack.
   const unregistered =
-    cluster.nodes.unreadable.size > 0 ? [] : plan.unregistered.filter(({ keptBecause }) => keptBecause === undefined);
+    nodes.unreadable.size > 0 ? [] : plan.unregistered.filter(({ keptBecause }) => keptBecause === undefined);
   const suspends = options("suspend-az-rebalance");
   const rebalancing = input.groups.filter((group) => suspends && group.rebalances && !group.rolling);
-  return { unregistered, rebalancing, capacityMismatches: findCapacityMismatches(plan.readiness, input.record) };
+  return { unregistered, rebalancing, capacityMismatches: findCapacityMismatches(plan.readiness, plan.record) };
 }
 
 /** The writes that scale-up would begin with. */
-export function changesIn(autoscaler: Autoscaler, decision: ScaleUpDecision): Change[] {
-  const { statusRef } = autoscaler;
+export function changesIn(deps: ScalingDeps, decision: ScaleUpDecision): Change[] {
+  const { statusRef } = deps;
   return [
     ...changesOf(decision.plan.requests, decision.input.groups, statusRef),
-    ...maintenanceChanges(maintenanceOf(autoscaler, decision), statusRef),
+    ...maintenanceChanges(maintenanceOf(deps, decision), statusRef),
   ];
 }
 
 export interface ScalingPlan extends ScaleUpDecision {
-  readonly scaleDown: Awaited<ReturnType<ScaleDown["assess"]>>;
+  readonly scaleDown: ScaleDownPlan;
 }
 
-/** What the autoscaler would do now, by the leader's stored ledger. It writes nothing. The caches must be synced. */
-export async function planScaling(autoscaler: Autoscaler): Promise<ScalingPlan> {
-  await autoscaler.groups.recall();
-  const observation = await new ScalingReader(autoscaler, openLaunchStore(autoscaler)).observe({
-    maxAgeMs: 0,
-    demand: true,
-  });
-  const decision = { ...observation, plan: await plan(observation.input) };
-  const turn = scaleDownInputOf(decision.input, decision.plan, autoscaler.options, new Map());
-  return { ...decision, scaleDown: await autoscaler.down.assess(turn) };
+/** What the autoscaler would do now, by the leader's stored launch record. It writes nothing. The caches must be synced. */
+export async function planScaling(deps: ScalingDeps): Promise<ScalingPlan> {
+  await deps.groups.recall();
+  const store = openLaunchStore(deps);
+  const observation = await new ScalingReader(deps, store).observe({ maxAgeMs: 0, demand: true });
+  const plan = await decideScaleUp(observation.input, store.record);
+  const managed = scaleDownInputOf(observation.input, plan, deps.options, new Map());
+  return { ...observation, plan, scaleDown: await assessScaleDown(deps, managed) };
 }

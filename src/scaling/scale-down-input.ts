@@ -1,4 +1,4 @@
-import type { ScaleDownGroups } from "./down/index.ts";
+import type { ScaleDownGroups } from "./down/decide/input.ts";
 import { gibibyte, type ScalingOptions } from "./flags.ts";
 import { isActive } from "./groups/index.ts";
 import type { GroupReadiness } from "./launches/decide/readiness.ts";
@@ -18,8 +18,8 @@ function holdOn({ group, launches }: GroupReadiness, { withdrawals }: LaunchReco
  * @param grewAt when each group last grew in this term. The ledger knows of earlier terms.
  */
 export function scaleDownInputOf(
-  { record, stale }: ScaleUpInput,
-  { readiness, reserved }: ScaleUpPlan,
+  { stale }: Pick<ScaleUpInput, "stale">,
+  { record, readiness, reserved }: ScaleUpPlan,
   options: ScalingOptions,
   grewAt: ReadonlyMap<string, number>,
 ): ScaleDownGroups {

@@ -8,8 +8,9 @@ import { sortedBy } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { countOf, listInWords, nearestWord, quote } from "../../common/text.ts";
 import { causeOf } from "../../scaling/down/decide/changes.ts";
-import { deletionTaint, scaleDownAnnotation } from "../../scaling/down/index.ts";
+import { scaleDownAnnotation } from "../../scaling/drain/decide/annotations.ts";
 import { describeAmount, describeTaint, type NodeInfo, type Resources } from "../../scaling/fit/index.ts";
+import { deletionTaint } from "../../scaling/fit/taints.ts";
 import { instanceIdOf, isActive, type Template } from "../../scaling/groups/index.ts";
 import type { GroupReadiness, InstanceWithNode } from "../../scaling/launches/decide/readiness.ts";
 import { isWorkload } from "../../scaling/launches/decide/workload-key.ts";
@@ -126,7 +127,7 @@ function templateNote({ instanceType = "node", node, basis }: Template): Branch 
 
 function circumstancesOf(
   { group, launches, stuck }: GroupReadiness,
-  { input: { record, now } }: ScalingPlan,
+  { input: { now }, plan: { record } }: ScalingPlan,
 ): Branch[] {
   const current = <T extends { readonly group: string; readonly until: number }>(all: readonly T[]): T[] =>
     all.filter((one) => one.group === group.name && one.until > now);

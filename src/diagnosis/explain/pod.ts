@@ -11,7 +11,7 @@ import { type BindingReport, inspectGates } from "../../balancing/targets/index.
 import { joinTexts } from "../../common/command.ts";
 import type * as fit from "../../scaling/fit/index.ts";
 import { planScaling, type ScalingPlan } from "../../scaling/plan.ts";
-import type { PodOutcome } from "../../scaling/up/decide/plan.ts";
+import type { PodOutcome } from "../../scaling/up/decide/new-nodes.ts";
 import { needsNode } from "../../scaling/up/decide/pod-groups.ts";
 import { attempt } from "../session/outcome.ts";
 import type { Balancing, Session } from "../session/session.ts";
@@ -30,7 +30,7 @@ function outlookBranches(outcome: PodOutcome, isPaused: boolean): Branch[] {
       return [note(`It fits node ${outcome.node}, so no node is bought for it.`, "good")];
     case "awaits":
       return [note(`A node that it fits is on its way in group ${outcome.group}.`, "good")];
-    case "buys":
+    case "launches":
       return [
         note(
           `Group ${outcome.group} would add a node for it in ${outcome.zone}${isPaused ? ", but Ballast runs with --paused" : ""}.`,
@@ -90,7 +90,7 @@ async function explainPending(session: Session, pod: Pod, head: Branch): Promise
     children.push(note(`The autoscaler buys nothing for it: ${whyIgnored(waiting, surveyed)}.`, "warning"));
     return account;
   }
-  children.push(...outlookBranches(outcome, opened.value.context.options("paused")));
+  children.push(...outlookBranches(outcome, opened.value.paused));
   const groups =
     "group" in outcome
       ? [outcome.group]

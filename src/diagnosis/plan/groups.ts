@@ -6,8 +6,8 @@ import type { Change } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { groupBy } from "../../common/collections.ts";
 import { countOf } from "../../common/text.ts";
-import type { Autoscaler } from "../../scaling/deps.ts";
-import { changeOf } from "../../scaling/down/index.ts";
+import type { ScalingDeps } from "../../scaling/deps.ts";
+import { changeOf } from "../../scaling/down/decide/changes.ts";
 import type { Pod } from "../../scaling/fit/index.ts";
 import { groupChanges } from "../../scaling/groups/changes.ts";
 import { changesIn, planScaling, type ScalingPlan } from "../../scaling/plan.ts";
@@ -75,13 +75,13 @@ function pausedHold(resource: string): Hold {
 }
 
 export function groupSection(
-  autoscaler: Autoscaler,
+  autoscaler: ScalingDeps,
   surveyed: ScalingPlan,
   name: string,
   showsRemovals: boolean,
 ): Section {
   const resource = `node group ${name}`;
-  const isPaused = autoscaler.context.options("paused");
+  const isPaused = autoscaler.paused;
   const all = [...changesIn(autoscaler, surveyed), ...(showsRemovals ? removalsIn(surveyed) : [])];
   const changes = all
     .filter((change) => change.resource.endsWith(resource))

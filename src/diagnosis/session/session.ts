@@ -17,7 +17,7 @@ import { Watches } from "../../kube/watches.ts";
 import { openAws, openKube } from "../../runtime/context.ts";
 import type { ControllerContext } from "../../runtime/controller.ts";
 import { type CommonOptions, commonFlags } from "../../runtime/flags.ts";
-import { type Autoscaler, openAutoscaler } from "../../scaling/deps.ts";
+import { createScalingDeps, type ScalingDeps } from "../../scaling/deps.ts";
 import { checkGroupFlags } from "../../scaling/groups/index.ts";
 import { type ControllerName, controllerNames } from "../../settings/controllers.ts";
 import { type GivenFlags, readFlags } from "../../settings/flags.ts";
@@ -56,7 +56,7 @@ export interface Balancing {
 }
 
 /** The autoscaler, with its nodes and pods read. */
-export interface Scaling extends Autoscaler {
+export interface Scaling extends ScalingDeps {
   /** What it had to do without, as sentences. */
   readonly unread: readonly string[];
 }
@@ -285,7 +285,7 @@ export class Session {
       this.progress("Reading nodes and pods");
       const snapshot = new Snapshot(this.kube, lens);
       const context = await this.#contextOf(half, given, snapshot);
-      const autoscaler = openAutoscaler(context);
+      const autoscaler = createScalingDeps(context);
       context.watches.start(context.signal);
       await Promise.all([context.watches.settled(), confirmNodes(context.aws, await this.#someNodes())]);
       // Its cache of Services is declared only once a binding has been read.

@@ -1,14 +1,14 @@
 import { formatTime } from "../../api/time.ts";
-import { type Clock, minutes } from "../../common/clock.ts";
+import { minutes } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
-import { type Logger, WarnOnce } from "../../common/log.ts";
-import type { KubeClient } from "../../kube/client.ts";
+import { WarnOnce } from "../../common/log.ts";
 import { formatScaleDownBy, scaleDownAnnotation, scaleDownByAnnotation } from "../drain/decide/annotations.ts";
 import { type Marks, mark } from "../drain/node-writes.ts";
 import type { Node } from "../fit/index.ts";
 import { candidateTaint, deletionTaint, hasTaint, stampOf } from "../fit/taints.ts";
 import type { ScaleDownPlan } from "./decide/plan.ts";
 import type { UnremovableReason } from "./decide/unremovable-reason.ts";
+import type { ScaleDownDeps } from "./deps.ts";
 
 /** What a node should say of itself. */
 export interface NodeMark {
@@ -42,7 +42,7 @@ export function marksOf({ waiting, kept }: ScaleDownPlan, softTaints: boolean): 
   ];
 }
 
-/** Blank notices for the nodes that bear the marks of this Lease's autoscaler, and that are in none of its groups any more. */
+/** Blank desired for the nodes that bear the marks of this Lease's autoscaler, and that are in none of its groups any more. */
 export function staleMarks(nodes: Iterable<Node>, managed: ReadonlyMap<string, unknown>, lease: string): NodeMark[] {
   const writer = formatScaleDownBy(lease);
   return [...nodes]
@@ -55,8 +55,10 @@ export function staleMarks(nodes: Iterable<Node>, managed: ReadonlyMap<string, u
 const rewordMs = minutes(5);
 const writesPerIteration = 50;
 
+type MarkerDeps = Pick<ScaleDownDeps, "kube" | "clock" | "log" | "policy" | "lease">;
+
 interface Write {
-  readonly notice: NodeMark;
+  readonly nodeMark: NodeMark;
   readonly marks: Marks;
 }
 
@@ -67,22 +69,16 @@ function showsTimer(node: Node, since: number | undefined): boolean {
 
 /** Writes verdicts and soft taints on nodes, beside the loop and only where they differ. */
 export class NodeMarker {
-  readonly #kube: KubeClient;
-  readonly #clock: Clock;
-  readonly #log: Logger;
-  readonly #softTaintsPerIteration: number;
+  readonly #deps: MarkerDeps;
   readonly #writer: string;
   /** When each node got the volatile verdict that it shows, by UID. */
   readonly #writtenAt = new Map<string, number>();
   #writing: Promise<void> | undefined;
   readonly #warning = new WarnOnce();
 
-  constructor(kube: KubeClient, context: { clock: Clock; log: Logger }, softTaintsPerIteration: number, lease: string) {
-    this.#kube = kube;
-    this.#clock = context.clock;
-    this.#log = context.log;
-    this.#softTaintsPerIteration = softTaintsPerIteration;
-    this.#writer = formatScaleDownBy(lease);
+  constructor(deps: MarkerDeps) {
+    this.#deps = deps;
+    this.#writer = formatScaleDownBy(deps.lease);
   }
 
   get writing(): Promise<void> | undefined {
@@ -90,29 +86,29 @@ export class NodeMarker {
   }
 
   /** Does nothing while the last pass's writes go on: the next pass makes up for it. */
-  post(notices: readonly NodeMark[]): void {
+  post(desired: readonly NodeMark[]): void {
     if (this.#writing) return;
-    const now = this.#clock.now();
+    const now = this.#deps.clock.now();
     for (const [uid, at] of this.#writtenAt) if (now - at >= rewordMs) this.#writtenAt.delete(uid);
-    const writes = this.#differences(notices);
+    const writes = this.#differences(desired);
     if (writes.length === 0) return;
     this.#writing = this.#write(writes).finally(() => {
       this.#writing = undefined;
     });
   }
 
-  #differences(notices: readonly NodeMark[]): Write[] {
+  #differences(desired: readonly NodeMark[]): Write[] {
     const taints: Write[] = [];
     const words: Write[] = [];
-    for (const notice of notices) {
-      const { node, status, since } = notice;
-      const marks = this.#wordsFor(notice);
+    for (const nodeMark of desired) {
+      const { node, status, since } = nodeMark;
+      const marks = this.#wordsFor(nodeMark);
       const retaints = !showsTimer(node, since);
       // A soft taint that outlived the judge's name would never be taken off.
       const mustWait = retaints && status === undefined;
-      if (retaints && taints.length < (this.#softTaintsPerIteration || writesPerIteration)) {
-        taints.push({ notice, marks: { ...marks, candidateSince: since ?? null } });
-      } else if (marks && !mustWait && words.length < writesPerIteration) words.push({ notice, marks });
+      if (retaints && taints.length < (this.#deps.policy.softTaintsPerIteration || writesPerIteration)) {
+        taints.push({ nodeMark, marks: { ...marks, candidateSince: since ?? null } });
+      } else if (marks && !mustWait && words.length < writesPerIteration) words.push({ nodeMark, marks });
     }
     return [...taints, ...words];
   }
@@ -127,15 +123,15 @@ export class NodeMarker {
   }
 
   async #write(writes: readonly Write[]): Promise<void> {
-    for (const { notice, marks } of writes) {
-      const { node, isVolatile } = notice;
+    for (const { nodeMark, marks } of writes) {
+      const { node, isVolatile } = nodeMark;
       try {
-        await mark(this.#kube, node, marks);
-        if (isVolatile) this.#writtenAt.set(node.uid, this.#clock.now());
+        await mark(this.#deps.kube, node, marks);
+        if (isVolatile) this.#writtenAt.set(node.uid, this.#deps.clock.now());
         else this.#writtenAt.delete(node.uid);
       } catch (error) {
         const level = this.#warning.levelFor(messageOf(error).replaceAll(node.name, ""));
-        this.#log[level]({ node: node.name, error: messageOf(error) }, "could not mark a node");
+        this.#deps.log[level]({ node: node.name, error: messageOf(error) }, "could not mark a node");
       }
     }
   }

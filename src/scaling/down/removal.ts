@@ -2,11 +2,13 @@ import { type Drain, readPods } from "../drain/drain.ts";
 import { RemovalCancelled } from "../drain/waits.ts";
 import type { Node } from "../fit/index.ts";
 import type { PodContext } from "./decide/blockers.ts";
+import type { ScaleDownOptions } from "./decide/options.ts";
 import { classifyPods, type PodsOnNode } from "./decide/recheck.ts";
 import type { Candidate } from "./decide/unneeded-nodes.ts";
 
 /** What the steps of one node's removal work with. */
 export interface Removal extends Drain {
+  readonly policy: ScaleDownOptions;
   readonly candidate: Candidate;
   readonly expendableBelow: number;
   /** The Node as the cache shows it now. */
@@ -15,11 +17,10 @@ export interface Removal extends Drain {
   hold(): string | undefined;
   /** Why, by the loop's latest pass, this node must stay. */
   objection(): string | undefined;
-
   terminate(): Promise<void>;
 }
 
-export const podContextOf = ({ policy, workloads, clock }: Drain): PodContext => ({
+export const podContextOf = ({ policy, workloads, clock }: Removal): PodContext => ({
   policy,
   workloads,
   now: clock.now(),

@@ -1,17 +1,12 @@
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
-
 import { describeProblem } from "../../changes/problem.ts";
-import { childAbortController, minutes } from "../../common/clock.ts";
+import { minutes } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
-import { KeyedMutex } from "../../common/keyed-mutex.ts";
 import { shellWord } from "../../common/text.ts";
-import type { LeaderContext } from "../../runtime/controller.ts";
 import { recordOf } from "../drain/decide/annotations.ts";
 import { disruptionsOf } from "../drain/decide/workloads.ts";
 import type { Drain } from "../drain/drain.ts";
-import { Evictor } from "../drain/evictor.ts";
 import { untaintAndUncordon } from "../drain/node-writes.ts";
-import { TargetDrainer } from "../drain/target-drainer.ts";
 import { RemovalCancelled } from "../drain/waits.ts";
 import type { Node } from "../fit/index.ts";
 import { nodeRef } from "../fit/objects.ts";
@@ -20,22 +15,17 @@ import { isInterrupted } from "../groups/decide/interruption-notice.ts";
 import { longestLagMs } from "../groups/index.ts";
 import { causeOf } from "./decide/changes.ts";
 import { exemptionOf } from "./decide/exemptions.ts";
-import type { ScaleDownGroups } from "./decide/input.ts";
-import type { CooldownTimes } from "./decide/plan.ts";
+import type { CooldownTimes, ScaleDownGroups } from "./decide/input.ts";
 import { type GroupNode, groupNodesOf, Sizes } from "./decide/sizes.ts";
 import type { Candidate } from "./decide/unneeded-nodes.ts";
 import type { UnremovableReason } from "./decide/unremovable-reason.ts";
-import type { Host, Setting, Termination } from "./deps.ts";
+import type { ScaleDownDeps } from "./deps.ts";
 import type { Removal } from "./removal.ts";
 import { claimTargets, type RemovalStep, removalSteps, taint, terminate } from "./steps.ts";
 
 /** How long AWS may go on listing a terminated instance as in service before it is believed. */
 const terminationLagMs = minutes(15);
 const oldestIterationMs = minutes(1);
-
-export type Leadership = Pick<LeaderContext, "signal" | "dryRun" | "kube" | "reporter"> & {
-  readonly executor: Pick<LeaderContext["executor"], "preview">;
-};
 
 /** Runs the removals of one term side by side, and remembers how they ended. All maps are by node name. */
 export class Removals {
@@ -46,31 +36,22 @@ export class Removals {
   /** The running removals whose pods no longer fit elsewhere, each with a clause. */
   withoutRoom: ReadonlyMap<string, string> = new Map();
   readonly tasks = new Set<Promise<void>>();
-  readonly #terminated = new Map<string, { readonly instanceId: string; readonly at: number }>();
   readonly #restoring = new Set<string>();
-  readonly #stoppers = new Map<string, () => Promise<void>>();
-  readonly #retirements = new KeyedMutex<"all">();
-  readonly #targetDrainers = new Set<TargetDrainer>();
-  readonly #evictor = new Evictor();
-  readonly #deps: Setting;
-  readonly #term: Leadership;
-  readonly #host: Host;
+  readonly #deps: ScaleDownDeps;
   #latest: { readonly managed: ScaleDownGroups; readonly at: number } | undefined;
 
-  constructor(deps: Setting, term: Leadership, host: Host) {
+  constructor(deps: ScaleDownDeps) {
     this.#deps = deps;
-    this.#term = term;
-    this.#host = host;
   }
 
   /** Takes in a new pass, and gives it back with the terminations that it does not show yet. */
   update(managed: ScaleDownGroups): ScaleDownGroups {
     const now = this.#deps.clock.now();
     for (const [name, { until }] of this.backedOff) if (now >= until) this.backedOff.delete(name);
-    for (const [name, { instanceId, at }] of this.#terminated) {
+    for (const [name, { instanceId, at }] of this.#deps.drainer.terminated) {
       // One that has left its group may come back from a warm pool.
       const isListed = managed.groups.some(({ members }) => members.some((member) => member.instanceId === instanceId));
-      if (now - at > (isListed ? terminationLagMs : longestLagMs)) this.#terminated.delete(name);
+      if (now - at > (isListed ? terminationLagMs : longestLagMs)) this.#deps.drainer.terminated.delete(name);
     }
     this.#latest = { managed, at: now };
     return this.#withTerminations(managed);
@@ -80,7 +61,7 @@ export class Removals {
     const groups = managed.groups.map((group) => ({
       ...group,
       members: group.members.map((member) =>
-        this.#terminated.get(member.nodeName ?? "")?.instanceId === member.instanceId
+        this.#deps.drainer.terminated.get(member.nodeName ?? "")?.instanceId === member.instanceId
           ? { ...member, active: false }
           : member,
       ),
@@ -89,40 +70,16 @@ export class Removals {
   }
 
   start(candidate: Candidate): void {
-    const { node, evictable } = candidate;
-    const { workloads, metrics } = this.#deps;
+    const { node, member, evictable } = candidate;
+    const { workloads, scaleDownMetrics, drainer } = this.#deps;
     this.running.set(node.name, { drains: evictable.length > 0, disruptions: disruptionsOf(evictable, workloads) });
-    metrics.pendingRemovals.inc();
-    const life = childAbortController(this.#term.signal);
-    const removal = this.#removalOf(candidate, life.signal);
-    const task = this.#track(this.#run(removal), () => {
-      life.abort();
-      removal.targets.close();
-      this.#stoppers.delete(node.name);
+    scaleDownMetrics.pendingRemovals.inc();
+    const request = { node, instanceId: member.instanceId, why: `node ${node.name} is not needed` };
+    const removal = drainer.drain(request, (drain) => this.#run(this.#removalOf(candidate, drain)));
+    this.#track(removal, () => {
       this.running.delete(node.name);
-      metrics.pendingRemovals.dec();
-      this.#host.wake();
-    });
-    this.#stoppers.set(node.name, () => {
-      life.abort();
-      return task;
-    });
-  }
-
-  /** Begins a drain that AWS has forced, in place of any removal of the node. Close its `exit` afterwards. */
-  async takeOver(node: Node, instanceId: string, { why, signal }: Pick<Drain, "why" | "signal">): Promise<Drain> {
-    await this.#stoppers.get(node.name)?.();
-    return this.#drainOf(node, instanceId, why, signal);
-  }
-
-  /** Ends such a drain. Where the group may not shrink by this node, AWS is left to launch another. */
-  retire(node: Node, termination: Omit<Termination, "subject">): Promise<void> {
-    return this.#retirements.take("all", async () => {
-      const { instanceId } = termination;
-      const replace = termination.replace || this.#objectionTo(node.name) !== undefined;
-      await this.#host.terminate({ ...termination, replace, subject: nodeRef(node) });
-      this.#terminated.set(node.name, { instanceId, at: this.#deps.clock.now() });
-      this.#host.wake();
+      scaleDownMetrics.pendingRemovals.dec();
+      this.#deps.wake();
     });
   }
 
@@ -130,30 +87,33 @@ export class Removals {
   restoreIfStranded({ node, member }: GroupNode): void {
     if (!hasTaint(node, deletionTaint) && recordOf(node.annotations) === undefined) return;
     if (isInterrupted(node)) return;
-    if (!member.active || [this.running, this.#terminated, this.#restoring].some((busy) => busy.has(node.name))) return;
+    if (
+      !member.active ||
+      [this.running, this.#deps.drainer.terminated, this.#restoring].some((busy) => busy.has(node.name))
+    )
+      return;
     this.#restoring.add(node.name);
     this.#track(this.#restore(node), () => this.#restoring.delete(node.name));
   }
 
-  #track(work: Promise<void>, onEnd: () => void): Promise<void> {
+  #track(work: Promise<void>, onEnd: () => void): void {
     const task = work
       .catch((error: unknown) => {
-        if (!this.#term.signal.aborted) this.#deps.log.warn({ error: messageOf(error) }, "could not reopen a node");
+        if (!this.#deps.signal.aborted) this.#deps.log.warn({ error: messageOf(error) }, "could not reopen a node");
       })
       .finally(() => {
         this.tasks.delete(task);
         onEnd();
       });
     this.tasks.add(task);
-    return task;
   }
 
   async #restore(node: Node): Promise<void> {
-    const written = await untaintAndUncordon(this.#term.kube, node);
+    const written = await untaintAndUncordon(this.#deps.kube, node);
     if (written === undefined) return;
     const cordon = ` Its cordon may be someone else's, and stays. To lift it: kubectl uncordon ${shellWord(node.name)}`;
     const message = `An unfinished removal was undone.${written.spec?.unschedulable ? cordon : ""}`;
-    this.#term.reporter.note(nodeRef(node), "ClusterAutoscalerCleanup", message);
+    this.#deps.reporter.note(nodeRef(node), "ClusterAutoscalerCleanup", message);
   }
 
   async #run(removal: Removal): Promise<void> {
@@ -169,17 +129,14 @@ export class Removals {
         return;
       }
     }
-    const at = this.#deps.clock.now();
-    this.#terminated.set(node.name, { instanceId: member.instanceId, at });
-    this.#record(group.name, { removedAt: at });
-    this.#deps.metrics.countRemoval(candidate);
+    this.#record(group.name, { removedAt: this.#deps.clock.now() });
+    this.#deps.scaleDownMetrics.countRemoval(candidate);
     const reason = evictable.length > 0 ? "ScaleDown" : "ScaleDownEmpty";
-    reporter.note(this.#host.statusRef, reason, `Removed ${member.instanceId} from group ${group.name}: ${detail}.`);
+    reporter.note(this.#deps.statusRef, reason, `Removed ${member.instanceId} from group ${group.name}: ${detail}.`);
   }
 
   async #abandon({ node, group }: Candidate, step: RemovalStep, error: unknown): Promise<void> {
-    const { clock, policy, log } = this.#deps;
-    const { reporter, kube } = this.#term;
+    const { clock, policy, log, reporter, kube } = this.#deps;
     const why = messageOf(error).replace(/\.$/, "");
     const now = clock.now();
     if (step === claimTargets && error instanceof RemovalCancelled) {
@@ -206,45 +163,21 @@ export class Removals {
     this.history.set(group, { ...this.history.get(group), ...news });
   }
 
-  #drainOf(node: Node, instanceId: string, why: string, signal: AbortSignal): Drain {
-    const { policy, state, workloads, clock, metrics } = this.#deps;
-    const { kube, reporter } = this.#term;
-    const targets = new TargetDrainer(this.#deps, kube, { node, instanceId }, this.#targetDrainers);
-    return {
-      node,
-      why,
-      policy,
-      state,
-      workloads,
-      clock,
-      metrics,
-      kube,
-      reporter,
-      signal,
-      targets,
-      evictor: this.#evictor,
-    };
-  }
-
-  #removalOf(candidate: Candidate, signal: AbortSignal): Removal {
-    const { state } = this.#deps;
+  #removalOf(candidate: Candidate, drain: Drain): Removal {
+    const { state, policy, drainer } = this.#deps;
     const { node, member, group } = candidate;
-    const termination = {
-      group: group.name,
-      instanceId: member.instanceId,
-      subject: nodeRef(node),
-      cause: causeOf(candidate),
-    };
+    const termination = { group: group.name, instanceId: member.instanceId, cause: causeOf(candidate) };
     return {
-      ...this.#drainOf(node, member.instanceId, `node ${node.name} is not needed`, signal),
+      ...drain,
+      policy,
       candidate,
       expendableBelow: state.expendableBelow,
       cached: () => state.realNodes.get(node.name),
       hold: () => this.#hold(),
-      objection: () => this.#objectionTo(node.name),
+      objection: () => this.objectionTo(node.name),
       lackOfRoom: () => this.withoutRoom.get(node.name),
       exemption: () => exemptionOf(state.realNodes.get(node.name)?.annotations ?? {})?.text,
-      terminate: () => this.#host.terminate(termination),
+      terminate: () => drainer.terminate(node, termination),
     };
   }
 
@@ -252,12 +185,12 @@ export class Removals {
     const { clock, workloads, traffic } = this.#deps;
     if (this.#latest && clock.now() - this.#latest.at < oldestIterationMs)
       return this.#latest.managed.hold ?? workloads.staleness() ?? traffic.staleness();
-    this.#host.wake();
+    this.#deps.wake();
     return "the autoscaler has not completed a recent pass";
   }
 
   /** A drain takes minutes, in which the group may have shrunk, begun to roll or had its minimum raised. */
-  #objectionTo(name: string): string | undefined {
+  objectionTo(name: string): string | undefined {
     const { realNodes } = this.#deps.state;
     const managed = this.#latest && this.#withTerminations(this.#latest.managed);
     const groupNodes = managed && groupNodesOf(managed, realNodes);

@@ -1,11 +1,9 @@
 import { keyOf } from "../../api/ref.ts";
 import { isAwsError } from "../../aws/errors.ts";
 import { minutes, seconds } from "../../common/clock.ts";
-import { tierOf } from "../drain/decide/options.ts";
-import { readPods } from "../drain/drain.ts";
+import { checkUndrained, evictByTier, readPods } from "../drain/drain.ts";
 import { awaitDrain } from "../drain/evictor.ts";
 import { readNode, taintAndCordon } from "../drain/node-writes.ts";
-import { checkUndrained } from "../drain/target-waits.ts";
 import { awaitDetachment } from "../drain/volumes.ts";
 import { pause, RemovalCancelled, waitUntil } from "../drain/waits.ts";
 import { isFinished, type Labels, type Pod } from "../fit/index.ts";
@@ -83,17 +81,12 @@ const leaveLoadBalancers: RemovalStep = async (removal) => {
 };
 
 const evictPods: RemovalStep = async (removal) => {
-  const { policy, evictor, candidate } = removal;
+  const { candidate } = removal;
   if (candidate.evictable.length === 0) return;
   const { planned } = await confirm(removal);
   const blocker = lateBlocker(planned, podContextOf(removal)) ?? removal.lackOfRoom?.();
   if (blocker !== undefined) throw new RemovalCancelled(blocker);
-  for (const tier of policy.tiers) {
-    await evictor.drain(
-      removal,
-      planned.filter((pod) => tierOf(pod, policy.tiers) === tier),
-    );
-  }
+  await evictByTier(removal, planned);
 };
 
 /** They go last, since they carry the other pods' traffic and logs, and the requests that are still draining. */

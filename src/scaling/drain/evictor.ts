@@ -3,13 +3,12 @@ import { keyOf } from "../../api/ref.ts";
 import { pods, refTo } from "../../api/resources.ts";
 import { minutes, seconds } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
-import type { ScaleDownOptions } from "../down/decide/options.ts";
 import type { Pod } from "../fit/index.ts";
 import { lingerMs } from "../fit/simulate-drain.ts";
-import { describeDuration, graceSecondsOf } from "./decide/options.ts";
+import { type DrainOptions, describeDuration, graceSecondsOf } from "./decide/options.ts";
 import { budgetsCharged, unreadyPeersOfLast } from "./decide/workloads.ts";
-import type { Drain } from "./drain.ts";
-import type { PodTargetState } from "./target-drainer.ts";
+import type { DrainDeps } from "./deps.ts";
+import type { PodTargetState, TargetDrainer } from "./target-drainer.ts";
 import { stillInUse, type UndrainedTarget } from "./target-waits.ts";
 import { pause, RemovalCancelled, waitUntil } from "./waits.ts";
 
@@ -18,6 +17,23 @@ const memoryMs = minutes(1);
 const longestRetryMs = seconds(10);
 /** Enough for a pod to be deregistered before it is told to stop. */
 const leastDrainMs = seconds(2);
+
+/** What evicting one node's pods works with. */
+export interface EvictionContext
+  extends Pick<DrainDeps, "policy" | "workloads" | "kube" | "clock" | "reporter" | "evictions"> {
+  /** Completes "evicted, as ...". */
+  readonly why: string;
+  readonly targets: TargetDrainer;
+  /** Aborts when leadership ends. The node is then left as it is, for the next leader. */
+  readonly signal: AbortSignal;
+  /** Set when the node goes whatever Ballast does. It tells whether the pods have room elsewhere yet. */
+  readonly hasRoom?: () => boolean;
+  /** These two are set for a scale-down. Each gives a clause: its pods no longer fit elsewhere, or it is annotated. */
+  readonly lackOfRoom?: () => string | undefined;
+  readonly exemption?: () => string | undefined;
+  /** Set when time is short. By then every pod is to have stopped, served by another or not. */
+  readonly cutoff?: number;
+}
 
 interface EvictionCheck {
   readonly isTarget: boolean;
@@ -43,7 +59,7 @@ export class Evictor {
   readonly #draining = new Set<Pod>();
 
   /** Evicts all of `tenants` and waits until they are gone. The first failure spares those not yet evicted. */
-  async drain(drain: Drain, evictable: readonly Pod[]): Promise<void> {
+  async drain(drain: EvictionContext, evictable: readonly Pod[]): Promise<void> {
     const failed = new AbortController();
     const scoped = { ...drain, signal: AbortSignal.any([drain.signal, failed.signal]) };
     // Each pod waits on it.
@@ -56,7 +72,7 @@ export class Evictor {
   }
 
   /** Asks once for each pod, and waits for those that go. The node is removed whatever the answers. */
-  async evictBestEffort(drain: Drain, dismissed: readonly Pod[]): Promise<void> {
+  async evictBestEffort(drain: EvictionContext, dismissed: readonly Pod[]): Promise<void> {
     const refusals = await Promise.all(dismissed.map((pod) => evictOnce(drain, pod)));
     await awaitDeparture(
       drain,
@@ -65,15 +81,15 @@ export class Evictor {
   }
 
   /** Deregisters pods that no eviction would keep off the node, once their load balancers can spare all of them. */
-  async deregister(drain: Drain, staying: readonly Pod[]): Promise<void> {
+  async deregister(drain: EvictionContext, staying: readonly Pod[]): Promise<void> {
     const { targets } = drain;
     const backends = staying.filter((pod) => targets.isBehindLoadBalancer(pod));
     for (const pod of backends) await this.#awaitSuccessor(drain, pod, () => targets.claim(pod));
     await targets.deregister(backends);
   }
 
-  async #evictWithRetries(drain: Drain, pod: Pod): Promise<void> {
-    const { policy, clock, reporter, metrics, cutoff } = drain;
+  async #evictWithRetries(drain: EvictionContext, pod: Pod): Promise<void> {
+    const { policy, clock, reporter, evictions, cutoff } = drain;
     let deadline = cutoff;
     for (;;) {
       const check = await this.#claimWhenSpared(drain, pod);
@@ -86,7 +102,7 @@ export class Evictor {
       if (check.isQueued) deadline = cutoff;
       else if (clock.now() >= deadline) {
         const waited = cutoff === undefined ? `in ${describeDuration(policy.evictionMs)}` : "in time";
-        metrics.evictions.inc({ eviction_result: "failed" });
+        evictions.inc({ eviction_result: "failed" });
         reporter.warn(refTo(pods, pod), "ScaleDownFailed", `Not evicted, though ${drain.why}: ${refusal}`);
         throw new Error(`pod ${keyOf(pod)} could not be evicted ${waited}: ${refusal}`);
       }
@@ -97,7 +113,7 @@ export class Evictor {
   }
 
   /** A pod that is a target is deregistered first, and so is sent no request once it has been told to stop. */
-  async #evict(drain: Drain, pod: Pod, isTarget: boolean): Promise<string | undefined> {
+  async #evict(drain: EvictionContext, pod: Pod, isTarget: boolean): Promise<string | undefined> {
     try {
       await drain.targets.deregister([pod]);
       const undrained = isTarget ? await this.#awaitDrain(drain, pod) : undefined;
@@ -112,13 +128,13 @@ export class Evictor {
     }
   }
 
-  #awaitDrain(drain: Drain, pod: Pod): Promise<UndrainedTarget | undefined> {
+  #awaitDrain(drain: EvictionContext, pod: Pod): Promise<UndrainedTarget | undefined> {
     this.#draining.add(pod);
     return awaitDrain(drain, pod).finally(() => this.#draining.delete(pod));
   }
 
   /** The check and the claim are one synchronous step, as the other pods of the workload ask at the same time. */
-  async #claimWhenSpared(drain: Drain, pod: Pod): Promise<EvictionCheck> {
+  async #claimWhenSpared(drain: EvictionContext, pod: Pod): Promise<EvictionCheck> {
     let check: EvictionCheck = { isTarget: false };
     await this.#awaitSuccessor(drain, pod, ({ isTarget }) => {
       check = { isTarget, ...(isTarget && this.#charge(drain, pod)) };
@@ -130,7 +146,7 @@ export class Evictor {
   }
 
   /** Waits until the pod can be spared, and calls `then` in the same instant. */
-  async #awaitSuccessor(drain: Drain, pod: Pod, then?: (look: PodTargetState) => void): Promise<void> {
+  async #awaitSuccessor(drain: EvictionContext, pod: Pod, then?: (look: PodTargetState) => void): Promise<void> {
     const { policy, clock, targets, cutoff } = drain;
     const lastMoment = cutoff === undefined ? undefined : lastMomentOf(pod, cutoff, clock.now());
     let need: string | undefined;
@@ -151,7 +167,7 @@ export class Evictor {
       throw new RemovalCancelled(`${need}, and no other was Ready in ${describeDuration(policy.replacementMs)}`);
   }
 
-  #needOf(drain: Drain, pod: Pod, look: PodTargetState): string | undefined {
+  #needOf(drain: EvictionContext, pod: Pod, look: PodTargetState): string | undefined {
     if (this.#isLastServing(drain, pod)) return `pod ${keyOf(pod)} is its workload's only Ready replica`;
     const need = look.need();
     // A lone pod on a doomed node is down the shortest time if it moves once it has somewhere to go.
@@ -159,7 +175,7 @@ export class Evictor {
   }
 
   /** A deregistered pod is as good as disrupted, though its budget learns of that only at the eviction. */
-  #charge({ workloads }: Drain, pod: Pod): Pick<EvictionCheck, "refusal" | "isQueued"> {
+  #charge({ workloads }: EvictionContext, pod: Pod): Pick<EvictionCheck, "refusal" | "isQueued"> {
     const budgets = budgetsCharged(pod, workloads);
     for (const budget of budgets) {
       const drawn = [...this.#deregistering.values()].filter((keys) => keys.includes(keyOf(budget))).length;
@@ -170,7 +186,7 @@ export class Evictor {
     return {};
   }
 
-  #isLastServing({ workloads, clock }: Drain, pod: Pod): boolean {
+  #isLastServing({ workloads, clock }: EvictionContext, pod: Pod): boolean {
     for (const [uid, { at }] of this.#recent) if (clock.now() - at > memoryMs) this.#recent.delete(uid);
     const peers = unreadyPeersOfLast(pod, workloads, ({ uid }) => this.#recent.has(uid));
     if (peers === undefined) return false;
@@ -184,7 +200,7 @@ export class Evictor {
  * Waits out the drain of a withdrawn pod's targets. Under a deadline it waits only for what the pod's preStop sleep
  * leaves of the margin, and leaves most of the time to its replacement.
  */
-export async function awaitDrain(drain: Drain, pod: Pod): Promise<UndrainedTarget | undefined> {
+export async function awaitDrain(drain: EvictionContext, pod: Pod): Promise<UndrainedTarget | undefined> {
   const { targets, policy, clock, cutoff } = drain;
   const limitMs = Math.min(policy.targetDrainMs, policy.podTargetDrainMs ?? policy.targetDrainMs);
   if (cutoff !== undefined) {
@@ -204,7 +220,7 @@ export async function awaitDrain(drain: Drain, pod: Pod): Promise<UndrainedTarge
 
 function describeUndrained(
   { targetGroup }: UndrainedTarget,
-  { podTargetDrainMs, targetDrainMs }: ScaleDownOptions,
+  { podTargetDrainMs, targetDrainMs }: DrainOptions,
 ): string {
   const flag = podTargetDrainMs === undefined ? "--max-target-drain-time" : "--max-pod-target-drain-time";
   const waited = describeDuration(podTargetDrainMs ?? targetDrainMs);
@@ -213,7 +229,7 @@ function describeUndrained(
 
 /** Gives the refusal, if there is one. */
 async function evictOnce(
-  { kube, policy, clock, reporter, metrics, signal, why, cutoff }: Drain,
+  { kube, policy, clock, reporter, evictions, signal, why, cutoff }: EvictionContext,
   pod: Pod,
   undrained?: UndrainedTarget,
 ): Promise<string | undefined> {
@@ -223,7 +239,7 @@ async function evictOnce(
     const answer = await kube.evict(pod, { uid: pod.uid, gracePeriodSeconds, signal });
     if (answer.outcome === "blocked") return answer.message;
     if (answer.outcome === "evicted" && pod.deletedAt === undefined) {
-      metrics.evictions.inc({ eviction_result: "succeeded" });
+      evictions.inc({ eviction_result: "succeeded" });
       const caveat = undrained ? describeUndrained(undrained, policy) : "";
       reporter.note(refTo(pods, pod), "ScaleDown", `Evicted, as ${why}.${caveat}`);
     }
@@ -235,7 +251,7 @@ async function evictOnce(
 }
 
 /** A pod that outstays its grace period, as on a node whose kubelet is dead, is not waited for any longer. */
-async function awaitDeparture(drain: Drain, evicted: readonly Pod[]): Promise<void> {
+async function awaitDeparture(drain: EvictionContext, evicted: readonly Pod[]): Promise<void> {
   const { kube, clock, policy, signal } = drain;
   const start = clock.now();
   for (const pod of evicted) {

@@ -4,8 +4,6 @@ import type * as wire from "../../api/wire.ts";
 import { minutes } from "../../common/clock.ts";
 import { unique } from "../../common/collections.ts";
 import { KeyedMutex } from "../../common/keyed-mutex.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import type { Setting } from "../down/deps.ts";
 import { type Node, type Pod, trimNode } from "../fit/index.ts";
 import { deletionTaint, stampOf } from "../fit/taints.ts";
 import {
@@ -18,11 +16,14 @@ import {
   takesTraffic,
 } from "../traffic/decide/drain-blockers.ts";
 import { admits, type BoundTargetGroup } from "../traffic/decide/target-group-index.ts";
+import type { DrainDeps } from "./deps.ts";
 import { writeWithdrawals } from "./node-writes.ts";
 import { freshMs, type Leaving, marginMsOf, TargetWaits, type UndrainedTarget, type Waiting } from "./target-waits.ts";
 
 /** How long a new target may take to pass its first health checks, at their default settings. */
 const longestWarmUpMs = { application: minutes(2), network: minutes(5) };
+
+type TargetDeps = Pick<DrainDeps, "policy" | "traffic" | "clock" | "kube">;
 
 /** What a look at a pod's target groups showed. */
 export interface PodTargetState {
@@ -37,8 +38,7 @@ export interface PodTargetState {
  * node's taint and its list of withdrawn pods. This asks for it, and watches AWS for the result.
  */
 export class TargetDrainer {
-  readonly #deps: Setting;
-  readonly #kube: KubeClient;
+  readonly #deps: TargetDeps;
   readonly #node: Node;
   readonly #instanceId: string;
   /** The exits under way in this term, which must not count on each other's targets. */
@@ -55,14 +55,8 @@ export class TargetDrainer {
   #isClaimed = false;
   #isFinal = false;
 
-  constructor(
-    deps: Setting,
-    kube: KubeClient,
-    { node, instanceId }: { node: Node; instanceId: string },
-    open: Set<TargetDrainer>,
-  ) {
+  constructor(deps: TargetDeps, { node, instanceId }: { node: Node; instanceId: string }, open: Set<TargetDrainer>) {
     this.#deps = deps;
-    this.#kube = kube;
     this.#node = node;
     this.#instanceId = instanceId;
     this.#open = open.add(this);
@@ -250,6 +244,6 @@ export class TargetDrainer {
   }
 
   #write(): Promise<void> {
-    return this.#writes.take("node", () => writeWithdrawals(this.#kube, this.#node, [...this.#claimed.values()]));
+    return this.#writes.take("node", () => writeWithdrawals(this.#deps.kube, this.#node, [...this.#claimed.values()]));
   }
 }

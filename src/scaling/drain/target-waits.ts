@@ -1,13 +1,11 @@
 import { describeGroup } from "../../api/binding.ts";
 import { balancerTypeFor, deregistrationMarginSeconds } from "../../api/targets.ts";
 import { minutes, seconds } from "../../common/clock.ts";
-import type { ScaleDownOptions } from "../down/decide/options.ts";
-import { nodeRef } from "../fit/objects.ts";
 import { oldestReadingMs } from "../traffic/balancers.ts";
 import { isInUse, progressOf, type TargetHealthResult } from "../traffic/decide/drain-blockers.ts";
 import type { BoundTargetGroup } from "../traffic/decide/target-group-index.ts";
-import { describeDuration } from "./decide/options.ts";
-import type { Drain } from "./drain.ts";
+import { type DrainOptions, describeDuration } from "./decide/options.ts";
+import type { DrainDeps } from "./deps.ts";
 import { waitUntil } from "./waits.ts";
 
 /** Just under the pause between two looks. */
@@ -34,18 +32,14 @@ export interface UndrainedTarget {
   readonly progress: "draining" | "registered" | "unknown";
 }
 
-export type Waiting = Pick<Drain, "clock" | "signal" | "policy">;
+export type Waiting = Pick<DrainDeps, "clock" | "signal" | "policy">;
 
 /** How long after its deregistration a target may still get new requests. */
-export function marginMsOf({ binding }: BoundTargetGroup, policy: ScaleDownOptions): number {
+export function marginMsOf({ binding }: BoundTargetGroup, policy: DrainOptions): number {
   return policy.marginMs ?? seconds(deregistrationMarginSeconds[balancerTypeFor(binding.spec.targetGroupProtocol)]);
 }
 
-export function stillInUse(
-  target: string,
-  { progress, targetGroup }: UndrainedTarget,
-  policy: ScaleDownOptions,
-): Error {
+export function stillInUse(target: string, { progress, targetGroup }: UndrainedTarget, policy: DrainOptions): Error {
   const waited = describeDuration(Math.min(stuckMs, policy.targetDrainMs));
   return new Error(
     progress === "unknown"
@@ -118,7 +112,7 @@ export class TargetWaits {
     leaving: Leaving,
     listed: UndrainedTarget["progress"] | "clear",
     now: number,
-    policy: ScaleDownOptions,
+    policy: DrainOptions,
   ): number {
     const key = keyOf(leaving);
     if (listed !== "clear") this.#seen.add(key);
@@ -127,21 +121,4 @@ export class TargetWaits {
     const matters = leaving.couldBeTarget || this.#seen.has(key);
     return matters ? (this.#leftAt.get(key) ?? now) + marginMsOf(leaving.route, policy) : now;
   }
-}
-
-export function warnUndrained({ reporter, node, policy }: Drain, { targetGroup }: UndrainedTarget): void {
-  const waited = describeDuration(policy.targetDrainMs);
-  const remedy = "Raise --max-target-drain-time, or lower the group's deregistration delay.";
-  const message = `It had not drained from ${targetGroup} in ${waited}, and goes all the same. ${remedy}`;
-  reporter.warn(nodeRef(node), "TargetDrainCutShort", message);
-}
-
-/** A drain that outlasts the bound is cut short. A target that may still get new requests keeps its node. */
-export function checkUndrained(drain: Drain, undrained: UndrainedTarget | undefined): void {
-  if (undrained === undefined) return;
-  if (undrained.progress === "draining") {
-    warnUndrained(drain, undrained);
-    return;
-  }
-  throw stillInUse("it", undrained, drain.policy);
 }

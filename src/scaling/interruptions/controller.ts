@@ -29,7 +29,7 @@ const marginMs = seconds(3);
 /** For a drain that begins after its deadline, on a node that is evidently still there. */
 const overtimeMs = seconds(30);
 
-interface Case extends Membership {
+interface InterruptedNode extends Membership {
   readonly node: Node;
   readonly notice: InterruptionNotice;
 }
@@ -51,8 +51,10 @@ export class InterruptionController {
   /** By node UID. */
   readonly #progress = new Map<string, Progress>();
   readonly #hookWrites = new KeyedMutex<string>();
+  /** Each termination may use up the room above a minimum, so they are decided one at a time. */
+  readonly #terminations = new KeyedMutex<"all">();
   readonly #tasks = new Set<Promise<unknown>>();
-  #nap: AbortController | undefined;
+  #pause: AbortController | undefined;
 
   constructor(deps: InterruptionDeps) {
     this.#deps = deps;
@@ -60,25 +62,25 @@ export class InterruptionController {
 
   /** Looks every second while there are notices, and not at all otherwise. */
   async run(): Promise<void> {
-    const { context, term, nodes, wake } = this.#deps;
+    const { signal, clock, nodes, wake } = this.#deps;
     const unsubscribe = nodes.onChange((now, before) => {
       if (now?.annotations[interruptionAnnotation] === before?.annotations[interruptionAnnotation]) return;
-      this.#nap?.abort();
-      wake();
+      this.#pause?.abort();
+      wake(true);
     });
-    while (!term.signal.aborted) {
-      this.#nap = childAbortController(term.signal);
+    while (!signal.aborted) {
+      this.#pause = childAbortController(signal);
       const noticed = nodes.values().filter(isInterrupted);
-      this.#tendAll(noticed);
-      await sleep(context.clock, noticed.length > 0 ? seconds(1) : Number.POSITIVE_INFINITY, this.#nap.signal);
-      this.#nap.abort();
+      this.#reconcileAll(noticed);
+      await sleep(clock, noticed.length > 0 ? seconds(1) : Number.POSITIVE_INFINITY, this.#pause.signal);
+      this.#pause.abort();
     }
     unsubscribe();
     await Promise.all(this.#tasks);
   }
 
-  #tendAll(noticed: readonly Node[]): void {
-    const { groups, term, nodes } = this.#deps;
+  #reconcileAll(noticed: readonly Node[]): void {
+    const { reporter, groups, nodes } = this.#deps;
     for (const [uid, { running }] of this.#progress) {
       if (noticed.some((node) => node.uid === uid)) continue;
       // Someone took the notice off. If the Node itself is gone, a hook may still be waiting for the drain to end.
@@ -89,23 +91,23 @@ export class InterruptionController {
     const problems: Problem[] = [];
     for (const node of noticed) {
       const [notice, member] = [noticeOn(node.annotations), membershipOf(known, instanceIdOf(node.providerId))];
-      if (member && notice) this.#tend({ node, notice, ...member });
+      if (member && notice) this.#reconcile({ node, notice, ...member });
       else if (member) problems.push(unreadable(node));
     }
-    term.reporter.report("interruptions", problems);
+    reporter.report("interruptions", problems);
   }
 
-  #tend(found: Case): void {
-    const { context, pods, options, term, hasRoom } = this.#deps;
+  #reconcile(found: InterruptedNode): void {
+    const { clock, reporter, kube, pods, options, policy, hasRoom } = this.#deps;
     const { node, notice, instance } = found;
-    const now = context.clock.now();
+    const now = clock.now();
     const progress = this.#progress.get(node.uid) ?? {};
     this.#progress.set(node.uid, progress);
     if (progress.done === formatNotice(notice)) {
-      this.#lapseIfBack(found, progress);
+      this.#expireIfBack(found, progress);
       return;
     }
-    this.#beat(found, progress);
+    this.#heartbeat(found, progress);
     const others = [...this.#progress.values()].filter((other) => other !== progress && other.running).length;
     const plan = planDrain(notice, {
       now,
@@ -114,100 +116,101 @@ export class InterruptionController {
       isActive: isActive(instance),
       hookMs: options("max-lifecycle-hook-time"),
       hasRoom: progress.running !== undefined || hasRoom(node.name),
-      hasSlot: progress.running !== undefined || others < Math.max(1, options("max-drain-parallelism")),
+      hasSlot: progress.running !== undefined || others < Math.max(1, policy.mostDrains),
     });
     const job = `${plan.pace} ${formatNotice(notice)}`;
     if (progress.running) {
       if (progress.running.job !== job) progress.running.life.abort();
     } else if (plan.pace === "held") {
       if (progress.heldBy !== plan.why)
-        term.reporter.note(nodeRef(node), "InterruptionWaiting", `Not drained yet, as ${plan.why}.`);
+        reporter.note(nodeRef(node), "InterruptionWaiting", `Not drained yet, as ${plan.why}.`);
       progress.heldBy = plan.why;
-      if (canWait(notice) && hasTaint(node, deletionTaint)) this.#track(untaintAndUncordon(term.kube, node));
+      if (canWait(notice) && hasTaint(node, deletionTaint)) this.#track(untaintAndUncordon(kube, node));
     } else if (progress.backedOff?.job !== job || now >= progress.backedOff.until) {
       this.#start(found, progress, job, plan.pace);
     }
   }
 
   /** An instance that is in service after it was let go is back from a warm pool, or was never terminated. */
-  #lapseIfBack(found: Case, progress: Progress): void {
-    const isBack =
-      isActive(found.instance) && this.#deps.context.clock.now() - (progress.doneAt ?? 0) > 2 * longestLagMs;
+  #expireIfBack(found: InterruptedNode, progress: Progress): void {
+    const isBack = isActive(found.instance) && this.#deps.clock.now() - (progress.doneAt ?? 0) > 2 * longestLagMs;
     if (!isBack || progress.running) return;
     if (canWait(found.notice)) progress.done = undefined;
-    else this.#start(found, progress, "back", "lapsed");
+    else this.#start(found, progress, "back", "expired");
   }
 
-  #start(found: Case, progress: Progress, job: string, pace: "orderly" | "rushed" | "lapsed"): void {
-    const { context, term, options } = this.#deps;
-    const life = childAbortController(term.signal);
+  #start(found: InterruptedNode, progress: Progress, job: string, pace: "orderly" | "rushed" | "expired"): void {
+    const { signal, clock, kube, policy } = this.#deps;
+    const life = childAbortController(signal);
     progress.running = { job, life };
-    const work = pace === "lapsed" ? this.#lapse(found) : this.#evacuate(found, progress, pace, life.signal);
+    const work = pace === "expired" ? this.#expire(found) : this.#drain(found, progress, pace, life.signal);
     const ended = work.catch(async (error: unknown) => {
       if (life.signal.aborted) return;
       const reopens = pace === "orderly" && canWait(found.notice);
       const isDenied = isAwsError(error) && error.kind === "denied";
-      const restMs = reopens || isDenied ? options("unremovable-node-recheck-timeout") : retryMs;
-      progress.backedOff = { job, until: context.clock.now() + restMs };
+      const delayMs = reopens || isDenied ? policy.recheckMs : retryMs;
+      progress.backedOff = { job, until: clock.now() + delayMs };
       this.#warn(found.node, "Its drain is tried again later", error);
-      if (reopens) await untaintAndUncordon(term.kube, found.node);
+      if (reopens) await untaintAndUncordon(kube, found.node);
     });
     this.#track(
       ended.finally(() => {
         life.abort();
         progress.running = undefined;
-        this.#nap?.abort();
+        this.#pause?.abort();
       }),
     );
   }
 
-  async #evacuate(found: Case, progress: Progress, pace: "orderly" | "rushed", signal: AbortSignal): Promise<void> {
-    const { context, removals, groups, hasRoom, term } = this.#deps;
-    const { node, notice, group, instance } = found;
+  #drain(found: InterruptedNode, progress: Progress, pace: "orderly" | "rushed", signal: AbortSignal): Promise<void> {
+    const { clock, drainer, hasRoom, reporter } = this.#deps;
+    const { node, notice, instance } = found;
     const why = describeNotice(notice, node.name);
-    const drain = {
-      ...(await removals.takeOver(node, instance.id, { why, signal })),
-      hasRoom: () => hasRoom(node.name),
-    };
-    try {
-      const [now, end] = [context.clock.now(), notice.deadline - marginMs];
+    return drainer.takeOver({ node, instanceId: instance.id, why }, signal, async (begun) => {
+      const drain = { ...begun, hasRoom: () => hasRoom(node.name) };
+      const [now, end] = [clock.now(), notice.deadline - marginMs];
       if (pace === "orderly") await drainGracefully(drain, canWait(notice));
       else await drainByDeadline(drain, end > now ? end : now + overtimeMs);
       signal.throwIfAborted();
       await this.#hookWrites.take(node.uid, async () => {
-        if (notice.hooks.length === 0) {
-          // Lowering the desired capacity would make Auto Scaling's own replacement one too many.
-          const replace =
-            notice.kind === "spot" && groups.listing.groups.some((each) => each.name === group && each.replacesSpot);
-          await removals.retire(node, {
-            group,
-            instanceId: instance.id,
-            replace,
-            cause: { kind: "demand", detail: why },
-          });
-        } else if (isHeld((await groups.read(group))?.instances.find(({ id }) => id === instance.id))) {
-          for (const hold of lifecycleActionsOf(found))
-            await completeLifecycleAction(this.#deps, hold, `the drain of node ${node.name} has ended`);
-        }
+        await (notice.hooks.length === 0 ? this.#terminate(found, why) : this.#completeHooks(found));
         progress.done = formatNotice(notice);
-        progress.doneAt = context.clock.now();
+        progress.doneAt = clock.now();
       });
-      term.reporter.note(nodeRef(node), "InterruptionHandled", "Its drain has ended, and its instance is let go.");
-    } finally {
-      drain.targets.close();
+      reporter.note(nodeRef(node), "InterruptionHandled", "Its drain has ended, and its instance is let go.");
+    });
+  }
+
+  #terminate({ node, notice, group, instance }: InterruptedNode, detail: string): Promise<void> {
+    const { groups, drainer, mayShrinkBy, wake } = this.#deps;
+    // Lowering the desired capacity would make Auto Scaling's own replacement one too many.
+    const isReplaced =
+      notice.kind === "spot" && groups.listing.groups.some((each) => each.name === group && each.replacesSpot);
+    return this.#terminations.take("all", async () => {
+      const replace = isReplaced || !mayShrinkBy(node.name);
+      await drainer.terminate(node, { group, instanceId: instance.id, replace, cause: { kind: "demand", detail } });
+      wake();
+    });
+  }
+
+  async #completeHooks(found: InterruptedNode): Promise<void> {
+    const { node, group, instance } = found;
+    if (!isHeld((await this.#deps.groups.read(group))?.instances.find(({ id }) => id === instance.id))) return;
+    for (const action of lifecycleActionsOf(found)) {
+      await completeLifecycleAction(this.#deps, action, `the drain of node ${node.name} has ended`);
     }
   }
 
   /** Scale-down then reopens the node, as it does any that was left tainted. */
-  async #lapse({ node }: Case): Promise<void> {
-    const { term, nodes } = this.#deps;
-    const written = await edit(term.kube, node, () => ({ annotations: { [interruptionAnnotation]: null } }));
-    term.reporter.note(nodeRef(node), "InterruptionLapsed", "It has outlived its deadline, and so stays in service.");
+  async #expire({ node }: InterruptedNode): Promise<void> {
+    const { kube, reporter, nodes } = this.#deps;
+    const written = await edit(kube, node, () => ({ annotations: { [interruptionAnnotation]: null } }));
+    reporter.note(nodeRef(node), "InterruptionLapsed", "It has outlived its deadline, and so stays in service.");
     await nodes.seen(written?.metadata.resourceVersion);
   }
 
-  #beat(found: Case, progress: Progress): void {
-    const now = this.#deps.context.clock.now();
+  #heartbeat(found: InterruptedNode, progress: Progress): void {
+    const now = this.#deps.clock.now();
     if (!isHeld(found.instance) || now > found.notice.deadline) return;
     // A node that was drained beforehand is done before the first is due.
     progress.beatAt ??= now + seconds(1);
@@ -215,25 +218,25 @@ export class InterruptionController {
     progress.beatAt = now + heartbeatMs;
     const beats = this.#hookWrites.take(found.node.uid, async () => {
       if (progress.done === formatNotice(found.notice)) return;
-      for (const hold of lifecycleActionsOf(found)) await recordHeartbeat(this.#deps, hold);
+      for (const action of lifecycleActionsOf(found)) await recordHeartbeat(this.#deps, action);
     });
     this.#track(beats.catch((error: unknown) => this.#warn(found.node, "Its termination hook may time out", error)));
   }
 
   #warn(node: Node, consequence: string, error: unknown): void {
     const why = isAwsError(error) ? describeProblem(explainFailure(error)) : `${messageOf(error).replace(/\.$/, "")}.`;
-    this.#deps.term.reporter.warn(nodeRef(node), "InterruptionFailed", `${consequence}: ${why}`);
+    this.#deps.reporter.warn(nodeRef(node), "InterruptionFailed", `${consequence}: ${why}`);
   }
 
   #track(work: Promise<unknown>): void {
     const task = work
-      .catch((error: unknown) => this.#deps.context.log.warn({ error: messageOf(error) }, "could not reopen a node"))
+      .catch((error: unknown) => this.#deps.log.warn({ error: messageOf(error) }, "could not reopen a node"))
       .finally(() => this.#tasks.delete(task));
     this.#tasks.add(task);
   }
 }
 
-function lifecycleActionsOf({ node, notice, group, instance }: Case): LifecycleAction[] {
+function lifecycleActionsOf({ node, notice, group, instance }: InterruptedNode): LifecycleAction[] {
   return notice.hooks.map((hook) => ({ group, instanceId: instance.id, hook, subject: nodeRef(node) }));
 }
 

@@ -1,25 +1,30 @@
 import type { ObjectRef } from "../../api/ref.ts";
 import type { Cache } from "../../kube/watches.ts";
 import type { ControllerContext, LeaderContext } from "../../runtime/controller.ts";
-import type { ScaleDownController } from "../down/index.ts";
+import type { ReaderOf } from "../../settings/flags.ts";
+import type { DrainOptions } from "../drain/decide/options.ts";
+import type { NodeDrainer } from "../drain/node-drainer.ts";
 import type { Node, Pod } from "../fit/index.ts";
-import type { ScalingOptions } from "../flags.ts";
 import type { Groups, Instance, NodeGroup } from "../groups/index.ts";
+import type { interruptionFlags } from "./flags.ts";
 
-/** What handling interruptions works with, during one term. */
-export interface InterruptionDeps {
-  readonly context: Pick<ControllerContext, "clock" | "log" | "metrics" | "aws">;
-  readonly term: LeaderContext;
-  readonly options: ScalingOptions;
+/** What handling interruptions works with, while leader. */
+export interface InterruptionDeps
+  extends Pick<ControllerContext, "clock" | "log" | "metrics" | "aws">,
+    Pick<LeaderContext, "signal" | "kube" | "reporter" | "executor"> {
+  readonly options: ReaderOf<typeof interruptionFlags>;
+  readonly policy: DrainOptions;
   readonly statusRef: ObjectRef;
   readonly groups: Groups;
   readonly nodes: Cache<Node>;
   readonly pods: Cache<Pod>;
-  readonly removals: ScaleDownController["removals"];
-  /** Whether, by the latest pass, the node's pods fit on others that are Ready. */
+  readonly drainer: NodeDrainer;
+  /** Whether, by the latest plan, the node's pods fit on others that are Ready. */
   hasRoom(nodeName: string): boolean;
-  /** Asks for a pass now, which buys what an interrupted node's pods will need. */
-  wake(): void;
+  /** Whether the node's group may shrink by it. Otherwise AWS is left to launch another. */
+  mayShrinkBy(nodeName: string): boolean;
+  /** Asks for a loop iteration soon. With `hasDemand`, pods need nodes, so the groups are read afresh. */
+  wake(hasDemand?: boolean): void;
 }
 
 export interface Membership {

@@ -1,9 +1,7 @@
 // The two ways to empty a node that AWS is about to take. Either may be cut short and begun again.
 import { childAbortController, seconds } from "../../common/clock.ts";
-import { tierOf } from "../drain/decide/options.ts";
-import { type Drain, readPods } from "../drain/drain.ts";
+import { checkUndrained, type Drain, evictByTier, readPods, warnUndrained } from "../drain/drain.ts";
 import { taintAndCordon } from "../drain/node-writes.ts";
-import { checkUndrained, warnUndrained } from "../drain/target-waits.ts";
 import { awaitDetachment } from "../drain/volumes.ts";
 import { pause, waitUntil } from "../drain/waits.ts";
 import { isFinished, type Pod } from "../fit/index.ts";
@@ -54,7 +52,7 @@ async function deregisterAll(drain: Drain): Promise<void> {
 
 /** In the order of a scale-down. It throws when a pod cannot be moved or, if the node `canStay`, a target will not go. */
 export async function drainGracefully(drain: Drain, canStay: boolean): Promise<void> {
-  const { targets, evictor, policy } = drain;
+  const { targets, policy } = drain;
   const awaitTargets = async (): Promise<void> => {
     const undrained = await targets.awaitAll(drain);
     if (canStay) checkUndrained(drain, undrained);
@@ -70,12 +68,7 @@ export async function drainGracefully(drain: Drain, canStay: boolean): Promise<v
   const hasRoom = await waitUntil(drain, policy.replacementMs, () => !drain.node.ready || drain.hasRoom?.() !== false);
   if (!hasRoom && canStay) throw new Error("its pods no longer have room elsewhere");
   const { evictable, staying } = await readPodsOnNode(drain);
-  for (const tier of policy.tiers) {
-    await evictor.drain(
-      drain,
-      evictable.filter((pod) => tierOf(pod, policy.tiers) === tier),
-    );
-  }
+  await evictByTier(drain, evictable);
   await deregisterRest(drain);
   await awaitTargets();
   await evictDaemons(drain, staying);

@@ -41,19 +41,19 @@ function unlessOver(error: unknown): void {
   if (!isAwsError(error, "ValidationError") || !/No active Lifecycle Action/i.test(error.detail)) throw error;
 }
 
-export async function recordHeartbeat({ term }: InterruptionDeps, hold: LifecycleAction): Promise<void> {
-  const change = changeOf(hold, "RecordLifecycleActionHeartbeat", "waiting longer", "its node has not drained yet");
-  const command = new RecordLifecycleActionHeartbeatCommand(inputOf(hold));
-  await term.executor.apply(change, (aws) => aws.autoScaling.send(command)).catch(unlessOver);
+export async function recordHeartbeat({ executor }: InterruptionDeps, action: LifecycleAction): Promise<void> {
+  const change = changeOf(action, "RecordLifecycleActionHeartbeat", "waiting longer", "its node has not drained yet");
+  const command = new RecordLifecycleActionHeartbeatCommand(inputOf(action));
+  await executor.apply(change, (aws) => aws.autoScaling.send(command)).catch(unlessOver);
 }
 
 /** @param detail completes "because ..." */
 export async function completeLifecycleAction(
-  { term }: InterruptionDeps,
-  hold: LifecycleAction,
+  { executor }: InterruptionDeps,
+  action: LifecycleAction,
   detail: string,
 ): Promise<void> {
-  const change = changeOf(hold, "CompleteLifecycleAction", "complete", detail);
-  const command = new CompleteLifecycleActionCommand({ ...inputOf(hold), LifecycleActionResult: "CONTINUE" });
-  await term.executor.apply(change, (aws) => aws.autoScaling.send(command)).catch(unlessOver);
+  const change = changeOf(action, "CompleteLifecycleAction", "complete", detail);
+  const command = new CompleteLifecycleActionCommand({ ...inputOf(action), LifecycleActionResult: "CONTINUE" });
+  await executor.apply(change, (aws) => aws.autoScaling.send(command)).catch(unlessOver);
 }

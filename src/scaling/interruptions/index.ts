@@ -14,7 +14,7 @@ export function checkQueueRegion(queue: QueueName | undefined, region: string): 
 async function readQueue(deps: InterruptionDeps, name: QueueName): Promise<void> {
   const { Queue } = await import("./queue.ts");
   // Taking a message changes nothing that the journal accounts for, but only the leader may do it.
-  const clients = deps.context.aws.writers(() => !deps.term.signal.aborted);
+  const clients = deps.aws.writers(() => !deps.signal.aborted);
   await new QueueConsumer(deps, new Queue(clients, name)).run();
 }
 

@@ -47,7 +47,7 @@ export class Poller {
 
   async run(): Promise<void> {
     if (this.#intervalMs === 0) return;
-    const { context, groups, nodes } = this.#deps;
+    const { aws, clock, groups, nodes } = this.#deps;
     const has = (test: (group: NodeGroup) => boolean): boolean =>
       groups.listing.groups.some((group) => group.instances.length > 0 && test(group));
     await Promise.all([
@@ -56,47 +56,47 @@ export class Poller {
         what: "Spot warnings",
         everyMs: this.#intervalMs,
         isNeeded: () => !this.#hasQueue && has(({ market }) => market !== "on-demand"),
-        read: () => readSpotWarnings(context.aws.reads, context.clock.now()),
+        read: () => readSpotWarnings(aws.reads, clock.now()),
       }),
       this.#poll({
         action: "ec2:DescribeInstanceStatus",
         what: this.#hasQueue ? "Changes to scheduled maintenance" : "Scheduled maintenance events",
         everyMs: this.#intervalMs * intervalsPerMaintenanceRead,
         isNeeded: () => (this.#hasQueue ? nodes.values().some(isPostponable) : has(() => true)),
-        read: () => readScheduledEvents(context.aws.reads),
+        read: () => readScheduledEvents(aws.reads),
       }),
     ]);
   }
 
   async #poll(source: Source): Promise<void> {
-    const { context, term } = this.#deps;
+    const { clock, signal, reporter } = this.#deps;
     let failures = 0;
     for (let pauseMs = this.#intervalMs; ; ) {
-      await sleep(context.clock, pauseMs, term.signal);
-      if (term.signal.aborted) return;
+      await sleep(clock, pauseMs, signal);
+      if (signal.aborted) return;
       try {
         const isNeeded = source.isNeeded();
         if (isNeeded) await this.#takeAll(await source.read());
         [failures, pauseMs] = [0, isNeeded ? source.everyMs : this.#intervalMs];
-        term.reporter.report(source.action, []);
+        reporter.report(source.action, []);
       } catch (error) {
-        if (!term.signal.aborted) pauseMs = this.#fail(source, error, ++failures);
+        if (!signal.aborted) pauseMs = this.#fail(source, error, ++failures);
       }
     }
   }
 
   /** @returns the pause before the next attempt */
   #fail({ action, what, everyMs }: Source, error: unknown, failures: number): number {
-    const { context, term, statusRef: subject } = this.#deps;
+    const { log, reporter, statusRef: subject } = this.#deps;
     if (isAwsError(error) && error.kind === "denied") {
-      if (failures === 1) context.log.warn({ action }, `The role lacks ${action}. ${what} go unnoticed.`);
+      if (failures === 1) log.warn({ action }, `The role lacks ${action}. ${what} go unnoticed.`);
       return deniedRestMs;
     }
     if (failures > toleratedFailures) {
       const { evidence, remedy } = isAwsError(error)
         ? explainFailure(error)
         : { evidence: `${messageOf(error)}.`, remedy: "Ballast keeps trying." };
-      term.reporter.report(action, [
+      reporter.report(action, [
         { code: "InterruptionsUnread", subject, evidence: `${what} may go unnoticed: ${evidence}`, remedy },
       ]);
     }
@@ -115,7 +115,7 @@ export class Poller {
 
   async #take(node: Node, warning: InterruptionEvent | undefined): Promise<void> {
     if (warning?.kind !== "spot") await this.#reschedule(node, warning);
-    const notice = warning && !this.#hasQueue && noticeOf(warning, this.#deps.context.clock.now(), 0);
+    const notice = warning && !this.#hasQueue && noticeOf(warning, this.#deps.clock.now(), 0);
     if (!warning || !notice) return;
     const recorded = this.#recorded.get(node.name) ?? new Map<InterruptionEvent["kind"], string>();
     const text = JSON.stringify(warning);
@@ -126,22 +126,18 @@ export class Poller {
 
   /** Moves the deadline of maintenance that is postponed, and lifts the notice of maintenance that is over. */
   async #reschedule(node: Node, warning: InterruptionEvent | undefined): Promise<void> {
-    const { term } = this.#deps;
+    const { kube, reporter } = this.#deps;
     const known = noticeOn(node.annotations);
     const startsAt = warning?.kind === "maintenance" ? warning.startsAt : undefined;
     // The annotation keeps whole seconds.
     if (!known || !canWait(known) || (warning && (startsAt ?? 0) < known.deadline + 1000)) return;
     const text = startsAt === undefined ? null : formatNotice({ ...known, deadline: startsAt });
-    const written = await edit(term.kube, node, ({ metadata }) =>
+    const written = await edit(kube, node, ({ metadata }) =>
       metadata.annotations?.[interruptionAnnotation] === node.annotations[interruptionAnnotation]
         ? { annotations: { [interruptionAnnotation]: text } }
         : undefined,
     );
     if (!written || text !== null) return;
-    term.reporter.note(
-      nodeRef(node),
-      "InterruptionLapsed",
-      "Its maintenance is over or cancelled, so it stays in service.",
-    );
+    reporter.note(nodeRef(node), "InterruptionLapsed", "Its maintenance is over or cancelled, so it stays in service.");
   }
 }

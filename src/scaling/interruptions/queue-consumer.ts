@@ -28,24 +28,24 @@ export class QueueConsumer {
   }
 
   async run(): Promise<void> {
-    const { context, term } = this.#deps;
-    while (!term.signal.aborted) {
+    const { signal, reporter, clock } = this.#deps;
+    while (!signal.aborted) {
       const failures = await this.#takeBatch().catch((error: unknown) => [error]);
-      if (term.signal.aborted) return;
-      term.reporter.report(
+      if (signal.aborted) return;
+      reporter.report(
         "interruption-queue",
         failures.slice(0, 1).map((error) => this.#problemOf(error)),
       );
-      if (failures.length > 0) await sleep(context.clock, seconds(1), term.signal);
+      if (failures.length > 0) await sleep(clock, seconds(1), signal);
     }
   }
 
   /** @returns the failures of single messages, which come back by themselves */
   async #takeBatch(): Promise<unknown[]> {
-    const { context, term } = this.#deps;
-    const deliveries = await this.#queue.receive(term.signal).catch(async (error: unknown) => {
-      if (!term.signal.aborted) term.reporter.report("interruption-queue", [this.#problemOf(error)]);
-      await sleep(context.clock, retryMs, term.signal);
+    const { signal, reporter, clock } = this.#deps;
+    const deliveries = await this.#queue.receive(signal).catch(async (error: unknown) => {
+      if (!signal.aborted) reporter.report("interruption-queue", [this.#problemOf(error)]);
+      await sleep(clock, retryMs, signal);
       throw error;
     });
     const results = await Promise.allSettled(deliveries.map((delivery) => this.#take(delivery)));
@@ -53,7 +53,7 @@ export class QueueConsumer {
   }
 
   async #take(delivery: Delivery): Promise<void> {
-    const { clock, log } = this.#deps.context;
+    const { clock, log } = this.#deps;
     const content = readMessage(delivery.body, delivery.sentAt ?? clock.now());
     const outcomes: Outcome[] = [];
     for (const warning of "fault" in content ? [] : content.warnings) outcomes.push(await this.#heed(warning));
@@ -67,8 +67,8 @@ export class QueueConsumer {
   }
 
   async #heed(warning: InterruptionEvent): Promise<Outcome> {
-    const { context, options, nodes, statusRef } = this.#deps;
-    const notice = noticeOf(warning, context.clock.now(), options("max-lifecycle-hook-time"));
+    const { clock, options, nodes, statusRef } = this.#deps;
+    const notice = noticeOf(warning, clock.now(), options("max-lifecycle-hook-time"));
     if (notice === undefined) return "late";
     const { instanceId } = warning;
     const node = nodes.values().find(({ providerId }) => instanceIdOf(providerId) === instanceId);
@@ -81,7 +81,7 @@ export class QueueConsumer {
     if (group === undefined) return "foreign";
     const instance = group.instances.find(({ id }) => id === instanceId);
     if (!isHeld(instance)) {
-      return instance && isActive(instance) && context.clock.now() - warning.at < listingLagMs ? "early" : "late";
+      return instance && isActive(instance) && clock.now() - warning.at < listingLagMs ? "early" : "late";
     }
     if (node) return recordNotice(this.#deps, node, notice);
     await completeLifecycleAction(this.#deps, { ...warning, subject: statusRef }, "it has no node to drain");

@@ -13,22 +13,22 @@ import type { InterruptionDeps } from "./deps.ts";
 
 /** Puts a notice on its Node, from where any leader can act on it. */
 export async function recordNotice(
-  { term }: InterruptionDeps,
+  { kube, reporter }: InterruptionDeps,
   node: Node,
   news: InterruptionNotice,
 ): Promise<"accepted" | "repeated"> {
-  const written = await edit(term.kube, node, ({ metadata }) => {
+  const written = await edit(kube, node, ({ metadata }) => {
     const text = formatNotice(merged(noticeOn(metadata.annotations), news));
     return text === metadata.annotations?.[interruptionAnnotation]
       ? undefined
       : { annotations: { [interruptionAnnotation]: text } };
   });
   if (written === undefined) return "repeated";
-  term.reporter.note(nodeRef(node), "Interruption", `It is to be drained, as ${describeNotice(news, node.name)}.`);
+  reporter.note(nodeRef(node), "Interruption", `It is to be drained, as ${describeNotice(news, node.name)}.`);
   return "accepted";
 }
 
-export function countOutcome({ context }: InterruptionDeps, outcome: string): void {
+export function countOutcome({ metrics }: InterruptionDeps, outcome: string): void {
   const help = "Warnings received, by outcome.";
-  sharedCounter(context.metrics, "ballast_interruptions_total", help, ["outcome"]).inc({ outcome });
+  sharedCounter(metrics, "ballast_interruptions_total", help, ["outcome"]).inc({ outcome });
 }

@@ -1,11 +1,10 @@
 import type { ObjectRef } from "../../api/ref.ts";
-import type { Clock } from "../../common/clock.ts";
+import type { ControllerContext, LeaderContext } from "../../runtime/controller.ts";
 import type { ChangeReason, Groups, GroupWriter } from "../groups/index.ts";
 import type { LaunchStore } from "./store.ts";
 
-/** What scale-up writes with, during one term. */
-export interface LaunchDeps {
-  readonly clock: Clock;
+/** What changing a group's size works with, while leader. */
+export interface LaunchDeps extends Pick<ControllerContext, "clock">, Pick<LeaderContext, "reporter"> {
   readonly groups: Pick<Groups, "listing" | "read">;
   readonly writer: GroupWriter;
   readonly store: LaunchStore;

@@ -3,12 +3,12 @@ import { AwsError, explainFailure } from "../../aws/errors.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
 import type { ProblemCode } from "../../changes/reasons/index.ts";
-import type { Reporter } from "../../changes/reporter.ts";
 import { minutes, seconds } from "../../common/clock.ts";
+import { RetryTracker } from "../../common/retry-tracker.ts";
 import { type ChangeReason, groupChanges, type NodeGroup } from "../groups/index.ts";
-import type { ScaleUpInput } from "../up/decide/input.ts";
+import { type BackoffInput, backOffGroup } from "./decide/backoff.ts";
 import type { CapacityMismatch } from "./decide/capacity-mismatches.ts";
-import { backOffGroup } from "./decide/track.ts";
+import type { CapacityRollback } from "./decide/record.ts";
 import { type UnregisteredInstance, unregisteredCauses } from "./decide/unregistered.ts";
 import { because, type LaunchDeps } from "./deps.ts";
 import { rollBackCapacity } from "./rollback.ts";
@@ -26,14 +26,14 @@ const joinAdvice =
   "Read the instance's console output, and check its user data, its role's access and its subnet's routes.";
 
 /** Most failures pass at once, and a withdrawal cannot wait long. */
-const firstRestMs = seconds(5);
+const firstRetryMs = seconds(5);
 
 const suspension = (subject: ObjectRef): ChangeReason => ({
   cause: { kind: "drift", detail: "--suspend-az-rebalance is set" },
   subject,
 });
 
-const overfilled = "AWS launched an instance that weighs more than was asked for, and could not later remove it by ID";
+const overweight = "AWS launched an instance that weighs more than was asked for, and could not later remove it by ID";
 
 export function maintenanceChanges(
   { unregistered, rebalancing, capacityMismatches }: MaintenancePlan,
@@ -44,104 +44,106 @@ export function maintenanceChanges(
       groupChanges.terminate(group, instance.id, because(unregisteredCauses[fault], subject)),
     ),
     ...capacityMismatches.map(({ group, ...size }) =>
-      groupChanges.setDesired(group, size, because(overfilled, subject)),
+      groupChanges.setDesired(group, size, because(overweight, subject)),
     ),
     ...rebalancing.map(({ name }) => groupChanges.suspendRebalancing(name, suspension(subject))),
   ];
 }
 
-/** Does the chores. One that AWS refuses stands as a Problem and rests, and never holds up the others. */
+interface Task {
+  readonly code: ProblemCode;
+  /** What is the case for as long as it fails. It also tells one task from another. */
+  readonly what: string;
+  readonly work: () => Promise<unknown>;
+}
+
+/** Carries out maintenance. A task that AWS refuses is a Problem, is backed off, and never holds up the others. */
 export class GroupMaintainer {
   readonly #deps: LaunchDeps;
-  readonly #reporter: Reporter;
-  #failed = new Map<string, { problem: Problem; retryAt: number }>();
+  readonly #failed: RetryTracker<{ problem: Problem; isDenied: boolean }>;
 
-  constructor(deps: LaunchDeps, reporter: Reporter) {
+  constructor(deps: LaunchDeps) {
     this.#deps = deps;
-    this.#reporter = reporter;
+    this.#failed = new RetryTracker(deps.clock, (failures, { isDenied }) =>
+      failures === 1 ? firstRetryMs : minutes(isDenied ? 10 : 1),
+    );
   }
 
   /** @returns how many instances were terminated for never joining */
-  async run(input: ScaleUpInput, { unregistered, rebalancing, capacityMismatches }: MaintenancePlan): Promise<number> {
-    const { writer, statusRef, store } = this.#deps;
-    const earlier = this.#failed;
-    this.#failed = new Map();
-    const attempt = (code: ProblemCode, what: string, work: () => Promise<void>): Promise<void> =>
-      this.#attempt(earlier, code, what, work);
+  async run(input: BackoffInput, { unregistered, rebalancing, capacityMismatches }: MaintenancePlan): Promise<number> {
+    const { writer, statusRef, store, reporter } = this.#deps;
     let terminated = 0;
-    for (const unjoined of unregistered) {
-      await attempt(
-        "DeleteUnregisteredFailed",
-        `Instance ${unjoined.instance.id} of group ${unjoined.group} stays`,
-        async () => {
-          await this.#terminate(input, unjoined);
-          terminated += unjoined.fault === "neverJoined" ? 1 : 0;
-        },
-      );
-    }
-    for (const rollback of store.record.withdrawals) {
-      const kept = rollback.units > 0 ? "a desired size that AWS cannot fill" : "its protection from scale-in";
-      const what = `Group ${rollback.group} keeps ${kept}`;
-      await attempt("FailedToRevertScaleUp", what, async () => {
-        const obstacle = await rollBackCapacity(this.#deps, rollback);
-        if (obstacle) this.#reporter.warn(statusRef, "FailedToRevertScaleUp", `${what}. ${obstacle}`);
-      });
-    }
-    for (const { group, ...size } of capacityMismatches) {
-      await attempt("FailedToScaleUpGroup", `Group ${group} has more capacity than its desired size`, async () => {
-        await writer.setDesired(group, size, because(overfilled, statusRef));
-      });
-    }
-    for (const { name } of rebalancing) {
-      await attempt("FailedToSuspendRebalancing", `Group ${name} still rebalances`, () =>
-        writer.suspendRebalancing(name, suspension(statusRef)),
-      );
-    }
-    this.#reporter.report(
+    const tasks = [
+      ...unregistered.map(
+        (each): Task => ({
+          code: "DeleteUnregisteredFailed",
+          what: `Instance ${each.instance.id} of group ${each.group} stays`,
+          work: async () => {
+            await this.#terminate(input, each);
+            terminated += each.fault === "neverJoined" ? 1 : 0;
+          },
+        }),
+      ),
+      ...store.record.withdrawals.map((rollback) => this.#rollbackTask(rollback)),
+      ...capacityMismatches.map(
+        ({ group, ...size }): Task => ({
+          code: "FailedToScaleUpGroup",
+          what: `Group ${group} has more capacity than its desired size`,
+          work: () => writer.setDesired(group, size, because(overweight, statusRef)),
+        }),
+      ),
+      ...rebalancing.map(
+        ({ name }): Task => ({
+          code: "FailedToSuspendRebalancing",
+          what: `Group ${name} still rebalances`,
+          work: () => writer.suspendRebalancing(name, suspension(statusRef)),
+        }),
+      ),
+    ];
+    for (const key of this.#failed.keys()) if (!tasks.some(({ what }) => what === key)) this.#failed.delete(key);
+    for (const task of tasks) if (this.#failed.isDue(task.what)) await this.#attempt(task);
+    reporter.report(
       "upkeep",
-      [...this.#failed.values()].map(({ problem }) => problem),
+      [...this.#failed.values()].map(({ cause }) => cause.problem),
     );
     return terminated;
   }
 
-  async #terminate(input: ScaleUpInput, { group, instance, fault }: UnregisteredInstance): Promise<void> {
-    const { statusRef } = this.#deps;
+  #rollbackTask(rollback: CapacityRollback): Task {
+    const { reporter, statusRef } = this.#deps;
+    const kept = rollback.units > 0 ? "a desired size that AWS cannot fill" : "its protection from scale-in";
+    const what = `Group ${rollback.group} keeps ${kept}`;
+    const work = async (): Promise<void> => {
+      const obstacle = await rollBackCapacity(this.#deps, rollback);
+      if (obstacle) reporter.warn(statusRef, "FailedToRevertScaleUp", `${what}. ${obstacle}`);
+    };
+    return { code: "FailedToRevertScaleUp", what, work };
+  }
+
+  async #terminate(input: BackoffInput, { group, instance, fault }: UnregisteredInstance): Promise<void> {
+    const { statusRef, store, reporter } = this.#deps;
     await terminateRecorded(this.#deps, {
       group,
       instanceId: instance.id,
       ...because(unregisteredCauses[fault], statusRef),
     });
     const message = `Terminated instance ${instance.id} of group ${group}, as ${unregisteredCauses[fault]}.`;
-    this.#reporter.note(statusRef, "DeleteUnregistered", message);
+    reporter.note(statusRef, "DeleteUnregistered", message);
     if (fault !== "neverJoined") return;
-    backOffGroup(input, group, { code: "timeout", why: "its instances do not join the cluster", zones: [] });
-    this.#reporter.warn(
-      statusRef,
-      "ScaleUpTimedOut",
-      `Group ${group} backs off, as an instance never joined. ${joinAdvice}`,
-    );
+    const cause = { code: "timeout", why: "its instances do not join the cluster", zones: [] };
+    store.edit((draft) => backOffGroup(draft, input, group, cause));
+    reporter.warn(statusRef, "ScaleUpTimedOut", `Group ${group} backs off, as an instance never joined. ${joinAdvice}`);
   }
 
-  async #attempt(
-    earlier: ReadonlyMap<string, { problem: Problem; retryAt: number }>,
-    code: ProblemCode,
-    what: string,
-    work: () => Promise<void>,
-  ): Promise<void> {
-    const { clock, statusRef } = this.#deps;
-    const resting = earlier.get(what);
-    if (resting && clock.now() < resting.retryAt) {
-      this.#failed.set(what, resting);
-      return;
-    }
+  async #attempt({ code, what, work }: Task): Promise<void> {
     try {
       await work();
+      this.#failed.delete(what);
     } catch (error) {
       if (!(error instanceof AwsError)) throw error;
       const { evidence, remedy } = explainFailure(error);
-      const problem = { code, subject: statusRef, evidence: `${what}. ${evidence}`, remedy };
-      const restMs = resting ? minutes(error.kind === "denied" ? 10 : 1) : firstRestMs;
-      this.#failed.set(what, { problem, retryAt: clock.now() + restMs });
+      const problem = { code, subject: this.#deps.statusRef, evidence: `${what}. ${evidence}`, remedy };
+      this.#failed.fail(what, { problem, isDenied: error.kind === "denied" });
     }
   }
 }

@@ -16,42 +16,49 @@ const lowering = "AWS could not supply the capacity, which would otherwise arriv
  * then picks a victim of its own, so every running instance is protected first.
  * @returns sentences, when the capacity has to stay
  */
-export async function rollBackCapacity(deps: LaunchDeps, rollback: CapacityRollback): Promise<string | undefined> {
-  const { groups, store, clock } = deps;
-  const group = await groups.read(rollback.group);
-  let obstacle: string | undefined;
-  if (group && rollback.units > 0) {
-    const isOverdue = clock.now() - rollback.at > patienceMs;
-    obstacle = isOverdue ? "It kept changing." : await lower(deps, rollback, group);
-    if (obstacle !== undefined) rollback.units = 0;
-    if (rollback.units > 0) return undefined;
-  }
+export async function rollBackCapacity(deps: LaunchDeps, begun: CapacityRollback): Promise<string | undefined> {
+  const group = await deps.groups.read(begun.group);
+  const { rollback, obstacle }: Progress =
+    group && begun.units > 0 ? await lower(deps, begun, group) : { rollback: begun };
+  if (group && rollback.units > 0) return undefined;
   if (group && rollback.shielded.length > 0 && !(await unprotect(deps, rollback))) return obstacle;
-  store.record.withdrawals = store.record.withdrawals.filter((other) => other !== rollback);
+  deps.store.edit((draft) => {
+    draft.withdrawals = draft.withdrawals.filter((other) => other.group !== rollback.group);
+  });
   return obstacle;
 }
 
-async function lower(deps: LaunchDeps, rollback: CapacityRollback, group: NodeGroup): Promise<string | undefined> {
+interface Progress {
+  readonly rollback: CapacityRollback;
+  readonly obstacle?: string;
+}
+
+/** A group has one rollback at most. */
+function update({ store }: LaunchDeps, rollback: CapacityRollback): CapacityRollback {
+  const edited = { ...rollback, shielded: [...rollback.shielded] };
+  store.edit((draft) => {
+    draft.withdrawals = draft.withdrawals.map((each) => (each.group === rollback.group ? edited : each));
+  });
+  return rollback;
+}
+
+async function lower(deps: LaunchDeps, begun: CapacityRollback, group: NodeGroup): Promise<Progress> {
   const { writer, store, statusRef, clock } = deps;
+  const stop = (obstacle?: string): Progress => ({ rollback: update(deps, { ...begun, units: 0 }), obstacle });
+  if (clock.now() - begun.at > patienceMs) return stop("It kept changing.");
   const why = because(lowering, statusRef);
-  const to = Math.max(group.desired - rollback.units, capacityOf(group), group.minSize);
-  if (to >= group.desired) {
-    rollback.units = 0;
-    return undefined;
-  }
-  if (group.rolling !== undefined) return `It is left alone while ${group.rolling}.`;
+  const to = Math.max(group.desired - begun.units, capacityOf(group), group.minSize);
+  if (to >= group.desired) return stop();
+  if (group.rolling !== undefined) return stop(`It is left alone while ${group.rolling}.`);
   const exposed = group.instances.filter((each) => each.phase === "running" && !each.protectedFromScaleIn);
-  const { shielded } = rollback;
-  rollback.shielded = unique([...shielded, ...exposed.map(({ id }) => id)]);
+  const rollback = update(deps, { ...begun, shielded: unique([...begun.shielded, ...exposed.map(({ id }) => id)]) });
   await store.save();
   if (exposed.length > 0 && (await writer.protect(group.name, rollback.shielded, true, why)) === "denied") {
-    rollback.shielded = shielded;
     const remedy = allowActions(["autoscaling:SetInstanceProtection"]);
-    return `Lowering it could cost a busy node, as Ballast may not protect instances. ${remedy}`;
+    return stop(`Lowering it could cost a busy node, as Ballast may not protect instances. ${remedy}`);
   }
   const { outcome } = await writer.setDesired(group.name, { from: group.desired, to }, why);
-  if (outcome === "done") Object.assign(rollback, { units: 0, at: clock.now() });
-  return undefined;
+  return { rollback: outcome === "done" ? update(deps, { ...rollback, units: 0, at: clock.now() }) : rollback };
 }
 
 /** Whether the protection is off. It stays for as long as AWS has an instance too many. */

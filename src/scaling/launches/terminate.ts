@@ -6,8 +6,10 @@ export async function terminateRecorded(
   { store, writer, clock }: LaunchDeps,
   { group, instanceId, replace, ...why }: ChangeReason & { group: string; instanceId: string; replace?: boolean },
 ): Promise<void> {
-  const others = (store.record.terminations ?? []).filter(({ instance }) => instance !== instanceId);
-  store.record.terminations = [...others, { group, instance: instanceId, at: clock.now() }];
+  store.edit((draft) => {
+    const others = (draft.terminations ?? []).filter(({ instance }) => instance !== instanceId);
+    draft.terminations = [...others, { group, instance: instanceId, at: clock.now() }];
+  });
   // The loop stores the record again and reports the failure. A drained node need not wait for that.
   await store.save().catch(() => {});
   await writer.terminate(group, instanceId, why, { replace });

@@ -11,7 +11,7 @@ export interface LivenessLimits {
 export class LivenessCheck {
   readonly #clock: Clock;
   readonly #limits: LivenessLimits;
-  #term: { activeAt: number; goodUntil: number; failure: string | undefined } | undefined;
+  #leading: { activeAt: number; goodUntil: number; failure: string | undefined } | undefined;
 
   constructor(clock: Clock, limits: LivenessLimits) {
     this.#clock = clock;
@@ -20,28 +20,28 @@ export class LivenessCheck {
 
   startLeading(): void {
     const now = this.#clock.now();
-    this.#term = { activeAt: now, goodUntil: now + this.#limits.startupMs, failure: undefined };
+    this.#leading = { activeAt: now, goodUntil: now + this.#limits.startupMs, failure: undefined };
   }
 
   stopLeading(): void {
-    this.#term = undefined;
+    this.#leading = undefined;
   }
 
   iterationEnded(failure: string | undefined): void {
-    if (!this.#term) return;
+    if (!this.#leading) return;
     const now = this.#clock.now();
-    const goodUntil = failure === undefined ? now + this.#limits.failingMs : this.#term.goodUntil;
-    this.#term = { activeAt: now, goodUntil, failure };
+    const goodUntil = failure === undefined ? now + this.#limits.failingMs : this.#leading.goodUntil;
+    this.#leading = { activeAt: now, goodUntil, failure };
   }
 
   answer(): HttpResponse {
-    const term = this.#term;
+    const leading = this.#leading;
     const now = this.#clock.now();
-    if (term && now - term.activeAt > this.#limits.inactivityMs) {
-      return { status: 500, body: `Error: no pass has ended for ${Math.round((now - term.activeAt) / 1000)}s` };
+    if (leading && now - leading.activeAt > this.#limits.inactivityMs) {
+      return { status: 500, body: `Error: no pass has ended for ${Math.round((now - leading.activeAt) / 1000)}s` };
     }
-    if (term && now > term.goodUntil) {
-      return { status: 500, body: `Error: ${term.failure ?? "no pass has succeeded in time"}` };
+    if (leading && now > leading.goodUntil) {
+      return { status: 500, body: `Error: ${leading.failure ?? "no pass has succeeded in time"}` };
     }
     return { status: 200, body: "OK" };
   }

@@ -177,7 +177,7 @@ export class ScalingMetrics {
     }
   }
 
-  #showGroups({ record, now }: ScaleUpInput, { readiness }: ScaleUpPlan): void {
+  #showGroups({ now }: ScaleUpInput, { record, readiness }: ScaleUpPlan): void {
     for (const name of Object.keys(groupGauges)) this.#registry.getSingleMetric(prefix + name)?.reset();
     for (const { group, healthy } of readiness.groups) {
       const labels = { node_group: group.name };

@@ -2,7 +2,7 @@ import type { ObjectRef } from "../../api/ref.ts";
 import type { Problem, ProblemDetails } from "../../changes/problem.ts";
 import { listInWords } from "../../common/text.ts";
 import type { PriorityMap } from "../caches.ts";
-import type { Autoscaler } from "../deps.ts";
+import type { ScalingDeps } from "../deps.ts";
 import { suspendRebalancingCommand } from "../groups/decide/problems.ts";
 import type { NodeGroup } from "../groups/index.ts";
 import type { GroupReadiness } from "../launches/decide/readiness.ts";
@@ -68,11 +68,11 @@ function* ofCluster(plan: ScaleUpPlan): Generator<ProblemDetails> {
 }
 
 /** The standing troubles of the cluster and its groups. */
-export function problemsOf(plan: ScaleUpPlan, subject: ObjectRef): Problem[] {
+function problemsOf(plan: ScaleUpPlan, subject: ObjectRef): Problem[] {
   return [...ofCluster(plan)].map((finding) => ({ ...finding, subject }));
 }
 
-export function priorityProblems(map: PriorityMap | undefined, groups: readonly NodeGroup[]): Problem[] {
+function priorityProblems(map: PriorityMap | undefined, groups: readonly NodeGroup[]): Problem[] {
   if (map === undefined) return [];
   const { ref: subject, priorities } = map;
   const invalid = { code: "PriorityConfigMapInvalid", subject } as const;
@@ -96,11 +96,14 @@ export function priorityProblems(map: PriorityMap | undefined, groups: readonly 
 }
 
 /** The standing troubles, but for those of single pods, which are in `plan.outlooks`. */
-export function problemsIn({ cluster, statusRef }: Autoscaler, { problems, plan, input }: ScaleUpDecision): Problem[] {
+export function problemsIn(
+  { priorityMap, statusRef }: ScalingDeps,
+  { problems, plan, input }: ScaleUpDecision,
+): Problem[] {
   return [
     ...problems,
     ...problemsOf(plan, statusRef),
     ...plan.unserved,
-    ...priorityProblems(cluster.priorityMap(), input.groups),
+    ...priorityProblems(priorityMap(), input.groups),
   ];
 }

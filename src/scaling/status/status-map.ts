@@ -4,9 +4,11 @@ import { configMaps } from "../../api/resources.ts";
 import { formatTime } from "../../api/time.ts";
 import { minutes } from "../../common/clock.ts";
 import { canonicalJson } from "../../common/digest.ts";
+import { Timers } from "../../common/timers.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { unlessNotFound } from "../../kube/errors.ts";
 import { annotationPrefix } from "../fit/index.ts";
+import type { StartTimes } from "../launches/decide/input.ts";
 import {
   type ClusterReadiness,
   type GroupReadiness,
@@ -14,7 +16,6 @@ import {
   registered,
 } from "../launches/decide/readiness.ts";
 import type { GroupBackoff, LaunchRecord } from "../launches/decide/record.ts";
-import { Since } from "../up/decide/since.ts";
 
 /** Its UID is learned once it is written. `kubectl describe` shows only the Events that have it. */
 export type StatusRef = Omit<ObjectRef, "uid"> & { uid: string | undefined };
@@ -67,7 +68,7 @@ function scaleUpOf(
 export class StatusMap {
   readonly #kube: KubeClient;
   readonly #ref: StatusRef;
-  readonly #transitions = new Since();
+  #transitions: StartTimes = {};
   #written: { content: string; at: number } | undefined;
 
   constructor(kube: KubeClient, ref: StatusRef) {
@@ -81,10 +82,11 @@ export class StatusMap {
   }
 
   async publish({ readiness, record, candidates, message }: StatusInput, now: number): Promise<void> {
+    const transitions = new Timers(this.#transitions, now);
     const states: object[] = [];
     const condition = <State extends { status: string }>(name: string, state: State): object => {
       states.push({ name, state });
-      const since = this.#transitions.seen(`${name}/${state.status}`, now);
+      const since = transitions.startedAt(`${name}/${state.status}`);
       return { ...state, lastProbeTime: formatTime(now), lastTransitionTime: formatTime(since) };
     };
     const conditions = (
@@ -116,7 +118,7 @@ export class StatusMap {
         scaleUp: condition(`scaleUp/${name}`, scaleUpOf(each, currentBackoff(record, name, now))),
       };
     });
-    this.#transitions.sweep();
+    this.#transitions = transitions.toKeep(true);
     const content = canonicalJson([states, message]);
     if (this.#written?.content === content && now - this.#written.at < heartbeatMs) return;
     await this.#write({ autoscalerStatus: "Running", message, clusterWide, nodeGroups }, content, now);

@@ -6,11 +6,10 @@ import { minutes } from "../../common/clock.ts";
 import { groupBy } from "../../common/collections.ts";
 import { clauseOf, countOf } from "../../common/text.ts";
 import { groupChanges, type NodeGroup, type ZonalLaunch } from "../groups/index.ts";
+import { type BackoffCause, type BackoffInput, backOffGroup } from "../launches/decide/backoff.ts";
 import type { ScaleUpFailure } from "../launches/decide/input.ts";
-import type { Launch } from "../launches/decide/record.ts";
-import { type BackoffCause, backOffGroup } from "../launches/decide/track.ts";
+import { type Launch, type LaunchDraft, removeLaunch, updateLaunches } from "../launches/decide/record.ts";
 import { because, type LaunchDeps } from "../launches/deps.ts";
-import type { ScaleUpInput } from "./decide/input.ts";
 import type { ScaleUpRequest } from "./decide/requests.ts";
 
 /** A group has been made larger. */
@@ -43,7 +42,7 @@ export function changesOf(
 }
 
 /** Waits for all the work, so that none is left running when one part fails. */
-export async function allOf(work: readonly Promise<void>[]): Promise<void> {
+async function allOf(work: readonly Promise<void>[]): Promise<void> {
   for (const result of await Promise.allSettled(work)) if (result.status === "rejected") throw result.reason;
 }
 
@@ -52,9 +51,9 @@ export class Launcher {
   readonly results: LaunchResult[] = [];
   readonly failedLaunches: ScaleUpFailure[] = [];
   readonly #deps: LaunchDeps;
-  readonly #input: ScaleUpInput;
+  readonly #input: BackoffInput;
 
-  constructor(deps: LaunchDeps, input: ScaleUpInput) {
+  constructor(deps: LaunchDeps, input: BackoffInput) {
     this.#deps = deps;
     this.#input = input;
   }
@@ -97,27 +96,28 @@ export class Launcher {
     const { store, clock } = this.#deps;
     const group = this.#group(name);
     if (group === undefined || group.desired + units > group.maxSize) return undefined;
-    const launch: Launch = {
+    const launch: LaunchDraft = {
       id: randomUUID(),
       group: name,
       method,
-      zones,
+      zones: [...zones],
       zonal,
       gamble,
       from: group.desired,
       units,
       cause,
-      demands,
+      demands: [...demands],
       openedAt: clock.now(),
       stage: "unsent",
       instances: [],
       served: [],
     };
-    const { launches, rosters } = store.record;
-    launches.push(launch);
-    if (method === "resize" && !rosters.some((roster) => roster.group === name)) {
-      rosters.push({ group: name, instances: group.instances.map(({ id }) => id) });
-    }
+    store.edit(({ launches, rosters }) => {
+      launches.push(launch);
+      if (method === "resize" && !rosters.some((roster) => roster.group === name)) {
+        rosters.push({ group: name, instances: group.instances.map(({ id }) => id) });
+      }
+    });
     try {
       await store.save();
     } catch (error) {
@@ -142,8 +142,7 @@ export class Launcher {
       }
       const { outcome } = await writer.setDesired(group, { from, to: from + units }, why);
       if (outcome !== "done") return this.#drop(launch);
-      launch.stage = "filling";
-      this.#recordResult(launch, request, units);
+      this.#succeed(launch, { stage: "filling" }, request, units);
       return true;
     } catch (error) {
       if (!(error instanceof AwsError)) throw error;
@@ -166,14 +165,14 @@ export class Launcher {
         this.#fail(launch, "FailedToScaleUpGroup", { code: "Rejected", why: message, zones }, launch.units);
       } else {
         const actions = answer.outcome === "denied" ? [...answer.actions] : [];
-        this.#input.record.bans.push({ group: launch.group, actions, message, until: this.#input.now + denialMs });
+        const denial = { group: launch.group, actions, message, until: this.#input.now + denialMs };
+        this.#deps.store.edit(({ bans }) => bans.push(denial));
       }
       return this.#drop(launch);
     }
     const units = answer.instances.reduce((sum, { weight }) => sum + weight, 0);
-    launch.stage = "filled";
-    launch.instances = answer.instances.map(({ id }) => id);
-    if (units > 0) this.#recordResult(launch, request, units);
+    const instances = answer.instances.map(({ id }) => id);
+    if (units > 0) this.#succeed(launch, { stage: "filled", instances }, request, units);
     else this.#drop(launch);
     if (units >= launch.units) return true;
     const failure = answer.failures.find(({ kind }) => kind === "capacity") ?? answer.failures[0];
@@ -187,14 +186,18 @@ export class Launcher {
     return false;
   }
 
-  #recordResult(launch: Launch, request: ScaleUpRequest | undefined, units: number): void {
+  #succeed(sent: Launch, changes: Partial<LaunchDraft>, request: ScaleUpRequest | undefined, units: number): void {
+    const launch = { ...sent, ...changes };
     const { unitsPerNode = 1, maxSize = 0 } = this.#group(launch.group) ?? {};
-    for (const earlier of request?.evens ?? []) earlier.evened = true;
+    this.#deps.store.edit((draft) => {
+      updateLaunches(draft, [launch.id], changes);
+      updateLaunches(draft, request?.evens ?? [], { evened: true });
+    });
     this.results.push({ launch, request, units, maxSize, nodes: launch.instances.length || units / unitsPerNode });
   }
 
   #fail({ group }: Launch, reason: ScaleUpFailure["reason"], failure: BackoffCause, units: number): void {
-    backOffGroup(this.#input, group, failure);
+    this.#deps.store.edit((draft) => backOffGroup(draft, this.#input, group, failure));
     const nodes = Math.ceil(units / (this.#group(group)?.unitsPerNode ?? 1));
     const where = failure.zones.map((zone) => ` in ${zone}`).join("");
     const message = `Group ${group} did not get ${countOf(nodes, "node")}${where}: ${failure.code}: ${failure.why}.`;
@@ -202,8 +205,7 @@ export class Launcher {
   }
 
   #drop(launch: Launch): false {
-    const { record } = this.#input;
-    record.launches = record.launches.filter((other) => other !== launch);
+    this.#deps.store.edit((draft) => removeLaunch(draft, launch.id));
     return false;
   }
 }

@@ -7,7 +7,7 @@ import { targetGroupBindings } from "../../../src/api/binding.ts";
 import * as kinds from "../../../src/api/resources.ts";
 import { toTagList } from "../../../src/aws/tags.ts";
 import { ownershipTags } from "../../../src/balancing/model/stack-id.ts";
-import { candidateTaint } from "../../../src/scaling/down/index.ts";
+import { candidateTaint } from "../../../src/scaling/fit/taints.ts";
 import { discoveryTag, type Scaling, stockPolicy, templateTag } from "../../support/scaling.ts";
 import { eventually, type Space, type World } from "../../support/world.ts";
 

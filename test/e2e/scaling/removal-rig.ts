@@ -6,7 +6,12 @@ import { createLogger } from "../../../src/common/log.ts";
 import { connect } from "../../../src/kube/client.ts";
 import { Watches } from "../../../src/kube/watches.ts";
 import { commonFlags } from "../../../src/runtime/flags.ts";
-import { createScaleDown, scaleDownFlags } from "../../../src/scaling/down/index.ts";
+import { assessScaleDown } from "../../../src/scaling/down/assess.ts";
+import { ScaleDownController } from "../../../src/scaling/down/controller.ts";
+import { readScaleDownOptions, scaleDownFlags } from "../../../src/scaling/down/flags.ts";
+import { ScaleDownMetrics } from "../../../src/scaling/down/metrics.ts";
+import { watchWorkloads } from "../../../src/scaling/down/workload-caches.ts";
+import { NodeDrainer } from "../../../src/scaling/drain/node-drainer.ts";
 import { ClusterState, trimNode, trimPod } from "../../../src/scaling/fit/index.ts";
 import { TargetGroupReader } from "../../../src/scaling/traffic/target-group-reader.ts";
 import { splitCommandLine } from "../../../src/settings/command-line.ts";
@@ -123,7 +128,9 @@ export class Rig {
     podCache.onChange(state.observe.pod);
     watches.cache(nodes, { labelSelector: `rig=${this.namespace}`, trim: trimNode }).onChange(state.observe.node);
     const traffic = new TargetGroupReader({ watches, clock, kube: this.kube }, { state, pods: podCache });
-    this.down = createScaleDown({ given, options, clock, log, metrics: this.metrics, watches }, state, traffic);
+    const policy = readScaleDownOptions(given);
+    const workloads = watchWorkloads(watches, state, policy);
+    this.readers = { policy, paused: options("paused"), state, workloads, traffic, clock };
     watches.start(signal);
     await watches.synced();
 
@@ -136,10 +143,16 @@ export class Rig {
       await this.beforeTermination();
       this.terminated.push(instanceId);
     };
-    this.scaleDown = this.down.lead(
-      { signal, dryRun: options("dry-run"), kube: this.kube.guarded(() => !signal.aborted), reporter, executor },
-      { statusRef: { kind: "ConfigMap", name: "status" }, lease: this.lease, terminate, wake: () => {} },
-    );
+    const scaleDownMetrics = new ScaleDownMetrics(this.metrics);
+    const deps = {
+      ...this.readers,
+      ...{ log, signal, reporter, executor, scaleDownMetrics, dryRun: options("dry-run"), lease: this.lease },
+      kube: this.kube.guarded(() => !signal.aborted),
+      statusRef: { kind: "ConfigMap", name: "status" },
+      wake: () => {},
+    };
+    const drainer = new NodeDrainer({ ...deps, evictions: scaleDownMetrics.evictions, terminate });
+    this.scaleDown = new ScaleDownController({ ...deps, drainer });
   }
 
   async crash() {
@@ -147,7 +160,15 @@ export class Rig {
     await this.scaleDown?.idle();
   }
 
-  get run() {
+  assess = () => assessScaleDown(this.readers, this.managed);
+
+  /** How many removals are under way. */
+  async removing() {
+    const { values } = await this.metrics.getSingleMetric("cluster_autoscaler_pending_node_deletions").get();
+    return values[0].value;
+  }
+
+  get managed() {
     return { groups: [this.group], hold: this.hold, reserved: new Map(), minimums: { cores: 0, memoryBytes: 0 } };
   }
 

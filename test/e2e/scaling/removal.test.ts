@@ -176,9 +176,9 @@ describe("a removal is abandoned", () => {
     rig.hold = "AWS is throttling";
     await rig.scaleDown.run(rig.managed);
     await rig.finish("web-1");
-    await rig.until(() => {
+    await rig.until(async () => {
       rig.skippedMs += 10_000;
-      expect(rig.scaleDown.leaving.size).toBe(0);
+      expect(await rig.removing()).toBe(0);
     });
     await expectReopened(rig, "x", /ScaleDownAbandoned.*AWS is throttling/);
   });
@@ -187,9 +187,9 @@ describe("a removal is abandoned", () => {
     await rig.addPod("web-1", "x", { grace: 30 });
     await rig.lead();
     await rig.until(async () => expect(await rig.running()).toEqual([]));
-    await eventually(() => {
+    await eventually(async () => {
       rig.skippedMs += 61_000;
-      expect(rig.scaleDown.leaving.size).toBe(0);
+      expect(await rig.removing()).toBe(0);
     });
     expect(rig.events).toContainEqual(expect.stringContaining("has not completed a recent pass"));
     expect(rig.terminated).toEqual([]);
@@ -236,7 +236,7 @@ describe("after a crash in the middle of a drain", () => {
     await crashMidDrain(rig);
     await rig.lead("--scale-down-unneeded-time=1h");
     await rig.scaleDown.run(rig.managed);
-    expect([...rig.scaleDown.leaving]).toEqual([rig.nodeName("x")]);
+    expect(await rig.removing()).toBe(1);
     await rig.finish("web-1");
     await rig.until(() => expect(rig.terminated).toEqual(["x"]));
   });
@@ -306,7 +306,7 @@ describe("what nodes show", () => {
       reason: { code: "NotUnderutilized" },
       node: { annotations: { "ballast/scale-down": expect.any(String) } },
     };
-    await eventually(async () => expect((await rig.down.assess(rig.managed)).kept).toMatchObject([seen]));
+    await eventually(async () => expect((await rig.assess()).kept).toMatchObject([seen]));
     await rig.pass();
     expect(await rig.verdict("x")).toContain("bare");
     rig.skippedMs += 5 * 60_000;
@@ -321,7 +321,7 @@ describe("what nodes show", () => {
     await rig.pass();
     expect(await rig.verdict("x")).toMatch(/picky has nowhere else to go: it needs a node with .*=elsewhere$/);
     await rig.patchNode("home", { metadata: { labels: { "kubernetes.io/hostname": "elsewhere" } } });
-    await rig.until(async () => expect((await rig.down.assess(rig.managed)).waiting).toHaveLength(1));
+    await rig.until(async () => expect((await rig.assess()).waiting).toHaveLength(1));
     expect((await rig.scaleDown.run(rig.managed)).candidates.size).toBe(0);
     rig.skippedMs += 5 * 60_000;
     expect((await rig.scaleDown.run(rig.managed)).candidates.get("main")).toBe(1);
@@ -362,7 +362,7 @@ describe("what nodes show", () => {
     expect(rig.previews).toMatchObject([
       { operation: "TerminateInstanceInAutoScalingGroup", resource: "instance x of node group main" },
     ]);
-    expect((await rig.down.assess(rig.managed)).due).toHaveLength(1);
+    expect((await rig.assess()).due).toHaveLength(1);
     expect(await versions(rig)).toEqual(before);
     expect(rig.terminated).toEqual([]);
   });

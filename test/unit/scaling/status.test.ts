@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { autoscalerController } from "../../../src/scaling/controller.ts";
-import { openAutoscaler } from "../../../src/scaling/deps.ts";
+import { createScalingDeps } from "../../../src/scaling/deps.ts";
 import { changesIn, planScaling } from "../../../src/scaling/plan.ts";
 import { PodBatcher } from "../../../src/scaling/pod-batcher.ts";
 import { LivenessCheck } from "../../../src/scaling/status/liveness-check.ts";
@@ -122,7 +122,7 @@ test("a survey writes nothing, and shows the writes that the controller then mak
   world.deploy("web", 2);
   world.cluster.step(world.aws);
   const { context } = await world.connect();
-  const autoscaler = openAutoscaler(context);
+  const autoscaler = createScalingDeps(context);
   context.watches.start();
   const planned = changesIn(autoscaler, await planScaling(autoscaler));
   expect([world.writes(), world.cluster.writes]).toEqual([[], []]);

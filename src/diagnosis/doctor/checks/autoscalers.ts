@@ -65,7 +65,7 @@ async function* checkKarpenter(exam: Exam): Findings<"autoscalers"> {
   const pools = (await kube.serves(nodePools)) ? await kube.list(nodePools) : [];
   const { input, autoscaler } = await exam.scaling();
   const samples = [
-    ...groupBy(autoscaler.cluster.pods.values().filter(isWorkload), ({ shape }) => shape.nodeRules).values(),
+    ...groupBy(autoscaler.pods.values().filter(isWorkload), ({ shape }) => shape.nodeRules).values(),
   ].flatMap(([pod]) => pod ?? []);
   const templates = input.groups
     .filter(({ minSize, maxSize }) => maxSize > minSize)

@@ -9,10 +9,10 @@ import { type Command, command } from "../../../common/command.ts";
 import { mapLimited } from "../../../common/concurrency.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
 import { optionProblems } from "../../../scaling/down/decide/problems.ts";
-import { readScaleDownOptions } from "../../../scaling/down/flags.ts";
 import { checkNodeRules, type Pod } from "../../../scaling/fit/index.ts";
 import { classifyFailure } from "../../../scaling/groups/decide/failures.ts";
 import { instanceIdOf, type NodeGroup, nodeNamed } from "../../../scaling/groups/index.ts";
+import type { LaunchRecord } from "../../../scaling/launches/decide/record.ts";
 import { isWorkload, workloadKey } from "../../../scaling/launches/decide/workload-key.ts";
 import { scaleDownInputOf } from "../../../scaling/scale-down-input.ts";
 import { problemsIn } from "../../../scaling/status/problems.ts";
@@ -66,7 +66,7 @@ function pinnedPods(input: ScaleUpInput, group: NodeGroup): { pod: Pod; zones: s
   });
 }
 
-function whyBlind(exam: Exam, { record }: ScaleUpInput, group: NodeGroup): { cause: string; fix: string } | undefined {
+function whyBlind(exam: Exam, record: LaunchRecord, group: NodeGroup): { cause: string; fix: string } | undefined {
   const split = "Or give each zone a group of its own.";
   if (exam.isUpstream("autoscaler")) {
     const cause =
@@ -85,7 +85,7 @@ function whyBlind(exam: Exam, { record }: ScaleUpInput, group: NodeGroup): { cau
 }
 
 export async function* checkZones(exam: Exam): Findings<"zones"> {
-  const { input } = await exam.scaling();
+  const { input, plan } = await exam.scaling();
   for (const group of input.groups.filter(({ zones }) => zones.length > 1)) {
     const subject = groupSubject(group);
     if (group.rebalances) {
@@ -97,7 +97,7 @@ export async function* checkZones(exam: Exam): Findings<"zones"> {
         commands: [autoScaling("suspend-processes", group, "--scaling-processes", "AZRebalance")],
       };
     }
-    const blind = whyBlind(exam, input, group);
+    const blind = whyBlind(exam, plan.record, group);
     if (!blind) continue;
     if (!input.templates.get(group.name)?.length)
       yield { unchecked: `The nodes of group ${group.name} are unknown: ${group.cannotGrow}.` };
@@ -199,12 +199,9 @@ export async function* checkActivity(exam: Exam): Findings<"activity"> {
 
 /** With those of scale-down, which raises its own. */
 function standingProblems({ autoscaler, ...surveyed }: Awaited<ReturnType<Exam["scaling"]>>): Problem[] {
-  const { options, context, statusRef } = autoscaler;
+  const { options, policy, statusRef } = autoscaler;
   const { groups } = scaleDownInputOf(surveyed.input, surveyed.plan, options, new Map());
-  return [
-    ...problemsIn(autoscaler, surveyed),
-    ...optionProblems(groups, readScaleDownOptions(context.given).groupDefaults, statusRef),
-  ];
+  return [...problemsIn(autoscaler, surveyed), ...optionProblems(groups, policy.groupDefaults, statusRef)];
 }
 
 export async function* checkNodeGroups(exam: Exam): Findings<"node-groups"> {

@@ -4,9 +4,8 @@ import { keyOf } from "../../../api/ref.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { command } from "../../../common/command.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
-import { candidateTaint, deletionTaint } from "../../../scaling/down/index.ts";
 import type { Node } from "../../../scaling/fit/index.ts";
-import { hasTaint } from "../../../scaling/fit/taints.ts";
+import { candidateTaint, deletionTaint, hasTaint } from "../../../scaling/fit/taints.ts";
 import { workloadKey } from "../../../scaling/launches/decide/workload-key.ts";
 import { changesIn, type ScalingPlan } from "../../../scaling/plan.ts";
 import type { Exam } from "../exam.ts";
@@ -52,7 +51,7 @@ export async function* ofAutoscaler(exam: Exam): Findings<"takeover"> {
   const surveyed = await exam.scaling();
   const { autoscaler, input, plan } = surveyed;
   yield* autoscaler.unread.map((unchecked) => ({ unchecked }));
-  const claiming = autoscaler.cluster.pods.values().filter(({ shape }) => shape.usesResourceClaims);
+  const claiming = autoscaler.pods.values().filter(({ shape }) => shape.usesResourceClaims);
   for (const [pod, ...others] of groupBy(claiming, workloadKey).values()) {
     if (!pod) continue;
     const subject = { kind: "Pod", namespace: pod.namespace, name: pod.name };

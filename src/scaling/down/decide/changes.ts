@@ -1,6 +1,7 @@
 import type { Cause, Change } from "../../../changes/change.ts";
 import { countOf } from "../../../common/text.ts";
 import { nodeRef } from "../../fit/objects.ts";
+import { groupChanges } from "../../groups/changes.ts";
 import type { Candidate } from "./unneeded-nodes.ts";
 
 export function causeOf({ node, evictable, share }: Candidate): Cause {
@@ -11,12 +12,6 @@ export function causeOf({ node, evictable, share }: Candidate): Cause {
 
 /** The write that ends a removal, as dry runs and plans show it. */
 export function changeOf(candidate: Candidate): Change {
-  return {
-    action: "delete",
-    operation: "TerminateInstanceInAutoScalingGroup",
-    resource: `instance ${candidate.member.instanceId} of node group ${candidate.group.name}`,
-    differences: [],
-    cause: causeOf(candidate),
-    subject: nodeRef(candidate.node),
-  };
+  const { group, member, node } = candidate;
+  return groupChanges.terminate(group.name, member.instanceId, { cause: causeOf(candidate), subject: nodeRef(node) });
 }

@@ -1,3 +1,8 @@
+import type { ClusterState } from "../../fit/index.ts";
+import type { TargetGroupIndex } from "../../traffic/decide/target-group-index.ts";
+import type { PodContext } from "./blockers.ts";
+import type { UnremovableReason } from "./unremovable-reason.ts";
+
 /** An instance of a group, whether or not it has a Node. */
 export interface GroupInstance {
   readonly instanceId: string;
@@ -38,4 +43,28 @@ export interface ScaleDownGroups {
   /** Nodes that are still starting, or that an open launch depends on. By name, each with a clause that says so. */
   readonly reserved: ReadonlyMap<string, string>;
   readonly minimums: ClusterMinimums;
+}
+
+/** When each kind of thing last happened in a group. */
+export interface CooldownTimes {
+  readonly removedAt?: number;
+  /** Holds back further drains, but not empty nodes. */
+  readonly drainFailedAt?: number;
+  readonly terminationFailedAt?: number;
+}
+
+/** All that one pass decides from. Nodes go by name throughout. */
+export interface ScaleDownInput extends PodContext {
+  readonly state: ClusterState;
+  readonly managed: ScaleDownGroups;
+  /** Absent when the cluster has no load balancer. */
+  readonly routes?: TargetGroupIndex;
+  /** The nodes being removed, each with the disruptions that it draws from budgets when it is a drain. */
+  readonly removing: ReadonlyMap<string, { readonly drains: boolean; readonly disruptions: readonly string[] }>;
+  readonly unneededSince: ReadonlyMap<string, number>;
+  /** Nodes that are not judged again for a while. */
+  readonly backedOff: ReadonlyMap<string, { readonly reason: UnremovableReason }>;
+  /** By group name. */
+  readonly history: ReadonlyMap<string, CooldownTimes>;
+  readonly isOverdue: () => boolean;
 }

@@ -1,7 +1,7 @@
 import { labelValue } from "../../../api/selector.ts";
 import { boolean, decimal, duration, InvalidValue, type Parser } from "../../../settings/parsers.ts";
-import type { DrainTier } from "../../drain/decide/options.ts";
-import type { ShrinkableGroup } from "./input.ts";
+import type { DrainOptions } from "../../drain/decide/options.ts";
+import type { Labels } from "../../fit/index.ts";
 
 /** What a group's tags can override. */
 export interface GroupScaleDownOptions {
@@ -13,7 +13,7 @@ export interface GroupScaleDownOptions {
 }
 
 /** The scale-down flags, read. Their table says what each means. */
-export interface ScaleDownOptions {
+export interface ScaleDownOptions extends DrainOptions {
   readonly enabled: boolean;
   readonly removesUnready: boolean;
   readonly groupDefaults: GroupScaleDownOptions;
@@ -26,26 +26,10 @@ export interface ScaleDownOptions {
   readonly afterDeleteMs: number;
   readonly afterFailureMs: number;
   readonly delaysAreLocal: boolean;
-  readonly recheckMs: number;
   readonly candidateTtlMs: number;
   readonly simulationMs: number;
   readonly mostRemovals: number;
-  readonly mostDrains: number;
   readonly softTaintsPerIteration: number;
-  readonly cordons: boolean;
-  readonly afterTaintMs: number;
-  readonly evictionMs: number;
-  readonly replacementMs: number;
-  readonly targetDrainMs: number;
-  /** Undefined unless the user has set a limit, after which a pod is evicted whatever its targets do. */
-  readonly podTargetDrainMs: number | undefined;
-  /** Undefined to go by the type of load balancer. */
-  readonly marginMs: number | undefined;
-  readonly assumedDrainMs: number;
-  readonly detachMs: number;
-  /** At least one, lowest priority first. */
-  readonly tiers: readonly DrainTier[];
-  readonly evictsDaemons: { readonly whenEmpty: boolean; readonly whenOccupied: boolean };
   readonly deletionDelayMs: number;
 }
 
@@ -58,7 +42,7 @@ const optionPrefix = "k8s.io/cluster-autoscaler/node-template/autoscaling-option
 
 /** A tag that cannot be read leaves the flag's value in force. */
 export function optionsOfGroup(
-  group: ShrinkableGroup,
+  group: { readonly tags: Labels },
   defaults: GroupScaleDownOptions,
 ): GroupScaleDownOptions & { bad: BadOption[] } {
   const bad: BadOption[] = [];

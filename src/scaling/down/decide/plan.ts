@@ -6,23 +6,10 @@ import { describeDuration } from "../../drain/decide/options.ts";
 import { budgetsCharged, disruptionsOf, unreadyPeersOfLast } from "../../drain/decide/workloads.ts";
 import { runsToCompletion } from "../../fit/simulate-drain.ts";
 import { deletionTaint, hasTaint } from "../../fit/taints.ts";
-import type { ShrinkableGroup } from "./input.ts";
+import type { ScaleDownInput, ShrinkableGroup } from "./input.ts";
 import { groupNodesOf, Sizes } from "./sizes.ts";
-import { type Candidate, findUnneededNodes, type ScaleDownInput, type UnneededNodes } from "./unneeded-nodes.ts";
+import { type Candidate, findUnneededNodes, type UnneededNodes } from "./unneeded-nodes.ts";
 import type { UnremovableReason } from "./unremovable-reason.ts";
-
-/** When each kind of thing last happened in a group. */
-export interface CooldownTimes {
-  readonly removedAt?: number;
-  /** Holds back further drains, but not empty nodes. */
-  readonly drainFailedAt?: number;
-  readonly terminationFailedAt?: number;
-}
-
-export interface Circumstances extends ScaleDownInput {
-  /** By group name. */
-  readonly history: ReadonlyMap<string, CooldownTimes>;
-}
 
 export interface ScaleDownPlan {
   /** To be removed now. */
@@ -37,9 +24,9 @@ export interface ScaleDownPlan {
 export function cooldownOf(
   group: ShrinkableGroup,
   drains: boolean,
-  circumstances: Circumstances,
+  input: ScaleDownInput,
 ): UnremovableReason | undefined {
-  const { policy, managed, history, now } = circumstances;
+  const { policy, managed, history, now } = input;
   const pause = (event: string, at: number | undefined, lastingMs: number, flag: string): string | undefined =>
     at !== undefined && now - at < lastingMs
       ? `${event} less than ${describeDuration(lastingMs)} ago (--scale-down-delay-after-${flag})`
@@ -133,26 +120,26 @@ const awaiting = (text: string): UnremovableReason => ({ code: "WaitingForOtherR
 const wasBegun = ({ node }: Candidate): boolean =>
   hasTaint(node, deletionTaint) && recordOf(node.annotations) !== undefined;
 
-function delayOf(candidate: Candidate, circumstances: Circumstances): UnremovableReason | undefined {
-  const { managed, now } = circumstances;
+function delayOf(candidate: Candidate, input: ScaleDownInput): UnremovableReason | undefined {
+  const { managed, now } = input;
   const drains = candidate.evictable.length > 0;
   const timer = wasBegun(candidate) ? undefined : timerOf(candidate, now);
   if (timer) return timer;
   if (managed.hold !== undefined) return { code: "Held", text: managed.hold };
   if (wasBegun(candidate) && !candidate.evictable.some(runsToCompletion)) return undefined;
-  return cooldownOf(candidate.group, drains, circumstances) ?? awaitedPod(candidate, circumstances);
+  return cooldownOf(candidate.group, drains, input) ?? awaitedPod(candidate, input);
 }
 
 /** What becomes of every node of the groups. It must run in a fork of the cluster state. */
-export function* planScaleDown(circumstances: Circumstances): Sliced<ScaleDownPlan> {
-  const { unneeded, kept, withoutRoom } = yield* findUnneededNodes(circumstances);
-  yield* circumstances.state.unwind();
+export function* planScaleDown(input: ScaleDownInput): Sliced<ScaleDownPlan> {
+  const { unneeded, kept, withoutRoom } = yield* findUnneededNodes(input);
+  yield* input.state.unwind();
   const plan: ScaleDownPlan = { due: [], waiting: [], kept, withoutRoom };
   if (unneeded.length === 0) return plan;
-  const load = new Load(circumstances);
+  const load = new Load(input);
   for (const candidate of unneeded) {
     yield;
-    const reason = delayOf(candidate, circumstances) ?? load.objection(candidate);
+    const reason = delayOf(candidate, input) ?? load.objection(candidate);
     if (reason) plan.waiting.push({ ...candidate, reason });
     else {
       load.add(candidate);

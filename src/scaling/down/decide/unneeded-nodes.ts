@@ -1,34 +1,19 @@
 import { keyOf } from "../../../api/ref.ts";
 import { compareText } from "../../../common/collections.ts";
 import type { Sliced } from "../../../common/slices.ts";
-import { type ClusterState, FirstFit, type NodeInfo, type Pod } from "../../fit/index.ts";
+import { FirstFit, type NodeInfo, type Pod } from "../../fit/index.ts";
 import { needsEviction, simulateDrain } from "../../fit/simulate-drain.ts";
 import { deletionTaint, hasTaint } from "../../fit/taints.ts";
 import { isInterrupted } from "../../groups/decide/interruption-notice.ts";
 import { lastTargetBlocker } from "../../traffic/decide/drain-blockers.ts";
-import type { TargetGroupIndex } from "../../traffic/decide/target-group-index.ts";
-import { findBlocker, type PodContext } from "./blockers.ts";
+import { findBlocker } from "./blockers.ts";
 import { exemptionOf } from "./exemptions.ts";
-import type { ScaleDownGroups } from "./input.ts";
+import type { ScaleDownInput } from "./input.ts";
 import { type GroupScaleDownOptions, optionsOfGroup } from "./options.ts";
 import { simulateRemoval } from "./simulate-removal.ts";
 import { type GroupNode, groupNodesOf, Sizes } from "./sizes.ts";
 import type { UnremovableReason } from "./unremovable-reason.ts";
 import { usageOf } from "./utilisation.ts";
-
-/** All that one pass decides from. Nodes go by name throughout. */
-export interface ScaleDownInput extends PodContext {
-  readonly state: ClusterState;
-  readonly managed: ScaleDownGroups;
-  /** Absent when the cluster has no load balancer. */
-  readonly routes?: TargetGroupIndex;
-  /** The nodes being removed, each with the disruptions that it draws from budgets when it is a drain. */
-  readonly removing: ReadonlyMap<string, { readonly drains: boolean; readonly disruptions: readonly string[] }>;
-  readonly unneededSince: ReadonlyMap<string, number>;
-  /** Nodes that are not judged again for a while. */
-  readonly backedOff: ReadonlyMap<string, { readonly reason: UnremovableReason }>;
-  readonly isOverdue: () => boolean;
-}
 
 export interface Candidate extends GroupNode {
   /** The pods that have to leave, oldest first. */

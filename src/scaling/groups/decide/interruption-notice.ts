@@ -3,7 +3,6 @@ import { labelValue } from "../../../api/selector.ts";
 import { formatTime, parseTime } from "../../../api/time.ts";
 import { parseJson } from "../../../common/json.ts";
 import type { Labels, Node } from "../../fit/index.ts";
-import type { InterruptionEvent } from "../../interruptions/decide/messages.ts";
 
 /** Present once AWS has said that it will take the node away. */
 export const interruptionAnnotation = "ballast/interruption";
@@ -12,7 +11,7 @@ export const isInterrupted = ({ annotations }: Node): boolean =>
   labelValue(annotations, interruptionAnnotation) !== undefined;
 
 export interface InterruptionNotice {
-  readonly kind: InterruptionEvent["kind"];
+  readonly kind: "spot" | "maintenance" | "termination";
   readonly deadline: number;
   /** The termination hooks that wait for the drain. */
   readonly hooks: readonly string[];

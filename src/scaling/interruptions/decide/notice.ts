@@ -73,7 +73,7 @@ export interface DrainPlanInput {
 
 export type DrainPlan =
   | { readonly pace: "orderly" | "rushed" }
-  | { readonly pace: "lapsed" }
+  | { readonly pace: "expired" }
   /** `why` is a clause. */
   | { readonly pace: "held"; readonly why: string };
 
@@ -82,7 +82,7 @@ export function planDrain(
   { now, node, pods, isActive, hasRoom, hasSlot, hookMs }: DrainPlanInput,
 ): DrainPlan {
   const leftMs = notice.deadline - now;
-  if (isActive && leftMs < -expiryMs) return { pace: "lapsed" };
+  if (isActive && leftMs < -expiryMs) return { pace: "expired" };
   if (isSwitchedOn(node.annotations, pausedAnnotation)) return { pace: "held", why: "it is annotated ballast/paused" };
   if (leftMs <= rushMs) return { pace: "rushed" };
   if (hasTaint(node, deletionTaint)) return { pace: "orderly" };

@@ -1,11 +1,18 @@
 import type { Sliced } from "../../../common/slices.ts";
-import { describeFilterFailure, type FilterFailure, type NodeInfo, type Pod } from "../../fit/index.ts";
-import type { AvailableNodes } from "../../up/decide/available-nodes.ts";
-import type { ScaleUpInput } from "../../up/decide/input.ts";
-import type { PodEquivalenceGroup } from "../../up/decide/pod-groups.ts";
-import { provisionMsOf, revisionOf } from "./input.ts";
+import { Timers } from "../../../common/timers.ts";
+import {
+  type ClusterState,
+  describeFilterFailure,
+  type FilterFailure,
+  type NodeInfo,
+  type Pod,
+} from "../../fit/index.ts";
+import { TemplateFilter } from "../../groups/decide/template-filter.ts";
+import { backOffWorkload } from "./backoff.ts";
+import { type LaunchInput, provisionMsOf, revisionOf } from "./input.ts";
 import type { GroupReadiness, InstanceWithNode } from "./readiness.ts";
-import { backOffWorkload, type Launch } from "./record.ts";
+import { draftOf, type Launch, type LaunchDraft, type RecordDraft, removeLaunch } from "./record.ts";
+import type { TrackedLaunches } from "./track.ts";
 import { isWorkload, workloadKey } from "./workload-key.ts";
 
 /** How long a launch is watched beyond the time that its nodes have to start. */
@@ -14,18 +21,33 @@ const probationMs = 15 * 60_000;
 /** How long the pods of a dead node may take to be replaced. */
 const aftermathMs = 7 * 60_000;
 
-export interface EvaluationInput {
-  readonly input: ScaleUpInput;
-  /** With the pending pods placed on it where they fit. */
-  readonly available: AvailableNodes;
-  /** By workload key. */
-  readonly demands: ReadonlyMap<string, PodEquivalenceGroup>;
-  /** Whether the group's template for a zone suits the pod. */
-  readonly suits: (pod: Pod, zone: string) => boolean;
+/** Pending pods that the scheduler cannot tell apart. */
+interface PodGroup {
+  readonly sample: Pod;
+  /** Those that fit no existing or upcoming node. */
+  readonly pods: readonly Pod[];
 }
 
-interface Case {
-  readonly launch: Launch;
+/** The open fork, once the pending pods have been placed on the nodes that they fit. */
+export interface PlacedPods {
+  /** The real or simulated node of each instance that has or will have a usable one. */
+  readonly byInstance: ReadonlyMap<string, NodeInfo>;
+  readonly podGroups: readonly PodGroup[];
+}
+
+interface EvaluationInput {
+  readonly input: LaunchInput;
+  readonly draft: RecordDraft;
+  readonly timers: Timers;
+  readonly byInstance: PlacedPods["byInstance"];
+  /** By workload key. */
+  readonly pending: ReadonlyMap<string, PodGroup>;
+  /** Of the group whose launches are being evaluated. */
+  readonly filter: TemplateFilter;
+}
+
+interface LaunchOutcome {
+  readonly launch: LaunchDraft;
   readonly members: readonly InstanceWithNode[];
   /** Those of the members that have or will have a usable node. */
   readonly nodes: readonly { readonly zone: string; readonly info: NodeInfo }[];
@@ -36,44 +58,87 @@ interface Case {
 type Finding = { readonly why: string; readonly excusable?: boolean } | undefined;
 
 /**
- * Judges every launch by what became of the pods that it was for. Whatever the reason that a workload is again
- * without a node after one, it is charged a strike, and strikes are what bound every loop.
+ * Evaluates every launch by what became of the pods that it was for. A launch is fruitless when it did not schedule
+ * them, whatever the reason. Its group then backs off for that workload, which is what bounds every loop.
  */
-export function* evaluateLaunches(evidence: EvaluationInput, readiness: GroupReadiness): Sliced<void> {
-  const { input } = evidence;
+export function* evaluateLaunches(
+  input: LaunchInput,
+  tracked: TrackedLaunches,
+  { byInstance, podGroups }: PlacedPods,
+): Sliced<TrackedLaunches> {
+  if (input.stale !== undefined || tracked.record.launches.length === 0) return tracked;
+  const draft = draftOf(tracked.record);
+  const timers = new Timers(input.timers, input.now);
+  const pending = yield* byWorkload(podGroups);
+  const groups: GroupReadiness[] = [];
+  for (const readiness of tracked.readiness.groups) {
+    const launches = draft.launches.filter(({ group }) => group === readiness.group.name);
+    const relinked = withLaunches(readiness, launches);
+    const filter = new TemplateFilter(input, readiness.group);
+    for (const launch of launches.filter(({ stage }) => stage === "filled")) {
+      yield* evaluate({ input, draft, timers, byInstance, pending, filter }, relinked, launch);
+    }
+    groups.push(relinked);
+  }
+  const readiness = { ...tracked.readiness, groups };
+  return { ...tracked, record: draft, readiness, timers: { ...tracked.timers, ...timers.toKeep(true) } };
+}
+
+/** The same group, with its members pointing at these copies of its launches. */
+function withLaunches(readiness: GroupReadiness, launches: readonly Launch[]): GroupReadiness {
+  if (launches.length === 0) return readiness;
+  const byId = new Map(launches.map((launch) => [launch.id, launch]));
+  const members = readiness.members.map((each) => (each.launch ? { ...each, launch: byId.get(each.launch.id) } : each));
+  return { ...readiness, launches, members };
+}
+
+function* byWorkload(podGroups: readonly PodGroup[]): Sliced<Map<string, PodGroup>> {
+  const pending = new Map<string, PodGroup>();
+  for (const podGroup of podGroups) {
+    const key = workloadKey(podGroup.sample);
+    if (podGroup.pods.length > 0 || !pending.has(key)) pending.set(key, podGroup);
+    yield;
+  }
+  return pending;
+}
+
+function* evaluate(evaluation: EvaluationInput, readiness: GroupReadiness, launch: LaunchDraft): Sliced<void> {
+  const { input, draft, timers } = evaluation;
   const { now, policy } = input;
   const { group } = readiness;
   const watchMs = provisionMsOf(group, policy) + (group.options.maxStartupMs ?? policy.startupMs) + probationMs;
-  for (const launch of readiness.launches.filter(({ stage }) => stage === "filled")) {
-    const found = yield* investigate(evidence, readiness, launch);
-    const isOver = now - launch.openedAt > watchMs;
-    for (const key of launch.demands) {
-      const finding = findingFor(evidence, found, key, isOver);
-      if (finding) strike(input, launch, key, finding);
-      yield;
-    }
-    if (isOver && found.nodes.length > 0) acquit(input, launch);
-    else if (isOver || isSpent(input, found)) close(input, launch);
+  const found = yield* investigate(evaluation, readiness, launch);
+  const isOver = now - launch.openedAt > watchMs;
+  for (const key of launch.demands) {
+    const finding = findingFor(evaluation, found, key, isOver);
+    if (finding) recordFruitless(evaluation, launch, key, finding);
+    yield;
   }
+  if (isOver && found.nodes.length > 0) recordSuccess(draft, launch);
+  else if (isOver || isLongGone(timers, found)) removeLaunch(draft, launch.id);
 }
 
 /** Its instances are gone, and pods that turn up pending from now on have nothing to do with that. */
-function isSpent({ now, since }: ScaleUpInput, { launch, members }: Case): boolean {
+function isLongGone(timers: Timers, { launch, members }: LaunchOutcome): boolean {
   const isGone = members.every(({ status }) => status === undefined);
-  return isGone && now - since.seen(`gone/${launch.id}`, now) > aftermathMs;
+  return isGone && timers.elapsedMs(`gone/${launch.id}`) > aftermathMs;
 }
 
-function findingFor(evidence: EvaluationInput, found: Case, key: string, isOver: boolean): Finding {
-  const demand = evidence.demands.get(key);
-  if (demand === undefined) return undefined;
-  if (demand.pods.length > 0) return whyUnplaced(evidence, found, demand);
+function findingFor(evaluation: EvaluationInput, found: LaunchOutcome, key: string, isOver: boolean): Finding {
+  const podGroup = evaluation.pending.get(key);
+  if (podGroup === undefined) return undefined;
+  if (podGroup.pods.length > 0) return whyUnplaced(evaluation, found, podGroup);
   return isOver ? whyUnbound(found, key) : undefined;
 }
 
-function* investigate({ available, input }: EvaluationInput, readiness: GroupReadiness, launch: Launch): Sliced<Case> {
+function* investigate(
+  { input, draft, byInstance }: EvaluationInput,
+  readiness: GroupReadiness,
+  launch: LaunchDraft,
+): Sliced<LaunchOutcome> {
   const members = readiness.members.filter((member) => member.launch === launch);
   const nodes = members.flatMap(({ instance: { id, zone } }) => {
-    const info = available.byInstance.get(id);
+    const info = byInstance.get(id);
     return info ? [{ zone, info }] : [];
   });
   const hosted = new Set<string>();
@@ -84,18 +149,18 @@ function* investigate({ available, input }: EvaluationInput, readiness: GroupRea
       if (pod.nodeName !== undefined) bound.add(workloadKey(pod));
     }
     for (const key of launch.demands) {
-      if (launch.served.includes(key) || !(bound.has(key) || input.bindings.has(key, info.name))) continue;
+      if (launch.served.includes(key) || !(bound.has(key) || input.boundPods.has(key, info.name))) continue;
       launch.served.push(key);
-      forgiveBackoffs(input, launch, nodes);
+      clearBackoffs(draft, launch, nodes);
     }
     yield;
   }
   return { launch, members, nodes, hosted };
 }
 
-function forgiveBackoffs({ record }: ScaleUpInput, launch: Launch, nodes: Case["nodes"]): void {
+function clearBackoffs(draft: RecordDraft, launch: Launch, nodes: LaunchOutcome["nodes"]): void {
   const reached = (zone: string | undefined): boolean => !zone || nodes.some((node) => node.zone === zone);
-  record.backoffs = record.backoffs.filter(
+  draft.backoffs = draft.backoffs.filter(
     ({ group, zone, until }) => group !== launch.group || until > launch.openedAt || !reached(zone),
   );
 }
@@ -104,13 +169,13 @@ const terminated: Finding = { why: "its node was soon terminated", excusable: tr
 
 const hosts = (info: NodeInfo, key: string): boolean => info.pods.some((pod) => workloadKey(pod) === key);
 
-function whyNoNode({ launch, members }: Case, key: string): Finding {
+function whyNoNode({ launch, members }: LaunchOutcome, key: string): Finding {
   if (members.some(({ status }) => status === "longUnregistered")) return { why: "its instance never joined" };
   if (!members.some(({ status }) => status === "unready")) return terminated;
   return { why: "its node was not ready", excusable: launch.served.includes(key) };
 }
 
-function whyUnplaced(evidence: EvaluationInput, found: Case, { sample }: PodEquivalenceGroup): Finding {
+function whyUnplaced(evaluation: EvaluationInput, found: LaunchOutcome, { sample }: PodGroup): Finding {
   const { launch, nodes, hosted } = found;
   const key = workloadKey(sample);
   // Nothing was bought. The group's back-off deals with that.
@@ -118,21 +183,21 @@ function whyUnplaced(evidence: EvaluationInput, found: Case, { sample }: PodEqui
   if (nodes.length === 0) return whyNoNode(found, key);
   // Landing in the wrong zone is a foreseen step on the way to the right one.
   const isStep = launch.zonal && launch.method === "resize";
-  const candidates = nodes.filter(({ zone }) => !isStep || evidence.suits(sample, zone));
+  const candidates = nodes.filter(({ zone }) => !isStep || evaluation.filter.mayFitIn(sample, zone));
   if (launch.served.includes(key))
     return nodes.some(({ info }) => hosts(info, key)) || candidates.length > 0 ? undefined : terminated;
   if (hosted.has(key)) return undefined;
   if (launch.diverted) return { why: launch.diverted };
   let failure: FilterFailure | undefined;
   for (const { info } of candidates) {
-    failure = failureWhenAlone(evidence.input, sample, info);
+    failure = failureWhenAlone(evaluation.input.state, sample, info);
     // Other pods took the room, so the node was of use.
     if (failure === undefined) return undefined;
   }
   return failure && { why: `the pod did not fit the real node, as ${describeFilterFailure(failure)}` };
 }
 
-function failureWhenAlone({ state }: ScaleUpInput, pod: Pod, info: NodeInfo): FilterFailure | undefined {
+function failureWhenAlone(state: ClusterState, pod: Pod, info: NodeInfo): FilterFailure | undefined {
   state.fork();
   for (const other of info.pods.filter(isWorkload)) state.unplace(other, info);
   const failure = state.checkFit(pod, info);
@@ -140,43 +205,39 @@ function failureWhenAlone({ state }: ScaleUpInput, pod: Pod, info: NodeInfo): Fi
   return failure;
 }
 
-function whyUnbound({ launch, nodes, hosted }: Case, key: string): Finding {
+function whyUnbound({ launch, nodes, hosted }: LaunchOutcome, key: string): Finding {
   const isUsed = nodes.some(({ info }) => info.pods.some((pod) => isWorkload(pod) && pod.nodeName !== undefined));
   if (launch.served.includes(key) || !hosted.has(key) || isUsed) return undefined;
   return { why: "the scheduler did not bind the pod to its node" };
 }
 
-function strike(input: ScaleUpInput, launch: Launch, demand: string, finding: NonNullable<Finding>): void {
+function recordFruitless(
+  { input, draft }: EvaluationInput,
+  launch: LaunchDraft,
+  key: string,
+  finding: NonNullable<Finding>,
+): void {
   const { group, openedAt } = launch;
-  const { record, now, policy } = input;
   const revision = revisionOf(input, group) ?? "";
   const aimless = launch.diverted !== undefined;
-  backOffWorkload(
-    record,
-    { group, demand, revision, aimless, openedAt, at: now, excusable: false, ...finding },
-    policy,
-  );
-  launch.demands = launch.demands.filter((key) => key !== demand);
-  launch.served = launch.served.filter((key) => key !== demand);
+  const fruitless = { group, demand: key, revision, aimless, openedAt, at: input.now, excusable: false, ...finding };
+  backOffWorkload(draft, fruitless, input.policy);
+  launch.demands = launch.demands.filter((other) => other !== key);
+  launch.served = launch.served.filter((other) => other !== key);
 }
 
-function close({ record }: Pick<ScaleUpInput, "record">, launch: Launch): void {
-  record.launches = record.launches.filter((other) => other !== launch);
-}
-
-/** A launch has proved itself, which restores the budgets of the workloads that it served. */
-function acquit(input: Pick<ScaleUpInput, "record">, launch: Launch): void {
-  const { record } = input;
-  record.strikes = record.strikes.filter(
+/** A launch that has proved itself ends, and restores the budgets of the workloads that it served. */
+function recordSuccess(draft: RecordDraft, launch: Launch): void {
+  draft.strikes = draft.strikes.filter(
     ({ group, demand, at }) => group !== launch.group || at > launch.openedAt || !launch.served.includes(demand),
   );
-  close(input, launch);
+  removeLaunch(draft, launch.id);
 }
 
-/** Scale-down has removed an instance. Its going is no failure, even if its pods found room elsewhere before it came. */
-export function recordScaleDown(input: Pick<ScaleUpInput, "record">, instanceId: string): void {
-  const launch = input.record.launches.find(({ instances }) => instances.includes(instanceId));
+/** Scale-down has removed an instance. That is no failure, even if its pods found room elsewhere before it came. */
+export function recordScaleDown(draft: RecordDraft, instanceId: string): void {
+  const launch = draft.launches.find(({ instances }) => instances.includes(instanceId));
   if (launch?.stage !== "filled") return;
   launch.instances = launch.instances.filter((id) => id !== instanceId);
-  if (launch.served.length > 0) acquit(input, launch);
+  if (launch.served.length > 0) recordSuccess(draft, launch);
 }

@@ -1,15 +1,13 @@
 import { groupBy } from "../../../common/collections.ts";
 import { clauseOf, countOf } from "../../../common/text.ts";
+import type { Timers } from "../../../common/timers.ts";
 import type { Node } from "../../fit/index.ts";
 import { deletionTaint, hasTaint } from "../../fit/taints.ts";
 import { capacityOf, type Instance, instanceIdOf, isActive, type NodeGroup } from "../../groups/decide/group.ts";
 import { isInterrupted, noticeOn } from "../../groups/decide/interruption-notice.ts";
 import { kindOfTaint } from "../../groups/decide/taints.ts";
-import type { ScaleUpInput } from "../../up/decide/input.ts";
-import type { ScaleUpOptions } from "../../up/decide/options.ts";
-import { provisionMsOf } from "./input.ts";
-import type { Launch } from "./record.ts";
-import { unitsReceived } from "./track.ts";
+import { type LaunchInput, type LaunchOptions, provisionMsOf } from "./input.ts";
+import type { Launch, LaunchRecord } from "./record.ts";
 
 export type NodeState = "ready" | "notStarted" | "unready" | "suspended" | "beingDeleted";
 export type InstanceState = NodeState | "unregistered" | "longUnregistered";
@@ -50,6 +48,17 @@ export interface ClusterReadiness {
   readonly halt: string | undefined;
 }
 
+interface ReadinessInput extends Omit<LaunchInput, "timers"> {
+  readonly record: LaunchRecord;
+  readonly timers: Timers;
+}
+
+export function unitsReceived(launch: Launch, group: NodeGroup): number {
+  if (launch.instances.length === 0) return 0;
+  const weights = new Map(group.instances.map(({ id, weight }) => [id, weight]));
+  return launch.instances.reduce((units, id) => units + (weights.get(id) ?? group.unitsPerNode), 0);
+}
+
 /** Failures this long before Ballast noticed that capacity was lacking still tell of it. */
 export const failureHorizonMs = 5 * 60_000;
 
@@ -63,11 +72,11 @@ function countStates(nodeStates: Iterable<InstanceState | undefined>): NodeCount
 export const registered = (counts: NodeCounts): number =>
   counts.ready + counts.notStarted + counts.unready + counts.suspended + counts.beingDeleted;
 
-function isHealthy(broken: number, all: number, { okUnready, maxUnreadyPercent }: ScaleUpOptions): boolean {
+function isHealthy(broken: number, all: number, { okUnready, maxUnreadyPercent }: LaunchOptions): boolean {
   return broken <= okUnready || broken * 100 <= all * maxUnreadyPercent;
 }
 
-function nodeStateOf(input: ScaleUpInput, node: Node, instance?: Instance): NodeState {
+function nodeStateOf(input: ReadinessInput, node: Node, instance?: Instance): NodeState {
   const { now, policy, taintRules } = input;
   if (instance?.phase === "standby") return "suspended";
   if (node.deletedAt !== undefined || instance?.phase === "leaving") return "beingDeleted";
@@ -79,19 +88,19 @@ function nodeStateOf(input: ScaleUpInput, node: Node, instance?: Instance): Node
   return !instance && now - node.createdAt < policy.startupMs ? "notStarted" : "unready";
 }
 
-function memberOf(input: ScaleUpInput, group: NodeGroup, found: Omit<InstanceWithNode, "status">): InstanceWithNode {
+function memberOf(input: ReadinessInput, group: NodeGroup, found: Omit<InstanceWithNode, "status">): InstanceWithNode {
   const { instance, node } = found;
   if (node) return { ...found, status: nodeStateOf(input, node, instance) };
   if (!isActive(instance)) return { ...found, status: undefined };
-  const { now, since, policy } = input;
-  const isLate = now - since.seen(`unregistered/${instance.id}`, now) >= provisionMsOf(group, policy);
+  const { timers, policy } = input;
+  const isLate = timers.elapsedMs(`unregistered/${instance.id}`) >= provisionMsOf(group, policy);
   return { ...found, status: isLate ? "longUnregistered" : "unregistered" };
 }
 
 /** Capacity that someone else asked for, or that a launch has given up on, counts only while nothing tells against it. */
-function doubtAbout(input: ScaleUpInput, group: NodeGroup): string | undefined {
-  const { now, since, policy, record, failures } = input;
-  const lackingSince = since.seen(`unfilled/${group.name}`, now);
+function doubtAbout(input: ReadinessInput, group: NodeGroup): string | undefined {
+  const { now, timers, policy, record, failures } = input;
+  const lackingSince = timers.startedAt(`unfilled/${group.name}`);
   const failure = failures.get(group.name)?.find(({ at }) => at >= lackingSince - failureHorizonMs);
   const backoff = record.backoffs.find((each) => each.group === group.name && each.until >= lackingSince);
   const isLate = now - lackingSince >= provisionMsOf(group, policy);
@@ -105,7 +114,7 @@ function doubtAbout(input: ScaleUpInput, group: NodeGroup): string | undefined {
 const ownReplacementLeadMs = 90_000;
 
 /** The capacity that Capacity Rebalancing is about to launch again, or has. */
-function beingReplaced({ now }: ScaleUpInput, group: NodeGroup, members: readonly InstanceWithNode[]): number {
+function beingReplaced({ now }: ReadinessInput, group: NodeGroup, members: readonly InstanceWithNode[]): number {
   return (group.replacesSpot ? members : []).reduce((units, { instance, node }) => {
     const notice = node && isActive(instance) && isInterrupted(node) ? noticeOn(node.annotations) : undefined;
     return notice?.kind === "spot" && now < notice.deadline - ownReplacementLeadMs ? units + instance.weight : units;
@@ -116,7 +125,7 @@ type NodesByInstance = ReadonlyMap<string | undefined, Node[]>;
 
 const liveliestFirst = (a: Node, b: Node): number => Number(b.ready) - Number(a.ready) || b.createdAt - a.createdAt;
 
-function readinessOfGroup(input: ScaleUpInput, group: NodeGroup, nodes: NodesByInstance): GroupReadiness {
+function readinessOfGroup(input: ReadinessInput, group: NodeGroup, nodes: NodesByInstance): GroupReadiness {
   const launches = input.record.launches.filter((launch) => launch.group === group.name);
   const launchOf = new Map(launches.flatMap((launch) => launch.instances.map((id) => [id, launch] as const)));
   const members = group.instances.map((instance) => {
@@ -142,7 +151,7 @@ function readinessOfGroup(input: ScaleUpInput, group: NodeGroup, nodes: NodesByI
   };
 }
 
-export function computeReadiness(input: ScaleUpInput): ClusterReadiness {
+export function computeReadiness(input: ReadinessInput): ClusterReadiness {
   const { state, policy } = input;
   const byInstance = groupBy(state.realNodes.values(), ({ providerId }) => instanceIdOf(providerId));
   const groups = input.groups.map((group) => readinessOfGroup(input, group, byInstance));

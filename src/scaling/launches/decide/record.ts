@@ -1,8 +1,5 @@
 import { z } from "zod";
-import { backoffDelay } from "../../../common/backoff.ts";
 import { longestLagMs } from "../../groups/decide/recent-writes.ts";
-import type { ScaleUpOptions } from "../../up/decide/options.ts";
-import type { BackoffPolicy } from "./input.ts";
 
 const launch = z.object({
   /** Also the client token of `LaunchInstances`. */
@@ -47,10 +44,10 @@ const penalty = {
 const backoff = z.object({ ...penalty, zone: z.string().optional(), code: z.string(), padded: z.boolean() });
 
 /** Nodes of a group did not help a workload. `aimless` when they were bought without naming the zone they needed. */
-const strike = z.object({ ...penalty, demand: z.string(), aimless: z.boolean() });
+const workloadBackoff = z.object({ ...penalty, demand: z.string(), aimless: z.boolean() });
 
 /** `LaunchInstances` was refused. `actions` are what the role lacks, and none means that it is unsupported. */
-const ban = z.object({ group: z.string(), actions: z.array(z.string()), message: z.string(), until: z.number() });
+const denial = z.object({ group: z.string(), actions: z.array(z.string()), message: z.string(), until: z.number() });
 
 /** Capacity that AWS could not supply is being taken back. */
 const rollback = z.object({
@@ -66,71 +63,58 @@ export const launchRecordSchema = z.object({
   /** The instances that a group had when it was last looked at, kept while a resize of it is filling. */
   rosters: z.array(z.object({ group: z.string(), instances: z.array(z.string()) })),
   backoffs: z.array(backoff),
-  strikes: z.array(strike),
-  bans: z.array(ban),
+  strikes: z.array(workloadBackoff),
+  bans: z.array(denial),
   withdrawals: z.array(rollback),
   /** The instances that were, or were about to be, terminated in the last minute. */
   terminations: z.array(z.object({ group: z.string(), instance: z.string(), at: z.number() })).optional(),
 });
 
+type Immutable<T> = { readonly [Key in keyof T]: Immutable<T[Key]> };
+
+/** A private copy of the record, from `draftOf`. Nothing else is ever edited. */
+export type RecordDraft = z.infer<typeof launchRecordSchema>;
+export type LaunchDraft = z.infer<typeof launch>;
+
 /** What scale-up must remember across restarts. */
-export type LaunchRecord = z.infer<typeof launchRecordSchema>;
-export type Launch = z.infer<typeof launch>;
-export type GroupBackoff = z.infer<typeof backoff>;
-export type WorkloadBackoff = z.infer<typeof strike>;
-export type ZonalLaunchDenial = z.infer<typeof ban>;
-export type CapacityRollback = z.infer<typeof rollback>;
+export type LaunchRecord = Immutable<RecordDraft>;
+export type Launch = Immutable<LaunchDraft>;
+export type GroupBackoff = Immutable<z.infer<typeof backoff>>;
+export type WorkloadBackoff = Immutable<z.infer<typeof workloadBackoff>>;
+export type ZonalLaunchDenial = Immutable<z.infer<typeof denial>>;
+export type CapacityRollback = Immutable<z.infer<typeof rollback>>;
 
 export function emptyLaunchRecord(): LaunchRecord {
   return { launches: [], rosters: [], backoffs: [], strikes: [], bans: [], withdrawals: [] };
 }
 
-const dayMs = 24 * 3_600_000;
-const longestWhy = 400;
-const mostPenalties = 200;
+export const dayMs = 24 * 3_600_000;
 const mostDemands = 1500;
 
-/** Failures during a pause belong to the attempt that began it, and do not lengthen it. */
-export function backOff(
-  record: LaunchRecord,
-  failure: Omit<GroupBackoff, "count" | "until">,
-  { initialMs, maxMs }: BackoffPolicy,
-): void {
-  const earlier = record.backoffs.find(({ group, zone }) => group === failure.group && zone === failure.zone);
-  if (earlier && earlier.until > failure.at) return;
-  const count = (earlier?.count ?? 0) + 1;
-  record.backoffs = record.backoffs.filter((other) => other !== earlier).slice(1 - mostPenalties);
-  record.backoffs.push({
-    ...failure,
-    why: failure.why.slice(0, longestWhy),
-    padded: failure.padded || earlier?.padded === true,
-    count,
-    until: failure.at + backoffDelay({ baseMs: initialMs, maxMs }, count),
-  });
+export function draftOf(record: LaunchRecord): RecordDraft {
+  return {
+    launches: record.launches.map((each) => ({
+      ...each,
+      zones: [...each.zones],
+      instances: [...each.instances],
+      demands: [...each.demands],
+      served: [...each.served],
+    })),
+    rosters: record.rosters.map((each) => ({ ...each, instances: [...each.instances] })),
+    backoffs: [...record.backoffs],
+    strikes: [...record.strikes],
+    bans: record.bans.map((each) => ({ ...each, actions: [...each.actions] })),
+    withdrawals: record.withdrawals.map((each) => ({ ...each, shielded: [...each.shielded] })),
+    terminations: record.terminations && [...record.terminations],
+  };
 }
 
-export interface FruitlessLaunch extends Omit<WorkloadBackoff, "count" | "until"> {
-  /** Launches that were already open at the last strike share it. */
-  readonly openedAt: number;
-  /** It may be bad luck, as when Spot takes a young node, so the first such strike costs no time. */
-  readonly excusable: boolean;
+export function updateLaunches(draft: RecordDraft, ids: readonly string[], changes: Partial<LaunchDraft>): void {
+  draft.launches = draft.launches.map((each) => (ids.includes(each.id) ? { ...each, ...changes } : each));
 }
 
-export function backOffWorkload(
-  record: LaunchRecord,
-  { openedAt, excusable, ...fruitless }: FruitlessLaunch,
-  policy: ScaleUpOptions,
-): void {
-  const earlier = record.strikes.find(({ group, demand }) => group === fruitless.group && demand === fruitless.demand);
-  if (earlier && earlier.at > openedAt) return;
-  const count = (earlier?.count ?? 0) + 1;
-  const { initialMs, maxMs, resetMs } = policy.backoff;
-  const pauseMs = excusable && count === 1 ? 0 : backoffDelay({ baseMs: initialMs, maxMs }, count);
-  const overdraft = count - policy.maxFruitless;
-  const waitMs =
-    overdraft < 0 ? pauseMs : backoffDelay({ baseMs: resetMs, maxMs: Math.max(resetMs, dayMs) }, overdraft + 1);
-  record.strikes = record.strikes.filter((other) => other !== earlier).slice(1 - mostPenalties);
-  record.strikes.push({ ...fruitless, why: fruitless.why.slice(0, longestWhy), count, until: fruitless.at + waitMs });
+export function removeLaunch(draft: RecordDraft, id: string): void {
+  draft.launches = draft.launches.filter((each) => each.id !== id);
 }
 
 /**
@@ -138,24 +122,24 @@ export function backOffWorkload(
  * @param revisionOf undefined while a group is unknown, which lifts nothing
  */
 export function prune(
-  record: LaunchRecord,
+  draft: RecordDraft,
   revisionOf: (group: string) => string | undefined,
   now: number,
-  { resetMs }: BackoffPolicy,
+  resetMs: number,
 ): void {
   const stands = ({ group, revision }: GroupBackoff | WorkloadBackoff): boolean =>
     (revisionOf(group) ?? revision) === revision;
-  record.backoffs = record.backoffs.filter((each) => stands(each) && now < Math.max(each.until, each.at + resetMs));
-  record.strikes = record.strikes.filter((each) => stands(each) && now < each.until + dayMs);
-  record.bans = record.bans.filter(({ until }) => now < until);
-  record.terminations = record.terminations?.filter(({ at }) => now - at < longestLagMs);
-  const filling = record.launches.filter(({ method, stage }) => method === "resize" && stage !== "filled");
-  record.rosters = record.rosters.filter(({ group }) => filling.some((each) => each.group === group));
+  draft.backoffs = draft.backoffs.filter((each) => stands(each) && now < Math.max(each.until, each.at + resetMs));
+  draft.strikes = draft.strikes.filter((each) => stands(each) && now < each.until + dayMs);
+  draft.bans = draft.bans.filter(({ until }) => now < until);
+  draft.terminations = draft.terminations?.filter(({ at }) => now - at < longestLagMs);
+  const filling = draft.launches.filter(({ method, stage }) => method === "resize" && stage !== "filled");
+  draft.rosters = draft.rosters.filter(({ group }) => filling.some((each) => each.group === group));
   // A launch that has served all its workloads is only being watched, so such launches make room first.
   const size = ({ demands }: Launch): number => demands.length + 4;
-  let excess = record.launches.reduce((sum, each) => sum + size(each), 0) - mostDemands;
+  let excess = draft.launches.reduce((sum, each) => sum + size(each), 0) - mostDemands;
   for (const servedOnly of [true, false]) {
-    record.launches = record.launches.filter((each) => {
+    draft.launches = draft.launches.filter((each) => {
       if (excess <= 0 || each.stage !== "filled" || (servedOnly && each.served.length < each.demands.length))
         return true;
       excess -= size(each);

@@ -1,6 +1,5 @@
+import type { ClusterState, NodeInfo } from "../../fit/index.ts";
 import { countsOf, type Instance } from "../../groups/decide/group.ts";
-import type { AvailableNodes } from "../../up/decide/available-nodes.ts";
-import type { ScaleUpInput } from "../../up/decide/input.ts";
 import type { GroupReadiness, InstanceWithNode } from "./readiness.ts";
 import { isWorkload } from "./workload-key.ts";
 
@@ -20,7 +19,7 @@ export const unregisteredCauses: Record<UnregisteredInstance["fault"], string> =
 
 function* faultsIn(
   { group, members }: GroupReadiness,
-  available: AvailableNodes,
+  byInstance: ReadonlyMap<string, NodeInfo>,
 ): Generator<[InstanceWithNode, UnregisteredInstance["fault"]]> {
   const counts = countsOf(group);
   for (const member of members) {
@@ -29,16 +28,16 @@ function* faultsIn(
     if (status !== "unregistered" || launch?.diverted === undefined || !group.rebalances) continue;
     const zone = group.zones.indexOf(instance.zone);
     const count = counts[zone] ?? 0;
-    if (count <= Math.min(...counts) + 1 || available.byInstance.get(instance.id)?.pods.some(isWorkload)) continue;
+    if (count <= Math.min(...counts) + 1 || byInstance.get(instance.id)?.pods.some(isWorkload)) continue;
     counts[zone] = count - 1;
     yield [member, "overshot"];
   }
 }
 
 export function findUnregistered(
-  { state }: ScaleUpInput,
+  state: ClusterState,
   readiness: GroupReadiness,
-  available: AvailableNodes,
+  byInstance: ReadonlyMap<string, NodeInfo>,
 ): UnregisteredInstance[] {
   const { group } = readiness;
   const unregistered: UnregisteredInstance[] = [];
@@ -46,7 +45,7 @@ export function findUnregistered(
   const isKnown = readiness.members.some(({ node }) => node !== undefined);
   const foreign = isKnown ? undefined : "no instance of the group is a node here, so it may serve another cluster";
   let room = group.desired - group.minSize;
-  for (const [{ instance, launch }, fault] of faultsIn(readiness, available)) {
+  for (const [{ instance, launch }, fault] of faultsIn(readiness, byInstance)) {
     // Until the cloud controller has named a node's instance, the node may well be this one's, and be running pods.
     const nameless = [...state.realNodes.values()].find(
       ({ providerId, createdAt }) => !providerId && createdAt >= (launch?.openedAt ?? 0) - 1000,

@@ -42,9 +42,11 @@ export function plus(totals: ResourceTotals, capacity: Resources, nodes = 1): Re
 export const noTotals: ResourceTotals = { nodes: 0, millicores: 0, memoryBytes: 0 };
 
 /** The first of them whose labels and taints suit the most pods. */
-function bestFor(pods: readonly Pod[], prospects: readonly TemplateNode[]): TemplateNode | undefined {
-  const suited = prospects.map(({ node }) => pods.filter(({ shape }) => !checkNodeRules(shape.nodeRules, node)).length);
-  return prospects[suited.indexOf(Math.max(...suited))];
+function bestFor(pods: readonly Pod[], templateNodes: readonly TemplateNode[]): TemplateNode | undefined {
+  const suited = templateNodes.map(
+    ({ node }) => pods.filter(({ shape }) => !checkNodeRules(shape.nodeRules, node)).length,
+  );
+  return templateNodes[suited.indexOf(Math.max(...suited))];
 }
 
 /**
@@ -89,17 +91,18 @@ function zonesOwed({ launches, members }: GroupReadiness, method: Launch["method
     });
 }
 
+type NodeSources = Pick<ScaleUpInput, "state" | "templates">;
+
 class AvailableNodesBuilder implements AvailableNodes {
   readonly nodes: NodeInfo[] = [];
   readonly upcoming = new Map<NodeInfo, string>();
   readonly byInstance = new Map<string, NodeInfo>();
   readonly zoneCounts = new Map<string, number[]>();
   totals = noTotals;
-  readonly #input: ScaleUpInput;
-
+  readonly #input: NodeSources;
   readonly #podGroups: readonly PodEquivalenceGroup[];
 
-  constructor(input: ScaleUpInput, podGroups: readonly PodEquivalenceGroup[]) {
+  constructor(input: NodeSources, podGroups: readonly PodEquivalenceGroup[]) {
     this.#input = input;
     this.#podGroups = podGroups;
   }
@@ -157,7 +160,7 @@ class AvailableNodesBuilder implements AvailableNodes {
 
 /** Imagines the nodes that are on their way. It needs an open fork. */
 export function* addUpcomingNodes(
-  input: ScaleUpInput,
+  input: NodeSources,
   readiness: ClusterReadiness,
   podGroups: readonly PodEquivalenceGroup[],
 ): Sliced<AvailableNodes> {

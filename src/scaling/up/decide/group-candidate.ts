@@ -1,8 +1,15 @@
 import { labelValue } from "../../../api/selector.ts";
-import { type FilterFailure, type NodeInfo, type Pod, selects } from "../../fit/index.ts";
-import { type NodeGroup, nodeNamed, type Template, type TemplateNode } from "../../groups/decide/group.ts";
+import type { FilterFailure, Pod } from "../../fit/index.ts";
+import type { NodeGroup, Template, TemplateNode } from "../../groups/decide/group.ts";
+import { TemplateFilter } from "../../groups/decide/template-filter.ts";
 import type { GroupReadiness } from "../../launches/decide/readiness.ts";
-import type { GroupBackoff, WorkloadBackoff, ZonalLaunchDenial } from "../../launches/decide/record.ts";
+import type {
+  GroupBackoff,
+  Launch,
+  LaunchRecord,
+  WorkloadBackoff,
+  ZonalLaunchDenial,
+} from "../../launches/decide/record.ts";
 import { isWorkload, workloadKey } from "../../launches/decide/workload-key.ts";
 import { missingIn } from "../../traffic/decide/served-zones.ts";
 import type { AvailableNodes } from "./available-nodes.ts";
@@ -31,8 +38,8 @@ const withOneMore = (counts: Counts, zone: number): Counts => counts.map((count,
 /** What one group can sell, zone by zone. It needs an open fork. */
 export class GroupCandidate {
   readonly group: NodeGroup;
-  readonly templates: readonly Template[];
-  readonly ban: ZonalLaunchDenial | undefined;
+  readonly filter: TemplateFilter;
+  readonly denial: ZonalLaunchDenial | undefined;
   /** `LaunchInstances` is expected to work. */
   readonly namesZones: boolean;
   /** Its failures within memory, over or not. */
@@ -43,26 +50,35 @@ export class GroupCandidate {
   readonly open: readonly boolean[];
   /** The desired capacity once unanswered requests have arrived. */
   readonly committed: number;
-  readonly #input: ScaleUpInput;
+  /** The zonal launches whose lead over the other zones has not been dealt with. */
+  readonly unevened: readonly Launch[];
+  readonly #now: number;
+  readonly #maxSurplus: number;
   readonly #readiness: GroupReadiness;
-  readonly #strikes: readonly WorkloadBackoff[];
+  readonly #workloadBackoffs: readonly WorkloadBackoff[];
   readonly #idleSurplus: number;
-  readonly #probes = new Map<TemplateNode, NodeInfo>();
   readonly #empty: GroupIncrease;
 
-  constructor(input: ScaleUpInput, readiness: GroupReadiness, available: AvailableNodes) {
-    const { record, now } = input;
+  constructor(
+    input: Pick<ScaleUpInput, "state" | "templates" | "now" | "policy">,
+    record: LaunchRecord,
+    readiness: GroupReadiness,
+    available: AvailableNodes,
+  ) {
+    const { now } = input;
     const { group, members, launches } = readiness;
     this.group = group;
-    this.#input = input;
+    this.#now = now;
+    this.#maxSurplus = input.policy.maxSurplus;
     this.#readiness = readiness;
-    this.templates = group.zones.flatMap(
-      (zone) => input.templates.get(group.name)?.find((template) => template.zone === zone) ?? [],
+    this.filter = new TemplateFilter(input, group);
+    this.unevened = record.launches.filter(
+      (each) => each.group === group.name && each.method === "launch" && each.stage === "filled" && !each.evened,
     );
-    this.ban = record.bans.find((ban) => ban.group === group.name);
-    this.namesZones = group.cannotLaunchInZone === undefined && this.ban === undefined;
+    this.denial = record.bans.find((denial) => denial.group === group.name);
+    this.namesZones = group.cannotLaunchInZone === undefined && this.denial === undefined;
     this.backoffs = record.backoffs.filter((backoff) => backoff.group === group.name);
-    this.#strikes = record.strikes.filter((strike) => strike.group === group.name && strike.until > now);
+    this.#workloadBackoffs = record.strikes.filter((each) => each.group === group.name && each.until > now);
     this.counts = available.zoneCounts.get(group.name) ?? [];
     this.open = group.zones.map((zone) => !this.#backoffIn(zone));
     this.committed = group.desired + sum(launches.map(({ stage, units }) => (stage === "unsent" ? units : 0)));
@@ -74,6 +90,10 @@ export class GroupCandidate {
     ).length;
     const none = group.zones.map(() => 0);
     this.#empty = { pinned: none, free: none, range: { most: 0, least: 0 }, plain: true, gamble: false };
+  }
+
+  get templates(): readonly Template[] {
+    return this.filter.templates;
   }
 
   /** In nodes, with what the cart takes. */
@@ -91,20 +111,6 @@ export class GroupCandidate {
       return { kind: "unavailable", why: `${counts.unready + counts.longUnregistered} of its nodes are not working` };
     }
     return this.#readiness.launches.some(({ stage }) => stage === "unsent") ? { kind: "later" } : undefined;
-  }
-
-  /** Why the pod would not fit a new node of this kind. */
-  checkFit(pod: Pod, templateNode: TemplateNode): FilterFailure | undefined {
-    const { state } = this.#input;
-    const terms = [...pod.shape.affinity, ...pod.shape.antiAffinity];
-    if (!terms.some(({ pods }) => templateNode.daemons.some(({ shape }) => selects(pods.selector, shape.labels)))) {
-      return state.checkFit(pod, this.#probeOf(templateNode));
-    }
-    // The node's own DaemonSet pods attract or repel, and they count only while it is in the cluster.
-    state.fork();
-    const failure = state.checkFit(pod, state.addNode(nodeNamed(templateNode, "probe:"), templateNode.daemons));
-    state.revert();
-    return failure;
   }
 
   /** @param gambles settle for a node that the pod fits only if AWS picks the right instance type */
@@ -146,20 +152,10 @@ export class GroupCandidate {
     template: Template,
     mayNotFit: boolean,
   ): { template: Template; templateNode: TemplateNode; failure?: FilterFailure } {
-    const failure = this.checkFit(pod, template);
-    const variant = mayNotFit && failure ? template.variants.find((each) => !this.checkFit(pod, each)) : undefined;
+    const failure = this.filter.checkFit(pod, template);
+    const variant =
+      mayNotFit && failure ? template.variants.find((each) => !this.filter.checkFit(pod, each)) : undefined;
     return variant ? { template, templateNode: variant } : { template, templateNode: template, failure };
-  }
-
-  /** A node outside the cluster can be judged all the same, and leaves no trace in the counts. */
-  #probeOf(templateNode: TemplateNode): NodeInfo {
-    const known = this.#probes.get(templateNode);
-    if (known) return known;
-    const { state } = this.#input;
-    const probe = state.addNode(nodeNamed(templateNode, "probe:"), templateNode.daemons);
-    state.removeNode(probe);
-    this.#probes.set(templateNode, probe);
-    return probe;
   }
 
   #increaseIn(capacityPlan: PlannedCapacity): GroupIncrease {
@@ -204,14 +200,14 @@ export class GroupCandidate {
   }
 
   #backoffIn(zone: string | undefined): GroupBackoff | undefined {
-    return this.backoffs.find((backoff) => backoff.zone === zone && backoff.until > this.#input.now);
+    return this.backoffs.find((backoff) => backoff.zone === zone && backoff.until > this.#now);
   }
 
   #workloadBackoffOn(pod: Pod): SkipReason | undefined {
-    const strike = this.#strikes.find(
+    const backoff = this.#workloadBackoffs.find(
       ({ demand, aimless }) => demand === workloadKey(pod) && !(aimless && this.namesZones),
     );
-    return strike && { kind: "fruitless", strike };
+    return backoff && { kind: "fruitless", backoff };
   }
 
   #zoneSkip(zone: string, pinned: boolean): SkipReason | undefined {
@@ -245,7 +241,7 @@ export class GroupCandidate {
     if (surplus > 0 && group.rolling !== undefined) return { kind: "rolling" };
     const isAimless = sum(increase.pinned) > 0 && !this.namesZones;
     const spare = surplus + (surplus > 0 || isAimless ? this.#idleSurplus : 0);
-    const { maxSurplus } = this.#input.policy;
+    const maxSurplus = this.#maxSurplus;
     const backoff = isAimless ? this.backoffs.find((each) => each.zone === zone && each.padded) : undefined;
     // Where AWS has diverted a launch before, every node may turn out spare.
     if (backoff && (surplus > 0 || spare + increase.range.most > maxSurplus)) return { kind: "paddedBefore", backoff };

@@ -10,6 +10,7 @@ import { suspendRebalancingCommand } from "../../groups/decide/problems.ts";
 import type { WorkloadBackoff } from "../../launches/decide/record.ts";
 import type { GroupCandidate } from "./group-candidate.ts";
 import type { ScaleUpInput } from "./input.ts";
+import type { ScaleUpOptions } from "./options.ts";
 import type { PlannedCapacity } from "./planned-capacity.ts";
 import type { PodEquivalenceGroup } from "./pod-groups.ts";
 import type { SkipReason, SurplusCause } from "./skip-reason.ts";
@@ -48,22 +49,22 @@ function raiseMaximum({ name, maxSetBy, managed, minSize }: NodeGroup, size: num
   return [`${lead}: `, update, "."];
 }
 
-function wordSurplusCause({ group, ban }: GroupCandidate, surplusCause: SurplusCause): Wording {
+function wordSurplusCause({ group, denial }: GroupCandidate, surplusCause: SurplusCause): Wording {
   if (surplusCause === "rebalancing") {
     return {
       why: "AZRebalance would undo a launch unless the other zones keep up",
       remedies: [["Suspend rebalancing: ", suspendRebalancingCommand(group.name), "."]],
     };
   }
-  if (ban && ban.actions.length > 0) {
-    const actions = unique(["autoscaling:LaunchInstances", "ec2:CreateFleet", ...ban.actions]);
+  if (denial && denial.actions.length > 0) {
+    const actions = unique(["autoscaling:LaunchInstances", "ec2:CreateFleet", ...denial.actions]);
     return { why: "Ballast's role may not launch into a chosen zone", remedies: [allowActions(actions)] };
   }
-  const why = `the group cannot launch into a chosen zone (${group.cannotLaunchInZone ?? ban?.message})`;
+  const why = `the group cannot launch into a chosen zone (${group.cannotLaunchInZone ?? denial?.message})`;
   return { why, remedies: ["Give the zone a group of its own."] };
 }
 
-function wordWorkloadBackoff({ count, why, until }: WorkloadBackoff, { policy }: ScaleUpInput): Wording {
+function wordWorkloadBackoff({ count, why, until }: WorkloadBackoff, policy: ScaleUpOptions): Wording {
   const budget = count < policy.maxFruitless ? "" : ", which uses up --max-fruitless-launches";
   return {
     why: `${countOf(count, "launch", "launches")} for this workload did not help${budget} (${why}). The next is not before ${formatTime(until)}`,
@@ -73,7 +74,7 @@ function wordWorkloadBackoff({ count, why, until }: WorkloadBackoff, { policy }:
   };
 }
 
-function word(skip: SkipReason, candidate: GroupCandidate, input: ScaleUpInput): Wording {
+function word(skip: SkipReason, candidate: GroupCandidate, policy: ScaleUpOptions): Wording {
   const { group } = candidate;
   switch (skip.kind) {
     case "filter":
@@ -90,8 +91,8 @@ function word(skip: SkipReason, candidate: GroupCandidate, input: ScaleUpInput):
       return { why: `${why}, and buying spare nodes did not reach it before (${skip.backoff.why})`, remedies };
     }
     case "fruitless": {
-      const { why, remedies } = wordWorkloadBackoff(skip.strike, input);
-      return { why, remedies: skip.strike.aimless ? wordSurplusCause(candidate, "unnamed").remedies : remedies };
+      const { why, remedies } = wordWorkloadBackoff(skip.backoff, policy);
+      return { why, remedies: skip.backoff.aimless ? wordSurplusCause(candidate, "unnamed").remedies : remedies };
     }
     case "maximum": {
       const raise = raiseMaximum(group, skip.needed);
@@ -102,7 +103,7 @@ function word(skip: SkipReason, candidate: GroupCandidate, input: ScaleUpInput):
     }
     case "surplus": {
       const { why, remedies } = wordSurplusCause(candidate, skip.surplusCause);
-      const cost = `so it takes up to ${countOf(skip.surplus, "spare node")}, and ${input.policy.maxSurplus} are allowed`;
+      const cost = `so it takes up to ${countOf(skip.surplus, "spare node")}, and ${policy.maxSurplus} are allowed`;
       return { why: `${why}, ${cost}`, remedies: [...remedies, `Set --max-surplus-nodes=${skip.surplus}.`] };
     }
     case "rolling": {
@@ -119,7 +120,7 @@ function word(skip: SkipReason, candidate: GroupCandidate, input: ScaleUpInput):
 }
 
 function reasonsOf(
-  input: ScaleUpInput,
+  policy: ScaleUpOptions,
   candidate: GroupCandidate,
   podGroup: PodEquivalenceGroup,
   capacityPlan: PlannedCapacity,
@@ -127,12 +128,12 @@ function reasonsOf(
   const { name, zones, cannotGrow } = candidate.group;
   if (candidate.templates.length === 0) {
     const skip: SkipReason = { kind: "unavailable", why: cannotGrow ?? "its nodes are unknown" };
-    return [{ group: name, zones, skip, ...word(skip, candidate, input) }];
+    return [{ group: name, zones, skip, ...word(skip, candidate, policy) }];
   }
   const worded = candidate
     .answers(podGroup, capacityPlan, true)
     .flatMap(({ zone, answer }) =>
-      answer.kind === "slot" ? [] : [{ zone, skip: answer, ...word(answer, candidate, input) }],
+      answer.kind === "slot" ? [] : [{ zone, skip: answer, ...word(answer, candidate, policy) }],
     );
   return [...groupBy(worded, ({ why }) => why).values()].flatMap((same) =>
     same.slice(0, 1).map(({ zone: _, ...reason }) => ({ ...reason, group: name, zones: same.map(({ zone }) => zone) })),
@@ -141,12 +142,12 @@ function reasonsOf(
 
 /** Why no group buys a node for a demand. What the user can mend comes first. */
 export function explain(
-  input: ScaleUpInput,
+  { state, policy }: Pick<ScaleUpInput, "state" | "policy">,
   candidates: readonly GroupCandidate[],
   podGroup: PodEquivalenceGroup,
   capacityPlan: PlannedCapacity,
 ): NoScaleUpInfo {
-  const obstacle = input.state.filterFor(podGroup.sample.shape).obstacle();
+  const obstacle = state.filterFor(podGroup.sample.shape).obstacle();
   if (obstacle) {
     const remedy = obstacle.reason === "claim" ? "Mend the claim." : "Size a group for it by other means.";
     return { evidence: `No new node would help: ${describeFilterFailure(obstacle)}.`, remedy, reasons: [] };
@@ -156,7 +157,7 @@ export function explain(
     return { evidence: "No node group was found.", remedy, reasons: [] };
   }
   const reasons = candidates
-    .flatMap((candidate) => reasonsOf(input, candidate, podGroup, capacityPlan))
+    .flatMap((candidate) => reasonsOf(policy, candidate, podGroup, capacityPlan))
     .sort((a, b) => Math.sign(b.remedies.length) - Math.sign(a.remedies.length));
   const lines = [...groupBy(reasons, ({ why }) => why)].map(([why, same]) => {
     const places = same.map(({ group, zones }) =>

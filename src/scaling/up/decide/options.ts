@@ -1,4 +1,4 @@
-import type { BackoffPolicy } from "../../launches/decide/input.ts";
+import type { LaunchOptions } from "../../launches/decide/input.ts";
 export const expanderNames = ["least-waste", "most-pods", "least-nodes", "random", "priority"] as const;
 export type ExpanderName = (typeof expanderNames)[number];
 
@@ -20,7 +20,7 @@ export interface ResourceTotals {
 }
 
 /** The flags, as the deciding code reads them. */
-export interface ScaleUpOptions {
+export interface ScaleUpOptions extends LaunchOptions {
   readonly expanders: readonly ExpanderName[];
   readonly balances: boolean;
   readonly similarity: Similarity;
@@ -28,14 +28,7 @@ export interface ScaleUpOptions {
   readonly maxNodesPerPlan: number;
   readonly enforcesMinimum: boolean;
   readonly maxSurplus: number;
-  readonly maxFruitless: number;
   readonly podDelayMs: number;
   readonly bypassedSchedulers: readonly string[];
   readonly allowedSchedulers: readonly string[];
-  readonly provisionMs: number;
-  readonly startupMs: number;
-  readonly backoff: BackoffPolicy;
-  readonly maxUnreadyPercent: number;
-  readonly okUnready: number;
-  readonly scalesFromZero: boolean;
 }

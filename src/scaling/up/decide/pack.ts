@@ -1,8 +1,8 @@
 import type { Sliced } from "../../../common/slices.ts";
-import { FirstFit, type NodeInfo, type Pod, type Resources } from "../../fit/index.ts";
+import { type ClusterState, FirstFit, type NodeInfo, type Pod, type Resources } from "../../fit/index.ts";
 import { nodeNamed } from "../../groups/decide/group.ts";
+import type { TemplateFilter } from "../../groups/decide/template-filter.ts";
 import type { GroupCandidate, NodeOption } from "./group-candidate.ts";
-import type { ScaleUpInput } from "./input.ts";
 import type { PlannedCapacity } from "./planned-capacity.ts";
 import type { PodEquivalenceGroup } from "./pod-groups.ts";
 
@@ -46,14 +46,17 @@ export function* placeAll(
 /** Within a priority, pods that are tied to zones choose them first. Then large pods go before small ones. */
 export function* packingOrder(
   podGroups: readonly PodEquivalenceGroup[],
-  { lead, mayNotFit }: Omit<SimilarGroups, "others">,
+  filter: TemplateFilter,
+  mayNotFit: boolean,
 ): Sliced<PodEquivalenceGroup[]> {
-  const { cpu = 1, memory = 1 } = lead.templates[0]?.node.allocatable ?? {};
+  const { cpu = 1, memory = 1 } = filter.templates[0]?.node.allocatable ?? {};
   const ranked = [];
   for (const podGroup of podGroups) {
     const { priority, shape } = podGroup.sample;
-    const zones = lead.templates.filter((template) => mayNotFit || !lead.checkFit(podGroup.sample, template)).length;
-    const tied = (zones < lead.templates.length ? 2 : 0) + (podGroup.topologyKeys.length > 0 ? 1 : 0);
+    const zones = filter.templates.filter(
+      (template) => mayNotFit || !filter.checkFit(podGroup.sample, template),
+    ).length;
+    const tied = (zones < filter.templates.length ? 2 : 0) + (podGroup.topologyKeys.length > 0 ? 1 : 0);
     const size = (shape.requests.cpu ?? 0) / cpu + (shape.requests.memory ?? 0) / memory;
     if (zones > 0 || podGroup.relational || podGroup.topologyKeys.length > 0)
       ranked.push({ podGroup, priority, tied, size });
@@ -87,14 +90,14 @@ export function* differOnlyInTies(
 ): Sliced<boolean> {
   const [first, ...rest] = similarGroups;
   if (first === undefined || rest.length === 0) return true;
-  const order = yield* packingOrder(podGroups, first);
+  const order = yield* packingOrder(podGroups, first.lead.filter, first.mayNotFit);
   for (const another of rest) {
     for (const podGroup of order) {
       const [ours, theirs] = [candidatesFor(podGroup, first, balances), candidatesFor(podGroup, another, balances)];
       if (ours.length !== theirs.length || !ours.every((candidate) => theirs.includes(candidate))) return false;
       yield;
     }
-    const own = yield* packingOrder(podGroups, another);
+    const own = yield* packingOrder(podGroups, another.lead.filter, another.mayNotFit);
     if (own.length !== order.length || own.some((podGroup, index) => podGroup !== order[index])) return false;
   }
   return true;
@@ -105,7 +108,7 @@ export function* differOnlyInTies(
  * @param present the nodes that pods can have already. Only a pod that waits for other pods may still fit one.
  */
 export function* pack(
-  { state, policy }: ScaleUpInput,
+  { state, balances }: { state: ClusterState; balances: boolean },
   similar: SimilarGroups,
   capacityPlan: PlannedCapacity,
   { podGroups, present }: { podGroups: readonly PodEquivalenceGroup[]; present: readonly NodeInfo[] },
@@ -128,7 +131,7 @@ export function* pack(
     return info;
   }
 
-  function addNodes(pod: Pod, podGroup: PodEquivalenceGroup, eligible: GroupCandidate[]): NodeInfo | undefined {
+  function addNode(pod: Pod, podGroup: PodEquivalenceGroup, eligible: GroupCandidate[]): NodeInfo | undefined {
     for (const candidate of eligible.sort((a, b) => a.size(capacityPlan) - b.size(capacityPlan))) {
       const slot = candidate.slot(podGroup, capacityPlan, similar.mayNotFit);
       if (slot) return open(pod, candidate, slot);
@@ -136,10 +139,10 @@ export function* pack(
     return undefined;
   }
 
-  for (const podGroup of yield* packingOrder(podGroups, similar)) {
-    const eligible = candidatesFor(podGroup, similar, policy.balances);
+  for (const podGroup of yield* packingOrder(podGroups, similar.lead.filter, similar.mayNotFit)) {
+    const eligible = candidatesFor(podGroup, similar, balances);
     const fit = podGroup.relational ? all : fresh;
-    const placements = yield* placeAll(podGroup, (pod) => fit.place(pod) ?? addNodes(pod, podGroup, eligible));
+    const placements = yield* placeAll(podGroup, (pod) => fit.place(pod) ?? addNode(pod, podGroup, eligible));
     if (placements.length > 0) placed.set(podGroup, placements);
   }
   return { nodes, placed };

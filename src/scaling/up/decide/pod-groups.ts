@@ -19,9 +19,9 @@ export interface PodEquivalenceGroup {
   served: ServedZones | undefined;
 }
 
-export interface Pending {
+export interface PendingPods {
   /** Highest priority first. */
-  readonly podGroups: PodEquivalenceGroup[];
+  readonly podGroups: readonly PodEquivalenceGroup[];
   /** When the next pod that is too young comes of age. */
   readonly nextAt: number | undefined;
   /** Pods whose `pod-scale-up-delay` cannot be read, with the reason. */
@@ -52,9 +52,9 @@ function podGroupOf(sample: Pod, served: ServedZones | undefined): PodEquivalenc
 }
 
 export function* groupPendingPods(
-  { state, policy, now, servedZones }: ScaleUpInput,
+  { state, policy, now, servedZones }: Pick<ScaleUpInput, "state" | "policy" | "now" | "servedZones">,
   displaced: readonly Pod[],
-): Sliced<Pending> {
+): Sliced<PendingPods> {
   const byPriority = new Map<number, Map<PodShape, PodEquivalenceGroup>>();
   const misannotated = new Map<Pod, InvalidValue>();
   let nextAt: number | undefined;

@@ -2,13 +2,13 @@ import { keyOf } from "../../../api/ref.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
 import type { Sliced } from "../../../common/slices.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
-import type { Pod } from "../../fit/index.ts";
+import type { NodeInfo, Pod } from "../../fit/index.ts";
 import type { Launch } from "../../launches/decide/record.ts";
 import { workloadKey } from "../../launches/decide/workload-key.ts";
 import type { GroupCandidate } from "./group-candidate.ts";
-import type { ScaleUpInput } from "./input.ts";
+import type { ScaleUpOptions } from "./options.ts";
+import type { NewNode } from "./pack.ts";
 import { type GroupIncrease, type PlannedCapacity, surplusOf } from "./planned-capacity.ts";
-import type { ScaleUpSimulator } from "./simulator.ts";
 import { launchRangeBalanced, sum } from "./zones.ts";
 
 /** One write that makes a group larger. The orders for one group are carried out in turn. */
@@ -18,8 +18,8 @@ export interface ScaleUpRequest
   /** Completes "because ...". */
   readonly cause: string;
   readonly pods: readonly Pod[];
-  /** The launches whose lead it evens out. */
-  readonly evens: readonly Launch[];
+  /** The IDs of the launches whose lead it evens out. */
+  readonly evens: readonly string[];
 }
 
 /** `LaunchInstances` takes no more. */
@@ -93,16 +93,17 @@ function requestsFor(
 export function* requestsForPods(
   candidates: readonly GroupCandidate[],
   capacityPlan: PlannedCapacity,
-  simulator: ScaleUpSimulator,
+  added: readonly NewNode[],
+  placements: ReadonlyMap<Pod, NodeInfo>,
 ): Sliced<ScaleUpRequest[]> {
-  const tenants = groupBy(simulator.placements, ([, info]) => info);
+  const byNode = groupBy(placements, ([, info]) => info);
   const requests: ScaleUpRequest[] = [];
   for (const candidate of candidates) {
     const increase = capacityPlan.increases.get(candidate.group.name);
     if (increase === undefined) continue;
-    const planned = simulator.added
+    const planned = added
       .filter(({ group }) => group === candidate.group.name)
-      .map(({ zone, info }) => ({ zone, pods: (tenants.get(info) ?? []).map(([pod]) => pod) }));
+      .map(({ zone, info }) => ({ zone, pods: (byNode.get(info) ?? []).map(([pod]) => pod) }));
     requests.push(...requestsFor(candidate, increase, planned));
     yield;
   }
@@ -121,29 +122,24 @@ function reserveWithinLimits(candidate: GroupCandidate, capacityPlan: PlannedCap
 
 /** Padding is bought only once the launch that needs it has succeeded, and for just the lead that it gave. */
 function surplusRequest(
-  { record, policy }: ScaleUpInput,
+  policy: ScaleUpOptions,
   candidate: GroupCandidate,
   capacityPlan: PlannedCapacity,
 ): ScaleUpRequest | undefined {
-  const { name, zones, rebalances, rolling } = candidate.group;
-  const evens = record.launches.filter(
-    ({ group, method, stage, evened }) => group === name && method === "launch" && stage === "filled" && !evened,
-  );
-  const ahead = zones.map((zone) => (evens.some((launch) => launch.zones[0] === zone) ? 1 : 0));
+  const { group, unevened } = candidate;
+  const { zones, rebalances, rolling } = group;
+  const ahead = zones.map((zone) => (unevened.some((launch) => launch.zones[0] === zone) ? 1 : 0));
   const before = candidate.counts.map((count, zone) => count - (ahead[zone] ?? 0));
   const lacking = launchRangeBalanced(before, ahead, 0, rebalances && !rolling ? candidate.open : []).most - sum(ahead);
   const nodes = reserveWithinLimits(candidate, capacityPlan, Math.min(lacking, policy.maxSurplus));
-  if (nodes <= 0) {
-    for (const launch of evens) launch.evened = true;
-    return undefined;
-  }
+  if (nodes <= 0) return undefined;
   const leaders = listInWords(zones.filter((_, zone) => ahead[zone]));
   const cause = `AZRebalance would terminate a node in ${leaders} unless the other zones keep up`;
-  return requestOf(candidate, nodes, [], { zonal: true, cause, evens });
+  return requestOf(candidate, nodes, [], { zonal: true, cause, evens: unevened.map(({ id }) => id) });
 }
 
 function minimumRequest(
-  { policy }: ScaleUpInput,
+  policy: ScaleUpOptions,
   candidate: GroupCandidate,
   capacityPlan: PlannedCapacity,
 ): ScaleUpRequest | undefined {
@@ -153,16 +149,23 @@ function minimumRequest(
   return nodes > 0 ? requestOf(candidate, nodes, [], { cause: `it is below its minimum of ${minSize}` }) : undefined;
 }
 
-/** What groups need for their own sake. One that is buying for pods has its turn in the next plan. */
+/**
+ * What groups need for their own sake. One that is growing for pods waits for the next plan.
+ * `evened` are the IDs of the launches that need no surplus nodes, or can have none.
+ */
 export function requestsForGroups(
-  input: ScaleUpInput,
+  policy: ScaleUpOptions,
   candidates: readonly GroupCandidate[],
   capacityPlan: PlannedCapacity,
-): ScaleUpRequest[] {
-  return candidates
-    .filter((candidate) => !capacityPlan.increases.has(candidate.group.name) && candidate.obstacle() === undefined)
-    .flatMap(
-      (candidate) =>
-        surplusRequest(input, candidate, capacityPlan) ?? minimumRequest(input, candidate, capacityPlan) ?? [],
-    );
+): { requests: ScaleUpRequest[]; evened: string[] } {
+  const requests: ScaleUpRequest[] = [];
+  const evened: string[] = [];
+  for (const candidate of candidates) {
+    if (capacityPlan.increases.has(candidate.group.name) || candidate.obstacle() !== undefined) continue;
+    const surplus = surplusRequest(policy, candidate, capacityPlan);
+    if (surplus === undefined) evened.push(...candidate.unevened.map(({ id }) => id));
+    const request = surplus ?? minimumRequest(policy, candidate, capacityPlan);
+    if (request) requests.push(request);
+  }
+  return { requests, evened };
 }

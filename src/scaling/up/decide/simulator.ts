@@ -1,91 +1,53 @@
-import { groupBy } from "../../../common/collections.ts";
+import { sha256Hex } from "../../../common/digest.ts";
 import type { Sliced } from "../../../common/slices.ts";
-import { FirstFit, type NodeInfo, type Pod } from "../../fit/index.ts";
-import { workloadKey } from "../../launches/decide/workload-key.ts";
-import type { UpcomingReservation } from "./earmarks.ts";
 import { choose, type ExpansionOption } from "./expanders.ts";
 import type { GroupCandidate } from "./group-candidate.ts";
 import type { ScaleUpInput } from "./input.ts";
-import {
-  differOnlyInTies,
-  type NewNode,
-  type Packing,
-  pack,
-  packingOrder,
-  placeAll,
-  type SimilarGroups,
-} from "./pack.ts";
+import { differOnlyInTies, type NewNode, type Packing, pack, type SimilarGroups } from "./pack.ts";
 import type { PlannedCapacity } from "./planned-capacity.ts";
 import type { PodEquivalenceGroup } from "./pod-groups.ts";
+import type { PodPlacer } from "./pod-placer.ts";
 import { dissimilarity } from "./similar.ts";
 
 /** For each demand, when the choice of a lead decides no more than who gets an odd node. */
 const podsToBreakTies = 16;
 
-/** Finds pending pods their places: on the nodes that there are, then on new ones from the groups that suit best. */
+type SimulatorInput = Pick<ScaleUpInput, "state" | "policy" | "priorities" | "seed">;
+
+function seededRandom(seed: string): () => number {
+  let draws = 0;
+  return () => Number.parseInt(sha256Hex(`${seed}/${draws++}`).slice(0, 8), 16) / 2 ** 32;
+}
+
+/** Adds nodes to the open fork, from the groups that suit best, for the pods that have no place. */
 export class ScaleUpSimulator {
-  readonly placements = new Map<Pod, NodeInfo>();
   readonly added: NewNode[] = [];
-  /** For each group bought from, why others that could have served were not given a share. */
+  /** For each group that grows, why others that could have served were not given a share. */
   readonly unlike = new Map<string, Map<string, string>>();
-  readonly #input: ScaleUpInput;
-  readonly #present: NodeInfo[];
+  readonly #input: SimulatorInput;
+  readonly #placer: PodPlacer;
+  readonly #random: () => number;
   readonly #others = new Map<GroupCandidate, GroupCandidate[]>();
-  #podGroups: PodEquivalenceGroup[];
 
-  constructor(input: ScaleUpInput, podGroups: readonly PodEquivalenceGroup[], present: readonly NodeInfo[]) {
+  constructor(input: SimulatorInput, placer: PodPlacer) {
     this.#input = input;
-    this.#podGroups = [...podGroups];
-    this.#present = [...present];
-  }
-
-  /** The demands that still have pods without a place. */
-  get unplaced(): readonly PodEquivalenceGroup[] {
-    return this.#podGroups;
-  }
-
-  /**
-   * Gives pods the nodes that were bought for them, packed as they were then. In any other order some would be left
-   * over, and buy again. Higher priorities still come first.
-   */
-  *claim(reservations: readonly UpcomingReservation[]): Sliced<void> {
-    if (reservations.length === 0) return;
-    const { state } = this.#input;
-    const anywhere = new FirstFit(state, this.#present);
-    for (const tier of groupBy(this.#podGroups, ({ sample }) => sample.priority).values()) {
-      for (const { candidate, nodes, workloads } of reservations) {
-        const own = tier.filter(({ sample, pods }) => pods.length > 0 && workloads.has(workloadKey(sample)));
-        yield* this.#place(yield* packingOrder(own, { lead: candidate, mayNotFit: false }), new FirstFit(state, nodes));
-      }
-      yield* this.#place(tier, anywhere);
-    }
-  }
-
-  /** Places what fits without buying. One pod's place can open a node to another, so it repeats until none does. */
-  *settle(): Sliced<void> {
-    const fit = new FirstFit(this.#input.state, this.#present);
-    let pending = this.#podGroups;
-    for (let placed = -1; placed < this.placements.size && pending.length > 0; ) {
-      placed = this.placements.size;
-      yield* this.#place(pending, fit);
-      this.#podGroups = this.#podGroups.filter(({ pods }) => pods.length > 0);
-      pending = this.#podGroups.filter(({ relational }) => relational);
-    }
+    this.#placer = placer;
+    this.#random = seededRandom(input.seed);
   }
 
   /** Buys from the best group for what is left, again and again. A gamble is the last resort. */
   *addNodes(candidates: readonly GroupCandidate[], capacityPlan: PlannedCapacity): Sliced<void> {
     const mixed = candidates.filter(({ templates }) => templates.some(({ variants }) => variants.length > 0));
-    while (this.#podGroups.length > 0) {
+    while (this.#placer.unplaced.length > 0) {
       const similar =
         (yield* this.#best(candidates, capacityPlan, false)) ?? (yield* this.#best(mixed, capacityPlan, true));
       if (similar === undefined && this.#giveUpZones(candidates, capacityPlan)) continue;
       if (similar === undefined) return;
       const { nodes, placed } = yield* this.#pack(similar, capacityPlan);
-      for (const [podGroup, placements] of placed) this.#assign(podGroup, placements);
+      for (const [podGroup, placements] of placed) this.#placer.assign(podGroup, placements);
       this.added.push(...nodes);
-      this.#present.push(...nodes.map(({ info }) => info));
-      yield* this.settle();
+      this.#placer.nodes.push(...nodes.map(({ info }) => info));
+      yield* this.#placer.settle();
     }
   }
 
@@ -95,24 +57,17 @@ export class ScaleUpSimulator {
       candidates.some((candidate) =>
         candidate.answers(podGroup, capacityPlan, false).some(({ answer }) => answer.kind === "later"),
       );
-    const stuck = this.#podGroups.filter((podGroup) => podGroup.served !== undefined && !mayYetLaunch(podGroup));
+    const stuck = this.#placer.unplaced.filter((podGroup) => podGroup.served !== undefined && !mayYetLaunch(podGroup));
     for (const podGroup of stuck) podGroup.served = undefined;
     return stuck.length > 0;
   }
 
-  *#place(podGroups: readonly PodEquivalenceGroup[], fit: FirstFit): Sliced<void> {
-    for (const podGroup of podGroups) this.#assign(podGroup, yield* placeAll(podGroup, (pod) => fit.place(pod)));
-  }
-
-  #assign(podGroup: PodEquivalenceGroup, placements: readonly NodeInfo[]): void {
-    for (const [index, pod] of podGroup.pods.splice(0, placements.length).entries()) {
-      const placement = placements[index];
-      if (placement) this.placements.set(pod, placement);
-    }
-  }
-
-  #pack(similar: SimilarGroups, capacityPlan: PlannedCapacity, podGroups = this.#podGroups): Sliced<Packing> {
-    return pack(this.#input, similar, capacityPlan, { podGroups, present: this.#present });
+  #pack(similar: SimilarGroups, capacityPlan: PlannedCapacity, podGroups = this.#placer.unplaced): Sliced<Packing> {
+    const { state, policy } = this.#input;
+    return pack({ state, balances: policy.balances }, similar, capacityPlan, {
+      podGroups,
+      present: this.#placer.nodes,
+    });
   }
 
   *#best(
@@ -120,19 +75,20 @@ export class ScaleUpSimulator {
     capacityPlan: PlannedCapacity,
     mayNotFit: boolean,
   ): Sliced<SimilarGroups | undefined> {
-    const { state, policy, priorities, random } = this.#input;
+    const { state, policy, priorities } = this.#input;
+    const { unplaced } = this.#placer;
     const eligible = candidates.filter(
       (candidate) => candidate.templates.length > 0 && candidate.obstacle() === undefined,
     );
-    const needsSimilar = policy.balances || this.#podGroups.some(({ topologyKeys }) => topologyKeys.length > 0);
+    const needsSimilar = policy.balances || unplaced.some(({ topologyKeys }) => topologyKeys.length > 0);
     const similarGroups = eligible.map((lead) => ({
       lead,
       others: needsSimilar && !mayNotFit ? this.#similarTo(lead, eligible) : [],
       mayNotFit,
     }));
-    const tried = (yield* differOnlyInTies(similarGroups, this.#podGroups, policy.balances))
-      ? this.#podGroups.map((podGroup) => ({ ...podGroup, pods: podGroup.pods.slice(0, podsToBreakTies) }))
-      : this.#podGroups;
+    const tried = (yield* differOnlyInTies(similarGroups, unplaced, policy.balances))
+      ? unplaced.map((podGroup) => ({ ...podGroup, pods: podGroup.pods.slice(0, podsToBreakTies) }))
+      : unplaced;
     const options: (ExpansionOption & { similar: SimilarGroups })[] = [];
     for (const similar of similarGroups) {
       const { lead } = similar;
@@ -144,7 +100,7 @@ export class ScaleUpSimulator {
       state.revert();
       yield;
     }
-    const best = choose(options, { expanders: policy.expanders, priorities, random })?.similar;
+    const best = choose(options, { expanders: policy.expanders, priorities, random: this.#random })?.similar;
     if (best && policy.balances) for (const { similar } of options) this.#noteUnlike(best.lead, similar.lead);
     return best;
   }

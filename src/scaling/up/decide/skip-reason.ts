@@ -11,7 +11,7 @@ export type SkipReason =
   | { readonly kind: "unavailable"; readonly why: string }
   | { readonly kind: "backoff"; readonly backoff: GroupBackoff }
   | { readonly kind: "paddedBefore"; readonly backoff: GroupBackoff }
-  | { readonly kind: "fruitless"; readonly strike: WorkloadBackoff }
+  | { readonly kind: "fruitless"; readonly backoff: WorkloadBackoff }
   | {
       readonly kind: "maximum";
       readonly needed: number;

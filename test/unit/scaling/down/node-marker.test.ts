@@ -4,6 +4,7 @@ import { NodeMarker, staleMarks } from "../../../../src/scaling/down/node-marker
 import { trimNode } from "../../../../src/scaling/fit/index.ts";
 import { node } from "../../../support/manifests.ts";
 import { ManualClock } from "../../../support/manual-clock.ts";
+import { policyOf } from "./scenario.ts";
 
 const lease = "kube-system/cluster-autoscaler";
 const writer = '{"version":1,"lease":"kube-system/cluster-autoscaler"}';
@@ -19,7 +20,7 @@ test("a node that an earlier release marked gets its judge in one write, and kee
     Object.assign(marked.spec, spec);
   };
   const context = { clock: new ManualClock(), log: createLogger("silent") };
-  const marker = new NodeMarker({ get: async () => marked, patch }, context, 10, lease);
+  const marker = new NodeMarker({ ...context, kube: { get: async () => marked, patch }, policy: policyOf(), lease });
   for (let pass = 0; pass < 2; pass++) {
     marker.post([{ node: trimNode(structuredClone(marked)), status, since: 1_000_000 }]);
     await marker.writing;

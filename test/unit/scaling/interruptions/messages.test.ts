@@ -102,7 +102,7 @@ describe("notices", () => {
     ["behind another drain, but under a hook", { ...maintenance(59), hooks: ["drain"] }, { hasSlot: false }, "orderly"],
     ["at the last moment", maintenance(2), { hasSlot: false, hasRoom: false }, "rushed"],
     ["paused", maintenance(2), { node: paused }, "held"],
-    ["long past", maintenance(-11), {}, "lapsed"],
+    ["long past", maintenance(-11), {}, "expired"],
     ["long past, with a hook still waiting", maintenance(-11), { isActive: false }, "rushed"],
   ])("a node %s", (_, notice, outcome, pace) => {
     const usual = { now, node: trimNode(node("n")), pods: () => [], isActive: true, hasRoom: true, hasSlot: true };

@@ -4,7 +4,7 @@ import { trimBinding } from "../../../../src/api/binding.ts";
 import { deregistrationRequestsOf } from "../../../../src/api/deregistration-requests.ts";
 import { createLogger } from "../../../../src/common/log.ts";
 import { ScaleDownMetrics } from "../../../../src/scaling/down/metrics.ts";
-import { Removals } from "../../../../src/scaling/down/removals.ts";
+import { NodeDrainer } from "../../../../src/scaling/drain/node-drainer.ts";
 import { trimNode, trimPod } from "../../../../src/scaling/fit/index.ts";
 import { Storage } from "../../../../src/scaling/fit/storage.ts";
 import { formatNotice } from "../../../../src/scaling/groups/decide/interruption-notice.ts";
@@ -79,12 +79,12 @@ export class Rig {
       state: this.readState,
       targets: Object.entries(this.targets).map(([id, state]) => ({ id, port: 80, state })),
     });
-    const setting = {
+    const shared = {
       clock,
       log: createLogger("silent"),
       policy: policyOf(...this.flags),
       state: { realNodes: new Map([["a", trimNode(this.node)]]), storage: this.storage },
-      metrics: new ScaleDownMetrics(new Registry()),
+      evictions: new ScaleDownMetrics(new Registry()).evictions,
       workloads: { budgetsIn: () => this.budgets, replicasOf: pods },
       traffic: { routes, balancers: { targetsOf } },
     };
@@ -98,18 +98,14 @@ export class Rig {
     };
     const group = { name: "main", instances: [this.instance] };
     const running = new InterruptionController({
-      context: setting,
-      term,
-      options: (name) =>
-        ({
-          "max-drain-parallelism": 1,
-          "max-lifecycle-hook-time": 1_800_000,
-          "unremovable-node-recheck-timeout": 300_000,
-        })[name],
+      ...shared,
+      ...term,
+      options: (name) => ({ "max-lifecycle-hook-time": 1_800_000 })[name],
       groups: { listing: { groups: [group] }, read: async () => group },
       nodes: { values: nodes, onChange: () => () => {}, seen: async () => {} },
       pods: { values: pods },
-      removals: new Removals(setting, term, { terminate: async () => this.#terminate(), wake: () => {} }),
+      drainer: new NodeDrainer({ ...shared, ...term, terminate: async () => this.#terminate() }),
+      mayShrinkBy: () => false,
       hasRoom: () => this.hasRoom,
       wake: () => {},
     }).run();

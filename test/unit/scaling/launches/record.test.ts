@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { canonicalJson } from "../../../../src/common/digest.ts";
 import { readScalingFlags, scaleUpOptionsOf } from "../../../../src/scaling/flags.ts";
-import { backOff, backOffWorkload, emptyLaunchRecord, prune } from "../../../../src/scaling/launches/decide/record.ts";
-import { launchRecordFormat } from "../../../../src/scaling/launches/store.ts";
+import { backOff, backOffWorkload } from "../../../../src/scaling/launches/decide/backoff.ts";
+import { emptyLaunchRecord, prune } from "../../../../src/scaling/launches/decide/record.ts";
+import { LaunchStore, launchRecordFormat } from "../../../../src/scaling/launches/store.ts";
 
 const policy = scaleUpOptionsOf(readScalingFlags(new Map()));
 const minute = 60_000;
@@ -12,7 +13,7 @@ test("the wait after each fruitless launch grows, and jumps once the budget is s
   const record = emptyLaunchRecord();
   const waits = Array.from({ length: 7 }, () => {
     const at = record.strikes[0]?.until ?? 0;
-    prune(record, () => "1", at, policy.backoff);
+    prune(record, () => "1", at, policy.backoff.resetMs);
     backOffWorkload(record, { ...fruitless, at, openedAt: at }, policy);
     return (record.strikes[0].until - at) / minute;
   });
@@ -47,7 +48,17 @@ test("the ledger fits its ConfigMap however much has gone wrong in a large clust
   }
   record.launches.at(-1).instances = ids(5000);
   record.rosters.push({ group: "main", instances: ids(5000) });
-  prune(record, () => "1", 0, policy.backoff);
+  prune(record, () => "1", 0, policy.backoff.resetMs);
   expect(record.launches.at(-1).stage).toBe("filling");
   expect(canonicalJson(record).length).toBeLessThan(launchRecordFormat.maxBytes);
+});
+
+test("a termination that is recorded while a plan is being made is not lost to the plan's record", () => {
+  const store = new LaunchStore({ namespace: "kube-system", owner: "cluster-autoscaler" });
+  const basis = store.record;
+  const terminations = [{ group: "main", instance: "i-1", at: 0 }];
+  const bans = [{ group: "main", actions: [], message: "", until: 1 }];
+  store.edit((draft) => Object.assign(draft, { terminations }));
+  store.adopt({ ...basis, bans }, basis);
+  expect([store.record, basis]).toEqual([{ ...basis, bans, terminations }, emptyLaunchRecord()]);
 });

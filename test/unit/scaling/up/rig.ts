@@ -10,7 +10,7 @@ import { Reporter } from "../../../../src/changes/reporter.ts";
 import { childAbortController, systemClock } from "../../../../src/common/clock.ts";
 import { readInvocation } from "../../../../src/runtime/invocation.ts";
 import { autoscalerController } from "../../../../src/scaling/controller.ts";
-import { openAutoscaler } from "../../../../src/scaling/deps.ts";
+import { createScalingDeps } from "../../../../src/scaling/deps.ts";
 import { AutoscalerLoop } from "../../../../src/scaling/loop.ts";
 import { ScalingMetrics } from "../../../../src/scaling/status/metrics.ts";
 import { discoveryTag, placed, stockPolicy } from "../../../support/groups.ts";
@@ -176,7 +176,7 @@ class Rig {
 
   async #start() {
     const { context, term, inFlight } = await this.connect();
-    const autoscaler = openAutoscaler(context);
+    const autoscaler = createScalingDeps(context);
     context.watches.start();
     const writer = autoscaler.groups.lead(term);
     const terminate = writer.terminate.bind(writer);
@@ -198,7 +198,7 @@ class Rig {
   /** From now on, this process drains the nodes that AWS is about to take. */
   async handleInterruptions() {
     await this.pass();
-    this.process.interruptions = this.process.loop.handleInterruptions(() => {});
+    this.process.interruptions = this.process.loop.handleInterruptions();
   }
 
   /** The next pass is a new process's. */
@@ -216,7 +216,7 @@ class Rig {
     this.cluster.step(this.aws);
     if (!this.process) await this.#start();
     const { loop, autoscaler, seen } = this.process;
-    const newcomers = [...autoscaler.cluster.state.pending.keys()].filter((key) => !seen.has(key));
+    const newcomers = [...autoscaler.state.pending.keys()].filter((key) => !seen.has(key));
     for (const key of newcomers) seen.add(key);
     return loop.run(newcomers.length > 0);
   }
