@@ -56,6 +56,11 @@ export class Executor {
     }
   }
 
+  /** For taking messages from the interruption queue. That changes no resource, so it is fenced but not recorded. */
+  get unrecorded(): AwsClients {
+    return this.#clients;
+  }
+
   /** What a dry run does in place of `apply`: logs the changes of `scope`, unless they are the same as last time. */
   preview(scope: string, changes: readonly Change[]): void {
     const digest = digestOf(changes);

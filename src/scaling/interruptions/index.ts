@@ -13,9 +13,7 @@ export function checkQueueRegion(queue: QueueName | undefined, region: string): 
 
 async function readQueue(deps: InterruptionDeps, name: QueueName): Promise<void> {
   const { Queue } = await import("./queue.ts");
-  // Taking a message changes nothing that the journal accounts for, but only the leader may do it.
-  const clients = deps.aws.writers(() => !deps.signal.aborted);
-  await new QueueConsumer(deps, new Queue(clients, name)).run();
+  await new QueueConsumer(deps, new Queue(deps.executor.unrecorded, name)).run();
 }
 
 /** Works until the term ends.  */

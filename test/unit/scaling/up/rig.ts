@@ -76,6 +76,8 @@ class Rig {
   /** When the Lease was last held. */
   predecessorAt;
   followsAnother = false;
+  /** False once the Lease may have expired, though the process has not noticed yet. */
+  holdsLease = true;
 
   constructor(clock, aws, flags) {
     this.clock = clock;
@@ -149,7 +151,8 @@ class Rig {
     const invocation = readInvocation(args, [autoscalerController]);
     const dryRun = invocation.options("dry-run");
     const { endpoint, region, credentials } = this.aws.clientConfig(accessKeyId);
-    const endpoints = { "Auto Scaling": endpoint, EC2: endpoint, EKS: endpoint, "Elastic Load Balancing v2": endpoint };
+    const services = ["Auto Scaling", "EC2", "EKS", "Elastic Load Balancing v2", "SQS"];
+    const endpoints = Object.fromEntries(services.map((service) => [service, endpoint]));
     const metrics = new Registry();
     const aws = await connectAws({ clock: systemClock, metrics, region, credentials, endpoints, maxRetries: 0 });
     readDirectly(aws.reads, this.aws);
@@ -157,7 +160,7 @@ class Rig {
     const record = (subject, type, reason, message) => this.events.push({ subject, type, reason, message });
     const executor = new Executor({
       ...shared,
-      mayWrite: () => !dryRun && !life.signal.aborted,
+      mayWrite: () => !dryRun && this.holdsLease && !life.signal.aborted,
       journal: { record() {} },
     });
     const { predecessorAt, followsAnother } = this;
