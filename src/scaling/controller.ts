@@ -22,7 +22,7 @@ interface Instruments {
   readonly metrics: ScalingMetrics;
 }
 
-/** @returns how long to pause before the next pass, unless it failed */
+/** @returns how long to pause before the next iteration, unless it failed */
 async function runIteration(
   { statusRef, log, namespace }: ScalingDeps,
   { reporter, signal }: LeaderContext,
@@ -40,10 +40,10 @@ async function runIteration(
     const isKube = error instanceof KubeError || error instanceof StateRefusedError;
     if (error instanceof AwsError) metrics.iterationFailed("cloudProviderError");
     else metrics.iterationFailed(isKube ? "apiCallError" : "internalError");
-    log.debug({ err: error }, "a pass failed");
+    log.debug({ err: error }, "a loop iteration failed");
     health.iterationEnded(messageOf(error));
-    const evidence = `A pass of the autoscaler failed: ${messageOf(error)}.`;
-    const remedy = `It keeps trying. No node is bought unless the launch can be recorded in a ConfigMap in ${namespace}.`;
+    const evidence = `A loop iteration of the autoscaler failed: ${messageOf(error)}.`;
+    const remedy = `It keeps trying. No node is added unless the launch can be recorded in a ConfigMap in ${namespace}.`;
     reporter.report("pass", [{ code: "PassFailed", subject: statusRef, evidence, remedy }]);
     return undefined;
   }

@@ -26,13 +26,13 @@ const objectName: Parser<string> = refine(text, "name", (name) => {
 
 const loopFlags = {
   namespace: flag(objectName, "kube-system", "The home of the autoscaler's Lease, status and priorities."),
-  "scan-interval": flag(interval, "10s", "The pause between passes while nothing wakes the autoscaler."),
-  "frequent-loops-enabled": flag(boolean, "true", "Start a pass as soon as a pod is found unschedulable."),
+  "scan-interval": flag(interval, "10s", "The pause between loop iterations while nothing wakes the autoscaler."),
+  "frequent-loops-enabled": flag(boolean, "true", "Start a loop iteration as soon as a pod is found unschedulable."),
 
   address: flag(listenAddress, ":8085", "Where `/metrics` and `/health-check` are served."),
-  "max-inactivity": flag(duration, "10m", "`/health-check` fails when no pass has ended for this long."),
-  "max-failing-time": flag(duration, "15m", "It also fails when no pass has succeeded for this long."),
-  "max-startup-time": flag(duration, "20m", "The same for the first pass."),
+  "max-inactivity": flag(duration, "10m", "`/health-check` fails when no loop iteration has ended for this long."),
+  "max-failing-time": flag(duration, "15m", "It also fails when no loop iteration has succeeded for this long."),
+  "max-startup-time": flag(duration, "20m", "The same for the first loop iteration."),
   "write-status-configmap": flag(boolean, "true", "Publish the status ConfigMap."),
   "status-config-map-name": flag(objectName, "cluster-autoscaler-status", "Its name."),
   "emit-per-nodegroup-metrics": flag(boolean, "false", "Export the gauges that are labelled by group."),

@@ -42,11 +42,14 @@ export const foreignFlags = {
   "predicate-parallelism": ignoredFlag(integer(), noScheduler),
   "cluster-snapshot-parallelism": ignoredFlag(integer(), noScheduler),
   "enable-inter-pod-affinity-hostname-fast-path": ignoredFlag(boolean, noScheduler),
-  "enable-dynamic-resource-allocation": ignoredFlag(boolean, "Pods that claim devices neither buy nor are evicted."),
+  "enable-dynamic-resource-allocation": ignoredFlag(
+    boolean,
+    "Pods that claim devices neither trigger a scale-up nor are evicted.",
+  ),
 
   profiling: unsupportedFlag(boolean, "There are no Go profiles. Use Node's --cpu-prof.", "false"),
   "debugging-snapshot-enabled": unsupportedFlag(boolean, "There is no /snapshotz. Events give the reasons.", "false"),
-  "record-duplicated-events": ignoredFlag(boolean, "A standing reason is repeated only as its Event expires."),
+  "record-duplicated-events": ignoredFlag(boolean, "An active problem is repeated only as its Event expires."),
 
   vmodule: ignoredFlag(text, logs),
   "logging-format": ignoredFlag(text, logs),
@@ -88,7 +91,7 @@ const embeddedGates = [
   "WatchListClient",
 ];
 
-/** The Cluster Autoscaler's gates are those of the Kubernetes libraries in it. These are the ones that bear on it. */
+/** The Cluster Autoscaler's gates are those of the Kubernetes libraries in it. These are the ones that affect it. */
 export const scalingGates: FlagTable = Object.fromEntries(
   embeddedGates.map((name) => [name, ignoredFlag(boolean, "Ballast heeds whatever fields the API server keeps.")]),
 );

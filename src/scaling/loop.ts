@@ -21,19 +21,19 @@ import { needsNode } from "./up/decide/pod-groups.ts";
 import { Launcher } from "./up/launcher.ts";
 
 export interface IterationResult {
-  /** When the next pass is due, unless something wakes the loop. */
+  /** When the next iteration is due, unless something wakes the loop. */
   readonly nextInMs: number;
   /** As a clause, when a read failed and so nothing could be done. */
   readonly stale: string | undefined;
 }
 
-/** How often AWS is asked about a launch that it has yet to fill, and how old a listing may be to buy by. */
+/** How often AWS is asked about a launch that it has yet to fill, and how old a listing may be to scale up by. */
 const pollMs = seconds(1);
 /** A launch that takes longer is left to the scan interval. */
 const eagerMs = seconds(30);
 /** While a pending pod is this young, someone may well be editing groups for it. */
 const youngMs = minutes(5);
-/** A purchase or a refusal changes what is best, so a pass plans again, but not for ever. */
+/** A launch or a refusal changes what is best, so an iteration plans again, but not for ever. */
 const mostRounds = 6;
 
 /** The autoscaler's main loop, while leader. Of all that plans, only it keeps the launch record that a plan returns. */

@@ -44,7 +44,7 @@ export interface ScalingPlan extends ScaleUpDecision {
   readonly scaleDown: ScaleDownPlan;
 }
 
-/** What the autoscaler would do now, by the leader's stored launch record. It writes nothing. The caches must be synced. */
+/** What the autoscaler would do now, by the stored launch record. It writes nothing. The caches must be synced. */
 export async function planScaling(deps: ScalingDeps): Promise<ScalingPlan> {
   await deps.groups.recall();
   const store = openLaunchStore(deps);

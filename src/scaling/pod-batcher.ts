@@ -15,7 +15,7 @@ export class PodBatcher {
     this.#signal = signal;
   }
 
-  /** A ring during a pass cuts short the pause that follows it. */
+  /** A trigger during an iteration cuts short the pause that follows it. */
   trigger(): void {
     this.#triggers += 1;
     this.#pause?.abort();

@@ -46,7 +46,7 @@ export class ScalingReader {
     });
   }
 
-  /** Carries what a plan has been timing over to the next observation, and forgets the pods that it no longer awaits. */
+  /** Carries a plan's timers over to the next observation, and forgets the pods that it no longer awaits. */
   carryOver({ timers, record }: TrackedLaunches): void {
     this.#timers = timers;
     this.#boundPods.prune(record, (name) => this.#deps.state.realNodes.has(name));
@@ -57,7 +57,7 @@ export class ScalingReader {
     this.#seed = randomUUID();
   }
 
-  /** @throws KubeError when the ledger cannot be read */
+  /** @throws KubeError when the record cannot be read */
   async observe(refresh: RefreshOptions): Promise<Observation> {
     const { clock, policy, groups, state, daemonSets, staleness, priorityMap } = this.#deps;
     await this.#store.load();
@@ -68,7 +68,7 @@ export class ScalingReader {
     const templates = groups.templates(daemonSets.values(), launchTimes(record));
     const input: ScaleUpInput = {
       now: clock.now(),
-      // What a lost ledger had counted is unknown, so the budgets are taken to be nearly spent.
+      // What a lost record had counted is unknown, so the budgets are taken to be nearly spent.
       policy: lost === undefined ? policy : { ...policy, maxFruitless: 1 },
       state,
       groups: listing.groups,

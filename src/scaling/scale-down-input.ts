@@ -10,12 +10,12 @@ function holdOn({ group, launches }: GroupReadiness, { withdrawals }: LaunchReco
   if (group.rolling !== undefined) return group.rolling;
   if (group.suspended.includes("Terminate")) return "its Terminate process is suspended";
   if (launches.some(({ stage }) => stage === "unsent")) return "the outcome of a launch is still unknown";
-  return withdrawals.some((each) => each.group === group.name) ? "unfilled capacity is being withdrawn" : undefined;
+  return withdrawals.some((each) => each.group === group.name) ? "unfilled capacity is being rolled back" : undefined;
 }
 
 /**
- * What scale-down must know of scale-up's pass.
- * @param grewAt when each group last grew in this term. The ledger knows of earlier terms.
+ * What scale-down must know of scale-up's plan.
+ * @param grewAt when each group last grew under this leader. The launch record knows of earlier ones.
  */
 export function scaleDownInputOf(
   { stale }: Pick<ScaleUpInput, "stale">,

@@ -16,7 +16,7 @@ export interface ScaleDownStatus {
   readonly candidates: ReadonlyMap<string, number>;
 }
 
-/** Scale-down during one term as the leader. */
+/** Scale-down, while leader. */
 export class ScaleDownController {
   readonly #deps: ScaleDownDeps;
   readonly #removals: Removals;
@@ -69,12 +69,12 @@ export class ScaleDownController {
     return { candidates: new Map(candidates) };
   }
 
-  /** Resolves once no removal or other write is under way. The end of the term cuts them short. */
+  /** Resolves once no removal or other write is under way. Losing the Lease cuts them short. */
   async idle(): Promise<void> {
     await Promise.all([...this.#removals.tasks, this.#marker.writing]);
   }
 
-  /** Finding that a pod fits nowhere is the costly verdict, so it stands for a small part of the node's timer. */
+  /** Finding that a pod fits nowhere is costly, so the result is cached for a small part of the node's timer. */
   #backOffWithoutRoom({ kept }: ScaleDownPlan): void {
     const { policy, clock } = this.#deps;
     const { backedOff } = this.#removals;

@@ -27,22 +27,30 @@ const drainTiers = refine(list, "list of PRIORITY:SECONDS", (items): DrainTier[]
   return tiers.sort((a, b) => a.priority - b.priority);
 });
 
-const everyNodeIsEvaluated = "Every node is judged on every pass.";
+const everyNodeIsEvaluated = "Every node is evaluated in every loop iteration.";
 
 export const scaleDownFlags = {
   "scale-down-enabled": flag(boolean, "true", "Remove nodes that are not needed."),
-  "scale-down-utilization-threshold": flag(decimal(0, 1), "0.5", "A node may go at or below this share of requests."),
+  "scale-down-utilization-threshold": flag(
+    decimal(0, 1),
+    "0.5",
+    "A node may be removed at or below this share of requests.",
+  ),
   "scale-down-gpu-utilization-threshold": flag(decimal(0, 1), "0.5", "The same for GPU nodes, counting GPUs only."),
   "ignore-daemonsets-utilization": flag(boolean, "false", "Leave DaemonSet pods out of utilisation."),
   "ignore-mirror-pods-utilization": flag(boolean, "false", "Leave static pods out of utilisation."),
-  "scale-down-unneeded-time": flag(duration, "10m", "How long a ready node must be unneeded before it goes."),
+  "scale-down-unneeded-time": flag(duration, "10m", "How long a ready node must be unneeded before it is removed."),
   "scale-down-unready-enabled": flag(boolean, "true", "Remove unready nodes too."),
-  "scale-down-unready-time": flag(duration, "20m", "How long an unready node must be unneeded before it goes."),
+  "scale-down-unready-time": flag(duration, "20m", "How long an unready node must be unneeded before it is removed."),
   "scale-down-delay-after-add": flag(duration, "10m", "Start no removal for this long after a scale-up."),
   "scale-down-delay-after-delete": flag(duration, "0s", "Start no removal for this long after another."),
   "scale-down-delay-after-failure": flag(duration, "3m", "Start no drain for this long after a failed removal."),
   "scale-down-delay-type-local": flag(boolean, "false", "Apply those three delays by group, not to the cluster."),
-  "scale-down-simulation-timeout": flag(duration, "30s", "Nodes not judged within this time wait for the next pass."),
+  "scale-down-simulation-timeout": flag(
+    duration,
+    "30s",
+    "Nodes not evaluated within this time wait for the next loop iteration.",
+  ),
   "unremovable-node-recheck-timeout": flag(duration, "5m", "How long a node is left alone after its removal failed."),
   "node-deletion-candidate-ttl": flag(duration, "0s", "After a restart, resume timers from soft taints this young."),
 
@@ -55,7 +63,11 @@ export const scaleDownFlags = {
   "max-scale-down-parallelism": flag(integer(0), "10", "Removals under way at once."),
   "max-empty-bulk-delete": optionalFlag(integer(0), "The former name of `--max-scale-down-parallelism`."),
   "max-drain-parallelism": flag(integer(0), "1", "Removals that evict pods under way at once."),
-  "max-bulk-soft-taint-count": flag(integer(0), "10", "Soft taints put on or taken off in a pass. 0 puts none on."),
+  "max-bulk-soft-taint-count": flag(
+    integer(0),
+    "10",
+    "Soft taints put on or taken off in one loop iteration. 0 puts none on.",
+  ),
   "cordon-node-before-terminating": flag(boolean, "true", "Cordon a node as well as tainting it."),
   "node-delete-delay-after-taint": flag(duration, "5s", "The time that the scheduler is given to see the taint."),
   "max-pod-eviction-time": flag(duration, "2m", "How long a refused eviction is tried again."),

@@ -14,9 +14,9 @@ import type { ScaleDownDeps } from "./deps.ts";
 export interface NodeMark {
   readonly node: Node;
   readonly status: string | undefined;
-  /** Present when it should bear the soft taint. */
+  /** Present when it should have the soft taint. */
   readonly since?: number;
-  /** The verdict may change with every pod that comes or goes. */
+  /** The status may change with every pod that comes or goes. */
   readonly isVolatile?: boolean;
 }
 
@@ -42,7 +42,7 @@ export function marksOf({ waiting, kept }: ScaleDownPlan, softTaints: boolean): 
   ];
 }
 
-/** Blank desired for the nodes that bear the marks of this Lease's autoscaler, and that are in none of its groups any more. */
+/** Clears what this Lease's autoscaler wrote on nodes that are in none of its groups any more. */
 export function staleMarks(nodes: Iterable<Node>, managed: ReadonlyMap<string, unknown>, lease: string): NodeMark[] {
   const writer = formatScaleDownBy(lease);
   return [...nodes]
@@ -51,7 +51,7 @@ export function staleMarks(nodes: Iterable<Node>, managed: ReadonlyMap<string, u
     .map((node) => ({ node, status: undefined }));
 }
 
-/** Every write to a Node wakes all who watch nodes, so one volatile verdict replaces another only this often. */
+/** Every write to a Node wakes all who watch nodes, so one volatile status replaces another only this often. */
 const rewordMs = minutes(5);
 const writesPerIteration = 50;
 
@@ -67,11 +67,11 @@ function showsTimer(node: Node, since: number | undefined): boolean {
   return stampOf(node, candidateTaint) === since - (since % 1000);
 }
 
-/** Writes verdicts and soft taints on nodes, beside the loop and only where they differ. */
+/** Writes status annotations and soft taints on nodes, beside the loop and only where they differ. */
 export class NodeMarker {
   readonly #deps: MarkerDeps;
   readonly #writer: string;
-  /** When each node got the volatile verdict that it shows, by UID. */
+  /** When each node got the volatile status that it shows, by UID. */
   readonly #writtenAt = new Map<string, number>();
   #writing: Promise<void> | undefined;
   readonly #warning = new WarnOnce();
@@ -85,7 +85,7 @@ export class NodeMarker {
     return this.#writing;
   }
 
-  /** Does nothing while the last pass's writes go on: the next pass makes up for it. */
+  /** Does nothing while the last iteration's writes continue: the next one makes up for it. */
   post(desired: readonly NodeMark[]): void {
     if (this.#writing) return;
     const now = this.#deps.clock.now();
@@ -104,7 +104,7 @@ export class NodeMarker {
       const { node, status, since } = nodeMark;
       const marks = this.#wordsFor(nodeMark);
       const retaints = !showsTimer(node, since);
-      // A soft taint that outlived the judge's name would never be taken off.
+      // A soft taint that outlived the writer's name would never be taken off.
       const mustWait = retaints && status === undefined;
       if (retaints && taints.length < (this.#deps.policy.softTaintsPerIteration || writesPerIteration)) {
         taints.push({ nodeMark, marks: { ...marks, candidateSince: since ?? null } });

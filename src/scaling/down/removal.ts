@@ -13,9 +13,9 @@ export interface Removal extends Drain {
   readonly expendableBelow: number;
   /** The Node as the cache shows it now. */
   cached(): Node | undefined;
-  /** Why nothing may be removed just now. It may pass. */
+  /** Why nothing may be removed just now. It may be temporary. */
   hold(): string | undefined;
-  /** Why, by the loop's latest pass, this node must stay. */
+  /** Why, by the loop's latest iteration, this node must stay. */
   objection(): string | undefined;
   terminate(): Promise<void>;
 }

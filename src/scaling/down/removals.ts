@@ -23,11 +23,11 @@ import type { ScaleDownDeps } from "./deps.ts";
 import type { Removal } from "./removal.ts";
 import { claimTargets, type RemovalStep, removalSteps, taint, terminate } from "./steps.ts";
 
-/** How long AWS may go on listing a terminated instance as in service before it is believed. */
+/** How long AWS may keep listing a terminated instance as in service before the listing is trusted again. */
 const terminationLagMs = minutes(15);
 const oldestIterationMs = minutes(1);
 
-/** Runs the removals of one term side by side, and remembers how they ended. All maps are by node name. */
+/** Runs the removals side by side, and remembers how they ended. All maps are by node name. */
 export class Removals {
   readonly running = new Map<string, { readonly drains: boolean; readonly disruptions: readonly string[] }>();
   readonly backedOff = new Map<string, { readonly reason: UnremovableReason; readonly until: number }>();
@@ -44,7 +44,7 @@ export class Removals {
     this.#deps = deps;
   }
 
-  /** Takes in a new pass, and gives it back with the terminations that it does not show yet. */
+  /** Takes the groups of a new iteration, and returns them with the terminations that they do not show yet. */
   update(managed: ScaleDownGroups): ScaleDownGroups {
     const now = this.#deps.clock.now();
     for (const [name, { until }] of this.backedOff) if (now >= until) this.backedOff.delete(name);
@@ -83,7 +83,7 @@ export class Removals {
     });
   }
 
-  /** Reopens a node that a crash, a failed undo or Cluster Autoscaler left fenced off. */
+  /** Reopens a node that a crash, a failed undo or Cluster Autoscaler left tainted. */
   restoreIfStranded({ node, member }: GroupNode): void {
     if (!hasTaint(node, deletionTaint) && recordOf(node.annotations) === undefined) return;
     if (isInterrupted(node)) return;
@@ -140,7 +140,7 @@ export class Removals {
     const why = messageOf(error).replace(/\.$/, "");
     const now = clock.now();
     if (step === claimTargets && error instanceof RemovalCancelled) {
-      // Nothing was done, so the verdict on the node says all that there is to say.
+      // Nothing was done, so the annotation on the node says all that there is to say.
       this.backedOff.set(node.name, {
         reason: { code: "LastHealthyTarget", text: why },
         until: now + policy.recheckMs,
@@ -186,10 +186,10 @@ export class Removals {
     if (this.#latest && clock.now() - this.#latest.at < oldestIterationMs)
       return this.#latest.managed.hold ?? workloads.staleness() ?? traffic.staleness();
     this.#deps.wake();
-    return "the autoscaler has not completed a recent pass";
+    return "the autoscaler has not completed a recent loop iteration";
   }
 
-  /** A drain takes minutes, in which the group may have shrunk, begun to roll or had its minimum raised. */
+  /** A drain takes minutes, in which the group may have shrunk, begun a rolling update or had its minimum raised. */
   objectionTo(name: string): string | undefined {
     const { realNodes } = this.#deps.state;
     const managed = this.#latest && this.#withTerminations(this.#latest.managed);

@@ -34,7 +34,7 @@ export async function evictByTier(drain: Drain, evictable: readonly Pod[]): Prom
 export function warnUndrained({ reporter, node, policy }: Drain, { targetGroup }: UndrainedTarget): void {
   const waited = describeDuration(policy.targetDrainMs);
   const remedy = "Raise --max-target-drain-time, or lower the group's deregistration delay.";
-  const message = `It had not drained from ${targetGroup} in ${waited}, and goes all the same. ${remedy}`;
+  const message = `It had not drained from ${targetGroup} in ${waited}, and is removed all the same. ${remedy}`;
   reporter.warn(nodeRef(node), "TargetDrainCutShort", message);
 }
 

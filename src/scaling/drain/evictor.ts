@@ -26,7 +26,7 @@ export interface EvictionContext
   readonly targets: TargetDrainer;
   /** Aborts when leadership ends. The node is then left as it is, for the next leader. */
   readonly signal: AbortSignal;
-  /** Set when the node goes whatever Ballast does. It tells whether the pods have room elsewhere yet. */
+  /** Set when the node is terminated whatever Ballast does. It tells whether the pods have room elsewhere yet. */
   readonly hasRoom?: () => boolean;
   /** These two are set for a scale-down. Each gives a clause: its pods no longer fit elsewhere, or it is annotated. */
   readonly lackOfRoom?: () => string | undefined;
@@ -47,7 +47,7 @@ interface EvictionCheck {
 const lastMomentOf = (pod: Pod, cutoff: number, now: number): number =>
   cutoff - Math.min(seconds(pod.traits.gracePeriodSeconds + 2), (cutoff - now) / 4);
 
-/** Evicts for all the removals of a term, so that two of them never take a workload's last pods together. */
+/** Evicts for all drains, so that two of them never take a workload's last pods together. */
 export class Evictor {
   /** By pod UID. */
   readonly #recent = new Map<string, { readonly owner: string | undefined; readonly at: number }>();
@@ -58,7 +58,7 @@ export class Evictor {
   /** The pods whose targets are draining. None is replaced before its drain ends. */
   readonly #draining = new Set<Pod>();
 
-  /** Evicts all of `tenants` and waits until they are gone. The first failure spares those not yet evicted. */
+  /** Evicts all of the pods and waits until they are gone. The first failure spares those not yet evicted. */
   async drain(drain: EvictionContext, evictable: readonly Pod[]): Promise<void> {
     const failed = new AbortController();
     const scoped = { ...drain, signal: AbortSignal.any([drain.signal, failed.signal]) };
@@ -197,7 +197,7 @@ export class Evictor {
 }
 
 /**
- * Waits out the drain of a withdrawn pod's targets. Under a deadline it waits only for what the pod's preStop sleep
+ * Waits out the drain of a deregistered pod's targets. Under a deadline it waits only for what the pod's preStop sleep
  * leaves of the margin, and leaves most of the time to its replacement.
  */
 export async function awaitDrain(drain: EvictionContext, pod: Pod): Promise<UndrainedTarget | undefined> {

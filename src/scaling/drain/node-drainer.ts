@@ -16,7 +16,7 @@ type Work = (drain: Drain) => Promise<void>;
 
 /** Runs the drains of scale-down and of interruptions, so that no two of them count on each other's pods or targets. */
 export class NodeDrainer {
-  /** By node name: the instances that were terminated, which AWS may go on listing. Scale-down expires them. */
+  /** By node name: the instances that were terminated, which AWS may keep listing. Scale-down expires them. */
   readonly terminated = new Map<string, { readonly instanceId: string; readonly at: number }>();
   readonly #deps: DrainDeps;
   readonly #evictor = new Evictor();

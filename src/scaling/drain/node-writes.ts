@@ -70,7 +70,7 @@ export function taintAndCordon(
 }
 
 /** A write that comes after the node was reopened is dropped. */
-export async function writeWithdrawals(
+export async function writeDeregistrations(
   kube: KubeClient,
   id: NodeId,
   pods: readonly DeregistrationRequest[],
@@ -93,7 +93,7 @@ function ownsCordon({ metadata }: wire.Node): boolean {
   return setters?.length === 1 && setters[0]?.manager === "cluster-autoscaler";
 }
 
-/** Undoes `taintAndCordon`, but never someone else's cordon. Gives the node as written, or nothing if it was not fenced. */
+/** Undoes `taintAndCordon`, but never someone else's cordon. Gives the node as written, if it was tainted. */
 export function untaintAndUncordon(kube: KubeClient, id: NodeId): Promise<wire.Node | undefined> {
   return edit(kube, id, (node) => {
     const isRecorded = recordOf(node.metadata.annotations) !== undefined;

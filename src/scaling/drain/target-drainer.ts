@@ -17,7 +17,7 @@ import {
 } from "../traffic/decide/drain-blockers.ts";
 import { admits, type BoundTargetGroup } from "../traffic/decide/target-group-index.ts";
 import type { DrainDeps } from "./deps.ts";
-import { writeWithdrawals } from "./node-writes.ts";
+import { writeDeregistrations } from "./node-writes.ts";
 import { freshMs, type Leaving, marginMsOf, TargetWaits, type UndrainedTarget, type Waiting } from "./target-waits.ts";
 
 /** How long a new target may take to pass its first health checks, at their default settings. */
@@ -35,13 +35,13 @@ export interface PodTargetState {
 
 /**
  * One node's way out of its load balancers. Whoever leads the load balancers does the deregistering, on seeing the
- * node's taint and its list of withdrawn pods. This asks for it, and watches AWS for the result.
+ * node's taint and its list of pods to deregister. This asks for it, and watches AWS for the result.
  */
 export class TargetDrainer {
   readonly #deps: TargetDeps;
   readonly #node: Node;
   readonly #instanceId: string;
-  /** The exits under way in this term, which must not count on each other's targets. */
+  /** Those of all the drains under way, which must not count on each other's targets. */
   readonly #open: Set<TargetDrainer>;
   /** All by pod UID. */
   readonly #addresses = new Map<string, readonly string[]>();
@@ -167,7 +167,7 @@ export class TargetDrainer {
     return Math.max(0, ...this.#routesOf(pod).map((route) => marginMsOf(route, this.#deps.policy)));
   }
 
-  /** Waits for a withdrawn pod's targets to drain, before the pod is told to stop. */
+  /** Waits for a deregistered pod's targets to drain, before the pod is told to stop. */
   async awaitPod(
     waiting: Waiting,
     pod: Pod,
@@ -181,7 +181,7 @@ export class TargetDrainer {
     return this.#waits.until(waiting, leaving, limitMs, onLook);
   }
 
-  /** Waits until the node and its withdrawn pods have drained. Gives the worst of what has not, when time runs out. */
+  /** Waits until the node and its deregistered pods have drained. Gives the worst of what has not, when time runs out. */
   async awaitAll(waiting: Waiting, onLook?: () => Promise<void>): Promise<UndrainedTarget | undefined> {
     const routes = this.#awaited.has(this.#instanceId) ? [] : this.#routesOfNode();
     const pods = [...this.#claimed.values()].filter(({ uid }) => !this.#awaited.has(uid));
@@ -244,6 +244,8 @@ export class TargetDrainer {
   }
 
   #write(): Promise<void> {
-    return this.#writes.take("node", () => writeWithdrawals(this.#deps.kube, this.#node, [...this.#claimed.values()]));
+    return this.#writes.take("node", () =>
+      writeDeregistrations(this.#deps.kube, this.#node, [...this.#claimed.values()]),
+    );
   }
 }

@@ -15,7 +15,7 @@ const stuckMs = minutes(10);
 /** The same for a target that nobody is expected to deregister. */
 const passOverMs = seconds(30);
 
-/** Some targets in one group, which are on their way out. */
+/** Some targets in one group, which are being deregistered. */
 export interface Leaving {
   readonly route: BoundTargetGroup;
   readonly ids: readonly string[];

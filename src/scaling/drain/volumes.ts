@@ -27,7 +27,7 @@ export async function awaitDetachment(drain: Drain): Promise<void> {
   }
   const awaited = (): string[] => attachments().flatMap((name) => (inUse.has(name) ? [] : (name ?? "an inline disk")));
   if (await waitUntil(drain, policy.detachMs, () => awaited().length === 0)) return;
-  const evidence = `It goes with ${listInWords(awaited())} still attached after ${describeDuration(policy.detachMs)}, which delays the next mount.`;
+  const evidence = `It is removed with ${listInWords(awaited())} still attached after ${describeDuration(policy.detachMs)}, which delays the next mount.`;
   reporter.warn(
     nodeRef(node),
     "VolumeDetachTimedOut",

@@ -48,12 +48,12 @@ export class ClusterState {
   /** One listener per kind, for `cache.onChange`. */
   readonly observe = {
     pod: this.#observer<Pod>((now, before) => {
-      if (before) this.#forgetPod(before);
-      if (now) this.#learnPod(now);
+      if (before) this.#removeRealPod(before);
+      if (now) this.#addRealPod(now);
     }),
     node: this.#observer<Node>((now, before) => {
-      if (now) this.#learnNode(now);
-      else if (before) this.#forgetNode(before.name);
+      if (now) this.#addRealNode(now);
+      else if (before) this.#removeRealNode(before.name);
     }),
     namespace: this.#observer<Namespace>((now, before) => {
       const name = now?.name ?? before?.name;
@@ -68,7 +68,7 @@ export class ClusterState {
     attachment: this.#storageObserver(this.storage.attachments),
   };
 
-  /** Real and imagined nodes by name, less those imagined away. */
+  /** Real and simulated nodes by name, less those that the open fork has removed. */
   get nodes(): ReadonlyMap<string, NodeInfo> {
     return this.#infos;
   }
@@ -154,7 +154,7 @@ export class ClusterState {
     }
   }
 
-  /** Imagines a node, with `pods` (its DaemonSets, say) on it. The same pod may be put on many nodes. */
+  /** Simulates a node, with `pods` (its DaemonSets, say) on it. The same pod may be put on many nodes. */
   addNode(node: NodeShape, pods: readonly Pod[] = []): NodeInfo {
     if (this.#infos.has(node.name)) throw new Error(`There already is a node named ${node.name}.`);
     const info = new NodeInfo(node);
@@ -164,14 +164,14 @@ export class ClusterState {
     return info;
   }
 
-  /** Imagines a node and its pods away. `info.pods` still lists them. */
+  /** Simulates the removal of a node and its pods. `info.pods` still lists them. */
   removeNode(info: NodeInfo): void {
     this.#record(() => this.#attach(info));
     this.#detach(info);
     this.loosenings += 1;
   }
 
-  /** Imagines a node with other labels, taints or resources, keeping its pods. */
+  /** Simulates a node with other labels, taints or resources, keeping its pods. */
   alterNode(info: NodeInfo, node: NodeShape): void {
     const before = info.node;
     this.#record(() => this.#replace(info, before));
@@ -179,7 +179,7 @@ export class ClusterState {
     this.loosenings += 1;
   }
 
-  /** Imagines a pod on a node, whether it fits or not. Its waiting claims get their volumes. */
+  /** Simulates a pod on a node, whether it fits or not. Its waiting claims get their volumes. */
   place(pod: Pod, info: NodeInfo): void {
     const assumptions =
       pod.shape.claims.length > 0 ? this.filterFor(pod.shape).volumes?.assumptions(info.node) : undefined;
@@ -191,7 +191,7 @@ export class ClusterState {
     for (const assumption of assumptions ?? []) this.storage.assume(assumption);
   }
 
-  /** Imagines one of `info.pods` away. */
+  /** Simulates the removal of one of `info.pods`. */
   unplace(pod: Pod, info: NodeInfo): void {
     if (!info.pods.includes(pod)) throw new Error(`Pod ${keyOf(pod)} is not on node ${info.name}.`);
     this.#record(() => this.#count(pod, info, 1));
@@ -262,7 +262,7 @@ export class ClusterState {
     this.#indexNode(info, 1);
   }
 
-  #learnNode(node: Node): void {
+  #addRealNode(node: Node): void {
     this.#realNodes.set(node.name, node);
     const known = this.#infos.get(node.name);
     if (known) {
@@ -275,7 +275,7 @@ export class ClusterState {
     this.#attach(info);
   }
 
-  #forgetNode(name: string): void {
+  #removeRealNode(name: string): void {
     this.#realNodes.delete(name);
     const info = this.#infos.get(name);
     if (info === undefined) return;
@@ -283,7 +283,7 @@ export class ClusterState {
     if (info.pods.length > 0) this.#orphans.set(name, [...info.pods]);
   }
 
-  #learnPod(pod: Pod): void {
+  #addRealPod(pod: Pod): void {
     if (isFinished(pod) || pod.priority < this.expendableBelow) return;
     if (pod.nodeName === undefined && pod.deletedAt !== undefined) return;
     if (pod.owner) {
@@ -300,7 +300,7 @@ export class ClusterState {
     else this.#orphans.set(home, [...(this.#orphans.get(home) ?? []), pod]);
   }
 
-  #forgetPod(pod: Pod): void {
+  #removeRealPod(pod: Pod): void {
     if (pod.owner) {
       const replicas = this.#replicas.get(pod.owner.uid);
       replicas?.delete(pod.name);

@@ -30,7 +30,7 @@ export type FilterFailure =
 export const holdsEverywhere = (failure: FilterFailure): boolean =>
   failure.reason === "unsupported" || failure.reason === "claim";
 
-/** Placing other pods can lift these refusals. Every other one stands until something is taken away. */
+/** Placing other pods can lift these failures. Every other one holds until something is taken away. */
 export const yieldsToPlacements = (failure: FilterFailure): boolean =>
   failure.reason === "spread" || failure.reason === "podAffinity";
 
@@ -62,7 +62,7 @@ function describePods({ pods }: AffinityTerm): string {
 export function describeFilterFailure(failure: FilterFailure): string {
   switch (failure.reason) {
     case "unsupported":
-      return "it uses dynamic resource allocation, so where it fits cannot be judged";
+      return "it uses dynamic resource allocation, so where it fits cannot be simulated";
     case "claim":
       return `claim ${failure.claim} ${claimFaults[failure.fault]}`;
     case "cordoned":

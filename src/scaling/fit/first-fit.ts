@@ -74,7 +74,7 @@ export class FirstFit {
   }
 }
 
-/** Also strikes off the nodes that have filled up meanwhile. */
+/** Also drops the nodes that have filled up meanwhile. */
 function revisit(cursor: Cursor, filterFor: PodFilter): NodeInfo | undefined {
   const nodes = cursor.revisit;
   let kept = 0;

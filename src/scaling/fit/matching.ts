@@ -10,7 +10,7 @@ import type {
   Toleration,
 } from "./objects.ts";
 
-export function firstUnmet(selector: Selector, labels: Labels): Requirement | undefined {
+function firstUnmet(selector: Selector, labels: Labels): Requirement | undefined {
   for (const requirement of selector) {
     if (!matchesRequirement(requirement, labels)) return requirement;
   }

@@ -1,9 +1,9 @@
 import type { NodeShape, Pod } from "./objects.ts";
 
-/** A real or imagined node with the pods that occupy it. Only `ClusterState` changes one. */
+/** A real or simulated node with the pods that occupy it. Only `ClusterState` changes one. */
 export class NodeInfo {
   readonly name: string;
-  /** Bound, nominated and imagined pods, in no particular order. Finished and expendable pods are not among them. */
+  /** Bound, nominated and simulated pods, in no particular order. Finished and expendable pods are not among them. */
   readonly pods: Pod[] = [];
   /** Those of `pods` that hold host ports, so that the filter need not walk the others. */
   readonly podsWithPorts: Pod[] = [];

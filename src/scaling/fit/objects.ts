@@ -78,7 +78,7 @@ export interface ClaimUse {
   readonly isRenewed?: boolean;
 }
 
-/** Which nodes a pod accepts, judged by their labels, names and taints alone. */
+/** Which nodes a pod accepts, by their labels, names and taints alone. */
 export interface NodeConstraints {
   readonly nodeSelector: Selector;
   readonly nodeAffinity?: readonly NodeTerm[];
@@ -99,7 +99,7 @@ export interface PodShape {
   readonly antiAffinity: readonly AffinityTerm[];
   readonly claims: readonly ClaimUse[];
   readonly disks: readonly InlineDisk[];
-  /** The pod asks for devices through dynamic resource allocation, which cannot be judged. */
+  /** The pod asks for devices through dynamic resource allocation, which cannot be simulated. */
   readonly usesResourceClaims: boolean;
 }
 

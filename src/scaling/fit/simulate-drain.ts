@@ -7,14 +7,14 @@ export const lingerMs = 30_000;
 export const isStuck = (pod: Pod, now: number): boolean =>
   pod.deletedAt !== undefined && now > pod.deletedAt + lingerMs;
 
-/** A pod that must be off the node before it goes. The others belong to the node, or are over. */
+/** A pod that must be off the node before it is removed. The others belong to the node, or are over. */
 export const needsEviction = (pod: Pod, now: number): boolean =>
   !pod.traits.mirror && !pod.traits.daemonSet && !isFinished(pod) && !isStuck(pod, now);
 
 export const runsToCompletion = (pod: Pod): boolean => pod.traits.safeToEvict === "on-completion";
 
 /** Only a StatefulSet waits for a terminating pod to go before it makes the next. */
-export const needsRoom = (pod: Pod): boolean =>
+const needsRoom = (pod: Pod): boolean =>
   !runsToCompletion(pod) && (pod.deletedAt === undefined || pod.owner?.kind === "StatefulSet");
 
 const largestFirst = (a: Pod, b: Pod): number =>
@@ -22,12 +22,12 @@ const largestFirst = (a: Pod, b: Pod): number =>
   (b.shape.requests.memory ?? 0) - (a.shape.requests.memory ?? 0);
 
 /**
- * Takes the tenants off a node, and gives those that need room elsewhere. The node stays, tainted and taking no
+ * Takes the evictable pods off a node, and gives those that need room. The node stays, tainted and taking no
  * pod: while it is drained the scheduler still counts its zone and hostname as places to spread over.
  */
 export function simulateDrain(state: ClusterState, info: NodeInfo, now: number): Pod[] {
-  const tenants = info.pods.filter((pod) => needsEviction(pod, now));
-  for (const pod of tenants) state.unplace(pod, info);
+  const evictable = info.pods.filter((pod) => needsEviction(pod, now));
+  for (const pod of evictable) state.unplace(pod, info);
   state.alterNode(info, { ...info.node, taints: [...info.node.taints, deletionTaint], allocatable: {} });
-  return tenants.filter(needsRoom).map(successorOf).sort(largestFirst);
+  return evictable.filter(needsRoom).map(successorOf).sort(largestFirst);
 }

@@ -63,7 +63,7 @@ export interface Assumption {
   readonly nodeName: string;
 }
 
-/** The cluster's storage objects, and what imagined placements have done with them. */
+/** The cluster's storage objects, and what simulated placements have done with them. */
 export class Storage {
   readonly claims = new Table<Claim>();
   /** Grouped by class, leaving out those that no waiting claim could take. */

@@ -24,10 +24,10 @@ export interface Groups {
   /** As last read, with Ballast's own writes since then laid over it. */
   readonly listing: GroupListing;
   readonly taintRules: TaintRules;
-  /** Never throws: a failure marks the inventory stale. */
+  /** Never throws: a failure marks the listing stale. */
   refresh(options?: RefreshOptions): Promise<GroupListing>;
   /**
-   * Reads one group now, and updates the inventory. Undefined when it is gone.
+   * Reads one group now, and updates the listing. Undefined when it is gone.
    * @throws AwsError
    */
   read(name: string): Promise<NodeGroup | undefined>;
@@ -36,13 +36,13 @@ export interface Groups {
   /** For the Node cache's `onChange`. It tells the taints that a node was born with from those added later. */
   observeNode(now: Node | undefined, before?: Node): void;
   /**
-   * Learns from the present nodes, then gives the templates. Call it outside any fork.
+   * Observes the present nodes, then gives the templates. Call it outside any fork.
    * @param launchedAt by instance, when Ballast asked for it
    */
   templates(daemonSets: Iterable<Pod>, launchedAt?: ReadonlyMap<string, number>): Templates;
   /** What a young member still lacks, as a clause: `it does not offer nvidia.com/gpu yet`. Undefined once settled. */
   awaited(node: Node): string | undefined;
-  /** Recalls what real nodes taught before a restart. */
+  /** Loads the templates that were observed before a restart. */
   recall(): Promise<void>;
 }
 
@@ -86,6 +86,6 @@ export interface GroupWriter {
   /** Lowers the desired capacity with it, unless told to `replace`. An instance that is leaving or gone is a success. */
   terminate(name: string, instanceId: string, why: ChangeReason, options?: { replace?: boolean }): Promise<void>;
   suspendRebalancing(name: string, why: ChangeReason): Promise<void>;
-  /** Stores what real nodes have taught, if that has changed. Never throws. */
+  /** Stores the observed templates, if they have changed. Never throws. */
   remember(): Promise<void>;
 }

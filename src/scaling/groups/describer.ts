@@ -19,8 +19,8 @@ import { type OfferingResult, Offerings } from "./offerings.ts";
 
 export interface Described {
   readonly group: NodeGroup;
-  readonly troubles: readonly ProblemDetails[];
-  /** Changes with whatever a roll would change in the listing. */
+  readonly problems: readonly ProblemDetails[];
+  /** Changes with whatever a rolling update would change in the listing. */
   readonly fingerprint: string;
 }
 
@@ -56,8 +56,8 @@ function instanceOf(listed: Listed): Instance {
   };
 }
 
-function marketOf({ MixedInstancesPolicy: policy }: AutoScalingGroup, offer: OfferingResult): NodeGroup["market"] {
-  if (!policy) return offer.spot ? "spot" : "on-demand";
+function marketOf({ MixedInstancesPolicy: policy }: AutoScalingGroup, result: OfferingResult): NodeGroup["market"] {
+  if (!policy) return result.spot ? "spot" : "on-demand";
   const { OnDemandBaseCapacity: base = 0, OnDemandPercentageAboveBaseCapacity: percent = 100 } =
     policy.InstancesDistribution ?? {};
   if (percent === 100) return "on-demand";
@@ -73,12 +73,12 @@ function whyNotInZone(raw: AutoScalingGroup, market: NodeGroup["market"]): strin
 function whyNotGrow(
   raw: AutoScalingGroup,
   suspended: readonly string[],
-  offer: OfferingResult,
+  result: OfferingResult,
   eks?: Managed,
 ): string | undefined {
   if (raw.Status || eks?.status === "DELETING") return "it is being deleted";
   if (suspended.includes("Launch")) return "its Launch process is suspended";
-  return offer.offerings.length === 0 ? "its instance types could not be read" : undefined;
+  return result.offerings.length === 0 ? "its instance types could not be read" : undefined;
 }
 
 /** AWS refuses a size outside the group's own bounds, so a flag can only narrow them. */
@@ -115,12 +115,12 @@ export function unreadable(consequence: string, error: unknown): ProblemDetails 
   return { code: "NodeGroupUnreadable", evidence: `${consequence}: ${evidence}`, remedy };
 }
 
-function managedTroubles(name: string, { value, error }: CachedResult<Managed>): ProblemDetails[] {
+function managedProblems(name: string, { value, error }: CachedResult<Managed>): ProblemDetails[] {
   if (!value) return [unreadable(`The labels and taints of EKS node group ${name} are left out`, error)];
   return value.badTags.map((tag) => badTag(`EKS node group ${name}`, tag));
 }
 
-function offerTroubles(name: string, { offerings, errors }: OfferingResult): ProblemDetails[] {
+function offeringProblems(name: string, { offerings, errors }: OfferingResult): ProblemDetails[] {
   const consequence =
     offerings.length > 0 ? `An instance type of group ${name} is left out` : `Group ${name} cannot grow`;
   return errors.map((error) => unreadable(consequence, error));
@@ -157,32 +157,36 @@ export class Describer {
     const named = mergeDeclared(tagged, { labels: managed && { [nodegroupLabel]: managed.nodegroup } });
     const declared = mergeDeclared(named, eks.value?.declared ?? {});
     const declaredArchitecture = declared.labels["kubernetes.io/arch"];
-    const offer = await this.#offerings.of({ group: raw, maxAgeMs: hasNewSource ? 0 : maxAgeMs, declaredArchitecture });
+    const result = await this.#offerings.of({
+      group: raw,
+      maxAgeMs: hasNewSource ? 0 : maxAgeMs,
+      declaredArchitecture,
+    });
 
     const zones = (raw.AvailabilityZones ?? []).toSorted();
     const suspended = (raw.SuspendedProcesses ?? []).flatMap(({ ProcessName }) => ProcessName ?? []).sort();
-    const market = marketOf(raw, offer);
+    const market = marketOf(raw, result);
     const group: NodeGroup = {
       ...{ name, zones, instances, tags, suspended, market, managed, declared, options },
       ...boundsOf(raw, bounds, managed !== undefined),
       desired: raw.DesiredCapacity ?? 0,
-      unitsPerNode: offer.offerings.length > 0 ? Math.min(...offer.offerings.map(({ weight }) => weight)) : 1,
+      unitsPerNode: result.offerings.length > 0 ? Math.min(...result.offerings.map(({ weight }) => weight)) : 1,
       rebalances: zones.length > 1 && !suspended.includes("AZRebalance"),
       replacesSpot: raw.CapacityRebalance === true && !suspended.includes("Launch"),
       divertsLaunches: raw.AvailabilityZoneDistribution?.CapacityDistributionStrategy !== "balanced-only",
       rolling: eks.value?.status === "UPDATING" ? "EKS is updating it" : undefined,
-      cannotGrow: whyNotGrow(raw, suspended, offer, eks.value),
+      cannotGrow: whyNotGrow(raw, suspended, result, eks.value),
       cannotLaunchInZone: whyNotInZone(raw, market),
-      offerings: offer.offerings,
+      offerings: result.offerings,
     };
     const about = { nodeGroups: [name] };
-    const troubles = [
+    const problems = [
       ...bad.map((tag) => ({ ...badTag(`group ${name}`, tag), about: { ...about, tag: tag.key } })),
-      ...(managed ? managedTroubles(managed.nodegroup, eks) : []).map((trouble) => ({ ...trouble, about })),
-      ...offerTroubles(name, offer).map((trouble) => ({ ...trouble, about })),
+      ...(managed ? managedProblems(managed.nodegroup, eks) : []).map((problem) => ({ ...problem, about })),
+      ...offeringProblems(name, result).map((problem) => ({ ...problem, about })),
     ];
     const rolling = group.rolling ?? (await this.#refreshing(group, earlier, isStirring));
-    return { group: { ...group, rolling }, troubles, fingerprint };
+    return { group: { ...group, rolling }, problems, fingerprint };
   }
 
   async #readManaged(names: NodeGroup["managed"], maxAgeMs: number): Promise<CachedResult<Managed>> {

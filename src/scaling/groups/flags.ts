@@ -18,7 +18,7 @@ export const groupFlags = {
   "node-group-auto-discovery": repeatedFlag(tagTests, "Manage the groups that have all of these tags."),
   "node-group-refresh-interval": flag(duration, "1m", "How often the groups are listed while nothing is happening."),
   "max-node-startup-time": flag(duration, "15m", "How long a new node has to offer what its group promised."),
-  "startup-taint": repeatedFlag(text, "The key of a taint that nodes bear only while they start."),
+  "startup-taint": repeatedFlag(text, "The key of a taint that nodes have only while they start."),
   "ignore-taint": repeatedFlag(text, "The former name of `--startup-taint`."),
   "startup-taint-prefix": repeatedFlag(text, "The beginning of such keys."),
   "status-taint": repeatedFlag(text, "The key of a taint that tells of one node's state, and never of its group."),
@@ -28,10 +28,7 @@ export const groupFlags = {
   "aws-use-static-instance-list": ignoredFlag(boolean, "Only the instance types in use are read, each of them once."),
   "enable-csi-node-aware-scheduling": ignoredFlag(boolean, "Planned nodes always have attach limits."),
   "force-ds": ignoredFlag(boolean, "A planned node is always charged for every DaemonSet that would run on it."),
-  "node-info-cache-expire-time": ignoredFlag(
-    duration,
-    "What real nodes taught yields to any later edit of their group.",
-  ),
+  "node-info-cache-expire-time": ignoredFlag(duration, "An observed template yields to any later edit of its group."),
   "scale-from-unschedulable": ignoredFlag(boolean, "A template never inherits a cordon."),
 } satisfies FlagTable;
 
@@ -49,7 +46,7 @@ export function checkGroupFlags(given: GivenFlags): boolean {
   for (const { key, value } of tests) {
     if (value && tests.some((other) => other.key === key && other.value && other.value !== value)) {
       throw new UserError(
-        `--node-group-auto-discovery asks for two values of ${quote(key)}, and a group must match every tag. Keep one.`,
+        `--node-group-auto-discovery specifies two values of ${quote(key)}, and a group must match every tag. Keep one.`,
       );
     }
   }

@@ -42,7 +42,7 @@ export interface GroupCacheOptions {
 const describedAtOnce = 8;
 const retryMs = 5000;
 
-/** The groups that the flags ask for, as AWS last listed them and as Ballast has changed them since. */
+/** The groups that the flags select, as AWS last listed them and as Ballast has changed them since. */
 export class GroupCache {
   readonly zoneIds = new Map<string, string>();
   readonly #aws: AwsClients;
@@ -88,7 +88,7 @@ export class GroupCache {
     return described && withRecentWrites(described.group, writes, this.#clock.now()).group;
   }
 
-  /** Believes a write that AWS has accepted until a listing shows it. */
+  /** Caches a write that AWS has accepted until a listing shows it. */
   wrote(name: string, ...writes: GroupWrite[]): void {
     this.assume(
       name,
@@ -230,24 +230,24 @@ export class GroupCache {
   #buildListing(): GroupListing {
     const groups = sortedBy(this.#known.keys(), (name) => name).flatMap((name) => this.group(name) ?? []);
     const error = this.#last?.error;
-    const troubles = [
+    const problems = [
       ...(error === undefined ? [] : [unreadable("No node is removed while the groups cannot be listed", error)]),
       ...(this.#readAt === undefined ? [] : this.#absences(groups)),
-      ...groups.flatMap(({ name }) => this.#known.get(name)?.described?.troubles ?? []),
+      ...groups.flatMap(({ name }) => this.#known.get(name)?.described?.problems ?? []),
     ];
     const failure = error === undefined ? undefined : `the node groups could not be listed (${messageOf(error)})`;
     return {
       groups,
       readAt: this.#readAt,
       stale: this.#last ? failure : "the node groups have not been listed yet",
-      problems: troubles.map((trouble) => ({ ...trouble, subject: this.#subject })),
+      problems: problems.map((problem) => ({ ...problem, subject: this.#subject })),
       missingPermissions: this.#policy.missingPermissions,
     };
   }
 
   #absences(groups: readonly NodeGroup[]): ProblemDetails[] {
     const code = "NodeGroupNotFound";
-    const troubles = [...this.#named.keys()]
+    const problems = [...this.#named.keys()]
       .filter((name) => !groups.some((group) => group.name === name))
       .map(
         (name): ProblemDetails => ({
@@ -257,9 +257,9 @@ export class GroupCache {
             "Correct the name or the region. An EKS node group's Auto Scaling group has a longer name than its own.",
         }),
       );
-    if (this.#tests.length === 0 || groups.some(({ tags }) => passesTests(tags, this.#tests))) return troubles;
+    if (this.#tests.length === 0 || groups.some(({ tags }) => passesTests(tags, this.#tests))) return problems;
     const tags = this.#tests.map(({ key, value }) => quote(value === undefined ? key : `${key}=${value}`));
     const evidence = `No Auto Scaling group in this region is tagged ${listInWords(tags)}.`;
-    return [...troubles, { code, evidence, remedy: "Tag the groups, or correct --node-group-auto-discovery." }];
+    return [...problems, { code, evidence, remedy: "Tag the groups, or correct --node-group-auto-discovery." }];
   }
 }

@@ -21,14 +21,14 @@ export type GroupsContext = Pick<ControllerContext, "given" | "aws" | "clock" | 
 
 export interface GroupsOptions {
   readonly state: ClusterState;
-  /** The object that Problems of groups are told to. */
+  /** The object that Problems of groups are reported on. */
   readonly subject: ObjectRef;
   /** Tells this shard's records from another's. */
   readonly leaseName: string;
 }
 
 export interface LeadableGroups extends Groups {
-  lead(term: Pick<LeaderContext, "kube" | "executor">): GroupWriter;
+  lead(leader: Pick<LeaderContext, "kube" | "executor">): GroupWriter;
 }
 
 const storeRetryMs = 30_000;
@@ -63,7 +63,7 @@ class NodeGroups implements LeadableGroups {
 
   get listing(): GroupListing {
     const { listing } = this.#groupCache;
-    return { ...listing, groups: listing.groups.map((group) => this.#withMarks(group)) };
+    return { ...listing, groups: listing.groups.map((group) => this.#withRollingUpdate(group)) };
   }
 
   async refresh(options?: RefreshOptions): Promise<GroupListing> {
@@ -78,7 +78,7 @@ class NodeGroups implements LeadableGroups {
 
   async read(name: string): Promise<NodeGroup | undefined> {
     const group = await this.#groupCache.read(name);
-    return group && this.#withMarks(group);
+    return group && this.#withRollingUpdate(group);
   }
 
   failures(name: string, since: number): Promise<FailedActivity[] | undefined> {
@@ -101,7 +101,7 @@ class NodeGroups implements LeadableGroups {
           templateCache.templates(group, daemonsOf(group.name), this.#groupCache.zoneIds),
         ]),
       ),
-      problems: groups.flatMap((group) => templateCache.troubles(group)).map((trouble) => ({ ...trouble, subject })),
+      problems: groups.flatMap((group) => templateCache.problems(group)).map((problem) => ({ ...problem, subject })),
     };
   }
 
@@ -120,7 +120,7 @@ class NodeGroups implements LeadableGroups {
         if (!this.#templateCache.observed.has(name)) this.#templateCache.observed.set(name, observation);
       this.#stored = canonicalJson(observed);
     } catch (error) {
-      log.warn({ error: messageOf(error) }, "What earlier nodes taught could not be read yet");
+      log.warn({ error: messageOf(error) }, "The stored node templates could not be read yet");
     }
   }
 
@@ -144,14 +144,14 @@ class NodeGroups implements LeadableGroups {
       } catch (error) {
         log[warning.levelFor(messageOf(error))](
           { error: messageOf(error) },
-          "What real nodes taught could not be stored",
+          "The observed node templates could not be stored",
         );
       }
     };
     return Object.assign(new Writer(this.#groupCache, executor, clock), { remember });
   }
 
-  #withMarks(group: NodeGroup): NodeGroup {
+  #withRollingUpdate(group: NodeGroup): NodeGroup {
     const rolling = group.rolling ? undefined : this.#templateCache.rolling(group);
     return rolling ? { ...group, rolling } : group;
   }

@@ -61,7 +61,7 @@ export class LookupPolicy {
       this.#denied.set(kind, `${error.service}:${error.operation}`);
   }
 
-  /** A service that cannot be reached, as EKS from a private cluster, holds up a pass each time that it is tried. */
+  /** A service that cannot be reached, as EKS from a private cluster, holds up the loop each time that it is tried. */
   retryDelayMs(error: unknown, earlierFailures: number): number {
     const longestMs = this.#intervalMs * 10;
     if (!isTransient(error)) return longestMs;

@@ -7,7 +7,7 @@ import type { CachedResult, LookupPolicy } from "./lookups.ts";
 
 export interface OfferingResult {
   readonly offerings: readonly Offering[];
-  /** The launch template or configuration itself asks for Spot instances. */
+  /** The launch template or configuration itself specifies Spot instances. */
   readonly spot: boolean;
   /** Why some offerings, or all, are missing. */
   readonly errors: readonly unknown[];
@@ -36,7 +36,7 @@ export class Offerings {
 
   async of(request: Request): Promise<OfferingResult> {
     const overrides = request.group.MixedInstancesPolicy?.LaunchTemplate?.Overrides ?? [];
-    const all = await Promise.all((overrides.length ? overrides : [{}]).map((one) => this.#offer(request, one)));
+    const all = await Promise.all((overrides.length ? overrides : [{}]).map((one) => this.#ofOverride(request, one)));
     return {
       offerings: all.flatMap(({ offerings }) => offerings),
       spot: all.some(({ spot }) => spot),
@@ -44,7 +44,7 @@ export class Offerings {
     };
   }
 
-  async #offer(request: Request, override: LaunchTemplateOverrides): Promise<OfferingResult> {
+  async #ofOverride(request: Request, override: LaunchTemplateOverrides): Promise<OfferingResult> {
     const { group, maxAgeMs } = request;
     const reference =
       override.LaunchTemplateSpecification ??

@@ -31,7 +31,7 @@ const observedTemplate: z.ZodType<ObservedTemplate> = z.object({
   emptySince: z.number().optional(),
 });
 
-/** What real nodes have taught, by group. Losing it brings back the estimates. */
+/** The observed templates, by group. Losing them brings back the estimates. */
 export const observedTemplatesFormat: StateFormat<[group: string, ObservedTemplate][]> = {
   name: "node-templates",
   version: 1,

@@ -34,7 +34,7 @@ interface InterruptedNode extends Membership {
   readonly notice: InterruptionNotice;
 }
 
-/** What this term has done about one node. */
+/** What this leader has done about one node. */
 interface Progress {
   running?: { readonly job: string; readonly life: AbortController };
   /** The notice that has been dealt with. A hook that is added to it reopens the case. */
@@ -45,7 +45,7 @@ interface Progress {
   heldBy?: string;
 }
 
-/** Drains the nodes that bear a notice. All that a successor needs is on those nodes. */
+/** Drains the nodes that have a notice. All that a successor needs is on those nodes. */
 export class InterruptionController {
   readonly #deps: InterruptionDeps;
   /** By node UID. */
@@ -131,7 +131,7 @@ export class InterruptionController {
     }
   }
 
-  /** An instance that is in service after it was let go is back from a warm pool, or was never terminated. */
+  /** An instance that is in service after it was released is back from a warm pool, or was never terminated. */
   #expireIfBack(found: InterruptedNode, progress: Progress): void {
     const isBack = isActive(found.instance) && this.#deps.clock.now() - (progress.doneAt ?? 0) > 2 * longestLagMs;
     if (!isBack || progress.running) return;
@@ -177,7 +177,7 @@ export class InterruptionController {
         progress.done = formatNotice(notice);
         progress.doneAt = clock.now();
       });
-      reporter.note(nodeRef(node), "InterruptionHandled", "Its drain has ended, and its instance is let go.");
+      reporter.note(nodeRef(node), "InterruptionHandled", "Its drain has ended, and its instance is released.");
     });
   }
 

@@ -29,7 +29,7 @@ async function evictDaemons(drain: Drain, staying: readonly Pod[]): Promise<void
 }
 
 /**
- * Residents, and replacements that tolerate the taint and came back. They end with the instance, but not as targets,
+ * The pods that stay, and replacements that tolerate the taint. They end with the instance, but not as targets,
  * and not while a load balancer has no other.
  */
 async function deregisterRest(drain: Drain): Promise<void> {
@@ -38,16 +38,16 @@ async function deregisterRest(drain: Drain): Promise<void> {
   await drain.evictor.deregister(drain, [...evictable, ...staying]);
 }
 
-/** Tries until it succeeds or the drain ends. The evictions go on beside it, and tell of any failure. */
+/** Tries until it succeeds or the drain ends. The evictions continue beside it, and report any failure. */
 async function deregisterAll(drain: Drain): Promise<void> {
-  const withdrawAll = (): Promise<boolean> =>
+  const attempt = (): Promise<boolean> =>
     readPodsOnNode(drain)
       .then(({ evictable }) => drain.targets.deregister(evictable, true))
       .then(
         () => true,
         () => false,
       );
-  await waitUntil(drain, Number.POSITIVE_INFINITY, withdrawAll).catch(() => {});
+  await waitUntil(drain, Number.POSITIVE_INFINITY, attempt).catch(() => {});
 }
 
 /** In the order of a scale-down. It throws when a pod cannot be moved or, if the node `canStay`, a target will not go. */

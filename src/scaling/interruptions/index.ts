@@ -16,7 +16,7 @@ async function readQueue(deps: InterruptionDeps, name: QueueName): Promise<void>
   await new QueueConsumer(deps, new Queue(deps.executor.unrecorded, name)).run();
 }
 
-/** Works until the term ends.  */
+/** Works for as long as this replica leads.  */
 export async function handleInterruptions(deps: InterruptionDeps): Promise<void> {
   const name = deps.options("interruption-queue");
   await Promise.all([new InterruptionController(deps).run(), new Poller(deps).run(), name && readQueue(deps, name)]);

@@ -14,7 +14,7 @@ import { countOutcome, recordNotice } from "./record.ts";
 
 /** Maintenance is announced days ahead. */
 const intervalsPerMaintenanceRead = 30;
-const deniedRestMs = minutes(10);
+const deniedDelayMs = minutes(10);
 const toleratedFailures = 2;
 
 interface Source {
@@ -90,7 +90,7 @@ export class Poller {
     const { log, reporter, statusRef: subject } = this.#deps;
     if (isAwsError(error) && error.kind === "denied") {
       if (failures === 1) log.warn({ action }, `The role lacks ${action}. ${what} go unnoticed.`);
-      return deniedRestMs;
+      return deniedDelayMs;
     }
     if (failures > toleratedFailures) {
       const { evidence, remedy } = isAwsError(error)

@@ -14,7 +14,7 @@ import { because, type LaunchDeps } from "./deps.ts";
 import { rollBackCapacity } from "./rollback.ts";
 import { terminateRecorded } from "./terminate.ts";
 
-/** The writes that buy nothing. */
+/** The writes that add no node. */
 export interface MaintenancePlan {
   readonly unregistered: readonly UnregisteredInstance[];
   /** The groups whose AZRebalance is to be suspended. */
@@ -25,7 +25,7 @@ export interface MaintenancePlan {
 const joinAdvice =
   "Read the instance's console output, and check its user data, its role's access and its subnet's routes.";
 
-/** Most failures pass at once, and a withdrawal cannot wait long. */
+/** Most failures are brief, and a rollback cannot wait long. */
 const firstRetryMs = seconds(5);
 
 const suspension = (subject: ObjectRef): ChangeReason => ({

@@ -5,7 +5,7 @@ import { capacityOf, type NodeGroup } from "../groups/index.ts";
 import type { CapacityRollback } from "./decide/record.ts";
 import { because, type LaunchDeps } from "./deps.ts";
 
-/** The time that AWS is given to shed a launch that succeeded just as it was withdrawn. */
+/** The time that AWS is given to shed a launch that succeeded just as it was rolled back. */
 const sheddingMs = seconds(60);
 const patienceMs = minutes(5);
 
@@ -71,7 +71,7 @@ async function unprotect(
   const capacity = capacityOf(group);
   if (capacity > group.desired) {
     if (clock.now() - rollback.at < sheddingMs) return false;
-    const why = because("an instance arrived as its launch was withdrawn, and AWS must not pick a victim", statusRef);
+    const why = because("an instance arrived as its launch was rolled back, and AWS must not pick a victim", statusRef);
     const { outcome } = await writer.setDesired(group.name, { from: group.desired, to: capacity }, why);
     if (outcome !== "done") return false;
   }

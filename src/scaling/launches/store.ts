@@ -15,13 +15,13 @@ export const launchRecordFormat: StateFormat<LaunchRecord> = {
   maxBytes: 960 * 1024,
 };
 
-/** The ledger during one term. Only the leader writes it, so it is read once. */
+/** The launch record, while leader. Only the leader writes it, so it is read once. */
 export class LaunchStore {
-  /** As a sentence, when the stored ledger was damaged and this one began empty. */
+  /** As a sentence, when the stored record was damaged and this one began empty. */
   lost: string | undefined;
-  /** As a sentence, while the stored ledger is a later release's. */
+  /** As a sentence, while the stored record is a later release's. */
   foreign: string | undefined;
-  /** The stored ledger was read, and so tells what the earlier leader did. */
+  /** The stored record was read, and so tells what the earlier leader did. */
   isInherited = false;
   readonly #configMap: StateRecord<LaunchRecord>;
   #record = emptyLaunchRecord();
@@ -55,7 +55,7 @@ export class LaunchStore {
     if (stored.state === "read") this.#record = stored.value;
     if (stored.state === "lost") this.lost = stored.reason;
     this.isInherited = stored.state === "read";
-    // Even an empty ledger is stored, as it tells the next leader that no write is on its way.
+    // Even an empty record is stored, as it tells the next leader that no write is in flight.
     this.#stored = this.isInherited ? canonicalJson(this.#record) : "";
   }
 

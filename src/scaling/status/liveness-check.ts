@@ -7,7 +7,7 @@ export interface LivenessLimits {
   readonly startupMs: number;
 }
 
-/** Whether the loop is turning. A replica that does not lead is always healthy. */
+/** Whether the loop is running. A replica that does not lead is always healthy. */
 export class LivenessCheck {
   readonly #clock: Clock;
   readonly #limits: LivenessLimits;
@@ -38,10 +38,13 @@ export class LivenessCheck {
     const leading = this.#leading;
     const now = this.#clock.now();
     if (leading && now - leading.activeAt > this.#limits.inactivityMs) {
-      return { status: 500, body: `Error: no pass has ended for ${Math.round((now - leading.activeAt) / 1000)}s` };
+      return {
+        status: 500,
+        body: `Error: no loop iteration has ended for ${Math.round((now - leading.activeAt) / 1000)}s`,
+      };
     }
     if (leading && now > leading.goodUntil) {
-      return { status: 500, body: `Error: ${leading.failure ?? "no pass has succeeded in time"}` };
+      return { status: 500, body: `Error: ${leading.failure ?? "no loop iteration has succeeded in time"}` };
     }
     return { status: 200, body: "OK" };
   }

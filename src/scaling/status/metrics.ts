@@ -40,14 +40,14 @@ const groupGauges = {
 const allGauges = { ...gauges, ...groupGauges };
 
 const counters = {
-  errors_total: ["Passes that failed.", ["type"]],
-  scaled_up_nodes_total: ["Nodes bought.", [...gpuLabelNames, "dra_drivers"]],
-  scaled_up_gpu_nodes_total: ["GPU nodes bought.", gpuLabelNames],
+  errors_total: ["Loop iterations that failed.", ["type"]],
+  scaled_up_nodes_total: ["Nodes added.", [...gpuLabelNames, "dra_drivers"]],
+  scaled_up_gpu_nodes_total: ["GPU nodes added.", gpuLabelNames],
   failed_scale_ups_total: ["Launches that failed.", ["reason", ...gpuLabelNames, "dra_drivers"]],
   failed_gpu_scale_ups_total: ["Launches of GPU nodes that failed.", ["reason", ...gpuLabelNames]],
   failed_node_creations_total: ["Nodes that were asked for and did not come.", ["reason"]],
   old_unregistered_nodes_removed_count: ["Instances terminated for never joining.", []],
-  skipped_scale_events_count: ["Passes in which a cluster limit held back a node.", ["direction", "reason"]],
+  skipped_scale_events_count: ["Loop iterations in which a cluster limit held back a node.", ["direction", "reason"]],
 } satisfies Record<string, [string, string[]]>;
 
 const failureReasons = {
@@ -96,7 +96,7 @@ export class ScalingMetrics {
       registers: [registry],
     });
     for (const [name, [help, labels]] of Object.entries(counters)) sharedCounter(registry, prefix + name, help, labels);
-    // A rate needs the zero before the first purchase.
+    // A rate needs the zero before the first scale-up.
     this.#counter("scaled_up_nodes_total").inc({ gpu_resource_name: "", gpu_name: "", dra_drivers: "" }, 0);
     for (const [direction, bound] of [
       ["minimum", "min"],

@@ -17,7 +17,7 @@ type RecorderDeps = Pick<LeaderDeps, "reporter" | "statusRef" | "paused">;
 
 const scopeOf = (uid: string): string => `pending/${uid}`;
 
-/** Tells each pending pod what is being done for it, or why nothing is. It says each thing once. */
+/** Gives each pending pod an Event on what is being done for it, or why nothing is. It says each thing once. */
 export class PodEventRecorder {
   readonly #deps: RecorderDeps;
   #fitting: StartTimes = {};
@@ -58,7 +58,7 @@ export class PodEventRecorder {
         this.#deps.reporter.note(
           subject,
           "WaitingForNode",
-          `A node of group ${outcome.group} is on its way, and has room.`,
+          `A node of group ${outcome.group} is being added, and has room.`,
         );
       }
       if (outcome.kind === "awaits" || this.#expecting.has(pod.uid)) expecting.add(pod.uid);

@@ -25,7 +25,7 @@ function* ofGroup({ group, launches, stuck }: GroupReadiness): Generator<Problem
     yield {
       code: "AZRebalanceActive",
       about,
-      evidence: `Group ${name} spans zones and AZRebalance is active, so Ballast keeps its zones within one node of each other, at the cost of spare nodes.`,
+      evidence: `Group ${name} spans zones and AZRebalance is active, so Ballast keeps its zones within one node of each other, at the cost of surplus nodes.`,
       remedy: ["Suspend rebalancing: ", suspendRebalancingCommand(name), ". Or set --suspend-az-rebalance."],
     };
   }
@@ -34,7 +34,7 @@ function* ofGroup({ group, launches, stuck }: GroupReadiness): Generator<Problem
       code: "GroupUnfilled",
       about,
       evidence: `Group ${name} lacks capacity that is not counted as coming: ${stuck}.`,
-      remedy: "Read its scaling activities, and mend the cause or lower its desired size.",
+      remedy: "Read its scaling activities, and fix the cause or lower its desired size.",
     };
   }
   if (group.offerings.length > 1 && launches.some(({ gamble }) => gamble)) {
@@ -50,7 +50,7 @@ function* ofGroup({ group, launches, stuck }: GroupReadiness): Generator<Problem
 function* ofCluster(plan: ScaleUpPlan): Generator<ProblemDetails> {
   const { halt, groups } = plan.readiness;
   if (halt !== undefined) {
-    const remedy = "Mend or remove the unready nodes, or raise --max-total-unready-percentage.";
+    const remedy = "Fix or remove the unready nodes, or raise --max-total-unready-percentage.";
     yield { code: "ClusterUnhealthy", evidence: `Scaling is halted: ${halt}.`, remedy };
   }
   if (limitsReached(plan).has("max-nodes-total")) {
@@ -62,12 +62,12 @@ function* ofCluster(plan: ScaleUpPlan): Generator<ProblemDetails> {
   )) {
     const evidence = `Instance ${instance.id} of group ${group} has not joined the cluster, and is kept because ${keptBecause}.`;
     const about = { nodeGroups: [group], instance: instance.id };
-    yield { code: "InstanceNeverJoined", about, evidence, remedy: "Read its console output, then mend or replace it." };
+    yield { code: "InstanceNeverJoined", about, evidence, remedy: "Read its console output, then fix or replace it." };
   }
   for (const group of groups) yield* ofGroup(group);
 }
 
-/** The standing troubles of the cluster and its groups. */
+/** The active problems of the cluster and its groups. */
 function problemsOf(plan: ScaleUpPlan, subject: ObjectRef): Problem[] {
   return [...ofCluster(plan)].map((finding) => ({ ...finding, subject }));
 }
@@ -95,7 +95,7 @@ function priorityProblems(map: PriorityMap | undefined, groups: readonly NodeGro
   ];
 }
 
-/** The standing troubles, but for those of single pods, which are in `plan.outlooks`. */
+/** The active problems, but for those of single pods, which are in `plan.outcomes`. */
 export function problemsIn(
   { priorityMap, statusRef }: ScalingDeps,
   { problems, plan, input }: ScaleUpDecision,

@@ -17,7 +17,7 @@ import {
 } from "../launches/decide/readiness.ts";
 import type { GroupBackoff, LaunchRecord } from "../launches/decide/record.ts";
 
-/** Its UID is learned once it is written. `kubectl describe` shows only the Events that have it. */
+/** Its UID is known once it is written. `kubectl describe` shows only the Events that have it. */
 export type StatusRef = Omit<ObjectRef, "uid"> & { uid: string | undefined };
 
 export interface StatusInput {

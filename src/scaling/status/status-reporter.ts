@@ -11,7 +11,7 @@ import { PodEventRecorder } from "./pod-event-recorder.ts";
 import { problemsIn } from "./problems.ts";
 import { type StatusInput, StatusMap } from "./status-map.ts";
 
-/** Says what the loop has decided and done: in Events, metrics and the status ConfigMap. It changes no node or group. */
+/** Reports what the loop has done: in Events, metrics and the status ConfigMap. It changes no node or group. */
 export class StatusReporter {
   readonly #deps: LeaderDeps;
   readonly #metrics: ScalingMetrics;

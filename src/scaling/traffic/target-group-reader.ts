@@ -13,7 +13,7 @@ import { type Backend, type BoundTargetGroup, TargetGroupIndex, trimBackend } fr
 
 type Context = Pick<ControllerContext, "watches" | "aws" | "kube" | "clock">;
 
-/** A purchase waits no longer for a mere preference. */
+/** A scale-up waits no longer for a mere preference. */
 const zonePatienceMs = seconds(2);
 
 const elbActions = (...operations: string[]): string[] => operations.map((name) => `elasticloadbalancing:${name}`);

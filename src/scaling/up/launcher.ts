@@ -15,17 +15,17 @@ import type { ScaleUpRequest } from "./decide/requests.ts";
 /** A group has been made larger. */
 export interface LaunchResult {
   readonly launch: Launch;
-  /** Absent for a launch that an earlier pass began. */
+  /** Absent for a launch that an earlier iteration began. */
   readonly request: ScaleUpRequest | undefined;
   readonly nodes: number;
   readonly units: number;
   readonly maxSize: number;
 }
 
-/** How long a refusal of `LaunchInstances` is believed. A role that has been mended is noticed within this time. */
+/** How long a refusal of `LaunchInstances` is cached. A role that has been fixed is noticed within this time. */
 const denialMs = minutes(10);
 
-/** What carrying out the orders would write. */
+/** What carrying out the requests would write. */
 export function changesOf(
   requests: readonly ScaleUpRequest[],
   groups: readonly NodeGroup[],
@@ -46,7 +46,7 @@ async function allOf(work: readonly Promise<void>[]): Promise<void> {
   for (const result of await Promise.allSettled(work)) if (result.status === "rejected") throw result.reason;
 }
 
-/** Carries out the orders of one plan. Each is in the stored ledger before AWS hears of it. */
+/** Carries out the requests of one plan. Each is in the stored record before AWS hears of it. */
 export class Launcher {
   readonly results: LaunchResult[] = [];
   readonly failedLaunches: ScaleUpFailure[] = [];
@@ -58,7 +58,7 @@ export class Launcher {
     this.#input = input;
   }
 
-  /** Repeats the requests whose outcome is unknown. The same token, or the same absolute size, cannot buy twice. */
+  /** Repeats the requests whose outcome is unknown. The same token, or the same absolute size, cannot launch twice. */
   resend(launches: readonly Launch[]): Promise<void> {
     return allOf(
       launches.map(async (launch) => {
@@ -67,7 +67,7 @@ export class Launcher {
     );
   }
 
-  /** A group's later orders count on its earlier ones, so they end at the first that falls short. */
+  /** A group's later requests count on its earlier ones, so they end at the first that falls short. */
   launch(requests: readonly ScaleUpRequest[]): Promise<void> {
     return allOf(
       [...groupBy(requests, ({ group }) => group).values()].map(async (inTurn) => {

@@ -172,13 +172,13 @@ export class Rig {
     return { groups: [this.group], hold: this.hold, reserved: new Map(), minimums: { cores: 0, memoryBytes: 0 } };
   }
 
-  /** One pass, and all that it starts. */
+  /** One loop iteration, and all that it starts. */
   async pass() {
     await this.scaleDown.run(this.managed);
     await this.scaleDown.idle();
   }
 
-  /** Makes passes until `check` holds. */
+  /** Runs iterations until `check` holds. */
   until(check) {
     return eventually(async () => {
       await this.scaleDown.run(this.managed);

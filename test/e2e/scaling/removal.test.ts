@@ -32,7 +32,7 @@ async function expectReopened(rig, name, event) {
 }
 
 describe("a drain", () => {
-  scenario("goes by tier with capped grace periods, then DaemonSets, and terminates once", async (rig) => {
+  scenario("evicts by tier with capped grace periods, then DaemonSets, and terminates once", async (rig) => {
     await rig.addPod("low", "x", { grace: 900 });
     await rig.kube.apply({
       apiVersion: "scheduling.k8s.io/v1",
@@ -89,7 +89,7 @@ describe("a drain", () => {
     await expectReopened(rig, rig.terminated[0] === "x" ? "y" : "x", /ScaleDownAbandoned.*only Ready replica/);
   });
 
-  scenario("stops at a budget that runs out, while an empty node still goes", async (rig) => {
+  scenario("stops at a budget that runs out, while an empty node is still removed", async (rig) => {
     for (const name of ["web-1", "web-2"]) await rig.addPod(name, "x", web);
     await rig.addPod("web-3", "home", web);
     await rig.allowDisruptions("web", 1);
@@ -100,7 +100,7 @@ describe("a drain", () => {
     await rig.until(() => expect(rig.terminated).toEqual(["empty"]));
   });
 
-  scenario("goes on as a budget recovers", async (rig) => {
+  scenario("continues as a budget recovers", async (rig) => {
     for (const name of ["web-1", "web-2"]) await rig.addPod(name, "x", web);
     await rig.addPod("web-3", "home", web);
     await rig.allowDisruptions("web", 1);
@@ -183,7 +183,7 @@ describe("a removal is abandoned", () => {
     await expectReopened(rig, "x", /ScaleDownAbandoned.*AWS is throttling/);
   });
 
-  scenario("when the loop stops making passes", async (rig) => {
+  scenario("when the loop stops running", async (rig) => {
     await rig.addPod("web-1", "x", { grace: 30 });
     await rig.lead();
     await rig.until(async () => expect(await rig.running()).toEqual([]));
@@ -191,7 +191,7 @@ describe("a removal is abandoned", () => {
       rig.skippedMs += 61_000;
       expect(await rig.removing()).toBe(0);
     });
-    expect(rig.events).toContainEqual(expect.stringContaining("has not completed a recent pass"));
+    expect(rig.events).toContainEqual(expect.stringContaining("has not completed a recent loop iteration"));
     expect(rig.terminated).toEqual([]);
   });
 
@@ -273,7 +273,7 @@ describe("what nodes show", () => {
       ({ metadata }) => metadata.resourceVersion,
     );
 
-  scenario("is the verdict and the soft taint, written once and kept through a restart", async (rig) => {
+  scenario("is the status and the soft taint, written once and kept through a restart", async (rig) => {
     const flags = ["--scale-down-unneeded-time=1h", "--node-deletion-candidate-ttl=1h"];
     await rig.addNode("y");
     await rig.addPod("bare", "y", { owner: null });

@@ -66,7 +66,7 @@ describe.concurrent("scale-down", () => {
     expect(await verdictOf(to)).toBe(`kept: it is annotated ${exempt}`);
   });
 
-  test("leaves rebalancing zones within one of each other, and goes on once rebalancing is suspended", async () => {
+  test("leaves rebalancing zones within one of each other, and continues once rebalancing is suspended", async () => {
     const { group, ids, names, release } = await heldGroup("zoned", { zones: "ab", counts: [2, 2] });
     for (const name of names.slice(2)) await world.root.annotate(nodes, name, { [exempt]: "true" });
     release();
@@ -96,7 +96,7 @@ describe.concurrent("scale-down", () => {
     expect(scaling.desired("hooked")).toBe(1);
   });
 
-  test("takes no node from a group that is being rolled", async () => {
+  test("takes no node from a group in a rolling update", async () => {
     const { group, ids, names, release } = await heldGroup("rolled", { desired: 1 });
     world.aws.autoScaling.failLaunches({ group: "rolled" });
     await eventually(async () => expect(await verdictOf(names[0])).toMatch(/^unneeded/));

@@ -207,7 +207,7 @@ test("the first pending pod after an idle spell is planned by the present launch
   expect(rig.calls()).toHaveLength(calls);
 });
 
-describe("a group that is being rolled", () => {
+describe("a group in a rolling update", () => {
   test("is known by its instance refresh, also to a controller that starts midway", async () => {
     const rig = await startRig();
     rig.add("main", { desired: 2 });

@@ -213,7 +213,7 @@ describe("real nodes", () => {
     expect(node.allocatable["ephemeral-storage"]).toBeGreaterThan(80 * gib);
   });
 
-  test("teach a taint that they all bear, but not while they may still be starting", async () => {
+  test("show a taint that they all have, but not while they may still be starting", async () => {
     const rig = await startRig();
     rig.add("main", { desired: 2, node: { taints: [dedicated] } });
     rig.join();
@@ -222,7 +222,7 @@ describe("real nodes", () => {
     expect((await rig.templates())[0].node.taints).toEqual([dedicated]);
   });
 
-  test("are awaited until their GPU appears and their agent's taint goes", async () => {
+  test("are awaited until their GPU appears and their agent's taint is lifted", async () => {
     const rig = await startRig();
     const agent = { key: "example.com/agent", effect: "NoSchedule" } as const;
     rig.add("main", { type: "g4dn.xlarge", node: { taints: [agent], capacity: { [gpu]: "0" } } });
@@ -231,7 +231,7 @@ describe("real nodes", () => {
     let [node] = rig.join();
     await rig.clock.advance(3 * 60_000);
     expect((await rig.templates())[0].node).toMatchObject({ taints: [], allocatable: { [gpu]: 1 } });
-    expect(rig.groups.awaited(node)).toMatch(/still bears the taint example.com\/agent/);
+    expect(rig.groups.awaited(node)).toMatch(/still has the taint example.com\/agent/);
     node = rig.edit(node, { taints: [] });
     expect(rig.groups.awaited(node)).toBe("it does not offer nvidia.com/gpu yet");
     node = rig.edit(node, { allocatable: { ...node.allocatable, [gpu]: 1 }, taints: [dedicated] });

@@ -26,7 +26,7 @@ test("a settled cluster costs a listing a minute, and no write, Event or log lin
   expect([world.writes(), world.events.slice(events), world.logs.lines.slice(lines)]).toEqual([[], [], []]);
 });
 
-test("a pod that cannot be helped is told once", async () => {
+test("a pod that cannot be helped gets one Event", async () => {
   const world = await rig();
   world.group("main", { zones: "a" });
   world.group("other", { zones: "bc", type: "m5.xlarge", ...noRebalancing });
@@ -35,11 +35,11 @@ test("a pod that cannot be helped is told once", async () => {
   expect(world.said("NotTriggerScaleUp")).toEqual([
     "No group can add a node for this pod. Group main in us-west-2a: it needs 64 of cpu and 1930m is free. " +
       "Group other in us-west-2b and us-west-2c: it needs 64 of cpu and 3920m is free. " +
-      "Change what the pod asks for, or add a group that offers it.",
+      "Change what the pod specifies, or add a group that offers it.",
   ]);
 });
 
-test("while AWS throttles, across a restart, nothing is bought or removed, and then all resumes", async () => {
+test("while AWS throttles, across a restart, nothing is launched or removed, and then all resumes", async () => {
   const world = await rig("--scale-down-unneeded-time=2m");
   world.group("idle", { zones: "a", counts: [1] });
   world.group("big", { zones: "a", type: "m5.xlarge" });
@@ -101,7 +101,7 @@ test("a status that cannot be written does not stop scaling", async () => {
   expect([world.running("web"), world.said("StatusNotWritten").length]).toEqual([1, 1]);
 });
 
-test.each(["--paused", "--dry-run"])("%s says once what it would buy, and buys nothing", async (flag) => {
+test.each(["--paused", "--dry-run"])("%s says once what it would launch, and launches nothing", async (flag) => {
   const world = await rig(flag);
   for (const name of ["one", "two", "three"]) world.group(name, noRebalancing);
   world.pinned("metrics", "b");
@@ -133,7 +133,7 @@ test("a survey writes nothing, and shows the writes that the controller then mak
   expect(world.logs.lines.flatMap(({ change }) => (change ? [gist(change)] : []))).toEqual(planned.map(gist));
 });
 
-test("the loop is woken by a pending pod, and outlives a pass that fails", async () => {
+test("the loop is woken by a pending pod, and outlives an iteration that fails", async () => {
   const world = await rig("--scan-interval=1h");
   world.group("main", { zones: "a" });
   const { context, term, life } = await world.connect();

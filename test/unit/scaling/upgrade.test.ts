@@ -51,7 +51,7 @@ test.runIf(process.env.RELEASED)("records what the release stores", async () => 
   writeFileSync(fixture, `${JSON.stringify({ ...records, draining: drain.node.metadata.annotations }, null, 2)}\n`);
 });
 
-test("an upgrade writes nothing, and goes on from the release's launch, back-off and templates", async () => {
+test("an upgrade writes nothing, and continues from the release's launch, back-off and templates", async () => {
   const { maps, nodes } = readReleased();
   const world = await leaveState(rig);
   const { cluster } = world;

@@ -28,9 +28,9 @@ const controllerGone: Rule = ({ namespace, owner }, { policy, workloads }) => {
 const forbidden: Rule = (pod) => (pod.traits.safeToEvict === "false" ? `is annotated ${safeToEvict}=false` : undefined);
 
 const unreplicated: Rule = ({ owner }, { policy }) => {
-  if (owner === undefined) return `has no controller to replace it (${safeToEvict}=true lets it go)`;
+  if (owner === undefined) return `has no controller to replace it (${safeToEvict}=true allows its eviction)`;
   if (!policy.customControllersBlock || knownControllers.includes(owner.kind)) return undefined;
-  return `is controlled by a ${owner.kind}, which may not replace it (${safeToEvict}=true lets it go)`;
+  return `is controlled by a ${owner.kind}, which may not replace it (${safeToEvict}=true allows its eviction)`;
 };
 
 const youngSystemPod: Rule = (pod, { policy, workloads, now }) => {
@@ -41,7 +41,7 @@ const youngSystemPod: Rule = (pod, { policy, workloads, now }) => {
 
 const localStorage: Rule = ({ traits }, { policy }) => {
   if (!policy.localStorageBlocks || traits.localVolumes.length === 0) return undefined;
-  return `has local storage in ${listInWords(traits.localVolumes)} (${safeToEvict}-local-volumes lets it go)`;
+  return `has local storage in ${listInWords(traits.localVolumes)} (${safeToEvict}-local-volumes allows its eviction)`;
 };
 
 const budgetSpent: Rule = (pod, { workloads }) => {
@@ -59,7 +59,7 @@ function rulesFor(pod: Pod): readonly Rule[] {
   return [controllerGone, forbidden, unreplicated, youngSystemPod, localStorage, budgetSpent];
 }
 
-/** The first of `tenants` that may not be evicted. */
+/** The first of the pods that may not be evicted. */
 export function findBlocker(evictable: readonly Pod[], context: PodContext): UnremovableReason | undefined {
   for (const pod of evictable) {
     if (pod.nodeName === undefined)

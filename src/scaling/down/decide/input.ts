@@ -35,7 +35,7 @@ export interface ClusterMinimums {
   readonly memoryBytes: number;
 }
 
-/** What the loop knows on one pass. */
+/** The node groups, as one loop iteration sees them. */
 export interface ScaleDownGroups {
   readonly groups: readonly ShrinkableGroup[];
   /** Why no node may go now, as a clause: a read failed or is stale, or the cluster is unhealthy. */
@@ -53,7 +53,7 @@ export interface CooldownTimes {
   readonly terminationFailedAt?: number;
 }
 
-/** All that one pass decides from. Nodes go by name throughout. */
+/** All that scale-down decides from. Nodes go by name throughout. */
 export interface ScaleDownInput extends PodContext {
   readonly state: ClusterState;
   readonly managed: ScaleDownGroups;
@@ -62,7 +62,7 @@ export interface ScaleDownInput extends PodContext {
   /** The nodes being removed, each with the disruptions that it draws from budgets when it is a drain. */
   readonly removing: ReadonlyMap<string, { readonly drains: boolean; readonly disruptions: readonly string[] }>;
   readonly unneededSince: ReadonlyMap<string, number>;
-  /** Nodes that are not judged again for a while. */
+  /** Nodes that are not evaluated again for a while. */
   readonly backedOff: ReadonlyMap<string, { readonly reason: UnremovableReason }>;
   /** By group name. */
   readonly history: ReadonlyMap<string, CooldownTimes>;

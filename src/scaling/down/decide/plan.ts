@@ -95,7 +95,7 @@ class Load {
     return this.#overdraft(candidate);
   }
 
-  /** A drain may need more than a budget allows at once, and then evicts by turns. But it does not share one. */
+  /** A drain may need more than a budget allows at once, and then evicts in batches. But it does not share one. */
   #overdraft({ evictable }: Candidate): UnremovableReason | undefined {
     const own = new Counter<string>();
     for (const budget of evictable.flatMap((pod) => budgetsCharged(pod, this.#input.workloads))) {

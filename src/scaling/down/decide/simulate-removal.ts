@@ -12,7 +12,7 @@ import {
 import { simulateDrain } from "../../fit/simulate-drain.ts";
 import type { UnremovableReason } from "./unremovable-reason.ts";
 
-/** Imagines a node away and its pods on `homes`. When one has nowhere to go, changes nothing and says why. */
+/** Simulates removing a node and moving its pods. When one has nowhere to go, changes nothing and says why. */
 export function* simulateRemoval(
   state: ClusterState,
   info: NodeInfo,
@@ -35,7 +35,7 @@ export function* simulateRemoval(
 const failuresSampled = 25;
 const unsuitable: readonly FilterFailure["reason"][] = ["taint", "nodeAffinity", "cordoned"];
 
-/** Nodes that the pod could never use say least, so they speak only when there are no others. */
+/** Nodes that the pod could never use say least, so they count only when there are no others. */
 function sampleFailures(state: ClusterState, pod: Pod, destinations: FirstFit, source: NodeInfo): FilterFailure[] {
   const telling: FilterFailure[] = [];
   const others: FilterFailure[] = [];

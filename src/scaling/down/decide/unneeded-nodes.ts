@@ -55,7 +55,7 @@ function reasonToKeep(
   return backedOff.get(node.name)?.reason;
 }
 
-/** A drain that is under way may well be waiting for a replacement, and judges this for itself. */
+/** A drain that is under way may well be waiting for a replacement, and checks this for itself. */
 function lastTarget(
   { node }: GroupNode,
   { pods }: NodeInfo,
@@ -67,7 +67,7 @@ function lastTarget(
   return text === undefined ? undefined : { code: "LastHealthyTarget", text };
 }
 
-/** Judges a node on its own, leaving aside where its pods would go. */
+/** Evaluates a node on its own, leaving aside where its pods would go. */
 function screen(
   groupNode: GroupNode,
   info: NodeInfo,
@@ -75,8 +75,8 @@ function screen(
   input: ScaleDownInput,
 ): Candidate | UnremovableReason {
   const { now, policy, unneededSince } = input;
-  const standing = reasonToKeep(groupNode, input);
-  if (standing) return standing;
+  const reason = reasonToKeep(groupNode, input);
+  if (reason) return reason;
 
   const { share, busy } = usageOf(info, { ...options, ignoresMirrorPods: policy.ignoresMirrorPods }, now);
   if (busy && info.pods.some((pod) => needsEviction(pod, now))) return busy;
@@ -94,7 +94,7 @@ function isLeaving(name: string, groupNode: GroupNode | undefined, { state, remo
     : node !== undefined && hasTaint(node, deletionTaint);
 }
 
-/** Gives room to the pods that are pending or about to be, so that it is not counted as spare. */
+/** Gives room to the pods that are pending or about to be, so that it is not counted as free. */
 function* placePendingPods(
   leaving: readonly NodeInfo[],
   destinations: FirstFit,
@@ -138,7 +138,7 @@ function* screenAll(
   return { candidates: candidates.sort(byRemovalOrder), kept };
 }
 
-/** Nodes that are sure to stay come first, so that few pods are imagined onto one that is then imagined away. */
+/** Nodes that are sure to stay come first, so that few pods are placed on one whose removal is simulated next. */
 function destinationsAmong(
   groupNodes: ReadonlyMap<string, GroupNode>,
   candidates: readonly Candidate[],
@@ -161,7 +161,7 @@ function destinationsAmong(
 
 const notEvaluated: UnremovableReason = {
   code: "NotJudged",
-  text: "it was not judged within --scale-down-simulation-timeout",
+  text: "it was not evaluated within --scale-down-simulation-timeout",
 };
 
 /** Finds the nodes that the cluster can do without, all together. It must run in a fork, which it leaves altered. */

@@ -20,6 +20,6 @@ export interface UnremovableReason {
     | "Cooldown"
     | "WaitingForPod"
     | "WaitingForOtherRemovals";
-  /** A clause. It is written on the Node, so it holds no figure that changes from pass to pass. */
+  /** A clause. It is written on the Node, so it holds no figure that changes between iterations. */
   readonly text: string;
 }

@@ -1,9 +1,9 @@
 import { labelValue } from "../../../api/selector.ts";
 import type { Labels } from "../../fit/index.ts";
 
-/** Says why the node stays, or when it goes. */
+/** Says why the node stays, or when it is removed. */
 export const scaleDownAnnotation = "ballast/scale-down";
-/** The Lease of the autoscaler that wrote the verdict, so that it takes off its own marks and no other shard's. */
+/** The Lease of the autoscaler that wrote the status, so that it clears its own and no other shard's. */
 export const scaleDownByAnnotation = "ballast/scale-down-by";
 /** Present while Ballast removes the node. It lets a successor finish or undo the work. */
 export const removalAnnotation = "ballast/removal";

@@ -112,7 +112,7 @@ export class VolumeCheck {
     return this.#waiting.length === 0 ? undefined : this.#bind(node, []);
   }
 
-  /** What becomes of the waiting claims if the pod goes to `node`. */
+  /** What becomes of the waiting claims if the pod is placed on `node`. */
   assumptions(node: NodeShape): Assumption[] {
     const made: Assumption[] = [];
     this.#bind(node, made);

@@ -20,7 +20,7 @@ export function classifyFailure(message: string, zone: string | undefined, code?
   return { kind, code: code ?? guess, message, zone };
 }
 
-/** The zone of a failed activity. Its message goes on to name the zones that do have capacity. */
+/** The zone of a failed activity. Its message also names the zones that do have capacity. */
 export function zoneOfActivity(details: string, message: string, zones: readonly string[]): string | undefined {
   const named =
     /"Availability Zone"\s*:\s*"([^"]+)"/.exec(details) ?? /Availability Zone[^(.]*\(([^)]+)\)/.exec(message);

@@ -132,7 +132,8 @@ export interface Template extends TemplateNode {
   readonly revision: string;
   /**
    * What it may give beyond that: each of several types by itself, the best case of a type that no real node has
-   * shown yet, and nodes without what may be edits of the present ones. A pod that fits only these is a gamble.
+   * shown yet, and nodes without what may be edits of the present ones. A launch for a pod that fits
+   * only these may not fit.
    */
   readonly variants: readonly TemplateNode[];
 }

@@ -14,7 +14,7 @@ export interface ObservedType extends NodeResources {
   readonly revision: string;
 }
 
-/** What a group's real nodes have taught. */
+/** What has been observed on a group's real nodes. */
 export interface ObservedTemplate {
   /** The group's, if the nodes came from its present launch settings. */
   readonly revision: string;
@@ -30,7 +30,7 @@ export interface ObservedTemplate {
   readonly emptySince?: number;
 }
 
-/** A missing driver can be installed without any edit to the group, so what bars a group must lapse. */
+/** A missing driver can be installed without any edit to the group, so what bars a group must expire. */
 const mismatchLastsMs = 24 * 3_600_000;
 const computedLabel =
   /^(beta\.|node\.)?kubernetes\.io\/(arch|instance-type)$|^(topology|failure-domain\.beta)\.kubernetes\.io\//;
@@ -150,7 +150,7 @@ export interface NodeSamples {
   readonly now: number;
 }
 
-/** Nodes from the present launch settings are believed over all else. Older ones only fill gaps. */
+/** Nodes from the present launch settings take precedence. Older ones only fill gaps. */
 export function observeTemplate(
   group: NodeGroup,
   earlier: ObservedTemplate | undefined,

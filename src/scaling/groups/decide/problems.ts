@@ -20,23 +20,23 @@ function tagCommand(group: string, key: string, value: string): Command {
 }
 
 export function mismatches(group: string, surprises: TemplateMismatch): ProblemDetails[] {
-  const trouble = (fact: string, remedy: Remedy): ProblemDetails => ({
+  const problem = (fact: string, remedy: Remedy): ProblemDetails => ({
     code: "NodeGroupMismatch",
     about: { nodeGroups: [group] },
     evidence: `The nodes of group ${group} ${fact}, so Ballast plans for them as they really are.`,
     remedy,
   });
   const lacking = (names: readonly string[], verb: string, remedy: string): ProblemDetails[] =>
-    names.length > 0 ? [trouble(`${verb} ${listInWords(names, "or")}`, remedy)] : [];
+    names.length > 0 ? [problem(`${verb} ${listInWords(names, "or")}`, remedy)] : [];
   const { extraTaints, missingTaints, missingLabels, missingResources } = surprises;
   const fromKubelet = "Have the kubelet register it, or stop declaring it.";
   return [
     ...extraTaints.map((taint) => {
       const tagging = tagCommand(group, `taint/${taint.key}`, `${taint.value ?? ""}:${taint.effect}`);
       const remedy = [`If an agent lifts it, pass --startup-taint=${taint.key}. Otherwise declare it: `, tagging];
-      return trouble(`bear the undeclared taint ${describeTaint(taint)}`, remedy);
+      return problem(`have the undeclared taint ${describeTaint(taint)}`, remedy);
     }),
-    ...lacking(missingTaints.map(describeTaint), "do not bear the declared taint", fromKubelet),
+    ...lacking(missingTaints.map(describeTaint), "do not have the declared taint", fromKubelet),
     ...lacking(missingLabels, "do not have the declared label", fromKubelet),
     ...lacking(missingResources, "never came to offer", "Check that its device plugin runs on these nodes."),
   ];

@@ -37,7 +37,7 @@ function withWrite(group: NodeGroup, write: GroupWrite): NodeGroup | undefined {
 /**
  * Lays Ballast's own writes over a listing, in order. `kept` are those that it still had to, and the increases and
  * launches since the last decrease: a later listing may be older than this one. A size reckoned from it would lower the
- * real one, and an instance that it lacks would be bought again.
+ * real one, and an instance that it lacks would be launched again.
  */
 export function withRecentWrites(
   listed: NodeGroup,

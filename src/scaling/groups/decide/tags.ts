@@ -101,7 +101,7 @@ export function readTemplateTags(tags: Labels): TemplateTags {
   return { ...draft, labels: Object.fromEntries(draft.labels), resources: Object.fromEntries(draft.resources), bad };
 }
 
-/** `over` wins. A node bears one taint for each key and effect. */
+/** `over` wins. A node has one taint for each key and effect. */
 export function mergeDeclared(base: Declared, over: Partial<Declared>): Declared {
   const taints = [...base.taints, ...(over.taints ?? [])];
   return {

@@ -17,7 +17,7 @@ const statusKeys = [
   /^aws-node-termination-handler\//,
 ];
 
-/** Who is about to replace a node that bears this taint. */
+/** Who is about to replace a node that has this taint. */
 export function rolloutTool({ key, value }: Taint): "kOps" | "EKS" | undefined {
   if (key === "kops.k8s.io/scheduled-for-update") return "kOps";
   return key === "eks.amazonaws.com/nodegroup" && value === "unschedulable" ? "EKS" : undefined;

@@ -68,7 +68,7 @@ export class TemplateCache {
     return mark && `${mark.by} is replacing its nodes`;
   }
 
-  /** Learns from the nodes that the groups have now. */
+  /** Observes the nodes that the groups have now. */
   observeGroups(groups: readonly NodeGroup[], now: number, launchedAt: ReadonlyMap<string, number>): void {
     this.#isFollowing = true;
     const [members, observedGroups] = [this.#members, this.#observedGroups];
@@ -124,7 +124,7 @@ export class TemplateCache {
     return templates;
   }
 
-  troubles(group: NodeGroup): ProblemDetails[] {
+  problems(group: NodeGroup): ProblemDetails[] {
     return mismatches(group.name, confirmedOf(mismatchOf(group, this.observed.get(group.name))));
   }
 

@@ -42,7 +42,7 @@ export class TemplateFilter {
     return template !== undefined && [template, ...template.variants].some((each) => !this.checkFit(pod, each));
   }
 
-  /** A node outside the cluster can be judged all the same, and leaves no trace in the counts. */
+  /** A node outside the cluster can be checked all the same, and leaves no trace in the counts. */
   #probeOf(templateNode: TemplateNode): NodeInfo {
     const known = this.#probes.get(templateNode);
     if (known) return known;

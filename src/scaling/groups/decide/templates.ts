@@ -38,7 +38,7 @@ interface Knowledge {
 
 const noResources: NodeResources = { capacity: {}, allocatable: {}, volumeLimits: {} };
 
-/** Tags beat the estimate. Real nodes beat both, unless the group was edited after they were seen. */
+/** Tags override the estimate. Real nodes override both, unless the group was edited after they were seen. */
 function resourcesOf({ group, revision, observation, surprises }: Knowledge, offering: Offering): NodeResources {
   const { type, source } = offering;
   const estimated = estimate(offering, group.managed !== undefined);
@@ -128,7 +128,7 @@ function commonTo(first: TemplateNode, all: readonly TemplateNode[]): TemplateNo
 /** Without it, a pod sized to fill a real node would never get the group's first one. */
 function atBest({ group, observation }: Knowledge, all: readonly TemplateNode[]): TemplateNode[] {
   const memoryOf = ({ node }: TemplateNode): number => node.allocatable.memory ?? 0;
-  const hopes = group.offerings.flatMap((offering, index): TemplateNode[] => {
+  const bestCases = group.offerings.flatMap((offering, index): TemplateNode[] => {
     const templateNode = all[index];
     if (!templateNode || observation?.types[offering.type.name] || "memory" in group.declared.resources) return [];
     const allocatable = {
@@ -137,7 +137,7 @@ function atBest({ group, observation }: Knowledge, all: readonly TemplateNode[])
     };
     return [{ ...templateNode, instanceType: undefined, node: { ...templateNode.node, allocatable } }];
   });
-  return hopes.sort((a, b) => memoryOf(b) - memoryOf(a)).slice(0, 1);
+  return bestCases.sort((a, b) => memoryOf(b) - memoryOf(a)).slice(0, 1);
 }
 
 /** What real nodes have shown about the group as it now is. */
@@ -216,7 +216,7 @@ export function stillAwaited(
     const isUnexpected = kind === "lasting" && !isAmong(templateNode.node.taints, taint);
     return isUnexpected && taint.effect !== "PreferNoSchedule" && isAmong(birthTaints, taint);
   });
-  if (obstacle) return `it still bears the taint ${describeTaint(obstacle)}`;
+  if (obstacle) return `it still has the taint ${describeTaint(obstacle)}`;
   const resource = Object.keys(templateNode.node.allocatable).find((name) => !isBasic(name) && !node.allocatable[name]);
   if (resource) return `it does not offer ${resource} yet`;
   const label = labels.find((key) => Object.hasOwn(templateNode.node.labels, key) && !Object.hasOwn(node.labels, key));

@@ -39,7 +39,7 @@ export function noticeOf(warning: InterruptionEvent, now: number, hookMs: number
   }
 }
 
-/** The earlier deadline stands, so a repeated message changes nothing. */
+/** The earlier deadline holds, so a repeated message changes nothing. */
 export function merged(known: InterruptionNotice | undefined, news: InterruptionNotice): InterruptionNotice {
   const { kind, deadline } = known && known.deadline <= news.deadline ? known : news;
   return { kind, deadline, hooks: unique([...(known?.hooks ?? []), ...news.hooks]).slice(0, mostHooks) };
@@ -54,7 +54,7 @@ export function describeNotice({ kind, deadline }: InterruptionNotice, node: str
     : `Auto Scaling is terminating node ${node}`;
 }
 
-/** The node may serve on for now, so its drain can wait, or be undone and tried again. */
+/** The node may keep serving for now, so its drain can wait, or be undone and tried again. */
 export const canWait = ({ kind, hooks }: InterruptionNotice): boolean => kind === "maintenance" && hooks.length === 0;
 
 export interface DrainPlanInput {

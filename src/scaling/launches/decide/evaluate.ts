@@ -51,7 +51,7 @@ interface LaunchOutcome {
   readonly members: readonly InstanceWithNode[];
   /** Those of the members that have or will have a usable node. */
   readonly nodes: readonly { readonly zone: string; readonly info: NodeInfo }[];
-  /** The workloads with a pod on these nodes, bound or imagined. */
+  /** The workloads with a pod on these nodes, bound or simulated. */
   readonly hosted: ReadonlySet<string>;
 }
 
@@ -178,7 +178,7 @@ function whyNoNode({ launch, members }: LaunchOutcome, key: string): Finding {
 function whyUnplaced(evaluation: EvaluationInput, found: LaunchOutcome, { sample }: PodGroup): Finding {
   const { launch, nodes, hosted } = found;
   const key = workloadKey(sample);
-  // Nothing was bought. The group's back-off deals with that.
+  // Nothing was launched. The group's back-off deals with that.
   if (launch.instances.length === 0) return undefined;
   if (nodes.length === 0) return whyNoNode(found, key);
   // Landing in the wrong zone is a foreseen step on the way to the right one.

@@ -37,7 +37,7 @@ export interface LaunchInput {
   readonly boundPods: Pick<BoundPodTracker, "has">;
 }
 
-/** Changes when a group is edited in a way that may mend a failure. Undefined while it has no template. */
+/** Changes when a group is edited in a way that may fix a failure. Undefined while it has no template. */
 export function revisionOf({ templates }: Pick<LaunchInput, "templates">, group: string): string | undefined {
   const inZones = templates.get(group);
   return inZones?.length ? digestOf(inZones.map(({ zone, revision }) => [zone, revision])) : undefined;

@@ -21,7 +21,7 @@ export interface InstanceWithNode {
   readonly namesake: string | undefined;
   /** Undefined when it has neither a Node nor a future. */
   readonly status: InstanceState | undefined;
-  /** The launch that bought it, while that is remembered. */
+  /** The launch that added it, while that is remembered. */
   readonly launch: Launch | undefined;
 }
 

@@ -43,7 +43,7 @@ const penalty = {
 /** A group, or one zone of it, failed to grow. */
 const backoff = z.object({ ...penalty, zone: z.string().optional(), code: z.string(), padded: z.boolean() });
 
-/** Nodes of a group did not help a workload. `aimless` when they were bought without naming the zone they needed. */
+/** Nodes of a group did not help a workload. `aimless` when they were launched without naming the zone they needed. */
 const workloadBackoff = z.object({ ...penalty, demand: z.string(), aimless: z.boolean() });
 
 /** `LaunchInstances` was refused. `actions` are what the role lacks, and none means that it is unsupported. */
@@ -118,7 +118,7 @@ export function removeLaunch(draft: RecordDraft, id: string): void {
 }
 
 /**
- * Drops what has lapsed, and keeps the ledger within its size.
+ * Drops what has expired, and keeps the record within its size.
  * @param revisionOf undefined while a group is unknown, which lifts nothing
  */
 export function prune(

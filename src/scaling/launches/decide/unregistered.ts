@@ -41,7 +41,7 @@ export function findUnregistered(
 ): UnregisteredInstance[] {
   const { group } = readiness;
   const unregistered: UnregisteredInstance[] = [];
-  // A discovery tag that clusters share, or a mistyped --nodes, makes every busy node of another cluster look stray.
+  // A discovery tag that clusters share, or a mistyped --nodes, makes another cluster's busy nodes look unregistered.
   const isKnown = readiness.members.some(({ node }) => node !== undefined);
   const foreign = isKnown ? undefined : "no instance of the group is a node here, so it may serve another cluster";
   let room = group.desired - group.minSize;

@@ -1,4 +1,4 @@
-// Whether a load balancer can spare a pod or a node, and whether it has let go of them.
+// Whether a load balancer can spare a pod or a node, and whether it has released them.
 
 import { describeGroup, serviceKeyOf } from "../../../api/binding.ts";
 import { keyOf } from "../../../api/ref.ts";
@@ -67,7 +67,7 @@ export function hostsAcceptedGap(routes: TargetGroupIndex, route: BoundTargetGro
   );
 }
 
-/** Why no drain could spare this node's load balancers, as a clause. It goes by Kubernetes alone. */
+/** Why no drain could spare this node's load balancers, as a clause. It reads only Kubernetes. */
 export function lastTargetBlocker(routes: TargetGroupIndex, node: Node, pods: readonly Pod[]): string | undefined {
   for (const pod of pods.filter(isServing)) {
     for (const route of routes.ofPod(pod)) {
@@ -139,7 +139,7 @@ export function podDrainBlocker(
   return isLast ? `pod ${keyOf(pod)} is the last that serves ${describe(route)}` : undefined;
 }
 
-/** How far a group has got with letting go of some targets. `assumed` is what to go by when AWS cannot be asked. */
+/** How far a group has got with releasing some targets. `assumed` is what to go by when AWS cannot be asked. */
 export function progressOf(
   reading: TargetHealthResult,
   ids: readonly string[],

@@ -18,13 +18,13 @@ import type { ResourceTotals } from "./options.ts";
 import type { PodEquivalenceGroup } from "./pod-groups.ts";
 import { emptiest } from "./zones.ts";
 
-/** The nodes that pods can have without another purchase. */
+/** The nodes that pods can have without another scale-up. */
 export interface AvailableNodes {
-  /** Ready nodes first, then those on their way. */
+  /** Ready nodes first, then the upcoming ones. */
   readonly nodes: readonly NodeInfo[];
-  /** The group of each node that is still on its way. */
+  /** The group of each upcoming node. */
   readonly upcoming: ReadonlyMap<NodeInfo, string>;
-  /** The real or imagined node of each instance that has or will have a usable one. */
+  /** The real or simulated node of each instance that has or will have a usable one. */
   readonly byInstance: ReadonlyMap<string, NodeInfo>;
   /** By group, with the nodes that have no instance yet in the zones expected for them. */
   readonly zoneCounts: ReadonlyMap<string, readonly number[]>;
@@ -50,8 +50,8 @@ function bestFor(pods: readonly Pod[], templateNodes: readonly TemplateNode[]): 
 }
 
 /**
- * A gamble is taken to have won until its node says otherwise, or its pods would buy again meanwhile.
- * @param pods one of each kind that a gamble was made for. Undefined where none was.
+ * A launch that may not fit counts as fitting until its node shows otherwise, or its pods would add another meanwhile.
+ * @param pods one of each kind that such a launch was made for. Undefined where none was.
  */
 function bestCaseOf(template: Template, pods: readonly Pod[] | undefined): TemplateNode {
   if (!pods) return template;
@@ -158,7 +158,7 @@ class AvailableNodesBuilder implements AvailableNodes {
   }
 }
 
-/** Imagines the nodes that are on their way. It needs an open fork. */
+/** Simulates the upcoming nodes. It needs an open fork. */
 export function* addUpcomingNodes(
   input: NodeSources,
   readiness: ClusterReadiness,

@@ -6,11 +6,11 @@ export interface ExpansionOption {
   readonly group: string;
   readonly pods: number;
   readonly nodes: number;
-  /** The unused share of the CPU bought, plus that of the memory. */
+  /** The unused share of the CPU added, plus that of the memory. */
   readonly waste: number;
   /** The group has failed while these pods waited. */
   readonly hasFailed: boolean;
-  /** It takes spare nodes to reach the pods' zones. */
+  /** It takes surplus nodes to reach the pods' zones. */
   readonly addsSurplus: boolean;
 }
 
@@ -36,7 +36,7 @@ const untriedFirst: Score = ({ hasFailed }) => (hasFailed ? 0 : 1);
 
 const directFirst: Score = ({ addsSurplus }) => (addsSurplus ? 0 : 1);
 
-/** Each expander keeps the options that it rates highest, and chance settles the rest. */
+/** Each expander keeps the options that it rates highest, and ties are broken at random. */
 export function choose<T extends ExpansionOption>(options: readonly T[], config: ExpanderConfig): T | undefined {
   let best = options;
   for (const score of [untriedFirst, directFirst, ...config.expanders.map((name) => scores[name]), scores.random]) {

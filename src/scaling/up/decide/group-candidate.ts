@@ -24,7 +24,7 @@ export interface NodeOption {
   readonly kind: "slot";
   readonly zone: string;
   readonly templateNode: TemplateNode;
-  /** The group's basket with this node in it. */
+  /** The group's increase with this node in it. */
   readonly increase: GroupIncrease;
 }
 
@@ -35,7 +35,7 @@ export interface ZoneOption {
 
 const withOneMore = (counts: Counts, zone: number): Counts => counts.map((count, at) => count + (at === zone ? 1 : 0));
 
-/** What one group can sell, zone by zone. It needs an open fork. */
+/** What one group can add, zone by zone. It needs an open fork. */
 export class GroupCandidate {
   readonly group: NodeGroup;
   readonly filter: TemplateFilter;
@@ -44,7 +44,7 @@ export class GroupCandidate {
   readonly namesZones: boolean;
   /** Its failures within memory, over or not. */
   readonly backoffs: readonly GroupBackoff[];
-  /** Nodes by zone, those on their way included. */
+  /** Nodes by zone, upcoming ones included. */
   readonly counts: Counts;
   /** Whether each zone may be tried now. */
   readonly open: readonly boolean[];
@@ -96,7 +96,7 @@ export class GroupCandidate {
     return this.filter.templates;
   }
 
-  /** In nodes, with what the cart takes. */
+  /** In nodes, with what is planned. */
   size(capacityPlan: PlannedCapacity): number {
     return sum(this.counts) + this.#increaseIn(capacityPlan).range.most;
   }
@@ -113,7 +113,7 @@ export class GroupCandidate {
     return this.#readiness.launches.some(({ stage }) => stage === "unsent") ? { kind: "later" } : undefined;
   }
 
-  /** @param gambles settle for a node that the pod fits only if AWS picks the right instance type */
+  /** @param mayNotFit settle for a node that the pod fits only if AWS picks the right instance type */
   answers(podGroup: PodEquivalenceGroup, capacityPlan: PlannedCapacity, mayNotFit: boolean): ZoneOption[] {
     const fits = this.templates.map((template) => this.#bestFit(podGroup.sample, template, mayNotFit));
     const suitable = fits.map(({ template, failure }) => !failure && !missingIn(podGroup.served, template.zone));
@@ -125,7 +125,7 @@ export class GroupCandidate {
       const { zone } = template;
       if (failure) return { zone, answer: { kind: "filter", failure } };
       const increase = this.#add(capacityPlan, zone, { pinned: zonal, plain, gamble: templateNode !== template });
-      // Nothing keeps the pod off a spare node, so those are no way to a served zone.
+      // Nothing keeps the pod off a surplus node, so those are no way to a served zone.
       const missesZone = !this.namesZones && surplusOf(increase) > this.surplus(capacityPlan) && hasUnserved;
       if (missesZone || missingIn(podGroup.served, zone)) return { zone, answer: { kind: "unserved" } };
       const answer = skip ?? this.#zoneSkip(zone, !plain) ?? this.#limit(increase, zone, template, capacityPlan);
@@ -239,13 +239,14 @@ export class GroupCandidate {
       };
     }
     if (surplus > 0 && group.rolling !== undefined) return { kind: "rolling" };
-    const isAimless = sum(increase.pinned) > 0 && !this.namesZones;
-    const spare = surplus + (surplus > 0 || isAimless ? this.#idleSurplus : 0);
+    const cannotNameZone = sum(increase.pinned) > 0 && !this.namesZones;
+    const allSurplus = surplus + (surplus > 0 || cannotNameZone ? this.#idleSurplus : 0);
     const maxSurplus = this.#maxSurplus;
-    const backoff = isAimless ? this.backoffs.find((each) => each.zone === zone && each.padded) : undefined;
-    // Where AWS has diverted a launch before, every node may turn out spare.
-    if (backoff && (surplus > 0 || spare + increase.range.most > maxSurplus)) return { kind: "paddedBefore", backoff };
-    if (spare > maxSurplus) return { kind: "surplus", surplus: spare, surplusCause };
+    const backoff = cannotNameZone ? this.backoffs.find((each) => each.zone === zone && each.padded) : undefined;
+    // Where AWS has diverted a launch before, every node may turn out to be surplus.
+    if (backoff && (surplus > 0 || allSurplus + increase.range.most > maxSurplus))
+      return { kind: "paddedBefore", backoff };
+    if (allSurplus > maxSurplus) return { kind: "surplus", surplus: allSurplus, surplusCause };
     return capacityPlan.skip(template.capacity, increase.range.most - this.#increaseIn(capacityPlan).range.most);
   }
 }

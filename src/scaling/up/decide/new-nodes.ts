@@ -76,7 +76,7 @@ function refused(explanation: NoScaleUpInfo): PodOutcome {
 function halted(why: string): PodOutcome {
   const explanation = {
     evidence: `Scaling is halted: ${why}.`,
-    remedy: "It resumes once that is mended.",
+    remedy: "It resumes once that is fixed.",
     reasons: [],
   };
   return { kind: "refused", explanation };

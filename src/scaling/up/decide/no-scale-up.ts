@@ -15,7 +15,7 @@ import type { PlannedCapacity } from "./planned-capacity.ts";
 import type { PodEquivalenceGroup } from "./pod-groups.ts";
 import type { SkipReason, SurplusCause } from "./skip-reason.ts";
 
-/** Why one group buys nothing for a pod in some of its zones. */
+/** Why one group adds no node for a pod in some of its zones. */
 export interface GroupSkip {
   readonly group: string;
   readonly zones: readonly string[];
@@ -69,7 +69,7 @@ function wordWorkloadBackoff({ count, why, until }: WorkloadBackoff, policy: Sca
   return {
     why: `${countOf(count, "launch", "launches")} for this workload did not help${budget} (${why}). The next is not before ${formatTime(until)}`,
     remedies: [
-      "Mend the cause. Editing the group's launch template or template tags, or the pod's requests, ends the wait.",
+      "Fix the cause. Editing the group's launch template or template tags, or the pod's requests, ends the wait.",
     ],
   };
 }
@@ -80,7 +80,7 @@ function word(skip: SkipReason, candidate: GroupCandidate, policy: ScaleUpOption
     case "filter":
       return { why: describeFilterFailure(skip.failure), remedies: [] };
     case "unavailable":
-      return { why: skip.why, remedies: [`Mend group ${group.name}, or add another that suits the pod.`] };
+      return { why: skip.why, remedies: [`Fix group ${group.name}, or add another that suits the pod.`] };
     case "backoff": {
       const { why, code, until } = skip.backoff;
       const remedies = ["Wait for the retry, or add a group with other instance types."];
@@ -88,7 +88,7 @@ function word(skip: SkipReason, candidate: GroupCandidate, policy: ScaleUpOption
     }
     case "paddedBefore": {
       const { why, remedies } = wordSurplusCause(candidate, "unnamed");
-      return { why: `${why}, and buying spare nodes did not reach it before (${skip.backoff.why})`, remedies };
+      return { why: `${why}, and adding surplus nodes did not reach it before (${skip.backoff.why})`, remedies };
     }
     case "fruitless": {
       const { why, remedies } = wordWorkloadBackoff(skip.backoff, policy);
@@ -103,12 +103,12 @@ function word(skip: SkipReason, candidate: GroupCandidate, policy: ScaleUpOption
     }
     case "surplus": {
       const { why, remedies } = wordSurplusCause(candidate, skip.surplusCause);
-      const cost = `so it takes up to ${countOf(skip.surplus, "spare node")}, and ${policy.maxSurplus} are allowed`;
+      const cost = `so it takes up to ${countOf(skip.surplus, "surplus node")}, and ${policy.maxSurplus} are allowed`;
       return { why: `${why}, ${cost}`, remedies: [...remedies, `Set --max-surplus-nodes=${skip.surplus}.`] };
     }
     case "rolling": {
       const { why, remedies } = wordSurplusCause(candidate, "unnamed");
-      return { why: `${why}, and no spare nodes are bought while ${group.rolling}`, remedies };
+      return { why: `${why}, and no surplus nodes are added while ${group.rolling}`, remedies };
     }
     case "clusterLimit":
       return { why: `the cluster would exceed --${skip.flag}`, remedies: [`Raise --${skip.flag}.`] };
@@ -140,7 +140,7 @@ function reasonsOf(
   );
 }
 
-/** Why no group buys a node for a demand. What the user can mend comes first. */
+/** Why no group adds a node for these pods. What the user can fix comes first. */
 export function explain(
   { state, policy }: Pick<ScaleUpInput, "state" | "policy">,
   candidates: readonly GroupCandidate[],
@@ -149,7 +149,7 @@ export function explain(
 ): NoScaleUpInfo {
   const obstacle = state.filterFor(podGroup.sample.shape).obstacle();
   if (obstacle) {
-    const remedy = obstacle.reason === "claim" ? "Mend the claim." : "Size a group for it by other means.";
+    const remedy = obstacle.reason === "claim" ? "Fix the claim." : "Size a group for it by other means.";
     return { evidence: `No new node would help: ${describeFilterFailure(obstacle)}.`, remedy, reasons: [] };
   }
   if (candidates.length === 0) {
@@ -171,7 +171,7 @@ export function explain(
   const remedies = [...new Map(offered.map((remedy) => [plainText(remedy), remedy])).values()].slice(0, mostRemedies);
   return {
     evidence: ["No group can add a node for this pod.", ...lines.slice(0, mostReasons), ...more].join(" "),
-    remedy: joinTexts(remedies, " Or: ") || "Change what the pod asks for, or add a group that offers it.",
+    remedy: joinTexts(remedies, " Or: ") || "Change what the pod specifies, or add a group that offers it.",
     reasons,
   };
 }

@@ -6,7 +6,7 @@ import type { GroupCandidate, NodeOption } from "./group-candidate.ts";
 import type { PlannedCapacity } from "./planned-capacity.ts";
 import type { PodEquivalenceGroup } from "./pod-groups.ts";
 
-/** A group, and the twins that may take nodes in its stead. */
+/** A group, and the similar groups that may take nodes in its stead. */
 export interface SimilarGroups {
   readonly lead: GroupCandidate;
   readonly others: readonly GroupCandidate[];
@@ -22,13 +22,13 @@ export interface NewNode {
 
 export interface Packing {
   readonly nodes: readonly NewNode[];
-  /** Where the first pods of each demand went. */
+  /** Where the first pods of each equivalence group went. */
   readonly placed: ReadonlyMap<PodEquivalenceGroup, readonly NodeInfo[]>;
 }
 
 const podsPerSlice = 16;
 
-/** Places a demand's pods in order, until one finds no node. Equal pods would not find one either. */
+/** Places an equivalence group's pods in order, until one finds no node. Equal pods would not find one either. */
 export function* placeAll(
   podGroup: PodEquivalenceGroup,
   place: (pod: Pod) => NodeInfo | undefined,
@@ -67,7 +67,7 @@ export function* packingOrder(
     .map(({ podGroup }) => podGroup);
 }
 
-/** Without balancing, twins serve only to spread pods over the zones that the lead lacks. */
+/** Without balancing, similar groups serve only to spread pods over the zones that the lead lacks. */
 function candidatesFor(
   podGroup: PodEquivalenceGroup,
   { lead, others }: SimilarGroups,
@@ -82,7 +82,7 @@ function candidatesFor(
   return eligible;
 }
 
-/** Whether the pools all take the same pods in the same order to the same groups, whichever of those leads. */
+/** Whether the sets all take the same pods in the same order to the same groups, whichever of those leads. */
 export function* differOnlyInTies(
   similarGroups: readonly SimilarGroups[],
   podGroups: readonly PodEquivalenceGroup[],
@@ -104,7 +104,7 @@ export function* differOnlyInTies(
 }
 
 /**
- * First-fit decreasing onto new nodes of one pool, which it adds to the cart and to the open fork.
+ * First-fit decreasing onto new nodes of similar groups, which it adds to the planned capacity and to the open fork.
  * @param present the nodes that pods can have already. Only a pod that waits for other pods may still fit one.
  */
 export function* pack(

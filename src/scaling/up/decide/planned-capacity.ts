@@ -16,7 +16,7 @@ export interface GroupIncrease {
   readonly gamble: boolean;
 }
 
-/** The launches beyond those that pods need, should the worst come to pass. */
+/** The launches beyond those that pods need, in the worst case. */
 export const surplusOf = ({ pinned, free, range }: GroupIncrease): number => range.most - sum(pinned) - sum(free);
 
 /** What a plan takes from all groups, within the cluster's limits. */

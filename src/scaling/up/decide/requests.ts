@@ -11,7 +11,7 @@ import type { NewNode } from "./pack.ts";
 import { type GroupIncrease, type PlannedCapacity, surplusOf } from "./planned-capacity.ts";
 import { launchRangeBalanced, sum } from "./zones.ts";
 
-/** One write that makes a group larger. The orders for one group are carried out in turn. */
+/** One write that makes a group larger. The requests for one group are carried out in turn. */
 export interface ScaleUpRequest
   extends Pick<Launch, "group" | "method" | "zones" | "zonal" | "gamble" | "units" | "demands"> {
   readonly nodes: number;
@@ -110,7 +110,7 @@ export function* requestsForPods(
   return requests;
 }
 
-/** As many of `wanted` nodes as the limits allow, taken out of the cart. */
+/** As many of `wanted` nodes as the limits allow, taken out of the planned capacity. */
 function reserveWithinLimits(candidate: GroupCandidate, capacityPlan: PlannedCapacity, wanted: number): number {
   const { maxSize, unitsPerNode } = candidate.group;
   const capacity = candidate.templates[0]?.capacity ?? {};
@@ -120,7 +120,7 @@ function reserveWithinLimits(candidate: GroupCandidate, capacityPlan: PlannedCap
   return nodes;
 }
 
-/** Padding is bought only once the launch that needs it has succeeded, and for just the lead that it gave. */
+/** Surplus nodes are added only once the launch that needs them has succeeded, and for just the lead that it gave. */
 function surplusRequest(
   policy: ScaleUpOptions,
   candidate: GroupCandidate,

@@ -21,7 +21,7 @@ const ignoredLabels = new Set([
   "kops.k8s.io/instancegroup",
   "beta.kubernetes.io/fluentd-ds-ready",
   "lifecycle",
-  // These tell twins apart on EKS, and are known only for a group that has had a node.
+  // These tell similar groups apart on EKS, and are known only for a group that has had a node.
   "eks.amazonaws.com/nodegroup-image",
   "eks.amazonaws.com/sourceLaunchTemplateId",
   "eks.amazonaws.com/sourceLaunchTemplateVersion",
@@ -56,7 +56,7 @@ function freeOf({ node, daemons }: TemplateNode): Resources {
   return Object.fromEntries(Object.entries(node.allocatable).map(([name, amount]) => [name, amount - taken(name)]));
 }
 
-/** The first thing that keeps two groups from being twins, as a clause. */
+/** The first thing that keeps two groups from being similar, as a clause. */
 export function dissimilarity(a: TemplateNode, b: TemplateNode, rules: Similarity): string | undefined {
   if (rules.onlyLabels.length > 0) {
     const unset = rules.onlyLabels.find((key) => labelValue(a.node.labels, key) === undefined);

@@ -9,7 +9,7 @@ import type { PodEquivalenceGroup } from "./pod-groups.ts";
 import type { PodPlacer } from "./pod-placer.ts";
 import { dissimilarity } from "./similar.ts";
 
-/** For each demand, when the choice of a lead decides no more than who gets an odd node. */
+/** For each equivalence group, when the choice of a lead decides no more than who gets an odd node. */
 const podsToBreakTies = 16;
 
 type SimulatorInput = Pick<ScaleUpInput, "state" | "policy" | "priorities" | "seed">;
@@ -35,7 +35,7 @@ export class ScaleUpSimulator {
     this.#random = seededRandom(input.seed);
   }
 
-  /** Buys from the best group for what is left, again and again. A gamble is the last resort. */
+  /** Adds nodes from the best group for what is left, again and again. A launch that may not fit comes last. */
   *addNodes(candidates: readonly GroupCandidate[], capacityPlan: PlannedCapacity): Sliced<void> {
     const mixed = candidates.filter(({ templates }) => templates.some(({ variants }) => variants.length > 0));
     while (this.#placer.unplaced.length > 0) {

@@ -4,7 +4,7 @@ import type { GroupBackoff, WorkloadBackoff } from "../../launches/decide/record
 /** Why a zone takes more launches than the nodes wanted in it. */
 export type SurplusCause = "unnamed" | "rebalancing";
 
-/** Why a group does not buy a node for a pod in some zone. */
+/** Why a group does not add a node for a pod in some zone. */
 export type SkipReason =
   | { readonly kind: "filter"; readonly failure: FilterFailure }
   /** `why` is a clause. */

@@ -6,8 +6,7 @@ export const sum = (counts: Counts): number => counts.reduce((total, count) => t
 export const emptiest = (counts: Counts): number => counts.indexOf(Math.min(...counts));
 
 /** The launches that bring every zone up to `level`. */
-export const shortfall = (counts: Counts, level: number): number =>
-  sum(counts.map((count) => Math.max(0, level - count)));
+const shortfall = (counts: Counts, level: number): number => sum(counts.map((count) => Math.max(0, level - count)));
 
 /** What it takes to get some nodes from a group. */
 export interface LaunchRange {

@@ -48,7 +48,7 @@ describe("a node is kept, and names the pod and the rule, for", () => {
     ["two budgets", web, { extra: [budget("web", 1), budget("web", 1, { name: "all" })] }, "all and web"],
     ["an unready pod under an unmet budget", { ...web, ready: false }, { extra: [budget("web", 0)] }, "allows no"],
     ["a nominated pod", { on: undefined, status: { nominatedNodeName: "idle" } }, {}, "is nominated"],
-    ["dynamically allocated devices", { spec: { resourceClaims: [{ name: "gpu" }] } }, {}, "cannot be judged"],
+    ["dynamically allocated devices", { spec: { resourceClaims: [{ name: "gpu" }] } }, {}, "cannot be simulated"],
   ])("%s", async (_name, podOptions, options, clause) => {
     const verdict = await verdictOn(podOptions, options);
     expect(verdict).toMatch(/^kept: pod [\w-]+\/p /);
@@ -56,7 +56,7 @@ describe("a node is kept, and names the pod and the rule, for", () => {
   });
 });
 
-describe("a node goes despite", () => {
+describe("a node is removed despite", () => {
   const alwaysAllow = budget("web", 0, { spec: { unhealthyPodEvictionPolicy: "AlwaysAllow" } });
   const disposable = { annotations: { [`${prefix}safe-to-evict-local-volumes`]: "cache, scratch" } };
 
@@ -105,7 +105,7 @@ test.each([
   [`${prefix}scale-down-disabled`, "yes", false],
   [`${prefix}scale-down-disabled`, '"false"', true],
   ["ballast/paused", "", false],
-])("a node annotated %s=%j goes: %s", async (key, value, goes) => {
+])("a node annotated %s=%j is removed: %s", async (key, value, goes) => {
   const { due, why } = await decide([node("idle", { annotations: { [key]: value } })]);
   expect(due).toEqual(goes ? ["idle"] : []);
   expect(why.idle).toBe(goes ? undefined : `kept: it is annotated ${key}`);

@@ -10,7 +10,7 @@ const lease = "kube-system/cluster-autoscaler";
 const writer = '{"version":1,"lease":"kube-system/cluster-autoscaler"}';
 const status = "unneeded since 2026-06-01T12:00:00Z, but its timer runs";
 
-test("a node that an earlier release marked gets its judge in one write, and keeps its timer", async () => {
+test("a node that an earlier release marked gets its writer's name in one write, and keeps its timer", async () => {
   const taints = [{ key: "DeletionCandidateOfClusterAutoscaler", effect: "PreferNoSchedule", value: "1000" }];
   const marked = node("a", { annotations: { "ballast/scale-down": status }, spec: { taints } });
   let writes = 0;
@@ -34,7 +34,10 @@ test.each([
   ["those of a shard whose Lease has the same name in another namespace", writer.replace("kube-system", "other"), 0],
   ["those of a later version", writer.replace(":1", ":2"), 0],
   ["those that name no judge", undefined, 0],
-])("of the marks on a node outside its groups, an autoscaler takes off only its own: %s", (_, by, count) => {
-  const annotations = { "ballast/scale-down": status, ...(by && { "ballast/scale-down-by": by }) };
-  expect(staleMarks([trimNode(node("a", { annotations }))], new Map(), lease)).toHaveLength(count);
-});
+])(
+  "of the annotations and taints on a node outside its groups, an autoscaler takes off only its own: %s",
+  (_, by, count) => {
+    const annotations = { "ballast/scale-down": status, ...(by && { "ballast/scale-down-by": by }) };
+    expect(staleMarks([trimNode(node("a", { annotations }))], new Map(), lease)).toHaveLength(count);
+  },
+);

@@ -21,7 +21,7 @@ const idle = (name, podOptions = {}, nodeOptions = {}) => [
 ];
 const removal = { drains: true, disruptions: [] };
 
-test("two nodes do not both count on the same spare room, and the senior one gets it", async () => {
+test("two nodes do not both count on the same free room, and the senior one gets it", async () => {
   const tight = [busy("home", 2), idle("x", {}, { pods: "1" }), idle("y", {}, { pods: "1" })];
   const { unneeded, why } = await decide(tight, { since: { y: minutesAgo(90) } });
   expect(unneeded).toEqual(["y"]);
@@ -34,7 +34,7 @@ test("two nodes do not count on each other", async () => {
   expect(why.y).toContain("no other ready node is staying");
 });
 
-test("an empty node goes rather than taking a drained node's pods", async () => {
+test("an empty node is removed rather than taking a drained node's pods", async () => {
   expect((await decide([idle("x"), node("y")])).unneeded).toEqual(["y"]);
 });
 
@@ -62,7 +62,7 @@ test.each([
   expect(why.x).toContain("nowhere else to go");
 });
 
-test("a node outside the groups takes pods, and is never judged", async () => {
+test("a node outside the groups takes pods, and is never evaluated", async () => {
   const { due, why } = await decide([idle("x"), node("other", { labels: { group: "none" } })]);
   expect({ due, why }).toEqual({ due: ["x"], why: {} });
 });
@@ -117,7 +117,7 @@ test("no plan exceeds an attach limit, and an exclusive volume moves with its po
   expect(why.y).toContain("can attach only 1 volumes");
 });
 
-test("nodes that there was no time to judge stay", async () => {
+test("nodes that there was no time to evaluate stay", async () => {
   expect((await decide([node("x")], { isOverdue: () => true })).why.x).toContain("--scale-down-simulation-timeout");
 });
 

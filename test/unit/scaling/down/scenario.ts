@@ -43,7 +43,7 @@ function groupsOf(nodes, overrides, inactive) {
 }
 
 /**
- * The circumstances of one pass. A node is in the group that its label `group` names, or else in `main`.
+ * The input of one iteration. A node is in the group that its label `group` names, or else in `main`.
  * Unless `since` says otherwise, every node that is unneeded has been so for an hour.
  */
 export function circumstances(objects, options = {}) {

@@ -12,7 +12,7 @@ const occupied = (name, podOptions = {}) => [node(name), pod(`on-${name}`, { on:
 const option = (name) => `k8s.io/cluster-autoscaler/node-template/autoscaling-options/${name}`;
 
 describe("timers", () => {
-  test("a ready node goes after 10 minutes, and an unready one after 20", async () => {
+  test("a ready node is removed after 10 minutes, and an unready one after 20", async () => {
     const nodes = [node("ready"), node("unready", { ready: false })];
     const idleFor = (minutes, flags = []) =>
       decide(nodes, { since: { ready: minutesAgo(minutes), unready: minutesAgo(minutes) }, flags });
@@ -56,7 +56,7 @@ describe("timers", () => {
     expect((await decide([busy("home"), node("empty"), occupied("used")], options)).due).toEqual(expected);
   });
 
-  test("a removal that an earlier leader began goes on at once, but another program's does not", async () => {
+  test("a removal that an earlier leader began continues at once, but another program's does not", async () => {
     const spec = { taints: [{ key: "ToBeDeletedByClusterAutoscaler", effect: "NoSchedule" }] };
     const recorded = (name, version) =>
       node(name, { spec, annotations: { "ballast/removal": `{"version":${version},"cordoned":true}` } });
@@ -169,7 +169,7 @@ describe("while AWS rebalances zones", () => {
   ];
   const lopsided = [empties("a1", "a2"), ["a3", "b1", "b2", "b3"].map(pinned)];
 
-  test("only one of two idle nodes in a zone goes, and a Warning gives the remedy", async () => {
+  test("only one of two idle nodes in a zone is removed, and a Warning gives the remedy", async () => {
     const { due, why, plan } = await decide(lopsided, { groups });
     expect(due).toEqual(["a1"]);
     expect(why.a2).toContain("kept: group main would be short in a, and AZRebalance");

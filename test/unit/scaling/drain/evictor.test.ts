@@ -44,7 +44,7 @@ describe.each([
   ["a pod of another workload on the same node", { on: "a", owner: "ReplicaSet/canary" }],
   ["a replica on another node", { on: "b", owner: "ReplicaSet/web" }],
 ])("%s, left as the last target while the first drains,", (_, second) => {
-  test("goes once the first is replaced, though that drain takes the whole replacement wait", async () => {
+  test("continuesce the first is replaced, though that drain takes the whole replacement wait", async () => {
     const outcome = await drainBoth(second, { drainMs: seconds(300), replacementMs: seconds(30) });
     expect(outcome).toEqual({ evicted: ["first", "second"], failures: [] });
   });

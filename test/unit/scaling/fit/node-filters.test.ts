@@ -129,7 +129,7 @@ test.each([
   expect(verdicts(pod("p", { spec: { containers: [listening(wanted)] } }), node("n"), resident)).toEqual([expected]);
 });
 
-test("a pod that claims devices dynamically cannot be judged", () => {
+test("a pod that claims devices dynamically cannot be simulated", () => {
   const spec = { resourceClaims: [{ name: "gpu", resourceClaimTemplateName: "gpu" }] };
   expect(verdicts(pod("p", { spec }), node("n"))).toEqual(["unsupported"]);
 });

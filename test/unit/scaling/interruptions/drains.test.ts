@@ -197,7 +197,7 @@ test("a hook gets a heartbeat every 20 s until the drain ends, and none after it
   ]);
 });
 
-test("a notice lapses ten minutes after its deadline, and nothing is evicted or terminated", async () => {
+test("a notice expires ten minutes after its deadline, and nothing is evicted or terminated", async () => {
   const rig = pair();
   rig.node.metadata.annotations["ballast/paused"] = "true";
   rig.warn("spot", 120);

@@ -72,7 +72,7 @@ describe("notices", () => {
     expect(noticeOf({ kind: "maintenance", startsAt: now - 1 }, now, 0)).toEqual(maintenance(60));
   });
 
-  test("in any order the earliest deadline stands, and no hook is forgotten", () => {
+  test("in any order the earliest deadline holds, and no hook is forgotten", () => {
     const [a, b] = [
       { kind: "termination", deadline: now + minutes(30), hooks: ["drain"] },
       { kind: "spot", deadline: now, hooks: [] },

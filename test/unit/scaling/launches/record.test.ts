@@ -20,13 +20,13 @@ test("the wait after each fruitless launch grows, and jumps once the budget is s
   expect(waits).toEqual([5, 10, 180, 360, 720, 1440, 1440]);
 });
 
-test("launches that were open together cost one strike", () => {
+test("launches that were open together count as one fruitless launch", () => {
   const record = emptyLaunchRecord();
   for (const at of [10, 20, 30]) backOffWorkload(record, { ...fruitless, at, openedAt: 0 }, policy);
   expect(record.strikes).toMatchObject([{ count: 1 }]);
 });
 
-test("the ledger fits its ConfigMap however much has gone wrong in a large cluster", () => {
+test("the launch record fits its ConfigMap however much has gone wrong in a large cluster", () => {
   const record = emptyLaunchRecord();
   const long = (index) => String(index).padEnd(140, "x");
   const ids = (count) => Array(count).fill("i-0123456789abcdef0");

@@ -46,7 +46,7 @@ test("a group that spans zones launches into a served one", async () => {
   expect(r.counts("wide")).toEqual([1, 0]);
 });
 
-test("with no room in a served zone the node is bought anyway, and a Warning names its zone", async () => {
+test("with no room in a served zone the node is added anyway, and a Warning names its zone", async () => {
   const r = await scene();
   r.group("in-b", { zones: "b", max: 0 });
   r.group("in-c", { zones: "c" });
@@ -57,7 +57,7 @@ test("with no room in a served zone the node is bought anyway, and a Warning nam
   ]);
 });
 
-test("under the stock policy it buys as ever, asks once, and says what is missing", async () => {
+test("under the stock policy it scales up as ever, asks once, and says what is missing", async () => {
   const r = await scene();
   r.stockRole();
   r.group("in-c", { zones: "c" });

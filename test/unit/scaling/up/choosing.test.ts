@@ -31,7 +31,7 @@ describe("expanders", () => {
     expect(sizes(world)).toEqual({ small: 0, roomy: 0, large: 0, ...grown });
   });
 
-  test("most-pods takes the group that serves everyone, where least-waste serves both kinds in one pass", async () => {
+  test("most-pods takes the group that serves everyone, where least-waste serves both kinds in one iteration", async () => {
     for (const [expander, grown] of [
       ["most-pods", { small: 0, large: 1 }],
       ["least-waste", { small: 4, large: 1 }],
@@ -43,7 +43,7 @@ describe("expanders", () => {
     }
   });
 
-  test("groups that buy apart are compared on all the pods, however many", async () => {
+  test("groups that are not similar are compared on all the pods, however many", async () => {
     const world = await rig("--expander=most-pods,priority");
     world.group("cramped", { zones: "a", max: 30 });
     world.group("ample", { zones: "a", max: 50 });
@@ -53,17 +53,20 @@ describe("expanders", () => {
     expect(sizes(world)).toEqual({ cramped: 0, ample: 40 });
   });
 
-  test.each(["one", "two"])("of twins that share a large purchase, the favoured %s gets the odd node", async (name) => {
-    const world = await rig("--expander=priority", "--balance-similar-node-groups", "--balancing-ignore-label=group");
-    world.group("one", { zones: "a", max: 50 });
-    world.group("two", { zones: "b", max: 50 });
-    world.cluster.put(priorities(`10: [${name}]`));
-    world.deploy("web", 41);
-    await world.pass();
-    expect(sizes(world)).toEqual({ one: 20, two: 20, [name]: 21 });
-  });
+  test.each(["one", "two"])(
+    "of similar groups that share a large scale-up, the favoured %s gets the odd node",
+    async (name) => {
+      const world = await rig("--expander=priority", "--balance-similar-node-groups", "--balancing-ignore-label=group");
+      world.group("one", { zones: "a", max: 50 });
+      world.group("two", { zones: "b", max: 50 });
+      world.cluster.put(priorities(`10: [${name}]`));
+      world.deploy("web", 41);
+      await world.pass();
+      expect(sizes(world)).toEqual({ one: 20, two: 20, [name]: 21 });
+    },
+  );
 
-  test("random buys from one group", async () => {
+  test("random scales up one group", async () => {
     const world = await scene("random");
     await world.run("1m");
     expect(world.running("web")).toBe(4);
@@ -78,7 +81,7 @@ describe("expanders", () => {
     ["high: [roomy]", '"high" is not a whole number'],
     ["10: ['*roomy*']", 'Pattern "*roomy*" of priority 10 is skipped'],
     ["10: [{a: b}]", "is skipped"],
-  ])("priorities %j are reported once, and scaling goes on", async (text, complaint) => {
+  ])("priorities %j are reported once, and scaling continues", async (text, complaint) => {
     const world = await scene("priority,least-waste", text);
     await world.run("1m");
     expect(world.desired("small")).toBe(4);
@@ -123,14 +126,14 @@ describe("three groups of one zone each", () => {
     expect(new Set(world.cluster.podsOf("web").map(({ spec }) => spec.nodeName)).size).toBe(9);
   });
 
-  test("spread is served in one plan by groups that are no twins", async () => {
+  test("spread is served in one plan by groups that are not similar", async () => {
     const world = await scene([], { b: { type: "r5.large" }, c: { type: "m5a.large" } });
     world.deploy("web", 12, { cpu: "450m", spec: spreadOver("web", zoneKey, { minDomains: 3 }) });
     await world.pass();
     expect(sizes(world)).toEqual({ a: 1, b: 1, c: 1 });
   });
 
-  test("twins end level although their nodes differ a little and one is empty", async () => {
+  test("similar groups end level although their nodes differ a little and one is empty", async () => {
     const smaller = { capacity: { memory: "7590Mi" }, allocatable: { memory: "6790Mi" } };
     const world = await scene(["--balance-similar-node-groups"], {
       a: { counts: [2] },
@@ -141,7 +144,7 @@ describe("three groups of one zone each", () => {
     expect(sizes(world)).toEqual({ a: 3, b: 3, c: 3 });
   });
 
-  test("a group that is no twin gets no share, and the Event names the difference", async () => {
+  test("a group that is not similar gets no share, and the Event names the difference", async () => {
     const world = await scene(["--balance-similar-node-groups"], {
       c: { type: "m5.2xlarge", tags: { [`${templateTag}label/team`]: "data" } },
     });
@@ -186,7 +189,7 @@ describe("limits", () => {
     expect(world.told("batch")).toContain("update-auto-scaling-group --auto-scaling-group-name main --max-size 2");
   });
 
-  test("--max-nodes-per-scaleup bounds each purchase", async () => {
+  test("--max-nodes-per-scaleup bounds each scale-up", async () => {
     const world = await rig("--max-nodes-per-scaleup=2");
     world.group("main", { zones: "a" });
     world.deploy("web", 5);
@@ -263,7 +266,7 @@ describe("which pods count", () => {
     expect(world.desired("main")).toBe(nodes);
   });
 
-  test("pods that fit a coming node buy nothing, also after a restart", async () => {
+  test("pods that fit an upcoming node add none, also after a restart", async () => {
     const world = await rig();
     world.group("main");
     world.deploy("first", 1, { cpu: "900m" });
@@ -272,7 +275,7 @@ describe("which pods count", () => {
     world.deploy("second", 1, { cpu: "900m" });
     await world.run("60s");
     expect(world.writes()).toEqual(["SetDesiredCapacity"]);
-    expect(world.told("second")).toBe("A node of group main is on its way, and has room.");
+    expect(world.told("second")).toBe("A node of group main is being added, and has room.");
   });
 
   test("free pods share the node that a pinned pod needs anyway", async () => {
@@ -297,7 +300,7 @@ describe("which pods count", () => {
   test.each([
     ["podAffinity", 1],
     ["podAntiAffinity", 0],
-  ])("%s to a DaemonSet's pod buys %i", async (kind, nodes) => {
+  ])("%s to a DaemonSet's pod adds %i", async (kind, nodes) => {
     const world = await rig();
     world.group("main", { zones: "a" });
     const { metadata, spec } = pod("agent", { labels: { app: "agent" } });

@@ -153,7 +153,7 @@ describe("instances that never join", () => {
   }
   const terminated = (world) => world.aws.writes().flatMap(({ input }) => input.InstanceId ?? []);
 
-  test("are terminated once each, the good nodes stay, and buying stops", async () => {
+  test("are terminated once each, the good nodes stay, and scale-up stops", async () => {
     const { world, group } = await scene();
     const sizes = [];
     world.aws.onCall(() => sizes.push(group.desired));
@@ -246,7 +246,7 @@ describe("the budget of fruitless launches", () => {
     }
   });
 
-  test("a scheduler that refuses the pod costs one node, and the pod is told", async () => {
+  test("a scheduler that refuses the pod costs one node, and the pod gets an Event", async () => {
     const world = await rig();
     world.group("main", { zones: "a" });
     world.cluster.schedules = false;
@@ -257,7 +257,7 @@ describe("the budget of fruitless launches", () => {
   });
 });
 
-describe("the ledger", () => {
+describe("the launch record", () => {
   async function scene() {
     const world = await rig();
     world.group("main");
@@ -274,7 +274,7 @@ describe("the ledger", () => {
     expect(stored[0]).toContain(world.aws.writes()[0].input.ClientToken);
   });
 
-  test("that cannot be written stops purchases, until it can", async () => {
+  test("that cannot be written stops scale-up, until it can", async () => {
     const world = await scene();
     world.cluster.forbidden = /launches/;
     await expect(world.pass()).rejects.toThrow("forbidden");
@@ -284,7 +284,7 @@ describe("the ledger", () => {
     expect(world.counts("main")).toEqual([0, 1, 0]);
   });
 
-  test("that is damaged is reported and replaced, and nothing is bought twice", async () => {
+  test("that is damaged is reported and replaced, and nothing is launched twice", async () => {
     const world = await scene();
     await world.pass();
     await world.stop();
@@ -295,7 +295,7 @@ describe("the ledger", () => {
     expect(JSON.parse(world.ledgerMap().data.value).launches).toEqual([]);
   });
 
-  test("of a later release is left alone, and nothing is bought", async () => {
+  test("of a later release is left alone, and nothing is launched", async () => {
     const world = await scene();
     await world.pass();
     await world.stop();

@@ -18,7 +18,7 @@ describe("an EKS group with a node in each of three zones, a maximum of 5 and th
     return { world, group };
   }
 
-  test("nothing is bought in vain, and the statement in the pod's Event mends it", async () => {
+  test("nothing is launched in vain, and the statement in the pod's Event fixes it", async () => {
     const { world } = await scene();
     expect(world.launched("main")).toHaveLength(3);
     expect(new Set(world.writes())).toEqual(new Set(["LaunchInstances"]));
@@ -68,7 +68,7 @@ test("the fallback stops as soon as the zone is served", async () => {
   expect(world.counts("main")).toEqual([1, 2, 1]);
 });
 
-test("a group that can name the zone is preferred to padding one that cannot", async () => {
+test("a group that can name the zone is preferred to surplus nodes in one that cannot", async () => {
   const world = await rig();
   world.group("wide", { launchConfiguration: true });
   world.group("zonal", { zones: "b", type: "m5.xlarge" });
@@ -77,7 +77,7 @@ test("a group that can name the zone is preferred to padding one that cannot", a
   expect([world.desired("wide"), world.desired("zonal")]).toEqual([0, 1]);
 });
 
-test("more spare nodes than the budget are refused, with the flag that allows them", async () => {
+test("more surplus nodes than the budget are refused, with the flag that allows them", async () => {
   const world = await rig();
   world.stockRole();
   world.group("main", { counts: [0, 2, 0], max: 20, ...noRebalancing });
@@ -88,7 +88,7 @@ test("more spare nodes than the budget are refused, with the flag that allows th
   expect(world.told("metrics")).toContain("Set --max-surplus-nodes=6");
 });
 
-test("planning again does not renew the budget of spare nodes", async () => {
+test("planning again does not renew the budget of surplus nodes", async () => {
   const world = await rig();
   world.stockRole();
   world.group("main", { max: 50, ...againstB, ...noRebalancing });
@@ -114,7 +114,7 @@ test("a lead that AZRebalance would undo, and that cannot be evened, is refused 
   expect(world.counts("main")).toEqual([1, 3, 1]);
 });
 
-test("a group that is being rolled is not padded", async () => {
+test("a group in a rolling update gets no surplus nodes", async () => {
   const world = await rig();
   world.stockRole({ plus: ["autoscaling:DescribeInstanceRefreshes"] });
   world.group("main", { counts: [1, 1, 1], suspended: ["InstanceRefresh"], ...againstB });
@@ -124,7 +124,7 @@ test("a group that is being rolled is not padded", async () => {
   world.pinned("metrics", "b");
   await world.run("2m");
   expect(world.launched("main")).toHaveLength(3);
-  expect(world.told("metrics")).toContain("no spare nodes are bought while");
+  expect(world.told("metrics")).toContain("no surplus nodes are added while");
 });
 
 test("throttling is no reason to fall back", async () => {
@@ -161,7 +161,7 @@ test("every assumption of the simulated groups has its opposite here", () => {
 
 describe.each(Object.entries(otherwise))("when %s is %s", (name, value) => {
   test.each(["stock", "zonal"])(
-    "launches are bounded, no pod is killed, and the pod runs or is told (%s role)",
+    "launches are bounded, no pod is killed, and the pod runs or gets an Event (%s role)",
     async (role) => {
       const world = await rig();
       world.aws.autoScaling.assumptions[name] = value;

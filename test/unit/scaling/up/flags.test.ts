@@ -53,7 +53,7 @@ test("no flag is declared twice", () => {
   expect(names.filter((name, index) => names.indexOf(name) !== index)).toEqual([]);
 });
 
-test("with no group configured, the half touches nothing and says so", async () => {
+test("with no group configured, the controller touches nothing and says so", async () => {
   const { log, said } = capturedLog();
   expect(await autoscalerController.create({ given: new Map(), log })).toBeUndefined();
   expect(said("info")).toEqual([expect.stringContaining("is idle")]);

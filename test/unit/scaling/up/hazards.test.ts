@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { noRebalancing, rig } from "./rig.ts";
 
-describe("the plans that follow a purchase buy no more", () => {
+describe("the plans that follow a scale-up add no more", () => {
   test("when small pods are older than the large ones that they were packed around", async () => {
     const world = await rig();
     world.group("main", { zones: "a", max: 20 });
@@ -42,7 +42,7 @@ describe("a workload keeps its budget", () => {
 
   test("when its pods are gone before their node comes", () => rounds(() => {}));
 
-  test("when its pods run between two passes, and their launch counts as a success", () =>
+  test("when its pods run between two iterations, and their launch counts as a success", () =>
     rounds(async (world) => {
       await world.clock.advance(40_000);
       world.aws.tick();

@@ -5,7 +5,7 @@ import { priorities, rig } from "./rig.ts";
 const tag = (name, value) => ({ tags: { [templateTag + name]: value } });
 const gpu = { requests: { "example.com/dongle": "1" } };
 
-/** Each setting of a group, with pods for which it decides what is bought. */
+/** Each setting of a group, with pods for which it decides what is launched. */
 const settings = [
   { name: "instance type", from: { type: "m5.large" }, to: { type: "m5.2xlarge" }, pods: {} },
   { name: "disk", from: { diskGiB: 20 }, to: { diskGiB: 200 }, pods: { requests: { "ephemeral-storage": "50Gi" } } },

@@ -6,7 +6,7 @@ import { noRebalancing, priorities, rig, zone } from "./rig.ts";
 test.each([
   [[], 0],
   [["--bypassed-scheduler-names=default-scheduler"], 1],
-])("with %j, a pod that its scheduler has not judged buys %i", async (flags, nodes) => {
+])("with %j, a pod that its scheduler has not evaluated adds %i", async (flags, nodes) => {
   const world = await rig(...flags);
   world.group("main", { zones: "a" });
   await world.pass();
@@ -28,7 +28,7 @@ test("--scale-up-from-zero=false waits for a ready node", async () => {
   expect(world.desired("main")).toBe(1);
 });
 
-test("--balancing-label makes twins of groups that share nothing else", async () => {
+test("--balancing-label makes groups similar that share nothing else", async () => {
   const world = await rig("--balance-similar-node-groups", "--balancing-label=pool", "--expander=most-pods");
   const tags = { [`${templateTag}label/pool`]: "general" };
   world.group("one", { zones: "a", tags });
@@ -65,7 +65,7 @@ test.each([
   expect(world.said(reason)).toEqual([expect.stringContaining(message)]);
 });
 
-test("a suspension that is denied is reported once, rests after one more try, and holds up no purchase", async () => {
+test("a suspension that is denied is reported once, is backed off after one more try, and holds up no scale-up", async () => {
   const world = await rig("--suspend-az-rebalance");
   world.stockRole();
   world.group("main");
@@ -75,7 +75,7 @@ test("a suspension that is denied is reported once, rests after one more try, an
   expect(world.said("FailedToSuspendRebalancing")).toEqual([expect.stringContaining("autoscaling:SuspendProcesses")]);
 });
 
-test("GPU purchases and failures are counted under the Cluster Autoscaler's labels", async () => {
+test("GPU scale-ups and failures are counted under the Cluster Autoscaler's labels", async () => {
   const world = await rig();
   world.group("gpu", { type: "g4dn.xlarge", ...noRebalancing });
   world.aws.autoScaling.failLaunches({ zone: zone("b") });

@@ -133,7 +133,7 @@ class Rig {
     [...this.aws.ec2.instances.values()].filter(({ tags }) => tags["aws:autoscaling:groupName"] === group);
   writes = () => this.aws.writes().map(({ operation }) => operation);
   said = (reason) => this.events.filter((event) => event.reason === reason).map(({ message }) => message);
-  /** The last thing that a pod of the workload was told. */
+  /** The last Event on a pod of the workload. */
   told = (workload) => this.events.findLast(({ subject }) => subject.name.startsWith(`${workload}-`))?.message;
   status = () => parse(this.#map("cluster-autoscaler-status").data.status);
   ledgerMap = () => this.#map("ballast-launches");
@@ -143,7 +143,7 @@ class Rig {
     return this.cluster.all("ConfigMap").find(({ metadata }) => metadata.name.startsWith(prefix));
   }
 
-  /** What a process has before its half is created. */
+  /** What a process has before its controller is created. */
   async connect() {
     const { clock, cluster, logs } = this;
     const life = childAbortController(new AbortController().signal);
@@ -183,7 +183,7 @@ class Rig {
     context.watches.start();
     const writer = autoscaler.groups.lead(term);
     const terminate = writer.terminate.bind(writer);
-    // Removals run beside the passes, and the clock must not run ahead of their calls.
+    // Removals run beside the loop, and the clock must not run ahead of their calls.
     writer.terminate = (...args) => {
       const call = terminate(...args).finally(() => inFlight.delete(call));
       inFlight.add(call);
@@ -204,7 +204,7 @@ class Rig {
     this.process.interruptions = this.process.loop.handleInterruptions();
   }
 
-  /** The next pass is a new process's. */
+  /** The next iteration is a new process's. */
   async stop() {
     const { life, loop, context, interruptions } = this.process ?? {};
     this.process = undefined;
@@ -224,7 +224,7 @@ class Rig {
     return loop.run(newcomers.length > 0);
   }
 
-  /** Lets time pass, as in `90s`, `20m` or `2h`. Idle passes are further apart than in life, to keep tests quick. */
+  /** Lets time pass, as in `90s`, `20m` or `2h`. Idle iterations are further apart than in life, to keep tests quick. */
   async run(duration, idleMs = duration.endsWith("s") ? 10_000 : 60_000) {
     const end = this.clock.now() + Number.parseInt(duration, 10) * unitMs[duration.at(-1)];
     while (this.clock.now() < end) {

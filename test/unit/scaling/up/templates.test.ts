@@ -20,7 +20,7 @@ test("an empty group is known by what only EKS has, before and after a restart",
   expect(world.told("web")).toContain("Group batch in us-west-2a: it does not tolerate taint batch:NoSchedule");
 });
 
-test("a hundred tiny pods get as many nodes as the pod limit demands, in one purchase", async () => {
+test("a hundred tiny pods get as many nodes as the pod limit demands, in one scale-up", async () => {
   const world = await rig();
   world.group("small", { zones: "a" });
   world.deploy("tiny", 100, { cpu: "1m" });

@@ -23,7 +23,7 @@ describe.each(modes)("LaunchInstances $launching, rebalancing $rebalancing", ({ 
     return world;
   }
 
-  test("a volume among level zones gets its node, and nothing is bought afterwards", async () => {
+  test("a volume among level zones gets its node, and nothing is launched afterwards", async () => {
     const world = await scene({ counts: [1, 1, 1] });
     world.pinned("metrics", "b");
     await world.run("30m");
@@ -52,7 +52,7 @@ describe.each(modes)("LaunchInstances $launching, rebalancing $rebalancing", ({ 
     expect(world.launched("main")).toHaveLength(3);
   });
 
-  test("a volume outside the group's zones buys nothing, and says why", async () => {
+  test("a volume outside the group's zones adds no node, and says why", async () => {
     const world = await scene({ zones: "ac" });
     world.pinned("metrics", "b");
     await world.run("2m");
@@ -78,14 +78,14 @@ describe.each(modes)("LaunchInstances $launching, rebalancing $rebalancing", ({ 
     expect(world.told("metrics")).toContain(direct ? "triggered scale-up" : "Raise the maximum of main to 6");
   });
 
-  test("a zone without capacity costs few launches, leaves no spare node, and is named", async () => {
+  test("a zone without capacity costs few launches, leaves no surplus node, and is named", async () => {
     const world = await scene({ counts: [1, 1, 1] });
     world.aws.autoScaling.failLaunches({ zone: zone("b") });
     world.pinned("metrics", "b");
     const sizes = [];
     world.aws.onCall(() => sizes.push(world.desired("main")));
     await world.run("1h", 240_000);
-    // At worst two spare nodes, then one diverted launch for each of three tries.
+    // At worst two surplus nodes, then one diverted launch for each of three tries.
     expect(world.launched("main").length - 3).toBeLessThanOrEqual(direct ? 0 : 5);
     expect(Math.max(...sizes) - 3).toBeLessThanOrEqual(4);
     expect(world.counts("main")).toEqual([1, 1, 1]);
@@ -93,7 +93,7 @@ describe.each(modes)("LaunchInstances $launching, rebalancing $rebalancing", ({ 
     expect(world.cluster.killed).toEqual([]);
   });
 
-  test("when a zone has capacity for only some of the pods, those run and the rest are told", async () => {
+  test("when a zone has capacity for only some of the pods, those run and the rest get an Event", async () => {
     const world = await scene({ counts: [1, 0, 1] });
     world.aws.autoScaling.failLaunches({ zone: zone("b"), after: 1 });
     world.deploy("cache", 2, { spec: { nodeSelector: { [zoneKey]: zone("b") } } });
@@ -103,7 +103,7 @@ describe.each(modes)("LaunchInstances $launching, rebalancing $rebalancing", ({ 
     expect(world.told("cache")).toMatch(/main in us-west-2b: .*do not have sufficient m5.large capacity/);
   });
 
-  test.each([false, true])("a lost reply buys once (restart: %s)", async (restart) => {
+  test.each([false, true])("a lost reply launches once (restart: %s)", async (restart) => {
     const world = await scene({ counts: [1, 0, 1] });
     const operation = direct ? "LaunchInstances" : "SetDesiredCapacity";
     const fault = world.aws.faults.inject({ operation, effect: "lost-reply", times: 1 });
@@ -124,7 +124,7 @@ describe.each(modes)("LaunchInstances $launching, rebalancing $rebalancing", ({ 
     expect(world.counts("main")).toEqual([1, 1, 1]);
   });
 
-  test("zone spread from zero is bought in one pass", async () => {
+  test("zone spread from zero is launched in one iteration", async () => {
     const world = await scene();
     world.deploy("web", 6, { spec: spreadOver("web", zoneKey, { minDomains: 3 }) });
     await world.pass();
@@ -146,7 +146,7 @@ describe.each(modes)("LaunchInstances $launching, rebalancing $rebalancing", ({ 
     expect([world.launched("main").length, world.cluster.killed]).toEqual([6, []]);
   });
 
-  test("a node smaller than its template is bought once", async () => {
+  test("a node smaller than its template is launched once", async () => {
     const world = await scene({ counts: [0, 0, 0], node: { allocatable: { cpu: "1" } } });
     world.pinned("metrics", "b");
     await world.run("30m", 120_000);
@@ -154,7 +154,7 @@ describe.each(modes)("LaunchInstances $launching, rebalancing $rebalancing", ({ 
     expect(world.told("metrics")).toContain("it needs 1500m of cpu and 1 is free");
   });
 
-  test("a node with an undeclared taint is bought once", async () => {
+  test("a node with an undeclared taint is launched once", async () => {
     const world = await scene({ node: { taints: [{ key: "dedicated", effect: "NoSchedule" }] } });
     world.pinned("metrics", "b");
     await world.run("40m", 120_000);
