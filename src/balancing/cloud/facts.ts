@@ -19,7 +19,7 @@ import { explainFailure, ignoreErrorCodes, isAwsError } from "../../aws/errors.t
 import { allPages, firstItem } from "../../aws/paging.ts";
 import { fromTagList } from "../../aws/tags.ts";
 import { mapLimited } from "../../common/concurrency.ts";
-import { type Certificate, type Facts, FactUnreadable, type Subnet, type Vpc } from "../model/facts.ts";
+import { type Certificate, type Facts, factUnreadable, type Subnet, type Vpc } from "../model/facts.ts";
 import { findSecurityGroups, targetGroupNamed } from "./describe.ts";
 import { type Freshness, Lookup } from "./lookups.ts";
 
@@ -196,7 +196,7 @@ export class FactStore {
       read(this.#options, key).catch((error: unknown) => {
         if (!isAwsError(error)) throw error;
         const { evidence, remedy } = explainFailure(error);
-        throw new FactUnreadable(evidence, remedy);
+        throw factUnreadable(evidence, remedy);
       }),
     );
     this.#lookups.push(lookup);

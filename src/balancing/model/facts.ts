@@ -1,3 +1,4 @@
+import { ProblemError } from "./problem-error.ts";
 import type { Tags } from "./stack-id.ts";
 
 export interface Vpc {
@@ -29,20 +30,11 @@ export interface Certificate {
 }
 
 /** A read that failed. It says nothing of whether the thing exists. */
-export class FactUnreadable extends Error {
-  override readonly name = "FactUnreadable";
-  readonly evidence: string;
-  readonly remedy: string;
-
-  constructor(evidence: string, remedy: string) {
-    super(`${evidence} ${remedy}`);
-    this.evidence = evidence;
-    this.remedy = remedy;
-  }
-}
+export const factUnreadable = (evidence: string, remedy: string): ProblemError =>
+  new ProblemError("FactUnreadable", evidence, remedy);
 
 /**
- * What a source may ask about the world beyond its objects. Each answer is at hand or throws: `FactUnreadable`,
+ * What a source may ask about the world beyond its objects. Each answer is at hand or throws: `factUnreadable`,
  * which the source handles, or anything else, which it lets pass, so that its caller can fetch the fact and ask again.
  * Undefined means confirmed absent.
  */

@@ -6,11 +6,11 @@ import type { Facts } from "../model/facts.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { LiveBalancer, LiveStack } from "../model/live.ts";
 import type { Member, SourceObject } from "../model/objects.ts";
+import type { ProblemError } from "../model/problem-error.ts";
 import { publishedHostnames } from "../model/published.ts";
 import type { StackId } from "../model/stack-id.ts";
 import type { MemberRecords, TranslationInput } from "../model/translation.ts";
 import type { Scheme } from "../model/wanted.ts";
-import type { Trouble } from "./trouble.ts";
 
 /** What the translation of one stack reads, and what it notes along the way. */
 export interface Context {
@@ -45,7 +45,7 @@ export class Findings {
   readonly consulted = new Set<SourceObject>();
 
   /** The same trouble may be met on many rules, and is told once. */
-  warn(member: Member, trouble: Trouble): void {
+  warn(member: Member, trouble: ProblemError): void {
     const problem = trouble.on(member);
     this.#problems.set(canonicalJson(problem), problem);
   }

@@ -12,6 +12,7 @@ import { addressesFor } from "../diff/retirement.ts";
 import type { Scene } from "../diff/scene.ts";
 import { awaitsCleanUp, type Step, type Wait } from "../diff/step.ts";
 import { type Member, memberKey } from "../model/objects.ts";
+import { ProblemError } from "../model/problem-error.ts";
 import { type StackId, stackKey, stacksHolding } from "../model/stack-id.ts";
 import { resolving } from "../model/suspend.ts";
 import { isDeletion, usesBackendGroup } from "../model/wanted.ts";
@@ -24,7 +25,7 @@ import { type Intent, isEmpty } from "./decide/snapshot.ts";
 import { claim, forEachMember, release, withdraw } from "./members.ts";
 import type { StackMemory } from "./memory.ts";
 import type { Observer } from "./observer.ts";
-import { NameTaken, type Performer } from "./performer.ts";
+import type { Performer } from "./performer.ts";
 
 /** What the leader writes a stack with. */
 export interface ApplyDeps {
@@ -54,7 +55,7 @@ const longestBackendWaitMs = 120_000;
 
 /** AWS's answer shows that what was read of the stack is out of date, or may be. */
 function outdatesRead(error: unknown): boolean {
-  if (!isAwsError(error)) return !(error instanceof NameTaken || error instanceof WriteLagging);
+  if (!isAwsError(error)) return !(error instanceof ProblemError || error instanceof WriteLagging);
   const contradicts =
     /^(PriorityInUse|ResourceInUse|DependencyViolation|OperationNotPermitted|InvalidPermission\.|InvalidSecurityGroup)|Duplicate/;
   // What is gone has no tags, so a policy that asks for them denies the call.
@@ -86,7 +87,7 @@ const isAtQuota = (error: unknown): boolean => isAwsError(error) && error.kind =
 const isMissing = (error: unknown): boolean => isAwsError(error) && error.kind === "not-found";
 
 const isRefusal = (error: unknown): boolean =>
-  error instanceof NameTaken || (isAwsError(error) && ["invalid", "quota", "not-found"].includes(error.kind));
+  error instanceof ProblemError || (isAwsError(error) && ["invalid", "quota", "not-found"].includes(error.kind));
 
 /** One run of the diff's phases for one stack. It tries again without the members that AWS rejects. */
 export class Pass {

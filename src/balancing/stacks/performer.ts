@@ -2,7 +2,6 @@ import { bindingFinalizer, targetGroupBindings } from "../../api/binding.ts";
 import { type ObjectRef, refOf } from "../../api/ref.ts";
 import { isAwsError } from "../../aws/errors.ts";
 import { type Cause, type Change, describeChange } from "../../changes/change.ts";
-import type { Problem } from "../../changes/problem.ts";
 import { messageOf } from "../../common/errors.ts";
 import { KeyedMutex } from "../../common/keyed-mutex.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
@@ -12,24 +11,20 @@ import { RecentWrites, WriteLagging } from "../cloud/write-lag.ts";
 import { type AwsOperation, isCreation, send } from "../cloud/writes.ts";
 import type { Made, Step, Write, Writes } from "../diff/step.ts";
 import { allowDowntimeAnnotation } from "../model/objects.ts";
+import { ProblemError } from "../model/problem-error.ts";
 import { clusterTag, describeStack, stackKey, stackOfTags, type Tags } from "../model/stack-id.ts";
 import type { StepRunner } from "./decide/converge.ts";
 import type { Observer } from "./observer.ts";
 
 /** A name that a stack needs belongs to someone else's resource. */
-export class NameTaken extends Error implements Pick<Problem, "evidence" | "remedy"> {
-  override readonly name = "NameTaken";
-  readonly evidence: string;
-  readonly remedy =
-    `Choose another name, or delete that one. If this object is moving from it, set ${allowDowntimeAnnotation}=true.`;
-
-  constructor(resource: string, cluster: string, tags: Tags) {
-    const stack = stackOfTags(cluster, tags);
-    const elsewhere = tags[clusterTag] ? `cluster ${tags[clusterTag]}` : "someone else";
-    const evidence = `There is a ${resource} already, and it belongs to ${stack ? describeStack(stack) : elsewhere}. It is left alone.`;
-    super(evidence);
-    this.evidence = evidence;
-  }
+export function nameTaken(resource: string, cluster: string, tags: Tags): ProblemError {
+  const stack = stackOfTags(cluster, tags);
+  const elsewhere = tags[clusterTag] ? `cluster ${tags[clusterTag]}` : "someone else";
+  return new ProblemError(
+    "NameTaken",
+    `There is a ${resource} already, and it belongs to ${stack ? describeStack(stack) : elsewhere}. It is left alone.`,
+    `Choose another name, or delete that one. If this object is moving from it, set ${allowDowntimeAnnotation}=true.`,
+  );
 }
 
 export function changeOf(
@@ -146,7 +141,7 @@ export class Performer {
     const owner = stackOfTags(around.settings.cluster, tags);
     const isOurs = owner && stackKey(owner) === stack;
     if (!isOurs || !inventory.mayBeInvisible(arn)) inventory.seen(arn, tags);
-    if (!isOurs) throw new NameTaken(resource, around.settings.cluster, tags);
+    if (!isOurs) throw nameTaken(resource, around.settings.cluster, tags);
   }
 
   async #writeBinding(write: Write<"CreateBinding" | "ReplaceBinding" | "DeleteBinding">): Promise<void> {

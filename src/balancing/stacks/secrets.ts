@@ -2,7 +2,7 @@ import { keyOf } from "../../api/ref.ts";
 import { secrets } from "../../api/resources.ts";
 import type { Labels, Secret } from "../../api/wire.ts";
 import type { Cache, Watches } from "../../kube/watches.ts";
-import { FactUnreadable } from "../model/facts.ts";
+import { factUnreadable } from "../model/facts.ts";
 import { suspend } from "../model/suspend.ts";
 
 interface KeptSecret {
@@ -34,12 +34,11 @@ export class NamedSecrets {
     const { cache, stacks } = this.#watched.get(key) ?? this.#watch(namespace, name);
     stacks.add(stack);
     if (cache.state === "listing") suspend(() => cache.settled());
-    if (!cache.synced)
-      throw new FactUnreadable(`Secret ${key} cannot be read.`, cache.problem ?? "Ballast keeps trying.");
+    if (!cache.synced) throw factUnreadable(`Secret ${key} cannot be read.`, cache.problem ?? "Ballast keeps trying.");
     const secret = cache.get(key);
     const missing = Object.entries(this.#requiredLabels).find(([label, value]) => secret?.labels[label] !== value);
     if (secret && missing) {
-      throw new FactUnreadable(
+      throw factUnreadable(
         `Secret ${key} lacks the label that --required-secrets-label asks for.`,
         `Label it ${missing.join("=")}.`,
       );

@@ -13,6 +13,7 @@ import type { LeaderContext } from "../../runtime/controller.ts";
 import { WriteLagging } from "../cloud/write-lag.ts";
 import type { Wait } from "../diff/step.ts";
 import type { BalancingSettings } from "../model/flags.ts";
+import { ProblemError } from "../model/problem-error.ts";
 import { bindingProblems } from "./decide/binding-problems.ts";
 import type { Outcome, ReportedFailure } from "./decide/outcome.ts";
 import type { StackPlan } from "./decide/plan.ts";
@@ -20,7 +21,6 @@ import type { Subjects } from "./decide/snapshot.ts";
 import type { HealthAnnotator } from "./health.ts";
 import { publish } from "./members.ts";
 import type { Observer } from "./observer.ts";
-import { NameTaken } from "./performer.ts";
 
 export interface StatusInput {
   /** Undefined when the stack could not be read. */
@@ -51,7 +51,7 @@ function problemsOn(owners: readonly ObjectRef[], { code, evidence, remedy }: Om
 }
 
 function describeFailure({ error, step }: ReportedFailure): Omit<Problem, "subject"> {
-  if (error instanceof NameTaken) return { code: error.name, evidence: error.evidence, remedy: error.remedy };
+  if (error instanceof ProblemError) return error;
   const attempt = step ? `Could not ${describeChange({ ...step, differences: [] })}: ` : "";
   const whenForbidden = "Allow this in Ballast's RBAC rules, or in the admission policy that refused it.";
   const { evidence, remedy } = isAwsError(error)

@@ -7,7 +7,7 @@ import type { CheckedSnapshot } from "../../balancing/stacks/decide/access.ts";
 import { previewStack, type StackPreview } from "../../balancing/stacks/decide/preview.ts";
 import type { Situation } from "../../balancing/stacks/decide/snapshot.ts";
 import type { Observer } from "../../balancing/stacks/observer.ts";
-import { NameTaken } from "../../balancing/stacks/performer.ts";
+import { nameTaken } from "../../balancing/stacks/performer.ts";
 import { observeAndPlan, previewState } from "../../balancing/stacks/plan.ts";
 import { type Cause, describeChange } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
@@ -51,12 +51,12 @@ async function takenNames({ around }: Observer, { live }: Situation, steps: read
     const arn =
       write.operation === "CreateLoadBalancer" && (await balancerNamed(reads, write.input.name))?.LoadBalancerArn;
     if (!arn || live.balancers.some((own) => own.arn === arn)) continue;
-    const { name, evidence, remedy } = new NameTaken(
+    const { code, evidence, remedy } = nameTaken(
       resource,
       around.settings.cluster,
       (await describeTags(reads, [arn])).get(arn) ?? {},
     );
-    return [hold({ code: name, resource, evidence, remedy })];
+    return [hold({ code, resource, evidence, remedy })];
   }
   return [];
 }

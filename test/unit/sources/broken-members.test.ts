@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { FactUnreadable } from "../../../src/balancing/model/facts.ts";
+import { factUnreadable } from "../../../src/balancing/model/facts.ts";
 import type { Translation } from "../../../src/balancing/model/translation.ts";
 import { recordsMidway } from "../../../src/balancing/stacks/decide/blame.ts";
 import {
@@ -218,7 +218,7 @@ describe("a group", () => {
     });
     const translation = translate(members, {
       ...applied,
-      ...failing(new FactUnreadable("ACM is throttling.", "Wait.")),
+      ...failing(factUnreadable("ACM is throttling.", "Wait.")),
     });
     expect([matchesOf(translation), told(translation)]).toEqual([
       ["a/*", "b/*"],

@@ -10,8 +10,9 @@ import {
   keepForeignListenersAnnotation,
   type Member,
 } from "../../model/objects.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { looksPrefixed, ownPrefix } from "../objects.ts";
-import { attempt, Trouble } from "../trouble.ts";
+import { attempt } from "../trouble.ts";
 import { ingressTable } from "./ingress.ts";
 import { parsing } from "./reader.ts";
 import { serviceTable } from "./service.ts";
@@ -47,14 +48,14 @@ export const ownSection: Section = {
   rows: Object.fromEntries(Object.entries(switches).map(([key, row]) => [key, rowOf(row)])),
 };
 
-function read({ annotations }: Pick<Member, "annotations">, key: SwitchName): boolean | Trouble {
+function read({ annotations }: Pick<Member, "annotations">, key: SwitchName): boolean | ProblemError {
   const raw = annotations[key];
   return raw !== undefined && attempt(() => parsing(key, () => boolean.parse(raw)));
 }
 
 export function isSet(object: Pick<Member, "annotations">, key: SwitchName): boolean {
   const value = read(object, key);
-  return value instanceof Trouble ? switches[key].unclear : value;
+  return value instanceof ProblemError ? switches[key].unclear : value;
 }
 
 const isSwitch = (key: string): key is SwitchName => Object.hasOwn(switches, key);
@@ -63,16 +64,16 @@ const keysInTables = [ingressTable, serviceTable]
   .flatMap(({ prefix, rows }) => Object.entries(rows).map(([name, row]) => keyOfRow(prefix, name, row)))
   .filter((key) => key.startsWith(ownPrefix));
 
-function troubleWith(object: Member, key: string): Trouble | undefined {
+function troubleWith(object: Member, key: string): ProblemError | undefined {
   if (isSwitch(key)) {
     const value = read(object, key);
-    if (!(value instanceof Trouble)) return undefined;
-    return new Trouble(value.code, `${value.evidence} It is taken as ${switches[key].unclear}.`, value.remedy);
+    if (!(value instanceof ProblemError)) return undefined;
+    return new ProblemError(value.code, `${value.evidence} It is taken as ${switches[key].unclear}.`, value.remedy);
   }
   if (keysInTables.includes(key)) return undefined;
   const names = [...Object.keys(switches), ...keysInTables].map((known) => known.slice(ownPrefix.length));
   const meant = nearestWord(key.slice(key.indexOf("/") + 1), names);
-  return new Trouble(
+  return new ProblemError(
     "UnknownAnnotation",
     `${quote(key)} is not an annotation that Ballast knows on this kind of object, so it has no effect.`,
     meant ? `Did you mean ${ownPrefix}${meant}? If not, remove it.` : "Remove it.",

@@ -3,7 +3,7 @@ import { labelValue } from "../../../api/selector.ts";
 import type { ProblemCode } from "../../../changes/reasons/index.ts";
 import { InvalidValue } from "../../../settings/parsers.ts";
 import type { SourceObject } from "../../model/objects.ts";
-import { Trouble } from "../trouble.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { type AnnotationTable, isBlank, keyOfRow } from "./table.ts";
 
 /** One place where a setting can be written. */
@@ -22,13 +22,13 @@ export function foreignLayer(object: SourceObject): Layer {
   return { ...ownLayer(object), label: (key) => `${key} on ${describeRef(object)}` };
 }
 
-/** Turns what a parser refuses into a `Trouble` that says where the value was written. */
+/** Turns what a parser refuses into a `ProblemError` that says where the value was written. */
 export function parsing<T>(label: string, parse: () => T): T {
   try {
     return parse();
   } catch (error) {
     if (error instanceof InvalidValue)
-      throw new Trouble("InvalidAnnotation", `${label}: ${error.fault}.`, error.remedy);
+      throw new ProblemError("InvalidAnnotation", `${label}: ${error.fault}.`, error.remedy);
     throw error;
   }
 }
@@ -43,7 +43,7 @@ export class Annotations<Values> {
     this.#layers = layers;
   }
 
-  /** @throws Trouble */
+  /** @throws ProblemError */
   get<Name extends keyof Values & string>(name: Name, suffix?: string): Values[Name] {
     return parsing(this.label(name, suffix), () => this.#table.rows[name].read(this.raw(name, suffix)));
   }
@@ -64,8 +64,8 @@ export class Annotations<Values> {
     fault: string,
     remedy: string,
     code: ProblemCode = "InvalidAnnotation",
-  ): Trouble {
-    return new Trouble(code, `${this.label(name)}: ${fault}.`, remedy);
+  ): ProblemError {
+    return new ProblemError(code, `${this.label(name)}: ${fault}.`, remedy);
   }
 
   key(name: keyof Values & string, suffix?: string): string {

@@ -3,8 +3,8 @@ import { describeRef } from "../../../api/ref.ts";
 import { listInWords, nearestWord, quote } from "../../../common/text.ts";
 import type { AccessKind } from "../../model/access.ts";
 import type { Member } from "../../model/objects.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { looksPrefixed } from "../objects.ts";
-import { Trouble } from "../trouble.ts";
 import { type Annotation, type AnyTable, keyOfRow } from "./table.ts";
 
 /** One annotation of an object, with its row. */
@@ -85,13 +85,13 @@ export function misspellingOf(table: AnyTable, object: Member, meant: string): s
 /**
  * Looks over the keys of an object, and returns a warning for each that is not known.
  * @param reader the object whose owner gets the messages
- * @throws Trouble for a feature that Ballast lacks, and for a misspelt key that was meant to restrict access
+ * @throws ProblemError for a feature that Ballast lacks, and for a misspelt key that was meant to restrict access
  */
-export function surveyKeys(table: AnyTable, object: Member, reader: Member = object): Trouble[] {
+export function surveyKeys(table: AnyTable, object: Member, reader: Member = object): ProblemError[] {
   const where = object === reader ? "" : ` on ${describeRef(object)}`;
   for (const { key, raw, row } of writtenAnnotations(table, object)) {
     if (!row.asksForMissingFeature?.(raw)) continue;
-    throw new Trouble(
+    throw new ProblemError(
       "UnsupportedFeature",
       `${key}${where} asks for ${row.doc}, which Ballast does not support, so this object's AWS resources are left as they are.`,
       "Remove the annotation, or have another controller serve the object.",
@@ -106,9 +106,9 @@ export function surveyKeys(table: AnyTable, object: Member, reader: Member = obj
     const remedy = meant ? `Did you mean ${meant.key}? If not, remove it.` : "Remove it.";
     const evidence = `${quote(key)}${where} is not an annotation that Ballast knows`;
     if (meant?.isSlip && meant.guards && !Object.hasOwn(object.annotations, meant.key)) {
-      throw new Trouble("UnknownAnnotation", `${evidence}, and passing over it could widen access.`, remedy);
+      throw new ProblemError("UnknownAnnotation", `${evidence}, and passing over it could widen access.`, remedy);
     }
-    return [new Trouble("UnknownAnnotation", `${evidence}, so it has no effect.`, remedy)];
+    return [new ProblemError("UnknownAnnotation", `${evidence}, so it has no effect.`, remedy)];
   });
 }
 
@@ -117,12 +117,12 @@ export function surveySuffixes(
   table: AnyTable,
   object: Member,
   choicesByRow: Readonly<Record<string, readonly string[]>>,
-): Trouble[] {
+): ProblemError[] {
   return writtenAnnotations(table, object).flatMap(({ key, name, suffix }) => {
     const choices = choicesByRow[name];
     if (suffix === undefined || !choices || choices.includes(suffix)) return [];
     const remedy = choices.length ? `End the key in ${listInWords(choices, "or")}, or remove it.` : "Remove it.";
     const evidence = `${key} has no effect, since nothing that it could apply to is called ${quote(suffix)}.`;
-    return [new Trouble("IneffectiveAnnotation", evidence, remedy)];
+    return [new ProblemError("IneffectiveAnnotation", evidence, remedy)];
   });
 }

@@ -1,10 +1,10 @@
 import { labelValue } from "../../../api/selector.ts";
 import { sameValue } from "../../../common/digest.ts";
 import { quote } from "../../../common/text.ts";
+import type { ProblemError } from "../../model/problem-error.ts";
 import type { Action, CognitoAction, FixedResponseAction, OidcAction, RedirectAction } from "../../model/routing.ts";
 import type { IngressAnnotations } from "../annotations/ingress.ts";
 import type { Context } from "../context.ts";
-import type { Trouble } from "../trouble.ts";
 
 export const notFound: FixedResponseAction = { type: "fixed-response", statusCode: "404", contentType: "text/plain" };
 
@@ -50,7 +50,7 @@ function credentialsOf(
   name: string,
   { facts }: Context,
 ): Pick<OidcAction, "clientId" | "clientSecret"> {
-  const missing = (fault: string): Trouble =>
+  const missing = (fault: string): ProblemError =>
     annotations.trouble("auth-idp-oidc", fault, "The Secret must hold clientID and clientSecret.", "ReferenceNotFound");
   const data = facts.secret(namespace, name);
   if (!data) throw missing(`Secret ${quote(`${namespace}/${name}`)} does not exist`);

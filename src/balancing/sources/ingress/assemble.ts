@@ -1,9 +1,10 @@
 import { describeRef } from "../../../api/ref.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { ruleKey } from "../../model/routing.ts";
 import type { WantedBalancer, WantedStack, WantedTargetGroup } from "../../model/wanted.ts";
 import type { Context } from "../context.ts";
 import { fixedSettingTroubles } from "../shared/fixed-settings.ts";
-import { attempt, Trouble } from "../trouble.ts";
+import { attempt } from "../trouble.ts";
 import { balancerOf, type Frame, frameOf, listenerOf } from "./balancer.ts";
 import type { Claims } from "./claims.ts";
 import { frontendOf } from "./frontend.ts";
@@ -28,9 +29,9 @@ export interface Settled extends Assembly {
   readonly kept: Claims;
 }
 
-function sharedIdentity(mine: WantedTargetGroup, theirs: WantedTargetGroup): Trouble {
+function sharedIdentity(mine: WantedTargetGroup, theirs: WantedTargetGroup): ProblemError {
   const evidence = `A target group of this Ingress would have the same identity, ${mine.resourceId}, as one of ${describeRef(theirs.owner)}.`;
-  return new Trouble("GroupConflict", evidence, "Rename one of the Ingresses or Services.");
+  return new ProblemError("GroupConflict", evidence, "Rename one of the Ingresses or Services.");
 }
 
 function routesByMember(group: Group, frame: Frame, context: Context): Map<string, MemberRoutes> {
@@ -40,7 +41,7 @@ function routesByMember(group: Group, frame: Frame, context: Context): Map<strin
     redirectsHttp: frame.sslRedirect !== undefined,
     live: frame.schemeIsStated && frame.scheme !== frame.live?.scheme ? undefined : frame.live,
   };
-  const [routes, faults] = [new Map<string, MemberRoutes>(), new Map<string, Trouble>()];
+  const [routes, faults] = [new Map<string, MemberRoutes>(), new Map<string, ProblemError>()];
   const taken = new Map<string, WantedTargetGroup>();
   for (const { key, applicant } of group.parties) {
     if (!applicant) continue;
@@ -53,7 +54,7 @@ function routesByMember(group: Group, frame: Frame, context: Context): Map<strin
       }
       return own;
     });
-    if (outcome instanceof Trouble) faults.set(key, outcome);
+    if (outcome instanceof ProblemError) faults.set(key, outcome);
     else routes.set(key, outcome);
   }
   if (faults.size > 0) throw new Blame(faults);
@@ -71,7 +72,7 @@ function warnOfFixedSettings(group: Group, balancers: readonly WantedBalancer[],
 
 /**
  * One attempt at a group whose members agree. Undefined when there is nothing to make and nothing to keep.
- * @throws Blame when members turn out to be broken, or Trouble when the whole group cannot be made
+ * @throws Blame when members turn out to be broken, or ProblemError when the whole group cannot be made
  */
 export function assemble(
   group: Group,

@@ -1,10 +1,11 @@
 // Only HTTPS listeners can authenticate, and no rule is made that skips authentication.
+
 import { keyOf } from "../../../api/ref.ts";
 import type { LiveBalancer } from "../../model/live.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { type Action, authenticationOf, type Condition, forwards, matchKey } from "../../model/routing.ts";
 import type { Context } from "../context.ts";
 import { ingressPrefix } from "../objects.ts";
-import { Trouble } from "../trouble.ts";
 import { sslRedirectTo } from "./actions.ts";
 import { listenPortsOf } from "./member-claims.ts";
 import type { Applicant } from "./membership.ts";
@@ -29,7 +30,7 @@ export function securePortOf(ports: readonly (readonly [number, string | undefin
 /**
  * What an HTTP port does with a route that needs authentication. Undefined keeps a rule that already skips it, which
  * has clients that only the user can judge.
- * @throws Trouble when there is no HTTPS port to redirect to
+ * @throws ProblemError when there is no HTTPS port to redirect to
  */
 export function insteadOfForwarding(
   { ingress, annotations }: Applicant,
@@ -48,10 +49,10 @@ export function insteadOfForwarding(
       : `Set ${ingressPrefix}ssl-redirect to ${securePort}, or drop HTTP from listen-ports.`;
   if (wasFound && isLive) {
     const evidence = `HTTP port ${route.port} serves this Ingress without its authentication, which only HTTPS listeners can check.`;
-    findings.warn(ingress, new Trouble("AuthenticationSkipped", evidence, remedy));
+    findings.warn(ingress, new ProblemError("AuthenticationSkipped", evidence, remedy));
     return undefined;
   }
   if (securePort !== undefined) return sslRedirectTo(securePort);
   const evidence = "Only HTTPS listeners can check authentication, and the Ingress has none, so it is not applied.";
-  throw new Trouble("InvalidAnnotation", evidence, remedy);
+  throw new ProblemError("InvalidAnnotation", evidence, remedy);
 }

@@ -2,6 +2,7 @@ import { describeRef, refOf } from "../../../api/ref.ts";
 import { unique } from "../../../common/collections.ts";
 import { listInWords } from "../../../common/text.ts";
 import type { LiveBalancer, LiveListener } from "../../model/live.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { resourceIds } from "../../model/stack-id.ts";
 import type { WantedBalancer, WantedListener } from "../../model/wanted.ts";
 import { type Context, liveBalancer } from "../context.ts";
@@ -17,7 +18,6 @@ import {
   withNewZones,
 } from "../shared/subnets.ts";
 import { withDefaultTags } from "../shared/tags.ts";
-import { Trouble } from "../trouble.ts";
 import { notFound, sslRedirectTo } from "./actions.ts";
 import type { Group } from "./group.ts";
 import { restrictedActions } from "./restrictions.ts";
@@ -38,7 +38,7 @@ function sslRedirectOf(group: Group): number | undefined {
   if (group.holders("ssl-redirect").every(({ applicant }) => !applicant)) return undefined;
   const evidence = `${ingressPrefix}ssl-redirect: the group has no HTTPS listener on port ${port}.`;
   const remedy = `Add {"HTTPS": ${port}} to listen-ports, or name another port.`;
-  throw group.blame("ssl-redirect", new Trouble("InvalidAnnotation", evidence, remedy));
+  throw group.blame("ssl-redirect", new ProblemError("InvalidAnnotation", evidence, remedy));
 }
 
 export function frameOf(group: Group, { settings, live }: Context): Frame {
@@ -86,7 +86,7 @@ function tlsOf(
   const certificates = unique(group.all("certificates", port).flat());
   if (certificates.length === 0) {
     const evidence = `HTTPS on port ${port} needs a certificate, and there is no host to discover one for.`;
-    const trouble = new Trouble(
+    const trouble = new ProblemError(
       "CertificateNotFound",
       evidence,
       `Set ${ingressPrefix}certificate-arn, or name a host.`,
@@ -143,7 +143,7 @@ function refuseReplacementWhileBroken(group: Group, frame: Frame): void {
   if (!frame.live || frame.live.scheme === frame.scheme || !frame.schemeIsStated || broken.length === 0) return;
   const names = listInWords(broken.map(({ ingress }) => describeRef(ingress)));
   const evidence = `The scheme ${frame.scheme} needs a new load balancer, which the rules of ${names} cannot be moved to.`;
-  throw group.blame("scheme", new Trouble("ChangeHeld", evidence, "Mend or remove the broken members first."));
+  throw group.blame("scheme", new ProblemError("ChangeHeld", evidence, "Mend or remove the broken members first."));
 }
 
 export function balancerOf(

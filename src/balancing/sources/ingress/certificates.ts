@@ -2,9 +2,9 @@ import { compareText, isDefined, unique } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
 import type { Certificate } from "../../model/facts.ts";
 import type { LiveListener } from "../../model/live.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import type { Context } from "../context.ts";
 import type { IngressObject } from "../objects.ts";
-import { Trouble } from "../trouble.ts";
 import type { Applicant } from "./membership.ts";
 
 export function hostsOf({ spec }: IngressObject): string[] {
@@ -53,7 +53,7 @@ export function discoverCertificates(
     const matches = usual.length > 0 ? usual : matching(host, "N2");
     if (matches.length > 0) return takesBest ? bestFor(host, matches, attached) : matches;
     const source = authorities.length ? " from --allowed-certificate-authority-arns" : "";
-    throw new Trouble(
+    throw new ProblemError(
       "CertificateNotFound",
       `ACM has no issued certificate${source} for the host ${quote(host)}.`,
       `Request or import one, or name one in ${annotations.label("certificate-arn")}.`,

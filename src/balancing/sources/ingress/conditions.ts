@@ -1,9 +1,9 @@
 import type { HTTPIngressPath } from "../../../api/wire.ts";
 import { unique } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import type { Condition } from "../../model/routing.ts";
 import type { IngressAnnotations } from "../annotations/ingress.ts";
-import { Trouble } from "../trouble.ts";
 
 /** One path of one rule of an Ingress. */
 export interface Route extends HTTPIngressPath {
@@ -18,8 +18,8 @@ export function describeRoute({ host, path }: Route): string {
   return host || path ? `The rule for ${quote(`${host ?? ""}${path ?? ""}`)}` : "The rule with no host or path";
 }
 
-const invalid = (route: Route, fault: string, remedy: string): Trouble =>
-  new Trouble("InvalidRule", `${describeRoute(route)} ${fault}.`, remedy);
+const invalid = (route: Route, fault: string, remedy: string): ProblemError =>
+  new ProblemError("InvalidRule", `${describeRoute(route)} ${fault}.`, remedy);
 
 /** Exact paths, then prefixes from the longest, then the rest as written. */
 export function inMatchOrder(paths: readonly HTTPIngressPath[]): HTTPIngressPath[] {

@@ -1,4 +1,5 @@
 import { refOf } from "../../../api/ref.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { resourceIds } from "../../model/stack-id.ts";
 import type {
   HealthCheck,
@@ -13,7 +14,6 @@ import { ingressPrefix } from "../objects.ts";
 import { nameAfterGroup } from "../shared/names.ts";
 import { withElasticIps } from "../shared/subnets.ts";
 import { checkedHealthCheck } from "../shared/target-group.ts";
-import { Trouble } from "../trouble.ts";
 import { subnetIdsOf } from "./balancer.ts";
 import type { Group } from "./group.ts";
 
@@ -46,7 +46,7 @@ function subnetsOf(group: Group, kind: Kind, context: Context): SubnetMapping[] 
 function refuseUnknownMapping(group: Group): void {
   const unmapped = group.ports("frontend-nlb-healthcheck").find((port) => group.get(mapping, port) === undefined);
   if (unmapped === undefined) return;
-  throw new Trouble(
+  throw new ProblemError(
     "ChangeHeld",
     `Port ${unmapped} of the frontend load balancer may be a broken member's, whose last good settings are not known.`,
     "Mend or remove the broken member. The group goes on after that.",

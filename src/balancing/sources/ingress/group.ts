@@ -1,8 +1,9 @@
 import { describeRef } from "../../../api/ref.ts";
 import { compareText, groupBy, isDefined, unique } from "../../../common/collections.ts";
 import { listInWords } from "../../../common/text.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import type { IngressObject } from "../objects.ts";
-import { attempt, Trouble } from "../trouble.ts";
+import { attempt } from "../trouble.ts";
 import { Claims, type SettingName, type SettingValues, type Statement } from "./claims.ts";
 import type { Applicant } from "./membership.ts";
 import type { Restrictions } from "./restrictions.ts";
@@ -18,7 +19,7 @@ export interface Party {
   readonly restrictions?: Restrictions;
 }
 
-export type Faults = ReadonlyMap<string, Trouble>;
+export type Faults = ReadonlyMap<string, ProblemError>;
 
 /** Members, by key, that turn out to be broken. The group is tried again with their last good claims. */
 export class Blame extends Error {
@@ -66,7 +67,7 @@ interface Voice {
   readonly statement: Statement;
 }
 
-function conflictWith(loser: Voice, winners: readonly Voice[], value: string): Trouble {
+function conflictWith(loser: Voice, winners: readonly Voice[], value: string): ProblemError {
   const { name, topic } = loser.statement;
   const others = listInWords(
     winners.map(({ party }) => `${describeRef(party.ingress)}${party.applicant ? "" : " (as last applied)"}`),
@@ -74,10 +75,14 @@ function conflictWith(loser: Voice, winners: readonly Voice[], value: string): T
     3,
   );
   if (name === "defaultBackend") {
-    return new Trouble("GroupConflict", `The ${topic} already comes from ${others}.`, "Keep it on one member only.");
+    return new ProblemError(
+      "GroupConflict",
+      `The ${topic} already comes from ${others}.`,
+      "Keep it on one member only.",
+    );
   }
   const brief = (json: string): string => (json.length > 200 ? `${json.slice(0, 200)}...` : json);
-  return new Trouble(
+  return new ProblemError(
     "GroupConflict",
     `This member gives ${topic} as ${brief(loser.statement.value)}, against ${brief(value)} from ${others}.`,
     "Give every member the same value, or state it on one member only.",
@@ -117,14 +122,14 @@ export class Group {
   }
 
   /** Lays a trouble on the sound members that state the setting. With none, it stops the whole group. */
-  blame(name: SettingName, trouble: Trouble, port?: number): Blame | Trouble {
+  blame(name: SettingName, trouble: ProblemError, port?: number): Blame | ProblemError {
     const culprits = this.holders(name, port).filter(({ applicant }) => applicant);
     return culprits.length > 0 ? new Blame(new Map(culprits.map(({ key }) => [key, trouble]))) : trouble;
   }
 
   blaming<T>(name: SettingName, work: () => T, port?: number): T {
     const result = attempt(work);
-    if (!(result instanceof Trouble)) return result;
+    if (!(result instanceof ProblemError)) return result;
     throw this.blame(name, result, port);
   }
 

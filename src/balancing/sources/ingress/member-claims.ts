@@ -186,7 +186,7 @@ function warnOfStrayPorts(claims: Claims, { ingress, annotations }: Applicant, {
   }
 }
 
-/** @throws Trouble */
+/** @throws ProblemError */
 export function claimsOf(applicant: Applicant, context: Context): Claims {
   const { ingress, annotations } = applicant;
   const claims = new Claims();

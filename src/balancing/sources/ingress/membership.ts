@@ -5,6 +5,7 @@ import { word } from "../../../settings/parsers.ts";
 import type { ClassParamsObject, ClusterView, IngressClassObject } from "../../model/cluster-view.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { confirmDeletionAnnotation } from "../../model/objects.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { type StackId, stacksHolding } from "../../model/stack-id.ts";
 import { classLayer } from "../annotations/class-params.ts";
 import { type IngressAnnotations, ingressTable } from "../annotations/ingress.ts";
@@ -13,7 +14,7 @@ import { Annotations, type Layer, ownLayer } from "../annotations/reader.ts";
 import { misspellingOf, surveyKeys } from "../annotations/survey.ts";
 import { classAnnotation, type IngressObject } from "../objects.ts";
 import { heldLooseClaim } from "../shared/claiming.ts";
-import { attempt, ifSound, Trouble } from "../trouble.ts";
+import { attempt, ifSound } from "../trouble.ts";
 
 const controllerName = "ingress.k8s.aws/alb";
 
@@ -26,7 +27,8 @@ export interface Applicant {
 }
 
 const ownStack = (ingress: IngressObject): StackId => ({ source: "ingress", name: keyOf(ingress) });
-const invalidClass = (evidence: string, remedy: string): Trouble => new Trouble("InvalidClass", evidence, remedy);
+const invalidClass = (evidence: string, remedy: string): ProblemError =>
+  new ProblemError("InvalidClass", evidence, remedy);
 
 export function holds(ingress: IngressObject, stack: StackId): boolean {
   return stacksHolding("ingress", ingress).some(({ name }) => name === stack.name);
@@ -64,7 +66,7 @@ function paramsOf(
   return params;
 }
 
-/** @throws Trouble when the class cannot be told */
+/** @throws ProblemError when the class cannot be told */
 function classOf(ingress: IngressObject, view: ClusterView): IngressClassObject | undefined {
   const wanted = ingress.spec.ingressClassName;
   const classes = [...view.ingressClasses()].filter((each) => (wanted ? each.name === wanted : each.isDefault));
@@ -107,7 +109,7 @@ function claimOf(
   if (annotated !== undefined) return isClaimedByAnnotation(ingress, annotated, settings) ? {} : undefined;
   const isServed = stacksHolding("ingress", ingress).length > 0 && !isSet(ingress, confirmDeletionAnnotation);
   const ingressClass = attempt(() => classOf(ingress, view));
-  if (ingressClass instanceof Trouble) {
+  if (ingressClass instanceof ProblemError) {
     // Many controllers run without an IngressClass, so a missing one is no sign that the Ingress is ours.
     if (isServed) throw ingressClass;
     return undefined;
@@ -132,11 +134,11 @@ export function slipOfIngressClass(ingress: IngressObject, view: ClusterView): s
   return `The Ingress names the class ${quote(name)}, which this Ballast does not serve and no other controller's IngressClass defines`;
 }
 
-export function forbiddenAnnotation(key: string, flag: string, remedy: string): Trouble {
-  return new Trouble("ForbiddenAnnotation", `--${flag} forbids new uses of ${key}.`, remedy);
+export function forbiddenAnnotation(key: string, flag: string, remedy: string): ProblemError {
+  return new ProblemError("ForbiddenAnnotation", `--${flag} forbids new uses of ${key}.`, remedy);
 }
 
-export const forbiddenClassAnnotation = (): Trouble =>
+export const forbiddenClassAnnotation = (): ProblemError =>
   forbiddenAnnotation(classAnnotation, "disable-ingress-class-annotation", "Use spec.ingressClassName instead.");
 
 /** A use is new if it would bring the Ingress into a stack that it is not in. */
@@ -151,12 +153,12 @@ function refuseNewUses({ ingress, stack, params, annotations }: Applicant, setti
   }
 }
 
-/** Undefined for an Ingress that wants nothing of us; a `Trouble` when its stack cannot be told. */
+/** Undefined for an Ingress that wants nothing of us; a `ProblemError` when its stack cannot be told. */
 export function applicantOf(
   ingress: IngressObject,
   view: ClusterView,
   settings: BalancingSettings,
-): Applicant | Trouble | undefined {
+): Applicant | ProblemError | undefined {
   if (ingress.isDeleting) return undefined;
   return attempt(() => {
     const claim = claimOf(ingress, view, settings);
@@ -190,8 +192,8 @@ export function applicantOf(
 }
 
 /** An Ingress whose stack cannot be told stays where it is. If it is nowhere, its own stack carries the message. */
-export function stacksAskedFor(ingress: IngressObject, applicant: Applicant | Trouble | undefined): StackId[] {
-  if (!(applicant instanceof Trouble)) return applicant ? [applicant.stack] : [];
+export function stacksAskedFor(ingress: IngressObject, applicant: Applicant | ProblemError | undefined): StackId[] {
+  if (!(applicant instanceof ProblemError)) return applicant ? [applicant.stack] : [];
   const held = stacksHolding("ingress", ingress);
   return held.length > 0 ? held : [ownStack(ingress)];
 }

@@ -3,11 +3,11 @@
 import { describeRef } from "../../../api/ref.ts";
 import type { LiveBalancer, LiveListener } from "../../model/live.ts";
 import { mayOverlap, shadows } from "../../model/overlap.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { isPublishedOn } from "../../model/published.ts";
 import { groupsForwardedTo, matchKey, type Routing, ruleKey } from "../../model/routing.ts";
 import type { Context } from "../context.ts";
 import { ingressPrefix } from "../objects.ts";
-import { Trouble } from "../trouble.ts";
 import { Blame, type Party } from "./group.ts";
 import type { MemberRoutes } from "./routes.ts";
 
@@ -111,7 +111,7 @@ export function inRuleOrder(parties: readonly Party[], precedence: Precedence): 
 function cannotYield({ key }: Party, other: Party): Blame {
   const evidence = `A new rule of this Ingress would take requests from ${describeRef(other.ingress)}, and cannot go behind that one.`;
   const remedy = `Narrow the rule, or give this Ingress a lower ${ingressPrefix}group.order to let it take them.`;
-  return new Blame(new Map([[key, new Trouble("GroupConflict", evidence, remedy)]]));
+  return new Blame(new Map([[key, new ProblemError("GroupConflict", evidence, remedy)]]));
 }
 
 /** @throws Blame for a member that can go neither ahead of another nor behind it */

@@ -1,8 +1,10 @@
 // Refuses the members that would take a load balancer past a quota, before hundreds of writes find that out.
+
+import { ProblemError } from "../../model/problem-error.ts";
 import { groupsOf, ruleKey } from "../../model/routing.ts";
 import type { WantedStack } from "../../model/wanted.ts";
 import type { Context } from "../context.ts";
-import { ifSound, Trouble } from "../trouble.ts";
+import { ifSound } from "../trouble.ts";
 import { Blame, type Party } from "./group.ts";
 import type { MemberRoutes } from "./routes.ts";
 
@@ -29,12 +31,12 @@ function checkQuota({ quota, used, growth }: Usage, { facts }: Context): void {
   const growing = [...growth].filter(([{ applicant }, added]) => applicant && added > 0).sort(([, a], [, b]) => b - a);
   const limit = used > defaultQuota && growing.length > 0 ? ifSound(() => facts.quota(quota)) : undefined;
   if (limit === undefined || used <= limit) return;
-  const trouble = new Trouble(
+  const trouble = new ProblemError(
     "QuotaExceeded",
     `With this Ingress the load balancer would use ${used} of the quota ${quota}, which is ${limit}.`,
     "Move Ingresses to another group, or raise the quota in Service Quotas.",
   );
-  const refused = new Map<string, Trouble>();
+  const refused = new Map<string, ProblemError>();
   let excess = used - limit;
   for (const [{ key }, added] of growing) {
     if (excess > 0) refused.set(key, trouble);

@@ -3,6 +3,7 @@ import type { IngressBackend } from "../../../api/wire.ts";
 import { isDefined, unique } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
 import type { ServiceObject } from "../../model/objects.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { type Action, type Condition, forwards, matchKey } from "../../model/routing.ts";
 import type { WantedRule, WantedTargetGroup } from "../../model/wanted.ts";
 import type { Destination, ServiceBackend, StatedAction, StatedForward } from "../annotations/action-shapes.ts";
@@ -14,7 +15,6 @@ import type { Context } from "../context.ts";
 import type { IngressObject } from "../objects.ts";
 import { withDefaultTags } from "../shared/tags.ts";
 import { checkWeightsAllowed, existingGroupArn, lookUpService, serviceNotFound } from "../shared/target-group.ts";
-import { Trouble } from "../trouble.ts";
 import { guardsOf, unavailable } from "./actions.ts";
 import { insteadOfForwarding, liveActions } from "./authentication.ts";
 import { conditionsOf, describeRoute, inMatchOrder, type Route } from "./conditions.ts";
@@ -44,7 +44,7 @@ export interface MemberRoutes {
   /** A Service or an action that it names does not exist. */
   readonly lacksBackend: boolean;
   /** Its new rules that answer 503 for that reason. */
-  readonly unavailable: readonly { readonly conditions: readonly Condition[]; readonly trouble: Trouble }[];
+  readonly unavailable: readonly { readonly conditions: readonly Condition[]; readonly trouble: ProblemError }[];
 }
 
 /** One route on one listener. Undefined conditions stand for its default actions. */
@@ -69,7 +69,7 @@ export function backendsOf({ spec }: IngressObject): IngressBackend[] {
 
 function serviceBackendOf({ service }: IngressBackend): ServiceBackend {
   if (service) return { service: service.name, port: service.port?.name || (service.port?.number ?? 0) };
-  throw new Trouble("InvalidRule", "A backend names a resource, and only Services are served.", "Name a Service.");
+  throw new ProblemError("InvalidRule", "A backend names a resource, and only Services are served.", "Name a Service.");
 }
 
 /** Undefined for an action that no annotation defines. */
@@ -130,7 +130,7 @@ class RouteBuilder {
     const liveKeys = new Set(liveRules.map((rule) => matchKey(rule.conditions)));
     const asUpstreamReads = from(stated.filter(({ isLoose }) => !isLoose));
     if (liveKeys.has(matchKey(conditions)) || !liveKeys.has(matchKey(asUpstreamReads))) return conditions;
-    throw new Trouble(
+    throw new ProblemError(
       "ChangeHeld",
       `${describeRoute(route)} serves without a condition of ${annotations.label("conditions.<name>", name)}, whose field is not spelt exactly.`,
       `To apply the condition, write its field as ${quote(loose.condition.field)}.`,
@@ -161,10 +161,10 @@ class RouteBuilder {
     const [missing] = stated?.type === "forward" ? stated.destinations : [];
     const key = annotations.label("actions.<name>", backend.service?.name);
     const what = stated ? "service" : "action";
-    const trouble = (consequence: string): Trouble =>
+    const trouble = (consequence: string): ProblemError =>
       missing && "service" in missing
         ? serviceNotFound(ingress.namespace, missing, consequence)
-        : new Trouble(
+        : new ProblemError(
             "ActionNotFound",
             `A backend needs ${key}, which is not there${consequence}.`,
             "Add the annotation, or correct the backend's name.",
@@ -188,7 +188,7 @@ class RouteBuilder {
     if (only && !onlyService) return {};
     const groups = destinations.map((destination) => ({ group: this.#group(destination), weight: destination.weight }));
     if (unique(groups.map(({ group }) => group)).length < groups.length) {
-      throw new Trouble(
+      throw new ProblemError(
         "InvalidRule",
         "An action names one backend twice.",
         "Name it once, with the weights added up.",
@@ -221,7 +221,7 @@ class RouteBuilder {
   }
 }
 
-/** @throws Trouble for keys that stop the member, and warns of the rest */
+/** @throws ProblemError for keys that stop the member, and warns of the rest */
 export function surveyIngress({ ingress, annotations }: Applicant, { findings }: Context): void {
   const names = unique(backendsOf(ingress).map(({ service }) => service?.name)).filter(isDefined);
   const unknown = surveyKeys(ingressTable, ingress);
@@ -238,7 +238,7 @@ export function surveyIngress({ ingress, annotations }: Applicant, { findings }:
   for (const trouble of [...unknown, ...stray]) findings.warn(ingress, trouble);
 }
 
-/** @throws Trouble */
+/** @throws ProblemError */
 export function routesOf(applicant: Applicant, surroundings: Surroundings, context: Context): MemberRoutes {
   const builder = new RouteBuilder(applicant, surroundings, context);
   const routes = applicant.ingress.spec.rules.flatMap(({ host, http }) =>
@@ -252,7 +252,10 @@ export function routesOf(applicant: Applicant, surroundings: Surroundings, conte
   if (listeners.size === 0 && backendsOf(applicant.ingress).length > 0) {
     const evidence =
       "The Ingress listens only on HTTP, which ssl-redirect turns into a redirect, so its rules are not used.";
-    context.findings.warn(applicant.ingress, new Trouble("UnreachableRule", evidence, "Put HTTPS in listen-ports."));
+    context.findings.warn(
+      applicant.ingress,
+      new ProblemError("UnreachableRule", evidence, "Put HTTPS in listen-ports."),
+    );
   }
   const { skipsAuthentication, lacksBackend, unavailable } = builder;
   return {

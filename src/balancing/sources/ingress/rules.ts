@@ -4,11 +4,11 @@ import { sameValue } from "../../../common/digest.ts";
 import { quote } from "../../../common/text.ts";
 import type { LiveListener, LiveRule } from "../../model/live.ts";
 import { shadows } from "../../model/overlap.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { groupsForwardedTo, matchKey, type Routing, ruleKey } from "../../model/routing.ts";
 import type { WantedRule } from "../../model/wanted.ts";
 import type { Context } from "../context.ts";
 import { withDefaultTags } from "../shared/tags.ts";
-import { Trouble } from "../trouble.ts";
 import { describeRoute, type Route } from "./conditions.ts";
 import { Blame, type Party } from "./group.ts";
 import { isPrunedBy, redirectOf, redirectsToItself } from "./pruning.ts";
@@ -164,14 +164,14 @@ export function placeRules(parts: ListenerParts, context: Context): PlacedRule[]
   const excess = all.slice(lastPriority).filter(({ party }) => party.applicant);
   if (excess.length === 0) return all;
   const evidence = `Port ${port} would have ${all.length} rules, and AWS has priorities for ${lastPriority}.`;
-  const trouble = new Trouble("InvalidRule", evidence, "Move members to another group.");
+  const trouble = new ProblemError("InvalidRule", evidence, "Move members to another group.");
   throw new Blame(new Map(excess.map(({ party }) => [party.key, trouble])));
 }
 
 /** Comparing each rule with all before it is quadratic, and no quota of AWS allows a listener this many. */
 const mostCompared = 500;
 
-function shadowedBy(route: Route, party: Party, earlier: PlacedRule): Trouble {
+function shadowedBy(route: Route, party: Party, earlier: PlacedRule): ProblemError {
   const rule = earlier.route
     ? `the rule for ${quote(`${earlier.route.host ?? ""}${earlier.route.path ?? ""}`)}`
     : "a rule";
@@ -180,7 +180,7 @@ function shadowedBy(route: Route, party: Party, earlier: PlacedRule): Trouble {
   const remedy = isOwn
     ? "Exact paths go first, then Prefix paths, then the rest as written. Change a pathType, or put the path in an earlier entry of spec.rules."
     : "Give this Ingress a lower group.order, or narrow the other rule.";
-  return new Trouble("UnreachableRule", evidence, remedy);
+  return new ProblemError("UnreachableRule", evidence, remedy);
 }
 
 /** Warns of each route that no request can reach on any of its listeners. */
@@ -208,7 +208,7 @@ export function warnOfUnreachable(
       if (earlier) findings.warn(party.ingress, shadowedBy(route, party, earlier));
       if (obstacles.has(route)) continue;
       const evidence = `${describeRoute(route)} is left out: it redirects to itself, or an earlier redirect takes its requests.`;
-      findings.warn(party.ingress, new Trouble("UnreachableRule", evidence, "Remove it, or narrow the redirect."));
+      findings.warn(party.ingress, new ProblemError("UnreachableRule", evidence, "Remove it, or narrow the redirect."));
     }
   }
 }

@@ -1,4 +1,5 @@
 import { isDefined } from "../../../common/collections.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { everyIpv4, everyIpv6, isIpv6, narrowedTo } from "../../model/ranges.ts";
 import type { WantedSecurityGroup } from "../../model/wanted.ts";
 import type { Context } from "../context.ts";
@@ -6,7 +7,6 @@ import { ingressPrefix } from "../objects.ts";
 import { nameAfterGroup } from "../shared/names.ts";
 import { permissionsFor } from "../shared/security-groups.ts";
 import { withDefaultTags } from "../shared/tags.ts";
-import { Trouble } from "../trouble.ts";
 import type { Frame } from "./balancer.ts";
 import type { Group } from "./group.ts";
 import type { Restrictions } from "./restrictions.ts";
@@ -41,7 +41,11 @@ function sourcesOf(group: Group, port: number): string[] {
 
 function warnOfUnreachableRanges(group: Group, port: number, { findings }: Context): void {
   const evidence = `${ingressPrefix}inbound-cidrs has only IPv6 ranges and the load balancer is IPv4, so port ${port} admits no one.`;
-  const trouble = new Trouble("InvalidAnnotation", evidence, "Add an IPv4 range, or set ip-address-type to dualstack.");
+  const trouble = new ProblemError(
+    "InvalidAnnotation",
+    evidence,
+    "Add an IPv4 range, or set ip-address-type to dualstack.",
+  );
   for (const { ingress } of group.holders("inbound-cidrs", port)) findings.warn(ingress, trouble);
 }
 

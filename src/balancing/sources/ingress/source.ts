@@ -4,6 +4,7 @@ import type { Ingress } from "../../../api/wire.ts";
 import { quote } from "../../../common/text.ts";
 import type { ClusterView } from "../../model/cluster-view.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import type { Source } from "../../model/source.ts";
 import { namesakeOf } from "../../model/stack-id.ts";
 import type { WantedTargetGroup } from "../../model/wanted.ts";
@@ -13,7 +14,7 @@ import { storedAttributes } from "../annotations/values.ts";
 import { classAnnotation, type IngressObject, trimIngress } from "../objects.ts";
 import { type ContextFor, previewWith, servicesNamedBy } from "../shared/preview.ts";
 import { loadBalancerStatusPatch } from "../shared/status.ts";
-import { ifSound, Trouble } from "../trouble.ts";
+import { ifSound } from "../trouble.ts";
 import { hostsOf } from "./certificates.ts";
 import { claimsOf } from "./member-claims.ts";
 import {
@@ -65,7 +66,7 @@ export const ingressSource: Source<IngressObject, Ingress> = {
   preview: (ingress, view, settings) =>
     previewWith(ingress, view, settings, (contextFor) => {
       const applicant = applicantOf(ingress, view, settings);
-      if (applicant instanceof Trouble) throw applicant;
+      if (applicant instanceof ProblemError) throw applicant;
       return applicant ? previewIngress(applicant, contextFor) : [];
     }),
   backendServices(ingress) {

@@ -2,6 +2,7 @@ import type { BindingNetworking } from "../../../api/binding.ts";
 import { describeRef, keyOf, refOf } from "../../../api/ref.ts";
 import type { LiveBalancer } from "../../model/live.ts";
 import type { ServiceObject } from "../../model/objects.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { bindingLabels, type StackId } from "../../model/stack-id.ts";
 import type { HealthCheck, IpAddressType, SecurityGroupRef, WantedTargetGroup } from "../../model/wanted.ts";
 import { type IngressAnnotations, ingressTable } from "../annotations/ingress.ts";
@@ -19,7 +20,6 @@ import {
   type Targets,
   targetsOf,
 } from "../shared/target-group.ts";
-import { Trouble } from "../trouble.ts";
 import { tagsOf } from "./member-claims.ts";
 import { type Applicant, annotationsOf } from "./membership.ts";
 
@@ -65,7 +65,7 @@ const longestLabelValue = 63;
 /** Kubernetes would refuse the bindings, after the load balancer had been made. */
 function checkLabels(stack: StackId): void {
   if (Object.values(bindingLabels(stack)).every(({ length }) => length <= longestLabelValue)) return;
-  throw new Trouble(
+  throw new ProblemError(
     "InvalidRule",
     `The name of this Ingress must fit in a label of its bindings, and Kubernetes allows ${longestLabelValue} characters there.`,
     "Give it a shorter name, or a group of its own with the group.name annotation.",

@@ -2,6 +2,7 @@ import { keyOf } from "../../../api/ref.ts";
 import { isDefined, sortedBy } from "../../../common/collections.ts";
 import type { ClusterView } from "../../model/cluster-view.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { isPublishedOn } from "../../model/published.ts";
 import type { StackId } from "../../model/stack-id.ts";
 import type { Translation, TranslationInput } from "../../model/translation.ts";
@@ -12,7 +13,7 @@ import { type Context, contextOf } from "../context.ts";
 import type { IngressObject } from "../objects.ts";
 import { emptyGuardsOf } from "../shared/guards.ts";
 import { holdMisreadAttributes } from "../shared/held-attributes.ts";
-import { attempt, Trouble } from "../trouble.ts";
+import { attempt } from "../trouble.ts";
 import { assemble, type Settled } from "./assemble.ts";
 import type { Claims } from "./claims.ts";
 import { Blame, Group, type Party } from "./group.ts";
@@ -62,10 +63,10 @@ function rosterOf(candidates: readonly IngressObject[], history: History, contex
   for (const ingress of sortedBy(candidates, keyOf)) {
     const applicant = applicantOf(ingress, view, settings);
     if (!applicant || !stacksAskedFor(ingress, applicant).some(({ name }) => name === stack.name)) continue;
-    if (applicant instanceof Trouble && !holds(ingress, stack)) roster.hasRefusal = true;
+    if (applicant instanceof ProblemError && !holds(ingress, stack)) roster.hasRefusal = true;
     else roster.members.push(ingress);
-    const party = applicant instanceof Trouble ? applicant : attempt(() => partyOf(applicant, history, context));
-    if (party instanceof Trouble) findings.warn(ingress, party);
+    const party = applicant instanceof ProblemError ? applicant : attempt(() => partyOf(applicant, history, context));
+    if (party instanceof ProblemError) findings.warn(ingress, party);
     else roster.sound.set(party.key, party);
   }
   return roster;
@@ -86,7 +87,7 @@ function partiesOf({ members, sound, lingering }: Roster, history: History, cont
   return [...members.map((ingress) => sound.get(keyOf(ingress)) ?? standIn(ingress)), ...lingering.map(standIn)];
 }
 
-type Outcome = Settled | Trouble | undefined;
+type Outcome = Settled | ProblemError | undefined;
 
 function tryGroup(parties: readonly Party[], history: History, context: Context): Outcome | Blame {
   const kept = restrictionsLeftBehind(history, parties, context.settings);
@@ -95,7 +96,7 @@ function tryGroup(parties: readonly Party[], history: History, context: Context)
   if (faults.size > 0) return new Blame(faults);
   try {
     const assembly = attempt(() => assemble(group, history.rules, context));
-    return assembly instanceof Trouble ? assembly : assembly && { ...assembly, parties, kept };
+    return assembly instanceof ProblemError ? assembly : assembly && { ...assembly, parties, kept };
   } catch (error) {
     if (error instanceof Blame) return error;
     throw error;
@@ -154,8 +155,8 @@ export function translateIngresses(
     former.some((key) => key !== keptKey && !present.has(key)),
     context,
   );
-  if (outcome instanceof Trouble) for (const member of members) findings.warn(member, outcome);
-  if (!outcome || outcome instanceof Trouble) return result(unchanged);
+  if (outcome instanceof ProblemError) for (const member of members) findings.warn(member, outcome);
+  if (!outcome || outcome instanceof ProblemError) return result(unchanged);
 
   const { kept } = outcome;
   const records = recordsOf(outcome, input, history, context);
@@ -165,7 +166,7 @@ export function translateIngresses(
   }
   if (!kept.isEmpty) {
     const { evidence, remedy } = describeKept(kept);
-    for (const member of members) findings.warn(member, new Trouble("ChangeHeld", evidence, remedy));
+    for (const member of members) findings.warn(member, new ProblemError("ChangeHeld", evidence, remedy));
   }
   return result({
     wanted: holdMisreadAttributes(outcome.wanted, members, context),

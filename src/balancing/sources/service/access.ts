@@ -1,5 +1,6 @@
 import { quote } from "../../../common/text.ts";
 import type { ServiceObject } from "../../model/objects.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { everyIpv4, everyIpv6, isIpv6 } from "../../model/ranges.ts";
 import type { Tags } from "../../model/stack-id.ts";
 import type { Permission, WantedSecurityGroup } from "../../model/wanted.ts";
@@ -14,7 +15,6 @@ import {
   resolveSecurityGroups,
   type SecurityGroupPlan,
 } from "../shared/security-groups.ts";
-import { Trouble } from "../trouble.ts";
 import type { Placement } from "./placement.ts";
 
 /** A Service that wants a load balancer, with what all parts of its translation share. */
@@ -62,7 +62,7 @@ export function securityGroupsOf(subject: Subject, { live }: Placement): Securit
   if (isTurnedOff) {
     const cause = annotations.get("disable-nlb-sg") ? annotations.label("disable-nlb-sg") : "The gate NLBSecurityGroup";
     const evidence = `${cause} turns security groups off, and AWS cannot take them from a load balancer that has some.`;
-    throw new Trouble("InvalidAnnotation", evidence, "Undo the setting, or make a new Service.");
+    throw new ProblemError("InvalidAnnotation", evidence, "Undo the setting, or make a new Service.");
   }
   const ids = resolveSecurityGroups(
     annotations.get("security-groups") ?? [],
@@ -75,7 +75,7 @@ export function securityGroupsOf(subject: Subject, { live }: Placement): Securit
   warnIfStated(subject, ["load-balancer-source-ranges", "security-group-prefix-lists"], reason, remedy);
   if (subject.service.spec.loadBalancerSourceRanges?.length) {
     const evidence = `spec.loadBalancerSourceRanges has no effect, since ${reason}.`;
-    context.findings.warn(subject.service, new Trouble("IneffectiveAnnotation", evidence, remedy));
+    context.findings.warn(subject.service, new ProblemError("IneffectiveAnnotation", evidence, remedy));
   }
   return planSecurityGroups(ids, annotations.get("manage-backend-security-group-rules"), settings);
 }
@@ -106,7 +106,7 @@ export function managedGroupOf(subject: Subject, { ipAddressType }: Placement): 
   const unreachable = ipAddressType === "ipv4" ? stated.find(isIpv6) : undefined;
   if (unreachable !== undefined) {
     const evidence = `The source range ${unreachable} is IPv6, and the load balancer is not dual-stack.`;
-    throw new Trouble(
+    throw new ProblemError(
       "InvalidAnnotation",
       evidence,
       `Remove it, or set ${annotations.label("ip-address-type")} to dualstack.`,

@@ -3,6 +3,7 @@ import { refOf } from "../../../api/ref.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
 import type { ServicePortSpec } from "../../model/objects.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import type { ForwardAction } from "../../model/routing.ts";
 import type { Attributes, WantedListener, WantedTargetGroup } from "../../model/wanted.ts";
 import type { Destination } from "../annotations/action-shapes.ts";
@@ -15,7 +16,6 @@ import {
   requirePort,
   serviceNotFound,
 } from "../shared/target-group.ts";
-import { Trouble } from "../trouble.ts";
 import type { Subject } from "./access.ts";
 import type { NodeRules } from "./networking.ts";
 import { type Backend, liveGroupsOf, resourceIdOf, targetGroupOf } from "./target-groups.ts";
@@ -37,12 +37,12 @@ function transportOf({ annotations, context }: Subject, sharing: readonly Servic
   const other = sharing.find(({ protocol }) => protocol !== "TCP" && protocol !== "UDP");
   if (other) {
     const evidence = `Port ${other.port} uses ${other.protocol}, which a network load balancer cannot carry.`;
-    throw new Trouble("InvalidPort", evidence, "Use TCP or UDP, or move the port to another Service.");
+    throw new ProblemError("InvalidPort", evidence, "Use TCP or UDP, or move the port to another Service.");
   }
   if (sharing.length === 1) return sharing[0]?.protocol === "UDP" ? "UDP" : "TCP";
   if (annotations.get("enable-tcp-udp-listener") ?? context.settings.gate("EnableTCPUDPListener")) return "TCP_UDP";
   const evidence = `Port ${sharing[0]?.port} is there for both TCP and UDP, and a port can have only one listener.`;
-  throw new Trouble("InvalidPort", evidence, `Set ${annotations.label("enable-tcp-udp-listener")} to true.`);
+  throw new ProblemError("InvalidPort", evidence, `Set ${annotations.label("enable-tcp-udp-listener")} to true.`);
 }
 
 function frontsOf(subject: Subject): Front[] {
@@ -118,7 +118,7 @@ function tlsOf({ annotations, context }: Subject): Pick<WantedListener, "certifi
   };
 }
 
-/** @throws Trouble */
+/** @throws ProblemError */
 export function routesOf(subject: Subject, nodeRules: NodeRules): ServiceRoutes {
   const { service, annotations, tags, context } = subject;
   const groups = new Map<string, WantedTargetGroup>();

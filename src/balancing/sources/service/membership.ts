@@ -3,13 +3,14 @@ import { quote } from "../../../common/text.ts";
 import { word } from "../../../settings/parsers.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { confirmDeletionAnnotation, type ServiceObject } from "../../model/objects.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { type StackId, stacksHolding } from "../../model/stack-id.ts";
 import { isSet } from "../annotations/own.ts";
 import { Annotations, ownLayer } from "../annotations/reader.ts";
 import { type ServiceAnnotations, serviceTable } from "../annotations/service.ts";
 import { misspellingOf } from "../annotations/survey.ts";
 import { heldLooseClaim } from "../shared/claiming.ts";
-import { attempt, Trouble } from "../trouble.ts";
+import { attempt } from "../trouble.ts";
 
 export function annotationsOf(service: ServiceObject): ServiceAnnotations {
   return new Annotations(serviceTable, [ownLayer(service)]);
@@ -28,7 +29,7 @@ function refuseSlip(service: ServiceObject, annotations: ServiceAnnotations): vo
   const misspelt = type === "" ? misspellingOf(serviceTable, service, key) : undefined;
   if (misspelt !== undefined) {
     const evidence = `${quote(misspelt)} is not an annotation that Ballast knows, so the load balancer is left as it is.`;
-    throw new Trouble("UnknownAnnotation", evidence, `Did you mean ${key}? If not, remove it.`);
+    throw new ProblemError("UnknownAnnotation", evidence, `Did you mean ${key}? If not, remove it.`);
   }
   if (otherTypes.includes(type)) return;
   const remedy = `Write external or nlb-ip, or set ${confirmDeletionAnnotation}=true to give the load balancer up.`;
@@ -58,8 +59,8 @@ function isClaimedByAnnotations(service: ServiceObject): boolean {
   return true;
 }
 
-/** Whether the Service wants a load balancer of us; a `Trouble` when that cannot be told. */
-export function claimOf(service: ServiceObject, settings: BalancingSettings): boolean | Trouble {
+/** Whether the Service wants a load balancer of us; a `ProblemError` when that cannot be told. */
+export function claimOf(service: ServiceObject, settings: BalancingSettings): boolean | ProblemError {
   if (service.isDeleting) return false;
   const { type, loadBalancerClass } = service.spec;
   if (settings.gate("ServiceTypeLoadBalancerOnly") && type !== "LoadBalancer") return false;

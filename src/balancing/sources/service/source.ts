@@ -4,6 +4,7 @@ import type { Service } from "../../../api/wire.ts";
 import { quote } from "../../../common/text.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import type { ServiceObject } from "../../model/objects.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import type { Source } from "../../model/source.ts";
 import type { WantedTargetGroup } from "../../model/wanted.ts";
 import { parsing } from "../annotations/reader.ts";
@@ -12,7 +13,7 @@ import { writtenAnnotations } from "../annotations/survey.ts";
 import { trimService } from "../objects.ts";
 import { type ContextFor, previewWith, servicesNamedBy } from "../shared/preview.ts";
 import { loadBalancerStatusPatch } from "../shared/status.ts";
-import { ifSound, Trouble } from "../trouble.ts";
+import { ifSound } from "../trouble.ts";
 import { routesOf } from "./listeners.ts";
 import { annotationsOf, claimOf, slipOfServiceClass, stacksOfService } from "./membership.ts";
 import { subjectOf, translateService } from "./translate.ts";
@@ -53,7 +54,7 @@ export const serviceSource: Source<ServiceObject, Service> = {
   preview: (service, view, settings) =>
     previewWith(service, view, settings, (contextFor) => {
       const claim = isEnabled(settings) && claimOf(service, settings);
-      if (claim instanceof Trouble) throw claim;
+      if (claim instanceof ProblemError) throw claim;
       return claim ? previewService(service, contextFor) : [];
     }),
   backendServices(service) {

@@ -3,6 +3,7 @@ import type { ClusterView } from "../../model/cluster-view.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import type { LiveStack } from "../../model/live.ts";
 import type { ServiceObject } from "../../model/objects.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { isPublishedOn } from "../../model/published.ts";
 import { resourceIds, type StackId, stacksHolding } from "../../model/stack-id.ts";
 import type { Translation, TranslationInput } from "../../model/translation.ts";
@@ -15,14 +16,14 @@ import { emptyGuardsOf, guardsOn, slipsOf } from "../shared/guards.ts";
 import { holdMisreadAttributes } from "../shared/held-attributes.ts";
 import { nameAfterObject } from "../shared/names.ts";
 import { permittedTags, withDefaultTags } from "../shared/tags.ts";
-import { attempt, ifSound, Trouble } from "../trouble.ts";
+import { attempt, ifSound } from "../trouble.ts";
 import { managedGroupOf, type Subject, securityGroupsOf, sourceRangesOf } from "./access.ts";
 import { routesOf } from "./listeners.ts";
 import { annotationsOf, claimOf } from "./membership.ts";
 import { nodeRulesOf } from "./networking.ts";
 import { placementOf, statedScheme, subnetMappingsOf } from "./placement.ts";
 
-/** @throws Trouble for keys that stop the Service, and warns of the rest */
+/** @throws ProblemError for keys that stop the Service, and warns of the rest */
 export function subjectOf(service: ServiceObject, context: Context): Subject {
   const { settings, findings } = context;
   for (const trouble of surveyKeys(serviceTable, service)) findings.warn(service, trouble);
@@ -120,7 +121,7 @@ export function translateService(
   const claim = service && claimOf(service, settings);
   if (!service || !claim)
     return { ...nothing, wanted: emptyStack(stack), allowedSources: service && allowedSourcesOf(service, input.live) };
-  if (claim instanceof Trouble) {
+  if (claim instanceof ProblemError) {
     const isServed = stacksHolding("service", service).length > 0;
     return {
       ...nothing,
@@ -132,12 +133,12 @@ export function translateService(
   const context = contextOf(stack, view, settings, input, [service]);
   const { findings } = context;
   const outcome = attempt(() => stackOf(service, context));
-  if (outcome instanceof Trouble) findings.warn(service, outcome);
+  if (outcome instanceof ProblemError) findings.warn(service, outcome);
   const key = keyOf(service);
   if (isPublishedOn(context.live, service) && !input.lastGood[key]?.guards && !input.refused.has(key))
     for (const trouble of emptyGuardsOf(serviceTable, service)) findings.warn(service, trouble);
   const told = { ...nothing, members: [service], consulted: [...findings.consulted], problems: findings.problems };
-  if (outcome instanceof Trouble || input.refused.has(key))
+  if (outcome instanceof ProblemError || input.refused.has(key))
     return { ...told, allowedSources: allowedSourcesOf(service, input.live) };
   const guarding = {
     member: service,

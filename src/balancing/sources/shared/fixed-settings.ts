@@ -1,11 +1,11 @@
+import { ProblemError } from "../../model/problem-error.ts";
 import type { WantedBalancer } from "../../model/wanted.ts";
 import { type Context, liveBalancer } from "../context.ts";
-import { Trouble } from "../trouble.ts";
 
 type Difference = readonly [setting: string, wanted: string | undefined, live: string | undefined];
 
 /** What a load balancer is asked to have, lacks, and can be given only when it is made. */
-export function fixedSettingTroubles(wanted: WantedBalancer, isNameStated: boolean, context: Context): Trouble[] {
+export function fixedSettingTroubles(wanted: WantedBalancer, isNameStated: boolean, context: Context): ProblemError[] {
   const live = liveBalancer(context.live, wanted.resourceId, wanted.scheme);
   if (live?.scheme !== wanted.scheme) return [];
   const addresses = wanted.subnets.flatMap(({ subnetId, allocationId, privateIpv4 }): Difference[] => {
@@ -25,7 +25,7 @@ export function fixedSettingTroubles(wanted: WantedBalancer, isNameStated: boole
     .filter(([, asked, present]) => asked !== undefined && asked !== present)
     .map(
       ([setting, asked, present]) =>
-        new Trouble(
+        new ProblemError(
           "IneffectiveAnnotation",
           `The load balancer's ${setting} stays ${present ?? "unset"} and does not become ${asked}, because AWS sets it only at creation.`,
           "Write the present value, or make a new object, which gets a new load balancer and DNS name.",

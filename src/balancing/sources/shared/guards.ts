@@ -5,10 +5,10 @@ import { labelValue } from "../../../api/selector.ts";
 import { canonicalJson, sameValue } from "../../../common/digest.ts";
 import { type AccessKind, concernsRouteOf } from "../../model/access.ts";
 import type { Member, SourceObject } from "../../model/objects.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import type { Guard, SideEffect } from "../../model/translation.ts";
 import { guardedKinds, writtenAnnotations } from "../annotations/survey.ts";
 import { type AnyTable, isBlank } from "../annotations/table.ts";
-import { Trouble } from "../trouble.ts";
 
 /** An object on which settings of a member can be written. */
 export type Origin = Pick<SourceObject, "kind" | "name" | "annotations">;
@@ -101,10 +101,10 @@ export function slipsOf(guarding: Guarding, recorded: readonly Guard[] | undefin
 }
 
 /** An empty value that is first met on a served object may have been applied before anything held it. */
-export function emptyGuardsOf(table: AnyTable, member: Member): Trouble[] {
+export function emptyGuardsOf(table: AnyTable, member: Member): ProblemError[] {
   return writtenAnnotations(table, member).flatMap(({ key, raw, row }) => {
     if (!isBlank(raw) || !row.guards?.some((kind) => kind !== "scheme")) return [];
     const remedy = "Give it a value, or remove it if that is what you want.";
-    return [new Trouble("IneffectiveAnnotation", `${key} is empty, so it restricts nothing.`, remedy)];
+    return [new ProblemError("IneffectiveAnnotation", `${key} is empty, so it restricts nothing.`, remedy)];
   });
 }

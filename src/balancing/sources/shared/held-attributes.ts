@@ -1,9 +1,9 @@
 import { quote } from "../../../common/text.ts";
 import { word } from "../../../settings/parsers.ts";
 import type { Member } from "../../model/objects.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import type { Attributes, WantedBalancer, WantedStack } from "../../model/wanted.ts";
 import { type Context, liveBalancer } from "../context.ts";
-import { Trouble } from "../trouble.ts";
 
 /**
  * Upstream takes a trailing comma or quotes for part of an attribute's value. Where AWS holds such a value, and an
@@ -17,7 +17,7 @@ export function holdMisreadAttributes(wanted: WantedStack, members: readonly Mem
       if (annotation === undefined) continue;
       const evidence = `${annotation}: AWS holds ${key} as ${quote(live)}, which Ballast reads as ${quote(value)}, so it is left as it is.`;
       const remedy = "Remove the quotes or the trailing comma, or keep each by putting a backslash before it.";
-      context.findings.warn(member, new Trouble("ChangeHeld", evidence, remedy));
+      context.findings.warn(member, new ProblemError("ChangeHeld", evidence, remedy));
       return live;
     }
     return value;

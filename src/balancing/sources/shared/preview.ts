@@ -3,12 +3,13 @@ import type { Facts } from "../../model/facts.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { nothingLive } from "../../model/live.ts";
 import type { Member } from "../../model/objects.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import type { ObjectPreview } from "../../model/source.ts";
 import type { StackId } from "../../model/stack-id.ts";
 import type { WantedTargetGroup } from "../../model/wanted.ts";
 import type { StatedAction } from "../annotations/action-shapes.ts";
 import { type Context, contextOf, Findings } from "../context.ts";
-import { attempt, Trouble } from "../trouble.ts";
+import { attempt } from "../trouble.ts";
 
 /** A world in which whatever an object refers to exists, so that only the object's own faults show. */
 function obligingFacts(hosts: readonly string[], settings: BalancingSettings): Facts {
@@ -44,8 +45,8 @@ export function previewWith(
     findings,
   });
   const outcome = attempt(() => targetGroupsOf(contextFor));
-  if (outcome instanceof Trouble) findings.warn(object, outcome);
-  return { targetGroups: outcome instanceof Trouble ? [] : outcome, problems: findings.problems };
+  if (outcome instanceof ProblemError) findings.warn(object, outcome);
+  return { targetGroups: outcome instanceof ProblemError ? [] : outcome, problems: findings.problems };
 }
 
 export function servicesNamedBy(action: StatedAction | undefined): string[] {

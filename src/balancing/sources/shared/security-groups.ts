@@ -2,9 +2,9 @@ import { unique } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
 import type { Facts } from "../../model/facts.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { resourceIds } from "../../model/stack-id.ts";
 import type { Permission, SecurityGroupRef } from "../../model/wanted.ts";
-import { Trouble } from "../trouble.ts";
 
 export interface SecurityGroupPlan {
   readonly attached: readonly SecurityGroupRef[];
@@ -20,7 +20,7 @@ export function resolveSecurityGroups(names: readonly string[], facts: Facts, la
       const ids = facts.securityGroupIds(name);
       if (ids.length > 0) return [...ids].sort();
       const evidence = `${label}: the VPC has no security group with the ID or Name tag ${quote(name)}.`;
-      throw new Trouble("ReferenceNotFound", evidence, "Use the group's ID or its Name tag, not its group name.");
+      throw new ProblemError("ReferenceNotFound", evidence, "Use the group's ID or its Name tag, not its group name.");
     }),
   );
 }
@@ -40,7 +40,7 @@ export function planSecurityGroups(
     return { attached: ownIds, isManaged: false };
   }
   if (!hasBackendGroup) {
-    throw new Trouble(
+    throw new ProblemError(
       "InvalidAnnotation",
       "Managing node rules beside security groups of your own needs the shared backend group, which --enable-backend-security-group=false turns off.",
       "Set manage-backend-security-group-rules to false, or turn the flag on.",

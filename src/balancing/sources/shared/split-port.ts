@@ -1,6 +1,6 @@
 import { describeRef } from "../../../api/ref.ts";
 import type { ServiceObject, ServicePortSpec } from "../../model/objects.ts";
-import { Trouble } from "../trouble.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import type { TargetType } from "./target-group.ts";
 
 /** What is wrong when a Service's TCP and UDP entries of one number are known to lead to different ports. */
@@ -9,14 +9,14 @@ export function splitPort(
   port: number,
   targetType: TargetType,
   onPods: (entry: ServicePortSpec) => number | string | undefined,
-): Trouble | undefined {
+): ProblemError | undefined {
   const [tcp, udp] = ["TCP", "UDP"].map((protocol) => {
     const entry = service.spec.ports.find((one) => one.port === port && one.protocol === protocol);
     return entry && (targetType === "ip" ? onPods(entry) : entry.nodePort);
   });
   if (typeof tcp !== "number" || typeof udp !== "number" || tcp === udp) return undefined;
   const [kind, field] = targetType === "ip" ? ["target", "targetPort"] : ["node", "nodePort"];
-  return new Trouble(
+  return new ProblemError(
     "InvalidPort",
     `Port ${port} of ${describeRef(service)} has the ${kind} port ${tcp} for TCP and ${udp} for UDP, and a TCP_UDP target group sends both to one.`,
     `Give both entries the same ${field}, or different port numbers.`,

@@ -5,9 +5,9 @@ import { command } from "../../../common/command.ts";
 import { countOf, listInWords, quote } from "../../../common/text.ts";
 import type { Facts, Subnet } from "../../model/facts.ts";
 import type { LiveBalancer } from "../../model/live.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import type { SubnetMapping, WantedBalancer } from "../../model/wanted.ts";
 import type { Context } from "../context.ts";
-import { Trouble } from "../trouble.ts";
 
 export type SubnetNeeds = Pick<WantedBalancer, "type" | "scheme" | "ipAddressType">;
 export type TagFilters = Readonly<Record<string, readonly string[]>>;
@@ -16,8 +16,8 @@ const fewestFreeAddresses = 8;
 const clusterTagPrefix = "kubernetes.io/cluster";
 
 const idsOf = (subnets: readonly Subnet[]): string => listInWords(subnets.map(({ id }) => id));
-const unusable = (evidence: string, remedy: Remedy, about?: About): Trouble =>
-  new Trouble("NoUsableSubnets", evidence, remedy, { about });
+const unusable = (evidence: string, remedy: Remedy, about?: About): ProblemError =>
+  new ProblemError("NoUsableSubnets", evidence, remedy, { about });
 const lacksIpv6 = (subnet: Subnet, needs: SubnetNeeds): boolean =>
   needs.ipAddressType !== "ipv4" && subnet.ipv6Cidrs.length === 0;
 
@@ -65,7 +65,7 @@ export function namedSubnets(names: readonly string[], needs: SubnetNeeds, conte
     const matches = all.filter((subnet) => subnet.id === name || labelValue(subnet.tags, "Name") === name);
     if (matches.length === 0) {
       const evidence = `${label}: the VPC has no subnet with the ID or Name tag ${quote(name)}.`;
-      throw new Trouble("ReferenceNotFound", evidence, "Correct it, or remove it.");
+      throw new ProblemError("ReferenceNotFound", evidence, "Correct it, or remove it.");
     }
     const next = matches.find((subnet) => !chosen.has(subnet));
     if (next) chosen.add(next);
@@ -192,7 +192,7 @@ export function withNewZones(kept: readonly string[], needs: SubnetNeeds, contex
     return [...kept, ...added.map(({ id }) => id)].sort();
   } catch (error) {
     // A load balancer that works does not depend on discovery.
-    if (error instanceof Trouble) return [...kept];
+    if (error instanceof ProblemError && error.code !== "FactUnreadable") return [...kept];
     throw error;
   }
 }
@@ -200,7 +200,7 @@ export function withNewZones(kept: readonly string[], needs: SubnetNeeds, contex
 export function checkOneForEachSubnet(items: readonly string[], subnetIds: readonly string[], label: string): void {
   if (items.length === subnetIds.length) return;
   const evidence = `${label} has ${countOf(items.length, "item")} for ${countOf(subnetIds.length, "subnet")}.`;
-  throw new Trouble("InvalidAnnotation", evidence, `Give one for each of ${listInWords(subnetIds)}.`);
+  throw new ProblemError("InvalidAnnotation", evidence, `Give one for each of ${listInWords(subnetIds)}.`);
 }
 
 export function withElasticIps(
@@ -212,7 +212,7 @@ export function withElasticIps(
   if (!allocations?.length) return subnetIds.map((subnetId) => ({ subnetId }));
   if (needs.scheme !== "internet-facing") {
     const evidence = `${label}: an internal load balancer takes no Elastic IPs.`;
-    throw new Trouble("InvalidAnnotation", evidence, "State the scheme internet-facing, or remove them.");
+    throw new ProblemError("InvalidAnnotation", evidence, "State the scheme internet-facing, or remove them.");
   }
   checkOneForEachSubnet(allocations, subnetIds, label);
   return subnetIds.map((subnetId, index) => ({ subnetId, allocationId: allocations[index] }));

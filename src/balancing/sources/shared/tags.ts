@@ -1,7 +1,7 @@
 import { quote } from "../../../common/text.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import type { Tags } from "../../model/stack-id.ts";
-import { Trouble } from "../trouble.ts";
 
 /** AWS allows 50 on a resource, and three say who owns it. */
 const mostTags = 47;
@@ -17,12 +17,12 @@ export function permittedTags(stated: Tags | undefined, label: string, settings:
   const reserved = settings.flag("external-managed-tags").find((key) => Object.hasOwn(tags, key));
   if (reserved !== undefined) {
     const evidence = `${label}: --external-managed-tags leaves ${quote(reserved)} to another system.`;
-    throw new Trouble("InvalidAnnotation", evidence, "Remove that tag.");
+    throw new ProblemError("InvalidAnnotation", evidence, "Remove that tag.");
   }
   const count = Object.keys(withDefaultTags(tags, settings)).length;
   if (count > mostTags) {
     const evidence = `${label}: with --default-tags that makes ${count} tags, and AWS leaves room for ${mostTags}.`;
-    throw new Trouble("InvalidAnnotation", evidence, "Remove some.");
+    throw new ProblemError("InvalidAnnotation", evidence, "Remove some.");
   }
   return tags;
 }

@@ -3,12 +3,12 @@ import { describeRef, keyOf } from "../../../api/ref.ts";
 import { listInWords, quote } from "../../../common/text.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { findServicePort, type ServiceObject, type ServicePortSpec } from "../../model/objects.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import type { Tags } from "../../model/stack-id.ts";
 import type { HealthCheck, IpAddressType, WantedBalancer, WantedTargetGroup } from "../../model/wanted.ts";
 import type { ServiceBackend } from "../annotations/action-shapes.ts";
 import { trafficPort } from "../annotations/values.ts";
 import type { Context } from "../context.ts";
-import { Trouble } from "../trouble.ts";
 
 export type TargetType = "instance" | "ip";
 
@@ -30,9 +30,9 @@ export function lookUpService(namespace: string, name: string, context: Context)
   return service;
 }
 
-export function serviceNotFound(namespace: string, { service }: ServiceBackend, consequence = ""): Trouble {
+export function serviceNotFound(namespace: string, { service }: ServiceBackend, consequence = ""): ProblemError {
   const evidence = `Service ${keyOf({ namespace, name: service })} does not exist${consequence}.`;
-  return new Trouble("BackendNotFound", evidence, "Create it, or correct the name.");
+  return new ProblemError("BackendNotFound", evidence, "Create it, or correct the name.");
 }
 
 export function requirePort(
@@ -44,7 +44,7 @@ export function requirePort(
   const found = findServicePort(service, port, protocol);
   if (found) return found;
   const choices = service.spec.ports.map((each) => (each.name ? `${each.port} (${each.name})` : String(each.port)));
-  throw new Trouble(
+  throw new ProblemError(
     "InvalidPort",
     `${label} names the port ${quote(String(port))}, which ${describeRef(service)} does not have.`,
     choices.length ? `Name ${listInWords(choices, "or")}, or add the port to the Service.` : "Add it to the Service.",
@@ -54,13 +54,13 @@ export function requirePort(
 export function existingGroupArn(name: string, { facts }: Context): string {
   const arn = facts.targetGroupArn(name);
   if (arn !== undefined) return arn;
-  throw new Trouble("ReferenceNotFound", `No target group is called ${quote(name)}.`, "Correct targetGroupName.");
+  throw new ProblemError("ReferenceNotFound", `No target group is called ${quote(name)}.`, "Correct targetGroupName.");
 }
 
 function portOnTargets(service: ServiceObject, servicePort: ServicePortSpec, targetType: TargetType): number | string {
   const port = targetType === "ip" ? servicePort.targetPort : servicePort.nodePort;
   if (port) return port;
-  throw new Trouble(
+  throw new ProblemError(
     "InvalidPort",
     `Instance targets need a node port, and port ${servicePort.port} of ${describeRef(service)} has none.`,
     "Make the Service a NodePort or LoadBalancer with node ports, or state the target type ip.",
@@ -76,7 +76,7 @@ export function targetsOf(
   const targetType = statedType ?? settings.flag("default-target-type");
   if (targetType === "ip" && !settings.gate("EnableIPTargetType")) {
     const evidence = "The target type is ip, which the gate EnableIPTargetType=false forbids.";
-    throw new Trouble("ForbiddenAnnotation", evidence, "State the target type instance, or turn the gate on.");
+    throw new ProblemError("ForbiddenAnnotation", evidence, "State the target type instance, or turn the gate on.");
   }
   const port = portOnTargets(service, servicePort, targetType);
   return {
@@ -94,7 +94,7 @@ export function healthCheckPort(stated: number | string, { service, targetType }
   const port = portOnTargets(service, requirePort(service, stated, label), targetType);
   if (typeof port === "number") return String(port);
   const evidence = `${label}: ${quote(stated)} leads to the named container port ${quote(port)}, and AWS needs a number.`;
-  throw new Trouble("InvalidPort", evidence, "Write the container port's number.");
+  throw new ProblemError("InvalidPort", evidence, "Write the container port's number.");
 }
 
 /** Refuses what AWS would refuse only when the settings are taken together. */
@@ -103,10 +103,10 @@ export function checkedHealthCheck(check: HealthCheck, kind: WantedBalancer["typ
   const codes = check.successCodes?.split(/[,-]/).map(Number) ?? [];
   if (codes.some((code) => code < lowest || code > highest)) {
     const evidence = `The health check's success-codes are ${check.successCodes}, which AWS does not accept here.`;
-    throw new Trouble("InvalidAnnotation", evidence, `Use codes from ${lowest} to ${highest}.`);
+    throw new ProblemError("InvalidAnnotation", evidence, `Use codes from ${lowest} to ${highest}.`);
   }
   if (kind !== "network" && (check.timeoutSeconds ?? 0) >= check.intervalSeconds) {
-    throw new Trouble(
+    throw new ProblemError(
       "InvalidAnnotation",
       `The health check's time-out of ${check.timeoutSeconds} s is not shorter than its interval of ${check.intervalSeconds} s.`,
       "Lower healthcheck-timeout-seconds, or raise healthcheck-interval-seconds.",
@@ -121,7 +121,7 @@ export function familyOf(service: ServiceObject, balancerAddresses: IpAddressTyp
   if (balancerAddresses !== "ipv4") return "ipv6";
   if (ipFamilies.includes("IPv4")) return "ipv4";
   const evidence = `${describeRef(service)} has only IPv6 addresses, which an ipv4 load balancer cannot reach.`;
-  throw new Trouble("InvalidAnnotation", evidence, "Set ip-address-type to dualstack.");
+  throw new ProblemError("InvalidAnnotation", evidence, "Set ip-address-type to dualstack.");
 }
 
 export interface BindingChoices {
@@ -156,5 +156,5 @@ export function boundTo(
 export function checkWeightsAllowed(groupCount: number, settings: BalancingSettings): void {
   if (groupCount < 2 || settings.gate("WeightedTargetGroups")) return;
   const evidence = "An action forwards to several target groups, which the gate WeightedTargetGroups=false forbids.";
-  throw new Trouble("ForbiddenAnnotation", evidence, "Forward to one, or turn the gate on.");
+  throw new ProblemError("ForbiddenAnnotation", evidence, "Forward to one, or turn the gate on.");
 }

@@ -1,6 +1,7 @@
 import { labelValue } from "../../../api/selector.ts";
 import { zoneLabel } from "../../../api/well-known.ts";
-import { FactUnreadable, type Subnet } from "../../../balancing/model/facts.ts";
+import type { Subnet } from "../../../balancing/model/facts.ts";
+import { ProblemError } from "../../../balancing/model/problem-error.ts";
 import { resolving } from "../../../balancing/model/suspend.ts";
 import { kindOf, ordinaryZone, roleTagOf, taggedFor } from "../../../balancing/sources/shared/subnets.ts";
 import { isWithinAny } from "../../../balancing/targets/decide/addresses.ts";
@@ -31,7 +32,7 @@ async function readSubnets(exam: Exam): Promise<Network> {
     ordinary: facts.subnets().filter((subnet) => kindOf(subnet, { facts }) === ordinaryZone),
     publicIds: facts.publicSubnetIds(facts.subnets()),
   })).catch((error: unknown) => {
-    throw error instanceof FactUnreadable ? new UserError(error.evidence) : error;
+    throw error instanceof ProblemError ? new UserError(error.evidence) : error;
   });
 }
 
