@@ -4,7 +4,7 @@ import { classParameters } from "../src/balancing/sources/annotations/class-para
 import { ingressSections, ingressTable } from "../src/balancing/sources/annotations/ingress.ts";
 import { ownSection } from "../src/balancing/sources/annotations/own.ts";
 import { serviceSections, serviceTable } from "../src/balancing/sources/annotations/service.ts";
-import type { Annotation, Section } from "../src/balancing/sources/annotations/table.ts";
+import type { Annotation, DocSection } from "../src/balancing/sources/annotations/table.ts";
 import { commonFlags } from "../src/runtime/flags.ts";
 import { scalingFlags } from "../src/scaling/flags.ts";
 import { scalingGates } from "../src/scaling/foreign-flags.ts";
@@ -46,7 +46,7 @@ function permissionPage(): string {
   return page(source, "IAM actions", intro, ...sections);
 }
 
-function annotationSection({ title, intro, rows }: Section): string[] {
+function annotationSection({ title, intro, rows }: DocSection): string[] {
   const nameOf = (name: string, row: Annotation<unknown>): string =>
     `${code(`${row.prefix ?? ""}${name}`)}${row.guards ? " †" : ""}`;
   const entries = Object.entries(rows);
@@ -64,7 +64,7 @@ function annotationSection({ title, intro, rows }: Section): string[] {
   return [`## ${title}`, ...(intro ? [intro] : []), table(["Annotation", "Value", "When absent", "Meaning"], cells)];
 }
 
-function annotationPage(kind: string, prefix: string, claiming: string, sections: readonly Section[]): string {
+function annotationPage(kind: string, prefix: string, claiming: string, sections: readonly DocSection[]): string {
   const naming = `A name without a slash takes the prefix ${code(prefix)}.`;
   return page(
     source,

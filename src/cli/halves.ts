@@ -1,5 +1,5 @@
-import { balancingHalf } from "../balancing/half.ts";
+import { loadBalancerController } from "../balancing/controller.ts";
 import type { ControllerDefinition } from "../runtime/controller.ts";
 import { autoscalerController } from "../scaling/controller.ts";
 
-export const halves: readonly ControllerDefinition[] = [balancingHalf, autoscalerController];
+export const halves: readonly ControllerDefinition[] = [loadBalancerController, autoscalerController];

@@ -2,14 +2,14 @@
 
 import type * as wire from "../../src/api/wire.ts";
 import type { ClassParamsSpec, ClusterView, IngressClassObject } from "../../src/balancing/model/cluster-view.ts";
+import type { DesiredStack } from "../../src/balancing/model/desired.ts";
 import type { Facts, Subnet } from "../../src/balancing/model/facts.ts";
 import { type BalancingSettings, balancingFlags, balancingGates } from "../../src/balancing/model/flags.ts";
-import { type LiveStack, nothingLive } from "../../src/balancing/model/live.ts";
+import { emptyLiveStack, type LiveStack } from "../../src/balancing/model/live.ts";
 import type { ServiceObject } from "../../src/balancing/model/objects.ts";
 import { type Action, isArn } from "../../src/balancing/model/routing.ts";
 import { finalizerOf, resourceIds, type StackId } from "../../src/balancing/model/stack-id.ts";
 import type { Translation, TranslationInput } from "../../src/balancing/model/translation.ts";
-import type { WantedStack } from "../../src/balancing/model/wanted.ts";
 import * as sources from "../../src/balancing/sources/index.ts";
 import { describeProblem } from "../../src/changes/problem.ts";
 import { readFlags } from "../../src/settings/flags.ts";
@@ -166,12 +166,12 @@ export interface Circumstances extends Cluster, Partial<Omit<TranslationInput, "
 
 function inputOf({
   facts,
-  live = nothingLive,
+  live = emptyLiveStack,
   lastGood = {},
-  refused = new Set(),
+  rejected = new Set(),
   ...rest
 }: Circumstances): TranslationInput {
-  return { ...rest, facts: factsWith(facts), live, lastGood, refused };
+  return { ...rest, facts: factsWith(facts), live, lastGood, rejected };
 }
 
 export function translate(ingresses: sources.IngressObject[], circumstances: Circumstances = {}): Translation {
@@ -194,9 +194,9 @@ export function translateService(object: ServiceObject, circumstances: Circumsta
 }
 
 /** The wanted stack, or an error that says why there is none. */
-export function wantedOf({ wanted, problems }: Translation): WantedStack {
-  if (wanted) return wanted;
-  throw new Error(`Nothing is wanted: ${problems.map(({ evidence }) => evidence).join(" ")}`);
+export function desiredOf({ desired, problems }: Translation): DesiredStack {
+  if (desired) return desired;
+  throw new Error(`Nothing is desired: ${problems.map(({ evidence }) => evidence).join(" ")}`);
 }
 
 /** Each problem on one line: its object, code, evidence and remedy. */
@@ -221,22 +221,22 @@ function asStored(action: Action): Action {
   };
 }
 
-/** What AWS would hold once `wanted` was made from nothing. */
-export function liveOf(wanted: WantedStack): LiveStack {
+/** What AWS would hold once `desired` was made from nothing. */
+export function liveOf(desired: DesiredStack): LiveStack {
   const ids: Text = {
     [resourceIds.managedSecurityGroup]: "sg-managed",
     [resourceIds.backendSecurityGroup]: "sg-backend",
   };
   return {
-    securityGroups: wanted.securityGroup ? [{ ...wanted.securityGroup, id: "sg-managed" }] : [],
-    targetGroups: wanted.targetGroups.map((group) => ({
+    securityGroups: desired.securityGroup ? [{ ...desired.securityGroup, id: "sg-managed" }] : [],
+    targetGroups: desired.targetGroups.map((group) => ({
       ...group,
       arn: groupArn(group.resourceId),
       balancerTargets: group.balancerPort
-        ? [{ arn: `arn:balancer/${wanted.balancers[0]?.name}`, port: group.balancerPort }]
+        ? [{ arn: `arn:balancer/${desired.balancers[0]?.name}`, port: group.balancerPort }]
         : undefined,
     })),
-    balancers: wanted.balancers.map((balancer) => ({
+    balancers: desired.balancers.map((balancer) => ({
       ...balancer,
       arn: `arn:balancer/${balancer.name}`,
       dnsName: `${balancer.name}.elb.example`,
@@ -263,5 +263,5 @@ export function liveOf(wanted: WantedStack): LiveStack {
 
 /** The circumstances that a translation leaves behind once it is applied. */
 export function leftBy(translation: Translation): Pick<TranslationInput, "live" | "lastGood"> {
-  return { live: liveOf(wantedOf(translation)), lastGood: translation.lastGood };
+  return { live: liveOf(desiredOf(translation)), lastGood: translation.lastGood };
 }

@@ -7,8 +7,8 @@ import type { Sandbox } from "../../sandbox/index.ts";
 import { targetGroupBindings } from "../../src/api/binding.ts";
 import { events, ingresses, services } from "../../src/api/resources.ts";
 import type { KubeObject } from "../../src/api/wire.ts";
-import { stackKey, stacksHolding } from "../../src/balancing/model/stack-id.ts";
-import { stackFormat } from "../../src/balancing/stacks/memory.ts";
+import { stackKey, stacksInFinalizers } from "../../src/balancing/model/stack-id.ts";
+import { stackFormat } from "../../src/balancing/stacks/record.ts";
 import { readEveryRecord } from "../../src/kube/state.ts";
 import type { Finding } from "./outcome.ts";
 import { forgetEvents } from "./state.ts";
@@ -40,7 +40,7 @@ export const ballastFrom =
         const done = records.filter(({ stored: { value } }) => value?.settledModel || isInOverlap(value?.timers));
         const settled = new Set(done.map(({ key }) => key));
         return ({ kind, metadata: { finalizers = [], ...names } }) =>
-          stacksHolding(kind === "Service" ? "service" : "ingress", { ...names, finalizers }).some((stack) =>
+          stacksInFinalizers(kind === "Service" ? "service" : "ingress", { ...names, finalizers }).some((stack) =>
             settled.has(stackKey(stack)),
           );
       },

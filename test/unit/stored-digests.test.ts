@@ -2,13 +2,13 @@
 // loses a member's rules or a workload's back-off. The values are what release 6039a59 computes: never update one.
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { routeNamer, wantedSecretDigests } from "../../src/balancing/diff/actions.ts";
+import { desiredSecretDigests, routeNamer } from "../../src/balancing/diff/actions.ts";
+import { managedKeysOf } from "../../src/balancing/diff/managed-keys.ts";
 import { freeName } from "../../src/balancing/diff/names.ts";
-import { ownedBy } from "../../src/balancing/diff/owned.ts";
 import { matchKey } from "../../src/balancing/model/routing.ts";
 import { stackKey } from "../../src/balancing/model/stack-id.ts";
 import { inputsOf, modelDigest } from "../../src/balancing/stacks/decide/cause.ts";
-import { stackFormat } from "../../src/balancing/stacks/memory.ts";
+import { stackFormat } from "../../src/balancing/stacks/record.ts";
 import { ruleKey as nodeRuleKey } from "../../src/balancing/targets/decide/rules.ts";
 import { digestOf } from "../../src/common/digest.ts";
 import { StateStore } from "../../src/kube/state.ts";
@@ -18,7 +18,7 @@ import { revisionOf as revisionInZones } from "../../src/scaling/launches/decide
 import { workloadKey } from "../../src/scaling/launches/decide/workload-key.ts";
 import { templateTag } from "../support/groups.ts";
 import { hostKey, mounting, pod, required, spreadOver, termFor, zoneKey } from "../support/manifests.ts";
-import { balancedService, ingress, path, translate, translateService, wantedOf } from "../support/sources.ts";
+import { balancedService, desiredOf, ingress, path, translate, translateService } from "../support/sources.ts";
 import { startRig } from "./node-groups/rig.ts";
 import { oidc } from "./sources/ingress-cases.ts";
 
@@ -33,8 +33,8 @@ function ingressWith(annotations) {
 
 /** The digests of the model and of its managed keys. */
 function digestsOf(translation) {
-  const desired = wantedOf(translation);
-  return `${modelDigest(desired, noOverrides)} ${digestOf(ownedBy(desired))}`;
+  const desired = desiredOf(translation);
+  return `${modelDigest(desired, noOverrides)} ${digestOf(managedKeysOf(desired))}`;
 }
 
 /** Adds the digest of each member's settings and rules. The release stored those of Ingresses only. */
@@ -82,7 +82,7 @@ test("the keys of listener rules, OIDC secrets and node rules", () => {
   expect({
     matches: conditions.map((condition) => matchKey([condition])),
     routes: [routeOf(conditions), routeOf(conditions.toReversed())],
-    secrets: wantedSecretDigests(wantedOf(translate([ingressWith(oidc("idp"))]))),
+    secrets: desiredSecretDigests(desiredOf(translate([ingressWith(oidc("idp"))]))),
     nodeRule: nodeRuleKey({ group: "sg-1", protocol: "tcp", source: "sg-2", fromPort: 80, toPort: 90 }),
   }).toEqual(released.keys);
 });

@@ -2,9 +2,9 @@
 import type * as ec2 from "@aws-sdk/client-ec2";
 import type * as elb from "@aws-sdk/client-elastic-load-balancing-v2";
 import { fromTagList } from "../../aws/tags.ts";
+import type { HealthCheck, MutualAuthentication } from "../model/desired.ts";
 import type { LiveBalancer, LiveListener, LiveRule, LiveSecurityGroup, LiveTargetGroup } from "../model/live.ts";
 import type { Action, CognitoAction, Condition, ForwardAction, Transform } from "../model/routing.ts";
-import type { HealthCheck, MutualAuthentication } from "../model/wanted.ts";
 
 function oneOf<const T extends string>(value: string | undefined, choices: readonly T[]): T | undefined {
   return choices.find((choice) => choice === value);
@@ -35,7 +35,11 @@ function decodeSession(
   };
 }
 
-function decodeLogin({ Type, AuthenticateOidcConfig: oidc, AuthenticateCognitoConfig: cognito }: elb.Action): Action {
+function decodeAuthentication({
+  Type,
+  AuthenticateOidcConfig: oidc,
+  AuthenticateCognitoConfig: cognito,
+}: elb.Action): Action {
   if (Type === "authenticate-cognito") {
     return {
       type: Type,
@@ -63,7 +67,7 @@ function decodeAction(action: elb.Action): Action {
       return decodeForward(action);
     case "authenticate-oidc":
     case "authenticate-cognito":
-      return decodeLogin(action);
+      return decodeAuthentication(action);
     case "redirect": {
       const { Protocol: protocol, Host: host, Port: port, Path: path, Query: query } = redirect ?? {};
       return { type, statusCode: redirect?.StatusCode ?? "HTTP_301", protocol, host, port, path, query };

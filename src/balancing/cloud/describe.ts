@@ -72,13 +72,13 @@ export async function describeTargets({ elb }: AwsClients, TargetGroupArn: strin
 }
 
 /** EC2 reads `*` and `?` in a filter's value as wildcards. */
-export const literally = (value: string): string => value.replace(/[*?\\]/g, "\\$&");
+export const escapeFilter = (value: string): string => value.replace(/[*?\\]/g, "\\$&");
 
 export function findSecurityGroups(
   { ec2 }: AwsClients,
   filters: Readonly<Record<string, readonly string[]>>,
 ): Promise<LiveSecurityGroup[]> {
-  const Filters = Object.entries(filters).map(([Name, values]) => ({ Name, Values: values.map(literally) }));
+  const Filters = Object.entries(filters).map(([Name, values]) => ({ Name, Values: values.map(escapeFilter) }));
   return allPages(
     (NextToken) => ec2.send(new DescribeSecurityGroupsCommand({ Filters, NextToken })),
     (page) => [page.SecurityGroups?.map(decodeSecurityGroup), page.NextToken],

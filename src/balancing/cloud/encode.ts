@@ -3,9 +3,9 @@ import type * as ec2 from "@aws-sdk/client-ec2";
 import type * as elb from "@aws-sdk/client-elastic-load-balancing-v2";
 import { toTagList } from "../../aws/tags.ts";
 import type { ListenerSpec } from "../diff/step.ts";
+import type { HealthCheck, IngressPermission, MutualAuthentication, SubnetMapping } from "../model/desired.ts";
 import type { Action, CognitoAction, Condition, ForwardAction, OidcAction, Transform } from "../model/routing.ts";
 import type { Tags } from "../model/stack-id.ts";
-import type { HealthCheck, MutualAuthentication, Permission, SubnetMapping } from "../model/wanted.ts";
 
 /** AWS refuses some empty lists that it would accept if they were absent. */
 export const unlessEmpty = <T>(items: readonly T[]): T[] | undefined => (items.length > 0 ? [...items] : undefined);
@@ -189,7 +189,7 @@ export function encodeSubnet(subnet: SubnetMapping): elb.SubnetMapping {
   };
 }
 
-export function encodePermission({ protocol, fromPort, toPort, source }: Permission): ec2.IpPermission {
+export function encodePermission({ protocol, fromPort, toPort, source }: IngressPermission): ec2.IpPermission {
   const base =
     protocol === "-1" ? { IpProtocol: protocol } : { IpProtocol: protocol, FromPort: fromPort, ToPort: toPort };
   if (source.startsWith("pl-")) return { ...base, PrefixListIds: [{ PrefixListId: source }] };

@@ -21,7 +21,7 @@ import { fromTagList } from "../../aws/tags.ts";
 import { mapLimited } from "../../common/concurrency.ts";
 import { type Certificate, type Facts, factUnreadable, type Subnet, type Vpc } from "../model/facts.ts";
 import { findSecurityGroups, targetGroupNamed } from "./describe.ts";
-import { type Freshness, Lookup } from "./lookups.ts";
+import { type Freshness, SuspendingCache } from "./suspending-cache.ts";
 
 export interface FactOptions {
   readonly aws: AwsClients;
@@ -151,7 +151,7 @@ type Asker<T> = (fresh: Freshness, key?: string) => T;
 
 /** What translation asks of AWS, shared by all stacks and kept until it is cleared. */
 export class FactStore {
-  readonly #lookups: Pick<Lookup<unknown>, "clear">[] = [];
+  readonly #lookups: Pick<SuspendingCache<unknown>, "clear">[] = [];
   readonly #options: FactOptions;
   readonly #vpc = this.#asker(readVpc);
   readonly #subnets = this.#asker(readSubnets);
@@ -192,7 +192,7 @@ export class FactStore {
   }
 
   #asker<T>(read: (options: FactOptions, key: string) => Promise<T>): Asker<T> {
-    const lookup = new Lookup((key) =>
+    const lookup = new SuspendingCache((key) =>
       read(this.#options, key).catch((error: unknown) => {
         if (!isAwsError(error)) throw error;
         const { evidence, remedy } = explainFailure(error);

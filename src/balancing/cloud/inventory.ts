@@ -4,10 +4,10 @@ import { allPages } from "../../aws/paging.ts";
 import type { Clock } from "../../common/clock.ts";
 import { clusterTag, legacyClusterTag, stackKey, stackOfTags, type Tags } from "../model/stack-id.ts";
 import { describeTags, findSecurityGroups } from "./describe.ts";
-import { moment } from "./lookups.ts";
+import { nextSequence } from "./suspending-cache.ts";
 import { longestLagMs } from "./write-lag.ts";
 
-export interface Place {
+export interface InventoryScope {
   readonly cluster: string;
   readonly vpcId: string;
 }
@@ -27,14 +27,14 @@ const PageSize = 400;
  * ELB cannot filter by tag, so the account is listed once for all stacks, and each resource's tags are read once.
  */
 export class Inventory {
-  readonly #place: Place;
+  readonly #place: InventoryScope;
   readonly #clock: Clock;
   readonly #entries = new Map<string, Entry>();
   readonly #byStack = new Map<string, Set<string>>();
   #listing: { readonly startedAt: number; readonly done: Promise<void> } | undefined;
   #doubtedAt = 0;
 
-  constructor(place: Place, clock: Clock) {
+  constructor(place: InventoryScope, clock: Clock) {
     this.#place = place;
     this.#clock = clock;
   }
@@ -53,13 +53,13 @@ export class Inventory {
   }
 
   made(id: string, stack: string): void {
-    this.#put(id, { stack, knownAt: moment(), madeAtMs: this.#clock.now() });
+    this.#put(id, { stack, knownAt: nextSequence(), madeAtMs: this.#clock.now() });
   }
 
   /** From now on its absence from a read means that it is gone. */
   seen(id: string, tags: Tags): void {
     const stack = stackOfTags(this.#place.cluster, tags);
-    this.#put(id, { stack: stack && stackKey(stack), knownAt: moment() });
+    this.#put(id, { stack: stack && stackKey(stack), knownAt: nextSequence() });
   }
 
   forget(id: string): void {
@@ -71,25 +71,25 @@ export class Inventory {
 
   /** A create got no answer, so there may be a resource that only a listing finds. */
   doubt(): void {
-    this.#doubtedAt = moment();
+    this.#doubtedAt = nextSequence();
   }
 
   /** For a command about one stack: the account is not listed, and what has been `seen` is taken to be all there is. */
   skipListing(): void {
-    this.#listing = { startedAt: moment(), done: Promise.resolve() };
+    this.#listing = { startedAt: nextSequence(), done: Promise.resolve() };
   }
 
   /** Lists the account unless it has been listed since the last doubt. */
   ready(aws: AwsClients): Promise<void> {
     if (!this.#listing || this.#listing.startedAt < this.#doubtedAt) {
-      this.#listing = { startedAt: moment(), done: this.refresh(aws) };
+      this.#listing = { startedAt: nextSequence(), done: this.refresh(aws) };
       this.#listing.done.catch(() => this.doubt());
     }
     return this.#listing.done;
   }
 
   async refresh(aws: AwsClients): Promise<void> {
-    const startedAt = moment();
+    const startedAt = nextSequence();
     const { vpcId } = this.#place;
     const [balancers, groups, securityGroups] = await Promise.all([
       allPages(

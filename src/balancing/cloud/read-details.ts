@@ -12,9 +12,9 @@ import { decodeTargetState } from "../../aws/elb.ts";
 import { type AwsError, ignoreErrorCodes, isAwsError } from "../../aws/errors.ts";
 import { fromTagList } from "../../aws/tags.ts";
 import { mapLimited } from "../../common/concurrency.ts";
-import { holders, type Owned, ownedAttributeKeys } from "../diff/owned.ts";
+import { holders, type ManagedKeys, managedAttributeKeys } from "../diff/managed-keys.ts";
+import type { Attributes, DesiredBalancer, DesiredStack } from "../model/desired.ts";
 import type { LiveBalancer, LiveListener, LiveStack, LiveTargetGroup } from "../model/live.ts";
-import type { Attributes, WantedBalancer, WantedStack } from "../model/wanted.ts";
 import { describeTargets } from "./describe.ts";
 
 async function withAttributes({ elb }: AwsClients, group: LiveTargetGroup): Promise<LiveTargetGroup> {
@@ -49,11 +49,11 @@ const lacksWebAcl = ({ type, webAcl }: LiveBalancer): boolean => type === "appli
  * What is unread stays so when its read fails, and the rest of the stack goes on.
  * @param readsWebAcls even where none is wanted, because routes are about to change load balancers
  */
-export async function readWanted(
+export async function readDetails(
   aws: AwsClients,
   live: LiveStack,
-  wanted: WantedStack,
-  owned: Owned,
+  desired: DesiredStack,
+  owned: ManagedKeys,
   readsWebAcls = false,
 ): Promise<{ live: LiveStack; failures: AwsError[] }> {
   const failures: AwsError[] = [];
@@ -67,9 +67,9 @@ export async function readWanted(
     }
   };
   const matter = (holder: string, attributes: Attributes | undefined): boolean =>
-    attributes !== undefined && Object.keys(attributes).length + ownedAttributeKeys(owned, holder).length > 0;
+    attributes !== undefined && Object.keys(attributes).length + managedAttributeKeys(owned, holder).length > 0;
 
-  const listenerOf = (balancer: WantedBalancer, listener: LiveListener): Promise<LiveListener> => {
+  const listenerOf = (balancer: DesiredBalancer, listener: LiveListener): Promise<LiveListener> => {
     const attributes = balancer.listeners.find(({ port }) => port === listener.port)?.attributes;
     const isNeeded = !listener.attributes && matter(holders.listener(balancer.resourceId, listener), attributes);
     return attempt(isNeeded, listener, async () => {
@@ -78,26 +78,29 @@ export async function readWanted(
     });
   };
   const balancers = await mapLimited(live.balancers, async (balancer): Promise<LiveBalancer> => {
-    const wish = wanted.balancers.find(({ resourceId }) => resourceId === balancer.resourceId);
-    if (!wish) return balancer;
+    const specified = desired.balancers.find(({ resourceId }) => resourceId === balancer.resourceId);
+    if (!specified) return balancer;
     const { arn, webAcl, shield, capacityUnits } = balancer;
-    const lacks = (wished: unknown, read: unknown): boolean => wished !== undefined && read === undefined;
+    const lacks = (specifiedValue: unknown, read: unknown): boolean =>
+      specifiedValue !== undefined && read === undefined;
     return {
       ...balancer,
-      listeners: await mapLimited(balancer.listeners, (listener) => listenerOf(wish, listener)),
-      webAcl: await attempt(lacks(wish.webAcl, webAcl) || (readsWebAcls && lacksWebAcl(balancer)), webAcl, () =>
+      listeners: await mapLimited(balancer.listeners, (listener) => listenerOf(specified, listener)),
+      webAcl: await attempt(lacks(specified.webAcl, webAcl) || (readsWebAcls && lacksWebAcl(balancer)), webAcl, () =>
         readWebAcl(aws, arn),
       ),
-      shield: await attempt(lacks(wish.shield, shield), shield, () => readShield(aws, arn)),
-      capacityUnits: await attempt(lacks(wish.capacityUnits, capacityUnits), capacityUnits, () =>
+      shield: await attempt(lacks(specified.shield, shield), shield, () => readShield(aws, arn)),
+      capacityUnits: await attempt(lacks(specified.capacityUnits, capacityUnits), capacityUnits, () =>
         readCapacity(aws, arn),
       ),
     };
   });
-  const wishes = new Map(wanted.targetGroups.map(({ resourceId, attributes }) => [resourceId, attributes]));
+  const specifiedAttributes = new Map(
+    desired.targetGroups.map(({ resourceId, attributes }) => [resourceId, attributes]),
+  );
   // Whether a group that is leaving is sticky decides how its successor is warmed up.
   const targetGroups = await mapLimited(live.targetGroups, (group) =>
-    attempt(matter(holders.targetGroup(group.resourceId), wishes.get(group.resourceId) ?? {}), group, () =>
+    attempt(matter(holders.targetGroup(group.resourceId), specifiedAttributes.get(group.resourceId) ?? {}), group, () =>
       withAttributes(aws, group),
     ),
   );

@@ -16,14 +16,14 @@ import type { LiveBalancer, LiveListener, LiveStack } from "../model/live.ts";
 import { resourceTag, type StackId, stackKey, stackOfTags, stackTag, type Tags } from "../model/stack-id.ts";
 import { decodeBalancer, decodeListener, decodeRule, decodeTargetGroup } from "./decode.ts";
 import { describeBalancers, describeTags, describeTargetGroups, findSecurityGroups } from "./describe.ts";
-import type { Inventory, Place } from "./inventory.ts";
+import type { Inventory, InventoryScope } from "./inventory.ts";
 
 /** AWS does not show yet what it has just made. */
 export class NotVisibleYet extends Error {
   override readonly name = "NotVisibleYet";
 }
 
-export interface Reading extends Place {
+export interface ReadContext extends InventoryScope {
   readonly aws: AwsClients;
   readonly inventory: Inventory;
   readonly readsListenerTags: boolean;
@@ -83,7 +83,7 @@ async function readBalancer(
  * What AWS holds for a stack now. The cost does not depend on what else is in the account.
  * Ownership is checked afresh: a resource whose tags name another owner is left out.
  */
-export async function readStack(reading: Reading, stack: StackId): Promise<LiveStack> {
+export async function readStack(reading: ReadContext, stack: StackId): Promise<LiveStack> {
   const { aws, inventory, cluster, vpcId } = reading;
   await inventory.ready(aws);
   const known = inventory.resourcesOf(stackKey(stack));

@@ -14,7 +14,7 @@ import type { AwsClients } from "../../aws/clients.ts";
 import { ignoreErrorCodes } from "../../aws/errors.ts";
 import { toTagList } from "../../aws/tags.ts";
 import { chunked, sortedBy } from "../../common/collections.ts";
-import type { Made, Operation, Write, Writes } from "../diff/step.ts";
+import type { CreateResult, Operation, Write, Writes } from "../diff/step.ts";
 import {
   encodeActions,
   encodeCondition,
@@ -43,12 +43,12 @@ type Creation = Exclude<Extract<AwsOperation, `Create${string}`>, "CreateTags">;
 
 const balancerAttributesPerCall = 20;
 
-function made(id: string | undefined, dnsName?: string): Made {
+function made(id: string | undefined, dnsName?: string): CreateResult {
   if (!id) throw new Error("AWS's answer to a create named no resource.");
   return { id, dnsName };
 }
 
-const creations: Senders<Creation, Made> = {
+const creations: Senders<Creation, CreateResult> = {
   async CreateSecurityGroup({ name, description, tags }, { aws, vpcId }) {
     const TagSpecifications = [{ ResourceType: "security-group" as const, Tags: toTagList(tags) }];
     const input = { GroupName: name, Description: description, VpcId: vpcId, TagSpecifications };
@@ -236,8 +236,8 @@ function call<Name extends Operation, Result>(
   return senders[operation](input, context);
 }
 
-export async function send(write: Write<AwsOperation>, context: WriteContext): Promise<Made> {
-  if (isCreation(write)) return call<Creation, Made>(creations, write, context);
+export async function send(write: Write<AwsOperation>, context: WriteContext): Promise<CreateResult> {
+  if (isCreation(write)) return call<Creation, CreateResult>(creations, write, context);
   await call<Exclude<AwsOperation, Creation>, unknown>(changes, write, context);
   return { id: "" };
 }

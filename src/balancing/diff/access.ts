@@ -4,13 +4,13 @@ import { isDefined } from "../../common/collections.ts";
 import { canonicalJson } from "../../common/digest.ts";
 import { listInWords } from "../../common/text.ts";
 import type { AccessChange, AccessKind } from "../model/access.ts";
+import { isDeletion } from "../model/desired.ts";
 import { isHostOrPath, isImplied } from "../model/overlap.ts";
 import { everyIpv4, notWithin } from "../model/ranges.ts";
 import { type Condition, forwards, matchKey, needsAuthentication } from "../model/routing.ts";
-import { isDeletion } from "../model/wanted.ts";
 import { describeConditions } from "./describe.ts";
 import { currentBalancers, desiredExposures, type ExposedRule, type Exposure, liveExposures } from "./exposure.ts";
-import type { Scene } from "./scene.ts";
+import type { DiffInput } from "./input.ts";
 
 /** One way in which a route's requests reach a backend. */
 interface Path {
@@ -182,7 +182,7 @@ export function compareAccess(before: readonly Exposure[], after: readonly Expos
 }
 
 /** From the stack as it is to the stack as it is desired. */
-export function accessChanges(scene: Scene): AccessChange[] {
-  const balancers = isDeletion(scene.wanted) ? scene.live.balancers : currentBalancers(scene);
-  return compareAccess(liveExposures(scene.live, balancers, scene.backendGroupId), desiredExposures(scene));
+export function accessChanges(diffInput: DiffInput): AccessChange[] {
+  const balancers = isDeletion(diffInput.desired) ? diffInput.live.balancers : currentBalancers(diffInput);
+  return compareAccess(liveExposures(diffInput.live, balancers, diffInput.backendGroupId), desiredExposures(diffInput));
 }

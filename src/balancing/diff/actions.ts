@@ -6,20 +6,20 @@ import { firstHealthChecksMs } from "../../api/targets.ts";
 import type { Difference } from "../../changes/change.ts";
 import { sortedBy, unique } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
+import type { DesiredStack } from "../model/desired.ts";
 import type { LiveTargetGroup } from "../model/live.ts";
 import { allowDowntimeAnnotation } from "../model/objects.ts";
 import { type Action, type Condition, type ForwardAction, isArn, matchKey } from "../model/routing.ts";
-import type { WantedStack } from "../model/wanted.ts";
 import { describeActions, nameInArn } from "./describe.ts";
+import { type DiffInput, isHealthy } from "./input.ts";
 import { pairTargetGroups } from "./pairing.ts";
-import { isHealthy, type Scene } from "./scene.ts";
-import { type Observed, type Wait, waitForAws } from "./step.ts";
+import { type ObservedStack, type Wait, waitForAws } from "./step.ts";
 
 export type Resolver = (actions: readonly Action[]) => Action[];
 
 /** Puts ARNs in the place of resource IDs. */
-export function resolverFor(scene: Scene): Resolver {
-  const arns = new Map(pairTargetGroups(scene).map(({ wanted, live }) => [wanted.resourceId, live?.arn]));
+export function resolverFor(diffInput: DiffInput): Resolver {
+  const arns = new Map(pairTargetGroups(diffInput).map(({ desired, live }) => [desired.resourceId, live?.arn]));
   const resolve = (ref: string): string => {
     const arn = isArn(ref) ? ref : arns.get(ref);
     if (arn === undefined) throw new Error(`Target group ${ref} is used before it was made.`);
@@ -70,17 +70,17 @@ export function routeNamer(port: number): (conditions: readonly Condition[]) => 
 
 // The key is in the Secret and in AWS, but not where the digest is kept.
 function secretDigest(actions: readonly Action[]): string | undefined {
-  const login = actions.find((action) => action.type === "authenticate-oidc");
-  if (!login?.clientSecret) return undefined;
-  return createHmac("sha256", login.clientId).update(login.clientSecret()).digest("hex").slice(0, 16);
+  const auth = actions.find((action) => action.type === "authenticate-oidc");
+  if (!auth?.clientSecret) return undefined;
+  return createHmac("sha256", auth.clientId).update(auth.clientSecret()).digest("hex").slice(0, 16);
 }
 
-const logsIn = (actions: readonly Action[]): boolean => actions.some(({ type }) => type === "authenticate-oidc");
+const usesOidc = (actions: readonly Action[]): boolean => actions.some(({ type }) => type === "authenticate-oidc");
 
-export function wantedSecretDigests({ balancers }: WantedStack): Record<string, string | undefined> {
+export function desiredSecretDigests({ balancers }: DesiredStack): Record<string, string | undefined> {
   const routes = balancers
     .flatMap(({ listeners }) => listeners)
-    .filter(({ defaultActions, rules }) => logsIn(defaultActions) || rules.some(({ actions }) => logsIn(actions)))
+    .filter(({ defaultActions, rules }) => usesOidc(defaultActions) || rules.some(({ actions }) => usesOidc(actions)))
     .flatMap(({ port, defaultActions, rules }) => {
       const routeOf = routeNamer(port);
       return [
@@ -88,29 +88,29 @@ export function wantedSecretDigests({ balancers }: WantedStack): Record<string, 
         ...rules.map(({ conditions, actions }) => ({ route: routeOf(conditions), actions })),
       ];
     })
-    .filter(({ actions }) => logsIn(actions));
+    .filter(({ actions }) => usesOidc(actions));
   return Object.fromEntries(routes.map(({ route, actions }) => [route, secretDigest(actions)]));
 }
 
-export function afterSending(live: Observed, route: string, actions: readonly Action[]): Observed {
+export function afterSending(live: ObservedStack, route: string, actions: readonly Action[]): ObservedStack {
   const digest = secretDigest(actions);
   return digest ? { ...live, secretDigests: { ...live.secretDigests, [route]: digest } } : live;
 }
 
 export function actionDifferences(
-  scene: Scene,
+  diffInput: DiffInput,
   route: string,
   live: readonly Action[],
-  wanted: readonly Action[],
+  desired: readonly Action[],
 ): Difference[] {
-  const [sent, digest] = [scene.live.secretDigests[route], secretDigest(wanted)];
+  const [sent, digest] = [diffInput.live.secretDigests[route], secretDigest(desired)];
   // A secret that someone else sent cannot be known, and is trusted.
   const rotated = sent && digest && sent !== digest ? [{ field: "OIDC client secret", from: "old", to: "new" }] : [];
-  if (sameActions(live, wanted)) return rotated;
-  const [from, to] = [describeActions(live), describeActions(wanted)];
+  if (sameActions(live, desired)) return rotated;
+  const [from, to] = [describeActions(live), describeActions(desired)];
   if (from !== to) return [{ field: "actions", from, to }, ...rotated];
   const inFull = (actions: readonly Action[]): string => JSON.stringify(actions.map(stored));
-  return [{ field: "actions", from: inFull(live), to: inFull(wanted) }, ...rotated];
+  return [{ field: "actions", from: inFull(live), to: inFull(desired) }, ...rotated];
 }
 
 const forwardOf = (actions: readonly Action[]): ForwardAction | undefined =>
@@ -145,33 +145,36 @@ function stickinessFor(groups: readonly LiveTargetGroup[]): ForwardAction["stick
 }
 
 /** AWS does not promise to check a group at weight zero, and one that it never checks would never be healthy. */
-const staysUnchecked = (scene: Scene, group: string): boolean =>
-  scene.probes.targets(group).isUnchecked === true && scene.elapsedMs(`unchecked ${group}`) >= longestUncheckedMs;
+const staysUnchecked = (diffInput: DiffInput, group: string): boolean =>
+  diffInput.statusReads.targets(group).isUnchecked === true &&
+  diffInput.elapsedMs(`unchecked ${group}`) >= longestUncheckedMs;
 
 /**
  * The actions to give a route now. AWS checks the health only of attached groups,
  * so a new backend is first attached at weight zero, and the old one serves until the new one can.
  */
 export function nextActions(
-  scene: Scene,
+  diffInput: DiffInput,
   live: readonly Action[],
-  wanted: readonly Action[],
+  desired: readonly Action[],
   owner: ObjectRef | undefined,
 ): { actions: readonly Action[]; wait?: Wait } {
-  const next = plainBackend(wanted);
+  const next = plainBackend(desired);
   const serving = servingGroups(live);
-  const mayWait = !scene.consent.downtime && !scene.skipWarmUp && scene.settings.gate("WeightedTargetGroups");
+  const mayWait =
+    !diffInput.overrides.downtime && !diffInput.skipWarmUp && diffInput.settings.gate("WeightedTargetGroups");
   if (!next || !mayWait || serving.length >= mostGroupsPerAction || serving.some(({ group }) => group === next)) {
-    return { actions: wanted };
+    return { actions: desired };
   }
-  if (!serving.some(({ group }) => isHealthy(scene, group)) || isHealthy(scene, next)) return { actions: wanted };
+  if (!serving.some(({ group }) => isHealthy(diffInput, group)) || isHealthy(diffInput, next))
+    return { actions: desired };
   const groups = [...serving.map(({ group, weight = 1 }) => ({ group, weight })), { group: next, weight: 0 }];
-  const weighed = scene.live.targetGroups.filter(({ arn }) => groups.some(({ group }) => group === arn));
+  const weighed = diffInput.live.targetGroups.filter(({ arn }) => groups.some(({ group }) => group === arn));
   const isAttached = forwardOf(live)?.groups.some(({ group }) => group === next);
-  if (!mayShare(weighed) || (isAttached && staysUnchecked(scene, next))) return { actions: wanted };
+  if (!mayShare(weighed) || (isAttached && staysUnchecked(diffInput, next))) return { actions: desired };
   const stickiness = forwardOf(live)?.stickiness ?? stickinessFor(weighed);
   // New authentication applies at once. Old authentication stays for as long as its backend does.
-  const guards = (wanted.length > 1 ? wanted : live).slice(0, -1);
+  const guards = (desired.length > 1 ? desired : live).slice(0, -1);
   return {
     actions: [...guards, { type: "forward", groups, stickiness }],
     wait: waitForAws(

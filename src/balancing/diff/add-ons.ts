@@ -1,10 +1,11 @@
 // WAF, Shield and reserved capacity. Each is left alone unless it is both wanted and read.
+
+import type { DesiredBalancer } from "../model/desired.ts";
 import type { LiveBalancer } from "../model/live.ts";
-import type { WantedBalancer } from "../model/wanted.ts";
 import { editBalancer } from "./edits.ts";
+import { type DiffInput, isActive } from "./input.ts";
 import { nameBalancer, pairBalancers } from "./pairing.ts";
-import { isActive, type Scene } from "./scene.ts";
-import { type Decision, type Made, type Step, step, type Write, waitForAws } from "./step.ts";
+import { type CreateResult, type Step, type StepOrWait, step, type Write, waitForAws } from "./step.ts";
 
 const protectionName = "managed by aws-load-balancer-controller";
 const ourProtectionNames = [protectionName, "managed by aws-alb-ingress-controller"];
@@ -13,14 +14,14 @@ function update(
   balancer: LiveBalancer,
   [field, from, to]: [string, string, string],
   write: Write,
-  result: (made: Made) => Partial<LiveBalancer>,
+  result: (made: CreateResult) => Partial<LiveBalancer>,
 ): Step[] {
   const after: Step["after"] = (live, made) => editBalancer(live, balancer.arn, () => result(made));
   const differences = [{ field, from, to }];
   return [step({ action: "update", resource: nameBalancer(balancer), differences, role: "side", write, after })];
 }
 
-function setWebAcl({ webAcl }: WantedBalancer, live: LiveBalancer): Step[] {
+function setWebAcl({ webAcl }: DesiredBalancer, live: LiveBalancer): Step[] {
   if (webAcl === undefined || live.webAcl === undefined || webAcl === live.webAcl) return [];
   const write: Write =
     webAcl === "none"
@@ -30,15 +31,15 @@ function setWebAcl({ webAcl }: WantedBalancer, live: LiveBalancer): Step[] {
 }
 
 /** Only a first web ACL is sure to narrow access. */
-export function attachWebAcl(scene: Scene, wanted: WantedBalancer, live: LiveBalancer): Step[] {
-  const steps = live.webAcl === "none" ? setWebAcl(wanted, live) : [];
-  return steps.length > 0 && isActive(scene, live) ? steps : [];
+export function attachWebAcl(diffInput: DiffInput, desired: DesiredBalancer, live: LiveBalancer): Step[] {
+  const steps = live.webAcl === "none" ? setWebAcl(desired, live) : [];
+  return steps.length > 0 && isActive(diffInput, live) ? steps : [];
 }
 
-export const attachWebAcls = (scene: Scene): Step[] =>
-  pairBalancers(scene).flatMap(({ wanted, live }) => (live ? attachWebAcl(scene, wanted, live) : []));
+export const attachWebAcls = (diffInput: DiffInput): Step[] =>
+  pairBalancers(diffInput).flatMap(({ desired, live }) => (live ? attachWebAcl(diffInput, desired, live) : []));
 
-function setShield({ shield }: WantedBalancer, live: LiveBalancer): Step[] {
+function setShield({ shield }: DesiredBalancer, live: LiveBalancer): Step[] {
   const protection = live.shield?.protection;
   if (shield && live.shield && !protection) {
     const write: Write = { operation: "CreateProtection", input: { arn: live.arn, name: protectionName } };
@@ -51,7 +52,7 @@ function setShield({ shield }: WantedBalancer, live: LiveBalancer): Step[] {
   return update(live, ["Shield", "on", "off"], write, () => ({ shield: {} }));
 }
 
-function setCapacity({ capacityUnits: units }: WantedBalancer, live: LiveBalancer): Step[] {
+function setCapacity({ capacityUnits: units }: DesiredBalancer, live: LiveBalancer): Step[] {
   if (units === undefined || live.capacityUnits === undefined || units === live.capacityUnits) return [];
   const write: Write = { operation: "ModifyCapacityReservation", input: { arn: live.arn, units } };
   return update(live, ["reserved capacity", String(live.capacityUnits), String(units)], write, () => ({
@@ -59,12 +60,12 @@ function setCapacity({ capacityUnits: units }: WantedBalancer, live: LiveBalance
   }));
 }
 
-export function setAddOns(scene: Scene): Decision[] {
-  return pairBalancers(scene).flatMap(({ wanted, live }): Decision[] => {
+export function setAddOns(diffInput: DiffInput): StepOrWait[] {
+  return pairBalancers(diffInput).flatMap(({ desired, live }): StepOrWait[] => {
     if (!live) return [];
-    const shield = setShield(wanted, live);
-    const onceActive = [...setWebAcl(wanted, live), ...setCapacity(wanted, live)];
-    if (onceActive.length === 0 || isActive(scene, live)) return [...shield, ...onceActive];
+    const shield = setShield(desired, live);
+    const onceActive = [...setWebAcl(desired, live), ...setCapacity(desired, live)];
+    if (onceActive.length === 0 || isActive(diffInput, live)) return [...shield, ...onceActive];
     const evidence = `Load balancer ${live.name} is not active yet, and until then takes no web ACL or reserved capacity.`;
     const remedy = "Look at its state in the EC2 console.";
     const wait = waitForAws({ code: "Provisioning", resource: nameBalancer(live), evidence, remedy }, 600_000);

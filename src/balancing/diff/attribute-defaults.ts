@@ -1,10 +1,10 @@
 // AWS's defaults: what a new resource has, and what an attribute returns to when it is no longer asked for.
-import type { Attributes, WantedBalancer } from "../model/wanted.ts";
+import type { Attributes, DesiredBalancer } from "../model/desired.ts";
 
 const logs = (...kinds: string[]): Attributes =>
   Object.fromEntries(kinds.map((kind) => [`${kind}.s3.enabled`, "false"]));
 
-export function defaultBalancerAttributes({ type, scheme }: Pick<WantedBalancer, "type" | "scheme">): Attributes {
+export function defaultBalancerAttributes({ type, scheme }: Pick<DesiredBalancer, "type" | "scheme">): Attributes {
   const shared = {
     "deletion_protection.enabled": "false",
     "ipv6.deny_all_igw_traffic": String(scheme === "internal"),

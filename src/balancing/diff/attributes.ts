@@ -1,6 +1,6 @@
 import type { ObjectRef } from "../../api/ref.ts";
 import { filterRecord, groupBy } from "../../common/collections.ts";
-import type { Attributes } from "../model/wanted.ts";
+import type { Attributes } from "../model/desired.ts";
 import {
   defaultBalancerAttributes,
   defaultListenerAttribute,
@@ -8,10 +8,10 @@ import {
 } from "./attribute-defaults.ts";
 import { differencesOf, nameListener } from "./describe.ts";
 import { editBalancer, editListener, editTargetGroup } from "./edits.ts";
-import { holders, ownedAttributeKeys } from "./owned.ts";
+import type { DiffInput } from "./input.ts";
+import { holders, managedAttributeKeys } from "./managed-keys.ts";
 import { nameBalancer, pairBalancers, pairListeners, pairTargetGroups, protectionAttribute } from "./pairing.ts";
-import type { Scene } from "./scene.ts";
-import { type Observed, type Step, step } from "./step.ts";
+import { type ObservedStack, type Step, step } from "./step.ts";
 import { nameTargetGroup } from "./target-groups.ts";
 
 interface Holder {
@@ -19,29 +19,32 @@ interface Holder {
   readonly resource: string;
   readonly owner?: ObjectRef;
   readonly operation: `Modify${"LoadBalancer" | "Listener" | "TargetGroup"}Attributes`;
-  readonly wanted: Attributes;
+  readonly desired: Attributes;
   readonly live: { readonly arn: string; readonly attributes?: Attributes };
   readonly fallback: (key: string) => string | undefined;
   readonly edit: (
-    live: Observed,
+    live: ObservedStack,
     arn: string,
     edit: (before: Holder["live"]) => { attributes: Attributes },
-  ) => Observed;
+  ) => ObservedStack;
 }
 
 /** AWS checks the attributes of one feature together, such as a log's switch and its bucket. */
 const familyOf = (key: string): string =>
   /^(\w+_logs|stickiness|target_group_health|target_failover|load_balancing\.algorithm)\./.exec(key)?.[1] ?? key;
 
-function setAttributes(scene: Scene, { holder, wanted, live, fallback, operation, edit, ...named }: Holder): Step[] {
+function setAttributes(
+  diffInput: DiffInput,
+  { holder, desired, live, fallback, operation, edit, ...named }: Holder,
+): Step[] {
   const current = live.attributes;
   if (!current) return [];
-  const undone = ownedAttributeKeys(scene.owned, holder).flatMap((key) => {
+  const undone = managedAttributeKeys(diffInput.owned, holder).flatMap((key) => {
     // Protection is lifted only by an explicit `false`.
     const value = key === protectionAttribute ? undefined : fallback(key);
     return value === undefined ? [] : [[key, value]];
   });
-  const target: Attributes = { ...Object.fromEntries(undone), ...wanted };
+  const target: Attributes = { ...Object.fromEntries(undone), ...desired };
   const attributes = filterRecord(target, (key, value) => value !== (current[key] ?? fallback(key) ?? ""));
   if (Object.keys(attributes).length === 0) return [];
   const set = (some: Attributes): Step =>
@@ -58,14 +61,14 @@ function setAttributes(scene: Scene, { holder, wanted, live, fallback, operation
   return [{ ...set(attributes), ifRefused: { invalid: steps.length > 1 ? steps : undefined } }];
 }
 
-export function setBalancerAttributes(scene: Scene): Step[] {
-  return pairBalancers(scene).flatMap(({ wanted, live }) =>
+export function setBalancerAttributes(diffInput: DiffInput): Step[] {
+  return pairBalancers(diffInput).flatMap(({ desired, live }) =>
     live
-      ? setAttributes(scene, {
-          holder: holders.balancer(wanted.resourceId),
+      ? setAttributes(diffInput, {
+          holder: holders.balancer(desired.resourceId),
           resource: nameBalancer(live),
           operation: "ModifyLoadBalancerAttributes",
-          wanted: wanted.attributes,
+          desired: desired.attributes,
           live,
           fallback: (key) => defaultBalancerAttributes(live)[key],
           edit: editBalancer,
@@ -74,15 +77,15 @@ export function setBalancerAttributes(scene: Scene): Step[] {
   );
 }
 
-export function setTargetGroupAttributes(scene: Scene): Step[] {
-  return pairTargetGroups(scene).flatMap(({ wanted, live, held }) =>
+export function setTargetGroupAttributes(diffInput: DiffInput): Step[] {
+  return pairTargetGroups(diffInput).flatMap(({ desired, live, held }) =>
     live && !held
-      ? setAttributes(scene, {
-          holder: holders.targetGroup(wanted.resourceId),
+      ? setAttributes(diffInput, {
+          holder: holders.targetGroup(desired.resourceId),
           resource: nameTargetGroup(live),
-          owner: wanted.owner,
+          owner: desired.owner,
           operation: "ModifyTargetGroupAttributes",
-          wanted: wanted.attributes,
+          desired: desired.attributes,
           live,
           fallback: (key) => defaultTargetGroupAttributes(live)[key],
           edit: editTargetGroup,
@@ -91,13 +94,13 @@ export function setTargetGroupAttributes(scene: Scene): Step[] {
   );
 }
 
-export function setListenerAttributes(scene: Scene): Step[] {
-  return pairListeners(scene).flatMap(({ balancer, wanted, live }) =>
-    setAttributes(scene, {
-      holder: holders.listener(balancer.resourceId, wanted),
+export function setListenerAttributes(diffInput: DiffInput): Step[] {
+  return pairListeners(diffInput).flatMap(({ balancer, desired, live }) =>
+    setAttributes(diffInput, {
+      holder: holders.listener(balancer.resourceId, desired),
       resource: nameListener(live),
       operation: "ModifyListenerAttributes",
-      wanted: wanted.attributes,
+      desired: desired.attributes,
       live,
       fallback: defaultListenerAttribute,
       edit: editListener,

@@ -1,29 +1,29 @@
 import { isDefined, unique } from "../../common/collections.ts";
+import { autoAssigned, type DesiredBalancer } from "../model/desired.ts";
 import type { LiveBalancer } from "../model/live.ts";
 import { allowDowntimeAnnotation } from "../model/objects.ts";
 import { groupsOf } from "../model/routing.ts";
-import { autoAssigned, type WantedBalancer } from "../model/wanted.ts";
 import { defaultBalancerAttributes } from "./attribute-defaults.ts";
 import { nameBinding, unreachedBy } from "./bindings.ts";
 import { differencesOf, sortedList } from "./describe.ts";
 import { editBalancer } from "./edits.ts";
+import { type DiffInput, tagsFor } from "./input.ts";
 import { securityGroupId } from "./managed-group.ts";
 import { type BalancerPair, nameBalancer, pairBalancers } from "./pairing.ts";
-import { type Scene, tagsFor } from "./scene.ts";
-import { type Decision, hold, type Step, step, type Wait, type Write, waitForAws } from "./step.ts";
+import { hold, type Step, type StepOrWait, step, type Wait, type Write, waitForAws } from "./step.ts";
 
-const subnetIds = ({ subnets }: Pick<WantedBalancer, "subnets">): string =>
+const subnetIds = ({ subnets }: Pick<DesiredBalancer, "subnets">): string =>
   sortedList(subnets.map(({ subnetId }) => subnetId));
 
-function create(scene: Scene, { wanted, predecessors: [old] }: BalancerPair): Step {
-  const { listeners: _listeners, attributes: _attributes, schemeIsStated: _isStated, ...settings } = wanted;
-  const securityGroups = unique(wanted.securityGroups.map((ref) => securityGroupId(scene, ref)));
-  const spec = { ...settings, securityGroups, tags: tagsFor(scene, wanted.resourceId, wanted.tags) };
-  const message = `Making the ${wanted.scheme} load balancer ${wanted.name}, with a new DNS name. ${old?.name} serves until it is ready, and for a while after.`;
+function create(diffInput: DiffInput, { desired, predecessors: [old] }: BalancerPair): Step {
+  const { listeners: _listeners, attributes: _attributes, schemeIsStated: _isStated, ...settings } = desired;
+  const securityGroups = unique(desired.securityGroups.map((ref) => securityGroupId(diffInput, ref)));
+  const spec = { ...settings, securityGroups, tags: tagsFor(diffInput, desired.resourceId, desired.tags) };
+  const message = `Making the ${desired.scheme} load balancer ${desired.name}, with a new DNS name. ${old?.name} serves until it is ready, and for a while after.`;
   return step({
     action: "create",
-    resource: nameBalancer(wanted),
-    differences: differencesOf({}, { type: wanted.type, scheme: wanted.scheme, subnets: subnetIds(wanted) }),
+    resource: nameBalancer(desired),
+    differences: differencesOf({}, { type: desired.type, scheme: desired.scheme, subnets: subnetIds(desired) }),
     announce: old && { reason: "ReplacingLoadBalancer", message },
     write: { operation: "CreateLoadBalancer", input: spec },
     after(live, { id, dnsName = "" }) {
@@ -33,7 +33,7 @@ function create(scene: Scene, { wanted, predecessors: [old] }: BalancerPair): St
         dnsName: dnsName.toLowerCase(),
         state: "provisioning",
         listeners: [],
-        attributes: defaultBalancerAttributes(wanted),
+        attributes: defaultBalancerAttributes(desired),
         privateLinkInboundRules: undefined,
         capacityUnits: 0,
         webAcl: "none",
@@ -44,9 +44,9 @@ function create(scene: Scene, { wanted, predecessors: [old] }: BalancerPair): St
   });
 }
 
-export function createBalancers(scene: Scene): Decision[] {
-  return pairBalancers(scene).flatMap((pair): Decision[] => {
-    if (!pair.live) return [create(scene, pair)];
+export function createBalancers(diffInput: DiffInput): StepOrWait[] {
+  return pairBalancers(diffInput).flatMap((pair): StepOrWait[] => {
+    if (!pair.live) return [create(diffInput, pair)];
     const failed = hold({
       code: "LoadBalancerFailed",
       resource: nameBalancer(pair.live),
@@ -69,11 +69,11 @@ function update(live: LiveBalancer, [from, to]: [Fields, Fields], write: Write, 
 const mostSecurityGroups = 5;
 
 /** The groups that are leaving may be the only ones that the nodes let in, so they stay until the new ones are. */
-function nextSecurityGroups(scene: Scene, wanted: WantedBalancer, live: LiveBalancer): [string[], Wait?] {
-  const groups = unique(wanted.securityGroups.map((ref) => securityGroupId(scene, ref)));
+function nextSecurityGroups(diffInput: DiffInput, desired: DesiredBalancer, live: LiveBalancer): [string[], Wait?] {
+  const groups = unique(desired.securityGroups.map((ref) => securityGroupId(diffInput, ref)));
   const both = unique([...groups, ...live.securityGroups]);
-  const mayWait = both.length > groups.length && both.length <= mostSecurityGroups && !scene.consent.downtime;
-  const binding = mayWait ? unreachedBy(scene, groups) : undefined;
+  const mayWait = both.length > groups.length && both.length <= mostSecurityGroups && !diffInput.overrides.downtime;
+  const binding = mayWait ? unreachedBy(diffInput, groups) : undefined;
   if (!binding) return [groups];
   const text = {
     code: "NodeRulesPending",
@@ -84,14 +84,14 @@ function nextSecurityGroups(scene: Scene, wanted: WantedBalancer, live: LiveBala
   return [both, waitForAws(text)];
 }
 
-function setSecurityGroups(scene: Scene, wanted: WantedBalancer, live: LiveBalancer): Decision[] {
-  const [securityGroups, wait] = nextSecurityGroups(scene, wanted, live);
-  const { privateLinkInboundRules = live.privateLinkInboundRules } = wanted;
+function setSecurityGroups(diffInput: DiffInput, desired: DesiredBalancer, live: LiveBalancer): StepOrWait[] {
+  const [securityGroups, wait] = nextSecurityGroups(diffInput, desired, live);
+  const { privateLinkInboundRules = live.privateLinkInboundRules } = desired;
   const fields = (groups: readonly string[], rules: string | undefined): Fields => ({
     "security groups": sortedList(groups),
     "inbound rules on PrivateLink": rules,
   });
-  const input = { arn: live.arn, securityGroups, privateLinkInboundRules: wanted.privateLinkInboundRules };
+  const input = { arn: live.arn, securityGroups, privateLinkInboundRules: desired.privateLinkInboundRules };
   const steps = update(
     live,
     [fields(live.securityGroups, live.privateLinkInboundRules), fields(securityGroups, privateLinkInboundRules)],
@@ -102,22 +102,22 @@ function setSecurityGroups(scene: Scene, wanted: WantedBalancer, live: LiveBalan
 }
 
 /** AWS reports the prefix that it picked, and any will do. */
-function withAssignedPrefixes({ subnets }: WantedBalancer, live: LiveBalancer): WantedBalancer["subnets"] {
+function withAssignedPrefixes({ subnets }: DesiredBalancer, live: LiveBalancer): DesiredBalancer["subnets"] {
   return subnets.map((subnet) => {
     const assigned = live.subnets.find(({ subnetId }) => subnetId === subnet.subnetId)?.sourceNatPrefix;
     return subnet.sourceNatPrefix === autoAssigned && assigned ? { ...subnet, sourceNatPrefix: assigned } : subnet;
   });
 }
 
-function setAddresses(wanted: WantedBalancer, live: LiveBalancer): Step[] {
+function setAddresses(desired: DesiredBalancer, live: LiveBalancer): Step[] {
   const { arn } = live;
-  const { ipAddressType, sourceNatPrefixes } = wanted;
-  const subnets = withAssignedPrefixes(wanted, live);
+  const { ipAddressType, sourceNatPrefixes } = desired;
+  const subnets = withAssignedPrefixes(desired, live);
   // Fixed IPv6 addresses can only be given in the call that turns IPv6 on.
   const gainsFixedIpv6 = live.ipAddressType === "ipv4" && ipAddressType !== "ipv4" && subnets.some(({ ipv6 }) => ipv6);
-  const prefixes = (of: WantedBalancer["subnets"]): string | undefined =>
+  const prefixes = (of: DesiredBalancer["subnets"]): string | undefined =>
     sortedList(of.flatMap(({ sourceNatPrefix }) => sourceNatPrefix ?? [])) || undefined;
-  const fields = (of: Pick<WantedBalancer, "subnets" | "ipAddressType">, sourceNat: string | undefined): Fields => ({
+  const fields = (of: Pick<DesiredBalancer, "subnets" | "ipAddressType">, sourceNat: string | undefined): Fields => ({
     subnets: subnetIds(of),
     "source NAT": sourceNat,
     "source NAT prefixes": prefixes(of.subnets),
@@ -142,20 +142,22 @@ function setAddresses(wanted: WantedBalancer, live: LiveBalancer): Step[] {
   return isDroppingIpv6 ? [...setType, ...setSubnets] : [...setSubnets, ...setType];
 }
 
-export function updateBalancers(scene: Scene): Decision[] {
-  return pairBalancers(scene).flatMap(({ wanted, live }) => {
+export function updateBalancers(diffInput: DiffInput): StepOrWait[] {
+  return pairBalancers(diffInput).flatMap(({ desired, live }) => {
     if (!live) return [];
     const setPool = update(
       live,
-      [{ "IPAM pool": live.ipamPool ?? "none" }, { "IPAM pool": wanted.ipamPool ?? "none" }],
-      { operation: "ModifyIpPools", input: { arn: live.arn, pool: wanted.ipamPool } },
-      { ipamPool: wanted.ipamPool },
+      [{ "IPAM pool": live.ipamPool ?? "none" }, { "IPAM pool": desired.ipamPool ?? "none" }],
+      { operation: "ModifyIpPools", input: { arn: live.arn, pool: desired.ipamPool } },
+      { ipamPool: desired.ipamPool },
     );
     // AWS keeps IPv6 on while a listener uses an IPv6 group, so the IPv4 groups take over first.
     const attached = groupsOf([live]);
-    const usesIpv6 = scene.live.targetGroups.some((group) => group.ipAddressType === "ipv6" && attached.has(group.arn));
-    const addresses = usesIpv6 && wanted.ipAddressType === "ipv4" ? [] : setAddresses(wanted, live);
-    const settings = [...setSecurityGroups(scene, wanted, live), ...addresses];
-    return wanted.ipamPool ? [...settings, ...setPool] : [...setPool, ...settings];
+    const usesIpv6 = diffInput.live.targetGroups.some(
+      (group) => group.ipAddressType === "ipv6" && attached.has(group.arn),
+    );
+    const addresses = usesIpv6 && desired.ipAddressType === "ipv4" ? [] : setAddresses(desired, live);
+    const settings = [...setSecurityGroups(diffInput, desired, live), ...addresses];
+    return desired.ipamPool ? [...settings, ...setPool] : [...setPool, ...settings];
   });
 }

@@ -4,33 +4,35 @@ import type { BindingNetworking, BindingSpec } from "../../api/binding.ts";
 import { keyOf, type ObjectRef } from "../../api/ref.ts";
 import { command } from "../../common/command.ts";
 import { canonicalJson } from "../../common/digest.ts";
+import type { DesiredBinding, DesiredTargetGroup } from "../model/desired.ts";
 import type { LiveTargetGroup } from "../model/live.ts";
 import { bindingLabels, type StackId } from "../model/stack-id.ts";
-import type { WantedBinding, WantedTargetGroup } from "../model/wanted.ts";
 import { differencesOf } from "./describe.ts";
+import type { DiffInput } from "./input.ts";
 import { securityGroupId } from "./managed-group.ts";
 import { pairBalancers, pairTargetGroups } from "./pairing.ts";
 import { propagationMs } from "./propagation.ts";
-import type { Scene } from "./scene.ts";
-import { type Decision, type LiveBinding, type Step, step, type Wait, waitForAws, waitOut } from "./step.ts";
+import { type LiveBinding, type Step, type StepOrWait, step, type Wait, waitForAws, waitForTimer } from "./step.ts";
 import { groupsInUse, nameTargetGroup } from "./target-groups.ts";
 
 export const nameBinding = (binding: Pick<LiveBinding, "namespace" | "name">): string =>
   `TargetGroupBinding ${keyOf(binding)}`;
 
-function specOf(scene: Scene, wanted: WantedTargetGroup, binding: WantedBinding, arn: string): BindingSpec {
+function specOf(diffInput: DiffInput, desired: DesiredTargetGroup, binding: DesiredBinding, arn: string): BindingSpec {
   const ingress = binding.networking?.ingress?.map(({ from, ports }) => ({
     ports,
     from: from.map((peer) =>
-      peer.securityGroup ? { securityGroup: { groupID: securityGroupId(scene, peer.securityGroup.groupID) } } : peer,
+      peer.securityGroup
+        ? { securityGroup: { groupID: securityGroupId(diffInput, peer.securityGroup.groupID) } }
+        : peer,
     ),
   }));
   return {
     targetGroupARN: arn,
-    targetType: wanted.targetType === "instance" ? "instance" : "ip",
-    targetGroupProtocol: wanted.protocol,
-    ipAddressType: wanted.ipAddressType,
-    vpcID: scene.vpcId,
+    targetType: desired.targetType === "instance" ? "instance" : "ip",
+    targetGroupProtocol: desired.protocol,
+    ipAddressType: desired.ipAddressType,
+    vpcID: diffInput.vpcId,
     serviceRef: binding.serviceRef,
     networking: ingress?.length ? { ingress } : undefined,
     nodeSelector: binding.nodeSelector,
@@ -56,7 +58,7 @@ function leaving(binding: LiveBinding): Wait {
   });
 }
 
-function remove(binding: LiveBinding): Decision[] {
+function remove(binding: LiveBinding): StepOrWait[] {
   if (binding.isDeleting) return [leaving(binding)];
   const deletion = step({
     action: "delete",
@@ -82,15 +84,20 @@ export function createBinding(stack: StackId, binding: Omit<LiveBinding, "isDele
   });
 }
 
-function bind(scene: Scene, wanted: WantedTargetGroup, group: LiveTargetGroup, isFrozen: boolean): Decision[] {
-  if (!wanted.binding) return [];
-  const spec = specOf(scene, wanted, wanted.binding, group.arn);
-  const usual = { namespace: wanted.binding.namespace, name: group.name };
-  const binding = scene.live.bindings.find((one) => one.spec.targetGroupARN === group.arn);
+function bind(
+  diffInput: DiffInput,
+  desired: DesiredTargetGroup,
+  group: LiveTargetGroup,
+  isFrozen: boolean,
+): StepOrWait[] {
+  if (!desired.binding) return [];
+  const spec = specOf(diffInput, desired, desired.binding, group.arn);
+  const usual = { namespace: desired.binding.namespace, name: group.name };
+  const binding = diffInput.live.bindings.find((one) => one.spec.targetGroupARN === group.arn);
   if (!binding) {
     // The ARN of a binding cannot change, so one that outlived its group must first give up the name.
-    const stale = scene.live.bindings.find((one) => keyOf(one) === keyOf(usual));
-    return stale ? remove(stale) : [createBinding(scene.wanted.id, { ...usual, spec }, wanted.owner)];
+    const stale = diffInput.live.bindings.find((one) => keyOf(one) === keyOf(usual));
+    return stale ? remove(stale) : [createBinding(diffInput.desired.id, { ...usual, spec }, desired.owner)];
   }
   if (binding.isDeleting) return [leaving(binding)];
   const differences = differencesOf(fieldsOf(binding.spec), fieldsOf(spec));
@@ -101,7 +108,7 @@ function bind(scene: Scene, wanted: WantedTargetGroup, group: LiveTargetGroup, i
       action: "update",
       resource: nameBinding(binding),
       differences,
-      owner: wanted.owner,
+      owner: desired.owner,
       role: "side",
       write: { operation: "ReplaceBinding", input: replaced },
       after: (live) => ({ ...live, bindings: live.bindings.map((one) => (one === binding ? replaced : one)) }),
@@ -113,14 +120,14 @@ const sourceGroupsOf = (networking: BindingNetworking | undefined): string[] =>
   (networking?.ingress ?? []).flatMap(({ from }) => from.flatMap(({ securityGroup }) => securityGroup?.groupID ?? []));
 
 /** A binding whose targets a load balancer with only these security groups could not reach yet. */
-export function unreachedBy(scene: Scene, securityGroups: readonly string[]): LiveBinding | undefined {
-  const source = scene.wanted.targetGroups
+export function unreachedBy(diffInput: DiffInput, securityGroups: readonly string[]): LiveBinding | undefined {
+  const source = diffInput.desired.targetGroups
     .flatMap(({ binding }) => sourceGroupsOf(binding?.networking))
-    .map((ref) => securityGroupId(scene, ref))
+    .map((ref) => securityGroupId(diffInput, ref))
     .find((id) => securityGroups.includes(id));
   if (source === undefined) return undefined;
-  const used = groupsInUse(scene);
-  return scene.live.bindings.find(
+  const used = groupsInUse(diffInput);
+  return diffInput.live.bindings.find(
     ({ spec, isDeleting, awaitsRules }) =>
       !isDeleting &&
       used.has(spec.targetGroupARN ?? "") &&
@@ -128,32 +135,32 @@ export function unreachedBy(scene: Scene, securityGroups: readonly string[]): Li
   );
 }
 
-export function addBindings(scene: Scene): Decision[] {
+export function addBindings(diffInput: DiffInput): StepOrWait[] {
   // Node rules would follow the subnets of a load balancer that is not being made.
-  const isFrozen = pairBalancers(scene).some(({ held, wanted }) => held && wanted.securityGroups.length === 0);
-  return pairTargetGroups(scene).flatMap(({ wanted, live, held }) =>
-    live && !held ? bind(scene, wanted, live, isFrozen) : [],
+  const isFrozen = pairBalancers(diffInput).some(({ held, desired }) => held && desired.securityGroups.length === 0);
+  return pairTargetGroups(diffInput).flatMap(({ desired, live, held }) =>
+    live && !held ? bind(diffInput, desired, live, isFrozen) : [],
   );
 }
 
 /** A group keeps its targets and its node rules until no node of the load balancer can still use it. */
-function settling(scene: Scene, { spec, isDeleting }: LiveBinding): Wait | undefined {
-  const group = scene.live.targetGroups.find(({ arn }) => arn === spec.targetGroupARN);
-  const leastMs = propagationMs(scene);
-  if (!group || isDeleting || leastMs === 0 || scene.live.balancers.length === 0) return undefined;
+function settling(diffInput: DiffInput, { spec, isDeleting }: LiveBinding): Wait | undefined {
+  const group = diffInput.live.targetGroups.find(({ arn }) => arn === spec.targetGroupARN);
+  const leastMs = propagationMs(diffInput);
+  if (!group || isDeleting || leastMs === 0 || diffInput.live.balancers.length === 0) return undefined;
   const text = {
     code: "Draining",
     resource: nameTargetGroup(group),
     evidence: `Target group ${group.name} keeps its targets until the load balancer has stopped using it.`,
     remedy: "They are deregistered two minutes after its last rule has gone.",
   } as const;
-  const leftMs = leastMs - scene.elapsedMs(`unused ${group.arn}`);
-  return leftMs > 0 ? waitOut(text, leftMs) : undefined;
+  const leftMs = leastMs - diffInput.elapsedMs(`unused ${group.arn}`);
+  return leftMs > 0 ? waitForTimer(text, leftMs) : undefined;
 }
 
-export function deleteBindings(scene: Scene): Decision[] {
-  const used = groupsInUse(scene);
-  return scene.live.bindings
+export function deleteBindings(diffInput: DiffInput): StepOrWait[] {
+  const used = groupsInUse(diffInput);
+  return diffInput.live.bindings
     .filter(({ spec }) => !used.has(spec.targetGroupARN ?? ""))
-    .flatMap((binding): Decision | Decision[] => settling(scene, binding) ?? remove(binding));
+    .flatMap((binding): StepOrWait | StepOrWait[] => settling(diffInput, binding) ?? remove(binding));
 }

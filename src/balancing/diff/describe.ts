@@ -1,8 +1,8 @@
 // Routes and settings in the words of logs and plans.
 import type { Difference } from "../../changes/change.ts";
 import { unique } from "../../common/collections.ts";
+import type { IngressPermission } from "../model/desired.ts";
 import type { Action, Condition, Transform } from "../model/routing.ts";
-import type { Permission } from "../model/wanted.ts";
 
 type Fields = Readonly<Record<string, string | number | boolean | undefined>>;
 
@@ -65,7 +65,7 @@ export function describeTransforms(transforms: readonly Transform[]): string {
   return parts.sort().join(", ") || "none";
 }
 
-export function describePermission({ protocol, fromPort, toPort, source }: Permission): string {
+export function describePermission({ protocol, fromPort, toPort, source }: IngressPermission): string {
   if (protocol === "-1") return `everything from ${source}`;
   const separator = protocol.startsWith("icmp") ? "/" : "-";
   return `${protocol} ${fromPort === toPort ? fromPort : `${fromPort}${separator}${toPort}`} from ${source}`;

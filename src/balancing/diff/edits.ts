@@ -1,6 +1,6 @@
 // How a step describes the stack after it, without changing the one before.
 import type { LiveBalancer, LiveListener, LiveRule, LiveSecurityGroup, LiveTargetGroup } from "../model/live.ts";
-import type { Observed } from "./step.ts";
+import type { ObservedStack } from "./step.ts";
 
 /** Gives the fields that change. */
 export type Edit<T> = (before: T) => Partial<T>;
@@ -14,24 +14,24 @@ const hasArn =
   (item: { readonly arn: string }): boolean =>
     item.arn === arn;
 
-export function editSecurityGroup(live: Observed, id: string, edit: Edit<LiveSecurityGroup>): Observed {
+export function editSecurityGroup(live: ObservedStack, id: string, edit: Edit<LiveSecurityGroup>): ObservedStack {
   return { ...live, securityGroups: edited(live.securityGroups, (group) => group.id === id, edit) };
 }
 
-export function editTargetGroup(live: Observed, arn: string, edit: Edit<LiveTargetGroup>): Observed {
+export function editTargetGroup(live: ObservedStack, arn: string, edit: Edit<LiveTargetGroup>): ObservedStack {
   return { ...live, targetGroups: edited(live.targetGroups, hasArn(arn), edit) };
 }
 
-export function editBalancer(live: Observed, arn: string, edit: Edit<LiveBalancer>): Observed {
+export function editBalancer(live: ObservedStack, arn: string, edit: Edit<LiveBalancer>): ObservedStack {
   return { ...live, balancers: edited(live.balancers, hasArn(arn), edit) };
 }
 
-export function editListener(live: Observed, arn: string, edit: Edit<LiveListener>): Observed {
+export function editListener(live: ObservedStack, arn: string, edit: Edit<LiveListener>): ObservedStack {
   const balancers = live.balancers.map((one) => ({ ...one, listeners: edited(one.listeners, hasArn(arn), edit) }));
   return { ...live, balancers };
 }
 
-export function editRule(live: Observed, listenerArn: string, arn: string, edit: Edit<LiveRule>): Observed {
+export function editRule(live: ObservedStack, listenerArn: string, arn: string, edit: Edit<LiveRule>): ObservedStack {
   return editListener(live, listenerArn, ({ rules }) => ({ rules: edited(rules, hasArn(arn), edit) }));
 }
 

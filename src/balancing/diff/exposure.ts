@@ -3,13 +3,19 @@
 import type { BindingNetworking } from "../../api/binding.ts";
 import type { ObjectRef } from "../../api/ref.ts";
 import { unique } from "../../common/collections.ts";
+import type {
+  DesiredBalancer,
+  DesiredListener,
+  IngressPermission,
+  MutualAuthentication,
+  Scheme,
+} from "../model/desired.ts";
 import type { LiveBalancer, LiveListener, LiveStack } from "../model/live.ts";
 import { everyIpv4 } from "../model/ranges.ts";
 import { type Action, type Condition, groupsForwardedTo } from "../model/routing.ts";
 import { resourceIds } from "../model/stack-id.ts";
-import type { MutualAuthentication, Permission, Scheme, WantedBalancer, WantedListener } from "../model/wanted.ts";
+import type { DiffInput } from "./input.ts";
 import { pairBalancers } from "./pairing.ts";
-import type { Scene } from "./scene.ts";
 import type { LiveBinding } from "./step.ts";
 
 export interface ExposedRule {
@@ -34,25 +40,25 @@ export interface Exposure {
   readonly rules: readonly ExposedRule[];
 }
 
-type Listener = Pick<WantedListener, "port" | "protocol" | "sslPolicy" | "mutualAuthentication" | "defaultActions"> & {
+type Listener = Pick<DesiredListener, "port" | "protocol" | "sslPolicy" | "mutualAuthentication" | "defaultActions"> & {
   readonly rules: readonly ExposedRule[];
   readonly defaultOwner?: ObjectRef;
 };
-type Balancer = Pick<WantedBalancer, "resourceId" | "scheme" | "securityGroups" | "webAcl"> & {
+type Balancer = Pick<DesiredBalancer, "resourceId" | "scheme" | "securityGroups" | "webAcl"> & {
   readonly listeners: readonly Listener[];
 };
 
 /** What the IDs in a stack's load balancers stand for. */
 interface References {
   /** Undefined for a group of the user's own. */
-  inbound(securityGroup: string): readonly Permission[] | undefined;
+  inbound(securityGroup: string): readonly IngressPermission[] | undefined;
   resourceId(targetGroup: string): string;
   nodeRules(targetGroup: string): BindingNetworking | undefined;
   /** The port of the application load balancer behind a group of the frontend. */
   portBehind(targetGroup: string): number | undefined;
 }
 
-export const admitsPort = ({ protocol, fromPort, toPort }: Permission, port: number): boolean =>
+export const admitsPort = ({ protocol, fromPort, toPort }: IngressPermission, port: number): boolean =>
   protocol === "-1" || (!protocol.startsWith("icmp") && fromPort <= port && port <= toPort);
 
 export const trustStoreOf = (mutual: MutualAuthentication | undefined): string | undefined =>
@@ -117,29 +123,29 @@ export function liveExposures(
 }
 
 /** The load balancers that stand for the desired ones, or that are about to be replaced by them. */
-export const currentBalancers = (scene: Scene): LiveBalancer[] =>
-  pairBalancers(scene).flatMap(({ live, predecessors }) => live ?? predecessors[0] ?? []);
+export const currentBalancers = (diffInput: DiffInput): LiveBalancer[] =>
+  pairBalancers(diffInput).flatMap(({ live, predecessors }) => live ?? predecessors[0] ?? []);
 
-export function desiredExposures(scene: Scene): Exposure[] {
-  const { securityGroup, targetGroups } = scene.wanted;
-  const balancers = pairBalancers(scene).map(({ wanted, live }, index): Balancer => {
-    const stated = scene.wanted.balancers[index];
+export function desiredExposures(diffInput: DiffInput): Exposure[] {
+  const { securityGroup, targetGroups } = diffInput.desired;
+  const balancers = pairBalancers(diffInput).map(({ desired, live }, index): Balancer => {
+    const explicit = diffInput.desired.balancers[index];
     const liveOn = (port: number): LiveListener | undefined => live?.listeners.find((one) => one.port === port);
     return {
-      ...wanted,
+      ...desired,
       // A replacement that waits for consent is still what the objects ask for.
-      scheme: stated?.schemeIsStated ? stated.scheme : wanted.scheme,
-      webAcl: wanted.webAcl ?? live?.webAcl,
-      listeners: wanted.listeners.map((listener) => ({
+      scheme: explicit?.schemeIsStated ? explicit.scheme : desired.scheme,
+      webAcl: desired.webAcl ?? live?.webAcl,
+      listeners: desired.listeners.map((listener) => ({
         ...listener,
         mutualAuthentication: listener.mutualAuthentication ?? liveOn(listener.port)?.mutualAuthentication,
       })),
     };
   });
-  const own = new Map<string | undefined, readonly Permission[]>([
+  const own = new Map<string | undefined, readonly IngressPermission[]>([
     [resourceIds.managedSecurityGroup, securityGroup?.inbound ?? []],
     [resourceIds.backendSecurityGroup, []],
-    [scene.backendGroupId, []],
+    [diffInput.backendGroupId, []],
   ]);
   const groups = new Map(targetGroups.map((group) => [group.resourceId, group]));
   return exposuresOf(balancers, {

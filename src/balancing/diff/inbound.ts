@@ -2,22 +2,22 @@
 
 import { keyOf } from "../../api/ref.ts";
 import { groupBy, sortedBy } from "../../common/collections.ts";
+import type { IngressPermission } from "../model/desired.ts";
 import type { LiveSecurityGroup } from "../model/live.ts";
 import { intersection, isCidr, isIpv6, mayShareClients, narrowedTo } from "../model/ranges.ts";
 import { forwards, groupsOf, matchKey } from "../model/routing.ts";
-import type { Permission } from "../model/wanted.ts";
 import { servingGroups } from "./actions.ts";
 import { describePermission } from "./describe.ts";
 import { editSecurityGroup } from "./edits.ts";
 import { admitsPort } from "./exposure.ts";
+import type { DiffInput } from "./input.ts";
 import { isAttachedTo, isCovered, lacking, managedGroup, samePorts } from "./managed-group.ts";
 import { pairBalancers, pairListeners } from "./pairing.ts";
 import { propagationLeftMs } from "./propagation.ts";
-import type { Scene } from "./scene.ts";
 import { nameSecurityGroup } from "./security-groups.ts";
-import { type Decision, type Step, step, waitOut } from "./step.ts";
+import { type Step, type StepOrWait, step, waitForTimer } from "./step.ts";
 
-function authorize(group: LiveSecurityGroup, permissions: readonly Permission[]): Step[] {
+function authorize(group: LiveSecurityGroup, permissions: readonly IngressPermission[]): Step[] {
   if (permissions.length === 0) return [];
   return [
     step({
@@ -30,7 +30,7 @@ function authorize(group: LiveSecurityGroup, permissions: readonly Permission[])
   ];
 }
 
-function deauthorize(group: LiveSecurityGroup, permissions: readonly Permission[]): Step[] {
+function deauthorize(group: LiveSecurityGroup, permissions: readonly IngressPermission[]): Step[] {
   if (permissions.length === 0) return [];
   return [
     step({
@@ -49,10 +49,10 @@ function deauthorize(group: LiveSecurityGroup, permissions: readonly Permission[
  */
 function grantWithinQuota(
   group: LiveSecurityGroup,
-  coming: readonly Permission[],
-  leaving: readonly Permission[],
+  coming: readonly IngressPermission[],
+  leaving: readonly IngressPermission[],
 ): Step[] {
-  const isOfIpv6 = ({ source }: Permission): boolean => isIpv6(source);
+  const isOfIpv6 = ({ source }: IngressPermission): boolean => isIpv6(source);
   // Those whose clients are new go last, since they have no traffic to lose.
   const byNeed = sortedBy(coming, (permission) => (isCovered(permission, group.inbound) ? "0" : "1"));
   const last = [...groupBy(byNeed, isOfIpv6)].flatMap(([family, permissions]) => {
@@ -79,17 +79,20 @@ function grantWithinQuota(
 }
 
 /** Those that may be the only way in for clients that are to stay, since what replaces them is not granted yet. */
-function stillNeeded(leaving: readonly Permission[], ungranted: readonly Permission[]): Permission[] {
+function stillNeeded(
+  leaving: readonly IngressPermission[],
+  ungranted: readonly IngressPermission[],
+): IngressPermission[] {
   return leaving.filter((old) =>
     ungranted.some((next) => samePorts(old, next) && mayShareClients(old.source, next.source)),
   );
 }
 
 /** Shuts out the clients that `desired` lacks, and lets in no new one. */
-function narrowInbound(group: LiveSecurityGroup, desired: readonly Permission[]): Step[] {
-  const [coming, unwanted] = [lacking(desired, group.inbound), lacking(group.inbound, desired)];
+function narrowInbound(group: LiveSecurityGroup, desired: readonly IngressPermission[]): Step[] {
+  const [coming, obsolete] = [lacking(desired, group.inbound), lacking(group.inbound, desired)];
   const covered = coming.filter((permission) => isCovered(permission, group.inbound));
-  const leaving = lacking(unwanted, stillNeeded(unwanted, lacking(coming, covered)));
+  const leaving = lacking(obsolete, stillNeeded(obsolete, lacking(coming, covered)));
   if (leaving.length === 0) return [];
   const [grant] = grantWithinQuota(group, covered, leaving);
   const revoked = deauthorize(group, leaving);
@@ -97,7 +100,7 @@ function narrowInbound(group: LiveSecurityGroup, desired: readonly Permission[])
 }
 
 /** `inbound` less the clients that `allowed` lacks on the same ports. */
-function within(inbound: readonly Permission[], allowed: readonly Permission[]): Permission[] {
+function within(inbound: readonly IngressPermission[], allowed: readonly IngressPermission[]): IngressPermission[] {
   return inbound.flatMap((old) => {
     const sources = allowed.flatMap((next) => (samePorts(old, next) ? next.source : []));
     return sources.length > 0 ? intersection([old.source], sources).map((source) => ({ ...old, source })) : [old];
@@ -108,15 +111,15 @@ function within(inbound: readonly Permission[], allowed: readonly Permission[]):
  * A load balancer that is being replaced keeps its clients, until an edit shuts some of them out of its successor.
  * That shows only while the successor's group still has them, so this comes first.
  */
-export function narrowReplacedGroups(scene: Scene): Step[] {
-  const pairs = pairBalancers(scene);
-  const desired = scene.wanted.securityGroup?.inbound ?? [];
-  const own = managedGroup(scene);
+export function narrowReplacedGroups(diffInput: DiffInput): Step[] {
+  const pairs = pairBalancers(diffInput);
+  const desired = diffInput.desired.securityGroup?.inbound ?? [];
+  const own = managedGroup(diffInput);
   const successors = pairs.flatMap(({ live, predecessors }) => (predecessors.length > 0 ? [live] : []));
-  const serving = scene.live.securityGroups.filter((group) => group === own || isAttachedTo(successors, group));
+  const serving = diffInput.live.securityGroups.filter((group) => group === own || isAttachedTo(successors, group));
   const shutOut = serving.flatMap(({ inbound }) => inbound).filter((permission) => !isCovered(permission, desired));
   const replaced = pairs.flatMap(({ predecessors }) => predecessors);
-  return scene.live.securityGroups
+  return diffInput.live.securityGroups
     .filter((group) => group !== own && isAttachedTo(replaced, group))
     .flatMap((group) => {
       const affected = stillNeeded(group.inbound, shutOut);
@@ -125,7 +128,7 @@ export function narrowReplacedGroups(scene: Scene): Step[] {
 }
 
 /** Leaves each port the clients that it has and that are `allowed`. */
-function limited(inbound: readonly Permission[], allowed: readonly string[]): Permission[] {
+function limited(inbound: readonly IngressPermission[], allowed: readonly string[]): IngressPermission[] {
   const byPort = groupBy(inbound, ({ protocol, fromPort, toPort }) => `${protocol} ${fromPort} ${toPort}`);
   return [...byPort.values()].flatMap((alike) => {
     const sources = narrowedTo(
@@ -139,11 +142,12 @@ function limited(inbound: readonly Permission[], allowed: readonly string[]): Pe
 export const narrowTo = (group: LiveSecurityGroup, allowed: readonly string[]): Step[] =>
   narrowInbound(group, limited(group.inbound, allowed));
 
-export function narrowOwnGroup(scene: Scene): Step[] {
-  const group = managedGroup(scene);
-  const desired = scene.wanted.securityGroup?.inbound ?? [];
+export function narrowOwnGroup(diffInput: DiffInput): Step[] {
+  const group = managedGroup(diffInput);
+  const desired = diffInput.desired.securityGroup?.inbound ?? [];
   if (!group) return [];
-  const isAmong = (others: readonly Permission[]) => (one: Permission) => others.some((other) => samePorts(one, other));
+  const isAmong = (others: readonly IngressPermission[]) => (one: IngressPermission) =>
+    others.some((other) => samePorts(one, other));
   const [staying, coming] = [
     desired.filter(isAmong(group.inbound)),
     desired.filter((one) => !isAmong(group.inbound)(one)),
@@ -159,68 +163,73 @@ export function narrowOwnGroup(scene: Scene): Step[] {
   ]);
 }
 
-function grantThose(scene: Scene, isDue: (permission: Permission, group: LiveSecurityGroup) => boolean): Step[] {
-  const group = managedGroup(scene);
-  const desired = scene.wanted.securityGroup?.inbound ?? [];
+function grantThose(
+  diffInput: DiffInput,
+  isDue: (permission: IngressPermission, group: LiveSecurityGroup) => boolean,
+): Step[] {
+  const group = managedGroup(diffInput);
+  const desired = diffInput.desired.securityGroup?.inbound ?? [];
   if (!group) return [];
   const coming = lacking(desired, group.inbound);
   const due = coming.filter((permission) => isDue(permission, group));
-  const unwanted = lacking(group.inbound, desired);
+  const obsolete = lacking(group.inbound, desired);
   const role = due.every((permission) => isCovered(permission, group.inbound)) ? "side" : undefined;
-  const leaving = lacking(unwanted, stillNeeded(unwanted, lacking(coming, due)));
+  const leaving = lacking(obsolete, stillNeeded(obsolete, lacking(coming, due)));
   return grantWithinQuota(group, due, leaving).map((one) => ({ ...one, role }));
 }
 
 /** A group must admit traffic before it is attached. One in use opens a port only once the port's rules are there. */
-export const grantBeforeAttaching = (scene: Scene): Step[] =>
-  grantThose(scene, (_permission, group) => !isAttachedTo(scene.live.balancers, group));
+export const grantBeforeAttaching = (diffInput: DiffInput): Step[] =>
+  grantThose(diffInput, (_permission, group) => !isAttachedTo(diffInput.live.balancers, group));
 
 /** A redirect may be about to lead there. A port that is open already gains sources only once its guards are in place. */
-export const grantNewPorts = (scene: Scene): Step[] =>
-  grantThose(scene, ({ fromPort: port }, { inbound }) => !inbound.some(({ fromPort }) => fromPort === port));
+export const grantNewPorts = (diffInput: DiffInput): Step[] =>
+  grantThose(diffInput, ({ fromPort: port }, { inbound }) => !inbound.some(({ fromPort }) => fromPort === port));
 
 /** New clients wait until they can reach no load balancer and no rule that is on its way out, on any node. */
-export function grant(scene: Scene): Decision[] {
-  const current = pairBalancers(scene).map(({ live }) => live);
-  const leaving = scene.live.balancers.filter((balancer) => !current.includes(balancer));
+export function grant(diffInput: DiffInput): StepOrWait[] {
+  const current = pairBalancers(diffInput).map(({ live }) => live);
+  const leaving = diffInput.live.balancers.filter((balancer) => !current.includes(balancer));
   const isOfMember = (resourceId: string): boolean =>
-    scene.members.some((one) => resourceId.startsWith(`${keyOf(one)}-`));
-  const desiredGroups = new Set(scene.wanted.targetGroups.map(({ resourceId }) => resourceId));
+    diffInput.members.some((one) => resourceId.startsWith(`${keyOf(one)}-`));
+  const desiredGroups = new Set(diffInput.desired.targetGroups.map(({ resourceId }) => resourceId));
   const ofFormerMembers = new Set(
-    scene.live.targetGroups.flatMap(({ arn, resourceId: id }) => (desiredGroups.has(id) || isOfMember(id) ? [] : arn)),
+    diffInput.live.targetGroups.flatMap(({ arn, resourceId: id }) =>
+      desiredGroups.has(id) || isOfMember(id) ? [] : arn,
+    ),
   );
-  const unsettled = pairListeners(scene).filter(({ wanted, live }) => {
-    const desired = new Set(wanted.rules.map(({ conditions }) => matchKey(conditions)));
-    const named = groupsOf([{ listeners: [wanted] }]);
+  const unsettled = pairListeners(diffInput).filter(({ desired, live }) => {
+    const matches = new Set(desired.rules.map(({ conditions }) => matchKey(conditions)));
+    const named = groupsOf([{ listeners: [desired] }]);
     const isOfFormerMember = ({ group }: { group: string }): boolean => !named.has(group) && ofFormerMembers.has(group);
     return live.rules.some(
       ({ conditions, actions }) =>
-        forwards(actions) && (!desired.has(matchKey(conditions)) || servingGroups(actions).some(isOfFormerMember)),
+        forwards(actions) && (!matches.has(matchKey(conditions)) || servingGroups(actions).some(isOfFormerMember)),
     );
   });
-  const admitsNobodyNew = (permission: Permission, { inbound }: LiveSecurityGroup): boolean =>
+  const admitsNobodyNew = (permission: IngressPermission, { inbound }: LiveSecurityGroup): boolean =>
     isCovered(permission, inbound);
-  const isDue = (permission: Permission, group: LiveSecurityGroup): boolean =>
+  const isDue = (permission: IngressPermission, group: LiveSecurityGroup): boolean =>
     admitsNobodyNew(permission, group) ||
     !(isAttachedTo(leaving, group) || unsettled.some(({ live }) => admitsPort(permission, live.port)));
-  const group = managedGroup(scene);
-  const coming = scene.wanted.securityGroup?.inbound ?? [];
+  const group = managedGroup(diffInput);
+  const coming = diffInput.desired.securityGroup?.inbound ?? [];
   const widens = group && coming.some((one) => isDue(one, group) && !admitsNobodyNew(one, group));
-  const leftMs = propagationLeftMs(scene, widens ? group.id : undefined);
-  if (!group || leftMs === 0) return grantThose(scene, isDue);
+  const leftMs = propagationLeftMs(diffInput, widens ? group.id : undefined);
+  if (!group || leftMs === 0) return grantThose(diffInput, isDue);
   const text = {
     code: "Propagating",
     resource: nameSecurityGroup(group),
     evidence: "New clients are admitted once all nodes of the load balancer have its latest rules.",
     remedy: "That is two minutes after the rules changed.",
   } as const;
-  return [...grantThose(scene, admitsNobodyNew), waitOut(text, leftMs)];
+  return [...grantThose(diffInput, admitsNobodyNew), waitForTimer(text, leftMs)];
 }
 
-export function revoke(scene: Scene): Step[] {
-  const group = managedGroup(scene);
-  const desired = scene.wanted.securityGroup?.inbound ?? [];
+export function revoke(diffInput: DiffInput): Step[] {
+  const group = managedGroup(diffInput);
+  const desired = diffInput.desired.securityGroup?.inbound ?? [];
   if (!group) return [];
-  const unwanted = lacking(group.inbound, desired);
-  return deauthorize(group, lacking(unwanted, stillNeeded(unwanted, lacking(desired, group.inbound))));
+  const obsolete = lacking(group.inbound, desired);
+  return deauthorize(group, lacking(obsolete, stillNeeded(obsolete, lacking(desired, group.inbound))));
 }

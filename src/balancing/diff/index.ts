@@ -3,6 +3,7 @@ import { setBalancerAttributes, setListenerAttributes, setTargetGroupAttributes 
 import { createBalancers, updateBalancers } from "./balancers.ts";
 import { addBindings, deleteBindings } from "./bindings.ts";
 import { grant, grantBeforeAttaching, grantNewPorts, narrowOwnGroup, narrowReplacedGroups, revoke } from "./inbound.ts";
+import type { DiffInput } from "./input.ts";
 import {
   addCertificates,
   createListeners,
@@ -16,13 +17,12 @@ import {
 import { narrowRoutes } from "./narrowing.ts";
 import { deleteBalancers, deleteBeforeReplacing } from "./retirement.ts";
 import { addRules, switchRules } from "./rules.ts";
-import type { Scene } from "./scene.ts";
 import { createSecurityGroup, deleteSecurityGroups } from "./security-groups.ts";
-import type { Decision } from "./step.ts";
+import type { StepOrWait } from "./step.ts";
 import { setTags } from "./tags.ts";
 import { addTargetGroups, deleteTargetGroups, registerBalancer } from "./target-groups.ts";
 
-export type Phase = (scene: Scene) => readonly Decision[];
+export type Phase = (diffInput: DiffInput) => readonly StepOrWait[];
 
 /** Make before break. Each phase sees what the earlier ones did, so no step names what does not exist yet. */
 export const phases: readonly Phase[] = [
@@ -57,15 +57,15 @@ export const phases: readonly Phase[] = [
   narrowRoutes,
 
   // Break, from the front to the back. New clients come in once no front that is leaving would admit them.
-  (scene) => deleteBalancers(scene, "network"),
+  (diffInput) => deleteBalancers(diffInput, "network"),
   grant,
   revoke,
   removeCertificates,
-  (scene) => deleteListeners(scene, "network"),
-  (scene) => deleteTargetGroups(scene, true),
-  (scene) => [...deleteListeners(scene, "application"), ...deleteBalancers(scene, "application")],
+  (diffInput) => deleteListeners(diffInput, "network"),
+  (diffInput) => deleteTargetGroups(diffInput, true),
+  (diffInput) => [...deleteListeners(diffInput, "application"), ...deleteBalancers(diffInput, "application")],
   deleteBindings,
-  (scene) => deleteTargetGroups(scene, false),
+  (diffInput) => deleteTargetGroups(diffInput, false),
   deleteSecurityGroups,
   reportForeignRules,
   setTags,

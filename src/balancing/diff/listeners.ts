@@ -1,18 +1,18 @@
+import type { DesiredListener, MutualAuthentication } from "../model/desired.ts";
 import type { LiveBalancer, LiveListener } from "../model/live.ts";
 import { keepForeignListenersAnnotation } from "../model/objects.ts";
 import type { Action } from "../model/routing.ts";
 import { stackOfTags } from "../model/stack-id.ts";
-import type { MutualAuthentication, WantedListener } from "../model/wanted.ts";
 import { actionDifferences, afterSending, defaultRoute, nextActions, resolverFor } from "./actions.ts";
 import { describeActions, differencesOf, nameListener } from "./describe.ts";
 import { editBalancer, editListener, without } from "./edits.ts";
+import { type DiffInput, tagsFor } from "./input.ts";
 import { groupsFronting, isSecure, type ListenerPair, pairBalancers, pairListeners } from "./pairing.ts";
-import { type Scene, tagsFor } from "./scene.ts";
-import { type Decision, hold, type ListenerSpec, type Step, step } from "./step.ts";
+import { hold, type ListenerSpec, type Step, type StepOrWait, step } from "./step.ts";
 
-function specOf(wanted: WantedListener, defaultActions: readonly Action[]): ListenerSpec {
-  const { port, protocol, sslPolicy, alpnPolicy, mutualAuthentication, certificates } = wanted;
-  if (!isSecure(wanted)) return { port, protocol, defaultActions };
+function specOf(desired: DesiredListener, defaultActions: readonly Action[]): ListenerSpec {
+  const { port, protocol, sslPolicy, alpnPolicy, mutualAuthentication, certificates } = desired;
+  if (!isSecure(desired)) return { port, protocol, defaultActions };
   const defaultCertificate = certificates[0];
   return { port, protocol, defaultActions, defaultCertificate, sslPolicy, alpnPolicy, mutualAuthentication };
 }
@@ -33,18 +33,20 @@ function settingsOf(listener: ListenerSpec): Record<string, string | undefined> 
   };
 }
 
-export function createListeners(scene: Scene): Step[] {
-  const resolve = resolverFor(scene);
-  return pairBalancers(scene).flatMap(({ wanted: { listeners }, live: balancer }) => {
+export function createListeners(diffInput: DiffInput): Step[] {
+  const resolve = resolverFor(diffInput);
+  return pairBalancers(diffInput).flatMap(({ desired: { listeners }, live: balancer }) => {
     if (!balancer) return [];
     const missing = listeners.filter(({ port }) => !balancer.listeners.some((live) => live.port === port));
-    return missing.map((wanted) => {
-      const spec = specOf(wanted, resolve(wanted.defaultActions));
-      const tags = scene.settings.gate("ListenerRulesTagging") ? tagsFor(scene, wanted.resourceId, wanted.tags) : {};
+    return missing.map((desired) => {
+      const spec = specOf(desired, resolve(desired.defaultActions));
+      const tags = diffInput.settings.gate("ListenerRulesTagging")
+        ? tagsFor(diffInput, desired.resourceId, desired.tags)
+        : {};
       const shown = { ...settingsOf(spec), protocol: undefined, default: describeActions(spec.defaultActions) };
       return step({
         action: "create",
-        resource: nameListener(wanted),
+        resource: nameListener(desired),
         differences: differencesOf({}, shown),
         write: { operation: "CreateListener", input: { ...spec, balancerArn: balancer.arn, tags } },
         after: (live, { id }) =>
@@ -56,25 +58,29 @@ export function createListeners(scene: Scene): Step[] {
   });
 }
 
-function modify(scene: Scene, { wanted, live: listener }: ListenerPair, resolved: readonly Action[]): Decision[] {
+function modify(
+  diffInput: DiffInput,
+  { desired, live: listener }: ListenerPair,
+  resolved: readonly Action[],
+): StepOrWait[] {
   // The old backend would keep its authentication, which needs HTTPS.
-  const losesAuthentication = !isSecure(wanted) && listener.defaultActions.length > 1;
+  const losesAuthentication = !isSecure(desired) && listener.defaultActions.length > 1;
   const { actions, wait } = losesAuthentication
     ? { actions: resolved, wait: undefined }
-    : nextActions(scene, listener.defaultActions, resolved, wanted.defaultOwner);
-  const spec = specOf(wanted, actions);
+    : nextActions(diffInput, listener.defaultActions, resolved, desired.defaultOwner);
+  const spec = specOf(desired, actions);
   const { alpnPolicy = "None", mutualAuthentication = { mode: "off" } } = listener;
   const settings = differencesOf(settingsOf({ ...listener, alpnPolicy, mutualAuthentication }), settingsOf(spec));
-  const route = defaultRoute(wanted.port);
-  const differences = [...settings, ...actionDifferences(scene, route, listener.defaultActions, actions)];
+  const route = defaultRoute(desired.port);
+  const differences = [...settings, ...actionDifferences(diffInput, route, listener.defaultActions, actions)];
   const waits = wait ? [wait] : [];
   if (differences.length === 0) return waits;
-  const kept = isSecure(wanted) ? listener : undefined;
+  const kept = isSecure(desired) ? listener : undefined;
   const update = step({
     action: "update",
     resource: nameListener(listener),
     differences,
-    owner: settings.length === 0 ? wanted.defaultOwner : undefined,
+    owner: settings.length === 0 ? desired.defaultOwner : undefined,
     role: wait && "warm-up",
     write: { operation: "ModifyListener", input: { ...spec, arn: listener.arn } },
     after: (live) =>
@@ -90,30 +96,30 @@ function modify(scene: Scene, { wanted, live: listener }: ListenerPair, resolved
   return [update, ...waits];
 }
 
-function modifyThose(scene: Scene, isDue: (pair: ListenerPair) => boolean): Decision[] {
-  const resolve = resolverFor(scene);
-  return pairListeners(scene)
+function modifyThose(diffInput: DiffInput, isDue: (pair: ListenerPair) => boolean): StepOrWait[] {
+  const resolve = resolverFor(diffInput);
+  return pairListeners(diffInput)
     .filter(isDue)
-    .flatMap((pair) => modify(scene, pair, resolve(pair.wanted.defaultActions)));
+    .flatMap((pair) => modify(diffInput, pair, resolve(pair.desired.defaultActions)));
 }
 
 // Only HTTPS listeners take rules that authenticate, so a listener gains TLS before its rules change, and loses it after.
-export const secureListeners = (scene: Scene): Decision[] =>
-  modifyThose(scene, ({ wanted, live }) => isSecure(wanted) && !isSecure(live));
+export const secureListeners = (diffInput: DiffInput): StepOrWait[] =>
+  modifyThose(diffInput, ({ desired, live }) => isSecure(desired) && !isSecure(live));
 
-export const updateListeners = (scene: Scene): Decision[] =>
-  modifyThose(scene, ({ wanted, live }) => isSecure(wanted) === isSecure(live));
+export const updateListeners = (diffInput: DiffInput): StepOrWait[] =>
+  modifyThose(diffInput, ({ desired, live }) => isSecure(desired) === isSecure(live));
 
-export const unsecureListeners = (scene: Scene): Decision[] =>
+export const unsecureListeners = (diffInput: DiffInput): StepOrWait[] =>
   modifyThose(
-    scene,
-    ({ wanted, live }) =>
-      !isSecure(wanted) && isSecure(live) && live.rules.every(({ actions }) => actions.length === 1),
+    diffInput,
+    ({ desired, live }) =>
+      !isSecure(desired) && isSecure(live) && live.rules.every(({ actions }) => actions.length === 1),
   );
 
-export function addCertificates(scene: Scene): Step[] {
-  const additions = pairListeners(scene).flatMap(({ wanted, live: listener }) =>
-    (isSecure(wanted) ? wanted.certificates : [])
+export function addCertificates(diffInput: DiffInput): Step[] {
+  const additions = pairListeners(diffInput).flatMap(({ desired, live: listener }) =>
+    (isSecure(desired) ? desired.certificates : [])
       .filter((certificate) => !listener.certificates.includes(certificate))
       .map((certificate) =>
         step({
@@ -126,15 +132,15 @@ export function addCertificates(scene: Scene): Step[] {
         }),
       ),
   );
-  const room = scene.atQuota && additions.length > 0 ? removeCertificates(scene) : [];
+  const room = diffInput.atQuota && additions.length > 0 ? removeCertificates(diffInput) : [];
   return [...(room.length >= additions.length ? room : []), ...additions];
 }
 
-export function removeCertificates(scene: Scene): Step[] {
-  return pairListeners(scene).flatMap(({ wanted, live: listener }) =>
+export function removeCertificates(diffInput: DiffInput): Step[] {
+  return pairListeners(diffInput).flatMap(({ desired, live: listener }) =>
     listener.certificates
       .filter(
-        (certificate) => !wanted.certificates.includes(certificate) && certificate !== listener.defaultCertificate,
+        (certificate) => !desired.certificates.includes(certificate) && certificate !== listener.defaultCertificate,
       )
       .map((certificate) =>
         step({
@@ -151,23 +157,23 @@ export function removeCertificates(scene: Scene): Step[] {
   );
 }
 
-function isForeign({ settings }: Scene, listener: LiveListener): boolean {
+function isForeign({ settings }: DiffInput, listener: LiveListener): boolean {
   return settings.gate("ListenerRulesTagging") && !stackOfTags(settings.cluster, listener.tags);
 }
 
-export function deleteListeners(scene: Scene, type: LiveBalancer["type"]): Step[] {
-  return pairBalancers(scene).flatMap(({ wanted, live: balancer }) => {
+export function deleteListeners(diffInput: DiffInput, type: LiveBalancer["type"]): Step[] {
+  return pairBalancers(diffInput).flatMap(({ desired, live: balancer }) => {
     if (balancer?.type !== type) return [];
     return balancer.listeners
-      .filter(({ port }) => !wanted.listeners.some((listener) => listener.port === port))
-      .filter(({ port }) => groupsFronting(scene, balancer.arn, port).length === 0)
-      .filter((listener) => !(scene.consent.keepForeignListeners && isForeign(scene, listener)))
+      .filter(({ port }) => !desired.listeners.some((listener) => listener.port === port))
+      .filter(({ port }) => groupsFronting(diffInput, balancer.arn, port).length === 0)
+      .filter((listener) => !(diffInput.overrides.keepForeignListeners && isForeign(diffInput, listener)))
       .map((listener) => {
         const message = `Removed ${nameListener(listener)}, which someone else had added. Set ${keepForeignListenersAnnotation}=true to keep such listeners.`;
         return step({
           action: "delete",
           resource: nameListener(listener),
-          announce: isForeign(scene, listener) ? { reason: "ForeignListenerRemoved", message } : undefined,
+          announce: isForeign(diffInput, listener) ? { reason: "ForeignListenerRemoved", message } : undefined,
           write: { operation: "DeleteListener", input: { arn: listener.arn } },
           after: (live) =>
             editBalancer(live, balancer.arn, ({ listeners }) => ({ listeners: without(listeners, listener.arn) })),
@@ -177,8 +183,8 @@ export function deleteListeners(scene: Scene, type: LiveBalancer["type"]): Step[
 }
 
 /** Whoever added such a rule may rely on it, and upstream leaves it too. */
-export const reportForeignRules = (scene: Scene): Decision[] =>
-  pairListeners(scene)
+export const reportForeignRules = (diffInput: DiffInput): StepOrWait[] =>
+  pairListeners(diffInput)
     .filter(({ live }) => live.hasForeignRules)
     .map(({ live }) =>
       hold({

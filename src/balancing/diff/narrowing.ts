@@ -1,6 +1,7 @@
 // Narrows the access to routes that cannot take their desired form: on a load balancer that is being replaced, or
 // behind a write that has failed or must wait. Each keeps its backend.
 
+import type { DesiredBalancer, DesiredListener, DesiredRule } from "../model/desired.ts";
 import type { LiveBalancer, LiveListener, LiveRule } from "../model/live.ts";
 import { isHostOrPath, mayOverlap, shadows } from "../model/overlap.ts";
 import { publishedHostnames } from "../model/published.ts";
@@ -13,15 +14,14 @@ import {
   matchKey,
   needsAuthentication,
 } from "../model/routing.ts";
-import type { WantedBalancer, WantedListener, WantedRule } from "../model/wanted.ts";
 import { sameActions } from "./actions.ts";
 import { attachWebAcl } from "./add-ons.ts";
 import { describeActions, describeConditions, differencesOf, nameListener } from "./describe.ts";
 import { editListener, editRule } from "./edits.ts";
 import { trustStoreOf } from "./exposure.ts";
+import type { DiffInput } from "./input.ts";
 import { pairBalancers } from "./pairing.ts";
 import { deleteAll, nameRule } from "./rules.ts";
-import type { Scene } from "./scene.ts";
 import { type Step, step } from "./step.ts";
 
 function narrowedActions(
@@ -45,7 +45,7 @@ function narrowedActions(
 }
 
 /** The desired rules for the same requests, or else the one for those of them that meet further conditions. */
-function counterpartsOf(rule: LiveRule, { rules }: WantedListener): WantedRule[] {
+function counterpartsOf(rule: LiveRule, { rules }: DesiredListener): DesiredRule[] {
   const same = rules.filter(({ conditions }) => matchKey(conditions) === matchKey(rule.conditions));
   if (same.length > 0) return same;
   const hostAndPath = matchKey(rule.conditions.filter(isHostOrPath));
@@ -58,7 +58,7 @@ function counterpartsOf(rule: LiveRule, { rules }: WantedListener): WantedRule[]
   return stricter.length === 1 ? stricter : [];
 }
 
-function narrowRule(balancer: LiveBalancer, listener: LiveListener, rule: LiveRule, desired: WantedRule): Step[] {
+function narrowRule(balancer: LiveBalancer, listener: LiveListener, rule: LiveRule, desired: DesiredRule): Step[] {
   const actions = narrowedActions(balancer, listener, rule.actions, desired.actions);
   const conditions = matchKey(desired.conditions) === matchKey(rule.conditions) ? undefined : desired.conditions;
   if (!forwards(rule.actions) || (!conditions && sameActions(actions, rule.actions))) return [];
@@ -78,7 +78,7 @@ function narrowRule(balancer: LiveBalancer, listener: LiveListener, rule: LiveRu
   ];
 }
 
-function narrowListener(balancer: LiveBalancer, listener: LiveListener, desired: WantedListener): Step[] {
+function narrowListener(balancer: LiveBalancer, listener: LiveListener, desired: DesiredListener): Step[] {
   const defaultActions = narrowedActions(balancer, listener, listener.defaultActions, desired.defaultActions);
   const [before, after] = [listener, desired].map(({ mutualAuthentication }) => trustStoreOf(mutualAuthentication));
   const verifies = listener.protocol === "HTTPS" && after !== undefined && before === undefined;
@@ -101,7 +101,7 @@ function narrowListener(balancer: LiveBalancer, listener: LiveListener, desired:
 }
 
 /** Whether the desired load balancer serves some of these requests in a way that this one cannot yet. */
-function hasMoved(requests: readonly Condition[], { listeners }: LiveBalancer, desired: WantedBalancer): boolean {
+function hasMoved(requests: readonly Condition[], { listeners }: LiveBalancer, desired: DesiredBalancer): boolean {
   return desired.listeners.some(({ port, rules, defaultActions }) => {
     const live = listeners.find((one) => one.port === port);
     const present = new Set(live?.rules.map(({ conditions }) => matchKey(conditions)));
@@ -112,44 +112,52 @@ function hasMoved(requests: readonly Condition[], { listeners }: LiveBalancer, d
   });
 }
 
-function hasDesiredBackend({ live, wanted }: Scene, { actions }: LiveRule): boolean {
+function hasDesiredBackend({ live, desired }: DiffInput, { actions }: LiveRule): boolean {
   const groups = live.targetGroups.filter(({ arn }) => groupsForwardedTo(actions).includes(arn));
-  return groups.some(({ resourceId }) => wanted.targetGroups.some((group) => group.resourceId === resourceId));
+  return groups.some(({ resourceId }) => desired.targetGroups.some((group) => group.resourceId === resourceId));
 }
 
-function narrowBalancer(scene: Scene, balancer: LiveBalancer, desired: WantedBalancer, isReplaced: boolean): Step[] {
+function narrowBalancer(
+  diffInput: DiffInput,
+  balancer: LiveBalancer,
+  desired: DesiredBalancer,
+  isReplaced: boolean,
+): Step[] {
   // Until its successor is published, a route that has only been renamed is served nowhere else.
-  const isPublished = publishedHostnames(scene.members).has(balancer.dnsName);
+  const isPublished = publishedHostnames(diffInput.members).has(balancer.dnsName);
   const ofListeners = balancer.listeners.flatMap((listener) => {
-    const wanted = desired.listeners.find(({ port }) => port === listener.port);
+    const counterpart = desired.listeners.find(({ port }) => port === listener.port);
     const steps: Step[] = [];
     if (
-      wanted &&
-      (forwards(wanted.defaultActions) || !forwards(listener.defaultActions) || !hasMoved([], balancer, desired))
+      counterpart &&
+      (forwards(counterpart.defaultActions) || !forwards(listener.defaultActions) || !hasMoved([], balancer, desired))
     )
-      steps.push(...narrowListener(balancer, listener, wanted));
+      steps.push(...narrowListener(balancer, listener, counterpart));
     const gone = listener.rules.filter((rule) => {
-      const options = (wanted ? counterpartsOf(rule, wanted) : []).map((one) =>
+      const options = (counterpart ? counterpartsOf(rule, counterpart) : []).map((one) =>
         narrowRule(balancer, listener, rule, one),
       );
       // Of desired rules that match alike, any may be the one that this rule stands for.
       if (options.every(({ length }) => length > 0)) steps.push(...(options[0] ?? []));
       if (options.length > 0 || !forwards(rule.actions) || hasMoved(rule.conditions, balancer, desired)) return false;
-      if (isReplaced) return !isPublished || !hasDesiredBackend(scene, rule);
+      if (isReplaced) return !isPublished || !hasDesiredBackend(diffInput, rule);
       // On the current load balancer it may be waiting for the rule that takes its requests.
-      return wanted?.rules.every(({ conditions }) => !mayOverlap(conditions, rule.conditions));
+      return counterpart?.rules.every(({ conditions }) => !mayOverlap(conditions, rule.conditions));
     });
     return [...steps, ...deleteAll(listener, gone)];
   });
-  return [...ofListeners, ...attachWebAcl(scene, desired, balancer)];
+  return [...ofListeners, ...attachWebAcl(diffInput, desired, balancer)];
 }
 
-export function narrowRoutes(scene: Scene): Step[] {
-  return pairBalancers(scene)
-    .flatMap(({ wanted, live, predecessors }) => [
-      ...(live ? narrowBalancer(scene, live, wanted, false) : []),
+export function narrowRoutes(diffInput: DiffInput): Step[] {
+  return pairBalancers(diffInput)
+    .flatMap(({ desired, live, predecessors }) => [
+      ...(live ? narrowBalancer(diffInput, live, desired, false) : []),
       ...predecessors.flatMap((old) =>
-        narrowBalancer(scene, old, wanted, true).map((one) => ({ ...one, resource: `${one.resource} of ${old.name}` })),
+        narrowBalancer(diffInput, old, desired, true).map((one) => ({
+          ...one,
+          resource: `${one.resource} of ${old.name}`,
+        })),
       ),
     ])
     .map((one) => ({ ...one, role: "side" }));

@@ -1,6 +1,6 @@
 import { firstHealthChecksMs } from "../../api/targets.ts";
 import type { LiveListener, LiveRule } from "../model/live.ts";
-import { entangledWith, mayOverlap } from "../model/overlap.ts";
+import { mayOverlap, overlappingRules } from "../model/overlap.ts";
 import { ruleKey } from "../model/routing.ts";
 import { actionDifferences, afterSending, nextActions, plainBackend, resolverFor, servingGroups } from "./actions.ts";
 import {
@@ -12,10 +12,10 @@ import {
   nameListener,
 } from "./describe.ts";
 import { editListener, editRule, without } from "./edits.ts";
+import { type DiffInput, isHealthy, tagsFor } from "./input.ts";
 import { pairListeners } from "./pairing.ts";
 import { byPriority, pairRules, type RulePair } from "./rule-pairing.ts";
-import { isHealthy, type Scene, tagsFor } from "./scene.ts";
-import { type Decision, type Step, step, type Wait, waitForAws } from "./step.ts";
+import { type Step, type StepOrWait, step, type Wait, waitForAws } from "./step.ts";
 
 const lastPriority = 50_000;
 /** How long a new rule, or a new address, is held back for a new backend that is not healthy. */
@@ -24,16 +24,21 @@ const longestWarmUpMs = firstHealthChecksMs.application;
 export const nameRule = (listener: LiveListener, { conditions }: Pick<LiveRule, "conditions">): string =>
   `rule for ${describeConditions(conditions)} on ${listener.protocol}:${listener.port}`;
 
-function create(scene: Scene, listener: LiveListener, { wanted, priority, route }: RulePair, place: number): Step {
-  const { conditions, actions, transforms, owner } = wanted;
-  const tags = scene.settings.gate("ListenerRulesTagging")
-    ? tagsFor(scene, `${listener.port}:${priority}`, wanted.tags)
+function create(
+  diffInput: DiffInput,
+  listener: LiveListener,
+  { desired, priority, route }: RulePair,
+  place: number,
+): Step {
+  const { conditions, actions, transforms, owner } = desired;
+  const tags = diffInput.settings.gate("ListenerRulesTagging")
+    ? tagsFor(diffInput, `${listener.port}:${priority}`, desired.tags)
     : {};
   const rule = { conditions, actions, transforms, priority: place, tags };
   const rewrites = transforms.length > 0 ? describeTransforms(transforms) : undefined;
   return step({
     action: "create",
-    resource: nameRule(listener, wanted),
+    resource: nameRule(listener, desired),
     differences: differencesOf({}, { actions: describeActions(actions), transforms: rewrites }),
     owner,
     write: { operation: "CreateRule", input: { ...rule, listenerArn: listener.arn } },
@@ -44,23 +49,28 @@ function create(scene: Scene, listener: LiveListener, { wanted, priority, route 
   });
 }
 
-function modify(scene: Scene, listener: LiveListener, { wanted, route }: RulePair, rule: LiveRule): Decision[] {
-  const { actions, wait } = nextActions(scene, rule.actions, wanted.actions, wanted.owner);
+function modify(
+  diffInput: DiffInput,
+  listener: LiveListener,
+  { desired, route }: RulePair,
+  rule: LiveRule,
+): StepOrWait[] {
+  const { actions, wait } = nextActions(diffInput, rule.actions, desired.actions, desired.owner);
   // Rewrites suit one backend, so they change when it does.
-  const transforms = wait ? rule.transforms : wanted.transforms;
+  const transforms = wait ? rule.transforms : desired.transforms;
   const rewrites = differencesOf(
     { transforms: describeTransforms(rule.transforms) },
     { transforms: describeTransforms(transforms) },
   );
-  const differences = [...actionDifferences(scene, route, rule.actions, actions), ...rewrites];
+  const differences = [...actionDifferences(diffInput, route, rule.actions, actions), ...rewrites];
   const waits = wait ? [wait] : [];
   if (differences.length === 0) return waits;
   const input = { arn: rule.arn, actions, transforms: rewrites.length > 0 ? transforms : undefined };
   const update = step({
     action: "update",
-    resource: nameRule(listener, wanted),
+    resource: nameRule(listener, desired),
     differences,
-    owner: wanted.owner,
+    owner: desired.owner,
     role: wait && "warm-up",
     write: { operation: "ModifyRule", input },
     after: (live) =>
@@ -109,21 +119,26 @@ function number(listener: LiveListener, order: readonly LiveRule[]): Step[] {
 }
 
 /** Makes and changes rules, but moves and removes none unless it must. */
-export function addRules(scene: Scene): Decision[] {
-  const resolve = resolverFor(scene);
-  const listeners = pairListeners(scene).map((pair) => ({ listener: pair.live, ...pairRules(scene, pair, resolve) }));
+export function addRules(diffInput: DiffInput): StepOrWait[] {
+  const resolve = resolverFor(diffInput);
+  const listeners = pairListeners(diffInput).map((pair) => ({
+    listener: pair.live,
+    ...pairRules(diffInput, pair, resolve),
+  }));
   const coming = listeners.flatMap(({ pairs }) => pairs).filter(({ live }) => !live).length;
   const leaving = listeners.flatMap(({ listener, doomed }) => deleteAll(listener, doomed));
-  const room = scene.atQuota && coming <= leaving.length ? leaving : [];
+  const room = diffInput.atQuota && coming <= leaving.length ? leaving : [];
   const decisions = listeners.flatMap(({ listener, pairs, doomed }) => {
     const missing = pairs.filter(({ live }) => !live);
     const staying = room.length > 0 ? listener.rules.filter((rule) => !doomed.includes(rule)) : listener.rules;
     const last = staying.at(-1)?.priority ?? 0;
     const isCrowded = missing.length > 0 && last + missing.length > lastPriority;
     return [
-      ...pairs.flatMap((pair) => (pair.live ? modify(scene, listener, pair, pair.live) : [])),
+      ...pairs.flatMap((pair) => (pair.live ? modify(diffInput, listener, pair, pair.live) : [])),
       ...(isCrowded ? number(listener, staying) : []),
-      ...missing.map((pair, index) => create(scene, listener, pair, (isCrowded ? staying.length : last) + index + 1)),
+      ...missing.map((pair, index) =>
+        create(diffInput, listener, pair, (isCrowded ? staying.length : last) + index + 1),
+      ),
     ];
   });
   return [...room, ...decisions];
@@ -133,22 +148,22 @@ export function addRules(scene: Scene): Decision[] {
  * Rules that would take requests from a healthy backend, and give them to one that is not healthy yet.
  * All are looked at, so that their timers run side by side.
  */
-function coldRules(scene: Scene, order: readonly LiveRule[], pairs: readonly RulePair[]): Map<LiveRule, Wait> {
+function coldRules(diffInput: DiffInput, order: readonly LiveRule[], pairs: readonly RulePair[]): Map<LiveRule, Wait> {
   const cold = new Map<LiveRule, Wait>();
-  if (scene.consent.downtime) return cold;
-  for (const [index, { wanted, live: rule }] of pairs.entries()) {
-    const backend = plainBackend(wanted.actions);
+  if (diffInput.overrides.downtime) return cold;
+  for (const [index, { desired, live: rule }] of pairs.entries()) {
+    const backend = plainBackend(desired.actions);
     if (!rule || !backend) continue;
     const overtaken = order
       .slice(index + 1)
       .filter((other) => other.priority < rule.priority && mayOverlap(other.conditions, rule.conditions));
     const served = overtaken.flatMap(({ actions }) => servingGroups(actions));
-    if (!served.some(({ group }) => isHealthy(scene, group)) || isHealthy(scene, backend)) continue;
-    if (scene.elapsedMs(`warm-up ${rule.arn}`) >= longestWarmUpMs) continue;
+    if (!served.some(({ group }) => isHealthy(diffInput, group)) || isHealthy(diffInput, backend)) continue;
+    if (diffInput.elapsedMs(`warm-up ${rule.arn}`) >= longestWarmUpMs) continue;
     const text = {
       code: "BackendNotHealthy",
       resource: `target group ${nameInArn(backend)}`,
-      owner: wanted.owner,
+      owner: desired.owner,
       evidence: `The rule for ${describeConditions(rule.conditions)} waits for a healthy target before it takes requests from other rules.`,
       remedy: "It takes them within two minutes in any case.",
     } as const;
@@ -187,17 +202,17 @@ function reorder(listener: LiveListener, staying: readonly LiveRule[], doomed: r
 }
 
 /** Puts the rules in their order, and removes those that are no longer wanted. */
-export function switchRules(scene: Scene): Decision[] {
-  const resolve = resolverFor(scene);
-  return pairListeners(scene).flatMap((pair): Decision[] => {
-    const { pairs, doomed } = pairRules(scene, pair, resolve);
+export function switchRules(diffInput: DiffInput): StepOrWait[] {
+  const resolve = resolverFor(diffInput);
+  return pairListeners(diffInput).flatMap((pair): StepOrWait[] => {
+    const { pairs, doomed } = pairRules(diffInput, pair, resolve);
     const staying = pairs.flatMap(({ live }) => live ?? []);
     const order = [...staying, ...doomed];
     const isInPlace = staying.every(({ priority }, index) => priority === index + 1);
     if (isInPlace) return deleteAll(pair.live, doomed);
-    const cold = coldRules(scene, order, pairs);
+    const cold = coldRules(diffInput, order, pairs);
     if (cold.size === 0) return reorder(pair.live, staying, doomed);
-    const held = entangledWith([...cold.keys()], order);
+    const held = overlappingRules([...cold.keys()], order);
     const oldRules = doomed.filter((rule) => held.has(rule)).map((rule) => ruleKey(pair.live.port, rule));
     const waits = [...cold.values()].map((wait) => ({ ...wait, oldRules }));
     return [...waits, ...switchOthers(pair.live, order, doomed, held)];

@@ -1,18 +1,18 @@
 import { listInWords } from "../../common/text.ts";
 import type { LiveSecurityGroup } from "../model/live.ts";
 import { resourceIds } from "../model/stack-id.ts";
+import { type Dependents, type DiffInput, tagsFor } from "./input.ts";
 import { isAttachedTo, managedGroup } from "./managed-group.ts";
 import { freeName } from "./names.ts";
-import { type Dependents, type Scene, tagsFor } from "./scene.ts";
-import { type Decision, type Step, step, type Wait, waitForAws } from "./step.ts";
+import { type Step, type StepOrWait, step, type Wait, waitForAws } from "./step.ts";
 
 export const nameSecurityGroup = ({ name }: { readonly name: string }): string => `security group ${name}`;
 
-export function createSecurityGroup(scene: Scene): Step[] {
-  const wanted = scene.wanted.securityGroup;
-  if (!wanted || managedGroup(scene)) return [];
-  const name = freeName(scene.live.securityGroups, wanted.name);
-  const tags = tagsFor(scene, resourceIds.managedSecurityGroup, wanted.tags);
+export function createSecurityGroup(diffInput: DiffInput): Step[] {
+  const desired = diffInput.desired.securityGroup;
+  if (!desired || managedGroup(diffInput)) return [];
+  const name = freeName(diffInput.live.securityGroups, desired.name);
+  const tags = tagsFor(diffInput, resourceIds.managedSecurityGroup, desired.tags);
   const description = "[k8s] Managed SecurityGroup for LoadBalancer";
   return [
     step({
@@ -42,13 +42,13 @@ export function inUse(
   return waitForAws({ ...base, evidence: `${subject} while ${listInWords(users)} use it.`, remedy }, 300_000);
 }
 
-export function deleteSecurityGroups(scene: Scene): Decision[] {
-  const own = managedGroup(scene);
-  return scene.live.securityGroups
-    .filter((group) => group !== own && !isAttachedTo(scene.live.balancers, group))
+export function deleteSecurityGroups(diffInput: DiffInput): StepOrWait[] {
+  const own = managedGroup(diffInput);
+  return diffInput.live.securityGroups
+    .filter((group) => group !== own && !isAttachedTo(diffInput.live.balancers, group))
     .map(
       (group) =>
-        inUse(group, scene.probes.dependents(group.id)) ??
+        inUse(group, diffInput.statusReads.dependents(group.id)) ??
         step({
           action: "delete",
           resource: nameSecurityGroup(group),

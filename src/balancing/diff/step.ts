@@ -3,18 +3,18 @@ import type { ObjectRef } from "../../api/ref.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Remedy } from "../../changes/problem.ts";
 import type { NormalReason, ProblemCode } from "../../changes/reasons/index.ts";
+import type {
+  Attributes,
+  DesiredBalancer,
+  DesiredListener,
+  DesiredTargetGroup,
+  HealthCheck,
+  IngressPermission,
+  IpAddressType,
+} from "../model/desired.ts";
 import type { LiveStack } from "../model/live.ts";
 import type { Action, Routing } from "../model/routing.ts";
 import type { Tags } from "../model/stack-id.ts";
-import type {
-  Attributes,
-  HealthCheck,
-  IpAddressType,
-  Permission,
-  WantedBalancer,
-  WantedListener,
-  WantedTargetGroup,
-} from "../model/wanted.ts";
 
 export interface LiveBinding {
   readonly namespace: string;
@@ -27,25 +27,25 @@ export interface LiveBinding {
 }
 
 /** All that a stack has, in AWS and in the cluster. */
-export interface Observed extends LiveStack {
+export interface ObservedStack extends LiveStack {
   readonly bindings: readonly LiveBinding[];
   /** Digests of the OIDC secrets last sent, by route, since AWS never returns them. */
   readonly secretDigests: Readonly<Record<string, string>>;
 }
 
-export type BalancerSpec = Omit<WantedBalancer, "listeners" | "attributes" | "schemeIsStated">;
+export type BalancerSpec = Omit<DesiredBalancer, "listeners" | "attributes" | "schemeIsStated">;
 export type ListenerSpec = Pick<
-  WantedListener,
+  DesiredListener,
   "port" | "protocol" | "sslPolicy" | "alpnPolicy" | "mutualAuthentication" | "defaultActions"
 > & { readonly defaultCertificate?: string };
-export type TargetGroupSpec = Omit<WantedTargetGroup, "attributes" | "binding" | "owner" | "targetTypeIsStated">;
+export type TargetGroupSpec = Omit<DesiredTargetGroup, "attributes" | "binding" | "owner" | "targetTypeIsStated">;
 
 /** The arguments of each write. Every reference in them is a real ARN or ID. */
 export interface Writes {
   CreateSecurityGroup: { name: string; description: string; tags: Tags };
   DeleteSecurityGroup: { id: string };
-  AuthorizeSecurityGroupIngress: { id: string; permissions: readonly Permission[] };
-  RevokeSecurityGroupIngress: { id: string; permissions: readonly Permission[] };
+  AuthorizeSecurityGroupIngress: { id: string; permissions: readonly IngressPermission[] };
+  RevokeSecurityGroupIngress: { id: string; permissions: readonly IngressPermission[] };
   CreateTags: { id: string; tags: Tags };
   DeleteTags: { id: string; keys: readonly string[] };
   AddTags: { arn: string; tags: Tags };
@@ -87,7 +87,7 @@ export type Operation = keyof Writes;
 export type Write<Name extends Operation = Operation> = { [Op in Name]: { operation: Op; input: Writes[Op] } }[Name];
 
 /** What only AWS's answer to a create can tell. */
-export interface Made {
+export interface CreateResult {
   readonly id: string;
   readonly dnsName?: string;
 }
@@ -109,7 +109,7 @@ export interface Step extends Pick<Change, "action" | "resource" | "differences"
   readonly ifRefused?: Readonly<Record<string, readonly Step[] | undefined>>;
   /** A Normal Event, for a write that users might not expect. */
   readonly announce?: { readonly reason: NormalReason; readonly message: string };
-  after(live: Observed, made: Made): Observed;
+  after(live: ObservedStack, made: CreateResult): ObservedStack;
 }
 
 /** A write that is not made yet, and why. */
@@ -128,7 +128,7 @@ export interface Wait {
   readonly oldRules?: readonly string[];
 }
 
-export type Decision = Step | Wait;
+export type StepOrWait = Step | Wait;
 
 export function step(fields: Omit<Step, "kind" | "differences"> & Partial<Pick<Step, "differences">>): Step {
   return { kind: "step", differences: [], ...fields };
@@ -145,7 +145,7 @@ export function hold(text: WaitText): Wait {
   return { kind: "wait", until: "edit", patienceMs: 0, ...text };
 }
 
-export function waitOut(text: WaitText, inMs: number): Wait {
+export function waitForTimer(text: WaitText, inMs: number): Wait {
   return { kind: "wait", until: { inMs }, patienceMs: Number.POSITIVE_INFINITY, ...text };
 }
 

@@ -4,26 +4,26 @@ import { resourceIds, type Tags } from "../model/stack-id.ts";
 import { resolverFor } from "./actions.ts";
 import { differencesOf, nameListener } from "./describe.ts";
 import { type Edit, editBalancer, editListener, editRule, editSecurityGroup, editTargetGroup } from "./edits.ts";
+import { type DiffInput, tagsFor } from "./input.ts";
 import { managedGroup } from "./managed-group.ts";
 import { nameBalancer, pairBalancers, pairListeners, pairTargetGroups } from "./pairing.ts";
 import { pairRules } from "./rule-pairing.ts";
 import { nameRule } from "./rules.ts";
-import { type Scene, tagsFor } from "./scene.ts";
 import { nameSecurityGroup } from "./security-groups.ts";
-import { type Decision, type Observed, type Step, step, type Write, waitOut } from "./step.ts";
+import { type ObservedStack, type Step, type StepOrWait, step, type Write, waitForTimer } from "./step.ts";
 import { nameTargetGroup } from "./target-groups.ts";
 
 interface Tagged {
   readonly resource: string;
   readonly owner?: ObjectRef;
-  readonly wanted: { readonly resourceId: string; readonly tags: Tags };
+  readonly desired: { readonly resourceId: string; readonly tags: Tags };
   readonly live: { readonly tags: Tags } & ({ readonly arn: string } | { readonly id: string });
-  readonly edit: (live: Observed, id: string, edit: Edit<{ tags: Tags }>) => Observed;
+  readonly edit: (live: ObservedStack, id: string, edit: Edit<{ tags: Tags }>) => ObservedStack;
 }
 
-function retag(scene: Scene, owned: ReadonlySet<string>, { wanted, live, edit, ...named }: Tagged): Step[] {
-  const external = scene.settings.flag("external-managed-tags");
-  const all = tagsFor(scene, wanted.resourceId, wanted.tags);
+function retag(diffInput: DiffInput, owned: ReadonlySet<string>, { desired, live, edit, ...named }: Tagged): Step[] {
+  const external = diffInput.settings.flag("external-managed-tags");
+  const all = tagsFor(diffInput, desired.resourceId, desired.tags);
   const tags = filterRecord(all, (key, value) => live.tags[key] !== value && !external.includes(key));
   const keys = Object.keys(
     filterRecord(
@@ -57,17 +57,17 @@ function retag(scene: Scene, owned: ReadonlySet<string>, { wanted, live, edit, .
   ];
 }
 
-function listenersAndRules(scene: Scene): Tagged[] {
-  if (!scene.settings.gate("ListenerRulesTagging")) return [];
-  const resolve = resolverFor(scene);
-  return pairListeners(scene).flatMap((pair): Tagged[] => [
-    { resource: nameListener(pair.live), wanted: pair.wanted, live: pair.live, edit: editListener },
-    ...pairRules(scene, pair, resolve).pairs.flatMap(({ wanted, priority, live }): Tagged[] => {
+function listenersAndRules(diffInput: DiffInput): Tagged[] {
+  if (!diffInput.settings.gate("ListenerRulesTagging")) return [];
+  const resolve = resolverFor(diffInput);
+  return pairListeners(diffInput).flatMap((pair): Tagged[] => [
+    { resource: nameListener(pair.live), desired: pair.desired, live: pair.live, edit: editListener },
+    ...pairRules(diffInput, pair, resolve).pairs.flatMap(({ desired, priority, live }): Tagged[] => {
       if (live?.priority !== priority) return [];
       const resourceId = `${pair.live.port}:${priority}`;
       const edit: Tagged["edit"] = (stack, arn, change) => editRule(stack, pair.live.arn, arn, change);
       const resource = nameRule(pair.live, live);
-      return [{ resource, owner: wanted.owner, wanted: { resourceId, tags: wanted.tags }, live, edit }];
+      return [{ resource, owner: desired.owner, desired: { resourceId, tags: desired.tags }, live, edit }];
     }),
   ]);
 }
@@ -76,29 +76,29 @@ function listenersAndRules(scene: Scene): Tagged[] {
 const batch = { writes: 15, pauseMs: 5000 };
 
 /** Tags that others put on a resource stay. */
-export function setTags(scene: Scene): Decision[] {
+export function setTags(diffInput: DiffInput): StepOrWait[] {
   const tagged: Tagged[] = [];
-  const group = managedGroup(scene);
-  if (group && scene.wanted.securityGroup) {
-    const wanted = { resourceId: resourceIds.managedSecurityGroup, tags: scene.wanted.securityGroup.tags };
-    tagged.push({ resource: nameSecurityGroup(group), wanted, live: group, edit: editSecurityGroup });
+  const group = managedGroup(diffInput);
+  if (group && diffInput.desired.securityGroup) {
+    const desired = { resourceId: resourceIds.managedSecurityGroup, tags: diffInput.desired.securityGroup.tags };
+    tagged.push({ resource: nameSecurityGroup(group), desired, live: group, edit: editSecurityGroup });
   }
-  for (const { wanted, live } of pairBalancers(scene)) {
-    if (live) tagged.push({ resource: nameBalancer(live), wanted, live, edit: editBalancer });
+  for (const { desired, live } of pairBalancers(diffInput)) {
+    if (live) tagged.push({ resource: nameBalancer(live), desired, live, edit: editBalancer });
   }
-  for (const { wanted, live } of pairTargetGroups(scene)) {
+  for (const { desired, live } of pairTargetGroups(diffInput)) {
     if (live)
-      tagged.push({ resource: nameTargetGroup(live), owner: wanted.owner, wanted, live, edit: editTargetGroup });
+      tagged.push({ resource: nameTargetGroup(live), owner: desired.owner, desired, live, edit: editTargetGroup });
   }
-  const owned = new Set(scene.owned.tags);
-  const steps = [...tagged, ...listenersAndRules(scene)].flatMap((one) => retag(scene, owned, one));
+  const owned = new Set(diffInput.owned.tags);
+  const steps = [...tagged, ...listenersAndRules(diffInput)].flatMap((one) => retag(diffInput, owned, one));
   // If the last batch made no progress, it must not hold up the rest, or be retried without a back-off.
-  if (steps.length <= batch.writes || scene.elapsedMs(`tags ${steps.length}`) > 0) return steps;
+  if (steps.length <= batch.writes || diffInput.elapsedMs(`tags ${steps.length}`) > 0) return steps;
   const text = {
     code: "Tagging",
     resource: "tags",
     evidence: "More tags are to be written than AWS takes at once.",
     remedy: "The rest follow in batches.",
   } as const;
-  return [...steps.slice(0, batch.writes), waitOut(text, batch.pauseMs)];
+  return [...steps.slice(0, batch.writes), waitForTimer(text, batch.pauseMs)];
 }

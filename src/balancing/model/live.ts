@@ -1,13 +1,13 @@
-import type { Action, Routing } from "./routing.ts";
-import type { Tags } from "./stack-id.ts";
 import type {
   Attributes,
+  DesiredBalancer,
+  DesiredListener,
   HealthCheck,
+  IngressPermission,
   MutualAuthentication,
-  Permission,
-  WantedBalancer,
-  WantedListener,
-} from "./wanted.ts";
+} from "./desired.ts";
+import type { Action, Routing } from "./routing.ts";
+import type { Tags } from "./stack-id.ts";
 
 /** What AWS holds for one stack, in the model's terms. Tags include the ownership tags. */
 export interface LiveStack {
@@ -16,17 +16,17 @@ export interface LiveStack {
   readonly targetGroups: readonly LiveTargetGroup[];
 }
 
-export const nothingLive: LiveStack = { securityGroups: [], balancers: [], targetGroups: [] };
+export const emptyLiveStack: LiveStack = { securityGroups: [], balancers: [], targetGroups: [] };
 
 export interface LiveSecurityGroup {
   readonly id: string;
   readonly name: string;
   readonly tags: Tags;
-  readonly inbound: readonly (Permission & { readonly description?: string })[];
+  readonly inbound: readonly (IngressPermission & { readonly description?: string })[];
 }
 
 /** `capacityUnits`, `webAcl` and `shield` cost a call each, so they are read only when they are wanted. */
-export interface LiveBalancer extends Omit<WantedBalancer, "schemeIsStated" | "listeners" | "shield"> {
+export interface LiveBalancer extends Omit<DesiredBalancer, "schemeIsStated" | "listeners" | "shield"> {
   readonly arn: string;
   readonly dnsName: string;
   readonly state: "provisioning" | "active" | "active_impaired" | "failed";
@@ -34,7 +34,7 @@ export interface LiveBalancer extends Omit<WantedBalancer, "schemeIsStated" | "l
   readonly shield?: { readonly protection?: { readonly id: string; readonly name: string } };
 }
 
-export interface LiveListener extends Pick<WantedListener, "port" | "protocol" | "sslPolicy" | "alpnPolicy"> {
+export interface LiveListener extends Pick<DesiredListener, "port" | "protocol" | "sslPolicy" | "alpnPolicy"> {
   readonly arn: string;
   readonly defaultCertificate?: string;
   /** The listener's certificate list, which may hold the default too. */

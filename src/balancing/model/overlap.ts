@@ -22,7 +22,7 @@ function patternsOf(conditions: readonly Condition[], field: "host-header" | "pa
 }
 
 /** The `seeds`, and every rule that shares requests with them, directly or through others. */
-export function entangledWith<T extends { readonly conditions: readonly Condition[] }>(
+export function overlappingRules<T extends { readonly conditions: readonly Condition[] }>(
   seeds: readonly T[],
   rules: readonly T[],
 ): Set<T> {

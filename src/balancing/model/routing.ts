@@ -32,7 +32,7 @@ export interface FixedResponseAction {
   readonly body?: string;
 }
 
-interface LoginSession {
+interface AuthSession {
   readonly scope: string;
   readonly sessionCookie: string;
   readonly sessionSeconds: number;
@@ -40,7 +40,7 @@ interface LoginSession {
   readonly extraParams: Readonly<Record<string, string>>;
 }
 
-export interface OidcAction extends LoginSession {
+export interface OidcAction extends AuthSession {
   readonly type: "authenticate-oidc";
   readonly issuer: string;
   readonly authorizationEndpoint: string;
@@ -51,7 +51,7 @@ export interface OidcAction extends LoginSession {
   readonly clientSecret?: () => string;
 }
 
-export interface CognitoAction extends LoginSession {
+export interface CognitoAction extends AuthSession {
   readonly type: "authenticate-cognito";
   readonly userPoolArn: string;
   readonly userPoolClientId: string;

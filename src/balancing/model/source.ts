@@ -2,15 +2,15 @@ import type { Resource } from "../../api/resources.ts";
 import type { KubeObject } from "../../api/wire.ts";
 import type { Problem } from "../../changes/problem.ts";
 import type { ClusterView } from "./cluster-view.ts";
+import type { Attributes, DesiredTargetGroup } from "./desired.ts";
 import type { BalancingSettings } from "./flags.ts";
 import type { Member, PublishedAddress } from "./objects.ts";
 import type { SourceName, StackId } from "./stack-id.ts";
 import type { Translation, TranslationInput } from "./translation.ts";
-import type { Attributes, WantedTargetGroup } from "./wanted.ts";
 
 /** What an object's translation shows without AWS and without the other members of its group. */
 export interface ObjectPreview {
-  readonly targetGroups: readonly WantedTargetGroup[];
+  readonly targetGroups: readonly DesiredTargetGroup[];
   readonly problems: readonly Problem[];
 }
 

@@ -58,14 +58,14 @@ export function parseStackKey(key: string): StackId {
 }
 
 /** The one object that the stack is named after. An explicit group has none. */
-export function namesakeOf(stack: StackId): { namespace: string; name: string } | undefined {
+export function stackOwnerName(stack: StackId): { namespace: string; name: string } | undefined {
   const [namespace, name] = stack.name.split("/");
   return namespace !== undefined && name !== undefined ? { namespace, name } : undefined;
 }
 
 export function describeStack(stack: StackId): string {
   const { kind, groupFinalizerPrefix } = ownershipOf(stack.source);
-  return groupFinalizerPrefix && !namesakeOf(stack) ? `${kind} group ${stack.name}` : `${kind} ${stack.name}`;
+  return groupFinalizerPrefix && !stackOwnerName(stack) ? `${kind} group ${stack.name}` : `${kind} ${stack.name}`;
 }
 
 export function isOwnershipTag(key: string): boolean {
@@ -89,11 +89,13 @@ export function stackOfTags(cluster: string, tags: Tags): StackId | undefined {
 
 export function finalizerOf(stack: StackId): string {
   const { domain, groupFinalizerPrefix } = ownershipOf(stack.source);
-  return groupFinalizerPrefix && !namesakeOf(stack) ? `${groupFinalizerPrefix}${stack.name}` : `${domain}/resources`;
+  return groupFinalizerPrefix && !stackOwnerName(stack)
+    ? `${groupFinalizerPrefix}${stack.name}`
+    : `${domain}/resources`;
 }
 
 /** The stacks whose finalizers an object holds. */
-export function stacksHolding(
+export function stacksInFinalizers(
   source: SourceName,
   object: { readonly namespace: string; readonly name: string; readonly finalizers: readonly string[] },
 ): StackId[] {
@@ -108,7 +110,7 @@ export function stacksHolding(
 /** The labels by which a stack finds the bindings that it generated. */
 export function bindingLabels(stack: StackId): Tags {
   const label = stackTag(stack.source);
-  const namesake = namesakeOf(stack);
+  const namesake = stackOwnerName(stack);
   if (!namesake) return { [label]: stack.name };
   return { [`${label}-namespace`]: namesake.namespace, [`${label}-name`]: namesake.name };
 }

@@ -9,12 +9,12 @@ class Unread extends Error {
   }
 }
 
-/** Interrupts the deciding code that `resolving` runs, until `fetch` is done. */
+/** Interrupts the deciding code that `runSuspendable` runs, until `fetch` is done. */
 export function suspend(fetch: () => Promise<unknown>): never {
   throw new Unread(fetch);
 }
 
-export async function resolving<T>(decide: () => T): Promise<T> {
+export async function runSuspendable<T>(decide: () => T): Promise<T> {
   for (;;) {
     try {
       return decide();

@@ -1,9 +1,9 @@
 import type { Problem, Remedy } from "../../changes/problem.ts";
 import type { AccessChange } from "./access.ts";
+import type { DesiredStack } from "./desired.ts";
 import type { Facts } from "./facts.ts";
 import type { LiveStack } from "./live.ts";
 import type { Member, SourceObject } from "./objects.ts";
-import type { WantedStack } from "./wanted.ts";
 
 /** An annotation that restricts access to a member's routes. */
 export interface Guard {
@@ -15,7 +15,7 @@ export interface Guard {
 }
 
 /** What a member last gave its group, so that the group can go on while the member is broken. It holds no secret. */
-export interface MemberRecord {
+export interface LastApplied {
   /** The shared settings that it asked for, by setting. */
   readonly claims: Readonly<Record<string, string>>;
   /** Its rules, each as `<port>:<matchKey>`. What they do is read from the live listener. */
@@ -31,19 +31,19 @@ export interface MemberRecord {
 }
 
 /** By `namespace/name`. */
-export type MemberRecords = Readonly<Record<string, MemberRecord>>;
+export type LastAppliedByMember = Readonly<Record<string, LastApplied>>;
 
 export interface TranslationInput {
   readonly facts: Facts;
   readonly live: LiveStack;
   /** Empty after a takeover, or when the stored state was lost. */
-  readonly lastGood: MemberRecords;
+  readonly lastGood: LastAppliedByMember;
   /** Members, by `namespace/name`, to treat as broken because what they ask for is refused or held. The caller reports it. */
-  readonly refused: ReadonlySet<string>;
+  readonly rejected: ReadonlySet<string>;
   /** Objects that have left, and keep their last good rules here for now. */
-  readonly lingering?: ReadonlySet<string>;
+  readonly formerMembers?: ReadonlySet<string>;
   /** For each object that is moving here, the records of the stack that it comes from. */
-  readonly origins?: ReadonlyMap<string, MemberRecords>;
+  readonly origins?: ReadonlyMap<string, LastAppliedByMember>;
   /** The stack is so new that the members who arrive now count as applied together with the first. */
   readonly isNew?: boolean;
   /** Whether its load balancer has yet to take a request. Like a fact, it may throw. */
@@ -66,17 +66,17 @@ export interface SideEffect {
 /** What a source makes of the objects of one stack. */
 export interface Translation {
   /** Undefined leaves AWS as it is, and `problems` says why. */
-  readonly wanted: WantedStack | undefined;
-  /** Without `wanted`: the only clients that the object now allows. Others are shut out, whatever else is wrong. */
+  readonly desired: DesiredStack | undefined;
+  /** Without `desired`: the only clients that the object now allows. Others are shut out, whatever else is wrong. */
   readonly allowedSources?: readonly string[];
   /** The objects that the stack serves, broken ones included. Any other holder of its finalizer is leaving. */
   readonly members: readonly Member[];
-  /** The members whose present wishes `wanted` expresses in full, by `namespace/name`. */
-  readonly sound: ReadonlySet<string>;
-  /** Other objects that shaped `wanted`: backend Services and class parameters. */
+  /** The members whose present wishes `desired` expresses in full, by `namespace/name`. */
+  readonly valid: ReadonlySet<string>;
+  /** Other objects that shaped `desired`: backend Services and class parameters. */
   readonly consulted: readonly SourceObject[];
-  /** To store once `wanted` is applied. A broken member's record is carried over. */
-  readonly lastGood: MemberRecords;
+  /** To store once `desired` is applied. A broken member's record is carried over. */
+  readonly lastGood: LastAppliedByMember;
   /** Of the sound members. */
   readonly sideEffects: readonly SideEffect[];
   readonly problems: readonly Problem[];

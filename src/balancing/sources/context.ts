@@ -2,6 +2,7 @@ import type { Problem } from "../../changes/problem.ts";
 import { sortedBy } from "../../common/collections.ts";
 import { canonicalJson } from "../../common/digest.ts";
 import type { ClusterView } from "../model/cluster-view.ts";
+import type { Scheme } from "../model/desired.ts";
 import type { Facts } from "../model/facts.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { LiveBalancer, LiveStack } from "../model/live.ts";
@@ -9,21 +10,20 @@ import type { Member, SourceObject } from "../model/objects.ts";
 import type { ProblemError } from "../model/problem-error.ts";
 import { publishedHostnames } from "../model/published.ts";
 import type { StackId } from "../model/stack-id.ts";
-import type { MemberRecords, TranslationInput } from "../model/translation.ts";
-import type { Scheme } from "../model/wanted.ts";
+import type { LastAppliedByMember, TranslationInput } from "../model/translation.ts";
 
 /** What the translation of one stack reads, and what it notes along the way. */
-export interface Context {
+export interface TranslationContext {
   readonly stack: StackId;
   readonly view: ClusterView;
   readonly settings: BalancingSettings;
   readonly facts: Facts;
   readonly live: LiveStack;
   /** Of the members as they were last applied. */
-  readonly records: MemberRecords;
+  readonly records: LastAppliedByMember;
   /** As in `TranslationInput`. */
   isProvisioning(): boolean;
-  readonly findings: Findings;
+  readonly collector: ProblemCollector;
 }
 
 export function contextOf(
@@ -32,21 +32,21 @@ export function contextOf(
   settings: BalancingSettings,
   input: Pick<TranslationInput, "facts" | "live" | "lastGood" | "isProvisioning">,
   members: readonly Member[] = [],
-): Context {
+): TranslationContext {
   const { facts, lastGood: records, isProvisioning = () => false } = input;
   const published = publishedHostnames(members);
   const balancers = sortedBy(input.live.balancers, ({ dnsName }) => (published.has(dnsName) ? "" : "unpublished"));
   const live = { ...input.live, balancers };
-  return { stack, view, settings, facts, live, records, isProvisioning, findings: new Findings() };
+  return { stack, view, settings, facts, live, records, isProvisioning, collector: new ProblemCollector() };
 }
 
-export class Findings {
+export class ProblemCollector {
   readonly #problems = new Map<string, Problem>();
   readonly consulted = new Set<SourceObject>();
 
   /** The same trouble may be met on many rules, and is told once. */
-  warn(member: Member, trouble: ProblemError): void {
-    const problem = trouble.on(member);
+  warn(member: Member, error: ProblemError): void {
+    const problem = error.on(member);
     this.#problems.set(canonicalJson(problem), problem);
   }
 

@@ -11,10 +11,10 @@ export {
 } from "./objects.ts";
 export {
   backendServices,
+  deletionProtectionOf,
+  desiredBindings,
   drainAttribute,
   type ExpectedBinding,
   lintObject,
-  statedProtection,
-  wantedBindings,
 } from "./preview.ts";
 export { stacksOfService } from "./service/membership.ts";

@@ -19,12 +19,12 @@ export interface ExpectedBinding {
 export const drainAttribute = "deregistration_delay.timeout_seconds";
 
 /** The bindings that an object will get if AWS and its group allow. None, if it is not ours or is visibly broken. */
-export function wantedBindings(object: Member, view: ClusterView, settings: BalancingSettings): ExpectedBinding[] {
+export function desiredBindings(object: Member, view: ClusterView, settings: BalancingSettings): ExpectedBinding[] {
   return sourceOf(object)
     .preview(object, view, settings)
     .targetGroups.flatMap(({ name, binding, targetType, protocol, attributes }) => {
-      const stated = attributes[drainAttribute] ?? "";
-      const drainSeconds = /^\d{1,4}$/.test(stated) ? Number(stated) : undefined;
+      const explicit = attributes[drainAttribute] ?? "";
+      const drainSeconds = /^\d{1,4}$/.test(explicit) ? Number(explicit) : undefined;
       return binding && targetType !== "alb"
         ? [{ name, serviceRef: binding.serviceRef, targetType, protocol, drainSeconds }]
         : [];
@@ -46,7 +46,7 @@ export function backendServices(object: Member): string[] {
 }
 
 /** What an object or its class says of deletion protection. */
-export function statedProtection(object: Member, view: ClusterView): boolean | undefined {
-  const stated = sourceOf(object).balancerAttributes(object, view)?.["deletion_protection.enabled"];
-  return stated ? stated === "true" : undefined;
+export function deletionProtectionOf(object: Member, view: ClusterView): boolean | undefined {
+  const explicit = sourceOf(object).balancerAttributes(object, view)?.["deletion_protection.enabled"];
+  return explicit ? explicit === "true" : undefined;
 }

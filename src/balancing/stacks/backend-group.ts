@@ -3,16 +3,16 @@ import { filterRecord } from "../../common/collections.ts";
 import { sha256Hex } from "../../common/digest.ts";
 import { KeyedMutex } from "../../common/keyed-mutex.ts";
 import { findSecurityGroups } from "../cloud/describe.ts";
-import { readDependents } from "../cloud/probes.ts";
+import { readDependents } from "../cloud/status-reads.ts";
 import { differencesOf } from "../diff/describe.ts";
 import { inUse, nameSecurityGroup } from "../diff/security-groups.ts";
-import { type Made, type Observed, type Step, step, type Wait } from "../diff/step.ts";
+import { type CreateResult, type ObservedStack, type Step, step, type Wait } from "../diff/step.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { LiveSecurityGroup } from "../model/live.ts";
 import { clusterTag, resourceIds, type Tags } from "../model/stack-id.ts";
 
 const resourceKey = "elbv2.k8s.aws/resource";
-const unchanged = (live: Observed): Observed => live;
+const unchanged = (live: ObservedStack): ObservedStack => live;
 
 export function backendGroupName(cluster: string): string {
   return `k8s-traffic-${cluster.replace(/[^A-Za-z0-9]/g, "").slice(0, 232)}-${sha256Hex(cluster).slice(0, 10)}`;
@@ -39,7 +39,7 @@ export class BackendGroup {
     return this.#turns.take("", () => this.#inspect(aws));
   }
 
-  ensure(aws: AwsClients, perform: (step: Step) => Promise<Made>): Promise<string> {
+  ensure(aws: AwsClients, perform: (step: Step) => Promise<CreateResult>): Promise<string> {
     return this.#turns.take("", async () => {
       const { id, step: needed } = await this.#inspect(aws);
       if (!needed) return id ?? "";
@@ -52,7 +52,11 @@ export class BackendGroup {
   }
 
   /** Deletes it unless `isNeeded`, which is asked when no stack can start to use it. Gives what stands in the way. */
-  release(aws: AwsClients, isNeeded: () => boolean, perform: (step: Step) => Promise<Made>): Promise<Wait | undefined> {
+  release(
+    aws: AwsClients,
+    isNeeded: () => boolean,
+    perform: (step: Step) => Promise<CreateResult>,
+  ): Promise<Wait | undefined> {
     return this.#turns.take("", async () => {
       const group = this.#settings.flag("backend-security-group") || isNeeded() ? undefined : await this.#find(aws);
       if (!group) return undefined;

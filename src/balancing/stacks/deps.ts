@@ -8,7 +8,7 @@ import { stackKey, stackOfLabels } from "../model/stack-id.ts";
 import type { StackObjects } from "./objects.ts";
 
 /** What every replica knows of the cluster's load balancers, leading or not. */
-export interface Surroundings {
+export interface BalancingDeps {
   readonly context: ControllerContext;
   readonly settings: BalancingSettings;
   readonly vpcId: string;
@@ -25,7 +25,7 @@ export function indexByStack(bindings: Cache<Binding>): Index<Binding> {
 }
 
 /** The controller's Lease, which is the subject of Events and changes that no object is left for. */
-export function leaseRef({ settings, context }: Pick<Surroundings, "settings" | "context">): ObjectRef {
+export function leaseRef({ settings, context }: Pick<BalancingDeps, "settings" | "context">): ObjectRef {
   return refTo(leases, {
     namespace: settings.flag("leader-election-namespace") ?? context.namespace,
     name: settings.flag("leader-election-id"),

@@ -3,7 +3,7 @@ import { sameValue } from "../../common/digest.ts";
 import type { Cache } from "../../kube/watches.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import { stackKey, stackOfLabels } from "../model/stack-id.ts";
-import { type ExpectedBinding, wantedBindings } from "../sources/index.ts";
+import { desiredBindings, type ExpectedBinding } from "../sources/index.ts";
 import type { StackObjects } from "./objects.ts";
 
 interface Expectation {
@@ -36,18 +36,18 @@ export function expectedBindings(
       });
       // Its present bindings gate its pods, and its address moves only once the new ones serve, which may be never.
       const isMoving = object.addresses.length > 0 && objects.stacksOf(object).length > 1;
-      return wantedBindings(object, objects.view, settings).map((wanted) => ({
-        wanted,
+      return desiredBindings(object, objects.view, settings).map((desired) => ({
+        desired,
         exists:
           isMoving ||
           own.some(
-            ({ spec }) => spec.targetType === wanted.targetType && sameValue(spec.serviceRef, wanted.serviceRef),
+            ({ spec }) => spec.targetType === desired.targetType && sameValue(spec.serviceRef, desired.serviceRef),
           ),
       }));
     });
     return {
-      all: marked.map(({ wanted }) => wanted),
-      missing: marked.flatMap(({ wanted, exists }) => (exists ? [] : [wanted])),
+      all: marked.map(({ desired }) => desired),
+      missing: marked.flatMap(({ desired, exists }) => (exists ? [] : [desired])),
     };
   }
 

@@ -14,7 +14,7 @@ import type { LeaderContext } from "../../runtime/controller.ts";
 import { healthAnnotation, type Member, reasonAnnotation } from "../model/objects.ts";
 import { stackKey } from "../model/stack-id.ts";
 import { type Health, healthOf } from "./decide/health.ts";
-import type { Surroundings } from "./deps.ts";
+import type { BalancingDeps } from "./deps.ts";
 
 export interface HealthCaches {
   readonly resource: Resource;
@@ -29,7 +29,7 @@ function trimHealth({ metadata: { annotations } }: KubeObject): Health | undefin
 }
 
 /** Declares the caches of each kind whose health is annotated. They share the controller's watches. */
-export function watchHealth({ context, settings, objects }: Surroundings): HealthCaches[] {
+export function watchHealth({ context, settings, objects }: BalancingDeps): HealthCaches[] {
   if (!settings.flag("annotate-health") || context.options("dry-run")) return [];
   const scope = { namespace: settings.flag("watch-namespace"), trim: trimHealth };
   return [...objects.caches.bySource].map(([{ resource }, cache]) => ({
@@ -48,9 +48,9 @@ export class HealthAnnotator {
   readonly #problems = new Map<string, Map<string, readonly Problem[]>>();
   readonly #objectsOf = new Map<string, readonly string[]>();
   /** What an earlier term annotated, with the stacks yet to be judged. Until they are, no news is not good news. */
-  readonly #unjudged = new Map<string, Set<string>>();
+  readonly #unreported = new Map<string, Set<string>>();
 
-  constructor({ context, objects }: Surroundings, kind: HealthCaches, term: LeaderContext) {
+  constructor({ context, objects }: BalancingDeps, kind: HealthCaches, term: LeaderContext) {
     const { clock, log } = context;
     this.#kind = kind;
     this.#term = term;
@@ -59,7 +59,7 @@ export class HealthAnnotator {
     for (const key of kind.shown.keys()) {
       const object = kind.objects.get(key);
       const stacks = (object ? objects.stacksOf(object) : []).map(stackKey);
-      if (stacks.length > 0) this.#unjudged.set(key, new Set(stacks));
+      if (stacks.length > 0) this.#unreported.set(key, new Set(stacks));
       for (const stack of stacks) this.#objectsOf.set(stack, [...(this.#objectsOf.get(stack) ?? []), key]);
     }
   }
@@ -79,8 +79,8 @@ export class HealthAnnotator {
     for (const key of new Set([...(this.#objectsOf.get(stack) ?? []), ...byObject.keys()])) {
       const byStack = this.#problems.get(key) ?? new Map<string, readonly Problem[]>();
       const now = byObject.get(key);
-      const wasUnjudged = this.#unjudged.get(key)?.delete(stack);
-      if (!wasUnjudged && sameValue(byStack.get(stack) ?? [], now ?? [])) continue;
+      const wasUnreported = this.#unreported.get(key)?.delete(stack);
+      if (!wasUnreported && sameValue(byStack.get(stack) ?? [], now ?? [])) continue;
       if (now) byStack.set(stack, now);
       else byStack.delete(stack);
       if (byStack.size > 0) this.#problems.set(key, byStack);
@@ -92,8 +92,8 @@ export class HealthAnnotator {
   }
 
   async #write(key: string): Promise<void> {
-    if (this.#unjudged.get(key)?.size) return;
-    this.#unjudged.delete(key);
+    if (this.#unreported.get(key)?.size) return;
+    this.#unreported.delete(key);
     const { resource, objects, shown } = this.#kind;
     const object = objects.get(key);
     if (!object) return;

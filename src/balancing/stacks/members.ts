@@ -4,15 +4,19 @@ import { unlessNotFound } from "../../kube/errors.ts";
 import { addFinalizer, removeFinalizer } from "../../kube/finalizers.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
 import type { Member, PublishedAddress } from "../model/objects.ts";
-import { describeStack, finalizerOf, type StackId, stacksHolding } from "../model/stack-id.ts";
+import { describeStack, finalizerOf, type StackId, stacksInFinalizers } from "../model/stack-id.ts";
 import { sourceOf } from "../sources/index.ts";
 import type { ReportedFailure } from "./decide/outcome.ts";
 
 /** False when the object has gone meanwhile. */
-export async function claim({ kube, reporter }: LeaderContext, stack: StackId, object: Member): Promise<boolean> {
+export async function addStackFinalizer(
+  { kube, reporter }: LeaderContext,
+  stack: StackId,
+  object: Member,
+): Promise<boolean> {
   if (object.finalizers.includes(finalizerOf(stack))) return true;
   const isClaimed = await addFinalizer(kube, sourceOf(object).resource, object, finalizerOf(stack));
-  const [former] = stacksHolding(stack.source, object);
+  const [former] = stacksInFinalizers(stack.source, object);
   if (isClaimed && former && object.addresses.length > 0) {
     const message = `Moving to the load balancer of ${describeStack(stack)}, which has another DNS name. That of ${describeStack(former)} serves until it is ready, and for a while after.`;
     reporter.note(object, "ReplacingLoadBalancer", message);
@@ -20,7 +24,7 @@ export async function claim({ kube, reporter }: LeaderContext, stack: StackId, o
   return isClaimed;
 }
 
-export async function publish(
+export async function setAddresses(
   { kube }: LeaderContext,
   object: Member,
   addresses: readonly PublishedAddress[],
@@ -33,12 +37,12 @@ export async function publish(
 }
 
 /** An address that no longer serves the object goes with the finalizer, so that DNS is not left pointing at it. */
-export async function withdraw(term: LeaderContext, object: Member, hostnames: readonly string[]): Promise<void> {
+export async function clearAddresses(term: LeaderContext, object: Member, hostnames: readonly string[]): Promise<void> {
   const isOurs = object.addresses.some(({ hostname = "" }) => hostnames.includes(hostname));
-  if (isOurs && !object.isDeleting) await publish(term, object, []);
+  if (isOurs && !object.isDeleting) await setAddresses(term, object, []);
 }
 
-export async function release({ kube }: LeaderContext, stack: StackId, object: Member): Promise<void> {
+export async function removeStackFinalizer({ kube }: LeaderContext, stack: StackId, object: Member): Promise<void> {
   await removeFinalizer(kube, sourceOf(object).resource, object, finalizerOf(stack));
 }
 

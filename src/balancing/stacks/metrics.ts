@@ -3,7 +3,7 @@ import { exponentialBuckets, Gauge, Histogram, type Registry } from "prom-client
 import type { Binding } from "../../api/binding.ts";
 import { sharedCounter } from "../../common/metrics.ts";
 import type { Cache } from "../../kube/watches.ts";
-import { namesakeOf, type StackId, stackKey, stackOfLabels } from "../model/stack-id.ts";
+import { type StackId, stackKey, stackOfLabels, stackOwnerName } from "../model/stack-id.ts";
 
 type Stage = "build_model" | "deploy_model";
 
@@ -33,7 +33,10 @@ export class StackMetrics {
       collect(): void {
         this.reset();
         for (const { stack, count } of [...passes.values()].sort((a, b) => b.count - a.count).slice(0, talkersShown)) {
-          this.set({ controller: stack.source, ...(namesakeOf(stack) ?? { namespace: "", name: stack.name }) }, count);
+          this.set(
+            { controller: stack.source, ...(stackOwnerName(stack) ?? { namespace: "", name: stack.name }) },
+            count,
+          );
         }
       },
     });

@@ -8,7 +8,7 @@ import type { ClassParamsObject, ClusterView, IngressClassObject } from "../mode
 import type { BalancingSettings } from "../model/flags.ts";
 import type { Member, ServiceObject } from "../model/objects.ts";
 import type { Source } from "../model/source.ts";
-import { namesakeOf, type StackId, stackKey } from "../model/stack-id.ts";
+import { type StackId, stackKey, stackOwnerName } from "../model/stack-id.ts";
 import type { Translation, TranslationInput } from "../model/translation.ts";
 import {
   allSources,
@@ -133,7 +133,7 @@ export class StackObjects {
   covers(stack: StackId): boolean {
     const namespace = this.#settings.flag("watch-namespace");
     if (!sourcesByName[stack.source].isEnabled(this.#settings)) return false;
-    return namespace === undefined || namesakeOf(stack)?.namespace === namespace;
+    return namespace === undefined || stackOwnerName(stack)?.namespace === namespace;
   }
 
   translate(stack: StackId, input: TranslationInput): Translation {

@@ -5,11 +5,12 @@ import type { AwsClients } from "../../aws/clients.ts";
 import { minutes } from "../../common/clock.ts";
 import { unique } from "../../common/collections.ts";
 import type { Timers } from "../../common/timers.ts";
-import { probesOf } from "../cloud/probes.ts";
-import { wantedSecretDigests } from "../diff/actions.ts";
-import { ownedBy, ownedByEither } from "../diff/owned.ts";
-import { type Consent, isActive, type Probes, type Scene } from "../diff/scene.ts";
+import { statusReadsOf } from "../cloud/status-reads.ts";
+import { desiredSecretDigests } from "../diff/actions.ts";
+import { type DiffInput, isActive, type Overrides, type StatusReads } from "../diff/input.ts";
+import { managedKeysOf, mergeManagedKeys } from "../diff/managed-keys.ts";
 import type { Wait } from "../diff/step.ts";
+import { type DesiredStack, isDeletion, usesBackendGroup } from "../model/desired.ts";
 import type { LiveStack } from "../model/live.ts";
 import {
   allowDowntimeAnnotation,
@@ -19,26 +20,32 @@ import {
   memberKey,
 } from "../model/objects.ts";
 import { isPublishedOn } from "../model/published.ts";
-import { finalizerOf, type StackId, stackKey, stacksHolding } from "../model/stack-id.ts";
-import { isDeletion, usesBackendGroup, type WantedStack } from "../model/wanted.ts";
-import { isSet, statedProtection } from "../sources/index.ts";
+import { finalizerOf, type StackId, stackKey, stacksInFinalizers } from "../model/stack-id.ts";
+import { deletionProtectionOf, isSet } from "../sources/index.ts";
 import { backendGroupName } from "./backend-group.ts";
 import { causeOf, inputsOf, modelDigest } from "./decide/cause.ts";
 import { plannedSecurityGroupId } from "./decide/forecast.ts";
-import { whileMoving, whileUnclaimed } from "./decide/lingering.ts";
-import { type Intent, isEmpty, type Move, type Situation, type Subjects, type Translated } from "./decide/snapshot.ts";
-import { leaseRef, type Surroundings } from "./deps.ts";
-import { blankMemory } from "./memory.ts";
+import { whileMoving, whileUnclaimed } from "./decide/former-members.ts";
+import {
+  type DesiredState,
+  isEmpty,
+  type Move,
+  type StackSnapshot,
+  type Subjects,
+  type Translated,
+} from "./decide/snapshot.ts";
+import { type BalancingDeps, leaseRef } from "./deps.ts";
 import type { StackObjects } from "./objects.ts";
-import type { Observer } from "./observer.ts";
-import { doubtsOfOwnership } from "./ownership.ts";
+import { ownershipConflicts } from "./ownership.ts";
+import type { StackReader } from "./reader.ts";
+import { emptyStackRecord } from "./record.ts";
 
-export interface Look {
+export interface ObserveOptions {
   readonly stack: StackId;
   readonly aws: AwsClients;
   readonly timers: Timers;
   /** Members whose configuration AWS has rejected. */
-  readonly refused?: ReadonlySet<string>;
+  readonly rejected?: ReadonlySet<string>;
   /** For plans: as things will be once the objects that move to another stack have left. */
   readonly afterMoves?: boolean;
 }
@@ -46,7 +53,7 @@ export interface Look {
 /** Members that arrive this soon after a group's first count as applied together with it. */
 const oneApplyMs = minutes(5);
 
-export function subjectsOf(around: Surroundings, [first = leaseRef(around), ...rest]: readonly ObjectRef[]): Subjects {
+export function subjectsOf(deps: BalancingDeps, [first = leaseRef(deps), ...rest]: readonly ObjectRef[]): Subjects {
   return [first, ...rest];
 }
 
@@ -57,22 +64,22 @@ function confirmsDeletion({ caches }: StackObjects, candidates: readonly Member[
   return candidates.some((object) => isSet(object, confirmDeletionAnnotation));
 }
 
-function consentOf({ around }: Observer, members: readonly Member[], candidates: readonly Member[]): Consent {
-  const speakers = members.length > 0 ? members : candidates;
-  const stated = speakers.map((object) => statedProtection(object, around.objects.view));
+function overridesOf({ deps }: StackReader, members: readonly Member[], candidates: readonly Member[]): Overrides {
+  const deciding = members.length > 0 ? members : candidates;
+  const explicit = deciding.map((object) => deletionProtectionOf(object, deps.objects.view));
   return {
-    downtime: speakers.some((object) => isSet(object, allowDowntimeAnnotation)),
-    keepForeignListeners: speakers.some((object) => isSet(object, keepForeignListenersAnnotation)),
-    liftProtection: stated.includes(false) && !stated.includes(true),
+    downtime: deciding.some((object) => isSet(object, allowDowntimeAnnotation)),
+    keepForeignListeners: deciding.some((object) => isSet(object, keepForeignListenersAnnotation)),
+    liftProtection: explicit.includes(false) && !explicit.includes(true),
   };
 }
 
 /** The stacks that still serve objects which specify this one. */
-async function movesTo(observer: Observer, { stack, aws }: Look): Promise<Move[]> {
-  const { objects } = observer.around;
+async function movesTo(reader: StackReader, { stack, aws }: ObserveOptions): Promise<Move[]> {
+  const { objects } = reader.deps;
   const isHere = (other: StackId | undefined): boolean => other !== undefined && stackKey(other) === stackKey(stack);
   const origins = objects.candidates(stack).flatMap((member) => {
-    const others = stacksHolding(stack.source, member).filter((other) => !isHere(other));
+    const others = stacksInFinalizers(stack.source, member).filter((other) => !isHere(other));
     const arrives = others.length > 0 && !member.isDeleting && isHere(objects.destinationOf(member));
     return arrives ? others.map((origin) => ({ member, origin })) : [];
   });
@@ -80,113 +87,124 @@ async function movesTo(observer: Observer, { stack, aws }: Look): Promise<Move[]
   const moves: Move[] = [];
   for (const { member, origin } of origins) {
     const key = stackKey(origin);
-    const live = lives.get(key) ?? (await observer.peek(origin, aws));
+    const live = lives.get(key) ?? (await reader.peek(origin, aws));
     lives.set(key, live);
-    moves.push({ member, live, records: observer.memories.get(key)?.lastGood ?? {} });
+    moves.push({ member, live, records: reader.records.get(key)?.lastGood ?? {} });
   }
   // Where a member has moved twice, its clients are where its address leads.
   const isPublished = ({ member, live }: Move): boolean => isPublishedOn(live, member);
   return [...moves.filter((move) => !isPublished(move)), ...moves.filter(isPublished)];
 }
 
-async function intentOf(
-  observer: Observer,
-  look: Look,
-  wanted: WantedStack,
-  { candidates, memory, translation, moves }: Pick<Situation, "candidates" | "memory" | "translation" | "moves">,
-  probes: Probes,
-): Promise<Intent> {
-  const { settings, vpcId } = observer.around;
+async function desiredStateOf(
+  reader: StackReader,
+  options: ObserveOptions,
+  desired: DesiredStack,
+  { candidates, record, translation, moves }: Pick<StackSnapshot, "candidates" | "record" | "translation" | "moves">,
+  statusReads: StatusReads,
+): Promise<DesiredState> {
+  const { settings, vpcId } = reader.deps;
   const memberKeys = new Set(translation.members.map(memberKey));
   const members = candidates.filter((object) => memberKeys.has(memberKey(object)));
-  const owned = ownedByEither(memory.owned, ownedBy(wanted));
-  const { live, failures: unread } = await observer.details(wanted, owned, look.aws, moves.length > 0);
-  const backend = usesBackendGroup(wanted) ? await observer.backendGroup.inspect(look.aws) : undefined;
+  const owned = mergeManagedKeys(record.owned, managedKeysOf(desired));
+  const { live, failures: unread } = await reader.details(desired, owned, options.aws, moves.length > 0);
+  const backend = usesBackendGroup(desired) ? await reader.backendGroup.inspect(options.aws) : undefined;
   // A secret that was sent before anything was recorded cannot be known, and counts as the present one.
-  const secretDigests = Object.entries(wantedSecretDigests(wanted)).flatMap(([route, digest]) => {
-    const sent = memory.secretDigests[route] ?? digest;
+  const secretDigests = Object.entries(desiredSecretDigests(desired)).flatMap(([route, digest]) => {
+    const sent = record.secretDigests[route] ?? digest;
     return sent ? [[route, sent]] : [];
   });
-  const consent = consentOf(observer, members, candidates);
-  const scene: Scene = {
-    wanted,
-    live: { ...live, bindings: observer.bindings(look.stack), secretDigests: Object.fromEntries(secretDigests) },
+  const overrides = overridesOf(reader, members, candidates);
+  const diffInput: DiffInput = {
+    desired,
+    live: { ...live, bindings: reader.bindings(options.stack), secretDigests: Object.fromEntries(secretDigests) },
     members: translation.members,
     settings,
     vpcId,
     backendGroupId: backend && (backend.id ?? plannedSecurityGroupId(backendGroupName(settings.cluster))),
     owned,
-    consent,
+    overrides,
     retained: new Set(),
     formerGroups: unique(moves.flatMap((move) => move.live.targetGroups)),
-    endedOverlaps: memory.endedOverlaps,
+    endedOverlaps: record.endedOverlaps,
     atQuota: false,
     skipWarmUp: false,
-    probes,
-    elapsedMs: look.timers.elapsedMs,
+    statusReads,
+    elapsedMs: options.timers.elapsedMs,
   };
-  const [model, inputs] = [modelDigest(wanted, consent), inputsOf([...translation.members, ...translation.consulted])];
-  const cause = causeOf(wanted, { inputs, settledModel: model }, memory, isEmpty(live));
-  return { scene, model, inputs, unread, cause, backendGroupStep: backend?.step };
+  const [model, inputs] = [
+    modelDigest(desired, overrides),
+    inputsOf([...translation.members, ...translation.consulted]),
+  ];
+  const cause = causeOf(desired, { inputs, settledModel: model }, record, isEmpty(live));
+  return { diffInput, model, inputs, unread, cause, backendGroupStep: backend?.step };
 }
 
 /** Why the stack keeps serving an object that is no member any more, if it does. */
-function lingeringOf({ around, memories }: Observer, look: Look, live: LiveStack, object: Member): Wait | undefined {
-  const { stack, timers, afterMoves } = look;
+function whyStillServed(
+  { deps, records }: StackReader,
+  options: ObserveOptions,
+  live: LiveStack,
+  object: Member,
+): Wait | undefined {
+  const { stack, timers, afterMoves } = options;
   if (object.isDeleting || live.balancers.length === 0) return undefined;
-  const destination = around.objects.destinationOf(object);
-  if (!destination) return whileUnclaimed(object, around.objects.view, memories.get(stackKey(stack))?.inputs);
+  const destination = deps.objects.destinationOf(object);
+  if (!destination) return whileUnclaimed(object, deps.objects.view, records.get(stackKey(stack))?.inputs);
   if (stackKey(destination) === stackKey(stack) || afterMoves) return undefined;
-  const { endedOverlaps } = memories.get(stackKey(destination)) ?? {};
-  return whileMoving(object, { stack, live, timers, settings: around.settings }, { stack: destination, endedOverlaps });
+  const { endedOverlaps } = records.get(stackKey(destination)) ?? {};
+  return whileMoving(object, { stack, live, timers, settings: deps.settings }, { stack: destination, endedOverlaps });
 }
 
-export async function observe(observer: Observer, look: Look): Promise<Situation> {
-  const { stack, aws, timers, refused = new Set<string>() } = look;
-  const { objects, context, settings } = observer.around;
-  const isCached = observer.isCached(stack);
-  const live = await observer.live(stack, aws);
-  const stored = observer.memories.get(stackKey(stack));
-  const memory = stored ?? blankMemory;
-  const [moves, probes] = [await movesTo(observer, look), probesOf(aws)];
+export async function observe(reader: StackReader, options: ObserveOptions): Promise<StackSnapshot> {
+  const { stack, aws, timers, rejected = new Set<string>() } = options;
+  const { objects, context, settings } = reader.deps;
+  const isCached = reader.isCached(stack);
+  const live = await reader.live(stack, aws);
+  const stored = reader.records.get(stackKey(stack));
+  const record = stored ?? emptyStackRecord;
+  const [moves, statusReads] = [await movesTo(reader, options), statusReadsOf(aws)];
   const nowMs = context.clock.now();
-  const isNew = nowMs - (memory.createdAt ?? Number.NEGATIVE_INFINITY) < oneApplyMs;
-  const isProvisioning = (): boolean => isNew && !live.balancers.some((balancer) => isActive({ probes }, balancer));
+  const isNew = nowMs - (record.createdAt ?? Number.NEGATIVE_INFINITY) < oneApplyMs;
+  const isProvisioning = (): boolean =>
+    isNew && !live.balancers.some((balancer) => isActive({ statusReads }, balancer));
   const origins = new Map(moves.map(({ member, records }) => [memberKey(member), records]));
-  const input = { live, lastGood: memory.lastGood, refused, origins, isNew, isProvisioning };
-  const first = await observer.translate(stack, input);
+  const input = { live, lastGood: record.lastGood, rejected, origins, isNew, isProvisioning };
+  const first = await reader.translate(stack, input);
   const candidates = objects.candidates(stack);
   const isMember = (object: Member): boolean => first.members.some((member) => memberKey(member) === memberKey(object));
   const gone = candidates.filter((object) => object.finalizers.includes(finalizerOf(stack)) && !isMember(object));
-  const overlaps = gone.flatMap((object) => lingeringOf(observer, look, live, object) ?? []);
-  const lingering = new Set(overlaps.flatMap(({ owner }) => (owner ? memberKey(owner) : [])));
-  const withLingering = lingering.size > 0 ? await observer.translate(stack, { ...input, lingering }) : first;
-  const doubts = await doubtsOfOwnership(observer, stack, aws, live);
+  const overlaps = gone.flatMap((object) => whyStillServed(reader, options, live, object) ?? []);
+  const formerMembers = new Set(overlaps.flatMap(({ owner }) => (owner ? memberKey(owner) : [])));
+  const withFormerMembers = formerMembers.size > 0 ? await reader.translate(stack, { ...input, formerMembers }) : first;
+  const conflicts = await ownershipConflicts(reader, stack, aws, live);
   const base = {
-    ...{ stack, settings, nowMs, timers, candidates, memory, live, isCached, moves, isProvisioning },
+    ...{ stack, settings, nowMs, timers, candidates, record, live, isCached, moves, isProvisioning },
     isPaused: context.options("paused"),
     isRecorded: stored !== undefined,
     isDeletionConfirmed: confirmsDeletion(objects, candidates),
     unclaimed: candidates.filter((object) => !isMember(object) && !objects.destinationOf(object)),
-    leaving: gone.filter((object) => !lingering.has(memberKey(object))),
-    bindings: observer.bindings(stack),
-    waits: [...overlaps, ...doubts],
+    leaving: gone.filter((object) => !formerMembers.has(memberKey(object))),
+    bindings: reader.bindings(stack),
+    waits: [...overlaps, ...conflicts],
   };
 
-  async function snapshotOf(translation: Translated, held: ReadonlySet<string>): Promise<Situation> {
-    const { wanted, members } = translation;
-    const wouldStrand = wanted && isDeletion(wanted) && members.length + lingering.size > 0;
-    const mayAct = wanted && !wouldStrand && doubts.length === 0;
+  async function snapshotOf(translation: Translated, held: ReadonlySet<string>): Promise<StackSnapshot> {
+    const { desired, members } = translation;
+    const wouldStrand = desired && isDeletion(desired) && members.length + formerMembers.size > 0;
+    const mayAct = desired && !wouldStrand && conflicts.length === 0;
     return {
       ...base,
       translation,
-      subjects: subjectsOf(observer.around, members.length > 0 ? members : candidates),
-      intent: mayAct ? await intentOf(observer, look, wanted, { ...base, translation }, probes) : undefined,
+      subjects: subjectsOf(reader.deps, members.length > 0 ? members : candidates),
+      desiredState: mayAct
+        ? await desiredStateOf(reader, options, desired, { ...base, translation }, statusReads)
+        : undefined,
       async holding(more) {
         const all = new Set([...held, ...more]);
-        return snapshotOf(await observer.translate(stack, { ...input, lingering, refused: all }), all);
+        return snapshotOf(await reader.translate(stack, { ...input, formerMembers, rejected: all }), all);
       },
     };
   }
-  return snapshotOf(withLingering, refused);
+  return snapshotOf(withFormerMembers, rejected);
 }

@@ -9,7 +9,7 @@ import { nameInArn } from "../diff/describe.ts";
 import { hold, type LiveBinding, type Wait } from "../diff/step.ts";
 import type { LiveStack } from "../model/live.ts";
 import { clusterTag, describeStack, resourceTag, type StackId, stackKey, stackOfTags } from "../model/stack-id.ts";
-import type { Observer } from "./observer.ts";
+import type { StackReader } from "./reader.ts";
 
 function unidentified(stack: StackId, live: LiveStack): Wait[] {
   const nameless = [...live.balancers, ...live.targetGroups].filter(({ resourceId }) => resourceId === "");
@@ -23,23 +23,21 @@ function unidentified(stack: StackId, live: LiveStack): Wait[] {
   );
 }
 
-function elsewhere(binding: LiveBinding, where: string, mend: string): Wait {
+function elsewhere(binding: LiveBinding, where: string, fix: string): Wait {
   const group = `target group ${nameInArn(binding.spec.targetGroupARN ?? "")}`;
   return hold({
     code: "OwnedElsewhere",
     resource: group,
     evidence: `TargetGroupBinding ${keyOf(binding)} was generated for ${group}, which ${where}, so nothing is changed.`,
-    remedy: [`${mend} To get a new load balancer instead, empty that group with: `, removalCommand(binding)],
+    remedy: [`${fix} To get a new load balancer instead, empty that group with: `, removalCommand(binding)],
   });
 }
 
 /** Under a wrong cluster name or VPC every stack looks new, and making it again would empty the groups that serve. */
-async function strayBindings(observer: Observer, stack: StackId, aws: AwsClients, live: LiveStack): Promise<Wait[]> {
-  const { settings, vpcId } = observer.around;
+async function unknownBindings(reader: StackReader, stack: StackId, aws: AwsClients, live: LiveStack): Promise<Wait[]> {
+  const { settings, vpcId } = reader.deps;
   const read = new Set<string | undefined>(live.targetGroups.map(({ arn }) => arn));
-  const strays = observer
-    .bindings(stack)
-    .filter(({ spec, isDeleting }) => !isDeleting && !read.has(spec.targetGroupARN));
+  const strays = reader.bindings(stack).filter(({ spec, isDeleting }) => !isDeleting && !read.has(spec.targetGroupARN));
   const abroad = strays.find(({ spec }) => spec.vpcID && spec.vpcID !== vpcId);
   if (abroad) return [elsewhere(abroad, `is in ${abroad.spec.vpcID} and not in ${vpcId}`, "Correct --aws-vpc-id.")];
   const found = await describeTags(
@@ -52,8 +50,8 @@ async function strayBindings(observer: Observer, stack: StackId, aws: AwsClients
     if (!tags) continue;
     const owner = stackOfTags(settings.cluster, tags);
     if (owner && stackKey(owner) === stackKey(stack)) {
-      observer.inventory.seen(arn, tags);
-      observer.inventory.doubt();
+      reader.inventory.seen(arn, tags);
+      reader.inventory.doubt();
       throw new NotVisibleYet(`The stack was read without its target group ${nameInArn(arn)}.`);
     }
     const cluster = tags[clusterTag];
@@ -70,11 +68,11 @@ async function strayBindings(observer: Observer, stack: StackId, aws: AwsClients
   return [];
 }
 
-export async function doubtsOfOwnership(
-  observer: Observer,
+export async function ownershipConflicts(
+  reader: StackReader,
   stack: StackId,
   aws: AwsClients,
   live: LiveStack,
 ): Promise<Wait[]> {
-  return [...unidentified(stack, live), ...(await strayBindings(observer, stack, aws, live))];
+  return [...unidentified(stack, live), ...(await unknownBindings(reader, stack, aws, live))];
 }

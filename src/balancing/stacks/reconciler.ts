@@ -4,16 +4,16 @@ import type { Priority } from "../../kube/queue.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import { longestLagMs } from "../cloud/write-lag.ts";
 import { memberKey } from "../model/objects.ts";
-import { parseStackKey, type StackId, stackKey, stacksHolding } from "../model/stack-id.ts";
+import { parseStackKey, type StackId, stackKey, stacksInFinalizers } from "../model/stack-id.ts";
+import type { ApplyDeps, ApplyReads } from "./applier.ts";
 import { apply, logPreview } from "./apply.ts";
 import { checkAccess } from "./decide/access.ts";
-import { emptyOutcome, type Outcome } from "./decide/outcome.ts";
+import { type ApplyOutcome, emptyOutcome } from "./decide/outcome.ts";
 import type { StackPlan } from "./decide/plan.ts";
 import { needsBackendGroup } from "./decide/snapshot.ts";
 import type { StackMetrics } from "./metrics.ts";
-import { type Look, observe, subjectsOf } from "./observe.ts";
-import type { ApplyDeps, ApplyReads } from "./pass.ts";
-import { observeAndPlan, previewState } from "./plan.ts";
+import { type ObserveOptions, observe, subjectsOf } from "./observe.ts";
+import { observeAndPlan, previewState } from "./observe-and-plan.ts";
 import { nextState } from "./state.ts";
 import { type StackStatus, type StatusInput, type StatusWriter, soonest } from "./status.ts";
 
@@ -26,25 +26,25 @@ const readLagMs = seconds(10);
 
 /** Takes one stack at a time through observe, plan, apply and status. */
 export class Reconciler {
-  readonly #deps: ApplyDeps;
+  readonly #applyDeps: ApplyDeps;
   readonly #status: StatusWriter;
   readonly #metrics: StackMetrics;
 
-  constructor(deps: ApplyDeps, status: StatusWriter, metrics: StackMetrics) {
-    this.#deps = deps;
+  constructor(applyDeps: ApplyDeps, status: StatusWriter, metrics: StackMetrics) {
+    this.#applyDeps = applyDeps;
     this.#status = status;
     this.#metrics = metrics;
   }
 
   async reconcile(key: string, priority: Priority): Promise<ReconcileResult> {
-    const { around, memories, states } = this.#deps.observer;
-    const { context, objects, bindings } = around;
+    const { deps, records, states } = this.#applyDeps.reader;
+    const { context, objects, bindings } = deps;
     if (!objects.fresh || !(bindings.fresh || bindings.state === "not-served")) return { againInMs: seconds(1) };
     const stack = parseStackKey(key);
     const candidates = objects.candidates(stack);
     if (candidates.length === 0 && !objects.covers(stack)) return this.#drop(stack);
-    const unread = await memories.ready().catch((error: unknown) => error);
-    const timers = new Timers(states.get(key).timers ?? memories.get(key)?.timers ?? {}, context.clock.now());
+    const unread = await records.ready().catch((error: unknown) => error);
+    const timers = new Timers(states.get(key).timers ?? records.get(key)?.timers ?? {}, context.clock.now());
     const aws = priority === "background" ? context.aws.backgroundReads : context.aws.reads;
     const readInMs = this.#expireLive(key);
 
@@ -55,7 +55,7 @@ export class Reconciler {
     const { invisibleSinceMs = nowMs } = states.get(key);
     const mayStillAppear = outcome.abortedBy?.error instanceof NotVisibleYet && nowMs - invisibleSinceMs < longestLagMs;
     if (mayStillAppear) return { againInMs: seconds(1) };
-    const subjects = plan?.snapshot.subjects ?? subjectsOf(around, candidates);
+    const subjects = plan?.snapshot.subjects ?? subjectsOf(deps, candidates);
     const status = await this.#status.write(key, { plan, outcome, subjects, timers });
     if (!status) return {};
 
@@ -63,24 +63,24 @@ export class Reconciler {
     if (status.error !== undefined) this.#metrics.failed(stack, "deploy_model");
     const againInMs = soonest([status.againInMs, readInMs]);
     if (candidates.length === 0 && status.problems.length === 0 && againInMs === undefined) return this.#drop(stack);
-    const ended = candidates.filter((object) => memories.get(key)?.endedOverlaps?.includes(memberKey(object)));
-    const origins = ended.flatMap((object) => stacksHolding(stack.source, object).map(stackKey));
+    const ended = candidates.filter((object) => records.get(key)?.endedOverlaps?.includes(memberKey(object)));
+    const origins = ended.flatMap((object) => stacksInFinalizers(stack.source, object).map(stackKey));
     return { againInMs, error: status.error, origins: origins.filter((other) => other !== key) };
   }
 
-  async #planAndApply(look: Look): Promise<Pick<StatusInput, "plan" | "outcome">> {
-    const [deps, metrics, { stack }] = [this.#deps, this.#metrics, look];
-    const { observer, term } = deps;
+  async #planAndApply(options: ObserveOptions): Promise<Pick<StatusInput, "plan" | "outcome">> {
+    const [applyDeps, metrics, { stack }] = [this.#applyDeps, this.#metrics, options];
+    const { reader, term } = applyDeps;
     let planned: StackPlan | undefined;
     try {
-      const state = term.dryRun ? previewState : observer.states.get(stackKey(stack));
-      const plan = await metrics.time(stack, "build_model", () => observeAndPlan(observer, look, state));
+      const state = term.dryRun ? previewState : reader.states.get(stackKey(stack));
+      const plan = await metrics.time(stack, "build_model", () => observeAndPlan(reader, options, state));
       planned = plan;
       this.#notePlan(plan);
-      if (term.dryRun) return { plan, outcome: await logPreview(deps, plan) };
-      const retranslate: ApplyReads["retranslate"] = async (refused) =>
-        checkAccess(await observe(observer, { ...look, refused }));
-      const run = (): Promise<Outcome> => apply(deps, plan, { aws: look.aws, retranslate });
+      if (term.dryRun) return { plan, outcome: await logPreview(applyDeps, plan) };
+      const retranslate: ApplyReads["retranslate"] = async (rejected) =>
+        checkAccess(await observe(reader, { ...options, rejected }));
+      const run = (): Promise<ApplyOutcome> => apply(applyDeps, plan, { aws: options.aws, retranslate });
       return { plan, outcome: await (plan.action === "apply" ? metrics.time(stack, "deploy_model", run) : run()) };
     } catch (error) {
       return abortedWith(planned, error);
@@ -91,24 +91,24 @@ export class Reconciler {
   #notePlan({ action, snapshot }: StackPlan): void {
     if (action === "none") return;
     const { stack, translation } = snapshot;
-    this.#deps.observer.states.update(stackKey(stack), { needsBackendGroup: needsBackendGroup(snapshot) });
-    if (translation.sound.size < translation.members.length) this.#metrics.failed(stack, "build_model");
+    this.#applyDeps.reader.states.update(stackKey(stack), { needsBackendGroup: needsBackendGroup(snapshot) });
+    if (translation.valid.size < translation.members.length) this.#metrics.failed(stack, "build_model");
   }
 
   /** Drops the cached stack if a read is due. Gives the delay instead, while a read might not show the last write. */
   #expireLive(key: string): number | undefined {
-    const { states, around } = this.#deps.observer;
+    const { states, deps } = this.#applyDeps.reader;
     const { isReadDue, wroteAtMs = Number.NEGATIVE_INFINITY } = states.get(key);
     if (!isReadDue) return undefined;
-    const lagMs = Math.min(readLagMs, around.settings.flag("drift-interval") / 2);
-    const leftMs = wroteAtMs + lagMs - around.context.clock.now();
+    const lagMs = Math.min(readLagMs, deps.settings.flag("drift-interval") / 2);
+    const leftMs = wroteAtMs + lagMs - deps.context.clock.now();
     if (leftMs > 0) return leftMs;
     states.update(key, { isReadDue: false, live: undefined });
     return undefined;
   }
 
   #drop(stack: StackId): ReconcileResult {
-    const { states, secrets } = this.#deps.observer;
+    const { states, secrets } = this.#applyDeps.reader;
     states.delete(stackKey(stack));
     secrets.keepOnly(stackKey(stack), new Set());
     this.#metrics.forget(stack);

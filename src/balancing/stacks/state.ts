@@ -3,7 +3,7 @@ import { minutes } from "../../common/clock.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import type { LiveBinding } from "../diff/step.ts";
 import type { LiveStack } from "../model/live.ts";
-import type { Outcome } from "./decide/outcome.ts";
+import type { ApplyOutcome } from "./decide/outcome.ts";
 import type { PlanState, StackPlan } from "./decide/plan.ts";
 
 /** What a leader knows of one stack between reconciles. Unlike the stored record, a restart forgets it. */
@@ -45,18 +45,23 @@ const backtrackRetryMs = minutes(30);
 function backtrackedAfter(
   state: StackState,
   plan: StackPlan,
-  outcome: Outcome,
+  outcome: ApplyOutcome,
   nowMs: number,
 ): PlanState["backtracked"] {
-  const model = plan.snapshot.intent?.model;
+  const model = plan.snapshot.desiredState?.model;
   if (model === undefined || !outcome.backtracked || plan.backedOff.length > 0) return state.backtracked;
   if (outcome.backtracked.length === 0) return undefined;
   const retryAtMs = state.backtracked?.model === model ? nowMs + backtrackRetryMs : 0;
-  return { model, refusals: outcome.backtracked, retryAtMs };
+  return { model, rejections: outcome.backtracked, retryAtMs };
 }
 
 /** @param plan undefined when the stack could not be read */
-export function nextState(state: StackState, plan: StackPlan | undefined, outcome: Outcome, nowMs: number): StackState {
+export function nextState(
+  state: StackState,
+  plan: StackPlan | undefined,
+  outcome: ApplyOutcome,
+  nowMs: number,
+): StackState {
   const { abortedBy, hasWritten } = outcome;
   const invisibleSinceMs = state.invisibleSinceMs ?? (abortedBy?.error instanceof NotVisibleYet ? nowMs : undefined);
   return {

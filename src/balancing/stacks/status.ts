@@ -15,17 +15,17 @@ import type { Wait } from "../diff/step.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import { ProblemError } from "../model/problem-error.ts";
 import { bindingProblems } from "./decide/binding-problems.ts";
-import type { Outcome, ReportedFailure } from "./decide/outcome.ts";
+import type { ApplyOutcome, ReportedFailure } from "./decide/outcome.ts";
 import type { StackPlan } from "./decide/plan.ts";
 import type { Subjects } from "./decide/snapshot.ts";
 import type { HealthAnnotator } from "./health.ts";
-import { publish } from "./members.ts";
-import type { Observer } from "./observer.ts";
+import { setAddresses } from "./members.ts";
+import type { StackReader } from "./reader.ts";
 
 export interface StatusInput {
   /** Undefined when the stack could not be read. */
   readonly plan: StackPlan | undefined;
-  readonly outcome: Outcome;
+  readonly outcome: ApplyOutcome;
   readonly subjects: Subjects;
   readonly timers: Timers;
 }
@@ -112,35 +112,35 @@ function withRecordNotStored(status: StackStatus, subjects: Subjects, reason: st
 }
 
 export class StatusWriter {
-  readonly #observer: Observer;
+  readonly #reader: StackReader;
   readonly #term: LeaderContext;
   readonly #annotators: readonly HealthAnnotator[];
 
-  constructor(observer: Observer, term: LeaderContext, annotators: readonly HealthAnnotator[]) {
-    this.#observer = observer;
+  constructor(reader: StackReader, term: LeaderContext, annotators: readonly HealthAnnotator[]) {
+    this.#reader = reader;
     this.#term = term;
     this.#annotators = annotators;
   }
 
   /** Undefined when this replica has stopped leading, so that what failed is no fault of the stack. */
   async write(key: string, input: StatusInput): Promise<StackStatus | undefined> {
-    const { around, memories, states } = this.#observer;
+    const { deps, records, states } = this.#reader;
     const { plan, outcome, subjects, timers } = input;
     const failures = [...outcome.failures, ...(outcome.abortedBy ? [outcome.abortedBy] : [])];
     for (const { member, addresses } of outcome.addresses) {
-      await publish(this.#term, member, addresses).catch((error: unknown) =>
+      await setAddresses(this.#term, member, addresses).catch((error: unknown) =>
         failures.push({ error, owners: [member] }),
       );
     }
     if (this.#term.signal.aborted) return undefined;
-    const found = statusOf(input, failures, around.settings);
+    const found = statusOf(input, failures, deps.settings);
     const running = timers.toKeep(failures.length === 0);
     states.update(key, { timers: running });
-    if (memories.get(key)) await memories.update(key, { timers: running });
+    if (records.get(key)) await records.update(key, { timers: running });
     const ofBindings =
-      plan && plan.action !== "none" ? bindingProblems(plan.snapshot, around.bindingsByStack.get(key)) : [];
+      plan && plan.action !== "none" ? bindingProblems(plan.snapshot, deps.bindingsByStack.get(key)) : [];
     const all = { ...found, problems: [...found.problems, ...ofBindings] };
-    const status = withRecordNotStored(all, subjects, memories.trouble(key));
+    const status = withRecordNotStored(all, subjects, records.problem(key));
     this.report(key, status.problems);
     return status;
   }

@@ -6,7 +6,7 @@ import { seconds } from "../../common/clock.ts";
 import { UserError } from "../../common/errors.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
 import type { BalancingSettings } from "../model/flags.ts";
-import type { Surroundings } from "../stacks/deps.ts";
+import type { BalancingDeps } from "../stacks/deps.ts";
 import type { Targets } from "../targets/index.ts";
 import { defaultServiceClass, validationWarnings } from "./decide/answers.ts";
 import { countingFailures } from "./metrics.ts";
@@ -30,8 +30,8 @@ export function checkWebhookFlags(flag: BalancingSettings["flag"]): void {
 }
 
 /** Declares the caches that the webhooks need beyond the half's own. */
-export function openWebhooks(around: Surroundings, targets: Targets): Webhooks {
-  const { context, settings, objects } = around;
+export function openWebhooks(deps: BalancingDeps, targets: Targets): Webhooks {
+  const { context, settings, objects } = deps;
   const { flag } = settings;
   if (flag("webhook-bind-port") === 0 || context.options("dry-run")) {
     return { serve: async () => {}, obstacle: () => undefined, lead: async () => {} };
@@ -43,7 +43,7 @@ export function openWebhooks(around: Surroundings, targets: Targets): Webhooks {
     secret && configuration
       ? new CertificateRotator(context, { secret, configuration, validityMs, clientAuthority })
       : undefined;
-  const misses = configuration ? new MissedAdmissionReporter(around, targets.scope.caches, configuration) : undefined;
+  const misses = configuration ? new MissedAdmissionReporter(deps, targets.scope.caches, configuration) : undefined;
   const files = {
     certificate: resolve(flag("webhook-cert-dir"), flag("webhook-cert-file")),
     key: resolve(flag("webhook-cert-dir"), flag("webhook-key-file")),

@@ -9,7 +9,7 @@ import type { Cache } from "../../kube/watches.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
 import { stacksOfService, trimService } from "../sources/index.ts";
 import { servicePrefix } from "../sources/objects.ts";
-import type { Surroundings } from "../stacks/deps.ts";
+import type { BalancingDeps } from "../stacks/deps.ts";
 import type { TargetCaches } from "../targets/caches.ts";
 import { gatePrefix, type TargetPod } from "../targets/decide/cluster.ts";
 import { gatesForNewPod, wantsGates } from "../targets/decide/gates.ts";
@@ -29,7 +29,7 @@ const batchMs = 1000;
 
 /** Reports the pods and Services that the webhooks missed, as when no replica was running. */
 export class MissedAdmissionReporter {
-  readonly #around: Surroundings;
+  readonly #deps: BalancingDeps;
   readonly #caches: TargetCaches;
   readonly #name: string;
   readonly #registration: Cache<Registration>;
@@ -38,20 +38,20 @@ export class MissedAdmissionReporter {
   readonly #ungated = new Map<string, Map<string, UnmutatedObject>>();
 
   /** Declares its caches. */
-  constructor(around: Surroundings, caches: TargetCaches, name: string) {
-    const { watches } = around.context;
-    this.#around = around;
+  constructor(deps: BalancingDeps, caches: TargetCaches, name: string) {
+    const { watches } = deps.context;
+    this.#deps = deps;
     this.#caches = caches;
     this.#name = name;
     this.#registration = watches.object(mutatingWebhookConfigurations, { name }, trimRegistration);
     this.#classless = watches.cache(services, {
-      namespace: around.settings.flag("watch-namespace"),
+      namespace: deps.settings.flag("watch-namespace"),
       trim: (service) => (this.#isUnclaimed(service) ? unmutatedObjectOf("Service", service) : undefined),
     });
   }
 
   async lead(term: LeaderContext): Promise<void> {
-    const { clock, log } = this.#around.context;
+    const { clock, log } = this.#deps.context;
     const { bindings, slices } = this.#caches;
     const handle = async (key: string): Promise<void> =>
       term.reporter.report(`admission ${key}`, [...this.#ofService(key), ...(await this.#ofPods(key))]);
@@ -60,7 +60,7 @@ export class MissedAdmissionReporter {
     const addAll = (): void => unique([...this.#classless.keys(), ...bindings.values().map(serviceKeyOf)]).forEach(add);
     const subscriptions = [
       this.#registration.onChange(addAll),
-      this.#around.objects.caches.namespaceLabels.onChange(addAll),
+      this.#deps.objects.caches.namespaceLabels.onChange(addAll),
       this.#classless.onChange((_now, _before, key) => add(key)),
       bindings.onChange((...both) => {
         for (const binding of [both[0], both[1]]) if (binding) add(serviceKeyOf(binding));
@@ -82,18 +82,18 @@ export class MissedAdmissionReporter {
   #isUnclaimed(service: Service): boolean {
     if (!isClassless(service) || service.metadata.deletionTimestamp) return false;
     const type = labelValue(service.metadata.annotations, `${servicePrefix}aws-load-balancer-type`);
-    return type !== "classic" && stacksOfService(trimService(service), this.#around.settings).length === 0;
+    return type !== "classic" && stacksOfService(trimService(service), this.#deps.settings).length === 0;
   }
 
   #covers(resource: "pods" | "services", namespace: string, object?: UnmutatedObject): boolean {
-    const labels = this.#around.objects.view.namespaceLabels(namespace);
+    const labels = this.#deps.objects.view.namespaceLabels(namespace);
     return isCovered(this.#registration.get(this.#name), resource, labels, object);
   }
 
   #ofService(key: string): Problem[] {
     const [service, registration] = [this.#classless.get(key), this.#registration.get(this.#name)];
     if (!service || !registration || !this.#covers("services", service.ref.namespace, service)) return [];
-    return missedService(service, registration, this.#around.settings.flag("load-balancer-class"));
+    return missedService(service, registration, this.#deps.settings.flag("load-balancer-class"));
   }
 
   async #ofPods(key: string): Promise<Problem[]> {
@@ -120,7 +120,7 @@ export class MissedAdmissionReporter {
   }
 
   #podsLackingGates(serviceKey: string): [TargetPod, Binding[]][] {
-    if (!this.#around.settings.flag("enable-pod-readiness-gate-inject")) return [];
+    if (!this.#deps.settings.flag("enable-pod-readiness-gate-inject")) return [];
     const bindings = this.#caches.bindingsByService
       .get(serviceKey)
       .filter((binding) => wantsGates(binding) && this.#covers("pods", binding.namespace))
@@ -136,7 +136,7 @@ export class MissedAdmissionReporter {
   }
 
   async #read(pod: TargetPod): Promise<UnmutatedObject | undefined> {
-    const found = await this.#around.context.kube.get(pods, pod);
+    const found = await this.#deps.context.kube.get(pods, pod);
     return found?.metadata.uid === pod.uid ? unmutatedObjectOf("Pod", found) : undefined;
   }
 }

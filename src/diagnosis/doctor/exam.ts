@@ -45,14 +45,14 @@ export class Exam {
   readonly balancing = once(async (): Promise<Balancing> => inUse(await this.session.balancing()));
 
   readonly stacks = once(async (): Promise<{ stacks: StackSurvey[]; gaps: Gap[] }> => {
-    const { observer } = await this.balancing();
-    const { stacks } = await everyStack(observer);
+    const { reader } = await this.balancing();
+    const { stacks } = await everyStack(reader);
     this.session.progress("Reading load balancers");
-    const surveys = await surveyStacks(observer, stacks);
+    const surveys = await surveyStacks(reader, stacks);
     const unread = ({ stack, outcome }: (typeof surveys)[number]): string[] => {
       if (outcome.state !== "read")
         return outcome.state === "unread" ? [`${describeStack(stack)}: ${outcome.reason}`] : [];
-      const { problems } = outcome.value.situation.translation;
+      const { problems } = outcome.value.snapshot.translation;
       return problems.filter(({ code }) => code === "FactUnreadable").map(({ evidence }) => evidence);
     };
     return {

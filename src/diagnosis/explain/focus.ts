@@ -6,8 +6,8 @@ import type { KubeObject, Service } from "../../api/wire.ts";
 import { balancerNamed, describeTags, describeTargetGroups } from "../../balancing/cloud/describe.ts";
 import { type StackId, stackKey } from "../../balancing/model/stack-id.ts";
 import { backendServices } from "../../balancing/sources/index.ts";
-import type { Surroundings } from "../../balancing/stacks/deps.ts";
-import type { Observer } from "../../balancing/stacks/observer.ts";
+import type { BalancingDeps } from "../../balancing/stacks/deps.ts";
+import type { StackReader } from "../../balancing/stacks/reader.ts";
 import { groupKeyOf } from "../../balancing/targets/caches.ts";
 import { isDefined, unique } from "../../common/collections.ts";
 import { mapLimited } from "../../common/concurrency.ts";
@@ -73,7 +73,7 @@ export interface Wanted {
  * Reads the Ingresses, classes and bindings, and then just the Services that `choose` picks from them, with their
  * endpoints. Any other Service, pod or node seems not to exist.
  */
-export async function focusOn(session: Session, choose: (around: Surroundings) => Wanted): Promise<Outcome<Balancing>> {
+export async function focusOn(session: Session, choose: (deps: BalancingDeps) => Wanted): Promise<Outcome<Balancing>> {
   const { kube } = session;
   const read = new Overlay();
   const first = await session.balancing({
@@ -86,7 +86,7 @@ export async function focusOn(session: Session, choose: (around: Surroundings) =
     },
   });
   if (first.state !== "read") return first;
-  const { services: keys, known = [] } = choose(first.value.observer.around);
+  const { services: keys, known = [] } = choose(first.value.reader.deps);
   const { listed, endpointsUnread } = await readServices(kube, unique(keys), read);
   for (const object of known) read.put(object);
   const second = await session.balancing({
@@ -106,15 +106,15 @@ export function withSiblings(all: readonly Binding[], some: readonly Binding[]):
   return all.filter((binding) => groups.has(groupKeyOf(binding)));
 }
 
-export function servicesOfBindings({ bindings }: Surroundings, some: readonly Binding[]): string[] {
+export function servicesOfBindings({ bindings }: BalancingDeps, some: readonly Binding[]): string[] {
   return withSiblings(bindings.values(), some).map(serviceKeyOf);
 }
 
-export function servicesOfStacks(around: Surroundings, stacks: readonly StackId[]): string[] {
+export function servicesOfStacks(deps: BalancingDeps, stacks: readonly StackId[]): string[] {
   return stacks.flatMap((stack) => [
     ...(stack.source === "service" ? [stack.name] : []),
-    ...around.objects.candidates(stack).flatMap(backendServices),
-    ...servicesOfBindings(around, around.bindingsByStack.get(stackKey(stack))),
+    ...deps.objects.candidates(stack).flatMap(backendServices),
+    ...servicesOfBindings(deps, deps.bindingsByStack.get(stackKey(stack))),
   ]);
 }
 
@@ -124,12 +124,12 @@ export function balancerNameIn(hostname: string): string | undefined {
 }
 
 /** Finds a stack's resources from its bindings and its published addresses. Their tags still decide whose they are. */
-async function followReferences({ around, inventory }: Observer, stacks: readonly StackId[]): Promise<void> {
-  const { reads } = around.context.aws;
+async function followReferences({ deps, inventory }: StackReader, stacks: readonly StackId[]): Promise<void> {
+  const { reads } = deps.context.aws;
   const groupArns = stacks
-    .flatMap((stack) => around.bindingsByStack.get(stackKey(stack)))
+    .flatMap((stack) => deps.bindingsByStack.get(stackKey(stack)))
     .flatMap(({ spec }) => spec.targetGroupARN || []);
-  const addresses = stacks.flatMap((stack) => around.objects.candidates(stack)).flatMap((object) => object.addresses);
+  const addresses = stacks.flatMap((stack) => deps.objects.candidates(stack)).flatMap((object) => object.addresses);
   const names = unique(addresses.flatMap(({ hostname = "" }) => balancerNameIn(hostname) ?? []));
   const [groups, named] = await Promise.all([
     describeTargetGroups(reads, groupArns),
@@ -148,20 +148,20 @@ async function followReferences({ around, inventory }: Observer, stacks: readonl
  * @returns also why the controller's memories could not be read
  */
 export async function surveyFew(
-  observer: Observer,
+  reader: StackReader,
   stacks: readonly StackId[],
 ): Promise<{ surveys: Awaited<ReturnType<typeof surveyStacks>>; unread: string[] }> {
-  const [unread] = await Promise.all([recall(observer), attempt(() => followReferences(observer, stacks))]);
-  const surveys = await surveyStacks(observer, stacks);
+  const [unread] = await Promise.all([recall(reader), attempt(() => followReferences(reader, stacks))]);
+  const surveys = await surveyStacks(reader, stacks);
   const isComplete = surveys.every(({ outcome }) => {
     if (outcome.state !== "read") return true;
-    const { plan, situation } = outcome.value;
+    const { plan, snapshot } = outcome.value;
     return (
-      situation.live.balancers.length > 0 && ![...plan.steps, ...plan.held].some(({ action }) => action === "create")
+      snapshot.live.balancers.length > 0 && ![...plan.steps, ...plan.held].some(({ action }) => action === "create")
     );
   });
   if (isComplete) return { surveys, unread };
-  observer.inventory.doubt();
-  for (const stack of stacks) observer.setLive(stack, undefined);
-  return { surveys: await surveyStacks(observer, stacks), unread };
+  reader.inventory.doubt();
+  for (const stack of stacks) reader.setLive(stack, undefined);
+  return { surveys: await surveyStacks(reader, stacks), unread };
 }

@@ -153,19 +153,19 @@ async function explainPlaced(session: Session, pod: Pod, head: Branch): Promise<
     .map(({ metadata }) => keyOf(metadata));
   const opened =
     listed.state === "read"
-      ? await focusOn(session, (around) => ({
+      ? await focusOn(session, (deps) => ({
           services: [
             ...selecting,
             ...servicesOfBindings(
-              around,
-              around.bindings.values().filter((one) => isOwn(one, selecting)),
+              deps,
+              deps.bindings.values().filter((one) => isOwn(one, selecting)),
             ),
           ],
           known: [pod],
         }))
       : listed;
   const half = opened.state === "read" ? opened.value : undefined;
-  const bindings = half?.observer.around.bindings.values().filter((one) => isOwn(one, selecting)) ?? [];
+  const bindings = half?.reader.deps.bindings.values().filter((one) => isOwn(one, selecting)) ?? [];
   const reports = half ? await reportsOn(half, bindings) : [];
   const unread = half ? gapsOf(half, reports) : opened.state === "unread" ? [`Targets: ${opened.reason}`] : [];
   const containers = conditionOf(pod, "ContainersReady");

@@ -5,9 +5,9 @@ import { describeRef, keyOf, type ObjectRef } from "../../api/ref.ts";
 import { services } from "../../api/resources.ts";
 import type { Ingress, Service } from "../../api/wire.ts";
 import type { Member } from "../../balancing/model/objects.ts";
-import { describeStack, namesakeOf, stackOfLabels } from "../../balancing/model/stack-id.ts";
+import { describeStack, stackOfLabels, stackOwnerName } from "../../balancing/model/stack-id.ts";
 import { sourceOf, trimIngress, trimService } from "../../balancing/sources/index.ts";
-import type { Surroundings } from "../../balancing/stacks/deps.ts";
+import type { BalancingDeps } from "../../balancing/stacks/deps.ts";
 import type { BindingReport } from "../../balancing/targets/index.ts";
 import type { JournalEntry } from "../../changes/journal.ts";
 import { countOf } from "../../common/text.ts";
@@ -29,7 +29,7 @@ export function isAbout(refs: readonly ObjectRef[]): (entry: JournalEntry) => bo
 export const gapsOf = ({ endpointsUnread }: Balancing, reports: readonly BindingReport[]): string[] =>
   endpointsUnread ? [`Pods and nodes: ${endpointsUnread}`] : unreadTargets(reports);
 
-function whyUnclaimed({ settings, objects }: Surroundings, object: Member): string {
+function whyUnclaimed({ settings, objects }: BalancingDeps, object: Member): string {
   const namespace = settings.flag("watch-namespace");
   if (namespace !== undefined && namespace !== object.namespace)
     return `the controller watches only namespace ${namespace}`;
@@ -51,18 +51,18 @@ const bindingSection = (report: BindingReport): Section =>
   withTargets(sectionOf(describeRef(report.wish.binding), {}), [report]);
 
 async function explainServed(session: Session, object: Member): Promise<Account> {
-  const stacksOf = ({ objects, settings }: Surroundings): ReturnType<typeof objects.stacksOf> =>
+  const stacksOf = ({ objects, settings }: BalancingDeps): ReturnType<typeof objects.stacksOf> =>
     (settings.flag("watch-namespace") ?? object.namespace) === object.namespace ? objects.stacksOf(object) : [];
-  const boundTo = ({ bindings }: Surroundings): Binding[] =>
+  const boundTo = ({ bindings }: BalancingDeps): Binding[] =>
     object.kind === services.kind ? bindings.values().filter((binding) => serviceKeyOf(binding) === keyOf(object)) : [];
   const half = needed(
-    await focusOn(session, (around) => ({
-      services: [...servicesOfStacks(around, stacksOf(around)), ...servicesOfBindings(around, boundTo(around))],
+    await focusOn(session, (deps) => ({
+      services: [...servicesOfStacks(deps, stacksOf(deps)), ...servicesOfBindings(deps, boundTo(deps))],
     })),
   );
-  const { observer } = half;
-  const stacks = stacksOf(observer.around);
-  const { surveys, unread } = await surveyFew(observer, stacks);
+  const { reader } = half;
+  const stacks = stacksOf(reader.deps);
+  const { surveys, unread } = await surveyFew(reader, stacks);
   const [children, pending, drawn, fellows]: [Branch[], Section[], BindingReport[], ObjectRef[]] = [[], [], [], []];
   for (const { stack, outcome } of surveys) {
     if (outcome.state === "absent") {
@@ -70,8 +70,8 @@ async function explainServed(session: Session, object: Member): Promise<Account>
       continue;
     }
     const survey = needed(outcome);
-    const { members } = survey.situation.translation;
-    const tree = new StackTree(half, survey.situation);
+    const { members } = survey.snapshot.translation;
+    const tree = new StackTree(half, survey.snapshot);
     const found = await tree.balancers(object);
     const balancers = found.length > 0 ? found : [note("AWS has no load balancer for it.", "warning")];
     const group = {
@@ -80,16 +80,16 @@ async function explainServed(session: Session, object: Member): Promise<Account>
       detail: countOf(members.length, "member"),
       children: balancers,
     };
-    children.push(...(namesakeOf(stack) ? balancers : [group]));
+    children.push(...(stackOwnerName(stack) ? balancers : [group]));
     pending.push(withTargets(stackSection(survey), tree.reports));
     drawn.push(...tree.reports);
     fellows.push(...members);
   }
   if (stacks.length === 0)
-    children.push(note(`It gets no load balancer of its own: ${whyUnclaimed(observer.around, object)}.`));
+    children.push(note(`It gets no load balancer of its own: ${whyUnclaimed(reader.deps, object)}.`));
   const others = await reportsOn(
     half,
-    boundTo(observer.around).filter((binding) => !drawn.some(({ wish }) => keyOf(wish.binding) === keyOf(binding))),
+    boundTo(reader.deps).filter((binding) => !drawn.some(({ wish }) => keyOf(wish.binding) === keyOf(binding))),
   );
   const isOwn = isAbout([object, ...[...drawn, ...others].map(({ wish }) => wish.binding)]);
   const isFellows = isAbout(fellows);
@@ -123,7 +123,7 @@ export const explainService = (session: Session, raw: Service): Promise<Account>
 
 export async function explainBinding(session: Session, raw: RawBinding): Promise<Account> {
   const binding = trimBinding(raw);
-  const half = needed(await focusOn(session, (around) => ({ services: servicesOfBindings(around, [binding]) })));
+  const half = needed(await focusOn(session, (deps) => ({ services: servicesOfBindings(deps, [binding]) })));
   const [report] = await reportsOn(half, [binding]);
   const unjudged = {
     kind: binding.kind,

@@ -5,7 +5,7 @@ import { describeTargets } from "../../balancing/cloud/describe.ts";
 import { describeActions, describeConditions, describeTransforms, nameInArn } from "../../balancing/diff/describe.ts";
 import type { LiveBalancer, LiveListener, LiveRule, LiveTargetGroup } from "../../balancing/model/live.ts";
 import { type Action, groupsForwardedTo, matchKey } from "../../balancing/model/routing.ts";
-import type { Situation } from "../../balancing/stacks/decide/snapshot.ts";
+import type { StackSnapshot } from "../../balancing/stacks/decide/snapshot.ts";
 import type { BindingReport } from "../../balancing/targets/index.ts";
 import { countOf, listInWords } from "../../common/text.ts";
 import { attempt } from "../session/outcome.ts";
@@ -24,15 +24,15 @@ export class StackTree {
   /** Of the bindings that were drawn. */
   readonly reports: BindingReport[] = [];
   readonly #half: Balancing;
-  readonly #situation: Situation;
+  readonly #snapshot: StackSnapshot;
   readonly #drawn = new Set<string>();
   /** By `port:matchKey`. */
   readonly #owners: ReadonlyMap<string, ObjectRef>;
 
-  constructor(half: Balancing, situation: Situation) {
+  constructor(half: Balancing, snapshot: StackSnapshot) {
     this.#half = half;
-    this.#situation = situation;
-    const listeners = situation.translation.wanted?.balancers.flatMap((balancer) => balancer.listeners) ?? [];
+    this.#snapshot = snapshot;
+    const listeners = snapshot.translation.desired?.balancers.flatMap((balancer) => balancer.listeners) ?? [];
     this.#owners = new Map(
       listeners.flatMap(({ port, rules }) =>
         rules.map(({ conditions, owner }) => [`${port}:${matchKey(conditions)}`, owner]),
@@ -61,7 +61,7 @@ export class StackTree {
       return listenerBranch(listener, [...rules, ...rest]);
     };
     return Promise.all(
-      this.#situation.live.balancers.map(async (balancer) =>
+      this.#snapshot.live.balancers.map(async (balancer) =>
         balancerBranch(balancer, await Promise.all(balancer.listeners.map(listenerOf))),
       ),
     );
@@ -90,7 +90,7 @@ export class StackTree {
     const base = { kind: "target group", name: nameInArn(arn), id: arn };
     if (this.#drawn.has(arn)) return { ...base, detail: "shown above" };
     this.#drawn.add(arn);
-    const live = this.#situation.live.targetGroups.find((group) => group.arn === arn);
+    const live = this.#snapshot.live.targetGroups.find((group) => group.arn === arn);
     const detail = live ? describeGroup(live) : "made by someone else";
     const reports = await reportsOn(this.#half, this.#half.scope.caches.bindingsByGroup.get(arn));
     this.reports.push(...reports);

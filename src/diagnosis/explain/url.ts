@@ -6,7 +6,7 @@ import type { LiveBalancer } from "../../balancing/model/live.ts";
 import type { Member } from "../../balancing/model/objects.ts";
 import { describeStack, type StackId, stackKey } from "../../balancing/model/stack-id.ts";
 import { type IngressObject, isIngress, trimService } from "../../balancing/sources/index.ts";
-import type { Surroundings } from "../../balancing/stacks/deps.ts";
+import type { BalancingDeps } from "../../balancing/stacks/deps.ts";
 import { unique } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { listInWords, shellWord } from "../../common/text.ts";
@@ -37,7 +37,7 @@ const takesAnyHost = ({ spec }: IngressObject): boolean =>
 
 /** By the load balancer's own name, else by the hosts that Ingresses name, else those that take any host. */
 function stacksFor(
-  { objects }: Surroundings,
+  { objects }: BalancingDeps,
   url: URL,
   host: string,
   published: readonly Member[],
@@ -92,8 +92,8 @@ async function routeThrough(
 export async function explainUrl(session: Session, url: URL, request: HttpRequest): Promise<Account> {
   const mayBeOfService = url.hostname.includes(".elb.") && balancerNameIn(url.hostname) !== undefined;
   const published = mayBeOfService ? (await session.kube.list(services)).map(trimService) : [];
-  const choose = (around: Surroundings): ReturnType<typeof stacksFor> => {
-    const { stacks, isGuess } = stacksFor(around, url, request.host, published);
+  const choose = (deps: BalancingDeps): ReturnType<typeof stacksFor> => {
+    const { stacks, isGuess } = stacksFor(deps, url, request.host, published);
     if (stacks.length > 0 && stacks.length <= mostStacks) return { stacks, isGuess };
     const lead =
       stacks.length === 0 || isGuess
@@ -103,11 +103,9 @@ export async function explainUrl(session: Session, url: URL, request: HttpReques
       `${lead}. Put the DNS name of the load balancer in the URL, and add -H ${shellWord(`Host: ${request.host}`)}.`,
     );
   };
-  const half = needed(
-    await focusOn(session, (around) => ({ services: servicesOfStacks(around, choose(around).stacks) })),
-  );
-  const { stacks, isGuess } = choose(half.observer.around);
-  const { surveys, unread } = await surveyFew(half.observer, stacks);
+  const half = needed(await focusOn(session, (deps) => ({ services: servicesOfStacks(deps, choose(deps).stacks) })));
+  const { stacks, isGuess } = choose(half.reader.deps);
+  const { surveys, unread } = await surveyFew(half.reader, stacks);
   const [children, pending, concerned]: [Branch[], Section[], ObjectRef[]] = [[], [], []];
   if (isGuess)
     children.push(
@@ -118,8 +116,8 @@ export async function explainUrl(session: Session, url: URL, request: HttpReques
     );
   for (const { stack, outcome } of surveys.filter((one) => one.outcome.state !== "absent")) {
     const survey = needed(outcome);
-    const { live, translation } = survey.situation;
-    const tree = new StackTree(half, survey.situation);
+    const { live, translation } = survey.snapshot;
+    const tree = new StackTree(half, survey.snapshot);
     const named = live.balancers.filter(({ dnsName }) => dnsName.toLowerCase() === url.hostname);
     if (live.balancers.length === 0)
       children.push(note(`AWS has no load balancer for ${describeStack(stack)}.`, "bad"));

@@ -2,15 +2,15 @@
 
 import type { Binding } from "../../api/binding.ts";
 import { describeRef, refOf } from "../../api/ref.ts";
+import type { DiffInput } from "../../balancing/diff/input.ts";
 import { nameBalancer, pairBalancers, pairTargetGroups } from "../../balancing/diff/pairing.ts";
-import type { Scene } from "../../balancing/diff/scene.ts";
 import type { Step } from "../../balancing/diff/step.ts";
+import { isDeletion, usesBackendGroup } from "../../balancing/model/desired.ts";
 import { describeStack, type StackId, stackKey } from "../../balancing/model/stack-id.ts";
-import { isDeletion, usesBackendGroup } from "../../balancing/model/wanted.ts";
 import { backendGroupName } from "../../balancing/stacks/backend-group.ts";
 import { leaseRef } from "../../balancing/stacks/deps.ts";
-import type { Observer } from "../../balancing/stacks/observer.ts";
-import { changeOf } from "../../balancing/stacks/performer.ts";
+import type { StackReader } from "../../balancing/stacks/reader.ts";
+import { changeOf } from "../../balancing/stacks/step-executor.ts";
 import type { BindingReport } from "../../balancing/targets/index.ts";
 import type { Change } from "../../changes/change.ts";
 import { describeProblem } from "../../changes/problem.ts";
@@ -24,26 +24,26 @@ import { everyStack, type StackSurvey, surveyStacks } from "./stacks.ts";
 import { bindingsAfter, departuresFrom, planTargets } from "./targets.ts";
 
 /** By the name of what is created, the live resource that it stands in for. */
-function replacementsIn(scene: Scene): Map<string, string> {
-  const balancers = pairBalancers(scene).flatMap(({ wanted, live, predecessors: [old] }): [string, string][] =>
-    !live && old ? [[`CreateLoadBalancer ${wanted.resourceId}`, nameBalancer(old)]] : [],
+function replacementsIn(diffInput: DiffInput): Map<string, string> {
+  const balancers = pairBalancers(diffInput).flatMap(({ desired, live, predecessors: [old] }): [string, string][] =>
+    !live && old ? [[`CreateLoadBalancer ${desired.resourceId}`, nameBalancer(old)]] : [],
   );
-  const groups = pairTargetGroups(scene).flatMap(({ wanted, live }): [string, string][] => {
-    const old = scene.live.targetGroups.find(({ resourceId }) => resourceId === wanted.resourceId);
-    return !live && old ? [[`CreateTargetGroup ${wanted.resourceId}`, `target group ${old.name}`]] : [];
+  const groups = pairTargetGroups(diffInput).flatMap(({ desired, live }): [string, string][] => {
+    const old = diffInput.live.targetGroups.find(({ resourceId }) => resourceId === desired.resourceId);
+    return !live && old ? [[`CreateTargetGroup ${desired.resourceId}`, `target group ${old.name}`]] : [];
   });
   return new Map([...balancers, ...groups]);
 }
 
-export function stackSection({ situation, plan, cause, problems }: StackSurvey): Section {
-  const { stack, subjects, intent } = situation;
-  const replacements = intent && replacementsIn(intent.scene);
+export function stackSection({ snapshot, plan, cause, problems }: StackSurvey): Section {
+  const { stack, subjects, desiredState } = snapshot;
+  const replacements = desiredState && replacementsIn(desiredState.diffInput);
   const planned = (step: Step, when: PlannedChange["when"]): PlannedChange => {
     const { operation, input } = step.write;
     const replaces = "resourceId" in input ? replacements?.get(`${operation} ${input.resourceId}`) : undefined;
     return { ...changeOf(step, cause, subjects[0]), when, replaces };
   };
-  const access = plan.steps.length > 0 ? (situation.access?.changes ?? []) : [];
+  const access = plan.steps.length > 0 ? (snapshot.access?.changes ?? []) : [];
   const holds = plan.waits.filter(({ until }) => until === "edit");
   return sectionOf(describeStack(stack), {
     changes: [
@@ -114,26 +114,22 @@ function withSharedStepOnce(sections: readonly Section[], resource: string): Sec
 
 /** The shared security group goes with the last load balancer that uses it. */
 async function sharedGroupRemoval(
-  observer: Observer,
+  reader: StackReader,
   stacks: readonly StackId[],
   surveys: readonly StackSurvey[],
   resource: string,
 ): Promise<Section[]> {
-  const { settings, context } = observer.around;
+  const { settings, context } = reader.deps;
   const deletions = ({ plan }: StackSurvey): number =>
     plan.steps.filter(({ write }) => write.operation === "DeleteLoadBalancer").length;
   const needsIt = (survey: StackSurvey): boolean => {
-    const { intent, live } = survey.situation;
-    return intent && !isDeletion(intent.scene.wanted)
-      ? usesBackendGroup(intent.scene.wanted)
+    const { desiredState, live } = survey.snapshot;
+    return desiredState && !isDeletion(desiredState.diffInput.desired)
+      ? usesBackendGroup(desiredState.diffInput.desired)
       : live.balancers.length > deletions(survey);
   };
   const isLast = surveys.length === stacks.length && surveys.some(deletions) && !surveys.some(needsIt);
-  if (
-    !isLast ||
-    settings.flag("backend-security-group") ||
-    !(await observer.backendGroup.inspect(context.aws.reads)).id
-  )
+  if (!isLast || settings.flag("backend-security-group") || !(await reader.backendGroup.inspect(context.aws.reads)).id)
     return [];
   const cause = { kind: "edit", detail: "no load balancer uses it" } as const;
   const removal = {
@@ -142,34 +138,36 @@ async function sharedGroupRemoval(
     resource,
     differences: [],
     cause,
-    subject: leaseRef(observer.around),
+    subject: leaseRef(reader.deps),
   } as const;
   return [sectionOf("Shared by all load balancers", { changes: [{ ...removal, when: "later" }] })];
 }
 
 /** @param removals the instances that the autoscaler would terminate */
 export async function planBalancers(
-  { observer, scope, endpointsUnread }: Balancing,
+  { reader, scope, endpointsUnread }: Balancing,
   selection: Selection,
   progress: (text: string) => void,
   removals: readonly Change[] = [],
 ): Promise<Part> {
-  const { objects, bindings, settings } = observer.around;
+  const { objects, bindings, settings } = reader.deps;
   progress("Listing load balancers");
-  const { stacks, unread } = await everyStack(observer);
+  const { stacks, unread } = await everyStack(reader);
   const selected = stacks.filter((stack) => selection.stack(stack, objects));
   progress(`Reading ${countOf(selected.length, "load balancer")}`);
   const surveys: StackSurvey[] = [];
-  for (const { stack, outcome } of await surveyStacks(observer, selected)) {
+  for (const { stack, outcome } of await surveyStacks(reader, selected)) {
     if (outcome.state === "unread") unread.push(`${describeStack(stack)}: ${outcome.reason}`);
     if (outcome.state !== "read") continue;
     surveys.push(outcome.value);
     unread.push(
-      ...(outcome.value.situation.intent?.unread ?? []).map((error) => `${describeStack(stack)}: ${reasonOf(error)}`),
+      ...(outcome.value.snapshot.desiredState?.unread ?? []).map(
+        (error) => `${describeStack(stack)}: ${reasonOf(error)}`,
+      ),
     );
   }
 
-  const shown = new Set(surveys.map(({ situation }) => stackKey(situation.stack)));
+  const shown = new Set(surveys.map(({ snapshot }) => stackKey(snapshot.stack)));
   const homeOf = (binding: Binding): string | undefined => [ownerKeyOf(binding)].find((key) => key && shown.has(key));
   const future = bindingsAfter(
     bindings.values(),
@@ -186,7 +184,7 @@ export async function planBalancers(
   const byHome = groupBy(reports, ({ wish }) => homeOf(wish.binding));
   const sharedGroup = `security group ${backendGroupName(settings.cluster)}`;
   const ofStacks = surveys.map((survey) =>
-    withTargets(stackSection(survey), byHome.get(stackKey(survey.situation.stack)) ?? [], removals),
+    withTargets(stackSection(survey), byHome.get(stackKey(survey.snapshot.stack)) ?? [], removals),
   );
   const sections = [
     ...withSharedStepOnce(ofStacks, sharedGroup),
@@ -201,7 +199,7 @@ export async function planBalancers(
           }),
         ]
       : []),
-    ...(await sharedGroupRemoval(observer, stacks, surveys, sharedGroup)),
+    ...(await sharedGroupRemoval(reader, stacks, surveys, sharedGroup)),
   ];
   return { sections, unread };
 }

@@ -2,7 +2,7 @@
 import type { Binding } from "../../api/binding.ts";
 import { describeRef, keyOf, type ObjectRef } from "../../api/ref.ts";
 import type { Member } from "../../balancing/model/objects.ts";
-import { namesakeOf, type StackId, stackKey, stackOfLabels } from "../../balancing/model/stack-id.ts";
+import { type StackId, stackKey, stackOfLabels, stackOwnerName } from "../../balancing/model/stack-id.ts";
 import { backendServices, sourceOf } from "../../balancing/sources/index.ts";
 import type { StackObjects } from "../../balancing/stacks/objects.ts";
 
@@ -17,7 +17,7 @@ export const everything: Selection = { stack: () => true, binding: () => true };
 export function inNamespace(namespace: string): Selection {
   return {
     stack: (stack, objects) =>
-      [namesakeOf(stack), ...objects.candidates(stack)].some((one) => one?.namespace === namespace),
+      [stackOwnerName(stack), ...objects.candidates(stack)].some((one) => one?.namespace === namespace),
     binding: (binding) => binding.namespace === namespace,
   };
 }

@@ -5,10 +5,10 @@ import { hold, type Step, type Wait } from "../../balancing/diff/step.ts";
 import { parseStackKey, type StackId, stackKey } from "../../balancing/model/stack-id.ts";
 import type { CheckedSnapshot } from "../../balancing/stacks/decide/access.ts";
 import { previewStack, type StackPreview } from "../../balancing/stacks/decide/preview.ts";
-import type { Situation } from "../../balancing/stacks/decide/snapshot.ts";
-import type { Observer } from "../../balancing/stacks/observer.ts";
-import { nameTaken } from "../../balancing/stacks/performer.ts";
-import { observeAndPlan, previewState } from "../../balancing/stacks/plan.ts";
+import type { StackSnapshot } from "../../balancing/stacks/decide/snapshot.ts";
+import { observeAndPlan, previewState } from "../../balancing/stacks/observe-and-plan.ts";
+import type { StackReader } from "../../balancing/stacks/reader.ts";
+import { nameTaken } from "../../balancing/stacks/step-executor.ts";
 import { type Cause, describeChange } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { unique } from "../../common/collections.ts";
@@ -17,7 +17,7 @@ import { Timers } from "../../common/timers.ts";
 import { attempt, type Outcome } from "../session/outcome.ts";
 
 export interface StackSurvey {
-  readonly situation: CheckedSnapshot;
+  readonly snapshot: CheckedSnapshot;
   /** Its waits include the snapshot's. */
   readonly plan: StackPreview;
   readonly cause: Cause;
@@ -27,33 +27,32 @@ export interface StackSurvey {
 const stacksAtOnce = 16;
 
 /** The stacks that objects ask for, that AWS holds or that are remembered, and why the memories could not be read. */
-export async function everyStack(observer: Observer): Promise<{ stacks: StackId[]; unread: string[] }> {
-  const { inventory, memories, around } = observer;
-  const [unread] = await Promise.all([recall(observer), inventory.ready(around.context.aws.reads)]);
-  const keys = unique([...around.objects.stackKeys(), ...inventory.stacks(), ...memories.keys()]).sort();
-  const isServed = (stack: StackId): boolean =>
-    around.objects.covers(stack) || around.objects.candidates(stack).length > 0;
+export async function everyStack(reader: StackReader): Promise<{ stacks: StackId[]; unread: string[] }> {
+  const { inventory, records, deps } = reader;
+  const [unread] = await Promise.all([recall(reader), inventory.ready(deps.context.aws.reads)]);
+  const keys = unique([...deps.objects.stackKeys(), ...inventory.stacks(), ...records.keys()]).sort();
+  const isServed = (stack: StackId): boolean => deps.objects.covers(stack) || deps.objects.candidates(stack).length > 0;
   return { stacks: keys.map(parseStackKey).filter(isServed), unread };
 }
 
 /** Reads what the controller remembers. The result says why that failed, if it did. */
-export async function recall({ memories }: Observer): Promise<string[]> {
-  const outcome = await attempt(() => memories.ready());
+export async function recall({ records }: StackReader): Promise<string[]> {
+  const outcome = await attempt(() => records.ready());
   return outcome.state === "read"
     ? []
     : [`Which tags and attributes Ballast has set is unknown, so their removal is not shown. ${outcome.reason}`];
 }
 
 /** AWS would answer the create with the load balancer that has the name, so the controller makes none. */
-async function takenNames({ around }: Observer, { live }: Situation, steps: readonly Step[]): Promise<Wait[]> {
-  const { reads } = around.context.aws;
+async function takenNames({ deps }: StackReader, { live }: StackSnapshot, steps: readonly Step[]): Promise<Wait[]> {
+  const { reads } = deps.context.aws;
   for (const { write, resource } of steps) {
     const arn =
       write.operation === "CreateLoadBalancer" && (await balancerNamed(reads, write.input.name))?.LoadBalancerArn;
     if (!arn || live.balancers.some((own) => own.arn === arn)) continue;
     const { code, evidence, remedy } = nameTaken(
       resource,
-      around.settings.cluster,
+      deps.settings.cluster,
       (await describeTags(reads, [arn])).get(arn) ?? {},
     );
     return [hold({ code, resource, evidence, remedy })];
@@ -62,32 +61,32 @@ async function takenNames({ around }: Observer, { live }: Situation, steps: read
 }
 
 /** Undefined for another shard's stack. */
-async function surveyStack(observer: Observer, stack: StackId): Promise<StackSurvey | undefined> {
-  const { aws, clock } = observer.around.context;
-  const timers = new Timers(observer.memories.get(stackKey(stack))?.timers ?? {}, clock.now());
+async function surveyStack(reader: StackReader, stack: StackId): Promise<StackSurvey | undefined> {
+  const { aws, clock } = reader.deps.context;
+  const timers = new Timers(reader.records.get(stackKey(stack))?.timers ?? {}, clock.now());
   const look = { stack, aws: aws.reads, timers };
-  const first = await observeAndPlan(observer, look, previewState);
+  const first = await observeAndPlan(reader, look, previewState);
   if (first.action === "none") return undefined;
-  const { snapshot: situation, problems } = first;
+  const { snapshot, problems } = first;
   let [{ cause }, plan] = [first, await previewStack(first)];
-  if (situation.waits.some(({ code }) => code === "Overlapping")) {
-    const afterMoves = await observeAndPlan(observer, { ...look, afterMoves: true }, previewState);
+  if (snapshot.waits.some(({ code }) => code === "Overlapping")) {
+    const afterMoves = await observeAndPlan(reader, { ...look, afterMoves: true }, previewState);
     const eventual = await previewStack(afterMoves);
     const due = new Set(plan.steps.filter((step) => !plan.later.includes(step)).map(describeChange));
     plan = { ...eventual, later: eventual.steps.filter((step) => !due.has(describeChange(step))) };
     cause = afterMoves.cause;
   }
-  const waits = [...situation.waits, ...plan.waits, ...(await takenNames(observer, situation, plan.steps))];
-  return { situation, plan: { ...plan, waits }, cause, problems };
+  const waits = [...snapshot.waits, ...plan.waits, ...(await takenNames(reader, snapshot, plan.steps))];
+  return { snapshot, plan: { ...plan, waits }, cause, problems };
 }
 
 /** One failure for each stack, and none for its neighbours. Another shard's stack is `absent`. */
 export async function surveyStacks(
-  observer: Observer,
+  reader: StackReader,
   stacks: readonly StackId[],
 ): Promise<{ stack: StackId; outcome: Outcome<StackSurvey> }[]> {
   const surveyOne = async (stack: StackId): Promise<{ stack: StackId; outcome: Outcome<StackSurvey> }> => {
-    const outcome = await attempt(() => surveyStack(observer, stack));
+    const outcome = await attempt(() => surveyStack(reader, stack));
     if (outcome.state !== "read") return { stack, outcome };
     const { value } = outcome;
     return {

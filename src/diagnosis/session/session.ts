@@ -4,10 +4,10 @@ import { describeRef } from "../../api/ref.ts";
 import * as kinds from "../../api/resources.ts";
 import type { Node } from "../../api/wire.ts";
 import type { Aws } from "../../aws/connect.ts";
-import { surround } from "../../balancing/half.ts";
+import { createBalancingDeps } from "../../balancing/controller.ts";
 import { allSources } from "../../balancing/sources/index.ts";
 import { ingressClassParams } from "../../balancing/stacks/objects.ts";
-import { Observer } from "../../balancing/stacks/observer.ts";
+import { StackReader } from "../../balancing/stacks/reader.ts";
 import type { TargetsDeps as TargetsScope } from "../../balancing/targets/deps.ts";
 import { systemClock } from "../../common/clock.ts";
 import { UserError } from "../../common/errors.ts";
@@ -48,7 +48,7 @@ export interface SessionOptions {
 
 /** The load balancer half, with its Ingresses, Services, classes and bindings read. */
 export interface Balancing {
-  readonly observer: Observer;
+  readonly reader: StackReader;
   /** For `inspectBindings`, `inspectNodeRules` and `inspectGates`. */
   readonly scope: TargetsScope;
   /** Why pods, nodes or EndpointSlices could not be read. Targets must not be judged then. */
@@ -252,13 +252,13 @@ export class Session {
       this.progress("Reading Ingresses, Services and their targets");
       const snapshot = new Snapshot(this.kube, lens);
       const context = await this.#contextOf(half, await this.#placed(), snapshot);
-      const around = await surround(context);
+      const deps = await createBalancingDeps(context);
       context.watches.start(context.signal);
-      await Promise.all([context.watches.settled(), confirmVpc(context.aws, around.vpcId)]);
+      await Promise.all([context.watches.settled(), confirmVpc(context.aws, deps.vpcId)]);
       const unread = snapshot.unread([...sourceKinds, targetGroupBindings]);
       if (unread) throw new UserError(unread);
-      const observer = new Observer(around, this.kube);
-      return { observer, scope: around.targets.scope, endpointsUnread: snapshot.unread() };
+      const reader = new StackReader(deps, this.kube);
+      return { reader, scope: deps.targets.scope, endpointsUnread: snapshot.unread() };
     });
   }
 

@@ -2,9 +2,9 @@
 import { afterEach, describe, expect, test } from "vitest";
 import { AwsError, explainFailure } from "../../../src/aws/errors.ts";
 import { FactStore } from "../../../src/balancing/cloud/facts.ts";
-import { resolving } from "../../../src/balancing/cloud/lookups.ts";
 import { send } from "../../../src/balancing/cloud/writes.ts";
 import type { StackId } from "../../../src/balancing/model/stack-id.ts";
+import { runSuspendable } from "../../../src/balancing/model/suspend.ts";
 import { LiveTargets, readGroupFacts } from "../../../src/balancing/targets/groups/live.ts";
 import { systemClock } from "../../../src/common/clock.ts";
 import { Balancers } from "../../../src/scaling/traffic/balancers.ts";
@@ -43,14 +43,16 @@ test("more than twenty attributes of a load balancer are set, each log with its 
     }
   }
   const listed = Object.entries(attributes).map((pair) => pair.join("="));
-  const { scene } = await rig.apply(stack, site({ "load-balancer-attributes": listed.join() }));
-  expect(scene.live.balancers[0].attributes).toMatchObject(attributes);
-  expect((await rig.apply(stack, site())).scene.live.balancers[0].attributes["access_logs.s3.enabled"]).toBe("false");
+  const { diffInput } = await rig.apply(stack, site({ "load-balancer-attributes": listed.join() }));
+  expect(diffInput.live.balancers[0].attributes).toMatchObject(attributes);
+  expect((await rig.apply(stack, site())).diffInput.live.balancers[0].attributes["access_logs.s3.enabled"]).toBe(
+    "false",
+  );
 });
 
 test("a Shield protection that is made twice is found the second time", async () => {
   rig.aws.shield.subscribed = true;
-  const { arn } = (await rig.apply(stack, site())).scene.live.balancers[0];
+  const { arn } = (await rig.apply(stack, site())).diffInput.live.balancers[0];
   const create = () => send({ operation: "CreateProtection", input: { arn, name: "ours" } }, { aws: rig.writers });
   const first = await create();
   expect(await create()).toEqual(first);
@@ -58,16 +60,16 @@ test("a Shield protection that is made twice is found the second time", async ()
 
 describe("an empty page that carries a token is not the answer", () => {
   test("about a target group, its zones or a trust store", async () => {
-    const { scene } = await rig.apply(stack, site());
-    const binding = bindingTo(scene.live.targetGroups[0].arn);
+    const { diffInput } = await rig.apply(stack, site());
+    const binding = bindingTo(diffInput.live.targetGroups[0].arn);
     const store = rig.aws.elb.addTrustStore("clients");
     rig.aws.faults.inject({ effect: "empty-page" });
 
     const balancers = new Balancers(() => rig.reads, systemClock);
     await balancers.readZones([binding]);
-    const facts = new FactStore({ aws: rig.reads, vpcId: scene.vpcId, needsAuthorities: false });
-    expect.soft(balancers.zonesOf(binding)?.size).toBe(scene.live.balancers[0].subnets.length);
-    expect.soft(await resolving(() => facts.view(() => ({ values: 0 })).trustStoreArn("clients"))).toBe(store.arn);
+    const facts = new FactStore({ aws: rig.reads, vpcId: diffInput.vpcId, needsAuthorities: false });
+    expect.soft(balancers.zonesOf(binding)?.size).toBe(diffInput.live.balancers[0].subnets.length);
+    expect.soft(await runSuspendable(() => facts.view(() => ({ values: 0 })).trustStoreArn("clients"))).toBe(store.arn);
     expect(await readGroupFacts(rig.reads, binding)).toMatchObject({ targetType: "ip" });
   });
 
@@ -93,7 +95,7 @@ test("a target whose connections drain because it is unhealthy is still register
   const edge = balancedService("edge", {
     annotations: { "nlb-target-type": "ip", "target-group-attributes": attributes },
   });
-  const { balancers, targetGroups } = (await rig.apply(own, edge)).scene.live;
+  const { balancers, targetGroups } = (await rig.apply(own, edge)).diffInput.live;
   const { elb, ec2, timings } = rig.aws;
   const [{ arn }] = targetGroups;
   const Id = ec2.subnet(balancers[0].subnets[0].subnetId).cidr.replace(/0\/\d+$/, "99");

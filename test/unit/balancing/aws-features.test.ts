@@ -52,8 +52,10 @@ describe("certificate discovery", () => {
 test("a member that joins ahead of many rules does not wait for all their tags", async () => {
   const members = Array.from({ length: 18 }, (_, index) => member(`m${index}`));
   await rig.apply(group, members);
-  const { passes } = await rig.apply(group, [member("a"), ...members]);
-  expect(passes.map((pass) => pass.filter(({ write }) => write.operation === "AddTags").length)).toEqual([15, 3]);
+  const { reconciles } = await rig.apply(group, [member("a"), ...members]);
+  expect(reconciles.map((reconcile) => reconcile.filter(({ write }) => write.operation === "AddTags").length)).toEqual([
+    15, 3,
+  ]);
   const rules = rig.aws.elb.rulesOf(listeners()[0].arn);
   expect(rules.map(({ tags }) => tags["ingress.k8s.aws/resource"])).toEqual(
     rules.map(({ priority }) => `80:${priority}`),
@@ -85,7 +87,7 @@ describe("a network load balancer", () => {
       ClientCertificateIdentityFilters: [{ Field: "subject-cn", Action: "accept", MatchType: "exact", Value: "till" }],
     };
     await rig.writers.elb.send(new ModifyListenerCommand({ ListenerArn, MutualAuthentication }));
-    expect((await rig.apply(own, service(tls))).passes).toEqual([]);
+    expect((await rig.apply(own, service(tls))).reconciles).toEqual([]);
 
     await rig.apply(own, service({ ...tls, "alpn-policy": "HTTP2Only" }));
     expect(listeners()).toMatchObject([{ arn: ListenerArn, mutualAuthentication: MutualAuthentication }]);

@@ -1,7 +1,7 @@
 import { afterEach, expect, test } from "vitest";
-import { wantedSecretDigests } from "../../../src/balancing/diff/actions.ts";
+import { desiredSecretDigests } from "../../../src/balancing/diff/actions.ts";
+import type { DiffInput } from "../../../src/balancing/diff/input.ts";
 import { addressesFor } from "../../../src/balancing/diff/retirement.ts";
-import type { Scene } from "../../../src/balancing/diff/scene.ts";
 import type { StackId } from "../../../src/balancing/model/stack-id.ts";
 import { forecast } from "../../../src/balancing/stacks/decide/forecast.ts";
 import { unclaimedDeletion } from "../../../src/balancing/stacks/decide/holds.ts";
@@ -35,9 +35,9 @@ test("source NAT prefixes that AWS picked are not set again", async () => {
       "source-nat-ipv6-prefixes": subnets.map(() => "auto_assigned").join(),
     },
   });
-  const { passes, scene } = await rig.apply(own, service);
-  expect(scene.live.balancers[0]?.subnets[0]?.sourceNatPrefix).toMatch(/\/80$/);
-  expect(operations(passes.flat())).not.toContain("SetSubnets");
+  const { reconciles, diffInput } = await rig.apply(own, service);
+  expect(diffInput.live.balancers[0]?.subnets[0]?.sourceNatPrefix).toMatch(/\/80$/);
+  expect(operations(reconciles.flat())).not.toContain("SetSubnets");
   await rig.apply(own, { ...service, isDeleting: true });
 });
 
@@ -45,8 +45,8 @@ test("an open port admits more sources only after its listener asks for certific
   await rig.apply(stack, [member("web", { ...https, "inbound-cidrs": "10.0.0.0/8" })]);
   const trustStore = rig.aws.elb.addTrustStore("clients").arn;
   const mutual = JSON.stringify([{ port: 443, mode: "verify", trustStore }]);
-  const { passes } = await rig.apply(stack, [member("web", { ...https, "mutual-authentication": mutual })]);
-  expect(operations(passes.flat())).toEqual([
+  const { reconciles } = await rig.apply(stack, [member("web", { ...https, "mutual-authentication": mutual })]);
+  expect(operations(reconciles.flat())).toEqual([
     "ModifyListener",
     "AuthorizeSecurityGroupIngress",
     "RevokeSecurityGroupIngress",
@@ -56,7 +56,7 @@ test("an open port admits more sources only after its listener asks for certific
 test("a new port is open before a redirect leads to it", async () => {
   await rig.apply(stack, [member("web")]);
   const redirecting = member("web", { "listen-ports": '[{"HTTP": 80}, {"HTTPS": 443}]', "ssl-redirect": "443" });
-  const made = operations((await rig.apply(stack, [redirecting])).passes.flat());
+  const made = operations((await rig.apply(stack, [redirecting])).reconciles.flat());
   expect(made.slice(-3)).toEqual(["AuthorizeSecurityGroupIngress", "ModifyListener", "DeleteRule"]);
 });
 
@@ -71,16 +71,24 @@ test("a web ACL waits until the load balancer is active, and the address waits f
   const hostname = bare.live.balancers[0]?.dnsName;
   const neighbour = { ...member("other"), addresses: [{ hostname }] };
   expect(addressesFor({ ...bare, members: [guarded, neighbour] }, guarded)).toMatchObject([{ hostname }]);
-  expect(addressesFor((await rig.apply(stack, [guarded])).scene, guarded)).toMatchObject([{ hostname }]);
+  expect(addressesFor((await rig.apply(stack, [guarded])).diffInput, guarded)).toMatchObject([{ hostname }]);
 });
 
 test("several new rules with unhealthy backends wait out the same two minutes", async () => {
-  const { scene: before } = await rig.apply(stack, [member("web")]);
+  const { diffInput: before } = await rig.apply(stack, [member("web")]);
   const paths = [path("/"), path("/a", "api:80"), path("/b", "api:80"), path("/c", "api:80")];
-  const scene = await rig.look(stack, [member("web", {}, { paths })]);
+  const diffInput = await rig.look(stack, [member("web", {}, { paths })]);
   const targets = (arn: string) => ({ healthy: Number(arn === before.live.targetGroups[0]?.arn), draining: 0 });
   const stepsAt = async (timers: Timers) =>
-    operations((await forecast({ ...scene, probes: { ...scene.probes, targets }, elapsedMs: timers.elapsedMs })).now);
+    operations(
+      (
+        await forecast({
+          ...diffInput,
+          statusReads: { ...diffInput.statusReads, targets },
+          elapsedMs: timers.elapsedMs,
+        })
+      ).now,
+    );
   const first = new Timers({}, 0);
   expect(await stepsAt(first)).not.toContain("SetRulePriorities");
   expect(await stepsAt(new Timers(first.toKeep(true), 120_000))).toContain("SetRulePriorities");
@@ -90,10 +98,10 @@ test("an unused target group is kept for its drain, though AWS shows no target a
   await rig.apply(stack, [member("web")]);
   const moved = [member("web", {}, { paths: [path("/", "api:80")] })];
   await rig.apply(stack, moved, { once: true });
-  const scene = { ...(await rig.look(stack, moved)), settings: settingsWith({}) };
+  const diffInput = { ...(await rig.look(stack, moved)), settings: settingsWith({}) };
   const stepsAt = async ({ elapsedMs }: Timers, draining = 0) => {
-    const probes = { ...scene.probes, targets: () => ({ healthy: 1, draining }) };
-    return operations((await forecast({ ...scene, probes, elapsedMs })).now);
+    const statusReads = { ...diffInput.statusReads, targets: () => ({ healthy: 1, draining }) };
+    return operations((await forecast({ ...diffInput, statusReads, elapsedMs })).now);
   };
   const first = new Timers({}, 0);
   expect(await stepsAt(first)).toEqual([]);
@@ -106,12 +114,12 @@ test("a sticky backend also serves until its successor is healthy", async () => 
   const sticky = { "target-group-attributes": "stickiness.enabled=true" };
   await rig.apply(stack, [member("web", sticky)]);
   const moved = member("web", sticky, { paths: [path("/", "api:80")] });
-  const { passes, scene } = await rig.apply(stack, [moved], { startsCold: true });
-  expect(passes.flat().flatMap(({ write, role }) => (write.operation === "ModifyRule" ? [role] : []))).toEqual([
+  const { reconciles, diffInput } = await rig.apply(stack, [moved], { startsCold: true });
+  expect(reconciles.flat().flatMap(({ write, role }) => (write.operation === "ModifyRule" ? [role] : []))).toEqual([
     "warm-up",
     undefined,
   ]);
-  expect(scene.live.balancers[0]?.listeners[0]?.rules[0]?.actions).toMatchObject([{ stickiness: undefined }]);
+  expect(diffInput.live.balancers[0]?.listeners[0]?.rules[0]?.actions).toMatchObject([{ stickiness: undefined }]);
 });
 
 test("two rules that match alike and log in with different secrets are not rewritten", async () => {
@@ -121,9 +129,12 @@ test("two rules that match alike and log in with different secrets are not rewri
     const oidc = JSON.stringify({ ...endpoints, secretName: name });
     return member(name, { ...https, "auth-type": "oidc", "auth-idp-oidc": oidc }, { host: "shop.example.com" });
   });
-  const { scene } = await rig.apply(stack, twins);
-  const remembering = (secretDigests: object): Scene => ({ ...scene, live: { ...scene.live, secretDigests } });
-  const sent = wantedSecretDigests(scene.wanted);
+  const { diffInput } = await rig.apply(stack, twins);
+  const remembering = (secretDigests: object): DiffInput => ({
+    ...diffInput,
+    live: { ...diffInput.live, secretDigests },
+  });
+  const sent = desiredSecretDigests(diffInput.desired);
   expect((await forecast(remembering(sent))).now).toEqual([]);
   const outdated = Object.fromEntries(Object.keys(sent).map((route) => [route, "former"]));
   expect(operations((await forecast(remembering(outdated))).now)).toEqual(["ModifyRule", "ModifyRule"]);
@@ -132,11 +143,11 @@ test("two rules that match alike and log in with different secrets are not rewri
 test("a load balancer whose address no status shows is kept until its successor is healthy", async () => {
   const own: StackId = { source: "service", name: "shop/edge" };
   const serviceOf = (scheme: string) => balancedService("edge", { annotations: { scheme } });
-  const { scene: before } = await rig.apply(own, serviceOf("internal"));
+  const { diffInput: before } = await rig.apply(own, serviceOf("internal"));
   const replaced = serviceOf("internet-facing");
-  const scene = { ...(await rig.look(own, replaced)), members: [replaced] };
+  const diffInput = { ...(await rig.look(own, replaced)), members: [replaced] };
   const targets = (arn: string) => ({ healthy: Number(arn === before.live.targetGroups[0]?.arn), draining: 0 });
-  const { now, later } = await forecast({ ...scene, probes: { ...scene.probes, targets } });
+  const { now, later } = await forecast({ ...diffInput, statusReads: { ...diffInput.statusReads, targets } });
   expect([now, later].map((steps) => operations(steps).includes("DeleteLoadBalancer"))).toEqual([false, true]);
   await rig.apply(own, { ...replaced, isDeleting: true });
 });
@@ -161,7 +172,7 @@ test("a dual-stack Service moves to IPv4 targets before its load balancer drops 
       spec: { ipFamilies: ["IPv6", "IPv4"] },
     });
   await rig.apply(own, service("dualstack"));
-  const { live } = (await rig.apply(own, service("ipv4"))).scene;
+  const { live } = (await rig.apply(own, service("ipv4"))).diffInput;
   expect([...live.balancers, ...live.targetGroups].map(({ ipAddressType }) => ipAddressType)).toEqual(["ipv4", "ipv4"]);
   await rig.apply(own, { ...service("ipv4"), isDeleting: true });
 });

@@ -25,9 +25,9 @@ afterEach(async () => {
 });
 
 async function preview(stack: StackId, options = {}) {
-  const { observer } = rig.start(options);
-  await observer.memories.ready();
-  const [{ outcome }] = await surveyStacks(observer, [stack]);
+  const { reader } = rig.start(options);
+  await reader.records.ready();
+  const [{ outcome }] = await surveyStacks(reader, [stack]);
   return outcome.value;
 }
 

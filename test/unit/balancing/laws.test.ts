@@ -137,7 +137,7 @@ function networkServices() {
 }
 
 /** The stack as AWS has it, with resource IDs in the place of all that is random or follows from a name. */
-function stateOf({ live, backendGroupId }: Awaited<ReturnType<typeof rig.apply>>["scene"]) {
+function stateOf({ live, backendGroupId }: Awaited<ReturnType<typeof rig.apply>>["diffInput"]) {
   const byId = <T extends { resourceId: string }>(items: readonly T[]) =>
     Object.fromEntries(items.map((one) => [one.resourceId, one]));
   const names = new Map([
@@ -196,14 +196,14 @@ async function checkEdit(
   remove: () => Promise<unknown>,
 ) {
   try {
-    const fresh = stateOf((await rig.apply(stack, after)).scene);
+    const fresh = stateOf((await rig.apply(stack, after)).diffInput);
     await remove();
     await rig.apply(stack, before);
     const [old, seen] = [routes(), [] as Map<string, string>[]];
     const stopWatching = rig.aws.onCall(({ write }) => void (write && seen.push(routes())));
     // `apply` returns only once a pass over freshly read state writes nothing.
     const edited = await rig.apply(stack, after, { crashAfter }).finally(stopWatching);
-    expect(stateOf(edited.scene)).toEqual(fresh);
+    expect(stateOf(edited.diffInput)).toEqual(fresh);
     const final = routes();
     const strays = seen.flatMap((met) =>
       [...met].filter(
@@ -240,9 +240,9 @@ test("a forecast names the writes that are then made", async () => {
   const stack: StackId = { source: "ingress", name: "edge" };
   const property = fc.asyncProperty(groups(), async (objects) => {
     const { now, later } = await rig.plan(stack, objects);
-    const { passes } = await rig.apply(stack, objects, { startsCold: true });
+    const { reconciles } = await rig.apply(stack, objects, { startsCold: true });
     const named = (steps: typeof now) => steps.map(({ write, resource }) => `${write.operation} ${resource}`).sort();
-    expect(named([...now, ...later])).toEqual(named(passes.flat()));
+    expect(named([...now, ...later])).toEqual(named(reconciles.flat()));
   });
   await fc.assert(property, { seed: 2, numRuns, endOnFailure: true });
   await rig.apply(stack, []);

@@ -20,8 +20,8 @@ const onlyOffice = { "conditions.web": '[{"field":"source-ip","sourceIPConfig":{
 async function reconciles(first) {
   let kept = {};
   const at = async (now, object, decide = forecast) => {
-    const [scene, timers] = [await rig.look(stack, [object]), new Timers(kept, now)];
-    const result = await decide({ ...scene, settings: settingsWith(), elapsedMs: timers.elapsedMs });
+    const [diffInput, timers] = [await rig.look(stack, [object]), new Timers(kept, now)];
+    const result = await decide({ ...diffInput, settings: settingsWith(), elapsedMs: timers.elapsedMs });
     kept = timers.toKeep(true);
     return result;
   };
@@ -53,12 +53,12 @@ test("further changes of the rules do not hold new ranges up for more than two m
 
 test("an Ingress that moves gets its new address only once all nodes have its rules", async () => {
   const at = await reconciles(site());
-  const addresses = (scene) =>
+  const addresses = (diffInput) =>
     addressesFor(
       {
-        ...scene,
+        ...diffInput,
         formerGroups: [{ resourceId: "", arn: "former" }],
-        probes: { ...scene.probes, state: () => "active" },
+        statusReads: { ...diffInput.statusReads, state: () => "active" },
       },
       { ...site(), addresses: [{ hostname: "old.example" }] },
     );
@@ -69,10 +69,10 @@ test("an Ingress that moves gets its new address only once all nodes have its ru
 test("an NLB's new backend gets five minutes for its first health checks before there is a Warning", async () => {
   const service = { source: "service", name: "shop/edge" };
   const edge = (type) => balancedService("edge", { annotations: { "nlb-target-type": type } });
-  const [old] = (await rig.apply(service, edge("instance"))).scene.live.targetGroups;
-  const scene = await rig.look(service, edge("ip"));
+  const [old] = (await rig.apply(service, edge("instance"))).diffInput.live.targetGroups;
+  const diffInput = await rig.look(service, edge("ip"));
   const targets = (arn) => ({ healthy: Number(arn === old.arn), draining: 0 });
-  const { waits } = await forecast({ ...scene, probes: { ...scene.probes, targets } });
+  const { waits } = await forecast({ ...diffInput, statusReads: { ...diffInput.statusReads, targets } });
   await rig.apply(service, { ...edge("ip"), isDeleting: true });
   expect(waits).toMatchObject([{ code: "BackendNotHealthy", patienceMs: 300_000 }]);
 });

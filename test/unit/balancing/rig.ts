@@ -5,7 +5,7 @@ import { type SimulatedAws, startSimulatedAws } from "../../../sandbox/aws/index
 import { createNetwork } from "../../../sandbox/network.ts";
 import { targetGroupBindings, trimBinding } from "../../../src/api/binding.ts";
 import { connectAws } from "../../../src/aws/connect.ts";
-import type { Scene } from "../../../src/balancing/diff/scene.ts";
+import type { DiffInput } from "../../../src/balancing/diff/input.ts";
 import type { Step } from "../../../src/balancing/diff/step.ts";
 import type { ServiceObject } from "../../../src/balancing/model/objects.ts";
 import { type StackId, stackKey } from "../../../src/balancing/model/stack-id.ts";
@@ -14,11 +14,11 @@ import { previewStack } from "../../../src/balancing/stacks/decide/preview.ts";
 import { indexByStack } from "../../../src/balancing/stacks/deps.ts";
 import { StackMetrics } from "../../../src/balancing/stacks/metrics.ts";
 import { StackObjects, watchSources } from "../../../src/balancing/stacks/objects.ts";
-import { Observer } from "../../../src/balancing/stacks/observer.ts";
-import { Performer } from "../../../src/balancing/stacks/performer.ts";
-import { observeAndPlan, previewState } from "../../../src/balancing/stacks/plan.ts";
+import { observeAndPlan, previewState } from "../../../src/balancing/stacks/observe-and-plan.ts";
+import { StackReader } from "../../../src/balancing/stacks/reader.ts";
 import { Reconciler } from "../../../src/balancing/stacks/reconciler.ts";
 import { StatusWriter } from "../../../src/balancing/stacks/status.ts";
+import { StepExecutor } from "../../../src/balancing/stacks/step-executor.ts";
 import { Executor } from "../../../src/changes/executor.ts";
 import { describeProblem } from "../../../src/changes/problem.ts";
 import { systemClock } from "../../../src/common/clock.ts";
@@ -101,7 +101,7 @@ export async function startRig() {
     const objects = new StackObjects(watchSources(watches, settings), settings);
     const bindings = watches.cache(targetGroupBindings, { trim: trimBinding });
     const bindingsByStack = indexByStack(bindings);
-    const observer = new Observer(
+    const reader = new StackReader(
       { context, settings, vpcId: network.vpc.id, objects, bindings, bindingsByStack },
       kube,
     );
@@ -110,18 +110,18 @@ export async function startRig() {
     const executor = new Executor({ aws, log, metrics, mayWrite, journal: { record() {} } });
     const term = { signal: life.signal, dryRun, kube, executor, reporter };
     const steps: Step[] = [];
-    class Recording extends Performer {
-      override async perform(step, occasion) {
-        const made = await super.perform(step, occasion);
+    class Recording extends StepExecutor {
+      override async perform(step, attribution) {
+        const made = await super.perform(step, attribution);
         if (steps.push(step) >= crashAfter) life.abort();
         life.signal.throwIfAborted();
         return made;
       }
     }
-    const deps = { observer, term, performer: new Recording(observer, term) };
-    const reconciler = new Reconciler(deps, new StatusWriter(observer, term, []), new StackMetrics(metrics, bindings));
+    const deps = { reader, term, stepExecutor: new Recording(reader, term) };
+    const reconciler = new Reconciler(deps, new StatusWriter(reader, term, []), new StackMetrics(metrics, bindings));
     return {
-      observer,
+      reader,
       logs,
       signal: life.signal,
       async reconcile(stack: StackId) {
@@ -130,16 +130,19 @@ export async function startRig() {
         return { ...result, steps: steps.slice(earlier), problems: problems.get(`stack ${stackKey(stack)}`) ?? [] };
       },
       async plan(stack: StackId) {
-        await observer.memories.ready();
-        return observeAndPlan(observer, { stack, aws: reads, timers: new Timers({}, clock.now()) }, previewState);
+        await reader.records.ready();
+        return observeAndPlan(reader, { stack, aws: reads, timers: new Timers({}, clock.now()) }, previewState);
       },
     };
   }
 
-  function sceneOf({ snapshot: { intent, translation }, problems }): Scene {
-    if (!intent || translation.sound.size < translation.members.length)
+  function diffInputOf({ snapshot: { desiredState, translation }, problems }): DiffInput {
+    if (!desiredState || translation.valid.size < translation.members.length)
       throw new Error(`Not all of the stack is valid: ${problems.map(describeProblem).join(" ")}`);
-    return { ...intent.scene, probes: { ...intent.scene.probes, targets: () => ({ healthy: 1, draining: 0 }) } };
+    return {
+      ...desiredState.diffInput,
+      statusReads: { ...desiredState.diffInput.statusReads, targets: () => ({ healthy: 1, draining: 0 }) },
+    };
   }
 
   function planFor(stack: StackId, objects: Objects) {
@@ -163,14 +166,14 @@ export async function startRig() {
    */
   async function apply(stack: StackId, objects: Objects, { crashAfter, startsCold = false, once = false } = {}) {
     setObjects(objects);
-    const passes: Step[][] = [];
+    const reconciles: Step[][] = [];
     let [process, isNew] = [start({ crashAfter }), true];
     for (let count = 0; count < mostReconciles; count++) {
       const version = cluster.version;
       const { steps, againInMs } = await reconcile(process, stack, startsCold);
-      if (steps.length > 0) passes.push(steps);
+      if (steps.length > 0) reconciles.push(steps);
       const isQuiet = steps.length === 0 && againInMs === undefined && cluster.version === version;
-      if (once || (isQuiet && isNew)) return { scene: sceneOf(await process.plan(stack)), passes };
+      if (once || (isQuiet && isNew)) return { diffInput: diffInputOf(await process.plan(stack)), reconciles };
       isNew = isQuiet || process.signal.aborted;
       if (isNew) process = start();
     }
@@ -188,7 +191,7 @@ export async function startRig() {
     setObjects,
     start,
     apply,
-    look: async (stack: StackId, objects: Objects) => sceneOf(await planFor(stack, objects)),
+    look: async (stack: StackId, objects: Objects) => diffInputOf(await planFor(stack, objects)),
     async plan(stack: StackId, objects: Objects) {
       const { steps, later } = await previewStack(await planFor(stack, objects));
       return { now: steps.filter((step) => !later.includes(step)), later };

@@ -1,5 +1,5 @@
 import { afterEach, expect, test } from "vitest";
-import { probesOf } from "../../../src/balancing/cloud/probes.ts";
+import { statusReadsOf } from "../../../src/balancing/cloud/status-reads.ts";
 import { addressesFor } from "../../../src/balancing/diff/retirement.ts";
 import type { StackId } from "../../../src/balancing/model/stack-id.ts";
 import { forecast } from "../../../src/balancing/stacks/decide/forecast.ts";
@@ -28,7 +28,7 @@ const forwards = (steps) =>
 
 async function change(before, after) {
   await rig.apply(ofService, before);
-  return forwards((await rig.apply(ofService, after, { startsCold: true })).passes.flat());
+  return forwards((await rig.apply(ofService, after, { startsCold: true })).reconciles.flat());
 }
 
 test("a network listener's new group is attached at weight zero first", async () => {
@@ -43,8 +43,8 @@ test("the duration that AWS reports for a network listener's stickiness is passe
   rig.aws.elb.networkStickinessSeconds = 1000;
   await rig.apply(ofService, edge("instance", sticky));
   await rig.apply(ofService, edge("ip", sticky), { startsCold: true, once: true });
-  const scene = await rig.look(ofService, edge("ip", sticky));
-  const [forward] = scene.live.balancers[0].listeners[0].defaultActions;
+  const diffInput = await rig.look(ofService, edge("ip", sticky));
+  const [forward] = diffInput.live.balancers[0].listeners[0].defaultActions;
   expect(forward.stickiness).toEqual({});
 });
 
@@ -64,8 +64,8 @@ test("a rule warms up under a sticky forward when only the group that is leaving
     ingress("edge", { paths: [path("/", backend)], annotations: { "target-type": "ip", ...annotations } }),
   ];
   await rig.apply(ofIngress, site("web:80", sticky));
-  const { passes } = await rig.apply(ofIngress, site("api:80"), { startsCold: true });
-  expect(forwards(passes.flat())).toEqual(["1,0 sticky", "all"]);
+  const { reconciles } = await rig.apply(ofIngress, site("api:80"), { startsCold: true });
+  expect(forwards(reconciles.flat())).toEqual(["1,0 sticky", "all"]);
 });
 
 test.each([
@@ -74,16 +74,20 @@ test.each([
 ])("a network listener whose new group is not healthy at weight zero %s", async (_, isChecked, expected) => {
   const { elb } = rig.aws;
   elb.checksIdleNetworkGroups = isChecked;
-  const [old] = (await rig.apply(ofService, edge("instance"))).scene.live.targetGroups;
+  const [old] = (await rig.apply(ofService, edge("instance"))).diffInput.live.targetGroups;
   await rig.apply(ofService, edge("ip"), { startsCold: true, once: true });
-  const scene = await rig.look(ofService, edge("ip"));
-  const fresh = scene.live.targetGroups.find(({ arn }) => arn !== old.arn);
-  const [address] = rig.aws.ec2.subnet(scene.live.balancers[0].subnets[0].subnetId).cidr.split("/");
+  const diffInput = await rig.look(ofService, edge("ip"));
+  const fresh = diffInput.live.targetGroups.find(({ arn }) => arn !== old.arn);
+  const [address] = rig.aws.ec2.subnet(diffInput.live.balancers[0].subnets[0].subnetId).cidr.split("/");
   elb.addTargets({ TargetGroupArn: fresh.arn, Targets: [{ Id: address.replace(/0$/, "99") }] });
 
-  const real = probesOf(rig.reads);
-  const probes = { ...real, targets: (arn) => (arn === old.arn ? { healthy: 1, draining: 0 } : real.targets(arn)) };
-  const after = async (ms: number) => forwards((await forecast({ ...scene, probes, elapsedMs: () => ms })).now);
+  const real = statusReadsOf(rig.reads);
+  const statusReads = {
+    ...real,
+    targets: (arn) => (arn === old.arn ? { healthy: 1, draining: 0 } : real.targets(arn)),
+  };
+  const after = async (ms: number) =>
+    forwards((await forecast({ ...diffInput, statusReads, elapsedMs: () => ms })).now);
   expect([await after(59_000), await after(60_000)]).toEqual([[], expected]);
 });
 
@@ -93,20 +97,20 @@ test.each([
   ["such a backend has had two minutes", "other", 120_000, undefined],
 ])("an Ingress that moves keeps its old address, or not, when %s", async (_, backend, ms, code) => {
   const site = ingress("edge", { paths: [path("/", "web:80")], annotations: { "target-type": "ip" } });
-  const { scene } = await rig.apply(ofIngress, [site]);
-  const resourceId = backend === "same" ? scene.wanted.targetGroups[0].resourceId : "shop/edge-earlier:80";
+  const { diffInput } = await rig.apply(ofIngress, [site]);
+  const resourceId = backend === "same" ? diffInput.desired.targetGroups[0].resourceId : "shop/edge-earlier:80";
   const moving = {
-    ...scene,
+    ...diffInput,
     formerGroups: [{ resourceId, arn: "former" }],
-    probes: {
-      ...scene.probes,
+    statusReads: {
+      ...diffInput.statusReads,
       state: () => "active",
       targets: (arn) => ({ healthy: Number(arn === "former"), draining: 0 }),
     },
     elapsedMs: () => ms,
   };
   const outcome = addressesFor(moving, { ...site, addresses: [{ hostname: "old.example" }] });
-  expect(outcome).toMatchObject(code ? { code } : [{ hostname: scene.live.balancers[0].dnsName }]);
+  expect(outcome).toMatchObject(code ? { code } : [{ hostname: diffInput.live.balancers[0].dnsName }]);
 });
 
 test.each([
@@ -114,13 +118,13 @@ test.each([
   [120_000, ["DeleteBinding"]],
 ])("%i ms after a group's last rule has gone, the writes are %j", async (elapsedMs, writes) => {
   await rig.apply(ofIngress, [ingress("edge")]);
-  const scene = await rig.look(ofIngress, [ingress("edge", { paths: [path("/", "api:80")] })]);
-  const probes = { ...scene.probes, targets: () => ({ healthy: 1, draining: 0 }) };
+  const diffInput = await rig.look(ofIngress, [ingress("edge", { paths: [path("/", "api:80")] })]);
+  const statusReads = { ...diffInput.statusReads, targets: () => ({ healthy: 1, draining: 0 }) };
   const { now } = await forecast({
-    ...scene,
-    probes,
+    ...diffInput,
+    statusReads,
     settings: settingsWith(),
-    consent: { ...scene.consent, downtime: true },
+    overrides: { ...diffInput.overrides, downtime: true },
     elapsedMs: () => elapsedMs,
   });
   expect(now.map(({ write }) => write.operation).filter((operation) => operation.startsWith("Delete"))).toEqual(writes);

@@ -127,13 +127,14 @@ test.each([
   ["a part of a load balancer was not read", undefined, [new UserError("Denied.")], "not-checked"],
 ])("the takeover check, when %s", async (_, installationsUnread, unread, status) => {
   const { kube } = await stubCluster((_request, response) => refuse(response, 404));
-  const situation = {
+  const snapshot = {
     stack: { kind: "ingress", ...metadata },
-    translation: { problems: [] },
     candidates: [],
-    intent: { unread },
+    desiredState: { unread },
   };
-  const result = await takeoverIn({ kube, installationsUnread }, [{ situation, plan: { steps: [], waits: [] } }]);
+  const result = await takeoverIn({ kube, installationsUnread }, [
+    { snapshot, problems: [], plan: { steps: [], waits: [] } },
+  ]);
   expect(result).toMatchObject({ status, reasons: status === "passed" ? [] : [expect.stringContaining("Denied.")] });
 });
 

@@ -20,11 +20,11 @@ test.each([
     zoneKinds: () => new Map([["lax", "local-zone"]]),
   };
   const nodes = () => subnets.map(({ zone }) => ({ labels: { "topology.kubernetes.io/zone": zone } }));
-  const situation = { translation: { problems: [] }, live: { balancers: [{ scheme: "internal", subnets: [] }] } };
+  const snapshot = { translation: { problems: [] }, live: { balancers: [{ scheme: "internal", subnets: [] }] } };
   const exam = {
-    stacks: async () => ({ stacks: [{ situation }], gaps: [] }),
+    stacks: async () => ({ stacks: [{ snapshot }], gaps: [] }),
     balancing: async () => ({
-      observer: { facts: { view: () => facts } },
+      reader: { facts: { view: () => facts } },
       scope: { vpcId: "vpc-1", caches: { nodes }, settings: settingsWith({}) },
     }),
   };

@@ -86,7 +86,9 @@ test("an object with a damaged annotation is translated, or says what is wrong",
       lintObject(object, viewOf(), settingsWith());
       backendServices(object);
     }
-    return [translate([store]), translateService(mqtt)].every(({ wanted, problems }) => wanted || problems.length > 0);
+    return [translate([store]), translateService(mqtt)].every(
+      ({ desired, problems }) => desired || problems.length > 0,
+    );
   });
   fc.assert(law, runs(60));
 });

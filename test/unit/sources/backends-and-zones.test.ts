@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import {
   balancedService,
+  desiredOf,
   ingress,
   leftBy,
   service,
@@ -9,7 +10,6 @@ import {
   told,
   translate,
   translateService,
-  wantedOf,
 } from "../../support/sources.ts";
 
 describe("one port number for several protocols", () => {
@@ -27,7 +27,7 @@ describe("one port number for several protocols", () => {
     ["instance", 30003],
   ])("gives an Ingress with %s targets the TCP entry", (type, port) => {
     const services = [service("web", { spec: { ports: [udp, sctp, tcp] } })];
-    const [group] = wantedOf(
+    const [group] = desiredOf(
       translate([ingress("store", { annotations: { "target-type": type } })], { services }),
     ).targetGroups;
     expect(group.port).toBe(port);
@@ -46,7 +46,7 @@ describe("one port number for several protocols", () => {
     const translation = translateService(balancedService("edge", { annotations, spec: { ports: [own] } }), {
       services: [service("web", { spec: { ports } })],
     });
-    expect(wantedOf(translation).targetGroups.map(({ port }) => port)).toEqual([own.nodePort, own.nodePort]);
+    expect(desiredOf(translation).targetGroups.map(({ port }) => port)).toEqual([own.nodePort, own.nodePort]);
   });
 
   describe("on a TCP_UDP listener", () => {
@@ -60,11 +60,13 @@ describe("one port number for several protocols", () => {
       ["ip", /InvalidPort: .* target port 8003 for TCP and 8001 for UDP.* same targetPort/],
       ["instance", /InvalidPort: .* node port 30003 for TCP and 30001 for UDP.* same nodePort/],
     ])("is refused if the two lead to different ports of %s targets, unless it is live", (type, message) => {
-      const refused = joined(type, [tcp, udp]);
-      expect([refused.wanted, told(refused)]).toEqual([undefined, [expect.stringMatching(message)]]);
+      const rejected = joined(type, [tcp, udp]);
+      expect([rejected.desired, told(rejected)]).toEqual([undefined, [expect.stringMatching(message)]]);
       const before = joined(type, alike);
-      expect(wantedOf(joined(type, [tcp, udp], leftBy(before)))).toEqual(wantedOf(joined(type, alike, leftBy(before))));
-      expect(joined(type, [udp, tcp], leftBy(before)).wanted).toBeUndefined();
+      expect(desiredOf(joined(type, [tcp, udp], leftBy(before)))).toEqual(
+        desiredOf(joined(type, alike, leftBy(before))),
+      );
+      expect(joined(type, [udp, tcp], leftBy(before)).desired).toBeUndefined();
     });
 
     test.each([
@@ -87,7 +89,7 @@ describe.each([[["IPv4", "IPv6"]], [["IPv6", "IPv4"]]])("a Service with the fami
       services: [service("web", { spec: { ipFamilies } })],
     });
     const nlb = translateService(balancedService("mqtt", { annotations, spec: { ipFamilies } }));
-    expect([alb, nlb].map((one) => wantedOf(one).targetGroups[0].ipAddressType)).toEqual([family, family]);
+    expect([alb, nlb].map((one) => desiredOf(one).targetGroups[0].ipAddressType)).toEqual([family, family]);
   });
 });
 
@@ -103,7 +105,7 @@ describe("subnets in other kinds of zone", () => {
     ["wl", "wavelength-zone"],
   ]);
   const among = (...subnets) => ({ facts: { subnets: () => subnets, zoneKinds: () => kinds } });
-  const chosen = (translation) => wantedOf(translation).balancers[0].subnets.map(({ subnetId }) => subnetId);
+  const chosen = (translation) => desiredOf(translation).balancers[0].subnets.map(({ subnetId }) => subnetId);
   const params = { edge: { subnets: { tags: { "kubernetes.io/role/internal-elb": ["1"] } } } };
 
   describe.each([

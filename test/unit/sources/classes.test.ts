@@ -2,15 +2,16 @@ import { describe, expect, test } from "vitest";
 import type { ClassParamsSpec } from "../../../src/balancing/model/cluster-view.ts";
 import {
   backendServices,
+  deletionProtectionOf,
+  desiredBindings,
   lintObject,
-  statedProtection,
   trimIngress,
-  wantedBindings,
 } from "../../../src/balancing/sources/index.ts";
 import { stacksOfIngress } from "../../../src/balancing/sources/ingress/membership.ts";
 import {
   balancedService,
   certificateArn,
+  desiredOf,
   ingress,
   leftBy,
   path,
@@ -21,7 +22,6 @@ import {
   translate,
   translateService,
   viewOf,
-  wantedOf,
 } from "../../support/sources.ts";
 
 const ofClass = (ingressClassName: string | undefined, annotations = {}, name = "store") =>
@@ -48,9 +48,9 @@ describe("an Ingress is claimed", () => {
   });
 
   test("by a loose spelling only while no other controller serves it", () => {
-    expect(wantedOf(translate([ofClass(undefined, annotated(" ALB"))])).balancers).toHaveLength(1);
+    expect(desiredOf(translate([ofClass(undefined, annotated(" ALB"))])).balancers).toHaveLength(1);
     const translation = translate([{ ...ofClass(undefined, annotated("ALB")), addresses: [{ ip: "192.0.2.1" }] }]);
-    expect(translation).toMatchObject({ wanted: undefined, members: [], problems: [{ code: "ChangeHeld" }] });
+    expect(translation).toMatchObject({ desired: undefined, members: [], problems: [{ code: "ChangeHeld" }] });
   });
 
   test("for the group that it asks for, and the one that it is leaving", () => {
@@ -60,7 +60,7 @@ describe("an Ingress is claimed", () => {
 
 describe("a served Ingress", () => {
   test("gives up its load balancer for another controller's class", () => {
-    expect(translate([served(ofClass("nginx"))], { classes: [nginx] }).wanted).toMatchObject({ balancers: [] });
+    expect(translate([served(ofClass("nginx"))], { classes: [nginx] }).desired).toMatchObject({ balancers: [] });
   });
 
   test.each([
@@ -74,7 +74,7 @@ describe("a served Ingress", () => {
       classes: [{ name: "dangling", controller: "ingress.k8s.aws/alb", isDefault: false, parameters }],
       params: { picky: { namespaceSelector: { matchLabels: { tier: "web" } } } },
     });
-    expect([translation.wanted, translation.members.length, ...told(translation)]).toEqual([
+    expect([translation.desired, translation.members.length, ...told(translation)]).toEqual([
       undefined,
       1,
       expect.stringMatching(message),
@@ -122,7 +122,7 @@ describe("class parameters", () => {
       services,
       namespaceLabels: { tier: "web" },
     });
-    expect(wantedOf(translation)).toMatchObject({
+    expect(desiredOf(translation)).toMatchObject({
       id: { name: "forced" },
       securityGroup: {
         inbound: [80, 443].flatMap((fromPort) => ["10.0.0.0/8", "pl-1"].map((source) => ({ fromPort, source }))),
@@ -150,7 +150,7 @@ describe("class parameters", () => {
 
   test("select subnets by tags", () => {
     const params = { edge: { subnets: { tags: { Name: ["pub*"] } } } };
-    expect(wantedOf(translate([ofClass("edge")], { params })).balancers[0]?.subnets).toEqual([
+    expect(desiredOf(translate([ofClass("edge")], { params })).balancers[0]?.subnets).toEqual([
       { subnetId: "subnet-public-a" },
       { subnetId: "subnet-public-b" },
     ]);
@@ -161,7 +161,7 @@ describe("class parameters", () => {
       ofClass(className, { "group.name": "g", "load-balancer-attributes": `x=${name}` }, name);
     const params = { edge: { loadBalancerAttributes: pairs("x", "class") } };
     const settled = translate([member("a", "edge"), member("b", "alb")], { params });
-    expect([wantedOf(settled).balancers[0]?.attributes, settled.problems]).toEqual([{ x: "class" }, []]);
+    expect([desiredOf(settled).balancers[0]?.attributes, settled.problems]).toEqual([{ x: "class" }, []]);
     expect(told(translate([member("a", "alb"), member("b", "edge")], { params }))).toEqual([
       expect.stringMatching(/^b GroupConflict: .*x in load-balancer-attributes/),
     ]);
@@ -180,7 +180,7 @@ describe("a disabled annotation", () => {
     "disable-ingress-class-annotation": "true",
     "disable-ingress-group-name-annotation": "true",
   });
-  const refusal = { wanted: undefined, problems: [{ code: "ForbiddenAnnotation" }] };
+  const refusal = { desired: undefined, problems: [{ code: "ForbiddenAnnotation" }] };
 
   test.each([annotated("alb"), { "group.name": "g" }])(
     "%j is refused on a new Ingress, and honoured on a served one",
@@ -188,7 +188,7 @@ describe("a disabled annotation", () => {
       const object = ofClass("alb", annotations);
       expect(translate([object], { settings })).toMatchObject({ ...refusal, members: [] });
       const stack = "group.name" in annotations ? "g" : undefined;
-      expect(translate([served(object, stack)], { settings }).sound.size).toBe(1);
+      expect(translate([served(object, stack)], { settings }).valid.size).toBe(1);
     },
   );
 
@@ -221,17 +221,17 @@ describe("without AWS", () => {
       [store, translate([store])],
       [mqtt, translateService(mqtt)],
     ] as const) {
-      const made = wantedOf(translation).targetGroups.map(({ name, targetType, protocol, binding }) => ({
+      const made = desiredOf(translation).targetGroups.map(({ name, targetType, protocol, binding }) => ({
         name,
         targetType,
         protocol,
         serviceRef: binding?.serviceRef,
       }));
       expect(made).toHaveLength(2);
-      expect(wantedBindings(object, view, settings)).toEqual(made);
+      expect(desiredBindings(object, view, settings)).toEqual(made);
     }
-    expect(wantedBindings(ofClass("alb", { scheme: "?" }), view, settings)).toEqual([]);
-    expect(wantedBindings(service("web"), view, settings)).toEqual([]);
+    expect(desiredBindings(ofClass("alb", { scheme: "?" }), view, settings)).toEqual([]);
+    expect(desiredBindings(service("web"), view, settings)).toEqual([]);
   });
 
   test("its backends are known, absent ones too", () => {
@@ -254,15 +254,15 @@ describe("without AWS", () => {
       ...ofClass("edge", { "load-balancer-attributes": `deletion_protection.enabled=${value}` }),
       isDeleting: true,
     });
-    expect(["False", "true", "?"].map((value) => statedProtection(saying(value), view))).toEqual([
+    expect(["False", "true", "?"].map((value) => deletionProtectionOf(saying(value), view))).toEqual([
       false,
       true,
       undefined,
     ]);
     const params = { edge: { loadBalancerAttributes: [{ key: "deletion_protection.enabled", value: "true" }] } };
-    expect(statedProtection(saying("false"), viewOf({ params }))).toBe(true);
+    expect(deletionProtectionOf(saying("false"), viewOf({ params }))).toBe(true);
     expect(
-      statedProtection(
+      deletionProtectionOf(
         balancedService("mqtt", { annotations: { attributes: "deletion_protection.enabled=false" } }),
         view,
       ),

@@ -1,17 +1,17 @@
 import { expect, test } from "vitest";
 import {
   balancedService,
+  desiredOf,
   ingress,
   liveOf,
   told,
   translate,
   translateService,
-  wantedOf,
 } from "../../support/sources.ts";
 
 test("a new name for a live load balancer is called out, and a generated one that differs is not", () => {
   const named = (name: string) => ingress("web", { annotations: { "load-balancer-name": name } });
-  const live = liveOf(wantedOf(translate([named("first")])));
+  const live = liveOf(desiredOf(translate([named("first")])));
   expect(told(translate([named("second")], { live }))).toEqual([
     expect.stringMatching(/^web IneffectiveAnnotation: .*name stays first and does not become second/),
   ]);
@@ -21,7 +21,7 @@ test("a new name for a live load balancer is called out, and a generated one tha
 test("other Elastic IPs for a live load balancer are called out", () => {
   const withAddresses = (ids: string) =>
     balancedService("edge", { annotations: { scheme: "internet-facing", "eip-allocations": ids } });
-  const live = liveOf(wantedOf(translateService(withAddresses("eipalloc-1, eipalloc-2"))));
+  const live = liveOf(desiredOf(translateService(withAddresses("eipalloc-1, eipalloc-2"))));
   expect(told(translateService(withAddresses("eipalloc-1, eipalloc-3"), { live }))).toEqual([
     expect.stringMatching(/Elastic IP in subnet-public-b stays eipalloc-2 and does not become eipalloc-3/),
   ]);

@@ -2,13 +2,13 @@ import { describe, expect, test } from "vitest";
 import { ingressTable } from "../../../src/balancing/sources/annotations/ingress.ts";
 import {
   type Circumstances,
+  desiredOf,
   ingress,
   path,
   service,
   settingsWith,
   told,
   translate,
-  wantedOf,
 } from "../../support/sources.ts";
 import { acl, cognito, effects, https, jwt, nlb, oidc, type Text } from "./ingress-cases.ts";
 
@@ -16,7 +16,7 @@ function partsOf(annotations: Text, circumstances?: Circumstances) {
   const to = "actions.web" in annotations ? "web:use-annotation" : "web:80";
   const type = "use-regex-path-match" in annotations ? "ImplementationSpecific" : "Prefix";
   const translation = translate([ingress("store", { annotations, paths: [path("/a", to, type)] })], circumstances);
-  const { id, balancers, targetGroups, securityGroup } = wantedOf(translation);
+  const { id, balancers, targetGroups, securityGroup } = desiredOf(translation);
   const [balancer, frontend] = balancers;
   const listener = balancer?.listeners.at(-1);
   const [group, frontendGroup] = targetGroups;
@@ -109,7 +109,7 @@ describe("the annotations of an Ingress", () => {
   test.each(refusals)("%j is refused, and nothing changes", (annotations, message) => {
     const to = "actions.web" in annotations ? "web:use-annotation" : "web:80";
     const translation = translate([ingress("store", { annotations, paths: [path("/a", to)] })]);
-    expect(translation.wanted).toBeUndefined();
+    expect(translation.desired).toBeUndefined();
     expect(told(translation)).toEqual([expect.stringMatching(message)]);
   });
 
@@ -251,5 +251,5 @@ test.each<[Text, Text, Text, RegExp]>([
   ],
 ])("flags %j and gates %j forbid %j", (flags, gates, annotations, message) => {
   const translation = translate([ingress("store", { annotations })], { settings: settingsWith(flags, gates) });
-  expect([translation.wanted, ...told(translation)]).toEqual([undefined, expect.stringMatching(message)]);
+  expect([translation.desired, ...told(translation)]).toEqual([undefined, expect.stringMatching(message)]);
 });

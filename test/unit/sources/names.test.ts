@@ -3,13 +3,13 @@ import { nameAfterObject } from "../../../src/balancing/sources/shared/names.ts"
 import { backendGroupName } from "../../../src/balancing/stacks/backend-group.ts";
 import {
   balancedService,
+  desiredOf,
   ingress,
   path,
   service,
   settingsWith,
   translate,
   translateService,
-  wantedOf,
 } from "../../support/sources.ts";
 
 const inCluster = (cluster: string) => settingsWith({}, {}, cluster);
@@ -20,16 +20,18 @@ test("an Ingress's resources get upstream's names and identities", () => {
     spec: { ports: [{ name: "http", port: 80, targetPort: 8080, nodePort: 32768 }] },
   });
   const object = ingress("ing-1", { metadata: { namespace: "ns-1" }, paths: [path("/", "svc-1:http")] });
-  const wanted = wantedOf(translate([object], { services: [backend], settings: inCluster("cluster-dummy") }));
-  expect(wanted.balancers).toMatchObject([{ name: "k8s-ns1-ing1-b7e914000d", resourceId: "LoadBalancer" }]);
-  expect(wanted.securityGroup?.name).toBe("k8s-ns1-ing1-bd83176788");
-  expect(wanted.targetGroups).toMatchObject([{ name: "k8s-ns1-svc1-9889425938", resourceId: "ns-1/ing-1-svc-1:http" }]);
+  const desired = desiredOf(translate([object], { services: [backend], settings: inCluster("cluster-dummy") }));
+  expect(desired.balancers).toMatchObject([{ name: "k8s-ns1-ing1-b7e914000d", resourceId: "LoadBalancer" }]);
+  expect(desired.securityGroup?.name).toBe("k8s-ns1-ing1-bd83176788");
+  expect(desired.targetGroups).toMatchObject([
+    { name: "k8s-ns1-svc1-9889425938", resourceId: "ns-1/ing-1-svc-1:http" },
+  ]);
 });
 
 test("long names are cut, and a group is named after itself", () => {
   const nameOf = (annotations: Record<string, string>) => {
     const object = ingress("ing-1", { annotations, metadata: { namespace: "awesome-ns" }, spec: { rules: [] } });
-    return wantedOf(translate([object], { settings: inCluster("") })).balancers[0]?.name;
+    return desiredOf(translate([object], { settings: inCluster("") })).balancers[0]?.name;
   };
   expect(nameOf({ scheme: "internet-facing" })).toBe("k8s-awesomen-ing1-43b698093c");
   expect(nameOf({ "group.name": "explicit-group" })).toBe("k8s-explicitgroup-5bf9e53c23");
@@ -44,7 +46,7 @@ test("the name of an ip target group takes in the Service's UID and the pods' po
   });
   // Upstream's own example has no stack, which no Ingress can reproduce.
   const nameIn = (cluster: string) =>
-    wantedOf(translate([object], { services: [backend], settings: inCluster(cluster) })).targetGroups[0]?.name;
+    desiredOf(translate([object], { services: [backend], settings: inCluster(cluster) })).targetGroups[0]?.name;
   expect(nameIn("")).toBe(nameAfterObject(backend, ["gns-1name-1my-uuidhttp8080ipHTTPHTTP1"]));
   expect(nameAfterObject(backend, ["ns-1name-1my-uuidhttp8080ipHTTPHTTP1"])).toBe("k8s-ns1-name1-2c37289a00");
 });
@@ -55,10 +57,10 @@ test("a Service's resources get upstream's names and identities", () => {
     metadata: { namespace: "default", uid: "bdca2bd0-bfc6-449a-88a3-03451f05f18c" },
     spec: { ports: [{ port: 80, targetPort: 80 }] },
   });
-  const wanted = wantedOf(translateService(object, { settings: inCluster("my-cluster") }));
-  expect(wanted.balancers[0]?.name).toBe("k8s-default-nlbipsvc-6b0ba8ff70");
-  expect(wanted.securityGroup?.name).toBe("k8s-default-nlbipsvc-1da4b78715");
-  expect(wanted.targetGroups).toMatchObject([
+  const desired = desiredOf(translateService(object, { settings: inCluster("my-cluster") }));
+  expect(desired.balancers[0]?.name).toBe("k8s-default-nlbipsvc-6b0ba8ff70");
+  expect(desired.securityGroup?.name).toBe("k8s-default-nlbipsvc-1da4b78715");
+  expect(desired.targetGroups).toMatchObject([
     { name: "k8s-default-nlbipsvc-d4818dcd51", resourceId: "default/nlb-ip-svc-tls:80" },
   ]);
 });
@@ -73,5 +75,5 @@ test("an Ingress whose name fits in no label is refused before anything is made,
   const named = (length: number, annotations = {}) =>
     translate([ingress("a".repeat(length), { host: "shop.example.com", annotations })]);
   expect([named(63).problems, named(64, { "group.name": "edge" }).problems]).toEqual([[], []]);
-  expect(named(64)).toMatchObject({ wanted: undefined, problems: [{ remedy: expect.stringContaining("shorter") }] });
+  expect(named(64)).toMatchObject({ desired: undefined, problems: [{ remedy: expect.stringContaining("shorter") }] });
 });

@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
 import {
   balancedService,
+  desiredOf,
   ingress,
   leftBy,
   settingsWith,
   subnet,
   translate,
   translateService,
-  wantedOf,
 } from "../../support/sources.ts";
 
 const tagged = (id, zone) => subnet(id, zone, { tags: { "kubernetes.io/role/internal-elb": "1" } });
@@ -23,7 +23,7 @@ test.each([
   const left = leftBy(translated({ facts: { subnets: () => before } }));
   const subnetsWith = (subnets, flags) => {
     const translation = translated({ ...left, facts: { subnets: () => subnets }, settings: settingsWith(flags) });
-    return wantedOf(translation).balancers[0].subnets.map(({ subnetId }) => subnetId);
+    return desiredOf(translation).balancers[0].subnets.map(({ subnetId }) => subnetId);
   };
   const optIn = { "add-discovered-subnets": "true" };
   expect(subnetsWith(after, {})).toEqual(idsOf(before));

@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import type { Translation } from "../../../src/balancing/model/translation.ts";
 import {
   certificateArn,
+  desiredOf,
   ingress,
   leftBy,
   path,
@@ -11,10 +12,9 @@ import {
   subnet,
   told,
   translate,
-  wantedOf,
 } from "../../support/sources.ts";
 
-const listenersOf = (translation: Translation) => wantedOf(translation).balancers[0]?.listeners ?? [];
+const listenersOf = (translation: Translation) => desiredOf(translation).balancers[0]?.listeners ?? [];
 const pathsOf = (translation: Translation, listener = 0) =>
   listenersOf(translation)[listener]?.rules.map(({ conditions }) => conditions.at(-1)?.values.join(" "));
 
@@ -88,9 +88,9 @@ describe("rules", () => {
     expect(listenersOf(translation)[0]?.rules[0]?.actions).toEqual([
       { type: "fixed-response", statusCode: "503", contentType: "text/plain", body: `Backend ${what} does not exist` },
     ]);
-    expect([translation.problems.map((each) => each.code), [...translation.sound]]).toEqual([[code], ["shop/store"]]);
+    expect([translation.problems.map((each) => each.code), [...translation.valid]]).toEqual([[code], ["shop/store"]]);
     expect(
-      translate([object], { settings: settingsWith({ [`tolerate-non-existent-backend-${what}`]: "false" }) }).wanted,
+      translate([object], { settings: settingsWith({ [`tolerate-non-existent-backend-${what}`]: "false" }) }).desired,
     ).toBeUndefined();
   });
 
@@ -100,11 +100,11 @@ describe("rules", () => {
         annotations: { "conditions.web": `[{"field":"${field}","sourceIpConfig":{"values":["10.0.0.0/8"]}}]` },
       });
     const fresh = translate([restricted("Source-IP")]);
-    expect(wantedOf(translate([restricted("Source-IP")], leftBy(fresh)))).toEqual(
-      wantedOf(translate([restricted("source-ip")])),
+    expect(desiredOf(translate([restricted("Source-IP")], leftBy(fresh)))).toEqual(
+      desiredOf(translate([restricted("source-ip")])),
     );
     const held = translate([restricted("Source-IP")], leftBy(translate([ingress("store")])));
-    expect([held.wanted, ...told(held)]).toEqual([undefined, expect.stringMatching(/ChangeHeld.*"source-ip"/)]);
+    expect([held.desired, ...told(held)]).toEqual([undefined, expect.stringMatching(/ChangeHeld.*"source-ip"/)]);
   });
 });
 
@@ -115,7 +115,7 @@ describe("target groups", () => {
       annotations: { "target-type": "ip" },
       paths: [path("/a", "web:80"), path("/b", "web:http"), path("/c", "web:80")],
     });
-    const { targetGroups } = wantedOf(translate([object], { services }));
+    const { targetGroups } = desiredOf(translate([object], { services }));
     expect(targetGroups.map(({ resourceId, port }) => [resourceId, port])).toEqual([
       ["shop/store-web:80", 1],
       ["shop/store-web:http", 1],
@@ -129,7 +129,7 @@ describe("target groups", () => {
   test("are IPv6 for an IPv6 Service, which needs a dual-stack load balancer", () => {
     const services = [service("web", { spec: { ipFamilies: ["IPv6"] } })];
     const dual = ingress("store", { annotations: { "ip-address-type": "dualstack" } });
-    expect(wantedOf(translate([dual], { services })).targetGroups[0]?.ipAddressType).toBe("ipv6");
+    expect(desiredOf(translate([dual], { services })).targetGroups[0]?.ipAddressType).toBe("ipv6");
     expect(told(translate([ingress("store")], { services }))).toEqual([
       expect.stringContaining("Set ip-address-type to dualstack"),
     ]);
@@ -182,7 +182,7 @@ describe("subnets", () => {
   const role = { "kubernetes.io/role/internal-elb": "" };
   const among = (...subnets: ReturnType<typeof subnet>[]) => ({ facts: { subnets: () => subnets } });
   const chosen = (translation: Translation) =>
-    wantedOf(translation).balancers[0]?.subnets.map(({ subnetId }) => subnetId);
+    desiredOf(translation).balancers[0]?.subnets.map(({ subnetId }) => subnetId);
 
   test("are one in each zone: this cluster's, else the lowest ID, and never a full or foreign one", () => {
     const vpc = among(

@@ -5,12 +5,12 @@ import { stacksOfService } from "../../../src/balancing/sources/index.ts";
 import {
   balancedService,
   type Circumstances,
+  desiredOf,
   leftBy,
   served,
   settingsWith,
   told,
   translateService,
-  wantedOf,
 } from "../../support/sources.ts";
 import { both, effects, ip, port, ranges, type Spec, type Text, tls } from "./service-cases.ts";
 
@@ -18,7 +18,7 @@ const mqtt = (annotations: Text = {}, spec?: Spec) => balancedService("mqtt", { 
 
 function partsOf(object: ServiceObject, circumstances?: Circumstances) {
   const translation = translateService(object, circumstances);
-  const { balancers, targetGroups, securityGroup } = wantedOf(translation);
+  const { balancers, targetGroups, securityGroup } = desiredOf(translation);
   const [[balancer], [group]] = [balancers, targetGroups];
   const inbound = securityGroup?.inbound.map(
     ({ protocol, fromPort, toPort, source }) => `${protocol} ${fromPort}-${toPort} ${source}`,
@@ -68,7 +68,7 @@ describe("the annotations of a Service", () => {
 
   test.each(refusals)("%j is refused with %s, and nothing changes", (annotations, message, spec) => {
     const translation = translateService(mqtt(annotations, spec));
-    expect([translation.wanted, ...told(translation)]).toEqual([undefined, expect.stringMatching(message)]);
+    expect([translation.desired, ...told(translation)]).toEqual([undefined, expect.stringMatching(message)]);
   });
 
   test("every one is tried above", () => {
@@ -198,7 +198,7 @@ describe("a Service with no class", () => {
   });
 
   test("gives up its load balancer with the annotation", () => {
-    expect(translateService(served(classless({})))).toMatchObject({ wanted: { balancers: [] }, members: [] });
+    expect(translateService(served(classless({})))).toMatchObject({ desired: { balancers: [] }, members: [] });
   });
 
   test.each<Text>([
@@ -208,7 +208,7 @@ describe("a Service with no class", () => {
     { type: "external", "nlb-target-type": "pod" },
   ])("does not lose it to the slip %j", (annotations) => {
     expect(translateService(served(classless(annotations)))).toMatchObject({
-      wanted: undefined,
+      desired: undefined,
       members: [{}],
       problems: [{}],
     });
@@ -216,13 +216,13 @@ describe("a Service with no class", () => {
 
   test("gives it up on leaving the type LoadBalancer, if only its class had claimed it", () => {
     const object = served(classless({ type: "external" }, { type: "ClusterIP" }));
-    expect(translateService(object)).toMatchObject({ wanted: { balancers: [] }, problems: [] });
+    expect(translateService(object)).toMatchObject({ desired: { balancers: [] }, problems: [] });
   });
 
   test("is not taken from the cloud provider by a loose spelling", () => {
     const object = { ...classless({ type: "External", ...ip }), addresses: [{ hostname: "classic.example" }] };
     expect(translateService(object)).toMatchObject({
-      wanted: undefined,
+      desired: undefined,
       members: [],
       problems: [{ code: "ChangeHeld" }],
     });

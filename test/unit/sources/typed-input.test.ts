@@ -198,11 +198,11 @@ describe("whatever is written", () => {
             paths: [path("/a"), path("/b", "web:use-annotation")],
           });
           const mqtt = balancedService("mqtt", { annotations: forService });
-          for (const [object, { wanted, problems }] of [
+          for (const [object, { desired, problems }] of [
             [store, translate([store])],
             [mqtt, translateService(mqtt)],
           ] as const) {
-            expect(wanted ? wanted.balancers.length : problems.length).toBeGreaterThan(0);
+            expect(desired ? desired.balancers.length : problems.length).toBeGreaterThan(0);
             expect(() => [lintObject(object, viewOf(), settingsWith()), backendServices(object)]).not.toThrow();
           }
         },

@@ -59,14 +59,14 @@ export function recordOf(pairs: KeyValues | undefined): Record<string, string> {
 
 /** Class parameters pass through the parsers of the annotations that they replace. */
 export function classLayer(params: ClassParamsObject): Layer {
-  const stated = new Map<string, { field: string; raw: string }>();
+  const explicit = new Map<string, { field: string; raw: string }>();
   for (const [field, { replaces, text }] of Object.entries(classParameters)) {
     const [key, raw] = [`${ingressPrefix}${replaces}`, text?.(params.spec)];
-    if (raw && !stated.has(key)) stated.set(key, { field, raw });
+    if (raw && !explicit.has(key)) explicit.set(key, { field, raw });
   }
   return {
-    raw: (key) => stated.get(key)?.raw,
-    label: (key) => labelOfParameter(params, stated.get(key)?.field ?? key),
+    raw: (key) => explicit.get(key)?.raw,
+    label: (key) => labelOfParameter(params, explicit.get(key)?.field ?? key),
   };
 }
 

@@ -1,17 +1,17 @@
 import { pairs } from "../../../settings/pairs.ts";
 import { boolean, choice, integer, refine, word } from "../../../settings/parsers.ts";
 import { ingressPrefix, ownPrefix } from "../objects.ts";
-import { ingressAction } from "./action-shapes.ts";
-import * as listener from "./listener-shapes.ts";
-import { conditions, transforms } from "./match-shapes.ts";
+import { ingressAction } from "./action-decoders.ts";
+import * as listener from "./listener-decoders.ts";
+import { conditions, transforms } from "./match-decoders.ts";
 import type { Annotations } from "./reader.ts";
 import {
   type AnnotationTable,
+  type DocSection,
   defaulted,
   guards,
   isSwitchedOn,
   optional,
-  type Section,
   unsupported,
   type ValuesOf,
 } from "./table.ts";
@@ -151,7 +151,7 @@ const rules = {
   ),
 };
 
-const login = {
+const auth = {
   "auth-type": defaulted(choice("none", "cognito", "oidc"), "none", "How users log in.", guards("authentication")),
   "auth-idp-cognito": optional(
     listener.cognitoProvider,
@@ -277,13 +277,13 @@ const missing = {
   "target-control-port.<service>.<port>": unsupported("the target control sidecar"),
 };
 
-const rows = { ...membership, ...balancer, ...listeners, ...rules, ...login, ...targets, ...frontend, ...missing };
+const rows = { ...membership, ...balancer, ...listeners, ...rules, ...auth, ...targets, ...frontend, ...missing };
 
 export type IngressValues = ValuesOf<typeof rows>;
 export type IngressAnnotations = Annotations<IngressValues>;
 export const ingressTable = { prefix: ingressPrefix, rows } satisfies AnnotationTable<IngressValues>;
 
-export const ingressSections: readonly Section[] = [
+export const ingressSections: readonly DocSection[] = [
   { title: "Groups", rows: membership },
   { title: "Load balancer", intro: "All members of a group that state one of these must agree.", rows: balancer },
   {
@@ -297,7 +297,7 @@ export const ingressSections: readonly Section[] = [
     title: "Login",
     intro:
       "These apply on HTTPS listeners, and HTTP ones redirect. On a Service that is a rule's only backend, they win over the Ingress's.",
-    rows: login,
+    rows: auth,
   },
   { title: "Target groups", intro: "On a backend Service, these win over the Ingress's.", rows: targets },
   {

@@ -11,12 +11,12 @@ import {
   type Member,
 } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
+import { attempt } from "../attempt.ts";
 import { looksPrefixed, ownPrefix } from "../objects.ts";
-import { attempt } from "../trouble.ts";
 import { ingressTable } from "./ingress.ts";
 import { parsing } from "./reader.ts";
 import { serviceTable } from "./service.ts";
-import { type Annotation, defaulted, keyOfRow, type Section } from "./table.ts";
+import { type Annotation, type DocSection, defaulted, keyOfRow } from "./table.ts";
 
 interface Switch {
   /** What a value that is neither true nor false counts as: whichever changes less. */
@@ -41,7 +41,7 @@ export type SwitchName = keyof typeof switches;
 
 const rowOf = ({ doc }: Switch): Annotation<boolean> => defaulted(boolean, "false", doc, { prefix: "" });
 
-export const ownSection: Section = {
+export const ownSection: DocSection = {
   title: "Brakes",
   intro:
     "These are Ballast's own. [Pause and drift](../operate/pause-and-drift.md) and [Change, replace and delete](../load-balancing/changes.md) show them in use.",
@@ -64,7 +64,7 @@ const keysInTables = [ingressTable, serviceTable]
   .flatMap(({ prefix, rows }) => Object.entries(rows).map(([name, row]) => keyOfRow(prefix, name, row)))
   .filter((key) => key.startsWith(ownPrefix));
 
-function troubleWith(object: Member, key: string): ProblemError | undefined {
+function problemWith(object: Member, key: string): ProblemError | undefined {
   if (isSwitch(key)) {
     const value = read(object, key);
     if (!(value instanceof ProblemError)) return undefined;
@@ -83,5 +83,5 @@ function troubleWith(object: Member, key: string): ProblemError | undefined {
 export function ownAnnotationProblems(object: Member): Problem[] {
   return Object.keys(object.annotations)
     .filter((key) => looksPrefixed(key, ownPrefix))
-    .flatMap((key) => troubleWith(object, key)?.on(object) ?? []);
+    .flatMap((key) => problemWith(object, key)?.on(object) ?? []);
 }

@@ -59,7 +59,7 @@ export class Annotations<Values> {
   }
 
   /** For a value that parses, but does not fit with the rest. */
-  trouble(
+  problem(
     name: keyof Values & string,
     fault: string,
     remedy: string,

@@ -9,18 +9,18 @@ import {
   text,
   word,
 } from "../../../settings/parsers.ts";
+import { autoAssigned } from "../../model/desired.ts";
 import { isIpv6 } from "../../model/ranges.ts";
-import { autoAssigned } from "../../model/wanted.ts";
 import { servicePrefix } from "../objects.ts";
-import { serviceAction } from "./action-shapes.ts";
+import { serviceAction } from "./action-decoders.ts";
 import { address, cidr } from "./addresses.ts";
 import type { Annotations } from "./reader.ts";
 import {
   type AnnotationTable,
+  type DocSection,
   defaulted,
   guards,
   optional,
-  type Section,
   unsupported,
   type ValuesOf,
 } from "./table.ts";
@@ -204,7 +204,7 @@ export const serviceTable = {
 
 export const isBalancerSetting = (name: string): boolean => name in balancer || name in access;
 
-export const serviceSections: readonly Section[] = [
+export const serviceSections: readonly DocSection[] = [
   { title: "Load balancer", rows: balancer },
   { title: "Access", rows: access },
   { title: "Listeners", rows: listeners },

@@ -34,7 +34,7 @@ export interface AnyTable {
   readonly rows: AnnotationRows;
 }
 
-export interface Section {
+export interface DocSection {
   readonly title: string;
   readonly intro?: string;
   readonly rows: AnnotationRows;

@@ -14,8 +14,8 @@ import {
   unwrap,
   word,
 } from "../../../settings/parsers.ts";
+import type { Attributes } from "../../model/desired.ts";
 import type { Tags } from "../../model/stack-id.ts";
-import type { Attributes } from "../../model/wanted.ts";
 import { cidr } from "./addresses.ts";
 
 export const port = integer(1, 65535);

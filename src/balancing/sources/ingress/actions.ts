@@ -4,7 +4,7 @@ import { quote } from "../../../common/text.ts";
 import type { ProblemError } from "../../model/problem-error.ts";
 import type { Action, CognitoAction, FixedResponseAction, OidcAction, RedirectAction } from "../../model/routing.ts";
 import type { IngressAnnotations } from "../annotations/ingress.ts";
-import type { Context } from "../context.ts";
+import type { TranslationContext } from "../context.ts";
 
 export const notFound: FixedResponseAction = { type: "fixed-response", statusCode: "404", contentType: "text/plain" };
 
@@ -48,10 +48,10 @@ function credentialsOf(
   annotations: IngressAnnotations,
   namespace: string,
   name: string,
-  { facts }: Context,
+  { facts }: TranslationContext,
 ): Pick<OidcAction, "clientId" | "clientSecret"> {
   const missing = (fault: string): ProblemError =>
-    annotations.trouble("auth-idp-oidc", fault, "The Secret must hold clientID and clientSecret.", "ReferenceNotFound");
+    annotations.problem("auth-idp-oidc", fault, "The Secret must hold clientID and clientSecret.", "ReferenceNotFound");
   const data = facts.secret(namespace, name);
   if (!data) throw missing(`Secret ${quote(`${namespace}/${name}`)} does not exist`);
   const clientId = (labelValue(data, "clientID") ?? labelValue(data, "clientId"))?.trimEnd();
@@ -61,10 +61,10 @@ function credentialsOf(
   return { clientId, clientSecret: () => secret };
 }
 
-function loginOf(
+function authenticateActionOf(
   annotations: IngressAnnotations,
   namespace: string,
-  context: Context,
+  context: TranslationContext,
 ): OidcAction | CognitoAction | undefined {
   const type = annotations.get("auth-type");
   if (type === "none") return undefined;
@@ -79,7 +79,7 @@ function loginOf(
   const oidc = type === "oidc" && annotations.get("auth-idp-oidc");
   if (!oidc) {
     const provider = annotations.label(`auth-idp-${type}`);
-    throw annotations.trouble("auth-type", `${type} needs a provider`, `Describe it in ${provider}.`);
+    throw annotations.problem("auth-type", `${type} needs a provider`, `Describe it in ${provider}.`);
   }
   const { secretName, ...provider } = oidc;
   return {
@@ -94,21 +94,21 @@ function loginOf(
  * What comes before the backend's action on an HTTPS listener.
  * @param withService the Ingress's annotations under those of the rule's only Service
  */
-export function guardsOf(
+export function authActionsOf(
   own: IngressAnnotations,
   withService: IngressAnnotations,
   namespace: string,
-  context: Context,
+  context: TranslationContext,
 ): Action[] {
-  const login = loginOf(withService, namespace, context);
+  const auth = authenticateActionOf(withService, namespace, context);
   const jwt = own.get("jwt-validation");
-  if (login && jwt) {
-    throw own.trouble(
+  if (auth && jwt) {
+    throw own.problem(
       "jwt-validation",
       "a rule cannot also have a login",
       `Remove it, or ${withService.label("auth-type")}.`,
     );
   }
-  const guard = login ?? jwt;
+  const guard = auth ?? jwt;
   return guard ? [guard] : [];
 }

@@ -4,11 +4,11 @@ import { keyOf } from "../../../api/ref.ts";
 import type { LiveBalancer } from "../../model/live.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { type Action, authenticationOf, type Condition, forwards, matchKey } from "../../model/routing.ts";
-import type { Context } from "../context.ts";
+import type { TranslationContext } from "../context.ts";
 import { ingressPrefix } from "../objects.ts";
 import { sslRedirectTo } from "./actions.ts";
-import { listenPortsOf } from "./member-claims.ts";
-import type { Applicant } from "./membership.ts";
+import { listenPortsOf } from "./member-settings.ts";
+import type { ClassifiedIngress } from "./membership.ts";
 
 /** What a listener does with a route now. Undefined conditions stand for its default actions. */
 export function liveActions(
@@ -33,10 +33,10 @@ export function securePortOf(ports: readonly (readonly [number, string | undefin
  * @throws ProblemError when there is no HTTPS port to redirect to
  */
 export function insteadOfForwarding(
-  { ingress, annotations }: Applicant,
+  { ingress, annotations }: ClassifiedIngress,
   route: { readonly port: number; readonly conditions: readonly Condition[] | undefined },
   balancer: LiveBalancer | undefined,
-  { records, findings }: Context,
+  { records, collector }: TranslationContext,
 ): Action | undefined {
   const securePort = securePortOf([...listenPortsOf(annotations)]);
   const record = records[keyOf(ingress)];
@@ -49,7 +49,7 @@ export function insteadOfForwarding(
       : `Set ${ingressPrefix}ssl-redirect to ${securePort}, or drop HTTP from listen-ports.`;
   if (wasFound && isLive) {
     const evidence = `HTTP port ${route.port} serves this Ingress without its authentication, which only HTTPS listeners can check.`;
-    findings.warn(ingress, new ProblemError("AuthenticationSkipped", evidence, remedy));
+    collector.warn(ingress, new ProblemError("AuthenticationSkipped", evidence, remedy));
     return undefined;
   }
   if (securePort !== undefined) return sslRedirectTo(securePort);

@@ -1,11 +1,11 @@
 import { describeRef, refOf } from "../../../api/ref.ts";
 import { unique } from "../../../common/collections.ts";
 import { listInWords } from "../../../common/text.ts";
+import type { DesiredBalancer, DesiredListener } from "../../model/desired.ts";
 import type { LiveBalancer, LiveListener } from "../../model/live.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { resourceIds } from "../../model/stack-id.ts";
-import type { WantedBalancer, WantedListener } from "../../model/wanted.ts";
-import { type Context, liveBalancer } from "../context.ts";
+import { liveBalancer, type TranslationContext } from "../context.ts";
 import { ingressPrefix } from "../objects.ts";
 import { nameAfterGroup } from "../shared/names.ts";
 import { planSecurityGroups, type SecurityGroupPlan } from "../shared/security-groups.ts";
@@ -19,59 +19,60 @@ import {
 } from "../shared/subnets.ts";
 import { withDefaultTags } from "../shared/tags.ts";
 import { notFound, sslRedirectTo } from "./actions.ts";
-import type { Group } from "./group.ts";
+import type { IngressGroup } from "./group.ts";
 import { restrictedActions } from "./restrictions.ts";
 import type { MemberRoutes } from "./routes.ts";
 import type { PlacedRule } from "./rules.ts";
 
 /** The settings of a group that the rest depends on. */
-export interface Frame extends SubnetNeeds, Pick<WantedBalancer, "schemeIsStated"> {
+export interface ResolvedSettings extends SubnetNeeds, Pick<DesiredBalancer, "schemeIsStated"> {
   readonly securityGroups: SecurityGroupPlan;
   readonly sslRedirect: number | undefined;
   readonly live: LiveBalancer | undefined;
 }
 
-function sslRedirectOf(group: Group): number | undefined {
+function sslRedirectOf(group: IngressGroup): number | undefined {
   const port = group.get("ssl-redirect");
   if (port === undefined || group.get("listen-ports", port) === "HTTPS") return port;
   // A broken member's redirect lapses when the listener that it led to goes.
-  if (group.holders("ssl-redirect").every(({ applicant }) => !applicant)) return undefined;
+  if (group.holders("ssl-redirect").every(({ classified }) => !classified)) return undefined;
   const evidence = `${ingressPrefix}ssl-redirect: the group has no HTTPS listener on port ${port}.`;
   const remedy = `Add {"HTTPS": ${port}} to listen-ports, or name another port.`;
   throw group.blame("ssl-redirect", new ProblemError("InvalidAnnotation", evidence, remedy));
 }
 
-export function frameOf(group: Group, { settings, live }: Context): Frame {
-  const stated = group.get("scheme");
-  const scheme = stated ?? settings.flag("default-load-balancer-scheme");
+export function resolveSettings(group: IngressGroup, { settings, live }: TranslationContext): ResolvedSettings {
+  const explicit = group.get("scheme");
+  const scheme = explicit ?? settings.flag("default-load-balancer-scheme");
   const manages = "manage-backend-security-group-rules";
   return {
     type: "application",
     scheme,
-    schemeIsStated: stated !== undefined,
+    schemeIsStated: explicit !== undefined,
     ipAddressType: group.get("ip-address-type") ?? "ipv4",
     securityGroups: group.blaming(group.get(manages) ? manages : "security-groups", () =>
       planSecurityGroups(group.get("security-groups"), group.get(manages), settings),
     ),
     sslRedirect: sslRedirectOf(group),
-    live: liveBalancer(live, resourceIds.balancer, stated),
+    live: liveBalancer(live, resourceIds.balancer, explicit),
   };
 }
 
 export function subnetIdsOf(
-  group: Group,
+  group: IngressGroup,
   setting: "subnets" | "frontend-nlb-subnets",
-  needs: SubnetNeeds & Pick<Frame, "schemeIsStated" | "live">,
-  context: Context,
+  needs: SubnetNeeds & Pick<ResolvedSettings, "schemeIsStated" | "live">,
+  context: TranslationContext,
 ): string[] {
   const kept = keptSubnetIds(needs.live, needs);
-  const stated = group.get(setting);
-  const holder = group.holders(setting).find(({ applicant }) => applicant)?.applicant;
-  if (kept && !holder) return setting === "subnets" && stated === undefined ? withNewZones(kept, needs, context) : kept;
+  const explicit = group.get(setting);
+  const holder = group.holders(setting).find(({ classified }) => classified)?.classified;
+  if (kept && !holder)
+    return setting === "subnets" && explicit === undefined ? withNewZones(kept, needs, context) : kept;
   const subnets = group.blaming(setting, () => {
-    if (stated === undefined) return discoveredSubnets(needs, context);
-    if (!isList(stated)) return selectedSubnets(stated, needs, context);
-    return namedSubnets(stated, needs, context, holder?.annotations.label(setting) ?? `${ingressPrefix}${setting}`);
+    if (explicit === undefined) return discoveredSubnets(needs, context);
+    if (!isList(explicit)) return selectedSubnets(explicit, needs, context);
+    return namedSubnets(explicit, needs, context, holder?.annotations.label(setting) ?? `${ingressPrefix}${setting}`);
   });
   return subnets.map(({ id }) => id);
 }
@@ -79,19 +80,19 @@ export function subnetIdsOf(
 const isList = (value: unknown): value is readonly string[] => Array.isArray(value);
 
 function tlsOf(
-  group: Group,
+  group: IngressGroup,
   port: number,
-  { settings }: Context,
-): Pick<WantedListener, "certificates" | "sslPolicy" | "mutualAuthentication"> {
+  { settings }: TranslationContext,
+): Pick<DesiredListener, "certificates" | "sslPolicy" | "mutualAuthentication"> {
   const certificates = unique(group.all("certificates", port).flat());
   if (certificates.length === 0) {
     const evidence = `HTTPS on port ${port} needs a certificate, and there is no host to discover one for.`;
-    const trouble = new ProblemError(
+    const problem = new ProblemError(
       "CertificateNotFound",
       evidence,
       `Set ${ingressPrefix}certificate-arn, or name a host.`,
     );
-    throw group.blame("listen-ports", trouble, port);
+    throw group.blame("listen-ports", problem, port);
   }
   return {
     certificates,
@@ -103,27 +104,27 @@ function tlsOf(
 }
 
 function defaultOf(
-  group: Group,
+  group: IngressGroup,
   port: number,
   routes: ReadonlyMap<string, MemberRoutes>,
   live: LiveListener | undefined,
-): Pick<WantedListener, "defaultActions" | "defaultOwner"> {
+): Pick<DesiredListener, "defaultActions" | "defaultOwner"> {
   const [owner] = group.holders("defaultBackend", port);
-  const actions = owner?.applicant ? routes.get(owner.key)?.listeners.get(port)?.defaultActions : live?.defaultActions;
+  const actions = owner?.classified ? routes.get(owner.key)?.listeners.get(port)?.defaultActions : live?.defaultActions;
   return owner && actions
     ? { defaultActions: restrictedActions(actions, live?.protocol ?? "", owner), defaultOwner: refOf(owner.ingress) }
     : { defaultActions: [notFound] };
 }
 
 export function listenerOf(
-  group: Group,
-  frame: Frame,
+  group: IngressGroup,
+  resolved: ResolvedSettings,
   { port, rules, routes }: { port: number; rules: readonly PlacedRule[]; routes: ReadonlyMap<string, MemberRoutes> },
-  context: Context,
-): WantedListener {
+  context: TranslationContext,
+): DesiredListener {
   const protocol = group.get("listen-ports", port) ?? "HTTP";
-  const live = frame.live?.listeners.find((listener) => listener.port === port);
-  const redirect = protocol === "HTTP" ? frame.sslRedirect : undefined;
+  const live = resolved.live?.listeners.find((listener) => listener.port === port);
+  const redirect = protocol === "HTTP" ? resolved.sslRedirect : undefined;
   const tags = group.holders("listen-ports", port).flatMap(({ claims }) => Object.entries(claims.get("tags") ?? {}));
   return {
     resourceId: String(port),
@@ -138,31 +139,39 @@ export function listenerOf(
 }
 
 /** A target group serves one load balancer, so a broken member's rules cannot move to a new one. */
-function refuseReplacementWhileBroken(group: Group, frame: Frame): void {
-  const broken = group.parties.filter(({ applicant, claims }) => !applicant && claims.ports().length > 0);
-  if (!frame.live || frame.live.scheme === frame.scheme || !frame.schemeIsStated || broken.length === 0) return;
-  const names = listInWords(broken.map(({ ingress }) => describeRef(ingress)));
-  const evidence = `The scheme ${frame.scheme} needs a new load balancer, which the rules of ${names} cannot be moved to.`;
+function refuseReplacementWhileInvalid(group: IngressGroup, resolved: ResolvedSettings): void {
+  const invalidMembers = group.groupMembers.filter(
+    ({ classified, claims }) => !classified && claims.ports().length > 0,
+  );
+  if (
+    !resolved.live ||
+    resolved.live.scheme === resolved.scheme ||
+    !resolved.schemeIsStated ||
+    invalidMembers.length === 0
+  )
+    return;
+  const names = listInWords(invalidMembers.map(({ ingress }) => describeRef(ingress)));
+  const evidence = `The scheme ${resolved.scheme} needs a new load balancer, which the rules of ${names} cannot be moved to.`;
   throw group.blame("scheme", new ProblemError("ChangeHeld", evidence, "Mend or remove the broken members first."));
 }
 
 export function balancerOf(
-  group: Group,
-  frame: Frame,
-  listeners: readonly WantedListener[],
-  context: Context,
-): WantedBalancer {
+  group: IngressGroup,
+  resolved: ResolvedSettings,
+  listeners: readonly DesiredListener[],
+  context: TranslationContext,
+): DesiredBalancer {
   const { settings, stack } = context;
-  refuseReplacementWhileBroken(group, frame);
+  refuseReplacementWhileInvalid(group, resolved);
   return {
     resourceId: resourceIds.balancer,
-    name: group.get("load-balancer-name") ?? nameAfterGroup(settings.cluster, stack, [frame.scheme]),
-    type: frame.type,
-    scheme: frame.scheme,
-    schemeIsStated: frame.schemeIsStated,
-    ipAddressType: frame.ipAddressType,
-    subnets: subnetIdsOf(group, "subnets", frame, context).map((subnetId) => ({ subnetId })),
-    securityGroups: frame.securityGroups.attached,
+    name: group.get("load-balancer-name") ?? nameAfterGroup(settings.cluster, stack, [resolved.scheme]),
+    type: resolved.type,
+    scheme: resolved.scheme,
+    schemeIsStated: resolved.schemeIsStated,
+    ipAddressType: resolved.ipAddressType,
+    subnets: subnetIdsOf(group, "subnets", resolved, context).map((subnetId) => ({ subnetId })),
+    securityGroups: resolved.securityGroups.attached,
     tags: withDefaultTags(group.merged("tags"), settings),
     attributes: group.merged("load-balancer-attributes"),
     listeners,

@@ -3,9 +3,9 @@ import { quote } from "../../../common/text.ts";
 import type { Certificate } from "../../model/facts.ts";
 import type { LiveListener } from "../../model/live.ts";
 import { ProblemError } from "../../model/problem-error.ts";
-import type { Context } from "../context.ts";
+import type { TranslationContext } from "../context.ts";
 import type { IngressObject } from "../objects.ts";
-import type { Applicant } from "./membership.ts";
+import type { ClassifiedIngress } from "./membership.ts";
 
 export function hostsOf({ spec }: IngressObject): string[] {
   return unique([...spec.rules.map(({ host }) => host || undefined), ...spec.tls.flatMap(({ hosts }) => hosts)])
@@ -34,9 +34,9 @@ function bestFor(host: string, matches: readonly Certificate[], attached: Readon
 
 /** By ARN, except that the listener's default stays first while it still matches. */
 export function discoverCertificates(
-  { ingress, annotations }: Applicant,
+  { ingress, annotations }: ClassifiedIngress,
   live: LiveListener | undefined,
-  { facts, settings }: Context,
+  { facts, settings }: TranslationContext,
 ): string[] {
   const hosts = hostsOf(ingress);
   if (hosts.length === 0) return [];

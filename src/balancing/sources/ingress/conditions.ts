@@ -6,7 +6,7 @@ import type { Condition } from "../../model/routing.ts";
 import type { IngressAnnotations } from "../annotations/ingress.ts";
 
 /** One path of one rule of an Ingress. */
-export interface Route extends HTTPIngressPath {
+export interface IngressPath extends HTTPIngressPath {
   readonly host?: string;
 }
 
@@ -14,11 +14,11 @@ const mostValues = 5;
 const longestPattern = 128;
 const longestLabel = 63;
 
-export function describeRoute({ host, path }: Route): string {
+export function describeRoute({ host, path }: IngressPath): string {
   return host || path ? `The rule for ${quote(`${host ?? ""}${path ?? ""}`)}` : "The rule with no host or path";
 }
 
-const invalid = (route: Route, fault: string, remedy: string): ProblemError =>
+const invalid = (route: IngressPath, fault: string, remedy: string): ProblemError =>
   new ProblemError("InvalidRule", `${describeRoute(route)} ${fault}.`, remedy);
 
 /** Exact paths, then prefixes from the longest, then the rest as written. */
@@ -29,7 +29,7 @@ export function inMatchOrder(paths: readonly HTTPIngressPath[]): HTTPIngressPath
   return [...ofType("Exact"), ...prefixes, ...rest];
 }
 
-function pathConditionOf(route: Route, annotations: IngressAnnotations): Condition[] {
+function pathConditionOf(route: IngressPath, annotations: IngressAnnotations): Condition[] {
   const { path, pathType } = route;
   const matching = (values: string[], regex = false): Condition[] => [{ field: "path-pattern", values, regex }];
   if (!path) return [];
@@ -45,7 +45,7 @@ function pathConditionOf(route: Route, annotations: IngressAnnotations): Conditi
 }
 
 /** AWS takes one condition on the host and one on the path. */
-function joined(route: Route, parts: readonly Condition[], field: "host-header" | "path-pattern"): Condition[] {
+function joined(route: IngressPath, parts: readonly Condition[], field: "host-header" | "path-pattern"): Condition[] {
   const own = parts.flatMap((part) => (part.field === field && "regex" in part ? [part] : []));
   const [regex, other] = unique(own.map((part) => part.regex));
   if (regex === undefined) return [];
@@ -74,7 +74,7 @@ function joined(route: Route, parts: readonly Condition[], field: "host-header" 
 }
 
 export function conditionsOf(
-  route: Route,
+  route: IngressPath,
   annotated: readonly Condition[],
   annotations: IngressAnnotations,
 ): Condition[] {

@@ -3,7 +3,7 @@ import { sameValue } from "../../../common/digest.ts";
 import type { LiveBalancer } from "../../model/live.ts";
 import { isPublishedOn } from "../../model/published.ts";
 import { type Condition, groupsForwardedTo, matchKey, type Routing, ruleKey } from "../../model/routing.ts";
-import type { Context } from "../context.ts";
+import type { TranslationContext } from "../context.ts";
 import type { IngressObject } from "../objects.ts";
 import { lookUpService } from "../shared/target-group.ts";
 import { notFound, unavailable } from "./actions.ts";
@@ -19,7 +19,7 @@ export function formerBackend(
   ingress: IngressObject,
   { port, conditions }: { readonly port: number; readonly conditions: readonly Condition[] | undefined },
   balancer: LiveBalancer | undefined,
-  context: Context,
+  context: TranslationContext,
 ): Omit<Routing, "conditions"> | undefined {
   const listener = balancer?.listeners.find((one) => one.port === port);
   if (!listener || !isPublishedOn(context.live, ingress)) return undefined;

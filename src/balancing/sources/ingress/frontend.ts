@@ -1,39 +1,42 @@
 import { refOf } from "../../../api/ref.ts";
-import { ProblemError } from "../../model/problem-error.ts";
-import { resourceIds } from "../../model/stack-id.ts";
 import type {
+  DesiredBalancer,
+  DesiredListener,
+  DesiredTargetGroup,
   HealthCheck,
   SubnetMapping,
-  WantedBalancer,
-  WantedListener,
-  WantedTargetGroup,
-} from "../../model/wanted.ts";
+} from "../../model/desired.ts";
+import { ProblemError } from "../../model/problem-error.ts";
+import { resourceIds } from "../../model/stack-id.ts";
 import { frontendCheckDefaults } from "../annotations/ingress.ts";
-import { type Context, liveBalancer } from "../context.ts";
+import { liveBalancer, type TranslationContext } from "../context.ts";
 import { ingressPrefix } from "../objects.ts";
 import { nameAfterGroup } from "../shared/names.ts";
 import { withElasticIps } from "../shared/subnets.ts";
 import { checkedHealthCheck } from "../shared/target-group.ts";
 import { subnetIdsOf } from "./balancer.ts";
-import type { Group } from "./group.ts";
+import type { IngressGroup } from "./group.ts";
 
 export interface Frontend {
-  readonly balancer: WantedBalancer;
-  readonly targetGroups: readonly WantedTargetGroup[];
+  readonly balancer: DesiredBalancer;
+  readonly targetGroups: readonly DesiredTargetGroup[];
 }
 
-type Kind = Pick<WantedBalancer, "type" | "scheme" | "schemeIsStated" | "ipAddressType">;
+type Kind = Pick<DesiredBalancer, "type" | "scheme" | "schemeIsStated" | "ipAddressType">;
 
 const mapping = "frontend-nlb-listener-port-mapping";
 const resourceIdOf = (kind: "ls" | "tg", port: number): string => `${resourceIds.frontendBalancer}-${kind}-TCP-${port}`;
 
-function healthCheckOf(group: Group, port: number): HealthCheck {
-  const stated = group.all("frontend-nlb-healthcheck", port).flatMap((check) => Object.entries(check));
-  const check = { ...frontendCheckDefaults, ...Object.fromEntries(stated.filter(([, value]) => value !== undefined)) };
+function healthCheckOf(group: IngressGroup, port: number): HealthCheck {
+  const explicit = group.all("frontend-nlb-healthcheck", port).flatMap((check) => Object.entries(check));
+  const check = {
+    ...frontendCheckDefaults,
+    ...Object.fromEntries(explicit.filter(([, value]) => value !== undefined)),
+  };
   return group.blaming("frontend-nlb-healthcheck", () => checkedHealthCheck(check, "network"), port);
 }
 
-function subnetsOf(group: Group, kind: Kind, context: Context): SubnetMapping[] {
+function subnetsOf(group: IngressGroup, kind: Kind, context: TranslationContext): SubnetMapping[] {
   const live = liveBalancer(context.live, resourceIds.frontendBalancer, kind.scheme);
   const subnetIds = subnetIdsOf(group, "frontend-nlb-subnets", { ...kind, live }, context);
   const addresses = "frontend-nlb-eip-allocations";
@@ -43,7 +46,7 @@ function subnetsOf(group: Group, kind: Kind, context: Context): SubnetMapping[] 
 }
 
 /** Only a registered target shows which of the group's ports lies behind one of the frontend's. */
-function refuseUnknownMapping(group: Group): void {
+function refuseUnknownMapping(group: IngressGroup): void {
   const unmapped = group.ports("frontend-nlb-healthcheck").find((port) => group.get(mapping, port) === undefined);
   if (unmapped === undefined) return;
   throw new ProblemError(
@@ -53,20 +56,24 @@ function refuseUnknownMapping(group: Group): void {
   );
 }
 
-export function frontendOf(group: Group, behind: WantedBalancer, context: Context): Frontend | undefined {
+export function frontendOf(
+  group: IngressGroup,
+  behind: DesiredBalancer,
+  context: TranslationContext,
+): Frontend | undefined {
   if (!group.get("enable-frontend-nlb")) return undefined;
   refuseUnknownMapping(group);
   const { settings, stack } = context;
-  const stated = group.get("frontend-nlb-scheme");
+  const explicit = group.get("frontend-nlb-scheme");
   const kind: Kind = {
     type: "network",
-    scheme: stated ?? settings.flag("default-load-balancer-scheme"),
-    schemeIsStated: stated !== undefined,
+    scheme: explicit ?? settings.flag("default-load-balancer-scheme"),
+    schemeIsStated: explicit !== undefined,
     ipAddressType: behind.ipAddressType,
   };
   const tags = group.get("frontend-nlb-tags") ?? behind.tags;
-  const listeners: WantedListener[] = [];
-  const targetGroups: WantedTargetGroup[] = [];
+  const listeners: DesiredListener[] = [];
+  const targetGroups: DesiredTargetGroup[] = [];
   for (const port of group.ports(mapping)) {
     const [holder] = group.holders(mapping, port);
     if (!holder) continue;
@@ -91,7 +98,7 @@ export function frontendOf(group: Group, behind: WantedBalancer, context: Contex
       rules: [],
     });
   }
-  const balancer: WantedBalancer = {
+  const balancer: DesiredBalancer = {
     ...kind,
     resourceId: resourceIds.frontendBalancer,
     name: `${behind.name.slice(0, 28)}-nlb`,

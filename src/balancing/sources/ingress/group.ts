@@ -2,50 +2,57 @@ import { describeRef } from "../../../api/ref.ts";
 import { compareText, groupBy, isDefined, unique } from "../../../common/collections.ts";
 import { listInWords } from "../../../common/text.ts";
 import { ProblemError } from "../../model/problem-error.ts";
+import { attempt } from "../attempt.ts";
 import type { IngressObject } from "../objects.ts";
-import { attempt } from "../trouble.ts";
-import { Claims, type SettingName, type SettingValues, type Statement } from "./claims.ts";
-import type { Applicant } from "./membership.ts";
+import { type ComparableSetting, GroupSettings, type SettingName, type SettingValues } from "./group-settings.ts";
+import type { ClassifiedIngress } from "./membership.ts";
 import type { Restrictions } from "./restrictions.ts";
 
 /** A member in one attempt at its group. */
-export interface Party {
+export interface GroupMember {
   readonly key: string;
   readonly ingress: IngressObject;
   /** Absent while it is broken. Its claims are then its last good ones. */
-  readonly applicant?: Applicant;
-  readonly claims: Claims;
+  readonly classified?: ClassifiedIngress;
+  readonly claims: GroupSettings;
   /** Only while it is broken or leaving. */
   readonly restrictions?: Restrictions;
 }
 
-export type Faults = ReadonlyMap<string, ProblemError>;
+export type MemberErrors = ReadonlyMap<string, ProblemError>;
 
 /** Members, by key, that turn out to be broken. The group is tried again with their last good claims. */
-export class Blame extends Error {
+export class InvalidMembersError extends Error {
   override readonly name = "Blame";
-  readonly faults: Faults;
+  readonly faults: MemberErrors;
 
-  constructor(faults: Faults) {
+  constructor(faults: MemberErrors) {
     super("Some members of the group are broken");
     this.faults = faults;
   }
 }
 
-export function inGroupOrder<T extends { readonly key: string; readonly claims: Claims }>(parties: Iterable<T>): T[] {
-  const ordered = [...parties].map((party) => ({ party, order: party.claims.get("group.order") ?? 0 }));
-  return ordered.sort((a, b) => a.order - b.order || compareText(a.party.key, b.party.key)).map(({ party }) => party);
+export function inGroupOrder<T extends { readonly key: string; readonly claims: GroupSettings }>(
+  groupMembers: Iterable<T>,
+): T[] {
+  const ordered = [...groupMembers].map((groupMember) => ({
+    groupMember,
+    order: groupMember.claims.get("group.order") ?? 0,
+  }));
+  return ordered
+    .sort((a, b) => a.order - b.order || compareText(a.groupMember.key, b.groupMember.key))
+    .map(({ groupMember }) => groupMember);
 }
 
 /** The first member's class has the last word on a few settings, so every member is taken to agree with it. */
-function underFirstClass(parties: readonly Party[]): Party[] {
-  const first = parties[0]?.claims;
-  const ports = unique(parties.flatMap(({ claims }) => claims.ports()));
+function underFirstClass(groupMembers: readonly GroupMember[]): GroupMember[] {
+  const first = groupMembers[0]?.claims;
+  const ports = unique(groupMembers.flatMap(({ claims }) => claims.ports()));
   const firstByPort = new Map(
-    ports.map((port) => [port, parties.find(({ claims }) => claims.has("listen-ports", port))]),
+    ports.map((port) => [port, groupMembers.find(({ claims }) => claims.has("listen-ports", port))]),
   );
-  return parties.map((party) => {
-    const claims = new Claims(party.claims);
+  return groupMembers.map((groupMember) => {
+    const claims = new GroupSettings(groupMember.claims);
     claims.set("minimum-load-balancer-capacity", first?.get("class-capacity"));
     claims.set("ipam-ipv4-pool-id", first?.get("class-ipam-pool"));
     const attributes = first?.get("class-attributes");
@@ -55,22 +62,24 @@ function underFirstClass(parties: readonly Party[]): Party[] {
       const imposed = firstByPort.get(port)?.claims.get("class-listener-attributes", port);
       if (imposed) claims.set("listener-attributes", { ...claims.get("listener-attributes", port), ...imposed }, port);
     }
-    return { ...party, claims };
+    return { ...groupMember, claims };
   });
 }
 
 /** Settles a disagreement, by how firmly a member's word stands. Higher wins. */
-export type Seniority = (party: Party, statement: Statement) => number;
+export type ConflictPrecedence = (groupMember: GroupMember, statement: ComparableSetting) => number;
 
-interface Voice {
-  readonly party: Party;
-  readonly statement: Statement;
+interface SettingSource {
+  readonly groupMember: GroupMember;
+  readonly statement: ComparableSetting;
 }
 
-function conflictWith(loser: Voice, winners: readonly Voice[], value: string): ProblemError {
+function conflictWith(loser: SettingSource, winners: readonly SettingSource[], value: string): ProblemError {
   const { name, topic } = loser.statement;
   const others = listInWords(
-    winners.map(({ party }) => `${describeRef(party.ingress)}${party.applicant ? "" : " (as last applied)"}`),
+    winners.map(
+      ({ groupMember }) => `${describeRef(groupMember.ingress)}${groupMember.classified ? "" : " (as last applied)"}`,
+    ),
     "and",
     3,
   );
@@ -90,19 +99,19 @@ function conflictWith(loser: Voice, winners: readonly Voice[], value: string): P
 }
 
 /** The members of one group, in order, and what they ask for together. */
-export class Group {
-  readonly parties: readonly Party[];
-  readonly #claims: readonly Claims[];
+export class IngressGroup {
+  readonly groupMembers: readonly GroupMember[];
+  readonly #claims: readonly GroupSettings[];
 
   /** @param kept what holds where no member says otherwise */
-  constructor(parties: Iterable<Party>, kept: Claims) {
-    this.parties = underFirstClass(inGroupOrder(parties));
-    const protections = this.parties.flatMap(({ restrictions }) => restrictions?.protections ?? []);
-    this.#claims = [...this.parties.map(({ claims }) => claims), ...protections, kept];
+  constructor(groupMembers: Iterable<GroupMember>, kept: GroupSettings) {
+    this.groupMembers = underFirstClass(inGroupOrder(groupMembers));
+    const protections = this.groupMembers.flatMap(({ restrictions }) => restrictions?.protections ?? []);
+    this.#claims = [...this.groupMembers.map(({ claims }) => claims), ...protections, kept];
   }
 
-  holders(name: SettingName, port?: number): Party[] {
-    return this.parties.filter(({ claims }) => claims.has(name, port));
+  holders(name: SettingName, port?: number): GroupMember[] {
+    return this.groupMembers.filter(({ claims }) => claims.has(name, port));
   }
 
   get<Name extends SettingName>(name: Name, port?: number): SettingValues[Name] | undefined {
@@ -110,7 +119,7 @@ export class Group {
   }
 
   all<Name extends SettingName>(name: Name, port?: number): SettingValues[Name][] {
-    return this.parties.map(({ claims }) => claims.get(name, port)).filter(isDefined);
+    return this.groupMembers.map(({ claims }) => claims.get(name, port)).filter(isDefined);
   }
 
   merged(name: "tags" | "load-balancer-attributes" | "listener-attributes", port?: number): Record<string, string> {
@@ -118,13 +127,15 @@ export class Group {
   }
 
   ports(name?: SettingName): number[] {
-    return unique(this.parties.flatMap(({ claims }) => claims.ports(name))).sort((a, b) => a - b);
+    return unique(this.groupMembers.flatMap(({ claims }) => claims.ports(name))).sort((a, b) => a - b);
   }
 
   /** Lays a trouble on the sound members that state the setting. With none, it stops the whole group. */
-  blame(name: SettingName, trouble: ProblemError, port?: number): Blame | ProblemError {
-    const culprits = this.holders(name, port).filter(({ applicant }) => applicant);
-    return culprits.length > 0 ? new Blame(new Map(culprits.map(({ key }) => [key, trouble]))) : trouble;
+  blame(name: SettingName, problem: ProblemError, port?: number): InvalidMembersError | ProblemError {
+    const responsibleMembers = this.holders(name, port).filter(({ classified }) => classified);
+    return responsibleMembers.length > 0
+      ? new InvalidMembersError(new Map(responsibleMembers.map(({ key }) => [key, problem])))
+      : problem;
   }
 
   blaming<T>(name: SettingName, work: () => T, port?: number): T {
@@ -134,26 +145,28 @@ export class Group {
   }
 
   /** The losers of the first disagreement. Once they fall back to their last good claims, others may vanish. */
-  conflicts(seniority: Seniority): Faults {
+  conflicts(conflictPrecedence: ConflictPrecedence): MemberErrors {
     const hasFrontend = this.all("enable-frontend-nlb").includes(true);
     const hasOwnGroups = this.holders("security-groups").length > 0;
-    const matters = ({ name }: Statement): boolean =>
+    const matters = ({ name }: ComparableSetting): boolean =>
       (hasFrontend || !name.startsWith("frontend-")) &&
       (hasOwnGroups || name !== "manage-backend-security-group-rules");
-    const voices = this.parties.flatMap((party) =>
-      party.claims
+    const voices = this.groupMembers.flatMap((groupMember) =>
+      groupMember.claims
         .statements()
         .filter(matters)
-        .map((statement) => ({ party, statement })),
+        .map((statement) => ({ groupMember, statement })),
     );
     for (const debate of groupBy(voices, ({ statement }) => statement.topic).values()) {
       if (unique(debate.map(({ statement }) => statement.value)).length < 2) continue;
-      const [senior] = debate.toSorted((a, b) => seniority(b.party, b.statement) - seniority(a.party, a.statement));
+      const [senior] = debate.toSorted(
+        (a, b) => conflictPrecedence(b.groupMember, b.statement) - conflictPrecedence(a.groupMember, a.statement),
+      );
       const value = senior?.statement.value ?? "";
       const winners = debate.filter(({ statement }) => statement.value === value);
-      const losers = debate.filter(({ party, statement }) => party.applicant && statement.value !== value);
+      const losers = debate.filter(({ groupMember, statement }) => groupMember.classified && statement.value !== value);
       if (losers.length > 0)
-        return new Map(losers.map((loser) => [loser.party.key, conflictWith(loser, winners, value)]));
+        return new Map(losers.map((loser) => [loser.groupMember.key, conflictWith(loser, winners, value)]));
     }
     return new Map();
   }

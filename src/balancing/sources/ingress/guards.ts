@@ -3,12 +3,12 @@ import type { Guard } from "../../model/translation.ts";
 import { annotationsOfClass } from "../annotations/class-params.ts";
 import { ingressTable } from "../annotations/ingress.ts";
 import { isBlank } from "../annotations/table.ts";
-import type { Context } from "../context.ts";
+import { tryOrUndefined } from "../attempt.ts";
+import type { TranslationContext } from "../context.ts";
 import type { IngressObject } from "../objects.ts";
 import { type Guarding, guardsOn, type Origin } from "../shared/guards.ts";
-import { ifSound } from "../trouble.ts";
-import type { Applicant } from "./membership.ts";
-import { statedActionOf } from "./routes.ts";
+import type { ClassifiedIngress } from "./membership.ts";
+import { actionConfigOf } from "./routes.ts";
 
 type Guards = Pick<Guarding, "inEffect" | "idle">;
 
@@ -27,8 +27,12 @@ function namedRoutesOf({ spec: { defaultBackend, rules } }: IngressObject): Name
 }
 
 /** A Service's authentication applies to the routes whose only backend it is. */
-function ofService({ ingress, annotations }: Applicant, { route, backend }: NamedRoute, { view }: Context): Guards[] {
-  const action = ifSound(() => statedActionOf(backend, annotations));
+function ofService(
+  { ingress, annotations }: ClassifiedIngress,
+  { route, backend }: NamedRoute,
+  { view }: TranslationContext,
+): Guards[] {
+  const action = tryOrUndefined(() => actionConfigOf(backend, annotations));
   const [only, another] = action?.type === "forward" ? action.destinations : [];
   const service = only && !another && "service" in only && view.service(ingress.namespace, only.service);
   if (!service) return [];
@@ -36,12 +40,12 @@ function ofService({ ingress, annotations }: Applicant, { route, backend }: Name
     origin: { kind: service.kind, name: service.name },
     route,
   });
-  const isLogin = ({ key }: Guard): boolean => key === annotations.key("auth-type");
-  return [{ inEffect: inEffect.filter(isLogin), idle: idle.filter(isLogin) }];
+  const isAuthentication = ({ key }: Guard): boolean => key === annotations.key("auth-type");
+  return [{ inEffect: inEffect.filter(isAuthentication), idle: idle.filter(isAuthentication) }];
 }
 
-export function guardingOf(applicant: Applicant, context: Context): Guarding {
-  const { ingress, params, annotations } = applicant;
+export function guardingOf(classified: ClassifiedIngress, context: TranslationContext): Guarding {
+  const { ingress, params, annotations } = classified;
   const find: Guarding["find"] = ({ kind, name }): Origin | undefined => {
     if (kind === "Service") return context.view.service(ingress.namespace, name);
     const found = context.view.classParams(name);
@@ -63,7 +67,7 @@ export function guardingOf(applicant: Applicant, context: Context): Guarding {
     { inEffect: own.inEffect.flatMap(applied), idle: own.inEffect.filter((guard) => applied(guard).length === 0) },
     { inEffect: [], idle: own.idle },
     ...(ofClass ? [guardsOn(ingressTable, ofClass, { origin })] : []),
-    ...routes.flatMap((route) => ofService(applicant, route, context)),
+    ...routes.flatMap((route) => ofService(classified, route, context)),
   ];
   const inEffect = all.flatMap((guards) => guards.inEffect);
 

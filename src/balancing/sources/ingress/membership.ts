@@ -6,20 +6,20 @@ import type { ClassParamsObject, ClusterView, IngressClassObject } from "../../m
 import type { BalancingSettings } from "../../model/flags.ts";
 import { confirmDeletionAnnotation } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
-import { type StackId, stacksHolding } from "../../model/stack-id.ts";
+import { type StackId, stacksInFinalizers } from "../../model/stack-id.ts";
 import { classLayer } from "../annotations/class-params.ts";
 import { type IngressAnnotations, ingressTable } from "../annotations/ingress.ts";
+import { misspellingOf, validateKeys } from "../annotations/keys.ts";
 import { isSet } from "../annotations/own.ts";
 import { Annotations, type Layer, ownLayer } from "../annotations/reader.ts";
-import { misspellingOf, surveyKeys } from "../annotations/survey.ts";
+import { attempt, tryOrUndefined } from "../attempt.ts";
 import { classAnnotation, type IngressObject } from "../objects.ts";
-import { heldLooseClaim } from "../shared/claiming.ts";
-import { attempt, ifSound } from "../trouble.ts";
+import { ambiguousClassProblem } from "../shared/ambiguous-class.ts";
 
 const controllerName = "ingress.k8s.aws/alb";
 
 /** An Ingress that is ours, with the stack that it asks for. */
-export interface Applicant {
+export interface ClassifiedIngress {
   readonly ingress: IngressObject;
   readonly stack: StackId;
   readonly params?: ClassParamsObject;
@@ -30,13 +30,13 @@ const ownStack = (ingress: IngressObject): StackId => ({ source: "ingress", name
 const invalidClass = (evidence: string, remedy: string): ProblemError =>
   new ProblemError("InvalidClass", evidence, remedy);
 
-export function holds(ingress: IngressObject, stack: StackId): boolean {
-  return stacksHolding("ingress", ingress).some(({ name }) => name === stack.name);
+export function hasStackFinalizer(ingress: IngressObject, stack: StackId): boolean {
+  return stacksInFinalizers("ingress", ingress).some(({ name }) => name === stack.name);
 }
 
 /** The class's parameters win over `between`, which wins over the Ingress. */
 export function annotationsOf(
-  { ingress, params }: Pick<Applicant, "ingress" | "params">,
+  { ingress, params }: Pick<ClassifiedIngress, "ingress" | "params">,
   between: readonly Layer[] = [],
 ): IngressAnnotations {
   return new Annotations(ingressTable, [...(params ? [classLayer(params)] : []), ...between, ownLayer(ingress)]);
@@ -68,14 +68,17 @@ function paramsOf(
 
 /** @throws ProblemError when the class cannot be told */
 function classOf(ingress: IngressObject, view: ClusterView): IngressClassObject | undefined {
-  const wanted = ingress.spec.ingressClassName;
-  const classes = [...view.ingressClasses()].filter((each) => (wanted ? each.name === wanted : each.isDefault));
+  const desired = ingress.spec.ingressClassName;
+  const classes = [...view.ingressClasses()].filter((each) => (desired ? each.name === desired : each.isDefault));
   if (classes.length > 1) {
     const names = listInWords(classes.map(({ name }) => name).sort());
     throw invalidClass(`The IngressClasses ${names} all say that they are the default.`, "Set spec.ingressClassName.");
   }
-  if (wanted && !classes[0]) {
-    throw invalidClass(`IngressClass ${quote(wanted)} does not exist.`, "Create it, or correct spec.ingressClassName.");
+  if (desired && !classes[0]) {
+    throw invalidClass(
+      `IngressClass ${quote(desired)} does not exist.`,
+      "Create it, or correct spec.ingressClassName.",
+    );
   }
   return classes[0];
 }
@@ -83,7 +86,7 @@ function classOf(ingress: IngressObject, view: ClusterView): IngressClassObject 
 /** The parameters that apply to an Ingress, if its class is ours and can be told. */
 export function classParamsOf(ingress: IngressObject, view: ClusterView): ClassParamsObject | undefined {
   if (Object.hasOwn(ingress.annotations, classAnnotation)) return undefined;
-  return ifSound(() => {
+  return tryOrUndefined(() => {
     const ingressClass = classOf(ingress, view);
     return ingressClass?.controller === controllerName ? paramsOf(ingressClass, ingress, view) : undefined;
   });
@@ -94,7 +97,7 @@ function isClaimedByAnnotation(ingress: IngressObject, annotated: string, settin
   const ours = claimed || "alb";
   if (annotated === ours || annotated === claimed) return true;
   if (word(annotated).toLowerCase() !== ours) return false;
-  const held = heldLooseClaim("ingress", ingress, `${classAnnotation}: ${ours}`);
+  const held = ambiguousClassProblem("ingress", ingress, `${classAnnotation}: ${ours}`);
   if (held) throw held;
   return true;
 }
@@ -104,10 +107,10 @@ function claimOf(
   ingress: IngressObject,
   view: ClusterView,
   settings: BalancingSettings,
-): Pick<Applicant, "params"> | undefined {
+): Pick<ClassifiedIngress, "params"> | undefined {
   const annotated = labelValue(ingress.annotations, classAnnotation);
   if (annotated !== undefined) return isClaimedByAnnotation(ingress, annotated, settings) ? {} : undefined;
-  const isServed = stacksHolding("ingress", ingress).length > 0 && !isSet(ingress, confirmDeletionAnnotation);
+  const isServed = stacksInFinalizers("ingress", ingress).length > 0 && !isSet(ingress, confirmDeletionAnnotation);
   const ingressClass = attempt(() => classOf(ingress, view));
   if (ingressClass instanceof ProblemError) {
     // Many controllers run without an IngressClass, so a missing one is no sign that the Ingress is ours.
@@ -126,7 +129,7 @@ function claimOf(
 }
 
 /** Why an Ingress that is no longer ours may be nobody's. Undefined when it names another controller's class. */
-export function slipOfIngressClass(ingress: IngressObject, view: ClusterView): string | undefined {
+export function ingressClassMistake(ingress: IngressObject, view: ClusterView): string | undefined {
   const name = labelValue(ingress.annotations, classAnnotation) ?? ingress.spec.ingressClassName;
   const named = [...view.ingressClasses()].find((each) => each.name === name);
   if (named && named.controller !== controllerName) return undefined;
@@ -142,8 +145,8 @@ export const forbiddenClassAnnotation = (): ProblemError =>
   forbiddenAnnotation(classAnnotation, "disable-ingress-class-annotation", "Use spec.ingressClassName instead.");
 
 /** A use is new if it would bring the Ingress into a stack that it is not in. */
-function refuseNewUses({ ingress, stack, params, annotations }: Applicant, settings: BalancingSettings): void {
-  if (holds(ingress, stack)) return;
+function refuseNewUses({ ingress, stack, params, annotations }: ClassifiedIngress, settings: BalancingSettings): void {
+  if (hasStackFinalizer(ingress, stack)) return;
   if (settings.flag("disable-ingress-class-annotation") && Object.hasOwn(ingress.annotations, classAnnotation)) {
     throw forbiddenClassAnnotation();
   }
@@ -154,26 +157,26 @@ function refuseNewUses({ ingress, stack, params, annotations }: Applicant, setti
 }
 
 /** Undefined for an Ingress that wants nothing of us; a `ProblemError` when its stack cannot be told. */
-export function applicantOf(
+export function classifyIngress(
   ingress: IngressObject,
   view: ClusterView,
   settings: BalancingSettings,
-): Applicant | ProblemError | undefined {
+): ClassifiedIngress | ProblemError | undefined {
   if (ingress.isDeleting) return undefined;
   return attempt(() => {
     const claim = claimOf(ingress, view, settings);
     if (!claim) return undefined;
     const annotations = annotationsOf({ ingress, ...claim });
     const group = annotations.get("group.name");
-    const grouped = stacksHolding("ingress", ingress).find(({ name }) => name !== keyOf(ingress));
+    const grouped = stacksInFinalizers("ingress", ingress).find(({ name }) => name !== keyOf(ingress));
     if (
       group === undefined &&
       grouped &&
       annotations.raw("group.name") !== undefined &&
-      !holds(ingress, ownStack(ingress))
+      !hasStackFinalizer(ingress, ownStack(ingress))
     ) {
       const remedy = "Give it a value, or remove it to give the Ingress a load balancer of its own.";
-      throw annotations.trouble(
+      throw annotations.problem(
         "group.name",
         `it is empty, so the Ingress stays in ${grouped.name}`,
         remedy,
@@ -182,23 +185,26 @@ export function applicantOf(
     }
     const stack: StackId = group === undefined ? ownStack(ingress) : { source: "ingress", name: group };
     // A misspelt group.name must not move the Ingress out of its group.
-    const mayBeSlip = group === undefined && !holds(ingress, stack);
-    if (mayBeSlip && misspellingOf(ingressTable, ingress, annotations.label("group.name")))
-      surveyKeys(ingressTable, ingress);
-    const applicant = { ingress, stack, ...claim, annotations };
-    refuseNewUses(applicant, settings);
-    return applicant;
+    const mayBeMistake = group === undefined && !hasStackFinalizer(ingress, stack);
+    if (mayBeMistake && misspellingOf(ingressTable, ingress, annotations.label("group.name")))
+      validateKeys(ingressTable, ingress);
+    const classified = { ingress, stack, ...claim, annotations };
+    refuseNewUses(classified, settings);
+    return classified;
   });
 }
 
 /** An Ingress whose stack cannot be told stays where it is. If it is nowhere, its own stack carries the message. */
-export function stacksAskedFor(ingress: IngressObject, applicant: Applicant | ProblemError | undefined): StackId[] {
-  if (!(applicant instanceof ProblemError)) return applicant ? [applicant.stack] : [];
-  const held = stacksHolding("ingress", ingress);
+export function specifiedStacks(
+  ingress: IngressObject,
+  classified: ClassifiedIngress | ProblemError | undefined,
+): StackId[] {
+  if (!(classified instanceof ProblemError)) return classified ? [classified.stack] : [];
+  const held = stacksInFinalizers("ingress", ingress);
   return held.length > 0 ? held : [ownStack(ingress)];
 }
 
 export function stacksOfIngress(ingress: IngressObject, view: ClusterView, settings: BalancingSettings): StackId[] {
-  const asked = stacksAskedFor(ingress, applicantOf(ingress, view, settings));
-  return [...asked.filter((stack) => !holds(ingress, stack)), ...stacksHolding("ingress", ingress)];
+  const asked = specifiedStacks(ingress, classifyIngress(ingress, view, settings));
+  return [...asked.filter((stack) => !hasStackFinalizer(ingress, stack)), ...stacksInFinalizers("ingress", ingress)];
 }

@@ -1,15 +1,15 @@
 // Refuses the members that would take a load balancer past a quota, before hundreds of writes find that out.
 
+import type { DesiredStack } from "../../model/desired.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { groupsOf, ruleKey } from "../../model/routing.ts";
-import type { WantedStack } from "../../model/wanted.ts";
-import type { Context } from "../context.ts";
-import { ifSound } from "../trouble.ts";
-import { Blame, type Party } from "./group.ts";
+import { tryOrUndefined } from "../attempt.ts";
+import type { TranslationContext } from "../context.ts";
+import { type GroupMember, InvalidMembersError } from "./group.ts";
 import type { MemberRoutes } from "./routes.ts";
 
-interface Made {
-  readonly wanted: WantedStack;
+interface PlannedResources {
+  readonly desired: DesiredStack;
   /** The keys of each member's rules. */
   readonly rules: ReadonlyMap<string, readonly string[]>;
   readonly routes: ReadonlyMap<string, MemberRoutes>;
@@ -20,18 +20,20 @@ interface Usage {
   readonly quota: string;
   readonly used: number;
   /** How much each member adds to what it had. */
-  readonly growth: ReadonlyMap<Party, number>;
+  readonly growth: ReadonlyMap<GroupMember, number>;
 }
 
 /** Of rules and of target groups. An account's own is looked up only past it. */
 const defaultQuota = 100;
 
 /** Blames the members that add most, until the rest fit. A quota that cannot be read is left to AWS. */
-function checkQuota({ quota, used, growth }: Usage, { facts }: Context): void {
-  const growing = [...growth].filter(([{ applicant }, added]) => applicant && added > 0).sort(([, a], [, b]) => b - a);
-  const limit = used > defaultQuota && growing.length > 0 ? ifSound(() => facts.quota(quota)) : undefined;
+function checkQuota({ quota, used, growth }: Usage, { facts }: TranslationContext): void {
+  const growing = [...growth]
+    .filter(([{ classified }, added]) => classified && added > 0)
+    .sort(([, a], [, b]) => b - a);
+  const limit = used > defaultQuota && growing.length > 0 ? tryOrUndefined(() => facts.quota(quota)) : undefined;
   if (limit === undefined || used <= limit) return;
-  const trouble = new ProblemError(
+  const problem = new ProblemError(
     "QuotaExceeded",
     `With this Ingress the load balancer would use ${used} of the quota ${quota}, which is ${limit}.`,
     "Move Ingresses to another group, or raise the quota in Service Quotas.",
@@ -39,18 +41,22 @@ function checkQuota({ quota, used, growth }: Usage, { facts }: Context): void {
   const refused = new Map<string, ProblemError>();
   let excess = used - limit;
   for (const [{ key }, added] of growing) {
-    if (excess > 0) refused.set(key, trouble);
+    if (excess > 0) refused.set(key, problem);
     excess -= added;
   }
-  throw new Blame(refused);
+  throw new InvalidMembersError(refused);
 }
 
 /** @throws Blame */
-export function checkQuotas(parties: readonly Party[], made: Made, context: Context): void {
+export function checkQuotas(
+  groupMembers: readonly GroupMember[],
+  made: PlannedResources,
+  context: TranslationContext,
+): void {
   const { records, live } = context;
   const existing = new Set(live.targetGroups.map(({ resourceId }) => resourceId));
   const check = (what: string, used: number, added: (key: string) => number): void => {
-    const growth = new Map(parties.map((party) => [party, added(party.key)]));
+    const growth = new Map(groupMembers.map((groupMember) => [groupMember, added(groupMember.key)]));
     checkQuota({ quota: `${what}-per-application-load-balancer`, used, growth }, context);
   };
   const liveRules = new Set(
@@ -63,7 +69,7 @@ export function checkQuotas(parties: readonly Party[], made: Made, context: Cont
   check("rules", [...made.rules.values()].flat().length, (key) => (made.rules.get(key)?.length ?? 0) - had(key));
   check(
     "target-groups",
-    groupsOf(made.wanted.balancers.slice(0, 1)).size,
+    groupsOf(made.desired.balancers.slice(0, 1)).size,
     (key) => made.routes.get(key)?.targetGroups.filter(({ resourceId }) => !existing.has(resourceId)).length ?? 0,
   );
 }

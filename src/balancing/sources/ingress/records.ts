@@ -1,32 +1,32 @@
 import { canonicalJson } from "../../../common/digest.ts";
-import type { MemberRecord, TranslationInput } from "../../model/translation.ts";
-import type { Context } from "../context.ts";
-import type { Settled } from "./assemble.ts";
-import type { Party } from "./group.ts";
+import type { LastApplied, TranslationInput } from "../../model/translation.ts";
+import type { TranslationContext } from "../context.ts";
+import type { Settled } from "./build-stack.ts";
+import type { GroupMember } from "./group.ts";
 import { guardingOf } from "./guards.ts";
-import { type History, keptKey } from "./history.ts";
+import { keptKey, type LastAppliedGroup } from "./last-applied.ts";
 
 /** What to store of a group once it is applied. A broken member's record is carried over. */
 export function recordsOf(
   settled: Settled,
-  { lingering }: TranslationInput,
-  history: History,
-  context: Context,
-): [string, MemberRecord][] {
-  const { parties, kept, rules, routes, precedence } = settled;
-  const recordOf = ({ key, claims, applicant, restrictions }: Party): MemberRecord => {
+  { formerMembers }: TranslationInput,
+  history: LastAppliedGroup,
+  context: TranslationContext,
+): [string, LastApplied][] {
+  const { groupMembers, kept, rules, routes, precedence } = settled;
+  const recordOf = ({ key, claims, classified, restrictions }: GroupMember): LastApplied => {
     const behind = precedence.get(key);
     const common = { claims: claims.toRecord(), behind: behind?.length ? behind : undefined };
-    if (!applicant)
+    if (!classified)
       return {
         ...context.records[key],
         ...common,
-        isLeaving: lingering?.has(key) || context.records[key]?.isLeaving,
+        isLeaving: formerMembers?.has(key) || context.records[key]?.isLeaving,
         rules: (restrictions?.routes ? undefined : history.rules.get(key)) ?? rules.get(key) ?? [],
       };
     // A guard whose backend is missing has not been given up.
     const unapplied = routes.get(key)?.lacksBackend ? (context.records[key]?.guards ?? []) : [];
-    const guards = [...guardingOf(applicant, context).inEffect, ...unapplied];
+    const guards = [...guardingOf(classified, context).inEffect, ...unapplied];
     return {
       ...common,
       rules: rules.get(key) ?? [],
@@ -34,6 +34,6 @@ export function recordsOf(
       skipsAuthentication: routes.get(key)?.skipsAuthentication || undefined,
     };
   };
-  const records = parties.map((party): [string, MemberRecord] => [party.key, recordOf(party)]);
+  const records = groupMembers.map((groupMember): [string, LastApplied] => [groupMember.key, recordOf(groupMember)]);
   return kept.isEmpty ? records : [...records, [keptKey, { claims: kept.toRecord(), rules: [] }]];
 }

@@ -12,20 +12,20 @@ import {
   type Routing,
   ruleKey,
 } from "../../model/routing.ts";
-import { namesakeOf, resourceIds } from "../../model/stack-id.ts";
-import type { Context } from "../context.ts";
+import { resourceIds, stackOwnerName } from "../../model/stack-id.ts";
+import { tryOrUndefined } from "../attempt.ts";
+import type { TranslationContext } from "../context.ts";
 import type { IngressObject } from "../objects.ts";
-import { ifSound } from "../trouble.ts";
-import { guardsOf, sslRedirectTo } from "./actions.ts";
+import { authActionsOf, sslRedirectTo } from "./actions.ts";
 import { securePortOf } from "./authentication.ts";
-import { Claims } from "./claims.ts";
 import { conditionsOf } from "./conditions.ts";
-import { mutualAuthenticationOf, webAclByName } from "./member-claims.ts";
-import { type Applicant, annotationsOf, classParamsOf } from "./membership.ts";
+import { GroupSettings } from "./group-settings.ts";
+import { mutualAuthenticationOf, webAclByName } from "./member-settings.ts";
+import { annotationsOf, type ClassifiedIngress, classParamsOf } from "./membership.ts";
 
 const sourceSettings = ["inbound-cidrs", "security-group-prefix-lists"] as const;
 
-type Subject = Pick<Applicant, "ingress" | "annotations">;
+type Subject = Pick<ClassifiedIngress, "ingress" | "annotations">;
 
 export interface Restrictions {
   readonly sources: Partial<Record<(typeof sourceSettings)[number], readonly string[]>>;
@@ -33,19 +33,23 @@ export interface Restrictions {
   /** The conditions of each of its routes, where it has dropped a rule or changed one's conditions. */
   readonly routes?: readonly (readonly Condition[])[];
   /** The web ACL and the client certificates that it has begun to ask for. */
-  readonly protections: Claims;
+  readonly protections: GroupSettings;
 }
 
-function changedRoutes({ ingress, annotations }: Subject, port: number, { records }: Context): Restrictions["routes"] {
-  const routes = ifSound(() =>
+function changedRoutes(
+  { ingress, annotations }: Subject,
+  port: number,
+  { records }: TranslationContext,
+): Restrictions["routes"] {
+  const routes = tryOrUndefined(() =>
     ingress.spec.rules.flatMap(({ host, http }) =>
       (http?.paths ?? []).map((path) => {
         const all = annotations.get("conditions.<name>", path.backend.service?.name) ?? [];
         // A field that is not spelt exactly is held by itself.
-        const stated = all.filter(({ isLoose }) => !isLoose);
+        const explicit = all.filter(({ isLoose }) => !isLoose);
         return conditionsOf(
           { ...path, host },
-          stated.map(({ condition }) => condition),
+          explicit.map(({ condition }) => condition),
           annotations,
         );
       }),
@@ -56,17 +60,18 @@ function changedRoutes({ ingress, annotations }: Subject, port: number, { record
   return recorded.every((key) => present.has(key)) ? undefined : routes;
 }
 
-function newProtections({ annotations }: Subject, claims: Claims, context: Context): Claims {
-  const protections = new Claims();
-  const webAcl = ifSound(() => webAclByName(annotations, context) ?? annotations.get("wafv2-acl-arn"));
+function newProtections({ annotations }: Subject, claims: GroupSettings, context: TranslationContext): GroupSettings {
+  const protections = new GroupSettings();
+  const webAcl = tryOrUndefined(() => webAclByName(annotations, context) ?? annotations.get("wafv2-acl-arn"));
   const hasWebAcl = claims.has("wafv2-acl-arn") || claims.has("wafv2-acl-name");
   if (!hasWebAcl && webAcl !== "none" && context.settings.flag("enable-wafv2"))
     protections.set("wafv2-acl-arn", webAcl);
   for (const port of claims.ports("certificates").filter((one) => !claims.has("mutual-authentication", one))) {
     // AWS would refuse the listener over a trust store that does not exist, and hold up the rest of the group.
-    const mutual = ifSound(() => mutualAuthenticationOf(annotations, port, context));
+    const mutual = tryOrUndefined(() => mutualAuthenticationOf(annotations, port, context));
     const name = /:truststore\/([^/]+)/.exec(mutual?.trustStoreArn ?? "")?.[1];
-    const exists = name !== undefined && ifSound(() => context.facts.trustStoreArn(name)) === mutual?.trustStoreArn;
+    const exists =
+      name !== undefined && tryOrUndefined(() => context.facts.trustStoreArn(name)) === mutual?.trustStoreArn;
     if (exists) protections.set("mutual-authentication", mutual, port);
   }
   return protections;
@@ -79,27 +84,27 @@ function newProtections({ annotations }: Subject, claims: Claims, context: Conte
  */
 export function restrictionsOf(
   ingress: IngressObject,
-  claims: Claims,
+  claims: GroupSettings,
   sharesClients: boolean,
-  context: Context,
+  context: TranslationContext,
 ): Restrictions | undefined {
   const port = claims.ports().at(-1);
-  const isAlone = namesakeOf(context.stack) !== undefined;
+  const isAlone = stackOwnerName(context.stack) !== undefined;
   if (port === undefined || (claims.has("inferred") && !isAlone)) return undefined;
   const annotations = annotationsOf({ ingress, params: classParamsOf(ingress, context.view) });
   // Ranges that come with another scheme are meant for another load balancer.
   const schemes = context.live.balancers.flatMap((live) =>
     live.resourceId === resourceIds.balancer ? live.scheme : [],
   );
-  const scheme = ifSound(() => annotations.get("scheme"));
+  const scheme = tryOrUndefined(() => annotations.get("scheme"));
   const isInUse = (live: string): boolean => live === scheme && claims.get("scheme") === scheme;
   const keepsScheme =
     scheme === undefined
       ? claims.get("scheme") !== "internet-facing"
       : schemes.every((live) => live === scheme) || schemes.some(isInUse);
   const changed = (sharesClients && keepsScheme ? sourceSettings : []).flatMap((name) => {
-    const stated = ifSound(() => annotations.get(name));
-    return stated?.length && !sameValue(stated, claims.get(name, port)) ? [[name, stated]] : [];
+    const explicit = tryOrUndefined(() => annotations.get(name));
+    return explicit?.length && !sameValue(explicit, claims.get(name, port)) ? [[name, explicit]] : [];
   });
   const keys = [annotations.key("auth-type"), annotations.key("jwt-validation")];
   const guards = context.records[keyOf(ingress)]?.guards;
@@ -108,9 +113,9 @@ export function restrictionsOf(
     ? guards.every(({ key, origin }) => origin || !keys.includes(key))
     : isAlone && !liveRules.some(({ actions }) => authenticationOf(actions));
   const [authentication] =
-    (hadNone && ifSound(() => guardsOf(annotations, annotations, ingress.namespace, context))) || [];
+    (hadNone && tryOrUndefined(() => authActionsOf(annotations, annotations, ingress.namespace, context))) || [];
   const routes = changedRoutes({ ingress, annotations }, port, context);
-  const protections = sharesClients ? newProtections({ ingress, annotations }, claims, context) : new Claims();
+  const protections = sharesClients ? newProtections({ ingress, annotations }, claims, context) : new GroupSettings();
   const hasAny = changed.length > 0 || authentication || routes || !protections.isEmpty;
   return hasAny ? { sources: Object.fromEntries(changed), authentication, routes, protections } : undefined;
 }
@@ -133,7 +138,7 @@ export function restrictedConditions(
 export function restrictedActions(
   actions: readonly Action[],
   protocol: string,
-  { claims, restrictions }: { readonly claims: Claims; readonly restrictions?: Restrictions },
+  { claims, restrictions }: { readonly claims: GroupSettings; readonly restrictions?: Restrictions },
 ): readonly Action[] {
   if (!restrictions?.authentication || !forwards(actions) || authenticationOf(actions)) return actions;
   if (protocol === "HTTPS") return [restrictions.authentication, ...actions];

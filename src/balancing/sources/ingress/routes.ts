@@ -2,31 +2,31 @@ import { refOf } from "../../../api/ref.ts";
 import type { IngressBackend } from "../../../api/wire.ts";
 import { isDefined, unique } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
+import type { DesiredRule, DesiredTargetGroup } from "../../model/desired.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { type Action, type Condition, forwards, matchKey } from "../../model/routing.ts";
-import type { WantedRule, WantedTargetGroup } from "../../model/wanted.ts";
-import type { Destination, ServiceBackend, StatedAction, StatedForward } from "../annotations/action-shapes.ts";
+import type { ActionConfig, ForwardConfig, ForwardTarget, ServiceBackend } from "../annotations/action-decoders.ts";
 import { type IngressAnnotations, ingressTable } from "../annotations/ingress.ts";
-import type { WebProtocol } from "../annotations/listener-shapes.ts";
+import { validateKeys, validateSuffixes } from "../annotations/keys.ts";
+import type { WebProtocol } from "../annotations/listener-decoders.ts";
 import { foreignLayer } from "../annotations/reader.ts";
-import { surveyKeys, surveySuffixes } from "../annotations/survey.ts";
-import type { Context } from "../context.ts";
+import type { TranslationContext } from "../context.ts";
 import type { IngressObject } from "../objects.ts";
 import { withDefaultTags } from "../shared/tags.ts";
 import { checkWeightsAllowed, existingGroupArn, lookUpService, serviceNotFound } from "../shared/target-group.ts";
-import { guardsOf, unavailable } from "./actions.ts";
+import { authActionsOf, unavailable } from "./actions.ts";
 import { insteadOfForwarding, liveActions } from "./authentication.ts";
-import { conditionsOf, describeRoute, inMatchOrder, type Route } from "./conditions.ts";
+import { conditionsOf, describeRoute, type IngressPath, inMatchOrder } from "./conditions.ts";
 import { formerBackend } from "./former-backend.ts";
-import { listenPortsOf, tagsOf } from "./member-claims.ts";
-import { type Applicant, annotationsOf } from "./membership.ts";
-import { type Surroundings, targetGroupOf } from "./target-groups.ts";
+import { listenPortsOf, tagsOf } from "./member-settings.ts";
+import { annotationsOf, type ClassifiedIngress } from "./membership.ts";
+import { type RouteContext, targetGroupOf } from "./target-groups.ts";
 
 export interface RoutedRule {
-  readonly rule: WantedRule;
+  readonly rule: DesiredRule;
   /** The same object on every listener that has the rule. */
-  readonly route: Route;
+  readonly route: IngressPath;
   /** It redirects because its port cannot authenticate. Unlike the user's own redirects, it displaces no rule. */
   readonly isAddedRedirect?: boolean;
 }
@@ -39,12 +39,12 @@ export interface MemberListener {
 /** What one sound member puts on its group's load balancer. */
 export interface MemberRoutes {
   readonly listeners: ReadonlyMap<number, MemberListener>;
-  readonly targetGroups: readonly WantedTargetGroup[];
+  readonly targetGroups: readonly DesiredTargetGroup[];
   readonly skipsAuthentication: boolean;
   /** A Service or an action that it names does not exist. */
   readonly lacksBackend: boolean;
   /** Its new rules that answer 503 for that reason. */
-  readonly unavailable: readonly { readonly conditions: readonly Condition[]; readonly trouble: ProblemError }[];
+  readonly unavailable: readonly { readonly conditions: readonly Condition[]; readonly problem: ProblemError }[];
 }
 
 /** One route on one listener. Undefined conditions stand for its default actions. */
@@ -57,8 +57,8 @@ interface Place {
 }
 
 type Handling = Pick<RoutedRule, "isAddedRedirect"> &
-  Pick<WantedRule, "actions"> &
-  Partial<Pick<WantedRule, "transforms">>;
+  Pick<DesiredRule, "actions"> &
+  Partial<Pick<DesiredRule, "transforms">>;
 
 const actionPortName = "use-annotation";
 
@@ -73,31 +73,31 @@ function serviceBackendOf({ service }: IngressBackend): ServiceBackend {
 }
 
 /** Undefined for an action that no annotation defines. */
-export function statedActionOf(backend: IngressBackend, annotations: IngressAnnotations): StatedAction | undefined {
+export function actionConfigOf(backend: IngressBackend, annotations: IngressAnnotations): ActionConfig | undefined {
   const named = serviceBackendOf(backend);
   if (named.port === actionPortName) return annotations.get("actions.<name>", named.service);
   return { type: "forward", destinations: [named] };
 }
 
 class RouteBuilder {
-  readonly targetGroups = new Map<string, WantedTargetGroup>();
+  readonly targetGroups = new Map<string, DesiredTargetGroup>();
   readonly unavailable: MemberRoutes["unavailable"][number][] = [];
   skipsAuthentication = false;
   lacksBackend = false;
   readonly #surveyed = new Set<ServiceObject>();
-  readonly #applicant: Applicant;
-  readonly #surroundings: Surroundings;
-  readonly #context: Context;
+  readonly #classified: ClassifiedIngress;
+  readonly #surroundings: RouteContext;
+  readonly #context: TranslationContext;
 
-  constructor(applicant: Applicant, surroundings: Surroundings, context: Context) {
-    this.#applicant = applicant;
+  constructor(classified: ClassifiedIngress, surroundings: RouteContext, context: TranslationContext) {
+    this.#classified = classified;
     this.#surroundings = surroundings;
     this.#context = context;
   }
 
-  listener(routes: readonly Route[], port: number, protocol: WebProtocol): MemberListener {
-    const { ingress, annotations } = this.#applicant;
-    const tags = withDefaultTags(tagsOf(this.#applicant, this.#context), this.#context.settings);
+  listener(routes: readonly IngressPath[], port: number, protocol: WebProtocol): MemberListener {
+    const { ingress, annotations } = this.#classified;
+    const tags = withDefaultTags(tagsOf(this.#classified, this.#context), this.#context.settings);
     const matches = routes.map((route) => {
       const name = serviceBackendOf(route.backend).service;
       const conditions = this.#conditions(route, name);
@@ -114,21 +114,21 @@ class RouteBuilder {
     return { rules, defaultActions: ofDefault?.actions };
   }
 
-  #conditions(route: Route, name: string): Condition[] {
-    const { annotations } = this.#applicant;
-    const stated = annotations.get("conditions.<name>", name) ?? [];
-    const from = (parts: typeof stated): Condition[] =>
+  #conditions(route: IngressPath, name: string): Condition[] {
+    const { annotations } = this.#classified;
+    const explicit = annotations.get("conditions.<name>", name) ?? [];
+    const from = (parts: typeof explicit): Condition[] =>
       conditionsOf(
         route,
         parts.map(({ condition }) => condition),
         annotations,
       );
-    const conditions = from(stated);
-    const loose = stated.find(({ isLoose }) => isLoose);
+    const conditions = from(explicit);
+    const loose = explicit.find(({ isLoose }) => isLoose);
     if (!loose) return conditions;
     const liveRules = this.#context.live.balancers.flatMap(({ listeners }) => listeners.flatMap(({ rules }) => rules));
     const liveKeys = new Set(liveRules.map((rule) => matchKey(rule.conditions)));
-    const asUpstreamReads = from(stated.filter(({ isLoose }) => !isLoose));
+    const asUpstreamReads = from(explicit.filter(({ isLoose }) => !isLoose));
     if (liveKeys.has(matchKey(conditions)) || !liveKeys.has(matchKey(asUpstreamReads))) return conditions;
     throw new ProblemError(
       "ChangeHeld",
@@ -138,30 +138,30 @@ class RouteBuilder {
   }
 
   #handling(backend: IngressBackend, place: Place): Handling {
-    const { ingress, annotations } = this.#applicant;
-    const stated = statedActionOf(backend, annotations);
-    const { action, onlyService } = stated?.type === "forward" ? this.#forward(stated) : { action: stated };
-    const { actions, transforms } = action ? { actions: [action] } : this.#withoutBackend(backend, stated, place);
+    const { ingress, annotations } = this.#classified;
+    const explicit = actionConfigOf(backend, annotations);
+    const { action, onlyService } = explicit?.type === "forward" ? this.#forward(explicit) : { action: explicit };
+    const { actions, transforms } = action ? { actions: [action] } : this.#withoutBackend(backend, explicit, place);
     const last = actions.slice(-1);
     const withService = onlyService ? annotationsOf({ ingress }, [foreignLayer(onlyService)]) : annotations;
     if (place.protocol === "HTTPS") {
-      const guards = guardsOf(annotations, withService, ingress.namespace, this.#context);
+      const guards = authActionsOf(annotations, withService, ingress.namespace, this.#context);
       return { actions: guards.length > 0 ? [...guards, ...last] : actions, transforms };
     }
     const isGuarded = withService.get("auth-type") !== "none" || annotations.get("jwt-validation");
     if (!isGuarded || !forwards(actions)) return { actions, transforms };
-    const redirect = insteadOfForwarding(this.#applicant, place, this.#surroundings.live, this.#context);
+    const redirect = insteadOfForwarding(this.#classified, place, this.#surroundings.live, this.#context);
     this.skipsAuthentication ||= !redirect;
     return redirect ? { actions: [redirect], transforms: [], isAddedRedirect: true } : { actions, transforms };
   }
 
   /** A missing backend is answered with 503, and stops the member only where a flag says so. */
-  #withoutBackend(backend: IngressBackend, stated: StatedAction | undefined, place: Place): Handling {
-    const { ingress, annotations } = this.#applicant;
-    const [missing] = stated?.type === "forward" ? stated.destinations : [];
+  #withoutBackend(backend: IngressBackend, explicit: ActionConfig | undefined, place: Place): Handling {
+    const { ingress, annotations } = this.#classified;
+    const [missing] = explicit?.type === "forward" ? explicit.destinations : [];
     const key = annotations.label("actions.<name>", backend.service?.name);
-    const what = stated ? "service" : "action";
-    const trouble = (consequence: string): ProblemError =>
+    const what = explicit ? "service" : "action";
+    const problem = (consequence: string): ProblemError =>
       missing && "service" in missing
         ? serviceNotFound(ingress.namespace, missing, consequence)
         : new ProblemError(
@@ -169,18 +169,18 @@ class RouteBuilder {
             `A backend needs ${key}, which is not there${consequence}.`,
             "Add the annotation, or correct the backend's name.",
           );
-    if (!this.#context.settings.flag(`tolerate-non-existent-backend-${what}`)) throw trouble("");
+    if (!this.#context.settings.flag(`tolerate-non-existent-backend-${what}`)) throw problem("");
     const live = place.isAmbiguous ? undefined : this.#surroundings.live;
     const former = formerBackend(ingress, place, live, this.#context);
     this.lacksBackend = true;
     if (!liveActions(live, place.port, place.conditions))
-      this.unavailable.push({ conditions: place.conditions ?? [], trouble: trouble("") });
+      this.unavailable.push({ conditions: place.conditions ?? [], problem: problem("") });
     const consequence = former ? ", so the backend that it replaces keeps serving" : ", so its requests get 503";
-    this.#context.findings.warn(ingress, trouble(consequence));
+    this.#context.collector.warn(ingress, problem(consequence));
     return former ?? { actions: [unavailable(what)] };
   }
 
-  #forward({ destinations, stickiness }: StatedForward): { action?: Action; onlyService?: ServiceObject } {
+  #forward({ destinations, stickiness }: ForwardConfig): { action?: Action; onlyService?: ServiceObject } {
     checkWeightsAllowed(destinations.length, this.#context.settings);
     const [first, second] = destinations;
     const only = first && !second && "service" in first ? first : undefined;
@@ -198,23 +198,23 @@ class RouteBuilder {
   }
 
   #service(name: string): ServiceObject | undefined {
-    const { ingress } = this.#applicant;
+    const { ingress } = this.#classified;
     const service = lookUpService(ingress.namespace, name, this.#context);
     if (!service || this.#surveyed.has(service)) return service;
     this.#surveyed.add(service);
-    for (const trouble of surveyKeys(ingressTable, service, ingress)) this.#context.findings.warn(ingress, trouble);
+    for (const problem of validateKeys(ingressTable, service, ingress)) this.#context.collector.warn(ingress, problem);
     return service;
   }
 
-  #group(destination: Destination): string {
+  #group(destination: ForwardTarget): string {
     if ("arn" in destination) return destination.arn;
     if ("groupName" in destination) return existingGroupArn(destination.groupName, this.#context);
     const key = `${destination.service}:${destination.port}`;
     let group = this.targetGroups.get(key);
     if (!group) {
       const service = this.#service(destination.service);
-      if (!service) throw serviceNotFound(this.#applicant.ingress.namespace, destination);
-      group = targetGroupOf(this.#applicant, { service, port: destination.port }, this.#surroundings, this.#context);
+      if (!service) throw serviceNotFound(this.#classified.ingress.namespace, destination);
+      group = targetGroupOf(this.#classified, { service, port: destination.port }, this.#surroundings, this.#context);
       this.targetGroups.set(key, group);
     }
     return group.resourceId;
@@ -222,10 +222,10 @@ class RouteBuilder {
 }
 
 /** @throws ProblemError for keys that stop the member, and warns of the rest */
-export function surveyIngress({ ingress, annotations }: Applicant, { findings }: Context): void {
+export function validateIngress({ ingress, annotations }: ClassifiedIngress, { collector }: TranslationContext): void {
   const names = unique(backendsOf(ingress).map(({ service }) => service?.name)).filter(isDefined);
-  const unknown = surveyKeys(ingressTable, ingress);
-  const stray = surveySuffixes(ingressTable, ingress, {
+  const unknown = validateKeys(ingressTable, ingress);
+  const stray = validateSuffixes(ingressTable, ingress, {
     "actions.<name>": backendsOf(ingress).flatMap(({ service }) =>
       service?.port?.name === actionPortName ? [service.name] : [],
     ),
@@ -235,25 +235,29 @@ export function surveyIngress({ ingress, annotations }: Applicant, { findings }:
       ([port, protocol]) => `${protocol}-${port}`,
     ),
   });
-  for (const trouble of [...unknown, ...stray]) findings.warn(ingress, trouble);
+  for (const problem of [...unknown, ...stray]) collector.warn(ingress, problem);
 }
 
 /** @throws ProblemError */
-export function routesOf(applicant: Applicant, surroundings: Surroundings, context: Context): MemberRoutes {
-  const builder = new RouteBuilder(applicant, surroundings, context);
-  const routes = applicant.ingress.spec.rules.flatMap(({ host, http }) =>
+export function routesOf(
+  classified: ClassifiedIngress,
+  surroundings: RouteContext,
+  context: TranslationContext,
+): MemberRoutes {
+  const builder = new RouteBuilder(classified, surroundings, context);
+  const routes = classified.ingress.spec.rules.flatMap(({ host, http }) =>
     inMatchOrder(http?.paths ?? []).map((path) => ({ ...path, host })),
   );
   const listeners = new Map<number, MemberListener>();
-  for (const [port, protocol] of listenPortsOf(applicant.annotations)) {
+  for (const [port, protocol] of listenPortsOf(classified.annotations)) {
     if (protocol === "HTTPS" || !surroundings.redirectsHttp)
       listeners.set(port, builder.listener(routes, port, protocol));
   }
-  if (listeners.size === 0 && backendsOf(applicant.ingress).length > 0) {
+  if (listeners.size === 0 && backendsOf(classified.ingress).length > 0) {
     const evidence =
       "The Ingress listens only on HTTP, which ssl-redirect turns into a redirect, so its rules are not used.";
-    context.findings.warn(
-      applicant.ingress,
+    context.collector.warn(
+      classified.ingress,
       new ProblemError("UnreachableRule", evidence, "Put HTTPS in listen-ports."),
     );
   }

@@ -2,25 +2,25 @@ import { describeRef, refOf } from "../../../api/ref.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { sameValue } from "../../../common/digest.ts";
 import { quote } from "../../../common/text.ts";
+import type { DesiredRule } from "../../model/desired.ts";
 import type { LiveListener, LiveRule } from "../../model/live.ts";
 import { shadows } from "../../model/overlap.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { groupsForwardedTo, matchKey, type Routing, ruleKey } from "../../model/routing.ts";
-import type { WantedRule } from "../../model/wanted.ts";
-import type { Context } from "../context.ts";
+import type { TranslationContext } from "../context.ts";
 import { withDefaultTags } from "../shared/tags.ts";
-import { describeRoute, type Route } from "./conditions.ts";
-import { Blame, type Party } from "./group.ts";
+import { describeRoute, type IngressPath } from "./conditions.ts";
+import { type GroupMember, InvalidMembersError } from "./group.ts";
 import { isPrunedBy, redirectOf, redirectsToItself } from "./pruning.ts";
 import { restrictedActions, restrictedConditions } from "./restrictions.ts";
 import type { MemberRoutes } from "./routes.ts";
 
 /** A rule of a listener, with whose it is. */
 export interface PlacedRule {
-  readonly party: Party;
-  readonly rule: WantedRule;
+  readonly groupMember: GroupMember;
+  readonly rule: DesiredRule;
   /** Set for a sound member's rule. */
-  readonly route?: Route;
+  readonly route?: IngressPath;
   /** As in `RoutedRule`. */
   readonly isAddedRedirect?: boolean;
   /** Set for a broken member's rule. */
@@ -30,7 +30,7 @@ export interface PlacedRule {
 export interface ListenerParts {
   readonly port: number;
   readonly protocol: string;
-  readonly parties: readonly Party[];
+  readonly groupMembers: readonly GroupMember[];
   readonly routes: ReadonlyMap<string, MemberRoutes>;
   /** The rules that each member had when the group was last applied, in the order that the members then had. */
   readonly recorded: ReadonlyMap<string, readonly string[]>;
@@ -42,7 +42,7 @@ const lastPriority = 50_000;
 /** The resource IDs of the target groups that a rule forwards to, whether it names them so or by ARN. */
 type Backends = (rule: Routing) => string[];
 
-function backendsIn({ live }: Context): Backends {
+function backendsIn({ live }: TranslationContext): Backends {
   const resourceIds = new Map(live.targetGroups.map(({ arn, resourceId }) => [arn, resourceId]));
   return (rule) =>
     groupsForwardedTo(rule.actions)
@@ -73,26 +73,31 @@ function attribute(
   return { byMember, orphans: (live?.rules ?? []).filter((rule) => !taken.has(rule)) };
 }
 
-function keep(party: Party, kept: LiveRule, { protocol }: ListenerParts, { settings }: Context): PlacedRule {
+function keep(
+  groupMember: GroupMember,
+  kept: LiveRule,
+  { protocol }: ListenerParts,
+  { settings }: TranslationContext,
+): PlacedRule {
   const { conditions, transforms } = kept;
-  const actions = restrictedActions(kept.actions, protocol, party);
-  const tags = withDefaultTags(party.claims.get("tags") ?? {}, settings);
-  return { party, kept, rule: { conditions, actions, transforms, owner: refOf(party.ingress), tags } };
+  const actions = restrictedActions(kept.actions, protocol, groupMember);
+  const tags = withDefaultTags(groupMember.claims.get("tags") ?? {}, settings);
+  return { groupMember, kept, rule: { conditions, actions, transforms, owner: refOf(groupMember.ingress), tags } };
 }
 
 function keepRestricted(
-  party: Party,
+  groupMember: GroupMember,
   rules: readonly LiveRule[],
   parts: ListenerParts,
-  context: Context,
+  context: TranslationContext,
 ): PlacedRule[] {
   return rules.flatMap((live) => {
-    const conditions = restrictedConditions(live, rules, party.restrictions?.routes);
+    const conditions = restrictedConditions(live, rules, groupMember.restrictions?.routes);
     const isChanged = conditions && matchKey(conditions) !== matchKey(live.conditions);
     // Its narrower form may have been made already.
     if (!conditions || (isChanged && rules.some((other) => matchKey(other.conditions) === matchKey(conditions))))
       return [];
-    const placed = keep(party, live, parts, context);
+    const placed = keep(groupMember, live, parts, context);
     return [{ ...placed, rule: { ...placed.rule, conditions } }];
   });
 }
@@ -114,7 +119,7 @@ function counterparts(
 }
 
 /** Nothing says where such rules belong but the listener, so each goes right behind the rule that precedes it there. */
-function withStrays(
+function withUnattributedRules(
   placed: readonly PlacedRule[],
   strays: readonly PlacedRule[],
   parts: ListenerParts,
@@ -142,41 +147,42 @@ function pruned(placed: readonly PlacedRule[], parts: ListenerParts): PlacedRule
 }
 
 /** The rules of one listener, by priority: sound members' as they ask, broken members' as AWS has them. */
-export function placeRules(parts: ListenerParts, context: Context): PlacedRule[] {
+export function placeRules(parts: ListenerParts, context: TranslationContext): PlacedRule[] {
   const { port, routes } = parts;
-  const parties = parts.parties.filter(({ claims }) => claims.has("listen-ports", port));
-  const hasBroken = parties.some(({ applicant }) => !applicant);
+  const groupMembers = parts.groupMembers.filter(({ claims }) => claims.has("listen-ports", port));
+  const hasInvalid = groupMembers.some(({ classified }) => !classified);
   const backends = backendsIn(context);
   const { byMember, orphans } = attribute(
-    hasBroken ? parts : { ...parts, recorded: new Map(), live: undefined },
+    hasInvalid ? parts : { ...parts, recorded: new Map(), live: undefined },
     backends,
   );
-  const placed = parties.flatMap((party): PlacedRule[] => {
-    if (!party.applicant) return keepRestricted(party, byMember.get(party.key) ?? [], parts, context);
-    const own = routes.get(party.key)?.listeners.get(port)?.rules ?? [];
-    return own.map((each) => ({ party, ...each }));
+  const placed = groupMembers.flatMap((groupMember): PlacedRule[] => {
+    if (!groupMember.classified)
+      return keepRestricted(groupMember, byMember.get(groupMember.key) ?? [], parts, context);
+    const own = routes.get(groupMember.key)?.listeners.get(port)?.rules ?? [];
+    return own.map((each) => ({ groupMember, ...each }));
   });
   const rules = pruned(placed, parts);
   // While any member's past is unknown, every rule that nobody accounts for may be its.
-  const unknown = parties.find(({ claims }) => claims.has("inferred"));
+  const unknown = groupMembers.find(({ claims }) => claims.has("inferred"));
   const strays = unknown ? orphans.map((rule) => keep(unknown, rule, parts, context)) : [];
-  const all = strays.length > 0 ? withStrays(rules, strays, parts, backends) : rules;
-  const excess = all.slice(lastPriority).filter(({ party }) => party.applicant);
+  const all = strays.length > 0 ? withUnattributedRules(rules, strays, parts, backends) : rules;
+  const excess = all.slice(lastPriority).filter(({ groupMember }) => groupMember.classified);
   if (excess.length === 0) return all;
   const evidence = `Port ${port} would have ${all.length} rules, and AWS has priorities for ${lastPriority}.`;
-  const trouble = new ProblemError("InvalidRule", evidence, "Move members to another group.");
-  throw new Blame(new Map(excess.map(({ party }) => [party.key, trouble])));
+  const problem = new ProblemError("InvalidRule", evidence, "Move members to another group.");
+  throw new InvalidMembersError(new Map(excess.map(({ groupMember }) => [groupMember.key, problem])));
 }
 
 /** Comparing each rule with all before it is quadratic, and no quota of AWS allows a listener this many. */
 const mostCompared = 500;
 
-function shadowedBy(route: Route, party: Party, earlier: PlacedRule): ProblemError {
+function shadowedBy(route: IngressPath, groupMember: GroupMember, earlier: PlacedRule): ProblemError {
   const rule = earlier.route
     ? `the rule for ${quote(`${earlier.route.host ?? ""}${earlier.route.path ?? ""}`)}`
     : "a rule";
-  const isOwn = earlier.party === party;
-  const evidence = `${describeRoute(route)} can never match: ${rule} of ${describeRef(earlier.party.ingress)} comes first and takes its requests.`;
+  const isOwn = earlier.groupMember === groupMember;
+  const evidence = `${describeRoute(route)} can never match: ${rule} of ${describeRef(earlier.groupMember.ingress)} comes first and takes its requests.`;
   const remedy = isOwn
     ? "Exact paths go first, then Prefix paths, then the rest as written. Change a pathType, or put the path in an earlier entry of spec.rules."
     : "Give this Ingress a lower group.order, or narrow the other rule.";
@@ -185,12 +191,12 @@ function shadowedBy(route: Route, party: Party, earlier: PlacedRule): ProblemErr
 
 /** Warns of each route that no request can reach on any of its listeners. */
 export function warnOfUnreachable(
-  parties: readonly Party[],
+  groupMembers: readonly GroupMember[],
   routes: ReadonlyMap<string, MemberRoutes>,
   listeners: readonly (readonly PlacedRule[])[],
-  { findings }: Context,
+  { collector }: TranslationContext,
 ): void {
-  const obstacles = new Map<Route | undefined, PlacedRule | undefined>();
+  const obstacles = new Map<IngressPath | undefined, PlacedRule | undefined>();
   for (const placed of listeners) {
     placed.forEach(({ rule, route }, index) => {
       if (obstacles.has(route) && !obstacles.get(route)) return;
@@ -201,14 +207,17 @@ export function warnOfUnreachable(
       );
     });
   }
-  for (const party of parties) {
-    const [listener] = routes.get(party.key)?.listeners.values() ?? [];
+  for (const groupMember of groupMembers) {
+    const [listener] = routes.get(groupMember.key)?.listeners.values() ?? [];
     for (const { route } of listener?.rules ?? []) {
       const earlier = obstacles.get(route);
-      if (earlier) findings.warn(party.ingress, shadowedBy(route, party, earlier));
+      if (earlier) collector.warn(groupMember.ingress, shadowedBy(route, groupMember, earlier));
       if (obstacles.has(route)) continue;
       const evidence = `${describeRoute(route)} is left out: it redirects to itself, or an earlier redirect takes its requests.`;
-      findings.warn(party.ingress, new ProblemError("UnreachableRule", evidence, "Remove it, or narrow the redirect."));
+      collector.warn(
+        groupMember.ingress,
+        new ProblemError("UnreachableRule", evidence, "Remove it, or narrow the redirect."),
+      );
     }
   }
 }

@@ -8,9 +8,9 @@ import type { BalancingSettings } from "../../model/flags.ts";
 import { everyIpv4 } from "../../model/ranges.ts";
 import type { SideEffect } from "../../model/translation.ts";
 import { ingressPrefix } from "../objects.ts";
-import { type Claim, Claims, type SettingName } from "./claims.ts";
-import type { Party } from "./group.ts";
-import type { History } from "./history.ts";
+import type { GroupMember } from "./group.ts";
+import { type GroupSetting, GroupSettings, type SettingName } from "./group-settings.ts";
+import type { LastAppliedGroup } from "./last-applied.ts";
 
 interface Topic {
   readonly kinds: readonly AccessKind[];
@@ -49,12 +49,12 @@ const topics: readonly Topic[] = [
 ];
 
 const topicOf = (name: SettingName): Topic | undefined => topics.find(({ names }) => names.includes(name));
-const describeNames = (claims: readonly Claim[]): string => listInWords(unique(claims.map(({ name }) => name)));
+const describeNames = (claims: readonly GroupSetting[]): string => listInWords(unique(claims.map(({ name }) => name)));
 
-const sets = (claims: Claims | undefined, { names }: Topic, port?: number): boolean =>
+const sets = (claims: GroupSettings | undefined, { names }: Topic, port?: number): boolean =>
   names.some((name) => claims?.has(name) || claims?.has(name, port));
 
-function isDefault({ value }: Claim, { flag }: BalancingSettings): boolean {
+function isDefault({ value }: GroupSetting, { flag }: BalancingSettings): boolean {
   const defaults = [
     flag("default-load-balancer-scheme"),
     flag("default-ssl-policy"),
@@ -71,18 +71,20 @@ function isDefault({ value }: Claim, { flag }: BalancingSettings): boolean {
  * sets another value.
  */
 export function restrictionsLeftBehind(
-  history: History,
-  parties: readonly Party[],
+  history: LastAppliedGroup,
+  groupMembers: readonly GroupMember[],
   settings: BalancingSettings,
-): Claims {
-  const present = new Map(parties.map((party) => [party.key, party]));
-  const ports = unique(parties.flatMap((party) => (history.hasClients(party) ? party.claims.ports() : [])));
+): GroupSettings {
+  const present = new Map(groupMembers.map((groupMember) => [groupMember.key, groupMember]));
+  const ports = unique(
+    groupMembers.flatMap((groupMember) => (history.hasClients(groupMember) ? groupMember.claims.ports() : [])),
+  );
   const isOpenAgain = (topic: Topic, port: number | undefined): boolean =>
     (port === undefined ? ports : ports.filter((one) => one === port)).some(
-      (one) => !parties.some(({ claims }) => sets(claims, topic, one)),
+      (one) => !groupMembers.some(({ claims }) => sets(claims, topic, one)),
     );
-  const kept = new Claims();
-  for (const [key, claims] of history.allClaims(parties)) {
+  const kept = new GroupSettings();
+  for (const [key, claims] of history.allClaims(groupMembers)) {
     const now = present.get(key);
     const left = [...claims].filter(({ name, port }) => {
       const topic = topicOf(name);
@@ -97,7 +99,7 @@ export function restrictionsLeftBehind(
   return kept;
 }
 
-export function describeKept(kept: Claims): { evidence: string; remedy: string } {
+export function describeKept(kept: GroupSettings): { evidence: string; remedy: string } {
   const claims = [...kept].filter(({ name }) => topicOf(name));
   const values = new Set(claims.map(({ name, value }) => `${name} as ${canonicalJson(value)}`));
   return {
@@ -106,33 +108,37 @@ export function describeKept(kept: Claims): { evidence: string; remedy: string }
   };
 }
 
-function kindsOf(claims: readonly Claim[]): Set<AccessKind> {
+function kindsOf(claims: readonly GroupSetting[]): Set<AccessKind> {
   return new Set(claims.flatMap(({ name }) => topicOf(name)?.kinds ?? []));
 }
 
 /** The claims on access in `claims` that none of `others` makes too. */
-function differing(claims: Claims | undefined, others: readonly (Claims | undefined)[]): Claim[] {
+function differing(claims: GroupSettings | undefined, others: readonly (GroupSettings | undefined)[]): GroupSetting[] {
   return [...(claims ?? [])].filter(
     (claim) => topicOf(claim.name) && !others.some((other) => other?.agreesWith(claim)),
   );
 }
 
 /** A member that joins may narrow its neighbours' access. It never widens it, changes their scheme or ends a route. */
-export function effectsOfJoining(party: Party, served: readonly Party[], mayWiden: boolean): SideEffect[] {
+export function effectsOfJoining(
+  groupMember: GroupMember,
+  served: readonly GroupMember[],
+  mayWiden: boolean,
+): SideEffect[] {
   const claims = differing(
-    party.claims,
+    groupMember.claims,
     served.map((other) => other.claims),
   );
   const kinds = kindsOf(claims);
-  const isPlain = ({ claims: own }: Party): boolean =>
+  const isPlain = ({ claims: own }: GroupMember): boolean =>
     own.ports().every((port) => own.get("listen-ports", port) === "HTTP");
   const cutsOff = ({ kind, widens }: AccessChange): boolean =>
     kind === "route" && !widens && kinds.has(kind) && served.some(isPlain);
   const concerns = (change: AccessChange): boolean =>
     kinds.has(change.kind) && !change.isMove && served.some((other) => concernsRouteOf(other.ingress, change));
   const common = {
-    member: party.ingress,
-    reason: `Ingress ${party.key} joins the group with ${describeNames(claims)}`,
+    member: groupMember.ingress,
+    reason: `Ingress ${groupMember.key} joins the group with ${describeNames(claims)}`,
   };
   const conflict: SideEffect = {
     ...common,
@@ -150,19 +156,25 @@ export function effectsOfJoining(party: Party, served: readonly Party[], mayWide
 }
 
 /** A route that gains a port or moves to another group must not lose what its neighbours had set for it. */
-export function effectsOfMoving(party: Party, before: Claims | undefined, knownPorts: readonly number[]): SideEffect[] {
+export function effectsOfMoving(
+  groupMember: GroupMember,
+  before: GroupSettings | undefined,
+  knownPorts: readonly number[],
+): SideEffect[] {
   return [scheme, sources, clientCertificates, webAcl].map((topic) => ({
-    member: party.ingress,
+    member: groupMember.ingress,
     code: "ChangeHeld",
     causes(change) {
       const { widens, kind, port, isMove } = change;
       // A route that was open to all has no restriction to lose by gaining IPv6.
       if (kind === "sources" && change.wasOpen) return false;
       const isElsewhere = isMove || !knownPorts.includes(port);
-      const wasOwn = before?.ports().some((one) => sets(before, topic, one) && !sets(party.claims, topic, one));
+      const wasOwn = before?.ports().some((one) => sets(before, topic, one) && !sets(groupMember.claims, topic, one));
       // Mutual TLS names its ports, so losing it on a new one is no removal.
-      const isAsked = sets(party.claims, topic, port) || (wasOwn && topic !== clientCertificates);
-      return widens && topic.kinds.includes(kind) && concernsRouteOf(party.ingress, change) && isElsewhere && !isAsked;
+      const isAsked = sets(groupMember.claims, topic, port) || (wasOwn && topic !== clientCertificates);
+      return (
+        widens && topic.kinds.includes(kind) && concernsRouteOf(groupMember.ingress, change) && isElsewhere && !isAsked
+      );
     },
     reason: "it moves to a listener without that restriction",
     remedy: `Set ${ingressPrefix}${topic.names[0]} on this Ingress, to the value that you want there.`,
@@ -170,14 +182,14 @@ export function effectsOfMoving(party: Party, before: Claims | undefined, knownP
 }
 
 /** The rules of a member that is leaving keep the access that they had, so a neighbour's widening waits for them. */
-export function effectsOnLingering(
-  party: Party,
-  before: Claims | undefined,
-  lingering: readonly Party[],
+export function effectsOnFormerMembers(
+  groupMember: GroupMember,
+  before: GroupSettings | undefined,
+  formerMembers: readonly GroupMember[],
 ): SideEffect[] {
-  const kinds = kindsOf([...differing(party.claims, [before]), ...differing(before, [party.claims])]);
-  return lingering.map((other) => ({
-    member: party.ingress,
+  const kinds = kindsOf([...differing(groupMember.claims, [before]), ...differing(before, [groupMember.claims])]);
+  return formerMembers.map((other) => ({
+    member: groupMember.ingress,
     code: "ChangeHeld",
     causes: (change) => change.widens && kinds.has(change.kind) && concernsRouteOf(other.ingress, change),
     reason: `Ingress ${other.key} is leaving the group, and is still served here`,

@@ -3,42 +3,42 @@ import { ingresses } from "../../../api/resources.ts";
 import type { Ingress } from "../../../api/wire.ts";
 import { quote } from "../../../common/text.ts";
 import type { ClusterView } from "../../model/cluster-view.ts";
+import type { DesiredTargetGroup } from "../../model/desired.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import type { Source } from "../../model/source.ts";
-import { namesakeOf } from "../../model/stack-id.ts";
-import type { WantedTargetGroup } from "../../model/wanted.ts";
+import { stackOwnerName } from "../../model/stack-id.ts";
 import { recordOf } from "../annotations/class-params.ts";
 import { parsing } from "../annotations/reader.ts";
 import { storedAttributes } from "../annotations/values.ts";
+import { tryOrUndefined } from "../attempt.ts";
 import { classAnnotation, type IngressObject, trimIngress } from "../objects.ts";
 import { type ContextFor, previewWith, servicesNamedBy } from "../shared/preview.ts";
 import { loadBalancerStatusPatch } from "../shared/status.ts";
-import { ifSound } from "../trouble.ts";
 import { hostsOf } from "./certificates.ts";
-import { claimsOf } from "./member-claims.ts";
+import { groupSettingsOf } from "./member-settings.ts";
 import {
-  type Applicant,
   annotationsOf,
-  applicantOf,
+  type ClassifiedIngress,
+  classifyIngress,
   classParamsOf,
-  slipOfIngressClass,
+  ingressClassMistake,
   stacksOfIngress,
 } from "./membership.ts";
-import { backendsOf, routesOf, statedActionOf, surveyIngress } from "./routes.ts";
+import { actionConfigOf, backendsOf, routesOf, validateIngress } from "./routes.ts";
 import { translateIngresses } from "./translate.ts";
 
-function previewIngress(applicant: Applicant, contextFor: ContextFor): readonly WantedTargetGroup[] {
-  const context = contextFor(applicant.stack, hostsOf(applicant.ingress));
-  surveyIngress(applicant, context);
-  const claims = claimsOf(applicant, context);
+function previewIngress(classified: ClassifiedIngress, contextFor: ContextFor): readonly DesiredTargetGroup[] {
+  const context = contextFor(classified.stack, hostsOf(classified.ingress));
+  validateIngress(classified, context);
+  const claims = groupSettingsOf(classified, context);
   const surroundings = {
     // In a named group, another member may be the one that asks for IPv6.
-    ipAddressType: claims.get("ip-address-type") ?? (namesakeOf(applicant.stack) ? "ipv4" : "dualstack"),
+    ipAddressType: claims.get("ip-address-type") ?? (stackOwnerName(classified.stack) ? "ipv4" : "dualstack"),
     nodeRuleSource: undefined,
     redirectsHttp: claims.has("ssl-redirect"),
   };
-  return routesOf(applicant, surroundings, context).targetGroups;
+  return routesOf(classified, surroundings, context).targetGroups;
 }
 
 function whyUnclaimed({ annotations, spec }: IngressObject, view: ClusterView, settings: BalancingSettings): string {
@@ -61,26 +61,26 @@ export const ingressSource: Source<IngressObject, Ingress> = {
   stacksOf: stacksOfIngress,
   shardClass: ({ annotations }) => annotations[classAnnotation],
   whyUnclaimed,
-  classMistake: slipOfIngressClass,
+  classMistake: ingressClassMistake,
   translate: translateIngresses,
   preview: (ingress, view, settings) =>
     previewWith(ingress, view, settings, (contextFor) => {
-      const applicant = applicantOf(ingress, view, settings);
-      if (applicant instanceof ProblemError) throw applicant;
-      return applicant ? previewIngress(applicant, contextFor) : [];
+      const classified = classifyIngress(ingress, view, settings);
+      if (classified instanceof ProblemError) throw classified;
+      return classified ? previewIngress(classified, contextFor) : [];
     }),
   backendServices(ingress) {
     const annotations = annotationsOf({ ingress });
     return backendsOf(ingress).flatMap((backend) =>
-      servicesNamedBy(ifSound(() => statedActionOf(backend, annotations))),
+      servicesNamedBy(tryOrUndefined(() => actionConfigOf(backend, annotations))),
     );
   },
   ownsTargetGroup: (ingress, resourceId) => resourceId.startsWith(`${keyOf(ingress)}-`),
   balancerAttributes(ingress, view) {
     const imposed = recordOf(classParamsOf(ingress, view)?.spec.loadBalancerAttributes);
     return {
-      ...ifSound(() => annotationsOf({ ingress }).get("load-balancer-attributes")),
-      ...ifSound(() => parsing("", () => storedAttributes(imposed))),
+      ...tryOrUndefined(() => annotationsOf({ ingress }).get("load-balancer-attributes")),
+      ...tryOrUndefined(() => parsing("", () => storedAttributes(imposed))),
     };
   },
   statusPatch: loadBalancerStatusPatch,

@@ -1,30 +1,30 @@
 import type { BindingNetworking } from "../../../api/binding.ts";
 import { describeRef, keyOf, refOf } from "../../../api/ref.ts";
+import type { DesiredTargetGroup, HealthCheck, IpAddressType, SecurityGroupRef } from "../../model/desired.ts";
 import type { LiveBalancer } from "../../model/live.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { bindingLabels, type StackId } from "../../model/stack-id.ts";
-import type { HealthCheck, IpAddressType, SecurityGroupRef, WantedTargetGroup } from "../../model/wanted.ts";
 import { type IngressAnnotations, ingressTable } from "../annotations/ingress.ts";
 import { Annotations, foreignLayer } from "../annotations/reader.ts";
 import { trafficPort } from "../annotations/values.ts";
-import type { Context } from "../context.ts";
+import type { TranslationContext } from "../context.ts";
 import { nameAfterObject } from "../shared/names.ts";
 import { permittedTags, withDefaultTags } from "../shared/tags.ts";
 import {
+  type BackendTargets,
   boundTo,
   checkedHealthCheck,
   familyOf,
   healthCheckPort,
   requirePort,
-  type Targets,
   targetsOf,
 } from "../shared/target-group.ts";
-import { tagsOf } from "./member-claims.ts";
-import { type Applicant, annotationsOf } from "./membership.ts";
+import { tagsOf } from "./member-settings.ts";
+import { annotationsOf, type ClassifiedIngress } from "./membership.ts";
 
 /** What a member's rules and target groups depend on in its group. */
-export interface Surroundings {
+export interface RouteContext {
   readonly ipAddressType: IpAddressType;
   readonly nodeRuleSource: SecurityGroupRef | undefined;
   readonly redirectsHttp: boolean;
@@ -32,7 +32,7 @@ export interface Surroundings {
   readonly live?: LiveBalancer;
 }
 
-function healthCheckOf(annotations: IngressAnnotations, targets: Targets): HealthCheck {
+function healthCheckOf(annotations: IngressAnnotations, targets: BackendTargets): HealthCheck {
   const isGrpc = annotations.get("backend-protocol-version") === "GRPC";
   const check = {
     protocol: annotations.get("healthcheck-protocol") ?? annotations.get("backend-protocol"),
@@ -49,9 +49,9 @@ function healthCheckOf(annotations: IngressAnnotations, targets: Targets): Healt
 
 function networkingOf(
   groupID: SecurityGroupRef,
-  targets: Targets,
+  targets: BackendTargets,
   check: HealthCheck,
-  context: Context,
+  context: TranslationContext,
 ): BindingNetworking {
   const inUse = check.port === trafficPort ? [targets.trafficPort] : [targets.trafficPort, Number(check.port)];
   const ports = context.settings.flag("disable-restricted-sg-rules") ? [undefined] : inUse;
@@ -74,15 +74,15 @@ function checkLabels(stack: StackId): void {
 
 /** @param port as the Ingress writes it, since a name and its number give two groups */
 export function targetGroupOf(
-  applicant: Applicant,
+  classified: ClassifiedIngress,
   { service, port }: { readonly service: ServiceObject; readonly port: number | string },
-  { ipAddressType, nodeRuleSource }: Surroundings,
-  context: Context,
-): WantedTargetGroup {
-  const { ingress } = applicant;
+  { ipAddressType, nodeRuleSource }: RouteContext,
+  context: TranslationContext,
+): DesiredTargetGroup {
+  const { ingress } = classified;
   const { settings, stack } = context;
   checkLabels(stack);
-  const annotations = annotationsOf(applicant, [foreignLayer(service)]);
+  const annotations = annotationsOf(classified, [foreignLayer(service)]);
   const onService = new Annotations(ingressTable, [foreignLayer(service)]);
   const servicePort = requirePort(service, port, `A backend of ${describeRef(ingress)}`);
   const targets = targetsOf(service, servicePort, annotations.get("target-type"), settings);
@@ -99,14 +99,14 @@ export function targetGroupOf(
     protocolVersion,
     ipAddressType: familyOf(service, ipAddressType),
     healthCheck,
-    tags: withDefaultTags(tagsOf(applicant, context, serviceTags), settings),
+    tags: withDefaultTags(tagsOf(classified, context, serviceTags), settings),
     attributes: annotations.get("target-group-attributes") ?? {},
     ...boundTo(targets, {
       port,
       networking:
         nodeRuleSource === undefined ? undefined : networkingOf(nodeRuleSource, targets, healthCheck, context),
       nodeLabels: () => annotations.get("target-node-labels"),
-      isMultiCluster: [applicant.annotations, onService].some((each) => each.get("multi-cluster-target-group")),
+      isMultiCluster: [classified.annotations, onService].some((each) => each.get("multi-cluster-target-group")),
     }),
   };
 }

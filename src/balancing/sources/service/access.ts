@@ -1,13 +1,13 @@
 import { quote } from "../../../common/text.ts";
+import type { DesiredSecurityGroup, IngressPermission } from "../../model/desired.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { everyIpv4, everyIpv6, isIpv6 } from "../../model/ranges.ts";
 import type { Tags } from "../../model/stack-id.ts";
-import type { Permission, WantedSecurityGroup } from "../../model/wanted.ts";
 import { parsing } from "../annotations/reader.ts";
 import type { ServiceAnnotations } from "../annotations/service.ts";
 import { cidrs } from "../annotations/values.ts";
-import type { Context } from "../context.ts";
+import type { TranslationContext } from "../context.ts";
 import { nameAfterObject } from "../shared/names.ts";
 import {
   permissionsFor,
@@ -18,40 +18,40 @@ import {
 import type { Placement } from "./placement.ts";
 
 /** A Service that wants a load balancer, with what all parts of its translation share. */
-export interface Subject {
+export interface ServiceContext {
   readonly service: ServiceObject;
   readonly annotations: ServiceAnnotations;
   readonly tags: Tags;
-  readonly context: Context;
+  readonly context: TranslationContext;
 }
 
 /** @param service the backend whose spec counts, which for a weighted listener may be another than the subject */
-export function sourceRangesOf({ annotations }: Pick<Subject, "annotations">, service: ServiceObject): string[] {
+export function sourceRangesOf({ annotations }: Pick<ServiceContext, "annotations">, service: ServiceObject): string[] {
   const listed = service.spec.loadBalancerSourceRanges ?? [];
   if (listed.length === 0) return annotations.get("load-balancer-source-ranges") ?? [];
   return parsing("spec.loadBalancerSourceRanges", () => cidrs.parse(listed.join()));
 }
 
-function warnIfStated(
-  { service, annotations, context }: Subject,
+function warnIfSet(
+  { service, annotations, context }: ServiceContext,
   names: readonly ("security-groups" | "security-group-prefix-lists" | "load-balancer-source-ranges")[],
   reason: string,
   remedy: string,
 ): void {
   for (const name of names.filter((each) => annotations.raw(each)?.trim())) {
     const fault = `it has no effect, since ${reason}`;
-    context.findings.warn(service, annotations.trouble(name, fault, remedy, "IneffectiveAnnotation"));
+    context.collector.warn(service, annotations.problem(name, fault, remedy, "IneffectiveAnnotation"));
   }
 }
 
 /** Undefined for a load balancer without security groups. AWS never lets one gain its first or lose its last. */
-export function securityGroupsOf(subject: Subject, { live }: Placement): SecurityGroupPlan | undefined {
+export function securityGroupsOf(subject: ServiceContext, { live }: Placement): SecurityGroupPlan | undefined {
   const { annotations, context } = subject;
   const { settings, facts } = context;
   const isTurnedOff = annotations.get("disable-nlb-sg") || !settings.gate("NLBSecurityGroup");
   if (live ? live.securityGroups.length === 0 : isTurnedOff) {
     const remedy = "Remove it, or make a new Service whose load balancer has them.";
-    warnIfStated(
+    warnIfSet(
       subject,
       ["security-groups", "security-group-prefix-lists"],
       "the load balancer has no security groups",
@@ -72,38 +72,38 @@ export function securityGroupsOf(subject: Subject, { live }: Placement): Securit
   if (ids.length === 0) return planSecurityGroups(undefined, undefined, settings);
   const reason = "the load balancer has security groups of your own";
   const remedy = "Put the rules into those groups, and remove it.";
-  warnIfStated(subject, ["load-balancer-source-ranges", "security-group-prefix-lists"], reason, remedy);
+  warnIfSet(subject, ["load-balancer-source-ranges", "security-group-prefix-lists"], reason, remedy);
   if (subject.service.spec.loadBalancerSourceRanges?.length) {
     const evidence = `spec.loadBalancerSourceRanges has no effect, since ${reason}.`;
-    context.findings.warn(subject.service, new ProblemError("IneffectiveAnnotation", evidence, remedy));
+    context.collector.warn(subject.service, new ProblemError("IneffectiveAnnotation", evidence, remedy));
   }
   return planSecurityGroups(ids, annotations.get("manage-backend-security-group-rules"), settings);
 }
 
 /** Upstream acts only on an exact `on`, so another spelling opens nothing that is closed now. */
-function allowsPathMtu({ service, annotations, context }: Subject): boolean {
+function allowsPathMtu({ service, annotations, context }: ServiceContext): boolean {
   const name = "enable-icmp-for-path-mtu-discovery";
   if (!["on", "true"].includes(annotations.get(name))) return false;
   const groups = context.live.securityGroups;
   const isLive = groups.some(({ inbound }) => inbound.some(({ protocol }) => protocol.startsWith("icmp")));
   if (annotations.raw(name) === "on" || groups.length === 0 || isLive) return true;
   const fault = `the load balancer has been running without it, since ${quote(annotations.raw(name) ?? "")} is not the exact spelling`;
-  context.findings.warn(service, annotations.trouble(name, fault, "To let the messages in, write on.", "ChangeHeld"));
+  context.collector.warn(service, annotations.problem(name, fault, "To let the messages in, write on.", "ChangeHeld"));
   return false;
 }
 
 /** ICMP rules carry a type and a code in place of ports: "fragmentation needed" and "packet too big". */
-function pathMtuPermission(source: string): Permission {
+function pathMtuPermission(source: string): IngressPermission {
   return isIpv6(source)
     ? { protocol: "icmpv6", fromPort: 2, toPort: 0, source }
     : { protocol: "icmp", fromPort: 3, toPort: 4, source };
 }
 
-export function managedGroupOf(subject: Subject, { ipAddressType }: Placement): WantedSecurityGroup {
+export function managedGroupOf(subject: ServiceContext, { ipAddressType }: Placement): DesiredSecurityGroup {
   const { service, annotations, tags, context } = subject;
   const prefixLists = annotations.get("security-group-prefix-lists");
-  const stated = sourceRangesOf(subject, service);
-  const unreachable = ipAddressType === "ipv4" ? stated.find(isIpv6) : undefined;
+  const explicit = sourceRangesOf(subject, service);
+  const unreachable = ipAddressType === "ipv4" ? explicit.find(isIpv6) : undefined;
   if (unreachable !== undefined) {
     const evidence = `The source range ${unreachable} is IPv6, and the load balancer is not dual-stack.`;
     throw new ProblemError(
@@ -113,7 +113,7 @@ export function managedGroupOf(subject: Subject, { ipAddressType }: Placement): 
     );
   }
   const everyone = ipAddressType === "ipv4" ? [everyIpv4] : [everyIpv4, everyIpv6];
-  const ranges = stated.length > 0 || prefixLists ? stated : everyone;
+  const ranges = explicit.length > 0 || prefixLists ? explicit : everyone;
   const traffic = service.spec.ports.flatMap(({ protocol, port }) =>
     permissionsFor(protocol.toLowerCase(), port, [...ranges, ...(prefixLists ?? [])]),
   );

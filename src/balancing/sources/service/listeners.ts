@@ -2,13 +2,13 @@ import type { TargetGroupProtocol } from "../../../api/binding.ts";
 import { refOf } from "../../../api/ref.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
+import type { Attributes, DesiredListener, DesiredTargetGroup } from "../../model/desired.ts";
 import type { ServicePortSpec } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import type { ForwardAction } from "../../model/routing.ts";
-import type { Attributes, WantedListener, WantedTargetGroup } from "../../model/wanted.ts";
-import type { Destination } from "../annotations/action-shapes.ts";
+import type { ForwardTarget } from "../annotations/action-decoders.ts";
+import { validateSuffixes } from "../annotations/keys.ts";
 import { serviceTable } from "../annotations/service.ts";
-import { surveySuffixes } from "../annotations/survey.ts";
 import {
   checkWeightsAllowed,
   existingGroupArn,
@@ -16,13 +16,13 @@ import {
   requirePort,
   serviceNotFound,
 } from "../shared/target-group.ts";
-import type { Subject } from "./access.ts";
-import type { NodeRules } from "./networking.ts";
-import { type Backend, liveGroupsOf, resourceIdOf, targetGroupOf } from "./target-groups.ts";
+import type { ServiceContext } from "./access.ts";
+import type { NetworkingBuilder } from "./networking.ts";
+import { liveGroupsOf, resourceIdOf, type ServicePortBackend, targetGroupOf } from "./target-groups.ts";
 
 export interface ServiceRoutes {
-  readonly listeners: readonly WantedListener[];
-  readonly targetGroups: readonly WantedTargetGroup[];
+  readonly listeners: readonly DesiredListener[];
+  readonly targetGroups: readonly DesiredTargetGroup[];
 }
 
 /** One listener, and the first of the Service's ports that it serves. */
@@ -33,7 +33,10 @@ interface Front {
 
 const nameOf = ({ protocol, servicePort }: Front): string => `${protocol}-${servicePort.port}`;
 
-function transportOf({ annotations, context }: Subject, sharing: readonly ServicePortSpec[]): TargetGroupProtocol {
+function transportOf(
+  { annotations, context }: ServiceContext,
+  sharing: readonly ServicePortSpec[],
+): TargetGroupProtocol {
   const other = sharing.find(({ protocol }) => protocol !== "TCP" && protocol !== "UDP");
   if (other) {
     const evidence = `Port ${other.port} uses ${other.protocol}, which a network load balancer cannot carry.`;
@@ -45,7 +48,7 @@ function transportOf({ annotations, context }: Subject, sharing: readonly Servic
   throw new ProblemError("InvalidPort", evidence, `Set ${annotations.label("enable-tcp-udp-listener")} to true.`);
 }
 
-function frontsOf(subject: Subject): Front[] {
+function frontsOf(subject: ServiceContext): Front[] {
   const { service, annotations } = subject;
   const hasCertificates = Boolean(annotations.get("ssl-cert")?.length);
   const tlsPorts = (annotations.get("ssl-ports") ?? []).map(
@@ -59,7 +62,7 @@ function frontsOf(subject: Subject): Front[] {
 }
 
 /** Upstream takes anything but an exact `ssl` for plain TCP, and a group that it made so stays so. */
-function backendProtocolOf(subject: Subject, { servicePort, protocol }: Front): TargetGroupProtocol {
+function backendProtocolOf(subject: ServiceContext, { servicePort, protocol }: Front): TargetGroupProtocol {
   const { service, annotations, context } = subject;
   if (protocol !== "TLS") return protocol;
   if (["tcp", "http"].includes(annotations.get("backend-protocol"))) return "TCP";
@@ -68,16 +71,16 @@ function backendProtocolOf(subject: Subject, { servicePort, protocol }: Front): 
   if (raw === "ssl" || live.length === 0 || live.some((group) => group.protocol === "TLS")) return "TLS";
   const fault = `the targets have been getting plain TCP, since ${quote(raw)} is not the exact spelling`;
   const remedy = "Write ssl to encrypt to them, or tcp to keep it so.";
-  context.findings.warn(service, annotations.trouble("backend-protocol", fault, remedy, "ChangeHeld"));
+  context.collector.warn(service, annotations.problem("backend-protocol", fault, remedy, "ChangeHeld"));
   return "TCP";
 }
 
 function extraBackend(
-  { service, context }: Subject,
+  { service, context }: ServiceContext,
   front: Front,
-  destination: Destination,
+  destination: ForwardTarget,
   label: string,
-): Backend | string {
+): ServicePortBackend | string {
   if ("arn" in destination) return destination.arn;
   if ("groupName" in destination) return existingGroupArn(destination.groupName, context);
   const backend = lookUpService(service.namespace, destination.service, context);
@@ -90,7 +93,11 @@ function extraBackend(
   };
 }
 
-function forwardOf(subject: Subject, front: Front, groupFor: (backend: Backend) => string): ForwardAction {
+function forwardOf(
+  subject: ServiceContext,
+  front: Front,
+  groupFor: (backend: ServicePortBackend) => string,
+): ForwardAction {
   const { service, annotations, context } = subject;
   const protocol = backendProtocolOf(subject, front);
   const own = groupFor({ service, servicePort: front.servicePort, protocol, isExtra: false });
@@ -109,7 +116,10 @@ function forwardOf(subject: Subject, front: Front, groupFor: (backend: Backend) 
   };
 }
 
-function tlsOf({ annotations, context }: Subject): Pick<WantedListener, "certificates" | "sslPolicy" | "alpnPolicy"> {
+function tlsOf({
+  annotations,
+  context,
+}: ServiceContext): Pick<DesiredListener, "certificates" | "sslPolicy" | "alpnPolicy"> {
   const { settings } = context;
   return {
     certificates: annotations.get("ssl-cert") ?? [],
@@ -119,10 +129,10 @@ function tlsOf({ annotations, context }: Subject): Pick<WantedListener, "certifi
 }
 
 /** @throws ProblemError */
-export function routesOf(subject: Subject, nodeRules: NodeRules): ServiceRoutes {
+export function routesOf(subject: ServiceContext, nodeRules: NetworkingBuilder): ServiceRoutes {
   const { service, annotations, tags, context } = subject;
-  const groups = new Map<string, WantedTargetGroup>();
-  const groupFor = (backend: Backend): string => {
+  const groups = new Map<string, DesiredTargetGroup>();
+  const groupFor = (backend: ServicePortBackend): string => {
     const resourceId = resourceIdOf(backend.service, backend.servicePort);
     if (!groups.has(resourceId)) groups.set(resourceId, targetGroupOf(subject, backend, nodeRules));
     return resourceId;
@@ -142,11 +152,11 @@ export function routesOf(subject: Subject, nodeRules: NodeRules): ServiceRoutes 
     attributes: attributesOf(front),
   }));
   const targetGroups = [...groups.values()];
-  const stray = surveySuffixes(serviceTable, service, {
+  const stray = validateSuffixes(serviceTable, service, {
     "actions.<PROTOCOL>-<port>": fronts.map(nameOf),
     "listener-attributes.<PROTOCOL>-<port>": fronts.filter(({ protocol }) => protocol !== "TLS").map(nameOf),
     "target-group-attributes.<port>": targetGroups.map(({ binding }) => String(binding?.serviceRef.port)),
   });
-  for (const trouble of stray) context.findings.warn(service, trouble);
+  for (const problem of stray) context.collector.warn(service, problem);
   return { listeners, targetGroups };
 }

@@ -4,13 +4,13 @@ import { word } from "../../../settings/parsers.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { confirmDeletionAnnotation, type ServiceObject } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
-import { type StackId, stacksHolding } from "../../model/stack-id.ts";
+import { type StackId, stacksInFinalizers } from "../../model/stack-id.ts";
+import { misspellingOf } from "../annotations/keys.ts";
 import { isSet } from "../annotations/own.ts";
 import { Annotations, ownLayer } from "../annotations/reader.ts";
 import { type ServiceAnnotations, serviceTable } from "../annotations/service.ts";
-import { misspellingOf } from "../annotations/survey.ts";
-import { heldLooseClaim } from "../shared/claiming.ts";
-import { attempt } from "../trouble.ts";
+import { attempt } from "../attempt.ts";
+import { ambiguousClassProblem } from "../shared/ambiguous-class.ts";
 
 export function annotationsOf(service: ServiceObject): ServiceAnnotations {
   return new Annotations(serviceTable, [ownLayer(service)]);
@@ -24,7 +24,7 @@ export function balancerTypeOf(annotations: ServiceAnnotations): string {
 const otherTypes = ["", "nlb", "elb", "clb", "classic"];
 
 /** A slip in the annotation that claims a Service must not cost it its load balancer. */
-function refuseSlip(service: ServiceObject, annotations: ServiceAnnotations): void {
+function rejectMistypedType(service: ServiceObject, annotations: ServiceAnnotations): void {
   const [type, key] = [balancerTypeOf(annotations), annotations.label("type")];
   const misspelt = type === "" ? misspellingOf(serviceTable, service, key) : undefined;
   if (misspelt !== undefined) {
@@ -33,15 +33,15 @@ function refuseSlip(service: ServiceObject, annotations: ServiceAnnotations): vo
   }
   if (otherTypes.includes(type)) return;
   const remedy = `Write external or nlb-ip, or set ${confirmDeletionAnnotation}=true to give the load balancer up.`;
-  throw annotations.trouble("type", `${quote(type)} is not one of the choices`, remedy);
+  throw annotations.problem("type", `${quote(type)} is not one of the choices`, remedy);
 }
 
 function isClaimedByAnnotations(service: ServiceObject): boolean {
   const annotations = annotationsOf(service);
   const type = balancerTypeOf(annotations);
-  const isServed = stacksHolding("service", service).length > 0;
+  const isServed = stacksInFinalizers("service", service).length > 0;
   if (type !== "external" && type !== "nlb-ip") {
-    if (isServed && !isSet(service, confirmDeletionAnnotation)) refuseSlip(service, annotations);
+    if (isServed && !isSet(service, confirmDeletionAnnotation)) rejectMistypedType(service, annotations);
     return false;
   }
   const targetType = type === "external" ? annotations.get("nlb-target-type") : undefined;
@@ -49,18 +49,18 @@ function isClaimedByAnnotations(service: ServiceObject): boolean {
     // Leaving the type LoadBalancer clears the class, which may have been what claimed the Service.
     if (service.spec.type !== "LoadBalancer" || (!isServed && service.addresses.length > 0)) return false;
     const remedy = `Set ${annotations.label("nlb-target-type")} to instance or ip, or remove both.`;
-    throw annotations.trouble("type", "external needs a target type beside it", remedy);
+    throw annotations.problem("type", "external needs a target type beside it", remedy);
   }
   const isExact =
     annotations.raw("type") === type && (!targetType || annotations.raw("nlb-target-type") === targetType);
   const exact = `${annotations.label("type")}: ${type}${targetType ? ` and the target type ${targetType}` : ""}`;
-  const held = isExact ? undefined : heldLooseClaim("service", service, exact);
+  const held = isExact ? undefined : ambiguousClassProblem("service", service, exact);
   if (held) throw held;
   return true;
 }
 
 /** Whether the Service wants a load balancer of us; a `ProblemError` when that cannot be told. */
-export function claimOf(service: ServiceObject, settings: BalancingSettings): boolean | ProblemError {
+export function isManagedService(service: ServiceObject, settings: BalancingSettings): boolean | ProblemError {
   if (service.isDeleting) return false;
   const { type, loadBalancerClass } = service.spec;
   if (settings.gate("ServiceTypeLoadBalancerOnly") && type !== "LoadBalancer") return false;
@@ -72,7 +72,7 @@ export function claimOf(service: ServiceObject, settings: BalancingSettings): bo
  * Why a Service that is no longer ours may have been given up by mistake.
  * @param hasSameSpec only its annotations are known to have changed since it was served. Leaving the type LoadBalancer is a request.
  */
-export function slipOfServiceClass(service: ServiceObject, hasSameSpec: boolean): string | undefined {
+export function serviceClassMistake(service: ServiceObject, hasSameSpec: boolean): string | undefined {
   const annotations = annotationsOf(service);
   const { type, loadBalancerClass } = service.spec;
   const isLost = loadBalancerClass === undefined && balancerTypeOf(annotations) === "";
@@ -83,5 +83,7 @@ export function slipOfServiceClass(service: ServiceObject, hasSameSpec: boolean)
 
 export function stacksOfService(service: ServiceObject, settings: BalancingSettings): StackId[] {
   if (!settings.gate("EnableServiceController")) return [];
-  return claimOf(service, settings) ? [{ source: "service", name: keyOf(service) }] : stacksHolding("service", service);
+  return isManagedService(service, settings)
+    ? [{ source: "service", name: keyOf(service) }]
+    : stacksInFinalizers("service", service);
 }

@@ -1,15 +1,15 @@
 import type { BindingNetworking, TargetGroupProtocol } from "../../../api/binding.ts";
+import type { SecurityGroupRef } from "../../model/desired.ts";
 import { everyIpv4, everyIpv6 } from "../../model/ranges.ts";
-import type { SecurityGroupRef } from "../../model/wanted.ts";
 import { trafficPort } from "../annotations/values.ts";
 import type { SecurityGroupPlan } from "../shared/security-groups.ts";
-import type { Targets } from "../shared/target-group.ts";
-import { type Subject, sourceRangesOf } from "./access.ts";
+import type { BackendTargets } from "../shared/target-group.ts";
+import { type ServiceContext, sourceRangesOf } from "./access.ts";
 import type { Placement } from "./placement.ts";
 
 /** What reaches the targets of one group. */
-export interface Traffic {
-  readonly targets: Targets;
+export interface TargetTraffic {
+  readonly targets: BackendTargets;
   readonly protocol: TargetGroupProtocol;
   readonly checkPort: string;
   readonly family: "ipv4" | "ipv6";
@@ -17,19 +17,23 @@ export interface Traffic {
 }
 
 /** Gives a target group the rules that its nodes or pods need, if Ballast manages those. */
-export type NodeRules = (traffic: Traffic) => BindingNetworking | undefined;
+export type NetworkingBuilder = (traffic: TargetTraffic) => BindingNetworking | undefined;
 
 type Rule = NonNullable<BindingNetworking["ingress"]>[number];
 type Port = Rule["ports"][number];
 
-const carriesUdp = ({ protocol }: Traffic): boolean => protocol === "UDP" || protocol === "TCP_UDP";
+const carriesUdp = ({ protocol }: TargetTraffic): boolean => protocol === "UDP" || protocol === "TCP_UDP";
 
 /** Undefined when health checks use the port of the traffic. */
-function separateCheckPort({ checkPort, targets }: Traffic): number | undefined {
+function separateCheckPort({ checkPort, targets }: TargetTraffic): number | undefined {
   return checkPort === trafficPort || Number(checkPort) === targets.trafficPort ? undefined : Number(checkPort);
 }
 
-function fromSecurityGroup(groupID: SecurityGroupRef, traffic: Traffic, opensAllPorts: boolean): BindingNetworking {
+function fromSecurityGroup(
+  groupID: SecurityGroupRef,
+  traffic: TargetTraffic,
+  opensAllPorts: boolean,
+): BindingNetworking {
   const from = [{ securityGroup: { groupID } }];
   if (opensAllPorts) {
     const protocols = carriesUdp(traffic) ? (["TCP", "UDP"] as const) : (["TCP"] as const);
@@ -45,7 +49,11 @@ function fromSecurityGroup(groupID: SecurityGroupRef, traffic: Traffic, opensAll
 }
 
 /** With no security group to name, nodes must let in whichever addresses the packets will carry. */
-function fromAddresses(subject: Subject, { subnets, scheme }: Placement, traffic: Traffic): BindingNetworking {
+function fromAddresses(
+  subject: ServiceContext,
+  { subnets, scheme }: Placement,
+  traffic: TargetTraffic,
+): BindingNetworking {
   const { targets, protocol, family, preservesClientAddress } = traffic;
   const rule = (ranges: readonly string[], ports: Port[]): Rule => ({
     from: ranges.map((cidr) => ({ ipBlock: { cidr } })),
@@ -57,22 +65,26 @@ function fromAddresses(subject: Subject, { subnets, scheme }: Placement, traffic
     return subject.context.facts.vpc()[`${family}Cidrs`];
   };
   const seesClients = preservesClientAddress || carriesUdp(traffic);
-  const stated = seesClients ? sourceRangesOf(subject, targets.service) : [];
-  const clients = (): readonly string[] => (stated.length > 0 ? stated : anyClient());
+  const explicit = seesClients ? sourceRangesOf(subject, targets.service) : [];
+  const clients = (): readonly string[] => (explicit.length > 0 ? explicit : anyClient());
   const ports: Port[] = [];
   if (protocol !== "UDP") ports.push({ protocol: "TCP", port: targets.trafficPort });
   if (carriesUdp(traffic)) ports.push({ protocol: "UDP", port: targets.trafficPort });
   const rules = [rule(seesClients ? clients() : balancerRanges, ports)];
 
   const checkPort = separateCheckPort(traffic);
-  const isRestricted = stated.length > 0 && !stated.includes(everyIpv4) && !stated.includes(everyIpv6);
+  const isRestricted = explicit.length > 0 && !explicit.includes(everyIpv4) && !explicit.includes(everyIpv6);
   if (protocol === "UDP" || checkPort !== undefined || (preservesClientAddress && isRestricted)) {
     rules.push(rule(balancerRanges, [{ protocol: "TCP", port: checkPort ?? targets.trafficPort }]));
   }
   return { ingress: rules };
 }
 
-export function nodeRulesOf(subject: Subject, placement: Placement, plan: SecurityGroupPlan | undefined): NodeRules {
+export function nodeRulesOf(
+  subject: ServiceContext,
+  placement: Placement,
+  plan: SecurityGroupPlan | undefined,
+): NetworkingBuilder {
   if (!plan) {
     const isManaged = subject.annotations.get("manage-backend-security-group-rules") ?? true;
     return (traffic) => (isManaged ? fromAddresses(subject, placement, traffic) : undefined);

@@ -1,10 +1,10 @@
+import { autoAssigned, type DesiredBalancer, type Scheme, type SubnetMapping } from "../../model/desired.ts";
 import type { Subnet } from "../../model/facts.ts";
 import type { LiveBalancer } from "../../model/live.ts";
 import { resourceIds } from "../../model/stack-id.ts";
-import { autoAssigned, type Scheme, type SubnetMapping, type WantedBalancer } from "../../model/wanted.ts";
 import { isWithin } from "../annotations/addresses.ts";
 import type { ServiceAnnotations } from "../annotations/service.ts";
-import { type Context, liveBalancer } from "../context.ts";
+import { liveBalancer, type TranslationContext } from "../context.ts";
 import {
   checkOneForEachSubnet,
   discoveredSubnets,
@@ -16,7 +16,7 @@ import {
 } from "../shared/subnets.ts";
 
 /** Where a Service's load balancer stands. */
-export interface Placement extends SubnetNeeds, Pick<WantedBalancer, "schemeIsStated"> {
+export interface Placement extends SubnetNeeds, Pick<DesiredBalancer, "schemeIsStated"> {
   readonly subnets: readonly Subnet[];
   readonly live: LiveBalancer | undefined;
 }
@@ -28,7 +28,7 @@ const perSubnetAnnotations = [
   "source-nat-ipv6-prefixes",
 ] as const;
 
-export function statedScheme(annotations: ServiceAnnotations): Scheme | undefined {
+export function explicitScheme(annotations: ServiceAnnotations): Scheme | undefined {
   const scheme = annotations.get("scheme");
   if (scheme) return scheme;
   const isInternal = annotations.get("internal");
@@ -36,13 +36,13 @@ export function statedScheme(annotations: ServiceAnnotations): Scheme | undefine
   return isInternal ? "internal" : "internet-facing";
 }
 
-export function placementOf(annotations: ServiceAnnotations, context: Context): Placement {
-  const stated = statedScheme(annotations);
-  const live = liveBalancer(context.live, resourceIds.balancer, stated);
+export function placementOf(annotations: ServiceAnnotations, context: TranslationContext): Placement {
+  const explicit = explicitScheme(annotations);
+  const live = liveBalancer(context.live, resourceIds.balancer, explicit);
   const needs = {
     type: "network",
-    scheme: stated ?? live?.scheme ?? context.settings.flag("default-load-balancer-scheme"),
-    schemeIsStated: stated !== undefined,
+    scheme: explicit ?? live?.scheme ?? context.settings.flag("default-load-balancer-scheme"),
+    schemeIsStated: explicit !== undefined,
     ipAddressType: annotations.get("ip-address-type"),
   } as const;
   const named = annotations.get("subnets");
@@ -77,7 +77,7 @@ function addressesBySubnet(
   return subnets.map((subnet) => {
     const address = addresses.find((each) => isInside(each, subnet));
     if (address !== undefined) return address;
-    throw annotations.trouble(
+    throw annotations.problem(
       name,
       `none lies in ${subnet.id} (${rangesOf(subnet).join(", ")})`,
       "Give one in each subnet.",
@@ -91,7 +91,7 @@ function sourceNatPrefixesOf(annotations: ServiceAnnotations, { subnets }: Place
   if (prefixes.length === 0) return [];
   if (annotations.get("enable-prefix-for-ipv6-source-nat") === "off") {
     const remedy = `Set ${annotations.label("enable-prefix-for-ipv6-source-nat")} to on.`;
-    throw annotations.trouble(name, "source NAT by prefix is off", remedy);
+    throw annotations.problem(name, "source NAT by prefix is off", remedy);
   }
   checkOneForEachSubnet(
     prefixes,
@@ -101,7 +101,7 @@ function sourceNatPrefixesOf(annotations: ServiceAnnotations, { subnets }: Place
   subnets.forEach((subnet, index) => {
     const prefix = prefixes[index] ?? autoAssigned;
     if (prefix === autoAssigned || isInside(prefix, subnet)) return;
-    throw annotations.trouble(
+    throw annotations.problem(
       name,
       `${prefix} does not lie in ${subnet.id}`,
       "List the prefixes in the order of the subnets.",
@@ -113,14 +113,14 @@ function sourceNatPrefixesOf(annotations: ServiceAnnotations, { subnets }: Place
 export function subnetMappingsOf(annotations: ServiceAnnotations, placement: Placement): SubnetMapping[] {
   if (placement.scheme !== "internal" && annotations.get("private-ipv4-addresses")?.length) {
     const fault = "an internet-facing load balancer takes none";
-    throw annotations.trouble("private-ipv4-addresses", fault, "State the scheme internal, or remove them.");
+    throw annotations.problem("private-ipv4-addresses", fault, "State the scheme internal, or remove them.");
   }
   if (placement.ipAddressType === "ipv4") {
     const remedy = `Set ${annotations.label("ip-address-type")} to dualstack.`;
     const fault = "it needs a dual-stack load balancer";
-    if (annotations.get("ipv6-addresses")?.length) throw annotations.trouble("ipv6-addresses", fault, remedy);
+    if (annotations.get("ipv6-addresses")?.length) throw annotations.problem("ipv6-addresses", fault, remedy);
     const sourceNat = "enable-prefix-for-ipv6-source-nat";
-    if (annotations.get(sourceNat) === "on") throw annotations.trouble(sourceNat, fault, remedy);
+    if (annotations.get(sourceNat) === "on") throw annotations.problem(sourceNat, fault, remedy);
   }
   const ipv4 = addressesBySubnet(annotations, "private-ipv4-addresses", placement);
   const ipv6 = addressesBySubnet(annotations, "ipv6-addresses", placement);

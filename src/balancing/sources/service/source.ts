@@ -2,26 +2,26 @@ import { keyOf } from "../../../api/ref.ts";
 import { services } from "../../../api/resources.ts";
 import type { Service } from "../../../api/wire.ts";
 import { quote } from "../../../common/text.ts";
+import type { DesiredTargetGroup } from "../../model/desired.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import type { Source } from "../../model/source.ts";
-import type { WantedTargetGroup } from "../../model/wanted.ts";
+import { annotationEntries } from "../annotations/keys.ts";
 import { parsing } from "../annotations/reader.ts";
 import { isBalancerSetting, serviceTable } from "../annotations/service.ts";
-import { writtenAnnotations } from "../annotations/survey.ts";
+import { tryOrUndefined } from "../attempt.ts";
 import { trimService } from "../objects.ts";
 import { type ContextFor, previewWith, servicesNamedBy } from "../shared/preview.ts";
 import { loadBalancerStatusPatch } from "../shared/status.ts";
-import { ifSound } from "../trouble.ts";
 import { routesOf } from "./listeners.ts";
-import { annotationsOf, claimOf, slipOfServiceClass, stacksOfService } from "./membership.ts";
-import { subjectOf, translateService } from "./translate.ts";
+import { annotationsOf, isManagedService, serviceClassMistake, stacksOfService } from "./membership.ts";
+import { serviceContextOf, translateService } from "./translate.ts";
 
-function previewService(service: ServiceObject, contextFor: ContextFor): readonly WantedTargetGroup[] {
-  const subject = subjectOf(service, contextFor({ source: "service", name: keyOf(service) }));
+function previewService(service: ServiceObject, contextFor: ContextFor): readonly DesiredTargetGroup[] {
+  const subject = serviceContextOf(service, contextFor({ source: "service", name: keyOf(service) }));
   // The load balancer's own settings are not read on the way to its target groups.
-  for (const { key, raw, row, name } of writtenAnnotations(serviceTable, service)) {
+  for (const { key, raw, row, name } of annotationEntries(serviceTable, service)) {
     if (isBalancerSetting(name)) parsing(key, () => row.read(raw));
   }
   return routesOf(subject, () => undefined).targetGroups;
@@ -49,22 +49,22 @@ export const serviceSource: Source<ServiceObject, Service> = {
   stacksOf: (service, _view, settings) => stacksOfService(service, settings),
   shardClass: ({ spec }) => spec.loadBalancerClass,
   whyUnclaimed: (service, _view, settings) => whyUnclaimed(service, settings),
-  classMistake: (service, _view, hasSameSpec) => slipOfServiceClass(service, hasSameSpec),
+  classMistake: (service, _view, hasSameSpec) => serviceClassMistake(service, hasSameSpec),
   translate: (stack, [service], view, settings, input) => translateService(stack, service, view, settings, input),
   preview: (service, view, settings) =>
     previewWith(service, view, settings, (contextFor) => {
-      const claim = isEnabled(settings) && claimOf(service, settings);
+      const claim = isEnabled(settings) && isManagedService(service, settings);
       if (claim instanceof ProblemError) throw claim;
       return claim ? previewService(service, contextFor) : [];
     }),
   backendServices(service) {
     const name = "actions.<PROTOCOL>-<port>";
-    return writtenAnnotations(serviceTable, service)
+    return annotationEntries(serviceTable, service)
       .filter((written) => written.name === name)
-      .flatMap(({ suffix }) => servicesNamedBy(ifSound(() => annotationsOf(service).get(name, suffix))));
+      .flatMap(({ suffix }) => servicesNamedBy(tryOrUndefined(() => annotationsOf(service).get(name, suffix))));
   },
   ownsTargetGroup: () => true,
-  balancerAttributes: (service) => ifSound(() => annotationsOf(service).get("attributes")),
+  balancerAttributes: (service) => tryOrUndefined(() => annotationsOf(service).get("attributes")),
   statusPatch(service, addresses) {
     // Kubernetes takes addresses only for Services of this type.
     if (service.spec.type !== "LoadBalancer" && addresses.length > 0) return undefined;

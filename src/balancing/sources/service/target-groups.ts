@@ -2,27 +2,27 @@ import type { TargetGroupProtocol } from "../../../api/binding.ts";
 import { keyOf, refOf } from "../../../api/ref.ts";
 import { filterRecord } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
+import type { Attributes, DesiredTargetGroup, HealthCheck } from "../../model/desired.ts";
 import type { LiveTargetGroup } from "../../model/live.ts";
 import type { ServiceObject, ServicePortSpec } from "../../model/objects.ts";
-import type { Attributes, HealthCheck, WantedTargetGroup } from "../../model/wanted.ts";
 import type { ServiceAnnotations } from "../annotations/service.ts";
 import { trafficPort } from "../annotations/values.ts";
 import { nameAfterObject } from "../shared/names.ts";
 import { splitPort } from "../shared/split-port.ts";
 import {
+  type BackendTargets,
   boundTo,
   checkedHealthCheck,
   familyOf,
   healthCheckPort,
-  type Targets,
   type TargetType,
   targetsOf,
 } from "../shared/target-group.ts";
-import type { Subject } from "./access.ts";
+import type { ServiceContext } from "./access.ts";
 import { balancerTypeOf } from "./membership.ts";
-import type { NodeRules } from "./networking.ts";
+import type { NetworkingBuilder } from "./networking.ts";
 
-export interface Backend {
+export interface ServicePortBackend {
   readonly service: ServiceObject;
   readonly servicePort: ServicePortSpec;
   readonly protocol: TargetGroupProtocol;
@@ -35,30 +35,30 @@ const preserveClientAddress = "preserve_client_ip.enabled";
 
 export const resourceIdOf = (service: ServiceObject, { port }: ServicePortSpec): string => `${keyOf(service)}:${port}`;
 
-export function liveGroupsOf({ context }: Subject, resourceId: string): LiveTargetGroup[] {
+export function liveGroupsOf({ context }: ServiceContext, resourceId: string): LiveTargetGroup[] {
   return context.live.targetGroups.filter((group) => group.resourceId === resourceId);
 }
 
 /** Upstream takes anything but an exact `ip` for instance targets, and a group that it made so stays so. */
 function targetTypeOf(
-  { service, annotations, context }: Subject,
+  { service, annotations, context }: ServiceContext,
   live: readonly LiveTargetGroup[],
 ): TargetType | undefined {
   const [name, exact] =
     balancerTypeOf(annotations) === "nlb-ip" ? (["type", "nlb-ip"] as const) : (["nlb-target-type", "ip"] as const);
-  const stated = name === "type" ? "ip" : annotations.get(name);
+  const explicit = name === "type" ? "ip" : annotations.get(name);
   const isExact = annotations.raw(name) === exact || annotations.raw("nlb-target-type") === "ip";
-  if (stated !== "ip" || isExact || live.length === 0 || live.some(({ targetType }) => targetType === "ip"))
-    return stated;
+  if (explicit !== "ip" || isExact || live.length === 0 || live.some(({ targetType }) => targetType === "ip"))
+    return explicit;
   const fault = `the load balancer has been using instance targets, since ${quote(annotations.raw(name) ?? "")} is not the exact spelling`;
-  context.findings.warn(
+  context.collector.warn(
     service,
-    annotations.trouble(name, fault, `To move to pod addresses, write ${exact}.`, "ChangeHeld"),
+    annotations.problem(name, fault, `To move to pod addresses, write ${exact}.`, "ChangeHeld"),
   );
   return "instance";
 }
 
-function healthCheckOf({ annotations, context }: Subject, targets: Targets): HealthCheck {
+function healthCheckOf({ annotations, context }: ServiceContext, targets: BackendTargets): HealthCheck {
   const { type, externalTrafficPolicy, healthCheckNodePort } = targets.service.spec;
   // kube-proxy answers there, and says whether the node has a ready pod.
   const asksNode = targets.targetType === "instance" && type === "LoadBalancer" && externalTrafficPolicy === "Local";
@@ -105,7 +105,7 @@ function attributesOf(annotations: ServiceAnnotations, port: number): Attributes
 /** Node rules follow what AWS really does, which may have been set by hand or by an annotation that is gone. */
 function preservesClientAddress(
   attributes: Attributes,
-  { targetType }: Targets,
+  { targetType }: BackendTargets,
   protocol: TargetGroupProtocol,
   live: readonly LiveTargetGroup[],
 ): boolean {
@@ -116,16 +116,20 @@ function preservesClientAddress(
 }
 
 /** A group that is live stays, since one of its two protocols works. Its binding reports the other. */
-function refuseSplitPort(targets: Targets, live: readonly LiveTargetGroup[]): void {
+function refuseSplitPort(targets: BackendTargets, live: readonly LiveTargetGroup[]): void {
   const { service, servicePort, targetType, groupPort } = targets;
-  const trouble = splitPort(service, servicePort.port, targetType, ({ targetPort }) => targetPort);
+  const problem = splitPort(service, servicePort.port, targetType, ({ targetPort }) => targetPort);
   const isLive = live.some(
     (one) => one.protocol === "TCP_UDP" && one.targetType === targetType && one.port === groupPort,
   );
-  if (trouble && !isLive) throw trouble;
+  if (problem && !isLive) throw problem;
 }
 
-export function targetGroupOf(subject: Subject, backend: Backend, nodeRules: NodeRules): WantedTargetGroup {
+export function targetGroupOf(
+  subject: ServiceContext,
+  backend: ServicePortBackend,
+  nodeRules: NetworkingBuilder,
+): DesiredTargetGroup {
   const { annotations, tags, context } = subject;
   const { service, servicePort, protocol } = backend;
   const resourceId = resourceIdOf(service, servicePort);

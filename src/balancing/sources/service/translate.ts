@@ -1,32 +1,32 @@
 import { keyOf } from "../../../api/ref.ts";
 import type { ClusterView } from "../../model/cluster-view.ts";
+import { type Attributes, type DesiredStack, emptyStack } from "../../model/desired.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import type { LiveStack } from "../../model/live.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { isPublishedOn } from "../../model/published.ts";
-import { resourceIds, type StackId, stacksHolding } from "../../model/stack-id.ts";
+import { resourceIds, type StackId, stacksInFinalizers } from "../../model/stack-id.ts";
 import type { Translation, TranslationInput } from "../../model/translation.ts";
-import { type Attributes, emptyStack, type WantedStack } from "../../model/wanted.ts";
+import { validateKeys } from "../annotations/keys.ts";
 import { type ServiceAnnotations, serviceTable } from "../annotations/service.ts";
-import { surveyKeys } from "../annotations/survey.ts";
-import { type Context, contextOf } from "../context.ts";
-import { fixedSettingTroubles } from "../shared/fixed-settings.ts";
-import { emptyGuardsOf, guardsOn, slipsOf } from "../shared/guards.ts";
-import { holdMisreadAttributes } from "../shared/held-attributes.ts";
+import { attempt, tryOrUndefined } from "../attempt.ts";
+import { contextOf, type TranslationContext } from "../context.ts";
+import { holdAmbiguousAttributes } from "../shared/ambiguous-attributes.ts";
+import { emptyGuardsOf, guardsOn, mistakesOf } from "../shared/guards.ts";
+import { immutableFieldProblems } from "../shared/immutable-fields.ts";
 import { nameAfterObject } from "../shared/names.ts";
 import { permittedTags, withDefaultTags } from "../shared/tags.ts";
-import { attempt, ifSound } from "../trouble.ts";
-import { managedGroupOf, type Subject, securityGroupsOf, sourceRangesOf } from "./access.ts";
+import { managedGroupOf, type ServiceContext, securityGroupsOf, sourceRangesOf } from "./access.ts";
 import { routesOf } from "./listeners.ts";
-import { annotationsOf, claimOf } from "./membership.ts";
+import { annotationsOf, isManagedService } from "./membership.ts";
 import { nodeRulesOf } from "./networking.ts";
-import { placementOf, statedScheme, subnetMappingsOf } from "./placement.ts";
+import { explicitScheme, placementOf, subnetMappingsOf } from "./placement.ts";
 
 /** @throws ProblemError for keys that stop the Service, and warns of the rest */
-export function subjectOf(service: ServiceObject, context: Context): Subject {
-  const { settings, findings } = context;
-  for (const trouble of surveyKeys(serviceTable, service)) findings.warn(service, trouble);
+export function serviceContextOf(service: ServiceObject, context: TranslationContext): ServiceContext {
+  const { settings, collector } = context;
+  for (const problem of validateKeys(serviceTable, service)) collector.warn(service, problem);
   const annotations = annotationsOf(service);
   const name = "additional-resource-tags";
   const tags = withDefaultTags(permittedTags(annotations.get(name), annotations.label(name), settings), settings);
@@ -48,9 +48,9 @@ function attributesOf(annotations: ServiceAnnotations): Attributes {
   return Object.fromEntries(attributes);
 }
 
-function stackOf(service: ServiceObject, context: Context): WantedStack {
+function stackOf(service: ServiceObject, context: TranslationContext): DesiredStack {
   const { settings } = context;
-  const subject = subjectOf(service, context);
+  const subject = serviceContextOf(service, context);
   const { annotations, tags } = subject;
   const placement = placementOf(annotations, context);
   const { type, scheme, schemeIsStated, ipAddressType } = placement;
@@ -74,11 +74,11 @@ function stackOf(service: ServiceObject, context: Context): WantedStack {
       ? annotations.get("minimum-load-balancer-capacity")
       : undefined,
   };
-  for (const trouble of fixedSettingTroubles(balancer, annotations.get("name") !== undefined, context)) {
-    context.findings.warn(service, trouble);
+  for (const problem of immutableFieldProblems(balancer, annotations.get("name") !== undefined, context)) {
+    context.collector.warn(service, problem);
   }
   const securityGroup = plan?.isManaged ? managedGroupOf(subject, placement) : undefined;
-  return holdMisreadAttributes(
+  return holdAmbiguousAttributes(
     { id: context.stack, securityGroup, balancers: [balancer], targetGroups },
     [service],
     context,
@@ -91,9 +91,9 @@ function allowedSourcesOf(
   { balancers: [balancer, another] }: LiveStack,
 ): readonly string[] | undefined {
   const annotations = annotationsOf(service);
-  const scheme = ifSound(() => statedScheme(annotations)) ?? balancer?.scheme;
+  const scheme = tryOrUndefined(() => explicitScheme(annotations)) ?? balancer?.scheme;
   if (another || scheme !== balancer?.scheme) return undefined;
-  const sources = ifSound(() => [
+  const sources = tryOrUndefined(() => [
     ...sourceRangesOf({ annotations }, service),
     ...(annotations.get("security-group-prefix-lists") ?? []),
   ]);
@@ -109,20 +109,20 @@ export function translateService(
   input: TranslationInput,
 ): Translation {
   const nothing = {
-    wanted: undefined,
+    desired: undefined,
     members: [],
-    sound: new Set<string>(),
+    valid: new Set<string>(),
     consulted: [],
     lastGood: {},
     sideEffects: [],
     problems: [],
   };
   if (!settings.gate("EnableServiceController")) return nothing;
-  const claim = service && claimOf(service, settings);
+  const claim = service && isManagedService(service, settings);
   if (!service || !claim)
-    return { ...nothing, wanted: emptyStack(stack), allowedSources: service && allowedSourcesOf(service, input.live) };
+    return { ...nothing, desired: emptyStack(stack), allowedSources: service && allowedSourcesOf(service, input.live) };
   if (claim instanceof ProblemError) {
-    const isServed = stacksHolding("service", service).length > 0;
+    const isServed = stacksInFinalizers("service", service).length > 0;
     return {
       ...nothing,
       members: isServed ? [service] : [],
@@ -131,15 +131,20 @@ export function translateService(
     };
   }
   const context = contextOf(stack, view, settings, input, [service]);
-  const { findings } = context;
+  const { collector } = context;
   const outcome = attempt(() => stackOf(service, context));
-  if (outcome instanceof ProblemError) findings.warn(service, outcome);
+  if (outcome instanceof ProblemError) collector.warn(service, outcome);
   const key = keyOf(service);
-  if (isPublishedOn(context.live, service) && !input.lastGood[key]?.guards && !input.refused.has(key))
-    for (const trouble of emptyGuardsOf(serviceTable, service)) findings.warn(service, trouble);
-  const told = { ...nothing, members: [service], consulted: [...findings.consulted], problems: findings.problems };
-  if (outcome instanceof ProblemError || input.refused.has(key))
-    return { ...told, allowedSources: allowedSourcesOf(service, input.live) };
+  if (isPublishedOn(context.live, service) && !input.lastGood[key]?.guards && !input.rejected.has(key))
+    for (const problem of emptyGuardsOf(serviceTable, service)) collector.warn(service, problem);
+  const reported = {
+    ...nothing,
+    members: [service],
+    consulted: [...collector.consulted],
+    problems: collector.problems,
+  };
+  if (outcome instanceof ProblemError || input.rejected.has(key))
+    return { ...reported, allowedSources: allowedSourcesOf(service, input.live) };
   const guarding = {
     member: service,
     table: serviceTable,
@@ -149,10 +154,10 @@ export function translateService(
     ...guardsOn(serviceTable, service),
   };
   return {
-    ...told,
-    wanted: outcome,
-    sound: new Set([key]),
+    ...reported,
+    desired: outcome,
+    valid: new Set([key]),
     lastGood: { [key]: { claims: {}, rules: [], guards: guarding.inEffect } },
-    sideEffects: input.live.balancers.length > 0 ? slipsOf(guarding, input.lastGood[key]?.guards) : [],
+    sideEffects: input.live.balancers.length > 0 ? mistakesOf(guarding, input.lastGood[key]?.guards) : [],
   };
 }

@@ -7,7 +7,7 @@ import { type AccessKind, concernsRouteOf } from "../../model/access.ts";
 import type { Member, SourceObject } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import type { Guard, SideEffect } from "../../model/translation.ts";
-import { guardedKinds, writtenAnnotations } from "../annotations/survey.ts";
+import { annotationEntries, guardedKinds } from "../annotations/keys.ts";
 import { type AnyTable, isBlank } from "../annotations/table.ts";
 
 /** An object on which settings of a member can be written. */
@@ -37,14 +37,14 @@ export function guardsOn(
   place: Omit<Guard, "key"> = {},
 ): Pick<Guarding, "inEffect" | "idle"> {
   const [inEffect, idle]: [Guard[], Guard[]] = [[], []];
-  for (const { key, raw, row } of writtenAnnotations(table, object)) {
+  for (const { key, raw, row } of annotationEntries(table, object)) {
     if (!row.guards || isSwitchedOff(key, raw)) continue;
     (isBlank(raw) ? idle : inEffect).push({ key, ...place });
   }
   return { inEffect, idle };
 }
 
-function slipOf(guarding: Guarding, guard: Guard, wasInEffect: boolean): SideEffect | undefined {
+function mistakeOf(guarding: Guarding, guard: Guard, wasInEffect: boolean): SideEffect | undefined {
   const { key, origin } = guard;
   const { member, table } = guarding;
   const holder = origin ? guarding.find(origin) : member;
@@ -87,7 +87,7 @@ function slipOf(guarding: Guarding, guard: Guard, wasInEffect: boolean): SideEff
 }
 
 /** @param recorded those that were in effect when the member was last applied. If that is unknown, any may have been. */
-export function slipsOf(guarding: Guarding, recorded: readonly Guard[] | undefined): SideEffect[] {
+export function mistakesOf(guarding: Guarding, recorded: readonly Guard[] | undefined): SideEffect[] {
   const { table } = guarding;
   const present = new Set(guarding.inEffect.map(canonicalJson));
   const lost = recorded?.filter((guard) => !present.has(canonicalJson(guard))) ?? guarding.idle;
@@ -97,12 +97,12 @@ export function slipsOf(guarding: Guarding, recorded: readonly Guard[] | undefin
     route === undefined && added.some((other) => sameValue(guardedKinds(table, other.key), guardedKinds(table, key)));
   return lost
     .filter((guard) => !isReplaced(guard))
-    .flatMap((guard) => slipOf(guarding, guard, recorded !== undefined) ?? []);
+    .flatMap((guard) => mistakeOf(guarding, guard, recorded !== undefined) ?? []);
 }
 
 /** An empty value that is first met on a served object may have been applied before anything held it. */
 export function emptyGuardsOf(table: AnyTable, member: Member): ProblemError[] {
-  return writtenAnnotations(table, member).flatMap(({ key, raw, row }) => {
+  return annotationEntries(table, member).flatMap(({ key, raw, row }) => {
     if (!isBlank(raw) || !row.guards?.some((kind) => kind !== "scheme")) return [];
     const remedy = "Give it a value, or remove it if that is what you want.";
     return [new ProblemError("IneffectiveAnnotation", `${key} is empty, so it restricts nothing.`, remedy)];

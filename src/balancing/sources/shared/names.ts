@@ -1,5 +1,5 @@
 import { sha256Hex } from "../../../common/digest.ts";
-import { namesakeOf, type StackId } from "../../model/stack-id.ts";
+import { type StackId, stackOwnerName } from "../../model/stack-id.ts";
 
 type HashInput = string | number;
 
@@ -16,6 +16,6 @@ export function nameAfterObject(
 
 export function nameAfterGroup(cluster: string, stack: StackId, more: readonly HashInput[] = []): string {
   const inputs = [cluster, stack.name, ...more];
-  const namesake = namesakeOf(stack);
+  const namesake = stackOwnerName(stack);
   return namesake ? nameAfterObject(namesake, inputs) : `k8s-${cleaned(stack.name, 17)}-${hashOf(inputs)}`;
 }

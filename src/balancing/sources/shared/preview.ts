@@ -1,18 +1,18 @@
 import type { ClusterView } from "../../model/cluster-view.ts";
+import type { DesiredTargetGroup } from "../../model/desired.ts";
 import type { Facts } from "../../model/facts.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
-import { nothingLive } from "../../model/live.ts";
+import { emptyLiveStack } from "../../model/live.ts";
 import type { Member } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import type { ObjectPreview } from "../../model/source.ts";
 import type { StackId } from "../../model/stack-id.ts";
-import type { WantedTargetGroup } from "../../model/wanted.ts";
-import type { StatedAction } from "../annotations/action-shapes.ts";
-import { type Context, contextOf, Findings } from "../context.ts";
-import { attempt } from "../trouble.ts";
+import type { ActionConfig } from "../annotations/action-decoders.ts";
+import { attempt } from "../attempt.ts";
+import { contextOf, ProblemCollector, type TranslationContext } from "../context.ts";
 
 /** A world in which whatever an object refers to exists, so that only the object's own faults show. */
-function obligingFacts(hosts: readonly string[], settings: BalancingSettings): Facts {
+function permissiveFacts(hosts: readonly string[], settings: BalancingSettings): Facts {
   const [authorityArn] = settings.flag("allowed-certificate-authority-arns");
   const found = (name: string): string => `arn:${name}`;
   return {
@@ -30,26 +30,30 @@ function obligingFacts(hosts: readonly string[], settings: BalancingSettings): F
   };
 }
 
-export type ContextFor = (stack: StackId, hosts?: readonly string[]) => Context;
+export type ContextFor = (stack: StackId, hosts?: readonly string[]) => TranslationContext;
 
 /** Runs as much of an object's translation as `targetGroupsOf` does, with no AWS. It gives none for another's object. */
 export function previewWith(
   object: Member,
   view: ClusterView,
   settings: BalancingSettings,
-  targetGroupsOf: (contextFor: ContextFor) => readonly WantedTargetGroup[],
+  targetGroupsOf: (contextFor: ContextFor) => readonly DesiredTargetGroup[],
 ): ObjectPreview {
-  const findings = new Findings();
+  const collector = new ProblemCollector();
   const contextFor: ContextFor = (stack, hosts = []) => ({
-    ...contextOf(stack, view, settings, { facts: obligingFacts(hosts, settings), live: nothingLive, lastGood: {} }),
-    findings,
+    ...contextOf(stack, view, settings, {
+      facts: permissiveFacts(hosts, settings),
+      live: emptyLiveStack,
+      lastGood: {},
+    }),
+    collector,
   });
   const outcome = attempt(() => targetGroupsOf(contextFor));
-  if (outcome instanceof ProblemError) findings.warn(object, outcome);
-  return { targetGroups: outcome instanceof ProblemError ? [] : outcome, problems: findings.problems };
+  if (outcome instanceof ProblemError) collector.warn(object, outcome);
+  return { targetGroups: outcome instanceof ProblemError ? [] : outcome, problems: collector.problems };
 }
 
-export function servicesNamedBy(action: StatedAction | undefined): string[] {
+export function servicesNamedBy(action: ActionConfig | undefined): string[] {
   const destinations = action?.type === "forward" ? action.destinations : [];
   return destinations.flatMap((destination) => ("service" in destination ? [destination.service] : []));
 }

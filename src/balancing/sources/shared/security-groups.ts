@@ -1,10 +1,10 @@
 import { unique } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
+import type { IngressPermission, SecurityGroupRef } from "../../model/desired.ts";
 import type { Facts } from "../../model/facts.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { resourceIds } from "../../model/stack-id.ts";
-import type { Permission, SecurityGroupRef } from "../../model/wanted.ts";
 
 export interface SecurityGroupPlan {
   readonly attached: readonly SecurityGroupRef[];
@@ -49,6 +49,6 @@ export function planSecurityGroups(
   return { attached: [...ownIds, backendSecurityGroup], isManaged: false, source: backendSecurityGroup };
 }
 
-export function permissionsFor(protocol: string, port: number, sources: readonly string[]): Permission[] {
+export function permissionsFor(protocol: string, port: number, sources: readonly string[]): IngressPermission[] {
   return sources.map((source) => ({ protocol, fromPort: port, toPort: port, source }));
 }

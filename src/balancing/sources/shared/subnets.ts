@@ -3,13 +3,13 @@ import type { About, Remedy } from "../../../changes/problem.ts";
 import { groupBy, sortedBy, unique } from "../../../common/collections.ts";
 import { command } from "../../../common/command.ts";
 import { countOf, listInWords, quote } from "../../../common/text.ts";
+import type { DesiredBalancer, SubnetMapping } from "../../model/desired.ts";
 import type { Facts, Subnet } from "../../model/facts.ts";
 import type { LiveBalancer } from "../../model/live.ts";
 import { ProblemError } from "../../model/problem-error.ts";
-import type { SubnetMapping, WantedBalancer } from "../../model/wanted.ts";
-import type { Context } from "../context.ts";
+import type { TranslationContext } from "../context.ts";
 
-export type SubnetNeeds = Pick<WantedBalancer, "type" | "scheme" | "ipAddressType">;
+export type SubnetNeeds = Pick<DesiredBalancer, "type" | "scheme" | "ipAddressType">;
 export type TagFilters = Readonly<Record<string, readonly string[]>>;
 
 const fewestFreeAddresses = 8;
@@ -28,7 +28,7 @@ export function kindOf(subnet: Subnet, { facts }: { facts: Pick<Facts, "zoneKind
 }
 
 /** A load balancer cannot mix kinds of zone. It stays in the kind that it is in, and a new one prefers ordinary zones. */
-function preferredKind(candidates: readonly Subnet[], context: Context): string | undefined {
+function preferredKind(candidates: readonly Subnet[], context: TranslationContext): string | undefined {
   const usedIds = context.live.balancers.flatMap(({ subnets }) => subnets.map(({ subnetId }) => subnetId));
   const used = context.facts.subnets().filter(({ id }) => usedIds.includes(id));
   return [...used.map((subnet) => kindOf(subnet, context)), ordinaryZone].find((kind) =>
@@ -40,7 +40,7 @@ function preferredKind(candidates: readonly Subnet[], context: Context): string 
 function checkSpread(
   subnets: readonly Subnet[],
   needs: SubnetNeeds,
-  context: Context,
+  context: TranslationContext,
   { origin, remedy, about }: { origin: string; remedy: Remedy; about?: About },
 ): void {
   const kinds = unique(subnets.map((subnet) => kindOf(subnet, context))).sort();
@@ -58,7 +58,12 @@ function checkSpread(
 }
 
 /** In the order written, since addresses pair with subnets by position. A repeated name means the next of that name. */
-export function namedSubnets(names: readonly string[], needs: SubnetNeeds, context: Context, label: string): Subnet[] {
+export function namedSubnets(
+  names: readonly string[],
+  needs: SubnetNeeds,
+  context: TranslationContext,
+  label: string,
+): Subnet[] {
   const all = sortedBy(context.facts.subnets(), ({ id }) => id);
   const chosen = new Set<Subnet>();
   for (const name of names) {
@@ -87,7 +92,7 @@ export function namedSubnets(names: readonly string[], needs: SubnetNeeds, conte
 function oneInEachZone(
   candidates: readonly Subnet[],
   needs: SubnetNeeds,
-  context: Context,
+  context: TranslationContext,
 ): { chosen: Subnet[]; passedOver: string } {
   const { settings } = context;
   const isOurs = (subnet: Subnet): boolean => Object.hasOwn(subnet.tags, `${clusterTagPrefix}/${settings.cluster}`);
@@ -137,7 +142,7 @@ function withTags(subnets: readonly Subnet[], filters: TagFilters): Subnet[] {
   );
 }
 
-export function selectedSubnets(filters: TagFilters, needs: SubnetNeeds, context: Context): Subnet[] {
+export function selectedSubnets(filters: TagFilters, needs: SubnetNeeds, context: TranslationContext): Subnet[] {
   const { chosen, passedOver } = oneInEachZone(withTags(context.facts.subnets(), filters), needs, context);
   const remedy = `${passedOver}Tag more subnets, or change spec.subnets.tags.`;
   checkSpread(chosen, needs, context, { origin: "The subnet tags of the class select", remedy });
@@ -152,7 +157,7 @@ export function taggedFor(scheme: SubnetNeeds["scheme"], subnets: readonly Subne
   return withTags(subnets, { [roleTagOf(scheme)]: ["", "1"] });
 }
 
-export function discoveredSubnets(needs: SubnetNeeds, context: Context): Subnet[] {
+export function discoveredSubnets(needs: SubnetNeeds, context: TranslationContext): Subnet[] {
   const { facts, settings } = context;
   const isPublic = needs.scheme === "internet-facing";
   const roleTag = roleTagOf(needs.scheme);
@@ -175,14 +180,14 @@ export function discoveredSubnets(needs: SubnetNeeds, context: Context): Subnet[
 /** A load balancer that stays keeps its subnets, whatever has been tagged since. */
 export function keptSubnetIds(
   live: LiveBalancer | undefined,
-  wanted: Pick<WantedBalancer, "scheme" | "schemeIsStated">,
+  desired: Pick<DesiredBalancer, "scheme" | "schemeIsStated">,
 ): string[] | undefined {
-  const stays = live && (live.scheme === wanted.scheme || !wanted.schemeIsStated);
+  const stays = live && (live.scheme === desired.scheme || !desired.schemeIsStated);
   return stays ? live.subnets.map(({ subnetId }) => subnetId).sort() : undefined;
 }
 
 /** With `--add-discovered-subnets`, the kept subnets and one in each zone that they lack. None is ever swapped. */
-export function withNewZones(kept: readonly string[], needs: SubnetNeeds, context: Context): string[] {
+export function withNewZones(kept: readonly string[], needs: SubnetNeeds, context: TranslationContext): string[] {
   if (!context.settings.flag("add-discovered-subnets")) return [...kept];
   const present = context.facts.subnets().filter(({ id }) => kept.includes(id));
   if (present.length < kept.length) return [...kept];

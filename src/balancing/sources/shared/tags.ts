@@ -6,14 +6,14 @@ import type { Tags } from "../../model/stack-id.ts";
 /** AWS allows 50 on a resource, and three say who owns it. */
 const mostTags = 47;
 
-export function withDefaultTags(stated: Tags, settings: BalancingSettings): Tags {
+export function withDefaultTags(explicit: Tags, settings: BalancingSettings): Tags {
   const defaults = settings.flag("default-tags");
-  return settings.gate("EnableDefaultTagsLowPriority") ? { ...defaults, ...stated } : { ...stated, ...defaults };
+  return settings.gate("EnableDefaultTagsLowPriority") ? { ...defaults, ...explicit } : { ...explicit, ...defaults };
 }
 
 /** @param label where the tags were written */
-export function permittedTags(stated: Tags | undefined, label: string, settings: BalancingSettings): Tags {
-  const tags = stated ?? {};
+export function permittedTags(explicit: Tags | undefined, label: string, settings: BalancingSettings): Tags {
+  const tags = explicit ?? {};
   const reserved = settings.flag("external-managed-tags").find((key) => Object.hasOwn(tags, key));
   if (reserved !== undefined) {
     const evidence = `${label}: --external-managed-tags leaves ${quote(reserved)} to another system.`;

@@ -1,19 +1,19 @@
 import type { BindingNetworking, TargetGroupProtocol } from "../../../api/binding.ts";
 import { describeRef, keyOf } from "../../../api/ref.ts";
 import { listInWords, quote } from "../../../common/text.ts";
+import type { DesiredBalancer, DesiredTargetGroup, HealthCheck, IpAddressType } from "../../model/desired.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { findServicePort, type ServiceObject, type ServicePortSpec } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import type { Tags } from "../../model/stack-id.ts";
-import type { HealthCheck, IpAddressType, WantedBalancer, WantedTargetGroup } from "../../model/wanted.ts";
-import type { ServiceBackend } from "../annotations/action-shapes.ts";
+import type { ServiceBackend } from "../annotations/action-decoders.ts";
 import { trafficPort } from "../annotations/values.ts";
-import type { Context } from "../context.ts";
+import type { TranslationContext } from "../context.ts";
 
 export type TargetType = "instance" | "ip";
 
 /** Where the traffic for one port of a Service goes. */
-export interface Targets {
+export interface BackendTargets {
   readonly service: ServiceObject;
   readonly servicePort: ServicePortSpec;
   readonly targetType: TargetType;
@@ -24,9 +24,9 @@ export interface Targets {
   readonly groupPort: number;
 }
 
-export function lookUpService(namespace: string, name: string, context: Context): ServiceObject | undefined {
+export function lookUpService(namespace: string, name: string, context: TranslationContext): ServiceObject | undefined {
   const service = context.view.service(namespace, name);
-  if (service) context.findings.consulted.add(service);
+  if (service) context.collector.consulted.add(service);
   return service;
 }
 
@@ -51,7 +51,7 @@ export function requirePort(
   );
 }
 
-export function existingGroupArn(name: string, { facts }: Context): string {
+export function existingGroupArn(name: string, { facts }: TranslationContext): string {
   const arn = facts.targetGroupArn(name);
   if (arn !== undefined) return arn;
   throw new ProblemError("ReferenceNotFound", `No target group is called ${quote(name)}.`, "Correct targetGroupName.");
@@ -70,10 +70,10 @@ function portOnTargets(service: ServiceObject, servicePort: ServicePortSpec, tar
 export function targetsOf(
   service: ServiceObject,
   servicePort: ServicePortSpec,
-  statedType: TargetType | undefined,
+  explicitType: TargetType | undefined,
   settings: BalancingSettings,
-): Targets {
-  const targetType = statedType ?? settings.flag("default-target-type");
+): BackendTargets {
+  const targetType = explicitType ?? settings.flag("default-target-type");
   if (targetType === "ip" && !settings.gate("EnableIPTargetType")) {
     const evidence = "The target type is ip, which the gate EnableIPTargetType=false forbids.";
     throw new ProblemError("ForbiddenAnnotation", evidence, "State the target type instance, or turn the gate on.");
@@ -83,22 +83,26 @@ export function targetsOf(
     service,
     servicePort,
     targetType,
-    targetTypeIsStated: statedType !== undefined,
+    targetTypeIsStated: explicitType !== undefined,
     trafficPort: port,
     groupPort: typeof port === "number" ? port : 1,
   };
 }
 
-export function healthCheckPort(stated: number | string, { service, targetType }: Targets, label: string): string {
-  if (typeof stated === "number" || stated === trafficPort) return String(stated);
-  const port = portOnTargets(service, requirePort(service, stated, label), targetType);
+export function healthCheckPort(
+  explicit: number | string,
+  { service, targetType }: BackendTargets,
+  label: string,
+): string {
+  if (typeof explicit === "number" || explicit === trafficPort) return String(explicit);
+  const port = portOnTargets(service, requirePort(service, explicit, label), targetType);
   if (typeof port === "number") return String(port);
-  const evidence = `${label}: ${quote(stated)} leads to the named container port ${quote(port)}, and AWS needs a number.`;
+  const evidence = `${label}: ${quote(explicit)} leads to the named container port ${quote(port)}, and AWS needs a number.`;
   throw new ProblemError("InvalidPort", evidence, "Write the container port's number.");
 }
 
 /** Refuses what AWS would refuse only when the settings are taken together. */
-export function checkedHealthCheck(check: HealthCheck, kind: WantedBalancer["type"] | "grpc"): HealthCheck {
+export function checkedHealthCheck(check: HealthCheck, kind: DesiredBalancer["type"] | "grpc"): HealthCheck {
   const [lowest, highest] = ({ application: [200, 499], network: [200, 599], grpc: [0, 99] } as const)[kind];
   const codes = check.successCodes?.split(/[,-]/).map(Number) ?? [];
   if (codes.some((code) => code < lowest || code > highest)) {
@@ -135,9 +139,9 @@ export interface BindingChoices {
 
 /** The parts of a target group that follow from its targets. */
 export function boundTo(
-  { service, targetType, targetTypeIsStated, groupPort }: Targets,
+  { service, targetType, targetTypeIsStated, groupPort }: BackendTargets,
   choices: BindingChoices,
-): Pick<WantedTargetGroup, "targetType" | "targetTypeIsStated" | "port" | "binding"> {
+): Pick<DesiredTargetGroup, "targetType" | "targetTypeIsStated" | "port" | "binding"> {
   const matchLabels = (targetType === "instance" && choices.nodeLabels()) || {};
   return {
     targetType,

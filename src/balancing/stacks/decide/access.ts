@@ -7,18 +7,18 @@ import { sameValue } from "../../../common/digest.ts";
 import { clauseOf } from "../../../common/text.ts";
 import { accessChanges, compareAccess } from "../../diff/access.ts";
 import { desiredExposures, type ExposedRule, type Exposure, liveExposures } from "../../diff/exposure.ts";
+import type { DiffInput } from "../../diff/input.ts";
 import { isAttachedTo } from "../../diff/managed-group.ts";
 import { pairBalancers } from "../../diff/pairing.ts";
-import type { Scene } from "../../diff/scene.ts";
 import { type AccessChange, type AccessKind, concernsRouteOf } from "../../model/access.ts";
 import type { LiveStack } from "../../model/live.ts";
 import { type Member, memberKey } from "../../model/objects.ts";
 import { isPublishedOn } from "../../model/published.ts";
 import { groupsForwardedTo, ruleKey } from "../../model/routing.ts";
-import { resolving } from "../../model/suspend.ts";
-import type { MemberRecords, SideEffect, Translation } from "../../model/translation.ts";
+import { runSuspendable } from "../../model/suspend.ts";
+import type { LastAppliedByMember, SideEffect, Translation } from "../../model/translation.ts";
 import { sourceOf } from "../../sources/index.ts";
-import type { Move, Situation } from "./snapshot.ts";
+import type { Move, StackSnapshot } from "./snapshot.ts";
 
 export interface AccessReview {
   readonly changes: readonly AccessChange[];
@@ -36,7 +36,7 @@ function only(listeners: readonly Exposure[], isOwn: (rule: ExposedRule, port: n
   }));
 }
 
-function changesOfMove(scene: Scene, { member, live, records }: Move): AccessChange[] {
+function changesOfMove(diffInput: DiffInput, { member, live, records }: Move): AccessChange[] {
   const rules = records[memberKey(member)]?.rules;
   const groups = live.targetGroups.flatMap(({ arn, resourceId }) =>
     sourceOf(member).ownsTargetGroup(member, resourceId) ? arn : [],
@@ -45,8 +45,8 @@ function changesOfMove(scene: Scene, { member, live, records }: Move): AccessCha
     rules && rule.conditions.length > 0
       ? rules.includes(ruleKey(port, rule))
       : groupsForwardedTo(rule.actions).some((arn) => groups.includes(arn));
-  const before = only(liveExposures(live, live.balancers, scene.backendGroupId), wasOwn);
-  const after = only(desiredExposures(scene), (rule) => concernsRouteOf(member, rule));
+  const before = only(liveExposures(live, live.balancers, diffInput.backendGroupId), wasOwn);
+  const after = only(desiredExposures(diffInput), (rule) => concernsRouteOf(member, rule));
   return compareAccess(before, after).map((change) => ({ ...change, owner: refOf(member), isMove: true }));
 }
 
@@ -64,11 +64,12 @@ function narrowsByMoving(changes: readonly AccessChange[], { lastGood }: Transla
 }
 
 /** Only rules in a group that Ballast manages can be narrowed on a load balancer that is being replaced. */
-function unnarrowable(scene: Scene, changes: readonly AccessChange[]): string[] {
+function unnarrowable(diffInput: DiffInput, changes: readonly AccessChange[]): string[] {
   if (!changes.some(({ widens, kind }) => !widens && kind === "sources")) return [];
   const isManaged = (old: LiveStack["balancers"][number]): boolean =>
-    scene.wanted.securityGroup !== undefined && scene.live.securityGroups.some((group) => isAttachedTo([old], group));
-  return pairBalancers(scene).flatMap(({ live, predecessors }) =>
+    diffInput.desired.securityGroup !== undefined &&
+    diffInput.live.securityGroups.some((group) => isAttachedTo([old], group));
+  return pairBalancers(diffInput).flatMap(({ live, predecessors }) =>
     predecessors.flatMap((old) => (live && !isManaged(old) ? old.arn : [])),
   );
 }
@@ -77,17 +78,21 @@ function unnarrowable(scene: Scene, changes: readonly AccessChange[]): string[] 
  * The access that an edit gives a new scheme is not meant for the load balancer that stays while its replacement is
  * held: a public one must not be opened, and an internal one must keep its clients.
  */
-function effectsOfHeldReplacements(scene: Scene, translation: Translation, before: MemberRecords): SideEffect[] {
-  const sound = translation.members.filter((member) => translation.sound.has(memberKey(member)));
-  const edited = sound.filter(
-    (member) => sound.length === 1 || !sameValue(before[memberKey(member)], translation.lastGood[memberKey(member)]),
+function effectsOfHeldReplacements(
+  diffInput: DiffInput,
+  translation: Translation,
+  before: LastAppliedByMember,
+): SideEffect[] {
+  const valid = translation.members.filter((member) => translation.valid.has(memberKey(member)));
+  const edited = valid.filter(
+    (member) => valid.length === 1 || !sameValue(before[memberKey(member)], translation.lastGood[memberKey(member)]),
   );
-  return pairBalancers(scene).flatMap(({ wanted, live, held }) => {
+  return pairBalancers(diffInput).flatMap(({ desired, live, held }) => {
     if (!held || !live) return [];
     const causes = ({ kind, widens }: AccessChange): boolean =>
       live.scheme === "internet-facing"
         ? widens && kind !== "route"
-        : !widens && kind === "sources" && wanted.schemeIsStated;
+        : !widens && kind === "sources" && desired.schemeIsStated;
     const reason = `its replacement is held. ${clauseOf(held.evidence)}`;
     return edited.map(
       (member): SideEffect => ({ member, code: "ReplacementHeld", causes, reason, remedy: held.remedy }),
@@ -116,26 +121,26 @@ function problemsOf({ member, code, reason, remedy }: SideEffect, caused: readon
 }
 
 function reviewAccess(
-  { translation, moves, memory: { lastGood }, isProvisioning }: Situation,
-  scene: Scene,
+  { translation, moves, record: { lastGood }, isProvisioning }: StackSnapshot,
+  diffInput: DiffInput,
 ): AccessReview {
-  const here = accessChanges(scene);
+  const here = accessChanges(diffInput);
   const moving = moves
-    .filter(({ member }) => translation.sound.has(memberKey(member)))
-    .map((move) => ({ member: move.member, changes: changesOfMove(scene, move) }));
+    .filter(({ member }) => translation.valid.has(memberKey(member)))
+    .map((move) => ({ member: move.member, changes: changesOfMove(diffInput, move) }));
   // Until a member is served here, its routes are new here only in name.
   const arriving = moving.filter(
-    ({ member }) => !lastGood[memberKey(member)]?.rules.length && !isPublishedOn(scene.live, member),
+    ({ member }) => !lastGood[memberKey(member)]?.rules.length && !isPublishedOn(diffInput.live, member),
   );
   const changes = [
     ...here.filter((change) => !arriving.some(({ member }) => concernsRouteOf(member, change))),
     ...arriving.flatMap((move) => move.changes),
   ];
-  const effects = [...translation.sideEffects, ...effectsOfHeldReplacements(scene, translation, lastGood)]
+  const effects = [...translation.sideEffects, ...effectsOfHeldReplacements(diffInput, translation, lastGood)]
     .map((effect) => ({ effect, caused: changes.filter(effect.causes) }))
     .filter(({ caused }) => caused.length > 0);
   const holds = effects.filter(({ effect }) => effect.code !== "AccessNarrowed");
-  const told = holds.length > 0 || effects.length === 0 || isProvisioning() ? holds : effects;
+  const reported = holds.length > 0 || effects.length === 0 || isProvisioning() ? holds : effects;
   const narrowed = moving.filter(
     (move) =>
       narrowsByMoving(move.changes, translation, move.member) ||
@@ -146,21 +151,21 @@ function reviewAccess(
   return {
     changes,
     held: unique(holds.map(({ effect }) => memberKey(effect.member))),
-    problems: told.flatMap(({ effect, caused }) => problemsOf(effect, caused)),
-    endedOverlaps: [...narrowed.map(({ member }) => memberKey(member)), ...unnarrowable(scene, here)],
+    problems: reported.flatMap(({ effect, caused }) => problemsOf(effect, caused)),
+    endedOverlaps: [...narrowed.map(({ member }) => memberKey(member)), ...unnarrowable(diffInput, here)],
   };
 }
 
-export interface CheckedSnapshot extends Situation {
+export interface CheckedSnapshot extends StackSnapshot {
   /** Of the desired state. */
   readonly access: AccessReview | undefined;
   readonly accessProblems: readonly Problem[];
 }
 
 /** Holds members as they were last applied, until what is left changes access only on request. */
-export async function checkAccess(snapshot: Situation, earlier: readonly Problem[] = []): Promise<CheckedSnapshot> {
-  const scene = snapshot.intent?.scene;
-  const access = scene && (await resolving(() => reviewAccess(snapshot, scene)));
+export async function checkAccess(snapshot: StackSnapshot, earlier: readonly Problem[] = []): Promise<CheckedSnapshot> {
+  const diffInput = snapshot.desiredState?.diffInput;
+  const access = diffInput && (await runSuspendable(() => reviewAccess(snapshot, diffInput)));
   const accessProblems = [...earlier, ...(access?.problems ?? [])];
   if (!access?.held.length) return { ...snapshot, access, accessProblems };
   return checkAccess(await snapshot.holding(access.held), accessProblems);

@@ -5,11 +5,11 @@ import type { Cause } from "../../../changes/change.ts";
 import { sortedBy, unique } from "../../../common/collections.ts";
 import { digestOf } from "../../../common/digest.ts";
 import { listInWords } from "../../../common/text.ts";
-import { wantedSecretDigests } from "../../diff/actions.ts";
-import type { Consent } from "../../diff/scene.ts";
+import { desiredSecretDigests } from "../../diff/actions.ts";
+import type { Overrides } from "../../diff/input.ts";
+import { type DesiredStack, isDeletion } from "../../model/desired.ts";
 import type { SourceObject } from "../../model/objects.ts";
 import { describeStack } from "../../model/stack-id.ts";
-import { isDeletion, type WantedStack } from "../../model/wanted.ts";
 
 export type Inputs = Readonly<Record<string, Readonly<Record<string, string>>>>;
 
@@ -32,15 +32,15 @@ export function inputsOf(objects: readonly SourceObject[]): Inputs {
 }
 
 /** Covers all that is asked of AWS, and nothing of who asks. */
-export function modelDigest(wanted: WantedStack, consent: Consent): string {
+export function modelDigest(desired: DesiredStack, overrides: Overrides): string {
   const anonymous = <T extends object>(part: T): T => ({ ...part, owner: undefined, defaultOwner: undefined });
-  const balancers = wanted.balancers.map((balancer) => ({
+  const balancers = desired.balancers.map((balancer) => ({
     ...balancer,
     subnets: sortedBy(balancer.subnets, ({ subnetId }) => subnetId),
     listeners: balancer.listeners.map((listener) => ({ ...anonymous(listener), rules: listener.rules.map(anonymous) })),
   }));
-  const targetGroups = wanted.targetGroups.map(anonymous);
-  return digestOf([{ ...wanted, balancers, targetGroups }, wantedSecretDigests(wanted), consent]);
+  const targetGroups = desired.targetGroups.map(anonymous);
+  return digestOf([{ ...desired, balancers, targetGroups }, desiredSecretDigests(desired), overrides]);
 }
 
 function editOf(object: string, before: Inputs[string] | undefined, now: Inputs[string] | undefined): string[] {
@@ -51,18 +51,23 @@ function editOf(object: string, before: Inputs[string] | undefined, now: Inputs[
   return fields.length > 0 ? [`${object} changed ${listInWords(fields, "and", 4)}`] : [];
 }
 
-export interface History {
+export interface AppliedInputs {
   readonly inputs: Inputs;
   readonly settledModel?: string;
 }
 
 /** @param isNew nothing of the stack exists in AWS */
-export function causeOf(wanted: WantedStack, now: Required<History>, before: History, isNew: boolean): Cause {
-  const stack = describeStack(wanted.id);
+export function causeOf(
+  desired: DesiredStack,
+  now: Required<AppliedInputs>,
+  before: AppliedInputs,
+  isNew: boolean,
+): Cause {
+  const stack = describeStack(desired.id);
   if (before.settledModel === now.settledModel) {
     return { kind: "drift", detail: `someone else changed what belongs to ${stack}` };
   }
-  if (isDeletion(wanted)) return { kind: "edit", detail: `${stack} no longer asks for a load balancer` };
+  if (isDeletion(desired)) return { kind: "edit", detail: `${stack} no longer asks for a load balancer` };
   if (Object.keys(before.inputs).length === 0) {
     return { kind: "edit", detail: isNew ? `${stack} is new` : `${stack} asks for it` };
   }

@@ -1,7 +1,7 @@
-import type { Probes, Scene } from "../../diff/scene.ts";
-import type { Made, Step, Wait } from "../../diff/step.ts";
-import { converge, startRun } from "./converge.ts";
-import type { Intent } from "./snapshot.ts";
+import type { DiffInput, StatusReads } from "../../diff/input.ts";
+import type { CreateResult, Step, Wait } from "../../diff/step.ts";
+import { converge, startProgress } from "./converge.ts";
+import type { DesiredState } from "./snapshot.ts";
 
 export interface Forecast {
   /** What a pass would write now. */
@@ -18,46 +18,47 @@ export const isPlanned = (id: string): boolean =>
   id.startsWith(`arn:${plannedMark}:`) || id.startsWith(`sg-${plannedMark}-`);
 const mostRounds = 5;
 
-const afterWaiting: Probes = {
+const afterWaiting: StatusReads = {
   targets: () => ({ healthy: 1, draining: 0 }),
   state: () => "active",
   dependents: () => ({ interfaces: [], groups: [] }),
 };
 
 /** What converging would do, with nothing written. */
-export async function forecast(scene: Scene): Promise<Forecast> {
+export async function forecast(diffInput: DiffInput): Promise<Forecast> {
   let serial = 0;
-  const pretend = async ({ write: { operation, input } }: Step): Promise<Made> => {
+  const pretend = async ({ write: { operation, input } }: Step): Promise<CreateResult> => {
     const name = "name" in input ? input.name : "";
     if (operation === "CreateSecurityGroup") return { id: plannedSecurityGroupId(name) };
     const kind = operation.replace("Create", "").toLowerCase();
     return { id: `arn:${plannedMark}:${kind}/${name}/${++serial}`, dnsName: `${name}.${plannedMark}` };
   };
-  const probes: Probes = {
-    targets: (arn) => (isPlanned(arn) ? { healthy: 0, draining: 0 } : scene.probes.targets(arn)),
-    state: (balancer) => (isPlanned(balancer.arn) ? "provisioning" : scene.probes.state(balancer)),
-    dependents: (id) => scene.probes.dependents(id),
+  const statusReads: StatusReads = {
+    targets: (arn) => (isPlanned(arn) ? { healthy: 0, draining: 0 } : diffInput.statusReads.targets(arn)),
+    state: (balancer) => (isPlanned(balancer.arn) ? "provisioning" : diffInput.statusReads.state(balancer)),
+    dependents: (id) => diffInput.statusReads.dependents(id),
   };
-  const first = startRun(scene.live);
-  await converge({ ...scene, probes }, { perform: pretend }, first);
+  const first = startProgress(diffInput.live);
+  await converge({ ...diffInput, statusReads }, { perform: pretend }, first);
   const later: Step[] = [];
-  const future = { ...scene, members: [], probes: afterWaiting, elapsedMs: () => Number.POSITIVE_INFINITY };
+  const future = { ...diffInput, members: [], statusReads: afterWaiting, elapsedMs: () => Number.POSITIVE_INFINITY };
   for (let round = 0, last = first; round < mostRounds && last.waits.some(({ until }) => until !== "edit"); round++) {
     const bindings = last.live.bindings.flatMap((one) => (one.isDeleting ? [] : [{ ...one, awaitsRules: false }]));
-    last = startRun({ ...last.live, bindings });
+    last = startProgress({ ...last.live, bindings });
     await converge(future, { perform: pretend }, last);
     later.push(...last.done);
   }
   return { now: first.done, waits: first.waits, later };
 }
 
-const forecasts = new WeakMap<Intent, Promise<Forecast>>();
+const forecasts = new WeakMap<DesiredState, Promise<Forecast>>();
 
 /** With the shared security group's step first. It is made once for each snapshot. */
-export function forecastOf(intent: Intent): Promise<Forecast> {
-  const { scene, backendGroupStep: shared } = intent;
+export function forecastOf(desiredState: DesiredState): Promise<Forecast> {
+  const { diffInput, backendGroupStep: shared } = desiredState;
   const known =
-    forecasts.get(intent) ?? forecast(scene).then((own) => (shared ? { ...own, now: [shared, ...own.now] } : own));
-  forecasts.set(intent, known);
+    forecasts.get(desiredState) ??
+    forecast(diffInput).then((own) => (shared ? { ...own, now: [shared, ...own.now] } : own));
+  forecasts.set(desiredState, known);
   return known;
 }

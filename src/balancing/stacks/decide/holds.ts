@@ -4,19 +4,19 @@ import { describeRef } from "../../../api/ref.ts";
 import { pausedAnnotation } from "../../../api/well-known.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
 import { isProtected } from "../../diff/pairing.ts";
-import { hold, type Wait, waitOut } from "../../diff/step.ts";
+import { hold, type Wait, waitForTimer } from "../../diff/step.ts";
+import { isDeletion } from "../../model/desired.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { confirmDeletionAnnotation, type Member } from "../../model/objects.ts";
 import { isPublishedOn } from "../../model/published.ts";
 import { describeStack } from "../../model/stack-id.ts";
-import { isDeletion } from "../../model/wanted.ts";
 import { isSet, sourceOf } from "../../sources/index.ts";
-import { type Intent, isEmpty, type Situation } from "./snapshot.ts";
+import { type DesiredState, isEmpty, type StackSnapshot } from "./snapshot.ts";
 
 /** The reason for a hold. Its message lists the changes that are held. */
-export type Brake = (changes: readonly string[]) => Wait;
+export type Hold = (changes: readonly string[]) => Wait;
 
-function brake({ stack }: Situation, code: Wait["code"], reason: string, remedy: string): Brake {
+function holdFor({ stack }: StackSnapshot, code: Wait["code"], reason: string, remedy: string): Hold {
   return (changes) => {
     const held = `${countOf(changes.length, "change is", "changes are")} held: ${listInWords(changes, "and", 3)}.`;
     return hold({ code, resource: describeStack(stack), evidence: `${reason} ${held}`, remedy });
@@ -24,7 +24,7 @@ function brake({ stack }: Situation, code: Wait["code"], reason: string, remedy:
 }
 
 /** Another shard's object has the same finalizer as ours do, and so looks like one that has left us. */
-export function belongsToAnotherShard({ isRecorded, translation, unclaimed }: Situation): boolean {
+export function belongsToAnotherShard({ isRecorded, translation, unclaimed }: StackSnapshot): boolean {
   const namesAnotherClass = (object: Member): boolean =>
     sourceOf(object).shardClass(object) !== undefined && !isSet(object, confirmDeletionAnnotation);
   return !isRecorded && translation.members.length === 0 && unclaimed.some(namesAnotherClass);
@@ -33,7 +33,7 @@ export function belongsToAnotherShard({ isRecorded, translation, unclaimed }: Si
 const shardPatienceMs = 300_000;
 
 /** A deletion that no other shard has finished in good time has no one to finish it. */
-export function unclaimedDeletion(object: Member, timers: Situation["timers"]): Wait {
+export function unclaimedDeletion(object: Member, timers: StackSnapshot["timers"]): Wait {
   const text = {
     code: "DeletionHeld",
     resource: describeRef(object),
@@ -43,63 +43,64 @@ export function unclaimedDeletion(object: Member, timers: Situation["timers"]): 
     remedy: `If none will, set ${confirmDeletionAnnotation}=true on this object.`,
   } as const;
   const leftMs = shardPatienceMs - timers.elapsedMs(`unclaimed ${text.resource}`);
-  return leftMs > 0 ? waitOut(text, leftMs) : hold(text);
+  return leftMs > 0 ? waitForTimer(text, leftMs) : hold(text);
 }
 
 /** The hold that flags, annotations or the stored record put on the stack. */
-export function brakeOn(situation: Situation): Brake | undefined {
-  const { candidates, intent, live, memory, stack, settings } = situation;
-  if (situation.isPaused) return brake(situation, "Paused", "Ballast runs with --paused.", "Remove the flag to go on.");
+export function holdOn(snapshot: StackSnapshot): Hold | undefined {
+  const { candidates, desiredState, live, record, stack, settings } = snapshot;
+  if (snapshot.isPaused) return holdFor(snapshot, "Paused", "Ballast runs with --paused.", "Remove the flag to go on.");
   const paused = candidates.find((object) => isSet(object, pausedAnnotation));
   if (paused) {
     const reason = `${describeRef(paused)} has ${pausedAnnotation}.`;
-    return brake(situation, "Paused", reason, "Remove the annotation to go on.");
+    return holdFor(snapshot, "Paused", reason, "Remove the annotation to go on.");
   }
   if (candidates.length === 0 && !isEmpty(live) && !settings.flag("delete-orphans")) {
     const reason = `${describeStack(stack)} is gone, but its resources in AWS are not.`;
     const remedy = "Create the object again to adopt them, delete them by hand, or run Ballast with --delete-orphans.";
-    return brake(situation, "OrphanedResources", reason, remedy);
+    return holdFor(snapshot, "OrphanedResources", reason, remedy);
   }
-  const isEnding = intent && isDeletion(intent.scene.wanted) && candidates.length > 0;
-  return memory.isDeletionHeld && isEnding && !situation.isDeletionConfirmed ? burstBrake(situation) : undefined;
+  const isEnding = desiredState && isDeletion(desiredState.diffInput.desired) && candidates.length > 0;
+  return record.isDeletionHeld && isEnding && !snapshot.isDeletionConfirmed ? burstHold(snapshot) : undefined;
 }
 
 /** The ARN under which the stack's deletion counts towards `--max-deletion-burst`, if it does. */
 export function countedDeletion(
-  { live, settings, isDeletionConfirmed }: Situation,
-  { scene }: Intent,
+  { live, settings, isDeletionConfirmed }: StackSnapshot,
+  { diffInput }: DesiredState,
 ): string | undefined {
-  if (!isDeletion(scene.wanted) || isDeletionConfirmed || settings.flag("max-deletion-burst") === 0) return undefined;
-  return live.balancers.some(isProtected) && !scene.consent.liftProtection ? undefined : live.balancers[0]?.arn;
+  if (!isDeletion(diffInput.desired) || isDeletionConfirmed || settings.flag("max-deletion-burst") === 0)
+    return undefined;
+  return live.balancers.some(isProtected) && !diffInput.overrides.liftProtection ? undefined : live.balancers[0]?.arn;
 }
 
 export function isWithinBurst(settings: BalancingSettings, recent: ReadonlySet<string>, arn: string): boolean {
   return recent.has(arn) || recent.size < settings.flag("max-deletion-burst");
 }
 
-export function burstBrake(situation: Situation): Brake {
+export function burstHold(snapshot: StackSnapshot): Hold {
   const reason = "More load balancers were deleted within ten minutes than --max-deletion-burst allows.";
   const remedy = `If this one should go too, set ${confirmDeletionAnnotation}=true on this object.`;
-  return brake(situation, "DeletionHeld", reason, remedy);
+  return holdFor(snapshot, "DeletionHeld", reason, remedy);
 }
 
 /**
  * Whether a difference between AWS and the objects is someone else's doing. Where drift is only reported, so is any
  * in a stack that was serving before Ballast had a record of it.
  */
-export function isDrift(situation: Situation, { cause, model }: Intent): boolean {
+export function isDrift(snapshot: StackSnapshot, { cause, model }: DesiredState): boolean {
   if (cause.kind === "drift") return true;
-  if (situation.settings.flag("drift-repair") !== "report") return false;
-  return situation.memory.appliedModel === model || isFound(situation);
+  if (snapshot.settings.flag("drift-repair") !== "report") return false;
+  return snapshot.record.appliedModel === model || isFound(snapshot);
 }
 
 /** A stack whose objects are all served, and of which Ballast has no record. */
-export function isFound({ isRecorded, candidates, leaving, live }: Situation): boolean {
+export function isFound({ isRecorded, candidates, leaving, live }: StackSnapshot): boolean {
   const isServed = candidates.length > 0 && leaving.length === 0 && candidates.every((one) => isPublishedOn(live, one));
   return isServed && !isRecorded;
 }
 
-export function driftBrake(situation: Situation): Brake {
+export function driftHold(snapshot: StackSnapshot): Hold {
   const remedy = "Undo it in AWS, edit the object to apply all of it again, or run Ballast with --drift-repair=repair.";
-  return brake(situation, "DriftDetected", "Someone else has changed this object's resources in AWS.", remedy);
+  return holdFor(snapshot, "DriftDetected", "Someone else has changed this object's resources in AWS.", remedy);
 }

@@ -1,7 +1,7 @@
 import type { ObjectRef } from "../../../api/ref.ts";
 import type { Step, Wait } from "../../diff/step.ts";
 import type { Member, PublishedAddress } from "../../model/objects.ts";
-import type { Refusal } from "./refusals.ts";
+import type { RejectedMember } from "./rejected-members.ts";
 
 /** A failed read or write. It is reported on `owners`, else on the step's owner, else on the stack's subjects. */
 export interface ReportedFailure {
@@ -16,7 +16,7 @@ export interface MemberAddresses {
 }
 
 /** What came of a plan. */
-export interface Outcome {
+export interface ApplyOutcome {
   readonly waits: readonly Wait[];
   readonly failures: readonly ReportedFailure[];
   /** The failure that ended the reconcile early. */
@@ -28,7 +28,7 @@ export interface Outcome {
   readonly awaitsBackendGroup?: boolean;
   readonly hasWritten?: boolean;
   /** The members for whose sake writes were made and then undone. */
-  readonly backtracked?: readonly Refusal[];
+  readonly backtracked?: readonly RejectedMember[];
 }
 
-export const emptyOutcome: Outcome = { waits: [], failures: [], addresses: [] };
+export const emptyOutcome: ApplyOutcome = { waits: [], failures: [], addresses: [] };

@@ -7,30 +7,34 @@ import { isBindingStep, isCleanUp, type Step, type Wait } from "../../diff/step.
 import type { Member } from "../../model/objects.ts";
 import { describeStack } from "../../model/stack-id.ts";
 import { ownAnnotationProblems } from "../../sources/index.ts";
-import type { StackMemory } from "../memory.ts";
+import type { StackRecord } from "../record.ts";
 import { type CheckedSnapshot, checkAccess } from "./access.ts";
 import { type Forecast, forecastOf, isPlanned } from "./forecast.ts";
 import {
-  type Brake,
   belongsToAnotherShard,
-  brakeOn,
-  burstBrake,
+  burstHold,
   countedDeletion,
-  driftBrake,
+  driftHold,
+  type Hold,
+  holdOn,
   isDrift,
   isFound,
   isWithinBurst,
   unclaimedDeletion,
 } from "./holds.ts";
-import type { Refusal } from "./refusals.ts";
-import { type Intent, isEmpty, type Situation } from "./snapshot.ts";
+import type { RejectedMember } from "./rejected-members.ts";
+import { type DesiredState, isEmpty, type StackSnapshot } from "./snapshot.ts";
 
 /** What earlier reconciles have found out. */
 export interface PlanState {
   /** One read has shown drift. A second must agree, since reads can lag. */
   readonly isDriftSuspected?: boolean;
   /** Set when the last reconcile had to undo its own writes. It is backed off once a second has, for the same model. */
-  readonly backtracked?: { readonly model: string; readonly refusals: readonly Refusal[]; readonly retryAtMs: number };
+  readonly backtracked?: {
+    readonly model: string;
+    readonly rejections: readonly RejectedMember[];
+    readonly retryAtMs: number;
+  };
 }
 
 export interface StackPlan {
@@ -53,9 +57,9 @@ export interface StackPlan {
   /** Objects whose finalizer is removed in spite of the hold. */
   readonly released: readonly Member[];
   /** Members that AWS rejected before, and that are not tried again yet. */
-  readonly backedOff: readonly Refusal[];
+  readonly backedOff: readonly RejectedMember[];
   /** To add to the stored record before any write. */
-  readonly record?: Partial<StackMemory>;
+  readonly recordUpdate?: Partial<StackRecord>;
   /** The load balancer that this plan counts towards `--max-deletion-burst`. */
   readonly countedDeletion?: string;
   readonly isDriftSuspected: boolean;
@@ -74,16 +78,16 @@ function restoresBinding({ write }: Step): boolean {
 }
 
 /** Ownership and deletion protection are read afresh before a load balancer is deleted. */
-async function needsFreshRead({ isCached, intent, live }: Situation): Promise<boolean> {
-  if (!isCached || !intent || live.balancers.length === 0) return false;
-  return (await forecastOf(intent)).now.some(({ write }) => write.operation === "DeleteLoadBalancer");
+async function needsFreshRead({ isCached, desiredState, live }: StackSnapshot): Promise<boolean> {
+  if (!isCached || !desiredState || live.balancers.length === 0) return false;
+  return (await forecastOf(desiredState)).now.some(({ write }) => write.operation === "DeleteLoadBalancer");
 }
 
 /** For a stack whose desired state is unknown. */
 function planWithoutModel(plan: StackPlan): StackPlan {
   const { live, translation, waits, leaving } = plan.snapshot;
   const { allowedSources } = translation;
-  const mayNarrow = allowedSources && waits.every(({ code }) => code === "DeletionHeld") && !brakeOn(plan.snapshot);
+  const mayNarrow = allowedSources && waits.every(({ code }) => code === "DeletionHeld") && !holdOn(plan.snapshot);
   return {
     ...plan,
     action: "hold",
@@ -93,9 +97,9 @@ function planWithoutModel(plan: StackPlan): StackPlan {
   };
 }
 
-function withHold(plan: StackPlan, brake: Brake, { now, later }: Forecast): StackPlan {
+function withHold(plan: StackPlan, hold: Hold, { now, later }: Forecast): StackPlan {
   const steps = [...now, ...later].filter((step) => !restoresBinding(step));
-  const wait = brake(steps.map(describeChange));
+  const wait = hold(steps.map(describeChange));
   return {
     ...plan,
     action: "hold",
@@ -105,30 +109,39 @@ function withHold(plan: StackPlan, brake: Brake, { now, later }: Forecast): Stac
   };
 }
 
-function planDrift(plan: StackPlan, intent: Intent, changes: Forecast, wasSuspected: boolean): StackPlan {
+function planDrift(plan: StackPlan, desiredState: DesiredState, changes: Forecast, wasSuspected: boolean): StackPlan {
   const { snapshot } = plan;
-  const isOwnWork = (step: Step): boolean => isBindingStep(step) || (intent.cause.kind === "edit" && isCleanUp(step));
+  const isOwnWork = (step: Step): boolean =>
+    isBindingStep(step) || (desiredState.cause.kind === "edit" && isCleanUp(step));
   if (changes.now.every(isOwnWork)) return plan;
   // From here on an edit can be told from what was found.
-  const record = isFound(snapshot) ? { appliedModel: intent.model, inputs: intent.inputs } : undefined;
-  const suspected = { ...plan, record, isDriftSuspected: true };
+  const recordUpdate = isFound(snapshot)
+    ? { appliedModel: desiredState.model, inputs: desiredState.inputs }
+    : undefined;
+  const suspected = { ...plan, recordUpdate, isDriftSuspected: true };
   if (!wasSuspected) return { ...suspected, action: "confirm-drift" };
-  if (snapshot.settings.flag("drift-repair") === "report") return withHold(suspected, driftBrake(snapshot), changes);
+  if (snapshot.settings.flag("drift-repair") === "report") return withHold(suspected, driftHold(snapshot), changes);
   return plan;
 }
 
-async function planChanges(base: StackPlan, intent: Intent, recentDeletions: ReadonlySet<string>): Promise<StackPlan> {
+async function planChanges(
+  base: StackPlan,
+  desiredState: DesiredState,
+  recentDeletions: ReadonlySet<string>,
+): Promise<StackPlan> {
   const { snapshot } = base;
-  const configured = brakeOn(snapshot);
-  const deletion = configured ? undefined : countedDeletion(snapshot, intent);
+  const configured = holdOn(snapshot);
+  const deletion = configured ? undefined : countedDeletion(snapshot, desiredState);
   const isBurst = deletion !== undefined && !isWithinBurst(snapshot.settings, recentDeletions, deletion);
-  const brake = isBurst ? burstBrake(snapshot) : configured;
-  const counted = isBurst ? { ...base, record: { isDeletionHeld: true } } : { ...base, countedDeletion: deletion };
-  if (!brake && !isDrift(snapshot, intent)) return counted;
-  const changes = await forecastOf(intent);
+  const hold = isBurst ? burstHold(snapshot) : configured;
+  const counted = isBurst
+    ? { ...base, recordUpdate: { isDeletionHeld: true } }
+    : { ...base, countedDeletion: deletion };
+  if (!hold && !isDrift(snapshot, desiredState)) return counted;
+  const changes = await forecastOf(desiredState);
   const plan = { ...counted, isDriftSuspected: false };
   if (changes.now.every(restoresBinding) && changes.later.length === 0) return plan;
-  return brake ? withHold(plan, brake, changes) : planDrift(plan, intent, changes, base.isDriftSuspected);
+  return hold ? withHold(plan, hold, changes) : planDrift(plan, desiredState, changes, base.isDriftSuspected);
 }
 
 /**
@@ -136,20 +149,20 @@ async function planChanges(base: StackPlan, intent: Intent, recentDeletions: Rea
  * @param recentDeletions the load balancers that count towards `--max-deletion-burst`
  */
 export async function planStack(
-  observed: Situation,
+  observed: StackSnapshot,
   { isDriftSuspected = false, backtracked }: PlanState,
   recentDeletions: ReadonlySet<string>,
 ): Promise<StackPlan> {
   const snapshot = await checkAccess(observed);
-  const { stack, intent, candidates, translation, live, bindings, leaving, timers, nowMs } = snapshot;
-  const isBackedOff = backtracked && backtracked.model === intent?.model && nowMs < backtracked.retryAtMs;
+  const { stack, desiredState, candidates, translation, live, bindings, leaving, timers, nowMs } = snapshot;
+  const isBackedOff = backtracked && backtracked.model === desiredState?.model && nowMs < backtracked.retryAtMs;
   const plan: StackPlan = {
     action: "apply",
     snapshot,
-    cause: intent?.cause ?? { kind: "edit", detail: `${describeStack(stack)} allows fewer clients` },
+    cause: desiredState?.cause ?? { kind: "edit", detail: `${describeStack(stack)} allows fewer clients` },
     exempt: [],
     released: [],
-    backedOff: isBackedOff ? backtracked.refusals : [],
+    backedOff: isBackedOff ? backtracked.rejections : [],
     isDriftSuspected,
     waits: snapshot.waits,
     problems: [...translation.problems, ...snapshot.accessProblems, ...candidates.flatMap(ownAnnotationProblems)],
@@ -160,5 +173,5 @@ export async function planStack(
     return { ...plan, action: "none", waits, problems: [] };
   }
   if (candidates.length === 0 && isEmpty(live) && bindings.length === 0) return { ...plan, action: "release" };
-  return intent ? planChanges(plan, intent, recentDeletions) : planWithoutModel(plan);
+  return desiredState ? planChanges(plan, desiredState, recentDeletions) : planWithoutModel(plan);
 }

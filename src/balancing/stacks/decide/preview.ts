@@ -13,9 +13,14 @@ export interface StackPreview {
   readonly waits: readonly Wait[];
 }
 
-export async function previewStack({ action, snapshot: { intent }, exempt, held }: StackPlan): Promise<StackPreview> {
-  if (action === "apply" && intent) {
-    const { now, later, waits } = await forecastOf(intent);
+export async function previewStack({
+  action,
+  snapshot: { desiredState },
+  exempt,
+  held,
+}: StackPlan): Promise<StackPreview> {
+  if (action === "apply" && desiredState) {
+    const { now, later, waits } = await forecastOf(desiredState);
     return { steps: [...now, ...later], later, held: [], waits };
   }
   const steps = exempt.flatMap((step) => [step, ...(step.next ?? [])]);

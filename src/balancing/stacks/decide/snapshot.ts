@@ -3,15 +3,15 @@
 import type { ObjectRef } from "../../../api/ref.ts";
 import type { Cause } from "../../../changes/change.ts";
 import type { Timers } from "../../../common/timers.ts";
-import type { Scene } from "../../diff/scene.ts";
+import type { DiffInput } from "../../diff/input.ts";
 import type { LiveBinding, Step, Wait } from "../../diff/step.ts";
+import { isDeletion, usesBackendGroup } from "../../model/desired.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import type { LiveStack } from "../../model/live.ts";
 import type { Member } from "../../model/objects.ts";
 import type { StackId } from "../../model/stack-id.ts";
-import type { MemberRecords, Translation } from "../../model/translation.ts";
-import { isDeletion, usesBackendGroup } from "../../model/wanted.ts";
-import type { StackMemory } from "../memory.ts";
+import type { LastAppliedByMember, Translation } from "../../model/translation.ts";
+import type { StackRecord } from "../record.ts";
 import type { Inputs } from "./cause.ts";
 
 export interface Translated extends Translation {
@@ -20,8 +20,8 @@ export interface Translated extends Translation {
 }
 
 /** The input of the diff, and why it would change anything. */
-export interface Intent {
-  readonly scene: Scene;
+export interface DesiredState {
+  readonly diffInput: DiffInput;
   readonly cause: Cause;
   readonly model: string;
   readonly inputs: Inputs;
@@ -35,10 +35,10 @@ export interface Intent {
 export interface Move {
   readonly member: Member;
   readonly live: LiveStack;
-  readonly records: MemberRecords;
+  readonly records: LastAppliedByMember;
 }
 
-export interface Situation {
+export interface StackSnapshot {
   readonly stack: StackId;
   readonly settings: BalancingSettings;
   readonly nowMs: number;
@@ -54,8 +54,8 @@ export interface Situation {
   /** Who gets the Events that concern no member in particular. */
   readonly subjects: Subjects;
   readonly isDeletionConfirmed: boolean;
-  readonly memory: StackMemory;
-  /** False when `memory` is empty because none is stored. */
+  readonly record: StackRecord;
+  /** False when `record` is empty because none is stored. */
   readonly isRecorded: boolean;
   readonly live: LiveStack;
   /** Whether `live` is from an earlier reconcile. */
@@ -66,11 +66,11 @@ export interface Situation {
   readonly waits: readonly Wait[];
   readonly translation: Translated;
   /** Undefined leaves AWS as it is. */
-  readonly intent: Intent | undefined;
+  readonly desiredState: DesiredState | undefined;
   /** Whether no request has been taken yet, so that no client can be shut out. It may suspend. */
   isProvisioning(): boolean;
   /** The same snapshot, translated with these members too as they were last applied. */
-  holding(members: readonly string[]): Promise<Situation>;
+  holding(members: readonly string[]): Promise<StackSnapshot>;
 }
 
 export type Subjects = readonly [ObjectRef, ...ObjectRef[]];
@@ -79,6 +79,8 @@ export const isEmpty = ({ securityGroups, balancers, targetGroups }: LiveStack):
   securityGroups.length + balancers.length + targetGroups.length === 0;
 
 /** A stack whose desired state is unknown, or that has yet to be deleted, may still have the shared group attached. */
-export function needsBackendGroup({ intent, live }: Situation): boolean {
-  return intent && !isDeletion(intent.scene.wanted) ? usesBackendGroup(intent.scene.wanted) : live.balancers.length > 0;
+export function needsBackendGroup({ desiredState, live }: StackSnapshot): boolean {
+  return desiredState && !isDeletion(desiredState.diffInput.desired)
+    ? usesBackendGroup(desiredState.diffInput.desired)
+    : live.balancers.length > 0;
 }

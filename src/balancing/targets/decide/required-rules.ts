@@ -6,12 +6,12 @@ import { labelValue } from "../../../api/selector.ts";
 import type { About, Problem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
 import { listInWords, quote } from "../../../common/text.ts";
+import type { IngressPermission } from "../../model/desired.ts";
 import { stackOfLabels, type Tags } from "../../model/stack-id.ts";
-import type { Permission } from "../../model/wanted.ts";
 import { canonicalCidr } from "./addresses.ts";
 import { computeTypeOf, type DesiredTarget, type DesiredTargets, isCertain } from "./desired-targets.ts";
 
-export interface NodeRule extends Permission {
+export interface NodeRule extends IngressPermission {
   /** The security group that holds the rule. */
   readonly group: string;
   /** Only on a rule that was read from AWS. */
@@ -125,7 +125,7 @@ function rangesOf(
   spec: PortSpec,
   targets: readonly DesiredTarget[],
   complain: ReportProblem,
-): Omit<Permission, "source">[] {
+): Omit<IngressPermission, "source">[] {
   const protocol = (spec.protocol ?? "TCP").toLowerCase();
   // No container port may be named by digits alone, so quotes around a number leave no doubt.
   const port = typeof spec.port === "string" && /^\d+$/.test(spec.port) ? Number(spec.port) : spec.port;

@@ -61,7 +61,7 @@ async function* usages(exam: Exam): AsyncGenerator<Usage> {
   const { reports } = await exam.bindings();
   const registered = new Map(reports.map(({ wish, live }) => [wish.binding.spec.targetGroupARN, live?.length]));
   const byBalancer = groupBy(groups, ({ LoadBalancerArns }) => LoadBalancerArns?.[0]);
-  for (const balancer of (await exam.stacks()).stacks.flatMap(({ situation }) => situation.live.balancers)) {
+  for (const balancer of (await exam.stacks()).stacks.flatMap(({ snapshot }) => snapshot.live.balancers)) {
     yield* usageOf(
       balancer,
       byBalancer.get(balancer.arn)?.map(({ TargetGroupArn }) => registered.get(TargetGroupArn) ?? 0) ?? [],

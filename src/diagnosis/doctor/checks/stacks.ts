@@ -4,9 +4,9 @@ import { bindingFinalizer, bindingKind, targetGroupBindings } from "../../../api
 import type { ObjectRef } from "../../../api/ref.ts";
 import type { Resource } from "../../../api/resources.ts";
 import { parseTime } from "../../../api/time.ts";
-import { describeStack, finalizerOf, stacksHolding } from "../../../balancing/model/stack-id.ts";
+import { describeStack, finalizerOf, stacksInFinalizers } from "../../../balancing/model/stack-id.ts";
 import { sourceOf } from "../../../balancing/sources/index.ts";
-import type { Situation } from "../../../balancing/stacks/decide/snapshot.ts";
+import type { StackSnapshot } from "../../../balancing/stacks/decide/snapshot.ts";
 import { describeProblem, type Problem } from "../../../changes/problem.ts";
 import { command } from "../../../common/command.ts";
 import { listInWords } from "../../../common/text.ts";
@@ -25,8 +25,8 @@ const codes: Readonly<Record<string, "ING001" | "ING002" | "ING004">> = {
 export const takeoverCodes = ["UnsupportedFeature", "ChangeHeld"];
 
 /** The changes that wait for the user's word. Those of a stack with no objects are its orphans. */
-export function holdsOf({ situation, plan }: StackSurvey): Problem[] {
-  return plan.waits.flatMap(({ until, code, owner = situation.candidates[0], evidence, remedy }) =>
+export function holdsOf({ snapshot, plan }: StackSurvey): Problem[] {
+  return plan.waits.flatMap(({ until, code, owner = snapshot.candidates[0], evidence, remedy }) =>
     until === "edit" && owner ? [{ code, subject: owner, evidence, remedy }] : [],
   );
 }
@@ -44,8 +44,8 @@ export async function* checkManifests(exam: Exam): Findings<"manifests"> {
   }
 }
 
-async function* orphansOf(exam: Exam, { stack, live }: Situation): Findings<"orphans"> {
-  const { observer } = await exam.balancing();
+async function* orphansOf(exam: Exam, { stack, live }: StackSnapshot): Findings<"orphans"> {
+  const { reader } = await exam.balancing();
   const evidence = (id: string): string =>
     `${id} is tagged for ${describeStack(stack)} of this cluster, which does not exist.`;
   for (const { name, arn, dnsName } of live.balancers) {
@@ -59,7 +59,7 @@ async function* orphansOf(exam: Exam, { stack, live }: Situation): Findings<"orp
   }
   const fix = live.balancers.length > 0 ? "Delete it once its load balancer is gone." : "Delete it.";
   for (const { name, arn } of live.targetGroups) {
-    const bindings = observer.bindings(stack).filter(({ spec }) => spec.targetGroupARN === arn);
+    const bindings = reader.bindings(stack).filter(({ spec }) => spec.targetGroupARN === arn);
     const commands: Commands = [
       ...bindings.map(({ namespace, name }) => kubectl("delete", { kind: bindingKind, namespace, name })),
       command("aws", "elbv2", "delete-target-group", "--target-group-arn", arn),
@@ -75,7 +75,7 @@ async function* orphansOf(exam: Exam, { stack, live }: Situation): Findings<"orp
 export async function* checkOrphans(exam: Exam): Findings<"orphans"> {
   const { stacks, gaps } = await exam.stacks();
   yield* gaps;
-  for (const { situation } of stacks) if (situation.candidates.length === 0) yield* orphansOf(exam, situation);
+  for (const { snapshot } of stacks) if (snapshot.candidates.length === 0) yield* orphansOf(exam, snapshot);
 }
 
 interface Leaving {
@@ -85,13 +85,13 @@ interface Leaving {
 }
 
 async function leavingObjects(exam: Exam): Promise<Leaving[]> {
-  const { objects, bindings } = (await exam.balancing()).observer.around;
+  const { objects, bindings } = (await exam.balancing()).reader.deps;
   const served = objects.all().filter((one) => one.isDeleting);
   return [
     ...served.map((object) => ({
       resource: sourceOf(object).resource,
       object,
-      finalizers: stacksHolding(sourceOf(object).name, object).map(finalizerOf),
+      finalizers: stacksInFinalizers(sourceOf(object).name, object).map(finalizerOf),
     })),
     ...bindings
       .values()
@@ -105,7 +105,7 @@ async function stuckFinalizer(exam: Exam, { object, finalizers }: Leaving, since
   const base = { code: "FIN001", subject: object } as const;
   const held = `It was deleted at ${since}, and ${listInWords(finalizers)} still holds it.`;
   const { stacks } = await exam.stacks();
-  const stack = stacks.find(({ situation }) => situation.candidates.some(({ uid }) => uid === object.uid));
+  const stack = stacks.find(({ snapshot }) => snapshot.candidates.some(({ uid }) => uid === object.uid));
   const waits = stack?.plan.waits ?? [];
   if (waits[0])
     return {
@@ -114,7 +114,7 @@ async function stuckFinalizer(exam: Exam, { object, finalizers }: Leaving, since
       ...fixOf(waits[0].remedy, kubectl("describe", object)),
     };
   const left = stack?.plan.steps.map(({ resource }) => resource);
-  if (left?.length === 0 && stack?.situation.intent) {
+  if (left?.length === 0 && stack?.snapshot.desiredState) {
     const patch = JSON.stringify({ metadata: { "$deleteFromPrimitiveList/finalizers": finalizers } });
     const fix = "Nothing is left to do for it in AWS. If no controller runs, remove the finalizer.";
     return { ...base, evidence: held, fix, commands: [kubectl("patch", object, "-p", patch)] };

@@ -2,7 +2,7 @@ import { labelValue } from "../../../api/selector.ts";
 import { zoneLabel } from "../../../api/well-known.ts";
 import type { Subnet } from "../../../balancing/model/facts.ts";
 import { ProblemError } from "../../../balancing/model/problem-error.ts";
-import { resolving } from "../../../balancing/model/suspend.ts";
+import { runSuspendable } from "../../../balancing/model/suspend.ts";
 import { kindOf, ordinaryZone, roleTagOf, taggedFor } from "../../../balancing/sources/shared/subnets.ts";
 import { isWithinAny } from "../../../balancing/targets/decide/addresses.ts";
 import type { Problem } from "../../../changes/problem.ts";
@@ -26,8 +26,8 @@ interface Network {
 }
 
 async function readSubnets(exam: Exam): Promise<Network> {
-  const facts = (await exam.balancing()).observer.facts.view(() => ({ values: 0, failures: 0 }));
-  return resolving(() => ({
+  const facts = (await exam.balancing()).reader.facts.view(() => ({ values: 0, failures: 0 }));
+  return runSuspendable(() => ({
     subnets: facts.subnets(),
     ordinary: facts.subnets().filter((subnet) => kindOf(subnet, { facts }) === ordinaryZone),
     publicIds: facts.publicSubnetIds(facts.subnets()),
@@ -70,7 +70,7 @@ export async function* checkSubnets(exam: Exam): Findings<"subnets"> {
   const { scope, endpointsUnread } = await exam.balancing();
   yield* gaps;
   const problems = stacks
-    .flatMap(({ situation }) => situation.translation.problems)
+    .flatMap(({ snapshot }) => snapshot.translation.problems)
     .filter(({ code }) => code === "NoUsableSubnets");
   yield* problems.map((problem) => unusable(problem, scope.vpcId));
   if (endpointsUnread) yield { unchecked: endpointsUnread };
@@ -78,7 +78,7 @@ export async function* checkSubnets(exam: Exam): Findings<"subnets"> {
   const { subnets, ordinary, publicIds } = await readSubnets(exam);
   const nodes = scope.caches.nodes();
   const addresses = nodes.map(({ address }) => address).filter(isDefined);
-  const balancers = stacks.flatMap(({ situation }) => situation.live.balancers);
+  const balancers = stacks.flatMap(({ snapshot }) => snapshot.live.balancers);
   const ofBalancers = new Set(balancers.flatMap((one) => one.subnets.map(({ subnetId }) => subnetId)));
   const hasNodes = ({ ipv4Cidr }: Subnet): boolean =>
     addresses.some((address) => ipv4Cidr && isWithinAny(address, [ipv4Cidr]));

@@ -2,7 +2,7 @@
 
 import { describeRef } from "../../../api/ref.ts";
 import { describeStack } from "../../../balancing/model/stack-id.ts";
-import { objectionToTakeover } from "../../../balancing/stacks/objection.ts";
+import { takeoverBlocker } from "../../../balancing/stacks/takeover-blocker.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { command } from "../../../common/command.ts";
 import { UserError } from "../../../common/errors.ts";
@@ -46,7 +46,7 @@ function* ofFlags({ ref, flags, halves }: Installation): Generator<Finding<"MOVE
 }
 
 async function* ofLoadBalancers(exam: Exam, controller: Subject): Findings<"takeover"> {
-  const objection = await objectionToTakeover(exam.session.kube);
+  const objection = await takeoverBlocker(exam.session.kube);
   // It was this command's credentials that were refused, which says nothing of Ballast's.
   const denied = objection?.unlisted;
   if (denied) yield { unchecked: `Cannot list ${denied}, any of which may keep Ballast from taking over.` };
@@ -62,8 +62,8 @@ async function* ofLoadBalancers(exam: Exam, controller: Subject): Findings<"take
   const { stacks, gaps } = await exam.stacks();
   yield* gaps;
   for (const survey of stacks) {
-    const { stack, candidates, intent } = survey.situation;
-    for (const error of intent?.unread ?? []) yield { unchecked: `${describeStack(stack)}: ${reasonOf(error)}` };
+    const { stack, candidates, desiredState } = survey.snapshot;
+    for (const error of desiredState?.unread ?? []) yield { unchecked: `${describeStack(stack)}: ${reasonOf(error)}` };
     for (const problem of [...survey.problems.filter(({ code }) => takeoverCodes.includes(code)), ...holdsOf(survey)]) {
       yield fromProblem(problem.code === "UnsupportedFeature" ? "MOVE002" : "MOVE003", problem);
     }

@@ -2,10 +2,11 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { factUnreadable } from "../../../src/balancing/model/facts.ts";
 import type { Translation } from "../../../src/balancing/model/translation.ts";
-import { recordsMidway } from "../../../src/balancing/stacks/decide/blame.ts";
+import { interimRecords } from "../../../src/balancing/stacks/decide/attribution.ts";
 import {
   backend,
   certificateArn,
+  desiredOf,
   groupArn,
   type IngressOptions,
   ingress,
@@ -16,14 +17,13 @@ import {
   service,
   told,
   translate,
-  wantedOf,
 } from "../../support/sources.ts";
 
 const member = (name: string, annotations: Record<string, string> = {}, options: IngressOptions = {}) =>
   served(ingress(name, { ...options, annotations: { "group.name": "edge", ...annotations } }), "edge");
 const deleting = (object: ReturnType<typeof member>) => ({ ...object, isDeleting: true });
 
-const balancerOf = (translation: Translation) => wantedOf(translation).balancers[0];
+const balancerOf = (translation: Translation) => desiredOf(translation).balancers[0];
 const rulesOf = (translation: Translation) => balancerOf(translation)?.listeners.flatMap(({ rules }) => rules) ?? [];
 const matchesOf = (translation: Translation) =>
   rulesOf(translation).map(({ conditions }) =>
@@ -33,7 +33,7 @@ const matchesOf = (translation: Translation) =>
       .replace(".example.com", ""),
   );
 const sourcesOf = (translation: Translation) =>
-  wantedOf(translation).securityGroup?.inbound.map(({ fromPort, source }) => `${fromPort} ${source}`);
+  desiredOf(translation).securityGroup?.inbound.map(({ fromPort, source }) => `${fromPort} ${source}`);
 
 const https = { "listen-ports": '[{"HTTPS":443}]' };
 const provider = (secretName: string) =>
@@ -85,7 +85,7 @@ describe.each([
         { groups: [{ group: groupArn("shop/blog-web:80") }] },
       ],
     });
-    expect([...translation.sound]).toEqual(["shop/store", "shop/third"]);
+    expect([...translation.valid]).toEqual(["shop/store", "shop/third"]);
     expect(translation.members.map(({ name }) => name)).toEqual(["blog", "store", "third"]);
     expect(told(translation)).toEqual([expect.stringMatching(new RegExp(`^blog .*${message.source}`))]);
   });
@@ -105,14 +105,14 @@ describe.each([
     const applied = translate([member("blog", strict, { spec: { defaultBackend: backend("api:80") } }), store]);
     const translation = translate([member("blog", { "inbound-cidrs": "10.0.0.0/88" }), store], past(applied));
     expect(sourcesOf(translation)).toEqual(["80 10.0.0.0/8", "443 10.0.0.0/8"]);
-    expect(liveOf(wantedOf(translation)).balancers).toEqual(past(applied).live.balancers);
+    expect(liveOf(desiredOf(translation)).balancers).toEqual(past(applied).live.balancers);
   });
 
   test("keeps security groups of its own on the load balancer", () => {
     const applied = translate([member("blog", { "security-groups": "sg-1" }), member("store")]);
     const translation = translate([member("blog", bad), member("store")], past(applied));
     expect(balancerOf(translation)?.securityGroups).toEqual(["sg-1"]);
-    expect(wantedOf(translation).securityGroup).toBeUndefined();
+    expect(desiredOf(translation).securityGroup).toBeUndefined();
   });
 
   test("keeps the frontend load balancer that only it asked for", () => {
@@ -122,9 +122,9 @@ describe.each([
       "frontend-nlb-healthcheck-path": "/up",
     };
     const applied = translate([member("blog", fronted), member("store")]);
-    const { balancers, targetGroups } = wantedOf(translate([member("blog", bad), member("store")], past(applied)));
-    expect(balancers[1]?.listeners).toEqual(wantedOf(applied).balancers[1]?.listeners);
-    expect(targetGroups.at(-1)).toEqual(wantedOf(applied).targetGroups.at(-1));
+    const { balancers, targetGroups } = desiredOf(translate([member("blog", bad), member("store")], past(applied)));
+    expect(balancers[1]?.listeners).toEqual(desiredOf(applied).balancers[1]?.listeners);
+    expect(targetGroups.at(-1)).toEqual(desiredOf(applied).targetGroups.at(-1));
   });
 
   test("does not stop another from dropping a rule, once the group has records", () => {
@@ -146,7 +146,7 @@ describe.each([
   test("that is mended gives what it would have given all along", () => {
     const broken = translate([member("blog", { ...https, ...bad }), store], before);
     const mended = [member("blog", https, { paths: [path("/v2")] }), store];
-    expect(wantedOf(translate(mended, leftBy(broken)))).toEqual(wantedOf(translate(mended)));
+    expect(desiredOf(translate(mended, leftBy(broken)))).toEqual(desiredOf(translate(mended)));
   });
 
   test("loses a disagreement over security groups, which holds up no deletion", () => {
@@ -168,10 +168,10 @@ describe("a group", () => {
   test("shrinks while AWS refuses its newest member", () => {
     const translation = translate([deleting(member("a")), member("b"), member("c")], {
       ...applied,
-      refused: new Set(["shop/c"]),
+      rejected: new Set(["shop/c"]),
     });
     expect(matchesOf(translation)).toEqual(["b/*"]);
-    expect([translation.problems, [...translation.sound]]).toEqual([[], ["shop/b"]]);
+    expect([translation.problems, [...translation.valid]]).toEqual([[], ["shop/b"]]);
   });
 
   test("shrinks when all that is left is broken", () => {
@@ -186,24 +186,24 @@ describe("a group", () => {
 
   test("is left alone when every member is broken, and deleted when none is left", () => {
     expect(translate([member("a", bad), member("b", bad)], applied)).toMatchObject({
-      wanted: undefined,
+      desired: undefined,
       lastGood: applied.lastGood,
     });
-    expect(translate([deleting(member("a", bad))], applied)).toMatchObject({ wanted: { balancers: [] }, members: [] });
+    expect(translate([deleting(member("a", bad))], applied)).toMatchObject({ desired: { balancers: [] }, members: [] });
   });
 
   test("changes a shared setting once every member has", () => {
     const cidrs = (range: string) => ({ "inbound-cidrs": range });
     const past = leftBy(translate([member("a", cidrs("10.0.0.0/8")), member("b", cidrs("10.0.0.0/8"))]));
     const halfway = translate([member("a", cidrs("0.0.0.0/0")), member("b", cidrs("10.0.0.0/8"))], past);
-    expect([sourcesOf(halfway), [...halfway.sound]]).toEqual([["80 10.0.0.0/8"], ["shop/b"]]);
+    expect([sourcesOf(halfway), [...halfway.valid]]).toEqual([["80 10.0.0.0/8"], ["shop/b"]]);
     const done = translate([member("a", cidrs("0.0.0.0/0")), member("b", cidrs("0.0.0.0/0"))], leftBy(halfway));
     expect([sourcesOf(done), done.problems]).toEqual([["80 0.0.0.0/0"], []]);
   });
 
   test("is not replaced while a broken member's rules could not follow", () => {
     const translation = translate([member("a", bad), member("b", { scheme: "internet-facing" })], applied);
-    expect(translation.wanted).toBeUndefined();
+    expect(translation.desired).toBeUndefined();
     expect(told(translation)).toContainEqual(expect.stringMatching(/^b ChangeHeld: .*Ingress shop\/a/));
   });
 
@@ -232,7 +232,7 @@ describe("a group", () => {
     const { live } = leftBy(translate([member("a", fronted), member("b")]));
     const targetGroups = live.targetGroups.map((group) => ({ ...group, balancerTargets: [] }));
     const translation = translate([member("a", bad), member("b")], { live: { ...live, targetGroups } });
-    expect(translation.wanted).toBeUndefined();
+    expect(translation.desired).toBeUndefined();
     expect(told(translation)).toContainEqual(expect.stringMatching(/^b ChangeHeld: Port 8000/));
   });
 
@@ -240,7 +240,7 @@ describe("a group", () => {
     const before = translate([member("a"), member("b")]);
     const edit = { paths: [path("/api"), path("/")] };
     const applied = translate([member("a", {}, edit), member("b")]);
-    const lastGood = recordsMidway(applied, before.lastGood);
+    const lastGood = interimRecords(applied, before.lastGood);
     const translation = translate([member("a", bad, edit), member("b")], { ...leftBy(applied), lastGood });
     expect(matchesOf(translation)).toEqual(["a/api", "a/*", "b/*"]);
   });
@@ -258,7 +258,7 @@ describe("a group", () => {
     const translation = translate([moved, member("b", { tags: "team=b" })], {
       ...past,
       stack: "edge",
-      lingering: new Set(["shop/a"]),
+      formerMembers: new Set(["shop/a"]),
     });
     expect([matchesOf(translation), balancerOf(translation)?.tags]).toEqual([["a/*", "b/*"], { team: "b" }]);
     expect([translation.members.map(({ name }) => name), translation.problems]).toEqual([["b"], []]);
@@ -290,19 +290,19 @@ describe("a group", () => {
     });
     fc.assert(
       fc.property(fc.array(arbitraryMember, { minLength: 1, maxLength: 4 }), fc.boolean(), (specs, hasRecords) => {
-        const sound = specs.map(({ order, ports, isRestricted, host, paths }, index) =>
+        const valid = specs.map(({ order, ports, isRestricted, host, paths }, index) =>
           member(
             `m${index}`,
             { "group.order": String(order), "listen-ports": ports, "inbound-cidrs": isRestricted ? "10.0.0.0/8" : "" },
             { host, paths: paths.map((each) => path(each)) },
           ),
         );
-        const past = leftBy(translate([...sound, member("steady")]));
-        const edited = sound.map((each, index) => (specs[index]?.breaks ? member(each.name, { scheme: "?" }) : each));
+        const past = leftBy(translate([...valid, member("steady")]));
+        const edited = valid.map((each, index) => (specs[index]?.breaks ? member(each.name, { scheme: "?" }) : each));
         const first = translate([...edited, member("steady")], hasRecords ? past : { live: past.live });
         const second = translate([...edited, member("steady")], { live: past.live, lastGood: first.lastGood });
         for (const translation of [first, second]) {
-          const { balancers, securityGroups } = liveOf(wantedOf(translation));
+          const { balancers, securityGroups } = liveOf(desiredOf(translation));
           expect([balancers[0]?.listeners, securityGroups]).toEqual([
             past.live.balancers[0]?.listeners,
             past.live.securityGroups,

@@ -1,15 +1,19 @@
 import { quote } from "../../../common/text.ts";
 import { word } from "../../../settings/parsers.ts";
+import type { Attributes, DesiredBalancer, DesiredStack } from "../../model/desired.ts";
 import type { Member } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
-import type { Attributes, WantedBalancer, WantedStack } from "../../model/wanted.ts";
-import { type Context, liveBalancer } from "../context.ts";
+import { liveBalancer, type TranslationContext } from "../context.ts";
 
 /**
  * Upstream takes a trailing comma or quotes for part of an attribute's value. Where AWS holds such a value, and an
  * annotation still spells it so, it stays until the annotation says plainly which is meant.
  */
-export function holdMisreadAttributes(wanted: WantedStack, members: readonly Member[], context: Context): WantedStack {
+export function holdAmbiguousAttributes(
+  desired: DesiredStack,
+  members: readonly Member[],
+  context: TranslationContext,
+): DesiredStack {
   const holdValue = (key: string, value: string, live: string | undefined): string => {
     if (live === undefined || live === value || word(live) !== value) return value;
     for (const member of members) {
@@ -17,7 +21,7 @@ export function holdMisreadAttributes(wanted: WantedStack, members: readonly Mem
       if (annotation === undefined) continue;
       const evidence = `${annotation}: AWS holds ${key} as ${quote(live)}, which Ballast reads as ${quote(value)}, so it is left as it is.`;
       const remedy = "Remove the quotes or the trailing comma, or keep each by putting a backslash before it.";
-      context.findings.warn(member, new ProblemError("ChangeHeld", evidence, remedy));
+      context.collector.warn(member, new ProblemError("ChangeHeld", evidence, remedy));
       return live;
     }
     return value;
@@ -32,7 +36,7 @@ export function holdMisreadAttributes(wanted: WantedStack, members: readonly Mem
     });
     return { ...resource, attributes: Object.fromEntries(held) };
   };
-  const holdBalancer = (balancer: WantedBalancer): WantedBalancer => {
+  const holdBalancer = (balancer: DesiredBalancer): DesiredBalancer => {
     const live = liveBalancer(context.live, balancer.resourceId, balancer.scheme);
     const liveListeners = new Map(live?.listeners.map((listener) => [listener.port, listener]));
     const listeners = balancer.listeners.map((listener) => hold(listener, liveListeners.get(listener.port)));
@@ -40,9 +44,9 @@ export function holdMisreadAttributes(wanted: WantedStack, members: readonly Mem
   };
   const liveGroups = new Map(context.live.targetGroups.map((group) => [group.resourceId, group]));
   return {
-    ...wanted,
-    balancers: wanted.balancers.map(holdBalancer),
-    targetGroups: wanted.targetGroups.map((group) => hold(group, liveGroups.get(group.resourceId))),
+    ...desired,
+    balancers: desired.balancers.map(holdBalancer),
+    targetGroups: desired.targetGroups.map((group) => hold(group, liveGroups.get(group.resourceId))),
   };
 }
 

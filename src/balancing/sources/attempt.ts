@@ -11,7 +11,7 @@ export function attempt<T>(work: () => T): T | ProblemError {
 }
 
 /** The result of `work`, for a caller that can do without it and leaves the reporting to another. */
-export function ifSound<T>(work: () => T): T | undefined {
+export function tryOrUndefined<T>(work: () => T): T | undefined {
   const result = attempt(work);
   return result instanceof ProblemError ? undefined : result;
 }

@@ -4,22 +4,22 @@ import { filterRecord, unique } from "../../../common/collections.ts";
 import { sameValue } from "../../../common/digest.ts";
 import type { Step } from "../../diff/step.ts";
 import { type Member, memberKey } from "../../model/objects.ts";
-import type { MemberRecord, Translation } from "../../model/translation.ts";
+import type { LastApplied, Translation } from "../../model/translation.ts";
 
-type Records = Readonly<Record<string, MemberRecord>>;
+type Records = Readonly<Record<string, LastApplied>>;
 
 /** Whose wish a refused step was: its owner's, or else that of whoever has changed a shared setting. */
-export function culpritsOf({ owner }: Step, translation: Translation, lastGood: Records): Member[] {
-  const sound = translation.members.filter((member) => translation.sound.has(memberKey(member)));
-  if (owner) return sound.filter((member) => memberKey(member) === memberKey(owner));
-  return sound.filter(
+export function membersResponsible({ owner }: Step, translation: Translation, lastGood: Records): Member[] {
+  const valid = translation.members.filter((member) => translation.valid.has(memberKey(member)));
+  if (owner) return valid.filter((member) => memberKey(member) === memberKey(owner));
+  return valid.filter(
     (member) => !sameValue(translation.lastGood[memberKey(member)]?.claims, lastGood[memberKey(member)]?.claims),
   );
 }
 
 /** The records to hold while a change is under way: a member's rules are then its old ones and its new ones. */
-export function recordsMidway(translation: Translation, lastGood: Records): Records {
-  const midway = translation.members.flatMap((member): [string, MemberRecord][] => {
+export function interimRecords(translation: Translation, lastGood: Records): Records {
+  const midway = translation.members.flatMap((member): [string, LastApplied][] => {
     const [before, after] = [lastGood[memberKey(member)], translation.lastGood[memberKey(member)]];
     // What a served member has is unknown without its record, and a partial one would claim to know.
     if (!after || (!before && member.addresses.length > 0)) return [];
@@ -33,6 +33,6 @@ export function recordsMidway(translation: Translation, lastGood: Records): Reco
 }
 
 /** Whether any of these rules could be the member's. A record that was only inferred does not tell. */
-export function mayOwn(record: MemberRecord | undefined, rules: readonly string[]): boolean {
+export function mayOwn(record: LastApplied | undefined, rules: readonly string[]): boolean {
   return rules.some((rule) => !record || "inferred" in record.claims || record.rules.includes(rule));
 }

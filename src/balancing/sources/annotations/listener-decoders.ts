@@ -1,18 +1,28 @@
 import { sameValue } from "../../../common/digest.ts";
 import { boolean, choice, type Parser } from "../../../settings/parsers.ts";
+import type { MutualAuthentication } from "../../model/desired.ts";
 import type { JwtAction } from "../../model/routing.ts";
-import type { MutualAuthentication } from "../../model/wanted.ts";
-import { entriesOf, json, listShape, objectShape, refuse, type Shape, scalar, textMap, verbatim } from "./json.ts";
+import {
+  entriesOf,
+  type JsonDecoder,
+  json,
+  listDecoder,
+  objectDecoder,
+  refuse,
+  scalar,
+  textMap,
+  verbatim,
+} from "./json.ts";
 import { arn, identifier, matching, onOrOff, port } from "./values.ts";
 
 export type WebProtocol = "HTTP" | "HTTPS";
 export const webProtocol: Parser<WebProtocol> = choice("HTTP", "HTTPS");
 
 /** A port may be repeated, but not with another value. */
-function byPort<T>(entries: Shape<(readonly [number, T])[]>): Shape<ReadonlyMap<number, T>> {
+function byPort<T>(entries: JsonDecoder<(readonly [number, T])[]>): JsonDecoder<ReadonlyMap<number, T>> {
   return (value, path) => {
     const result = new Map<number, T>();
-    for (const [number, entry] of listShape(entries)(value, path).flat()) {
+    for (const [number, entry] of listDecoder(entries)(value, path).flat()) {
       if (!sameValue(result.get(number) ?? entry, entry)) refuse(`port ${number}`, "is given in two ways", "Keep one.");
       result.set(number, entry);
     }
@@ -29,14 +39,14 @@ export const listenPorts: Parser<ReadonlyMap<number, WebProtocol>> = json(
   ),
 );
 
-export interface StatedMutualAuthentication extends Omit<MutualAuthentication, "trustStoreArn"> {
+export interface MutualAuthenticationConfig extends Omit<MutualAuthentication, "trustStoreArn"> {
   /** A name or an ARN. */
   readonly trustStore?: string;
 }
 
-export const mutualAuthentication: Parser<ReadonlyMap<number, StatedMutualAuthentication>> = json(
+export const mutualAuthentication: Parser<ReadonlyMap<number, MutualAuthenticationConfig>> = json(
   byPort(
-    objectShape((fields): [number, StatedMutualAuthentication][] => {
+    objectDecoder((fields): [number, MutualAuthenticationConfig][] => {
       const number = fields.required("port", scalar(port));
       const mode = fields.required("mode", scalar(choice("off", "passthrough", "verify")));
       const trustStore = fields.optional("trustStore", verbatim)?.trim() || undefined;
@@ -59,7 +69,7 @@ const url = scalar(matching("URL", /^https?:\/\/\S+$/, "the whole URL, from http
 const extraParamsKey = "authenticationRequestExtraParams";
 
 export const cognitoProvider = json(
-  objectShape((fields) => ({
+  objectDecoder((fields) => ({
     userPoolArn: fields.required("userPoolARN", scalar(arn)),
     userPoolClientId: fields.required("userPoolClientID", scalar(identifier)),
     userPoolDomain: fields.required("userPoolDomain", scalar(identifier)),
@@ -68,7 +78,7 @@ export const cognitoProvider = json(
 );
 
 export const oidcProvider = json(
-  objectShape((fields) => ({
+  objectDecoder((fields) => ({
     issuer: fields.required("issuer", url),
     authorizationEndpoint: fields.required("authorizationEndpoint", url),
     tokenEndpoint: fields.required("tokenEndpoint", url),
@@ -78,17 +88,17 @@ export const oidcProvider = json(
   })),
 );
 
-const claim = objectShape((fields) => ({
+const claim = objectDecoder((fields) => ({
   format: fields.required("format", scalar(choice("single-string", "string-array", "space-separated-values"))),
   name: fields.required("name", scalar(identifier)),
-  values: fields.required("values", listShape(verbatim, 1)),
+  values: fields.required("values", listDecoder(verbatim, 1)),
 }));
 
 export const jwtValidation: Parser<JwtAction> = json(
-  objectShape((fields) => ({
+  objectDecoder((fields) => ({
     type: "jwt-validation",
     jwksEndpoint: fields.required("jwksEndpoint", url),
     issuer: fields.required("issuer", scalar(identifier)),
-    claims: fields.optional("additionalClaims", listShape(claim)) ?? [],
+    claims: fields.optional("additionalClaims", listDecoder(claim)) ?? [],
   })),
 );

@@ -4,9 +4,9 @@ import { ruleDescription } from "../../api/binding.ts";
 import type { AwsClients } from "../../aws/clients.ts";
 import { decodeTargetState } from "../../aws/elb.ts";
 import { allPages } from "../../aws/paging.ts";
-import type { Dependents, Probes } from "../diff/scene.ts";
+import type { Dependents, StatusReads } from "../diff/input.ts";
 import { describeBalancers, describeTargets, findSecurityGroups } from "./describe.ts";
-import { Lookup } from "./lookups.ts";
+import { SuspendingCache } from "./suspending-cache.ts";
 
 export async function readDependents(aws: AwsClients, id: string): Promise<Dependents> {
   const Filters = [{ Name: "group-id", Values: [id] }];
@@ -35,16 +35,18 @@ const isInIdleGroup = (health: TargetHealth | undefined): boolean =>
   health?.Reason === "Target.NotInUse" && !/Availability Zone/i.test(health.Description ?? "");
 
 /** For one pass: each thing is read once at most. */
-export function probesOf(aws: AwsClients): Probes {
+export function statusReadsOf(aws: AwsClients): StatusReads {
   const any = { values: 0, failures: 0 };
-  const targets = new Lookup(async (arn) => {
+  const targets = new SuspendingCache(async (arn) => {
     const healths = (await describeTargets(aws, arn)).map(({ TargetHealth }) => TargetHealth);
     const states = healths.map(decodeTargetState);
     const count = (state: string): number => states.filter((one) => one === state).length;
     return { healthy: count("healthy"), draining: count("draining"), isUnchecked: healths.some(isInIdleGroup) };
   });
-  const states = new Lookup(async (arn) => (await describeBalancers(aws, [arn]))[0]?.State?.Code ?? "provisioning");
-  const dependents = new Lookup((id) => readDependents(aws, id));
+  const states = new SuspendingCache(
+    async (arn) => (await describeBalancers(aws, [arn]))[0]?.State?.Code ?? "provisioning",
+  );
+  const dependents = new SuspendingCache((id) => readDependents(aws, id));
   return {
     targets: (arn) => targets.get(arn, any),
     state: ({ arn }) => states.get(arn, any),

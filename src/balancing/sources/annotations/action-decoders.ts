@@ -1,6 +1,15 @@
 import { boolean, choice, integer, type Parser, refine, word } from "../../../settings/parsers.ts";
 import type { FixedResponseAction, ForwardAction, RedirectAction } from "../../model/routing.ts";
-import { type Fields, json, listShape, objectShape, refuse, type Shape, scalar, verbatim } from "./json.ts";
+import {
+  type JsonDecoder,
+  type JsonObjectReader,
+  json,
+  listDecoder,
+  objectDecoder,
+  refuse,
+  scalar,
+  verbatim,
+} from "./json.ts";
 import { arn, identifier, matching, portOrName } from "./values.ts";
 
 export interface ServiceBackend {
@@ -8,31 +17,31 @@ export interface ServiceBackend {
   readonly port: number | string;
 }
 
-export type Destination = (ServiceBackend | { readonly arn: string } | { readonly groupName: string }) & {
+export type ForwardTarget = (ServiceBackend | { readonly arn: string } | { readonly groupName: string }) & {
   readonly weight?: number;
   /** Of a Service's action: whether a TLS listener passes plain TCP on. */
   readonly decrypt?: boolean;
 };
 
-export interface StatedForward {
+export interface ForwardConfig {
   readonly type: "forward";
-  readonly destinations: readonly Destination[];
+  readonly destinations: readonly ForwardTarget[];
   readonly stickiness?: ForwardAction["stickiness"];
 }
 
-export type StatedAction = StatedForward | RedirectAction | FixedResponseAction;
+export type ActionConfig = ForwardConfig | RedirectAction | FixedResponseAction;
 
 const mostGroups = 5;
 const weight = scalar(integer(0, 999));
 
-function existingGroup(fields: Fields): Destination | undefined {
+function existingGroup(fields: JsonObjectReader): ForwardTarget | undefined {
   const byArn = fields.optional("targetGroupARN", scalar(arn));
   const groupName = fields.optional("targetGroupName", scalar(identifier));
   if (byArn !== undefined) return { arn: byArn };
   return groupName === undefined ? undefined : { groupName };
 }
 
-const destination: Shape<Destination> = objectShape((fields) => {
+const destination: JsonDecoder<ForwardTarget> = objectDecoder((fields) => {
   const existing = existingGroup(fields);
   const service = fields.optional("serviceName", scalar(identifier));
   const share = { weight: fields.optional("weight", weight), decrypt: fields.optional("decrypt", scalar(boolean)) };
@@ -43,8 +52,8 @@ const destination: Shape<Destination> = objectShape((fields) => {
 });
 
 /** @param room how many target groups the list may add to the action */
-function destinationsOf(fields: Fields, room: number): Destination[] {
-  const destinations = fields.required("targetGroups", listShape(destination));
+function destinationsOf(fields: JsonObjectReader, room: number): ForwardTarget[] {
+  const destinations = fields.required("targetGroups", listDecoder(destination));
   if (destinations.length > room) {
     refuse(fields.path, "has too many target groups", `AWS allows ${mostGroups} in one action. Remove some.`);
   }
@@ -54,21 +63,24 @@ function destinationsOf(fields: Fields, room: number): Destination[] {
   return destinations;
 }
 
-function stickinessOf(fields: Fields, seconds: (config: Fields) => number | undefined): ForwardAction["stickiness"] {
+function stickinessOf(
+  fields: JsonObjectReader,
+  seconds: (config: JsonObjectReader) => number | undefined,
+): ForwardAction["stickiness"] {
   return fields.optional(
     "targetGroupStickinessConfig",
-    objectShape((config) => (config.optional("enabled", scalar(boolean)) ? { seconds: seconds(config) } : undefined)),
+    objectDecoder((config) => (config.optional("enabled", scalar(boolean)) ? { seconds: seconds(config) } : undefined)),
   );
 }
 
-const forwardConfig: Shape<StatedForward> = objectShape((fields) => {
+const forwardConfig: JsonDecoder<ForwardConfig> = objectDecoder((fields) => {
   const destinations = destinationsOf(fields, mostGroups);
   if (destinations.length === 0) refuse(fields.path, "has no target groups", "Give it at least one.");
   const stickiness = stickinessOf(fields, (config) => config.required("durationSeconds", scalar(integer(1, 604_800))));
   return { type: "forward", destinations, stickiness };
 });
 
-function forwardOf(fields: Fields): StatedForward {
+function forwardOf(fields: JsonObjectReader): ForwardConfig {
   const existing = existingGroup(fields);
   const config = fields.optional("forwardConfig", forwardConfig);
   if (existing && !config) return { type: "forward", destinations: [existing] };
@@ -85,7 +97,7 @@ const redirectCode: Parser<RedirectAction["statusCode"]> = {
 const redirectPort = matching("port", /^(#\{port\}|[1-9]\d{0,4})$/, "a port number or #{port}");
 const redirectPath = matching("path", /^\/.{0,127}$/, "at most 128 characters that start with /", String);
 
-const redirectConfig: Shape<RedirectAction> = objectShape((fields) => ({
+const redirectConfig: JsonDecoder<RedirectAction> = objectDecoder((fields) => ({
   type: "redirect",
   statusCode: fields.required("statusCode", scalar(redirectCode)),
   protocol: fields.optional("protocol", scalar(choice("HTTP", "HTTPS", "#{protocol}"))),
@@ -99,15 +111,15 @@ const contentType = choice("text/plain", "text/css", "text/html", "application/j
 const responseCode = matching("status code", /^[245]\d\d$/, "a 2XX, 4XX or 5XX code");
 const responseBody = matching("body", /^[\s\S]{0,1024}$/u, "at most 1,024 characters", String);
 
-const fixedResponseConfig: Shape<FixedResponseAction> = objectShape((fields) => ({
+const fixedResponseConfig: JsonDecoder<FixedResponseAction> = objectDecoder((fields) => ({
   type: "fixed-response",
   statusCode: fields.required("statusCode", scalar(responseCode)),
   contentType: fields.optional("contentType", scalar(contentType)),
   body: fields.optional("messageBody", scalar(refine(responseBody, "body", (body) => body || undefined))),
 }));
 
-export const ingressAction: Parser<StatedAction> = json(
-  objectShape((fields): StatedAction => {
+export const ingressAction: Parser<ActionConfig> = json(
+  objectDecoder((fields): ActionConfig => {
     const type = fields.required("type", scalar(choice("forward", "redirect", "fixed-response")));
     if (type === "forward") return forwardOf(fields);
     if (type === "redirect") return fields.required("redirectConfig", redirectConfig);
@@ -116,19 +128,19 @@ export const ingressAction: Parser<StatedAction> = json(
 );
 
 /** Shares a listener between the Service that it belongs to and `destinations`. */
-export interface StatedSplit extends StatedForward {
+export interface SplitConfig extends ForwardConfig {
   readonly ownWeight?: number;
 }
 
-const splitConfig: Shape<StatedSplit> = objectShape((fields) => ({
+const splitConfig: JsonDecoder<SplitConfig> = objectDecoder((fields) => ({
   type: "forward",
   ownWeight: fields.optional("baseServiceWeight", weight),
   destinations: destinationsOf(fields, mostGroups - 1),
   stickiness: stickinessOf(fields, () => undefined),
 }));
 
-export const serviceAction: Parser<StatedSplit> = json(
-  objectShape((fields) => {
+export const serviceAction: Parser<SplitConfig> = json(
+  objectDecoder((fields) => {
     fields.required("type", scalar(choice("forward")));
     return fields.required("forwardConfig", splitConfig);
   }),

@@ -1,20 +1,20 @@
 import { keyOf } from "../../../api/ref.ts";
 import { quote } from "../../../common/text.ts";
 import type { KeyValues } from "../../model/cluster-view.ts";
+import type { MutualAuthentication } from "../../model/desired.ts";
 import { resourceIds, type Tags } from "../../model/stack-id.ts";
-import type { MutualAuthentication } from "../../model/wanted.ts";
 import { labelOfParameter, recordOf } from "../annotations/class-params.ts";
 import type { IngressAnnotations, IngressValues } from "../annotations/ingress.ts";
-import type { WebProtocol } from "../annotations/listener-shapes.ts";
+import type { WebProtocol } from "../annotations/listener-decoders.ts";
 import { parsing } from "../annotations/reader.ts";
 import { checkedTags, storedAttributes } from "../annotations/values.ts";
-import { type Context, liveBalancer } from "../context.ts";
+import { liveBalancer, type TranslationContext } from "../context.ts";
 import { classAnnotation } from "../objects.ts";
 import { resolveSecurityGroups } from "../shared/security-groups.ts";
 import { permittedTags } from "../shared/tags.ts";
 import { discoverCertificates } from "./certificates.ts";
-import { Claims } from "./claims.ts";
-import type { Applicant } from "./membership.ts";
+import { GroupSettings } from "./group-settings.ts";
+import type { ClassifiedIngress } from "./membership.ts";
 
 const nonEmpty = <T>(items: readonly T[] | undefined): readonly T[] | undefined => (items?.length ? items : undefined);
 
@@ -24,7 +24,11 @@ export function listenPortsOf(annotations: IngressAnnotations): ReadonlyMap<numb
 }
 
 /** The member's tags, with `between` over its annotation and its class's over both. */
-export function tagsOf({ annotations, params }: Applicant, { settings }: Context, between: Tags = {}): Tags {
+export function tagsOf(
+  { annotations, params }: ClassifiedIngress,
+  { settings }: TranslationContext,
+  between: Tags = {},
+): Tags {
   const annotated = permittedTags(annotations.get("tags"), annotations.label("tags"), settings);
   if (!params) return { ...annotated, ...between };
   const label = labelOfParameter(params, "tags");
@@ -32,21 +36,21 @@ export function tagsOf({ annotations, params }: Applicant, { settings }: Context
   return { ...annotated, ...between, ...permittedTags(imposed, label, settings) };
 }
 
-function classAttributes({ params }: Applicant, field: string, pairs: KeyValues | undefined): Tags | undefined {
+function classAttributes({ params }: ClassifiedIngress, field: string, pairs: KeyValues | undefined): Tags | undefined {
   return params && pairs && parsing(labelOfParameter(params, field), () => storedAttributes(recordOf(pairs)));
 }
 
 function securityGroupsOf(
   annotations: IngressAnnotations,
   name: "security-groups" | "frontend-nlb-security-groups",
-  { facts }: Context,
+  { facts }: TranslationContext,
 ): string[] | undefined {
   const names = nonEmpty(annotations.get(name));
   return names && resolveSecurityGroups(names, facts, annotations.label(name));
 }
 
-function claimBalancer(claims: Claims, applicant: Applicant, context: Context): void {
-  const { annotations, params } = applicant;
+function claimBalancer(claims: GroupSettings, classified: ClassifiedIngress, context: TranslationContext): void {
+  const { annotations, params } = classified;
   claims.set("load-balancer-name", annotations.get("load-balancer-name"));
   claims.set("scheme", annotations.get("scheme"));
   claims.set("ip-address-type", annotations.get("ip-address-type"));
@@ -55,7 +59,7 @@ function claimBalancer(claims: Claims, applicant: Applicant, context: Context): 
   claims.set("subnets", selectsByTags ? (selector.tags ?? {}) : nonEmpty(annotations.get("subnets")));
   claims.set("security-groups", securityGroupsOf(annotations, "security-groups", context));
   claims.set("manage-backend-security-group-rules", annotations.get("manage-backend-security-group-rules"));
-  const tags = tagsOf(applicant, context);
+  const tags = tagsOf(classified, context);
   claims.set("tags", Object.keys(tags).length > 0 ? tags : undefined);
   claims.set("load-balancer-attributes", annotations.get("load-balancer-attributes"));
   claims.set("customer-owned-ipv4-pool", annotations.get("customer-owned-ipv4-pool"));
@@ -63,26 +67,30 @@ function claimBalancer(claims: Claims, applicant: Applicant, context: Context): 
   claims.set("ssl-redirect", annotations.get("ssl-redirect"));
   claims.set(
     "class-attributes",
-    classAttributes(applicant, "loadBalancerAttributes", params?.spec.loadBalancerAttributes),
+    classAttributes(classified, "loadBalancerAttributes", params?.spec.loadBalancerAttributes),
   );
   claims.set("class-ipam-pool", params?.spec.ipamConfiguration?.ipv4IPAMPoolId || undefined);
 }
 
-export function webAclByName(annotations: IngressAnnotations, { facts }: Context): string | undefined {
+export function webAclByName(annotations: IngressAnnotations, { facts }: TranslationContext): string | undefined {
   const name = annotations.get("wafv2-acl-name");
   if (name === undefined || name === "none") return name;
   const arn = facts.webAclArn(name);
   if (arn !== undefined) return arn;
   const fault = `the region has no web ACL called ${quote(name)}`;
-  throw annotations.trouble("wafv2-acl-name", fault, "Create it, or correct the name.", "ReferenceNotFound");
+  throw annotations.problem("wafv2-acl-name", fault, "Create it, or correct the name.", "ReferenceNotFound");
 }
 
-function claimAddOns(claims: Claims, { ingress, annotations, params }: Applicant, context: Context): void {
-  const { settings, findings } = context;
+function claimAddOns(
+  claims: GroupSettings,
+  { ingress, annotations, params }: ClassifiedIngress,
+  context: TranslationContext,
+): void {
+  const { settings, collector } = context;
   const isManaged = (isOn: boolean, switchedOff: string, names: readonly (keyof IngressValues)[]): boolean => {
     for (const name of isOn ? [] : names.filter((each) => annotations.raw(each))) {
       const fault = `it has no effect under ${switchedOff}`;
-      findings.warn(ingress, annotations.trouble(name, fault, "Remove one or the other.", "IneffectiveAnnotation"));
+      collector.warn(ingress, annotations.problem(name, fault, "Remove one or the other.", "IneffectiveAnnotation"));
     }
     return isOn;
   };
@@ -103,24 +111,24 @@ function claimAddOns(claims: Claims, { ingress, annotations, params }: Applicant
 export function mutualAuthenticationOf(
   annotations: IngressAnnotations,
   port: number,
-  { facts }: Context,
+  { facts }: TranslationContext,
 ): MutualAuthentication | undefined {
-  const stated = annotations.get("mutual-authentication")?.get(port);
-  if (stated?.trustStore === undefined) return stated;
-  const { trustStore, ...options } = stated;
+  const explicit = annotations.get("mutual-authentication")?.get(port);
+  if (explicit?.trustStore === undefined) return explicit;
+  const { trustStore, ...options } = explicit;
   const trustStoreArn = trustStore.startsWith("arn:") ? trustStore : facts.trustStoreArn(trustStore);
   if (trustStoreArn !== undefined) return { ...options, trustStoreArn };
   const fault = `no trust store is called ${quote(trustStore)}`;
-  throw annotations.trouble("mutual-authentication", fault, "Create it, or correct the name.", "ReferenceNotFound");
+  throw annotations.problem("mutual-authentication", fault, "Create it, or correct the name.", "ReferenceNotFound");
 }
 
 function claimListener(
-  claims: Claims,
-  applicant: Applicant,
+  claims: GroupSettings,
+  classified: ClassifiedIngress,
   [port, protocol]: [number, WebProtocol],
-  context: Context,
+  context: TranslationContext,
 ): void {
-  const { ingress, annotations, params } = applicant;
+  const { ingress, annotations, params } = classified;
   claims.set("listen-ports", protocol, port);
   claims.set("inbound-cidrs", nonEmpty(annotations.get("inbound-cidrs")), port);
   claims.set("security-group-prefix-lists", nonEmpty(annotations.get("security-group-prefix-lists")), port);
@@ -130,18 +138,18 @@ function claimListener(
     port,
   );
   const imposed = params?.spec.listeners?.find((each) => each.port === port && each.protocol === protocol);
-  claims.set("class-listener-attributes", classAttributes(applicant, "listeners", imposed?.listenerAttributes), port);
+  claims.set("class-listener-attributes", classAttributes(classified, "listeners", imposed?.listenerAttributes), port);
   if (ingress.spec.defaultBackend) claims.set("defaultBackend", keyOf(ingress), port);
   if (protocol === "HTTP") return;
   const balancer = liveBalancer(context.live, resourceIds.balancer, claims.get("scheme"));
   const live = balancer?.listeners.find((listener) => listener.port === port);
   const named = nonEmpty(annotations.get("certificate-arn"));
-  claims.set("certificates", named ?? discoverCertificates(applicant, live, context), port);
+  claims.set("certificates", named ?? discoverCertificates(classified, live, context), port);
   claims.set("ssl-policy", annotations.get("ssl-policy"), port);
   claims.set("mutual-authentication", mutualAuthenticationOf(annotations, port, context), port);
 }
 
-function claimFrontend(claims: Claims, { annotations }: Applicant, context: Context): void {
+function claimFrontend(claims: GroupSettings, { annotations }: ClassifiedIngress, context: TranslationContext): void {
   claims.set("enable-frontend-nlb", annotations.get("enable-frontend-nlb"));
   claims.set("frontend-nlb-scheme", annotations.get("frontend-nlb-scheme"));
   claims.set("frontend-nlb-subnets", nonEmpty(annotations.get("frontend-nlb-subnets")));
@@ -170,9 +178,13 @@ function claimFrontend(claims: Claims, { annotations }: Applicant, context: Cont
 }
 
 /** Says so where a port is named that the member does not listen on, which upstream passes over in silence. */
-function warnOfStrayPorts(claims: Claims, { ingress, annotations }: Applicant, { findings }: Context): void {
+function warnOfUnusedPorts(
+  claims: GroupSettings,
+  { ingress, annotations }: ClassifiedIngress,
+  { collector }: TranslationContext,
+): void {
   const warn = (name: keyof IngressValues, fault: string): void =>
-    findings.warn(ingress, annotations.trouble(name, fault, "Correct it, or listen-ports.", "IneffectiveAnnotation"));
+    collector.warn(ingress, annotations.problem(name, fault, "Correct it, or listen-ports.", "IneffectiveAnnotation"));
   for (const [port, { mode }] of annotations.get("mutual-authentication") ?? []) {
     if (mode === "off" || claims.get("listen-ports", port) === "HTTPS") continue;
     warn("mutual-authentication", `the Ingress has no HTTPS listener on port ${port}, so that entry has no effect`);
@@ -187,15 +199,15 @@ function warnOfStrayPorts(claims: Claims, { ingress, annotations }: Applicant, {
 }
 
 /** @throws ProblemError */
-export function claimsOf(applicant: Applicant, context: Context): Claims {
-  const { ingress, annotations } = applicant;
-  const claims = new Claims();
+export function groupSettingsOf(classified: ClassifiedIngress, context: TranslationContext): GroupSettings {
+  const { ingress, annotations } = classified;
+  const claims = new GroupSettings();
   claims.set("group.order", annotations.get("group.order"));
   claims.set("by-class-annotation", Object.hasOwn(ingress.annotations, classAnnotation) || undefined);
-  claimBalancer(claims, applicant, context);
-  claimAddOns(claims, applicant, context);
-  for (const entry of listenPortsOf(annotations)) claimListener(claims, applicant, entry, context);
-  claimFrontend(claims, applicant, context);
-  warnOfStrayPorts(claims, applicant, context);
+  claimBalancer(claims, classified, context);
+  claimAddOns(claims, classified, context);
+  for (const entry of listenPortsOf(annotations)) claimListener(claims, classified, entry, context);
+  claimFrontend(claims, classified, context);
+  warnOfUnusedPorts(claims, classified, context);
   return claims;
 }

@@ -6,11 +6,11 @@ import { readFlags } from "../settings/flags.ts";
 import { type BalancingSettings, balancingFlags, balancingGates } from "./model/flags.ts";
 import { isOwnershipTag } from "./model/stack-id.ts";
 import { watchOptIns } from "./opt-ins.ts";
-import { indexByStack, type Surroundings } from "./stacks/deps.ts";
+import { openStacks } from "./stacks/controller.ts";
+import { type BalancingDeps, indexByStack } from "./stacks/deps.ts";
 import { expectedBindings } from "./stacks/expected-bindings.ts";
-import { openStacks } from "./stacks/lead.ts";
-import { objectionToTakeover } from "./stacks/objection.ts";
 import { StackObjects, watchSources } from "./stacks/objects.ts";
+import { takeoverBlocker } from "./stacks/takeover-blocker.ts";
 import { Targets } from "./targets/index.ts";
 import { checkWebhookFlags, openWebhooks } from "./webhooks/index.ts";
 
@@ -48,7 +48,9 @@ export function readSettings({
 }
 
 /** Declares the caches of the load balancer half. The controller and the read-only commands share it. */
-export async function surround(context: ControllerContext): Promise<Surroundings & { readonly targets: Targets }> {
+export async function createBalancingDeps(
+  context: ControllerContext,
+): Promise<BalancingDeps & { readonly targets: Targets }> {
   const settings = readSettings(context);
   const vpcId = await findVpcId({
     aws: context.aws,
@@ -69,11 +71,11 @@ export async function surround(context: ControllerContext): Promise<Surroundings
 }
 
 async function create(context: ControllerContext): Promise<Controller> {
-  const around = await surround(context);
-  await checkAccess(context.aws, around.vpcId);
-  const { flag } = around.settings;
-  const leadStacks = openStacks(around);
-  const webhooks = openWebhooks(around, around.targets);
+  const deps = await createBalancingDeps(context);
+  await checkAccess(context.aws, deps.vpcId);
+  const { flag } = deps.settings;
+  const leadStacks = openStacks(deps);
+  const webhooks = openWebhooks(deps, deps.targets);
   const reportOptIns = watchOptIns(context.watches, flag("watch-namespace"));
   let isReady = false;
   const readiness = (): HttpResponse => {
@@ -101,16 +103,14 @@ async function create(context: ControllerContext): Promise<Controller> {
       isReady = true;
     },
     objection: async () =>
-      isUpstreamsLease && flag("enable-leader-election")
-        ? (await objectionToTakeover(context.kube))?.message
-        : undefined,
+      isUpstreamsLease && flag("enable-leader-election") ? (await takeoverBlocker(context.kube))?.message : undefined,
     async lead(term) {
-      await Promise.all([reportOptIns(term), webhooks.lead(term), around.targets.lead(term), leadStacks(term)]);
+      await Promise.all([reportOptIns(term), webhooks.lead(term), deps.targets.lead(term), leadStacks(term)]);
     },
   };
 }
 
-export const balancingHalf: ControllerDefinition = {
+export const loadBalancerController: ControllerDefinition = {
   name: "load-balancers",
   flags: balancingFlags,
   gates: balancingGates,

@@ -1,14 +1,18 @@
+import type { DesiredBalancer } from "../../model/desired.ts";
 import { ProblemError } from "../../model/problem-error.ts";
-import type { WantedBalancer } from "../../model/wanted.ts";
-import { type Context, liveBalancer } from "../context.ts";
+import { liveBalancer, type TranslationContext } from "../context.ts";
 
-type Difference = readonly [setting: string, wanted: string | undefined, live: string | undefined];
+type Difference = readonly [setting: string, desired: string | undefined, live: string | undefined];
 
 /** What a load balancer is asked to have, lacks, and can be given only when it is made. */
-export function fixedSettingTroubles(wanted: WantedBalancer, isNameStated: boolean, context: Context): ProblemError[] {
-  const live = liveBalancer(context.live, wanted.resourceId, wanted.scheme);
-  if (live?.scheme !== wanted.scheme) return [];
-  const addresses = wanted.subnets.flatMap(({ subnetId, allocationId, privateIpv4 }): Difference[] => {
+export function immutableFieldProblems(
+  desired: DesiredBalancer,
+  isNameExplicit: boolean,
+  context: TranslationContext,
+): ProblemError[] {
+  const live = liveBalancer(context.live, desired.resourceId, desired.scheme);
+  if (live?.scheme !== desired.scheme) return [];
+  const addresses = desired.subnets.flatMap(({ subnetId, allocationId, privateIpv4 }): Difference[] => {
     const present = live.subnets.find((subnet) => subnet.subnetId === subnetId);
     if (!present) return [];
     return [
@@ -17,8 +21,8 @@ export function fixedSettingTroubles(wanted: WantedBalancer, isNameStated: boole
     ];
   });
   const settings: Difference[] = [
-    ["name", isNameStated ? wanted.name : undefined, live.name],
-    ["customer-owned pool", wanted.customerOwnedPool, live.customerOwnedPool],
+    ["name", isNameExplicit ? desired.name : undefined, live.name],
+    ["customer-owned pool", desired.customerOwnedPool, live.customerOwnedPool],
     ...addresses,
   ];
   return settings

@@ -44,11 +44,11 @@ const schema = z.object({
 });
 
 /** What AWS and the objects cannot tell of a stack. Without it Ballast undoes less, and waits longer. */
-export type StackMemory = z.infer<typeof schema>;
+export type StackRecord = z.infer<typeof schema>;
 
-export const stackFormat: StateFormat<StackMemory> = { name: "stack", version: 1, schema };
+export const stackFormat: StateFormat<StackRecord> = { name: "stack", version: 1, schema };
 
-export const blankMemory: StackMemory = {
+export const emptyStackRecord: StackRecord = {
   lastGood: {},
   owned: { tags: [], attributes: [] },
   secretDigests: {},
@@ -57,10 +57,10 @@ export const blankMemory: StackMemory = {
 };
 
 /** Every stack's memory, read once a term. What cannot be stored is still remembered until the term ends. */
-export class Memories {
-  readonly #family: StateStore<StackMemory>;
+export class StackRecordStore {
+  readonly #family: StateStore<StackRecord>;
   readonly #log: Logger;
-  readonly #known = new Map<string, StackMemory>();
+  readonly #known = new Map<string, StackRecord>();
   readonly #unsaved = new Map<string, string>();
   #loading: Promise<void> | undefined;
 
@@ -81,25 +81,25 @@ export class Memories {
     return [...this.#known.keys()];
   }
 
-  get(stack: string): StackMemory | undefined {
+  get(stack: string): StackRecord | undefined {
     return this.#known.get(stack);
   }
 
   /** Why the stack's memory is not stored, if it is not. */
-  trouble(stack: string): string | undefined {
+  problem(stack: string): string | undefined {
     return this.#unsaved.get(stack);
   }
 
-  update(stack: string, change: Partial<StackMemory>): Promise<void> {
-    return this.set(stack, { ...blankMemory, ...this.#known.get(stack), ...change });
+  update(stack: string, change: Partial<StackRecord>): Promise<void> {
+    return this.set(stack, { ...emptyStackRecord, ...this.#known.get(stack), ...change });
   }
 
-  async set(stack: string, memory: StackMemory | undefined): Promise<void> {
-    if (sameValue(memory, this.#known.get(stack)) && !this.#unsaved.has(stack)) return;
-    if (memory) this.#known.set(stack, memory);
+  async set(stack: string, record: StackRecord | undefined): Promise<void> {
+    if (sameValue(record, this.#known.get(stack)) && !this.#unsaved.has(stack)) return;
+    if (record) this.#known.set(stack, record);
     else this.#known.delete(stack);
     try {
-      await (memory ? this.#family.write(stack, memory) : this.#family.delete(stack));
+      await (record ? this.#family.write(stack, record) : this.#family.delete(stack));
       this.#unsaved.delete(stack);
     } catch (error) {
       this.#unsaved.set(stack, messageOf(error));

@@ -1,10 +1,10 @@
 import type { ObjectRef } from "../../../api/ref.ts";
 import { memberKey } from "../../model/objects.ts";
-import type { Failure } from "./converge.ts";
+import type { StepFailure } from "./converge.ts";
 
-export interface Refusal extends Pick<Failure, "error"> {
+export interface RejectedMember extends Pick<StepFailure, "error"> {
   /** Absent when it was Kubernetes that refused. */
-  readonly step?: Failure["step"];
+  readonly step?: StepFailure["step"];
   readonly member: ObjectRef;
 }
 
@@ -12,22 +12,22 @@ export interface Refusal extends Pick<Failure, "error"> {
  * The members that one pass sets aside because a write was refused.
  * Where the fault may be another's, each suspect is tried again alone, so that only the guilty stay out.
  */
-export class Refusals {
+export class RejectedMembers {
   readonly members = new Set<string>();
-  readonly proven: Refusal[] = [];
-  readonly #suspects: Refusal[] = [];
+  readonly proven: RejectedMember[] = [];
+  readonly #suspects: RejectedMember[] = [];
   #onTrial: string | undefined;
 
-  add(culprits: readonly ObjectRef[], failure: Omit<Refusal, "member">, isCertain: boolean): void {
-    for (const member of culprits) {
+  add(responsibleMembers: readonly ObjectRef[], failure: Omit<RejectedMember, "member">, isCertain: boolean): void {
+    for (const member of responsibleMembers) {
       this.members.add(memberKey(member));
       (isCertain || this.#onTrial !== undefined ? this.proven : this.#suspects).push({ ...failure, member });
     }
   }
 
   /** Sets aside those that an earlier pass found guilty. */
-  carryOver(proven: readonly Refusal[]): void {
-    for (const refusal of proven) this.add([refusal.member], refusal, true);
+  carryOver(proven: readonly RejectedMember[]): void {
+    for (const rejection of proven) this.add([rejection.member], rejection, true);
   }
 
   /** Lets the next suspect back in. False when there is none to try. */

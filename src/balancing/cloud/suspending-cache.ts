@@ -3,7 +3,7 @@ import { suspend } from "../model/suspend.ts";
 let moments = 0;
 
 /** A point in the order of things. Unlike a time, no two are equal. */
-export const moment = (): number => ++moments;
+export const nextSequence = (): number => ++moments;
 
 /** The oldest reads that will do, as moments. */
 export interface Freshness {
@@ -18,7 +18,7 @@ interface Entry<T> {
 }
 
 /** The answers to one kind of question, by key. */
-export class Lookup<T> {
+export class SuspendingCache<T> {
   readonly #load: (key: string) => Promise<T>;
   readonly #entries = new Map<string, Entry<T>>();
 
@@ -48,7 +48,7 @@ export class Lookup<T> {
       (value) => settle({ value }),
       (error: unknown) => settle({ error }),
     );
-    const entry: Entry<T> = { askedAt: moment(), done };
+    const entry: Entry<T> = { askedAt: nextSequence(), done };
     this.#entries.set(key, entry);
     return done;
   }

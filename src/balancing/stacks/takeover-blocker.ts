@@ -32,7 +32,7 @@ export interface TakeoverBlocker {
 }
 
 /** Whoever holds the Load Balancer Controller's Lease halts all of it, the parts that Ballast lacks included. */
-export async function objectionToTakeover(kube: KubeClient): Promise<TakeoverBlocker | undefined> {
+export async function takeoverBlocker(kube: KubeClient): Promise<TakeoverBlocker | undefined> {
   const names: string[] = [];
   for (const { resource, finalizers } of unserved) {
     const objects = await kube.list(resource, { metadataOnly: true }).catch(async (error: unknown) => {

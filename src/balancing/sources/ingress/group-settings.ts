@@ -97,23 +97,23 @@ export type SettingValues = { [Name in SettingName]: z.infer<(typeof table)[Name
 const settings: { readonly [Name in SettingName]: Setting<SettingValues[Name]> } = table;
 
 const isSettingName = (name: string): name is SettingName => Object.hasOwn(table, name);
-const keyOfClaim = (name: SettingName, port?: number): string => (port === undefined ? name : `${name} ${port}`);
+const keyOfSetting = (name: SettingName, port?: number): string => (port === undefined ? name : `${name} ${port}`);
 
-export interface Claim {
+export interface GroupSetting {
   readonly name: SettingName;
   readonly port?: number;
   readonly value: unknown;
 }
 
 /** One thing on which members must agree, and what one of them says of it. */
-export interface Statement {
+export interface ComparableSetting {
   readonly name: SettingName;
   /** In words, as in `inbound-cidrs for port 443`. */
   readonly topic: string;
   readonly value: string;
 }
 
-function statementsOf({ name, port, value }: Claim): Statement[] {
+function comparableSettingsOf({ name, port, value }: GroupSetting): ComparableSetting[] {
   const { agreement } = settings[name];
   const where = port === undefined ? "" : ` for port ${port}`;
   if (agreement === "none") return [];
@@ -126,23 +126,23 @@ function statementsOf({ name, port, value }: Claim): Statement[] {
 }
 
 /** What one member asks of the things that its group shares. */
-export class Claims implements Iterable<Claim> {
-  readonly #claims: Map<string, Claim>;
+export class GroupSettings implements Iterable<GroupSetting> {
+  readonly #claims: Map<string, GroupSetting>;
 
-  constructor(claims: Iterable<Claim> = []) {
-    this.#claims = new Map([...claims].map((claim) => [keyOfClaim(claim.name, claim.port), claim]));
+  constructor(claims: Iterable<GroupSetting> = []) {
+    this.#claims = new Map([...claims].map((claim) => [keyOfSetting(claim.name, claim.port), claim]));
   }
 
   /** Undefined if any part cannot be read, since half a record could widen access. */
-  static fromRecord(record: Readonly<Record<string, string>>): Claims | undefined {
-    const claims: Claim[] = [];
+  static fromRecord(record: Readonly<Record<string, string>>): GroupSettings | undefined {
+    const claims: GroupSetting[] = [];
     for (const [key, json] of Object.entries(record)) {
       const [, name = "", port] = /^(\S+)(?: (\d+))?$/.exec(key) ?? [];
       const value = parseJson(json);
       if (!isSettingName(name) || !settings[name].schema.safeParse(value).success) return undefined;
       claims.push({ name, port: port === undefined ? undefined : Number(port), value });
     }
-    return new Claims(claims);
+    return new GroupSettings(claims);
   }
 
   toRecord(): Record<string, string> {
@@ -150,28 +150,28 @@ export class Claims implements Iterable<Claim> {
   }
 
   set<Name extends SettingName>(name: Name, value: SettingValues[Name] | undefined, port?: number): void {
-    if (value !== undefined) this.#claims.set(keyOfClaim(name, port), { name, port, value });
+    if (value !== undefined) this.#claims.set(keyOfSetting(name, port), { name, port, value });
   }
 
   get isEmpty(): boolean {
     return this.#claims.size === 0;
   }
 
-  add(claim: Claim): void {
-    this.#claims.set(keyOfClaim(claim.name, claim.port), claim);
+  add(claim: GroupSetting): void {
+    this.#claims.set(keyOfSetting(claim.name, claim.port), claim);
   }
 
-  agreesWith(claim: Claim): boolean {
-    const own = this.#claims.get(keyOfClaim(claim.name, claim.port));
-    return own !== undefined && sameValue(statementsOf(own), statementsOf(claim));
+  agreesWith(claim: GroupSetting): boolean {
+    const own = this.#claims.get(keyOfSetting(claim.name, claim.port));
+    return own !== undefined && sameValue(comparableSettingsOf(own), comparableSettingsOf(claim));
   }
 
   has(name: SettingName, port?: number): boolean {
-    return this.#claims.has(keyOfClaim(name, port));
+    return this.#claims.has(keyOfSetting(name, port));
   }
 
   get<Name extends SettingName>(name: Name, port?: number): SettingValues[Name] | undefined {
-    const claim = this.#claims.get(keyOfClaim(name, port));
+    const claim = this.#claims.get(keyOfSetting(name, port));
     return claim && settings[name].schema.parse(claim.value);
   }
 
@@ -180,20 +180,20 @@ export class Claims implements Iterable<Claim> {
   }
 
   /** What is left once everything on which `others` say otherwise is given up. A port goes with its protocol. */
-  yieldingTo(others: readonly Claims[]): Claims {
+  yieldingTo(others: readonly GroupSettings[]): GroupSettings {
     const said = new Map(others.flatMap((claims) => claims.statements()).map(({ topic, value }) => [topic, value]));
     const clashing = [...this].filter((claim) =>
-      statementsOf(claim).some(({ topic, value }) => (said.get(topic) ?? value) !== value),
+      comparableSettingsOf(claim).some(({ topic, value }) => (said.get(topic) ?? value) !== value),
     );
     const lostPorts = clashing.filter(({ name }) => name === "listen-ports").map(({ port }) => port);
-    return new Claims([...this].filter((claim) => !clashing.includes(claim) && !lostPorts.includes(claim.port)));
+    return new GroupSettings([...this].filter((claim) => !clashing.includes(claim) && !lostPorts.includes(claim.port)));
   }
 
-  statements(): Statement[] {
-    return [...this].flatMap(statementsOf);
+  statements(): ComparableSetting[] {
+    return [...this].flatMap(comparableSettingsOf);
   }
 
-  [Symbol.iterator](): Iterator<Claim> {
+  [Symbol.iterator](): Iterator<GroupSetting> {
     return this.#claims.values();
   }
 }

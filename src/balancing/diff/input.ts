@@ -1,10 +1,10 @@
+import type { DesiredStack } from "../model/desired.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { LiveBalancer } from "../model/live.ts";
 import type { Member } from "../model/objects.ts";
 import { ownershipTags, type Tags } from "../model/stack-id.ts";
-import type { WantedStack } from "../model/wanted.ts";
-import type { Owned } from "./owned.ts";
-import type { Observed } from "./step.ts";
+import type { ManagedKeys } from "./managed-keys.ts";
+import type { ObservedStack } from "./step.ts";
 
 /** What keeps a security group from being deleted. */
 export interface Dependents {
@@ -14,7 +14,7 @@ export interface Dependents {
 }
 
 /** Things that change by themselves, read only when a decision turns on them. Like `Facts`, they may throw. */
-export interface Probes {
+export interface StatusReads {
   /** `isUnchecked`: AWS checks none of its targets, because it sends the group no traffic. */
   targets(groupArn: string): { readonly healthy: number; readonly draining: number; readonly isUnchecked?: boolean };
   state(balancer: LiveBalancer): LiveBalancer["state"];
@@ -22,22 +22,22 @@ export interface Probes {
 }
 
 /** What the stack's objects allow, by annotation. */
-export interface Consent {
+export interface Overrides {
   readonly downtime: boolean;
   readonly keepForeignListeners: boolean;
   readonly liftProtection: boolean;
 }
 
 /** Everything that the diff of one stack depends on. */
-export interface Scene {
-  readonly wanted: WantedStack;
-  readonly live: Observed;
+export interface DiffInput {
+  readonly desired: DesiredStack;
+  readonly live: ObservedStack;
   readonly members: readonly Member[];
   readonly settings: BalancingSettings;
   readonly vpcId: string;
   readonly backendGroupId: string | undefined;
-  readonly owned: Owned;
-  readonly consent: Consent;
+  readonly owned: ManagedKeys;
+  readonly overrides: Overrides;
   /** Resource IDs of target groups to keep although nothing forwards to them yet. */
   readonly retained: ReadonlySet<string>;
   /** The target groups that still serve a member in the stack that it is moving from. */
@@ -48,16 +48,17 @@ export interface Scene {
   readonly atQuota: boolean;
   /** AWS has refused to attach a group at weight zero. */
   readonly skipWarmUp: boolean;
-  readonly probes: Probes;
+  readonly statusReads: StatusReads;
   /** How long this has been asked about without a break. */
   elapsedMs(timer: string): number;
 }
 
-export function tagsFor(scene: Scene, resourceId: string, userTags: Tags): Tags {
-  return { ...userTags, ...ownershipTags(scene.settings.cluster, scene.wanted.id, resourceId) };
+export function tagsFor(diffInput: DiffInput, resourceId: string, userTags: Tags): Tags {
+  return { ...userTags, ...ownershipTags(diffInput.settings.cluster, diffInput.desired.id, resourceId) };
 }
 
-export const isHealthy = (scene: Scene, groupArn: string): boolean => scene.probes.targets(groupArn).healthy > 0;
+export const isHealthy = (diffInput: DiffInput, groupArn: string): boolean =>
+  diffInput.statusReads.targets(groupArn).healthy > 0;
 
-export const isActive = (scene: Pick<Scene, "probes">, balancer: LiveBalancer): boolean =>
-  (balancer.state === "provisioning" ? scene.probes.state(balancer) : balancer.state).startsWith("active");
+export const isActive = (diffInput: Pick<DiffInput, "statusReads">, balancer: LiveBalancer): boolean =>
+  (balancer.state === "provisioning" ? diffInput.statusReads.state(balancer) : balancer.state).startsWith("active");

@@ -2,10 +2,19 @@ import { unique } from "../../../common/collections.ts";
 import { choice, type Parser, word } from "../../../settings/parsers.ts";
 import type { Condition, Transform } from "../../model/routing.ts";
 import { cidr } from "./addresses.ts";
-import { type Fields, json, listShape, objectShape, refuse, type Shape, scalar, verbatim } from "./json.ts";
+import {
+  type JsonDecoder,
+  type JsonObjectReader,
+  json,
+  listDecoder,
+  objectDecoder,
+  refuse,
+  scalar,
+  verbatim,
+} from "./json.ts";
 import { identifier, matching } from "./values.ts";
 
-export interface StatedCondition {
+export interface ConditionConfig {
   readonly condition: Condition;
   /** Its field is not in AWS's exact spelling, so upstream leaves it out of the rule. */
   readonly isLoose: boolean;
@@ -24,9 +33,9 @@ const sourceRange: Parser<string> = {
   },
 };
 
-function patternsOf(fields: Fields): { values: string[]; regex: boolean } {
-  const values = fields.optional("values", listShape(someText)) ?? [];
-  const regexValues = fields.optional("regexValues", listShape(someText)) ?? [];
+function patternsOf(fields: JsonObjectReader): { values: string[]; regex: boolean } {
+  const values = fields.optional("values", listDecoder(someText)) ?? [];
+  const regexValues = fields.optional("regexValues", listDecoder(someText)) ?? [];
   const regex = regexValues.length > 0;
   if (regex === values.length > 0) {
     const fault = regex ? "has both values and regexValues" : "has no values";
@@ -35,26 +44,26 @@ function patternsOf(fields: Fields): { values: string[]; regex: boolean } {
   return { values: unique(regex ? regexValues : values), regex };
 }
 
-const valuesOf = <T>(item: Shape<T>): Shape<T[]> =>
-  objectShape((fields) => unique(fields.required("values", listShape(item, 1))));
+const valuesOf = <T>(item: JsonDecoder<T>): JsonDecoder<T[]> =>
+  objectDecoder((fields) => unique(fields.required("values", listDecoder(item, 1))));
 
-const queryPair = objectShape((fields) => ({
+const queryPair = objectDecoder((fields) => ({
   key: fields.optional("key", verbatim) || undefined,
   value: fields.required("value", someText),
 }));
 
-const headerConfig = objectShape((fields) => ({
+const headerConfig = objectDecoder((fields) => ({
   name: fields.required("httpHeaderName", scalar(identifier)),
   ...patternsOf(fields),
 }));
 
-function conditionOf(fields: Fields): Condition {
+function conditionOf(fields: JsonObjectReader): Condition {
   const name = fields.required("field", scalar(field));
   switch (name) {
     case "host-header":
-      return { field: name, ...fields.required("hostHeaderConfig", objectShape(patternsOf)) };
+      return { field: name, ...fields.required("hostHeaderConfig", objectDecoder(patternsOf)) };
     case "path-pattern":
-      return { field: name, ...fields.required("pathPatternConfig", objectShape(patternsOf)) };
+      return { field: name, ...fields.required("pathPatternConfig", objectDecoder(patternsOf)) };
     case "http-header":
       return { field: name, ...fields.required("httpHeaderConfig", headerConfig) };
     case "http-request-method":
@@ -66,24 +75,24 @@ function conditionOf(fields: Fields): Condition {
   }
 }
 
-export const conditions: Parser<StatedCondition[]> = json(
-  listShape(
-    objectShape((fields) => {
+export const conditions: Parser<ConditionConfig[]> = json(
+  listDecoder(
+    objectDecoder((fields) => {
       const condition = conditionOf(fields);
       return { condition, isLoose: fields.required("field", verbatim) !== condition.field };
     }),
   ),
 );
 
-const rewrite = objectShape((fields) => ({
+const rewrite = objectDecoder((fields) => ({
   regex: fields.required("regex", someText),
   replace: fields.optional("replace", verbatim) ?? "",
 }));
-const rewriteConfig = objectShape((fields) => fields.required("rewrites", listShape(rewrite, 1)));
+const rewriteConfig = objectDecoder((fields) => fields.required("rewrites", listDecoder(rewrite, 1)));
 
 export const transforms: Parser<Transform[]> = json(
-  listShape(
-    objectShape((fields) => {
+  listDecoder(
+    objectDecoder((fields) => {
       const type = fields.required("type", scalar(choice("url-rewrite", "host-header-rewrite")));
       const config = type === "url-rewrite" ? "urlRewriteConfig" : "hostHeaderRewriteConfig";
       return { type, rewrites: fields.required(config, rewriteConfig) };

@@ -11,42 +11,42 @@ import { type Priority, WorkQueue } from "../../kube/queue.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
 import { finalizerOf, parseStackKey, type SourceName, stackKey, stackOfLabels } from "../model/stack-id.ts";
 import { allSources } from "../sources/index.ts";
+import type { ApplyDeps } from "./applier.ts";
 import { deleteUnusedBackendGroup } from "./apply.ts";
-import { complaintOf } from "./decide/binding-problems.ts";
+import { bindingProblem } from "./decide/binding-problems.ts";
 import { inputsOf } from "./decide/cause.ts";
-import type { Surroundings } from "./deps.ts";
+import type { BalancingDeps } from "./deps.ts";
 import { HealthAnnotator, type HealthCaches, watchHealth } from "./health.ts";
 import { StackMetrics } from "./metrics.ts";
-import { Observer } from "./observer.ts";
-import type { ApplyDeps } from "./pass.ts";
-import { Performer } from "./performer.ts";
+import { StackReader } from "./reader.ts";
 import { Reconciler } from "./reconciler.ts";
 import { withLostBinding } from "./state.ts";
 import { StatusWriter } from "./status.ts";
+import { StepExecutor } from "./step-executor.ts";
 
 interface Work extends ApplyDeps {
   add(key: string, priority?: Priority): void;
 }
 
 /** AWS lets few load balancers be made each minute, and no edit of an existing one should wait for that. */
-function priorityOfNews({ around }: Observer, key: string): Priority {
+function priorityOfChange({ deps }: StackReader, key: string): Priority {
   const stack = parseStackKey(key);
-  const candidates = around.objects.candidates(stack);
+  const candidates = deps.objects.candidates(stack);
   const isNew = candidates.length > 0 && !candidates.some(({ finalizers }) => finalizers.includes(finalizerOf(stack)));
   return isNew ? "bulk" : "normal";
 }
 
 /** What changed while no one led goes ahead of the stacks that only need looking at. */
-function priorityAtStart(observer: Observer, key: string): Priority {
-  const { around, memories } = observer;
+function priorityAtStart(reader: StackReader, key: string): Priority {
+  const { deps, records } = reader;
   const stack = parseStackKey(key);
-  const remembered = memories.get(key)?.inputs;
-  const hasNews = around.objects.candidates(stack).some((object) => {
+  const remembered = records.get(key)?.inputs;
+  const hasChanged = deps.objects.candidates(stack).some((object) => {
     const name = describeRef(object);
     const isEdited = remembered !== undefined && !sameValue(remembered[name], inputsOf([object])[name]);
     return isEdited || object.isDeleting || !object.finalizers.includes(finalizerOf(stack));
   });
-  return hasNews ? priorityOfNews(observer, key) : "background";
+  return hasChanged ? priorityOfChange(reader, key) : "background";
 }
 
 function onBindingChange(work: Work, now: Binding | undefined, before: Binding | undefined): void {
@@ -54,28 +54,28 @@ function onBindingChange(work: Work, now: Binding | undefined, before: Binding |
   // A Service that still serves in place of a mistyped one is named by its binding alone.
   const lostService = (binding: Binding): boolean => binding.ready?.reason === "BackendNotFound";
   const essentials = (binding: Binding | undefined): unknown =>
-    binding && [binding.spec, binding.labels, binding.isDeleting, complaintOf(binding), lostService(binding)];
+    binding && [binding.spec, binding.labels, binding.isDeleting, bindingProblem(binding), lostService(binding)];
   if (!lostGroup && sameValue(essentials(now), essentials(before))) return;
   for (const binding of [now, before]) {
     const stack = binding && stackOfLabels(binding.labels);
     if (!stack) continue;
-    const [{ states }, key] = [work.observer, stackKey(stack)];
+    const [{ states }, key] = [work.reader, stackKey(stack)];
     if (lostGroup) states.update(key, { isReadDue: true });
     if (!now) states.update(key, withLostBinding(states.get(key), binding));
     work.add(key);
   }
 }
 
-async function sweep(work: Work, spreadMs: number): Promise<void> {
-  const [{ observer, add }, { signal }] = [work, work.term];
-  const { clock, aws } = observer.around.context;
-  await observer.inventory.refresh(aws.backgroundReads);
-  observer.facts.clear();
-  observer.backendGroup.forget();
-  const keys = await observer.stackKeys(aws.backgroundReads);
+async function resync(work: Work, spreadMs: number): Promise<void> {
+  const [{ reader, add }, { signal }] = [work, work.term];
+  const { clock, aws } = reader.deps.context;
+  await reader.inventory.refresh(aws.backgroundReads);
+  reader.facts.clear();
+  reader.backendGroup.forget();
+  const keys = await reader.stackKeys(aws.backgroundReads);
   for (const key of keys) {
     if (signal.aborted) return;
-    observer.states.update(key, { isReadDue: true });
+    reader.states.update(key, { isReadDue: true });
     add(key, "background");
     await sleep(clock, spreadMs / keys.length, signal);
   }
@@ -83,13 +83,13 @@ async function sweep(work: Work, spreadMs: number): Promise<void> {
 }
 
 async function start(work: Work): Promise<void> {
-  const [{ observer, add }, { signal }] = [work, work.term];
-  const { context, objects } = observer.around;
-  const listing = observer.inventory.ready(context.aws.reads).catch(() => {});
-  await observer.memories.ready().catch(() => {});
+  const [{ reader, add }, { signal }] = [work, work.term];
+  const { context, objects } = reader.deps;
+  const listing = reader.inventory.ready(context.aws.reads).catch(() => {});
+  await reader.records.ready().catch(() => {});
   const priorities = new Map<string, Priority>();
   for (const key of objects.stackKeys()) {
-    priorities.set(key, priorityAtStart(observer, key));
+    priorities.set(key, priorityAtStart(reader, key));
     // Each digests all the objects of a stack, and together they would hold up admission and targets.
     await setImmediate();
   }
@@ -98,8 +98,8 @@ async function start(work: Work): Promise<void> {
   await listing;
   for (let failures = 1; !signal.aborted; failures++) {
     try {
-      const wanted = new Set(objects.stackKeys());
-      for (const key of await observer.stackKeys(context.aws.reads)) if (!wanted.has(key)) add(key, "background");
+      const desired = new Set(objects.stackKeys());
+      for (const key of await reader.stackKeys(context.aws.reads)) if (!desired.has(key)) add(key, "background");
       return await deleteUnusedBackendGroup(work);
     } catch (error) {
       context.log.warn({ error: messageOf(error) }, "cannot list the load balancers, and will try again");
@@ -108,8 +108,8 @@ async function start(work: Work): Promise<void> {
   }
 }
 
-async function keepWatch(work: Work): Promise<void> {
-  const { context, settings } = work.observer.around;
+async function resyncPeriodically(work: Work): Promise<void> {
+  const { context, settings } = work.reader.deps;
   const { clock, log } = context;
   await start(work);
   const intervalMs = Math.min(
@@ -121,26 +121,26 @@ async function keepWatch(work: Work): Promise<void> {
   for (let dueAt = clock.now() + intervalMs / 2; ; dueAt = Math.max(dueAt + intervalMs, clock.now())) {
     await sleep(clock, dueAt - clock.now(), work.term.signal);
     if (work.term.signal.aborted) return;
-    await sweep(work, intervalMs / 2).catch((error: unknown) => {
+    await resync(work, intervalMs / 2).catch((error: unknown) => {
       if (!work.term.signal.aborted)
         log.warn({ error: messageOf(error) }, "the drift sweep failed, and will be tried again");
     });
   }
 }
 
-async function leadStacks(
-  around: Surroundings,
+async function runStackController(
+  deps: BalancingDeps,
   term: LeaderContext,
   stackMetrics: StackMetrics,
   health: readonly HealthCaches[],
 ): Promise<void> {
-  const { context, settings, objects, bindings } = around;
+  const { context, settings, objects, bindings } = deps;
   const { clock, log, metrics } = context;
   const add: Work["add"] = (key, priority) => queues.get(parseStackKey(key).source)?.add(key, priority);
-  const observer = new Observer(around, term.kube, (key) => add(key));
-  const work: Work = { observer, term, performer: new Performer(observer, term), add };
-  const annotators = health.map((caches) => new HealthAnnotator(around, caches, term));
-  const reconciler = new Reconciler(work, new StatusWriter(observer, term, annotators), stackMetrics);
+  const reader = new StackReader(deps, term.kube, (key) => add(key));
+  const work: Work = { reader, term, stepExecutor: new StepExecutor(reader, term), add };
+  const annotators = health.map((caches) => new HealthAnnotator(deps, caches, term));
+  const reconciler = new Reconciler(work, new StatusWriter(reader, term, annotators), stackMetrics);
   const queueFor = (source: SourceName): WorkQueue =>
     new WorkQueue({
       name: source,
@@ -160,23 +160,23 @@ async function leadStacks(
     });
   const queues = new Map(allSources.map(({ name }) => [name, queueFor(name)]));
   const subscriptions = [
-    objects.onChange((key) => add(key, priorityOfNews(observer, key))),
+    objects.onChange((key) => add(key, priorityOfChange(reader, key))),
     bindings.onChange((now, before) => onBindingChange(work, now, before)),
   ];
   try {
     await Promise.all([
       ...[...queues.values()].map((queue) => queue.run(term.signal)),
       ...annotators.map((one) => one.run()),
-      keepWatch(work),
+      resyncPeriodically(work),
     ]);
   } finally {
     for (const unsubscribe of subscriptions) unsubscribe();
-    observer.close();
+    reader.close();
   }
 }
 
 /** Declares its caches and metrics. The result runs the controller while this replica leads. */
-export function openStacks(around: Surroundings): (term: LeaderContext) => Promise<void> {
-  const [metrics, health] = [new StackMetrics(around.context.metrics, around.bindings), watchHealth(around)];
-  return (term) => leadStacks(around, term, metrics, health);
+export function openStacks(deps: BalancingDeps): (term: LeaderContext) => Promise<void> {
+  const [metrics, health] = [new StackMetrics(deps.context.metrics, deps.bindings), watchHealth(deps)];
+  return (term) => runStackController(deps, term, metrics, health);
 }

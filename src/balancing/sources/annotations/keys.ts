@@ -8,7 +8,7 @@ import { looksPrefixed } from "../objects.ts";
 import { type Annotation, type AnyTable, keyOfRow } from "./table.ts";
 
 /** One annotation of an object, with its row. */
-export interface Written {
+export interface AnnotationEntry {
   readonly key: string;
   readonly raw: string;
   readonly name: string;
@@ -47,7 +47,7 @@ function findStem(table: AnyTable, key: string): Stem | undefined {
 export const guardedKinds = (table: AnyTable, key: string): readonly AccessKind[] =>
   findStem(table, key)?.row.guards ?? [];
 
-export function writtenAnnotations(table: AnyTable, object: Pick<Member, "annotations">): Written[] {
+export function annotationEntries(table: AnyTable, object: Pick<Member, "annotations">): AnnotationEntry[] {
   return Object.entries(object.annotations).flatMap(([key, raw]) => {
     const found = findStem(table, key);
     if (!found) return [];
@@ -59,7 +59,7 @@ export function writtenAnnotations(table: AnyTable, object: Pick<Member, "annota
 const afterSlash = (key: string): string => key.slice(key.indexOf("/") + 1);
 
 /** The real key that `key` was most likely meant to be, and whether it is no more than a slip away. */
-function intended(table: AnyTable, key: string): { key: string; guards: boolean; isSlip: boolean } | undefined {
+function intended(table: AnyTable, key: string): { key: string; guards: boolean; isMistake: boolean } | undefined {
   // What most keys share would make any two of them look alike.
   const short = (whole: string): string => afterSlash(whole).replace(/^(aws-)?load-balancer-/, "");
   const suffix = afterSlash(key).split(".").slice(1).join(".");
@@ -71,14 +71,14 @@ function intended(table: AnyTable, key: string): { key: string; guards: boolean;
   );
   const nearest = nearestWord(short(key), candidates.keys());
   const found = candidates.get(nearest ?? "");
-  return found && { ...found, isSlip: distance(short(key).toLowerCase(), short(found.key).toLowerCase()) <= 2 };
+  return found && { ...found, isMistake: distance(short(key).toLowerCase(), short(found.key).toLowerCase()) <= 2 };
 }
 
 /** The key on the object that is a slip away from `meant`, if there is one. */
 export function misspellingOf(table: AnyTable, object: Member, meant: string): string | undefined {
   return Object.keys(object.annotations).find((key) => {
     const guess = findStem(table, key) ? undefined : intended(table, key);
-    return guess?.isSlip && guess.key === meant;
+    return guess?.isMistake && guess.key === meant;
   });
 }
 
@@ -87,9 +87,9 @@ export function misspellingOf(table: AnyTable, object: Member, meant: string): s
  * @param reader the object whose owner gets the messages
  * @throws ProblemError for a feature that Ballast lacks, and for a misspelt key that was meant to restrict access
  */
-export function surveyKeys(table: AnyTable, object: Member, reader: Member = object): ProblemError[] {
+export function validateKeys(table: AnyTable, object: Member, reader: Member = object): ProblemError[] {
   const where = object === reader ? "" : ` on ${describeRef(object)}`;
-  for (const { key, raw, row } of writtenAnnotations(table, object)) {
+  for (const { key, raw, row } of annotationEntries(table, object)) {
     if (!row.asksForMissingFeature?.(raw)) continue;
     throw new ProblemError(
       "UnsupportedFeature",
@@ -102,10 +102,10 @@ export function surveyKeys(table: AnyTable, object: Member, reader: Member = obj
   return unknown.flatMap((key) => {
     const meant = intended(table, key);
     // Other clouds' controllers share the domain of the Service annotations.
-    if (!meant?.isSlip && !afterSlash(key).startsWith(afterSlash(table.prefix))) return [];
+    if (!meant?.isMistake && !afterSlash(key).startsWith(afterSlash(table.prefix))) return [];
     const remedy = meant ? `Did you mean ${meant.key}? If not, remove it.` : "Remove it.";
     const evidence = `${quote(key)}${where} is not an annotation that Ballast knows`;
-    if (meant?.isSlip && meant.guards && !Object.hasOwn(object.annotations, meant.key)) {
+    if (meant?.isMistake && meant.guards && !Object.hasOwn(object.annotations, meant.key)) {
       throw new ProblemError("UnknownAnnotation", `${evidence}, and passing over it could widen access.`, remedy);
     }
     return [new ProblemError("UnknownAnnotation", `${evidence}, so it has no effect.`, remedy)];
@@ -113,12 +113,12 @@ export function surveyKeys(table: AnyTable, object: Member, reader: Member = obj
 }
 
 /** A warning for each annotation whose key ends in a name or port that the object does not have. */
-export function surveySuffixes(
+export function validateSuffixes(
   table: AnyTable,
   object: Member,
   choicesByRow: Readonly<Record<string, readonly string[]>>,
 ): ProblemError[] {
-  return writtenAnnotations(table, object).flatMap(({ key, name, suffix }) => {
+  return annotationEntries(table, object).flatMap(({ key, name, suffix }) => {
     const choices = choicesByRow[name];
     if (suffix === undefined || !choices || choices.includes(suffix)) return [];
     const remedy = choices.length ? `End the key in ${listInWords(choices, "or")}, or remove it.` : "Remove it.";

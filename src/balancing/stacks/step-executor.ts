@@ -9,12 +9,12 @@ import { balancerNamed, describeTags } from "../cloud/describe.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import { RecentWrites, WriteLagging } from "../cloud/write-lag.ts";
 import { type AwsOperation, isCreation, send } from "../cloud/writes.ts";
-import type { Made, Step, Write, Writes } from "../diff/step.ts";
+import type { CreateResult, Step, Write, Writes } from "../diff/step.ts";
 import { allowDowntimeAnnotation } from "../model/objects.ts";
 import { ProblemError } from "../model/problem-error.ts";
 import { clusterTag, describeStack, stackKey, stackOfTags, type Tags } from "../model/stack-id.ts";
 import type { StepRunner } from "./decide/converge.ts";
-import type { Observer } from "./observer.ts";
+import type { StackReader } from "./reader.ts";
 
 /** A name that a stack needs belongs to someone else's resource. */
 export function nameTaken(resource: string, cluster: string, tags: Tags): ProblemError {
@@ -41,7 +41,7 @@ function replacementOf({ uid, spec }: Writes["ReplaceBinding"]): object[] {
   return [...precondition, { op: "replace", path: "/spec", value: spec }];
 }
 
-export interface Occasion {
+export interface WriteAttribution {
   /** The stack's key. Empty for what all stacks share. */
   readonly stack: string;
   readonly cause: Cause;
@@ -50,48 +50,48 @@ export interface Occasion {
 }
 
 /** Carries out steps, and keeps the inventory up with them. */
-export class Performer {
-  readonly #observer: Observer;
+export class StepExecutor {
+  readonly #reader: StackReader;
   readonly #term: LeaderContext;
   /** AWS answers a create with an existing load balancer of that name, so two stacks must not race for one. */
   readonly #namesInFlight = new KeyedMutex<string>();
 
   readonly #recent: RecentWrites;
 
-  constructor(observer: Observer, term: LeaderContext) {
-    this.#recent = new RecentWrites(observer.around.context.clock);
-    this.#observer = observer;
+  constructor(reader: StackReader, term: LeaderContext) {
+    this.#recent = new RecentWrites(reader.deps.context.clock);
+    this.#reader = reader;
     this.#term = term;
   }
 
-  async perform(step: Step, occasion: Occasion): Promise<Made> {
-    const change = changeOf(step, occasion.cause, occasion.subject);
-    const made = await this.#write(step.write, change, occasion.stack);
+  async perform(step: Step, attribution: WriteAttribution): Promise<CreateResult> {
+    const change = changeOf(step, attribution.cause, attribution.subject);
+    const made = await this.#write(step.write, change, attribution.stack);
     if (step.announce) this.#term.reporter.note(change.subject, step.announce.reason, step.announce.message);
     return made;
   }
 
-  runner(occasion: Occasion): StepRunner {
+  runner(attribution: WriteAttribution): StepRunner {
     return {
-      perform: (step) => this.perform(step, occasion),
+      perform: (step) => this.perform(step, attribution),
       fallback: ({ step, error }) => (isAwsError(error) ? step.ifRefused?.[error.kind] : undefined),
     };
   }
 
-  async #write(write: Write, change: Change, stack: string): Promise<Made> {
+  async #write(write: Write, change: Change, stack: string): Promise<CreateResult> {
     switch (write.operation) {
       case "CreateBinding":
       case "ReplaceBinding":
       case "DeleteBinding":
         await this.#writeBinding(write);
-        this.#observer.around.context.log.info(
+        this.#reader.deps.context.log.info(
           { binding: change },
           `${describeChange(change)} because ${change.cause.detail}`,
         );
         return { id: "" };
       case "CreateLoadBalancer":
         return this.#namesInFlight.take(write.input.name, async () => {
-          const namesake = (await balancerNamed(this.#observer.around.context.aws.reads, write.input.name))
+          const namesake = (await balancerNamed(this.#reader.deps.context.aws.reads, write.input.name))
             ?.LoadBalancerArn;
           if (namesake) await this.#checkOwner(namesake, change, stack);
           if (namesake) throw new NotVisibleYet(`The stack was read without its ${change.resource}.`);
@@ -102,9 +102,9 @@ export class Performer {
     }
   }
 
-  async #writeAws(write: Write<AwsOperation>, change: Change, stack: string): Promise<Made> {
-    const { inventory, around } = this.#observer;
-    const [vpcId, mayWeigh] = [around.vpcId, around.settings.gate("WeightedTargetGroups")];
+  async #writeAws(write: Write<AwsOperation>, change: Change, stack: string): Promise<CreateResult> {
+    const { inventory, deps } = this.#reader;
+    const [vpcId, mayWeigh] = [deps.vpcId, deps.settings.gate("WeightedTargetGroups")];
     const made = await this.#term.executor
       .apply(change, (aws) => send(write, { aws, vpcId, mayWeigh }))
       .catch((error: unknown) => {
@@ -120,7 +120,7 @@ export class Performer {
         await this.#checkOwner(made.id, change, stack);
         break;
       case "CreateSecurityGroup":
-        if (stackOfTags(around.settings.cluster, write.input.tags)) inventory.made(made.id, stack);
+        if (stackOfTags(deps.settings.cluster, write.input.tags)) inventory.made(made.id, stack);
         break;
       case "DeleteLoadBalancer":
       case "DeleteTargetGroup":
@@ -135,13 +135,13 @@ export class Performer {
 
   /** A resource that reads do not show yet is new, and so is ours. */
   async #checkOwner(arn: string, { resource }: Change, stack: string): Promise<void> {
-    const { inventory, around } = this.#observer;
-    const tags = (await describeTags(around.context.aws.reads, [arn])).get(arn);
+    const { inventory, deps } = this.#reader;
+    const tags = (await describeTags(deps.context.aws.reads, [arn])).get(arn);
     if (!tags) return;
-    const owner = stackOfTags(around.settings.cluster, tags);
+    const owner = stackOfTags(deps.settings.cluster, tags);
     const isOurs = owner && stackKey(owner) === stack;
     if (!isOurs || !inventory.mayBeInvisible(arn)) inventory.seen(arn, tags);
-    if (!isOurs) throw nameTaken(resource, around.settings.cluster, tags);
+    if (!isOurs) throw nameTaken(resource, deps.settings.cluster, tags);
   }
 
   async #writeBinding(write: Write<"CreateBinding" | "ReplaceBinding" | "DeleteBinding">): Promise<void> {
@@ -158,6 +158,6 @@ export class Performer {
             spec,
           })
         : await kube.patch(targetGroupBindings, { namespace, name }, replacementOf(write.input), { type: "json" });
-    await this.#observer.around.bindings.seen(metadata.resourceVersion);
+    await this.#reader.deps.bindings.seen(metadata.resourceVersion);
   }
 }

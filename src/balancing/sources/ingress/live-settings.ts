@@ -3,11 +3,11 @@ import type { LiveBalancer, LiveListener } from "../../model/live.ts";
 import { everyIpv4 } from "../../model/ranges.ts";
 import { groupsForwardedTo } from "../../model/routing.ts";
 import { resourceIds } from "../../model/stack-id.ts";
-import { type Context, liveBalancer } from "../context.ts";
+import { liveBalancer, type TranslationContext } from "../context.ts";
 import { notFound, sslRedirectPortOf } from "./actions.ts";
-import { Claims } from "./claims.ts";
+import { GroupSettings } from "./group-settings.ts";
 
-function claimInbound(claims: Claims, balancer: LiveBalancer, { live }: Context): void {
+function claimInbound(claims: GroupSettings, balancer: LiveBalancer, { live }: TranslationContext): void {
   const managed = live.securityGroups.find(({ id }) => balancer.securityGroups.includes(id));
   if (!managed) {
     claims.set("security-groups", balancer.securityGroups.length > 0 ? balancer.securityGroups : undefined);
@@ -22,7 +22,7 @@ function claimInbound(claims: Claims, balancer: LiveBalancer, { live }: Context)
   }
 }
 
-function claimListener(claims: Claims, listener: LiveListener, { settings }: Context): void {
+function claimListener(claims: GroupSettings, listener: LiveListener, { settings }: TranslationContext): void {
   const { port, protocol, defaultActions, defaultCertificate, sslPolicy, mutualAuthentication } = listener;
   claims.set("listen-ports", protocol === "HTTPS" ? "HTTPS" : "HTTP", port);
   const redirectPort =
@@ -35,7 +35,7 @@ function claimListener(claims: Claims, listener: LiveListener, { settings }: Con
   if (mutualAuthentication?.mode !== "off") claims.set("mutual-authentication", mutualAuthentication, port);
 }
 
-function claimFrontend(claims: Claims, balancer: LiveBalancer, { live }: Context): void {
+function claimFrontend(claims: GroupSettings, balancer: LiveBalancer, { live }: TranslationContext): void {
   const frontend = liveBalancer(live, resourceIds.frontendBalancer);
   if (!frontend) return;
   claims.set("enable-frontend-nlb", true);
@@ -55,8 +55,8 @@ function claimFrontend(claims: Claims, balancer: LiveBalancer, { live }: Context
  * The claims that would give the load balancer as it stands. What stays as it is when nobody asks for it (subnets,
  * attributes, WAF) and what equals its default is left out, so that other members remain free to change it.
  */
-export function claimsOfLive(context: Context): Claims {
-  const claims = new Claims();
+export function groupSettingsFromLive(context: TranslationContext): GroupSettings {
+  const claims = new GroupSettings();
   const balancer = liveBalancer(context.live, resourceIds.balancer);
   if (!balancer) return claims;
   claims.set("scheme", balancer.scheme);

@@ -14,16 +14,16 @@ export type SecurityGroupRef = string;
  * What AWS should hold for one stack. It knows nothing of the objects that it was translated from.
  * Tags are the user's; ownership tags are added when they are written. An empty stack is a wish to delete.
  */
-export interface WantedStack {
+export interface DesiredStack {
   readonly id: StackId;
-  readonly securityGroup?: WantedSecurityGroup;
+  readonly securityGroup?: DesiredSecurityGroup;
   /** A load balancer that fronts another comes after it. */
-  readonly balancers: readonly WantedBalancer[];
+  readonly balancers: readonly DesiredBalancer[];
   /** A live group that is not listed stays, with its binding, for as long as an action names its ARN. */
-  readonly targetGroups: readonly WantedTargetGroup[];
+  readonly targetGroups: readonly DesiredTargetGroup[];
 }
 
-export interface Permission {
+export interface IngressPermission {
   /** `tcp`, `udp`, `icmp`, `icmpv6` or `-1`, as EC2 reports it. */
   readonly protocol: string;
   readonly fromPort: number;
@@ -32,10 +32,10 @@ export interface Permission {
   readonly source: string;
 }
 
-export interface WantedSecurityGroup {
+export interface DesiredSecurityGroup {
   readonly name: string;
   readonly tags: Tags;
-  readonly inbound: readonly Permission[];
+  readonly inbound: readonly IngressPermission[];
 }
 
 /** As a source NAT prefix: whichever AWS picks. */
@@ -50,7 +50,7 @@ export interface SubnetMapping {
 }
 
 /** Optional settings that are absent are left as they are, except where a comment says otherwise. */
-export interface WantedBalancer {
+export interface DesiredBalancer {
   readonly resourceId: string;
   readonly name: string;
   readonly type: "application" | "network";
@@ -62,7 +62,7 @@ export interface WantedBalancer {
   readonly securityGroups: readonly SecurityGroupRef[];
   readonly tags: Tags;
   readonly attributes: Attributes;
-  readonly listeners: readonly WantedListener[];
+  readonly listeners: readonly DesiredListener[];
   readonly customerOwnedPool?: string;
   /** Absent detaches the pool. */
   readonly ipamPool?: string;
@@ -90,7 +90,7 @@ export interface MutualAuthentication {
   readonly identityFilters?: readonly IdentityFilter[];
 }
 
-export interface WantedListener {
+export interface DesiredListener {
   /** The port as text, but for a frontend load balancer's listeners. */
   readonly resourceId: string;
   readonly port: number;
@@ -104,12 +104,12 @@ export interface WantedListener {
   /** The member whose backend the default actions are. */
   readonly defaultOwner?: ObjectRef;
   /** In order of priority, from 1. */
-  readonly rules: readonly WantedRule[];
+  readonly rules: readonly DesiredRule[];
   readonly tags: Tags;
   readonly attributes: Attributes;
 }
 
-export interface WantedRule extends Routing {
+export interface DesiredRule extends Routing {
   readonly owner: ObjectRef;
   readonly tags: Tags;
 }
@@ -128,12 +128,12 @@ export interface HealthCheck {
 }
 
 /** In `networking`, a group ID may be a `SecurityGroupRef`. The rest of the spec follows from the target group. */
-export interface WantedBinding
+export interface DesiredBinding
   extends Pick<BindingSpec, "serviceRef" | "networking" | "nodeSelector" | "multiClusterTargetGroup"> {
   readonly namespace: string;
 }
 
-export interface WantedTargetGroup {
+export interface DesiredTargetGroup {
   readonly resourceId: string;
   /** Also the name of its binding. */
   readonly name: string;
@@ -151,17 +151,17 @@ export interface WantedTargetGroup {
   readonly healthCheck: HealthCheck;
   readonly tags: Tags;
   readonly attributes: Attributes;
-  readonly binding?: WantedBinding;
+  readonly binding?: DesiredBinding;
 }
 
-export function emptyStack(id: StackId): WantedStack {
+export function emptyStack(id: StackId): DesiredStack {
   return { id, balancers: [], targetGroups: [] };
 }
 
 /** Whether all of the stack is to be deleted. */
-export const isDeletion = ({ balancers }: WantedStack): boolean => balancers.length === 0;
+export const isDeletion = ({ balancers }: DesiredStack): boolean => balancers.length === 0;
 
-export function usesBackendGroup({ balancers, targetGroups }: WantedStack): boolean {
+export function usesBackendGroup({ balancers, targetGroups }: DesiredStack): boolean {
   const peers = targetGroups.flatMap(({ binding }) => binding?.networking?.ingress ?? []).flatMap(({ from }) => from);
   const refs = [...balancers.flatMap((one) => one.securityGroups), ...peers.map((peer) => peer.securityGroup?.groupID)];
   return refs.includes(resourceIds.backendSecurityGroup);

@@ -1,8 +1,8 @@
 import { unique } from "../../common/collections.ts";
-import type { WantedListener, WantedStack } from "../model/wanted.ts";
+import type { DesiredListener, DesiredStack } from "../model/desired.ts";
 
 /** The tags and attributes that Ballast has set. Only these are undone when they are no longer wanted. */
-export interface Owned {
+export interface ManagedKeys {
   /** As `key=value`. */
   readonly tags: readonly string[];
   /** As `<holder> <key>`. */
@@ -11,11 +11,11 @@ export interface Owned {
 
 export const holders = {
   balancer: (resourceId: string): string => `lb:${resourceId}`,
-  listener: (balancerId: string, { port }: Pick<WantedListener, "port">): string => `ls:${balancerId}:${port}`,
+  listener: (balancerId: string, { port }: Pick<DesiredListener, "port">): string => `ls:${balancerId}:${port}`,
   targetGroup: (resourceId: string): string => `tg:${resourceId}`,
 };
 
-export function ownedBy({ securityGroup, balancers, targetGroups }: WantedStack): Owned {
+export function managedKeysOf({ securityGroup, balancers, targetGroups }: DesiredStack): ManagedKeys {
   const listeners = balancers.flatMap((balancer) => balancer.listeners);
   const tagged = [
     securityGroup,
@@ -38,13 +38,13 @@ export function ownedBy({ securityGroup, balancers, targetGroups }: WantedStack)
   };
 }
 
-export function ownedByEither(a: Owned, b: Owned): Owned {
+export function mergeManagedKeys(a: ManagedKeys, b: ManagedKeys): ManagedKeys {
   return {
     tags: unique([...a.tags, ...b.tags]).sort(),
     attributes: unique([...a.attributes, ...b.attributes]).sort(),
   };
 }
 
-export function ownedAttributeKeys({ attributes }: Owned, holder: string): string[] {
+export function managedAttributeKeys({ attributes }: ManagedKeys, holder: string): string[] {
   return attributes.filter((entry) => entry.startsWith(`${holder} `)).map((entry) => entry.slice(holder.length + 1));
 }
