@@ -68,7 +68,7 @@ function* ofCluster(plan: ScaleUpPlan): Generator<ProblemDetails> {
 }
 
 /** The active problems of the cluster and its groups. */
-function problemsOf(plan: ScaleUpPlan, subject: ObjectRef): Problem[] {
+export function problemsOf(plan: ScaleUpPlan, subject: ObjectRef): Problem[] {
   return [...ofCluster(plan)].map((finding) => ({ ...finding, subject }));
 }
 
