@@ -47,7 +47,7 @@ export function readSettings({
   return { cluster, flag, gate };
 }
 
-/** Declares the caches of the load balancer half. The controller and the read-only commands share it. */
+/** Declares the caches of the load balancer controller. The controller and the read-only commands share it. */
 export async function createBalancingDeps(
   context: ControllerContext,
 ): Promise<BalancingDeps & { readonly targets: Targets }> {

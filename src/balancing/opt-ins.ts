@@ -26,7 +26,7 @@ function problemsOf(resource: Resource, { metadata }: KubeObject): Problem[] | u
   }));
 }
 
-/** Declares its caches. The result reports for one term. */
+/** Declares its caches. The result reports while this replica leads. */
 export function watchOptIns(watches: Watches, namespace: string | undefined): (term: LeaderContext) => Promise<void> {
   const caches = [
     watches.cache(namespaces, {

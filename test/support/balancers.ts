@@ -43,7 +43,7 @@ export function only<T>(items: readonly T[]): T {
   return items[0] as T;
 }
 
-/** What a request meets: the backend's `ingress-service`, or a status code, after any login. */
+/** What a request meets: the backend's `ingress-service`, or a status code, after any authentication. */
 export function answerOf({ aws }: World, loadBalancer: string, { port = 80, ...request }: Request = {}): string {
   const route = aws.elb.route({ loadBalancer, port, ...request });
   if (!route) return "refused";
@@ -88,7 +88,7 @@ export function settled(world: World, key: string, check: (inputs: string) => bo
   });
 }
 
-/** Waits until the drift sweep has read the load balancer this many more times. */
+/** Waits until the drift check has read the load balancer this many more times. */
 export async function sweeps(world: World, arn: string, count = 2) {
   const mark = world.mark();
   const reads = () =>

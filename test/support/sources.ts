@@ -193,7 +193,7 @@ export function translateService(object: ServiceObject, circumstances: Circumsta
   );
 }
 
-/** The wanted stack, or an error that says why there is none. */
+/** The desired stack, or an error that says why there is none. */
 export function desiredOf({ desired, problems }: Translation): DesiredStack {
   if (desired) return desired;
   throw new Error(`Nothing is desired: ${problems.map(({ evidence }) => evidence).join(" ")}`);

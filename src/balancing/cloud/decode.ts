@@ -81,7 +81,7 @@ function decodeAction(action: elb.Action): Action {
       return { type, jwksEndpoint: jwt?.JwksEndpoint ?? "", issuer: jwt?.Issuer ?? "", claims };
     }
     default:
-      // An action of a kind that Ballast does not know equals none that is wanted.
+      // An action of a kind that Ballast does not know equals no desired one.
       return {
         type: "fixed-response",
         statusCode: fixed?.StatusCode ?? `(${type})`,

@@ -26,7 +26,7 @@ import { type Freshness, SuspendingCache } from "./suspending-cache.ts";
 export interface FactOptions {
   readonly aws: AwsClients;
   readonly vpcId: string;
-  /** Finding a certificate's authority costs a call. */
+  /** Finding a certificate's CA costs a call. */
   readonly needsAuthorities: boolean;
 }
 

@@ -1,4 +1,4 @@
-// The parts of a stack that cost a call each, and so are read only when something is wanted of them.
+// The parts of a stack that cost a call each, and so are read only when the desired stack sets them.
 
 import {
   DescribeCapacityReservationCommand,
@@ -46,8 +46,8 @@ export async function readEssentials(aws: AwsClients, live: LiveStack, readsAttr
 const lacksWebAcl = ({ type, webAcl }: LiveBalancer): boolean => type === "application" && webAcl === undefined;
 
 /**
- * What is unread stays so when its read fails, and the rest of the stack goes on.
- * @param readsWebAcls even where none is wanted, because routes are about to change load balancers
+ * What is unread stays so when its read fails, and the rest of the stack continues.
+ * @param readsWebAcls even where none is desired, because routes are about to change load balancers
  */
 export async function readDetails(
   aws: AwsClients,

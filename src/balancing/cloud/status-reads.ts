@@ -34,7 +34,7 @@ export async function readDependents(aws: AwsClients, id: string): Promise<Depen
 const isInIdleGroup = (health: TargetHealth | undefined): boolean =>
   health?.Reason === "Target.NotInUse" && !/Availability Zone/i.test(health.Description ?? "");
 
-/** For one pass: each thing is read once at most. */
+/** For one reconcile: each thing is read once at most. */
 export function statusReadsOf(aws: AwsClients): StatusReads {
   const any = { values: 0, failures: 0 };
   const targets = new SuspendingCache(async (arn) => {

@@ -44,7 +44,9 @@ function pathsTo(route: readonly Condition[], listeners: readonly Exposure[]): P
   return paths;
 }
 
-/** By the lowest version of TLS that a policy's name states, and then by its year. Without TLS it compares with none. */
+/**
+ * By the lowest version of TLS that a policy's name states, and then by its year. Without TLS it compares with none.
+ */
 function strengthOf(policy: string | undefined): number {
   if (policy === undefined) return Number.NaN;
   return Number(/-1-([0-3])\b/.exec(policy)?.[1] ?? 0) * 10_000 + Number(/-(20\d\d)-/.exec(policy)?.[1] ?? 0);

@@ -116,7 +116,7 @@ export function actionDifferences(
 const forwardOf = (actions: readonly Action[]): ForwardAction | undefined =>
   actions.find((action) => action.type === "forward");
 
-/** The group of a forward whose user stated no weights. */
+/** The group of a forward whose user set no weights. */
 export function plainBackend(actions: readonly Action[]): string | undefined {
   const [only, ...others] = forwardOf(actions)?.groups ?? [];
   return others.length === 0 && only?.weight === undefined ? only?.group : undefined;
@@ -182,7 +182,7 @@ export function nextActions(
         code: "BackendNotHealthy",
         resource: `target group ${nameInArn(next)}`,
         owner,
-        evidence: `Target group ${nameInArn(next)} has no healthy target, so the backend that it replaces goes on serving.`,
+        evidence: `Target group ${nameInArn(next)} has no healthy target, so the backend that it replaces keeps serving.`,
         remedy: `Check its pods and health check, or set ${allowDowntimeAnnotation}=true to switch regardless.`,
       },
       firstHealthChecksMs[weighed.some(isOfHttp) ? "application" : "network"],

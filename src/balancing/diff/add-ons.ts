@@ -1,4 +1,4 @@
-// WAF, Shield and reserved capacity. Each is left alone unless it is both wanted and read.
+// WAF, Shield and reserved capacity. Each is left alone unless it is both desired and read.
 
 import type { DesiredBalancer } from "../model/desired.ts";
 import type { LiveBalancer } from "../model/live.ts";

@@ -1,4 +1,4 @@
-// AWS's defaults: what a new resource has, and what an attribute returns to when it is no longer asked for.
+// AWS's defaults: what a new resource has, and what an attribute returns to when it is no longer specified.
 import type { Attributes, DesiredBalancer } from "../model/desired.ts";
 
 const logs = (...kinds: string[]): Attributes =>

@@ -51,7 +51,7 @@ export function createBalancers(diffInput: DiffInput): StepOrWait[] {
       code: "LoadBalancerFailed",
       resource: nameBalancer(pair.live),
       evidence: `AWS could not set up load balancer ${pair.live.name}.`,
-      remedy: "Read the reason in the EC2 console, mend it, and delete the load balancer. Ballast then makes another.",
+      remedy: "Read the reason in the EC2 console, fix it, and delete the load balancer. Ballast then makes another.",
     });
     return [pair.held, pair.live.state === "failed" ? failed : undefined].filter(isDefined);
   });

@@ -133,7 +133,7 @@ export function desiredExposures(diffInput: DiffInput): Exposure[] {
     const liveOn = (port: number): LiveListener | undefined => live?.listeners.find((one) => one.port === port);
     return {
       ...desired,
-      // A replacement that waits for consent is still what the objects ask for.
+      // A replacement that needs confirmation is still what the objects specify.
       scheme: explicit?.schemeIsStated ? explicit.scheme : desired.scheme,
       webAcl: desired.webAcl ?? live?.webAcl,
       listeners: desired.listeners.map((listener) => ({

@@ -152,7 +152,7 @@ export function narrowOwnGroup(diffInput: DiffInput): Step[] {
     desired.filter(isAmong(group.inbound)),
     desired.filter((one) => !isAmong(group.inbound)(one)),
   ];
-  // A port that goes waits for those that come, and meanwhile admits no more than they will.
+  // A port that is closed waits for those that come, and meanwhile admits no more than they will.
   const going = coming.length > 0 ? group.inbound.filter((one) => !isAmong(desired)(one)) : [];
   return narrowInbound(group, [
     ...staying,
@@ -182,7 +182,9 @@ function grantThose(
 export const grantBeforeAttaching = (diffInput: DiffInput): Step[] =>
   grantThose(diffInput, (_permission, group) => !isAttachedTo(diffInput.live.balancers, group));
 
-/** A redirect may be about to lead there. A port that is open already gains sources only once its guards are in place. */
+/**
+ * A redirect may be about to lead there. A port that is open already gains sources only once its guards are in place.
+ */
 export const grantNewPorts = (diffInput: DiffInput): Step[] =>
   grantThose(diffInput, ({ fromPort: port }, { inbound }) => !inbound.some(({ fromPort }) => fromPort === port));
 

@@ -21,7 +21,7 @@ export interface StatusReads {
   dependents(securityGroupId: string): Dependents;
 }
 
-/** What the stack's objects allow, by annotation. */
+/** What the stack's objects allow, by annotation. The names are in stored digests. */
 export interface Overrides {
   readonly downtime: boolean;
   readonly keepForeignListeners: boolean;

@@ -103,7 +103,8 @@ function modifyThose(diffInput: DiffInput, isDue: (pair: ListenerPair) => boolea
     .flatMap((pair) => modify(diffInput, pair, resolve(pair.desired.defaultActions)));
 }
 
-// Only HTTPS listeners take rules that authenticate, so a listener gains TLS before its rules change, and loses it after.
+// Only HTTPS listeners take rules that authenticate, so a listener gains TLS before its rules change, and loses it
+// after.
 export const secureListeners = (diffInput: DiffInput): StepOrWait[] =>
   modifyThose(diffInput, ({ desired, live }) => isSecure(desired) && !isSecure(live));
 

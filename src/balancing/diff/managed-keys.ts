@@ -1,7 +1,7 @@
 import { unique } from "../../common/collections.ts";
 import type { DesiredListener, DesiredStack } from "../model/desired.ts";
 
-/** The tags and attributes that Ballast has set. Only these are undone when they are no longer wanted. */
+/** The tags and attributes that Ballast has set. Only these are undone when they are no longer desired. */
 export interface ManagedKeys {
   /** As `key=value`. */
   readonly tags: readonly string[];

@@ -1,4 +1,4 @@
-// Which live resource stands for which wanted one. Identity comes from tags, never from names.
+// Which live resource stands for which desired one. Identity comes from tags, never from names.
 
 import { isDefined, sortedBy } from "../../common/collections.ts";
 import type { DesiredBalancer, DesiredListener, DesiredTargetGroup } from "../model/desired.ts";
@@ -16,7 +16,7 @@ export interface BalancerPair {
   readonly predecessors: readonly LiveBalancer[];
   /** The two cannot exist at once, and the user accepts the gap. */
   readonly deleteFirst?: boolean;
-  /** A replacement that waits for consent. `desired` then describes the load balancer that stays. */
+  /** A replacement that needs confirmation. `desired` then describes the load balancer that stays. */
   readonly held?: Wait;
 }
 
@@ -62,7 +62,7 @@ export function protectionHold(balancer: LiveBalancer): Wait {
   return hold({
     code: "DeletionProtected",
     resource: nameBalancer(balancer),
-    evidence: `Load balancer ${balancer.name} has deletion protection, so it stays and goes on serving.`,
+    evidence: `Load balancer ${balancer.name} has deletion protection, so it stays and keeps serving.`,
     remedy: `To let it go, put ${protectionAttribute}=false in this object's load balancer attributes.`,
   });
 }
@@ -158,7 +158,7 @@ function targetTypeHold(desired: DesiredTargetGroup, live: LiveTargetGroup): Wai
     code: "ReplacementHeld",
     resource: `target group ${live.name}`,
     owner: desired.owner,
-    evidence: `Target group ${live.name} has ${live.targetType} targets, and a default now asks for ${desired.targetType} targets, which need a new group.`,
+    evidence: `Target group ${live.name} has ${live.targetType} targets, and a default now specifies ${desired.targetType} targets, which need a new group.`,
     remedy: `Set the target type annotation to ${live.targetType} to keep it, or to ${desired.targetType} to replace it.`,
   });
 }

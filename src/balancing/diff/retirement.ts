@@ -64,7 +64,9 @@ export function deleteBeforeReplacing(diffInput: DiffInput): StepOrWait[] {
   );
 }
 
-/** Whether it lets in what its successor does not, and could not be narrowed. Its own clients' ranges are its to keep. */
+/**
+ * Whether it lets in what its successor does not, and could not be narrowed. Its own clients' ranges are its to keep.
+ */
 function admitsTooMuch(diffInput: DiffInput, old: LiveBalancer): boolean {
   const behind = currentBalancers(diffInput).filter(({ resourceId }) => resourceId !== old.resourceId);
   const before = liveExposures(diffInput.live, [old, ...behind], diffInput.backendGroupId);
@@ -75,7 +77,7 @@ function overlap(diffInput: DiffInput, old: LiveBalancer): Wait | undefined {
   const text = {
     code: "Overlapping",
     resource: nameBalancer(old),
-    evidence: `Load balancer ${old.name} serves on while DNS moves to its successor.`,
+    evidence: `Load balancer ${old.name} keeps serving while DNS moves to its successor.`,
     remedy: "It is deleted when --replacement-overlap has passed.",
   } as const;
   const overlapMs = diffInput.settings.flag("replacement-overlap");
@@ -85,7 +87,7 @@ function overlap(diffInput: DiffInput, old: LiveBalancer): Wait | undefined {
   const unpublished = diffInput.members.every(({ addresses }) => addresses.length === 0) ? diffInput.members : [];
   const [obstacle] = unpublished.flatMap((member) => unready(diffInput, member, successors) ?? []);
   if (obstacle) {
-    const evidence = `Load balancer ${old.name} serves on, because ${obstacle}.`;
+    const evidence = `Load balancer ${old.name} keeps serving, because ${obstacle}.`;
     return waitForAws(
       { ...text, code: "SuccessorNotReady", evidence, remedy: "Check the pods and health checks." },
       600_000,
@@ -99,7 +101,7 @@ function overlap(diffInput: DiffInput, old: LiveBalancer): Wait | undefined {
 export function deleteBalancers(diffInput: DiffInput, type: LiveBalancer["type"]): StepOrWait[] {
   const pairs = pairBalancers(diffInput);
   const leaving = diffInput.live.balancers.filter((balancer) => !pairs.some(({ live }) => live === balancer));
-  // A protected load balancer goes on serving, so whatever stands in front of it stays too.
+  // A protected load balancer keeps serving, so whatever stands in front of it stays too.
   const kept = pairs.length === 0 && !diffInput.overrides.liftProtection ? leaving.filter(isProtected) : [];
   return (kept.length > 0 ? kept : leaving)
     .filter((balancer) => balancer.type === type)
@@ -147,7 +149,7 @@ function unguarded(diffInput: DiffInput, member: Member): Wait | undefined {
     resource: `address of ${keyOf(member)}`,
     owner: member,
     evidence: `The address of load balancer ${bare.name} is not published, because its web ACL is not attached.`,
-    remedy: "Mend what this object's other Warning names, or remove the web ACL annotation.",
+    remedy: "Fix what this object's other Warning names, or remove the web ACL annotation.",
   } as const;
   return waitForAws(text, 600_000);
 }

@@ -60,7 +60,10 @@ function differsInWeightsAtMost(desired: DesiredRule, live: LiveRule): boolean {
   );
 }
 
-/** Whether the rule is about to gain or lose requests, so that either its old or its new action would meet the wrong ones. */
+/**
+ * Whether the rule is about to gain or lose requests, so that either its old or its new action would meet the wrong
+ * ones.
+ */
 function tradesRequests({ desired, priority }: RulePair, rule: LiveRule, { pairs, doomed }: RulePairing): boolean {
   const overtakes = ({ live, priority: place }: RulePair): boolean =>
     place < priority !== (live !== undefined && live.priority < rule.priority);

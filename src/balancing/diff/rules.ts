@@ -201,7 +201,7 @@ function reorder(listener: LiveListener, staying: readonly LiveRule[], doomed: r
   return [...deleteAll(listener, doomed), ...number(listener, staying).map((one): Step => ({ ...one, role: "side" }))];
 }
 
-/** Puts the rules in their order, and removes those that are no longer wanted. */
+/** Puts the rules in their order, and removes those that are no longer desired. */
 export function switchRules(diffInput: DiffInput): StepOrWait[] {
   const resolve = resolverFor(diffInput);
   return pairListeners(diffInput).flatMap((pair): StepOrWait[] => {

@@ -22,7 +22,7 @@ export interface LiveBinding {
   readonly uid?: string;
   readonly spec: BindingSpec;
   readonly isDeleting: boolean;
-  /** The node rules that its spec asks for may not be there yet. */
+  /** The node rules in its spec may not be there yet. */
   readonly awaitsRules?: boolean;
 }
 
@@ -96,7 +96,7 @@ export interface CreateResult {
 export interface Step extends Pick<Change, "action" | "resource" | "differences"> {
   readonly kind: "step";
   readonly write: Write;
-  /** The member that asked for it, when only one did. */
+  /** The member that specified it, when only one did. */
   readonly owner?: ObjectRef;
   /**
    * - `side`: traffic does not depend on it, so its failure holds up nothing else.
@@ -124,7 +124,7 @@ export interface Wait {
   readonly patienceMs: number;
   /** What ends it: something in AWS that must be polled, an edit by the user, or this much time. */
   readonly until: "aws" | "edit" | { readonly inMs: number };
-  /** Set while a listener's rules are not switched: the unwanted ones that still serve, as `<port>:<matchKey>`. */
+  /** Set while a listener's rules are not switched: the obsolete ones that still serve, as `<port>:<matchKey>`. */
   readonly oldRules?: readonly string[];
 }
 
@@ -140,7 +140,7 @@ export function waitForAws(text: WaitText, patienceMs = 120_000): Wait {
   return { kind: "wait", until: "aws", patienceMs, ...text };
 }
 
-/** A change that needs the user's word. */
+/** A change that needs confirmation. */
 export function hold(text: WaitText): Wait {
   return { kind: "wait", until: "edit", patienceMs: 0, ...text };
 }

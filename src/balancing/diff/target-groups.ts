@@ -99,7 +99,7 @@ export function registerBalancer(diffInput: DiffInput): StepOrWait[] {
   });
 }
 
-/** The ARNs of the groups that are wanted, or that any route names. */
+/** The ARNs of the groups that are desired, or that any route names. */
 export function groupsInUse(diffInput: DiffInput): Set<string> {
   return new Set([
     ...groupsOf([...diffInput.live.balancers, ...diffInput.desired.balancers]),
@@ -122,7 +122,7 @@ function awaitDrain(diffInput: DiffInput, group: LiveTargetGroup): Wait | undefi
   return diffInput.statusReads.targets(group.arn).draining > 0 ? waitForAws(text, 3_700_000) : undefined;
 }
 
-/** A group goes after its binding has, and after its targets have drained. */
+/** A group is deleted after its binding, and after its targets have drained. */
 export function deleteTargetGroups(diffInput: DiffInput, ofBalancers: boolean): StepOrWait[] {
   const used = groupsInUse(diffInput);
   const bound = new Set(diffInput.live.bindings.map(({ spec }) => spec.targetGroupARN));

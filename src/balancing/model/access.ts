@@ -26,7 +26,7 @@ export interface AccessChange {
   /** Completes a sentence about the route, as in `becomes reachable from 0.0.0.0/0`. */
   readonly text: string;
   readonly port: number;
-  /** The member whose rule serves it from now on. None when its own rule goes. */
+  /** The member whose rule serves it from now on. None when its own rule is deleted. */
   readonly owner?: ObjectRef;
   /** The change is from the load balancer that the owner is moving from, to this one. */
   readonly isMove?: boolean;

@@ -12,7 +12,7 @@ export type SecurityGroupRef = string;
 
 /**
  * What AWS should hold for one stack. It knows nothing of the objects that it was translated from.
- * Tags are the user's; ownership tags are added when they are written. An empty stack is a wish to delete.
+ * Tags are the user's; ownership tags are added when they are written. An empty stack is a request to delete.
  */
 export interface DesiredStack {
   readonly id: StackId;
@@ -55,7 +55,9 @@ export interface DesiredBalancer {
   readonly name: string;
   readonly type: "application" | "network";
   readonly scheme: Scheme;
-  /** False when the scheme follows from a default. A default is no consent to a replacement. */
+  /**
+   * False when the scheme follows from a default, which does not allow a replacement. The name is in stored digests.
+   */
   readonly schemeIsStated: boolean;
   readonly ipAddressType: IpAddressType;
   readonly subnets: readonly SubnetMapping[];
@@ -140,7 +142,7 @@ export interface DesiredTargetGroup {
   readonly owner: ObjectRef;
   /** An `alb` group has the stack's own application load balancer as its one target, on `balancerPort`. */
   readonly targetType: "instance" | "ip" | "alb";
-  /** False when the type follows from a default. A default is no consent to a replacement. */
+  /** False when the type follows from a default, which does not allow a replacement. The name is in stored digests. */
   readonly targetTypeIsStated: boolean;
   readonly port: number;
   /** Set for an `alb` group. A port mapping makes it differ from `port`. */

@@ -41,7 +41,7 @@ export const balancingFlags = {
   "default-ssl-policy": flag(text, "ELBSecurityPolicy-2016-08", "For listeners that name no TLS policy."),
   "default-tags": pairsFlag("Tags for everything that Ballast makes. They win over annotations."),
   "external-managed-tags": listFlag(list, "", "Tag keys that Ballast never changes, and annotations may not set."),
-  "allowed-certificate-authority-arns": listFlag(list, "", "Discover only certificates from these authorities."),
+  "allowed-certificate-authority-arns": listFlag(list, "", "Discover only certificates from these CAs."),
   "default-pca-arn": ignoredFlag(text, noIssuing),
   "required-secrets-label": optionalFlag(pairs, "Read only Secrets that carry this label."),
   "enable-waf": ignoredFlag(boolean, "Ballast never touches WAF Classic."),
@@ -70,12 +70,16 @@ export const balancingFlags = {
   ),
   "lb-stabilization-monitor-interval": flag(duration, "2m", "The longest pause between looks at a new load balancer."),
 
-  "drift-interval": flag(duration, "5m", "How often AWS is compared with what is wanted. 0 turns the sweep off."),
+  "drift-interval": flag(
+    duration,
+    "5m",
+    "How often AWS is compared with the desired state. 0 turns the drift check off.",
+  ),
   "drift-repair": flag(choice("repair", "report"), "repair", "Whether drift is repaired, or only reported."),
-  "sync-period": flag(duration, "10h", "The interval of the drift sweep, where this is the shorter."),
+  "sync-period": flag(duration, "10h", "The interval of the drift check, where this is the shorter."),
   "annotate-health": flag(boolean, "true", "Show an Ingress's or Service's worst problem in its annotations."),
   "delete-orphans": flag(boolean, "false", "Delete load balancers that have this cluster's tags and no owner."),
-  "replacement-overlap": flag(duration, "15m", "How long a replaced load balancer serves on while DNS follows."),
+  "replacement-overlap": flag(duration, "15m", "How long a replaced load balancer keeps serving while DNS follows."),
   "min-target-group-drain-time": flag(
     duration,
     "5m",
@@ -116,7 +120,7 @@ export const balancingFlags = {
     "Make and renew the certificate, in this Secret of Ballast's namespace. It replaces `--webhook-cert-dir`.",
   ),
   "webhook-cert-validity": flag(duration, "8760h", "How long such a certificate lasts. It is renewed at two thirds."),
-  "kube-ca-pem-filepath": optionalFlag(text, "Admit only webhook callers with a certificate from this authority."),
+  "kube-ca-pem-filepath": optionalFlag(text, "Admit only webhook callers with a certificate from this CA."),
 } satisfies Record<string, Flag<unknown>>;
 
 export const balancingGates = {
@@ -125,7 +129,7 @@ export const balancingGates = {
   ServiceTypeLoadBalancerOnly: flag(boolean, "false", "Claim only Services of type LoadBalancer."),
   EndpointsFailOpen: flag(boolean, "true", "Use targets on nodes of unknown health when no others are left."),
   EnableServiceController: flag(boolean, "true", "Make network load balancers for Services."),
-  EnableIPTargetType: flag(boolean, "true", "Let Ingresses and Services ask for pod addresses as targets."),
+  EnableIPTargetType: flag(boolean, "true", "Let Ingresses and Services use pod addresses as targets."),
   EnableTCPUDPListener: flag(boolean, "false", "Join a TCP and a UDP port of one number into one listener."),
   EnableRGTAPI: ignoredFlag(boolean, "One shared inventory already reads each resource's tags once."),
   SubnetsClusterTagCheck: flag(boolean, "true", "Leave out subnets that are tagged only for other clusters."),
@@ -133,7 +137,7 @@ export const balancingGates = {
   NLBSecurityGroup: flag(boolean, "true", "Give new network load balancers security groups."),
   ALBSingleSubnet: flag(boolean, "false", "Accept an application load balancer with one subnet."),
   LBCapacityReservation: flag(boolean, "true", "Manage reserved capacity."),
-  SubnetDiscoveryByReachability: flag(boolean, "true", "Judge subnets by their routes when none has a role tag."),
+  SubnetDiscoveryByReachability: flag(boolean, "true", "Classify subnets by their routes when none has a role tag."),
   EnhancedDefaultBehavior: flag(boolean, "false", "Turn mTLS and ALPN off when their annotations are absent."),
   EnableDefaultTagsLowPriority: flag(boolean, "false", "Let annotations win over `--default-tags`."),
   NLBGatewayAPI: ignoredFlag(boolean, noGateways),

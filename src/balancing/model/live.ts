@@ -25,7 +25,7 @@ export interface LiveSecurityGroup {
   readonly inbound: readonly (IngressPermission & { readonly description?: string })[];
 }
 
-/** `capacityUnits`, `webAcl` and `shield` cost a call each, so they are read only when they are wanted. */
+/** `capacityUnits`, `webAcl` and `shield` cost a call each, so they are read only when the desired stack sets them. */
 export interface LiveBalancer extends Omit<DesiredBalancer, "schemeIsStated" | "listeners" | "shield"> {
   readonly arn: string;
   readonly dnsName: string;
@@ -46,7 +46,7 @@ export interface LiveListener extends Pick<DesiredListener, "port" | "protocol" 
   /** By rising priority, without the default rule. */
   readonly rules: readonly LiveRule[];
   readonly tags: Tags;
-  /** Read only when some are wanted. */
+  /** Read only when the desired stack sets some. */
   readonly attributes?: Attributes;
 }
 
@@ -67,7 +67,7 @@ export interface LiveTargetGroup {
   readonly ipAddressType: "ipv4" | "ipv6";
   readonly healthCheck: HealthCheck;
   readonly tags: Tags;
-  /** Always read for a Service; for an Ingress, only when some are wanted. */
+  /** Always read for a Service; for an Ingress, only when the desired stack sets some. */
   readonly attributes?: Attributes;
   /** What is registered in an `alb` group. */
   readonly balancerTargets?: readonly { readonly arn: string; readonly port: number }[];

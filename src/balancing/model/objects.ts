@@ -52,11 +52,14 @@ export const allowDowntimeAnnotation = "ballast/allow-downtime";
 export const confirmDeletionAnnotation = "ballast/confirm-deletion";
 export const keepForeignListenersAnnotation = "ballast/keep-foreign-listeners";
 
-/** Ballast writes these two, so they are no part of what an object asks for. */
+/** Ballast writes these two, so they are no part of what an object specifies. */
 export const healthAnnotation = "ballast/health";
 export const reasonAnnotation = "ballast/reason";
 
-/** A Service may list one number for several protocols. The target group's protocol picks among those, if it has just one. */
+/**
+ * A Service may list one number for several protocols. The target group's protocol picks among those, if it has just
+ * one.
+ */
 export function findServicePort(
   service: ServiceObject,
   port: number | string,

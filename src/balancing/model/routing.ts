@@ -93,7 +93,7 @@ export interface Routing {
   readonly transforms: readonly Transform[];
 }
 
-/** Every step of a pass pairs the rules anew. */
+/** Every step of a reconcile pairs the rules anew. */
 const matchKeys = new WeakMap<readonly Condition[], string>();
 
 /** Identifies the requests that a rule matches. AWS returns conditions and their values in any order. */
@@ -118,7 +118,7 @@ export const ruleKey = (port: number, { conditions }: Pick<Routing, "conditions"
 
 export const forwards = (actions: readonly Action[]): boolean => actions.at(-1)?.type === "forward";
 
-/** What a request must pass before the last action: a login, or the check of a token. */
+/** What a request must pass before the last action: user authentication, or the check of a token. */
 export const authenticationOf = (actions: readonly Action[]): Action | undefined =>
   actions.length > 1 ? actions[0] : undefined;
 

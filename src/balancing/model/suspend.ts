@@ -1,4 +1,5 @@
-// Lets pure code ask for something that must be fetched: the question throws, the answer is fetched, and the code runs again.
+// Lets pure code ask for something that must be fetched: the question throws, the answer is fetched, and the code runs
+// again.
 
 class Unread extends Error {
   readonly fetch: () => Promise<unknown>;

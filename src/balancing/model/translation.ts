@@ -14,9 +14,11 @@ export interface Guard {
   readonly route?: string;
 }
 
-/** What a member last gave its group, so that the group can go on while the member is broken. It holds no secret. */
+/**
+ * What a member last gave its group, so that the group can continue while the member is invalid. It holds no secret.
+ */
 export interface LastApplied {
-  /** The shared settings that it asked for, by setting. */
+  /** The shared settings that it specified, by setting. */
   readonly claims: Readonly<Record<string, string>>;
   /** Its rules, each as `<port>:<matchKey>`. What they do is read from the live listener. */
   readonly rules: readonly string[];
@@ -38,9 +40,12 @@ export interface TranslationInput {
   readonly live: LiveStack;
   /** Empty after a takeover, or when the stored state was lost. */
   readonly lastGood: LastAppliedByMember;
-  /** Members, by `namespace/name`, to treat as broken because what they ask for is refused or held. The caller reports it. */
+  /**
+   * Members, by `namespace/name`, to treat as invalid because what they specify is refused or held. The caller reports
+   * it.
+   */
   readonly rejected: ReadonlySet<string>;
-  /** Objects that have left, and keep their last good rules here for now. */
+  /** Objects that have left, and keep their last applied rules here for now. */
   readonly formerMembers?: ReadonlySet<string>;
   /** For each object that is moving here, the records of the stack that it comes from. */
   readonly origins?: ReadonlyMap<string, LastAppliedByMember>;
@@ -50,16 +55,16 @@ export interface TranslationInput {
   readonly isProvisioning?: () => boolean;
 }
 
-/** Something about a member that can change access, although it does not ask for that. */
+/** Something about a member that can change access, although it does not request that. */
 export interface SideEffect {
   readonly member: Member;
   /** Whether a change of access would follow from it. */
   readonly causes: (change: AccessChange) => boolean;
-  /** Such a change holds the member. With `AccessNarrowed` it is applied, and the route's owner is told. */
+  /** Such a change holds the member. With `AccessNarrowed` it is applied, and the route's owner gets a Warning. */
   readonly code: "ChangeHeld" | "ReplacementHeld" | "GroupConflict" | "AccessNarrowed";
   /** Completes "because ...". */
   readonly reason: string;
-  /** The edit that would ask for the change. */
+  /** The edit that would request the change. */
   readonly remedy: Remedy;
 }
 
@@ -69,15 +74,15 @@ export interface Translation {
   readonly desired: DesiredStack | undefined;
   /** Without `desired`: the only clients that the object now allows. Others are shut out, whatever else is wrong. */
   readonly allowedSources?: readonly string[];
-  /** The objects that the stack serves, broken ones included. Any other holder of its finalizer is leaving. */
+  /** The objects that the stack serves, invalid ones included. Any other holder of its finalizer is leaving. */
   readonly members: readonly Member[];
-  /** The members whose present wishes `desired` expresses in full, by `namespace/name`. */
+  /** The members whose present specs `desired` expresses in full, by `namespace/name`. */
   readonly valid: ReadonlySet<string>;
   /** Other objects that shaped `desired`: backend Services and class parameters. */
   readonly consulted: readonly SourceObject[];
-  /** To store once `desired` is applied. A broken member's record is carried over. */
+  /** To store once `desired` is applied. An invalid member's record is carried over. */
   readonly lastGood: LastAppliedByMember;
-  /** Of the sound members. */
+  /** Of the valid members. */
   readonly sideEffects: readonly SideEffect[];
   readonly problems: readonly Problem[];
 }

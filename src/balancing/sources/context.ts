@@ -44,7 +44,7 @@ export class ProblemCollector {
   readonly #problems = new Map<string, Problem>();
   readonly consulted = new Set<SourceObject>();
 
-  /** The same trouble may be met on many rules, and is told once. */
+  /** The same problem may be met on many rules, and is reported once. */
   warn(member: Member, error: ProblemError): void {
     const problem = error.on(member);
     this.#problems.set(canonicalJson(problem), problem);
@@ -55,7 +55,10 @@ export class ProblemCollector {
   }
 }
 
-/** While one load balancer replaces another there are two, and the one of the wanted scheme counts, or else the published one. */
+/**
+ * While one load balancer replaces another there are two, and the one of the desired scheme counts, or else the
+ * published one.
+ */
 export function liveBalancer(live: LiveStack, resourceId: string, scheme?: Scheme): LiveBalancer | undefined {
   const candidates = live.balancers.filter((balancer) => balancer.resourceId === resourceId);
   return candidates.find((balancer) => balancer.scheme === scheme) ?? candidates[0];

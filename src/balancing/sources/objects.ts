@@ -32,7 +32,7 @@ export interface IngressClassParams extends wire.KubeObject {
   spec?: ClassParamsSpec;
 }
 
-/** Whether a key starts with `prefix`, give or take a slip of the fingers. */
+/** Whether a key starts with `prefix`, give or take a typo. */
 export function looksPrefixed(key: string, prefix: string): boolean {
   return key.startsWith(prefix) || distance(key.slice(0, key.indexOf("/") + 1).toLowerCase(), prefix) <= 2;
 }

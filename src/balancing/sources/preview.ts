@@ -18,7 +18,7 @@ export interface ExpectedBinding {
 
 export const drainAttribute = "deregistration_delay.timeout_seconds";
 
-/** The bindings that an object will get if AWS and its group allow. None, if it is not ours or is visibly broken. */
+/** The bindings that an object will get if AWS and its group allow. None, if it is not ours or is visibly invalid. */
 export function desiredBindings(object: Member, view: ClusterView, settings: BalancingSettings): ExpectedBinding[] {
   return sourceOf(object)
     .preview(object, view, settings)

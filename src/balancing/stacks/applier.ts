@@ -50,7 +50,7 @@ interface Attempt {
   readonly run: ApplyProgress;
 }
 
-/** How long a deleted object waits for the shared group, which the sweep deletes in any case. */
+/** How long a deleted object waits for the shared group, which the periodic resync deletes in any case. */
 const longestBackendWaitMs = 120_000;
 
 /** AWS's answer shows that what was read of the stack is out of date, or may be. */
@@ -58,7 +58,7 @@ function outdatesRead(error: unknown): boolean {
   if (!isAwsError(error)) return !(error instanceof ProblemError || error instanceof WriteLagging);
   const contradicts =
     /^(PriorityInUse|ResourceInUse|DependencyViolation|OperationNotPermitted|InvalidPermission\.|InvalidSecurityGroup)|Duplicate/;
-  // What is gone has no tags, so a policy that asks for them denies the call.
+  // What is gone has no tags, so a policy that requires them denies the call.
   return ["unavailable", "not-found", "denied"].includes(error.kind) || contradicts.test(error.code);
 }
 
@@ -71,7 +71,7 @@ function settledInputs({ desiredState, record, waits }: Actionable): DesiredStat
   };
 }
 
-/** A narrowing shows only until it is applied, so it is remembered for as long as its overlap lasts. */
+/** A narrowing shows only until it is applied, so it is recorded for as long as its overlap lasts. */
 function endedOverlapsOf({ stack, record, access, live, candidates }: Actionable): string[] | undefined {
   const moving = candidates.filter((object) => stacksInFinalizers(stack.source, object).length > 1).map(memberKey);
   const lasting = new Set([...moving, ...(live.balancers.length > 1 ? live.balancers.map(({ arn }) => arn) : [])]);
@@ -226,7 +226,7 @@ export class StackApplier {
     return { snapshot, diffInput: { ...diffInput, live: run.live }, run };
   }
 
-  /** True when the same wishes are worth another attempt, from a fresh read or in another order. */
+  /** True when the same desired state is worth another attempt, from a fresh read or in another order. */
   #findAnotherWay({ step, error }: StepFailure): boolean {
     const { reader } = this.#applyDeps;
     // The repeat of a deletion whose reply was lost is denied.
@@ -283,7 +283,7 @@ export class StackApplier {
     const isApplied = isComplete && waits.every((wait) => wait.until === "edit" || awaitsCleanUp(wait));
     if (isApplied) await this.#store({ appliedModel: isSettled ? undefined : desiredState.model });
     if (isSettled) {
-      // A broken member's wishes are unknown, so what it may have set is not forgotten.
+      // An invalid member's desired state is unknown, so what it may have set is not forgotten.
       const owned =
         translation.valid.size === translation.members.length ? managedKeysOf(diffInput.desired) : diffInput.owned;
       const inputs = settledInputs(snapshot);

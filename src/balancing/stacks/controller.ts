@@ -1,4 +1,4 @@
-// One term's work on stacks: what queues them, and the sweep that looks for drift.
+// The leader's work on stacks: what queues them, and the periodic resync that finds drift.
 
 import { setImmediate } from "node:timers/promises";
 import type { Binding } from "../../api/binding.ts";
@@ -93,7 +93,7 @@ async function start(work: Work): Promise<void> {
     // Each digests all the objects of a stack, and together they would hold up admission and targets.
     await setImmediate();
   }
-  // Queued even when those reads fail, so that each object is told why it is not served.
+  // Queued even when those reads fail, so that each object gets an Event on why it is not served.
   for (const [key, priority] of priorities) add(key, priority);
   await listing;
   for (let failures = 1; !signal.aborted; failures++) {
@@ -123,7 +123,7 @@ async function resyncPeriodically(work: Work): Promise<void> {
     if (work.term.signal.aborted) return;
     await resync(work, intervalMs / 2).catch((error: unknown) => {
       if (!work.term.signal.aborted)
-        log.warn({ error: messageOf(error) }, "the drift sweep failed, and will be tried again");
+        log.warn({ error: messageOf(error) }, "the drift check failed, and will be tried again");
     });
   }
 }
@@ -155,7 +155,7 @@ async function runStackController(
         if (againInMs !== undefined) queues.get(source)?.addAfter(key, againInMs, priority);
         if (error !== undefined) throw error;
       },
-      // The reconciler has told the objects' owners.
+      // The reconciler has reported it on the objects.
       onError: () => {},
     });
   const queues = new Map(allSources.map(({ name }) => [name, queueFor(name)]));

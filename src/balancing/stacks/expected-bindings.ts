@@ -8,11 +8,11 @@ import type { StackObjects } from "./objects.ts";
 
 interface Expectation {
   readonly all: readonly ExpectedBinding[];
-  /** A backend that has its binding is left out, since that one may bear an older name. */
+  /** A backend that has its binding is left out, since that one may have an older name. */
   readonly missing: readonly ExpectedBinding[];
 }
 
-/** The bindings that a namespace's objects ask for, so that even its first pods can be gated. */
+/** The bindings that a namespace's objects specify, so that even its first pods can be gated. */
 export function expectedBindings(
   objects: StackObjects,
   bindings: Cache<Binding>,

@@ -1,4 +1,4 @@
-// An Ingress has no conditions, so what a GitOps tool needs to judge it, or a Service, goes into two annotations.
+// An Ingress has no conditions, so what a GitOps tool needs to assess it, or a Service, goes into two annotations.
 
 import { keyOf, type ObjectRef } from "../../api/ref.ts";
 import type { Resource } from "../../api/resources.ts";
@@ -39,7 +39,7 @@ export function watchHealth({ context, settings, objects }: BalancingDeps): Heal
   }));
 }
 
-/** Keeps the annotations of one kind equal to its objects' standing problems, for one term. */
+/** Keeps the annotations of one kind equal to its objects' active problems, while this replica leads. */
 export class HealthAnnotator {
   readonly #kind: HealthCaches;
   readonly #term: LeaderContext;
@@ -47,7 +47,9 @@ export class HealthAnnotator {
   /** By object, then by the stack that has them. */
   readonly #problems = new Map<string, Map<string, readonly Problem[]>>();
   readonly #objectsOf = new Map<string, readonly string[]>();
-  /** What an earlier term annotated, with the stacks yet to be judged. Until they are, no news is not good news. */
+  /**
+   * What an earlier leader annotated, with the stacks yet to be reconciled. Until they are, it may still have problems.
+   */
   readonly #unreported = new Map<string, Set<string>>();
 
   constructor({ context, objects }: BalancingDeps, kind: HealthCaches, term: LeaderContext) {

@@ -36,7 +36,9 @@ export async function setAddresses(
   await unlessNotFound(kube.patch(source.resource, object, patch, { subresource: "status" }));
 }
 
-/** An address that no longer serves the object goes with the finalizer, so that DNS is not left pointing at it. */
+/**
+ * An address that no longer serves the object is removed with the finalizer, so that DNS is not left pointing at it.
+ */
 export async function clearAddresses(term: LeaderContext, object: Member, hostnames: readonly string[]): Promise<void> {
   const isOurs = object.addresses.some(({ hostname = "" }) => hostnames.includes(hostname));
   if (isOurs && !object.isDeleting) await setAddresses(term, object, []);

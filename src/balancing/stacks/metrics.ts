@@ -1,4 +1,4 @@
-// The Load Balancer Controller's series about its passes, under its names so that dashboards keep working.
+// The Load Balancer Controller's series about its reconciles, under its names so that dashboards keep working.
 import { exponentialBuckets, Gauge, Histogram, type Registry } from "prom-client";
 import type { Binding } from "../../api/binding.ts";
 import { sharedCounter } from "../../common/metrics.ts";
@@ -20,14 +20,14 @@ export class StackMetrics {
     this.#registry = registry;
     this.#stages = new Histogram({
       name: "awslbc_controller_reconcile_stage_duration",
-      help: "Seconds spent in each stage of a pass.",
+      help: "Seconds spent in each stage of a reconcile.",
       labelNames: ["controller", "reconcile_stage"],
       buckets: exponentialBuckets(0.001, 4, 10),
       registers,
     });
     new Gauge({
       name: "awslbc_controller_top_talkers",
-      help: "Passes so far over the busiest load balancers.",
+      help: "Reconciles so far of the busiest load balancers.",
       labelNames: ["controller", "namespace", "name"],
       registers,
       collect(): void {
@@ -72,7 +72,7 @@ export class StackMetrics {
 
   failed({ source }: StackId, stage: Stage): void {
     const labels = { controller: source, error_category: `${stage}_error` };
-    const help = "Passes that failed, by stage.";
+    const help = "Reconciles that failed, by stage.";
     sharedCounter(this.#registry, "awslbc_controller_reconcile_errors_total", help, Object.keys(labels)).inc(labels);
   }
 

@@ -108,7 +108,7 @@ export class StackObjects {
     return sourceOf(object).stacksOf(object, this.view, this.#settings);
   }
 
-  /** The stack that the object asks for, whatever it holds and even while it is being deleted. */
+  /** The stack that the object specifies, whatever it holds and even while it is being deleted. */
   destinationOf(object: Member): StackId | undefined {
     return this.stacksOf({ ...object, finalizers: [], isDeleting: false })[0];
   }

@@ -5,7 +5,9 @@ import type { StackReader } from "./reader.ts";
 /** For a caller that only shows what would happen, and so need not wait for a second read to confirm drift. */
 export const previewState: PlanState = { isDriftSuspected: true };
 
-/** Observes and plans, and does so again if the plan needs a fresh read or its deletion is no longer within the limit. */
+/**
+ * Observes and plans, and does so again if the plan needs a fresh read or its deletion is no longer within the limit.
+ */
 export async function observeAndPlan(
   reader: StackReader,
   options: ObserveOptions,

@@ -1,4 +1,5 @@
-// Reads one stack: its objects, its resources in AWS and its stored record. It translates the objects, and writes nothing.
+// Reads one stack: its objects, its resources in AWS and its stored record. It translates the objects, and writes
+// nothing.
 
 import type { ObjectRef } from "../../api/ref.ts";
 import type { AwsClients } from "../../aws/clients.ts";

@@ -26,7 +26,7 @@ import { StackStates } from "./state.ts";
 
 const fixableInAws = ["ReferenceNotFound", "CertificateNotFound", "NoUsableSubnets", "QuotaExceeded", "FactUnreadable"];
 
-/** All that is read about stacks, cached for one term or one command. It writes nothing to AWS. */
+/** All that is read about stacks, cached by one leader or one command. It writes nothing to AWS. */
 export class StackReader {
   readonly deps: BalancingDeps;
   readonly inventory: Inventory;
@@ -37,7 +37,7 @@ export class StackReader {
   readonly deletions: DeletionBurst;
   readonly states = new StackStates();
 
-  /** @param kube stores memories; a read-only client stores none */
+  /** @param kube stores the stacks' records; a read-only client stores none */
   constructor(
     deps: BalancingDeps,
     kube: ControllerContext["kube"],
@@ -57,7 +57,7 @@ export class StackReader {
     this.deletions = new DeletionBurst(settings, context.clock);
   }
 
-  /** Those that objects ask for, that AWS holds, or that are remembered. */
+  /** Those that objects specify, that AWS holds, or that are recorded. */
   async stackKeys(aws: AwsClients): Promise<string[]> {
     await Promise.all([this.inventory.ready(aws), this.records.ready()]);
     return [...new Set([...this.deps.objects.stackKeys(), ...this.inventory.stacks(), ...this.records.keys()])].sort();
@@ -86,7 +86,7 @@ export class StackReader {
     return live;
   }
 
-  /** For a look at another's stack, which must not race with the pass that keeps its cache. */
+  /** For a look at another's stack, which must not race with the reconcile that keeps its cache. */
   async peek(stack: StackId, aws: AwsClients): Promise<LiveStack> {
     const { settings, vpcId } = this.deps;
     const readsListenerTags = settings.gate("ListenerRulesTagging");
@@ -122,7 +122,7 @@ export class StackReader {
     });
   }
 
-  /** Cached facts do until they break a member, or decide where a new load balancer goes. */
+  /** Cached facts are used unless they make a member invalid, or decide where a new load balancer goes. */
   async translate(stack: StackId, input: Omit<TranslationInput, "facts">): Promise<Translated> {
     const startedAt = nextSequence();
     const secretsRead = new Set<string>();

@@ -30,7 +30,7 @@ const schema = z.object({
   secretDigests: byName(z.string()),
   /** When each wait that is under way began, in milliseconds since the Unix epoch. */
   timers: byName(z.number()),
-  /** A digest of the model that AWS last matched in full. While it is still the one wanted, a difference is drift. */
+  /** A digest of the model that AWS last matched in full. While it is still the desired one, a difference is drift. */
   settledModel: z.string().optional(),
   /** For each object that shaped that model, a digest of each field, to tell which was edited. */
   inputs: byName(byName(z.string())),
@@ -56,7 +56,7 @@ export const emptyStackRecord: StackRecord = {
   inputs: {},
 };
 
-/** Every stack's memory, read once a term. What cannot be stored is still remembered until the term ends. */
+/** Every stack's record, read once by each leader. What cannot be stored is still kept in memory. */
 export class StackRecordStore {
   readonly #family: StateStore<StackRecord>;
   readonly #log: Logger;
@@ -85,7 +85,7 @@ export class StackRecordStore {
     return this.#known.get(stack);
   }
 
-  /** Why the stack's memory is not stored, if it is not. */
+  /** Why the stack's record is not stored, if it is not. */
   problem(stack: string): string | undefined {
     return this.#unsaved.get(stack);
   }

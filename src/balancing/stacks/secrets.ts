@@ -39,7 +39,7 @@ export class NamedSecrets {
     const missing = Object.entries(this.#requiredLabels).find(([label, value]) => secret?.labels[label] !== value);
     if (secret && missing) {
       throw factUnreadable(
-        `Secret ${key} lacks the label that --required-secrets-label asks for.`,
+        `Secret ${key} lacks the label that --required-secrets-label requires.`,
         `Label it ${missing.join("=")}.`,
       );
     }

@@ -104,7 +104,7 @@ function withRecordNotStored(status: StackStatus, subjects: Subjects, reason: st
   if (reason === undefined) return status;
   const problems = problemsOn(subjects, {
     code: "StateNotStored",
-    evidence: `What Ballast must remember of this load balancer was not stored: ${reason}`,
+    evidence: `Ballast's record of this load balancer was not stored: ${reason}`,
     remedy:
       "Let Ballast create, update and delete ConfigMaps in its namespace. Until then a restart forgets what it set.",
   });

@@ -39,7 +39,7 @@ async function groupOf(names: string[], shared: Record<string, string> = {}) {
 }
 
 describe.concurrent("members of a group", () => {
-  test("a broken member keeps its rules and its login while the others go on", async () => {
+  test("an invalid member keeps its rules and its authentication while the others continue", async () => {
     const https = { "listen-ports": '[{"HTTPS": 443}]' };
     world.aws.acm.addCertificate({ domains: ["*.example.com"] });
     const { space, hostname, join } = await groupOf(["shop"], https);
@@ -91,7 +91,7 @@ describe.concurrent("members of a group", () => {
     expect(seen()).toEqual(["login, blog-web"]);
   });
 
-  test("a member that disagrees on a shared setting is told with whom, and blocks no deletion", async () => {
+  test("a member that disagrees on a shared setting gets an Event that says with whom, and blocks no deletion", async () => {
     const [one, two] = ["one", "two"].map(
       (name) => world.aws.ec2.addSecurityGroup({ vpcId: world.network.vpc.id, name }).id,
     );
@@ -229,7 +229,7 @@ describe.concurrent("members of a group", () => {
     ).toEqual(arns);
   });
 
-  test("a new backend takes requests only once it is healthy, and the old one then goes", async () => {
+  test("a new backend takes requests only once it is healthy, and the old one is then deleted", async () => {
     const { space, hostname, join, now } = await groupOf(["shop"]);
     await serving(world, space, "shop", hostOf("shop"), "web");
     const seen = afterEachWrite(world, () => answerOf(world, hostname, hostOf("shop")));
@@ -297,7 +297,7 @@ test.each([
   world.aws.quotas[quota] = usual;
 });
 
-test("with its stored state lost, a group keeps every rule that no sound member claims", async () => {
+test("with its stored state lost, a group keeps every rule that no valid member accounts for", async () => {
   const { space, hostname, join } = await groupOf(["a", "b"]);
   await answers(world, hostname, hostOf("b"), "b-web");
   await world.controller.stop();

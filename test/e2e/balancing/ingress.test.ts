@@ -22,7 +22,7 @@ const nodeRules = () => world.aws.ec2.securityGroups.get(world.network.nodeSecur
 const hasBothPods = (stack: string) =>
   eventually(() => expect(world.aws.elb.targetsOf(only(stackIn(world, stack).groups).arn)).toHaveLength(2));
 
-test("an Ingress becomes a load balancer that serves its pods and nodes, and leaves nothing when it goes", async () => {
+test("an Ingress becomes a load balancer that serves its pods and nodes, and leaves nothing when it is deleted", async () => {
   const before = { groups: [...world.aws.ec2.securityGroups.keys()], nodeRules: [...nodeRules()] };
   const mark = world.mark();
   const shop = await world.namespace({ name: "shop", gates: true });
@@ -235,7 +235,7 @@ describe.concurrent("with a short drift interval", () => {
     await answers(world, hostname, {}, "web-web");
   });
 
-  test("what others attach stays, what Ballast set is undone, and a foreign listener goes with an Event", async () => {
+  test("what others attach stays, what Ballast set is undone, and a foreign listener is deleted with an Event", async () => {
     const attributes = "idle_timeout.timeout_seconds=120";
     const { space, now, elb } = await converged({ tags: "team=a", "load-balancer-attributes": attributes });
     const { arn } = only(now().balancers);
@@ -295,7 +295,7 @@ describe.concurrent("with a short drift interval", () => {
     ).toEqual([]);
   });
 
-  test("a namespace or pod that asks for what only upstream injects is told so", async () => {
+  test("a namespace or pod that specifies what only upstream injects gets an Event", async () => {
     const space = await world.namespace({ labels: { "elbv2.k8s.aws/quic-server-id-inject": "enabled" } });
     const metadata = { name: "agent", labels: { "elbv2.k8s.aws/alb-target-control-agent-inject": "true" } };
     await space.apply({
@@ -308,7 +308,7 @@ describe.concurrent("with a short drift interval", () => {
     await space.event(pods, "agent", /Warning Unsupported.*target control sidecar/);
   });
 
-  test("a denied call names the permission, and the work goes on once it is given", async () => {
+  test("a denied call names the permission, and the work continues once it is given", async () => {
     const space = await world.namespace();
     const match = ({ Name }: { Name?: unknown }) => String(Name).includes("-denied-");
     const fault = world.aws.faults.inject({ operation: "CreateLoadBalancer", match, effect: "deny" });

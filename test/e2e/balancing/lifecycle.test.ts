@@ -50,7 +50,7 @@ async function networkService(space: Space, name: string, annotations: Record<st
 }
 
 describe.concurrent("replacing", () => {
-  test("a stated scheme replaces the load balancer, and the old one serves until the new one has taken over", async () => {
+  test("an explicit scheme replaces the load balancer, and the old one serves until the new one has taken over", async () => {
     const { space, hostname: old, now } = await ingress({ scheme: "internet-facing" });
     const served = afterEachWrite(world, () => now().balancers.some(({ arn }) => answerOf(world, arn) === "web-web"));
     await annotate(space, "web", { scheme: "internal" });
@@ -64,7 +64,7 @@ describe.concurrent("replacing", () => {
     ]);
   });
 
-  test("a replacement that follows from a default is held, while other edits go on", async () => {
+  test("a replacement that follows from a default is held, while other edits continue", async () => {
     const { space, hostname, now } = await ingress({ scheme: "internet-facing" });
     await space.patch(services, "web", { spec: { type: "NodePort" } });
     await annotate(space, "web", { scheme: null, "target-type": null, tags: "still=edited" });
@@ -74,7 +74,7 @@ describe.concurrent("replacing", () => {
     expect([only(now().groups).targetType, answerOf(world, hostname)]).toEqual(["ip", "web-web"]);
   });
 
-  test("a fixed name forbids overlap, so the replacement waits for consent to a gap", async () => {
+  test("a fixed name forbids overlap, so the replacement waits until downtime is allowed", async () => {
     const { space, now } = await ingress({ scheme: "internet-facing", "load-balancer-name": "fixed" });
     await annotate(space, "web", { scheme: "internal" });
     await space.event(ingresses, "web", /Warning ReplacementHeld.*the name fixed.*ballast\/allow-downtime/);
@@ -100,7 +100,7 @@ describe.concurrent("deleting", () => {
     expect(now()).toEqual(nothing);
   });
 
-  test("someone's rule that names the security group is left alone and reported, despite a broken binding elsewhere", async () => {
+  test("someone's rule that names the security group is left alone and reported, despite an invalid binding elsewhere", async () => {
     const { space, now } = await ingress();
     const targetGroupARN = "arn:aws:elasticloadbalancing:us-west-2:111122223333:targetgroup/gone/0123456789abcdef";
     const spec = { targetGroupARN, serviceRef: { name: "absent", port: 80 } };
@@ -162,7 +162,7 @@ describe.concurrent("Services", () => {
     expect(now()).toEqual(nothing);
   });
 
-  test("a second Service that asks for a taken name is told who has it, and never touches it", async () => {
+  test("a second Service that specifies a taken name gets an Event that says who has it, and never touches it", async () => {
     const space = await world.namespace();
     await networkService(space, "mqtt", { name: "front" }, 1883);
     const hostname = await space.hostname("mqtt", services);
@@ -227,7 +227,7 @@ test("orphans and drift can be reported only, and a burst of deletions waits for
   await second.space.gone(ingresses, "web");
 });
 
-test("under a mistyped cluster name nothing is made again, emptied or let go", async () => {
+test("under a mistyped cluster name nothing is made again, emptied or released", async () => {
   const [kept, deleted] = await Promise.all([ingress(), ingress()]);
   await world.controller.stop();
   await deleted.space.delete(ingresses, "web");

@@ -1,4 +1,4 @@
-// A slip is not a request to delete, and one fault stays one fault.
+// A mistake is not a request to delete, and one fault stays one fault.
 import { describe, expect, test } from "vitest";
 import { ingresses, namespaces, services } from "../../../src/api/resources.ts";
 import {

@@ -122,7 +122,7 @@ test("a sticky backend also serves until its successor is healthy", async () => 
   expect(diffInput.live.balancers[0]?.listeners[0]?.rules[0]?.actions).toMatchObject([{ stickiness: undefined }]);
 });
 
-test("two rules that match alike and log in with different secrets are not rewritten", async () => {
+test("two rules that match alike and authenticate with different secrets are not rewritten", async () => {
   const url = "https://id.example/x";
   const endpoints = { issuer: url, authorizationEndpoint: url, tokenEndpoint: url, userInfoEndpoint: url };
   const twins = ["blue", "green"].map((name) => {

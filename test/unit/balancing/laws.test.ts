@@ -201,7 +201,7 @@ async function checkEdit(
     await rig.apply(stack, before);
     const [old, seen] = [routes(), [] as Map<string, string>[]];
     const stopWatching = rig.aws.onCall(({ write }) => void (write && seen.push(routes())));
-    // `apply` returns only once a pass over freshly read state writes nothing.
+    // `apply` returns only once a reconcile over freshly read state writes nothing.
     const edited = await rig.apply(stack, after, { crashAfter }).finally(stopWatching);
     expect(stateOf(edited.diffInput)).toEqual(fresh);
     const final = routes();

@@ -53,7 +53,7 @@ describe("an Ingress is claimed", () => {
     expect(translation).toMatchObject({ desired: undefined, members: [], problems: [{ code: "ChangeHeld" }] });
   });
 
-  test("for the group that it asks for, and the one that it is leaving", () => {
+  test("for the group that it specifies, and the one that it is leaving", () => {
     expect(stacks(served(ofClass("alb", { "group.name": "new" }), "old"))).toEqual(["new", "old"]);
   });
 });
@@ -183,7 +183,7 @@ describe("a disabled annotation", () => {
   const refusal = { desired: undefined, problems: [{ code: "ForbiddenAnnotation" }] };
 
   test.each([annotated("alb"), { "group.name": "g" }])(
-    "%j is refused on a new Ingress, and honoured on a served one",
+    "%j is refused on a new Ingress, and supported on a served one",
     (annotations) => {
       const object = ofClass("alb", annotations);
       expect(translate([object], { settings })).toMatchObject({ ...refusal, members: [] });
@@ -249,7 +249,7 @@ describe("without AWS", () => {
     expect(codes(balancedService("mqtt", { annotations: { scheme: "?" } }))).toEqual(["InvalidAnnotation"]);
   });
 
-  test("what it says of deletion protection is known, even while it goes", () => {
+  test("what it says of deletion protection is known, even while it is being deleted", () => {
     const saying = (value: string) => ({
       ...ofClass("edge", { "load-balancer-attributes": `deletion_protection.enabled=${value}` }),
       isDeleting: true,

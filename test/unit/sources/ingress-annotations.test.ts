@@ -176,7 +176,7 @@ test("an OIDC secret loses its newline and appears in no JSON", () => {
   expect(JSON.stringify([rule, records])).not.toContain("hunter2");
 });
 
-test("a backend Service's annotations win on its target group and its login", () => {
+test("a backend Service's annotations win on its target group and its authentication", () => {
   const annotations = {
     "healthcheck-path": "/svc",
     tags: "a=svc",
@@ -190,7 +190,7 @@ test("a backend Service's annotations win on its target group and its login", ()
   expect(rule?.actions.map(({ type }) => type)).toEqual(["forward"]);
 });
 
-test("a fault in a backend Service is told to the Ingress, and names the Service", () => {
+test("a fault in a backend Service is reported on the Ingress, and names the Service", () => {
   const services = [service("web", { annotations: { "target-type": "pod" } })];
   expect(told(translate([ingress("store")], { services }))).toEqual([
     expect.stringMatching(/^store .*target-type on Service shop\/web: "pod"/),

@@ -50,7 +50,7 @@ const bad = { "healthcheck-path": "no-slash" };
 describe.each([
   ["with records", (applied: Translation) => leftBy(applied)],
   ["after a takeover", (applied: Translation) => ({ ...leftBy(applied), lastGood: {} })],
-])("a broken member, %s", (_name, past) => {
+])("an invalid member, %s", (_name, past) => {
   const store = member("store", https);
   const before = past(translate([member("blog", login), store]));
 
@@ -74,7 +74,7 @@ describe.each([
       /IngressClass "gone" does not exist/,
     ],
     ["a feature that is missing", member("blog", { ...login, "create-acm-cert": "true" }), /does not support/],
-  ])("keeps its rule and its login through %s while the others go on", (_fault, blog, message) => {
+  ])("keeps its rule and its authentication through %s while the others continue", (_fault, blog, message) => {
     const grown = member("store", https, { paths: [path("/"), path("/new")] });
     const translation = translate([blog, grown, member("third", https)], before);
     expect(matchesOf(translation)).toEqual(["blog/*", "store/new", "store/*", "third/*"]);
@@ -90,7 +90,7 @@ describe.each([
     expect(told(translation)).toEqual([expect.stringMatching(new RegExp(`^blog .*${message.source}`))]);
   });
 
-  test("keeps the shared settings that only it asked for", () => {
+  test("keeps the shared settings that only it specified", () => {
     const strict = {
       scheme: "internet-facing",
       "ip-address-type": "dualstack",
@@ -115,7 +115,7 @@ describe.each([
     expect(desiredOf(translation).securityGroup).toBeUndefined();
   });
 
-  test("keeps the frontend load balancer that only it asked for", () => {
+  test("keeps the frontend load balancer that only it specified", () => {
     const fronted = {
       "enable-frontend-nlb": "true",
       "frontend-nlb-listener-port-mapping": "8000=80",
@@ -143,7 +143,7 @@ describe.each([
     expect(backends).toEqual([groupArn("shop/a-web:80"), "shop/b-web:80"]);
   });
 
-  test("that is mended gives what it would have given all along", () => {
+  test("that is fixed gives what it would have given all along", () => {
     const broken = translate([member("blog", { ...https, ...bad }), store], before);
     const mended = [member("blog", https, { paths: [path("/v2")] }), store];
     expect(desiredOf(translate(mended, leftBy(broken)))).toEqual(desiredOf(translate(mended)));
@@ -174,17 +174,17 @@ describe("a group", () => {
     expect([translation.problems, [...translation.valid]]).toEqual([[], ["shop/b"]]);
   });
 
-  test("shrinks when all that is left is broken", () => {
+  test("shrinks when all that is left is invalid", () => {
     expect(matchesOf(translate([deleting(member("a")), member("b", bad)], applied))).toEqual(["b/*"]);
   });
 
-  test("keeps its load balancer for a member that has never been sound", () => {
+  test("keeps its load balancer for a member that has never been valid", () => {
     const past = leftBy(translate([member("a", { scheme: "internet-facing" })]));
     const translation = translate([deleting(member("a")), member("b", bad)], past);
     expect(balancerOf(translation)).toMatchObject({ scheme: "internet-facing", listeners: [] });
   });
 
-  test("is left alone when every member is broken, and deleted when none is left", () => {
+  test("is left alone when every member is invalid, and deleted when none is left", () => {
     expect(translate([member("a", bad), member("b", bad)], applied)).toMatchObject({
       desired: undefined,
       lastGood: applied.lastGood,
@@ -201,7 +201,7 @@ describe("a group", () => {
     expect([sourcesOf(done), done.problems]).toEqual([["80 0.0.0.0/0"], []]);
   });
 
-  test("is not replaced while a broken member's rules could not follow", () => {
+  test("is not replaced while an invalid member's rules could not follow", () => {
     const translation = translate([member("a", bad), member("b", { scheme: "internet-facing" })], applied);
     expect(translation.desired).toBeUndefined();
     expect(told(translation)).toContainEqual(expect.stringMatching(/^b ChangeHeld: .*Ingress shop\/a/));
@@ -227,7 +227,7 @@ describe("a group", () => {
     expect(() => translate(members, failing(new RangeError("Not fetched yet")))).toThrow(RangeError);
   });
 
-  test("is held when nothing shows where a frontend port of a broken member leads", () => {
+  test("is held when nothing shows where a frontend port of an invalid member leads", () => {
     const fronted = { "enable-frontend-nlb": "true", "frontend-nlb-listener-port-mapping": "8000=80" };
     const { live } = leftBy(translate([member("a", fronted), member("b")]));
     const targetGroups = live.targetGroups.map((group) => ({ ...group, balancerTargets: [] }));
@@ -252,7 +252,7 @@ describe("a group", () => {
     expect([matchesOf(translation), sourcesOf(translation)]).toEqual([["a/*", "b/*"], ["80 10.0.0.0/8"]]);
   });
 
-  test("keeps the rules of a member that has moved while it lingers, but not its say", () => {
+  test("keeps the rules of a member that has moved while it is still served, but not its settings", () => {
     const past = leftBy(translate([member("a", { tags: "team=a" }), member("b")]));
     const moved = member("a", { "group.name": "other" });
     const translation = translate([moved, member("b", { tags: "team=b" })], {

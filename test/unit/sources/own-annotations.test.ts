@@ -31,7 +31,7 @@ test.each([
   expect(toldOf(annotations)).toEqual([expect.stringMatching(`^${key}: .*maybe.*It is taken as ${taken}`)]);
 });
 
-test("admission warns of a slip only on an object that Ballast serves", () => {
+test("admission warns of a mistake only on an object that Ballast serves", () => {
   const codes = (object: ReturnType<typeof service>) =>
     lintObject(
       { ...object, annotations: { ...object.annotations, "ballast/pasued": "true" } },

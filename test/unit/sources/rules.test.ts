@@ -172,7 +172,7 @@ describe("certificate discovery", () => {
     ).toEqual(["a"]);
   });
 
-  test("keeps to the allowed authorities", () => {
+  test("keeps to the allowed CAs", () => {
     const settings = settingsWith({ "allowed-certificate-authority-arns": "arn:ca" });
     expect(attached(translate([blog()], { settings, ...issued(wildcard, internal) }))).toEqual(["a"]);
   });
@@ -196,7 +196,7 @@ describe("subnets", () => {
     expect(chosen(translate([ingress("store")], vpc))).toEqual(["s2", "s4"]);
   });
 
-  test("are judged by their routes when none has a role", () => {
+  test("are classified by their routes when none has a role", () => {
     const vpc = among(subnet("public-1", "a"), subnet("s2", "a"), subnet("s3", "b"));
     expect(chosen(translate([ingress("store")], vpc))).toEqual(["s2", "s3"]);
   });
@@ -219,7 +219,7 @@ describe("subnets", () => {
     ]);
   });
 
-  test("stay as they are on a live load balancer, unless a stated scheme replaces it", () => {
+  test("stay as they are on a live load balancer, unless an explicit scheme replaces it", () => {
     const past = leftBy(translate([ingress("store", { annotations: { scheme: "internet-facing" } })]));
     const retagged = { ...past, ...among(subnet("s1", "a", { tags: role }), subnet("s2", "b", { tags: role })) };
     expect(chosen(translate([ingress("store")], retagged))).toEqual(["subnet-public-a", "subnet-public-b"]);

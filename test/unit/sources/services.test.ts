@@ -127,7 +127,7 @@ describe("without security groups, nodes let in", () => {
 describe("a live network load balancer", () => {
   const made = (annotations: Text) => leftBy(translateService(mqtt(annotations)));
 
-  test("keeps its scheme and subnets when they are no longer stated", () => {
+  test("keeps its scheme and subnets when they are no longer set", () => {
     const { balancer } = partsOf(mqtt(), made({ scheme: "internet-facing", subnets: "public-b" }));
     expect(balancer).toMatchObject({ scheme: "internet-facing", subnets: [{ subnetId: "subnet-public-b" }] });
   });
@@ -206,7 +206,7 @@ describe("a Service with no class", () => {
     { tpye: "external", ...ip },
     { type: "external" },
     { type: "external", "nlb-target-type": "pod" },
-  ])("does not lose it to the slip %j", (annotations) => {
+  ])("does not lose it to the mistake %j", (annotations) => {
     expect(translateService(served(classless(annotations)))).toMatchObject({
       desired: undefined,
       members: [{}],

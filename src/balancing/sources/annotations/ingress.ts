@@ -34,7 +34,7 @@ const balancer = {
   scheme: optional(
     value.scheme,
     "`--default-load-balancer-scheme`",
-    "Stating another scheme replaces the load balancer.",
+    "Setting another scheme replaces the load balancer.",
     guards("scheme"),
   ),
   "ip-address-type": optional(
@@ -103,7 +103,7 @@ const listeners = {
   "certificate-discovery": defaulted(
     choice("all", "best"),
     "all",
-    "Attach every match, or one for each host: one already attached, else an exact name before a wildcard, a public authority before a private one, and the latest expiry.",
+    "Attach every match, or one for each host: one already attached, else an exact name before a wildcard, a public CA before a private one, and the latest expiry.",
     { prefix: ownPrefix },
   ),
   "ssl-policy": optional(
@@ -146,13 +146,18 @@ const rules = {
   "jwt-validation": optional(
     listener.jwtValidation,
     none,
-    "Checks bearer tokens on HTTPS listeners, in place of a login: `{jwksEndpoint, issuer, additionalClaims: [{format, name, values}]}`.",
+    "Checks bearer tokens on HTTPS listeners, in place of `auth-type`: `{jwksEndpoint, issuer, additionalClaims: [{format, name, values}]}`.",
     guards("authentication"),
   ),
 };
 
 const auth = {
-  "auth-type": defaulted(choice("none", "cognito", "oidc"), "none", "How users log in.", guards("authentication")),
+  "auth-type": defaulted(
+    choice("none", "cognito", "oidc"),
+    "none",
+    "How users authenticate.",
+    guards("authentication"),
+  ),
   "auth-idp-cognito": optional(
     listener.cognitoProvider,
     none,
@@ -189,7 +194,11 @@ const targets = {
   "healthcheck-path": optional(value.checkPath, "`/`, or `/AWS.ALB/healthcheck` for gRPC", "The path that is checked."),
   "healthcheck-interval-seconds": defaulted(value.checkInterval, "15", "The time between checks."),
   "healthcheck-timeout-seconds": defaulted(value.checkTimeout, "5", "Must be shorter than the interval."),
-  "healthy-threshold-count": defaulted(value.checkThreshold, "2", "Passes in a row that make a target healthy."),
+  "healthy-threshold-count": defaulted(
+    value.checkThreshold,
+    "2",
+    "Consecutive successful checks that make a target healthy.",
+  ),
   "unhealthy-threshold-count": defaulted(value.checkThreshold, "2", "Failures in a row that make it unhealthy."),
   "success-codes": optional(value.successCodes, "`200`, or `12` for gRPC", "The answers that pass."),
 };
@@ -255,7 +264,7 @@ const frontend = {
   "frontend-nlb-healthcheck-healthy-threshold-count": optional(
     value.checkThreshold,
     usual("healthyThreshold"),
-    "Passes in a row that make the ALB healthy.",
+    "Consecutive successful checks that make the ALB healthy.",
   ),
   "frontend-nlb-healthcheck-unhealthy-threshold-count": optional(
     value.checkThreshold,

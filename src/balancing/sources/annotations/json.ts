@@ -10,7 +10,7 @@ export function refuse(path: string, fault: string, remedy: string): never {
   throw new InvalidValue(`${path || "the value"} ${fault}`, remedy);
 }
 
-/** Mends what people do to JSON and what has one meaning: quotes around it, single quotes, trailing commas. */
+/** Fixes what people do to JSON and what has one meaning: quotes around it, single quotes, trailing commas. */
 function repairedJson(raw: string): string {
   const bare = raw.trim().replace(/^(['"])\s*([[{][\s\S]*)\1$/, "$2");
   const quoted = bare.includes('"') ? bare : bare.replaceAll("'", '"');
@@ -89,7 +89,7 @@ export class JsonObjectReader {
     return this.optional(name, shape) ?? refuse(this.path, `has no ${name}`, `Add "${name}".`);
   }
 
-  /** Other tools add keys of their own, so only one that is a slip away from an absent field is refused. */
+  /** Other tools add keys of their own, so only one that is a typo away from an absent field is refused. */
   rejectMistakes(): void {
     const known = new Map([...this.#asked].map((name) => [name.toLowerCase(), name]));
     for (const key of [...this.#values.keys()].filter((given) => !known.has(given))) {

@@ -58,7 +58,7 @@ export function annotationEntries(table: AnyTable, object: Pick<Member, "annotat
 
 const afterSlash = (key: string): string => key.slice(key.indexOf("/") + 1);
 
-/** The real key that `key` was most likely meant to be, and whether it is no more than a slip away. */
+/** The real key that `key` was most likely meant to be, and whether it is no more than a typo away. */
 function intended(table: AnyTable, key: string): { key: string; guards: boolean; isMistake: boolean } | undefined {
   // What most keys share would make any two of them look alike.
   const short = (whole: string): string => afterSlash(whole).replace(/^(aws-)?load-balancer-/, "");
@@ -74,7 +74,7 @@ function intended(table: AnyTable, key: string): { key: string; guards: boolean;
   return found && { ...found, isMistake: distance(short(key).toLowerCase(), short(found.key).toLowerCase()) <= 2 };
 }
 
-/** The key on the object that is a slip away from `meant`, if there is one. */
+/** The key on the object that is a typo away from `meant`, if there is one. */
 export function misspellingOf(table: AnyTable, object: Member, meant: string): string | undefined {
   return Object.keys(object.annotations).find((key) => {
     const guess = findStem(table, key) ? undefined : intended(table, key);

@@ -1,4 +1,4 @@
-// Ballast's own switches on Ingresses and Services. They are read even while an object is broken or being deleted.
+// Ballast's own switches on Ingresses and Services. They are read even while an object is invalid or being deleted.
 
 import { pausedAnnotation } from "../../../api/well-known.ts";
 import type { Problem } from "../../../changes/problem.ts";
@@ -33,7 +33,7 @@ const switches = {
     unclear: false,
     doc: "Switch backends at once, and replace a load balancer although the two cannot overlap.",
   },
-  [confirmDeletionAnnotation]: { unclear: false, doc: "Let a deletion go on that is held with `DeletionHeld`." },
+  [confirmDeletionAnnotation]: { unclear: false, doc: "Confirm a deletion that is held with `DeletionHeld`." },
   [keepForeignListenersAnnotation]: { unclear: true, doc: "Keep listeners that someone else has added." },
 } satisfies Record<string, Switch>;
 
@@ -42,7 +42,7 @@ export type SwitchName = keyof typeof switches;
 const rowOf = ({ doc }: Switch): Annotation<boolean> => defaulted(boolean, "false", doc, { prefix: "" });
 
 export const ownSection: DocSection = {
-  title: "Brakes",
+  title: "Holds and overrides",
   intro:
     "These are Ballast's own. [Pause and drift](../operate/pause-and-drift.md) and [Change, replace and delete](../load-balancing/changes.md) show them in use.",
   rows: Object.fromEntries(Object.entries(switches).map(([key, row]) => [key, rowOf(row)])),

@@ -33,7 +33,9 @@ export function parsing<T>(label: string, parse: () => T): T {
   }
 }
 
-/** Typed values from the first layer that has them. A value is parsed when asked for, so an unused one harms nothing. */
+/**
+ * Typed values from the first layer that has them. A value is parsed when asked for, so an unused one harms nothing.
+ */
 export class Annotations<Values> {
   readonly #table: AnnotationTable<Values>;
   readonly #layers: readonly Layer[];

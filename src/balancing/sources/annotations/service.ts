@@ -50,7 +50,7 @@ const balancer = {
   scheme: optional(
     value.scheme,
     "the one in use, else `--default-load-balancer-scheme`",
-    "Stating another scheme replaces the load balancer.",
+    "Setting another scheme replaces the load balancer.",
     guards("scheme"),
   ),
   internal: optional(
@@ -187,7 +187,11 @@ const health = {
   "healthcheck-success-codes": defaulted(value.successCodes, "200-399", "For HTTP and HTTPS checks."),
   "healthcheck-interval": defaulted(value.checkInterval, "10", "Seconds between checks."),
   "healthcheck-timeout": optional(value.checkTimeout, "`10` (`6`)", "Seconds allowed for an answer."),
-  "healthcheck-healthy-threshold": optional(value.checkThreshold, "`3` (`2`)", "Passes that make a target healthy."),
+  "healthcheck-healthy-threshold": optional(
+    value.checkThreshold,
+    "`3` (`2`)",
+    "Consecutive successful checks that make a target healthy.",
+  ),
   "healthcheck-unhealthy-threshold": optional(value.checkThreshold, "`3` (`2`)", "Failures that make it unhealthy."),
 };
 

@@ -105,7 +105,7 @@ export function authActionsOf(
   if (auth && jwt) {
     throw own.problem(
       "jwt-validation",
-      "a rule cannot also have a login",
+      "a rule cannot also authenticate users",
       `Remove it, or ${withService.label("auth-type")}.`,
     );
   }

@@ -29,7 +29,7 @@ export function securePortOf(ports: readonly (readonly [number, string | undefin
 
 /**
  * What an HTTP port does with a route that needs authentication. Undefined keeps a rule that already skips it, which
- * has clients that only the user can judge.
+ * has clients that only the user knows.
  * @throws ProblemError when there is no HTTPS port to redirect to
  */
 export function insteadOfForwarding(

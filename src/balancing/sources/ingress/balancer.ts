@@ -34,7 +34,7 @@ export interface ResolvedSettings extends SubnetNeeds, Pick<DesiredBalancer, "sc
 function sslRedirectOf(group: IngressGroup): number | undefined {
   const port = group.get("ssl-redirect");
   if (port === undefined || group.get("listen-ports", port) === "HTTPS") return port;
-  // A broken member's redirect lapses when the listener that it led to goes.
+  // An invalid member's redirect ends when the listener that it led to is deleted.
   if (group.holders("ssl-redirect").every(({ classified }) => !classified)) return undefined;
   const evidence = `${ingressPrefix}ssl-redirect: the group has no HTTPS listener on port ${port}.`;
   const remedy = `Add {"HTTPS": ${port}} to listen-ports, or name another port.`;
@@ -138,7 +138,7 @@ export function listenerOf(
   };
 }
 
-/** A target group serves one load balancer, so a broken member's rules cannot move to a new one. */
+/** A target group serves one load balancer, so an invalid member's rules cannot move to a new one. */
 function refuseReplacementWhileInvalid(group: IngressGroup, resolved: ResolvedSettings): void {
   const invalidMembers = group.groupMembers.filter(
     ({ classified, claims }) => !classified && claims.ports().length > 0,
@@ -152,7 +152,7 @@ function refuseReplacementWhileInvalid(group: IngressGroup, resolved: ResolvedSe
     return;
   const names = listInWords(invalidMembers.map(({ ingress }) => describeRef(ingress)));
   const evidence = `The scheme ${resolved.scheme} needs a new load balancer, which the rules of ${names} cannot be moved to.`;
-  throw group.blame("scheme", new ProblemError("ChangeHeld", evidence, "Mend or remove the broken members first."));
+  throw group.blame("scheme", new ProblemError("ChangeHeld", evidence, "Fix or remove the invalid members first."));
 }
 
 export function balancerOf(

@@ -23,7 +23,7 @@ export interface BuiltStack {
   readonly precedence: Precedence;
 }
 
-/** A group in which no further member has turned out to be broken. */
+/** A group in which no further member has turned out to be invalid. */
 export interface Settled extends BuiltStack {
   readonly groupMembers: readonly GroupMember[];
   readonly kept: GroupSettings;
@@ -80,7 +80,7 @@ function warnOfFixedSettings(
 
 /**
  * One attempt at a group whose members agree. Undefined when there is nothing to make and nothing to keep.
- * @throws Blame when members turn out to be broken, or ProblemError when the whole group cannot be made
+ * @throws InvalidMembersError when members turn out to be invalid, or ProblemError when the whole group cannot be made
  */
 export function buildStack(
   group: IngressGroup,

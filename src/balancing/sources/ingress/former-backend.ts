@@ -11,7 +11,7 @@ import { notFound, unavailable } from "./actions.ts";
 const noBackends = [notFound, unavailable("service"), unavailable("action")];
 
 /**
- * What a route does now, if that can go on while its Ingress names a backend that does not exist. It cannot when its
+ * What a route does now, if that can continue while its Ingress names a backend that does not exist. It cannot when its
  * own Service has been deleted.
  * @param route undefined conditions stand for the listener's default actions
  */

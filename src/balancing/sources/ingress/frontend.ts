@@ -51,8 +51,8 @@ function refuseUnknownMapping(group: IngressGroup): void {
   if (unmapped === undefined) return;
   throw new ProblemError(
     "ChangeHeld",
-    `Port ${unmapped} of the frontend load balancer may be a broken member's, whose last good settings are not known.`,
-    "Mend or remove the broken member. The group goes on after that.",
+    `Port ${unmapped} of the frontend load balancer may be an invalid member's, whose last applied settings are not known.`,
+    "Fix or remove the invalid member. The group continues after that.",
   );
 }
 

@@ -133,7 +133,7 @@ export class GroupSettings implements Iterable<GroupSetting> {
     this.#claims = new Map([...claims].map((claim) => [keyOfSetting(claim.name, claim.port), claim]));
   }
 
-  /** Undefined if any part cannot be read, since half a record could widen access. */
+  /** Undefined if any part cannot be read, since part of a record could widen access. */
   static fromRecord(record: Readonly<Record<string, string>>): GroupSettings | undefined {
     const claims: GroupSetting[] = [];
     for (const [key, json] of Object.entries(record)) {

@@ -12,22 +12,22 @@ import type { Restrictions } from "./restrictions.ts";
 export interface GroupMember {
   readonly key: string;
   readonly ingress: IngressObject;
-  /** Absent while it is broken. Its claims are then its last good ones. */
+  /** Absent while it is invalid. Its settings are then its last applied ones. */
   readonly classified?: ClassifiedIngress;
   readonly claims: GroupSettings;
-  /** Only while it is broken or leaving. */
+  /** Only while it is invalid or leaving. */
   readonly restrictions?: Restrictions;
 }
 
 export type MemberErrors = ReadonlyMap<string, ProblemError>;
 
-/** Members, by key, that turn out to be broken. The group is tried again with their last good claims. */
+/** Members, by key, that turn out to be invalid. The group is tried again with their last applied settings. */
 export class InvalidMembersError extends Error {
   override readonly name = "Blame";
   readonly faults: MemberErrors;
 
   constructor(faults: MemberErrors) {
-    super("Some members of the group are broken");
+    super("Some members of the group are invalid");
     this.faults = faults;
   }
 }
@@ -44,7 +44,7 @@ export function inGroupOrder<T extends { readonly key: string; readonly claims: 
     .map(({ groupMember }) => groupMember);
 }
 
-/** The first member's class has the last word on a few settings, so every member is taken to agree with it. */
+/** The first member's class decides a few settings, so every member is taken to agree with it. */
 function underFirstClass(groupMembers: readonly GroupMember[]): GroupMember[] {
   const first = groupMembers[0]?.claims;
   const ports = unique(groupMembers.flatMap(({ claims }) => claims.ports()));
@@ -66,7 +66,7 @@ function underFirstClass(groupMembers: readonly GroupMember[]): GroupMember[] {
   });
 }
 
-/** Settles a disagreement, by how firmly a member's word stands. Higher wins. */
+/** Settles a disagreement, by a member's precedence. Higher wins. */
 export type ConflictPrecedence = (groupMember: GroupMember, statement: ComparableSetting) => number;
 
 interface SettingSource {
@@ -98,7 +98,7 @@ function conflictWith(loser: SettingSource, winners: readonly SettingSource[], v
   );
 }
 
-/** The members of one group, in order, and what they ask for together. */
+/** The members of one group, in order, and what they specify together. */
 export class IngressGroup {
   readonly groupMembers: readonly GroupMember[];
   readonly #claims: readonly GroupSettings[];
@@ -130,7 +130,7 @@ export class IngressGroup {
     return unique(this.groupMembers.flatMap(({ claims }) => claims.ports(name))).sort((a, b) => a - b);
   }
 
-  /** Lays a trouble on the sound members that state the setting. With none, it stops the whole group. */
+  /** Reports a problem on the valid members that have this setting. With none, it stops the whole group. */
   blame(name: SettingName, problem: ProblemError, port?: number): InvalidMembersError | ProblemError {
     const responsibleMembers = this.holders(name, port).filter(({ classified }) => classified);
     return responsibleMembers.length > 0
@@ -144,7 +144,7 @@ export class IngressGroup {
     throw this.blame(name, result, port);
   }
 
-  /** The losers of the first disagreement. Once they fall back to their last good claims, others may vanish. */
+  /** The losers of the first disagreement. Once they fall back to their last applied settings, others may vanish. */
   conflicts(conflictPrecedence: ConflictPrecedence): MemberErrors {
     const hasFrontend = this.all("enable-frontend-nlb").includes(true);
     const hasOwnGroups = this.holders("security-groups").length > 0;

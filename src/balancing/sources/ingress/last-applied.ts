@@ -95,7 +95,7 @@ export class LastAppliedGroup {
     return classified !== undefined && this.#context.records[key]?.isLeaving === true;
   }
 
-  /** In a disagreement, whoever has not changed their word keeps it, so that the newcomer is the one who is told. */
+  /** In a disagreement, whoever has not changed the setting keeps it, so that the newcomer gets the Warning. */
   conflictPrecedence(groupMember: GroupMember, statement: ComparableSetting): number {
     if (!groupMember.classified) return 4;
     if (says(this.claimsOf(groupMember.key), statement)) return 3;
@@ -104,7 +104,7 @@ export class LastAppliedGroup {
   }
 
   /**
-   * The claims that stand in for a broken member's. With no record, they are whatever AWS holds that none of
+   * The settings that stand in for an invalid member's. With no record, they are whatever AWS holds that none of
    * `others` accounts for.
    */
   standIn(ingress: IngressObject, others: readonly GroupSettings[]): GroupSettings {

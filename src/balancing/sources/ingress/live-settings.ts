@@ -52,7 +52,7 @@ function claimFrontend(claims: GroupSettings, balancer: LiveBalancer, { live }: 
 }
 
 /**
- * The claims that would give the load balancer as it stands. What stays as it is when nobody asks for it (subnets,
+ * The settings that would give the load balancer as it stands. What stays as it is when nobody sets it (subnets,
  * attributes, WAF) and what equals its default is left out, so that other members remain free to change it.
  */
 export function groupSettingsFromLive(context: TranslationContext): GroupSettings {

@@ -18,7 +18,7 @@ import { ambiguousClassProblem } from "../shared/ambiguous-class.ts";
 
 const controllerName = "ingress.k8s.aws/alb";
 
-/** An Ingress that is ours, with the stack that it asks for. */
+/** An Ingress that is ours, with the stack that it specifies. */
 export interface ClassifiedIngress {
   readonly ingress: IngressObject;
   readonly stack: StackId;
@@ -66,7 +66,7 @@ function paramsOf(
   return params;
 }
 
-/** @throws ProblemError when the class cannot be told */
+/** @throws ProblemError when the class is ambiguous */
 function classOf(ingress: IngressObject, view: ClusterView): IngressClassObject | undefined {
   const desired = ingress.spec.ingressClassName;
   const classes = [...view.ingressClasses()].filter((each) => (desired ? each.name === desired : each.isDefault));
@@ -83,7 +83,7 @@ function classOf(ingress: IngressObject, view: ClusterView): IngressClassObject 
   return classes[0];
 }
 
-/** The parameters that apply to an Ingress, if its class is ours and can be told. */
+/** The parameters that apply to an Ingress, if its class is ours and is unambiguous. */
 export function classParamsOf(ingress: IngressObject, view: ClusterView): ClassParamsObject | undefined {
   if (Object.hasOwn(ingress.annotations, classAnnotation)) return undefined;
   return tryOrUndefined(() => {
@@ -156,7 +156,7 @@ function refuseNewUses({ ingress, stack, params, annotations }: ClassifiedIngres
   }
 }
 
-/** Undefined for an Ingress that wants nothing of us; a `ProblemError` when its stack cannot be told. */
+/** Undefined for an Ingress that is not ours; a `ProblemError` when its stack is ambiguous. */
 export function classifyIngress(
   ingress: IngressObject,
   view: ClusterView,
@@ -194,7 +194,7 @@ export function classifyIngress(
   });
 }
 
-/** An Ingress whose stack cannot be told stays where it is. If it is nowhere, its own stack carries the message. */
+/** An Ingress whose stack is ambiguous stays where it is. If it is nowhere, its own stack carries the message. */
 export function specifiedStacks(
   ingress: IngressObject,
   classified: ClassifiedIngress | ProblemError | undefined,

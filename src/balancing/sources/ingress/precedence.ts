@@ -102,7 +102,7 @@ function displacedDefault(
   );
 }
 
-/** The parties in the order of their rules: each in its place, or right after the last one that it stays behind. */
+/** The members in the order of their rules: each in its place, or right after the last one that it stays behind. */
 export function inRuleOrder(groupMembers: readonly GroupMember[], precedence: Precedence): GroupMember[] {
   const [ordered, waiting]: [GroupMember[], GroupMember[]] = [[], []];
   const unplaced = new Set(groupMembers.map(({ key }) => key));
@@ -123,7 +123,7 @@ function cannotYield({ key }: GroupMember, other: GroupMember): InvalidMembersEr
   return new InvalidMembersError(new Map([[key, new ProblemError("GroupConflict", evidence, remedy)]]));
 }
 
-/** @throws Blame for a member that can go neither ahead of another nor behind it */
+/** @throws InvalidMembersError for a member that can go neither ahead of another nor behind it */
 export function precedenceOf(
   groupMembers: readonly GroupMember[],
   routes: ReadonlyMap<string, MemberRoutes>,

@@ -47,7 +47,7 @@ function checkQuota({ quota, used, growth }: Usage, { facts }: TranslationContex
   throw new InvalidMembersError(refused);
 }
 
-/** @throws Blame */
+/** @throws InvalidMembersError */
 export function checkQuotas(
   groupMembers: readonly GroupMember[],
   made: PlannedResources,

@@ -6,7 +6,7 @@ import type { GroupMember } from "./group.ts";
 import { guardingOf } from "./guards.ts";
 import { keptKey, type LastAppliedGroup } from "./last-applied.ts";
 
-/** What to store of a group once it is applied. A broken member's record is carried over. */
+/** What to store of a group once it is applied. An invalid member's record is carried over. */
 export function recordsOf(
   settled: Settled,
   { formerMembers }: TranslationInput,

@@ -1,4 +1,4 @@
-// What a broken or leaving member has narrowed since it was last applied. That is applied although the rest is not.
+// What an invalid or leaving member has narrowed since it was last applied. That is applied although the rest is not.
 
 import { keyOf } from "../../../api/ref.ts";
 import { sameValue } from "../../../common/digest.ts";
@@ -32,7 +32,7 @@ export interface Restrictions {
   readonly authentication?: Action;
   /** The conditions of each of its routes, where it has dropped a rule or changed one's conditions. */
   readonly routes?: readonly (readonly Condition[])[];
-  /** The web ACL and the client certificates that it has begun to ask for. */
+  /** The web ACL and the client certificates that it has begun to specify. */
   readonly protections: GroupSettings;
 }
 
@@ -120,7 +120,9 @@ export function restrictionsOf(
   return hasAny ? { sources: Object.fromEntries(changed), authentication, routes, protections } : undefined;
 }
 
-/** The conditions of a rule that is kept. Undefined when its member has dropped it, and has no new route in its place. */
+/**
+ * The conditions of a rule that is kept. Undefined when its member has dropped it, and has no new route in its place.
+ */
 export function restrictedConditions(
   rule: Routing,
   others: readonly Routing[],
@@ -134,7 +136,7 @@ export function restrictedConditions(
   return routes.length > 0 && routes.every((route) => live.has(hostAndPath(route))) ? undefined : rule.conditions;
 }
 
-/** The actions of a rule that is kept, behind the authentication that its member now asks for. */
+/** The actions of a rule that is kept, behind the authentication that its member now specifies. */
 export function restrictedActions(
   actions: readonly Action[],
   protocol: string,

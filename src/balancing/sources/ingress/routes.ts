@@ -36,7 +36,7 @@ export interface MemberListener {
   readonly defaultActions?: readonly Action[];
 }
 
-/** What one sound member puts on its group's load balancer. */
+/** What one valid member puts on its group's load balancer. */
 export interface MemberRoutes {
   readonly listeners: ReadonlyMap<number, MemberListener>;
   readonly targetGroups: readonly DesiredTargetGroup[];

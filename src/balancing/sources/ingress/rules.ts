@@ -19,11 +19,11 @@ import type { MemberRoutes } from "./routes.ts";
 export interface PlacedRule {
   readonly groupMember: GroupMember;
   readonly rule: DesiredRule;
-  /** Set for a sound member's rule. */
+  /** Set for a valid member's rule. */
   readonly route?: IngressPath;
   /** As in `RoutedRule`. */
   readonly isAddedRedirect?: boolean;
-  /** Set for a broken member's rule. */
+  /** Set for an invalid member's rule. */
   readonly kept?: LiveRule;
 }
 
@@ -50,7 +50,10 @@ function backendsIn({ live }: TranslationContext): Backends {
       .sort();
 }
 
-/** Deals the live rules out to the records. Of rules that match alike, a member gets one with its backend, else the next. */
+/**
+ * Deals the live rules out to the records. Of rules that match alike, a member gets one with its backend, else the
+ * next.
+ */
 function attribute(
   { port, recorded, live }: ListenerParts,
   backends: Backends,
@@ -146,7 +149,7 @@ function pruned(placed: readonly PlacedRule[], parts: ListenerParts): PlacedRule
   });
 }
 
-/** The rules of one listener, by priority: sound members' as they ask, broken members' as AWS has them. */
+/** The rules of one listener, by priority: valid members' as they specify, invalid members' as AWS has them. */
 export function placeRules(parts: ListenerParts, context: TranslationContext): PlacedRule[] {
   const { port, routes } = parts;
   const groupMembers = parts.groupMembers.filter(({ claims }) => claims.has("listen-ports", port));

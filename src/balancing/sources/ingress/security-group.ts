@@ -13,7 +13,7 @@ import type { Restrictions } from "./restrictions.ts";
 
 type SourceSetting = keyof Restrictions["sources"];
 
-/** The lists that broken members have stated since they were last applied. */
+/** The lists that invalid members have set since they were last applied. */
 const pendingLists = (group: IngressGroup, name: SourceSetting, port: number): (readonly string[])[] =>
   group
     .holders("listen-ports", port)
@@ -27,7 +27,7 @@ function restricted(
   port: number,
 ): readonly string[] {
   const left = pendingLists(group, name, port).reduce(narrowedTo, sources);
-  // One member's disagreement does not shut out every client that the others ask for.
+  // One member's disagreement does not shut out every client that the others specify.
   return left.length === 0 && group.holders(name, port).length > 1 ? sources : left;
 }
 

@@ -39,7 +39,7 @@ function effectsOfUnknownPast({ ingress, annotations }: ClassifiedIngress): Side
   ];
 }
 
-/** Each way in which the sound members of a group could change access without saying so. */
+/** Each way in which the valid members of a group could change access without saying so. */
 export function sideEffectsOf(
   { groupMembers, routes }: Settled,
   { formerMembers, origins, isNew = false }: TranslationInput,

@@ -33,7 +33,7 @@ function previewIngress(classified: ClassifiedIngress, contextFor: ContextFor): 
   validateIngress(classified, context);
   const claims = groupSettingsOf(classified, context);
   const surroundings = {
-    // In a named group, another member may be the one that asks for IPv6.
+    // In a named group, another member may be the one that specifies IPv6.
     ipAddressType: claims.get("ip-address-type") ?? (stackOwnerName(classified.stack) ? "ipv4" : "dualstack"),
     nodeRuleSource: undefined,
     redirectsHttp: claims.has("ssl-redirect"),

@@ -34,9 +34,9 @@ import { sideEffectsOf } from "./side-effects.ts";
 
 interface MemberList {
   readonly members: IngressObject[];
-  /** The members not yet found broken, by key. */
+  /** The members not yet found invalid, by key. */
   readonly valid: Map<string, GroupMember>;
-  /** Former members whose rules serve on for a while. */
+  /** Former members whose rules keep serving for a while. */
   readonly formerMembers: IngressObject[];
   /** Whether an Ingress that is no member was refused here. */
   hasRefusal: boolean;
@@ -126,7 +126,7 @@ function tryGroup(
   }
 }
 
-/** Tries the group until no further member turns out to be broken. Each round but the last finds at least one. */
+/** Tries the group until no further member turns out to be invalid. Each round but the last finds at least one. */
 function settle(
   memberList: MemberList,
   history: LastAppliedGroup,
@@ -148,7 +148,7 @@ function settle(
   }
 }
 
-/** @param candidates every Ingress that asks for the stack or holds its finalizer; others are passed over */
+/** @param candidates every Ingress that specifies the stack or holds its finalizer; others are passed over */
 export function translateIngresses(
   stack: StackId,
   candidates: readonly IngressObject[],

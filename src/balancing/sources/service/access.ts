@@ -17,7 +17,7 @@ import {
 } from "../shared/security-groups.ts";
 import type { Placement } from "./placement.ts";
 
-/** A Service that wants a load balancer, with what all parts of its translation share. */
+/** A Service that specifies a load balancer, with what all parts of its translation share. */
 export interface ServiceContext {
   readonly service: ServiceObject;
   readonly annotations: ServiceAnnotations;

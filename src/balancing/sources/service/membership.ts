@@ -23,7 +23,7 @@ export function balancerTypeOf(annotations: ServiceAnnotations): string {
 /** The values of the type annotation that hand a Service to the cloud provider. */
 const otherTypes = ["", "nlb", "elb", "clb", "classic"];
 
-/** A slip in the annotation that claims a Service must not cost it its load balancer. */
+/** A mistake in the annotation that claims a Service must not cost it its load balancer. */
 function rejectMistypedType(service: ServiceObject, annotations: ServiceAnnotations): void {
   const [type, key] = [balancerTypeOf(annotations), annotations.label("type")];
   const misspelt = type === "" ? misspellingOf(serviceTable, service, key) : undefined;
@@ -59,7 +59,7 @@ function isClaimedByAnnotations(service: ServiceObject): boolean {
   return true;
 }
 
-/** Whether the Service wants a load balancer of us; a `ProblemError` when that cannot be told. */
+/** Whether the Service specifies a load balancer of this controller; a `ProblemError` when that is ambiguous. */
 export function isManagedService(service: ServiceObject, settings: BalancingSettings): boolean | ProblemError {
   if (service.isDeleting) return false;
   const { type, loadBalancerClass } = service.spec;
@@ -70,7 +70,8 @@ export function isManagedService(service: ServiceObject, settings: BalancingSett
 
 /**
  * Why a Service that is no longer ours may have been given up by mistake.
- * @param hasSameSpec only its annotations are known to have changed since it was served. Leaving the type LoadBalancer is a request.
+ * @param hasSameSpec only its annotations are known to have changed since it was served. Leaving the type LoadBalancer
+ * is a request.
  */
 export function serviceClassMistake(service: ServiceObject, hasSameSpec: boolean): string | undefined {
   const annotations = annotationsOf(service);

@@ -85,7 +85,10 @@ function stackOf(service: ServiceObject, context: TranslationContext): DesiredSt
   );
 }
 
-/** Undefined when the Service names none, they cannot be read, or they may be meant for a load balancer of another scheme. */
+/**
+ * Undefined when the Service names none, they cannot be read, or they may be meant for a load balancer of another
+ * scheme.
+ */
 function allowedSourcesOf(
   service: ServiceObject,
   { balancers: [balancer, another] }: LiveStack,
@@ -100,7 +103,7 @@ function allowedSourcesOf(
   return sources?.length ? sources : undefined;
 }
 
-/** A Service has no neighbours to go on without it: when it is broken, only its clients can be narrowed. */
+/** A Service has no neighbours to continue without it: when it is invalid, only its clients can be narrowed. */
 export function translateService(
   stack: StackId,
   service: ServiceObject | undefined,

@@ -1,4 +1,4 @@
-// Tells an annotation that was removed from one that was emptied or left behind, which are slips.
+// Tells an annotation that was removed from one that was emptied or left behind, which are mistakes.
 
 import { describeRef } from "../../../api/ref.ts";
 import { labelValue } from "../../../api/selector.ts";
@@ -86,7 +86,9 @@ function mistakeOf(guarding: Guarding, guard: Guard, wasInEffect: boolean): Side
   };
 }
 
-/** @param recorded those that were in effect when the member was last applied. If that is unknown, any may have been. */
+/**
+ * @param recorded those that were in effect when the member was last applied. If that is unknown, any may have been.
+ */
 export function mistakesOf(guarding: Guarding, recorded: readonly Guard[] | undefined): SideEffect[] {
   const { table } = guarding;
   const present = new Set(guarding.inEffect.map(canonicalJson));

@@ -32,7 +32,9 @@ function permissiveFacts(hosts: readonly string[], settings: BalancingSettings):
 
 export type ContextFor = (stack: StackId, hosts?: readonly string[]) => TranslationContext;
 
-/** Runs as much of an object's translation as `targetGroupsOf` does, with no AWS. It gives none for another's object. */
+/**
+ * Runs as much of an object's translation as `targetGroupsOf` does, with no AWS. It gives none for another's object.
+ */
 export function previewWith(
   object: Member,
   view: ClusterView,

@@ -27,7 +27,9 @@ export function kindOf(subnet: Subnet, { facts }: { facts: Pick<Facts, "zoneKind
   return subnet.isOutpost ? "outpost" : (facts.zoneKinds().get(subnet.zoneId) ?? ordinaryZone);
 }
 
-/** A load balancer cannot mix kinds of zone. It stays in the kind that it is in, and a new one prefers ordinary zones. */
+/**
+ * A load balancer cannot mix kinds of zone. It stays in the kind that it is in, and a new one prefers ordinary zones.
+ */
 function preferredKind(candidates: readonly Subnet[], context: TranslationContext): string | undefined {
   const usedIds = context.live.balancers.flatMap(({ subnets }) => subnets.map(({ subnetId }) => subnetId));
   const used = context.facts.subnets().filter(({ id }) => usedIds.includes(id));

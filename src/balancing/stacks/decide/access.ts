@@ -1,4 +1,4 @@
-// Holds each change of access that no edit asked for.
+// Holds each change of access that no edit requested.
 
 import { refOf } from "../../../api/ref.ts";
 import type { Problem } from "../../../changes/problem.ts";

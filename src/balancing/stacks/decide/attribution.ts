@@ -1,4 +1,4 @@
-// Keeps one member's refused wish from holding up its group.
+// Keeps one member's rejected change from holding up its group.
 
 import { filterRecord, unique } from "../../../common/collections.ts";
 import { sameValue } from "../../../common/digest.ts";
@@ -8,7 +8,7 @@ import type { LastApplied, Translation } from "../../model/translation.ts";
 
 type Records = Readonly<Record<string, LastApplied>>;
 
-/** Whose wish a refused step was: its owner's, or else that of whoever has changed a shared setting. */
+/** Whose change a rejected step was: its owner's, or else that of whoever has changed a shared setting. */
 export function membersResponsible({ owner }: Step, translation: Translation, lastGood: Records): Member[] {
   const valid = translation.members.filter((member) => translation.valid.has(memberKey(member)));
   if (owner) return valid.filter((member) => memberKey(member) === memberKey(owner));

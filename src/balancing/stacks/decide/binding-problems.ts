@@ -5,7 +5,7 @@ import { isProblemCode } from "../../../changes/reasons/index.ts";
 import { sourceOf } from "../../sources/index.ts";
 import type { StackSnapshot } from "./snapshot.ts";
 
-/** The stack reports or mends these by itself. */
+/** The stack reports or fixes these by itself. */
 const notPassedOn = [groupGoneCode, "BackendNotFound"];
 
 /** What the owner of a generated binding should hear of it. */
@@ -20,7 +20,7 @@ function ownersOf({ namespace, spec }: Binding, { live, translation }: StackSnap
   const resourceId = live.targetGroups.find(({ arn }) => arn === spec.targetGroupARN)?.resourceId;
   const desired = translation.desired?.targetGroups.find((group) => group.resourceId === resourceId);
   if (desired) return [desired.owner];
-  // A broken member's groups are not among those wanted.
+  // An invalid member's groups are not among those desired.
   const neighbours = translation.members.filter((member) => member.namespace === namespace);
   return neighbours.filter((member) => sourceOf(member).ownsTargetGroup(member, resourceId ?? ""));
 }

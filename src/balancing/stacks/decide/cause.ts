@@ -67,9 +67,9 @@ export function causeOf(
   if (before.settledModel === now.settledModel) {
     return { kind: "drift", detail: `someone else changed what belongs to ${stack}` };
   }
-  if (isDeletion(desired)) return { kind: "edit", detail: `${stack} no longer asks for a load balancer` };
+  if (isDeletion(desired)) return { kind: "edit", detail: `${stack} no longer specifies a load balancer` };
   if (Object.keys(before.inputs).length === 0) {
-    return { kind: "edit", detail: isNew ? `${stack} is new` : `${stack} asks for it` };
+    return { kind: "edit", detail: isNew ? `${stack} is new` : `${stack} specifies it` };
   }
   const objects = unique([...Object.keys(now.inputs), ...Object.keys(before.inputs)]);
   const edits = objects.flatMap((object) => editOf(object, before.inputs[object], now.inputs[object]));

@@ -4,7 +4,7 @@ import { converge, startProgress } from "./converge.ts";
 import type { DesiredState } from "./snapshot.ts";
 
 export interface Forecast {
-  /** What a pass would write now. */
+  /** What a reconcile would write now. */
   readonly now: readonly Step[];
   /** What it would wait for, or hold. */
   readonly waits: readonly Wait[];

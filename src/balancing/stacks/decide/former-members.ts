@@ -22,7 +22,7 @@ export function whileMoving(
     code: "Overlapping",
     resource: `rules of ${keyOf(object)}`,
     owner: object,
-    evidence: `The load balancer of ${describeStack(stack)} goes on serving this object while it moves to ${describeStack(destination.stack)}.`,
+    evidence: `The load balancer of ${describeStack(stack)} keeps serving this object while it moves to ${describeStack(destination.stack)}.`,
     remedy: `That ends --replacement-overlap after the new address is published, or at once with ${allowDowntimeAnnotation}=true.`,
   } as const;
   if (isPublishedOn(live, object)) return waitForAws(text, 600_000);

@@ -49,11 +49,12 @@ export function unclaimedDeletion(object: Member, timers: StackSnapshot["timers"
 /** The hold that flags, annotations or the stored record put on the stack. */
 export function holdOn(snapshot: StackSnapshot): Hold | undefined {
   const { candidates, desiredState, live, record, stack, settings } = snapshot;
-  if (snapshot.isPaused) return holdFor(snapshot, "Paused", "Ballast runs with --paused.", "Remove the flag to go on.");
+  if (snapshot.isPaused)
+    return holdFor(snapshot, "Paused", "Ballast runs with --paused.", "Remove the flag to continue.");
   const paused = candidates.find((object) => isSet(object, pausedAnnotation));
   if (paused) {
     const reason = `${describeRef(paused)} has ${pausedAnnotation}.`;
-    return holdFor(snapshot, "Paused", reason, "Remove the annotation to go on.");
+    return holdFor(snapshot, "Paused", reason, "Remove the annotation to continue.");
   }
   if (candidates.length === 0 && !isEmpty(live) && !settings.flag("delete-orphans")) {
     const reason = `${describeStack(stack)} is gone, but its resources in AWS are not.`;

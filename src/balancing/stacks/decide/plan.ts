@@ -114,7 +114,7 @@ function planDrift(plan: StackPlan, desiredState: DesiredState, changes: Forecas
   const isOwnWork = (step: Step): boolean =>
     isBindingStep(step) || (desiredState.cause.kind === "edit" && isCleanUp(step));
   if (changes.now.every(isOwnWork)) return plan;
-  // From here on an edit can be told from what was found.
+  // From here on an edit can be distinguished from what was found.
   const recordUpdate = isFound(snapshot)
     ? { appliedModel: desiredState.model, inputs: desiredState.inputs }
     : undefined;

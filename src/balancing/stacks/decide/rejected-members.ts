@@ -9,8 +9,8 @@ export interface RejectedMember extends Pick<StepFailure, "error"> {
 }
 
 /**
- * The members that one pass sets aside because a write was refused.
- * Where the fault may be another's, each suspect is tried again alone, so that only the guilty stay out.
+ * The members that one reconcile sets aside because a write was refused.
+ * Where the fault may be another's, each suspect is tried again alone, so that only those at fault stay out.
  */
 export class RejectedMembers {
   readonly members = new Set<string>();
@@ -25,7 +25,7 @@ export class RejectedMembers {
     }
   }
 
-  /** Sets aside those that an earlier pass found guilty. */
+  /** Sets aside those that an earlier reconcile found at fault. */
   carryOver(proven: readonly RejectedMember[]): void {
     for (const rejection of proven) this.add([rejection.member], rejection, true);
   }

@@ -21,7 +21,7 @@ import {
 
 export function testAuthentication(world: World) {
   describe.concurrent("authentication and conditions", () => {
-    test("plain HTTP redirects, whether the login is there from the start or comes later", async () => {
+    test("plain HTTP redirects, whether the authentication is there from the start or comes later", async () => {
       const { put, serve } = await sceneIn(world, true);
       const hostname = await serve("web", { ...bothPorts, ...login });
       await serve("blog", bothPorts);
@@ -33,7 +33,7 @@ export function testAuthentication(world: World) {
       await answers(world, hostname, hostOf("blog"), "HTTP_301");
     });
 
-    test("a copy of the Ingress with the login takes over from it, ahead of the rule behind both", async () => {
+    test("a copy of the Ingress with the authentication takes over from it, ahead of the rule behind both", async () => {
       const { space, serve } = await sceneIn(world, true);
       const [admin, request] = [
         { ...web, paths: { "/admin": "web" } },
@@ -107,7 +107,7 @@ export function testAuthentication(world: World) {
       expect(admitted(world, hostname, web)).toEqual(["office"]);
     });
 
-    test("leaving a Service that carries the login is held", async () => {
+    test("leaving a Service that carries the authentication is held", async () => {
       const { space, put, serve } = await sceneIn(world);
       const serviceAnnotations = Object.fromEntries(Object.entries(login).map(([key, value]) => [alb(key), value]));
       await space.app("admin", { replicas: 1, serviceAnnotations });

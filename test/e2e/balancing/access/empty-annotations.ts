@@ -48,7 +48,7 @@ export function testEmptyAnnotations(world: World) {
       await admits(world, hostname, everyone, web);
     });
 
-    test.each(["listen-ports", "auth-type"])("%s keeps the login", async (key) => {
+    test.each(["listen-ports", "auth-type"])("%s keeps the authentication", async (key) => {
       const { space, serve } = await sceneIn(world);
       const hostname = await serve("web", { ...https, ...login });
       await annotate(space, "web", { [key]: "" });

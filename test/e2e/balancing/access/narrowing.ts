@@ -83,7 +83,7 @@ export function testNarrowing(world: World) {
       await admits(world, hostname, everyone, secureWeb);
     });
 
-    test("it is applied beside a slip during an overlap", async () => {
+    test("it is applied beside a mistake during an overlap", async () => {
       const { space, put, serve } = await sceneIn(world);
       const both = { "inbound-cidrs": `${office},${partner}`, "conditions.web": "[]" };
       const old = await serve("web", { ...both, scheme: "internal" });

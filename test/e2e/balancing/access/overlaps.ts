@@ -54,7 +54,7 @@ export function testOverlaps(world: World) {
   });
 
   describe.concurrent("during an overlap", () => {
-    test("a login, a condition and a member's deletion reach the old load balancer, which keeps serving the rest", async () => {
+    test("authentication, a condition and a member's deletion reach the old load balancer, which keeps serving the rest", async () => {
       const { space, put, serve } = await sceneIn(world, true);
       const old = await serve("web", bothPorts);
       for (const name of ["blog", "wiki"]) await serve(name);
@@ -117,7 +117,7 @@ export function testOverlaps(world: World) {
       expect(admitted(world, old, web)).toEqual(["office"]);
     });
 
-    test("a move into a wider group is held until the member itself asks for that access", async () => {
+    test("a move into a wider group is held until the member itself specifies that access", async () => {
       const { space, put, serve } = await sceneIn(world, true);
       const wide = { "group.name": `${space.name}-wide` };
       const next = await serve("blog", { ...wide, ...open });

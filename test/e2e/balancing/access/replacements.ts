@@ -34,7 +34,7 @@ async function exposed(world: World, kind: string) {
 
 export function testReplacements(world: World) {
   describe.concurrent.each(["Ingress", "Service"])("replacing the load balancer of an %s", (kind) => {
-    test("going internal without the allow-list never opens the public one, which goes once the new one serves", async () => {
+    test("going internal without the allow-list never opens the public one, which is deleted once the new one serves", async () => {
       const { set, address, now } = await exposed(world, kind);
       await set("internet-facing", office);
       const old = await address();
@@ -90,7 +90,7 @@ export function testReplacements(world: World) {
       expect(admitted(world, hostname, web)).toEqual(clients);
     });
 
-    test("one that must go first waits until its web ACL is stated", async () => {
+    test("one that must go first waits until its web ACL is set", async () => {
       const { space, put, serve, now } = await sceneIn(world);
       const [name, acl] = [{ "load-balancer-name": space.name }, world.aws.waf.addWebAcl(space.name).arn];
       await serve("web", { ...name, "wafv2-acl-arn": acl });
