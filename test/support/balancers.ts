@@ -2,7 +2,7 @@ import { EC2 } from "@aws-sdk/client-ec2";
 import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { expect } from "vitest";
 import { ingresses } from "../../src/api/resources.ts";
-import { stackFormat } from "../../src/balancing/stacks/record.ts";
+import { stackFormat } from "../../src/balancing/stacks/record-store.ts";
 import { readEveryRecord } from "../../src/kube/state.ts";
 import { eventually, type Space, type World } from "./world.ts";
 

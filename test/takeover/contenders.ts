@@ -8,7 +8,7 @@ import { targetGroupBindings } from "../../src/api/binding.ts";
 import { events, ingresses, services } from "../../src/api/resources.ts";
 import type { KubeObject } from "../../src/api/wire.ts";
 import { stackKey, stacksInFinalizers } from "../../src/balancing/model/stack-id.ts";
-import { stackFormat } from "../../src/balancing/stacks/record.ts";
+import { stackFormat } from "../../src/balancing/stacks/record-store.ts";
 import { readEveryRecord } from "../../src/kube/state.ts";
 import type { Finding } from "./outcome.ts";
 import { forgetEvents } from "./state.ts";

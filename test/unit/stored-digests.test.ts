@@ -8,7 +8,7 @@ import { freeName } from "../../src/balancing/diff/names.ts";
 import { matchKey } from "../../src/balancing/model/routing.ts";
 import { stackKey } from "../../src/balancing/model/stack-id.ts";
 import { inputsOf, modelDigest } from "../../src/balancing/stacks/decide/cause.ts";
-import { stackFormat } from "../../src/balancing/stacks/record.ts";
+import { stackFormat } from "../../src/balancing/stacks/record-store.ts";
 import { ruleKey as nodeRuleKey } from "../../src/balancing/targets/decide/rules.ts";
 import { digestOf } from "../../src/common/digest.ts";
 import { StateStore } from "../../src/kube/state.ts";

@@ -20,11 +20,11 @@ import type { CheckedSnapshot } from "./decide/access.ts";
 import { interimRecords, mayOwn, membersResponsible } from "./decide/attribution.ts";
 import { type ApplyProgress, converge, type StepFailure, type StepRunner, startProgress } from "./decide/converge.ts";
 import { type ApplyOutcome, emptyOutcome, type MemberAddresses, type ReportedFailure } from "./decide/outcome.ts";
+import type { StackRecord } from "./decide/record.ts";
 import { type RejectedMember, RejectedMembers } from "./decide/rejected-members.ts";
 import { type DesiredState, isEmpty } from "./decide/snapshot.ts";
 import { addStackFinalizer, clearAddresses, forEachMember, removeStackFinalizer } from "./members.ts";
 import type { StackReader } from "./reader.ts";
-import type { StackRecord } from "./record.ts";
 import type { StepExecutor } from "./step-executor.ts";
 
 /** What the leader writes a stack with. */

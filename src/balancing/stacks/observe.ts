@@ -27,6 +27,7 @@ import { backendGroupName } from "./backend-group.ts";
 import { causeOf, inputsOf, modelDigest } from "./decide/cause.ts";
 import { plannedSecurityGroupId } from "./decide/forecast.ts";
 import { whileMoving, whileUnclaimed } from "./decide/former-members.ts";
+import { emptyStackRecord } from "./decide/record.ts";
 import {
   type DesiredState,
   isEmpty,
@@ -39,7 +40,6 @@ import { type BalancingDeps, leaseRef } from "./deps.ts";
 import type { StackObjects } from "./objects.ts";
 import { ownershipConflicts } from "./ownership.ts";
 import type { StackReader } from "./reader.ts";
-import { emptyStackRecord } from "./record.ts";
 
 export interface ObserveOptions {
   readonly stack: StackId;

@@ -20,7 +20,7 @@ import { BackendGroup } from "./backend-group.ts";
 import type { Translated } from "./decide/snapshot.ts";
 import { DeletionBurst } from "./deletion-burst.ts";
 import type { BalancingDeps } from "./deps.ts";
-import { StackRecordStore } from "./record.ts";
+import { StackRecordStore } from "./record-store.ts";
 import { NamedSecrets } from "./secrets.ts";
 import { StackStates } from "./state.ts";
 

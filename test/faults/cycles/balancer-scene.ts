@@ -1,7 +1,7 @@
 // What the load balancer cycles share.
 import { expect } from "vitest";
 import { targetGroupBindings } from "../../../src/api/binding.ts";
-import { stackFormat } from "../../../src/balancing/stacks/record.ts";
+import { stackFormat } from "../../../src/balancing/stacks/record-store.ts";
 import { readEveryRecord } from "../../../src/kube/state.ts";
 import type { Space, World } from "../../support/world.ts";
 import type { Cycle, Stage } from "../cycle.ts";

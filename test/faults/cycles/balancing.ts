@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { ingresses, services } from "../../../src/api/resources.ts";
-import { stackFormat } from "../../../src/balancing/stacks/record.ts";
+import { stackFormat } from "../../../src/balancing/stacks/record-store.ts";
 import { readEveryRecord } from "../../../src/kube/state.ts";
 import { annotate, answerOf, nlb, type Request } from "../../support/balancers.ts";
 import type { Cycle, Stage } from "../cycle.ts";

@@ -7,8 +7,8 @@ import { allowDowntimeAnnotation, confirmDeletionAnnotation, type Member, member
 import { isPublishedOn } from "../../model/published.ts";
 import { describeStack, type StackId } from "../../model/stack-id.ts";
 import { isSet, sourceOf } from "../../sources/index.ts";
-import type { StackRecord } from "../record.ts";
 import { type Inputs, inputsOf, specField } from "./cause.ts";
+import type { StackRecord } from "./record.ts";
 import type { StackSnapshot } from "./snapshot.ts";
 
 /** An object that has moved to another stack is served here too, until DNS has had time to follow. */

@@ -7,7 +7,6 @@ import { isBindingStep, isCleanUp, type Step, type Wait } from "../../diff/step.
 import type { Member } from "../../model/objects.ts";
 import { describeStack } from "../../model/stack-id.ts";
 import { ownAnnotationProblems } from "../../sources/index.ts";
-import type { StackRecord } from "../record.ts";
 import { type CheckedSnapshot, checkAccess } from "./access.ts";
 import { type Forecast, forecastOf, isPlanned } from "./forecast.ts";
 import {
@@ -22,6 +21,7 @@ import {
   isWithinBurst,
   unclaimedDeletion,
 } from "./holds.ts";
+import type { StackRecord } from "./record.ts";
 import type { RejectedMember } from "./rejected-members.ts";
 import { type DesiredState, isEmpty, type StackSnapshot } from "./snapshot.ts";
 

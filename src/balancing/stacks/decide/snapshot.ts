@@ -11,8 +11,8 @@ import type { LiveStack } from "../../model/live.ts";
 import type { Member } from "../../model/objects.ts";
 import type { StackId } from "../../model/stack-id.ts";
 import type { LastAppliedByMember, Translation } from "../../model/translation.ts";
-import type { StackRecord } from "../record.ts";
 import type { Inputs } from "./cause.ts";
+import type { StackRecord } from "./record.ts";
 
 export interface Translated extends Translation {
   /** A member is invalid, and a change in AWS may fix it with no edit. */
