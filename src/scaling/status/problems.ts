@@ -72,7 +72,7 @@ export function problemsOf(plan: ScaleUpPlan, subject: ObjectRef): Problem[] {
   return [...ofCluster(plan)].map((finding) => ({ ...finding, subject }));
 }
 
-function priorityProblems(map: PriorityMap | undefined, groups: readonly NodeGroup[]): Problem[] {
+export function priorityProblems(map: PriorityMap | undefined, groups: readonly NodeGroup[]): Problem[] {
   if (map === undefined) return [];
   const { ref: subject, priorities } = map;
   const invalid = { code: "PriorityConfigMapInvalid", subject } as const;
