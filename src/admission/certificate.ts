@@ -10,7 +10,7 @@ export interface CertificateFiles {
   readonly certificate: string;
   readonly key: string;
   /** When given, callers need a certificate from this authority. */
-  readonly clientAuthority?: string;
+  readonly clientCa?: string;
 }
 
 export interface TlsCredentials {
@@ -33,24 +33,28 @@ export function expiryOf(certificate: string): number {
   return Date.parse(new X509Certificate(certificate).validTo);
 }
 
-export function credentialsFromFiles(surroundings: CredentialDeps, files: CertificateFiles): CredentialSource {
+export function credentialsFromFiles(deps: CredentialDeps, files: CertificateFiles): CredentialSource {
   return {
-    verifiesClients: files.clientAuthority !== undefined,
+    verifiesClients: files.clientCa !== undefined,
     async follow(use) {
       const first = await readCredentials(files);
       use(first);
-      void followCredentials(surroundings, files, first, use);
+      void followCredentials(deps, files, first, use);
     },
   };
 }
 
 /** @throws UserError when a file is missing, or the key is not the certificate's */
-async function readCredentials({ certificate, key, clientAuthority }: CertificateFiles): Promise<TlsCredentials> {
+async function readCredentials({
+  certificate,
+  key,
+  clientCa,
+}: CertificateFiles): Promise<TlsCredentials> {
   try {
     const credentials = {
       cert: await readFile(certificate, "utf8"),
       key: await readFile(key, "utf8"),
-      ca: clientAuthority && (await readFile(clientAuthority, "utf8")),
+      ca: clientCa && (await readFile(clientCa, "utf8")),
     };
     if (!credentials.cert || !credentials.key) throw new Error("the certificate or its key is empty");
     createSecureContext(credentials);

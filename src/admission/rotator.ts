@@ -31,7 +31,7 @@ export interface RotatorOptions {
   readonly configuration: string;
   readonly validityMs: number;
   /** The path of the authority from which callers need a certificate. */
-  readonly clientAuthority?: string;
+  readonly clientCa?: string;
 }
 
 type RotatorDeps = Pick<ControllerContext, "clock" | "log" | "kube" | "watches" | "namespace" | "signal">;
@@ -60,7 +60,7 @@ export class CertificateRotator implements CredentialSource {
   /** Declares its caches, which only wake it. */
   constructor(context: RotatorDeps, options: RotatorOptions) {
     const { clock, log, watches, namespace } = context;
-    this.verifiesClients = options.clientAuthority !== undefined;
+    this.verifiesClients = options.clientCa !== undefined;
     this.#context = context;
     this.#options = options;
     this.#queue = new WorkQueue({
@@ -86,7 +86,7 @@ export class CertificateRotator implements CredentialSource {
   }
 
   async follow(use: (credentials: TlsCredentials) => void): Promise<void> {
-    const path = this.#options.clientAuthority;
+    const path = this.#options.clientCa;
     const unreadable = (error: unknown): never => {
       throw new UserError(`Cannot read --kube-ca-pem-filepath: ${messageOf(error)}. Correct the path.`);
     };
@@ -133,29 +133,29 @@ export class CertificateRotator implements CredentialSource {
     if (stored.current) await this.#publish(configurations, bundleOf(stored)).finally(() => this.#serve(stored));
     const now = clock.now();
     const { validityMs } = this.#options;
-    const move = nextRotationStep(stored, { now, validityMs, hosts, nextTrustedAt: this.#trusted?.since });
+    const step = nextRotationStep(stored, { now, validityMs, hosts, nextTrustedAt: this.#trusted?.since });
     // Timers stand still while a machine sleeps, and cannot be set months ahead.
-    if (move.kind === "wait") return { againInMs: Math.min(move.untilMs - now, minutes(60)) };
+    if (step.kind === "wait") return { againInMs: Math.min(step.untilMs - now, minutes(60)) };
     const names = hosts.length > 0 ? hosts : (stored.current?.hosts ?? []);
     return this.#store(
       secret,
-      await this.#after(move, stored, names),
-      move.kind === "issue" ? "issued" : "put into use",
+      await this.#after(step, stored, names),
+      step.kind === "issue" ? "issued" : "put into use",
     );
   }
 
   async #after(
-    move: Exclude<RotationStep, { kind: "wait" }>,
+    step: Exclude<RotationStep, { kind: "wait" }>,
     keyring: Keyring,
     hosts: readonly string[],
   ): Promise<Keyring> {
-    if (move.kind === "promote") return { previous: keyring.current, current: keyring.next };
+    if (step.kind === "promote") return { previous: keyring.current, current: keyring.next };
     // Most processes never issue one, and so never load the library.
     const { createServingCertificate } = await import("./issue.ts");
     const period = { now: this.#context.clock.now(), validityMs: this.#options.validityMs };
     const { certificate, key } = await createServingCertificate(hosts, period);
     const issued = identityOf(certificate, key);
-    return move.as === "next" ? { ...keyring, next: issued } : { previous: keyring.current, current: issued };
+    return step.as === "next" ? { ...keyring, next: issued } : { previous: keyring.current, current: issued };
   }
 
   async #readConfigurations(): Promise<Found[]> {

@@ -62,7 +62,7 @@ export async function createBalancingDeps(
     settings,
     vpcId,
     services: objects.caches.services,
-    wantedBindings: (namespace) => expected(namespace).missing,
+    expectedBindings: (namespace) => expected(namespace).missing,
     declaredBindings: (namespace) => expected(namespace).all,
   });
   const { bindings } = targets;
@@ -102,7 +102,7 @@ async function create(context: ControllerContext): Promise<Controller> {
       await webhooks.serve();
       isReady = true;
     },
-    objection: async () =>
+    blocker: async () =>
       isUpstreamsLease && flag("enable-leader-election") ? (await takeoverBlocker(context.kube))?.message : undefined,
     async lead(term) {
       await Promise.all([reportOptIns(term), webhooks.lead(term), deps.targets.lead(term), leadStacks(term)]);

@@ -17,6 +17,6 @@ function help(): string {
 
 export async function run(args: string[]): Promise<number> {
   if (asksForHelp(args)) process.stdout.write(help());
-  else await runManager({ args, halves, signal: shutdownSignal() });
+  else await runManager({ args, controllers: halves, signal: shutdownSignal() });
   return 0;
 }

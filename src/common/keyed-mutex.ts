@@ -2,13 +2,13 @@
 export class KeyedMutex<Key> {
   readonly #last = new Map<Key, Promise<unknown>>();
 
-  async take<Result>(key: Key, work: () => Promise<Result>): Promise<Result> {
-    const turn = this.#last.get(key)?.then(work, work) ?? work();
-    this.#last.set(key, turn);
+  async run<Result>(key: Key, work: () => Promise<Result>): Promise<Result> {
+    const result = this.#last.get(key)?.then(work, work) ?? work();
+    this.#last.set(key, result);
     try {
-      return await turn;
+      return await result;
     } finally {
-      if (this.#last.get(key) === turn) this.#last.delete(key);
+      if (this.#last.get(key) === result) this.#last.delete(key);
     }
   }
 }

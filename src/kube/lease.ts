@@ -23,7 +23,7 @@ export interface LeaderElectorOptions {
   readonly renewDeadlineMs?: number;
   readonly retryMs?: number;
   /** Why the Lease must not be taken now. */
-  readonly objection?: () => Promise<string | undefined>;
+  readonly blocker?: () => Promise<string | undefined>;
   /** Must be monotonic. */
   readonly clock?: Clock;
 }
@@ -80,7 +80,7 @@ export class LeaderElector {
   readonly #clock: Clock;
   readonly #timing: Timing;
   /** When each Lease was first seen in its present form. Other hosts' clocks do not decide expiry. */
-  readonly #sightings = new Map<string, { form: string; since: number; changed: boolean }>();
+  readonly #lastSeen = new Map<string, { form: string; since: number; changed: boolean }>();
   #said: string | undefined;
   #warnedOfBlindness = false;
 
@@ -96,11 +96,11 @@ export class LeaderElector {
   }
 
   /** Waits for the Lease. Undefined when `signal` aborts first. The tenure outlives `signal`, until it is ended. */
-  async campaign(signal: AbortSignal): Promise<HeldLease | undefined> {
+  async acquire(signal: AbortSignal): Promise<HeldLease | undefined> {
     while (!signal.aborted) {
       try {
-        const tenure = await this.#acquire(signal);
-        if (tenure) return tenure;
+        const held = await this.#acquire(signal);
+        if (held) return held;
       } catch (error) {
         const remedy = isForbidden(error)
           ? "Grant Ballast's role get, create and update on it."
@@ -115,14 +115,14 @@ export class LeaderElector {
   }
 
   async #acquire(signal: AbortSignal): Promise<HeldLease | undefined> {
-    const { kube, namespace, name, objection } = this.#options;
+    const { kube, namespace, name, blocker } = this.#options;
     const call = { signal, timeoutMs: this.#timing.renewDeadlineMs };
     const lease = await kube.get(leases, { namespace, name }, call);
     if (this.#isHeldByAnother(lease)) {
       this.#say("info", `Standing by: Lease ${keyOf(this.#options)} is held by another replica or controller.`);
       return undefined;
     }
-    const obstacle = (await this.#rival(call)) ?? (await objection?.());
+    const obstacle = (await this.#rival(call)) ?? (await blocker?.());
     if (obstacle) {
       this.#say("warn", obstacle);
       return undefined;
@@ -234,21 +234,21 @@ export class LeaderElector {
   #isHeldByAnother(lease: Lease | undefined): boolean {
     if (lease) return this.#mayBeLive(lease) && lease.spec?.holderIdentity !== this.identity;
     // Whoever held a deleted Lease goes on writing until its next renewal, which makes the Lease anew.
-    const last = this.#sightings.get(keyOf(this.#options));
+    const last = this.#lastSeen.get(keyOf(this.#options));
     return last !== undefined && this.#clock.now() - last.since < this.#timing.durationMs;
   }
 
   #mayBeLive({ metadata, spec }: Lease): boolean {
     const key = keyOf(metadata);
     if (!spec?.holderIdentity) {
-      this.#sightings.delete(key);
+      this.#lastSeen.delete(key);
       return false;
     }
     const form = `${spec.holderIdentity} ${spec.renewTime}`;
-    const before = this.#sightings.get(key);
-    const sighting = before?.form === form ? before : { form, since: this.#clock.now(), changed: before !== undefined };
-    this.#sightings.set(key, sighting);
-    return this.#clock.now() - sighting.since < (spec.leaseDurationSeconds ?? 0) * 1000;
+    const before = this.#lastSeen.get(key);
+    const lastSeen = before?.form === form ? before : { form, since: this.#clock.now(), changed: before !== undefined };
+    this.#lastSeen.set(key, lastSeen);
+    return this.#clock.now() - lastSeen.since < (spec.leaseDurationSeconds ?? 0) * 1000;
   }
 
   /** A Lease excludes only within its namespace. This finds a controller that leads under the same name elsewhere. */
@@ -272,7 +272,7 @@ export class LeaderElector {
   /** Uninstalling leaves a Lease behind, which must not delay every start. */
   #isLongDead({ metadata, spec }: Lease): boolean {
     const expiredAt = (parseTime(spec?.renewTime) ?? 0) + (spec?.leaseDurationSeconds ?? 0) * 1000;
-    return !this.#sightings.get(keyOf(metadata))?.changed && Date.now() - expiredAt > toleratedSkewMs;
+    return !this.#lastSeen.get(keyOf(metadata))?.changed && Date.now() - expiredAt > toleratedSkewMs;
   }
 
   async #awaitRival(signal: AbortSignal): Promise<string | undefined> {

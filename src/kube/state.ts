@@ -82,21 +82,21 @@ function nameFrom(text: string, identity: unknown): string {
 
 /** Records of one format, one ConfigMap for each key. A key may be any text. */
 export class StateStore<T> {
-  readonly #place: StateLocation;
+  readonly #location: StateLocation;
   readonly #format: StateFormat<T>;
   readonly #labels: Record<string, string>;
   readonly #seen = new Map<string, LastSeen>();
-  readonly #turns = new KeyedMutex<string>();
+  readonly #mutex = new KeyedMutex<string>();
 
-  constructor(place: StateLocation, format: StateFormat<T>) {
-    this.#place = place;
+  constructor(location: StateLocation, format: StateFormat<T>) {
+    this.#location = location;
     this.#format = format;
-    this.#labels = { [formatLabel]: format.name, [ownerLabel]: nameFrom(place.owner, place.owner) };
+    this.#labels = { [formatLabel]: format.name, [ownerLabel]: nameFrom(location.owner, location.owner) };
   }
 
   /** Every record by its key, in one listing. */
   async list(): Promise<Map<string, Stored<T>>> {
-    const { kube, namespace } = this.#place;
+    const { kube, namespace } = this.#location;
     const labelSelector = Object.entries(this.#labels)
       .map(([name, value]) => `${name}=${value}`)
       .join(",");
@@ -112,7 +112,7 @@ export class StateStore<T> {
   }
 
   read(key: string): Promise<Stored<T>> {
-    return this.#turns.take(key, () => this.#fetch(key));
+    return this.#mutex.run(key, () => this.#fetch(key));
   }
 
   /**
@@ -120,7 +120,7 @@ export class StateStore<T> {
    * @throws StateRefusedError
    */
   async write(key: string, value: T): Promise<void> {
-    const { kube, owner } = this.#place;
+    const { kube, owner } = this.#location;
     const { name, version, maxBytes = defaultMaxBytes } = this.#format;
     const data = { version: String(version), owner, key, value: canonicalJson(value) };
     const bytes = Buffer.byteLength(data.value);
@@ -139,14 +139,15 @@ export class StateStore<T> {
   /** @throws StateRefusedError */
   delete(key: string): Promise<void> {
     return this.#change(key, async (seen) => {
-      if (seen) await this.#place.kube.delete(configMaps, this.#locate(key), { resourceVersion: seen.resourceVersion });
+      if (seen)
+        await this.#location.kube.delete(configMaps, this.#locate(key), { resourceVersion: seen.resourceVersion });
       this.#seen.delete(key);
     });
   }
 
   async #change(key: string, send: (seen: LastSeen | undefined) => Promise<void>): Promise<void> {
-    if (this.#place.kube.readOnly) return;
-    await this.#turns.take(key, async () => {
+    if (this.#location.kube.readOnly) return;
+    await this.#mutex.run(key, async () => {
       for (let attempt = 1; ; attempt++) {
         const seen = await this.#changeable(key);
         try {
@@ -169,7 +170,7 @@ export class StateStore<T> {
   }
 
   async #fetch(key: string): Promise<Stored<T>> {
-    const object = await this.#place.kube.get(configMaps, this.#locate(key));
+    const object = await this.#location.kube.get(configMaps, this.#locate(key));
     if (object) return this.#note(key, object);
     this.#seen.delete(key);
     return { state: "absent" };
@@ -183,30 +184,30 @@ export class StateStore<T> {
   }
 
   #locate(key: string): { namespace: string; name: string } {
-    const { namespace, owner } = this.#place;
+    const { namespace, owner } = this.#location;
     return { namespace, name: `ballast-${this.#format.name}-${nameFrom(key || owner, [owner, key])}` };
   }
 }
 
 /** The only record of its format that a shard has. */
 export class StateRecord<T> {
-  readonly #family: StateStore<T>;
+  readonly #store: StateStore<T>;
 
-  constructor(place: StateLocation, format: StateFormat<T>) {
-    this.#family = new StateStore(place, format);
+  constructor(location: StateLocation, format: StateFormat<T>) {
+    this.#store = new StateStore(location, format);
   }
 
   read(): Promise<Stored<T>> {
-    return this.#family.read("");
+    return this.#store.read("");
   }
 
   /** @throws StateRefusedError */
   write(value: T): Promise<void> {
-    return this.#family.write("", value);
+    return this.#store.write("", value);
   }
 
   delete(): Promise<void> {
-    return this.#family.delete("");
+    return this.#store.delete("");
   }
 }
 

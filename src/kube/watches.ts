@@ -30,7 +30,7 @@ interface Registration {
 const defaultTiming: WatchTiming = { watchSeconds: 30, graceMs: 10_000, backoff: { baseMs: 100, maxMs: 15_000 } };
 
 interface Shared {
-  readonly feeds: Map<string, Reflector>;
+  readonly reflectors: Map<string, Reflector>;
   readonly caches: Map<Cache<unknown>, Registration>;
   readonly lists: Counter<"resource"> | undefined;
   running?: AbortSignal;
@@ -38,7 +38,7 @@ interface Shared {
 
 function share(metrics: Registry | undefined): Shared {
   const caches: Shared["caches"] = new Map();
-  return { feeds: new Map(), caches, lists: metrics && registerMetrics(metrics, caches) };
+  return { reflectors: new Map(), caches, lists: metrics && registerMetrics(metrics, caches) };
 }
 
 /** The process's caches. Those of the same kind and scope share one list and watch. */
@@ -72,8 +72,8 @@ export class Watches {
       !!metadataOnly,
     ]);
     const log = this.#options.log.child({ resource: name, namespace });
-    const shared = this.#shared.feeds.get(id);
-    const feed =
+    const shared = this.#shared.reflectors.get(id);
+    const reflector =
       shared ??
       new Reflector({
         client: this.#options.client,
@@ -86,18 +86,18 @@ export class Watches {
     const cache: TransformedCache<T, Kept> = new TransformedCache(trim, log, () => {
       if (!this.#caches.delete(cache)) return;
       this.#shared.caches.delete(cache);
-      feed.detach(cache);
-      if (feed.unused) this.#shared.feeds.delete(id);
+      reflector.detach(cache);
+      if (reflector.unused) this.#shared.reflectors.delete(id);
     });
     cache.onState(() => {
       for (const check of this.#waiters) check();
     });
-    this.#shared.feeds.set(id, feed);
+    this.#shared.reflectors.set(id, reflector);
     this.#caches.set(cache, { resource: name, optional });
     this.#shared.caches.set(cache, { resource: name, optional });
-    feed.attach(cache, optional);
+    reflector.attach(cache, optional);
     if (this.#shared.running?.aborted) cache.stop();
-    else if (this.#shared.running && !shared) feed.start();
+    else if (this.#shared.running && !shared) reflector.start();
     return cache;
   }
 
@@ -121,7 +121,7 @@ export class Watches {
     };
     signal.addEventListener("abort", stop, { once: true });
     if (signal.aborted) stop();
-    for (const feed of this.#shared.feeds.values()) feed.start();
+    for (const reflector of this.#shared.reflectors.values()) reflector.start();
   }
 
   /** Waits until every cache has been listed. False when the watches or `signal` stopped first. */

@@ -59,9 +59,9 @@ export interface Controller {
   /** Runs on every replica once the caches are synced, before it campaigns. */
   ready?(): Promise<void>;
   /** Why it must not take its Lease now, with the remedy. Asked again until there is no reason. */
-  objection?(): Promise<string | undefined>;
+  blocker?(): Promise<string | undefined>;
   /** Works until the term's signal aborts. Called again for each later term. */
-  lead(term: LeaderContext): Promise<void>;
+  lead(leading: LeaderContext): Promise<void>;
 }
 
 /** One spell as the leader. Every write that it offers is refused once the Lease may be someone else's. */

@@ -12,7 +12,7 @@ export interface Invocation {
   readonly options: CommonOptions;
   readonly positionals: readonly string[];
   /** Those that `--controllers` selects. */
-  readonly halves: readonly ControllerDefinition[];
+  readonly controllers: readonly ControllerDefinition[];
 }
 
 /**
@@ -21,26 +21,26 @@ export interface Invocation {
  */
 export function readInvocation(
   args: readonly string[],
-  halves: readonly ControllerDefinition[],
+  controllers: readonly ControllerDefinition[],
   own: { readonly flags?: FlagTable; readonly shortNames?: Readonly<Record<string, string>> } = {},
 ): Invocation {
-  const tables = [commonFlags, ...halves.map((half) => half.flags), own.flags ?? {}];
+  const tables = [commonFlags, ...controllers.map((controller) => controller.flags), own.flags ?? {}];
   const { flags: given, positionals } = splitCommandLine(args, tables, own.shortNames);
   const options = readFlags(commonFlags, given);
   const givenGates = new Map(Object.entries(options("feature-gates")).map(([name, value]) => [name, [value]]));
-  const knownGates = new Set(halves.flatMap((half) => Object.keys(half.gates)));
+  const knownGates = new Set(controllers.flatMap((controller) => Object.keys(controller.gates)));
   for (const name of givenGates.keys()) {
     if (!knownGates.has(name)) throw unknownName("feature gate", name, knownGates);
   }
-  for (const half of halves) {
-    readFlags(half.flags, given);
-    readFlags(half.gates, givenGates, (name) => `--feature-gates ${name}`);
+  for (const controller of controllers) {
+    readFlags(controller.flags, given);
+    readFlags(controller.gates, givenGates, (name) => `--feature-gates ${name}`);
   }
   if (options("controllers").length === 0) {
     throw new UserError("--controllers names no controller. Write load-balancers, autoscaler or both.");
   }
-  const selected = halves.filter((half) => options("controllers").includes(half.name));
-  return { given, givenGates, options, positionals, halves: selected };
+  const selected = controllers.filter((controller) => options("controllers").includes(controller.name));
+  return { given, givenGates, options, positionals, controllers: selected };
 }
 
 export function logLevelOf(options: CommonOptions): LogLevel {

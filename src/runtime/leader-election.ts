@@ -13,39 +13,41 @@ const windDownMs = seconds(15);
 const flushMs = seconds(5);
 
 /** Leads whenever it may, until shutdown. It rejects only when the half's own `lead` does. */
-export async function runWithLeaderElection(half: Controller, context: ControllerContext): Promise<void> {
+export async function runWithLeaderElection(controller: Controller, context: ControllerContext): Promise<void> {
   const { signal, log } = context;
   const dryRun = context.options("dry-run");
-  if (dryRun || !half.lease.enabled) {
+  if (dryRun || !controller.lease.enabled) {
     // A dry run is meant to stand beside the controller that a half would object to.
-    if (!dryRun) await waitUntilUnblocked(half, context);
-    if (!signal.aborted) await runAsLeader(half, context, withoutLease());
+    if (!dryRun) await waitUntilUnblocked(controller, context);
+    if (!signal.aborted) await runAsLeader(controller, context, withoutLease());
     return;
   }
   const kube = context.kube.dedicated();
-  const election = new LeaderElector({ ...half.lease, kube, log, objection: async () => half.objection?.() });
+  const elector = new LeaderElector({ ...controller.lease, kube, log, blocker: async () => controller.blocker?.() });
   const help = "1 while this replica holds the Lease.";
-  const leading = sharedGauge(context.metrics, "leader_election_master_status", help, ["name"]).labels(half.lease.name);
+  const leading = sharedGauge(context.metrics, "leader_election_master_status", help, ["name"]).labels(
+    controller.lease.name,
+  );
   try {
     for (;;) {
       leading.set(0);
-      const tenure = await election.campaign(signal);
-      if (!tenure) return;
+      const lease = await elector.acquire(signal);
+      if (!lease) return;
       leading.set(1);
-      await runAsLeader(half, context, tenure);
+      await runAsLeader(controller, context, lease);
     }
   } finally {
     kube.close();
   }
 }
 
-async function waitUntilUnblocked(half: Controller, { log, signal }: ControllerContext): Promise<void> {
+async function waitUntilUnblocked(controller: Controller, { log, signal }: ControllerContext): Promise<void> {
   for (let said: string | undefined; !signal.aborted; ) {
-    const objection = await half.objection?.().catch(messageOf);
-    if (objection === undefined) return;
-    if (objection !== said) log.warn(objection);
-    said = objection;
-    await sleep(monotonicClock, half.lease.retryMs ?? leaseDefaults.retryMs, signal);
+    const blocker = await controller.blocker?.().catch(messageOf);
+    if (blocker === undefined) return;
+    if (blocker !== said) log.warn(blocker);
+    said = blocker;
+    await sleep(monotonicClock, controller.lease.retryMs ?? leaseDefaults.retryMs, signal);
   }
 }
 
@@ -56,39 +58,40 @@ function withoutLease(): HeldLease {
 }
 
 /** At shutdown the Lease is kept until the work in hand has ended and has been recorded. */
-async function runAsLeader(half: Controller, context: ControllerContext, tenure: HeldLease): Promise<void> {
+async function runAsLeader(controller: Controller, context: ControllerContext, lease: HeldLease): Promise<void> {
   const { aws, clock, log, metrics, namespace } = context;
   const dryRun = context.options("dry-run");
-  const term = childAbortController(context.signal);
-  const { signal } = term;
-  const { predecessorAt, followsAnother } = tenure;
-  void aborted(tenure.signal).then(() => term.abort());
-  const mayWrite = (): boolean => !dryRun && tenure.mayWrite();
+  const leading = childAbortController(context.signal);
+  const { signal } = leading;
+  const { predecessorAt, followsAnother } = lease;
+  void aborted(lease.signal).then(() => leading.abort());
+  const mayWrite = (): boolean => !dryRun && lease.mayWrite();
   const kube = context.kube.guarded(mayWrite);
-  const journal = new Journal({ kube, namespace, owner: half.lease.name }, { clock, log });
-  const recorder = new EventRecorder({ kube, component: half.eventSource, clock, log, metrics, signal });
+  const journal = new Journal({ kube, namespace, owner: controller.lease.name }, { clock, log });
+  const recorder = new EventRecorder({ kube, component: controller.eventSource, clock, log, metrics, signal });
   const reporter = new Reporter({ events: dryRun ? eventsToLog(log) : recorder, clock, log, metrics, signal });
   const executor = new Executor({ aws, log, metrics, mayWrite, journal });
 
   const work = (async (): Promise<void> => {
-    if (!signal.aborted) await half.lead({ signal, dryRun, predecessorAt, followsAnother, kube, executor, reporter });
+    if (!signal.aborted)
+      await controller.lead({ signal, dryRun, predecessorAt, followsAnother, kube, executor, reporter });
     await aborted(signal);
   })();
   try {
     await Promise.race([work, aborted(signal)]);
   } catch (error) {
     // The fence closes before the signal aborts, and whatever then fails is no fault of the half's.
-    if (tenure.mayWrite() && !signal.aborted) throw error;
+    if (lease.mayWrite() && !signal.aborted) throw error;
     log.debug({ err: error }, "the term ended in mid-work");
   } finally {
-    term.abort();
+    leading.abort();
     const ended = await endsWithin(monotonicClock, windDownMs, work);
     await endsWithin(monotonicClock, flushMs, Promise.all([journal.close(), recorder.flush()]));
     if (ended) {
-      await tenure.release();
+      await lease.release();
     } else {
       log.warn("work was still under way when the term ended; it can write nothing more");
-      tenure.abandon();
+      lease.abandon();
     }
   }
 }

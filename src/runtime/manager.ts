@@ -17,7 +17,7 @@ import { measureProcess } from "./process-metrics.ts";
 export interface ManagerOptions {
   /** What follows `ballast run`. */
   readonly args: readonly string[];
-  readonly halves: readonly ControllerDefinition[];
+  readonly controllers: readonly ControllerDefinition[];
   readonly signal: AbortSignal;
   /** For everything but Leases and watches, which keep real time. */
   readonly clock?: Clock;
@@ -29,13 +29,13 @@ export interface ManagerOptions {
  * Runs until `signal` aborts, and resolves once the Leases are released and the connections closed.
  * @throws UserError for whatever stops start-up and is the user's to mend
  */
-export async function runManager({ args, halves, signal, ...given }: ManagerOptions): Promise<void> {
-  const invocation = readInvocation(args, halves);
+export async function runManager({ args, controllers, signal, ...given }: ManagerOptions): Promise<void> {
+  const invocation = readInvocation(args, controllers);
   const [stray] = invocation.positionals;
   if (stray !== undefined) {
     throw new UserError(`Unexpected argument ${quote(stray)}. ballast run takes only flags, as in --name=value.`);
   }
-  for (const half of invocation.halves) half.check?.(invocation);
+  for (const controller of invocation.controllers) controller.check?.(invocation);
   const log = given.log ?? createLogger(logLevelOf(invocation.options));
   const dryRun = invocation.options("dry-run");
   const life = childAbortController(signal);
@@ -43,7 +43,7 @@ export async function runManager({ args, halves, signal, ...given }: ManagerOpti
     const context = await openContext(invocation, { ...given, log, signal: life.signal, readOnly: dryRun });
     try {
       log.info({ version, kubernetes: context.kube.server, region: context.aws.region, dryRun }, "starting");
-      await runControllers(invocation.halves, context, life);
+      await runControllers(invocation.controllers, context, life);
     } finally {
       context.close();
     }
@@ -63,20 +63,20 @@ async function runControllers(
 ): Promise<void> {
   const { signal } = shared;
   measureProcess(shared.metrics, shared.options("lag-sample-interval"), signal);
-  const running: { half: Controller; context: ControllerContext }[] = [];
+  const running: { controller: Controller; context: ControllerContext }[] = [];
   for (const definition of definitions) {
     // Each half waits for its own caches alone, so that a kind which one cannot read does not stop the other.
     const context = { ...shared, watches: shared.watches.part(), log: shared.log.child({ half: definition.name }) };
-    const half = await definition.create(context);
-    if (!half) continue;
-    running.push({ half, context });
-    for (const endpoint of half.endpoints) await serveEndpoint(endpoint, signal);
+    const controller = await definition.create(context);
+    if (!controller) continue;
+    running.push({ controller, context });
+    for (const endpoint of controller.endpoints) await serveEndpoint(endpoint, signal);
   }
   shared.watches.start(signal);
-  const work = running.map(async ({ half, context }) => {
+  const work = running.map(async ({ controller, context }) => {
     if (!(await context.watches.synced(signal))) return;
-    await half.ready?.();
-    await runWithLeaderElection(half, context);
+    await controller.ready?.();
+    await runWithLeaderElection(controller, context);
   });
   try {
     await Promise.all([...work, stayUp(signal)]);

@@ -36,11 +36,11 @@ export class BackendGroup {
 
   /** Its ID if it exists, and the write that it needs, if any. */
   inspect(aws: AwsClients): Promise<{ id?: string; step?: Step }> {
-    return this.#turns.take("", () => this.#inspect(aws));
+    return this.#turns.run("", () => this.#inspect(aws));
   }
 
   ensure(aws: AwsClients, perform: (step: Step) => Promise<CreateResult>): Promise<string> {
-    return this.#turns.take("", async () => {
+    return this.#turns.run("", async () => {
       const { id, step: needed } = await this.#inspect(aws);
       if (!needed) return id ?? "";
       this.forget();
@@ -57,7 +57,7 @@ export class BackendGroup {
     isNeeded: () => boolean,
     perform: (step: Step) => Promise<CreateResult>,
   ): Promise<Wait | undefined> {
-    return this.#turns.take("", async () => {
+    return this.#turns.run("", async () => {
       const group = this.#settings.flag("backend-security-group") || isNeeded() ? undefined : await this.#find(aws);
       if (!group) return undefined;
       const wait = inUse(group, await readDependents(aws, group.id));

@@ -90,7 +90,7 @@ export class StepExecutor {
         );
         return { id: "" };
       case "CreateLoadBalancer":
-        return this.#namesInFlight.take(write.input.name, async () => {
+        return this.#namesInFlight.run(write.input.name, async () => {
           const namesake = (await balancerNamed(this.#reader.deps.context.aws.reads, write.input.name))
             ?.LoadBalancerArn;
           if (namesake) await this.#checkOwner(namesake, change, stack);

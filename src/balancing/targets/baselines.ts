@@ -11,24 +11,24 @@ const format: StateFormat<string[]> = { name: "drift-baseline", version: 1, sche
  * them. With these, a new leader tells drift from a change that it missed. Without them it takes AWS as it finds it.
  */
 export class Baselines {
-  readonly #scope: TargetsDeps;
-  readonly #family: StateStore<string[]>;
+  readonly #deps: TargetsDeps;
+  readonly #store: StateStore<string[]>;
   readonly #isKept: boolean;
   /** By the target group's ARN, or the security group's ID. */
   readonly #known = new Map<string, readonly string[]>();
 
-  constructor(scope: TargetsDeps, term: LeaderContext) {
-    this.#scope = scope;
-    this.#family = new StateStore(stateLocationOf(scope, term.kube), format);
-    this.#isKept = scope.settings.flag("drift-repair") === "report";
+  constructor(deps: TargetsDeps, leader: LeaderContext) {
+    this.#deps = deps;
+    this.#store = new StateStore(stateLocationOf(deps, leader.kube), format);
+    this.#isKept = deps.settings.flag("drift-repair") === "report";
   }
 
   /** Records that nothing keeps current are deleted, or they would mislead a later leader. */
   load(): Promise<void> {
     return this.#attempt(async () => {
-      for (const [key, stored] of await this.#family.list()) {
-        const isInUse = key.startsWith("sg-") || this.#scope.caches.bindingsByGroup.get(key).length > 0;
-        if (!this.#isKept || !isInUse) await this.#family.delete(key);
+      for (const [key, stored] of await this.#store.list()) {
+        const isInUse = key.startsWith("sg-") || this.#deps.caches.bindingsByGroup.get(key).length > 0;
+        if (!this.#isKept || !isInUse) await this.#store.delete(key);
         else if (stored.state === "read") this.#known.set(key, stored.value);
       }
     });
@@ -42,18 +42,18 @@ export class Baselines {
     if (!this.#isKept) return;
     const value = [...items()].sort();
     this.#known.set(key, value);
-    await this.#attempt(() => this.#family.write(key, value));
+    await this.#attempt(() => this.#store.write(key, value));
   }
 
   async forget(key: string): Promise<void> {
-    if (this.#known.delete(key)) await this.#attempt(() => this.#family.delete(key));
+    if (this.#known.delete(key)) await this.#attempt(() => this.#store.delete(key));
   }
 
   /** Targets matter more than this record. */
   async #attempt(work: () => Promise<void>): Promise<void> {
     await work().catch((error: unknown) => {
       const level = this.#isKept ? "warn" : "debug";
-      this.#scope.log[level](
+      this.#deps.log[level](
         { error: messageOf(error) },
         "cannot keep the drift baseline, so a restart may repair drift",
       );

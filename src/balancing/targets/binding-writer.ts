@@ -30,17 +30,17 @@ export interface BindingStatus {
 
 /** All writes to a TargetGroupBinding. Each is skipped when it would change nothing, and in a dry run. */
 export class BindingWriter {
-  readonly #scope: TargetsDeps;
-  readonly #term: LeaderContext;
+  readonly #deps: TargetsDeps;
+  readonly #leader: LeaderContext;
 
-  constructor(scope: TargetsDeps, term: LeaderContext) {
-    this.#scope = scope;
-    this.#term = term;
+  constructor(deps: TargetsDeps, leader: LeaderContext) {
+    this.#deps = deps;
+    this.#leader = leader;
   }
 
   /** Upstream reads only a complete spec, so defaults are stored for the day that it takes over again. */
   async storeDefaults(binding: Binding): Promise<Binding> {
-    const stored = this.#scope.caches.bindings.get(keyOf(binding))?.spec;
+    const stored = this.#deps.caches.bindings.get(keyOf(binding))?.spec;
     if (!stored || sameValue(stored, binding.spec)) return binding;
     const before = new Map(Object.entries(stored));
     const spec = filterRecord({ ...binding.spec }, (field, value) => typeof value === "string" && !before.get(field));
@@ -50,17 +50,17 @@ export class BindingWriter {
 
   /** False when the binding is gone, or is going without it. */
   async holdFinalizer(binding: Binding): Promise<boolean> {
-    if (this.#term.dryRun || binding.finalizers.includes(bindingFinalizer)) return true;
-    return addFinalizer(this.#term.kube, targetGroupBindings, binding, bindingFinalizer);
+    if (this.#leader.dryRun || binding.finalizers.includes(bindingFinalizer)) return true;
+    return addFinalizer(this.#leader.kube, targetGroupBindings, binding, bindingFinalizer);
   }
 
   async dropFinalizer(binding: Binding): Promise<void> {
-    if (!this.#term.dryRun) await removeFinalizer(this.#term.kube, targetGroupBindings, binding, bindingFinalizer);
+    if (!this.#leader.dryRun) await removeFinalizer(this.#leader.kube, targetGroupBindings, binding, bindingFinalizer);
   }
 
   /** Upstream skips AWS while its checkpoint matches the endpoints, which says nothing once we have changed targets. */
   async blankCheckpoint(binding: Binding): Promise<void> {
-    const { annotations } = this.#scope.caches.bindings.get(keyOf(binding)) ?? binding;
+    const { annotations } = this.#deps.caches.bindings.get(keyOf(binding)) ?? binding;
     if (!labelValue(annotations, checkpointAnnotation)) return;
     await this.#patch(binding, { metadata: { annotations: { [checkpointAnnotation]: "" } } });
   }
@@ -76,7 +76,7 @@ export class BindingWriter {
   async isDefinitionGoing(binding: Binding): Promise<boolean> {
     try {
       const name = qualifiedName(targetGroupBindings);
-      const definition = await this.#term.kube.get(customResourceDefinitions, { name });
+      const definition = await this.#leader.kube.get(customResourceDefinitions, { name });
       return definition === undefined || definition.metadata.deletionTimestamp !== undefined;
     } catch (error) {
       if (isForbidden(error)) return this.#refusesNewBindings(binding);
@@ -87,7 +87,7 @@ export class BindingWriter {
   /** Without the right to read the CRD, the server still says that it is going when it turns down a dry run. */
   async #refusesNewBindings({ namespace, name, spec }: Binding): Promise<boolean> {
     try {
-      await this.#term.kube.create(targetGroupBindings, { metadata: { namespace, name }, spec }, { dryRun: true });
+      await this.#leader.kube.create(targetGroupBindings, { metadata: { namespace, name }, spec }, { dryRun: true });
       return false;
     } catch (error) {
       if (!(error instanceof KubeError) || hasStatus(error, 429)) throw error;
@@ -97,7 +97,7 @@ export class BindingWriter {
 
   /** Raises the problems as Warnings, and shows the first in the Ready condition. */
   async publish(binding: Binding, { problems, isApplied, message }: BindingStatus): Promise<void> {
-    this.#term.reporter.report(`binding ${binding.uid}`, problems);
+    this.#leader.reporter.report(`binding ${binding.uid}`, problems);
     const [problem] = problems;
     const { generation, ready: before } = binding;
     const status = problem ? "False" : "True";
@@ -107,7 +107,7 @@ export class BindingWriter {
       reason: problem?.code ?? "Reconciled",
       message: problem ? describeProblem(problem) : message,
       observedGeneration: generation,
-      lastTransitionTime: before?.status === status ? before.lastTransitionTime : formatTime(this.#scope.clock.now()),
+      lastTransitionTime: before?.status === status ? before.lastTransitionTime : formatTime(this.#deps.clock.now()),
     };
     const observedGeneration = isApplied ? generation : binding.observedGeneration;
     if (sameValue(ready, before) && observedGeneration === binding.observedGeneration) return;
@@ -115,7 +115,7 @@ export class BindingWriter {
   }
 
   forget(binding: Binding): void {
-    this.#term.reporter.report(`binding ${binding.uid}`, []);
+    this.#leader.reporter.report(`binding ${binding.uid}`, []);
   }
 
   async #patch(
@@ -123,11 +123,11 @@ export class BindingWriter {
     patch: { metadata?: object; spec?: object; status?: object },
     subresource?: string,
   ): Promise<RawBinding | undefined> {
-    if (this.#term.dryRun) return undefined;
+    if (this.#leader.dryRun) return undefined;
     const body = { ...patch, metadata: { ...patch.metadata, uid: binding.uid } };
-    const after = await unlessNotFound(this.#term.kube.patch(targetGroupBindings, binding, body, { subresource }));
+    const after = await unlessNotFound(this.#leader.kube.patch(targetGroupBindings, binding, body, { subresource }));
     // The next turn would otherwise see the old object, and write again.
-    if (after) await this.#scope.caches.bindings.seen(after.metadata.resourceVersion, 500);
+    if (after) await this.#deps.caches.bindings.seen(after.metadata.resourceVersion, 500);
     return after;
   }
 }

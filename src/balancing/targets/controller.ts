@@ -25,23 +25,23 @@ const intentOf = (binding: Binding | undefined): unknown =>
 
 /** One term's work: turns every change in the caches into a turn for the target groups that it concerns. */
 export class BindingController {
-  readonly #crew: LeaderDeps;
+  readonly #deps: LeaderDeps;
   readonly #groups = new Map<string, TargetGroupReconciler>();
   readonly #queue: WorkQueue;
   /** Keyed by the `namespace/name` of a binding that does not exist. */
   readonly #unboundGates: WorkQueue;
 
-  constructor(scope: TargetsDeps, term: LeaderContext) {
-    const { clock, log, metrics, settings } = scope;
-    const baselines = new Baselines(scope, term);
-    this.#crew = {
-      ...scope,
-      term,
+  constructor(deps: TargetsDeps, leader: LeaderContext) {
+    const { clock, log, metrics, settings } = deps;
+    const baselines = new Baselines(deps, leader);
+    this.#deps = {
+      ...deps,
+      leader,
       baselines,
-      bindings: new BindingWriter(scope, term),
-      gates: new GateWriter(scope, term),
-      rules: new NodeRuleReconciler(scope, term, baselines, (binding) => this.#onRulesOutcome(binding)),
-      ranges: new VpcRanges(scope),
+      bindings: new BindingWriter(deps, leader),
+      gates: new GateWriter(deps, leader),
+      rules: new NodeRuleReconciler(deps, leader, baselines, (binding) => this.#onRulesOutcome(binding)),
+      ranges: new VpcRanges(deps),
       routine: pLimit(2),
       polling: new Set(),
     };
@@ -49,7 +49,7 @@ export class BindingController {
       name: "targetGroupBinding",
       workers: settings.flag("targetgroupbinding-max-concurrent-reconciles"),
       backoff: { baseMs: 250, maxMs: settings.flag("targetgroupbinding-max-exponential-backoff-delay") },
-      handle: (key, context) => this.#turn(key, context),
+      handle: (key, context) => this.#reconcile(key, context),
       onError: (key) => {
         if (this.#groups.get(key)?.isAwaited) this.#queue.addAfter(key, retryWhileAwaitedMs);
       },
@@ -57,13 +57,13 @@ export class BindingController {
       log,
       metrics,
     });
-    const handle = async (key: string): Promise<Requeue | undefined> => this.#judgeUnbound(key);
+    const handle = async (key: string): Promise<Requeue | undefined> => this.#evaluateUnbound(key);
     this.#unboundGates = new WorkQueue({ name: "unbound-gates", workers: 1, clock, log, metrics, handle });
   }
 
   async run(): Promise<void> {
-    const { caches, term, gates, rules, ranges, vpcId } = this.#crew;
-    await this.#crew.baselines.load();
+    const { caches, leader, gates, rules, ranges, vpcId } = this.#deps;
+    await this.#deps.baselines.load();
     const subscriptions = this.#subscribe();
     for (const binding of caches.bindings.values()) {
       const isSettled = binding.observedGeneration === binding.generation && binding.ready?.status !== "False";
@@ -73,21 +73,21 @@ export class BindingController {
     for (const pod of caches.podCache.values()) this.#wakeGates(pod, "normal");
     // So that the first registration does not wait for it. A failure is met again, and reported, there.
     if (caches.bindingsByTargetType.get("ip").length > 0) ranges.cidrsOf(vpcId, 0).catch(() => {});
-    const swept = {
+    const hooks = {
       isAwake: (key: string): boolean => this.#groups.get(key)?.isAwake ?? false,
       audit: (key: string): Promise<void> => this.#audit(key),
       wake: (key: string): void => this.#wake(caches.bindingsByGroup.get(key), "background"),
     };
     try {
-      const queues = [this.#queue, this.#unboundGates].map((queue) => queue.run(term.signal));
-      await Promise.all([...queues, gates.run(), rules.run(), resync(this.#crew, swept)]);
+      const queues = [this.#queue, this.#unboundGates].map((queue) => queue.run(leader.signal));
+      await Promise.all([...queues, gates.run(), rules.run(), resync(this.#deps, hooks)]);
     } finally {
       for (const unsubscribe of subscriptions) unsubscribe();
     }
   }
 
   #subscribe(): (() => void)[] {
-    const { caches, rules } = this.#crew;
+    const { caches, rules } = this.#deps;
     const wakeService = (key: string): void => this.#wake(caches.bindingsByService.get(key), "urgent");
     // What was undecidable while a cache was behind can be decided now.
     const onRecovery = (state: string): void => {
@@ -117,7 +117,7 @@ export class BindingController {
   }
 
   #groupOf(key: string): TargetGroupReconciler {
-    const group = this.#groups.get(key) ?? new TargetGroupReconciler(key, this.#crew);
+    const group = this.#groups.get(key) ?? new TargetGroupReconciler(key, this.#deps);
     this.#groups.set(key, group);
     return group;
   }
@@ -130,7 +130,7 @@ export class BindingController {
   }
 
   #wakeSlices(slices: readonly (Slice | undefined)[]): void {
-    const bindings = slices.flatMap((slice) => (slice ? this.#crew.caches.bindingsByService.get(slice.service) : []));
+    const bindings = slices.flatMap((slice) => (slice ? this.#deps.caches.bindingsByService.get(slice.service) : []));
     this.#wake(
       bindings.filter(({ spec }) => spec.targetType === "ip"),
       "urgent",
@@ -140,23 +140,23 @@ export class BindingController {
   #wakeGates({ namespace, waiting }: TargetPod, priority: Priority): void {
     for (const gate of waiting?.gates ?? []) {
       const key = keyOf({ namespace, name: gate.binding });
-      const binding = this.#crew.caches.bindings.get(key);
+      const binding = this.#deps.caches.bindings.get(key);
       if (binding && !isFinalized(binding)) this.#wake([binding], priority);
       else this.#unboundGates.add(key);
     }
   }
 
   #onNode(name: string, now: TargetNode | undefined, before: TargetNode | undefined): void {
-    const { caches } = this.#crew;
+    const { caches } = this.#deps;
     // One node concerns every instance group at once, and must not put them all ahead of a terminating pod.
     this.#wake(caches.bindingsByTargetType.get("instance"), "normal");
     if (now?.ready !== before?.ready) this.#wakeSlices(caches.unreadySlicesByNode.get(name));
-    const withdrawn = [now, before].flatMap((node) => [...(node?.withdrawn?.keys() ?? [])]);
-    this.#wakeSlices(withdrawn.flatMap((pod) => caches.slicesByPod.get(pod)));
+    const deregistered = [now, before].flatMap((node) => [...(node?.deregisteredPods?.keys() ?? [])]);
+    this.#wakeSlices(deregistered.flatMap((pod) => caches.slicesByPod.get(pod)));
   }
 
   #onBinding(now: Binding | undefined, before: Binding | undefined): void {
-    const { rules, bindings, gates, term } = this.#crew;
+    const { rules, bindings, gates, leader } = this.#deps;
     if (isDeepStrictEqual(intentOf(now), intentOf(before)) && now?.finalizers.length === before?.finalizers.length)
       return;
     if (before && (!now || isFinalized(now))) this.#unboundGates.add(keyOf(before));
@@ -168,7 +168,7 @@ export class BindingController {
     // Upstream's CRD leaves this to a webhook.
     if (now && before?.spec.targetGroupARN && before.spec.targetGroupARN !== now.spec.targetGroupARN) {
       const message = `The binding no longer names ${describeGroup(before)}, whose targets stay as they are. Deregister them, or bind that group again.`;
-      term.reporter.warn(now, "TargetGroupChanged", message);
+      leader.reporter.warn(now, "TargetGroupChanged", message);
     }
     this.#wake(
       [before, now].filter((binding) => binding !== undefined),
@@ -183,30 +183,30 @@ export class BindingController {
   }
 
   async #audit(key: string): Promise<void> {
-    if (this.#crew.caches.bindingsByGroup.get(key).length === 0) return;
+    if (this.#deps.caches.bindingsByGroup.get(key).length === 0) return;
     const group = this.#groupOf(key);
     await group.audit();
     group.isAwake = true;
     this.#queue.add(key, "background");
   }
 
-  async #turn(key: string, { priority }: WorkContext): Promise<Requeue | undefined> {
-    if (this.#crew.caches.bindingsByGroup.get(key).length > 0) return this.#groupOf(key).turn(priority);
+  async #reconcile(key: string, { priority }: WorkContext): Promise<Requeue | undefined> {
+    if (this.#deps.caches.bindingsByGroup.get(key).length > 0) return this.#groupOf(key).reconcile(priority);
     this.#groups.delete(key);
-    this.#crew.polling.delete(key);
-    await this.#crew.baselines.forget(key);
+    this.#deps.polling.delete(key);
+    await this.#deps.baselines.forget(key);
     return undefined;
   }
 
   /** Nothing announces that a binding is no longer wanted, so this looks again for as long as a pod waits. */
-  #judgeUnbound(key: string): Requeue | undefined {
-    const { caches, gates, wantedBindings } = this.#crew;
+  #evaluateUnbound(key: string): Requeue | undefined {
+    const { caches, gates, expectedBindings } = this.#deps;
     const pods = caches.podsByWaitingGate.get(key);
     const binding = caches.binding(key);
     const [namespace = "", name = ""] = key.split("/");
     if (pods.length === 0 || (typeof binding === "object" && !isFinalized(binding))) return undefined;
-    const isAwaited = binding === "unread" || wantedBindings(namespace).some((wanted) => wanted.name === name);
-    for (const pod of pods) gates.set(pod, name, unboundGateOf(this.#crew, pod, name, isAwaited));
+    const isAwaited = binding === "unread" || expectedBindings(namespace).some((expected) => expected.name === name);
+    for (const pod of pods) gates.set(pod, name, unboundGateOf(this.#deps, pod, name, isAwaited));
     return { againInMs: 1000 };
   }
 }

@@ -19,7 +19,7 @@ export interface TargetsDeps
   /** `--paused` */
   readonly isPaused: boolean;
   readonly caches: TargetCaches;
-  readonly wantedBindings: (namespace: string) => readonly ExpectedBinding[];
+  readonly expectedBindings: (namespace: string) => readonly ExpectedBinding[];
 }
 
 export function stateLocationOf({ namespace, settings }: TargetsDeps, kube: KubeClient): StateLocation {

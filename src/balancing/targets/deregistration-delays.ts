@@ -20,19 +20,19 @@ const secondsOf = ({ drainSeconds }: ExpectedBinding): number => drainSeconds ??
 
 /** The deregistration delays of a namespace's groups. Every replica knows them, and never waits for AWS to answer. */
 export class DeregistrationDelays {
-  readonly #scope: TargetsDeps;
+  readonly #deps: TargetsDeps;
   readonly #declared: (namespace: string) => readonly ExpectedBinding[];
   /** By binding, for the groups that no Ingress or Service describes. */
   readonly #read = new Map<string, { seconds: number | undefined; askedAt: number }>();
 
-  constructor(scope: TargetsDeps, declared: (namespace: string) => readonly ExpectedBinding[]) {
-    this.#scope = scope;
+  constructor(deps: TargetsDeps, declared: (namespace: string) => readonly ExpectedBinding[]) {
+    this.#deps = deps;
     this.#declared = declared;
   }
 
   /** Reads ahead of the first pod, in the namespaces that have opted in. */
   start(): void {
-    const { bindings, bindingsByNamespace, preStopInjection } = this.#scope.caches;
+    const { bindings, bindingsByNamespace, preStopInjection } = this.#deps.caches;
     const readAhead = (binding: Binding): void => {
       const isHandWritten = !stackOfLabels(binding.labels) && binding.spec.targetType === "ip";
       if (isHandWritten && preStopInjection.get(binding.namespace) === "enabled") this.#lastRead(binding);
@@ -43,7 +43,7 @@ export class DeregistrationDelays {
   }
 
   in(namespace: string): DeregistrationDelay[] {
-    const { caches } = this.#scope;
+    const { caches } = this.#deps;
     const selectorOf = ({ name }: { name: string }): DeregistrationDelay["selector"] =>
       caches.services.get(`${namespace}/${name}`)?.spec.selector;
     const declared = this.#declared(namespace);
@@ -82,7 +82,7 @@ export class DeregistrationDelays {
   /** Its own Service, and for an Ingress any other with the port that it names, as in a blue-green switch. */
   #alternatesOf(namespace: string, { serviceRef, protocol }: ExpectedBinding): DeregistrationDelay["selector"][] {
     const isSwitchable = balancerTypeFor(protocol) === "application";
-    return this.#scope.caches.servicesByNamespace
+    return this.#deps.caches.servicesByNamespace
       .get(namespace)
       .filter(
         (one) => one.name === serviceRef.name || (isSwitchable && findServicePort(one, serviceRef.port, undefined)),
@@ -92,7 +92,7 @@ export class DeregistrationDelays {
 
   /** Asks again in the background, if the answer is old. */
   #lastRead(binding: Binding): number | undefined {
-    const { clock, aws, log } = this.#scope;
+    const { clock, aws, log } = this.#deps;
     const TargetGroupArn = binding.spec.targetGroupARN;
     const known = this.#read.get(keyOf(binding));
     if (!TargetGroupArn || (known && clock.now() - known.askedAt < freshMs)) return known?.seconds;

@@ -15,13 +15,13 @@ export interface TargetsReading extends Pick<GroupReading, "obstacle" | "targets
 
 export function gatesOf(
   { caches, clock }: TargetsDeps,
-  wish: DesiredTargets,
+  desired: DesiredTargets,
   reading: TargetsReading,
 ): EvaluatedGate[] {
-  const { binding } = wish;
+  const { binding } = desired;
   const facts = { ...reading, service: caches.service(serviceKeyOf(binding)), now: clock.now() };
-  const gates = evaluateGates(wish, caches.podsByWaitingGate.get(keyOf(binding)), facts);
-  return gates.length > 0 && caches.hasDefaultGates(binding.namespace) ? relaxGates(wish, gates, facts) : gates;
+  const gates = evaluateGates(desired, caches.podsByWaitingGate.get(keyOf(binding)), facts);
+  return gates.length > 0 && caches.hasDefaultGates(binding.namespace) ? relaxGates(desired, gates, facts) : gates;
 }
 
 export function unboundGateOf(
@@ -30,6 +30,6 @@ export function unboundGateOf(
   name: string,
   isAwaited: boolean,
 ): GateCondition {
-  const verdict = evaluateUnboundGate(pod, name, isAwaited, clock.now());
-  return caches.hasDefaultGates(pod.namespace) ? relaxUnboundGate(pod, verdict, clock.now()) : verdict;
+  const condition = evaluateUnboundGate(pod, name, isAwaited, clock.now());
+  return caches.hasDefaultGates(pod.namespace) ? relaxUnboundGate(pod, condition, clock.now()) : condition;
 }

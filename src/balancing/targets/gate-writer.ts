@@ -13,7 +13,7 @@ import type { TargetsDeps } from "./deps.ts";
 interface GateWrite {
   readonly pod: TargetPod;
   readonly binding: string;
-  readonly verdict: GateCondition;
+  readonly condition: GateCondition;
 }
 
 const waitMetric = "awslbc_readiness_gate_ready_seconds";
@@ -32,16 +32,16 @@ function waitHistogram(registry: Registry): Histogram {
 
 /** Writes gates' conditions, from a queue of its own, so that a large rollout delays no target. A gate never closes again. */
 export class GateWriter {
-  readonly #scope: TargetsDeps;
-  readonly #term: LeaderContext;
+  readonly #deps: TargetsDeps;
+  readonly #leader: LeaderContext;
   readonly #queue: WorkQueue;
   readonly #waits: Histogram;
   readonly #orders = new Map<string, GateWrite>();
 
-  constructor(scope: TargetsDeps, term: LeaderContext) {
-    const { clock, log, metrics } = scope;
-    this.#scope = scope;
-    this.#term = term;
+  constructor(deps: TargetsDeps, leader: LeaderContext) {
+    const { clock, log, metrics } = deps;
+    this.#deps = deps;
+    this.#leader = leader;
     this.#waits = waitHistogram(metrics);
     const handle = (key: string): Promise<void> => this.#write(key);
     const backoff = { baseMs: 100, maxMs: 5000 };
@@ -49,23 +49,23 @@ export class GateWriter {
   }
 
   run(): Promise<void> {
-    return this.#queue.run(this.#term.signal);
+    return this.#queue.run(this.#leader.signal);
   }
 
-  set(pod: TargetPod, binding: string, verdict: GateCondition): void {
+  set(pod: TargetPod, binding: string, condition: GateCondition): void {
     const key = `${pod.uid} ${binding}`;
-    const order = { pod, binding, verdict };
+    const order = { pod, binding, condition };
     const earlier = this.#orders.get(key);
-    if (this.#term.dryRun || earlier?.verdict.open || !(earlier || this.#outdatedGate(order))) return;
+    if (this.#leader.dryRun || earlier?.condition.open || !(earlier || this.#outdatedGate(order))) return;
     this.#orders.set(key, order);
-    this.#queue.add(key, verdict.open ? "urgent" : "normal");
+    this.#queue.add(key, condition.open ? "urgent" : "normal");
   }
 
   /** On the binding too, since the pod's Events go with the pod. */
   warnOpenedEarly(pod: TargetPod, name: string, message: string): void {
-    const binding = this.#scope.caches.bindings.get(keyOf({ namespace: pod.namespace, name }));
+    const binding = this.#deps.caches.bindings.get(keyOf({ namespace: pod.namespace, name }));
     for (const subject of [refTo(pods, pod), binding].filter(isDefined)) {
-      this.#term.reporter.warn(subject, "ReadinessGateOpenedEarly", message);
+      this.#leader.reporter.warn(subject, "ReadinessGateOpenedEarly", message);
     }
   }
 
@@ -73,10 +73,10 @@ export class GateWriter {
     this.#waits.remove({ namespace, name });
   }
 
-  #outdatedGate({ pod, binding, verdict }: GateWrite): WaitingGate | undefined {
-    const current = this.#scope.caches.podCache.get(keyOf(pod));
+  #outdatedGate({ pod, binding, condition }: GateWrite): WaitingGate | undefined {
+    const current = this.#deps.caches.podCache.get(keyOf(pod));
     const gate = current?.uid === pod.uid ? current.waiting?.gates.find((one) => one.binding === binding) : undefined;
-    return verdict.open || gate?.reason !== verdict.reason || gate.message !== verdict.message ? gate : undefined;
+    return condition.open || gate?.reason !== condition.reason || gate.message !== condition.message ? gate : undefined;
   }
 
   async #write(key: string): Promise<void> {
@@ -86,27 +86,27 @@ export class GateWriter {
     if (this.#orders.get(key) === order) this.#orders.delete(key);
   }
 
-  async #patch({ pod, binding, verdict }: GateWrite, gate: WaitingGate): Promise<void> {
-    const { open, reason, message } = verdict;
-    const now = this.#scope.clock.now();
+  async #patch({ pod, binding, condition }: GateWrite, gate: WaitingGate): Promise<void> {
+    const { open, reason, message } = condition;
+    const now = this.#deps.clock.now();
     const lastTransitionTime = formatTime(open ? now : (gate.since ?? now));
-    const condition = {
+    const podCondition = {
       type: gatePrefix + binding,
       status: open ? "True" : "False",
       reason,
       message,
       lastTransitionTime,
     };
-    const body = { metadata: { uid: pod.uid }, status: { conditions: [condition] } };
+    const body = { metadata: { uid: pod.uid }, status: { conditions: [podCondition] } };
     try {
-      const after = await this.#term.kube.patch(pods, pod, body, { type: "strategic", subresource: "status" });
-      await this.#scope.caches.podCache.seen(after.metadata.resourceVersion, 1000);
+      const after = await this.#leader.kube.patch(pods, pod, body, { type: "strategic", subresource: "status" });
+      await this.#deps.caches.podCache.seen(after.metadata.resourceVersion, 1000);
     } catch (error) {
       // The server answers 422 to the UID of a pod that has been replaced under its name.
       if (isNotFound(error) || hasStatus(error, 422)) return;
       throw error;
     }
-    if (verdict.warning === "now") this.warnOpenedEarly(pod, binding, message);
+    if (condition.warning === "now") this.warnOpenedEarly(pod, binding, message);
     if (open && gate.since !== undefined) {
       this.#waits.observe({ namespace: pod.namespace, name: binding }, (now - gate.since) / 1000);
     }

@@ -20,7 +20,7 @@ export interface TargetsOptions {
   readonly vpcId: string;
   readonly services: Cache<ServiceObject>;
   /** The bindings that the Ingresses and Services of a namespace will get. Asked at every pod admission. */
-  readonly wantedBindings: (namespace: string) => readonly ExpectedBinding[];
+  readonly expectedBindings: (namespace: string) => readonly ExpectedBinding[];
   /** Those, and the ones that they have already. */
   readonly declaredBindings: (namespace: string) => readonly ExpectedBinding[];
 }
@@ -29,30 +29,30 @@ export interface TargetsOptions {
 export class Targets {
   readonly bindings: Cache<Binding>;
   /** What the `inspect` functions take. */
-  readonly scope: TargetsDeps;
-  readonly #drainTimes: DeregistrationDelays;
+  readonly deps: TargetsDeps;
+  readonly #delays: DeregistrationDelays;
   readonly #newServices: NewServices;
 
   constructor(
     context: ControllerContext,
-    { settings, vpcId, services, wantedBindings, declaredBindings }: TargetsOptions,
+    { settings, vpcId, services, expectedBindings, declaredBindings }: TargetsOptions,
   ) {
     const { clock, log, metrics, aws, kube, namespace } = context;
     const caches = new TargetCaches(context.watches, services, settings.flag("watch-namespace") || undefined);
     const isPaused = context.options("paused");
-    this.scope = { clock, log, metrics, aws, kube, namespace, settings, vpcId, isPaused, caches, wantedBindings };
+    this.deps = { clock, log, metrics, aws, kube, namespace, settings, vpcId, isPaused, caches, expectedBindings };
     this.bindings = caches.bindings;
-    this.#drainTimes = new DeregistrationDelays(this.scope, declaredBindings);
-    this.#newServices = new NewServices(this.scope, declaredBindings);
+    this.#delays = new DeregistrationDelays(this.deps, declaredBindings);
+    this.#newServices = new NewServices(this.deps, declaredBindings);
   }
 
-  lead(term: LeaderContext): Promise<void> {
-    return new BindingController(this.scope, term).run();
+  lead(leader: LeaderContext): Promise<void> {
+    return new BindingController(this.deps, leader).run();
   }
 
   /** Starts the reads that the pod webhook must not wait for. */
   prepareForPods(): void {
-    this.#drainTimes.start();
+    this.#delays.start();
     this.#newServices.start();
   }
 
@@ -60,12 +60,12 @@ export class Targets {
   async admitPod(request: AdmissionRequest): Promise<AdmissionResult> {
     await this.#newServices.awaitRoute(request);
     const facts: PreStopFacts = {
-      injectionIn: (namespace) => this.scope.caches.preStopInjection.get(namespace) ?? "default",
-      drainsIn: (namespace) => this.#drainTimes.in(namespace),
+      injectionIn: (namespace) => this.deps.caches.preStopInjection.get(namespace) ?? "default",
+      delaysIn: (namespace) => this.#delays.in(namespace),
       siblingSleep: (namespace, revision) =>
-        this.scope.caches.sleepingPodsByRevision.get(`${namespace}/${revision}`)[0]?.sleepSeconds,
+        this.deps.caches.sleepingPodsByRevision.get(`${namespace}/${revision}`)[0]?.sleepSeconds,
     };
-    const parts = [gateNewPod(this.scope, request), delayNewPod(facts, request)];
+    const parts = [gateNewPod(this.deps, request), delayNewPod(facts, request)];
     const patch = parts.flatMap((part) => part.patch ?? []);
     return { patch: patch.length > 0 ? patch : undefined, warnings: parts.flatMap((part) => part.warnings ?? []) };
   }

@@ -29,52 +29,52 @@ import { grantOperation, revokeOperation } from "./node-rules/writer.ts";
 
 export interface BindingReport {
   /** The targets that it should have. Its binding has the defaults filled in. */
-  readonly wish: DesiredTargets;
+  readonly desired: DesiredTargets;
   /** The group's registered targets. Undefined when they were not read, and `problems` says why. */
   readonly live: readonly LiveTarget[] | undefined;
   readonly changes: readonly Change[];
   readonly problems: readonly Problem[];
   /** The pods that wait at its gate. */
-  readonly gates: readonly { readonly pod: TargetPod; readonly verdict: GateCondition }[];
+  readonly gates: readonly { readonly pod: TargetPod; readonly condition: GateCondition }[];
 }
 
-function reportOn(scope: TargetsDeps, wish: DesiredTargets, obstacle: Problem | undefined): BindingReport {
-  const gates = gatesOf(scope, wish, { obstacle, targets: undefined, isFresh: false, healthOf: () => undefined });
-  return { wish, live: undefined, changes: [], problems: obstacle ? [obstacle] : [], gates };
+function reportOn(deps: TargetsDeps, desired: DesiredTargets, obstacle: Problem | undefined): BindingReport {
+  const gates = gatesOf(deps, desired, { obstacle, targets: undefined, isFresh: false, healthOf: () => undefined });
+  return { desired, live: undefined, changes: [], problems: obstacle ? [obstacle] : [], gates };
 }
 
-async function readGroup(scope: TargetsDeps, bindings: readonly Binding[], isEmpty: boolean): Promise<BindingReport[]> {
-  const { aws, caches, settings } = scope;
-  const asker = assignRoles(bindings, undefined, scope.isPaused).served.find(needsFacts);
-  const roles = assignRoles(bindings, asker && (await readGroupFacts(aws.reads, asker)), scope.isPaused);
-  const refused = roles.refused.map(({ binding, problem }) => reportOn(scope, noDesiredTargets(binding), problem));
-  const wishes = allDesiredTargets(roles, caches, settings.gate("EndpointsFailOpen"));
-  if (!wishes[0]) return refused;
-  const reader = new LiveTargets(scope.clock);
-  if (!isEmpty) await reader.read(aws.reads, wishes[0].binding);
+async function readGroup(deps: TargetsDeps, bindings: readonly Binding[], isEmpty: boolean): Promise<BindingReport[]> {
+  const { aws, caches, settings } = deps;
+  const asker = assignRoles(bindings, undefined, deps.isPaused).served.find(needsFacts);
+  const roles = assignRoles(bindings, asker && (await readGroupFacts(aws.reads, asker)), deps.isPaused);
+  const refused = roles.refused.map(({ binding, problem }) => reportOn(deps, noDesiredTargets(binding), problem));
+  const allDesired = allDesiredTargets(roles, caches, settings.gate("EndpointsFailOpen"));
+  if (!allDesired[0]) return refused;
+  const reader = new LiveTargets(deps.clock);
+  if (!isEmpty) await reader.read(aws.reads, allDesired[0].binding);
   const live = reader.targets ?? new Map<string, LiveTarget>();
-  const owned = await new TrackedTargets(stateLocationOf(scope, scope.kube)).ownedBy(
-    wishes.map(({ binding }) => binding),
+  const owned = await new TrackedTargets(stateLocationOf(deps, deps.kube)).ownedBy(
+    allDesired.map(({ binding }) => binding),
   );
   const maxTargets = settings.flag("max-targets-per-target-group");
   const mayServe = (target: Target): boolean => mayStillServe(target, caches);
-  const plan: TargetPlan = planTargets({ wishes, live, owned, maxTargets, canCover: () => false, mayServe });
-  const changes = planChanges(wishes, plan);
+  const plan: TargetPlan = planTargets({ allDesired, live, owned, maxTargets, canCover: () => false, mayServe });
+  const changes = planChanges(allDesired, plan);
   const healthOf = (target: Target): TargetHealth | undefined =>
     live.get(targetKey(target)) ?? (plan.overLimit.includes(target) ? overLimitHealth : undefined);
-  const active = wishes.filter((wish) => !roles.refused.some(({ binding }) => binding === wish.binding));
-  const reports = active.map((wish) => ({
-    wish,
-    gates: gatesOf(scope, wish, { obstacle: undefined, targets: [...live.values()], isFresh: !isEmpty, healthOf }),
+  const active = allDesired.filter((desired) => !roles.refused.some(({ binding }) => binding === desired.binding));
+  const reports = active.map((desired) => ({
+    desired,
+    gates: gatesOf(deps, desired, { obstacle: undefined, targets: [...live.values()], isFresh: !isEmpty, healthOf }),
     live: [...live.values()],
-    changes: changes.filter(({ subject }) => subject === wish.binding),
+    changes: changes.filter(({ subject }) => subject === desired.binding),
     problems: [
-      ...wish.problems,
-      ...keptProblems(wish, plan),
-      ...limitProblems(wish, plan),
-      ...zoneProblems(wish, live),
-      ...splitPortProblems(wish.binding, caches),
-      ...bindingWarnings(wish.binding),
+      ...desired.problems,
+      ...keptProblems(desired, plan),
+      ...limitProblems(desired, plan),
+      ...zoneProblems(desired, live),
+      ...splitPortProblems(desired.binding, caches),
+      ...bindingWarnings(desired.binding),
     ],
   }));
   return [...reports, ...refused];
@@ -85,16 +85,16 @@ async function readGroup(scope: TargetsDeps, bindings: readonly Binding[], isEmp
  * @param takesAsEmpty spares the read of a group that is yet to be made, or whose targets are of no interest
  */
 export async function inspectBindings(
-  scope: TargetsDeps,
+  deps: TargetsDeps,
   bindings: readonly Binding[],
   takesAsEmpty: (binding: Binding) => boolean = () => false,
 ): Promise<BindingReport[]> {
   const inspect = (group: readonly Binding[]): Promise<BindingReport[]> =>
-    readGroup(scope, group, group.every(takesAsEmpty)).catch((error: unknown) =>
+    readGroup(deps, group, group.every(takesAsEmpty)).catch((error: unknown) =>
       group.map((binding) => {
         const isGone = isAwsError(error, "TargetGroupNotFound");
         const problem = isGone ? groupGone(binding) : failureProblem("FailedReconcile", binding, error);
-        return reportOn(scope, noDesiredTargets(binding), problem);
+        return reportOn(deps, noDesiredTargets(binding), problem);
       }),
     );
   return (await mapLimited(groupBy(bindings, groupKeyOf).values(), inspect, 8)).flat();
@@ -102,47 +102,47 @@ export async function inspectBindings(
 
 /** The changes to node rules, given the reports on all bindings. A failed read throws an AwsError. */
 export async function inspectNodeRules(
-  scope: TargetsDeps,
+  deps: TargetsDeps,
   reports: readonly BindingReport[],
 ): Promise<{ changes: Change[]; problems: Problem[] }> {
-  const survey = new NetworkReader(scope);
-  await survey.complete(
-    scope.aws.reads.ec2,
-    reports.map(({ wish }) => wish),
+  const network = new NetworkReader(deps);
+  await network.complete(
+    deps.aws.reads.ec2,
+    reports.map(({ desired }) => desired),
   );
-  const needs = reports.map(({ wish, live }): RequiredRules => {
-    if (!live || isPaused(wish.binding)) return unresolvedRules(wish.binding);
-    return { ...survey.needOf(wish), isLeaving: wish.binding.isDeleting };
+  const allRequired = reports.map(({ desired, live }): RequiredRules => {
+    if (!live || isPaused(desired.binding)) return unresolvedRules(desired.binding);
+    return { ...network.requiredRulesOf(desired), isLeaving: desired.binding.isDeleting };
   });
-  const foreign = scope.caches.foreignBindings?.values().map(unresolvedRules) ?? [];
-  const retained = new RetainedSources(stateLocationOf(scope, scope.kube), scope.clock);
-  const isRead = (await unlessForbidden(retained.refresh(scope.caches.bindings))) !== "forbidden";
-  const { grant, revoke, revokeLater } = survey.plan([...needs, ...foreign], isRead ? retained.sources : []);
+  const foreign = deps.caches.foreignBindings?.values().map(unresolvedRules) ?? [];
+  const retained = new RetainedSources(stateLocationOf(deps, deps.kube), deps.clock);
+  const isRead = (await unlessForbidden(retained.refresh(deps.caches.bindings))) !== "forbidden";
+  const { grant, revoke, revokeLater } = network.plan([...allRequired, ...foreign], isRead ? retained.sources : []);
   const changes = [
-    ...grant.map((rule) => ruleChange(grantOperation, [rule], attributionFromRequired(rule, needs))),
+    ...grant.map((rule) => ruleChange(grantOperation, [rule], attributionFromRequired(rule, allRequired))),
     ...[...revoke, ...revokeLater].map((rule) =>
-      ruleChange(revokeOperation, [rule], attributionFromRequired(rule, needs)),
+      ruleChange(revokeOperation, [rule], attributionFromRequired(rule, allRequired)),
     ),
   ];
-  return { changes: scope.isPaused ? [] : changes, problems: needs.flatMap(({ problems }) => problems) };
+  return { changes: deps.isPaused ? [] : changes, problems: allRequired.flatMap(({ problems }) => problems) };
 }
 
 /** Why each of a pod's gates waits, or that it is about to open. */
 export async function inspectGates(
-  scope: TargetsDeps,
+  deps: TargetsDeps,
   podKey: string,
-): Promise<{ binding: string; verdict: GateCondition }[]> {
-  const { caches, wantedBindings } = scope;
+): Promise<{ binding: string; condition: GateCondition }[]> {
+  const { caches, expectedBindings } = deps;
   const pod = caches.podCache.get(podKey);
-  const found: { binding: string; verdict: GateCondition }[] = [];
+  const found: { binding: string; condition: GateCondition }[] = [];
   if (!pod) return found;
   for (const { binding: name } of pod.waiting?.gates ?? []) {
     const binding = caches.bindings.get(keyOf({ namespace: pod.namespace, name }));
-    const reports = binding ? await inspectBindings(scope, caches.bindingsByGroup.get(groupKeyOf(binding))) : [];
-    const gates = reports.find(({ wish }) => wish.binding.uid === binding?.uid)?.gates;
-    const isAwaited = binding !== undefined || wantedBindings(pod.namespace).some((one) => one.name === name);
-    const verdict = gates?.find((gate) => gate.pod.uid === pod.uid)?.verdict;
-    found.push({ binding: name, verdict: verdict ?? unboundGateOf(scope, pod, name, isAwaited) });
+    const reports = binding ? await inspectBindings(deps, caches.bindingsByGroup.get(groupKeyOf(binding))) : [];
+    const gates = reports.find(({ desired }) => desired.binding.uid === binding?.uid)?.gates;
+    const isAwaited = binding !== undefined || expectedBindings(pod.namespace).some((one) => one.name === name);
+    const condition = gates?.find((gate) => gate.pod.uid === pod.uid)?.condition;
+    found.push({ binding: name, condition: condition ?? unboundGateOf(deps, pod, name, isAwaited) });
   }
   return found;
 }

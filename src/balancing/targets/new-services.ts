@@ -16,20 +16,20 @@ const recheckMs = 50;
 const podSchema = z.object({ metadata: z.object({ labels: labelsSchema, ownerReferences: ownersSchema }) });
 
 export class NewServices {
-  readonly #scope: Pick<TargetsDeps, "caches" | "clock">;
+  readonly #deps: Pick<TargetsDeps, "caches" | "clock">;
   readonly #declared: (namespace: string) => readonly ExpectedBinding[];
   readonly #keys = new Set<string>();
 
   constructor(
-    scope: Pick<TargetsDeps, "caches" | "clock">,
+    deps: Pick<TargetsDeps, "caches" | "clock">,
     declared: (namespace: string) => readonly ExpectedBinding[],
   ) {
-    this.#scope = scope;
+    this.#deps = deps;
     this.#declared = declared;
   }
 
   start(): void {
-    const { caches, clock } = this.#scope;
+    const { caches, clock } = this.#deps;
     caches.services.onChange((_now, before, key) => {
       if (before) return;
       this.#keys.add(key);
@@ -39,7 +39,7 @@ export class NewServices {
 
   /** Holds a workload's pod while only new Services without a route select it. A pod made by hand is not held. */
   async awaitRoute({ namespace = "", object }: AdmissionRequest): Promise<void> {
-    const { caches, clock } = this.#scope;
+    const { caches, clock } = this.#deps;
     const pod = this.#keys.size > 0 ? podSchema.safeParse(object).data?.metadata : undefined;
     if (!pod?.ownerReferences?.length) return;
     const own = caches.servicesByNamespace

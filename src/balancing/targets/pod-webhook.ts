@@ -15,7 +15,7 @@ const podSchema = z.object({
 
 /** Adds readiness gates to a new pod. It reads only caches, and never refuses a pod. */
 export function gateNewPod(
-  { caches, settings, wantedBindings }: Pick<TargetsDeps, "caches" | "settings" | "wantedBindings">,
+  { caches, settings, expectedBindings }: Pick<TargetsDeps, "caches" | "settings" | "expectedBindings">,
   { operation, namespace = "", object }: AdmissionRequest,
 ): AdmissionResult {
   if (operation !== "CREATE" || !settings.flag("enable-pod-readiness-gate-inject")) return {};
@@ -24,11 +24,11 @@ export function gateNewPod(
   if (!pod) return { warnings: ["Ballast added no readiness gate, because the object does not look like a pod."] };
   const labels = pod.metadata.labels ?? undefined;
   const bindings = caches.bindingsByNamespace.get(namespace);
-  const wanted = gatesForNewPod({ namespace, labels }, bindings, wantedBindings(namespace), caches);
-  if (wanted.length === 0) return {};
+  const gates = gatesForNewPod({ namespace, labels }, bindings, expectedBindings(namespace), caches);
+  if (gates.length === 0) return {};
   const before = (pod.spec.readinessGates ?? []).map(({ conditionType }) => conditionType);
   // Nothing writes the conditions of upstream's first version any more.
-  const after = [...new Set([...before.filter((type) => !type.startsWith(legacyGatePrefix)), ...wanted])];
+  const after = [...new Set([...before.filter((type) => !type.startsWith(legacyGatePrefix)), ...gates])];
   if (after.join() === before.join()) return {};
   const value = after.map((conditionType) => ({ conditionType }));
   return { patch: [{ op: "add", path: "/spec/readinessGates", value }] };

@@ -38,7 +38,7 @@ const defaultGraceSeconds = 30;
 
 export interface PreStopFacts {
   injectionIn(namespace: string): Injection;
-  drainsIn(namespace: string): readonly DeregistrationDelay[];
+  delaysIn(namespace: string): readonly DeregistrationDelay[];
   /** That of a running pod of the same template. */
   siblingSleep(namespace: string, revision: string): number | undefined;
 }
@@ -51,17 +51,17 @@ export function delayNewPod(
   const pod = operation === "CREATE" ? podSchema.safeParse(object).data : undefined;
   if (!pod) return {};
   const written = labelValue(pod.metadata.annotations ?? undefined, preStopKey);
-  const wish = written === undefined ? undefined : parsedOrNot(boolean, written);
+  const desired = written === undefined ? undefined : parsedOrNot(boolean, written);
   const warnings =
-    written !== undefined && wish === undefined
+    written !== undefined && desired === undefined
       ? [`Ballast ignored the annotation ${preStopKey}: ${quote(written)} is neither true nor false.`]
       : undefined;
-  const mode = wish ? "always" : facts.injectionIn(namespace);
-  if (wish === false || mode === "disabled") return { warnings };
+  const mode = desired ? "always" : facts.injectionIn(namespace);
+  if (desired === false || mode === "disabled") return { warnings };
   const newPod = { labels: pod.metadata.labels ?? undefined, blocksSuccessor: blocksSuccessor(pod) };
   // A pod may be replaced while its Ingress is being deleted and created again.
   const inherited = newPod.blocksSuccessor ? undefined : facts.siblingSleep(namespace, revisionOf(newPod.labels));
-  const seconds = sleepSeconds(newPod, facts.drainsIn(namespace), mode) ?? inherited;
+  const seconds = sleepSeconds(newPod, facts.delaysIn(namespace), mode) ?? inherited;
   if (seconds === undefined) return { warnings };
   const preStop = { sleep: { seconds } };
   const hooks = pod.spec.containers.flatMap(({ lifecycle }, index): NonNullable<AdmissionResult["patch"]> => {

@@ -39,13 +39,13 @@ async function succeeds({ log }: LeaderDeps, read: Promise<void>): Promise<boole
   }
 }
 
-async function firstResync(crew: LeaderDeps, groups: ResyncHooks): Promise<void> {
-  const { clock } = crew;
-  const { signal } = crew.term;
-  for (const [key, changedAt] of [...lastChanges(crew)].sort(([, a], [, b]) => b - a)) {
+async function firstResync(deps: LeaderDeps, groups: ResyncHooks): Promise<void> {
+  const { clock } = deps;
+  const { signal } = deps.leader;
+  for (const [key, changedAt] of [...lastChanges(deps)].sort(([, a], [, b]) => b - a)) {
     if (signal.aborted) return;
     if (groups.isAwake(key)) continue;
-    if (!(await succeeds(crew, groups.audit(key)))) {
+    if (!(await succeeds(deps, groups.audit(key)))) {
       groups.wake(key);
       await sleep(clock, 1000, signal);
     } else if (clock.now() - changedAt > recentMs) {
@@ -55,10 +55,10 @@ async function firstResync(crew: LeaderDeps, groups: ResyncHooks): Promise<void>
 }
 
 /** Reads every group once after a start, and then compares AWS with what is wanted at every drift interval. */
-export async function resync(crew: LeaderDeps, groups: ResyncHooks): Promise<void> {
-  const { clock, settings, rules, caches } = crew;
-  const { signal } = crew.term;
-  await firstResync(crew, groups);
+export async function resync(deps: LeaderDeps, groups: ResyncHooks): Promise<void> {
+  const { clock, settings, rules, caches } = deps;
+  const { signal } = deps.leader;
+  await firstResync(deps, groups);
   const intervalMs = Math.min(settings.flag("drift-interval"), settings.flag("sync-period") || Infinity);
   while (intervalMs > 0 && !signal.aborted) {
     const keys = unique(caches.bindings.values().map(groupKeyOf));
@@ -67,7 +67,7 @@ export async function resync(crew: LeaderDeps, groups: ResyncHooks): Promise<voi
     for (const [index, read] of reads.entries()) {
       await sleep(clock, startedAt + (intervalMs * (index + 1)) / reads.length - clock.now(), signal);
       if (signal.aborted) return;
-      await succeeds(crew, read());
+      await succeeds(deps, read());
     }
   }
 }

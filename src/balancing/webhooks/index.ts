@@ -17,7 +17,7 @@ export interface Webhooks {
   serve(): Promise<void>;
   /** Why this replica cannot answer the API server. */
   obstacle(): string | undefined;
-  lead(term: LeaderContext): Promise<void>;
+  lead(leader: LeaderContext): Promise<void>;
 }
 
 export function checkWebhookFlags(flag: BalancingSettings["flag"]): void {
@@ -37,17 +37,17 @@ export function openWebhooks(deps: BalancingDeps, targets: Targets): Webhooks {
     return { serve: async () => {}, obstacle: () => undefined, lead: async () => {} };
   }
   const [secret, configuration] = [flag("webhook-cert-secret"), flag("webhook-configuration")];
-  const clientAuthority = flag("kube-ca-pem-filepath") || undefined;
+  const clientCa = flag("kube-ca-pem-filepath") || undefined;
   const validityMs = flag("webhook-cert-validity");
-  const keeper =
+  const rotator =
     secret && configuration
-      ? new CertificateRotator(context, { secret, configuration, validityMs, clientAuthority })
+      ? new CertificateRotator(context, { secret, configuration, validityMs, clientCa })
       : undefined;
-  const misses = configuration ? new MissedAdmissionReporter(deps, targets.scope.caches, configuration) : undefined;
+  const misses = configuration ? new MissedAdmissionReporter(deps, targets.deps.caches, configuration) : undefined;
   const files = {
     certificate: resolve(flag("webhook-cert-dir"), flag("webhook-cert-file")),
     key: resolve(flag("webhook-cert-dir"), flag("webhook-key-file")),
-    clientAuthority,
+    clientCa,
   };
   const routes: AdmissionRoutes = {
     "/mutate-v1-pod": (request) => targets.admitPod(request),
@@ -60,11 +60,11 @@ export function openWebhooks(deps: BalancingDeps, targets: Targets): Webhooks {
       targets.prepareForPods();
       return serveAdmission(context, {
         address: { host: flag("webhook-bind-address"), port: flag("webhook-bind-port") },
-        credentials: keeper ?? credentialsFromFiles(context, files),
+        credentials: rotator ?? credentialsFromFiles(context, files),
         routes: countingFailures(routes, context.metrics),
       });
     },
-    obstacle: () => keeper?.obstacle,
-    lead: async (term) => misses?.lead(term),
+    obstacle: () => rotator?.obstacle,
+    lead: async (leader) => misses?.lead(leader),
   };
 }

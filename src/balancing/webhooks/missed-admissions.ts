@@ -50,11 +50,11 @@ export class MissedAdmissionReporter {
     });
   }
 
-  async lead(term: LeaderContext): Promise<void> {
+  async lead(leader: LeaderContext): Promise<void> {
     const { clock, log } = this.#deps.context;
     const { bindings, slices } = this.#caches;
     const handle = async (key: string): Promise<void> =>
-      term.reporter.report(`admission ${key}`, [...this.#ofService(key), ...(await this.#ofPods(key))]);
+      leader.reporter.report(`admission ${key}`, [...this.#ofService(key), ...(await this.#ofPods(key))]);
     const queue = new WorkQueue({ name: "missed-admissions", workers: 1, clock, log, handle });
     const add = (key: string): void => queue.addAfter(key, batchMs);
     const addAll = (): void => unique([...this.#classless.keys(), ...bindings.values().map(serviceKeyOf)]).forEach(add);
@@ -72,7 +72,7 @@ export class MissedAdmissionReporter {
     ];
     addAll();
     try {
-      await queue.run(term.signal);
+      await queue.run(leader.signal);
     } finally {
       for (const unsubscribe of subscriptions) unsubscribe();
       this.#ungated.clear();
@@ -98,23 +98,23 @@ export class MissedAdmissionReporter {
 
   async #ofPods(key: string): Promise<Problem[]> {
     const known = this.#ungated.get(key);
-    const suspects = new Map<string, UnmutatedObject>();
+    const allUnmutated = new Map<string, UnmutatedObject>();
     const problems: Problem[] = [];
     for (const [pod, lacking] of this.#podsLackingGates(key)) {
-      const suspect = known?.get(pod.uid) ?? (await this.#read(pod));
-      if (!suspect) continue;
-      suspects.set(pod.uid, suspect);
-      if (!this.#covers("pods", pod.namespace, suspect)) continue;
-      const { labels } = suspect;
+      const unmutated = known?.get(pod.uid) ?? (await this.#read(pod));
+      if (!unmutated) continue;
+      allUnmutated.set(pod.uid, unmutated);
+      if (!this.#covers("pods", pod.namespace, unmutated)) continue;
+      const { labels } = unmutated;
       const due = gatesForNewPod({ namespace: pod.namespace, labels }, lacking, [], this.#caches);
       problems.push(
         ...missedPod(
-          suspect,
+          unmutated,
           lacking.filter(({ name }) => due.includes(gatePrefix + name)),
         ),
       );
     }
-    if (suspects.size > 0) this.#ungated.set(key, suspects);
+    if (allUnmutated.size > 0) this.#ungated.set(key, allUnmutated);
     else this.#ungated.delete(key);
     return problems;
   }

@@ -116,7 +116,7 @@ async function gateBranches(pod: Pod, half: Balancing | undefined): Promise<Bran
   return gatesOf(pod).map((name): Branch => {
     const condition = conditionOf(pod, name);
     if (condition?.status === "True") return { kind: "gate", name, state: "open", health: "good" };
-    const { verdict } = verdicts.find(({ binding }) => `${gatePrefix}${binding}` === name) ?? {};
+    const { condition: verdict } = verdicts.find(({ binding }) => `${gatePrefix}${binding}` === name) ?? {};
     const closed = { kind: "gate", name, state: "holds the pod", health: "bad" } as const;
     if (!verdict) return { ...closed, children: [note(condition?.message ?? "No controller has answered this gate.")] };
     const overdue = verdict.open
@@ -129,14 +129,14 @@ async function gateBranches(pod: Pod, half: Balancing | undefined): Promise<Bran
 }
 
 function membershipBranches(pod: Pod, reports: readonly BindingReport[]): Branch[] {
-  return reports.flatMap(({ wish, live }) =>
-    wish.targets
+  return reports.flatMap(({ desired, live }) =>
+    desired.targets
       .filter((target) => target.pod?.uid === pod.metadata.uid && live !== undefined)
       .map((target) =>
         targetBranch(
           target,
           live?.find((one) => targetKey(one) === targetKey(target)),
-          `in ${describeGroup(wish.binding)}`,
+          `in ${describeGroup(desired.binding)}`,
         ),
       ),
   );

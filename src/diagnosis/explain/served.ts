@@ -43,12 +43,12 @@ function generatedBy({ labels }: Binding): Branch[] {
 
 function withOrigin(report: BindingReport): Branch {
   const branch = bindingBranch(report);
-  const group = note(`It fills ${describeGroup(report.wish.binding)}.`);
-  return { ...branch, children: [...generatedBy(report.wish.binding), group, ...(branch.children ?? [])] };
+  const group = note(`It fills ${describeGroup(report.desired.binding)}.`);
+  return { ...branch, children: [...generatedBy(report.desired.binding), group, ...(branch.children ?? [])] };
 }
 
 const bindingSection = (report: BindingReport): Section =>
-  withTargets(sectionOf(describeRef(report.wish.binding), {}), [report]);
+  withTargets(sectionOf(describeRef(report.desired.binding), {}), [report]);
 
 async function explainServed(session: Session, object: Member): Promise<Account> {
   const stacksOf = ({ objects, settings }: BalancingDeps): ReturnType<typeof objects.stacksOf> =>
@@ -89,9 +89,9 @@ async function explainServed(session: Session, object: Member): Promise<Account>
     children.push(note(`It gets no load balancer of its own: ${whyUnclaimed(reader.deps, object)}.`));
   const others = await reportsOn(
     half,
-    boundTo(reader.deps).filter((binding) => !drawn.some(({ wish }) => keyOf(wish.binding) === keyOf(binding))),
+    boundTo(reader.deps).filter((binding) => !drawn.some(({ desired }) => keyOf(desired.binding) === keyOf(binding))),
   );
-  const isOwn = isAbout([object, ...[...drawn, ...others].map(({ wish }) => wish.binding)]);
+  const isOwn = isAbout([object, ...[...drawn, ...others].map(({ desired }) => desired.binding)]);
   const isFellows = isAbout(fellows);
   const published = object.addresses.map(({ hostname, ip }) => hostname ?? ip).join(", ");
   return {
@@ -132,12 +132,12 @@ export async function explainBinding(session: Session, raw: RawBinding): Promise
   };
   const tree = report ? withOrigin(report) : unjudged;
   const gates = (report?.gates ?? []).map(
-    ({ pod, verdict }): Branch => ({
+    ({ pod, condition }): Branch => ({
       kind: "gate of pod",
       name: pod.name,
-      state: verdict.open ? "opening" : "waiting",
+      state: condition.open ? "opening" : "waiting",
       health: "warning",
-      detail: verdict.message,
+      detail: condition.message,
     }),
   );
   const unread = gapsOf(half, report ? [report] : []);

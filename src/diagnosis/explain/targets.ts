@@ -18,7 +18,7 @@ export async function reportsOn(
   if (endpointsUnread) return [];
   const reports = await inspectBindings(scope, withSiblings(scope.caches.bindings.values(), bindings));
   const keys = new Set(bindings.map(keyOf));
-  return reports.filter(({ wish }) => keys.has(keyOf(wish.binding)));
+  return reports.filter(({ desired }) => keys.has(keyOf(desired.binding)));
 }
 
 function healthOf(state: string | undefined): Branch["health"] {
@@ -45,19 +45,19 @@ const describeWanted = ({ pod, node }: DesiredTarget): string | undefined =>
   pod ? `pod ${pod.name}` : node && `node ${node.name}`;
 
 /** Those in trouble come first. */
-export function targetBranches({ wish, live }: BindingReport): Branch[] {
+export function targetBranches({ desired, live }: BindingReport): Branch[] {
   if (!live) return [note("Its targets could not be read.", "warning")];
   const registered = new Map(live.map((target) => [targetKey(target), target]));
-  const wanted = new Set(wish.targets.map(targetKey));
+  const wanted = new Set(desired.targets.map(targetKey));
   const branches = [
-    ...wish.targets.map((target) => targetBranch(target, registered.get(targetKey(target)), describeWanted(target))),
+    ...desired.targets.map((target) => targetBranch(target, registered.get(targetKey(target)), describeWanted(target))),
     ...live
       .filter((target) => !wanted.has(targetKey(target)))
       .map((target) => targetBranch(target, target, "not an endpoint of this Service")),
   ];
   if (branches.length > 0) return sortedBy(branches, ({ health, name }) => `${Number(health === "good")} ${name}`);
-  const supply = wish.binding.spec.targetType === "instance" ? "usable node" : "ready pod";
-  return [note(`No targets: Service ${serviceKeyOf(wish.binding)} has no ${supply}.`, "bad")];
+  const supply = desired.binding.spec.targetType === "instance" ? "usable node" : "ready pod";
+  return [note(`No targets: Service ${serviceKeyOf(desired.binding)} has no ${supply}.`, "bad")];
 }
 
 export function summaryOf(targets: readonly Branch[]): Pick<Branch, "state" | "health"> {
@@ -71,7 +71,7 @@ export function summaryOf(targets: readonly Branch[]): Pick<Branch, "state" | "h
 }
 
 export function bindingBranch(report: BindingReport): Branch {
-  const { binding } = report.wish;
+  const { binding } = report.desired;
   const children = targetBranches(report);
   const detail = `Service ${serviceKeyOf(binding)}, port ${binding.spec.serviceRef.port}${binding.isDeleting ? ", being deleted" : ""}`;
   return {

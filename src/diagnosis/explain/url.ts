@@ -127,7 +127,7 @@ export async function explainUrl(session: Session, url: URL, request: HttpReques
       concerned.push(...(owner ? [owner] : translation.members));
     }
     unread.push(...gapsOf(half, tree.reports));
-    concerned.push(...tree.reports.map(({ wish }) => wish.binding));
+    concerned.push(...tree.reports.map(({ desired }) => desired.binding));
     pending.push(withTargets(stackSection(survey), tree.reports));
   }
   if (children.filter(({ kind }) => kind === "load balancer").length > 1)

@@ -83,12 +83,12 @@ export function withTargets(
   reports: readonly BindingReport[],
   removals: readonly Change[] = [],
 ): Section {
-  const all = reports.flatMap(({ wish, changes }) => changes.map((change) => ({ wish, change })));
+  const all = reports.flatMap(({ desired, changes }) => changes.map((change) => ({ desired, change })));
   const deletesLater = new Set(section.changes.filter(({ when }) => when === "later").map(({ resource }) => resource));
   const changes = all.map(
-    ({ wish, change }): PlannedChange => ({
+    ({ desired, change }): PlannedChange => ({
       ...dueNow(change),
-      when: deletesLater.has(describeRef(wish.binding)) ? "later" : "now",
+      when: deletesLater.has(describeRef(desired.binding)) ? "later" : "now",
     }),
   );
   const problems = reports.flatMap((report) => report.problems).filter((problem) => !wasUnread(problem));
@@ -181,7 +181,7 @@ export async function planBalancers(
     unread.push(`${endpointsUnread ? "Targets and node rules" : "Node rules"}: ${nodeRules.reason}`);
   unread.push(...unreadTargets(reports));
 
-  const byHome = groupBy(reports, ({ wish }) => homeOf(wish.binding));
+  const byHome = groupBy(reports, ({ desired }) => homeOf(desired.binding));
   const sharedGroup = `security group ${backendGroupName(settings.cluster)}`;
   const ofStacks = surveys.map((survey) =>
     withTargets(stackSection(survey), byHome.get(stackKey(survey.snapshot.stack)) ?? [], removals),
@@ -189,7 +189,7 @@ export async function planBalancers(
   const sections = [
     ...withSharedStepOnce(ofStacks, sharedGroup),
     ...(byHome.get(undefined) ?? []).map((report) =>
-      withTargets(sectionOf(describeRef(report.wish.binding), {}), [report], removals),
+      withTargets(sectionOf(describeRef(report.desired.binding), {}), [report], removals),
     ),
     ...(nodeRules.state === "read"
       ? [

@@ -40,7 +40,10 @@ export function bindingsAfter(present: readonly Binding[], steps: readonly Step[
 }
 
 /** A node that is removed takes its own targets along, and those of its pods. */
-export function departuresFrom({ wish: { binding, targets } }: BindingReport, removals: readonly Change[]): Change[] {
+export function departuresFrom(
+  { desired: { binding, targets } }: BindingReport,
+  removals: readonly Change[],
+): Change[] {
   return removals.flatMap(({ subject, cause }) => {
     const leaving = targets.filter(({ node }) => subject.kind === "Node" && node?.name === subject.name);
     if (leaving.length === 0) return [];
@@ -68,7 +71,7 @@ export async function planTargets(
     return { reports: [], nodeRules: { state: "absent", reason: "No binding is concerned." } };
   const all = await inspectBindings(scope, bindings, skipsRead);
   return {
-    reports: all.filter(({ wish }) => isSelected(wish.binding)),
+    reports: all.filter(({ desired }) => isSelected(desired.binding)),
     nodeRules: await attempt(() => inspectNodeRules(scope, all)),
   };
 }

@@ -258,7 +258,7 @@ export class Session {
       const unread = snapshot.unread([...sourceKinds, targetGroupBindings]);
       if (unread) throw new UserError(unread);
       const reader = new StackReader(deps, this.kube);
-      return { reader, scope: deps.targets.scope, endpointsUnread: snapshot.unread() };
+      return { reader, scope: deps.targets.deps, endpointsUnread: snapshot.unread() };
     });
   }
 

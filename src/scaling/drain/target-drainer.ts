@@ -244,7 +244,7 @@ export class TargetDrainer {
   }
 
   #write(): Promise<void> {
-    return this.#writes.take("node", () =>
+    return this.#writes.run("node", () =>
       writeDeregistrations(this.#deps.kube, this.#node, [...this.#claimed.values()]),
     );
   }

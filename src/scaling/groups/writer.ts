@@ -216,7 +216,7 @@ export class Writer implements Omit<GroupWriter, "remember"> {
   }
 
   #withGroup<T>(name: string, work: (group: NodeGroup | undefined) => Promise<T>): Promise<T> {
-    return this.#turns.take(name, async () => work(await this.#groupCache.read(name)));
+    return this.#turns.run(name, async () => work(await this.#groupCache.read(name)));
   }
 
   async #resize({ name, desired: from }: NodeGroup, to: number, why: ChangeReason): Promise<void> {

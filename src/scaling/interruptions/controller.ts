@@ -172,7 +172,7 @@ export class InterruptionController {
       if (pace === "orderly") await drainGracefully(drain, canWait(notice));
       else await drainByDeadline(drain, end > now ? end : now + overtimeMs);
       signal.throwIfAborted();
-      await this.#hookWrites.take(node.uid, async () => {
+      await this.#hookWrites.run(node.uid, async () => {
         await (notice.hooks.length === 0 ? this.#terminate(found, why) : this.#completeHooks(found));
         progress.done = formatNotice(notice);
         progress.doneAt = clock.now();
@@ -186,7 +186,7 @@ export class InterruptionController {
     // Lowering the desired capacity would make Auto Scaling's own replacement one too many.
     const isReplaced =
       notice.kind === "spot" && groups.listing.groups.some((each) => each.name === group && each.replacesSpot);
-    return this.#terminations.take("all", async () => {
+    return this.#terminations.run("all", async () => {
       const replace = isReplaced || !mayShrinkBy(node.name);
       await drainer.terminate(node, { group, instanceId: instance.id, replace, cause: { kind: "demand", detail } });
       wake();
@@ -216,7 +216,7 @@ export class InterruptionController {
     progress.beatAt ??= now + seconds(1);
     if (now < progress.beatAt) return;
     progress.beatAt = now + heartbeatMs;
-    const beats = this.#hookWrites.take(found.node.uid, async () => {
+    const beats = this.#hookWrites.run(found.node.uid, async () => {
       if (progress.done === formatNotice(found.notice)) return;
       for (const action of lifecycleActionsOf(found)) await recordHeartbeat(this.#deps, action);
     });

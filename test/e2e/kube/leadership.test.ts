@@ -45,7 +45,7 @@ describe.concurrent("an election", () => {
     };
     const election = new LeaderElector({ ...timing, ...options, log, clock });
     const stop = new AbortController();
-    const won = election.campaign(stop.signal) as Promise<HeldLease>;
+    const won = election.acquire(stop.signal) as Promise<HeldLease>;
     onTestFinished(async () => {
       stop.abort();
       (await won)?.abandon();
@@ -191,7 +191,7 @@ describe.concurrent("the controller", () => {
     const { log, said } = capturedLog();
     const shutdown = new AbortController();
     const args = [`--kubeconfig=${plane.kubeconfig}`, "--aws-region=eu-west-1", ...flags];
-    const running = runManager({ args, halves: [definition], signal: shutdown.signal, log });
+    const running = runManager({ args, controllers: [definition], signal: shutdown.signal, log });
     running.catch(() => {});
     context.onTestFinished(() => shutdown.abort());
     const stop = () => {
@@ -234,11 +234,11 @@ describe.concurrent("the controller", () => {
 
   test("takes no Lease while its half objects, and says why once", async (context) => {
     const doubts = { asked: 0, reason: "Uninstall the other one." as string | undefined };
-    const objection = async () => {
+    const blocker = async () => {
       doubts.asked++;
       return doubts.reason;
     };
-    const { read, term, said } = await start(context, { objection });
+    const { read, term, said } = await start(context, { blocker });
     await eventually(() => expect(doubts.asked).toBeGreaterThan(2));
     expect([await read(), said("warn")]).toEqual([undefined, [doubts.reason]]);
     doubts.reason = undefined;

@@ -41,7 +41,7 @@ async function webhook({ withCertificate = true, withClientAuthority = false } =
       address: { host, port },
       credentials: credentialsFromFiles(
         { clock, log, signal: stop.signal },
-        { ...files, clientAuthority: withClientAuthority ? files.certificate : undefined },
+        { ...files, clientCa: withClientAuthority ? files.certificate : undefined },
       ),
       routes,
     },

@@ -23,7 +23,7 @@ async function render(values = {}) {
   /** The flags, as the controller itself reads them. */
   const flagsOf = (name?: string) => {
     const invocation = readInvocation(podOf(name).containers[0].args.slice(1), halves);
-    for (const half of invocation.halves) half.check?.(invocation);
+    for (const half of invocation.controllers) half.check?.(invocation);
     return Object.fromEntries([...invocation.given].map(([flag, given]) => [flag, given.join(" ")]));
   };
   const webhooks = objects.flatMap((object) => object.webhooks ?? []);

@@ -51,7 +51,7 @@ async function scene(flags = {}, awsClock = systemClock) {
     gate: readFlags(balancingGates, new Map()),
   };
   const kube = { list: async () => [] };
-  const scope = {
+  const deps = {
     kube,
     clock,
     log,
@@ -60,10 +60,10 @@ async function scene(flags = {}, awsClock = systemClock) {
     settings,
     vpcId: vpc.id,
     caches: world.caches,
-    wantedBindings: () => [],
+    expectedBindings: () => [],
   };
   const executor = new Executor({ aws, log, metrics, mayWrite: () => true, journal: { record() {} } });
-  const term = { kube, signal: stop.signal, executor, reporter: { report() {}, warn() {} } };
+  const leader = { kube, signal: stop.signal, executor, reporter: { report() {}, warn() {} } };
   const addGroup = (name: string, tags = {}) => ec2.addSecurityGroup({ vpcId: vpc.id, name, tags });
   const subnetId = privateSubnets[0].id;
   const { id: instanceId } = ec2.launchInstance({ subnetId, securityGroupIds: [nodeSecurityGroup.id], bootMs: 0 });
@@ -72,7 +72,7 @@ async function scene(flags = {}, awsClock = systemClock) {
     labels: { "topology.kubernetes.io/zone": privateSubnets[0].zone },
   });
   const source = addGroup("balancer").id;
-  const rules = new NodeRuleReconciler(scope, term, new Baselines(scope, term), () => {});
+  const rules = new NodeRuleReconciler(deps, leader, new Baselines(deps, leader), () => {});
   const targetGroup = sim.elb.addTargetGroup({
     Name: "web",
     VpcId: vpc.id,
@@ -101,8 +101,8 @@ async function scene(flags = {}, awsClock = systemClock) {
     sim,
     ec2,
     world,
-    scope,
-    term,
+    deps,
+    leader,
     rules,
     clock,
     subnetId,
@@ -237,9 +237,9 @@ describe("node rules", () => {
 describe("registering", () => {
   async function registering(ids: string[], prepare = (_made) => {}) {
     const made = await scene();
-    const { scope, term, clock, sim, targetGroup, world } = made;
+    const { deps, leader, clock, sim, targetGroup, world } = made;
     prepare(made);
-    const registrar = new Registrar(term, clock, new LiveTargets(clock), new VpcRanges(scope));
+    const registrar = new Registrar(leader, clock, new LiveTargets(clock), new VpcRanges(deps));
     const binding = made.bind();
     await registrar.register(
       binding,
@@ -275,17 +275,17 @@ describe("registering", () => {
 
 test("health is polled less often while AWS throttles reads, and as before once it has stopped", async () => {
   const awsClock = new ManualClock();
-  const { sim, world, scope, term, clock, bind, targetGroup } = await scene({}, awsClock);
+  const { sim, world, deps, leader, clock, bind, targetGroup } = await scene({}, awsClock);
   const binding = bind([], { networking: undefined });
   world.pod("web", "10.0.64.9", {
     gated: true,
     metadata: { creationTimestamp: new Date(clock.now() - 300_000).toISOString() },
   });
   const crew = {
-    ...scope,
-    term,
+    ...deps,
+    leader,
     isPaused: false,
-    baselines: new Baselines(scope, term),
+    baselines: new Baselines(deps, leader),
     bindings: {
       storeDefaults: (one) => one,
       markRefused() {},
@@ -295,17 +295,17 @@ test("health is polled less often while AWS throttles reads, and as before once 
     },
     gates: { set() {} },
     rules: { update: () => ({ isPending: false, problems: [] }) },
-    ranges: new VpcRanges(scope),
+    ranges: new VpcRanges(deps),
     routine: pLimit(1),
     polling: new Set(Array.from({ length: 24 }, (_, index) => `other-${index}`)),
   };
   const group = new TargetGroupReconciler(targetGroup.arn, crew);
   group.isAwake = true;
-  const pause = async () => (await group.turn("normal"))?.againInMs;
+  const pause = async () => (await group.reconcile("normal"))?.againInMs;
   const throttle = async () => {
     await awsClock.advance(1000);
     sim.faults.inject({ effect: "throttle", times: 2 });
-    const read = () => expect(new LiveTargets(clock).read(scope.aws.reads, binding)).rejects.toThrow(/Throttling/);
+    const read = () => expect(new LiveTargets(clock).read(deps.aws.reads, binding)).rejects.toThrow(/Throttling/);
     await Promise.all([read(), read()]);
   };
 
@@ -319,18 +319,18 @@ test("health is polled less often while AWS throttles reads, and as before once 
 });
 
 test("inspecting says what would change and why a gate waits, and writes nothing", async () => {
-  const { sim, ec2, world, scope, instanceId, source, nodeSecurityGroup, bind, targetGroup } = await scene();
+  const { sim, ec2, world, deps, instanceId, source, nodeSecurityGroup, bind, targetGroup } = await scene();
   const address = ec2.assignPodAddress(instanceId);
   world.pod("p", address, { gated: true });
-  const reports = await inspectBindings(scope, [bind()]);
-  expect([...reports[0].changes, ...(await inspectNodeRules(scope, reports)).changes].map(describeChange)).toEqual([
+  const reports = await inspectBindings(deps, [bind()]);
+  expect([...reports[0].changes, ...(await inspectNodeRules(deps, reports)).changes].map(describeChange)).toEqual([
     `update target group web (targets: + ${address}:8080)`,
     `update security group ${nodeSecurityGroup.id} (inbound: + tcp 8080 from ${source})`,
   ]);
-  expect(await inspectGates(scope, "shop/p")).toMatchObject([{ binding: "web", verdict: { reason: "NotRegistered" } }]);
+  expect(await inspectGates(deps, "shop/p")).toMatchObject([{ binding: "web", condition: { reason: "NotRegistered" } }]);
   sim.elb.targetGroups.delete(targetGroup.arn);
-  expect(await inspectGates(scope, "shop/p")).toMatchObject([
-    { verdict: { open: true, reason: "TargetGroupNotFound" } },
+  expect(await inspectGates(deps, "shop/p")).toMatchObject([
+    { condition: { open: true, reason: "TargetGroupNotFound" } },
   ]);
   expect(sim.writes()).toEqual([]);
 });

@@ -117,8 +117,8 @@ describe("nodes as targets", () => {
   test("a Service without a node port spares the nodes, and says why", () => {
     const world = cluster();
     world.service({ type: "ClusterIP", ports: [{ port: 80 }] });
-    const wish = desiredTargetsOf(binding(instance), world.caches, true);
-    expect(wish).toMatchObject({ targets: [], spared: new Set(["i-a"]), problems: [{ code: "NoNodePort" }] });
+    const desired = desiredTargetsOf(binding(instance), world.caches, true);
+    expect(desired).toMatchObject({ targets: [], spared: new Set(["i-a"]), problems: [{ code: "NoNodePort" }] });
   });
 
   test("an old target answers only while its node port exists", () => {
@@ -130,9 +130,9 @@ describe("nodes as targets", () => {
 describe("planning", () => {
   const target = (id: string, state = "healthy") => ({ id, port: 80, state });
   const plan = (ids: string[], live, options = {}) => {
-    const wishes = [{ ...noDesiredTargets(binding()), targets: ids.map((id) => ({ id, port: 80 })) }];
+    const allDesired = [{ ...noDesiredTargets(binding()), targets: ids.map((id) => ({ id, port: 80 })) }];
     const input = {
-      wishes,
+      allDesired,
       live: new Map(live.map((one) => [targetKey(one), one])),
       maxTargets: 0,
       canCover: () => false,
@@ -210,9 +210,9 @@ test.each([
   });
   world.pod("p", "10.0.0.1");
   world.slice({ ports: onPods.map(([name, port]) => ({ name, port })) });
-  const wish = desiredTargetsOf(binding({ targetGroupProtocol: protocol, targetType }), world.caches, true);
-  expect([wish.targets.length, wish.problems]).toEqual([1, []]);
-  expect(splitPortProblems(wish.binding, world.caches).map(({ evidence }) => evidence)).toEqual(
+  const desired = desiredTargetsOf(binding({ targetGroupProtocol: protocol, targetType }), world.caches, true);
+  expect([desired.targets.length, desired.problems]).toEqual([1, []]);
+  expect(splitPortProblems(desired.binding, world.caches).map(({ evidence }) => evidence)).toEqual(
     texts.map((text) => expect.stringContaining(text)),
   );
 });
@@ -225,9 +225,11 @@ describe("a binding that yields no target", () => {
     world.service({ selector: undefined }, "empty");
     const ids = spec.targetType === "instance" ? ["i-a", "i-gone"] : ["10.0.0.1", "10.0.9.9", "10.0.0.2"];
     const live = new Map(ids.map((id) => [`${id}:30080`, { id, port: 30080, state: "healthy" }]));
-    const wishes = [desiredTargetsOf(binding(spec, metadata, status), world.caches, true)];
+    const allDesired = [desiredTargetsOf(binding(spec, metadata, status), world.caches, true)];
     const mayServe = (target) => mayStillServe(target, world.caches);
-    return planTargets({ wishes, live, maxTargets: 0, canCover: () => false, mayServe }).deregister.map(({ id }) => id);
+    return planTargets({ allDesired, live, maxTargets: 0, canCover: () => false, mayServe }).deregister.map(
+      ({ id }) => id,
+    );
   };
 
   describe.each([

@@ -11,8 +11,8 @@ describe("a new pod", () => {
       metadata: { labels },
       spec: { readinessGates: gates?.map((conditionType) => ({ conditionType })) },
     };
-    const scope = { caches, settings: { flag: () => inject }, wantedBindings: () => wanted };
-    const { patch } = gateNewPod(scope, { uid: "1", operation: "CREATE", namespace: "shop", object });
+    const deps = { caches, settings: { flag: () => inject }, expectedBindings: () => wanted };
+    const { patch } = gateNewPod(deps, { uid: "1", operation: "CREATE", namespace: "shop", object });
     return patch?.[0].value.map(({ conditionType }) => conditionType);
   }
   const coming = { name: "web", serviceRef: { name: "web", port: 80 }, targetType: "ip" };
@@ -72,13 +72,13 @@ describe("a waiting gate", () => {
   function verdictOf(world, { health = undefined, obstacle = undefined, now = 60_000, spec = {}, metadata = {} } = {}) {
     const { caches } = world;
     const facts = { service: caches.service("shop/web"), obstacle, now, healthOf: () => health };
-    const [{ verdict }] = evaluateGates(
+    const [{ condition }] = evaluateGates(
       desiredTargetsOf(binding(spec, metadata), caches, true),
       caches.podsByWaitingGate.get("shop/web"),
       facts,
     );
-    expect(verdict.message).not.toBe("");
-    return [verdict.open, verdict.reason];
+    expect(condition.message).not.toBe("");
+    return [condition.open, condition.reason];
   }
   function withPod(options = {}) {
     const world = cluster();
@@ -151,7 +151,7 @@ describe("a gate that no label asked for", () => {
       metadata: { labels: { "elbv2.k8s.aws/pod-readiness-gate-inject": label } },
     });
     world.pod("new", "10.0.0.1", { gated: true, ...pod });
-    return { world, scope: { caches: world.caches, clock: { now: () => now } } };
+    return { world, deps: { caches: world.caches, clock: { now: () => now } } };
   }
 
   /** `others` are the states of the targets of the previous revision, or of `revision`. */
@@ -160,16 +160,21 @@ describe("a gate that no label asked for", () => {
     others,
     { spec = {}, status = { observedGeneration: 1 }, reading = {}, targetPort = 8080, revision = "old", ...rest } = {},
   ) {
-    const { world, scope } = scene(rest);
+    const { world, deps } = scene(rest);
     world.service({ ports: [{ name: "http", protocol: "TCP", port: 80, targetPort }] });
     const health = typeof own === "string" ? { state: own } : own;
     const targets = others.map((state, index) => {
       world.pod(`other-${index}`, `10.0.1.${index}`, { metadata: { labels: { "pod-template-hash": revision } } });
       return { id: `10.0.1.${index}`, state };
     });
-    const wish = desiredTargetsOf(binding(spec, {}, status), world.caches, true);
-    const [{ verdict }] = evaluateOnce(scope, wish, { targets, isFresh: true, healthOf: () => health, ...reading });
-    return verdict.open ? `opens, warns ${verdict.warning ?? "never"}` : "waits";
+    const desired = desiredTargetsOf(binding(spec, {}, status), world.caches, true);
+    const [{ condition }] = evaluateOnce(deps, desired, {
+      targets,
+      isFresh: true,
+      healthOf: () => health,
+      ...reading,
+    });
+    return condition.open ? `opens, warns ${condition.warning ?? "never"}` : "waits";
   }
   const failing = { obstacle, isFresh: false };
   const mistyped = { serviceRef: { name: "web", port: 81 } };
@@ -202,8 +207,8 @@ describe("a gate that no label asked for", () => {
 
   test("waits 15 s for a binding that is still to come", () => {
     const isOpen = (options) => {
-      const { scope } = scene(options);
-      return unboundGateOf(scope, scope.caches.podCache.get("shop/new"), "web", true).open;
+      const { deps } = scene(options);
+      return unboundGateOf(deps, deps.caches.podCache.get("shop/new"), "web", true).open;
     };
     expect([{ now: 14_000 }, { now: 15_000 }, { now: 15_000, label: "enabled" }].map(isOpen)).toEqual([
       false,

@@ -20,7 +20,7 @@ function admit({
   const annotations = wish === undefined ? null : { "ballast/pre-stop": wish };
   const metadata = { labels: { app }, annotations, ownerReferences: [{ kind: owner }] };
   const object = { metadata, spec: { containers: [{ name: "web" }], ...spec } };
-  const facts = { injectionIn: () => injection, drainsIn: () => groups, siblingSleep: () => undefined };
+  const facts = { injectionIn: () => injection, delaysIn: () => groups, siblingSleep: () => undefined };
   const { patch, warnings } = delayNewPod(facts, { uid: "1", operation, namespace: "shop", object });
   return {
     ...Object.fromEntries((patch ?? []).map(({ path, value }) => [path.replace("/spec/", ""), value])),

@@ -53,18 +53,18 @@ test("a bad edit does not hand the group to a rival, and a binding that never wo
 
 test("deleting a binding that was refused asks nothing of the group", () => {
   const conditions = [{ type: "Ready", status: "False", reason: "TargetGroupAlreadyBound" }];
-  const wishes = (one) => allDesiredTargets(assignRoles([one], facts, false), cluster().caches, true);
-  expect(wishes(binding({}, deleted, { conditions }))).toEqual([]);
-  expect(wishes(binding({}, deleted, { observedGeneration: 1 }))).toMatchObject([{ targets: [] }]);
+  const allDesired = (one) => allDesiredTargets(assignRoles([one], facts, false), cluster().caches, true);
+  expect(allDesired(binding({}, deleted, { conditions }))).toEqual([]);
+  expect(allDesired(binding({}, deleted, { observedGeneration: 1 }))).toMatchObject([{ targets: [] }]);
 });
 
 test("deleting a binding that was never applied empties the group only if it may have filled it", () => {
   const world = cluster();
   world.pod("p", "10.0.0.1");
-  const wishes = (serviceRef) =>
+  const allDesired = (serviceRef) =>
     allDesiredTargets(assignRoles([binding({ serviceRef }, deleted)], facts, false), world.caches, true);
-  expect(wishes({ name: "web", port: 80 })).toMatchObject([{ targets: [] }]);
-  expect([wishes({ name: "wbe", port: 80 }), wishes({ name: "web", port: 81 })]).toEqual([[], []]);
+  expect(allDesired({ name: "web", port: 80 })).toMatchObject([{ targets: [] }]);
+  expect([allDesired({ name: "wbe", port: 80 }), allDesired({ name: "web", port: 81 })]).toEqual([[], []]);
 });
 
 describe("a refused binding", () => {

@@ -58,7 +58,7 @@ export interface TargetNode {
   /** An autoscaler is about to remove it. */
   readonly isLeaving: boolean;
   /** The pods that are about to be evicted from it: their UIDs by `namespace/name`. */
-  readonly withdrawn: ReadonlyMap<string, string> | undefined;
+  readonly deregisteredPods: ReadonlyMap<string, string> | undefined;
 }
 
 export interface SliceEndpoint {
@@ -157,7 +157,7 @@ export function trimNode({ metadata, spec, status }: Node): TargetNode {
     instanceId: /(?:^|\/)(i-[^/]+)$/.exec(spec?.providerID ?? "")?.[1],
     address: status?.addresses?.find(({ type }) => type === "InternalIP")?.address,
     isLeaving,
-    withdrawn: isLeaving
+    deregisteredPods: isLeaving
       ? new Map(deregistrationRequestsOf(metadata.annotations).map((pod) => [keyOf(pod), pod.uid]))
       : undefined,
   };

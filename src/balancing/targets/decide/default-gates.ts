@@ -34,10 +34,10 @@ export interface GroupReading {
 
 const ageOf = (pod: TargetPod, now: number): number => now - (pod.waiting?.createdAt ?? 0);
 
-const opened = (verdict: GateCondition, why: string): GateCondition => ({
+const opened = (condition: GateCondition, why: string): GateCondition => ({
   open: true,
-  reason: verdict.reason,
-  message: `The readiness gate opened without a healthy target, because ${why}. ${verdict.message}`,
+  reason: condition.reason,
+  message: `The readiness gate opened without a healthy target, because ${why}. ${condition.message}`,
   warning: "now",
 });
 
@@ -62,40 +62,40 @@ function isUnusable(health: TargetHealth | undefined): boolean {
 
 /** Opens those of one binding's gates that protect nothing. */
 export function relaxGates(
-  wish: DesiredTargets,
+  desired: DesiredTargets,
   gates: readonly EvaluatedGate[],
   reading: GroupReading,
 ): EvaluatedGate[] {
-  const { binding } = wish;
+  const { binding } = desired;
   const { service, targets, isFresh, now } = reading;
-  const obstacle = reading.obstacle ?? wish.problems[0];
+  const obstacle = reading.obstacle ?? desired.problems[0];
   const count = (state: string): number => targets?.filter((target) => target.state === state).length ?? 0;
   const healthy = count("healthy");
   const isNoneHealthy = targets !== undefined && healthy === 0 && (isFresh || (!!obstacle && count("initial") === 0));
-  const revisions = new Map(wish.targets.map(({ id, pod }) => [id, pod?.revision]));
+  const revisions = new Map(desired.targets.map(({ id, pod }) => [id, pod?.revision]));
   const registeredRevisions = new Set(targets?.map(({ id }) => revisions.get(id)));
 
-  function relax({ pod, verdict, health }: EvaluatedGate): GateCondition {
-    if (verdict.open || !pod.containersReady) return verdict;
+  function relax({ pod, condition, health }: EvaluatedGate): GateCondition {
+    if (condition.open || !pod.containersReady) return condition;
     if (obstacle && binding.observedGeneration === undefined && ageOf(pod, now) >= newBindingWaitMs) {
-      return opened(verdict, `TargetGroupBinding ${keyOf(binding)} has never worked`);
+      return opened(condition, `TargetGroupBinding ${keyOf(binding)} has never worked`);
     }
     if (lacksPort(pod, binding, service))
-      return opened(verdict, "the pod has no container port of the name that the Service targets");
+      return opened(condition, "the pod has no container port of the name that the Service targets");
     // Each pod that turns Ready may cost the group one healthy target.
     if (isFresh && isUnusable(health) && healthy > gates.length)
-      return opened(verdict, "the load balancer cannot use this pod, and has others");
-    if (!isNoneHealthy) return verdict;
-    const early = { ...opened(verdict, `${describeGroup(binding)} has none to protect`), reason: "NoHealthyTarget" };
+      return opened(condition, "the load balancer cannot use this pod, and has others");
+    if (!isNoneHealthy) return condition;
+    const early = { ...opened(condition, `${describeGroup(binding)} has none to protect`), reason: "NoHealthyTarget" };
     if (obstacle || !isUnchecked(health, binding, now) || ageOf(pod, now) >= firstChecksMs) return early;
     // The pods that this one replaces may serve before it can: an ALB fails open to them, or their first checks end sooner.
     const replacesTargets = [...registeredRevisions].some((revision) => revision !== pod.revision);
-    return replacesTargets ? verdict : { ...early, warning: "if unhealthy" };
+    return replacesTargets ? condition : { ...early, warning: "if unhealthy" };
   }
-  return gates.map((gate) => ({ ...gate, verdict: relax(gate) }));
+  return gates.map((gate) => ({ ...gate, condition: relax(gate) }));
 }
 
 /** For a gate whose binding does not exist. */
-export function relaxUnboundGate(pod: TargetPod, verdict: GateCondition, now: number): GateCondition {
-  return verdict.open || ageOf(pod, now) < newBindingWaitMs ? verdict : opened(verdict, "its binding is late");
+export function relaxUnboundGate(pod: TargetPod, condition: GateCondition, now: number): GateCondition {
+  return condition.open || ageOf(pod, now) < newBindingWaitMs ? condition : opened(condition, "its binding is late");
 }

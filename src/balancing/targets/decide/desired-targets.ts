@@ -41,8 +41,8 @@ export function isCertain({ spared }: DesiredTargets): boolean {
 
 /** The targets that a binding should have now. `failOpen` falls back on nodes of unknown health. */
 export function desiredTargetsOf(binding: Binding, view: TargetsView, failOpen: boolean): DesiredTargets {
-  const wish = targetsFromService(binding, view, failOpen);
-  return wish.targets.length > 0 ? wish : { ...wish, keeps: keptWithoutTargets(binding) };
+  const desired = targetsFromService(binding, view, failOpen);
+  return desired.targets.length > 0 ? desired : { ...desired, keeps: keptWithoutTargets(binding) };
 }
 
 /** Once a spec has been applied, having no target is the Service's doing, and is obeyed. */
@@ -130,7 +130,7 @@ interface Candidate {
   readonly port: number | undefined;
   readonly pod: TargetPod | undefined;
   readonly node: TargetNode | undefined;
-  readonly standing: "usable" | "last-resort";
+  readonly usability: "usable" | "last-resort";
 }
 
 function ipTargets(binding: Binding, service: ServiceObject, view: TargetsView, failOpen: boolean): DesiredTargets {
@@ -147,10 +147,10 @@ function ipTargets(binding: Binding, service: ServiceObject, view: TargetsView, 
       const port = servicePort && slice.ports.find(({ name }) => !servicePort.name || name === servicePort.name)?.port;
       return slice.endpoints.flatMap((endpoint) => candidateOf(endpoint, port, view) ?? []);
     });
-  const usable = candidates.filter(({ standing }) => standing === "usable");
+  const usable = candidates.filter(({ usability }) => usability === "usable");
   const chosen = staying(
     usable.length === 0 && failOpen ? candidates : usable,
-    ({ pod, node }) => pod !== undefined && node?.withdrawn?.get(keyOf(pod)) === pod.uid,
+    ({ pod, node }) => pod !== undefined && node?.deregisteredPods?.get(keyOf(pod)) === pod.uid,
   );
   const targets = new Map<string, DesiredTarget>();
   const spared = new Set<string>();
@@ -170,10 +170,10 @@ function candidateOf(endpoint: SliceEndpoint, port: number | undefined, view: Ta
   if (pod && endpoint.podUid !== undefined && endpoint.podUid !== pod.uid) return undefined;
   const node = view.node(pod?.node ?? endpoint.node ?? "");
   const found = { id: endpoint.address, port, pod, node };
-  if (endpoint.ready) return { ...found, standing: "usable" };
+  if (endpoint.ready) return { ...found, usability: "usable" };
   // A gated pod is not ready until it is a healthy target, so its containers have to count instead.
   if (!pod?.containersReady || !node || node.ready === "False") return undefined;
-  return { ...found, standing: node.ready === "True" ? "usable" : "last-resort" };
+  return { ...found, usability: node.ready === "True" ? "usable" : "last-resort" };
 }
 
 function familyProblems(binding: Binding, service: ServiceObject): Problem[] {

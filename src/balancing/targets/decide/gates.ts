@@ -28,7 +28,7 @@ export interface GateCondition {
 
 export interface EvaluatedGate {
   readonly pod: TargetPod;
-  readonly verdict: GateCondition;
+  readonly condition: GateCondition;
   readonly health: TargetHealth | undefined;
 }
 
@@ -135,16 +135,20 @@ export function evaluateUnboundGate(pod: TargetPod, name: string, isAwaited: boo
 
 /** The verdicts of gates that a label asked for, on all the pods that wait at one binding's gate. */
 export function evaluateGates(
-  wish: DesiredTargets,
+  desired: DesiredTargets,
   pods: readonly TargetPod[],
   facts: Pick<GateCase, "service" | "obstacle" | "now"> & { healthOf(target: Target): TargetHealth | undefined },
 ): EvaluatedGate[] {
   if (pods.length === 0) return [];
-  const targets = new Map(wish.targets.map((target) => [target.pod?.uid, target]));
-  const obstacle = facts.obstacle ?? (facts.service ? wish.problems[0] : undefined);
+  const targets = new Map(desired.targets.map((target) => [target.pod?.uid, target]));
+  const obstacle = facts.obstacle ?? (facts.service ? desired.problems[0] : undefined);
   return pods.map((pod) => {
     const target = targets.get(pod.uid);
     const health = target && facts.healthOf(target);
-    return { pod, health, verdict: evaluateGate({ ...facts, pod, binding: wish.binding, obstacle, target: health }) };
+    return {
+      pod,
+      health,
+      condition: evaluateGate({ ...facts, pod, binding: desired.binding, obstacle, target: health }),
+    };
   });
 }

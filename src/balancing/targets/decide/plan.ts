@@ -9,7 +9,7 @@ export function isOutsideZones({ state, description = "" }: TargetHealth): boole
 }
 
 export interface PlanInput {
-  readonly wishes: readonly DesiredTargets[];
+  readonly allDesired: readonly DesiredTargets[];
   /** By `targetKey`, like the sets below. */
   readonly live: ReadonlyMap<string, LiveTarget>;
   /** For a group that is shared with other clusters, the only targets that may be deregistered. */
@@ -32,24 +32,29 @@ export interface TargetPlan {
   readonly overLimit: readonly Target[];
 }
 
-export function planTargets({ wishes, live, owned, maxTargets, canCover, mayServe }: PlanInput): TargetPlan {
-  const wanted = new Map(wishes.flatMap((wish) => wish.targets.map((target) => [targetKey(target), target])));
-  const isSpared = ({ id }: Target): boolean => wishes.some(({ spared }) => spared === "all" || spared.has(id));
+export function planTargets({ allDesired, live, owned, maxTargets, canCover, mayServe }: PlanInput): TargetPlan {
+  const desiredByKey = new Map(
+    allDesired.flatMap((desired) => desired.targets.map((target) => [targetKey(target), target])),
+  );
+  const isSpared = ({ id }: Target): boolean => allDesired.some(({ spared }) => spared === "all" || spared.has(id));
   const isKept = (target: Target): boolean =>
-    wishes.some(({ keeps }) => keeps === "all" || (keeps === "serving" && !isSpared(target) && mayServe(target)));
-  const unwanted = [...live].filter(([key]) => !wanted.has(key) && (owned?.has(key) ?? true)).map(([, one]) => one);
-  const surplus = unwanted.filter((target) => !isSpared(target) && !isKept(target));
-  const missing = [...wanted].filter(([key]) => !live.has(key)).map(([, target]) => target);
+    allDesired.some(({ keeps }) => keeps === "all" || (keeps === "serving" && !isSpared(target) && mayServe(target)));
+  const stale = [...live].filter(([key]) => !desiredByKey.has(key) && (owned?.has(key) ?? true)).map(([, one]) => one);
+  const surplus = stale.filter((target) => !isSpared(target) && !isKept(target));
+  const missing = [...desiredByKey].filter(([key]) => !live.has(key)).map(([, target]) => target);
   const room = maxTargets === 0 ? missing.length : Math.max(0, maxTargets - live.size + surplus.length);
-  const isServed = [...wanted.keys()].some((key) => live.get(key)?.state === "healthy");
+  const isServed = [...desiredByKey.keys()].some((key) => live.get(key)?.state === "healthy");
   const covers = (target: LiveTarget): boolean =>
-    wanted.size > 0 && !isServed && (target.state === "healthy" || target.state === "initial") && canCover(target);
+    desiredByKey.size > 0 &&
+    !isServed &&
+    (target.state === "healthy" || target.state === "initial") &&
+    canCover(target);
   const covering = new Set(surplus.filter(covers));
   return {
     deregister: surplus.filter((target) => !covering.has(target)),
     register: missing.slice(0, room),
     covering: [...covering],
-    kept: unwanted.filter(isKept),
+    kept: stale.filter(isKept),
     overLimit: missing.slice(room),
   };
 }
@@ -74,34 +79,35 @@ export function targetChange(
 }
 
 /** Why a binding's targets change, when nobody has tampered with them. */
-export function causeOf(wish: DesiredTargets): Cause {
-  const { binding } = wish;
+export function causeOf(desired: DesiredTargets): Cause {
+  const { binding } = desired;
   const self = `TargetGroupBinding ${binding.namespace}/${binding.name}`;
-  if (binding.isDeleting && wish.targets.length === 0) return { kind: "edit", detail: `${self} was deleted` };
+  if (binding.isDeleting && desired.targets.length === 0) return { kind: "edit", detail: `${self} was deleted` };
   if (binding.observedGeneration === undefined) return { kind: "edit", detail: `${self} was created` };
   if (binding.observedGeneration !== binding.generation) return { kind: "edit", detail: `${self} was changed` };
-  const supply = countOf(wish.targets.length, binding.spec.targetType === "instance" ? "usable node" : "usable pod");
+  const supply = countOf(desired.targets.length, binding.spec.targetType === "instance" ? "usable node" : "usable pod");
   return { kind: "endpoints", detail: `Service ${serviceKeyOf(binding)} now has ${supply}` };
 }
 
 /** The plan as a list of writes, for those who only look. */
 export function planChanges(
-  wishes: readonly DesiredTargets[],
+  allDesired: readonly DesiredTargets[],
   { register, deregister, covering }: TargetPlan,
 ): Change[] {
   const due = new Set(register.map(targetKey));
-  const remover = wishes.find(({ binding }) => binding.isDeleting) ?? wishes[0];
+  const remover = allDesired.find(({ binding }) => binding.isDeleting) ?? allDesired[0];
   const change = (
     operation: TargetOperation,
-    wish: DesiredTargets | undefined,
+    desired: DesiredTargets | undefined,
     targets: readonly Target[],
-  ): Change[] => (wish && targets.length > 0 ? [targetChange(operation, wish.binding, targets, causeOf(wish))] : []);
+  ): Change[] =>
+    desired && targets.length > 0 ? [targetChange(operation, desired.binding, targets, causeOf(desired))] : [];
   return [
-    ...wishes.flatMap((wish) =>
+    ...allDesired.flatMap((desired) =>
       change(
         "RegisterTargets",
-        wish,
-        wish.targets.filter((one) => due.delete(targetKey(one))),
+        desired,
+        desired.targets.filter((one) => due.delete(targetKey(one))),
       ),
     ),
     ...change("DeregisterTargets", remover, [...deregister, ...covering]),

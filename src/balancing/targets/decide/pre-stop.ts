@@ -50,18 +50,18 @@ export interface NewPod {
 }
 
 /** A hook cannot be added to a running pod, so one that may become a target gets it too, where that costs nothing. */
-function drainsOf({ labels, blocksSuccessor }: NewPod, drains: readonly DeregistrationDelay[]): DeregistrationDelay[] {
-  const own = drains.filter(({ selector }) => maySelect(selector, labels));
+function delaysOf({ labels, blocksSuccessor }: NewPod, delays: readonly DeregistrationDelay[]): DeregistrationDelay[] {
+  const own = delays.filter(({ selector }) => maySelect(selector, labels));
   if (own.length > 0 || blocksSuccessor) return own;
-  return drains.filter(({ alternates }) => alternates?.().some((selector) => maySelect(selector, labels)));
+  return delays.filter(({ alternates }) => alternates?.().some((selector) => maySelect(selector, labels)));
 }
 
 /** Undefined for a pod that needs none. */
-export function sleepSeconds(pod: NewPod, drains: readonly DeregistrationDelay[], mode: SleepMode): number | undefined {
-  const own = drainsOf(pod, drains);
+export function sleepSeconds(pod: NewPod, delays: readonly DeregistrationDelay[], mode: SleepMode): number | undefined {
+  const own = delaysOf(pod, delays);
   if (own.length === 0 && mode !== "always") return undefined;
-  if (drains.length === 0) return startOfDrainSeconds + defaultDrainSeconds;
-  const secondsFor = (drain: DeregistrationDelay): number =>
-    mode === "default" ? deregistrationMarginSeconds[drain.balancerType] : wholeDrainSeconds(drain);
-  return Math.max(...(own.length > 0 ? own : drains).map(secondsFor));
+  if (delays.length === 0) return startOfDrainSeconds + defaultDrainSeconds;
+  const secondsFor = (delay: DeregistrationDelay): number =>
+    mode === "default" ? deregistrationMarginSeconds[delay.balancerType] : wholeDrainSeconds(delay);
+  return Math.max(...(own.length > 0 ? own : delays).map(secondsFor));
 }

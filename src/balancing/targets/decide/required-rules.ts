@@ -67,53 +67,55 @@ export function unresolvedRules(binding: Binding): RequiredRules {
 }
 
 /** Hybrid nodes are outside AWS, and have no security groups. */
-export function targetsWithRules(wish: DesiredTargets): readonly DesiredTarget[] {
-  return peersOf(wish.binding).length > 0 ? wish.targets.filter(({ node }) => computeTypeOf(node) !== "hybrid") : [];
+export function targetsWithRules(desired: DesiredTargets): readonly DesiredTarget[] {
+  return peersOf(desired.binding).length > 0
+    ? desired.targets.filter(({ node }) => computeTypeOf(node) !== "hybrid")
+    : [];
 }
 
 type ReportProblem = (evidence: string, remedy: string, about?: About) => void;
 
 /** `isPending` when AWS has yet to be asked about some interface or group. */
 export function requiredRulesOf(
-  wish: DesiredTargets,
+  desired: DesiredTargets,
   network: NetworkView,
   choice: GroupChoice,
 ): RequiredRules & { readonly isPending: boolean } {
-  const { binding } = wish;
+  const { binding } = desired;
   const problems = new Map<string, Problem>();
-  const complain: ReportProblem = (evidence, remedy, about) => {
+  const report: ReportProblem = (evidence, remedy, about) => {
     if (problems.size < 5)
       problems.set(evidence, { code: networkProblemCode, subject: binding, about, evidence, remedy });
   };
-  const { byGroup, isPending } = placeTargets(targetsWithRules(wish), network, choice, complain);
+  const { byGroup, isPending } = placeTargets(targetsWithRules(desired), network, choice, report);
   const rules = (binding.spec.networking?.ingress ?? []).flatMap(({ from, ports }) => {
-    const sources = from.flatMap((peer) => checkedSource(peer, complain) ?? []);
+    const sources = from.flatMap((peer) => checkedSource(peer, report) ?? []);
     if (ports.length === 0) {
-      complain("A rule in spec.networking lists no ports, so it opens none.", "Write ports: [{}] for every TCP port.");
+      report("A rule in spec.networking lists no ports, so it opens none.", "Write ports: [{}] for every TCP port.");
     }
     return [...byGroup].flatMap(([group, targets]) =>
       ports
-        .flatMap((port) => rangesOf(port, targets, complain))
+        .flatMap((port) => rangesOf(port, targets, report))
         .flatMap((range) => sources.map((source) => ({ group, source, ...range }))),
     );
   });
-  const isComplete = !isPending && problems.size === 0 && isCertain(wish) && !isOutOfStep(wish, rules);
+  const isComplete = !isPending && problems.size === 0 && isCertain(desired) && !isOutOfStep(desired, rules);
   const guards = isComplete ? [] : unresolvedRules(binding).guards;
   return { binding, rules, guards, problems: [...problems.values()], isPending };
 }
 
 /** A Service's new port reaches its generated binding and its endpoints at different times. */
-function isOutOfStep(wish: DesiredTargets, rules: readonly NodeRule[]): boolean {
-  if (!stackOfLabels(wish.binding.labels)) return false;
-  const ports = unique(targetsWithRules(wish).map(({ port }) => port));
+function isOutOfStep(desired: DesiredTargets, rules: readonly NodeRule[]): boolean {
+  if (!stackOfLabels(desired.binding.labels)) return false;
+  const ports = unique(targetsWithRules(desired).map(({ port }) => port));
   return ports.some((port) => !rules.some(({ fromPort, toPort }) => fromPort <= port && port <= toPort));
 }
 
-function checkedSource(peer: BindingPeer, complain: ReportProblem): string | undefined {
+function checkedSource(peer: BindingPeer, report: ReportProblem): string | undefined {
   const source = sourceOf(peer);
   if (source === undefined) {
     const written = peer.securityGroup?.groupID ?? peer.ipBlock?.cidr;
-    complain(
+    report(
       `${written === undefined ? "An empty source" : quote(written)} in spec.networking is neither a security group's ID nor an address range.`,
       "Write securityGroup.groupID as in sg-0a1b2c3d, or ipBlock.cidr as in 10.0.0.0/16.",
     );
@@ -124,7 +126,7 @@ function checkedSource(peer: BindingPeer, complain: ReportProblem): string | und
 function rangesOf(
   spec: PortSpec,
   targets: readonly DesiredTarget[],
-  complain: ReportProblem,
+  report: ReportProblem,
 ): Omit<IngressPermission, "source">[] {
   const protocol = (spec.protocol ?? "TCP").toLowerCase();
   // No container port may be named by digits alone, so quotes around a number leave no doubt.
@@ -133,7 +135,7 @@ function rangesOf(
   const numbers = typeof port === "number" ? [port] : unique(targets.map(({ pod }) => pod?.namedPorts.get(port)));
   return numbers.flatMap((number) => {
     if (number !== undefined && number >= 0 && number <= 65535) return [{ protocol, fromPort: number, toPort: number }];
-    complain(
+    report(
       `Port ${quote(String(port))} in spec.networking is neither a port number nor a container port of every target.`,
       "Write a number up to 65535, or give the pods' container port that name.",
     );
@@ -145,7 +147,7 @@ function placeTargets(
   targets: readonly DesiredTarget[],
   network: NetworkView,
   choice: GroupChoice,
-  complain: ReportProblem,
+  report: ReportProblem,
 ): { byGroup: Map<string, DesiredTarget[]>; isPending: boolean } {
   const byGroup = new Map<string, DesiredTarget[]>();
   const lost: string[] = [];
@@ -153,12 +155,12 @@ function placeTargets(
   for (const target of targets) {
     const found = network.interfaceOf(target);
     if (!found) lost.push(target.pod ? `pod ${keyOf(target.pod)} (${target.id})` : target.id);
-    const group = typeof found === "object" ? chooseGroup(found, network, choice, complain) : found;
+    const group = typeof found === "object" ? chooseGroup(found, network, choice, report) : found;
     if (group === "pending") isPending = true;
     else if (group && !byGroup.get(group)?.push(target)) byGroup.set(group, [target]);
   }
   if (lost.length > 0) {
-    complain(
+    report(
       `The VPC has no network interface for ${listInWords(lost, "or", 3)}, so its security group is unknown.`,
       "Pods need addresses in the VPC; on an overlay network, use instance targets or leave spec.networking out.",
     );
@@ -171,7 +173,7 @@ function chooseGroup(
   { id, groups }: NetworkInterface,
   network: NetworkView,
   choice: GroupChoice,
-  complain: ReportProblem,
+  report: ReportProblem,
 ): string | "pending" | undefined {
   if (groups.some((group) => !network.tagsOf(group))) return "pending";
   if (groups.length === 1) return groups[0];
@@ -182,7 +184,7 @@ function chooseGroup(
   });
   if (tagged.length === 1) return tagged[0];
   const demanded = listInWords([clusterTag, ...Object.entries(choice.tags).map(([key, value]) => `${key}=${value}`)]);
-  complain(
+  report(
     `Exactly one security group of interface ${id} must be tagged ${demanded}, but ${
       tagged.length === 0 ? `none of ${listInWords(groups.toSorted())} is` : `${listInWords(tagged.toSorted())} are`
     }.`,

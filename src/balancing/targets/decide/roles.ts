@@ -23,7 +23,7 @@ export function assignRoles(
 ): BindingRoles {
   const present = bindings.filter((binding) => !isFinalized(binding));
   const leaving = present.filter((binding) => binding.isDeleting && !allPaused && !isPaused(binding));
-  const judged = present
+  const validated = present
     .filter((binding) => !leaving.includes(binding))
     .map((stored) => {
       if (!facts || !needsFacts(stored)) return { binding: stored, fault: validateBinding(stored) };
@@ -31,12 +31,12 @@ export function assignRoles(
       return { binding, fault: validateBinding(binding, facts) };
     });
   // One that an edit has made invalid keeps its claim, or a rival would take its targets.
-  const contenders = judged.filter(({ binding, fault }) => !fault || binding.observedGeneration !== undefined);
+  const contenders = validated.filter(({ binding, fault }) => !fault || binding.observedGeneration !== undefined);
   const { admitted, refused: rivals } = admit(
     contenders.map(({ binding }) => binding),
     leaving,
   );
-  const refused = judged.flatMap(({ binding, fault }) => {
+  const refused = validated.flatMap(({ binding, fault }) => {
     const problem = fault ?? rivals.find(({ subject }) => subject === binding);
     return problem ? [{ binding, problem, keeps: admitted.includes(binding) }] : [];
   });

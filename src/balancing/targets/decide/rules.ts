@@ -31,18 +31,18 @@ export function ruleOfKey(key: string): LiveNodeRule {
   return { group, protocol, source, fromPort: Number(fromPort), toPort: Number(toPort), isOwned: true };
 }
 
-export function covers(rule: NodeRule, need: NodeRule): boolean {
-  if (rule.group !== need.group || rule.source !== need.source) return false;
+export function covers(rule: NodeRule, required: NodeRule): boolean {
+  if (rule.group !== required.group || rule.source !== required.source) return false;
   if (rule.protocol === "-1") return true;
-  return rule.protocol === need.protocol && rule.fromPort <= need.fromPort && need.toPort <= rule.toPort;
+  return rule.protocol === required.protocol && rule.fromPort <= required.fromPort && required.toPort <= rule.toPort;
 }
 
 /** As upstream, so that neither rewrites the other's rules: one range for each source group, lowest to highest port. */
-function aggregate(rules: readonly NodeRule[], asRanges: boolean): { wanted: NodeRule; parts: NodeRule[] }[] {
+function aggregate(rules: readonly NodeRule[], asRanges: boolean): { range: NodeRule; parts: NodeRule[] }[] {
   const lanes = groupBy(rules, (rule) =>
     asRanges && rule.source.startsWith("sg-") ? ruleScopeOf(rule) : ruleKey(rule),
   );
-  return [...lanes.values()].map((parts) => ({ parts, wanted: parts.reduce(spanning) }));
+  return [...lanes.values()].map((parts) => ({ parts, range: parts.reduce(spanning) }));
 }
 
 function spanning(a: NodeRule, b: NodeRule): NodeRule {
@@ -50,51 +50,55 @@ function spanning(a: NodeRule, b: NodeRule): NodeRule {
 }
 
 /** The sources that only deleted bindings name. Whatever else is wrong, their rules can go. */
-function abandonedSources(needs: readonly RequiredRules[]): Set<string> {
-  const abandoned = new Set(needs.flatMap((need) => (need.isLeaving ? sourcesOf(need.binding) : [])));
+function abandonedSources(allRequired: readonly RequiredRules[]): Set<string> {
+  const abandoned = new Set(allRequired.flatMap((required) => (required.isLeaving ? sourcesOf(required.binding) : [])));
   if (abandoned.size === 0) return abandoned;
-  for (const need of needs) {
-    if (!need.isLeaving) for (const source of sourcesOf(need.binding)) abandoned.delete(source);
+  for (const required of allRequired) {
+    if (!required.isLeaving) for (const source of sourcesOf(required.binding)) abandoned.delete(source);
   }
   return abandoned;
 }
 
 /** @param retained sources whose rules stay although no binding names them */
 export function planRules(
-  needs: readonly RequiredRules[],
+  allRequired: readonly RequiredRules[],
   live: readonly LiveNodeRule[],
   asRanges: boolean,
   retained: RequiredRules["guards"] = [],
 ): RulePlan {
-  const allGuards = [retained, ...needs.map(({ guards }) => guards)];
-  const abandoned = abandonedSources(needs);
+  const allGuards = [retained, ...allRequired.map(({ guards }) => guards)];
+  const abandoned = abandonedSources(allRequired);
   const guardsAll = allGuards.includes("all");
   const guarded = new Set(allGuards.flatMap((guards) => (guards === "all" ? [] : guards)));
   const isGuarded = ({ source }: NodeRule): boolean => guarded.has(source) || (guardsAll && !abandoned.has(source));
   const liveKeys = new Set(live.map(ruleKey));
   const ranges = aggregate(
-    needs.flatMap(({ rules }) => rules),
+    allRequired.flatMap(({ rules }) => rules),
     asRanges,
   );
-  const wantedKeys = new Set(ranges.map(({ wanted }) => ruleKey(wanted)));
+  const desiredKeys = new Set(ranges.map(({ range }) => ruleKey(range)));
   // While a range may be incomplete, granting it would only have to be undone.
-  const canWait = ({ wanted, parts }: (typeof ranges)[number]): boolean =>
-    isGuarded(wanted) && parts.every((part) => live.some((rule) => covers(rule, part)));
-  const grant = ranges.filter((one) => !liveKeys.has(ruleKey(one.wanted)) && !canWait(one)).map((one) => one.wanted);
-  const surplus = live.filter((rule) => rule.isOwned && !wantedKeys.has(ruleKey(rule)) && !isGuarded(rule));
+  const canWait = ({ range, parts }: (typeof ranges)[number]): boolean =>
+    isGuarded(range) && parts.every((part) => live.some((rule) => covers(rule, part)));
+  const grant = ranges.filter((one) => !liveKeys.has(ruleKey(one.range)) && !canWait(one)).map((one) => one.range);
+  const surplus = live.filter((rule) => rule.isOwned && !desiredKeys.has(ruleKey(rule)) && !isGuarded(rule));
   const unready = new Set(grant.map(({ group }) => group));
   const canGo = (rule: NodeRule): boolean => !unready.has(rule.group) || abandoned.has(rule.source);
   return { grant, revoke: surplus.filter(canGo), revokeLater: surplus.filter((rule) => !canGo(rule)) };
 }
 
 /** What can go from a full security group, ahead of its grants, without closing a port that is in use. */
-export function spareRules(needs: readonly RequiredRules[], live: readonly LiveNodeRule[], plan: RulePlan): NodeRule[] {
-  const needed = needs.flatMap(({ rules }) => rules);
-  const idle = plan.revokeLater.filter((rule) => !needed.some((need) => covers(rule, need)));
+export function spareRules(
+  allRequired: readonly RequiredRules[],
+  live: readonly LiveNodeRule[],
+  plan: RulePlan,
+): NodeRule[] {
+  const needed = allRequired.flatMap(({ rules }) => rules);
+  const idle = plan.revokeLater.filter((rule) => !needed.some((required) => covers(rule, required)));
   const lasting = live.filter((rule) => !idle.includes(rule) && !plan.revoke.includes(rule));
   const enclosed = lasting.filter((rule) => rule.isOwned && lasting.some((one) => one !== rule && covers(one, rule)));
-  const wantedAsIs = new Set(needed.map(ruleKey));
-  return [...idle, ...enclosed.filter((rule) => !wantedAsIs.has(ruleKey(rule)) || rule.source.startsWith("sg-"))];
+  const desiredAsIs = new Set(needed.map(ruleKey));
+  return [...idle, ...enclosed.filter((rule) => !desiredAsIs.has(ruleKey(rule)) || rule.source.startsWith("sg-"))];
 }
 
 export interface Attribution {
@@ -110,9 +114,10 @@ const definition: ObjectRef = {
 };
 
 /** For a rule whose history is unknown. */
-export function attributionFromRequired(rule: NodeRule, needs: readonly RequiredRules[]): Attribution {
-  const user = needs.find(({ rules }) => rules.some((part) => covers(rule, part)))?.binding;
-  const subject = user ?? needs.find(({ binding }) => sourcesOf(binding).includes(rule.source))?.binding ?? definition;
+export function attributionFromRequired(rule: NodeRule, allRequired: readonly RequiredRules[]): Attribution {
+  const user = allRequired.find(({ rules }) => rules.some((part) => covers(rule, part)))?.binding;
+  const subject =
+    user ?? allRequired.find(({ binding }) => sourcesOf(binding).includes(rule.source))?.binding ?? definition;
   const detail = user
     ? `the rules follow the ports of ${describeRef(user)}`
     : "no TargetGroupBinding needs it any more";

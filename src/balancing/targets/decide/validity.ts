@@ -91,10 +91,10 @@ function mismatch(spec: BindingSpec, group: GroupFacts): Fault | undefined {
     ["vpcID", spec.vpcID, group.vpcId],
     ["targetGroupProtocol", spec.targetGroupProtocol, group.protocol],
   ] as const;
-  const [field, stated, actual] = fields.find(([, stated, actual]) => stated && stated !== actual) ?? [];
+  const [field, declared, actual] = fields.find(([, declared, actual]) => declared && declared !== actual) ?? [];
   return (
     field && [
-      `spec.${field} is ${stated}, but the target group's is ${actual}.`,
+      `spec.${field} is ${declared}, but the target group's is ${actual}.`,
       `Create the binding again without spec.${field}, which Ballast then fills in.`,
     ]
   );
@@ -108,7 +108,7 @@ export function validateBinding(binding: Binding, group?: GroupFacts): Problem |
 
 /** Mistakes that do not keep a binding from working. */
 export function bindingWarnings(binding: Binding): Problem[] {
-  const slips = [pausedAnnotation, gateAnnotation]
+  const warnings = [pausedAnnotation, gateAnnotation]
     .filter((annotation) => switchOf(binding, annotation) === "unreadable")
     .map(
       (annotation): Problem => ({
@@ -119,10 +119,10 @@ export function bindingWarnings(binding: Binding): Problem[] {
       }),
     );
   const { targetGroupName: name, targetGroupARN: arn } = binding.spec;
-  if (!name || !arn || name.toLowerCase() === groupNameIn(arn)?.toLowerCase()) return slips;
+  if (!name || !arn || name.toLowerCase() === groupNameIn(arn)?.toLowerCase()) return warnings;
   const evidence = `spec.targetGroupName is ${quote(name)}, but the binding stays with ${describeGroup(binding)}, which spec.targetGroupARN names.`;
   const remedy = "Create another binding for another target group.";
-  return [...slips, { code: "TargetGroupNameIgnored", subject: binding, evidence, remedy }];
+  return [...warnings, { code: "TargetGroupNameIgnored", subject: binding, evidence, remedy }];
 }
 
 export function isPaused(binding: Binding): boolean {

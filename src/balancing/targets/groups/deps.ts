@@ -9,7 +9,7 @@ import type { VpcRanges } from "./vpc-ranges.ts";
 
 /** What all target groups share during one term as leader. */
 export interface LeaderDeps extends TargetsDeps {
-  readonly term: LeaderContext;
+  readonly leader: LeaderContext;
   readonly baselines: Baselines;
   readonly bindings: BindingWriter;
   readonly gates: GateWriter;

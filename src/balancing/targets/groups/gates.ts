@@ -19,32 +19,32 @@ const checking: TargetHealth = { state: "initial", reason: "CheckingTarget", des
 
 /** The readiness gates of one target group's bindings. */
 export class GroupGates {
-  readonly #crew: LeaderDeps;
-  readonly #filler: TargetSyncer;
+  readonly #deps: LeaderDeps;
+  readonly #syncer: TargetSyncer;
   readonly #wakeAt: (time: number) => void;
   /** When gates opened ahead of their targets' first health checks. By the binding's UID, then the pod's. */
   readonly #unchecked = new Map<string, Map<string, number>>();
 
-  constructor(crew: LeaderDeps, filler: TargetSyncer, wakeAt: (time: number) => void) {
-    this.#crew = crew;
-    this.#filler = filler;
+  constructor(deps: LeaderDeps, syncer: TargetSyncer, wakeAt: (time: number) => void) {
+    this.#deps = deps;
+    this.#syncer = syncer;
     this.#wakeAt = wakeAt;
   }
 
   /** The result is the pause that the gates can bear before the next read, if any needs one. */
-  update(wish: DesiredTargets, plan: TargetPlan, didRead: boolean): number | undefined {
-    const { caches, clock } = this.#crew;
+  update(desired: DesiredTargets, plan: TargetPlan, didRead: boolean): number | undefined {
+    const { caches, clock } = this.#deps;
     const healthOf = (target: Target): TargetHealth | undefined => {
-      const health = this.#filler.healthOf(target, plan);
+      const health = this.#syncer.healthOf(target, plan);
       return health?.state === "healthy" && !didRead ? checking : health;
     };
-    const gates = this.#set(wish, { obstacle: undefined, isFresh: didRead, healthOf });
-    if (this.#followEarlyOpenings(wish, gates, healthOf)) return pollMs;
+    const gates = this.#set(desired, { obstacle: undefined, isFresh: didRead, healthOf });
+    if (this.#followEarlyOpenings(desired, gates, healthOf)) return pollMs;
     // A default gate also depends on the health of the group's other targets.
-    const isDefault = caches.hasDefaultGates(wish.binding.namespace);
+    const isDefault = caches.hasDefaultGates(desired.binding.namespace);
     const waiting = gates.filter(
-      ({ pod, verdict, health }) =>
-        !verdict.open && ((health && health.state !== "absent") || (isDefault && pod.containersReady)),
+      ({ pod, condition, health }) =>
+        !condition.open && ((health && health.state !== "absent") || (isDefault && pod.containersReady)),
     );
     if (waiting.length === 0) return undefined;
     const isAnyFresh = waiting.some(({ pod }) => clock.now() - (pod.waiting?.createdAt ?? 0) < longWaitMs);
@@ -57,14 +57,14 @@ export class GroupGates {
     this.#set(noDesiredTargets(binding), { obstacle, isFresh: false, healthOf: () => undefined });
   }
 
-  #set(wish: DesiredTargets, reading: Omit<TargetsReading, "targets">): EvaluatedGate[] {
-    const known = this.#filler.live.targets;
-    const gates = gatesOf(this.#crew, wish, { ...reading, targets: known && [...known.values()] });
-    for (const { pod, verdict } of gates) {
-      this.#crew.gates.set(pod, wish.binding.name, verdict);
+  #set(desired: DesiredTargets, reading: Omit<TargetsReading, "targets">): EvaluatedGate[] {
+    const known = this.#syncer.live.targets;
+    const gates = gatesOf(this.#deps, desired, { ...reading, targets: known && [...known.values()] });
+    for (const { pod, condition } of gates) {
+      this.#deps.gates.set(pod, desired.binding.name, condition);
       const deadlines = [releaseDelayMs, newBindingWaitMs].map((ms) => (pod.waiting?.createdAt ?? 0) + ms);
-      const next = deadlines.find((time) => time > this.#crew.clock.now());
-      if (!verdict.open && next !== undefined) this.#wakeAt(next);
+      const next = deadlines.find((time) => time > this.#deps.clock.now());
+      if (!condition.open && next !== undefined) this.#wakeAt(next);
     }
     return gates;
   }
@@ -75,9 +75,9 @@ export class GroupGates {
     gates: readonly EvaluatedGate[],
     healthOf: TargetsReading["healthOf"],
   ): boolean {
-    const now = this.#crew.clock.now();
+    const now = this.#deps.clock.now();
     const before = this.#unchecked.get(binding.uid) ?? new Map<string, number>();
-    for (const { pod, verdict } of gates) if (verdict.warning === "if unhealthy") before.set(pod.uid, now);
+    for (const { pod, condition } of gates) if (condition.warning === "if unhealthy") before.set(pod.uid, now);
     const after = new Map<string, number>();
     for (const target of before.size > 0 ? targets : []) {
       const openedAt = target.pod && before.get(target.pod.uid);
@@ -86,7 +86,7 @@ export class GroupGates {
       if (isUnchecked(health, binding, now)) after.set(target.pod.uid, openedAt);
       else {
         const message = `The readiness gate opened before the pod's first health check, because ${describeGroup(binding)} had no healthy target to protect. The target is now ${health?.state}: ${health?.description ?? health?.reason}`;
-        this.#crew.gates.warnOpenedEarly(target.pod, binding.name, message);
+        this.#deps.gates.warnOpenedEarly(target.pod, binding.name, message);
       }
     }
     if (after.size > 0) this.#unchecked.set(binding.uid, after);

@@ -58,10 +58,10 @@ export class LiveTargets {
     const targets = new Map(found.map((target) => [targetKey(target), target]));
     this.#expire(askedAt);
     for (const key of this.targets ? unique([...this.targets.keys(), ...targets.keys()]) : []) {
-      const believed = this.targets?.get(key);
-      if (targets.has(key) === (believed !== undefined)) continue;
+      const cached = this.targets?.get(key);
+      if (targets.has(key) === (cached !== undefined)) continue;
       if (!this.#writtenAt.has(key)) this.tampered.add(key);
-      else if (believed) targets.set(key, believed);
+      else if (cached) targets.set(key, cached);
       else targets.delete(key);
     }
     if (this.#baseline) for (const key of differences(this.#baseline, [...targets.keys()])) this.tampered.add(key);

@@ -33,8 +33,8 @@ export class TargetGroupReconciler {
   /** When it registers its new targets even though their node rules are not there yet. */
   rulesDeadline: number | undefined;
   readonly #key: string;
-  readonly #crew: LeaderDeps;
-  readonly #filler: TargetSyncer;
+  readonly #deps: LeaderDeps;
+  readonly #syncer: TargetSyncer;
   readonly #gates: GroupGates;
   #facts: GroupFacts | undefined;
   #missingSince: number | undefined;
@@ -42,21 +42,21 @@ export class TargetGroupReconciler {
   /** The times at which this turn asks for another. */
   #wakeTimes: number[] = [];
 
-  constructor(key: string, crew: LeaderDeps) {
+  constructor(key: string, deps: LeaderDeps) {
     this.#key = key;
-    this.#crew = crew;
-    this.#filler = new TargetSyncer(key, crew);
-    this.#gates = new GroupGates(crew, this.#filler, (time) => this.#wakeTimes.push(time));
+    this.#deps = deps;
+    this.#syncer = new TargetSyncer(key, deps);
+    this.#gates = new GroupGates(deps, this.#syncer, (time) => this.#wakeTimes.push(time));
   }
 
   /** Reads the targets outside any turn, so that a change of endpoints never waits behind the sweep. */
   async audit(): Promise<void> {
     const [binding] = this.#roles().served;
-    const { live, tracked } = this.#filler;
+    const { live, tracked } = this.#syncer;
     tracked.recheck();
     if (!binding?.spec.targetGroupARN || this.#missingSince !== undefined) return;
     try {
-      await live.read(this.#crew.aws.backgroundReads, binding);
+      await live.read(this.#deps.aws.backgroundReads, binding);
     } catch (error) {
       // A turn then meets the same answer, and reports it.
       if (!isAwsError(error) || error.kind === "throttled" || error.kind === "unavailable") throw error;
@@ -64,14 +64,14 @@ export class TargetGroupReconciler {
     }
   }
 
-  async turn(priority: Priority): Promise<Requeue | undefined> {
-    const { clock, term, polling } = this.#crew;
+  async reconcile(priority: Priority): Promise<Requeue | undefined> {
+    const { clock, leader, polling } = this.#deps;
     this.#wakeTimes = [];
     polling.delete(this.#key);
     try {
       await this.#work(priority);
     } catch (error) {
-      if (term.signal.aborted) throw error;
+      if (leader.signal.aborted) throw error;
       await this.#onFailure(error);
     }
     if (this.#wakeTimes.length === 0) return undefined;
@@ -81,45 +81,45 @@ export class TargetGroupReconciler {
 
   /** Whether a pod waits for this group, which must then not be left to a long backoff. */
   get isAwaited(): boolean {
-    const { bindingsByGroup, podsByWaitingGate } = this.#crew.caches;
+    const { bindingsByGroup, podsByWaitingGate } = this.#deps.caches;
     return bindingsByGroup.get(this.#key).some((binding) => podsByWaitingGate.get(keyOf(binding)).length > 0);
   }
 
   get #longestPauseMs(): number {
-    return Math.max(pollMs, this.#crew.settings.flag("targetgroupbinding-requeue-duration"));
+    return Math.max(pollMs, this.#deps.settings.flag("targetgroupbinding-requeue-duration"));
   }
 
   #roles(): BindingRoles {
-    return assignRoles(this.#crew.caches.bindingsByGroup.get(this.#key), this.#facts, this.#crew.isPaused);
+    return assignRoles(this.#deps.caches.bindingsByGroup.get(this.#key), this.#facts, this.#deps.isPaused);
   }
 
   async #work(priority: Priority): Promise<void> {
     const roles = await this.#prepare();
     if (!roles) return;
-    const { caches, settings, rules } = this.#crew;
+    const { caches, settings, rules } = this.#deps;
     // A refusal must be stored before the binding that caused it is gone. Otherwise targets come first.
     const refusesFirst = roles.leaving.length > 0;
     if (refusesFirst) await this.#refuse(roles);
-    const wishes = (): DesiredTargets[] => allDesiredTargets(roles, caches, settings.gate("EndpointsFailOpen"));
-    const [actor] = roles.served.length > 0 ? roles.served : wishes().map(({ binding }) => binding);
+    const allDesired = (): DesiredTargets[] => allDesiredTargets(roles, caches, settings.gate("EndpointsFailOpen"));
+    const [actor] = roles.served.length > 0 ? roles.served : allDesired().map(({ binding }) => binding);
     if (!actor) {
-      for (const binding of roles.leaving) await finishDeletion(this.#crew, this.#filler.tracked, binding);
+      for (const binding of roles.leaving) await finishDeletion(this.#deps, this.#syncer.tracked, binding);
     } else if (this.isAwake) {
       const didRead = await this.#readIfDue(actor, roles, priority);
       // Taken only now, since a pod may have begun to terminate during the read.
-      const wished = wishes();
-      if (!didRead && (await this.#restsOnOldHealth(wished))) {
+      const current = allDesired();
+      if (!didRead && (await this.#dependsOnOldHealth(current))) {
         await this.#read(actor);
-        await this.#converge(roles, wishes(), true, priority);
-      } else await this.#converge(roles, wished, didRead, priority);
+        await this.#converge(roles, allDesired(), true, priority);
+      } else await this.#converge(roles, current, didRead, priority);
     } else {
-      for (const wish of wishes()) rules.update(wish, "changing");
+      for (const desired of allDesired()) rules.update(desired, "changing");
     }
     if (!refusesFirst) await this.#refuse(roles);
   }
 
   async #refuse({ refused }: BindingRoles): Promise<void> {
-    const { rules, bindings } = this.#crew;
+    const { rules, bindings } = this.#deps;
     for (const { binding, problem, keeps } of refused) {
       rules.update(noDesiredTargets(binding), keeps ? "changing" : "settled");
       if (problem.code === alreadyBoundCode) await bindings.markRefused(binding, true);
@@ -129,7 +129,7 @@ export class TargetGroupReconciler {
 
   /** Validates, fills in defaults and takes finalizers. Undefined when nothing is left to do in this turn. */
   async #prepare(): Promise<BindingRoles | undefined> {
-    const { aws, bindings, term } = this.#crew;
+    const { aws, bindings, leader } = this.#deps;
     const early = this.#roles();
     if (!this.#facts && early.served[0] && early.served.some(needsFacts)) {
       this.#facts = await readGroupFacts(aws.reads, early.served[0]);
@@ -137,14 +137,14 @@ export class TargetGroupReconciler {
     }
     const roles = this.#facts ? this.#roles() : early;
     if (roles.leaving[0] && (await bindings.isDefinitionGoing(roles.leaving[0]))) {
-      for (const binding of roles.leaving) await releaseKeepingTargets(this.#crew, binding);
+      for (const binding of roles.leaving) await releaseKeepingTargets(this.#deps, binding);
       return undefined;
     }
     const served: Binding[] = [];
     for (const admitted of roles.served) {
       const binding = await bindings.storeDefaults(admitted);
       // With its ARN stored, it goes on under the key of that ARN, where its rivals are.
-      if (binding.spec.targetGroupARN !== this.#key && !term.dryRun) return undefined;
+      if (binding.spec.targetGroupARN !== this.#key && !leader.dryRun) return undefined;
       await bindings.markRefused(binding, false);
       if (await bindings.holdFinalizer(binding)) served.push(binding);
     }
@@ -152,8 +152,8 @@ export class TargetGroupReconciler {
   }
 
   async #readIfDue(actor: Binding, roles: BindingRoles, priority: Priority): Promise<boolean> {
-    const { clock } = this.#crew;
-    const { live } = this.#filler;
+    const { clock } = this.#deps;
+    const { live } = this.#syncer;
     // An urgent turn writes first and leaves the poll to the next, unless such turns never cease.
     const isPollDue =
       clock.now() >=
@@ -165,47 +165,47 @@ export class TargetGroupReconciler {
   }
 
   async #read(actor: Binding): Promise<void> {
-    await this.#filler.live.read(this.#crew.aws.reads, actor);
+    await this.#syncer.live.read(this.#deps.aws.reads, actor);
     this.#missingSince = undefined;
     this.#pollAt = undefined;
   }
 
   /** Targets that still answer go only if others are healthy now, not when last read. Dead ones wait for no read. */
-  async #restsOnOldHealth(wishes: readonly DesiredTargets[]): Promise<boolean> {
-    const { clock, caches } = this.#crew;
-    if (clock.now() - this.#filler.live.readAt <= pollMs) return false;
-    const { deregister } = await this.#filler.plan(wishes);
+  async #dependsOnOldHealth(allDesired: readonly DesiredTargets[]): Promise<boolean> {
+    const { clock, caches } = this.#deps;
+    if (clock.now() - this.#syncer.live.readAt <= pollMs) return false;
+    const { deregister } = await this.#syncer.plan(allDesired);
     return deregister.length > 0 && deregister.every((target) => isStillServing(target, caches));
   }
 
   async #converge(
     roles: BindingRoles,
-    wishes: readonly DesiredTargets[],
+    allDesired: readonly DesiredTargets[],
     didRead: boolean,
     priority: Priority,
   ): Promise<void> {
-    const { term, routine } = this.#crew;
-    const filler = this.#filler;
-    const served = wishes.filter(({ binding }) => roles.served.includes(binding));
-    const first = await filler.plan(wishes);
+    const { leader, routine } = this.#deps;
+    const syncer = this.#syncer;
+    const served = allDesired.filter(({ binding }) => roles.served.includes(binding));
+    const first = await syncer.plan(allDesired);
     const isEmpty = first.register.length + first.deregister.length === 0;
-    const write = (): Promise<boolean> => this.#write(wishes, served, first);
+    const write = (): Promise<boolean> => this.#write(allDesired, served, first);
     const awaitsRules = !(await (isEmpty || priority === "urgent" ? write() : routine(write)));
 
-    const plan = isEmpty ? first : await filler.plan(wishes);
-    const pollTimes = served.map((wish) => this.#gates.update(wish, plan, didRead));
+    const plan = isEmpty ? first : await syncer.plan(allDesired);
+    const pollTimes = served.map((desired) => this.#gates.update(desired, plan, didRead));
     this.#planPoll([...pollTimes, plan.covering.length > 0 ? pollMs : undefined].filter(isDefined));
     if (awaitsRules) return;
     // No event tells that the pod of a kept target is gone, since its Service is no longer the binding's.
     if (plan.kept.length > 0 && served.some(({ keeps }) => keeps === "serving"))
-      this.#wakeTimes.push(this.#crew.clock.now() + pollMs);
-    if (filler.retryAt !== undefined) this.#wakeTimes.push(filler.retryAt);
-    for (const wish of served) await this.#report(wish, plan);
+      this.#wakeTimes.push(this.#deps.clock.now() + pollMs);
+    if (syncer.retryAt !== undefined) this.#wakeTimes.push(syncer.retryAt);
+    for (const desired of served) await this.#report(desired, plan);
     for (const binding of roles.leaving) {
-      if (plan.deregister.length + plan.covering.length === 0 || term.dryRun) {
-        await finishDeletion(this.#crew, filler.tracked, binding);
+      if (plan.deregister.length + plan.covering.length === 0 || leader.dryRun) {
+        await finishDeletion(this.#deps, syncer.tracked, binding);
       } else {
-        const [problem] = filler.problemsOf(noDesiredTargets(binding), plan);
+        const [problem] = syncer.problemsOf(noDesiredTargets(binding), plan);
         if (problem) await this.#tell(binding, problem);
       }
     }
@@ -213,24 +213,24 @@ export class TargetGroupReconciler {
 
   /** False when new targets wait for their node rules. */
   async #write(
-    wishes: readonly DesiredTargets[],
+    allDesired: readonly DesiredTargets[],
     served: readonly DesiredTargets[],
     plan: TargetPlan,
   ): Promise<boolean> {
-    await this.#filler.dropDead(wishes, plan);
-    const pending = served.filter((wish) => this.#crew.rules.update(wish, this.#stanceFor(plan)).isPending);
+    await this.#syncer.dropDead(allDesired, plan);
+    const pending = served.filter((desired) => this.#deps.rules.update(desired, this.#phaseFor(plan)).isPending);
     if (this.#waitsForRules(pending, plan)) return false;
-    await this.#filler.fill(this.#key, wishes, plan);
+    await this.#syncer.sync(this.#key, allDesired, plan);
     return true;
   }
 
-  #stanceFor({ deregister, covering, kept }: TargetPlan): "changing" | "settled" {
-    return deregister.length + covering.length + kept.length > 0 && !this.#crew.term.dryRun ? "changing" : "settled";
+  #phaseFor({ deregister, covering, kept }: TargetPlan): "changing" | "settled" {
+    return deregister.length + covering.length + kept.length > 0 && !this.#deps.leader.dryRun ? "changing" : "settled";
   }
 
   /** A new target gets no traffic before it passes health checks, so a rule that is late does less harm than a long wait. */
   #waitsForRules(pending: readonly DesiredTargets[], plan: TargetPlan): boolean {
-    const now = this.#crew.clock.now();
+    const now = this.#deps.clock.now();
     if (pending.length > 0 && plan.register.length > 0) {
       const isEdit = pending.some(({ binding }) => binding.observedGeneration !== binding.generation);
       this.rulesDeadline ??= now + (isEdit || plan.covering.length > 0 ? 5000 : 150);
@@ -244,45 +244,45 @@ export class TargetGroupReconciler {
   }
 
   #planPoll(pauses: readonly number[]): void {
-    const { polling, aws } = this.#crew;
+    const { polling, aws } = this.#deps;
     this.#pollAt = undefined;
     if (pauses.length === 0) return;
     polling.add(this.#key);
     const perSecond = pollsPerSecond * aws.throttling.shareOf("elasticloadbalancing");
     const pause = Math.max(Math.min(...pauses), (polling.size * 1000) / perSecond);
-    this.#pollAt = this.#filler.live.readAt + Math.min(pause, this.#longestPauseMs);
+    this.#pollAt = this.#syncer.live.readAt + Math.min(pause, this.#longestPauseMs);
     this.#wakeTimes.push(this.#pollAt);
   }
 
-  async #report(wish: DesiredTargets, plan: TargetPlan): Promise<void> {
-    const { rules, bindings, caches, settings, term, isPaused } = this.#crew;
-    const { binding } = wish;
-    const outcome = rules.update(wish, this.#stanceFor(plan));
+  async #report(desired: DesiredTargets, plan: TargetPlan): Promise<void> {
+    const { rules, bindings, caches, settings, leader, isPaused } = this.#deps;
+    const { binding } = desired;
+    const outcome = rules.update(desired, this.#phaseFor(plan));
     if (outcome.isPending || caches.service(serviceKeyOf(binding)) === "unread") return;
     const problems = [
       ...(binding.isDeleting ? [pausedProblem(binding, "Its deletion is held", isPaused)] : []),
-      ...wish.problems,
-      ...this.#filler.problemsOf(wish, plan),
+      ...desired.problems,
+      ...this.#syncer.problemsOf(desired, plan),
       ...outcome.problems,
       ...splitPortProblems(binding, caches),
       ...bindingWarnings(binding),
     ];
     const injection = settings.flag("enable-pod-readiness-gate-inject") && caches.gateInjection.get(binding.namespace);
-    const isLeftOut = ["kube-system", this.#crew.namespace].includes(binding.namespace);
+    const isLeftOut = ["kube-system", this.#deps.namespace].includes(binding.namespace);
     const isGated = injection === "enabled" || (injection === "default" && !isLeftOut);
-    const usual = wish.spared === "all" ? noSlices : noProblems;
-    const message = isGated && hasUngatedPods(wish) ? someUngated : usual;
-    await bindings.publish(binding, { problems, isApplied: !isHeld(wish, plan), message });
+    const usual = desired.spared === "all" ? noSlices : noProblems;
+    const message = isGated && hasUngatedPods(desired) ? someUngated : usual;
+    await bindings.publish(binding, { problems, isApplied: !isHeld(desired, plan), message });
     const isNews = message === someUngated && problems.length === 0 && binding.ready?.message !== message;
-    if (isNews && injection === "enabled" && !term.dryRun) {
-      term.reporter.note(binding, "PodsWithoutGate", message);
+    if (isNews && injection === "enabled" && !leader.dryRun) {
+      leader.reporter.note(binding, "PodsWithoutGate", message);
     }
   }
 
   /** Tells a binding's owner and its waiting pods why it does not work. */
   async #tell(binding: Binding, problem: Problem): Promise<void> {
     this.#gates.obstruct(binding, problem);
-    await this.#crew.bindings.publish(binding, { problems: [problem], isApplied: false });
+    await this.#deps.bindings.publish(binding, { problems: [problem], isApplied: false });
   }
 
   async #onFailure(error: unknown): Promise<void> {
@@ -298,9 +298,9 @@ export class TargetGroupReconciler {
 
   /** One negative answer proves nothing: a group that was just created may be invisible for a while. */
   async #onMissing({ served, leaving, refused }: BindingRoles): Promise<void> {
-    const { clock, rules } = this.#crew;
+    const { clock, rules } = this.#deps;
     const now = clock.now();
-    this.#filler.live.forget();
+    this.#syncer.live.forget();
     this.#missingSince ??= now;
     const isNewborn = served.some((one) => stackOfLabels(one.labels) && one.observedGeneration === undefined);
     const wasConfirmed = [...served, ...leaving].some(({ ready }) => ready?.reason === groupGoneCode);
@@ -313,10 +313,10 @@ export class TargetGroupReconciler {
       await this.#tell(binding, groupGone(binding));
     }
     for (const { binding, problem } of refused) {
-      if (problem.code === alreadyBoundCode) await this.#crew.bindings.markRefused(binding, true);
+      if (problem.code === alreadyBoundCode) await this.#deps.bindings.markRefused(binding, true);
       await this.#tell(binding, groupGone(binding));
     }
-    for (const binding of leaving) await finishDeletion(this.#crew, this.#filler.tracked, binding);
+    for (const binding of leaving) await finishDeletion(this.#deps, this.#syncer.tracked, binding);
     // A name may yet be given to a new group. An ARN never comes back, but AWS may have been wrong.
     const isByName = served.some(({ spec }) => !spec.targetGroupARN);
     this.#wakeTimes.push(now + (isByName ? this.#longestPauseMs : minutes(1)));

@@ -37,15 +37,15 @@ const registering: TargetHealth = {
 
 /** Registers and deregisters one group's targets, so that one which AWS refuses keeps no other out. */
 export class Registrar {
-  readonly #term: LeaderContext;
+  readonly #leader: LeaderContext;
   readonly #clock: Clock;
   readonly #live: LiveTargets;
   readonly #ranges: VpcRanges;
   readonly #refusals: RetryTracker<AwsError>;
   #needsRealZones = false;
 
-  constructor(term: LeaderContext, clock: Clock, live: LiveTargets, ranges: VpcRanges) {
-    this.#term = term;
+  constructor(leader: LeaderContext, clock: Clock, live: LiveTargets, ranges: VpcRanges) {
+    this.#leader = leader;
     this.#clock = clock;
     this.#live = live;
     this.#ranges = ranges;
@@ -144,7 +144,7 @@ export class Registrar {
     const change = targetChange(operation, binding, targets, cause);
     const isRegistration = operation === "RegisterTargets";
     try {
-      await this.#term.executor.apply(change, (aws) => {
+      await this.#leader.executor.apply(change, (aws) => {
         const { elb } = aws.as(roleOf(binding));
         return isRegistration
           ? elb.send(new RegisterTargetsCommand(input))
@@ -162,7 +162,7 @@ export class Registrar {
       this.#live.record(targetKey(target), isRegistration ? { ...target, ...registering } : undefined);
     }
     if (cause.kind === "drift") {
-      this.#term.reporter.warn(
+      this.#leader.reporter.warn(
         binding,
         "DriftRepaired",
         `Ballast had to ${describeChange(change)}, because ${cause.detail}.`,

@@ -36,31 +36,31 @@ const drift: Cause = { kind: "drift", detail: "someone else changed the group's 
 export class TargetSyncer {
   readonly live: LiveTargets;
   readonly tracked: TrackedTargets;
-  readonly #crew: LeaderDeps;
+  readonly #deps: LeaderDeps;
   readonly #registrar: Registrar;
   #coveringSince: number | undefined;
   /** When targets that someone else had registered were last removed. */
   #evictions: number[] = [];
   #checkpointProblems: Problem[] = [];
 
-  constructor(key: string, crew: LeaderDeps) {
-    this.#crew = crew;
-    this.live = new LiveTargets(crew.clock, crew.baselines.of(key));
-    this.tracked = new TrackedTargets(stateLocationOf(crew, crew.term.kube));
-    this.#registrar = new Registrar(crew.term, crew.clock, this.live, crew.ranges);
+  constructor(key: string, deps: LeaderDeps) {
+    this.#deps = deps;
+    this.live = new LiveTargets(deps.clock, deps.baselines.of(key));
+    this.tracked = new TrackedTargets(stateLocationOf(deps, deps.leader.kube));
+    this.#registrar = new Registrar(deps.leader, deps.clock, this.live, deps.ranges);
   }
 
   get retryAt(): number | undefined {
     return this.#registrar.retryAt;
   }
 
-  async plan(wishes: readonly DesiredTargets[]): Promise<TargetPlan> {
-    const { clock, settings, caches } = this.#crew;
-    const owned = await this.tracked.ownedBy(wishes.map(({ binding }) => binding));
+  async plan(allDesired: readonly DesiredTargets[]): Promise<TargetPlan> {
+    const { clock, settings, caches } = this.#deps;
+    const owned = await this.tracked.ownedBy(allDesired.map(({ binding }) => binding));
     const now = clock.now();
     const mayCover = now - (this.#coveringSince ?? now) < longestCoverMs && !this.#registrar.isAtQuota;
     const plan = planTargets({
-      wishes,
+      allDesired,
       live: this.live.targets ?? new Map(),
       owned,
       maxTargets: settings.flag("max-targets-per-target-group"),
@@ -77,30 +77,30 @@ export class TargetSyncer {
   }
 
   /** Nothing answers at these any more, so nothing is gained by waiting for their successors. */
-  async dropDead(wishes: readonly DesiredTargets[], plan: TargetPlan): Promise<void> {
-    const dead = plan.deregister.filter((target) => !isStillServing(target, this.#crew.caches));
-    if (!this.#crew.term.dryRun) await this.#deregister(wishes, dead);
+  async dropDead(allDesired: readonly DesiredTargets[], plan: TargetPlan): Promise<void> {
+    const dead = plan.deregister.filter((target) => !isStillServing(target, this.#deps.caches));
+    if (!this.#deps.leader.dryRun) await this.#deregister(allDesired, dead);
   }
 
   /** Registers, and then deregisters what `dropDead` has left. */
-  async fill(key: string, wishes: readonly DesiredTargets[], plan: TargetPlan): Promise<void> {
-    const { term } = this.#crew;
-    if (term.dryRun) return term.executor.preview(key, planChanges(wishes, plan));
+  async sync(key: string, allDesired: readonly DesiredTargets[], plan: TargetPlan): Promise<void> {
+    const { leader } = this.#deps;
+    if (leader.dryRun) return leader.executor.preview(key, planChanges(allDesired, plan));
     const due = new Set(plan.register.filter((target) => !this.#isTolerated(target)).map(targetKey));
-    if (due.size > 0) await this.#blankCheckpoints(wishes);
-    for (const wish of wishes) {
+    if (due.size > 0) await this.#blankCheckpoints(allDesired);
+    for (const desired of allDesired) {
       // Recorded first: a target that is registered but not recorded would stay for ever.
-      await this.#track(wish, "add");
-      const targets = wish.targets.filter((target) => due.delete(targetKey(target)) && !this.#hasLeft(target));
-      for (const [cause, part] of this.#byCause(wish, targets))
-        await this.#registrar.register(wish.binding, part, cause);
+      await this.#track(desired, "add");
+      const targets = desired.targets.filter((target) => due.delete(targetKey(target)) && !this.#hasLeft(target));
+      for (const [cause, part] of this.#byCause(desired, targets))
+        await this.#registrar.register(desired.binding, part, cause);
     }
     await this.#deregister(
-      wishes,
+      allDesired,
       plan.deregister.filter((target) => this.live.targets?.has(targetKey(target))),
     );
-    for (const wish of wishes) await this.#track(wish, "prune");
-    if (this.live.targets) await this.#crew.baselines.save(key, () => this.live.untampered());
+    for (const desired of allDesired) await this.#track(desired, "prune");
+    if (this.live.targets) await this.#deps.baselines.save(key, () => this.live.untampered());
   }
 
   healthOf(target: Target, plan: TargetPlan): TargetHealth | undefined {
@@ -115,18 +115,18 @@ export class TargetSyncer {
     return plan.overLimit.some((one) => targetKey(one) === key) ? overLimitHealth : undefined;
   }
 
-  problemsOf(wish: DesiredTargets, plan: TargetPlan): Problem[] {
-    const { binding } = wish;
-    const own = new Set(wish.targets.map(targetKey));
+  problemsOf(desired: DesiredTargets, plan: TargetPlan): Problem[] {
+    const { binding } = desired;
+    const own = new Set(desired.targets.map(targetKey));
     const isOwn = (key: string): boolean => own.has(key) || !!this.live.targets?.has(key);
     const tolerated = (targets: readonly Target[]): Target[] =>
       targets.filter((target) => this.#isTolerated(target) && isOwn(targetKey(target)));
-    this.#evictions = this.#evictions.filter((at) => this.#crew.clock.now() - at < contestMemoryMs).slice(-2);
+    this.#evictions = this.#evictions.filter((at) => this.#deps.clock.now() - at < contestMemoryMs).slice(-2);
     return [
       ...this.#registrar.problems(binding, isOwn),
-      ...keptProblems(wish, plan),
-      ...limitProblems(wish, plan),
-      ...zoneProblems(wish, this.live.targets ?? new Map()),
+      ...keptProblems(desired, plan),
+      ...limitProblems(desired, plan),
+      ...zoneProblems(desired, this.live.targets ?? new Map()),
       ...driftProblems(binding, tolerated(plan.register), tolerated(plan.deregister)),
       ...(this.#evictions.length > 1 && !binding.spec.multiClusterTargetGroup ? [contestedProblem(binding)] : []),
       ...this.tracked.problemsOf(binding),
@@ -137,42 +137,42 @@ export class TargetSyncer {
   /** The calls before this one may have waited at the rate limit. */
   #hasLeft({ pod }: DesiredTarget): boolean {
     if (!pod) return false;
-    const current = this.#crew.caches.podCache.get(keyOf(pod));
+    const current = this.#deps.caches.podCache.get(keyOf(pod));
     return current?.uid !== pod.uid || current.isTerminating;
   }
 
   /** Left as someone else made it, under `--drift-repair=report`. */
   #isTolerated(target: Target): boolean {
-    return this.live.tampered.has(targetKey(target)) && this.#crew.settings.flag("drift-repair") === "report";
+    return this.live.tampered.has(targetKey(target)) && this.#deps.settings.flag("drift-repair") === "report";
   }
 
-  #byCause<T extends Target>(wish: DesiredTargets, targets: readonly T[]): Map<Cause, T[]> {
-    const ordinary = causeOf(wish);
+  #byCause<T extends Target>(desired: DesiredTargets, targets: readonly T[]): Map<Cause, T[]> {
+    const ordinary = causeOf(desired);
     return groupBy(targets, (target) => (this.live.tampered.has(targetKey(target)) ? drift : ordinary));
   }
 
-  async #deregister(wishes: readonly DesiredTargets[], surplus: readonly LiveTarget[]): Promise<void> {
-    const leaving = wishes.find(({ binding }) => binding.isDeleting);
-    const [first] = wishes;
+  async #deregister(allDesired: readonly DesiredTargets[], surplus: readonly LiveTarget[]): Promise<void> {
+    const leaving = allDesired.find(({ binding }) => binding.isDeleting);
+    const [first] = allDesired;
     const targets = leaving ? surplus : surplus.filter((target) => !this.#isTolerated(target));
     if (!first || targets.length === 0) return;
-    await this.#blankCheckpoints(wishes);
+    await this.#blankCheckpoints(allDesired);
     const ownerOf = (target: Target): DesiredTargets =>
-      wishes.find(({ binding }) => this.tracked.lists(binding, targetKey(target))) ?? leaving ?? first;
-    for (const [wish, owned] of groupBy(targets, ownerOf)) {
-      for (const [cause, part] of this.#byCause(wish, owned)) {
-        await this.#registrar.deregister(wish.binding, part, cause);
+      allDesired.find(({ binding }) => this.tracked.lists(binding, targetKey(target))) ?? leaving ?? first;
+    for (const [desired, owned] of groupBy(targets, ownerOf)) {
+      for (const [cause, part] of this.#byCause(desired, owned)) {
+        await this.#registrar.deregister(desired.binding, part, cause);
         const isEvicted = cause === drift && part.some((target) => !this.live.targets?.has(targetKey(target)));
-        if (isEvicted) this.#evictions.push(this.#crew.clock.now());
+        if (isEvicted) this.#evictions.push(this.#deps.clock.now());
       }
     }
   }
 
   /** Targets matter more than a later hand-back, so a failure here is only reported. */
-  async #blankCheckpoints(wishes: readonly DesiredTargets[]): Promise<void> {
+  async #blankCheckpoints(allDesired: readonly DesiredTargets[]): Promise<void> {
     this.#checkpointProblems = [];
-    for (const { binding } of wishes) {
-      await this.#crew.bindings.blankCheckpoint(binding).catch((error: unknown) => {
+    for (const { binding } of allDesired) {
+      await this.#deps.bindings.blankCheckpoint(binding).catch((error: unknown) => {
         this.#checkpointProblems.push(failureProblem("FailedUpdateCheckpoint", binding, error));
       });
     }

@@ -36,9 +36,9 @@ export class TrackedTargets {
   /** By the binding's UID. */
   readonly #known = new Map<string, TargetList>();
 
-  constructor(place: StateLocation) {
-    this.#kube = place.kube;
-    this.#fallback = new StateStore(place, fallbackFormat);
+  constructor(location: StateLocation) {
+    this.#kube = location.kube;
+    this.#fallback = new StateStore(location, fallbackFormat);
   }
 
   async of(binding: Binding): Promise<ReadonlySet<string>> {

@@ -7,15 +7,15 @@ import type { TargetsDeps } from "../deps.ts";
 
 /** Tells which addresses lie outside a target group's VPC. AWS wants a zone with each of those. */
 export class VpcRanges {
-  readonly #scope: TargetsDeps;
+  readonly #deps: TargetsDeps;
   readonly #known = new Map<string, { readAt: number; cidrs: Promise<string[]> }>();
 
-  constructor(scope: TargetsDeps) {
-    this.#scope = scope;
+  constructor(deps: TargetsDeps) {
+    this.#deps = deps;
   }
 
   async outside({ spec }: Binding, addresses: readonly string[]): Promise<Set<string>> {
-    const vpcId = spec.vpcID || this.#scope.vpcId;
+    const vpcId = spec.vpcID || this.#deps.vpcId;
     const find = async (oldestMs: number): Promise<Set<string>> => {
       const cidrs = await this.cidrsOf(vpcId, oldestMs);
       return new Set(addresses.filter((address) => !isWithinAny(address, cidrs)));
@@ -26,7 +26,7 @@ export class VpcRanges {
   }
 
   cidrsOf(vpcId: string, oldestMs: number): Promise<string[]> {
-    const now = this.#scope.clock.now();
+    const now = this.#deps.clock.now();
     const known = this.#known.get(vpcId);
     if (known && now - known.readAt < oldestMs) return known.cidrs;
     const cidrs = this.#read(vpcId);
@@ -37,7 +37,7 @@ export class VpcRanges {
 
   /** A VPC that this account cannot see is another account's, and holds none of our addresses. */
   async #read(vpcId: string): Promise<string[]> {
-    const call = this.#scope.aws.reads.ec2.send(new DescribeVpcsCommand({ VpcIds: [vpcId] }));
+    const call = this.#deps.aws.reads.ec2.send(new DescribeVpcsCommand({ VpcIds: [vpcId] }));
     const [vpc] = (await ignoreErrorCodes(["InvalidVpcID.NotFound"], call))?.Vpcs ?? [];
     const ranges = [
       ...(vpc?.CidrBlockAssociationSet ?? []).map((one) => [one.CidrBlock, one.CidrBlockState?.State]),

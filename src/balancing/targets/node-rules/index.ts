@@ -47,15 +47,15 @@ export interface RulesOutcome {
 }
 
 interface Entry {
-  readonly wish: DesiredTargets;
-  readonly stance: RulePhase;
-  need: RequiredRules;
+  readonly desired: DesiredTargets;
+  readonly phase: RulePhase;
+  required: RequiredRules;
   /** What the binding would need if it were not paused. */
   asked: readonly NodeRule[];
   isUnresolved: boolean;
   isPending: boolean;
   /** The outcome that the binding's group last heard. */
-  told?: string;
+  lastOutcome?: string;
 }
 
 const onlyKey = "rules";
@@ -65,10 +65,10 @@ const noProblems = canonicalJson({ isPending: false, problems: [] });
 
 /** Keeps the rules that let load balancers reach targets. They are shared, so they are decided for all bindings at once. */
 export class NodeRuleReconciler {
-  readonly #scope: TargetsDeps;
-  readonly #term: LeaderContext;
+  readonly #deps: TargetsDeps;
+  readonly #leader: LeaderContext;
   readonly #onOutcome: (binding: Binding) => void;
-  readonly #survey: NetworkReader;
+  readonly #network: NetworkReader;
   readonly #baselines: Baselines;
   readonly #writer: RuleWriter;
   readonly #queue: WorkQueue;
@@ -79,24 +79,24 @@ export class NodeRuleReconciler {
   #readFailure: unknown;
   #prunedAt: number;
 
-  constructor(scope: TargetsDeps, term: LeaderContext, baselines: Baselines, onOutcome: (binding: Binding) => void) {
-    const { clock, log, metrics } = scope;
-    this.#scope = scope;
-    this.#term = term;
+  constructor(deps: TargetsDeps, leader: LeaderContext, baselines: Baselines, onOutcome: (binding: Binding) => void) {
+    const { clock, log, metrics } = deps;
+    this.#deps = deps;
+    this.#leader = leader;
     this.#onOutcome = onOutcome;
     this.#prunedAt = clock.now();
-    this.#retained = new RetainedSources(stateLocationOf(scope, term.kube), clock);
-    this.#survey = new NetworkReader(scope, baselines);
+    this.#retained = new RetainedSources(stateLocationOf(deps, leader.kube), clock);
+    this.#network = new NetworkReader(deps, baselines);
     this.#baselines = baselines;
-    this.#writer = new RuleWriter(term, this.#survey.groups, (rule) => this.#attribute(rule));
-    const backoff = { baseMs: 250, maxMs: scope.settings.flag("targetgroupbinding-max-exponential-backoff-delay") };
-    const handle = (): Promise<void> => this.#pass();
+    this.#writer = new RuleWriter(leader, this.#network.groups, (rule) => this.#attribute(rule));
+    const backoff = { baseMs: 250, maxMs: deps.settings.flag("targetgroupbinding-max-exponential-backoff-delay") };
+    const handle = (): Promise<void> => this.#reconcile();
     this.#queue = new WorkQueue({ name: "node-rules", workers: 1, clock, log, metrics, backoff, handle });
   }
 
   run(): Promise<void> {
     this.review();
-    return this.#queue.run(this.#term.signal);
+    return this.#queue.run(this.#leader.signal);
   }
 
   review(): void {
@@ -104,18 +104,18 @@ export class NodeRuleReconciler {
   }
 
   /** Answers from what is known, and works in the background if that is not enough. A changed outcome is announced. */
-  update(wish: DesiredTargets, stance: RulePhase): RulesOutcome {
-    const key = keyOf(wish.binding);
+  update(desired: DesiredTargets, phase: RulePhase): RulesOutcome {
+    const key = keyOf(desired.binding);
     const before = this.#entries.get(key);
-    const need = before?.need ?? unresolvedRules(wish.binding);
-    const entry: Entry = { wish, stance, need, asked: [], isUnresolved: true, isPending: true };
+    const required = before?.required ?? unresolvedRules(desired.binding);
+    const entry: Entry = { desired, phase, required, asked: [], isUnresolved: true, isPending: true };
     this.#resolve(entry);
     this.#entries.set(key, entry);
-    const isNews = !sameValue([need.rules, need.guards], [entry.need.rules, entry.need.guards]);
+    const isNews = !sameValue([required.rules, required.guards], [entry.required.rules, entry.required.guards]);
     const outcome = this.#outcomeOf(entry);
     if (outcome.isPending) this.review();
     else if (isNews) this.#queue.addAfter(onlyKey, tidyingDelayMs);
-    entry.told = canonicalJson(outcome);
+    entry.lastOutcome = canonicalJson(outcome);
     return outcome;
   }
 
@@ -130,49 +130,52 @@ export class NodeRuleReconciler {
 
   /** Reads everything again, yielding to other calls, and repairs what differs. */
   async audit(): Promise<void> {
-    const { ec2 } = this.#scope.aws.backgroundReads;
-    await this.#survey.groups.refresh(ec2);
-    await this.#survey.interfaces.refresh(ec2, this.#allTargets());
+    const { ec2 } = this.#deps.aws.backgroundReads;
+    await this.#network.groups.refresh(ec2);
+    await this.#network.interfaces.refresh(ec2, this.#allTargets());
     for (const entry of this.#entries.values()) entry.isUnresolved = true;
     this.review();
   }
 
   #allTargets(): DesiredTargets["targets"] {
-    return [...this.#entries.values()].flatMap(({ wish }) => targetsWithRules(wish));
+    return [...this.#entries.values()].flatMap(({ desired }) => targetsWithRules(desired));
   }
 
   #resolve(entry: Entry): void {
-    const { wish, stance, need: before } = entry;
-    const { binding } = wish;
-    const { isPending, ...need } = this.#survey.needOf(wish);
+    const { desired, phase, required: before } = entry;
+    const { binding } = desired;
+    const { isPending, ...required } = this.#network.requiredRulesOf(desired);
     entry.isPending = isPending;
-    entry.isUnresolved = isPending || need.problems.length > 0;
-    entry.asked = stance === "leaving" ? [] : need.rules;
-    if (stance === "leaving") {
-      entry.need = { binding, rules: [], guards: [], problems: [], isLeaving: true };
-    } else if (isPaused(binding) || stance === "changing" || need.guards.length > 0) {
+    entry.isUnresolved = isPending || required.problems.length > 0;
+    entry.asked = phase === "leaving" ? [] : required.rules;
+    if (phase === "leaving") {
+      entry.required = { binding, rules: [], guards: [], problems: [], isLeaving: true };
+    } else if (isPaused(binding) || phase === "changing" || required.guards.length > 0) {
       // An edit may have replaced a source whose rule must outlast the wait for its successor.
       const guards = [unresolvedRules(binding).guards, before.guards === "all" ? [] : before.guards];
       const sources = unique([...guards.flat(), ...before.rules.map(({ source }) => source)]);
-      const rules = isPaused(binding) ? [] : need.rules;
-      entry.need = { ...need, rules, guards: guards.includes("all") ? "all" : sources };
+      const rules = isPaused(binding) ? [] : required.rules;
+      entry.required = { ...required, rules, guards: guards.includes("all") ? "all" : sources };
     } else {
-      entry.need = need;
+      entry.required = required;
     }
-    if (sameValue(before.rules, entry.need.rules) && stance !== "leaving") return;
-    const attribution = { subject: binding, cause: causeOf(stance === "leaving" ? { ...wish, targets: [] } : wish) };
+    if (sameValue(before.rules, entry.required.rules) && phase !== "leaving") return;
+    const attribution = {
+      subject: binding,
+      cause: causeOf(phase === "leaving" ? { ...desired, targets: [] } : desired),
+    };
     for (const source of [...sourcesOf(binding), ...before.rules.map((rule) => rule.source)]) {
       this.#lastChangeBySource.set(source, attribution);
     }
   }
 
-  #needs(): RequiredRules[] {
-    const { bindings, foreignBindings } = this.#scope.caches;
+  #allRequired(): RequiredRules[] {
+    const { bindings, foreignBindings } = this.#deps.caches;
     const own = bindings.values().flatMap((binding) => {
-      const need = this.#entries.get(keyOf(binding))?.need;
+      const required = this.#entries.get(keyOf(binding))?.required;
       if (isFinalized(binding)) return [];
-      if (!need) return [unresolvedRules(binding)];
-      return need.binding.generation === binding.generation ? [need] : [need, unresolvedRules(binding)];
+      if (!required) return [unresolvedRules(binding)];
+      return required.binding.generation === binding.generation ? [required] : [required, unresolvedRules(binding)];
     });
     // Only the shard that serves a binding knows its ports. Those that are deleted count too, until they are gone.
     const foreign = foreignBindings?.values().map(unresolvedRules) ?? [];
@@ -180,23 +183,23 @@ export class NodeRuleReconciler {
   }
 
   #plan(): RulePlan {
-    return this.#survey.plan(this.#needs(), this.#retained.sources);
+    return this.#network.plan(this.#allRequired(), this.#retained.sources);
   }
 
   /** Left as someone else made it, under `--drift-repair=report`. */
   #isTolerated(rule: NodeRule): boolean {
-    return this.#scope.settings.flag("drift-repair") === "report" && this.#survey.groups.isDrift(rule);
+    return this.#deps.settings.flag("drift-repair") === "report" && this.#network.groups.isDrift(rule);
   }
 
   #attribute(rule: NodeRule): Attribution {
-    const isDrift = this.#survey.groups.isDrift(rule);
+    const isDrift = this.#network.groups.isDrift(rule);
     const last = isDrift ? undefined : this.#lastChangeBySource.get(rule.source);
-    const { subject, cause } = last ?? attributionFromRequired(rule, this.#needs());
+    const { subject, cause } = last ?? attributionFromRequired(rule, this.#allRequired());
     return { subject, cause: isDrift ? { kind: "drift", detail: "someone else changed the security group" } : cause };
   }
 
-  async #pass(): Promise<void> {
-    const stateFailure = await this.#retained.refresh(this.#scope.caches.bindings).catch((error: unknown) => error);
+  async #reconcile(): Promise<void> {
+    const stateFailure = await this.#retained.refresh(this.#deps.caches.bindings).catch((error: unknown) => error);
     try {
       await this.#observe();
     } catch (error) {
@@ -204,11 +207,11 @@ export class NodeRuleReconciler {
     }
     const unresolved = new Set([...this.#entries.values()].filter(({ isUnresolved }) => isUnresolved));
     for (const entry of unresolved) this.#resolve(entry);
-    if (this.#term.dryRun) this.#preview();
-    else if (this.#survey.groups.isRead && !this.#scope.isPaused) await this.#apply();
+    if (this.#leader.dryRun) this.#preview();
+    else if (this.#network.groups.isRead && !this.#deps.isPaused) await this.#apply();
     for (const entry of this.#entries.values()) {
-      if (entry.told === noProblems && !unresolved.has(entry) && this.#failures.length === 0) continue;
-      if (entry.told !== canonicalJson(this.#outcomeOf(entry))) this.#onOutcome(entry.wish.binding);
+      if (entry.lastOutcome === noProblems && !unresolved.has(entry) && this.#failures.length === 0) continue;
+      if (entry.lastOutcome !== canonicalJson(this.#outcomeOf(entry))) this.#onOutcome(entry.desired.binding);
     }
     this.#forgetSources();
     const failure = this.#readFailure ?? this.#failures[0]?.error ?? stateFailure;
@@ -217,20 +220,22 @@ export class NodeRuleReconciler {
 
   /** Security groups come and go with their load balancers. */
   #forgetSources(): void {
-    const asked = [...this.#entries.values()].flatMap(({ wish }) => sourcesOf(wish.binding));
-    const inUse = new Set([...asked, ...this.#survey.groups.rules().map(({ source }) => source)]);
+    const asked = [...this.#entries.values()].flatMap(({ desired }) => sourcesOf(desired.binding));
+    const inUse = new Set([...asked, ...this.#network.groups.rules().map(({ source }) => source)]);
     for (const source of this.#lastChangeBySource.keys())
       if (!inUse.has(source)) this.#lastChangeBySource.delete(source);
   }
 
   async #observe(): Promise<void> {
-    const { clock, aws } = this.#scope;
+    const { clock, aws } = this.#deps;
     if (clock.now() - this.#prunedAt > minutes(10)) {
       this.#prunedAt = clock.now();
-      this.#survey.interfaces.keepOnly(this.#allTargets());
+      this.#network.interfaces.keepOnly(this.#allTargets());
     }
-    const wishes = [...this.#entries.values()].filter(({ isUnresolved }) => isUnresolved).map(({ wish }) => wish);
-    const retryAt = await this.#survey.complete(aws.reads.ec2, wishes);
+    const allDesired = [...this.#entries.values()]
+      .filter(({ isUnresolved }) => isUnresolved)
+      .map(({ desired }) => desired);
+    const retryAt = await this.#network.complete(aws.reads.ec2, allDesired);
     this.#readFailure = undefined;
     if (retryAt !== undefined) this.#queue.addAfter(onlyKey, retryAt - clock.now());
   }
@@ -241,25 +246,25 @@ export class NodeRuleReconciler {
       ...grant.map((rule) => ruleChange(grantOperation, [rule], this.#attribute(rule))),
       ...[...revoke, ...revokeLater].map((rule) => ruleChange(revokeOperation, [rule], this.#attribute(rule))),
     ];
-    this.#term.executor.preview("node rules", changes);
+    this.#leader.executor.preview("node rules", changes);
   }
 
   async #apply(): Promise<void> {
     let failures = await this.#drain(grantOperation, ({ grant }) => grant);
     const full = new Set(failures.filter(({ error }) => error.kind === "quota").map(({ rule }) => rule.group));
-    if (full.size > 0 && this.#survey.seesAllBindings) {
-      const before = this.#survey.groups.rules().length;
+    if (full.size > 0 && this.#network.seesAllBindings) {
+      const before = this.#network.groups.rules().length;
       await this.#drain(revokeOperation, (plan) =>
-        [...plan.revoke, ...spareRules(this.#needs(), this.#survey.groups.rules(), plan)].filter(({ group }) =>
+        [...plan.revoke, ...spareRules(this.#allRequired(), this.#network.groups.rules(), plan)].filter(({ group }) =>
           full.has(group),
         ),
       );
-      if (this.#survey.groups.rules().length < before)
+      if (this.#network.groups.rules().length < before)
         failures = await this.#drain(grantOperation, ({ grant }) => grant);
     }
     this.#failures = [...failures, ...(await this.#drain(revokeOperation, ({ revoke }) => revoke))];
     const { grant, revoke, revokeLater } = this.#plan();
-    const { groups } = this.#survey;
+    const { groups } = this.#network;
     groups.keepDriftOf([...grant, ...revoke, ...revokeLater], this.#undecidedSources());
     this.#reportTolerated([...grant, ...revoke], new Set(grant));
     for (const group of groups.managed) await this.#baselines.save(group, () => groups.untampered(group));
@@ -267,12 +272,12 @@ export class NodeRuleReconciler {
 
   /** After a start, what a binding needs is unknown at first, and so is whether tolerated drift still matters. */
   #undecidedSources(): Set<string> {
-    if (this.#scope.settings.flag("drift-repair") !== "report") return new Set();
+    if (this.#deps.settings.flag("drift-repair") !== "report") return new Set();
     const isUndecided = (binding: Binding): boolean => {
       const entry = this.#entries.get(keyOf(binding));
-      return !entry || entry.isPending || entry.stance === "changing";
+      return !entry || entry.isPending || entry.phase === "changing";
     };
-    return new Set(this.#scope.caches.bindings.values().filter(isUndecided).flatMap(sourcesOf));
+    return new Set(this.#deps.caches.bindings.values().filter(isUndecided).flatMap(sourcesOf));
   }
 
   /** Plans afresh before every call, because needs change while one is under way. */
@@ -300,23 +305,23 @@ export class NodeRuleReconciler {
         evidence: `Someone else ${missing.has(rule) ? "removed" : "added"} the rule ${describePermission(rule)} of security group ${rule.group}.`,
         remedy: "Undo that, or run Ballast with --drift-repair=repair.",
       }));
-    this.#term.reporter.report("node rules", problems);
+    this.#leader.reporter.report("node rules", problems);
   }
 
   #outcomeOf(entry: Entry): RulesOutcome {
-    const { binding } = entry.wish;
-    const { groups } = this.#survey;
-    const problems = [...entry.need.problems];
+    const { binding } = entry.desired;
+    const { groups } = this.#network;
+    const problems = [...entry.required.problems];
     const isUnread = entry.isPending || (!groups.wasEverRead && sourcesOf(binding).length > 0);
     if (isUnread && !this.#readFailure) return { isPending: true, problems };
     if (isUnread) problems.push(failureProblem(networkProblemCode, binding, this.#readFailure));
     const outstanding = this.#outstanding(entry);
-    if (outstanding.length === 0 || this.#term.dryRun) return { isPending: false, problems };
-    if (this.#scope.isPaused || isPaused(binding)) {
+    if (outstanding.length === 0 || this.#leader.dryRun) return { isPending: false, problems };
+    if (this.#deps.isPaused || isPaused(binding)) {
       const held = listInWords(unique(outstanding.map((rule) => `${describePermission(rule)} on ${rule.group}`)));
       return {
         isPending: false,
-        problems: [...problems, pausedProblem(binding, `The rule ${held} is not granted`, this.#scope.isPaused)],
+        problems: [...problems, pausedProblem(binding, `The rule ${held} is not granted`, this.#deps.isPaused)],
       };
     }
     const failureOf = (part: NodeRule): RuleFailure | undefined =>
@@ -327,10 +332,10 @@ export class NodeRuleReconciler {
   }
 
   /** The grants that a binding waits for, or for one that is leaving, the revocations. */
-  #outstanding({ wish, stance, asked }: Entry): NodeRule[] {
-    const { groups } = this.#survey;
-    if (stance === "leaving") {
-      const sources = sourcesOf(wish.binding);
+  #outstanding({ desired, phase, asked }: Entry): NodeRule[] {
+    const { groups } = this.#network;
+    if (phase === "leaving") {
+      const sources = sourcesOf(desired.binding);
       const revoking = this.#plan().revoke;
       return revoking.filter((rule) => sources.includes(rule.source) && !this.#isTolerated(rule));
     }

@@ -103,8 +103,8 @@ export class Interfaces {
   }
 
   keepOnly(targets: readonly DesiredTarget[]): void {
-    const wanted = new Set(targets.flatMap((target) => [keyOfTarget(target), hostOf(target)]));
-    for (const known of [this.#ofInstance, this.#ofTarget, this.#misses]) keepKeys(known, wanted);
+    const inUse = new Set(targets.flatMap((target) => [keyOfTarget(target), hostOf(target)]));
+    for (const known of [this.#ofInstance, this.#ofTarget, this.#misses]) keepKeys(known, inUse);
   }
 
   #known(target: DesiredTarget): NetworkInterface | undefined {

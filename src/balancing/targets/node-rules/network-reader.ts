@@ -11,18 +11,18 @@ import { SecurityGroups } from "./security-groups.ts";
 export class NetworkReader {
   readonly groups: SecurityGroups;
   readonly interfaces: Interfaces;
-  readonly #scope: TargetsDeps;
+  readonly #deps: TargetsDeps;
 
-  constructor(scope: TargetsDeps, baselines?: Baselines) {
-    this.#scope = scope;
-    this.groups = new SecurityGroups(scope, baselines);
-    this.interfaces = new Interfaces(scope.vpcId, scope.clock);
+  constructor(deps: TargetsDeps, baselines?: Baselines) {
+    this.#deps = deps;
+    this.groups = new SecurityGroups(deps, baselines);
+    this.interfaces = new Interfaces(deps.vpcId, deps.clock);
   }
 
   /** Reads what these wishes still lack. The result is the time at which to try again, if anything was not found. */
-  async complete(ec2: EC2Client, wishes: readonly DesiredTargets[]): Promise<number | undefined> {
+  async complete(ec2: EC2Client, allDesired: readonly DesiredTargets[]): Promise<number | undefined> {
     if (!this.groups.isRead) await this.groups.refresh(ec2);
-    const targets = wishes.flatMap(targetsWithRules);
+    const targets = allDesired.flatMap(targetsWithRules);
     const retryAt = await this.interfaces.complete(ec2, targets);
     const groups = targets.flatMap((target) => {
       const found = this.interfaces.of(target);
@@ -30,29 +30,32 @@ export class NetworkReader {
     });
     await this.groups.complete(ec2, groups);
     const isUnread = groups.some((group) => !this.groups.tagsOf(group));
-    return isUnread ? Math.min(retryAt ?? Infinity, this.#scope.clock.now() + 5000) : retryAt;
+    return isUnread ? Math.min(retryAt ?? Infinity, this.#deps.clock.now() + 5000) : retryAt;
   }
 
-  needOf(wish: DesiredTargets): ReturnType<typeof requiredRulesOf> {
-    const { cluster, flag } = this.#scope.settings;
+  requiredRulesOf(desired: DesiredTargets): ReturnType<typeof requiredRulesOf> {
+    const { cluster, flag } = this.#deps.settings;
     const network: NetworkView = {
       interfaceOf: (target) => this.interfaces.of(target),
       tagsOf: (group) => this.groups.tagsOf(group),
     };
-    const need = requiredRulesOf(wish, network, { cluster, tags: flag("service-target-eni-security-group-tags") });
-    for (const { group } of need.rules) this.groups.manage(group);
-    return need;
+    const required = requiredRulesOf(desired, network, {
+      cluster,
+      tags: flag("service-target-eni-security-group-tags"),
+    });
+    for (const { group } of required.rules) this.groups.manage(group);
+    return required;
   }
 
   /** False while bindings that need a rule may exist unseen. */
   get seesAllBindings(): boolean {
-    const { bindings, foreignBindings } = this.#scope.caches;
+    const { bindings, foreignBindings } = this.#deps.caches;
     return bindings.fresh && (foreignBindings?.fresh ?? true);
   }
 
-  plan(needs: readonly RequiredRules[], retained: RequiredRules["guards"]): RulePlan {
-    const asRanges = !this.#scope.settings.flag("disable-restricted-sg-rules");
-    const plan = planRules(needs, this.groups.rules(), asRanges, retained);
+  plan(allRequired: readonly RequiredRules[], retained: RequiredRules["guards"]): RulePlan {
+    const asRanges = !this.#deps.settings.flag("disable-restricted-sg-rules");
+    const plan = planRules(allRequired, this.groups.rules(), asRanges, retained);
     return this.seesAllBindings ? plan : { grant: plan.grant, revoke: [], revokeLater: [] };
   }
 }

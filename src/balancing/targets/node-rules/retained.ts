@@ -16,14 +16,14 @@ const retentionMs = minutes(24 * 60);
 
 /** The rule sources of bindings that were deleted with their CRD. Their rules stay until the bindings are back. */
 export class RetainedSources {
-  readonly #family: StateStore<Retention>;
+  readonly #store: StateStore<Retention>;
   readonly #clock: Clock;
   /** By the binding's `namespace/name`. */
   readonly #records = new Map<string, Retention>();
   #isRead = false;
 
-  constructor(place: StateLocation, clock: Clock) {
-    this.#family = new StateStore(place, format);
+  constructor(location: StateLocation, clock: Clock) {
+    this.#store = new StateStore(location, format);
     this.#clock = clock;
   }
 
@@ -36,19 +36,19 @@ export class RetainedSources {
     const record = { sources: sourcesOf(binding), until: this.#clock.now() + retentionMs };
     if (record.sources.length === 0) return;
     this.#records.set(keyOf(binding), record);
-    await this.#family.write(keyOf(binding), record);
+    await this.#store.write(keyOf(binding), record);
   }
 
   /** Reads the records once, and drops those that have expired or whose binding exists again. */
   async refresh(bindings: Cache<Binding>): Promise<void> {
-    for (const [key, stored] of this.#isRead ? [] : await this.#family.list()) {
+    for (const [key, stored] of this.#isRead ? [] : await this.#store.list()) {
       if (stored.state === "read") this.#records.set(key, stored.value);
     }
     this.#isRead = true;
     for (const [key, { until }] of this.#records) {
       const isBack = bindings.get(key)?.isDeleting === false;
       if (until > this.#clock.now() && !isBack) continue;
-      await this.#family.delete(key);
+      await this.#store.delete(key);
       this.#records.delete(key);
     }
   }

@@ -26,7 +26,7 @@ export class SecurityGroups {
   /** False until the first read, and again after a write whose effect is unknown. */
   isRead = false;
   wasEverRead = false;
-  readonly #scope: TargetsDeps;
+  readonly #deps: TargetsDeps;
   readonly #groups = new Map<string, { tags: Tags; rules: Map<string, LiveNodeRule> }>();
   /** Another group on the same interface may well be another cluster's, with rules that look like ours. */
   readonly #managed = new Set<string>();
@@ -38,9 +38,9 @@ export class SecurityGroups {
 
   readonly #baselines: Pick<Baselines, "of"> | undefined;
 
-  constructor(scope: TargetsDeps, baselines?: Pick<Baselines, "of">) {
+  constructor(deps: TargetsDeps, baselines?: Pick<Baselines, "of">) {
     this.#baselines = baselines;
-    this.#scope = scope;
+    this.#deps = deps;
   }
 
   tagsOf(group: string): Tags | undefined {
@@ -91,7 +91,7 @@ export class SecurityGroups {
     const rules = this.#groups.get(rule.group)?.rules;
     if (isPresent) rules?.set(key, { ...rule, isOwned: true });
     else rules?.delete(key);
-    this.#written.set(key, this.#scope.clock.now());
+    this.#written.set(key, this.#deps.clock.now());
   }
 
   /** Has their groups read again before anything more is decided, without taking what is found for drift. */
@@ -102,7 +102,7 @@ export class SecurityGroups {
 
   /** Reads the groups that are tagged for the cluster, where rules may be left over, and all that were read before. */
   async refresh(ec2: EC2Client): Promise<void> {
-    const { settings, vpcId } = this.#scope;
+    const { settings, vpcId } = this.#deps;
     const tagged = await this.#read(ec2, [
       { Name: "vpc-id", Values: [vpcId] },
       { Name: `tag:kubernetes.io/cluster/${settings.cluster}`, Values: ["owned", "shared"] },
@@ -131,7 +131,7 @@ export class SecurityGroups {
   }
 
   async #read(ec2: EC2Client, Filters: Filter[]): Promise<string[]> {
-    const askedAt = this.#scope.clock.now();
+    const askedAt = this.#deps.clock.now();
     const groups = await allPages(
       (NextToken) => ec2.send(new DescribeSecurityGroupsCommand({ Filters, NextToken })),
       (page) => [page.SecurityGroups, page.NextToken],
@@ -150,10 +150,10 @@ export class SecurityGroups {
     const rules = new Map(rulesOf(group).map((rule) => [ruleKey(rule), rule]));
     const before = this.#lastKnown(group.GroupId ?? "");
     for (const key of before ? unique([...before.keys(), ...rules.keys()]) : []) {
-      const believed = before?.get(key);
-      if (this.#doubted.delete(key) || rules.has(key) === (believed !== undefined)) continue;
+      const cached = before?.get(key);
+      if (this.#doubted.delete(key) || rules.has(key) === (cached !== undefined)) continue;
       const isLagging = this.#written.has(key);
-      if (believed) (isLagging ? rules : this.#removed).set(key, believed);
+      if (cached) (isLagging ? rules : this.#removed).set(key, cached);
       else if (isLagging) rules.delete(key);
       else this.#added.add(key);
     }

@@ -43,12 +43,12 @@ function described(permission: IpPermission, Description: string): IpPermission 
 export class RuleWriter {
   /** The rules whose revocation AWS has yet to confirm. Nothing may count on them. */
   inFlight: readonly NodeRule[] = [];
-  readonly #term: LeaderContext;
+  readonly #leader: LeaderContext;
   readonly #groups: SecurityGroups;
   readonly #attribute: (rule: NodeRule) => Attribution;
 
-  constructor(term: LeaderContext, groups: SecurityGroups, attribute: (rule: NodeRule) => Attribution) {
-    this.#term = term;
+  constructor(leader: LeaderContext, groups: SecurityGroups, attribute: (rule: NodeRule) => Attribution) {
+    this.#leader = leader;
     this.#groups = groups;
     this.#attribute = attribute;
   }
@@ -90,7 +90,7 @@ export class RuleWriter {
       IpPermissions: rules.map((rule) => described(encodePermission(rule), rule.description ?? ruleDescription)),
     };
     try {
-      await this.#term.executor.apply(change, ({ ec2 }): Promise<unknown> => {
+      await this.#leader.executor.apply(change, ({ ec2 }): Promise<unknown> => {
         if (operation === grantOperation) return ec2.send(new AuthorizeSecurityGroupIngressCommand(input));
         return ec2.send(new RevokeSecurityGroupIngressCommand(input));
       });
@@ -99,7 +99,7 @@ export class RuleWriter {
       throw error;
     }
     if (change.cause.kind === "drift") {
-      this.#term.reporter.warn(
+      this.#leader.reporter.warn(
         change.subject,
         "DriftRepaired",
         `Ballast had to ${describeChange(change)}, because ${change.cause.detail}.`,

@@ -38,9 +38,9 @@ function withoutGroup(binding: Binding): Finding<"TGB001"> {
   };
 }
 
-function* problemsOf({ wish, problems }: BindingReport): Generator<Finding<"TGB001" | "TGB003" | "TGB004">> {
+function* problemsOf({ desired, problems }: BindingReport): Generator<Finding<"TGB001" | "TGB003" | "TGB004">> {
   for (const problem of problems) {
-    if (problem.code === groupGoneCode) yield withoutGroup(wish.binding);
+    if (problem.code === groupGoneCode) yield withoutGroup(desired.binding);
     else if (problem.code === "BackendNotFound") yield fromProblem("TGB003", problem);
     else if (problem.code !== "FailedReconcile") yield fromProblem("TGB004", problem);
   }
@@ -49,15 +49,15 @@ function* problemsOf({ wish, problems }: BindingReport): Generator<Finding<"TGB0
 export async function* checkBindings(exam: Exam): Findings<"bindings"> {
   const { now, patienceMs } = exam.options;
   const { reports, gaps } = await exam.bindings();
-  const standing = reports.filter(({ wish }) => !wish.binding.isDeleting);
+  const standing = reports.filter(({ desired }) => !desired.binding.isDeleting);
   yield* gaps;
   for (const report of standing) yield* problemsOf(report);
   if (standing.length === 0) return;
   const users = new Map(
     (await exam.targetGroups()).map((group) => [group.TargetGroupArn, group.LoadBalancerArns ?? []]),
   );
-  for (const { wish, live = [] } of standing) {
-    const { binding } = wish;
+  for (const { desired, live = [] } of standing) {
+    const { binding } = desired;
     const isBeingMade = stackOfLabels(binding.labels) && now - (parseTime(binding.createdAt) ?? 0) < patienceMs;
     const balancers = users.get(binding.spec.targetGroupARN);
     // A group in another account is not listed, but its targets tell.
@@ -78,13 +78,15 @@ export async function* checkBindings(exam: Exam): Findings<"bindings"> {
 interface Held {
   readonly pod: TargetPod;
   readonly binding: string;
-  readonly verdict: GateCondition;
+  readonly condition: GateCondition;
 }
 
 async function heldPods(exam: Exam): Promise<Held[]> {
   const { scope } = await exam.balancing();
   const { reports } = await exam.bindings();
-  const held = reports.flatMap(({ wish, gates }) => gates.map((gate) => ({ ...gate, binding: wish.binding.name })));
+  const held = reports.flatMap(({ desired, gates }) =>
+    gates.map((gate) => ({ ...gate, binding: desired.binding.name })),
+  );
   for (const pod of scope.caches.podCache.values()) {
     const isUnbound = ({ binding: name }: { binding: string }): boolean =>
       !scope.caches.bindings.get(keyOf({ namespace: pod.namespace, name }));
@@ -94,7 +96,7 @@ async function heldPods(exam: Exam): Promise<Held[]> {
   return held;
 }
 
-function stuckAt({ pod, binding, verdict }: Held, pods: readonly TargetPod[]): Finding<"GATE001"> {
+function stuckAt({ pod, binding, condition }: Held, pods: readonly TargetPod[]): Finding<"GATE001"> {
   const subject = { kind: bindingKind, namespace: pod.namespace, name: binding };
   const waiting = `${countOf(pods.length, "pod waits", "pods wait")} for ${gatePrefix}${binding}: ${namesOf(pods)}.`;
   const finding = (cause: string, fix: string, next: Command): Finding<"GATE001"> => ({
@@ -104,16 +106,16 @@ function stuckAt({ pod, binding, verdict }: Held, pods: readonly TargetPod[]): F
     fix,
     commands: [next],
   });
-  if (verdict.reason === groupGoneCode) {
+  if (condition.reason === groupGoneCode) {
     const cause = "The binding's target group does not exist, so no target can ever be healthy.";
     return finding(cause, "Deleting the binding opens the gate.", kubectl("delete", subject));
   }
-  const { reason, message, obstacle } = verdict;
+  const { reason, message, obstacle } = condition;
   const cause = `${reason}: ${obstacle?.evidence ?? message}`;
   const explain = command("ballast", "explain", "-n", pod.namespace, `pod/${pod.name}`);
-  if (obstacle && !verdict.open)
+  if (obstacle && !condition.open)
     return { code: "GATE001", subject, evidence: `${waiting} ${cause}`, ...fixOf(obstacle.remedy, explain) };
-  if (!verdict.open) return finding(cause, "The gate opens once the load balancer finds the pod healthy.", explain);
+  if (!condition.open) return finding(cause, "The gate opens once the load balancer finds the pod healthy.", explain);
   const fix = "The gate should be open, so check that the controller runs. A pod that is replaced gets its gates anew.";
   return finding(cause, fix, kubectl("delete", { kind: "Pod", namespace: pod.namespace, name: pod.name }));
 }
@@ -139,15 +141,15 @@ export async function* checkGates(exam: Exam): Findings<"gates"> {
   const { now, patienceMs } = exam.options;
   const { reports, gaps } = await exam.bindings();
   yield* gaps;
-  const isStuck = ({ pod, verdict }: Held): boolean =>
-    [groupGoneCode, "BindingNotFound"].includes(verdict.reason) ||
-    (verdict.reason !== "FailedReconcile" &&
+  const isStuck = ({ pod, condition }: Held): boolean =>
+    [groupGoneCode, "BindingNotFound"].includes(condition.reason) ||
+    (condition.reason !== "FailedReconcile" &&
       pod.containersReady &&
       now - (pod.waiting?.createdAt ?? now) >= patienceMs);
   const stuck = (await heldPods(exam)).filter(isStuck);
   for (const alike of groupBy(
     stuck,
-    ({ pod, binding, verdict }) => `${pod.namespace} ${binding} ${verdict.reason}`,
+    ({ pod, binding, condition }) => `${pod.namespace} ${binding} ${condition.reason}`,
   ).values()) {
     if (alike[0])
       yield stuckAt(
@@ -157,9 +159,9 @@ export async function* checkGates(exam: Exam): Findings<"gates"> {
   }
 
   const { caches } = (await exam.balancing()).scope;
-  for (const { wish } of reports) {
-    const { binding, targets } = wish;
-    if (caches.gateInjection.get(binding.namespace) !== "enabled" || !hasUngatedPods(wish)) continue;
+  for (const { desired } of reports) {
+    const { binding, targets } = desired;
+    if (caches.gateInjection.get(binding.namespace) !== "enabled" || !hasUngatedPods(desired)) continue;
     const pods = targets.flatMap(({ pod }) => (pod && !pod.gates.includes(gatePrefix + binding.name) ? [pod] : []));
     const labels = selectorText(caches.services.get(serviceKeyOf(binding))?.spec.selector);
     const restart = pods[0] && (await restartOf(exam.session.kube, pods[0]));

@@ -59,7 +59,9 @@ async function* usages(exam: Exam): AsyncGenerator<Usage> {
   );
   for (const [type, alike] of groupBy(types, String)) yield [account, `${type}-load-balancers`, alike.length];
   const { reports } = await exam.bindings();
-  const registered = new Map(reports.map(({ wish, live }) => [wish.binding.spec.targetGroupARN, live?.length]));
+  const registered = new Map(
+    reports.map(({ desired, live }) => [desired.binding.spec.targetGroupARN, live?.length]),
+  );
   const byBalancer = groupBy(groups, ({ LoadBalancerArns }) => LoadBalancerArns?.[0]);
   for (const balancer of (await exam.stacks()).stacks.flatMap(({ snapshot }) => snapshot.live.balancers)) {
     yield* usageOf(
