@@ -25,7 +25,7 @@ export interface Change {
   readonly action: "create" | "update" | "delete";
   /** The API operation, as CloudTrail names it. */
   readonly operation: string;
-  /** As in `listener HTTP:80` or `node group general`. */
+  /** As in `listener HTTP:80` or `node group general`. `explain` finds stored journal entries by it: keep its forms. */
   readonly resource: string;
   readonly differences: readonly Difference[];
   readonly cause: Cause;

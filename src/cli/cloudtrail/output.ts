@@ -84,6 +84,7 @@ export function linesOfAnswer({ calls, patterns, notLookedUp }: Answer): Line[] 
 export function answerAsJson(answer: Answer): object {
   const calls = answer.calls.map((call) => ({
     ...call,
+    owners: call.owners.map(({ object, cluster, by }) => ({ object, cluster, by })),
     verdict: { ...call.verdict, why: plainText(call.verdict.why) },
   }));
   return { ...answer, calls };

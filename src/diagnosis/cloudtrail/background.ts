@@ -59,7 +59,7 @@ async function ownersInCluster({ kube }: Session, mentions: readonly Mention[]):
   return [
     ...bindings.map(({ metadata, spec }): [string, Owner] => [
       spec?.targetGroupARN?.replace(/^.*:targetgroup\//, "") ?? "",
-      { object: `TargetGroupBinding ${keyOf(metadata)}`, by: "its targetGroupARN" },
+      { object: `TargetGroupBinding ${keyOf(metadata)}`, by: "its targetGroupARN", isReconciled: true },
     ]),
     ...(has("instance") ? await kube.list(nodes) : []).map(({ metadata, spec }): [string, Owner] => [
       instanceIdOf(spec?.providerID) ?? "",

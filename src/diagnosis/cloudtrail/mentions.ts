@@ -22,6 +22,8 @@ export interface Owner {
   readonly cluster?: string;
   /** Completes "by ...". */
   readonly by: string;
+  /** A controller reconciles the resource with this object, and so may undo a change to it. */
+  readonly isReconciled?: boolean;
 }
 
 const balancer = "((?:app|net|gwy)/[\\w-]{1,32}/[0-9a-f]{16})";
@@ -69,7 +71,7 @@ export function mentionsIn(record: TrailRecord): Mention[] {
 export function ownersByTags(tags: Tags, by: string): Owner[] {
   const cluster = tags[clusterTag] ?? tags[legacyClusterTag];
   const stack = stackOfTags(cluster ?? "", { ...tags, [clusterTag]: cluster ?? "" });
-  return stack ? [{ object: describeStack(stack), cluster, by }] : [];
+  return stack ? [{ object: describeStack(stack), cluster, by, isReconciled: true }] : [];
 }
 
 /** Those that the record shows by itself. */

@@ -77,7 +77,7 @@ export function verdictOn(
   if (caller.kind === "unknown") return { worry: "unknown", why: "The record does not show who made the call." };
   if (record.isRead) return { worry: "no", why: "The call only read." };
   if (caller.kind === "someone-else") {
-    return owners.some(({ object }) => /^(Ingress|Service|TargetGroupBinding) /.test(object))
+    return owners.some(({ isReconciled }) => isReconciled)
       ? {
           worry: "yes",
           why: "The call names what a controller manages, and the controller may undo it. Make the change in Kubernetes.",

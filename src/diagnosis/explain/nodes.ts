@@ -1,5 +1,6 @@
 // What keeps a node, and how a node group stands.
 
+import { concernsGroup } from "../../scaling/groups/changes.ts";
 import { keyOf } from "../../api/ref.ts";
 import { formatTime } from "../../api/time.ts";
 import type { Node } from "../../api/wire.ts";
@@ -20,9 +21,6 @@ import { groupSection } from "../plan/groups.ts";
 import { needed } from "../session/outcome.ts";
 import type { Scaling, Session } from "../session/session.ts";
 import { type Account, type Branch, mentions, note } from "./explanation.ts";
-
-export const isAboutGroup = ({ resource }: JournalEntry, group: string): boolean =>
-  resource.endsWith(`node group ${group}`);
 
 async function surveyGroups(session: Session): Promise<{ autoscaler: Scaling; surveyed: ScalingPlan }> {
   const autoscaler = needed(await session.scaling());
@@ -199,6 +197,6 @@ export async function explainGroup(session: Session, name: string): Promise<Acco
     pending: [{ ...groupSection(autoscaler, surveyed, group.name, true), remarks: [], problems }],
     unread: autoscaler.unread,
     halves: ["autoscaler"],
-    concerns: (entry) => isAboutGroup(entry, group.name),
+    concerns: (entry) => concernsGroup(entry, group.name),
   };
 }

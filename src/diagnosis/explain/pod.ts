@@ -1,5 +1,6 @@
 // Why a pod is pending, or which gate holds it.
 
+import { concernsGroup } from "../../scaling/groups/changes.ts";
 import { type Binding, describeGroup, serviceKeyOf } from "../../api/binding.ts";
 import { keyOf } from "../../api/ref.ts";
 import { services } from "../../api/resources.ts";
@@ -17,7 +18,6 @@ import { attempt } from "../session/outcome.ts";
 import type { Balancing, Session } from "../session/session.ts";
 import { type Account, type Branch, mentions, note } from "./explanation.ts";
 import { focusOn, servicesOfBindings } from "./focus.ts";
-import { isAboutGroup } from "./nodes.ts";
 import { gapsOf } from "./served.ts";
 import { reportsOn, targetBranch } from "./targets.ts";
 
@@ -100,7 +100,7 @@ async function explainPending(session: Session, pod: Pod, head: Branch): Promise
   return {
     ...account,
     unread: opened.value.unread,
-    concerns: (entry) => groups.some((group) => isAboutGroup(entry, group)),
+    concerns: (entry) => groups.some((group) => concernsGroup(entry, group)),
   };
 }
 

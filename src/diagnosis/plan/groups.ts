@@ -1,5 +1,6 @@
 // The autoscaler's half of a plan.
 
+import { concernsGroup } from "../../scaling/groups/changes.ts";
 import { describeRef, keyOf } from "../../api/ref.ts";
 import { pods, refTo } from "../../api/resources.ts";
 import type { Change } from "../../changes/change.ts";
@@ -80,15 +81,14 @@ export function groupSection(
   name: string,
   showsRemovals: boolean,
 ): Section {
-  const resource = `node group ${name}`;
   const isPaused = autoscaler.paused;
   const all = [...changesIn(autoscaler, surveyed), ...(showsRemovals ? removalsIn(surveyed) : [])];
   const changes = all
-    .filter((change) => change.resource.endsWith(resource))
+    .filter((change) => concernsGroup(change, name))
     .map((change): PlannedChange => ({ ...change, when: isPaused ? "held" : "now" }));
   return sectionOf(`Node group ${name}`, {
     changes,
-    holds: isPaused && changes.length > 0 ? [pausedHold(resource)] : [],
+    holds: isPaused && changes.length > 0 ? [pausedHold(`node group ${name}`)] : [],
     remarks: showsRemovals ? remarksOn(name, surveyed) : [],
   });
 }

@@ -32,3 +32,7 @@ export const groupChanges = {
   suspendRebalancing: (name: string, why: ChangeReason): Change =>
     update(name, "SuspendProcesses", why, { field: "suspended processes", to: "AZRebalance" }),
 };
+
+/** Whether a change is to the group or one of its instances. The journal stores no more than `resource` to tell by. */
+export const concernsGroup = ({ resource }: Pick<Change, "resource">, name: string): boolean =>
+  resource === `node group ${name}` || resource.endsWith(` of node group ${name}`);

@@ -12,7 +12,7 @@ import {
   services,
 } from "../../../src/api/resources.ts";
 import { ballast, commandAccessKeyId } from "../../support/command.ts";
-import { discoveryTag, Scaling } from "../../support/scaling.ts";
+import { discoveryTag, Scaling, templateTag } from "../../support/scaling.ts";
 import { eventually, type Space, useWorld } from "../../support/world.ts";
 import { changesPlanned, expectRunToMake } from "./fidelity.ts";
 import { addUpstreamDeployments } from "./upstream.ts";
@@ -369,5 +369,22 @@ describe("with the controller running", () => {
     await shop.apply(second);
     await expectNoSecret(["plan"], signIn);
     await expectNoSecret(["explain", "ing/web"], /Outstanding|ModifyRule/);
+  });
+
+  test("explain of a group lists its own problems, and not those whose message holds its name", async () => {
+    await scaling.group("tag", { zones: "a" });
+    await scaling.group("batch", { zones: "a", tags: { [`${templateTag}resources/memory`]: "plenty" } });
+
+    const [ofTag, ofBatch] = await Promise.all([explained("ng/tag"), explained("ng/batch", "-o", "json")]);
+
+    expect(ofTag).not.toContain("InvalidNodeGroupTag");
+    expect(JSON.parse(ofBatch).pending[0].problems).toEqual([
+      {
+        code: "InvalidNodeGroupTag",
+        subject: expect.objectContaining({ kind: "ConfigMap" }),
+        evidence: expect.stringMatching(/^The tag .* of group batch /),
+        remedy: expect.any(String),
+      },
+    ]);
   });
 });

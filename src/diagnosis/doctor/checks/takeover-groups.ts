@@ -1,5 +1,6 @@
 // What would block or change if Ballast replaced the Cluster Autoscaler.
 
+import { concernsGroup } from "../../../scaling/groups/changes.ts";
 import { keyOf } from "../../../api/ref.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { command } from "../../../common/command.ts";
@@ -71,7 +72,7 @@ export async function* ofAutoscaler(exam: Exam): Findings<"takeover"> {
   );
   const changes = changesIn(autoscaler, { ...surveyed, plan: { ...plan, requests } });
   for (const group of input.groups) {
-    const own = changes.filter(({ resource }) => resource.endsWith(`node group ${group.name}`));
+    const own = changes.filter((change) => concernsGroup(change, group.name));
     if (own.length > 0) yield changedBy(groupSubject(group), own);
   }
   yield* disagreements(surveyed, settledBy);
