@@ -1,10 +1,8 @@
 // What keeps a node, and how a node group stands.
 
-import { concernsGroup } from "../../scaling/groups/changes.ts";
 import { keyOf } from "../../api/ref.ts";
 import { formatTime } from "../../api/time.ts";
 import type { Node } from "../../api/wire.ts";
-import type { JournalEntry } from "../../changes/journal.ts";
 import { sortedBy } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { countOf, listInWords, nearestWord, quote } from "../../common/text.ts";
@@ -12,6 +10,7 @@ import { causeOf } from "../../scaling/down/decide/changes.ts";
 import { scaleDownAnnotation } from "../../scaling/drain/decide/annotations.ts";
 import { describeAmount, describeTaint, type NodeInfo, type Resources } from "../../scaling/fit/index.ts";
 import { deletionTaint } from "../../scaling/fit/taints.ts";
+import { concernsGroup } from "../../scaling/groups/changes.ts";
 import { instanceIdOf, isActive, type Template } from "../../scaling/groups/index.ts";
 import type { GroupReadiness, InstanceWithNode } from "../../scaling/launches/decide/readiness.ts";
 import { isWorkload } from "../../scaling/launches/decide/workload-key.ts";

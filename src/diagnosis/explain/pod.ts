@@ -1,6 +1,5 @@
 // Why a pod is pending, or which gate holds it.
 
-import { concernsGroup } from "../../scaling/groups/changes.ts";
 import { type Binding, describeGroup, serviceKeyOf } from "../../api/binding.ts";
 import { keyOf } from "../../api/ref.ts";
 import { services } from "../../api/resources.ts";
@@ -11,6 +10,7 @@ import { targetKey } from "../../balancing/targets/decide/desired-targets.ts";
 import { type BindingReport, inspectGates } from "../../balancing/targets/index.ts";
 import { joinTexts } from "../../common/command.ts";
 import type * as fit from "../../scaling/fit/index.ts";
+import { concernsGroup } from "../../scaling/groups/changes.ts";
 import { planScaling, type ScalingPlan } from "../../scaling/plan.ts";
 import type { PodOutcome } from "../../scaling/up/decide/new-nodes.ts";
 import { needsNode } from "../../scaling/up/decide/pod-groups.ts";

@@ -1,6 +1,5 @@
 // The autoscaler's half of a plan.
 
-import { concernsGroup } from "../../scaling/groups/changes.ts";
 import { describeRef, keyOf } from "../../api/ref.ts";
 import { pods, refTo } from "../../api/resources.ts";
 import type { Change } from "../../changes/change.ts";
@@ -10,7 +9,7 @@ import { countOf } from "../../common/text.ts";
 import type { ScalingDeps } from "../../scaling/deps.ts";
 import { changeOf } from "../../scaling/down/decide/changes.ts";
 import type { Pod } from "../../scaling/fit/index.ts";
-import { groupChanges } from "../../scaling/groups/changes.ts";
+import { concernsGroup, groupChanges } from "../../scaling/groups/changes.ts";
 import { changesIn, planScaling, type ScalingPlan } from "../../scaling/plan.ts";
 import type { Scaling } from "../session/session.ts";
 import { type Hold, type Part, type PlannedChange, type Section, sectionOf } from "./section.ts";

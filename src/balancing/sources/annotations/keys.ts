@@ -106,7 +106,9 @@ export function validateKeys(table: AnyTable, object: Member, reader: Member = o
     const remedy = meant ? `Did you mean ${meant.key}? If not, remove it.` : "Remove it.";
     const evidence = `${quote(key)}${where} is not an annotation that Ballast knows`;
     if (meant?.isMistake && meant.guards && !Object.hasOwn(object.annotations, meant.key)) {
-      throw new ProblemError("UnknownAnnotation", `${evidence}, and passing over it could widen access.`, remedy);
+      throw new ProblemError("UnknownAnnotation", `${evidence}, and passing over it could widen access.`, remedy, {
+        severity: "Failed",
+      });
     }
     return [new ProblemError("UnknownAnnotation", `${evidence}, so it has no effect.`, remedy)];
   });

@@ -29,7 +29,9 @@ function rejectMistypedType(service: ServiceObject, annotations: ServiceAnnotati
   const misspelt = type === "" ? misspellingOf(serviceTable, service, key) : undefined;
   if (misspelt !== undefined) {
     const evidence = `${quote(misspelt)} is not an annotation that Ballast knows, so the load balancer is left as it is.`;
-    throw new ProblemError("UnknownAnnotation", evidence, `Did you mean ${key}? If not, remove it.`);
+    throw new ProblemError("UnknownAnnotation", evidence, `Did you mean ${key}? If not, remove it.`, {
+      severity: "Failed",
+    });
   }
   if (otherTypes.includes(type)) return;
   const remedy = `Write external or nlb-ip, or set ${confirmDeletionAnnotation}=true to give the load balancer up.`;

@@ -7,19 +7,21 @@ import { parseTime } from "../../../api/time.ts";
 import { describeStack, finalizerOf, stacksInFinalizers } from "../../../balancing/model/stack-id.ts";
 import { sourceOf } from "../../../balancing/sources/index.ts";
 import type { StackSnapshot } from "../../../balancing/stacks/decide/snapshot.ts";
-import { describeProblem, type Problem } from "../../../changes/problem.ts";
+import { describeProblem, type Problem, severityOf } from "../../../changes/problem.ts";
 import { command } from "../../../common/command.ts";
 import { listInWords } from "../../../common/text.ts";
 import type { StackSurvey } from "../../plan/stacks.ts";
+import type { CodeOf } from "../catalogue.ts";
 import type { Exam } from "../exam.ts";
 import { type Commands, type Finding, type Findings, fixOf, fromProblem, kubectl } from "../finding.ts";
 
-const codes: Readonly<Record<string, "ING001" | "ING002" | "ING004">> = {
-  UnknownAnnotation: "ING001",
-  IneffectiveAnnotation: "ING001",
-  UnreachableRule: "ING002",
-  ChangeHeld: "ING004",
-};
+/** By the severity that `ballast/health` shows, so that the two agree. */
+function codeOf(problem: Problem): CodeOf<"manifests"> {
+  const severity = severityOf(problem);
+  if (severity === "Failed") return "ING003";
+  if (severity !== "Warning") return "ING004";
+  return problem.code === "UnreachableRule" ? "ING002" : "ING001";
+}
 
 /** Where upstream runs, these are about the takeover, and not about the cluster as it is. */
 export const takeoverCodes = ["UnsupportedFeature", "ChangeHeld"];
@@ -34,11 +36,12 @@ export function holdsOf({ snapshot, plan }: StackSurvey): Problem[] {
 export async function* checkManifests(exam: Exam): Findings<"manifests"> {
   const { stacks, gaps } = await exam.stacks();
   const isUpstream = exam.isUpstream("load-balancers");
-  const elsewhere = ["NoUsableSubnets", "FactUnreadable", ...(isUpstream ? takeoverCodes : [])];
+  // Other checks report these, but for a narrowing, which is a change to come and so is in the plan.
+  const elsewhere = ["NoUsableSubnets", "FactUnreadable", "AccessNarrowed", ...(isUpstream ? takeoverCodes : [])];
   yield* gaps;
   for (const stack of stacks) {
     for (const problem of stack.problems.filter(({ code }) => !elsewhere.includes(code))) {
-      yield fromProblem(codes[problem.code] ?? "ING003", problem);
+      yield fromProblem(codeOf(problem), problem);
     }
     if (!isUpstream) yield* holdsOf(stack).map((problem) => fromProblem("ING004", problem));
   }

@@ -1,12 +1,12 @@
 // What would block or change if Ballast replaced the Cluster Autoscaler.
 
-import { concernsGroup } from "../../../scaling/groups/changes.ts";
 import { keyOf } from "../../../api/ref.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { command } from "../../../common/command.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
 import type { Node } from "../../../scaling/fit/index.ts";
 import { candidateTaint, deletionTaint, hasTaint } from "../../../scaling/fit/taints.ts";
+import { concernsGroup } from "../../../scaling/groups/changes.ts";
 import { workloadKey } from "../../../scaling/launches/decide/workload-key.ts";
 import { changesIn, type ScalingPlan } from "../../../scaling/plan.ts";
 import type { Exam } from "../exam.ts";
