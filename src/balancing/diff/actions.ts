@@ -9,7 +9,7 @@ import { sameValue } from "../../common/digest.ts";
 import type { DesiredStack } from "../model/desired.ts";
 import type { LiveTargetGroup } from "../model/live.ts";
 import { allowDowntimeAnnotation } from "../model/objects.ts";
-import { type Action, type Condition, type ForwardAction, isArn, matchKey } from "../model/routing.ts";
+import { type Action, type Condition, type ForwardAction, groupsOf, isArn, matchKey } from "../model/routing.ts";
 import { describeActions, nameInArn } from "./describe.ts";
 import { type DiffInput, isHealthy } from "./input.ts";
 import { pairTargetGroups } from "./pairing.ts";
@@ -149,6 +149,31 @@ const staysUnchecked = (diffInput: DiffInput, group: string): boolean =>
   diffInput.statusReads.targets(group).isUnchecked === true &&
   diffInput.elapsedMs(`unchecked ${group}`) >= longestUncheckedMs;
 
+/** A redirect to HTTPS has no old backend to keep, so it stays while the HTTPS listener warms the new one up. */
+function keepsRedirect(
+  diffInput: DiffInput,
+  live: readonly Action[],
+  next: string,
+  owner: ObjectRef | undefined,
+): Wait | undefined {
+  const redirect = live.at(-1);
+  if (redirect?.type !== "redirect" || redirect.protocol !== "HTTPS") return undefined;
+  const { resourceId = "" } = diffInput.live.targetGroups.find(({ arn }) => arn === next) ?? {};
+  const listeners = diffInput.desired.balancers
+    .flatMap((balancer) => balancer.listeners)
+    .filter(({ port }) => `${port}` === redirect.port);
+  if (!groupsOf([{ listeners }]).has(resourceId) || isHealthy(diffInput, next)) return undefined;
+  if (diffInput.elapsedMs(`warm-up ${next}`) >= firstHealthChecksMs.application) return undefined;
+  const text = {
+    code: "BackendNotHealthy",
+    resource: `target group ${nameInArn(next)}`,
+    owner,
+    evidence: `Target group ${nameInArn(next)} has no healthy target, so HTTP is still redirected to HTTPS.`,
+    remedy: "The redirect ends within two minutes in any case.",
+  } as const;
+  return waitForAws(text, Number.POSITIVE_INFINITY);
+}
+
 /**
  * The actions to give a route now. AWS checks the health only of attached groups,
  * so a new backend is first attached at weight zero, and the old one serves until the new one can.
@@ -166,6 +191,8 @@ export function nextActions(
   if (!next || !mayWait || serving.length >= mostGroupsPerAction || serving.some(({ group }) => group === next)) {
     return { actions: desired };
   }
+  const redirectWait = keepsRedirect(diffInput, live, next, owner);
+  if (redirectWait) return { actions: live, wait: redirectWait };
   if (!serving.some(({ group }) => isHealthy(diffInput, group)) || isHealthy(diffInput, next))
     return { actions: desired };
   const groups = [...serving.map(({ group, weight = 1 }) => ({ group, weight })), { group: next, weight: 0 }];

@@ -5,15 +5,15 @@ import type { DiffInput } from "./input.ts";
 import { pairBalancers } from "./pairing.ts";
 
 /** An NLB has been seen to use a group for 75 s after its listener changed, and an ALB to need up to 120 s. */
-export const propagationMs = ({ settings }: DiffInput): number =>
+export const propagationMs = ({ settings }: Pick<DiffInput, "settings">): number =>
   Math.min(120_000, settings.flag("min-target-group-drain-time"));
 
 /** Of what decides which rule a request meets, and how it is checked. Weights change too often to count. */
 function routesDigest(diffInput: DiffInput): string {
   const listeners = pairBalancers(diffInput).flatMap(({ live }) => live?.listeners ?? []);
-  const parts = listeners.map(({ port, protocol, mutualAuthentication, rules }) => [
-    `${port} ${protocol} ${mutualAuthentication?.mode === "verify"}`,
-    rules.map(({ conditions, actions }) => [matchKey(conditions), actions.map(({ type }) => type)]),
+  const parts = listeners.map(({ arn, protocol, mutualAuthentication, rules }) => [
+    `${arn} ${protocol} ${mutualAuthentication?.mode === "verify"}`,
+    rules.map((rule) => [rule.arn, matchKey(rule.conditions), rule.actions.map(({ type }) => type)]),
   ]);
   return digestOf(parts.map((part) => JSON.stringify(part)).sort());
 }

@@ -4,6 +4,7 @@ import { targetGroupBindings } from "../../../src/api/binding.ts";
 import { ingresses } from "../../../src/api/resources.ts";
 import { afterEachWrite, answers, only } from "../../support/balancers.ts";
 import { behaviourAnnotations, eventually, useWorld } from "../../support/world.ts";
+import { addPod, gateShows } from "../targets/scene.ts";
 import { admits, flags, hostOf, met, office, open, sceneIn } from "./access-scene.ts";
 
 const world = useWorld({ controller: { flags: [...flags, "--min-target-group-drain-time=5m"] } });
@@ -51,6 +52,18 @@ describe.concurrent("with writes that lag", () => {
     await space.delete(ingresses, "web");
     await space.gone(ingresses, "web");
     expect([fault.hits, now().groups, await warningsOn(space, "web")]).toEqual([3, [], []]);
+  });
+
+  test("a rollout does not take the last pods of a backend that has only just been replaced", async () => {
+    const { space, put, serve, now } = await sceneIn(world);
+    const hostname = await serve("web");
+    await answers(world, hostname, web, "web-web");
+    const { name } = only(now().groups);
+    await addPod(space, "new", { annotations: { [behaviourAnnotations.healthy]: "false" } });
+    await gateShows(space, "new", name, "False", "Target.FailedHealthChecks");
+    await space.app("next");
+    await put("web", {}, { paths: { "/": "next" } });
+    await gateShows(space, "new", name, "False", "Target.NotInUse");
   });
 
   test("a backend that has been replaced keeps its binding and its targets", async () => {

@@ -66,6 +66,28 @@ test("an Ingress that moves gets its new address only once all nodes have its ru
   expect(await at(120_000, site(), addresses)).toMatchObject([{ hostname: expect.stringContaining("k8s-shop-edge") }]);
 });
 
+test("a new load balancer's rules count as changed, although they equal those of the one before", async () => {
+  const at = await reconciles(site(office));
+  await rig.apply(stack, []);
+  await rig.apply(stack, [site(office)]);
+  expect(grants(await at(600_000, site()))).toBe(false);
+});
+
+test("a redirect to HTTPS stays while the backend that is to replace it warms up", async () => {
+  const https = { "listen-ports": '[{"HTTP":80},{"HTTPS":443}]' };
+  const tls = { ...https, "certificate-arn": rig.aws.acm.addCertificate({ domains: ["edge.example.com"] }).arn };
+  const cognito =
+    '{"userPoolARN":"arn:aws:cognito-idp:us-west-2:111122223333:userpool/us-west-2_a","userPoolClientID":"b","userPoolDomain":"c"}';
+  await rig.apply(stack, [site({ ...tls, "auth-type": "cognito", "auth-idp-cognito": cognito })]);
+  const edited = [site({ ...tls, "target-type": "instance" })];
+  const onPort80 = ({ diffInput }) =>
+    diffInput.live.balancers[0].listeners
+      .find(({ port }) => port === 80)
+      .rules.map(({ actions }) => actions.at(-1).type);
+  expect(onPort80(await rig.apply(stack, edited, { startsCold: true, once: true }))).toEqual(["redirect"]);
+  expect(onPort80(await rig.apply(stack, edited))).toEqual(["forward"]);
+});
+
 test("an NLB's new backend gets five minutes for its first health checks before there is a Warning", async () => {
   const service = { source: "service", name: "shop/edge" };
   const edge = (type) => balancedService("edge", { annotations: { "nlb-target-type": type } });

@@ -152,3 +152,9 @@ export function evaluateGates(
     };
   });
 }
+
+/** Some nodes of a load balancer still use a group that its last rule has just left, and need its old pods. */
+export function holdUnusedGates(gates: readonly EvaluatedGate[]): EvaluatedGate[] {
+  const held = waits("Target.NotInUse", "The load balancer has just left this target group, and may still use it.");
+  return gates.map((gate) => (gate.health?.state === "unused" ? { ...gate, condition: held } : gate));
+}

@@ -58,8 +58,8 @@ export class GroupGates {
   }
 
   #set(desired: DesiredTargets, reading: Omit<TargetsReading, "targets">): EvaluatedGate[] {
-    const known = this.#syncer.live.targets;
-    const gates = gatesOf(this.#deps, desired, { ...reading, targets: known && [...known.values()] });
+    const { targets: known, unusedSince } = this.#syncer.live;
+    const gates = gatesOf(this.#deps, desired, { ...reading, unusedSince, targets: known && [...known.values()] });
     for (const { pod, condition } of gates) {
       this.#deps.gates.set(pod, desired.binding.name, condition);
       const deadlines = [releaseDelayMs, newBindingWaitMs].map((ms) => (pod.waiting?.createdAt ?? 0) + ms);

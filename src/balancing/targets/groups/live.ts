@@ -37,6 +37,8 @@ export class LiveTargets {
   targets: Map<string, LiveTarget> | undefined;
   /** The targets that someone else registered or deregistered. */
   readonly tampered = new Set<string>();
+  /** When a read first showed that no rule names a group that had been serving. */
+  unusedSince: number | undefined;
   readAt = Number.NEGATIVE_INFINITY;
   readonly #clock: Clock;
   readonly #writtenAt = new Map<string, number>();
@@ -66,6 +68,9 @@ export class LiveTargets {
     }
     if (this.#baseline) for (const key of differences(this.#baseline, [...targets.keys()])) this.tampered.add(key);
     this.#baseline = undefined;
+    const wasServing = [...(this.targets?.values() ?? [])].some(({ state }) => state === "healthy");
+    const isUnused = found.every(({ state }) => state === "unused");
+    this.unusedSince = isUnused ? (wasServing ? askedAt : this.unusedSince) : undefined;
     this.targets = targets;
     this.readAt = askedAt;
   }

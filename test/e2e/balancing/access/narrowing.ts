@@ -105,6 +105,21 @@ export function testNarrowing(world: World) {
       await isGone(world, old);
     });
 
+    test("one that the old load balancer has too does not end it", async () => {
+      const { space, put, serve } = await sceneIn(world);
+      const acl = { "wafv2-acl-arn": world.aws.waf.addWebAcl(`${space.name}-both`).arn };
+      const group = { "group.name": space.name };
+      const old = await serve("web", acl);
+      await put("web", { ...group, "wafv2-acl-arn": "none" });
+      const moved = world.aws.elb.loadBalancerNamed(await newAddress(() => space.hostname("web"), old));
+      await put("web", { ...group, ...acl });
+      await eventually(() => expect(world.aws.waf.associations.has(moved.arn)).toBe(true));
+      // The reconcile that attached it has ended once a later edit is applied.
+      await put("web", { ...group, ...acl, tags: "later=edit" });
+      await eventually(() => expect(moved.tags.later).toBe("edit"));
+      expect(world.aws.elb.loadBalancerNamed(old)).toBeDefined();
+    });
+
     test("a new web ACL goes ahead of the rules of the same edit", async () => {
       const { space, put, serve, now } = await sceneIn(world);
       await serve("web");
