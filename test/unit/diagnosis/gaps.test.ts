@@ -128,7 +128,7 @@ test.each([
 ])("the takeover check, when %s", async (_, installationsUnread, unread, status) => {
   const { kube } = await stubCluster((_request, response) => refuse(response, 404));
   const snapshot = {
-    stack: { kind: "ingress", ...metadata },
+    stack: { source: "ingress", name: "shop/web" },
     candidates: [],
     desiredState: { unread },
   };

@@ -88,7 +88,7 @@ const refusals: [Text, RegExp][] = [
     { ...https, "jwt-validation": jwt.replace("additionalClaims", "additionalClaim") },
     /Did you mean "additionalClaims"/,
   ],
-  [{ ...cognito, "jwt-validation": jwt }, /cannot also have a login/],
+  [{ ...cognito, "jwt-validation": jwt }, /cannot also authenticate users/],
   [oidc("missing"), /Secret "shop\/missing" does not exist/],
   [
     { ...https, "mutual-authentication": '[{"port":443,"mode":"passthrough","trustStore":"ca"}]' },
