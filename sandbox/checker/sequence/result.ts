@@ -28,10 +28,12 @@ const interruptionMs = minutes(5);
 
 const isOf = (owner: string, namespace: string | undefined): boolean => owner.includes(` ${namespace}/`);
 
-function isCausedBy({ kind, instanceId, owner, at }: Loss, interruption: Interruption): boolean {
+function isCausedBy({ kind, instanceId, owner, at, after }: Loss, interruption: Interruption): boolean {
   const elapsed = at - interruption.at;
   if (elapsed < 0 || elapsed > interruptionMs) return false;
   if (kind !== "no healthy target") return instanceId === interruption.instanceId;
+  // A route that is pointed at an empty group is no doing of Spot's.
+  if (/Rule|Listener/.test(after)) return false;
   return [...interruption.namespaces].some((namespace) => isOf(owner, namespace));
 }
 

@@ -113,12 +113,14 @@ async function play(
   };
   const spans: Span[] = [];
   const stalls: string[] = [];
+  const findings = async (): Promise<Pick<Result, "losses" | "violations">> =>
+    resultOf({ losses: await checker.losses(), violations: await checker.violations() }, spans, nodes.interruptions);
   const tellProgress = async (): Promise<void> => {
-    const [losses, violations] = [await checker.losses(), await checker.violations()];
-    const latest = [...losses.slice(-1).map(describeLoss), ...violations.slice(-1).map(describeViolation)];
-    onProgress?.(
-      [`${spans.length} begun, ${losses.length} lost, ${violations.length} violations`, ...latest].join("; "),
-    );
+    const { losses, violations } = await findings();
+    const avoidable = losses.filter(({ cause }) => cause !== "interruption");
+    const latest = [...avoidable.slice(-1).map(describeLoss), ...violations.slice(-1).map(describeViolation)];
+    const counts = `${avoidable.length} lost outside interruptions, ${violations.length} violations`;
+    onProgress?.([`${spans.length} begun, ${counts}`, ...latest].join("; "));
   };
   await overlapping(sequence.operations, async (operation, index) => {
     if (signal?.aborted) return;
@@ -135,8 +137,7 @@ async function play(
   signal?.throwIfAborted();
   await narrowed().catch((error: unknown) => stalls.push(`the end: ${messageOf(error)}`));
 
-  const found = { losses: await checker.losses(), violations: await checker.violations() };
-  return { ...resultOf(found, spans, nodes.interruptions), stalls, routed: checker.routed };
+  return { ...(await findings()), stalls, routed: checker.routed };
 }
 
 export async function runSequence(
