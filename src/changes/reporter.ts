@@ -30,7 +30,7 @@ const identityOf = (problem: Problem): string =>
 export class Reporter {
   readonly #options: ReporterOptions;
   readonly #gauge: Gauge;
-  readonly #standing = new Map<string, Map<string, { problem: Problem; stopRefreshing: () => void }>>();
+  readonly #active = new Map<string, Map<string, { problem: Problem; stopRefreshing: () => void }>>();
   readonly #seriesCounts = new Map<string, number>();
 
   constructor(options: ReporterOptions) {
@@ -42,27 +42,27 @@ export class Reporter {
       "name",
     ]);
     options.signal.addEventListener("abort", () => {
-      for (const scope of [...this.#standing.keys()]) this.report(scope, []);
+      for (const scope of [...this.#active.keys()]) this.report(scope, []);
     });
   }
 
   /** Replaces the problems of `scope`, which is whatever was just judged. An empty list clears them. */
   report(scope: string, problems: readonly Problem[]): void {
-    const wanted = new Map(this.#options.signal.aborted ? [] : problems.map((one) => [identityOf(one), one]));
-    const standing = this.#standing.get(scope) ?? new Map<string, { problem: Problem; stopRefreshing: () => void }>();
-    for (const [identity, { problem, stopRefreshing }] of standing) {
-      if (wanted.has(identity)) continue;
+    const current = new Map(this.#options.signal.aborted ? [] : problems.map((one) => [identityOf(one), one]));
+    const active = this.#active.get(scope) ?? new Map<string, { problem: Problem; stopRefreshing: () => void }>();
+    for (const [identity, { problem, stopRefreshing }] of active) {
+      if (current.has(identity)) continue;
       stopRefreshing();
-      standing.delete(identity);
+      active.delete(identity);
       this.#count(problem, -1);
     }
-    for (const [identity, problem] of wanted) {
-      if (standing.has(identity)) continue;
-      standing.set(identity, { problem, stopRefreshing: this.#raise(problem) });
+    for (const [identity, problem] of current) {
+      if (active.has(identity)) continue;
+      active.set(identity, { problem, stopRefreshing: this.#raise(problem) });
       this.#count(problem, 1);
     }
-    if (standing.size > 0) this.#standing.set(scope, standing);
-    else this.#standing.delete(scope);
+    if (active.size > 0) this.#active.set(scope, active);
+    else this.#active.delete(scope);
   }
 
   /** A Normal Event, for something that has just happened. */

@@ -3,7 +3,7 @@ import { UserError } from "../common/errors.ts";
 /** Takes the arguments after the command's name, and gives the exit code. It answers `--help` itself. */
 export type CommandMain = (args: string[]) => Promise<number>;
 
-export interface Command {
+export interface Subcommand {
   readonly summary: string;
   /** Nothing of a command is loaded until it runs. */
   load(): Promise<CommandMain>;
@@ -14,7 +14,7 @@ function explainMissingSandbox(error: NodeJS.ErrnoException): never {
   throw new UserError("The container image has no sandbox. Run it from a checkout, or from the installed package.");
 }
 
-export const commands: Readonly<Record<string, Command>> = {
+export const commands: Readonly<Record<string, Subcommand>> = {
   run: {
     summary: "Run the controller",
     load: async () => (await import("./run.ts")).run,

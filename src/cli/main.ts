@@ -4,7 +4,7 @@ import { UserError } from "../common/errors.ts";
 import { unknownName } from "../settings/command-line.ts";
 import { commands } from "./commands.ts";
 import { asksForHelp } from "./help.ts";
-import { harmlessLines } from "./terminal.ts";
+import { escapeControlsInLines } from "./terminal.ts";
 
 // What newer Nodes say of bundled libraries is nothing that users can mend, and would break the JSON log.
 process.noDeprecation = true;
@@ -35,8 +35,9 @@ async function main([name = "help", ...args]: string[]): Promise<number> {
 
 function report(error: unknown): number {
   // By name, because the sandbox is bundled apart and has its own copy of the class.
-  if (error instanceof Error && error.name === "UserError") console.error(harmlessLines(`ballast: ${error.message}`));
-  else console.error(harmlessLines(`ballast: unexpected failure: ${inspect(error)}`));
+  if (error instanceof Error && error.name === "UserError")
+    console.error(escapeControlsInLines(`ballast: ${error.message}`));
+  else console.error(escapeControlsInLines(`ballast: unexpected failure: ${inspect(error)}`));
   return 1;
 }
 

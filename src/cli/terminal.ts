@@ -25,20 +25,20 @@ const named: Readonly<Record<string, string>> = { "\n": "\\n", "\r": "\\r", "\t"
 const unsafe = /[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 
-export function harmless(text: string): string {
+export function escapeControls(text: string): string {
   return text.replace(unsafe, (character) => named[character] ?? escaped(character));
 }
 
-export function harmlessLines(text: string): string {
-  return text.split("\n").map(harmless).join("\n");
+export function escapeControlsInLines(text: string): string {
+  return text.split("\n").map(escapeControls).join("\n");
 }
 
-export function partsOf(line: Line): readonly (string | Span)[] {
+export function spansOf(line: Line): readonly (string | Span)[] {
   return typeof line === "string" || "tone" in line ? [line] : line;
 }
 
 export function indented(prefix: string, lines: readonly Line[]): Line[] {
-  return lines.map((line) => [prefix, ...partsOf(line)]);
+  return lines.map((line) => [prefix, ...spansOf(line)]);
 }
 
 /** Results go to standard output, and progress and notes to standard error. */
@@ -73,7 +73,7 @@ export class Terminal {
   /** On a terminal each replaces the one before, and the last is wiped. */
   progress(text: string): void {
     if (this.#isCapable(this.#err)) {
-      this.#err.write(`\r\u001b[K${harmless(`${text}...`).slice(0, (this.#err.columns || 80) - 1)}`);
+      this.#err.write(`\r\u001b[K${escapeControls(`${text}...`).slice(0, (this.#err.columns || 80) - 1)}`);
       this.#showsProgress = true;
     } else if (text !== this.#lastProgress) {
       this.#write(this.#err, [`${text}...`]);
@@ -94,9 +94,11 @@ export class Terminal {
     this.endProgress();
     const hasColour = this.#isCapable(stream) && !this.#env.NO_COLOR;
     const paint = (part: string | Span): string => {
-      if (typeof part === "string") return harmless(part);
-      return hasColour ? `\u001b[${colours[part.tone]}m${harmless(part.text)}\u001b[0m` : harmless(part.text);
+      if (typeof part === "string") return escapeControls(part);
+      return hasColour
+        ? `\u001b[${colours[part.tone]}m${escapeControls(part.text)}\u001b[0m`
+        : escapeControls(part.text);
     };
-    stream.write(lines.map((line) => `${partsOf(line).map(paint).join("")}\n`).join(""));
+    stream.write(lines.map((line) => `${spansOf(line).map(paint).join("")}\n`).join(""));
   }
 }

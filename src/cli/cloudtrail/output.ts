@@ -2,7 +2,7 @@ import { describeRef } from "../../api/ref.ts";
 import { describeChange } from "../../changes/change.ts";
 import { partsOf, plainText } from "../../common/command.ts";
 import { countOf, listInWords } from "../../common/text.ts";
-import type { Answer, Call } from "../../diagnosis/cloudtrail/answer.ts";
+import type { Call, TrailReport } from "../../diagnosis/cloudtrail/report.ts";
 import { labelled } from "../labelled.ts";
 import { type Line, type Tone, toned } from "../terminal.ts";
 
@@ -61,7 +61,7 @@ function linesOf(call: Call, wasSearched: boolean): Line[] {
   ];
 }
 
-export function linesOfAnswer({ calls, patterns, notLookedUp }: Answer): Line[] {
+export function reportAsText({ calls, patterns, notLookedUp }: TrailReport): Line[] {
   const hidden = calls.length - mostCalls;
   const lines = [
     ...calls.slice(0, mostCalls).flatMap((call) => linesOf(call, notLookedUp.length === 0)),
@@ -81,11 +81,11 @@ export function linesOfAnswer({ calls, patterns, notLookedUp }: Answer): Line[] 
   return lines.at(-1) === "" ? lines.slice(0, -1) : lines;
 }
 
-export function answerAsJson(answer: Answer): object {
-  const calls = answer.calls.map((call) => ({
+export function reportAsJson(report: TrailReport): object {
+  const calls = report.calls.map((call) => ({
     ...call,
     owners: call.owners.map(({ object, cluster, by }) => ({ object, cluster, by })),
     verdict: { ...call.verdict, why: plainText(call.verdict.why) },
   }));
-  return { ...answer, calls };
+  return { ...report, calls };
 }

@@ -1,8 +1,8 @@
-import { runReading } from "../read-only/index.ts";
+import { runReadOnly } from "../read-only/index.ts";
 import { doctorFlags } from "./flags.ts";
 
 export function doctor(args: string[]): Promise<number> {
-  return runReading(
+  return runReadOnly(
     {
       usage: ["doctor [FLAG]..."],
       about: [
@@ -17,7 +17,7 @@ export function doctor(args: string[]): Promise<number> {
         ["ballast doctor --ignore=ASG002 -o json", "For a scheduled job, leaving out what you have accepted"],
       ],
       flags: doctorFlags,
-      load: async () => (await import("./run.ts")).diagnose,
+      load: async () => (await import("./run.ts")).runDoctor,
     },
     args,
   );

@@ -1,7 +1,7 @@
 import { keyOf } from "../../api/ref.ts";
 import { groupBy } from "../../common/collections.ts";
 import { countOf } from "../../common/text.ts";
-import type { CheckResult, ReportedFinding } from "../../diagnosis/doctor/examine.ts";
+import type { CheckResult, ReportedFinding } from "../../diagnosis/doctor/run-checks.ts";
 import { labelled } from "../labelled.ts";
 import { exitCodes } from "../read-only/index.ts";
 import { type Line, toned } from "../terminal.ts";
@@ -40,7 +40,7 @@ function linesOfCheck({ title, status, findings, reasons, skipped }: CheckResult
   ];
 }
 
-export interface Totals {
+export interface CheckTotals {
   readonly passed: number;
   readonly failures: number;
   readonly warnings: number;
@@ -48,7 +48,7 @@ export interface Totals {
   readonly notChecked: number;
 }
 
-export function totalsOf(results: readonly CheckResult[]): Totals {
+export function totalsOf(results: readonly CheckResult[]): CheckTotals {
   const severities = results.flatMap(({ findings }) => findings.map(({ severity }) => severity));
   return {
     passed: results.filter(({ status }) => status === "passed").length,
@@ -66,7 +66,7 @@ export function exitCodeOf(results: readonly CheckResult[]): number {
 const order = { passed: 0, "not-applicable": 1, "not-checked": 2, found: 3 };
 
 /** Findings come last, where a terminal leaves them in sight. */
-export function linesOfResults(results: readonly CheckResult[]): Line[] {
+export function resultsAsText(results: readonly CheckResult[]): Line[] {
   const { passed, failures, warnings, notChecked } = totalsOf(results);
   return [
     ...results.toSorted((a, b) => order[a.status] - order[b.status]).flatMap(linesOfCheck),

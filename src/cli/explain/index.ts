@@ -1,8 +1,8 @@
 import { readFlags } from "../../settings/flags.ts";
-import { type ReadingCommand, runReading } from "../read-only/index.ts";
+import { type ReadOnlyCommand, runReadOnly } from "../read-only/index.ts";
 import { explainFlags } from "./flags.ts";
 
-const command: ReadingCommand = {
+const command: ReadOnlyCommand = {
   usage: ["explain KIND/NAME [FLAG]...", "explain URL [FLAG]...", "explain --cloudtrail-event FILE [FLAG]..."],
   about: `Says why an object is as it is, and ends with the latest writes that were made for it. It only reads.
 KIND is ingress (ing), service (svc), binding (tgb), pod (po), node (no) or nodegroup (ng).`,
@@ -18,9 +18,9 @@ KIND is ingress (ing), service (svc), binding (tgb), pod (po), node (no) or node
   load: async () => async (request) => {
     const options = readFlags(explainFlags, request.given);
     const file = options("cloudtrail-event");
-    if (file === undefined) return (await import("./run.ts")).answer(request);
+    if (file === undefined) return (await import("./run.ts")).runExplain(request);
     return (await import("../cloudtrail/run.ts")).explainTrail(request, file, options("offline"));
   },
 };
 
-export const explain = (args: string[]): Promise<number> => runReading(command, args);
+export const explain = (args: string[]): Promise<number> => runReadOnly(command, args);

@@ -2,8 +2,8 @@ import { describeChange } from "../../changes/change.ts";
 import type { JournalEntry } from "../../changes/journal.ts";
 import { plainText } from "../../common/command.ts";
 import { shortened } from "../../common/text.ts";
-import { type Branch, note } from "../../diagnosis/explain/explanation.ts";
 import type { Explanation } from "../../diagnosis/explain/index.ts";
+import { note, type TreeNode } from "../../diagnosis/explain/result.ts";
 import { sectionLines, unreadLine } from "../plan/output.ts";
 import { indented, type Line, toned } from "../terminal.ts";
 
@@ -11,7 +11,7 @@ const mostAlike = 20;
 const longestWrite = 300;
 const toTheSecond = (at: string): string => at.replace(/\.\d+Z$/, "Z");
 
-function lineOf({ kind, name: text, state, health, detail }: Branch): Line {
+function lineOf({ kind, name: text, state, health, detail }: TreeNode): Line {
   const name = plainText(text);
   if (kind === "note") return health ? toned(health, name) : name;
   return [
@@ -23,7 +23,7 @@ function lineOf({ kind, name: text, state, health, detail }: Branch): Line {
 }
 
 /** Long runs of targets, pods and instances are cut. */
-function abridged(children: readonly Branch[]): Branch[] {
+function abridged(children: readonly TreeNode[]): TreeNode[] {
   const dropped = new Set(
     children.filter(({ kind }) => /^(target|pod|instance|gate of pod)$/.test(kind)).slice(mostAlike),
   );
@@ -31,15 +31,15 @@ function abridged(children: readonly Branch[]): Branch[] {
   return dropped.size > 0 ? [...kept, note(`And ${dropped.size} more, which -o json lists.`)] : kept;
 }
 
-function treeLines(branch: Branch): Line[] {
-  const below = abridged(branch.children ?? []).flatMap((child, index, all) => {
+function treeLines(tree: TreeNode): Line[] {
+  const below = abridged(tree.children ?? []).flatMap((child, index, all) => {
     const [isLast, lines] = [index === all.length - 1, treeLines(child)];
     return [
       ...indented(isLast ? "└─ " : "├─ ", lines.slice(0, 1)),
       ...indented(isLast ? "   " : "│  ", lines.slice(1)),
     ];
   });
-  return [lineOf(branch), ...below];
+  return [lineOf(tree), ...below];
 }
 
 function writeLines(entry: JournalEntry): Line[] {

@@ -1,12 +1,12 @@
 import { isIP } from "node:net";
 import { UserError } from "../../common/errors.ts";
 import { quote } from "../../common/text.ts";
-import { type Aim, textWithFlags } from "../../diagnosis/aim.ts";
+import { type CommandFlags, textWithFlags } from "../../diagnosis/command-flags.ts";
 import type { HttpRequest } from "../../diagnosis/explain/decide/request.ts";
-import type { Branch } from "../../diagnosis/explain/explanation.ts";
 import { explain } from "../../diagnosis/explain/index.ts";
-import { aimedSection } from "../../diagnosis/plan/section.ts";
-import { readSubject } from "../../diagnosis/subject.ts";
+import type { TreeNode } from "../../diagnosis/explain/result.ts";
+import { parseTarget } from "../../diagnosis/explain/target.ts";
+import { sectionWithFlags } from "../../diagnosis/plan/section.ts";
 import { type ReaderOf, readFlags } from "../../settings/flags.ts";
 import { sectionAsJson } from "../plan/output.ts";
 import { exitCodes } from "../read-only/index.ts";
@@ -37,15 +37,15 @@ function requestTo(url: URL, flag: ReaderOf<typeof explainFlags>): HttpRequest {
   };
 }
 
-function aimedTree(aim: Aim, branch: Branch): Branch {
-  const name = textWithFlags(aim, branch.name);
-  return { ...branch, name, children: branch.children?.map((child) => aimedTree(aim, child)) };
+function treeWithFlags(commandFlags: CommandFlags, tree: TreeNode): TreeNode {
+  const name = textWithFlags(commandFlags, tree.name);
+  return { ...tree, name, children: tree.children?.map((child) => treeWithFlags(commandFlags, child)) };
 }
 
-export async function answer(request: Request): Promise<number> {
+export async function runExplain(request: Request): Promise<number> {
   const { terminal, options } = request;
   const flag = readFlags(explainFlags, request.given);
-  const subject = readSubject(request.positionals);
+  const subject = parseTarget(request.positionals);
   const isServed = !["Pod", "Node", "NodeGroup"].includes(subject.kind);
   const found = await explain(await request.session(isServed ? "load-balancers" : undefined), {
     subject,
@@ -54,11 +54,11 @@ export async function answer(request: Request): Promise<number> {
     mostWrites: flag("writes"),
     requestTo: (url) => requestTo(url, flag),
   });
-  const aim = await request.aim();
+  const commandFlags = await request.commandFlags();
   const explanation = {
     ...found,
-    tree: aimedTree(aim, found.tree),
-    pending: found.pending.map((one) => aimedSection(aim, one)),
+    tree: treeWithFlags(commandFlags, found.tree),
+    pending: found.pending.map((one) => sectionWithFlags(commandFlags, one)),
   };
   if (options("output") === "text") terminal.print(explanationAsText(explanation));
   else terminal.printJson("Explanation", 1, { ...explanation, pending: explanation.pending.map(sectionAsJson) });

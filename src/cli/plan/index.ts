@@ -1,7 +1,7 @@
-import { type ReadingCommand, runReading } from "../read-only/index.ts";
+import { type ReadOnlyCommand, runReadOnly } from "../read-only/index.ts";
 import { planFlags } from "./flags.ts";
 
-const command: ReadingCommand = {
+const command: ReadOnlyCommand = {
   usage: ["plan [-f FILE]... [FLAG]..."],
   about: `Shows what ballast run would change in load balancers and node groups, and why. It only reads.
 With -f it shows what the manifests bear on, as it would be once they are applied. Add -A to see the rest too.
@@ -17,7 +17,7 @@ It exits 0 when there is nothing to do, 2 for changes, holds or problems, and 1 
   ],
   flags: planFlags,
   shortNames: { f: "filename", R: "recursive" },
-  load: async () => (await import("./run.ts")).work,
+  load: async () => (await import("./run.ts")).runPlan,
 };
 
-export const plan = (args: string[]): Promise<number> => runReading(command, args);
+export const plan = (args: string[]): Promise<number> => runReadOnly(command, args);

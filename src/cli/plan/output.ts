@@ -75,7 +75,7 @@ function totalsOf({
   const plain = changes.filter(
     ({ replaces, resource, action }) => !replaces && !(action === "delete" && replaced.has(resource)),
   );
-  const count = (wanted: PlannedChange["action"]): number => plain.filter(({ action }) => action === wanted).length;
+  const count = (kind: PlannedChange["action"]): number => plain.filter(({ action }) => action === kind).length;
   // A brake lists what it holds. Any other hold stands for one change.
   const held = ({ changes: all, holds }: Section): number =>
     Math.max(all.filter(({ when }) => when === "held").length, holds.length);
@@ -95,21 +95,21 @@ function summaryOf(plan: Plan): string {
     return plan.unread.length > 0 ? "No changes in what could be read." : "No changes.";
   }
   const { create, update, replace, held, problems } = totals;
-  const trouble = problems > 0 ? `, ${countOf(problems, "problem")}` : "";
-  return `${create} to create, ${update} to update, ${replace} to replace, ${totals.delete} to delete, ${held} held${trouble}. Nothing was changed.`;
+  const ofProblems = problems > 0 ? `, ${countOf(problems, "problem")}` : "";
+  return `${create} to create, ${update} to update, ${replace} to replace, ${totals.delete} to delete, ${held} held${ofProblems}. Nothing was changed.`;
 }
 
 export const unreadLine = (text: string): Line => [toned("bad", "Not read: "), text];
 
 export function planAsText(plan: Plan): Line[] {
-  const gaps = [...plan.unread.map(unreadLine), ...plan.caveats.map((text) => toned("faint", text))];
+  const omissions = [...plan.unread.map(unreadLine), ...plan.caveats.map((text) => toned("faint", text))];
   return [
     ...plan.sections.flatMap((section) => [
       toned("strong", section.title),
       ...indented("  ", sectionLines(section)),
       "",
     ]),
-    ...(gaps.length > 0 ? [...gaps, ""] : []),
+    ...(omissions.length > 0 ? [...omissions, ""] : []),
     toned("strong", summaryOf(plan)),
   ];
 }

@@ -4,14 +4,14 @@ import { standardInput } from "../../diagnosis/input/bytes.ts";
 import { readManifests } from "../../diagnosis/input/manifests.ts";
 import { makePlan } from "../../diagnosis/plan/index.ts";
 import { propose } from "../../diagnosis/plan/proposal.ts";
-import { aimedSection, hasFindings } from "../../diagnosis/plan/section.ts";
+import { hasFindings, sectionWithFlags } from "../../diagnosis/plan/section.ts";
 import { readFlags } from "../../settings/flags.ts";
 import { exitCodes, refuseArguments } from "../read-only/index.ts";
 import type { Request } from "../read-only/request.ts";
 import { planFlags } from "./flags.ts";
 import { planAsJson, planAsText } from "./output.ts";
 
-export async function work(request: Request): Promise<number> {
+export async function runPlan(request: Request): Promise<number> {
   const { terminal, options } = request;
   refuseArguments("plan", request, "Put -f before each file.");
   const flag = readFlags(planFlags, request.given);
@@ -30,8 +30,8 @@ export async function work(request: Request): Promise<number> {
       ? await propose(session.kube, { applied: applied.objects, deleted: deleted.objects, namespace })
       : undefined;
   const made = await makePlan(session, { proposal, namespace, isWhole: options("all-namespaces") });
-  const aim = await request.aim();
-  const sections = made.sections.map((section) => aimedSection(aim, section));
+  const commandFlags = await request.commandFlags();
+  const sections = made.sections.map((section) => sectionWithFlags(commandFlags, section));
   const plan = { ...made, sections, caveats: [...applied.notes, ...deleted.notes, ...made.caveats] };
   if (options("output") === "json") terminal.printJson("Plan", 1, planAsJson(plan));
   else terminal.print(planAsText(plan));

@@ -1,7 +1,7 @@
 import { type Flag, flag, optionalFlag, type ReaderOf, repeatedFlag } from "../../settings/flags.ts";
 import { boolean, choice, text } from "../../settings/parsers.ts";
 
-export const readingFlags = {
+export const readOnlyFlags = {
   namespace: optionalFlag(text, "Also -n. The namespace of the objects, as in kubectl."),
   "all-namespaces": flag(boolean, "false", "Also -A. Look in every namespace."),
   output: flag(choice("text", "json"), "text", "Also -o. The JSON bears a version."),
@@ -17,4 +17,4 @@ export const readingFlags = {
   ),
 } satisfies Record<string, Flag<unknown>>;
 
-export type ReadingOptions = ReaderOf<typeof readingFlags>;
+export type ReadOnlyOptions = ReaderOf<typeof readOnlyFlags>;

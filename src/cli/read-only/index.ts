@@ -3,12 +3,12 @@
 import { UserError } from "../../common/errors.ts";
 import { asksForHelp, describeFlags } from "../help.ts";
 import { Terminal } from "../terminal.ts";
-import { readingFlags } from "./flags.ts";
+import { readOnlyFlags } from "./flags.ts";
 import type { CommandArguments, Request } from "./request.ts";
 
 export const exitCodes = { clean: 0, failed: 1, found: 2 } as const;
 
-export interface ReadingCommand extends CommandArguments {
+export interface ReadOnlyCommand extends CommandArguments {
   /** Each completes "ballast ...". */
   readonly usage: readonly string[];
   readonly about: string;
@@ -17,16 +17,16 @@ export interface ReadingCommand extends CommandArguments {
   load(): Promise<(request: Request) => Promise<number>>;
 }
 
-function helpOf({ usage, about, examples, flags }: ReadingCommand): string {
+function helpOf({ usage, about, examples, flags }: ReadOnlyCommand): string {
   return [
     `Usage: ${usage.map((line) => `ballast ${line}`).join("\n       ")}\n\n${about}\n\nExamples:\n`,
     examples.map(([command, comment]) => `  # ${comment}\n  ${command}\n`).join("\n"),
-    describeFlags("Flags", { ...flags, ...readingFlags }),
+    describeFlags("Flags", { ...flags, ...readOnlyFlags }),
     "\nThe flags of ballast run are accepted too, and win over those of the controller's Deployment.\n",
   ].join("");
 }
 
-export async function runReading(command: ReadingCommand, args: readonly string[]): Promise<number> {
+export async function runReadOnly(command: ReadOnlyCommand, args: readonly string[]): Promise<number> {
   if (asksForHelp(args)) {
     process.stdout.write(helpOf(command));
     return exitCodes.clean;

@@ -1,27 +1,27 @@
 import { AwsError } from "../../aws/errors.ts";
 import { UserError } from "../../common/errors.ts";
-import { type Aim, aimOf } from "../../diagnosis/aim.ts";
-import { controllerTables, siftFlags } from "../../diagnosis/session/flags.ts";
-import { reasonOf } from "../../diagnosis/session/outcome.ts";
+import { type CommandFlags, commandFlagsOf } from "../../diagnosis/command-flags.ts";
+import { controllerTables, filterFlags } from "../../diagnosis/session/flags.ts";
+import { reasonOf } from "../../diagnosis/session/read-result.ts";
 import { Session } from "../../diagnosis/session/session.ts";
 import { KubeError } from "../../kube/errors.ts";
 import { splitCommandLine } from "../../settings/command-line.ts";
 import type { ControllerName } from "../../settings/controllers.ts";
 import { type FlagTable, type GivenFlags, readFlags } from "../../settings/flags.ts";
 import type { Terminal } from "../terminal.ts";
-import { type ReadingOptions, readingFlags } from "./flags.ts";
+import { type ReadOnlyOptions, readOnlyFlags } from "./flags.ts";
 
 /** One call of a read-only command. */
 export interface Request {
   /** For `readFlags` with the command's own table. */
   readonly given: GivenFlags;
-  readonly options: ReadingOptions;
+  readonly options: ReadOnlyOptions;
   readonly positionals: readonly string[];
   readonly terminal: Terminal;
-  /** Connects when it is first called. `sought` is the only half that will be asked about. */
+  /** Connects when it is first called. `sought` is the only controller that will be asked about. */
   session(sought?: ControllerName): Promise<Session>;
   /** Where the commands that are printed must act. */
-  aim(): Promise<Aim>;
+  commandFlags(): Promise<CommandFlags>;
 }
 
 /** What a command accepts beside the flags that all share. */
@@ -46,15 +46,15 @@ export async function serveRequest(
   terminal: Terminal,
   work: (request: Request) => Promise<number>,
 ): Promise<number> {
-  const tables = [...controllerTables, readingFlags, command.flags];
+  const tables = [...controllerTables, readOnlyFlags, command.flags];
   const shortNames = { ...sharedShortNames, ...command.shortNames };
   const words = args.map((arg) => detached(arg, tables, shortNames));
   const { flags: given, positionals } = splitCommandLine(words, tables, shortNames);
-  const options = readFlags(readingFlags, given);
+  const options = readFlags(readOnlyFlags, given);
   readFlags(command.flags, given);
   // Here --namespace is kubectl's, and not the autoscaler's.
-  const typed = siftFlags(new Map([...given].filter(([name]) => name !== "namespace")));
-  const mistake = typed.setAside.find(({ isRefused }) => !isRefused);
+  const typed = filterFlags(new Map([...given].filter(([name]) => name !== "namespace")));
+  const mistake = typed.ignored.find(({ isUnsupported }) => !isUnsupported);
   if (mistake) throw new UserError(mistake.reason);
 
   let opening: Promise<Session> | undefined;
@@ -70,9 +70,10 @@ export async function serveRequest(
     return opened;
   };
   const session = (sought?: ControllerName): Promise<Session> => (opening ??= open(sought));
-  const aim = async (): Promise<Aim> => aimOf(given, await (await session()).region(), process.env);
+  const commandFlags = async (): Promise<CommandFlags> =>
+    commandFlagsOf(given, await (await session()).region(), process.env);
   try {
-    return await work({ given, options, positionals, terminal, session, aim });
+    return await work({ given, options, positionals, terminal, session, commandFlags });
   } catch (error) {
     throw error instanceof AwsError || error instanceof KubeError ? new UserError(reasonOf(error)) : error;
   } finally {

@@ -3,7 +3,7 @@ import type { Program } from "../session/installations.ts";
 import type { TrailRecord } from "./records.ts";
 
 /** A field that AWS fills in, and that tells a service's own calls from everyone else's. */
-export interface Mark {
+export interface CallerEvidence {
   readonly path: readonly string[];
   readonly value: string;
 }
@@ -17,7 +17,7 @@ export interface Caller {
   readonly evidence: readonly string[];
   /** The role and the user agent disagree on whether a controller made the call. */
   readonly isSuspect?: boolean;
-  readonly mark?: Mark;
+  readonly mark?: CallerEvidence;
 }
 
 export interface KnownRole {
@@ -51,7 +51,12 @@ const isServiceHost = (text: string | undefined): text is string => /^[\w.-]+\.a
 
 function serviceOf(record: TrailRecord): Caller | undefined {
   const { identityType, invokedBy, linkedService, roleName, sourceAddress, principal } = record;
-  const itself = (host: string, certainty: Caller["certainty"], fact: string, mark: Mark | undefined): Caller => {
+  const itself = (
+    host: string,
+    certainty: Caller["certainty"],
+    fact: string,
+    mark: CallerEvidence | undefined,
+  ): Caller => {
     const { kind, name } = serviceAt(host);
     return { kind, name: `${name} itself`, certainty, evidence: [fact], mark };
   };

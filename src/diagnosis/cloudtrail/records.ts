@@ -27,9 +27,9 @@ export interface TrailRecord {
   readonly payload: readonly unknown[];
 }
 
-export type Fields = Readonly<Record<string, unknown>>;
+export type JsonObject = Readonly<Record<string, unknown>>;
 
-export const isFields = (value: unknown): value is Fields =>
+export const isJsonObject = (value: unknown): value is JsonObject =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
 const redaction =
@@ -41,7 +41,7 @@ export const isRedacted = (text: string): boolean => redaction.test(text);
 const longestField = 2048;
 
 function textAt(value: unknown, ...path: string[]): string | undefined {
-  const found = path.reduce((at, key) => (isFields(at) && Object.hasOwn(at, key) ? at[key] : undefined), value);
+  const found = path.reduce((at, key) => (isJsonObject(at) && Object.hasOwn(at, key) ? at[key] : undefined), value);
   return (typeof found === "string" && found.slice(0, longestField).trim()) || undefined;
 }
 
@@ -60,7 +60,7 @@ function timeOf(text = ""): number | undefined {
   return parseTime(text.replace(" ", "T").replace(/([+-]\d\d)(\d\d)$/, "$1:$2"));
 }
 
-function recordOf(fields: Fields, eventName: string): TrailRecord {
+function recordOf(fields: JsonObject, eventName: string): TrailRecord {
   const identity = (...path: string[]): string | undefined => textAt(fields.userIdentity, ...path);
   const issuer = (key: string): string | undefined => identity("sessionContext", "sessionIssuer", key);
   const principal = identity("arn");
@@ -106,15 +106,15 @@ export function readTrail(text: string, name: string): Trail {
   const contentsOf = (value: unknown): readonly unknown[] | undefined => {
     if (Array.isArray(value)) return value;
     if (typeof value === "string" && /^\s*[{[]/.test(value)) return looseValues(value, `A record quoted in ${name}`);
-    if (!isFields(value)) return undefined;
+    if (!isJsonObject(value)) return undefined;
     const wrapper = wrappers.find((key) => Object.hasOwn(value, key));
     return wrapper === undefined ? undefined : [value[wrapper]];
   };
   const visit = (value: unknown, depth: number): void => {
     const eventName = textAt(value, "eventName");
-    if (isFields(value) && eventName) return void records.push(recordOf(value, eventName));
+    if (isJsonObject(value) && eventName) return void records.push(recordOf(value, eventName));
     const contents = depth < deepestNesting ? contentsOf(value) : undefined;
-    if (!contents && isFields(value)) others++;
+    if (!contents && isJsonObject(value)) others++;
     for (const inner of contents ?? []) visit(inner, depth + 1);
   };
   visit(looseValues(text, name), 0);

@@ -26,7 +26,7 @@ export type CheckName = keyof typeof checkTitles;
 /** Unless one is asked for by name, what it cannot read leaves a clean exit clean. */
 export const optionalChecks: readonly CheckName[] = ["rbac", "vcpus"];
 
-export interface Entry {
+export interface FindingEntry {
   /** A `failure` does harm now, and a `warning` may. */
   readonly severity: "failure" | "warning";
   /** Follows the name of the subject. */
@@ -35,8 +35,8 @@ export interface Entry {
   readonly when: string;
 }
 
-const failure = (summary: string, when: string): Entry => ({ severity: "failure", summary, when });
-const warning = (summary: string, when: string): Entry => ({ severity: "warning", summary, when });
+const failure = (summary: string, when: string): FindingEntry => ({ severity: "failure", summary, when });
+const warning = (summary: string, when: string): FindingEntry => ({ severity: "warning", summary, when });
 
 export const catalogue = {
   bindings: {
@@ -203,17 +203,17 @@ export const catalogue = {
     ),
     MOVE004: warning("holds no Lease, so Ballast would act beside it", "Its leader election is turned off."),
   },
-} as const satisfies Record<CheckName, Record<string, Entry>>;
+} as const satisfies Record<CheckName, Record<string, FindingEntry>>;
 
 export type CodeOf<Name extends CheckName> = Name extends unknown ? keyof (typeof catalogue)[Name] : never;
 export type Code = CodeOf<CheckName>;
 
-const entries = new Map<string, Entry>(Object.values(catalogue).flatMap((codes) => Object.entries(codes)));
+const entries = new Map<string, FindingEntry>(Object.values(catalogue).flatMap((codes) => Object.entries(codes)));
 
 export const checkNames = Object.keys(checkTitles).filter((name): name is CheckName => name in checkTitles);
 export const codes = [...entries.keys()];
 
-export function entryOf(code: string): Entry {
+export function entryOf(code: string): FindingEntry {
   const entry = entries.get(code);
   if (!entry) throw new Error(`The catalogue has no ${code}.`);
   return entry;

@@ -2,38 +2,38 @@ import { type Change, describeChange } from "../../changes/change.ts";
 import type { Problem, Remedy } from "../../changes/problem.ts";
 import { type Command, command, partsOf, plainText } from "../../common/command.ts";
 import { clauseOf, listInWords } from "../../common/text.ts";
-import { attempt } from "../session/outcome.ts";
+import { attempt } from "../session/read-result.ts";
 import type { CheckName, Code, CodeOf } from "./catalogue.ts";
 
 /** A Kubernetes object, or something in AWS such as `Subnet` or `NodeGroup`. */
-export interface Subject {
+export interface FindingSubject {
   readonly kind: string;
   readonly namespace?: string;
   readonly name: string;
 }
 
-/** At least one. The flags that aim them at the cluster and its account are added when they are reported. */
+/** At least one. The flags that point them at the cluster and its account are added when they are reported. */
 export type Commands = readonly [Command, ...Command[]] | readonly [...Command[], Command];
 
 export interface Finding<C extends Code = Code> {
   readonly code: C;
-  readonly subject: Subject;
+  readonly subject: FindingSubject;
   readonly evidence: string;
   readonly fix: string;
   readonly commands: Commands;
 }
 
 /** A part of a check that could not run. */
-export interface Gap {
+export interface SkippedCheck {
   readonly unchecked: string;
   /** It is shown, and leaves a clean exit clean. */
   readonly isOptional?: boolean;
 }
 
 /** What a check yields before it throws still counts. */
-export type Findings<Name extends CheckName> = AsyncGenerator<Finding<CodeOf<Name>> | Gap>;
+export type CheckOutput<Name extends CheckName> = AsyncGenerator<Finding<CodeOf<Name>> | SkippedCheck>;
 
-export function kubectl(verb: string, { kind, namespace, name }: Subject, ...rest: readonly string[]): Command {
+export function kubectl(verb: string, { kind, namespace, name }: FindingSubject, ...rest: readonly string[]): Command {
   return command("kubectl", ...(namespace ? ["-n", namespace] : []), verb, kind.toLowerCase(), name, ...rest);
 }
 
@@ -56,7 +56,7 @@ export function fromProblem<C extends Code>(code: C, { subject, evidence, remedy
 }
 
 export function changedBy(
-  subject: Subject,
+  subject: FindingSubject,
   changes: readonly Pick<Change, "action" | "resource" | "differences">[],
 ): Finding<"MOVE003"> {
   return {
@@ -69,7 +69,7 @@ export function changedBy(
 }
 
 /** A part of a check whose failure to read does not stop the other parts. */
-export async function* apart<T>(part: AsyncIterable<T>): AsyncGenerator<T | Gap> {
+export async function* isolated<T>(part: AsyncIterable<T>): AsyncGenerator<T | SkippedCheck> {
   const found: T[] = [];
   const outcome = await attempt(async () => {
     for await (const one of part) found.push(one);
@@ -79,8 +79,10 @@ export async function* apart<T>(part: AsyncIterable<T>): AsyncGenerator<T | Gap>
 }
 
 /** A part that needs more than doctor requires of its user, so that a job without those rights still exits 0. */
-export async function* optional<T extends Finding>(part: AsyncIterable<T | Gap>): AsyncGenerator<T | Gap> {
-  for await (const one of apart(part)) yield "unchecked" in one ? { ...one, isOptional: true } : one;
+export async function* optional<T extends Finding>(
+  part: AsyncIterable<T | SkippedCheck>,
+): AsyncGenerator<T | SkippedCheck> {
+  for await (const one of isolated(part)) yield "unchecked" in one ? { ...one, isOptional: true } : one;
 }
 
-export const groupSubject = ({ name }: { readonly name: string }): Subject => ({ kind: "NodeGroup", name });
+export const groupSubject = ({ name }: { readonly name: string }): FindingSubject => ({ kind: "NodeGroup", name });

@@ -4,15 +4,15 @@ import { minutes } from "../../common/clock.ts";
 import { zoneOfActivity } from "../../scaling/groups/decide/failures.ts";
 
 export const historyMs = minutes(6 * 60);
-const longestLifeMs = minutes(60);
+const longestLifetimeMs = minutes(60);
 const longestPauseMs = minutes(10);
 const fewestRounds = 3;
 
-export interface Life {
+export interface InstanceLifetime {
   readonly id: string;
   readonly zone: string | undefined;
   readonly from: number;
-  /** Undefined while it lives, and when something other than a request ended it. */
+  /** Undefined while it runs, and when something other than a request ended it. */
   readonly until: number | undefined;
 }
 
@@ -20,7 +20,7 @@ export interface Life {
 const isRequested = ({ Cause = "" }: Activity): boolean =>
   /user request|desired and actual capacity/.test(Cause) && !/refresh|health|interrupt|rebalanc/i.test(Cause);
 
-function livesIn(activities: readonly Activity[], zones: readonly string[]): Life[] {
+function lifetimesIn(activities: readonly Activity[], zones: readonly string[]): InstanceLifetime[] {
   const idIn = ({ Description = "" }: Activity, verb: string): string | undefined =>
     Description.startsWith(verb) ? /instance: (i-\w+)/.exec(Description)?.[1] : undefined;
   const ends = new Map(activities.filter(isRequested).map((one) => [idIn(one, "Terminating"), Number(one.StartTime)]));
@@ -33,22 +33,22 @@ function livesIn(activities: readonly Activity[], zones: readonly string[]): Lif
     .sort((a, b) => a.from - b.from);
 }
 
-/** The longest run of short lives, each begun soon after the one before had ended. Empty unless it is a loop. */
-export function loopIn(activities: readonly Activity[], zones: readonly string[]): Life[] {
-  const runs: Life[][] = [];
-  for (const life of livesIn(activities, zones)) {
-    if (life.until === undefined || life.until - life.from > longestLifeMs) continue;
-    const leadsHere = (run: readonly Life[]): boolean => {
-      const pauseMs = life.from - (run.at(-1)?.until ?? 0);
+/** The longest run of short lifetimes, each begun soon after the one before had ended. Empty unless it is a loop. */
+export function loopIn(activities: readonly Activity[], zones: readonly string[]): InstanceLifetime[] {
+  const runs: InstanceLifetime[][] = [];
+  for (const lifetime of lifetimesIn(activities, zones)) {
+    if (lifetime.until === undefined || lifetime.until - lifetime.from > longestLifetimeMs) continue;
+    const leadsHere = (run: readonly InstanceLifetime[]): boolean => {
+      const pauseMs = lifetime.from - (run.at(-1)?.until ?? 0);
       return pauseMs >= 0 && pauseMs <= longestPauseMs;
     };
-    runs.push([...longest(runs.filter(leadsHere)), life]);
+    runs.push([...longest(runs.filter(leadsHere)), lifetime]);
   }
   const found = longest(runs);
   return found.length >= fewestRounds ? found : [];
 }
 
 /** The latest of them, on a tie. */
-function longest(runs: readonly Life[][]): Life[] {
+function longest(runs: readonly InstanceLifetime[][]): InstanceLifetime[] {
   return runs.reduce((best, run) => (run.length >= best.length ? run : best), []);
 }

@@ -17,8 +17,8 @@ const upstreams =
   /:(SetDesiredCapacity|TerminateInstance|GetInstanceTypes|Describe(AutoScaling|Launch|Scaling|Images|InstanceTypes|Nodegroup))/;
 const isRead = (action: string): boolean => /:(Describe|List|Get)/.test(action);
 
-function actionsOf(half: ControllerName): string[] {
-  const asked = permissions[half].filter(({ need }) => need !== "indirect" || half === "autoscaler");
+function actionsOf(controller: ControllerName): string[] {
+  const asked = permissions[controller].filter(({ need }) => need !== "indirect" || controller === "autoscaler");
   return asked.flatMap(({ actions }) => actions).filter((action) => !rare.test(action));
 }
 
@@ -28,7 +28,7 @@ function tagged(prefixes: readonly string[], tags: Tags): Tags {
   );
 }
 
-export interface Place {
+export interface AccountRegion {
   readonly partition: string;
   readonly region: string;
   readonly account: string;
@@ -45,7 +45,7 @@ const resourceTypes: readonly (readonly [RegExp, string])[] = [
   [/./, `loadbalancer/app/k8s-any/${anyId}`],
 ];
 
-export function balancingProbes({ partition, region, account }: Place, cluster: string): Probe[] {
+export function balancingProbes({ partition, region, account }: AccountRegion, cluster: string): Probe[] {
   const tags = { [clusterTag]: cluster };
   const probeOf = (action: string): Omit<Probe, "actions"> => {
     if (isRead(action)) return { resource: "*", context: {} };

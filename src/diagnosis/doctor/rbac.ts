@@ -25,8 +25,8 @@ export interface PolicyRule {
 
 export function allows(rule: PolicyRule, { verb, group, resource, name }: Access): boolean {
   const { verbs, apiGroups = [], resources = [], resourceNames = [] } = rule;
-  const covers = (list: readonly string[], ...wanted: string[]): boolean =>
-    ["*", ...wanted].some((one) => list.includes(one));
+  const covers = (list: readonly string[], ...needed: string[]): boolean =>
+    ["*", ...needed].some((one) => list.includes(one));
   return (
     covers(verbs, verb) &&
     covers(apiGroups, group) &&
@@ -36,7 +36,7 @@ export function allows(rule: PolicyRule, { verb, group, resource, name }: Access
 }
 
 type Where = Pick<Access, "namespace" | "name">;
-type Controller = Pick<Installation, "program" | "flags"> & { readonly ref: { readonly namespace: string } };
+type InstallationSettings = Pick<Installation, "program" | "flags"> & { readonly ref: { readonly namespace: string } };
 
 /** Each verb on each resource. Both lists are words. */
 function each(verbs: string, group: string, resources: string, where: Where = {}): Access[] {
@@ -45,7 +45,7 @@ function each(verbs: string, group: string, resources: string, where: Where = {}
     .flatMap((resource) => verbs.split(" ").map((verb) => ({ verb, group, resource, ...where })));
 }
 
-function ofLease({ program }: Controller, namespace: string, name: string): Access[] {
+function ofLease({ program }: InstallationSettings, namespace: string, name: string): Access[] {
   const group = "coordination.k8s.io";
   return [
     ...each("create", group, "leases", { namespace }),
@@ -54,11 +54,11 @@ function ofLease({ program }: Controller, namespace: string, name: string): Acce
   ];
 }
 
-function ofLoadBalancers(controller: Controller): Access[] {
-  const flag = readFlags(balancingFlags, controller.flags.given);
+function ofLoadBalancers(installation: InstallationSettings): Access[] {
+  const flag = readFlags(balancingFlags, installation.flags.given);
   const watched = { namespace: flag("watch-namespace") };
-  const home = flag("leader-election-namespace") ?? controller.ref.namespace;
-  const secret = controller.program === "ballast" && flag("webhook-cert-secret");
+  const home = flag("leader-election-namespace") ?? installation.ref.namespace;
+  const secret = installation.program === "ballast" && flag("webhook-cert-secret");
   return [
     ...each("list watch", "", "namespaces nodes"),
     ...each("get list watch", "", "pods services", watched),
@@ -71,17 +71,17 @@ function ofLoadBalancers(controller: Controller): Access[] {
     ...each("list watch", "elbv2.k8s.aws", "ingressclassparams"),
     ...each("get list watch create patch delete", "elbv2.k8s.aws", "targetgroupbindings", watched),
     ...each("patch", "elbv2.k8s.aws", "targetgroupbindings/status", watched),
-    ...(flag("enable-leader-election") ? ofLease(controller, home, flag("leader-election-id")) : []),
+    ...(flag("enable-leader-election") ? ofLease(installation, home, flag("leader-election-id")) : []),
     ...(secret
-      ? each("get list watch update", "", "secrets", { namespace: controller.ref.namespace, name: secret })
+      ? each("get list watch update", "", "secrets", { namespace: installation.ref.namespace, name: secret })
       : []),
   ];
 }
 
-function ofAutoscaler(controller: Controller): Access[] {
-  const flag = readFlags(scalingFlags, controller.flags.given);
+function ofAutoscaler(installation: InstallationSettings): Access[] {
+  const flag = readFlags(scalingFlags, installation.flags.given);
   const namespace = flag("namespace");
-  const isBallast = controller.program === "ballast";
+  const isBallast = installation.program === "ballast";
   const priorities = { namespace, name: prioritiesName };
   return [
     ...each("list watch", "", "namespaces nodes pods services"),
@@ -93,7 +93,7 @@ function ofAutoscaler(controller: Controller): Access[] {
     ...each(isBallast ? "get patch" : "get update", "", "nodes"),
     ...each("create", "", "pods/eviction"),
     ...each("create patch", "", "events"),
-    ...(flag("leader-elect") ? ofLease(controller, namespace, flag("leader-elect-resource-name")) : []),
+    ...(flag("leader-elect") ? ofLease(installation, namespace, flag("leader-elect-resource-name")) : []),
     ...(flag("expander").includes("priority") ? each("list watch", "", "configmaps", priorities) : []),
     ...(isBallast
       ? [
@@ -106,11 +106,11 @@ function ofAutoscaler(controller: Controller): Access[] {
 }
 
 /** What only an optional feature needs, such as the Secrets of OIDC, is left out. */
-export function accessNeededBy(controller: Controller, half: ControllerName): Access[] {
-  const { program, ref } = controller;
+export function accessNeededBy(installation: InstallationSettings, controller: ControllerName): Access[] {
+  const { program, ref } = installation;
   const state = each("get list create update delete", "", "configmaps", { namespace: ref.namespace });
   return [
-    ...(half === "autoscaler" ? ofAutoscaler(controller) : ofLoadBalancers(controller)),
+    ...(controller === "autoscaler" ? ofAutoscaler(installation) : ofLoadBalancers(installation)),
     ...(program === "ballast" ? state : []),
   ];
 }

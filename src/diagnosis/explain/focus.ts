@@ -1,4 +1,4 @@
-// Reads of the load balancer half only what one object needs.
+// Reads of the load balancer controller only what one object needs.
 
 import { type Binding, serviceKeyOf } from "../../api/binding.ts";
 import { endpointSlices, nodes, pods, type Resource, secrets, services } from "../../api/resources.ts";
@@ -14,9 +14,9 @@ import { mapLimited } from "../../common/concurrency.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { selectorText, serviceNameLabel } from "../plan/decide/endpoints.ts";
 import { Overlay } from "../plan/overlay.ts";
-import { recall, surveyStacks } from "../plan/stacks.ts";
-import { attempt, type Outcome } from "../session/outcome.ts";
-import type { Balancing, Session } from "../session/session.ts";
+import { loadStackRecords, previewStacks } from "../plan/stacks.ts";
+import { attempt, type ReadResult } from "../session/read-result.ts";
+import type { BalancingView, Session } from "../session/session.ts";
 
 const readOnDemand: readonly Resource[] = [services, endpointSlices, pods, nodes];
 
@@ -62,7 +62,7 @@ async function readServices(
   return { listed, endpointsUnread };
 }
 
-export interface Wanted {
+export interface FocusSet {
   /** By `namespace/name`. */
   readonly services: readonly string[];
   /** Objects that were read already. */
@@ -73,7 +73,10 @@ export interface Wanted {
  * Reads the Ingresses, classes and bindings, and then just the Services that `choose` picks from them, with their
  * endpoints. Any other Service, pod or node seems not to exist.
  */
-export async function focusOn(session: Session, choose: (deps: BalancingDeps) => Wanted): Promise<Outcome<Balancing>> {
+export async function focusOn(
+  session: Session,
+  choose: (deps: BalancingDeps) => FocusSet,
+): Promise<ReadResult<BalancingView>> {
   const { kube } = session;
   const read = new Overlay();
   const first = await session.balancing({
@@ -147,21 +150,21 @@ async function followReferences({ deps, inventory }: StackReader, stacks: readon
  * Lists the account only when something seems to be missing, which may then be only for want of a reference to it.
  * @returns also why the controller's memories could not be read
  */
-export async function surveyFew(
+export async function previewSelectedStacks(
   reader: StackReader,
   stacks: readonly StackId[],
-): Promise<{ surveys: Awaited<ReturnType<typeof surveyStacks>>; unread: string[] }> {
-  const [unread] = await Promise.all([recall(reader), attempt(() => followReferences(reader, stacks))]);
-  const surveys = await surveyStacks(reader, stacks);
-  const isComplete = surveys.every(({ outcome }) => {
+): Promise<{ previews: Awaited<ReturnType<typeof previewStacks>>; unread: string[] }> {
+  const [unread] = await Promise.all([loadStackRecords(reader), attempt(() => followReferences(reader, stacks))]);
+  const previews = await previewStacks(reader, stacks);
+  const isComplete = previews.every(({ outcome }) => {
     if (outcome.state !== "read") return true;
     const { plan, snapshot } = outcome.value;
     return (
       snapshot.live.balancers.length > 0 && ![...plan.steps, ...plan.held].some(({ action }) => action === "create")
     );
   });
-  if (isComplete) return { surveys, unread };
+  if (isComplete) return { previews, unread };
   reader.inventory.doubt();
   for (const stack of stacks) reader.setLive(stack, undefined);
-  return { surveys: await surveyStacks(reader, stacks), unread };
+  return { previews: await previewStacks(reader, stacks), unread };
 }

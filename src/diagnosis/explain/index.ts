@@ -9,18 +9,18 @@ import { UserError } from "../../common/errors.ts";
 import { listInWords, quote } from "../../common/text.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { hasFindings, type Section } from "../plan/section.ts";
-import { attempt } from "../session/outcome.ts";
+import { attempt } from "../session/read-result.ts";
 import type { Session } from "../session/session.ts";
-import { resourcesByKind, type Subject } from "../subject.ts";
 import type { HttpRequest } from "./decide/request.ts";
-import type { Account, Branch } from "./explanation.ts";
+import { explainBinding, explainIngress, explainService } from "./load-balanced.ts";
 import { explainGroup, explainNode } from "./nodes.ts";
 import { explainPod } from "./pod.ts";
-import { explainBinding, explainIngress, explainService } from "./served.ts";
+import type { ExplainResult, TreeNode } from "./result.ts";
+import { type ExplainTarget, resourcesByKind } from "./target.ts";
 import { explainUrl } from "./url.ts";
 
-export interface Question {
-  readonly subject: Subject;
+export interface ExplainRequest {
+  readonly subject: ExplainTarget;
   /** Undefined is the context's. */
   readonly namespace: string | undefined;
   readonly searchesEverywhere: boolean;
@@ -28,17 +28,17 @@ export interface Question {
   requestTo(url: URL): HttpRequest;
 }
 
-export interface Warning {
+export interface WarningEvent {
   readonly at: string;
   readonly reason: string;
   readonly message: string;
 }
 
 export interface Explanation {
-  readonly tree: Branch;
+  readonly tree: TreeNode;
   readonly pending: readonly Section[];
   /** From the object's Events, which also tell what AWS has refused. Oldest first, like `writes`. */
-  readonly warnings: readonly Warning[];
+  readonly warnings: readonly WarningEvent[];
   /** Undefined when the journal could not be read. */
   readonly writes: readonly JournalEntry[] | undefined;
   readonly unread: readonly string[];
@@ -51,17 +51,17 @@ const mostWarnings = 5;
 async function find<T extends KubeObject>(
   kube: KubeClient,
   resource: Resource<T>,
-  question: Question,
+  request: ExplainRequest,
   named: { namespace?: string; name: string },
 ): Promise<T> {
   const { name } = named;
-  if (named.namespace && question.namespace && named.namespace !== question.namespace) {
+  if (named.namespace && request.namespace && named.namespace !== request.namespace) {
     throw new UserError(
-      `The name says namespace ${quote(named.namespace)}, and -n says ${quote(question.namespace)}. Leave one out.`,
+      `The name says namespace ${quote(named.namespace)}, and -n says ${quote(request.namespace)}. Leave one out.`,
     );
   }
-  const namespace = resource.namespaced ? (named.namespace ?? question.namespace ?? kube.contextNamespace) : undefined;
-  const searches = question.searchesEverywhere && resource.namespaced && !named.namespace;
+  const namespace = resource.namespaced ? (named.namespace ?? request.namespace ?? kube.contextNamespace) : undefined;
+  const searches = request.searchesEverywhere && resource.namespaced && !named.namespace;
   const object = searches ? undefined : await kube.get(resource, { namespace, name });
   if (object) return object;
   const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}`;
@@ -80,17 +80,19 @@ async function find<T extends KubeObject>(
   );
 }
 
-async function accountFor(session: Session, question: Question): Promise<{ account: Account; object?: KubeObject }> {
-  const { subject } = question;
-  if (subject.kind === "URL")
-    return { account: await explainUrl(session, subject.url, question.requestTo(subject.url)) };
-  if (subject.kind === "NodeGroup") return { account: await explainGroup(session, subject.name) };
+async function resultFor(
+  session: Session,
+  request: ExplainRequest,
+): Promise<{ result: ExplainResult; object?: KubeObject }> {
+  const { subject } = request;
+  if (subject.kind === "URL") return { result: await explainUrl(session, subject.url, request.requestTo(subject.url)) };
+  if (subject.kind === "NodeGroup") return { result: await explainGroup(session, subject.name) };
   const of = async <T extends KubeObject>(
     resource: Resource<T>,
-    explainOne: (session: Session, object: T) => Promise<Account>,
-  ): ReturnType<typeof accountFor> => {
-    const object = await find(session.kube, resource, question, subject);
-    return { account: await explainOne(session, object), object };
+    explainOne: (session: Session, object: T) => Promise<ExplainResult>,
+  ): ReturnType<typeof resultFor> => {
+    const object = await find(session.kube, resource, request, subject);
+    return { result: await explainOne(session, object), object };
   };
   switch (subject.kind) {
     case "Ingress":
@@ -106,7 +108,7 @@ async function accountFor(session: Session, question: Question): Promise<{ accou
   }
 }
 
-async function warningsOn(kube: KubeClient, object: KubeObject | undefined): Promise<Warning[]> {
+async function warningsOn(kube: KubeClient, object: KubeObject | undefined): Promise<WarningEvent[]> {
   if (!object) return [];
   const { namespace = "default", uid } = object.metadata;
   const found = await kube.list(events, { namespace, fieldSelector: `involvedObject.uid=${uid},type=Warning` });
@@ -118,26 +120,26 @@ async function warningsOn(kube: KubeClient, object: KubeObject | undefined): Pro
   return sortedBy(warnings, ({ at }) => at).slice(-mostWarnings);
 }
 
-export async function explain(session: Session, question: Question): Promise<Explanation> {
+export async function explain(session: Session, request: ExplainRequest): Promise<Explanation> {
   const { kube } = session;
-  const { account, object } = await accountFor(session, question);
-  const namespaces = unique(account.halves.map((half) => session.namespaceOf(half)));
+  const { result, object } = await resultFor(session, request);
+  const namespaces = unique(result.controllers.map((controller) => session.namespaceOf(controller)));
   const [warnings, journals] = await Promise.all([
     attempt(() => warningsOn(kube, object)),
     attempt(() => Promise.all(namespaces.map((namespace) => readJournals(kube, namespace)))),
   ]);
   const writes =
     journals.state === "read"
-      ? sortedBy(journals.value.flatMap(({ entries }) => entries).filter(account.concerns), ({ at }) => at)
+      ? sortedBy(journals.value.flatMap(({ entries }) => entries).filter(result.concerns), ({ at }) => at)
       : undefined;
   return {
-    tree: account.tree,
-    answered: !account.isUnanswered,
-    pending: (account.pending ?? []).filter((section) => hasFindings(section) || section.remarks.length > 0),
+    tree: result.tree,
+    answered: !result.isUnanswered,
+    pending: (result.pending ?? []).filter((section) => hasFindings(section) || section.remarks.length > 0),
     warnings: warnings.state === "read" ? warnings.value : [],
-    writes: writes?.slice(Math.max(0, writes.length - question.mostWrites)),
+    writes: writes?.slice(Math.max(0, writes.length - request.mostWrites)),
     unread: [
-      ...(account.unread ?? []),
+      ...(result.unread ?? []),
       ...(warnings.state === "read" ? [] : [`Events: ${warnings.reason}`]),
       ...(journals.state === "read" ? journals.value.flatMap(({ unreadable }) => unreadable) : [journals.reason]).map(
         (reason) => `The journal: ${reason}`,

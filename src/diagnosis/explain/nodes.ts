@@ -17,20 +17,20 @@ import { isWorkload } from "../../scaling/launches/decide/workload-key.ts";
 import { planScaling, type ScalingPlan } from "../../scaling/plan.ts";
 import { problemsIn } from "../../scaling/status/problems.ts";
 import { groupSection } from "../plan/groups.ts";
-import { needed } from "../session/outcome.ts";
-import type { Scaling, Session } from "../session/session.ts";
-import { type Account, type Branch, mentions, note } from "./explanation.ts";
+import { valueOrThrow } from "../session/read-result.ts";
+import type { ScalingView, Session } from "../session/session.ts";
+import { type ExplainResult, mentions, note, type TreeNode } from "./result.ts";
 
-async function surveyGroups(session: Session): Promise<{ autoscaler: Scaling; surveyed: ScalingPlan }> {
-  const autoscaler = needed(await session.scaling());
+async function readScalingPlan(session: Session): Promise<{ autoscaler: ScalingView; scalingPlan: ScalingPlan }> {
+  const autoscaler = valueOrThrow(await session.scaling());
   session.progress("Reading node groups");
-  const surveyed = await planScaling(autoscaler);
-  if (surveyed.listing.stale !== undefined) throw new UserError(`Cannot answer: ${surveyed.listing.stale}.`);
-  return { autoscaler, surveyed };
+  const scalingPlan = await planScaling(autoscaler);
+  if (scalingPlan.listing.stale !== undefined) throw new UserError(`Cannot answer: ${scalingPlan.listing.stale}.`);
+  return { autoscaler, scalingPlan };
 }
 
 /** A clause. Undefined for a node that scale-down does not judge. */
-function fateOf(name: string, { scaleDown, input }: ScalingPlan): string | undefined {
+function scaleDownStatusOf(name: string, { scaleDown, input }: ScalingPlan): string | undefined {
   const about = <T extends { readonly node: { readonly name: string } }>(all: readonly T[]): T | undefined =>
     all.find(({ node }) => node.name === name);
   const [due, waiting, kept] = [about(scaleDown.due), about(scaleDown.waiting), about(scaleDown.kept)];
@@ -47,15 +47,15 @@ function describeResources(resources: Resources): string {
     .join(", ");
 }
 
-function tenantsOf(info: NodeInfo): Branch {
-  const tenants = sortedBy(info.pods.filter(isWorkload), keyOf);
+function podsTree(info: NodeInfo): TreeNode {
+  const toMove = sortedBy(info.pods.filter(isWorkload), keyOf);
   const share = (name: string): string =>
     `${describeAmount(name, info.requested(name))} of ${describeAmount(name, info.allocatable(name))} ${name}`;
   return {
     ...note(
-      `Its pods request ${share("cpu")} and ${share("memory")}. ${countOf(tenants.length, "pod")} would have to move.`,
+      `Its pods request ${share("cpu")} and ${share("memory")}. ${countOf(toMove.length, "pod")} would have to move.`,
     ),
-    children: tenants.map((pod) => ({
+    children: toMove.map((pod) => ({
       kind: "pod",
       name: keyOf(pod),
       detail: describeResources(pod.shape.requests) || undefined,
@@ -63,26 +63,26 @@ function tenantsOf(info: NodeInfo): Branch {
   };
 }
 
-export async function explainNode(session: Session, { metadata, spec }: Node): Promise<Account> {
+export async function explainNode(session: Session, { metadata, spec }: Node): Promise<ExplainResult> {
   const { name } = metadata;
   const instanceId = instanceIdOf(spec?.providerID);
-  const { autoscaler, surveyed } = await surveyGroups(session);
-  const readiness = surveyed.plan.readiness.groups.find(({ members }) =>
+  const { autoscaler, scalingPlan } = await readScalingPlan(session);
+  const readiness = scalingPlan.plan.readiness.groups.find(({ members }) =>
     members.some(({ node }) => node?.name === name),
   );
   const instance = readiness?.members.find(({ node }) => node?.name === name)?.instance;
-  const [info, fate] = [surveyed.input.state.nodes.get(name), fateOf(name, surveyed)];
-  const status = surveyed.plan.readiness.nodeStates.get(name);
+  const [info, scaleDown] = [scalingPlan.input.state.nodes.get(name), scaleDownStatusOf(name, scalingPlan)];
+  const status = scalingPlan.plan.readiness.nodeStates.get(name);
   // The leader also knows of failed drains and cool-downs, which it keeps in memory.
   const recorded = metadata.annotations?.[scaleDownAnnotation];
   const children = [
     note(
       readiness
-        ? `It ${fate ?? `is not judged, as its instance is ${instance?.lifecycleState}`}.`
+        ? `It ${scaleDown ?? `is not judged, as its instance is ${instance?.lifecycleState}`}.`
         : "It is in none of the autoscaler's groups, so it is never removed.",
     ),
-    ...(recorded && !fate?.includes(recorded) ? [note(`The leader last wrote: ${recorded}`)] : []),
-    ...(info ? [tenantsOf(info)] : []),
+    ...(recorded && !scaleDown?.includes(recorded) ? [note(`The leader last wrote: ${recorded}`)] : []),
+    ...(info ? [podsTree(info)] : []),
   ];
   const detail =
     readiness && instance && `${instance.type} ${instance.id} of group ${readiness.group.name} in ${instance.zone}`;
@@ -97,35 +97,35 @@ export async function explainNode(session: Session, { metadata, spec }: Node): P
       children,
     },
     unread: autoscaler.unread,
-    halves: ["autoscaler", "load-balancers"],
+    controllers: ["autoscaler", "load-balancers"],
     concerns: (entry) =>
       (entry.subject.kind === "Node" && entry.subject.name === name) ||
       (instanceId !== undefined && mentions(entry, instanceId)),
   };
 }
 
-function memberBranch({ instance, node, status }: InstanceWithNode, surveyed: ScalingPlan): Branch {
-  const fate = node && fateOf(node.name, surveyed);
+function instanceTree({ instance, node, status }: InstanceWithNode, scalingPlan: ScalingPlan): TreeNode {
+  const scaleDown = node && scaleDownStatusOf(node.name, scalingPlan);
   return {
     kind: "instance",
     name: instance.id,
     state: status ?? instance.lifecycleState,
     health: status === "ready" ? "good" : "warning",
-    detail: node && `node ${node.name}${fate ? ` ${fate}` : ""}`,
+    detail: node && `node ${node.name}${scaleDown ? ` ${scaleDown}` : ""}`,
   };
 }
 
-function templateNote({ instanceType = "node", node, basis }: Template): Branch {
+function templateNote({ instanceType = "node", node, basis }: Template): TreeNode {
   const taints = node.taints.length > 0 ? `, tainted ${node.taints.map(describeTaint).join(", ")}` : "";
   return note(
     `A new ${instanceType} offers ${describeResources(node.allocatable)}${taints} (${basis === "estimate" ? "estimated" : "as real nodes show"}).`,
   );
 }
 
-function circumstancesOf(
+function groupNotes(
   { group, launches, stuck }: GroupReadiness,
   { input: { now }, plan: { record } }: ScalingPlan,
-): Branch[] {
+): TreeNode[] {
   const current = <T extends { readonly group: string; readonly until: number }>(all: readonly T[]): T[] =>
     all.filter((one) => one.group === group.name && one.until > now);
   return [
@@ -157,9 +157,9 @@ function noSuchGroup(name: string, known: readonly string[]): UserError {
 }
 
 /** @param name of the Auto Scaling group, or of the EKS node group */
-export async function explainGroup(session: Session, name: string): Promise<Account> {
-  const { autoscaler, surveyed } = await surveyGroups(session);
-  const all = surveyed.plan.readiness.groups;
+export async function explainGroup(session: Session, name: string): Promise<ExplainResult> {
+  const { autoscaler, scalingPlan } = await readScalingPlan(session);
+  const all = scalingPlan.plan.readiness.groups;
   const readiness =
     all.find(({ group }) => group.name === name) ?? all.find(({ group }) => group.managed?.nodegroup === name);
   if (!readiness)
@@ -168,12 +168,12 @@ export async function explainGroup(session: Session, name: string): Promise<Acco
       all.map(({ group }) => group.name),
     );
   const { group, members, healthy } = readiness;
-  const zones = group.zones.map((zone): Branch => {
+  const zones = group.zones.map((zone): TreeNode => {
     const here = members.filter(({ instance }) => instance.zone === zone);
-    const template = surveyed.input.templates.get(group.name)?.find((one) => one.zone === zone);
+    const template = scalingPlan.input.templates.get(group.name)?.find((one) => one.zone === zone);
     const children = [
       ...(template ? [templateNote(template)] : []),
-      ...here.map((member) => memberBranch(member, surveyed)),
+      ...here.map((member) => instanceTree(member, scalingPlan)),
     ];
     return {
       kind: "zone",
@@ -183,7 +183,7 @@ export async function explainGroup(session: Session, name: string): Promise<Acco
     };
   });
   const detail = `size ${group.desired}, from ${group.minSize} to ${group.maxSize}, ${group.market}${group.managed ? `, EKS node group ${group.managed.nodegroup}` : ""}`;
-  const problems = problemsIn(autoscaler, surveyed).filter(({ about }) => about?.nodeGroups?.includes(group.name));
+  const problems = problemsIn(autoscaler, scalingPlan).filter(({ about }) => about?.nodeGroups?.includes(group.name));
   return {
     tree: {
       kind: "Node group",
@@ -191,11 +191,11 @@ export async function explainGroup(session: Session, name: string): Promise<Acco
       state: healthy ? "healthy" : "unhealthy",
       health: healthy ? "good" : "bad",
       detail,
-      children: [...circumstancesOf(readiness, surveyed), ...zones],
+      children: [...groupNotes(readiness, scalingPlan), ...zones],
     },
-    pending: [{ ...groupSection(autoscaler, surveyed, group.name, true), remarks: [], problems }],
+    pending: [{ ...groupSection(autoscaler, scalingPlan, group.name, true), remarks: [], problems }],
     unread: autoscaler.unread,
-    halves: ["autoscaler"],
+    controllers: ["autoscaler"],
     concerns: (entry) => concernsGroup(entry, group.name),
   };
 }

@@ -14,17 +14,17 @@ import { concernsGroup } from "../../scaling/groups/changes.ts";
 import { planScaling, type ScalingPlan } from "../../scaling/plan.ts";
 import type { PodOutcome } from "../../scaling/up/decide/new-nodes.ts";
 import { needsNode } from "../../scaling/up/decide/pod-groups.ts";
-import { attempt } from "../session/outcome.ts";
-import type { Balancing, Session } from "../session/session.ts";
-import { type Account, type Branch, mentions, note } from "./explanation.ts";
+import { attempt } from "../session/read-result.ts";
+import type { BalancingView, Session } from "../session/session.ts";
 import { focusOn, servicesOfBindings } from "./focus.ts";
-import { gapsOf } from "./served.ts";
-import { reportsOn, targetBranch } from "./targets.ts";
+import { unreadOf } from "./load-balanced.ts";
+import { type ExplainResult, mentions, note, type TreeNode } from "./result.ts";
+import { reportsOn, targetTree } from "./target-health.ts";
 
 const conditionOf = ({ status }: Pod, type: string): PodCondition | undefined =>
   status?.conditions?.find((one) => one.type === type);
 
-function outlookBranches(outcome: PodOutcome, isPaused: boolean): Branch[] {
+function outcomeTrees(outcome: PodOutcome, isPaused: boolean): TreeNode[] {
   switch (outcome.kind) {
     case "fits":
       return [note(`It fits node ${outcome.node}, so no node is bought for it.`, "good")];
@@ -42,7 +42,7 @@ function outlookBranches(outcome: PodOutcome, isPaused: boolean): Branch[] {
     case "refused": {
       const { evidence, remedy, reasons } = outcome.explanation;
       const groups = reasons.map(
-        ({ group, zones, why, remedies }): Branch => ({
+        ({ group, zones, why, remedies }): TreeNode => ({
           kind: "node group",
           name: group,
           detail: `in ${zones.join(", ")}: ${why}`,
@@ -66,31 +66,31 @@ function whyIgnored(pod: fit.Pod | undefined, { input }: ScalingPlan): string {
     : "its scheduler has not called it unschedulable";
 }
 
-async function explainPending(session: Session, pod: Pod, head: Branch): Promise<Account> {
+async function explainPending(session: Session, pod: Pod, head: TreeNode): Promise<ExplainResult> {
   const said = conditionOf(pod, "PodScheduled")?.message;
   const children = said ? [note(`The scheduler says: ${said}`)] : [];
   const opened = await session.scaling();
-  const account = { tree: { ...head, children }, halves: ["autoscaler"] as const, concerns: () => false };
-  const unanswered = (reason: string): Account => ({
-    ...account,
+  const result = { tree: { ...head, children }, controllers: ["autoscaler"] as const, concerns: () => false };
+  const unanswered = (reason: string): ExplainResult => ({
+    ...result,
     unread: [`Node groups: ${reason}`],
     isUnanswered: true,
   });
   if (opened.state === "unread") return unanswered(opened.reason);
   if (opened.state !== "read") {
     children.push(note(opened.reason));
-    return account;
+    return result;
   }
-  const surveyed = await planScaling(opened.value);
-  if (surveyed.listing.stale !== undefined) return unanswered(`${surveyed.listing.stale}.`);
+  const scalingPlan = await planScaling(opened.value);
+  if (scalingPlan.listing.stale !== undefined) return unanswered(`${scalingPlan.listing.stale}.`);
   const key = keyOf(pod.metadata);
-  const [, outcome] = [...surveyed.plan.outcomes].find(([one]) => keyOf(one) === key) ?? [];
+  const [, outcome] = [...scalingPlan.plan.outcomes].find(([one]) => keyOf(one) === key) ?? [];
   if (!outcome) {
-    const waiting = [...surveyed.input.state.pending.values()].find((one) => keyOf(one) === key);
-    children.push(note(`The autoscaler buys nothing for it: ${whyIgnored(waiting, surveyed)}.`, "warning"));
-    return account;
+    const waiting = [...scalingPlan.input.state.pending.values()].find((one) => keyOf(one) === key);
+    children.push(note(`The autoscaler buys nothing for it: ${whyIgnored(waiting, scalingPlan)}.`, "warning"));
+    return result;
   }
-  children.push(...outlookBranches(outcome, opened.value.paused));
+  children.push(...outcomeTrees(outcome, opened.value.paused));
   const groups =
     "group" in outcome
       ? [outcome.group]
@@ -98,7 +98,7 @@ async function explainPending(session: Session, pod: Pod, head: Branch): Promise
         ? outcome.explanation.reasons.map(({ group }) => group)
         : [];
   return {
-    ...account,
+    ...result,
     unread: opened.value.unread,
     concerns: (entry) => groups.some((group) => concernsGroup(entry, group)),
   };
@@ -111,9 +111,9 @@ function gatesOf({ spec }: Pod): string[] {
 const isHeldForTarget = (pod: Pod, gate: string): boolean =>
   gate.startsWith(gatePrefix) && conditionOf(pod, gate)?.status !== "True";
 
-async function gateBranches(pod: Pod, half: Balancing | undefined): Promise<Branch[]> {
-  const verdicts = half && !half.endpointsUnread ? await inspectGates(half.scope, keyOf(pod.metadata)) : [];
-  return gatesOf(pod).map((name): Branch => {
+async function gateTrees(pod: Pod, view: BalancingView | undefined): Promise<TreeNode[]> {
+  const verdicts = view && !view.endpointsUnread ? await inspectGates(view.scope, keyOf(pod.metadata)) : [];
+  return gatesOf(pod).map((name): TreeNode => {
     const condition = conditionOf(pod, name);
     if (condition?.status === "True") return { kind: "gate", name, state: "open", health: "good" };
     const { condition: verdict } = verdicts.find(({ binding }) => `${gatePrefix}${binding}` === name) ?? {};
@@ -128,12 +128,12 @@ async function gateBranches(pod: Pod, half: Balancing | undefined): Promise<Bran
   });
 }
 
-function membershipBranches(pod: Pod, reports: readonly BindingReport[]): Branch[] {
+function membershipTrees(pod: Pod, reports: readonly BindingReport[]): TreeNode[] {
   return reports.flatMap(({ desired, live }) =>
     desired.targets
       .filter((target) => target.pod?.uid === pod.metadata.uid && live !== undefined)
       .map((target) =>
-        targetBranch(
+        targetTree(
           target,
           live?.find((one) => targetKey(one) === targetKey(target)),
           `in ${describeGroup(desired.binding)}`,
@@ -142,7 +142,7 @@ function membershipBranches(pod: Pod, reports: readonly BindingReport[]): Branch
   );
 }
 
-async function explainPlaced(session: Session, pod: Pod, head: Branch): Promise<Account> {
+async function explainScheduled(session: Session, pod: Pod, head: TreeNode): Promise<ExplainResult> {
   const { namespace, labels } = pod.metadata;
   const isOwn = (binding: Binding, selecting: readonly string[]): boolean =>
     binding.namespace === namespace &&
@@ -164,17 +164,17 @@ async function explainPlaced(session: Session, pod: Pod, head: Branch): Promise<
           known: [pod],
         }))
       : listed;
-  const half = opened.state === "read" ? opened.value : undefined;
-  const bindings = half?.reader.deps.bindings.values().filter((one) => isOwn(one, selecting)) ?? [];
-  const reports = half ? await reportsOn(half, bindings) : [];
-  const unread = half ? gapsOf(half, reports) : opened.state === "unread" ? [`Targets: ${opened.reason}`] : [];
+  const view = opened.state === "read" ? opened.value : undefined;
+  const bindings = view?.reader.deps.bindings.values().filter((one) => isOwn(one, selecting)) ?? [];
+  const reports = view ? await reportsOn(view, bindings) : [];
+  const unread = view ? unreadOf(view, reports) : opened.state === "unread" ? [`Targets: ${opened.reason}`] : [];
   const containers = conditionOf(pod, "ContainersReady");
   const children = [
     ...(containers?.status === "True"
       ? []
       : [note(`Its containers are not ready${containers?.message ? `: ${containers.message}` : ""}.`, "warning")]),
-    ...(await gateBranches(pod, half)),
-    ...membershipBranches(pod, reports),
+    ...(await gateTrees(pod, view)),
+    ...membershipTrees(pod, reports),
     ...(unread.length > 0 ? [note("Whether it is a healthy target is unknown.", "warning")] : []),
     ...(gatesOf(pod).length === 0 ? [note("It has no readiness gate.")] : []),
   ];
@@ -185,18 +185,18 @@ async function explainPlaced(session: Session, pod: Pod, head: Branch): Promise<
     tree: { ...head, children },
     unread,
     isUnanswered: unread.length > 0 && gatesOf(pod).some((gate) => isHeldForTarget(pod, gate)),
-    halves: ["load-balancers"],
+    controllers: ["load-balancers"],
     concerns: (entry) => isSince(entry.at) && addresses.some((address) => mentions(entry, address)),
   };
 }
 
-export function explainPod(session: Session, pod: Pod): Promise<Account> {
+export function explainPod(session: Session, pod: Pod): Promise<ExplainResult> {
   const head = { kind: "Pod", name: keyOf(pod.metadata) };
   const node = pod.spec?.nodeName;
   if (!node) return explainPending(session, pod, { ...head, state: "pending", health: "bad" });
   const isReady = conditionOf(pod, "Ready")?.status === "True";
   const state = pod.metadata.deletionTimestamp ? "terminating" : isReady ? "ready" : "not ready";
-  return explainPlaced(session, pod, {
+  return explainScheduled(session, pod, {
     ...head,
     state,
     health: state === "ready" ? "good" : "warning",

@@ -8,10 +8,10 @@ import { type Action, groupsForwardedTo, matchKey } from "../../balancing/model/
 import type { StackSnapshot } from "../../balancing/stacks/decide/snapshot.ts";
 import type { BindingReport } from "../../balancing/targets/index.ts";
 import { countOf, listInWords } from "../../common/text.ts";
-import { attempt } from "../session/outcome.ts";
-import type { Balancing } from "../session/session.ts";
-import { type Branch, note } from "./explanation.ts";
-import { bindingBranch, reportsOn, summaryOf, targetBranch } from "./targets.ts";
+import { attempt } from "../session/read-result.ts";
+import type { BalancingView } from "../session/session.ts";
+import { note, type TreeNode } from "./result.ts";
+import { bindingTree, reportsOn, summaryOf, targetTree } from "./target-health.ts";
 
 function describeGroup({ targetType, protocol, healthCheck }: LiveTargetGroup): string {
   const port = healthCheck.port === "traffic-port" ? "" : ` on port ${healthCheck.port}`;
@@ -23,14 +23,14 @@ function describeGroup({ targetType, protocol, healthCheck }: LiveTargetGroup): 
 export class StackTree {
   /** Of the bindings that were drawn. */
   readonly reports: BindingReport[] = [];
-  readonly #half: Balancing;
+  readonly #view: BalancingView;
   readonly #snapshot: StackSnapshot;
   readonly #drawn = new Set<string>();
   /** By `port:matchKey`. */
   readonly #owners: ReadonlyMap<string, ObjectRef>;
 
-  constructor(half: Balancing, snapshot: StackSnapshot) {
-    this.#half = half;
+  constructor(view: BalancingView, snapshot: StackSnapshot) {
+    this.#view = view;
     this.#snapshot = snapshot;
     const listeners = snapshot.translation.desired?.balancers.flatMap((balancer) => balancer.listeners) ?? [];
     this.#owners = new Map(
@@ -45,8 +45,8 @@ export class StackTree {
   }
 
   /** In a group, the rules of other members are only counted. */
-  async balancers(member: ObjectRef): Promise<Branch[]> {
-    const listenerOf = async (listener: LiveListener): Promise<Branch> => {
+  async balancers(member: ObjectRef): Promise<TreeNode[]> {
+    const listenerOf = async (listener: LiveListener): Promise<TreeNode> => {
       const isOthers = (rule: LiveRule): boolean => keyOf(this.ownerOf(listener, rule) ?? member) !== keyOf(member);
       const others = listener.rules.filter(isOthers);
       const rules = await Promise.all([
@@ -58,22 +58,22 @@ export class StackTree {
         others.length > 0
           ? [note(`Other members of the group have ${countOf(others.length, "rule")}: ${priorities}.`)]
           : [];
-      return listenerBranch(listener, [...rules, ...rest]);
+      return listenerTree(listener, [...rules, ...rest]);
     };
     return Promise.all(
       this.#snapshot.live.balancers.map(async (balancer) =>
-        balancerBranch(balancer, await Promise.all(balancer.listeners.map(listenerOf))),
+        balancerTree(balancer, await Promise.all(balancer.listeners.map(listenerOf))),
       ),
     );
   }
 
-  async rule({ arn, priority, conditions, actions, transforms }: LiveRule): Promise<Branch> {
+  async rule({ arn, priority, conditions, actions, transforms }: LiveRule): Promise<TreeNode> {
     const rewrites = transforms.length > 0 ? `${describeTransforms(transforms)}, then ` : "";
     const detail = `${describeConditions(conditions)} -> ${rewrites}${describeActions(actions)}`;
     return { kind: "rule", name: `${priority}`, id: arn, detail, children: await this.#groups(actions) };
   }
 
-  async fallback({ defaultActions }: LiveListener): Promise<Branch> {
+  async fallback({ defaultActions }: LiveListener): Promise<TreeNode> {
     return {
       kind: "rule",
       name: "default",
@@ -82,29 +82,29 @@ export class StackTree {
     };
   }
 
-  #groups(actions: readonly Action[]): Promise<Branch[]> {
+  #groups(actions: readonly Action[]): Promise<TreeNode[]> {
     return Promise.all(groupsForwardedTo(actions).map((arn) => this.#group(arn)));
   }
 
-  async #group(arn: string): Promise<Branch> {
+  async #group(arn: string): Promise<TreeNode> {
     const base = { kind: "target group", name: nameInArn(arn), id: arn };
     if (this.#drawn.has(arn)) return { ...base, detail: "shown above" };
     this.#drawn.add(arn);
     const live = this.#snapshot.live.targetGroups.find((group) => group.arn === arn);
     const detail = live ? describeGroup(live) : "made by someone else";
-    const reports = await reportsOn(this.#half, this.#half.scope.caches.bindingsByGroup.get(arn));
+    const reports = await reportsOn(this.#view, this.#view.scope.caches.bindingsByGroup.get(arn));
     this.reports.push(...reports);
-    if (reports.length > 0) return { ...base, detail, children: reports.map(bindingBranch) };
+    if (reports.length > 0) return { ...base, detail, children: reports.map(bindingTree) };
     const children = await this.#unboundTargets(arn);
     return { ...base, detail, ...summaryOf(children), children };
   }
 
-  async #unboundTargets(arn: string): Promise<Branch[]> {
-    const read = await attempt(() => describeTargets(this.#half.scope.aws.reads, arn));
+  async #unboundTargets(arn: string): Promise<TreeNode[]> {
+    const read = await attempt(() => describeTargets(this.#view.scope.aws.reads, arn));
     if (read.state !== "read") return [note(read.reason, "warning")];
     if (read.value.length === 0) return [note("No targets.", "bad")];
     return read.value.map(({ Target, TargetHealth: health }) =>
-      targetBranch(
+      targetTree(
         { id: Target?.Id ?? "", port: Target?.Port ?? 0 },
         { state: health?.State ?? "unavailable", reason: health?.Reason, description: health?.Description },
       ),
@@ -112,19 +112,19 @@ export class StackTree {
   }
 }
 
-export function listenerBranch(
+export function listenerTree(
   { arn, protocol, port, defaultCertificate, certificates, sslPolicy }: LiveListener,
-  children: readonly Branch[],
-): Branch {
+  children: readonly TreeNode[],
+): TreeNode {
   const count = new Set([defaultCertificate, ...certificates]).size;
   const detail = defaultCertificate && `${countOf(count, "certificate")}, ${sslPolicy}`;
   return { kind: "listener", name: `${protocol}:${port}`, id: arn, detail, children };
 }
 
-export function balancerBranch(
+export function balancerTree(
   { arn, name, type, scheme, state, dnsName }: LiveBalancer,
-  children: readonly Branch[],
-): Branch {
+  children: readonly TreeNode[],
+): TreeNode {
   const health = state === "active" ? "good" : state === "provisioning" ? "warning" : "bad";
   return { kind: "load balancer", name, id: arn, state, health, detail: `${scheme} ${type}, ${dnsName}`, children };
 }

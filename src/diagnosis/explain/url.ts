@@ -12,13 +12,13 @@ import { UserError } from "../../common/errors.ts";
 import { listInWords, shellWord } from "../../common/text.ts";
 import { stackSection, withTargets } from "../plan/balancers.ts";
 import type { Section } from "../plan/section.ts";
-import { needed } from "../session/outcome.ts";
+import { valueOrThrow } from "../session/read-result.ts";
 import type { Session } from "../session/session.ts";
-import { type HttpRequest, matchesWildcard, routeOf } from "./decide/request.ts";
-import { type Account, type Branch, note } from "./explanation.ts";
-import { balancerNameIn, focusOn, servicesOfStacks, surveyFew } from "./focus.ts";
-import { gapsOf, isAbout } from "./served.ts";
-import { balancerBranch, listenerBranch, StackTree } from "./stack-tree.ts";
+import { type HttpRequest, matchesWildcard, matchRule } from "./decide/request.ts";
+import { balancerNameIn, focusOn, previewSelectedStacks, servicesOfStacks } from "./focus.ts";
+import { isAbout, unreadOf } from "./load-balanced.ts";
+import { type ExplainResult, note, type TreeNode } from "./result.ts";
+import { balancerTree, listenerTree, StackTree } from "./stack-tree.ts";
 
 const mostStacks = 5;
 
@@ -59,21 +59,21 @@ async function routeThrough(
   balancer: LiveBalancer,
   url: URL,
   request: HttpRequest,
-): Promise<{ branch: Branch; owner?: ObjectRef }> {
+): Promise<{ route: TreeNode; owner?: ObjectRef }> {
   const isSecure = url.protocol === "https:";
   const port = Number(url.port || (isSecure ? 443 : 80));
   const listener = balancer.listeners.find((one) => one.port === port);
   if (!listener) {
     const open = listInWords(balancer.listeners.map((one) => `${one.protocol}:${one.port}`)) || "none";
     return {
-      branch: balancerBranch(balancer, [note(`Nothing listens on port ${port}. Its listeners: ${open}.`, "bad")]),
+      route: balancerTree(balancer, [note(`Nothing listens on port ${port}. Its listeners: ${open}.`, "bad")]),
     };
   }
   if (listener.protocol === (isSecure ? "HTTP" : "HTTPS")) {
     const mismatch = note(`It speaks ${listener.protocol}, so the request fails before any rule.`, "bad");
-    return { branch: balancerBranch(balancer, [listenerBranch(listener, [mismatch])]) };
+    return { route: balancerTree(balancer, [listenerTree(listener, [mismatch])]) };
   }
-  const { rule, passedOver } = routeOf(listener.rules, request);
+  const { rule, passedOver } = matchRule(listener.rules, request);
   const earlier = passedOver.map(({ rule: { priority }, needs, isOpen }) =>
     note(
       isOpen
@@ -85,11 +85,11 @@ async function routeThrough(
   const owner = rule && tree.ownerOf(listener, rule);
   const chosen = await (rule ? tree.rule(rule) : tree.fallback(listener));
   const whose = owner ? [note(`It is a rule of ${describeRef(owner)}.`)] : [];
-  const branch = { ...chosen, children: [...whose, ...(chosen.children ?? [])] };
-  return { branch: balancerBranch(balancer, [listenerBranch(listener, [...earlier, branch])]), owner };
+  const matched = { ...chosen, children: [...whose, ...(chosen.children ?? [])] };
+  return { route: balancerTree(balancer, [listenerTree(listener, [...earlier, matched])]), owner };
 }
 
-export async function explainUrl(session: Session, url: URL, request: HttpRequest): Promise<Account> {
+export async function explainUrl(session: Session, url: URL, request: HttpRequest): Promise<ExplainResult> {
   const mayBeOfService = url.hostname.includes(".elb.") && balancerNameIn(url.hostname) !== undefined;
   const published = mayBeOfService ? (await session.kube.list(services)).map(trimService) : [];
   const choose = (deps: BalancingDeps): ReturnType<typeof stacksFor> => {
@@ -103,10 +103,12 @@ export async function explainUrl(session: Session, url: URL, request: HttpReques
       `${lead}. Put the DNS name of the load balancer in the URL, and add -H ${shellWord(`Host: ${request.host}`)}.`,
     );
   };
-  const half = needed(await focusOn(session, (deps) => ({ services: servicesOfStacks(deps, choose(deps).stacks) })));
-  const { stacks, isGuess } = choose(half.reader.deps);
-  const { surveys, unread } = await surveyFew(half.reader, stacks);
-  const [children, pending, concerned]: [Branch[], Section[], ObjectRef[]] = [[], [], []];
+  const view = valueOrThrow(
+    await focusOn(session, (deps) => ({ services: servicesOfStacks(deps, choose(deps).stacks) })),
+  );
+  const { stacks, isGuess } = choose(view.reader.deps);
+  const { previews, unread } = await previewSelectedStacks(view.reader, stacks);
+  const [children, pending, concerned]: [TreeNode[], Section[], ObjectRef[]] = [[], [], []];
   if (isGuess)
     children.push(
       note(
@@ -114,21 +116,21 @@ export async function explainUrl(session: Session, url: URL, request: HttpReques
         "warning",
       ),
     );
-  for (const { stack, outcome } of surveys.filter((one) => one.outcome.state !== "absent")) {
-    const survey = needed(outcome);
-    const { live, translation } = survey.snapshot;
-    const tree = new StackTree(half, survey.snapshot);
+  for (const { stack, outcome } of previews.filter((one) => one.outcome.state !== "absent")) {
+    const planned = valueOrThrow(outcome);
+    const { live, translation } = planned.snapshot;
+    const tree = new StackTree(view, planned.snapshot);
     const named = live.balancers.filter(({ dnsName }) => dnsName.toLowerCase() === url.hostname);
     if (live.balancers.length === 0)
       children.push(note(`AWS has no load balancer for ${describeStack(stack)}.`, "bad"));
     for (const balancer of named.length > 0 ? named : live.balancers) {
-      const { branch, owner } = await routeThrough(tree, balancer, url, request);
-      children.push(branch);
+      const { route, owner } = await routeThrough(tree, balancer, url, request);
+      children.push(route);
       concerned.push(...(owner ? [owner] : translation.members));
     }
-    unread.push(...gapsOf(half, tree.reports));
+    unread.push(...unreadOf(view, tree.reports));
     concerned.push(...tree.reports.map(({ desired }) => desired.binding));
-    pending.push(withTargets(stackSection(survey), tree.reports));
+    pending.push(withTargets(stackSection(planned), tree.reports));
   }
   if (children.filter(({ kind }) => kind === "load balancer").length > 1)
     children.push(note("DNS decides which of these gets the request."));
@@ -137,7 +139,7 @@ export async function explainUrl(session: Session, url: URL, request: HttpReques
     tree,
     pending,
     unread: unique(unread),
-    halves: ["load-balancers"],
+    controllers: ["load-balancers"],
     concerns: isAbout(concerned),
   };
 }

@@ -23,22 +23,22 @@ export class InputBudget {
   expandedBytes = 0;
   readonly #used: Record<Counted, number> = { lines: 0, documents: 0, objects: 0, tokens: 0 };
 
-  /** Counts one more. The result is the complaint, if that is too many. */
+  /** Counts one more. The result is the mistake, if that is too many. */
   spend(what: Counted): string | undefined {
     return ++this.#used[what] > inputLimits[what] ? tooMany(what) : undefined;
   }
 
   /** Counts the tokens and documents of a YAML stream without building anything. The result is where a limit is passed. */
-  spendOn(text: string): { offset: number; complaint: string } | undefined {
+  spendOn(text: string): { offset: number; mistake: string } | undefined {
     let [offset, inDocument, previous] = [0, 0, ""];
     for (const lexeme of new Lexer().lex(text)) {
       const isBoundary = previous !== CST.SCALAR && (lexeme === CST.DOCUMENT || (lexeme === "---" && inDocument > 1));
       inDocument = isBoundary ? 1 : inDocument + 1;
-      const complaint =
+      const mistake =
         inDocument > inputLimits.tokensInDocument
           ? `The document has more than ${inputLimits.tokensInDocument.toLocaleString("en-US")} tokens. If it is a list, split it, or put --- between its objects.`
           : (this.spend("tokens") ?? (isBoundary ? this.spend("documents") : undefined));
-      if (complaint) return { offset, complaint };
+      if (mistake) return { offset, mistake };
       if (lexeme !== CST.SCALAR && lexeme !== CST.DOCUMENT && lexeme !== CST.FLOW_END) offset += lexeme.length;
       previous = lexeme;
     }

@@ -150,8 +150,8 @@ function linesOf(text: string, name: string, budget: InputBudget): LineCounter {
   const lines = new LineCounter();
   lines.addNewLine(0);
   for (const { index } of text.matchAll(/\n/g)) {
-    const complaint = budget.spend("lines");
-    if (complaint) throw new UserError(`${name}:${lines.lineStarts.length}: ${complaint}`);
+    const mistake = budget.spend("lines");
+    if (mistake) throw new UserError(`${name}:${lines.lineStarts.length}: ${mistake}`);
     lines.addNewLine(index + 1);
   }
   return lines;
@@ -181,7 +181,7 @@ export function* parseDocuments(text: string, name: string, budget = new InputBu
     const part = text.slice(start, starts[index + 1]);
     const at = (offset: number): string => `${name}:${lineAt(start + offset)}`;
     const excess = budget.spendOn(part);
-    if (excess) throw new UserError(`${at(excess.offset)}: ${excess.complaint}`);
+    if (excess) throw new UserError(`${at(excess.offset)}: ${excess.mistake}`);
     return { start, part, at };
   });
   for (const { start, part, at } of parts) {

@@ -11,7 +11,7 @@ import { decodeText, nameOfInput, readBytes, standardInput, unreadable } from ".
 import { type ParsedDocument, type Path, parseDocuments } from "./documents.ts";
 
 /** One object as a file has it. Of its metadata, only what a user sets is kept. */
-export interface Filed {
+export interface ManifestObject {
   readonly manifest: Manifest & Readonly<Record<string, unknown>>;
   readonly where: ParsedDocument["where"];
 }
@@ -34,13 +34,13 @@ const listSchema = z.object({
   items: z.array(z.unknown()).nullable(),
 });
 
-function complaintOf(issue: z.core.$ZodIssue): string {
+function describeIssue(issue: z.core.$ZodIssue): string {
   const field = issue.path.map(String).join(".");
   if (issue.input === undefined) return `${field} is missing.`;
   if (issue.input === null) return `${field} is empty.`;
   const shown = shortened(JSON.stringify(issue.input), 60);
   if (issue.code !== "invalid_type") return `${field} cannot be ${shown}. ${issue.message}.`;
-  const wanted: Record<string, string> = {
+  const typeNames: Record<string, string> = {
     string: "text",
     array: "a list",
     object: "a map",
@@ -48,18 +48,18 @@ function complaintOf(issue: z.core.$ZodIssue): string {
     boolean: "true or false",
   };
   const advice = issue.expected === "string" ? " Put it in quotes." : "";
-  return `${field} must be ${wanted[issue.expected] ?? `a ${issue.expected}`}, and is read as ${shown}.${advice}`;
+  return `${field} must be ${typeNames[issue.expected] ?? `a ${issue.expected}`}, and is read as ${shown}.${advice}`;
 }
 
 /** @throws UserError with the file, the line and the cause */
-export function checked<T>(schema: z.ZodType<T>, value: unknown, where: Filed["where"]): T {
+export function checked<T>(schema: z.ZodType<T>, value: unknown, where: ManifestObject["where"]): T {
   const result = schema.safeParse(value, { reportInput: true });
   if (result.success) return result.data;
   const [issue] = result.error.issues;
-  throw new UserError(`${where(issue?.path ?? [])}: ${issue ? complaintOf(issue) : result.error.message}`);
+  throw new UserError(`${where(issue?.path ?? [])}: ${issue ? describeIssue(issue) : result.error.message}`);
 }
 
-function filed(value: object, where: Filed["where"]): Filed {
+function manifestObjectOf(value: object, where: ManifestObject["where"]): ManifestObject {
   if ("kind" in value && value.kind === "Kustomization" && !("spec" in value)) {
     throw new UserError(`${where([])}: This is a kustomization. Run: kubectl kustomize FOLDER | ballast plan -f -`);
   }
@@ -75,27 +75,32 @@ function filed(value: object, where: Filed["where"]): Filed {
   };
 }
 
-function objectsIn(value: unknown, where: Filed["where"], budget: InputBudget, implied: object = {}): Filed[] {
+function objectsIn(
+  value: unknown,
+  where: ManifestObject["where"],
+  budget: InputBudget,
+  implied: object = {},
+): ManifestObject[] {
   const inside =
-    (...prefix: Path): Filed["where"] =>
+    (...prefix: Path): ManifestObject["where"] =>
     (path) =>
       where([...prefix, ...path]);
   if (value === null || value === undefined) return [];
-  const complaint = budget.spend("objects");
-  if (complaint) throw new UserError(`${where([])}: ${complaint}`);
+  const mistake = budget.spend("objects");
+  if (mistake) throw new UserError(`${where([])}: ${mistake}`);
   if (Array.isArray(value)) return value.flatMap((item, index) => objectsIn(item, inside(index), budget));
   if (typeof value !== "object") {
     throw new UserError(`${where([])}: This is not a Kubernetes object, which has apiVersion, kind and metadata.`);
   }
   if (Object.keys(value).length === 0) return [];
   const list = listSchema.safeParse(value).data;
-  if (!list) return [filed({ ...implied, ...value }, where)];
+  if (!list) return [manifestObjectOf({ ...implied, ...value }, where)];
   // The API server leaves the kind off the items of an IngressList.
   const ofItems = list.kind === "List" ? {} : { apiVersion: list.apiVersion, kind: list.kind.slice(0, -"List".length) };
   return (list.items ?? []).flatMap((item, index) => objectsIn(item, inside("items", index), budget, ofItems));
 }
 
-export function parseManifests(bytes: Buffer, name: string, budget = new InputBudget()): Filed[] {
+export function parseManifests(bytes: Buffer, name: string, budget = new InputBudget()): ManifestObject[] {
   // Files that are joined with `cat` keep their byte order marks.
   const text = decodeText(bytes, name).replace(/^\ufeff/gm, "");
   return Array.from(parseDocuments(text, name, budget), ({ value, where }) => objectsIn(value, where, budget)).flat();
@@ -138,7 +143,7 @@ async function findFiles(paths: readonly string[], isRecursive: boolean): Promis
 export async function readManifests(
   paths: readonly string[],
   isRecursive: boolean,
-): Promise<{ objects: Filed[]; notes: string[] }> {
+): Promise<{ objects: ManifestObject[]; notes: string[] }> {
   const { files, passedOver } = await findFiles(paths, isRecursive);
   const notes =
     passedOver.length > 0 ? [`${listInWords(passedOver, "and", 3)} was not read. -R reads subfolders.`] : [];

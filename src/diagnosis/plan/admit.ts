@@ -8,7 +8,7 @@ import { UserError } from "../../common/errors.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isForbidden, isNotFound, KubeError } from "../../kube/errors.ts";
 import type { Path } from "../input/documents.ts";
-import { checked, type Filed } from "../input/manifests.ts";
+import { checked, type ManifestObject } from "../input/manifests.ts";
 import { serviceWithDefaults, specSchemas } from "./decide/defaults.ts";
 import { mergeOver } from "./decide/merge.ts";
 import { isOf } from "./overlay.ts";
@@ -21,7 +21,7 @@ export interface Admitted {
 }
 
 /** Undefined when the refusal is of the object itself. */
-function excuseFor(error: KubeError): string | undefined {
+function whyNotValidated(error: KubeError): string | undefined {
   if (isForbidden(error) && /cannot (create|update) resource/.test(error.message))
     return "you may not change them, even in a dry run";
   if (isNotFound(error)) return "their namespace or their CRD does not exist yet";
@@ -45,7 +45,11 @@ function withoutNulls(object: KubeObject): KubeObject {
 export const provisionalUid = ({ kind, metadata }: KubeObject): string => digestOf([kind, keyOf(metadata)]);
 
 /** @throws UserError when the manifest could not be applied */
-export async function admit(kube: KubeClient, resource: Resource, { manifest, where }: Filed): Promise<Admitted> {
+export async function admit(
+  kube: KubeClient,
+  resource: Resource,
+  { manifest, where }: ManifestObject,
+): Promise<Admitted> {
   const live = await kube.get(resource, manifest.metadata);
   const merged: KubeObject = live ? mergeOver(live, manifest) : manifest;
   const identified = (object: KubeObject): KubeObject =>
@@ -63,7 +67,7 @@ export async function admit(kube: KubeClient, resource: Resource, { manifest, wh
     };
   } catch (error) {
     if (!(error instanceof KubeError)) throw error;
-    const unchecked = excuseFor(error);
+    const unchecked = whyNotValidated(error);
     if (!unchecked)
       throw new UserError(
         `${where(fieldIn(error.message))}: Kubernetes would refuse ${describeRef(refTo(resource, manifest.metadata))}: ${error.message}`,

@@ -1,4 +1,4 @@
-// The load balancer half of a plan: stacks, then targets, then node rules.
+// The load balancer part of a plan: stacks, then targets, then node rules.
 
 import type { Binding } from "../../api/binding.ts";
 import { describeRef, refOf } from "../../api/ref.ts";
@@ -16,12 +16,12 @@ import type { Change } from "../../changes/change.ts";
 import { describeProblem } from "../../changes/problem.ts";
 import { groupBy } from "../../common/collections.ts";
 import { countOf } from "../../common/text.ts";
-import { reasonOf } from "../session/outcome.ts";
-import type { Balancing } from "../session/session.ts";
-import { type Part, type PlannedChange, type Section, sectionOf } from "./section.ts";
+import { reasonOf } from "../session/read-result.ts";
+import type { BalancingView } from "../session/session.ts";
+import { type ControllerPlan, type PlannedChange, type Section, sectionOf } from "./section.ts";
 import { ownerKeyOf, type Selection } from "./selection.ts";
-import { everyStack, type StackSurvey, surveyStacks } from "./stacks.ts";
-import { bindingsAfter, departuresFrom, planTargets } from "./targets.ts";
+import { everyStack, type PlannedStack, previewStacks } from "./stacks.ts";
+import { bindingsAfter, planTargets, removedTargetsOf } from "./targets.ts";
 
 /** By the name of what is created, the live resource that it stands in for. */
 function replacementsIn(diffInput: DiffInput): Map<string, string> {
@@ -35,10 +35,10 @@ function replacementsIn(diffInput: DiffInput): Map<string, string> {
   return new Map([...balancers, ...groups]);
 }
 
-export function stackSection({ snapshot, plan, cause, problems }: StackSurvey): Section {
+export function stackSection({ snapshot, plan, cause, problems }: PlannedStack): Section {
   const { stack, subjects, desiredState } = snapshot;
   const replacements = desiredState && replacementsIn(desiredState.diffInput);
-  const planned = (step: Step, when: PlannedChange["when"]): PlannedChange => {
+  const changeOfStep = (step: Step, when: PlannedChange["when"]): PlannedChange => {
     const { operation, input } = step.write;
     const replaces = "resourceId" in input ? replacements?.get(`${operation} ${input.resourceId}`) : undefined;
     return { ...changeOf(step, cause, subjects[0]), when, replaces };
@@ -47,8 +47,8 @@ export function stackSection({ snapshot, plan, cause, problems }: StackSurvey): 
   const holds = plan.waits.filter(({ until }) => until === "edit");
   return sectionOf(describeStack(stack), {
     changes: [
-      ...plan.steps.map((step) => planned(step, plan.later.includes(step) ? "later" : "now")),
-      ...plan.held.map((step) => planned(step, "held")),
+      ...plan.steps.map((step) => changeOfStep(step, plan.later.includes(step) ? "later" : "now")),
+      ...plan.held.map((step) => changeOfStep(step, "held")),
     ],
     access: [
       ...new Map(access.map(({ route, kind, widens, text }) => [route + text, { route, kind, widens, text }])).values(),
@@ -92,12 +92,12 @@ export function withTargets(
     }),
   );
   const problems = reports.flatMap((report) => report.problems).filter((problem) => !wasUnread(problem));
-  const departures = reports
-    .flatMap((report) => departuresFrom(report, removals))
+  const removedTargets = reports
+    .flatMap((report) => removedTargetsOf(report, removals))
     .map((change): PlannedChange => ({ ...dueNow(change), when: "later" }));
   return {
     ...section,
-    changes: [...section.changes, ...changes, ...departures],
+    changes: [...section.changes, ...changes, ...removedTargets],
     problems: [...section.problems, ...problems],
   };
 }
@@ -116,19 +116,19 @@ function withSharedStepOnce(sections: readonly Section[], resource: string): Sec
 async function sharedGroupRemoval(
   reader: StackReader,
   stacks: readonly StackId[],
-  surveys: readonly StackSurvey[],
+  previews: readonly PlannedStack[],
   resource: string,
 ): Promise<Section[]> {
   const { settings, context } = reader.deps;
-  const deletions = ({ plan }: StackSurvey): number =>
+  const deletions = ({ plan }: PlannedStack): number =>
     plan.steps.filter(({ write }) => write.operation === "DeleteLoadBalancer").length;
-  const needsIt = (survey: StackSurvey): boolean => {
-    const { desiredState, live } = survey.snapshot;
+  const needsIt = (planned: PlannedStack): boolean => {
+    const { desiredState, live } = planned.snapshot;
     return desiredState && !isDeletion(desiredState.diffInput.desired)
       ? usesBackendGroup(desiredState.diffInput.desired)
-      : live.balancers.length > deletions(survey);
+      : live.balancers.length > deletions(planned);
   };
-  const isLast = surveys.length === stacks.length && surveys.some(deletions) && !surveys.some(needsIt);
+  const isLast = previews.length === stacks.length && previews.some(deletions) && !previews.some(needsIt);
   if (!isLast || settings.flag("backend-security-group") || !(await reader.backendGroup.inspect(context.aws.reads)).id)
     return [];
   const cause = { kind: "edit", detail: "no load balancer uses it" } as const;
@@ -145,21 +145,21 @@ async function sharedGroupRemoval(
 
 /** @param removals the instances that the autoscaler would terminate */
 export async function planBalancers(
-  { reader, scope, endpointsUnread }: Balancing,
+  { reader, scope, endpointsUnread }: BalancingView,
   selection: Selection,
   progress: (text: string) => void,
   removals: readonly Change[] = [],
-): Promise<Part> {
+): Promise<ControllerPlan> {
   const { objects, bindings, settings } = reader.deps;
   progress("Listing load balancers");
   const { stacks, unread } = await everyStack(reader);
   const selected = stacks.filter((stack) => selection.stack(stack, objects));
   progress(`Reading ${countOf(selected.length, "load balancer")}`);
-  const surveys: StackSurvey[] = [];
-  for (const { stack, outcome } of await surveyStacks(reader, selected)) {
+  const previews: PlannedStack[] = [];
+  for (const { stack, outcome } of await previewStacks(reader, selected)) {
     if (outcome.state === "unread") unread.push(`${describeStack(stack)}: ${outcome.reason}`);
     if (outcome.state !== "read") continue;
-    surveys.push(outcome.value);
+    previews.push(outcome.value);
     unread.push(
       ...(outcome.value.snapshot.desiredState?.unread ?? []).map(
         (error) => `${describeStack(stack)}: ${reasonOf(error)}`,
@@ -167,11 +167,11 @@ export async function planBalancers(
     );
   }
 
-  const shown = new Set(surveys.map(({ snapshot }) => stackKey(snapshot.stack)));
+  const shown = new Set(previews.map(({ snapshot }) => stackKey(snapshot.stack)));
   const homeOf = (binding: Binding): string | undefined => [ownerKeyOf(binding)].find((key) => key && shown.has(key));
   const future = bindingsAfter(
     bindings.values(),
-    surveys.flatMap(({ plan }) => plan.steps),
+    previews.flatMap(({ plan }) => plan.steps),
   );
   progress("Reading targets and node rules");
   const { reports, nodeRules } = endpointsUnread
@@ -183,8 +183,8 @@ export async function planBalancers(
 
   const byHome = groupBy(reports, ({ desired }) => homeOf(desired.binding));
   const sharedGroup = `security group ${backendGroupName(settings.cluster)}`;
-  const ofStacks = surveys.map((survey) =>
-    withTargets(stackSection(survey), byHome.get(stackKey(survey.snapshot.stack)) ?? [], removals),
+  const ofStacks = previews.map((planned) =>
+    withTargets(stackSection(planned), byHome.get(stackKey(planned.snapshot.stack)) ?? [], removals),
   );
   const sections = [
     ...withSharedStepOnce(ofStacks, sharedGroup),
@@ -199,7 +199,7 @@ export async function planBalancers(
           }),
         ]
       : []),
-    ...(await sharedGroupRemoval(reader, stacks, surveys, sharedGroup)),
+    ...(await sharedGroupRemoval(reader, stacks, previews, sharedGroup)),
   ];
   return { sections, unread };
 }

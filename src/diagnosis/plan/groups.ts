@@ -1,4 +1,4 @@
-// The autoscaler's half of a plan.
+// The autoscaler's part of a plan.
 
 import { describeRef, keyOf } from "../../api/ref.ts";
 import { pods, refTo } from "../../api/resources.ts";
@@ -11,10 +11,10 @@ import { changeOf } from "../../scaling/down/decide/changes.ts";
 import type { Pod } from "../../scaling/fit/index.ts";
 import { concernsGroup, groupChanges } from "../../scaling/groups/changes.ts";
 import { changesIn, planScaling, type ScalingPlan } from "../../scaling/plan.ts";
-import type { Scaling } from "../session/session.ts";
-import { type Hold, type Part, type PlannedChange, type Section, sectionOf } from "./section.ts";
+import type { ScalingView } from "../session/session.ts";
+import { type ControllerPlan, type HeldChange, type PlannedChange, type Section, sectionOf } from "./section.ts";
 
-export interface GroupsOptions {
+export interface GroupPlanOptions {
   /** Whose pending pods are reported. */
   readonly showsPod: (pod: Pod) => boolean;
   /** Removals follow from where pods really run, which manifests do not tell. */
@@ -22,7 +22,7 @@ export interface GroupsOptions {
 }
 
 /** One problem for each workload that gets no node. */
-function refusalsIn({ plan }: ScalingPlan, showsPod: GroupsOptions["showsPod"]): Problem[] {
+function pendingPodProblems({ plan }: ScalingPlan, showsPod: GroupPlanOptions["showsPod"]): Problem[] {
   const refused = [...plan.outcomes].flatMap(([pod, outcome]) =>
     outcome.kind === "refused" && showsPod(pod) ? [{ pod, ...outcome.explanation }] : [],
   );
@@ -70,38 +70,41 @@ function removalsIn({ scaleDown }: ScalingPlan): Change[] {
   });
 }
 
-function pausedHold(resource: string): Hold {
+function pausedHold(resource: string): HeldChange {
   return { code: "Paused", resource, evidence: "Ballast runs with --paused.", remedy: "Remove the flag to go on." };
 }
 
 export function groupSection(
   autoscaler: ScalingDeps,
-  surveyed: ScalingPlan,
+  scalingPlan: ScalingPlan,
   name: string,
   showsRemovals: boolean,
 ): Section {
   const isPaused = autoscaler.paused;
-  const all = [...changesIn(autoscaler, surveyed), ...(showsRemovals ? removalsIn(surveyed) : [])];
+  const all = [...changesIn(autoscaler, scalingPlan), ...(showsRemovals ? removalsIn(scalingPlan) : [])];
   const changes = all
     .filter((change) => concernsGroup(change, name))
     .map((change): PlannedChange => ({ ...change, when: isPaused ? "held" : "now" }));
   return sectionOf(`Node group ${name}`, {
     changes,
     holds: isPaused && changes.length > 0 ? [pausedHold(`node group ${name}`)] : [],
-    remarks: showsRemovals ? remarksOn(name, surveyed) : [],
+    remarks: showsRemovals ? remarksOn(name, scalingPlan) : [],
   });
 }
 
-export async function planGroups(autoscaler: Scaling, { showsPod, showsRemovals }: GroupsOptions): Promise<Part> {
-  const surveyed = await planScaling(autoscaler);
-  const { stale, groups } = surveyed.input;
+export async function planGroups(
+  autoscaler: ScalingView,
+  { showsPod, showsRemovals }: GroupPlanOptions,
+): Promise<ControllerPlan> {
+  const scalingPlan = await planScaling(autoscaler);
+  const { stale, groups } = scalingPlan.input;
   if (stale !== undefined) return { sections: [], unread: [`Node groups: ${stale}.`] };
   const sections = [
-    ...groups.map(({ name }) => groupSection(autoscaler, surveyed, name, showsRemovals)),
-    sectionOf("Pending pods", { problems: refusalsIn(surveyed, showsPod) }),
-    sectionOf("Node groups", { problems: showsRemovals ? surveyed.listing.problems : [] }),
+    ...groups.map(({ name }) => groupSection(autoscaler, scalingPlan, name, showsRemovals)),
+    sectionOf("Pending pods", { problems: pendingPodProblems(scalingPlan, showsPod) }),
+    sectionOf("Node groups", { problems: showsRemovals ? scalingPlan.listing.problems : [] }),
   ];
-  const isDeferred = [...surveyed.plan.outcomes.values()].some(({ kind }) => kind === "deferred");
+  const isDeferred = [...scalingPlan.plan.outcomes.values()].some(({ kind }) => kind === "deferred");
   const remarks = isDeferred
     ? ["Some pending pods are judged only once these nodes have come, so more may follow."]
     : [];

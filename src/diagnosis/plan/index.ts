@@ -1,11 +1,11 @@
 // What the controller would change, now or after some manifests are applied. It only reads.
 import { UserError } from "../../common/errors.ts";
-import { attempt, type Outcome } from "../session/outcome.ts";
+import { attempt, type ReadResult } from "../session/read-result.ts";
 import type { Session } from "../session/session.ts";
 import { planBalancers } from "./balancers.ts";
 import { planGroups } from "./groups.ts";
 import type { Proposal } from "./proposal.ts";
-import { hasFindings, type Part, withGapsApart } from "./section.ts";
+import { type ControllerPlan, hasFindings, withSkippedApart } from "./section.ts";
 import { everything, inNamespace, type Selection, touchedBy } from "./selection.ts";
 
 export interface PlanOptions {
@@ -16,7 +16,7 @@ export interface PlanOptions {
   readonly isWhole?: boolean;
 }
 
-export interface Plan extends Part {
+export interface Plan extends ControllerPlan {
   /** What was left out on purpose, or cannot be foreseen. */
   readonly caveats: readonly string[];
 }
@@ -27,14 +27,17 @@ function selectionOf({ proposal, namespace, isWhole }: PlanOptions): Selection {
   return namespace === undefined ? everything : inNamespace(namespace);
 }
 
-async function through<T>(half: Promise<Outcome<T>>, plan: (value: T) => Promise<Part>): Promise<Outcome<Part>> {
-  const opened = await half;
+async function through<T>(
+  view: Promise<ReadResult<T>>,
+  plan: (value: T) => Promise<ControllerPlan>,
+): Promise<ReadResult<ControllerPlan>> {
+  const opened = await view;
   return opened.state === "read" ? attempt(() => plan(opened.value)) : opened;
 }
 
-const nothing: Outcome<Part> = { state: "read", value: { sections: [], unread: [] } };
+const nothing: ReadResult<ControllerPlan> = { state: "read", value: { sections: [], unread: [] } };
 
-/** @throws UserError when neither half could be planned */
+/** @throws UserError when neither controller could be planned */
 export async function makePlan(session: Session, options: PlanOptions): Promise<Plan> {
   const { proposal, namespace, isWhole } = options;
   const isNarrow = proposal !== undefined && !isWhole;
@@ -42,8 +45,8 @@ export async function makePlan(session: Session, options: PlanOptions): Promise<
   const groups =
     isNarrow && !proposal.hasWorkloads
       ? nothing
-      : await through(session.scaling(proposal?.overlay), (half) =>
-          planGroups(half, {
+      : await through(session.scaling(proposal?.overlay), (view) =>
+          planGroups(view, {
             showsPod: (pod) =>
               isNarrow
                 ? owners.has(`${pod.namespace}/${pod.owner?.name}`)
@@ -53,16 +56,16 @@ export async function makePlan(session: Session, options: PlanOptions): Promise<
         );
   const ofGroups = groups.state === "read" ? groups.value.sections.flatMap(({ changes }) => changes) : [];
   const removals = ofGroups.filter(({ action, when }) => action === "delete" && when !== "held");
-  const balancers = await through(session.balancing(proposal?.overlay), (half) =>
-    planBalancers(half, selectionOf(options), session.progress, removals),
+  const balancers = await through(session.balancing(proposal?.overlay), (view) =>
+    planBalancers(view, selectionOf(options), session.progress, removals),
   );
-  const halves = [
+  const results = [
     ["Load balancers", balancers],
     ["Node groups", groups],
   ] as const;
-  const parts = halves.flatMap(([, outcome]) => (outcome.state === "read" ? withGapsApart(outcome.value) : []));
+  const parts = results.flatMap(([, outcome]) => (outcome.state === "read" ? withSkippedApart(outcome.value) : []));
   const reasons = (state: "absent" | "unread", words: string): string[] =>
-    halves.flatMap(([name, outcome]) => (outcome.state === state ? `${name}${words} ${outcome.reason}` : []));
+    results.flatMap(([name, outcome]) => (outcome.state === state ? `${name}${words} ${outcome.reason}` : []));
   const [unread, absent] = [reasons("unread", ":"), reasons("absent", " were not judged.")];
   if (balancers.state !== "read" && (groups.state !== "read" || groups === nothing))
     throw new UserError([...unread, ...absent].join("\n"));

@@ -3,13 +3,13 @@ import type { Resource } from "../../api/resources.ts";
 import type { KubeObject } from "../../api/wire.ts";
 import type { ListOptions } from "../../kube/client.ts";
 import { isNotFound } from "../../kube/errors.ts";
-import type { Lens } from "../session/snapshot.ts";
+import type { SnapshotFilter } from "../session/snapshot.ts";
 
 export function isOf<T extends KubeObject>(resource: Resource<T>, object: KubeObject): object is T {
   return object.kind === resource.kind && object.apiVersion === resource.apiVersion;
 }
 
-/** The halves select by no other fields than these two. */
+/** The controllers select by no other fields than these two. */
 function isInScope({ metadata }: KubeObject, { namespace, fieldSelector = "" }: ListOptions): boolean {
   const [, field, negation, value] = /^metadata\.(name|namespace)(!?)=(.*)$/.exec(fieldSelector) ?? [];
   const isSelected =
@@ -19,8 +19,8 @@ function isInScope({ metadata }: KubeObject, { namespace, fieldSelector = "" }: 
 
 const identityOf = ({ kind, metadata }: KubeObject): string => `${kind} ${keyOf(metadata)}`;
 
-/** The cluster as it would be, shown to the halves in place of the cluster as it is. */
-export class Overlay implements Lens {
+/** The cluster as it would be, shown to the controllers in place of the cluster as it is. */
+export class Overlay implements SnapshotFilter {
   readonly #objects = new Map<string, KubeObject>();
   readonly #hidden: ((object: KubeObject) => boolean)[] = [];
 

@@ -10,8 +10,8 @@ import { sameValue } from "../../common/digest.ts";
 import { UserError } from "../../common/errors.ts";
 import { listInWords, nearestWord, quote } from "../../common/text.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import type { Filed } from "../input/manifests.ts";
-import { attempt } from "../session/outcome.ts";
+import type { ManifestObject } from "../input/manifests.ts";
+import { attempt } from "../session/read-result.ts";
 import { admit } from "./admit.ts";
 import { selectorText, serviceNameLabel, slicesFor } from "./decide/endpoints.ts";
 import { isOf, Overlay } from "./overlay.ts";
@@ -31,7 +31,7 @@ const sourceKinds: readonly kinds.Resource[] = [
   ingressClassParams,
   targetGroupBindings,
 ];
-const judgedKinds = [
+const plannedKinds = [
   ...workloadKinds,
   ...sourceKinds,
   kinds.namespaces,
@@ -41,8 +41,8 @@ const judgedKinds = [
 ];
 
 export interface Input {
-  readonly applied: readonly Filed[];
-  readonly deleted: readonly Filed[];
+  readonly applied: readonly ManifestObject[];
+  readonly deleted: readonly ManifestObject[];
   /** kubectl's `-n`. */
   readonly namespace: string | undefined;
 }
@@ -57,7 +57,7 @@ export interface Proposal {
 }
 
 /** Kinds that make pods or load balancers in ways that Ballast cannot foresee. */
-function whyUnjudged({ manifest }: Filed): string | undefined {
+function whyNotPlanned({ manifest }: ManifestObject): string | undefined {
   if (manifest.kind === "DaemonSet") return "their pods take room on every node, and may leave others pending";
   if (/^(HorizontalPodAutoscaler|ScaledObject|CronJob)$/.test(manifest.kind))
     return "their pods come and go with load or time";
@@ -68,46 +68,46 @@ function whyUnjudged({ manifest }: Filed): string | undefined {
 }
 
 /** A misspelt kind or an old version must not pass as an object that has no bearing. */
-async function resourceOf(kube: KubeClient, { manifest, where }: Filed): Promise<kinds.Resource | undefined> {
+async function resourceOf(kube: KubeClient, { manifest, where }: ManifestObject): Promise<kinds.Resource | undefined> {
   const { apiVersion, kind } = manifest;
-  const known = judgedKinds.find((resource) => isOf(resource, manifest));
+  const known = plannedKinds.find((resource) => isOf(resource, manifest));
   if (known) return known;
   const isBuiltIn = /^(apps|batch|extensions|networking\.k8s\.io|storage\.k8s\.io|elbv2\.k8s\.aws|)$/.test(
     kinds.groupOf(manifest),
   );
-  const namesake = judgedKinds.find((resource) => resource.kind === kind);
+  const namesake = plannedKinds.find((resource) => resource.kind === kind);
   if (!isBuiltIn || (!namesake && (await kube.resourceOf(manifest)))) return undefined;
   if (namesake)
     throw new UserError(`${where(["apiVersion"])}: Write ${kind} as ${namesake.apiVersion}, not ${apiVersion}.`);
   const nearest = nearestWord(
     kind,
-    judgedKinds.map((resource) => resource.kind),
+    plannedKinds.map((resource) => resource.kind),
   );
   throw new UserError(
     `${where(["kind"])}: The cluster has no kind ${quote(kind)} in ${apiVersion}.${nearest ? ` Did you mean ${nearest}?` : ""}`,
   );
 }
 
-interface Placed extends Filed {
+interface Placed extends ManifestObject {
   readonly resource: kinds.Resource;
   readonly ref: ObjectRef;
 }
 
 function placed(
   kube: KubeClient,
-  { manifest, where }: Filed,
+  { manifest, where }: ManifestObject,
   resource: kinds.Resource,
   given: string | undefined,
 ): Placed {
-  const stated = manifest.metadata.namespace;
-  if (resource.namespaced && stated && given && stated !== given) {
+  const inManifest = manifest.metadata.namespace;
+  if (resource.namespaced && inManifest && given && inManifest !== given) {
     throw new UserError(
-      `${where(["metadata", "namespace"])}: The namespace is ${quote(stated)}, and -n says ${quote(given)}. Leave one out.`,
+      `${where(["metadata", "namespace"])}: The namespace is ${quote(inManifest)}, and -n says ${quote(given)}. Leave one out.`,
     );
   }
   const metadata = {
     ...manifest.metadata,
-    namespace: resource.namespaced ? (stated ?? given ?? kube.contextNamespace) : undefined,
+    namespace: resource.namespaced ? (inManifest ?? given ?? kube.contextNamespace) : undefined,
   };
   return { manifest: { ...manifest, metadata }, where, resource, ref: kinds.refTo(resource, metadata) };
 }
@@ -137,7 +137,7 @@ function getsNodePorts(service: Service, live: Service | undefined, manifest: Se
   return portsOf(service).some((port) => !known.includes(port));
 }
 
-class Drafter {
+class ProposalBuilder {
   readonly overlay = new Overlay();
   readonly #kube: KubeClient;
   readonly #caveats: { readonly lead: string; readonly why: string; readonly subject: string }[] = [];
@@ -155,7 +155,7 @@ class Drafter {
       .sort();
   }
 
-  doubt(lead: string, ref: ObjectRef, why: string | undefined): void {
+  addCaveat(lead: string, ref: ObjectRef, why: string | undefined): void {
     if (why) this.#caveats.push({ lead, why, subject: describeRef(ref) });
   }
 
@@ -163,21 +163,21 @@ class Drafter {
     const { resource, ref } = entry;
     if (resource === kinds.secrets) return this.overlay.put(secretOf(entry));
     const admitted = await admit(this.#kube, resource, entry);
-    this.doubt("The API server did not check or default", ref, admitted.unchecked);
+    this.addCaveat("The API server did not check or default", ref, admitted.unchecked);
     if (workloadKinds.includes(resource)) {
-      return this.doubt("Nodes were not fully judged for", ref, await rollOut(this.#kube, this.overlay, admitted));
+      return this.addCaveat("Nodes were not fully judged for", ref, await rollOut(this.#kube, this.overlay, admitted));
     }
     const { object, live } = admitted;
     this.overlay.put(object);
     if (!isOf(kinds.services, object)) return;
     if (!live)
-      this.doubt(
+      this.addCaveat(
         "Names in AWS are provisional for",
         ref,
         "they end in a digest of a UID that Kubernetes has yet to give",
       );
     if (getsNodePorts(object, live, entry.manifest))
-      this.doubt(
+      this.addCaveat(
         "Node ports are provisional for",
         ref,
         "Kubernetes draws them anew, which also changes the names of instance target groups",
@@ -187,7 +187,7 @@ class Drafter {
 
   async delete({ resource, ref }: Placed): Promise<void> {
     if (!sourceKinds.includes(resource))
-      return this.doubt(
+      return this.addCaveat(
         "The deletion was not judged of",
         ref,
         "only that of Ingresses, Services, classes and bindings is",
@@ -209,31 +209,37 @@ class Drafter {
     const { namespace, name } = ref;
     const labelSelector = selectorText(service.spec?.selector);
     if (service.spec?.type === "ExternalName") return;
-    if (!labelSelector) return this.doubt(targetsUnknown, ref, "without a selector, the endpoints come from elsewhere");
+    if (!labelSelector)
+      return this.addCaveat(targetsUnknown, ref, "without a selector, the endpoints come from elsewhere");
     // With no EndpointSlices, its targets are taken as unknown and left alone.
     this.overlay.hide(
       kinds.endpointSlices,
       ({ metadata }) => metadata.namespace === namespace && metadata.labels?.[serviceNameLabel] === name,
     );
     const selected = await attempt(() => this.#kube.list(kinds.pods, { namespace, labelSelector }));
-    if (selected.state !== "read") return this.doubt(targetsUnknown, ref, "the pods could not be listed");
+    if (selected.state !== "read") return this.addCaveat(targetsUnknown, ref, "the pods could not be listed");
     for (const slice of slicesFor(service, selected.value)) this.overlay.put(slice);
     if (!selected.value.some(({ status }) => status?.podIP))
-      this.doubt(targetsUnknown, ref, "no selected pod has an address yet");
+      this.addCaveat(targetsUnknown, ref, "no selected pod has an address yet");
   }
 }
 
 /** @throws UserError for a manifest that could not be applied */
 export async function propose(kube: KubeClient, { applied, deleted, namespace }: Input): Promise<Proposal> {
-  const drafter = new Drafter(kube);
-  const place = async (files: readonly Filed[]): Promise<Map<string, Placed>> => {
+  const drafter = new ProposalBuilder(kube);
+  const place = async (files: readonly ManifestObject[]): Promise<Map<string, Placed>> => {
     const entries = new Map<string, Placed>();
-    for (const filed of files) {
-      const resource = await resourceOf(kube, filed);
-      const entry = resource && placed(kube, filed, resource, namespace);
+    for (const fromFile of files) {
+      const resource = await resourceOf(kube, fromFile);
+      const entry = resource && placed(kube, fromFile, resource, namespace);
       // As under kubectl, the last of two wins.
       if (entry) entries.set(describeRef(entry.ref), entry);
-      else drafter.doubt("Not judged:", { ...filed.manifest, ...filed.manifest.metadata }, whyUnjudged(filed));
+      else
+        drafter.addCaveat(
+          "Not judged:",
+          { ...fromFile.manifest, ...fromFile.manifest.metadata },
+          whyNotPlanned(fromFile),
+        );
     }
     return entries;
   };

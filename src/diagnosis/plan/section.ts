@@ -1,7 +1,7 @@
 import type { AccessChange } from "../../balancing/model/access.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Problem, Remedy } from "../../changes/problem.ts";
-import { type Aim, textWithFlags } from "../aim.ts";
+import { type CommandFlags, textWithFlags } from "../command-flags.ts";
 
 export interface PlannedChange extends Change {
   /** `later` follows a wait, as for healthy targets or for DNS. `held` is not made until someone acts. */
@@ -13,7 +13,7 @@ export interface PlannedChange extends Change {
 export type PlannedAccess = Pick<AccessChange, "route" | "kind" | "widens" | "text">;
 
 /** Why something is not done. */
-export interface Hold {
+export interface HeldChange {
   readonly code: string;
   readonly resource: string;
   readonly evidence: string;
@@ -26,13 +26,13 @@ export interface Section {
   readonly changes: readonly PlannedChange[];
   /** How the changes alter who can reach each route. */
   readonly access: readonly PlannedAccess[];
-  readonly holds: readonly Hold[];
+  readonly holds: readonly HeldChange[];
   readonly problems: readonly Problem[];
   /** Worth knowing, and no reason to look again. */
   readonly remarks: readonly string[];
 }
 
-export interface Part {
+export interface ControllerPlan {
   readonly sections: readonly Section[];
   /** What could not be read, so that the plan may lack changes. */
   readonly unread: readonly string[];
@@ -42,25 +42,28 @@ export function sectionOf(title: string, content: Partial<Section>): Section {
   return { title, changes: [], access: [], holds: [], problems: [], remarks: [], ...content };
 }
 
-export function aimedSection(aim: Aim, section: Section): Section {
-  const aimed = <T extends { readonly remedy: Remedy }>(one: T): T => ({
+export function sectionWithFlags(commandFlags: CommandFlags, section: Section): Section {
+  const withFlags = <T extends { readonly remedy: Remedy }>(one: T): T => ({
     ...one,
-    remedy: textWithFlags(aim, one.remedy),
+    remedy: textWithFlags(commandFlags, one.remedy),
   });
-  return { ...section, holds: section.holds.map(aimed), problems: section.problems.map(aimed) };
+  return { ...section, holds: section.holds.map(withFlags), problems: section.problems.map(withFlags) };
 }
 
 const failedReads = ["FactUnreadable", "NodeGroupUnreadable"];
 
 /** To the controller a failed read is a problem. Here it was made with the user's credentials, and is a gap in the plan. */
-export function withGapsApart({ sections, unread }: Part): Part {
-  const isGap = ({ code }: Problem): boolean => failedReads.includes(code);
-  const gaps = sections.flatMap(({ title, problems }) =>
-    problems.filter(isGap).map(({ evidence }) => `${title}: ${evidence}`),
+export function withSkippedApart({ sections, unread }: ControllerPlan): ControllerPlan {
+  const isFailedRead = ({ code }: Problem): boolean => failedReads.includes(code);
+  const skipped = sections.flatMap(({ title, problems }) =>
+    problems.filter(isFailedRead).map(({ evidence }) => `${title}: ${evidence}`),
   );
   return {
-    sections: sections.map((section) => ({ ...section, problems: section.problems.filter((one) => !isGap(one)) })),
-    unread: [...unread, ...gaps],
+    sections: sections.map((section) => ({
+      ...section,
+      problems: section.problems.filter((one) => !isFailedRead(one)),
+    })),
+    unread: [...unread, ...skipped],
   };
 }
 

@@ -14,9 +14,9 @@ import type { Problem } from "../../changes/problem.ts";
 import { unique } from "../../common/collections.ts";
 import { mapLimited } from "../../common/concurrency.ts";
 import { Timers } from "../../common/timers.ts";
-import { attempt, type Outcome } from "../session/outcome.ts";
+import { attempt, type ReadResult } from "../session/read-result.ts";
 
-export interface StackSurvey {
+export interface PlannedStack {
   readonly snapshot: CheckedSnapshot;
   /** Its waits include the snapshot's. */
   readonly plan: StackPreview;
@@ -29,14 +29,14 @@ const stacksAtOnce = 16;
 /** The stacks that objects ask for, that AWS holds or that are remembered, and why the memories could not be read. */
 export async function everyStack(reader: StackReader): Promise<{ stacks: StackId[]; unread: string[] }> {
   const { inventory, records, deps } = reader;
-  const [unread] = await Promise.all([recall(reader), inventory.ready(deps.context.aws.reads)]);
+  const [unread] = await Promise.all([loadStackRecords(reader), inventory.ready(deps.context.aws.reads)]);
   const keys = unique([...deps.objects.stackKeys(), ...inventory.stacks(), ...records.keys()]).sort();
   const isServed = (stack: StackId): boolean => deps.objects.covers(stack) || deps.objects.candidates(stack).length > 0;
   return { stacks: keys.map(parseStackKey).filter(isServed), unread };
 }
 
 /** Reads what the controller remembers. The result says why that failed, if it did. */
-export async function recall({ records }: StackReader): Promise<string[]> {
+export async function loadStackRecords({ records }: StackReader): Promise<string[]> {
   const outcome = await attempt(() => records.ready());
   return outcome.state === "read"
     ? []
@@ -61,7 +61,7 @@ async function takenNames({ deps }: StackReader, { live }: StackSnapshot, steps:
 }
 
 /** Undefined for another shard's stack. */
-async function surveyStack(reader: StackReader, stack: StackId): Promise<StackSurvey | undefined> {
+async function plannedStackOf(reader: StackReader, stack: StackId): Promise<PlannedStack | undefined> {
   const { aws, clock } = reader.deps.context;
   const timers = new Timers(reader.records.get(stackKey(stack))?.timers ?? {}, clock.now());
   const look = { stack, aws: aws.reads, timers };
@@ -81,12 +81,12 @@ async function surveyStack(reader: StackReader, stack: StackId): Promise<StackSu
 }
 
 /** One failure for each stack, and none for its neighbours. Another shard's stack is `absent`. */
-export async function surveyStacks(
+export async function previewStacks(
   reader: StackReader,
   stacks: readonly StackId[],
-): Promise<{ stack: StackId; outcome: Outcome<StackSurvey> }[]> {
-  const surveyOne = async (stack: StackId): Promise<{ stack: StackId; outcome: Outcome<StackSurvey> }> => {
-    const outcome = await attempt(() => surveyStack(reader, stack));
+): Promise<{ stack: StackId; outcome: ReadResult<PlannedStack> }[]> {
+  const previewOne = async (stack: StackId): Promise<{ stack: StackId; outcome: ReadResult<PlannedStack> }> => {
+    const outcome = await attempt(() => plannedStackOf(reader, stack));
     if (outcome.state !== "read") return { stack, outcome };
     const { value } = outcome;
     return {
@@ -96,5 +96,5 @@ export async function surveyStacks(
         : { state: "absent", reason: "A controller of another class serves it." },
     };
   };
-  return mapLimited(stacks, surveyOne, stacksAtOnce);
+  return mapLimited(stacks, previewOne, stacksAtOnce);
 }

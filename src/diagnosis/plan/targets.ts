@@ -9,7 +9,7 @@ import type { TargetsDeps } from "../../balancing/targets/deps.ts";
 import { type BindingReport, inspectBindings, inspectNodeRules } from "../../balancing/targets/index.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
-import { attempt, type Outcome } from "../session/outcome.ts";
+import { attempt, type ReadResult } from "../session/read-result.ts";
 
 /** A binding is refused unless its ARN has the shape of one, which that of a planned group lacks. */
 function wellFormed(arn: string): string {
@@ -40,7 +40,7 @@ export function bindingsAfter(present: readonly Binding[], steps: readonly Step[
 }
 
 /** A node that is removed takes its own targets along, and those of its pods. */
-export function departuresFrom(
+export function removedTargetsOf(
   { desired: { binding, targets } }: BindingReport,
   removals: readonly Change[],
 ): Change[] {
@@ -56,7 +56,7 @@ export function departuresFrom(
 export interface TargetsPlan {
   /** Of the selected bindings. */
   readonly reports: readonly BindingReport[];
-  readonly nodeRules: Outcome<{ readonly changes: readonly Change[]; readonly problems: readonly Problem[] }>;
+  readonly nodeRules: ReadResult<{ readonly changes: readonly Change[]; readonly problems: readonly Problem[] }>;
 }
 
 /** Node rules are shared, so all bindings count towards them. Only the selected ones' target groups are read. */

@@ -6,7 +6,7 @@ import type { KubeObject, LabelSelector, Pod, PodSpec, PodTemplateSpec } from ".
 import { sameValue } from "../../common/digest.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { trimPod } from "../../scaling/fit/index.ts";
-import { attempt } from "../session/outcome.ts";
+import { attempt } from "../session/read-result.ts";
 import { type Admitted, provisionalUid } from "./admit.ts";
 import { podSpecWithDefaults } from "./decide/defaults.ts";
 import { isOf, type Overlay } from "./overlay.ts";
@@ -60,15 +60,15 @@ const unschedulable: Pod["status"] = {
  * @returns what was not judged, as a clause
  */
 export async function rollOut(kube: KubeClient, overlay: Overlay, admitted: Admitted): Promise<string | undefined> {
-  const [wanted, live] = [asWorkload(admitted.object), admitted.live && asWorkload(admitted.live)];
-  const keepsPods = live !== undefined && needsTheSame(live, wanted);
-  const count = sizeOf(wanted) - (keepsPods ? sizeOf(live) : 0);
+  const [desired, live] = [asWorkload(admitted.object), admitted.live && asWorkload(admitted.live)];
+  const keepsPods = live !== undefined && needsTheSame(live, desired);
+  const count = sizeOf(desired) - (keepsPods ? sizeOf(live) : 0);
   if (count < 0) return "which pods go, and so which nodes are freed, is for Kubernetes to choose";
   if (count === 0) return undefined;
-  if (wanted.spec?.volumeClaimTemplates?.length)
+  if (desired.spec?.volumeClaimTemplates?.length)
     return "the zones of their volumes depend on claims that Kubernetes makes";
   if (count > mostPods) return `they have more than ${mostPods} pods`;
-  const { namespace, name, uid = "" } = wanted.metadata;
+  const { namespace, name, uid = "" } = desired.metadata;
   const selector = live?.spec?.selector;
   if (selector && !keepsPods) {
     overlay.hide(
@@ -77,10 +77,10 @@ export async function rollOut(kube: KubeClient, overlay: Overlay, admitted: Admi
     );
   }
   // Admission adds what no template shows: LimitRanges, priorities, overheads and sidecars.
-  const sample = await attempt(() => kube.create(pods, podOf(wanted), { dryRun: true }));
-  const pod = sample.state === "read" ? sample.value : podOf(wanted);
+  const sample = await attempt(() => kube.create(pods, podOf(desired), { dryRun: true }));
+  const pod = sample.state === "read" ? sample.value : podOf(desired);
   const ownerReferences = [
-    { apiVersion: wanted.apiVersion ?? "", kind: wanted.kind ?? "", name, uid, controller: true },
+    { apiVersion: desired.apiVersion ?? "", kind: desired.kind ?? "", name, uid, controller: true },
   ];
   for (let index = 1; index <= count; index++) {
     const metadata = {

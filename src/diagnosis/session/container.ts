@@ -3,7 +3,7 @@
 import { configMaps } from "../../api/resources.ts";
 import type { Container, Labels } from "../../api/wire.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { attempt } from "./outcome.ts";
+import { attempt } from "./read-result.ts";
 
 export type Environment = ReadonlyMap<string, string>;
 

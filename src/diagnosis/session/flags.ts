@@ -11,12 +11,12 @@ export const controllerTables: readonly FlagTable[] = [commonFlags, balancingFla
 const allFlags: FlagTable = Object.assign({}, ...controllerTables);
 const allGates: FlagTable = { ...balancingGates, ...scalingGates };
 
-export interface SetAside {
+export interface IgnoredFlag {
   /** As in `--cloud-config` or `--feature-gates EnableCertificateManagement`. */
   readonly flag: string;
   readonly reason: string;
   /** Ballast knows the flag and does not support it. Otherwise it is unknown, malformed or unresolved. */
-  readonly isRefused: boolean;
+  readonly isUnsupported: boolean;
   /** Its value comes from somewhere that this command cannot read, so it may well be valid. */
   readonly isUnresolved?: boolean;
 }
@@ -25,10 +25,10 @@ export interface ControllerFlags {
   /** Without `--feature-gates`, which are in `givenGates`. */
   readonly given: GivenFlags;
   readonly givenGates: GivenFlags;
-  readonly setAside: readonly SetAside[];
+  readonly ignored: readonly IgnoredFlag[];
 }
 
-function mistakeIn(check: () => unknown): string | undefined {
+function userErrorOf(check: () => unknown): string | undefined {
   try {
     check();
     return undefined;
@@ -38,38 +38,38 @@ function mistakeIn(check: () => unknown): string | undefined {
   }
 }
 
-function sift(
+function filterByTables(
   table: FlagTable,
   given: GivenFlags,
   prefix: string,
-  setAside: SetAside[],
+  ignored: IgnoredFlag[],
 ): Map<string, readonly string[]> {
   const sound = [...given].filter(([name]) => {
     const declared = Object.hasOwn(table, name) ? table[name] : undefined;
-    const reason = declared && mistakeIn(() => readFlags({ [name]: declared }, given, () => `${prefix}${name}`));
-    if (reason) setAside.push({ flag: `${prefix}${name}`, reason, isRefused: declared?.treatment === "refused" });
+    const reason = declared && userErrorOf(() => readFlags({ [name]: declared }, given, () => `${prefix}${name}`));
+    if (reason) ignored.push({ flag: `${prefix}${name}`, reason, isUnsupported: declared?.treatment === "refused" });
     return declared && !reason;
   });
   return new Map(sound);
 }
 
 /** Keeps the flags that are a controller's and that Ballast can honour. */
-export function siftFlags(flags: GivenFlags): ControllerFlags {
-  const setAside: SetAside[] = [];
-  const given = sift(allFlags, flags, "--", setAside);
+export function filterFlags(flags: GivenFlags): ControllerFlags {
+  const ignored: IgnoredFlag[] = [];
+  const given = filterByTables(allFlags, flags, "--", ignored);
   const gates = Object.entries(commonFlags["feature-gates"].read(given.get("feature-gates") ?? []));
   given.delete("feature-gates");
   for (const [name] of gates.filter(([gate]) => !Object.hasOwn(allGates, gate))) {
     const reason = unknownName("feature gate", name, Object.keys(allGates)).message;
-    setAside.push({ flag: `--feature-gates ${name}`, reason, isRefused: false });
+    ignored.push({ flag: `--feature-gates ${name}`, reason, isUnsupported: false });
   }
-  const givenGates = sift(
+  const givenGates = filterByTables(
     allGates,
     new Map(gates.map(([name, value]) => [name, [value]])),
     "--feature-gates ",
-    setAside,
+    ignored,
   );
-  return { given, givenGates, setAside };
+  return { given, givenGates, ignored };
 }
 
 /** Reads a container's arguments. `objection` may rule one out, as a clause. */
@@ -83,15 +83,15 @@ export function readArguments(
     else phrases.at(-1)?.push(arg);
   }
   const flags = new Map<string, readonly string[]>();
-  const setAside: SetAside[] = [];
+  const ignored: IgnoredFlag[] = [];
   for (const phrase of phrases) {
     const flag = phrase.join("=").replace(/=.*/s, "");
     const clause = objection(phrase.join(" "));
     if (clause) {
-      setAside.push({
+      ignored.push({
         flag,
         reason: `${flag} ${clause}. Pass it to this command.`,
-        isRefused: false,
+        isUnsupported: false,
         isUnresolved: true,
       });
       continue;
@@ -101,11 +101,11 @@ export function readArguments(
         flags.set(name, [...(flags.get(name) ?? []), ...values]);
       }
     };
-    const reason = mistakeIn(read);
-    if (reason) setAside.push({ flag, reason, isRefused: false });
+    const reason = userErrorOf(read);
+    if (reason) ignored.push({ flag, reason, isUnsupported: false });
   }
-  const sifted = siftFlags(flags);
-  return { ...sifted, setAside: [...setAside, ...sifted.setAside] };
+  const filtered = filterFlags(flags);
+  return { ...filtered, ignored: [...ignored, ...filtered.ignored] };
 }
 
 /** How the controller connects and logs is not how this command does. Above all, no credentials go where a cluster says. */
@@ -122,19 +122,19 @@ const neverInherited = new Set([
 ]);
 
 /** Flags that answer one question in two ways. Typing either displaces both. */
-const rivals = [
+const exclusiveFlags = [
   ["aws-vpc-id", "aws-vpc-tags"],
   ["nodes", "node-group-auto-discovery"],
 ];
 
 export function mergeFlags(found: ControllerFlags | undefined, typed: ControllerFlags): ControllerFlags {
-  const displaced = rivals.filter((names) => names.some((name) => typed.given.has(name))).flat();
+  const displaced = exclusiveFlags.filter((names) => names.some((name) => typed.given.has(name))).flat();
   const inherited = [...(found?.given ?? [])].filter(
     ([name]) => !neverInherited.has(name) && !displaced.includes(name),
   );
   return {
     given: new Map([...inherited, ...typed.given]),
     givenGates: new Map([...(found?.givenGates ?? []), ...typed.givenGates]),
-    setAside: [...(found?.setAside ?? []), ...typed.setAside],
+    ignored: [...(found?.ignored ?? []), ...typed.ignored],
   };
 }

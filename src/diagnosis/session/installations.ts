@@ -11,7 +11,7 @@ import { commonFlags } from "../../runtime/flags.ts";
 import type { ControllerName } from "../../settings/controllers.ts";
 import { commandLineOf, type Environment, environmentOf, unresolvedIn } from "./container.ts";
 import { type ControllerFlags, readArguments } from "./flags.ts";
-import { attempt } from "./outcome.ts";
+import { attempt } from "./read-result.ts";
 
 export type Program = "ballast" | "aws-load-balancer-controller" | "cluster-autoscaler";
 
@@ -22,7 +22,7 @@ export interface Installation {
   readonly container: Container;
   readonly env: Environment;
   readonly flags: ControllerFlags;
-  readonly halves: readonly ControllerName[];
+  readonly controllers: readonly ControllerName[];
   /** It is not scaled to zero. */
   readonly isRunning: boolean;
   readonly isDryRun: boolean;
@@ -62,7 +62,7 @@ async function installationOf(kube: KubeClient, deployment: Deployment): Promise
     const reference = unresolvedIn(arg);
     return reference && `depends on ${reference}, which is not in the Deployment or a readable ConfigMap`;
   });
-  const upstreamHalf = program === "cluster-autoscaler" ? "autoscaler" : "load-balancers";
+  const upstreamController = program === "cluster-autoscaler" ? "autoscaler" : "load-balancers";
   return {
     program,
     ref: { ...refTo(deployments, { name, uid }), namespace },
@@ -70,13 +70,14 @@ async function installationOf(kube: KubeClient, deployment: Deployment): Promise
     container,
     env,
     flags,
-    halves: program === "ballast" ? commonFlags.controllers.read(flags.given.get("controllers") ?? []) : [upstreamHalf],
+    controllers:
+      program === "ballast" ? commonFlags.controllers.read(flags.given.get("controllers") ?? []) : [upstreamController],
     isRunning: deployment.spec?.replicas !== 0,
     isDryRun: commonFlags["dry-run"].read(flags.given.get("dry-run") ?? []),
   };
 }
 
-/** The likeliest to speak for a half come first: running before stopped, Ballast before upstream, acting before dry. */
+/** The likeliest to speak for a controller come first: running before stopped, Ballast before upstream, acting before dry. */
 function rankOf({ isRunning, program, isDryRun }: Installation): string {
   return [!isRunning, program !== "ballast", isDryRun].map(Number).join("");
 }
@@ -110,13 +111,14 @@ async function search(kube: KubeClient, home: string, scopes: readonly ListOptio
 
 /**
  * Reads every Deployment, or those at home when that is all that may be read.
- * @param sought spares that read when a running controller of this half is at home or has the usual labels
+ * @param sought saves that read when a running Deployment of this controller is in `home` or has the usual labels
  */
 export async function findInstallations(kube: KubeClient, home: string, sought?: ControllerName): Promise<Search> {
   if (sought) {
     const labelled = labelKeys.map((key) => ({ labelSelector: `${key} in (${labelValues.join(",")})` }));
     const usual = await search(kube, home, [{ namespace: home }, ...labelled]);
-    if (usual.unread || usual.found.some(({ halves, isRunning }) => isRunning && halves.includes(sought))) return usual;
+    if (usual.unread || usual.found.some(({ controllers, isRunning }) => isRunning && controllers.includes(sought)))
+      return usual;
   }
   const all = await search(kube, home, [{}]);
   return all.unread ? { ...(await search(kube, home, [{ namespace: home }])), unread: all.unread } : all;

@@ -21,6 +21,7 @@ import { createScalingDeps, type ScalingDeps } from "../../scaling/deps.ts";
 import { checkGroupFlags } from "../../scaling/groups/index.ts";
 import { type ControllerName, controllerNames } from "../../settings/controllers.ts";
 import { type GivenFlags, readFlags } from "../../settings/flags.ts";
+import { clusterOfNodes, confirmNodes, confirmVpc, regionOfNodes, someNodes } from "./cluster-identity.ts";
 import { type ControllerFlags, mergeFlags } from "./flags.ts";
 import {
   findInstallations,
@@ -31,9 +32,8 @@ import {
   namedInstallation,
   type Search,
 } from "./installations.ts";
-import { attempt, type Outcome } from "./outcome.ts";
-import { confirmNodes, confirmVpc, placeOfNodes, regionOfNodes, someNodes } from "./place.ts";
-import { type Lens, Snapshot } from "./snapshot.ts";
+import { attempt, type ReadResult } from "./read-result.ts";
+import { Snapshot, type SnapshotFilter } from "./snapshot.ts";
 
 export interface SessionOptions {
   readonly typed: ControllerFlags;
@@ -42,12 +42,12 @@ export interface SessionOptions {
   /** The controller's. */
   readonly namespace: string | undefined;
   readonly progress: (text: string) => void;
-  /** The only half whose controller matters, which shortens the search. */
+  /** The only controller whose Deployment matters, which shortens the search. */
   readonly sought?: ControllerName;
 }
 
-/** The load balancer half, with its Ingresses, Services, classes and bindings read. */
-export interface Balancing {
+/** The load balancer controller, with its Ingresses, Services, classes and bindings read. */
+export interface BalancingView {
   readonly reader: StackReader;
   /** For `inspectBindings`, `inspectNodeRules` and `inspectGates`. */
   readonly scope: TargetsScope;
@@ -56,7 +56,7 @@ export interface Balancing {
 }
 
 /** The autoscaler, with its nodes and pods read. */
-export interface Scaling extends ScalingDeps {
+export interface ScalingView extends ScalingDeps {
   /** What it had to do without, as sentences. */
   readonly unread: readonly string[];
 }
@@ -81,11 +81,11 @@ export class Session {
   readonly #options: SessionOptions;
   readonly #typed: CommonOptions;
   readonly #log: Logger;
-  readonly #life = new AbortController();
+  readonly #closing = new AbortController();
   #nodes: Promise<Node[]> | undefined;
   #aws: Promise<Aws> | undefined;
-  #balancing: Promise<Outcome<Balancing>> | undefined;
-  #scaling: Promise<Outcome<Scaling>> | undefined;
+  #balancing: Promise<ReadResult<BalancingView>> | undefined;
+  #scaling: Promise<ReadResult<ScalingView>> | undefined;
 
   static async open(options: SessionOptions): Promise<Session> {
     const kube = await openKube(readFlags(commonFlags, options.typed.given), { readOnly: true });
@@ -114,38 +114,40 @@ export class Session {
 
   /** Where the flags came from, and which were left out. */
   get notes(): string[] {
-    const chosen = new Set(controllerNames.flatMap((half) => this.installationOf(half) ?? []));
+    const chosen = new Set(controllerNames.flatMap((controller) => this.installationOf(controller) ?? []));
     const ofInstallation = (one: Installation): string[] => {
       const rival = this.installations.find(
         (other) =>
-          !chosen.has(other) && isEquallyLikely(one, other) && other.halves.some((half) => one.halves.includes(half)),
+          !chosen.has(other) &&
+          isEquallyLikely(one, other) &&
+          other.controllers.some((controller) => one.controllers.includes(controller)),
       );
       return [
         `Using the flags of ${describeRef(one.ref)}.`,
         ...(rival ? [`There is also ${describeRef(rival.ref)}. Choose with --deployment.`] : []),
-        ...one.flags.setAside.map(({ reason }) => `Left out: ${reason}`),
+        ...one.flags.ignored.map(({ reason }) => `Left out: ${reason}`),
       ];
     };
     return [
       ...[...chosen].flatMap(ofInstallation),
-      ...this.#options.typed.setAside.map(({ reason }) => `Left out: ${reason}`),
+      ...this.#options.typed.ignored.map(({ reason }) => `Left out: ${reason}`),
     ];
   }
 
-  /** The controller whose flags a half is read with. */
-  installationOf(half: ControllerName): Installation | undefined {
-    const able = this.installations.filter(({ halves }) => halves.includes(half));
+  /** The Deployment whose flags a controller is read with. */
+  installationOf(controller: ControllerName): Installation | undefined {
+    const able = this.installations.filter(({ controllers }) => controllers.includes(controller));
     // Ballast's autoscaler idles without groups, as when it has replaced only the load balancer controller.
-    return half === "autoscaler" ? able.find(hasGroups) : able[0];
+    return controller === "autoscaler" ? able.find(hasGroups) : able[0];
   }
 
-  flagsOf(half: ControllerName): ControllerFlags {
-    return mergeFlags(this.installationOf(half)?.flags, this.#options.typed);
+  flagsOf(controller: ControllerName): ControllerFlags {
+    return mergeFlags(this.installationOf(controller)?.flags, this.#options.typed);
   }
 
-  /** Where a half keeps its journal and other state. */
-  namespaceOf(half: ControllerName): string {
-    return this.#options.namespace ?? this.installationOf(half)?.ref.namespace ?? this.kube.ownNamespace;
+  /** Where a controller keeps its journal and other state. */
+  namespaceOf(controller: ControllerName): string {
+    return this.#options.namespace ?? this.installationOf(controller)?.ref.namespace ?? this.kube.ownNamespace;
   }
 
   /**
@@ -159,29 +161,29 @@ export class Session {
 
   /** The cluster's, where it tells. That wins over AWS_REGION, which may be left from other work. */
   async region(): Promise<string | undefined> {
-    const stated = controllerNames.map((half) => this.flagsOf(half).given.get("aws-region")?.at(-1));
+    const ofFlags = controllerNames.map((controller) => this.flagsOf(controller).given.get("aws-region")?.at(-1));
     const ofPods = controllerNames
-      .map((half) => this.installationOf(half)?.env)
+      .map((controller) => this.installationOf(controller)?.env)
       .map((env) => env?.get("AWS_REGION") || env?.get("AWS_DEFAULT_REGION"));
-    return [...stated, ...ofPods].find(Boolean) ?? regionOfNodes(await this.#someNodes());
+    return [...ofFlags, ...ofPods].find(Boolean) ?? regionOfNodes(await this.#someNodes());
   }
 
-  /** Read once, or anew for each lens. */
-  balancing(lens?: Lens): Promise<Outcome<Balancing>> {
-    if (lens) return this.#openBalancing(lens);
+  /** Read once, or anew for each filter. */
+  balancing(filter?: SnapshotFilter): Promise<ReadResult<BalancingView>> {
+    if (filter) return this.#openBalancing(filter);
     this.#balancing ??= this.#openBalancing({});
     return this.#balancing;
   }
 
-  /** Ready for `survey`. Read once, or anew for each lens. */
-  scaling(lens?: Lens): Promise<Outcome<Scaling>> {
-    if (lens) return this.#openScaling(lens);
+  /** Ready for `planScaling`. Read once, or anew for each filter. */
+  scaling(filter?: SnapshotFilter): Promise<ReadResult<ScalingView>> {
+    if (filter) return this.#openScaling(filter);
     this.#scaling ??= this.#openScaling({});
     return this.#scaling;
   }
 
   close(): void {
-    this.#life.abort();
+    this.#closing.abort();
     this.kube.close();
     this.#aws?.then(
       (aws) => aws.close(),
@@ -195,17 +197,17 @@ export class Session {
   }
 
   async #connectAws(): Promise<Aws> {
-    const [first, second] = controllerNames.map((half) => this.flagsOf(half).given);
+    const [first, second] = controllerNames.map((controller) => this.flagsOf(controller).given);
     const given = new Map([...(second ?? []), ...(first ?? [])]);
     const region = await this.region();
     if (region) given.set("aws-region", [region]);
     return openAws(readFlags(commonFlags, given), { clock: systemClock, metrics: new Registry() });
   }
 
-  async #contextOf(half: ControllerName, given: GivenFlags, snapshot: Snapshot): Promise<ControllerContext> {
+  async #contextOf(controller: ControllerName, given: GivenFlags, snapshot: Snapshot): Promise<ControllerContext> {
     return {
       given,
-      givenGates: this.flagsOf(half).givenGates,
+      givenGates: this.flagsOf(controller).givenGates,
       options: readFlags(commonFlags, given),
       clock: systemClock,
       log: this.#log,
@@ -213,18 +215,18 @@ export class Session {
       kube: this.kube,
       watches: new Watches({ client: snapshot, log: this.#log }),
       aws: await this.aws(),
-      namespace: this.namespaceOf(half),
-      signal: this.#life.signal,
+      namespace: this.namespaceOf(controller),
+      signal: this.#closing.signal,
     };
   }
 
-  /** The flags of the load balancer half, with the cluster's name and VPC found from its nodes if they lack them. */
-  async #placed(): Promise<GivenFlags> {
+  /** The flags of the load balancer controller, with the cluster's name and VPC found from its nodes if they lack them. */
+  async #balancingFlags(): Promise<GivenFlags> {
     const given = new Map(this.flagsOf("load-balancers").given);
     const has = (name: string): boolean => Boolean(given.get(name)?.at(-1));
     const hasVpc = has("aws-vpc-id") || has("aws-vpc-tags");
     if (hasVpc && has("cluster-name")) return given;
-    const { vpcId, cluster } = await placeOfNodes(await this.aws(), await this.#someNodes());
+    const { vpcId, cluster } = await clusterOfNodes(await this.aws(), await this.#someNodes());
     const lacking = (what: string, flag: string): UserError =>
       new UserError(
         `Neither a controller's Deployment nor the nodes' instances tell the cluster's ${what}. Pass ${flag}, or choose the cluster's account with AWS_PROFILE.`,
@@ -237,11 +239,11 @@ export class Session {
     return !hasVpc && vpcId ? given.set("aws-vpc-id", [vpcId]) : given;
   }
 
-  async #openBalancing(lens: Lens): Promise<Outcome<Balancing>> {
-    const half = "load-balancers";
-    if (!this.#typed("controllers").includes(half))
+  async #openBalancing(filter: SnapshotFilter): Promise<ReadResult<BalancingView>> {
+    const controller = "load-balancers";
+    if (!this.#typed("controllers").includes(controller))
       return { state: "absent", reason: "--controllers leaves out load balancers." };
-    const isAskedFor = this.installationOf(half) || this.#options.typed.given.has("cluster-name");
+    const isAskedFor = this.installationOf(controller) || this.#options.typed.given.has("cluster-name");
     if (!isAskedFor && !(await this.kube.serves(targetGroupBindings))) {
       return {
         state: "absent",
@@ -250,8 +252,8 @@ export class Session {
     }
     return attempt(async () => {
       this.progress("Reading Ingresses, Services and their targets");
-      const snapshot = new Snapshot(this.kube, lens);
-      const context = await this.#contextOf(half, await this.#placed(), snapshot);
+      const snapshot = new Snapshot(this.kube, filter);
+      const context = await this.#contextOf(controller, await this.#balancingFlags(), snapshot);
       const deps = await createBalancingDeps(context);
       context.watches.start(context.signal);
       await Promise.all([context.watches.settled(), confirmVpc(context.aws, deps.vpcId)]);
@@ -262,19 +264,19 @@ export class Session {
     });
   }
 
-  async #openScaling(lens: Lens): Promise<Outcome<Scaling>> {
-    const half = "autoscaler";
-    if (!this.#typed("controllers").includes(half))
+  async #openScaling(filter: SnapshotFilter): Promise<ReadResult<ScalingView>> {
+    const controller = "autoscaler";
+    if (!this.#typed("controllers").includes(controller))
       return { state: "absent", reason: "--controllers leaves out the autoscaler." };
-    const given = new Map(this.flagsOf(half).given);
+    const given = new Map(this.flagsOf(controller).given);
     if (this.#options.namespace && !given.has("namespace")) given.set("namespace", [this.#options.namespace]);
     const isAskedFor = await attempt(async () => checkGroupFlags(given));
     if (isAskedFor.state !== "read") return isAskedFor;
     if (!isAskedFor.value) {
       const remedy = "Name its groups with --nodes or --node-group-auto-discovery.";
       const lost = this.installations
-        .filter(({ halves }) => halves.includes(half))
-        .flatMap(({ flags }) => flags.setAside)
+        .filter(({ controllers }) => controllers.includes(controller))
+        .flatMap(({ flags }) => flags.ignored)
         .find(({ flag }) => groupFlagNames.includes(flag.replace(/^-+/, "")));
       if (lost) return { state: "unread", reason: `The autoscaler's groups are unknown: ${lost.reason}` };
       if (this.installationsUnread)
@@ -283,8 +285,8 @@ export class Session {
     }
     return attempt(async () => {
       this.progress("Reading nodes and pods");
-      const snapshot = new Snapshot(this.kube, lens);
-      const context = await this.#contextOf(half, given, snapshot);
+      const snapshot = new Snapshot(this.kube, filter);
+      const context = await this.#contextOf(controller, given, snapshot);
       const autoscaler = createScalingDeps(context);
       context.watches.start(context.signal);
       await Promise.all([context.watches.settled(), confirmNodes(context.aws, await this.#someNodes())]);

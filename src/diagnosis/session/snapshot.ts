@@ -6,8 +6,8 @@ import type { CallOptions, KubeClient, ListOptions, Page, WatchEvent, WatchOptio
 import { isNotFound } from "../../kube/errors.ts";
 import type { ObjectSource } from "../../kube/reflector.ts";
 
-/** Changes what a half's caches hold. The half knows nothing of it. */
-export interface Lens {
+/** Changes what a controller's caches hold. The controller knows nothing of it. */
+export interface SnapshotFilter {
   /** What to list in place of `scope`. What is left out then seems not to exist. */
   narrow?(resource: Resource, scope: ListOptions): Promise<readonly ListOptions[]> | readonly ListOptions[];
   /** Replaces, drops and adds objects. */
@@ -24,12 +24,12 @@ const pageSize = 500;
 /** Fills caches with one list each and never changes them, so a command needs no right to watch. */
 export class Snapshot implements ObjectSource {
   readonly #kube: KubeClient;
-  readonly #lens: Lens;
+  readonly #filter: SnapshotFilter;
   readonly #failures = new Map<string, unknown>();
 
-  constructor(kube: KubeClient, lens: Lens) {
+  constructor(kube: KubeClient, filter: SnapshotFilter) {
     this.#kube = kube;
-    this.#lens = lens;
+    this.#filter = filter;
   }
 
   /** Why any of these kinds, or of all, could not be listed. One that the cluster does not serve has no objects. */
@@ -53,7 +53,7 @@ export class Snapshot implements ObjectSource {
   ): AsyncGenerator<Page<T>> {
     try {
       const listed = this.#list(resource, options);
-      for await (const items of this.#lens.overlay?.(resource, options, listed) ?? listed) {
+      for await (const items of this.#filter.overlay?.(resource, options, listed) ?? listed) {
         yield { items, resourceVersion: "0" };
       }
     } catch (error) {
@@ -68,7 +68,7 @@ export class Snapshot implements ObjectSource {
   }
 
   async *#list<T extends KubeObject>(resource: Resource<T>, options: ListOptions & CallOptions): AsyncGenerator<T[]> {
-    for (const scope of (await this.#lens.narrow?.(resource, options)) ?? [options]) {
+    for (const scope of (await this.#filter.narrow?.(resource, options)) ?? [options]) {
       for await (const { items } of this.#kube.pages(resource, { ...scope, signal: options.signal, pageSize }))
         yield items;
     }

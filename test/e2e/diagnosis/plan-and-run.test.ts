@@ -5,7 +5,7 @@ import { addStandIn } from "../../../sandbox/stand-in.ts";
 import { targetGroupBindings } from "../../../src/api/binding.ts";
 import { ingresses } from "../../../src/api/resources.ts";
 import { pausedAnnotation } from "../../../src/api/well-known.ts";
-import type { Branch } from "../../../src/diagnosis/explain/explanation.ts";
+import type { TreeNode } from "../../../src/diagnosis/explain/result.ts";
 import type { PlannedChange } from "../../../src/diagnosis/plan/section.ts";
 import { alb, nlb, only, settled, someoneElse, stackIn } from "../../support/balancers.ts";
 import { ballast } from "../../support/command.ts";
@@ -73,7 +73,7 @@ test("explain gives its tree as JSON, and owns up to targets that it could not r
   ]);
 
   const { tree, ...rest } = JSON.parse(ofIngress.stdout);
-  const firstKinds = ({ kind, children }: Branch): string[] => [
+  const firstKinds = ({ kind, children }: TreeNode): string[] => [
     kind,
     ...(children?.[0] ? firstKinds(children[0]) : []),
   ];

@@ -10,7 +10,7 @@ import { addStandIn } from "../../../sandbox/stand-in.ts";
 import { keyOf } from "../../../src/api/ref.ts";
 import { deployments, serviceAccounts } from "../../../src/api/resources.ts";
 import { type Code, checkNames, codes } from "../../../src/diagnosis/doctor/catalogue.ts";
-import type { CheckResult } from "../../../src/diagnosis/doctor/examine.ts";
+import type { CheckResult } from "../../../src/diagnosis/doctor/run-checks.ts";
 import { ballast, type CommandOptions, commandAccessKeyId } from "../../support/command.ts";
 import { startRelay } from "../../support/relay.ts";
 import { Scaling, stockPolicy } from "../../support/scaling.ts";

@@ -3,7 +3,7 @@ import { DeleteTagsCommand } from "@aws-sdk/client-ec2";
 import { afterEach, expect, test } from "vitest";
 import type { StackId } from "../../../src/balancing/model/stack-id.ts";
 import { checkManifests } from "../../../src/diagnosis/doctor/checks/stacks.ts";
-import { surveyStacks } from "../../../src/diagnosis/plan/stacks.ts";
+import { previewStacks } from "../../../src/diagnosis/plan/stacks.ts";
 import { forThisFile } from "../../support/cluster.ts";
 import { ingress } from "../../support/sources.ts";
 import { startRig } from "./rig.ts";
@@ -27,7 +27,7 @@ afterEach(async () => {
 async function preview(stack: StackId, options = {}) {
   const { reader } = rig.start(options);
   await reader.records.ready();
-  const [{ outcome }] = await surveyStacks(reader, [stack]);
+  const [{ outcome }] = await previewStacks(reader, [stack]);
   return outcome.value;
 }
 

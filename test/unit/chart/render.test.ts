@@ -6,7 +6,7 @@ import schema from "../../../charts/ballast/values.schema.json" with { type: "js
 import { packagePath, parseManifests } from "../../../sandbox/manifests.ts";
 import { gateInjectionLabel, namespacesByWebhook } from "../../../sandbox/webhook.ts";
 import { matchesSelector } from "../../../src/api/selector.ts";
-import { halves } from "../../../src/cli/halves.ts";
+import { controllers } from "../../../src/cli/controllers.ts";
 import { version } from "../../../src/common/version.ts";
 import { readInvocation } from "../../../src/runtime/invocation.ts";
 import { chart, renderText } from "../../support/chart.ts";
@@ -22,7 +22,7 @@ async function render(values = {}) {
     all("Deployment").find(({ metadata }) => metadata.name === name).spec.template.spec;
   /** The flags, as the controller itself reads them. */
   const flagsOf = (name?: string) => {
-    const invocation = readInvocation(podOf(name).containers[0].args.slice(1), halves);
+    const invocation = readInvocation(podOf(name).containers[0].args.slice(1), controllers);
     for (const half of invocation.controllers) half.check?.(invocation);
     return Object.fromEntries([...invocation.given].map(([flag, given]) => [flag, given.join(" ")]));
   };

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
-import { linesOfAnswer } from "../../../src/cli/cloudtrail/output.ts";
+import { reportAsText } from "../../../src/cli/cloudtrail/output.ts";
 import { Terminal } from "../../../src/cli/terminal.ts";
 import { UserError } from "../../../src/common/errors.ts";
 import { loadTrail, mostMebibytes } from "../../../src/diagnosis/cloudtrail/input.ts";
@@ -114,7 +114,7 @@ test("the loose reader agrees with JSON.parse on all JSON", () => {
 function shown(input: object | string): string {
   let text = "";
   const stream = { write: (chunk: string) => (text += chunk) };
-  new Terminal(stream, stream).print(linesOfAnswer(answer(input)));
+  new Terminal(stream, stream).print(reportAsText(answer(input)));
   return text;
 }
 

@@ -1,5 +1,5 @@
-import { answerTo, type Background, noBackground } from "../../../src/diagnosis/cloudtrail/answer.ts";
 import { readTrail } from "../../../src/diagnosis/cloudtrail/records.ts";
+import { type ClusterContext, noClusterContext, reportOn } from "../../../src/diagnosis/cloudtrail/report.ts";
 
 export const account = "111122223333";
 export const elb = "elasticloadbalancing.amazonaws.com";
@@ -36,7 +36,7 @@ export const by = (userIdentity: object, userAgent: string, more: object = {}) =
   ...more,
 });
 
-export function answer(input: object | string, background: Partial<Background> = {}) {
+export function answer(input: object | string, background: Partial<ClusterContext> = {}) {
   const { records } = readTrail(typeof input === "string" ? input : JSON.stringify(input), "event.json");
-  return answerTo(records, { ...noBackground("None."), ...background });
+  return reportOn(records, { ...noClusterContext("None."), ...background });
 }

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import type { Condition } from "../../../src/balancing/model/routing.ts";
 import { Terminal, toned } from "../../../src/cli/terminal.ts";
-import { routeOf } from "../../../src/diagnosis/explain/decide/request.ts";
+import { matchRule } from "../../../src/diagnosis/explain/decide/request.ts";
+import { parseTarget } from "../../../src/diagnosis/explain/target.ts";
 import { commandLineOf } from "../../../src/diagnosis/session/container.ts";
 import { mergeFlags, readArguments } from "../../../src/diagnosis/session/flags.ts";
 import { programOf } from "../../../src/diagnosis/session/installations.ts";
-import { readSubject } from "../../../src/diagnosis/subject.ts";
 
 function printed(print: (terminal: Terminal) => void, isTTY = false, env = {}) {
   let text = "";
@@ -36,7 +36,7 @@ test.each([
   ["Services shop/web", { kind: "Service", namespace: "shop", name: "web" }],
   ["asg/team/a", { kind: "NodeGroup", name: "team/a" }],
 ])("%s names its object", (typed, subject) => {
-  expect(readSubject(typed.split(" "))).toEqual(subject);
+  expect(parseTarget(typed.split(" "))).toEqual(subject);
 });
 
 test.each([
@@ -45,7 +45,7 @@ test.each([
   ["pod", "Name the pod"],
   ["pod/a pod/b", "more than one thing"],
 ])("%s is refused with a remedy", (typed, message) => {
-  expect(() => readSubject(typed.split(" "))).toThrow(message);
+  expect(() => parseTarget(typed.split(" "))).toThrow(message);
 });
 
 test("controllers are told from their namesakes", () => {
@@ -76,15 +76,15 @@ test("typed flags win, what Ballast refuses is set aside, and no endpoint is tak
     "--expendable-pods-priority-cutoff",
     "-5",
   );
-  const { given, setAside } = mergeFlags(found, read("--cluster-name=b", "--aws-vpc-tags=k=v"));
+  const { given, ignored } = mergeFlags(found, read("--cluster-name=b", "--aws-vpc-tags=k=v"));
   expect(Object.fromEntries(given)).toEqual({
     "cluster-name": ["b"],
     "aws-vpc-tags": ["k=v"],
     "expendable-pods-priority-cutoff": ["-5"],
   });
-  expect(setAside).toMatchObject([
-    { flag: "--novel", isRefused: false },
-    { flag: "--cloud-config", isRefused: true },
+  expect(ignored).toMatchObject([
+    { flag: "--novel", isUnsupported: false },
+    { flag: "--cloud-config", isUnsupported: true },
   ]);
 });
 
@@ -107,8 +107,11 @@ test("a request takes the first rule that it meets in full", () => {
     headers: [],
     sourceIp: undefined,
   };
-  expect(routeOf(rules, request)).toMatchObject({ rule: rules[3], passedOver: [{ isOpen: false }, { isOpen: true }] });
-  expect(routeOf(rules, { ...request, headers: [["x-canary", "ALWAYS"]] }).rule).toBe(rules[1]);
-  expect(routeOf(rules, { ...request, sourceIp: "10.1.2.3" }).rule).toBe(rules[2]);
-  expect(routeOf(rules, { ...request, host: "example.com" }).rule).toBeUndefined();
+  expect(matchRule(rules, request)).toMatchObject({
+    rule: rules[3],
+    passedOver: [{ isOpen: false }, { isOpen: true }],
+  });
+  expect(matchRule(rules, { ...request, headers: [["x-canary", "ALWAYS"]] }).rule).toBe(rules[1]);
+  expect(matchRule(rules, { ...request, sourceIp: "10.1.2.3" }).rule).toBe(rules[2]);
+  expect(matchRule(rules, { ...request, host: "example.com" }).rule).toBeUndefined();
 });

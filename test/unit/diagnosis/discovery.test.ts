@@ -44,9 +44,9 @@ const deployments = [deployment("kube-system", balancer), deployment("tools", au
 
 test.each<[string, Partial<Scene>, string[], boolean]>([
   ["an unlabelled controller elsewhere is found beside one at home", {}, [balancer, autoscaler], false],
-  ["the search ends at home when only that half is sought", { sought: "load-balancers" }, [balancer], false],
+  ["the search ends at home when only that controller is sought", { sought: "load-balancers" }, [balancer], false],
   [
-    "the search goes on when the half that is sought is not at home",
+    "the search goes on when the controller that is sought is not at home",
     { sought: "autoscaler" },
     [balancer, autoscaler],
     false,
@@ -84,9 +84,9 @@ const underTheChart = () => sessionIn({ lists: { deployments: chart.filter(({ ki
 
 test("the chart's Deployment gives the name, region, VPC and groups, whatever its image is called", async () => {
   const session = await underTheChart();
-  const { given, setAside } = session.flagsOf("load-balancers");
-  expect(session.installations).toMatchObject([{ program: "ballast", halves: controllerNames, isRunning: true }]);
-  expect([given.get("cluster-name"), given.get("aws-vpc-id"), setAside]).toEqual([
+  const { given, ignored } = session.flagsOf("load-balancers");
+  expect(session.installations).toMatchObject([{ program: "ballast", controllers: controllerNames, isRunning: true }]);
+  expect([given.get("cluster-name"), given.get("aws-vpc-id"), ignored]).toEqual([
     ["sandbox"],
     ["vpc-0123456789abcdef0"],
     [],
@@ -99,7 +99,7 @@ test("the chart's Deployment gives the name, region, VPC and groups, whatever it
 
 test("doctor asks for every right that the chart grants, but for those that Ballast can do without", async () => {
   const [installation] = (await underTheChart()).installations;
-  const needs = controllerNames.flatMap((half) => accessNeededBy(installation, half));
+  const needs = controllerNames.flatMap((controller) => accessNeededBy(installation, controller));
   const spare = chart
     .flatMap(({ rules = [] }) => rules)
     .flatMap((rule) =>

@@ -1,13 +1,13 @@
 import { describe, expect, test } from "vitest";
 import { totalsOf } from "../../../src/cli/doctor/output.ts";
-import { NotApplicable } from "../../../src/diagnosis/doctor/exam.ts";
-import { runCheck } from "../../../src/diagnosis/doctor/examine.ts";
-import type { Finding, Gap } from "../../../src/diagnosis/doctor/finding.ts";
+import { NotApplicable } from "../../../src/diagnosis/doctor/context.ts";
+import type { Finding, SkippedCheck } from "../../../src/diagnosis/doctor/finding.ts";
 import { loopIn } from "../../../src/diagnosis/doctor/loops.ts";
+import { runCheck } from "../../../src/diagnosis/doctor/run-checks.ts";
 
 describe("a check", () => {
   const finding: Finding = { code: "TGB001", subject: { kind: "Pod", name: "a" }, evidence: "", fix: "", commands: [] };
-  async function* doing(...steps: (Finding | Gap | Error)[]) {
+  async function* doing(...steps: (Finding | SkippedCheck | Error)[]) {
     for (const step of steps) {
       if (step instanceof Error) throw step;
       yield step;

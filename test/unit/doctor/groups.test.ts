@@ -5,7 +5,7 @@ import { systemClock } from "../../../src/common/clock.ts";
 import { commandLine } from "../../../src/common/command.ts";
 import { fixForProblem } from "../../../src/diagnosis/doctor/checks/group-fixes.ts";
 import { checkVcpus } from "../../../src/diagnosis/doctor/checks/vcpus.ts";
-import { runCheck } from "../../../src/diagnosis/doctor/examine.ts";
+import { runCheck } from "../../../src/diagnosis/doctor/run-checks.ts";
 import { mismatches } from "../../../src/scaling/groups/decide/problems.ts";
 import { priorityProblems, problemsOf } from "../../../src/scaling/status/problems.ts";
 import { zoneProblem } from "../../../src/scaling/traffic/decide/served-zones.ts";
@@ -30,9 +30,9 @@ test.each([
   const endpoints = { EC2: endpoint, "Service Quotas": endpoint };
   const aws = await connectAws({ clock: systemClock, metrics: new Registry(), region, credentials, endpoints });
   onTestFinished(() => aws.close());
-  const exam = { session: { aws: async () => aws }, scaling: async () => ({ input: await rig.refresh() }) };
+  const context = { session: { aws: async () => aws }, scaling: async () => ({ input: await rig.refresh() }) };
 
-  const { findings, reasons } = await runCheck("vcpus", checkVcpus(exam as never));
+  const { findings, reasons } = await runCheck("vcpus", checkVcpus(context as never));
 
   expect(reasons).toEqual([]);
   expect(findings.map(({ commands }) => commands[0]?.split("--quota-code ")[1])).toEqual(asked);
@@ -41,8 +41,8 @@ test.each([
 test("a group that can turn to a class with no known quota is not said to be limited", async () => {
   const offerings = ["p5.48xlarge", "g5.xlarge"].map((name) => ({ type: { name, cpus: 4 } }));
   const groups = [{ name: "gpu", market: "spot", minSize: 0, maxSize: 2, offerings }];
-  const exam = { session: { aws: async () => ({}) }, scaling: async () => ({ input: { groups } }) };
-  expect(await runCheck("vcpus", checkVcpus(exam as never))).toMatchObject({
+  const context = { session: { aws: async () => ({}) }, scaling: async () => ({ input: { groups } }) };
+  expect(await runCheck("vcpus", checkVcpus(context as never))).toMatchObject({
     status: "not-checked",
     reasons: [expect.stringContaining("group gpu")],
   });

@@ -7,7 +7,7 @@ import { exitCodeOf, totalsOf } from "../../../src/cli/doctor/output.ts";
 import { systemClock } from "../../../src/common/clock.ts";
 import { UserError } from "../../../src/common/errors.ts";
 import type { CheckName } from "../../../src/diagnosis/doctor/catalogue.ts";
-import { examine } from "../../../src/diagnosis/doctor/examine.ts";
+import { runChecks } from "../../../src/diagnosis/doctor/run-checks.ts";
 import { readArguments } from "../../../src/diagnosis/session/flags.ts";
 import { refuse, stubCluster } from "../kube/stub-server.ts";
 import { startAccount } from "../node-groups/account.ts";
@@ -19,13 +19,13 @@ function autoscaler(...args: string[]) {
     deployment: {},
     env: new Map(),
     isRunning: true,
-    halves: ["autoscaler"],
+    controllers: ["autoscaler"],
     flags: readArguments(["--nodes=0:3:main", ...args], () => undefined),
   };
 }
 
-async function outcomeOf(exam: object, name: CheckName, only: CheckName[] = [name]) {
-  const results = (await examine(exam as never, { only })).filter((result) => result.name === name);
+async function outcomeOf(context: object, name: CheckName, only: CheckName[] = [name]) {
+  const results = (await runChecks(context as never, { only })).filter((result) => result.name === name);
   return { ...results[0], exit: exitCodeOf(results), notChecked: totalsOf(results).notChecked };
 }
 
@@ -38,8 +38,8 @@ describe.each(["rbac", "vcpus"] as const)("the check %s, when its reads are deni
     ["fails a run that names it", [name], "required", 1],
   ])("%s", async (_, only, skipped, exit) => {
     const { kube } = await stubCluster((_request, response) => refuse(response, 403));
-    const exam = { session: { kube, installations: [autoscaler()] }, scaling: denied };
-    expect(await outcomeOf(exam, name, only)).toMatchObject({
+    const context = { session: { kube, installations: [autoscaler()] }, scaling: denied };
+    expect(await outcomeOf(context, name, only)).toMatchObject({
       status: "not-checked",
       reasons: [expect.stringMatching(/403|Denied/)],
       notChecked: 1,
@@ -50,8 +50,8 @@ describe.each(["rbac", "vcpus"] as const)("the check %s, when its reads are deni
 });
 
 test("a fault in an optional check still fails the run", async () => {
-  const exam = { session: {}, scaling: failing(new TypeError("x is undefined")) };
-  expect(await outcomeOf(exam, "vcpus", [])).toMatchObject({ status: "not-checked", exit: 1 });
+  const context = { session: {}, scaling: failing(new TypeError("x is undefined")) };
+  expect(await outcomeOf(context, "vcpus", [])).toMatchObject({ status: "not-checked", exit: 1 });
 });
 
 test.each([
@@ -67,8 +67,8 @@ test.each([
   ["a kubeconfig of its own", ["--kubeconfig=/etc/workload/config"], "not-checked"],
 ])("a controller with no roles that acts through %s", async (_, args, status) => {
   const { kube } = await stubCluster((_request, response) => response.end('{"metadata":{},"items":[]}'));
-  const exam = { session: { kube, installations: [autoscaler(...args)] } };
-  expect((await outcomeOf(exam, "rbac")).status).toBe(status);
+  const context = { session: { kube, installations: [autoscaler(...args)] } };
+  expect((await outcomeOf(context, "rbac")).status).toBe(status);
 });
 
 test.each([
@@ -99,12 +99,12 @@ test.each([
       { Effect: "Deny", Action, Resource: "*" },
     ],
   });
-  const exam = {
+  const context = {
     session: { aws: async () => aws },
     balancing: async () => ({ scope: { aws, vpcId: network.vpc.id, settings: { cluster: "test" } } }),
     targetGroups: async () => [],
-    stacks: async () => ({ stacks: [], gaps: [] }),
-    bindings: async () => ({ reports: [], gaps: [] }),
+    stacks: async () => ({ stacks: [], skippedChecks: [] }),
+    bindings: async () => ({ reports: [], skippedChecks: [] }),
   };
-  expect(await outcomeOf(exam, "quotas")).toMatchObject({ status, exit, notChecked: 1 });
+  expect(await outcomeOf(context, "quotas")).toMatchObject({ status, exit, notChecked: 1 });
 });

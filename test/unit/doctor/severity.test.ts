@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { ownAnnotationProblems } from "../../../src/balancing/sources/index.ts";
 import { healthOf } from "../../../src/balancing/stacks/decide/health.ts";
 import { checkManifests } from "../../../src/diagnosis/doctor/checks/stacks.ts";
-import { runCheck } from "../../../src/diagnosis/doctor/examine.ts";
+import { runCheck } from "../../../src/diagnosis/doctor/run-checks.ts";
 import { ingress, served, service, serviceAnnotations, translate, translateService } from "../../support/sources.ts";
 
 const ofIngress = (annotations) => translate([ingress("web", { annotations })]).problems;
@@ -26,9 +26,9 @@ test.each([
   ["a narrowing that is applied", coded("AccessNarrowed"), "Warning", []],
 ])("ballast/health and doctor agree on %s", async (_, problems, level, expected) => {
   const stacks = [{ problems, snapshot: { candidates: [] }, plan: { waits: [] } }];
-  const exam = { stacks: async () => ({ stacks, gaps: [] }), isUpstream: () => false };
+  const context = { stacks: async () => ({ stacks, skippedChecks: [] }), isUpstream: () => false };
 
-  const { findings, reasons } = await runCheck("manifests", checkManifests(exam as never));
+  const { findings, reasons } = await runCheck("manifests", checkManifests(context as never));
 
   expect(reasons).toEqual([]);
   expect([healthOf(problems)?.level, findings.map(({ code, severity }) => `${code} ${severity}`)]).toEqual([

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { checkSubnets } from "../../../src/diagnosis/doctor/checks/subnets.ts";
-import { runCheck } from "../../../src/diagnosis/doctor/examine.ts";
+import { runCheck } from "../../../src/diagnosis/doctor/run-checks.ts";
 import { settingsWith, subnet } from "../../support/sources.ts";
 
 const tags = { "kubernetes.io/role/internal-elb": "1" };
@@ -21,14 +21,14 @@ test.each([
   };
   const nodes = () => subnets.map(({ zone }) => ({ labels: { "topology.kubernetes.io/zone": zone } }));
   const snapshot = { translation: { problems: [] }, live: { balancers: [{ scheme: "internal", subnets: [] }] } };
-  const exam = {
-    stacks: async () => ({ stacks: [{ snapshot }], gaps: [] }),
+  const context = {
+    stacks: async () => ({ stacks: [{ snapshot }], skippedChecks: [] }),
     balancing: async () => ({
       reader: { facts: { view: () => facts } },
       scope: { vpcId: "vpc-1", caches: { nodes }, settings: settingsWith({}) },
     }),
   };
-  const { findings, reasons } = await runCheck("subnets", checkSubnets(exam as never));
+  const { findings, reasons } = await runCheck("subnets", checkSubnets(context as never));
   expect(reasons).toEqual([]);
   expect(findings.map(({ commands }) => /--resources (.*) --tags/.exec(commands.join())?.[1])).toEqual(advised);
 });

@@ -3,10 +3,10 @@ import { expect, test } from "vitest";
 import { parseQuantity } from "../../../src/api/quantity.ts";
 import { formatTime, parseTime } from "../../../src/api/time.ts";
 import { proxyRules } from "../../../src/aws/proxy.ts";
-import { halves } from "../../../src/cli/halves.ts";
+import { controllers } from "../../../src/cli/controllers.ts";
 import { UserError } from "../../../src/common/errors.ts";
+import { parseTarget } from "../../../src/diagnosis/explain/target.ts";
 import { controllerTables, readArguments } from "../../../src/diagnosis/session/flags.ts";
-import { readSubject } from "../../../src/diagnosis/subject.ts";
 import { readInvocation } from "../../../src/runtime/invocation.ts";
 import { readTemplateTags, templatePrefix } from "../../../src/scaling/groups/decide/tags.ts";
 import { Priorities } from "../../../src/scaling/up/decide/priorities.ts";
@@ -43,9 +43,9 @@ test("any command line is accepted or refused, and a container's is always read"
     fc.tuple(fc.constantFrom(...names), damaged(values)).map((parts) => parts.join("=")),
   );
   const law = fc.property(fc.array(argument, { maxLength: 3 }), (args) => {
-    const { refusal } = outcomeOf(UserError, () => readInvocation(args, halves));
-    const { setAside } = readArguments(args, () => undefined);
-    return (refusal?.message.length ?? 0) < 2000 && setAside.every(({ reason }) => reason !== "");
+    const { refusal } = outcomeOf(UserError, () => readInvocation(args, controllers));
+    const { ignored } = readArguments(args, () => undefined);
+    return (refusal?.message.length ?? 0) < 2000 && ignored.every(({ reason }) => reason !== "");
   });
   fc.assert(law, runs(60));
 });
@@ -126,7 +126,7 @@ test("damaged priorities give a tier or none, and one-line faults", () => {
 test("what is to be explained is understood or refused", () => {
   const word = damaged(["ingress/shop/web", "pod", "web-0", "ng/a/b", "https://[::1]:8443/cart?a=1"]);
   const law = fc.property(fc.array(word, { maxLength: 2 }), (words) => {
-    const { value, refusal } = outcomeOf(UserError, () => readSubject(words));
+    const { value, refusal } = outcomeOf(UserError, () => parseTarget(words));
     return Boolean(refusal ?? value.name ?? value.url);
   });
   fc.assert(law, runs(100));

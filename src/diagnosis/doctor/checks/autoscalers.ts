@@ -10,8 +10,8 @@ import { groupFlags, type NodeGroup } from "../../../scaling/groups/index.ts";
 import { isWorkload } from "../../../scaling/launches/decide/workload-key.ts";
 import { readFlags } from "../../../settings/flags.ts";
 import type { Installation } from "../../session/installations.ts";
-import type { Exam } from "../exam.ts";
-import { type Findings, groupSubject, kubectl } from "../finding.ts";
+import type { CheckContext } from "../context.ts";
+import { type CheckOutput, groupSubject, kubectl } from "../finding.ts";
 
 interface NodePool extends KubeObject {
   spec?: {
@@ -38,7 +38,7 @@ function manages({ flags }: Installation, { name, tags }: NodeGroup): boolean {
 }
 
 /** A Lease excludes within its namespace. Ballast also yields to one of the same name in any other. */
-function takeTurns(a: Installation, b: Installation): boolean {
+function shareLease(a: Installation, b: Installation): boolean {
   const [first, second] = [readFlags(scalingFlags, a.flags.given), readFlags(scalingFlags, b.flags.given)];
   const shareName =
     first("leader-elect") &&
@@ -60,10 +60,10 @@ function nodeOf({ metadata, spec }: NodePool, model: NodeShape): NodeShape {
   return { ...model, taints, labels: { ...common, ...Object.fromEntries(required), ...own } };
 }
 
-async function* checkKarpenter(exam: Exam): Findings<"autoscalers"> {
-  const { kube } = exam.session;
+async function* checkKarpenter(context: CheckContext): CheckOutput<"autoscalers"> {
+  const { kube } = context.session;
   const pools = (await kube.serves(nodePools)) ? await kube.list(nodePools) : [];
-  const { input, autoscaler } = await exam.scaling();
+  const { input, autoscaler } = await context.scaling();
   const samples = [
     ...groupBy(autoscaler.pods.values().filter(isWorkload), ({ shape }) => shape.nodeRules).values(),
   ].flatMap(([pod]) => pod ?? []);
@@ -89,16 +89,16 @@ async function* checkKarpenter(exam: Exam): Findings<"autoscalers"> {
   }
 }
 
-export async function* checkAutoscalers(exam: Exam): Findings<"autoscalers"> {
-  const { installations, installationsUnread } = exam.session;
-  const { groups } = (await exam.scaling()).input;
+export async function* checkAutoscalers(context: CheckContext): CheckOutput<"autoscalers"> {
+  const { installations, installationsUnread } = context.session;
+  const { groups } = (await context.scaling()).input;
   if (installationsUnread) yield { unchecked: installationsUnread };
   const acting = installations.filter(
-    ({ halves, isRunning, isDryRun }) => halves.includes("autoscaler") && isRunning && !isDryRun,
+    ({ controllers, isRunning, isDryRun }) => controllers.includes("autoscaler") && isRunning && !isDryRun,
   );
   for (const group of groups) {
     const [first, ...others] = acting.filter((one) => manages(one, group));
-    const rival = first && others.find((other) => !takeTurns(first, other));
+    const rival = first && others.find((other) => !shareLease(first, other));
     if (!rival) continue;
     yield {
       code: "ASG006",
@@ -108,5 +108,5 @@ export async function* checkAutoscalers(exam: Exam): Findings<"autoscalers"> {
       commands: [kubectl("scale", rival.ref, "--replicas=0")],
     };
   }
-  yield* checkKarpenter(exam);
+  yield* checkKarpenter(context);
 }

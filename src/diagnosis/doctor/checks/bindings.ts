@@ -19,9 +19,9 @@ import { type Command, command } from "../../../common/command.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { selectorText } from "../../plan/decide/endpoints.ts";
-import { attempt } from "../../session/outcome.ts";
-import type { Exam } from "../exam.ts";
-import { type Commands, type Finding, type Findings, fixOf, fromProblem, kubectl } from "../finding.ts";
+import { attempt } from "../../session/read-result.ts";
+import type { CheckContext } from "../context.ts";
+import { type CheckOutput, type Commands, type Finding, fixOf, fromProblem, kubectl } from "../finding.ts";
 
 const namesOf = (pods: readonly TargetPod[]): string => listInWords(pods.map(({ name }) => name).sort(), "and", 3);
 
@@ -46,17 +46,17 @@ function* problemsOf({ desired, problems }: BindingReport): Generator<Finding<"T
   }
 }
 
-export async function* checkBindings(exam: Exam): Findings<"bindings"> {
-  const { now, patienceMs } = exam.options;
-  const { reports, gaps } = await exam.bindings();
-  const standing = reports.filter(({ desired }) => !desired.binding.isDeleting);
-  yield* gaps;
-  for (const report of standing) yield* problemsOf(report);
-  if (standing.length === 0) return;
+export async function* checkBindings(context: CheckContext): CheckOutput<"bindings"> {
+  const { now, patienceMs } = context.options;
+  const { reports, skippedChecks } = await context.bindings();
+  const notDeleting = reports.filter(({ desired }) => !desired.binding.isDeleting);
+  yield* skippedChecks;
+  for (const report of notDeleting) yield* problemsOf(report);
+  if (notDeleting.length === 0) return;
   const users = new Map(
-    (await exam.targetGroups()).map((group) => [group.TargetGroupArn, group.LoadBalancerArns ?? []]),
+    (await context.targetGroups()).map((group) => [group.TargetGroupArn, group.LoadBalancerArns ?? []]),
   );
-  for (const { desired, live = [] } of standing) {
+  for (const { desired, live = [] } of notDeleting) {
     const { binding } = desired;
     const isBeingMade = stackOfLabels(binding.labels) && now - (parseTime(binding.createdAt) ?? 0) < patienceMs;
     const balancers = users.get(binding.spec.targetGroupARN);
@@ -81,9 +81,9 @@ interface Held {
   readonly condition: GateCondition;
 }
 
-async function heldPods(exam: Exam): Promise<Held[]> {
-  const { scope } = await exam.balancing();
-  const { reports } = await exam.bindings();
+async function heldPods(context: CheckContext): Promise<Held[]> {
+  const { scope } = await context.balancing();
+  const { reports } = await context.bindings();
   const held = reports.flatMap(({ desired, gates }) =>
     gates.map((gate) => ({ ...gate, binding: desired.binding.name })),
   );
@@ -137,16 +137,16 @@ async function restartOf(kube: KubeClient, { namespace, name }: TargetPod): Prom
   return command("kubectl", "-n", namespace, "rollout", "restart", `${owner.kind.toLowerCase()}/${owner.name}`);
 }
 
-export async function* checkGates(exam: Exam): Findings<"gates"> {
-  const { now, patienceMs } = exam.options;
-  const { reports, gaps } = await exam.bindings();
-  yield* gaps;
+export async function* checkGates(context: CheckContext): CheckOutput<"gates"> {
+  const { now, patienceMs } = context.options;
+  const { reports, skippedChecks } = await context.bindings();
+  yield* skippedChecks;
   const isStuck = ({ pod, condition }: Held): boolean =>
     [groupGoneCode, "BindingNotFound"].includes(condition.reason) ||
     (condition.reason !== "FailedReconcile" &&
       pod.containersReady &&
       now - (pod.waiting?.createdAt ?? now) >= patienceMs);
-  const stuck = (await heldPods(exam)).filter(isStuck);
+  const stuck = (await heldPods(context)).filter(isStuck);
   for (const alike of groupBy(
     stuck,
     ({ pod, binding, condition }) => `${pod.namespace} ${binding} ${condition.reason}`,
@@ -158,13 +158,13 @@ export async function* checkGates(exam: Exam): Findings<"gates"> {
       );
   }
 
-  const { caches } = (await exam.balancing()).scope;
+  const { caches } = (await context.balancing()).scope;
   for (const { desired } of reports) {
     const { binding, targets } = desired;
     if (caches.gateInjection.get(binding.namespace) !== "enabled" || !hasUngatedPods(desired)) continue;
     const pods = targets.flatMap(({ pod }) => (pod && !pod.gates.includes(gatePrefix + binding.name) ? [pod] : []));
     const labels = selectorText(caches.services.get(serviceKeyOf(binding))?.spec.selector);
-    const restart = pods[0] && (await restartOf(exam.session.kube, pods[0]));
+    const restart = pods[0] && (await restartOf(context.session.kube, pods[0]));
     const list = command(
       "kubectl",
       "-n",
@@ -185,9 +185,9 @@ export async function* checkGates(exam: Exam): Findings<"gates"> {
   }
 }
 
-export async function* checkSecurityGroups(exam: Exam): Findings<"security-groups"> {
-  yield* (await exam.bindings()).gaps;
-  const { problems } = await exam.nodeRules();
+export async function* checkSecurityGroups(context: CheckContext): CheckOutput<"security-groups"> {
+  yield* (await context.bindings()).skippedChecks;
+  const { problems } = await context.nodeRules();
   // Every binding with a target behind one interface has the same complaint.
   for (const [problem, ...others] of groupBy(problems, ({ evidence }) => evidence).values()) {
     if (!problem) continue;

@@ -18,10 +18,10 @@ import { scaleDownInputOf } from "../../../scaling/scale-down-input.ts";
 import { problemsIn } from "../../../scaling/status/problems.ts";
 import type { ScaleUpInput } from "../../../scaling/up/decide/input.ts";
 import { needsNode } from "../../../scaling/up/decide/pod-groups.ts";
-import { attempt } from "../../session/outcome.ts";
-import type { Exam } from "../exam.ts";
-import { type Finding, type Findings, fixOf, groupSubject } from "../finding.ts";
-import { historyMs, type Life, loopIn } from "../loops.ts";
+import { attempt } from "../../session/read-result.ts";
+import type { CheckContext } from "../context.ts";
+import { type CheckOutput, type Finding, fixOf, groupSubject } from "../finding.ts";
+import { historyMs, type InstanceLifetime, loopIn } from "../loops.ts";
 import { autoScaling, fixForProblem, raiseMaximum } from "./group-fixes.ts";
 
 const mostPages = 10;
@@ -66,9 +66,13 @@ function pinnedPods(input: ScaleUpInput, group: NodeGroup): { pod: Pod; zones: s
   });
 }
 
-function whyBlind(exam: Exam, record: LaunchRecord, group: NodeGroup): { cause: string; fix: string } | undefined {
+function whyZoneCannotBeChosen(
+  context: CheckContext,
+  record: LaunchRecord,
+  group: NodeGroup,
+): { cause: string; fix: string } | undefined {
   const split = "Or give each zone a group of its own.";
-  if (exam.isUpstream("autoscaler")) {
+  if (context.isUpstream("autoscaler")) {
     const cause =
       "The Cluster Autoscaler takes a group to be in one zone, so it refuses a node that would help, or buys nodes that land elsewhere.";
     return { cause, fix: `Run Ballast, which launches in the pod's zone. ${split}` };
@@ -84,8 +88,8 @@ function whyBlind(exam: Exam, record: LaunchRecord, group: NodeGroup): { cause: 
       };
 }
 
-export async function* checkZones(exam: Exam): Findings<"zones"> {
-  const { input, plan } = await exam.scaling();
+export async function* checkZones(context: CheckContext): CheckOutput<"zones"> {
+  const { input, plan } = await context.scaling();
   for (const group of input.groups.filter(({ zones }) => zones.length > 1)) {
     const subject = groupSubject(group);
     if (group.rebalances) {
@@ -97,8 +101,8 @@ export async function* checkZones(exam: Exam): Findings<"zones"> {
         commands: [autoScaling("suspend-processes", group, "--scaling-processes", "AZRebalance")],
       };
     }
-    const blind = whyBlind(exam, plan.record, group);
-    if (!blind) continue;
+    const obstacle = whyZoneCannotBeChosen(context, plan.record, group);
+    if (!obstacle) continue;
     if (!input.templates.get(group.name)?.length)
       yield { unchecked: `The nodes of group ${group.name} are unknown: ${group.cannotGrow}.` };
     const pinned = pinnedPods(input, group);
@@ -106,15 +110,15 @@ export async function* checkZones(exam: Exam): Findings<"zones"> {
       ({ pod, zones }) => `${keyOf(pod)} (${pod.nodeName ? "" : "pending, "}only ${listInWords(zones, "or")})`,
     );
     if (!pinned[0]) continue;
-    const evidence = `It spans ${listInWords(group.zones)}, but a volume or affinity pins ${listInWords(named, "and", 3)}. ${blind.cause}`;
-    yield { code: "ASG001", subject, evidence, fix: blind.fix, commands: [explainPod(pinned[0].pod)] };
+    const evidence = `It spans ${listInWords(group.zones)}, but a volume or affinity pins ${listInWords(named, "and", 3)}. ${obstacle.cause}`;
+    yield { code: "ASG001", subject, evidence, fix: obstacle.fix, commands: [explainPod(pinned[0].pod)] };
   }
 }
 
 /** Newest first. */
-async function recentActivities(exam: Exam, { name }: NodeGroup): Promise<Activity[]> {
-  const { autoScaling: client } = (await exam.session.aws()).reads;
-  const isRecent = ({ StartTime }: Activity): boolean => exam.options.now - Number(StartTime) <= historyMs;
+async function recentActivities(context: CheckContext, { name }: NodeGroup): Promise<Activity[]> {
+  const { autoScaling: client } = (await context.session.aws()).reads;
+  const isRecent = ({ StartTime }: Activity): boolean => context.options.now - Number(StartTime) <= historyMs;
   let pages = 0;
   return allPages(
     (NextToken) =>
@@ -126,8 +130,12 @@ async function recentActivities(exam: Exam, { name }: NodeGroup): Promise<Activi
   );
 }
 
-async function looping(exam: Exam, group: NodeGroup, loop: readonly Life[]): Promise<Finding<"ASG003" | "ASG004">> {
-  const { input } = await exam.scaling();
+async function looping(
+  context: CheckContext,
+  group: NodeGroup,
+  loop: readonly InstanceLifetime[],
+): Promise<Finding<"ASG003" | "ASG004">> {
+  const { input } = await context.scaling();
   const subject = groupSubject(group);
   const landed = unique(loop.map(({ zone }) => zone).filter(isDefined)).sort();
   const history = `Since ${formatTime(loop[0]?.from ?? 0)}, ${loop.length} nodes in a row were launched${landed.length > 0 ? ` in ${listInWords(landed)}` : ""}, and each was removed within an hour: ${listInWords(
@@ -163,11 +171,11 @@ async function looping(exam: Exam, group: NodeGroup, loop: readonly Life[]): Pro
   };
 }
 
-export async function* checkActivity(exam: Exam): Findings<"activity"> {
-  const { groups } = (await exam.scaling()).input;
+export async function* checkActivity(context: CheckContext): CheckOutput<"activity"> {
+  const { groups } = (await context.scaling()).input;
   const histories = await mapLimited(groups, async (group) => ({
     group,
-    read: await attempt(() => recentActivities(exam, group)),
+    read: await attempt(() => recentActivities(context, group)),
   }));
   for (const { group, read } of histories) {
     if (read.state !== "read") {
@@ -175,13 +183,13 @@ export async function* checkActivity(exam: Exam): Findings<"activity"> {
       continue;
     }
     const loop = loopIn(read.value, group.zones);
-    if (loop.length > 0) yield await looping(exam, group, loop);
+    if (loop.length > 0) yield await looping(context, group, loop);
     const {
       StatusCode,
       StatusMessage = "",
       StartTime,
     } = read.value.find(({ Description }) => Description?.startsWith("Launching")) ?? {};
-    if (StatusCode !== "Failed" || exam.options.now - Number(StartTime) > minutes(60)) continue;
+    if (StatusCode !== "Failed" || context.options.now - Number(StartTime) > minutes(60)) continue;
     const fixes = {
       quota: "Raise that quota in Service Quotas.",
       capacity: "Give the group more instance types, zones or addresses.",
@@ -198,19 +206,19 @@ export async function* checkActivity(exam: Exam): Findings<"activity"> {
 }
 
 /** With those of scale-down, which raises its own. */
-function standingProblems({ autoscaler, ...surveyed }: Awaited<ReturnType<Exam["scaling"]>>): Problem[] {
+function activeProblems({ autoscaler, ...scalingPlan }: Awaited<ReturnType<CheckContext["scaling"]>>): Problem[] {
   const { options, policy, statusRef } = autoscaler;
-  const { groups } = scaleDownInputOf(surveyed.input, surveyed.plan, options, new Map());
-  return [...problemsIn(autoscaler, surveyed), ...optionProblems(groups, policy.groupDefaults, statusRef)];
+  const { groups } = scaleDownInputOf(scalingPlan.input, scalingPlan.plan, options, new Map());
+  return [...problemsIn(autoscaler, scalingPlan), ...optionProblems(groups, policy.groupDefaults, statusRef)];
 }
 
-export async function* checkNodeGroups(exam: Exam): Findings<"node-groups"> {
-  const found = await exam.scaling();
+export async function* checkNodeGroups(context: CheckContext): CheckOutput<"node-groups"> {
+  const found = await context.scaling();
   const { autoscaler, input, plan, listing } = found;
   yield* autoscaler.unread.map((unchecked) => ({ unchecked }));
   yield* listing.missingPermissions.map(({ action }) => ({ unchecked: `Use credentials that allow ${action}.` }));
-  const installation = exam.session.installationOf("autoscaler");
-  for (const problem of standingProblems(found)) {
+  const installation = context.session.installationOf("autoscaler");
+  for (const problem of activeProblems(found)) {
     const { code, subject, evidence } = problem;
     if (code === "NodeGroupUnreadable") yield { unchecked: evidence };
     else if (code !== "AZRebalanceActive") {

@@ -15,14 +15,14 @@ import { UserError } from "../../../common/errors.ts";
 import { listInWords } from "../../../common/text.ts";
 import { type ControllerName, controllerNames } from "../../../settings/controllers.ts";
 import { roleOf } from "../../session/role.ts";
-import { type Exam, NotApplicable } from "../exam.ts";
-import { apart, type Finding, type Findings } from "../finding.ts";
+import { type CheckContext, NotApplicable } from "../context.ts";
+import { type CheckOutput, type Finding, isolated } from "../finding.ts";
 import { balancingProbes, type Probe, scalingProbes } from "../probes.ts";
 
 const nameOf = (role: string): string => role.slice(role.lastIndexOf("/") + 1);
 
-const rowOf = (half: ControllerName, { EvalActionName = "" }: EvaluationResult): IamPermission | undefined =>
-  permissions[half].find(({ actions }) => actions.includes(EvalActionName));
+const rowOf = (controller: ControllerName, { EvalActionName = "" }: EvaluationResult): IamPermission | undefined =>
+  permissions[controller].find(({ actions }) => actions.includes(EvalActionName));
 
 function simulate(
   { reads, region }: Aws,
@@ -45,12 +45,12 @@ function simulate(
   );
 }
 
-async function probesOf(exam: Exam, half: ControllerName, role: string): Promise<Probe[]> {
-  const { reads, region } = await exam.session.aws();
+async function probesOf(context: CheckContext, controller: ControllerName, role: string): Promise<Probe[]> {
+  const { reads, region } = await context.session.aws();
   const [, partition = "", , , account = ""] = role.split(":");
-  if (half === "load-balancers")
-    return balancingProbes({ partition, region, account }, (await exam.balancing()).scope.settings.cluster);
-  const names = (await exam.scaling()).input.groups.map(({ name }) => name);
+  if (controller === "load-balancers")
+    return balancingProbes({ partition, region, account }, (await context.balancing()).scope.settings.cluster);
+  const names = (await context.scaling()).input.groups.map(({ name }) => name);
   const described = await mapLimited(chunked(names, 50), (AutoScalingGroupNames) =>
     allPages(
       (NextToken) => reads.autoScaling.send(new DescribeAutoScalingGroupsCommand({ AutoScalingGroupNames, NextToken })),
@@ -58,17 +58,17 @@ async function probesOf(exam: Exam, half: ControllerName, role: string): Promise
     ),
   );
   const groups = described.flat().map(({ AutoScalingGroupARN: arn = "*", Tags }) => ({ arn, tags: fromTagList(Tags) }));
-  return scalingProbes(groups, exam.session.installationOf(half)?.program === "cluster-autoscaler");
+  return scalingProbes(groups, context.session.installationOf(controller)?.program === "cluster-autoscaler");
 }
 
 function denial(
   code: "IAM001" | "IAM002",
-  half: ControllerName,
+  controller: ControllerName,
   role: string,
   denied: readonly EvaluationResult[],
 ): Finding<"IAM001" | "IAM002"> {
   const actions = unique(denied.map(({ EvalActionName = "" }) => EvalActionName)).sort();
-  const costs = unique(denied.flatMap((result) => rowOf(half, result)?.without ?? [])).slice(0, 3);
+  const costs = unique(denied.flatMap((result) => rowOf(controller, result)?.without ?? [])).slice(0, 3);
   const isOverruled = denied.some(
     (result) =>
       result.EvalDecision === "explicitDeny" ||
@@ -80,14 +80,14 @@ function denial(
     Statement: [{ Effect: "Allow", Action: actions, Resource: "*" }],
   });
   // A later fix must not overwrite this one.
-  const name = `ballast-${half}-${digestOf(actions)}`;
+  const name = `ballast-${controller}-${digestOf(actions)}`;
   return {
     code,
     subject: { kind: "Role", name: nameOf(role) },
     evidence: `IAM's simulator denies ${listInWords(actions, "and", 6)}. ${costs.join(" ")}`,
     fix: isOverruled
       ? "A Deny statement, a permissions boundary or a service control policy is among the causes, and no Allow overrides those. Change it first."
-      : `Attach the chart's iam/${half}.json, which is narrowed by tags. Or allow these actions on all resources.`,
+      : `Attach the chart's iam/${controller}.json, which is narrowed by tags. Or allow these actions on all resources.`,
     commands: [
       command(
         "aws",
@@ -104,42 +104,44 @@ function denial(
   };
 }
 
-async function* checkHalf(exam: Exam, half: ControllerName): Findings<"permissions"> {
-  const { session, options } = exam;
-  const installation = session.installationOf(half);
+async function* checkRole(context: CheckContext, controller: ControllerName): CheckOutput<"permissions"> {
+  const { session, options } = context;
+  const installation = session.installationOf(controller);
   const named = options.controllerRole ?? (installation && (await roleOf(session, installation)));
   if (!named) {
     const cause = installation
       ? `No role of ${describeRef(installation.ref)} was found through IRSA or EKS Pod Identity.`
-      : `No Deployment that runs the ${half} half was found, so its role is unknown.`;
-    throw new UserError(`${cause} Name it with --controller-role, or leave that half out of --controllers.`);
+      : `No Deployment that runs the ${controller} controller was found, so its role is unknown.`;
+    throw new UserError(`${cause} Name it with --controller-role, or leave that controller out of --controllers.`);
   }
   const aws = await session.aws();
   const role = named.startsWith("arn:")
     ? named
     : ((await aws.reads.iam.send(new GetRoleCommand({ RoleName: named }))).Role?.Arn ?? named);
-  const results = (await mapLimited(await probesOf(exam, half, role), (probe) => simulate(aws, role, probe))).flat();
-  const isOptional = (result: EvaluationResult): boolean => rowOf(half, result)?.need !== "always";
+  const results = (
+    await mapLimited(await probesOf(context, controller, role), (probe) => simulate(aws, role, probe))
+  ).flat();
+  const isOptional = (result: EvaluationResult): boolean => rowOf(controller, result)?.need !== "always";
   const denied = results.filter(({ EvalDecision }) => EvalDecision !== "allowed");
   // Tags are left out on purpose where a call has none. Any other key may be what a real call is allowed by.
   const unknownKeys = ({ MissingContextValues = [] }: EvaluationResult): string[] =>
     MissingContextValues.filter((key) => !/:(Request|Resource)Tag\/|:CreateAction$|:AWSServiceName$/i.test(key));
-  const doubts = unique(denied.flatMap(unknownKeys));
-  if (doubts.length > 0)
+  const missingKeys = unique(denied.flatMap(unknownKeys));
+  if (missingKeys.length > 0)
     yield {
-      unchecked: `The policies of ${nameOf(role)} depend on ${listInWords(doubts)}, which only a real call has.`,
+      unchecked: `The policies of ${nameOf(role)} depend on ${listInWords(missingKeys)}, which only a real call has.`,
     };
   for (const [optional, some] of groupBy(
     denied.filter((result) => unknownKeys(result).length === 0),
     isOptional,
   )) {
-    yield denial(optional ? "IAM002" : "IAM001", half, role, some);
+    yield denial(optional ? "IAM002" : "IAM001", controller, role, some);
   }
 }
 
-export async function* checkPermissions(exam: Exam): Findings<"permissions"> {
-  const outcomes = { "load-balancers": await exam.session.balancing(), autoscaler: await exam.session.scaling() };
-  const halves = controllerNames.filter((half) => outcomes[half].state !== "absent");
-  if (halves.length === 0) throw new NotApplicable("No controller was found.");
-  for (const half of halves) yield* apart(checkHalf(exam, half));
+export async function* checkPermissions(context: CheckContext): CheckOutput<"permissions"> {
+  const outcomes = { "load-balancers": await context.session.balancing(), autoscaler: await context.session.scaling() };
+  const controllers = controllerNames.filter((controller) => outcomes[controller].state !== "absent");
+  if (controllers.length === 0) throw new NotApplicable("No controller was found.");
+  for (const controller of controllers) yield* isolated(checkRole(context, controller));
 }

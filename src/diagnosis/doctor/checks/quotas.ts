@@ -6,16 +6,16 @@ import type { LiveBalancer } from "../../../balancing/model/live.ts";
 import { clusterTag } from "../../../balancing/model/stack-id.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
 import { command } from "../../../common/command.ts";
-import { attempt } from "../../session/outcome.ts";
-import type { Exam } from "../exam.ts";
-import { apart, type Finding, type Findings, type Subject } from "../finding.ts";
+import { attempt } from "../../session/read-result.ts";
+import type { CheckContext } from "../context.ts";
+import { type CheckOutput, type Finding, type FindingSubject, isolated } from "../finding.ts";
 import { nearly, raiseQuota, readQuota, showQuota } from "../service-quotas.ts";
 
 const rulesQuota = { ServiceCode: "vpc", QuotaCode: "L-0EA8095F" };
 const defaultRulesPerGroup = 60;
 
 /** `quota` is named as DescribeAccountLimits names it. */
-type Usage = readonly [subject: Subject, quota: string, used: number];
+type Usage = readonly [subject: FindingSubject, quota: string, used: number];
 
 function near([subject, quota, used]: Usage, limit: number): Finding<"QUOTA001"> {
   const query = ["--query", "Quotas[?Adjustable].[QuotaCode,QuotaName,Value]", "--output", "table"];
@@ -48,22 +48,20 @@ function usageOf({ name, type, listeners }: LiveBalancer, targetCounts: readonly
   ]);
 }
 
-async function* usages(exam: Exam): AsyncGenerator<Usage> {
-  const { reads, region } = await exam.session.aws();
+async function* usages(context: CheckContext): AsyncGenerator<Usage> {
+  const { reads, region } = await context.session.aws();
   const account = { kind: "Region", name: region };
-  const groups = await exam.targetGroups();
+  const groups = await context.targetGroups();
   yield [account, "target-groups", groups.length];
   const types = await allPages(
     (Marker) => reads.elb.send(new DescribeLoadBalancersCommand({ Marker, PageSize: 400 })),
     (page) => [page.LoadBalancers?.map(({ Type }) => Type), page.NextMarker],
   );
   for (const [type, alike] of groupBy(types, String)) yield [account, `${type}-load-balancers`, alike.length];
-  const { reports } = await exam.bindings();
-  const registered = new Map(
-    reports.map(({ desired, live }) => [desired.binding.spec.targetGroupARN, live?.length]),
-  );
+  const { reports } = await context.bindings();
+  const registered = new Map(reports.map(({ desired, live }) => [desired.binding.spec.targetGroupARN, live?.length]));
   const byBalancer = groupBy(groups, ({ LoadBalancerArns }) => LoadBalancerArns?.[0]);
-  for (const balancer of (await exam.stacks()).stacks.flatMap(({ snapshot }) => snapshot.live.balancers)) {
+  for (const balancer of (await context.stacks()).stacks.flatMap(({ snapshot }) => snapshot.live.balancers)) {
     yield* usageOf(
       balancer,
       byBalancer.get(balancer.arn)?.map(({ TargetGroupArn }) => registered.get(TargetGroupArn) ?? 0) ?? [],
@@ -71,8 +69,8 @@ async function* usages(exam: Exam): AsyncGenerator<Usage> {
   }
 }
 
-async function* checkRules(exam: Exam): Findings<"quotas"> {
-  const { vpcId, settings, aws } = (await exam.balancing()).scope;
+async function* checkRules(context: CheckContext): CheckOutput<"quotas"> {
+  const { vpcId, settings, aws } = (await context.balancing()).scope;
   const quota = await attempt(() => readQuota(aws.reads, rulesQuota));
   const isKnown = quota.state === "read";
   const limit = isKnown ? quota.value.limit : defaultRulesPerGroup;
@@ -97,14 +95,14 @@ async function* checkRules(exam: Exam): Findings<"quotas"> {
   }
 }
 
-export async function* checkQuotas(exam: Exam): Findings<"quotas"> {
-  const { aws } = (await exam.balancing()).scope;
-  yield* apart(checkRules(exam));
+export async function* checkQuotas(context: CheckContext): CheckOutput<"quotas"> {
+  const { aws } = (await context.balancing()).scope;
+  yield* isolated(checkRules(context));
   const limits = await readQuotas({ aws: aws.reads });
-  for await (const usage of usages(exam)) {
+  for await (const usage of usages(context)) {
     const [, quota, used] = usage;
     const limit = limits.get(quota);
     if (limit && used >= limit * nearly) yield near(usage, limit);
   }
-  yield* [...(await exam.stacks()).gaps, ...(await exam.bindings()).gaps];
+  yield* [...(await context.stacks()).skippedChecks, ...(await context.bindings()).skippedChecks];
 }

@@ -9,8 +9,8 @@ import { digestOf } from "../../../common/digest.ts";
 import { listInWords } from "../../../common/text.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { hasGroups, type Installation, serviceAccountOf } from "../../session/installations.ts";
-import { type Exam, NotApplicable } from "../exam.ts";
-import type { Finding, Findings } from "../finding.ts";
+import { type CheckContext, NotApplicable } from "../context.ts";
+import type { CheckOutput, Finding } from "../finding.ts";
 import { type Access, accessNeededBy, allows, type PolicyRule } from "../rbac.ts";
 
 interface Role extends KubeObject {
@@ -108,18 +108,18 @@ function lack(
   };
 }
 
-async function* checkAccount({ session }: Exam, installation: Installation): Findings<"rbac"> {
-  const { ref, halves, flags, env } = installation;
+async function* checkAccount({ session }: CheckContext, installation: Installation): CheckOutput<"rbac"> {
+  const { ref, controllers, flags, env } = installation;
   if (flags.given.get("kubeconfig")?.at(-1) || env.get("KUBECONFIG")) {
     yield { unchecked: `${describeRef(ref)} has a kubeconfig of its own, so it may not act as its ServiceAccount.` };
     return;
   }
   const account = { kind: "ServiceAccount", namespace: ref.namespace, name: serviceAccountOf(installation) } as const;
   // Ballast's autoscaler idles without groups.
-  const working = halves.filter((half) => half !== "autoscaler" || hasGroups(installation));
+  const working = controllers.filter((controller) => controller !== "autoscaler" || hasGroups(installation));
   const without = (needs: readonly Access[], rules: readonly PolicyRule[]): Access[] =>
     needs.filter((access) => !rules.some((rule) => allows(rule, access)));
-  const needs = working.flatMap((half) => accessNeededBy(installation, half));
+  const needs = working.flatMap((controller) => accessNeededBy(installation, controller));
   const open = without(needs, await rulesOf(session.kube, account, undefined));
   for (const [namespace, some] of groupBy(open, (access) => access.namespace)) {
     const lacking = namespace ? without(some, await rulesOf(session.kube, account, namespace)) : some;
@@ -127,10 +127,10 @@ async function* checkAccount({ session }: Exam, installation: Installation): Fin
   }
 }
 
-export async function* checkRbac(exam: Exam): Findings<"rbac"> {
-  const { installations, installationsUnread } = exam.session;
+export async function* checkRbac(context: CheckContext): CheckOutput<"rbac"> {
+  const { installations, installationsUnread } = context.session;
   const acting = installations.filter(({ isRunning, isDryRun }) => isRunning && !isDryRun);
   if (installationsUnread) yield { unchecked: installationsUnread };
   else if (acting.length === 0) throw new NotApplicable("No controller is running.");
-  for (const installation of acting) yield* checkAccount(exam, installation);
+  for (const installation of acting) yield* checkAccount(context, installation);
 }

@@ -10,10 +10,10 @@ import type { StackSnapshot } from "../../../balancing/stacks/decide/snapshot.ts
 import { describeProblem, type Problem, severityOf } from "../../../changes/problem.ts";
 import { command } from "../../../common/command.ts";
 import { listInWords } from "../../../common/text.ts";
-import type { StackSurvey } from "../../plan/stacks.ts";
+import type { PlannedStack } from "../../plan/stacks.ts";
 import type { CodeOf } from "../catalogue.ts";
-import type { Exam } from "../exam.ts";
-import { type Commands, type Finding, type Findings, fixOf, fromProblem, kubectl } from "../finding.ts";
+import type { CheckContext } from "../context.ts";
+import { type CheckOutput, type Commands, type Finding, fixOf, fromProblem, kubectl } from "../finding.ts";
 
 /** By the severity that `ballast/health` shows, so that the two agree. */
 function codeOf(problem: Problem): CodeOf<"manifests"> {
@@ -27,18 +27,18 @@ function codeOf(problem: Problem): CodeOf<"manifests"> {
 export const takeoverCodes = ["UnsupportedFeature", "ChangeHeld"];
 
 /** The changes that wait for the user's word. Those of a stack with no objects are its orphans. */
-export function holdsOf({ snapshot, plan }: StackSurvey): Problem[] {
+export function holdsOf({ snapshot, plan }: PlannedStack): Problem[] {
   return plan.waits.flatMap(({ until, code, owner = snapshot.candidates[0], evidence, remedy }) =>
     until === "edit" && owner ? [{ code, subject: owner, evidence, remedy }] : [],
   );
 }
 
-export async function* checkManifests(exam: Exam): Findings<"manifests"> {
-  const { stacks, gaps } = await exam.stacks();
-  const isUpstream = exam.isUpstream("load-balancers");
+export async function* checkManifests(context: CheckContext): CheckOutput<"manifests"> {
+  const { stacks, skippedChecks } = await context.stacks();
+  const isUpstream = context.isUpstream("load-balancers");
   // Other checks report these, but for a narrowing, which is a change to come and so is in the plan.
   const elsewhere = ["NoUsableSubnets", "FactUnreadable", "AccessNarrowed", ...(isUpstream ? takeoverCodes : [])];
-  yield* gaps;
+  yield* skippedChecks;
   for (const stack of stacks) {
     for (const problem of stack.problems.filter(({ code }) => !elsewhere.includes(code))) {
       yield fromProblem(codeOf(problem), problem);
@@ -47,8 +47,8 @@ export async function* checkManifests(exam: Exam): Findings<"manifests"> {
   }
 }
 
-async function* orphansOf(exam: Exam, { stack, live }: StackSnapshot): Findings<"orphans"> {
-  const { reader } = await exam.balancing();
+async function* orphansOf(context: CheckContext, { stack, live }: StackSnapshot): CheckOutput<"orphans"> {
+  const { reader } = await context.balancing();
   const evidence = (id: string): string =>
     `${id} is tagged for ${describeStack(stack)} of this cluster, which does not exist.`;
   for (const { name, arn, dnsName } of live.balancers) {
@@ -75,20 +75,20 @@ async function* orphansOf(exam: Exam, { stack, live }: StackSnapshot): Findings<
   }
 }
 
-export async function* checkOrphans(exam: Exam): Findings<"orphans"> {
-  const { stacks, gaps } = await exam.stacks();
-  yield* gaps;
-  for (const { snapshot } of stacks) if (snapshot.candidates.length === 0) yield* orphansOf(exam, snapshot);
+export async function* checkOrphans(context: CheckContext): CheckOutput<"orphans"> {
+  const { stacks, skippedChecks } = await context.stacks();
+  yield* skippedChecks;
+  for (const { snapshot } of stacks) if (snapshot.candidates.length === 0) yield* orphansOf(context, snapshot);
 }
 
-interface Leaving {
+interface DeletingObject {
   readonly resource: Resource;
   readonly object: ObjectRef;
   readonly finalizers: readonly string[];
 }
 
-async function leavingObjects(exam: Exam): Promise<Leaving[]> {
-  const { objects, bindings } = (await exam.balancing()).reader.deps;
+async function deletingObjects(context: CheckContext): Promise<DeletingObject[]> {
+  const { objects, bindings } = (await context.balancing()).reader.deps;
   const served = objects.all().filter((one) => one.isDeleting);
   return [
     ...served.map((object) => ({
@@ -104,10 +104,14 @@ async function leavingObjects(exam: Exam): Promise<Leaving[]> {
 }
 
 /** Removing a finalizer by hand leaks what it guards, so that is offered only when nothing is left. */
-async function stuckFinalizer(exam: Exam, { object, finalizers }: Leaving, since: string): Promise<Finding<"FIN001">> {
+async function stuckFinalizer(
+  context: CheckContext,
+  { object, finalizers }: DeletingObject,
+  since: string,
+): Promise<Finding<"FIN001">> {
   const base = { code: "FIN001", subject: object } as const;
   const held = `It was deleted at ${since}, and ${listInWords(finalizers)} still holds it.`;
-  const { stacks } = await exam.stacks();
+  const { stacks } = await context.stacks();
   const stack = stacks.find(({ snapshot }) => snapshot.candidates.some(({ uid }) => uid === object.uid));
   const waits = stack?.plan.waits ?? [];
   if (waits[0])
@@ -143,11 +147,11 @@ async function stuckFinalizer(exam: Exam, { object, finalizers }: Leaving, since
   };
 }
 
-export async function* checkFinalizers(exam: Exam): Findings<"finalizers"> {
-  const { now, patienceMs } = exam.options;
-  for (const leaving of await leavingObjects(exam)) {
+export async function* checkFinalizers(context: CheckContext): CheckOutput<"finalizers"> {
+  const { now, patienceMs } = context.options;
+  for (const leaving of await deletingObjects(context)) {
     const { namespace, name } = leaving.object;
-    const since = (await exam.session.kube.get(leaving.resource, { namespace, name }))?.metadata.deletionTimestamp;
-    if (since && now - (parseTime(since) ?? now) >= patienceMs) yield await stuckFinalizer(exam, leaving, since);
+    const since = (await context.session.kube.get(leaving.resource, { namespace, name }))?.metadata.deletionTimestamp;
+    if (since && now - (parseTime(since) ?? now) >= patienceMs) yield await stuckFinalizer(context, leaving, since);
   }
 }

@@ -10,8 +10,8 @@ import { isDefined, unique } from "../../../common/collections.ts";
 import { type Command, command } from "../../../common/command.ts";
 import { UserError } from "../../../common/errors.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
-import type { Exam } from "../exam.ts";
-import { type Finding, type Findings, fromProblem, kubectl } from "../finding.ts";
+import type { CheckContext } from "../context.ts";
+import { type CheckOutput, type Finding, fromProblem, kubectl } from "../finding.ts";
 
 /** An ALB needs this many in each subnet in order to scale. */
 const fewestFree = 8;
@@ -25,8 +25,8 @@ interface Network {
   readonly publicIds: ReadonlySet<string>;
 }
 
-async function readSubnets(exam: Exam): Promise<Network> {
-  const facts = (await exam.balancing()).reader.facts.view(() => ({ values: 0, failures: 0 }));
+async function readSubnets(context: CheckContext): Promise<Network> {
+  const facts = (await context.balancing()).reader.facts.view(() => ({ values: 0, failures: 0 }));
   return runSuspendable(() => ({
     subnets: facts.subnets(),
     ordinary: facts.subnets().filter((subnet) => kindOf(subnet, { facts }) === ordinaryZone),
@@ -65,17 +65,17 @@ function unusable(problem: Problem, vpcId: string): Finding<"NET001"> {
   return { ...finding, fix, commands: [listSubnets(vpcId), kubectl("edit", problem.subject)] };
 }
 
-export async function* checkSubnets(exam: Exam): Findings<"subnets"> {
-  const { stacks, gaps } = await exam.stacks();
-  const { scope, endpointsUnread } = await exam.balancing();
-  yield* gaps;
+export async function* checkSubnets(context: CheckContext): CheckOutput<"subnets"> {
+  const { stacks, skippedChecks } = await context.stacks();
+  const { scope, endpointsUnread } = await context.balancing();
+  yield* skippedChecks;
   const problems = stacks
     .flatMap(({ snapshot }) => snapshot.translation.problems)
     .filter(({ code }) => code === "NoUsableSubnets");
   yield* problems.map((problem) => unusable(problem, scope.vpcId));
   if (endpointsUnread) yield { unchecked: endpointsUnread };
 
-  const { subnets, ordinary, publicIds } = await readSubnets(exam);
+  const { subnets, ordinary, publicIds } = await readSubnets(context);
   const nodes = scope.caches.nodes();
   const addresses = nodes.map(({ address }) => address).filter(isDefined);
   const balancers = stacks.flatMap(({ snapshot }) => snapshot.live.balancers);
@@ -102,13 +102,13 @@ export async function* checkSubnets(exam: Exam): Findings<"subnets"> {
       .sort((a, b) => b.freeAddresses - a.freeAddresses);
     const chosen = bare.map((zone) => fitting.find((subnet) => subnet.zone === zone)?.id).filter(isDefined);
     const tagging = command("aws", "ec2", "create-tags", "--resources", ...chosen, "--tags", `Key=${tag},Value=1`);
-    const survey = chosen.length < bare.length ? [listSubnets(scope.vpcId)] : [];
+    const planned = chosen.length < bare.length ? [listSubnets(scope.vpcId)] : [];
     yield {
       code: "NET002",
       subject: { kind: "VPC", name: scope.vpcId },
       evidence: `No subnet in ${listInWords(bare, "or")} has ${tag}, although nodes run there. An ${scheme} load balancer that discovers its subnets sends no traffic to targets there.`,
       fix: `Tag a ${isPublic ? "public" : "private"} subnet in each such zone${chosen.length < bare.length ? ", creating one where there is none" : ""}. Load balancers that exist keep their subnets until you name them.`,
-      commands: chosen.length > 0 ? [tagging, ...survey] : [listSubnets(scope.vpcId)],
+      commands: chosen.length > 0 ? [tagging, ...planned] : [listSubnets(scope.vpcId)],
     };
   }
 }

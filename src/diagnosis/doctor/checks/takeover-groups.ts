@@ -9,19 +9,19 @@ import { candidateTaint, deletionTaint, hasTaint } from "../../../scaling/fit/ta
 import { concernsGroup } from "../../../scaling/groups/changes.ts";
 import { workloadKey } from "../../../scaling/launches/decide/workload-key.ts";
 import { changesIn, type ScalingPlan } from "../../../scaling/plan.ts";
-import type { Exam } from "../exam.ts";
-import { changedBy, type Finding, type Findings, groupSubject, kubectl } from "../finding.ts";
+import type { CheckContext } from "../context.ts";
+import { type CheckOutput, changedBy, type Finding, groupSubject, kubectl } from "../finding.ts";
 
-interface Seat {
+interface GroupNode {
   readonly node: Node;
   readonly group: { readonly name: string };
 }
 
 /** The Cluster Autoscaler taints the nodes that it finds unneeded, so its verdicts can be compared with Ballast's. */
 function* disagreements({ scaleDown }: ScalingPlan, settledBy: number): Generator<Finding<"MOVE003">> {
-  const isSettled = ({ node }: Seat): boolean => node.createdAt <= settledBy && !hasTaint(node, deletionTaint);
-  const isMarked = ({ node }: Seat): boolean => hasTaint(node, candidateTaint);
-  const finding = ({ node, group }: Seat, evidence: string, fix: string): Finding<"MOVE003"> => ({
+  const isSettled = ({ node }: GroupNode): boolean => node.createdAt <= settledBy && !hasTaint(node, deletionTaint);
+  const isMarked = ({ node }: GroupNode): boolean => hasTaint(node, candidateTaint);
+  const finding = ({ node, group }: GroupNode, evidence: string, fix: string): Finding<"MOVE003"> => ({
     code: "MOVE003",
     subject: groupSubject(group),
     evidence,
@@ -48,9 +48,9 @@ function* disagreements({ scaleDown }: ScalingPlan, settledBy: number): Generato
   }
 }
 
-export async function* ofAutoscaler(exam: Exam): Findings<"takeover"> {
-  const surveyed = await exam.scaling();
-  const { autoscaler, input, plan } = surveyed;
+export async function* ofAutoscaler(context: CheckContext): CheckOutput<"takeover"> {
+  const scalingPlan = await context.scaling();
+  const { autoscaler, input, plan } = scalingPlan;
   yield* autoscaler.unread.map((unchecked) => ({ unchecked }));
   const claiming = autoscaler.pods.values().filter(({ shape }) => shape.usesResourceClaims);
   for (const [pod, ...others] of groupBy(claiming, workloadKey).values()) {
@@ -66,14 +66,14 @@ export async function* ofAutoscaler(exam: Exam): Findings<"takeover"> {
     };
   }
   // The Cluster Autoscaler may be about to buy for a pod that has only just come.
-  const settledBy = exam.options.now - exam.options.patienceMs;
+  const settledBy = context.options.now - context.options.patienceMs;
   const requests = plan.requests.filter(
     ({ pods }) => pods.length === 0 || pods.some(({ createdAt }) => createdAt <= settledBy),
   );
-  const changes = changesIn(autoscaler, { ...surveyed, plan: { ...plan, requests } });
+  const changes = changesIn(autoscaler, { ...scalingPlan, plan: { ...plan, requests } });
   for (const group of input.groups) {
     const own = changes.filter((change) => concernsGroup(change, group.name));
     if (own.length > 0) yield changedBy(groupSubject(group), own);
   }
-  yield* disagreements(surveyed, settledBy);
+  yield* disagreements(scalingPlan, settledBy);
 }

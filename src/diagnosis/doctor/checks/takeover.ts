@@ -8,33 +8,33 @@ import { command } from "../../../common/command.ts";
 import { UserError } from "../../../common/errors.ts";
 import { boolean } from "../../../settings/parsers.ts";
 import type { Installation } from "../../session/installations.ts";
-import { reasonOf } from "../../session/outcome.ts";
-import { type Exam, NotApplicable } from "../exam.ts";
+import { reasonOf } from "../../session/read-result.ts";
+import { type CheckContext, NotApplicable } from "../context.ts";
 import {
-  apart,
+  type CheckOutput,
   changedBy,
   type Finding,
-  type Findings,
+  type FindingSubject,
   fromProblem,
-  type Gap,
+  isolated,
   kubectl,
   optional,
-  type Subject,
+  type SkippedCheck,
 } from "../finding.ts";
 import { holdsOf, takeoverCodes } from "./stacks.ts";
 import { ofAutoscaler } from "./takeover-groups.ts";
 
 const electionFlags = { "load-balancers": "enable-leader-election", autoscaler: "leader-elect" } as const;
 
-function* ofFlags({ ref, flags, halves }: Installation): Generator<Finding<"MOVE001" | "MOVE004"> | Gap> {
-  for (const { flag, reason, isUnresolved } of flags.setAside) {
+function* ofFlags({ ref, flags, controllers }: Installation): Generator<Finding<"MOVE001" | "MOVE004"> | SkippedCheck> {
+  for (const { flag, reason, isUnresolved } of flags.ignored) {
     const fix = `Leave out or correct ${flag} when you give Ballast these flags.`;
     if (isUnresolved) yield { unchecked: reason };
     else yield { code: "MOVE001", subject: ref, evidence: reason, fix, commands: [kubectl("describe", ref)] };
   }
-  for (const name of halves.map((half) => electionFlags[half])) {
-    const stated = flags.given.get(name)?.at(-1);
-    if (stated === undefined || boolean.parse(stated)) continue;
+  for (const name of controllers.map((controller) => electionFlags[controller])) {
+    const value = flags.given.get(name)?.at(-1);
+    if (value === undefined || boolean.parse(value)) continue;
     yield {
       code: "MOVE004",
       subject: ref,
@@ -45,8 +45,8 @@ function* ofFlags({ ref, flags, halves }: Installation): Generator<Finding<"MOVE
   }
 }
 
-async function* ofLoadBalancers(exam: Exam, controller: Subject): Findings<"takeover"> {
-  const objection = await takeoverBlocker(exam.session.kube);
+async function* ofLoadBalancers(context: CheckContext, controller: FindingSubject): CheckOutput<"takeover"> {
+  const objection = await takeoverBlocker(context.session.kube);
   // It was this command's credentials that were refused, which says nothing of Ballast's.
   const denied = objection?.unlisted;
   if (denied) yield { unchecked: `Cannot list ${denied}, any of which may keep Ballast from taking over.` };
@@ -59,27 +59,30 @@ async function* ofLoadBalancers(exam: Exam, controller: Subject): Findings<"take
       commands: [command("kubectl", "get", "gateways,globalaccelerators", "-A")],
     };
   }
-  const { stacks, gaps } = await exam.stacks();
-  yield* gaps;
-  for (const survey of stacks) {
-    const { stack, candidates, desiredState } = survey.snapshot;
+  const { stacks, skippedChecks } = await context.stacks();
+  yield* skippedChecks;
+  for (const planned of stacks) {
+    const { stack, candidates, desiredState } = planned.snapshot;
     for (const error of desiredState?.unread ?? []) yield { unchecked: `${describeStack(stack)}: ${reasonOf(error)}` };
-    for (const problem of [...survey.problems.filter(({ code }) => takeoverCodes.includes(code)), ...holdsOf(survey)]) {
+    for (const problem of [
+      ...planned.problems.filter(({ code }) => takeoverCodes.includes(code)),
+      ...holdsOf(planned),
+    ]) {
       yield fromProblem(problem.code === "UnsupportedFeature" ? "MOVE002" : "MOVE003", problem);
     }
     const subject = candidates[0] ?? { kind: "Stack", name: describeStack(stack) };
-    if (survey.plan.steps.length > 0) yield changedBy(subject, survey.plan.steps);
+    if (planned.plan.steps.length > 0) yield changedBy(subject, planned.plan.steps);
   }
-  const bindings = await exam.bindings();
-  yield* bindings.gaps;
-  const changes = [...bindings.reports.flatMap((report) => report.changes), ...(await exam.nodeRules()).changes];
+  const bindings = await context.bindings();
+  yield* bindings.skippedChecks;
+  const changes = [...bindings.reports.flatMap((report) => report.changes), ...(await context.nodeRules()).changes];
   for (const alike of groupBy(changes, ({ subject }) => describeRef(subject)).values()) {
     if (alike[0]) yield changedBy(alike[0].subject, alike);
   }
 }
 
-export async function* checkTakeover(exam: Exam): Findings<"takeover"> {
-  const { installations, installationsUnread } = exam.session;
+export async function* checkTakeover(context: CheckContext): CheckOutput<"takeover"> {
+  const { installations, installationsUnread } = context.session;
   const upstream = installations.filter(({ program, isRunning }) => program !== "ballast" && isRunning);
   if (upstream.length === 0) {
     throw installationsUnread
@@ -88,8 +91,8 @@ export async function* checkTakeover(exam: Exam): Findings<"takeover"> {
   }
   if (installationsUnread) yield { unchecked: installationsUnread };
   for (const installation of upstream) yield* ofFlags(installation);
-  const balancer = upstream.find(({ halves }) => halves.includes("load-balancers"));
-  if (balancer) yield* apart(ofLoadBalancers(exam, balancer.ref));
-  const scales = upstream.some(({ halves }) => halves.includes("autoscaler"));
-  if (scales && (await exam.session.scaling()).state !== "absent") yield* optional(ofAutoscaler(exam));
+  const balancer = upstream.find(({ controllers }) => controllers.includes("load-balancers"));
+  if (balancer) yield* isolated(ofLoadBalancers(context, balancer.ref));
+  const scales = upstream.some(({ controllers }) => controllers.includes("autoscaler"));
+  if (scales && (await context.session.scaling()).state !== "absent") yield* optional(ofAutoscaler(context));
 }

@@ -6,8 +6,8 @@ import { chunked, groupBy, isDefined, unique } from "../../../common/collections
 import { Counter } from "../../../common/counter.ts";
 import { listInWords } from "../../../common/text.ts";
 import type { NodeGroup } from "../../../scaling/groups/index.ts";
-import type { Exam } from "../exam.ts";
-import type { Findings } from "../finding.ts";
+import type { CheckContext } from "../context.ts";
+import type { CheckOutput } from "../finding.ts";
 import { nearly, raiseQuota, readQuota } from "../service-quotas.ts";
 
 type Market = "on-demand" | "spot";
@@ -82,12 +82,12 @@ function outletsOf(group: NodeGroup): Outlet[] {
   });
 }
 
-export async function* checkVcpus(exam: Exam): Findings<"vcpus"> {
-  const { groups } = (await exam.scaling()).input;
+export async function* checkVcpus(context: CheckContext): CheckOutput<"vcpus"> {
+  const { groups } = (await context.scaling()).input;
   const outlets = groups.filter(({ minSize, maxSize }) => maxSize > minSize).flatMap(outletsOf);
   for (const { group } of outlets.filter(({ smallest }) => smallest.size === 0))
     yield { unchecked: `No vCPU quota is known for some instance type of group ${group.name}.` };
-  const { reads, region } = await exam.session.aws();
+  const { reads, region } = await context.session.aws();
   const quotas = new Map<string, { name: string; limit: number }>();
   for (const QuotaCode of unique(outlets.flatMap(({ smallest }) => [...smallest.keys()])))
     quotas.set(QuotaCode, await readQuota(reads, { ServiceCode: "ec2", QuotaCode }));
@@ -107,13 +107,13 @@ export async function* checkVcpus(exam: Exam): Findings<"vcpus"> {
         sum + Math.ceil((group.maxSize - group.desired) / group.unitsPerNode) * (smallest.get(QuotaCode) ?? 0),
       0,
     );
-    const wanted = Math.ceil(Math.max(limit * 1.5, used.get(QuotaCode) + growth));
+    const needed = Math.ceil(Math.max(limit * 1.5, used.get(QuotaCode) + growth));
     yield {
       code: "QUOTA002",
       subject: { kind: "Region", name: region },
       evidence: `${used.get(QuotaCode)} of ${limit} vCPUs are used of the quota "${name}". That limits group ${listInWords(held.map(({ group }) => group.name))}.`,
       fix: "Ask for enough to reach the groups' maximum sizes. AWS may take days to grant it.",
-      commands: [raiseQuota({ ServiceCode: "ec2", QuotaCode }, wanted)],
+      commands: [raiseQuota({ ServiceCode: "ec2", QuotaCode }, needed)],
     };
   }
 }

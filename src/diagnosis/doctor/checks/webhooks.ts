@@ -9,14 +9,14 @@ import { command } from "../../../common/command.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import type { Installation } from "../../session/installations.ts";
-import type { Exam } from "../exam.ts";
-import { type Finding, type Findings, kubectl, type Subject } from "../finding.ts";
+import type { CheckContext } from "../context.ts";
+import { type CheckOutput, type Finding, type FindingSubject, kubectl } from "../finding.ts";
 
 type Webhook = NonNullable<ValidatingWebhookConfiguration["webhooks"]>[number];
 
 /** The webhooks of one configuration that one Service or URL serves. */
 interface Hooks {
-  readonly subject: Subject;
+  readonly subject: FindingSubject;
   readonly service: { readonly namespace: string; readonly name: string } | undefined;
   readonly webhooks: readonly Webhook[];
 }
@@ -53,7 +53,7 @@ async function whyUnserved(kube: KubeClient, name: NonNullable<Hooks["service"]>
   return isServed ? undefined : "has no ready endpoint";
 }
 
-export async function* checkWebhooks({ session: { kube } }: Exam): Findings<"webhooks"> {
+export async function* checkWebhooks({ session: { kube } }: CheckContext): CheckOutput<"webhooks"> {
   for (const { subject, service, webhooks } of await readHooks(kube)) {
     const closed = webhooks.filter(({ failurePolicy }) => failurePolicy !== "Ignore");
     const why = service && closed.length > 0 && (await whyUnserved(kube, service));
@@ -125,18 +125,18 @@ function servingSecretOf({ container, deployment, flags }: Installation): string
 }
 
 async function* checkServing(
-  exam: Exam,
+  context: CheckContext,
   installation: Installation,
   hooks: readonly Hooks[],
-): Findings<"certificates"> {
-  const { kube } = exam.session;
+): CheckOutput<"certificates"> {
+  const { kube } = context.session;
   const { ref, deployment } = installation;
   const name = servingSecretOf(installation);
   const secret = name ? await kube.get(kinds.secrets, { namespace: ref.namespace, name }) : undefined;
   const chain = certificatesIn(secret?.data?.["tls.crt"]);
   if (!name || !chain[0]) return;
   const subject = { kind: "Secret", namespace: ref.namespace, name };
-  const expiry = expiryOf(chain[0], exam.options.now);
+  const expiry = expiryOf(chain[0], context.options.now);
   if (expiry) {
     const evidence = `The certificate that ${describeRef(ref)} serves ${expiry.clause}.`;
     yield { code: expiry.code, subject, evidence, fix: renewal, commands: [kubectl("describe", subject)] };
@@ -150,15 +150,15 @@ async function* checkServing(
       certificatesIn(clientConfig.caBundle).some((authority) =>
         chain.some((link) => link.fingerprint256 === authority.fingerprint256 || link.verify(authority.publicKey)),
       );
-    const doubters = webhooks.filter((webhook) => !trusts(webhook)).map((webhook) => webhook.name);
-    if (doubters.length > 0) yield distrust(configuration, doubters, subject, secret?.data?.["ca.crt"]);
+    const untrusting = webhooks.filter((webhook) => !trusts(webhook)).map((webhook) => webhook.name);
+    if (untrusting.length > 0) yield distrust(configuration, untrusting, subject, secret?.data?.["ca.crt"]);
   }
 }
 
 function distrust(
-  subject: Subject,
+  subject: FindingSubject,
   names: readonly string[],
-  secret: Subject,
+  secret: FindingSubject,
   caBundle: string | undefined,
 ): Finding<"CERT003"> {
   const patch = JSON.stringify({ webhooks: names.map((name) => ({ name, clientConfig: { caBundle } })) });
@@ -171,13 +171,13 @@ function distrust(
   };
 }
 
-export async function* checkCertificates(exam: Exam): Findings<"certificates"> {
-  const { kube, installations, installationsUnread } = exam.session;
+export async function* checkCertificates(context: CheckContext): CheckOutput<"certificates"> {
+  const { kube, installations, installationsUnread } = context.session;
   const hooks = await readHooks(kube);
   for (const { subject, webhooks } of hooks) {
     for (const bundle of unique(webhooks.map(({ clientConfig }) => clientConfig.caBundle))) {
       const [last] = certificatesIn(bundle).sort((a, b) => endOf(b) - endOf(a));
-      const expiry = last && expiryOf(last, exam.options.now);
+      const expiry = last && expiryOf(last, context.options.now);
       if (!expiry) continue;
       const evidence = `The last certificate in its caBundle ${expiry.clause}. From then on the API server cannot call the webhook.`;
       yield { code: expiry.code, subject, evidence, fix: renewal, commands: [kubectl("describe", subject)] };
@@ -185,5 +185,5 @@ export async function* checkCertificates(exam: Exam): Findings<"certificates"> {
   }
   if (installationsUnread) yield { unchecked: installationsUnread };
   for (const installation of installations.filter(({ isRunning }) => isRunning))
-    yield* checkServing(exam, installation, hooks);
+    yield* checkServing(context, installation, hooks);
 }

@@ -76,7 +76,7 @@ function meets(request: HttpRequest, condition: Condition): Match {
   }
 }
 
-export interface Route<Rule> {
+export interface MatchedRule<Rule> {
   /** Undefined leaves the request to the listener's default. */
   readonly rule: Rule | undefined;
   /** Earlier rules for the same host and path, with the conditions that the request fails or leaves open. */
@@ -84,11 +84,11 @@ export interface Route<Rule> {
 }
 
 /** @param rules by rising priority */
-export function routeOf<Rule extends { readonly conditions: readonly Condition[] }>(
+export function matchRule<Rule extends { readonly conditions: readonly Condition[] }>(
   rules: readonly Rule[],
   request: HttpRequest,
-): Route<Rule> {
-  const passedOver: Route<Rule>["passedOver"][number][] = [];
+): MatchedRule<Rule> {
+  const passedOver: MatchedRule<Rule>["passedOver"][number][] = [];
   for (const rule of rules) {
     const unmet = rule.conditions
       .map((condition) => ({ condition, match: meets(request, condition) }))

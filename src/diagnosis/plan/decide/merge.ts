@@ -3,13 +3,13 @@
 import type { KubeObject, Manifest } from "../../../api/wire.ts";
 import { filterRecord } from "../../../common/collections.ts";
 
-export type Fields = Readonly<Record<string, unknown>>;
-export type WholeManifest = Manifest & Fields;
+export type JsonObject = Readonly<Record<string, unknown>>;
+export type WholeManifest = Manifest & JsonObject;
 
 const lastApplied = "kubectl.kubernetes.io/last-applied-configuration";
 
 /** The map at `path`, or an empty one. */
-export function fieldsAt(value: unknown, ...path: readonly string[]): Fields {
+export function fieldsAt(value: unknown, ...path: readonly string[]): JsonObject {
   const own = typeof value === "object" && value !== null ? Object.fromEntries(Object.entries(value)) : {};
   const [first, ...rest] = path;
   return first === undefined ? own : fieldsAt(own[first], ...rest);

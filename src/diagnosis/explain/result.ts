@@ -4,7 +4,7 @@ import type { ControllerName } from "../../settings/controllers.ts";
 import type { Section } from "../plan/section.ts";
 
 /** One line of the tree, and what hangs from it. */
-export interface Branch {
+export interface TreeNode {
   /** As in `Ingress`, `listener` or `target`. A `note` is a sentence, which `name` holds. */
   readonly kind: string;
   readonly name: TextWithCommands;
@@ -13,21 +13,21 @@ export interface Branch {
   readonly detail?: string;
   readonly state?: string;
   readonly health?: "good" | "warning" | "bad";
-  readonly children?: readonly Branch[];
+  readonly children?: readonly TreeNode[];
 }
 
-export const note = (name: TextWithCommands, health?: Branch["health"]): Branch => ({ kind: "note", name, health });
+export const note = (name: TextWithCommands, health?: TreeNode["health"]): TreeNode => ({ kind: "note", name, health });
 
 /** What was found out about one subject. */
-export interface Account {
-  readonly tree: Branch;
+export interface ExplainResult {
+  readonly tree: TreeNode;
   /** The changes, holds and problems that a plan has for it. */
   readonly pending?: readonly Section[];
   readonly unread?: readonly string[];
   /** What could not be read is what would have answered the question. */
   readonly isUnanswered?: boolean;
   /** Whose journal tells of it, and which entries do. */
-  readonly halves: readonly ControllerName[];
+  readonly controllers: readonly ControllerName[];
   concerns(entry: JournalEntry): boolean;
 }
 

@@ -10,7 +10,7 @@ import { unique } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { instanceIdOf } from "../../scaling/groups/index.ts";
-import { attempt } from "./outcome.ts";
+import { attempt } from "./read-result.ts";
 
 const sampleSize = 10;
 
@@ -44,7 +44,7 @@ async function instancesOf(aws: Aws, sample: readonly Node[]): Promise<Instance[
 }
 
 /** Each is given only when all the instances agree on it. */
-export async function placeOfNodes(aws: Aws, sample: readonly Node[]): Promise<{ vpcId?: string; cluster?: string }> {
+export async function clusterOfNodes(aws: Aws, sample: readonly Node[]): Promise<{ vpcId?: string; cluster?: string }> {
   const instances = (await instancesOf(aws, sample)) ?? [];
   const sole = (values: string[]): string | undefined => (unique(values).length === 1 ? values[0] : undefined);
   return { vpcId: sole(instances.flatMap(({ VpcId }) => VpcId ?? [])), cluster: sole(instances.flatMap(clustersOf)) };

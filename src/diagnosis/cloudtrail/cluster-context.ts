@@ -11,18 +11,18 @@ import { readJournals } from "../../changes/journal.ts";
 import { unique } from "../../common/collections.ts";
 import { mapLimited } from "../../common/concurrency.ts";
 import { instanceIdOf } from "../../scaling/groups/index.ts";
-import { attempt } from "../session/outcome.ts";
+import { attempt } from "../session/read-result.ts";
 import { roleOf } from "../session/role.ts";
 import type { Session } from "../session/session.ts";
-import type { Background } from "./answer.ts";
 import type { KnownRole } from "./caller.ts";
-import { type Mention, mentionsIn, type Owner, ownersByTags } from "./mentions.ts";
 import type { TrailRecord } from "./records.ts";
+import type { ClusterContext } from "./report.ts";
+import { type Owner, ownersByTags, type ResourceRef, resourcesIn } from "./resources.ts";
 
 const mostLookUps = 100;
 
 /** By name, since the account in an ARN is often redacted. The end of the ARN tells a successor of that name apart. */
-async function ownersInElb(aws: AwsClients, { kind, id }: Mention): Promise<Owner[]> {
+async function ownersInElb(aws: AwsClients, { kind, id }: ResourceRef): Promise<Owner[]> {
   const name = id.split("/").at(-2) ?? "";
   const arn =
     kind === "target group"
@@ -32,7 +32,7 @@ async function ownersInElb(aws: AwsClients, { kind, id }: Mention): Promise<Owne
   return tags ? ownersByTags(tags, `the tags of ${kind} ${name}`) : [];
 }
 
-async function ownersOfInterface(aws: AwsClients, { kind, id }: Mention): Promise<Owner[]> {
+async function ownersOfInterface(aws: AwsClients, { kind, id }: ResourceRef): Promise<Owner[]> {
   const Name = kind === "attachment" ? "attachment.attachment-id" : "network-interface-id";
   // With these filters, EC2 refuses a call without a page size in an account that has many interfaces.
   const input = { Filters: [{ Name, Values: [id] }], MaxResults: 1000 };
@@ -44,16 +44,16 @@ async function ownersOfInterface(aws: AwsClients, { kind, id }: Mention): Promis
   return balancer ? ownersInElb(aws, { kind: "load balancer", id: balancer }) : [];
 }
 
-async function ownersInAws(aws: AwsClients, mention: Mention): Promise<Owner[]> {
-  const { kind, id } = mention;
-  if (kind === "load balancer" || kind === "target group") return ownersInElb(aws, mention);
-  if (kind === "interface" || kind === "attachment") return ownersOfInterface(aws, mention);
+async function ownersInAws(aws: AwsClients, resource: ResourceRef): Promise<Owner[]> {
+  const { kind, id } = resource;
+  if (kind === "load balancer" || kind === "target group") return ownersInElb(aws, resource);
+  if (kind === "interface" || kind === "attachment") return ownersOfInterface(aws, resource);
   const groups = kind === "security group" ? await findSecurityGroups(aws, { "group-id": [id] }) : [];
   return groups.flatMap(({ tags }) => ownersByTags(tags, `the tags of security group ${id}`));
 }
 
-async function ownersInCluster({ kube }: Session, mentions: readonly Mention[]): Promise<[string, Owner][]> {
-  const has = (kind: Mention["kind"]): boolean => mentions.some((mention) => mention.kind === kind);
+async function ownersInCluster({ kube }: Session, resources: readonly ResourceRef[]): Promise<[string, Owner][]> {
+  const has = (kind: ResourceRef["kind"]): boolean => resources.some((resource) => resource.kind === kind);
   const bindings =
     has("target group") && (await kube.serves(targetGroupBindings)) ? await kube.list(targetGroupBindings) : [];
   return [
@@ -76,23 +76,25 @@ async function rolesOf(session: Session): Promise<KnownRole[]> {
   return (await Promise.all(roles)).flat();
 }
 
-export async function lookUpBackground(session: Session, records: readonly TrailRecord[]): Promise<Background> {
-  const gaps: string[] = [];
+export async function readClusterContext(session: Session, records: readonly TrailRecord[]): Promise<ClusterContext> {
+  const notLookedUp: string[] = [];
   const orNone = async <T>(read: () => Promise<T[]>): Promise<T[]> => {
     const outcome = await attempt(read);
     if (outcome.state === "read") return outcome.value;
-    gaps.push(outcome.reason);
+    notLookedUp.push(outcome.reason);
     return [];
   };
-  const mentions = [...new Map(records.flatMap(mentionsIn).map((mention) => [mention.id, mention])).values()];
+  const resources = [...new Map(records.flatMap(resourcesIn).map((resource) => [resource.id, resource])).values()];
   const inAws = async (): Promise<[string, Owner][]> => {
-    const asked = mentions.filter(({ kind }) => kind !== "instance" && kind !== "node group");
+    const asked = resources.filter(({ kind }) => kind !== "instance" && kind !== "node group");
     if (asked.length === 0) return [];
     const { reads, region } = await session.aws();
-    if (records.some((record) => record.region && record.region !== region)) gaps.push(`Only ${region} was searched.`);
-    if (asked.length > mostLookUps) gaps.push(`Only ${mostLookUps} of ${asked.length} resources were looked up.`);
-    const found = await mapLimited(asked.slice(0, mostLookUps), async (mention) =>
-      (await orNone(() => ownersInAws(reads, mention))).map((owner): [string, Owner] => [mention.id, owner]),
+    if (records.some((record) => record.region && record.region !== region))
+      notLookedUp.push(`Only ${region} was searched.`);
+    if (asked.length > mostLookUps)
+      notLookedUp.push(`Only ${mostLookUps} of ${asked.length} resources were looked up.`);
+    const found = await mapLimited(asked.slice(0, mostLookUps), async (resource) =>
+      (await orNone(() => ownersInAws(reads, resource))).map((owner): [string, Owner] => [resource.id, owner]),
     );
     return found.flat();
   };
@@ -100,9 +102,9 @@ export async function lookUpBackground(session: Session, records: readonly Trail
     orNone(() => rolesOf(session)),
     orNone(async () => (await readJournals(session.kube)).entries),
     orNone(inAws),
-    orNone(() => ownersInCluster(session, mentions)),
+    orNone(() => ownersInCluster(session, resources)),
   ]);
   const owners = new Map<string, Owner[]>();
   for (const [id, owner] of pairs.flat()) owners.set(id, [...(owners.get(id) ?? []), owner]);
-  return { roles, journal, owners, gaps: unique(gaps) };
+  return { roles, journal, owners, notLookedUp: unique(notLookedUp) };
 }

@@ -4,7 +4,7 @@ import { shellWord } from "../common/text.ts";
 import type { GivenFlags } from "../settings/flags.ts";
 import { controllerTables } from "./session/flags.ts";
 
-export interface Aim {
+export interface CommandFlags {
   /** The flags that chose the cluster, as they were typed. */
   readonly cluster?: readonly string[];
   /** Those that chose or stood in for the controller. */
@@ -22,7 +22,7 @@ function isOfController(name: string): boolean {
 }
 
 /** @param region the cluster's, where it tells */
-export function aimOf(given: GivenFlags, region: string | undefined, env: NodeJS.ProcessEnv): Aim {
+export function commandFlagsOf(given: GivenFlags, region: string | undefined, env: NodeJS.ProcessEnv): CommandFlags {
   const typed = (isWanted: (name: string) => boolean): string[] =>
     [...given].flatMap(([name, values]) => (isWanted(name) ? values.map((value) => `--${name}=${value}`) : []));
   return {
@@ -34,7 +34,10 @@ export function aimOf(given: GivenFlags, region: string | undefined, env: NodeJS
 }
 
 /** @param command of the AWS CLI, Ballast or kubectl */
-export function aimedAt({ cluster = [], controller = [], region, profile }: Aim, command: Command): string {
+export function withCommandFlags(
+  { cluster = [], controller = [], region, profile }: CommandFlags,
+  command: Command,
+): string {
   const followedBy = (...words: readonly string[]): string =>
     commandLine({ ...command, argv: [...command.argv, ...words] });
   const [program] = command.argv;
@@ -44,5 +47,5 @@ export function aimedAt({ cluster = [], controller = [], region, profile }: Aim,
   return `${profile ? `AWS_PROFILE=${shellWord(profile)} ` : ""}${followedBy(...cluster, ...controller)}`;
 }
 
-export const textWithFlags = (aim: Aim, text: TextWithCommands): string =>
-  plainText(text, (command) => aimedAt(aim, command));
+export const textWithFlags = (commandFlags: CommandFlags, text: TextWithCommands): string =>
+  plainText(text, (command) => withCommandFlags(commandFlags, command));

@@ -3,11 +3,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { UserError } from "../../../src/common/errors.ts";
 import { checkTakeover } from "../../../src/diagnosis/doctor/checks/takeover.ts";
-import { runCheck } from "../../../src/diagnosis/doctor/examine.ts";
+import { runCheck } from "../../../src/diagnosis/doctor/run-checks.ts";
 import { explainPod } from "../../../src/diagnosis/explain/pod.ts";
-import { hasFindings, sectionOf, withGapsApart } from "../../../src/diagnosis/plan/section.ts";
+import { hasFindings, sectionOf, withSkippedApart } from "../../../src/diagnosis/plan/section.ts";
 import { readArguments } from "../../../src/diagnosis/session/flags.ts";
-import { needed } from "../../../src/diagnosis/session/outcome.ts";
+import { valueOrThrow } from "../../../src/diagnosis/session/read-result.ts";
 import { Session } from "../../../src/diagnosis/session/session.ts";
 import { envForTest } from "../../support/loopback.ts";
 import { refuse, stubCluster } from "../kube/stub-server.ts";
@@ -46,7 +46,9 @@ test.each([
   ["targetgroupbindings", { targetgroupbindings: 403 }],
   ["services", { targetgroupbindings, services: 403 }],
 ])("the autoscaler is read by a user who may not list %s, and the gap is named", async (plural, lists) => {
-  expect(needed(await scalingIn(lists, groups)).unread).toEqual([expect.stringContaining(`Cannot list ${plural}`)]);
+  expect(valueOrThrow(await scalingIn(lists, groups)).unread).toEqual([
+    expect.stringContaining(`Cannot list ${plural}`),
+  ]);
 });
 
 test("the autoscaler is not read without pods", async () => {
@@ -54,7 +56,7 @@ test("the autoscaler is not read without pods", async () => {
 });
 
 test("no removal is held back for Services that are still being listed", async () => {
-  const { traffic, unread } = needed(await scalingIn({ targetgroupbindings }, groups));
+  const { traffic, unread } = valueOrThrow(await scalingIn({ targetgroupbindings }, groups));
   expect([traffic.staleness(), unread]).toEqual([undefined, []]);
 });
 
@@ -77,7 +79,7 @@ test.each([
   const problems = [
     { code, subject: { apiVersion: "v1", kind: "Ingress", ...metadata }, evidence: "Denied.", remedy: "" },
   ];
-  const part = withGapsApart({ sections: [sectionOf("Ingress shop/web", { problems })], unread: [] });
+  const part = withSkippedApart({ sections: [sectionOf("Ingress shop/web", { problems })], unread: [] });
   expect([part.sections.some(hasFindings), part.unread]).toEqual([isFinding, unread]);
 });
 
@@ -109,16 +111,16 @@ function takeoverIn(session: object, stacks: object[]) {
     program: "aws-load-balancer-controller",
     ref: { kind: "Deployment", ...metadata },
     isRunning: true,
-    halves: ["load-balancers"],
-    flags: { setAside: [], given: new Map() },
+    controllers: ["load-balancers"],
+    flags: { ignored: [], given: new Map() },
   };
-  const exam = {
+  const context = {
     session: { ...session, installations: [upstream] },
-    stacks: async () => ({ stacks, gaps: [] }),
-    bindings: async () => ({ reports: [], gaps: [] }),
+    stacks: async () => ({ stacks, skippedChecks: [] }),
+    bindings: async () => ({ reports: [], skippedChecks: [] }),
     nodeRules: async () => ({ changes: [] }),
   };
-  return runCheck("takeover", checkTakeover(exam as never));
+  return runCheck("takeover", checkTakeover(context as never));
 }
 
 test.each([

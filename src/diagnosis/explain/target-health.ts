@@ -1,4 +1,4 @@
-// A target group's branch: its binding, and each target with its health.
+// A target group's tree: its binding, and each target with its health.
 
 import { type Binding, serviceKeyOf } from "../../api/binding.ts";
 import { keyOf } from "../../api/ref.ts";
@@ -6,13 +6,13 @@ import type { LiveTarget, Target } from "../../api/targets.ts";
 import { type DesiredTarget, targetKey } from "../../balancing/targets/decide/desired-targets.ts";
 import { type BindingReport, inspectBindings } from "../../balancing/targets/index.ts";
 import { sortedBy } from "../../common/collections.ts";
-import type { Balancing } from "../session/session.ts";
-import { type Branch, note } from "./explanation.ts";
+import type { BalancingView } from "../session/session.ts";
 import { withSiblings } from "./focus.ts";
+import { note, type TreeNode } from "./result.ts";
 
 /** None when the endpoints could not be read. */
 export async function reportsOn(
-  { scope, endpointsUnread }: Balancing,
+  { scope, endpointsUnread }: BalancingView,
   bindings: readonly Binding[],
 ): Promise<BindingReport[]> {
   if (endpointsUnread) return [];
@@ -21,16 +21,16 @@ export async function reportsOn(
   return reports.filter(({ desired }) => keys.has(keyOf(desired.binding)));
 }
 
-function healthOf(state: string | undefined): Branch["health"] {
+function healthOf(state: string | undefined): TreeNode["health"] {
   if (state === "healthy") return "good";
   return state === "unhealthy" || state === "unused" ? "bad" : "warning";
 }
 
-export function targetBranch(
+export function targetTree(
   target: Target,
   live: Pick<LiveTarget, "state" | "reason" | "description"> | undefined,
   what?: string,
-): Branch {
+): TreeNode {
   const why = [live?.reason, live?.description].filter(Boolean).join(": ");
   return {
     kind: "target",
@@ -41,26 +41,26 @@ export function targetBranch(
   };
 }
 
-const describeWanted = ({ pod, node }: DesiredTarget): string | undefined =>
+const describeDesired = ({ pod, node }: DesiredTarget): string | undefined =>
   pod ? `pod ${pod.name}` : node && `node ${node.name}`;
 
 /** Those in trouble come first. */
-export function targetBranches({ desired, live }: BindingReport): Branch[] {
+export function targetTrees({ desired, live }: BindingReport): TreeNode[] {
   if (!live) return [note("Its targets could not be read.", "warning")];
   const registered = new Map(live.map((target) => [targetKey(target), target]));
-  const wanted = new Set(desired.targets.map(targetKey));
-  const branches = [
-    ...desired.targets.map((target) => targetBranch(target, registered.get(targetKey(target)), describeWanted(target))),
+  const desiredKeys = new Set(desired.targets.map(targetKey));
+  const trees = [
+    ...desired.targets.map((target) => targetTree(target, registered.get(targetKey(target)), describeDesired(target))),
     ...live
-      .filter((target) => !wanted.has(targetKey(target)))
-      .map((target) => targetBranch(target, target, "not an endpoint of this Service")),
+      .filter((target) => !desiredKeys.has(targetKey(target)))
+      .map((target) => targetTree(target, target, "not an endpoint of this Service")),
   ];
-  if (branches.length > 0) return sortedBy(branches, ({ health, name }) => `${Number(health === "good")} ${name}`);
+  if (trees.length > 0) return sortedBy(trees, ({ health, name }) => `${Number(health === "good")} ${name}`);
   const supply = desired.binding.spec.targetType === "instance" ? "usable node" : "ready pod";
   return [note(`No targets: Service ${serviceKeyOf(desired.binding)} has no ${supply}.`, "bad")];
 }
 
-export function summaryOf(targets: readonly Branch[]): Pick<Branch, "state" | "health"> {
+export function summaryOf(targets: readonly TreeNode[]): Pick<TreeNode, "state" | "health"> {
   const all = targets.filter(({ kind }) => kind === "target");
   const healthy = all.filter(({ health }) => health === "good").length;
   if (all.length === 0) return {};
@@ -70,9 +70,9 @@ export function summaryOf(targets: readonly Branch[]): Pick<Branch, "state" | "h
   };
 }
 
-export function bindingBranch(report: BindingReport): Branch {
+export function bindingTree(report: BindingReport): TreeNode {
   const { binding } = report.desired;
-  const children = targetBranches(report);
+  const children = targetTrees(report);
   const detail = `Service ${serviceKeyOf(binding)}, port ${binding.spec.serviceRef.port}${binding.isDeleting ? ", being deleted" : ""}`;
   return {
     kind: binding.kind,

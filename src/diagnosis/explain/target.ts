@@ -1,9 +1,9 @@
 // What people type to name an object, in kubectl's spellings.
 
-import { targetGroupBindings } from "../api/binding.ts";
-import { ingresses, nodes, pods, type Resource, services } from "../api/resources.ts";
-import { UserError } from "../common/errors.ts";
-import { nearestWord, quote } from "../common/text.ts";
+import { targetGroupBindings } from "../../api/binding.ts";
+import { ingresses, nodes, pods, type Resource, services } from "../../api/resources.ts";
+import { UserError } from "../../common/errors.ts";
+import { nearestWord, quote } from "../../common/text.ts";
 
 export const resourcesByKind = {
   Ingress: ingresses,
@@ -15,7 +15,7 @@ export const resourcesByKind = {
 
 export type ObjectKind = keyof typeof resourcesByKind;
 
-export type Subject =
+export type ExplainTarget =
   | { readonly kind: ObjectKind; readonly namespace?: string; readonly name: string }
   | { readonly kind: "NodeGroup"; readonly name: string }
   | { readonly kind: "URL"; readonly url: URL };
@@ -31,14 +31,14 @@ const spellings: readonly (readonly [ObjectKind | "NodeGroup", string])[] = [
 const kinds = new Map(spellings.flatMap(([kind, words]) => words.split(" ").map((word) => [word, kind] as const)));
 const known = "ingress, service, binding, pod, node or nodegroup";
 
-function readUrl(text: string): Subject {
+function readUrl(text: string): ExplainTarget {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url && /^https?:$/.test(url.protocol)) return { kind: "URL", url };
   throw new UserError(`${quote(text)} is not an HTTP or HTTPS URL. Write it as in https://shop.example.com/cart.`);
 }
 
 /** `KIND/NAME`, `KIND NAME`, `KIND/NAMESPACE/NAME`, `KIND NAMESPACE/NAME` or a URL. */
-export function readSubject(words: readonly string[]): Subject {
+export function parseTarget(words: readonly string[]): ExplainTarget {
   const text = words.map((word) => word.trim()).join("/");
   if (words.length === 1 && text.includes("://")) return readUrl(text);
   const [typed = "", ...path] = text.split("/");

@@ -6,17 +6,17 @@ import { type BindingReport, inspectBindings, inspectNodeRules } from "../../bal
 import { UserError } from "../../common/errors.ts";
 import { planScaling, type ScalingPlan } from "../../scaling/plan.ts";
 import type { ControllerName } from "../../settings/controllers.ts";
-import { everyStack, type StackSurvey, surveyStacks } from "../plan/stacks.ts";
-import { needed, type Outcome } from "../session/outcome.ts";
-import type { Balancing, Scaling, Session } from "../session/session.ts";
-import type { Gap } from "./finding.ts";
+import { everyStack, type PlannedStack, previewStacks } from "../plan/stacks.ts";
+import { type ReadResult, valueOrThrow } from "../session/read-result.ts";
+import type { BalancingView, ScalingView, Session } from "../session/session.ts";
+import type { SkippedCheck } from "./finding.ts";
 
 /** The check has nothing to look at in this cluster. */
 export class NotApplicable extends Error {
   override readonly name = "NotApplicable";
 }
 
-export interface ExamOptions {
+export interface CheckOptions {
   readonly now: number;
   /** How long a wait is ordinary. */
   readonly patienceMs: number;
@@ -28,45 +28,45 @@ function once<T>(read: () => Promise<T>): () => Promise<T> {
   return () => (result ??= read());
 }
 
-function inUse<T>(outcome: Outcome<T>): T {
+function inUse<T>(outcome: ReadResult<T>): T {
   if (outcome.state === "absent") throw new NotApplicable(outcome.reason);
-  return needed(outcome);
+  return valueOrThrow(outcome);
 }
 
-export class Exam {
+export class CheckContext {
   readonly session: Session;
-  readonly options: ExamOptions;
+  readonly options: CheckOptions;
 
-  constructor(session: Session, options: ExamOptions) {
+  constructor(session: Session, options: CheckOptions) {
     this.session = session;
     this.options = options;
   }
 
-  readonly balancing = once(async (): Promise<Balancing> => inUse(await this.session.balancing()));
+  readonly balancing = once(async (): Promise<BalancingView> => inUse(await this.session.balancing()));
 
-  readonly stacks = once(async (): Promise<{ stacks: StackSurvey[]; gaps: Gap[] }> => {
+  readonly stacks = once(async (): Promise<{ stacks: PlannedStack[]; skippedChecks: SkippedCheck[] }> => {
     const { reader } = await this.balancing();
     const { stacks } = await everyStack(reader);
     this.session.progress("Reading load balancers");
-    const surveys = await surveyStacks(reader, stacks);
-    const unread = ({ stack, outcome }: (typeof surveys)[number]): string[] => {
+    const previews = await previewStacks(reader, stacks);
+    const unread = ({ stack, outcome }: (typeof previews)[number]): string[] => {
       if (outcome.state !== "read")
         return outcome.state === "unread" ? [`${describeStack(stack)}: ${outcome.reason}`] : [];
       const { problems } = outcome.value.snapshot.translation;
       return problems.filter(({ code }) => code === "FactUnreadable").map(({ evidence }) => evidence);
     };
     return {
-      stacks: surveys.flatMap(({ outcome }) => (outcome.state === "read" ? [outcome.value] : [])),
-      gaps: surveys.flatMap(unread).map((unchecked) => ({ unchecked })),
+      stacks: previews.flatMap(({ outcome }) => (outcome.state === "read" ? [outcome.value] : [])),
+      skippedChecks: previews.flatMap(unread).map((unchecked) => ({ unchecked })),
     };
   });
 
-  readonly bindings = once(async (): Promise<{ reports: BindingReport[]; gaps: Gap[] }> => {
+  readonly bindings = once(async (): Promise<{ reports: BindingReport[]; skippedChecks: SkippedCheck[] }> => {
     const { scope, endpointsUnread } = await this.balancing();
     if (endpointsUnread) throw new UserError(endpointsUnread);
     const reports = await inspectBindings(scope, scope.caches.bindings.values());
     const failures = reports.flatMap(({ problems }) => problems).filter(({ code }) => code === "FailedReconcile");
-    return { reports, gaps: failures.map(({ evidence }) => ({ unchecked: evidence })) };
+    return { reports, skippedChecks: failures.map(({ evidence }) => ({ unchecked: evidence })) };
   });
 
   readonly nodeRules = once(async () =>
@@ -82,17 +82,17 @@ export class Exam {
     );
   });
 
-  readonly scaling = once(async (): Promise<ScalingPlan & { autoscaler: Scaling }> => {
+  readonly scaling = once(async (): Promise<ScalingPlan & { autoscaler: ScalingView }> => {
     const autoscaler = inUse(await this.session.scaling());
     const found = await planScaling(autoscaler);
     if (found.listing.stale) throw new UserError(`The node groups are unknown: ${found.listing.stale}.`);
     return { ...found, autoscaler };
   });
 
-  /** Whether the controller that Ballast would replace runs this half. */
-  isUpstream(half: ControllerName): boolean {
+  /** Whether upstream's program runs in place of this one of Ballast's controllers. */
+  isUpstream(controller: ControllerName): boolean {
     return this.session.installations.some(
-      ({ program, halves, isRunning }) => program !== "ballast" && isRunning && halves.includes(half),
+      ({ program, controllers, isRunning }) => program !== "ballast" && isRunning && controllers.includes(controller),
     );
   }
 }

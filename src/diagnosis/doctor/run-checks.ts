@@ -1,8 +1,8 @@
 import { keyOf } from "../../api/ref.ts";
 import { sortedBy, unique } from "../../common/collections.ts";
-import { type Aim, aimedAt } from "../aim.ts";
-import { reasonOf } from "../session/outcome.ts";
-import { type CheckName, checkNames, checkTitles, type Entry, entryOf, optionalChecks } from "./catalogue.ts";
+import { type CommandFlags, withCommandFlags } from "../command-flags.ts";
+import { reasonOf } from "../session/read-result.ts";
+import { type CheckName, checkNames, checkTitles, entryOf, type FindingEntry, optionalChecks } from "./catalogue.ts";
 import { checkAutoscalers } from "./checks/autoscalers.ts";
 import { checkBindings, checkGates, checkSecurityGroups } from "./checks/bindings.ts";
 import { checkActivity, checkNodeGroups, checkZones } from "./checks/groups.ts";
@@ -14,10 +14,10 @@ import { checkSubnets } from "./checks/subnets.ts";
 import { checkTakeover } from "./checks/takeover.ts";
 import { checkVcpus } from "./checks/vcpus.ts";
 import { checkCertificates, checkWebhooks } from "./checks/webhooks.ts";
-import { type Exam, NotApplicable } from "./exam.ts";
-import { type Finding, type Findings, type Gap, optional } from "./finding.ts";
+import { type CheckContext, NotApplicable } from "./context.ts";
+import { type CheckOutput, type Finding, optional, type SkippedCheck } from "./finding.ts";
 
-const checks: { readonly [Name in CheckName]: (exam: Exam) => Findings<Name> } = {
+const checks: { readonly [Name in CheckName]: (context: CheckContext) => CheckOutput<Name> } = {
   bindings: checkBindings,
   gates: checkGates,
   webhooks: checkWebhooks,
@@ -39,7 +39,7 @@ const checks: { readonly [Name in CheckName]: (exam: Exam) => Findings<Name> } =
 };
 
 export type ReportedFinding = Omit<Finding, "commands"> &
-  Pick<Entry, "severity" | "summary"> & { readonly commands: readonly string[] };
+  Pick<FindingEntry, "severity" | "summary"> & { readonly commands: readonly string[] };
 
 export interface CheckResult {
   readonly name: CheckName;
@@ -53,7 +53,7 @@ export interface CheckResult {
   readonly skipped: "required" | "optional" | undefined;
 }
 
-export interface Selection extends Aim {
+export interface CheckSelection extends CommandFlags {
   readonly only?: readonly CheckName[];
   readonly ignored?: readonly string[];
   /** Leaves out findings on the objects of other namespaces. */
@@ -62,7 +62,7 @@ export interface Selection extends Aim {
 
 function reported(
   { code, subject: { kind, namespace, name }, evidence, fix, commands }: Finding,
-  aim: Aim,
+  commandFlags: CommandFlags,
 ): ReportedFinding {
   const { severity, summary } = entryOf(code);
   return {
@@ -72,44 +72,44 @@ function reported(
     summary,
     evidence,
     fix,
-    commands: commands.map((command) => aimedAt(aim, command)),
+    commands: commands.map((command) => withCommandFlags(commandFlags, command)),
   };
 }
 
 /** Whatever goes wrong in one check, a fault of its own included, is that check's result. */
 export async function runCheck(
   name: CheckName,
-  yields: AsyncIterable<Finding | Gap>,
-  { ignored = [], namespace, ...aim }: Selection = {},
+  yields: AsyncIterable<Finding | SkippedCheck>,
+  { ignored = [], namespace, ...commandFlags }: CheckSelection = {},
 ): Promise<CheckResult> {
   const found = new Map<string, ReportedFinding>();
-  const gaps: Gap[] = [];
+  const skippedChecks: SkippedCheck[] = [];
   const isWanted = ({ code, subject }: Finding): boolean =>
     !ignored.includes(code) && (!namespace || (subject.namespace ?? namespace) === namespace);
   let applies = true;
   try {
     for await (const one of yields) {
-      if ("unchecked" in one) gaps.push(one);
+      if ("unchecked" in one) skippedChecks.push(one);
       else if (isWanted(one))
-        found.set(`${one.code} ${one.subject.kind} ${keyOf(one.subject)} ${one.evidence}`, reported(one, aim));
+        found.set(`${one.code} ${one.subject.kind} ${keyOf(one.subject)} ${one.evidence}`, reported(one, commandFlags));
     }
   } catch (error) {
     applies = !(error instanceof NotApplicable);
-    gaps.push({ unchecked: reasonOf(error) });
+    skippedChecks.push({ unchecked: reasonOf(error) });
   }
   const findings = sortedBy(found, ([key]) => key).map(([, finding]) => finding);
   const otherwise = applies ? "not-checked" : "not-applicable";
-  const status = findings.length > 0 ? "found" : gaps.length > 0 ? otherwise : "passed";
-  const reasons = unique(gaps.map(({ unchecked }) => unchecked));
-  const weight = gaps.every(({ isOptional }) => isOptional) ? "optional" : "required";
-  const skipped = status !== "not-applicable" && gaps.length > 0 ? weight : undefined;
+  const status = findings.length > 0 ? "found" : skippedChecks.length > 0 ? otherwise : "passed";
+  const reasons = unique(skippedChecks.map(({ unchecked }) => unchecked));
+  const weight = skippedChecks.every(({ isOptional }) => isOptional) ? "optional" : "required";
+  const skipped = status !== "not-applicable" && skippedChecks.length > 0 ? weight : undefined;
   return { name, title: checkTitles[name], status, findings, reasons, skipped };
 }
 
-export function examine(exam: Exam, selection: Selection = {}): Promise<CheckResult[]> {
+export function runChecks(context: CheckContext, selection: CheckSelection = {}): Promise<CheckResult[]> {
   const { only = [] } = selection;
   const run = (name: CheckName): Promise<CheckResult> => {
-    const yields: AsyncIterable<Finding | Gap> = checks[name](exam);
+    const yields: AsyncIterable<Finding | SkippedCheck> = checks[name](context);
     return runCheck(name, optionalChecks.includes(name) && !only.includes(name) ? optional(yields) : yields, selection);
   };
   return Promise.all(checkNames.filter((name) => only.length === 0 || only.includes(name)).map(run));

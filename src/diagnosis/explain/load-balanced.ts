@@ -13,12 +13,12 @@ import type { JournalEntry } from "../../changes/journal.ts";
 import { countOf } from "../../common/text.ts";
 import { stackSection, unreadTargets, withTargets } from "../plan/balancers.ts";
 import { type Section, sectionOf } from "../plan/section.ts";
-import { needed } from "../session/outcome.ts";
-import type { Balancing, Session } from "../session/session.ts";
-import { type Account, type Branch, note } from "./explanation.ts";
-import { focusOn, servicesOfBindings, servicesOfStacks, surveyFew } from "./focus.ts";
+import { valueOrThrow } from "../session/read-result.ts";
+import type { BalancingView, Session } from "../session/session.ts";
+import { focusOn, previewSelectedStacks, servicesOfBindings, servicesOfStacks } from "./focus.ts";
+import { type ExplainResult, note, type TreeNode } from "./result.ts";
 import { StackTree } from "./stack-tree.ts";
-import { bindingBranch, reportsOn } from "./targets.ts";
+import { bindingTree, reportsOn } from "./target-health.ts";
 
 export function isAbout(refs: readonly ObjectRef[]): (entry: JournalEntry) => boolean {
   const names = new Set(refs.map(describeRef));
@@ -26,7 +26,7 @@ export function isAbout(refs: readonly ObjectRef[]): (entry: JournalEntry) => bo
 }
 
 /** Why some or all of the targets are unknown. */
-export const gapsOf = ({ endpointsUnread }: Balancing, reports: readonly BindingReport[]): string[] =>
+export const unreadOf = ({ endpointsUnread }: BalancingView, reports: readonly BindingReport[]): string[] =>
   endpointsUnread ? [`Pods and nodes: ${endpointsUnread}`] : unreadTargets(reports);
 
 function whyUnclaimed({ settings, objects }: BalancingDeps, object: Member): string {
@@ -36,42 +36,47 @@ function whyUnclaimed({ settings, objects }: BalancingDeps, object: Member): str
   return sourceOf(object).whyUnclaimed(object, objects.view, settings);
 }
 
-function generatedBy({ labels }: Binding): Branch[] {
+function generatedBy({ labels }: Binding): TreeNode[] {
   const stack = stackOfLabels(labels);
   return stack ? [note(`Made for ${describeStack(stack)}.`)] : [];
 }
 
-function withOrigin(report: BindingReport): Branch {
-  const branch = bindingBranch(report);
+function withOrigin(report: BindingReport): TreeNode {
+  const tree = bindingTree(report);
   const group = note(`It fills ${describeGroup(report.desired.binding)}.`);
-  return { ...branch, children: [...generatedBy(report.desired.binding), group, ...(branch.children ?? [])] };
+  return { ...tree, children: [...generatedBy(report.desired.binding), group, ...(tree.children ?? [])] };
 }
 
 const bindingSection = (report: BindingReport): Section =>
   withTargets(sectionOf(describeRef(report.desired.binding), {}), [report]);
 
-async function explainServed(session: Session, object: Member): Promise<Account> {
+async function explainServed(session: Session, object: Member): Promise<ExplainResult> {
   const stacksOf = ({ objects, settings }: BalancingDeps): ReturnType<typeof objects.stacksOf> =>
     (settings.flag("watch-namespace") ?? object.namespace) === object.namespace ? objects.stacksOf(object) : [];
   const boundTo = ({ bindings }: BalancingDeps): Binding[] =>
     object.kind === services.kind ? bindings.values().filter((binding) => serviceKeyOf(binding) === keyOf(object)) : [];
-  const half = needed(
+  const view = valueOrThrow(
     await focusOn(session, (deps) => ({
       services: [...servicesOfStacks(deps, stacksOf(deps)), ...servicesOfBindings(deps, boundTo(deps))],
     })),
   );
-  const { reader } = half;
+  const { reader } = view;
   const stacks = stacksOf(reader.deps);
-  const { surveys, unread } = await surveyFew(reader, stacks);
-  const [children, pending, drawn, fellows]: [Branch[], Section[], BindingReport[], ObjectRef[]] = [[], [], [], []];
-  for (const { stack, outcome } of surveys) {
+  const { previews, unread } = await previewSelectedStacks(reader, stacks);
+  const [children, pending, drawn, groupMembers]: [TreeNode[], Section[], BindingReport[], ObjectRef[]] = [
+    [],
+    [],
+    [],
+    [],
+  ];
+  for (const { stack, outcome } of previews) {
     if (outcome.state === "absent") {
       children.push(note(outcome.reason));
       continue;
     }
-    const survey = needed(outcome);
-    const { members } = survey.snapshot.translation;
-    const tree = new StackTree(half, survey.snapshot);
+    const planned = valueOrThrow(outcome);
+    const { members } = planned.snapshot.translation;
+    const tree = new StackTree(view, planned.snapshot);
     const found = await tree.balancers(object);
     const balancers = found.length > 0 ? found : [note("AWS has no load balancer for it.", "warning")];
     const group = {
@@ -81,18 +86,18 @@ async function explainServed(session: Session, object: Member): Promise<Account>
       children: balancers,
     };
     children.push(...(stackOwnerName(stack) ? balancers : [group]));
-    pending.push(withTargets(stackSection(survey), tree.reports));
+    pending.push(withTargets(stackSection(planned), tree.reports));
     drawn.push(...tree.reports);
-    fellows.push(...members);
+    groupMembers.push(...members);
   }
   if (stacks.length === 0)
     children.push(note(`It gets no load balancer of its own: ${whyUnclaimed(reader.deps, object)}.`));
   const others = await reportsOn(
-    half,
+    view,
     boundTo(reader.deps).filter((binding) => !drawn.some(({ desired }) => keyOf(desired.binding) === keyOf(binding))),
   );
   const isOwn = isAbout([object, ...[...drawn, ...others].map(({ desired }) => desired.binding)]);
-  const isFellows = isAbout(fellows);
+  const isOfMembers = isAbout(groupMembers);
   const published = object.addresses.map(({ hostname, ip }) => hostname ?? ip).join(", ");
   return {
     tree: {
@@ -108,31 +113,31 @@ async function explainServed(session: Session, object: Member): Promise<Account>
       children: [...children, ...others.map(withOrigin)],
     },
     pending: [...pending, ...others.map(bindingSection)],
-    unread: [...unread, ...gapsOf(half, [...drawn, ...others])],
-    halves: ["load-balancers"],
+    unread: [...unread, ...unreadOf(view, [...drawn, ...others])],
+    controllers: ["load-balancers"],
     // What a group shares is written on behalf of any one member.
     concerns: (entry) =>
-      isOwn(entry) || (isFellows(entry) && /^(load balancer|listener|security group) /.test(entry.resource)),
+      isOwn(entry) || (isOfMembers(entry) && /^(load balancer|listener|security group) /.test(entry.resource)),
   };
 }
 
-export const explainIngress = (session: Session, raw: Ingress): Promise<Account> =>
+export const explainIngress = (session: Session, raw: Ingress): Promise<ExplainResult> =>
   explainServed(session, trimIngress(raw));
-export const explainService = (session: Session, raw: Service): Promise<Account> =>
+export const explainService = (session: Session, raw: Service): Promise<ExplainResult> =>
   explainServed(session, trimService(raw));
 
-export async function explainBinding(session: Session, raw: RawBinding): Promise<Account> {
+export async function explainBinding(session: Session, raw: RawBinding): Promise<ExplainResult> {
   const binding = trimBinding(raw);
-  const half = needed(await focusOn(session, (deps) => ({ services: servicesOfBindings(deps, [binding]) })));
-  const [report] = await reportsOn(half, [binding]);
-  const unjudged = {
+  const view = valueOrThrow(await focusOn(session, (deps) => ({ services: servicesOfBindings(deps, [binding]) })));
+  const [report] = await reportsOn(view, [binding]);
+  const withoutTargets = {
     kind: binding.kind,
     name: keyOf(binding),
     children: [...generatedBy(binding), note("Its targets were not judged.", "warning")],
   };
-  const tree = report ? withOrigin(report) : unjudged;
+  const tree = report ? withOrigin(report) : withoutTargets;
   const gates = (report?.gates ?? []).map(
-    ({ pod, condition }): Branch => ({
+    ({ pod, condition }): TreeNode => ({
       kind: "gate of pod",
       name: pod.name,
       state: condition.open ? "opening" : "waiting",
@@ -140,13 +145,13 @@ export async function explainBinding(session: Session, raw: RawBinding): Promise
       detail: condition.message,
     }),
   );
-  const unread = gapsOf(half, report ? [report] : []);
+  const unread = unreadOf(view, report ? [report] : []);
   return {
     tree: { ...tree, children: [...(tree.children ?? []), ...gates] },
     pending: report ? [bindingSection(report)] : [],
     unread,
     isUnanswered: unread.length > 0,
-    halves: ["load-balancers"],
+    controllers: ["load-balancers"],
     concerns: isAbout([binding]),
   };
 }

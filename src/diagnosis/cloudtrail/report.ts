@@ -3,26 +3,26 @@
 import { parseTime } from "../../api/time.ts";
 import type { JournalEntry } from "../../changes/journal.ts";
 import { groupBy, unique } from "../../common/collections.ts";
+import { type Assessment, assess, patternWithout } from "./assessment.ts";
 import { type Caller, callerOf, type KnownRole } from "./caller.ts";
-import { type Mention, mentionsIn, type Owner, ownersIn } from "./mentions.ts";
 import type { TrailRecord } from "./records.ts";
-import { patternWithout, type Verdict, verdictOn } from "./verdict.ts";
+import { type Owner, ownersIn, type ResourceRef, resourcesIn } from "./resources.ts";
 
 /** What the cluster and its account add to the records. */
-export interface Background {
+export interface ClusterContext {
   readonly roles: readonly KnownRole[];
   readonly journal: readonly JournalEntry[];
-  /** By a mention's ID. */
+  /** By a resource's ID. */
   readonly owners: ReadonlyMap<string, readonly Owner[]>;
   /** What could not be looked up, as sentences. */
-  readonly gaps: readonly string[];
+  readonly notLookedUp: readonly string[];
 }
 
-export const noBackground = (reason: string): Background => ({
+export const noClusterContext = (reason: string): ClusterContext => ({
   roles: [],
   journal: [],
   owners: new Map(),
-  gaps: [reason],
+  notLookedUp: [reason],
 });
 
 export interface Call {
@@ -35,14 +35,14 @@ export interface Call {
   readonly last: string | undefined;
   readonly error: string | undefined;
   readonly caller: Caller;
-  readonly resources: readonly Mention[];
+  readonly resources: readonly ResourceRef[];
   readonly owners: readonly Owner[];
   /** The journal's writes of the same operation at the same time. */
   readonly writes: readonly JournalEntry[];
-  readonly verdict: Verdict;
+  readonly verdict: Assessment;
 }
 
-export interface Answer {
+export interface TrailReport {
   /** The most worrying first. */
   readonly calls: readonly Call[];
   readonly patterns: readonly object[];
@@ -63,15 +63,15 @@ function distinct<T>(items: readonly T[], key: (item: T) => string): T[] {
   return [...groupBy(items, key).values()].flatMap(([first]) => first ?? []);
 }
 
-function callOf(record: TrailRecord, { roles, journal, owners: found }: Background): Call {
+function callOf(record: TrailRecord, { roles, journal, owners: found }: ClusterContext): Call {
   const { eventName, eventSource, region, time, errorCode, errorMessage } = record;
   const caller = callerOf(record, roles);
-  const mentions = mentionsIn(record);
-  const owners = [...ownersIn(record), ...mentions.flatMap(({ id }) => found.get(id) ?? [])];
+  const resources = resourcesIn(record);
+  const owners = [...ownersIn(record), ...resources.flatMap(({ id }) => found.get(id) ?? [])];
   const writes = caller.kind === "ballast" && !caller.isSuspect ? writesOf(record, journal) : [];
   const at = time === undefined ? undefined : new Date(time).toISOString().replace(".000", "");
   const error = errorCode && (errorMessage ? `${errorCode}: ${errorMessage}` : errorCode);
-  const verdict = verdictOn(record, caller, { mentions, owners, isJournalled: writes.length > 0 });
+  const verdict = assess(record, caller, { resources, owners, isJournalled: writes.length > 0 });
   return {
     eventName,
     eventSource,
@@ -81,7 +81,7 @@ function callOf(record: TrailRecord, { roles, journal, owners: found }: Backgrou
     last: at,
     error,
     caller,
-    resources: mentions,
+    resources,
     owners,
     writes,
     verdict,
@@ -118,12 +118,12 @@ function patternsOf(calls: readonly Call[]): object[] {
 
 const urgency = { yes: 0, unknown: 1, no: 2 };
 
-export function answerTo(records: readonly TrailRecord[], background: Background): Answer {
+export function reportOn(records: readonly TrailRecord[], clusterContext: ClusterContext): TrailReport {
   const alike = groupBy(
-    records.map((record) => callOf(record, background)),
+    records.map((record) => callOf(record, clusterContext)),
     ({ eventName, eventSource, region, caller, verdict }) =>
       JSON.stringify([eventName, eventSource, region, caller, verdict]),
   );
   const calls = [...alike.values()].flatMap(merged).sort((a, b) => urgency[a.verdict.worry] - urgency[b.verdict.worry]);
-  return { calls, patterns: patternsOf(calls), notLookedUp: background.gaps };
+  return { calls, patterns: patternsOf(calls), notLookedUp: clusterContext.notLookedUp };
 }

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { command } from "../../../src/common/command.ts";
-import { aimedAt, aimOf, textWithFlags } from "../../../src/diagnosis/aim.ts";
+import { commandFlagsOf, textWithFlags, withCommandFlags } from "../../../src/diagnosis/command-flags.ts";
 import { fixOf } from "../../../src/diagnosis/doctor/finding.ts";
 
 const typed = { context: "my prod", namespace: "shop", output: "json", "cluster-name": "main", deployment: "none" };
 const given = new Map(Object.entries(typed).map(([name, value]) => [name, [value]]));
-const aim = aimOf(given, "eu-west-1", { AWS_PROFILE: "ops team", AWS_REGION: "us-east-1" });
+const commandFlags = commandFlagsOf(given, "eu-west-1", { AWS_PROFILE: "ops team", AWS_REGION: "us-east-1" });
 
 test.each([
   [command("aws", "ec2", "describe-vpcs"), "aws ec2 describe-vpcs --region eu-west-1 --profile 'ops team'"],
@@ -16,11 +16,11 @@ test.each([
     "AWS_PROFILE='ops team' ballast plan '--context=my prod' --cluster-name=main --deployment=none",
   ],
 ])("%j gets the flags of what was examined", (one, expected) => {
-  expect(aimedAt(aim, one)).toBe(expected);
+  expect(withCommandFlags(commandFlags, one)).toBe(expected);
 });
 
 test("the region of the environment counts where the cluster tells none", () => {
-  expect(aimOf(new Map(), undefined, { AWS_REGION: "us-east-1" }).region).toBe("us-east-1");
+  expect(commandFlagsOf(new Map(), undefined, { AWS_REGION: "us-east-1" }).region).toBe("us-east-1");
 });
 
 const raise = command("aws", "eks", "update", "--name", "a.b's. X");
@@ -42,5 +42,5 @@ test("a command gets its flags inside its sentence", () => {
 test("a user's text never becomes a command", () => {
   const remedy = "Correct the name a: kubectl delete pod -n a b";
   expect(fixOf(remedy, otherwise)).toEqual({ fix: remedy, commands: [otherwise] });
-  expect(textWithFlags(aim, remedy)).toBe(remedy);
+  expect(textWithFlags(commandFlags, remedy)).toBe(remedy);
 });

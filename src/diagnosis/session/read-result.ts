@@ -4,7 +4,7 @@ import { clauseOf } from "../../common/text.ts";
 import { KubeError } from "../../kube/errors.ts";
 
 /** `absent` says that there is nothing to read, and `unread` that there may well be. Reasons are sentences. */
-export type Outcome<T> =
+export type ReadResult<T> =
   { readonly state: "read"; readonly value: T } | { readonly state: "absent" | "unread"; readonly reason: string };
 
 const sentence = (text: string): string => `${clauseOf(text)}.`;
@@ -19,7 +19,7 @@ export function reasonOf(error: unknown): string {
 }
 
 /** A refusal by AWS or Kubernetes, or a UserError, becomes `unread`. A fault in the program is thrown. */
-export async function attempt<T>(read: () => Promise<T>): Promise<Outcome<T>> {
+export async function attempt<T>(read: () => Promise<T>): Promise<ReadResult<T>> {
   try {
     return { state: "read", value: await read() };
   } catch (error) {
@@ -29,7 +29,7 @@ export async function attempt<T>(read: () => Promise<T>): Promise<Outcome<T>> {
 }
 
 /** @throws UserError with the reason why there is no value */
-export function needed<T>(outcome: Outcome<T>): T {
+export function valueOrThrow<T>(outcome: ReadResult<T>): T {
   if (outcome.state !== "read") throw new UserError(outcome.reason);
   return outcome.value;
 }

@@ -1,10 +1,10 @@
 // Whether a call is worth worrying about, and how to keep routine ones out of alerts.
 import { command, type TextWithCommands } from "../../common/command.ts";
-import type { Caller, Mark } from "./caller.ts";
-import type { Mention, Owner } from "./mentions.ts";
+import type { Caller, CallerEvidence } from "./caller.ts";
 import type { TrailRecord } from "./records.ts";
+import type { Owner, ResourceRef } from "./resources.ts";
 
-export interface Verdict {
+export interface Assessment {
   /** `unknown` when the record does not show enough. */
   readonly worry: "no" | "unknown" | "yes";
   /** Sentences. */
@@ -20,9 +20,9 @@ const fleetCalls = /^(RunInstances|CreateFleet|TerminateInstances|CreateTags|(Re
 function ofService(
   { eventName, isRead, region }: TrailRecord,
   { kind }: Caller,
-  mentions: readonly Mention[],
-): Verdict {
-  const routine = (why: TextWithCommands): Verdict => ({ worry: "no", why, isRoutine: true });
+  resources: readonly ResourceRef[],
+): Assessment {
+  const routine = (why: TextWithCommands): Assessment => ({ worry: "no", why, isRoutine: true });
   if (isRead) return routine("The service only read.");
   if (kind === "elastic-load-balancing" && interfaceCalls.test(eventName)) {
     return routine(
@@ -30,7 +30,7 @@ function ofService(
     );
   }
   if (kind === "auto-scaling" && fleetCalls.test(eventName)) {
-    const group = mentions.find((mention) => mention.kind === "node group");
+    const group = resources.find((resource) => resource.kind === "node group");
     const flags = [...(group ? ["--auto-scaling-group-name", group.id] : []), ...(region ? ["--region", region] : [])];
     return routine([
       "This is how a group follows its desired size, replaces instances and rebalances zones. The record does not say which. The group's history does: ",
@@ -40,7 +40,7 @@ function ofService(
   return { worry: "unknown", why: "AWS made the call, but it is not one that Ballast knows to be routine." };
 }
 
-function ofFailure({ errorCode = "", isRead }: TrailRecord): Verdict | undefined {
+function ofFailure({ errorCode = "", isRead }: TrailRecord): Assessment | undefined {
   if (!errorCode) return undefined;
   if (/DryRunOperation/.test(errorCode)) return { worry: "no", why: "It was a dry run, which changes nothing." };
   if (/AccessDenied|Unauthorized/.test(errorCode)) {
@@ -50,18 +50,18 @@ function ofFailure({ errorCode = "", isRead }: TrailRecord): Verdict | undefined
   return isRead && /NotFound/.test(errorCode) ? undefined : { worry: "unknown", why };
 }
 
-export interface Circumstances {
-  readonly mentions: readonly Mention[];
+export interface AssessmentInput {
+  readonly resources: readonly ResourceRef[];
   readonly owners: readonly Owner[];
   /** Ballast's journal has a write that fits. */
   readonly isJournalled: boolean;
 }
 
-export function verdictOn(
+export function assess(
   record: TrailRecord,
   caller: Caller,
-  { mentions, owners, isJournalled }: Circumstances,
-): Verdict {
+  { resources, owners, isJournalled }: AssessmentInput,
+): Assessment {
   if (caller.isSuspect) {
     const why =
       caller.kind === "someone-else"
@@ -72,7 +72,7 @@ export function verdictOn(
   const failure = ofFailure(record);
   if (failure) return failure;
   if (["elastic-load-balancing", "auto-scaling", "aws-service"].includes(caller.kind)) {
-    return ofService(record, caller, mentions);
+    return ofService(record, caller, resources);
   }
   if (caller.kind === "unknown") return { worry: "unknown", why: "The record does not show who made the call." };
   if (record.isRead) return { worry: "no", why: "The call only read." };
@@ -97,7 +97,11 @@ export function verdictOn(
  * An EventBridge pattern for these calls that leaves out the service's own, unless they fail.
  * `anything-but` never matches a field that is absent, and most records lack these fields.
  */
-export function patternWithout({ path, value }: Mark, eventSource: string, eventNames: readonly string[]): object {
+export function patternWithout(
+  { path, value }: CallerEvidence,
+  eventSource: string,
+  eventNames: readonly string[],
+): object {
   const byOthers = path.reduceRight<object>(
     (inner, key) => ({ [key]: inner }),
     [{ exists: false }, { "anything-but": [value] }],

@@ -1,8 +1,8 @@
 // The AWS resources that a record names, and what it says of their owners.
 import { clusterTag, describeStack, legacyClusterTag, stackOfTags, type Tags } from "../../balancing/model/stack-id.ts";
-import { type Fields, isFields, isRedacted, type TrailRecord } from "./records.ts";
+import { isJsonObject, isRedacted, type JsonObject, type TrailRecord } from "./records.ts";
 
-export interface Mention {
+export interface ResourceRef {
   readonly kind:
     | "load balancer"
     | "target group"
@@ -27,7 +27,7 @@ export interface Owner {
 }
 
 const balancer = "((?:app|net|gwy)/[\\w-]{1,32}/[0-9a-f]{16})";
-const patterns: readonly (readonly [Mention["kind"], RegExp])[] = [
+const patterns: readonly (readonly [ResourceRef["kind"], RegExp])[] = [
   ["load balancer", new RegExp(`^(?:ELB |arn:[^/]*:(?:loadbalancer|listener|listener-rule)/)${balancer}`)],
   ["target group", /^arn:[^/]*:targetgroup\/([\w-]{1,32}\/[0-9a-f]{16})$/],
   ["security group", /^(sg-[0-9a-f]{8,17})$/],
@@ -46,18 +46,18 @@ function* entriesIn({ payload }: TrailRecord): Generator<readonly [key: string, 
   }
 }
 
-function tagOf({ key, Key, value, Value }: Fields): [string, string][] {
+function tagOf({ key, Key, value, Value }: JsonObject): [string, string][] {
   const [name, text] = [key ?? Key, value ?? Value];
   return typeof name === "string" && typeof text === "string" && !isRedacted(text) ? [[name, text]] : [];
 }
 
 function tagsIn(record: TrailRecord): Tags {
-  return Object.fromEntries([...entriesIn(record)].flatMap(([, value]) => (isFields(value) ? tagOf(value) : [])));
+  return Object.fromEntries([...entriesIn(record)].flatMap(([, value]) => (isJsonObject(value) ? tagOf(value) : [])));
 }
 
-export function mentionsIn(record: TrailRecord): Mention[] {
+export function resourcesIn(record: TrailRecord): ResourceRef[] {
   const tagged = tagsIn(record)["aws:autoscaling:groupName"];
-  const named = [...entriesIn(record)].flatMap(([key, value]): Mention[] => {
+  const named = [...entriesIn(record)].flatMap(([key, value]): ResourceRef[] => {
     if (typeof value !== "string") return [];
     if (/^autoScalingGroupName$/i.test(key)) return isRedacted(value) ? [] : [{ kind: "node group", id: value }];
     return patterns.flatMap(([kind, pattern]) => {
@@ -76,7 +76,7 @@ export function ownersByTags(tags: Tags, by: string): Owner[] {
 
 /** Those that the record shows by itself. */
 export function ownersIn(record: TrailRecord): Owner[] {
-  const groups = mentionsIn(record).filter(({ kind }) => kind === "node group");
+  const groups = resourcesIn(record).filter(({ kind }) => kind === "node group");
   return [
     ...ownersByTags(tagsIn(record), "the tags in the record"),
     ...groups.map(({ id }) => ({ object: `Auto Scaling group ${id}`, by: "its name in the record" })),
