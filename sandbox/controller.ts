@@ -7,8 +7,8 @@ import { loopback, reservePort } from "./host/ports.ts";
 import { type Environment, type Exit, GuardedProcess } from "./host/process.ts";
 import type { Teardown } from "./host/teardown.ts";
 import { waitUntilServing } from "./host/wait.ts";
-import type { Sandbox } from "./index.ts";
 import { packagePath } from "./manifests.ts";
+import type { SandboxParts } from "./parts.ts";
 
 const changeSchema = z.object({
   action: z.enum(["create", "update", "delete"]),
@@ -56,7 +56,11 @@ function halvesOf(flags: readonly string[]): readonly ControllerName[] {
 }
 
 /** The arguments of a `ballast run` that serves this sandbox and listens on loopback alone. `flags` win. */
-export function controllerArguments(sandbox: Sandbox, ports: ControllerPorts, flags: readonly string[] = []): string[] {
+export function controllerArguments(
+  sandbox: SandboxParts,
+  ports: ControllerPorts,
+  flags: readonly string[] = [],
+): string[] {
   const ofHalf: Record<ControllerName, string[]> = {
     "load-balancers": [
       `--aws-vpc-id=${sandbox.network.vpc.id}`,
@@ -77,7 +81,7 @@ export function controllerArguments(sandbox: Sandbox, ports: ControllerPorts, fl
 
 /** What to give Node in order to run the built controller, on the sandbox's clock. */
 export function nodeArguments(
-  sandbox: Sandbox,
+  sandbox: SandboxParts,
   ports: ControllerPorts,
   flags: readonly string[],
   bundle: string = packagePath("dist", "ballast.js"),
@@ -89,7 +93,7 @@ export function nodeArguments(
 }
 
 /** Ports for one replica, with the webhook's put behind its Service. */
-async function reserveControllerPorts(sandbox: Sandbox, teardown: Teardown): Promise<ControllerPorts> {
+async function reserveControllerPorts(sandbox: SandboxParts, teardown: Teardown): Promise<ControllerPorts> {
   const reserve = (): Promise<number> => reservePort(teardown);
   const ports = { metrics: await reserve(), health: await reserve(), autoscaler: await reserve() };
   const webhook = await reserve();
@@ -107,18 +111,18 @@ export class Controller {
   readonly logFile: string;
   /** `stop` was called on the latest process. */
   wasStopped = false;
-  readonly #sandbox: Sandbox;
+  readonly #sandbox: SandboxParts;
   #options: ControllerOptions;
   #process: GuardedProcess | undefined;
 
   /** It is not started yet, and is killed at `teardown`. */
-  static async create(sandbox: Sandbox, teardown: Teardown, options: ControllerOptions = {}): Promise<Controller> {
+  static async create(sandbox: SandboxParts, teardown: Teardown, options: ControllerOptions = {}): Promise<Controller> {
     const controller = new Controller(sandbox, await reserveControllerPorts(sandbox, teardown), options);
     teardown.add(() => controller.kill());
     return controller;
   }
 
-  private constructor(sandbox: Sandbox, ports: ControllerPorts, options: ControllerOptions) {
+  private constructor(sandbox: SandboxParts, ports: ControllerPorts, options: ControllerOptions) {
     this.#sandbox = sandbox;
     this.#options = options;
     this.ports = ports;

@@ -1,9 +1,8 @@
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { ingressClasses } from "../src/api/resources.ts";
-import type { Clock } from "../src/common/clock.ts";
 import { createLogger } from "../src/common/log.ts";
-import { connect, type KubeClient } from "../src/kube/client.ts";
+import { connect } from "../src/kube/client.ts";
 import type { LaunchOptions } from "./aws/ec2/ec2.ts";
 import {
   type Instance,
@@ -17,11 +16,12 @@ import { Controller, type ControllerOptions } from "./controller.ts";
 import { drainForEks } from "./eks-drain.ts";
 import { startOrUndo } from "./host/teardown.ts";
 import { waitFor } from "./host/wait.ts";
-import { type KubeletOptions, type Kubelets, startKubelets } from "./kubelets/index.ts";
+import { type KubeletOptions, startKubelets } from "./kubelets/index.ts";
 import { installCrds, packagePath } from "./manifests.ts";
-import { type ClusterNetwork, clusterTag, createNetwork, findNetwork } from "./network.ts";
-import { scaledClock, type TimeScale } from "./time/scaled-clock.ts";
-import { type PodWebhook, registerPodWebhook } from "./webhook.ts";
+import { clusterTag, createNetwork, findNetwork } from "./network.ts";
+import type { SandboxParts } from "./parts.ts";
+import { scaledClock } from "./time/scaled-clock.ts";
+import { registerPodWebhook } from "./webhook.ts";
 
 /** The scheduler and the controller manager run unless they are turned off. */
 export interface SandboxOptions extends ControlPlaneOptions {
@@ -43,20 +43,7 @@ export interface SandboxOptions extends ControlPlaneOptions {
   readonly kubelets?: KubeletOptions;
 }
 
-export interface Sandbox {
-  readonly clusterName: string;
-  readonly cluster: ControlPlane;
-  /** With every permission. */
-  readonly kube: KubeClient;
-  readonly aws: SimulatedAws;
-  readonly timeScale: TimeScale;
-  /** The time of the simulated AWS and of the controller. */
-  readonly clock: Clock;
-  readonly network: ClusterNetwork;
-  readonly kubelets: Kubelets;
-  readonly webhook: PodWebhook | undefined;
-  /** Points a program at this cluster and this AWS, and at nothing else. */
-  readonly env: Readonly<Record<string, string>>;
+export interface Sandbox extends SandboxParts {
   /** Launches instances in no node group, in each zone in turn, and waits for their Nodes. */
   addNodes(count: number, options?: Partial<LaunchOptions>): Promise<Instance[]>;
   /** A replica of the controller, not yet started. It ends with the sandbox. */

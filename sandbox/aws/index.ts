@@ -14,11 +14,10 @@ import { type Quotas, World, type WorldOptions } from "./world.ts";
 
 export type { Account } from "./account.ts";
 export type { Instance, NodeDescription, SecurityGroup, Subnet, Vpc } from "./ec2/state.ts";
-export type { Target } from "./elb/health.ts";
 export type { DeregisteredTarget } from "./elb/propagation.ts";
 export type { Probe } from "./elb/registry.ts";
 export type { Destination, Route, RouteRequest } from "./elb/route.ts";
-export type { Listener, LoadBalancer, Rule, TargetGroup } from "./elb/state.ts";
+export type { Listener, LoadBalancer, Rule, Target, TargetGroup } from "./elb/state.ts";
 export type { ProfileName, Timings } from "./profiles.ts";
 export type { Call } from "./wire/calls.ts";
 export type { Effect, Fault } from "./wire/faults.ts";

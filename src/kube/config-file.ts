@@ -1,18 +1,18 @@
 import { readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-// The package's main entry would pull every generated API into the program.
 import {
   type Cluster,
   type Context,
+  type User as LibraryUser,
   newClusters,
   newContexts,
   newUsers,
 } from "@kubernetes/client-node/dist/config_types.js";
+// The package's main entry would pull every generated API into the program.
 import { parse } from "yaml";
 import { z } from "zod";
 import { messageOf, UserError } from "../common/errors.ts";
 import { nestsTooDeepAt } from "../common/yaml.ts";
-import type { User } from "./config.ts";
 
 const fileSchema = z.object({
   "current-context": z.string().nullish(),
@@ -57,4 +57,9 @@ export function loadFile(file: string): ConfigFile {
     const reason = messageOf(error).replace(/:?\n.*/s, "");
     throw new UserError(`Cannot read kubeconfig ${file}: ${reason}. Mend it, or name another with --kubeconfig.`);
   }
+}
+
+export interface User extends LibraryUser {
+  /** Read again and again, since the kubelet rotates it. */
+  readonly tokenFile?: string;
 }

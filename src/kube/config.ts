@@ -2,8 +2,9 @@ import { existsSync, readFileSync } from "node:fs";
 import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
-import type { Cluster, User as LibraryUser } from "@kubernetes/client-node/dist/config_types.js";
+import type { Cluster } from "@kubernetes/client-node/dist/config_types.js";
 import { UserError } from "../common/errors.ts";
+import type { User } from "./config-file.ts";
 
 export interface ConfigOptions {
   readonly kubeconfig?: string;
@@ -12,11 +13,6 @@ export interface ConfigOptions {
   readonly env?: NodeJS.ProcessEnv;
   /** Where a pod's token, CA and namespace are mounted. */
   readonly serviceAccountDir?: string;
-}
-
-export interface User extends LibraryUser {
-  /** Read again and again, since the kubelet rotates it. */
-  readonly tokenFile?: string;
 }
 
 /** One cluster and the way to sign in to it. */

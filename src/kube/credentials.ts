@@ -4,7 +4,8 @@ import { createSecureContext, type SecureContext } from "node:tls";
 import { isDeepStrictEqual } from "node:util";
 import type { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { messageOf, UserError } from "../common/errors.ts";
-import type { ClusterAccess, User } from "./config.ts";
+import type { ClusterAccess } from "./config.ts";
+import type { User } from "./config-file.ts";
 
 const reuseMs = 30_000;
 

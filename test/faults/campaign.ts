@@ -3,9 +3,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { expect } from "vitest";
 import { eventually } from "../support/world.ts";
-import type { Cycle, Stage } from "./cycle.ts";
-import { type Injection, inject, kubeOperation } from "./inject.ts";
+import type { Cycle } from "./cycle.ts";
+import { inject, kubeOperation } from "./inject.ts";
+import type { Injection } from "./injection.ts";
 import { type Point, pointsOf, type Traffic } from "./points.ts";
+import type { Stage } from "./stage.ts";
 
 export interface Outcome {
   readonly point: Point;

@@ -3,24 +3,11 @@ import type { Effect } from "../../sandbox/aws/index.ts";
 import { controllerAccessKeyId } from "../../sandbox/index.ts";
 import { configMaps } from "../../src/api/resources.ts";
 import type { Relayed } from "../support/relay.ts";
-import type { Stage } from "./cycle.ts";
+import type { Injection, Occasion } from "./injection.ts";
 import { disturbLeader } from "./leader-faults.ts";
-import { type Fault, isKubernetes, type Point } from "./points.ts";
+import { type Fault, isKubernetes } from "./points.ts";
 import type { Rig } from "./rig.ts";
 import { disturbWatches } from "./watch-faults.ts";
-
-export interface Injection {
-  /** Ends the fault, and tells whether it struck. Throws if the controller misbehaved under it. */
-  finish(): Promise<boolean>;
-}
-
-export interface Occasion {
-  readonly rig: Rig;
-  readonly stage: Stage;
-  readonly point: Point;
-  /** Resolves when the stage has been set off. */
-  readonly acted: Promise<unknown>;
-}
 
 const refusals = (speed: number): Partial<Record<Fault, { effect: Effect; times?: number }>> => ({
   "lost-reply": { effect: "lost-reply", times: 1 },

@@ -2,7 +2,7 @@
 import { expect } from "vitest";
 import type { Controller } from "../../sandbox/controller.ts";
 import { eventually } from "../support/world.ts";
-import type { Injection } from "./inject.ts";
+import type { Injection } from "./injection.ts";
 import type { Rig } from "./rig.ts";
 
 /** Waits until the replica has said so of each of its Leases, after this call. */

@@ -1,6 +1,6 @@
 // The places at which a stage can be disturbed, going by an undisturbed run of it.
 import fc from "fast-check";
-import type { Stage } from "./cycle.ts";
+import type { Stage } from "./stage.ts";
 
 const refusals = ["throttle", "deny", "internal-error"] as const;
 export const eventFaults = ["late-events", "merged-events", "repeated-events", "dropped-events"] as const;

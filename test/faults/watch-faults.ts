@@ -1,7 +1,7 @@
 // Tampers with what the controller's watches deliver.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Stream } from "../support/relay.ts";
-import type { Injection, Occasion } from "./inject.ts";
+import type { Injection, Occasion } from "./injection.ts";
 
 const spellMs = 1500;
 const expired = JSON.stringify({ type: "ERROR", object: { kind: "Status", code: 410, reason: "Expired" } });

@@ -1,11 +1,11 @@
 import type * as sdk from "@aws-sdk/client-elastic-load-balancing-v2";
-import { type Target, targetsOf } from "./health.ts";
+import { targetsOf } from "./health.ts";
 import { createListener } from "./listeners.ts";
 import { createLoadBalancer } from "./load-balancers.ts";
 import { Registry } from "./registry.ts";
 import { type Route, type RouteRequest, route, routes } from "./route.ts";
 import { createRule } from "./rules.ts";
-import type { Listener, LoadBalancer, Rule, TargetGroup, TrustStore } from "./state.ts";
+import type { Listener, LoadBalancer, Rule, Target, TargetGroup, TrustStore } from "./state.ts";
 import { createTargetGroup } from "./target-groups.ts";
 import { registerTargets } from "./targets.ts";
 import { createTrustStore } from "./trust-stores.ts";

@@ -1,25 +1,6 @@
-import type { TargetHealthReasonEnum, TargetHealthStateEnum } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { reachesTarget } from "./reach.ts";
 import type { Registry } from "./registry.ts";
-import type { LoadBalancer, Registration, TargetGroup } from "./state.ts";
-
-export interface Health {
-  readonly state: TargetHealthStateEnum;
-  readonly reason?: TargetHealthReasonEnum;
-  readonly description?: string;
-}
-
-export interface Target extends Health {
-  readonly id: string;
-  readonly port: number;
-  readonly zone: string;
-}
-
-/** Which load balancer checks a group's health, and since when. */
-export interface Usage {
-  readonly balancer: LoadBalancer;
-  readonly inUseSince: number;
-}
+import type { Health, Registration, Target, TargetGroup, Usage } from "./state.ts";
 
 function because(state: Health["state"], reason: Health["reason"], description: string): Health {
   return { state, reason, description };

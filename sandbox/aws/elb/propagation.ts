@@ -1,7 +1,7 @@
 // The API shows a change at once. The nodes of a load balancer get it one after another.
-import type { Target, Usage } from "./health.ts";
-import type { Registry } from "./registry.ts";
-import type { Listener, LoadBalancer, Rule, TargetGroup } from "./state.ts";
+
+import type { World } from "../world.ts";
+import type { Listener, LoadBalancer, Rule, Target, TargetGroup, Usage } from "./state.ts";
 
 /** A load balancer's listeners and rules, as they were until a change. */
 export interface EarlierConfiguration {
@@ -14,6 +14,16 @@ export interface EarlierConfiguration {
 /** A target that was healthy when it was deregistered. The API may have stopped listing it. */
 export interface DeregisteredTarget extends Pick<Target, "id" | "port" | "zone"> {
   readonly deregisteredAt: number;
+}
+
+/** What it reads of the registry, which owns it. */
+interface Resources {
+  readonly world: World;
+  loadBalancer(arn: string): LoadBalancer;
+  targetGroup(arn: string): TargetGroup;
+  listenersOf(loadBalancerArn: string): readonly Listener[];
+  rulesOf(listenerArn: string): readonly Rule[];
+  usageOf(group: TargetGroup): Usage | undefined;
 }
 
 /** Values by key, each until its own moment. */
@@ -39,11 +49,11 @@ class Expiring<T> {
 
 /** What some node may still be using. No API shows it, and no snapshot holds it. */
 export class Propagation {
-  readonly #elb: Registry;
+  readonly #elb: Resources;
   readonly #configurations: Expiring<EarlierConfiguration>;
   readonly #deregistered: Expiring<DeregisteredTarget>;
 
-  constructor(elb: Registry) {
+  constructor(elb: Resources) {
     this.#elb = elb;
     this.#configurations = new Expiring(() => elb.world.now());
     this.#deregistered = new Expiring(() => elb.world.now());

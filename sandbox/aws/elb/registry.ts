@@ -3,9 +3,8 @@ import type { Ec2 } from "../ec2/ec2.ts";
 import { refuse } from "../wire/errors.ts";
 import type { World } from "../world.ts";
 import { invalid } from "./checks.ts";
-import type { Usage } from "./health.ts";
 import { Propagation } from "./propagation.ts";
-import type { ElbState, Listener, LoadBalancer, Rule, TargetGroup, TrustStore } from "./state.ts";
+import type { ElbState, Listener, LoadBalancer, Rule, TargetGroup, TrustStore, Usage } from "./state.ts";
 
 export interface Probe {
   /** For an instance, its private address. */

@@ -3,10 +3,10 @@ import { RE2JS } from "re2js";
 import { cidrContains } from "../ec2/addresses.ts";
 import { matchesWildcard } from "../wildcard.ts";
 import { type Patterns, rewritesOf } from "./conditions.ts";
-import { type Target, targetsOf } from "./health.ts";
+import { targetsOf } from "./health.ts";
 import type { DeregisteredTarget, EarlierConfiguration } from "./propagation.ts";
 import type { Registry } from "./registry.ts";
-import type { Listener, LoadBalancer, Rule, TargetGroup } from "./state.ts";
+import type { Listener, LoadBalancer, Rule, Target, TargetGroup } from "./state.ts";
 
 export interface RouteRequest {
   /** An ARN, a name or a DNS name. */

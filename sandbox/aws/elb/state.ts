@@ -1,4 +1,5 @@
 import type * as sdk from "@aws-sdk/client-elastic-load-balancing-v2";
+import type { TargetHealthReasonEnum, TargetHealthStateEnum } from "@aws-sdk/client-elastic-load-balancing-v2";
 import type { Tags } from "../tags.ts";
 
 /** Only the attributes that were set. A read adds the defaults. */
@@ -137,4 +138,22 @@ export interface ElbState {
   rules: Map<string, Rule>;
   targetGroups: Map<string, TargetGroup>;
   trustStores: Map<string, TrustStore>;
+}
+
+export interface Health {
+  readonly state: TargetHealthStateEnum;
+  readonly reason?: TargetHealthReasonEnum;
+  readonly description?: string;
+}
+
+export interface Target extends Health {
+  readonly id: string;
+  readonly port: number;
+  readonly zone: string;
+}
+
+/** Which load balancer checks a group's health, and since when. */
+export interface Usage {
+  readonly balancer: LoadBalancer;
+  readonly inUseSince: number;
 }

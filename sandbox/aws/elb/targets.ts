@@ -4,9 +4,9 @@ import { refuse } from "../wire/errors.ts";
 import type { Handlers } from "../wire/service.ts";
 import { targetGroupAttributes } from "./attributes.ts";
 import { invalid, within } from "./checks.ts";
-import { checkedPort, currentRegistrations, notRegistered, type Target, targetsOf } from "./health.ts";
+import { checkedPort, currentRegistrations, notRegistered, targetsOf } from "./health.ts";
 import type { Registry } from "./registry.ts";
-import type { Listener, TargetGroup } from "./state.ts";
+import type { Listener, Target, TargetGroup } from "./state.ts";
 
 interface Named {
   readonly id: string;

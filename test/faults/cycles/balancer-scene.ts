@@ -4,8 +4,9 @@ import { targetGroupBindings } from "../../../src/api/binding.ts";
 import { stackFormat } from "../../../src/balancing/stacks/record-store.ts";
 import { readEveryRecord } from "../../../src/kube/state.ts";
 import type { Space, World } from "../../support/world.ts";
-import type { Cycle, Stage } from "../cycle.ts";
+import type { Cycle } from "../cycle.ts";
 import type { Rig } from "../rig.ts";
+import type { Stage } from "../stage.ts";
 
 export const host = "shop.example.com";
 export const balancerFlags = ["--controllers=load-balancers", "--replacement-overlap=0s", "--max-deletion-burst=0"];

@@ -3,8 +3,9 @@ import { ingresses, services } from "../../../src/api/resources.ts";
 import { stackFormat } from "../../../src/balancing/stacks/record-store.ts";
 import { readEveryRecord } from "../../../src/kube/state.ts";
 import { annotate, answerOf, nlb, type Request } from "../../support/balancers.ts";
-import type { Cycle, Stage } from "../cycle.ts";
+import type { Cycle } from "../cycle.ts";
 import { Rig, type Timing } from "../rig.ts";
+import type { Stage } from "../stage.ts";
 import {
   addBystanders,
   balancerCycle,

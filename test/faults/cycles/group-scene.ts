@@ -4,8 +4,9 @@ import { nodes, pods } from "../../../src/api/resources.ts";
 import { serving } from "../../support/balancers.ts";
 import { discoveryTag, type PodOptions, Scaling, scalingFlags } from "../../support/scaling.ts";
 import type { Space } from "../../support/world.ts";
-import type { Cycle, Stage } from "../cycle.ts";
+import type { Cycle } from "../cycle.ts";
 import { Rig, type Timing } from "../rig.ts";
+import type { Stage } from "../stage.ts";
 
 // The cycles take nodes away as soon as they are bought, which would look like buying in vain.
 const buysFreely = "--max-fruitless-launches=100000";

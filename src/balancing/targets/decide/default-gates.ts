@@ -3,20 +3,15 @@
 import { type Binding, describeGroup } from "../../../api/binding.ts";
 import { keyOf } from "../../../api/ref.ts";
 import type { LiveTarget, TargetHealth } from "../../../api/targets.ts";
-import { parseTime } from "../../../api/time.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import type { ServiceObject } from "../../model/objects.ts";
-import { stackOfLabels } from "../../model/stack-id.ts";
 import type { TargetPod } from "./cluster.ts";
 import { type DesiredTargets, servicePortOf } from "./desired-targets.ts";
-import type { EvaluatedGate, GateCondition } from "./gates.ts";
+import { type EvaluatedGate, type GateCondition, isUnchecked } from "./gates.ts";
 import { isOutsideZones } from "./plan.ts";
 
 /** How long a pod waits for a binding that has never worked. A valid Ingress or Service has its bindings by then. */
 export const newBindingWaitMs = 15_000;
-
-/** A new target group is in no listener's rules yet, which is no verdict on its targets. */
-const newGroupMs = 60_000;
 
 /** An NLB has been reported to take this long over a target's first health checks. */
 const firstChecksMs = 300_000;
@@ -40,13 +35,6 @@ const opened = (condition: GateCondition, why: string): GateCondition => ({
   message: `The readiness gate opened without a healthy target, because ${why}. ${condition.message}`,
   warning: "now",
 });
-
-/** Whether AWS has yet to say anything about a target's health. */
-export function isUnchecked(health: TargetHealth | undefined, binding: Binding, now: number): boolean {
-  const isNewGroup =
-    stackOfLabels(binding.labels) !== undefined && now - (parseTime(binding.createdAt) ?? 0) < newGroupMs;
-  return !health || health.state === "initial" || (isNewGroup && health.state === "unused" && !isOutsideZones(health));
-}
 
 function lacksPort(pod: TargetPod, binding: Binding, service: GroupReading["service"]): boolean {
   const port = typeof service === "object" ? servicePortOf(binding, service)?.targetPort : undefined;

@@ -2,13 +2,13 @@ import { type Binding, groupGoneCode, serviceKeyOf } from "../../../api/binding.
 import { keyOf } from "../../../api/ref.ts";
 import { matchesSelector } from "../../../api/selector.ts";
 import type { Target, TargetHealth } from "../../../api/targets.ts";
+import { parseTime } from "../../../api/time.ts";
 import type { Labels } from "../../../api/wire.ts";
 import { describeProblem, type Problem } from "../../../changes/problem.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
 import type { ExpectedBinding } from "../../sources/index.ts";
 import { gatePrefix, type TargetPod, type TargetsView } from "./cluster.ts";
-import { isUnchecked } from "./default-gates.ts";
 import type { DesiredTargets } from "./desired-targets.ts";
 import { gateAnnotation, switchOf } from "./objects.ts";
 import { refusedGeneration } from "./ownership.ts";
@@ -51,6 +51,9 @@ export const releaseDelayMs = 5000;
 
 /** A broken Ingress may never get its binding, and must not stop the rollouts of its backends for ever. */
 const longestWaitForBindingMs = 300_000;
+
+/** A new target group is in no listener's rules yet, which says nothing about its targets. */
+const newGroupMs = 60_000;
 
 // Kubernetes refuses a pod whose gate has a longer name.
 const longestGateName = 63;
@@ -157,4 +160,11 @@ export function evaluateGates(
 export function holdUnusedGates(gates: readonly EvaluatedGate[]): EvaluatedGate[] {
   const held = waits("Target.NotInUse", "The load balancer has just left this target group, and may still use it.");
   return gates.map((gate) => (gate.health?.state === "unused" ? { ...gate, condition: held } : gate));
+}
+
+/** Whether AWS has yet to say anything about a target's health. */
+export function isUnchecked(health: TargetHealth | undefined, binding: Binding, now: number): boolean {
+  const isNewGroup =
+    stackOfLabels(binding.labels) !== undefined && now - (parseTime(binding.createdAt) ?? 0) < newGroupMs;
+  return !health || health.state === "initial" || (isNewGroup && health.state === "unused" && !isOutsideZones(health));
 }
