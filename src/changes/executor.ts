@@ -8,7 +8,7 @@ import type { Logger } from "../common/log.ts";
 import { sharedCounter } from "../common/metrics.ts";
 import { type Change, describeChange } from "./change.ts";
 
-export interface ExecutorOptions {
+interface ExecutorOptions {
   readonly aws: Aws;
   readonly log: Logger;
   readonly metrics: Registry;

@@ -41,7 +41,7 @@ const limits = { entries: 500, bytes: 256 * 1024, differences: 20, text: 500 };
 const debounceMs = 2000;
 const retryMs = 30_000;
 
-export const journalFormat: StateFormat<JournalEntry[]> = { name: "journal", version: 1, schema: z.array(entrySchema) };
+const journalFormat: StateFormat<JournalEntry[]> = { name: "journal", version: 1, schema: z.array(entrySchema) };
 
 /** The log has the whole change. Here one large change must not push out all others. */
 function entryOf(change: Change, at: number, failure: string | undefined): JournalEntry {
@@ -81,7 +81,7 @@ export function withEntries(earlier: readonly JournalEntry[], added: readonly Jo
     .reverse();
 }
 
-/** The latest writes of one half, kept in a ConfigMap for `explain`. Its troubles never hold up a write. */
+/** The latest writes of one controller, kept in a ConfigMap for `explain`. Its failures never hold up a write. */
 export class Journal {
   readonly #record: StateRecord<JournalEntry[]>;
   readonly #clock: Clock;
@@ -144,7 +144,7 @@ export class Journal {
   }
 }
 
-/** The entries of every half and shard, oldest first, and why any journal could not be read. */
+/** The entries of every controller and shard, oldest first, and why any journal could not be read. */
 export async function readJournals(
   kube: KubeClient,
   namespace?: string,

@@ -7,12 +7,12 @@ import type { EventSink } from "../kube/events.ts";
 import { describeProblem, type Problem } from "./problem.ts";
 import type { NormalReason, ProblemCode } from "./reasons/index.ts";
 
-export interface ReporterOptions {
+interface ReporterOptions {
   readonly events: EventSink;
   readonly clock: Clock;
   readonly log: Logger;
   readonly metrics: Registry;
-  /** Ends the refreshing of standing problems. */
+  /** Ends the refreshing of active problems. */
   readonly signal: AbortSignal;
 }
 
@@ -35,7 +35,7 @@ export class Reporter {
 
   constructor(options: ReporterOptions) {
     this.#options = options;
-    this.#gauge = sharedGauge(options.metrics, "ballast_problems", "Standing problems, by object.", [
+    this.#gauge = sharedGauge(options.metrics, "ballast_problems", "Active problems, by object.", [
       "code",
       "kind",
       "namespace",
@@ -46,7 +46,7 @@ export class Reporter {
     });
   }
 
-  /** Replaces the problems of `scope`, which is whatever was just judged. An empty list clears them. */
+  /** Replaces the problems of `scope`, which is whatever was just evaluated. An empty list clears them. */
   report(scope: string, problems: readonly Problem[]): void {
     const current = new Map(this.#options.signal.aborted ? [] : problems.map((one) => [identityOf(one), one]));
     const active = this.#active.get(scope) ?? new Map<string, { problem: Problem; stopRefreshing: () => void }>();
@@ -70,7 +70,7 @@ export class Reporter {
     this.#options.events.record(subject, "Normal", reason, message);
   }
 
-  /** A Warning Event, for something that has just happened and is not a standing problem. */
+  /** A Warning Event, for something that has just happened and is not an active problem. */
   warn(subject: ObjectRef, reason: ProblemCode, message: string): void {
     this.#options.events.record(subject, "Warning", reason, message);
   }

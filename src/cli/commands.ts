@@ -1,9 +1,9 @@
 import { UserError } from "../common/errors.ts";
 
 /** Takes the arguments after the command's name, and gives the exit code. It answers `--help` itself. */
-export type CommandMain = (args: string[]) => Promise<number>;
+type CommandMain = (args: string[]) => Promise<number>;
 
-export interface Subcommand {
+interface Subcommand {
   readonly summary: string;
   /** Nothing of a command is loaded until it runs. */
   load(): Promise<CommandMain>;

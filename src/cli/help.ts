@@ -31,12 +31,12 @@ export function describeFlags(title: string, table: FlagTable, prefix = "--"): s
     const names = rows.filter(({ declared }) => declared.treatment === treatment).map(({ name }) => name);
     return names.length > 0 ? [`  ${heading}:\n${wrapped(names.join(", "))}`] : [];
   };
-  const honoured = rows.filter(({ declared }) => declared.treatment === "honoured");
+  const supported = rows.filter(({ declared }) => declared.treatment === "honoured");
   return [
     `\n${title}:`,
-    ...honoured.map(({ name, declared }) => describeFlag(name, declared)),
-    ...named("meaningless", "Accepted, with nothing to act on"),
-    ...named("refused", "Refused"),
+    ...supported.map(({ name, declared }) => describeFlag(name, declared)),
+    ...named("meaningless", "Accepted and ignored"),
+    ...named("refused", "Unsupported"),
     "",
   ].join("\n");
 }

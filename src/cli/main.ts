@@ -6,7 +6,7 @@ import { commands } from "./commands.ts";
 import { asksForHelp } from "./help.ts";
 import { escapeControlsInLines } from "./terminal.ts";
 
-// What newer Nodes say of bundled libraries is nothing that users can mend, and would break the JSON log.
+// What newer Nodes say of bundled libraries is nothing that users can fix, and would break the JSON log.
 process.noDeprecation = true;
 
 function usage(): string {

@@ -25,7 +25,7 @@ const named: Readonly<Record<string, string>> = { "\n": "\\n", "\r": "\\r", "\t"
 const unsafe = /[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 
-export function escapeControls(text: string): string {
+function escapeControls(text: string): string {
   return text.replace(unsafe, (character) => named[character] ?? escaped(character));
 }
 
@@ -33,7 +33,7 @@ export function escapeControlsInLines(text: string): string {
   return text.split("\n").map(escapeControls).join("\n");
 }
 
-export function spansOf(line: Line): readonly (string | Span)[] {
+function spansOf(line: Line): readonly (string | Span)[] {
   return typeof line === "string" || "tone" in line ? [line] : line;
 }
 

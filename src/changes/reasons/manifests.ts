@@ -37,7 +37,7 @@ export const manifestReasons = {
     severity: "Held",
     on: ["Ingress", "Service"],
     cause:
-      "An edit would change access or routing in a way that it does not ask for, or Ballast reads a value differently from how it was last applied.",
+      "An edit would change access or routing as a side effect, or Ballast reads a value differently from how it was last applied.",
     remedy: "Make the edit that the message names.",
   },
   FactUnreadable: {
@@ -124,13 +124,13 @@ export const manifestReasons = {
   Unsupported: {
     severity: "Failed",
     on: ["Pod", "Namespace"],
-    cause: "A label asks for QUIC server IDs or the target control sidecar, which Ballast does not inject.",
+    cause: "A label requests QUIC server IDs or the target control sidecar, which Ballast does not inject.",
     remedy: "Remove the label, or serve these pods with the AWS Load Balancer Controller.",
   },
   UnsupportedFeature: {
     severity: "Failed",
     on: ["Ingress", "Service"],
-    cause: "An annotation asks for a feature that Ballast lacks, so the object's AWS resources are left as they are.",
+    cause: "An annotation needs a feature that Ballast lacks, so the object's AWS resources are left as they are.",
     remedy: "Remove the annotation, or have another controller serve the object.",
   },
 } as const satisfies Record<string, ReasonEntry>;

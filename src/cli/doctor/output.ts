@@ -40,7 +40,7 @@ function linesOfCheck({ title, status, findings, reasons, skipped }: CheckResult
   ];
 }
 
-export interface CheckTotals {
+interface CheckTotals {
   readonly passed: number;
   readonly failures: number;
   readonly warnings: number;

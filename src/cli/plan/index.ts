@@ -4,7 +4,7 @@ import { planFlags } from "./flags.ts";
 const command: ReadOnlyCommand = {
   usage: ["plan [-f FILE]... [FLAG]..."],
   about: `Shows what ballast run would change in load balancers and node groups, and why. It only reads.
-With -f it shows what the manifests bear on, as it would be once they are applied. Add -A to see the rest too.
+With -f it shows what the manifests affect, as it would be once they are applied. Add -A to see the rest too.
 It exits 0 when there is nothing to do, 2 for changes, holds or problems, and 1 when it could not tell.`,
   examples: [
     [

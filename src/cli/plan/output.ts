@@ -76,7 +76,7 @@ function totalsOf({
     ({ replaces, resource, action }) => !replaces && !(action === "delete" && replaced.has(resource)),
   );
   const count = (kind: PlannedChange["action"]): number => plain.filter(({ action }) => action === kind).length;
-  // A brake lists what it holds. Any other hold stands for one change.
+  // A hold of a whole stack lists what it holds. Any other stands for one change.
   const held = ({ changes: all, holds }: Section): number =>
     Math.max(all.filter(({ when }) => when === "held").length, holds.length);
   return {

@@ -4,7 +4,7 @@ import { boolean, choice, text } from "../../settings/parsers.ts";
 export const readOnlyFlags = {
   namespace: optionalFlag(text, "Also -n. The namespace of the objects, as in kubectl."),
   "all-namespaces": flag(boolean, "false", "Also -A. Look in every namespace."),
-  output: flag(choice("text", "json"), "text", "Also -o. The JSON bears a version."),
+  output: flag(choice("text", "json"), "text", "Also -o. The JSON has a version."),
   context: optionalFlag(text, "The kubeconfig's context to use."),
   kubeconfig: optionalFlag(text, "Otherwise KUBECONFIG, the pod's ServiceAccount, or ~/.kube/config."),
   deployment: repeatedFlag(

@@ -50,7 +50,7 @@ function ofFailure({ errorCode = "", isRead }: TrailRecord): Assessment | undefi
   return isRead && /NotFound/.test(errorCode) ? undefined : { worry: "unknown", why };
 }
 
-export interface AssessmentInput {
+interface AssessmentInput {
   readonly resources: readonly ResourceRef[];
   readonly owners: readonly Owner[];
   /** Ballast's journal has a write that fits. */

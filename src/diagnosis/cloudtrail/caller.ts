@@ -25,7 +25,7 @@ export interface KnownRole {
   readonly arn: string;
 }
 
-export const programNames: Readonly<Record<Program, string>> = {
+const programNames: Readonly<Record<Program, string>> = {
   ballast: "Ballast",
   "aws-load-balancer-controller": "the AWS Load Balancer Controller",
   "cluster-autoscaler": "the Cluster Autoscaler",

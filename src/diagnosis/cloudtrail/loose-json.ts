@@ -3,7 +3,7 @@ import { UserError } from "../../common/errors.ts";
 import { quote } from "../../common/text.ts";
 
 /** Stands for a value that was struck out together with its quotes. */
-export const blanked = "REDACTED";
+const blanked = "REDACTED";
 export const deepestNesting = 100;
 
 /** Brackets that hold no record, as in `[12:00:00]` and `{host=a}`, are part of the text around it. */

@@ -93,7 +93,7 @@ export const catalogue = {
     ),
     ING004: warning(
       "has a change that is held",
-      "Ballast waits for your word, as for a replacement that would cause downtime.",
+      "The change needs confirmation, as for a replacement that would cause downtime.",
     ),
   },
   subnets: {
@@ -140,9 +140,9 @@ export const catalogue = {
   activity: {
     ASG003: failure(
       "adds and removes nodes in a loop",
-      "Three times running in the last 6 hours, a node lived under an hour and was bought again within 10 minutes. A pod stayed pending throughout.",
+      "Three times running in the last 6 hours, a node lived under an hour and another was launched within 10 minutes. A pod stayed pending throughout.",
     ),
-    ASG004: warning("keeps buying back the nodes that it removes", "The same history, with no such pod."),
+    ASG004: warning("keeps adding back the nodes that it removes", "The same history, with no such pod."),
     ASG005: failure("cannot launch instances", "Its latest launch, within the last hour, failed."),
   },
   autoscalers: {
@@ -151,13 +151,13 @@ export const catalogue = {
       "Two Deployments select the group, and no Lease keeps one of them idle.",
     ),
     ASG007: warning(
-      "buys nodes for the same pods as a node group",
+      "adds nodes for the same pods as a node group",
       "Pods suit both a Karpenter NodePool and a node group, by labels and taints.",
     ),
   },
   "node-groups": {
     ASG008: failure("is pending, and no group can grow for it", "Every group refuses the pod, for the reasons shown."),
-    ASG009: warning("has a standing problem", "The autoscaler would raise any other Warning, as for a malformed tag."),
+    ASG009: warning("has an active problem", "The autoscaler would raise any other Warning, as for a malformed tag."),
     ASG010: warning("is at its maximum size", "Its desired size has reached a maximum that is above its minimum."),
   },
   permissions: {
@@ -191,11 +191,11 @@ export const catalogue = {
   takeover: {
     MOVE001: warning(
       "has a flag that Ballast would not start with",
-      "The flag is unknown to Ballast, malformed, or refused.",
+      "The flag is unknown to Ballast, malformed, or unsupported.",
     ),
     MOVE002: warning(
       "uses a feature that Ballast lacks",
-      "Ballast would leave the object as it is, buy no node for the pod, or refuse to take over.",
+      "Ballast would leave the object as it is, add no node for the pod, or refuse to take over.",
     ),
     MOVE003: warning(
       "would be changed by Ballast",

@@ -16,7 +16,7 @@ export class NotApplicable extends Error {
   override readonly name = "NotApplicable";
 }
 
-export interface CheckOptions {
+interface CheckOptions {
   readonly now: number;
   /** How long a wait is ordinary. */
   readonly patienceMs: number;

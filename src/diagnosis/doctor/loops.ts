@@ -1,4 +1,4 @@
-// Reads a group's activities for nodes that were bought, thrown away and bought again.
+// Reads a group's activities for nodes that were launched, terminated and launched again.
 import type { Activity } from "@aws-sdk/client-auto-scaling";
 import { minutes } from "../../common/clock.ts";
 import { zoneOfActivity } from "../../scaling/groups/decide/failures.ts";

@@ -28,7 +28,7 @@ function tagged(prefixes: readonly string[], tags: Tags): Tags {
   );
 }
 
-export interface AccountRegion {
+interface AccountRegion {
   readonly partition: string;
   readonly region: string;
   readonly account: string;

@@ -53,7 +53,7 @@ export interface CheckResult {
   readonly skipped: "required" | "optional" | undefined;
 }
 
-export interface CheckSelection extends CommandFlags {
+interface CheckSelection extends CommandFlags {
   readonly only?: readonly CheckName[];
   readonly ignored?: readonly string[];
   /** Leaves out findings on the objects of other namespaces. */

@@ -11,7 +11,7 @@ import { UserError } from "../../common/errors.ts";
 /** From this share on, a quota is nearly reached. */
 export const nearly = 0.9;
 
-export interface QuotaId {
+interface QuotaId {
   readonly ServiceCode: string;
   readonly QuotaCode: string;
 }

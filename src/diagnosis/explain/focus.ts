@@ -62,7 +62,7 @@ async function readServices(
   return { listed, endpointsUnread };
 }
 
-export interface FocusSet {
+interface FocusSet {
   /** By `namespace/name`. */
   readonly services: readonly string[];
   /** Objects that were read already. */
@@ -103,7 +103,7 @@ export async function focusOn(
   };
 }
 
-/** With every other binding of the same target groups, since those are judged together. */
+/** With every other binding of the same target groups, since those are evaluated together. */
 export function withSiblings(all: readonly Binding[], some: readonly Binding[]): Binding[] {
   const groups = new Set(some.map(groupKeyOf));
   return all.filter((binding) => groups.has(groupKeyOf(binding)));
@@ -148,7 +148,7 @@ async function followReferences({ deps, inventory }: StackReader, stacks: readon
 
 /**
  * Lists the account only when something seems to be missing, which may then be only for want of a reference to it.
- * @returns also why the controller's memories could not be read
+ * @returns also why the stack records could not be read
  */
 export async function previewSelectedStacks(
   reader: StackReader,

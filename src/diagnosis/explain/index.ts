@@ -19,7 +19,7 @@ import type { ExplainResult, TreeNode } from "./result.ts";
 import { type ExplainTarget, resourcesByKind } from "./target.ts";
 import { explainUrl } from "./url.ts";
 
-export interface ExplainRequest {
+interface ExplainRequest {
   readonly subject: ExplainTarget;
   /** Undefined is the context's. */
   readonly namespace: string | undefined;
@@ -28,7 +28,7 @@ export interface ExplainRequest {
   requestTo(url: URL): HttpRequest;
 }
 
-export interface WarningEvent {
+interface WarningEvent {
   readonly at: string;
   readonly reason: string;
   readonly message: string;

@@ -133,7 +133,7 @@ export async function explainBinding(session: Session, raw: RawBinding): Promise
   const withoutTargets = {
     kind: binding.kind,
     name: keyOf(binding),
-    children: [...generatedBy(binding), note("Its targets were not judged.", "warning")],
+    children: [...generatedBy(binding), note("Its targets were not evaluated.", "warning")],
   };
   const tree = report ? withOrigin(report) : withoutTargets;
   const gates = (report?.gates ?? []).map(

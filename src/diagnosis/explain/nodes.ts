@@ -29,7 +29,7 @@ async function readScalingPlan(session: Session): Promise<{ autoscaler: ScalingV
   return { autoscaler, scalingPlan };
 }
 
-/** A clause. Undefined for a node that scale-down does not judge. */
+/** A clause. Undefined for a node that scale-down does not evaluate. */
 function scaleDownStatusOf(name: string, { scaleDown, input }: ScalingPlan): string | undefined {
   const about = <T extends { readonly node: { readonly name: string } }>(all: readonly T[]): T | undefined =>
     all.find(({ node }) => node.name === name);
@@ -78,7 +78,7 @@ export async function explainNode(session: Session, { metadata, spec }: Node): P
   const children = [
     note(
       readiness
-        ? `It ${scaleDown ?? `is not judged, as its instance is ${instance?.lifecycleState}`}.`
+        ? `It ${scaleDown ?? `is not evaluated, as its instance is ${instance?.lifecycleState}`}.`
         : "It is in none of the autoscaler's groups, so it is never removed.",
     ),
     ...(recorded && !scaleDown?.includes(recorded) ? [note(`The leader last wrote: ${recorded}`)] : []),
@@ -140,11 +140,11 @@ function groupNotes(
           `It has awaited ${countOf(units, "unit")} since ${formatTime(openedAt)}, because ${cause}.`,
       ),
     ...current(record.backoffs).map(
-      ({ zone, until, why }) => `It is not grown${zone ? ` in ${zone}` : ""} until ${formatTime(until)}: ${why}.`,
+      ({ zone, until, why }) => `It is backed off${zone ? ` in ${zone}` : ""} until ${formatTime(until)}: ${why}.`,
     ),
     ...current(record.strikes).map(
       ({ demand, until, why }) =>
-        `Until ${formatTime(until)} it is marked as having failed ${demand.replace(/\/[^/]*$/, "")}: ${why}.`,
+        `Until ${formatTime(until)} it is backed off for ${demand.replace(/\/[^/]*$/, "")}: ${why}.`,
     ),
     ...current(record.bans).map(({ message }) => `LaunchInstances was refused: ${message}`),
   ].flatMap((text) => (text ? note(text, "warning") : []));

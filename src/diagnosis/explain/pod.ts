@@ -27,9 +27,9 @@ const conditionOf = ({ status }: Pod, type: string): PodCondition | undefined =>
 function outcomeTrees(outcome: PodOutcome, isPaused: boolean): TreeNode[] {
   switch (outcome.kind) {
     case "fits":
-      return [note(`It fits node ${outcome.node}, so no node is bought for it.`, "good")];
+      return [note(`It fits node ${outcome.node}, so no node is added for it.`, "good")];
     case "awaits":
-      return [note(`A node that it fits is on its way in group ${outcome.group}.`, "good")];
+      return [note(`It fits an upcoming node of group ${outcome.group}.`, "good")];
     case "launches":
       return [
         note(
@@ -38,7 +38,7 @@ function outcomeTrees(outcome: PodOutcome, isPaused: boolean): TreeNode[] {
         ),
       ];
     case "deferred":
-      return [note("It is judged once the nodes that are being bought for other pods have come.")];
+      return [note("It is evaluated once the nodes that are being added for other pods have joined.")];
     case "refused": {
       const { evidence, remedy, reasons } = outcome.explanation;
       const groups = reasons.map(
@@ -87,7 +87,7 @@ async function explainPending(session: Session, pod: Pod, head: TreeNode): Promi
   const [, outcome] = [...scalingPlan.plan.outcomes].find(([one]) => keyOf(one) === key) ?? [];
   if (!outcome) {
     const waiting = [...scalingPlan.input.state.pending.values()].find((one) => keyOf(one) === key);
-    children.push(note(`The autoscaler buys nothing for it: ${whyIgnored(waiting, scalingPlan)}.`, "warning"));
+    children.push(note(`The autoscaler adds no node for it: ${whyIgnored(waiting, scalingPlan)}.`, "warning"));
     return result;
   }
   children.push(...outcomeTrees(outcome, opened.value.paused));

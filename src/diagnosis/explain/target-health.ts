@@ -44,8 +44,8 @@ export function targetTree(
 const describeDesired = ({ pod, node }: DesiredTarget): string | undefined =>
   pod ? `pod ${pod.name}` : node && `node ${node.name}`;
 
-/** Those in trouble come first. */
-export function targetTrees({ desired, live }: BindingReport): TreeNode[] {
+/** Those that are not healthy come first. */
+function targetTrees({ desired, live }: BindingReport): TreeNode[] {
   if (!live) return [note("Its targets could not be read.", "warning")];
   const registered = new Map(live.map((target) => [targetKey(target), target]));
   const desiredKeys = new Set(desired.targets.map(targetKey));

@@ -13,7 +13,7 @@ export const resourcesByKind = {
   Node: nodes,
 } satisfies Record<string, Resource>;
 
-export type ObjectKind = keyof typeof resourcesByKind;
+type ObjectKind = keyof typeof resourcesByKind;
 
 export type ExplainTarget =
   | { readonly kind: ObjectKind; readonly namespace?: string; readonly name: string }

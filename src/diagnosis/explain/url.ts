@@ -77,7 +77,7 @@ async function routeThrough(
   const earlier = passedOver.map(({ rule: { priority }, needs, isOpen }) =>
     note(
       isOpen
-        ? `Rule ${priority} would come first for a request ${listInWords(needs)}, which cannot be told here.`
+        ? `Rule ${priority} would come first for a request ${listInWords(needs)}, which cannot be determined here.`
         : `Rule ${priority} is passed over: it also needs ${listInWords(needs)}.`,
       isOpen ? "warning" : undefined,
     ),

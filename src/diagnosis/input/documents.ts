@@ -17,7 +17,7 @@ import { quote } from "../../common/text.ts";
 import { documentsOf, YamlFault } from "../../common/yaml.ts";
 import { InputBudget, inputLimits } from "./budget.ts";
 
-export const documentLimits = { aliases: 1000, depth: 100 };
+const documentLimits = { aliases: 1000, depth: 100 };
 
 const tooDeep = `Values are nested more than ${documentLimits.depth} deep.`;
 

@@ -63,13 +63,13 @@ export function stackSection({ snapshot, plan, cause, problems }: PlannedStack):
   });
 }
 
-export const dueNow = (change: Change): PlannedChange => ({
+const dueNow = (change: Change): PlannedChange => ({
   ...change,
   subject: refOf(change.subject),
   when: "now",
 });
 
-/** A binding whose group could not be read is a gap in the plan, and no fault of the binding. */
+/** A binding whose group could not be read leaves the plan incomplete, and is no fault of the binding. */
 const wasUnread = ({ code }: { readonly code: string }): boolean => code === "FailedReconcile";
 
 export function unreadTargets(reports: readonly BindingReport[]): string[] {
@@ -112,7 +112,7 @@ function withSharedStepOnce(sections: readonly Section[], resource: string): Sec
   }));
 }
 
-/** The shared security group goes with the last load balancer that uses it. */
+/** The shared security group is deleted with the last load balancer that uses it. */
 async function sharedGroupRemoval(
   reader: StackReader,
   stacks: readonly StackId[],

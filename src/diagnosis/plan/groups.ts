@@ -14,7 +14,7 @@ import { changesIn, planScaling, type ScalingPlan } from "../../scaling/plan.ts"
 import type { ScalingView } from "../session/session.ts";
 import { type ControllerPlan, type HeldChange, type PlannedChange, type Section, sectionOf } from "./section.ts";
 
-export interface GroupPlanOptions {
+interface GroupPlanOptions {
   /** Whose pending pods are reported. */
   readonly showsPod: (pod: Pod) => boolean;
   /** Removals follow from where pods really run, which manifests do not tell. */
@@ -71,7 +71,7 @@ function removalsIn({ scaleDown }: ScalingPlan): Change[] {
 }
 
 function pausedHold(resource: string): HeldChange {
-  return { code: "Paused", resource, evidence: "Ballast runs with --paused.", remedy: "Remove the flag to go on." };
+  return { code: "Paused", resource, evidence: "Ballast runs with --paused.", remedy: "Remove the flag to continue." };
 }
 
 export function groupSection(
@@ -106,7 +106,7 @@ export async function planGroups(
   ];
   const isDeferred = [...scalingPlan.plan.outcomes.values()].some(({ kind }) => kind === "deferred");
   const remarks = isDeferred
-    ? ["Some pending pods are judged only once these nodes have come, so more may follow."]
+    ? ["Some pending pods are evaluated only once these nodes have joined, so more may follow."]
     : [];
   return { sections: [...sections, sectionOf("Further nodes", { remarks })], unread: autoscaler.unread };
 }

@@ -8,7 +8,7 @@ import type { Proposal } from "./proposal.ts";
 import { type ControllerPlan, hasFindings, withSkippedApart } from "./section.ts";
 import { everything, inNamespace, type Selection, touchedBy } from "./selection.ts";
 
-export interface PlanOptions {
+interface PlanOptions {
   readonly proposal?: Proposal;
   /** Narrows a plan that has no proposal. */
   readonly namespace?: string;
@@ -66,7 +66,7 @@ export async function makePlan(session: Session, options: PlanOptions): Promise<
   const parts = results.flatMap(([, outcome]) => (outcome.state === "read" ? withSkippedApart(outcome.value) : []));
   const reasons = (state: "absent" | "unread", words: string): string[] =>
     results.flatMap(([name, outcome]) => (outcome.state === state ? `${name}${words} ${outcome.reason}` : []));
-  const [unread, absent] = [reasons("unread", ":"), reasons("absent", " were not judged.")];
+  const [unread, absent] = [reasons("unread", ":"), reasons("absent", " were not evaluated.")];
   if (balancers.state !== "read" && (groups.state !== "read" || groups === nothing))
     throw new UserError([...unread, ...absent].join("\n"));
   return {

@@ -40,7 +40,7 @@ const plannedKinds = [
   kinds.storageClasses,
 ];
 
-export interface Input {
+interface Input {
   readonly applied: readonly ManifestObject[];
   readonly deleted: readonly ManifestObject[];
   /** kubectl's `-n`. */
@@ -49,7 +49,7 @@ export interface Input {
 
 export interface Proposal {
   readonly overlay: Overlay;
-  /** The objects that bear on load balancers or nodes. */
+  /** The objects that affect load balancers or nodes. */
   readonly objects: readonly ObjectRef[];
   readonly hasWorkloads: boolean;
   /** What the plan cannot vouch for, as sentences. */
@@ -67,7 +67,7 @@ function whyNotPlanned({ manifest }: ManifestObject): string | undefined {
     : undefined;
 }
 
-/** A misspelt kind or an old version must not pass as an object that has no bearing. */
+/** A misspelt kind or an old version must not pass as an object that has no effect. */
 async function resourceOf(kube: KubeClient, { manifest, where }: ManifestObject): Promise<kinds.Resource | undefined> {
   const { apiVersion, kind } = manifest;
   const known = plannedKinds.find((resource) => isOf(resource, manifest));
@@ -127,7 +127,7 @@ function secretOf({ manifest, where }: Placed): KubeObject {
   return { ...manifest, ...{ data: { ...data, ...Object.fromEntries(encoded) } } };
 }
 
-const targetsUnknown = "Pod targets and their node rules were not judged for";
+const targetsUnknown = "Pod targets and their node rules were not evaluated for";
 
 /** Whether it has a node port that neither its manifest nor the live Service gives it. */
 function getsNodePorts(service: Service, live: Service | undefined, manifest: Service): boolean {
@@ -165,7 +165,11 @@ class ProposalBuilder {
     const admitted = await admit(this.#kube, resource, entry);
     this.addCaveat("The API server did not check or default", ref, admitted.unchecked);
     if (workloadKinds.includes(resource)) {
-      return this.addCaveat("Nodes were not fully judged for", ref, await rollOut(this.#kube, this.overlay, admitted));
+      return this.addCaveat(
+        "Nodes were not fully evaluated for",
+        ref,
+        await rollOut(this.#kube, this.overlay, admitted),
+      );
     }
     const { object, live } = admitted;
     this.overlay.put(object);
@@ -188,7 +192,7 @@ class ProposalBuilder {
   async delete({ resource, ref }: Placed): Promise<void> {
     if (!sourceKinds.includes(resource))
       return this.addCaveat(
-        "The deletion was not judged of",
+        "Deletion was not evaluated for",
         ref,
         "only that of Ingresses, Services, classes and bindings is",
       );

@@ -10,7 +10,7 @@ export interface PlannedChange extends Change {
   readonly replaces?: string;
 }
 
-export type PlannedAccess = Pick<AccessChange, "route" | "kind" | "widens" | "text">;
+type PlannedAccess = Pick<AccessChange, "route" | "kind" | "widens" | "text">;
 
 /** Why something is not done. */
 export interface HeldChange {
@@ -52,7 +52,7 @@ export function sectionWithFlags(commandFlags: CommandFlags, section: Section): 
 
 const failedReads = ["FactUnreadable", "NodeGroupUnreadable"];
 
-/** To the controller a failed read is a problem. Here it was made with the user's credentials, and is a gap in the plan. */
+/** To the controller a failed read is a problem. Here it was made with the user's credentials, and so leaves the plan incomplete. */
 export function withSkippedApart({ sections, unread }: ControllerPlan): ControllerPlan {
   const isFailedRead = ({ code }: Problem): boolean => failedReads.includes(code);
   const skipped = sections.flatMap(({ title, problems }) =>

@@ -26,7 +26,7 @@ export interface PlannedStack {
 
 const stacksAtOnce = 16;
 
-/** The stacks that objects ask for, that AWS holds or that are remembered, and why the memories could not be read. */
+/** The stacks that objects specify, that AWS holds or that have a record, and why the records could not be read. */
 export async function everyStack(reader: StackReader): Promise<{ stacks: StackId[]; unread: string[] }> {
   const { inventory, records, deps } = reader;
   const [unread] = await Promise.all([loadStackRecords(reader), inventory.ready(deps.context.aws.reads)]);
@@ -35,7 +35,7 @@ export async function everyStack(reader: StackReader): Promise<{ stacks: StackId
   return { stacks: keys.map(parseStackKey).filter(isServed), unread };
 }
 
-/** Reads what the controller remembers. The result says why that failed, if it did. */
+/** Reads the controller's stack records. The result says why that failed, if it did. */
 export async function loadStackRecords({ records }: StackReader): Promise<string[]> {
   const outcome = await attempt(() => records.ready());
   return outcome.state === "read"

@@ -1,4 +1,4 @@
-// Targets and node rules, judged on the bindings as the planned steps would leave them.
+// Targets and node rules, evaluated on the bindings as the planned steps would leave them.
 import { type Binding, bindingFinalizer, describeGroup, trimBinding } from "../../api/binding.ts";
 import { keyOf } from "../../api/ref.ts";
 import type { Step } from "../../balancing/diff/step.ts";
@@ -53,7 +53,7 @@ export function removedTargetsOf(
   });
 }
 
-export interface TargetsPlan {
+interface TargetsPlan {
   /** Of the selected bindings. */
   readonly reports: readonly BindingReport[];
   readonly nodeRules: ReadResult<{ readonly changes: readonly Change[]; readonly problems: readonly Problem[] }>;

@@ -57,7 +57,7 @@ const unschedulable: Pod["status"] = {
 
 /**
  * Adds the workload's further pods as pending ones. When what they need has changed, all its pods are placed anew.
- * @returns what was not judged, as a clause
+ * @returns what was not evaluated, as a clause
  */
 export async function rollOut(kube: KubeClient, overlay: Overlay, admitted: Admitted): Promise<string | undefined> {
   const [desired, live] = [asWorkload(admitted.object), admitted.live && asWorkload(admitted.live)];

@@ -8,7 +8,7 @@ import { attempt } from "./read-result.ts";
 export type Environment = ReadonlyMap<string, string>;
 
 /** A reference that cannot be resolved stays as it is written, as in Kubernetes. */
-export function expand(text: string, env: Environment): string {
+function expand(text: string, env: Environment): string {
   return text.replace(/\$\$|\$\(([^()]+)\)/g, (whole, name?: string) => (name ? (env.get(name) ?? whole) : "$"));
 }
 

@@ -1,4 +1,4 @@
-// A controller's flags, read leniently: one that would stop `run` is set aside, and the rest still count.
+// A controller's flags, read leniently: one that would stop `run` is ignored, and the rest still count.
 import { balancingFlags, balancingGates } from "../../balancing/model/flags.ts";
 import { UserError } from "../../common/errors.ts";
 import { commonFlags } from "../../runtime/flags.ts";
@@ -11,7 +11,7 @@ export const controllerTables: readonly FlagTable[] = [commonFlags, balancingFla
 const allFlags: FlagTable = Object.assign({}, ...controllerTables);
 const allGates: FlagTable = { ...balancingGates, ...scalingGates };
 
-export interface IgnoredFlag {
+interface IgnoredFlag {
   /** As in `--cloud-config` or `--feature-gates EnableCertificateManagement`. */
   readonly flag: string;
   readonly reason: string;

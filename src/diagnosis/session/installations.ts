@@ -77,14 +77,14 @@ async function installationOf(kube: KubeClient, deployment: Deployment): Promise
   };
 }
 
-/** The likeliest to speak for a controller come first: running before stopped, Ballast before upstream, acting before dry. */
+/** The likeliest Deployments of a controller come first: running before stopped, Ballast before upstream, acting before dry. */
 function rankOf({ isRunning, program, isDryRun }: Installation): string {
   return [!isRunning, program !== "ballast", isDryRun].map(Number).join("");
 }
 
 export const isEquallyLikely = (a: Installation, b: Installation): boolean => rankOf(a) === rankOf(b);
 
-/** A namesake in some application's namespace must not speak in place of the controller. */
+/** A namesake in some application's namespace must not be taken for the controller. */
 function isUsual({ ref, deployment: { metadata } }: Installation, home: string): boolean {
   return ref.namespace === home || labelKeys.some((key) => labelValues.includes(metadata.labels?.[key] ?? ""));
 }

@@ -35,7 +35,7 @@ import {
 import { attempt, type ReadResult } from "./read-result.ts";
 import { Snapshot, type SnapshotFilter } from "./snapshot.ts";
 
-export interface SessionOptions {
+interface SessionOptions {
   readonly typed: ControllerFlags;
   /** `NAMESPACE/NAME`s, or `none`. Empty searches. */
   readonly deployments: readonly string[];
@@ -51,7 +51,7 @@ export interface BalancingView {
   readonly reader: StackReader;
   /** For `inspectBindings`, `inspectNodeRules` and `inspectGates`. */
   readonly scope: TargetsScope;
-  /** Why pods, nodes or EndpointSlices could not be read. Targets must not be judged then. */
+  /** Why pods, nodes or EndpointSlices could not be read. Targets must not be evaluated then. */
   readonly endpointsUnread: string | undefined;
 }
 

@@ -119,7 +119,7 @@ describe("with only upstream's Deployments in the cluster", () => {
     expect(stderr).toMatch(new RegExp(`standard input:${line}: Kubernetes would refuse .*Shop_1`));
   });
 
-  test("a user who may only list gets the same load balancer, and is told what was not checked or read", async () => {
+  test("a user who may only list gets the same load balancer, and learns what was not checked or read", async () => {
     const KUBECONFIG = await world.cluster.kubeconfigFor({ namespace: "shop", name: "reader" });
     const resources =
       "ingresses,services,ingressclasses,ingressclassparams.elbv2.k8s.aws,namespaces,nodes,targetgroupbindings.elbv2.k8s.aws";
@@ -235,7 +235,7 @@ describe("with the controller running", () => {
     await expectRunToMake(world, changes, () => shop.apply(edited));
   });
 
-  test("a replacement that only a default asks for is held", async () => {
+  test("a replacement that follows only from a default is held", async () => {
     const { code, stdout } = await ballast(world, ["plan", "-f", "-", "-n", "shop"], { input: ingress() });
     expect(stdout).toMatch(/= held \(ReplacementHeld\).*0 to replace, 0 to delete, 1 held/s);
     expect(code).toBe(2);
@@ -269,7 +269,7 @@ describe("with the controller running", () => {
     expect(world.aws.elb.loadBalancers.size).toBe(0);
   });
 
-  test("run buys the planned nodes for a new Deployment", async () => {
+  test("run launches the planned nodes for a new Deployment", async () => {
     const batch = deployment("batch", 1, "1500m");
     const changes = await planned(batch);
     expect(changes).toMatchObject([{ resource: "node group main", differences: [{ from: "0", to: "1" }] }]);

@@ -16,7 +16,7 @@ import { startRelay } from "../../support/relay.ts";
 import { Scaling, stockPolicy } from "../../support/scaling.ts";
 import { eventually, useWorld } from "../../support/world.ts";
 import { by, detach, role } from "../../unit/cloudtrail/records.ts";
-import * as troubles from "./troubles.ts";
+import * as faults from "./faults.ts";
 
 const world = useWorld({ controller: { flags: ["--controllers=load-balancers"] } });
 const s = new Scaling(world);
@@ -82,7 +82,7 @@ async function expectAimedCommands(expected: string[], ...args: string[]) {
 
 describe("a healthy cluster", () => {
   beforeAll(async () => {
-    await addStandIn(world, "ballast", [troubles.discovery], chartPolicy);
+    await addStandIn(world, "ballast", [faults.discovery], chartPolicy);
     await s.group("main", { suspended: ["AZRebalance"] });
     const shop = await world.namespace({ name: "shop", gates: true });
     await shop.service("web");
@@ -248,14 +248,14 @@ describe("a broken cluster", () => {
   beforeAll(async () => {
     await world.controller.stop();
     await Promise.all([
-      troubles.breakBindings(world),
-      troubles.breakManifests(world),
-      troubles.breakWebhooks(world),
-      troubles.breakGroups(s),
-      troubles.addKarpenter(world),
-      troubles.breakRoles(world),
+      faults.breakBindings(world),
+      faults.breakManifests(world),
+      faults.breakWebhooks(world),
+      faults.breakGroups(s),
+      faults.addKarpenter(world),
+      faults.breakRoles(world),
     ]);
-    await troubles.breakAccount(world);
+    await faults.breakAccount(world);
     const deny = { Effect: "Deny", Action: "elasticloadbalancing:RegisterTargets", Resource: "*" };
     const policy = { Statement: [...balancingPolicy.Statement, ...stockPolicy().Statement, deny] };
     const roleArn = world.aws.iam.addRole({ name: "narrow", policy }).arn;
@@ -274,7 +274,7 @@ describe("a broken cluster", () => {
     expectFinding(report, code, expected);
   });
 
-  test("every finding has commands, aimed at the cluster, region and profile that were examined", async () => {
+  test("every finding has commands, with the flags of the cluster, region and profile that were examined", async () => {
     await expectAimedCommands(Object.keys(underBallast));
   });
 
@@ -323,7 +323,7 @@ describe("a broken cluster", () => {
   });
 
   test("an autoscaler that shares no Lease with Ballast is found", async () => {
-    await troubles.addUpstream(world);
+    await faults.addUpstream(world);
     await expectAimedCommands(["ASG006"], "--check=autoscalers");
     const { of } = await doctor("--check=autoscalers");
     expect(of("ASG006")[0].commands).toEqual([
@@ -336,7 +336,7 @@ describe("with only upstream installed", () => {
   let report: Report;
   beforeAll(async () => {
     await world.kube.delete(deployments, home);
-    await troubles.disagreeWithUpstream(s);
+    await faults.disagreeWithUpstream(s);
     report = await doctor("--patience=0s");
   });
 
@@ -358,14 +358,14 @@ describe("with only upstream installed", () => {
         ),
       );
     expect(onGroups(report)).toEqual({
-      idle: expect.stringMatching(/would remove 1 node that the Cluster Autoscaler has not marked/),
-      marked: expect.stringMatching(/would keep node .*has marked as unneeded: .*cpu/i),
+      idle: expect.stringMatching(/would remove 1 node that the Cluster Autoscaler has not tainted/),
+      marked: expect.stringMatching(/would keep node .*has tainted as unneeded: .*cpu/i),
       pinned: expect.stringMatching(/would update node group pinned \(size: 0 -> \d/),
     });
     expect(onGroups(await doctor("--check=takeover", "--patience=1h"))).toEqual({});
   });
 
-  test("every finding has aimed commands here too", async () => {
+  test("every finding has commands with those flags here too", async () => {
     await expectAimedCommands(["MOVE001", "MOVE002", "MOVE003", "MOVE004"], "--check=takeover");
   });
 

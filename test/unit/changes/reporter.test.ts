@@ -20,7 +20,7 @@ function setUp() {
   return { reporter, raised, clock, lines, term, series };
 }
 
-test("a standing problem is logged once, and raised again only as Events expire", async () => {
+test("an active problem is logged once, and raised again only as Events expire", async () => {
   const { reporter, raised, clock, lines } = setUp();
   for (let minute = 0; minute < 61; minute++) {
     reporter.report("stack", [{ ...problem }]);

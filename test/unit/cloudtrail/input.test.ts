@@ -10,7 +10,7 @@ import { UserError } from "../../../src/common/errors.ts";
 import { loadTrail, mostMebibytes } from "../../../src/diagnosis/cloudtrail/input.ts";
 import { looseValues } from "../../../src/diagnosis/cloudtrail/loose-json.ts";
 import { readTrail } from "../../../src/diagnosis/cloudtrail/records.ts";
-import { account, answer, by, detach, role } from "./records.ts";
+import { account, by, detach, reportFor, role } from "./records.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "trail-"));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -114,7 +114,7 @@ test("the loose reader agrees with JSON.parse on all JSON", () => {
 function shown(input: object | string): string {
   let text = "";
   const stream = { write: (chunk: string) => (text += chunk) };
-  new Terminal(stream, stream).print(reportAsText(answer(input)));
+  new Terminal(stream, stream).print(reportAsText(reportFor(input)));
   return text;
 }
 

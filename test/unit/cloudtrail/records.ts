@@ -36,7 +36,7 @@ export const by = (userIdentity: object, userAgent: string, more: object = {}) =
   ...more,
 });
 
-export function answer(input: object | string, background: Partial<ClusterContext> = {}) {
+export function reportFor(input: object | string, clusterContext: Partial<ClusterContext> = {}) {
   const { records } = readTrail(typeof input === "string" ? input : JSON.stringify(input), "event.json");
-  return reportOn(records, { ...noClusterContext("None."), ...background });
+  return reportOn(records, { ...noClusterContext("None."), ...clusterContext });
 }

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { account, answer, by, detach, elb, groupArn, linked, role } from "./records.ts";
+import { account, by, detach, elb, groupArn, linked, reportFor, role } from "./records.ts";
 
 const scaling = "autoscaling.amazonaws.com";
 const ballast = "aws-sdk-js/3.1.0 ua/2.1 os/linux lang/js md/nodejs#20.20.0 api/ec2#3.1.0 m/E app/ballast";
@@ -8,8 +8,8 @@ const alice = { type: "IAMUser", arn: `arn:aws:iam::${account}:user/alice`, user
 const elbRole = linked(elb, "ElasticLoadBalancing");
 const terminate = { eventName: "TerminateInstances" };
 
-function judged(record: object, background = {}) {
-  const [call] = answer(record, background).calls;
+function assessed(record: object, clusterContext = {}) {
+  const [call] = reportFor(record, clusterContext).calls;
   return `${call.caller.kind} ${call.caller.certainty} ${call.verdict.worry}`;
 }
 
@@ -60,7 +60,7 @@ test.each<[string, object, string]>([
   ["a dry run", by(alice, "aws-cli/2", { errorCode: "Client.DryRunOperation" }), "someone-else shown no"],
   ["a role with everything blanked", by({ type: "AssumedRole", arn: "xxx" }, "REDACTED"), "unknown shown unknown"],
 ])("the record alone, of %s", (_, record, expected) => {
-  expect(judged(record)).toBe(expected);
+  expect(assessed(record)).toBe(expected);
 });
 
 test.each<[string, object, string]>([
@@ -76,7 +76,7 @@ test.each<[string, object, string]>([
   ],
   ["its user agent and a blanked role", by(role("REDACTED"), ballast), "ballast claimed unknown"],
 ])("with the controller's role known, a record with %s", (_, record, expected) => {
-  expect(judged(record, { roles })).toBe(expected);
+  expect(assessed(record, { roles })).toBe(expected);
 });
 
 test("the journal gives the cause of a write of that operation and time only", () => {
@@ -86,7 +86,7 @@ test("the journal gives the cause of a write of that operation and time only", (
     entry("CreateRule", "2025-03-04T05:09:00Z"),
     entry("DeleteRule", "2025-03-04T05:06:07Z"),
   ];
-  const [call] = answer(by(role("controller"), ballast, { eventName: "CreateRule" }), { journal }).calls;
+  const [call] = reportFor(by(role("controller"), ballast, { eventName: "CreateRule" }), { journal }).calls;
   expect(call.writes).toEqual([journal[0]]);
   expect(call.verdict.worry).toBe("no");
 });
@@ -96,7 +96,7 @@ test("tags in the record name the object, and a person's change to it is worth a
     { key: "elbv2.k8s.aws/cluster", value: "prod" },
     { key: "ingress.k8s.aws/stack", value: "shop/web" },
   ];
-  const [call] = answer(
+  const [call] = reportFor(
     by(alice, "aws-cli/2", { eventName: "AddTags", requestParameters: { resourceArns: [groupArn], tags } }),
   ).calls;
   expect(call.owners).toMatchObject([{ object: "Ingress shop/web", cluster: "prod" }]);
@@ -106,12 +106,12 @@ test("tags in the record name the object, and a person's change to it is worth a
 
 test("blanked IDs are not taken for resources", () => {
   const requestParameters = { attachmentId: "eni-attach-xxxxxxxx", autoScalingGroupName: "<group>" };
-  expect(answer({ ...detach, requestParameters }).calls).toMatchObject([{ resources: [], owners: [] }]);
+  expect(reportFor({ ...detach, requestParameters }).calls).toMatchObject([{ resources: [], owners: [] }]);
 });
 
 test("alike records are answered once, and the worrying ones first", () => {
   const later = { ...detach, eventTime: "2025-03-04T09:00:00Z" };
-  const { calls } = answer([later, detach, by(alice, "aws-cli/2", { errorCode: "AccessDenied" })]);
+  const { calls } = reportFor([later, detach, by(alice, "aws-cli/2", { errorCode: "AccessDenied" })]);
   expect(calls).toMatchObject([
     { verdict: { worry: "yes" } },
     { count: 2, first: detach.eventTime, last: later.eventTime },
@@ -138,7 +138,7 @@ describe.each<[string, typeof detach]>([
   ["the source address", { ...detach, userIdentity: { type: "AWSService" } }],
 ])("the pattern for a service that is known by %s", (_, routine) => {
   const alerts = (detail: object) =>
-    matches(answer(routine).patterns[0], { "detail-type": "AWS API Call via CloudTrail", detail });
+    matches(reportFor(routine).patterns[0], { "detail-type": "AWS API Call via CloudTrail", detail });
 
   test("leaves out its own calls", () => {
     expect(alerts(routine)).toBe(false);
@@ -158,6 +158,6 @@ describe.each<[string, typeof detach]>([
 
 test("no pattern is offered for what is not routine", () => {
   expect(
-    answer([by(alice, elb), { ...detach, eventName: "DeleteVpc" }, by({ ...alice, invokedBy: elb }, elb)]).patterns,
+    reportFor([by(alice, elb), { ...detach, eventName: "DeleteVpc" }, by({ ...alice, invokedBy: elb }, elb)]).patterns,
   ).toEqual([]);
 });

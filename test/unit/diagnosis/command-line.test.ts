@@ -48,7 +48,7 @@ test.each([
   expect(() => parseTarget(typed.split(" "))).toThrow(message);
 });
 
-test("controllers are told from their namesakes", () => {
+test("controllers are distinguished from other programs of the same name", () => {
   const of = (image: string, args: string[] = []) => programOf({ name: "main", image, args });
   expect([
     of("r.example:5000/ballast:1", ["run"]),
@@ -63,7 +63,7 @@ test("references in a container's command line are resolved, in a script too", (
   expect(commandLineOf(container, new Map([["A", "1"]]))).toEqual(["exec", "ca", "--a=1", "--b=1 x", "--c=$A"]);
 });
 
-test("typed flags win, what Ballast refuses is set aside, and no endpoint is taken from the cluster", () => {
+test("typed flags win, unsupported ones are ignored, and no endpoint is taken from the cluster", () => {
   const read = (...args: string[]) => readArguments(args, () => undefined);
   const found = read(
     "run",

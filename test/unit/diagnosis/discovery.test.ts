@@ -66,7 +66,7 @@ test("a namesake in an application's namespace comes after the controller at hom
   expect(installations.map(({ ref }) => ref.namespace)).toEqual(["kube-system", "tools", "apps"]);
 });
 
-test("node groups are not judged with the credentials of an account that lacks the cluster's nodes", async () => {
+test("node groups are not evaluated with the credentials of an account that lacks the cluster's nodes", async () => {
   const aws = await startSimulatedAws();
   onTestFinished(() => aws.close());
   envForTest({ AWS_ENDPOINT_URL: aws.endpoint, AWS_PROFILE: undefined });
@@ -97,7 +97,7 @@ test("the chart's Deployment gives the name, region, VPC and groups, whatever it
   );
 });
 
-test("doctor asks for every right that the chart grants, but for those that Ballast can do without", async () => {
+test("doctor requires every right that the chart grants, but for those that Ballast can do without", async () => {
   const [installation] = (await underTheChart()).installations;
   const needs = controllerNames.flatMap((controller) => accessNeededBy(installation, controller));
   const spare = chart

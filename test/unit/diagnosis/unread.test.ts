@@ -45,7 +45,7 @@ const targetgroupbindings = [{ metadata, spec: { targetGroupARN: "arn", serviceR
 test.each([
   ["targetgroupbindings", { targetgroupbindings: 403 }],
   ["services", { targetgroupbindings, services: 403 }],
-])("the autoscaler is read by a user who may not list %s, and the gap is named", async (plural, lists) => {
+])("the autoscaler is read by a user who may not list %s, and what is unread is named", async (plural, lists) => {
   expect(valueOrThrow(await scalingIn(lists, groups)).unread).toEqual([
     expect.stringContaining(`Cannot list ${plural}`),
   ]);

@@ -15,7 +15,7 @@ import { type CheckOutput, groupSubject, kubectl } from "../finding.ts";
 
 interface NodePool extends KubeObject {
   spec?: {
-    /** A static pool has a size, and buys nothing for pods. */
+    /** A static pool has a size, and adds no node for pods. */
     replicas?: number;
     template?: {
       metadata?: { labels?: Labels };
@@ -82,7 +82,7 @@ async function* checkKarpenter(context: CheckContext): CheckOutput<"autoscalers"
     yield {
       code: "ASG007",
       subject,
-      evidence: `Pods such as ${keyOf(contested[0].pod)} can run on its nodes and on those of group ${groups}. When one is pending, both autoscalers buy a node for it.`,
+      evidence: `Pods such as ${keyOf(contested[0].pod)} can run on its nodes and on those of group ${groups}. When one is pending, both autoscalers add a node for it.`,
       fix: "Taint the pool or the group, so that each pod suits only one of them.",
       commands: [kubectl("edit", subject)],
     };
@@ -103,7 +103,7 @@ export async function* checkAutoscalers(context: CheckContext): CheckOutput<"aut
     yield {
       code: "ASG006",
       subject: groupSubject(group),
-      evidence: `${describeRef(first.ref)} and ${describeRef(rival.ref)} both select it, and they do not share a Lease. Each buys a node for the same pod, and removes the other's.`,
+      evidence: `${describeRef(first.ref)} and ${describeRef(rival.ref)} both select it, and they do not share a Lease. Each adds a node for the same pod, and removes the other's.`,
       fix: "Stop one of them, or give them different groups.",
       commands: [kubectl("scale", rival.ref, "--replicas=0")],
     };

@@ -32,7 +32,7 @@ function withoutGroup(binding: Binding): Finding<"TGB001"> {
     subject: binding,
     evidence: `AWS has no target group ${targetGroupARN || targetGroupName}. The binding ties Service ${serviceRef.name} to it.`,
     fix: stackOfLabels(binding.labels)
-      ? "The controller generated this binding. Delete it, and the controller makes a new group if one is still wanted."
+      ? "The controller generated this binding. Delete it, and the controller makes a new group if one is still needed."
       : "Delete the binding. If the group was made anew, create the binding again with the new ARN.",
     commands: [removalCommand(binding)],
   };
@@ -188,7 +188,7 @@ export async function* checkGates(context: CheckContext): CheckOutput<"gates"> {
 export async function* checkSecurityGroups(context: CheckContext): CheckOutput<"security-groups"> {
   yield* (await context.bindings()).skippedChecks;
   const { problems } = await context.nodeRules();
-  // Every binding with a target behind one interface has the same complaint.
+  // Every binding with a target behind one interface has the same problem.
   for (const [problem, ...others] of groupBy(problems, ({ evidence }) => evidence).values()) {
     if (!problem) continue;
     const id = problem.about?.eni;

@@ -1,4 +1,4 @@
-// Commands for the troubles of node groups.
+// Commands for the problems of node groups.
 
 import type { Problem } from "../../../changes/problem.ts";
 import { type Command, command, joinTexts } from "../../../common/command.ts";

@@ -74,7 +74,7 @@ function whyZoneCannotBeChosen(
   const split = "Or give each zone a group of its own.";
   if (context.isUpstream("autoscaler")) {
     const cause =
-      "The Cluster Autoscaler takes a group to be in one zone, so it refuses a node that would help, or buys nodes that land elsewhere.";
+      "The Cluster Autoscaler takes a group to be in one zone, so it refuses a node that would help, or adds nodes that land elsewhere.";
     return { cause, fix: `Run Ballast, which launches in the pod's zone. ${split}` };
   }
   const ban = record.bans.find((one) => one.group === group.name);
@@ -83,7 +83,7 @@ function whyZoneCannotBeChosen(
   return reason === undefined
     ? undefined
     : {
-        cause: `Ballast must buy spare nodes to reach a zone, since it cannot name one: ${reason}.`,
+        cause: `Ballast must launch surplus nodes to reach a zone, since it cannot name one: ${reason}.`,
         fix: `${fix} ${split}`,
       };
 }
@@ -166,7 +166,7 @@ async function looping(
     evidence: `${history} Pod ${keyOf(pod)} stayed pending throughout.${isMissed ? ` It can run only in ${listInWords(zones, "or")}.` : ""}`,
     fix: isMissed
       ? `It needs a node in ${listInWords(zones, "or")}. Ballast launches there directly. The Cluster Autoscaler needs a group with that zone alone.`
-      : "The nodes that arrive are not what the pod needs. See what it asks for.",
+      : "The nodes that arrive are not what the pod needs. See what it requests.",
     commands: [explainPod(pod)],
   };
 }

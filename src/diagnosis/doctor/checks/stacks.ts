@@ -26,7 +26,7 @@ function codeOf(problem: Problem): CodeOf<"manifests"> {
 /** Where upstream runs, these are about the takeover, and not about the cluster as it is. */
 export const takeoverCodes = ["UnsupportedFeature", "ChangeHeld"];
 
-/** The changes that wait for the user's word. Those of a stack with no objects are its orphans. */
+/** The changes that need confirmation or an edit. Those of a stack with no objects are its orphans. */
 export function holdsOf({ snapshot, plan }: PlannedStack): Problem[] {
   return plan.waits.flatMap(({ until, code, owner = snapshot.candidates[0], evidence, remedy }) =>
     until === "edit" && owner ? [{ code, subject: owner, evidence, remedy }] : [],

@@ -93,7 +93,7 @@ export async function* checkSubnets(context: CheckContext): CheckOutput<"subnets
     const isUsed = balancers.some((one) => one.scheme === scheme) || problems.some(({ about }) => about?.tag === tag);
     const tagged = taggedFor(scheme, subnets);
     const bare = zones.filter((zone) => !hasSubnet(zone, taggedFor(scheme, ordinary)));
-    // With no tag anywhere, discovery goes by the route tables.
+    // With no tag anywhere, discovery uses the route tables.
     const goesByRoutes = tagged.length === 0 && scope.settings.gate("SubnetDiscoveryByReachability");
     if (!isUsed || goesByRoutes || bare.length === 0) continue;
     const isPublic = scheme === "internet-facing";

@@ -17,7 +17,7 @@ interface GroupNode {
   readonly group: { readonly name: string };
 }
 
-/** The Cluster Autoscaler taints the nodes that it finds unneeded, so its verdicts can be compared with Ballast's. */
+/** The Cluster Autoscaler taints the nodes that it finds unneeded, so its decisions can be compared with Ballast's. */
 function* disagreements({ scaleDown }: ScalingPlan, settledBy: number): Generator<Finding<"MOVE003">> {
   const isSettled = ({ node }: GroupNode): boolean => node.createdAt <= settledBy && !hasTaint(node, deletionTaint);
   const isMarked = ({ node }: GroupNode): boolean => hasTaint(node, candidateTaint);
@@ -38,12 +38,12 @@ function* disagreements({ scaleDown }: ScalingPlan, settledBy: number): Generato
     );
     yield finding(
       seats[0],
-      `Ballast would remove ${countOf(seats.length, "node")} that the Cluster Autoscaler has not marked as unneeded: ${names}.`,
+      `Ballast would remove ${countOf(seats.length, "node")} that the Cluster Autoscaler has not tainted as unneeded: ${names}.`,
       "If it is only behind, ask again later. To keep a node, annotate it with cluster-autoscaler.kubernetes.io/scale-down-disabled=true.",
     );
   }
   for (const seat of scaleDown.kept.filter((one) => isSettled(one) && isMarked(one))) {
-    const evidence = `Ballast would keep node ${seat.node.name}, which the Cluster Autoscaler has marked as unneeded: ${seat.reason.text}.`;
+    const evidence = `Ballast would keep node ${seat.node.name}, which the Cluster Autoscaler has tainted as unneeded: ${seat.reason.text}.`;
     yield finding(seat, evidence, "Remove that obstacle, or accept the cost of the node.");
   }
 }
@@ -60,12 +60,12 @@ export async function* ofAutoscaler(context: CheckContext): CheckOutput<"takeove
     yield {
       code: "MOVE002",
       subject,
-      evidence: `${keyOf(pod)} claims devices through dynamic resource allocation, so Ballast would neither buy a node for it nor evict it.${also}`,
+      evidence: `${keyOf(pod)} claims devices through dynamic resource allocation, so Ballast would neither add a node for it nor evict it.${also}`,
       fix: "Request the device as an extended resource, or leave its group to the Cluster Autoscaler.",
       commands: [kubectl("get", subject, "-o", "jsonpath={.spec.resourceClaims}")],
     };
   }
-  // The Cluster Autoscaler may be about to buy for a pod that has only just come.
+  // The Cluster Autoscaler may be about to add a node for a pod that is new.
   const settledBy = context.options.now - context.options.patienceMs;
   const requests = plan.requests.filter(
     ({ pods }) => pods.length === 0 || pods.some(({ createdAt }) => createdAt <= settledBy),

@@ -165,8 +165,8 @@ function distrust(
   return {
     code: "CERT003",
     subject,
-    evidence: `Nothing in the caBundle of ${listInWords(names, "or", 3)} signed the certificate in Secret ${keyOf(secret)}. This happens when a chart is rendered twice, and makes a new authority each time.`,
-    fix: "Put the authority of that certificate in the caBundle.",
+    evidence: `Nothing in the caBundle of ${listInWords(names, "or", 3)} signed the certificate in Secret ${keyOf(secret)}. This happens when a chart is rendered twice, and makes a new CA each time.`,
+    fix: "Put the CA of that certificate in the caBundle.",
     commands: [caBundle ? kubectl("patch", subject, "-p", patch) : kubectl("edit", subject)],
   };
 }

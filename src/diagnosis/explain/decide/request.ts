@@ -18,7 +18,7 @@ export interface HttpRequest {
   readonly sourceIp: string | undefined;
 }
 
-/** Undefined when it cannot be told. */
+/** Undefined when it cannot be determined. */
 type Match = boolean | undefined;
 
 /** `*` stands for any text, dots and slashes included, and `?` for one character. */
@@ -76,7 +76,7 @@ function meets(request: HttpRequest, condition: Condition): Match {
   }
 }
 
-export interface MatchedRule<Rule> {
+interface MatchedRule<Rule> {
   /** Undefined leaves the request to the listener's default. */
   readonly rule: Rule | undefined;
   /** Earlier rules for the same host and path, with the conditions that the request fails or leaves open. */

@@ -1,4 +1,4 @@
-// For when the API server may not be asked: a check of the fields that Ballast reads, and the defaults that bear on it.
+// For when the API server may not be asked: a check of the fields that Ballast reads, and the defaults that affect it.
 import { z } from "zod";
 import type { PodSpec, Service } from "../../../api/wire.ts";
 

@@ -4,12 +4,12 @@ import type { KubeObject, Manifest } from "../../../api/wire.ts";
 import { filterRecord } from "../../../common/collections.ts";
 
 export type JsonObject = Readonly<Record<string, unknown>>;
-export type WholeManifest = Manifest & JsonObject;
+type WholeManifest = Manifest & JsonObject;
 
 const lastApplied = "kubectl.kubernetes.io/last-applied-configuration";
 
 /** The map at `path`, or an empty one. */
-export function fieldsAt(value: unknown, ...path: readonly string[]): JsonObject {
+function fieldsAt(value: unknown, ...path: readonly string[]): JsonObject {
   const own = typeof value === "object" && value !== null ? Object.fromEntries(Object.entries(value)) : {};
   const [first, ...rest] = path;
   return first === undefined ? own : fieldsAt(own[first], ...rest);
@@ -38,7 +38,7 @@ function previouslyApplied({ metadata }: KubeObject, path: readonly string[]): s
   return Object.keys(fieldsAt(applier, ...path.map((name) => `f:${name}`))).map((key) => key.replace(/^f:/, ""));
 }
 
-/** What others have set stays, what the previous manifest set and this one lacks goes, and the rest is the manifest's. */
+/** What others have set stays, what the previous manifest set and this one lacks is removed, and the rest is the manifest's. */
 export function mergeOver(live: KubeObject, manifest: WholeManifest): WholeManifest {
   const kept = <V>(present: Readonly<Record<string, V>> | undefined, ...path: string[]): Record<string, V> => {
     const applied = new Set(previouslyApplied(live, path));
