@@ -9,7 +9,7 @@ import type { Logger } from "../common/log.ts";
 export interface CertificateFiles {
   readonly certificate: string;
   readonly key: string;
-  /** When given, callers need a certificate from this authority. */
+  /** When given, callers need a certificate from this CA. */
   readonly clientCa?: string;
 }
 
@@ -45,11 +45,7 @@ export function credentialsFromFiles(deps: CredentialDeps, files: CertificateFil
 }
 
 /** @throws UserError when a file is missing, or the key is not the certificate's */
-async function readCredentials({
-  certificate,
-  key,
-  clientCa,
-}: CertificateFiles): Promise<TlsCredentials> {
+async function readCredentials({ certificate, key, clientCa }: CertificateFiles): Promise<TlsCredentials> {
   try {
     const credentials = {
       cert: await readFile(certificate, "utf8"),

@@ -11,7 +11,7 @@ import {
   X509CertificateGenerator,
 } from "@peculiar/x509";
 
-/** In PEM. The certificate is its own authority: clients trust it directly. */
+/** In PEM. The certificate is its own CA: clients trust it directly. */
 export interface ServingCertificate {
   readonly certificate: string;
   readonly key: string;
@@ -27,7 +27,7 @@ export async function createServingCertificate(
 ): Promise<ServingCertificate> {
   const keys = await webcrypto.subtle.generateKey(algorithm, true, ["sign", "verify"]);
   const certificate = await X509CertificateGenerator.createSelfSigned({
-    // Clients look an authority up by its name, and several are trusted at once.
+    // Clients look a CA up by its name, and several are trusted at once.
     name: `CN=ballast-${randomUUID()}`,
     // Other machines' clocks may be behind.
     notBefore: new Date(now - dayMs),

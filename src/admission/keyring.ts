@@ -9,7 +9,7 @@ export interface Identity {
   readonly hosts: readonly string[];
 }
 
-/** Each is its own authority, and all three are trusted. */
+/** Each is its own CA, and all three are trusted. */
 export interface Keyring {
   /** A replica that is behind may still serve it. */
   readonly previous?: Identity;

@@ -30,7 +30,7 @@ export interface RotatorOptions {
   /** The name of the mutating webhook configuration, and of the validating one if there is one. */
   readonly configuration: string;
   readonly validityMs: number;
-  /** The path of the authority from which callers need a certificate. */
+  /** The path of the CA from which callers need a certificate. */
   readonly clientCa?: string;
 }
 

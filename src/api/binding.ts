@@ -142,5 +142,5 @@ export function awaitsNodeRules({ generation, observedGeneration, ready }: Bindi
   return observedGeneration !== generation || ready?.reason === networkProblemCode;
 }
 
-/** Upstream's mark. Only rules that carry it are ever revoked. */
+/** Upstream's rule description. Only rules that carry it are ever revoked. */
 export const ruleDescription = "elbv2.k8s.aws/targetGroupBinding=shared";

@@ -1,4 +1,4 @@
-// How the autoscaler asks for a pod to be deregistered ahead of its eviction. Both halves read this file.
+// How the autoscaler asks for a pod to be deregistered ahead of its eviction. Both controllers read this file.
 import { z } from "zod";
 import { parseJson } from "../common/json.ts";
 import { labelValue } from "./selector.ts";

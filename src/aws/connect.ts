@@ -20,7 +20,7 @@ export interface Aws {
   readonly instance: InstanceMetadata;
   /** These refuse to write. */
   readonly reads: AwsClients;
-  /** For sweeps: they yield to every other call under the rate limits. */
+  /** For periodic resyncs: they yield to every other call under the rate limits. */
   readonly backgroundReads: AwsClients;
   /** For the executor, and for taking messages off the interruption queue. */
   writers(mayWrite: () => boolean): AwsClients;

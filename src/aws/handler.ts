@@ -25,7 +25,7 @@ function readCaBundle(file: string | undefined): string | undefined {
   }
 }
 
-/** Carries every request to AWS, those for credentials included. The SDK heeds neither proxies nor AWS_CA_BUNDLE. */
+/** Carries every request to AWS, those for credentials included. The SDK supports neither proxies nor AWS_CA_BUNDLE. */
 export class AwsHttpHandler extends NodeHttpHandler {
   readonly #proxyFor: ReturnType<typeof proxyRules>;
   readonly #agentOptions: { keepAlive: boolean; maxSockets: number; ca: string | undefined };

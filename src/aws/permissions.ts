@@ -1,10 +1,10 @@
-// What each half asks of IAM, and what it loses without. charts/ballast/iam holds the same actions as policies.
+// What each controller asks of IAM, and what it loses without. charts/ballast/iam holds the same actions as policies.
 import type { ControllerName } from "../settings/controllers.ts";
 
 export interface IamPermission {
   readonly actions: readonly string[];
   /**
-   * - `always`: the half cannot do its ordinary work without it.
+   * - `always`: the controller cannot do its ordinary work without it.
    * - `feature`: only one feature needs it.
    * - `indirect`: Ballast never calls it, but AWS checks it while serving another call.
    */
@@ -63,7 +63,7 @@ const loadBalancers = [
   ),
   row(
     "always",
-    "What is no longer wanted stays, and so does its object's finalizer.",
+    "What is no longer desired stays, and so does its object's finalizer.",
     elb("DeleteLoadBalancer DeleteTargetGroup DeleteListener DeleteRule"),
     ec2("DeleteSecurityGroup"),
   ),
@@ -101,7 +101,7 @@ const loadBalancers = [
     ec2("DescribeAddresses DescribeCoipPools GetCoipPoolUsage DescribeIpamPools DescribeVpcPeeringConnections"),
   ),
   row("indirect", "AWS may refuse a certificate that is kept in IAM.", of("iam", "GetServerCertificate")),
-  row("indirect", "AWS may refuse a Cognito login.", of("cognito-idp", "DescribeUserPoolClient")),
+  row("indirect", "AWS may refuse Cognito authentication.", of("cognito-idp", "DescribeUserPoolClient")),
   row(
     "indirect",
     "AWS may refuse to attach a web ACL.",
@@ -130,7 +130,7 @@ const autoscaler = [
   row("feature", "A zone is reached only by growing the whole group.", autoscaling("LaunchInstances")),
   row(
     "feature",
-    "Unfilled capacity cannot be withdrawn from a group with running instances.",
+    "Unfilled capacity cannot be rolled back in a group with running instances.",
     autoscaling("SetInstanceProtection"),
   ),
   row("feature", "Ballast cannot suspend AZRebalance for you.", autoscaling("SuspendProcesses")),
@@ -146,7 +146,7 @@ const autoscaler = [
   ),
   row(
     "feature",
-    "Scale-down gives targets a fixed time to drain, and judges their health by pods' readiness.",
+    "Scale-down gives targets a fixed time to drain, and evaluates their health by pods' readiness.",
     elb("DescribeTargetHealth"),
   ),
   row(

@@ -88,7 +88,7 @@ class TokenBucket {
       const { foreground, background } = this.#waiting;
       const queue = foreground.length > 0 ? foreground : background;
       if (queue.length === 0) return;
-      // Background work leaves half the burst untouched, so that new work never waits behind a sweep.
+      // Background work leaves half the burst untouched, so that new work never waits behind a periodic resync.
       const needed = queue === foreground ? 1 : Math.min(burst, 1 + burst / 2);
       if (this.#tokens < needed) {
         this.#cancelWake = this.#clock.after(Math.ceil(((needed - this.#tokens) * 1000) / perSecond), () =>

@@ -29,7 +29,7 @@ export async function findVpcId({ aws, id, tags = {} }: VpcHints): Promise<strin
 
 /**
  * Stops start-up when AWS plainly rejects the credentials or knows no such VPC.
- * Any other failure, and a slow answer, may pass, so the controller starts and reports it on the objects.
+ * Any other failure, and a slow answer, may be transient, so the controller starts and reports it on the objects.
  */
 export async function checkAccess(aws: Aws, vpcId: string): Promise<void> {
   const abortSignal = AbortSignal.timeout(longestCheckMs);

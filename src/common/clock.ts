@@ -52,7 +52,7 @@ export function endsWithin(clock: Clock, limitMs: number, work: Promise<unknown>
   });
 }
 
-/** A controller that also aborts with `parent`. Abort it when done, so that the parent lets go of it. */
+/** A controller that also aborts with `parent`. Abort it when done, so that the parent releases it. */
 export function childAbortController(parent: AbortSignal): AbortController {
   const child = new AbortController();
   // Every watch, request and timer listens to these.

@@ -1,4 +1,4 @@
-/** A mistake that the user can mend. Commands print the message alone, with no stack trace. */
+/** A mistake that the user can fix. Commands print the message alone, with no stack trace. */
 export class UserError extends Error {
   override readonly name = "UserError";
 }

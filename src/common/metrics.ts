@@ -1,6 +1,6 @@
 import { Counter, Gauge, type Registry } from "prom-client";
 
-// Both halves, and every term of each, report to the same series of one registry.
+// Both controllers, each time that they lead, report to the same series of one registry.
 
 export function sharedCounter(registry: Registry, name: string, help: string, labelNames: string[]): Counter {
   const known = registry.getSingleMetric(name);

@@ -5,7 +5,7 @@ export type Sliced<T> = Generator<void, T, void>;
 
 const sliceMs = 10;
 
-/** Runs `work` to its end, and gives Lease renewal and admission a turn after every slice. */
+/** Runs `work` to its end, and lets Lease renewal and admission run after every slice. */
 export async function runSliced<T>(work: Sliced<T>): Promise<T> {
   let sliceEnd = performance.now() + sliceMs;
   for (;;) {

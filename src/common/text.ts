@@ -25,7 +25,7 @@ export function nearestWord(word: string, known: Iterable<string>): string | und
   let best: { candidate: string; edits: number } | undefined;
   for (const candidate of known) {
     const edits = distance(typed, candidate.toLowerCase());
-    // Two swapped letters count as two edits, and are the likelier slip.
+    // Two swapped letters count as two edits, and are the likelier typo.
     const isSwap = edits === best?.edits && letters(candidate) === letters(typed);
     if (!best || edits < best.edits || isSwap) best = { candidate, edits };
   }

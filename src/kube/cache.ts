@@ -44,7 +44,7 @@ export interface Cache<Kept> {
   stop(): void;
 }
 
-/** The side of a cache that its feed writes to. */
+/** The side of a cache that its reflector writes to. */
 export interface Sink<Raw> {
   put(key: string, raw: Raw): void;
   remove(key: string): void;

@@ -77,7 +77,7 @@ const fieldManager = "ballast";
 const pageSize = 100;
 const patchTypes = { merge: "merge-patch", strategic: "strategic-merge-patch", json: "json-patch" } as const;
 
-/** Finds the cluster and checks that it lets us in. Whatever the user can mend is a UserError. */
+/** Finds the cluster and checks that it lets us in. Whatever the user can fix is a UserError. */
 export async function connect(options: ConnectOptions = {}): Promise<KubeClient> {
   const access = await findCluster(options);
   const transport = new Transport(access, options);
@@ -250,7 +250,7 @@ export class KubeClient {
     return this.#write(resource, { method: "PATCH", path, query, body: object, contentType }, options);
   }
 
-  /** False when the object was gone already, or when the one that now bears its name has another `uid`. */
+  /** False when the object was gone already, or when the one that now has its name has another `uid`. */
   async delete(
     resource: Resource,
     name: ObjectName,
@@ -277,7 +277,7 @@ export class KubeClient {
     }
   }
 
-  /** Asks the eviction API, which honours disruption budgets. */
+  /** Asks the eviction API, which respects PodDisruptionBudgets. */
   async evict(
     pod: ObjectName,
     options: WriteOptions & { readonly uid?: string; readonly gracePeriodSeconds?: number } = {},

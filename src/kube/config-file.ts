@@ -55,7 +55,7 @@ export function loadFile(file: string): ConfigFile {
   } catch (error) {
     // Further lines of a YAML error quote the file, which holds credentials.
     const reason = messageOf(error).replace(/:?\n.*/s, "");
-    throw new UserError(`Cannot read kubeconfig ${file}: ${reason}. Mend it, or name another with --kubeconfig.`);
+    throw new UserError(`Cannot read kubeconfig ${file}: ${reason}. Fix it, or name another with --kubeconfig.`);
   }
 }
 

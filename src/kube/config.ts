@@ -15,7 +15,7 @@ export interface ConfigOptions {
   readonly serviceAccountDir?: string;
 }
 
-/** One cluster and the way to sign in to it. */
+/** One cluster and the way to authenticate to it. */
 export interface ClusterAccess {
   readonly cluster: Cluster;
   readonly user: User;

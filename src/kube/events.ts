@@ -40,9 +40,9 @@ interface Sent {
   readonly until: number;
 }
 
-/** For each object and type, so that chatter never crowds out a Warning. */
+/** For each object and type, so that Normal Events never crowd out a Warning. */
 const allowance = { burst: 50, refillMs: 10_000 };
-/** Room for a word to every pod of a large scale-up. */
+/** Room for an Event on every pod of a large scale-up. */
 const mostWaiting = 16_384;
 const mostRemembered = 4096;
 /** How long a repeat raises the count of an earlier Event. The API server keeps one for an hour. */
@@ -56,7 +56,7 @@ export class EventRecorder implements EventSink {
   readonly #outcomes: Counter;
   readonly #waiting: Record<EventType, Map<string, Occurrence>> = { Warning: new Map(), Normal: new Map() };
   readonly #sent: Record<EventType, Map<string, Sent>> = { Warning: new Map(), Normal: new Map() };
-  /** When each allowance will be whole again. */
+  /** When each rate limit's bucket will be full again. */
   readonly #wholeAt = new Map<string, number>();
   #sending: Promise<void> | undefined;
   readonly #warning = new WarnOnce();
@@ -97,7 +97,7 @@ export class EventRecorder implements EventSink {
   }
 
   async #sendAll(): Promise<void> {
-    // Repeats within the caller's turn are merged.
+    // Repeats within one turn of the event loop are merged.
     await Promise.resolve();
     for (;;) {
       const waiting = this.#waiting.Warning.size > 0 ? this.#waiting.Warning : this.#waiting.Normal;

@@ -31,7 +31,7 @@ export interface LeaderElectorOptions {
 /** Repeats `acquireTime`, which any other holder changes. */
 const acquiredAnnotation = "ballast/acquire-time";
 
-/** One unbroken spell of holding the Lease. */
+/** The Lease, from when it is acquired until it is lost or released. */
 export interface HeldLease {
   /** Aborts when the Lease is lost or given up. */
   readonly signal: AbortSignal;
@@ -39,11 +39,11 @@ export interface HeldLease {
   readonly predecessorAt?: number;
   /** Another controller has held the Lease since Ballast last did, so what Ballast stored does not tell all. */
   readonly followsAnother?: boolean;
-  /** Judged at the moment of asking, since no timer has fired yet in a process that has just been resumed. */
+  /** Evaluated at the moment of asking, since no timer has fired yet in a process that has just been resumed. */
   mayWrite(): boolean;
-  /** Ends the tenure, and lets a standby take over at once. */
+  /** Stops leading, and lets a standby take over at once. */
   release(): Promise<void>;
-  /** Ends the tenure, and leaves the Lease to expire: for when writes may still be on their way. */
+  /** Stops leading, and leaves the Lease to expire: for when writes may still be in flight. */
   abandon(): void;
 }
 
@@ -95,7 +95,9 @@ export class LeaderElector {
     checkSettings(options, this.#timing);
   }
 
-  /** Waits for the Lease. Undefined when `signal` aborts first. The tenure outlives `signal`, until it is ended. */
+  /**
+   * Waits for the Lease. Undefined when `signal` aborts first. The Lease is held beyond `signal`, until it is released.
+   */
   async acquire(signal: AbortSignal): Promise<HeldLease | undefined> {
     while (!signal.aborted) {
       try {
@@ -106,7 +108,7 @@ export class LeaderElector {
           ? "Grant Ballast's role get, create and update on it."
           : "Ballast keeps trying.";
         if (!isConflict(error) && !signal.aborted) {
-          this.#say("warn", `Cannot campaign for Lease ${keyOf(this.#options)}: ${messageOf(error)}. ${remedy}`);
+          this.#say("warn", `Cannot acquire Lease ${keyOf(this.#options)}: ${messageOf(error)}. ${remedy}`);
         }
       }
       await sleep(this.#clock, this.#timing.retryMs * (1 + Math.random() / 5), signal);
@@ -178,7 +180,7 @@ export class LeaderElector {
         try {
           // One silent connection must not use up the whole deadline.
           lease = await this.#renew(lease, { signal, timeoutMs: Math.ceil(Math.min(msLeft(), renewDeadlineMs / 3)) });
-          // A tenure that lapsed while the answer was on its way does not come back.
+          // A Lease that expired while the answer was in flight stays lost.
           if (mayWrite()) renewedAt = sentAt;
           lastFailure = "this process was stalled";
         } catch (error) {
@@ -233,7 +235,7 @@ export class LeaderElector {
 
   #isHeldByAnother(lease: Lease | undefined): boolean {
     if (lease) return this.#mayBeLive(lease) && lease.spec?.holderIdentity !== this.identity;
-    // Whoever held a deleted Lease goes on writing until its next renewal, which makes the Lease anew.
+    // Whoever held a deleted Lease continues to write until its next renewal, which makes the Lease anew.
     const last = this.#lastSeen.get(keyOf(this.#options));
     return last !== undefined && this.#clock.now() - last.since < this.#timing.durationMs;
   }
@@ -278,7 +280,7 @@ export class LeaderElector {
   async #awaitRival(signal: AbortSignal): Promise<string | undefined> {
     while (!signal.aborted) {
       await sleep(this.#clock, this.#timing.retryMs * renewalsBetweenRivalChecks, signal);
-      // Trouble in reaching the cluster is for the renewals to judge.
+      // A failure to reach the cluster is left to the renewals.
       const rival = await this.#rival({ signal }).catch(() => undefined);
       if (rival) return rival;
     }

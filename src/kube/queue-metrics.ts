@@ -49,11 +49,11 @@ function register(registry: Registry): QueueMetrics {
   const timed = { ...common, buckets: exponentialBuckets(0.001, 4, 10) };
   return {
     queues,
-    reconciles: sharedCounter(registry, "controller_runtime_reconcile_total", "Turns, by outcome.", [
+    reconciles: sharedCounter(registry, "controller_runtime_reconcile_total", "Reconciles, by outcome.", [
       "controller",
       "result",
     ]),
-    reconcileErrors: sharedCounter(registry, "controller_runtime_reconcile_errors_total", "Turns that failed.", [
+    reconcileErrors: sharedCounter(registry, "controller_runtime_reconcile_errors_total", "Reconciles that failed.", [
       "controller",
     ]),
     adds: new Counter({ ...common, name: "workqueue_adds_total", help: "Keys queued, not counting duplicates." }),

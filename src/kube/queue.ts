@@ -14,7 +14,7 @@ export interface WorkContext {
   readonly signal: AbortSignal;
 }
 
-/** Asks for another turn, by default at the priority of this one. */
+/** Asks for another reconcile, by default at the priority of this one. */
 export interface Requeue {
   readonly againInMs: number;
   readonly priority?: Priority;
@@ -81,7 +81,7 @@ export class WorkQueue {
   /** Queues the key now, even if it was backing off. A key that already waits keeps the higher priority. */
   add(key: string, priority: Priority = "normal"): void {
     const failure = this.#failed.get(key);
-    // News deserves quick retries again; a resync is no news.
+    // A change resets the backoff; a periodic resync does not.
     if (failure && priority !== "background") failure.count = 0;
     this.#enqueue(key, priority);
   }
@@ -123,7 +123,7 @@ export class WorkQueue {
     const failure = this.#failed.get(key);
     failure?.cancel();
     const before = this.#waiting.get(key);
-    // This turn stands in for the retry that it cancels.
+    // This reconcile replaces the retry that it cancels.
     const priority =
       priorities.find((one) => one === asked || one === before?.priority || one === failure?.priority) ?? asked;
     if (before?.priority === priority) return;
@@ -153,7 +153,7 @@ export class WorkQueue {
     });
   }
 
-  /** The highest priority goes first, but overdue keys get every other turn, so that none starves. */
+  /** The highest priority goes first, but every other key taken is an overdue one, so that none starves. */
   #next(): (QueueEntry & { key: string }) | undefined {
     const { workers, clock } = this.#options;
     const running = (kind: Priority): number =>

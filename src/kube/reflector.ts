@@ -18,7 +18,7 @@ export interface WatchTiming {
   readonly backoff: BackoffOptions;
 }
 
-/** Where a feed's objects come from. */
+/** Where a reflector's objects come from. */
 export type ObjectSource = Pick<KubeClient, "pages" | "watch">;
 
 export interface ReflectorOptions {
@@ -72,7 +72,7 @@ export class Reflector {
   }
 
   async #follow(signal: AbortSignal): Promise<void> {
-    // Caches that are added in the same turn share the first list.
+    // Caches that are added in one turn of the event loop share the first list.
     await yieldToEventLoop();
     while (!signal.aborted) {
       try {
@@ -127,7 +127,7 @@ export class Reflector {
         signal.throwIfAborted();
         if (type === "DELETED") this.#remove(keyOf(object.metadata));
         else if (type !== "BOOKMARK") this.#put(object);
-        // A handler may have restarted the feed, whose new run must begin with a list.
+        // A handler may have restarted the reflector, whose new run must begin with a list.
         signal.throwIfAborted();
         this.#reach(object.metadata.resourceVersion ?? resourceVersion);
         progressed ||= type !== "BOOKMARK";

@@ -20,7 +20,7 @@ export interface StateFormat<T> {
 }
 
 export interface StateLocation {
-  /** The term's client, so that only the leader writes. With a read-only one, writes are skipped. */
+  /** The fenced client, so that only the leader writes. With a read-only one, writes are skipped. */
   readonly kube: KubeClient;
   readonly namespace: string;
   /** The name of the Lease, which tells one shard's records from another's. */

@@ -53,7 +53,7 @@ export class Watches {
     this.#shared = shared;
   }
 
-  /** Shares these watches, but its `synced` and `problems` speak only of the caches made through it. */
+  /** Shares these watches, but its `synced` and `problems` cover only the caches made through it. */
   part(): Watches {
     return new Watches(this.#options, this.#shared);
   }

@@ -56,22 +56,25 @@ export interface Controller {
   readonly eventSource: string;
   /** Served from the start, on every replica. */
   readonly endpoints: readonly HttpEndpoint[];
-  /** Runs on every replica once the caches are synced, before it campaigns. */
+  /** Runs on every replica once the caches are synced, before it tries to acquire its Lease. */
   ready?(): Promise<void>;
   /** Why it must not take its Lease now, with the remedy. Asked again until there is no reason. */
   blocker?(): Promise<string | undefined>;
-  /** Works until the term's signal aborts. Called again for each later term. */
+  /** Works until the leader's signal aborts. Called again each time that the Lease is acquired. */
   lead(leading: LeaderContext): Promise<void>;
 }
 
-/** One spell as the leader. Every write that it offers is refused once the Lease may be someone else's. */
+/**
+ * What a controller has while it is the leader. Every write that it offers is refused once the Lease may be someone
+ * else's.
+ */
 export interface LeaderContext {
   readonly signal: AbortSignal;
   /** Decide as usual, then call `executor.preview` instead of writing. */
   readonly dryRun: boolean;
   /** When the Lease's previous holder last renewed or released it. */
   readonly predecessorAt?: number;
-  /** As in `Tenure`. */
+  /** As in `HeldLease`. */
   readonly followsAnother?: boolean;
   readonly kube: KubeClient;
   readonly executor: Executor;

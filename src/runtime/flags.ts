@@ -3,9 +3,9 @@ import { controllerNames } from "../settings/controllers.ts";
 import { type Flag, flag, listFlag, optionalFlag, pairsFlag, type ReaderOf } from "../settings/flags.ts";
 import { boolean, choice, decimal, integer, interval, listOf, text } from "../settings/parsers.ts";
 
-/** The flags that are not one half's alone. */
+/** The flags that both controllers share. */
 export const commonFlags = {
-  controllers: listFlag(listOf(choice(...controllerNames)), controllerNames.join(","), "The halves to run."),
+  controllers: listFlag(listOf(choice(...controllerNames)), controllerNames.join(","), "The controllers to run."),
   "cluster-name": optionalFlag(text, "The cluster's name, as in its tags. Load balancers need it."),
   "dry-run": flag(boolean, "false", "Log what would change. Take no Lease, and write nothing anywhere."),
   paused: flag(boolean, "false", "Hold every change in AWS but for the targets of existing groups."),

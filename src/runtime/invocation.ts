@@ -16,7 +16,7 @@ export interface Invocation {
 }
 
 /**
- * Checks the flags and gates of every half, selected or not, so that one set of arguments means the same everywhere.
+ * Checks the flags and gates of every controller, selected or not, so that one set of arguments means the same everywhere.
  * @param own a command's further flags, which it reads from `given`
  */
 export function readInvocation(

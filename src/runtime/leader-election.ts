@@ -12,12 +12,12 @@ import type { Controller, ControllerContext } from "./controller.ts";
 const windDownMs = seconds(15);
 const flushMs = seconds(5);
 
-/** Leads whenever it may, until shutdown. It rejects only when the half's own `lead` does. */
+/** Leads whenever it may, until shutdown. It rejects only when the controller's own `lead` does. */
 export async function runWithLeaderElection(controller: Controller, context: ControllerContext): Promise<void> {
   const { signal, log } = context;
   const dryRun = context.options("dry-run");
   if (dryRun || !controller.lease.enabled) {
-    // A dry run is meant to stand beside the controller that a half would object to.
+    // A dry run is meant to run beside the controller that would otherwise block it.
     if (!dryRun) await waitUntilUnblocked(controller, context);
     if (!signal.aborted) await runAsLeader(controller, context, withoutLease());
     return;
@@ -80,9 +80,9 @@ async function runAsLeader(controller: Controller, context: ControllerContext, l
   try {
     await Promise.race([work, aborted(signal)]);
   } catch (error) {
-    // The fence closes before the signal aborts, and whatever then fails is no fault of the half's.
+    // The fence closes before the signal aborts, and whatever then fails is no fault of the controller's.
     if (lease.mayWrite() && !signal.aborted) throw error;
-    log.debug({ err: error }, "the term ended in mid-work");
+    log.debug({ err: error }, "leadership ended during a reconcile");
   } finally {
     leading.abort();
     const ended = await endsWithin(monotonicClock, windDownMs, work);
@@ -90,7 +90,7 @@ async function runAsLeader(controller: Controller, context: ControllerContext, l
     if (ended) {
       await lease.release();
     } else {
-      log.warn("work was still under way when the term ended; it can write nothing more");
+      log.warn("work was still under way when leadership ended; it can write nothing more");
       lease.abandon();
     }
   }

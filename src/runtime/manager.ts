@@ -27,7 +27,7 @@ export interface ManagerOptions {
 
 /**
  * Runs until `signal` aborts, and resolves once the Leases are released and the connections closed.
- * @throws UserError for whatever stops start-up and is the user's to mend
+ * @throws UserError for whatever stops start-up and is the user's to fix
  */
 export async function runManager({ args, controllers, signal, ...given }: ManagerOptions): Promise<void> {
   const invocation = readInvocation(args, controllers);
@@ -65,7 +65,7 @@ async function runControllers(
   measureProcess(shared.metrics, shared.options("lag-sample-interval"), signal);
   const running: { controller: Controller; context: ControllerContext }[] = [];
   for (const definition of definitions) {
-    // Each half waits for its own caches alone, so that a kind which one cannot read does not stop the other.
+    // Each controller waits for its own caches alone, so that a kind which one cannot read does not stop the other.
     const context = { ...shared, watches: shared.watches.part(), log: shared.log.child({ half: definition.name }) };
     const controller = await definition.create(context);
     if (!controller) continue;
@@ -86,7 +86,7 @@ async function runControllers(
   }
 }
 
-/** With no half at work, nothing else would keep the process alive, and a pod that exits is restarted for ever. */
+/** With no controller running, nothing else keeps the process alive, and a pod that exits is restarted for ever. */
 async function stayUp(signal: AbortSignal): Promise<void> {
   while (!signal.aborted) await sleep(monotonicClock, minutes(60), signal);
 }

@@ -10,7 +10,7 @@ export interface Flag<T> {
   readonly isSwitch: boolean;
   /** The default as a user would write it. */
   readonly fallback?: string;
-  /** What it does, or why it does nothing here, or why it is refused. */
+  /** What it does, or why it does nothing here, or why it is unsupported. */
   readonly doc: string;
   /** @param given every value on the command line, in order */
   read(given: readonly string[]): T;

@@ -48,7 +48,7 @@ export class BindingWriter {
     return after ? trimBinding(after) : binding;
   }
 
-  /** False when the binding is gone, or is going without it. */
+  /** False when the binding is gone, or is being deleted without it. */
   async holdFinalizer(binding: Binding): Promise<boolean> {
     if (this.#leader.dryRun || binding.finalizers.includes(bindingFinalizer)) return true;
     return addFinalizer(this.#leader.kube, targetGroupBindings, binding, bindingFinalizer);
@@ -72,7 +72,7 @@ export class BindingWriter {
     await this.#patch(binding, { metadata: { annotations: { [refusalAnnotation]: mark ?? null } } });
   }
 
-  /** Deleting the CRD deletes every binding, which nobody means as a wish to empty every target group. */
+  /** Deleting the CRD deletes every binding, which nobody means as a request to empty every target group. */
   async isDefinitionGoing(binding: Binding): Promise<boolean> {
     try {
       const name = qualifiedName(targetGroupBindings);
@@ -84,7 +84,7 @@ export class BindingWriter {
     }
   }
 
-  /** Without the right to read the CRD, the server still says that it is going when it turns down a dry run. */
+  /** Without the right to read the CRD, the server still says that it is terminating when it turns down a dry run. */
   async #refusesNewBindings({ namespace, name, spec }: Binding): Promise<boolean> {
     try {
       await this.#leader.kube.create(targetGroupBindings, { metadata: { namespace, name }, spec }, { dryRun: true });
@@ -126,7 +126,7 @@ export class BindingWriter {
     if (this.#leader.dryRun) return undefined;
     const body = { ...patch, metadata: { ...patch.metadata, uid: binding.uid } };
     const after = await unlessNotFound(this.#leader.kube.patch(targetGroupBindings, binding, body, { subresource }));
-    // The next turn would otherwise see the old object, and write again.
+    // The next reconcile would otherwise see the old object, and write again.
     if (after) await this.#deps.caches.bindings.seen(after.metadata.resourceVersion, 500);
     return after;
   }

@@ -19,11 +19,11 @@ import { resync } from "./resync.ts";
 
 const retryWhileAwaitedMs = 5000;
 
-/** What a binding's owner controls. Our own writes to the rest need no further turn. */
+/** What a binding's owner controls. Our own writes to the rest need no further reconcile. */
 const intentOf = (binding: Binding | undefined): unknown =>
   binding && [binding.generation, binding.isDeleting, binding.annotations];
 
-/** One term's work: turns every change in the caches into a turn for the target groups that it concerns. */
+/** While leader, queues a reconcile of the target groups that each change in the caches concerns. */
 export class BindingController {
   readonly #deps: LeaderDeps;
   readonly #groups = new Map<string, TargetGroupReconciler>();
@@ -198,7 +198,7 @@ export class BindingController {
     return undefined;
   }
 
-  /** Nothing announces that a binding is no longer wanted, so this looks again for as long as a pod waits. */
+  /** Nothing announces that a binding is no longer desired, so this looks again for as long as a pod waits. */
   #evaluateUnbound(key: string): Requeue | undefined {
     const { caches, gates, expectedBindings } = this.#deps;
     const pods = caches.podsByWaitingGate.get(key);

@@ -26,7 +26,7 @@ export function stateLocationOf({ namespace, settings }: TargetsDeps, kube: Kube
   return { kube, namespace, owner: settings.flag("leader-election-id") };
 }
 
-/** AWS may answer a read from before a write. For this long, our own write is believed instead. */
+/** AWS may answer a read from before a write. For this long, the cached result of our own write is used instead. */
 export const readLagMs = 5000;
 
 export function failureProblem(code: ProblemCode, subject: Binding, error: unknown): Problem {

@@ -61,7 +61,7 @@ export class GateWriter {
     this.#queue.add(key, condition.open ? "urgent" : "normal");
   }
 
-  /** On the binding too, since the pod's Events go with the pod. */
+  /** On the binding too, since the pod's Events are deleted with the pod. */
   warnOpenedEarly(pod: TargetPod, name: string, message: string): void {
     const binding = this.#deps.caches.bindings.get(keyOf({ namespace: pod.namespace, name }));
     for (const subject of [refTo(pods, pod), binding].filter(isDefined)) {

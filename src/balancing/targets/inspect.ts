@@ -81,7 +81,7 @@ async function readGroup(deps: TargetsDeps, bindings: readonly Binding[], isEmpt
 }
 
 /**
- * Include every binding of a target group, or none: they are judged together. They need not exist in the cluster.
+ * Include every binding of a target group, or none: they are evaluated together. They need not exist in the cluster.
  * @param takesAsEmpty spares the read of a group that is yet to be made, or whose targets are of no interest
  */
 export async function inspectBindings(

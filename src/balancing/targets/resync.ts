@@ -10,10 +10,10 @@ const recentMs = 900_000;
 const firstResyncPauseMs = 100;
 
 export interface ResyncHooks {
-  /** Reads one group and gives it a turn. */
+  /** Reads one group and reconciles it. */
   audit(key: string): Promise<void>;
   isAwake(key: string): boolean;
-  /** Gives it a turn, in which it reads for itself. */
+  /** Queues a reconcile, in which it reads for itself. */
   wake(key: string): void;
 }
 
@@ -34,7 +34,7 @@ async function succeeds({ log }: LeaderDeps, read: Promise<void>): Promise<boole
     await read;
     return true;
   } catch (error) {
-    log.debug({ error: messageOf(error) }, "a read of the drift sweep failed");
+    log.debug({ error: messageOf(error) }, "a read of the drift check failed");
     return false;
   }
 }
@@ -54,7 +54,7 @@ async function firstResync(deps: LeaderDeps, groups: ResyncHooks): Promise<void>
   }
 }
 
-/** Reads every group once after a start, and then compares AWS with what is wanted at every drift interval. */
+/** Reads every group once after a start, and then compares AWS with the desired state at every drift interval. */
 export async function resync(deps: LeaderDeps, groups: ResyncHooks): Promise<void> {
   const { clock, settings, rules, caches } = deps;
   const { signal } = deps.leader;

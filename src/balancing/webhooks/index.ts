@@ -29,7 +29,7 @@ export function checkWebhookFlags(flag: BalancingSettings["flag"]): void {
   }
 }
 
-/** Declares the caches that the webhooks need beyond the half's own. */
+/** Declares the caches that the webhooks need beyond the controller's own. */
 export function openWebhooks(deps: BalancingDeps, targets: Targets): Webhooks {
   const { context, settings, objects } = deps;
   const { flag } = settings;

@@ -15,7 +15,7 @@ export interface DesiredTarget extends Target {
   readonly node?: TargetNode;
 }
 
-/** What one binding asks of its target group. */
+/** The targets that one binding specifies for its target group. */
 export interface DesiredTargets {
   readonly binding: Binding;
   readonly targets: readonly DesiredTarget[];
@@ -91,7 +91,7 @@ function canForward(node: TargetNode): boolean {
   return node.instanceId !== undefined && !isExcluded(node.labels) && computeTypeOf(node) !== "fargate";
 }
 
-/** What is about to go is left out, unless nothing else would be left: until it goes, it still serves. */
+/** What is being removed is left out, unless nothing else would be left: until then, it still serves. */
 function staying<T>(all: readonly T[], isGoing: (one: T) => boolean): readonly T[] {
   const rest = all.filter((one) => !isGoing(one));
   return rest.length > 0 ? rest : all;
@@ -185,7 +185,7 @@ function familyProblems(binding: Binding, service: ServiceObject): Problem[] {
   return [{ code: "AddressFamilyMismatch", subject: binding, evidence, remedy }];
 }
 
-/** Whether something would still answer at a target that is no longer wanted. */
+/** Whether something would still answer at a target that is no longer desired. */
 export function isStillServing({ id, port }: Target, view: TargetsView): boolean {
   if (!id.startsWith("i-")) return view.podsAt(id).some((pod) => pod.containersReady && !pod.isTerminating);
   const node = view.nodes().find(({ instanceId }) => instanceId === id);

@@ -39,7 +39,7 @@ interface GateCase {
   readonly service: ServiceObject | "unread" | undefined;
   /** Why the binding as a whole does not work. */
   readonly obstacle: Problem | undefined;
-  /** Undefined while the pod is not among the wanted targets. */
+  /** Undefined while the pod is not among the desired targets. */
   readonly target: TargetHealth | undefined;
   readonly now: number;
 }
@@ -49,7 +49,7 @@ export const legacyGatePrefix = "target-health.alb.ingress.k8s.aws";
 /** The replica that admitted a pod may have known more than the leader does. This outlasts the difference. */
 export const releaseDelayMs = 5000;
 
-/** A broken Ingress may never get its binding, and must not stop the rollouts of its backends for ever. */
+/** An invalid Ingress may never get its binding, and must not stop the rollouts of its backends for ever. */
 const longestWaitForBindingMs = 300_000;
 
 /** A new target group is in no listener's rules yet, which says nothing about its targets. */
@@ -124,7 +124,7 @@ function evaluateGate({ pod, binding, service, obstacle, target, now }: GateCase
   );
 }
 
-/** For a gate whose binding does not exist. `isAwaited` when one is wanted, or when that cannot be told. */
+/** For a gate whose binding does not exist. `isAwaited` when one is expected, or when that cannot be told. */
 export function evaluateUnboundGate(pod: TargetPod, name: string, isAwaited: boolean, now: number): GateCondition {
   const self = `TargetGroupBinding ${pod.namespace}/${name}`;
   if (!isAwaited && isSettled(pod, now)) {
@@ -136,7 +136,7 @@ export function evaluateUnboundGate(pod: TargetPod, name: string, isAwaited: boo
   return waits("BindingPending", `${self} does not exist yet. The Events of the pod's Ingress or Service say why.`);
 }
 
-/** The verdicts of gates that a label asked for, on all the pods that wait at one binding's gate. */
+/** The conditions of gates that a label asked for, on all the pods that wait at one binding's gate. */
 export function evaluateGates(
   desired: DesiredTargets,
   pods: readonly TargetPod[],

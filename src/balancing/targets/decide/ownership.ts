@@ -1,4 +1,4 @@
-// Which of several bindings that name one target group may fill it.
+// Which of several bindings that name one target group may manage its targets.
 
 import { type Binding, bindingFinalizer, describeGroup, removalCommand } from "../../../api/binding.ts";
 import { keyOf } from "../../../api/ref.ts";
@@ -53,7 +53,9 @@ function refusal(binding: Binding, holder: Binding | undefined): Problem {
   return { code: alreadyBoundCode, subject: binding, evidence, remedy };
 }
 
-/** The binding that fills the group keeps it, and among equals the oldest. Others join only if both are multi-cluster. */
+/**
+ * The binding that manages the group keeps it, and among equals the oldest. Others join only if both are multi-cluster.
+ */
 export function admit(
   bindings: readonly Binding[],
   deleted: readonly Binding[],

@@ -16,7 +16,7 @@ export interface PlanInput {
   readonly owned: ReadonlySet<string> | undefined;
   /** 0 is no limit. */
   readonly maxTargets: number;
-  /** Whether an unwanted target could go on serving until its successors do. */
+  /** Whether a stale target could keep serving until its successors do. */
   readonly canCover: (target: Target) => boolean;
   readonly mayServe: (target: Target) => boolean;
 }
@@ -25,9 +25,9 @@ export interface TargetPlan {
   /** Nothing answers at these, or others already serve in their place. */
   readonly deregister: readonly LiveTarget[];
   readonly register: readonly DesiredTarget[];
-  /** Unwanted, but the only ones that serve. */
+  /** Stale, but the only ones that serve. */
   readonly covering: readonly LiveTarget[];
-  /** Unwanted, but a new or edited binding has none to put in their place. */
+  /** Stale, but a new or edited binding has none to put in their place. */
   readonly kept: readonly LiveTarget[];
   readonly overLimit: readonly Target[];
 }

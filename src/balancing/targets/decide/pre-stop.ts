@@ -1,4 +1,4 @@
-// How long a deleted pod must go on answering, so that its targets can drain.
+// How long a deleted pod must keep serving, so that its targets can drain.
 import { labelValue } from "../../../api/selector.ts";
 import { type BalancerType, deregistrationMarginSeconds } from "../../../api/targets.ts";
 import type { Labels } from "../../../api/wire.ts";

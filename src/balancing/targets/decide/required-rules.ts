@@ -60,7 +60,7 @@ export function sourcesOf(binding: Binding): string[] {
   return unique(peersOf(binding).flatMap((peer) => sourceOf(peer) ?? []));
 }
 
-/** The need of a binding of which only the spec is known. */
+/** The required rules of a binding of which only the spec is known. */
 export function unresolvedRules(binding: Binding): RequiredRules {
   const isLegible = peersOf(binding).every((peer) => sourceOf(peer) !== undefined);
   return { binding, rules: [], guards: isLegible ? sourcesOf(binding) : "all", problems: [] };

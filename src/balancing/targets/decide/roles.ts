@@ -12,7 +12,7 @@ export interface BindingRoles {
   readonly served: readonly Binding[];
   /** Nothing is written for these. One that was served before still keeps its targets and rules. */
   readonly refused: readonly { readonly binding: Binding; readonly problem: Problem; readonly keeps: boolean }[];
-  /** Deleted, and waiting for their finalizer to go. */
+  /** Deleted, and waiting for their finalizer to be removed. */
   readonly leaving: readonly Binding[];
 }
 
@@ -51,7 +51,7 @@ function hadTargets(binding: Binding, view: TargetsView): boolean {
   return ready?.reason !== invalidCode && desiredTargetsOf(binding, view, true).keeps !== "all";
 }
 
-/** Everything that is asked of the group. Empty when no binding may touch it. */
+/** All the desired targets of the group. Empty when no binding may touch it. */
 export function allDesiredTargets(
   { served, refused, leaving }: BindingRoles,
   view: TargetsView,

@@ -1,4 +1,4 @@
-// From the needs of all bindings to the grants and revocations on the targets' security groups.
+// From the required rules of all bindings to the grants and revocations on the targets' security groups.
 
 import { ruleDescription } from "../../../api/binding.ts";
 import { describeRef, type ObjectRef } from "../../../api/ref.ts";
@@ -49,7 +49,7 @@ function spanning(a: NodeRule, b: NodeRule): NodeRule {
   return { ...a, fromPort: Math.min(a.fromPort, b.fromPort), toPort: Math.max(a.toPort, b.toPort) };
 }
 
-/** The sources that only deleted bindings name. Whatever else is wrong, their rules can go. */
+/** The sources that only deleted bindings name. Whatever else is wrong, their rules can be revoked. */
 function abandonedSources(allRequired: readonly RequiredRules[]): Set<string> {
   const abandoned = new Set(allRequired.flatMap((required) => (required.isLeaving ? sourcesOf(required.binding) : [])));
   if (abandoned.size === 0) return abandoned;
@@ -87,7 +87,7 @@ export function planRules(
   return { grant, revoke: surplus.filter(canGo), revokeLater: surplus.filter((rule) => !canGo(rule)) };
 }
 
-/** What can go from a full security group, ahead of its grants, without closing a port that is in use. */
+/** What can be revoked from a full security group, ahead of its grants, without closing a port that is in use. */
 export function spareRules(
   allRequired: readonly RequiredRules[],
   live: readonly LiveNodeRule[],

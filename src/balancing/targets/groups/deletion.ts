@@ -5,8 +5,8 @@ import type { LeaderDeps } from "./deps.ts";
 import type { TrackedTargets } from "./tracked.ts";
 
 /**
- * For a deleted binding whose targets are gone. Its finalizer goes once its node rules have, so that whoever waits for
- * the binding to vanish can then delete the security groups that they named.
+ * For a deleted binding whose targets are gone. Its finalizer is removed after its node rules, so that whoever waits
+ * for the binding to vanish can then delete the security groups that they named.
  */
 export async function finishDeletion(deps: LeaderDeps, tracked: TrackedTargets, binding: Binding): Promise<void> {
   const { caches, rules, bindings, leader } = deps;

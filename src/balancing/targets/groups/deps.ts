@@ -7,7 +7,7 @@ import type { GateWriter } from "../gate-writer.ts";
 import type { NodeRuleReconciler } from "../node-rules/index.ts";
 import type { VpcRanges } from "./vpc-ranges.ts";
 
-/** What all target groups share during one term as leader. */
+/** What all target groups share while this replica is the leader. */
 export interface LeaderDeps extends TargetsDeps {
   readonly leader: LeaderContext;
   readonly baselines: Baselines;

@@ -31,7 +31,7 @@ export class GroupGates {
     this.#wakeAt = wakeAt;
   }
 
-  /** The result is the pause that the gates can bear before the next read, if any needs one. */
+  /** The result is the delay that the gates can tolerate before the next read, if any needs one. */
   update(desired: DesiredTargets, plan: TargetPlan, didRead: boolean): number | undefined {
     const { caches, clock } = this.#deps;
     const healthOf = (target: Target): TargetHealth | undefined => {

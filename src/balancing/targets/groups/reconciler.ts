@@ -26,7 +26,7 @@ const noProblems = "The targets and their security group rules are up to date.";
 const noSlices = "The Service has no EndpointSlice yet, so the targets are left as they are.";
 const someUngated = `${noProblems} Some pods were created without this binding's readiness gate; restart them to give them one.`;
 
-/** One target group with all the bindings that name it. It takes one turn at a time. */
+/** One target group with all the bindings that name it. Its reconciles never overlap. */
 export class TargetGroupReconciler {
   /** False until something concerns the group. After a restart, one that sleeps costs no read. */
   isAwake = false;
@@ -39,7 +39,7 @@ export class TargetGroupReconciler {
   #facts: GroupFacts | undefined;
   #missingSince: number | undefined;
   #pollAt: number | undefined;
-  /** The times at which this turn asks for another. */
+  /** The times at which this reconcile asks for a requeue. */
   #wakeTimes: number[] = [];
 
   constructor(key: string, deps: LeaderDeps) {
@@ -49,7 +49,7 @@ export class TargetGroupReconciler {
     this.#gates = new GroupGates(deps, this.#syncer, (time) => this.#wakeTimes.push(time));
   }
 
-  /** Reads the targets outside any turn, so that a change of endpoints never waits behind the sweep. */
+  /** Reads the targets outside any reconcile, so that a change of endpoints never waits behind the resync. */
   async audit(): Promise<void> {
     const [binding] = this.#roles().served;
     const { live, tracked } = this.#syncer;
@@ -58,7 +58,7 @@ export class TargetGroupReconciler {
     try {
       await live.read(this.#deps.aws.backgroundReads, binding);
     } catch (error) {
-      // A turn then meets the same answer, and reports it.
+      // A reconcile then meets the same answer, and reports it.
       if (!isAwsError(error) || error.kind === "throttled" || error.kind === "unavailable") throw error;
       live.forget();
     }
@@ -127,7 +127,7 @@ export class TargetGroupReconciler {
     }
   }
 
-  /** Validates, fills in defaults and takes finalizers. Undefined when nothing is left to do in this turn. */
+  /** Validates, fills in defaults and takes finalizers. Undefined when nothing is left to do in this reconcile. */
   async #prepare(): Promise<BindingRoles | undefined> {
     const { aws, bindings, leader } = this.#deps;
     const early = this.#roles();
@@ -143,7 +143,7 @@ export class TargetGroupReconciler {
     const served: Binding[] = [];
     for (const admitted of roles.served) {
       const binding = await bindings.storeDefaults(admitted);
-      // With its ARN stored, it goes on under the key of that ARN, where its rivals are.
+      // With its ARN stored, it continues under the key of that ARN, where its rivals are.
       if (binding.spec.targetGroupARN !== this.#key && !leader.dryRun) return undefined;
       await bindings.markRefused(binding, false);
       if (await bindings.holdFinalizer(binding)) served.push(binding);
@@ -154,7 +154,7 @@ export class TargetGroupReconciler {
   async #readIfDue(actor: Binding, roles: BindingRoles, priority: Priority): Promise<boolean> {
     const { clock } = this.#deps;
     const { live } = this.#syncer;
-    // An urgent turn writes first and leaves the poll to the next, unless such turns never cease.
+    // An urgent reconcile writes first and leaves the poll to the next, unless all are urgent.
     const isPollDue =
       clock.now() >=
       (this.#pollAt ?? Infinity) + (priority === "urgent" && this.rulesDeadline === undefined ? pollMs / 2 : 0);
@@ -170,7 +170,10 @@ export class TargetGroupReconciler {
     this.#pollAt = undefined;
   }
 
-  /** Targets that still answer go only if others are healthy now, not when last read. Dead ones wait for no read. */
+  /**
+   * Targets that still serve are deregistered only if others are healthy now, not when last read. Dead ones wait for no
+   * read.
+   */
   async #dependsOnOldHealth(allDesired: readonly DesiredTargets[]): Promise<boolean> {
     const { clock, caches } = this.#deps;
     if (clock.now() - this.#syncer.live.readAt <= pollMs) return false;

@@ -135,7 +135,7 @@ export class Registrar {
     }
   }
 
-  /** The result is AWS's objection to one of the targets. A failure of the call as such is thrown. */
+  /** The result is AWS's error for one of the targets. A failure of the call as such is thrown. */
   async #send(call: Call, given: readonly ZonedTarget[]): Promise<AwsError | undefined> {
     const { operation, binding, cause } = call;
     const targets = given.map((target) => ({ id: target.id, port: target.port, zone: this.#zoneOf(target) }));
@@ -177,7 +177,7 @@ export class Registrar {
   }
 }
 
-/** AWS usually names the targets that it objects to. Otherwise they are found by halving. */
+/** AWS usually names the targets that it rejects. Otherwise they are found by halving. */
 function split<T extends Target>(batch: readonly T[], error: AwsError): T[][] {
   const words = new Set(error.detail.split(/[\s'",[\]()]+/).map((word) => word.replace(/\.$/, "")));
   const named = batch.filter(({ id }) => words.has(id));

@@ -26,13 +26,13 @@ import { LiveTargets } from "./live.ts";
 import { Registrar } from "./registrar.ts";
 import { TrackedTargets } from "./tracked.ts";
 
-/** How long old targets serve on while none of their successors is healthy. */
+/** How long old targets keep serving while none of their successors is healthy. */
 const longestCoverMs = minutes(5);
 const contestMemoryMs = minutes(60);
 
 const drift: Cause = { kind: "drift", detail: "someone else changed the group's targets" };
 
-/** Brings one group's targets to what its bindings wish, in an order that keeps the group served. */
+/** Brings one group's targets to what its bindings specify, in an order that keeps the group served. */
 export class TargetSyncer {
   readonly live: LiveTargets;
   readonly tracked: TrackedTargets;
@@ -168,7 +168,7 @@ export class TargetSyncer {
     }
   }
 
-  /** Targets matter more than a later hand-back, so a failure here is only reported. */
+  /** Targets matter more than a later rollback to upstream, so a failure here is only reported. */
   async #blankCheckpoints(allDesired: readonly DesiredTargets[]): Promise<void> {
     this.#checkpointProblems = [];
     for (const { binding } of allDesired) {

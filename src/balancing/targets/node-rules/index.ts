@@ -35,9 +35,9 @@ import { RetainedSources } from "./retained.ts";
 import { grantOperation, type RuleFailure, RuleWriter, revokeOperation } from "./writer.ts";
 
 /**
- * - `settled`: the wish is all that the binding needs.
- * - `changing`: targets that are on their way out may need more.
- * - `leaving`: it needs nothing any more. The wish only tells where its rules may be.
+ * - `settled`: the desired targets are all that the binding needs.
+ * - `changing`: targets that are being deregistered may need more.
+ * - `leaving`: it needs nothing any more. The desired targets only tell where its rules may be.
  */
 export type RulePhase = "settled" | "changing" | "leaving";
 
@@ -59,7 +59,7 @@ interface Entry {
 }
 
 const onlyKey = "rules";
-/** Nothing waits for a range to be narrowed, so a burst of changes can share one pass. */
+/** Nothing waits for a range to be narrowed, so a burst of changes can share one reconcile. */
 const tidyingDelayMs = 500;
 const noProblems = canonicalJson({ isPending: false, problems: [] });
 
@@ -280,7 +280,7 @@ export class NodeRuleReconciler {
     return new Set(this.#deps.caches.bindings.values().filter(isUndecided).flatMap(sourcesOf));
   }
 
-  /** Plans afresh before every call, because needs change while one is under way. */
+  /** Plans afresh before every call, because the required rules change while one is under way. */
   async #drain(
     operation: typeof grantOperation | typeof revokeOperation,
     pick: (plan: RulePlan) => readonly NodeRule[],

@@ -19,7 +19,10 @@ export class NetworkReader {
     this.interfaces = new Interfaces(deps.vpcId, deps.clock);
   }
 
-  /** Reads what these wishes still lack. The result is the time at which to try again, if anything was not found. */
+  /**
+   * Reads what these desired targets still lack. The result is the time at which to try again, if anything was not
+   * found.
+   */
   async complete(ec2: EC2Client, allDesired: readonly DesiredTargets[]): Promise<number | undefined> {
     if (!this.groups.isRead) await this.groups.refresh(ec2);
     const targets = allDesired.flatMap(targetsWithRules);

@@ -32,7 +32,7 @@ export function defaultServiceClass(
   return value ? { patch: [{ op: "add", path: "/spec/loadBalancerClass", value }] } : {};
 }
 
-/** The faults of an Ingress or Service that show without asking AWS, for kubectl to print. */
+/** The errors in an Ingress or Service that show without asking AWS, for kubectl to print. */
 export function validationWarnings(
   { object }: AdmissionRequest,
   view: ClusterView,
