@@ -3,7 +3,7 @@
 import { type ObjectRef, refOf } from "../../api/ref.ts";
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 import { describeChange } from "../../changes/change.ts";
-import type { Problem } from "../../changes/problem.ts";
+import type { Problem, ProblemDetails } from "../../changes/problem.ts";
 import { minutes, seconds } from "../../common/clock.ts";
 import { isDefined } from "../../common/collections.ts";
 import { messageOf } from "../../common/errors.ts";
@@ -46,11 +46,11 @@ export function soonest(delaysMs: readonly (number | undefined)[]): number | und
   return known.length > 0 ? Math.min(...known) : undefined;
 }
 
-function problemsOn(owners: readonly ObjectRef[], { code, evidence, remedy }: Omit<Problem, "subject">): Problem[] {
+function problemsOn(owners: readonly ObjectRef[], { code, evidence, remedy }: ProblemDetails): Problem[] {
   return owners.slice(0, mostSubjects).map((owner) => ({ code, evidence, remedy, subject: refOf(owner) }));
 }
 
-function describeFailure({ error, step }: ReportedFailure): Omit<Problem, "subject"> {
+function describeFailure({ error, step }: ReportedFailure): ProblemDetails {
   if (error instanceof ProblemError) return error;
   const attempt = step ? `Could not ${describeChange({ ...step, differences: [] })}: ` : "";
   const whenForbidden = "Allow this in Ballast's RBAC rules, or in the admission policy that refused it.";

@@ -6,7 +6,7 @@ import { parseDocuments } from "../../../src/diagnosis/input/documents.ts";
 import { parseManifests } from "../../../src/diagnosis/input/manifests.ts";
 import { readMessage } from "../../../src/scaling/interruptions/decide/messages.ts";
 import { damaged, outcomeOf, reshaped, runs } from "../../support/fuzz.ts";
-import { answer, by, detach, groupArn, role } from "../cloudtrail/records.ts";
+import { by, detach, groupArn, reportFor, role } from "../cloudtrail/records.ts";
 
 const nearly = (examples: unknown[]) =>
   fc.oneof(reshaped(examples), damaged(examples.map((example) => JSON.stringify(example))));
@@ -45,7 +45,7 @@ test("a CloudTrail record with any part changed is answered or refused", () => {
   });
   const wrapped = [{ Records: [call] }, { Events: [{ CloudTrailEvent: JSON.stringify(detach) }] }, { detail: detach }];
   const law = fc.property(nearly([call, ...wrapped]), (text) => {
-    const { value, refusal } = outcomeOf(UserError, () => answer(text));
+    const { value, refusal } = outcomeOf(UserError, () => reportFor(text));
     return Boolean(refusal ?? JSON.stringify(value));
   });
   fc.assert(law, runs(150));
