@@ -50,3 +50,15 @@ test("each page can be reached from the README", () => {
     for (const [path] of linksOf(page).map((link) => link.split("#"))) if (pages.includes(path)) reached.add(path);
   expect(pages.filter((page) => !reached.has(page))).toEqual([]);
 });
+
+test("each path that the contributors' pages name is the end of a real one", () => {
+  const paths = filesUnder(["src", "sandbox", "scripts", "test", "bench", "charts", "lint"], /./).map(
+    (path) => `/${path}`,
+  );
+  const named = filesUnder(["docs/contribute"], /\.md$/).flatMap((page) =>
+    [...textOf(page).matchAll(/`([\w/-]+(?:\.(?:ts|tpl|jsonc|grit)|\/[\w-]+\/))`/g)].map(([, path]) => ({ page, path })),
+  );
+  expect(named).not.toEqual([]);
+  const exists = (path: string) => paths.some((real) => `${real}${path.endsWith("/") ? "/" : ""}`.endsWith(`/${path}`));
+  expect(named.filter(({ path }) => !exists(path))).toEqual([]);
+});
