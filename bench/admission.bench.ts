@@ -67,7 +67,7 @@ export const run: Benchmark = async ({ quick, signal, progress }) => {
     await controller.start();
     const isSettled = async (): Promise<boolean> =>
       (await sandbox.kube.list(targetGroupBindings)).every(({ status }) => status?.conditions?.length);
-    await waitFor("every binding to be judged", isSettled, { signal, intervalMs: 1000, timeoutMs: 600_000 });
+    await waitFor("every binding to have a status", isSettled, { signal, intervalMs: 1000, timeoutMs: 600_000 });
 
     const ca = await readFile(join(sandbox.webhook?.certDir ?? "", "tls.crt"));
     const measurements: Measurement[] = [];

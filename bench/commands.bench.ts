@@ -9,7 +9,7 @@ import { withSandbox } from "./support/programs.ts";
 import { areQueuesIdle } from "./support/queues.ts";
 import { percentile } from "./support/statistics.ts";
 
-/** Only the controller that builds the scene is freed from the default rate limits. */
+/** Only the controller that builds the fixture is freed from the default rate limits. */
 const unthrottled = ["Elastic Load Balancing v2", "EC2"].map((service) => `${service}:.*=10000:10000`).join(",");
 
 async function fill(sandbox: Sandbox, count: number, { signal }: BenchContext): Promise<void> {

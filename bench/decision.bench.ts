@@ -92,7 +92,7 @@ export const run: Benchmark = async ({ quick, progress }) => {
     const target = withinMs === undefined ? undefined : { atMost: withinMs };
     measurements.push(
       { measure: `Scale-up decision, ${name}`, value: ms, unit: "ms", target },
-      { measure: `Nodes bought, ${name}`, value: result, unit: "nodes", target: quick ? undefined : bought },
+      { measure: `Nodes launched, ${name}`, value: result, unit: "nodes", target: quick ? undefined : bought },
     );
   }
   const stall = { measure: "Longest wait for the thread while deciding", value: longestStallMs, unit: "ms" };

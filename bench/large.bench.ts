@@ -1,4 +1,4 @@
-// Both halves in a large cluster: a start, the work that follows it, and five idle minutes.
+// Both controllers in a large cluster: a start, the work that follows it, and five idle minutes.
 import { setTimeout as pause } from "node:timers/promises";
 import { waitFor } from "../sandbox/host/wait.ts";
 import type { Sandbox } from "../sandbox/index.ts";
@@ -12,7 +12,7 @@ import { stallFlag, stallRow, watchStalls } from "./support/stalls.ts";
 import { startUpstreamCa } from "./support/upstream-ca.ts";
 import { leaveCheckpoints, startUpstreamLbc } from "./support/upstream-lbc.ts";
 
-/** The default interval of the drift sweep, so that the idle time holds one whole sweep. */
+/** The default interval of the drift check, so that the idle time holds one whole check. */
 const idleSeconds = 300;
 
 interface Figures {
@@ -46,7 +46,7 @@ async function measure(
       return sumOf(text, "cluster_autoscaler_function_duration_seconds_count", 'function="main"') > 0;
     };
     await Promise.all([reading, waitFor("the autoscaler's first pass", hasPassed, { signal, intervalMs: 500 })]);
-    // Silence cannot be waited for, since the drift sweep keeps reading.
+    // Silence cannot be waited for, since the drift check keeps reading.
     await waitFor("its queues to empty", async () => areQueuesIdle(await metrics()), { signal, intervalMs: 500 });
     const start = { startSeconds: (performance.now() - startedAt) / 1000, startCpuSeconds: total("cpuSeconds") };
     let idleCalls = 0;
@@ -70,10 +70,10 @@ export const run: Benchmark = async (context) => {
   const tenth = await withServedCluster(Math.ceil(size / 20) * 2, context, (sandbox) => ballast(sandbox, 1000));
   let stallMs = 0;
   const [ours, theirs] = await withServedCluster(size, context, async (sandbox): Promise<[Figures, Figures?]> => {
-    progress("looking for stalls, in a start and a quick drift sweep");
-    // Any shorter, and the rate limit would keep one sweep from ending before the next.
-    const sweepMs = size * 30;
-    ({ stallMs } = await ballast(sandbox, sweepMs, stallFlag, `--drift-interval=${sweepMs}ms`));
+    progress("looking for stalls, in a start and a quick drift check");
+    // Any shorter, and the rate limit would keep one check from ending before the next.
+    const driftCheckMs = size * 30;
+    ({ stallMs } = await ballast(sandbox, driftCheckMs, stallFlag, `--drift-interval=${driftCheckMs}ms`));
     progress("measuring Ballast");
     const own = await ballast(sandbox, idleMs);
     const { lbc, ca } = peers;
@@ -107,12 +107,12 @@ export const run: Benchmark = async (context) => {
     shareOf(row("peakMiB", `Peak memory, ${nodes} nodes, ${pods} pods, ${exposed} Ingresses`, "MiB"), 3),
     shareOf(row("idleCores", "Idle CPU", "millicores", 1000), 2),
     row("idleCalls", `AWS calls in ${idleMs / 1000} idle seconds`, "calls"),
-    row("startSeconds", "Start until at rest", "s"),
+    row("startSeconds", "Start until stable", "s"),
     row("startCpuSeconds", "CPU time for that", "s"),
     { ...row("writes", "AWS writes", "calls"), target: { atMost: 0 } },
     stallRow(stallMs),
     // A small start fits in the burst of the rate limit and a large one waits, so this has no fixed part to speak of.
-    growth("startSeconds", "time until at rest", 0),
+    growth("startSeconds", "time until stable", 0),
     growth("startCpuSeconds", "CPU time for that"),
     growth("peakMiB", "peak memory"),
   ];

@@ -8,7 +8,7 @@ import { discoveryTag } from "./support/large-cluster.ts";
 import { withSandbox } from "./support/programs.ts";
 import { percentile } from "./support/statistics.ts";
 
-/** From the API server's acceptance of a pod, so the scheduler's verdict is included, to the call's arrival at AWS. */
+/** From the API server's acceptance of a pod, so the scheduler's decision is included, to the call's arrival at AWS. */
 function launchLatencies(samples: number, peer: string | undefined, { signal }: BenchContext): Promise<number[]> {
   const timings = { instanceBootMs: 100 };
   return withSandbox({ nodes: 0, webhook: false, aws: { timings }, signal }, (sandbox) => {

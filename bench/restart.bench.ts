@@ -1,4 +1,4 @@
-// A restart of the load balancer half in a crowded cluster, and the cost of two edits after it.
+// A restart of the load balancer controller in a crowded cluster, and the cost of two edits after it.
 
 import { setTimeout as pause } from "node:timers/promises";
 import type { Call } from "../sandbox/aws/index.ts";
@@ -11,7 +11,7 @@ import { ingresses, secrets, services } from "../src/api/resources.ts";
 import type { BenchContext, Benchmark, Measurement } from "./support/benchmark.ts";
 import { addIngress, crowd, largeGroup, newcomers, type Size, type SparePod } from "./support/crowded-cluster.ts";
 import { endpointDelays, registers } from "./support/endpoint-changes.ts";
-import { allRead, atRest, type Program, retire, startBallast, usageOfProgram } from "./support/programs.ts";
+import { allRead, type Program, retire, startBallast, untilStable, usageOfProgram } from "./support/programs.ts";
 import { sumOf } from "./support/queues.ts";
 import { auditSecretReads, type SecretAudit } from "./support/secret-reads.ts";
 import { percentile } from "./support/statistics.ts";
@@ -37,7 +37,7 @@ const small: Size = {
 const earlyEvery = 6;
 const balancersOnly = "--controllers=load-balancers";
 
-interface Scene extends BenchContext {
+interface Fixture extends BenchContext {
   readonly sandbox: Sandbox;
   readonly audit: SecretAudit;
 }
@@ -45,8 +45,8 @@ interface Scene extends BenchContext {
 const peakOf = (program: Program): number => usageOfProgram(program).peakRssMiB;
 const readsIn = (calls: readonly Call[]): number => calls.filter(({ write }) => !write).length;
 
-async function addServedIngress(scene: Scene, namespace: string, name: string, group: string): Promise<void> {
-  const { sandbox, signal } = scene;
+async function addServedIngress(fixture: Fixture, namespace: string, name: string, group: string): Promise<void> {
+  const { sandbox, signal } = fixture;
   await addIngress(sandbox, { namespace, name }, group, ["web"]);
   const address = async (): Promise<unknown> =>
     (await sandbox.kube.get(ingresses, { namespace, name }))?.status?.loadBalancer?.ingress?.[0];
@@ -71,12 +71,12 @@ interface Figures {
 }
 
 async function measure(
-  scene: Scene,
+  fixture: Fixture,
   name: string,
   start: () => Promise<Program>,
   spares: readonly SparePod[],
 ): Promise<Figures> {
-  const { sandbox, audit, signal, progress } = scene;
+  const { sandbox, audit, signal, progress } = fixture;
   const [early, late] = [spares.slice(0, spares.length / earlyEvery), spares.slice(spares.length / earlyEvery)];
   const calls: Call[] = [];
   const unsubscribe = sandbox.aws.onCall((call) => calls.push(call));
@@ -90,20 +90,20 @@ async function measure(
     const [seen, before] = [calls.length, await turns('"ingress"')];
     await edit();
     await waitFor("the edit to be noticed", async () => (await turns('"ingress"')) > before, { signal });
-    await atRest(sandbox, program, signal);
+    await untilStable(sandbox, program, signal);
     // Either program may look again after a while, and upstream does so after 15 s.
-    await pause(scene.quick ? 0 : 20_000, undefined, { signal });
+    await pause(fixture.quick ? 0 : 20_000, undefined, { signal });
     return calls.length - seen;
   };
   try {
     await waitFor("its work to begin", async () => (await turns()) > 0, { signal });
-    const served = addServedIngress(scene, newcomers, name, `${newcomers}-${name}`).then(() => ({
+    const served = addServedIngress(fixture, newcomers, name, `${newcomers}-${name}`).then(() => ({
       readsUntilServed: readsIn(calls),
       secondsUntilServed: (Date.now() - startedAt) / 1000,
     }));
     const [untilServed, delays] = await Promise.all([served, endpointDelays(sandbox, early, signal)]);
     await reading;
-    await atRest(sandbox, program, signal);
+    await untilStable(sandbox, program, signal);
     const restart = {
       ...untilServed,
       writes: calls.filter((call) => call.write && !registers(call, spares) && !isForNewcomer(sandbox, call)).length,
@@ -116,7 +116,7 @@ async function measure(
     const figures = {
       ...restart,
       idleEditCalls: await callsFor(() => sandbox.kube.patch(ingresses, edited, edit)),
-      newMemberCalls: await callsFor(() => addServedIngress(scene, largeGroup, `new-${name}`, largeGroup)),
+      newMemberCalls: await callsFor(() => addServedIngress(fixture, largeGroup, `new-${name}`, largeGroup)),
       peakMiB: peakOf(program),
       secretReads: audit.reads() - secretReadsBefore,
     };
@@ -134,12 +134,12 @@ async function measure(
 }
 
 /** Ballast makes the load balancers, with no rate limits. Gives its peak memory. */
-async function converge(scene: Scene): Promise<number> {
-  const { sandbox, signal } = scene;
+async function converge(fixture: Fixture): Promise<number> {
+  const { sandbox, signal } = fixture;
   const program = await startBallast(sandbox, [balancersOnly, noRateLimits, "--drift-interval=0"]);
   try {
     const isServed = async (): Promise<boolean> => {
-      await atRest(sandbox, program, signal);
+      await untilStable(sandbox, program, signal);
       const balanced = await sandbox.kube.list(services, { namespace: "streams" });
       return [...(await sandbox.kube.list(ingresses)), ...balanced].every(
         ({ status }) => status?.loadBalancer?.ingress,
@@ -165,7 +165,7 @@ function tabulate(ours: Figures, theirs: Figures | undefined, size: Size): Measu
     row("writes", "Restart: AWS writes", "calls", 0),
     row("readsUntilServed", "Restart: AWS reads until a new Ingress is served", "calls", share("readsUntilServed", 2)),
     row("secondsUntilServed", "Restart: time until a new Ingress is served", "s"),
-    row("readsInAll", "Restart: AWS reads until it is at rest", "calls"),
+    row("readsInAll", "Restart: AWS reads until it is stable", "calls"),
     row("endpointMs", "Restart: slowest endpoint change, once work has begun", "ms", 1000),
     row("acrossMs", "Restart: endpoint change from SIGTERM on, p99", "ms", share("acrossMs", 5)),
     row("peakMiB", "Restart: peak memory", "MiB", 200),
@@ -196,17 +196,17 @@ export const run: Benchmark = async (context) => {
       signal,
     });
     teardown.add(() => sandbox.stop());
-    const scene = { ...context, sandbox, audit };
+    const fixture = { ...context, sandbox, audit };
     await sandbox.kube.list(secrets);
     if (audit.reads() === 0) throw new Error("The API server's audit log misses reads of Secrets.");
 
     progress("making the objects");
     const spares = await crowd(sandbox, size, signal);
     progress("making the load balancers");
-    const buildingMiB = await converge(scene);
-    // The drift sweep's reads would be counted against the edits.
+    const buildingMiB = await converge(fixture);
+    // The drift check's reads would be counted against the edits.
     const ours = await measure(
-      scene,
+      fixture,
       "ballast",
       () => startBallast(sandbox, [balancersOnly, "--drift-interval=0"]),
       spares.splice(size.sparePods / 2),
@@ -215,7 +215,7 @@ export const run: Benchmark = async (context) => {
     if (lbc) await leaveCheckpoints(sandbox, lbc, signal);
     const theirs = lbc
       ? await measure(
-          scene,
+          fixture,
           "upstream",
           () => startUpstreamLbc(sandbox, lbc, { flags: ["--enable-leader-election"], signal }),
           spares,

@@ -28,16 +28,16 @@ interface ScaleUp {
   readonly bought: number;
 }
 
-/** The first purchase, of which AWS holds back the answer. */
+/** The first scale-up, of which AWS holds back the answer. */
 interface HeldCall {
   readonly since: number;
   answer(): void;
 }
 
 /**
- * By the program's own clock, the passes up to its first purchase: finding which pods fit no node, and what to buy.
- * Ballast has timed both under `scaleUp` before it calls, and plans again once answered. Upstream's `scaleUp` ends
- * after the answer, so the time for which that was held is taken off.
+ * By the program's own clock, the loop iterations up to its first scale-up: finding unschedulable pods, and what to
+ * launch. Ballast has timed both under `scaleUp` before it calls, and plans again once answered. Upstream's `scaleUp`
+ * ends after the answer, so the time for which that was held is taken off.
  */
 async function timeDecision(metrics: () => Promise<string>, call: HeldCall, signal: AbortSignal): Promise<number> {
   const msIn = (text: string): number | undefined =>
@@ -111,7 +111,7 @@ export const run: Benchmark = ({ peers, quick, signal, progress }) => {
       rows.push(shareOf(row("decisionMs", `First decision after a start, constraint: ${constraint}`, "ms"), speedUp));
       stallMs = Math.max(stallMs, ours.stallMs);
       if (!isPlain) {
-        rows.push(row("bought", "Nodes bought within 3 s of it", "nodes"));
+        rows.push(row("bought", "Nodes launched within 3 s of it", "nodes"));
         continue;
       }
       rows.push(
@@ -119,7 +119,7 @@ export const run: Benchmark = ({ peers, quick, signal, progress }) => {
           ...row("peakMiB", `Autoscaler's peak memory, ${cluster[0]} nodes and ${cluster[1]} pods`, "MiB"),
           target: atMost(200),
         },
-        { ...row("bought", "Nodes bought for them, over all passes", "nodes"), target: atMost(466) },
+        { ...row("bought", "Nodes launched for them, in total", "nodes"), target: atMost(466) },
       );
     }
     return [...rows, stallRow(stallMs)];

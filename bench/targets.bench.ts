@@ -142,7 +142,7 @@ async function timeRestart(
   await until(signal, "the new leader's first read", async () => calls.reads > 0, 5);
   const last = sites.at(-1);
   const ms = last ? await timeChange(sandbox, signal, last, false) : Number.NaN;
-  await until(signal, "the first sweep", async () => calls.reads >= sites.length);
+  await until(signal, "the first resync", async () => calls.reads >= sites.length);
   await sleep(2000, undefined, { signal });
   return [
     { measure: "Endpoint change to its call, just after a restart", value: ms, unit: "ms", target: { atMost: 1000 } },

@@ -50,9 +50,9 @@ const fastProfileFlags = [
   `--aws-api-throttle=${elb}:^Describe=50:200,${elb}:^Modify=3:20,${elb}:^(Der|R)egisterTargets=4:20`,
 ];
 
-function halvesOf(flags: readonly string[]): readonly ControllerName[] {
+function controllersOf(flags: readonly string[]): readonly ControllerName[] {
   const chosen = flags.findLast((flag) => flagName(flag) === "--controllers");
-  return chosen ? controllerNames.filter((half) => chosen.includes(half)) : controllerNames;
+  return chosen ? controllerNames.filter((name) => chosen.includes(name)) : controllerNames;
 }
 
 /** The arguments of a `ballast run` that serves this sandbox and listens on loopback alone. `flags` win. */
@@ -61,7 +61,7 @@ export function controllerArguments(
   ports: ControllerPorts,
   flags: readonly string[] = [],
 ): string[] {
-  const ofHalf: Record<ControllerName, string[]> = {
+  const ofController: Record<ControllerName, string[]> = {
     "load-balancers": [
       `--aws-vpc-id=${sandbox.network.vpc.id}`,
       `--metrics-bind-addr=${loopback}:${ports.metrics}`,
@@ -75,7 +75,10 @@ export function controllerArguments(
     autoscaler: [`--address=${loopback}:${ports.autoscaler}`],
   };
   const given = new Set(flags.map(flagName));
-  const defaults = [`--cluster-name=${sandbox.clusterName}`, ...halvesOf(flags).flatMap((half) => ofHalf[half])];
+  const defaults = [
+    `--cluster-name=${sandbox.clusterName}`,
+    ...controllersOf(flags).flatMap((name) => ofController[name]),
+  ];
   return [...defaults.filter((flag) => !given.has(flagName(flag))), ...flags];
 }
 
@@ -199,8 +202,8 @@ export class Controller {
     return values.length === 0 ? undefined : values.reduce((sum, value) => sum + value);
   }
 
-  #runs(half: ControllerName): boolean {
-    return halvesOf(this.#options.flags ?? []).includes(half);
+  #runs(name: ControllerName): boolean {
+    return controllersOf(this.#options.flags ?? []).includes(name);
   }
 
   async #isReady(): Promise<boolean> {

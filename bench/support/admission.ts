@@ -5,7 +5,7 @@ import { loopback } from "../../sandbox/host/ports.ts";
 
 export interface AdmissionTrial {
   readonly port: number;
-  /** The authority of the webhook's certificate, in PEM. */
+  /** The CA of the webhook's certificate, in PEM. */
   readonly ca: string | Buffer;
   readonly path: string;
   readonly namespace: string;

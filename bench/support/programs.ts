@@ -58,11 +58,11 @@ export async function withPrograms<T>(
 }
 
 /** Its queues are empty, and nothing has called AWS for a second. */
-export async function atRest({ aws }: Sandbox, program: Program, signal: AbortSignal): Promise<void> {
+export async function untilStable({ aws }: Sandbox, program: Program, signal: AbortSignal): Promise<void> {
   const since = Date.now();
   const isSilent = (): boolean => Date.now() - Math.max(since, aws.calls.at(-1)?.time ?? 0) > 1000;
-  const isAtRest = async (): Promise<boolean> => isSilent() && areQueuesIdle(await program.metrics());
-  await waitFor("the controller to come to rest", isAtRest, { signal, timeoutMs: 600_000 });
+  const isStable = async (): Promise<boolean> => isSilent() && areQueuesIdle(await program.metrics());
+  await waitFor("the controller to come to rest", isStable, { signal, timeoutMs: 600_000 });
 }
 
 /** Waits until the listeners of every load balancer have been read, from now on. */

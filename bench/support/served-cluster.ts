@@ -6,7 +6,7 @@ import { scaleDownAnnotation } from "../../src/scaling/drain/decide/annotations.
 import type { BenchContext } from "./benchmark.ts";
 import { addIngress } from "./crowded-cluster.ts";
 import { addLargeNodes, addRunningPods, discoveryFlag, namespace } from "./large-cluster.ts";
-import { atRest, type Program, startBallast, withPrograms, withSandbox } from "./programs.ts";
+import { type Program, startBallast, untilStable, withPrograms, withSandbox } from "./programs.ts";
 import { noRateLimits } from "./upstream-lbc.ts";
 
 export const replicas = 20;
@@ -40,17 +40,17 @@ function converge(sandbox: Sandbox, signal: AbortSignal): Promise<void> {
   const start = (): Promise<Program> => startBallast(sandbox, flags);
   return withPrograms([start], async (program) => {
     const isServed = async (): Promise<boolean> => {
-      await atRest(sandbox, program, signal);
+      await untilStable(sandbox, program, signal);
       const all = await kube.list(ingresses);
       const full = [...aws.elb.targetGroups.keys()].filter((arn) => aws.elb.targetsOf(arn).length === replicas);
       return all.every(({ status }) => status?.loadBalancer?.ingress) && full.length === all.length;
     };
     await waitFor("every load balancer", isServed, { signal, timeoutMs: 600_000 });
-    const areJudged = async (): Promise<boolean> =>
+    const haveStatus = async (): Promise<boolean> =>
       (await kube.list(nodes, { metadataOnly: true })).every(
         ({ metadata }) => metadata.annotations?.[scaleDownAnnotation],
       );
-    await waitFor("a verdict on every node", areJudged, { signal, intervalMs: 1000, timeoutMs: 600_000 });
+    await waitFor("a scale-down status on every node", haveStatus, { signal, intervalMs: 1000, timeoutMs: 600_000 });
   });
 }
 

@@ -30,7 +30,7 @@ const fastTimings = {
   terminatedVisibleMs: 3_600_000,
   /** How long a deleted load balancer's interfaces keep its security groups in use. */
   interfaceLingerMs: 1000,
-  /** Caps a group's deregistration delay. `Infinity` honours the attribute in full. */
+  /** Caps a group's deregistration delay. `Infinity` applies the attribute in full. */
   targetDrainMs: 1000,
   /** Caps the interval of a group's health check. With 0, a target's health changes at once. */
   healthCheckIntervalMs: 0,

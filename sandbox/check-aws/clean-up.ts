@@ -23,7 +23,7 @@ async function hasRunTag(account: Account, arn = ""): Promise<boolean> {
   );
 }
 
-/** Leaves the group at the size that it had. Gives whether the instance is on its way out. */
+/** Leaves the group at the size that it had. Gives whether the instance is terminating. */
 export async function removeFromGroup(account: Account, InstanceId: string, desiredBefore: number): Promise<boolean> {
   const { autoScaling } = account;
   const { AutoScalingInstances: [member] = [] } = await autoScaling.describeAutoScalingInstances({

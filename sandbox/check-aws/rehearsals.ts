@@ -23,7 +23,7 @@ export async function simulatedTarget(
   const plane = await serveLoadBalancers(aws, () => ({ podAt: () => undefined, answers: () => false }));
   teardown.add(() => plane.stop());
   const subnetIds = createNetwork(aws.ec2, "check").privateSubnets.map(({ id }) => id);
-  aws.autoScaling.blueprints.addImage({ id: latestImage });
+  aws.autoScaling.launchCatalog.addImage({ id: latestImage });
   aws.eks.addNodegroup({ cluster: "check", name: "spot", subnetIds, spot: true, desired: 1, max: 3 });
   return {
     aws,

@@ -10,7 +10,7 @@ import { egressConfiguration } from "./egress.ts";
 
 export interface ApiAccess {
   readonly url: string;
-  /** The authority to trust, in PEM. */
+  /** The CA to trust, in PEM. */
   readonly ca: string;
   readonly token: string;
 }

@@ -1,7 +1,7 @@
 import { constants } from "node:os";
 import type { Teardown } from "./teardown.ts";
 
-/** The user's wish to stop. */
+/** The user's request to stop. */
 export class Interruption extends Error {
   override readonly name = "Interruption";
   /** As a shell would report it. */

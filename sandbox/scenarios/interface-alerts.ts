@@ -7,7 +7,7 @@ import type { Scenario } from "./scenario.ts";
 
 const service = "elasticloadbalancing.amazonaws.com";
 
-/** The simulated AWS has no CloudTrail, so the record is composed here, for an interface of the real scene. */
+/** The simulated AWS has no CloudTrail, so the record is composed here, for an interface that exists in it. */
 export const interfaceAlerts: Scenario = {
   title: "Alerts keep firing on DetachNetworkInterface",
   needsController: true,

@@ -2,25 +2,29 @@
 import { describe, expect, test } from "vitest";
 import { events } from "../../src/api/resources.ts";
 import { forThisFile } from "../support/cluster.ts";
-import { checkFromScratch, checkStartOn, checkTakeover, startArena, tampered } from "../takeover/checks.ts";
-import { ballast, takeTurn } from "../takeover/contenders.ts";
-import { judge } from "../takeover/departures.ts";
+import { checkFromScratch, checkStartOn, checkTakeover, startBlankSandbox, tampered } from "../takeover/checks.ts";
+import { ballast, runUntilStable } from "../takeover/controllers.ts";
+import { classifyFindings } from "../takeover/differences.ts";
 import { readFixture } from "../takeover/fixtures.ts";
 import { batches } from "../takeover/scenarios/index.ts";
 import { unsafe } from "../takeover/scenarios/unsafe.ts";
 import { convergedBatches, overlapBatch, readReleased } from "../takeover/upgrade.ts";
 
-const sandbox = forThisFile(() => startArena());
+const sandbox = forThisFile(() => startBlankSandbox());
 
 describe.each(batches)("in the scenarios of batch $name", ({ name }) => {
   const recording = readFixture(name);
 
   test("Ballast takes over from upstream, and changes nothing", async () => {
-    expect(judge("takeover", recording.scenarios, await checkTakeover(sandbox, recording)).unexpected).toEqual([]);
+    expect(
+      classifyFindings("takeover", recording.scenarios, await checkTakeover(sandbox, recording)).unexpected,
+    ).toEqual([]);
   });
 
   test("Ballast builds from scratch what upstream did", async () => {
-    expect(judge("scratch", recording.scenarios, await checkFromScratch(sandbox, recording)).unexpected).toEqual([]);
+    expect(
+      classifyFindings("scratch", recording.scenarios, await checkFromScratch(sandbox, recording)).unexpected,
+    ).toEqual([]);
   });
 });
 
@@ -65,7 +69,7 @@ describe("an upgrade from 6039a59", () => {
     const successors = Array(4).fill("internet-facing");
     expect(await checkStartOn(sandbox, state, flags)).toEqual([]);
     expect(live()).toEqual([["internal", "internal", ...successors], 5]);
-    expect(await takeTurn(sandbox, ballast, [])).toMatchObject({ unfinished: [], warnings: [] });
+    expect(await runUntilStable(sandbox, ballast, [])).toMatchObject({ unfinished: [], warnings: [] });
     expect([...live(), elb.targetGroups.size]).toEqual([successors, 3, 4]);
   });
 

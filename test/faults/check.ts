@@ -3,7 +3,6 @@
 import { parseArgs } from "node:util";
 import { permissions } from "../../src/aws/permissions.ts";
 import { shellWord } from "../../src/common/text.ts";
-import { describeFailure, disturb, type Outcome, type Survey, survey } from "./campaign.ts";
 import type { Cycle } from "./cycle.ts";
 import { balancingCycle } from "./cycles/balancing.ts";
 import { consolidationCycle } from "./cycles/consolidation.ts";
@@ -12,27 +11,28 @@ import { scalingCycle } from "./cycles/scaling.ts";
 import { settingsCycle } from "./cycles/settings.ts";
 import { shortageCycle } from "./cycles/shortage.ts";
 import { templatesCycle } from "./cycles/templates.ts";
-import { describePoint, faultsOfRead, type Point, parsePoint, shuffled } from "./points.ts";
+import { describePoint, faultsOfRead, type InjectionPoint, parsePoint, shuffled } from "./points.ts";
 import type { Timing } from "./rig.ts";
+import { type Baseline, describeFailure, type Outcome, recordBaseline, runWithFault } from "./suite.ts";
 
 const cycles = {
-  balancing: { half: "load-balancers", start: balancingCycle },
-  settings: { half: "load-balancers", start: settingsCycle },
-  scaling: { half: "autoscaler", start: scalingCycle },
-  consolidation: { half: "autoscaler", start: consolidationCycle },
-  templates: { half: "autoscaler", start: templatesCycle },
-  shortage: { half: "autoscaler", start: shortageCycle },
-  interruptions: { half: "autoscaler", start: interruptionsCycle },
+  balancing: { controllerName: "load-balancers", start: balancingCycle },
+  settings: { controllerName: "load-balancers", start: settingsCycle },
+  scaling: { controllerName: "autoscaler", start: scalingCycle },
+  consolidation: { controllerName: "autoscaler", start: consolidationCycle },
+  templates: { controllerName: "autoscaler", start: templatesCycle },
+  shortage: { controllerName: "autoscaler", start: shortageCycle },
+  interruptions: { controllerName: "autoscaler", start: interruptionsCycle },
 };
 
 interface Job {
   readonly name: string;
-  readonly half: string;
+  readonly controllerName: string;
   start(timing: Timing): Promise<Cycle>;
-  survey?: Survey;
-  left: Point[];
+  baseline?: Baseline;
+  left: InjectionPoint[];
   lanes: number;
-  readonly outcomes: Map<Point, Outcome>;
+  readonly outcomes: Map<InjectionPoint, Outcome>;
 }
 
 const text = (fallback?: string) => ({ type: "string", default: fallback }) as const;
@@ -75,7 +75,7 @@ const jobs = [...new Set(named?.map(({ cycle }) => cycle) ?? values.cycle ?? Obj
 /** Failures of stages that had no fault of their own. */
 let mishaps = 0;
 
-function choose({ name }: Job, { points, usual }: Survey): Point[] {
+function choose({ name }: Job, { points, usual }: Baseline): InjectionPoint[] {
   if (named)
     return named.filter(({ cycle, point }) => cycle === name && usual.has(point.stage)).map((one) => one.point);
   const matching = points.filter((point) => new RegExp(values.match ?? "").test(describePoint(point)));
@@ -89,16 +89,16 @@ function complain(heading: string, { rig }: Cycle, replay: string): void {
   console.log([heading, ...lines, `  Replay: ${command} ${replay}`].join("\n"));
 }
 
-const nameOf = (job: Job, point: Point) => `${job.name}/${describePoint(point)}`;
-const replayOf = (job: Job, point: Point) => `--point=${shellWord(nameOf(job, point))}`;
+const nameOf = (job: Job, point: InjectionPoint) => `${job.name}/${describePoint(point)}`;
+const replayOf = (job: Job, point: InjectionPoint) => `--point=${shellWord(nameOf(job, point))}`;
 
 function record(job: Job, cycle: Cycle, outcome: Outcome, before: string): void {
   const { point, wasReached, violation, ms } = outcome;
   // An operation's first call is worth a second try.
   if (!wasReached && point.nth === 1 && !job.outcomes.has(point)) job.left.push(point);
   job.outcomes.set(point, outcome);
-  const verdict = violation ? "FAILED" : wasReached ? "ok" : "missed";
-  console.error(`${verdict.padEnd(7)}${(ms / 1000).toFixed(1).padStart(5)} s  ${nameOf(job, point)}`);
+  const status = violation ? "FAILED" : wasReached ? "ok" : "missed";
+  console.error(`${status.padEnd(7)}${(ms / 1000).toFixed(1).padStart(5)} s  ${nameOf(job, point)}`);
   if (!violation) return;
   complain(`VIOLATION at ${nameOf(job, point)}: ${violation}`, cycle, replayOf(job, point));
   // A fault's harm can show a stage late.
@@ -110,19 +110,19 @@ async function work(job: Job): Promise<void> {
   const cycle = await job.start(timing);
   let replay = `--cycle=${job.name} --sample=1`;
   try {
-    if (!job.survey) {
-      job.survey = await survey(cycle);
-      job.left = choose(job, job.survey);
-      console.error(`${job.name}: ${job.left.length} of ${job.survey.points.length} fault points to try`);
+    if (!job.baseline) {
+      job.baseline = await recordBaseline(cycle);
+      job.left = choose(job, job.baseline);
+      console.error(`${job.name}: ${job.left.length} of ${job.baseline.points.length} injection points to try`);
       if (values.list) for (const point of job.left.splice(0)) console.log(nameOf(job, point));
     }
-    for await (const outcome of disturb(cycle, job.survey, job.left)) {
+    for await (const outcome of runWithFault(cycle, job.baseline, job.left)) {
       record(job, cycle, outcome, replay);
       replay = replayOf(job, outcome.point);
     }
   } catch (error) {
     mishaps++;
-    job.survey ??= { usual: new Map(), points: [] };
+    job.baseline ??= { usual: new Map(), points: [] };
     if (job.outcomes.size === 0) job.left.length = 0;
     complain(`VIOLATION in an undisturbed stage of ${job.name}: ${describeFailure(error)}`, cycle, replay);
   } finally {
@@ -132,8 +132,8 @@ async function work(job: Job): Promise<void> {
 
 /** A further sandbox pays only where much is left. */
 function mostInNeed(): Job | undefined {
-  const need = ({ survey, left, lanes, outcomes }: Job) => {
-    if (lanes === 0) return !survey || left.length > 0 ? Number.MAX_VALUE : 0;
+  const need = ({ baseline, left, lanes, outcomes }: Job) => {
+    if (lanes === 0) return !baseline || left.length > 0 ? Number.MAX_VALUE : 0;
     const meanMs = [...outcomes.values()].reduce((sum, { ms }) => sum + ms, 0) / (outcomes.size || 1);
     return left.length > 20 * lanes ? (left.length * meanMs) / lanes : 0;
   };
@@ -155,7 +155,7 @@ async function lane(): Promise<void> {
 const reachedIn = (some: Job[]) =>
   some.flatMap(({ outcomes }) => [...outcomes.values()]).filter((one) => one.wasReached);
 
-const halves = Object.keys(permissions);
+const controllers = Object.keys(permissions);
 const isWhole = [values.cycle, values.point, values.match, values.sample].every((given) => given === undefined);
 
 function faultsDueAt(operation: string): string[] {
@@ -164,34 +164,39 @@ function faultsDueAt(operation: string): string[] {
   return ["lost-reply", "throttle", "internal-error", ...(operation === "LaunchInstances" ? [] : ["deny"])];
 }
 
-/** Whether each half's points fail every operation that it may ask of AWS, in each way. A part need not. */
-function coversAll(pointsOf: (job: Job) => readonly Point[]): boolean {
-  const gaps = (isWhole ? halves : []).flatMap((half) => {
-    const points = jobs.filter((job) => job.half === half).flatMap(pointsOf);
-    return permissions[half]
+/**
+ * Whether each controller's injection points fail every operation that it may ask of AWS, in each way. A part need not.
+ */
+function coversAll(pointsOf: (job: Job) => readonly InjectionPoint[]): boolean {
+  const gaps = (isWhole ? controllers : []).flatMap((controllerName) => {
+    const points = jobs.filter((job) => job.controllerName === controllerName).flatMap(pointsOf);
+    return permissions[controllerName]
       .flatMap(({ need, actions }) => (need === "indirect" ? [] : actions))
       .flatMap((action) => faultsDueAt(action.replace(/.*:/, "")).map((fault) => `${action}/${fault}`))
       .filter((wanted) => !points.some(({ operation, fault }) => wanted.endsWith(`:${operation}/${fault}`)));
   });
-  if (gaps.length > 0) console.log(`No fault point is at ${gaps.join(", ")}.`);
+  if (gaps.length > 0) console.log(`No injection point is at ${gaps.join(", ")}.`);
   return gaps.length === 0;
 }
 
 await Promise.all(Array.from({ length: Number(values.lanes) }, lane));
 
-if (values.list) process.exit(coversAll((job) => job.survey?.points ?? []) && mishaps === 0 ? 0 : 1);
+if (values.list) process.exit(coversAll((job) => job.baseline?.points ?? []) && mishaps === 0 ? 0 : 1);
 const row = (name: string, cells: unknown[]) => name.padEnd(18) + cells.map((one) => `${one}`.padStart(16)).join("");
 const reached = reachedIn(jobs);
-console.log(row("", halves));
+console.log(row("", controllers));
 for (const fault of new Set(reached.map(({ point }) => point.fault).sort())) {
-  const ofHalf = (half: string) => reachedIn(jobs.filter((job) => job.half === half));
-  const counts = halves.map((half) => ofHalf(half).filter(({ point }) => point.fault === fault).length);
+  const ofController = (controllerName: string) =>
+    reachedIn(jobs.filter((job) => job.controllerName === controllerName));
+  const counts = controllers.map(
+    (controllerName) => ofController(controllerName).filter(({ point }) => point.fault === fault).length,
+  );
   console.log(row(fault, counts));
 }
 const isCovered = coversAll((job) => reachedIn([job]).map(({ point }) => point));
 const tried = jobs.reduce((sum, { outcomes }) => sum + outcomes.size, 0);
 const violations = reached.filter(({ violation }) => violation).length + mishaps;
-console.log(`${reached.length} fault points reached, of ${tried} tried. Violations: ${violations}.`);
+console.log(`${reached.length} injection points reached, of ${tried} tried. Violations: ${violations}.`);
 const fewest = isWhole ? 1000 : 1;
 if (reached.length < fewest) console.log(`At least ${fewest} must be reached.`);
 process.exitCode = violations > 0 || !isCovered || reached.length < fewest ? 1 : 0;

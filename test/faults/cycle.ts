@@ -1,4 +1,4 @@
-import type { Point } from "./points.ts";
+import type { InjectionPoint } from "./points.ts";
 import type { Rig } from "./rig.ts";
 import type { Stage } from "./stage.ts";
 
@@ -11,5 +11,5 @@ export interface Cycle {
   /** The IDs of what costs money or changes an address when it is made twice. */
   resources(): string[];
   /** Leaves out what another cycle tries, and faults that are documented to change the outcome. */
-  readonly tries?: (point: Point) => boolean;
+  readonly tries?: (point: InjectionPoint) => boolean;
 }

@@ -3,11 +3,11 @@ import type { Effect } from "../../sandbox/aws/index.ts";
 import { controllerAccessKeyId } from "../../sandbox/index.ts";
 import { configMaps } from "../../src/api/resources.ts";
 import type { Relayed } from "../support/relay.ts";
-import type { Injection, Occasion } from "./injection.ts";
-import { disturbLeader } from "./leader-faults.ts";
+import type { Injection, InjectionContext } from "./injection.ts";
+import { injectLeaderFault } from "./leader-faults.ts";
 import { type Fault, isKubernetes } from "./points.ts";
 import type { Rig } from "./rig.ts";
-import { disturbWatches } from "./watch-faults.ts";
+import { injectWatchFault } from "./watch-faults.ts";
 
 const refusals = (speed: number): Partial<Record<Fault, { effect: Effect; times?: number }>> => ({
   "lost-reply": { effect: "lost-reply", times: 1 },
@@ -20,7 +20,7 @@ const refusals = (speed: number): Partial<Record<Fault, { effect: Effect; times?
 
 export const kubeOperation = ({ method, resource }: Relayed) => `${method.toLowerCase()}:${resource}`;
 
-function atAwsCall({ rig, point }: Occasion, plan: { effect: Effect; times?: number }): Injection {
+function atAwsCall({ rig, point }: InjectionContext, plan: { effect: Effect; times?: number }): Injection {
   const { operation, nth } = point;
   const fault = rig.world.aws.faults.inject({ operation, accessKeyId: controllerAccessKeyId, skip: nth - 1, ...plan });
   return {
@@ -31,31 +31,34 @@ function atAwsCall({ rig, point }: Occasion, plan: { effect: Effect; times?: num
   };
 }
 
-function atKubeWrite({ rig, point }: Occasion, fate: "lost-reply" | "internal-error" | (() => Promise<unknown>)) {
+function atKubeWrite(
+  { rig, point }: InjectionContext,
+  fate: "lost-reply" | "internal-error" | (() => Promise<unknown>),
+) {
   let seen = 0;
-  rig.relay.meddler = {
+  rig.relay.interceptor = {
     onRequest: (request) => (kubeOperation(request) === point.operation && ++seen === point.nth ? fate : undefined),
   };
   return {
     async finish() {
-      rig.relay.meddler = {};
+      rig.relay.interceptor = {};
       return seen >= point.nth;
     },
   };
 }
 
 /** Runs `action` once the point's write has taken effect, and keeps the reply back meanwhile. */
-function afterWrite(occasion: Occasion, action: () => Promise<unknown>): Injection {
+function afterWrite(context: InjectionContext, action: () => Promise<unknown>): Injection {
   let acting: Promise<unknown> | undefined;
   let isOver = false;
   const after = async () => {
     if (isOver) return;
-    acting = occasion.acted.then(action);
+    acting = context.acted.then(action);
     await acting.catch(() => {});
   };
-  const trigger = isKubernetes(occasion.point.operation)
-    ? atKubeWrite(occasion, after)
-    : atAwsCall(occasion, { effect: { after }, times: 1 });
+  const trigger = isKubernetes(context.point.operation)
+    ? atKubeWrite(context, after)
+    : atAwsCall(context, { effect: { after }, times: 1 });
   return {
     async finish() {
       isOver = true;
@@ -71,15 +74,15 @@ async function deleteState({ world: { kube } }: Rig): Promise<void> {
   await Promise.all(records.map(({ metadata }) => kube.delete(configMaps, metadata)));
 }
 
-export async function inject(occasion: Occasion): Promise<Injection> {
-  const { rig, stage, point } = occasion;
+export async function inject(context: InjectionContext): Promise<Injection> {
+  const { rig, stage, point } = context;
   const { operation, fault } = point;
-  if (operation.startsWith("watch:")) return disturbWatches(occasion);
+  if (operation.startsWith("watch:")) return injectWatchFault(context);
   if (fault === "handover" || fault === "frozen-leader") {
-    return disturbLeader(rig, fault, (action) => afterWrite(occasion, action));
+    return injectLeaderFault(rig, fault, (action) => afterWrite(context, action));
   }
   if (isKubernetes(operation) && (fault === "lost-reply" || fault === "internal-error")) {
-    return atKubeWrite(occasion, fault);
+    return atKubeWrite(context, fault);
   }
   const actions: Partial<Record<Fault, () => Promise<unknown>>> = {
     crash: () => rig.crash(),
@@ -89,7 +92,7 @@ export async function inject(occasion: Occasion): Promise<Injection> {
     recreated: stage.recreate,
   };
   const [action, refusal] = [actions[fault], refusals(rig.world.timeScale.speed)[fault]];
-  if (action) return afterWrite(occasion, action);
-  if (refusal) return atAwsCall(occasion, refusal);
+  if (action) return afterWrite(context, action);
+  if (refusal) return atAwsCall(context, refusal);
   throw new Error(`${operation} in stage ${stage.name} has no fault named ${fault}.`);
 }

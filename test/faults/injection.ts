@@ -1,4 +1,4 @@
-import type { Point } from "./points.ts";
+import type { InjectionPoint } from "./points.ts";
 import type { Rig } from "./rig.ts";
 import type { Stage } from "./stage.ts";
 
@@ -7,10 +7,10 @@ export interface Injection {
   finish(): Promise<boolean>;
 }
 
-export interface Occasion {
+export interface InjectionContext {
   readonly rig: Rig;
   readonly stage: Stage;
-  readonly point: Point;
+  readonly point: InjectionPoint;
   /** Resolves when the stage has been set off. */
   readonly acted: Promise<unknown>;
 }

@@ -12,7 +12,7 @@ function says({ logs }: Controller, start: string, leases: number): () => Promis
   return () => eventually(() => expect(hasSaid(), `a replica has logged "${start}"`).toBe(true));
 }
 
-export async function disturbLeader(
+export async function injectLeaderFault(
   rig: Rig,
   fault: "handover" | "frozen-leader",
   afterWrite: (action: () => Promise<unknown>) => Injection,

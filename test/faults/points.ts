@@ -1,4 +1,4 @@
-// The places at which a stage can be disturbed, going by an undisturbed run of it.
+// The injection points of a stage, found from a run of it without faults.
 import fc from "fast-check";
 import type { Stage } from "./stage.ts";
 
@@ -19,7 +19,7 @@ export type Fault =
   | "handover"
   | "frozen-leader";
 
-export interface Point {
+export interface InjectionPoint {
   readonly stage: string;
   /** Of AWS, as in `CreateRule`, or of Kubernetes, as in `patch:ingresses.status` and `watch:pods`. */
   readonly operation: string;
@@ -40,9 +40,10 @@ const mostRepeats = 2;
 
 export const isKubernetes = (operation: string) => operation.includes(":");
 
-export const describePoint = ({ stage, operation, nth, fault }: Point) => `${stage}/${operation}#${nth}/${fault}`;
+export const describePoint = ({ stage, operation, nth, fault }: InjectionPoint) =>
+  `${stage}/${operation}#${nth}/${fault}`;
 
-export function parsePoint(text: string): Point | undefined {
+export function parsePoint(text: string): InjectionPoint | undefined {
   const [, stage, operation, nth, fault] = /^([\w-]+)\/([\w:.]+)#(\d+)\/([\w-]+)$/.exec(text) ?? [];
   return fault ? { stage, operation, nth: Number(nth), fault: fault as Fault } : undefined;
 }
@@ -62,8 +63,8 @@ export function faultsOfRead(operation: string): Fault[] {
   return ["lost-reply", ...refusals, ...(lags ? ["lag" as const] : []), ...(isPaged ? ["empty-page" as const] : [])];
 }
 
-export function pointsOf(stage: Stage, { awsCalls, kubeWrites, watched }: Traffic): Point[] {
-  const at = (calls: readonly { operation: string; nth: number }[], faults: readonly Fault[]): Point[] =>
+export function pointsOf(stage: Stage, { awsCalls, kubeWrites, watched }: Traffic): InjectionPoint[] {
+  const at = (calls: readonly { operation: string; nth: number }[], faults: readonly Fault[]): InjectionPoint[] =>
     calls.flatMap(({ operation, nth }) => faults.map((fault) => ({ stage: stage.name, operation, nth, fault })));
   const calls = numbered(awsCalls);
   const writes = calls.filter(({ write }) => write);
@@ -92,7 +93,7 @@ export function pointsOf(stage: Stage, { awsCalls, kubeWrites, watched }: Traffi
 }
 
 /** The order depends on the seed, and not on that in which calls happened to arrive. */
-export function shuffled(points: readonly Point[], seed: number): Point[] {
+export function shuffled(points: readonly InjectionPoint[], seed: number): InjectionPoint[] {
   const sorted = points.toSorted((a, b) => describePoint(a).localeCompare(describePoint(b)));
   const whole = { minLength: sorted.length, maxLength: sorted.length };
   return fc.sample(fc.shuffledSubarray(sorted, whole), { seed, numRuns: 1 })[0] ?? [];

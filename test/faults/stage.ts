@@ -8,6 +8,6 @@ export interface Stage {
   readonly holds?: () => boolean;
   /** Deletes an object that the stage depends on, and makes it again under its name. */
   readonly recreate?: () => Promise<unknown>;
-  /** `act` restarts the controller, so there are no watches or leaders to disturb. */
+  /** `act` restarts the controller, so there are no watches or leaders to inject faults into. */
   readonly restarts?: boolean;
 }

@@ -1,7 +1,7 @@
 // Tampers with what the controller's watches deliver.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Stream } from "../support/relay.ts";
-import type { Injection, Occasion } from "./injection.ts";
+import type { Injection, InjectionContext } from "./injection.ts";
 
 const spellMs = 1500;
 const expired = JSON.stringify({ type: "ERROR", object: { kind: "Status", code: 410, reason: "Expired" } });
@@ -20,15 +20,15 @@ const releases = {
 };
 
 /** Holds back the events of one kind for a spell, from its first. */
-function holdEvents({ rig: { relay } }: Occasion, resource: string, release: (events: string[]) => string[]) {
+function holdEvents({ rig: { relay } }: InjectionContext, resource: string, release: (events: string[]) => string[]) {
   const held = new Map<Stream, string[]>();
   let spell: Promise<void> | undefined;
-  relay.meddler = {
+  relay.interceptor = {
     onEvent(stream, event) {
       if (stream.resource !== resource || (!spell && event.includes('"type":"BOOKMARK"'))) return stream.send(event);
       held.set(stream, [...(held.get(stream) ?? []), event]);
       spell ??= sleep(spellMs).then(() => {
-        relay.meddler = {};
+        relay.interceptor = {};
         for (const [each, events] of held) for (const one of release(events)) each.send(one);
       });
     },
@@ -36,15 +36,15 @@ function holdEvents({ rig: { relay } }: Occasion, resource: string, release: (ev
   return {
     async finish() {
       await spell;
-      relay.meddler = {};
+      relay.interceptor = {};
       return spell !== undefined;
     },
   };
 }
 
-function repeatEvents({ rig: { relay } }: Occasion, resource: string): Injection {
+function repeatEvents({ rig: { relay } }: InjectionContext, resource: string): Injection {
   let hasStruck = false;
-  relay.meddler = {
+  relay.interceptor = {
     onEvent(stream, event) {
       stream.send(event);
       if (stream.resource !== resource) return;
@@ -54,21 +54,21 @@ function repeatEvents({ rig: { relay } }: Occasion, resource: string): Injection
   };
   return {
     async finish() {
-      relay.meddler = {};
+      relay.interceptor = {};
       return hasStruck;
     },
   };
 }
 
-function silence({ rig: { relay } }: Occasion): Stream[] {
+function silence({ rig: { relay } }: InjectionContext): Stream[] {
   const streams = [...relay.streams];
   for (const stream of streams) stream.isSilent = true;
   return streams;
 }
 
 /** The connections stay open, so only the controller's own deadline ends them. */
-function silenceWatches(occasion: Occasion): Injection {
-  const streams = silence(occasion);
+function silenceWatches(context: InjectionContext): Injection {
+  const streams = silence(context);
   return {
     async finish() {
       // Those that the stage did not need would otherwise disturb the next.
@@ -79,17 +79,17 @@ function silenceWatches(occasion: Occasion): Injection {
 }
 
 /** The watches break, and etcd has forgotten the versions from which they would resume. */
-function compact(occasion: Occasion): Injection {
-  const { relay, world } = occasion.rig;
-  const streams = silence(occasion);
+function compact(context: InjectionContext): Injection {
+  const { relay, world } = context.rig;
+  const streams = silence(context);
   let hasStruck = false;
-  relay.meddler = {
+  relay.interceptor = {
     onEvent(stream, event) {
       hasStruck ||= event.startsWith('{"type":"ERROR"') && JSON.parse(event).object.code === 410;
       stream.send(event);
     },
   };
-  const compacting = occasion.acted.then(async () => {
+  const compacting = context.acted.then(async () => {
     await sleep(spellMs);
     await world.cluster.compact();
     for (const stream of streams) stream.cut();
@@ -97,18 +97,18 @@ function compact(occasion: Occasion): Injection {
   return {
     async finish() {
       await compacting;
-      relay.meddler = {};
+      relay.interceptor = {};
       return hasStruck;
     },
   };
 }
 
-export function disturbWatches(occasion: Occasion): Injection {
-  const { operation, fault } = occasion.point;
+export function injectWatchFault(context: InjectionContext): Injection {
+  const { operation, fault } = context.point;
   const resource = operation.replace("watch:", "");
-  if (fault === "silent-watch") return silenceWatches(occasion);
-  if (fault === "compaction") return compact(occasion);
-  if (fault === "repeated-events") return repeatEvents(occasion, resource);
-  if (fault in releases) return holdEvents(occasion, resource, releases[fault]);
+  if (fault === "silent-watch") return silenceWatches(context);
+  if (fault === "compaction") return compact(context);
+  if (fault === "repeated-events") return repeatEvents(context, resource);
+  if (fault in releases) return holdEvents(context, resource, releases[fault]);
   throw new Error(`A watch has no fault named ${fault}.`);
 }

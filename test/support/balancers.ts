@@ -89,7 +89,7 @@ export function settled(world: World, key: string, check: (inputs: string) => bo
 }
 
 /** Waits until the drift check has read the load balancer this many more times. */
-export async function sweeps(world: World, arn: string, count = 2) {
+export async function driftChecks(world: World, arn: string, count = 2) {
   const mark = world.mark();
   const reads = () =>
     mark.calls().filter(({ operation, input }) => operation === "DescribeListeners" && input.LoadBalancerArn === arn);

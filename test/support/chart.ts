@@ -51,7 +51,7 @@ export function enforcePolicies({ aws }: Pick<Sandbox, "aws">): void {
   aws.iam.setPolicy(controllerAccessKeyId, { Statement });
 }
 
-/** Grants what the chart does to both halves, and gives the environment under which a controller has only that. */
+/** Grants what the chart does to both controllers, and gives the environment under which a controller has only that. */
 export async function limitAsTheChartDoes(sandbox: Sandbox): Promise<{ KUBECONFIG: string }> {
   // Tests name their own Secrets, and their shards' Leases.
   const anyLease = { apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["get", "create", "update"] };

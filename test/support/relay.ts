@@ -24,8 +24,8 @@ export interface Stream {
   cut(): void;
 }
 
-/** Ways to tamper with what passes. */
-export interface Meddler {
+/** Hooks that change what passes. */
+export interface Interceptor {
   /** Says what befalls a request. A function runs after the server has answered, before the client hears of it. */
   onRequest?(request: Relayed): "internal-error" | "lost-reply" | (() => Promise<unknown>) | undefined;
   /** Gets each watch event in the client's place. */
@@ -61,7 +61,7 @@ export async function startRelay({ cluster }: Pick<World, "cluster">, as = clust
     /** The resource of each watch event, but for bookmarks. */
     events: [] as string[],
     streams: new Set<Stream>(),
-    meddler: {} as Meddler,
+    interceptor: {} as Interceptor,
     /** Keeps matching requests waiting, until the result is called. */
     hold(pattern: RegExp) {
       let release = () => {};
@@ -80,7 +80,7 @@ export async function startRelay({ cluster }: Pick<World, "cluster">, as = clust
       .on("error", stream.cut)
       .on("line", (event) => {
         if (!event.startsWith('{"type":"BOOKMARK"')) relay.events.push(resource);
-        if (relay.meddler.onEvent) relay.meddler.onEvent(stream, event);
+        if (relay.interceptor.onEvent) relay.interceptor.onEvent(stream, event);
         else send(event);
       });
   }
@@ -91,7 +91,7 @@ export async function startRelay({ cluster }: Pick<World, "cluster">, as = clust
     relay.requests.push(`${method} ${path}`);
     if (method !== "GET") relay.writes.push(relayed);
     for (const [pattern, released] of holds) if (pattern.test(`${method} ${path}`)) await released;
-    const fate = relay.meddler.onRequest?.(relayed);
+    const fate = relay.interceptor.onRequest?.(relayed);
     if (fate === "internal-error") {
       outgoing.writeHead(500).end(JSON.stringify({ kind: "Status", code: 500, reason: "InternalError" }));
       return;

@@ -157,7 +157,7 @@ export function viewOf(cluster: Cluster = {}): ClusterView {
   };
 }
 
-export interface Circumstances extends Cluster, Partial<Omit<TranslationInput, "facts">> {
+export interface TranslateOptions extends Cluster, Partial<Omit<TranslationInput, "facts">> {
   settings?: BalancingSettings;
   facts?: Partial<Facts>;
   /** By default, the first stack of the first object. */
@@ -170,27 +170,21 @@ function inputOf({
   lastGood = {},
   rejected = new Set(),
   ...rest
-}: Circumstances): TranslationInput {
+}: TranslateOptions): TranslationInput {
   return { ...rest, facts: factsWith(facts), live, lastGood, rejected };
 }
 
-export function translate(ingresses: sources.IngressObject[], circumstances: Circumstances = {}): Translation {
-  const [view, settings] = [viewOf(circumstances), circumstances.settings ?? settingsWith()];
+export function translate(ingresses: sources.IngressObject[], inputs: TranslateOptions = {}): Translation {
+  const [view, settings] = [viewOf(inputs), inputs.settings ?? settingsWith()];
   const [first] = ingresses.flatMap((each) => sources.sourcesByName.ingress.stacksOf(each, view, settings));
-  const stack: StackId = { source: "ingress", name: circumstances.stack ?? first?.name ?? "" };
-  return sources.sourcesByName.ingress.translate(stack, ingresses, view, settings, inputOf(circumstances));
+  const stack: StackId = { source: "ingress", name: inputs.stack ?? first?.name ?? "" };
+  return sources.sourcesByName.ingress.translate(stack, ingresses, view, settings, inputOf(inputs));
 }
 
-export function translateService(object: ServiceObject, circumstances: Circumstances = {}): Translation {
+export function translateService(object: ServiceObject, inputs: TranslateOptions = {}): Translation {
   const stack: StackId = { source: "service", name: `${object.namespace}/${object.name}` };
-  const settings = circumstances.settings ?? settingsWith();
-  return sources.sourcesByName.service.translate(
-    stack,
-    [object],
-    viewOf(circumstances),
-    settings,
-    inputOf(circumstances),
-  );
+  const settings = inputs.settings ?? settingsWith();
+  return sources.sourcesByName.service.translate(stack, [object], viewOf(inputs), settings, inputOf(inputs));
 }
 
 /** The desired stack, or an error that says why there is none. */
@@ -261,7 +255,7 @@ export function liveOf(desired: DesiredStack): LiveStack {
   };
 }
 
-/** The circumstances that a translation leaves behind once it is applied. */
+/** The inputs that a translation leaves behind once it is applied. */
 export function leftBy(translation: Translation): Pick<TranslationInput, "live" | "lastGood"> {
   return { live: liveOf(desiredOf(translation)), lastGood: translation.lastGood };
 }

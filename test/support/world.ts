@@ -19,7 +19,7 @@ export interface WorldOptions extends SandboxOptions {
   readonly controller?: ControllerOptions | false;
   /** By default the controller has only the chart's RBAC and IAM policies, so that every test proves them enough. */
   readonly permissions?: "chart" | "all";
-  /** Sets the scene before the controller starts. */
+  /** Set-up that runs before the controller starts. */
   readonly prepare?: (sandbox: Sandbox) => unknown;
 }
 

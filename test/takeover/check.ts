@@ -14,12 +14,12 @@ import {
   checkStartOn,
   checkTakeover,
   checkUpstreamStart,
-  startArena,
+  startBlankSandbox,
   tampered,
   withoutCheckpoints,
 } from "./checks.ts";
-import { type Contender, upstream } from "./contenders.ts";
-import { type Check, judge } from "./departures.ts";
+import { type ControllerStarter, upstream } from "./controllers.ts";
+import { type Check, classifyFindings } from "./differences.ts";
 import { type Recording, writeFixture } from "./fixtures.ts";
 import { checkLease } from "./lease.ts";
 import type { Finding } from "./outcome.ts";
@@ -52,14 +52,14 @@ const titles: Record<Check, string> = {
 
 /** Gives the number of failures. */
 function report(check: Check, { scenarios }: Recording, findings: readonly Finding[], note = ""): number {
-  const { unexpected, listed } = judge(check, scenarios, findings);
+  const { unexpected, listed } = classifyFindings(check, scenarios, findings);
   console.log(`  ${unexpected.length === 0 ? "ok  " : "FAIL"}  ${titles[check]}${note}`);
   for (const { scenario, text } of listed) console.log(`        listed, ${scenario}: ${text}`);
   for (const { scenario, text } of unexpected) console.log(`${scenario}: ${text}`.replace(/^/gm, "        "));
   return unexpected.length;
 }
 
-async function compare(sandbox: Sandbox, recording: Recording, peer: Contender): Promise<number> {
+async function compare(sandbox: Sandbox, recording: Recording, peer: ControllerStarter): Promise<number> {
   const startUpstream = async (check: Check): Promise<number> => {
     const { findings, passingWrites } = await checkUpstreamStart(sandbox, peer, recording.flags);
     const note = passingWrites > 0 ? `, with ${countOf(passingWrites, "write")} of node rules that cancel out` : "";
@@ -74,7 +74,7 @@ async function compare(sandbox: Sandbox, recording: Recording, peer: Contender):
   );
 }
 
-async function finalChecks(sandbox: Sandbox, recording: Recording, peer: Contender): Promise<number> {
+async function finalChecks(sandbox: Sandbox, recording: Recording, peer: ControllerStarter): Promise<number> {
   console.log("finally");
   const lease = report("lease", recording, await checkLease(sandbox, recording, peer));
   const findings = await checkStartOn(sandbox, tampered(sandbox, recording.upstream), recording.flags);
@@ -106,7 +106,7 @@ ${describeFlags("Flags", flags)}`);
 
   const chosen = batches.filter(({ name }) => positionals.length === 0 || positionals.includes(name));
   const peer = upstream(binary);
-  const sandbox = await startArena({
+  const sandbox = await startBlankSandbox({
     webhook: true,
     dir: option("dir"),
     crds: crds === undefined ? undefined : [crds],

@@ -1,12 +1,12 @@
 import type { Call } from "../../sandbox/aws/index.ts";
 import { type Sandbox, type SandboxOptions, startSandbox } from "../../sandbox/index.ts";
 import { shortened } from "../../src/common/text.ts";
-import { ballast, type Contender, takeTurn } from "./contenders.ts";
+import { ballast, type ControllerStarter, runUntilStable } from "./controllers.ts";
 import type { Recording } from "./fixtures.ts";
 import { type Finding, Outcome, shared } from "./outcome.ts";
 import { applyObjects, listObjects, restore, type State } from "./state.ts";
 
-export function startArena(options: SandboxOptions = {}): Promise<Sandbox> {
+export function startBlankSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
   const timings = {
     loadBalancerProvisionMs: 0,
     targetInitialMs: 0,
@@ -41,17 +41,21 @@ function describeWrite(before: Outcome, { operation, input }: Call, after = befo
 }
 
 /** Lets a controller converge on a batch's objects, and then on its edits. */
-export async function fromScratch(sandbox: Sandbox, contender: Contender, batch: Omit<Recording, "upstream">) {
+export async function fromScratch(
+  sandbox: Sandbox,
+  startController: ControllerStarter,
+  batch: Omit<Recording, "upstream">,
+) {
   await restore(sandbox, batch.start);
   const edit = batch.edits.length > 0 ? () => applyObjects(sandbox.kube, batch.edits) : undefined;
-  return takeTurn(sandbox, contender, batch.flags, edit);
+  return runUntilStable(sandbox, startController, batch.flags, edit);
 }
 
 /** Ballast starts on what another left. Any write is a finding, and so is any change to bindings or statuses. */
 export async function checkStartOn(sandbox: Sandbox, state: State, flags: readonly string[]): Promise<Finding[]> {
   await restore(sandbox, state);
   const before = new Outcome(sandbox.aws, state.objects);
-  const { writes, unfinished, warnings } = await takeTurn(sandbox, ballast, flags);
+  const { writes, unfinished, warnings } = await runUntilStable(sandbox, ballast, flags);
   const changes = before.differencesFrom(await outcomeNow(sandbox), ["before", "after"]);
   return [...unfinished, ...warnings, ...writes.map((call) => describeWrite(before, call)), ...changes];
 }
@@ -76,9 +80,9 @@ function isPassingNodeRule({ operation, input }: Call): boolean {
 }
 
 /** Upstream starts on what is in the sandbox. Passing node rules are let off, since the end state is compared too. */
-export async function checkUpstreamStart(sandbox: Sandbox, upstream: Contender, flags: readonly string[]) {
+export async function checkUpstreamStart(sandbox: Sandbox, upstream: ControllerStarter, flags: readonly string[]) {
   const before = await outcomeNow(sandbox);
-  const { writes, unfinished } = await takeTurn(sandbox, upstream, flags);
+  const { writes, unfinished } = await runUntilStable(sandbox, upstream, flags);
   const after = await outcomeNow(sandbox);
   const changes = before.differencesFrom(after, ["before", "after"]);
   const lasting = writes.filter((call) => !isPassingNodeRule(call));

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { pathOf } from "../../sandbox/cluster/storage.ts";
 import { sameValue } from "../../src/common/digest.ts";
-import type { Item } from "./stage.ts";
+import type { Item } from "./scenario-builder.ts";
 import type { State } from "./state.ts";
 
 /** One batch, before and after upstream. It is complete in itself: using it takes no scenario's code. */

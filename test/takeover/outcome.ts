@@ -2,7 +2,7 @@
 import type { Account, Listener, LoadBalancer, SecurityGroup, SimulatedAws } from "../../sandbox/aws/index.ts";
 import type { Tags } from "../../sandbox/aws/tags.ts";
 import { canonicalJson } from "../../src/common/digest.ts";
-import type { Item } from "./stage.ts";
+import type { Item } from "./scenario-builder.ts";
 
 /** For what belongs to no one scenario, such as the nodes' security group. */
 export const shared = "(shared)";

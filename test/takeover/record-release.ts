@@ -1,19 +1,19 @@
 // npx tsx test/takeover/record-release.ts PATH/dist/ballast.js
 import { resolve } from "node:path";
-import { fromScratch, startArena } from "./checks.ts";
-import { ballastFrom } from "./contenders.ts";
-import { setScene } from "./record.ts";
+import { fromScratch, startBlankSandbox } from "./checks.ts";
+import { ballastFrom } from "./controllers.ts";
+import { setUpBatch } from "./record.ts";
 import { capture } from "./state.ts";
 import { convergedBatches, overlapBatch, writeReleased } from "./upgrade.ts";
 
 const [bundle] = process.argv.slice(2);
 if (!bundle) throw new Error("Name the dist/ballast.js of a build of 6039a59.");
 
-const sandbox = await startArena();
+const sandbox = await startBlankSandbox();
 try {
   const blank = await capture(sandbox);
   for (const batch of [...convergedBatches, overlapBatch]) {
-    const scene = await setScene(sandbox, blank, batch);
+    const scene = await setUpBatch(sandbox, blank, batch);
     const { unfinished, writes } = await fromScratch(sandbox, ballastFrom(resolve(bundle)), scene);
     if (unfinished.length > 0) throw new Error(`${batch.name} did not converge: ${JSON.stringify(unfinished)}`);
     writeReleased(batch.name, { scenarios: scene.scenarios, flags: scene.flags, state: await capture(sandbox) });

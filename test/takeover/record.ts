@@ -2,7 +2,7 @@ import type { Sandbox } from "../../sandbox/index.ts";
 import { findNetwork } from "../../sandbox/network.ts";
 import { mutatingWebhookConfigurations } from "../../src/api/resources.ts";
 import { fromScratch } from "./checks.ts";
-import type { Contender } from "./contenders.ts";
+import type { ControllerStarter } from "./controllers.ts";
 import type { Recording } from "./fixtures.ts";
 import type { Finding } from "./outcome.ts";
 import { type Batch, stageBatch } from "./scenarios/index.ts";
@@ -41,8 +41,8 @@ async function withBindingWebhook<T>({ kube }: Sandbox, work: () => Promise<T>):
   }
 }
 
-/** Sets a batch's scene on a blank sandbox. */
-export async function setScene(sandbox: Sandbox, blank: State, batch: Batch): Promise<Omit<Recording, "upstream">> {
+/** Sets a batch up on a blank sandbox. */
+export async function setUpBatch(sandbox: Sandbox, blank: State, batch: Batch): Promise<Omit<Recording, "upstream">> {
   const { aws, kube, clusterName } = sandbox;
   await restore(sandbox, blank);
   const { flags, objects, edits } = stageBatch(batch, { aws, clusterName, network: findNetwork(aws.ec2, clusterName) });
@@ -55,9 +55,9 @@ export async function record(
   sandbox: Sandbox,
   blank: State,
   batch: Batch,
-  upstream: Contender,
+  upstream: ControllerStarter,
 ): Promise<{ recording: Recording; findings: Finding[] }> {
-  const scene = await setScene(sandbox, blank, batch);
+  const scene = await setUpBatch(sandbox, blank, batch);
   const { unfinished, warnings } = await withBindingWebhook(sandbox, () => fromScratch(sandbox, upstream, scene));
   const isUnfinished = ({ scenario }: Finding) => unfinished.some((one) => one.scenario === scenario);
   return {

@@ -4,7 +4,7 @@ import { eraseAll, eraseObjects, folders, pathOf, storeObjects } from "../../san
 import type { Sandbox } from "../../sandbox/index.ts";
 import { applyManifests } from "../../sandbox/manifests.ts";
 import type { KubeClient } from "../../src/kube/client.ts";
-import type { Item } from "./stage.ts";
+import type { Item } from "./scenario-builder.ts";
 
 export interface State {
   /** A snapshot of the simulated AWS. */

@@ -7,7 +7,7 @@ import type {
   UpdateAutoScalingGroupType,
 } from "@aws-sdk/client-auto-scaling";
 import type { Ec2 } from "../ec2/ec2.ts";
-import { type Blueprints, rootDevice, standardImages, type TemplateData } from "../ec2/launch-templates.ts";
+import { type LaunchCatalog, rootDevice, standardImages, type TemplateData } from "../ec2/launch-templates.ts";
 import type { NodeDescription } from "../ec2/state.ts";
 import { type Tags, tagList, tagsOf } from "../tags.ts";
 import { AwsError, refuse } from "../wire/errors.ts";
@@ -57,20 +57,20 @@ export function invalid(message: string): never {
   return refuse("ValidationError", message);
 }
 
-/** The account's Auto Scaling groups. `addGroup` and `editTemplate` set a scene: they pass no API. */
+/** The account's Auto Scaling groups. `addGroup` and `editTemplate` are for test set-up: they pass no API. */
 export class AutoScaling {
   state: AutoScalingState = { groups: new Map(), configurations: new Map(), launches: new Map() };
   readonly ec2: Ec2;
-  readonly blueprints: Blueprints;
+  readonly launchCatalog: LaunchCatalog;
   readonly engine: Engine;
   readonly assumptions: Engine["assumptions"];
   readonly timings: Engine["timings"];
   readonly #fleet: Fleet;
 
-  constructor(ec2: Ec2, blueprints: Blueprints) {
+  constructor(ec2: Ec2, launchCatalog: LaunchCatalog) {
     this.ec2 = ec2;
-    this.blueprints = blueprints;
-    this.#fleet = new Fleet(ec2, blueprints, (name) => this.state.configurations.get(name));
+    this.launchCatalog = launchCatalog;
+    this.#fleet = new Fleet(ec2, launchCatalog, (name) => this.state.configurations.get(name));
     this.engine = new Engine(ec2, this.#fleet);
     this.assumptions = this.engine.assumptions;
     this.timings = this.engine.timings;
@@ -148,8 +148,8 @@ export class AutoScaling {
   /** Adds a version to the group's launch template, and makes it the default. */
   editTemplate(name: string, changes: TemplateData): number {
     const { LaunchTemplateId } = templateOf(this.group(name)) ?? {};
-    const number = this.blueprints.addVersion({ LaunchTemplateId }, changes);
-    this.blueprints.template({ LaunchTemplateId }).defaultVersion = number;
+    const number = this.launchCatalog.addVersion({ LaunchTemplateId }, changes);
+    this.launchCatalog.template({ LaunchTemplateId }).defaultVersion = number;
     return number;
   }
 
@@ -222,7 +222,7 @@ export class AutoScaling {
   #complete(reference: LaunchTemplateSpecification | undefined): LaunchTemplateSpecification | undefined {
     if (!reference) return undefined;
     try {
-      const { id, name } = this.blueprints.version(reference).template;
+      const { id, name } = this.launchCatalog.version(reference).template;
       return { LaunchTemplateId: id, LaunchTemplateName: name, Version: reference.Version };
     } catch (error) {
       if (error instanceof AwsError) invalid(`You must use a valid fully-formed launch template. ${error.message}`);
@@ -253,7 +253,7 @@ export class AutoScaling {
   #launchSettings(options: GroupOptions): Partial<CreateAutoScalingGroupType> {
     const { name, types, requirements, onDemandPercent, securityGroupIds, diskGiB } = options;
     const InstanceType = options.type ?? types?.[0] ?? "m5.large";
-    const architecture = this.blueprints.state.types.get(InstanceType)?.architecture ?? "x86_64";
+    const architecture = this.launchCatalog.state.types.get(InstanceType)?.architecture ?? "x86_64";
     const data = {
       InstanceType,
       ImageId: options.imageId ?? standardImages[architecture],
@@ -264,7 +264,7 @@ export class AutoScaling {
       this.addConfiguration({ LaunchConfigurationName: name, SecurityGroups: securityGroupIds, ...data });
       return { LaunchConfigurationName: name };
     }
-    const { id } = this.blueprints.addTemplate(name, { SecurityGroupIds: securityGroupIds, ...data });
+    const { id } = this.launchCatalog.addTemplate(name, { SecurityGroupIds: securityGroupIds, ...data });
     const reference = { LaunchTemplateId: id, Version: options.version ?? "$Latest" };
     if (!types && !requirements && onDemandPercent === undefined) return { LaunchTemplate: reference };
     const Overrides = requirements

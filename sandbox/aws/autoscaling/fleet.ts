@@ -1,7 +1,7 @@
 import type { LaunchConfiguration, LaunchTemplateOverrides } from "@aws-sdk/client-auto-scaling";
 import type { Ec2 } from "../ec2/ec2.ts";
 import { meetsRequirements } from "../ec2/instance-types.ts";
-import { type Blueprints, rootDevice, type TemplateData } from "../ec2/launch-templates.ts";
+import { type LaunchCatalog, rootDevice, type TemplateData } from "../ec2/launch-templates.ts";
 import { AwsError, refuse } from "../wire/errors.ts";
 import { describeNode } from "./node.ts";
 import { counts, type Group, type Member } from "./state.ts";
@@ -53,12 +53,16 @@ function wantsSpot(group: Group, data: TemplateData): boolean {
 export class Fleet {
   readonly shortages = new Map<Shortage, { launched: number }>();
   readonly #ec2: Ec2;
-  readonly #blueprints: Blueprints;
+  readonly #launchCatalog: LaunchCatalog;
   readonly #configuration: (name: string) => LaunchConfiguration | undefined;
 
-  constructor(ec2: Ec2, blueprints: Blueprints, configuration: (name: string) => LaunchConfiguration | undefined) {
+  constructor(
+    ec2: Ec2,
+    launchCatalog: LaunchCatalog,
+    configuration: (name: string) => LaunchConfiguration | undefined,
+  ) {
     this.#ec2 = ec2;
-    this.#blueprints = blueprints;
+    this.#launchCatalog = launchCatalog;
     this.#configuration = configuration;
   }
 
@@ -105,14 +109,14 @@ export class Fleet {
       override.LaunchTemplateSpecification ??
       group.mixed?.LaunchTemplate?.LaunchTemplateSpecification ??
       group.template;
-    const { template, number, data } = this.#blueprints.version(reference ?? {});
+    const { template, number, data } = this.#launchCatalog.version(reference ?? {});
     const origin = {
       template: { LaunchTemplateId: template.id, LaunchTemplateName: template.name, Version: `${number}` },
     };
     const named = override.InstanceType ?? (override.InstanceRequirements ? undefined : data.InstanceType);
     if (named) return [{ type: named, weight: Number(override.WeightedCapacity) || undefined, data, origin }];
     const wanted = override.InstanceRequirements ?? data.InstanceRequirements;
-    const { types, images } = this.#blueprints.state;
+    const { types, images } = this.#launchCatalog.state;
     const architecture = images.get(data.ImageId ?? "")?.architecture;
     return [...types.values()]
       .filter((type) => wanted && type.architecture === architecture && meetsRequirements(type, wanted))
@@ -125,7 +129,7 @@ export class Fleet {
 
   #launchOne(group: Group, candidate: Candidate, subnetId: string, bootMs: number | undefined): Member | Failure {
     const { data, weight, origin } = candidate;
-    const { types, images } = this.#blueprints.state;
+    const { types, images } = this.#launchCatalog.state;
     const zone = this.#ec2.zones.get(this.#ec2.subnet(subnetId).zone) ?? refuse("Unsupported", "No such zone.");
     const type = types.get(candidate.type);
     if (!type) return { code: "InvalidParameterValue", message: `Invalid value '${candidate.type}' for InstanceType.` };

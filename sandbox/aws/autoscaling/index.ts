@@ -2,10 +2,10 @@ import * as autoScalingSdk from "@aws-sdk/client-auto-scaling";
 import * as eksSdk from "@aws-sdk/client-eks";
 import type { Ec2 } from "../ec2/ec2.ts";
 import { instanceTypeOperations } from "../ec2/instance-types.ts";
-import { Blueprints, launchTemplateOperations } from "../ec2/launch-templates.ts";
+import { LaunchCatalog, launchTemplateOperations } from "../ec2/launch-templates.ts";
 import { ec2Service } from "../ec2/service.ts";
 import { Eks, eksOperations } from "../eks/eks.ts";
-import type { Api, Gatekeeper } from "../wire/api.ts";
+import type { Api, Authorizer } from "../wire/api.ts";
 import { AwsError, refuse } from "../wire/errors.ts";
 import type { Caller, Service } from "../wire/service.ts";
 import { AutoScaling } from "./autoscaling.ts";
@@ -27,9 +27,9 @@ const autoScalingService: Service = {
 const eksService: Service = { name: "eks", protocol: "rest-json", sdk: eksSdk };
 
 /** Adds Auto Scaling, EKS, and the parts of EC2 that groups launch from. */
-export function serveNodeGroups(api: Api, ec2: Ec2, gatekeeper: Gatekeeper): NodeGroupServices {
-  const blueprints = new Blueprints(ec2.world);
-  const autoScaling = new AutoScaling(ec2, blueprints);
+export function serveNodeGroups(api: Api, ec2: Ec2, authorizer: Authorizer): NodeGroupServices {
+  const launchCatalog = new LaunchCatalog(ec2.world);
+  const autoScaling = new AutoScaling(ec2, launchCatalog);
   const eks = new Eks(autoScaling);
 
   /** `LaunchInstances` reaches EC2 with the caller's own rights. */
@@ -37,7 +37,7 @@ export function serveNodeGroups(api: Api, ec2: Ec2, gatekeeper: Gatekeeper): Nod
     const further = autoScaling.assumptions.launchNeedsTemplateRights ? ["RunInstances", "CreateTags"] : [];
     for (const operation of ["CreateFleet", "DescribeLaunchTemplateVersions", ...further]) {
       try {
-        gatekeeper.authorize(caller, ec2Service, operation, {});
+        authorizer.authorize(caller, ec2Service, operation, {});
       } catch (error) {
         if (error instanceof AwsError) refuse("AccessDenied", error.message, 403);
         throw error;
@@ -46,8 +46,8 @@ export function serveNodeGroups(api: Api, ec2: Ec2, gatekeeper: Gatekeeper): Nod
   }
 
   api.register(ec2Service, {
-    ...instanceTypeOperations(() => blueprints.state.types),
-    ...launchTemplateOperations(blueprints),
+    ...instanceTypeOperations(() => launchCatalog.state.types),
+    ...launchTemplateOperations(launchCatalog),
   });
   api.register<autoScalingSdk.AutoScaling>(autoScalingService, {
     ...describeOperations(autoScaling),

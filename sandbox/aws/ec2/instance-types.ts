@@ -68,7 +68,7 @@ function within(value: number, range: { Min?: number; Max?: number } | undefined
   return value >= (range?.Min ?? 0) && value <= (range?.Max ?? Number.POSITIVE_INFINITY);
 }
 
-/** Judges size, names, accelerators and burstable performance. Other attributes, and prices, are not modelled. */
+/** Evaluates size, names, accelerators and burstable performance. Other attributes, and prices, are not modelled. */
 export function meetsRequirements(type: InstanceType, wanted: InstanceRequirements): boolean {
   const named = (patterns: string[] | undefined): boolean | undefined =>
     patterns?.length ? patterns.some((pattern) => matchesWildcard(pattern, type.name)) : undefined;

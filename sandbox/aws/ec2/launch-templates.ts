@@ -35,7 +35,7 @@ export const rootDevice = "/dev/xvda";
 export const standardImages = { x86_64: "ami-0123456789abcdef0", arm64: "ami-0a64a64a64a64a640" };
 
 /** What instances are made from: types, images and launch templates. */
-export class Blueprints {
+export class LaunchCatalog {
   state = {
     types: standardInstanceTypes(),
     images: new Map<string, Image>(),
@@ -119,36 +119,36 @@ function summary({ id, name, defaultVersion, versions }: LaunchTemplate): Templa
   };
 }
 
-export function launchTemplateOperations(blueprints: Blueprints): Handlers<EC2> {
+export function launchTemplateOperations(launchCatalog: LaunchCatalog): Handlers<EC2> {
   return {
     CreateLaunchTemplate({ LaunchTemplateName = "", LaunchTemplateData = {}, TagSpecifications = [] }) {
       const tags = tagsOf(TagSpecifications.flatMap(({ Tags = [] }) => Tags));
-      return { LaunchTemplate: summary(blueprints.addTemplate(LaunchTemplateName, LaunchTemplateData, tags)) };
+      return { LaunchTemplate: summary(launchCatalog.addTemplate(LaunchTemplateName, LaunchTemplateData, tags)) };
     },
 
     DescribeLaunchTemplates({ LaunchTemplateIds: ids = [], LaunchTemplateNames: names = [], Filters }) {
       const named = [
-        ...ids.map((LaunchTemplateId) => blueprints.template({ LaunchTemplateId })),
-        ...names.map((LaunchTemplateName) => blueprints.template({ LaunchTemplateName })),
+        ...ids.map((LaunchTemplateId) => launchCatalog.template({ LaunchTemplateId })),
+        ...names.map((LaunchTemplateName) => launchCatalog.template({ LaunchTemplateName })),
       ];
-      const chosen = named.length > 0 ? named : blueprints.state.templates.values();
+      const chosen = named.length > 0 ? named : launchCatalog.state.templates.values();
       return { LaunchTemplates: applyFilters(chosen, Filters, {}, ({ tags = {} }) => tags).map(summary) };
     },
 
     DeleteLaunchTemplate(reference) {
-      const template = blueprints.template(reference);
-      blueprints.state.templates.delete(template.id);
+      const template = launchCatalog.template(reference);
+      launchCatalog.state.templates.delete(template.id);
       return { LaunchTemplate: summary(template) };
     },
 
     CreateLaunchTemplateVersion({ SourceVersion: Version, LaunchTemplateData: data = {}, ...reference }) {
-      const template = blueprints.template(reference);
-      const number = Version ? blueprints.addVersion({ ...reference, Version }, data) : template.versions.push(data);
+      const template = launchCatalog.template(reference);
+      const number = Version ? launchCatalog.addVersion({ ...reference, Version }, data) : template.versions.push(data);
       return { LaunchTemplateVersion: versionView(template, number) };
     },
 
     ModifyLaunchTemplate({ DefaultVersion: Version, ...reference }) {
-      const { template, number } = blueprints.version({ ...reference, Version });
+      const { template, number } = launchCatalog.version({ ...reference, Version });
       template.defaultVersion = number;
       return { LaunchTemplate: summary(template) };
     },
@@ -157,16 +157,16 @@ export function launchTemplateOperations(blueprints: Blueprints): Handlers<EC2> 
       if (Boolean(reference.LaunchTemplateId) === Boolean(reference.LaunchTemplateName)) {
         refuse("InvalidParameterCombination", "Specify either the launch template ID or its name, but not both.");
       }
-      const template = blueprints.template(reference);
+      const template = launchCatalog.template(reference);
       const numbers = Versions.length
-        ? [...new Set(Versions.map((Version) => blueprints.version({ ...reference, Version }).number))]
+        ? [...new Set(Versions.map((Version) => launchCatalog.version({ ...reference, Version }).number))]
         : template.versions.map((_, index) => index + 1).reverse();
       const { items, next } = request.page(numbers, { token: NextToken, size: MaxResults });
       return { LaunchTemplateVersions: items.map((number) => versionView(template, number)), NextToken: next };
     },
 
     DescribeImages({ ImageIds = [] }) {
-      const { images } = blueprints.state;
+      const { images } = launchCatalog.state;
       const missing = ImageIds.filter((id) => !images.has(id));
       if (missing.length) refuse("InvalidAMIID.NotFound", `The image id '[${missing.join(", ")}]' does not exist`);
       const found = [...images.values()].filter(({ id }) => ImageIds.length === 0 || ImageIds.includes(id));

@@ -58,7 +58,7 @@ export type InterfaceOptions = Partial<
 
 const compass: Record<string, string> = { north: "n", south: "s", east: "e", west: "w", central: "c" };
 
-/** One account's VPCs and what lies in them. The `add…` methods set a scene: they pass no API and no quota. */
+/** One account's VPCs and what lies in them. The `add…` methods are for test set-up: they pass no API and no quota. */
 export class Network {
   state = emptyEc2State();
   readonly world: World;

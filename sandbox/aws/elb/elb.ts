@@ -12,7 +12,9 @@ import { createTrustStore } from "./trust-stores.ts";
 
 const checkEveryMs = 1000;
 
-/** One account's load balancing. The `add…` methods set a scene: they are checked like calls, but not recorded. */
+/**
+ * One account's load balancing. The `add…` methods are for test set-up: they are checked like calls, but not recorded.
+ */
 export class Elb extends Registry {
   #checkedAt = Number.NEGATIVE_INFINITY;
 

@@ -77,8 +77,8 @@ function healthOf(elb: Registry, group: TargetGroup, target: Registration, usage
   }
   if (age < targetInitialMs)
     return because("initial", "Elb.InitialHealthChecking", "Initial health checks in progress");
-  const door = { protocol: group.healthCheck.protocol, port: checkedPort(group, target.port) };
-  const isBlocked = elb.heedsSecurityGroups && !reachesTarget(elb, balancer, target.id, door);
+  const destination = { protocol: group.healthCheck.protocol, port: checkedPort(group, target.port) };
+  const isBlocked = elb.heedsSecurityGroups && !reachesTarget(elb, balancer, target.id, destination);
   if (afterThreshold(elb, group, target, !isBlocked && passesCheck(elb, group, target))) return { state: "healthy" };
   if (isBlocked) return because("unhealthy", "Target.Timeout", "Request timed out");
   return because("unhealthy", "Target.FailedHealthChecks", "Health checks failed");

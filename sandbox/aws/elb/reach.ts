@@ -4,7 +4,7 @@ import type { NetworkInterface } from "../ec2/state.ts";
 import type { Registry } from "./registry.ts";
 import type { LoadBalancer } from "./state.ts";
 
-export interface Door {
+export interface PortAndProtocol {
   readonly protocol: string;
   readonly port: number;
 }
@@ -14,7 +14,12 @@ interface Sender {
   readonly groupIds: readonly string[];
 }
 
-function admits(elb: Registry, groupIds: readonly string[], sender: Sender, { protocol, port }: Door): boolean {
+function admits(
+  elb: Registry,
+  groupIds: readonly string[],
+  sender: Sender,
+  { protocol, port }: PortAndProtocol,
+): boolean {
   const transport = protocol === "UDP" ? "udp" : "tcp";
   const isSender = (peer: string): boolean =>
     peer.includes("/")
@@ -29,9 +34,14 @@ function admits(elb: Registry, groupIds: readonly string[], sender: Sender, { pr
 }
 
 /** A network load balancer without security groups admits everyone. */
-export function admitsClient(elb: Registry, balancer: LoadBalancer, address: string, door: Door): boolean {
+export function admitsClient(
+  elb: Registry,
+  balancer: LoadBalancer,
+  address: string,
+  destination: PortAndProtocol,
+): boolean {
   const { securityGroupIds } = balancer;
-  return securityGroupIds.length === 0 || admits(elb, securityGroupIds, { address, groupIds: [] }, door);
+  return securityGroupIds.length === 0 || admits(elb, securityGroupIds, { address, groupIds: [] }, destination);
 }
 
 function interfaceOf({ ec2 }: Registry, targetId: string): NetworkInterface | undefined {
@@ -40,11 +50,16 @@ function interfaceOf({ ec2 }: Registry, targetId: string): NetworkInterface | un
 }
 
 /** From every zone of the load balancer. A target that is neither an instance nor a pod's address is always reached. */
-export function reachesTarget(elb: Registry, balancer: LoadBalancer, targetId: string, door: Door): boolean {
+export function reachesTarget(
+  elb: Registry,
+  balancer: LoadBalancer,
+  targetId: string,
+  destination: PortAndProtocol,
+): boolean {
   const receiver = interfaceOf(elb, targetId);
   if (!receiver) return true;
   return balancer.zones.every(({ interfaceId }) => {
     const [address = ""] = elb.ec2.interfaces.get(interfaceId)?.addresses ?? [];
-    return admits(elb, receiver.groupIds, { address, groupIds: balancer.securityGroupIds }, door);
+    return admits(elb, receiver.groupIds, { address, groupIds: balancer.securityGroupIds }, destination);
   });
 }

@@ -71,10 +71,10 @@ function zoneOfAddress(elb: Registry, group: TargetGroup, target: Named): string
 
 function checkInstances(elb: Registry, group: TargetGroup, targets: readonly Named[]): void {
   const { instances } = elb.ec2;
-  const check = (fault: string, isSound: (id: string) => boolean): void =>
+  const check = (fault: string, isValid: (id: string) => boolean): void =>
     refuseTargets(
       fault,
-      targets.filter(({ id }) => !isSound(id)),
+      targets.filter(({ id }) => !isValid(id)),
     );
   check("are not valid instances", (id) => instances.has(id));
   check("are not in a running state and cannot be registered", (id) => instances.get(id)?.state === "running");

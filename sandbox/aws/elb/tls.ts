@@ -17,7 +17,7 @@ const policyFamilies = [
 const sslPolicies = new RegExp(`^ELBSecurityPolicy-(${policyFamilies.join("|")})$`);
 const alpnPolicies = ["HTTP1Only", "HTTP2Only", "HTTP2Optional", "HTTP2Preferred", "None"];
 
-/** IAM's server certificates are not simulated, so any of this account's is believed to exist. */
+/** IAM's server certificates are not simulated, so any of this account's is assumed to exist. */
 function usableCertificate(elb: Registry, { CertificateArn: arn = "" }: sdk.Certificate): string {
   if (!new RegExp(`^arn:${elb.world.partition}:(acm|iam):`).test(arn)) invalid(`Certificate ARN '${arn}' is not valid`);
   const isInIam = arn.startsWith(`arn:${elb.world.partition}:iam::${elb.ec2.accountId}:server-certificate/`);

@@ -1,4 +1,4 @@
-import type { Gatekeeper } from "../wire/api.ts";
+import type { Authorizer } from "../wire/api.ts";
 import { refuse } from "../wire/errors.ts";
 import { actionOf, denied } from "../wire/protocols.ts";
 import type { Caller, Service } from "../wire/service.ts";
@@ -32,7 +32,7 @@ export interface Session {
 }
 
 /** Callers, roles and policies. Any access key is a user of the first account, and may do anything until given a policy. */
-export class Iam implements Gatekeeper {
+export class Iam implements Authorizer {
   state = new Map<string, Role>();
   readonly #world: World;
   readonly #policies = new Map<string, Policy>();

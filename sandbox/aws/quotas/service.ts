@@ -16,7 +16,7 @@ type Row = readonly [service: string, code: string, name: string, byDefault: num
 const rulesCode = "L-0EA8095F";
 const standard = "Standard (A, C, D, H, I, M, R, T, Z)";
 
-/** Those that bear on the simulated instance types. */
+/** Those that apply to the simulated instance types. */
 const rows: readonly Row[] = [
   ["vpc", rulesCode, "Inbound or outbound rules per security group", defaultQuotas.rulesPerSecurityGroup],
   ["ec2", "L-1216C47A", `Running On-Demand ${standard} instances`, 5],

@@ -29,7 +29,7 @@ const lookEveryMs = 20;
 const md5 = (text: string): string => createHash("md5").update(text).digest("hex");
 const noSuchQueue = (): never => refuse("QueueDoesNotExist", "The specified queue does not exist.");
 
-/** Standard queues. `addQueue` and `send` set a scene: they pass no API. */
+/** Standard queues. `addQueue` and `send` are for test set-up: they pass no API. */
 export class Sqs {
   state = { queues: new Map<string, Queue>() };
   /** Queue URLs lead here, since clients may dial them. */

@@ -14,7 +14,7 @@ import { type Fields, isFields, missingMember, type OperationShape, operationSha
 import { TokenBucket } from "./token-bucket.ts";
 
 /** Knows callers, and what they may do. */
-export interface Gatekeeper {
+export interface Authorizer {
   identify(accessKeyId: string): Caller;
   /** Throws the service's own denial. */
   authorize(caller: Caller, service: Service, operation: string, input: Fields): void;
@@ -64,7 +64,7 @@ export class Api {
   readonly faults: Faults;
   readonly log: CallLog;
   readonly #world: World;
-  readonly #gatekeeper: Gatekeeper;
+  readonly #authorizer: Authorizer;
   readonly #history: History;
   readonly #consistency: Consistency;
   /** By account and rate limit. */
@@ -73,9 +73,9 @@ export class Api {
   readonly #pager = new Pager();
   #sequence = 0;
 
-  constructor(world: World, gatekeeper: Gatekeeper, keepCalls: number) {
+  constructor(world: World, authorizer: Authorizer, keepCalls: number) {
     this.#world = world;
-    this.#gatekeeper = gatekeeper;
+    this.#authorizer = authorizer;
     this.#history = new History(world);
     this.#consistency = new Consistency(world);
     this.faults = new Faults();
@@ -137,7 +137,7 @@ export class Api {
       if ("before" in effect) await effect.before(call);
     }
     if (service.linger && effects.length === 0) await service.linger(operation, input);
-    const attempt = { ...exchange, caller: this.#gatekeeper.identify(accessKeyId), call, input, effects };
+    const attempt = { ...exchange, caller: this.#authorizer.identify(accessKeyId), call, input, effects };
     const reply = decoded instanceof AwsError ? refusal(attempt, decoded, carrier) : this.#carryOut(attempt, carrier);
     if (effects.includes("lost-reply")) call.replyLost = true;
     this.log.record(call);
@@ -184,7 +184,7 @@ export class Api {
       this.#world.tick();
       const missing = missingMember(found.shape.input, input);
       if (missing) throw protocols.missingParameter(service, missing);
-      this.#gatekeeper.authorize(caller, service, operation, input);
+      this.#authorizer.authorize(caller, service, operation, input);
       if (service.protocol === "ec2" && input.DryRun === true) {
         throw new AwsError("DryRunOperation", "Request would have succeeded, but DryRun flag is set.", 412);
       }

@@ -60,7 +60,7 @@ async function managedGroup({ account, setting }: Fixtures): Promise<{ group: Au
   return { group, isSpot: nodegroup?.capacityType === "SPOT" };
 }
 
-/** Gives `accepted`, or why no instance came. It is not interrupted before the instance is on its way out. */
+/** Gives `accepted`, or why no instance came. It is not interrupted before the instance is terminating. */
 async function launchAndRemove(interruptible: Account, group: AutoScalingGroup): Promise<string> {
   const account = new Account({ ...interruptible.options, signal: undefined });
   const desired = group.DesiredCapacity ?? 0;

@@ -5,13 +5,13 @@ import {
   annotate,
   answerOf,
   answers,
+  driftChecks,
   nothing,
   only,
   serving,
   settled,
   someoneElse,
   stackIn,
-  sweeps,
 } from "../../support/balancers.ts";
 import { eventually, useWorld } from "../../support/world.ts";
 
@@ -178,9 +178,9 @@ test("sweeps and restarts write nothing, raise no Event and log nothing, and a r
   const ours = async () => (await world.events()).filter(({ source }) => source?.component === "ballast");
   const [restart, eventsBefore] = [world.mark(), await ours()];
   await world.controller.start({ flags: [...flags, "--drift-interval=500ms"] });
-  await sweeps(world, only(balancers).arn, 1);
+  await driftChecks(world, only(balancers).arn, 1);
   const running = world.mark();
-  await sweeps(world, only(balancers).arn);
+  await driftChecks(world, only(balancers).arn);
   expect(restart.writes()).toEqual([]);
   expect(running.logs()).toEqual([]);
   expect(await ours()).toEqual(eventsBefore);
@@ -191,7 +191,7 @@ test("sweeps and restarts write nothing, raise no Event and log nothing, and a r
       "second-secret",
     ),
   );
-  await sweeps(world, only(balancers).arn);
+  await driftChecks(world, only(balancers).arn);
   expect(running.writes().map(({ operation }) => operation)).toEqual(["ModifyRule"]);
   const stored = await world.cluster.kubectl(["get", "configmaps,events", "-A", "-o", "json"]);
   expect(`${stored}${JSON.stringify(world.controller.logs)}`).not.toMatch(/(first|second)-secret/);
@@ -206,7 +206,7 @@ describe.concurrent("with a short drift interval", () => {
     await settled(world, `ingress:${space.name}/web`);
     await hasBothPods(`${space.name}/web`);
     const now = () => stackIn(world, `${space.name}/web`);
-    await sweeps(world, only(now().balancers).arn, 1);
+    await driftChecks(world, only(now().balancers).arn, 1);
     return { space, hostname, now, ...someoneElse(world) };
   }
 
@@ -258,7 +258,7 @@ describe.concurrent("with a short drift interval", () => {
     });
     await eventually(() => expect(only(now().balancers).tags).not.toHaveProperty("team"));
     await addListener();
-    await sweeps(world, arn, 3);
+    await driftChecks(world, arn, 3);
     expect(only(now().balancers)).toMatchObject({
       tags: { "cost-centre": "42" },
       attributes: { "idle_timeout.timeout_seconds": "60", "routing.http2.enabled": "false" },
@@ -272,7 +272,7 @@ describe.concurrent("with a short drift interval", () => {
     const before = structuredClone(now());
     await annotate(space, "web", { scheme: "public", "healthcheck-path": "/new" });
     await space.event(ingresses, "web", /Warning.*scheme.*public.*internet-facing/);
-    await sweeps(world, only(before.balancers).arn);
+    await driftChecks(world, only(before.balancers).arn);
     expect(now()).toEqual(before);
     await space.delete(targetGroupBindings, only(before.groups).name);
     await space.event(ingresses, "web", /DriftRepaired.*TargetGroupBinding.*is back/);
@@ -289,7 +289,7 @@ describe.concurrent("with a short drift interval", () => {
     const effect = { error: "TargetGroupNotFound" };
     const fault = world.aws.faults.inject({ operation: "DescribeTargetGroups", match, times: 1, effect });
     await eventually(() => expect(fault.hits).toBe(1));
-    await sweeps(world, only(now().balancers).arn);
+    await driftChecks(world, only(now().balancers).arn);
     expect(
       mark.changes().filter(({ subject, action }) => subject.namespace === space.name && action === "create"),
     ).toEqual([]);
@@ -360,7 +360,7 @@ test("after a restart a new Ingress and its targets go ahead of the backlog, and
   await urgent.ingress("web");
   await serving(world, urgent, "web");
   open();
-  await sweeps(world, only(before.balancers).arn);
+  await driftChecks(world, only(before.balancers).arn);
   expect(stackIn(world, `${shard.name}/web`)).toEqual(before);
   expect(await shard.events(ingresses, "web")).toEqual([]);
 });

@@ -4,7 +4,7 @@ import { targetGroupBindings } from "../../../src/api/binding.ts";
 import { ingresses } from "../../../src/api/resources.ts";
 import { afterEachWrite, answers, only } from "../../support/balancers.ts";
 import { behaviourAnnotations, eventually, useWorld } from "../../support/world.ts";
-import { addPod, gateShows } from "../targets/scene.ts";
+import { addPod, gateShows } from "../targets/fixture.ts";
 import { admits, flags, hostOf, met, office, open, sceneIn } from "./access-scene.ts";
 
 const world = useWorld({ controller: { flags: [...flags, "--min-target-group-drain-time=5m"] } });

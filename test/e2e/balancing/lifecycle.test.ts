@@ -6,6 +6,7 @@ import {
   annotate,
   answerOf,
   answers,
+  driftChecks,
   nlb,
   nothing,
   only,
@@ -13,7 +14,6 @@ import {
   settled,
   someoneElse,
   stackIn,
-  sweeps,
 } from "../../support/balancers.ts";
 import { eventually, type Space, useWorld } from "../../support/world.ts";
 
@@ -216,7 +216,7 @@ test("orphans and drift can be reported only, and a burst of deletions waits for
   await first.space.gone(ingresses, "web");
   await second.space.delete(ingresses, "web");
   await second.space.event(ingresses, "web", /Warning DeletionHeld.*ballast\/confirm-deletion/);
-  await sweeps(world, only(orphan.now().balancers).arn, 1);
+  await driftChecks(world, only(orphan.now().balancers).arn, 1);
   expect(drifted.now().rules).toEqual([]);
 
   await world.controller.restart({ flags: [...flags, "--delete-orphans"] });

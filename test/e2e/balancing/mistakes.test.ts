@@ -5,13 +5,13 @@ import {
   afterEachWrite,
   annotate,
   answers,
+  driftChecks,
   nlb,
   nothing,
   only,
   settled,
   someoneElse,
   stackIn,
-  sweeps,
 } from "../../support/balancers.ts";
 import { eventually, useWorld } from "../../support/world.ts";
 import { addressOfService, flags, hostOf, met, networkService, restartWith, sceneIn } from "./access-scene.ts";
@@ -163,7 +163,7 @@ test("the order of rules outlasts the loss of the records, and drift that was fo
   await world.controller.start({ flags: [...flags, "--drift-repair=report", "--drift-interval=1s"] });
   await restartWith(world, "lost");
   await eventually(() => expect(world.controller.logs.filter(({ code }) => code === "DriftDetected")).not.toEqual([]));
-  await sweeps(world, only(drifted.now().balancers).arn, 1);
+  await driftChecks(world, only(drifted.now().balancers).arn, 1);
   expect([met(world, hostname, web), met(world, other, web)]).toEqual(["web-web", "404"]);
   expect(await copied.space.events(ingresses, "web")).not.toContainEqual(
     expect.objectContaining({ reason: "DriftDetected" }),

@@ -15,7 +15,7 @@ import { alb, nlb } from "../../support/balancers.ts";
 import { baseValues, chart, enforcePolicies, helm } from "../../support/chart.ts";
 import { placed } from "../../support/groups.ts";
 import { eventually, Space, useWorld } from "../../support/world.ts";
-import { reaches, targetGroup } from "../targets/scene.ts";
+import { reaches, targetGroup } from "../targets/fixture.ts";
 import { imageForTest } from "./image.ts";
 import { commandsOf, namespace, runDeployment, shell } from "./support.ts";
 

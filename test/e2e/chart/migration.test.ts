@@ -5,11 +5,11 @@ import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { packagePath } from "../../../sandbox/manifests.ts";
 import * as kinds from "../../../src/api/resources.ts";
-import { alb, sweeps } from "../../support/balancers.ts";
+import { alb, driftChecks } from "../../support/balancers.ts";
 import { placed, stockPolicy } from "../../support/groups.ts";
 import { stockLoadBalancerPolicy } from "../../support/stock-policy.ts";
 import { eventually, Space, useWorld } from "../../support/world.ts";
-import { reaches } from "../targets/scene.ts";
+import { reaches } from "../targets/fixture.ts";
 import { commandsOf, namespace, runDeployment, shell } from "./support.ts";
 
 const { deployments, ingressClasses, ingresses, serviceAccounts } = kinds;
@@ -117,7 +117,7 @@ test("load balancers move to Ballast and back, and none is touched", async () =>
   }
   expect([await replicasOf(upstream), await webhookNames()]).toEqual([0, ["ballast"]]);
   await runDeployment(world, "ballast", [world.controller]);
-  await sweeps(world, [...world.aws.elb.loadBalancers.keys()][0]);
+  await driftChecks(world, [...world.aws.elb.loadBalancers.keys()][0]);
   await shop().annotate(ingresses, "web", { note: "admitted" });
 
   await world.controller.stop();
@@ -133,7 +133,7 @@ test("upstream is retired under a running Ballast, which names the one permissio
   await follow("Install Ballast beside it", "Switch load balancers over");
   await runDeployment(world, "ballast", [world.controller]);
   await follow("Retire the AWS Load Balancer Controller");
-  await sweeps(world, [...world.aws.elb.loadBalancers.keys()][0]);
+  await driftChecks(world, [...world.aws.elb.loadBalancers.keys()][0]);
   expect(await replicasOf(upstream)).toBeUndefined();
   expect((await world.root.get(ingressClasses, "alb")).metadata.annotations?.["meta.helm.sh/release-name"]).toBe(
     "ballast",

@@ -219,7 +219,7 @@ describe.concurrent("the controller", () => {
     expect(said("warn")).toEqual([]);
   });
 
-  test("leads again after losing its Lease, while the old term stays fenced", async (context) => {
+  test("leads again after losing its Lease, while the earlier leader's clients stay fenced", async (context) => {
     const { lease, term, seize } = await start(context);
     const first = await term(0);
     await seize("someone-else");
@@ -232,7 +232,7 @@ describe.concurrent("the controller", () => {
     expect((await second.kube.create(configMaps, { metadata: lease })).metadata).toMatchObject(lease);
   });
 
-  test("takes no Lease while its half objects, and says why once", async (context) => {
+  test("takes no Lease while its controller is blocked, and says why once", async (context) => {
     const doubts = { asked: 0, reason: "Uninstall the other one." as string | undefined };
     const blocker = async () => {
       doubts.asked++;
@@ -263,13 +263,13 @@ describe.concurrent("the controller", () => {
     expect(said("info")).toContain("would raise an Event: Nothing.");
   });
 
-  test("ends, and frees the Lease, when a half fails", async (context) => {
+  test("ends, and frees the Lease, when a controller fails", async (context) => {
     const { running, read } = await start(context, { lead: () => Promise.reject(new Error("a bug")) });
     await expect(running).rejects.toThrow("a bug");
     expect(await read()).toMatchObject({ holderIdentity: "" });
   });
 
-  test("survives a half that fails because its Lease is lost", async (context) => {
+  test("survives a controller that fails because its Lease is lost", async (context) => {
     const lead = ({ signal }: LeaderContext) =>
       new Promise<void>((_, reject) => signal.addEventListener("abort", reject));
     const { term, seize } = await start(context, { lead });

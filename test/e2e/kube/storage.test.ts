@@ -65,7 +65,7 @@ describe.concurrent("state", () => {
   });
 
   test.each([{ value: "{" }, { value: '{"count":"many"}' }, { version: "two" }])(
-    "damage such as %j is reported as a loss, and the next write mends it",
+    "damage such as %j is reported as a loss, and the next write repairs it",
     async (data) => {
       const place = await freshPlace();
       const record = new StateRecord(place, format);

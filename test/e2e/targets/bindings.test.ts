@@ -4,7 +4,7 @@ import { targetGroupBindings } from "../../../src/api/binding.ts";
 import { configMaps, ingresses, nodes, pods, services } from "../../../src/api/resources.ts";
 import { renderText } from "../../support/chart.ts";
 import { eventually, useWorld } from "../../support/world.ts";
-import { addPod, bind, gateShows, networking, reaches, readyTargets, targetGroup } from "./scene.ts";
+import { addPod, bind, gateShows, networking, reaches, readyTargets, targetGroup } from "./fixture.ts";
 import { injectSidecars } from "./sidecar.ts";
 
 const world = useWorld({
@@ -392,7 +392,7 @@ describe.concurrent("targets", () => {
     await gateShows(ns, "web", "web", "True", "TargetHealthy");
   });
 
-  test("a gate whose binding neither exists nor is wanted is released", async () => {
+  test("a gate whose binding neither exists nor is expected is released", async () => {
     const ns = await world.namespace();
     await addPod(ns, "web", { readinessGates: [{ conditionType: "target-health.elbv2.k8s.aws/ghost" }] });
     await gateShows(ns, "web", "ghost", "True", "BindingNotFound");

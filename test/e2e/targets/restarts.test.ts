@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { targetGroupBindings } from "../../../src/api/binding.ts";
 import { customResourceDefinitions, defineResource, pods, services } from "../../../src/api/resources.ts";
 import { eventually, useWorld } from "../../support/world.ts";
-import { addPod, bind, networking, reaches, readyTargets, targetGroup } from "./scene.ts";
+import { addPod, bind, networking, reaches, readyTargets, targetGroup } from "./fixture.ts";
 
 const base = ["--controllers=load-balancers", "--enable-leader-election=false", "--drift-interval=200ms"];
 const world = useWorld({ controller: { flags: base }, webhook: false, nodes: 2 });
@@ -26,14 +26,14 @@ async function site(port: number, source?: string) {
   return { ns, group };
 }
 
-/** Waits until the sweep has been round twice, so that whatever the first round led to has happened. */
+/** Waits for two periodic resyncs, so that whatever the first led to has happened. */
 async function swept(mark) {
   const reads = () => mark.calls().filter(({ operation }) => operation === "DescribeInstances").length;
   const before = reads();
   await eventually(() => expect(reads()).toBeGreaterThan(before + 3));
 }
 
-test("a restart and the sweeps after it write nothing, raise no Event and log no change", async () => {
+test("a restart and the resyncs after it write nothing, raise no Event and log no change", async () => {
   shop = await site(3000);
   blog = await site(8025, shop.group.source);
   await eventually(() => expect(shop.group.openPorts()).toEqual(["3000-8025"]));
@@ -131,7 +131,7 @@ test("a dry run says what it would repair, and a paused run repairs only targets
   expect(mark.writes().map(({ operation }) => operation)).toEqual(["RegisterTargets"]);
 });
 
-test("a binding that was deleted with its Service during a stop is cleaned up, despite a broken neighbour", async () => {
+test("a binding that was deleted with its Service during a stop is cleaned up, despite an invalid neighbour", async () => {
   await restart();
   const leaving = await site(7000);
   const broken = { ingress: [{ from: [{ ipBlock: { cidr: "10.0.0/8" } }], ports: [{ port: 80 }] }] };

@@ -4,7 +4,7 @@ import { targetGroupBindings } from "../../../src/api/binding.ts";
 import { endpointSlices, ingresses, leases, nodes, pods, services } from "../../../src/api/resources.ts";
 import { only, someoneElse, stackIn } from "../../support/balancers.ts";
 import { eventually } from "../../support/world.ts";
-import { bind, networking, targetGroup } from "../targets/scene.ts";
+import { bind, networking, targetGroup } from "../targets/fixture.ts";
 import { startRollout } from "./argo.ts";
 import { useTraffic } from "./fixture.ts";
 

@@ -14,7 +14,7 @@ import {
   hasRecorded,
   host,
   restartStage,
-} from "./balancer-scene.ts";
+} from "./balancer-fixture.ts";
 
 const edited = {
   scheme: "internet-facing",

@@ -2,14 +2,14 @@ import { expect } from "vitest";
 import { deployments } from "../../../src/api/resources.ts";
 import { answerOf, serving } from "../../support/balancers.ts";
 import type { Cycle } from "../cycle.ts";
-import type { Point } from "../points.ts";
+import type { InjectionPoint } from "../points.ts";
 import { Rig, type Timing } from "../rig.ts";
-import { balancerCycle, balancerFlags, hasBindings, hasRecorded, host, restartStage } from "./balancer-scene.ts";
+import { balancerCycle, balancerFlags, hasBindings, hasRecorded, host, restartStage } from "./balancer-fixture.ts";
 
 const triedElsewhere =
   /^(Describe(Load|Target|Tags|Rules|Listeners|Security|Subnets|Vpcs|Avail|Instances|Network)|Create(Rule|Target|Security)|Delete(Target|Security)|watch:(all|ingresses|target)|.*:(target|config|ingresses))/;
 
-function tries({ operation, nth, fault }: Point): boolean {
+function tries({ operation, nth, fault }: InjectionPoint): boolean {
   // Without its records, Ballast is documented to leave the tags and attributes that it had set.
   if (fault === "lost-state") return false;
   return nth === 1 && !triedElsewhere.test(operation) && !/frozen|restart|handover/.test(fault);

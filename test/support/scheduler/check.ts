@@ -8,7 +8,7 @@ const filters = `cordoned taint nodeAffinity resource hostPort diskConflict atta
   claimPinned noVolume volumeTopology storageCapacity topologyLabel spread podAffinity podAntiAffinity repelled`.split(
   /\s+/,
 );
-const fewestVerdicts = 20;
+const fewestPairs = 20;
 
 const text = (fallback?: string) => ({ type: "string", default: fallback }) as const;
 const { values } = parseArgs({ options: { seed: text("1"), clusters: text("50"), pods: text("50"), only: text() } });
@@ -29,9 +29,9 @@ console.log(
   `Seed ${values.only ?? values.seed}: ${result.cases} pods in ${seeds.length} clusters, of which ${result.casesThatFit} fit somewhere.`,
 );
 console.log(
-  `${result.verdicts} verdicts on a pod and a node, of which ${result.fits} fit. Disagreements: ${result.disagreements.length}.`,
+  `${result.pairCount} pairs of a pod and a node, of which ${result.fits} fit. Disagreements: ${result.disagreements.length}.`,
 );
 
-const thin = values.only ? [] : rows.filter(([, count]) => count < fewestVerdicts).map(([label]) => label);
-if (thin.length > 0) console.log(`Fewer than ${fewestVerdicts} verdicts, so raise --clusters: ${thin.join(", ")}.`);
+const thin = values.only ? [] : rows.filter(([, count]) => count < fewestPairs).map(([label]) => label);
+if (thin.length > 0) console.log(`Fewer than ${fewestPairs} pairs, so raise --clusters: ${thin.join(", ")}.`);
 process.exitCode = result.disagreements.length > 0 || thin.length > 0 ? 1 : 0;

@@ -53,15 +53,15 @@ async function clear(kube: KubeClient) {
   await Promise.all((await readAll(kube, kinds)).map(remove));
 }
 
-/** A case is one pending pod in one cluster. A verdict is its fit on one node. */
+/** A case is one pending pod in one cluster. A pair is that pod with one node. */
 export class Comparison {
   cases = 0;
   casesThatFit = 0;
-  verdicts = 0;
+  pairCount = 0;
   fits = 0;
-  /** Verdicts by the filter that refused. */
+  /** Pairs by the filter that refused. */
   readonly refusals = new Counter<string>();
-  /** Verdicts on which a pod with this kind of constraint fitted. */
+  /** Pairs in which a pod with this kind of constraint fitted. */
   readonly acceptances = new Counter<string>();
   readonly disagreements: string[] = [];
 
@@ -71,7 +71,7 @@ export class Comparison {
     if (answer.nodes.length > 0) this.casesThatFit += 1;
     for (const info of state.nodes.values()) {
       const failure = state.checkFit(pod, info);
-      this.verdicts += 1;
+      this.pairCount += 1;
       if (failure) this.refusals.add(failure.reason);
       else {
         this.fits += 1;

@@ -36,7 +36,7 @@ const configuration = (kubeconfig: string, port: number) => ({
 
 /**
  * The nodes on which kube-scheduler would put each pending pod, and its own words for the others.
- * It is started afresh, so that it has read the whole cluster before it judges.
+ * It is started afresh, so that it has read the whole cluster before it schedules.
  */
 export async function askScheduler(cluster: ControlPlane, kube: KubeClient) {
   const { feasible, server } = await startExtender();
@@ -56,7 +56,7 @@ export async function askScheduler(cluster: ControlPlane, kube: KubeClient) {
       }));
       if (answers.every(({ message }) => message !== undefined)) return new Map(answers.map((one) => [one.name, one]));
     }
-    throw new Error(`kube-scheduler did not judge every pod:\n${scheduler.lastOutput}`);
+    throw new Error(`kube-scheduler did not try every pod:\n${scheduler.lastOutput}`);
   } finally {
     await scheduler.kill();
     server.closeAllConnections();

@@ -1,11 +1,11 @@
 import { clusterTag } from "../../../sandbox/network.ts";
-import type { Scenarios, Stage } from "../stage.ts";
+import type { ScenarioBuilder, Scenarios } from "../scenario-builder.ts";
 
 /** From a group of the scenario's own, so that no other scenario's rule can stand in for this one's. */
-const fromOwnGroup = (s: Stage, ports: object[] = [{ port: 8080 }]) => ({
+const fromOwnGroup = (s: ScenarioBuilder, ports: object[] = [{ port: 8080 }]) => ({
   networking: { ingress: [{ from: [{ securityGroup: { groupID: s.securityGroup("-source") } }], ports }] },
 });
-const ofCluster = (s: Stage) => ({ [clusterTag(s.theatre.ground.clusterName)]: "owned" });
+const ofCluster = (s: ScenarioBuilder) => ({ [clusterTag(s.cluster.environment.clusterName)]: "owned" });
 
 export const bindings: Scenarios = {
   "bind-pods"(s) {
@@ -16,13 +16,13 @@ export const bindings: Scenarios = {
   },
   "bind-nodes"(s) {
     s.app();
-    const { theatre } = s;
+    const { cluster } = s;
     const labels = { pool: "special" };
-    theatre.node({ labels, spec: { unschedulable: true } });
-    theatre.node({ labels, ready: "False" });
-    theatre.node({ labels, ready: "Unknown" });
-    theatre.node({ labels: { ...labels, "node.kubernetes.io/exclude-from-external-load-balancers": "" } });
-    theatre.node({ labels, spec: { taints: [{ key: "ToBeDeletedByClusterAutoscaler", effect: "NoSchedule" }] } });
+    cluster.node({ labels, spec: { unschedulable: true } });
+    cluster.node({ labels, ready: "False" });
+    cluster.node({ labels, ready: "Unknown" });
+    cluster.node({ labels: { ...labels, "node.kubernetes.io/exclude-from-external-load-balancers": "" } });
+    cluster.node({ labels, spec: { taints: [{ key: "ToBeDeletedByClusterAutoscaler", effect: "NoSchedule" }] } });
     const nodeSelector = { matchExpressions: [{ key: "pool", operator: "In", values: ["special", "batch"] }] };
     s.binding({ ...s.targetGroup("instance"), nodeSelector, ...fromOwnGroup(s, [{ protocol: "TCP" }]) });
   },
@@ -69,19 +69,19 @@ export const bindings: Scenarios = {
     s.binding({ ...s.targetGroup(), ...fromOwnGroup(s) });
   },
   "bind-prefixes"(s) {
-    const machine = s.theatre.node({ securityGroupIds: [s.securityGroup("-node")] });
+    const machine = s.cluster.node({ securityGroupIds: [s.securityGroup("-node")] });
     s.app("web", { pods: [{ machine, placement: { mode: "prefix" } }] });
     s.binding({ ...s.targetGroup(), ...fromOwnGroup(s) });
   },
   "bind-ipv6"(s) {
-    const machine = s.theatre.node({ securityGroupIds: [s.securityGroup("-node")] });
+    const machine = s.cluster.node({ securityGroupIds: [s.securityGroup("-node")] });
     s.app("web", { ipv6: true, pods: [{ machine }] });
     s.binding({ ...s.targetGroup("ip", { ipv6: true }), ...fromOwnGroup(s) });
   },
   "bind-fargate"(s) {
     const address = s.aws.ec2.addPodInterface(s.privateSubnets[0], [s.securityGroup("-pods")], { type: "interface" });
     const nodeName = `fargate-ip-${address.replaceAll(".", "-")}`;
-    s.theatre.objects.push({
+    s.cluster.objects.push({
       apiVersion: "v1",
       kind: "Node",
       metadata: { name: nodeName, labels: { "eks.amazonaws.com/compute-type": "fargate" } },

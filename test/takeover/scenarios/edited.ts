@@ -1,8 +1,18 @@
 // A cluster with years behind it holds what no fresh start would make: stale names and ports, and retagged rules.
-import { action, http, prefix, type Scenarios } from "../stage.ts";
+import { type Annotations, action, http, prefix, type ScenarioBuilder, type Scenarios } from "../scenario-builder.ts";
 
 const ip = { "target-type": "ip" };
 const nlbIp = { "nlb-target-type": "ip" };
+
+/** One of a group's two members moves to a load balancer of its own. */
+export const leavingGroup = (annotations: Annotations) => (s: ScenarioBuilder) => {
+  s.app();
+  const group = { ...annotations, "group.name": s.name };
+  s.ingress(group, { name: "a", host: "a.example.com" });
+  s.ingress(group, { name: "b", host: "b.example.com" });
+  s.later();
+  s.ingress(annotations, { name: "a", host: "a.example.com" });
+};
 
 export const edited: Scenarios = {
   "moved-rules"(s) {
@@ -87,14 +97,7 @@ export const edited: Scenarios = {
     s.ingress(ip);
     s.nlb(nlbIp, { name: "stream" });
   },
-  "left-group"(s) {
-    s.app();
-    const group = { ...ip, "group.name": s.name };
-    s.ingress(group, { name: "a", host: "a.example.com" });
-    s.ingress(group, { name: "b", host: "b.example.com" });
-    s.later();
-    s.ingress(ip, { name: "a", host: "a.example.com" });
-  },
+  "left-group": leavingGroup(ip),
   "new-certificates"(s) {
     s.app();
     const [second, third] = ["b", "c"].map((host) => s.aws.acm.addCertificate({ domains: [`${host}.example`] }).arn);

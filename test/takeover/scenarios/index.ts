@@ -1,4 +1,4 @@
-import { type Ground, http, prefix, type Scenarios, Stage, Theatre } from "../stage.ts";
+import { BatchCluster, type Environment, http, prefix, ScenarioBuilder, type Scenarios } from "../scenario-builder.ts";
 import { bindings } from "./bindings.ts";
 import { edited } from "./edited.ts";
 import { ingressBalancers } from "./ingress-balancers.ts";
@@ -10,7 +10,7 @@ import { services } from "./services.ts";
 export interface Batch {
   readonly name: string;
   /** Gives the flags of both controllers. */
-  readonly prepare?: (ground: Ground) => string[];
+  readonly prepare?: (environment: Environment) => string[];
   readonly scenarios: Scenarios;
 }
 
@@ -88,10 +88,10 @@ export const batches: readonly Batch[] = [
   olderHabits,
 ];
 
-/** Sets the scene in AWS, and gives the batch's flags and objects. */
-export function stageBatch(batch: Batch, ground: Ground) {
-  const flags = batch.prepare?.(ground) ?? [];
-  const theatre = new Theatre(ground);
-  for (const [name, write] of Object.entries(batch.scenarios)) write(new Stage(name, theatre));
-  return { flags, objects: theatre.objects, edits: theatre.edits };
+/** Sets the batch up in AWS, and gives the batch's flags and objects. */
+export function stageBatch(batch: Batch, environment: Environment) {
+  const flags = batch.prepare?.(environment) ?? [];
+  const cluster = new BatchCluster(environment);
+  for (const [name, write] of Object.entries(batch.scenarios)) write(new ScenarioBuilder(name, cluster));
+  return { flags, objects: cluster.objects, edits: cluster.edits };
 }

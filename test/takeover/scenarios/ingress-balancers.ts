@@ -1,10 +1,14 @@
-import { http, prefix, type Scenarios, type Stage } from "../stage.ts";
+import { http, prefix, type ScenarioBuilder, type Scenarios } from "../scenario-builder.ts";
 
 const ip = { "target-type": "ip" };
 const pairs = (record: Record<string, string>) => Object.entries(record).map(([key, value]) => ({ key, value }));
 
 /** Small subnets beside the cluster's own, which discovery does not find. */
-function subnets(s: Stage, third: number, options: { tags?: Record<string, string>; outpostArn?: string }): string[] {
+function subnets(
+  s: ScenarioBuilder,
+  third: number,
+  options: { tags?: Record<string, string>; outpostArn?: string },
+): string[] {
   return ["a", "b"].map((zone, index) => {
     const tags = { Name: `${s.name}-${zone}`, ...options.tags };
     const cidr = `10.0.${third + index}.0/24`;

@@ -1,4 +1,4 @@
-import { action, backend, exact, http, pattern, prefix, type Scenarios } from "../stage.ts";
+import { action, backend, exact, http, pattern, prefix, type Scenarios } from "../scenario-builder.ts";
 
 const ip = { "target-type": "ip" };
 const fixed = (statusCode: string, rest = {}) => ({

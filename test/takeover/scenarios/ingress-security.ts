@@ -1,11 +1,11 @@
-import { action, prefix, type Scenarios, type Stage } from "../stage.ts";
+import { action, prefix, type ScenarioBuilder, type Scenarios } from "../scenario-builder.ts";
 
 const ip = { "target-type": "ip" };
-const https = (s: Stage) => ({ ...ip, "certificate-arn": s.certificate });
+const https = (s: ScenarioBuilder) => ({ ...ip, "certificate-arn": s.certificate });
 const bothPorts = { "listen-ports": [{ HTTP: 80 }, { HTTPS: 443 }] };
 const issuer = "https://login.example.com";
 
-export function oidc(s: Stage, rest = {}) {
+export function oidc(s: ScenarioBuilder, rest = {}) {
   s.add("v1", "Secret", { name: "oidc" }, { stringData: { clientID: "shop\n", clientSecret: "made-up\n" } });
   const endpoints = {
     authorizationEndpoint: `${issuer}/a`,

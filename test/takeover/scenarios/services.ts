@@ -1,5 +1,5 @@
 import { addressAt } from "../../../sandbox/aws/ec2/addresses.ts";
-import { http, type Port, type Scenarios, type Stage } from "../stage.ts";
+import { http, type Port, type ScenarioBuilder, type Scenarios } from "../scenario-builder.ts";
 
 const ip = { "nlb-target-type": "ip" };
 const bare = "service.beta.kubernetes.io/";
@@ -7,7 +7,7 @@ const tls: Port = { name: "tls", port: 443, targetPort: 8443 };
 const dns = (protocol: string): Port => ({ name: protocol.toLowerCase(), port: 53, targetPort: 5353, protocol });
 const noClass = { spec: { loadBalancerClass: undefined } };
 const local = { spec: { externalTrafficPolicy: "Local" } };
-const inSubnets = (s: Stage, block: "cidr" | "ipv6Cidr", offset: bigint) =>
+const inSubnets = (s: ScenarioBuilder, block: "cidr" | "ipv6Cidr", offset: bigint) =>
   s.privateSubnets.map((id) => addressAt(s.aws.ec2.subnet(id)[block] ?? "", offset));
 
 export const services: Scenarios = {

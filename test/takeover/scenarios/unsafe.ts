@@ -1,5 +1,7 @@
 // What 6039a59 applied and later releases would not. An upgrade must leave it as it is.
-import { prefix, type Scenarios } from "../stage.ts";
+
+import { prefix, type Scenarios } from "../scenario-builder.ts";
+import { leavingGroup } from "./edited.ts";
 import { cognito } from "./ingress-security.ts";
 
 const ip = { "target-type": "ip", scheme: "internet-facing" };
@@ -72,12 +74,5 @@ export const overlapping: Scenarios = {
     s.ingress(ip);
     s.nlb(nlbIp, { name: "stream" });
   },
-  "moving-member"(s) {
-    s.app();
-    const group = { ...ip, "group.name": s.name };
-    s.ingress(group, { name: "a", host: "a.example.com" });
-    s.ingress(group, { name: "b", host: "b.example.com" });
-    s.later();
-    s.ingress(ip, { name: "a", host: "a.example.com" });
-  },
+  "moving-member": leavingGroup(ip),
 };

@@ -42,7 +42,7 @@ test.each([undefined, null, "text", [], { kind: "Service" }, { kind: "Service", 
   },
 );
 
-test("warnings are few and free of control characters, and a sound Service gets none", () => {
+test("warnings are few and free of control characters, and a valid Service gets none", () => {
   const warningsOf = (annotations: object) => {
     const object = service(
       { loadBalancerClass: "service.k8s.aws/nlb", ports: [{ port: 80, nodePort: 30080 }] },

@@ -95,7 +95,7 @@ test("a missing certificate stops start-up with the remedy", async () => {
   await expect(webhook({ withCertificate: false })).rejects.toThrow(/tls\.crt.*--webhook-bind-port=0/);
 });
 
-test("with a client authority, a caller without a certificate is turned away", async () => {
+test("with a client CA, a caller without a certificate is turned away", async () => {
   const { send } = await webhook({ withClientAuthority: true });
   await expect(send()).rejects.toThrow();
 });

@@ -88,7 +88,7 @@ describe("rate limits", () => {
     expect(served.toSorted()).toEqual(["A1@0", "A2@0", "A3@500", "A4@1000", "B@0"]);
   });
 
-  test("a sweep leaves half the burst to new work", async () => {
+  test("a resync leaves half the burst to new work", async () => {
     const { clock, served, take } = setUp("EC2:.*=1:4");
     for (let count = 0; count < 3; count++) take("Sweep", "background");
     await clock.advance(0);

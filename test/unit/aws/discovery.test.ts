@@ -61,7 +61,7 @@ describe("instance metadata", () => {
     expect(asked).toEqual([]);
   });
 
-  test("is not believed when its answer is no region", async () => {
+  test("is ignored when its answer is no region", async () => {
     await mockMetadata(false, "<html>");
     await expect(connectForTest({ region: undefined })).rejects.toThrow("placement/region is malformed");
   });

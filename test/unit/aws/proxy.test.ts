@@ -41,7 +41,7 @@ const assumed = (operation: string) => `<${operation}Response><${operation}Resul
   <AccessKeyId>${operation}</AccessKeyId><SecretAccessKey>s</SecretAccessKey><SessionToken>t</SessionToken>
   <Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></${operation}Result></${operation}Response>`;
 
-/** An AWS with a private authority, and a proxy that leads only there. Both are on loopback. */
+/** An AWS with a private CA, and a proxy that leads only there. Both are on loopback. */
 async function privateAws() {
   const { certificate, key } = await createServingCertificate(["sts.localhost", "ec2.localhost", "127.0.0.1"]);
   const operations: string[] = [];

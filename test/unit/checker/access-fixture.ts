@@ -8,7 +8,7 @@ import { AccessChecker } from "../../../sandbox/checker/access/index.ts";
 import { ingressPrefix, servicePrefix } from "../../../sandbox/checker/declared.ts";
 import { UserObjects } from "../../../sandbox/checker/objects.ts";
 import { createNetwork } from "../../../sandbox/network.ts";
-import { notFound } from "../simulated-aws/scene.ts";
+import { notFound } from "../simulated-aws/fixture.ts";
 
 export const [anyone, office, partner] = ["0.0.0.0/0", "203.0.113.0/24", "192.0.2.0/24"];
 

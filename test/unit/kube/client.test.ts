@@ -38,7 +38,7 @@ describe("requests", () => {
     expect(await kube.get(pods, web)).toMatchObject({ authorization: "Bearer minted" });
   });
 
-  test("ride out throttling, but a write is judged again before each attempt", async () => {
+  test("ride out throttling, but a write is checked again before each attempt", async () => {
     let attempts = 0;
     const { kube } = await stubCluster((_, response) =>
       ++attempts === 3 ? response.end("{}") : refuse(response, 429, { "retry-after": "0" }),

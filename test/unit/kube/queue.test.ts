@@ -119,7 +119,7 @@ test("news cuts a backoff short and resets it", async () => {
   expect(turns).toEqual(["a", "a"]);
 });
 
-test("of two delays the earlier counts, and a handler can ask for another turn", async () => {
+test("of two delays the earlier counts, and a handler can ask for a requeue", async () => {
   const { queue, turns, pass } = setUp(async () => (turns.length === 1 ? { againInMs: 50 } : undefined));
   queue.addAfter("a", 500);
   queue.addAfter("a", 100);

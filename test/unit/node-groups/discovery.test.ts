@@ -80,7 +80,7 @@ describe("what cannot be read", () => {
     rig.add("sound");
     rig.add("half", { types: ["m5.large", "m9.future"] });
     rig.add("bad-tag", { tags: { [`${templateTag}taint/dedicated`]: "batch" } });
-    rig.sim.blueprints.state.templates.delete(rig.add("lost").template.LaunchTemplateId);
+    rig.sim.launchCatalog.state.templates.delete(rig.add("lost").template.LaunchTemplateId);
     const listing = await rig.refresh();
     expect(listing.groups.map(({ name, offerings, cannotGrow }) => [name, offerings.length, cannotGrow])).toEqual([
       ["bad-tag", 1, undefined],

@@ -55,7 +55,7 @@ describe("a template from zero", () => {
 
   test("is never larger than the node that arrives, within a tenth of it, and hopes for no less", async () => {
     const rig = await startRig();
-    const types = [...rig.sim.blueprints.state.types.keys()];
+    const types = [...rig.sim.launchCatalog.state.types.keys()];
     for (const type of types) rig.add(type, { type, desired: 1, zones: "a" });
     await rig.refresh();
     const { byGroup } = rig.groups.templates([]);
@@ -81,7 +81,7 @@ describe("a template from zero", () => {
     const rig = await startRig();
     rig.add("template", { diskGiB: 100 });
     rig.add("configuration", { diskGiB: 100, launchConfiguration: true });
-    rig.add("image", { imageId: rig.sim.blueprints.addImage({ diskGiB: 100 }).id });
+    rig.add("image", { imageId: rig.sim.launchCatalog.addImage({ diskGiB: 100 }).id });
     rig.add("tag", { diskGiB: 100, tags: tagged({ "resources/ephemeral-storage": "600Gi" }) });
     rig.add("bottlerocket", { diskGiB: 4, userData: "[settings.kubernetes]\nmax-pods = 58" });
     rig.sim.editTemplate("bottlerocket", {
@@ -97,7 +97,7 @@ describe("a template from zero", () => {
     const rig = await startRig();
     rig.add("main");
     rig.sim.editTemplate("main", { UserData: gzipSync("kubelet:\n  config:\n    maxPods: 110").toString("base64") });
-    rig.add("windows", { imageId: rig.sim.blueprints.addImage({ windows: true }).id });
+    rig.add("windows", { imageId: rig.sim.launchCatalog.addImage({ windows: true }).id });
     expect((await rig.templates())[0].node.allocatable.pods).toBe(110);
     expect((await rig.templates("windows"))[0].node).toMatchObject({
       labels: { "kubernetes.io/os": "windows" },
@@ -194,7 +194,7 @@ describe("real nodes", () => {
     expect((await rig.templates())[0].node.taints).toEqual([]);
     await rig.resize("main", 0);
 
-    rig.sim.blueprints.addType({ name: "m9.xlarge", cpus: 4, memoryMiB: 32_768 });
+    rig.sim.launchCatalog.addType({ name: "m9.xlarge", cpus: 4, memoryMiB: 32_768 });
     rig.sim.editTemplate("main", { InstanceType: "m9.xlarge" });
     rig.sim.group("main").tags[`${templateTag}label/team`] = "batch";
     await rig.clock.advance(60_000);

@@ -17,7 +17,7 @@ async function account(onTestFinished, timings = {}) {
       aws.elb.loadBalancers,
       aws.elb.targetGroups,
       aws.ec2.securityGroups,
-      aws.autoScaling.blueprints.state.templates,
+      aws.autoScaling.launchCatalog.state.templates,
     ].map((all) => [...all.keys()]),
     groups: [...aws.autoScaling.groups.values()].map(({ name, desired }) => [name, desired]),
     instances: [...aws.ec2.instances.values()].filter(({ state }) => state !== "terminated").map(({ id }) => id),

@@ -4,8 +4,8 @@ import { createServer, request } from "node:http";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
 import { eventually } from "../../support/eventually.ts";
-import { forwardTo, notFound, onPath } from "../simulated-aws/scene.ts";
-import { closed, dataPlaneScene, exchange } from "./dataplane-scene.ts";
+import { forwardTo, notFound, onPath } from "../simulated-aws/fixture.ts";
+import { closed, dataPlaneFixture, exchange } from "./dataplane-fixture.ts";
 
 const realistic = { profile: "realistic", timings: { latencyMs: 0, latencyMsOf: {}, readLagMs: 0, notFoundMs: 0 } };
 const weighted = (weights: Record<string, number>) => [
@@ -19,7 +19,7 @@ const weighted = (weights: Record<string, number>) => [
 
 describe("an ALB", () => {
   test("forwards, rewrites, redirects and answers as its rules say", async () => {
-    const { aws, clock, groupOf, listen, get } = await dataPlaneScene("application");
+    const { aws, clock, groupOf, listen, get } = await dataPlaneFixture("application");
     const ListenerArn = await listen("HTTP", 80, notFound);
     const Transforms = [{ Type: "url-rewrite", UrlRewriteConfig: { Rewrites: [{ Regex: "^/api", Replace: "/v2" }] } }];
     const RedirectConfig = { Protocol: "HTTPS", Port: "443", StatusCode: "HTTP_301" };
@@ -55,7 +55,7 @@ describe("an ALB", () => {
   });
 
   test("shares requests by weight, and gives an empty group its share", async () => {
-    const { elb, groupOf, listen, get, answers } = await dataPlaneScene("application");
+    const { elb, groupOf, listen, get, answers } = await dataPlaneFixture("application");
     const [blue, green, idle] = [groupOf(["blue"]), groupOf(["green"]), groupOf(["idle"])];
     const ListenerArn = await listen("HTTP", 80, weighted({ [blue]: 4, [green]: 1, [idle]: 0 }));
     const names: string[] = [];
@@ -67,7 +67,7 @@ describe("an ALB", () => {
   });
 
   test("uses the healthy targets, and all when none is", async () => {
-    const { pods, groupOf, listen, answers } = await dataPlaneScene("application");
+    const { pods, groupOf, listen, answers } = await dataPlaneFixture("application");
     await listen("HTTP", 80, groupOf(["a", "b"]));
     expect(await answers()).toEqual(["a", "b"]);
     pods.a.passes = false;
@@ -77,7 +77,7 @@ describe("an ALB", () => {
   });
 
   test("needs both security groups to let a request through", async () => {
-    const { front, back, open, shut, groupOf, listen, get } = await dataPlaneScene("application");
+    const { front, back, open, shut, groupOf, listen, get } = await dataPlaneFixture("application");
     await listen("HTTP", 80, groupOf(["a"]));
     await Promise.all([shut(front), open(front, "203.0.113.0/24")]);
     const headers = { "proxy-client-address": "203.0.113.7" };
@@ -92,7 +92,7 @@ describe("an ALB", () => {
     ["is cut at the end of the delay", 20, true, 502],
     ["is cut when its pod stops", 20, false, 502],
   ])("a slow request %s", async (_, seconds, keepsRunning, status) => {
-    const { aws, clock, pods, groupOf, listen, get, deregister } = await dataPlaneScene("application");
+    const { aws, clock, pods, groupOf, listen, get, deregister } = await dataPlaneFixture("application");
     aws.timings.targetDrainMs = 10_000;
     await listen("HTTP", 80, groupOf(["a"]));
     const sleeps = vi.spyOn(clock, "after");
@@ -106,7 +106,7 @@ describe("an ALB", () => {
   });
 
   test("ends TLS with the certificate for the name, and speaks HTTP/1.1 and HTTP/2", async () => {
-    const { aws, elb, groupOf, listen, dialTls, http2 } = await dataPlaneScene("application");
+    const { aws, elb, groupOf, listen, dialTls, http2 } = await dataPlaneFixture("application");
     const ListenerArn = await listen("HTTPS", 443, groupOf(["a"], { Protocol: "HTTPS" }));
     const trusted = aws.acm.addCertificate({ domains: ["*.example.org"] }).arn;
     const other = () => dialTls(443, { trusted, servername: "blog.example.org" });
@@ -124,7 +124,7 @@ describe("an ALB", () => {
     ["GRPC", "HTTPS", 200],
     ["HTTP1", "HTTP", 464],
   ])("a gRPC call to a group of %s over %s gets %d", async (ProtocolVersion, Protocol, status) => {
-    const { groupOf, listen, http2 } = await dataPlaneScene("application");
+    const { groupOf, listen, http2 } = await dataPlaneFixture("application");
     await listen("HTTPS", 443, groupOf(["pod"], { Protocol, ProtocolVersion }));
     const call = { ":method": "POST", ":path": "/shop.Cart/Get", "content-type": "application/grpc", te: "trailers" };
     const reply = { body: "\0\0\0\0\x05\n\x03pod", trailers: { "grpc-status": "0" } };
@@ -132,7 +132,7 @@ describe("an ALB", () => {
   });
 
   test("lets no request past authentication", async () => {
-    const { groupOf, listen, http2 } = await dataPlaneScene("application");
+    const { groupOf, listen, http2 } = await dataPlaneFixture("application");
     const JwtValidationConfig = { Issuer: "https://id.example.com", JwksEndpoint: "https://id.example.com/keys" };
     const [forward] = forwardTo(groupOf(["a"]));
     await listen("HTTPS", 443, [
@@ -143,7 +143,7 @@ describe("an ALB", () => {
   });
 
   test("keeps a WebSocket while its target drains", async () => {
-    const { clock, plane, hostname, groupOf, listen, deregister } = await dataPlaneScene("application");
+    const { clock, plane, hostname, groupOf, listen, deregister } = await dataPlaneFixture("application");
     await listen("HTTP", 80, groupOf(["a"]));
     const url = `ws://127.0.0.1:${await plane.portOf({ hostname, port: 80 })}`;
     const socket = new WebSocket(url);
@@ -156,7 +156,7 @@ describe("an ALB", () => {
   });
 
   test("under the realistic profile, sends to a deregistered target for a while", async () => {
-    const { clock, pods, groupOf, listen, answers, deregister } = await dataPlaneScene("application", realistic);
+    const { clock, pods, groupOf, listen, answers, deregister } = await dataPlaneFixture("application", realistic);
     await listen("HTTP", 80, groupOf(["a", "b"]));
     await deregister("a");
     await clock.advance(24_000);
@@ -168,7 +168,7 @@ describe("an ALB", () => {
   });
 
   test("under the realistic profile, fails requests if the old group is emptied right after a switch", async () => {
-    const { clock, elb, groupOf, listen, answers, deregister } = await dataPlaneScene("application", realistic);
+    const { clock, elb, groupOf, listen, answers, deregister } = await dataPlaneFixture("application", realistic);
     const [blue, green] = [groupOf(["blue"]), groupOf(["green"])];
     const ListenerArn = await listen("HTTP", 80, weighted({ [blue]: 1, [green]: 0 }));
     await elb.modifyListener({ ListenerArn, DefaultActions: forwardTo(green) });
@@ -182,7 +182,7 @@ describe("an ALB", () => {
 
 describe("an NLB", () => {
   test("passes TCP, HTTP and TLS through, and ends TLS on a TLS listener", async () => {
-    const { groupOf, listen, get, dial, dialTls } = await dataPlaneScene("network");
+    const { groupOf, listen, get, dial, dialTls } = await dataPlaneFixture("network");
     await listen("TCP", 80, groupOf(["a"], { Protocol: "TCP" }));
     await listen("TLS", 443, groupOf(["b"], { Protocol: "TLS" }));
     expect(await exchange(await dial(80), "hello")).toBe("a: hello");
@@ -193,7 +193,7 @@ describe("an NLB", () => {
   });
 
   test("keeps a connection past the drain, and ends one to an unhealthy target or on a deleted listener", async () => {
-    const { clock, elb, pods, groupOf, listen, dial, deregister } = await dataPlaneScene("network");
+    const { clock, elb, pods, groupOf, listen, dial, deregister } = await dataPlaneFixture("network");
     const ListenerArn = await listen("TCP", 80, groupOf(["a", "b", "c"], { Protocol: "TCP" }));
     const open = {};
     for (let count = 0; count < 3; count++) {
@@ -209,7 +209,7 @@ describe("an NLB", () => {
   });
 
   test("keeps each UDP flow on one target, until that has drained", async () => {
-    const { clock, plane, hostname, groupOf, listen, get, deregister } = await dataPlaneScene("network");
+    const { clock, plane, hostname, groupOf, listen, get, deregister } = await dataPlaneFixture("network");
     await listen("UDP", 53, groupOf(["a", "b"], { Protocol: "UDP" }));
     const port = Number(await (await fetch(`${plane.proxy}/udp/${hostname}:53`)).text());
     const [first, second] = [createSocket("udp4"), createSocket("udp4")].map((socket) => socket.bind(0, "127.0.0.1"));
@@ -227,7 +227,7 @@ describe("an NLB", () => {
   });
 
   test("passes a connection on to an ALB", async () => {
-    const { aws, listener, elb, addGroup, groupOf, open, listen, get } = await dataPlaneScene("network");
+    const { aws, listener, elb, addGroup, groupOf, open, listen, get } = await dataPlaneFixture("network");
     const alb = aws.elb.listener(listener).loadBalancerArn;
     await open(aws.elb.loadBalancer(alb).securityGroupIds[0]);
     await elb.modifyListener({ ListenerArn: listener, DefaultActions: forwardTo(groupOf(["a"])) });
@@ -239,7 +239,7 @@ describe("an NLB", () => {
 });
 
 test("the proxy leads to load balancers only", async () => {
-  const { proxyPort, hostname, groupOf, listen, get } = await dataPlaneScene("application");
+  const { proxyPort, hostname, groupOf, listen, get } = await dataPlaneFixture("application");
   expect((await get()).body).toBe("shop is still provisioning.");
   await listen("HTTP", 80, groupOf(["a"]));
   let connections = 0;

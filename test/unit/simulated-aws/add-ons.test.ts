@@ -3,10 +3,10 @@ import { ResourceGroupsTaggingAPI } from "@aws-sdk/client-resource-groups-taggin
 import { Shield } from "@aws-sdk/client-shield";
 import { WAFV2 } from "@aws-sdk/client-wafv2";
 import { expect, test } from "vitest";
-import { refusal, scene } from "./scene.ts";
+import { fixture, refusal } from "./fixture.ts";
 
 test("ACM lists elliptic-curve certificates only on request", async () => {
-  const { aws } = await scene();
+  const { aws } = await fixture();
   const acm = new ACM(aws.clientConfig());
   aws.acm.addCertificate({ domains: ["rsa.example.com"] });
   const { arn } = aws.acm.addCertificate({
@@ -23,7 +23,7 @@ test("ACM lists elliptic-curve certificates only on request", async () => {
 });
 
 test("a web ACL attaches once the load balancer is active, and goes with it", async () => {
-  const { aws, elb, clock, a, b } = await scene();
+  const { aws, elb, clock, a, b } = await fixture();
   const waf = new WAFV2(aws.clientConfig());
   const ResourceArn = aws.elb.addLoadBalancer({ Name: "new", Subnets: [a, b] }).arn;
   const WebACLArn = aws.waf.addWebAcl("front").arn;
@@ -37,7 +37,7 @@ test("a web ACL attaches once the load balancer is active, and goes with it", as
 });
 
 test("Shield needs a subscription, and protects a resource once", async () => {
-  const { aws, balancer: ResourceArn } = await scene();
+  const { aws, balancer: ResourceArn } = await fixture();
   const shield = new Shield(aws.clientConfig());
   const protect = () => refusal(shield.createProtection({ Name: "ours", ResourceArn }));
   expect(await protect()).toBe("ResourceNotFoundException");
@@ -48,7 +48,7 @@ test("Shield needs a subscription, and protects a resource once", async () => {
 });
 
 test("the tagging API filters by type and tag, and ends with an empty token", async () => {
-  const { aws, addGroup, addRule } = await scene();
+  const { aws, addGroup, addRule } = await fixture();
   const ours = addGroup("ours", { Tags: [{ Key: "owner", Value: "us" }] });
   addGroup("theirs", { Tags: [{ Key: "owner", Value: "them" }] });
   addRule(1, { Tags: [{ Key: "owner", Value: "us" }] });

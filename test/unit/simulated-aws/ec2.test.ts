@@ -1,13 +1,13 @@
 import { paginateDescribeSubnets } from "@aws-sdk/client-ec2";
 import { expect, test } from "vitest";
-import { refusal, scene } from "./scene.ts";
+import { fixture, refusal } from "./fixture.ts";
 
 const from = (...cidrs: string[]) => [
   { IpProtocol: "6", FromPort: 80, ToPort: 80, IpRanges: cidrs.map((CidrIp) => ({ CidrIp })) },
 ];
 
 test("rules come back with host bits cleared, grouped by port range", async () => {
-  const { ec2, vpcId } = await scene();
+  const { ec2, vpcId } = await fixture();
   const { GroupId } = await ec2.createSecurityGroup({ VpcId: vpcId, GroupName: "front", Description: "[k8s] front" });
   await ec2.authorizeSecurityGroupIngress({ GroupId, IpPermissions: from("10.1.2.3/8") });
   await ec2.authorizeSecurityGroupIngress({
@@ -22,7 +22,7 @@ test("rules come back with host bits cleared, grouped by port range", async () =
 });
 
 test("one duplicate fails a whole grant, one stale rule a whole revoke, and the quota holds", async () => {
-  const { aws, ec2, vpcId } = await scene({ quotas: { rulesPerSecurityGroup: 2 } });
+  const { aws, ec2, vpcId } = await fixture({ quotas: { rulesPerSecurityGroup: 2 } });
   const group = aws.ec2.addSecurityGroup({ vpcId, name: "front" });
   const grant = (IpPermissions) => refusal(ec2.authorizeSecurityGroupIngress({ GroupId: group.id, IpPermissions }));
   const revoke = (IpPermissions) => refusal(ec2.revokeSecurityGroupIngress({ GroupId: group.id, IpPermissions }));
@@ -36,7 +36,7 @@ test("one duplicate fails a whole grant, one stale rule a whole revoke, and the 
 });
 
 test("a group stays in use while a deleted load balancer's interfaces linger, or a rule names it", async () => {
-  const { aws, ec2, elb, clock, vpcId, balancer } = await scene();
+  const { aws, ec2, elb, clock, vpcId, balancer } = await fixture();
   const GroupId = aws.ec2.addSecurityGroup({ vpcId, name: "front" }).id;
   const remove = () => refusal(ec2.deleteSecurityGroup({ GroupId }));
   await elb.setSecurityGroups({ LoadBalancerArn: balancer, SecurityGroups: [GroupId] });
@@ -50,7 +50,7 @@ test("a group stays in use while a deleted load balancer's interfaces linger, or
 });
 
 test("address filters find secondary and branch addresses, but not those in a delegated prefix", async () => {
-  const { aws, ec2, a } = await scene();
+  const { aws, ec2, a } = await fixture();
   const { id } = aws.ec2.launchInstance({ subnetId: a, bootMs: 0 });
   const types = async (Name, options) => {
     const Filters = [{ Name, Values: [aws.ec2.assignPodAddress(id, options)] }];
@@ -68,7 +68,7 @@ test("address filters find secondary and branch addresses, but not those in a de
 });
 
 test("listings page and filter, and one unknown ID or filter fails the call", async () => {
-  const { ec2, a, b, c } = await scene({ quotas: { pageSize: 1 } });
+  const { ec2, a, b, c } = await fixture({ quotas: { pageSize: 1 } });
   await ec2.createTags({ Resources: [a, b, c], Tags: [{ Key: "role", Value: "public" }] });
   await ec2.deleteTags({ Resources: [b], Tags: [{ Key: "role" }] });
   const pages = [];
@@ -86,7 +86,7 @@ test("listings page and filter, and one unknown ID or filter fails the call", as
 });
 
 test("rules are listed one by one, outbound ones too, and a description can change in place", async () => {
-  const { aws, ec2, vpcId } = await scene();
+  const { aws, ec2, vpcId } = await fixture();
   const GroupId = aws.ec2.addSecurityGroup({ vpcId, name: "front" }).id;
   await ec2.authorizeSecurityGroupIngress({ GroupId, IpPermissions: from("10.0.0.0/8") });
   await ec2.revokeSecurityGroupEgress({
@@ -103,7 +103,7 @@ test("rules are listed one by one, outbound ones too, and a description can chan
 });
 
 test("Elastic IPs, prefix lists and tags are listed, and instances terminate", async () => {
-  const { aws, ec2, a } = await scene();
+  const { aws, ec2, a } = await fixture();
   const address = aws.ec2.addElasticIp({ tags: { Name: "front" } });
   aws.ec2.addPrefixList({ name: "office", maxEntries: 5 });
   const Filters = [{ Name: "tag:Name", Values: ["front"] }];

@@ -1,11 +1,11 @@
 import { paginateDescribeTargetGroups } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { expect, test } from "vitest";
-import { refusal, scene } from "./scene.ts";
+import { fixture, refusal } from "./fixture.ts";
 
 const newGroup = (VpcId: string) => ({ Name: "new", VpcId, Protocol: "TCP" as const, Port: 1 });
 
 test("a fault hits only the calls that it names, as often as it says, and is recorded", async () => {
-  const { aws, elb, ec2 } = await scene();
+  const { aws, elb, ec2 } = await fixture();
   aws.faults.inject({ operation: /^DescribeTarget/, effect: "throttle", skip: 1, times: 1 });
   aws.faults.inject({ service: "ec2", effect: "deny" });
   for (let round = 0; round < 3; round++) await refusal(elb.describeTargetGroups({}));
@@ -14,7 +14,7 @@ test("a fault hits only the calls that it names, as often as it says, and is rec
 });
 
 test("an internal error changes nothing, but a lost reply does", async () => {
-  const { aws, elb, vpcId } = await scene();
+  const { aws, elb, vpcId } = await fixture();
   aws.faults.inject({ effect: "internal-error", times: 1 });
   expect(await refusal(elb.createTargetGroup(newGroup(vpcId)))).toBe("InternalFailure");
   expect(aws.elb.targetGroups.size).toBe(1);
@@ -24,7 +24,7 @@ test("an internal error changes nothing, but a lost reply does", async () => {
 });
 
 test("lagging reads miss a new resource and still see a deleted one, while writes see the present", async () => {
-  const { aws, elb, clock, vpcId, group } = await scene();
+  const { aws, elb, clock, vpcId, group } = await fixture();
   aws.faults.inject({ effect: { lagMs: 5000 } });
   const names = async () => (await elb.describeTargetGroups({})).TargetGroups.map((one) => one.TargetGroupName);
   const [{ TargetGroupArn }] = (await elb.createTargetGroup(newGroup(vpcId))).TargetGroups;
@@ -39,7 +39,7 @@ test("lagging reads miss a new resource and still see a deleted one, while write
 });
 
 test("a rate limit throttles until the clock refills its bucket", async () => {
-  const { aws, elb, clock } = await scene();
+  const { aws, elb, clock } = await fixture();
   aws.faults.limitRate("elasticloadbalancing", { perSecond: 2 });
   const call = () => refusal(elb.describeLoadBalancers({}));
   expect([await call(), await call(), await call()]).toEqual(["accepted", "accepted", "Throttling"]);
@@ -48,7 +48,7 @@ test("a rate limit throttles until the clock refills its bucket", async () => {
 });
 
 test("a listing keeps its place through empty pages and deletions", async () => {
-  const { aws, elb, addGroup } = await scene({ quotas: { pageSize: 2 } });
+  const { aws, elb, addGroup } = await fixture({ quotas: { pageSize: 2 } });
   for (const name of "bcd") addGroup(name);
   aws.faults.inject({ effect: "empty-page" });
   const pages = [];
@@ -61,7 +61,7 @@ test("a listing keeps its place through empty pages and deletions", async () => 
 });
 
 test("a listing repeats nothing when the items on both sides of a cut are deleted", async () => {
-  const { aws, elb, addGroup } = await scene();
+  const { aws, elb, addGroup } = await fixture();
   const [before, after] = [..."bcd"].map((name) => addGroup(name));
   const { NextMarker } = await elb.describeTargetGroups({ PageSize: 2 });
   for (const arn of [before, after]) aws.elb.targetGroups.delete(arn);
@@ -71,12 +71,12 @@ test("a listing repeats nothing when the items on both sides of a cut are delete
 });
 
 test("an operation that is not simulated says so", async () => {
-  const { ec2 } = await scene();
+  const { ec2 } = await fixture();
   await expect(ec2.describeVolumes({})).rejects.toThrow("The simulated AWS does not offer ec2:DescribeVolumes");
 });
 
 test("hooks see the state before and after a call takes effect", async () => {
-  const { aws, elb, vpcId } = await scene();
+  const { aws, elb, vpcId } = await fixture();
   const sizes = [];
   const look = () => sizes.push(aws.elb.targetGroups.size);
   for (const effect of [{ delayMs: 1 }, { before: look }, { after: look }]) aws.faults.inject({ effect });

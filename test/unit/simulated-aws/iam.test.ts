@@ -3,13 +3,13 @@ import { EC2 } from "@aws-sdk/client-ec2";
 import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { STS } from "@aws-sdk/client-sts";
 import { expect, test } from "vitest";
-import { notFound, refusal, scene } from "./scene.ts";
+import { fixture, notFound, refusal } from "./fixture.ts";
 
 const allow = (Action, Condition = {}, Resource = "*") => ({ Effect: "Allow", Action, Resource, Condition });
 const owner = [{ Key: "owner", Value: "us" }];
 
 test("a policy binds its own key only, and a denial beats an allowance", async () => {
-  const { aws, elb } = await scene();
+  const { aws, elb } = await fixture();
   aws.iam.setPolicy("limited", {
     Statement: [
       allow("elasticloadbalancing:Describe*"),
@@ -28,7 +28,7 @@ test("a policy binds its own key only, and a denial beats an allowance", async (
 });
 
 test("tagging at creation needs a permission of its own, which does not extend to later tagging", async () => {
-  const { aws, elb, ec2, vpcId, balancer, group } = await scene();
+  const { aws, elb, ec2, vpcId, balancer, group } = await fixture();
   const create = allow(["elasticloadbalancing:Create*", "ec2:CreateSecurityGroup"]);
   const attempts = async () => [
     await refusal(elb.createTargetGroup({ Name: "new", VpcId: vpcId, Protocol: "TCP", Port: 1, Tags: owner })),
@@ -70,7 +70,7 @@ test("tagging at creation needs a permission of its own, which does not extend t
 });
 
 test("a condition on a resource's tag denies the untagged, and what is already gone", async () => {
-  const { aws, elb, group, addGroup } = await scene();
+  const { aws, elb, group, addGroup } = await fixture();
   const ours = addGroup("ours", { Tags: owner });
   aws.iam.setPolicy("someone-else", { Statement: allow("*", { Null: { "aws:ResourceTag/owner": false } }) });
   const remove = (TargetGroupArn) => refusal(elb.deleteTargetGroup({ TargetGroupArn }));
@@ -81,8 +81,8 @@ test("a condition on a resource's tag denies the untagged, and what is already g
   ]);
 });
 
-test("an Auto Scaling write is judged by its group's tags, even when it names only an instance", async () => {
-  const { aws, a } = await scene();
+test("an Auto Scaling write is authorized by its group's tags, even when it names only an instance", async () => {
+  const { aws, a } = await fixture();
   const ours = aws.autoScaling.addGroup({ name: "ours", subnetIds: [a], desired: 1, tags: { owner: "us" } });
   const theirs = aws.autoScaling.addGroup({ name: "theirs", subnetIds: [a], desired: 1 });
   aws.iam.setPolicy("someone-else", {
@@ -97,13 +97,13 @@ test("an Auto Scaling write is judged by its group's tags, even when it names on
 });
 
 test("a policy that cannot be evaluated is refused", async () => {
-  const { aws } = await scene();
+  const { aws } = await fixture();
   const Statement = allow("*", { IpAddress: { "aws:SourceIp": "10.0.0.0/8" } });
   expect(() => aws.iam.setPolicy("key", { Statement })).toThrow(/IpAddress/);
 });
 
 test("an assumed role sees its own account until it expires", async () => {
-  const { aws, clock, group } = await scene();
+  const { aws, clock, group } = await fixture();
   const other = aws.addAccount("444455556666");
   other.elb.addTargetGroup({ Name: "theirs", VpcId: other.ec2.addVpc().id, Protocol: "TCP", Port: 1 });
   const RoleArn = aws.iam.addRole({ accountId: other.accountId, name: "binder", externalId: "word" }).arn;
@@ -118,7 +118,7 @@ test("an assumed role sees its own account until it expires", async () => {
 });
 
 test("a web identity becomes its role, and its token is not recorded", async () => {
-  const { aws } = await scene();
+  const { aws } = await fixture();
   const RoleArn = aws.iam.addRole({ name: "pod" }).arn;
   const input = { RoleArn, RoleSessionName: "test", WebIdentityToken: "a-token" };
   const { Credentials } = await new STS(aws.clientConfig()).assumeRoleWithWebIdentity(input);

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { refusal, scene } from "./scene.ts";
+import { fixture, refusal } from "./fixture.ts";
 
 test("tags are read for one kind of resource at a time, and written for one resource", async () => {
-  const { elb, balancer, group, addGroup } = await scene();
+  const { elb, balancer, group, addGroup } = await fixture();
   const ResourceArns = [group, addGroup("more")];
   expect((await elb.describeTags({ ResourceArns })).TagDescriptions).toHaveLength(2);
   const calls = [
@@ -14,7 +14,7 @@ test("tags are read for one kind of resource at a time, and written for one reso
 });
 
 test("a group can be sticky only under a forward that is, whichever comes first", async () => {
-  const { elb, listener, group, addGroup } = await scene();
+  const { elb, listener, group, addGroup } = await fixture();
   const TargetGroups = [group, addGroup("more")].map((TargetGroupArn) => ({ TargetGroupArn, Weight: 1 }));
   const weigh = (TargetGroupStickinessConfig) => {
     const DefaultActions = [{ Type: "forward", ForwardConfig: { TargetGroups, TargetGroupStickinessConfig } }];
@@ -28,7 +28,7 @@ test("a group can be sticky only under a forward that is, whichever comes first"
 });
 
 test("EC2 counts the filter values of a whole call, and wants many interfaces listed in pages", async () => {
-  const { ec2, vpcId } = await scene({ quotas: { unpagedInterfaces: 1 } });
+  const { ec2, vpcId } = await fixture({ quotas: { unpagedInterfaces: 1 } });
   const inVpc = { Name: "vpc-id", Values: [vpcId] };
   const byId = (count: number) => ({ Name: "network-interface-id", Values: Array(count).fill("eni-1") });
   const inputs = [

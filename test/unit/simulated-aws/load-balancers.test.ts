@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { forwardTo, notFound, refusal, scene } from "./scene.ts";
+import { fixture, forwardTo, notFound, refusal } from "./fixture.ts";
 
 test("a repeated create gives the existing load balancer with its old tags", async () => {
-  const { aws, elb, balancer, a, b, c } = await scene();
+  const { aws, elb, balancer, a, b, c } = await fixture();
   const again = await elb.createLoadBalancer({ Name: "web", Subnets: [b, a], Tags: [{ Key: "owner", Value: "us" }] });
   expect(again.LoadBalancers).toMatchObject([{ LoadBalancerArn: balancer }]);
   expect(aws.elb.loadBalancer(balancer).tags).toEqual({});
@@ -14,7 +14,7 @@ test("a repeated create gives the existing load balancer with its old tags", asy
 });
 
 test("a load balancer that cannot be built is refused, and leaves nothing behind", async () => {
-  const { aws, elb, vpcId, a, b } = await scene();
+  const { aws, elb, vpcId, a, b } = await fixture();
   const beside = aws.ec2.addSubnet({ vpcId, zone: "us-west-2a" }).id;
   const before = aws.snapshot();
   const create = (more) => refusal(elb.createLoadBalancer({ Name: "new", Subnets: [a, b], ...more }));
@@ -31,7 +31,7 @@ test("a load balancer that cannot be built is refused, and leaves nothing behind
 });
 
 test("a network load balancer provisions, holds its Elastic IP, and never gains security groups", async () => {
-  const { aws, elb, clock, vpcId, a } = await scene();
+  const { aws, elb, clock, vpcId, a } = await fixture();
   const input = { Type: "network", SubnetMappings: [{ SubnetId: a, AllocationId: aws.ec2.addElasticIp().id }] };
   const [{ LoadBalancerArn, State }] = (await elb.createLoadBalancer({ Name: "one", ...input })).LoadBalancers;
   expect(State.Code).toBe("provisioning");
@@ -46,7 +46,7 @@ test("a network load balancer provisions, holds its Elastic IP, and never gains 
 });
 
 test("attributes are checked and read back with every default, and deletion protection holds", async () => {
-  const { elb, balancer: LoadBalancerArn } = await scene();
+  const { elb, balancer: LoadBalancerArn } = await fixture();
   const set = (Key, Value) =>
     refusal(elb.modifyLoadBalancerAttributes({ LoadBalancerArn, Attributes: [{ Key, Value }] }));
   expect(await set("idle_timeout.timeout_seconds", "4001")).toBe("ValidationError");
@@ -59,7 +59,7 @@ test("attributes are checked and read back with every default, and deletion prot
 });
 
 test("reserved capacity is pending at first, and can be lowered twice a day", async () => {
-  const { elb, clock, balancer: LoadBalancerArn } = await scene();
+  const { elb, clock, balancer: LoadBalancerArn } = await fixture();
   const reserve = (CapacityUnits) =>
     refusal(elb.modifyCapacityReservation({ LoadBalancerArn, MinimumLoadBalancerCapacity: { CapacityUnits } }));
   const outcomes = [await reserve(500), await reserve(600)];
@@ -74,7 +74,7 @@ test("reserved capacity is pending at first, and can be lowered twice a day", as
 });
 
 test("tags take twenty ARNs a call, and one unknown ARN fails it", async () => {
-  const { elb, group } = await scene();
+  const { elb, group } = await fixture();
   const describe = (ResourceArns) => refusal(elb.describeTags({ ResourceArns }));
   expect(await describe(Array(20).fill(group))).toBe("accepted");
   expect(await describe(Array(21).fill(group))).toBe("ValidationError");
@@ -84,7 +84,7 @@ test("tags take twenty ARNs a call, and one unknown ARN fails it", async () => {
 });
 
 test("an HTTPS listener needs a real certificate, and may list its default one twice", async () => {
-  const { aws, elb, balancer } = await scene();
+  const { aws, elb, balancer } = await fixture();
   const Certificates = [{ CertificateArn: aws.acm.addCertificate({ domains: ["example.com"] }).arn }];
   const base = { LoadBalancerArn: balancer, Protocol: "HTTPS", Port: 443, DefaultActions: notFound, Certificates };
   const create = (more) => refusal(elb.createListener({ ...base, ...more }));
@@ -113,7 +113,7 @@ test("an HTTPS listener needs a real certificate, and may list its default one t
 });
 
 test("a listener refuses a target group that it cannot speak to", async () => {
-  const { elb, listener, addGroup } = await scene();
+  const { elb, listener, addGroup } = await fixture();
   const use = (group) => refusal(elb.modifyListener({ ListenerArn: listener, DefaultActions: forwardTo(group) }));
   expect(await use(addGroup("tcp", { Protocol: "TCP" }))).toBe("IncompatibleProtocols");
   expect(await use(addGroup("grpc", { ProtocolVersion: "GRPC" }))).toBe("InvalidLoadBalancerAction");
@@ -121,7 +121,7 @@ test("a listener refuses a target group that it cannot speak to", async () => {
 });
 
 test("an ALB that is a target cannot be deleted", async () => {
-  const { elb, balancer, addGroup } = await scene();
+  const { elb, balancer, addGroup } = await fixture();
   const call = {
     TargetGroupArn: addGroup("front", { TargetType: "alb", Protocol: "TCP", Port: 80 }),
     Targets: [{ Id: balancer }],
@@ -133,7 +133,7 @@ test("an ALB that is a target cannot be deleted", async () => {
 });
 
 test("fixed addresses and source NAT prefixes are kept, and a private address is taken once", async () => {
-  const { elb, a } = await scene();
+  const { elb, a } = await fixture();
   const addresses = { PrivateIPv4Address: "10.0.0.99", IPv6Address: "2001:db8:1::99" };
   const input = {
     Type: "network",
@@ -150,7 +150,7 @@ test("fixed addresses and source NAT prefixes are kept, and a private address is
 });
 
 test("an IPAM pool can be attached and removed", async () => {
-  const { elb, balancer: LoadBalancerArn } = await scene();
+  const { elb, balancer: LoadBalancerArn } = await fixture();
   const IpamPools = { Ipv4IpamPoolId: "ipam-pool-0123" };
   const pools = async () => (await elb.describeLoadBalancers({})).LoadBalancers[0].IpamPools;
   await elb.modifyIpPools({ LoadBalancerArn, IpamPools });

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { forwardTo, onPath, refusal, scene } from "./scene.ts";
+import { fixture, forwardTo, onPath, refusal } from "./fixture.ts";
 
 const atOnce = { latencyMs: 0, latencyMsOf: {}, readLagMs: 0, notFoundMs: 0 };
 
 /** The realistic profile, with an API that answers at once unless `timings` say otherwise. */
 async function realistic(timings = {}) {
-  const made = await scene({ profile: "realistic", timings: { ...atOnce, ...timings } });
+  const made = await fixture({ profile: "realistic", timings: { ...atOnce, ...timings } });
   const { aws, clock, a } = made;
   const address = (last: number) => aws.ec2.subnet(a).cidr.replace(/0\/\d+$/, `${last}`);
   const pass = async (seconds: number) => {
@@ -111,7 +111,7 @@ test("health changes after its threshold of checks, though nobody reads it", asy
 });
 
 test("a call takes effect halfway through its latency", async () => {
-  const { aws, clock, vpcId } = await scene({ profile: "realistic" });
+  const { aws, clock, vpcId } = await fixture({ profile: "realistic" });
   const input = { Name: "slow", VpcId: vpcId, Protocol: "HTTP", Port: 80 };
   let isAnswered = false;
   void aws

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { forwardTo, notFound, onPath, refusal, scene } from "./scene.ts";
+import { fixture, forwardTo, notFound, onPath, refusal } from "./fixture.ts";
 
 const stripApi = [{ Type: "url-rewrite", UrlRewriteConfig: { Rewrites: [{ Regex: "^/api/(.*)$", Replace: "/$1" }] } }];
 
 test("rules come back with mirrored fields and defaults, and the default rule last", async () => {
-  const { elb, listener, group, addRule } = await scene();
+  const { elb, listener, group, addRule } = await fixture();
   addRule(2, { Actions: [{ Type: "redirect", RedirectConfig: { Protocol: "HTTPS", StatusCode: "HTTP_301" } }] });
   addRule(1, { Actions: [{ Type: "forward", ForwardConfig: { TargetGroups: [{ TargetGroupArn: group }] } }] });
   const ForwardConfig = { TargetGroups: [{ Weight: 1 }], TargetGroupStickinessConfig: { Enabled: false } };
@@ -20,7 +20,7 @@ test("rules come back with mirrored fields and defaults, and the default rule la
 });
 
 test("rules that AWS refuses are refused", async () => {
-  const { aws, elb, listener, addRule } = await scene();
+  const { aws, elb, listener, addRule } = await fixture();
   addRule(1);
   const create = (more) =>
     refusal(
@@ -46,7 +46,7 @@ test("rules that AWS refuses are refused", async () => {
 });
 
 test("rules can trade priorities in one call, and a clash moves none", async () => {
-  const { aws, elb, listener, addRule } = await scene();
+  const { aws, elb, listener, addRule } = await fixture();
   const [first, second, third] = [addRule(1), addRule(2), addRule(3)];
   const move = (...pairs) =>
     refusal(elb.setRulePriorities({ RulePriorities: pairs.map(([RuleArn, Priority]) => ({ RuleArn, Priority })) }));
@@ -56,14 +56,14 @@ test("rules can trade priorities in one call, and a clash moves none", async () 
 });
 
 test("transforms stay until they are reset", async () => {
-  const { elb, addRule } = await scene();
+  const { elb, addRule } = await fixture();
   const RuleArn = addRule(1, { Transforms: stripApi });
   expect((await elb.modifyRule({ RuleArn, Actions: notFound, Transforms: [] })).Rules[0].Transforms).toEqual(stripApi);
   expect((await elb.modifyRule({ RuleArn, ResetTransforms: true })).Rules[0].Transforms).toEqual([]);
 });
 
 test("an OIDC secret is kept, but never returned or recorded", async () => {
-  const { aws, elb, listener, addRule } = await scene();
+  const { aws, elb, listener, addRule } = await fixture();
   const url = "https://login.example.com";
   const endpoints = { Issuer: url, AuthorizationEndpoint: url, TokenEndpoint: url, UserInfoEndpoint: url };
   const RuleArn = addRule(1);
@@ -90,7 +90,7 @@ test("an OIDC secret is kept, but never returned or recorded", async () => {
 });
 
 test("a request meets the first rule whose conditions all hold", async () => {
-  const { aws, addRule } = await scene();
+  const { aws, addRule } = await fixture();
   const conditions = [
     [{ Field: "host-header", Values: ["*.example.com"] }, ...onPath("/a", "/a/*")],
     [{ Field: "http-header", HttpHeaderConfig: { HttpHeaderName: "X-Canary", Values: ["yes"] } }],
@@ -114,7 +114,7 @@ test("a request meets the first rule whose conditions all hold", async () => {
 });
 
 test("a route gives the rewritten path and the serving targets, and fails open when none is healthy", async () => {
-  const { aws, clock, group, addRule } = await scene();
+  const { aws, clock, group, addRule } = await fixture();
   addRule(1, { Actions: forwardTo(group), Transforms: stripApi });
   aws.elb.addTargets({ TargetGroupArn: group, Targets: [{ Id: "10.0.0.50" }, { Id: "10.0.0.51" }] });
   const route = () => aws.elb.route({ loadBalancer: "web", port: 80, path: "/api/orders" });
@@ -129,7 +129,7 @@ test("a route gives the rewritten path and the serving targets, and fails open w
 });
 
 test("Cognito gains session defaults, and excludes JWT validation", async () => {
-  const { aws, elb, listener: ListenerArn } = await scene();
+  const { aws, elb, listener: ListenerArn } = await fixture();
   const Certificates = [{ CertificateArn: aws.acm.addCertificate({ domains: ["example.com"] }).arn }];
   const pool = {
     UserPoolArn: "arn:pool",

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { forwardTo, scene } from "./scene.ts";
+import { fixture, forwardTo } from "./fixture.ts";
 
 async function populated(waitMs: number) {
-  const made = await scene();
+  const made = await fixture();
   const { aws, clock, group, addRule, a } = made;
   addRule(1, {
     Actions: forwardTo(group),
@@ -21,7 +21,7 @@ async function populated(waitMs: number) {
 
 test("a restored simulation answers alike, and goes on from the same point in time", async () => {
   const source = await populated(400);
-  const { aws, elb, clock } = await scene();
+  const { aws, elb, clock } = await fixture();
   await clock.advance(86_400_000);
   aws.restore(source.aws.snapshot());
   expect(aws.snapshot()).toBe(source.aws.snapshot());
@@ -42,7 +42,7 @@ test("timeless snapshots of equal states are equal", async () => {
 });
 
 test("a snapshot that cannot be used changes nothing", async () => {
-  const { aws } = await scene();
+  const { aws } = await fixture();
   const before = aws.snapshot();
   expect(() => aws.restore(before.slice(0, -1))).toThrow(/not a snapshot/);
   expect(() => aws.restore(before.replace('"version":1', '"version":2'))).toThrow(/version 1/);

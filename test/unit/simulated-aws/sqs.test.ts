@@ -1,9 +1,9 @@
 import { SQS } from "@aws-sdk/client-sqs";
 import { expect, test } from "vitest";
-import { refusal, scene } from "./scene.ts";
+import { fixture, refusal } from "./fixture.ts";
 
 async function queueScene() {
-  const { aws, clock } = await scene();
+  const { aws, clock } = await fixture();
   const queue = aws.sqs.addQueue("events");
   const sqs = new SQS({ ...aws.clientConfig(), useQueueUrlAsEndpoint: false });
   const { QueueUrl } = await sqs.getQueueUrl({ QueueName: "events" });

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { forwardTo, refusal, scene } from "./scene.ts";
+import { fixture, forwardTo, refusal } from "./fixture.ts";
 
 test("a target goes from unused through initial, healthy and unhealthy to draining, and then vanishes", async () => {
-  const { aws, elb, clock, group, addRule } = await scene();
+  const { aws, elb, clock, group, addRule } = await fixture();
   const call = { TargetGroupArn: group, Targets: [{ Id: "10.0.0.50" }] };
   const health = async () => {
     const { State, Reason } = (await elb.describeTargetHealth(call)).TargetHealthDescriptions[0].TargetHealth;
@@ -28,7 +28,7 @@ test("a target goes from unused through initial, healthy and unhealthy to draini
 });
 
 test("draining lasts for the group's delay, and registering again starts afresh", async () => {
-  const { aws, elb, clock, group, addRule } = await scene({ timings: { targetDrainMs: Infinity } });
+  const { aws, elb, clock, group, addRule } = await fixture({ timings: { targetDrainMs: Infinity } });
   const call = { TargetGroupArn: group, Targets: [{ Id: "10.0.0.50" }] };
   addRule(1, { Actions: forwardTo(group) });
   await elb.registerTargets(call);
@@ -40,7 +40,7 @@ test("draining lasts for the group's delay, and registering again starts afresh"
 });
 
 test("a target drains even in a group that no listener uses", async () => {
-  const { aws, elb, clock, group } = await scene();
+  const { aws, elb, clock, group } = await fixture();
   const call = { TargetGroupArn: group, Targets: [{ Id: "10.0.0.50" }] };
   await elb.registerTargets(call);
   await elb.deregisterTargets(call);
@@ -50,7 +50,7 @@ test("a target drains even in a group that no listener uses", async () => {
 });
 
 test("a target in a zone that the load balancer lacks is unused until the zone is added", async () => {
-  const { aws, elb, clock, group, addRule, balancer, a, b, c } = await scene();
+  const { aws, elb, clock, group, addRule, balancer, a, b, c } = await fixture();
   addRule(1, { Actions: forwardTo(group) });
   await elb.registerTargets({ TargetGroupArn: group, Targets: [{ Id: "10.0.32.9" }] });
   await clock.advance(1000);
@@ -60,7 +60,7 @@ test("a target in a zone that the load balancer lacks is unused until the zone i
 });
 
 test("one bad address fails its whole batch", async () => {
-  const { aws, elb, group } = await scene();
+  const { aws, elb, group } = await fixture();
   const register = (bad) =>
     refusal(elb.registerTargets({ TargetGroupArn: group, Targets: [{ Id: "10.0.0.50" }, bad] }));
   for (const bad of [
@@ -81,7 +81,7 @@ test("one bad address fails its whole batch", async () => {
 });
 
 test("instances must be running to be registered, and leave when terminated", async () => {
-  const { aws, elb, clock, addGroup, a } = await scene();
+  const { aws, elb, clock, addGroup, a } = await fixture();
   const group = addGroup("nodes", { TargetType: "instance" });
   const { id } = aws.ec2.launchInstance({ subnetId: a });
   const register = () => refusal(elb.registerTargets({ TargetGroupArn: group, Targets: [{ Id: id }] }));
@@ -94,7 +94,7 @@ test("instances must be running to be registered, and leave when terminated", as
 });
 
 test("a target group gets defaults, and refuses health checks that cannot work", async () => {
-  const { elb, vpcId, group } = await scene();
+  const { elb, vpcId, group } = await fixture();
   const base = { Name: "pods", VpcId: vpcId, Protocol: "HTTP", Port: 8080, TargetType: "ip" };
   expect((await elb.createTargetGroup(base)).TargetGroups).toMatchObject([
     { TargetGroupArn: group, ProtocolVersion: "HTTP1", HealthCheckPath: "/", Matcher: { HttpCode: "200" } },
@@ -108,7 +108,7 @@ test("a target group gets defaults, and refuses health checks that cannot work",
 });
 
 test("a target group serves one load balancer, and cannot be deleted while it does", async () => {
-  const { aws, elb, group, addRule, a, b } = await scene();
+  const { aws, elb, group, addRule, a, b } = await fixture();
   const rule = addRule(1, { Actions: forwardTo(group) });
   const LoadBalancerArn = aws.elb.addLoadBalancer({ Name: "other", Subnets: [a, b] }).arn;
   const share = () =>

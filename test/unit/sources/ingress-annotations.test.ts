@@ -1,21 +1,21 @@
 import { describe, expect, test } from "vitest";
 import { ingressTable } from "../../../src/balancing/sources/annotations/ingress.ts";
 import {
-  type Circumstances,
   desiredOf,
   ingress,
   path,
   service,
   settingsWith,
+  type TranslateOptions,
   told,
   translate,
 } from "../../support/sources.ts";
 import { acl, cognito, effects, https, jwt, nlb, oidc, type Text } from "./ingress-cases.ts";
 
-function partsOf(annotations: Text, circumstances?: Circumstances) {
+function partsOf(annotations: Text, inputs?: TranslateOptions) {
   const to = "actions.web" in annotations ? "web:use-annotation" : "web:80";
   const type = "use-regex-path-match" in annotations ? "ImplementationSpecific" : "Prefix";
-  const translation = translate([ingress("store", { annotations, paths: [path("/a", to, type)] })], circumstances);
+  const translation = translate([ingress("store", { annotations, paths: [path("/a", to, type)] })], inputs);
   const { id, balancers, targetGroups, securityGroup } = desiredOf(translation);
   const [balancer, frontend] = balancers;
   const listener = balancer?.listeners.at(-1);

@@ -17,8 +17,8 @@ const after = [...before, tagged("better", "a"), tagged("new", "c")];
 const idsOf = (subnets) => subnets.map(({ id }) => id).sort();
 
 test.each([
-  ["an Ingress", (circumstances) => translate([ingress("web")], circumstances)],
-  ["a Service", (circumstances) => translateService(balancedService("mqtt"), circumstances)],
+  ["an Ingress", (inputs) => translate([ingress("web")], inputs)],
+  ["a Service", (inputs) => translateService(balancedService("mqtt"), inputs)],
 ])("the load balancer of %s gains a newly tagged zone only on request, and swaps no subnet", (_, translated) => {
   const left = leftBy(translated({ facts: { subnets: () => before } }));
   const subnetsWith = (subnets, flags) => {

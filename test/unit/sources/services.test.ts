@@ -4,11 +4,11 @@ import { serviceTable } from "../../../src/balancing/sources/annotations/service
 import { stacksOfService } from "../../../src/balancing/sources/index.ts";
 import {
   balancedService,
-  type Circumstances,
   desiredOf,
   leftBy,
   served,
   settingsWith,
+  type TranslateOptions,
   told,
   translateService,
 } from "../../support/sources.ts";
@@ -16,8 +16,8 @@ import { both, effects, ip, port, ranges, type Spec, type Text, tls } from "./se
 
 const mqtt = (annotations: Text = {}, spec?: Spec) => balancedService("mqtt", { annotations, spec });
 
-function partsOf(object: ServiceObject, circumstances?: Circumstances) {
-  const translation = translateService(object, circumstances);
+function partsOf(object: ServiceObject, inputs?: TranslateOptions) {
+  const translation = translateService(object, inputs);
   const { balancers, targetGroups, securityGroup } = desiredOf(translation);
   const [[balancer], [group]] = [balancers, targetGroups];
   const inbound = securityGroup?.inbound.map(
@@ -157,7 +157,7 @@ describe("a live network load balancer", () => {
       { ...tls, "enable-icmp-for-path-mtu-discovery": "on" },
     ],
   ])("is not changed by %j, which upstream passed over, until it is written exactly", (loose, exact) => {
-    const shapeOf = (annotations: Text, past?: Circumstances) => {
+    const shapeOf = (annotations: Text, past?: TranslateOptions) => {
       const { group, inbound, warnings } = partsOf(mqtt(annotations), past);
       return { name: group?.name, inbound, warnings };
     };

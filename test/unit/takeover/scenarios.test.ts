@@ -4,10 +4,10 @@ import { createNetwork } from "../../../sandbox/network.ts";
 import { ingressTable } from "../../../src/balancing/sources/annotations/ingress.ts";
 import { serviceTable } from "../../../src/balancing/sources/annotations/service.ts";
 import { unusedAnnotations, unusedFields } from "../../takeover/coverage.ts";
-import { judge } from "../../takeover/departures.ts";
+import { classifyFindings } from "../../takeover/differences.ts";
 import { readFixture } from "../../takeover/fixtures.ts";
+import type { Item } from "../../takeover/scenario-builder.ts";
 import { batches, stageBatch } from "../../takeover/scenarios/index.ts";
-import type { Item } from "../../takeover/stage.ts";
 
 const objects: Item[] = [];
 const ofKind = (kind: string) => objects.filter((object) => object.kind === kind);
@@ -48,10 +48,10 @@ describe("the takeover scenarios", () => {
   });
 });
 
-describe("a listed departure", () => {
+describe("a listed difference", () => {
   test("excuses nothing else in its scenario, and must itself be seen", () => {
     const stray = { scenario: "oidc-default", text: "DeleteRule {}" };
-    expect(judge("hand-back", ["oidc-default"], [stray]).unexpected).toEqual([
+    expect(classifyFindings("hand-back", ["oidc-default"], [stray]).unexpected).toEqual([
       stray,
       { scenario: "oidc-default", text: expect.stringContaining("was not seen") },
     ]);

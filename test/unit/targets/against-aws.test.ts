@@ -25,7 +25,7 @@ import { cluster } from "./cluster.ts";
 const description = "elbv2.k8s.aws/targetGroupBinding=shared";
 const cause = { kind: "endpoints", detail: "a test says so" };
 
-async function scene(flags = {}, awsClock = systemClock) {
+async function fixture(flags = {}, awsClock = systemClock) {
   const sim = await startSimulatedAws();
   const { ec2 } = sim;
   const { vpc, privateSubnets, nodeSecurityGroup } = createNetwork(ec2, "shop", true);
@@ -119,7 +119,7 @@ async function scene(flags = {}, awsClock = systemClock) {
 
 describe("the security group that is opened", () => {
   test("is looked for among the resources that AWS manages too", async () => {
-    const { sim, world, bind, settle } = await scene();
+    const { sim, world, bind, settle } = await fixture();
     world.pod("p", "10.0.64.199");
     await settle(bind());
     const reads = sim.calls.filter(({ operation }) => /^Describe(Instances|NetworkInterfaces)$/.test(operation));
@@ -133,7 +133,7 @@ describe("the security group that is opened", () => {
     ["a delegated prefix", { mode: "prefix" }],
     ["an IPv6 prefix", { family: "ipv6" }],
   ])("is that of the interface with %s", async (_, placement) => {
-    const { ec2, world, instanceId, addGroup, bind, settle, open } = await scene();
+    const { ec2, world, instanceId, addGroup, bind, settle, open } = await fixture();
     const custom = addGroup("custom-networking");
     ec2.attachInterface(instanceId, { groupIds: [custom.id] });
     world.pod("p", ec2.assignPodAddress(instanceId, placement));
@@ -146,7 +146,7 @@ describe("the security group that is opened", () => {
     ["branch", "ipv6"],
     ["interface", "ipv4"],
   ])("is the pod's own for an interface of type %s and an %s address", async (type, ipAddressType) => {
-    const { ec2, world, subnetId, addGroup, bind, settle, open } = await scene();
+    const { ec2, world, subnetId, addGroup, bind, settle, open } = await fixture();
     const own = addGroup("pod");
     world.node("fargate", { providerID: "aws:///a/0123/fargate-ip-10-0-64-9" });
     const address = ec2.addPodInterface(subnetId, [own.id], { type, ipv6: ipAddressType === "ipv6" });
@@ -157,14 +157,14 @@ describe("the security group that is opened", () => {
   });
 
   test("is none for a pod on a hybrid node", async () => {
-    const { world, bind, settle, open } = await scene();
+    const { world, bind, settle, open } = await fixture();
     world.node("rack", { providerID: "", labels: { "eks.amazonaws.com/compute-type": "hybrid" } });
     world.pod("p", "192.168.0.5", { node: "rack" });
     expect([await settle(bind()), open()]).toEqual([[], []]);
   });
 
   async function withTwoTagged(flags) {
-    const made = await scene(flags);
+    const made = await fixture(flags);
     const { ec2, world, instanceId, addGroup, source } = made;
     const tag = { "kubernetes.io/cluster/shop": "owned" };
     const groups = [addGroup("one", tag), addGroup("two", { ...tag, role: "pods" }), addGroup("another-cluster")];
@@ -194,7 +194,7 @@ describe("the security group that is opened", () => {
 
 describe("node rules", () => {
   test("none is revoked while an interface is unknown", async () => {
-    const { ec2, world, instanceId, nodeSecurityGroup, source, bind, settle, open } = await scene();
+    const { ec2, world, instanceId, nodeSecurityGroup, source, bind, settle, open } = await fixture();
     nodeSecurityGroup.ingress.push({
       id: "sgr-1",
       protocol: "tcp",
@@ -213,7 +213,7 @@ describe("node rules", () => {
   });
 
   test("reads that lag behind a grant cause no further write", async () => {
-    const { sim, ec2, world, rules, instanceId, bind, settle, open } = await scene();
+    const { sim, ec2, world, rules, instanceId, bind, settle, open } = await fixture();
     sim.faults.inject({ operation: "DescribeSecurityGroups", effect: { lagMs: 5000 } });
     world.pod("p", ec2.assignPodAddress(instanceId));
     await settle(bind());
@@ -223,7 +223,7 @@ describe("node rules", () => {
   });
 
   test("at the quota, the rule in use stays and the binding is told", async () => {
-    const { sim, ec2, world, instanceId, nodeSecurityGroup, source, bind, settle, open } = await scene();
+    const { sim, ec2, world, instanceId, nodeSecurityGroup, source, bind, settle, open } = await fixture();
     world.pod("p", ec2.assignPodAddress(instanceId));
     await settle(bind());
     sim.quotas.rulesPerSecurityGroup = 1;
@@ -236,7 +236,7 @@ describe("node rules", () => {
 
 describe("registering", () => {
   async function registering(ids: string[], prepare = (_made) => {}) {
-    const made = await scene();
+    const made = await fixture();
     const { deps, leader, clock, sim, targetGroup, world } = made;
     prepare(made);
     const registrar = new Registrar(leader, clock, new LiveTargets(clock), new VpcRanges(deps));
@@ -275,7 +275,7 @@ describe("registering", () => {
 
 test("health is polled less often while AWS throttles reads, and as before once it has stopped", async () => {
   const awsClock = new ManualClock();
-  const { sim, world, deps, leader, clock, bind, targetGroup } = await scene({}, awsClock);
+  const { sim, world, deps, leader, clock, bind, targetGroup } = await fixture({}, awsClock);
   const binding = bind([], { networking: undefined });
   world.pod("web", "10.0.64.9", {
     gated: true,
@@ -319,7 +319,7 @@ test("health is polled less often while AWS throttles reads, and as before once 
 });
 
 test("inspecting says what would change and why a gate waits, and writes nothing", async () => {
-  const { sim, ec2, world, deps, instanceId, source, nodeSecurityGroup, bind, targetGroup } = await scene();
+  const { sim, ec2, world, deps, instanceId, source, nodeSecurityGroup, bind, targetGroup } = await fixture();
   const address = ec2.assignPodAddress(instanceId);
   world.pod("p", address, { gated: true });
   const reports = await inspectBindings(deps, [bind()]);
@@ -327,7 +327,9 @@ test("inspecting says what would change and why a gate waits, and writes nothing
     `update target group web (targets: + ${address}:8080)`,
     `update security group ${nodeSecurityGroup.id} (inbound: + tcp 8080 from ${source})`,
   ]);
-  expect(await inspectGates(deps, "shop/p")).toMatchObject([{ binding: "web", condition: { reason: "NotRegistered" } }]);
+  expect(await inspectGates(deps, "shop/p")).toMatchObject([
+    { binding: "web", condition: { reason: "NotRegistered" } },
+  ]);
   sim.elb.targetGroups.delete(targetGroup.arn);
   expect(await inspectGates(deps, "shop/p")).toMatchObject([
     { condition: { open: true, reason: "TargetGroupNotFound" } },

@@ -132,7 +132,7 @@ describe("a waiting gate", () => {
     expect(verdictOf(world)).toEqual([false, "NotRegistered"]);
   });
 
-  test("without a binding, it waits while the pod is brand new, or for five minutes if one is wanted", () => {
+  test("without a binding, it waits while the pod is brand new, or for five minutes if one is expected", () => {
     const pod = withPod().caches.podCache.get("shop/p");
     const isOpen = (isAwaited: boolean, now: number) => evaluateUnboundGate(pod, "web", isAwaited, now).open;
     expect([isOpen(true, 60_000), isOpen(false, 1000), isOpen(false, 60_000)]).toEqual([false, false, true]);
@@ -145,7 +145,7 @@ describe("a gate that no label asked for", () => {
   const stranded = { state: "unused", description: "Target is in an Availability Zone that is not enabled" };
   const full = { state: "absent", reason: "TargetLimitReached" };
 
-  function scene({ label = undefined, now = 60_000, pod = {} } = {}) {
+  function fixture({ label = undefined, now = 60_000, pod = {} } = {}) {
     const world = cluster();
     world.caches.gateInjection.put("shop", {
       metadata: { labels: { "elbv2.k8s.aws/pod-readiness-gate-inject": label } },
@@ -160,7 +160,7 @@ describe("a gate that no label asked for", () => {
     others,
     { spec = {}, status = { observedGeneration: 1 }, reading = {}, targetPort = 8080, revision = "old", ...rest } = {},
   ) {
-    const { world, deps } = scene(rest);
+    const { world, deps } = fixture(rest);
     world.service({ ports: [{ name: "http", protocol: "TCP", port: 80, targetPort }] });
     const health = typeof own === "string" ? { state: own } : own;
     const targets = others.map((state, index) => {
@@ -207,7 +207,7 @@ describe("a gate that no label asked for", () => {
 
   test("waits 15 s for a binding that is still to come", () => {
     const isOpen = (options) => {
-      const { deps } = scene(options);
+      const { deps } = fixture(options);
       return unboundGateOf(deps, deps.caches.podCache.get("shop/new"), "web", true).open;
     };
     expect([{ now: 14_000 }, { now: 15_000 }, { now: 15_000, label: "enabled" }].map(isOpen)).toEqual([

@@ -111,7 +111,7 @@ describe("a refused binding", () => {
   });
 });
 
-test("a brake that cannot be read still brakes, and is reported", () => {
+test("a pause annotation that cannot be read still pauses, and is reported", () => {
   const paused = binding({}, { ...deleted, annotations: { "ballast/paused": "plese" } });
   expect(assignRoles([paused], facts, false).leaving).toEqual([]);
   expect(bindingWarnings(paused)).toMatchObject([{ code: "InvalidAnnotation" }]);

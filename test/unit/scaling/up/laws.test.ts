@@ -37,7 +37,7 @@ test.each(settings)("a group whose $name is edited grows as one that was made so
   const { max, tags, subnetIds } = structuredClone(wanted);
   Object.assign(group, { max, tags, subnetIds });
   const { LaunchTemplateId } = wanted.template;
-  edited.aws.autoScaling.editTemplate("main", fresh.aws.autoScaling.blueprints.version({ LaunchTemplateId }).data);
+  edited.aws.autoScaling.editTemplate("main", fresh.aws.autoScaling.launchCatalog.version({ LaunchTemplateId }).data);
   await edited.run("2m");
 
   const outcome = await outcomeOf(edited, pods);

@@ -16,18 +16,18 @@ import { forgetEvents } from "./state.ts";
 interface Running {
   metrics(): Promise<string>;
   /** Tells, for each object, whether the controller itself records it as done. */
-  verdicts(): Promise<(object: KubeObject) => boolean>;
+  completion(): Promise<(object: KubeObject) => boolean>;
   stop(): Promise<unknown>;
 }
 
-export type Contender = (sandbox: Sandbox, flags: readonly string[]) => Promise<Running>;
+export type ControllerStarter = (sandbox: Sandbox, flags: readonly string[]) => Promise<Running>;
 
 /** A stack does not match its model until the overlap has ended. */
 const isInOverlap = (timers = {}): boolean => Object.keys(timers).some((name) => name.startsWith("overlap "));
 
 /** Without a bundle, this checkout's. */
 export const ballastFrom =
-  (bundle?: string): Contender =>
+  (bundle?: string): ControllerStarter =>
   async (sandbox, flags) => {
     const own = ["--controllers=load-balancers", "--enable-leader-election=false", "--replacement-overlap=0s"];
     const controller = await sandbox.newController({ flags: [...own, noRateLimits, ...flags], bundle });
@@ -35,7 +35,7 @@ export const ballastFrom =
     return {
       metrics: () => controller.metrics(),
       stop: () => controller.stop(),
-      async verdicts() {
+      async completion() {
         const records = await readEveryRecord(sandbox.kube, stackFormat);
         const done = records.filter(({ stored: { value } }) => value?.settledModel || isInOverlap(value?.timers));
         const settled = new Set(done.map(({ key }) => key));
@@ -49,10 +49,10 @@ export const ballastFrom =
 
 export const ballast = ballastFrom();
 
-export function upstream(binary: string): Contender {
+export function upstream(binary: string): ControllerStarter {
   return async (sandbox, flags) => ({
     ...(await startUpstreamLbc(sandbox, binary, { flags: [noRateLimits, ...flags] })),
-    async verdicts() {
+    async completion() {
       const successes = await sandbox.kube.list(events, { fieldSelector: "reason=SuccessfullyReconciled" });
       const done = new Set(successes.map(({ involvedObject }) => involvedObject.uid));
       return ({ metadata }) => done.has(metadata.uid);
@@ -69,7 +69,7 @@ async function unfinished({ kube, aws }: Sandbox, running: Running, calls: reado
   const balancers = [...touched(/^(DescribeListeners|CreateListener)$/, "LoadBalancerArn")];
   const hostnames = new Set(balancers.map((arn) => aws.elb.loadBalancers.get(arn)?.dnsName.toLowerCase()));
   const groups = touched(/^(DescribeTargetHealth|RegisterTargets)$/, "TargetGroupArn");
-  const isDone = await running.verdicts();
+  const isDone = await running.completion();
   // Kubernetes lets no other type of Service have an address.
   const claimed = (await kube.list(services)).filter(({ spec }) => spec.type === "LoadBalancer");
   const finding = ({ kind, metadata }: KubeObject, lack: string | false) =>
@@ -105,44 +105,44 @@ const advice = [
 /** The API server's own, when it finds addresses and ports of Services that were swapped in etcd. */
 const allocatorRepairs = /^(IPAddress|ClusterIP|Port)[A-Z]/;
 
-export interface Turn {
+export interface ControllerRun {
   readonly writes: Call[];
   readonly unfinished: Finding[];
   readonly warnings: Finding[];
 }
 
-/** Longer than the second for which Ballast waits before it believes in drift. */
+/** Longer than the second for which Ballast waits before it confirms drift. */
 const quietMs = 1500;
 const patienceMs = 45_000;
-const longestTurnMs = 150_000;
+const longestRunMs = 150_000;
 
 async function settle(sandbox: Sandbox, running: Running, calls: readonly Call[]): Promise<Finding[]> {
   const startedAt = Date.now();
   for (;;) {
     await pause(200);
     const silentMs = () => Date.now() - Math.max(startedAt, calls.findLast(({ write }) => write)?.time ?? 0);
-    const isOverdue = Date.now() - startedAt > longestTurnMs;
+    const isOverdue = Date.now() - startedAt > longestRunMs;
     const isIdle = async () => areQueuesIdle(await running.metrics()) && silentMs() > quietMs;
     if (!isOverdue && !(await isIdle())) continue;
     const left = await unfinished(sandbox, running, calls);
     if (isOverdue)
-      throw new Error(`The controller does not come to rest. Its last call: ${JSON.stringify(calls.at(-1))}`);
+      throw new Error(`The controller does not become stable. Its last call: ${JSON.stringify(calls.at(-1))}`);
     if (left.length === 0 ? await isIdle() : silentMs() > patienceMs) return left;
     await pause(300);
   }
 }
 
 /** Runs a controller until it has dealt with every object, and again after `edit`. */
-export async function takeTurn(
+export async function runUntilStable(
   sandbox: Sandbox,
-  contender: Contender,
+  startController: ControllerStarter,
   flags: readonly string[],
   edit?: () => Promise<void>,
-): Promise<Turn> {
+): Promise<ControllerRun> {
   await forgetEvents(sandbox);
   const calls: Call[] = [];
   const unsubscribe = sandbox.aws.onCall((call) => calls.push(call));
-  const running = await contender(sandbox, flags);
+  const running = await startController(sandbox, flags);
   let left: Finding[];
   try {
     left = await settle(sandbox, running, calls);

@@ -6,11 +6,11 @@ import { eventually } from "../support/world.ts";
 import type { Cycle } from "./cycle.ts";
 import { inject, kubeOperation } from "./inject.ts";
 import type { Injection } from "./injection.ts";
-import { type Point, pointsOf, type Traffic } from "./points.ts";
+import { type InjectionPoint, pointsOf, type Traffic } from "./points.ts";
 import type { Stage } from "./stage.ts";
 
 export interface Outcome {
-  readonly point: Point;
+  readonly point: InjectionPoint;
   /** The number of calls varies, so a run may never make the one in question. */
   readonly wasReached: boolean;
   readonly violation?: string;
@@ -24,23 +24,23 @@ interface Trace extends Traffic {
 }
 
 /** An undisturbed run. It holds for every sandbox of its cycle. */
-export interface Survey {
+export interface Baseline {
   readonly usual: ReadonlyMap<string, Trace>;
-  readonly points: readonly Point[];
+  readonly points: readonly InjectionPoint[];
 }
 
 /** In simulated time. */
 const waitsByProfile = {
   // The longest wait that a fault may cause is for a termination that goes unanswered twice: a minute each time.
-  fast: { patienceMs: 160_000, quietMs: 200, quietInSurveyMs: 800 },
-  // Under the half hour for which a refused edit rests, so that lag which is taken for a refusal shows.
-  realistic: { patienceMs: 25 * 60_000, quietMs: 10_000, quietInSurveyMs: 40_000 },
+  fast: { patienceMs: 160_000, quietMs: 200, quietInBaselineMs: 800 },
+  // Under the half hour for which a rejected edit is backed off, so that lag which is taken for a refusal shows.
+  realistic: { patienceMs: 25 * 60_000, quietMs: 10_000, quietInBaselineMs: 40_000 },
 };
 const pollMs = 80;
 
 async function settle(cycle: Cycle, stage: Stage, usual: Trace | undefined): Promise<void> {
   const { aws, timeScale } = cycle.rig.world;
-  const { patienceMs, quietMs, quietInSurveyMs } = waitsByProfile[aws.profile];
+  const { patienceMs, quietMs, quietInBaselineMs } = waitsByProfile[aws.profile];
   const check = async () => {
     await sleep(pollMs);
     const actual = usual && cycle.state();
@@ -49,10 +49,10 @@ async function settle(cycle: Cycle, stage: Stage, usual: Trace | undefined): Pro
     throw Object.assign(new Error("AWS is not as after an undisturbed run"), { actual, expected: usual?.state });
   };
   await eventually(check, patienceMs / timeScale.speed);
-  await cycle.rig.quiet((usual ? quietMs : quietInSurveyMs) / timeScale.speed);
+  await cycle.rig.quiet((usual ? quietMs : quietInBaselineMs) / timeScale.speed);
 }
 
-async function runStage(cycle: Cycle, stage: Stage, usual?: Trace, point?: Point) {
+async function runStage(cycle: Cycle, stage: Stage, usual?: Trace, point?: InjectionPoint) {
   const { rig } = cycle;
   const [mark, before] = [rig.world.mark(), cycle.resources()];
   const [kubeWrites, events] = [rig.kubeWrites().length, rig.relay.events.length];
@@ -71,7 +71,7 @@ async function runStage(cycle: Cycle, stage: Stage, usual?: Trace, point?: Point
     await stage.act().finally(onActed);
     await settle(cycle, stage, usual);
     const wasReached = (await injection?.finish()) ?? false;
-    // The fault may have struck at the very end, so what follows it is judged too.
+    // The fault may have struck at the very end, so what follows it is checked too.
     if (wasReached) await settle(cycle, stage, usual);
 
     const after = cycle.resources();
@@ -95,7 +95,7 @@ async function runStage(cycle: Cycle, stage: Stage, usual?: Trace, point?: Point
 }
 
 /** @param rounds the first round makes calls that no later one does, since the controller keeps what it has read */
-export async function survey(cycle: Cycle, rounds = 2): Promise<Survey> {
+export async function recordBaseline(cycle: Cycle, rounds = 2): Promise<Baseline> {
   const usual = new Map<string, Trace>();
   for (let round = 0; round < rounds; round++) {
     for (const stage of cycle.stages) usual.set(stage.name, (await runStage(cycle, stage)).trace);
@@ -115,7 +115,11 @@ export function describeFailure({ message, actual, expected }): string {
  * Takes points out of `left`, which several sandboxes may share, until there are none.
  * Ends at the first violation, since later stages would start from a wrong state.
  */
-export async function* disturb(cycle: Cycle, { usual }: Survey, left: Point[]): AsyncGenerator<Outcome> {
+export async function* runWithFault(
+  cycle: Cycle,
+  { usual }: Baseline,
+  left: InjectionPoint[],
+): AsyncGenerator<Outcome> {
   while (left.length > 0) {
     for (const stage of cycle.stages) {
       const index = left.findIndex((point) => point.stage === stage.name);

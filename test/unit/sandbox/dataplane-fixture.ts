@@ -6,7 +6,7 @@ import { text } from "node:stream/consumers";
 import { connect as connectTls } from "node:tls";
 import { onTestFinished } from "vitest";
 import { serveLoadBalancers } from "../../../sandbox/dataplane/index.ts";
-import { forwardTo, scene } from "../simulated-aws/scene.ts";
+import { fixture, forwardTo } from "../simulated-aws/fixture.ts";
 
 const everything = (CidrIp: string) => ({ IpProtocol: "-1", CidrIp });
 
@@ -19,8 +19,8 @@ export async function exchange(socket: Socket, sent: string) {
 export const closed = (socket: Socket) => new Promise((resolve) => socket.resume().once("close", resolve));
 
 /** A load balancer named `shop` that all may reach, in front of pods that a test starts and stops itself. */
-export async function dataPlaneScene(Type: "application" | "network", options = {}) {
-  const made = await scene(options);
+export async function dataPlaneFixture(Type: "application" | "network", options = {}) {
+  const made = await fixture(options);
   const { aws, clock, elb, ec2, vpcId, a, b } = made;
   const [front, back] = ["front", "back"].map((name) => aws.ec2.addSecurityGroup({ vpcId, name }).id);
   const open = (GroupId: string, cidr = "0.0.0.0/0") =>

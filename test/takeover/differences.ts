@@ -3,33 +3,33 @@ import type { Finding } from "./outcome.ts";
 
 export type Check = "upstream" | "restart" | "takeover" | "scratch" | "hand-back" | "lease";
 
-interface Departure {
+interface KnownDifference {
   readonly scenario: string;
   readonly checks: readonly Check[];
   readonly text: RegExp;
   readonly why: string;
 }
 
-const rewrittenAlways = (scenario: string, text: RegExp, why: string): Departure => ({
+const rewrittenAlways = (scenario: string, text: RegExp, why: string): KnownDifference => ({
   scenario,
   checks: ["restart", "hand-back"],
   text,
   why,
 });
 
-const departures: readonly Departure[] = [
-  rewrittenAlways("oidc-login", /^ModifyRule .*authenticate-oidc/, "upstream rewrites an OIDC rule on every pass"),
+const knownDifferences: readonly KnownDifference[] = [
+  rewrittenAlways("oidc-login", /^ModifyRule .*authenticate-oidc/, "upstream rewrites an OIDC rule on every reconcile"),
   rewrittenAlways(
     "oidc-default",
     /^ModifyListener .*authenticate-oidc/,
-    "upstream rewrites an OIDC default action on every pass",
+    "upstream rewrites an OIDC default action on every reconcile",
   ),
   rewrittenAlways(
     "mutual-tls",
     /^ModifyListener .*"passthrough"/,
-    "upstream rewrites a passthrough listener on every pass",
+    "upstream rewrites a passthrough listener on every reconcile",
   ),
-  ...["oidc-login", "jwt-validation"].flatMap((scenario): Departure[] => [
+  ...["oidc-login", "jwt-validation"].flatMap((scenario): KnownDifference[] => [
     {
       scenario,
       checks: ["takeover"],
@@ -75,23 +75,27 @@ const departures: readonly Departure[] = [
   },
 ];
 
-export interface Judged {
+export interface ClassifiedFindings {
   readonly unexpected: Finding[];
   readonly listed: Finding[];
 }
 
-export function judge(check: Check, scenarios: readonly string[], findings: readonly Finding[]): Judged {
-  const due = departures.filter(({ scenario, checks }) => checks.includes(check) && scenarios.includes(scenario));
-  const covers = (departure: Departure, { scenario, text }: Finding) =>
-    departure.scenario === scenario && departure.text.test(text);
-  const unseen = due.filter((departure) => !findings.some((finding) => covers(departure, finding)));
+export function classifyFindings(
+  check: Check,
+  scenarios: readonly string[],
+  findings: readonly Finding[],
+): ClassifiedFindings {
+  const due = knownDifferences.filter(({ scenario, checks }) => checks.includes(check) && scenarios.includes(scenario));
+  const covers = (difference: KnownDifference, { scenario, text }: Finding) =>
+    difference.scenario === scenario && difference.text.test(text);
+  const unseen = due.filter((difference) => !findings.some((finding) => covers(difference, finding)));
   return {
     unexpected: [
-      ...findings.filter((finding) => !due.some((departure) => covers(departure, finding))),
+      ...findings.filter((finding) => !due.some((difference) => covers(difference, finding))),
       ...unseen.map(({ scenario, why }) => ({ scenario, text: `This is listed, but was not seen: ${why}` })),
     ],
     listed: due
-      .filter((departure) => !unseen.includes(departure))
+      .filter((difference) => !unseen.includes(difference))
       .map(({ scenario, why }) => ({ scenario, text: why })),
   };
 }

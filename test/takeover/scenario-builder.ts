@@ -16,7 +16,7 @@ export interface Machine {
   readonly instance?: Instance;
 }
 
-export interface Ground {
+export interface Environment {
   readonly aws: SimulatedAws;
   readonly network: ClusterNetwork;
   readonly clusterName: string;
@@ -80,8 +80,8 @@ function written(usualPrefix: string, annotations: Annotations): Labels {
 }
 
 /** What the scenarios of one batch share. */
-export class Theatre {
-  readonly ground: Ground;
+export class BatchCluster {
+  readonly environment: Environment;
   /** There before a controller starts. */
   readonly objects: Item[] = [];
   /** Applied once it has converged, while it runs. */
@@ -91,15 +91,15 @@ export class Theatre {
   /** For `*.shared.example`. */
   readonly certificate: string;
 
-  constructor(ground: Ground) {
-    this.ground = ground;
+  constructor(environment: Environment) {
+    this.environment = environment;
     this.machines = ["web", "web", "batch"].map((pool) => this.node({ labels: { pool } }));
-    this.certificate = ground.aws.acm.addCertificate({ domains: ["*.shared.example"] }).arn;
+    this.certificate = environment.aws.acm.addCertificate({ domains: ["*.shared.example"] }).arn;
     this.objects.push(ingressClass("alb"));
   }
 
   node(options: { labels?: Labels; spec?: object; ready?: string; securityGroupIds?: string[] }): Machine {
-    const { aws, network, clusterName } = this.ground;
+    const { aws, network, clusterName } = this.environment;
     const instance = aws.ec2.launchInstance({
       subnetId: network.privateSubnets[aws.ec2.instances.size % network.privateSubnets.length].id,
       securityGroupIds: options.securityGroupIds ?? [network.nodeSecurityGroup.id],
@@ -123,10 +123,10 @@ function ingressClass(name: string, parameters?: object, annotations?: Labels): 
   return { apiVersion: "networking.k8s.io/v1", kind: "IngressClass", metadata: { name, annotations }, spec };
 }
 
-/** One scenario's namespace. Its groups, and what it makes in AWS, bear its name too. */
-export class Stage {
+/** One scenario's namespace. Its groups, and what it makes in AWS, have its name too. */
+export class ScenarioBuilder {
   readonly name: string;
-  readonly theatre: Theatre;
+  readonly cluster: BatchCluster;
   readonly aws: SimulatedAws;
   readonly vpcId: string;
   readonly publicSubnets: string[];
@@ -134,22 +134,22 @@ export class Stage {
   readonly certificate: string;
   #into: Item[];
 
-  constructor(name: string, theatre: Theatre) {
-    const { aws, network } = theatre.ground;
+  constructor(name: string, cluster: BatchCluster) {
+    const { aws, network } = cluster.environment;
     this.name = name;
-    this.theatre = theatre;
+    this.cluster = cluster;
     this.aws = aws;
     this.vpcId = network.vpc.id;
     this.publicSubnets = network.publicSubnets.map(({ id }) => id);
     this.privateSubnets = network.privateSubnets.map(({ id }) => id);
-    this.certificate = theatre.certificate;
-    this.#into = theatre.objects;
+    this.certificate = cluster.certificate;
+    this.#into = cluster.objects;
     this.#into.push({ apiVersion: "v1", kind: "Namespace", metadata: { name, labels: { scenario: name } } });
   }
 
   /** What follows is applied after the controller has converged on what came before. */
   later(): void {
-    this.#into = this.theatre.edits;
+    this.#into = this.cluster.edits;
   }
 
   add(apiVersion: string, kind: string, metadata: Manifest["metadata"], body: object): void {
@@ -165,7 +165,7 @@ export class Stage {
   /** Points the Service `web` at another port of its pod. Its EndpointSlice follows, as Kubernetes would have it. */
   retarget(targetPort: number): void {
     this.service("web", { ports: [{ ...http, targetPort }] });
-    const slice = this.theatre.objects.find(
+    const slice = this.cluster.objects.find(
       ({ kind, metadata }) => kind === "EndpointSlice" && metadata.namespace === this.name,
     );
     this.#into.push({ ...slice, ports: [{ name: http.name, port: targetPort }] });
@@ -185,7 +185,7 @@ export class Stage {
   nlb(annotations: Annotations, options: AppOptions & { name?: string } = {}): void {
     const spec = { type: "LoadBalancer", loadBalancerClass: "service.k8s.aws/nlb", ...options.spec };
     const whole = { ...options, spec, annotations: written(serviceTable.prefix, annotations) };
-    if (this.#into === this.theatre.edits) this.service(options.name ?? "web", whole);
+    if (this.#into === this.cluster.edits) this.service(options.name ?? "web", whole);
     else this.app(options.name, whole);
   }
 
@@ -248,8 +248,8 @@ export class Stage {
   }
 
   #pod(name: string, app: string, pod: PodOptions, { ports = [http], ipv6 }: AppOptions): void {
-    const { machines } = this.theatre;
-    const { machine = machines[this.theatre.objects.length % machines.length], state = "ready" } = pod;
+    const { machines } = this.cluster;
+    const { machine = machines[this.cluster.objects.length % machines.length], state = "ready" } = pod;
     const { nodeName, instance } = machine;
     const placement = { family: ipv6 ? "ipv6" : "ipv4", ...pod.placement } as const;
     const podIP = pod.address ?? this.aws.ec2.assignPodAddress(instance?.id ?? "", placement);
@@ -290,4 +290,4 @@ export class Stage {
   }
 }
 
-export type Scenarios = Readonly<Record<string, (stage: Stage) => void>>;
+export type Scenarios = Readonly<Record<string, (stage: ScenarioBuilder) => void>>;

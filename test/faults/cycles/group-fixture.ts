@@ -8,8 +8,8 @@ import type { Cycle } from "../cycle.ts";
 import { Rig, type Timing } from "../rig.ts";
 import type { Stage } from "../stage.ts";
 
-// The cycles take nodes away as soon as they are bought, which would look like buying in vain.
-const buysFreely = "--max-fruitless-launches=100000";
+// The cycles take nodes away as soon as they are launched, which would look like a fruitless launch.
+const launchesFreely = "--max-fruitless-launches=100000";
 
 const flagsByProfile = {
   fast: scalingFlags(
@@ -32,15 +32,15 @@ const flagsByProfile = {
 };
 
 /** Node groups, and no node outside them. */
-export class GroupScene extends Scaling {
+export class GroupFixture extends Scaling {
   readonly rig: Rig;
   readonly space: Space;
 
-  static async start(timing: Timing, ...flags: string[]): Promise<GroupScene> {
-    const halves = flags.find((flag) => flag.startsWith("--controllers=")) ?? "--controllers=autoscaler";
+  static async start(timing: Timing, ...flags: string[]): Promise<GroupFixture> {
+    const controllers = flags.find((flag) => flag.startsWith("--controllers=")) ?? "--controllers=autoscaler";
     const others = [...flagsByProfile[timing.profile], ...flags].filter((flag) => !flag.startsWith("--controllers="));
-    const rig = await Rig.start(timing, [halves, buysFreely, ...others], { nodes: 0 });
-    return new GroupScene(rig, await rig.world.namespace());
+    const rig = await Rig.start(timing, [controllers, launchesFreely, ...others], { nodes: 0 });
+    return new GroupFixture(rig, await rig.world.namespace());
   }
 
   private constructor(rig: Rig, space: Space) {

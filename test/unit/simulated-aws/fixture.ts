@@ -17,7 +17,7 @@ export function refusal(call: Promise<unknown>) {
 }
 
 /** Three zones, an active ALB in the first two with an HTTP listener, and an unused target group. */
-export async function scene(options: SimulatedAwsOptions = {}) {
+export async function fixture(options: SimulatedAwsOptions = {}) {
   const clock = new ManualClock();
   const aws = await startSimulatedAws({ clock, ...options });
   onTestFinished(() => aws.close());
