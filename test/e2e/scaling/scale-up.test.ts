@@ -29,7 +29,7 @@ test.concurrent("a pod with a zonal volume gets one node, in its zone", async ()
   );
 });
 
-test.concurrent("a group that cannot name zones is padded until the zone is reached", async () => {
+test.concurrent("a group that cannot name zones gets surplus nodes until the zone is reached", async () => {
   const space = await world.namespace();
   await scaling.group("old", { launchConfiguration: true, zonePreference: [scaling.zone("a"), scaling.zone("c")] });
   await scaling.volume(space, "data", "b");
@@ -47,7 +47,7 @@ test.concurrent("pods that spread over zones get all their zones from zero", asy
   expect(scaling.counts("spread")).toEqual([1, 1, 1]);
 });
 
-test.concurrent("a pod that no group can serve is told why", async () => {
+test.concurrent("a pod that no group can serve gets an Event that says why", async () => {
   const space = await world.namespace();
   await scaling.group("full", { zones: "a", max: 0 });
   await scaling.pods(space, "web", { group: "full" });
