@@ -147,7 +147,7 @@ export class StackApplier {
     if (last) await this.#finish(last.snapshot, last.diffInput, last.run);
   }
 
-  /** The last attempt that ran to its end, unless a later one failed with no member to blame. */
+  /** The last attempt that ran to its end, unless a later one failed with no member at fault. */
   async #attemptUntilDone(): Promise<Attempt | undefined> {
     const first = this.#first;
     const rejected = this.#rejections.members;
@@ -156,7 +156,7 @@ export class StackApplier {
       const { desiredState } = snapshot;
       const attempt = desiredState && (await this.#attempt({ ...snapshot, desiredState }));
       if (attempt?.run.stoppedBy) {
-        if (!this.#learnFrom(attempt.run.stoppedBy, attempt.snapshot)) return undefined;
+        if (!this.#recoverFrom(attempt.run.stoppedBy, attempt.snapshot)) return undefined;
       } else {
         const oldRulesServe = attempt?.run.waits.some(({ oldRules }) => oldRules) ?? true;
         if (!oldRulesServe) await this.#store({ lastGood: snapshot.translation.lastGood });
@@ -248,22 +248,22 @@ export class StackApplier {
   }
 
   /** True when another attempt can get further. */
-  #learnFrom({ step, error }: StepFailure, { translation, leaving, record, desiredState }: Actionable): boolean {
+  #recoverFrom({ step, error }: StepFailure, { translation, leaving, record, desiredState }: Actionable): boolean {
     if (error instanceof NotVisibleYet) throw error;
     if (this.#findAnotherWay({ step, error })) return true;
     const isQuota = isAtQuota(error);
     const hasNeighbours =
       translation.members.length + leaving.length > 1 && desiredState.diffInput.live.balancers.length > 0;
     const mayIsolate = isRejection(error) && (hasNeighbours || (step.owner && translation.members.length > 1));
-    const responsibleMembers = mayIsolate ? membersResponsible(step, translation, record.lastGood) : [];
-    if (responsibleMembers.length === 0) this.#fail([{ error, step }]);
-    this.#rejections.add(responsibleMembers, { step, error }, step.owner !== undefined && !isQuota);
-    for (const responsible of responsibleMembers) this.#retainGroupsOf(responsible, desiredState);
+    const responsible = mayIsolate ? membersResponsible(step, translation, record.lastGood) : [];
+    if (responsible.length === 0) this.#fail([{ error, step }]);
+    this.#rejections.add(responsible, { step, error }, step.owner !== undefined && !isQuota);
+    for (const member of responsible) this.#retainGroupsOf(member, desiredState);
     this.#rejectedForQuota ||= isQuota;
-    return responsibleMembers.length > 0;
+    return responsible.length > 0;
   }
 
-  /** A refused member's new target groups stay, or each retry would make and delete them. */
+  /** A rejected member's new target groups stay, or each retry would make and delete them. */
   #retainGroupsOf(member: ObjectRef, { diffInput }: DesiredState): void {
     for (const { owner, resourceId } of diffInput.desired.targetGroups) {
       if (memberKey(owner) === memberKey(member)) this.#retained.add(resourceId);
@@ -291,21 +291,21 @@ export class StackApplier {
     }
     const oldRules = waits.flatMap((wait) => wait.oldRules ?? []);
     const leaving = snapshot.leaving.filter((object) => !mayOwn(snapshot.record.lastGood[memberKey(object)], oldRules));
-    await this.#letGo({ ...snapshot, leaving }, diffInput);
+    await this.#releaseLeaving({ ...snapshot, leaving }, diffInput);
   }
 
-  /** A member may go once its rules have. The last one waits until nothing of the stack is left. */
-  async #letGo(snapshot: Actionable, diffInput: DiffInput): Promise<void> {
+  /** A member is released once its rules are deleted. The last one waits until nothing of the stack is left. */
+  async #releaseLeaving(snapshot: Actionable, diffInput: DiffInput): Promise<void> {
     const { term } = this.#applyDeps;
     const { desiredState, leaving } = snapshot;
     const isLast = isDeletion(diffInput.desired);
     if (isLast && diffInput.live.balancers.length > 0) return;
     const hostnames = snapshot.live.balancers.map(({ dnsName }) => dnsName);
-    const withdrawn = await this.#forEach(leaving, (object) => clearAddresses(term, object, hostnames));
+    const cleared = await this.#forEach(leaving, (object) => clearAddresses(term, object, hostnames));
     if (isLast && !(isEmpty(diffInput.live) && diffInput.live.bindings.length === 0)) return;
-    const mayGo = usesBackendGroup(diffInput.desired) || (await this.#releaseBackendGroup(desiredState));
-    if (isLast && !mayGo) return;
-    const released = await this.#forEach(withdrawn, (object) => removeStackFinalizer(term, this.#stack, object));
+    const mayRelease = usesBackendGroup(diffInput.desired) || (await this.#releaseBackendGroup(desiredState));
+    if (isLast && !mayRelease) return;
+    const released = await this.#forEach(cleared, (object) => removeStackFinalizer(term, this.#stack, object));
     if (isLast && released.length === leaving.length)
       await this.#applyDeps.reader.records.set(stackKey(this.#stack), undefined);
   }

@@ -12,11 +12,11 @@ const talkersShown = 3;
 export class StackMetrics {
   readonly #registry: Registry;
   readonly #stages: Histogram;
-  readonly #passes = new Map<string, { readonly stack: StackId; count: number }>();
+  readonly #reconciles = new Map<string, { readonly stack: StackId; count: number }>();
 
   constructor(registry: Registry, bindings: Cache<Binding>) {
     const registers = [registry];
-    const passes = this.#passes;
+    const reconciles = this.#reconciles;
     this.#registry = registry;
     this.#stages = new Histogram({
       name: "awslbc_controller_reconcile_stage_duration",
@@ -32,7 +32,9 @@ export class StackMetrics {
       registers,
       collect(): void {
         this.reset();
-        for (const { stack, count } of [...passes.values()].sort((a, b) => b.count - a.count).slice(0, talkersShown)) {
+        for (const { stack, count } of [...reconciles.values()]
+          .sort((a, b) => b.count - a.count)
+          .slice(0, talkersShown)) {
           this.set(
             { controller: stack.source, ...(stackOwnerName(stack) ?? { namespace: "", name: stack.name }) },
             count,
@@ -64,10 +66,10 @@ export class StackMetrics {
     }
   }
 
-  passed(stack: StackId): void {
-    const known = this.#passes.get(stackKey(stack)) ?? { stack, count: 0 };
+  reconciled(stack: StackId): void {
+    const known = this.#reconciles.get(stackKey(stack)) ?? { stack, count: 0 };
     known.count++;
-    this.#passes.set(stackKey(stack), known);
+    this.#reconciles.set(stackKey(stack), known);
   }
 
   failed({ source }: StackId, stage: Stage): void {
@@ -77,6 +79,6 @@ export class StackMetrics {
   }
 
   forget(stack: StackId): void {
-    this.#passes.delete(stackKey(stack));
+    this.#reconciles.delete(stackKey(stack));
   }
 }

@@ -59,7 +59,7 @@ export class Reconciler {
     const status = await this.#status.write(key, { plan, outcome, subjects, timers });
     if (!status) return {};
 
-    this.#metrics.passed(stack);
+    this.#metrics.reconciled(stack);
     if (status.error !== undefined) this.#metrics.failed(stack, "deploy_model");
     const againInMs = soonest([status.againInMs, readInMs]);
     if (candidates.length === 0 && status.problems.length === 0 && againInMs === undefined) return this.#drop(stack);

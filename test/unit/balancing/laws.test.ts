@@ -46,9 +46,12 @@ function groups() {
         "ssl-policy": "ELBSecurityPolicy-TLS13-1-2-2021-06",
       },
     ],
-    [{}, { "inbound-cidrs": "10.0.0.0/8, 192.168.1.1/24" }, { "ip-address-type": "dualstack" }],
     [{}, { tags: "team=a,tier=web" }, { tags: "team=b" }],
     [{}, { "load-balancer-attributes": "idle_timeout.timeout_seconds=90,routing.http2.enabled=false" }],
+  );
+  // A group keeps these when a member that set them leaves, so only the member that stays through every edit sets them.
+  const kept = mix(
+    [{}, { "inbound-cidrs": "10.0.0.0/8, 192.168.1.1/24" }, { "ip-address-type": "dualstack" }],
     [{}, {}, { "enable-frontend-nlb": "true", "frontend-nlb-scheme": "internal" }],
   );
   const weighted = [
@@ -92,17 +95,17 @@ function groups() {
     selector: ([name]) => name,
     minLength: 1,
   });
-  return fc.tuple(shared, members).map(([common, list]) =>
+  return fc.tuple(shared, kept, members).map(([common, ofFirst, list]) =>
     list.map(([name, host, annotations, routes], index) => {
       // AWS cannot weigh groups that are sticky by themselves.
       const { "target-group-attributes": _sticky, ...unstuck } = annotations;
       const chosen = annotations["actions.act"]?.includes("forward") ? unstuck : annotations;
-      // One member stays through every edit, because a shared setting outlasts the members that set it.
       return ingress(index === 0 ? "w" : name, {
         host: `${host}.example.com`,
         annotations: {
           "group.name": "edge",
           ...common,
+          ...(index === 0 && ofFirst),
           ...chosen,
           ...(!common["listen-ports"] && { "auth-type": "none" }),
         },

@@ -16,12 +16,12 @@ export class RejectedMembers {
   readonly members = new Set<string>();
   readonly proven: RejectedMember[] = [];
   readonly #suspects: RejectedMember[] = [];
-  #onTrial: string | undefined;
+  #retrying: string | undefined;
 
-  add(responsibleMembers: readonly ObjectRef[], failure: Omit<RejectedMember, "member">, isCertain: boolean): void {
-    for (const member of responsibleMembers) {
+  add(members: readonly ObjectRef[], failure: Omit<RejectedMember, "member">, isCertain: boolean): void {
+    for (const member of members) {
       this.members.add(memberKey(member));
-      (isCertain || this.#onTrial !== undefined ? this.proven : this.#suspects).push({ ...failure, member });
+      (isCertain || this.#retrying !== undefined ? this.proven : this.#suspects).push({ ...failure, member });
     }
   }
 
@@ -33,11 +33,11 @@ export class RejectedMembers {
   /** Lets the next suspect back in. False when there is none to try. */
   tryNext(): boolean {
     // A lone suspect has been tried alone already.
-    if (this.#onTrial === undefined && this.#suspects.length === 1) this.proven.push(...this.#suspects.splice(0));
+    if (this.#retrying === undefined && this.#suspects.length === 1) this.proven.push(...this.#suspects.splice(0));
     const suspect = this.#suspects.shift();
     if (!suspect) return false;
-    this.#onTrial = memberKey(suspect.member);
-    this.members.delete(this.#onTrial);
+    this.#retrying = memberKey(suspect.member);
+    this.members.delete(this.#retrying);
     return true;
   }
 }
