@@ -48,12 +48,12 @@ const fastTimings = {
 export type Timings = typeof fastTimings;
 
 /** A token bucket that all callers in an account share. */
-export interface ApiRateLimit extends RateLimit {
+interface ApiRateLimit extends RateLimit {
   readonly service: string;
   readonly operations: RegExp;
 }
 
-export interface Profile {
+interface Profile {
   readonly timings: Timings;
   /** The first that matches a call applies. */
   readonly rateLimits: readonly ApiRateLimit[];

@@ -27,7 +27,7 @@ export const defaultQuotas = {
 };
 export type Quotas = typeof defaultQuotas;
 
-export interface WorldClock {
+interface WorldClock {
   now(): number;
   after(delayMs: number, action: () => void): unknown;
 }

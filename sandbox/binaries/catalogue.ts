@@ -4,7 +4,7 @@ const etcdVersion = "3.6.5";
 const helmVersion = "4.2.0";
 
 export type Program = "etcd" | "kube-apiserver" | "kube-controller-manager" | "kube-scheduler" | "kubectl" | "helm";
-export type Version = readonly [major: number, minor: number, patch: number];
+type Version = readonly [major: number, minor: number, patch: number];
 
 /** Where each project publishes its releases. */
 export interface ReleaseSites {
@@ -33,7 +33,7 @@ export interface Release {
   readonly member?: string;
 }
 
-export interface ProgramSpec {
+interface ProgramSpec {
   /** The folder of the cache that holds it. Programs that share one are installed together. */
   readonly bundle: string;
   readonly condaPackage: string;

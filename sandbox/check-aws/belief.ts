@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Fixtures } from "./fixtures.ts";
 
-export interface Observation {
+interface Observation {
   readonly holds: boolean;
   /** What the account did. */
   readonly seen: string;

@@ -17,7 +17,7 @@ export interface Result {
   readonly detail: string;
 }
 
-export interface RunOptions extends AccountOptions, Setting {
+interface RunOptions extends AccountOptions, Setting {
   readonly beliefs: readonly Belief[];
   readonly onResult: (result: Result) => void;
   readonly onCleanUp?: () => void;

@@ -15,13 +15,13 @@ export interface ApiAccess {
   readonly token: string;
 }
 
-export interface ApiServer {
+interface ApiServer {
   /** With every permission. */
   readonly access: ApiAccess;
   restart(whileDown?: () => unknown): Promise<void>;
 }
 
-export interface ApiServerOptions {
+interface ApiServerOptions {
   readonly etcdUrl: string;
   readonly egressSocket: string;
   readonly flags: readonly string[];

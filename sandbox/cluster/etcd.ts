@@ -3,7 +3,7 @@ import { z } from "zod";
 import { loopback, reservePort, retryIfPortTaken } from "../host/ports.ts";
 import { type Site, startComponent } from "./component.ts";
 
-export interface Etcd {
+interface Etcd {
   readonly url: string;
   /** Forgets every revision before the present one. */
   compact(): Promise<void>;

@@ -2,7 +2,7 @@
 import type { Action, RedirectActionConfig } from "@aws-sdk/client-elastic-load-balancing-v2";
 import type { Route } from "../aws/index.ts";
 
-export interface OwnResponse {
+interface OwnResponse {
   readonly status: number;
   readonly headers?: Record<string, string>;
   readonly body?: string;

@@ -1,7 +1,7 @@
 import { get } from "node:http";
 import { text } from "node:stream/consumers";
 
-export interface Reply {
+interface Reply {
   readonly status: number;
   readonly body: string;
 }

@@ -12,7 +12,7 @@ export type Request = IncomingMessage | Http2ServerRequest;
 export type Response = ServerResponse | Http2ServerResponse;
 
 /** The request as the next hop is to see it. */
-export interface Head {
+interface Head {
   readonly method: string;
   readonly path: string;
   readonly headers: IncomingHttpHeaders;

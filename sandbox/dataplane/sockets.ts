@@ -7,7 +7,7 @@ import { createServer as createTlsServer, type TLSSocket, type TlsOptions } from
 import { loopback } from "../host/ports.ts";
 
 /** Whether what a socket stands for has ceased to exist. */
-export type IsOver = () => boolean;
+type IsOver = () => boolean;
 
 export const never: IsOver = () => false;
 

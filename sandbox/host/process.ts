@@ -8,7 +8,7 @@ export interface Exit {
   readonly signal: NodeJS.Signals | null;
 }
 
-export interface ProcessOptions {
+interface ProcessOptions {
   /** The whole environment: nothing is inherited. */
   readonly env: Environment;
   readonly input?: string;

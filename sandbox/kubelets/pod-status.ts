@@ -12,7 +12,7 @@ export const behaviourAnnotations = {
   address: "sandbox.ballast/address",
 } as const;
 
-export interface PodBehaviour {
+interface PodBehaviour {
   /** Whether its readiness probe passes. */
   readonly ready: boolean;
   /** Whether it answers a load balancer's health check, while it is ready. */
@@ -85,7 +85,7 @@ export function hasCondition(pod: Pod, type: string): boolean {
   return pod.status?.conditions?.some((condition) => condition.type === type && condition.status === "True") ?? false;
 }
 
-export interface Placement {
+interface Placement {
   readonly hostAddress: string;
   readonly podAddress: string;
   readonly hasStarted: boolean;

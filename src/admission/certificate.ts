@@ -6,7 +6,7 @@ import { type Clock, sleep } from "../common/clock.ts";
 import { messageOf, UserError } from "../common/errors.ts";
 import type { Logger } from "../common/log.ts";
 
-export interface CertificateFiles {
+interface CertificateFiles {
   readonly certificate: string;
   readonly key: string;
   /** When given, callers need a certificate from this CA. */

@@ -2,7 +2,7 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { expiryOf } from "./certificate.ts";
 
-export interface Identity {
+interface Identity {
   readonly certificate: string;
   readonly key: string;
   readonly expiresAt: number;
@@ -18,7 +18,7 @@ export interface Keyring {
   readonly next?: Identity;
 }
 
-export interface RotationInput {
+interface RotationInput {
   readonly now: number;
   readonly validityMs: number;
   /** The names under which the API server calls. */

@@ -11,7 +11,7 @@ const requestSchema = z.object({
 const reviewSchema = z.object({ apiVersion: z.string(), kind: z.literal("AdmissionReview"), request: requestSchema });
 
 export type AdmissionRequest = z.infer<typeof requestSchema>;
-export type Review = z.infer<typeof reviewSchema>;
+type Review = z.infer<typeof reviewSchema>;
 
 /** What a route makes of a request. An empty one admits the object as it is. */
 export interface AdmissionResult {

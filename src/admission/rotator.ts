@@ -24,7 +24,7 @@ import {
   secretDataOf,
 } from "./keyring.ts";
 
-export interface RotatorOptions {
+interface RotatorOptions {
   /** It must exist, in Ballast's namespace. */
   readonly secret: string;
   /** The name of the mutating webhook configuration, and of the validating one if there is one. */

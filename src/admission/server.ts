@@ -13,7 +13,7 @@ export type AdmissionRoutes = Readonly<
   Record<string, (request: AdmissionRequest) => AdmissionResult | Promise<AdmissionResult>>
 >;
 
-export interface AdmissionOptions {
+interface AdmissionOptions {
   readonly address: ListenAddress;
   readonly credentials: CredentialSource;
   readonly routes: AdmissionRoutes;

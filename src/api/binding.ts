@@ -45,7 +45,7 @@ export interface BindingSpec {
   readonly assumeRoleExternalId?: string;
 }
 
-export const bindingApiVersion = "elbv2.k8s.aws/v1beta1";
+const bindingApiVersion = "elbv2.k8s.aws/v1beta1";
 export const bindingKind = "TargetGroupBinding";
 export const bindingFinalizer = "elbv2.k8s.aws/resources";
 
@@ -55,7 +55,7 @@ export interface RawBinding extends KubeObject {
   status?: { observedGeneration?: number; conditions?: Condition[] };
 }
 
-export interface ReadyCondition {
+interface ReadyCondition {
   readonly status: string;
   readonly reason: string;
   readonly message: string;

@@ -7,7 +7,7 @@ export interface Requirement {
 }
 
 /** A label selector as it is read: the wire type fits, and so does a frozen or trimmed copy. */
-export interface Selector {
+interface Selector {
   readonly matchLabels?: Labels;
   readonly matchExpressions?: readonly Requirement[];
 }

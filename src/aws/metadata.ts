@@ -5,12 +5,12 @@ import { messageOf } from "../common/errors.ts";
 const timeoutMs = 2000;
 
 /** Says why instance metadata gave no answer, as a clause. */
-export class MetadataUnavailable extends Error {
+class MetadataUnavailable extends Error {
   override readonly name = "MetadataUnavailable";
 }
 
 /** Where the instance metadata service is, by the SDKs' variables. Undefined when it must not be asked. */
-export function metadataEndpoint(env: NodeJS.ProcessEnv): string | undefined {
+function metadataEndpoint(env: NodeJS.ProcessEnv): string | undefined {
   if ((env.AWS_EC2_METADATA_DISABLED || "false").toLowerCase() !== "false") return undefined;
   if (env.AWS_EC2_METADATA_SERVICE_ENDPOINT) return env.AWS_EC2_METADATA_SERVICE_ENDPOINT;
   const isIpv6 = env.AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE?.toLowerCase() === "ipv6";

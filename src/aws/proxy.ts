@@ -1,7 +1,7 @@
 import ipaddr from "ipaddr.js";
 import { UserError } from "../common/errors.ts";
 
-export interface ProxyTarget {
+interface ProxyTarget {
   /** `http:` or `https:` */
   readonly protocol: string;
   readonly hostname: string;

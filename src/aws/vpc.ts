@@ -7,7 +7,7 @@ import { allPages } from "./paging.ts";
 
 const longestCheckMs = 3000;
 
-export interface VpcHints {
+interface VpcHints {
   readonly aws: Aws;
   /** `--aws-vpc-id` */
   readonly id?: string;

@@ -14,7 +14,7 @@ import { takeoverBlocker } from "./stacks/takeover-blocker.ts";
 import { Targets } from "./targets/index.ts";
 import { checkWebhookFlags, openWebhooks } from "./webhooks/index.ts";
 
-export function readSettings({
+function readSettings({
   given,
   givenGates,
   options,

@@ -11,7 +11,7 @@ export interface Span {
 /** One line. A line end inside it is shown as `\n`. */
 export type Line = string | Span | readonly (string | Span)[];
 
-export interface Stream {
+interface Stream {
   readonly isTTY?: boolean;
   readonly columns?: number;
   write(text: string): unknown;

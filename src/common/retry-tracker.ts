@@ -1,6 +1,6 @@
 import type { Clock } from "./clock.ts";
 
-export interface Retry<Cause> {
+interface Retry<Cause> {
   readonly cause: Cause;
   /** In a row. */
   readonly failures: number;

@@ -15,7 +15,7 @@ export interface Index<Kept> {
   get(value: string): Kept[];
 }
 
-export type ChangeHandler<Kept> = (now: Kept | undefined, before: Kept | undefined, key: string) => void;
+type ChangeHandler<Kept> = (now: Kept | undefined, before: Kept | undefined, key: string) => void;
 
 /** What one consumer keeps of the objects of one kind, by `namespace/name`. Kept values must not be changed. */
 export interface Cache<Kept> {

@@ -31,7 +31,7 @@ export interface ConnectOptions extends ConfigOptions, TransportOptions {
 
 export type CallOptions = Pick<ApiRequest, "signal" | "timeoutMs">;
 
-export interface WriteOptions extends CallOptions {
+interface WriteOptions extends CallOptions {
   /** The server validates and defaults the object but stores nothing, so a read-only client may do it too. */
   readonly dryRun?: boolean;
   /** Unknown fields are refused, as under kubectl, instead of dropped. */
@@ -65,7 +65,7 @@ export interface WatchOptions extends ListOptions, CallOptions {
 }
 
 /** `gone` also covers a pod that was replaced under the same name. */
-export type Eviction = { outcome: "evicted" | "gone" } | { outcome: "blocked"; message: string };
+type Eviction = { outcome: "evicted" | "gone" } | { outcome: "blocked"; message: string };
 
 interface Policy {
   readonly readOnly: boolean;

@@ -15,7 +15,7 @@ import { isConflict, KubeError, unlessNotFound, WriteRefusedError } from "./erro
 
 type EventType = Parameters<EventSink["record"]>[1];
 
-export interface EventRecorderOptions {
+interface EventRecorderOptions {
   readonly kube: KubeClient;
   /** What `kubectl describe` shows under From. */
   readonly component: string;

@@ -4,7 +4,7 @@ import type { KubeClient, ObjectName } from "./client.ts";
 import { retryOnConflict, unlessNotFound } from "./errors.ts";
 
 /** With `uid`, another object that has since taken the name is left alone. */
-export type Finalizable = ObjectName & { readonly uid?: string };
+type Finalizable = ObjectName & { readonly uid?: string };
 
 /** True once the object has the finalizer. False when it is gone, was replaced, or is being deleted without it. */
 export async function addFinalizer(

@@ -2,7 +2,7 @@ import { Counter, exponentialBuckets, Gauge, Histogram, type Registry } from "pr
 import { sharedCounter } from "../common/metrics.ts";
 
 /** What a queue shows when metrics are scraped. */
-export interface QueueReading {
+interface QueueReading {
   readonly depth: number;
   /** For how long each running key has run. */
   readonly runningSeconds: readonly number[];

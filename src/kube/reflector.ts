@@ -21,7 +21,7 @@ export interface WatchTiming {
 /** Where a reflector's objects come from. */
 export type ObjectSource = Pick<KubeClient, "pages" | "watch">;
 
-export interface ReflectorOptions {
+interface ReflectorOptions {
   readonly client: ObjectSource;
   readonly resource: Resource;
   readonly scope: ListOptions;

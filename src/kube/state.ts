@@ -28,7 +28,7 @@ export interface StateLocation {
 }
 
 /** A request that fails is thrown, and is none of these. */
-export type Stored<T> =
+type Stored<T> =
   | { readonly state: "read"; readonly value: T }
   | { readonly state: "absent" }
   /** Damaged. The next write replaces it. */

@@ -8,14 +8,14 @@ import { type ObjectSource, Reflector, type WatchTiming } from "./reflector.ts";
 
 export type { Cache, CacheState, Index } from "./cache.ts";
 
-export interface WatchesOptions {
+interface WatchesOptions {
   readonly client: ObjectSource;
   readonly log: Logger;
   readonly metrics?: Registry;
   readonly timing?: Partial<WatchTiming>;
 }
 
-export interface CacheOptions<T, Kept> extends ListOptions {
+interface CacheOptions<T, Kept> extends ListOptions {
   /** What to keep of an object, or undefined for nothing. Other caches get the same `raw`: do not change it. */
   readonly trim: (raw: T) => Kept | undefined;
   /** `synced()` does not wait for this cache while its kind is not served or is forbidden. */

@@ -9,7 +9,7 @@ import type { ControllerContext } from "./controller.ts";
 import type { CommonOptions } from "./flags.ts";
 import type { Invocation } from "./invocation.ts";
 
-export interface ContextOptions {
+interface ContextOptions {
   readonly log: Logger;
   readonly signal: AbortSignal;
   /** The Kubernetes client refuses every write. AWS is written only by an executor in any case. */
@@ -19,7 +19,7 @@ export interface ContextOptions {
   readonly credentials?: AwsCredentialIdentity;
 }
 
-export interface OpenContext extends ControllerContext {
+interface OpenContext extends ControllerContext {
   /** Aborts `signal` and drops every connection. */
   close(): void;
 }

@@ -40,7 +40,7 @@ export interface ControllerContext {
   readonly signal: AbortSignal;
 }
 
-export interface LeaseSettings {
+interface LeaseSettings {
   /** False leads without a Lease. The name still tells one shard's state objects from another's. */
   readonly enabled: boolean;
   readonly namespace: string;

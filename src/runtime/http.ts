@@ -9,7 +9,7 @@ export interface HttpResponse {
   readonly contentType?: string;
 }
 
-export type HttpRoutes = Readonly<Record<string, () => HttpResponse | Promise<HttpResponse>>>;
+type HttpRoutes = Readonly<Record<string, () => HttpResponse | Promise<HttpResponse>>>;
 
 export interface HttpEndpoint {
   /** The flag that sets `address`, for messages. */

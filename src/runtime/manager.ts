@@ -14,7 +14,7 @@ import { logLevelOf, readInvocation } from "./invocation.ts";
 import { runWithLeaderElection } from "./leader-election.ts";
 import { measureProcess } from "./process-metrics.ts";
 
-export interface ManagerOptions {
+interface ManagerOptions {
   /** What follows `ballast run`. */
   readonly args: readonly string[];
   readonly controllers: readonly ControllerDefinition[];

@@ -20,7 +20,7 @@ import { StatusReporter } from "./status/status-reporter.ts";
 import { needsNode } from "./up/decide/pod-groups.ts";
 import { Launcher } from "./up/launcher.ts";
 
-export interface IterationResult {
+interface IterationResult {
   /** When the next iteration is due, unless something wakes the loop. */
   readonly nextInMs: number;
   /** As a clause, when a read failed and so nothing could be done. */

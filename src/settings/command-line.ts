@@ -2,7 +2,7 @@ import { UserError } from "../common/errors.ts";
 import { nearestWord, quote } from "../common/text.ts";
 import type { Flag, FlagTable, GivenFlags } from "./flags.ts";
 
-export interface CommandLine {
+interface CommandLine {
   readonly flags: GivenFlags;
   readonly positionals: readonly string[];
 }

@@ -80,7 +80,7 @@ export function unsupportedFlag(parser: Parser<unknown>, reason: string, harmles
 export type GivenFlags = ReadonlyMap<string, readonly string[]>;
 
 /** Gives the typed value of a flag in one table. */
-export type FlagReader<Values> = <Name extends keyof Values & string>(name: Name) => Values[Name];
+type FlagReader<Values> = <Name extends keyof Values & string>(name: Name) => Values[Name];
 
 /** The type of the reader for a table: `type Options = ReaderOf<typeof myFlags>`. */
 export type ReaderOf<Table extends FlagTable> = FlagReader<{ [Name in keyof Table]: ReturnType<Table[Name]["read"]> }>;

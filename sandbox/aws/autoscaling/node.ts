@@ -2,7 +2,7 @@ import type { InstanceType } from "../ec2/instance-types.ts";
 import type { NodeDescription, Zone } from "../ec2/state.ts";
 import type { Group } from "./state.ts";
 
-export interface Hardware {
+interface Hardware {
   readonly type: InstanceType;
   readonly zone: Zone;
   readonly diskGiB: number;

@@ -117,7 +117,7 @@ export interface Group {
   managed?: Pick<NodeDescription, "labels" | "taints">;
 }
 
-export interface StoredLaunch {
+interface StoredLaunch {
   at: number;
   parameters: string;
   result: LaunchInstancesResult;

@@ -30,7 +30,7 @@ export interface PodAddressOptions {
 }
 
 /** `before` is absent for a new instance. */
-export type InstanceListener = (instance: Instance, before: InstanceStateName | undefined) => void;
+type InstanceListener = (instance: Instance, before: InstanceStateName | undefined) => void;
 
 const addressesPerIpv4Prefix = 16;
 export const spotNoticeMs = 120_000;

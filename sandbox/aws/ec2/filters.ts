@@ -47,7 +47,7 @@ export function applyFilters<T>(
   return [...items].filter((item) => tests.every((test) => test(item)));
 }
 
-export interface Listing<T> {
+interface Listing<T> {
   readonly from: ReadonlyMap<string, T>;
   readonly ids: readonly string[] | undefined;
   /** The code for an ID that does not exist. One such ID fails the whole call. */

@@ -9,7 +9,7 @@ import { type InstanceType, standardInstanceTypes } from "./instance-types.ts";
 /** The instance type is any name in the catalogue. */
 export type TemplateData = Omit<ResponseLaunchTemplateData, "InstanceType"> & { InstanceType?: string };
 
-export interface LaunchTemplate {
+interface LaunchTemplate {
   id: string;
   name: string;
   defaultVersion: number;
@@ -18,14 +18,14 @@ export interface LaunchTemplate {
   tags?: Tags;
 }
 
-export interface Image {
+interface Image {
   id: string;
   architecture: InstanceType["architecture"];
   windows: boolean;
   diskGiB: number;
 }
 
-export interface TemplateReference {
+interface TemplateReference {
   LaunchTemplateId?: string;
   LaunchTemplateName?: string;
   Version?: string;

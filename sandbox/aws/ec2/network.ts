@@ -15,7 +15,7 @@ import {
   type Zone,
 } from "./state.ts";
 
-export interface VpcOptions {
+interface VpcOptions {
   id?: string;
   cidr?: string;
   secondaryCidrs?: string[];
@@ -23,7 +23,7 @@ export interface VpcOptions {
   tags?: Tags;
 }
 
-export interface SubnetOptions {
+interface SubnetOptions {
   id?: string;
   vpcId: string;
   /** A zone's full name. An unknown one is added as an ordinary zone. */
@@ -38,7 +38,7 @@ export interface SubnetOptions {
   tags?: Tags;
 }
 
-export interface SecurityGroupOptions {
+interface SecurityGroupOptions {
   id?: string;
   vpcId: string;
   name: string;
@@ -47,9 +47,7 @@ export interface SecurityGroupOptions {
   tags?: Tags;
 }
 
-export type InterfaceOptions = Partial<
-  Pick<NetworkInterface, "type" | "description" | "instanceId" | "deviceIndex">
-> & {
+type InterfaceOptions = Partial<Pick<NetworkInterface, "type" | "description" | "instanceId" | "deviceIndex">> & {
   subnetId: string;
   groupIds: string[];
   address?: string;

@@ -146,7 +146,7 @@ export interface PrefixList {
   tags: Tags;
 }
 
-export interface Ec2State {
+interface Ec2State {
   zones: Map<string, Zone>;
   vpcs: Map<string, Vpc>;
   subnets: Map<string, Subnet>;

@@ -19,7 +19,7 @@ export interface NodegroupOptions extends Omit<GroupOptions, "launchConfiguratio
   groupName?: string;
 }
 
-export interface ManagedGroup {
+interface ManagedGroup {
   cluster: string;
   name: string;
   groupName: string;
@@ -32,7 +32,7 @@ export interface ManagedGroup {
   updates: Update[];
 }
 
-export interface PodIdentity {
+interface PodIdentity {
   associationId: string;
   clusterName: string;
   namespace: string;

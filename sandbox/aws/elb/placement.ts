@@ -6,7 +6,7 @@ import { hasRepeats, invalid, misconfigured } from "./checks.ts";
 import type { Registry } from "./registry.ts";
 import type { LoadBalancer, Placement } from "./state.ts";
 
-export interface Site {
+interface Site {
   readonly subnet: Subnet;
   readonly mapping: SubnetMapping;
 }

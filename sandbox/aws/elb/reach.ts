@@ -4,7 +4,7 @@ import type { NetworkInterface } from "../ec2/state.ts";
 import type { Registry } from "./registry.ts";
 import type { LoadBalancer } from "./state.ts";
 
-export interface PortAndProtocol {
+interface PortAndProtocol {
   readonly protocol: string;
   readonly port: number;
 }

@@ -5,7 +5,7 @@ import type { Handlers } from "../wire/service.ts";
 import { atMost20, hasRepeats, invalid, matching } from "./checks.ts";
 import type { Registry } from "./registry.ts";
 
-export function taggable(elb: Registry, arn: string): { tags: Tags } {
+function taggable(elb: Registry, arn: string): { tags: Tags } {
   if (arn.includes(":loadbalancer/")) return elb.loadBalancer(arn);
   if (arn.includes(":targetgroup/")) return elb.targetGroup(arn);
   if (arn.includes(":listener/")) return elb.listener(arn);

@@ -7,7 +7,7 @@ import type { World } from "../world.ts";
 import { type Access, allows, type Policy, parsePolicy } from "./policy.ts";
 import type { Touch, TouchFinder } from "./resources.ts";
 
-export interface RoleOptions {
+interface RoleOptions {
   /** Defaults to the first account. Another must have been added. */
   readonly accountId?: string;
   readonly name: string;
@@ -25,7 +25,7 @@ export interface Role {
   policy?: Policy;
 }
 
-export interface Session {
+interface Session {
   readonly caller: Caller;
   readonly role: Role;
   readonly expiresAt: number;

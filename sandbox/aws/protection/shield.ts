@@ -11,7 +11,7 @@ export const shieldService: Service = {
   invalidCode: "InvalidParameterException",
 };
 
-export interface Protection {
+interface Protection {
   id: string;
   name: string;
   resourceArn: string;

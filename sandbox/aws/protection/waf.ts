@@ -20,7 +20,7 @@ export const wafClassicService: Service = {
 };
 export const wafClassicOperations: Handlers<sdk.WAFV2> = { GetWebACLForResource: () => ({}) };
 
-export interface WebAcl {
+interface WebAcl {
   arn: string;
   id: string;
   name: string;

@@ -4,7 +4,7 @@ import { spotNoticeMs } from "../ec2/ec2.ts";
 import type { Sqs } from "./sqs.ts";
 
 /** Through an EventBridge rule, from the hook's own notification target, or from that by way of an SNS topic. */
-export type HookForm = "eventbridge" | "direct" | "sns";
+type HookForm = "eventbridge" | "direct" | "sns";
 
 const hourMs = 3_600_000;
 

@@ -7,7 +7,7 @@ import type { Handlers, Service } from "../wire/service.ts";
 import type { Fields } from "../wire/shape.ts";
 import type { World } from "../world.ts";
 
-export interface Message {
+interface Message {
   readonly id: string;
   readonly body: string;
   readonly sentAt: number;
@@ -15,7 +15,7 @@ export interface Message {
   receipts: number;
 }
 
-export interface Queue {
+interface Queue {
   readonly name: string;
   readonly arn: string;
   /** Those not yet deleted, oldest first. */

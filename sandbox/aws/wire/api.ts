@@ -51,7 +51,7 @@ const byHand: Carrier<Fields | AwsError> = {
   encodeError: (_exchange, error) => error,
 };
 
-export interface DirectCall {
+interface DirectCall {
   /** The IAM prefix, as in `autoscaling`. */
   readonly service: string;
   readonly operation: string;

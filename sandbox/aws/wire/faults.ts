@@ -36,7 +36,7 @@ export interface Fault {
   readonly effect: Effect;
 }
 
-export interface InjectedFault {
+interface InjectedFault {
   /** How many calls it has affected. */
   readonly hits: number;
   remove(): void;

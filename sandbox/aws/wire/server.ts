@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import { text } from "node:stream/consumers";
 import type { Api } from "./api.ts";
 
-export interface Listening {
+interface Listening {
   readonly endpoint: string;
   close(): Promise<void>;
 }

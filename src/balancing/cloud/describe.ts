@@ -72,7 +72,7 @@ export async function describeTargets({ elb }: AwsClients, TargetGroupArn: strin
 }
 
 /** EC2 reads `*` and `?` in a filter's value as wildcards. */
-export const escapeFilter = (value: string): string => value.replace(/[*?\\]/g, "\\$&");
+const escapeFilter = (value: string): string => value.replace(/[*?\\]/g, "\\$&");
 
 export function findSecurityGroups(
   { ec2 }: AwsClients,

@@ -23,7 +23,7 @@ import { type Certificate, type Facts, factUnreadable, type Subnet, type Vpc } f
 import { findSecurityGroups, targetGroupNamed } from "./describe.ts";
 import { type Freshness, SuspendingCache } from "./suspending-cache.ts";
 
-export interface FactOptions {
+interface FactOptions {
   readonly aws: AwsClients;
   readonly vpcId: string;
   /** Finding a certificate's CA costs a call. */

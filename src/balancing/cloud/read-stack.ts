@@ -23,7 +23,7 @@ export class NotVisibleYet extends Error {
   override readonly name = "NotVisibleYet";
 }
 
-export interface ReadContext extends InventoryScope {
+interface ReadContext extends InventoryScope {
   readonly aws: AwsClients;
   readonly inventory: Inventory;
   readonly readsListenerTags: boolean;

@@ -30,7 +30,7 @@ import { readShield } from "./read-details.ts";
 
 export type AwsOperation = Exclude<Operation, `${string}Binding`>;
 
-export interface WriteContext {
+interface WriteContext {
   readonly aws: AwsClients;
   readonly vpcId: string;
   readonly mayWeigh: boolean;

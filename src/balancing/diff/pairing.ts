@@ -20,7 +20,7 @@ export interface BalancerPair {
   readonly held?: Wait;
 }
 
-export interface TargetGroupPair {
+interface TargetGroupPair {
   readonly desired: DesiredTargetGroup;
   readonly live: LiveTargetGroup | undefined;
   /** The live group is of another type, and stays as it is. */

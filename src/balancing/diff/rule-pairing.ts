@@ -16,7 +16,7 @@ export interface RulePair {
   readonly live: LiveRule | undefined;
 }
 
-export interface RulePairing {
+interface RulePairing {
   readonly pairs: readonly RulePair[];
   readonly doomed: readonly LiveRule[];
 }

@@ -33,12 +33,12 @@ export interface ObservedStack extends LiveStack {
   readonly secretDigests: Readonly<Record<string, string>>;
 }
 
-export type BalancerSpec = Omit<DesiredBalancer, "listeners" | "attributes" | "schemeIsStated">;
+type BalancerSpec = Omit<DesiredBalancer, "listeners" | "attributes" | "schemeIsStated">;
 export type ListenerSpec = Pick<
   DesiredListener,
   "port" | "protocol" | "sslPolicy" | "alpnPolicy" | "mutualAuthentication" | "defaultActions"
 > & { readonly defaultCertificate?: string };
-export type TargetGroupSpec = Omit<DesiredTargetGroup, "attributes" | "binding" | "owner" | "targetTypeIsStated">;
+type TargetGroupSpec = Omit<DesiredTargetGroup, "attributes" | "binding" | "owner" | "targetTypeIsStated">;
 
 /** The arguments of each write. Every reference in them is a real ARN or ID. */
 export interface Writes {

@@ -76,7 +76,7 @@ export interface DesiredBalancer {
   readonly shield?: boolean;
 }
 
-export interface IdentityFilter {
+interface IdentityFilter {
   readonly field: "subject-cn" | "subject-ou" | "san-dns" | "san-uri" | undefined;
   readonly action: "accept" | undefined;
   readonly match: "exact" | "prefix" | undefined;

@@ -2,7 +2,7 @@ import { sortedBy, unique } from "../../common/collections.ts";
 import { canonicalJson, digestOf } from "../../common/digest.ts";
 
 /** An ARN, or the resource ID of a target group in the same stack. Live rules hold only ARNs. */
-export type TargetGroupRef = string;
+type TargetGroupRef = string;
 
 export const isArn = (ref: string): boolean => ref.startsWith("arn:");
 

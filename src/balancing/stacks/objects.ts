@@ -28,7 +28,7 @@ export const ingressClassParams = defineResource<IngressClassParams>({
   namespaced: false,
 });
 
-export interface SourceCaches {
+interface SourceCaches {
   readonly bySource: ReadonlyMap<Source, Cache<Member>>;
   /** As backends. */
   readonly services: Cache<ServiceObject>;

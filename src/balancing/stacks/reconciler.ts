@@ -17,7 +17,7 @@ import { observeAndPlan, previewState } from "./observe-and-plan.ts";
 import { nextState } from "./state.ts";
 import { type StackStatus, type StatusInput, type StatusWriter, soonest } from "./status.ts";
 
-export interface ReconcileResult extends Partial<Pick<StackStatus, "againInMs" | "error">> {
+interface ReconcileResult extends Partial<Pick<StackStatus, "againInMs" | "error">> {
   /** The stacks that moving members are to leave at once. */
   readonly origins?: readonly string[];
 }

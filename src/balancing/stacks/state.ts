@@ -7,7 +7,7 @@ import type { ApplyOutcome } from "./decide/outcome.ts";
 import type { PlanState, StackPlan } from "./decide/plan.ts";
 
 /** What a leader knows of one stack between reconciles. Unlike the stored record, a restart forgets it. */
-export interface StackState extends PlanState {
+interface StackState extends PlanState {
   /** As last read or written. Undefined makes the next reconcile read it. */
   readonly live?: LiveStack;
   /** The periodic resync, or a sign of drift, calls for a fresh read. */

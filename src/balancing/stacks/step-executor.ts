@@ -41,7 +41,7 @@ function replacementOf({ uid, spec }: Writes["ReplaceBinding"]): object[] {
   return [...precondition, { op: "replace", path: "/spec", value: spec }];
 }
 
-export interface WriteAttribution {
+interface WriteAttribution {
   /** The stack's key. Empty for what all stacks share. */
   readonly stack: string;
   readonly cause: Cause;

@@ -25,7 +25,7 @@ const unserved = [
   },
 ];
 
-export interface TakeoverBlocker {
+interface TakeoverBlocker {
   readonly message: string;
   /** The resource that could not be listed, where that is the reason. */
   readonly unlisted?: string;

@@ -20,7 +20,7 @@ import type { TargetsDeps } from "./deps.ts";
 
 const checkpointAnnotation = "elbv2.k8s.aws/checkpoint";
 
-export interface BindingStatus {
+interface BindingStatus {
   readonly problems: readonly Problem[];
   /** The binding's generation has been acted on in full. */
   readonly isApplied: boolean;

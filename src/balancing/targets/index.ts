@@ -15,7 +15,7 @@ import { delayNewPod, type PreStopFacts } from "./pre-stop-webhook.ts";
 
 export { type BindingReport, inspectBindings, inspectGates, inspectNodeRules } from "./inspect.ts";
 
-export interface TargetsOptions {
+interface TargetsOptions {
   readonly settings: BalancingSettings;
   readonly vpcId: string;
   readonly services: Cache<ServiceObject>;

@@ -9,7 +9,7 @@ import type { LeaderDeps } from "./groups/deps.ts";
 const recentMs = 900_000;
 const firstResyncPauseMs = 100;
 
-export interface ResyncHooks {
+interface ResyncHooks {
   /** Reads one group and reconciles it. */
   audit(key: string): Promise<void>;
   isAwake(key: string): boolean;

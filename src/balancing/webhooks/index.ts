@@ -12,7 +12,7 @@ import { defaultServiceClass, validationWarnings } from "./decide/answers.ts";
 import { countingFailures } from "./metrics.ts";
 import { MissedAdmissionReporter } from "./missed-admissions.ts";
 
-export interface Webhooks {
+interface Webhooks {
   /** Starts the server. Having no certificate yet holds up readiness, but not the work on load balancers. */
   serve(): Promise<void>;
   /** Why this replica cannot answer the API server. */

@@ -11,7 +11,7 @@ import { marksOf, NodeMarker, staleMarks } from "./node-marker.ts";
 import { Removals } from "./removals.ts";
 
 /** For the status ConfigMap. */
-export interface ScaleDownStatus {
+interface ScaleDownStatus {
   /** How many nodes of each group are unneeded. */
   readonly candidates: ReadonlyMap<string, number>;
 }

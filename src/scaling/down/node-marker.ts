@@ -11,7 +11,7 @@ import type { UnremovableReason } from "./decide/unremovable-reason.ts";
 import type { ScaleDownDeps } from "./deps.ts";
 
 /** What a node should say of itself. */
-export interface NodeMark {
+interface NodeMark {
   readonly node: Node;
   readonly status: string | undefined;
   /** Present when it should have the soft taint. */

@@ -5,7 +5,7 @@ import type { Drain } from "./drain.ts";
 import { Evictor } from "./evictor.ts";
 import { TargetDrainer } from "./target-drainer.ts";
 
-export interface DrainRequest {
+interface DrainRequest {
   readonly node: Node;
   readonly instanceId: string;
   /** Completes "evicted, as ...". */

@@ -5,7 +5,7 @@ import type { NodeInfo } from "./node-info.ts";
 import type { AffinityTerm, Labels, NodeShape, PodQuery, PodShape } from "./objects.ts";
 
 /** The values that a topology label takes over some of the nodes. */
-export class Domains {
+class Domains {
   readonly nodes = new Counter<string>();
   readonly of: (node: NodeShape) => string | undefined;
 

@@ -24,7 +24,7 @@ export interface Described {
   readonly fingerprint: string;
 }
 
-export interface DescribeOptions {
+interface DescribeOptions {
   readonly bounds: NamedGroup | undefined;
   readonly earlier: Described | undefined;
   /** How old the things may be that change without showing in the listing. */

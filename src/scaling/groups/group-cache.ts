@@ -32,7 +32,7 @@ interface Known {
   writes: RecentWrite[];
 }
 
-export interface GroupCacheOptions {
+interface GroupCacheOptions {
   readonly aws: AwsClients;
   readonly clock: Clock;
   readonly options: GroupOptions;

@@ -17,9 +17,9 @@ import { GroupCache } from "./group-cache.ts";
 import { observedTemplatesFormat } from "./stored-templates.ts";
 import { Writer } from "./writer.ts";
 
-export type GroupsContext = Pick<ControllerContext, "given" | "aws" | "clock" | "log" | "kube" | "namespace">;
+type GroupsContext = Pick<ControllerContext, "given" | "aws" | "clock" | "log" | "kube" | "namespace">;
 
-export interface GroupsOptions {
+interface GroupsOptions {
   readonly state: ClusterState;
   /** The object that Problems of groups are reported on. */
   readonly subject: ObjectRef;

@@ -1,7 +1,7 @@
 import type { Clock } from "../../common/clock.ts";
 import type { HttpResponse } from "../../runtime/http.ts";
 
-export interface LivenessLimits {
+interface LivenessLimits {
   readonly inactivityMs: number;
   readonly failingMs: number;
   readonly startupMs: number;

@@ -58,7 +58,7 @@ const failureReasons = {
 
 const taintTypes = { startup: "startup-taint", status: "status-taint", lasting: "other" };
 
-export type LoopStage = "main" | "cloudProviderRefresh" | "scaleUp" | "scaleDown";
+type LoopStage = "main" | "cloudProviderRefresh" | "scaleUp" | "scaleDown";
 
 function gpuLabelsOf({ templates }: ScaleUpInput, group: string): { gpu_resource_name: string; gpu_name: string } {
   const { allocatable, labels } = templates.get(group)?.[0]?.node ?? {};

@@ -13,7 +13,7 @@ const zonesLastMs = minutes(1);
 /** No caller accepts an older reading. */
 export const oldestReadingMs = seconds(5);
 
-export interface Denial {
+interface Denial {
   readonly error: AwsError;
   readonly at: number;
 }

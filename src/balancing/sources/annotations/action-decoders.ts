@@ -128,7 +128,7 @@ export const ingressAction: Parser<ActionConfig> = json(
 );
 
 /** Shares a listener between the Service that it belongs to and `destinations`. */
-export interface SplitConfig extends ForwardConfig {
+interface SplitConfig extends ForwardConfig {
   readonly ownWeight?: number;
 }
 

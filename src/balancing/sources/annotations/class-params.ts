@@ -4,7 +4,7 @@ import { ingressPrefix } from "../objects.ts";
 import type { IngressValues } from "./ingress.ts";
 import type { Layer } from "./reader.ts";
 
-export interface ClassParameter {
+interface ClassParameter {
   readonly doc?: string;
   /** The annotation whose place it takes, and its value as that annotation would be written. */
   readonly replaces?: keyof IngressValues;

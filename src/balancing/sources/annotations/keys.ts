@@ -8,7 +8,7 @@ import { looksPrefixed } from "../objects.ts";
 import { type Annotation, type AnyTable, keyOfRow } from "./table.ts";
 
 /** One annotation of an object, with its row. */
-export interface AnnotationEntry {
+interface AnnotationEntry {
   readonly key: string;
   readonly raw: string;
   readonly name: string;

@@ -39,7 +39,7 @@ export const listenPorts: Parser<ReadonlyMap<number, WebProtocol>> = json(
   ),
 );
 
-export interface MutualAuthenticationConfig extends Omit<MutualAuthentication, "trustStoreArn"> {
+interface MutualAuthenticationConfig extends Omit<MutualAuthentication, "trustStoreArn"> {
   /** A name or an ARN. */
   readonly trustStore?: string;
 }

@@ -14,7 +14,7 @@ import {
 } from "./json.ts";
 import { identifier, matching } from "./values.ts";
 
-export interface ConditionConfig {
+interface ConditionConfig {
   readonly condition: Condition;
   /** Its field is not in AWS's exact spelling, so upstream leaves it out of the rule. */
   readonly isLoose: boolean;

@@ -37,7 +37,7 @@ const switches = {
   [keepForeignListenersAnnotation]: { unclear: true, doc: "Keep listeners that someone else has added." },
 } satisfies Record<string, Switch>;
 
-export type SwitchName = keyof typeof switches;
+type SwitchName = keyof typeof switches;
 
 const rowOf = ({ doc }: Switch): Annotation<boolean> => defaulted(boolean, "false", doc, { prefix: "" });
 

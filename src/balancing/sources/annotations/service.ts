@@ -199,7 +199,7 @@ const missing = { "quic-enabled-ports": unsupported("QUIC") };
 
 const rows = { ...balancer, ...access, ...listeners, ...targets, ...health, ...missing };
 
-export type ServiceValues = ValuesOf<typeof rows>;
+type ServiceValues = ValuesOf<typeof rows>;
 export type ServiceAnnotations = Annotations<ServiceValues>;
 export const serviceTable = {
   prefix: `${servicePrefix}aws-load-balancer-`,

@@ -55,7 +55,7 @@ export const balancerName = matching(
 
 export const arn = matching("ARN", /^arn:[^\s:]+:[^\s:]+:[^\s:]*:[^\s:]*:\S+$/, "the whole ARN, from arn: on");
 
-export function awsId(prefix: string): Parser<string> {
+function awsId(prefix: string): Parser<string> {
   return matching(
     `${prefix}- ID`,
     new RegExp(`^${prefix}-[a-z0-9-]+$`),

@@ -15,7 +15,7 @@ import { type MemberRoutes, routesOf } from "./routes.ts";
 import { type PlacedRule, placeRules, warnOfUnreachable } from "./rules.ts";
 import { securityGroupOf } from "./security-group.ts";
 
-export interface BuiltStack {
+interface BuiltStack {
   readonly desired: DesiredStack;
   /** The keys of each member's rules, for its record. */
   readonly rules: ReadonlyMap<string, readonly string[]>;

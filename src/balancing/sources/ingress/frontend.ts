@@ -17,7 +17,7 @@ import { checkedHealthCheck } from "../shared/target-group.ts";
 import { subnetIdsOf } from "./balancer.ts";
 import type { IngressGroup } from "./group.ts";
 
-export interface Frontend {
+interface Frontend {
   readonly balancer: DesiredBalancer;
   readonly targetGroups: readonly DesiredTargetGroup[];
 }

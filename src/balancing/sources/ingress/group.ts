@@ -19,7 +19,7 @@ export interface GroupMember {
   readonly restrictions?: Restrictions;
 }
 
-export type MemberErrors = ReadonlyMap<string, ProblemError>;
+type MemberErrors = ReadonlyMap<string, ProblemError>;
 
 /** Members, by key, that turn out to be invalid. The group is tried again with their last applied settings. */
 export class InvalidMembersError extends Error {
@@ -67,7 +67,7 @@ function underFirstClass(groupMembers: readonly GroupMember[]): GroupMember[] {
 }
 
 /** Settles a disagreement, by a member's precedence. Higher wins. */
-export type ConflictPrecedence = (groupMember: GroupMember, statement: ComparableSetting) => number;
+type ConflictPrecedence = (groupMember: GroupMember, statement: ComparableSetting) => number;
 
 interface SettingSource {
   readonly groupMember: GroupMember;

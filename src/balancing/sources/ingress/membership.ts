@@ -137,7 +137,7 @@ export function ingressClassMistake(ingress: IngressObject, view: ClusterView): 
   return `The Ingress names the class ${quote(name)}, which this Ballast does not serve and no other controller's IngressClass defines`;
 }
 
-export function forbiddenAnnotation(key: string, flag: string, remedy: string): ProblemError {
+function forbiddenAnnotation(key: string, flag: string, remedy: string): ProblemError {
   return new ProblemError("ForbiddenAnnotation", `--${flag} forbids new uses of ${key}.`, remedy);
 }
 

@@ -23,7 +23,7 @@ import { listenPortsOf, tagsOf } from "./member-settings.ts";
 import { annotationsOf, type ClassifiedIngress } from "./membership.ts";
 import { type RouteContext, targetGroupOf } from "./target-groups.ts";
 
-export interface RoutedRule {
+interface RoutedRule {
   readonly rule: DesiredRule;
   /** The same object on every listener that has the rule. */
   readonly route: IngressPath;
@@ -31,7 +31,7 @@ export interface RoutedRule {
   readonly isAddedRedirect?: boolean;
 }
 
-export interface MemberListener {
+interface MemberListener {
   readonly rules: readonly RoutedRule[];
   readonly defaultActions?: readonly Action[];
 }

@@ -27,7 +27,7 @@ export interface PlacedRule {
   readonly kept?: LiveRule;
 }
 
-export interface ListenerParts {
+interface ListenerParts {
   readonly port: number;
   readonly protocol: string;
   readonly groupMembers: readonly GroupMember[];

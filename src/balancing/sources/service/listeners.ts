@@ -20,7 +20,7 @@ import type { ServiceContext } from "./access.ts";
 import type { NetworkingBuilder } from "./networking.ts";
 import { liveGroupsOf, resourceIdOf, type ServicePortBackend, targetGroupOf } from "./target-groups.ts";
 
-export interface ServiceRoutes {
+interface ServiceRoutes {
   readonly listeners: readonly DesiredListener[];
   readonly targetGroups: readonly DesiredTargetGroup[];
 }

@@ -8,7 +8,7 @@ import { type ServiceContext, sourceRangesOf } from "./access.ts";
 import type { Placement } from "./placement.ts";
 
 /** What reaches the targets of one group. */
-export interface TargetTraffic {
+interface TargetTraffic {
   readonly targets: BackendTargets;
   readonly protocol: TargetGroupProtocol;
   readonly checkPort: string;

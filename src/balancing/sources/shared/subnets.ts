@@ -10,7 +10,7 @@ import { ProblemError } from "../../model/problem-error.ts";
 import type { TranslationContext } from "../context.ts";
 
 export type SubnetNeeds = Pick<DesiredBalancer, "type" | "scheme" | "ipAddressType">;
-export type TagFilters = Readonly<Record<string, readonly string[]>>;
+type TagFilters = Readonly<Record<string, readonly string[]>>;
 
 const fewestFreeAddresses = 8;
 const clusterTagPrefix = "kubernetes.io/cluster";

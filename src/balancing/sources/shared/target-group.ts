@@ -128,7 +128,7 @@ export function familyOf(service: ServiceObject, balancerAddresses: IpAddressTyp
   throw new ProblemError("InvalidAnnotation", evidence, "Set ip-address-type to dualstack.");
 }
 
-export interface BindingChoices {
+interface BindingChoices {
   /** As the binding spells it. */
   readonly port: number | string;
   readonly networking: BindingNetworking | undefined;

@@ -20,7 +20,7 @@ import type { LastAppliedByMember, SideEffect, Translation } from "../../model/t
 import { sourceOf } from "../../sources/index.ts";
 import type { Move, StackSnapshot } from "./snapshot.ts";
 
-export interface AccessReview {
+interface AccessReview {
   readonly changes: readonly AccessChange[];
   /** The members, by `namespace/name`, that must stay as they were last applied. */
   readonly held: readonly string[];

@@ -51,7 +51,7 @@ function editOf(object: string, before: Inputs[string] | undefined, now: Inputs[
   return fields.length > 0 ? [`${object} changed ${listInWords(fields, "and", 4)}`] : [];
 }
 
-export interface AppliedInputs {
+interface AppliedInputs {
   readonly inputs: Inputs;
   readonly settledModel?: string;
 }

@@ -22,7 +22,7 @@ export interface WaitingGate {
 }
 
 /** What is kept only while a pod waits at a gate. */
-export interface Waiting {
+interface Waiting {
   readonly gates: readonly WaitingGate[];
   readonly labels: Labels;
   readonly createdAt: number;

@@ -8,7 +8,7 @@ export function isOutsideZones({ state, description = "" }: TargetHealth): boole
   return state === "unused" && /Availability Zone/i.test(description);
 }
 
-export interface PlanInput {
+interface PlanInput {
   readonly allDesired: readonly DesiredTargets[];
   /** By `targetKey`, like the sets below. */
   readonly live: ReadonlyMap<string, LiveTarget>;

@@ -41,9 +41,9 @@ function wholeDrainSeconds({ balancerType, seconds }: DeregistrationDelay): numb
  * - `enabled`: for the whole deregistration delay.
  * - `always`: the same, and a pod that is no target yet is sized for its namespace's groups.
  */
-export type SleepMode = "default" | "enabled" | "always";
+type SleepMode = "default" | "enabled" | "always";
 
-export interface NewPod {
+interface NewPod {
   readonly labels: Labels | undefined;
   /** Whether its successor may have to wait until it has gone, so that a sleep would lengthen a gap in service. */
   readonly blocksSuccessor: boolean;

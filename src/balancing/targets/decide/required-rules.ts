@@ -40,7 +40,7 @@ export interface NetworkView {
   tagsOf(group: string): Tags | undefined;
 }
 
-export interface GroupChoice {
+interface GroupChoice {
   readonly cluster: string;
   readonly tags: Tags;
 }

@@ -39,9 +39,9 @@ import { grantOperation, type RuleFailure, RuleWriter, revokeOperation } from ".
  * - `changing`: targets that are being deregistered may need more.
  * - `leaving`: it needs nothing any more. The desired targets only tell where its rules may be.
  */
-export type RulePhase = "settled" | "changing" | "leaving";
+type RulePhase = "settled" | "changing" | "leaving";
 
-export interface RulesOutcome {
+interface RulesOutcome {
   readonly isPending: boolean;
   readonly problems: readonly Problem[];
 }

@@ -3,7 +3,7 @@
 import type { KubeObject, Manifest } from "../../../api/wire.ts";
 import { filterRecord } from "../../../common/collections.ts";
 
-export type JsonObject = Readonly<Record<string, unknown>>;
+type JsonObject = Readonly<Record<string, unknown>>;
 type WholeManifest = Manifest & JsonObject;
 
 const lastApplied = "kubectl.kubernetes.io/last-applied-configuration";

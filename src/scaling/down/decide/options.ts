@@ -33,7 +33,7 @@ export interface ScaleDownOptions extends DrainOptions {
   readonly deletionDelayMs: number;
 }
 
-export interface BadOption {
+interface BadOption {
   readonly tag: string;
   readonly error: InvalidValue;
 }

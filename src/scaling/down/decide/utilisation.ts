@@ -5,7 +5,7 @@ import type { UnremovableReason } from "./unremovable-reason.ts";
 
 export const gpuResource = "nvidia.com/gpu";
 
-export interface Usage {
+interface Usage {
   /** Requests over allocatable, for the busiest resource that counts. */
   readonly share: number;
   /** Present when the share is above the threshold. */

@@ -8,7 +8,7 @@ export const scaleDownByAnnotation = "ballast/scale-down-by";
 /** Present while Ballast removes the node. It lets a successor finish or undo the work. */
 export const removalAnnotation = "ballast/removal";
 
-export interface RemovalRecord {
+interface RemovalRecord {
   /** The cordon is Ballast's own, and so Ballast's to lift. */
   readonly cordoned: boolean;
 }

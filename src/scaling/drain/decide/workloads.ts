@@ -2,7 +2,7 @@ import { keyOf } from "../../../api/ref.ts";
 import type * as wire from "../../../api/wire.ts";
 import { type Pod, type PodOwner, type Selector, selects, trimSelector } from "../../fit/index.ts";
 
-export interface DisruptionBudget {
+interface DisruptionBudget {
   readonly namespace: string;
   readonly name: string;
   readonly selector: Selector | undefined;

@@ -8,7 +8,7 @@ import type { SampleNode } from "./sample-node.ts";
 import type { TaintRules } from "./taints.ts";
 import { findMismatch, noMismatch, type TemplateMismatch } from "./template-mismatch.ts";
 
-export interface ObservedType extends NodeResources {
+interface ObservedType extends NodeResources {
   readonly source: string;
   /** The group's, if the nodes came from its present launch settings. */
   readonly revision: string;
@@ -143,7 +143,7 @@ function remembered(observation: ObservedTemplate, now: number): ObservedTemplat
   };
 }
 
-export interface NodeSamples {
+interface NodeSamples {
   readonly samples: readonly SampleNode[];
   readonly overheadOf: (node: Node) => Resources;
   readonly rules: TaintRules;

@@ -11,7 +11,7 @@ export interface BadTag {
   readonly error: InvalidValue;
 }
 
-export interface TemplateTags extends Declared, Pick<NodeGroup, "options"> {
+interface TemplateTags extends Declared, Pick<NodeGroup, "options"> {
   readonly bad: readonly BadTag[];
 }
 

@@ -15,7 +15,7 @@ import { rolloutTool, type TaintRules } from "./taints.ts";
 import { confirmedOf } from "./template-mismatch.ts";
 import { mismatchOf, stillAwaited, templatesOf } from "./templates.ts";
 
-export interface Settings {
+interface Settings {
   readonly region: string;
   readonly rules: TaintRules;
   readonly maxStartupMs: number;

@@ -20,7 +20,7 @@ import { mergeDeclared } from "./tags.ts";
 import { kindOfTaint, sameTaint, type TaintRules } from "./taints.ts";
 import { confirmedOf, noMismatch, type TemplateMismatch } from "./template-mismatch.ts";
 
-export interface TemplateContext {
+interface TemplateContext {
   readonly region: string;
   readonly zoneIds: ReadonlyMap<string, string>;
   /** The pod that each DaemonSet would put on a new node. */
@@ -194,7 +194,7 @@ export function templatesOf(
   });
 }
 
-export interface Expectation {
+interface Expectation {
   readonly templateNode: TemplateNode;
   /** Keys of the labels that the group declares. */
   readonly labels: readonly string[];

@@ -21,7 +21,7 @@ export type InterruptionEvent =
     };
 
 /** No warnings at all come of a message that is well-formed, but about something else. */
-export type Content = { readonly warnings: readonly InterruptionEvent[] } | { readonly fault: string };
+type Content = { readonly warnings: readonly InterruptionEvent[] } | { readonly fault: string };
 
 const instanceId = z.string().regex(/^i-[0-9a-z]{1,32}$/);
 const name = z.string().min(1).max(255);

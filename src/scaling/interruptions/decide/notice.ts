@@ -57,7 +57,7 @@ export function describeNotice({ kind, deadline }: InterruptionNotice, node: str
 /** The node may keep serving for now, so its drain can wait, or be undone and tried again. */
 export const canWait = ({ kind, hooks }: InterruptionNotice): boolean => kind === "maintenance" && hooks.length === 0;
 
-export interface DrainPlanInput {
+interface DrainPlanInput {
   readonly now: number;
   readonly node: Node;
   readonly pods: () => readonly Pod[];
@@ -71,7 +71,7 @@ export interface DrainPlanInput {
   readonly hookMs: number;
 }
 
-export type DrainPlan =
+type DrainPlan =
   | { readonly pace: "orderly" | "rushed" }
   | { readonly pace: "expired" }
   /** `why` is a clause. */

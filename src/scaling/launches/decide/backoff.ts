@@ -26,7 +26,7 @@ export function backOff(
   });
 }
 
-export interface FruitlessLaunch extends Omit<WorkloadBackoff, "count" | "until"> {
+interface FruitlessLaunch extends Omit<WorkloadBackoff, "count" | "until"> {
   /** Launches that were already open when the last back-off began share it. */
   readonly openedAt: number;
   /** It may be bad luck, as when Spot takes a young node, so the first such launch costs no time. */

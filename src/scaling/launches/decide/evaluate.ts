@@ -29,7 +29,7 @@ interface PodGroup {
 }
 
 /** The open fork, once the pending pods have been placed on the nodes that they fit. */
-export interface PlacedPods {
+interface PlacedPods {
   /** The real or simulated node of each instance that has or will have a usable one. */
   readonly byInstance: ReadonlyMap<string, NodeInfo>;
   readonly podGroups: readonly PodGroup[];

@@ -9,8 +9,8 @@ import { kindOfTaint } from "../../groups/decide/taints.ts";
 import { type LaunchInput, type LaunchOptions, provisionMsOf } from "./input.ts";
 import type { Launch, LaunchRecord } from "./record.ts";
 
-export type NodeState = "ready" | "notStarted" | "unready" | "suspended" | "beingDeleted";
-export type InstanceState = NodeState | "unregistered" | "longUnregistered";
+type NodeState = "ready" | "notStarted" | "unready" | "suspended" | "beingDeleted";
+type InstanceState = NodeState | "unregistered" | "longUnregistered";
 export type NodeCounts = Record<InstanceState, number>;
 
 /** An instance, and its Node if it has one. */

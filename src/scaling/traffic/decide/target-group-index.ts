@@ -24,7 +24,7 @@ export interface BoundTargetGroup {
 }
 
 /** The cluster as the caches hold it. */
-export interface TargetGroupSources {
+interface TargetGroupSources {
   bindings(): readonly Binding[];
   backend(serviceKey: string): Backend | undefined;
   podsIn(namespace: string): readonly Pod[];

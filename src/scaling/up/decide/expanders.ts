@@ -14,7 +14,7 @@ export interface ExpansionOption {
   readonly addsSurplus: boolean;
 }
 
-export interface ExpanderConfig {
+interface ExpanderConfig {
   readonly expanders: readonly ExpanderName[];
   readonly priorities: Priorities | undefined;
   /** From 0 up to 1. */

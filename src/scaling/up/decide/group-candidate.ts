@@ -28,7 +28,7 @@ export interface NodeOption {
   readonly increase: GroupIncrease;
 }
 
-export interface ZoneOption {
+interface ZoneOption {
   readonly zone: string;
   readonly answer: NodeOption | SkipReason;
 }

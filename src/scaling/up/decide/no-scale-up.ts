@@ -16,7 +16,7 @@ import type { PodEquivalenceGroup } from "./pod-groups.ts";
 import type { SkipReason, SurplusCause } from "./skip-reason.ts";
 
 /** Why one group adds no node for a pod in some of its zones. */
-export interface GroupSkip {
+interface GroupSkip {
   readonly group: string;
   readonly zones: readonly string[];
   readonly skip: SkipReason;
