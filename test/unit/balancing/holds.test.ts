@@ -85,9 +85,12 @@ test.each([
   ["ballast/allow-downtime", "maybe", "It is taken as false."],
 ])("doctor reports %s=%s, as the controller does", async (key, value, text) => {
   rig.setObjects([site("one", { [key]: value })]);
-  const exam = { stacks: async () => ({ stacks: [await preview(one)], gaps: [] }), isUpstream: () => false };
+  const context = {
+    stacks: async () => ({ stacks: [await preview(one)], skippedChecks: [] }),
+    isUpstream: () => false,
+  };
   const findings = [];
-  for await (const finding of checkManifests(exam)) findings.push(finding);
+  for await (const finding of checkManifests(context)) findings.push(finding);
   expect(JSON.stringify(findings)).toContain(text);
   expect(JSON.stringify((await rig.start().reconcile(one)).problems)).toContain(text);
 });

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { totalsOf } from "../../../src/cli/doctor/output.ts";
+import { command } from "../../../src/common/command.ts";
 import { NotApplicable } from "../../../src/diagnosis/doctor/context.ts";
 import type { Finding, SkippedCheck } from "../../../src/diagnosis/doctor/finding.ts";
 import { loopIn } from "../../../src/diagnosis/doctor/loops.ts";
@@ -28,7 +29,11 @@ describe("a check", () => {
   });
 
   test("gives fixes that act on the cluster that was examined", async () => {
-    const commands = ["kubectl delete pod a", "ballast plan", "aws ec2 describe-vpcs"];
+    const commands = [
+      command("kubectl", "delete", "pod", "a"),
+      command("ballast", "plan"),
+      command("aws", "ec2", "describe-vpcs"),
+    ];
     const { findings } = await runCheck("bindings", doing({ ...finding, commands }), {
       cluster: ["--context=my prod"],
     });

@@ -3,6 +3,7 @@ import { desiredTargetsOf } from "../../../src/balancing/targets/decide/desired-
 import { evaluateGates, evaluateUnboundGate } from "../../../src/balancing/targets/decide/gates.ts";
 import { gatesOf as evaluateOnce, unboundGateOf } from "../../../src/balancing/targets/gate-states.ts";
 import { gateNewPod } from "../../../src/balancing/targets/pod-webhook.ts";
+import { settingsWith } from "../../support/sources.ts";
 import { binding, cluster, gate, rawBinding } from "./cluster.ts";
 
 describe("a new pod", () => {
@@ -151,7 +152,7 @@ describe("a gate that no label asked for", () => {
       metadata: { labels: { "elbv2.k8s.aws/pod-readiness-gate-inject": label } },
     });
     world.pod("new", "10.0.0.1", { gated: true, ...pod });
-    return { world, deps: { caches: world.caches, clock: { now: () => now } } };
+    return { world, deps: { caches: world.caches, clock: { now: () => now }, settings: settingsWith() } };
   }
 
   /** `others` are the states of the targets of the previous revision, or of `revision`. */
