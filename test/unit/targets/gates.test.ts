@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { desiredTargetsOf } from "../../../src/balancing/targets/decide/desired-targets.ts";
 import { evaluateGates, evaluateUnboundGate } from "../../../src/balancing/targets/decide/gates.ts";
-import { gatesOf as evaluateOnce, unboundGateOf } from "../../../src/balancing/targets/gate-states.ts";
+import { gatesOf, unboundGateOf } from "../../../src/balancing/targets/gate-states.ts";
 import { gateNewPod } from "../../../src/balancing/targets/pod-webhook.ts";
 import { settingsWith } from "../../support/sources.ts";
 import { binding, cluster, gate, rawBinding } from "./cluster.ts";
@@ -169,7 +169,7 @@ describe("a gate that no label asked for", () => {
       return { id: `10.0.1.${index}`, state };
     });
     const desired = desiredTargetsOf(binding(spec, {}, status), world.caches, true);
-    const [{ condition }] = evaluateOnce(deps, desired, {
+    const [{ condition }] = gatesOf(deps, desired, {
       targets,
       isFresh: true,
       healthOf: () => health,
