@@ -66,17 +66,20 @@ test("a dry run holds the deletions that exceed --max-deletion-burst", async () 
   expect(dry.logs.said("info").filter((line) => line.startsWith("would delete load balancer"))).toHaveLength(1);
 });
 
-test("stacks that are deleted at the same moment cannot exceed --max-deletion-burst together", async () => {
-  for (const stack of stacks) await rig.apply(stack, [site("one"), site("two")]);
+test("a deletion is held if another reaches --max-deletion-burst while it is being planned", async () => {
+  await rig.apply(one, [site("one")]);
   rig.setObjects([]);
   const process = rig.start({ flags: { "max-deletion-burst": "1" } });
-  await Promise.all(stacks.map(process.reconcile));
-  expect(rig.aws.elb.loadBalancers.size).toBe(1);
-  const confirmed = ["one", "two"].map((name) => ({
-    ...site(name, { "ballast/confirm-deletion": "true" }),
-    isDeleting: true,
-  }));
-  for (const stack of stacks) await rig.apply(stack, confirmed);
+  const { deletions } = process.reader;
+  const recent = deletions.recent.bind(deletions);
+  deletions.recent = () => {
+    const before = recent();
+    deletions.recent = recent;
+    deletions.count("another load balancer");
+    return before;
+  };
+  expect(await process.reconcile(one)).toMatchObject({ steps: [], problems: [{ code: "DeletionHeld" }] });
+  await rig.apply(one, [{ ...site("one", { "ballast/confirm-deletion": "true" }), isDeleting: true }]);
   expect(rig.aws.elb.loadBalancers.size).toBe(0);
 });
 
