@@ -17,6 +17,8 @@
 - { apiGroups: [""], resources: [services], verbs: [get, list, watch, patch] }
 - { apiGroups: [""], resources: [services/status, pods/status], verbs: [patch] }
 - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch] }
+# A pod that is no target yet gets a preStop sleep only if its Deployment can surge.
+- { apiGroups: [apps], resources: [replicasets], verbs: [get] }
 - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch, patch] }
 - { apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch] }
 - { apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch] }

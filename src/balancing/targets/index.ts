@@ -1,5 +1,6 @@
 import type { AdmissionRequest, AdmissionResult } from "../../admission/review.ts";
 import type { Binding } from "../../api/binding.ts";
+import { replicaSets } from "../../api/resources.ts";
 import type { Cache } from "../../kube/cache.ts";
 import type { ControllerContext, LeaderContext } from "../../runtime/controller.ts";
 import type { BalancingSettings } from "../model/flags.ts";
@@ -7,6 +8,7 @@ import type { ServiceObject } from "../model/objects.ts";
 import type { ExpectedBinding } from "../sources/index.ts";
 import { TargetCaches } from "./caches.ts";
 import { BindingController } from "./controller.ts";
+import { surges } from "./decide/pre-stop.ts";
 import type { TargetsDeps } from "./deps.ts";
 import { DeregistrationDelays } from "./deregistration-delays.ts";
 import { NewServices } from "./new-services.ts";
@@ -64,8 +66,14 @@ export class Targets {
       delaysIn: (namespace) => this.#delays.in(namespace),
       siblingSleep: (namespace, revision) =>
         this.deps.caches.sleepingPodsByRevision.get(`${namespace}/${revision}`)[0]?.sleepSeconds,
+      // The ReplicaSet is newer than any cache could be sure to know. Unread, it counts as one that cannot.
+      canSurge: (namespace, name) =>
+        this.deps.kube.get(replicaSets, { namespace, name }, { timeoutMs: 2000 }).then(
+          (found) => surges(found?.metadata.annotations),
+          () => false,
+        ),
     };
-    const parts = [gateNewPod(this.deps, request), delayNewPod(facts, request)];
+    const parts = [gateNewPod(this.deps, request), await delayNewPod(facts, request)];
     const patch = parts.flatMap((part) => part.patch ?? []);
     return { patch: patch.length > 0 ? patch : undefined, warnings: parts.flatMap((part) => part.warnings ?? []) };
   }

@@ -6,7 +6,7 @@ import type { TargetsDeps } from "./deps.ts";
 // A schema for the labels would copy them, and lose one that is named `__proto__`.
 export const labelsSchema = z.custom<Record<string, string>>((value) => typeof value === "object").nullish();
 
-export const ownersSchema = z.array(z.object({ kind: z.string() })).nullish();
+export const ownersSchema = z.array(z.object({ kind: z.string(), name: z.string().default("") })).nullish();
 
 const podSchema = z.object({
   metadata: z.object({ labels: labelsSchema }),

@@ -6,7 +6,13 @@ import { boolean } from "../../settings/parsers.ts";
 import { revisionOf } from "./decide/cluster.ts";
 import type { Injection } from "./decide/namespaces.ts";
 import { parsedOrNot } from "./decide/objects.ts";
-import { type DeregistrationDelay, preStopKey, sleepSeconds } from "./decide/pre-stop.ts";
+import {
+  alternateSleepSeconds,
+  type DeregistrationDelay,
+  preStopKey,
+  type SleepMode,
+  sleepSeconds,
+} from "./decide/pre-stop.ts";
 import { labelsSchema, ownersSchema } from "./pod-webhook.ts";
 
 const hookSchema = z.object({ sleep: z.object({ seconds: z.number() }).nullish() });
@@ -14,7 +20,10 @@ const hookSchema = z.object({ sleep: z.object({ seconds: z.number() }).nullish()
 const containerSchema = z.object({
   lifecycle: z.object({ preStop: hookSchema.nullish() }).nullish(),
   ports: z.array(z.object({ hostPort: z.number().nullish() })).nullish(),
+  resources: z.object({ limits: z.record(z.string(), z.unknown()).nullish() }).nullish(),
 });
+
+const antiAffinitySchema = z.object({ requiredDuringSchedulingIgnoredDuringExecution: z.array(z.unknown()).nullish() });
 
 const podSchema = z.object({
   metadata: z.object({ labels: labelsSchema, annotations: labelsSchema, ownerReferences: ownersSchema }),
@@ -22,15 +31,19 @@ const podSchema = z.object({
     terminationGracePeriodSeconds: z.number().nullish(),
     containers: z.array(containerSchema),
     volumes: z.array(z.object({ persistentVolumeClaim: z.unknown().optional() })).nullish(),
+    affinity: z.object({ podAntiAffinity: antiAffinitySchema.nullish() }).nullish(),
   }),
 });
 
-/** Only a ReplicaSet starts a successor beside a terminating pod, and then only if they can share volumes and ports. */
-function blocksSuccessor({ metadata, spec }: z.infer<typeof podSchema>): boolean {
+type NewPod = z.infer<typeof podSchema>;
+
+/** Whether a successor may need what the pod holds: its volume, its port, its GPU, or its place beside no other. */
+function blocksSuccessor({ spec: { volumes, containers, affinity } }: NewPod): boolean {
   return (
-    !metadata.ownerReferences?.some(({ kind }) => kind === "ReplicaSet") ||
-    !!spec.volumes?.some(({ persistentVolumeClaim }) => persistentVolumeClaim) ||
-    spec.containers.some(({ ports }) => ports?.some(({ hostPort }) => hostPort))
+    !!volumes?.some(({ persistentVolumeClaim }) => persistentVolumeClaim) ||
+    !!affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.length ||
+    containers.some(({ ports }) => ports?.some(({ hostPort }) => hostPort)) ||
+    containers.some(({ resources }) => Object.keys(resources?.limits ?? {}).some((name) => name.includes("/")))
   );
 }
 
@@ -41,13 +54,31 @@ export interface PreStopFacts {
   delaysIn(namespace: string): readonly DeregistrationDelay[];
   /** That of a running pod of the same template. */
   siblingSleep(namespace: string, revision: string): number | undefined;
+  /** Whether its Deployment starts new pods before the old ones have gone. */
+  canSurge(namespace: string, replicaSet: string): Promise<boolean>;
+}
+
+/** A hook cannot be added to a running pod, so one that may become a target gets it too, if that delays no successor. */
+async function sleepFor(
+  facts: PreStopFacts,
+  namespace: string,
+  pod: NewPod,
+  mode: SleepMode,
+): Promise<number | undefined> {
+  const [labels, delays] = [pod.metadata.labels ?? undefined, facts.delaysIn(namespace)];
+  const own = sleepSeconds(labels, delays, mode);
+  const owner = pod.metadata.ownerReferences?.find(({ kind }) => kind === "ReplicaSet");
+  if (own !== undefined || !owner || blocksSuccessor(pod)) return own;
+  // A pod may also be replaced while its Ingress is being deleted and created again.
+  const seconds = alternateSleepSeconds(labels, delays, mode) ?? facts.siblingSleep(namespace, revisionOf(labels));
+  return seconds !== undefined && (await facts.canSurge(namespace, owner.name)) ? seconds : undefined;
 }
 
 /** Gives each container without a preStop hook a sleep that outlasts the drain, on top of the pod's grace period. */
-export function delayNewPod(
+export async function delayNewPod(
   facts: PreStopFacts,
   { operation, namespace = "", object }: AdmissionRequest,
-): AdmissionResult {
+): Promise<AdmissionResult> {
   const pod = operation === "CREATE" ? podSchema.safeParse(object).data : undefined;
   if (!pod) return {};
   const written = labelValue(pod.metadata.annotations ?? undefined, preStopKey);
@@ -58,10 +89,7 @@ export function delayNewPod(
       : undefined;
   const mode = desired ? "always" : facts.injectionIn(namespace);
   if (desired === false || mode === "disabled") return { warnings };
-  const newPod = { labels: pod.metadata.labels ?? undefined, blocksSuccessor: blocksSuccessor(pod) };
-  // A pod may be replaced while its Ingress is being deleted and created again.
-  const inherited = newPod.blocksSuccessor ? undefined : facts.siblingSleep(namespace, revisionOf(newPod.labels));
-  const seconds = sleepSeconds(newPod, facts.delaysIn(namespace), mode) ?? inherited;
+  const seconds = await sleepFor(facts, namespace, pod, mode);
   if (seconds === undefined) return { warnings };
   const preStop = { sleep: { seconds } };
   const hooks = pod.spec.containers.flatMap(({ lifecycle }, index): NonNullable<AdmissionResult["patch"]> => {

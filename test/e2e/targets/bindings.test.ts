@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { parseManifests } from "../../../sandbox/manifests.ts";
 import { targetGroupBindings } from "../../../src/api/binding.ts";
-import { configMaps, ingresses, nodes, pods, services } from "../../../src/api/resources.ts";
+import { configMaps, deployments, ingresses, nodes, pods, services } from "../../../src/api/resources.ts";
 import { renderText } from "../../support/chart.ts";
 import { eventually, useWorld } from "../../support/world.ts";
 import { addPod, bind, gateShows, networking, reaches, readyTargets, targetGroup } from "./fixture.ts";
@@ -342,6 +342,11 @@ describe.concurrent("targets", () => {
       [70, undefined],
       [undefined, undefined],
     ]);
+
+    await ns.service("lone");
+    await ns.deployment("lone", { replicas: 0 });
+    await ns.patch(deployments, "lone", { spec: { replicas: 1, strategy: { type: "Recreate", rollingUpdate: null } } });
+    expect((await ns.readyPods("lone", 1))[0].spec.containers[0].lifecycle).toBeUndefined();
 
     await ns.delete(ingresses, "blue");
     await ns.gone(ingresses, "blue");

@@ -41,27 +41,45 @@ function wholeDrainSeconds({ balancerType, seconds }: DeregistrationDelay): numb
  * - `enabled`: for the whole deregistration delay.
  * - `always`: the same, and a pod that is no target yet is sized for its namespace's groups.
  */
-type SleepMode = "default" | "enabled" | "always";
+export type SleepMode = "default" | "enabled" | "always";
 
-interface NewPod {
-  readonly labels: Labels | undefined;
-  /** Whether its successor may have to wait until it has gone, so that a sleep would lengthen a gap in service. */
-  readonly blocksSuccessor: boolean;
+const longestSleep = (delays: readonly DeregistrationDelay[], mode: SleepMode): number | undefined =>
+  delays.length === 0
+    ? undefined
+    : Math.max(
+        ...delays.map((one) =>
+          mode === "default" ? deregistrationMarginSeconds[one.balancerType] : wholeDrainSeconds(one),
+        ),
+      );
+
+/** Undefined for a pod that is no target, and does not ask for one. */
+export function sleepSeconds(
+  labels: Labels | undefined,
+  delays: readonly DeregistrationDelay[],
+  mode: SleepMode,
+): number | undefined {
+  const own = longestSleep(
+    delays.filter(({ selector }) => maySelect(selector, labels)),
+    mode,
+  );
+  if (mode !== "always") return own;
+  return own ?? longestSleep(delays, mode) ?? startOfDrainSeconds + defaultDrainSeconds;
 }
 
-/** A hook cannot be added to a running pod, so one that may become a target gets it too, where that costs nothing. */
-function delaysOf({ labels, blocksSuccessor }: NewPod, delays: readonly DeregistrationDelay[]): DeregistrationDelay[] {
-  const own = delays.filter(({ selector }) => maySelect(selector, labels));
-  if (own.length > 0 || blocksSuccessor) return own;
-  return delays.filter(({ alternates }) => alternates?.().some((selector) => maySelect(selector, labels)));
+/** For a pod that one edit would make a target. */
+export function alternateSleepSeconds(
+  labels: Labels | undefined,
+  delays: readonly DeregistrationDelay[],
+  mode: SleepMode,
+): number | undefined {
+  return longestSleep(
+    delays.filter(({ alternates }) => alternates?.().some((one) => maySelect(one, labels))),
+    mode,
+  );
 }
 
-/** Undefined for a pod that needs none. */
-export function sleepSeconds(pod: NewPod, delays: readonly DeregistrationDelay[], mode: SleepMode): number | undefined {
-  const own = delaysOf(pod, delays);
-  if (own.length === 0 && mode !== "always") return undefined;
-  if (delays.length === 0) return startOfDrainSeconds + defaultDrainSeconds;
-  const secondsFor = (delay: DeregistrationDelay): number =>
-    mode === "default" ? deregistrationMarginSeconds[delay.balancerType] : wholeDrainSeconds(delay);
-  return Math.max(...(own.length > 0 ? own : delays).map(secondsFor));
+/** By the annotations that the Deployment controller puts on its ReplicaSets. */
+export function surges(annotations: Labels | undefined): boolean {
+  const count = (name: string): number => Number(labelValue(annotations, `deployment.kubernetes.io/${name}-replicas`));
+  return count("max") > count("desired");
 }
