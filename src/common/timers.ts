@@ -15,7 +15,9 @@ export class Timers {
     return this.#asked[timer];
   }
 
-  readonly elapsedMs = (timer: string): number => Math.max(0, this.#now - this.startedAt(timer));
+  /** Without `mayStart`, one that is not running stays so. */
+  readonly elapsedMs = (timer: string, mayStart = true): number =>
+    mayStart || timer in this.#before || timer in this.#asked ? Math.max(0, this.#now - this.startedAt(timer)) : 0;
 
   toKeep(wasComplete: boolean): Record<string, number> {
     return wasComplete ? { ...this.#asked } : { ...this.#before, ...this.#asked };

@@ -13,7 +13,7 @@ import { admitsPort } from "./exposure.ts";
 import type { DiffInput } from "./input.ts";
 import { isAttachedTo, isCovered, lacking, managedGroup, samePorts } from "./managed-group.ts";
 import { pairBalancers, pairListeners } from "./pairing.ts";
-import { propagationLeftMs } from "./propagation.ts";
+import { propagationLeftMs, settledPorts } from "./propagation.ts";
 import { nameSecurityGroup } from "./security-groups.ts";
 import { type Step, type StepOrWait, step, waitForTimer } from "./step.ts";
 
@@ -183,10 +183,16 @@ export const grantBeforeAttaching = (diffInput: DiffInput): Step[] =>
   grantThose(diffInput, (_permission, group) => !isAttachedTo(diffInput.live.balancers, group));
 
 /**
- * A redirect may be about to lead there. A port that is open already gains sources only once its guards are in place.
+ * A redirect may be about to lead there. A port that has had clients gains sources only once its guards are in place,
+ * even if a narrowing has just left it none.
  */
-export const grantNewPorts = (diffInput: DiffInput): Step[] =>
-  grantThose(diffInput, ({ fromPort: port }, { inbound }) => !inbound.some(({ fromPort }) => fromPort === port));
+export function grantNewPorts(diffInput: DiffInput): Step[] {
+  const settled = settledPorts(diffInput);
+  return grantThose(
+    diffInput,
+    ({ fromPort: port }, { inbound }) => !settled.has(port) && !inbound.some(({ fromPort }) => fromPort === port),
+  );
+}
 
 /** New clients wait until they can reach no load balancer and no rule that is on its way out, on any node. */
 export function grant(diffInput: DiffInput): StepOrWait[] {
@@ -217,7 +223,11 @@ export function grant(diffInput: DiffInput): StepOrWait[] {
   const group = managedGroup(diffInput);
   const coming = diffInput.desired.securityGroup?.inbound ?? [];
   const widens = group && coming.some((one) => isDue(one, group) && !admitsNobodyNew(one, group));
-  const leftMs = propagationLeftMs(diffInput, widens ? group.id : undefined);
+  // A source that is to go stays until its replacement is granted, and no narrowing may wait.
+  const narrows =
+    group &&
+    stillNeeded(lacking(group.inbound, coming), lacking(coming, group.inbound)).some((old) => !isCovered(old, coming));
+  const leftMs = propagationLeftMs(diffInput, widens && !narrows ? group.id : undefined);
   if (!group || leftMs === 0) return grantThose(diffInput, isDue);
   const text = {
     code: "Propagating",

@@ -50,7 +50,7 @@ export interface DiffInput {
   readonly skipWarmUp: boolean;
   readonly statusReads: StatusReads;
   /** How long this has been asked about without a break. */
-  elapsedMs(timer: string): number;
+  elapsedMs(timer: string, mayStart?: boolean): number;
 }
 
 export function tagsFor(diffInput: DiffInput, resourceId: string, userTags: Tags): Tags {

@@ -1,5 +1,7 @@
 // A load balancer's nodes learn of a change one by one, and AWS does not say when the last one has.
+
 import { digestOf } from "../../common/digest.ts";
+import type { LiveListener } from "../model/live.ts";
 import { matchKey } from "../model/routing.ts";
 import type { DiffInput } from "./input.ts";
 import { pairBalancers } from "./pairing.ts";
@@ -8,14 +10,24 @@ import { pairBalancers } from "./pairing.ts";
 export const propagationMs = ({ settings }: Pick<DiffInput, "settings">): number =>
   Math.min(120_000, settings.flag("min-target-group-drain-time"));
 
+const listenersOf = (diffInput: DiffInput): LiveListener[] =>
+  pairBalancers(diffInput).flatMap(({ live }) => live?.listeners ?? []);
+
 /** Of what decides which rule a request meets, and how it is checked. Weights change too often to count. */
 function routesDigest(diffInput: DiffInput): string {
-  const listeners = pairBalancers(diffInput).flatMap(({ live }) => live?.listeners ?? []);
-  const parts = listeners.map(({ arn, protocol, mutualAuthentication, rules }) => [
+  const parts = listenersOf(diffInput).map(({ arn, protocol, mutualAuthentication, rules }) => [
     `${arn} ${protocol} ${mutualAuthentication?.mode === "verify"}`,
     rules.map((rule) => [rule.arn, matchKey(rule.conditions), rule.actions.map(({ type }) => type)]),
   ]);
-  return digestOf(parts.map((part) => JSON.stringify(part)).sort());
+  const webAcls = pairBalancers(diffInput).flatMap(({ live }) => (live?.webAcl?.startsWith("arn:") ? live.webAcl : []));
+  return digestOf([...parts.map((part) => JSON.stringify(part)), ...webAcls].sort());
+}
+
+/** The ports whose listeners are old enough to have had other rules than now. Every reconcile must ask. */
+export function settledPorts(diffInput: DiffInput): Set<number | undefined> {
+  const wholeMs = propagationMs(diffInput);
+  const listeners = wholeMs === 0 ? [] : listenersOf(diffInput);
+  return new Set(listeners.flatMap(({ arn, port }) => (diffInput.elapsedMs(`listener ${arn}`) >= wholeMs ? port : [])));
 }
 
 /**

@@ -274,6 +274,7 @@ export class StackApplier {
     const { desiredState, translation } = snapshot;
     const waits = [...run.waits, ...(await this.#findAddresses(snapshot, diffInput))];
     this.#note({ waits });
+    this.#note({ ranToEnd: true });
     this.#fail([...run.failures, ...desiredState.unread.map((error) => ({ error }))]);
     if (this.#rejectedForQuota && this.#done.some(({ action }) => action === "delete")) this.#note({ againInMs: 0 });
     this.#announceRepairs(desiredState);

@@ -134,7 +134,7 @@ export class StatusWriter {
     }
     if (this.#term.signal.aborted) return undefined;
     const found = statusOf(input, failures, deps.settings);
-    const running = timers.toKeep(failures.length === 0);
+    const running = timers.toKeep(failures.length === 0 || outcome.ranToEnd === true);
     states.update(key, { timers: running });
     if (records.get(key)) await records.update(key, { timers: running });
     const ofBindings =

@@ -1,6 +1,7 @@
 import { afterEach, expect, test } from "vitest";
 import { NotVisibleYet } from "../../../src/balancing/cloud/read-stack.ts";
 import { addressesFor } from "../../../src/balancing/diff/retirement.ts";
+import { stackKey } from "../../../src/balancing/model/stack-id.ts";
 import { forecast } from "../../../src/balancing/stacks/decide/forecast.ts";
 import { Timers } from "../../../src/common/timers.ts";
 import { forThisFile } from "../../support/cluster.ts";
@@ -36,6 +37,7 @@ test("an edit that trades the security group's ranges for a rule's opens the gro
   const at = await reconciles(site(office));
   expect(grants(await at(600_000, site(onlyOffice)))).toBe(false);
   await rig.apply(stack, [site({ ...office, ...onlyOffice })]);
+  expect(grants(await at(600_000, site(onlyOffice)))).toBe(false);
   expect(grants(await at(719_000, site(onlyOffice)))).toBe(false);
   expect(grants(await at(720_000, site(onlyOffice)))).toBe(true);
 });
@@ -43,6 +45,41 @@ test("an edit that trades the security group's ranges for a rule's opens the gro
 test("new ranges are admitted at once where the rules have not changed lately", async () => {
   const at = await reconciles(site(office));
   expect(grants(await at(120_000, site()))).toBe(true);
+});
+
+test("ranges that replace all the former ones wait for the rules of the same edit too", async () => {
+  const at = await reconciles(site(office));
+  expect(grants(await at(600_000, site({ ...onlyOffice, "inbound-cidrs": "198.51.100.0/24" })))).toBe(false);
+});
+
+test("the wait does not keep a source that the edit takes away", async () => {
+  const at = await reconciles(site(office));
+  const list = rig.aws.ec2.addPrefixList().id;
+  const { now } = await at(1000, site({ "security-group-prefix-lists": list }));
+  expect(now.map(({ write }) => write.operation)).toContain("RevokeSecurityGroupIngress");
+});
+
+test("a forecast starts no timer for what it has only pretended", async () => {
+  const at = await reconciles(site());
+  const switched = site({}, [path("/", "api:80")]);
+  await at(1000, switched);
+  const { waits, now } = await at(600_000, switched);
+  expect(now.map(({ write }) => write.operation)).not.toContain("DeleteBinding");
+  expect(waits).not.toEqual([]);
+});
+
+test("a backend that returns is timed afresh when it next leaves, though a side step keeps failing", async () => {
+  await rig.apply(stack, [site()]);
+  const fault = rig.aws.faults.inject({ operation: "AddTags", effect: { error: "AccessDenied" } });
+  const process = rig.start({ flags: { "min-target-group-drain-time": "5m" } });
+  const unusedAfter = async (backend) => {
+    rig.setObjects([site({ tags: "team=shop" }, [path("/", backend)])]);
+    await process.reconcile(stack);
+    return Object.keys(process.reader.states.get(stackKey(stack)).timers).filter((key) => key.startsWith("unused "));
+  };
+  const [left, returned] = [await unusedAfter("api:80"), await unusedAfter("web:80")];
+  fault.remove();
+  expect([left, returned]).toEqual([[expect.stringContaining("shop-web")], [expect.stringContaining("shop-api")]]);
 });
 
 test("further changes of the rules do not hold new ranges up for more than two minutes", async () => {

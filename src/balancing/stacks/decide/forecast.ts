@@ -39,7 +39,9 @@ export async function forecast(diffInput: DiffInput): Promise<Forecast> {
     dependents: (id) => diffInput.statusReads.dependents(id),
   };
   const first = startProgress(diffInput.live);
-  await converge({ ...diffInput, statusReads }, { perform: pretend }, first);
+  // What only a pretended write has brought about has not begun.
+  const elapsedMs = (timer: string): number => diffInput.elapsedMs(timer, first.done.length === 0);
+  await converge({ ...diffInput, statusReads, elapsedMs }, { perform: pretend }, first);
   const later: Step[] = [];
   const future = { ...diffInput, members: [], statusReads: afterWaiting, elapsedMs: () => Number.POSITIVE_INFINITY };
   for (let round = 0, last = first; round < mostRounds && last.waits.some(({ until }) => until !== "edit"); round++) {

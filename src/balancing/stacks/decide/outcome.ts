@@ -21,6 +21,8 @@ export interface ApplyOutcome {
   readonly failures: readonly ReportedFailure[];
   /** The failure that ended the reconcile early. */
   readonly abortedBy?: ReportedFailure;
+  /** Every phase ran, though a step that nothing depends on, or a member, may have failed. */
+  readonly ranToEnd?: boolean;
   /** For the status of the members that are ready. */
   readonly addresses: readonly MemberAddresses[];
   readonly againInMs?: number;
