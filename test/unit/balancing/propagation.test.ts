@@ -60,12 +60,11 @@ test("the wait does not keep a source that the edit takes away", async () => {
 });
 
 test("a forecast starts no timer for what it has only pretended", async () => {
-  const at = await reconciles(site());
-  const switched = site({}, [path("/", "api:80")]);
-  await at(1000, switched);
-  const { waits, now } = await at(600_000, switched);
+  const at = await reconciles(site({}, [path("/", "web:80"), path("/api", "api:80")]));
+  await at(1000, site());
+  const { waits, now } = await at(600_000, site());
   expect(now.map(({ write }) => write.operation)).not.toContain("DeleteBinding");
-  expect(waits).not.toEqual([]);
+  expect(waits).toContainEqual(expect.objectContaining({ code: "Draining", until: { inMs: 120_000 } }));
 });
 
 test("a backend that returns is timed afresh when it next leaves, though a side step keeps failing", async () => {
