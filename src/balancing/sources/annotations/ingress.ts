@@ -303,7 +303,7 @@ export const ingressSections: readonly DocSection[] = [
   },
   { title: "Rules", intro: "`<name>` is the Service name of a backend in the Ingress.", rows: rules },
   {
-    title: "Login",
+    title: "Authentication",
     intro:
       "These apply on HTTPS listeners, and HTTP ones redirect. On a Service that is a rule's only backend, they win over the Ingress's.",
     rows: auth,
