@@ -1,4 +1,6 @@
-// Files and standard input, within a limit, as text in whichever Unicode encoding they were saved.
+// Files and standard input, within a limit, as text.
+import { isUtf8 } from "node:buffer";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { createReadStream } from "node:fs";
 import { messageOf, UserError } from "../../common/errors.ts";
 
@@ -32,30 +34,12 @@ export async function readBytes(path: string, mostBytes: number): Promise<Buffer
   return Buffer.concat(chunks);
 }
 
-/** As YAML tells them apart: by the byte order mark, or by the zeros around a first character in ASCII. */
-function encodingOf(bytes: Buffer): "utf-8" | "utf-16le" | "utf-16be" | "utf-32" {
-  const start = bytes.subarray(0, 4).toString("hex");
-  if (/^(0000(feff|00..)|fffe0000|..000000)$/.test(start)) return "utf-32";
-  if (/^(feff|00)/.test(start)) return "utf-16be";
-  return /^(fffe|..00)/.test(start) ? "utf-16le" : "utf-8";
-}
-
-function firstBadLine(bytes: Buffer): number {
-  const text = bytes.toString();
-  const end = text.indexOf("\ufffd");
-  let line = 1;
-  for (let at = 0; at < end; at++) if (text[at] === "\n") line++;
-  return line;
-}
-
 /** Without a byte order mark, and with `\n` ending each line. */
 export function decodeText(bytes: Buffer, name: string): string {
-  const encoding = encodingOf(bytes);
-  if (encoding === "utf-32") throw new UserError(`${name}:1: This is UTF-32, or not text. Save it as UTF-8.`);
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
-  } catch {
-    const line = encoding === "utf-8" ? firstBadLine(bytes) : 1;
-    throw new UserError(`${name}:${line}: This is not valid ${encoding.toUpperCase()}. Save the file as UTF-8.`);
-  }
+  const text = legacyHookDecode(bytes).replace(/\r\n?/g, "\n");
+  // The decoder turns what it cannot read into U+FFFD, which a file in UTF-8 may also hold.
+  const unreadAt = text.search(isUtf8(bytes) ? /\0/ : /[\0\ufffd]/);
+  if (unreadAt < 0) return text;
+  const line = text.slice(0, unreadAt).split("\n").length;
+  throw new UserError(`${name}:${line}: This is not valid UTF-8, or UTF-16 with a byte order mark. Save the file as UTF-8.`);
 }

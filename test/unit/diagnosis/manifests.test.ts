@@ -23,7 +23,7 @@ test.each([
   ["comments and empty documents", `---\n# Source: chart/empty.yaml\n---\n${clean}---\n...\n`],
   ["a byte order mark and CRLF", `\ufeff${clean.replaceAll("\n", "\r\n")}`],
   ["UTF-16LE", Buffer.from(`\ufeff${clean}`, "utf16le")],
-  ["UTF-16BE without a mark", Buffer.from(clean, "utf16le").swap16()],
+  ["UTF-16BE", Buffer.from(`\ufeff${clean}`, "utf16le").swap16()],
   ["JSON with tabs", json],
   ["a List", `{"apiVersion": "v1", "kind": "List", "items": [${json}]}`],
   [
@@ -76,6 +76,7 @@ test.each([
   ["a tab", "a:\n\tb: 1", /^app.yaml:2: Tabs/],
   ["a template", clean.replace("web", "{{ .Values.name }}"), /^app.yaml:4: .*helm template/],
   ["an unquoted wildcard", `${clean}host: *.example.com`, /^app.yaml:8: .*put it in quotes/],
+  ["UTF-16 without a mark", Buffer.from(clean, "utf16le"), /^app.yaml:1: .* with a byte order mark/],
   ["Latin-1", Buffer.from(clean, "latin1"), /^app.yaml:5: This is not valid UTF-8/],
   ["an error message", "Error from server", /^app.yaml:1: .* is not a Kubernetes object/],
   ["an alias bomb", bomb, /^app.yaml:\d+: Its aliases expand the input to more than 16 MiB/],
