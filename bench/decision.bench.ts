@@ -14,17 +14,17 @@ interface Case {
   readonly nodes: number;
   readonly constraint: Constraint;
   readonly withinMs?: number;
-  readonly bought?: Measurement["target"];
+  readonly launched?: Measurement["target"];
 }
 
 const cases: readonly Case[] = [
-  { name: "1,000 nodes", nodes: 1000, constraint: "none", withinMs: 250, bought: { atMost: 466 } },
+  { name: "1,000 nodes", nodes: 1000, constraint: "none", withinMs: 250, launched: { atMost: 466 } },
   {
     name: "hostname anti-affinity",
     nodes: 1000,
     constraint: "anti-affinity",
     withinMs: 1000,
-    bought: { atLeast: 500 },
+    launched: { atLeast: 500 },
   },
   { name: "zone spread", nodes: 1000, constraint: "zone spread" },
   { name: "5,000 nodes and 150,000 pods", nodes: 5000, constraint: "none", withinMs: 2000 },
@@ -83,7 +83,7 @@ async function timed<T>(work: () => Promise<T>): Promise<{ result: T; ms: number
 export const run: Benchmark = async ({ quick, progress }) => {
   const measurements: Measurement[] = [];
   let longestStallMs = 0;
-  for (const { name, nodes, constraint, withinMs, bought } of cases) {
+  for (const { name, nodes, constraint, withinMs, launched } of cases) {
     progress(name);
     const scale = quick ? 0.1 : 1;
     const cluster = bigCluster(nodes * scale, 5000 * scale, constraint);
@@ -92,7 +92,7 @@ export const run: Benchmark = async ({ quick, progress }) => {
     const target = withinMs === undefined ? undefined : { atMost: withinMs };
     measurements.push(
       { measure: `Scale-up decision, ${name}`, value: ms, unit: "ms", target },
-      { measure: `Nodes launched, ${name}`, value: result, unit: "nodes", target: quick ? undefined : bought },
+      { measure: `Nodes launched, ${name}`, value: result, unit: "nodes", target: quick ? undefined : launched },
     );
   }
   const stall = { measure: "Longest wait for the thread while deciding", value: longestStallMs, unit: "ms" };

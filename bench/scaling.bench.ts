@@ -25,7 +25,7 @@ interface ScaleUp {
   readonly decisionMs: number;
   readonly stallMs: number;
   readonly peakMiB: number;
-  readonly bought: number;
+  readonly launched: number;
 }
 
 /** The first scale-up, of which AWS holds back the answer. */
@@ -75,7 +75,7 @@ async function scaleUp(
       decisionMs,
       stallMs: await longestStallMs(),
       peakMiB: usageOfProgram(program).peakRssMiB,
-      bought: desired() - before,
+      launched: desired() - before,
     };
   });
   aws.restore(account);
@@ -111,7 +111,7 @@ export const run: Benchmark = ({ peers, quick, signal, progress }) => {
       rows.push(shareOf(row("decisionMs", `First decision after a start, constraint: ${constraint}`, "ms"), speedUp));
       stallMs = Math.max(stallMs, ours.stallMs);
       if (!isPlain) {
-        rows.push(row("bought", "Nodes launched within 3 s of it", "nodes"));
+        rows.push(row("launched", "Nodes launched within 3 s of it", "nodes"));
         continue;
       }
       rows.push(
@@ -119,7 +119,7 @@ export const run: Benchmark = ({ peers, quick, signal, progress }) => {
           ...row("peakMiB", `Autoscaler's peak memory, ${cluster[0]} nodes and ${cluster[1]} pods`, "MiB"),
           target: atMost(200),
         },
-        { ...row("bought", "Nodes launched for them, in total", "nodes"), target: atMost(466) },
+        { ...row("launched", "Nodes launched for them, in total", "nodes"), target: atMost(466) },
       );
     }
     return [...rows, stallRow(stallMs)];

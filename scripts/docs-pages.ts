@@ -101,17 +101,17 @@ function flagSections(tables: NamedTables, noun: string, prefix: string): string
     ...section(
       "### Supported",
       ["Value", "Default", "Meaning"],
-      treated(flags, "honoured").map(([name, row]) => [name, row.type, code(row.fallback), row.doc]),
+      treated(flags, "supported").map(([name, row]) => [name, row.type, code(row.fallback), row.doc]),
     ),
     ...section(
       "### Ignored",
       ["Why"],
-      treated(flags, "meaningless").map(([name, row]) => [name, row.doc]),
+      treated(flags, "ignored").map(([name, row]) => [name, row.doc]),
     ),
     ...section(
       "### Unsupported",
       ["Unless set to", "Why"],
-      treated(flags, "refused").map(([name, row]) => [name, code(row.fallback), row.doc]),
+      treated(flags, "unsupported").map(([name, row]) => [name, code(row.fallback), row.doc]),
     ),
   ]);
 }

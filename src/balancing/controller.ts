@@ -74,7 +74,7 @@ async function create(context: ControllerContext): Promise<Controller> {
   const deps = await createBalancingDeps(context);
   await checkAccess(context.aws, deps.vpcId);
   const { flag } = deps.settings;
-  const leadStacks = openStacks(deps);
+  const runStacks = openStacks(deps);
   const webhooks = openWebhooks(deps, deps.targets);
   const reportOptIns = watchOptIns(context.watches, flag("watch-namespace"));
   let isReady = false;
@@ -104,8 +104,8 @@ async function create(context: ControllerContext): Promise<Controller> {
     },
     blocker: async () =>
       isUpstreamsLease && flag("enable-leader-election") ? (await takeoverBlocker(context.kube))?.message : undefined,
-    async lead(term) {
-      await Promise.all([reportOptIns(term), webhooks.lead(term), deps.targets.lead(term), leadStacks(term)]);
+    async lead(leader) {
+      await Promise.all([reportOptIns(leader), webhooks.lead(leader), deps.targets.lead(leader), runStacks(leader)]);
     },
   };
 }

@@ -27,7 +27,7 @@ function problemsOf(resource: Resource, { metadata }: KubeObject): Problem[] | u
 }
 
 /** Declares its caches. The result reports while this replica leads. */
-export function watchOptIns(watches: Watches, namespace: string | undefined): (term: LeaderContext) => Promise<void> {
+export function watchOptIns(watches: Watches, namespace: string | undefined): (leader: LeaderContext) => Promise<void> {
   const caches = [
     watches.cache(namespaces, {
       metadataOnly: true,

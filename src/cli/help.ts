@@ -31,12 +31,12 @@ export function describeFlags(title: string, table: FlagTable, prefix = "--"): s
     const names = rows.filter(({ declared }) => declared.treatment === treatment).map(({ name }) => name);
     return names.length > 0 ? [`  ${heading}:\n${wrapped(names.join(", "))}`] : [];
   };
-  const supported = rows.filter(({ declared }) => declared.treatment === "honoured");
+  const supported = rows.filter(({ declared }) => declared.treatment === "supported");
   return [
     `\n${title}:`,
     ...supported.map(({ name, declared }) => describeFlag(name, declared)),
-    ...named("meaningless", "Accepted and ignored"),
-    ...named("refused", "Unsupported"),
+    ...named("ignored", "Accepted and ignored"),
+    ...named("unsupported", "Unsupported"),
     "",
   ].join("\n");
 }

@@ -4,7 +4,7 @@ import { boolean, InvalidValue, type Parser } from "./parsers.ts";
 
 /** One row of a flag table, which drives parsing, types, help and the reference pages. */
 export interface Flag<T> {
-  readonly treatment: "honoured" | "meaningless" | "refused";
+  readonly treatment: "supported" | "ignored" | "unsupported";
   readonly type: string;
   /** A switch stands alone, or takes its value after `=`. */
   readonly isSwitch: boolean;
@@ -19,7 +19,7 @@ export interface Flag<T> {
 export type FlagTable = Readonly<Record<string, Flag<unknown>>>;
 
 function row(parser: Parser<unknown>, doc: string): Omit<Flag<unknown>, "read"> {
-  return { treatment: "honoured", type: parser.type, isSwitch: parser === boolean, doc };
+  return { treatment: "supported", type: parser.type, isSwitch: parser === boolean, doc };
 }
 
 /** When repeated, the last value wins. */
@@ -58,14 +58,14 @@ export function pairsFlag(doc: string): Flag<Record<string, string>> {
 
 /** One of upstream's that is accepted and has nothing to act on here. */
 export function ignoredFlag(parser: Parser<unknown>, reason: string): Flag<void> {
-  return { ...optionalFlag(parser, reason), treatment: "meaningless" };
+  return { ...optionalFlag(parser, reason), treatment: "ignored" };
 }
 
 /** One of upstream's that stops start-up, unless it is given the value that asks for nothing. */
 export function unsupportedFlag(parser: Parser<unknown>, reason: string, harmless?: string): Flag<void> {
   return {
     ...row(parser, reason),
-    treatment: "refused",
+    treatment: "unsupported",
     fallback: harmless,
     read(given) {
       const value = given.at(-1);

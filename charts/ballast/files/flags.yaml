@@ -1,4 +1,4 @@
-# The flag that each top-level value sets when it is not empty, by half.
+# The flag that each top-level value sets when it is not empty, by controller.
 both:
   clusterName: cluster-name
   region: aws-region

@@ -31,18 +31,18 @@
 {{- end }}
 {{- end -}}
 
-{{/* What follows `ballast run`, as a YAML list. Takes root, halves and values. */}}
+{{/* What follows `ballast run`, as a YAML list. Takes root, controllers and values. */}}
 {{- define "ballast.arguments" -}}
 {{- $table := .root.Files.Get "files/flags.yaml" | fromYaml -}}
 {{- $flags := dict -}}
-{{- range $half := prepend .halves "both" -}}
-  {{- range $name, $flag := get $table $half -}}
+{{- range $controller := prepend .controllers "both" -}}
+  {{- range $name, $flag := get $table $controller -}}
     {{- with include "ballast.text" (get $.values $name) -}}
       {{- $_ := set $flags $flag (contains "{{" . | ternary (tpl . $.root) .) -}}
     {{- end -}}
   {{- end -}}
 {{- end -}}
-{{- if has "load-balancers" .halves -}}
+{{- if has "load-balancers" .controllers -}}
   {{- $fullname := include "ballast.fullname" .root -}}
   {{- $_ := set $flags "feature-gates" (include "ballast.text" .values.controllerConfig.featureGates) -}}
   {{- $_ = set $flags "allowed-certificate-authority-arns" (include "ballast.text" (.values.certDiscovery).allowedCertificateAuthorityARNs) -}}
@@ -53,11 +53,11 @@
     {{- $_ = set $flags "webhook-cert-secret" (printf "%s-webhook" $fullname) -}}
   {{- end -}}
 {{- end }}
-- --controllers={{ join "," .halves }}
+- --controllers={{ join "," .controllers }}
 {{- range $flag, $value := $flags }}{{ if $value }}
 - {{ printf "--%s=%s" $flag $value | quote }}
 {{- end }}{{ end }}
-{{- if has "autoscaler" .halves }}
+{{- if has "autoscaler" .controllers }}
 - --namespace={{ .root.Release.Namespace }}
 {{- include "ballast.groupArguments" .root }}
 {{- end }}

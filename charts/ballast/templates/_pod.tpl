@@ -38,7 +38,7 @@
 
 {{/* The container's probes. Takes a workload. A failing autoscaler never restarts a pod that serves load balancers. */}}
 {{- define "ballast.probes" -}}
-{{- $balances := has "load-balancers" .halves -}}
+{{- $balances := has "load-balancers" .controllers -}}
 {{- $port := ternary "health" "metrics" $balances -}}
 {{- if hasKey .ports $port -}}
 {{- $live := dict "path" (ternary "/healthz" "/health-check" $balances) "port" $port -}}

@@ -1,4 +1,4 @@
-{{/* What each half may do: `cluster` everywhere, and `own` in the release's namespace. Each takes a workload. */}}
+{{/* What each controller may do: `cluster` everywhere, and `own` in the release's namespace. Each takes a workload. */}}
 
 {{- define "ballast.rules.cluster.both" }}
 - { apiGroups: [""], resources: [events], verbs: [create, patch] }
@@ -74,7 +74,7 @@
 {{- define "ballast.rules.own.autoscaler" }}
 {{- end }}
 
-{{/* `lease` is for the namespace of the half's Lease, which a flag can move. */}}
+{{/* `lease` is for the namespace of the controller's Lease, which a flag can move. */}}
 
 {{- define "ballast.rules.lease.load-balancers" }}
 - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }

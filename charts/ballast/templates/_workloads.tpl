@@ -6,7 +6,7 @@
 {{- $roles := list (get ($account.annotations | default dict) $role) (get ($theirs.annotations | default dict) $role) -}}
 {{- range list (list $account.name $theirs.name) $roles -}}
   {{- if gt (compact . | uniq | len) 1 -}}
-    {{- fail (printf "serviceAccount says %s and rbac.serviceAccount says %s, for one Deployment. Remove one, or set autoscaler.separate=true to give each half its own." (first .) (last .)) -}}
+    {{- fail (printf "serviceAccount says %s and rbac.serviceAccount says %s, for one Deployment. Remove one, or set autoscaler.separate=true to give each controller its own." (first .) (last .)) -}}
   {{- end -}}
 {{- end -}}
 {{- /* A copy of that chart's defaults must undo nothing. */ -}}
@@ -17,7 +17,7 @@
 {{- end -}}
 
 {{/*
-The Deployments to make, as a JSON list. Each has name, halves, values, serviceAccount, selector, arguments, ports and
+The Deployments to make, as a JSON list. Each has name, controllers, values, serviceAccount, selector, arguments, ports and
 actsWithoutLease.
 */}}
 {{- define "ballast.workloads" -}}
@@ -29,22 +29,22 @@ actsWithoutLease.
 {{- end -}}
 {{- $named := print (include "ballast.groupArguments" .) (include "ballast.givenArguments" $ownValues) -}}
 {{- $scales := and $autoscaler.enabled (regexMatch "\"--(nodes|node-group-auto-discovery)[=\"]" $named) -}}
-{{- $halves := list -}}
-{{- if .Values.loadBalancers.enabled }}{{ $halves = append $halves "load-balancers" }}{{ end -}}
-{{- if and $scales (not $autoscaler.separate) }}{{ $halves = append $halves "autoscaler" }}{{ end -}}
+{{- $controllers := list -}}
+{{- if .Values.loadBalancers.enabled }}{{ $controllers = append $controllers "load-balancers" }}{{ end -}}
+{{- if and $scales (not $autoscaler.separate) }}{{ $controllers = append $controllers "autoscaler" }}{{ end -}}
 
 {{- $isApart := and $scales $autoscaler.separate -}}
 {{- $workloads := list -}}
-{{- if $halves -}}
+{{- if $controllers -}}
   {{- $account := include "ballast.account" (list .Values.serviceAccount (and (not $isApart) .Values.rbac.serviceAccount)) | fromJson -}}
-  {{- $workloads = append $workloads (dict "name" $fullname "component" "controller" "halves" $halves "values" .Values "serviceAccount" $account) -}}
+  {{- $workloads = append $workloads (dict "name" $fullname "component" "controller" "controllers" $controllers "values" .Values "serviceAccount" $account) -}}
 {{- end -}}
 {{- if $isApart -}}
   {{- $account := include "ballast.account" (list $autoscaler.serviceAccount .Values.rbac.serviceAccount) | fromJson -}}
-  {{- $workloads = append $workloads (dict "name" (printf "%s-autoscaler" $fullname) "component" "autoscaler" "halves" (list "autoscaler") "values" $ownValues "serviceAccount" $account) -}}
+  {{- $workloads = append $workloads (dict "name" (printf "%s-autoscaler" $fullname) "component" "autoscaler" "controllers" (list "autoscaler") "values" $ownValues "serviceAccount" $account) -}}
 {{- end -}}
-{{- if and (not $scales) (or (not $halves) (and $autoscaler.enabled $autoscaler.separate)) -}}
-  {{- fail "The autoscaler has no groups, or both halves are off. Set autoDiscovery.clusterName or autoscalingGroups." -}}
+{{- if and (not $scales) (or (not $controllers) (and $autoscaler.enabled $autoscaler.separate)) -}}
+  {{- fail "The autoscaler has no groups, or both controllers are off. Set autoDiscovery.clusterName or autoscalingGroups." -}}
 {{- end -}}
 
 {{- range $workloads -}}
@@ -53,11 +53,11 @@ actsWithoutLease.
   {{- end -}}
   {{- $_ := set .serviceAccount "name" (.serviceAccount.name | default .name) -}}
   {{- $_ = set . "selector" (dict "app.kubernetes.io/name" (include "ballast.name" $) "app.kubernetes.io/instance" $.Release.Name "app.kubernetes.io/component" .component) -}}
-  {{- $arguments := include "ballast.arguments" (dict "root" $ "halves" .halves "values" .values) | fromYamlArray -}}
+  {{- $arguments := include "ballast.arguments" (dict "root" $ "controllers" .controllers "values" .values) | fromYamlArray -}}
   {{- $_ = set . "arguments" $arguments -}}
   {{- $isDryRun := include "ballast.isOn" (list $arguments "dry-run" "false") -}}
   {{- $workload := . -}}
-  {{- range .halves -}}
+  {{- range .controllers -}}
     {{- $election := eq . "autoscaler" | ternary "leader-elect" "enable-leader-election" -}}
     {{- if not (or $isDryRun (include "ballast.isOn" (list $arguments $election "true"))) -}}
       {{- if gt (int $workload.values.replicaCount) 1 -}}
@@ -67,7 +67,7 @@ actsWithoutLease.
     {{- end -}}
   {{- end -}}
   {{- $ports := dict -}}
-  {{- if has "load-balancers" .halves -}}
+  {{- if has "load-balancers" .controllers -}}
     {{- if not (include "ballast.flag" (list $arguments "cluster-name" "")) -}}
       {{- fail "Load balancers need clusterName. Set it, or set loadBalancers.enabled=false." -}}
     {{- end -}}
@@ -78,7 +78,7 @@ actsWithoutLease.
       {{- $_ = set $ports "webhook" (include "ballast.port" (list $arguments "webhook-bind-port" "9443")) -}}
     {{- end -}}
   {{- end -}}
-  {{- if has "autoscaler" .halves -}}
+  {{- if has "autoscaler" .controllers -}}
     {{- $_ = set $ports (hasKey $ports "metrics" | ternary "autoscaler" "metrics") (include "ballast.port" (list $arguments "address" ":8085")) -}}
   {{- end -}}
   {{- range $name, $port := $ports }}{{ if eq $port "0" }}{{ $_ = unset $ports $name }}{{ end }}{{ end -}}

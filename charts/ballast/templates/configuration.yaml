@@ -2,7 +2,7 @@
 {{- $kept := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" }}
 {{- range include "ballast.workloads" . | fromJsonArray }}
 
-{{- if and (has "load-balancers" .halves) $.Values.createIngressClassResource }}
+{{- if and (has "load-balancers" .controllers) $.Values.createIngressClassResource }}
 {{- $class := required "createIngressClassResource needs ingressClass." $.Values.ingressClass }}
 {{- $params := $.Values.ingressClassParams }}
 {{- $paramsName := $params.name | default $class }}
@@ -30,7 +30,7 @@ spec:
   {{- end }}
 {{- end }}
 
-{{- if and (has "autoscaler" .halves) $.Values.expanderPriorities }}
+{{- if and (has "autoscaler" .controllers) $.Values.expanderPriorities }}
 {{- $home := include "ballast.flag" (list .arguments "namespace" "") }}
 {{- $annotations := merge (dict) $kept ($.Values.priorityConfigMapAnnotations | default dict) }}
 ---

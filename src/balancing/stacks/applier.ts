@@ -31,7 +31,7 @@ import type { StepExecutor } from "./step-executor.ts";
 export interface ApplyDeps {
   readonly reader: StackReader;
   readonly stepExecutor: StepExecutor;
-  readonly term: LeaderContext;
+  readonly leader: LeaderContext;
 }
 
 /** How one reconcile reads while it writes. */
@@ -125,14 +125,14 @@ export class StackApplier {
   }
 
   async #run(backedOff: readonly RejectedMember[]): Promise<void> {
-    const { reader, term } = this.#applyDeps;
+    const { reader, leader } = this.#applyDeps;
     const first = this.#first;
     const members = first.candidates.filter((object) =>
       first.translation.members.some((one) => memberKey(one) === memberKey(object)),
     );
     for (const member of members) {
       try {
-        if (!(await addStackFinalizer(term, this.#stack, member))) return this.#note({ againInMs: 0 });
+        if (!(await addStackFinalizer(leader, this.#stack, member))) return this.#note({ againInMs: 0 });
       } catch (error) {
         this.#rejections.add([member], { error }, true);
       }
@@ -297,16 +297,16 @@ export class StackApplier {
 
   /** A member is released once its rules are deleted. The last one waits until nothing of the stack is left. */
   async #releaseLeaving(snapshot: Actionable, diffInput: DiffInput): Promise<void> {
-    const { term } = this.#applyDeps;
+    const { leader } = this.#applyDeps;
     const { desiredState, leaving } = snapshot;
     const isLast = isDeletion(diffInput.desired);
     if (isLast && diffInput.live.balancers.length > 0) return;
     const hostnames = snapshot.live.balancers.map(({ dnsName }) => dnsName);
-    const cleared = await this.#forEach(leaving, (object) => clearAddresses(term, object, hostnames));
+    const cleared = await this.#forEach(leaving, (object) => clearAddresses(leader, object, hostnames));
     if (isLast && !(isEmpty(diffInput.live) && diffInput.live.bindings.length === 0)) return;
     const mayRelease = usesBackendGroup(diffInput.desired) || (await this.#releaseBackendGroup(desiredState));
     if (isLast && !mayRelease) return;
-    const released = await this.#forEach(cleared, (object) => removeStackFinalizer(term, this.#stack, object));
+    const released = await this.#forEach(cleared, (object) => removeStackFinalizer(leader, this.#stack, object));
     if (isLast && released.length === leaving.length)
       await this.#applyDeps.reader.records.set(stackKey(this.#stack), undefined);
   }
@@ -326,11 +326,11 @@ export class StackApplier {
 
   #announceRepairs({ cause }: DesiredState): void {
     if (cause.kind !== "drift" || this.#done.length === 0) return;
-    const { term } = this.#applyDeps;
+    const { leader } = this.#applyDeps;
     const message = `Someone else had changed this object's resources. Repaired: ${listInWords(this.#done.map(describeChange), "and", 4)}.`;
     const owners = this.#done.flatMap(({ owner }) => owner ?? this.#first.subjects[0]);
     for (const owner of new Map(owners.map((one) => [memberKey(one), one])).values()) {
-      term.reporter.warn(owner, "DriftRepaired", message);
+      leader.reporter.warn(owner, "DriftRepaired", message);
     }
   }
 

@@ -14,20 +14,20 @@ import { leaseRef } from "./deps.ts";
 import { forEachMember, removeStackFinalizer } from "./members.ts";
 import { changeOf } from "./step-executor.ts";
 
-async function applyExempt({ reader, stepExecutor, term }: ApplyDeps, plan: StackPlan): Promise<ApplyOutcome> {
+async function applyExempt({ reader, stepExecutor, leader }: ApplyDeps, plan: StackPlan): Promise<ApplyOutcome> {
   const { stack, live, desiredState, subjects } = plan.snapshot;
   const attribution = { stack: stackKey(stack), cause: plan.cause, subject: subjects[0] };
   const run = startProgress(desiredState?.diffInput.live ?? { ...live, bindings: [], secretDigests: {} });
   const stoppedBy = await take(plan.exempt, stepExecutor.runner(attribution), run);
   const failures = [...run.failures, ...(stoppedBy ? [stoppedBy] : [])];
   if (plan.exempt.length > 0) reader.setLive(stack, failures.length > 0 ? undefined : run.live);
-  const released = await forEachMember(plan.released, (object) => removeStackFinalizer(term, stack, object));
+  const released = await forEachMember(plan.released, (object) => removeStackFinalizer(leader, stack, object));
   return { ...emptyOutcome, failures: [...failures, ...released.failures] };
 }
 
 /** Comes last, because the other writes may have recreated a binding or detached its group. */
 async function restoreLostBindings(
-  { reader, stepExecutor, term }: ApplyDeps,
+  { reader, stepExecutor, leader }: ApplyDeps,
   { stack, subjects }: StackSnapshot,
 ): Promise<void> {
   const key = stackKey(stack);
@@ -42,7 +42,7 @@ async function restoreLostBindings(
       cause: { kind: "drift", detail: "someone else deleted it" },
       subject,
     });
-    term.reporter.warn(subject, "DriftRepaired", `Someone else had deleted ${step.resource}, which is back.`);
+    leader.reporter.warn(subject, "DriftRepaired", `Someone else had deleted ${step.resource}, which is back.`);
   }
 }
 
@@ -64,10 +64,10 @@ export async function apply(applyDeps: ApplyDeps, plan: StackPlan, reads: ApplyR
 }
 
 /** What `--dry-run` does in place of `apply`: it logs the writes. */
-export async function logPreview({ reader, term }: ApplyDeps, plan: StackPlan): Promise<ApplyOutcome> {
+export async function logPreview({ reader, leader }: ApplyDeps, plan: StackPlan): Promise<ApplyOutcome> {
   const { steps, waits } = await previewStack(plan);
   const { stack, subjects } = plan.snapshot;
-  term.executor.preview(
+  leader.executor.preview(
     stackKey(stack),
     steps.map((step) => changeOf(step, plan.cause, subjects[0])),
   );
@@ -80,9 +80,9 @@ export async function logPreview({ reader, term }: ApplyDeps, plan: StackPlan): 
 }
 
 /** Deletes the shared security group when the last stack that used it left it behind. */
-export async function deleteUnusedBackendGroup({ reader, stepExecutor, term }: ApplyDeps): Promise<void> {
+export async function deleteUnusedBackendGroup({ reader, stepExecutor, leader }: ApplyDeps): Promise<void> {
   const { deps, backendGroup } = reader;
-  if (term.dryRun || deps.context.options("paused") || !deps.objects.fresh) return;
+  if (leader.dryRun || deps.context.options("paused") || !deps.objects.fresh) return;
   const cause = { kind: "edit", detail: "no load balancer uses it" } as const;
   const { perform } = stepExecutor.runner({ stack: "", cause, subject: leaseRef(deps) });
   await backendGroup.release(deps.context.aws.backgroundReads, () => reader.isBackendGroupNeeded(), perform);

@@ -67,7 +67,7 @@ function onBindingChange(work: Work, now: Binding | undefined, before: Binding |
 }
 
 async function resync(work: Work, spreadMs: number): Promise<void> {
-  const [{ reader, add }, { signal }] = [work, work.term];
+  const [{ reader, add }, { signal }] = [work, work.leader];
   const { clock, aws } = reader.deps.context;
   await reader.inventory.refresh(aws.backgroundReads);
   reader.facts.clear();
@@ -83,7 +83,7 @@ async function resync(work: Work, spreadMs: number): Promise<void> {
 }
 
 async function start(work: Work): Promise<void> {
-  const [{ reader, add }, { signal }] = [work, work.term];
+  const [{ reader, add }, { signal }] = [work, work.leader];
   const { context, objects } = reader.deps;
   const listing = reader.inventory.ready(context.aws.reads).catch(() => {});
   await reader.records.ready().catch(() => {});
@@ -119,10 +119,10 @@ async function resyncPeriodically(work: Work): Promise<void> {
   if (intervalMs === 0) return;
   // Each round is spread over half the interval, so that no stack goes unread for longer than the whole.
   for (let dueAt = clock.now() + intervalMs / 2; ; dueAt = Math.max(dueAt + intervalMs, clock.now())) {
-    await sleep(clock, dueAt - clock.now(), work.term.signal);
-    if (work.term.signal.aborted) return;
+    await sleep(clock, dueAt - clock.now(), work.leader.signal);
+    if (work.leader.signal.aborted) return;
     await resync(work, intervalMs / 2).catch((error: unknown) => {
-      if (!work.term.signal.aborted)
+      if (!work.leader.signal.aborted)
         log.warn({ error: messageOf(error) }, "the drift check failed, and will be tried again");
     });
   }
@@ -130,17 +130,17 @@ async function resyncPeriodically(work: Work): Promise<void> {
 
 async function runStackController(
   deps: BalancingDeps,
-  term: LeaderContext,
+  leader: LeaderContext,
   stackMetrics: StackMetrics,
   health: readonly HealthCaches[],
 ): Promise<void> {
   const { context, settings, objects, bindings } = deps;
   const { clock, log, metrics } = context;
   const add: Work["add"] = (key, priority) => queues.get(parseStackKey(key).source)?.add(key, priority);
-  const reader = new StackReader(deps, term.kube, (key) => add(key));
-  const work: Work = { reader, term, stepExecutor: new StepExecutor(reader, term), add };
-  const annotators = health.map((caches) => new HealthAnnotator(deps, caches, term));
-  const reconciler = new Reconciler(work, new StatusWriter(reader, term, annotators), stackMetrics);
+  const reader = new StackReader(deps, leader.kube, (key) => add(key));
+  const work: Work = { reader, leader, stepExecutor: new StepExecutor(reader, leader), add };
+  const annotators = health.map((caches) => new HealthAnnotator(deps, caches, leader));
+  const reconciler = new Reconciler(work, new StatusWriter(reader, leader, annotators), stackMetrics);
   const queueFor = (source: SourceName): WorkQueue =>
     new WorkQueue({
       name: source,
@@ -165,7 +165,7 @@ async function runStackController(
   ];
   try {
     await Promise.all([
-      ...[...queues.values()].map((queue) => queue.run(term.signal)),
+      ...[...queues.values()].map((queue) => queue.run(leader.signal)),
       ...annotators.map((one) => one.run()),
       resyncPeriodically(work),
     ]);
@@ -176,7 +176,7 @@ async function runStackController(
 }
 
 /** Declares its caches and metrics. The result runs the controller while this replica leads. */
-export function openStacks(deps: BalancingDeps): (term: LeaderContext) => Promise<void> {
+export function openStacks(deps: BalancingDeps): (leader: LeaderContext) => Promise<void> {
   const [metrics, health] = [new StackMetrics(deps.context.metrics, deps.bindings), watchHealth(deps)];
-  return (term) => runStackController(deps, term, metrics, health);
+  return (leader) => runStackController(deps, leader, metrics, health);
 }

@@ -42,7 +42,7 @@ export function watchHealth({ context, settings, objects }: BalancingDeps): Heal
 /** Keeps the annotations of one kind equal to its objects' active problems, while this replica leads. */
 export class HealthAnnotator {
   readonly #kind: HealthCaches;
-  readonly #term: LeaderContext;
+  readonly #leader: LeaderContext;
   readonly #queue: WorkQueue;
   /** By object, then by the stack that has them. */
   readonly #problems = new Map<string, Map<string, readonly Problem[]>>();
@@ -52,10 +52,10 @@ export class HealthAnnotator {
    */
   readonly #unreported = new Map<string, Set<string>>();
 
-  constructor({ context, objects }: BalancingDeps, kind: HealthCaches, term: LeaderContext) {
+  constructor({ context, objects }: BalancingDeps, kind: HealthCaches, leader: LeaderContext) {
     const { clock, log } = context;
     this.#kind = kind;
-    this.#term = term;
+    this.#leader = leader;
     const handle = (key: string): Promise<void> => this.#write(key);
     this.#queue = new WorkQueue({ name: `${kind.resource.plural}-health`, workers: 2, clock, log, handle });
     for (const key of kind.shown.keys()) {
@@ -71,7 +71,7 @@ export class HealthAnnotator {
     const unsubscribe = this.#kind.shown.onChange((now, _before, key) => {
       if (!now && this.#problems.has(key)) this.#queue.add(key);
     });
-    await this.#queue.run(this.#term.signal).finally(unsubscribe);
+    await this.#queue.run(this.#leader.signal).finally(unsubscribe);
   }
 
   /** Replaces the problems of one stack. */
@@ -104,7 +104,7 @@ export class HealthAnnotator {
     const health = healthOf(problems.filter(({ subject }) => isThis(subject)));
     if (sameValue(health ?? null, shown.get(key) ?? null)) return;
     const annotations = { [healthAnnotation]: health?.level ?? null, [reasonAnnotation]: health?.reason ?? null };
-    const patching = this.#term.kube.patch(resource, object, { metadata: { uid: object.uid, annotations } });
+    const patching = this.#leader.kube.patch(resource, object, { metadata: { uid: object.uid, annotations } });
     const after = await unlessNotFound(patching).catch((error: unknown) => {
       // The object has been replaced under its name.
       if (isConflict(error) || hasStatus(error, 422)) return undefined;

@@ -39,9 +39,13 @@ export async function setAddresses(
 /**
  * An address that no longer serves the object is removed with the finalizer, so that DNS is not left pointing at it.
  */
-export async function clearAddresses(term: LeaderContext, object: Member, hostnames: readonly string[]): Promise<void> {
+export async function clearAddresses(
+  leader: LeaderContext,
+  object: Member,
+  hostnames: readonly string[],
+): Promise<void> {
   const isOurs = object.addresses.some(({ hostname = "" }) => hostnames.includes(hostname));
-  if (isOurs && !object.isDeleting) await setAddresses(term, object, []);
+  if (isOurs && !object.isDeleting) await setAddresses(leader, object, []);
 }
 
 export async function removeStackFinalizer({ kube }: LeaderContext, stack: StackId, object: Member): Promise<void> {

@@ -70,14 +70,14 @@ export class Reconciler {
 
   async #planAndApply(options: ObserveOptions): Promise<Pick<StatusInput, "plan" | "outcome">> {
     const [applyDeps, metrics, { stack }] = [this.#applyDeps, this.#metrics, options];
-    const { reader, term } = applyDeps;
+    const { reader, leader } = applyDeps;
     let planned: StackPlan | undefined;
     try {
-      const state = term.dryRun ? previewState : reader.states.get(stackKey(stack));
+      const state = leader.dryRun ? previewState : reader.states.get(stackKey(stack));
       const plan = await metrics.time(stack, "build_model", () => observeAndPlan(reader, options, state));
       planned = plan;
       this.#notePlan(plan);
-      if (term.dryRun) return { plan, outcome: await logPreview(applyDeps, plan) };
+      if (leader.dryRun) return { plan, outcome: await logPreview(applyDeps, plan) };
       const retranslate: ApplyReads["retranslate"] = async (rejected) =>
         checkAccess(await observe(reader, { ...options, rejected }));
       const run = (): Promise<ApplyOutcome> => apply(applyDeps, plan, { aws: options.aws, retranslate });

@@ -46,8 +46,11 @@ export function soonest(delaysMs: readonly (number | undefined)[]): number | und
   return known.length > 0 ? Math.min(...known) : undefined;
 }
 
-function problemsOn(owners: readonly ObjectRef[], { code, evidence, remedy }: ProblemDetails): Problem[] {
-  return owners.slice(0, mostSubjects).map((owner) => ({ code, evidence, remedy, subject: refOf(owner) }));
+function problemsOn(owners: readonly ObjectRef[], details: ProblemDetails): Problem[] {
+  const { code, evidence, remedy, about, severity } = details;
+  return owners
+    .slice(0, mostSubjects)
+    .map((owner) => ({ code, evidence, remedy, about, severity, subject: refOf(owner) }));
 }
 
 function describeFailure({ error, step }: ReportedFailure): ProblemDetails {
@@ -113,12 +116,12 @@ function withRecordNotStored(status: StackStatus, subjects: Subjects, reason: st
 
 export class StatusWriter {
   readonly #reader: StackReader;
-  readonly #term: LeaderContext;
+  readonly #leader: LeaderContext;
   readonly #annotators: readonly HealthAnnotator[];
 
-  constructor(reader: StackReader, term: LeaderContext, annotators: readonly HealthAnnotator[]) {
+  constructor(reader: StackReader, leader: LeaderContext, annotators: readonly HealthAnnotator[]) {
     this.#reader = reader;
-    this.#term = term;
+    this.#leader = leader;
     this.#annotators = annotators;
   }
 
@@ -128,11 +131,11 @@ export class StatusWriter {
     const { plan, outcome, subjects, timers } = input;
     const failures = [...outcome.failures, ...(outcome.abortedBy ? [outcome.abortedBy] : [])];
     for (const { member, addresses } of outcome.addresses) {
-      await setAddresses(this.#term, member, addresses).catch((error: unknown) =>
+      await setAddresses(this.#leader, member, addresses).catch((error: unknown) =>
         failures.push({ error, owners: [member] }),
       );
     }
-    if (this.#term.signal.aborted) return undefined;
+    if (this.#leader.signal.aborted) return undefined;
     const found = statusOf(input, failures, deps.settings);
     const running = timers.toKeep(failures.length === 0 || outcome.ranToEnd === true);
     states.update(key, { timers: running });
@@ -147,7 +150,7 @@ export class StatusWriter {
 
   /** Replaces the stack's active problems. */
   report(key: string, problems: readonly Problem[]): void {
-    this.#term.reporter.report(`stack ${key}`, problems);
-    if (!this.#term.signal.aborted) for (const annotator of this.#annotators) annotator.update(key, problems);
+    this.#leader.reporter.report(`stack ${key}`, problems);
+    if (!this.#leader.signal.aborted) for (const annotator of this.#annotators) annotator.update(key, problems);
   }
 }

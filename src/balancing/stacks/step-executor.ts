@@ -52,22 +52,22 @@ interface WriteAttribution {
 /** Carries out steps, and keeps the inventory up with them. */
 export class StepExecutor {
   readonly #reader: StackReader;
-  readonly #term: LeaderContext;
+  readonly #leader: LeaderContext;
   /** AWS answers a create with an existing load balancer of that name, so two stacks must not race for one. */
   readonly #namesInFlight = new KeyedMutex<string>();
 
   readonly #recent: RecentWrites;
 
-  constructor(reader: StackReader, term: LeaderContext) {
+  constructor(reader: StackReader, leader: LeaderContext) {
     this.#recent = new RecentWrites(reader.deps.context.clock);
     this.#reader = reader;
-    this.#term = term;
+    this.#leader = leader;
   }
 
   async perform(step: Step, attribution: WriteAttribution): Promise<CreateResult> {
     const change = changeOf(step, attribution.cause, attribution.subject);
     const made = await this.#write(step.write, change, attribution.stack);
-    if (step.announce) this.#term.reporter.note(change.subject, step.announce.reason, step.announce.message);
+    if (step.announce) this.#leader.reporter.note(change.subject, step.announce.reason, step.announce.message);
     return made;
   }
 
@@ -105,7 +105,7 @@ export class StepExecutor {
   async #writeAws(write: Write<AwsOperation>, change: Change, stack: string): Promise<CreateResult> {
     const { inventory, deps } = this.#reader;
     const [vpcId, mayWeigh] = [deps.vpcId, deps.settings.gate("WeightedTargetGroups")];
-    const made = await this.#term.executor
+    const made = await this.#leader.executor
       .apply(change, (aws) => send(write, { aws, vpcId, mayWeigh }))
       .catch((error: unknown) => {
         const mayExist = !isAwsError(error) || error.kind === "unavailable" || error.code.includes("Duplicate");
@@ -145,7 +145,7 @@ export class StepExecutor {
   }
 
   async #writeBinding(write: Write<"CreateBinding" | "ReplaceBinding" | "DeleteBinding">): Promise<void> {
-    const { kube } = this.#term;
+    const { kube } = this.#leader;
     const { namespace, name, spec } = write.input;
     if (write.operation === "DeleteBinding") {
       await kube.delete(targetGroupBindings, { namespace, name }, { uid: write.input.uid });

@@ -47,7 +47,8 @@ function filterByTables(
   const sound = [...given].filter(([name]) => {
     const declared = Object.hasOwn(table, name) ? table[name] : undefined;
     const reason = declared && userErrorOf(() => readFlags({ [name]: declared }, given, () => `${prefix}${name}`));
-    if (reason) ignored.push({ flag: `${prefix}${name}`, reason, isUnsupported: declared?.treatment === "refused" });
+    if (reason)
+      ignored.push({ flag: `${prefix}${name}`, reason, isUnsupported: declared?.treatment === "unsupported" });
     return declared && !reason;
   });
   return new Map(sound);

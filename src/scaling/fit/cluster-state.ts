@@ -200,7 +200,7 @@ export class ClusterState {
   }
 
   #record(undo: () => void): void {
-    if (this.#forks.length === 0) throw new Error("Imagined changes need a fork.");
+    if (this.#forks.length === 0) throw new Error("Simulated changes need a fork.");
     this.#undo.push(undo);
   }
 

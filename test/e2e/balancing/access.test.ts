@@ -6,7 +6,7 @@ import { testNarrowing } from "./access/narrowing.ts";
 import { testOverlaps } from "./access/overlaps.ts";
 import { testReplacements } from "./access/replacements.ts";
 import { testSharedSettings } from "./access/shared-settings.ts";
-import { flags } from "./access-scene.ts";
+import { flags } from "./access-fixture.ts";
 
 const world = useWorld({
   controller: { flags },

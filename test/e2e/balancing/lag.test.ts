@@ -5,7 +5,7 @@ import { ingresses } from "../../../src/api/resources.ts";
 import { afterEachWrite, answers, only } from "../../support/balancers.ts";
 import { behaviourAnnotations, eventually, useWorld } from "../../support/world.ts";
 import { addPod, gateShows } from "../targets/fixture.ts";
-import { admits, flags, hostOf, met, office, open, sceneIn } from "./access-scene.ts";
+import { admits, fixtureIn, flags, hostOf, met, office, open } from "./access-fixture.ts";
 
 const world = useWorld({ controller: { flags: [...flags, "--min-target-group-drain-time=5m"] } });
 const web = hostOf("web");
@@ -23,7 +23,7 @@ const lag = (operation: string, error: string, text: string) =>
 
 describe.concurrent("with writes that lag", () => {
   test("a new backend that is not found yet is still warmed up", async () => {
-    const { space, put, serve, now } = await sceneIn(world);
+    const { space, put, serve, now } = await fixtureIn(world);
     const hostname = await serve("web");
     await answers(world, hostname, web, "web-web");
     await space.app("next", { podAnnotations: { [behaviourAnnotations.healthy]: "false" } });
@@ -35,7 +35,7 @@ describe.concurrent("with writes that lag", () => {
   });
 
   test("a new member's listener that is not found yet is neither undone nor held against it", async () => {
-    const { space, serve } = await sceneIn(world, true);
+    const { space, serve } = await fixtureIn(world, true);
     await serve("web");
     const fault = lag("CreateRule", "ListenerNotFound", "lagging.example.com");
     const mark = world.mark();
@@ -46,7 +46,7 @@ describe.concurrent("with writes that lag", () => {
   });
 
   test("a target group that is still in use after its load balancer has gone raises no Warning", async () => {
-    const { space, serve, now } = await sceneIn(world);
+    const { space, serve, now } = await fixtureIn(world);
     await serve("web");
     const fault = lag("DeleteTargetGroup", "ResourceInUse", only(now().groups).arn);
     await space.delete(ingresses, "web");
@@ -55,7 +55,7 @@ describe.concurrent("with writes that lag", () => {
   });
 
   test("a rollout does not take the last pods of a backend that has only just been replaced", async () => {
-    const { space, put, serve, now } = await sceneIn(world);
+    const { space, put, serve, now } = await fixtureIn(world);
     const hostname = await serve("web");
     await answers(world, hostname, web, "web-web");
     const { name } = only(now().groups);
@@ -67,7 +67,7 @@ describe.concurrent("with writes that lag", () => {
   });
 
   test("a backend that has been replaced keeps its binding and its targets", async () => {
-    const { space, put, serve, now } = await sceneIn(world);
+    const { space, put, serve, now } = await fixtureIn(world);
     const hostname = await serve("web");
     await answers(world, hostname, web, "web-web");
     const old = only(now().groups);
@@ -83,7 +83,7 @@ describe.concurrent("with writes that lag", () => {
 });
 
 test("an edit does not wait while new load balancers queue for AWS's rate limit", async () => {
-  const { put, serve } = await sceneIn(world);
+  const { put, serve } = await fixtureIn(world);
   const hostname = await serve("web", open);
   let refill = () => {};
   const refilled = new Promise<void>((resolve) => {

@@ -14,7 +14,7 @@ import {
   stackIn,
 } from "../../support/balancers.ts";
 import { eventually, useWorld } from "../../support/world.ts";
-import { addressOfService, flags, hostOf, met, networkService, restartWith, sceneIn } from "./access-scene.ts";
+import { addressOfService, fixtureIn, flags, hostOf, met, networkService, restartWith } from "./access-fixture.ts";
 
 const world = useWorld({ controller: { flags } });
 const web = hostOf("web");
@@ -24,7 +24,7 @@ describe.concurrent("an object that nothing claims any more", () => {
   test.each([false, true])(
     "an Ingress with a mistyped class is served until its deletion is confirmed (in a group: %s)",
     async (isGroup) => {
-      const { space, serve } = await sceneIn(world, isGroup);
+      const { space, serve } = await fixtureIn(world, isGroup);
       const hostname = await serve("web");
       await answers(world, hostname, web, "web-web");
       await annotate(space, "web", { [classKey]: "albb" });
@@ -37,7 +37,7 @@ describe.concurrent("an object that nothing claims any more", () => {
   );
 
   test.each(["LoadBalancer", "NodePort"])("a %s Service that loses its type annotation is served", async (type) => {
-    const { space, now } = await sceneIn(world);
+    const { space, now } = await fixtureIn(world);
     // Made as another type, it gets no class from the webhook.
     await networkService(space, {}, "NodePort");
     await settled(world, `service:${space.name}/web`);
@@ -56,7 +56,7 @@ describe.concurrent("an object that nothing claims any more", () => {
 
 describe.concurrent("routes", () => {
   test("a mistyped backend leaves the old one serving, while a deleted one answers 503", async () => {
-    const { space, put, serve } = await sceneIn(world);
+    const { space, put, serve } = await fixtureIn(world);
     const hostname = await serve("web");
     await answers(world, hostname, web, "web-web");
     await put("web", {}, { paths: { "/": "wbe" } });
@@ -67,7 +67,7 @@ describe.concurrent("routes", () => {
   });
 
   test("a served member keeps its requests, unless group.order says otherwise", async () => {
-    const { space, put, serve } = await sceneIn(world, true);
+    const { space, put, serve } = await fixtureIn(world, true);
     const hostname = await serve("web");
     await serve("blog");
     await answers(world, hostname, web, "web-web");
@@ -84,7 +84,7 @@ describe.concurrent("routes", () => {
   });
 
   test("a mistyped backend holds a move to another group", async () => {
-    const { space, put, serve } = await sceneIn(world, true);
+    const { space, put, serve } = await fixtureIn(world, true);
     const hostname = await serve("web");
     await answers(world, hostname, web, "web-web");
     await put("web", { "group.name": `${space.name}-next` }, { paths: { "/": "wbe" } });
@@ -93,7 +93,7 @@ describe.concurrent("routes", () => {
   });
 
   test("a member that is ahead stays ahead through edits of its own path and port", async () => {
-    const { space, put, serve } = await sceneIn(world, true);
+    const { space, put, serve } = await fixtureIn(world, true);
     const request = { ...web, path: "/api/v1" };
     const hostname = await serve("api", {}, { ...web, paths: { "/api": "web" } });
     await serve("web");
@@ -108,7 +108,7 @@ describe.concurrent("routes", () => {
   });
 
   test("a member without a host does not take the requests of a default backend", async () => {
-    const { space, put, serve } = await sceneIn(world, true);
+    const { space, put, serve } = await fixtureIn(world, true);
     const hostname = await serve("web");
     await space.patch(ingresses, "web", {
       spec: { defaultBackend: { service: { name: "web", port: { number: 80 } } } },
@@ -120,7 +120,7 @@ describe.concurrent("routes", () => {
   });
 
   test("a member past the quota of rules is refused before any write", async () => {
-    const { space, put, serve, now } = await sceneIn(world, true);
+    const { space, put, serve, now } = await fixtureIn(world, true);
     await serve("web");
     const listener = only(now().listeners).arn;
     const mark = world.mark();
@@ -137,7 +137,7 @@ describe.concurrent("routes", () => {
 });
 
 test("an attribute that AWS refuses holds up no other", async () => {
-  const { space, put, serve, now } = await sceneIn(world);
+  const { space, put, serve, now } = await fixtureIn(world);
   await serve("web");
   const match = (input) => JSON.stringify(input).includes("no-access");
   world.aws.faults.inject({
@@ -153,7 +153,7 @@ test("an attribute that AWS refuses holds up no other", async () => {
 });
 
 test("the order of rules outlasts the loss of the records, and drift that was found is only reported", async () => {
-  const [copied, drifted] = [await sceneIn(world, true), await sceneIn(world)];
+  const [copied, drifted] = [await fixtureIn(world, true), await fixtureIn(world)];
   const hostname = await copied.serve("web");
   await answers(world, hostname, web, "web-web");
   await copied.serve("a-copy", {}, web);

@@ -108,7 +108,7 @@ export async function startRig() {
     const problems = new Map();
     const reporter = { report: (scope, all) => problems.set(scope, all), note() {}, warn() {} };
     const executor = new Executor({ aws, log, metrics, mayWrite, journal: { record() {} } });
-    const term = { signal: life.signal, dryRun, kube, executor, reporter };
+    const leader = { signal: life.signal, dryRun, kube, executor, reporter };
     const steps: Step[] = [];
     class Recording extends StepExecutor {
       override async perform(step, attribution) {
@@ -118,8 +118,8 @@ export async function startRig() {
         return made;
       }
     }
-    const deps = { reader, term, stepExecutor: new Recording(reader, term) };
-    const reconciler = new Reconciler(deps, new StatusWriter(reader, term, []), new StackMetrics(metrics, bindings));
+    const deps = { reader, leader, stepExecutor: new Recording(reader, leader) };
+    const reconciler = new Reconciler(deps, new StatusWriter(reader, leader, []), new StackMetrics(metrics, bindings));
     return {
       reader,
       logs,

@@ -140,7 +140,7 @@ describe.concurrent("the chart", () => {
     expect(parse(all("ConfigMap")[0].data.priorities)).toEqual({ 10: [".*spot.*"] });
   });
 
-  test("runs each half as its own Deployment, whose existing ServiceAccount gets only that half's roles", async () => {
+  test("runs each controller as its own Deployment, whose existing ServiceAccount gets only that half's roles", async () => {
     const { all, names, flagsOf, podOf } = await render({
       ...groups,
       serviceAccount: { create: false, name: "lb" },
@@ -248,7 +248,7 @@ describe.concurrent("the chart", () => {
     [{ clusterName: "" }, /need clusterName/],
     [{ image: {} }, /Set image.repository/],
     [{ image: { repository: "localhost/aws-load-balancer-controller" } }, /which Ballast replaces/],
-    [{ loadBalancers: { enabled: false } }, /both halves are off/],
+    [{ loadBalancers: { enabled: false } }, /both controllers are off/],
     [{ resources: { limits: { memory: "512m" } } }, /needs 128Mi or more/],
     [{ ...groups, extraArgs: { "leader-elect": false } }, /every replica of ballast would act at once/],
     [{ ...groups, serviceAccount: { name: "lb" }, rbac: { serviceAccount: { name: "ca" } } }, /autoscaler.separate/],

@@ -10,14 +10,14 @@ const drains = [
 
 async function admit({
   app = "web",
-  wish = undefined,
+  annotation = undefined,
   injection = "enabled",
   spec = {},
   groups = drains,
   operation = "CREATE",
   owner = "ReplicaSet",
 } = {}) {
-  const annotations = wish === undefined ? null : { "ballast/pre-stop": wish };
+  const annotations = annotation === undefined ? null : { "ballast/pre-stop": annotation };
   const metadata = { labels: { app }, annotations, ownerReferences: [{ kind: owner }] };
   const object = { metadata, spec: { containers: [{ name: "web" }], ...spec } };
   const facts = {
@@ -115,7 +115,7 @@ describe("the preStop sleep", () => {
   test.each([
     ["a namespace that opts out", { injection: "disabled" }],
     ["a pod that is no target, by default", { app: "worker", injection: "default" }],
-    ["a pod that opts out", { wish: "False" }],
+    ["a pod that opts out", { annotation: "False" }],
     ["a pod that is no target", { app: "worker" }],
     ["an update", { operation: "UPDATE" }],
   ])("is not added for %s", async (_name, options) => {
@@ -123,13 +123,13 @@ describe("the preStop sleep", () => {
   });
 
   test("is sized for the namespace's groups, or AWS's default, when a pod that is no target yet asks for it", async () => {
-    const asking = { app: "worker", wish: "true", injection: "disabled" };
+    const asking = { app: "worker", annotation: "true", injection: "disabled" };
     expect((await admit(asking)).terminationGracePeriodSeconds).toBe(645);
     expect((await admit({ ...asking, groups: [] })).terminationGracePeriodSeconds).toBe(345);
   });
 
   test("follows the namespace, with a warning, when the annotation is unreadable", async () => {
-    expect(await admit({ wish: "30s" })).toMatchObject({
+    expect(await admit({ annotation: "30s" })).toMatchObject({
       terminationGracePeriodSeconds: 105,
       warnings: [expect.stringContaining('"30s" is neither true nor false')],
     });

@@ -294,7 +294,7 @@ export const ingressTable = { prefix: ingressPrefix, rows } satisfies Annotation
 
 export const ingressSections: readonly DocSection[] = [
   { title: "Groups", rows: membership },
-  { title: "Load balancer", intro: "All members of a group that state one of these must agree.", rows: balancer },
+  { title: "Load balancer", intro: "All members of a group that set one of these must agree.", rows: balancer },
   {
     title: "Listeners",
     intro:
@@ -311,7 +311,7 @@ export const ingressSections: readonly DocSection[] = [
   { title: "Target groups", intro: "On a backend Service, these win over the Ingress's.", rows: targets },
   {
     title: "Frontend network load balancer",
-    intro: "All members that state one of these must agree; on the mapping and health checks, port by port.",
+    intro: "All members that set one of these must agree; on the mapping and health checks, port by port.",
     rows: frontend,
   },
   { title: "Not supported", rows: missing },

@@ -8,21 +8,21 @@ import {
   admitted,
   bothPorts,
   everyone,
+  fixtureIn,
   fromOffice,
   hostOf,
   https,
   login,
   met,
-  sceneIn,
   secureWeb,
   watch,
   web,
-} from "../access-scene.ts";
+} from "../access-fixture.ts";
 
 export function testAuthentication(world: World) {
   describe.concurrent("authentication and conditions", () => {
     test("plain HTTP redirects, whether the authentication is there from the start or comes later", async () => {
-      const { put, serve } = await sceneIn(world, true);
+      const { put, serve } = await fixtureIn(world, true);
       const hostname = await serve("web", { ...bothPorts, ...login });
       await serve("blog", bothPorts);
       expect([web, hostOf("blog")].map((request) => met(world, hostname, request))).toEqual([
@@ -34,7 +34,7 @@ export function testAuthentication(world: World) {
     });
 
     test("a copy of the Ingress with the authentication takes over from it, ahead of the rule behind both", async () => {
-      const { space, serve } = await sceneIn(world, true);
+      const { space, serve } = await fixtureIn(world, true);
       const [admin, request] = [
         { ...web, paths: { "/admin": "web" } },
         { ...secureWeb, path: "/admin" },
@@ -50,7 +50,7 @@ export function testAuthentication(world: World) {
     });
 
     test("renaming a backend is held while its conditions stay behind", async () => {
-      const { space, put, serve } = await sceneIn(world);
+      const { space, put, serve } = await fixtureIn(world);
       await space.app("next", { replicas: 1 });
       const hostname = await serve("web", { "conditions.web": fromOffice });
       const seen = watch(world, hostname);
@@ -69,7 +69,7 @@ export function testAuthentication(world: World) {
       ["mistyped, ahead of an open /", "/", { "conditions.admin": fromOffice }, "amdin"],
       ["mistyped, beside an open rule for the same path", "/api", { "conditions.admin": fromOffice }, "amdin"],
     ])("a backend with conditions keeps them (%s)", async (_how, path, annotations, backend) => {
-      const { space, put, serve } = await sceneIn(world);
+      const { space, put, serve } = await fixtureIn(world);
       for (const name of ["admin", "next"]) await space.app(name, { replicas: 1 });
       const specOf = (name: string) => ({ paths: { "/api/": name, [path]: "web" } });
       const hostname = await serve("web", { "conditions.admin": fromOffice }, specOf("admin"));
@@ -82,7 +82,7 @@ export function testAuthentication(world: World) {
     });
 
     test("so is moving one of a backend's paths to another, and the backend need not exist yet", async () => {
-      const { space, put, serve } = await sceneIn(world);
+      const { space, put, serve } = await fixtureIn(world);
       const [guarded, second] = [{ "conditions.web": fromOffice }, { ...web, path: "/b" }];
       const hostname = await serve("web", guarded, { paths: { "/a": "web", "/b": "web" } });
       const seen = watch(world, hostname, second);
@@ -96,7 +96,7 @@ export function testAuthentication(world: World) {
     });
 
     test("a new path without conditions is a request, also beneath one that has them", async () => {
-      const { space, put, serve, now } = await sceneIn(world);
+      const { space, put, serve, now } = await fixtureIn(world);
       await space.app("next", { replicas: 1 });
       const guarded = { "conditions.web": fromOffice };
       const hostname = await serve("web", guarded, { paths: { "/": "web", "/api": "web" } });
@@ -108,7 +108,7 @@ export function testAuthentication(world: World) {
     });
 
     test("leaving a Service that carries the authentication is held", async () => {
-      const { space, put, serve } = await sceneIn(world);
+      const { space, put, serve } = await fixtureIn(world);
       const serviceAnnotations = Object.fromEntries(Object.entries(login).map(([key, value]) => [alb(key), value]));
       await space.app("admin", { replicas: 1, serviceAnnotations });
       const hostname = await serve("web", https, { paths: { "/": "admin" } });

@@ -10,6 +10,7 @@ import {
   admitted,
   certificateOf,
   everyone,
+  fixtureIn,
   fromOffice,
   https,
   login,
@@ -19,10 +20,9 @@ import {
   open,
   ownGroup,
   ranges,
-  sceneIn,
   secureWeb,
   web,
-} from "../access-scene.ts";
+} from "../access-fixture.ts";
 
 export function testEmptyAnnotations(world: World) {
   describe.concurrent("an annotation that a chart renders empty", () => {
@@ -32,7 +32,7 @@ export function testEmptyAnnotations(world: World) {
       ["security-groups", ""],
       ["conditions.web", "[]"],
     ])("%s: %j is held, and removing it is applied", async (key, blank) => {
-      const { space, serve } = await sceneIn(world);
+      const { space, serve } = await fixtureIn(world);
       const values = {
         "inbound-cidrs": office,
         "security-groups": ownGroup(world, space.name),
@@ -49,7 +49,7 @@ export function testEmptyAnnotations(world: World) {
     });
 
     test.each(["listen-ports", "auth-type"])("%s keeps the authentication", async (key) => {
-      const { space, serve } = await sceneIn(world);
+      const { space, serve } = await fixtureIn(world);
       const hostname = await serve("web", { ...https, ...login });
       await annotate(space, "web", { [key]: "" });
       await space.event(ingresses, "web", new RegExp(`Warning .*${key}`));
@@ -57,7 +57,7 @@ export function testEmptyAnnotations(world: World) {
     });
 
     test("a Service keeps its TLS, and is narrowed meanwhile", async () => {
-      const { space, now } = await sceneIn(world);
+      const { space, now } = await fixtureIn(world);
       await networkService(space, { "ssl-cert": certificateOf(world) });
       const hostname = await addressOfService(space);
       await networkService(space, { "ssl-cert": "", ...ranges(office) });
@@ -67,7 +67,7 @@ export function testEmptyAnnotations(world: World) {
     });
 
     test.each([{}, { "disable-nlb-sg": "true" }])("a Service with %j keeps its source ranges", async (more) => {
-      const { space } = await sceneIn(world);
+      const { space } = await fixtureIn(world);
       const base = { ...open, ...more, "target-group-attributes": "preserve_client_ip.enabled=true" };
       await networkService(space, { ...base, ...ranges(office) });
       const hostname = await addressOfService(space);
@@ -80,7 +80,7 @@ export function testEmptyAnnotations(world: World) {
     test.each(["group.name", "group.order", "enable-frontend-nlb"])(
       "%s keeps the routes where they are",
       async (key) => {
-        const { space, serve, now } = await sceneIn(world, true);
+        const { space, serve, now } = await fixtureIn(world, true);
         await serve("app", {}, web);
         const hostname = await serve("web", { "group.order": "-1", "enable-frontend-nlb": "true" });
         await answers(world, hostname, web, "web-web");
@@ -91,7 +91,7 @@ export function testEmptyAnnotations(world: World) {
     );
 
     test("on a new object it counts as absent", async () => {
-      const { space, serve } = await sceneIn(world);
+      const { space, serve } = await fixtureIn(world);
       const keys = ["inbound-cidrs", "security-groups", "listen-ports", "auth-type", "scheme", "group.name"];
       await admits(world, await serve("web", Object.fromEntries(keys.map((key) => [key, ""]))), everyone, web);
       await settled(world, `ingress:${space.name}/web`);

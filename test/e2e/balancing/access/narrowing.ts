@@ -9,6 +9,7 @@ import {
   bothPorts,
   certificateOf,
   everyone,
+  fixtureIn,
   fromOffice,
   hostOf,
   https,
@@ -19,17 +20,16 @@ import {
   open,
   ownGroup,
   partner,
-  sceneIn,
   secureWeb,
   web,
-} from "../access-scene.ts";
+} from "../access-fixture.ts";
 
 export function testNarrowing(world: World) {
   describe.concurrent("narrowing", () => {
     const many = (count: number) => [office, ...Array.from({ length: count - 1 }, (_, n) => `192.0.${n}.0/24`)].join();
 
     test("any list that fits the quota is applied, and one that does not cuts no one off", async () => {
-      const { space, put, serve, now } = await sceneIn(world);
+      const { space, put, serve, now } = await fixtureIn(world);
       const hostname = await serve("web", bothPorts);
       await put("web", { ...bothPorts, "inbound-cidrs": many(31) });
       await space.event(ingresses, "web", /Warning FailedDeployModel.*RulesPerSecurityGroupLimitExceeded/);
@@ -40,7 +40,7 @@ export function testNarrowing(world: World) {
     });
 
     test("it does not wait behind a call that is denied", async () => {
-      const { space, put, serve, now } = await sceneIn(world, true);
+      const { space, put, serve, now } = await fixtureIn(world, true);
       const hostname = await serve("web", https, { paths: { "/": "web" } });
       await serve("blog", https);
       const listener = only(now().listeners).arn.split("/").slice(1).join("/");
@@ -58,7 +58,7 @@ export function testNarrowing(world: World) {
     });
 
     test("a member that moves out to security groups of its own leaves no open route behind", async () => {
-      const { space, put, serve } = await sceneIn(world, true);
+      const { space, put, serve } = await fixtureIn(world, true);
       const old = await serve("web");
       await serve("blog");
       await put("web", { "group.name": `${space.name}-own`, "security-groups": ownGroup(world, `${space.name}-own`) });
@@ -67,7 +67,7 @@ export function testNarrowing(world: World) {
     });
 
     test("a member that went public, and then moves to an internal group, leaves nothing public", async () => {
-      const { space, put, serve } = await sceneIn(world);
+      const { space, put, serve } = await fixtureIn(world);
       await serve("blog", { "group.name": space.name });
       const first = await serve("web", { scheme: "internal" });
       await put("web", open);
@@ -77,14 +77,14 @@ export function testNarrowing(world: World) {
     });
 
     test("an open route may gain a port and IPv6 in one edit", async () => {
-      const { put, serve } = await sceneIn(world);
+      const { put, serve } = await fixtureIn(world);
       const hostname = await serve("web");
       await put("web", { ...bothPorts, "ip-address-type": "dualstack" });
       await admits(world, hostname, everyone, secureWeb);
     });
 
     test("it is applied beside a mistake during an overlap", async () => {
-      const { space, put, serve } = await sceneIn(world);
+      const { space, put, serve } = await fixtureIn(world);
       const both = { "inbound-cidrs": `${office},${partner}`, "conditions.web": "[]" };
       const old = await serve("web", { ...both, scheme: "internal" });
       await put("web", { ...both, ...open });
@@ -94,7 +94,7 @@ export function testNarrowing(world: World) {
     });
 
     test("a web ACL that a member sets while it moves ends the overlap", async () => {
-      const { space, put, serve } = await sceneIn(world);
+      const { space, put, serve } = await fixtureIn(world);
       const group = { "group.name": space.name };
       const acl = { "wafv2-acl-arn": world.aws.waf.addWebAcl(`${space.name}-moved`).arn };
       await serve("blog", { ...group, ...acl });
@@ -106,7 +106,7 @@ export function testNarrowing(world: World) {
     });
 
     test("one that the old load balancer has too does not end it", async () => {
-      const { space, put, serve } = await sceneIn(world);
+      const { space, put, serve } = await fixtureIn(world);
       const acl = { "wafv2-acl-arn": world.aws.waf.addWebAcl(`${space.name}-both`).arn };
       const group = { "group.name": space.name };
       const old = await serve("web", acl);
@@ -121,7 +121,7 @@ export function testNarrowing(world: World) {
     });
 
     test("a new web ACL goes ahead of the rules of the same edit", async () => {
-      const { space, put, serve, now } = await sceneIn(world);
+      const { space, put, serve, now } = await fixtureIn(world);
       await serve("web");
       const seen = afterEachWrite(
         world,
@@ -134,7 +134,7 @@ export function testNarrowing(world: World) {
     });
 
     test("it does not wait for a prefix list that does not exist", async () => {
-      const { space, put, serve } = await sceneIn(world);
+      const { space, put, serve } = await fixtureIn(world);
       const hostname = await serve("web");
       await put("web", { "inbound-cidrs": office, "security-group-prefix-lists": "pl-0123" });
       await space.event(ingresses, "web", /Warning FailedDeployModel.*pl-0123/);
@@ -143,7 +143,7 @@ export function testNarrowing(world: World) {
     });
 
     test("it ends the overlap of a load balancer whose groups are the user's own", async () => {
-      const { space, put, serve } = await sceneIn(world);
+      const { space, put, serve } = await fixtureIn(world);
       const old = await serve("web", { "security-groups": ownGroup(world, space.name) });
       await put("web", open);
       await newAddress(() => space.hostname("web"), old);
@@ -152,7 +152,7 @@ export function testNarrowing(world: World) {
     });
 
     test("it reaches a port that stays because AWS refuses the new one", async () => {
-      const { space, put, serve } = await sceneIn(world);
+      const { space, put, serve } = await fixtureIn(world);
       const hostname = await serve("web");
       await put("web", { "certificate-arn": certificateOf(world).replace(/.{4}$/, "0000"), "inbound-cidrs": office });
       await space.event(ingresses, "web", /Warning FailedDeployModel.*CertificateNotFound/);
@@ -161,7 +161,7 @@ export function testNarrowing(world: World) {
     });
 
     test("it is applied although the rest of the edit is invalid", async () => {
-      const { space, put, serve } = await sceneIn(world);
+      const { space, put, serve } = await fixtureIn(world);
       const hostname = await serve("web", bothPorts);
       await put("web", { ...bothPorts, ...login, "inbound-cidrs": office, "healthcheck-interval-seconds": "soon" });
       await space.event(ingresses, "web", /Warning InvalidAnnotation.*soon/);
@@ -171,7 +171,7 @@ export function testNarrowing(world: World) {
     });
 
     test("so are a condition, a deleted path and a web ACL", async () => {
-      const { space, put, serve, now } = await sceneIn(world);
+      const { space, put, serve, now } = await fixtureIn(world);
       const hostname = await serve("web", {}, { paths: { "/a": "web", "/b": "web" } });
       const acl = world.aws.waf.addWebAcl(space.name).arn;
       const edit = { "conditions.web": fromOffice, "wafv2-acl-arn": acl, "healthcheck-interval-seconds": "soon" };

@@ -9,6 +9,7 @@ import {
   balancerAt,
   bothPorts,
   everyone,
+  fixtureIn,
   fromOffice,
   hostOf,
   https,
@@ -18,16 +19,15 @@ import {
   newAddress,
   office,
   open,
-  sceneIn,
   secureWeb,
   watch,
   web,
-} from "../access-scene.ts";
+} from "../access-fixture.ts";
 
 export function testOverlaps(world: World) {
   describe.concurrent("new clients reach nothing that is on its way out", () => {
     test("a public frontend", async () => {
-      const { put, serve, now } = await sceneIn(world);
+      const { put, serve, now } = await fixtureIn(world);
       await serve("web", {
         "enable-frontend-nlb": "true",
         "frontend-nlb-scheme": "internet-facing",
@@ -41,7 +41,7 @@ export function testOverlaps(world: World) {
     });
 
     test("a rule that waits for the new backend of the rule that takes its requests", async () => {
-      const { space, put, serve, now } = await sceneIn(world);
+      const { space, put, serve, now } = await fixtureIn(world);
       await space.app("next", { replicas: 0 });
       const hostname = await serve("web", { "inbound-cidrs": office }, { paths: { "/admin": "web", "/": "web" } });
       await answers(world, hostname, web, "web-web");
@@ -55,7 +55,7 @@ export function testOverlaps(world: World) {
 
   describe.concurrent("during an overlap", () => {
     test("authentication, a condition and a member's deletion reach the old load balancer, which keeps serving the rest", async () => {
-      const { space, put, serve } = await sceneIn(world, true);
+      const { space, put, serve } = await fixtureIn(world, true);
       const old = await serve("web", bothPorts);
       for (const name of ["blog", "wiki"]) await serve(name);
       await put("web", { ...bothPorts, ...open });
@@ -71,7 +71,7 @@ export function testOverlaps(world: World) {
     });
 
     test("a narrowing that cannot reach the old load balancer ends the overlap", async () => {
-      const { space, put, serve } = await sceneIn(world);
+      const { space, put, serve } = await fixtureIn(world);
       const old = await serve("web");
       await put("web", open);
       await newAddress(() => space.hostname("web"), old);
@@ -80,7 +80,7 @@ export function testOverlaps(world: World) {
     });
 
     test("the successor gets the web ACL and the mutual TLS that no annotation sets any more", async () => {
-      const { space, put, serve } = await sceneIn(world);
+      const { space, put, serve } = await fixtureIn(world);
       const acl = world.aws.waf.addWebAcl(space.name).arn;
       const trustStore = world.aws.elb.addTrustStore(space.name).arn;
       const mutual = JSON.stringify([{ port: 443, mode: "verify", trustStore }]);
@@ -92,7 +92,7 @@ export function testOverlaps(world: World) {
     });
 
     test("a member that has moved keeps its access on both sides, and its neighbour's widening waits for it", async () => {
-      const { space, put, serve } = await sceneIn(world, true);
+      const { space, put, serve } = await fixtureIn(world, true);
       const old = await serve("guard", { "inbound-cidrs": office });
       await serve("web");
       const seen = watch(world, old);
@@ -107,7 +107,7 @@ export function testOverlaps(world: World) {
     });
 
     test("a member that comes back without the allow-list that it had set does not open its neighbours", async () => {
-      const { space, put, serve } = await sceneIn(world, true);
+      const { space, put, serve } = await fixtureIn(world, true);
       const old = await serve("guard", { "inbound-cidrs": office });
       await serve("web");
       await put("guard", { "group.name": `${space.name}-next`, "inbound-cidrs": office });
@@ -118,7 +118,7 @@ export function testOverlaps(world: World) {
     });
 
     test("a move into a wider group is held until the member itself specifies that access", async () => {
-      const { space, put, serve } = await sceneIn(world, true);
+      const { space, put, serve } = await fixtureIn(world, true);
       const wide = { "group.name": `${space.name}-wide` };
       const next = await serve("blog", { ...wide, ...open });
       await serve("web");

@@ -8,6 +8,7 @@ import {
   admits,
   admitted,
   everyone,
+  fixtureIn,
   hostOf,
   isGone,
   networkService,
@@ -16,14 +17,13 @@ import {
   open,
   partner,
   ranges,
-  sceneIn,
   watch,
   web,
-} from "../access-scene.ts";
+} from "../access-fixture.ts";
 
 /** An Ingress or a Service, with a way to give it a scheme and an allow-list. */
 async function exposed(world: World, kind: string) {
-  const { space, put, now } = await sceneIn(world);
+  const { space, put, now } = await fixtureIn(world);
   const set = (scheme: string, list?: string) =>
     kind === "Ingress"
       ? put("web", { scheme, ...(list && { "inbound-cidrs": list }) })
@@ -82,7 +82,7 @@ export function testReplacements(world: World) {
       ["by default", { ...open, ...list }, {}, ["office"]],
       ["the other way round", { scheme: "internal" }, { ...open, ...list }, everyone],
     ])("the load balancer that stays keeps its access (%s)", async (_how, before, after, clients) => {
-      const { space, put, serve } = await sceneIn(world);
+      const { space, put, serve } = await fixtureIn(world);
       const name = { "load-balancer-name": space.name };
       const hostname = await serve("web", { ...name, ...before });
       await put("web", { ...name, ...after });
@@ -91,7 +91,7 @@ export function testReplacements(world: World) {
     });
 
     test("one that must go first waits until its web ACL is set", async () => {
-      const { space, put, serve, now } = await sceneIn(world);
+      const { space, put, serve, now } = await fixtureIn(world);
       const [name, acl] = [{ "load-balancer-name": space.name }, world.aws.waf.addWebAcl(space.name).arn];
       await serve("web", { ...name, "wafv2-acl-arn": acl });
       await put("web", { ...name, ...open, "ballast/allow-downtime": "true" });
@@ -100,7 +100,7 @@ export function testReplacements(world: World) {
     });
 
     test("a narrowing reaches it, and a renamed route keeps serving there", async () => {
-      const { space, put, serve } = await sceneIn(world);
+      const { space, put, serve } = await fixtureIn(world);
       const both = { "inbound-cidrs": `${office},${partner}` };
       const hostname = await serve("web", { ...open, ...both });
       const match = (input) => JSON.stringify(input).includes(`${space.name}/`);

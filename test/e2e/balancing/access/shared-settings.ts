@@ -10,6 +10,7 @@ import {
   admitted,
   bothPorts,
   everyone,
+  fixtureIn,
   https,
   login,
   met,
@@ -18,15 +19,14 @@ import {
   office,
   open,
   restartWith,
-  sceneIn,
   secureWeb,
   watch,
   web,
-} from "../access-scene.ts";
+} from "../access-fixture.ts";
 
 export function testSharedSettings(world: World) {
   test("a class that sets another scheme is a request, and one that drops a restriction is not", async () => {
-    const { space, serve } = await sceneIn(world);
+    const { space, serve } = await fixtureIn(world);
     const classes = {
       private: { scheme: "internal", inboundCIDRs: [office] },
       public: { ...open, inboundCIDRs: [office] },
@@ -60,7 +60,7 @@ export function testSharedSettings(world: World) {
   });
 
   test("plan says how access would change", async () => {
-    const { space, serve } = await sceneIn(world);
+    const { space, serve } = await fixtureIn(world);
     await serve("web", { "inbound-cidrs": office });
     const { apiVersion, kind, spec } = await space.get(ingresses, "web");
     await annotate(space, "web", { "ballast/paused": "true" });
@@ -75,12 +75,12 @@ export function testSharedSettings(world: World) {
   });
 
   test("members that come and go never widen their neighbours' access", async () => {
-    const scenes = await Promise.all([1, 2, 3, 4].map(() => sceneIn(world, true)));
+    const scenes = await Promise.all([1, 2, 3, 4].map(() => fixtureIn(world, true)));
     const [leaving, joining, narrowing, forgotten] = scenes;
     const guard = { "inbound-cidrs": office, ...bothPorts, "ssl-redirect": "443" };
     for (const { serve } of [leaving, joining, forgotten]) await serve("guard", guard);
     const [left, joined, narrowed, lost] = await Promise.all(scenes.map(({ serve }) => serve("web", bothPorts)));
-    const [plain, held] = [await sceneIn(world, true), await sceneIn(world)];
+    const [plain, held] = [await fixtureIn(world, true), await fixtureIn(world)];
     await plain.serve("web");
     const loggedIn = await held.serve("web", { ...https, ...login });
     await restartWith(world, "aged");
@@ -102,7 +102,7 @@ export function testSharedSettings(world: World) {
     await narrowing.space.event(ingresses, "web", /Warning AccessNarrowed.*only from 203.0.113.0\/24.*guard joins/);
     await admits(world, narrowed, ["office"], web);
 
-    const blank = await sceneIn(world);
+    const blank = await fixtureIn(world);
     await blank.serve("web", { "inbound-cidrs": " , " });
     await networkService(blank.space, { "ssl-cert": "" });
     await addressOfService(blank.space);

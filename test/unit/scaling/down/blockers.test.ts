@@ -11,7 +11,7 @@ const system = (minutes) => ({
 });
 const web = { labels: { app: "web" } };
 
-async function verdictOn(podOptions, { extra = [], ...options } = {}) {
+async function blockerOf(podOptions, { extra = [], ...options } = {}) {
   const { due, why } = await decide(
     [busy("home"), node("idle"), pod("p", { on: "idle", ...podOptions }), extra],
     options,
@@ -50,7 +50,7 @@ describe("a node is kept, and names the pod and the rule, for", () => {
     ["a nominated pod", { on: undefined, status: { nominatedNodeName: "idle" } }, {}, "is nominated"],
     ["dynamically allocated devices", { spec: { resourceClaims: [{ name: "gpu" }] } }, {}, "cannot be simulated"],
   ])("%s", async (_name, podOptions, options, clause) => {
-    const verdict = await verdictOn(podOptions, options);
+    const verdict = await blockerOf(podOptions, options);
     expect(verdict).toMatch(/^kept: pod [\w-]+\/p /);
     expect(verdict).toContain(clause);
   });
@@ -84,19 +84,19 @@ describe("a node is removed despite", () => {
       { flags: ["--skip-nodes-with-custom-controller-pods=false"] },
     ],
   ])("%s", async (_name, podOptions, options) => {
-    expect(await verdictOn(podOptions, options)).toBe("goes");
+    expect(await blockerOf(podOptions, options)).toBe("goes");
   });
 });
 
 test("a node waits for a pod that is to run to completion, and finds it no room", async () => {
-  const verdict = await verdictOn({ owner: null, spec: { nodeSelector: { only: "here" } }, ...safe("on-completion") });
+  const verdict = await blockerOf({ owner: null, spec: { nodeSelector: { only: "here" } }, ...safe("on-completion") });
   expect(verdict).toBe("waiting: pod shop/p is to run to completion");
 });
 
 test("a node waits while it holds the only Ready replica of several", async () => {
   const extra = [pod("peer", { on: "home", owner: "ReplicaSet/p", ready: false })];
-  expect(await verdictOn({}, { extra })).toBe("waiting: pod shop/p is the only Ready replica of its workload");
-  expect(await verdictOn({}, { extra, flags: ["--replacement-wait-time=0"] })).toBe("goes");
+  expect(await blockerOf({}, { extra })).toBe("waiting: pod shop/p is the only Ready replica of its workload");
+  expect(await blockerOf({}, { extra, flags: ["--replacement-wait-time=0"] })).toBe("goes");
 });
 
 test.each([
@@ -115,22 +115,22 @@ describe("utilisation", () => {
   const daemon = (cpu) => pod("agent", { on: "idle", owner: "DaemonSet/agent", cpu });
 
   test("is the larger of CPU and memory, and the threshold itself qualifies", async () => {
-    expect(await verdictOn({ cpu: "2", requests: { memory: "8Gi" } })).toBe("goes");
-    expect(await verdictOn({ cpu: "2001m" })).toBe("kept: its pods request more than 50% of its CPU or memory");
-    expect(await verdictOn({ requests: { memory: "8193Mi" } })).toContain("more than 50%");
+    expect(await blockerOf({ cpu: "2", requests: { memory: "8Gi" } })).toBe("goes");
+    expect(await blockerOf({ cpu: "2001m" })).toBe("kept: its pods request more than 50% of its CPU or memory");
+    expect(await blockerOf({ requests: { memory: "8193Mi" } })).toContain("more than 50%");
   });
 
   test("leaves ignored DaemonSets out of both sides of the ratio", async () => {
     const ignoring = { extra: [daemon("2")], flags: ["--ignore-daemonsets-utilization"] };
-    expect(await verdictOn({ cpu: "1" }, { extra: [daemon("2")] })).toContain("more than 50%");
-    expect(await verdictOn({ cpu: "1" }, ignoring)).toBe("goes");
-    expect(await verdictOn({ cpu: "1100m" }, ignoring)).toContain("more than 50%");
+    expect(await blockerOf({ cpu: "1" }, { extra: [daemon("2")] })).toContain("more than 50%");
+    expect(await blockerOf({ cpu: "1" }, ignoring)).toBe("goes");
+    expect(await blockerOf({ cpu: "1100m" }, ignoring)).toContain("more than 50%");
   });
 
   test("leaves static pods out when told", async () => {
     const extra = [pod("static", { on: "idle", cpu: "3", annotations: { "kubernetes.io/config.mirror": "x" } })];
-    expect(await verdictOn({}, { extra })).toContain("more than 50%");
-    expect(await verdictOn({}, { extra, flags: ["--ignore-mirror-pods-utilization"] })).toBe("goes");
+    expect(await blockerOf({}, { extra })).toContain("more than 50%");
+    expect(await blockerOf({}, { extra, flags: ["--ignore-mirror-pods-utilization"] })).toBe("goes");
   });
 
   test("counts only GPUs on a GPU node", async () => {

@@ -60,7 +60,7 @@ export const met = (world: World, hostname: string, request?: Request) =>
   balancerAt(world, hostname) ? answerOf(world, hostname, request) : "gone";
 
 /** A namespace with the backend `web`, whose Ingresses each have a host. With `isGroup` they share a load balancer. */
-export async function sceneIn(world: World, isGroup = false) {
+export async function fixtureIn(world: World, isGroup = false) {
   const space = await world.namespace();
   await space.app("web", { replicas: 1 });
   const put = (name: string, annotations = {}, more = {}) =>
