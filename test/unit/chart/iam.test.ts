@@ -8,9 +8,10 @@ import { stockPolicy } from "../../support/groups.ts";
 import { stockLoadBalancerPolicy } from "../../support/stock-policy.ts";
 
 /** Whose role makes the calls of the files under each path. The first match counts. */
-const halfOfFolder = {
+const roleOfFolder = {
   "balancing/": "load-balancers",
   "aws/vpc.ts": "load-balancers",
+  "aws/elb.ts": "that of whoever imports it",
   "scaling/": "autoscaler",
   // Only sts:AssumeRole, which users allow for the roles that their bindings name.
   "aws/clients.ts": "the user's choice",
@@ -19,12 +20,12 @@ const halfOfFolder = {
 };
 const prefixOfPackage = { "auto-scaling": "autoscaling", "elastic-load-balancing-v2": "elasticloadbalancing" };
 
-/** Reads that are written once for the load balancers, and made by the autoscaler too. */
+/** The reads of aws/elb.ts, which both controllers make. */
 const sharedReads = { balancersBy: "DescribeLoadBalancers", targetGroupsBy: "DescribeTargetGroups" };
 
 function sharedActionsIn(source: string): string[] {
-  const names = /^import \{([^}]*)\} from "[./]*balancing\/cloud\/[\w-]+\.ts";/m.exec(source)?.[1]?.match(/\w+/g) ?? [];
-  return names.map((name) => `elasticloadbalancing:${sharedReads[name]}`);
+  const names = /^import \{([^}]*)\} from "[./]*aws\/elb\.ts";/m.exec(source)?.[1]?.match(/\w+/g) ?? [];
+  return names.filter((name) => name in sharedReads).map((name) => `elasticloadbalancing:${sharedReads[name]}`);
 }
 
 function actionsIn(source: string): string[] {
@@ -39,39 +40,38 @@ function actionsIn(source: string): string[] {
 const calls = readdirSync(packagePath("src"), { recursive: true, encoding: "utf8" })
   .filter((file) => file.endsWith(".ts"))
   .flatMap((file) => {
-    const half = Object.entries(halfOfFolder).find(([folder]) => file.startsWith(folder))?.[1];
+    const role = Object.entries(roleOfFolder).find(([folder]) => file.startsWith(folder))?.[1];
     const source = readFileSync(packagePath("src", file), "utf8");
-    const shared = half === "autoscaler" ? sharedActionsIn(source) : [];
-    return [...actionsIn(source), ...shared].map((action) => ({ file, half, action }));
+    return [...actionsIn(source), ...sharedActionsIn(source)].map((action) => ({ file, role, action }));
   });
 const sorted = (actions: string[]) => [...new Set(actions)].sort();
 const granted = (policy) => sorted(policy.Statement.flatMap(({ Action }) => Action));
 
 test("every file that calls AWS is known to do so under some role", () => {
-  expect(calls.filter(({ half }) => !half)).toEqual([]);
+  expect(calls.filter(({ role }) => !role)).toEqual([]);
 });
 
-describe.each(controllerNames)("%s", (half) => {
+describe.each(controllerNames)("%s", (role) => {
   const listed = (isWanted: (need: string) => boolean) =>
-    sorted(permissions[half].filter(({ need }) => isWanted(need)).flatMap(({ actions }) => actions));
+    sorted(permissions[role].filter(({ need }) => isWanted(need)).flatMap(({ actions }) => actions));
 
   test("the listed permissions are exactly the operations that the code calls", () => {
-    const called = sorted(calls.filter((call) => call.half === half).map(({ action }) => action));
+    const called = sorted(calls.filter((call) => call.role === role).map(({ action }) => action));
     expect(listed((need) => need !== "indirect")).toEqual(called);
   });
 
   test("the policy grants exactly those, and what AWS checks on their behalf", () => {
-    expect(granted(policies[half])).toEqual(listed(() => true));
+    expect(granted(policies[role])).toEqual(listed(() => true));
   });
 
   test("the policy fits IAM's size limit, and names no partition", () => {
-    const text = JSON.stringify(policies[half]);
+    const text = JSON.stringify(policies[role]);
     expect(text.length).toBeLessThanOrEqual(6144);
     expect(text).not.toMatch(/arn:aws/);
   });
 
   test("upstream's policy lacks nothing essential, and the manual names all that it does lack", () => {
-    const stock = granted(half === "autoscaler" ? stockPolicy() : stockLoadBalancerPolicy);
+    const stock = granted(role === "autoscaler" ? stockPolicy() : stockLoadBalancerPolicy);
     const lacks = (action: string) => !stock.includes(action);
     expect(listed((need) => need === "always").filter(lacks)).toEqual([]);
     const manual = readFileSync(packagePath("docs", "reference", "compatibility.md"), "utf8");
