@@ -1,7 +1,7 @@
 // Files and standard input, within a limit, as text.
 import { isUtf8 } from "node:buffer";
-import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { createReadStream } from "node:fs";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { messageOf, UserError } from "../../common/errors.ts";
 
 export const standardInput = "-";
@@ -41,5 +41,7 @@ export function decodeText(bytes: Buffer, name: string): string {
   const unreadAt = text.search(isUtf8(bytes) ? /\0/ : /[\0\ufffd]/);
   if (unreadAt < 0) return text;
   const line = text.slice(0, unreadAt).split("\n").length;
-  throw new UserError(`${name}:${line}: This is not valid UTF-8, or UTF-16 with a byte order mark. Save the file as UTF-8.`);
+  throw new UserError(
+    `${name}:${line}: This is not valid UTF-8, or UTF-16 with a byte order mark. Save the file as UTF-8.`,
+  );
 }

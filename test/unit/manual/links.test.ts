@@ -56,7 +56,10 @@ test("each path that the contributors' pages name is the end of a real one", () 
     (path) => `/${path}`,
   );
   const named = filesUnder(["docs/contribute"], /\.md$/).flatMap((page) =>
-    [...textOf(page).matchAll(/`([\w/-]+(?:\.(?:ts|tpl|jsonc|grit)|\/[\w-]+\/))`/g)].map(([, path]) => ({ page, path })),
+    [...textOf(page).matchAll(/`([\w/-]+(?:\.(?:ts|tpl|jsonc|grit)|\/[\w-]+\/))`/g)].map(([, path]) => ({
+      page,
+      path,
+    })),
   );
   expect(named).not.toEqual([]);
   const exists = (path: string) => paths.some((real) => `${real}${path.endsWith("/") ? "/" : ""}`.endsWith(`/${path}`));
