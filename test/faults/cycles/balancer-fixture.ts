@@ -61,8 +61,10 @@ export function addBystanders({ aws: { elb, ec2 }, network }: World): void {
 /** The records show that the controller has applied the edit, which the text marks, and waits for nothing. */
 export async function hasRecorded({ kube }: World, mark: string): Promise<void> {
   const records = (await readEveryRecord(kube, stackFormat)).map(({ stored }) => stored);
-  const waits = records.map((record) => record.state === "read" && record.value.settledModel && record.value.timers);
-  expect(waits).toEqual(records.map(() => ({})));
+  // The ages of the listeners and their rules are kept for good, and are no waits.
+  const waitsIn = ({ timers }) => Object.keys(timers).filter((name) => !/^(listener|routes) /.test(name));
+  const waits = records.map((record) => record.state === "read" && record.value.settledModel && waitsIn(record.value));
+  expect(waits).toEqual(records.map(() => []));
   expect(JSON.stringify(records).includes(mark), `a record names ${mark}`).toBe(true);
 }
 
