@@ -8,7 +8,7 @@ import { nameBinding, unreachedBy } from "./bindings.ts";
 import { differencesOf, sortedList } from "./describe.ts";
 import { editBalancer } from "./edits.ts";
 import { type DiffInput, tagsFor } from "./input.ts";
-import { securityGroupId } from "./managed-group.ts";
+import { lacking, managedGroup, securityGroupId } from "./managed-group.ts";
 import { type BalancerPair, nameBalancer, pairBalancers } from "./pairing.ts";
 import { hold, type Step, type StepOrWait, step, type Wait, type Write, waitForAws } from "./step.ts";
 
@@ -68,12 +68,35 @@ function update(live: LiveBalancer, [from, to]: [Fields, Fields], write: Write, 
 
 const mostSecurityGroups = 5;
 
-/** The groups that are leaving may be the only ones that the nodes let in, so they stay until the new ones are. */
-function nextSecurityGroups(diffInput: DiffInput, desired: DesiredBalancer, live: LiveBalancer): [string[], Wait?] {
+function securityGroupsOf(
+  diffInput: DiffInput,
+  desired: DesiredBalancer,
+  live: LiveBalancer,
+): { groups: string[]; both: string[]; mayWait: boolean } {
   const groups = unique(desired.securityGroups.map((ref) => securityGroupId(diffInput, ref)));
   const both = unique([...groups, ...live.securityGroups]);
   const mayWait = both.length > groups.length && both.length <= mostSecurityGroups && !diffInput.overrides.downtime;
+  return { groups, both, mayWait };
+}
+
+/** Whether groups that are leaving admit every load balancer's clients for now, so that the new one need not yet. */
+export function keepsFormerGroups(diffInput: DiffInput): boolean {
+  const pairs = pairBalancers(diffInput);
+  return (
+    pairs.length > 0 && pairs.every(({ desired, live }) => live && securityGroupsOf(diffInput, desired, live).mayWait)
+  );
+}
+
+/** The groups that are leaving may be the only way in for clients, and into the nodes. They stay until the new ones are. */
+function nextSecurityGroups(diffInput: DiffInput, desired: DesiredBalancer, live: LiveBalancer): [string[], Wait?] {
+  const { groups, both, mayWait } = securityGroupsOf(diffInput, desired, live);
   const binding = mayWait ? unreachedBy(diffInput, groups) : undefined;
+  const inbound = diffInput.desired.securityGroup?.inbound ?? [];
+  if (!binding && mayWait && lacking(inbound, managedGroup(diffInput)?.inbound ?? []).length > 0) {
+    const evidence = `Load balancer ${live.name} keeps its former security groups until the new one admits its clients.`;
+    const remedy = "That follows the changes of its rules, whose Warnings say what holds them up.";
+    return [both, waitForAws({ code: "Propagating", resource: nameBalancer(live), evidence, remedy })];
+  }
   if (!binding) return [groups];
   const text = {
     code: "NodeRulesPending",

@@ -7,6 +7,7 @@ import type { LiveSecurityGroup } from "../model/live.ts";
 import { intersection, isCidr, isIpv6, mayShareClients, narrowedTo } from "../model/ranges.ts";
 import { forwards, groupsOf, matchKey } from "../model/routing.ts";
 import { servingGroups } from "./actions.ts";
+import { keepsFormerGroups } from "./balancers.ts";
 import { describePermission } from "./describe.ts";
 import { editSecurityGroup } from "./edits.ts";
 import { admitsPort } from "./exposure.ts";
@@ -178,9 +179,12 @@ function grantThose(
   return grantWithinQuota(group, due, leaving).map((one) => ({ ...one, role }));
 }
 
-/** A group must admit traffic before it is attached. One in use opens a port only once the port's rules are there. */
+/** A group must admit traffic before it alone is attached. One in use opens a port only once the port's rules are there. */
 export const grantBeforeAttaching = (diffInput: DiffInput): Step[] =>
-  grantThose(diffInput, (_permission, group) => !isAttachedTo(diffInput.live.balancers, group));
+  grantThose(
+    diffInput,
+    (_permission, group) => !isAttachedTo(diffInput.live.balancers, group) && !keepsFormerGroups(diffInput),
+  );
 
 /**
  * A redirect may be about to lead there. A port that has had clients gains sources only once its guards are in place,
@@ -223,11 +227,14 @@ export function grant(diffInput: DiffInput): StepOrWait[] {
   const group = managedGroup(diffInput);
   const coming = diffInput.desired.securityGroup?.inbound ?? [];
   const widens = group && coming.some((one) => isDue(one, group) && !admitsNobodyNew(one, group));
-  // A source that is to go stays until its replacement is granted, and no narrowing may wait.
+  // A source or a group that is to go stays until its replacement is granted, and no narrowing may wait.
   const narrows =
     group &&
     stillNeeded(lacking(group.inbound, coming), lacking(coming, group.inbound)).some((old) => !isCovered(old, coming));
-  const leftMs = propagationLeftMs(diffInput, widens && !narrows ? group.id : undefined);
+  const leftMs = propagationLeftMs(
+    diffInput,
+    widens && !narrows && !keepsFormerGroups(diffInput) ? group.id : undefined,
+  );
   if (!group || leftMs === 0) return grantThose(diffInput, isDue);
   const text = {
     code: "Propagating",

@@ -52,6 +52,19 @@ test("ranges that replace all the former ones wait for the rules of the same edi
   expect(grants(await at(600_000, site({ ...onlyOffice, "inbound-cidrs": "198.51.100.0/24" })))).toBe(false);
 });
 
+test("a managed group that replaces the user's own admits nobody before the rules of the same edit are in place", async () => {
+  const own = rig.aws.ec2.addSecurityGroup({ vpcId: rig.network.vpc.id, name: "own" }).id;
+  const at = await reconciles(site({ "security-groups": own }));
+  const { now, later } = await at(600_000, site(onlyOffice));
+  const order = [...now, ...later].map(({ write }) => write.operation);
+  expect(order.filter((operation) => /^(Authorize|DeleteRule|SetSecurityGroups)/.test(operation))).toEqual([
+    "SetSecurityGroups",
+    "DeleteRule",
+    "AuthorizeSecurityGroupIngress",
+    "SetSecurityGroups",
+  ]);
+});
+
 test("the wait does not keep a source that the edit takes away", async () => {
   const at = await reconciles(site(office));
   const list = rig.aws.ec2.addPrefixList().id;
