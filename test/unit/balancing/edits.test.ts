@@ -85,7 +85,8 @@ test("several new rules with unhealthy backends wait out the same two minutes", 
         await forecast({
           ...diffInput,
           statusReads: { ...diffInput.statusReads, targets },
-          elapsedMs: timers.elapsedMs,
+          // The forecast stands for a real reconcile here, which starts timers after its writes too.
+          elapsedMs: (name) => timers.elapsedMs(name),
         })
       ).now,
     );
