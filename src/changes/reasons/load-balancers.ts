@@ -109,8 +109,8 @@ export const loadBalancerReasons = {
   Propagating: {
     severity: "Waiting",
     on: ["Ingress", "Service"],
-    cause: "New client ranges, or a new address, wait until all nodes of the load balancer have its latest rules.",
-    remedy: "Wait for two minutes at most.",
+    cause: "New client ranges, a new security group or a new address wait for the load balancer's latest rules.",
+    remedy: "Wait two minutes. After that, see what the object's other Warnings say holds up its rules.",
   },
   Provisioning: {
     severity: "Waiting",
