@@ -63,6 +63,14 @@ function narrowsByMoving(changes: readonly AccessChange[], { lastGood }: Transla
   return changes.some(({ widens, kind }) => !widens && (isOwn[kind] ?? true));
 }
 
+/**
+ * Whether the old load balancer is as narrow already. Only its own settings can tell: the member's rules there may have
+ * just been narrowed by the same edit.
+ */
+function hadAllAlong(changes: readonly AccessChange[], { kind }: AccessChange): boolean {
+  return (kind === "web-acl" || kind === "sources") && changes.every(({ widens }) => widens);
+}
+
 /** Only rules in a group that Ballast manages can be narrowed on a load balancer that is being replaced. */
 function unnarrowable(diffInput: DiffInput, changes: readonly AccessChange[]): string[] {
   if (!changes.some(({ widens, kind }) => !widens && kind === "sources")) return [];
@@ -144,9 +152,9 @@ function reviewAccess(
   const narrowed = moving.filter(
     (move) =>
       narrowsByMoving(move.changes, translation, move.member) ||
-      // The old route may have been as narrow all along.
-      (move.changes.some(({ widens }) => !widens) &&
-        here.some((change) => !change.widens && concernsRouteOf(move.member, change))),
+      here.some(
+        (change) => !change.widens && concernsRouteOf(move.member, change) && !hadAllAlong(move.changes, change),
+      ),
   );
   return {
     changes,
