@@ -12,21 +12,20 @@ export const env = {
   KUBECONFIG: "/dev/null",
 };
 
+const onCluster = {
+  globalSetup: "test/support/install-binaries.ts",
+  env,
+  testTimeout: 180_000,
+  hookTimeout: 300_000,
+};
+
 export default defineConfig({
   test: {
     maxWorkers: 2,
     projects: [
       { test: { name: "unit", include: ["test/unit/**/*.test.ts"], env, testTimeout: 60_000, isolate: false } },
-      {
-        test: {
-          name: "e2e",
-          include: ["test/e2e/**/*.test.ts"],
-          globalSetup: "test/support/install-binaries.ts",
-          env,
-          testTimeout: 180_000,
-          hookTimeout: 300_000,
-        },
-      },
+      { test: { name: "e2e", include: ["test/e2e/**/*.test.ts"], ...onCluster } },
+      { test: { name: "long", include: ["test/e2e-long/**/*.test.ts"], ...onCluster } },
     ],
   },
 });
