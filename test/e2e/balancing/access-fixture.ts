@@ -59,6 +59,13 @@ export const certificateOf = (world: World) => [...world.aws.acm.certificates.ke
 export const met = (world: World, hostname: string, request?: Request) =>
   balancerAt(world, hostname) ? answerOf(world, hostname, request) : "gone";
 
+/** A new load balancer's address does not wait for its targets. */
+const groupsWithoutTargets = ({ aws }: World, ingress: string) =>
+  [...aws.elb.targetGroups.values()]
+    .filter(({ tags }) => tags["ingress.k8s.aws/resource"]?.startsWith(`${ingress}-`))
+    .filter(({ arn }) => !aws.elb.targetsOf(arn).some(({ state }) => state === "healthy" || state === "unhealthy"))
+    .map(({ name }) => name);
+
 /** A namespace with the backend `web`, whose Ingresses each have a host. With `isGroup` they share a load balancer. */
 export async function fixtureIn(world: World, isGroup = false) {
   const space = await world.namespace();
@@ -72,7 +79,9 @@ export async function fixtureIn(world: World, isGroup = false) {
     });
   const serve = async (name: string, annotations = {}, more = {}) => {
     await put(name, annotations, more);
-    return space.hostname(name);
+    const hostname = await space.hostname(name);
+    await eventually(() => expect(groupsWithoutTargets(world, `${space.name}/${name}`)).toEqual([]));
+    return hostname;
   };
   const now = (name = "web") => stackIn(world, isGroup ? space.name : `${space.name}/${name}`);
   return { space, put, serve, now };
