@@ -40,6 +40,6 @@ export function commandsOf(page: string): Map<string, string> {
 export async function shell(world: World, folder: string, script: string | undefined): Promise<string> {
   const tools = await Promise.all([findBinary("helm"), findBinary("kubectl")]);
   const PATH = [...tools.map((tool) => dirname(tool)), process.env.PATH].join(":");
-  const input = `set -eo pipefail; exec 2>&1; cd "$HOME"\n${script ?? expect.fail("The page has no such commands.")}`;
-  return runProgram("bash", ["-c", input], { env: { PATH, HOME: folder, KUBECONFIG: world.cluster.kubeconfig } });
+  const input = `set -e; exec 2>&1; cd "$HOME"\n${script ?? expect.fail("The page has no such commands.")}`;
+  return runProgram("sh", ["-c", input], { env: { PATH, HOME: folder, KUBECONFIG: world.cluster.kubeconfig } });
 }

@@ -5,6 +5,7 @@ import { expect } from "vitest";
 import { findBinary } from "../../../sandbox/binaries/index.ts";
 import { runProgram } from "../../../sandbox/host/process.ts";
 import { packagePath } from "../../../sandbox/manifests.ts";
+import { curl } from "../../support/curl.ts";
 import { eventually } from "../../support/eventually.ts";
 import { codeBlocksOf } from "../../support/markdown.ts";
 import { missingLines, stepsOf } from "../../support/transcript.ts";
@@ -36,7 +37,12 @@ export class Reader {
     const PATH = `${dirname(await findBinary("kubectl"))}:${process.env.PATH}`;
     // Some commands exit 2 for what they find, so it is their output that counts.
     const script = `cd "$HOME"; exec 2>&1; ballast() { "$NODE" "$BUNDLE" "$@"; }\n${command}\ntrue`;
-    return runProgram("bash", ["-c", script], { env: { ...this.#env, PATH } });
+    return runProgram("sh", ["-c", script], { env: { ...this.#env, PATH } });
+  }
+
+  /** As the shell passes them to the program. */
+  async #argumentsOf(command: string): Promise<string[]> {
+    return (await this.run(command.replace(/^\w+/, "printf '%s\\n'"))).split("\n");
   }
 
   async #step(command: string, shown: string[]): Promise<void> {
@@ -46,10 +52,10 @@ export class Reader {
         async () => (await this.run(`${command}; echo "$${variable}"`)) || expect.fail(`${command} gives nothing.`),
       );
     } else if (command.startsWith("aws ")) {
-      await this.#aws((await this.run(command.replace("aws", "printf '%s\\n'"))).split("\n"));
+      await this.#aws(await this.#argumentsOf(command));
     } else {
       const check = async () => {
-        const printed = await this.run(command);
+        const printed = await (command.startsWith("curl ") ? this.#argumentsOf(command).then(curl) : this.run(command));
         const transcript = `$ ${command}\n${printed}\n`;
         if (shown.length === 0) expect(printed, transcript).toBe("");
         expect(missingLines(shown, printed), `${transcript}The page shows lines that this lacks`).toEqual([]);
