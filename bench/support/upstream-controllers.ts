@@ -13,7 +13,7 @@ export const documentedPrecautions: Precautions = {
   sleepSeconds: { ingress: 70, service: 180 },
 };
 
-/** Upstream's chart sends it only labelled namespaces. One replica stands for two, so no pod may mistake past it. */
+/** Upstream's chart sends it only labelled namespaces. One replica stands for two, so it fails closed. */
 async function keepLabelledWebhook({ kube }: Sandbox): Promise<void> {
   for (const { metadata, webhooks = [] } of await kube.list(mutatingWebhookConfigurations)) {
     const labelled = webhooks.filter(({ name }) => !name.includes(".default."));

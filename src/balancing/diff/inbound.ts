@@ -3,7 +3,7 @@
 import { keyOf } from "../../api/ref.ts";
 import { groupBy, sortedBy } from "../../common/collections.ts";
 import type { IngressPermission } from "../model/desired.ts";
-import type { LiveSecurityGroup } from "../model/live.ts";
+import type { LiveListener, LiveSecurityGroup } from "../model/live.ts";
 import { intersection, isCidr, isIpv6, mayShareClients, narrowedTo } from "../model/ranges.ts";
 import { forwards, groupsOf, matchKey } from "../model/routing.ts";
 import { servingGroups } from "./actions.ts";
@@ -198,10 +198,8 @@ export function grantNewPorts(diffInput: DiffInput): Step[] {
   );
 }
 
-/** New clients wait until they can reach no load balancer and no rule that is on its way out, on any node. */
-export function grant(diffInput: DiffInput): StepOrWait[] {
-  const current = pairBalancers(diffInput).map(({ live }) => live);
-  const leaving = diffInput.live.balancers.filter((balancer) => !current.includes(balancer));
+/** Those that still forward requests which no rule is to match, or to a former member. */
+function listenersWithLeavingRules(diffInput: DiffInput): LiveListener[] {
   const isOfMember = (resourceId: string): boolean =>
     diffInput.members.some((one) => resourceId.startsWith(`${keyOf(one)}-`));
   const desiredGroups = new Set(diffInput.desired.targetGroups.map(({ resourceId }) => resourceId));
@@ -219,11 +217,19 @@ export function grant(diffInput: DiffInput): StepOrWait[] {
         forwards(actions) && (!matches.has(matchKey(conditions)) || servingGroups(actions).some(isOfFormerMember)),
     );
   });
+  return unsettled.map(({ live }) => live);
+}
+
+/** New clients wait until they can reach no load balancer and no rule that is on its way out, on any node. */
+export function grant(diffInput: DiffInput): StepOrWait[] {
+  const current = pairBalancers(diffInput).map(({ live }) => live);
+  const leaving = diffInput.live.balancers.filter((balancer) => !current.includes(balancer));
+  const unsettled = listenersWithLeavingRules(diffInput);
   const admitsNobodyNew = (permission: IngressPermission, { inbound }: LiveSecurityGroup): boolean =>
     isCovered(permission, inbound);
   const isDue = (permission: IngressPermission, group: LiveSecurityGroup): boolean =>
     admitsNobodyNew(permission, group) ||
-    !(isAttachedTo(leaving, group) || unsettled.some(({ live }) => admitsPort(permission, live.port)));
+    !(isAttachedTo(leaving, group) || unsettled.some(({ port }) => admitsPort(permission, port)));
   const group = managedGroup(diffInput);
   const coming = diffInput.desired.securityGroup?.inbound ?? [];
   const widens = group && coming.some((one) => isDue(one, group) && !admitsNobodyNew(one, group));

@@ -1,7 +1,6 @@
 import { type DeregistrationRequest, deregistrationRequestsOf } from "../../api/deregistration-requests.ts";
-import { balancerTypeFor, canonicalAddress } from "../../api/targets.ts";
+import { balancerTypeFor, canonicalAddress, firstHealthChecksMs } from "../../api/targets.ts";
 import type * as wire from "../../api/wire.ts";
-import { minutes } from "../../common/clock.ts";
 import { unique } from "../../common/collections.ts";
 import { KeyedMutex } from "../../common/keyed-mutex.ts";
 import { type Node, type Pod, trimNode } from "../fit/index.ts";
@@ -19,9 +18,6 @@ import { admits, type BoundTargetGroup } from "../traffic/decide/target-group-in
 import type { DrainDeps } from "./deps.ts";
 import { writeDeregistrations } from "./node-writes.ts";
 import { freshMs, type Leaving, marginMsOf, TargetWaits, type UndrainedTarget, type Waiting } from "./target-waits.ts";
-
-/** How long a new target may take to pass its first health checks, at their default settings. */
-const longestWarmUpMs = { application: minutes(2), network: minutes(5) };
 
 type TargetDeps = Pick<DrainDeps, "policy" | "traffic" | "clock" | "kube">;
 
@@ -239,7 +235,7 @@ export class TargetDrainer {
       isGoing: (id) => [...this.#open].some((targets) => targets.#hasClaimed(id)),
       warmSince:
         clock.now() -
-        Math.min(longestWarmUpMs[balancerTypeFor(binding.spec.targetGroupProtocol)], policy.assumedDrainMs),
+        Math.min(firstHealthChecksMs[balancerTypeFor(binding.spec.targetGroupProtocol)], policy.assumedDrainMs),
     };
   }
 
