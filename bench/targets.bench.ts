@@ -2,8 +2,9 @@ import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Controller } from "../sandbox/controller.ts";
 import { controllerAccessKeyId, type Sandbox } from "../sandbox/index.ts";
+import { gateInjectionLabel } from "../sandbox/webhook.ts";
 import { targetGroupBindings } from "../src/api/binding.ts";
-import { endpointSlices, pods, services } from "../src/api/resources.ts";
+import { endpointSlices, namespaces, pods, services } from "../src/api/resources.ts";
 import type { Pod } from "../src/api/wire.ts";
 import { chunked } from "../src/common/collections.ts";
 import type { BenchContext, Benchmark, Measurement } from "./support/benchmark.ts";
@@ -103,6 +104,8 @@ async function timeGates(sandbox: Sandbox, signal: AbortSignal, source: string, 
   const { aws, network, kube } = sandbox;
   const Subnets = network.privateSubnets.map(({ id }) => id);
   const balancer = aws.elb.addLoadBalancer({ Name: "gates", Scheme: "internal", Subnets, SecurityGroups: [source] });
+  // A gate that no label asked for opens at once in a group with no healthy target.
+  await kube.patch(namespaces, { name: namespace }, { metadata: { labels: { [gateInjectionLabel]: "enabled" } } });
   const healthy = new Set<string>();
   aws.elb.answers = ({ group }) => healthy.has(group.arn);
   const gateOf = async ({ name }: Site): Promise<{ status: string; reason?: string } | undefined> =>
