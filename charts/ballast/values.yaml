@@ -10,9 +10,9 @@ image:
 
 # The load balancer controller needs it. It goes into the tags of all that Ballast creates.
 clusterName: ""
-# When empty, instance metadata is asked.
+# When empty, it is found from the pod's environment or the nodes.
 region: ""
-# When empty, instance metadata is asked.
+# When empty, it is found from instance metadata or the nodes.
 vpcId: ""
 
 loadBalancers:

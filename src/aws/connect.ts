@@ -2,6 +2,8 @@ import { defaultProvider } from "@aws-sdk/credential-provider-node";
 import { loadConfig } from "@smithy/core/config";
 import type { AwsCredentialIdentity, AwsCredentialIdentityProvider } from "@smithy/types";
 import type { Registry } from "prom-client";
+import { regionOfNodes } from "../api/provider-id.ts";
+import type { Node } from "../api/wire.ts";
 import type { Clock } from "../common/clock.ts";
 import { messageOf, UserError } from "../common/errors.ts";
 import { quote } from "../common/text.ts";
@@ -31,6 +33,8 @@ export interface AwsOptions {
   readonly clock: Clock;
   readonly metrics: Registry;
   readonly region?: string;
+  /** Some of the cluster's nodes. Read only when nothing names the region. */
+  readonly nodes?: () => Promise<readonly Node[]>;
   readonly maxRetries?: number;
   /** By service ID. */
   readonly endpoints?: Readonly<Record<string, string>>;
@@ -39,7 +43,7 @@ export interface AwsOptions {
   readonly credentials?: AwsCredentialIdentity;
 }
 
-async function findRegion(given: string | undefined, instance: InstanceMetadata): Promise<string> {
+async function findRegion({ region: given, nodes }: AwsOptions, instance: InstanceMetadata): Promise<string> {
   const fromProfile = loadConfig<string | undefined>({
     environmentVariableSelector: (env) => env.AWS_REGION || env.AWS_DEFAULT_REGION || undefined,
     configFileSelector: (profile) => profile.region,
@@ -47,8 +51,11 @@ async function findRegion(given: string | undefined, instance: InstanceMetadata)
   });
   const region =
     (given || (await fromProfile()))?.trim() ||
+    regionOfNodes((await nodes?.().catch(() => undefined)) ?? []) ||
     (await instance.region().catch((error: unknown) => {
-      throw new UserError(`No AWS region is set, and ${messageOf(error)}. Pass --aws-region, or set AWS_REGION.`);
+      throw new UserError(
+        `No AWS region is set, no node tells it, and ${messageOf(error)}. Pass --aws-region (the chart's value region), or set AWS_REGION.`,
+      );
     }));
   if (/^[a-z]+(-[a-z0-9]+)*$/.test(region) && !/-\d+[a-z]$/.test(region)) return region;
   throw new UserError(`${quote(region)} is not an AWS region. Write --aws-region or AWS_REGION as in eu-west-1.`);
@@ -75,7 +82,7 @@ export async function connectAws(options: AwsOptions): Promise<Aws> {
   const endpoints = readEndpoints(options.endpoints ?? {});
   const requestHandler = new AwsHttpHandler(process.env);
   const instance = new InstanceMetadata(process.env);
-  const region = await findRegion(options.region, instance);
+  const region = await findRegion(options, instance);
   const credentials = options.credentials ?? (await findCredentials({ region, requestHandler }, endpoints.get("sts")));
   const settings: ClientSettings = {
     region,

@@ -2,7 +2,8 @@ import { request } from "node:http";
 import { text } from "node:stream/consumers";
 import { messageOf } from "../common/errors.ts";
 
-const timeoutMs = 2000;
+/** As in the AWS SDKs. Under a hop limit of 1 the answer is dropped, so a pod waits this long at each start. */
+const timeoutMs = 1000;
 
 /** Says why instance metadata gave no answer, as a clause. */
 class MetadataUnavailable extends Error {

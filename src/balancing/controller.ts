@@ -1,5 +1,6 @@
 import { checkAccess, findVpcId } from "../aws/vpc.ts";
 import { UserError } from "../common/errors.ts";
+import { sampleNodes } from "../kube/node-sample.ts";
 import type { Controller, ControllerContext, ControllerDefinition } from "../runtime/controller.ts";
 import { type HttpResponse, metricsRoute } from "../runtime/http.ts";
 import { readFlags } from "../settings/flags.ts";
@@ -56,6 +57,7 @@ export async function createBalancingDeps(
     aws: context.aws,
     id: settings.flag("aws-vpc-id"),
     tags: settings.flag("aws-vpc-tags"),
+    nodes: () => sampleNodes(context.kube),
   });
   const objects = new StackObjects(watchSources(context.watches, settings), settings);
   const targets = new Targets(context, {

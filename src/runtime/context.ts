@@ -4,6 +4,7 @@ import { type Aws, type AwsOptions, connectAws } from "../aws/connect.ts";
 import { type Clock, childAbortController, systemClock } from "../common/clock.ts";
 import type { Logger } from "../common/log.ts";
 import { type ConnectOptions, connect, type KubeClient } from "../kube/client.ts";
+import { sampleNodes } from "../kube/node-sample.ts";
 import { Watches } from "../kube/watches.ts";
 import type { ControllerContext } from "./controller.ts";
 import type { CommonOptions } from "./flags.ts";
@@ -39,7 +40,7 @@ export function openKube(
 
 export function openAws(
   options: CommonOptions,
-  more: Pick<AwsOptions, "clock" | "metrics" | "credentials">,
+  more: Pick<AwsOptions, "clock" | "metrics" | "credentials" | "nodes">,
 ): Promise<Aws> {
   return connectAws({
     ...more,
@@ -57,7 +58,8 @@ export async function openContext(
 ): Promise<OpenContext> {
   const metrics = new Registry();
   const kube = await openKube(options, { readOnly, signal, metrics });
-  const aws = await openAws(options, { clock, metrics, credentials }).catch((error: unknown) => {
+  const nodes = () => sampleNodes(kube);
+  const aws = await openAws(options, { clock, metrics, credentials, nodes }).catch((error: unknown) => {
     kube.close();
     throw error;
   });

@@ -23,7 +23,7 @@ export const commonFlags = {
   "kube-client-qps": optionalFlag(decimal(0), "Limit requests to Kubernetes, but for Leases. Otherwise unlimited."),
   "kube-client-burst": flag(integer(1), "10", "The burst allowed under `--kube-client-qps`."),
 
-  "aws-region": optionalFlag(text, "Otherwise AWS_REGION, the AWS profile, or instance metadata."),
+  "aws-region": optionalFlag(text, "Otherwise AWS_REGION, the AWS profile, the nodes, or instance metadata."),
   "aws-max-retries": optionalFlag(integer(0, 100), "Retries of one call before the work is queued again. Otherwise 3."),
   "aws-api-endpoints": pairsFlag("An endpoint for each service ID, as in EC2=https://ec2.example."),
   "aws-api-throttle": listFlag(rateLimits, "", "Rate limits that replace the defaults of the services they name."),

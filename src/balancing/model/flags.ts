@@ -16,7 +16,10 @@ const noAccelerators = "Ballast does not serve Global Accelerator.";
 const noIssuing = "Ballast does not issue certificates.";
 
 export const balancingFlags = {
-  "aws-vpc-id": optionalFlag(text, "The VPC of the load balancers. Otherwise found by tags or instance metadata."),
+  "aws-vpc-id": optionalFlag(
+    text,
+    "The VPC of the load balancers. Otherwise found by tags, instance metadata or the nodes.",
+  ),
   "aws-vpc-tags": pairsFlag("Tags by which to find the VPC."),
   "aws-vpc-tag-key": ignoredFlag(text, "It has no effect upstream either."),
   "watch-namespace": optionalFlag(text, "Serve only the objects of this namespace."),

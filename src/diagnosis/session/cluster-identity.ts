@@ -1,45 +1,25 @@
 // Where the cluster is, when no flag says so. A controller asks instance metadata, which here would describe the wrong machine.
 
-import { DescribeInstancesCommand, DescribeVpcsCommand, type Instance } from "@aws-sdk/client-ec2";
-import { nodes } from "../../api/resources.ts";
+import { DescribeVpcsCommand, type Instance } from "@aws-sdk/client-ec2";
 import type { Node } from "../../api/wire.ts";
 import type { Aws } from "../../aws/connect.ts";
 import { isAwsError } from "../../aws/errors.ts";
-import { allPages } from "../../aws/paging.ts";
+import { instancesOf } from "../../aws/vpc.ts";
 import { unique } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { instanceIdOf } from "../../scaling/groups/index.ts";
+import { sampleNodes } from "../../kube/node-sample.ts";
 import { attempt } from "./read-result.ts";
-
-const sampleSize = 10;
 
 /** None when they may not be read. */
 export async function someNodes(kube: KubeClient): Promise<Node[]> {
-  const page = await attempt(() => kube.pages(nodes, { pageSize: sampleSize }).next());
-  return page.state === "read" && !page.value.done ? page.value.value.items : [];
-}
-
-export function regionOfNodes(sample: readonly Node[]): string | undefined {
-  const onAws = sample.filter(({ spec }) => spec?.providerID?.startsWith("aws:"));
-  return onAws.map(({ metadata }) => metadata.labels?.["topology.kubernetes.io/region"]).find(Boolean);
+  const sample = await attempt(() => sampleNodes(kube));
+  return sample.state === "read" ? sample.value : [];
 }
 
 function clustersOf({ Tags = [] }: Instance): string[] {
   return Tags.flatMap(({ Key = "", Value = "" }) =>
     Key === "eks:cluster-name" ? Value : (/^kubernetes\.io\/cluster\/(.+)$/.exec(Key)?.[1] ?? []),
-  );
-}
-
-/** Undefined when none of the nodes is an EC2 instance. */
-async function instancesOf(aws: Aws, sample: readonly Node[]): Promise<Instance[] | undefined> {
-  const Values = sample.flatMap(({ spec }) => instanceIdOf(spec?.providerID) ?? []);
-  if (Values.length === 0) return undefined;
-  const Filters = [{ Name: "instance-id", Values }];
-  return allPages(
-    (NextToken) =>
-      aws.reads.ec2.send(new DescribeInstancesCommand({ Filters, IncludeManagedResources: true, NextToken })),
-    (page) => [page.Reservations?.flatMap(({ Instances = [] }) => Instances), page.NextToken],
   );
 }
 

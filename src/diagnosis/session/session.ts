@@ -1,5 +1,6 @@
 import { Registry } from "prom-client";
 import { targetGroupBindings } from "../../api/binding.ts";
+import { regionOfNodes } from "../../api/provider-id.ts";
 import { describeRef } from "../../api/ref.ts";
 import * as kinds from "../../api/resources.ts";
 import type { Node } from "../../api/wire.ts";
@@ -21,7 +22,7 @@ import { createScalingDeps, type ScalingDeps } from "../../scaling/deps.ts";
 import { checkGroupFlags } from "../../scaling/groups/index.ts";
 import { type ControllerName, controllerNames } from "../../settings/controllers.ts";
 import { type GivenFlags, readFlags } from "../../settings/flags.ts";
-import { clusterOfNodes, confirmNodes, confirmVpc, regionOfNodes, someNodes } from "./cluster-identity.ts";
+import { clusterOfNodes, confirmNodes, confirmVpc, someNodes } from "./cluster-identity.ts";
 import { type ControllerFlags, mergeFlags } from "./flags.ts";
 import {
   findInstallations,

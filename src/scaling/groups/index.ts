@@ -1,3 +1,4 @@
+export { instanceIdOf } from "../../api/provider-id.ts";
 export type * from "./api.ts";
 export { groupChanges } from "./changes.ts";
 export * from "./decide/group.ts";

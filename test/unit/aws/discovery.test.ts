@@ -1,11 +1,14 @@
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { GetCallerIdentityCommand } from "@aws-sdk/client-sts";
-import { beforeEach, describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
+import { startSimulatedAws } from "../../../sandbox/aws/index.ts";
+import { createNetwork } from "../../../sandbox/network.ts";
 import { checkAccess, findVpcId } from "../../../src/aws/vpc.ts";
 import { envForTest, folderForTest, listenForTest } from "../../support/loopback.ts";
 import { connectForTest, ec2Error, stubEc2 } from "./stub-ec2.ts";
 
+const noNodes = async () => [];
 const mac = "0e:00:00:00:00:01";
 
 /** A metadata service on loopback that insists on IMDSv2. Gives the paths that it was asked for. */
@@ -42,7 +45,7 @@ describe("instance metadata", () => {
   test("gives the region and the VPC when nothing else does", async () => {
     await mockMetadata(false);
     const aws = await connectForTest({ region: undefined });
-    expect([aws.region, await findVpcId({ aws })]).toEqual(["eu-north-1", "vpc-0abc"]);
+    expect([aws.region, await findVpcId({ aws, nodes: noNodes })]).toEqual(["eu-north-1", "vpc-0abc"]);
   });
 
   test("is not asked for what was given", async () => {
@@ -56,7 +59,7 @@ describe("instance metadata", () => {
     const asked = await mockMetadata(true);
     envForTest({ AWS_ACCESS_KEY_ID: undefined });
     await expect(connectForTest({ region: undefined })).rejects.toThrow(/No AWS region is set.*Pass --aws-region/);
-    await expect(findVpcId({ aws: await connectForTest() })).rejects.toThrow(/Pass --aws-vpc-id/);
+    await expect(findVpcId({ aws: await connectForTest(), nodes: noNodes })).rejects.toThrow(/Pass --aws-vpc-id/);
     await expect(connectForTest({ credentials: undefined })).rejects.toThrow(/No AWS credentials.*IRSA/);
     expect(asked).toEqual([]);
   });
@@ -64,6 +67,68 @@ describe("instance metadata", () => {
   test("is ignored when its answer is no region", async () => {
     await mockMetadata(false, "<html>");
     await expect(connectForTest({ region: undefined })).rejects.toThrow("placement/region is malformed");
+  });
+});
+
+describe("where a hop limit of 1 keeps instance metadata from answering", () => {
+  let asked = 0;
+  beforeEach(async () => {
+    asked = 0;
+    envForTest({
+      AWS_EC2_METADATA_SERVICE_ENDPOINT: `http://127.0.0.1:${await listenForTest(createServer(() => asked++))}`,
+      AWS_EC2_METADATA_DISABLED: "false",
+    });
+  });
+  const node = (providerID, labels = {}, address?) => ({
+    metadata: { name: "node", labels },
+    spec: { providerID },
+    status: { addresses: address && [{ type: "InternalIP", address }] },
+  });
+
+  async function account() {
+    const simulated = await startSimulatedAws();
+    onTestFinished(() => simulated.close());
+    const aws = await connectForTest({ region: simulated.region, endpoints: { EC2: simulated.endpoint } });
+    const cluster = (name: string) => {
+      const { vpc, privateSubnets, nodeSecurityGroup } = createNetwork(simulated.ec2, name);
+      const [subnetId, groupIds] = [privateSubnets[0].id, [nodeSecurityGroup.id]];
+      const { id, zone } = simulated.ec2.launchInstance({ subnetId, type: "m5.large", securityGroupIds: groupIds });
+      const fargate = (address: string) => {
+        simulated.ec2.addInterface({ subnetId, groupIds, address });
+        return node(`aws:///${zone}/0a1b2c/fargate-ip`, {}, address);
+      };
+      return { vpcId: vpc.id, instance: node(`aws:///${zone}/${id}`), fargate };
+    };
+    return { cluster, find: (...nodes) => findVpcId({ aws, nodes: async () => nodes }) };
+  }
+
+  test.each([
+    ["aws:///eu-west-1a/i-1", { "topology.kubernetes.io/region": "eu-west-1" }, "eu-west-1"],
+    ["aws:///us-gov-west-1b/i-1", {}, "us-gov-west-1"],
+    ["aws:///us-west-2-lax-1a/i-1", {}, "us-west-2"],
+    ["aws:///ap-southeast-2c/0a1b2c/fargate-ip-10-0-0-1", {}, "ap-southeast-2"],
+  ])("the node %s tells the region, with no wait", async (providerID, labels, region) => {
+    const hybrid = node("eks-hybrid:///eu-north-1/main/mi-1", { "topology.kubernetes.io/region": "basement" });
+    const aws = await connectForTest({ region: undefined, nodes: async () => [hybrid, node(providerID, labels)] });
+    expect([aws.region, asked]).toEqual([region, 0]);
+  });
+
+  test("the VPC is that of the nodes' instances or Fargate interfaces, after one try of metadata", async () => {
+    const { cluster, find } = await account();
+    const [, ours] = [cluster("other"), cluster("ours")];
+    const found = await Promise.all([find(ours.instance), find(ours.fargate("10.0.64.200"))]);
+    expect([found, asked]).toEqual([[ours.vpcId, ours.vpcId], 2]);
+  });
+
+  test("the VPC is never guessed", async () => {
+    const { cluster, find } = await account();
+    const [other, ours] = [cluster("other"), cluster("ours")];
+    other.fargate("10.0.64.200");
+    await Promise.all([
+      expect(find(ours.instance, other.instance)).rejects.toThrow(/they lead to vpc-\w+ and vpc-.*value vpcId/),
+      expect(find(ours.fargate("10.0.64.200"))).rejects.toThrow(/they lead to/),
+      expect(find(node("aws:///us-west-2a/i-0abc"))).rejects.toThrow(/hop limit.*this account has none of them/),
+    ]);
   });
 });
 

@@ -159,11 +159,6 @@ export function capacityOf(group: Pick<NodeGroup, "instances">): number {
   return group.instances.reduce((units, instance) => units + (isActive(instance) ? instance.weight : 0), 0);
 }
 
-/** From `aws:///<zone>/<instance>`. Fargate and hybrid nodes have none. */
-export function instanceIdOf(providerId: string | undefined): string | undefined {
-  return /^aws:\/\/\/?(?:[^/]*\/){0,2}(i-[0-9a-z]+)(?:\/[^/]*)?$/.exec(providerId ?? "")?.[1];
-}
-
 export function nodeNamed({ node }: TemplateNode, name: string): NodeShape {
   return { ...node, name, labels: { ...node.labels, [hostnameLabel]: name } };
 }

@@ -1,3 +1,4 @@
+import { instanceIdOf } from "../../../api/provider-id.ts";
 import { zoneLabel } from "../../../api/well-known.ts";
 import type { ProblemDetails } from "../../../changes/problem.ts";
 import { Counter } from "../../../common/counter.ts";
@@ -7,7 +8,7 @@ import { tolerates } from "../../fit/matching.ts";
 import type { Node, Pod, Resources, Taint } from "../../fit/objects.ts";
 import { deletionTaint, stampOf } from "../../fit/taints.ts";
 import { zoneIdLabel } from "./estimate.ts";
-import { type Instance, instanceIdOf, type NodeGroup, type Template } from "./group.ts";
+import type { Instance, NodeGroup, Template } from "./group.ts";
 import { type ObservedTemplate, observeTemplate, revisionOf, withoutLateEdits } from "./observed-template.ts";
 import { mismatches } from "./problems.ts";
 import type { SampleNode } from "./sample-node.ts";

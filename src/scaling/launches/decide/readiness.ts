@@ -1,9 +1,10 @@
+import { instanceIdOf } from "../../../api/provider-id.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { clauseOf, countOf } from "../../../common/text.ts";
 import type { Timers } from "../../../common/timers.ts";
 import type { Node } from "../../fit/index.ts";
 import { deletionTaint, hasTaint } from "../../fit/taints.ts";
-import { capacityOf, type Instance, instanceIdOf, isActive, type NodeGroup } from "../../groups/decide/group.ts";
+import { capacityOf, type Instance, isActive, type NodeGroup } from "../../groups/decide/group.ts";
 import { isInterrupted, noticeOn } from "../../groups/decide/interruption-notice.ts";
 import { kindOfTaint } from "../../groups/decide/taints.ts";
 import { type LaunchInput, type LaunchOptions, provisionMsOf } from "./input.ts";
