@@ -7,6 +7,7 @@ import { splitCommandLine } from "../src/settings/command-line.ts";
 import { type Flag, flag, optionalFlag, type ReaderOf, readFlags } from "../src/settings/flags.ts";
 import { boolean, choice, decimal, text } from "../src/settings/parsers.ts";
 import { findBinary } from "./binaries/index.ts";
+import { ballastImage } from "./containers/images.ts";
 import { type Controller, nodeArguments } from "./controller.ts";
 import { startDataPlane } from "./dataplane/index.ts";
 import { claimFolder, publishDataPlane, recordCalls, writeEnvFile } from "./folder.ts";
@@ -15,6 +16,7 @@ import { describeExit } from "./host/process.ts";
 import { Teardown } from "./host/teardown.ts";
 import { type Sandbox, startSandbox } from "./index.ts";
 import { addNodeGroups } from "./node-groups.ts";
+import { followPods, installCommand, prepareForInstall } from "./own-install.ts";
 import { playScenario, scenarioNames, scenarios } from "./scenarios/index.ts";
 import { addStandIn } from "./stand-in.ts";
 import { applyExample, Guide } from "./tour/guide.ts";
@@ -26,6 +28,7 @@ const sandboxFlags = {
   once: flag(boolean, "false", "Exit after the tour. This is the default with no terminal on standard input."),
   empty: flag(boolean, "false", "Start with no workloads and no tour, and stay up."),
   "no-controller": flag(boolean, "false", "Leave the controller to you: print its command, and stay up."),
+  bare: flag(boolean, "false", "Start with nothing of Ballast, for your own `helm install`, and stay up."),
   scenario: optionalFlag(choice(...scenarioNames), "In place of the tour, bring about this trouble and diagnose it."),
   profile: flag(
     choice("fast", "realistic"),
@@ -73,6 +76,9 @@ async function run(args: readonly string[]): Promise<number> {
   if (options("scenario") && (options("empty") || options("no-controller"))) {
     throw new UserError("A scenario brings its own workloads and controller. Leave out --empty and --no-controller.");
   }
+  if (options("bare") && (options("scenario") || options("no-controller"))) {
+    throw new UserError("With --bare, you install the controller. Leave out --scenario and --no-controller.");
+  }
   if (options("scenario") && (options("profile") !== "fast" || options("speed") !== 1)) {
     throw new UserError("A scenario sets its own timings. Leave out --profile and --speed.");
   }
@@ -97,10 +103,11 @@ async function play(session: Session): Promise<void> {
   const { options, screen, ending } = session;
   const { signal } = ending;
   screen.line(`${screen.paint("bold", "Ballast sandbox")}: real Kubernetes, simulated nodes, simulated AWS`);
-  const { sandbox, kubectl, flags } = await setUp(session);
+  const { sandbox, programs, flags } = await setUp(session);
   const dataPlane = await startDataPlane(sandbox);
   session.teardown.add(() => dataPlane.stop());
   const variables = await publishDataPlane(sandbox, dataPlane);
+  if (options("bare")) return awaitInstall(session, sandbox, programs, variables);
   const controller = await sandbox.newController({ flags });
   const chosen = options("scenario");
   const scenario = chosen && scenarios[chosen];
@@ -109,12 +116,12 @@ async function play(session: Session): Promise<void> {
 
   const hasTour = !options("empty") && !options("no-controller");
   if (!hasTour && !options("empty")) await applyExample(sandbox, "storefront.yaml");
-  const envFile = await writeEnvFile(sandbox, kubectl, variables);
+  const envFile = await writeEnvFile(sandbox, programs, variables);
   const guide = new Guide(sandbox, controller, screen, signal);
   if (scenario) await playScenario(scenario, guide, flags);
   else if (hasTour) {
     const hostname = await tourLoadBalancer(guide, dataPlane.proxy);
-    await writeEnvFile(sandbox, kubectl, { ...variables, ALB_HOSTNAME: hostname });
+    await writeEnvFile(sandbox, programs, { ...variables, ALB_HOSTNAME: hostname });
     await tourZonePinnedPod(guide);
   }
   signal.throwIfAborted();
@@ -123,29 +130,46 @@ async function play(session: Session): Promise<void> {
     return;
   }
 
-  screen.chapter("The sandbox is yours until Ctrl-C. In another terminal:", `. ${shellWord(envFile)}`);
   const command = ["node", ...nodeArguments(sandbox, controller.ports, flags)];
   const next = controller.isRunning ? "kubectl get nodes,ingresses,pods -A" : command.map(shellWord).join(" ");
+  await stayUp(session, envFile, next, () => guide.showChanges());
+}
+
+async function awaitInstall(
+  session: Session,
+  sandbox: Sandbox,
+  programs: readonly string[],
+  variables: Record<string, string>,
+): Promise<void> {
+  const envFile = await writeEnvFile(sandbox, programs, { ...variables, ...(await prepareForInstall(sandbox)) });
+  if (!session.options("once")) await stayUp(session, envFile, installCommand, followPods(sandbox, session.screen));
+}
+
+async function stayUp({ screen, ending }: Session, envFile: string, next: string, show: () => void): Promise<void> {
+  const { signal } = ending;
+  screen.chapter("The sandbox is yours until Ctrl-C. In another terminal:", `. ${shellWord(envFile)}`);
   screen.line(screen.paint("cyan", `  $ ${next}\n`));
-  const follower = setInterval(() => guide.showChanges(), 200);
+  const follower = setInterval(show, 200);
   await aborted(signal);
   clearInterval(follower);
   if (!(signal.reason instanceof Interruption)) throw signal.reason;
 }
 
-async function setUp(session: Session): Promise<{ sandbox: Sandbox; kubectl: string; flags: string[] }> {
+async function setUp(session: Session): Promise<{ sandbox: Sandbox; programs: string[]; flags: string[] }> {
   const { options, screen, teardown, ending } = session;
   const given = options("dir");
   const dir = given && resolve(given);
   if (dir) await claimFolder(dir, teardown);
   const progress = { signal: ending.signal, onProgress: (message: string) => console.error(`  ${message}`) };
-  const kubectl = await findBinary("kubectl", progress);
+  const programs = [await findBinary("kubectl", progress)];
+  if (options("bare")) programs.push(await findBinary("helm", progress));
 
   const profile = options("profile");
   const sandbox = await startSandbox({
     ...progress,
     dir,
     nodes: 0,
+    ...(options("bare") && { bare: true, webhook: false, images: { ballast: ballastImage } }),
     speed: options("speed"),
     aws: { profile, keepCalls: 10_000 },
     kubelets: profile === "fast" ? { timeScale: 0.2, startSeconds: 2 } : {},
@@ -155,7 +179,7 @@ async function setUp(session: Session): Promise<{ sandbox: Sandbox; kubectl: str
   recordCalls(sandbox, teardown);
   const { nodes, flags } = await addNodeGroups(sandbox, ending.signal);
   screen.done(`Kubernetes is up, with ${countOf(nodes, "node")} across the zones of ${sandbox.aws.region}`);
-  return { sandbox, kubectl, flags };
+  return { sandbox, programs, flags };
 }
 
 async function startController(controller: Controller, { screen, ending }: Session): Promise<void> {

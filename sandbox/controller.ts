@@ -50,7 +50,7 @@ const fastProfileFlags = [
   `--aws-api-throttle=${elb}:^Describe=50:200,${elb}:^Modify=3:20,${elb}:^(Der|R)egisterTargets=4:20`,
 ];
 
-function controllersOf(flags: readonly string[]): readonly ControllerName[] {
+export function controllersOf(flags: readonly string[]): readonly ControllerName[] {
   const chosen = flags.findLast((flag) => flagName(flag) === "--controllers");
   return chosen ? controllerNames.filter((name) => chosen.includes(name)) : controllerNames;
 }
@@ -89,9 +89,12 @@ export function nodeArguments(
   flags: readonly string[],
   bundle: string = packagePath("dist", "ballast.js"),
 ): string[] {
-  const { speed, origin } = sandbox.timeScale;
+  return onSandboxClock(sandbox, [bundle, "run", ...controllerArguments(sandbox, ports, flags)]);
+}
+
+export function onSandboxClock({ timeScale }: Pick<SandboxParts, "timeScale">, program: string[]): string[] {
+  const { speed, origin } = timeScale;
   const preload = `${pathToFileURL(packagePath("dist", "sandbox", "preload.js"))}?speed=${speed}&origin=${origin}`;
-  const program = [bundle, "run", ...controllerArguments(sandbox, ports, flags)];
   return speed === 1 ? program : ["--import", preload, ...program];
 }
 
@@ -105,11 +108,22 @@ async function reserveControllerPorts(sandbox: SandboxParts, teardown: Teardown)
   return { ...ports, webhook };
 }
 
-/** One replica of the built controller, as a process of its own. Its ports and logs last across restarts. */
-export class Controller {
+/** What a controller has printed. */
+export class ControllerLog {
   readonly logs: LogLine[] = [];
   /** The writes to AWS that it has logged. */
   readonly changes: LoggedChange[] = [];
+
+  record(text: string): void {
+    const line = parseLogLine(text);
+    this.logs.push(line);
+    const change = changeSchema.safeParse(line.change).data;
+    if (change && line.level === "info") this.changes.push(change);
+  }
+}
+
+/** One replica of the built controller, as a process of its own. Its ports and logs last across restarts. */
+export class Controller extends ControllerLog {
   readonly ports: ControllerPorts;
   readonly logFile: string;
   /** `stop` was called on the latest process. */
@@ -126,6 +140,7 @@ export class Controller {
   }
 
   private constructor(sandbox: SandboxParts, ports: ControllerPorts, options: ControllerOptions) {
+    super();
     this.#sandbox = sandbox;
     this.#options = options;
     this.ports = ports;
@@ -153,7 +168,7 @@ export class Controller {
       env: { PATH: process.env.PATH, ...this.#sandbox.env, ...env },
       onLine: (line) => {
         file.write(`${line}\n`);
-        this.#record(line);
+        this.record(line);
       },
     });
     void this.#process.exited.then(() => file.end());
@@ -209,13 +224,6 @@ export class Controller {
   async #isReady(): Promise<boolean> {
     if (this.#runs("load-balancers") && (await this.get("health", "/readyz")).status !== 200) return false;
     return !this.#runs("autoscaler") || (await this.get("autoscaler", "/health-check")).status === 200;
-  }
-
-  #record(text: string): void {
-    const line = parseLogLine(text);
-    this.logs.push(line);
-    const change = changeSchema.safeParse(line.change).data;
-    if (change && line.level === "info") this.changes.push(change);
   }
 }
 

@@ -1,6 +1,6 @@
 import { closeSync, openSync, writeSync } from "node:fs";
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { messageOf, UserError } from "../src/common/errors.ts";
 import { shellWord } from "../src/common/text.ts";
 import type { DataPlane } from "./dataplane/index.ts";
@@ -54,7 +54,7 @@ export async function publishDataPlane({ aws, cluster }: Sandbox, plane: DataPla
 /** Writes the file that points a shell at the sandbox, whole or not at all, and gives its path. */
 export async function writeEnvFile(
   sandbox: Sandbox,
-  kubectl: string,
+  programs: readonly string[],
   more: Readonly<Record<string, string>>,
 ): Promise<string> {
   const variables = {
@@ -69,7 +69,7 @@ export async function writeEnvFile(
     `# ${signature}: read this with the shell's "." command.`,
     "unset AWS_PROFILE AWS_SESSION_TOKEN",
     ...Object.entries(variables).map(([name, value]) => `export ${name}=${shellWord(value)}`),
-    `command -v kubectl >/dev/null || PATH="$PATH":${shellWord(dirname(kubectl))}`,
+    ...programs.map((one) => `command -v ${basename(one)} >/dev/null || PATH="$PATH":${shellWord(dirname(one))}`),
   ];
   const path = join(sandbox.cluster.dir, "env");
   await writeFile(`${path}.partial`, `${lines.join("\n")}\n`);

@@ -12,6 +12,8 @@ import {
   startSimulatedAws,
 } from "./aws/index.ts";
 import { type ControlPlane, type ControlPlaneOptions, startControlPlane } from "./cluster/index.ts";
+import type { Image } from "./containers/images.ts";
+import { Containers } from "./containers/index.ts";
 import { Controller, type ControllerOptions } from "./controller.ts";
 import { drainForEks } from "./eks-drain.ts";
 import { startOrUndo } from "./host/teardown.ts";
@@ -41,9 +43,12 @@ export interface SandboxOptions extends ControlPlaneOptions {
   /** From `aws.snapshot()`. If it holds this cluster's network, that is used, and its instances are the only nodes. */
   readonly snapshot?: string;
   readonly kubelets?: KubeletOptions;
+  /** The images whose pods really run, as in `{ ballast: ballastImage }`. */
+  readonly images?: Readonly<Record<string, Image>>;
 }
 
 export interface Sandbox extends SandboxParts {
+  readonly containers: Containers;
   /** Launches instances in no node group, in each zone in turn, and waits for their Nodes. */
   addNodes(count: number, options?: Partial<LaunchOptions>): Promise<Instance[]>;
   /** A replica of the controller, not yet started. It ends with the sandbox. */
@@ -84,8 +89,15 @@ export function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
     const log = createLogger("warn", {
       write: (line) => appendFileSync(join(cluster.dir, "logs", "kubelets.log"), line),
     });
+    const env = environmentFor(cluster, aws);
+    const containers = new Containers({ cluster, kube, aws, env, timeScale }, options.images ?? {}, log);
+    teardown.add(() => containers.stop());
     const podOptions = { ...podsByProfile[aws.profile], ...options.kubelets };
-    const kubelets = startKubelets(kube, aws, log, { ...podOptions, timeScale: podOptions.timeScale / speed });
+    const kubelets = startKubelets(kube, aws, log, {
+      ...podOptions,
+      timeScale: podOptions.timeScale / speed,
+      startContainer: (pod) => containers.start(pod),
+    });
     teardown.add(() => kubelets.stop());
     drainForEks(kube, aws, kubelets, log);
     aws.elb.answers = ({ targetId }) => kubelets.answers(targetId);
@@ -100,7 +112,8 @@ export function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
       network,
       kubelets,
       webhook,
-      env: environmentFor(cluster, aws),
+      containers,
+      env,
       addNodes: (count, launch) => addNodes(sandbox, count, launch),
       newController: (given) => Controller.create(sandbox, teardown, { signal, ...given }),
       stop: () => teardown.run(),

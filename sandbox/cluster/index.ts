@@ -40,6 +40,8 @@ export interface ControlPlane extends ApiAccess {
   readonly crashed: Promise<string>;
   /** Gives standard output, or rejects with what kubectl printed. */
   kubectl(args: readonly string[], input?: string): Promise<string>;
+  /** A token of a ServiceAccount, which is made if missing. */
+  tokenFor(account: Named): Promise<string>;
   /** Writes a kubeconfig for a ServiceAccount, which is made if missing, and gives its path. */
   kubeconfigFor(account: Named): Promise<string>;
   /** Joins a port (443 by default) of an existing Service to the first of these loopback ports that is listening. */
@@ -99,6 +101,7 @@ export function startControlPlane(options: ControlPlaneOptions = {}): Promise<Co
         const env = { PATH: process.env.PATH, HOME: scratch, KUBECONFIG: kubeconfig };
         return runProgram(await findBinary("kubectl"), args, { env, input });
       },
+      tokenFor: (account) => tokenFor(api.access, account),
       async kubeconfigFor(account) {
         const token = await tokenFor(api.access, account);
         const path = join(scratch, `kubeconfig_${account.namespace}_${account.name}`);

@@ -8,10 +8,10 @@ import { Watches } from "../../src/kube/watches.ts";
 import type { SimulatedAws } from "../aws/index.ts";
 import { Machines } from "./nodes.ts";
 import { trimPod } from "./pod-status.ts";
-import { type PodOptions, PodRunner, type Workload } from "./pods.ts";
+import { type PodOptions, PodRunner, type RunningContainer, type Workload } from "./pods.ts";
 
 export { behaviourAnnotations } from "./pod-status.ts";
-export type { Workload };
+export type { RunningContainer, Workload };
 export type KubeletOptions = PodOptions;
 
 export interface Kubelets {

@@ -89,10 +89,12 @@ interface Placement {
   readonly hostAddress: string;
   readonly podAddress: string;
   readonly hasStarted: boolean;
+  readonly restartCount: number;
 }
 
 /** The status that a kubelet would report now. It equals the pod's own when there is nothing new. */
-export function statusOf(pod: Pod, { hostAddress, podAddress, hasStarted }: Placement, now: number): PodStatus {
+export function statusOf(pod: Pod, placement: Placement, now: number): PodStatus {
+  const { hostAddress, podAddress, hasStarted, restartCount } = placement;
   const { ready: probePasses, exitCode } = behaviourOf(pod);
   const ready = hasStarted && probePasses && exitCode === undefined;
   const startTime = pod.status?.startTime ?? formatTime(now);
@@ -112,7 +114,7 @@ export function statusOf(pod: Pod, { hostAddress, podAddress, hasStarted }: Plac
       imageID: "",
       ready,
       started: exitCode === undefined,
-      restartCount: 0,
+      restartCount,
       state: exitCode === undefined ? { running: { startedAt: startTime } } : { terminated: { exitCode } },
     })),
   };

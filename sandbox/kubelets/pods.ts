@@ -7,7 +7,18 @@ import type { Ec2, PodAddressOptions } from "../aws/ec2/ec2.ts";
 import type { Machine } from "./nodes.ts";
 import { behaviourOf, isFinished, statusOf } from "./pod-status.ts";
 
+/** A container that really runs. */
+export interface RunningContainer {
+  readonly isReady: boolean;
+  readonly hasEnded: boolean;
+  readonly restartCount: number;
+  /** Asks it to end, and kills it after `graceMs`. */
+  stop(graceMs: number): void;
+}
+
 export interface PodOptions {
+  /** A pod for which it gives nothing is only simulated. */
+  readonly startContainer?: (pod: Pod) => RunningContainer | undefined;
   /** Multiplies start times, grace periods and preStop sleeps. */
   readonly timeScale?: number;
   /** How long a pod takes to start, unless its annotation says. */
@@ -24,12 +35,13 @@ export interface Workload {
   readonly hasEnded: boolean;
 }
 
-const frozenRecheckMs = 200;
+const recheckMs = 200;
 
 interface Running extends Workload {
   readonly address: string;
   readonly hostNetwork: boolean;
   readonly startsAt: number;
+  readonly container: RunningContainer | undefined;
   hasStarted: boolean;
   pod: Pod;
   answers: boolean;
@@ -92,14 +104,16 @@ export class PodRunner {
     const { ready, healthy } = behaviourOf(pod);
     running.pod = pod;
     const startsInMs = running.startsAt - Date.now();
-    const hasStarted = startsInMs <= 0;
+    const { container } = running;
+    const hasStarted = container?.isReady ?? startsInMs <= 0;
     running.hasStarted = hasStarted;
     if (running.answers !== (hasStarted && ready && healthy)) {
       running.answers = !running.answers;
       this.#announce();
     }
-    const status = statusOf(pod, { hostAddress: machine.address, podAddress: running.address, hasStarted }, Date.now());
-    const again = hasStarted ? undefined : { againInMs: startsInMs };
+    const placement = { hostAddress: machine.address, podAddress: running.address, hasStarted };
+    const status = statusOf(pod, { ...placement, restartCount: container?.restartCount ?? 0 }, Date.now());
+    const again = hasStarted && !container ? undefined : { againInMs: container ? recheckMs : startsInMs };
     if (isDeepStrictEqual(status, pod.status)) return again;
     const patch = { metadata: { resourceVersion: pod.metadata.resourceVersion }, status };
     await this.#kube.patch(pods, pod.metadata, patch, { subresource: "status" }).catch((error: unknown) => {
@@ -116,6 +130,7 @@ export class PodRunner {
     this.#byUid.delete(pod.metadata.uid);
     running.answers = false;
     running.hasEnded = true;
+    running.container?.stop(0);
     if (!running.hostNetwork) this.#ec2.releasePodAddress(running.address);
     this.#announce();
   }
@@ -139,6 +154,7 @@ export class PodRunner {
       address,
       hostNetwork,
       startsAt,
+      container: this.#options.startContainer?.(pod),
       hasStarted: false,
       answers: false,
       hasEnded: false,
@@ -151,12 +167,14 @@ export class PodRunner {
   async #shutDown(pod: Pod): Promise<Requeue | undefined> {
     const running = this.#byUid.get(pod.metadata.uid);
     if (!running) return this.#remove(pod);
-    if (this.#isFrozen) return { againInMs: frozenRecheckMs };
+    if (this.#isFrozen) return { againInMs: recheckMs };
     const seconds = Math.min(behaviourOf(pod).shutdownSeconds, pod.metadata.deletionGracePeriodSeconds ?? 0);
     const endsAt = Date.now() + this.#realMs(seconds);
     running.endsAt = Math.min(running.endsAt ?? endsAt, endsAt);
     const againInMs = running.endsAt - Date.now();
-    return againInMs > 0 ? { againInMs } : this.#remove(pod);
+    if (againInMs > 0) return { againInMs };
+    running.container?.stop(((pod.metadata.deletionGracePeriodSeconds ?? 0) - seconds) * 1000);
+    return running.container?.hasEnded === false ? { againInMs: recheckMs } : this.#remove(pod);
   }
 
   async #remove(pod: Pod): Promise<undefined> {

@@ -11,8 +11,6 @@ export interface ConfigOptions {
   readonly context?: string;
   /** Defaults to the process's own. */
   readonly env?: NodeJS.ProcessEnv;
-  /** Where a pod's token, CA and namespace are mounted. */
-  readonly serviceAccountDir?: string;
 }
 
 /** One cluster and the way to authenticate to it. */
@@ -27,7 +25,9 @@ export interface ClusterAccess {
 
 /** Looks at `--kubeconfig`, `KUBECONFIG`, the pod and `~/.kube/config`, in that order, and assumes no server. */
 export async function findCluster(options: ConfigOptions): Promise<ClusterAccess> {
-  const { env = process.env, serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount" } = options;
+  const { env = process.env } = options;
+  // Kubernetes' name for where the volumes are, in a container that has no root file system of its own.
+  const serviceAccountDir = `${env.CONTAINER_SANDBOX_MOUNT_POINT ?? ""}/var/run/secrets/kubernetes.io/serviceaccount`;
   const inPod = !!env.KUBERNETES_SERVICE_HOST && existsSync(join(serviceAccountDir, "token"));
   const namespaceFile = join(serviceAccountDir, "namespace");
   const podNamespace = inPod && existsSync(namespaceFile) ? readFileSync(namespaceFile, "utf8").trim() : "";

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { cpSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
@@ -90,9 +90,15 @@ describe("requests", () => {
 
 describe("finding the cluster", () => {
   test("a pod uses its ServiceAccount and its own namespace", async () => {
-    const serviceAccountDir = folderForTest({ token: "t", namespace: "platform\n" });
-    const env = { KUBERNETES_SERVICE_HOST: "::1", KUBERNETES_SERVICE_PORT: "6443" };
-    expect(await findCluster({ env, serviceAccountDir })).toMatchObject({
+    const root = folderForTest({});
+    const mounted = folderForTest({ token: "t", namespace: "platform\n" });
+    cpSync(mounted, join(root, "var/run/secrets/kubernetes.io/serviceaccount"), { recursive: true });
+    const env = {
+      KUBERNETES_SERVICE_HOST: "::1",
+      KUBERNETES_SERVICE_PORT: "6443",
+      CONTAINER_SANDBOX_MOUNT_POINT: root,
+    };
+    expect(await findCluster({ env })).toMatchObject({
       cluster: { server: "https://[::1]:6443" },
       ownNamespace: "platform",
     });
