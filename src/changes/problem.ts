@@ -1,5 +1,6 @@
 import type { ObjectRef } from "../api/ref.ts";
-import { plainText, type TextWithCommands } from "../common/command.ts";
+import { commandLine, inRegion, plainText, type TextWithCommands, withoutCommands } from "../common/command.ts";
+import { shortened } from "../common/text.ts";
 import type { Severity } from "./reasons/entry.ts";
 import { eventReasons, type ProblemCode } from "./reasons/index.ts";
 
@@ -37,4 +38,19 @@ export const severityOf = ({ code, severity }: Pick<Problem, "code" | "severity"
 
 export function describeProblem(problem: Pick<Problem, "evidence" | "remedy">): string {
   return `${problem.evidence} ${plainText(problem.remedy)}`;
+}
+
+/**
+ * For an Event, a condition or an annotation, in at most `most` characters. The evidence is cut before the remedy, and
+ * a command is whole or absent.
+ */
+export function problemMessage(
+  { evidence, remedy }: Pick<Problem, "evidence" | "remedy">,
+  region: string | undefined,
+  most: number = Number.POSITIVE_INFINITY,
+): string {
+  const whole = plainText(remedy, (command) => commandLine(inRegion(command, region)));
+  const room = most - Math.min(evidence.length, most / 4) - 1;
+  const advice = whole.length <= room ? whole : shortened(withoutCommands(remedy), room);
+  return `${shortened(evidence, most - advice.length - 1)} ${advice}`;
 }

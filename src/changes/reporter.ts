@@ -3,12 +3,14 @@ import { describeRef, type ObjectRef } from "../api/ref.ts";
 import { type Clock, minutes } from "../common/clock.ts";
 import type { Logger } from "../common/log.ts";
 import { sharedGauge } from "../common/metrics.ts";
-import type { EventSink } from "../kube/events.ts";
-import { describeProblem, type Problem } from "./problem.ts";
+import { type EventSink, longestMessage } from "../kube/events.ts";
+import { type Problem, problemMessage } from "./problem.ts";
 import type { NormalReason, ProblemCode } from "./reasons/index.ts";
 
 interface ReporterOptions {
   readonly events: EventSink;
+  /** For the `aws` commands in remedies. */
+  readonly region: string;
   readonly clock: Clock;
   readonly log: Logger;
   readonly metrics: Registry;
@@ -76,8 +78,8 @@ export class Reporter {
   }
 
   #raise(problem: Problem): () => void {
-    const { clock, log } = this.#options;
-    const message = describeProblem(problem);
+    const { clock, log, region } = this.#options;
+    const message = problemMessage(problem, region, longestMessage);
     log.warn({ code: problem.code, subject: describeRef(problem.subject) }, message);
     let cancel = (): void => {};
     const announce = (): void => {

@@ -1,4 +1,4 @@
-import { shellWord } from "./text.ts";
+import { clauseOf, shellWord } from "./text.ts";
 
 /** A command for people to paste into a POSIX shell. */
 export interface Command {
@@ -18,10 +18,32 @@ export function commandLine({ argv, stdin }: Command): string {
 
 export const partsOf = (text: TextWithCommands): readonly (string | Command)[] => [text].flat();
 
+/** Nothing follows a command on its line, so that no full stop or sentence is pasted with it. */
 export function plainText(text: TextWithCommands, print: (command: Command) => string = commandLine): string {
-  return partsOf(text)
-    .map((part) => (typeof part === "string" ? part : print(part)))
-    .join("");
+  let [printed, followsCommand] = ["", false];
+  for (const part of partsOf(text)) {
+    const next = typeof part !== "string" ? print(part) : followsCommand ? part.replace(/^[.,;\s]+/, "") : part;
+    if (next === "") continue;
+    printed += followsCommand ? `\n${next}` : next;
+    followsCommand = typeof part !== "string";
+  }
+  return printed;
+}
+
+/** The sentences alone. The colon that led to a command goes with it. */
+export function withoutCommands(text: TextWithCommands): string {
+  const parts = partsOf(text);
+  const prose = parts.flatMap((part, index) => {
+    if (typeof part !== "string") return [];
+    return typeof parts[index + 1] === "object" ? part.replace(/: $/, "") : part;
+  });
+  return `${clauseOf(prose.join(""))}.`;
+}
+
+/** The user's shell may have another region, or none. */
+export function inRegion(command: Command, region: string | undefined): Command {
+  const lacksRegion = command.argv[0] === "aws" && !command.argv.includes("--region");
+  return region && lacksRegion ? { ...command, argv: [...command.argv, "--region", region] } : command;
 }
 
 /** The result is a string unless it has a command. */

@@ -1,5 +1,5 @@
 // A command that is pasted must act where this one looked, and not wherever the shell happens to point.
-import { type Command, commandLine, plainText, type TextWithCommands } from "../common/command.ts";
+import { type Command, commandLine, inRegion, plainText, type TextWithCommands } from "../common/command.ts";
 import { shellWord } from "../common/text.ts";
 import type { GivenFlags } from "../settings/flags.ts";
 import { controllerTables } from "./session/flags.ts";
@@ -33,16 +33,16 @@ export function commandFlagsOf(given: GivenFlags, region: string | undefined, en
   };
 }
 
-/** @param command of the AWS CLI, Ballast or kubectl */
+/** @param command of the AWS CLI, Ballast, Helm or kubectl */
 export function withCommandFlags(
   { cluster = [], controller = [], region, profile }: CommandFlags,
   command: Command,
 ): string {
-  const followedBy = (...words: readonly string[]): string =>
-    commandLine({ ...command, argv: [...command.argv, ...words] });
-  const [program] = command.argv;
-  if (program === "aws")
-    return followedBy(...(region ? ["--region", region] : []), ...(profile ? ["--profile", profile] : []));
+  const { argv } = inRegion(command, region);
+  const followedBy = (...words: readonly string[]): string => commandLine({ ...command, argv: [...argv, ...words] });
+  const [program] = argv;
+  if (program === "aws") return followedBy(...(profile ? ["--profile", profile] : []));
+  if (program === "helm") return followedBy(...cluster.map((flag) => flag.replace(/^--context=/, "--kube-context=")));
   if (program !== "ballast") return followedBy(...cluster);
   return `${profile ? `AWS_PROFILE=${shellWord(profile)} ` : ""}${followedBy(...cluster, ...controller)}`;
 }

@@ -47,7 +47,7 @@ const mostWaiting = 16_384;
 const mostRemembered = 4096;
 /** How long a repeat raises the count of an earlier Event. The API server keeps one for an hour. */
 const rememberedMs: Record<EventType, number> = { Warning: minutes(60), Normal: minutes(5) };
-const longestMessage = 4000;
+export const longestMessage = 4000;
 const retryDelaysMs = [500, 2000, 8000];
 
 /** Sends Events one at a time, Warnings first. A repeat raises the count of the Event that exists. */

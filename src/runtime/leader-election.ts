@@ -69,7 +69,8 @@ async function runAsLeader(controller: Controller, context: ControllerContext, l
   const kube = context.kube.guarded(mayWrite);
   const journal = new Journal({ kube, namespace, owner: controller.lease.name }, { clock, log });
   const recorder = new EventRecorder({ kube, component: controller.eventSource, clock, log, metrics, signal });
-  const reporter = new Reporter({ events: dryRun ? eventsToLog(log) : recorder, clock, log, metrics, signal });
+  const events = dryRun ? eventsToLog(log) : recorder;
+  const reporter = new Reporter({ events, region: aws.region, clock, log, metrics, signal });
   const executor = new Executor({ aws, log, metrics, mayWrite, journal });
 
   const work = (async (): Promise<void> => {

@@ -43,6 +43,7 @@ export function watchHealth({ context, settings, objects }: BalancingDeps): Heal
 export class HealthAnnotator {
   readonly #kind: HealthCaches;
   readonly #leader: LeaderContext;
+  readonly #region: string;
   readonly #queue: WorkQueue;
   /** By object, then by the stack that has them. */
   readonly #problems = new Map<string, Map<string, readonly Problem[]>>();
@@ -56,6 +57,7 @@ export class HealthAnnotator {
     const { clock, log } = context;
     this.#kind = kind;
     this.#leader = leader;
+    this.#region = context.aws.region;
     const handle = (key: string): Promise<void> => this.#write(key);
     this.#queue = new WorkQueue({ name: `${kind.resource.plural}-health`, workers: 2, clock, log, handle });
     for (const key of kind.shown.keys()) {
@@ -101,7 +103,7 @@ export class HealthAnnotator {
     if (!object) return;
     const isThis = ({ uid }: ObjectRef): boolean => uid === undefined || uid === object.uid;
     const problems = [...(this.#problems.get(key)?.values() ?? [])].flat();
-    const health = healthOf(problems.filter(({ subject }) => isThis(subject)));
+    const health = healthOf(problems.filter(({ subject }) => isThis(subject)), this.#region);
     if (sameValue(health ?? null, shown.get(key) ?? null)) return;
     const annotations = { [healthAnnotation]: health?.level ?? null, [reasonAnnotation]: health?.reason ?? null };
     const patching = this.#leader.kube.patch(resource, object, { metadata: { uid: object.uid, annotations } });

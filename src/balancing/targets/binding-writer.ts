@@ -9,7 +9,7 @@ import { keyOf } from "../../api/ref.ts";
 import { customResourceDefinitions, qualifiedName } from "../../api/resources.ts";
 import { labelValue } from "../../api/selector.ts";
 import { formatTime } from "../../api/time.ts";
-import { describeProblem, type Problem } from "../../changes/problem.ts";
+import { problemMessage, type Problem } from "../../changes/problem.ts";
 import { filterRecord } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
 import { hasStatus, isForbidden, KubeError, unlessNotFound } from "../../kube/errors.ts";
@@ -105,7 +105,7 @@ export class BindingWriter {
       type: "Ready",
       status,
       reason: problem?.code ?? "Reconciled",
-      message: problem ? describeProblem(problem) : message,
+      message: problem ? problemMessage(problem, this.#deps.aws.region) : message,
       observedGeneration: generation,
       lastTransitionTime: before?.status === status ? before.lastTransitionTime : formatTime(this.#deps.clock.now()),
     };

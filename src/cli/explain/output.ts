@@ -11,15 +11,11 @@ const mostAlike = 20;
 const longestWrite = 300;
 const toTheSecond = (at: string): string => at.replace(/\.\d+Z$/, "Z");
 
-function lineOf({ kind, name: text, state, health, detail }: TreeNode): Line {
+function linesOf({ kind, name: text, state, health, detail }: TreeNode): Line[] {
   const name = plainText(text);
-  if (kind === "note") return health ? toned(health, name) : name;
-  return [
-    `${kind} `,
-    toned("strong", name),
-    state ? toned(health ?? "note", ` [${state}]`) : "",
-    detail ? `  ${detail}` : "",
-  ];
+  if (kind === "note") return name.split("\n").map((line) => (health ? toned(health, line) : line));
+  const stated = state ? toned(health ?? "note", ` [${state}]`) : "";
+  return [[`${kind} `, toned("strong", name), stated, detail ? `  ${detail}` : ""]];
 }
 
 /** Long runs of targets, pods and instances are cut. */
@@ -39,7 +35,7 @@ function treeLines(tree: TreeNode): Line[] {
       ...indented(isLast ? "   " : "│  ", lines.slice(1)),
     ];
   });
-  return [lineOf(tree), ...below];
+  return [...linesOf(tree), ...below];
 }
 
 function writeLines(entry: JournalEntry): Line[] {
@@ -51,6 +47,11 @@ function writeLines(entry: JournalEntry): Line[] {
   ];
 }
 
+function warningLines({ at, reason, message }: Explanation["warnings"][number]): Line[] {
+  const [first, ...rest] = message.split("\n");
+  return [[toned("faint", `${toTheSecond(at)}  `), toned("warning", reason), `: ${first}`], ...indented("    ", rest)];
+}
+
 function part(title: string, lines: readonly Line[]): Line[] {
   return lines.length > 0 ? ["", toned("strong", title), ...indented("  ", lines)] : [];
 }
@@ -59,14 +60,7 @@ export function explanationAsText({ tree, pending, warnings, writes, unread }: E
   return [
     ...treeLines(tree),
     ...pending.flatMap((section) => part(`Outstanding for ${section.title}`, sectionLines(section))),
-    ...part(
-      "Warning Events",
-      warnings.map(({ at, reason, message }) => [
-        toned("faint", `${toTheSecond(at)}  `),
-        toned("warning", reason),
-        `: ${message}`,
-      ]),
-    ),
+    ...part("Warning Events", warnings.flatMap(warningLines)),
     ...(unread.length > 0 ? ["", ...unread.map(unreadLine)] : []),
     ...part(
       "Recent writes",

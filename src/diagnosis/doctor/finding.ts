@@ -1,7 +1,8 @@
+import { kubectl } from "../../api/kubectl.ts";
 import { type Change, describeChange } from "../../changes/change.ts";
 import type { Problem, Remedy } from "../../changes/problem.ts";
-import { type Command, command, partsOf, plainText } from "../../common/command.ts";
-import { clauseOf, listInWords } from "../../common/text.ts";
+import { type Command, command, partsOf, plainText, withoutCommands } from "../../common/command.ts";
+import { listInWords } from "../../common/text.ts";
 import { attempt } from "../session/read-result.ts";
 import type { CheckName, Code, CodeOf } from "./catalogue.ts";
 
@@ -33,21 +34,13 @@ export interface SkippedCheck {
 /** What a check yields before it throws still counts. */
 export type CheckOutput<Name extends CheckName> = AsyncGenerator<Finding<CodeOf<Name>> | SkippedCheck>;
 
-export function kubectl(verb: string, { kind, namespace, name }: FindingSubject, ...rest: readonly string[]): Command {
-  return command("kubectl", ...(namespace ? ["-n", namespace] : []), verb, kind.toLowerCase(), name, ...rest);
-}
+export { kubectl };
 
 /** Takes the commands out of a remedy, so that each can stand on a line of its own. `otherwise` serves if it has none. */
 export function fixOf(remedy: Remedy, otherwise: Command): Pick<Finding, "fix" | "commands"> {
-  const parts = partsOf(remedy);
-  const [first, ...rest] = parts.filter((part) => typeof part !== "string");
+  const [first, ...rest] = partsOf(remedy).filter((part) => typeof part !== "string");
   if (!first) return { fix: plainText(remedy), commands: [otherwise] };
-  // The colon that led to a command goes with it.
-  const prose = parts.flatMap((part, index) => {
-    if (typeof part !== "string") return [];
-    return typeof parts[index + 1] === "object" ? part.replace(/: $/, "") : part;
-  });
-  return { fix: `${clauseOf(prose.join(""))}.`, commands: [first, ...rest] };
+  return { fix: withoutCommands(remedy), commands: [first, ...rest] };
 }
 
 /** One of the controller's own Problems, in its own words. */

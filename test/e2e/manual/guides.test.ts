@@ -1,10 +1,6 @@
 // Runs the guides' examples in one cluster, like that of `ballast sandbox --empty`.
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { parseArgs } from "node:util";
-import { AutoScaling } from "@aws-sdk/client-auto-scaling";
-import { EC2 } from "@aws-sdk/client-ec2";
-import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { beforeAll, describe, expect, test } from "vitest";
 import { startDataPlane } from "../../../sandbox/dataplane/index.ts";
 import { publishDataPlane } from "../../../sandbox/folder.ts";
@@ -12,6 +8,7 @@ import { addNodeGroups } from "../../../sandbox/node-groups.ts";
 import { addStandIn } from "../../../sandbox/stand-in.ts";
 import { seriesByTopic } from "../../../scripts/docs-metrics.ts";
 import { codeBlocksOf, filesUnder, textOf } from "../../support/markdown.ts";
+import { awsCli } from "../../support/remedies/aws-cli.ts";
 import { eventually, useWorld } from "../../support/world.ts";
 import { Reader } from "./reader.ts";
 
@@ -19,31 +16,6 @@ const world = useWorld({ nodes: 0, controller: false });
 let reader: Reader;
 
 const idsOf = (subnets) => subnets.map(({ id }) => id);
-
-/** The three commands of the AWS CLI that the guides run. */
-async function aws([service, operation, ...args]: string[]) {
-  const given = {};
-  let values = [];
-  for (const token of parseArgs({ args, strict: false, tokens: true }).tokens) {
-    if (token.kind === "option") values = given[token.name] = [];
-    else values.push(token.value);
-  }
-  const Tags = given.tags?.map((tag) => Object.fromEntries(tag.split(",").map((field) => field.split("="))));
-  const config = world.aws.clientConfig("reader");
-  const commands = {
-    "ec2 create-tags": () => new EC2(config).createTags({ Resources: given.resources, Tags }),
-    "autoscaling create-or-update-tags": () => new AutoScaling(config).createOrUpdateTags({ Tags }),
-    "elbv2 create-target-group": () =>
-      new ElasticLoadBalancingV2(config).createTargetGroup({
-        Name: given.name[0],
-        TargetType: given["target-type"][0],
-        Protocol: given.protocol[0],
-        Port: Number(given.port[0]),
-        VpcId: given["vpc-id"][0],
-      }),
-  };
-  return commands[`${service} ${operation}`]();
-}
 
 beforeAll(async () => {
   const { network, cluster } = world;
@@ -68,7 +40,7 @@ beforeAll(async () => {
     PUBLIC_SUBNETS: idsOf(network.publicSubnets).join(" "),
     PRIVATE_SUBNETS: idsOf(network.privateSubnets).join(" "),
   };
-  reader = new Reader(folder, env, aws);
+  reader = new Reader(folder, env, (words) => awsCli(world.aws, words, world.aws.region));
   return () => plane.stop();
 });
 
