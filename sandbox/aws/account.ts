@@ -26,6 +26,8 @@ export interface Account {
   readonly shield: Shield;
   /** By quota code. One that is deleted falls back to AWS's default. */
   readonly vcpuQuotas: Map<string, number>;
+  /** Does what AWS does hours or days after a request for a higher quota. */
+  grantQuotaRequests(): void;
 }
 
 export function openAccount(world: World, api: Api, iam: Iam, accountId: string): Account {
@@ -36,6 +38,10 @@ export function openAccount(world: World, api: Api, iam: Iam, accountId: string)
   const waf = new Waf(elb);
   const shield = new Shield(elb);
   const vcpuQuotas = raisedVcpuQuotas();
+  const quotaRequests: (() => void)[] = [];
+  const grantQuotaRequests = (): void => {
+    for (const grant of quotaRequests.splice(0)) grant();
+  };
 
   api.register(ec2Service, ec2Operations(ec2), accountId);
   api.register(elbService, elbOperations(elb), accountId);
@@ -44,7 +50,7 @@ export function openAccount(world: World, api: Api, iam: Iam, accountId: string)
   api.register(wafClassicService, wafClassicOperations, accountId);
   api.register(shieldService, shieldOperations(shield, elb), accountId);
   api.register(taggingService, taggingOperations(elb), accountId);
-  api.register(quotasService, quotasOperations(world, vcpuQuotas), accountId);
+  api.register(quotasService, quotasOperations(world, vcpuQuotas, quotaRequests), accountId);
   api.register(stsService, stsOperations(iam), accountId);
   api.register(iamService, iamOperations(iam), accountId);
 
@@ -53,5 +59,5 @@ export function openAccount(world: World, api: Api, iam: Iam, accountId: string)
   iam.findTouchesWith(acmService.name, accountId, touchesIn("CertificateArn"));
   iam.findTouchesWith(wafService.name, accountId, wafTouches);
   iam.findTouchesWith(stsService.name, accountId, touchesIn("RoleArn"));
-  return { accountId, ec2, elb, acm, waf, shield, vcpuQuotas };
+  return { accountId, ec2, elb, acm, waf, shield, vcpuQuotas, grantQuotaRequests };
 }

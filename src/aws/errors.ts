@@ -94,8 +94,10 @@ const particularRemedies: readonly (readonly [codes: RegExp, remedy: string])[] 
 
 /** The evidence and remedy for a Problem. */
 export function explainFailure(error: AwsError): { evidence: string; remedy: string } {
+  // A call may need other actions than its own, as a create that tags does.
+  const action = /not authorized to perform:? ([a-z0-9-]+:\w+)/.exec(error.detail)?.[1];
   const remedies: Record<FailureKind, string> = {
-    denied: `Allow ${error.service}:${error.operation} in the IAM policy of Ballast's role.`,
+    denied: `Allow ${action ?? `${error.service}:${error.operation}`} in the IAM policy of Ballast's role.`,
     throttled: "Ballast keeps trying. If it lasts, lower --aws-api-throttle here or in the account's other clusters.",
     quota: `Use less of it, or raise the quota behind ${error.code} in Service Quotas.`,
     "not-found": "Correct the reference, or create what it names.",

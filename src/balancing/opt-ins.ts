@@ -1,5 +1,6 @@
 // Upstream injects these into pods. Ballast does not, and says so to whoever asks for them.
 
+import { kubectl } from "../api/kubectl.ts";
 import { namespaces, pods, type Resource, refTo } from "../api/resources.ts";
 import type { KubeObject } from "../api/wire.ts";
 import type { Problem } from "../changes/problem.ts";
@@ -18,11 +19,16 @@ const optIns = [
 function problemsOf(resource: Resource, { metadata }: KubeObject): Problem[] | undefined {
   const asked = optIns.filter(({ kind, label, value }) => kind === resource.kind && metadata.labels?.[label] === value);
   if (asked.length === 0) return undefined;
+  const subject = refTo(resource, metadata);
+  const inTemplate = metadata.ownerReferences?.length ? ", from the pod's template too" : "";
   return asked.map(({ label, feature }) => ({
     code: "Unsupported",
-    subject: refTo(resource, metadata),
+    subject,
     evidence: `The label ${label} asks for ${feature}, which Ballast does not inject.`,
-    remedy: "Remove the label, or serve these pods with the AWS Load Balancer Controller.",
+    remedy: [
+      `Serve these pods with the AWS Load Balancer Controller, or remove the label${inTemplate}: `,
+      kubectl("label", subject, `${label}-`),
+    ],
   }));
 }
 

@@ -41,6 +41,8 @@ export interface LoadBalancer {
   capacity?: CapacityReservation;
   createdAt: number;
   activeAt: number;
+  /** Set by a test: why AWS could not set it up. */
+  failure?: string;
   listenerArns: string[];
   /** The groups that its listeners and rules forward to. */
   targetGroupArns: string[];

@@ -2,7 +2,7 @@ import * as sdk from "@aws-sdk/client-iam";
 import { refuse } from "../wire/errors.ts";
 import type { Handlers, Service } from "../wire/service.ts";
 import type { Iam, Role } from "./iam.ts";
-import { decide, keysAskedOf } from "./policy.ts";
+import { decide, keysAskedOf, parsePolicy } from "./policy.ts";
 
 export const iamService: Service = { name: "iam", protocol: "query", version: "2010-05-08", sdk };
 
@@ -27,6 +27,13 @@ export function iamOperations(iam: Iam): Handlers<sdk.IAM> {
     GetRole({ RoleName = "" }, { caller }) {
       const { arn: Arn, name } = findRole(iam, caller.accountId, RoleName);
       return { Role: { Arn, RoleName, RoleId: name, Path: "/", CreateDate: new Date(0) } };
+    },
+
+    /** A second policy of one name is added to the first, where IAM would replace it. */
+    PutRolePolicy({ RoleName = "", PolicyDocument = "" }, { caller }) {
+      const role = findRole(iam, caller.accountId, RoleName);
+      role.policy &&= [...role.policy, ...parsePolicy(JSON.parse(PolicyDocument))];
+      return {};
     },
 
     SimulatePrincipalPolicy(input, request) {

@@ -1,7 +1,7 @@
 import * as sdk from "@aws-sdk/client-service-quotas";
 import { refuse } from "../wire/errors.ts";
 import type { Handlers, Service } from "../wire/service.ts";
-import { defaultQuotas, type World } from "../world.ts";
+import { defaultQuotas, type Quotas, type World } from "../world.ts";
 
 export const quotasService: Service = {
   name: "servicequotas",
@@ -27,6 +27,20 @@ const rows: readonly Row[] = [
   ["ec2", "L-B5D1601B", "All Inf Spot Instance Requests", 0],
 ];
 
+/** The adjustable quotas that the simulation enforces, by service and code. */
+const enforced = new Map<string, keyof Quotas>([
+  [`vpc ${rulesCode}`, "rulesPerSecurityGroup"],
+  ["elasticloadbalancing L-53DA6B97", "applicationLoadBalancers"],
+  ["elasticloadbalancing L-69A177A2", "networkLoadBalancers"],
+  ["elasticloadbalancing L-B22855CB", "targetGroups"],
+  ["elasticloadbalancing L-B6DF7632", "listenersPerLoadBalancer"],
+  ["elasticloadbalancing L-7EED9B64", "rulesPerLoadBalancer"],
+  ["elasticloadbalancing L-9365A611", "certificatesPerLoadBalancer"],
+  ["elasticloadbalancing L-A0D0B863", "targetsPerTargetGroup"],
+  ["elasticloadbalancing L-7E6692B2", "targetsPerApplicationLoadBalancer"],
+  ["elasticloadbalancing L-EEF1AD04", "targetsPerNetworkLoadBalancer"],
+]);
+
 const roomyVcpus = 100_000;
 
 /** The account's own vCPU quotas, by code. They are reported, and launches are not held to them. */
@@ -34,7 +48,12 @@ export function raisedVcpuQuotas(): Map<string, number> {
   return new Map(rows.filter(([service]) => service === "ec2").map(([, code]) => [code, roomyVcpus]));
 }
 
-export function quotasOperations(world: World, vcpus: ReadonlyMap<string, number>): Handlers<sdk.ServiceQuotas> {
+/** @param requests gets an action for each request, which grants it */
+export function quotasOperations(
+  world: World,
+  vcpus: Map<string, number>,
+  requests: (() => void)[],
+): Handlers<sdk.ServiceQuotas> {
   const answer = (
     { ServiceCode, QuotaCode }: sdk.GetAWSDefaultServiceQuotaRequest,
     read: (row: Row) => number | undefined,
@@ -48,5 +67,17 @@ export function quotasOperations(world: World, vcpus: ReadonlyMap<string, number
     GetServiceQuota: (input) =>
       answer(input, ([, code]) => (code === rulesCode ? world.quotas.rulesPerSecurityGroup : vcpus.get(code))),
     GetAWSDefaultServiceQuota: (input) => answer(input, ([, , , byDefault]) => byDefault),
+    RequestServiceQuotaIncrease({ ServiceCode, QuotaCode = "", DesiredValue = 0 }) {
+      const name = enforced.get(`${ServiceCode} ${QuotaCode}`);
+      const present = name
+        ? world.quotas[name]
+        : (answer({ ServiceCode, QuotaCode }, (row) => vcpus.get(QuotaCode) ?? row[3]).Quota.Value ?? 0);
+      if (DesiredValue <= present) refuse("IllegalArgumentException", "The value must be above the present one.");
+      requests.push(() => {
+        if (name) world.quotas[name] = DesiredValue;
+        else vcpus.set(QuotaCode, DesiredValue);
+      });
+      return { RequestedQuota: { ServiceCode, QuotaCode, DesiredValue, Status: "PENDING" } };
+    },
   };
 }

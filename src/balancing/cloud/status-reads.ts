@@ -23,8 +23,8 @@ export async function readDependents(aws: AwsClients, id: string): Promise<Depen
       .filter((group) => group.id !== id)
       .map((group) => ({
         id: group.id,
-        isOurs: group.inbound.every(
-          ({ source, description }) => source !== id || description?.includes(ruleDescription),
+        foreign: group.inbound.filter(
+          ({ source, description }) => source === id && !description?.includes(ruleDescription),
         ),
       })),
   };

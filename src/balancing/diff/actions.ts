@@ -210,7 +210,7 @@ export function nextActions(
         resource: `target group ${nameInArn(next)}`,
         owner,
         evidence: `Target group ${nameInArn(next)} has no healthy target, so the backend that it replaces keeps serving.`,
-        remedy: `Check its pods and health check, or set ${allowDowntimeAnnotation}=true to switch regardless.`,
+        remedy: `Check its pods and health check, or annotate this object with ${allowDowntimeAnnotation}=true to switch regardless.`,
       },
       firstHealthChecksMs[weighed.some(isOfHttp) ? "application" : "network"],
     ),

@@ -1,4 +1,8 @@
+import { bindingKind } from "../../api/binding.ts";
+import { kubectl } from "../../api/kubectl.ts";
 import { isDefined, unique } from "../../common/collections.ts";
+import { command } from "../../common/command.ts";
+import { clauseOf } from "../../common/text.ts";
 import { autoAssigned, type DesiredBalancer } from "../model/desired.ts";
 import type { LiveBalancer } from "../model/live.ts";
 import { allowDowntimeAnnotation } from "../model/objects.ts";
@@ -50,8 +54,11 @@ export function createBalancers(diffInput: DiffInput): StepOrWait[] {
     const failed = hold({
       code: "LoadBalancerFailed",
       resource: nameBalancer(pair.live),
-      evidence: `AWS could not set up load balancer ${pair.live.name}.`,
-      remedy: "Read the reason in the EC2 console, fix it, and delete the load balancer. Ballast then makes another.",
+      evidence: `AWS could not set up load balancer ${pair.live.name}: ${clauseOf(pair.live.failure ?? "it gives no reason")}.`,
+      remedy: [
+        "Fix that, and delete the load balancer. Ballast makes another within --drift-interval: ",
+        command("aws", "elbv2", "delete-load-balancer", "--load-balancer-arn", pair.live.arn),
+      ],
     });
     return [pair.held, pair.live.state === "failed" ? failed : undefined].filter(isDefined);
   });
@@ -102,7 +109,10 @@ function nextSecurityGroups(diffInput: DiffInput, desired: DesiredBalancer, live
     code: "NodeRulesPending",
     resource: nameBalancer(live),
     evidence: `Load balancer ${live.name} keeps its former security groups, because ${nameBinding(binding)} has no node rules for the new ones yet.`,
-    remedy: `Describe that binding to see why, or set ${allowDowntimeAnnotation}=true to detach them regardless.`,
+    remedy: [
+      `Annotate this object with ${allowDowntimeAnnotation}=true to detach them regardless, or see why: `,
+      kubectl("describe", { ...binding, kind: bindingKind }),
+    ],
   } as const;
   return [both, waitForAws(text)];
 }

@@ -1,4 +1,4 @@
-import type { DesiredStack } from "../model/desired.ts";
+import type { DesiredStack, IngressPermission } from "../model/desired.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { LiveBalancer } from "../model/live.ts";
 import type { Member } from "../model/objects.ts";
@@ -9,8 +9,8 @@ import type { ObservedStack } from "./step.ts";
 /** What keeps a security group from being deleted. */
 export interface Dependents {
   readonly interfaces: readonly string[];
-  /** Groups with a rule that names it. `isOurs` rules go when their bindings do. */
-  readonly groups: readonly { readonly id: string; readonly isOurs: boolean }[];
+  /** Groups with a rule that names it. Ballast's own rules go when their bindings do, and `foreign` are the others. */
+  readonly groups: readonly { readonly id: string; readonly foreign: readonly IngressPermission[] }[];
 }
 
 /** Things that change by themselves, read only when a decision turns on them. Like `Facts`, they may throw. */

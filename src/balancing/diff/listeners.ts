@@ -1,3 +1,4 @@
+import { command } from "../../common/command.ts";
 import type { DesiredListener, MutualAuthentication } from "../model/desired.ts";
 import type { LiveBalancer, LiveListener } from "../model/live.ts";
 import { keepForeignListenersAnnotation } from "../model/objects.ts";
@@ -192,6 +193,9 @@ export const reportForeignRules = (diffInput: DiffInput): StepOrWait[] =>
         code: "ForeignRule",
         resource: nameListener(live),
         evidence: `Someone else added rules to ${nameListener(live)}, so some connections may not reach this Service.`,
-        remedy: "Delete them in AWS unless you want them. Ballast leaves them as they are.",
+        remedy: [
+          "Ballast leaves them as they are. Unless you want them, delete them in AWS. This lists them: ",
+          command("aws", "elbv2", "describe-rules", "--listener-arn", live.arn),
+        ],
       }),
     );

@@ -97,7 +97,7 @@ function replacementHold(diffInput: DiffInput, desired: DesiredBalancer, old: Li
   return hold({
     ...base,
     evidence: `${change}. The two cannot overlap, because both need ${obstacle}.`,
-    remedy: `Give the new one another, or set ${allowDowntimeAnnotation}=true to delete the old one first.`,
+    remedy: `Give the new one another, or annotate this object with ${allowDowntimeAnnotation}=true to delete the old one first.`,
   });
 }
 

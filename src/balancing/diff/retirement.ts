@@ -184,7 +184,7 @@ export function addressesFor(diffInput: DiffInput, member: Member): readonly Pub
       resource: `address of ${keyOf(member)}`,
       owner: member,
       evidence: `The old address stays published, because ${obstacle}.`,
-      remedy: `Check the pods and health checks, or set ${allowDowntimeAnnotation}=true to publish the new one regardless.`,
+      remedy: `Check the pods and health checks, or annotate this object with ${allowDowntimeAnnotation}=true to publish the new one regardless.`,
     } as const;
     return waitForAws(text, 600_000);
   }

@@ -1,3 +1,4 @@
+import { type Command, command } from "../../common/command.ts";
 import { listInWords } from "../../common/text.ts";
 import type { LiveSecurityGroup } from "../model/live.ts";
 import { resourceIds } from "../model/stack-id.ts";
@@ -24,6 +25,16 @@ export function createSecurityGroup(diffInput: DiffInput): Step[] {
   ];
 }
 
+function revocation({ id, foreign }: Dependents["groups"][number]): Command {
+  const permissions = foreign.map(({ protocol, fromPort, toPort, source }) => ({
+    IpProtocol: protocol,
+    ...(protocol !== "-1" && { FromPort: fromPort, ToPort: toPort }),
+    UserIdGroupPairs: [{ GroupId: source }],
+  }));
+  const flags = ["--group-id", id, "--ip-permissions", JSON.stringify(permissions)];
+  return command("aws", "ec2", "revoke-security-group-ingress", ...flags);
+}
+
 /** Why AWS would refuse to delete the group now, if it would. */
 export function inUse(
   group: Pick<LiveSecurityGroup, "id" | "name">,
@@ -31,10 +42,11 @@ export function inUse(
 ): Wait | undefined {
   const base = { code: "SecurityGroupInUse", resource: nameSecurityGroup(group) } as const;
   const subject = `Security group ${group.name} (${group.id}) cannot be deleted`;
-  const foreign = groups.filter(({ isOurs }) => !isOurs).map(({ id }) => id);
-  if (foreign.length > 0) {
-    const evidence = `${subject}: a rule that Ballast did not make names it, in ${listInWords(foreign)}.`;
-    return waitForAws({ ...base, evidence, remedy: "Revoke that rule. Ballast then finishes by itself." }, 0);
+  const naming = groups.filter(({ foreign }) => foreign.length > 0);
+  if (naming.length > 0) {
+    const evidence = `${subject}: a rule that Ballast did not make names it, in ${listInWords(naming.map(({ id }) => id))}.`;
+    const remedy = ["Revoke that rule, and Ballast finishes by itself: ", ...naming.map(revocation)];
+    return waitForAws({ ...base, evidence, remedy }, 0);
   }
   const users = [...interfaces, ...groups.map(({ id }) => id)];
   if (users.length === 0) return undefined;

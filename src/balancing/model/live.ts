@@ -30,6 +30,8 @@ export interface LiveBalancer extends Omit<DesiredBalancer, "schemeIsStated" | "
   readonly arn: string;
   readonly dnsName: string;
   readonly state: "provisioning" | "active" | "active_impaired" | "failed";
+  /** AWS's reason for the state `failed`. */
+  readonly failure?: string;
   readonly listeners: readonly LiveListener[];
   readonly shield?: { readonly protection?: { readonly id: string; readonly name: string } };
 }

@@ -327,7 +327,7 @@ export class StackApplier {
   #announceRepairs({ cause }: DesiredState): void {
     if (cause.kind !== "drift" || this.#done.length === 0) return;
     const { leader } = this.#applyDeps;
-    const message = `Someone else had changed this object's resources. Repaired: ${listInWords(this.#done.map(describeChange), "and", 4)}.`;
+    const message = `Someone else had changed this object's resources. Repaired: ${listInWords(this.#done.map(describeChange), "and", 4)}. To keep such a change, make it on this object.`;
     const owners = this.#done.flatMap(({ owner }) => owner ?? this.#first.subjects[0]);
     for (const owner of new Map(owners.map((one) => [memberKey(one), one])).values()) {
       leader.reporter.warn(owner, "DriftRepaired", message);

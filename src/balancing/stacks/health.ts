@@ -103,7 +103,10 @@ export class HealthAnnotator {
     if (!object) return;
     const isThis = ({ uid }: ObjectRef): boolean => uid === undefined || uid === object.uid;
     const problems = [...(this.#problems.get(key)?.values() ?? [])].flat();
-    const health = healthOf(problems.filter(({ subject }) => isThis(subject)), this.#region);
+    const health = healthOf(
+      problems.filter(({ subject }) => isThis(subject)),
+      this.#region,
+    );
     if (sameValue(health ?? null, shown.get(key) ?? null)) return;
     const annotations = { [healthAnnotation]: health?.level ?? null, [reasonAnnotation]: health?.reason ?? null };
     const patching = this.#leader.kube.patch(resource, object, { metadata: { uid: object.uid, annotations } });

@@ -3,22 +3,47 @@
 import { removalCommand } from "../../api/binding.ts";
 import { keyOf } from "../../api/ref.ts";
 import type { AwsClients } from "../../aws/clients.ts";
+import type { Remedy } from "../../changes/problem.ts";
+import { command } from "../../common/command.ts";
 import { describeTags } from "../cloud/describe.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import { nameInArn } from "../diff/describe.ts";
 import { hold, type LiveBinding, type Wait } from "../diff/step.ts";
-import type { LiveStack } from "../model/live.ts";
-import { clusterTag, describeStack, resourceTag, type StackId, stackKey, stackOfTags } from "../model/stack-id.ts";
+import type { LiveBalancer, LiveStack, LiveTargetGroup } from "../model/live.ts";
+import {
+  clusterTag,
+  describeStack,
+  resourceIds,
+  resourceTag,
+  type SourceName,
+  type StackId,
+  stackKey,
+  stackOfTags,
+  stackTag,
+} from "../model/stack-id.ts";
 import type { StackReader } from "./reader.ts";
 
+const groupIdForms: Record<SourceName, string> = {
+  ingress: "NAMESPACE/INGRESS-SERVICE:PORT",
+  service: "NAMESPACE/SERVICE:PORT",
+};
+
 function unidentified(stack: StackId, live: LiveStack): Wait[] {
+  const key = resourceTag(stack.source);
+  const remedyFor = (resource: LiveBalancer | LiveTargetGroup): Remedy => {
+    const otherwise = "Remove its other ownership tags, or put that tag back";
+    if (!("listeners" in resource)) return `${otherwise}. Its value was ${groupIdForms[stack.source]}.`;
+    const isFrontend = stack.source === "ingress" && resource.type === "network";
+    const tag = `Key=${key},Value=${isFrontend ? resourceIds.frontendBalancer : resourceIds.balancer}`;
+    return [`${otherwise}: `, command("aws", "elbv2", "add-tags", "--resource-arns", resource.arn, "--tags", tag)];
+  };
   const nameless = [...live.balancers, ...live.targetGroups].filter(({ resourceId }) => resourceId === "");
-  return nameless.map(({ arn }) =>
+  return nameless.map((resource) =>
     hold({
       code: "UnidentifiedResource",
-      resource: arn,
-      evidence: `${arn} is tagged for ${describeStack(stack)}, but has no ${resourceTag(stack.source)} tag, so nothing is changed.`,
-      remedy: "Put that tag back, or remove the resource's other ownership tags.",
+      resource: resource.arn,
+      evidence: `${resource.arn} is tagged for ${describeStack(stack)}, but has no ${key} tag, so nothing is changed.`,
+      remedy: remedyFor(resource),
     }),
   );
 }
@@ -63,7 +88,13 @@ async function unknownBindings(reader: StackReader, stack: StackId, aws: AwsClie
             "Correct --cluster-name.",
           ),
         ]
-      : [elsewhere(binding, `is not tagged for ${describeStack(stack)}`, "Put its ownership tags back.")];
+      : [
+          elsewhere(
+            binding,
+            `is not tagged for ${describeStack(stack)}`,
+            `Put back its tags ${clusterTag}=${settings.cluster} and ${stackTag(stack.source)}=${stack.name}.`,
+          ),
+        ];
   }
   return [];
 }

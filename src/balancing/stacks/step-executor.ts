@@ -23,7 +23,7 @@ export function nameTaken(resource: string, cluster: string, tags: Tags): Proble
   return new ProblemError(
     "NameTaken",
     `There is a ${resource} already, and it belongs to ${stack ? describeStack(stack) : elsewhere}. It is left alone.`,
-    `Choose another name, or delete that one. If this object is moving from it, set ${allowDowntimeAnnotation}=true.`,
+    `Choose another name, or delete that one. If this object is moving from it, annotate it with ${allowDowntimeAnnotation}=true.`,
   );
 }
 

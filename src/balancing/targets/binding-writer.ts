@@ -9,7 +9,7 @@ import { keyOf } from "../../api/ref.ts";
 import { customResourceDefinitions, qualifiedName } from "../../api/resources.ts";
 import { labelValue } from "../../api/selector.ts";
 import { formatTime } from "../../api/time.ts";
-import { problemMessage, type Problem } from "../../changes/problem.ts";
+import { type Problem, problemMessage } from "../../changes/problem.ts";
 import { filterRecord } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
 import { hasStatus, isForbidden, KubeError, unlessNotFound } from "../../kube/errors.ts";

@@ -67,7 +67,7 @@ export const loadBalancerReasons = {
     severity: "Failed",
     on: ["Ingress", "Service"],
     cause: "AWS could not set up the load balancer.",
-    remedy: "Fix the cause that the EC2 console shows, and delete the load balancer so that Ballast creates another.",
+    remedy: "Fix the cause that the message quotes, and delete the load balancer so that Ballast creates another.",
   },
   NameTaken: {
     severity: "Failed",

@@ -12,7 +12,7 @@ export const manifestReasons = {
     severity: "Warning",
     on: ["Ingress"],
     cause: "Another member of the IngressGroup set a shared value that narrows who can reach this Ingress.",
-    remedy: "If that is not meant for this Ingress, move one of the two to another group.",
+    remedy: "If that is not meant for this Ingress, move it to another group, and set that value on it.",
   },
   AuthenticationSkipped: {
     severity: "Failed",
@@ -99,7 +99,7 @@ export const manifestReasons = {
     severity: "Failed",
     on: ["Ingress"],
     cause: "With this Ingress the load balancer would exceed a quota, such as rules or certificates.",
-    remedy: "Move Ingresses to another group, or raise the quota in Service Quotas.",
+    remedy: "Move Ingresses to another group, or ask AWS for more with the command in the message.",
   },
   ReferenceNotFound: {
     severity: "Failed",

@@ -6,7 +6,7 @@ export const targetReasons = {
     severity: "Failed",
     on: ["TargetGroupBinding"],
     cause: "The Service has no endpoints of the target group's address family.",
-    remedy: "Add that family to the Service's `ipFamilies`, or bind a target group of its family.",
+    remedy: "Bind a target group of the Service's family, or make the Service dual-stack.",
   },
   FailedCleanup: {
     severity: "Failed",
@@ -30,7 +30,8 @@ export const targetReasons = {
   FailedUpdateCheckpoint: {
     severity: "Failed",
     on: ["TargetGroupBinding"],
-    cause: "The ConfigMap that lists this cluster's targets in a multi-cluster target group could not be written.",
+    cause:
+      "The checkpoint annotation that upstream left on the binding could not be cleared, which matters only after a rollback.",
     remedy: "Follow the message, which quotes the error.",
   },
   InvalidBinding: {
@@ -43,7 +44,7 @@ export const targetReasons = {
     severity: "Failed",
     on: ["TargetGroupBinding"],
     cause: "The target type is `instance`, and the Service's port has no node port.",
-    remedy: "Make the Service's type NodePort, or use the target type `ip`.",
+    remedy: "Give the Service node ports, or use the target type `ip`.",
   },
   PodsWithoutGate: {
     severity: "Normal",
@@ -93,7 +94,7 @@ export const targetReasons = {
     severity: "Failed",
     on: ["TargetGroupBinding"],
     cause: "`spec.targetGroupName` names another target group than `spec.targetGroupARN`, which wins.",
-    remedy: "Create another binding for the other target group.",
+    remedy: "Remove `spec.targetGroupName`. For the other target group, create another binding.",
   },
   TargetGroupNotFound: {
     severity: "Failed",

@@ -55,11 +55,16 @@ function accessLines(access: Section["access"]): Line[] {
 export function sectionLines({ title, changes, access, holds, problems, remarks }: Section): Line[] {
   const byCause = [...groupBy(changes, ({ cause }) => cause.detail)];
   const advice = (remedy: Remedy): Line[] =>
-    plainText(remedy).split("\n").map((line) => ["    ", toned("faint", line)]);
+    plainText(remedy)
+      .split("\n")
+      .map((line) => ["    ", toned("faint", line)]);
   return [
     ...byCause.flatMap(([detail, caused]) => [toned("faint", `because ${detail}:`), ...caused.flatMap(changeLines)]),
     ...accessLines(access),
-    ...holds.flatMap(({ code, evidence, remedy }) => [[toned("note", `= held (${code}): `), evidence], ...advice(remedy)]),
+    ...holds.flatMap(({ code, evidence, remedy }) => [
+      [toned("note", `= held (${code}): `), evidence],
+      ...advice(remedy),
+    ]),
     ...problems.flatMap(({ code, subject, evidence, remedy }) => {
       const whose = describeRef(subject) === title || subject.kind === "Pod" ? "" : ` on ${describeRef(subject)}`;
       return [[toned("bad", `! ${code}${whose}: `), evidence], ...advice(remedy)];

@@ -38,7 +38,8 @@ export function remedy(code: string, title: string, cause: () => RemedyCase | Pr
       return [text, says.exec(text.replace(/\s*\n\s*/g, " ")) ?? expect.fail(`${says} is not in: ${text}`)] as const;
     });
     const commands = commandsIn(text);
-    for (const line of commands) expect(line, "A command ends its line, and has no blank").not.toMatch(/\.$| [A-Z]{4,}( |$)/);
+    for (const line of commands)
+      expect(line, "A command ends its line, and has no blank").not.toMatch(/\.$| (?!HTTPS?\b)[A-Z]{4,}([ /]|$)/);
     await follow({ text, commands, named: match.slice(1) });
     await eventually(async () => expect(await printed(code)).toBeUndefined());
     await eventually(works);
@@ -52,9 +53,12 @@ export function warningOn(
   controller: Controller = world.controller,
 ) {
   return async (code: string) => {
-    if (!(await controller.metric("ballast_problems", { code, kind, namespace: namespace ?? "", name }))) return undefined;
+    if (!(await controller.metric("ballast_problems", { code, kind, namespace: namespace ?? "", name })))
+      return undefined;
     const isIt = (one) => one.kind === kind && keyOf(one) === keyOf({ namespace, name });
-    const events = (await world.events()).filter(({ reason, involvedObject }) => reason === code && isIt(involvedObject));
+    const events = (await world.events()).filter(
+      ({ reason, involvedObject }) => reason === code && isIt(involvedObject),
+    );
     return events.map(({ message }) => message).join("\n");
   };
 }

@@ -1,9 +1,9 @@
 // A user's shell: it has the cluster's kubeconfig, in the namespace `default`, and no default AWS region.
 import { dirname } from "node:path";
 import { expect } from "vitest";
-import type { Sandbox } from "../../../sandbox/index.ts";
 import { findBinary } from "../../../sandbox/binaries/index.ts";
 import { runProgram } from "../../../sandbox/host/process.ts";
+import type { Sandbox } from "../../../sandbox/index.ts";
 import { packagePath } from "../../../sandbox/manifests.ts";
 import { awsCli } from "./aws-cli.ts";
 
@@ -24,7 +24,9 @@ export async function paste({ aws, env, cluster }: Place, line: string, more: Re
     return awsCli(aws, words.split("\0").slice(0, -1));
   }
   if (!cluster) expect.fail(`${line} needs a cluster.`);
-  const programs = await Promise.all(["kubectl", ...(/\bhelm /.test(line) ? ["helm"] : [])].map((name) => findBinary(name)));
+  const programs = await Promise.all(
+    ["kubectl", ...(/\bhelm /.test(line) ? ["helm"] : [])].map((name) => findBinary(name)),
+  );
   const PATH = [...programs.map((path) => dirname(path)), process.env.PATH].join(":");
   const own = { NODE: process.execPath, BUNDLE: packagePath("dist", "ballast.js"), AWS_ACCESS_KEY_ID: "reader" };
   // Ballast exits 2 for what it finds.

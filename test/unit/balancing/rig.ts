@@ -106,7 +106,9 @@ export async function startRig() {
       kube,
     );
     const problems = new Map();
-    const reporter = { report: (scope, all) => problems.set(scope, all), note() {}, warn() {} };
+    const events = [];
+    const record = (_subject, reason, message) => events.push({ reason, message });
+    const reporter = { report: (scope, all) => problems.set(scope, all), note: record, warn: record };
     const executor = new Executor({ aws, log, metrics, mayWrite, journal: { record() {} } });
     const leader = { signal: life.signal, dryRun, kube, executor, reporter };
     const steps: Step[] = [];
@@ -119,15 +121,28 @@ export async function startRig() {
       }
     }
     const deps = { reader, leader, stepExecutor: new Recording(reader, leader) };
-    const reconciler = new Reconciler(deps, new StatusWriter(reader, leader, []), new StackMetrics(metrics, bindings));
+    let waits = [];
+    class Noting extends StatusWriter {
+      override write(key, input) {
+        waits = [...(input.plan?.waits ?? []), ...input.outcome.waits];
+        return super.write(key, input);
+      }
+    }
+    const reconciler = new Reconciler(deps, new Noting(reader, leader, []), new StackMetrics(metrics, bindings));
     return {
       reader,
       logs,
+      events,
       signal: life.signal,
       async reconcile(stack: StackId) {
         const earlier = steps.length;
         const result = await reconciler.reconcile(stackKey(stack), "normal");
-        return { ...result, steps: steps.slice(earlier), problems: problems.get(`stack ${stackKey(stack)}`) ?? [] };
+        return {
+          ...result,
+          waits,
+          steps: steps.slice(earlier),
+          problems: problems.get(`stack ${stackKey(stack)}`) ?? [],
+        };
       },
       async plan(stack: StackId) {
         await reader.records.ready();
@@ -188,6 +203,11 @@ export async function startRig() {
     cluster,
     reads: aws.reads,
     writers: aws.writers(() => true),
+    clock,
+    put,
+    setHealth(accepts: (arn: string) => boolean) {
+      isHealthy = accepts;
+    },
     setObjects,
     start,
     apply,

@@ -35,7 +35,7 @@ test.each([
 
 test("a command gets its flags inside its sentence", () => {
   expect(textWithFlags({ region: "eu-west-1" }, ["Raise it: ", raise, ". Or wait."])).toBe(
-    String.raw`Raise it: aws eks update --name 'a.b'\''s. X' --region eu-west-1. Or wait.`,
+    `Raise it: aws eks update --name 'a.b'\\''s. X' --region eu-west-1\nOr wait.`,
   );
 });
 

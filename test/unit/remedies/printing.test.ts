@@ -15,7 +15,13 @@ import { commandsIn } from "../../support/remedies/index.ts";
 
 const subject = { apiVersion: "v1", kind: "Service", namespace: "shop", name: "web" };
 const raise = (name: string) => command("aws", "autoscaling", "update-auto-scaling-group", "--x", name);
-const either = joinTexts([["Raise a: ", raise("a"), "."], ["Raise b: ", raise("b c"), "."]], " Or: ");
+const either = joinTexts(
+  [
+    ["Raise a: ", raise("a"), "."],
+    ["Raise b: ", raise("b c"), "."],
+  ],
+  " Or: ",
+);
 const both = ["aws autoscaling update-auto-scaling-group --x a", "aws autoscaling update-auto-scaling-group --x 'b c'"];
 const inIreland = both.map((line) => `${line} --region eu-west-1`);
 const problem = (evidence: string, remedy = either) => ({ code: "Paused", subject, evidence, remedy });

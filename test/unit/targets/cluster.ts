@@ -51,7 +51,7 @@ export function cluster(watchNamespace = undefined) {
     service(spec = {}, name = "web") {
       const ports = [{ name: "http", protocol: "TCP", port: 80, targetPort: 8080, nodePort: 30080 }];
       const full = { type: "NodePort", selector: { app: name }, ipFamilies: [], ports, ...spec };
-      caches.services.put(`shop/${name}`, { namespace: "shop", name, spec: full });
+      caches.services.put(`shop/${name}`, { kind: "Service", namespace: "shop", name, spec: full });
     },
     node(name: string, { ready = "True", labels = {}, taints = [], providerID = `aws:///a/i-${name}`, address } = {}) {
       const status = {

@@ -124,7 +124,7 @@ function claimOf(
   if (!isServed) return undefined;
   throw invalidClass(
     "The Ingress has a load balancer, but no longer a class.",
-    `Set spec.ingressClassName, or set ${confirmDeletionAnnotation}=true to give the load balancer up.`,
+    `Set spec.ingressClassName, or annotate the Ingress with ${confirmDeletionAnnotation}=true to give the load balancer up.`,
   );
 }
 

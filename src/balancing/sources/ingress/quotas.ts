@@ -2,6 +2,7 @@
 
 import type { DesiredStack } from "../../model/desired.ts";
 import { ProblemError } from "../../model/problem-error.ts";
+import { quotaRequest } from "../../model/quotas.ts";
 import { groupsOf, ruleKey } from "../../model/routing.ts";
 import { tryOrUndefined } from "../attempt.ts";
 import type { TranslationContext } from "../context.ts";
@@ -33,10 +34,13 @@ function checkQuota({ quota, used, growth }: Usage, { facts }: TranslationContex
     .sort(([, a], [, b]) => b - a);
   const limit = used > defaultQuota && growing.length > 0 ? tryOrUndefined(() => facts.quota(quota)) : undefined;
   if (limit === undefined || used <= limit) return;
+  const request = quotaRequest(quota, used);
   const problem = new ProblemError(
     "QuotaExceeded",
     `With this Ingress the load balancer would use ${used} of the quota ${quota}, which is ${limit}.`,
-    "Move Ingresses to another group, or raise the quota in Service Quotas.",
+    request
+      ? ["Move Ingresses to another group, or ask AWS for more: ", request]
+      : "Move Ingresses to another group, or split this one. AWS does not raise this quota.",
   );
   const refused = new Map<string, ProblemError>();
   let excess = used - limit;

@@ -150,7 +150,7 @@ export function effectsOfJoining(
     ...common,
     code: "AccessNarrowed",
     causes: (change) => concerns(change) && !change.widens,
-    remedy: "If that is not meant for this Ingress, move one of the two to another group.",
+    remedy: `If that is not meant for this Ingress, move it to another group, and set ${ingressPrefix}${describeNames(claims)} on it to what you want there.`,
   };
   return mayWiden ? [narrowing] : [conflict, narrowing];
 }

@@ -34,7 +34,7 @@ function rejectMistypedType(service: ServiceObject, annotations: ServiceAnnotati
     });
   }
   if (otherTypes.includes(type)) return;
-  const remedy = `Write external or nlb-ip, or set ${confirmDeletionAnnotation}=true to give the load balancer up.`;
+  const remedy = `Write external or nlb-ip, or annotate the Service with ${confirmDeletionAnnotation}=true to give the load balancer up.`;
   throw annotations.problem("type", `${quote(type)} is not one of the choices`, remedy);
 }
 

@@ -1,12 +1,13 @@
 import { labelValue } from "../../../api/selector.ts";
 import type { About, Remedy } from "../../../changes/problem.ts";
 import { groupBy, sortedBy, unique } from "../../../common/collections.ts";
-import { command } from "../../../common/command.ts";
+import { command, joinTexts } from "../../../common/command.ts";
 import { countOf, listInWords, quote } from "../../../common/text.ts";
 import type { DesiredBalancer, SubnetMapping } from "../../model/desired.ts";
 import type { Facts, Subnet } from "../../model/facts.ts";
 import type { LiveBalancer } from "../../model/live.ts";
 import { ProblemError } from "../../model/problem-error.ts";
+import { tryOrUndefined } from "../attempt.ts";
 import type { TranslationContext } from "../context.ts";
 
 export type SubnetNeeds = Pick<DesiredBalancer, "type" | "scheme" | "ipAddressType">;
@@ -38,12 +39,17 @@ function preferredKind(candidates: readonly Subnet[], context: TranslationContex
   );
 }
 
+function fewestZones([first]: readonly Subnet[], needs: SubnetNeeds, context: TranslationContext): number {
+  const isOrdinary = !first || kindOf(first, context) === ordinaryZone;
+  return needs.type === "application" && isOrdinary && !context.settings.gate("ALBSingleSubnet") ? 2 : 1;
+}
+
 /** @param origin starts a sentence about where the subnets came from */
 function checkSpread(
   subnets: readonly Subnet[],
   needs: SubnetNeeds,
   context: TranslationContext,
-  { origin, remedy, about }: { origin: string; remedy: Remedy; about?: About },
+  { origin, remedy, about }: { origin: string; remedy: string | (() => Remedy); about?: About },
 ): void {
   const kinds = unique(subnets.map((subnet) => kindOf(subnet, context))).sort();
   if (kinds.length > 1) {
@@ -52,11 +58,11 @@ function checkSpread(
       "Name subnets of one kind of zone.",
     );
   }
-  const isOrdinary = (kinds[0] ?? ordinaryZone) === ordinaryZone;
-  const fewest = needs.type === "application" && isOrdinary && !context.settings.gate("ALBSingleSubnet") ? 2 : 1;
+  const fewest = fewestZones(subnets, needs, context);
   if (subnets.length >= fewest) return;
   const found = subnets.length ? `only ${idsOf(subnets)}` : "no subnet";
-  throw unusable(`${origin} ${found}, and the load balancer needs ${countOf(fewest, "zone")}.`, remedy, about);
+  const evidence = `${origin} ${found}, and the load balancer needs ${countOf(fewest, "zone")}.`;
+  throw unusable(evidence, typeof remedy === "string" ? remedy : remedy(), about);
 }
 
 /** In the order written, since addresses pair with subnets by position. A repeated name means the next of that name. */
@@ -170,13 +176,28 @@ export function discoveredSubnets(needs: SubnetNeeds, context: TranslationContex
     candidates = all.filter(({ id }) => publicIds.has(id) === isPublic);
   }
   const { chosen, passedOver } = oneInEachZone(candidates, needs, context);
-  const tagging = command("aws", "ec2", "create-tags", "--resources", "SUBNET", "--tags", `Key=${roleTag},Value=1`);
   checkSpread(chosen, needs, context, {
     origin: `Discovery for an ${needs.scheme} load balancer finds`,
-    remedy: [`${passedOver}Name subnets in the subnets annotation, or tag one in each zone: `, tagging],
+    remedy: () => joinTexts([passedOver, taggingRemedy(chosen, needs, context)], ""),
     about: { tag: roleTag },
   });
   return chosen;
+}
+
+/** Proposes a subnet in each zone that has none, by its route table. */
+function taggingRemedy(found: readonly Subnet[], needs: SubnetNeeds, context: TranslationContext): Remedy {
+  const all = context.facts.subnets();
+  const isPublic = needs.scheme === "internet-facing";
+  const publicIds = tryOrUndefined(() => context.facts.publicSubnetIds(all));
+  const fitting = all.filter(
+    ({ id, zone }) => publicIds?.has(id) === isPublic && found.every((one) => one.zone !== zone),
+  );
+  const proposed = oneInEachZone([...found, ...fitting], needs, context).chosen;
+  const tag = roleTagOf(needs.scheme);
+  const lead = `Name subnets in the subnets annotation, or tag a ${isPublic ? "public" : "private"} one in each zone`;
+  if (proposed.length < fewestZones(proposed, needs, context)) return `${lead} with ${tag}=1, creating it if need be.`;
+  const ids = proposed.filter((subnet) => taggedFor(needs.scheme, [subnet]).length === 0).map(({ id }) => id);
+  return [`${lead}: `, command("aws", "ec2", "create-tags", "--resources", ...ids, "--tags", `Key=${tag},Value=1`)];
 }
 
 /** A load balancer that stays keeps its subnets, whatever has been tagged since. */

@@ -23,7 +23,7 @@ export function whileMoving(
     resource: `rules of ${keyOf(object)}`,
     owner: object,
     evidence: `The load balancer of ${describeStack(stack)} keeps serving this object while it moves to ${describeStack(destination.stack)}.`,
-    remedy: `That ends --replacement-overlap after the new address is published, or at once with ${allowDowntimeAnnotation}=true.`,
+    remedy: `That ends --replacement-overlap after the new address is published, or at once with the annotation ${allowDowntimeAnnotation}=true.`,
   } as const;
   if (isPublishedOn(live, object)) return waitForAws(text, 600_000);
   if (destination.endedOverlaps?.includes(memberKey(object))) return undefined;
@@ -44,6 +44,6 @@ export function whileUnclaimed(object: Member, view: ClusterView, appliedInputs:
     resource: name,
     owner: object,
     evidence: `${mistake}, so its load balancer keeps serving it as last applied.`,
-    remedy: `Correct that, or set ${confirmDeletionAnnotation}=true on this object to give the load balancer up.`,
+    remedy: `Correct that, or annotate this object with ${confirmDeletionAnnotation}=true to give the load balancer up.`,
   });
 }

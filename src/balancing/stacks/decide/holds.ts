@@ -1,7 +1,9 @@
 // The reasons for which `planStack` leaves a stack unchanged although its desired state is known.
 
+import { annotate, removeAnnotation } from "../../../api/kubectl.ts";
 import { describeRef } from "../../../api/ref.ts";
 import { pausedAnnotation } from "../../../api/well-known.ts";
+import type { Remedy } from "../../../changes/problem.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
 import { isProtected } from "../../diff/pairing.ts";
 import { hold, type Wait, waitForTimer } from "../../diff/step.ts";
@@ -16,7 +18,7 @@ import { type DesiredState, isEmpty, type StackSnapshot } from "./snapshot.ts";
 /** The reason for a hold. Its message lists the changes that are held. */
 export type Hold = (changes: readonly string[]) => Wait;
 
-function holdFor({ stack }: StackSnapshot, code: Wait["code"], reason: string, remedy: string): Hold {
+function holdFor({ stack }: StackSnapshot, code: Wait["code"], reason: string, remedy: Remedy): Hold {
   return (changes) => {
     const held = `${countOf(changes.length, "change is", "changes are")} held: ${listInWords(changes, "and", 3)}.`;
     return hold({ code, resource: describeStack(stack), evidence: `${reason} ${held}`, remedy });
@@ -40,7 +42,7 @@ export function unclaimedDeletion(object: Member, timers: StackSnapshot["timers"
     owner: object,
     evidence:
       "This object names a class that this Ballast does not serve, and no other controller has deleted its load balancer.",
-    remedy: `If none will, set ${confirmDeletionAnnotation}=true on this object.`,
+    remedy: ["If none will, confirm the deletion: ", annotate(object, confirmDeletionAnnotation)],
   } as const;
   const leftMs = shardPatienceMs - timers.elapsedMs(`unclaimed ${text.resource}`);
   return leftMs > 0 ? waitForTimer(text, leftMs) : hold(text);
@@ -50,11 +52,14 @@ export function unclaimedDeletion(object: Member, timers: StackSnapshot["timers"
 export function holdOn(snapshot: StackSnapshot): Hold | undefined {
   const { candidates, desiredState, live, record, stack, settings } = snapshot;
   if (snapshot.isPaused)
-    return holdFor(snapshot, "Paused", "Ballast runs with --paused.", "Remove the flag to continue.");
+    return holdFor(snapshot, "Paused", "Ballast runs with --paused.", "Restart it without that flag to continue.");
   const paused = candidates.find((object) => isSet(object, pausedAnnotation));
   if (paused) {
     const reason = `${describeRef(paused)} has ${pausedAnnotation}.`;
-    return holdFor(snapshot, "Paused", reason, "Remove the annotation to continue.");
+    return holdFor(snapshot, "Paused", reason, [
+      "Remove the annotation to continue: ",
+      removeAnnotation(paused, pausedAnnotation),
+    ]);
   }
   if (candidates.length === 0 && !isEmpty(live) && !settings.flag("delete-orphans")) {
     const reason = `${describeStack(stack)} is gone, but its resources in AWS are not.`;
@@ -81,7 +86,10 @@ export function isWithinBurst(settings: BalancingSettings, recent: ReadonlySet<s
 
 export function burstHold(snapshot: StackSnapshot): Hold {
   const reason = "More load balancers were deleted within ten minutes than --max-deletion-burst allows.";
-  const remedy = `If this one should go too, set ${confirmDeletionAnnotation}=true on this object.`;
+  const [object] = snapshot.candidates;
+  const remedy = object
+    ? ["If this one should go too, confirm that: ", annotate(object, confirmDeletionAnnotation)]
+    : "Raise that flag, or wait ten minutes.";
   return holdFor(snapshot, "DeletionHeld", reason, remedy);
 }
 

@@ -1,9 +1,10 @@
 import { type Binding, removalCommand, serviceKeyOf } from "../../../api/binding.ts";
+import { kubectl } from "../../../api/kubectl.ts";
 import { keyOf } from "../../../api/ref.ts";
 import { labelValue, matchesSelector } from "../../../api/selector.ts";
 import type { Target } from "../../../api/targets.ts";
 import { isExcluded } from "../../../api/well-known.ts";
-import type { Problem } from "../../../changes/problem.ts";
+import type { Problem, Remedy } from "../../../changes/problem.ts";
 import { sortedBy } from "../../../common/collections.ts";
 import { listInWords, quote } from "../../../common/text.ts";
 import { findServicePort, type ServiceObject, type ServicePortSpec } from "../../model/objects.ts";
@@ -119,7 +120,7 @@ function instanceTargets(
         code: "NoNodePort",
         subject: binding,
         evidence: `Port ${servicePort.port} of ${service.spec.type} Service ${keyOf(service)} has no node port, which instance targets need.`,
-        remedy: "Make the Service's type NodePort, or use a target group of type ip.",
+        remedy: nodePortRemedy(service),
       }
     : missingPort(binding, service);
   return { ...noDesiredTargets(binding, [problem]), spared: new Set(nodes.map((node) => node.instanceId ?? "")) };
@@ -176,12 +177,19 @@ function candidateOf(endpoint: SliceEndpoint, port: number | undefined, view: Ta
   return { ...found, usability: node.ready === "True" ? "usable" : "last-resort" };
 }
 
+/** A LoadBalancer that became a NodePort would lose its load balancer. */
+function nodePortRemedy(service: ServiceObject): Remedy {
+  const spec = service.spec.type === "LoadBalancer" ? { allocateLoadBalancerNodePorts: true } : { type: "NodePort" };
+  const patch = kubectl("patch", service, "-p", JSON.stringify({ spec }));
+  return ["Use a target group of type ip. Or, unless the Service is headless, give it node ports: ", patch];
+}
+
 function familyProblems(binding: Binding, service: ServiceObject): Problem[] {
   const family = binding.spec.ipAddressType === "ipv6" ? "IPv6" : "IPv4";
   const { ipFamilies } = service.spec;
   if (ipFamilies.length === 0 || ipFamilies.includes(family)) return [];
   const evidence = `The target group takes ${family} addresses, and Service ${keyOf(service)} has only ${ipFamilies.join()} endpoints.`;
-  const remedy = `Add ${family} to the Service's ipFamilies, or bind a target group of its family.`;
+  const remedy = `Bind a target group of the Service's family. Or, in a dual-stack cluster, set the Service's ipFamilyPolicy to PreferDualStack, which adds ${family}.`;
   return [{ code: "AddressFamilyMismatch", subject: binding, evidence, remedy }];
 }
 

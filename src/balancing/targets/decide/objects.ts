@@ -1,4 +1,5 @@
 import type { Binding } from "../../../api/binding.ts";
+import { removeAnnotation } from "../../../api/kubectl.ts";
 import { labelValue } from "../../../api/selector.ts";
 import { pausedAnnotation } from "../../../api/well-known.ts";
 import type { Problem } from "../../../changes/problem.ts";
@@ -24,6 +25,8 @@ export function parsedOrNot<T>(parser: Parser<T>, text: string): T | undefined {
 /** `held` says what does not happen, as the start of a sentence. */
 export function pausedProblem(subject: Binding, held: string, isGlobal: boolean): Problem {
   const evidence = `${held}, because ${isGlobal ? "Ballast" : "the binding"} is paused.`;
-  const remedy = isGlobal ? "Run Ballast without --paused." : `Remove its ${pausedAnnotation} annotation.`;
+  const remedy = isGlobal
+    ? "Run Ballast without --paused."
+    : ["Remove the annotation: ", removeAnnotation(subject, pausedAnnotation)];
   return { code: "Paused", subject, evidence, remedy };
 }

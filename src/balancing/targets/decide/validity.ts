@@ -121,7 +121,7 @@ export function bindingWarnings(binding: Binding): Problem[] {
   const { targetGroupName: name, targetGroupARN: arn } = binding.spec;
   if (!name || !arn || name.toLowerCase() === groupNameIn(arn)?.toLowerCase()) return warnings;
   const evidence = `spec.targetGroupName is ${quote(name)}, but the binding stays with ${describeGroup(binding)}, which spec.targetGroupARN names.`;
-  const remedy = "Create another binding for another target group.";
+  const remedy = "Remove spec.targetGroupName. For the other target group, create another binding.";
   return [...warnings, { code: "TargetGroupNameIgnored", subject: binding, evidence, remedy }];
 }
 

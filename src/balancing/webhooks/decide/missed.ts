@@ -89,6 +89,9 @@ export function missedPod(
   const names = lacking.filter((binding) => (parseTime(binding.createdAt) ?? 0) < createdAt).map(({ name }) => name);
   if (names.length === 0) return [];
   const evidence = `The pod has no readiness gate for TargetGroupBinding ${listInWords(names.sort())}, as Ballast's webhook did not see it. It counts as Ready before it is a healthy target.`;
-  const remedy = ["Replace it: ", command("kubectl", "delete", "pod", "-n", ref.namespace, ref.name)];
+  const remedy = [
+    "Delete it, so that its workload replaces it: ",
+    command("kubectl", "delete", "pod", "-n", ref.namespace, ref.name),
+  ];
   return [{ code: "ReadinessGateMissed", subject: ref, evidence, remedy }];
 }

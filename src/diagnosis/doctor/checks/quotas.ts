@@ -3,6 +3,7 @@ import { allPages } from "../../../aws/paging.ts";
 import { findSecurityGroups } from "../../../balancing/cloud/describe.ts";
 import { readQuotas } from "../../../balancing/cloud/facts.ts";
 import type { LiveBalancer } from "../../../balancing/model/live.ts";
+import { quotaRequest } from "../../../balancing/model/quotas.ts";
 import { clusterTag } from "../../../balancing/model/stack-id.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
 import { command } from "../../../common/command.ts";
@@ -18,15 +19,15 @@ const defaultRulesPerGroup = 60;
 type Usage = readonly [subject: FindingSubject, quota: string, used: number];
 
 function near([subject, quota, used]: Usage, limit: number): Finding<"QUOTA001"> {
-  const query = ["--query", "Quotas[?Adjustable].[QuotaCode,QuotaName,Value]", "--output", "table"];
+  const request = quotaRequest(quota, Math.max(used, limit));
   return {
     code: "QUOTA001",
     subject,
     evidence: `${used} of ${limit} are used of the quota ${quota}.`,
-    fix: "Use less of it, or ask for more with request-service-quota-increase. This lists the quotas that can be raised.",
-    commands: [
-      command("aws", "service-quotas", "list-service-quotas", "--service-code", "elasticloadbalancing", ...query),
-    ],
+    fix: request
+      ? "Use less of it, or ask for more."
+      : "AWS does not raise this quota, so spread what is served over more load balancers.",
+    commands: [request ?? command("kubectl", "get", "ingresses,services", "-A")],
   };
 }
 

@@ -57,12 +57,11 @@ function listSubnets(vpcId: string): Command {
   return command("aws", "ec2", "describe-subnets", "--filters", `Name=vpc-id,Values=${vpcId}`, ...view);
 }
 
-/** The controller's command has a blank for the subnets, which are the user's to choose. NET002 proposes some. */
+/** Where the controller proposes no subnets to tag, they are the user's to choose. */
 function unusable(problem: Problem, vpcId: string): Finding<"NET001"> {
   const finding = fromProblem("NET001", problem);
-  const tag = problem.about?.tag;
-  const fix = tag ? `${finding.fix} The tag is ${tag}=1.` : finding.fix;
-  return { ...finding, fix, commands: [listSubnets(vpcId), kubectl("edit", problem.subject)] };
+  if (typeof problem.remedy !== "string") return finding;
+  return { ...finding, commands: [listSubnets(vpcId), kubectl("edit", problem.subject)] };
 }
 
 export async function* checkSubnets(context: CheckContext): CheckOutput<"subnets"> {
