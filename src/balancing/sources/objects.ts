@@ -23,6 +23,8 @@ export interface IngressObject extends Member {
     readonly rules: readonly wire.IngressRule[];
     readonly tls: readonly { readonly hosts: readonly string[] }[];
   };
+  /** Those that `spec.tls` names. They shape nothing in AWS, so they are kept out of `spec` and its digest. */
+  readonly tlsSecrets: readonly string[];
 }
 
 export const isIngress = (object: Member): object is IngressObject => object.kind === "Ingress";
@@ -78,6 +80,7 @@ export function trimIngress(ingress: wire.Ingress): IngressObject {
       rules: rules ?? [],
       tls: (tls ?? []).map(({ hosts }) => ({ hosts: hosts ?? [] })),
     },
+    tlsSecrets: (tls ?? []).flatMap(({ secretName }) => secretName || []),
     addresses: addressesOf(ingress),
   };
 }

@@ -108,6 +108,20 @@ export const manifestReasons = {
       "An annotation names a subnet, security group, target group, web ACL, trust store or Secret that does not exist.",
     remedy: "Create it, or correct the name.",
   },
+  SchemeDefaulted: {
+    severity: "Warning",
+    on: ["Service"],
+    cause:
+      "The Service has `aws-load-balancer-type: nlb` and no scheme, so its load balancer is internal, where the cloud provider's would be public.",
+    remedy: "Set `aws-load-balancer-scheme` to `internal` or `internet-facing`.",
+  },
+  TlsNotServed: {
+    severity: "Failed",
+    on: ["Ingress"],
+    cause:
+      "The Ingress has `spec.tls` and no HTTPS port, so it is served only over HTTP. It is only a `Warning` where `listen-ports` is set.",
+    remedy: "Put a certificate in ACM and HTTPS in `listen-ports`, or remove `spec.tls`.",
+  },
   UnknownAnnotation: {
     severity: "Warning",
     on: ["Ingress", "Service"],

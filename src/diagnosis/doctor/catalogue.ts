@@ -95,6 +95,10 @@ export const catalogue = {
       "has a change that is held",
       "The change needs confirmation, as for a replacement that would cause downtime.",
     ),
+    ING005: warning(
+      "may not be reachable as intended",
+      "`aws-load-balancer-type: nlb` gave an internal load balancer, or `listen-ports` has no HTTPS port for `spec.tls`.",
+    ),
   },
   subnets: {
     NET001: failure("has no usable subnets", "Too few subnets are named or can be discovered for its load balancer."),

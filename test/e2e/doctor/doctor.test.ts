@@ -199,6 +199,7 @@ const underBallast: Expected = {
   ING002: [["typed/second"], /can never match/],
   ING003: [["typed/classic", "typed/invalid"], /sideways/],
   ING004: [["shop/web"], /scheme/],
+  ING005: [["typed/chart"], /is internal, because.*annotate --overwrite service chart \S+scheme=internet-facing/],
   NET001: [["typed/narrow"], /needs 2 zones/],
   NET002: [
     ["vpc-.*"],

@@ -65,6 +65,12 @@ export async function breakManifests(world: World) {
     paths: { "/": "web" },
   });
   await space.ingress("classic", { annotations: { "waf-acl-id": "0a1b" }, paths: { "/": "web" } });
+  await space.apply({
+    apiVersion: "v1",
+    kind: "Service",
+    metadata: { name: "chart", annotations: { "service.beta.kubernetes.io/aws-load-balancer-type": "nlb" } },
+    spec: { type: "LoadBalancer", loadBalancerClass: "service.k8s.aws/nlb", ports: [{ port: 80 }] },
+  });
   await space.ingress("leaving", { paths: { "/": "web" } });
   await space.patch(kinds.ingresses, "leaving", { metadata: { finalizers: ["ingress.k8s.aws/resources"] } });
   await space.delete(kinds.ingresses, "leaving");

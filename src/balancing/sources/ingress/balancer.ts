@@ -19,6 +19,7 @@ import {
 } from "../shared/subnets.ts";
 import { withDefaultTags } from "../shared/tags.ts";
 import { notFound, sslRedirectTo } from "./actions.ts";
+import { unusedSecretsOf } from "./certificates.ts";
 import type { IngressGroup } from "./group.ts";
 import { restrictedActions } from "./restrictions.ts";
 import type { MemberRoutes } from "./routes.ts";
@@ -86,7 +87,8 @@ function tlsOf(
 ): Pick<DesiredListener, "certificates" | "sslPolicy" | "mutualAuthentication"> {
   const certificates = unique(group.all("certificates", port).flat());
   if (certificates.length === 0) {
-    const evidence = `HTTPS on port ${port} needs a certificate, and there is no host to discover one for.`;
+    const secrets = unusedSecretsOf(group.holders("listen-ports", port).map(({ ingress }) => ingress));
+    const evidence = `HTTPS on port ${port} needs a certificate, and there is no host to discover one for.${secrets}`;
     const problem = new ProblemError(
       "CertificateNotFound",
       evidence,

@@ -1,16 +1,48 @@
 import { compareText, isDefined, unique } from "../../../common/collections.ts";
-import { quote } from "../../../common/text.ts";
+import { listInWords, quote } from "../../../common/text.ts";
 import type { Certificate } from "../../model/facts.ts";
 import type { LiveListener } from "../../model/live.ts";
 import { ProblemError } from "../../model/problem-error.ts";
+import type { WebProtocol } from "../annotations/listener-decoders.ts";
 import type { TranslationContext } from "../context.ts";
-import type { IngressObject } from "../objects.ts";
+import { type IngressObject, ingressPrefix } from "../objects.ts";
+import { annotateCommand } from "../shared/annotate-command.ts";
 import type { ClassifiedIngress } from "./membership.ts";
 
 export function hostsOf({ spec }: IngressObject): string[] {
   return unique([...spec.rules.map(({ host }) => host || undefined), ...spec.tls.flatMap(({ hosts }) => hosts)])
     .filter(isDefined)
     .sort();
+}
+
+/** A sentence to end evidence with, for those who expect a Secret to serve as it does under other controllers. */
+export function unusedSecretsOf(ingresses: readonly IngressObject[]): string {
+  const names = unique(ingresses.flatMap(({ tlsSecrets }) => tlsSecrets)).map(quote);
+  if (names.length === 0) return "";
+  return ` An ALB takes certificates only from ACM or IAM, so it cannot use Secret ${listInWords(names, "or", 3)} of spec.tls.`;
+}
+
+/** `spec.tls` opens no HTTPS port by itself, as under upstream. */
+export function tlsNotServed(
+  { ingress, annotations }: ClassifiedIngress,
+  ports: ReadonlyMap<number, WebProtocol>,
+): ProblemError | undefined {
+  if (ingress.spec.tls.length === 0 || [...ports.values()].includes("HTTPS")) return undefined;
+  const hosts = hostsOf(ingress).map(quote);
+  const isStated = annotations.get("listen-ports") !== undefined;
+  const why = isStated ? "listen-ports has no HTTPS port" : "neither listen-ports nor certificate-arn is set";
+  const evidence = `The Ingress has spec.tls, but is served only over HTTP, because ${why}.${unusedSecretsOf([ingress])}`;
+  const certificate =
+    hosts.length > 0
+      ? `a certificate for ${listInWords(hosts, "and", 3)} in ACM`
+      : `a certificate in ACM, name it in ${ingressPrefix}certificate-arn`;
+  const listeners = [...[...ports.keys()].flatMap((port) => (port === 443 ? [] : { HTTP: port })), { HTTPS: 443 }];
+  const remedy = [
+    `If it needs no HTTPS, remove spec.tls. Otherwise request or import ${certificate}, and then add the port: `,
+    annotateCommand(ingress, `${ingressPrefix}listen-ports`, JSON.stringify(listeners)),
+  ];
+  // Whoever lists the ports may well end TLS in front of the load balancer.
+  return new ProblemError("TlsNotServed", evidence, remedy, isStated ? { severity: "Warning" } : {});
 }
 
 /** A wildcard stands for exactly one label. */
@@ -55,7 +87,7 @@ export function discoverCertificates(
     const source = authorities.length ? " from --allowed-certificate-authority-arns" : "";
     throw new ProblemError(
       "CertificateNotFound",
-      `ACM has no issued certificate${source} for the host ${quote(host)}.`,
+      `ACM has no issued certificate${source} for the host ${quote(host)}.${unusedSecretsOf([ingress])}`,
       `Request or import one, or name one in ${annotations.label("certificate-arn")}.`,
     );
   });

@@ -12,7 +12,7 @@ import { liveBalancer, type TranslationContext } from "../context.ts";
 import { classAnnotation } from "../objects.ts";
 import { resolveSecurityGroups } from "../shared/security-groups.ts";
 import { permittedTags } from "../shared/tags.ts";
-import { discoverCertificates } from "./certificates.ts";
+import { discoverCertificates, tlsNotServed } from "./certificates.ts";
 import { GroupSettings } from "./group-settings.ts";
 import type { ClassifiedIngress } from "./membership.ts";
 
@@ -209,5 +209,7 @@ export function groupSettingsOf(classified: ClassifiedIngress, context: Translat
   for (const entry of listenPortsOf(annotations)) claimListener(claims, classified, entry, context);
   claimFrontend(claims, classified, context);
   warnOfUnusedPorts(claims, classified, context);
+  const unserved = tlsNotServed(classified, listenPortsOf(annotations));
+  if (unserved) context.collector.warn(ingress, unserved);
   return claims;
 }

@@ -1,10 +1,13 @@
 import { autoAssigned, type DesiredBalancer, type Scheme, type SubnetMapping } from "../../model/desired.ts";
 import type { Subnet } from "../../model/facts.ts";
 import type { LiveBalancer } from "../../model/live.ts";
+import type { ServiceObject } from "../../model/objects.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import { resourceIds } from "../../model/stack-id.ts";
 import { isWithin } from "../annotations/addresses.ts";
 import type { ServiceAnnotations } from "../annotations/service.ts";
 import { liveBalancer, type TranslationContext } from "../context.ts";
+import { annotateCommand } from "../shared/annotate-command.ts";
 import {
   checkOneForEachSubnet,
   discoveredSubnets,
@@ -14,6 +17,7 @@ import {
   withElasticIps,
   withNewZones,
 } from "../shared/subnets.ts";
+import { annotationsOf, balancerTypeOf } from "./membership.ts";
 
 /** Where a Service's load balancer stands. */
 export interface Placement extends SubnetNeeds, Pick<DesiredBalancer, "schemeIsStated"> {
@@ -36,15 +40,38 @@ export function explicitScheme(annotations: ServiceAnnotations): Scheme | undefi
   return isInternal ? "internal" : "internet-facing";
 }
 
-export function placementOf(annotations: ServiceAnnotations, context: TranslationContext): Placement {
+function schemeOf(
+  annotations: ServiceAnnotations,
+  context: TranslationContext,
+): Pick<Placement, "scheme" | "schemeIsStated" | "live"> {
   const explicit = explicitScheme(annotations);
   const live = liveBalancer(context.live, resourceIds.balancer, explicit);
-  const needs = {
-    type: "network",
-    scheme: explicit ?? live?.scheme ?? context.settings.flag("default-load-balancer-scheme"),
-    schemeIsStated: explicit !== undefined,
-    ipAddressType: annotations.get("ip-address-type"),
-  } as const;
+  const scheme = explicit ?? live?.scheme ?? context.settings.flag("default-load-balancer-scheme");
+  return { scheme, schemeIsStated: explicit !== undefined, live };
+}
+
+/** The type `nlb` is written for the cloud provider, whose load balancers are public unless they say otherwise. */
+export function warnOfDefaultScheme(service: ServiceObject, context: TranslationContext): void {
+  const annotations = annotationsOf(service);
+  if (balancerTypeOf(annotations) !== "nlb") return;
+  const { scheme, schemeIsStated } = schemeOf(annotations, context);
+  if (schemeIsStated || scheme !== "internal") return;
+  const key = annotations.label("scheme");
+  const why =
+    context.settings.flag("default-load-balancer-scheme") === "internal"
+      ? "--default-load-balancer-scheme is internal"
+      : "it keeps the one that it was created with";
+  const evidence = `The load balancer is internal, because the Service states no scheme and ${why}. Under the cloud provider, aws-load-balancer-type: nlb gives an internet-facing one.`;
+  const remedy = [
+    `To keep it internal, set ${key}=internal. To open it to the internet, under a new DNS name, state that instead: `,
+    annotateCommand(service, key, "internet-facing"),
+  ];
+  context.collector.warn(service, new ProblemError("SchemeDefaulted", evidence, remedy));
+}
+
+export function placementOf(annotations: ServiceAnnotations, context: TranslationContext): Placement {
+  const { live, ...scheme } = schemeOf(annotations, context);
+  const needs = { type: "network", ...scheme, ipAddressType: annotations.get("ip-address-type") } as const;
   const named = annotations.get("subnets");
   if (named?.length)
     return { ...needs, live, subnets: namedSubnets(named, needs, context, annotations.label("subnets")) };

@@ -21,12 +21,13 @@ import { managedGroupOf, type ServiceContext, securityGroupsOf, sourceRangesOf }
 import { routesOf } from "./listeners.ts";
 import { annotationsOf, isManagedService } from "./membership.ts";
 import { nodeRulesOf } from "./networking.ts";
-import { explicitScheme, placementOf, subnetMappingsOf } from "./placement.ts";
+import { explicitScheme, placementOf, subnetMappingsOf, warnOfDefaultScheme } from "./placement.ts";
 
 /** @throws ProblemError for keys that stop the Service, and warns of the rest */
 export function serviceContextOf(service: ServiceObject, context: TranslationContext): ServiceContext {
   const { settings, collector } = context;
   for (const problem of validateKeys(serviceTable, service)) collector.warn(service, problem);
+  warnOfDefaultScheme(service, context);
   const annotations = annotationsOf(service);
   const name = "additional-resource-tags";
   const tags = withDefaultTags(permittedTags(annotations.get(name), annotations.label(name), settings), settings);

@@ -20,6 +20,7 @@ function codeOf(problem: Problem): CodeOf<"manifests"> {
   const severity = severityOf(problem);
   if (severity === "Failed") return "ING003";
   if (severity !== "Warning") return "ING004";
+  if (problem.code === "SchemeDefaulted" || problem.code === "TlsNotServed") return "ING005";
   return problem.code === "UnreachableRule" ? "ING002" : "ING001";
 }
 
