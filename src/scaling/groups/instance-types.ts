@@ -42,6 +42,7 @@ function typeOf(name: string, info: InstanceTypeInfo | undefined): InstanceType 
     memoryMiB,
     architecture: info.ProcessorInfo?.SupportedArchitectures?.includes("arm64") ? "arm64" : "amd64",
     devices: devicesOf(info),
+    ...(info.Hypervisor === "xen" && { isXen: true }),
     interfaces: card?.MaximumNetworkInterfaces ?? network?.MaximumNetworkInterfaces ?? 2,
     addressesPerInterface: network?.Ipv4AddressesPerInterface ?? 4,
     attachments: { limit: ebs?.MaximumEbsAttachments ?? 27, shared: ebs?.AttachmentLimitType !== "dedicated" },

@@ -24,7 +24,7 @@ function reservedCpu(cpus: number): number {
   return Math.ceil(share(0, 1, 60) + share(1, 2, 10) + share(2, 4, 5) + share(4, cpus, 2.5));
 }
 
-function podAddresses({ type, source }: Offering): number {
+export function podAddresses({ type, source }: Offering): number {
   const secondary = type.addressesPerInterface - 1;
   return source.os === "windows" ? secondary : type.interfaces * secondary + 2;
 }

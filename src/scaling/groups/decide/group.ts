@@ -26,6 +26,8 @@ export interface InstanceType {
   readonly architecture: "amd64" | "arm64";
   /** Accelerators, by the resource name under which their device plugin offers them. */
   readonly devices: Resources;
+  /** It is older than the Nitro system. */
+  readonly isXen?: boolean;
   readonly interfaces: number;
   readonly addressesPerInterface: number;
   /** EBS attachments. When `shared`, network interfaces and devices take from the same number. */

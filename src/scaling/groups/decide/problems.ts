@@ -13,10 +13,11 @@ export function badTag(owner: string, { key, error }: BadTag): ProblemDetails {
   };
 }
 
-function tagCommand(group: string, key: string, value: string): Command {
-  const tag = { ResourceId: group, ResourceType: "auto-scaling-group", Key: templatePrefix + key, Value: value };
-  const tags = JSON.stringify([{ ...tag, PropagateAtLaunch: false }]);
-  return command("aws", "autoscaling", "create-or-update-tags", "--tags", tags);
+/** @param tags their keys without the prefix of template tags */
+export function tagCommand(group: string, tags: readonly (readonly [key: string, value: string])[]): Command {
+  const owner = { ResourceId: group, ResourceType: "auto-scaling-group" };
+  const all = tags.map(([key, Value]) => ({ ...owner, Key: templatePrefix + key, Value, PropagateAtLaunch: false }));
+  return command("aws", "autoscaling", "create-or-update-tags", "--tags", JSON.stringify(all));
 }
 
 export function mismatches(group: string, surprises: TemplateMismatch): ProblemDetails[] {
@@ -32,7 +33,7 @@ export function mismatches(group: string, surprises: TemplateMismatch): ProblemD
   const fromKubelet = "Have the kubelet register it, or stop declaring it.";
   return [
     ...extraTaints.map((taint) => {
-      const tagging = tagCommand(group, `taint/${taint.key}`, `${taint.value ?? ""}:${taint.effect}`);
+      const tagging = tagCommand(group, [[`taint/${taint.key}`, `${taint.value ?? ""}:${taint.effect}`]]);
       const remedy = [`If an agent lifts it, pass --startup-taint=${taint.key}. Otherwise declare it: `, tagging];
       return problem(`have the undeclared taint ${describeTaint(taint)}`, remedy);
     }),

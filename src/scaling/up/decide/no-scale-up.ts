@@ -4,7 +4,7 @@ import type { Remedy } from "../../../changes/problem.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
 import { command, joinTexts, plainText } from "../../../common/command.ts";
 import { countOf, listInWords, shellWord } from "../../../common/text.ts";
-import { describeFilterFailure } from "../../fit/index.ts";
+import { describeFilterFailure, type Pod } from "../../fit/index.ts";
 import type { NodeGroup } from "../../groups/decide/group.ts";
 import { suspendRebalancingCommand } from "../../groups/decide/problems.ts";
 import type { WorkloadBackoff } from "../../launches/decide/record.ts";
@@ -14,6 +14,7 @@ import type { ScaleUpOptions } from "./options.ts";
 import type { PlannedCapacity } from "./planned-capacity.ts";
 import type { PodEquivalenceGroup } from "./pod-groups.ts";
 import type { SkipReason, SurplusCause } from "./skip-reason.ts";
+import { remediesForUndeclared } from "./undeclared.ts";
 
 /** Why one group adds no node for a pod in some of its zones. */
 interface GroupSkip {
@@ -140,6 +141,22 @@ function reasonsOf(
   );
 }
 
+/** Where some group suits the pod, what keeps that one from growing is the better advice. */
+function withTagsToAdd(
+  reasons: readonly GroupSkip[],
+  candidates: readonly GroupCandidate[],
+  pod: Pod,
+): readonly GroupSkip[] {
+  if (reasons.some(({ skip }) => skip.kind !== "filter" && skip.kind !== "unavailable")) return reasons;
+  return reasons.map((reason) => {
+    const { skip, zones } = reason;
+    const candidate = candidates.find(({ group }) => group.name === reason.group);
+    const template = candidate?.templates.find(({ zone }) => zone === zones[0]);
+    if (skip.kind !== "filter" || !candidate || !template) return reason;
+    return { ...reason, remedies: remediesForUndeclared(candidate.group, template, pod, skip.failure) };
+  });
+}
+
 /** Why no group adds a node for these pods. What the user can fix comes first. */
 export function explain(
   { state, policy }: Pick<ScaleUpInput, "state" | "policy">,
@@ -156,9 +173,10 @@ export function explain(
     const remedy = "Check --nodes, --node-group-auto-discovery and the groups' tags.";
     return { evidence: "No node group was found.", remedy, reasons: [] };
   }
-  const reasons = candidates
-    .flatMap((candidate) => reasonsOf(policy, candidate, podGroup, capacityPlan))
-    .sort((a, b) => Math.sign(b.remedies.length) - Math.sign(a.remedies.length));
+  const found = candidates.flatMap((candidate) => reasonsOf(policy, candidate, podGroup, capacityPlan));
+  const reasons = withTagsToAdd(found, candidates, podGroup.sample).toSorted(
+    (a, b) => Math.sign(b.remedies.length) - Math.sign(a.remedies.length),
+  );
   const lines = [...groupBy(reasons, ({ why }) => why)].map(([why, same]) => {
     const places = same.map(({ group, zones }) =>
       same.length > 1 && zones.length > 1 ? `${group} (${zones.join(", ")})` : `${group} in ${listInWords(zones)}`,
