@@ -1,3 +1,4 @@
+import { refOf } from "../api/ref.ts";
 import { checkAccess, findVpcId } from "../aws/vpc.ts";
 import { UserError } from "../common/errors.ts";
 import { sampleNodes } from "../kube/node-sample.ts";
@@ -106,6 +107,7 @@ async function create(context: ControllerContext): Promise<Controller> {
     },
     blocker: async () =>
       isUpstreamsLease && flag("enable-leader-election") ? (await takeoverBlocker(context.kube))?.message : undefined,
+    waiting: () => deps.objects.waiting().map(refOf),
     async lead(leader) {
       await Promise.all([reportOptIns(leader), webhooks.lead(leader), deps.targets.lead(leader), runStacks(leader)]);
     },

@@ -10,6 +10,7 @@ import type { Logger } from "../common/log.ts";
 import { quote } from "../common/text.ts";
 import type { CallOptions, KubeClient } from "./client.ts";
 import { isConflict, isForbidden, isNotFound, retryOnConflict } from "./errors.ts";
+import { acquiredAnnotation, lastHolderAnnotation } from "./lease-state.ts";
 
 export interface LeaderElectorOptions {
   /** Should have connections of its own, so that a renewal never waits behind other requests. */
@@ -27,9 +28,6 @@ export interface LeaderElectorOptions {
   /** Must be monotonic. */
   readonly clock?: Clock;
 }
-
-/** Repeats `acquireTime`, which any other holder changes. */
-const acquiredAnnotation = "ballast/acquire-time";
 
 /** The Lease, from when it is acquired until it is lost or released. */
 export interface HeldLease {
@@ -76,6 +74,8 @@ function checkSettings(
 /** Leader election that interoperates with client-go's on the same Lease. */
 export class LeaderElector {
   readonly identity = `${hostname()}_${randomUUID()}`;
+  /** Why the last attempt failed, with the remedy, unless another merely held the Lease. */
+  obstacle: string | undefined;
   readonly #options: LeaderElectorOptions;
   readonly #clock: Clock;
   readonly #timing: Timing;
@@ -105,10 +105,11 @@ export class LeaderElector {
         if (held) return held;
       } catch (error) {
         const remedy = isForbidden(error)
-          ? "Grant Ballast's role get, create and update on it."
+          ? "Grant Ballast's role get, create and update on it, as the chart does."
           : "Ballast keeps trying.";
         if (!isConflict(error) && !signal.aborted) {
-          this.#say("warn", `Cannot acquire Lease ${keyOf(this.#options)}: ${messageOf(error)}. ${remedy}`);
+          this.obstacle = `Cannot acquire Lease ${keyOf(this.#options)}: ${messageOf(error)}. ${remedy}`;
+          this.#say("warn", this.obstacle);
         }
       }
       await sleep(this.#clock, this.#timing.retryMs * (1 + Math.random() / 5), signal);
@@ -121,11 +122,13 @@ export class LeaderElector {
     const call = { signal, timeoutMs: this.#timing.renewDeadlineMs };
     const lease = await kube.get(leases, { namespace, name }, call);
     if (this.#isHeldByAnother(lease)) {
+      this.obstacle = undefined;
       this.#say("info", `Standing by: Lease ${keyOf(this.#options)} is held by another replica or controller.`);
       return undefined;
     }
     const obstacle = (await this.#rival(call)) ?? (await blocker?.());
     if (obstacle) {
+      this.obstacle = obstacle;
       this.#say("warn", obstacle);
       return undefined;
     }
@@ -133,6 +136,7 @@ export class LeaderElector {
     const sentAt = this.#moment();
     // Not cut short by `signal`: a Lease that was taken unawares could not be released.
     const held = await this.#claim(lease, { timeoutMs: call.timeoutMs });
+    this.obstacle = undefined;
     this.#say("info", `Leading: took Lease ${keyOf(this.#options)} as ${this.identity}.`);
     const marked = lease?.metadata.annotations?.[acquiredAnnotation];
     const followsAnother = marked !== undefined && marked !== lease?.spec?.acquireTime;
@@ -229,7 +233,8 @@ export class LeaderElector {
         leaseDurationSeconds: 1,
         renewTime: formatMicroTime(Date.now()),
       };
-      await kube.replace(leases, { ...lease, spec }, call);
+      const annotations = { ...lease.metadata.annotations, [lastHolderAnnotation]: this.identity };
+      await kube.replace(leases, { ...lease, metadata: { ...lease.metadata, annotations }, spec }, call);
     });
   }
 

@@ -1,4 +1,5 @@
 import type { Registry } from "prom-client";
+import type { ObjectRef } from "../api/ref.ts";
 import type { Aws } from "../aws/connect.ts";
 import type { Executor } from "../changes/executor.ts";
 import type { Reporter } from "../changes/reporter.ts";
@@ -60,6 +61,8 @@ export interface Controller {
   ready?(): Promise<void>;
   /** Why it must not take its Lease now, with the remedy. Asked again until there is no reason. */
   blocker?(): Promise<string | undefined>;
+  /** The objects that need a leader in order to start working, as far as its caches show. */
+  waiting(): readonly ObjectRef[];
   /** Works until the leader's signal aborts. Called again each time that the Lease is acquired. */
   lead(leading: LeaderContext): Promise<void>;
 }

@@ -7,16 +7,27 @@ import { sharedGauge } from "../common/metrics.ts";
 import { EventRecorder, eventsToLog } from "../kube/events.ts";
 import { type HeldLease, LeaderElector, leaseDefaults } from "../kube/lease.ts";
 import type { Controller, ControllerContext } from "./controller.ts";
+import { standingBy } from "./standby.ts";
 
 // With the release, these fit into a pod's default 30 seconds of grace.
 const windDownMs = seconds(15);
 const flushMs = seconds(5);
 
-/** Leads whenever it may, until shutdown. It rejects only when the controller's own `lead` does. */
+/** Leads whenever it may, once its caches are synced and until shutdown. It rejects only when the controller does. */
 export async function runWithLeaderElection(controller: Controller, context: ControllerContext): Promise<void> {
-  const { signal, log } = context;
+  const { signal, log, watches } = context;
   const dryRun = context.options("dry-run");
-  if (dryRun || !controller.lease.enabled) {
+  const help = "1 while this replica holds the Lease.";
+  // It is set from the start, so that a replica whose caches never sync counts as not leading.
+  const leading =
+    dryRun || !controller.lease.enabled
+      ? undefined
+      : sharedGauge(context.metrics, "leader_election_master_status", help, ["name"]).labels(controller.lease.name);
+  leading?.set(0);
+  const unsynced = (): string | undefined => watches.problems().join(" ") || undefined;
+  if (!(await standingBy(controller, context, unsynced, watches.synced(signal)))) return;
+  await controller.ready?.();
+  if (!leading) {
     // A dry run is meant to run beside the controller that would otherwise block it.
     if (!dryRun) await waitUntilUnblocked(controller, context);
     if (!signal.aborted) await runAsLeader(controller, context, withoutLease());
@@ -24,14 +35,10 @@ export async function runWithLeaderElection(controller: Controller, context: Con
   }
   const kube = context.kube.dedicated();
   const elector = new LeaderElector({ ...controller.lease, kube, log, blocker: async () => controller.blocker?.() });
-  const help = "1 while this replica holds the Lease.";
-  const leading = sharedGauge(context.metrics, "leader_election_master_status", help, ["name"]).labels(
-    controller.lease.name,
-  );
   try {
     for (;;) {
       leading.set(0);
-      const lease = await elector.acquire(signal);
+      const lease = await standingBy(controller, context, () => elector.obstacle, elector.acquire(signal));
       if (!lease) return;
       leading.set(1);
       await runAsLeader(controller, context, lease);

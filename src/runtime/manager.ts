@@ -73,11 +73,7 @@ async function runControllers(
     for (const endpoint of controller.endpoints) await serveEndpoint(endpoint, signal);
   }
   shared.watches.start(signal);
-  const work = running.map(async ({ controller, context }) => {
-    if (!(await context.watches.synced(signal))) return;
-    await controller.ready?.();
-    await runWithLeaderElection(controller, context);
-  });
+  const work = running.map(({ controller, context }) => runWithLeaderElection(controller, context));
   try {
     await Promise.all([...work, stayUp(signal)]);
   } finally {

@@ -1,3 +1,4 @@
+import { pods as podKind, refTo } from "../api/resources.ts";
 import { AwsError } from "../aws/errors.ts";
 import { messageOf } from "../common/errors.ts";
 import { KubeError } from "../kube/errors.ts";
@@ -106,6 +107,8 @@ async function create(context: ControllerContext): Promise<Controller | undefine
       renewDeadlineMs: options("leader-elect-renew-deadline"),
       retryMs: options("leader-elect-retry-period"),
     },
+    waiting: () =>
+      [...deps.state.pending.values()].filter((pod) => needsNode(pod, deps.policy)).map((pod) => refTo(podKind, pod)),
     lead: (leader) => lead(deps, leader, { health, metrics }),
   };
 }

@@ -35,6 +35,8 @@ const eagerMs = seconds(30);
 const youngMs = minutes(5);
 /** A launch or a refusal changes what is best, so an iteration plans again, but not for ever. */
 const mostRounds = 6;
+/** The status's message after a hand-over. Unlike the others, it is no fault. */
+export const awaitsPredecessor = "the previous leader's writes may not be listed yet";
 
 /** The autoscaler's main loop, while leader. Of all that plans, only it keeps the launch record that a plan returns. */
 export class AutoscalerLoop {
@@ -208,7 +210,7 @@ export class AutoscalerLoop {
   }
 
   #scaleDownInput(decision: ScaleUpDecision): ScaleDownGroups {
-    const blind = this.#isBlind(decision) ? "the previous leader's writes may not be listed yet" : undefined;
+    const blind = this.#isBlind(decision) ? awaitsPredecessor : undefined;
     const stale = decision.input.stale ?? blind;
     return scaleDownInputOf({ stale }, decision.plan, this.#deps.options, this.#grewAt);
   }

@@ -1,3 +1,4 @@
+import type { Remedy } from "../../changes/problem.ts";
 import { ProblemError } from "./problem-error.ts";
 import type { Tags } from "./stack-id.ts";
 
@@ -30,7 +31,7 @@ export interface Certificate {
 }
 
 /** A read that failed. It says nothing of whether the thing exists. */
-export const factUnreadable = (evidence: string, remedy: string): ProblemError =>
+export const factUnreadable = (evidence: string, remedy: Remedy): ProblemError =>
   new ProblemError("FactUnreadable", evidence, remedy);
 
 /**

@@ -21,6 +21,8 @@ export interface PublishedAddress {
 /** An object that a load balancer is made for. */
 export interface Member extends SourceObject {
   readonly namespace: string;
+  /** 0 for a manifest that has not been applied. */
+  readonly createdAt: number;
   /** `status.loadBalancer.ingress` */
   readonly addresses: readonly PublishedAddress[];
 }

@@ -12,6 +12,16 @@ import type { Translation, TranslationInput } from "./translation.ts";
 export interface ObjectPreview {
   readonly targetGroups: readonly DesiredTargetGroup[];
   readonly problems: readonly Problem[];
+  /** The names of those that it needs, in its own namespace. */
+  readonly secrets: readonly string[];
+}
+
+/** Why an object's class leads to no controller. */
+export interface MissingClass extends Pick<Problem, "evidence" | "remedy"> {
+  /** It has Ballast's annotations, or its class is nearly one of Ballast's. */
+  readonly isMeantForUs: boolean;
+  /** How long another controller may take to show that it serves the object. */
+  readonly patienceMs: number;
 }
 
 /** A kind of object that load balancers are made for. Its tags and finalizers are declared in `stack-id.ts`. */
@@ -31,6 +41,8 @@ export interface Source<T extends Member = Member, Raw extends KubeObject = Kube
   shardClass(object: T): string | undefined;
   /** Why the object specifies no stack of this controller. Completes "because ...". */
   whyUnclaimed(object: T, view: ClusterView, settings: BalancingSettings): string;
+  /** For an object that specifies no stack. Undefined when its class is another controller's. */
+  missingClass(object: T, view: ClusterView, settings: BalancingSettings): MissingClass | undefined;
   /**
    * Why an object that is no longer claimed may have been given up by mistake.
    * @param hasSameSpec only its annotations are known to have changed since it was served

@@ -1,4 +1,5 @@
 import { distance } from "fastest-levenshtein";
+import { parseTime } from "../../api/time.ts";
 import type * as wire from "../../api/wire.ts";
 import { filterRecord } from "../../common/collections.ts";
 import type { ClassParamsObject, ClassParamsSpec, IngressClassObject } from "../model/cluster-view.ts";
@@ -73,6 +74,7 @@ export function trimIngress(ingress: wire.Ingress): IngressObject {
     apiVersion: "networking.k8s.io/v1",
     kind: "Ingress",
     namespace: ingress.metadata.namespace ?? "default",
+    createdAt: parseTime(ingress.metadata.creationTimestamp) ?? 0,
     ...identity(ingress, (key) => key === classAnnotation || isForIngresses(key)),
     spec: {
       ingressClassName,
@@ -91,6 +93,7 @@ export function trimService(service: wire.Service): ServiceObject {
     apiVersion: "v1",
     kind: "Service",
     namespace: service.metadata.namespace ?? "default",
+    createdAt: parseTime(service.metadata.creationTimestamp) ?? 0,
     ...identity(service, (key) => isForIngresses(key) || looksPrefixed(key, servicePrefix)),
     spec: {
       type: spec.type ?? "ClusterIP",

@@ -23,6 +23,7 @@ import { Reconciler } from "./reconciler.ts";
 import { withLostBinding } from "./state.ts";
 import { StatusWriter } from "./status.ts";
 import { StepExecutor } from "./step-executor.ts";
+import { reportUnclaimed } from "./unclaimed-reporter.ts";
 
 interface Work extends ApplyDeps {
   add(key: string, priority?: Priority): void;
@@ -140,7 +141,8 @@ async function runStackController(
   const reader = new StackReader(deps, leader.kube, (key) => add(key));
   const work: Work = { reader, leader, stepExecutor: new StepExecutor(reader, leader), add };
   const annotators = health.map((caches) => new HealthAnnotator(deps, caches, leader));
-  const reconciler = new Reconciler(work, new StatusWriter(reader, leader, annotators), stackMetrics);
+  const status = new StatusWriter(reader, leader, annotators);
+  const reconciler = new Reconciler(work, status, stackMetrics);
   const queueFor = (source: SourceName): WorkQueue =>
     new WorkQueue({
       name: source,
@@ -167,6 +169,20 @@ async function runStackController(
     await Promise.all([
       ...[...queues.values()].map((queue) => queue.run(leader.signal)),
       ...annotators.map((one) => one.run()),
+      ...[...objects.caches.bySource].map(
+        ([
+          {
+            resource: { kind },
+          },
+          cache,
+        ]) =>
+          reportUnclaimed(
+            deps,
+            { kind, cache, shown: health.find((one) => one.objects === cache)?.shown },
+            status,
+            leader.signal,
+          ),
+      ),
       resyncPeriodically(work),
     ]);
   } finally {

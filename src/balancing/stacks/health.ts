@@ -14,6 +14,7 @@ import type { LeaderContext } from "../../runtime/controller.ts";
 import { healthAnnotation, type Member, reasonAnnotation } from "../model/objects.ts";
 import { stackKey } from "../model/stack-id.ts";
 import { type Health, healthOf } from "./decide/health.ts";
+import { isUnclaimedReason, unclaimedScope } from "./decide/unclaimed.ts";
 import type { BalancingDeps } from "./deps.ts";
 
 export interface HealthCaches {
@@ -63,6 +64,7 @@ export class HealthAnnotator {
     for (const key of kind.shown.keys()) {
       const object = kind.objects.get(key);
       const stacks = (object ? objects.stacksOf(object) : []).map(stackKey);
+      if (object && isUnclaimedReason(kind.shown.get(key)?.reason ?? "")) stacks.push(unclaimedScope(object.kind, key));
       if (stacks.length > 0) this.#unreported.set(key, new Set(stacks));
       for (const stack of stacks) this.#objectsOf.set(stack, [...(this.#objectsOf.get(stack) ?? []), key]);
     }

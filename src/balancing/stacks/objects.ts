@@ -1,6 +1,7 @@
 import { keyOf } from "../../api/ref.ts";
 import { defineResource, ingressClasses, namespaces, services } from "../../api/resources.ts";
 import type { Labels } from "../../api/wire.ts";
+import type { Problem } from "../../changes/problem.ts";
 import { unique } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
 import type { Cache, Watches } from "../../kube/watches.ts";
@@ -19,6 +20,7 @@ import {
   trimIngressClass,
   trimService,
 } from "../sources/index.ts";
+import { type Unclaimed, unclaimedOf } from "./decide/unclaimed.ts";
 import { SourceIndex } from "./source-index.ts";
 
 export const ingressClassParams = defineResource<IngressClassParams>({
@@ -111,6 +113,27 @@ export class StackObjects {
   /** The stack that the object specifies, whatever it holds and even while it is being deleted. */
   destinationOf(object: Member): StackId | undefined {
     return this.stacksOf({ ...object, finalizers: [], isDeleting: false })[0];
+  }
+
+  /** The objects of these stacks that lack an address, or that are being deleted. */
+  waiting(): Member[] {
+    // A Service of another type is never given one.
+    const lacksAddress = (object: Member): boolean =>
+      object.addresses.length === 0 && sourceOf(object).statusPatch(object, [{ hostname: "-" }]) !== undefined;
+    return this.all().filter((one) => (one.isDeleting || lacksAddress(one)) && this.stacksOf(one).length > 0);
+  }
+
+  /** For an object that waits for a controller which does not seem to exist. */
+  unclaimed(object: Member): Unclaimed | undefined {
+    const peers = (): Member[] => this.caches.bySource.get(sourceOf(object))?.values() ?? [];
+    return unclaimedOf(object, peers, this.view, this.#settings);
+  }
+
+  /** The problems of those objects that have waited long enough. */
+  unclaimedProblems(objects: readonly Member[], now: number): Problem[] {
+    return objects
+      .flatMap((object) => this.unclaimed(object) ?? [])
+      .flatMap(({ problem, dueAt }) => (dueAt <= now ? problem : []));
   }
 
   stackKeys(): string[] {

@@ -12,7 +12,16 @@ export interface ReasonEntry {
   /** Any but `Normal` makes the Event's type `Warning`. */
   readonly severity: Severity | "Normal";
   /** The kinds of object that get the Event. */
-  readonly on: readonly ("Ingress" | "Service" | "TargetGroupBinding" | "Pod" | "Node" | "Namespace" | "ConfigMap")[];
+  readonly on: readonly (
+    | "Ingress"
+    | "Service"
+    | "TargetGroupBinding"
+    | "Pod"
+    | "Node"
+    | "Namespace"
+    | "ConfigMap"
+    | "Lease"
+  )[];
   /** One sentence of Markdown, for the manual. */
   readonly cause: string;
   /** The same. Absent where there is nothing to do. */

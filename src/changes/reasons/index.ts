@@ -1,5 +1,6 @@
 // Every reason of an Event that Ballast raises. Alerts depend on them, so none is ever renamed or reused.
 import type { ReasonEntry } from "./entry.ts";
+import { leadershipReasons } from "./leadership.ts";
 import { loadBalancerReasons } from "./load-balancers.ts";
 import { manifestReasons } from "./manifests.ts";
 import { scaleDownReasons } from "./scale-down.ts";
@@ -12,6 +13,7 @@ export const eventReasons = {
   ...targetReasons,
   ...scaleUpReasons,
   ...scaleDownReasons,
+  ...leadershipReasons,
 };
 
 /** The same rows, under the manual's headings. */
@@ -21,6 +23,7 @@ export const eventReasonsByTopic: Readonly<Record<string, Readonly<Record<string
   "Targets and readiness gates": targetReasons,
   "Node groups and scale-up": scaleUpReasons,
   "Scale-down and interruptions": scaleDownReasons,
+  "Leader election": leadershipReasons,
 };
 
 type Table = typeof eventReasons;

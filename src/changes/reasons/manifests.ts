@@ -72,8 +72,9 @@ export const manifestReasons = {
   },
   InvalidClass: {
     severity: "Failed",
-    on: ["Ingress"],
-    cause: "The Ingress's IngressClass or IngressClassParams is missing or invalid, or does not admit the Ingress.",
+    on: ["Ingress", "Service"],
+    cause:
+      "No controller serves the object's class, or its IngressClassParams is missing or invalid, or does not admit it. It is only a `Warning` on an Ingress that may be meant for another controller.",
     remedy: "Correct the class or its parameters, or name another class.",
   },
   InvalidPort: {

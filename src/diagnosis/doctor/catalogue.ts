@@ -1,6 +1,7 @@
 // Every check and every code. Scripts depend on both, so neither is ever renamed or reused.
 
 export const checkTitles = {
+  controllers: "Controllers",
   bindings: "Target group bindings",
   gates: "Readiness gates",
   webhooks: "Webhook endpoints",
@@ -39,6 +40,20 @@ const failure = (summary: string, when: string): FindingEntry => ({ severity: "f
 const warning = (summary: string, when: string): FindingEntry => ({ severity: "warning", summary, when });
 
 export const catalogue = {
+  controllers: {
+    LEAD001: failure(
+      "is held by no controller",
+      "The Lease was released, has expired or was never taken, and no standby takes it within 5 s. It is no finding where nothing waits and no controller is deployed.",
+    ),
+    LEAD002: failure(
+      "is held by a controller that does not act",
+      "An Ingress, Service or pod could be served, and has waited for `--patience`, and at least a minute, with no reason given.",
+    ),
+    LEAD003: failure(
+      "fails under the controller's own credentials",
+      "`ballast/reason` or the autoscaler's status tells of a read or write that fails, as when credentials expire or IAM or RBAC denies it.",
+    ),
+  },
   bindings: {
     TGB001: failure("names a target group that does not exist", "AWS answers `TargetGroupNotFound`."),
     TGB002: warning(
@@ -97,7 +112,7 @@ export const catalogue = {
     ),
     ING005: warning(
       "may not be reachable as intended",
-      "`aws-load-balancer-type: nlb` gave an internal load balancer, or `listen-ports` has no HTTPS port for `spec.tls`.",
+      "`aws-load-balancer-type: nlb` gave an internal load balancer, `listen-ports` has no HTTPS port for `spec.tls`, or no controller seems to serve its class.",
     ),
   },
   subnets: {

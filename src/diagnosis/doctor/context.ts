@@ -3,6 +3,7 @@ import { DescribeTargetGroupsCommand, type TargetGroup } from "@aws-sdk/client-e
 import { allPages } from "../../aws/paging.ts";
 import { describeStack } from "../../balancing/model/stack-id.ts";
 import { type BindingReport, inspectBindings, inspectNodeRules } from "../../balancing/targets/index.ts";
+import type { Problem } from "../../changes/problem.ts";
 import { UserError } from "../../common/errors.ts";
 import { planScaling, type ScalingPlan } from "../../scaling/plan.ts";
 import type { ControllerName } from "../../settings/controllers.ts";
@@ -21,6 +22,13 @@ interface CheckOptions {
   /** How long a wait is ordinary. */
   readonly patienceMs: number;
   readonly controllerRole?: string;
+}
+
+interface ReadStacks {
+  readonly stacks: readonly PlannedStack[];
+  /** Of the objects that belong to no stack, and to no other controller. */
+  readonly unclaimed?: readonly Problem[];
+  readonly skippedChecks: readonly SkippedCheck[];
 }
 
 function once<T>(read: () => Promise<T>): () => Promise<T> {
@@ -44,7 +52,7 @@ export class CheckContext {
 
   readonly balancing = once(async (): Promise<BalancingView> => inUse(await this.session.balancing()));
 
-  readonly stacks = once(async (): Promise<{ stacks: PlannedStack[]; skippedChecks: SkippedCheck[] }> => {
+  readonly stacks = once(async (): Promise<ReadStacks> => {
     const { reader } = await this.balancing();
     const { stacks } = await everyStack(reader);
     this.session.progress("Reading load balancers");
@@ -57,6 +65,7 @@ export class CheckContext {
     };
     return {
       stacks: previews.flatMap(({ outcome }) => (outcome.state === "read" ? [outcome.value] : [])),
+      unclaimed: reader.deps.objects.unclaimedProblems(reader.deps.objects.all(), this.options.now),
       skippedChecks: previews.flatMap(unread).map((unchecked) => ({ unchecked })),
     };
   });

@@ -5,6 +5,7 @@ import { reasonOf } from "../session/read-result.ts";
 import { type CheckName, checkNames, checkTitles, entryOf, type FindingEntry, optionalChecks } from "./catalogue.ts";
 import { checkAutoscalers } from "./checks/autoscalers.ts";
 import { checkBindings, checkGates, checkSecurityGroups } from "./checks/bindings.ts";
+import { checkControllers } from "./checks/controllers.ts";
 import { checkActivity, checkNodeGroups, checkZones } from "./checks/groups.ts";
 import { checkPermissions } from "./checks/permissions.ts";
 import { checkQuotas } from "./checks/quotas.ts";
@@ -18,6 +19,7 @@ import { type CheckContext, NotApplicable } from "./context.ts";
 import { type CheckOutput, type Finding, optional, type SkippedCheck } from "./finding.ts";
 
 const checks: { readonly [Name in CheckName]: (context: CheckContext) => CheckOutput<Name> } = {
+  controllers: checkControllers,
   bindings: checkBindings,
   gates: checkGates,
   webhooks: checkWebhooks,

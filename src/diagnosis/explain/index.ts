@@ -1,6 +1,6 @@
 // Why one object is as it is. It only reads.
 
-import { keyOf } from "../../api/ref.ts";
+import { describeRef, keyOf } from "../../api/ref.ts";
 import { events, type Resource } from "../../api/resources.ts";
 import type { KubeObject } from "../../api/wire.ts";
 import { type JournalEntry, readJournals } from "../../changes/journal.ts";
@@ -8,7 +8,8 @@ import { sortedBy, unique } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { listInWords, quote } from "../../common/text.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { hasFindings, type Section } from "../plan/section.ts";
+import { vacancyOf } from "../leadership.ts";
+import { hasFindings, type Section, sectionOf } from "../plan/section.ts";
 import { attempt } from "../session/read-result.ts";
 import type { Session } from "../session/session.ts";
 import type { HttpRequest } from "./decide/request.ts";
@@ -120,11 +121,25 @@ async function warningsOn(kube: KubeClient, object: KubeObject | undefined): Pro
   return sortedBy(warnings, ({ at }) => at).slice(-mostWarnings);
 }
 
+/** What is outstanding stays so while the controller has no leader. */
+async function vacancies(session: Session, { controllers, pending = [] }: ExplainResult): Promise<Section[]> {
+  const sections: Section[] = [];
+  for (const controller of controllers) {
+    const scales = controller === "autoscaler";
+    if (scales && (await session.scaling()).state === "absent") continue;
+    const vacancy = await vacancyOf(session, controller);
+    if (vacancy && (scales || vacancy.isExpected || pending.some(hasFindings)))
+      sections.push(sectionOf(describeRef(vacancy.problem.subject), { problems: [vacancy.problem] }));
+  }
+  return sections;
+}
+
 export async function explain(session: Session, request: ExplainRequest): Promise<Explanation> {
   const { kube } = session;
   const { result, object } = await resultFor(session, request);
   const namespaces = unique(result.controllers.map((controller) => session.namespaceOf(controller)));
-  const [warnings, journals] = await Promise.all([
+  const [leaderless, warnings, journals] = await Promise.all([
+    vacancies(session, result),
     attempt(() => warningsOn(kube, object)),
     attempt(() => Promise.all(namespaces.map((namespace) => readJournals(kube, namespace)))),
   ]);
@@ -135,7 +150,9 @@ export async function explain(session: Session, request: ExplainRequest): Promis
   return {
     tree: result.tree,
     answered: !result.isUnanswered,
-    pending: (result.pending ?? []).filter((section) => hasFindings(section) || section.remarks.length > 0),
+    pending: [...(result.pending ?? []), ...leaderless].filter(
+      (section) => hasFindings(section) || section.remarks.length > 0,
+    ),
     warnings: warnings.state === "read" ? warnings.value : [],
     writes: writes?.slice(Math.max(0, writes.length - request.mostWrites)),
     unread: [

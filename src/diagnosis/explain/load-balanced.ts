@@ -5,7 +5,7 @@ import { describeRef, keyOf, type ObjectRef } from "../../api/ref.ts";
 import { services } from "../../api/resources.ts";
 import type { Ingress, Service } from "../../api/wire.ts";
 import type { Member } from "../../balancing/model/objects.ts";
-import { describeStack, stackOfLabels, stackOwnerName } from "../../balancing/model/stack-id.ts";
+import { describeStack, type StackId, stackOfLabels, stackOwnerName } from "../../balancing/model/stack-id.ts";
 import { sourceOf, trimIngress, trimService } from "../../balancing/sources/index.ts";
 import type { BalancingDeps } from "../../balancing/stacks/deps.ts";
 import type { BindingReport } from "../../balancing/targets/index.ts";
@@ -51,8 +51,9 @@ const bindingSection = (report: BindingReport): Section =>
   withTargets(sectionOf(describeRef(report.desired.binding), {}), [report]);
 
 async function explainServed(session: Session, object: Member): Promise<ExplainResult> {
-  const stacksOf = ({ objects, settings }: BalancingDeps): ReturnType<typeof objects.stacksOf> =>
-    (settings.flag("watch-namespace") ?? object.namespace) === object.namespace ? objects.stacksOf(object) : [];
+  const isWatched = ({ settings }: BalancingDeps): boolean =>
+    (settings.flag("watch-namespace") ?? object.namespace) === object.namespace;
+  const stacksOf = (deps: BalancingDeps): StackId[] => (isWatched(deps) ? deps.objects.stacksOf(object) : []);
   const boundTo = ({ bindings }: BalancingDeps): Binding[] =>
     object.kind === services.kind ? bindings.values().filter((binding) => serviceKeyOf(binding) === keyOf(object)) : [];
   const view = valueOrThrow(
@@ -92,6 +93,8 @@ async function explainServed(session: Session, object: Member): Promise<ExplainR
   }
   if (stacks.length === 0)
     children.push(note(`It gets no load balancer of its own: ${whyUnclaimed(reader.deps, object)}.`));
+  const problems = reader.deps.objects.unclaimedProblems(isWatched(reader.deps) ? [object] : [], Date.now());
+  pending.push(sectionOf(describeRef(object), { problems }));
   const others = await reportsOn(
     view,
     boundTo(reader.deps).filter((binding) => !drawn.some(({ desired }) => keyOf(desired.binding) === keyOf(binding))),

@@ -188,6 +188,9 @@ export async function planBalancers(
   );
   const sections = [
     ...withSharedStepOnce(ofStacks, sharedGroup),
+    ...objects
+      .unclaimedProblems(objects.all().filter(selection.object), reader.deps.context.clock.now())
+      .map((problem) => sectionOf(describeRef(problem.subject), { problems: [problem] })),
     ...(byHome.get(undefined) ?? []).map((report) =>
       withTargets(sectionOf(describeRef(report.desired.binding), {}), [report], removals),
     ),

@@ -1,5 +1,7 @@
 // What the controller would change, now or after some manifests are applied. It only reads.
 import { UserError } from "../../common/errors.ts";
+import type { ControllerName } from "../../settings/controllers.ts";
+import { vacancyOf } from "../leadership.ts";
 import { attempt, type ReadResult } from "../session/read-result.ts";
 import type { Session } from "../session/session.ts";
 import { planBalancers } from "./balancers.ts";
@@ -37,6 +39,18 @@ async function through<T>(
 
 const nothing: ReadResult<ControllerPlan> = { state: "read", value: { sections: [], unread: [] } };
 
+/** Says so when there is nobody to make a controller's changes. */
+async function unattended(
+  session: Session,
+  controller: ControllerName,
+  plan: ReadResult<ControllerPlan>,
+): Promise<string[]> {
+  const isDue =
+    plan.state === "read" && plan.value.sections.some(({ changes }) => changes.some(({ when }) => when === "now"));
+  const vacancy = isDue ? await vacancyOf(session, controller) : undefined;
+  return vacancy ? [`${vacancy.problem.evidence} Nothing makes its changes until one leads.`] : [];
+}
+
 /** @throws UserError when neither controller could be planned */
 export async function makePlan(session: Session, options: PlanOptions): Promise<Plan> {
   const { proposal, namespace, isWhole } = options;
@@ -69,11 +83,15 @@ export async function makePlan(session: Session, options: PlanOptions): Promise<
   const [unread, absent] = [reasons("unread", ":"), reasons("absent", " were not evaluated.")];
   if (balancers.state !== "read" && (groups.state !== "read" || groups === nothing))
     throw new UserError([...unread, ...absent].join("\n"));
+  const idle = await Promise.all([
+    unattended(session, "load-balancers", balancers),
+    unattended(session, "autoscaler", groups),
+  ]);
   return {
     sections: parts
       .flatMap(({ sections }) => sections)
       .filter((section) => hasFindings(section) || section.remarks.length > 0),
     unread: [...unread, ...parts.flatMap((part) => part.unread)],
-    caveats: [...(proposal?.caveats ?? []), ...absent],
+    caveats: [...(proposal?.caveats ?? []), ...absent, ...idle.flat()],
   };
 }

@@ -8,16 +8,19 @@ import type { StackObjects } from "../../balancing/stacks/objects.ts";
 
 export interface Selection {
   stack(stack: StackId, objects: StackObjects): boolean;
+  /** One that belongs to no stack. */
+  object(object: Member): boolean;
   binding(binding: Binding): boolean;
 }
 
-export const everything: Selection = { stack: () => true, binding: () => true };
+export const everything: Selection = { stack: () => true, object: () => true, binding: () => true };
 
 /** A group is shown whole when one of its members is in the namespace. */
 export function inNamespace(namespace: string): Selection {
   return {
     stack: (stack, objects) =>
       [stackOwnerName(stack), ...objects.candidates(stack)].some((one) => one?.namespace === namespace),
+    object: (object) => object.namespace === namespace,
     binding: (binding) => binding.namespace === namespace,
   };
 }
@@ -35,6 +38,7 @@ export function touchedBy(refs: readonly ObjectRef[]): Selection {
     (sourceOf(object).usesIngressClasses && (hasClass || namespaces.has(object.namespace)));
   return {
     stack: (stack, objects) => objects.candidates(stack).some(isTouched),
+    object: isTouched,
     binding: (binding) =>
       names.has(describeRef(binding)) ||
       names.has(`Service ${keyOf({ ...binding, name: binding.spec.serviceRef.name })}`),

@@ -169,6 +169,7 @@ describe("a healthy cluster", () => {
     const { code, stdout } = await command(["doctor"], { env: { AWS_ACCESS_KEY_ID: "narrow" } });
     const titled = (mark: string) => [...stdout.matchAll(new RegExp(`^${mark} +(.*)`, "gm"))].map(([, title]) => title);
     expect(titled("ok")).toEqual([
+      "Controllers",
       "Webhook endpoints",
       "Webhook certificates",
       "Finalizers",
@@ -185,6 +186,10 @@ describe("a healthy cluster", () => {
 });
 
 const underBallast: Expected = {
+  LEAD001: [
+    ["kube-system/aws-load-balancer-controller-leader", "kube-system/cluster-autoscaler"],
+    /its last holder, "\S+", released it.*typed\/.* wait for one.*has ever taken.*Pod pending\//s,
+  ],
   TGB001: [["bound/gone"], /no target group arn:.*kubectl delete targetgroupbinding -n bound gone/],
   TGB002: [["bound/idle", "bound/lost", "bound/twin", "bound/ungated"], /No listener forwards to target group idle/],
   TGB003: [["bound/lost"], /nothing/],
@@ -199,7 +204,7 @@ const underBallast: Expected = {
   ING002: [["typed/second"], /can never match/],
   ING003: [["typed/classic", "typed/invalid"], /sideways/],
   ING004: [["shop/web"], /scheme/],
-  ING005: [["typed/chart"], /is internal, because.*annotate --overwrite service chart \S+scheme=internet-facing/],
+  ING005: [["typed/chart"], /is internal, because.*annotate service chart --overwrite \S+scheme=internet-facing/],
   NET001: [["typed/narrow"], /needs 2 zones/],
   NET002: [
     ["vpc-.*"],
@@ -238,10 +243,13 @@ const underUpstream: Expected = {
   RBAC001: [["kube-system/cluster-autoscaler"], /list\/watch\/get\/update nodes/],
 };
 
+/** These are in test/e2e-long/leadership.test.ts. */
+const withALeader = ["LEAD002", "LEAD003"];
+
 test("every code has a case here", () => {
-  expect([...new Set([...Object.keys({ ...underBallast, ...underUpstream }), "ASG006", "MOVE003"])].sort()).toEqual(
-    codes.toSorted(),
-  );
+  expect(
+    [...new Set([...Object.keys({ ...underBallast, ...underUpstream }), "ASG006", "MOVE003", ...withALeader])].sort(),
+  ).toEqual(codes.toSorted());
 });
 
 describe("a broken cluster", () => {

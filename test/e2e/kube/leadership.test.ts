@@ -179,6 +179,7 @@ describe.concurrent("the controller", () => {
           lease: { enabled: true, ...world.lease, ...timing },
           eventSource: "test",
           endpoints: [{ flag: "--metrics-bind-addr", address, routes: metricsRoute(metrics) }],
+          waiting: () => [],
           ...parts,
           async lead(term) {
             expect(cache.synced).toBe(true);

@@ -7,7 +7,9 @@ test("each Event reason is under exactly one topic", () => {
 });
 
 test("the table has no reason that the code never names", () => {
-  const files = readdirSync("src", { recursive: true }).filter((file) => /^(api|balancing|scaling).*\.ts$/.test(file));
+  const files = readdirSync("src", { recursive: true }).filter((file) =>
+    /^(api|balancing|runtime|scaling).*\.ts$/.test(file),
+  );
   const source = files.map((file) => readFileSync(`src/${file}`, "utf8")).join();
   expect(Object.keys(eventReasons).filter((reason) => !source.includes(`"${reason}"`))).toEqual([]);
 });

@@ -282,7 +282,7 @@ test("an unrelated edit leaves a trimmed Ingress as it was", () => {
   };
   const edited = {
     metadata: { name: "a", labels: { a: "b" }, generation: 9, annotations },
-    spec: { tls: [{ hosts: ["a"], secretName: "s" }] },
+    spec: { tls: [{ hosts: ["a"] }] },
   };
   expect(trimIngress(edited)).toEqual(trimIngress(plain));
   expect(trimIngress(edited).annotations).toEqual({ "ballast/paused": "true" });

@@ -63,7 +63,9 @@ describe("aws-load-balancer-type: nlb", () => {
     const translation = translateService(edge());
     expect(desiredOf(translation).balancers[0].scheme).toBe("internal");
     expect(translation.problems.map(severityOf)).toEqual(["Warning"]);
-    expect(told(translation)[0]).toMatch(/SchemeDefaulted: .* is internal, .*--default-load-balancer-scheme is internal/);
+    expect(told(translation)[0]).toMatch(
+      /SchemeDefaulted: .* is internal, .*--default-load-balancer-scheme is internal/,
+    );
   });
 
   test("does not blame the flag for a load balancer that is older than its value", () => {

@@ -1,3 +1,4 @@
+import { annotate } from "../../../api/kubectl.ts";
 import { compareText, isDefined, unique } from "../../../common/collections.ts";
 import { listInWords, quote } from "../../../common/text.ts";
 import type { Certificate } from "../../model/facts.ts";
@@ -6,7 +7,6 @@ import { ProblemError } from "../../model/problem-error.ts";
 import type { WebProtocol } from "../annotations/listener-decoders.ts";
 import type { TranslationContext } from "../context.ts";
 import { type IngressObject, ingressPrefix } from "../objects.ts";
-import { annotateCommand } from "../shared/annotate-command.ts";
 import type { ClassifiedIngress } from "./membership.ts";
 
 export function hostsOf({ spec }: IngressObject): string[] {
@@ -39,7 +39,7 @@ export function tlsNotServed(
   const listeners = [...[...ports.keys()].flatMap((port) => (port === 443 ? [] : { HTTP: port })), { HTTPS: 443 }];
   const remedy = [
     `If it needs no HTTPS, remove spec.tls. Otherwise request or import ${certificate}, and then add the port: `,
-    annotateCommand(ingress, `${ingressPrefix}listen-ports`, JSON.stringify(listeners)),
+    annotate(ingress, `${ingressPrefix}listen-ports`, JSON.stringify(listeners)),
   ];
   // Whoever lists the ports may well end TLS in front of the load balancer.
   return new ProblemError("TlsNotServed", evidence, remedy, isStated ? { severity: "Warning" } : {});

@@ -16,7 +16,7 @@ import { attempt, tryOrUndefined } from "../attempt.ts";
 import { classAnnotation, type IngressObject } from "../objects.ts";
 import { ambiguousClassProblem } from "../shared/ambiguous-class.ts";
 
-const controllerName = "ingress.k8s.aws/alb";
+export const controllerName = "ingress.k8s.aws/alb";
 
 /** An Ingress that is ours, with the stack that it specifies. */
 export interface ClassifiedIngress {

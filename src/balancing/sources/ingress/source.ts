@@ -27,6 +27,7 @@ import {
 } from "./membership.ts";
 import { actionConfigOf, backendsOf, routesOf, validateIngress } from "./routes.ts";
 import { translateIngresses } from "./translate.ts";
+import { missingIngressClass } from "./unclaimed.ts";
 
 function previewIngress(classified: ClassifiedIngress, contextFor: ContextFor): readonly DesiredTargetGroup[] {
   const context = contextFor(classified.stack, hostsOf(classified.ingress));
@@ -61,6 +62,7 @@ export const ingressSource: Source<IngressObject, Ingress> = {
   stacksOf: stacksOfIngress,
   shardClass: ({ annotations }) => annotations[classAnnotation],
   whyUnclaimed,
+  missingClass: missingIngressClass,
   classMistake: ingressClassMistake,
   translate: translateIngresses,
   preview: (ingress, view, settings) =>

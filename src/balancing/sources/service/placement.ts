@@ -1,3 +1,4 @@
+import { annotate } from "../../../api/kubectl.ts";
 import { autoAssigned, type DesiredBalancer, type Scheme, type SubnetMapping } from "../../model/desired.ts";
 import type { Subnet } from "../../model/facts.ts";
 import type { LiveBalancer } from "../../model/live.ts";
@@ -7,7 +8,6 @@ import { resourceIds } from "../../model/stack-id.ts";
 import { isWithin } from "../annotations/addresses.ts";
 import type { ServiceAnnotations } from "../annotations/service.ts";
 import { liveBalancer, type TranslationContext } from "../context.ts";
-import { annotateCommand } from "../shared/annotate-command.ts";
 import {
   checkOneForEachSubnet,
   discoveredSubnets,
@@ -64,7 +64,7 @@ export function warnOfDefaultScheme(service: ServiceObject, context: Translation
   const evidence = `The load balancer is internal, because the Service states no scheme and ${why}. Under the cloud provider, aws-load-balancer-type: nlb gives an internet-facing one.`;
   const remedy = [
     `To keep it internal, set ${key}=internal. To open it to the internet, under a new DNS name, state that instead: `,
-    annotateCommand(service, key, "internet-facing"),
+    annotate(service, key, "internet-facing"),
   ];
   context.collector.warn(service, new ProblemError("SchemeDefaulted", evidence, remedy));
 }

@@ -17,6 +17,7 @@ import { loadBalancerStatusPatch } from "../shared/status.ts";
 import { routesOf } from "./listeners.ts";
 import { annotationsOf, isManagedService, serviceClassMistake, stacksOfService } from "./membership.ts";
 import { serviceContextOf, translateService } from "./translate.ts";
+import { missingServiceClass } from "./unclaimed.ts";
 
 function previewService(service: ServiceObject, contextFor: ContextFor): readonly DesiredTargetGroup[] {
   const subject = serviceContextOf(service, contextFor({ source: "service", name: keyOf(service) }));
@@ -49,6 +50,7 @@ export const serviceSource: Source<ServiceObject, Service> = {
   stacksOf: (service, _view, settings) => stacksOfService(service, settings),
   shardClass: ({ spec }) => spec.loadBalancerClass,
   whyUnclaimed: (service, _view, settings) => whyUnclaimed(service, settings),
+  missingClass: (service, _view, settings) => missingServiceClass(service, settings),
   classMistake: (service, _view, hasSameSpec) => serviceClassMistake(service, hasSameSpec),
   translate: (stack, [service], view, settings, input) => translateService(stack, service, view, settings, input),
   preview: (service, view, settings) =>

@@ -12,7 +12,7 @@ import { attempt } from "../attempt.ts";
 import { contextOf, ProblemCollector, type TranslationContext } from "../context.ts";
 
 /** A world in which whatever an object refers to exists, so that only the object's own faults show. */
-function permissiveFacts(hosts: readonly string[], settings: BalancingSettings): Facts {
+function permissiveFacts(hosts: readonly string[], settings: BalancingSettings, secrets: Set<string>): Facts {
   const [authorityArn] = settings.flag("allowed-certificate-authority-arns");
   const found = (name: string): string => `arn:${name}`;
   return {
@@ -26,7 +26,10 @@ function permissiveFacts(hosts: readonly string[], settings: BalancingSettings):
     trustStoreArn: found,
     webAclArn: found,
     quota: () => undefined,
-    secret: () => ({ clientID: "-", clientSecret: "-" }),
+    secret(_namespace, name) {
+      secrets.add(name);
+      return { clientID: "-", clientSecret: "-" };
+    },
   };
 }
 
@@ -41,10 +44,10 @@ export function previewWith(
   settings: BalancingSettings,
   targetGroupsOf: (contextFor: ContextFor) => readonly DesiredTargetGroup[],
 ): ObjectPreview {
-  const collector = new ProblemCollector();
+  const [collector, secrets] = [new ProblemCollector(), new Set<string>()];
   const contextFor: ContextFor = (stack, hosts = []) => ({
     ...contextOf(stack, view, settings, {
-      facts: permissiveFacts(hosts, settings),
+      facts: permissiveFacts(hosts, settings, secrets),
       live: emptyLiveStack,
       lastGood: {},
     }),
@@ -52,7 +55,11 @@ export function previewWith(
   });
   const outcome = attempt(() => targetGroupsOf(contextFor));
   if (outcome instanceof ProblemError) collector.warn(object, outcome);
-  return { targetGroups: outcome instanceof ProblemError ? [] : outcome, problems: collector.problems };
+  return {
+    targetGroups: outcome instanceof ProblemError ? [] : outcome,
+    problems: collector.problems,
+    secrets: [...secrets],
+  };
 }
 
 export function servicesNamedBy(action: ActionConfig | undefined): string[] {

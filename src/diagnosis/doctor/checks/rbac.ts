@@ -3,12 +3,15 @@
 import { describeRef } from "../../../api/ref.ts";
 import { defineResource, type Resource } from "../../../api/resources.ts";
 import type { KubeObject } from "../../../api/wire.ts";
+import { sourceOf } from "../../../balancing/sources/index.ts";
+import { grantSecretInChart } from "../../../balancing/stacks/secrets.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
 import { command } from "../../../common/command.ts";
 import { digestOf } from "../../../common/digest.ts";
 import { listInWords } from "../../../common/text.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { hasGroups, type Installation, serviceAccountOf } from "../../session/installations.ts";
+import type { Session } from "../../session/session.ts";
 import { type CheckContext, NotApplicable } from "../context.ts";
 import type { CheckOutput, Finding } from "../finding.ts";
 import { type Access, accessNeededBy, allows, type PolicyRule } from "../rbac.ts";
@@ -80,6 +83,7 @@ function lack(
   account: Account,
   namespace: string | undefined,
   rules: PolicyRule[],
+  fix = "Apply the roles of the controller's chart again.",
 ): Finding<"RBAC001"> {
   const clauses = rules.map(({ verbs, resources, resourceNames = [] }) =>
     [verbs.join("/"), resources, ...resourceNames].join(" "),
@@ -101,11 +105,26 @@ function lack(
     code: "RBAC001",
     subject: account,
     evidence: `${describeRef(ref)} runs as it, and no role lets it ${listInWords(clauses, "or", 6)} ${namespace ? `in namespace ${namespace}` : "across the cluster"}.`,
-    fix: "Apply the roles of the controller's chart again. Or make sure that the Deployment is one that you trust, and grant just what it lacks.",
+    fix: `${fix} Or make sure that the Deployment is one that you trust, and grant just what it lacks.`,
     commands: [
       { ...command("kubectl", "apply", "-f", "-"), stdin: JSON.stringify({ apiVersion: "v1", kind: "List", items }) },
     ],
   };
+}
+
+/** The Secrets that the controller's objects name. Where those cannot be read, the other checks say so. */
+async function secretsNeededBy(session: Session, installation: Installation): Promise<Access[]> {
+  if (!installation.controllers.includes("load-balancers")) return [];
+  const view = session.installationOf("load-balancers") === installation ? await session.balancing() : undefined;
+  if (view?.state !== "read") return [];
+  const { objects, settings } = view.value.reader.deps;
+  return objects.all().flatMap((object) =>
+    sourceOf(object)
+      .preview(object, objects.view, settings)
+      .secrets.flatMap((name) =>
+        ["list", "watch"].map((verb) => ({ verb, group: "", resource: "secrets", namespace: object.namespace, name })),
+      ),
+  );
 }
 
 async function* checkAccount({ session }: CheckContext, installation: Installation): CheckOutput<"rbac"> {
@@ -120,10 +139,16 @@ async function* checkAccount({ session }: CheckContext, installation: Installati
   const without = (needs: readonly Access[], rules: readonly PolicyRule[]): Access[] =>
     needs.filter((access) => !rules.some((rule) => allows(rule, access)));
   const needs = working.flatMap((controller) => accessNeededBy(installation, controller));
-  const open = without(needs, await rulesOf(session.kube, account, undefined));
+  const secrets = await secretsNeededBy(session, installation);
+  const open = without([...needs, ...secrets], await rulesOf(session.kube, account, undefined));
   for (const [namespace, some] of groupBy(open, (access) => access.namespace)) {
     const lacking = namespace ? without(some, await rulesOf(session.kube, account, namespace)) : some;
-    if (lacking.length > 0) yield lack(installation, account, namespace, rulesFor(lacking));
+    const [own, named] = [false, true].map((is) => lacking.filter((one) => secrets.includes(one) === is));
+    if (own?.length) yield lack(installation, account, namespace, rulesFor(own));
+    if (!named?.length || !namespace) continue;
+    const value = grantSecretInChart(namespace, unique(named.flatMap(({ name }) => name ?? [])));
+    const fix = `An Ingress there needs this for its authentication.${installation.program === "ballast" ? ` ${value}` : ""}`;
+    yield lack(installation, account, namespace, rulesFor(named), fix);
   }
 }
 

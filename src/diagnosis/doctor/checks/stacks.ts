@@ -20,7 +20,7 @@ function codeOf(problem: Problem): CodeOf<"manifests"> {
   const severity = severityOf(problem);
   if (severity === "Failed") return "ING003";
   if (severity !== "Warning") return "ING004";
-  if (problem.code === "SchemeDefaulted" || problem.code === "TlsNotServed") return "ING005";
+  if (["SchemeDefaulted", "TlsNotServed", "InvalidClass"].includes(problem.code)) return "ING005";
   return problem.code === "UnreachableRule" ? "ING002" : "ING001";
 }
 
@@ -35,11 +35,12 @@ export function holdsOf({ snapshot, plan }: PlannedStack): Problem[] {
 }
 
 export async function* checkManifests(context: CheckContext): CheckOutput<"manifests"> {
-  const { stacks, skippedChecks } = await context.stacks();
+  const { stacks, unclaimed = [], skippedChecks } = await context.stacks();
   const isUpstream = context.isUpstream("load-balancers");
   // Other checks report these, but for a narrowing, which is a change to come and so is in the plan.
   const elsewhere = ["NoUsableSubnets", "FactUnreadable", "AccessNarrowed", ...(isUpstream ? takeoverCodes : [])];
   yield* skippedChecks;
+  for (const problem of unclaimed) yield fromProblem(codeOf(problem), problem);
   for (const stack of stacks) {
     for (const problem of stack.problems.filter(({ code }) => !elsewhere.includes(code))) {
       yield fromProblem(codeOf(problem), problem);

@@ -1,7 +1,7 @@
 // Resources that a plugin or EKS adds to a node after it registers. Whether they do is not visible in AWS.
 
-import { listInWords } from "../../../common/text.ts";
 import { unique } from "../../../common/collections.ts";
+import { listInWords } from "../../../common/text.ts";
 import { podAddresses } from "./estimate.ts";
 import type { NodeGroup, Offering } from "./group.ts";
 

@@ -1,0 +1,10 @@
+import type { ReasonEntry } from "./entry.ts";
+
+export const leadershipReasons = {
+  NoLeader: {
+    severity: "Failed",
+    on: ["Lease", "Ingress", "Service", "Pod"],
+    cause: "No controller holds the Lease, and a replica of Ballast runs but cannot take it.",
+    remedy: "Follow the message, which names the permission, CRD or other controller in the way.",
+  },
+} as const satisfies Record<string, ReasonEntry>;

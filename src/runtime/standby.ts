@@ -1,0 +1,87 @@
+// With no leader, nobody reports anything. So a replica that cannot lead says so, by Events and metrics alone.
+
+import { keyOf } from "../api/ref.ts";
+import { leases, refTo } from "../api/resources.ts";
+import type { Problem } from "../changes/problem.ts";
+import { Reporter } from "../changes/reporter.ts";
+import { childAbortController, monotonicClock, sleep } from "../common/clock.ts";
+import { messageOf } from "../common/errors.ts";
+import { isForbidden } from "../kube/errors.ts";
+import { EventRecorder } from "../kube/events.ts";
+import { leaseDefaults } from "../kube/lease.ts";
+import { describeVacancy, latestLease } from "../kube/lease-state.ts";
+import type { Controller, ControllerContext } from "./controller.ts";
+
+const mostSubjects = 100;
+
+interface Sighting {
+  /** Changes with every renewal. */
+  readonly form: string;
+  readonly durationMs: number;
+  readonly evidence: string;
+  readonly subject: Problem["subject"];
+}
+
+/** Undefined while the API server does not answer, when no Event could be sent either. */
+async function sight({ lease: wanted }: Controller, { kube, log }: ControllerContext): Promise<Sighting | undefined> {
+  const unheld = {
+    form: "",
+    durationMs: wanted.durationMs ?? leaseDefaults.durationMs,
+    subject: refTo(leases, wanted),
+  };
+  try {
+    const lease = await latestLease(kube, wanted);
+    const evidence = describeVacancy(wanted, lease);
+    if (!lease) return { ...unheld, evidence };
+    const durationMs = Math.max(unheld.durationMs, (lease.spec?.leaseDurationSeconds ?? 0) * 1000);
+    return { form: `${lease.spec?.renewTime}`, durationMs, evidence, subject: refTo(leases, lease.metadata) };
+  } catch (error) {
+    log.debug({ error: messageOf(error) }, "the Lease could not be read");
+    const evidence = `Ballast may not read Lease ${keyOf(wanted)}, so it cannot tell whether any controller leads.`;
+    return isForbidden(error) ? { ...unheld, evidence } : undefined;
+  }
+}
+
+async function reportVacancy(
+  controller: Controller,
+  context: ControllerContext,
+  obstacle: () => string | undefined,
+): Promise<void> {
+  const { signal } = context;
+  const events = new EventRecorder({ ...context, component: controller.eventSource });
+  const reporter = new Reporter({ ...context, events, region: context.aws.region });
+  // Other hosts' clocks do not decide expiry.
+  let last: { form: string; since: number } | undefined;
+  for (;;) {
+    await sleep(monotonicClock, controller.lease.retryMs ?? leaseDefaults.retryMs, signal);
+    if (signal.aborted) return;
+    const seen = obstacle() === undefined ? undefined : await sight(controller, context);
+    if (seen?.form !== last?.form) last = seen && { form: seen.form, since: monotonicClock.now() };
+    const why = obstacle();
+    const isVacant = seen && last && why !== undefined && monotonicClock.now() - last.since >= seen.durationMs;
+    const subjects = isVacant ? [seen.subject, ...controller.waiting().slice(0, mostSubjects)] : [];
+    const details = { code: "NoLeader", evidence: seen?.evidence ?? "", remedy: why ?? "" } as const;
+    reporter.report(
+      "standby",
+      subjects.map((subject) => ({ ...details, subject })),
+    );
+  }
+}
+
+/**
+ * Reports for as long as `wait` takes. A standby beside a leader has no obstacle, and reads nothing more.
+ * @param obstacle why this replica cannot lead, with the remedy
+ */
+export async function standingBy<T>(
+  controller: Controller,
+  context: ControllerContext,
+  obstacle: () => string | undefined,
+  wait: Promise<T>,
+): Promise<T> {
+  if (context.options("dry-run") || !controller.lease.enabled) return wait;
+  const waiting = childAbortController(context.signal);
+  reportVacancy(controller, { ...context, signal: waiting.signal }, obstacle).catch((error: unknown) =>
+    context.log.error({ err: error }, "a standby failed to report"),
+  );
+  return wait.finally(() => waiting.abort());
+}
