@@ -1,12 +1,9 @@
-import { existsSync } from "node:fs";
 import { readdir, readFile, stat } from "node:fs/promises";
-import { dirname, join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { join } from "node:path";
 import { parseAllDocuments } from "yaml";
 import { z } from "zod";
 import { customResourceDefinitions } from "../src/api/resources.ts";
 import type { Manifest } from "../src/api/wire.ts";
-import { UserError } from "../src/common/errors.ts";
 import type { KubeClient } from "../src/kube/client.ts";
 import { waitFor } from "./host/wait.ts";
 
@@ -16,15 +13,7 @@ const manifestSchema = z.looseObject({
   metadata: z.looseObject({ name: z.string() }),
 });
 
-/** The path of a file that ships with Ballast, whether this code runs from source or from the bundle. */
-export function packagePath(...parts: string[]): string {
-  let folder = dirname(fileURLToPath(import.meta.url));
-  while (!existsSync(join(folder, "package.json"))) {
-    if (folder === dirname(folder)) throw new UserError("The sandbox needs Ballast's whole package, not dist/ alone.");
-    folder = dirname(folder);
-  }
-  return join(folder, ...parts);
-}
+export { packagePath } from "../src/common/package-path.ts";
 
 export function parseManifests(yaml: string): Manifest[] {
   return parseAllDocuments(yaml, { version: "1.1" }).flatMap((document) => {

@@ -11,7 +11,7 @@ import { get, type Program } from "./programs.ts";
 import { peerClock } from "./upstream-clock.ts";
 
 /** The Cluster Autoscaler ignores AWS_ENDPOINT_URL, and without this file would call the real AWS. */
-function writeCloudConfig({ aws, cluster }: Sandbox): string {
+export function writeCloudConfig({ aws, cluster }: Pick<Sandbox, "aws" | "cluster">): string {
   const sections = ["ec2", "autoscaling", "eks"].map(
     (service, index) => `[ServiceOverride "${index}"]
 Service = ${service}

@@ -31,6 +31,10 @@ export const commands: Readonly<Record<string, Subcommand>> = {
     summary: "Find what is wrong, with the evidence and a fix",
     load: async () => (await import("./doctor/index.ts")).doctor,
   },
+  migrate: {
+    summary: "Switch from the controllers that it replaces, or back",
+    load: async () => (await import("./migrate/index.ts")).migrate,
+  },
   sandbox: {
     summary: "Try it on a local cluster and a simulated AWS",
     load: async () => (await import("../../sandbox/command.ts").catch(explainMissingSandbox)).runSandbox,

@@ -5,7 +5,7 @@ const labelWidth = 10;
 const textWidth = 100;
 
 /** A command stays on one line of its own, so that it can be pasted. */
-function wrapped(part: string | Command): string[] {
+export function wrapped(part: string | Command): string[] {
   if (typeof part !== "string") return [commandLine(part)];
   const lines = part.match(new RegExp(`\\S.{0,${textWidth - 1}}(?= |$)|[^ ]+`, "gs")) ?? [];
   return lines.map((line) => line.trimEnd());

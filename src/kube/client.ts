@@ -117,6 +117,8 @@ export class KubeClient {
   readonly server: string;
   /** Where Ballast keeps its Leases and state: the pod's namespace, else `kube-system`. */
   readonly ownNamespace: string;
+  /** The name of the kubeconfig's context, if one is used. */
+  readonly context: string | undefined;
   /** The namespace that kubectl would assume. */
   readonly contextNamespace: string;
   readonly readOnly: boolean;
@@ -127,6 +129,7 @@ export class KubeClient {
   constructor(transport: Transport, policy: Policy) {
     this.server = transport.access.cluster.server;
     this.ownNamespace = transport.access.ownNamespace;
+    this.context = transport.access.context;
     this.contextNamespace = transport.access.contextNamespace;
     this.readOnly = policy.readOnly;
     this.#transport = transport;

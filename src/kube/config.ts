@@ -19,6 +19,8 @@ export interface ClusterAccess {
   readonly user: User;
   /** For messages, as in `kubeconfig /home/me/.kube/config`. */
   readonly source: string;
+  /** Undefined in a pod. */
+  readonly context?: string;
   readonly contextNamespace: string;
   readonly ownNamespace: string;
 }
@@ -82,5 +84,5 @@ async function fromFiles(
   if (!/^https?:\/\//.test(cluster.server) || !URL.canParse(cluster.server)) {
     throw new UserError(`The server "${cluster.server}" in the ${source} is no URL. Write it as https://HOST:PORT.`);
   }
-  return { cluster, user, source, contextNamespace: context.namespace || "default" };
+  return { cluster, user, source, context: name, contextNamespace: context.namespace || "default" };
 }

@@ -1,14 +1,13 @@
 // npm run check:takeover
-import { existsSync } from "node:fs";
-import { resolve } from "node:path";
 import { isLoopbackOnly, rerunOnLoopbackOnly } from "../../bench/support/loopback-only.ts";
 import type { Sandbox } from "../../sandbox/index.ts";
 import { asksForHelp, describeFlags } from "../../src/cli/help.ts";
 import { UserError } from "../../src/common/errors.ts";
-import { countOf, quote } from "../../src/common/text.ts";
+import { countOf } from "../../src/common/text.ts";
 import { splitCommandLine, unknownName } from "../../src/settings/command-line.ts";
 import { flag, optionalFlag, readFlags } from "../../src/settings/flags.ts";
-import { boolean, InvalidValue, refine, text } from "../../src/settings/parsers.ts";
+import { boolean } from "../../src/settings/parsers.ts";
+import { existingPath, path } from "../support/path-flags.ts";
 import {
   checkFromScratch,
   checkStartOn,
@@ -26,13 +25,6 @@ import type { Finding } from "./outcome.ts";
 import { record } from "./record.ts";
 import { batches } from "./scenarios/index.ts";
 import { capture, restore } from "./state.ts";
-
-// npm runs scripts in the package's folder, and remembers where the user was.
-const path = refine(text, "path", (typed) => resolve(process.env.INIT_CWD ?? ".", typed));
-const existingPath = refine(path, "path", (whole) => {
-  if (!existsSync(whole)) throw new InvalidValue(`${quote(whole)} does not exist`, "Check the path.");
-  return whole;
-});
 
 const flags = {
   lbc: optionalFlag(existingPath, "The AWS Load Balancer Controller's binary. Required."),

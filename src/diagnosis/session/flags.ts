@@ -122,6 +122,10 @@ const neverInherited = new Set([
   "controllers",
 ]);
 
+export function inheritedFrom({ given }: ControllerFlags): GivenFlags {
+  return new Map([...given].filter(([name]) => !neverInherited.has(name)));
+}
+
 /** Flags that answer one question in two ways. Typing either displaces both. */
 const exclusiveFlags = [
   ["aws-vpc-id", "aws-vpc-tags"],
@@ -130,9 +134,7 @@ const exclusiveFlags = [
 
 export function mergeFlags(found: ControllerFlags | undefined, typed: ControllerFlags): ControllerFlags {
   const displaced = exclusiveFlags.filter((names) => names.some((name) => typed.given.has(name))).flat();
-  const inherited = [...(found?.given ?? [])].filter(
-    ([name]) => !neverInherited.has(name) && !displaced.includes(name),
-  );
+  const inherited = [...(found ? inheritedFrom(found) : [])].filter(([name]) => !displaced.includes(name));
   return {
     given: new Map([...inherited, ...typed.given]),
     givenGates: new Map([...(found?.givenGates ?? []), ...typed.givenGates]),

@@ -52,7 +52,7 @@ export function programOf({ image = "", command = [], args = [], name }: Contain
   return program === "ballast" && !/(^|\s)run(\s|$)/.test([...command, ...args].join(" ")) ? undefined : program;
 }
 
-async function installationOf(kube: KubeClient, deployment: Deployment): Promise<Installation | undefined> {
+export async function installationOf(kube: KubeClient, deployment: Deployment): Promise<Installation | undefined> {
   const { namespace = "", name, uid } = deployment.metadata;
   const container = deployment.spec?.template.spec?.containers.find(programOf);
   const program = container && programOf(container);
@@ -122,6 +122,14 @@ export async function findInstallations(kube: KubeClient, home: string, sought?:
   }
   const all = await search(kube, home, [{}]);
   return all.unread ? { ...(await search(kube, home, [{ namespace: home }])), unread: all.unread } : all;
+}
+
+/** A failure to read is thrown. */
+export async function installationsIn(kube: KubeClient, namespace: string): Promise<Installation[]> {
+  const found = await Promise.all(
+    (await kube.list(deployments, { namespace })).map((one) => installationOf(kube, one)),
+  );
+  return found.flatMap((one) => one ?? []);
 }
 
 /** @param key `NAMESPACE/NAME`, or a name in `home` */

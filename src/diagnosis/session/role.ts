@@ -2,6 +2,7 @@ import { DescribePodIdentityAssociationCommand, ListPodIdentityAssociationsComma
 import { serviceAccounts } from "../../api/resources.ts";
 import { ignoreErrorCodes } from "../../aws/errors.ts";
 import { firstItem } from "../../aws/paging.ts";
+import { controllerNames } from "../../settings/controllers.ts";
 import { type Installation, serviceAccountOf } from "./installations.ts";
 import type { Session } from "./session.ts";
 
@@ -10,7 +11,9 @@ async function podIdentityRole(
   namespace: string,
   serviceAccount: string,
 ): Promise<string | undefined> {
-  const clusterName = session.flagsOf("load-balancers").given.get("cluster-name")?.at(-1);
+  const clusterName = controllerNames
+    .map((name) => session.flagsOf(name).given.get("cluster-name")?.at(-1))
+    .find(Boolean);
   if (!clusterName) return undefined;
   const { eks } = (await session.aws()).reads;
   const listed = firstItem(

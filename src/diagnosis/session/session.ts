@@ -113,6 +113,21 @@ export class Session {
     this.#log = createLogger(this.#typed("log-level") ?? (this.#typed("v") >= 5 ? "debug" : "silent"));
   }
 
+  /** The flags of `ballast run` that the command was given. */
+  get typed(): ControllerFlags {
+    return this.#options.typed;
+  }
+
+  /** A look at the same cluster as if only this Deployment, which need not exist, ran that one controller. Close it too. */
+  about(installation: Installation, controller: ControllerName): Session {
+    const typed = { ...this.typed, given: new Map([...this.typed.given, ["controllers", [controller]]]) };
+    return new Session(
+      this.kube.dedicated(),
+      { found: [installation], unread: undefined },
+      { ...this.#options, typed },
+    );
+  }
+
   /** Where the flags came from, and which were left out. */
   get notes(): string[] {
     const chosen = new Set(controllerNames.flatMap((controller) => this.installationOf(controller) ?? []));

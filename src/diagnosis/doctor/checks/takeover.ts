@@ -45,7 +45,7 @@ function* ofFlags({ ref, flags, controllers }: Installation): Generator<Finding<
   }
 }
 
-async function* ofLoadBalancers(context: CheckContext, controller: FindingSubject): CheckOutput<"takeover"> {
+export async function* ofLoadBalancers(context: CheckContext, controller: FindingSubject): CheckOutput<"takeover"> {
   const objection = await takeoverBlocker(context.session.kube);
   // It was this command's credentials that were refused, which says nothing of Ballast's.
   const denied = objection?.unlisted;

@@ -30,7 +30,9 @@ async function readHooks(kube: KubeClient): Promise<Hooks[]> {
   ];
   const lists = both.map(async (resource) =>
     (await kube.list(resource)).flatMap(({ metadata, webhooks = [] }) => {
-      const byServer = groupBy(webhooks, ({ clientConfig }) => clientConfig.service && keyOf(clientConfig.service));
+      // As ballast migrate leaves those of a controller that it has stopped.
+      const called = webhooks.filter((one) => !one.matchConditions?.some(({ expression }) => expression === "false"));
+      const byServer = groupBy(called, ({ clientConfig }) => clientConfig.service && keyOf(clientConfig.service));
       const subject = { kind: resource.kind, name: metadata.name };
       return [...byServer.values()].map((some) => ({
         subject,

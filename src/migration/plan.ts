@@ -1,0 +1,216 @@
+// The migration of each controller, as data. It only reads.
+import { parseAllDocuments } from "yaml";
+import { keyOf } from "../api/ref.ts";
+import type { Deployment } from "../api/wire.ts";
+import type { Command } from "../common/command.ts";
+import { CheckContext } from "../diagnosis/doctor/context.ts";
+import { findInstallations, type Installation, installationOf } from "../diagnosis/session/installations.ts";
+import { attempt } from "../diagnosis/session/read-result.ts";
+import type { Session } from "../diagnosis/session/session.ts";
+import type { ControllerName } from "../settings/controllers.ts";
+import { type CheckOutcome, checkFlags, checkGates, checkNetworkPolicies, checkPlan, checkRole } from "./checks.ts";
+import { type Blocker, blockersIn } from "./decide/blockers.ts";
+import { type Commit, commitFor } from "./decide/commits.ts";
+import { type Facts, holderOf, isOwnRelease, migrationKey, stages, type Values } from "./decide/facts.ts";
+import { adviceAfterSwitch, remarksOn } from "./decide/remarks.ts";
+import { type Direction, describeStep, type Step, stepsFor } from "./decide/steps.ts";
+import { type Image, isValues, mergeValues, valuesFor, withoutPolicies } from "./decide/values.ts";
+import type { Helm } from "./helm.ts";
+import { readInputs } from "./inputs.ts";
+import { observe, runs, type Subject, waitsFor } from "./observe.ts";
+import { chooseUpstream, defaultReleases, rivalsOf, upstreamGone } from "./subjects.ts";
+
+export interface MigrationOptions {
+  readonly direction: Direction;
+  readonly controllers: readonly ControllerName[];
+  /** Only an upstream in this namespace counts. */
+  readonly namespace?: string;
+  readonly release?: string;
+  readonly image?: Image;
+  /** The user's, which win over what is derived. */
+  readonly values?: Values;
+  readonly ignored: readonly string[];
+  readonly controllerRole?: string;
+  readonly patienceMs: number;
+}
+
+export interface PlannedStep extends Step {
+  readonly description: string;
+  /** The user must take it. */
+  readonly commit?: Commit;
+}
+
+export interface Migration {
+  readonly controller: ControllerName;
+  /** Undefined when there is no upstream. */
+  readonly subject?: Subject;
+  readonly manager?: string;
+  readonly passed: readonly string[];
+  readonly blockers: readonly Blocker[];
+  /** Findings that do not block, or that were ignored. */
+  readonly warnings: readonly Blocker[];
+  readonly steps: readonly PlannedStep[];
+  /** Undefined when no step uses them. */
+  readonly values?: Values;
+  readonly remarks: readonly string[];
+  /** Holds once every step is taken. */
+  readonly afterwards: readonly (string | Command)[];
+}
+
+interface Planning {
+  readonly session: Session;
+  readonly helm: Helm;
+  readonly options: MigrationOptions;
+  readonly all: readonly Installation[];
+}
+
+export const hasImage = (values: Values | undefined): boolean =>
+  isValues(values?.image) && Boolean(values.image.repository);
+
+/** A run that is given neither an image nor values continues with those of the run before it. */
+async function chooseValues({ session, options: { image, values } }: Planning, facts: Facts): Promise<Values> {
+  const { ballastRelease: release } = facts;
+  const derived = valuesFor(facts, await readInputs(session, facts));
+  const installed = isOwnRelease(release) ? release.values : {};
+  const earlier = release?.labels[migrationKey] === stages.starting ? withoutPolicies(installed) : installed;
+  const { image: given = installed.image, ...rest } = mergeValues(derived, values ?? (image ? {} : earlier));
+  const { tag: _tag, digest: _digest, ...untagged } = isValues(given) ? given : {};
+  const chosen = image ? { ...untagged, ...image } : given;
+  return chosen ? { image: chosen, ...rest } : rest;
+}
+
+/** Ballast's Deployment as the chart would make it, so that what is checked is what will run. */
+async function renderSuccessor(
+  { session, helm }: Planning,
+  facts: Facts,
+  values: Values,
+): Promise<Installation | Blocker> {
+  const { controller, upstream, releaseName } = facts;
+  const subject = { kind: "Release", namespace: upstream.ref.namespace, name: releaseName };
+  const complete = hasImage(values) ? values : mergeValues(values, { image: { repository: "ballast" } });
+  const rendered = await attempt(() => helm.render(subject, complete));
+  if (rendered.state !== "read")
+    return {
+      code: "ChartNotRendered",
+      subject,
+      evidence: rendered.reason,
+      fix: "Nothing is installed until the chart renders.",
+      commands: [],
+    };
+  const deployments = parseAllDocuments(rendered.value)
+    .filter((document) => document.get("kind") === "Deployment")
+    .map((document): Deployment => document.toJS());
+  const found = await Promise.all(deployments.map((one) => installationOf(session.kube, one)));
+  const [successor, ...others] = found.flatMap((one) => one ?? []);
+  const isAlone = others.length === 0 && successor?.controllers.length === 1;
+  if (!isAlone || !waitsFor(successor, controller, upstream.lease)) {
+    const evidence = `With these values it would not run the ${controller} controller alone, under Lease ${keyOf(upstream.lease)}.`;
+    const fix = "Leave the choice of controllers, dry runs and leader election out of your values and flags.";
+    return { code: "ValuesConflict", subject, evidence, fix, commands: [] };
+  }
+  const [refused] = successor.flags.ignored.filter(({ isUnresolved }) => !isUnresolved);
+  return refused
+    ? { code: "ValuesConflict", subject, evidence: refused.reason, fix: "Correct your values.", commands: [] }
+    : successor;
+}
+
+/** Asks plan and doctor about one controller, as if `installation` ran. */
+async function asking<T>(
+  { session, options }: Planning,
+  controller: ControllerName,
+  installation: Installation,
+  ask: (context: CheckContext) => Promise<T>,
+): Promise<T> {
+  const narrowed = session.about(installation, controller);
+  const { patienceMs, controllerRole } = options;
+  try {
+    return await ask(new CheckContext(narrowed, { now: Date.now(), patienceMs, controllerRole }));
+  } finally {
+    narrowed.close();
+  }
+}
+
+async function checksBeforeSwitch(
+  planning: Planning,
+  facts: Facts,
+  values: Values,
+  installs: boolean,
+): Promise<CheckOutcome[]> {
+  const { session, all } = planning;
+  const successor = facts.ballast && !installs ? facts.ballast : await renderSuccessor(planning, facts, values);
+  const outcomes: CheckOutcome[] = [{ blockers: "code" in successor ? [successor] : [] }];
+  // Once upstream has stopped, differences are expected, and the way on is to finish.
+  if (!facts.upstream.isRunning || holderOf(facts) === "ballast") return outcomes;
+  const checked = "code" in successor ? facts.upstream : successor;
+  const labels = checked.deployment.spec?.template.metadata?.labels ?? {};
+  return [
+    ...outcomes,
+    { blockers: rivalsOf(facts, all) },
+    ...(installs ? [checkFlags(facts, session.typed)] : []),
+    await checkNetworkPolicies(session.kube, facts, labels),
+    ...(await asking(planning, facts.controller, checked, (context) =>
+      Promise.all([checkRole(context, facts), checkPlan(context, facts)]),
+    )),
+  ];
+}
+
+async function planOne(planning: Planning, subject: Subject): Promise<Migration> {
+  const { session, helm, options } = planning;
+  const { direction, ignored } = options;
+  const facts = await observe(session.kube, subject);
+  const values = direction === "apply" ? await chooseValues(planning, facts) : {};
+  const steps = stepsFor(direction, facts, values).filter(
+    ({ action }) => action !== "await-idle" || !ignored.includes("Busy"),
+  );
+  const planned = steps.map((step) => ({
+    ...step,
+    description: describeStep(step, facts),
+    commit: commitFor(step, facts, values, helm.chart),
+  }));
+  const usesValues = planned.some(({ action, commit }) => action === "install" || (action === "configure" && !commit));
+  const outcomes: CheckOutcome[] = [{ blockers: blockersIn(direction, facts) }];
+  const remarks = remarksOn(direction, facts);
+  if (direction === "apply" && steps.length > 0)
+    outcomes.push(...(await checksBeforeSwitch(planning, facts, values, usesValues)));
+  if (direction === "rollback" && facts.controller === "load-balancers" && facts.ballast?.isRunning) {
+    const gates = await asking(planning, facts.controller, facts.ballast, checkGates);
+    if (gates.unread)
+      remarks.unshift(`Whether upstream will close any readiness gate was not checked: ${gates.unread}`);
+    outcomes.push(gates.unread ? { blockers: gates.blockers } : gates);
+  }
+  const findings = steps.length > 0 ? outcomes.flatMap(({ blockers }) => blockers) : [];
+  const isWarning = ({ code }: Blocker): boolean => code === "IAM002" || ignored.includes(code);
+  return {
+    controller: subject.controller,
+    subject,
+    manager: facts.upstream.manager.description,
+    passed: outcomes.flatMap(({ passed, blockers }) =>
+      passed && blockers.every(({ code }) => code === "IAM002") ? passed : [],
+    ),
+    blockers: findings.filter((finding) => !isWarning(finding)),
+    warnings: findings.filter(isWarning),
+    steps: planned,
+    values: usesValues ? values : undefined,
+    remarks,
+    afterwards: direction === "apply" ? adviceAfterSwitch(facts, helm.chart) : [],
+  };
+}
+
+export async function planMigrations(session: Session, helm: Helm, options: MigrationOptions): Promise<Migration[]> {
+  const { direction, controllers, namespace, release } = options;
+  const all = (await findInstallations(session.kube, session.kube.ownNamespace)).found;
+  const candidates = session.installations.filter(({ ref }) => ref.namespace === (namespace ?? ref.namespace));
+  const migrations: Migration[] = [];
+  for (const controller of controllers) {
+    const upstream = chooseUpstream(controller, candidates, all)?.ref;
+    const ballast = candidates.find((one) => one.program === "ballast" && runs(one, controller));
+    if (upstream) {
+      const subject = { controller, upstream, release: release ?? defaultReleases[controller] };
+      migrations.push(await planOne({ session, helm, options, all }, subject));
+    } else if (ballast) {
+      const blockers = direction === "rollback" ? [upstreamGone(ballast)] : [];
+      migrations.push({ controller, passed: [], blockers, warnings: [], steps: [], remarks: [], afterwards: [] });
+    }
+  }
+  return migrations;
+}

@@ -1,0 +1,316 @@
+// `ballast migrate`, where something is in the way, and where upstream does not come from Helm. The tests run in order.
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { parse } from "yaml";
+import { parseManifests } from "../../../sandbox/manifests.ts";
+import { targetGroupBindings } from "../../../src/api/binding.ts";
+import * as kinds from "../../../src/api/resources.ts";
+import { shell } from "../../e2e/chart/support.ts";
+import {
+  helmIn,
+  image,
+  installedState,
+  migrate,
+  mustMigrate,
+  names,
+  sharedObjects,
+  system,
+  worldOptions,
+} from "../../migrate/scene.ts";
+import { competeForLeases, convergedUnderStandIns, expectSafe, standIns } from "../../migrate/stand-ins.ts";
+import { chart } from "../../support/chart.ts";
+import { ballast } from "../../support/command.ts";
+import { stockLoadBalancerPolicy } from "../../support/stock-policy.ts";
+import { behaviourAnnotations, eventually, Space, useWorld } from "../../support/world.ts";
+
+const world = useWorld({ ...worldOptions, nodes: 1 });
+const balancers = "--controllers=load-balancers";
+const shop = () => new Space(world.kube, "shop");
+const markUpstream = (metadata: object) => system(world).patch(kinds.deployments, names.lbc, { metadata });
+const setArguments = (...more: string[]) => {
+  const args = ["--cluster-name=sandbox", "--ingress-class=alb", "--default-tags=team=shop", ...more];
+  const spec = { template: { spec: { containers: [{ name: names.lbc, args }] } } };
+  return world.kube.patch(
+    kinds.deployments,
+    { namespace: "kube-system", name: names.lbc },
+    { spec },
+    { type: "strategic" },
+  );
+};
+let stopCompeting: () => Promise<void>;
+
+beforeAll(async () => {
+  await convergedUnderStandIns(world);
+  stopCompeting = competeForLeases(world);
+});
+afterAll(() => stopCompeting?.());
+
+function file(name: string, content: unknown): string {
+  const path = join(world.cluster.dir, name);
+  mkdirSync(join(path, ".."), { recursive: true });
+  writeFileSync(path, typeof content === "string" ? content : JSON.stringify(content));
+  return path;
+}
+
+async function report(...args: string[]) {
+  const { code, stdout, stderr } = await migrate(world, balancers, "-o=json", ...args);
+  expect(stdout, stderr).not.toBe("");
+  const { controllers, ...rest } = JSON.parse(stdout);
+  return { code, ...rest, ...controllers[0] };
+}
+
+/** `--apply` must refuse for this reason alone, and change nothing. */
+async function blocker(code: string, ...args: string[]) {
+  const before = await installedState(world);
+  const outcome = await report("--apply", image, ...args);
+  expect(outcome).toMatchObject({ code: 2, outcome: "blocked", blockers: [{ code }] });
+  expect(await installedState(world)).toEqual(before);
+  return outcome.blockers[0];
+}
+
+const expectClear = async (...args: string[]) => expect(await report(...args)).toMatchObject({ code: 0, blockers: [] });
+
+test("a role that lacks an action blocks, and names it", async () => {
+  const older = JSON.parse(JSON.stringify(stockLoadBalancerPolicy).replace(":SetRulePriorities", ":Nothing"));
+  world.aws.iam.addRole({ name: "lbc", policy: older });
+  expect((await blocker("IAM001")).evidence).toContain("elasticloadbalancing:SetRulePriorities");
+  world.aws.iam.addRole({ name: "lbc", policy: stockLoadBalancerPolicy });
+  await expectClear();
+});
+
+test("a refused flag blocks, until it is replaced or ignored", async () => {
+  await setArguments("--feature-gates=EnableCertificateManagement=true");
+  await blocker("MOVE001");
+  await expectClear("--feature-gates=EnableCertificateManagement=false");
+  expect(JSON.stringify((await report("--ignore=MOVE001")).values)).not.toContain("EnableCertificateManagement");
+  await setArguments();
+});
+
+test("a write to AWS blocks, also one that the user's own values would cause", async () => {
+  const values = file("tags.yaml", "extraArgs: { default-tags: team=other }");
+  const outcome = await report("--apply", image, "-f", values);
+  expect(outcome.code).toBe(2);
+  expect(outcome.blockers).toContainEqual(
+    expect.objectContaining({ code: "MOVE003", evidence: expect.stringContaining("team") }),
+  );
+  await blocker("ValuesConflict", "-f", file("dry.yaml", "dryRun: true"));
+  await blocker("ChartNotRendered", "-f", file("typo.yaml", "replicaCuont: 3"));
+});
+
+test("a Gateway that upstream serves blocks, and no flag overrides that", async () => {
+  await world.root.apply(`
+    apiVersion: apiextensions.k8s.io/v1
+    kind: CustomResourceDefinition
+    metadata: { name: gateways.gateway.networking.k8s.io, annotations: { api-approved.kubernetes.io: unapproved } }
+    spec:
+      group: gateway.networking.k8s.io
+      scope: Namespaced
+      names: { kind: Gateway, plural: gateways }
+      versions: [{ name: v1, served: true, storage: true, schema: { openAPIV3Schema: { type: object } } }]`);
+  const gateway = (finalizers: string[]) =>
+    shop().apply({
+      apiVersion: "gateway.networking.k8s.io/v1",
+      kind: "Gateway",
+      metadata: { name: "front", finalizers },
+    });
+  await eventually(() => gateway(["gateway.k8s.aws/alb"]));
+  expect((await blocker("UnservedKind", "--ignore=MOVE002")).evidence).toContain("Gateway shop/front");
+  await gateway([]);
+});
+
+test("a network policy for upstream's pods blocks, until it covers Ballast's", async () => {
+  const policy = (...values: string[]) => ({
+    apiVersion: "networking.k8s.io/v1",
+    kind: "NetworkPolicy",
+    metadata: { name: "controller" },
+    spec: { podSelector: { matchExpressions: [{ key: "app.kubernetes.io/name", operator: "In", values }] } },
+  });
+  await system(world).apply(policy(names.lbc));
+  await blocker("NetworkPolicy");
+  await system(world).apply(policy(names.lbc, "ballast"));
+  await expectClear();
+});
+
+test("an EKS add-on blocks", async () => {
+  const { managedFields } = (await system(world).get(kinds.deployments, names.lbc)).metadata;
+  await markUpstream({
+    managedFields: managedFields.map((one) => (one.manager === "helm" ? { ...one, manager: "eks" } : one)),
+  });
+  expect((await blocker("ManagedElsewhere")).fix).toContain("--preserve");
+  await markUpstream({ managedFields });
+});
+
+test("a Ballast that cannot start leaves upstream in charge and refuses nothing, and corrected values finish the switch", async () => {
+  const unready = file("unready.yaml", { nodeSelector: { pool: "none" } });
+  const outcome = await report("--apply", image, "-f", unready, "--timeout=3s");
+  expect(outcome).toMatchObject({
+    code: 1,
+    outcome: "failed",
+    failure: expect.stringContaining("nodes are available"),
+  });
+  expect((await system(world).get(kinds.deployments, names.lbc)).spec.replicas).toBe(2);
+  await expectSafe(world);
+  await mustMigrate(world, balancers, "--apply", image);
+  const { stdout } = await ballast(world, ["doctor", "--check=webhooks,certificates"]);
+  expect(stdout).toContain("2 checks passed");
+});
+
+test("an upgrade of upstream's release meanwhile revives no webhook, and --apply stops it again", async () => {
+  await helmIn(world, ["upgrade", names.lbc, standIns.lbc, "--reuse-values"]);
+  await expectSafe(world);
+  const shared = await sharedObjects(world);
+  const { steps } = await report("--apply");
+  expect(steps.map(({ action }) => action)).toEqual(expect.arrayContaining(["protect", "stop"]));
+  expect(await sharedObjects(world)).toEqual(shared);
+});
+
+test("a rollback is blocked while upstream would close the gates of every pod of a binding", async () => {
+  await shop().deployment("web", { podAnnotations: { rolled: "out" } });
+  await eventually(async () =>
+    expect((await shop().readyPods("web")).map(({ spec }) => spec.readinessGates?.length)).toEqual([1, 1]),
+  );
+  const setHealthy = async (value: string) => {
+    for (const { metadata } of await shop().list(kinds.pods))
+      await shop().annotate(kinds.pods, metadata.name, { [behaviourAnnotations.healthy]: value });
+  };
+  await setHealthy("false");
+  await eventually(async () =>
+    expect((await report("--rollback", "--dry-run")).blockers).toMatchObject([{ code: "GatesWouldClose" }]),
+  );
+  await setHealthy("true");
+  await eventually(() => expectClear("--rollback", "--dry-run"));
+});
+
+test("a rollback waits while a replaced load balancer overlaps with its successor", async () => {
+  await shop().annotate(kinds.ingresses, "web", { "alb.ingress.kubernetes.io/load-balancer-name": "renamed" });
+  await eventually(async () => expect(await shop().hostname("web")).toContain("renamed"));
+  await eventually(async () =>
+    expect(JSON.stringify(await system(world).list(kinds.configMaps))).toContain("Overlapping"),
+  );
+  expect((await report("--rollback", "--timeout=5s")).failure).toContain("--ignore=Busy");
+  await expectSafe(world);
+  // The overlap is over once Ballast runs with none.
+  await helmIn(world, ["upgrade", "ballast", chart, "--reuse-values"], {
+    extraArgs: { "replacement-overlap": "0s", "min-target-group-drain-time": "0s" },
+  });
+  await eventually(async () => expect(await shop().list(targetGroupBindings)).toHaveLength(1));
+  await mustMigrate(world, balancers, "--rollback");
+  expect(world.aws.elb.loadBalancers.size).toBe(1);
+});
+
+/** Does what the first step says, as the tool would after a commit, until none is left. */
+async function commitUntilDone(direction: string, sync: (step) => Promise<unknown>) {
+  const committed: string[] = [];
+  for (;;) {
+    const { code, steps, blockers } = await report(direction, image);
+    expect(blockers).toEqual([]);
+    if (code === 0) return committed;
+    const step = steps.find(({ taken }) => !taken);
+    expect(committed).not.toContain(step.action);
+    committed.push(step.action);
+    await sync(step);
+    await expectSafe(world);
+  }
+}
+
+const scale = (name: string, replicas: number) => system(world).patch(kinds.deployments, name, { spec: { replicas } });
+const installBallast = (values: object, ...flags: string[]) =>
+  helmIn(world, ["upgrade", "--install", "ballast", chart, ...flags], values);
+
+test("under Argo CD it changes nothing, and what it prints leads there and back", async () => {
+  const trackedBy = (name: string) => ({
+    "argocd.argoproj.io/tracking-id": `${name}:apps/Deployment:kube-system/${name}`,
+  });
+  await markUpstream({ annotations: trackedBy("lbc") });
+  const before = await installedState(world);
+  expect(await report("--apply", image)).toMatchObject({ code: 2, outcome: "awaits-commit" });
+  expect(await installedState(world)).toEqual(before);
+
+  const sync = async ({ action, side, commit: { yaml, commands, instruction } }) => {
+    if (commands.length > 0) return shell(world, world.cluster.dir, commands.join("\n"));
+    if (action === "install")
+      return installBallast({
+        ...parse(yaml).spec.source.helm.valuesObject,
+        deploymentAnnotations: trackedBy("ballast"),
+      });
+    if (action === "configure") return installBallast(parse(yaml), "--reuse-values");
+    if (action === "uninstall") return helmIn(world, ["uninstall", "ballast"]);
+    return scale(side === "ballast" ? "ballast" : names.lbc, Number(/to (\d+)\.$/.exec(instruction)[1]));
+  };
+  expect(await commitUntilDone("--apply", sync)).toEqual([
+    "protect",
+    "install",
+    "configure",
+    "disable-webhooks",
+    "stop",
+  ]);
+  const definition = await world.root.get(kinds.customResourceDefinitions, "targetgroupbindings.elbv2.k8s.aws");
+  expect(definition.metadata.annotations["argocd.argoproj.io/sync-options"]).toBe("Prune=false,Delete=false");
+  expect(await commitUntilDone("--rollback", sync)).toEqual([
+    "start",
+    "enable-webhooks",
+    "disable-webhooks",
+    "stop",
+    "uninstall",
+  ]);
+  await markUpstream({ annotations: { "argocd.argoproj.io/tracking-id": null } });
+});
+
+test("under Flux, Kustomize applies the printed patches, and they lead there", async () => {
+  const flux = { "kustomize.toolkit.fluxcd.io/name": "addons", "kustomize.toolkit.fluxcd.io/namespace": "flux-system" };
+  const rendered = parseManifests(await helmIn(world, ["get", "manifest", names.lbc]));
+  const resources = rendered
+    .flatMap((one) => one.items ?? one)
+    .map((one) => ({ ...one, metadata: { ...one.metadata, labels: { ...one.metadata.labels, ...flux } } }));
+  file("flux/upstream.yaml", resources.map((one) => JSON.stringify(one)).join("\n---\n"));
+  const patches = [];
+  const reconcile = () => {
+    file("flux/kustomization.yaml", { namespace: "kube-system", resources: ["upstream.yaml"], patches });
+    return world.cluster.kubectl([
+      "apply",
+      "--server-side",
+      "--force-conflicts",
+      "-k",
+      join(world.cluster.dir, "flux"),
+    ]);
+  };
+  await reconcile();
+  const sync = async ({ action, commit }) => {
+    const { spec, ...values } = parse(commit.yaml);
+    if (action === "install")
+      return installBallast({ ...spec.values, additionalLabels: { "helm.toolkit.fluxcd.io/name": "ballast" } });
+    if (action === "configure") return installBallast(values, "--reuse-values");
+    patches.push(...spec.patches);
+    return reconcile();
+  };
+  expect(await commitUntilDone("--apply", sync)).toEqual([
+    "protect",
+    "install",
+    "configure",
+    "disable-webhooks",
+    "stop",
+  ]);
+  expect(
+    (await world.root.get(kinds.ingressClasses, "alb")).metadata.annotations["kustomize.toolkit.fluxcd.io/prune"],
+  ).toBe("disabled");
+});
+
+test("plain manifests move there and back, with a warning against deleting them whole", async () => {
+  const annotations = { "meta.helm.sh/release-name": null, "meta.helm.sh/release-namespace": null };
+  await system(world).patch(kinds.deployments, names.ca, { metadata: { annotations } });
+  const before = await installedState(world);
+  const printed = await mustMigrate(world, "--controllers=autoscaler", "--apply", image);
+  expect(printed).toMatch(/from plain manifests.*Do not remove upstream as it was installed, with kubectl delete -f/s);
+  await mustMigrate(world, "--controllers=autoscaler", "--rollback");
+  expect(await installedState(world)).toEqual(before);
+});
+
+test("an autoscaler that somebody has scaled to zero is not replaced by one that runs", async () => {
+  await scale(names.ca, 0);
+  expect(await migrate(world, "--controllers=autoscaler", "--apply", image)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("is running there"),
+  });
+  expect(await system(world).find(kinds.deployments, "ballast-autoscaler")).toBeUndefined();
+});
