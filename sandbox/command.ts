@@ -18,6 +18,7 @@ import { type Sandbox, startSandbox } from "./index.ts";
 import { addNodeGroups } from "./node-groups.ts";
 import { followPods, installCommand, prepareForInstall } from "./own-install.ts";
 import { playScenario, scenarioNames, scenarios } from "./scenarios/index.ts";
+import { registerServiceWebhooks } from "./service-webhooks.ts";
 import { addStandIn } from "./stand-in.ts";
 import { applyExample, Guide } from "./tour/guide.ts";
 import { tourLoadBalancer } from "./tour/load-balancer.ts";
@@ -111,7 +112,7 @@ async function play(session: Session): Promise<void> {
   const controller = await sandbox.newController({ flags });
   const chosen = options("scenario");
   const scenario = chosen && scenarios[chosen];
-  if (!scenario) await addStandIn(sandbox, "ballast", flags);
+  if (!scenario) await Promise.all([addStandIn(sandbox, "ballast", flags), registerServiceWebhooks(sandbox)]);
   if (scenario ? scenario.needsController : !options("no-controller")) await startController(controller, session);
 
   const hasTour = !options("empty") && !options("no-controller");

@@ -15,6 +15,8 @@ export interface PodWebhook {
 export const gateInjectionLabel = "elbv2.k8s.aws/pod-readiness-gate-inject";
 const service = { namespace: "kube-system", name: "ballast-webhook" };
 
+export { service as webhookService };
+
 type Requirement = { key: string; operator: string; values: string[] };
 
 const [preStopLabel, nameLabel] = ["ballast/pre-stop", "kubernetes.io/metadata.name"];

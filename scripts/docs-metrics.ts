@@ -14,7 +14,11 @@ const prefixed = (prefix: string, rows: Record<string, Series>): Record<string, 
 
 export const seriesByTopic: Readonly<Record<string, Readonly<Record<string, Series>>>> = {
   "Ballast's own": prefixed("ballast_", {
-    problems: ["gauge", "code kind namespace name", "Active problems. `code` is the [Event reason](events.md)."],
+    problems: [
+      "gauge",
+      "code kind namespace name level",
+      "Active problems. `code` is the [Event reason](events.md), and `level` its severity.",
+    ],
     aws_writes_total: ["counter", "operation cause result", "Writes to AWS. It is flat when nothing changes."],
     events_total: ["counter", "type result", "Events that were `sent`, `dropped` or `failed`"],
     interruptions_total: [

@@ -4,7 +4,7 @@ import { classParameters } from "../src/balancing/sources/annotations/class-para
 import { ingressSections, ingressTable } from "../src/balancing/sources/annotations/ingress.ts";
 import { ownSection } from "../src/balancing/sources/annotations/own.ts";
 import { serviceSections, serviceTable } from "../src/balancing/sources/annotations/service.ts";
-import type { Annotation, DocSection } from "../src/balancing/sources/annotations/table.ts";
+import type { Annotation, AnyTable, DocSection } from "../src/balancing/sources/annotations/table.ts";
 import { commonFlags } from "../src/runtime/flags.ts";
 import { scalingFlags } from "../src/scaling/flags.ts";
 import { scalingGates } from "../src/scaling/foreign-flags.ts";
@@ -64,13 +64,27 @@ function annotationSection({ title, intro, rows }: DocSection): string[] {
   return [`## ${title}`, ...(intro ? [intro] : []), table(["Annotation", "Value", "When absent", "Meaning"], cells)];
 }
 
-function annotationPage(kind: string, prefix: string, claiming: string, sections: readonly DocSection[]): string {
-  const naming = `A name without a slash takes the prefix ${code(prefix)}.`;
+function ignoredSection({ ignored }: AnyTable): string[] {
+  if (!ignored) return [];
+  const intro =
+    "Charts set these for a Classic Load Balancer or another controller. As under the AWS Load Balancer Controller they have no effect, and are no problem. `kubectl` and `helm` print a warning when one is applied.";
+  const rows = Object.entries(ignored).map(([name, advice]) => [code(name), advice]);
+  return ["## Ignored", intro, table(["Annotation", "On a Network Load Balancer"], rows)];
+}
+
+function annotationPage(
+  kind: string,
+  annotations: AnyTable,
+  claiming: string,
+  sections: readonly DocSection[],
+): string {
+  const naming = `A name without a slash takes the prefix ${code(annotations.prefix)}.`;
   return page(
     source,
     `${kind} annotations`,
     `${claiming} ${naming}`,
     ...[...sections, ownSection].flatMap(annotationSection),
+    ...ignoredSection(annotations),
     ...reading,
   );
 }
@@ -120,13 +134,13 @@ function flagSections(tables: NamedTables, noun: string, prefix: string): string
 export function referencePages(): Map<string, string> {
   const ingresses = annotationPage(
     "Ingress",
-    ingressTable.prefix,
+    ingressTable,
     "Ballast serves an Ingress whose class has the controller `ingress.k8s.aws/alb`. If the Ingress has the annotation `kubernetes.io/ingress.class`, that alone decides: it must equal `--ingress-class`.",
     ingressSections,
   );
   const services = annotationPage(
     "Service",
-    serviceTable.prefix,
+    serviceTable,
     "Ballast serves a Service whose `spec.loadBalancerClass` equals `--load-balancer-class`, or that has no class and is claimed by the annotation `type`.",
     serviceSections,
   );

@@ -4,7 +4,7 @@ import { type Clock, minutes } from "../common/clock.ts";
 import type { Logger } from "../common/log.ts";
 import { sharedGauge } from "../common/metrics.ts";
 import { type EventSink, longestMessage } from "../kube/events.ts";
-import { type Problem, problemMessage } from "./problem.ts";
+import { type Problem, problemMessage, severityOf } from "./problem.ts";
 import type { NormalReason, ProblemCode } from "./reasons/index.ts";
 
 interface ReporterOptions {
@@ -21,8 +21,10 @@ interface ReporterOptions {
 // Events expire after an hour.
 const refreshMs = minutes(30);
 
-function labelsOf({ code, subject }: Problem): Record<string, string> {
-  return { code, kind: subject.kind, namespace: subject.namespace ?? "", name: subject.name };
+function labelsOf(problem: Problem): Record<string, string> {
+  const { kind, namespace = "", name } = problem.subject;
+  // Alerts have a label `severity` of their own.
+  return { code: problem.code, kind, namespace, name, level: severityOf(problem) };
 }
 
 const identityOf = (problem: Problem): string =>
@@ -42,6 +44,7 @@ export class Reporter {
       "kind",
       "namespace",
       "name",
+      "level",
     ]);
     options.signal.addEventListener("abort", () => {
       for (const scope of [...this.#active.keys()]) this.report(scope, []);

@@ -32,15 +32,19 @@ tests:
       - { series: 'leader_election_master_status{job="ballast", pod="a", name="lease"}', values: 0x90 }
       - { series: 'ballast_kube_caches{job="ballast", resource="pods", state="forbidden"}', values: 1x90 }
       - {
-          series: 'ballast_problems{job="ballast", code="Paused", kind="Ingress", namespace="shop", name="web"}',
+          series: 'ballast_problems{job="ballast", code="Paused", kind="Ingress", namespace="shop", name="web", level="Held"}',
           values: 1x90,
         }
       - {
-          series: 'ballast_problems{job="ballast", code="ReadinessGateMissed", kind="Pod", namespace="shop", name="a"}',
+          series: 'ballast_problems{job="ballast", code="UnknownAnnotation", kind="Service", namespace="shop", name="web", level="Warning"}',
           values: 1x90,
         }
       - {
-          series: 'ballast_problems{job="ballast", code="ReadinessGateMissed", kind="Pod", namespace="shop", name="b"}',
+          series: 'ballast_problems{job="ballast", code="NotTriggerScaleUp", kind="Pod", namespace="shop", name="a", level="Failed"}',
+          values: 1x90,
+        }
+      - {
+          series: 'ballast_problems{job="ballast", code="NotTriggerScaleUp", kind="Pod", namespace="shop", name="b", level="Failed"}',
           values: 1x90,
         }
       - { series: 'ballast_aws_writes_total{job="ballast", cause="drift", operation="ModifyRule"}', values: 0+1x90 }
@@ -55,6 +59,7 @@ tests:
           - { labels: '{alertname="BallastCannotReadKubernetes"}', value: 1 }
           - { labels: '{alertname="BallastProblem"}', value: 1 }
           - { labels: '{alertname="BallastPodProblems"}', value: 1 }
+          - { labels: '{alertname="BallastWarnings"}', value: 1 }
           - { labels: '{alertname="BallastThrottled"}', value: 1 }
           - { labels: '{alertname="BallastKeepsRepairingDrift"}', value: 1 }
           - { labels: '{alertname="BallastWebhookCertificateExpires"}', value: 1 }

@@ -4,7 +4,9 @@ import { unique } from "../../common/collections.ts";
 import type { ClusterView } from "../model/cluster-view.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { Member } from "../model/objects.ts";
+import { ignoredKeys } from "./annotations/keys.ts";
 import { ownAnnotationProblems } from "./annotations/own.ts";
+import { serviceTable } from "./annotations/service.ts";
 import { sourceOf } from "./list.ts";
 
 export interface ExpectedBinding {
@@ -37,7 +39,9 @@ export function lintObject(object: Member, view: ClusterView, settings: Balancin
     .preview(object, view, settings)
     .problems.filter(({ code }) => code !== "BackendNotFound");
   const stacks = sourceOf(object).stacksOf(object, view, settings);
-  return stacks.length > 0 ? [...problems, ...ownAnnotationProblems(object)] : problems;
+  if (stacks.length === 0) return problems;
+  const ignored = ignoredKeys(serviceTable, object).map((one) => one.on(object));
+  return [...problems, ...ownAnnotationProblems(object), ...ignored];
 }
 
 /** The Services that an object forwards to, as `namespace/name`, whether or not they exist. */

@@ -9,7 +9,7 @@ export const loadBalancerReasons = {
     remedy: "Check its pods and health check, or set `ballast/allow-downtime=true` to switch regardless.",
   },
   BindingNotDeleted: {
-    severity: "Failed",
+    severity: "Waiting",
     on: ["Ingress", "Service"],
     cause: "A generated TargetGroupBinding is still being deleted, which holds up its target group.",
     remedy: "Describe the binding to see why.",
@@ -132,7 +132,7 @@ export const loadBalancerReasons = {
     remedy: "Update any DNS record that does not follow the object's status.",
   },
   SecurityGroupInUse: {
-    severity: "Failed",
+    severity: "Waiting",
     on: ["Ingress", "Service"],
     cause:
       "A security group that is no longer needed cannot be deleted, because a rule or a network interface still uses it.",

@@ -5,8 +5,7 @@ export const scaleUpReasons = {
   AZRebalanceActive: {
     severity: "Warning",
     on: ["ConfigMap"],
-    cause:
-      "A group spans zones with `AZRebalance` active, so Ballast keeps its zones even at the cost of surplus nodes.",
+    cause: "Ballast has just added surplus nodes to keep a group's zones even, because `AZRebalance` is active.",
     remedy: "Suspend that process on the group, or set `--suspend-az-rebalance`.",
   },
   ClusterUnhealthy: {

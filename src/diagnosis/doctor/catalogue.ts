@@ -64,7 +64,10 @@ export const catalogue = {
       "names a Service or port that does not exist",
       "The cluster has no such Service, or the Service no such port.",
     ),
-    TGB004: warning("does not work as written", "The controller would raise any other Warning on the binding."),
+    TGB004: warning(
+      "does not work as written",
+      "The controller would raise any other Warning on the binding. It is a failure if that is `Failed`.",
+    ),
   },
   gates: {
     GATE001: failure(
@@ -153,7 +156,7 @@ export const catalogue = {
     ),
     ASG002: warning(
       "lets AWS terminate nodes to even out its zones",
-      "It spans zones, and `AZRebalance` is not suspended.",
+      "`AZRebalance` is active, and pods are pinned to some of its zones, or one zone is two nodes ahead.",
     ),
   },
   activity: {
@@ -162,7 +165,10 @@ export const catalogue = {
       "Three times running in the last 6 hours, a node lived under an hour and another was launched within 10 minutes. A pod stayed pending throughout.",
     ),
     ASG004: warning("keeps adding back the nodes that it removes", "The same history, with no such pod."),
-    ASG005: failure("cannot launch instances", "Its latest launch, within the last hour, failed."),
+    ASG005: failure(
+      "cannot launch instances",
+      "Its latest launch, within the last hour, failed. It is a warning if the group has its desired capacity and no pod waits for a node.",
+    ),
   },
   autoscalers: {
     ASG006: failure(
@@ -176,7 +182,10 @@ export const catalogue = {
   },
   "node-groups": {
     ASG008: failure("is pending, and no group can grow for it", "Every group refuses the pod, for the reasons shown."),
-    ASG009: warning("has an active problem", "The autoscaler would raise any other Warning, as for a malformed tag."),
+    ASG009: warning(
+      "has an active problem",
+      "The autoscaler would raise any other Warning, as for a malformed tag. It is a failure if that is `Failed`.",
+    ),
     ASG010: warning("is at its maximum size", "Its desired size has reached a maximum that is above its minimum."),
   },
   permissions: {

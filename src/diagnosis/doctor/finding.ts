@@ -1,10 +1,10 @@
 import { kubectl } from "../../api/kubectl.ts";
 import { type Change, describeChange } from "../../changes/change.ts";
-import type { Problem, Remedy } from "../../changes/problem.ts";
+import { type Problem, type Remedy, severityOf } from "../../changes/problem.ts";
 import { type Command, command, partsOf, plainText, withoutCommands } from "../../common/command.ts";
 import { listInWords } from "../../common/text.ts";
 import { attempt } from "../session/read-result.ts";
-import type { CheckName, Code, CodeOf } from "./catalogue.ts";
+import type { CheckName, Code, CodeOf, FindingEntry } from "./catalogue.ts";
 
 /** A Kubernetes object, or something in AWS such as `Subnet` or `NodeGroup`. */
 export interface FindingSubject {
@@ -18,6 +18,8 @@ export type Commands = readonly [Command, ...Command[]] | readonly [...Command[]
 
 export interface Finding<C extends Code = Code> {
   readonly code: C;
+  /** Set only where this case does more or less harm than the code's row says. */
+  readonly severity?: FindingEntry["severity"];
   readonly subject: FindingSubject;
   readonly evidence: string;
   readonly fix: string;
@@ -42,6 +44,10 @@ export function fixOf(remedy: Remedy, otherwise: Command): Pick<Finding, "fix" |
   if (!first) return { fix: plainText(remedy), commands: [otherwise] };
   return { fix: withoutCommands(remedy), commands: [first, ...rest] };
 }
+
+/** For a code that stands for problems of every level. */
+export const severityFor = (problem: Problem): FindingEntry["severity"] =>
+  severityOf(problem) === "Failed" ? "failure" : "warning";
 
 /** One of the controller's own Problems, in its own words. */
 export function fromProblem<C extends Code>(code: C, { subject, evidence, remedy }: Problem): Finding<C> {

@@ -40,7 +40,7 @@ const checks: { readonly [Name in CheckName]: (context: CheckContext) => CheckOu
   takeover: checkTakeover,
 };
 
-export type ReportedFinding = Omit<Finding, "commands"> &
+export type ReportedFinding = Omit<Finding, "commands" | "severity"> &
   Pick<FindingEntry, "severity" | "summary"> & { readonly commands: readonly string[] };
 
 export interface CheckResult {
@@ -63,15 +63,15 @@ interface CheckSelection extends CommandFlags {
 }
 
 function reported(
-  { code, subject: { kind, namespace, name }, evidence, fix, commands }: Finding,
+  { code, severity, subject: { kind, namespace, name }, evidence, fix, commands }: Finding,
   commandFlags: CommandFlags,
 ): ReportedFinding {
-  const { severity, summary } = entryOf(code);
+  const entry = entryOf(code);
   return {
     code,
-    severity,
+    severity: severity ?? entry.severity,
     subject: { kind, namespace, name },
-    summary,
+    summary: entry.summary,
     evidence,
     fix,
     commands: commands.map((command) => withCommandFlags(commandFlags, command)),

@@ -21,7 +21,8 @@ export function limitsReached({ outcomes }: ScaleUpPlan): Set<Extract<SkipReason
 function* ofGroup({ group, launches, stuck }: GroupReadiness): Generator<ProblemDetails> {
   const { name } = group;
   const about = { nodeGroups: [name] };
-  if (group.rebalances) {
+  // It is on in every new group, and is a problem only once it has cost surplus nodes.
+  if (group.rebalances && launches.some(({ zonal, demands }) => zonal && demands.length === 0)) {
     yield {
       code: "AZRebalanceActive",
       about,

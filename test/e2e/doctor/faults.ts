@@ -196,7 +196,7 @@ export async function breakGroups(s: Scaling) {
 
   await s.group(hostileGroup, {
     tags: {
-      [`${templateTag}label/group`]: "hostile",
+      [`${templateTag}label/group`]: "pinned",
       [`${templateTag}taint/bad`]: "true:Never",
       [`${templateTag}autoscaling-options/scaledownunneededtime`]: "soon",
     },

@@ -6,7 +6,7 @@ import { someChange } from "../../support/change.ts";
 import { capturedLog } from "../../support/log.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
 
-const problem = { code: "NoSubnets", subject: someChange().subject, evidence: "None found.", remedy: "Tag two." };
+const problem = { code: "NoUsableSubnets", subject: someChange().subject, evidence: "None found.", remedy: "Tag two." };
 
 function setUp() {
   const raised: string[] = [];
@@ -26,7 +26,7 @@ test("an active problem is logged once, and raised again only as Events expire",
     reporter.report("stack", [{ ...problem }]);
     await clock.advance(minutes(1));
   }
-  expect(raised).toEqual(Array(3).fill("Warning NoSubnets None found. Tag two."));
+  expect(raised).toEqual(Array(3).fill("Warning NoUsableSubnets None found. Tag two."));
   expect(lines).toHaveLength(1);
 });
 
@@ -35,7 +35,9 @@ test("a problem's series lasts until the last scope has cleared it", async () =>
   reporter.report("a", [problem]);
   reporter.report("b", [problem]);
   reporter.report("a", []);
-  expect(await series()).toEqual(['ballast_problems{code="NoSubnets",kind="Ingress",namespace="shop",name="web"} 1']);
+  expect(await series()).toEqual([
+    'ballast_problems{code="NoUsableSubnets",kind="Ingress",namespace="shop",name="web",level="Failed"} 1',
+  ]);
   reporter.report("b", []);
   raised.length = 0;
   await clock.advance(minutes(90));

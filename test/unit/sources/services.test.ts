@@ -49,7 +49,7 @@ const refusals: [Text, RegExp, Spec?][] = [
     /Did you mean service.beta.kubernetes.io\/load-balancer-source-ranges/,
   ],
   [{ ...tls, "ssl-ports": "443" }, /ssl-ports names the port "443"/],
-  [{ ...tls, "backend-protocol": "grpc" }, /Write tcp, http, ssl, tls or https/],
+  [{ ...tls, "backend-protocol": "grpc" }, /Write tcp, http, \*, ssl, tls or https/],
   [{ "proxy-protocol": "true" }, /proxy-protocol: "true"/],
   [{ scheme: "internet-facing", "eip-allocations": "eipalloc-1" }, /has 1 item for 2 subnets/],
   [{ "private-ipv4-addresses": "10.0.0.9,10.0.0.10" }, /none lies in subnet-private-b/],
@@ -78,12 +78,6 @@ describe("the annotations of a Service", () => {
     const isTried = (name: string) =>
       tried.some((key) => (name.includes("<") ? key.startsWith(name.split("<")[0] ?? "") : key === name));
     expect(Object.keys(serviceTable.rows).filter((name) => !isTried(name))).toEqual([]);
-  });
-
-  test("one for another kind of load balancer is reported", () => {
-    expect(partsOf(mqtt({ "connection-idle-timeout": "60" })).warnings).toEqual([
-      expect.stringContaining("UnknownAnnotation"),
-    ]);
   });
 });
 

@@ -278,9 +278,11 @@ const frontend = {
   ),
 };
 
+const wafClassic = unsupported("WAF Classic", (raw) => !["", "none"].includes(word(raw).toLowerCase()));
+
 const missing = {
-  "waf-acl-id": unsupported("WAF Classic"),
-  "web-acl-id": unsupported("WAF Classic"),
+  "waf-acl-id": wafClassic,
+  "web-acl-id": wafClassic,
   "create-acm-cert": unsupported("certificate issuing", isSwitchedOn),
   "acm-pca-arn": unsupported("certificate issuing (only beside `create-acm-cert`)", () => false),
   "target-control-port.<service>.<port>": unsupported("the target control sidecar"),

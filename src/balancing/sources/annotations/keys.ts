@@ -1,5 +1,6 @@
 import { distance } from "fastest-levenshtein";
 import { describeRef } from "../../../api/ref.ts";
+import { labelValue } from "../../../api/selector.ts";
 import { listInWords, nearestWord, quote } from "../../../common/text.ts";
 import type { AccessKind } from "../../model/access.ts";
 import type { Member } from "../../model/objects.ts";
@@ -56,6 +57,21 @@ export function annotationEntries(table: AnyTable, object: Pick<Member, "annotat
   });
 }
 
+function adviceIfIgnored({ prefix, ignored }: AnyTable, key: string): string | undefined {
+  return key.startsWith(prefix) ? labelValue(ignored, key.slice(prefix.length)) : undefined;
+}
+
+/** For whoever applies the object. The controller does not report these, since the object is served as intended. */
+export function ignoredKeys(table: AnyTable, object: Member): ProblemError[] {
+  return Object.keys(object.annotations).flatMap((key) => {
+    const advice = adviceIfIgnored(table, key);
+    const evidence = `${key} has no effect on a Network Load Balancer.`;
+    return advice ? [new ProblemError("IneffectiveAnnotation", evidence, advice.replaceAll("`", ""))] : [];
+  });
+}
+
+const isKnown = (table: AnyTable, key: string): boolean => Boolean(findStem(table, key) ?? adviceIfIgnored(table, key));
+
 const afterSlash = (key: string): string => key.slice(key.indexOf("/") + 1);
 
 /** The real key that `key` was most likely meant to be, and whether it is no more than a typo away. */
@@ -77,7 +93,7 @@ function intended(table: AnyTable, key: string): { key: string; guards: boolean;
 /** The key on the object that is a typo away from `meant`, if there is one. */
 export function misspellingOf(table: AnyTable, object: Member, meant: string): string | undefined {
   return Object.keys(object.annotations).find((key) => {
-    const guess = findStem(table, key) ? undefined : intended(table, key);
+    const guess = isKnown(table, key) ? undefined : intended(table, key);
     return guess?.isMistake && guess.key === meant;
   });
 }
@@ -98,7 +114,7 @@ export function validateKeys(table: AnyTable, object: Member, reader: Member = o
     );
   }
   const domain = table.prefix.slice(0, table.prefix.indexOf("/") + 1);
-  const unknown = Object.keys(object.annotations).filter((key) => looksPrefixed(key, domain) && !findStem(table, key));
+  const unknown = Object.keys(object.annotations).filter((key) => looksPrefixed(key, domain) && !isKnown(table, key));
   return unknown.flatMap((key) => {
     const meant = intended(table, key);
     // Other clouds' controllers share the domain of the Service annotations.

@@ -10,7 +10,7 @@ import {
   word,
 } from "../../../settings/parsers.ts";
 import { autoAssigned } from "../../model/desired.ts";
-import { isIpv6 } from "../../model/ranges.ts";
+import { everyIpv4, isIpv6 } from "../../model/ranges.ts";
 import { servicePrefix } from "../objects.ts";
 import { serviceAction } from "./action-decoders.ts";
 import { address, cidr } from "./addresses.ts";
@@ -40,6 +40,18 @@ const sourceNatPrefix: Parser<string> = {
   },
 };
 
+/** The cloud provider first took a range here, and charts still document that. */
+const isInternal: Parser<boolean> = {
+  type: boolean.type,
+  parse: (raw) => word(raw) === everyIpv4 || boolean.parse(raw),
+};
+
+const portList = value.spaced(listOf(value.portOrName));
+const tlsPorts: Parser<(number | string)[]> = {
+  type: `${portList.type}, or *`,
+  parse: (raw) => (word(raw) === "*" ? [] : portList.parse(raw)),
+};
+
 const balancer = {
   type: optional(
     text,
@@ -54,9 +66,9 @@ const balancer = {
     guards("scheme"),
   ),
   internal: optional(
-    boolean,
+    isInternal,
     none,
-    "The older way to state the scheme. `false` means internet-facing.",
+    "The older way to state the scheme. `false` means internet-facing, and `0.0.0.0/0` counts as true.",
     guards("scheme"),
   ),
   "ip-address-type": defaulted(choice("ipv4", "dualstack"), "ipv4", "The address families of clients."),
@@ -126,12 +138,7 @@ const listeners = {
     "Certificates that make TCP listeners TLS. The first is the default.",
     guards("tls"),
   ),
-  "ssl-ports": optional(
-    value.spaced(listOf(value.portOrName)),
-    "every TCP port",
-    "The ports that are TLS.",
-    guards("tls"),
-  ),
+  "ssl-ports": optional(tlsPorts, "every TCP port", "The ports that are TLS.", guards("tls")),
   "ssl-negotiation-policy": optional(
     value.identifier,
     "`--default-ssl-policy`",
@@ -144,7 +151,7 @@ const listeners = {
     "The protocols that TLS listeners offer.",
   ),
   "backend-protocol": defaulted(
-    choice("tcp", "http", "ssl", "tls", "https"),
+    choice("tcp", "http", "*", "ssl", "tls", "https"),
     "tcp",
     "`ssl` encrypts again behind TLS listeners. So do `tls` and `https`, except on a target group that is already plain TCP.",
   ),
@@ -197,6 +204,17 @@ const health = {
 
 const missing = { "quic-enabled-ports": unsupported("QUIC") };
 
+const ignored = {
+  "connection-idle-timeout":
+    "Its TCP connections may idle for 350 s. To change that, set `tcp.idle_timeout.seconds` in `aws-load-balancer-listener-attributes.TCP-<port>`.",
+  "connection-draining-enabled": "Its targets always drain.",
+  "connection-draining-timeout":
+    "Set `deregistration_delay.timeout_seconds` in `aws-load-balancer-target-group-attributes`.",
+  "access-log-emit-interval": "It writes access logs every five minutes.",
+  "extra-security-groups": "List all of its groups in `aws-load-balancer-security-groups`.",
+  external: "Set `aws-load-balancer-scheme`.",
+};
+
 const rows = { ...balancer, ...access, ...listeners, ...targets, ...health, ...missing };
 
 type ServiceValues = ValuesOf<typeof rows>;
@@ -204,6 +222,7 @@ export type ServiceAnnotations = Annotations<ServiceValues>;
 export const serviceTable = {
   prefix: `${servicePrefix}aws-load-balancer-`,
   rows,
+  ignored,
 } satisfies AnnotationTable<ServiceValues>;
 
 export const isBalancerSetting = (name: string): boolean => name in balancer || name in access;

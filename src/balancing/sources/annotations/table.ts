@@ -24,7 +24,7 @@ export type AnnotationRows = Readonly<Record<string, Annotation<unknown>>>;
 export type ValuesOf<Rows extends AnnotationRows> = { [Name in keyof Rows]: ReturnType<Rows[Name]["read"]> };
 
 /** A row's name may end in placeholders, as in `actions.<name>`. */
-export interface AnnotationTable<Values> {
+export interface AnnotationTable<Values> extends Pick<AnyTable, "ignored"> {
   readonly prefix: string;
   readonly rows: { readonly [Name in keyof Values]: Annotation<Values[Name]> };
 }
@@ -32,6 +32,8 @@ export interface AnnotationTable<Values> {
 export interface AnyTable {
   readonly prefix: string;
   readonly rows: AnnotationRows;
+  /** Names that charts set for other controllers, each with what does the same here. They are no problem. */
+  readonly ignored?: Readonly<Record<string, string>>;
 }
 
 export interface DocSection {

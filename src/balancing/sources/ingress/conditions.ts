@@ -21,10 +21,13 @@ export function describeRoute({ host, path }: IngressPath): string {
 const invalid = (route: IngressPath, fault: string, remedy: string): ProblemError =>
   new ProblemError("InvalidRule", `${describeRoute(route)} ${fault}.`, remedy);
 
+/** Charts document a prefix that ends in `/*`, which can only mean all that is below it. */
+const prefixOf = (path = ""): string => path.replace(/\/\*$/, "/");
+
 /** Exact paths, then prefixes from the longest, then the rest as written. */
 export function inMatchOrder(paths: readonly HTTPIngressPath[]): HTTPIngressPath[] {
   const ofType = (type: string): HTTPIngressPath[] => paths.filter(({ pathType }) => pathType === type);
-  const prefixes = ofType("Prefix").sort((a, b) => (b.path?.length ?? 0) - (a.path?.length ?? 0));
+  const prefixes = ofType("Prefix").sort((a, b) => prefixOf(b.path).length - prefixOf(a.path).length);
   const rest = paths.filter(({ pathType }) => pathType !== "Exact" && pathType !== "Prefix");
   return [...ofType("Exact"), ...prefixes, ...rest];
 }
@@ -36,11 +39,11 @@ function pathConditionOf(route: IngressPath, annotations: IngressAnnotations): C
   if (pathType !== "Exact" && pathType !== "Prefix") {
     return annotations.get("use-regex-path-match") ? matching([path.slice(1)], true) : matching([path]);
   }
-  if (/[*?]/.test(path)) {
+  if (/[*?]/.test(pathType === "Prefix" ? prefixOf(path) : path)) {
     throw invalid(route, `has a wildcard in a path of type ${pathType}`, "Remove it, or use ImplementationSpecific.");
   }
   if (pathType === "Exact") return matching([path]);
-  const stem = path.replace(/\/$/, "");
+  const stem = prefixOf(path).replace(/\/$/, "");
   return matching(stem === "" ? ["/*"] : [stem, `${stem}/*`]);
 }
 

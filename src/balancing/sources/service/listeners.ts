@@ -9,6 +9,7 @@ import type { ForwardAction } from "../../model/routing.ts";
 import type { ForwardTarget } from "../annotations/action-decoders.ts";
 import { validateSuffixes } from "../annotations/keys.ts";
 import { serviceTable } from "../annotations/service.ts";
+import { attempt } from "../attempt.ts";
 import {
   checkWeightsAllowed,
   existingGroupArn,
@@ -65,10 +66,18 @@ function frontsOf(subject: ServiceContext): Front[] {
 function backendProtocolOf(subject: ServiceContext, { servicePort, protocol }: Front): TargetGroupProtocol {
   const { service, annotations, context } = subject;
   if (protocol !== "TLS") return protocol;
-  if (["tcp", "http"].includes(annotations.get("backend-protocol"))) return "TCP";
   const raw = annotations.raw("backend-protocol") ?? "";
   const live = liveGroupsOf(subject, resourceIdOf(service, servicePort));
-  if (raw === "ssl" || live.length === 0 || live.some((group) => group.protocol === "TLS")) return "TLS";
+  const isPlain = live.length > 0 && !live.some((group) => group.protocol === "TLS");
+  const stated = attempt(() => annotations.get("backend-protocol"));
+  if (stated instanceof ProblemError) {
+    if (!isPlain) throw stated;
+    const evidence = `${stated.evidence} The targets keep getting plain TCP.`;
+    context.collector.warn(service, new ProblemError("IneffectiveAnnotation", evidence, stated.remedy));
+    return "TCP";
+  }
+  if (["tcp", "http", "*"].includes(stated)) return "TCP";
+  if (raw === "ssl" || !isPlain) return "TLS";
   const fault = `the targets have been getting plain TCP, since ${quote(raw)} is not the exact spelling`;
   const remedy = "Write ssl to encrypt to them, or tcp to keep it so.";
   context.collector.warn(service, annotations.problem("backend-protocol", fault, remedy, "ChangeHeld"));

@@ -21,7 +21,7 @@ import type { KubeClient } from "../../../kube/client.ts";
 import { selectorText } from "../../plan/decide/endpoints.ts";
 import { attempt } from "../../session/read-result.ts";
 import type { CheckContext } from "../context.ts";
-import { type CheckOutput, type Commands, type Finding, fixOf, fromProblem, kubectl } from "../finding.ts";
+import { type CheckOutput, type Commands, type Finding, fixOf, fromProblem, kubectl, severityFor } from "../finding.ts";
 
 const namesOf = (pods: readonly TargetPod[]): string => listInWords(pods.map(({ name }) => name).sort(), "and", 3);
 
@@ -42,7 +42,8 @@ function* problemsOf({ desired, problems }: BindingReport): Generator<Finding<"T
   for (const problem of problems) {
     if (problem.code === groupGoneCode) yield withoutGroup(desired.binding);
     else if (problem.code === "BackendNotFound") yield fromProblem("TGB003", problem);
-    else if (problem.code !== "FailedReconcile") yield fromProblem("TGB004", problem);
+    else if (problem.code !== "FailedReconcile")
+      yield { ...fromProblem("TGB004", problem), severity: severityFor(problem) };
   }
 }
 

@@ -11,6 +11,7 @@ import { countOf, listInWords } from "../../../common/text.ts";
 import { optionProblems } from "../../../scaling/down/decide/problems.ts";
 import { checkNodeRules, type Pod } from "../../../scaling/fit/index.ts";
 import { classifyFailure } from "../../../scaling/groups/decide/failures.ts";
+import { capacityOf, countsOf } from "../../../scaling/groups/decide/group.ts";
 import { instanceIdOf, type NodeGroup, nodeNamed } from "../../../scaling/groups/index.ts";
 import type { LaunchRecord } from "../../../scaling/launches/decide/record.ts";
 import { isWorkload, workloadKey } from "../../../scaling/launches/decide/workload-key.ts";
@@ -20,7 +21,7 @@ import type { ScaleUpInput } from "../../../scaling/up/decide/input.ts";
 import { needsNode } from "../../../scaling/up/decide/pod-groups.ts";
 import { attempt } from "../../session/read-result.ts";
 import type { CheckContext } from "../context.ts";
-import { type CheckOutput, type Finding, fixOf, groupSubject } from "../finding.ts";
+import { type CheckOutput, type Finding, fixOf, groupSubject, severityFor } from "../finding.ts";
 import { historyMs, type InstanceLifetime, loopIn } from "../loops.ts";
 import { autoScaling, fixForProblem, raiseMaximum } from "./group-fixes.ts";
 
@@ -92,11 +93,19 @@ export async function* checkZones(context: CheckContext): CheckOutput<"zones"> {
   const { input, plan } = await context.scaling();
   for (const group of input.groups.filter(({ zones }) => zones.length > 1)) {
     const subject = groupSubject(group);
-    if (group.rebalances) {
+    const pinned = pinnedPods(input, group);
+    const named = pinned.map(
+      ({ pod, zones }) => `${keyOf(pod)} (${pod.nodeName ? "" : "pending, "}only ${listInWords(zones, "or")})`,
+    );
+    const pins = `a volume or affinity pins ${listInWords(named, "and", 3)}`;
+    const counts = countsOf(group);
+    // It is on in every new group, and does nothing while any zone will do and the zones are even.
+    if (group.rebalances && (pinned.length > 0 || Math.max(...counts) - Math.min(...counts) > 1)) {
+      const risk = pinned.length > 0 ? pins : `they have ${listInWords(counts.map(String))} nodes`;
       yield {
         code: "ASG002",
         subject,
-        evidence: `It spans ${listInWords(group.zones)}, and AZRebalance is active. When scaling leaves them uneven, AWS terminates a node of its own choice.`,
+        evidence: `It spans ${listInWords(group.zones)}, and ${risk}. AZRebalance is active, so when a zone is two nodes ahead, AWS terminates one there.`,
         fix: "Suspend it.",
         commands: [autoScaling("suspend-processes", group, "--scaling-processes", "AZRebalance")],
       };
@@ -105,12 +114,8 @@ export async function* checkZones(context: CheckContext): CheckOutput<"zones"> {
     if (!obstacle) continue;
     if (!input.templates.get(group.name)?.length)
       yield { unchecked: `The nodes of group ${group.name} are unknown: ${group.cannotGrow}.` };
-    const pinned = pinnedPods(input, group);
-    const named = pinned.map(
-      ({ pod, zones }) => `${keyOf(pod)} (${pod.nodeName ? "" : "pending, "}only ${listInWords(zones, "or")})`,
-    );
     if (!pinned[0]) continue;
-    const evidence = `It spans ${listInWords(group.zones)}, but a volume or affinity pins ${listInWords(named, "and", 3)}. ${obstacle.cause}`;
+    const evidence = `It spans ${listInWords(group.zones)}, but ${pins}. ${obstacle.cause}`;
     yield { code: "ASG001", subject, evidence, fix: obstacle.fix, commands: [explainPod(pinned[0].pod)] };
   }
 }
@@ -172,8 +177,8 @@ async function looping(
 }
 
 export async function* checkActivity(context: CheckContext): CheckOutput<"activity"> {
-  const { groups } = (await context.scaling()).input;
-  const histories = await mapLimited(groups, async (group) => ({
+  const { input } = await context.scaling();
+  const histories = await mapLimited(input.groups, async (group) => ({
     group,
     read: await attempt(() => recentActivities(context, group)),
   }));
@@ -195,8 +200,11 @@ export async function* checkActivity(context: CheckContext): CheckOutput<"activi
       capacity: "Give the group more instance types, zones or addresses.",
       configuration: "Correct its launch template.",
     };
+    const isNeeded =
+      capacityOf(group) < group.desired || pendingIn(input).some((pod) => zonesFor(input, group, pod).length > 0);
     yield {
       code: "ASG005",
+      severity: isNeeded ? "failure" : "warning",
       subject: groupSubject(group),
       evidence: `Its launch at ${formatTime(Number(StartTime))} failed: ${StatusMessage}`,
       fix: fixes[classifyFailure(StatusMessage, undefined).kind],
@@ -224,6 +232,7 @@ export async function* checkNodeGroups(context: CheckContext): CheckOutput<"node
     else if (code !== "AZRebalanceActive") {
       yield {
         code: "ASG009",
+        severity: severityFor(problem),
         subject: { kind: "Autoscaler", name: subject.name },
         evidence,
         ...fixForProblem(problem, input.groups, installation),
