@@ -101,8 +101,8 @@ export const catalogue = {
   },
   manifests: {
     ING001: warning(
-      "has an annotation that is unknown or has no effect",
-      "The key is unknown, or names a port or action that does not exist.",
+      "has a setting that is unknown or has no effect",
+      "An annotation is unknown or names a port or action that does not exist, or a port's second protocol is not served.",
     ),
     ING002: warning("has a rule that can never match", "An earlier rule or redirect takes all of its requests."),
     ING003: failure(

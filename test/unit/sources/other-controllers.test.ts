@@ -99,3 +99,13 @@ test("a prefix that ends in /* is that prefix, so a chart's extra path redirects
   expect([told(translation), actions]).toEqual([[], [["redirect"], ["forward"]]]);
   expect(translation.desired).toEqual(withEnding("").desired);
 });
+
+test.each([
+  ["TCP", "UDP"],
+  ["UDP", "TCP"],
+])("of %s and %s on one port, the first is served, as by upstream", (...protocols) => {
+  const ports = protocols.map((protocol) => ({ name: protocol.toLowerCase(), protocol, port: 443, nodePort: 30443 }));
+  const translation = translateService(balancedService("edge", { spec: { ports } }));
+  expect(desiredOf(translation).balancers[0].listeners).toMatchObject([{ protocol: protocols[0], port: 443 }]);
+  expect(healthOf(translation.problems)).toEqual({ level: "Warning", reason: expect.stringMatching(/enable-tcp-udp-listener/) });
+});

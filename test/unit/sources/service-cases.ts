@@ -14,7 +14,7 @@ export const port = (protocol: string, number = 53) => ({
   targetPort: 5353,
   nodePort: 30053,
 });
-export const both = { ports: [port("TCP"), port("UDP")] };
+const both = { ports: [port("TCP"), port("UDP")] };
 const two = { ports: [port("TCP", 80), port("TCP", 443)] };
 const proxied = (value: boolean) => ({ attributes: { "proxy_protocol_v2.enabled": String(value) } });
 

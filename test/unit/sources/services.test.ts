@@ -12,7 +12,7 @@ import {
   told,
   translateService,
 } from "../../support/sources.ts";
-import { both, effects, ip, port, ranges, type Spec, type Text, tls } from "./service-cases.ts";
+import { effects, ip, port, ranges, type Spec, type Text, tls } from "./service-cases.ts";
 
 const mqtt = (annotations: Text = {}, spec?: Spec) => balancedService("mqtt", { annotations, spec });
 
@@ -56,7 +56,6 @@ const refusals: [Text, RegExp, Spec?][] = [
   [{ "ipv6-addresses": "2001:db8::1" }, /needs a dual-stack/],
   [{ [ranges]: "2001:db8::/32" }, /not dual-stack/],
   [{ attributes: "dns_record.client_routing_policy=near" }, /any_availability_zone/],
-  [{}, /both TCP and UDP.*enable-tcp-udp-listener/, both],
   [{}, /uses SCTP/, { ports: [port("SCTP")] }],
   [{}, /need a node port/, { ports: [{ port: 80 }] }],
 ];

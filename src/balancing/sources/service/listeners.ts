@@ -35,7 +35,7 @@ interface Front {
 const nameOf = ({ protocol, servicePort }: Front): string => `${protocol}-${servicePort.port}`;
 
 function transportOf(
-  { annotations, context }: ServiceContext,
+  { service, annotations, context }: ServiceContext,
   sharing: readonly ServicePortSpec[],
 ): TargetGroupProtocol {
   const other = sharing.find(({ protocol }) => protocol !== "TCP" && protocol !== "UDP");
@@ -43,10 +43,14 @@ function transportOf(
     const evidence = `Port ${other.port} uses ${other.protocol}, which a network load balancer cannot carry.`;
     throw new ProblemError("InvalidPort", evidence, "Use TCP or UDP, or move the port to another Service.");
   }
-  if (sharing.length === 1) return sharing[0]?.protocol === "UDP" ? "UDP" : "TCP";
+  const first = sharing[0]?.protocol === "UDP" ? "UDP" : "TCP";
+  if (sharing.length === 1) return first;
   if (annotations.get("enable-tcp-udp-listener") ?? context.settings.gate("EnableTCPUDPListener")) return "TCP_UDP";
-  const evidence = `Port ${sharing[0]?.port} is there for both TCP and UDP, and a port can have only one listener.`;
-  throw new ProblemError("InvalidPort", evidence, `Set ${annotations.label("enable-tcp-udp-listener")} to true.`);
+  // As upstream does. Charts list an optional protocol second, such as QUIC after HTTPS.
+  const evidence = `Port ${sharing[0]?.port} is there for both TCP and UDP, and only ${first} is served, since it is listed first.`;
+  const remedy = `Set ${annotations.label("enable-tcp-udp-listener")} to true.`;
+  context.collector.warn(service, new ProblemError("InvalidPort", evidence, remedy, { severity: "Warning" }));
+  return first;
 }
 
 function frontsOf(subject: ServiceContext): Front[] {
