@@ -80,7 +80,8 @@ export const manifestReasons = {
   InvalidPort: {
     severity: "Failed",
     on: ["Ingress", "Service"],
-    cause: "A port has a protocol, or a target port, that the load balancer cannot serve. It is a `Warning` where a port lists TCP and UDP, and the first is served.",
+    cause:
+      "A port has a protocol, or a target port, that the load balancer cannot serve. It is a `Warning` where a port lists TCP and UDP, and the first is served.",
     remedy: "Correct the Service's port as the message describes.",
   },
   InvalidRule: {

@@ -107,5 +107,8 @@ test.each([
   const ports = protocols.map((protocol) => ({ name: protocol.toLowerCase(), protocol, port: 443, nodePort: 30443 }));
   const translation = translateService(balancedService("edge", { spec: { ports } }));
   expect(desiredOf(translation).balancers[0].listeners).toMatchObject([{ protocol: protocols[0], port: 443 }]);
-  expect(healthOf(translation.problems)).toEqual({ level: "Warning", reason: expect.stringMatching(/enable-tcp-udp-listener/) });
+  expect(healthOf(translation.problems)).toEqual({
+    level: "Warning",
+    reason: expect.stringMatching(/enable-tcp-udp-listener/),
+  });
 });
