@@ -195,8 +195,12 @@ export async function breakGroups(s: Scaling) {
   await churn(s, "pinned");
 
   await s.group(hostileGroup, {
+    // Uneven, and AWS cannot even it out yet.
+    counts: [2, 0, 0],
+    suspended: ["Launch"],
+    node: { neverJoins: true },
     tags: {
-      [`${templateTag}label/group`]: "pinned",
+      [`${templateTag}label/group`]: "hostile",
       [`${templateTag}taint/bad`]: "true:Never",
       [`${templateTag}autoscaling-options/scaledownunneededtime`]: "soon",
     },

@@ -247,7 +247,10 @@ stackRemedy("InvalidPort", "allow TCP and UDP on one port", (s) => {
 
 stackRemedy("InvalidRule", "use the path type that allows a wildcard", (s) => {
   s.site({}, { paths: [path("/*.html")] });
-  return { says: /or use (\w+)/, follow: ({ named: [type] }) => s.site({}, { paths: [path("/*.html", "web:80", type)] }) };
+  return {
+    says: /or use (\w+)/,
+    follow: ({ named: [type] }) => s.site({}, { paths: [path("/*.html", "web:80", type)] }),
+  };
 });
 
 for (const [title, keep] of [
