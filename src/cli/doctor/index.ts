@@ -8,13 +8,13 @@ export function doctor(args: string[]): Promise<number> {
       about: [
         "Finds what is wrong, and gives the evidence and a fix for each finding. It only reads, and it also works where",
         "the AWS Load Balancer Controller and the Cluster Autoscaler still run.",
-        "It exits 2 when there are failures, 1 when there are none but a required check could not run, and otherwise 0.",
+        "It exits 2 when there are findings, 1 when there are none but a required check could not run, and otherwise 0.",
       ].join("\n"),
       examples: [
         ["ballast doctor", "Check the whole cluster"],
         ["ballast doctor -n shop --check=bindings,gates", "Find out why the pods of one namespace never turn Ready"],
         ["ballast doctor --check=takeover", "See what would block or change if Ballast took over"],
-        ["ballast doctor --strict --ignore=ASG002 -o json", "For a scheduled job, leaving out what you have accepted"],
+        ["ballast doctor --ignore=ASG002 -o json", "For a scheduled job, leaving out what you have accepted"],
       ],
       flags: doctorFlags,
       load: async () => (await import("./run.ts")).runDoctor,

@@ -1,7 +1,6 @@
 import { keyOf } from "../../api/ref.ts";
 import { groupBy } from "../../common/collections.ts";
 import { countOf } from "../../common/text.ts";
-import type { CheckName } from "../../diagnosis/doctor/catalogue.ts";
 import type { CheckResult, ReportedFinding } from "../../diagnosis/doctor/run-checks.ts";
 import { labelled } from "../labelled.ts";
 import { exitCodes } from "../read-only/index.ts";
@@ -59,11 +58,8 @@ export function totalsOf(results: readonly CheckResult[]): CheckTotals {
   };
 }
 
-/** @param strict the checks whose warnings count too */
-export function exitCodeOf(results: readonly CheckResult[], strict: readonly CheckName[] = []): number {
-  const fails = ({ name, findings }: CheckResult): boolean =>
-    findings.some(({ severity }) => severity === "failure" || strict.includes(name));
-  if (results.some(fails)) return exitCodes.found;
+export function exitCodeOf(results: readonly CheckResult[]): number {
+  if (results.some(({ findings }) => findings.length > 0)) return exitCodes.found;
   return results.some(({ skipped }) => skipped === "required") ? exitCodes.failed : exitCodes.clean;
 }
 

@@ -1,7 +1,6 @@
 import { namespaces } from "../../api/resources.ts";
 import { UserError } from "../../common/errors.ts";
 import { quote } from "../../common/text.ts";
-import { checkNames } from "../../diagnosis/doctor/catalogue.ts";
 import { CheckContext } from "../../diagnosis/doctor/context.ts";
 import { runChecks } from "../../diagnosis/doctor/run-checks.ts";
 import { attempt } from "../../diagnosis/session/read-result.ts";
@@ -25,15 +24,13 @@ export async function runDoctor(request: Request): Promise<number> {
     patienceMs: own("patience"),
     controllerRole: own("controller-role"),
   });
-  const only = own("check").flat();
   const checks = await runChecks(context, {
-    only,
+    only: own("check").flat(),
     ignored: own("ignore").flat(),
     namespace,
     ...(await request.commandFlags()),
   });
   if (options("output") === "json") terminal.printJson("Doctor", 1, { totals: totalsOf(checks), checks });
   else terminal.print(resultsAsText(checks));
-  // What stands in the way of a takeover harms nothing yet, but is the answer for whoever asks about one.
-  return exitCodeOf(checks, own("strict") ? checkNames : only.filter((name) => name === "takeover"));
+  return exitCodeOf(checks);
 }

@@ -73,7 +73,7 @@ test.each([
 
 test.each([
   ["few rules", 3, "servicequotas:*", "not-checked", 0],
-  ["nearly the default number of rules", 55, "servicequotas:*", "found", 0],
+  ["nearly the default number of rules", 55, "servicequotas:*", "found", 2],
   ["more than the default", 70, "servicequotas:*", "not-checked", 0],
   ["few rules", 3, "elasticloadbalancing:DescribeAccountLimits", "not-checked", 1],
 ])("the quota check of a security group with %s (%i), denied %s", async (_, rules, Action, status, exit) => {

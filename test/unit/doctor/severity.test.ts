@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { ownAnnotationProblems } from "../../../src/balancing/sources/index.ts";
 import { healthOf } from "../../../src/balancing/stacks/decide/health.ts";
-import { exitCodeOf } from "../../../src/cli/doctor/output.ts";
 import { checkManifests } from "../../../src/diagnosis/doctor/checks/stacks.ts";
 import { runCheck } from "../../../src/diagnosis/doctor/run-checks.ts";
 import { ingress, served, service, serviceAnnotations, translate, translateService } from "../../support/sources.ts";
@@ -29,11 +28,7 @@ test.each([
   const stacks = [{ problems, snapshot: { candidates: [] }, plan: { waits: [] } }];
   const context = { stacks: async () => ({ stacks, skippedChecks: [] }), isUpstream: () => false };
 
-  const result = await runCheck("manifests", checkManifests(context as never));
-  const { findings, reasons } = result;
-
-  expect(exitCodeOf([result])).toBe(level === "Failed" ? 2 : 0);
-  expect(exitCodeOf([result], ["manifests"])).toBe(expected.length > 0 ? 2 : 0);
+  const { findings, reasons } = await runCheck("manifests", checkManifests(context as never));
   expect(reasons).toEqual([]);
   expect([healthOf(problems)?.level, findings.map(({ code, severity }) => `${code} ${severity}`)]).toEqual([
     level,
