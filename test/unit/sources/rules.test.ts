@@ -207,7 +207,7 @@ describe("subnets", () => {
       among(subnet("s1", "a", { tags: role }), subnet("s2", "b", { tags: role, freeAddresses: 1 })),
     );
     expect(told(translation)).toEqual([
-      expect.stringMatching(/only s1.*needs 2 zones. s2 has fewer than 8 free addresses.*aws ec2 create-tags/),
+      expect.stringMatching(/only s1.*needs 2 zones. s2 has fewer than 8 free addresses.*internal-elb=1, creating it/),
     ]);
   });
 
