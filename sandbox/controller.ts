@@ -27,6 +27,8 @@ export type LogLine = z.infer<typeof logLineSchema>;
 export interface ControllerOptions {
   /** Written as `--name=value`. Each one replaces the sandbox's own flag of that name. */
   readonly flags?: readonly string[];
+  /** For the load balancer controller of this build, unless `flags` has one of the same name. */
+  readonly balancingDefaults?: readonly string[];
   readonly env?: Environment;
   /** The `dist/ballast.js` of another build. */
   readonly bundle?: string;
@@ -162,7 +164,9 @@ export class Controller extends ControllerLog {
     if (this.isRunning) throw new Error("The controller is running already.");
     this.wasStopped = false;
     this.#options = { ...this.#options, ...options };
-    const { flags = [], env, bundle } = this.#options;
+    const { flags: given = [], balancingDefaults = [], env, bundle } = this.#options;
+    const defaults = bundle || !controllersOf(given).includes("load-balancers") ? [] : balancingDefaults;
+    const flags = [...defaults.filter((flag) => !given.map(flagName).includes(flagName(flag))), ...given];
     const file = createWriteStream(this.logFile, { flags: "a" }).on("error", () => {});
     this.#process = new GuardedProcess(process.execPath, nodeArguments(this.#sandbox, this.ports, flags, bundle), {
       env: { PATH: process.env.PATH, ...this.#sandbox.env, ...env },

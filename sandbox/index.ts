@@ -100,7 +100,7 @@ export function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
     });
     teardown.add(() => kubelets.stop());
     drainForEks(kube, aws, kubelets, log);
-    aws.elb.answers = ({ targetId }) => kubelets.answers(targetId);
+    aws.elb.answers = ({ targetId, port, group }) => kubelets.answerTo(targetId, port, group.healthCheck.path);
 
     const sandbox: Sandbox = {
       clusterName,

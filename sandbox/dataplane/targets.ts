@@ -6,15 +6,17 @@ import type { Service, ServicePort } from "../../src/api/wire.ts";
 import { createLogger } from "../../src/common/log.ts";
 import type { KubeClient } from "../../src/kube/client.ts";
 import { Watches } from "../../src/kube/watches.ts";
+import type { Answer } from "../aws/elb/registry.ts";
 import type { Probe } from "../aws/index.ts";
 import { Dice } from "../dice.ts";
 import type { Kubelets, Workload } from "../kubelets/index.ts";
+import { answerOf } from "../kubelets/pod-status.ts";
 import type { PodPort, Transport } from "./pod-servers.ts";
 
 export interface Targets {
   podAt(targetId: string, port: number, transport: Transport): PodPort | undefined;
-  /** Whether a target passes a load balancer's health check. */
-  answers(probe: Probe): boolean;
+  /** What a target says to a load balancer's health check. */
+  answers(probe: Probe): Answer;
 }
 
 interface Endpoint {
@@ -24,7 +26,7 @@ interface Endpoint {
 }
 
 function podPortOf(workload: Workload | undefined, port: number): PodPort | undefined {
-  if (!workload) return undefined;
+  if (!workload || answerOf(workload.pod, port) === false) return undefined;
   const { uid = "", name } = workload.pod.metadata;
   const isRunning = (): boolean => workload.hasStarted && !workload.hasEnded && workload.machine.state === "ready";
   return { uid, name, port, isRunning };
@@ -81,13 +83,17 @@ export function followTargets(kube: KubeClient, kubelets: Kubelets, signal: Abor
   return {
     podAt: (targetId, port, transport) =>
       kubelets.hasJoined(targetId) ? behindNodePort(targetId, port, transport) : podPortOf(workloadAt(targetId), port),
-    answers({ targetId, port }) {
+    answers({ targetId, port, group: { healthCheck } }) {
       const [service] = kubelets.hasJoined(targetId) ? byNodePort.get(`${port}`) : [];
-      const needsOwnPod = service?.spec?.externalTrafficPolicy === "Local";
-      return (
-        kubelets.answers(targetId) &&
-        (!needsOwnPod || endpointsOf(service, service.spec?.ports?.[0], targetId).some(({ isReady }) => isReady))
-      );
+      if (!service || !kubelets.answers(targetId)) return kubelets.answerTo(targetId, port, healthCheck.path);
+      const entry = service.spec?.ports?.find(({ nodePort }) => nodePort === port);
+      const endpoints = endpointsOf(service, entry ?? service.spec?.ports?.[0], targetId);
+      const ready = endpoints.find(({ isReady }) => isReady);
+      // kube-proxy answers on the health check's node port itself, and passes the others on.
+      if (!entry || (!ready && service.spec?.externalTrafficPolicy === "Local")) return ready !== undefined;
+      const chosen = ready ?? endpoints[0];
+      const pod = chosen && workloadAt(chosen.address)?.pod;
+      return chosen !== undefined && (!pod || answerOf(pod, chosen.port, healthCheck.path));
     },
   };
 }

@@ -5,9 +5,10 @@ import type { Logger } from "../../src/common/log.ts";
 import type { KubeClient } from "../../src/kube/client.ts";
 import { WorkQueue } from "../../src/kube/queue.ts";
 import { Watches } from "../../src/kube/watches.ts";
+import type { Answer } from "../aws/elb/registry.ts";
 import type { SimulatedAws } from "../aws/index.ts";
 import { Machines } from "./nodes.ts";
-import { trimPod } from "./pod-status.ts";
+import { answerOf, trimPod } from "./pod-status.ts";
 import { type PodOptions, PodRunner, type RunningContainer, type Workload } from "./pods.ts";
 
 export { behaviourAnnotations } from "./pod-status.ts";
@@ -17,6 +18,8 @@ export type KubeletOptions = PodOptions;
 export interface Kubelets {
   /** Whether this instance or address would pass a health check. What no kubelet knows of does. */
   answers(targetId: string): boolean;
+  /** The same for one port and path, which a pod may refuse or answer with a status code. */
+  answerTo(targetId: string, port: number, path: string | undefined): Answer;
   hasJoined(instanceId: string): boolean;
   /** The last pod to have this address, even if it has ended. */
   podAt(address: string): Workload | undefined;
@@ -77,8 +80,14 @@ export function startKubelets(
   const stopping = new AbortController();
   watches.start(stopping.signal);
   const stopped = Promise.all([podQueue.run(stopping.signal), instanceQueue.run(stopping.signal)]);
+  const answers = (targetId: string): boolean =>
+    runner.answers(targetId) ?? (machines.ofInstance(targetId)?.state ?? "ready") === "ready";
   return {
-    answers: (targetId) => runner.answers(targetId) ?? (machines.ofInstance(targetId)?.state ?? "ready") === "ready",
+    answers,
+    answerTo(targetId, port, path): Answer {
+      const workload = runner.at(targetId);
+      return answers(targetId) && (!workload || answerOf(workload.pod, port, path));
+    },
     hasJoined: (instanceId) => machines.ofInstance(instanceId) !== undefined,
     podAt: (address) => runner.at(address),
     runningPods: () => runner.running(),

@@ -1,11 +1,14 @@
 import { formatTime } from "../../src/api/time.ts";
 import type { Pod, PodCondition, PodStatus } from "../../src/api/wire.ts";
 import { filterRecord } from "../../src/common/collections.ts";
+import type { Answer } from "../aws/elb/registry.ts";
 
 /** Annotations that say how a simulated pod behaves. */
 export const behaviourAnnotations = {
   ready: "sandbox.ballast/ready",
   healthy: "sandbox.ballast/healthy",
+  ports: "sandbox.ballast/ports",
+  statuses: "sandbox.ballast/statuses",
   startSeconds: "sandbox.ballast/start-seconds",
   shutdownSeconds: "sandbox.ballast/shutdown-seconds",
   exitCode: "sandbox.ballast/exit-code",
@@ -17,6 +20,10 @@ interface PodBehaviour {
   readonly ready: boolean;
   /** Whether it answers a load balancer's health check, while it is ready. */
   readonly healthy: boolean;
+  /** The only ports that it listens on. By default it listens on all. */
+  readonly ports: readonly number[] | undefined;
+  /** Its status code for a health check, by path. Other paths get 404. By default every check passes. */
+  readonly statuses: ReadonlyMap<string, number> | undefined;
   /** How long it takes to answer and to pass its readiness probe, if it differs from other pods. */
   readonly startSeconds: number | undefined;
   /** How long it takes to end once deleted, though never longer than its grace period. */
@@ -67,7 +74,10 @@ export function behaviourOf(pod: Pod): PodBehaviour {
     return value >= 0 ? value : undefined;
   };
   const preStop = Math.max(0, ...(pod.spec?.containers ?? []).map((c) => c.lifecycle?.preStop?.sleep?.seconds ?? 0));
+  const statuses = annotation("statuses")?.matchAll(/([^\s,]+)=(\d+)/g);
   return {
+    ports: annotation("ports")?.split(",").map(Number),
+    statuses: statuses && new Map([...statuses].map(([, path = "", code]) => [path, Number(code)])),
     ready: annotation("ready") !== "false",
     healthy: annotation("healthy") !== "false",
     startSeconds: count("startSeconds"),
@@ -75,6 +85,12 @@ export function behaviourOf(pod: Pod): PodBehaviour {
     exitCode: count("exitCode"),
     address: annotation("address"),
   };
+}
+
+/** What a running pod says to a health check. */
+export function answerOf(pod: Pod, port: number, path = "/"): Answer {
+  const { ports, statuses } = behaviourOf(pod);
+  return (ports?.includes(port) ?? true) && (statuses ? (statuses.get(path) ?? 404) : true);
 }
 
 export function isFinished(pod: Pod): boolean {

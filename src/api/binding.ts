@@ -47,6 +47,7 @@ export interface BindingSpec {
 
 const bindingApiVersion = "elbv2.k8s.aws/v1beta1";
 export const bindingKind = "TargetGroupBinding";
+export const servingCondition = "Serving";
 export const bindingFinalizer = "elbv2.k8s.aws/resources";
 
 /** A TargetGroupBinding as the API server holds it. */
@@ -80,6 +81,8 @@ export interface Binding extends ObjectRef {
   /** The last generation whose targets and node rules were applied in full. */
   readonly observedGeneration: number | undefined;
   readonly ready: ReadyCondition | undefined;
+  /** Its Serving condition, which it has only while that is false. */
+  readonly outage: ReadyCondition | undefined;
 }
 
 export function trimBinding({ metadata, spec, status }: RawBinding): Binding {
@@ -102,6 +105,7 @@ export function trimBinding({ metadata, spec, status }: RawBinding): Binding {
     generation: metadata.generation ?? 0,
     observedGeneration: status?.observedGeneration,
     ready,
+    outage: status?.conditions?.find(({ type }) => type === servingCondition),
   };
 }
 

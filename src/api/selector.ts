@@ -51,3 +51,10 @@ function isGreater(left = "", right = ""): boolean {
   const integer = /^[+-]?\d+$/;
   return integer.test(left) && integer.test(right) && BigInt(left) > BigInt(right);
 }
+
+/** A Service's selector, as a list request takes it. */
+export function selectorText(selector: Labels = {}): string {
+  return Object.entries(selector)
+    .map((pair) => pair.join("="))
+    .join(",");
+}

@@ -77,7 +77,7 @@ async function create(context: ControllerContext): Promise<Controller> {
   const deps = await createBalancingDeps(context);
   await checkAccess(context.aws, deps.vpcId);
   const { flag } = deps.settings;
-  const runStacks = openStacks(deps);
+  const runStacks = openStacks(deps, deps.targets.deps.health);
   const webhooks = openWebhooks(deps, deps.targets);
   const reportOptIns = watchOptIns(context.watches, flag("watch-namespace"));
   let isReady = false;

@@ -25,6 +25,20 @@ tests:
       - expr: 'count by (alertname, name) (ALERTS{alertstate="firing"})'
         eval_time: 30m
         exp_samples: [{ labels: '{alertname="BallastControllerDown", name="autoscaler"}', value: 1 }]
+  - name: an outage pages once, through a change of its cause, and ends by itself
+    interval: 1m
+    input_series:
+      - { series: 'up{job="ballast", pod="a"}', values: 1x12 }
+      - series: 'ballast_problems{job="ballast", code="NoPodsSelected", kind="Ingress", namespace="shop", name="web"}'
+        values: 1x3 stale
+      - series: 'ballast_problems{job="ballast", code="NoHealthyTarget", kind="Ingress", namespace="shop", name="web"}'
+        values: _x4 1x3 stale
+      - series: 'ballast_problems{job="ballast", code="NoPodsSelected", kind="TargetGroupBinding", namespace="shop", name="idle"}'
+        values: 1x12
+    promql_expr_test:
+      - expr: 'sum by (alertname, kind, name) (count_over_time(ALERTS{alertstate="firing"}[12m]))'
+        eval_time: 12m
+        exp_samples: [{ labels: '{alertname="BallastOutage", kind="Ingress", name="web"}', value: 6 }]
   - name: everything wrong
     interval: 1m
     input_series:

@@ -52,6 +52,8 @@ const quickTimings = {
   targetInitialMs: 100,
   targetDrainMs: 100,
 };
+/** What an earlier test left without pods must raise no Warning, and cause no read, in the middle of a later one. */
+const balancingDefaults = ["--health-poll-interval=1h"];
 const linesShownOnFailure = 40;
 
 export function startWorld(options: WorldOptions = {}): Promise<World> {
@@ -63,7 +65,7 @@ export function startWorld(options: WorldOptions = {}): Promise<World> {
     const { kube } = sandbox;
     const limits = options.permissions === "all" ? {} : await limitAsTheChartDoes(sandbox);
     const newController = (given: ControllerOptions = {}) =>
-      sandbox.newController({ ...given, env: { ...limits, ...given.env } });
+      sandbox.newController({ balancingDefaults, ...given, env: { ...limits, ...given.env } });
     const controller = await newController(options.controller || {});
     await options.prepare?.(sandbox);
     if (options.controller !== false) await controller.start();

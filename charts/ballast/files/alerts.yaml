@@ -25,6 +25,12 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: The watch on {{ $labels.resource }} is {{ $labels.state }}. The log has the remedy.
+      - alert: BallastOutage
+        expr: max by (kind, namespace, name) (ballast_problems{job="ballast", kind=~"Ingress|Service", code=~"HealthCheckMismatch|NoEligibleNodes|NoEndpoints|NoHealthyTarget|NoPodsSelected|NoReadyPods|TargetPortMismatch|TargetsUnreachable"}) > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.name }} has a route that cannot serve. kubectl describe shows the cause and the remedy."
       - alert: BallastProblem
         expr: max by (code, kind, namespace, name) (ballast_problems{job="ballast", kind!="Pod", level!="Warning"}) > 0
         for: 15m

@@ -19,6 +19,8 @@
 - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch] }
 # A pod that is no target yet gets a preStop sleep only if its Deployment can surge.
 - { apiGroups: [apps], resources: [replicasets], verbs: [get] }
+# To tell a workload that is scaled to zero from a selector that matches nothing.
+- { apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [list] }
 - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch, patch] }
 - { apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch] }
 - { apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch] }

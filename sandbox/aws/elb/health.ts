@@ -1,5 +1,5 @@
 import { reachesTarget } from "./reach.ts";
-import type { Registry } from "./registry.ts";
+import type { Answer, Registry } from "./registry.ts";
 import type { Health, Registration, Target, TargetGroup, Usage } from "./state.ts";
 
 function because(state: Health["state"], reason: Health["reason"], description: string): Health {
@@ -23,7 +23,7 @@ export function currentRegistrations(elb: Registry, group: TargetGroup): Map<str
   return group.registrations;
 }
 
-function passesCheck(elb: Registry, group: TargetGroup, { id, port: trafficPort }: Registration): boolean {
+function answerOf(elb: Registry, group: TargetGroup, { id, port: trafficPort }: Registration): Answer {
   const port = checkedPort(group, trafficPort);
   if (group.targetType === "alb") {
     return elb.loadBalancers.has(id) && elb.listenersOf(id).some((listener) => listener.port === port);
@@ -31,6 +31,14 @@ function passesCheck(elb: Registry, group: TargetGroup, { id, port: trafficPort 
   const instance = elb.ec2.instances.get(id);
   const address = (group.ipAddressType === "ipv6" ? instance?.ipv6Address : instance?.privateIp) ?? id;
   return elb.answers({ address, port, targetId: id, group });
+}
+
+function isExpected({ healthCheck: { protocol, matcher } }: TargetGroup, answer: Answer): boolean {
+  if (typeof answer === "boolean" || protocol === "TCP") return answer !== false;
+  return (matcher?.GrpcCode ?? matcher?.HttpCode ?? "200").split(",").some((range) => {
+    const [lowest = 0, highest = lowest] = range.split("-").map(Number);
+    return lowest <= answer && answer <= highest;
+  });
 }
 
 /** A target changes state only after its threshold of checks in a row. Its first check counts at once. */
@@ -79,8 +87,13 @@ function healthOf(elb: Registry, group: TargetGroup, target: Registration, usage
     return because("initial", "Elb.InitialHealthChecking", "Initial health checks in progress");
   const destination = { protocol: group.healthCheck.protocol, port: checkedPort(group, target.port) };
   const isBlocked = elb.heedsSecurityGroups && !reachesTarget(elb, balancer, target.id, destination);
-  if (afterThreshold(elb, group, target, !isBlocked && passesCheck(elb, group, target))) return { state: "healthy" };
-  if (isBlocked) return because("unhealthy", "Target.Timeout", "Request timed out");
+  const answer = !isBlocked && answerOf(elb, group, target);
+  const isPassing = isExpected(group, answer);
+  if (afterThreshold(elb, group, target, isPassing)) return { state: "healthy" };
+  // A network load balancer has one reason for every failure.
+  if (balancer.type === "application" && isBlocked) return because("unhealthy", "Target.Timeout", "Request timed out");
+  if (balancer.type === "application" && typeof answer === "number" && !isPassing)
+    return because("unhealthy", "Target.ResponseCodeMismatch", `Health checks failed with these codes: [${answer}]`);
   return because("unhealthy", "Target.FailedHealthChecks", "Health checks failed");
 }
 

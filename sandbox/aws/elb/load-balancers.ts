@@ -32,9 +32,7 @@ function view(elb: Registry, balancer: LoadBalancer): sdk.LoadBalancer {
     Type: balancer.type,
     Scheme: balancer.scheme,
     VpcId: balancer.vpcId,
-    State: balancer.failure
-      ? { Code: "failed", Reason: balancer.failure }
-      : { Code: elb.world.now() < balancer.activeAt ? "provisioning" : "active" },
+    State: balancer.trouble ?? { Code: elb.world.now() < balancer.activeAt ? "provisioning" : "active" },
     AvailabilityZones: zonesView(elb, balancer),
     SecurityGroups: securityGroupIds.length > 0 ? securityGroupIds : undefined,
     IpAddressType: balancer.ipAddressType,

@@ -15,6 +15,9 @@ export interface Probe {
   readonly group: TargetGroup;
 }
 
+/** A status code, or whether the target gives whatever answer is expected. */
+export type Answer = boolean | number;
+
 const kinds = {
   loadbalancer: { noun: "load balancer", notFound: "LoadBalancerNotFound", path: /^(app|net)\/[^/]+\/\w+$/ },
   listener: { noun: "listener", notFound: "ListenerNotFound", path: /^(app|net)\/[^/]+\/\w+\/\w+$/ },
@@ -33,8 +36,8 @@ export class Registry {
     targetGroups: new Map(),
     trustStores: new Map(),
   };
-  /** Whether a target passes its health check. Nothing is dialled. */
-  answers: (probe: Probe) => boolean = () => true;
+  /** What a target says to its health check. Nothing is dialled. */
+  answers: (probe: Probe) => Answer = () => true;
   /** Whether a health check also needs a security group rule that lets it through. */
   heedsSecurityGroups: boolean;
   /** Whether a network load balancer checks the health of a group at weight zero. AWS does not say. */

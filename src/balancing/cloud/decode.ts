@@ -208,7 +208,7 @@ export function decodeBalancer(
   };
 }
 
-function decodeHealthCheck(group: elb.TargetGroup): HealthCheck {
+export function decodeHealthCheck(group: elb.TargetGroup): HealthCheck {
   return {
     protocol: oneOf(group.HealthCheckProtocol, ["HTTP", "HTTPS"]) ?? "TCP",
     port: group.HealthCheckPort ?? "traffic-port",

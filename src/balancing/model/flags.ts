@@ -9,7 +9,7 @@ import {
   unsupportedFlag,
 } from "../../settings/flags.ts";
 import { pairs } from "../../settings/pairs.ts";
-import { boolean, choice, duration, integer, list, listenAddress, text } from "../../settings/parsers.ts";
+import { boolean, choice, duration, integer, interval, list, listenAddress, text } from "../../settings/parsers.ts";
 
 const noGateways = "Ballast does not serve Gateways.";
 const noAccelerators = "Ballast does not serve Global Accelerator.";
@@ -80,6 +80,11 @@ export const balancingFlags = {
   ),
   "drift-repair": flag(choice("repair", "report"), "repair", "Whether drift is repaired, or only reported."),
   "sync-period": flag(duration, "10h", "The interval of the drift check, where this is the shorter."),
+  "health-poll-interval": flag(
+    interval,
+    "10s",
+    "How often a load balancer or target group that does not serve is read. An outage is reported after three times this.",
+  ),
   "annotate-health": flag(boolean, "true", "Show an Ingress's or Service's worst problem in its annotations."),
   "delete-orphans": flag(boolean, "false", "Delete load balancers that have this cluster's tags and no owner."),
   "replacement-overlap": flag(duration, "15m", "How long a replaced load balancer keeps serving while DNS follows."),

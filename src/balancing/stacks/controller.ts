@@ -1,8 +1,8 @@
 // The leader's work on stacks: what queues them, and the periodic resync that finds drift.
 
 import { setImmediate } from "node:timers/promises";
-import type { Binding } from "../../api/binding.ts";
-import { describeRef } from "../../api/ref.ts";
+import { type Binding, serviceKeyOf } from "../../api/binding.ts";
+import { describeRef, keyOf } from "../../api/ref.ts";
 import { backoffDelay } from "../../common/backoff.ts";
 import { minutes, seconds, sleep } from "../../common/clock.ts";
 import { sameValue } from "../../common/digest.ts";
@@ -11,13 +11,15 @@ import { type Priority, WorkQueue } from "../../kube/queue.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
 import { finalizerOf, parseStackKey, type SourceName, stackKey, stackOfLabels } from "../model/stack-id.ts";
 import { allSources } from "../sources/index.ts";
+import type { HealthSignals } from "../targets/health/signals.ts";
 import type { ApplyDeps } from "./applier.ts";
 import { deleteUnusedBackendGroup } from "./apply.ts";
-import { bindingProblem } from "./decide/binding-problems.ts";
+import { bindingOutage, bindingProblem, outageOn } from "./decide/binding-problems.ts";
 import { inputsOf } from "./decide/cause.ts";
 import type { BalancingDeps } from "./deps.ts";
 import { HealthAnnotator, type HealthCaches, watchHealth } from "./health.ts";
 import { StackMetrics } from "./metrics.ts";
+import { ProgressReporter } from "./progress.ts";
 import { StackReader } from "./reader.ts";
 import { Reconciler } from "./reconciler.ts";
 import { withLostBinding } from "./state.ts";
@@ -55,7 +57,14 @@ function onBindingChange(work: Work, now: Binding | undefined, before: Binding |
   // A Service that still serves in place of a mistyped one is named by its binding alone.
   const lostService = (binding: Binding): boolean => binding.ready?.reason === "BackendNotFound";
   const essentials = (binding: Binding | undefined): unknown =>
-    binding && [binding.spec, binding.labels, binding.isDeleting, bindingProblem(binding), lostService(binding)];
+    binding && [
+      binding.spec,
+      binding.labels,
+      binding.isDeleting,
+      bindingProblem(binding),
+      bindingOutage(binding),
+      lostService(binding),
+    ];
   if (!lostGroup && sameValue(essentials(now), essentials(before))) return;
   for (const binding of [now, before]) {
     const stack = binding && stackOfLabels(binding.labels);
@@ -65,6 +74,18 @@ function onBindingChange(work: Work, now: Binding | undefined, before: Binding |
     if (!now) states.update(key, withLostBinding(states.get(key), binding));
     work.add(key);
   }
+}
+
+/** No stack speaks for a user's own binding, so its outage is shown on the Service that it names. */
+function showOutageOnService(
+  { objects }: BalancingDeps,
+  status: StatusWriter,
+  key: string,
+  binding: Binding | undefined,
+): void {
+  const outage = binding && !stackOfLabels(binding.labels) && bindingOutage(binding);
+  const service = binding && objects.caches.services.get(serviceKeyOf(binding));
+  status.report(`binding ${key}`, outage && service ? [outageOn(service, outage)] : []);
 }
 
 async function resync(work: Work, spreadMs: number): Promise<void> {
@@ -133,13 +154,18 @@ async function runStackController(
   deps: BalancingDeps,
   leader: LeaderContext,
   stackMetrics: StackMetrics,
-  health: readonly HealthCaches[],
+  { health, signals }: { readonly health: readonly HealthCaches[]; readonly signals: HealthSignals },
 ): Promise<void> {
   const { context, settings, objects, bindings } = deps;
   const { clock, log, metrics } = context;
   const add: Work["add"] = (key, priority) => queues.get(parseStackKey(key).source)?.add(key, priority);
   const reader = new StackReader(deps, leader.kube, (key) => add(key));
-  const work: Work = { reader, leader, stepExecutor: new StepExecutor(reader, leader), add };
+  const progress = new ProgressReporter(reader, leader, signals, (key) => {
+    reader.states.update(key, { isReadDue: true });
+    add(key);
+  });
+  const stepExecutor = new StepExecutor(reader, leader, (key, step, id) => progress.afterWrite(key, step, id));
+  const work: Work = { reader, leader, stepExecutor, add };
   const annotators = health.map((caches) => new HealthAnnotator(deps, caches, leader));
   const status = new StatusWriter(reader, leader, annotators);
   const reconciler = new Reconciler(work, status, stackMetrics);
@@ -153,6 +179,7 @@ async function runStackController(
       backoff: { baseMs: 500, maxMs: minutes(2) },
       async handle(key, { priority }): Promise<void> {
         const { againInMs, error, origins = [] } = await reconciler.reconcile(key, priority);
+        progress.afterReconcile(key);
         for (const origin of origins) add(origin);
         if (againInMs !== undefined) queues.get(source)?.addAfter(key, againInMs, priority);
         if (error !== undefined) throw error;
@@ -164,7 +191,9 @@ async function runStackController(
   const subscriptions = [
     objects.onChange((key) => add(key, priorityOfChange(reader, key))),
     bindings.onChange((now, before) => onBindingChange(work, now, before)),
+    bindings.onChange((now, _before, key) => showOutageOnService(deps, status, key, now)),
   ];
+  for (const binding of bindings.values()) showOutageOnService(deps, status, keyOf(binding), binding);
   try {
     await Promise.all([
       ...[...queues.values()].map((queue) => queue.run(leader.signal)),
@@ -183,6 +212,7 @@ async function runStackController(
             leader.signal,
           ),
       ),
+      progress.run(),
       resyncPeriodically(work),
     ]);
   } finally {
@@ -192,7 +222,7 @@ async function runStackController(
 }
 
 /** Declares its caches and metrics. The result runs the controller while this replica leads. */
-export function openStacks(deps: BalancingDeps): (leader: LeaderContext) => Promise<void> {
+export function openStacks(deps: BalancingDeps, signals: HealthSignals): (leader: LeaderContext) => Promise<void> {
   const [metrics, health] = [new StackMetrics(deps.context.metrics, deps.bindings), watchHealth(deps)];
-  return (leader) => runStackController(deps, leader, metrics, health);
+  return (leader) => runStackController(deps, leader, metrics, { health, signals });
 }

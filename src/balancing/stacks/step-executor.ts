@@ -58,7 +58,14 @@ export class StepExecutor {
 
   readonly #recent: RecentWrites;
 
-  constructor(reader: StackReader, leader: LeaderContext) {
+  readonly #afterWrite: (stack: string, step: Step, id: string) => void;
+
+  constructor(
+    reader: StackReader,
+    leader: LeaderContext,
+    afterWrite = (_stack: string, _step: Step, _id: string): void => {},
+  ) {
+    this.#afterWrite = afterWrite;
     this.#recent = new RecentWrites(reader.deps.context.clock);
     this.#reader = reader;
     this.#leader = leader;
@@ -68,6 +75,7 @@ export class StepExecutor {
     const change = changeOf(step, attribution.cause, attribution.subject);
     const made = await this.#write(step.write, change, attribution.stack);
     if (step.announce) this.#leader.reporter.note(change.subject, step.announce.reason, step.announce.message);
+    this.#afterWrite(attribution.stack, step, made.id);
     return made;
   }
 

@@ -2,6 +2,7 @@ import {
   type Binding,
   bindingFinalizer,
   type RawBinding,
+  servingCondition,
   targetGroupBindings,
   trimBinding,
 } from "../../api/binding.ts";
@@ -10,7 +11,7 @@ import { customResourceDefinitions, qualifiedName } from "../../api/resources.ts
 import { labelValue } from "../../api/selector.ts";
 import { formatTime } from "../../api/time.ts";
 import { type Problem, problemMessage } from "../../changes/problem.ts";
-import { filterRecord } from "../../common/collections.ts";
+import { filterRecord, isDefined } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
 import { hasStatus, isForbidden, KubeError, unlessNotFound } from "../../kube/errors.ts";
 import { addFinalizer, removeFinalizer } from "../../kube/finalizers.ts";
@@ -22,6 +23,8 @@ const checkpointAnnotation = "elbv2.k8s.aws/checkpoint";
 
 interface BindingStatus {
   readonly problems: readonly Problem[];
+  /** Why its target group cannot serve. */
+  readonly outage?: Problem;
   /** The binding's generation has been acted on in full. */
   readonly isApplied: boolean;
   /** Said when there is no problem. */
@@ -96,22 +99,30 @@ export class BindingWriter {
   }
 
   /** Raises the problems as Warnings, and shows the first in the Ready condition. */
-  async publish(binding: Binding, { problems, isApplied, message }: BindingStatus): Promise<void> {
+  async publish(binding: Binding, { problems: others, outage, isApplied, message }: BindingStatus): Promise<void> {
+    // An outage goes last, since the reason of Ready also says what a binding waits for.
+    const problems = outage ? [...others, outage] : others;
     this.#leader.reporter.report(`binding ${binding.uid}`, problems);
-    const [problem] = problems;
-    const { generation, ready: before } = binding;
-    const status = problem ? "False" : "True";
-    const ready = {
-      type: "Ready",
-      status,
-      reason: problem?.code ?? "Reconciled",
-      message: problem ? problemMessage(problem, this.#deps.aws.region) : message,
-      observedGeneration: generation,
-      lastTransitionTime: before?.status === status ? before.lastTransitionTime : formatTime(this.#deps.clock.now()),
+    const { generation } = binding;
+    const conditionOf = (type: string, before: Binding["ready"], problem: Problem | undefined): object => {
+      const status = problem ? "False" : "True";
+      return {
+        type,
+        status,
+        reason: problem?.code ?? "Reconciled",
+        message: problem ? problemMessage(problem, this.#deps.aws.region) : message,
+        observedGeneration: generation,
+        lastTransitionTime: before?.status === status ? before.lastTransitionTime : formatTime(this.#deps.clock.now()),
+      };
     };
+    const conditions = [
+      conditionOf("Ready", binding.ready, problems[0]),
+      ...(outage ? [conditionOf(servingCondition, binding.outage, outage)] : []),
+    ];
     const observedGeneration = isApplied ? generation : binding.observedGeneration;
-    if (sameValue(ready, before) && observedGeneration === binding.observedGeneration) return;
-    await this.#patch(binding, { status: { observedGeneration, conditions: [ready] } }, "status");
+    const isSame = sameValue(conditions, [binding.ready, binding.outage].filter(isDefined));
+    if (isSame && observedGeneration === binding.observedGeneration) return;
+    await this.#patch(binding, { status: { observedGeneration, conditions } }, "status");
   }
 
   forget(binding: Binding): void {

@@ -79,7 +79,7 @@ export class TargetCaches implements TargetsView {
     this.bindingsByTargetType = this.bindings.index(({ spec }) => [spec.targetType ?? ""]);
     this.servicesByNamespace = services.index(({ namespace }) => [namespace]);
     this.#slicesByService = this.slices.index(({ service }) => [service]);
-    this.slicesByPod = this.slices.index(({ endpoints }) => endpoints.map(({ pod }) => pod));
+    this.slicesByPod = this.slices.index(({ endpoints }) => endpoints.flatMap(({ pod }) => pod ?? []));
     this.unreadySlicesByNode = this.slices.index(({ endpoints }) =>
       unique(endpoints.flatMap(({ ready, node }) => (!ready && node ? [node] : []))),
     );

@@ -14,6 +14,7 @@ import { GateWriter } from "./gate-writer.ts";
 import type { LeaderDeps } from "./groups/deps.ts";
 import { TargetGroupReconciler } from "./groups/reconciler.ts";
 import { VpcRanges } from "./groups/vpc-ranges.ts";
+import { HealthMonitor } from "./health/monitor.ts";
 import { NodeRuleReconciler } from "./node-rules/index.ts";
 import { resync } from "./resync.ts";
 
@@ -34,6 +35,7 @@ export class BindingController {
   constructor(deps: TargetsDeps, leader: LeaderContext) {
     const { clock, log, metrics, settings } = deps;
     const baselines = new Baselines(deps, leader);
+    const ranges = new VpcRanges(deps);
     this.#deps = {
       ...deps,
       leader,
@@ -41,7 +43,8 @@ export class BindingController {
       bindings: new BindingWriter(deps, leader),
       gates: new GateWriter(deps, leader),
       rules: new NodeRuleReconciler(deps, leader, baselines, (binding) => this.#onRulesOutcome(binding)),
-      ranges: new VpcRanges(deps),
+      monitor: new HealthMonitor(deps, leader, ranges, (binding) => this.#wake([binding], "normal")),
+      ranges,
       routine: pLimit(2),
       polling: new Set(),
     };
@@ -62,7 +65,7 @@ export class BindingController {
   }
 
   async run(): Promise<void> {
-    const { caches, leader, gates, rules, ranges, vpcId } = this.#deps;
+    const { caches, leader, gates, rules, monitor, ranges, vpcId } = this.#deps;
     await this.#deps.baselines.load();
     const subscriptions = this.#subscribe();
     for (const binding of caches.bindings.values()) {
@@ -80,14 +83,18 @@ export class BindingController {
     };
     try {
       const queues = [this.#queue, this.#unboundGates].map((queue) => queue.run(leader.signal));
-      await Promise.all([...queues, gates.run(), rules.run(), resync(this.#deps, hooks)]);
+      await Promise.all([...queues, gates.run(), rules.run(), monitor.run(), resync(this.#deps, hooks)]);
     } finally {
       for (const unsubscribe of subscriptions) unsubscribe();
     }
   }
 
   #subscribe(): (() => void)[] {
-    const { caches, rules } = this.#deps;
+    const { caches, rules, health, monitor } = this.#deps;
+    health.recheck = (arn): void => {
+      for (const binding of caches.bindingsByGroup.get(arn)) monitor.recheck(binding);
+      this.#wake(caches.bindingsByGroup.get(arn), "background");
+    };
     const wakeService = (key: string): void => this.#wake(caches.bindingsByService.get(key), "urgent");
     // What was undecidable while a cache was behind can be decided now.
     const onRecovery = (state: string): void => {
@@ -100,7 +107,7 @@ export class BindingController {
       caches.services.onChange((now, before, key) => {
         if (!isDeepStrictEqual(now?.spec, before?.spec)) wakeService(key);
       }),
-      caches.slices.onChange((now, before) => this.#wakeSlices([now, before])),
+      caches.slices.onChange((now, before) => this.#onSlice(now, before)),
       caches.podCache.onChange((now, before, key) => {
         this.#wakeSlices(caches.slicesByPod.get(key));
         const isSameWait =
@@ -127,6 +134,17 @@ export class BindingController {
       this.#groupOf(key).isAwake = true;
       this.#queue.add(key, priority);
     }
+  }
+
+  /** Instance targets do not follow endpoints, but whether they can serve does. */
+  #onSlice(now: Slice | undefined, before: Slice | undefined): void {
+    this.#wakeSlices([now, before]);
+    const hostsOf = (slice: Slice | undefined): unknown =>
+      new Set(slice?.endpoints.filter(({ ready, terminating }) => ready && !terminating).map(({ node }) => node));
+    const bindings = this.#deps.caches.bindingsByService.get((now ?? before)?.service ?? "");
+    const ofInstances = bindings.filter(({ spec }) => spec.targetType === "instance");
+    if (ofInstances.length > 0 && !isDeepStrictEqual(hostsOf(now), hostsOf(before)))
+      this.#wake(ofInstances, "background");
   }
 
   #wakeSlices(slices: readonly (Slice | undefined)[]): void {
@@ -156,7 +174,7 @@ export class BindingController {
   }
 
   #onBinding(now: Binding | undefined, before: Binding | undefined): void {
-    const { rules, bindings, gates, leader } = this.#deps;
+    const { rules, bindings, gates, monitor, leader } = this.#deps;
     if (isDeepStrictEqual(intentOf(now), intentOf(before)) && now?.finalizers.length === before?.finalizers.length)
       return;
     if (before && (!now || isFinalized(now))) this.#unboundGates.add(keyOf(before));
@@ -164,6 +182,7 @@ export class BindingController {
       rules.forget(before);
       bindings.forget(before);
       gates.forget(before);
+      monitor.remove(before);
     }
     // Upstream's CRD leaves this to a webhook.
     if (now && before?.spec.targetGroupARN && before.spec.targetGroupARN !== now.spec.targetGroupARN) {

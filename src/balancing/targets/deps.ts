@@ -10,6 +10,7 @@ import type { ControllerContext } from "../../runtime/controller.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { ExpectedBinding } from "../sources/index.ts";
 import type { TargetCaches } from "./caches.ts";
+import type { HealthSignals } from "./health/signals.ts";
 
 /** What the parts of this folder share. Nothing in it can write to AWS. */
 export interface TargetsDeps
@@ -19,6 +20,7 @@ export interface TargetsDeps
   /** `--paused` */
   readonly isPaused: boolean;
   readonly caches: TargetCaches;
+  readonly health: HealthSignals;
   readonly expectedBindings: (namespace: string) => readonly ExpectedBinding[];
 }
 

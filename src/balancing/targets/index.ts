@@ -11,10 +11,12 @@ import { BindingController } from "./controller.ts";
 import { surges } from "./decide/pre-stop.ts";
 import type { TargetsDeps } from "./deps.ts";
 import { DeregistrationDelays } from "./deregistration-delays.ts";
+import { HealthSignals } from "./health/signals.ts";
 import { NewServices } from "./new-services.ts";
 import { gateNewPod } from "./pod-webhook.ts";
 import { delayNewPod, type PreStopFacts } from "./pre-stop-webhook.ts";
 
+export { inspectHealth } from "./health/inspect.ts";
 export { type BindingReport, inspectBindings, inspectGates, inspectNodeRules } from "./inspect.ts";
 
 interface TargetsOptions {
@@ -42,7 +44,8 @@ export class Targets {
     const { clock, log, metrics, aws, kube, namespace } = context;
     const caches = new TargetCaches(context.watches, services, settings.flag("watch-namespace") || undefined);
     const isPaused = context.options("paused");
-    this.deps = { clock, log, metrics, aws, kube, namespace, settings, vpcId, isPaused, caches, expectedBindings };
+    const shared = { clock, log, metrics, aws, kube, namespace, settings, vpcId, isPaused };
+    this.deps = { ...shared, caches, expectedBindings, health: new HealthSignals() };
     this.bindings = caches.bindings;
     this.#delays = new DeregistrationDelays(this.deps, declaredBindings);
     this.#newServices = new NewServices(this.deps, declaredBindings);

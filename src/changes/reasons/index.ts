@@ -3,6 +3,7 @@ import type { ReasonEntry } from "./entry.ts";
 import { leadershipReasons } from "./leadership.ts";
 import { loadBalancerReasons } from "./load-balancers.ts";
 import { manifestReasons } from "./manifests.ts";
+import { outageReasons } from "./outages.ts";
 import { scaleDownReasons } from "./scale-down.ts";
 import { scaleUpReasons } from "./scale-up.ts";
 import { targetReasons } from "./targets.ts";
@@ -11,6 +12,7 @@ export const eventReasons = {
   ...manifestReasons,
   ...loadBalancerReasons,
   ...targetReasons,
+  ...outageReasons,
   ...scaleUpReasons,
   ...scaleDownReasons,
   ...leadershipReasons,
@@ -21,6 +23,7 @@ export const eventReasonsByTopic: Readonly<Record<string, Readonly<Record<string
   "Ingress and Service manifests": manifestReasons,
   "Load balancers": loadBalancerReasons,
   "Targets and readiness gates": targetReasons,
+  Outages: outageReasons,
   "Node groups and scale-up": scaleUpReasons,
   "Scale-down and interruptions": scaleDownReasons,
   "Leader election": leadershipReasons,

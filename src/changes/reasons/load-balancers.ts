@@ -63,6 +63,16 @@ export const loadBalancerReasons = {
     cause: "Ballast removed a listener that someone else had added to its load balancer.",
     remedy: "Set `ballast/keep-foreign-listeners=true` to keep such listeners.",
   },
+  FirstTargetHealthy: {
+    severity: "Normal",
+    on: ["Ingress", "Service"],
+    cause: "A new load balancer has its first healthy target, so it can serve.",
+  },
+  LoadBalancerActive: {
+    severity: "Normal",
+    on: ["Ingress", "Service"],
+    cause: "AWS has provisioned a new load balancer. Its targets' first health checks follow.",
+  },
   LoadBalancerFailed: {
     severity: "Failed",
     on: ["Ingress", "Service"],
@@ -117,6 +127,11 @@ export const loadBalancerReasons = {
     on: ["Ingress", "Service"],
     cause: "AWS is taking longer than usual to provision the load balancer.",
     remedy: "Wait, and check its state in the EC2 console.",
+  },
+  ProvisioningLoadBalancer: {
+    severity: "Normal",
+    on: ["Ingress", "Service"],
+    cause: "Ballast has created a load balancer, and AWS is provisioning it.",
   },
   ReplacementHeld: {
     severity: "Held",

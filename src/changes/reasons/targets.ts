@@ -52,6 +52,12 @@ export const targetReasons = {
     cause: "Some target pods lack the binding's readiness gate, as when they started before it existed.",
     remedy: "Restart their workload.",
   },
+  ReadinessGateClosed: {
+    severity: "Waiting",
+    on: ["Pod", "TargetGroupBinding"],
+    cause: "A pod's containers are ready, and its readiness gate has stayed closed. The message has AWS's reason.",
+    remedy: "Follow the message, which says why the pod's target is not healthy.",
+  },
   ReadinessGateMissed: {
     severity: "Warning",
     on: ["Pod"],

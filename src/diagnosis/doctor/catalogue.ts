@@ -68,6 +68,10 @@ export const catalogue = {
       "does not work as written",
       "The controller would raise any other Warning on the binding. It is a failure if that is `Failed`.",
     ),
+    TGB005: failure(
+      "has a route with no healthy target",
+      "A target group that takes requests has none, and its workload is neither starting nor scaled to zero. The finding starts with the [reason](events.md#outages).",
+    ),
   },
   gates: {
     GATE001: failure(

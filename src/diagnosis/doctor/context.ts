@@ -2,8 +2,8 @@
 import { DescribeTargetGroupsCommand, type TargetGroup } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { allPages } from "../../aws/paging.ts";
 import { describeStack } from "../../balancing/model/stack-id.ts";
-import { type BindingReport, inspectBindings, inspectNodeRules } from "../../balancing/targets/index.ts";
 import type { Problem } from "../../changes/problem.ts";
+import { type BindingReport, inspectBindings, inspectHealth, inspectNodeRules } from "../../balancing/targets/index.ts";
 import { UserError } from "../../common/errors.ts";
 import { planScaling, type ScalingPlan } from "../../scaling/plan.ts";
 import type { ControllerName } from "../../settings/controllers.ts";
@@ -77,6 +77,8 @@ export class CheckContext {
     const failures = reports.flatMap(({ problems }) => problems).filter(({ code }) => code === "FailedReconcile");
     return { reports, skippedChecks: failures.map(({ evidence }) => ({ unchecked: evidence })) };
   });
+
+  readonly health = once(async () => inspectHealth((await this.balancing()).scope, (await this.bindings()).reports));
 
   readonly nodeRules = once(async () =>
     inspectNodeRules((await this.balancing()).scope, (await this.bindings()).reports),

@@ -69,6 +69,7 @@ function ofLoadBalancers(installation: InstallationSettings): Access[] {
     ...each("list watch", "networking.k8s.io", "ingressclasses"),
     ...each("list watch", "discovery.k8s.io", "endpointslices", watched),
     ...each("get", "apps", "replicasets", watched),
+    ...(installation.program === "ballast" ? each("list", "apps", "replicasets statefulsets", watched) : []),
     ...each("list watch", "elbv2.k8s.aws", "ingressclassparams"),
     ...each("get list watch create patch delete", "elbv2.k8s.aws", "targetgroupbindings", watched),
     ...each("patch", "elbv2.k8s.aws", "targetgroupbindings/status", watched),

@@ -14,6 +14,8 @@ import { concernsGroup } from "../../scaling/groups/changes.ts";
 import { planScaling, type ScalingPlan } from "../../scaling/plan.ts";
 import type { PodOutcome } from "../../scaling/up/decide/new-nodes.ts";
 import { needsNode } from "../../scaling/up/decide/pod-groups.ts";
+import { closedGateCode } from "../../balancing/targets/decide/outage.ts";
+import { outageReasons } from "../../changes/reasons/outages.ts";
 import { attempt } from "../session/read-result.ts";
 import type { BalancingView, Session } from "../session/session.ts";
 import { focusOn, servicesOfBindings } from "./focus.ts";
@@ -142,6 +144,18 @@ function membershipTrees(pod: Pod, reports: readonly BindingReport[]): TreeNode[
   );
 }
 
+/** Why the targets of a group that holds the pod, or that it is in, are not healthy. */
+function causeTrees(pod: Pod, reports: readonly BindingReport[]): TreeNode[] {
+  return reports
+    .filter(({ desired }) => desired.targets.some((target) => target.pod?.uid === pod.metadata.uid))
+    .flatMap(({ desired, problems }) =>
+      problems.filter(({ code }) =>
+        code === closedGateCode ? isHeldForTarget(pod, gatePrefix + desired.binding.name) : code in outageReasons,
+      ),
+    )
+    .map(({ code, evidence, remedy }) => note(joinTexts([`${code}:`, evidence, remedy]), "bad"));
+}
+
 async function explainScheduled(session: Session, pod: Pod, head: TreeNode): Promise<ExplainResult> {
   const { namespace, labels } = pod.metadata;
   const isOwn = (binding: Binding, selecting: readonly string[]): boolean =>
@@ -175,6 +189,7 @@ async function explainScheduled(session: Session, pod: Pod, head: TreeNode): Pro
       : [note(`Its containers are not ready${containers?.message ? `: ${containers.message}` : ""}.`, "warning")]),
     ...(await gateTrees(pod, view)),
     ...membershipTrees(pod, reports),
+    ...causeTrees(pod, reports),
     ...(unread.length > 0 ? [note("Whether it is a healthy target is unknown.", "warning")] : []),
     ...(gatesOf(pod).length === 0 ? [note("It has no readiness gate.")] : []),
   ];

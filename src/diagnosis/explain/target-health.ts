@@ -4,8 +4,8 @@ import { type Binding, serviceKeyOf } from "../../api/binding.ts";
 import { keyOf } from "../../api/ref.ts";
 import type { LiveTarget, Target } from "../../api/targets.ts";
 import { type DesiredTarget, targetKey } from "../../balancing/targets/decide/desired-targets.ts";
-import { type BindingReport, inspectBindings } from "../../balancing/targets/index.ts";
-import { sortedBy } from "../../common/collections.ts";
+import { type BindingReport, inspectBindings, inspectHealth } from "../../balancing/targets/index.ts";
+import { isDefined, sortedBy } from "../../common/collections.ts";
 import type { BalancingView } from "../session/session.ts";
 import { withSiblings } from "./focus.ts";
 import { note, type TreeNode } from "./result.ts";
@@ -18,7 +18,11 @@ export async function reportsOn(
   if (endpointsUnread) return [];
   const reports = await inspectBindings(scope, withSiblings(scope.caches.bindings.values(), bindings));
   const keys = new Set(bindings.map(keyOf));
-  return reports.filter(({ desired }) => keys.has(keyOf(desired.binding)));
+  const asked = reports.filter(({ desired }) => keys.has(keyOf(desired.binding)));
+  return (await inspectHealth(scope, asked)).map(({ outage, closedGates, ...report }) => ({
+    ...report,
+    problems: [...report.problems, ...[outage ?? closedGates].filter(isDefined)],
+  }));
 }
 
 function healthOf(state: string | undefined): TreeNode["health"] {

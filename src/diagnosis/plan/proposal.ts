@@ -13,7 +13,8 @@ import type { KubeClient } from "../../kube/client.ts";
 import type { ManifestObject } from "../input/manifests.ts";
 import { attempt } from "../session/read-result.ts";
 import { admit } from "./admit.ts";
-import { selectorText, serviceNameLabel, slicesFor } from "./decide/endpoints.ts";
+import { selectorText } from "../../api/selector.ts";
+import { serviceNameLabel, slicesFor } from "./decide/endpoints.ts";
 import { isOf, Overlay } from "./overlay.ts";
 import { rollOut } from "./workloads.ts";
 

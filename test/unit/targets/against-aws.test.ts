@@ -294,6 +294,7 @@ test("health is polled less often while AWS throttles reads, and as before once 
       publish() {},
     },
     gates: { set() {} },
+    monitor: { update: () => ({}) },
     rules: { update: () => ({ isPending: false, problems: [] }) },
     ranges: new VpcRanges(deps),
     routine: pLimit(1),

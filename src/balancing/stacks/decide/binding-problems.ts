@@ -8,13 +8,23 @@ import type { StackSnapshot } from "./snapshot.ts";
 /** The stack reports or fixes these by itself. */
 const notPassedOn = [groupGoneCode, "BackendNotFound"];
 
-/** What the owner of a generated binding should hear of it. */
-export function bindingProblem({ ready }: Binding): Pick<Problem, "code" | "evidence"> | undefined {
-  const isRelevant = ready?.status === "False" && !notPassedOn.includes(ready.reason);
-  if (!isRelevant) return undefined;
-  // Another controller may have written the condition.
-  return { code: isProblemCode(ready.reason) ? ready.reason : "FailedReconcile", evidence: ready.message };
+type Complaint = Pick<Problem, "code" | "evidence">;
+
+/** Another controller may have written the condition. */
+const complaintIn = ({ reason, message }: NonNullable<Binding["ready"]>): Complaint => ({
+  code: isProblemCode(reason) ? reason : "FailedReconcile",
+  evidence: message,
+});
+
+/** What the owner of a generated binding should hear of it, besides an outage. */
+export function bindingProblem({ ready, outage }: Binding): Complaint | undefined {
+  const isRelevant = ready?.status === "False" && ![...notPassedOn, outage?.reason].includes(ready.reason);
+  return isRelevant ? complaintIn(ready) : undefined;
 }
+
+/** Upstream leaves the Serving condition as it is when it sets Ready. */
+export const bindingOutage = ({ ready, outage }: Binding): Complaint | undefined =>
+  outage && ready?.status === "False" ? complaintIn(outage) : undefined;
 
 function ownersOf({ namespace, spec }: Binding, { live, translation }: StackSnapshot): readonly ObjectRef[] {
   const resourceId = live.targetGroups.find(({ arn }) => arn === spec.targetGroupARN)?.resourceId;
@@ -25,12 +35,33 @@ function ownersOf({ namespace, spec }: Binding, { live, translation }: StackSnap
   return neighbours.filter((member) => sourceOf(member).ownsTargetGroup(member, resourceId ?? ""));
 }
 
+/** The objects that lose requests when a generated binding has no healthy target. At weight zero there is none. */
+export function routeOwnersOf(binding: Binding, snapshot: StackSnapshot): readonly ObjectRef[] {
+  const isWeighted = snapshot.live.balancers
+    .flatMap(({ listeners }) => listeners)
+    .flatMap(({ defaultActions, rules }) => [...defaultActions, ...rules.flatMap(({ actions }) => actions)])
+    .flatMap((action) => (action.type === "forward" ? action.groups : []))
+    .some(({ group, weight }) => group === binding.spec.targetGroupARN && weight !== 0);
+  return isWeighted ? ownersOf(binding, snapshot) : [];
+}
+
+/** The message already names the Service and the target group, and ends with its remedy. */
+export const outageOn = (owner: ObjectRef, outage: Complaint): Problem => ({
+  ...outage,
+  remedy: "",
+  subject: refOf(owner),
+});
+
 /** The problems that the stack's bindings show in their status, for the objects that they were generated for. */
 export function bindingProblems(snapshot: StackSnapshot, bindings: readonly Binding[]): Problem[] {
   return bindings.flatMap((binding) => {
-    const complaint = bindingProblem(binding);
-    if (!complaint) return [];
+    const [complaint, outage] = [bindingProblem(binding), bindingOutage(binding)];
     const remedy = `This comes from TargetGroupBinding ${keyOf(binding)}.`;
-    return ownersOf(binding, snapshot).map((owner) => ({ ...complaint, remedy, subject: refOf(owner) }));
+    return [
+      ...(complaint
+        ? ownersOf(binding, snapshot).map((owner) => ({ ...complaint, remedy, subject: refOf(owner) }))
+        : []),
+      ...(outage ? routeOwnersOf(binding, snapshot).map((owner) => outageOn(owner, outage)) : []),
+    ];
   });
 }

@@ -26,6 +26,8 @@ interface Waiting {
   readonly gates: readonly WaitingGate[];
   readonly labels: Labels;
   readonly createdAt: number;
+  /** When its containers last became ready, or stopped being so. */
+  readonly readySince: number | undefined;
 }
 
 export interface TargetPod {
@@ -63,8 +65,8 @@ export interface TargetNode {
 
 export interface SliceEndpoint {
   readonly address: string;
-  /** `namespace/name` */
-  readonly pod: string;
+  /** `namespace/name`. Undefined for an address that names no pod. */
+  readonly pod: string | undefined;
   readonly podUid: string | undefined;
   readonly node: string | undefined;
   readonly ready: boolean;
@@ -142,7 +144,8 @@ function waitingOf({ metadata, status }: Pod, gateTypes: readonly string[]): Wai
     return [{ binding, reason, message, since: parseTime(lastTransitionTime) }];
   });
   if (gates.length === 0) return undefined;
-  return { gates, labels: metadata.labels ?? {}, createdAt: parseTime(metadata.creationTimestamp) ?? 0 };
+  const readySince = parseTime(status?.conditions?.find(({ type }) => type === "ContainersReady")?.lastTransitionTime);
+  return { gates, labels: metadata.labels ?? {}, createdAt: parseTime(metadata.creationTimestamp) ?? 0, readySince };
 }
 
 export function trimNode({ metadata, spec, status }: Node): TargetNode {
@@ -183,11 +186,11 @@ export function trimSlice({ metadata, addressType, ports, endpoints }: EndpointS
 function trimEndpoint(endpoint: Endpoint, namespace: string): SliceEndpoint | undefined {
   const { addresses, targetRef, conditions, nodeName } = endpoint;
   const [address] = addresses;
-  if (address === undefined || targetRef?.kind !== "Pod") return undefined;
+  if (address === undefined) return undefined;
   return {
     address: canonicalAddress(address),
-    pod: internString(`${targetRef.namespace || namespace}/${targetRef.name}`),
-    podUid: targetRef.uid,
+    pod: targetRef?.kind === "Pod" ? internString(`${targetRef.namespace || namespace}/${targetRef.name}`) : undefined,
+    podUid: targetRef?.uid,
     node: nodeName && internString(nodeName),
     ready: conditions?.ready ?? true,
     terminating: conditions?.terminating ?? false,

@@ -164,6 +164,7 @@ function ipTargets(binding: Binding, service: ServiceObject, view: TargetsView, 
 }
 
 function candidateOf(endpoint: SliceEndpoint, port: number | undefined, view: TargetsView): Candidate | undefined {
+  if (endpoint.pod === undefined) return undefined;
   const known = view.pod(endpoint.pod);
   const pod = known === "unread" ? undefined : known;
   if (!known || endpoint.terminating || pod?.isTerminating) return undefined;

@@ -4,6 +4,7 @@ import type { Baselines } from "../baselines.ts";
 import type { BindingWriter } from "../binding-writer.ts";
 import type { TargetsDeps } from "../deps.ts";
 import type { GateWriter } from "../gate-writer.ts";
+import type { HealthMonitor } from "../health/monitor.ts";
 import type { NodeRuleReconciler } from "../node-rules/index.ts";
 import type { VpcRanges } from "./vpc-ranges.ts";
 
@@ -13,6 +14,7 @@ export interface LeaderDeps extends TargetsDeps {
   readonly baselines: Baselines;
   readonly bindings: BindingWriter;
   readonly gates: GateWriter;
+  readonly monitor: HealthMonitor;
   readonly rules: NodeRuleReconciler;
   readonly ranges: VpcRanges;
   /** Limits routine writes, so that they cannot queue at the rate limit ahead of a terminating pod. */

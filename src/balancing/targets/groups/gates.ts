@@ -31,15 +31,21 @@ export class GroupGates {
     this.#wakeAt = wakeAt;
   }
 
-  /** The result is the delay that the gates can tolerate before the next read, if any needs one. */
-  update(desired: DesiredTargets, plan: TargetPlan, didRead: boolean): number | undefined {
-    const { caches, clock } = this.#deps;
+  /** `pauseMs` is the delay that the gates can tolerate before the next read, if any needs one. */
+  update(desired: DesiredTargets, plan: TargetPlan, didRead: boolean): { gates: EvaluatedGate[]; pauseMs?: number } {
     const healthOf = (target: Target): TargetHealth | undefined => {
       const health = this.#syncer.healthOf(target, plan);
       return health?.state === "healthy" && !didRead ? checking : health;
     };
     const gates = this.#set(desired, { obstacle: undefined, isFresh: didRead, healthOf });
-    if (this.#followEarlyOpenings(desired, gates, healthOf)) return pollMs;
+    return {
+      gates,
+      pauseMs: this.#followEarlyOpenings(desired, gates, healthOf) ? pollMs : this.#pauseFor(desired, gates),
+    };
+  }
+
+  #pauseFor(desired: DesiredTargets, gates: readonly EvaluatedGate[]): number | undefined {
+    const { caches, clock } = this.#deps;
     // A default gate also depends on the health of the group's other targets.
     const isDefault = caches.hasDefaultGates(desired.binding.namespace);
     const waiting = gates.filter(
@@ -54,7 +60,8 @@ export class GroupGates {
 
   /** Tells a binding's waiting pods why it does not work. */
   obstruct(binding: Binding, obstacle: Problem): void {
-    this.#set(noDesiredTargets(binding), { obstacle, isFresh: false, healthOf: () => undefined });
+    const gates = this.#set(noDesiredTargets(binding), { obstacle, isFresh: false, healthOf: () => undefined });
+    this.#deps.monitor.obstruct(binding, gates, obstacle);
   }
 
   #set(desired: DesiredTargets, reading: Omit<TargetsReading, "targets">): EvaluatedGate[] {

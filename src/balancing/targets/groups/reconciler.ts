@@ -8,6 +8,7 @@ import type { Priority, Requeue } from "../../../kube/queue.ts";
 import { longestLagMs } from "../../cloud/write-lag.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
 import { type DesiredTargets, isStillServing, noDesiredTargets } from "../decide/desired-targets.ts";
+import type { EvaluatedGate } from "../decide/gates.ts";
 import { pausedProblem } from "../decide/objects.ts";
 import { isHeld, type TargetPlan } from "../decide/plan.ts";
 import { hasUngatedPods, splitPortProblems } from "../decide/problems.ts";
@@ -196,14 +197,15 @@ export class TargetGroupReconciler {
     const awaitsRules = !(await (isEmpty || priority === "urgent" ? write() : routine(write)));
 
     const plan = isEmpty ? first : await syncer.plan(allDesired);
-    const pollTimes = served.map((desired) => this.#gates.update(desired, plan, didRead));
+    const evaluated = served.map((desired) => ({ desired, ...this.#gates.update(desired, plan, didRead) }));
+    const pollTimes = evaluated.map(({ pauseMs }) => pauseMs);
     this.#planPoll([...pollTimes, plan.covering.length > 0 ? pollMs : undefined].filter(isDefined));
     if (awaitsRules) return;
     // No event tells that the pod of a kept target is gone, since its Service is no longer the binding's.
     if (plan.kept.length > 0 && served.some(({ keeps }) => keeps === "serving"))
       this.#wakeTimes.push(this.#deps.clock.now() + pollMs);
     if (syncer.retryAt !== undefined) this.#wakeTimes.push(syncer.retryAt);
-    for (const desired of served) await this.#report(desired, plan);
+    for (const { desired, gates } of evaluated) await this.#report(desired, plan, gates);
     for (const binding of roles.leaving) {
       if (plan.deregister.length + plan.covering.length === 0 || leader.dryRun) {
         await finishDeletion(this.#deps, syncer.tracked, binding);
@@ -257,8 +259,8 @@ export class TargetGroupReconciler {
     this.#wakeTimes.push(this.#pollAt);
   }
 
-  async #report(desired: DesiredTargets, plan: TargetPlan): Promise<void> {
-    const { rules, bindings, caches, settings, leader, isPaused } = this.#deps;
+  async #report(desired: DesiredTargets, plan: TargetPlan, gates: readonly EvaluatedGate[]): Promise<void> {
+    const { rules, bindings, monitor, caches, settings, leader, isPaused } = this.#deps;
     const { binding } = desired;
     const outcome = rules.update(desired, this.#phaseFor(plan));
     if (outcome.isPending || caches.service(serviceKeyOf(binding)) === "unread") return;
@@ -270,13 +272,17 @@ export class TargetGroupReconciler {
       ...splitPortProblems(binding, caches),
       ...bindingWarnings(binding),
     ];
+    const health = monitor.update({ desired, problems, gates }, this.#syncer.live);
+    if (!health) return;
+    const { outage, closedGates } = health;
+    const all = closedGates && !outage ? [...problems, closedGates] : problems;
     const injection = settings.flag("enable-pod-readiness-gate-inject") && caches.gateInjection.get(binding.namespace);
     const isLeftOut = ["kube-system", this.#deps.namespace].includes(binding.namespace);
     const isGated = injection === "enabled" || (injection === "default" && !isLeftOut);
     const usual = desired.spared === "all" ? noSlices : noProblems;
     const message = isGated && hasUngatedPods(desired) ? someUngated : usual;
-    await bindings.publish(binding, { problems, isApplied: !isHeld(desired, plan), message });
-    const isNews = message === someUngated && problems.length === 0 && binding.ready?.message !== message;
+    await bindings.publish(binding, { problems: all, outage, isApplied: !isHeld(desired, plan), message });
+    const isNews = message === someUngated && all.length === 0 && !outage && binding.ready?.message !== message;
     if (isNews && injection === "enabled" && !leader.dryRun) {
       leader.reporter.note(binding, "PodsWithoutGate", message);
     }
@@ -285,7 +291,10 @@ export class TargetGroupReconciler {
   /** Tells a binding's owner and its waiting pods why it does not work. */
   async #tell(binding: Binding, problem: Problem): Promise<void> {
     this.#gates.obstruct(binding, problem);
-    await this.#deps.bindings.publish(binding, { problems: [problem], isApplied: false });
+    const { monitor, bindings } = this.#deps;
+    // A failed call says nothing about an outage. Any other obstacle is now the reason.
+    if (problem.code !== "FailedReconcile") monitor.forget(binding);
+    await bindings.publish(binding, { problems: [problem], outage: monitor.outageOf(binding), isApplied: false });
   }
 
   async #onFailure(error: unknown): Promise<void> {

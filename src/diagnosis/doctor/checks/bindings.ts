@@ -9,7 +9,9 @@ import {
 import { keyOf } from "../../../api/ref.ts";
 import * as kinds from "../../../api/resources.ts";
 import { parseTime } from "../../../api/time.ts";
-import { stackOfLabels } from "../../../balancing/model/stack-id.ts";
+import { stackKey, stackOfLabels } from "../../../balancing/model/stack-id.ts";
+import { routeOwnersOf } from "../../../balancing/stacks/decide/binding-problems.ts";
+import type { Problem } from "../../../changes/problem.ts";
 import { gatePrefix, type TargetPod } from "../../../balancing/targets/decide/cluster.ts";
 import type { GateCondition } from "../../../balancing/targets/decide/gates.ts";
 import { hasUngatedPods } from "../../../balancing/targets/decide/problems.ts";
@@ -18,7 +20,7 @@ import { groupBy } from "../../../common/collections.ts";
 import { type Command, command } from "../../../common/command.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
 import type { KubeClient } from "../../../kube/client.ts";
-import { selectorText } from "../../plan/decide/endpoints.ts";
+import { selectorText } from "../../../api/selector.ts";
 import { attempt } from "../../session/read-result.ts";
 import type { CheckContext } from "../context.ts";
 import { type CheckOutput, type Commands, type Finding, fixOf, fromProblem, kubectl, severityFor } from "../finding.ts";
@@ -44,6 +46,18 @@ function* problemsOf({ desired, problems }: BindingReport): Generator<Finding<"T
     else if (problem.code === "BackendNotFound") yield fromProblem("TGB003", problem);
     else if (problem.code !== "FailedReconcile")
       yield { ...fromProblem("TGB004", problem), severity: severityFor(problem) };
+  }
+}
+
+/** On the Ingress or Service whose requests fail, or on a binding that is the user's own. */
+async function* outagesIn(context: CheckContext): CheckOutput<"bindings"> {
+  for (const { desired, outage } of await context.health()) {
+    if (!outage) continue;
+    const stack = stackOfLabels(desired.binding.labels);
+    const planned =
+      stack && (await context.stacks()).stacks.find((one) => stackKey(one.snapshot.stack) === stackKey(stack));
+    for (const subject of planned ? routeOwnersOf(desired.binding, planned.snapshot) : [desired.binding])
+      yield fromProblem("TGB005", { ...outage, subject, evidence: `${outage.code}: ${outage.evidence}` });
   }
 }
 
@@ -74,19 +88,21 @@ export async function* checkBindings(context: CheckContext): CheckOutput<"bindin
       commands: [removalCommand(binding)],
     };
   }
+  yield* outagesIn(context);
 }
 
 interface Held {
   readonly pod: TargetPod;
   readonly binding: string;
   readonly condition: GateCondition;
+  /** Why its target is not healthy. */
+  readonly failure?: Problem;
 }
 
 async function heldPods(context: CheckContext): Promise<Held[]> {
   const { scope } = await context.balancing();
-  const { reports } = await context.bindings();
-  const held = reports.flatMap(({ desired, gates }) =>
-    gates.map((gate) => ({ ...gate, binding: desired.binding.name })),
+  const held: Held[] = (await context.health()).flatMap(({ desired, gates, closedGates }) =>
+    gates.map((gate) => ({ ...gate, binding: desired.binding.name, failure: closedGates })),
   );
   for (const pod of scope.caches.podCache.values()) {
     const isUnbound = ({ binding: name }: { binding: string }): boolean =>
@@ -97,7 +113,7 @@ async function heldPods(context: CheckContext): Promise<Held[]> {
   return held;
 }
 
-function stuckAt({ pod, binding, condition }: Held, pods: readonly TargetPod[]): Finding<"GATE001"> {
+function stuckAt({ pod, binding, condition, failure }: Held, pods: readonly TargetPod[]): Finding<"GATE001"> {
   const subject = { kind: bindingKind, namespace: pod.namespace, name: binding };
   const waiting = `${countOf(pods.length, "pod waits", "pods wait")} for ${gatePrefix}${binding}: ${namesOf(pods)}.`;
   const finding = (cause: string, fix: string, next: Command): Finding<"GATE001"> => ({
@@ -116,6 +132,8 @@ function stuckAt({ pod, binding, condition }: Held, pods: readonly TargetPod[]):
   const explain = command("ballast", "explain", "-n", pod.namespace, `pod/${pod.name}`);
   if (obstacle && !condition.open)
     return { code: "GATE001", subject, evidence: `${waiting} ${cause}`, ...fixOf(obstacle.remedy, explain) };
+  if (failure && !condition.open)
+    return { code: "GATE001", subject, evidence: `${waiting} ${failure.evidence}`, ...fixOf(failure.remedy, explain) };
   if (!condition.open) return finding(cause, "The gate opens once the load balancer finds the pod healthy.", explain);
   const fix = "The gate should be open, so check that the controller runs. A pod that is replaced gets its gates anew.";
   return finding(cause, fix, kubectl("delete", { kind: "Pod", namespace: pod.namespace, name: pod.name }));

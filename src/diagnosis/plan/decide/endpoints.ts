@@ -1,14 +1,7 @@
 // The EndpointSlices that Kubernetes would make for a Service, from the pods that run now.
-import type { EndpointSlice, Labels, Pod, Service } from "../../../api/wire.ts";
+import type { EndpointSlice, Pod, Service } from "../../../api/wire.ts";
 
 export const serviceNameLabel = "kubernetes.io/service-name";
-
-/** A Service's selector, as a list request takes it. */
-export function selectorText(selector: Labels = {}): string {
-  return Object.entries(selector)
-    .map((pair) => pair.join("="))
-    .join(",");
-}
 
 /** A port that is named is looked up in each pod, and left out where the pod lacks it. */
 function portsOf({ spec }: Service, pod: Pod): NonNullable<EndpointSlice["ports"]> {

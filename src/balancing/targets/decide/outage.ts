@@ -1,0 +1,226 @@
+// Why a binding's target group cannot serve. The controller, `doctor` and `explain` share this one decision.
+
+import { type Binding, describeGroup, serviceKeyOf } from "../../../api/binding.ts";
+import { keyOf } from "../../../api/ref.ts";
+import { matchesSelector, selectorText } from "../../../api/selector.ts";
+import { isExcluded } from "../../../api/well-known.ts";
+import { type Problem, type ProblemDetails, severityOf } from "../../../changes/problem.ts";
+import { unique } from "../../../common/collections.ts";
+import { command } from "../../../common/command.ts";
+import { clauseOf, listInWords } from "../../../common/text.ts";
+import type { ServiceObject } from "../../model/objects.ts";
+import { stackOfLabels } from "../../model/stack-id.ts";
+import { type BackendPod, longestStartMs, type Workload } from "./backends.ts";
+import type { TargetsView } from "./cluster.ts";
+import { servicePortOf } from "./desired-targets.ts";
+import { type CheckFacts, failedCheckCause, wrongTargetPort } from "./failed-checks.ts";
+import { type BindingState, type FailingTarget, longestFirstChecksMs, type Symptom, withHealth } from "./symptoms.ts";
+
+/** What is read only when there is a symptom. Undefined is unread. */
+export interface OutageFacts extends CheckFacts {
+  /** Those of the namespace. */
+  readonly workloads?: readonly Workload[];
+}
+
+export interface BindingHealth {
+  readonly outage?: Problem;
+  readonly closedGates?: Problem;
+}
+
+interface Outage {
+  readonly problem: Problem;
+  /** How much longer than usual it must last to count, since a start or a recovery looks the same. */
+  readonly extraPatienceMs: number;
+}
+
+type Cause = ProblemDetails & { readonly extraPatienceMs?: number };
+
+const nameOf = ({ kind, name }: Workload): string => `${kind} ${name}`;
+
+/** A Deployment keeps its former ReplicaSets at zero, so those count only while all of its are. */
+function withoutPods(service: ServiceObject, workloads: OutageFacts["workloads"]): Cause | undefined {
+  const { namespace, spec } = service;
+  const matching = workloads?.filter(({ podLabels }) => matchesSelector({ matchLabels: spec.selector }, podLabels));
+  const wanting = matching?.find(({ replicas }) => replicas > 0);
+  if (wanting) {
+    return {
+      code: "NoReadyPods",
+      evidence: `${nameOf(wanting)} has not created its pods.`,
+      remedy: [
+        "Its Events say why, as with a quota or an admission policy: ",
+        command("kubectl", "-n", namespace, "get", "events", "--field-selector", "reason=FailedCreate"),
+      ],
+      // A StatefulSet replaces its pod only once the old one has ended.
+      extraPatienceMs: wanting.kind === "StatefulSet" ? longestStartMs : 0,
+    };
+  }
+  const running = new Set(workloads?.filter(({ replicas }) => replicas > 0).map(nameOf));
+  if (matching?.some((one) => !running.has(nameOf(one)))) return undefined;
+  const doubt = workloads ? "" : " Whether it is scaled to zero is unknown, since workloads could not be listed.";
+  return {
+    code: "NoPodsSelected",
+    evidence: `Its selector, ${selectorText(spec.selector)}, matches no pod.${doubt}`,
+    remedy: [
+      "Correct the selector, or deploy the pods. Compare it with their labels: ",
+      command("kubectl", "-n", namespace, "get", "pods", "--show-labels"),
+    ],
+  };
+}
+
+function withoutEndpoints(service: ServiceObject, { pods, workloads }: OutageFacts, now: number): Cause | undefined {
+  const { namespace, name, spec } = service;
+  if (spec.type === "ExternalName") {
+    const evidence = "It is of type ExternalName, and a load balancer cannot forward to a DNS name.";
+    return {
+      code: "NoEndpoints",
+      evidence,
+      remedy: "Use a Service with a selector, or with endpoints that are IP addresses.",
+    };
+  }
+  if (!spec.selector) {
+    const remedy = `Give it a selector, or an EndpointSlice with ready IP addresses and the label kubernetes.io/service-name=${name}.`;
+    return { code: "NoEndpoints", evidence: "It has no selector, and no ready endpoint.", remedy };
+  }
+  if (pods?.length === 0) return withoutPods(service, workloads);
+  const startingUntil = pods?.reduce((latest, pod) => Math.max(latest, pod.startingUntil), 0) ?? 0;
+  return {
+    code: "NoReadyPods",
+    evidence: "None of its pods is ready.",
+    remedy: ["See why: ", command("kubectl", "-n", namespace, "describe", "pods", "-l", selectorText(spec.selector))],
+    extraPatienceMs: now < startingUntil ? longestFirstChecksMs : 0,
+  };
+}
+
+function withoutNodes({ desired: { binding, targets } }: BindingState, view: TargetsView): Cause {
+  const cause = (evidence: string, remedy: Cause["remedy"]): Cause => ({ code: "NoEligibleNodes", evidence, remedy });
+  const showLabels = command("kubectl", "get", "nodes", "--show-labels");
+  const field = stackOfLabels(binding.labels) ? "the annotation target-node-labels" : "spec.nodeSelector";
+  if (targets.length > 0) {
+    const evidence = "Its externalTrafficPolicy is Local, and none of its pods runs on a node that is a target.";
+    return cause(evidence, "Run the pods on those nodes, set the policy to Cluster, or use the target type ip.");
+  }
+  const selected = view.nodes().filter(({ labels }) => matchesSelector(binding.spec.nodeSelector ?? {}, labels));
+  if (selected.length === 0)
+    return cause(`No node matches ${field}.`, ["Correct it, or label the nodes: ", showLabels]);
+  if (selected.every(({ labels }) => isExcluded(labels))) {
+    const evidence =
+      "Every node has a label that excludes it, such as node.kubernetes.io/exclude-from-external-load-balancers.";
+    return cause(evidence, ["Remove that label from some: ", showLabels]);
+  }
+  return cause("No node that could be a target is a Ready EC2 instance.", "Bring one back, or use the target type ip.");
+}
+
+/** The binding's own problem, where that is what keeps targets out. */
+function fromProblem(problems: readonly Problem[]): Cause | undefined {
+  const found = problems.find((one) => severityOf(one) === "Failed" && one.code !== "TargetsKept") ?? problems[0];
+  return found && { code: "NoHealthyTarget", evidence: found.evidence, remedy: found.remedy };
+}
+
+function withoutTargets(
+  state: BindingState,
+  service: ServiceObject,
+  pods: readonly BackendPod[],
+  view: TargetsView,
+): Cause {
+  const { desired, problems, live } = state;
+  const { binding, targets, spared } = desired;
+  const entry = servicePortOf(binding, service);
+  const isInstance = binding.spec.targetType === "instance";
+  const isAnyUnregistered = withHealth(targets, live).length < targets.length;
+  if (desired.problems.length === 0 && isInstance && !isAnyUnregistered) return withoutNodes(state, view);
+  if (entry && !isInstance && spared !== "all" && spared.size > 0) {
+    if (service.spec.selector) return wrongTargetPort(service, entry, pods);
+    const evidence = `Its EndpointSlices have no port${entry.name ? ` named ${entry.name}` : ""}.`;
+    return { code: "NoEndpoints", evidence, remedy: "Give their ports the names of the Service's ports." };
+  }
+  const remedy = "Check that Ballast runs, and that the Service's endpoints are of the target group's address family.";
+  return (
+    fromProblem(problems) ?? {
+      code: "NoHealthyTarget",
+      evidence: "Its endpoints are not registered.",
+      remedy,
+      extraPatienceMs: longestStartMs,
+    }
+  );
+}
+
+const unchecked = ({ spec }: Binding): Cause => ({
+  code: "NoHealthyTarget",
+  evidence: "AWS has not finished the first health checks of its targets.",
+  remedy: [
+    "That takes up to five minutes once the load balancer is active. Follow it: ",
+    command("aws", "elbv2", "describe-target-health", "--target-group-arn", spec.targetGroupARN ?? ""),
+  ],
+  extraPatienceMs: longestFirstChecksMs,
+});
+
+function causeOf(
+  symptom: Symptom,
+  state: BindingState,
+  facts: OutageFacts,
+  { view, service, now }: { view: TargetsView; service: ServiceObject; now: number },
+): Cause | undefined {
+  switch (symptom.kind) {
+    case "no-endpoints":
+      return withoutEndpoints(service, facts, now);
+    case "no-targets":
+      return withoutTargets(state, service, facts.pods ?? [], view);
+    case "unchecked":
+      return unchecked(state.desired.binding);
+    case "failing": {
+      // Nodes stay registered while they have no pods, and then need their threshold of checks to recover.
+      const { intervalSeconds = 0, healthyThreshold = 0 } = facts.group?.healthCheck ?? {};
+      const recoveryMs =
+        state.desired.binding.spec.targetType === "instance" ? intervalSeconds * healthyThreshold * 1000 : 0;
+      return { ...failedCheckCause(state, symptom.failing, service, facts), extraPatienceMs: recoveryMs };
+    }
+    default:
+      return undefined;
+  }
+}
+
+/** Undefined when the symptom is as asked: the workload is scaled to zero, or no load balancer uses the group. */
+export function outageOf(
+  symptom: Symptom,
+  state: BindingState,
+  facts: OutageFacts,
+  view: TargetsView,
+  now: number,
+): Outage | undefined {
+  const { binding } = state.desired;
+  const service = view.service(serviceKeyOf(binding));
+  if (typeof service !== "object" || facts.group?.balancerArns.length === 0) return undefined;
+  const cause = causeOf(symptom, state, facts, { view, service, now });
+  if (!cause) return undefined;
+  const { code, remedy, extraPatienceMs = 0 } = cause;
+  const evidence = `Service ${keyOf(service)} has no healthy target in ${describeGroup(binding)}. ${cause.evidence}`;
+  return { problem: { code, subject: binding, evidence, remedy }, extraPatienceMs };
+}
+
+export const closedGateCode = "ReadinessGateClosed";
+
+/** The targets of these waiting pods that AWS has found fault with. */
+export function failingAtGates({ desired, live }: BindingState, gates: BindingState["gates"]): FailingTarget[] {
+  const waiting = new Set(gates.map(({ pod }) => pod.uid));
+  const targets = desired.targets.filter(({ pod }) => pod && waiting.has(pod.uid));
+  return withHealth(targets, live).filter(({ health }) => health.state !== "initial" && health.state !== "healthy");
+}
+
+/** Why these pods stay at the binding's gate. It names none of them, so that it lasts while they are replaced. */
+export function closedGateCause(
+  state: BindingState,
+  gates: BindingState["gates"],
+  facts: OutageFacts,
+  view: TargetsView,
+): Problem {
+  const { binding } = state.desired;
+  const service = view.service(serviceKeyOf(binding));
+  const failing = failingAtGates(state, gates);
+  const reasons = unique(gates.map(({ condition }) => `${condition.reason}: ${clauseOf(condition.message)}`)).sort();
+  const { evidence, remedy } =
+    typeof service === "object" && failing.length > 0
+      ? failedCheckCause(state, failing, service, facts)
+      : (fromProblem(state.problems) ?? { ...unchecked(binding), evidence: `${listInWords(reasons, "and", 2)}.` });
+  const held = `Pods of Service ${serviceKeyOf(binding)} stay at their readiness gate for ${describeGroup(binding)}.`;
+  return { code: closedGateCode, subject: binding, evidence: `${held} ${evidence}`, remedy };
+}
