@@ -52,5 +52,5 @@ export function problemMessage(
   const whole = plainText(remedy, (command) => commandLine(inRegion(command, region)));
   const room = most - Math.min(evidence.length, most / 4) - 1;
   const advice = whole.length <= room ? whole : shortened(withoutCommands(remedy), room);
-  return `${shortened(evidence, most - advice.length - 1)} ${advice}`;
+  return `${shortened(evidence, most - advice.length - 1)} ${advice}`.trimEnd();
 }

@@ -81,6 +81,10 @@ export class Space {
     return this.#kube.list(events, { namespace: resource.namespaced ? this.name : undefined, fieldSelector });
   }
 
+  async warnings(resource: Resource, name: string): Promise<KubeEvent[]> {
+    return (await this.events(resource, name)).filter(({ type }) => type === "Warning");
+  }
+
   /** Waits for an Event on the object whose `Type Reason: message` matches. */
   event(resource: Resource, name: string, pattern: RegExp): Promise<KubeEvent> {
     const text = ({ type, reason, message }: KubeEvent) => `${type} ${reason}: ${message}`;

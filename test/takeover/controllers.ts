@@ -30,7 +30,13 @@ export const ballastFrom =
   (bundle?: string): ControllerStarter =>
   async (sandbox, flags) => {
     const own = ["--controllers=load-balancers", "--enable-leader-election=false", "--replacement-overlap=0s"];
-    const controller = await sandbox.newController({ flags: [...own, noRateLimits, ...flags], bundle });
+    // Most scenarios run no pods.
+    const balancingDefaults = ["--health-poll-interval=1h"];
+    const controller = await sandbox.newController({
+      flags: [...own, noRateLimits, ...flags],
+      balancingDefaults,
+      bundle,
+    });
     await controller.start();
     return {
       metrics: () => controller.metrics(),
@@ -97,6 +103,7 @@ const advice = [
   "ActionNotFound",
   "BackendNotFound",
   "IneffectiveAnnotation",
+  "ListenersUnreachable",
   "UnknownAnnotation",
   "UnreachableRule",
   "ZoneNotServed",

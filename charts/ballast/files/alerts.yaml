@@ -26,7 +26,7 @@ groups:
         annotations:
           summary: The watch on {{ $labels.resource }} is {{ $labels.state }}. The log has the remedy.
       - alert: BallastOutage
-        expr: max by (kind, namespace, name) (ballast_problems{job="ballast", kind=~"Ingress|Service", code=~"HealthCheckMismatch|NoEligibleNodes|NoEndpoints|NoHealthyTarget|NoPodsSelected|NoReadyPods|TargetPortMismatch|TargetsUnreachable"}) > 0
+        expr: max by (kind, namespace, name) (ballast_problems{job="ballast", kind=~"Ingress|Service", code=~"BackendNotFound|CertificateExpired|HealthCheckMismatch|ListenersUnreachable|LoadBalancerFailed|NoEligibleNodes|NoEndpoints|NoHealthyTarget|NoPodsSelected|NoReadyPods|RouteMissing|TargetPortMismatch|TargetsUnreachable"}) > 0
         for: 2m
         labels: { severity: critical }
         annotations:

@@ -23,6 +23,8 @@ export interface Certificate {
   usage?: CertificateUsage;
   authorityArn?: string;
   createdAt: number;
+  /** The end of its validity, if a test has given it one. */
+  notAfter?: number;
   tags: Tags;
 }
 

@@ -35,6 +35,8 @@ function view(certificate: Certificate): sdk.CertificateSummary & sdk.Certificat
     RootHierarchyType: certificate.rootHierarchy,
     CertificateUsage: certificate.rootHierarchy && (certificate.usage ?? "CLIENT_AND_SERVER_AUTH"),
     CreatedAt: new Date(certificate.createdAt),
+    NotBefore: new Date(certificate.createdAt),
+    NotAfter: certificate.notAfter === undefined ? undefined : new Date(certificate.notAfter),
     CertificateAuthorityArn: certificate.authorityArn,
     SubjectAlternativeNames: certificate.domains,
     SubjectAlternativeNameSummaries: certificate.domains.slice(0, namesInSummary),

@@ -21,6 +21,12 @@ import { checkNotTargeted } from "./targets.ts";
 
 type Addressing = Pick<LoadBalancer, "type" | "scheme" | "ipAddressType" | "sourceNat">;
 
+function stateOf(elb: Registry, { failure, impairment, activeAt }: LoadBalancer): sdk.LoadBalancerState {
+  if (failure) return { Code: "failed", Reason: failure };
+  if (impairment) return { Code: "active_impaired", Reason: impairment };
+  return { Code: elb.world.now() < activeAt ? "provisioning" : "active" };
+}
+
 function view(elb: Registry, balancer: LoadBalancer): sdk.LoadBalancer {
   const { securityGroupIds, ipamPoolId } = balancer;
   return {
@@ -32,7 +38,7 @@ function view(elb: Registry, balancer: LoadBalancer): sdk.LoadBalancer {
     Type: balancer.type,
     Scheme: balancer.scheme,
     VpcId: balancer.vpcId,
-    State: balancer.trouble ?? { Code: elb.world.now() < balancer.activeAt ? "provisioning" : "active" },
+    State: stateOf(elb, balancer),
     AvailabilityZones: zonesView(elb, balancer),
     SecurityGroups: securityGroupIds.length > 0 ? securityGroupIds : undefined,
     IpAddressType: balancer.ipAddressType,

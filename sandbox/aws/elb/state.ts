@@ -41,8 +41,10 @@ export interface LoadBalancer {
   capacity?: CapacityReservation;
   createdAt: number;
   activeAt: number;
-  /** Set by a test. It replaces the state that the API reports. */
-  trouble?: sdk.LoadBalancerState;
+  /** Set by a test: why AWS could not set it up. */
+  failure?: string;
+  /** Set by a test: why AWS cannot scale it. */
+  impairment?: string;
   listenerArns: string[];
   /** The groups that its listeners and rules forward to. */
   targetGroupArns: string[];

@@ -191,7 +191,8 @@ export function decodeBalancer(
     type: balancer.Type === "application" ? "application" : "network",
     scheme: balancer.Scheme ?? "internet-facing",
     state: balancer.State?.Code ?? "provisioning",
-    ...(balancer.State?.Code === "failed" && { failure: balancer.State.Reason }),
+    ...(balancer.State?.Code === "provisioning" && { provisioningSince: balancer.CreatedTime?.getTime() }),
+    ...(balancer.State?.Reason && { stateReason: balancer.State.Reason }),
     ipAddressType: balancer.IpAddressType ?? "ipv4",
     subnets: (balancer.AvailabilityZones ?? []).map(({ SubnetId, LoadBalancerAddresses, SourceNatIpv6Prefixes }) => ({
       subnetId: SubnetId ?? "",

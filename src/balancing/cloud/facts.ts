@@ -19,7 +19,18 @@ import { explainFailure, ignoreErrorCodes, isAwsError } from "../../aws/errors.t
 import { allPages, firstItem } from "../../aws/paging.ts";
 import { fromTagList } from "../../aws/tags.ts";
 import { mapLimited } from "../../common/concurrency.ts";
-import { type Certificate, type Facts, factUnreadable, type Subnet, type Vpc } from "../model/facts.ts";
+import {
+  type Certificate,
+  type CertificateState,
+  type Facts,
+  factUnreadable,
+  type ServingFacts,
+  type Subnet,
+  type Vpc,
+} from "../model/facts.ts";
+import type { LiveSecurityGroup, LiveStack } from "../model/live.ts";
+import { ProblemError } from "../model/problem-error.ts";
+import { runSuspendable } from "../model/suspend.ts";
 import { findSecurityGroups, targetGroupNamed } from "./describe.ts";
 import { type Freshness, SuspendingCache } from "./suspending-cache.ts";
 
@@ -118,9 +129,23 @@ async function readCertificates(options: FactOptions, hierarchy: string): Promis
   return mapLimited(ofServers, (summary) => readCertificate(options, summary));
 }
 
-async function readGroupIds({ aws, vpcId }: FactOptions, idOrName: string): Promise<string[]> {
+async function readCertificateStates({ aws }: FactOptions): Promise<Map<string, CertificateState>> {
+  const Includes = { keyTypes: Object.values(KeyAlgorithm) };
+  const summaries = await allPages(
+    (NextToken) => aws.acm.send(new ListCertificatesCommand({ Includes, NextToken })),
+    (page) => [page.CertificateSummaryList, page.NextToken],
+  );
+  return new Map(
+    summaries.map(({ CertificateArn: arn = "", SubjectAlternativeNameSummaries: names, DomainName = arn, ...rest }) => {
+      const times = { issuedAt: rest.NotBefore?.getTime(), expiresAt: rest.NotAfter?.getTime() };
+      return [arn, { arn, names: names?.length ? names : [DomainName], status: rest.Status ?? "ISSUED", ...times }];
+    }),
+  );
+}
+
+function readGroups({ aws, vpcId }: FactOptions, idOrName: string): Promise<LiveSecurityGroup[]> {
   const by = idOrName.startsWith("sg-") ? "group-id" : "tag:Name";
-  return (await findSecurityGroups(aws, { "vpc-id": [vpcId], [by]: [idOrName] })).map(({ id }) => id).sort();
+  return findSecurityGroups(aws, { "vpc-id": [vpcId], [by]: [idOrName] });
 }
 
 async function readTrustStoreArn({ aws }: FactOptions, name: string): Promise<string | undefined> {
@@ -157,7 +182,8 @@ export class FactStore {
   readonly #subnets = this.#asker(readSubnets);
   readonly #reach = this.#asker(readReach);
   readonly #zoneKinds = this.#asker(readZoneKinds);
-  readonly #groupIds = this.#asker(readGroupIds);
+  readonly #groups = this.#asker(readGroups);
+  readonly #certificateStates = this.#asker(readCertificateStates);
   readonly #certificates = this.#asker(readCertificates);
   readonly #targetGroupArn = this.#asker(async ({ aws }, name) => (await targetGroupNamed(aws, name))?.TargetGroupArn);
   readonly #trustStoreArn = this.#asker(readTrustStoreArn);
@@ -182,12 +208,32 @@ export class FactStore {
         return new Set(subnets.map(({ id }) => id).filter((id) => reach.get(id) ?? reach.get("")));
       },
       zoneKinds: () => this.#zoneKinds(fresh()),
-      securityGroupIds: (idOrName) => this.#groupIds(fresh(), idOrName),
+      securityGroupIds: (idOrName) =>
+        this.#groups(fresh(), idOrName)
+          .map(({ id }) => id)
+          .sort(),
       certificates: (hierarchy) => this.#certificates(fresh(), hierarchy),
       targetGroupArn: (name) => this.#targetGroupArn(fresh(), name),
       trustStoreArn: (name) => this.#trustStoreArn(fresh(), name),
       webAclArn: (name) => this.#webAcls(fresh()).get(name),
       quota: (name) => this.#quotas(fresh()).get(name),
+    };
+  }
+
+  /** Each is read once between two drift checks, for all stacks. */
+  async serving({ balancers, securityGroups }: LiveStack): Promise<ServingFacts> {
+    const any = { values: 0, failures: 0 };
+    const ask = <T>(question: () => T): Promise<T | undefined> =>
+      runSuspendable(question).catch((error: unknown) => {
+        if (error instanceof ProblemError) return undefined;
+        throw error;
+      });
+    const usesAcm = balancers.some(({ listeners }) => listeners.some((one) => one.defaultCertificate !== undefined));
+    const ids = securityGroups.length > 0 ? [] : balancers.flatMap((balancer) => balancer.securityGroups);
+    const groups = await mapLimited(ids, async (id) => (await ask(() => this.#groups(any, id))) ?? []);
+    return {
+      certificates: (usesAcm && (await ask(() => this.#certificateStates(any)))) || new Map(),
+      inbound: new Map(groups.flat().map(({ id, inbound }) => [id, inbound])),
     };
   }
 

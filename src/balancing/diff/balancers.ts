@@ -54,7 +54,7 @@ export function createBalancers(diffInput: DiffInput): StepOrWait[] {
     const failed = hold({
       code: "LoadBalancerFailed",
       resource: nameBalancer(pair.live),
-      evidence: `AWS could not set up load balancer ${pair.live.name}: ${clauseOf(pair.live.failure ?? "it gives no reason")}.`,
+      evidence: `AWS could not set up load balancer ${pair.live.name}: ${clauseOf(pair.live.stateReason ?? "it gives no reason")}.`,
       remedy: [
         "Fix that, and delete the load balancer. Ballast makes another within --drift-interval: ",
         command("aws", "elbv2", "delete-load-balancer", "--load-balancer-arn", pair.live.arn),

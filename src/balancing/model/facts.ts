@@ -1,4 +1,5 @@
 import type { Remedy } from "../../changes/problem.ts";
+import type { IngressPermission } from "./desired.ts";
 import { ProblemError } from "./problem-error.ts";
 import type { Tags } from "./stack-id.ts";
 
@@ -28,6 +29,25 @@ export interface Certificate {
   readonly isPrivate: boolean;
   /** Milliseconds since the Unix epoch. */
   readonly expiresAt?: number;
+}
+
+/** A certificate that ACM has, in whatever state. Times are milliseconds since the Unix epoch. */
+export interface CertificateState extends Pick<Certificate, "arn" | "names" | "expiresAt"> {
+  readonly status: string;
+  readonly issuedAt?: number;
+}
+
+/** What a live load balancer depends on, and no object describes. What could not be read is absent. */
+export interface ServingFacts {
+  /** By ARN. */
+  readonly certificates: ReadonlyMap<string, CertificateState>;
+  /** The rules of its security groups, by ID, if the stack has no group of its own. */
+  readonly inbound: ReadonlyMap<string, readonly IngressPermission[]>;
+}
+
+/** A wildcard stands for exactly one label. */
+export function coversHost(names: readonly string[], host: string): boolean {
+  return names.includes(host) || (host.includes(".") && names.includes(`*${host.slice(host.indexOf("."))}`));
 }
 
 /** A read that failed. It says nothing of whether the thing exists. */

@@ -30,8 +30,10 @@ export interface LiveBalancer extends Omit<DesiredBalancer, "schemeIsStated" | "
   readonly arn: string;
   readonly dnsName: string;
   readonly state: "provisioning" | "active" | "active_impaired" | "failed";
-  /** AWS's reason for the state `failed`. */
-  readonly failure?: string;
+  /** AWS's words for why it has failed, or is impaired. */
+  readonly stateReason?: string;
+  /** When it was created, if a read has found it provisioning. */
+  readonly provisioningSince?: number;
   readonly listeners: readonly LiveListener[];
   readonly shield?: { readonly protection?: { readonly id: string; readonly name: string } };
 }

@@ -162,6 +162,7 @@ export async function observe(reader: StackReader, options: ObserveOptions): Pro
   const { objects, context, settings } = reader.deps;
   const isCached = reader.isCached(stack);
   const live = await reader.live(stack, aws);
+  const servingFacts = await reader.facts.serving(live);
   const stored = reader.records.get(stackKey(stack));
   const record = stored ?? emptyStackRecord;
   const [moves, statusReads] = [await movesTo(reader, options), statusReadsOf(aws)];
@@ -181,6 +182,7 @@ export async function observe(reader: StackReader, options: ObserveOptions): Pro
   const conflicts = await ownershipConflicts(reader, stack, aws, live);
   const base = {
     ...{ stack, settings, nowMs, timers, candidates, record, live, isCached, moves, isProvisioning },
+    servingFacts,
     isPaused: context.options("paused"),
     isRecorded: stored !== undefined,
     isDeletionConfirmed: confirmsDeletion(objects, candidates),

@@ -7,9 +7,9 @@ import { messageOf } from "../../common/errors.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
 import { describeBalancers } from "../cloud/describe.ts";
 import type { Step } from "../diff/step.ts";
+import type { HealthSignals } from "../model/health-signals.ts";
 import { groupsOf } from "../model/routing.ts";
 import { parseStackKey } from "../model/stack-id.ts";
-import type { HealthSignals } from "../targets/health/signals.ts";
 import type { StackReader } from "./reader.ts";
 
 interface NewBalancer {
@@ -105,6 +105,8 @@ export class ProgressReporter {
         continue;
       }
       balancer.isActive = true;
+      const cached = this.#reader.states.get(balancer.stack).live?.balancers;
+      if (cached?.some(({ provisioningSince }) => provisioningSince !== undefined)) this.#reread(balancer.stack);
       for (const object of this.#objectsOf(balancer.stack))
         this.#leader.reporter.note(object, "LoadBalancerActive", `Load balancer ${balancer.name} is active.`);
     }

@@ -16,6 +16,7 @@ import { sameValue } from "../../common/digest.ts";
 import { hasStatus, isForbidden, KubeError, unlessNotFound } from "../../kube/errors.ts";
 import { addFinalizer, removeFinalizer } from "../../kube/finalizers.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
+import { addressesAnnotation } from "./decide/objects.ts";
 import { refusalAnnotation, refusalMark } from "./decide/ownership.ts";
 import type { TargetsDeps } from "./deps.ts";
 
@@ -73,6 +74,12 @@ export class BindingWriter {
     const mark = isRefused ? refusalMark(binding) : undefined;
     if (labelValue(binding.annotations, refusalAnnotation) === mark) return;
     await this.#patch(binding, { metadata: { annotations: { [refusalAnnotation]: mark ?? null } } });
+  }
+
+  /** Stores that the binding takes addresses that are not pods. */
+  async allowAddresses(binding: Binding): Promise<Binding> {
+    await this.#patch(binding, { metadata: { annotations: { [addressesAnnotation]: "true" } } });
+    return { ...binding, annotations: { ...binding.annotations, [addressesAnnotation]: "true" } };
   }
 
   /** Deleting the CRD deletes every binding, which nobody means as a request to empty every target group. */

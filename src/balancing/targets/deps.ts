@@ -8,9 +8,9 @@ import { isForbidden } from "../../kube/errors.ts";
 import type { StateLocation } from "../../kube/state.ts";
 import type { ControllerContext } from "../../runtime/controller.ts";
 import type { BalancingSettings } from "../model/flags.ts";
+import type { HealthSignals } from "../model/health-signals.ts";
 import type { ExpectedBinding } from "../sources/index.ts";
 import type { TargetCaches } from "./caches.ts";
-import type { HealthSignals } from "./health/signals.ts";
 
 /** What the parts of this folder share. Nothing in it can write to AWS. */
 export interface TargetsDeps

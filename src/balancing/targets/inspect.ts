@@ -10,6 +10,7 @@ import { groupBy } from "../../common/collections.ts";
 import { mapLimited } from "../../common/concurrency.ts";
 import { unlessForbidden } from "../../kube/errors.ts";
 import { groupKeyOf } from "./caches.ts";
+import { unreachableProblems } from "./decide/address-targets.ts";
 import type { TargetPod } from "./decide/cluster.ts";
 import { type DesiredTargets, mayStillServe, noDesiredTargets, targetKey } from "./decide/desired-targets.ts";
 import type { GateCondition } from "./decide/gates.ts";
@@ -23,6 +24,7 @@ import { failureProblem, stateLocationOf, type TargetsDeps } from "./deps.ts";
 import { gatesOf, unboundGateOf } from "./gate-states.ts";
 import { LiveTargets, readGroupFacts } from "./groups/live.ts";
 import { TrackedTargets } from "./groups/tracked.ts";
+import { VpcRanges } from "./groups/vpc-ranges.ts";
 import { NetworkReader } from "./node-rules/network-reader.ts";
 import { RetainedSources } from "./node-rules/retained.ts";
 import { grantOperation, revokeOperation } from "./node-rules/writer.ts";
@@ -58,7 +60,16 @@ async function readGroup(deps: TargetsDeps, bindings: readonly Binding[], isEmpt
   );
   const maxTargets = settings.flag("max-targets-per-target-group");
   const mayServe = (target: Target): boolean => mayStillServe(target, caches);
-  const plan: TargetPlan = planTargets({ allDesired, live, owned, maxTargets, canCover: () => false, mayServe });
+  const unreachable = await new VpcRanges(deps).unreachable(allDesired);
+  const plan: TargetPlan = planTargets({
+    allDesired,
+    live,
+    owned,
+    unreachable,
+    maxTargets,
+    canCover: () => false,
+    mayServe,
+  });
   const changes = planChanges(allDesired, plan);
   const healthOf = (target: Target): TargetHealth | undefined =>
     live.get(targetKey(target)) ?? (plan.overLimit.includes(target) ? overLimitHealth : undefined);
@@ -72,6 +83,7 @@ async function readGroup(deps: TargetsDeps, bindings: readonly Binding[], isEmpt
       ...desired.problems,
       ...keptProblems(desired, plan),
       ...limitProblems(desired, plan),
+      ...unreachableProblems(desired.binding, plan.unreachable),
       ...zoneProblems(desired, live),
       ...splitPortProblems(desired.binding, caches),
       ...bindingWarnings(desired.binding),

@@ -126,7 +126,9 @@ export class MissedAdmissionReporter {
       .filter((binding) => wantsGates(binding) && this.#covers("pods", binding.namespace))
       .filter(({ namespace }) => this.#caches.gateInjection.get(namespace) !== "disabled");
     if (bindings.length === 0) return [];
-    const keys = this.#caches.slicesOf(serviceKey).flatMap(({ endpoints }) => endpoints.flatMap(({ pod }) => pod ?? []));
+    const keys = this.#caches
+      .slicesOf(serviceKey)
+      .flatMap(({ endpoints }) => endpoints.flatMap(({ pod }) => pod ?? []));
     return unique(keys).flatMap((key): [TargetPod, Binding[]][] => {
       const pod = this.#caches.podCache.get(key);
       if (!pod || pod.isTerminating) return [];

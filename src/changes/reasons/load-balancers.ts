@@ -14,6 +14,12 @@ export const loadBalancerReasons = {
     cause: "A generated TargetGroupBinding is still being deleted, which holds up its target group.",
     remedy: "Describe the binding to see why.",
   },
+  CertificateExpiring: {
+    severity: "Warning",
+    on: ["Ingress", "Service"],
+    cause: "A listener's certificate has under 14 days, and under a fifth of its life, left.",
+    remedy: "Renew it, import it again, or name another.",
+  },
   DeletionHeld: {
     severity: "Held",
     on: ["Ingress", "Service"],
@@ -78,6 +84,12 @@ export const loadBalancerReasons = {
     on: ["Ingress", "Service"],
     cause: "AWS could not set up the load balancer.",
     remedy: "Fix the cause that the message quotes, and delete the load balancer so that Ballast creates another.",
+  },
+  LoadBalancerImpaired: {
+    severity: "Waiting",
+    on: ["Ingress", "Service"],
+    cause: "The load balancer routes traffic, but AWS cannot scale it, as when a subnet has run out of addresses.",
+    remedy: "Free addresses in its subnets, or name other subnets.",
   },
   NameTaken: {
     severity: "Failed",

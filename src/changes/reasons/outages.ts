@@ -2,13 +2,25 @@ import type { ReasonEntry } from "./entry.ts";
 
 const on = ["Ingress", "Service", "TargetGroupBinding"] as const;
 
-/** A route that cannot serve. The alert BallastOutage selects exactly these. */
+/** A route that cannot serve. The alert BallastOutage selects these, BackendNotFound and LoadBalancerFailed. */
 export const outageReasons = {
+  CertificateExpired: {
+    severity: "Failed",
+    on: ["Ingress", "Service"],
+    cause: "A listener's certificate has expired or been revoked, and the listener has no other for its names.",
+    remedy: "Renew it, import it again, or name another.",
+  },
   HealthCheckMismatch: {
     severity: "Failed",
     on,
     cause: "No target is healthy, because the health check asks for the wrong path or expects another status code.",
     remedy: "Set the health check's path or success codes as the message says.",
+  },
+  ListenersUnreachable: {
+    severity: "Failed",
+    on: ["Ingress", "Service"],
+    cause: "The load balancer has only your own security groups, and they admit nobody on any listener's port.",
+    remedy: "Add an inbound rule, or remove the `security-groups` annotation.",
   },
   NoEligibleNodes: {
     severity: "Failed",
@@ -39,6 +51,13 @@ export const outageReasons = {
     on,
     cause: "None of the Service's pods is ready, or its workload cannot create any.",
     remedy: "Describe the pods, or the workload that the message names.",
+  },
+  RouteMissing: {
+    severity: "Failed",
+    on: ["Ingress", "Service"],
+    cause:
+      "Someone deleted a load balancer, listener, rule or inbound rule, and a pause or `--drift-repair=report` holds its repair.",
+    remedy: "End the pause, or run with `--drift-repair=repair`.",
   },
   TargetPortMismatch: {
     severity: "Failed",

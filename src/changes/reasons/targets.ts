@@ -8,6 +8,13 @@ export const targetReasons = {
     cause: "The Service has no endpoints of the target group's address family.",
     remedy: "Bind a target group of the Service's family, or make the Service dual-stack.",
   },
+  EndpointNotRegistered: {
+    severity: "Failed",
+    on: ["TargetGroupBinding"],
+    cause:
+      "An endpoint of a Service without a selector is a public address or a DNS name, or the binding served without it before.",
+    remedy: "List private IP addresses, or set `ballast/address-targets=true` on the binding, as the message says.",
+  },
   FailedCleanup: {
     severity: "Failed",
     on: ["TargetGroupBinding"],

@@ -2,8 +2,8 @@
 import { DescribeTargetGroupsCommand, type TargetGroup } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { allPages } from "../../aws/paging.ts";
 import { describeStack } from "../../balancing/model/stack-id.ts";
-import type { Problem } from "../../changes/problem.ts";
 import { type BindingReport, inspectBindings, inspectHealth, inspectNodeRules } from "../../balancing/targets/index.ts";
+import type { Problem } from "../../changes/problem.ts";
 import { UserError } from "../../common/errors.ts";
 import { planScaling, type ScalingPlan } from "../../scaling/plan.ts";
 import type { ControllerName } from "../../settings/controllers.ts";

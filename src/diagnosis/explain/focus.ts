@@ -2,6 +2,7 @@
 
 import { type Binding, serviceKeyOf } from "../../api/binding.ts";
 import { endpointSlices, nodes, pods, type Resource, secrets, services } from "../../api/resources.ts";
+import { selectorText } from "../../api/selector.ts";
 import type { KubeObject, Service } from "../../api/wire.ts";
 import { balancerNamed, describeTags, describeTargetGroups } from "../../balancing/cloud/describe.ts";
 import { type StackId, stackKey } from "../../balancing/model/stack-id.ts";
@@ -12,7 +13,6 @@ import { groupKeyOf } from "../../balancing/targets/caches.ts";
 import { isDefined, unique } from "../../common/collections.ts";
 import { mapLimited } from "../../common/concurrency.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { selectorText } from "../../api/selector.ts";
 import { serviceNameLabel } from "../plan/decide/endpoints.ts";
 import { Overlay } from "../plan/overlay.ts";
 import { loadStackRecords, previewStacks } from "../plan/stacks.ts";

@@ -1,7 +1,7 @@
 // Each cause of an outage is told apart, and its remedy ends it.
 import { afterAll, describe, expect } from "vitest";
-import { deployments, ingresses, nodes, pods, services } from "../../../src/api/resources.ts";
 import { followTargets } from "../../../sandbox/dataplane/targets.ts";
+import { deployments, ingresses, nodes, pods, services } from "../../../src/api/resources.ts";
 import { bind, targetGroup } from "../../e2e/targets/fixture.ts";
 import { ballast } from "../../support/command.ts";
 import { pasteAll, remedy, warningOn } from "../../support/remedies/index.ts";
@@ -10,7 +10,7 @@ import { healthOf, nlb, outageOn, serves } from "./fixture.ts";
 
 const stopping = new AbortController();
 const world = useWorld({
-  controller: { flags: ["--health-poll-interval=500ms"] },
+  controller: { flags: ["--controllers=load-balancers", "--health-poll-interval=500ms"] },
   prepare({ aws, kube, kubelets }) {
     aws.elb.heedsSecurityGroups = true;
     aws.elb.answers = followTargets(kube, kubelets, stopping.signal).answers;
@@ -109,7 +109,11 @@ describe("a wrong port", () => {
 });
 
 describe("the network", () => {
-  const ownGroup = (name: string) => world.aws.ec2.addSecurityGroup({ vpcId: world.network.vpc.id, name }).id;
+  function ownGroup(name: string) {
+    const group = world.aws.ec2.addSecurityGroup({ vpcId: world.network.vpc.id, name });
+    group.ingress.push({ protocol: "tcp", fromPort: 80, toPort: 80, peer: "10.0.0.0/8" });
+    return group.id;
+  }
 
   remedy("TargetsUnreachable", "an ALB with the user's own security group", async () => {
     const ns = await site({}, { "security-groups": ownGroup("alb") });

@@ -6,7 +6,11 @@ import { minutes, sleep } from "../../../src/common/clock.ts";
 import { behaviourAnnotations, eventually, type Space, useWorld } from "../../support/world.ts";
 import { healthOf, nlb, serves } from "./fixture.ts";
 
-const world = useWorld({ aws: { profile: "realistic" }, speed: 15, controller: { balancingDefaults: [] } });
+const world = useWorld({
+  aws: { profile: "realistic" },
+  speed: 15,
+  controller: { flags: ["--controllers=load-balancers"], balancingDefaults: [] },
+});
 
 const progress = ["ProvisioningLoadBalancer", "LoadBalancerActive", "FirstTargetHealthy"];
 const pass = (ms: number) => sleep(world.clock, ms, new AbortController().signal);

@@ -123,7 +123,7 @@ describe.concurrent("members of a group", () => {
     await space.event(ingresses, "c", /Warning FailedDeployModel.*CertificateNotFound/);
     await join("d");
     await answers(world, hostname, hostOf("d"), "d-web");
-    expect(await space.events(ingresses, "a")).toEqual([]);
+    expect(await space.warnings(ingresses, "a")).toEqual([]);
     fault.remove();
     await annotate(space, "b-refused", { "group.order": "1" });
     await answers(world, hostname, hostOf("b-refused"), "b-refused-web");
@@ -176,7 +176,7 @@ describe.concurrent("members of a group", () => {
     await space.event(ingresses, "b-frozen", /Warning FailedDeployModel.*It is frozen/);
     await join("c");
     await answers(world, hostname, hostOf("c"), "c-web");
-    expect([answerOf(world, hostname, hostOf("b-frozen")), await space.events(ingresses, "a")]).toEqual(["404", []]);
+    expect([answerOf(world, hostname, hostOf("b-frozen")), await space.warnings(ingresses, "a")]).toEqual(["404", []]);
   });
 
   test("a member whose move to another group is stuck holds up no deletion", async () => {
@@ -200,7 +200,7 @@ describe.concurrent("members of a group", () => {
       "b",
       /Warning.*Allow elasticloadbalancing:RegisterTargets.*TargetGroupBinding .*-barred-/,
     );
-    expect(await space.events(ingresses, "a")).toEqual([]);
+    expect(await space.warnings(ingresses, "a")).toEqual([]);
   });
 
   test("adding and removing members never misroutes the others, and their rules keep their ARNs", async () => {

@@ -362,5 +362,5 @@ test("after a restart a new Ingress and its targets go ahead of the backlog, and
   open();
   await driftChecks(world, only(before.balancers).arn);
   expect(stackIn(world, `${shard.name}/web`)).toEqual(before);
-  expect(await shard.events(ingresses, "web")).toEqual([]);
+  expect(await shard.warnings(ingresses, "web")).toEqual([]);
 });

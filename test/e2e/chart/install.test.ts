@@ -45,7 +45,7 @@ function release(command: string, extraArgs = {}) {
     rbac: { secrets: [{ namespace: "shop", names: ["login"] }] },
     webhookConfig: { timeoutSeconds: 30 },
     logLevel: "debug",
-    extraArgs,
+    extraArgs: { "health-poll-interval": "1h", ...extraArgs },
   };
   const values = { ballast, targetGroupArn: byHand.arn };
   return helm([command, "ballast", join(folder, "shop")], { values, kubeconfig: world.cluster.kubeconfig });

@@ -194,6 +194,7 @@ const underBallast: Expected = {
   TGB002: [["bound/idle", "bound/lost", "bound/twin", "bound/ungated"], /No listener forwards to target group idle/],
   TGB003: [["bound/lost"], /nothing/],
   TGB004: [["bound/twin"], /already binds/],
+  TGB005: [["bound/hollow"], /NoPodsSelected: .*app=hollow, matches no pod/],
   GATE001: [["bound/gone", "bound/idle", "bound/never"], /1 pod waits for \S+\/gone: web-.*does not exist/],
   GATE002: [["bound/ungated"], /1 pod started before the binding.*rollout restart deployment\/plain.*-l app=plain/],
   HOOK001: [["closed"], /kube-system\/nothing does not exist.*refuses the widgets/],

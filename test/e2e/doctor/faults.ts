@@ -21,6 +21,19 @@ function targetGroup({ aws, network }: World, Name: string, tags = {}) {
   return aws.elb.addTargetGroup({ ...input, ...(Object.keys(tags).length > 0 && { Tags: toTagList(tags) }) }).arn;
 }
 
+function servedGroup({ aws, network }: World, Name: string) {
+  const { arn } = aws.elb.addTargetGroup({ Name, VpcId: network.vpc.id, Port: 80, Protocol: "TCP", TargetType: "ip" });
+  const balancer = aws.elb.addLoadBalancer({
+    Name,
+    Type: "network",
+    Scheme: "internal",
+    Subnets: [network.privateSubnets[1].id],
+  });
+  const DefaultActions = [{ Type: "forward", TargetGroupArn: arn }];
+  aws.elb.addListener({ LoadBalancerArn: balancer.arn, Port: 80, Protocol: "TCP", DefaultActions });
+  return arn;
+}
+
 function bind(space: Space, name: string, targetGroupARN: string, more = {}) {
   const spec = { serviceRef: { name: "web", port: 80 }, targetGroupARN, targetType: "ip", ...more };
   return space.apply({
@@ -44,8 +57,12 @@ export async function breakBindings(world: World) {
   await bind(space, "lost", targetGroup(world, "lost"), { serviceRef: { name: "nothing", port: 80 } });
   await space.app("plain", { replicas: 1 });
   await bind(space, "ungated", targetGroup(world, "ungated"), { serviceRef: { name: "plain", port: 80 } });
+  await space.service("hollow");
+  await bind(space, "hollow", servedGroup(world, "hollow"), { serviceRef: { name: "hollow", port: 80 } });
   await eventually(async () => {
-    const endpoints = (await space.list(kinds.endpointSlices)).flatMap((slice) => slice.endpoints ?? []);
+    const slices = await space.list(kinds.endpointSlices);
+    expect(slices.length).toBeGreaterThanOrEqual(3);
+    const endpoints = slices.flatMap((slice) => slice.endpoints ?? []);
     expect(endpoints.map(({ conditions }) => conditions?.ready).sort()).toEqual([false, true]);
   });
 }

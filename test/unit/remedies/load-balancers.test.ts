@@ -194,9 +194,7 @@ stackRemedy("NameTaken", "allow the downtime of a move that keeps the name", asy
 });
 
 stackRemedy("NodeRulesPending", "detach the former groups regardless", async (s) => {
-  const [first, second] = ["first", "second"].map(
-    (name) => s.aws.ec2.addSecurityGroup({ vpcId: s.network.vpc.id, name }).id,
-  );
+  const [first, second] = ["first", "second"].map(s.ownGroup);
   await served(s);
   const [binding] = s.cluster.all("TargetGroupBinding");
   s.cluster.put({ ...binding, metadata: { ...binding.metadata, generation: 1 } });

@@ -308,7 +308,7 @@ stackRemedy("QuotaExceeded", "split an Ingress, since the target groups of a loa
 });
 
 stackRemedy("ReferenceNotFound", "use a security group's ID in place of its group name", (s) => {
-  const { id } = s.aws.ec2.addSecurityGroup({ vpcId: s.network.vpc.id, name: "front" });
+  const id = s.ownGroup("front");
   s.site({ "security-groups": "front" });
   return { says: /Use the group's ID or its Name tag/, follow: () => s.site({ "security-groups": id }) };
 });

@@ -70,6 +70,12 @@ async function startStacks() {
       for (let count = 0; count < mostRounds; count++) if (await round()) return;
       expect.fail(`The stacks do not settle: ${JSON.stringify([problems, waits])}`);
     },
+    /** The ID of a security group of the user's, which admits clients. */
+    ownGroup(name: string) {
+      const group = rig.aws.ec2.addSecurityGroup({ vpcId: rig.network.vpc.id, name });
+      group.ingress.push({ protocol: "tcp", fromPort: 80, toPort: 80, peer: "10.0.0.0/8" });
+      return group.id;
+    },
     balancers: () => [...rig.aws.elb.loadBalancers.values()],
     /** The backend that a request to the object's address meets, as in `site-web:80`, or its status code. */
     answer(name = "site", request = {}) {

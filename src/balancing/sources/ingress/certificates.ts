@@ -1,7 +1,7 @@
 import { annotate } from "../../../api/kubectl.ts";
 import { compareText, isDefined, unique } from "../../../common/collections.ts";
 import { listInWords, quote } from "../../../common/text.ts";
-import type { Certificate } from "../../model/facts.ts";
+import { type Certificate, coversHost } from "../../model/facts.ts";
 import type { LiveListener } from "../../model/live.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import type { WebProtocol } from "../annotations/listener-decoders.ts";
@@ -45,11 +45,6 @@ export function tlsNotServed(
   return new ProblemError("TlsNotServed", evidence, remedy, isStated ? { severity: "Warning" } : {});
 }
 
-/** A wildcard stands for exactly one label. */
-function covers({ names }: Certificate, host: string): boolean {
-  return names.includes(host) || (host.includes(".") && names.includes(`*${host.slice(host.indexOf("."))}`));
-}
-
 function bestFor(host: string, matches: readonly Certificate[], attached: ReadonlySet<string>): Certificate[] {
   const by = (merit: (certificate: Certificate) => boolean | number) => (a: Certificate, b: Certificate) =>
     Number(merit(b)) - Number(merit(a));
@@ -76,7 +71,9 @@ export function discoverCertificates(
   const isAllowed = ({ authorityArn = "" }: Certificate): boolean =>
     authorities.length === 0 || authorities.includes(authorityArn);
   const matching = (host: string, hierarchy?: "N2"): Certificate[] =>
-    facts.certificates(hierarchy).filter((certificate) => isAllowed(certificate) && covers(certificate, host));
+    facts
+      .certificates(hierarchy)
+      .filter((certificate) => isAllowed(certificate) && coversHost(certificate.names, host));
   const attached = new Set([live?.defaultCertificate, ...(live?.certificates ?? [])].filter(isDefined));
   const takesBest = annotations.get("certificate-discovery") === "best";
   const found = hosts.flatMap((host) => {

@@ -23,6 +23,7 @@ import {
 } from "./holds.ts";
 import type { StackRecord } from "./record.ts";
 import type { RejectedMember } from "./rejected-members.ts";
+import { missingRouteProblems, servingProblems } from "./serving.ts";
 import { type DesiredState, isEmpty, type StackSnapshot } from "./snapshot.ts";
 
 /** What earlier reconciles have found out. */
@@ -106,6 +107,10 @@ function withHold(plan: StackPlan, hold: Hold, { now, later }: Forecast): StackP
     exempt: now.filter(restoresBinding),
     held: { steps, wait },
     waits: [...plan.waits, wait],
+    problems: [
+      ...plan.problems,
+      ...(plan.cause.kind === "drift" ? missingRouteProblems(steps, wait, plan.snapshot) : []),
+    ],
   };
 }
 
@@ -165,7 +170,12 @@ export async function planStack(
     backedOff: isBackedOff ? backtracked.rejections : [],
     isDriftSuspected,
     waits: snapshot.waits,
-    problems: [...translation.problems, ...snapshot.accessProblems, ...candidates.flatMap(ownAnnotationProblems)],
+    problems: [
+      ...translation.problems,
+      ...snapshot.accessProblems,
+      ...candidates.flatMap(ownAnnotationProblems),
+      ...servingProblems(snapshot),
+    ],
   };
   if (await needsFreshRead(snapshot)) return { ...plan, action: "reread" };
   if (belongsToAnotherShard(snapshot)) {

@@ -6,6 +6,7 @@ import type { Timers } from "../../../common/timers.ts";
 import type { DiffInput } from "../../diff/input.ts";
 import type { LiveBinding, Step, Wait } from "../../diff/step.ts";
 import { isDeletion, usesBackendGroup } from "../../model/desired.ts";
+import type { ServingFacts } from "../../model/facts.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import type { LiveStack } from "../../model/live.ts";
 import type { Member } from "../../model/objects.ts";
@@ -58,6 +59,7 @@ export interface StackSnapshot {
   /** False when `record` is empty because none is stored. */
   readonly isRecorded: boolean;
   readonly live: LiveStack;
+  readonly servingFacts: ServingFacts;
   /** Whether `live` is from an earlier reconcile. */
   readonly isCached: boolean;
   readonly bindings: readonly LiveBinding[];

@@ -2,7 +2,6 @@
 
 import { parseTime } from "../../../api/time.ts";
 import type { Container, Labels, Pod, ReplicaSet, StatefulSet } from "../../../api/wire.ts";
-import { minutes, seconds } from "../../../common/clock.ts";
 import { isDefined } from "../../../common/collections.ts";
 
 export interface BackendPod {
@@ -22,8 +21,8 @@ export interface Workload {
 }
 
 /** A node may have to be launched, and an image pulled. */
-export const longestStartMs = minutes(5);
-const longestWarmUpMs = minutes(2);
+export const longestStartMs = 300_000;
+const longestWarmUpMs = 120_000;
 
 const failedStarts = /^(CrashLoopBackOff|ImagePullBackOff|ErrImage|InvalidImageName|CreateContainer|RunContainer)/;
 
@@ -44,7 +43,7 @@ function startingUntil({ metadata, spec, status }: Pod): number {
   // A start-up probe is for a program that takes long, and the time of its success is not recorded.
   const warmUpMs = containers.some(({ startupProbe }) => startupProbe) ? longestStartMs : longestWarmUpMs;
   const delay = Math.max(0, ...containers.map(({ readinessProbe }) => readinessProbe?.initialDelaySeconds ?? 0));
-  return Math.max(...startedAt) + seconds(delay) + warmUpMs;
+  return Math.max(...startedAt) + delay * 1000 + warmUpMs;
 }
 
 function readinessPathsOf({ readinessProbe, ports = [] }: Container): BackendPod["readinessPaths"] {

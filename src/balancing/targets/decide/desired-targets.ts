@@ -9,11 +9,14 @@ import { sortedBy } from "../../../common/collections.ts";
 import { listInWords, quote } from "../../../common/text.ts";
 import { findServicePort, type ServiceObject, type ServicePortSpec } from "../../model/objects.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
+import { addressProblems, takesAddresses } from "./address-targets.ts";
 import type { SliceEndpoint, TargetNode, TargetPod, TargetsView } from "./cluster.ts";
 
 export interface DesiredTarget extends Target {
   readonly pod?: TargetPod;
   readonly node?: TargetNode;
+  /** An endpoint that names no pod. */
+  readonly isAddress?: boolean;
 }
 
 /** The targets that one binding specifies for its target group. */
@@ -131,6 +134,7 @@ interface Candidate {
   readonly port: number | undefined;
   readonly pod: TargetPod | undefined;
   readonly node: TargetNode | undefined;
+  readonly isAddress?: boolean;
   readonly usability: "usable" | "last-resort";
 }
 
@@ -142,11 +146,12 @@ function ipTargets(binding: Binding, service: ServiceObject, view: TargetsView, 
   }
   const family = binding.spec.ipAddressType ?? "ipv4";
   const servicePort = servicePortOf(binding, service);
+  const hasAddresses = !service.spec.selector && takesAddresses(binding);
   const candidates = slices
     .filter((slice) => slice.family === family)
     .flatMap((slice) => {
       const port = servicePort && slice.ports.find(({ name }) => !servicePort.name || name === servicePort.name)?.port;
-      return slice.endpoints.flatMap((endpoint) => candidateOf(endpoint, port, view) ?? []);
+      return slice.endpoints.flatMap((one) => (one.pod || hasAddresses ? (candidateOf(one, port, view) ?? []) : []));
     });
   const usable = candidates.filter(({ usability }) => usability === "usable");
   const chosen = staying(
@@ -155,16 +160,22 @@ function ipTargets(binding: Binding, service: ServiceObject, view: TargetsView, 
   );
   const targets = new Map<string, DesiredTarget>();
   const spared = new Set<string>();
-  for (const { id, port, pod, node } of chosen) {
+  for (const { id, port, pod, node, isAddress } of chosen) {
     if (port === undefined) spared.add(id);
-    else targets.set(targetKey({ id, port }), { id, port, pod, node });
+    else targets.set(targetKey({ id, port }), { id, port, pod, node, ...(isAddress && { isAddress }) });
   }
-  const problems = servicePort ? familyProblems(binding, service) : [missingPort(binding, service)];
+  const problems = [
+    ...(servicePort ? familyProblems(binding, service) : [missingPort(binding, service)]),
+    ...(service.spec.selector ? [] : addressProblems(binding, slices)),
+  ];
   return { binding, targets: sortedBy(targets.values(), ({ id }) => id), spared, problems };
 }
 
 function candidateOf(endpoint: SliceEndpoint, port: number | undefined, view: TargetsView): Candidate | undefined {
-  if (endpoint.pod === undefined) return undefined;
+  if (endpoint.pod === undefined) {
+    const found = { id: endpoint.address, port, pod: undefined, node: undefined, isAddress: true };
+    return endpoint.ready && !endpoint.terminating ? { ...found, usability: "usable" } : undefined;
+  }
   const known = view.pod(endpoint.pod);
   const pod = known === "unread" ? undefined : known;
   if (!known || endpoint.terminating || pod?.isTerminating) return undefined;

@@ -95,7 +95,9 @@ export function wrongTargetPort(
   service: ServiceObject,
   entry: ServicePortSpec,
   pods: readonly BackendPod[],
-): ProblemDetails {
+): ProblemDetails | undefined {
+  // The Service has been corrected, and its endpoints have yet to follow.
+  if (pods.some((pod) => declares(pod, entry.targetPort))) return undefined;
   const [only, ...others] = declaredPorts(pods);
   const declared = listInWords(declaredPorts(pods).map(String)) || "none";
   const target =
@@ -114,7 +116,8 @@ export function wrongTargetPort(
 function wrongPort(failed: FailedCheck): ProblemDetails | undefined {
   const { binding, service, check, pods = [] } = failed;
   const [port, entry] = [portInPod(failed), servicePortOf(binding, service)];
-  if (port === undefined || !entry || pods.some((pod) => declares(pod, port))) return undefined;
+  if (!service.spec.selector || port === undefined || !entry || pods.some((pod) => declares(pod, port)))
+    return undefined;
   if (typeof port === "number" && declaredPorts(pods).length === 0) return undefined;
   if (checkedPort(failed) === failed.first.target.port) return wrongTargetPort(service, entry, pods);
   return {
@@ -157,9 +160,10 @@ function closedGroup(failed: FailedCheck): ProblemDetails | undefined {
     )
     .some(({ source }) => !source.startsWith("sg-") || balancerGroups.includes(source));
   const [[group], [source]] = [targetGroups, balancerGroups];
-  const from = source ? ["--source-group", source] : vpcRange && ["--cidr", vpcRange];
+  const from = source ? { UserIdGroupPairs: [{ GroupId: source }] } : vpcRange && { IpRanges: [{ CidrIp: vpcRange }] };
   if (isOpen || !group || !from) return undefined;
-  const rule = ["--group-id", group.id, "--protocol", "tcp", "--port", `${port}`, ...from];
+  const permission = { IpProtocol: "tcp", FromPort: port, ToPort: port, ...from };
+  const rule = ["--group-id", group.id, "--ip-permissions", JSON.stringify([permission])];
   return {
     code: "TargetsUnreachable",
     evidence: `No rule of security group ${listInWords(

@@ -6,6 +6,7 @@ import type { Problem } from "../../../changes/problem.ts";
 import { boolean, InvalidValue, type Parser } from "../../../settings/parsers.ts";
 
 export const gateAnnotation = "ballast/readiness-gate";
+export const addressesAnnotation = "ballast/address-targets";
 
 /** The value of an annotation that is true or false. */
 export function switchOf(binding: Binding, annotation: string): boolean | "unreadable" | undefined {

@@ -116,6 +116,13 @@ function fromProblem(problems: readonly Problem[]): Cause | undefined {
   return found && { code: "NoHealthyTarget", evidence: found.evidence, remedy: found.remedy };
 }
 
+const unregistered: Cause = {
+  code: "NoHealthyTarget",
+  evidence: "Its endpoints are not registered.",
+  remedy: "Check that Ballast runs, and that the Service's endpoints are of the target group's address family.",
+  extraPatienceMs: longestStartMs,
+};
+
 function withoutTargets(
   state: BindingState,
   service: ServiceObject,
@@ -129,19 +136,11 @@ function withoutTargets(
   const isAnyUnregistered = withHealth(targets, live).length < targets.length;
   if (desired.problems.length === 0 && isInstance && !isAnyUnregistered) return withoutNodes(state, view);
   if (entry && !isInstance && spared !== "all" && spared.size > 0) {
-    if (service.spec.selector) return wrongTargetPort(service, entry, pods);
+    if (service.spec.selector) return wrongTargetPort(service, entry, pods) ?? unregistered;
     const evidence = `Its EndpointSlices have no port${entry.name ? ` named ${entry.name}` : ""}.`;
     return { code: "NoEndpoints", evidence, remedy: "Give their ports the names of the Service's ports." };
   }
-  const remedy = "Check that Ballast runs, and that the Service's endpoints are of the target group's address family.";
-  return (
-    fromProblem(problems) ?? {
-      code: "NoHealthyTarget",
-      evidence: "Its endpoints are not registered.",
-      remedy,
-      extraPatienceMs: longestStartMs,
-    }
-  );
+  return fromProblem(problems) ?? unregistered;
 }
 
 const unchecked = ({ spec }: Binding): Cause => ({

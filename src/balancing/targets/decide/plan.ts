@@ -14,6 +14,8 @@ interface PlanInput {
   readonly live: ReadonlyMap<string, LiveTarget>;
   /** For a group that is shared with other clusters, the only targets that may be deregistered. */
   readonly owned: ReadonlySet<string> | undefined;
+  /** The addresses that AWS would refuse. */
+  readonly unreachable?: ReadonlySet<string>;
   /** 0 is no limit. */
   readonly maxTargets: number;
   /** Whether a stale target could keep serving until its successors do. */
@@ -30,9 +32,11 @@ export interface TargetPlan {
   /** Stale, but a new or edited binding has none to put in their place. */
   readonly kept: readonly LiveTarget[];
   readonly overLimit: readonly Target[];
+  readonly unreachable: readonly Target[];
 }
 
-export function planTargets({ allDesired, live, owned, maxTargets, canCover, mayServe }: PlanInput): TargetPlan {
+export function planTargets(input: PlanInput): TargetPlan {
+  const { allDesired, live, owned, unreachable, maxTargets, canCover, mayServe } = input;
   const desiredByKey = new Map(
     allDesired.flatMap((desired) => desired.targets.map((target) => [targetKey(target), target])),
   );
@@ -41,7 +45,8 @@ export function planTargets({ allDesired, live, owned, maxTargets, canCover, may
     allDesired.some(({ keeps }) => keeps === "all" || (keeps === "serving" && !isSpared(target) && mayServe(target)));
   const stale = [...live].filter(([key]) => !desiredByKey.has(key) && (owned?.has(key) ?? true)).map(([, one]) => one);
   const surplus = stale.filter((target) => !isSpared(target) && !isKept(target));
-  const missing = [...desiredByKey].filter(([key]) => !live.has(key)).map(([, target]) => target);
+  const absent = [...desiredByKey].filter(([key]) => !live.has(key)).map(([, target]) => target);
+  const missing = absent.filter(({ id }) => !unreachable?.has(id));
   const room = maxTargets === 0 ? missing.length : Math.max(0, maxTargets - live.size + surplus.length);
   const isServed = [...desiredByKey.keys()].some((key) => live.get(key)?.state === "healthy");
   const covers = (target: LiveTarget): boolean =>
@@ -56,6 +61,7 @@ export function planTargets({ allDesired, live, owned, maxTargets, canCover, may
     covering: [...covering],
     kept: stale.filter(isKept),
     overLimit: missing.slice(room),
+    unreachable: absent.filter(({ id }) => unreachable?.has(id)),
   };
 }
 
@@ -85,7 +91,9 @@ export function causeOf(desired: DesiredTargets): Cause {
   if (binding.isDeleting && desired.targets.length === 0) return { kind: "edit", detail: `${self} was deleted` };
   if (binding.observedGeneration === undefined) return { kind: "edit", detail: `${self} was created` };
   if (binding.observedGeneration !== binding.generation) return { kind: "edit", detail: `${self} was changed` };
-  const supply = countOf(desired.targets.length, binding.spec.targetType === "instance" ? "usable node" : "usable pod");
+  const ofAddresses = desired.targets.some(({ isAddress }) => isAddress) ? "endpoint" : "pod";
+  const kind = binding.spec.targetType === "instance" ? "node" : ofAddresses;
+  const supply = countOf(desired.targets.length, `usable ${kind}`);
   return { kind: "endpoints", detail: `Service ${serviceKeyOf(binding)} now has ${supply}` };
 }
 

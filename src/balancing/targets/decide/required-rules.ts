@@ -66,10 +66,10 @@ export function unresolvedRules(binding: Binding): RequiredRules {
   return { binding, rules: [], guards: isLegible ? sourcesOf(binding) : "all", problems: [] };
 }
 
-/** Hybrid nodes are outside AWS, and have no security groups. */
+/** Hybrid nodes are outside AWS, and have no security groups. Those of an address that is no pod are not Ballast's to open. */
 export function targetsWithRules(desired: DesiredTargets): readonly DesiredTarget[] {
   return peersOf(desired.binding).length > 0
-    ? desired.targets.filter(({ node }) => computeTypeOf(node) !== "hybrid")
+    ? desired.targets.filter(({ node, isAddress }) => !isAddress && computeTypeOf(node) !== "hybrid")
     : [];
 }
 

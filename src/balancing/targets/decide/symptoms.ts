@@ -4,7 +4,6 @@ import { type Binding, serviceKeyOf } from "../../../api/binding.ts";
 import type { LiveTarget, TargetHealth } from "../../../api/targets.ts";
 import { parseTime } from "../../../api/time.ts";
 import type { Problem } from "../../../changes/problem.ts";
-import { minutes } from "../../../common/clock.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
 import type { SliceEndpoint, TargetsView } from "./cluster.ts";
@@ -39,7 +38,7 @@ export type Symptom =
   | { readonly kind: "failing"; readonly failing: readonly FailingTarget[] };
 
 /** Long enough for AWS to provision an NLB, and then to check its first targets. */
-export const longestFirstChecksMs = minutes(10);
+export const longestFirstChecksMs = 600_000;
 
 const serves = ({ state, reason }: TargetHealth): boolean =>
   state === "healthy" || reason === "Target.HealthCheckDisabled";

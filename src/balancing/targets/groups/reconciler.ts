@@ -7,9 +7,10 @@ import { isDefined } from "../../../common/collections.ts";
 import type { Priority, Requeue } from "../../../kube/queue.ts";
 import { longestLagMs } from "../../cloud/write-lag.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
+import { hasAddressEndpoints, takesAddresses } from "../decide/address-targets.ts";
 import { type DesiredTargets, isStillServing, noDesiredTargets } from "../decide/desired-targets.ts";
 import type { EvaluatedGate } from "../decide/gates.ts";
-import { pausedProblem } from "../decide/objects.ts";
+import { addressesAnnotation, pausedProblem, switchOf } from "../decide/objects.ts";
 import { isHeld, type TargetPlan } from "../decide/plan.ts";
 import { hasUngatedPods, splitPortProblems } from "../decide/problems.ts";
 import { allDesiredTargets, assignRoles, type BindingRoles } from "../decide/roles.ts";
@@ -37,6 +38,8 @@ export class TargetGroupReconciler {
   readonly #deps: LeaderDeps;
   readonly #syncer: TargetSyncer;
   readonly #gates: GroupGates;
+  /** By the UIDs of bindings. */
+  readonly #openToAddresses = new Set<string>();
   #facts: GroupFacts | undefined;
   #missingSince: number | undefined;
   #pollAt: number | undefined;
@@ -147,9 +150,18 @@ export class TargetGroupReconciler {
       // With its ARN stored, it continues under the key of that ARN, where its rivals are.
       if (binding.spec.targetGroupARN !== this.#key && !leader.dryRun) return undefined;
       await bindings.markRefused(binding, false);
-      if (await bindings.holdFinalizer(binding)) served.push(binding);
+      if (await bindings.holdFinalizer(binding)) served.push(await this.#admitAddresses(binding));
     }
     return { ...roles, served };
+  }
+
+  /** Addresses that are not pods were asked for if the binding is new, or if they have appeared under this leader. */
+  async #admitAddresses(binding: Binding): Promise<Binding> {
+    const { caches, bindings } = this.#deps;
+    if (switchOf(binding, addressesAnnotation) !== undefined) return binding;
+    const hasAny = hasAddressEndpoints(binding, caches);
+    if (takesAddresses(binding) || (hasAny === false && caches.slices.fresh)) this.#openToAddresses.add(binding.uid);
+    return hasAny && this.#openToAddresses.has(binding.uid) ? bindings.allowAddresses(binding) : binding;
   }
 
   async #readIfDue(actor: Binding, roles: BindingRoles, priority: Priority): Promise<boolean> {

@@ -4,6 +4,7 @@ import type { Cause } from "../../../changes/change.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { minutes } from "../../../common/clock.ts";
 import { groupBy } from "../../../common/collections.ts";
+import { unreachableProblems } from "../decide/address-targets.ts";
 import {
   type DesiredTarget,
   type DesiredTargets,
@@ -57,12 +58,14 @@ export class TargetSyncer {
   async plan(allDesired: readonly DesiredTargets[]): Promise<TargetPlan> {
     const { clock, settings, caches } = this.#deps;
     const owned = await this.tracked.ownedBy(allDesired.map(({ binding }) => binding));
+    const unreachable = await this.#deps.ranges.unreachable(allDesired);
     const now = clock.now();
     const mayCover = now - (this.#coveringSince ?? now) < longestCoverMs && !this.#registrar.isAtQuota;
     const plan = planTargets({
       allDesired,
       live: this.live.targets ?? new Map(),
       owned,
+      unreachable,
       maxTargets: settings.flag("max-targets-per-target-group"),
       canCover: (target) => mayCover && isStillServing(target, caches),
       mayServe: (target) => mayStillServe(target, caches),
@@ -126,6 +129,7 @@ export class TargetSyncer {
       ...this.#registrar.problems(binding, isOwn),
       ...keptProblems(desired, plan),
       ...limitProblems(desired, plan),
+      ...unreachableProblems(binding, plan.unreachable),
       ...zoneProblems(desired, this.live.targets ?? new Map()),
       ...driftProblems(binding, tolerated(plan.register), tolerated(plan.deregister)),
       ...(this.#evictions.length > 1 && !binding.spec.multiClusterTargetGroup ? [contestedProblem(binding)] : []),

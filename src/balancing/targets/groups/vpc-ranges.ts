@@ -2,7 +2,9 @@ import { DescribeVpcsCommand } from "@aws-sdk/client-ec2";
 import type { Binding } from "../../../api/binding.ts";
 import { ignoreErrorCodes } from "../../../aws/errors.ts";
 import { minutes } from "../../../common/clock.ts";
+import { isPublicIpv4 } from "../decide/address-targets.ts";
 import { isWithinAny } from "../decide/addresses.ts";
+import type { DesiredTargets } from "../decide/desired-targets.ts";
 import type { TargetsDeps } from "../deps.ts";
 
 /** Tells which addresses lie outside a target group's VPC. AWS wants a zone with each of those. */
@@ -23,6 +25,13 @@ export class VpcRanges {
     const outside = await find(Number.POSITIVE_INFINITY);
     // The VPC may have been given another range.
     return outside.size === 0 ? outside : find(minutes(1));
+  }
+
+  /** The addresses that are not pods, and that AWS would refuse. A VPC's own ranges need not be private. */
+  async unreachable([first, ...others]: readonly DesiredTargets[]): Promise<Set<string>> {
+    const targets = first ? [first, ...others].flatMap((desired) => desired.targets) : [];
+    const suspects = targets.flatMap(({ id, isAddress }) => (isAddress && isPublicIpv4(id) ? id : []));
+    return first && suspects.length > 0 ? this.outside(first.binding, suspects) : new Set();
   }
 
   cidrsOf(vpcId: string, oldestMs: number): Promise<string[]> {

@@ -102,8 +102,9 @@ export class HealthMonitor {
     else if (watch.health && watch.symptom === "none") watch.health = { closedGates: watch.health.closedGates };
     else if (watch.health && overdue.length === 0) watch.health = { outage: watch.health.outage };
     if (watch.health) this.#reportPods(binding, overdue, watch.health.closedGates);
-    const isOutdated = !watch.health || (watch.health.outage !== undefined && watch.symptom !== before);
-    if (isOutdated) this.#lookAt(watch, now);
+    if (!watch.health) this.#lookAt(watch, now);
+    // One edit passes through several symptoms, and only the last is worth a Warning.
+    else if (watch.health.outage && watch.symptom !== before) this.#lookAt(watch, now + this.#intervalMs / 5);
     else if (watch.isExpected) this.#lookAt(watch, (watch.lookedAt ?? now) + polls.longestPause * this.#intervalMs);
     else this.#planLook(watch);
     return watch.health;
@@ -226,14 +227,20 @@ export class HealthMonitor {
     if (this.#watches.get(uid) === watch) this.#planLook(watch);
   }
 
+  /** How long the symptom has outlasted the time to confirm it. An outage that is known needs no confirming. */
+  #spareMs(watch: Watch): number {
+    const now = this.#deps.clock.now();
+    if (watch.isExpected) watch.symptomSince = now;
+    const { outage } = watch.health ?? watch.state.desired.binding;
+    return outage ? Infinity : now - watch.symptomSince - polls.confirm * this.#intervalMs;
+  }
+
   async #diagnose(watch: Watch): Promise<BindingHealth> {
     const { caches, clock } = this.#deps;
     const [symptom, state] = [this.#noteSymptom(watch), this.#stateOf(watch)];
     const { binding } = state.desired;
     if (symptom.kind === "unknown") return watch.health ?? {};
-    if (watch.isExpected) watch.symptomSince = clock.now();
-    const isKnown = watch.health ? watch.health.outage !== undefined : binding.outage !== undefined;
-    const spareMs = isKnown ? Infinity : clock.now() - watch.symptomSince - polls.confirm * this.#intervalMs;
+    const spareMs = this.#spareMs(watch);
     const leastMs = symptom.kind === "unchecked" ? longestFirstChecksMs : 0;
     const isDue = !["none", "unused"].includes(symptom.kind) && (spareMs >= leastMs || watch.isExpected);
     const overdue = this.#overdueGates(binding, state.gates);

@@ -45,7 +45,10 @@ export async function* checkManifests(context: CheckContext): CheckOutput<"manif
     for (const problem of stack.problems.filter(({ code }) => !elsewhere.includes(code))) {
       yield fromProblem(codeOf(problem), problem);
     }
-    if (!isUpstream) yield* holdsOf(stack).map((problem) => fromProblem("ING004", problem));
+    if (!isUpstream)
+      yield* holdsOf(stack).map((problem) =>
+        fromProblem(problem.code === "LoadBalancerFailed" ? "ING003" : "ING004", problem),
+      );
   }
 }
 
