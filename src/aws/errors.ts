@@ -89,6 +89,7 @@ const particularRemedies: readonly (readonly [codes: RegExp, remedy: string])[] 
     /InProgress$|^(WAFUnavailableEntity|OptimisticLock|PriorRequestNotComplete|CapacityReservationPending|TrustStoreNotReady)$/,
     "AWS is still busy with an earlier change. Ballast keeps trying.",
   ],
+  [/^TooMany(UniqueTargetGroupsPerLoadBalancer|Tags|Actions)$/, "Use fewer, since AWS does not raise this quota."],
   [/^KmsAccessDenied$/, "Allow Ballast's role kms:Decrypt on the queue's key."],
 ];
 

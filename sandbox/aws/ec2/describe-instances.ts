@@ -22,6 +22,8 @@ function attachmentIdOf({ id }: NetworkInterface): string {
   return id.replace("eni-", "eni-attach-");
 }
 
+const statusOf = ({ isDetached }: NetworkInterface): "available" | "in-use" => (isDetached ? "available" : "in-use");
+
 function interfaceView(ec2: Ec2, eni: NetworkInterface): sdk.NetworkInterface & sdk.InstanceNetworkInterface {
   const prefixes = eni.prefixes.map(({ cidr }) => cidr);
   return {
@@ -32,7 +34,7 @@ function interfaceView(ec2: Ec2, eni: NetworkInterface): sdk.NetworkInterface & 
     AvailabilityZone: ec2.subnets.get(eni.subnetId)?.zone,
     InterfaceType: eni.type,
     Description: eni.description,
-    Status: "in-use",
+    Status: statusOf(eni),
     Groups: groupsView(ec2, eni.groupIds),
     PrivateIpAddress: eni.addresses[0],
     PrivateIpAddresses: eni.addresses.map((PrivateIpAddress, index) => ({ PrivateIpAddress, Primary: index === 0 })),
@@ -92,7 +94,7 @@ function interfaceFilters(ec2: Ec2): FilterTable<NetworkInterface> {
     "group-id": (eni) => eni.groupIds,
     "interface-type": (eni) => eni.type,
     description: (eni) => eni.description,
-    status: () => "in-use",
+    status: statusOf,
     "private-ip-address": (eni) => eni.addresses,
     "addresses.private-ip-address": (eni) => eni.addresses,
     "ipv6-addresses.ipv6-address": (eni) => eni.ipv6Addresses,

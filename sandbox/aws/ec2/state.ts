@@ -67,6 +67,8 @@ export interface NetworkInterface {
   subnetId: string;
   type: "interface" | "branch" | "network_load_balancer";
   description: string;
+  /** Left behind by whatever it was attached to. */
+  isDetached?: boolean;
   groupIds: string[];
   /** The primary address first. */
   addresses: string[];

@@ -80,15 +80,19 @@ function replacementHold(diffInput: DiffInput, desired: DesiredBalancer, old: Li
   const obstacle = contested(desired, old);
   if (obstacle === undefined) return undefined;
   const inheriting = withProtectionsOf(old, desired);
-  const inherits =
-    inheriting.webAcl !== desired.webAcl || inheriting.listeners.some((one) => !desired.listeners.includes(one));
-  if (diffInput.overrides.downtime && inherits) {
+  const ports = inheriting.listeners.filter((one) => !desired.listeners.includes(one)).map(({ port }) => port);
+  const withoutTls = JSON.stringify(ports.map((port) => ({ port, mode: "off" })));
+  const statements = [
+    ...(inheriting.webAcl !== desired.webAcl ? [`Set wafv2-acl-arn to ${inheriting.webAcl}, or to none.`] : []),
+    ...(ports.length > 0 ? [`Set mutual-authentication to what the new one should have, or to ${withoutTls}.`] : []),
+  ];
+  if (diffInput.overrides.downtime && statements.length > 0) {
     return hold({
       ...base,
       evidence: `${change}. It must be deleted first, and it has a web ACL or mutual TLS that no annotation sets.`,
       remedy:
         old.type === "application"
-          ? "Set wafv2-acl-arn and mutual-authentication to what the new one should have, or to none and off."
+          ? statements.join(" ")
           : `Let the two overlap, by not giving the new one ${obstacle}. Or turn mutual TLS off in AWS, and on again for the new one.`,
     });
   }

@@ -48,13 +48,19 @@ function unidentified(stack: StackId, live: LiveStack): Wait[] {
   );
 }
 
-function elsewhere(binding: LiveBinding, where: string, fix: string): Wait {
+/** Under the same cluster name a new group would need the old one's name, so this is offered only for another's. */
+const orStartAnew = (binding: LiveBinding, fix: string): Remedy => [
+  `${fix} If the object comes from a cluster of another name, and is to get a new load balancer, empty that group with: `,
+  removalCommand(binding),
+];
+
+function elsewhere(binding: LiveBinding, where: string, remedy: Remedy): Wait {
   const group = `target group ${nameInArn(binding.spec.targetGroupARN ?? "")}`;
   return hold({
     code: "OwnedElsewhere",
     resource: group,
     evidence: `TargetGroupBinding ${keyOf(binding)} was generated for ${group}, which ${where}, so nothing is changed.`,
-    remedy: [`${fix} To get a new load balancer instead, empty that group with: `, removalCommand(binding)],
+    remedy,
   });
 }
 
@@ -64,7 +70,10 @@ async function unknownBindings(reader: StackReader, stack: StackId, aws: AwsClie
   const read = new Set<string | undefined>(live.targetGroups.map(({ arn }) => arn));
   const strays = reader.bindings(stack).filter(({ spec, isDeleting }) => !isDeleting && !read.has(spec.targetGroupARN));
   const abroad = strays.find(({ spec }) => spec.vpcID && spec.vpcID !== vpcId);
-  if (abroad) return [elsewhere(abroad, `is in ${abroad.spec.vpcID} and not in ${vpcId}`, "Correct --aws-vpc-id.")];
+  if (abroad)
+    return [
+      elsewhere(abroad, `is in ${abroad.spec.vpcID} and not in ${vpcId}`, orStartAnew(abroad, "Correct --aws-vpc-id.")),
+    ];
   const found = await describeTags(
     aws,
     strays.flatMap(({ spec }) => spec.targetGroupARN ?? []),
@@ -85,7 +94,7 @@ async function unknownBindings(reader: StackReader, stack: StackId, aws: AwsClie
           elsewhere(
             binding,
             `is tagged for cluster ${cluster} and not for ${settings.cluster}`,
-            "Correct --cluster-name.",
+            orStartAnew(binding, "Correct --cluster-name."),
           ),
         ]
       : [

@@ -17,13 +17,15 @@ import type { StepRunner } from "./decide/converge.ts";
 import type { StackReader } from "./reader.ts";
 
 /** A name that a stack needs belongs to someone else's resource. */
-export function nameTaken(resource: string, cluster: string, tags: Tags): ProblemError {
+export function nameTaken(resource: string, cluster: string, tags: Tags, isNameGenerated = false): ProblemError {
   const stack = stackOfTags(cluster, tags);
   const elsewhere = tags[clusterTag] ? `cluster ${tags[clusterTag]}` : "someone else";
   return new ProblemError(
     "NameTaken",
     `There is a ${resource} already, and it belongs to ${stack ? describeStack(stack) : elsewhere}. It is left alone.`,
-    `Choose another name, or delete that one. If this object is moving from it, annotate it with ${allowDowntimeAnnotation}=true.`,
+    isNameGenerated
+      ? "If it is this object's, put back its ownership tags. Otherwise delete it, or create this object again, which gives the target group another name."
+      : `Choose another name, or delete that one. If this object is moving from it, annotate it with ${allowDowntimeAnnotation}=true.`,
   );
 }
 
@@ -149,7 +151,7 @@ export class StepExecutor {
     const owner = stackOfTags(deps.settings.cluster, tags);
     const isOurs = owner && stackKey(owner) === stack;
     if (!isOurs || !inventory.mayBeInvisible(arn)) inventory.seen(arn, tags);
-    if (!isOurs) throw nameTaken(resource, deps.settings.cluster, tags);
+    if (!isOurs) throw nameTaken(resource, deps.settings.cluster, tags, arn.includes(":targetgroup/"));
   }
 
   async #writeBinding(write: Write<"CreateBinding" | "ReplaceBinding" | "DeleteBinding">): Promise<void> {

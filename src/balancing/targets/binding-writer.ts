@@ -20,6 +20,9 @@ import { addressesAnnotation } from "./decide/objects.ts";
 import { refusalAnnotation, refusalMark } from "./decide/ownership.ts";
 import type { TargetsDeps } from "./deps.ts";
 
+/** Its owner's `ballast/reason` repeats a binding's message, and must have room for the command at its end. */
+const longestCondition = 850;
+
 const checkpointAnnotation = "elbv2.k8s.aws/checkpoint";
 
 interface BindingStatus {
@@ -117,7 +120,7 @@ export class BindingWriter {
         type,
         status,
         reason: problem?.code ?? "Reconciled",
-        message: problem ? problemMessage(problem, this.#deps.aws.region) : message,
+        message: problem ? problemMessage(problem, this.#deps.aws.region, longestCondition) : message,
         observedGeneration: generation,
         lastTransitionTime: before?.status === status ? before.lastTransitionTime : formatTime(this.#deps.clock.now()),
       };

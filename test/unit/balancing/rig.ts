@@ -91,8 +91,8 @@ export async function startRig() {
   }
 
   /** A new process, which knows only what is stored. It dies after `crashAfter` steps, with the last one's answer lost. */
-  function start({ flags = {}, dryRun = false, crashAfter = Number.POSITIVE_INFINITY } = {}) {
-    const settings = settingsWith({ ...usualFlags, ...flags });
+  function start({ flags = {}, clusterName = "demo", dryRun = false, crashAfter = Number.POSITIVE_INFINITY } = {}) {
+    const settings = settingsWith({ ...usualFlags, ...flags }, {}, clusterName);
     const [life, watches, metrics, logs] = [new AbortController(), cluster.watches(), new Registry(), capturedLog()];
     const mayWrite = () => !dryRun && !life.signal.aborted;
     const kube = cluster.client(mayWrite);

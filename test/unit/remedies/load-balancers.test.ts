@@ -1,7 +1,7 @@
 // What holds up a load balancer. The remedies that print a kubectl command are in test/e2e-long/remedies.
 import { expect } from "vitest";
 import { paste, pasteAll } from "../../support/remedies/index.ts";
-import { path } from "../../support/sources.ts";
+import { ingress, path } from "../../support/sources.ts";
 import { type Stacks, stackRemedy } from "./stacks.ts";
 
 const open = { scheme: "internet-facing" };
@@ -111,13 +111,7 @@ stackRemedy("DriftDetected", "run with the flag", async (s) => {
 stackRemedy("DriftRepaired", "make the change on the object", async (s) => {
   const { setPath } = await drifted(s);
   return {
-    async printed(code) {
-      for (let count = 0; count < 4; count++) await s.round();
-      return s
-        .events()
-        .splice(0)
-        .find(({ reason }) => reason === code)?.message;
-    },
+    printed: (code) => s.announced(code),
     says: /make it on this object/,
     async follow() {
       await setPath("/other");
@@ -145,6 +139,12 @@ stackRemedy("FailedDeployModel", "raise the quota", (s) => {
     says: /raise the quota behind TooManyLoadBalancers/,
     follow: () => Object.assign(s.aws.quotas, { applicationLoadBalancers: 1 }),
   };
+});
+
+stackRemedy("FailedDeployModel", "use fewer, of a quota that is fixed", (s) => {
+  s.aws.quotas.targetGroupsPerLoadBalancer = 1;
+  s.site({}, { paths: [path("/"), path("/api", "api:80")] });
+  return { says: /Use fewer, since AWS does not raise/, follow: () => s.site() };
 });
 
 stackRemedy("ForeignRule", "delete the rules that the command lists", async (s) => {
@@ -260,7 +260,7 @@ stackRemedy("OwnedElsewhere", "put the tags back", async (s) => {
   const [group] = groups(s);
   for (const key of ["elbv2.k8s.aws/cluster", "ingress.k8s.aws/stack"]) delete group.tags[key];
   return {
-    says: /Put back its tags (\S+)=(\S+) and (\S+)=(\S+)\. /,
+    says: /Put back its tags (\S+)=(\S+) and (\S+)=(\S+)\.$/,
     follow: ({ named: [a, b, c, d] }) => Object.assign(group.tags, { [a]: b, [c]: d }),
     works: () => expect(groups(s)).toEqual([group]),
   };
@@ -383,5 +383,83 @@ stackRemedy("WebAclNotAttached", "fix what the other Warning names", (s) => {
       expect(JSON.stringify(s.failures())).toContain("Allow wafv2:AssociateWebACL");
       fault.remove();
     },
+  };
+});
+
+stackRemedy("OwnedElsewhere", "start anew under another cluster name", async (s) => {
+  const { dnsName } = await served(s);
+  for (const { tags } of s.network.privateSubnets) tags["kubernetes.io/cluster/restored"] = "shared";
+  s.restart({}, "restored");
+  return {
+    says: /kubectl delete targetgroupbinding -n (\S+) (\S+)$/,
+    follow: ({ named: [namespace, name] }) => s.cluster.remove("TargetGroupBinding", { namespace, name }),
+    works: () => expect([s.answer(), s.addressOf("site") === dnsName]).toEqual(["site-web:80", false]),
+  };
+});
+
+stackRemedy("NameTaken", "put back the tags of a target group that has lost them and its binding", async (s) => {
+  await served(s);
+  const [group] = groups(s);
+  const tags = { ...group.tags };
+  delete group.tags["ingress.k8s.aws/stack"];
+  s.cluster.remove("TargetGroupBinding", s.cluster.all("TargetGroupBinding")[0].metadata);
+  s.restart();
+  return { says: /put back its ownership tags/, follow: () => Object.assign(group.tags, tags) };
+});
+
+stackRemedy("ReplacementHeld", "turn off what the new load balancer would inherit", async (s) => {
+  s.aws.acm.addCertificate({ domains: ["site.example.com"] });
+  const named = { "load-balancer-name": "front", "listen-ports": '[{"HTTPS": 443}]' };
+  const { arn } = await served(s, named);
+  s.aws.waf.associations.set(arn, s.aws.waf.addWebAcl("edge").arn);
+  const [listener] = s.aws.elb.listeners.values();
+  await aws(s, `elbv2 modify-listener --listener-arn ${listener.arn} --mutual-authentication Mode=passthrough`);
+  const edited = { ...named, ...open, "ballast/allow-downtime": "true" };
+  s.restart();
+  s.site(edited);
+  return {
+    says: /Set (\S+) to arn:\S+, or to (none)\. Set (\S+) to what the new one should have, or to (\S+)\.$/,
+    follow: ({ named: [acl, none, tls, off] }) => s.site({ ...edited, [acl]: none, [tls]: off }),
+    works: isPublic(s),
+  };
+});
+
+stackRemedy("ReplacementHeld", "state the target type that a default has changed", async (s) => {
+  s.put(ingress("site"));
+  await s.settle();
+  s.restart({ "default-target-type": "ip" });
+  return {
+    says: /Set the target type annotation to \w+ to keep it, or to (\w+)/,
+    follow: ({ named: [type] }) => s.site({ "target-type": type }),
+    works: () => expect(groups(s)).toMatchObject([{ targetType: "ip" }]),
+  };
+});
+
+stackRemedy("DeletionHeld", "give up the load balancer of a Service that has lost its annotation", async (s) => {
+  const spec = { loadBalancerClass: undefined };
+  s.edge({ type: "external" }, { spec });
+  await s.settle();
+  s.edge({}, { spec });
+  return {
+    says: annotation,
+    follow: ({ named: [key, value] }) => s.edge({ [key]: value }, { spec }),
+    works: () => expect(s.balancers()).toEqual([]),
+  };
+});
+
+stackRemedy("ForeignListenerRemoved", "keep such listeners", async (s) => {
+  const { arn: LoadBalancerArn } = await served(s);
+  const DefaultActions = [{ Type: "fixed-response", FixedResponseConfig: { StatusCode: "418" } }];
+  const add = () => s.aws.elb.addListener({ LoadBalancerArn, Port: 81, Protocol: "HTTP", DefaultActions });
+  add();
+  return {
+    printed: (code) => s.announced(code),
+    says: /(ballast\/\S+)=(true)/,
+    async follow({ named: [key, value] }) {
+      s.site({ [key]: value });
+      await s.settle();
+      add();
+    },
+    works: () => expect(s.answer("site", { port: 81 })).toBe("418"),
   };
 });

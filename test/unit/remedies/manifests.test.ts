@@ -250,6 +250,7 @@ stackRemedy("InvalidRule", "use the path type that allows a wildcard", (s) => {
   return {
     says: /or use (\w+)/,
     follow: ({ named: [type] }) => s.site({}, { paths: [path("/*.html", "web:80", type)] }),
+    works: () => expect(s.answer("site", { path: "/index.html" })).toBe("site-web:80"),
   };
 });
 
@@ -279,6 +280,17 @@ stackRemedy("NoUsableSubnets", "create a subnet, where there is none to tag", (s
   return {
     says: /with (\S+)=1, creating it/,
     follow: ({ named: [key] }) => s.aws.ec2.addSubnet({ ...place, tags: { [key]: "1" } }),
+  };
+});
+
+stackRemedy("NoUsableSubnets", "share another cluster's subnets", (s) => {
+  s.restart({}, "second");
+  s.site();
+  return {
+    says: /tag it (\S+)=(shared)/,
+    follow({ named: [key, value] }) {
+      for (const { tags } of s.network.privateSubnets) tags[key] = value;
+    },
   };
 });
 
@@ -336,4 +348,79 @@ stackRemedy("UnreachableRule", "give the Ingress a lower group.order", (s) => {
 stackRemedy("UnsupportedFeature", "remove the annotation", (s) => {
   s.site({ "waf-acl-id": "0a1b" });
   return { says: /Remove the annotation/, follow: () => s.site() };
+});
+
+stackRemedy("InvalidClass", "give up the load balancer of an Ingress that has lost its class", async (s) => {
+  s.site();
+  await s.settle();
+  const classless = { spec: { ingressClassName: undefined } };
+  s.site({}, classless);
+  return {
+    says: /annotate the Ingress with (\S+)=(true)/,
+    follow: ({ named: [key, value] }) => s.site({ [key]: value }, classless),
+    works: () => expect(s.balancers()).toEqual([]),
+  };
+});
+
+stackRemedy("InvalidAnnotation", "give up the load balancer of a Service with a mistyped type", async (s) => {
+  const options = { spec: { loadBalancerClass: undefined } };
+  s.edge({ type: "external" }, options);
+  await s.settle();
+  s.edge({ type: "extrenal" }, options);
+  return {
+    says: /annotate the Service with (\S+)=(true)/,
+    follow: ({ named: [key, value] }) => s.edge({ type: "extrenal", [key]: value }, options),
+    works: () => expect(s.balancers()).toEqual([]),
+  };
+});
+
+stackRemedy("InvalidAnnotation", "add HTTPS for a login", (s) => {
+  certify(s);
+  const plain = { ...login, "listen-ports": '[{"HTTP": 80}]' };
+  s.site(plain);
+  return {
+    says: /Put HTTPS in (\S+),/,
+    follow: ({ named: [key] }) => s.site({ ...login, [key]: https["listen-ports"] }),
+    works: servesTls(s),
+  };
+});
+
+stackRemedy("InvalidAnnotation", "state the scheme that Elastic IPs need", (s) => {
+  const subnets = s.network.publicSubnets[0].id;
+  const addressed = { subnets, "eip-allocations": s.aws.ec2.addElasticIp().id };
+  s.edge(addressed);
+  return {
+    says: /State the scheme (\S+),/,
+    follow: ({ named: [scheme] }) => s.edge({ ...addressed, scheme }),
+    works: servesEdge(s),
+  };
+});
+
+stackRemedy("ChangeHeld", "state that a login is not wanted, after its Service has lost it", async (s) => {
+  certify(s);
+  s.put(service("web", { annotations: login }));
+  s.site(https);
+  await s.settle();
+  const toApi = { paths: [path("/", "api:80")] };
+  s.site(https, toApi);
+  return {
+    says: /Set (\S+) on Ingress shop\/site, to the same value or to the one that you want/,
+    follow: ({ named: [key] }) => s.site({ ...https, [key]: "none" }, toApi),
+    works: () => expect(s.answer("site", { port: 443 })).toBe("site-api:80"),
+  };
+});
+
+stackRemedy("GroupConflict", "set a wider value on a member that is served", async (s) => {
+  s.site({ ...edge }, { name: "admin" });
+  await s.settle();
+  await s.clock.advance(600_000);
+  const wide = { ...edge, scheme: "internet-facing" };
+  s.site(wide);
+  return { says: /Set that value on a member that is already served/, follow: () => s.site(wide, { name: "admin" }) };
+});
+
+stackRemedy("NoUsableSubnets", "name a subnet in another zone", (s) => {
+  const [first, second] = s.network.privateSubnets.map(({ id }) => id);
+  s.site({ subnets: first });
+  return { says: /Name a subnet in another zone/, follow: () => s.site({ subnets: `${first},${second}` }) };
 });

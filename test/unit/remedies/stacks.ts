@@ -47,9 +47,13 @@ async function startStacks() {
     objectOf,
     addressOf,
     round,
-    events: () => process.events,
-    restart(flags = {}) {
-      process = rig.start({ flags });
+    /** A `printed` for an Event that is no active problem: one that two more drift checks raise. */
+    async announced(code: string) {
+      for (let count = 0; count < 4; count++) await round();
+      return process.events.splice(0).find(({ reason }) => reason === code)?.message;
+    },
+    restart(flags = {}, clusterName = "demo") {
+      process = rig.start({ flags, clusterName });
     },
     /** Creates or replaces an Ingress with `ip` targets. */
     site: (annotations = {}, { name = "site", ...options }: IngressOptions & { name?: string } = {}) =>

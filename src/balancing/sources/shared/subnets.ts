@@ -122,9 +122,12 @@ function oneInEachZone(
   const eligible = sorted.filter((subnet) => !flawOf(subnet));
   const best = [...groupBy(eligible, ({ zone }) => zone).values()].map((zone) => zone.find(isOurs) ?? zone[0]);
   const flaws = sorted.filter(flawOf).map((subnet) => `${subnet.id} ${flawOf(subnet)}`);
+  const sharing = sorted.some(isForOthers)
+    ? `To use another cluster's subnet, tag it ${clusterTagPrefix}/${settings.cluster}=shared. `
+    : "";
   return {
     chosen: eligible.filter((subnet) => best.includes(subnet)),
-    passedOver: flaws.length ? `${listInWords(flaws, "and", 4)}. ` : "",
+    passedOver: flaws.length ? `${listInWords(flaws, "and", 4)}. ${sharing}` : "",
   };
 }
 

@@ -56,10 +56,16 @@ export const outageOn = (owner: ObjectRef, outage: Complaint): Problem => ({
 export function bindingProblems(snapshot: StackSnapshot, bindings: readonly Binding[]): Problem[] {
   return bindings.flatMap((binding) => {
     const [complaint, outage] = [bindingProblem(binding), bindingOutage(binding)];
-    const remedy = `This comes from TargetGroupBinding ${keyOf(binding)}.`;
+    // The binding's message comes last, since it may end in a command.
+    const evidence = `TargetGroupBinding ${keyOf(binding)} reports:`;
     return [
       ...(complaint
-        ? ownersOf(binding, snapshot).map((owner) => ({ ...complaint, remedy, subject: refOf(owner) }))
+        ? ownersOf(binding, snapshot).map((owner) => ({
+            ...complaint,
+            evidence,
+            remedy: complaint.evidence,
+            subject: refOf(owner),
+          }))
         : []),
       ...(outage ? routeOwnersOf(binding, snapshot).map((owner) => outageOn(owner, outage)) : []),
     ];

@@ -90,7 +90,7 @@ export class TargetSyncer {
     const { leader } = this.#deps;
     if (leader.dryRun) return leader.executor.preview(key, planChanges(allDesired, plan));
     const due = new Set(plan.register.filter((target) => !this.#isTolerated(target)).map(targetKey));
-    if (due.size > 0) await this.#blankCheckpoints(allDesired);
+    if (due.size > 0 || this.#checkpointProblems.length > 0) await this.#blankCheckpoints(allDesired);
     for (const desired of allDesired) {
       // Recorded first: a target that is registered but not recorded would stay for ever.
       await this.#track(desired, "add");

@@ -45,7 +45,7 @@ function* nearlyFull(subnets: readonly Subnet[]): Generator<Finding<"NET003">> {
       code: "NET003",
       subject: { kind: "Subnet", name: id },
       evidence: `${ipv4Cidr} in ${zone} has ${countOf(freeAddresses, "free address", "free addresses")} of ${size}. Pods and nodes need them, and an ALB needs ${fewestFree} in order to scale.`,
-      fix: "Add a subnet in that zone, or delete the interfaces that nothing uses.",
+      fix: "Move nodes or load balancers to another subnet of that zone, or delete the interfaces that nothing uses.",
       commands: [command("aws", "ec2", "describe-network-interfaces", ...unused)],
     };
   }
