@@ -102,11 +102,11 @@ export async function leadershipOf(
   };
 }
 
-/** Undefined too when Leases may not be read, which a plan or an explanation does not need. */
-export async function vacancyOf(
+/** For a plan or an explanation, which can do without. */
+export async function leadershipIfReadable(
   session: Session,
   controller: ControllerName,
-): Promise<Extract<Leadership, { state: "vacant" }> | undefined> {
+): Promise<Leadership | undefined> {
   const read = await attempt(() => leadershipOf(session, controller));
-  return read.state === "read" && read.value.state === "vacant" ? read.value : undefined;
+  return read.state === "read" ? read.value : undefined;
 }

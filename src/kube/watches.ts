@@ -150,10 +150,18 @@ export class Watches {
     const troubled = [...this.#caches].filter(([cache, { optional }]) => !(optional && cache.state === "not-served"));
     return [...new Set(troubled.flatMap(([cache]) => cache.problem ?? []))];
   }
+
+  /** The problems that only a person can fix, of the caches that cannot be done without. */
+  refusals(): string[] {
+    const refused = [...this.#caches].filter(([cache, { optional }]) => !optional && isRefused(cache));
+    return [...new Set(refused.flatMap(([cache]) => cache.problem ?? []))];
+  }
 }
 
+const isRefused = ({ state }: Cache<unknown>): boolean => state === "not-served" || state === "forbidden";
+
 function isReady(cache: Cache<unknown>, optional: boolean): boolean {
-  return cache.synced || (optional && (cache.state === "not-served" || cache.state === "forbidden"));
+  return cache.synced || (optional && isRefused(cache));
 }
 
 function registerMetrics(registry: Registry, caches: ReadonlyMap<Cache<unknown>, Registration>): Counter<"resource"> {

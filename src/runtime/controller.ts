@@ -51,6 +51,9 @@ interface LeaseSettings {
   readonly retryMs?: number;
 }
 
+/** How many of the objects that wait get an Event when the whole controller is held up. */
+export const mostWaiting = 100;
+
 export interface Controller {
   readonly lease: LeaseSettings;
   /** The component that its Events name. */

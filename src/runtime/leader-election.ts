@@ -7,6 +7,7 @@ import { sharedGauge } from "../common/metrics.ts";
 import { EventRecorder, eventsToLog } from "../kube/events.ts";
 import { type HeldLease, LeaderElector, leaseDefaults } from "../kube/lease.ts";
 import type { Controller, ControllerContext } from "./controller.ts";
+import { reportRefusedWatches } from "./refused-watches.ts";
 import { standingBy } from "./standby.ts";
 
 // With the release, these fit into a pod's default 30 seconds of grace.
@@ -85,6 +86,7 @@ async function runAsLeader(controller: Controller, context: ControllerContext, l
       await controller.lead({ signal, dryRun, predecessorAt, followsAnother, kube, executor, reporter });
     await aborted(signal);
   })();
+  void reportRefusedWatches(controller, context, reporter, signal);
   try {
     await Promise.race([work, aborted(signal)]);
   } catch (error) {

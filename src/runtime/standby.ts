@@ -10,9 +10,7 @@ import { isForbidden } from "../kube/errors.ts";
 import { EventRecorder } from "../kube/events.ts";
 import { leaseDefaults } from "../kube/lease.ts";
 import { describeVacancy, latestLease } from "../kube/lease-state.ts";
-import type { Controller, ControllerContext } from "./controller.ts";
-
-const mostSubjects = 100;
+import { type Controller, type ControllerContext, mostWaiting } from "./controller.ts";
 
 interface Sighting {
   /** Changes with every renewal. */
@@ -59,7 +57,7 @@ async function reportVacancy(
     if (seen?.form !== last?.form) last = seen && { form: seen.form, since: monotonicClock.now() };
     const why = obstacle();
     const isVacant = seen && last && why !== undefined && monotonicClock.now() - last.since >= seen.durationMs;
-    const subjects = isVacant ? [seen.subject, ...controller.waiting().slice(0, mostSubjects)] : [];
+    const subjects = isVacant ? [seen.subject, ...controller.waiting().slice(0, mostWaiting)] : [];
     const details = { code: "NoLeader", evidence: seen?.evidence ?? "", remedy: why ?? "" } as const;
     reporter.report(
       "standby",

@@ -20,6 +20,8 @@ export interface ObjectPreview {
 export interface MissingClass extends Pick<Problem, "evidence" | "remedy"> {
   /** It has Ballast's annotations, or its class is nearly one of Ballast's. */
   readonly isMeantForUs: boolean;
+  /** It is so clearly meant for Ballast that an address must be left from an earlier controller. */
+  readonly isCertain?: boolean;
   /** How long another controller may take to show that it serves the object. */
   readonly patienceMs: number;
 }

@@ -3,10 +3,13 @@
 import { setImmediate } from "node:timers/promises";
 import { type Binding, serviceKeyOf } from "../../api/binding.ts";
 import { describeRef, keyOf } from "../../api/ref.ts";
+import { explainFailure, isAwsError } from "../../aws/errors.ts";
+import type { Problem } from "../../changes/problem.ts";
 import { backoffDelay } from "../../common/backoff.ts";
 import { minutes, seconds, sleep } from "../../common/clock.ts";
 import { sameValue } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
+import { clauseOf } from "../../common/text.ts";
 import { type Priority, WorkQueue } from "../../kube/queue.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
 import type { HealthSignals } from "../model/health-signals.ts";
@@ -16,7 +19,7 @@ import type { ApplyDeps } from "./applier.ts";
 import { deleteUnusedBackendGroup } from "./apply.ts";
 import { bindingOutage, bindingProblem, outageOn } from "./decide/binding-problems.ts";
 import { inputsOf } from "./decide/cause.ts";
-import type { BalancingDeps } from "./deps.ts";
+import { type BalancingDeps, leaseRef } from "./deps.ts";
 import { HealthAnnotator, type HealthCaches, watchHealth } from "./health.ts";
 import { StackMetrics } from "./metrics.ts";
 import { ProgressReporter } from "./progress.ts";
@@ -130,6 +133,14 @@ async function start(work: Work): Promise<void> {
   }
 }
 
+function driftCheckFailed(deps: BalancingDeps, error: unknown): Problem {
+  const { evidence, remedy } = isAwsError(error)
+    ? explainFailure(error)
+    : { evidence: `${clauseOf(messageOf(error))}.`, remedy: "Ballast keeps trying." };
+  const lead = "The load balancers are not being checked for drift";
+  return { code: "DriftCheckFailed", subject: leaseRef(deps), evidence: `${lead}: ${evidence}`, remedy };
+}
+
 async function resyncPeriodically(work: Work): Promise<void> {
   const { context, settings } = work.reader.deps;
   const { clock, log } = context;
@@ -139,14 +150,18 @@ async function resyncPeriodically(work: Work): Promise<void> {
     settings.flag("sync-period") || Number.POSITIVE_INFINITY,
   );
   if (intervalMs === 0) return;
+  let hasFailed = false;
   // Each round is spread over half the interval, so that no stack goes unread for longer than the whole.
   for (let dueAt = clock.now() + intervalMs / 2; ; dueAt = Math.max(dueAt + intervalMs, clock.now())) {
     await sleep(clock, dueAt - clock.now(), work.leader.signal);
     if (work.leader.signal.aborted) return;
-    await resync(work, intervalMs / 2).catch((error: unknown) => {
-      if (!work.leader.signal.aborted)
-        log.warn({ error: messageOf(error) }, "the drift check failed, and will be tried again");
-    });
+    const failure = await resync(work, intervalMs / 2).catch((error: unknown) => error);
+    if (work.leader.signal.aborted) return;
+    if (failure) log.warn({ error: messageOf(failure) }, "the drift check failed, and will be tried again");
+    // While nothing is edited, this is the only sign of credentials that no longer work.
+    const problems = failure && hasFailed ? [driftCheckFailed(work.reader.deps, failure)] : [];
+    work.leader.reporter.report("drift check", problems);
+    hasFailed = Boolean(failure);
   }
 }
 
@@ -194,24 +209,15 @@ async function runStackController(
     bindings.onChange((now, _before, key) => showOutageOnService(deps, status, key, now)),
   ];
   for (const binding of bindings.values()) showOutageOnService(deps, status, keyOf(binding), binding);
+  const watchUnclaimed = (kind: string, cache: HealthCaches["objects"]): Promise<void> => {
+    const shown = health.find((one) => one.objects === cache)?.shown;
+    return reportUnclaimed(deps, { kind, cache, shown }, status, leader.signal);
+  };
   try {
     await Promise.all([
       ...[...queues.values()].map((queue) => queue.run(leader.signal)),
       ...annotators.map((one) => one.run()),
-      ...[...objects.caches.bySource].map(
-        ([
-          {
-            resource: { kind },
-          },
-          cache,
-        ]) =>
-          reportUnclaimed(
-            deps,
-            { kind, cache, shown: health.find((one) => one.objects === cache)?.shown },
-            status,
-            leader.signal,
-          ),
-      ),
+      ...[...objects.caches.bySource].map(([source, cache]) => watchUnclaimed(source.resource.kind, cache)),
       progress.run(),
       resyncPeriodically(work),
     ]);

@@ -3,7 +3,7 @@ import { WorkQueue } from "../../kube/queue.ts";
 import type { Cache } from "../../kube/watches.ts";
 import type { Member } from "../model/objects.ts";
 import type { Health } from "./decide/health.ts";
-import { isTaken, isUnclaimedReason, unclaimedScope } from "./decide/unclaimed.ts";
+import { hasFinalizer, isTaken, isUnclaimedReason, unclaimedScope } from "./decide/unclaimed.ts";
 import type { BalancingDeps } from "./deps.ts";
 import type { StatusWriter } from "./status.ts";
 
@@ -40,14 +40,14 @@ export async function reportUnclaimed(
   }
   const queue: WorkQueue = new WorkQueue({ name: "unclaimed", workers: 1, clock, log, handle });
   const add = (key: string): void => {
-    if (reported.has(key) || isUnclaimedReason(shown?.get(key)?.reason ?? "") || isWaiting(cache.get(key)))
+    if (reported.has(key) || isUnclaimedReason(shown?.get(key)?.reason ?? "") || mayBeUnclaimed(cache.get(key)))
       queue.add(key);
   };
   const addAll = (): void => cache.keys().forEach(add);
   const subscriptions = [
     cache.onChange((now, before, key) => {
       add(key);
-      if (now && isTaken(now) && isWaiting(before)) for (const other of reported) queue.add(other);
+      if (now && isTaken(now) && before && !isTaken(before)) for (const other of reported) queue.add(other);
     }),
     shown?.onChange((_now, _before, key) => add(key)),
     objects.caches.classes.onChange(addAll),
@@ -60,4 +60,4 @@ export async function reportUnclaimed(
   }
 }
 
-const isWaiting = (object: Member | undefined): boolean => object !== undefined && !isTaken(object);
+const mayBeUnclaimed = (object: Member | undefined): boolean => object !== undefined && !hasFinalizer(object);

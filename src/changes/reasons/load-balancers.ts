@@ -39,6 +39,12 @@ export const loadBalancerReasons = {
     cause: "A target group that is no longer needed is still draining.",
     remedy: "Wait: it is deleted after its deregistration delay and `--min-target-group-drain-time`.",
   },
+  DriftCheckFailed: {
+    severity: "Failed",
+    on: ["Lease"],
+    cause: "The periodic listing of load balancers has failed twice in a row, as when credentials have expired.",
+    remedy: "Follow the message, which quotes the error.",
+  },
   DriftDetected: {
     severity: "Warning",
     on: ["Ingress", "Service", "TargetGroupBinding"],

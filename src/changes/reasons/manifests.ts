@@ -121,7 +121,7 @@ export const manifestReasons = {
     severity: "Failed",
     on: ["Ingress"],
     cause:
-      "The Ingress has `spec.tls` and no HTTPS port, so it is served only over HTTP. It is only a `Warning` where `listen-ports` is set.",
+      "The Ingress has `spec.tls` and no HTTPS port, so it is served only over HTTP. It is only a `Warning` where `listen-ports` is set, and for a host that the named certificates do not cover.",
     remedy: "Put a certificate in ACM and HTTPS in `listen-ports`, or remove `spec.tls`.",
   },
   UnknownAnnotation: {

@@ -67,6 +67,12 @@ export const scaleUpReasons = {
     cause: "A node template tag, or a label or taint of an EKS node group, is malformed and ignored.",
     remedy: "Correct the tag, or remove it.",
   },
+  LaunchesFailing: {
+    severity: "Failed",
+    on: ["ConfigMap"],
+    cause: "Pods wait for a group whose last launch failed. It lasts through the retries, until one works.",
+    remedy: "Fix the cause in the message.",
+  },
   MaxNodesTotalReached: {
     severity: "Failed",
     on: ["ConfigMap"],

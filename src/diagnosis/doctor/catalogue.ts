@@ -50,8 +50,12 @@ export const catalogue = {
       "An Ingress, Service or pod could be served, and has waited for `--patience`, and at least a minute, with no reason given.",
     ),
     LEAD003: failure(
-      "fails under the controller's own credentials",
-      "`ballast/reason` or the autoscaler's status tells of a read or write that fails, as when credentials expire or IAM or RBAC denies it.",
+      "fails in the controller, by its own report",
+      "`ballast/reason` or the autoscaler's status tells of a read or write that fails, as when AWS rejects it, credentials expire, or IAM or RBAC denies it.",
+    ),
+    LEAD004: failure(
+      "lacks its CRD",
+      "The load balancer controller is deployed, and TargetGroupBindings are not served.",
     ),
   },
   bindings: {
@@ -119,7 +123,7 @@ export const catalogue = {
     ),
     ING005: warning(
       "may not be reachable as intended",
-      "`aws-load-balancer-type: nlb` gave an internal load balancer, `listen-ports` has no HTTPS port for `spec.tls`, or no controller seems to serve its class.",
+      "`aws-load-balancer-type: nlb` gave an internal load balancer, `spec.tls` has no HTTPS port or no certificate, or no controller seems to serve its class.",
     ),
   },
   subnets: {

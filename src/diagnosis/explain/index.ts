@@ -8,8 +8,8 @@ import { sortedBy, unique } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { listInWords, quote } from "../../common/text.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { vacancyOf } from "../leadership.ts";
-import { hasFindings, type Section, sectionOf } from "../plan/section.ts";
+import { leadershipIfReadable } from "../leadership.ts";
+import { hasDueChanges, hasFindings, type Section, sectionOf } from "../plan/section.ts";
 import { attempt } from "../session/read-result.ts";
 import type { Session } from "../session/session.ts";
 import type { HttpRequest } from "./decide/request.ts";
@@ -121,15 +121,20 @@ async function warningsOn(kube: KubeClient, object: KubeObject | undefined): Pro
   return sortedBy(warnings, ({ at }) => at).slice(-mostWarnings);
 }
 
-/** What is outstanding stays so while the controller has no leader. */
-async function vacancies(session: Session, { controllers, pending = [] }: ExplainResult): Promise<Section[]> {
+/** What is outstanding stays so while the controller has no leader, or one that does not act. */
+async function leaseSections(session: Session, { controllers, tree, pending = [] }: ExplainResult): Promise<Section[]> {
   const sections: Section[] = [];
+  const waits = tree.state === "pending" || pending.some(hasDueChanges);
   for (const controller of controllers) {
     const scales = controller === "autoscaler";
     if (scales && (await session.scaling()).state === "absent") continue;
-    const vacancy = await vacancyOf(session, controller);
-    if (vacancy && (scales || vacancy.isExpected || pending.some(hasFindings)))
-      sections.push(sectionOf(describeRef(vacancy.problem.subject), { problems: [vacancy.problem] }));
+    const found = await leadershipIfReadable(session, controller);
+    if (found?.state === "vacant" && (scales || waits || found.isExpected))
+      sections.push(sectionOf(describeRef(found.problem.subject), { problems: [found.problem] }));
+    if (found?.state === "held" && waits)
+      sections.push(
+        sectionOf(describeRef(found.lease), { remarks: [`It is for ${quote(found.holder)}, which holds it, to act.`] }),
+      );
   }
   return sections;
 }
@@ -138,8 +143,8 @@ export async function explain(session: Session, request: ExplainRequest): Promis
   const { kube } = session;
   const { result, object } = await resultFor(session, request);
   const namespaces = unique(result.controllers.map((controller) => session.namespaceOf(controller)));
-  const [leaderless, warnings, journals] = await Promise.all([
-    vacancies(session, result),
+  const [ofLeases, warnings, journals] = await Promise.all([
+    leaseSections(session, result),
     attempt(() => warningsOn(kube, object)),
     attempt(() => Promise.all(namespaces.map((namespace) => readJournals(kube, namespace)))),
   ]);
@@ -150,7 +155,7 @@ export async function explain(session: Session, request: ExplainRequest): Promis
   return {
     tree: result.tree,
     answered: !result.isUnanswered,
-    pending: [...(result.pending ?? []), ...leaderless].filter(
+    pending: [...(result.pending ?? []), ...ofLeases].filter(
       (section) => hasFindings(section) || section.remarks.length > 0,
     ),
     warnings: warnings.state === "read" ? warnings.value : [],

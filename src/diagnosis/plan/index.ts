@@ -1,13 +1,13 @@
 // What the controller would change, now or after some manifests are applied. It only reads.
 import { UserError } from "../../common/errors.ts";
 import type { ControllerName } from "../../settings/controllers.ts";
-import { vacancyOf } from "../leadership.ts";
+import { leadershipIfReadable } from "../leadership.ts";
 import { attempt, type ReadResult } from "../session/read-result.ts";
 import type { Session } from "../session/session.ts";
 import { planBalancers } from "./balancers.ts";
 import { planGroups } from "./groups.ts";
 import type { Proposal } from "./proposal.ts";
-import { type ControllerPlan, hasFindings, withSkippedApart } from "./section.ts";
+import { type ControllerPlan, hasDueChanges, hasFindings, withSkippedApart } from "./section.ts";
 import { everything, inNamespace, type Selection, touchedBy } from "./selection.ts";
 
 interface PlanOptions {
@@ -45,10 +45,9 @@ async function unattended(
   controller: ControllerName,
   plan: ReadResult<ControllerPlan>,
 ): Promise<string[]> {
-  const isDue =
-    plan.state === "read" && plan.value.sections.some(({ changes }) => changes.some(({ when }) => when === "now"));
-  const vacancy = isDue ? await vacancyOf(session, controller) : undefined;
-  return vacancy ? [`${vacancy.problem.evidence} Nothing makes its changes until one leads.`] : [];
+  const isDue = plan.state === "read" && plan.value.sections.some(hasDueChanges);
+  const found = isDue ? await leadershipIfReadable(session, controller) : undefined;
+  return found?.state === "vacant" ? [`${found.problem.evidence} Nothing makes its changes until one leads.`] : [];
 }
 
 /** @throws UserError when neither controller could be planned */

@@ -69,3 +69,5 @@ export function withSkippedApart({ sections, unread }: ControllerPlan): Controll
 
 export const hasFindings = ({ changes, holds, problems }: Section): boolean =>
   changes.length + holds.length + problems.length > 0;
+
+export const hasDueChanges = ({ changes }: Section): boolean => changes.some(({ when }) => when === "now");

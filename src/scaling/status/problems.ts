@@ -9,6 +9,7 @@ import type { GroupReadiness } from "../launches/decide/readiness.ts";
 import type { ScaleUpDecision } from "../plan.ts";
 import type { ScaleUpPlan } from "../up/decide/plan.ts";
 import type { SkipReason } from "../up/decide/skip-reason.ts";
+import { failingGroups } from "./failing-groups.ts";
 
 /** The limits of the whole cluster that keep some pod from getting a node. */
 export function limitsReached({ outcomes }: ScaleUpPlan): Set<Extract<SkipReason, { kind: "clusterLimit" }>["flag"]> {
@@ -70,7 +71,7 @@ function* ofCluster(plan: ScaleUpPlan): Generator<ProblemDetails> {
 
 /** The active problems of the cluster and its groups. */
 export function problemsOf(plan: ScaleUpPlan, subject: ObjectRef): Problem[] {
-  return [...ofCluster(plan)].map((finding) => ({ ...finding, subject }));
+  return [...ofCluster(plan), ...failingGroups(plan)].map((finding) => ({ ...finding, subject }));
 }
 
 export function priorityProblems(map: PriorityMap | undefined, groups: readonly NodeGroup[]): Problem[] {

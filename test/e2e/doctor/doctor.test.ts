@@ -205,7 +205,7 @@ const underBallast: Expected = {
   ING002: [["typed/second"], /can never match/],
   ING003: [["typed/classic", "typed/invalid"], /sideways/],
   ING004: [["shop/web"], /scheme/],
-  ING005: [["typed/chart"], /is internal, because.*annotate service chart --overwrite \S+scheme=internet-facing/],
+  ING005: [["typed/chart"], /is internal, because.*annotate service chart --overwrite \S+scheme=internal/],
   NET001: [["typed/narrow"], /needs 2 zones/],
   NET002: [
     ["vpc-.*"],
@@ -245,7 +245,7 @@ const underUpstream: Expected = {
 };
 
 /** These are in test/e2e-long/leadership.test.ts. */
-const withALeader = ["LEAD002", "LEAD003"];
+const withALeader = ["LEAD002", "LEAD003", "LEAD004"];
 
 test("every code has a case here", () => {
   expect(

@@ -1,5 +1,6 @@
 // Objects that are served, but perhaps not to the clients that their authors had in mind.
 import { describe, expect, test } from "vitest";
+import { lintObject } from "../../../src/balancing/sources/index.ts";
 import { severityOf } from "../../../src/changes/problem.ts";
 import {
   balancedService,
@@ -11,6 +12,7 @@ import {
   told,
   translate,
   translateService,
+  viewOf,
 } from "../../support/sources.ts";
 
 describe("spec.tls", () => {
@@ -77,6 +79,11 @@ describe("aws-load-balancer-type: nlb", () => {
     "has no warning with %j",
     (annotations) => expect(told(translateService(edge(annotations)))).toEqual([]),
   );
+
+  test("has none at admission for a Service that has an address, whose scheme is unknown there", () => {
+    const lint = (object) => lintObject(object, viewOf(), settingsWith()).map(({ code }) => code);
+    expect([lint(edge()), lint({ ...edge(), addresses: [{ hostname: "nlb" }] })]).toEqual([["SchemeDefaulted"], []]);
+  });
 
   test("has none when the load balancer is public", () => {
     const { live } = leftBy(translateService(edge(), { settings }));

@@ -20,6 +20,7 @@ test.each([
   ["Ballast's annotations", named("public", { annotations: ours }), /^Failed after 0s: .*"public" does not exist/],
   ["no class", named(undefined, { annotations: ours }), /^Failed after 0s: .*no IngressClass is the default/],
   ["a typo in the annotation", annotated("albb"), /^Failed after 0s: .*"albb", and Ballast serves "alb".*class":null/],
+  ["a move from another controller", named("abl", { annotations: ours, status }), /^Failed after 0s: /],
   ["an unknown class alone", named("traefik"), /^Warning after 90s: /],
   ["no class and no annotation", named(undefined), /^Warning after 90s: /],
   [
@@ -48,6 +49,7 @@ test.each([
   ["names it in the annotation", annotated("nginx"), {}],
   ["falls to another controller's default", named(undefined), { classes: [{ ...nginx, isDefault: true }] }],
   ["has an address", named("abl", { status }), {}],
+  ["has an address under a class unlike ours", named("kong", { annotations: ours, status }), {}],
   ["has a shard's finalizer", served(annotated("internal")), {}],
   ["is of a class that a shard serves", annotated("internal", ours), { peers: [served(annotated("internal"))] }],
   ["is of a class that some controller serves", named("traefik"), { peers: [named("traefik", { status })] }],

@@ -63,14 +63,15 @@ export function missingIngressClass(
     .sort()
     .sort((a, b) => edits(a) - edits(b));
   const isMisspelt = named !== undefined && edits(nearest ?? claimed) <= 2;
-  const isMeantForUs = isMisspelt || Object.keys(ingress.annotations).some((key) => key.startsWith(ingressPrefix));
+  const isAnnotated = Object.keys(ingress.annotations).some((key) => key.startsWith(ingressPrefix));
+  const isMeantForUs = isMisspelt || isAnnotated;
   const fault =
     annotated === undefined
       ? whyNoClass(named, meant)
       : `its ${classAnnotation} is ${quote(annotated)}, and Ballast serves ${quote(claimed)}`;
   const needsOnlyTheClass = nearest === undefined && annotated === undefined && named === claimed;
   return {
-    evidence: `No controller has given the Ingress an address: ${fault}.`,
+    evidence: `No controller seems to serve the Ingress: ${fault}.`,
     remedy: needsOnlyTheClass
       ? createClass(claimed)
       : joinTexts([
@@ -78,6 +79,7 @@ export function missingIngressClass(
           useClass(ingress, nearest ?? claimed, annotated !== undefined),
         ]),
     isMeantForUs,
+    isCertain: isMisspelt && isAnnotated && annotated === undefined,
     patienceMs: isMeantForUs ? 0 : addressMs,
   };
 }

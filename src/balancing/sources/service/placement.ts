@@ -54,8 +54,9 @@ function schemeOf(
 export function warnOfDefaultScheme(service: ServiceObject, context: TranslationContext): void {
   const annotations = annotationsOf(service);
   if (balancerTypeOf(annotations) !== "nlb") return;
-  const { scheme, schemeIsStated } = schemeOf(annotations, context);
-  if (schemeIsStated || scheme !== "internal") return;
+  const { scheme, schemeIsStated, live } = schemeOf(annotations, context);
+  // At admission AWS is not read, so the scheme behind an address is unknown.
+  if (schemeIsStated || scheme !== "internal" || (!live && service.addresses.length > 0)) return;
   const key = annotations.label("scheme");
   const why =
     context.settings.flag("default-load-balancer-scheme") === "internal"
@@ -63,8 +64,8 @@ export function warnOfDefaultScheme(service: ServiceObject, context: Translation
       : "it keeps the one that it was created with";
   const evidence = `The load balancer is internal, because the Service states no scheme and ${why}. Under the cloud provider, aws-load-balancer-type: nlb gives an internet-facing one.`;
   const remedy = [
-    `To keep it internal, set ${key}=internal. To open it to the internet, under a new DNS name, state that instead: `,
-    annotate(service, key, "internet-facing"),
+    `To open it to the internet, under a new DNS name, set ${key}=internet-facing. To keep it as it is, state that: `,
+    annotate(service, key, "internal"),
   ];
   context.collector.warn(service, new ProblemError("SchemeDefaulted", evidence, remedy));
 }

@@ -25,6 +25,7 @@ import type { StackRecord } from "./record.ts";
 import type { RejectedMember } from "./rejected-members.ts";
 import { missingRouteProblems, servingProblems } from "./serving.ts";
 import { type DesiredState, isEmpty, type StackSnapshot } from "./snapshot.ts";
+import { uncoveredTlsHosts } from "./tls-hosts.ts";
 
 /** What earlier reconciles have found out. */
 export interface PlanState {
@@ -175,6 +176,7 @@ export async function planStack(
       ...snapshot.accessProblems,
       ...candidates.flatMap(ownAnnotationProblems),
       ...servingProblems(snapshot),
+      ...uncoveredTlsHosts(snapshot),
     ],
   };
   if (await needsFreshRead(snapshot)) return { ...plan, action: "reread" };

@@ -22,8 +22,8 @@ export interface Unclaimed {
   readonly dueAt: number;
 }
 
-export const isTaken = (object: Member): boolean =>
-  object.addresses.length > 0 || stacksInFinalizers(sourceOf(object).name, object).length > 0;
+export const hasFinalizer = (object: Member): boolean => stacksInFinalizers(sourceOf(object).name, object).length > 0;
+export const isTaken = (object: Member): boolean => object.addresses.length > 0 || hasFinalizer(object);
 
 /** @param peers the objects of its kind */
 export function unclaimedOf(
@@ -33,9 +33,9 @@ export function unclaimedOf(
   settings: BalancingSettings,
 ): Unclaimed | undefined {
   const source = sourceOf(object);
-  if (object.isDeleting || isTaken(object) || source.stacksOf(object, view, settings).length > 0) return undefined;
+  if (object.isDeleting || hasFinalizer(object) || source.stacksOf(object, view, settings).length > 0) return undefined;
   const missing = source.missingClass(object, view, settings);
-  if (!missing) return undefined;
+  if (!missing || (isTaken(object) && !missing.isCertain)) return undefined;
   const { evidence, remedy, isMeantForUs, patienceMs } = missing;
   const shardClass = source.shardClass(object);
   const hasController = (peer: Member): boolean =>

@@ -12,6 +12,8 @@ import { servicePrefix } from "../../sources/objects.ts";
 export interface Registration {
   readonly createdAt: number;
   readonly webhooks: readonly {
+    /** Objects that are no newer may have been created before it was registered. */
+    readonly since: number;
     readonly resources: readonly string[];
     readonly namespaceSelector: LabelSelector;
     readonly objectSelector: LabelSelector;
@@ -28,19 +30,22 @@ export interface UnmutatedObject {
 /** Helm makes a release's Services before its webhook configurations. */
 const sameInstallMs = 5 * 60_000;
 
-/** An upgrade adds these at a time that nothing records, so a pod without a gate may simply be older than they are. */
+/** An upgrade adds these, at the configuration's last edit or before. A pod without a gate may simply be older. */
 const defaultPodWebhooks = ".default.mpod.elbv2.k8s.aws";
 
 export function trimRegistration({ metadata, webhooks = [] }: MutatingWebhookConfiguration): Registration {
+  const createdAt = parseTime(metadata.creationTimestamp) ?? 0;
+  const edits = (metadata.managedFields ?? []).flatMap(({ time }) => parseTime(time) ?? []);
+  // The API server takes a moment to start calling a webhook.
+  const editedAt = edits.length > 0 ? Math.max(...edits) + 2000 : Number.POSITIVE_INFINITY;
   return {
-    createdAt: parseTime(metadata.creationTimestamp) ?? 0,
-    webhooks: webhooks
-      .filter(({ name }) => !name.endsWith(defaultPodWebhooks))
-      .map(({ rules = [], namespaceSelector = {}, objectSelector = {} }) => ({
-        resources: rules.flatMap(({ resources = [] }) => resources),
-        namespaceSelector,
-        objectSelector,
-      })),
+    createdAt,
+    webhooks: webhooks.map(({ name, rules = [], namespaceSelector = {}, objectSelector = {} }) => ({
+      since: name.endsWith(defaultPodWebhooks) ? editedAt : Number.NEGATIVE_INFINITY,
+      resources: rules.flatMap(({ resources = [] }) => resources),
+      namespaceSelector,
+      objectSelector,
+    })),
   };
 }
 
@@ -61,10 +66,10 @@ export function isCovered(
   object?: UnmutatedObject,
 ): boolean {
   return (registration?.webhooks ?? []).some(
-    ({ resources, namespaceSelector, objectSelector }) =>
+    ({ since, resources, namespaceSelector, objectSelector }) =>
       resources.includes(resource) &&
       matchesSelector(namespaceSelector, namespaceLabels) &&
-      (!object || matchesSelector(objectSelector, object.labels)),
+      (!object || (object.createdAt > since && matchesSelector(objectSelector, object.labels))),
   );
 }
 

@@ -2,12 +2,14 @@
 
 import { parse } from "yaml";
 import { z } from "zod";
+import { targetGroupBindings } from "../../../api/binding.ts";
 import { describeRef, type ObjectRef } from "../../../api/ref.ts";
-import { configMaps, pods, refTo } from "../../../api/resources.ts";
+import { configMaps, pods, qualifiedName, refTo } from "../../../api/resources.ts";
 import { labelValue } from "../../../api/selector.ts";
 import { reasonAnnotation } from "../../../balancing/model/objects.ts";
-import { minutes } from "../../../common/clock.ts";
+import { minutes, seconds, sleep, systemClock } from "../../../common/clock.ts";
 import { command } from "../../../common/command.ts";
+import { packagePath } from "../../../common/package-path.ts";
 import { countOf, listInWords, quote } from "../../../common/text.ts";
 import { awaitsPredecessor } from "../../../scaling/loop.ts";
 import { needsNode } from "../../../scaling/up/decide/pod-groups.ts";
@@ -30,6 +32,8 @@ interface Work {
 
 const noWork: Work = { waiting: [], overdue: [], bindings: 0, failures: [] };
 const ownFailure = /^(FactUnreadable|FailedDeployModel): /;
+/** Longer than the autoscaler's usual scan interval. */
+const longestWatchMs = seconds(15);
 const statusSchema = z.object({ message: z.string() });
 
 function isOverdue({ options }: CheckContext, createdAt: number): boolean {
@@ -71,14 +75,24 @@ function messageIn(status: string): string | undefined {
   }
 }
 
-async function scalingWork(context: CheckContext): Promise<Work> {
+async function scalingWork(context: CheckContext, isLed: boolean): Promise<Work> {
   const { autoscaler, input, plan } = await context.scaling();
   const { statusRef: subject, paused } = autoscaler;
   const pending = [...input.state.pending.values()].filter((pod) => needsNode(pod, input.policy));
-  const status = await attempt(() => context.session.kube.get(configMaps, subject));
-  const said = messageIn((status.state === "read" && status.value?.data?.status) || "");
-  const isFailure = said && said !== awaitsPredecessor && plan.readiness.halt === undefined;
-  const failures = isFailure ? [{ subject, message: `Scaling is halted: ${said}.` }] : [];
+  const read = async (): Promise<string | undefined> => {
+    const status = await attempt(() => context.session.kube.get(configMaps, subject));
+    return messageIn((status.state === "read" && status.value?.data?.status) || "");
+  };
+  const isFailure = (text: string | undefined): boolean =>
+    Boolean(text) && text !== awaitsPredecessor && plan.readiness.halt === undefined;
+  let said = await read();
+  // One throttled read halts a single iteration.
+  const until = Date.now() + (isLed ? Math.min(context.options.patienceMs, longestWatchMs) : 0);
+  while (isFailure(said) && Date.now() < until) {
+    await sleep(systemClock, seconds(1));
+    said = await read();
+  }
+  const failures = isFailure(said) ? [{ subject, message: `Scaling is halted: ${said}.` }] : [];
   const overdue = pending.filter(
     (pod) => plan.outcomes.get(pod)?.kind === "launches" && isOverdue(context, pod.createdAt),
   );
@@ -124,7 +138,8 @@ function* findingsOf(
     };
   }
   for (const { subject, message } of failures) {
-    const fix = "Its Events have the remedy. The controller's credentials and permissions are not this command's.";
+    const fix =
+      "Follow the message, which its Events have too. A refusal of credentials concerns the controller's, not this command's.";
     yield { code: "LEAD003", subject, evidence: message, fix, commands: [kubectl("describe", subject)] };
   }
 }
@@ -141,7 +156,9 @@ async function* checkController(context: CheckContext, controller: ControllerNam
   const { session } = context;
   const leadership = await leadershipOf(session, controller);
   // Why the objects cannot be read is for the other checks to say.
-  const work = await attempt(() => (controller === "autoscaler" ? scalingWork : balancingWork)(context));
+  const work = await attempt(() =>
+    controller === "autoscaler" ? scalingWork(context, leadership.state !== "vacant") : balancingWork(context),
+  );
   yield* findingsOf(leadership, work.state === "read" ? work.value : noWork, session.installationOf(controller));
   for (const shard of otherShards(context, controller)) {
     const other = await leadershipOf(session, controller, shard);
@@ -157,5 +174,15 @@ export async function* checkControllers(context: CheckContext): CheckOutput<"con
   const views = { "load-balancers": await context.session.balancing(), autoscaler: await context.session.scaling() };
   const inUse = controllerNames.filter((controller) => views[controller].state !== "absent");
   if (inUse.length === 0) throw new NotApplicable("No controller was found.");
+  const balancer = context.session.installationOf("load-balancers");
+  if (
+    inUse.includes("load-balancers") &&
+    balancer?.isRunning &&
+    !(await context.session.kube.serves(targetGroupBindings))
+  ) {
+    const crds = command("kubectl", "apply", "--server-side", "-f", packagePath("charts", "ballast", "crds"));
+    const evidence = `The cluster does not serve ${qualifiedName(targetGroupBindings)}, without which no target is registered.`;
+    yield { code: "LEAD004", subject: balancer.ref, evidence, fix: "Install the chart's CRDs.", commands: [crds] };
+  }
   for (const controller of inUse) yield* optional(checkController(context, controller));
 }

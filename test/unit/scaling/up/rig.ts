@@ -170,7 +170,7 @@ class Rig {
       predecessorAt,
       followsAnother,
       executor,
-      reporter: new Reporter({ ...shared, events: { record } }),
+      reporter: new Reporter({ ...shared, region, events: { record } }),
     };
     const context = { ...invocation, ...shared, namespace: "kube-system", watches: cluster.watches() };
     this.process = { life, context, term, inFlight: new Set() };
