@@ -4,6 +4,7 @@ import { packagePath } from "../../sandbox/manifests.ts";
 import { targetGroupBindings } from "../../src/api/binding.ts";
 import * as kinds from "../../src/api/resources.ts";
 import { formatMicroTime } from "../../src/api/time.ts";
+import type { PodSpec } from "../../src/api/wire.ts";
 import { sleep, systemClock } from "../../src/common/clock.ts";
 import { isConflict } from "../../src/kube/errors.ts";
 import { eventually, Space, type World } from "../support/world.ts";
@@ -104,4 +105,16 @@ export async function expectSafe(world: World) {
     // Ballast's identity is its host's name, an underscore and a UUID.
     expect(actsAnyway && holder.includes("_"), `${holder} holds ${name} beside ${deployment}`).toBe(false);
   }
+}
+
+/** Changes a stand-in's pods, and waits until they have been replaced. */
+export async function editPods(world: World, name: string, edit: (pod: PodSpec) => unknown) {
+  const { spec } = await system(world).get(kinds.deployments, name);
+  edit(spec.template.spec);
+  await system(world).patch(kinds.deployments, name, { spec: { template: spec.template } });
+  await eventually(async () => {
+    const { metadata, status } = await system(world).get(kinds.deployments, name);
+    const counts = { replicas: spec.replicas, updatedReplicas: spec.replicas, availableReplicas: spec.replicas };
+    expect(status).toMatchObject({ observedGeneration: metadata.generation, ...counts });
+  });
 }

@@ -18,7 +18,7 @@ import {
   system,
   worldOptions,
 } from "../../migrate/scene.ts";
-import { competeForLeases, convergedUnderStandIns, expectSafe, standIns } from "../../migrate/stand-ins.ts";
+import { competeForLeases, convergedUnderStandIns, editPods, expectSafe, standIns } from "../../migrate/stand-ins.ts";
 import { chart } from "../../support/chart.ts";
 import { ballast } from "../../support/command.ts";
 import { stockLoadBalancerPolicy } from "../../support/stock-policy.ts";
@@ -28,16 +28,8 @@ const world = useWorld({ ...worldOptions, nodes: 1 });
 const balancers = "--controllers=load-balancers";
 const shop = () => new Space(world.kube, "shop");
 const markUpstream = (metadata: object) => system(world).patch(kinds.deployments, names.lbc, { metadata });
-const setArguments = (...more: string[]) => {
-  const args = ["--cluster-name=sandbox", "--ingress-class=alb", "--default-tags=team=shop", ...more];
-  const spec = { template: { spec: { containers: [{ name: names.lbc, args }] } } };
-  return world.kube.patch(
-    kinds.deployments,
-    { namespace: "kube-system", name: names.lbc },
-    { spec },
-    { type: "strategic" },
-  );
-};
+const setArguments = (...more: string[]) =>
+  editPods(world, names.lbc, ({ containers: [{ args }] }) => args.splice(3, args.length, ...more));
 let stopCompeting: () => Promise<void>;
 
 beforeAll(async () => {

@@ -9,7 +9,7 @@ import { Helm } from "../../../src/migration/helm.ts";
 import { latestRevisions, setStatus } from "../../../src/migration/helm-storage.ts";
 import { planMigrations } from "../../../src/migration/plan.ts";
 import { commandEnvironment, installedState, names, namespace, system, worldOptions } from "../../migrate/scene.ts";
-import { competeForLeases, convergedUnderStandIns, expectSafe, leaseNames } from "../../migrate/stand-ins.ts";
+import { competeForLeases, convergedUnderStandIns, editPods, expectSafe, leaseNames } from "../../migrate/stand-ins.ts";
 import { eventually, useWorld } from "../../support/world.ts";
 
 const world = useWorld({ ...worldOptions, nodes: 2 });
@@ -68,23 +68,6 @@ async function expectLeader(controller, side) {
   expect(holderOf({ lease: await system(world).get(kinds.leases, leaseNames[upstreamOf[controller]]) })).toBe(side);
 }
 
-async function editUpstream(controller, edit: (spec) => void) {
-  const name = upstreamOf[controller];
-  const { spec } = await system(world).get(kinds.deployments, name);
-  edit(spec.template.spec);
-  await system(world).patch(kinds.deployments, name, {
-    spec: { template: spec.template, strategy: { type: "Recreate", rollingUpdate: null } },
-  });
-  await eventually(async () => {
-    const { metadata, status } = await system(world).get(kinds.deployments, name);
-    expect(status).toMatchObject({
-      observedGeneration: metadata.generation,
-      updatedReplicas: spec.replicas,
-      availableReplicas: spec.replicas,
-    });
-  });
-}
-
 /** Turns round after each step of the way there, and then after each step of the way back. */
 async function turnAtEachStep(controller, hasLease = true) {
   const before = await installedState(world);
@@ -117,7 +100,7 @@ test("load balancers can go on or turn round after every step", { timeout }, asy
 });
 
 test("so can an autoscaler that takes no Lease, and Ballast never leads beside it", { timeout }, async () => {
-  await editUpstream("autoscaler", ({ containers }) => containers[0].command.push("--leader-elect=false"));
+  await editPods(world, names.ca, ({ containers }) => containers[0].command.push("--leader-elect=false"));
   await system(world).delete(kinds.leases, leaseNames[names.ca]);
   const { forth, back } = await turnAtEachStep("autoscaler", false);
   expect(forth).toEqual(expect.arrayContaining(["hold-lease", "release-lease"]));
@@ -138,7 +121,7 @@ test.each([
 });
 
 test("on the host's network, where every node's port is upstream's, each stops before the other starts", async () => {
-  await editUpstream("load-balancers", (pod) => {
+  await editPods(world, names.lbc, (pod) => {
     pod.hostNetwork = true;
     pod.containers[0].ports = [{ containerPort: 9443 }];
   });
