@@ -117,6 +117,9 @@ rbac:
 clusterSecretsPermissions:
   # Lets Ballast read every Secret, in place of rbac.secrets.
   allowAllSecrets: false
+# Objects whose deletion the API server is to refuse, as in IngressClass/alb. `ballast migrate` names those that came with
+# upstream. The other kinds are IngressClassParams, CustomResourceDefinition and ServiceAccount.
+deletionProtection: []
 
 # --- Pods
 

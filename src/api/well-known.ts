@@ -6,6 +6,8 @@ export const zoneLabel = "topology.kubernetes.io/zone";
 export const hostnameLabel = "kubernetes.io/hostname";
 
 export const pausedAnnotation = "ballast/paused";
+/** On a Lease. It repeats `acquireTime`, which any other holder changes. */
+export const acquiredAnnotation = "ballast/acquire-time";
 
 const excludingLabels = [
   "node-role.kubernetes.io/master",

@@ -3,14 +3,13 @@
 import { keyOf } from "../api/ref.ts";
 import { leases } from "../api/resources.ts";
 import { formatTime, parseTime } from "../api/time.ts";
+import { acquiredAnnotation } from "../api/well-known.ts";
 import type { Lease } from "../api/wire.ts";
 import { isDefined, sortedBy } from "../common/collections.ts";
 import { quote } from "../common/text.ts";
 import type { KubeClient } from "./client.ts";
 import { isForbidden } from "./errors.ts";
 
-/** Repeats `acquireTime`, which any other holder changes. */
-export const acquiredAnnotation = "ballast/acquire-time";
 /** Releasing a Lease empties its `holderIdentity`. */
 export const lastHolderAnnotation = "ballast/last-holder";
 

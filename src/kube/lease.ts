@@ -3,6 +3,7 @@ import { hostname } from "node:os";
 import { keyOf } from "../api/ref.ts";
 import { leases } from "../api/resources.ts";
 import { formatMicroTime, parseTime } from "../api/time.ts";
+import { acquiredAnnotation } from "../api/well-known.ts";
 import type { Lease } from "../api/wire.ts";
 import { type Clock, childAbortController, monotonicClock, sleep } from "../common/clock.ts";
 import { messageOf, UserError } from "../common/errors.ts";
@@ -10,7 +11,7 @@ import type { Logger } from "../common/log.ts";
 import { quote } from "../common/text.ts";
 import type { CallOptions, KubeClient } from "./client.ts";
 import { isConflict, isForbidden, isNotFound, retryOnConflict } from "./errors.ts";
-import { acquiredAnnotation, lastHolderAnnotation } from "./lease-state.ts";
+import { lastHolderAnnotation } from "./lease-state.ts";
 
 export interface LeaderElectorOptions {
   /** Should have connections of its own, so that a renewal never waits behind other requests. */

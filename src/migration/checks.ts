@@ -1,4 +1,5 @@
 // What plan and doctor say of the switch, asked with the flags that Ballast would get.
+import { kubectl } from "../api/kubectl.ts";
 import { keyOf } from "../api/ref.ts";
 import { defineResource } from "../api/resources.ts";
 import { matchesSelector } from "../api/selector.ts";
@@ -11,7 +12,7 @@ import { checkPermissions } from "../diagnosis/doctor/checks/permissions.ts";
 import { ofLoadBalancers } from "../diagnosis/doctor/checks/takeover.ts";
 import { ofAutoscaler } from "../diagnosis/doctor/checks/takeover-groups.ts";
 import { type CheckContext, NotApplicable } from "../diagnosis/doctor/context.ts";
-import { type CheckOutput, isolated, kubectl } from "../diagnosis/doctor/finding.ts";
+import { type CheckOutput, isolated } from "../diagnosis/doctor/finding.ts";
 import type { ControllerFlags } from "../diagnosis/session/flags.ts";
 import { attempt } from "../diagnosis/session/read-result.ts";
 import type { KubeClient } from "../kube/client.ts";
@@ -75,8 +76,9 @@ export async function checkPlan(context: CheckContext, { controller, upstream }:
   });
   if (found.length > 0) {
     // Ballast would never take the Lease, so this one cannot be ignored.
+    const fix = "Leave load balancers to upstream until they are gone.";
     const unserved = balances ? (await takeoverBlocker(context.session.kube))?.message : undefined;
-    return { blockers: found.map((one) => (one.evidence === unserved ? { ...one, code: "UnservedKind" } : one)) };
+    return { blockers: found.map((one) => (one.evidence === unserved ? { ...one, code: "UnservedKind", fix } : one)) };
   }
   const scope = balances
     ? `${countOf((await context.stacks()).stacks.length, "load balancer")} and ${countOf((await context.bindings()).reports.length, "binding")}`

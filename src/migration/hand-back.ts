@@ -44,6 +44,9 @@ export async function readGates(kube: KubeClient): Promise<Gate[]> {
   return gates;
 }
 
+/** The timers of the waits in which something old still serves. Upstream would delete it at once. */
+const makeBeforeBreak = /^(SuccessorNotReady|BackendNotHealthy|WebAclNotAttached|Propagating|Overlapping|Draining) /;
+
 /** What upstream would cut short, as a sentence. */
 export async function workUnderWay(kube: KubeClient, { controller, upstream }: Facts): Promise<string | undefined> {
   const recordsOf = async <T>(format: StateFormat<T>): Promise<{ key: string; value: T }[]> =>
@@ -52,9 +55,11 @@ export async function workUnderWay(kube: KubeClient, { controller, upstream }: F
     );
   if (controller === "load-balancers") {
     const stacks = (await recordsOf(stackFormat))
-      .filter(({ value }) => Object.keys(value.timers).some((timer) => /^(Overlapping|Draining) /.test(timer)))
+      .filter(({ value }) => Object.keys(value.timers).some((timer) => makeBeforeBreak.test(timer)))
       .map(({ key }) => key);
-    return stacks.length > 0 ? `What ${listInWords(stacks)} used before is still taking requests.` : undefined;
+    return stacks.length > 0
+      ? `An edit of ${listInWords(stacks)} is under way, and what it replaces still serves.`
+      : undefined;
   }
   const [groups] = (await recordsOf(launchRecordFormat))
     .flatMap(({ value }) => [...value.launches.filter(({ stage }) => stage !== "filled"), ...value.withdrawals])

@@ -1,8 +1,8 @@
 // Finds the upstream Deployment that each controller is to replace, or to give way to.
+import { kubectl } from "../api/kubectl.ts";
 import { describeRef, keyOf } from "../api/ref.ts";
 import { UserError } from "../common/errors.ts";
 import { listInWords } from "../common/text.ts";
-import { kubectl } from "../diagnosis/doctor/finding.ts";
 import type { Installation } from "../diagnosis/session/installations.ts";
 import type { ControllerName } from "../settings/controllers.ts";
 import type { Blocker } from "./decide/blockers.ts";

@@ -1,7 +1,8 @@
 // Why a migration does not start.
+import { kubectl } from "../../api/kubectl.ts";
 import { describeRef, keyOf } from "../../api/ref.ts";
 import { type Command, command } from "../../common/command.ts";
-import { type FindingSubject, kubectl } from "../../diagnosis/doctor/finding.ts";
+import type { FindingSubject } from "../../diagnosis/doctor/finding.ts";
 import { type Facts, hasRecord, isOwnRelease, migrationKey, recordedReplicas, stages } from "./facts.ts";
 import { isGitOps } from "./manager.ts";
 import type { Direction } from "./steps.ts";

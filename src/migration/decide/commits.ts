@@ -1,6 +1,7 @@
 // Under GitOps a step is a commit, since the tool would undo anything else.
+import { annotate, kubectl } from "../../api/kubectl.ts";
 import type { ObjectRef } from "../../api/ref.ts";
-import { type Command, command } from "../../common/command.ts";
+import type { Command } from "../../common/command.ts";
 import { disablingCondition, type Facts, type ServedWebhooks, type Values } from "./facts.ts";
 import { isGitOps, type Manager } from "./manager.ts";
 import { protections, unprotectedObjects } from "./protection.ts";
@@ -19,10 +20,6 @@ const chartInRepository = "charts/ballast";
 export function webhookPatch({ webhooks }: ServedWebhooks, isEnabled: boolean): Values {
   const condition = isEnabled ? { name: disablingCondition.name, $patch: "delete" } : disablingCondition;
   return { webhooks: webhooks.map(({ name }) => ({ name, matchConditions: [condition] })) };
-}
-
-function kubectl(verb: string, { kind, namespace, name }: ObjectRef, ...rest: string[]): Command {
-  return command("kubectl", ...(namespace ? ["-n", namespace] : []), verb, kind.toLowerCase(), name, ...rest);
 }
 
 function fluxPatches(
@@ -99,9 +96,7 @@ export function commitFor({ action, side }: Step, facts: Facts, values: Values, 
           objects.map((object) => [object, {}, { annotations: { [key]: value } }]),
         );
       const options = (before = ""): string => [before, value].filter(Boolean).join(",");
-      return byHand(
-        objects.map((one) => kubectl("annotate", one, "--overwrite", `${key}=${options(one.annotations[key])}`)),
-      );
+      return byHand(objects.map((one) => annotate(one, key, options(one.annotations[key]))));
     }
     case "install":
       return installation(facts, manager, startingValues(facts, values), chart);

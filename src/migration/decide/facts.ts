@@ -1,6 +1,7 @@
 // What a migration of one controller is decided from. All of it is read from the cluster, so any run can continue another.
 import { z } from "zod";
 import type { ObjectRef } from "../../api/ref.ts";
+import { acquiredAnnotation } from "../../api/well-known.ts";
 import type { Deployment, Labels, Lease, Pod, ValidatingWebhookConfiguration } from "../../api/wire.ts";
 import { parseJson } from "../../common/json.ts";
 import type { Installation } from "../../diagnosis/session/installations.ts";
@@ -110,7 +111,7 @@ export function holderOf({ lease }: Pick<Facts, "lease">): Side | "placeholder" 
   const { holderIdentity, acquireTime } = lease?.spec ?? {};
   if (!holderIdentity) return undefined;
   if (holderIdentity === placeholderIdentity) return "placeholder";
-  return acquireTime && lease?.metadata.annotations?.["ballast/acquire-time"] === acquireTime ? "ballast" : "upstream";
+  return acquireTime && lease?.metadata.annotations?.[acquiredAnnotation] === acquireTime ? "ballast" : "upstream";
 }
 
 /** Both would want the same ports of a node, so one may only get a node that the other has left. */

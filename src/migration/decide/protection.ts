@@ -2,7 +2,7 @@
 import { isMap, isSeq, parseDocument, type YAMLMap } from "yaml";
 import type { ObjectRef } from "../../api/ref.ts";
 import type { Facts, SharedObject } from "./facts.ts";
-import { kustomizationKey, type Manager, releaseNameKey } from "./manager.ts";
+import { isGitOps, kustomizationKey, type Manager, releaseNameKey } from "./manager.ts";
 
 export const helmProtection = ["helm.sh/resource-policy", "keep"] as const;
 /** Marks the revision of upstream's release that differs from the one before only by that annotation. */
@@ -35,6 +35,18 @@ export function unprotectedObjects(facts: Facts): SharedObject[] {
   const isProtected = ({ annotations }: SharedObject): boolean =>
     value.split(",").every((part) => annotations[key]?.includes(part));
   return ownedByUpstream(facts).filter((object) => !isProtected(object));
+}
+
+/**
+ * For the chart's deletionProtection. No annotation stops `kubectl delete -f`, and an upgrade of upstream's release
+ * takes Helm's away again.
+ */
+export function deletionProtection(facts: Facts): string[] {
+  const { manager } = facts.upstream;
+  if (isGitOps(manager)) return [];
+  return (manager.tool === "helm" ? ownedByUpstream(facts) : facts.shared)
+    .filter(({ kind }) => /^(CustomResourceDefinition|IngressClass|IngressClassParams|ServiceAccount)$/.test(kind))
+    .map(({ kind, name }) => `${kind}/${name}`);
 }
 
 const isObject = (item: YAMLMap, { kind, name }: Named): boolean =>

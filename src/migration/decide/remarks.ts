@@ -1,6 +1,6 @@
 // What the user should know beside the steps, and what is left to them afterwards.
+import { kubectl } from "../../api/kubectl.ts";
 import { type Command, command } from "../../common/command.ts";
-import { kubectl } from "../../diagnosis/doctor/finding.ts";
 import { type Facts, isOwnRelease, usesHostNetwork, webhooksOf } from "./facts.ts";
 import { isGitOps } from "./manager.ts";
 import type { Direction } from "./steps.ts";
@@ -14,17 +14,17 @@ function howToRemove({ upstream, upstreamRelease: release }: Facts): Remark[] {
   if (manager.tool === "helm" && release) {
     if (release.chart !== program) return [`${lead} take upstream out of the chart ${release.chart}.`];
     return [
-      `${lead} save upstream's values and uninstall it. If its release is upgraded before that, run --apply again first.`,
+      `${lead} save upstream's values and uninstall it.`,
       command("helm", "get", "values", release.name, "-n", release.namespace, "-o", "yaml"),
       command("helm", "uninstall", release.name, "-n", release.namespace),
     ];
   }
-  const hazard =
+  const caveat =
     manager.tool === "kops"
       ? "Disable the add-on in the cluster's spec before the next kops update cluster, and give Ballast an IAM role of its own before that."
-      : `Do not remove upstream as it was installed, with ${manager.tool === "helm" ? "helm uninstall" : "kubectl delete -f"}: Ballast uses its ServiceAccount, and any CRDs and IngressClass.`;
+      : "Ballast still uses the ServiceAccount, and any CRDs and IngressClass, that came with upstream.";
   return [
-    `${hazard} ${lead} delete these:`,
+    `${caveat} ${lead} delete these:`,
     ...[ref, ...webhooks.map((one) => one.ref)].map((one) => kubectl("delete", one)),
   ];
 }

@@ -6,6 +6,7 @@ import { sameValue } from "../../common/digest.ts";
 import type { GivenFlags } from "../../settings/flags.ts";
 import { type Facts, type Values, type Webhook, webhooksOf } from "./facts.ts";
 import { podValues } from "./pod-values.ts";
+import { deletionProtection } from "./protection.ts";
 
 export interface Image {
   readonly repository: string;
@@ -128,6 +129,7 @@ export function valuesFor(facts: Facts, inputs: ValueInputs): Values {
   return present({
     ...flagValues(facts, inputs),
     serviceAccount: { create: false, name },
+    deletionProtection: deletionProtection(facts),
     ...ofController,
     ...podValues(upstream, releaseName),
     // The Cluster Autoscaler's chart has these defaults, and Prometheus may select by them.

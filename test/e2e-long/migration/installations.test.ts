@@ -6,6 +6,7 @@ import { parse } from "yaml";
 import { parseManifests } from "../../../sandbox/manifests.ts";
 import { targetGroupBindings } from "../../../src/api/binding.ts";
 import * as kinds from "../../../src/api/resources.ts";
+import { ingressClassParams } from "../../../src/balancing/stacks/objects.ts";
 import { shell } from "../../e2e/chart/support.ts";
 import {
   helmIn,
@@ -14,7 +15,6 @@ import {
   migrate,
   mustMigrate,
   names,
-  sharedObjects,
   system,
   worldOptions,
 } from "../../migrate/scene.ts";
@@ -148,13 +148,21 @@ test("a Ballast that cannot start leaves upstream in charge and refuses nothing,
   expect(stdout).toContain("2 checks passed");
 });
 
-test("an upgrade of upstream's release meanwhile revives no webhook, and --apply stops it again", async () => {
+test("an upgrade of upstream's release meanwhile revives no webhook and exposes no object, and --apply stops it again", async () => {
   await helmIn(world, ["upgrade", names.lbc, standIns.lbc, "--reuse-values"]);
   await expectSafe(world);
-  const shared = await sharedObjects(world);
+  // The upgrade has taken Helm's marks away.
+  for (const [kind, name] of [
+    [kinds.ingressClasses, "alb"],
+    [ingressClassParams, "alb"],
+    [kinds.serviceAccounts, names.lbc],
+  ]) {
+    const deleting = () =>
+      world.kube.delete(kind, { namespace: kind.namespaced ? "kube-system" : undefined, name }, { dryRun: true });
+    await eventually(() => expect(deleting()).rejects.toThrow(/Ballast uses it/));
+  }
   const { steps } = await report("--apply");
   expect(steps.map(({ action }) => action)).toEqual(expect.arrayContaining(["protect", "stop"]));
-  expect(await sharedObjects(world)).toEqual(shared);
 });
 
 test("a rollback is blocked while upstream would close the gates of every pod of a binding", async () => {
@@ -175,20 +183,31 @@ test("a rollback is blocked while upstream would close the gates of every pod of
 });
 
 test("a rollback waits while a replaced load balancer overlaps with its successor", async () => {
-  await shop().annotate(kinds.ingresses, "web", { "alb.ingress.kubernetes.io/load-balancer-name": "renamed" });
-  await eventually(async () => expect(await shop().hostname("web")).toContain("renamed"));
+  const setFlags = (extraArgs: object) => helmIn(world, ["upgrade", "ballast", chart, "--reuse-values"], { extraArgs });
+  await setFlags({ "min-target-group-drain-time": "0s" });
+  await shop().annotate(kinds.ingresses, "web", { "alb.ingress.kubernetes.io/scheme": "internet-facing" });
+  await eventually(async () => expect(await shop().hostname("web")).not.toContain("internal"));
   await eventually(async () =>
     expect(JSON.stringify(await system(world).list(kinds.configMaps))).toContain("Overlapping"),
   );
   expect((await report("--rollback", "--timeout=5s")).failure).toContain("--ignore=Busy");
   await expectSafe(world);
-  // The overlap is over once Ballast runs with none.
-  await helmIn(world, ["upgrade", "ballast", chart, "--reuse-values"], {
-    extraArgs: { "replacement-overlap": "0s", "min-target-group-drain-time": "0s" },
-  });
+  await mustMigrate(world, balancers, "--apply");
+  await setFlags({ "replacement-overlap": "0s" });
   await eventually(async () => expect(await shop().list(targetGroupBindings)).toHaveLength(1));
   await mustMigrate(world, balancers, "--rollback");
   expect(world.aws.elb.loadBalancers.size).toBe(1);
+});
+
+test("the CRDs of plain manifests cannot be deleted under Ballast", async () => {
+  const { annotations } = (await system(world).get(kinds.deployments, names.lbc)).metadata;
+  await markUpstream({ annotations: { "meta.helm.sh/release-name": null } });
+  await mustMigrate(world, balancers, "--apply", image);
+  const name = "targetgroupbindings.elbv2.k8s.aws";
+  const deleting = () => world.kube.delete(kinds.customResourceDefinitions, { name }, { dryRun: true });
+  await eventually(() => expect(deleting()).rejects.toThrow(/Ballast uses it/));
+  await mustMigrate(world, balancers, "--rollback");
+  await markUpstream({ annotations });
 });
 
 /** Does what the first step says, as the tool would after a commit, until none is left. */
@@ -288,14 +307,19 @@ test("under Flux, Kustomize applies the printed patches, and they lead there", a
   ).toBe("disabled");
 });
 
-test("plain manifests move there and back, with a warning against deleting them whole", async () => {
+test("plain manifests move there and back, and deleting them meanwhile leaves the account", async () => {
   const annotations = { "meta.helm.sh/release-name": null, "meta.helm.sh/release-namespace": null };
   await system(world).patch(kinds.deployments, names.ca, { metadata: { annotations } });
   const before = await installedState(world);
-  const printed = await mustMigrate(world, "--controllers=autoscaler", "--apply", image);
-  expect(printed).toMatch(/from plain manifests.*Do not remove upstream as it was installed, with kubectl delete -f/s);
+  expect(await mustMigrate(world, "--controllers=autoscaler", "--apply", image)).toContain("from plain manifests");
+  const remove = (namespace: string) =>
+    world.kube.delete(kinds.serviceAccounts, { namespace, name: "cluster-autoscaler" }, { dryRun: true });
+  await eventually(() => expect(remove("kube-system")).rejects.toThrow(/take it out of deletionProtection/));
+  await shop().apply({ apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "cluster-autoscaler" } });
+  expect(await remove("shop")).toBe(true);
   await mustMigrate(world, "--controllers=autoscaler", "--rollback");
   expect(await installedState(world)).toEqual(before);
+  await eventually(() => remove("kube-system"));
 });
 
 test("an autoscaler that somebody has scaled to zero is not replaced by one that runs", async () => {

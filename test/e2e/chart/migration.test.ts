@@ -1,11 +1,12 @@
 // `ballast migrate` against stand-ins for upstream, under upstream's stock IAM policies. The tests run in order.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import * as kinds from "../../../src/api/resources.ts";
 import {
   helmIn,
   image,
   installedState,
-  migrate,
   mustMigrate,
   names,
   sharedObjects,
@@ -49,40 +50,37 @@ test("without --apply it shows the checks, the steps and the values, and changes
   expect(await installedState(world)).toEqual(before);
 });
 
-test("load balancers move alone and back, with no write to AWS, and a pod at a gate with no binding turns Ready", async () => {
-  await mustMigrate(world, "--apply", image, "--controllers=load-balancers");
-  await expectSafe(world);
-  const replicasOf = async (name: string) => (await system(world).get(kinds.deployments, name)).spec.replicas;
-  expect([await replicasOf(names.lbc), await replicasOf(names.ca)]).toEqual([0, 1]);
-  await eventually(editIngress);
-  await eventually(() =>
-    expect(world.containers.all.flatMap(({ logs }) => logs).some(({ msg }) => /^Leading/.test(msg))).toBe(true),
+test("both controllers move with no write to AWS, and the autoscaler's release can then be uninstalled", async () => {
+  const values = join(world.cluster.dir, "values.yaml");
+  writeFileSync(values, "replicaCount: 1");
+  const shared = await sharedObjects(world);
+  expect(await mustMigrate(world, "--apply", image, "-f", values)).toMatch(
+    /helm uninstall cluster-autoscaler.*has taken over/s,
   );
+  await expectSafe(world);
+  await eventually(editIngress);
+  // It is Helm's own record that decides what an uninstall deletes.
+  expect(await helmIn(world, ["get", "manifest", names.lbc])).toMatch(
+    /kind: List\nmetadata:[^\n]*resource-policy: keep/,
+  );
+  await helmIn(world, ["uninstall", "cluster-autoscaler"]);
+  expect(await sharedObjects(world)).toEqual(shared);
+  expect(writes()).toHaveLength(writesBefore);
+});
 
-  // Ballast would open it after five seconds, so it is made once Ballast has stopped, in a rollback that was cut short.
+test("load balancers go back alone, and a pod at a gate with no binding turns Ready", async () => {
+  // Ballast would open such a gate itself, were it running.
   await system(world).patch(kinds.deployments, "ballast", { spec: { replicas: 0 } });
   await eventually(async () =>
-    expect(await system(world).list(kinds.pods, "app.kubernetes.io/name=ballast")).toEqual([]),
+    expect(await system(world).list(kinds.pods, "app.kubernetes.io/instance=ballast")).toEqual([]),
   );
   const readinessGates = [{ conditionType: "target-health.elbv2.k8s.aws/k8s-shop-never" }];
   await shop().deployment("early", { replicas: 1, podSpec: { readinessGates } });
   await eventually(async () => expect(await shop().list(kinds.pods, "app=early")).toHaveLength(1));
-  await mustMigrate(world, "--rollback");
+
+  await mustMigrate(world, "--rollback", "--controllers=load-balancers");
   await shop().readyPods("early", 1);
-  await eventually(async () => expect(await installedState(world)).toEqual(before));
+  const ofBalancers = (state) => state.filter(({ name }) => !name.includes("autoscaler"));
+  await eventually(async () => expect(ofBalancers(await installedState(world))).toEqual(ofBalancers(before)));
   expect(writes()).toHaveLength(writesBefore);
-});
-
-test("after the switch, uninstalling upstream leaves what Ballast uses", async () => {
-  const shared = await sharedObjects(world);
-  await mustMigrate(world, "--apply", image);
-  expect(await mustMigrate(world, "--apply")).toMatch(/helm uninstall cluster-autoscaler.*Nothing is left to do/s);
-  await helmIn(world, ["uninstall", names.lbc, "cluster-autoscaler"]);
-  expect(await sharedObjects(world)).toEqual(shared);
-  expect(writes()).toHaveLength(writesBefore);
-
-  expect(await migrate(world, "--rollback")).toMatchObject({
-    code: 2,
-    stdout: expect.stringContaining("UpstreamGone"),
-  });
 });

@@ -20,8 +20,16 @@ async function valuesOf(container: object, { pod = {}, webhooks = [], namespace 
     spec: { replicas: 2, selector, template },
   });
   const [controller] = installation.controllers;
-  const upstream = { ...installation, lease: leaseOf(installation, controller), webhooks: [{ webhooks }] };
-  return { upstream, values: valuesFor({ controller, upstream, releaseName: "ballast" }, { ...noInputs, ...inputs }) };
+  const upstream = {
+    ...installation,
+    manager: { tool: "manifests" },
+    lease: leaseOf(installation, controller),
+    webhooks: [{ webhooks }],
+  };
+  return {
+    upstream,
+    values: valuesFor({ controller, upstream, releaseName: "ballast", shared: [] }, { ...noInputs, ...inputs }),
+  };
 }
 
 /** As the user would pass them: through the printed file, and the real chart. */
