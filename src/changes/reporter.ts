@@ -80,6 +80,11 @@ export class Reporter {
     this.#options.events.record(subject, "Warning", reason, message);
   }
 
+  /** The same, where the remedy may have a command. */
+  warnOf(problem: Problem): void {
+    this.warn(problem.subject, problem.code, problemMessage(problem, this.#options.region, longestMessage));
+  }
+
   #raise(problem: Problem): () => void {
     const { clock, log, region } = this.#options;
     const message = problemMessage(problem, region, longestMessage);

@@ -1,7 +1,7 @@
 import { pods as podKind, refTo } from "../api/resources.ts";
 import { AwsError } from "../aws/errors.ts";
 import { messageOf } from "../common/errors.ts";
-import { KubeError } from "../kube/errors.ts";
+import { isForbidden, KubeError } from "../kube/errors.ts";
 import { StateRefusedError } from "../kube/state.ts";
 import type { Controller, ControllerContext, ControllerDefinition, LeaderContext } from "../runtime/controller.ts";
 import { metricsRoute } from "../runtime/http.ts";
@@ -44,7 +44,9 @@ async function runIteration(
     log.debug({ err: error }, "a loop iteration failed");
     health.iterationEnded(messageOf(error));
     const evidence = `A loop iteration of the autoscaler failed: ${messageOf(error)}.`;
-    const remedy = `It keeps trying. No node is added unless the launch can be recorded in a ConfigMap in ${namespace}.`;
+    const remedy = isForbidden(error)
+      ? `Let Ballast create and update ConfigMaps in ${namespace}. No node is added unless its launch can be recorded.`
+      : "Ballast keeps trying.";
     reporter.report("pass", [{ code: "PassFailed", subject: statusRef, evidence, remedy }]);
     return undefined;
   }

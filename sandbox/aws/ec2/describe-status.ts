@@ -20,6 +20,9 @@ const requestIdOf = ({ id }: Instance): string => id.replace("i-", "sir-");
 /** What EC2 tells of the instances that it is going to take away. */
 export function statusOperations(ec2: Ec2): Handlers<sdk.EC2> {
   return {
+    /** Nothing boots, so there is no output. */
+    GetConsoleOutput: ({ InstanceId = "" }) => ({ InstanceId: ec2.instance(InstanceId).id }),
+
     DescribeSpotInstanceRequests(input, request) {
       const spot = [...ec2.instances.values()].filter((instance) => instance.spot);
       const { items, next } = describe(input, request, {

@@ -16,7 +16,7 @@ import { attempt } from "../session/read-result.ts";
 import { admit } from "./admit.ts";
 import { serviceNameLabel, slicesFor } from "./decide/endpoints.ts";
 import { isOf, Overlay } from "./overlay.ts";
-import { rollOut } from "./workloads.ts";
+import { provision, rollOut } from "./workloads.ts";
 
 const workloadKinds: readonly kinds.Resource[] = [
   kinds.deployments,
@@ -174,6 +174,8 @@ class ProposalBuilder {
     }
     const { object, live } = admitted;
     this.overlay.put(object);
+    if (!live && isOf(kinds.persistentVolumeClaims, object))
+      this.addCaveat("Zones were not evaluated for", ref, await provision(this.#kube, this.overlay, object));
     if (!isOf(kinds.services, object)) return;
     if (!live)
       this.addCaveat(

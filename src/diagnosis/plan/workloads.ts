@@ -1,8 +1,16 @@
 // The pods that a workload would have once it has rolled out.
 
-import { pods } from "../../api/resources.ts";
+import { pods, storageClasses } from "../../api/resources.ts";
 import { matchesSelector } from "../../api/selector.ts";
-import type { KubeObject, LabelSelector, Pod, PodSpec, PodTemplateSpec } from "../../api/wire.ts";
+import type {
+  KubeObject,
+  LabelSelector,
+  PersistentVolumeClaim,
+  Pod,
+  PodSpec,
+  PodTemplateSpec,
+  StorageClass,
+} from "../../api/wire.ts";
 import { sameValue } from "../../common/digest.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { trimPod } from "../../scaling/fit/index.ts";
@@ -94,4 +102,27 @@ export async function rollOut(kube: KubeClient, overlay: Overlay, admitted: Admi
   return sample.state === "read"
     ? undefined
     : "what admission would add to their pods, such as sidecars and LimitRanges, is unknown and not counted";
+}
+
+/**
+ * A new claim whose class binds at once will have a volume before its pod needs one. It is planned as a claim that
+ * waits for its pod, since as an unbound one it would keep the pod pending.
+ * @returns what was not evaluated, as a clause
+ */
+export async function provision(
+  kube: KubeClient,
+  overlay: Overlay,
+  claim: PersistentVolumeClaim,
+): Promise<string | undefined> {
+  const { storageClassName: name, volumeName } = claim.spec ?? {};
+  const read = name && !volumeName ? await attempt(() => kube.get(storageClasses, { name })) : undefined;
+  const found = read?.state === "read" ? read.value : undefined;
+  if (found?.volumeBindingMode !== "Immediate" || found.provisioner === "kubernetes.io/no-provisioner")
+    return undefined;
+  const metadata = { name: `${name} (planned)` };
+  const waiting: StorageClass = { ...found, metadata, volumeBindingMode: "WaitForFirstConsumer" };
+  const planned: PersistentVolumeClaim = { ...claim, spec: { ...claim.spec, storageClassName: metadata.name } };
+  overlay.put(waiting);
+  overlay.put(planned);
+  return "their provisioner chooses the zone";
 }

@@ -85,13 +85,11 @@ function whyNotGrow(
 function boundsOf(
   raw: AutoScalingGroup,
   flag: NamedGroup | undefined,
-  isManaged: boolean,
-): Pick<NodeGroup, "minSize" | "maxSize" | "maxSetBy"> {
+): Pick<NodeGroup, "minSize" | "maxSize" | "ownMax" | "flagMax"> {
   const { MinSize: least = 0, MaxSize: most = 0 } = raw;
   const maxSize = Math.max(least, Math.min(most, flag?.maxSize ?? most));
-  const own = isManaged ? "eks" : "group";
-  const maxSetBy: NodeGroup["maxSetBy"] = flag && flag.maxSize <= most ? "flag" : own;
-  return { minSize: Math.min(maxSize, Math.max(least, flag?.minSize ?? 0)), maxSize, maxSetBy };
+  const minSize = Math.min(maxSize, Math.max(least, flag?.minSize ?? 0));
+  return { minSize, maxSize, ownMax: most, flagMax: flag?.maxSize };
 }
 
 function managedBy(tags: Labels): NodeGroup["managed"] {
@@ -168,7 +166,7 @@ export class Describer {
     const market = marketOf(raw, result);
     const group: NodeGroup = {
       ...{ name, zones, instances, tags, suspended, market, managed, declared, options },
-      ...boundsOf(raw, bounds, managed !== undefined),
+      ...boundsOf(raw, bounds),
       desired: raw.DesiredCapacity ?? 0,
       unitsPerNode: result.offerings.length > 0 ? Math.min(...result.offerings.map(({ weight }) => weight)) : 1,
       rebalances: zones.length > 1 && !suspended.includes("AZRebalance"),

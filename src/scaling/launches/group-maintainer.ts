@@ -5,6 +5,7 @@ import type { Problem } from "../../changes/problem.ts";
 import type { ProblemCode } from "../../changes/reasons/index.ts";
 import { minutes, seconds } from "../../common/clock.ts";
 import { RetryTracker } from "../../common/retry-tracker.ts";
+import { consoleOutputCommand } from "../groups/decide/commands.ts";
 import { type ChangeReason, groupChanges, type NodeGroup } from "../groups/index.ts";
 import { type BackoffInput, backOffGroup } from "./decide/backoff.ts";
 import type { CapacityMismatch } from "./decide/capacity-mismatches.ts";
@@ -23,7 +24,7 @@ export interface MaintenancePlan {
 }
 
 const joinAdvice =
-  "Read the instance's console output, and check its user data, its role's access and its subnet's routes.";
+  "Check its user data, its role's access and its subnet's routes. AWS keeps its console output for a short while: ";
 
 /** Most failures are brief, and a rollback cannot wait long. */
 const firstRetryMs = seconds(5);
@@ -132,7 +133,12 @@ export class GroupMaintainer {
     if (fault !== "neverJoined") return;
     const cause = { code: "timeout", why: "its instances do not join the cluster", zones: [] };
     store.edit((draft) => backOffGroup(draft, input, group, cause));
-    reporter.warn(statusRef, "ScaleUpTimedOut", `Group ${group} backs off, as an instance never joined. ${joinAdvice}`);
+    reporter.warnOf({
+      code: "ScaleUpTimedOut",
+      subject: statusRef,
+      evidence: `Group ${group} backs off, as an instance never joined.`,
+      remedy: [joinAdvice, consoleOutputCommand(instance.id)],
+    });
   }
 
   async #attempt({ code, what, work }: Task): Promise<void> {

@@ -55,7 +55,9 @@ async function lower(deps: LaunchDeps, begun: CapacityRollback, group: NodeGroup
   await store.save();
   if (exposed.length > 0 && (await writer.protect(group.name, rollback.shielded, true, why)) === "denied") {
     const remedy = allowActions(["autoscaling:SetInstanceProtection"]);
-    return stop(`Lowering it could cost a busy node, as Ballast may not protect instances. ${remedy}`);
+    return stop(
+      `Lowering it could cost a busy node, as Ballast may not protect instances. Protect them and lower it to ${to} yourself. For the next time: ${remedy}`,
+    );
   }
   const { outcome } = await writer.setDesired(group.name, { from: group.desired, to }, why);
   return { rollback: outcome === "done" ? update(deps, { ...rollback, units: 0, at: clock.now() }) : rollback };

@@ -1,11 +1,18 @@
+import { kubectl } from "../../api/kubectl.ts";
 import type { ObjectRef } from "../../api/ref.ts";
 import type { Problem, ProblemDetails } from "../../changes/problem.ts";
 import { listInWords } from "../../common/text.ts";
 import type { PriorityMap } from "../caches.ts";
 import type { ScalingDeps } from "../deps.ts";
-import { suspendRebalancingCommand } from "../groups/decide/problems.ts";
+import {
+  activitiesCommand,
+  autoScaling,
+  consoleOutputCommand,
+  suspendRebalancingCommand,
+} from "../groups/decide/commands.ts";
 import type { NodeGroup } from "../groups/index.ts";
 import type { GroupReadiness } from "../launches/decide/readiness.ts";
+import { workloadKey } from "../launches/decide/workload-key.ts";
 import type { ScaleUpDecision } from "../plan.ts";
 import type { ScaleUpPlan } from "../up/decide/plan.ts";
 import type { SkipReason } from "../up/decide/skip-reason.ts";
@@ -19,7 +26,7 @@ export function limitsReached({ outcomes }: ScaleUpPlan): Set<Extract<SkipReason
   return new Set(reasons.flatMap(({ skip }) => (skip.kind === "clusterLimit" ? [skip.flag] : [])));
 }
 
-function* ofGroup({ group, launches, stuck }: GroupReadiness): Generator<ProblemDetails> {
+function* ofGroup({ group, launches, stuck }: GroupReadiness, { outcomes }: ScaleUpPlan): Generator<ProblemDetails> {
   const { name } = group;
   const about = { nodeGroups: [name] };
   // It is on in every new group, and is a problem only once it has cost surplus nodes.
@@ -28,7 +35,7 @@ function* ofGroup({ group, launches, stuck }: GroupReadiness): Generator<Problem
       code: "AZRebalanceActive",
       about,
       evidence: `Group ${name} spans zones and AZRebalance is active, so Ballast keeps its zones within one node of each other, at the cost of surplus nodes.`,
-      remedy: ["Suspend rebalancing: ", suspendRebalancingCommand(name), ". Or set --suspend-az-rebalance."],
+      remedy: ["Set --suspend-az-rebalance, or suspend rebalancing: ", suspendRebalancingCommand(name)],
     };
   }
   if (stuck !== undefined) {
@@ -36,10 +43,14 @@ function* ofGroup({ group, launches, stuck }: GroupReadiness): Generator<Problem
       code: "GroupUnfilled",
       about,
       evidence: `Group ${name} lacks capacity that is not counted as coming: ${stuck}.`,
-      remedy: "Read its scaling activities, and fix the cause or lower its desired size.",
+      remedy: group.suspended.includes("Launch")
+        ? ["Resume it: ", autoScaling("resume-processes", name, "--scaling-processes", "Launch")]
+        : ["Fix the cause in its scaling activities, or lower its desired size: ", activitiesCommand(name)],
     };
   }
-  if (group.offerings.length > 1 && launches.some(({ gamble }) => gamble)) {
+  const hopeful = launches.flatMap(({ gamble, demands }) => (gamble && group.offerings.length > 1 ? demands : []));
+  // A launch is remembered for long after its pods have found a node.
+  if (hopeful.length > 0 && [...outcomes.keys()].some((pod) => hopeful.includes(workloadKey(pod)))) {
     yield {
       code: "InstanceSizesDiffer",
       about,
@@ -50,9 +61,11 @@ function* ofGroup({ group, launches, stuck }: GroupReadiness): Generator<Problem
 }
 
 function* ofCluster(plan: ScaleUpPlan): Generator<ProblemDetails> {
-  const { halt, groups } = plan.readiness;
+  const { halt, healthy, groups } = plan.readiness;
   if (halt !== undefined) {
-    const remedy = "Fix or remove the unready nodes, or raise --max-total-unready-percentage.";
+    const remedy = healthy
+      ? "Add a node by hand, or set --scale-up-from-zero."
+      : "Fix or remove the unready nodes, or raise --max-total-unready-percentage.";
     yield { code: "ClusterUnhealthy", evidence: `Scaling is halted: ${halt}.`, remedy };
   }
   if (limitsReached(plan).has("max-nodes-total")) {
@@ -64,9 +77,10 @@ function* ofCluster(plan: ScaleUpPlan): Generator<ProblemDetails> {
   )) {
     const evidence = `Instance ${instance.id} of group ${group} has not joined the cluster, and is kept because ${keptBecause}.`;
     const about = { nodeGroups: [group], instance: instance.id };
-    yield { code: "InstanceNeverJoined", about, evidence, remedy: "Read its console output, then fix or replace it." };
+    const remedy = ["Fix or replace it, after reading its console output: ", consoleOutputCommand(instance.id)];
+    yield { code: "InstanceNeverJoined", about, evidence, remedy };
   }
-  for (const group of groups) yield* ofGroup(group);
+  for (const group of groups) yield* ofGroup(group, plan);
 }
 
 /** The active problems of the cluster and its groups. */
@@ -80,7 +94,9 @@ export function priorityProblems(map: PriorityMap | undefined, groups: readonly 
   const invalid = { code: "PriorityConfigMapInvalid", subject } as const;
   const remedy = 'Under the key priorities, write lines such as 10: [".*-spot-.*"].';
   if (priorities === undefined) {
-    return [{ ...invalid, evidence: "The ConfigMap was not found, so no group has a priority.", remedy }];
+    const create = kubectl("create", subject, '--from-literal=priorities=10: [".*"]');
+    const evidence = "The ConfigMap was not found, so no group has a priority.";
+    return [{ ...invalid, evidence, remedy: ["Create it, and then give your groups their priorities: ", create] }];
   }
   const problems = priorities.faults.slice(0, 10).map((evidence) => ({ ...invalid, evidence, remedy }));
   const unmatched = groups.map(({ name }) => name).filter((name) => priorities.tierOf(name) === undefined);

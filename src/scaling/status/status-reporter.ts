@@ -32,7 +32,8 @@ export class StatusReporter {
 
   launchesFailed(input: ScaleUpInput, failures: readonly ScaleUpFailure[]): void {
     for (const failure of failures) {
-      this.#deps.reporter.warn(this.#deps.statusRef, failure.reason, failure.message);
+      const { reason: code, message: evidence, remedy } = failure;
+      this.#deps.reporter.warnOf({ code, subject: this.#deps.statusRef, evidence, remedy });
       this.#metrics.scaleUpFailed(input, failure);
     }
   }
@@ -57,7 +58,8 @@ export class StatusReporter {
     const { store, statusRef: subject } = this.#deps;
     if (store.foreign)
       return [{ code: "StateTooNew", subject, evidence: store.foreign, remedy: "Until then nothing is scaled." }];
-    const remedy = "It has been replaced. Until the next restart, one fruitless launch uses up a workload's budget.";
+    const remedy =
+      "It has been replaced, and one fruitless launch now uses up a workload's budget. Restart Ballast to end that.";
     return store.lost ? [{ code: "StateLost", subject, evidence: store.lost, remedy }] : [];
   }
 

@@ -5,6 +5,7 @@ import type { Change } from "../../changes/change.ts";
 import { minutes } from "../../common/clock.ts";
 import { groupBy } from "../../common/collections.ts";
 import { clauseOf, countOf } from "../../common/text.ts";
+import { classifyFailure, launchRemedies } from "../groups/decide/failures.ts";
 import { groupChanges, type NodeGroup, type ZonalLaunch } from "../groups/index.ts";
 import { type BackoffCause, type BackoffInput, backOffGroup } from "../launches/decide/backoff.ts";
 import type { ScaleUpFailure } from "../launches/decide/input.ts";
@@ -201,7 +202,11 @@ export class Launcher {
     const nodes = Math.ceil(units / (this.#group(group)?.unitsPerNode ?? 1));
     const where = failure.zones.map((zone) => ` in ${zone}`).join("");
     const message = `Group ${group} did not get ${countOf(nodes, "node")}${where}: ${failure.code}: ${failure.why}.`;
-    this.failedLaunches.push({ reason, message, group, nodes });
+    const remedy =
+      reason === "ScaleUpFailed"
+        ? launchRemedies[classifyFailure(failure.why, undefined, failure.code).kind]
+        : "It is tried again after a back-off.";
+    this.failedLaunches.push({ reason, message, remedy, group, nodes });
   }
 
   #drop(launch: Launch): false {

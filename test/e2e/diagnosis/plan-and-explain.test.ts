@@ -269,6 +269,33 @@ describe("with the controller running", () => {
     expect(world.aws.elb.loadBalancers.size).toBe(0);
   });
 
+  test("a new claim that its provisioner binds at once does not keep a planned pod pending", async () => {
+    const metadata = { name: "shared" };
+    await world.root.apply({
+      apiVersion: "storage.k8s.io/v1",
+      kind: "StorageClass",
+      metadata,
+      provisioner: "efs.csi.aws.com",
+    });
+    const claim = {
+      storageClassName: "shared",
+      accessModes: ["ReadWriteMany"],
+      resources: { requests: { storage: "1Gi" } },
+    };
+    const pod = {
+      containers: [{ name: "wiki", image: "wiki", resources: { requests: { cpu: "1500m" } } }],
+      nodeSelector: { group: "main" },
+      volumes: [{ name: "pages", persistentVolumeClaim: { claimName: "shared" } }],
+    };
+    const items = [
+      { apiVersion: "v1", kind: "PersistentVolumeClaim", metadata, spec: claim },
+      { apiVersion: "v1", kind: "Pod", metadata, spec: pod },
+    ];
+    expect(await planned(JSON.stringify({ apiVersion: "v1", kind: "List", items }))).toMatchObject([
+      { resource: "node group main" },
+    ]);
+  });
+
   test("run launches the planned nodes for a new Deployment", async () => {
     const batch = deployment("batch", 1, "1500m");
     const changes = await planned(batch);

@@ -53,7 +53,7 @@ test.concurrent("a pod that no group can serve gets an Event that says why", asy
   await scaling.pods(space, "web", { group: "full" });
   await eventually(async () => {
     const messages = (await world.events()).map(({ message }) => message);
-    expect(messages).toContainEqual(expect.stringContaining("--auto-scaling-group-name full --max-size 1"));
+    expect(messages).toContainEqual(expect.stringContaining("--auto-scaling-group-name=full --max-size 1"));
   });
   expect(await toldIn(space.name, "NotTriggerScaleUp")).toContain("No group can add a node for this pod.");
 });

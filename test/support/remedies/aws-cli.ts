@@ -18,7 +18,7 @@ const services = {
   iam: [iam, iam.IAMClient],
   "service-quotas": [quotas, quotas.ServiceQuotasClient],
 };
-const ofEveryCommand = ["region", "profile", "query", "output"];
+const ofEveryCommand = ["region", "profile", "query", "output", "max-items"];
 
 const kebab = (name: string) => name.replace(/(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])/g, "-").toLowerCase();
 
@@ -61,7 +61,7 @@ function optionsIn(words: readonly string[]): Map<string, string[]> {
 }
 
 /**
- * Sends what follows `aws`. `--query` and `--output` are not applied.
+ * Sends what follows `aws`. `--query`, `--output` and `--max-items` are not applied.
  * @param region that of the user's profile, if it has one
  */
 export async function awsCli(aws: SimulatedAws, [service, verb, ...rest]: readonly string[], region?: string) {

@@ -6,9 +6,12 @@ import { commandLine } from "../../../src/common/command.ts";
 import { fixForProblem } from "../../../src/diagnosis/doctor/checks/group-fixes.ts";
 import { checkVcpus } from "../../../src/diagnosis/doctor/checks/vcpus.ts";
 import { runCheck } from "../../../src/diagnosis/doctor/run-checks.ts";
+import { trimPod } from "../../../src/scaling/fit/index.ts";
 import { mismatches } from "../../../src/scaling/groups/decide/problems.ts";
+import { workloadKey } from "../../../src/scaling/launches/decide/workload-key.ts";
 import { priorityProblems, problemsOf } from "../../../src/scaling/status/problems.ts";
 import { zoneProblem } from "../../../src/scaling/traffic/decide/served-zones.ts";
+import { pod } from "../../support/manifests.ts";
 import { startRig } from "../node-groups/rig.ts";
 
 const [standard, standardSpot, graphics] = ["L-1216C47A", "L-34B43A08", "L-DB2E81BA"];
@@ -48,15 +51,16 @@ test("a group that can turn to a class with no known quota is not said to be lim
   });
 });
 
+const waiting = trimPod(pod("web"));
 const status = { apiVersion: "v1", kind: "ConfigMap", namespace: "kube-system", name: "status" };
 
 /** The code of each problem, with the command that doctor offers for it. */
 const commandsFor = (problems, groups = []) =>
   problems.map((one) => `${one.code}: ${fixForProblem(one, groups, undefined).commands.map(commandLine).join(" && ")}`);
 
-function problemsOfGroup({ group = {}, unregistered = [], halt = undefined, ...readiness }) {
-  const groups = [{ group: { name: "web-spot", offerings: [], ...group }, launches: [], ...readiness }];
-  return problemsOf({ readiness: { halt, groups }, unregistered, outcomes: new Map() } as never, status);
+function problemsOfGroup({ group = {}, unregistered = [], halt = undefined, outcomes = new Map(), ...readiness }) {
+  const groups = [{ group: { name: "web-spot", offerings: [], suspended: [], ...group }, launches: [], ...readiness }];
+  return problemsOf({ readiness: { halt, groups }, unregistered, outcomes } as never, status);
 }
 
 const priorities = (tiers, ref = status) =>
@@ -76,7 +80,11 @@ test.each(
       [/^InstanceNeverJoined: .* get-console-output --instance-id i-3 /],
     ],
     [
-      problemsOfGroup({ group: { offerings: [{}, {}] }, launches: [{ gamble: true }] }),
+      problemsOfGroup({
+        group: { offerings: [{}, {}] },
+        launches: [{ gamble: true, demands: [workloadKey(waiting)] }],
+        outcomes: new Map([[waiting, {}]]),
+      }),
       [/^InstanceSizesDiffer: ballast explain nodegroup\/web-spot$/],
     ],
     [problemsOfGroup({ halt: "half of the nodes are unready" }), [/^ClusterUnhealthy: kubectl get nodes$/]],

@@ -26,8 +26,8 @@ describe("discovery", () => {
     const rig = await startRig(["--nodes=2:4:narrow", "--nodes=0:50:wide"]);
     for (const name of ["narrow", "wide"]) rig.add(name, { min: 1, max: 10 });
     expect((await rig.refresh()).groups).toMatchObject([
-      { minSize: 2, maxSize: 4, maxSetBy: "flag" },
-      { minSize: 1, maxSize: 10, maxSetBy: "group" },
+      { minSize: 2, maxSize: 4, flagMax: 4 },
+      { minSize: 1, maxSize: 10, ownMax: 10 },
     ]);
   });
 

@@ -2,12 +2,12 @@
 
 import type { Problem } from "../../../changes/problem.ts";
 import { type Command, command, joinTexts } from "../../../common/command.ts";
+import { raiseMaximumCommands } from "../../../scaling/groups/decide/commands.ts";
 import type { NodeGroup } from "../../../scaling/groups/index.ts";
 import type { Installation } from "../../session/installations.ts";
 import { type Commands, type Finding, fixOf, kubectl } from "../finding.ts";
 
-export const autoScaling = (verb: string, { name }: Pick<NodeGroup, "name">, ...rest: string[]): Command =>
-  command("aws", "autoscaling", verb, `--auto-scaling-group-name=${name}`, ...rest);
+const explainGroup = (name: string): Command => command("ballast", "explain", `nodegroup/${name}`);
 
 /** Rewrites the group's `--nodes` in place, and fails if the argument has changed meanwhile. */
 function patchOfNodes(installation: Installation, { name }: NodeGroup, size: number): Command | undefined {
@@ -29,35 +29,16 @@ export function raiseMaximum(
   group: NodeGroup,
   installation: Installation | undefined,
 ): { fix: string; commands: Commands } {
-  const { managed, maxSize, maxSetBy } = group;
-  const size = Math.ceil(maxSize * 1.5);
-  if (maxSetBy !== "flag") {
-    const names = managed && ["--cluster-name", managed.cluster, "--nodegroup-name", managed.nodegroup];
-    const raise = names
-      ? command("aws", "eks", "update-nodegroup-config", ...names, "--scaling-config", `maxSize=${size}`)
-      : autoScaling("update-auto-scaling-group", group, "--max-size", `${size}`);
-    return { fix: "Raise its maximum.", commands: [raise] };
-  }
-  const fix =
-    "Raise its maximum in --nodes, and in whatever renders that flag. The group's own maximum must be as high.";
-
+  const size = Math.ceil(group.maxSize * 1.5);
+  const raise = raiseMaximumCommands(group, size);
+  const [first] = raise;
+  if (first && (group.flagMax ?? size) >= size) return { fix: "Raise its maximum.", commands: [first] };
   const edit = installation && (patchOfNodes(installation, group, size) ?? kubectl("edit", installation.ref));
-  const show = command(
-    "aws",
-    "autoscaling",
-    "describe-auto-scaling-groups",
-    `--auto-scaling-group-names=${group.name}`,
-    "--query",
-    "AutoScalingGroups[].MaxSize",
-  );
-  return { fix, commands: edit ? [edit, show] : [show] };
-}
-
-function forGroup({ code, about }: Problem, name: string): Command {
-  if (about?.instance)
-    return command("aws", "ec2", "get-console-output", "--instance-id", about.instance, "--output", "text");
-  if (code === "GroupUnfilled") return autoScaling("describe-scaling-activities", { name }, "--max-items", "5");
-  return command("ballast", "explain", `nodegroup/${name}`);
+  const own = first ? " Raise the group's own maximum too." : "";
+  return {
+    fix: `Raise its maximum to ${size} in --nodes, and in whatever renders that flag.${own}`,
+    commands: [edit ?? explainGroup(group.name), ...raise],
+  };
 }
 
 /** For a problem whose remedy names no command: the one that fixes it, or shows what the choice depends on. */
@@ -65,15 +46,14 @@ function commandFor(problem: Problem, installation: Installation | undefined): C
   const { code, subject, about } = problem;
   if (subject.kind === "Pod")
     return command("ballast", "explain", "-n", subject.namespace ?? "", `pod/${subject.name}`);
-  if (code.startsWith("PriorityConfigMap"))
-    return subject.uid ? kubectl("edit", subject) : kubectl("create", subject, '--from-literal=priorities=10: [".*"]');
+  if (code.startsWith("PriorityConfigMap")) return kubectl("edit", subject);
   if (code === "ClusterUnhealthy") return command("kubectl", "get", "nodes");
   if (code === "NodeGroupNotFound") {
     const query = "AutoScalingGroups[].[AutoScalingGroupName,Tags[].Key]";
     return command("aws", "autoscaling", "describe-auto-scaling-groups", "--query", query);
   }
   const group = about?.nodeGroups?.[0];
-  if (group !== undefined) return forGroup(problem, group);
+  if (group !== undefined) return explainGroup(group);
   return installation ? kubectl("edit", installation.ref) : command("ballast", "plan");
 }
 

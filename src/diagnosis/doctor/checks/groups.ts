@@ -10,7 +10,8 @@ import { mapLimited } from "../../../common/concurrency.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
 import { optionProblems } from "../../../scaling/down/decide/problems.ts";
 import { checkNodeRules, type Pod } from "../../../scaling/fit/index.ts";
-import { classifyFailure } from "../../../scaling/groups/decide/failures.ts";
+import { activitiesCommand, autoScaling, suspendRebalancingCommand } from "../../../scaling/groups/decide/commands.ts";
+import { classifyFailure, launchRemedies } from "../../../scaling/groups/decide/failures.ts";
 import { capacityOf, countsOf } from "../../../scaling/groups/decide/group.ts";
 import { instanceIdOf, type NodeGroup, nodeNamed } from "../../../scaling/groups/index.ts";
 import type { LaunchRecord } from "../../../scaling/launches/decide/record.ts";
@@ -23,7 +24,7 @@ import { attempt } from "../../session/read-result.ts";
 import type { CheckContext } from "../context.ts";
 import { type CheckOutput, type Finding, fixOf, groupSubject, severityFor } from "../finding.ts";
 import { historyMs, type InstanceLifetime, loopIn } from "../loops.ts";
-import { autoScaling, fixForProblem, raiseMaximum } from "./group-fixes.ts";
+import { fixForProblem, raiseMaximum } from "./group-fixes.ts";
 
 const mostPages = 10;
 
@@ -107,7 +108,7 @@ export async function* checkZones(context: CheckContext): CheckOutput<"zones"> {
         subject,
         evidence: `It spans ${listInWords(group.zones)}, and ${risk}. AZRebalance is active, so when a zone is two nodes ahead, AWS terminates one there.`,
         fix: "Suspend it.",
-        commands: [autoScaling("suspend-processes", group, "--scaling-processes", "AZRebalance")],
+        commands: [suspendRebalancingCommand(group.name)],
       };
     }
     const obstacle = whyZoneCannotBeChosen(context, plan.record, group);
@@ -160,7 +161,7 @@ async function looping(
       subject,
       evidence: history,
       fix,
-      commands: [autoScaling("describe-scaling-activities", group)],
+      commands: [autoScaling("describe-scaling-activities", group.name)],
     };
   }
   const { pod, zones } = waiting;
@@ -195,11 +196,6 @@ export async function* checkActivity(context: CheckContext): CheckOutput<"activi
       StartTime,
     } = read.value.find(({ Description }) => Description?.startsWith("Launching")) ?? {};
     if (StatusCode !== "Failed" || context.options.now - Number(StartTime) > minutes(60)) continue;
-    const fixes = {
-      quota: "Raise that quota in Service Quotas.",
-      capacity: "Give the group more instance types, zones or addresses.",
-      configuration: "Correct its launch template.",
-    };
     const isNeeded =
       capacityOf(group) < group.desired || pendingIn(input).some((pod) => zonesFor(input, group, pod).length > 0);
     yield {
@@ -207,8 +203,8 @@ export async function* checkActivity(context: CheckContext): CheckOutput<"activi
       severity: isNeeded ? "failure" : "warning",
       subject: groupSubject(group),
       evidence: `Its launch at ${formatTime(Number(StartTime))} failed: ${StatusMessage}`,
-      fix: fixes[classifyFailure(StatusMessage, undefined).kind],
-      commands: [autoScaling("describe-scaling-activities", group, "--max-items", "5")],
+      fix: launchRemedies[classifyFailure(StatusMessage, undefined).kind],
+      commands: [activitiesCommand(group.name)],
     };
   }
 }

@@ -107,7 +107,10 @@ export async function* checkVcpus(context: CheckContext): CheckOutput<"vcpus"> {
         sum + Math.ceil((group.maxSize - group.desired) / group.unitsPerNode) * (smallest.get(QuotaCode) ?? 0),
       0,
     );
-    const needed = Math.ceil(Math.max(limit * 1.5, used.get(QuotaCode) + growth));
+    // A group at its maximum has no growth, and would still be short of one node.
+    const oneMore = Math.max(...held.map(({ smallest }) => smallest.get(QuotaCode) ?? 0));
+    const inUse = used.get(QuotaCode);
+    const needed = Math.ceil(Math.max(limit * 1.5, inUse + growth, inUse + oneMore, inUse / nearly + 1));
     yield {
       code: "QUOTA002",
       subject: { kind: "Region", name: region },

@@ -1,7 +1,7 @@
 import type { ObjectRef } from "../../../api/ref.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
-import { suspendRebalancingCommand } from "../../groups/decide/problems.ts";
+import { suspendRebalancingCommand } from "../../groups/decide/commands.ts";
 import type { ShrinkableGroup } from "./input.ts";
 import { type GroupScaleDownOptions, optionsOfGroup } from "./options.ts";
 import type { ScaleDownPlan } from "./plan.ts";

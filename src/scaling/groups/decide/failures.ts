@@ -26,3 +26,9 @@ export function zoneOfActivity(details: string, message: string, zones: readonly
     /"Availability Zone"\s*:\s*"([^"]+)"/.exec(details) ?? /Availability Zone[^(.]*\(([^)]+)\)/.exec(message);
   return named?.[1] ?? (zones.length === 1 ? zones[0] : undefined);
 }
+
+export const launchRemedies: Readonly<Record<LaunchFailure["kind"], string>> = {
+  quota: "Raise that quota in Service Quotas.",
+  capacity: "Give the group more instance types, zones or addresses.",
+  configuration: "Correct its launch template.",
+};

@@ -67,8 +67,9 @@ export interface NodeGroup {
   readonly minSize: number;
   readonly maxSize: number;
   readonly desired: number;
-  /** What sets `maxSize`, and so what to edit in order to raise it. */
-  readonly maxSetBy: "flag" | "group" | "eks";
+  /** `maxSize` is the lower of these two: the group's own, and that of `--nodes`. */
+  readonly ownMax: number;
+  readonly flagMax: number | undefined;
   /** What its smallest instance type counts for. 1 unless the group has weights. */
   readonly unitsPerNode: number;
   /** Sorted. */

@@ -42,8 +42,3 @@ export function mismatches(group: string, surprises: TemplateMismatch): ProblemD
     ...lacking(missingResources, "never came to offer", "Check that its device plugin runs on these nodes."),
   ];
 }
-
-export function suspendRebalancingCommand(group: string): Command {
-  const flags = ["--auto-scaling-group-name", group, "--scaling-processes", "AZRebalance"];
-  return command("aws", "autoscaling", "suspend-processes", ...flags);
-}

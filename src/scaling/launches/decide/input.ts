@@ -1,3 +1,4 @@
+import type { Remedy } from "../../../changes/problem.ts";
 import { digestOf } from "../../../common/digest.ts";
 import type { ClusterState, Node } from "../../fit/index.ts";
 import type { FailedActivity, NodeGroup, Template } from "../../groups/decide/group.ts";
@@ -50,6 +51,7 @@ export const provisionMsOf = (group: NodeGroup, policy: LaunchOptions): number =
 export interface ScaleUpFailure {
   readonly reason: "ScaleUpFailed" | "ScaleUpTimedOut" | "FailedToScaleUpGroup";
   readonly message: string;
+  readonly remedy: Remedy;
   readonly group: string;
   /** How many nodes did not come. */
   readonly nodes: number;

@@ -1,5 +1,7 @@
 import { clauseOf, countOf, listInWords } from "../../../common/text.ts";
 import { Timers } from "../../../common/timers.ts";
+import { activitiesCommand } from "../../groups/decide/commands.ts";
+import { classifyFailure, launchRemedies } from "../../groups/decide/failures.ts";
 import { capacityOf, countsOf, type FailedActivity, isActive, type NodeGroup } from "../../groups/decide/group.ts";
 import { type BackoffCause, backOffGroup } from "./backoff.ts";
 import { type LaunchInput, provisionMsOf, revisionOf, type ScaleUpFailure, type StartTimes } from "./input.ts";
@@ -67,8 +69,11 @@ function trackGroup(tracking: Tracking, group: NodeGroup, open: readonly LaunchD
     launch.stage = "filled";
     const nodes = Math.ceil(missing / group.unitsPerNode);
     const message = `Group ${group.name} did not get ${countOf(nodes, "node")}: ${failure.why}.`;
-    const reason = failure.code === "timeout" ? "ScaleUpTimedOut" : "ScaleUpFailed";
-    return [{ reason, message, group: group.name, nodes }];
+    const isLate = failure.code === "timeout";
+    const remedy = isLate
+      ? ["Fix the cause in its scaling activities: ", activitiesCommand(group.name)]
+      : launchRemedies[classifyFailure(failure.why, undefined, failure.code).kind];
+    return [{ reason: isLate ? "ScaleUpTimedOut" : "ScaleUpFailed", message, remedy, group: group.name, nodes }];
   });
 }
 
@@ -105,7 +110,15 @@ function finish({ input, draft }: Tracking, group: NodeGroup, launch: LaunchDraf
   launch.diverted = why.slice(0, 300);
   backOffGroup(draft, input, group.name, { code: failure?.code ?? "ZoneSkipped", why, zones, padded: true });
   const message = `Group ${group.name} got no node in ${listInWords(zones)}: ${why}.`;
-  return [{ reason: "ScaleUpFailed", message, group: group.name, nodes: zones.length }];
+  return [
+    {
+      reason: "ScaleUpFailed",
+      message,
+      remedy: launchRemedies[failure?.kind ?? "capacity"],
+      group: group.name,
+      nodes: zones.length,
+    },
+  ];
 }
 
 function failuresSince({ failures }: LaunchInput, { group, openedAt }: Launch): FailedActivity[] {

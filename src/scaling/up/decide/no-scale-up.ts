@@ -2,11 +2,13 @@ import { formatTime } from "../../../api/time.ts";
 import { allowActions } from "../../../aws/remedies.ts";
 import type { Remedy } from "../../../changes/problem.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
-import { command, joinTexts, plainText } from "../../../common/command.ts";
+import { joinTexts, plainText } from "../../../common/command.ts";
 import { countOf, listInWords, shellWord } from "../../../common/text.ts";
 import { describeFilterFailure, type Pod } from "../../fit/index.ts";
-import type { NodeGroup } from "../../groups/decide/group.ts";
-import { suspendRebalancingCommand } from "../../groups/decide/problems.ts";
+import type { PodShape, Resources } from "../../fit/objects.ts";
+import { raiseMaximumCommands, suspendRebalancingCommand } from "../../groups/decide/commands.ts";
+import { classifyFailure } from "../../groups/decide/failures.ts";
+import type { NodeGroup, Template } from "../../groups/decide/group.ts";
 import type { WorkloadBackoff } from "../../launches/decide/record.ts";
 import type { GroupCandidate } from "./group-candidate.ts";
 import type { ScaleUpInput } from "./input.ts";
@@ -38,23 +40,31 @@ type Wording = Pick<GroupSkip, "why" | "remedies">;
 const mostReasons = 8;
 const mostRemedies = 4;
 
-function raiseMaximum({ name, maxSetBy, managed, minSize }: NodeGroup, size: number): Remedy {
-  const lead = `Raise the maximum of ${name} to ${size}`;
-  if (maxSetBy === "flag") return `${lead}: ${shellWord(`--nodes=${minSize}:${size}:${name}`)}.`;
-  if (managed === undefined) {
-    const flags = ["--auto-scaling-group-name", name, "--max-size", `${size}`];
-    return [`${lead}: `, command("aws", "autoscaling", "update-auto-scaling-group", ...flags), "."];
-  }
-  const target = ["--cluster-name", managed.cluster, "--nodegroup-name", managed.nodegroup];
-  const update = command("aws", "eks", "update-nodegroup-config", ...target, "--scaling-config", `maxSize=${size}`);
-  return [`${lead}: `, update, "."];
+function raiseMaximum(group: NodeGroup, size: number): Remedy {
+  const { name, minSize, flagMax = size } = group;
+  const flag = flagMax < size ? [shellWord(`--nodes=${minSize}:${size}:${name}`)] : [];
+  const lead = `Raise the maximum of ${name} to ${size}: `;
+  const [raise] = raiseMaximumCommands(group, size);
+  return raise ? [lead, ...flag.map((one) => `${one}, and its own: `), raise] : `${lead}${flag.join()}.`;
+}
+
+const withSlot = ({ requests }: PodShape): Resources => ({ pods: 1, ...requests });
+
+/** Judged by requests alone, for the least that a node of the group offers. */
+function nodesFor({ sample: { shape }, pods }: PodEquivalenceGroup, [template]: readonly Template[]): number {
+  if (!template || shape.hostPorts.length + shape.antiAffinity.length > 0) return pods.length;
+  const fitting = Object.entries(withSlot(shape)).map(([resource, wanted]) => {
+    const taken = template.daemons.reduce((sum, daemon) => sum + (withSlot(daemon.shape)[resource] ?? 0), 0);
+    return wanted > 0 ? Math.floor(((template.node.allocatable[resource] ?? 0) - taken) / wanted) : pods.length;
+  });
+  return Math.ceil(pods.length / Math.max(1, Math.min(...fitting)));
 }
 
 function wordSurplusCause({ group, denial }: GroupCandidate, surplusCause: SurplusCause): Wording {
   if (surplusCause === "rebalancing") {
     return {
       why: "AZRebalance would undo a launch unless the other zones keep up",
-      remedies: [["Suspend rebalancing: ", suspendRebalancingCommand(group.name), "."]],
+      remedies: [["Suspend rebalancing: ", suspendRebalancingCommand(group.name)]],
     };
   }
   if (denial && denial.actions.length > 0) {
@@ -75,7 +85,12 @@ function wordWorkloadBackoff({ count, why, until }: WorkloadBackoff, policy: Sca
   };
 }
 
-function word(skip: SkipReason, candidate: GroupCandidate, policy: ScaleUpOptions): Wording {
+function word(
+  skip: SkipReason,
+  candidate: GroupCandidate,
+  podGroup: PodEquivalenceGroup,
+  policy: ScaleUpOptions,
+): Wording {
   const { group } = candidate;
   switch (skip.kind) {
     case "filter":
@@ -84,7 +99,10 @@ function word(skip: SkipReason, candidate: GroupCandidate, policy: ScaleUpOption
       return { why: skip.why, remedies: [`Fix group ${group.name}, or add another that suits the pod.`] };
     case "backoff": {
       const { why, code, until } = skip.backoff;
-      const remedies = ["Wait for the retry, or add a group with other instance types."];
+      const remedies =
+        classifyFailure(why, undefined, code).kind === "capacity"
+          ? ["Wait for the retry, or add a group with other instance types."]
+          : ["Fix that cause, and wait for the retry."];
       return { why: `a launch failed (${code}: ${why}), and is not tried again before ${formatTime(until)}`, remedies };
     }
     case "paddedBefore": {
@@ -96,7 +114,9 @@ function word(skip: SkipReason, candidate: GroupCandidate, policy: ScaleUpOption
       return { why, remedies: skip.backoff.aimless ? wordSurplusCause(candidate, "unnamed").remedies : remedies };
     }
     case "maximum": {
-      const raise = raiseMaximum(group, skip.needed);
+      // What is needed is that of the first pod, and the others would wait at the new maximum.
+      const more = (nodesFor(podGroup, candidate.templates) - 1) * (skip.surplusCause ? group.zones.length : 1);
+      const raise = raiseMaximum(group, skip.needed + more * group.unitsPerNode);
       if (!skip.surplusCause) return { why: `it would exceed its maximum of ${group.maxSize}`, remedies: [raise] };
       const { why, remedies } = wordSurplusCause(candidate, skip.surplusCause);
       const cost = `so it takes up to ${skip.launches} launches, which would exceed the maximum of ${group.maxSize}`;
@@ -129,12 +149,12 @@ function reasonsOf(
   const { name, zones, cannotGrow } = candidate.group;
   if (candidate.templates.length === 0) {
     const skip: SkipReason = { kind: "unavailable", why: cannotGrow ?? "its nodes are unknown" };
-    return [{ group: name, zones, skip, ...word(skip, candidate, policy) }];
+    return [{ group: name, zones, skip, ...word(skip, candidate, podGroup, policy) }];
   }
   const worded = candidate
     .answers(podGroup, capacityPlan, true)
     .flatMap(({ zone, answer }) =>
-      answer.kind === "slot" ? [] : [{ zone, skip: answer, ...word(answer, candidate, policy) }],
+      answer.kind === "slot" ? [] : [{ zone, skip: answer, ...word(answer, candidate, podGroup, policy) }],
     );
   return [...groupBy(worded, ({ why }) => why).values()].flatMap((same) =>
     same.slice(0, 1).map(({ zone: _, ...reason }) => ({ ...reason, group: name, zones: same.map(({ zone }) => zone) })),

@@ -174,7 +174,7 @@ describe("while AWS rebalances zones", () => {
     expect(due).toEqual(["a1"]);
     expect(why.a2).toContain("kept: group main would be short in a, and AZRebalance");
     expect(plainText(rebalanceProblems(plan, status)[0].remedy)).toContain(
-      "--auto-scaling-group-name main --scaling-processes AZRebalance",
+      "--auto-scaling-group-name=main --scaling-processes AZRebalance",
     );
     expect((await decide(lopsided)).due).toEqual(["a1", "a2"]);
   });

@@ -169,7 +169,7 @@ describe("limits", () => {
     ["--max-nodes-total=4", "the cluster would exceed --max-nodes-total"],
     ["--cores-total=0:9", "the cluster would exceed --cores-total"],
     ["--memory-total=0:33", "the cluster would exceed --memory-total"],
-    ["--nodes=0:4:main", "Raise the maximum of main to 5: --nodes=0:5:main"],
+    ["--nodes=0:4:main", "Raise the maximum of main to 8: --nodes=0:8:main"],
   ])("%s counts present and coming nodes, and is named", async (flag, reason) => {
     const world = await rig(flag);
     world.group("main", { zones: "a", counts: [1] });
@@ -186,7 +186,7 @@ describe("limits", () => {
     world.deploy("vital", 1, { spec: { priority: 100 } });
     await world.pass();
     expect(world.told("vital")).toBe("pod triggered scale-up: [{main 0->1 (max: 1)}]");
-    expect(world.told("batch")).toContain("update-auto-scaling-group --auto-scaling-group-name main --max-size 2");
+    expect(world.told("batch")).toContain("update-auto-scaling-group --auto-scaling-group-name=main --max-size 2");
   });
 
   test("--max-nodes-per-scaleup bounds each scale-up", async () => {

@@ -105,7 +105,7 @@ test("a lead that AZRebalance would undo, and that cannot be evened, is refused 
   await world.run("1m");
   expect(world.writes()).toEqual([]);
   expect(world.told("metrics")).toContain(
-    "suspend-processes --auto-scaling-group-name main --scaling-processes AZRebalance",
+    "suspend-processes --auto-scaling-group-name=main --scaling-processes AZRebalance",
   );
   await world.stop();
   world.flags = ["--suspend-az-rebalance"];

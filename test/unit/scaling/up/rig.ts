@@ -151,7 +151,7 @@ class Rig {
     const invocation = readInvocation(args, [autoscalerController]);
     const dryRun = invocation.options("dry-run");
     const { endpoint, region, credentials } = this.aws.clientConfig(accessKeyId);
-    const services = ["Auto Scaling", "EC2", "EKS", "Elastic Load Balancing v2", "SQS"];
+    const services = ["Auto Scaling", "EC2", "EKS", "Elastic Load Balancing v2", "SQS", "Service Quotas"];
     const endpoints = Object.fromEntries(services.map((service) => [service, endpoint]));
     const metrics = new Registry();
     const aws = await connectAws({ clock: systemClock, metrics, region, credentials, endpoints, maxRetries: 0 });
