@@ -21,6 +21,7 @@ async function start(...flags: string[]) {
 
 remedy("ASG010", "raise --nodes and the group's own maximum", async () => {
   const group = await s.group("capped", { zones: "a", desired: 2, max: 2 });
+  await s.pods(world.root, "busy", { group: "capped", replicas: 2 });
   return {
     printed: findingOn(world, "capped", "--check=node-groups"),
     says: /Raise its maximum to 3 in --nodes/,
@@ -75,7 +76,7 @@ remedy("PriorityConfigMapInvalid", "create the ConfigMap", async () => {
 
 remedy("BindingsUnreadable", "grant the verbs", async () => {
   const { kubectl } = world.cluster;
-  await kubectl(["delete", "clusterrolebinding", "ballast-load-balancers"]);
+  await kubectl(["delete", "clusterrolebinding", "ballast-load-balancers", "stand-in-ballast"]);
   const { rules } = JSON.parse(await kubectl(["get", "clusterrole", "ballast-autoscaler", "-ojson"]));
   const patch = { rules: rules.filter(({ resources }) => !/^(targetgroupbindings|services)$/.test(resources[0])) };
   await kubectl(["patch", "clusterrole", "ballast-autoscaler", "-p", JSON.stringify(patch)]);

@@ -164,7 +164,7 @@ export const catalogue = {
     ),
     ASG002: warning(
       "lets AWS terminate nodes to even out its zones",
-      "`AZRebalance` is active, and pods are pinned to some of its zones, or one zone is two nodes ahead.",
+      "`AZRebalance` is active, and a pending pod is pinned to some of its zones, or one zone is two nodes ahead.",
     ),
   },
   activity: {
@@ -175,7 +175,7 @@ export const catalogue = {
     ASG004: warning("keeps adding back the nodes that it removes", "The same history, with no such pod."),
     ASG005: failure(
       "cannot launch instances",
-      "Its latest launch, within the last hour, failed. It is a warning if the group has its desired capacity and no pod waits for a node.",
+      "Its latest launch, within the last hour, failed. While nothing needs the group, it is a warning, and a shortage of capacity is no finding.",
     ),
   },
   autoscalers: {
@@ -194,7 +194,10 @@ export const catalogue = {
       "has an active problem",
       "The autoscaler would raise any other Warning, as for a malformed tag. It is a failure if that is `Failed`.",
     ),
-    ASG010: warning("is at its maximum size", "Its desired size has reached a maximum that is above its minimum."),
+    ASG010: warning(
+      "is at its maximum size",
+      "Its desired size has reached a maximum that is above its minimum, and a pod waits for it or no node is half empty.",
+    ),
   },
   permissions: {
     IAM001: failure(

@@ -26,7 +26,17 @@ export function limitsReached({ outcomes }: ScaleUpPlan): Set<Extract<SkipReason
   return new Set(reasons.flatMap(({ skip }) => (skip.kind === "clusterLimit" ? [skip.flag] : [])));
 }
 
-function* ofGroup({ group, launches, stuck }: GroupReadiness, { outcomes }: ScaleUpPlan): Generator<ProblemDetails> {
+/** A launch is remembered for long after its pods have found a node. One that did not help leaves a back-off. */
+function isStillWaitedFor({ group, launches }: GroupReadiness, { outcomes, record }: ScaleUpPlan): boolean {
+  const workloads = new Set([
+    ...launches.flatMap(({ demands }) => demands),
+    ...record.strikes.flatMap((backoff) => (backoff.group === group.name ? [backoff.demand] : [])),
+  ]);
+  return [...outcomes.keys()].some((pod) => workloads.has(workloadKey(pod)));
+}
+
+function* ofGroup(readiness: GroupReadiness, plan: ScaleUpPlan): Generator<ProblemDetails> {
+  const { group, launches, stuck } = readiness;
   const { name } = group;
   const about = { nodeGroups: [name] };
   // It is on in every new group, and is a problem only once it has cost surplus nodes.
@@ -48,9 +58,7 @@ function* ofGroup({ group, launches, stuck }: GroupReadiness, { outcomes }: Scal
         : ["Fix the cause in its scaling activities, or lower its desired size: ", activitiesCommand(name)],
     };
   }
-  const hopeful = launches.flatMap(({ gamble, demands }) => (gamble && group.offerings.length > 1 ? demands : []));
-  // A launch is remembered for long after its pods have found a node.
-  if (hopeful.length > 0 && [...outcomes.keys()].some((pod) => hopeful.includes(workloadKey(pod)))) {
+  if (group.offerings.length > 1 && launches.some(({ gamble }) => gamble) && isStillWaitedFor(readiness, plan)) {
     yield {
       code: "InstanceSizesDiffer",
       about,

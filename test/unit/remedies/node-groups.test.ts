@@ -13,25 +13,28 @@ test("new groups with the defaults of EKS, eksctl and Terraform's module have no
   world.managedGroup("terraform", { types: ["t3.medium"], min: 1, desired: 1, max: 3 });
   world.group("eksctl", { min: 2, desired: 2, max: 2 });
   world.group("self-managed", { min: 1, desired: 1, max: 3 });
-  world.deploy("web", 5);
-  await world.run("15m");
-  expect(world.running("web")).toBe(5);
+  world.managedGroup("eks-api", { min: 1, desired: 2, max: 2 });
+  world.deploy("web", 5, { cpu: "100m" });
+  world.pinned("db", "a", { cpu: "100m" });
+  await world.run("5m");
+  expect([world.running("web"), world.running("db")]).toEqual([5, 1]);
   expect(world.events.filter(({ type }) => type === "Warning")).toEqual([]);
   expect(await findings(world, "zones", "activity", "node-groups", "vcpus")).toEqual([]);
 });
 
 test.each([
-  ["a pod waits for the group", 1, "failure"],
-  ["nothing needs the group any more", 0, "warning"],
-])("a failed launch, while %s", async (_, replicas, severity) => {
+  ["InsufficientInstanceCapacity", 1, ["failure"]],
+  ["InsufficientInstanceCapacity", 0, []],
+  ["VcpuLimitExceeded", 0, ["warning"]],
+])("a launch that failed with %s, while %i pods wait", async (code, replicas, severities) => {
   const world = await rig();
   world.group("main", { zones: "a" });
-  world.aws.autoScaling.failLaunches();
+  world.aws.autoScaling.failLaunches({ code });
   world.deploy("web");
   await world.run("60s");
   world.deploy("web", replicas);
   await world.pass();
-  expect(await findings(world, "activity")).toMatchObject([{ code: "ASG005", severity }]);
+  expect(await findings(world, "activity")).toMatchObject(severities.map((severity) => ({ code: "ASG005", severity })));
 });
 
 test("a problem that stops scaling is a failure", async () => {

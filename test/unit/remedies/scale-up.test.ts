@@ -259,7 +259,13 @@ scalingRemedy("InstanceSizesDiffer", "add a group whose every type suits the pod
   world.group("spot", { zones: "a", types: ["m5.xlarge", "m5.large"], typePreference: ["m5.large"] });
   world.deploy("web", 1, { requests: { memory: "12Gi" } });
   const follow = () => world.group("sure", { zones: "a", type: "m5.xlarge" });
-  return { says: /a group in which every type suits them/, follow, clears: "6m", works: runs(world, "web") };
+  return {
+    takes: "60s",
+    says: /a group in which every type suits them/,
+    follow,
+    clears: "6m",
+    works: runs(world, "web"),
+  };
 });
 
 scalingRemedy("InvalidNodeGroupTag", "write the tag as the message says", (world) => {

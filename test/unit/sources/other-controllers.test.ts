@@ -112,3 +112,16 @@ test.each([
     reason: expect.stringMatching(/enable-tcp-udp-listener/),
   });
 });
+
+test("the older redirect action is no problem beside ssl-redirect, and is one where nothing redirects", () => {
+  const older = {
+    "listen-ports": '[{"HTTP": 80}, {"HTTPS": 443}]',
+    "certificate-arn": certificateArn("web"),
+    "actions.ssl-redirect": '{"type": "redirect", "redirectConfig": {"protocol": "HTTPS", "statusCode": "HTTP_301"}}',
+  };
+  const said = (annotations) => told(translate([ingress("web", { annotations })]));
+  expect([said({ ...older, "ssl-redirect": "443" }), said(older)]).toEqual([
+    [],
+    [expect.stringMatching(/Ineffective/)],
+  ]);
+});

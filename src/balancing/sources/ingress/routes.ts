@@ -1,6 +1,6 @@
 import { refOf } from "../../../api/ref.ts";
 import type { IngressBackend } from "../../../api/wire.ts";
-import { isDefined, unique } from "../../../common/collections.ts";
+import { filterRecord, isDefined, unique } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
 import type { DesiredRule, DesiredTargetGroup } from "../../model/desired.ts";
 import type { ServiceObject } from "../../model/objects.ts";
@@ -225,7 +225,11 @@ class RouteBuilder {
 export function validateIngress({ ingress, annotations }: ClassifiedIngress, { collector }: TranslationContext): void {
   const names = unique(backendsOf(ingress).map(({ service }) => service?.name)).filter(isDefined);
   const unknown = validateKeys(ingressTable, ingress);
-  const stray = validateSuffixes(ingressTable, ingress, {
+  // Manifests keep the action that redirected to HTTPS before there was an annotation for it.
+  const isSuperseded = (key: string): boolean =>
+    key === annotations.key("actions.<name>", "ssl-redirect") && Boolean(annotations.raw("ssl-redirect"));
+  const current = { ...ingress, annotations: filterRecord(ingress.annotations, (key) => !isSuperseded(key)) };
+  const stray = validateSuffixes(ingressTable, current, {
     "actions.<name>": backendsOf(ingress).flatMap(({ service }) =>
       service?.port?.name === actionPortName ? [service.name] : [],
     ),

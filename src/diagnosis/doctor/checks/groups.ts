@@ -9,7 +9,7 @@ import { type Command, command } from "../../../common/command.ts";
 import { mapLimited } from "../../../common/concurrency.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
 import { optionProblems } from "../../../scaling/down/decide/problems.ts";
-import { checkNodeRules, type Pod } from "../../../scaling/fit/index.ts";
+import { checkNodeRules, type NodeInfo, type Pod } from "../../../scaling/fit/index.ts";
 import { activitiesCommand, autoScaling, suspendRebalancingCommand } from "../../../scaling/groups/decide/commands.ts";
 import { classifyFailure, launchRemedies } from "../../../scaling/groups/decide/failures.ts";
 import { capacityOf, countsOf } from "../../../scaling/groups/decide/group.ts";
@@ -46,13 +46,28 @@ function zonesFor({ state, templates }: ScaleUpInput, group: NodeGroup, pod: Pod
   }
 }
 
+const isAwaited = (input: ScaleUpInput, group: NodeGroup): boolean =>
+  pendingIn(input).some((pod) => zonesFor(input, group, pod).length > 0);
+
+function nodesOf({ state }: ScaleUpInput, group: NodeGroup): NodeInfo[] {
+  const members = new Set(group.instances.map(({ id }) => id));
+  return [...state.realNodes.values()]
+    .filter(({ providerId }) => members.has(instanceIdOf(providerId) ?? ""))
+    .flatMap(({ name }) => state.nodes.get(name) ?? []);
+}
+
+/** EKS creates a group at its maximum by default, which limits nothing while a node is half empty. */
+function isLimited(input: ScaleUpInput, group: NodeGroup): boolean {
+  if (group.desired < group.maxSize || group.maxSize <= group.minSize) return false;
+  const hasRoom = (node: NodeInfo): boolean =>
+    ["cpu", "memory", "pods"].every((resource) => node.free(resource) * 2 >= node.allocatable(resource));
+  return !nodesOf(input, group).some(hasRoom) || isAwaited(input, group);
+}
+
 /** The pods, pending or on the group's nodes, that can use some of its zones and not others. */
 function pinnedPods(input: ScaleUpInput, group: NodeGroup): { pod: Pod; zones: string[] }[] {
   const { state, templates } = input;
-  const members = new Set(group.instances.map(({ id }) => id));
-  const running = [...state.realNodes.values()]
-    .filter(({ providerId }) => members.has(instanceIdOf(providerId) ?? ""))
-    .flatMap(({ name }) => state.nodes.get(name)?.pods.filter(isWorkload) ?? []);
+  const running = nodesOf(input, group).flatMap(({ pods }) => pods.filter(isWorkload));
   const pending = pendingIn(input);
   return [...groupBy([...pending, ...running], ({ shape }) => shape).values()].flatMap((alike) => {
     const [sample] = alike;
@@ -100,9 +115,10 @@ export async function* checkZones(context: CheckContext): CheckOutput<"zones"> {
     );
     const pins = `a volume or affinity pins ${listInWords(named, "and", 3)}`;
     const counts = countsOf(group);
-    // It is on in every new group, and does nothing while any zone will do and the zones are even.
-    if (group.rebalances && (pinned.length > 0 || Math.max(...counts) - Math.min(...counts) > 1)) {
-      const risk = pinned.length > 0 ? pins : `they have ${listInWords(counts.map(String))} nodes`;
+    const needsZone = pinned.some(({ pod }) => !pod.nodeName);
+    // It is on in every new group, and does nothing while the zones are even and no pod waits for one of them.
+    if (group.rebalances && (needsZone || Math.max(...counts) - Math.min(...counts) > 1)) {
+      const risk = needsZone ? pins : `they have ${listInWords(counts.map(String))} nodes`;
       yield {
         code: "ASG002",
         subject,
@@ -196,14 +212,16 @@ export async function* checkActivity(context: CheckContext): CheckOutput<"activi
       StartTime,
     } = read.value.find(({ Description }) => Description?.startsWith("Launching")) ?? {};
     if (StatusCode !== "Failed" || context.options.now - Number(StartTime) > minutes(60)) continue;
-    const isNeeded =
-      capacityOf(group) < group.desired || pendingIn(input).some((pod) => zonesFor(input, group, pod).length > 0);
+    const isNeeded = capacityOf(group) < group.desired || isAwaited(input, group);
+    const { kind } = classifyFailure(StatusMessage, undefined);
+    // A shortage passes, unlike a quota or a broken launch template.
+    if (!isNeeded && kind === "capacity") continue;
     yield {
       code: "ASG005",
       severity: isNeeded ? "failure" : "warning",
       subject: groupSubject(group),
       evidence: `Its launch at ${formatTime(Number(StartTime))} failed: ${StatusMessage}`,
-      fix: launchRemedies[classifyFailure(StatusMessage, undefined).kind],
+      fix: launchRemedies[kind],
       commands: [activitiesCommand(group.name)],
     };
   }
@@ -235,7 +253,7 @@ export async function* checkNodeGroups(context: CheckContext): CheckOutput<"node
       };
     }
   }
-  for (const group of input.groups.filter(({ desired, minSize, maxSize }) => desired >= maxSize && maxSize > minSize)) {
+  for (const group of input.groups.filter((one) => isLimited(input, one))) {
     const evidence = `It has ${group.desired} of at most ${group.maxSize}, so it cannot grow for pending pods.`;
     yield { code: "ASG010", subject: groupSubject(group), evidence, ...raiseMaximum(group, installation) };
   }
