@@ -16,9 +16,12 @@ function convertObject({ metadata, status }: Fields, isFromKubelet: boolean, sca
   convert(metadata, "creationTimestamp", scale);
   convert(metadata, "deletionTimestamp", scale, Number(metadata.deletionGracePeriodSeconds ?? 0) * 1000);
   convert(metadata.annotations, triggerTime, scale);
-  const conditions: unknown[] = isFields(status) && Array.isArray(status.conditions) ? status.conditions : [];
-  const ready = conditions.find((condition) => isFields(condition) && condition.type === "Ready");
-  if (isFromKubelet) convert(ready, "lastTransitionTime", scale);
+  if (!isFromKubelet || !isFields(status)) return;
+  const listed = (name: string): Fields[] => [status[name]].flat().filter(isFields);
+  for (const condition of listed("conditions"))
+    if (condition.type === "Ready" || condition.type === "ContainersReady")
+      convert(condition, "lastTransitionTime", scale);
+  for (const { state } of listed("containerStatuses")) if (isFields(state)) convert(state.running, "startedAt", scale);
 }
 
 /** Changes an object, list or watch event from `path` in place. What the controller wrote itself is left as it is. */

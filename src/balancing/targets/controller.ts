@@ -8,6 +8,7 @@ import { Baselines } from "./baselines.ts";
 import { BindingWriter } from "./binding-writer.ts";
 import { groupKeyOf } from "./caches.ts";
 import type { Slice, TargetNode, TargetPod } from "./decide/cluster.ts";
+import { backendChange } from "./decide/symptoms.ts";
 import type { TargetsDeps } from "./deps.ts";
 import { unboundGateOf } from "./gate-states.ts";
 import { GateWriter } from "./gate-writer.ts";
@@ -139,12 +140,12 @@ export class BindingController {
   /** Instance targets do not follow endpoints, but whether they can serve does. */
   #onSlice(now: Slice | undefined, before: Slice | undefined): void {
     this.#wakeSlices([now, before]);
-    const hostsOf = (slice: Slice | undefined): unknown =>
-      new Set(slice?.endpoints.filter(({ ready, terminating }) => ready && !terminating).map(({ node }) => node));
-    const bindings = this.#deps.caches.bindingsByService.get((now ?? before)?.service ?? "");
+    const { caches, monitor } = this.#deps;
+    const bindings = caches.bindingsByService.get((now ?? before)?.service ?? "");
     const ofInstances = bindings.filter(({ spec }) => spec.targetType === "instance");
-    if (ofInstances.length > 0 && !isDeepStrictEqual(hostsOf(now), hostsOf(before)))
-      this.#wake(ofInstances, "background");
+    const change = ofInstances.length > 0 ? backendChange(now, before, caches) : undefined;
+    if (change === "program") for (const binding of ofInstances) monitor.recheck(binding);
+    if (change) this.#wake(ofInstances, "background");
   }
 
   #wakeSlices(slices: readonly (Slice | undefined)[]): void {

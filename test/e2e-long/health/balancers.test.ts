@@ -1,10 +1,11 @@
 // A working load balancer is broken in AWS.
 import { expect, test } from "vitest";
 import { ingresses } from "../../../src/api/resources.ts";
+import { bind, targetGroup } from "../../e2e/targets/fixture.ts";
 import { ballast } from "../../support/command.ts";
-import { paste, remedy, warningOn } from "../../support/remedies/index.ts";
+import { paste, pasteAll, remedy, warningOn } from "../../support/remedies/index.ts";
 import { eventually, type Space, useWorld } from "../../support/world.ts";
-import { healthOf, serves } from "./fixture.ts";
+import { healthOf, outageOn, serves } from "./fixture.ts";
 
 const world = useWorld({
   controller: { flags: ["--controllers=load-balancers", "--health-poll-interval=500ms", "--drift-interval=4s"] },
@@ -120,6 +121,21 @@ remedy("RouteMissing", "a listener is deleted during a pause", async () => {
       expect(balancer.listenerArns).toHaveLength(1);
       await works();
     },
+  };
+});
+
+remedy("NoHealthyTarget", "the listener in front of a user's own binding is deleted on purpose", async () => {
+  const [ns, group] = [await world.namespace(), targetGroup(world)];
+  await ns.app("web");
+  await bind(ns, "web", { targetGroupARN: group.arn });
+  await serves(world, ns);
+  const mark = world.mark();
+  await eventually(() => expect(mark.calls().filter(({ input }) => group.isMeant(input)).length).toBeGreaterThan(1));
+  await deleteListener([...world.aws.elb.loadBalancers.values()].find(({ name }) => name === group.name));
+  return {
+    ...outageOn(world, ns, "Service"),
+    says: /No listener forwards to that group any more/,
+    follow: pasteAll(world),
   };
 });
 

@@ -94,6 +94,13 @@ describe("a wrong port", () => {
     return { ...outageOn(world, ns, "Service"), says: /port 9090, and its pods declare 8080/, follow: pasteAll(world) };
   });
 
+  remedy("TargetPortMismatch", "behind instance targets, which stay as they are", async () => {
+    const ns = await site({ serviceType: "NodePort", podAnnotations: { [ports]: "8080" } }, instance);
+    await serves(world, ns);
+    await retarget(ns, 9090);
+    return { ...outageOn(world, ns), says: /port 9090, and its pods declare 8080/, follow: pasteAll(world) };
+  });
+
   remedy("TargetPortMismatch", "a name that no container has", async () => {
     const ns = await world.namespace();
     await ns.app("web");

@@ -36,7 +36,9 @@ test("only an outage is reported as one, and a new load balancer shows its progr
       ({ source, metadata }) => source?.component === "ballast" && (!ns || metadata.namespace === ns.name),
     );
   const warnings = async () =>
-    (await fromBallast()).filter(({ type }) => type === "Warning").map(({ message }) => message);
+    (await fromBallast())
+      .filter(({ type, reason }) => type === "Warning" && reason !== "ReadinessGateOpenedEarly")
+      .map(({ message }) => message);
   const stagesOf = async ({ ns, kind }) =>
     (await ns.events(kind === "Ingress" ? ingresses : services, "web"))
       .filter(({ reason }) => progress.includes(reason))

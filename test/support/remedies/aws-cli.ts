@@ -1,4 +1,5 @@
 // Stands in for the AWS CLI, which the tests do not need. Options are read by the SDK's schemas, as the CLI reads them.
+import * as acm from "@aws-sdk/client-acm";
 import * as autoscaling from "@aws-sdk/client-auto-scaling";
 import * as ec2 from "@aws-sdk/client-ec2";
 import * as eks from "@aws-sdk/client-eks";
@@ -11,6 +12,7 @@ import { decodeScalar } from "../../../sandbox/aws/wire/query.ts";
 import { missingMember, operationShape, type Shape } from "../../../sandbox/aws/wire/shape.ts";
 
 const services = {
+  acm: [acm, acm.ACMClient],
   autoscaling: [autoscaling, autoscaling.AutoScalingClient],
   ec2: [ec2, ec2.EC2Client],
   eks: [eks, eks.EKSClient],

@@ -1,10 +1,10 @@
 // The endpoints of a Service without a selector that are addresses, and not pods. Upstream registers none.
 
 import { type Binding, describeGroup, serviceKeyOf } from "../../../api/binding.ts";
+import { annotate } from "../../../api/kubectl.ts";
 import type { Target } from "../../../api/targets.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
-import { command } from "../../../common/command.ts";
 import { listInWords } from "../../../common/text.ts";
 import { isWithinAny } from "./addresses.ts";
 import type { Slice, TargetsView } from "./cluster.ts";
@@ -45,25 +45,12 @@ function notRegistered(
 export function addressProblems(binding: Binding, slices: readonly Slice[]): Problem[] {
   const of = (family: string): string[] => addressesIn(slices.filter((slice) => slice.family === family));
   const isHeld = !takesAddresses(binding) && switchOf(binding, addressesAnnotation) !== false;
-  const { namespace, name, spec } = binding;
   return [
     ...notRegistered(
       binding,
-      isHeld ? of(spec.ipAddressType ?? "ipv4") : [],
+      isHeld ? of(binding.spec.ipAddressType ?? "ipv4") : [],
       `Addresses that are not pods had no place in ${describeGroup(binding)} before, and its clients would now reach them.`,
-      [
-        "If they should, say so: ",
-        command(
-          "kubectl",
-          "-n",
-          namespace,
-          "annotate",
-          "--overwrite",
-          "targetgroupbinding",
-          name,
-          `${addressesAnnotation}=true`,
-        ),
-      ],
+      ["If they should, say so: ", annotate(binding, addressesAnnotation, "true")],
     ),
     ...notRegistered(
       binding,

@@ -1,6 +1,7 @@
 // Why targets fail their health checks. An NLB gives one reason for every failure, so the rest is worked out.
 
 import { type Binding, networkProblemCode } from "../../../api/binding.ts";
+import { annotate, kubectl } from "../../../api/kubectl.ts";
 import { keyOf } from "../../../api/ref.ts";
 import type { TargetHealth } from "../../../api/targets.ts";
 import type { ProblemDetails } from "../../../changes/problem.ts";
@@ -48,8 +49,7 @@ const prefixes = { ingress: "alb.ingress.kubernetes.io/", service: "service.beta
 function setCheck({ binding, service }: FailedCheck, setting: Setting, value: string): Command {
   const source = stackOfLabels(binding.labels)?.source;
   if (source) {
-    const annotation = `${prefixes[source]}${settings[source][setting]}=${value}`;
-    return command("kubectl", "-n", service.namespace, "annotate", "--overwrite", "service", service.name, annotation);
+    return annotate(service, prefixes[source] + settings[source][setting], value);
   }
   const isGrpc = setting === "codes" && Number(value) < 100;
   const option =
@@ -107,7 +107,7 @@ export function wrongTargetPort(
   // A strategic merge finds an entry by its number alone.
   const isSole = service.spec.ports.filter(({ port }) => port === entry.port).length === 1;
   const patch = JSON.stringify({ spec: { ports: [{ port: entry.port, targetPort: only }] } });
-  const fix = command("kubectl", "-n", service.namespace, "patch", "service", service.name, "-p", patch);
+  const fix = kubectl("patch", service, "-p", patch);
   const remedy = only !== undefined && others.length === 0 && isSole ? [`${advice}: `, fix] : `${advice}.`;
   return { code: "TargetPortMismatch", evidence, remedy };
 }

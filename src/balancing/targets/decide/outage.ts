@@ -1,6 +1,7 @@
 // Why a binding's target group cannot serve. The controller, `doctor` and `explain` share this one decision.
 
 import { type Binding, describeGroup, serviceKeyOf } from "../../../api/binding.ts";
+import { annotate } from "../../../api/kubectl.ts";
 import { keyOf } from "../../../api/ref.ts";
 import { matchesSelector, selectorText } from "../../../api/selector.ts";
 import { isExcluded } from "../../../api/well-known.ts";
@@ -14,6 +15,7 @@ import { type BackendPod, longestStartMs, type Workload } from "./backends.ts";
 import type { TargetsView } from "./cluster.ts";
 import { servicePortOf } from "./desired-targets.ts";
 import { type CheckFacts, failedCheckCause, wrongTargetPort } from "./failed-checks.ts";
+import { gateAnnotation } from "./objects.ts";
 import { type BindingState, type FailingTarget, longestFirstChecksMs, type Symptom, withHealth } from "./symptoms.ts";
 
 /** What is read only when there is a symptom. Undefined is unread. */
@@ -153,6 +155,15 @@ const unchecked = ({ spec }: Binding): Cause => ({
   extraPatienceMs: longestFirstChecksMs,
 });
 
+const detached = (binding: Binding): Cause => ({
+  code: "NoHealthyTarget",
+  evidence: "No listener forwards to that group any more.",
+  remedy: [
+    "Put its listener or rule back. If the group is meant to be unused, delete the binding, or say so: ",
+    annotate(binding, gateAnnotation, "false"),
+  ],
+});
+
 function causeOf(
   symptom: Symptom,
   state: BindingState,
@@ -164,6 +175,8 @@ function causeOf(
       return withoutEndpoints(service, facts, now);
     case "no-targets":
       return withoutTargets(state, service, facts.pods ?? [], view);
+    case "detached":
+      return detached(state.desired.binding);
     case "unchecked":
       return unchecked(state.desired.binding);
     case "failing": {
@@ -188,7 +201,8 @@ export function outageOf(
 ): Outage | undefined {
   const { binding } = state.desired;
   const service = view.service(serviceKeyOf(binding));
-  if (typeof service !== "object" || facts.group?.balancerArns.length === 0) return undefined;
+  const isUnused = facts.group?.balancerArns.length === 0 && symptom.kind !== "detached";
+  if (typeof service !== "object" || isUnused) return undefined;
   const cause = causeOf(symptom, state, facts, { view, service, now });
   if (!cause) return undefined;
   const { code, remedy, extraPatienceMs = 0 } = cause;

@@ -4,11 +4,13 @@ import { type Binding, serviceKeyOf } from "../../../api/binding.ts";
 import type { LiveTarget, TargetHealth } from "../../../api/targets.ts";
 import { parseTime } from "../../../api/time.ts";
 import type { Problem } from "../../../changes/problem.ts";
+import { unique } from "../../../common/collections.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
-import type { SliceEndpoint, TargetsView } from "./cluster.ts";
+import type { Slice, SliceEndpoint, TargetsView } from "./cluster.ts";
 import { type DesiredTarget, type DesiredTargets, targetKey } from "./desired-targets.ts";
 import type { EvaluatedGate } from "./gates.ts";
+import { gateAnnotation, switchOf } from "./objects.ts";
 import { isOutsideZones } from "./plan.ts";
 
 /** One binding, as its reconcile or a one-shot command has found it. */
@@ -16,6 +18,8 @@ export interface BindingState {
   readonly desired: DesiredTargets;
   /** All of the group's registered targets. */
   readonly live: readonly LiveTarget[];
+  /** They were healthy, before no listener used them. */
+  readonly wereServing?: boolean;
   readonly problems: readonly Problem[];
   readonly gates: readonly Omit<EvaluatedGate, "health">[];
 }
@@ -31,10 +35,11 @@ export interface FailingTarget {
  * - `failing`: AWS has checked the targets, or will not, and none is healthy.
  * - `unchecked`: their first health checks are under way.
  * - `unused`: no listener forwards to the group.
+ * - `detached`: one did, and the group is the user's own, so Ballast will not put that back.
  * - `unknown`: a cache is behind.
  */
 export type Symptom =
-  | { readonly kind: "none" | "unknown" | "unused" | "unchecked" | "no-endpoints" | "no-targets" }
+  | { readonly kind: "none" | "unknown" | "unused" | "detached" | "unchecked" | "no-endpoints" | "no-targets" }
   | { readonly kind: "failing"; readonly failing: readonly FailingTarget[] };
 
 /** Long enough for AWS to provision an NLB, and then to check its first targets. */
@@ -49,8 +54,34 @@ const isInIdleGroup = (health: TargetHealth): boolean => health.reason === "Targ
 const fails = (health: TargetHealth): boolean =>
   health.state.startsWith("unhealthy") || (health.state === "unused" && !isInIdleGroup(health));
 
-export function readyEndpoints(serviceKey: string, view: TargetsView): SliceEndpoint[] {
-  return view.slicesOf(serviceKey).flatMap(({ endpoints }) => endpoints.filter((one) => one.ready && !one.terminating));
+const readyIn = (slice: Slice | undefined): SliceEndpoint[] =>
+  slice?.endpoints.filter(({ ready, terminating }) => ready && !terminating) ?? [];
+
+const readyEndpoints = (serviceKey: string, view: TargetsView): SliceEndpoint[] =>
+  view.slicesOf(serviceKey).flatMap(readyIn);
+
+/**
+ * What a change of endpoints means for instance targets.
+ * - `program`: another port or revision now answers their health checks.
+ * - `hosts`: other nodes run the ready pods.
+ */
+export function backendChange(
+  now: Slice | undefined,
+  before: Slice | undefined,
+  view: TargetsView,
+): "program" | "hosts" | undefined {
+  const programsOf = (slice: Slice | undefined): string[] =>
+    readyIn(slice).map(({ pod: key = "" }) => {
+      const pod = view.pod(key);
+      return `${slice?.ports.map(({ port }) => port).sort()} ${typeof pod === "object" ? pod.revision : ""}`;
+    });
+  const known = new Set(programsOf(before));
+  if (programsOf(now).some((one) => !known.has(one))) return "program";
+  const hostsOf = (slice: Slice | undefined): string =>
+    unique(readyIn(slice).map(({ node }) => node))
+      .sort()
+      .join();
+  return hostsOf(now) === hostsOf(before) && readyIn(now).length > 0 === known.size > 0 ? undefined : "hosts";
 }
 
 export function withHealth(targets: readonly DesiredTarget[], live: readonly LiveTarget[]): FailingTarget[] {
@@ -69,7 +100,12 @@ function ableToServe(desired: DesiredTargets, service: ServiceObject, view: Targ
   return targets.filter(({ node }) => hosts.has(node?.name));
 }
 
-export function symptomOf({ desired, live }: BindingState, view: TargetsView): Symptom {
+function isDetached(binding: Binding, wereServing = false): boolean {
+  const isMeant = stackOfLabels(binding.labels) !== undefined || switchOf(binding, gateAnnotation) === false;
+  return !isMeant && (wereServing || binding.outage !== undefined);
+}
+
+export function symptomOf({ desired, live, wereServing }: BindingState, view: TargetsView): Symptom {
   const { binding, targets, spared } = desired;
   const key = serviceKeyOf(binding);
   const service = view.service(key);
@@ -79,7 +115,8 @@ export function symptomOf({ desired, live }: BindingState, view: TargetsView): S
   // A node may pass its health check with no pod behind its node port.
   const isHollow = (): boolean =>
     isInstance && !binding.spec.multiClusterTargetGroup && readyEndpoints(key, view).length === 0;
-  if (live.length > 0 && live.every(isInIdleGroup)) return { kind: "unused" };
+  if (live.length > 0 && live.every(isInIdleGroup))
+    return { kind: isDetached(binding, wereServing) ? "detached" : "unused" };
   if (isHollow()) return { kind: "no-endpoints" };
   if (live.some(serves)) return { kind: "none" };
   if ((isInstance || targets.length === 0) && readyEndpoints(key, view).length === 0) return { kind: "no-endpoints" };

@@ -119,7 +119,7 @@ export class HealthMonitor {
     return this.#watches.get(uid)?.health?.outage;
   }
 
-  /** After a write that may change the health of its targets. The binding's next reconcile starts the polling. */
+  /** After a change that may affect the health of its targets. The binding's next reconcile starts the polling. */
   recheck({ uid }: Binding): void {
     const now = this.#deps.clock.now();
     this.#changedAt.set(uid, now);
@@ -139,7 +139,7 @@ export class HealthMonitor {
   }
 
   #stateOf({ state, live }: Watch): BindingState {
-    return { ...state, live: [...(live.targets?.values() ?? [])] };
+    return { ...state, live: [...(live.targets?.values() ?? [])], wereServing: live.unusedSince !== undefined };
   }
 
   #noteSymptom(watch: Watch): Symptom {
@@ -178,7 +178,9 @@ export class HealthMonitor {
     // A generated group is unused only until its listener exists, and its load balancer is active.
     const isNew = stackOfLabels(labels) !== undefined && now - (parseTime(createdAt) ?? 0) < longestFirstChecksMs;
     return (
-      symptom === "failing" || symptom === "unchecked" || (symptom === "unused" && isNew) || this.#changedAt.has(uid)
+      ["failing", "unchecked", "detached"].includes(symptom) ||
+      (symptom === "unused" && isNew) ||
+      this.#changedAt.has(uid)
     );
   }
 
@@ -271,7 +273,8 @@ export class HealthMonitor {
     if (watch.awsFacts?.of === of && now < watch.awsFacts.until) return watch.awsFacts.facts;
     const facts = await this.#reader.inAws(binding, failing);
     // A group that is not in use yet may be at any moment.
-    if (facts.group?.balancerArns.length) watch.awsFacts = { of, until: now + awsFactsKeptMs, facts };
+    if (facts.group?.balancerArns.length || watch.symptom === "detached")
+      watch.awsFacts = { of, until: now + awsFactsKeptMs, facts };
     return facts;
   }
 }
