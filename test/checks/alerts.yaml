@@ -25,20 +25,22 @@ tests:
       - expr: 'count by (alertname, name) (ALERTS{alertstate="firing"})'
         eval_time: 30m
         exp_samples: [{ labels: '{alertname="BallastControllerDown", name="autoscaler"}', value: 1 }]
-  - name: an outage pages once, through a change of its cause, and ends by itself
+  - name: an outage pages once, through a change of cause and of leader, and ends by itself
     interval: 1m
     input_series:
-      - { series: 'up{job="ballast", pod="a"}', values: 1x12 }
-      - series: 'ballast_problems{job="ballast", code="NoPodsSelected", kind="Ingress", namespace="shop", name="web"}'
-        values: 1x3 stale
-      - series: 'ballast_problems{job="ballast", code="NoHealthyTarget", kind="Ingress", namespace="shop", name="web"}'
-        values: _x4 1x3 stale
-      - series: 'ballast_problems{job="ballast", code="NoPodsSelected", kind="TargetGroupBinding", namespace="shop", name="idle"}'
-        values: 1x12
+      - { series: 'up{job="ballast", pod="a"}', values: 1x14 }
+      - series: 'ballast_problems{job="ballast", code="NoPodsSelected", level="Failed", kind="Ingress", name="web"}'
+        values: 1x4 stale
+      - series: 'ballast_problems{job="ballast", code="NoHealthyTarget", level="Failed", kind="Ingress", name="web"}'
+        values: _x6 1x2 stale
+      - series: 'ballast_problems{job="ballast", code="BackendNotFound", level="Held", kind="Ingress", name="typo"}'
+        values: 1x14
+      - series: 'ballast_problems{job="ballast", code="NoPodsSelected", level="Failed", kind="TargetGroupBinding", name="idle"}'
+        values: 1x14
     promql_expr_test:
-      - expr: 'sum by (alertname, kind, name) (count_over_time(ALERTS{alertstate="firing"}[12m]))'
-        eval_time: 12m
-        exp_samples: [{ labels: '{alertname="BallastOutage", kind="Ingress", name="web"}', value: 6 }]
+      - expr: 'sum by (alertname, kind, name) (count_over_time(ALERTS{alertstate="firing"}[14m]))'
+        eval_time: 14m
+        exp_samples: [{ labels: '{alertname="BallastOutage", kind="Ingress", name="web"}', value: 7 }]
   - name: everything wrong
     interval: 1m
     input_series:

@@ -26,8 +26,8 @@ groups:
         annotations:
           summary: The watch on {{ $labels.resource }} is {{ $labels.state }}. The log has the remedy.
       - alert: BallastOutage
-        expr: max by (kind, namespace, name) (ballast_problems{job="ballast", kind=~"Ingress|Service", code=~"BackendNotFound|CertificateExpired|HealthCheckMismatch|ListenersUnreachable|LoadBalancerFailed|NoEligibleNodes|NoEndpoints|NoHealthyTarget|NoPodsSelected|NoReadyPods|RouteMissing|TargetPortMismatch|TargetsUnreachable"}) > 0
-        for: 2m
+        expr: max by (kind, namespace, name) (max_over_time(ballast_problems{job="ballast", kind=~"Ingress|Service", level="Failed", code=~"ActionNotFound|BackendNotFound|CertificateExpired|HealthCheckMismatch|ListenersUnreachable|LoadBalancerFailed|NoEligibleNodes|NoEndpoints|NoHealthyTarget|NoPodsSelected|NoReadyPods|RouteMissing|TargetGroupNotFound|TargetPortMismatch|TargetsUnreachable"}[90s])) > 0
+        for: 3m
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.name }} has a route that cannot serve. kubectl describe shows the cause and the remedy."

@@ -29,8 +29,7 @@ import {
   type Vpc,
 } from "../model/facts.ts";
 import type { LiveSecurityGroup, LiveStack } from "../model/live.ts";
-import { ProblemError } from "../model/problem-error.ts";
-import { runSuspendable } from "../model/suspend.ts";
+import { AdvisoryFacts } from "./advisory-facts.ts";
 import { findSecurityGroups, targetGroupNamed } from "./describe.ts";
 import { type Freshness, SuspendingCache } from "./suspending-cache.ts";
 
@@ -177,6 +176,8 @@ type Asker<T> = (fresh: Freshness, key?: string) => T;
 /** What translation asks of AWS, shared by all stacks and kept until it is cleared. */
 export class FactStore {
   readonly #lookups: Pick<SuspendingCache<unknown>, "clear">[] = [];
+  readonly #ownGroups = new AdvisoryFacts<LiveSecurityGroup[]>();
+  readonly #knownCertificates = new AdvisoryFacts<Map<string, CertificateState>>();
   readonly #options: FactOptions;
   readonly #vpc = this.#asker(readVpc);
   readonly #subnets = this.#asker(readSubnets);
@@ -195,7 +196,7 @@ export class FactStore {
   }
 
   clear(): void {
-    for (const lookup of this.#lookups) lookup.clear();
+    for (const lookup of [...this.#lookups, this.#ownGroups, this.#knownCertificates]) lookup.clear();
   }
 
   /** @param fresh asked at each use, so that the caller can tell whether AWS was consulted at all */
@@ -223,16 +224,15 @@ export class FactStore {
   /** Each is read once between two drift checks, for all stacks. */
   async serving({ balancers, securityGroups }: LiveStack): Promise<ServingFacts> {
     const any = { values: 0, failures: 0 };
-    const ask = <T>(question: () => T): Promise<T | undefined> =>
-      runSuspendable(question).catch((error: unknown) => {
-        if (error instanceof ProblemError) return undefined;
-        throw error;
-      });
     const usesAcm = balancers.some(({ listeners }) => listeners.some((one) => one.defaultCertificate !== undefined));
     const ids = securityGroups.length > 0 ? [] : balancers.flatMap((balancer) => balancer.securityGroups);
-    const groups = await mapLimited(ids, async (id) => (await ask(() => this.#groups(any, id))) ?? []);
+    const groups = await mapLimited(
+      ids,
+      async (id) => (await this.#ownGroups.get(id, () => this.#groups(any, id))) ?? [],
+    );
     return {
-      certificates: (usesAcm && (await ask(() => this.#certificateStates(any)))) || new Map(),
+      certificates:
+        (usesAcm && (await this.#knownCertificates.get("", () => this.#certificateStates(any)))) || new Map(),
       inbound: new Map(groups.flat().map(({ id, inbound }) => [id, inbound])),
     };
   }

@@ -50,6 +50,7 @@ export interface ServiceObject extends Member {
     readonly healthCheckNodePort?: number;
   };
 }
+export const addressesAnnotation = "ballast/address-targets";
 export const allowDowntimeAnnotation = "ballast/allow-downtime";
 export const confirmDeletionAnnotation = "ballast/confirm-deletion";
 export const keepForeignListenersAnnotation = "ballast/keep-foreign-listeners";

@@ -12,12 +12,13 @@ import { messageOf } from "../../common/errors.ts";
 import { clauseOf } from "../../common/text.ts";
 import { type Priority, WorkQueue } from "../../kube/queue.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
+import type { Step } from "../diff/step.ts";
 import type { HealthSignals } from "../model/health-signals.ts";
 import { finalizerOf, parseStackKey, type SourceName, stackKey, stackOfLabels } from "../model/stack-id.ts";
 import { allSources } from "../sources/index.ts";
 import type { ApplyDeps } from "./applier.ts";
 import { deleteUnusedBackendGroup } from "./apply.ts";
-import { bindingOutage, bindingProblem, outageOn } from "./decide/binding-problems.ts";
+import { bindingOutage, bindingProblem, outageOn, ownBindingOutage } from "./decide/binding-problems.ts";
 import { inputsOf } from "./decide/cause.ts";
 import { type BalancingDeps, leaseRef } from "./deps.ts";
 import { HealthAnnotator, type HealthCaches, watchHealth } from "./health.ts";
@@ -86,9 +87,16 @@ function showOutageOnService(
   key: string,
   binding: Binding | undefined,
 ): void {
-  const outage = binding && !stackOfLabels(binding.labels) && bindingOutage(binding);
+  const outage = binding && !stackOfLabels(binding.labels) && ownBindingOutage(binding);
   const service = binding && objects.caches.services.get(serviceKeyOf(binding));
   status.report(`binding ${key}`, outage && service ? [outageOn(service, outage)] : []);
+}
+
+/** The target groups whose health a step may change. */
+function groupsAffectedBy({ write }: Step, bindings: readonly Binding[]): string[] {
+  if (write.operation === "ModifyTargetGroup") return [write.input.arn];
+  const affectsAll = write.operation === "SetSubnets" || write.operation === "SetSecurityGroups";
+  return affectsAll ? bindings.flatMap(({ spec }) => spec.targetGroupARN ?? []) : [];
 }
 
 async function resync(work: Work, spreadMs: number): Promise<void> {
@@ -179,7 +187,10 @@ async function runStackController(
     reader.states.update(key, { isReadDue: true });
     add(key);
   });
-  const stepExecutor = new StepExecutor(reader, leader, (key, step, id) => progress.afterWrite(key, step, id));
+  const stepExecutor = new StepExecutor(reader, leader, (key, step, id) => {
+    progress.afterWrite(key, step, id);
+    for (const arn of groupsAffectedBy(step, deps.bindingsByStack.get(key))) signals.recheck(arn);
+  });
   const work: Work = { reader, leader, stepExecutor, add };
   const annotators = health.map((caches) => new HealthAnnotator(deps, caches, leader));
   const status = new StatusWriter(reader, leader, annotators);

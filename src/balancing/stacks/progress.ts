@@ -49,11 +49,6 @@ export class ProgressReporter {
         this.#leader.reporter.note(object, "ProvisioningLoadBalancer", message);
     }
     if (write.operation === "DeleteLoadBalancer") this.#followed.delete(write.input.arn);
-    if (write.operation === "ModifyTargetGroup") this.#health.recheck(write.input.arn);
-    if (write.operation === "SetSubnets" || write.operation === "SetSecurityGroups") {
-      for (const { spec } of this.#reader.deps.bindingsByStack.get(stack))
-        this.#health.recheck(spec.targetGroupARN ?? "");
-    }
   }
 
   /** Takes up a load balancer that an earlier leader left provisioning. */

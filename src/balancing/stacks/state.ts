@@ -1,4 +1,5 @@
 import { keyOf } from "../../api/ref.ts";
+import type { Problem } from "../../changes/problem.ts";
 import { minutes } from "../../common/clock.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import type { LiveBinding } from "../diff/step.ts";
@@ -18,6 +19,8 @@ interface StackState extends PlanState {
   readonly timers?: Readonly<Record<string, number>>;
   /** Undefined until the stack has been translated. */
   readonly needsBackendGroup?: boolean;
+  /** As last reported. */
+  readonly outages?: readonly Problem[];
   /** Generated bindings that have been deleted, as they last were. */
   readonly lostBindings?: readonly LiveBinding[];
 }

@@ -4,6 +4,7 @@ import { type ObjectRef, refOf } from "../../api/ref.ts";
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 import { describeChange } from "../../changes/change.ts";
 import type { Problem, ProblemDetails } from "../../changes/problem.ts";
+import { outageCodes } from "../../changes/reasons/outages.ts";
 import { minutes, seconds } from "../../common/clock.ts";
 import { isDefined } from "../../common/collections.ts";
 import { messageOf } from "../../common/errors.ts";
@@ -142,7 +143,10 @@ export class StatusWriter {
     if (records.get(key)) await records.update(key, { timers: running });
     const ofBindings =
       plan && plan.action !== "none" ? bindingProblems(plan.snapshot, deps.bindingsByStack.get(key)) : [];
-    const all = { ...found, problems: [...found.problems, ...ofBindings] };
+    // A stack that cannot be read has not recovered.
+    const lasting = plan ? [] : (states.get(key).outages ?? []);
+    const all = { ...found, problems: [...found.problems, ...ofBindings, ...lasting] };
+    states.update(key, { outages: all.problems.filter(({ code }) => outageCodes.includes(code)) });
     const status = withRecordNotStored(all, subjects, records.problem(key));
     this.report(key, status.problems);
     return status;

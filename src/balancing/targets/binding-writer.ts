@@ -16,7 +16,7 @@ import { sameValue } from "../../common/digest.ts";
 import { hasStatus, isForbidden, KubeError, unlessNotFound } from "../../kube/errors.ts";
 import { addFinalizer, removeFinalizer } from "../../kube/finalizers.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
-import { addressesAnnotation } from "./decide/objects.ts";
+import { addressesAnnotation } from "../model/objects.ts";
 import { refusalAnnotation, refusalMark } from "./decide/ownership.ts";
 import type { TargetsDeps } from "./deps.ts";
 

@@ -4,6 +4,7 @@ import { type Binding, describeGroup, isFinalized } from "../../api/binding.ts";
 import { keyOf } from "../../api/ref.ts";
 import { type Priority, type Requeue, type WorkContext, WorkQueue } from "../../kube/queue.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
+import { addressesAnnotation } from "../model/objects.ts";
 import { Baselines } from "./baselines.ts";
 import { BindingWriter } from "./binding-writer.ts";
 import { groupKeyOf } from "./caches.ts";
@@ -106,7 +107,8 @@ export class BindingController {
     return [
       caches.bindings.onChange((now, before) => this.#onBinding(now, before)),
       caches.services.onChange((now, before, key) => {
-        if (!isDeepStrictEqual(now?.spec, before?.spec)) wakeService(key);
+        const [after, until] = [now, before].map((one) => [one?.spec, one?.annotations[addressesAnnotation]]);
+        if (!isDeepStrictEqual(after, until)) wakeService(key);
       }),
       caches.slices.onChange((now, before) => this.#onSlice(now, before)),
       caches.podCache.onChange((now, before, key) => {

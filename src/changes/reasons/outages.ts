@@ -2,7 +2,7 @@ import type { ReasonEntry } from "./entry.ts";
 
 const on = ["Ingress", "Service", "TargetGroupBinding"] as const;
 
-/** A route that cannot serve. The alert BallastOutage selects these, BackendNotFound and LoadBalancerFailed. */
+/** A route that cannot serve. */
 export const outageReasons = {
   CertificateExpired: {
     severity: "Failed",
@@ -73,3 +73,12 @@ export const outageReasons = {
     remedy: "Add the rule that the message gives, or check network policies and network ACLs.",
   },
 } as const satisfies Record<string, ReasonEntry>;
+
+/** What the alert BallastOutage selects, where it is `Failed`. */
+export const outageCodes: readonly string[] = [
+  ...Object.keys(outageReasons),
+  "ActionNotFound",
+  "BackendNotFound",
+  "LoadBalancerFailed",
+  "TargetGroupNotFound",
+];

@@ -13,7 +13,7 @@ export const targetReasons = {
     on: ["TargetGroupBinding"],
     cause:
       "An endpoint of a Service without a selector is a public address or a DNS name, or the binding served without it before.",
-    remedy: "List private IP addresses, or set `ballast/address-targets=true` on the binding, as the message says.",
+    remedy: "List private IP addresses, or set `ballast/address-targets=true` on the Service, as the message says.",
   },
   FailedCleanup: {
     severity: "Failed",
@@ -111,7 +111,7 @@ export const targetReasons = {
   },
   TargetGroupNotFound: {
     severity: "Failed",
-    on: ["TargetGroupBinding"],
+    on: ["TargetGroupBinding", "Service"],
     cause: "The binding's target group does not exist in AWS.",
     remedy: "Correct the binding, or delete it.",
   },

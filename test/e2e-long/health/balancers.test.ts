@@ -1,7 +1,8 @@
 // A working load balancer is broken in AWS.
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { targetGroupBindings } from "../../../src/api/binding.ts";
 import { ingresses } from "../../../src/api/resources.ts";
-import { bind, targetGroup } from "../../e2e/targets/fixture.ts";
+import { bind, reaches, targetGroup } from "../../e2e/targets/fixture.ts";
 import { ballast } from "../../support/command.ts";
 import { paste, pasteAll, remedy, warningOn } from "../../support/remedies/index.ts";
 import { eventually, type Space, useWorld } from "../../support/world.ts";
@@ -137,6 +138,33 @@ remedy("NoHealthyTarget", "the listener in front of a user's own binding is dele
     says: /No listener forwards to that group any more/,
     follow: pasteAll(world),
   };
+});
+
+test("the deleted target group of a user's own binding shows on its Service", async () => {
+  const [ns, group] = [await world.namespace(), targetGroup(world, { attached: false })];
+  await ns.app("web");
+  await bind(ns, "web", { targetGroupARN: group.arn });
+  await reaches(ns, "web");
+  world.aws.elb.targetGroups.delete(group.arn);
+  await eventually(async () => expect(await healthOf(ns, "Service")).toBe("Failed TargetGroupNotFound"));
+  await ns.delete(targetGroupBindings, "web");
+  await eventually(async () => expect(await healthOf(ns, "Service")).toBe(""));
+});
+
+test("an outage lasts while AWS cannot be read", async () => {
+  const old = certificate();
+  const { ns } = await site({ "certificate-arn": old.arn });
+  old.status = "REVOKED";
+  const { printed } = await shown(ns, "Failed CertificateExpired", "has been revoked");
+  for (const operation of ["ListCertificates", "DescribeListeners"]) {
+    const [mark, fault] = [world.mark(), world.aws.faults.inject({ operation, effect: "deny" })];
+    onTestFinished(() => fault.remove());
+    await eventually(() =>
+      expect(mark.calls().filter((call) => call.operation === operation).length).toBeGreaterThan(1),
+    );
+    if (operation === "DescribeListeners") await ns.event(ingresses, "web", /^Warning FailedDeployModel/);
+    expect(await printed("CertificateExpired")).toBeDefined();
+  }
 });
 
 test("a load balancer that fails is shown as failed, and one that is deleted is made again", async () => {

@@ -2,9 +2,9 @@
 import { afterAll, describe, expect } from "vitest";
 import { followTargets } from "../../../sandbox/dataplane/targets.ts";
 import { deployments, ingresses, nodes, pods, services } from "../../../src/api/resources.ts";
-import { bind, targetGroup } from "../../e2e/targets/fixture.ts";
+import { bind, networking, targetGroup } from "../../e2e/targets/fixture.ts";
 import { ballast } from "../../support/command.ts";
-import { pasteAll, remedy, warningOn } from "../../support/remedies/index.ts";
+import { findingOn, pasteAll, remedy, warningOn } from "../../support/remedies/index.ts";
 import { behaviourAnnotations, eventually, type Space, useWorld } from "../../support/world.ts";
 import { healthOf, nlb, outageOn, serves } from "./fixture.ts";
 
@@ -75,9 +75,21 @@ describe("the health check", () => {
   remedy("HealthCheckMismatch", "a user's own binding", async () => {
     const [ns, group] = [await world.namespace(), targetGroup(world)];
     await ns.app("web", { podSpec: probed, podAnnotations: { [statuses]: "/healthz=200" } });
-    const networking = { ingress: [{ from: [{ securityGroup: { groupID: group.source } }], ports: [{ port: 8080 }] }] };
-    await bind(ns, "web", { targetGroupARN: group.arn, networking });
+    await bind(ns, "web", { targetGroupARN: group.arn, networking: networking(group.source, 8080) });
     return { ...outageOn(world, ns, "Service"), says: /aws .*modify-target-group/, follow: pasteAll(world) };
+  });
+
+  remedy("TGB005", "doctor's command, for a user's own binding", async () => {
+    const [ns, group] = [await world.namespace(), targetGroup(world)];
+    await ns.app("web", { podAnnotations: { [statuses]: "/=401" } });
+    await bind(ns, "web", { targetGroupARN: group.arn, networking: networking(group.source, 8080) });
+    const printed = findingOn(world, `${ns.name}/web`, "--check=bindings", "-n", ns.name);
+    return {
+      printed,
+      says: /HealthCheckMismatch: .* or accept 401 too/,
+      follow: pasteAll(world),
+      works: () => serves(world, ns),
+    };
   });
 
   remedy("NoHealthyTarget", "pods that refuse it", async () => {

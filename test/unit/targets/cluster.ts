@@ -48,10 +48,10 @@ export function cluster(watchNamespace = undefined) {
       put(caches.bindings, raw);
       return caches.bindings.get(keyOf(raw.metadata));
     },
-    service(spec = {}, name = "web") {
+    service(spec = {}, name = "web", annotations = {}) {
       const ports = [{ name: "http", protocol: "TCP", port: 80, targetPort: 8080, nodePort: 30080 }];
       const full = { type: "NodePort", selector: { app: name }, ipFamilies: [], ports, ...spec };
-      caches.services.put(`shop/${name}`, { kind: "Service", namespace: "shop", name, spec: full });
+      caches.services.put(`shop/${name}`, { kind: "Service", namespace: "shop", name, annotations, spec: full });
     },
     node(name: string, { ready = "True", labels = {}, taints = [], providerID = `aws:///a/i-${name}`, address } = {}) {
       const status = {

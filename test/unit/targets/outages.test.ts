@@ -3,11 +3,14 @@ import { readFileSync } from "node:fs";
 import { Registry } from "prom-client";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { HealthSignals } from "../../../src/balancing/model/health-signals.ts";
+import { trimBackendPod } from "../../../src/balancing/targets/decide/backends.ts";
 import { desiredTargetsOf } from "../../../src/balancing/targets/decide/desired-targets.ts";
+import { failedCheckCause } from "../../../src/balancing/targets/decide/failed-checks.ts";
 import { targetsWithRules } from "../../../src/balancing/targets/decide/required-rules.ts";
 import { LiveTargets } from "../../../src/balancing/targets/groups/live.ts";
 import { HealthMonitor } from "../../../src/balancing/targets/health/monitor.ts";
-import { outageReasons } from "../../../src/changes/reasons/outages.ts";
+import { outageCodes } from "../../../src/changes/reasons/outages.ts";
+import { plainText } from "../../../src/common/command.ts";
 import { createLogger } from "../../../src/common/log.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
 import { settingsWith } from "../../support/sources.ts";
@@ -100,6 +103,20 @@ describe("a Service with no pods", () => {
     expect([reported(), state.calls]).toEqual([expected, expected.length]);
   });
 
+  test.each([
+    ["a Recreate rollout", "2", ["NoReadyPods"]],
+    ["a scale to zero", "0", []],
+  ])("but for one that is stuck terminating in %s", async (_, desired, expected) => {
+    const { state, reconcile, pass, reported, now } = rig();
+    const annotations = { "deployment.kubernetes.io/desired-replicas": desired };
+    state.ReplicaSet = [{ ...replicaSet(0), metadata: { ...replicaSet(0).metadata, annotations } }];
+    state.Pod = [{ metadata: { deletionTimestamp: now() } }];
+    await pass(60);
+    await reconcile();
+    await pass(35);
+    expect(reported()).toEqual(expected);
+  });
+
   test("is an outage although its nodes pass their health checks", async () => {
     const { reconcile, pass, reported } = rig(binding({ targetType: "instance" }));
     await reconcile();
@@ -170,6 +187,32 @@ describe("targets", () => {
   });
 });
 
+describe("a remedy for failed checks does no harm", () => {
+  function causeOf(health, containers) {
+    const world = cluster();
+    world.pod("p", "10.0.0.1");
+    const desired = desiredTargetsOf(binding(), world.caches, true);
+    const healthCheck = { protocol: "HTTP", port: "traffic-port", path: "/", successCodes: "200" };
+    const facts = {
+      group: { healthCheck, balancerArns: [] },
+      pods: [trimBackendPod({ metadata: {}, spec: { containers } })],
+    };
+    const failing = [{ target: desired.targets[0], health: { state: "unhealthy", ...health } }];
+    return failedCheckCause({ desired, problems: [] }, failing, world.caches.service("shop/web"), facts);
+  }
+
+  test("the codes that pods pass with today stay accepted", () => {
+    const { remedy } = causeOf({ reason: wrongCode.Reason, description: wrongCode.Description }, []);
+    expect(plainText(remedy)).toContain('{"HttpCode":"200,404"}');
+  });
+
+  test("a sidecar's port is not taken for the program's", () => {
+    const [refused, sidecar] = [{ reason: "Target.FailedHealthChecks" }, { ports: [{ containerPort: 15090 }] }];
+    expect(causeOf(refused, [{}, sidecar]).code).toBe("NoHealthyTarget");
+    expect(causeOf(refused, [sidecar]).code).toBe("TargetPortMismatch");
+  });
+});
+
 test("a new leader neither clears an outage nor waits to confirm it again", async () => {
   const conditions = [{ type: "Serving", status: "False", reason: "NoPodsSelected" }];
   const { reconcile, pass, reported } = rig(binding({}, {}, { conditions }));
@@ -184,17 +227,23 @@ describe("an endpoint that is an address", () => {
   test.each([
     ["of a new binding is a target", {}, ["192.168.0.7"], []],
     ["of one that has served without it is held", { status: applied }, [], ["EndpointNotRegistered"]],
+    [
+      "of one that an earlier release held is held",
+      { status: { conditions: [{ type: "Ready" }] } },
+      [],
+      ["EndpointNotRegistered"],
+    ],
     ["is a target on request", { asked: "true", status: applied }, ["192.168.0.7"], []],
     ["is left out on request", { asked: "false" }, [], []],
     ["of a Service with a selector is none", { selector: { app: "web" } }, [], []],
   ])("%s", (_, { selector, asked, status }, targets, problems) => {
     const annotations = asked && { "ballast/address-targets": asked };
     const { caches, service } = cluster();
-    service({ selector });
+    service({ selector }, "web", annotations);
     const metadata = { namespace: "shop", name: "own", labels: { "kubernetes.io/service-name": "web" } };
     const endpoints = [{ addresses: ["192.168.0.7"] }, { addresses: ["192.168.0.8"], conditions: { ready: false } }];
     caches.slices.put("shop/own", { metadata, addressType: "IPv4", ports: [{ name: "http", port: 8080 }], endpoints });
-    const desired = desiredTargetsOf(binding({ networking }, { annotations }, status), caches, true);
+    const desired = desiredTargetsOf(binding({ networking }, {}, status), caches, true);
     expect([desired.targets.map(({ id }) => id), desired.problems.map(({ code }) => code)]).toEqual([
       targets,
       problems,
@@ -206,5 +255,5 @@ describe("an endpoint that is an address", () => {
 test("the alert selects every outage", () => {
   const rules = readFileSync(new URL("../../../charts/ballast/files/alerts.yaml", import.meta.url), "utf8");
   const selected = /BallastOutage\n.*code=~"(.*?)"/.exec(rules)?.[1].split("|");
-  expect(selected).toEqual([...Object.keys(outageReasons), "BackendNotFound", "LoadBalancerFailed"].sort());
+  expect(selected).toEqual(outageCodes.toSorted());
 });

@@ -5,6 +5,7 @@ import type { Problem } from "../../../changes/problem.ts";
 import { nearestWord, quote } from "../../../common/text.ts";
 import { boolean } from "../../../settings/parsers.ts";
 import {
+  addressesAnnotation,
   allowDowntimeAnnotation,
   confirmDeletionAnnotation,
   keepForeignListenersAnnotation,
@@ -16,12 +17,14 @@ import { looksPrefixed, ownPrefix } from "../objects.ts";
 import { ingressTable } from "./ingress.ts";
 import { parsing } from "./reader.ts";
 import { serviceTable } from "./service.ts";
-import { type Annotation, type DocSection, defaulted, keyOfRow } from "./table.ts";
+import { type Annotation, type DocSection, defaulted, keyOfRow, optional } from "./table.ts";
 
 interface Switch {
   /** What a value that is neither true nor false counts as: whichever changes less. */
   readonly unclear: boolean;
   readonly doc: string;
+  /** Its default in words, where that is not false. */
+  readonly usual?: string;
 }
 
 const switches = {
@@ -35,11 +38,17 @@ const switches = {
   },
   [confirmDeletionAnnotation]: { unclear: false, doc: "Confirm a deletion that is held with `DeletionHeld`." },
   [keepForeignListenersAnnotation]: { unclear: true, doc: "Keep listeners that someone else has added." },
+  [addressesAnnotation]: {
+    unclear: false,
+    usual: "`true`, but for a binding that has served without them",
+    doc: "On a Service without a selector: register its [addresses that are not pods](targets.md#addresses-that-are-not-pods).",
+  },
 } satisfies Record<string, Switch>;
 
 type SwitchName = keyof typeof switches;
 
-const rowOf = ({ doc }: Switch): Annotation<boolean> => defaulted(boolean, "false", doc, { prefix: "" });
+const rowOf = ({ doc, usual }: Switch): Annotation<boolean | undefined> =>
+  usual ? optional(boolean, usual, doc, { prefix: "" }) : defaulted(boolean, "false", doc, { prefix: "" });
 
 export const ownSection: DocSection = {
   title: "Holds and overrides",

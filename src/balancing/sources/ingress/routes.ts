@@ -176,7 +176,8 @@ class RouteBuilder {
     if (!liveActions(live, place.port, place.conditions))
       this.unavailable.push({ conditions: place.conditions ?? [], problem: problem("") });
     const consequence = former ? ", so the backend that it replaces keeps serving" : ", so its requests get 503";
-    this.#context.collector.warn(ingress, problem(consequence));
+    const { code, evidence, remedy } = problem(consequence);
+    this.#context.collector.warn(ingress, new ProblemError(code, evidence, remedy, former ? { severity: "Held" } : {}));
     return former ?? { actions: [unavailable(what)] };
   }
 

@@ -26,6 +26,14 @@ export function bindingProblem({ ready, outage }: Binding): Complaint | undefine
 export const bindingOutage = ({ ready, outage }: Binding): Complaint | undefined =>
   outage && ready?.status === "False" ? complaintIn(outage) : undefined;
 
+/** Nothing puts back the target group of a user's own binding, so losing one that was in use is an outage too. */
+export function ownBindingOutage(binding: Binding): Complaint | undefined {
+  const { ready, observedGeneration } = binding;
+  return ready?.reason === groupGoneCode && observedGeneration !== undefined
+    ? complaintIn(ready)
+    : bindingOutage(binding);
+}
+
 function ownersOf({ namespace, spec }: Binding, { live, translation }: StackSnapshot): readonly ObjectRef[] {
   const resourceId = live.targetGroups.find(({ arn }) => arn === spec.targetGroupARN)?.resourceId;
   const desired = translation.desired?.targetGroups.find((group) => group.resourceId === resourceId);

@@ -6,9 +6,10 @@ import type { Target } from "../../../api/targets.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
 import { listInWords } from "../../../common/text.ts";
+import { addressesAnnotation, type ServiceObject } from "../../model/objects.ts";
 import { isWithinAny } from "./addresses.ts";
 import type { Slice, TargetsView } from "./cluster.ts";
-import { addressesAnnotation, switchOf } from "./objects.ts";
+import { switchOf } from "./objects.ts";
 
 /** Outside its VPC, a target group takes only these: RFC 1918 and RFC 6598. */
 const privateRanges = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10"];
@@ -19,18 +20,24 @@ export const isPublicIpv4 = (address: string): boolean =>
 const addressesIn = (slices: readonly Slice[]): string[] =>
   unique(slices.flatMap(({ endpoints }) => endpoints.flatMap(({ pod, address }) => (pod ? [] : address)))).sort();
 
-/** Undefined while that cannot be told. */
+/** Undefined while that cannot be told, or does not matter because the Service says whether they are wanted. */
 export function hasAddressEndpoints(binding: Binding, view: TargetsView): boolean | undefined {
   const service = view.service(serviceKeyOf(binding));
   if (service === "unread") return undefined;
+  if (service && switchOf(service, addressesAnnotation) !== undefined) return undefined;
   if (!service || service.spec.selector || binding.spec.targetType === "instance") return false;
   return addressesIn(view.slicesOf(serviceKeyOf(binding)).filter(({ family }) => family !== "fqdn")).length > 0;
 }
 
+/** No controller has reported on it. */
+export const isNew = ({ observedGeneration, ready }: Binding): boolean => observedGeneration === undefined && !ready;
+
+const choiceOf = (binding: Binding, service: ServiceObject): ReturnType<typeof switchOf> =>
+  switchOf(service, addressesAnnotation) ?? switchOf(binding, addressesAnnotation);
+
 /** A group that another controller, or an earlier release, left without them gains them only on request. */
-export function takesAddresses(binding: Binding): boolean {
-  return (switchOf(binding, addressesAnnotation) ?? binding.observedGeneration === undefined) === true;
-}
+export const takesAddresses = (binding: Binding, service: ServiceObject): boolean =>
+  (choiceOf(binding, service) ?? isNew(binding)) === true;
 
 function notRegistered(
   binding: Binding,
@@ -42,15 +49,15 @@ function notRegistered(
   return addresses.length > 0 ? [{ code: "EndpointNotRegistered", subject: binding, evidence, remedy }] : [];
 }
 
-export function addressProblems(binding: Binding, slices: readonly Slice[]): Problem[] {
+export function addressProblems(binding: Binding, service: ServiceObject, slices: readonly Slice[]): Problem[] {
   const of = (family: string): string[] => addressesIn(slices.filter((slice) => slice.family === family));
-  const isHeld = !takesAddresses(binding) && switchOf(binding, addressesAnnotation) !== false;
+  const isHeld = !takesAddresses(binding, service) && choiceOf(binding, service) !== false;
   return [
     ...notRegistered(
       binding,
       isHeld ? of(binding.spec.ipAddressType ?? "ipv4") : [],
       `Addresses that are not pods had no place in ${describeGroup(binding)} before, and its clients would now reach them.`,
-      ["If they should, say so: ", annotate(binding, addressesAnnotation, "true")],
+      ["If they should, say so: ", annotate(service, addressesAnnotation)],
     ),
     ...notRegistered(
       binding,

@@ -7,9 +7,14 @@ import { isDefined } from "../../../common/collections.ts";
 export interface BackendPod {
   /** Those that its containers declare. */
   readonly ports: readonly { readonly name?: string; readonly port: number }[];
+  /** Each of its main containers declares some. */
+  readonly declaresAll: boolean;
   readonly readinessPaths: readonly { readonly port: number | undefined; readonly path: string }[];
   /** Until when it is ordinary that it is not ready. */
   readonly startingUntil: number;
+  readonly readySince: number | undefined;
+  /** For one that has been deleted, the end of its grace period. */
+  readonly endsAt: number | undefined;
 }
 
 /** A ReplicaSet, under the name of its Deployment or Rollout if it has one, or a StatefulSet. */
@@ -18,6 +23,9 @@ export interface Workload {
   readonly name: string;
   readonly replicas: number;
   readonly podLabels: Labels;
+  /** Of a Deployment's ReplicaSet: its number, and how many pods the Deployment wanted when it was last scaled. */
+  readonly revision: number;
+  readonly ownerReplicas: number;
 }
 
 /** A node may have to be launched, and an image pulled. */
@@ -52,21 +60,29 @@ function readinessPathsOf({ readinessProbe, ports = [] }: Container): BackendPod
   return path ? [{ port: number, path: path.startsWith("/") ? path : `/${path}` }] : [];
 }
 
-/** Undefined for one that has ended, or is ending. */
+/** Undefined for one that has ended. */
 export function trimBackendPod(pod: Pod): BackendPod | undefined {
   const { metadata, spec, status } = pod;
-  if (metadata.deletionTimestamp || status?.phase === "Succeeded" || status?.phase === "Failed") return undefined;
+  if (status?.phase === "Succeeded" || status?.phase === "Failed") return undefined;
   const containers = [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])];
   return {
     ports: containers.flatMap(({ ports = [] }) => ports.map(({ name, containerPort: port }) => ({ name, port }))),
     readinessPaths: containers.flatMap(readinessPathsOf),
+    declaresAll: spec?.containers.every(({ ports = [] }) => ports.length > 0) ?? false,
     startingUntil: startingUntil(pod),
+    readySince: parseTime(
+      status?.conditions?.find(({ type, status }) => type === "Ready" && status === "True")?.lastTransitionTime,
+    ),
+    endsAt: parseTime(metadata.deletionTimestamp),
   };
 }
 
 export function trimWorkload(kind: string, { metadata, spec }: ReplicaSet | StatefulSet): Workload {
   const owner = kind === "ReplicaSet" ? metadata.ownerReferences?.find(({ controller }) => controller) : undefined;
+  const noted = (name: string): number => Number(metadata.annotations?.[`deployment.kubernetes.io/${name}`]) || 0;
   return {
+    revision: noted("revision"),
+    ownerReplicas: noted("desired-replicas"),
     kind: owner?.kind ?? kind,
     name: owner?.name ?? metadata.name,
     replicas: spec?.replicas ?? 1,

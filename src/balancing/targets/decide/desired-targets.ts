@@ -146,7 +146,7 @@ function ipTargets(binding: Binding, service: ServiceObject, view: TargetsView, 
   }
   const family = binding.spec.ipAddressType ?? "ipv4";
   const servicePort = servicePortOf(binding, service);
-  const hasAddresses = !service.spec.selector && takesAddresses(binding);
+  const hasAddresses = !service.spec.selector && takesAddresses(binding, service);
   const candidates = slices
     .filter((slice) => slice.family === family)
     .flatMap((slice) => {
@@ -166,7 +166,7 @@ function ipTargets(binding: Binding, service: ServiceObject, view: TargetsView, 
   }
   const problems = [
     ...(servicePort ? familyProblems(binding, service) : [missingPort(binding, service)]),
-    ...(service.spec.selector ? [] : addressProblems(binding, slices)),
+    ...(service.spec.selector ? [] : addressProblems(binding, service, slices)),
   ];
   return { binding, targets: sortedBy(targets.values(), ({ id }) => id), spared, problems };
 }

@@ -51,10 +51,10 @@ function setCheck({ binding, service }: FailedCheck, setting: Setting, value: st
   if (source) {
     return annotate(service, prefixes[source] + settings[source][setting], value);
   }
-  const isGrpc = setting === "codes" && Number(value) < 100;
+  const isGrpc = setting === "codes" && Number.parseInt(value, 10) < 100;
   const option =
     setting === "codes"
-      ? ["--matcher", `${isGrpc ? "Grpc" : "Http"}Code=${value}`]
+      ? ["--matcher", JSON.stringify({ [isGrpc ? "GrpcCode" : "HttpCode"]: value })]
       : [`--health-check-${setting}`, value];
   return command(
     "aws",
@@ -108,17 +108,21 @@ export function wrongTargetPort(
   const isSole = service.spec.ports.filter(({ port }) => port === entry.port).length === 1;
   const patch = JSON.stringify({ spec: { ports: [{ port: entry.port, targetPort: only }] } });
   const fix = kubectl("patch", service, "-p", patch);
-  const remedy = only !== undefined && others.length === 0 && isSole ? [`${advice}: `, fix] : `${advice}.`;
+  const remedy =
+    only !== undefined && others.length === 0 && isSole && pods.every(({ declaresAll }) => declaresAll)
+      ? [`${advice}: `, fix]
+      : `${advice}.`;
   return { code: "TargetPortMismatch", evidence, remedy };
 }
 
-/** A pod need not declare its ports, so this counts only when it declares others. */
+/** A pod need not declare its ports, and those of a sidecar say nothing about its program. */
 function wrongPort(failed: FailedCheck): ProblemDetails | undefined {
   const { binding, service, check, pods = [] } = failed;
   const [port, entry] = [portInPod(failed), servicePortOf(binding, service)];
   if (!service.spec.selector || port === undefined || !entry || pods.some((pod) => declares(pod, port)))
     return undefined;
-  if (typeof port === "number" && declaredPorts(pods).length === 0) return undefined;
+  if (typeof port === "number" && (pods.length === 0 || !pods.every(({ declaresAll }) => declaresAll)))
+    return undefined;
   if (checkedPort(failed) === failed.first.target.port) return wrongTargetPort(service, entry, pods);
   return {
     code: "TargetPortMismatch",
@@ -144,8 +148,8 @@ function wrongAnswer(failed: FailedCheck): ProblemDetails {
   });
   if (path) return cause([`Check ${path}, as the pods' readiness probe does: `, setCheck(failed, "path", path)]);
   if (!answer || Number(answer) >= 500) return cause("Read the pods' logs, or check a path that they answer.");
-  const advice = `Set the health check's path to one that the pods answer with ${failed.check.successCodes}, or accept ${answer}: `;
-  return cause([advice, setCheck(failed, "codes", answer)]);
+  const advice = `Set the health check's path to one that the pods answer with ${failed.check.successCodes}, or accept ${answer} too: `;
+  return cause([advice, setCheck(failed, "codes", `${failed.check.successCodes},${answer}`)]);
 }
 
 /** A range or a prefix list may hold the load balancer's addresses, so a rule from one counts as open. */
@@ -191,8 +195,8 @@ function causeOf(failed: FailedCheck): ProblemDetails {
   const remedy =
     "Check that the targets listen on that port, on all addresses, and answer such a request in that protocol.";
   return (
-    wrongPort(failed) ??
     closedGroup(failed) ??
+    wrongPort(failed) ??
     (isNetwork && probedPath(failed)
       ? wrongAnswer(failed)
       : { code: "NoHealthyTarget", evidence: describeCheck(failed), remedy })

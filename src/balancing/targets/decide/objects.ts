@@ -6,10 +6,12 @@ import type { Problem } from "../../../changes/problem.ts";
 import { boolean, InvalidValue, type Parser } from "../../../settings/parsers.ts";
 
 export const gateAnnotation = "ballast/readiness-gate";
-export const addressesAnnotation = "ballast/address-targets";
 
 /** The value of an annotation that is true or false. */
-export function switchOf(binding: Binding, annotation: string): boolean | "unreadable" | undefined {
+export function switchOf(
+  binding: Pick<Binding, "annotations">,
+  annotation: string,
+): boolean | "unreadable" | undefined {
   const value = labelValue(binding.annotations, annotation);
   return value === undefined ? undefined : (parsedOrNot(boolean, value) ?? "unreadable");
 }

@@ -7,7 +7,7 @@ import { matchesSelector, selectorText } from "../../../api/selector.ts";
 import { isExcluded } from "../../../api/well-known.ts";
 import { type Problem, type ProblemDetails, severityOf } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
-import { command } from "../../../common/command.ts";
+import { type Command, command } from "../../../common/command.ts";
 import { clauseOf, listInWords } from "../../../common/text.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
@@ -22,11 +22,14 @@ import { type BindingState, type FailingTarget, longestFirstChecksMs, type Sympt
 export interface OutageFacts extends CheckFacts {
   /** Those of the namespace. */
   readonly workloads?: readonly Workload[];
+  readonly unread?: string;
 }
 
 export interface BindingHealth {
   readonly outage?: Problem;
   readonly closedGates?: Problem;
+  /** Why it is unknown whether there is an outage. */
+  readonly unread?: string;
 }
 
 interface Outage {
@@ -37,13 +40,31 @@ interface Outage {
 
 type Cause = ProblemDetails & { readonly extraPatienceMs?: number };
 
+const describePods = ({ namespace, spec }: ServiceObject): Command =>
+  command("kubectl", "-n", namespace, "describe", "pods", "-l", selectorText(spec.selector));
+
 const nameOf = ({ kind, name }: Workload): string => `${kind} ${name}`;
 
-/** A Deployment keeps its former ReplicaSets at zero, so those count only while all of its are. */
-function withoutPods(service: ServiceObject, workloads: OutageFacts["workloads"]): Cause | undefined {
+/** A `Recreate` rollout scales the old ReplicaSet to zero, and makes the new one only when its pods are gone. */
+function awaitsOldPods(matching: readonly Workload[], pods: readonly BackendPod[], now: number): Workload | undefined {
+  const [latest] = matching.toSorted((a, b) => b.revision - a.revision);
+  return latest?.ownerReplicas && pods.some(({ endsAt = now }) => now - endsAt > 60_000) ? latest : undefined;
+}
+
+/** While the workloads are unread, one that is scaled to zero cannot be ruled out. */
+function withoutPods(service: ServiceObject, { pods = [], workloads }: OutageFacts, now: number): Cause | undefined {
+  if (!workloads) return undefined;
   const { namespace, spec } = service;
-  const matching = workloads?.filter(({ podLabels }) => matchesSelector({ matchLabels: spec.selector }, podLabels));
-  const wanting = matching?.find(({ replicas }) => replicas > 0);
+  const matching = workloads.filter(({ podLabels }) => matchesSelector({ matchLabels: spec.selector }, podLabels));
+  const blocked = awaitsOldPods(matching, pods, now);
+  if (blocked && matching.every(({ replicas }) => replicas === 0)) {
+    return {
+      code: "NoReadyPods",
+      evidence: `${nameOf(blocked)} waits for an old pod that is stuck terminating.`,
+      remedy: ["Check its node and its finalizers: ", describePods(service)],
+    };
+  }
+  const wanting = matching.find(({ replicas }) => replicas > 0);
   if (wanting) {
     return {
       code: "NoReadyPods",
@@ -56,12 +77,12 @@ function withoutPods(service: ServiceObject, workloads: OutageFacts["workloads"]
       extraPatienceMs: wanting.kind === "StatefulSet" ? longestStartMs : 0,
     };
   }
-  const running = new Set(workloads?.filter(({ replicas }) => replicas > 0).map(nameOf));
-  if (matching?.some((one) => !running.has(nameOf(one)))) return undefined;
-  const doubt = workloads ? "" : " Whether it is scaled to zero is unknown, since workloads could not be listed.";
+  // A Deployment keeps its former ReplicaSets at zero. A Rollout points an idle Service at one on purpose.
+  const running = new Set(workloads.filter(({ kind, replicas }) => kind === "Deployment" && replicas > 0).map(nameOf));
+  if (matching.some((one) => !running.has(nameOf(one)))) return undefined;
   return {
     code: "NoPodsSelected",
-    evidence: `Its selector, ${selectorText(spec.selector)}, matches no pod.${doubt}`,
+    evidence: `Its selector, ${selectorText(spec.selector)}, matches no pod.`,
     remedy: [
       "Correct the selector, or deploy the pods. Compare it with their labels: ",
       command("kubectl", "-n", namespace, "get", "pods", "--show-labels"),
@@ -69,8 +90,8 @@ function withoutPods(service: ServiceObject, workloads: OutageFacts["workloads"]
   };
 }
 
-function withoutEndpoints(service: ServiceObject, { pods, workloads }: OutageFacts, now: number): Cause | undefined {
-  const { namespace, name, spec } = service;
+function withoutEndpoints(service: ServiceObject, facts: OutageFacts, now: number): Cause | undefined {
+  const { name, spec } = service;
   if (spec.type === "ExternalName") {
     const evidence = "It is of type ExternalName, and a load balancer cannot forward to a DNS name.";
     return {
@@ -83,12 +104,13 @@ function withoutEndpoints(service: ServiceObject, { pods, workloads }: OutageFac
     const remedy = `Give it a selector, or an EndpointSlice with ready IP addresses and the label kubernetes.io/service-name=${name}.`;
     return { code: "NoEndpoints", evidence: "It has no selector, and no ready endpoint.", remedy };
   }
-  if (pods?.length === 0) return withoutPods(service, workloads);
+  const pods = facts.pods?.filter(({ endsAt }) => endsAt === undefined);
+  if (pods?.length === 0) return withoutPods(service, facts, now);
   const startingUntil = pods?.reduce((latest, pod) => Math.max(latest, pod.startingUntil), 0) ?? 0;
   return {
     code: "NoReadyPods",
     evidence: "None of its pods is ready.",
-    remedy: ["See why: ", command("kubectl", "-n", namespace, "describe", "pods", "-l", selectorText(spec.selector))],
+    remedy: ["See why: ", describePods(service)],
     extraPatienceMs: now < startingUntil ? longestFirstChecksMs : 0,
   };
 }
@@ -164,6 +186,21 @@ const detached = (binding: Binding): Cause => ({
   ],
 });
 
+/** Nodes stay registered while they have no pods, and then need their threshold of checks to turn healthy. */
+function isRecovering(
+  { spec }: Binding,
+  service: ServiceObject,
+  { group, pods = [] }: OutageFacts,
+  now: number,
+): boolean {
+  const { intervalSeconds = 0, healthyThreshold = 0 } = group?.healthCheck ?? {};
+  const isNew = pods.flatMap(({ readySince }) =>
+    readySince === undefined ? [] : now - readySince < intervalSeconds * (healthyThreshold + 1) * 1000,
+  );
+  const isLocal = service.spec.externalTrafficPolicy === "Local";
+  return spec.targetType === "instance" && isNew.includes(true) && (isLocal || !isNew.includes(false));
+}
+
 function causeOf(
   symptom: Symptom,
   state: BindingState,
@@ -180,11 +217,8 @@ function causeOf(
     case "unchecked":
       return unchecked(state.desired.binding);
     case "failing": {
-      // Nodes stay registered while they have no pods, and then need their threshold of checks to recover.
-      const { intervalSeconds = 0, healthyThreshold = 0 } = facts.group?.healthCheck ?? {};
-      const recoveryMs =
-        state.desired.binding.spec.targetType === "instance" ? intervalSeconds * healthyThreshold * 1000 : 0;
-      return { ...failedCheckCause(state, symptom.failing, service, facts), extraPatienceMs: recoveryMs };
+      const extraPatienceMs = isRecovering(state.desired.binding, service, facts, now) ? longestStartMs : 0;
+      return { ...failedCheckCause(state, symptom.failing, service, facts), extraPatienceMs };
     }
     default:
       return undefined;

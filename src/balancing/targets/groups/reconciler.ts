@@ -6,11 +6,12 @@ import { minutes } from "../../../common/clock.ts";
 import { isDefined } from "../../../common/collections.ts";
 import type { Priority, Requeue } from "../../../kube/queue.ts";
 import { longestLagMs } from "../../cloud/write-lag.ts";
+import { addressesAnnotation } from "../../model/objects.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
-import { hasAddressEndpoints, takesAddresses } from "../decide/address-targets.ts";
+import { hasAddressEndpoints, isNew } from "../decide/address-targets.ts";
 import { type DesiredTargets, isStillServing, noDesiredTargets } from "../decide/desired-targets.ts";
 import type { EvaluatedGate } from "../decide/gates.ts";
-import { addressesAnnotation, pausedProblem, switchOf } from "../decide/objects.ts";
+import { pausedProblem, switchOf } from "../decide/objects.ts";
 import { isHeld, type TargetPlan } from "../decide/plan.ts";
 import { hasUngatedPods, splitPortProblems } from "../decide/problems.ts";
 import { allDesiredTargets, assignRoles, type BindingRoles } from "../decide/roles.ts";
@@ -160,7 +161,7 @@ export class TargetGroupReconciler {
     const { caches, bindings } = this.#deps;
     if (switchOf(binding, addressesAnnotation) !== undefined) return binding;
     const hasAny = hasAddressEndpoints(binding, caches);
-    if (takesAddresses(binding) || (hasAny === false && caches.slices.fresh)) this.#openToAddresses.add(binding.uid);
+    if (isNew(binding) || (hasAny === false && caches.slices.fresh)) this.#openToAddresses.add(binding.uid);
     return hasAny && this.#openToAddresses.has(binding.uid) ? bindings.allowAddresses(binding) : binding;
   }
 

@@ -7,6 +7,7 @@ import type { ReplicaSet, StatefulSet } from "../../../api/wire.ts";
 import type { AwsClients } from "../../../aws/clients.ts";
 import { balancersBy, roleOf, targetGroupsBy } from "../../../aws/elb.ts";
 import { isAwsError } from "../../../aws/errors.ts";
+import { minutes } from "../../../common/clock.ts";
 import { forgetExpired, sortedBy } from "../../../common/collections.ts";
 import { unlessForbidden } from "../../../kube/errors.ts";
 import { decodeHealthCheck } from "../../cloud/decode.ts";
@@ -20,8 +21,8 @@ import type { VpcRanges } from "../groups/vpc-ranges.ts";
 import { Interfaces } from "../node-rules/interfaces.ts";
 
 const enoughPods = 20;
-/** The Services of a namespace that lose their pods together share one listing. */
-const workloadsKeptMs = 2000;
+/** The Services of a namespace share one listing. */
+const workloadsKeptMs = { atZero: minutes(5), otherwise: 2000 };
 
 /** A cause that cannot be read leaves a less exact message, and never hides the outage. */
 function unlessRefused<T>(read: Promise<T>): Promise<T | undefined> {
@@ -35,7 +36,7 @@ export class OutageReader {
   readonly #deps: TargetsDeps;
   readonly #aws: AwsClients;
   readonly #ranges: VpcRanges;
-  readonly #workloads = new Map<string, { readonly until: number; readonly all: Promise<Workload[] | "forbidden"> }>();
+  readonly #workloads = new Map<string, { readonly readAt: number; readonly all: Promise<Workload[] | "forbidden"> }>();
 
   constructor(deps: TargetsDeps, aws: AwsClients, ranges: VpcRanges) {
     this.#deps = deps;
@@ -43,12 +44,18 @@ export class OutageReader {
     this.#ranges = ranges;
   }
 
-  async inCluster(binding: Binding): Promise<Pick<OutageFacts, "pods" | "workloads">> {
+  /** @param wasExpected the workload was scaled to zero at the last look, so an older listing will do to confirm that */
+  async inCluster(binding: Binding, wasExpected = false): Promise<Pick<OutageFacts, "pods" | "workloads" | "unread">> {
+    const { namespace } = binding;
     const selector = this.#deps.caches.services.get(serviceKeyOf(binding))?.spec.selector;
-    const found = selector && (await unlessForbidden(this.#pods(binding.namespace, selectorText(selector))));
+    const found = selector && (await unlessForbidden(this.#pods(namespace, selectorText(selector))));
     if (typeof found !== "object") return {};
-    const workloads = found.length === 0 ? await this.#workloadsIn(binding.namespace) : undefined;
-    return { pods: found, workloads: workloads === "forbidden" ? undefined : workloads };
+    if (found.some(({ endsAt }) => endsAt === undefined)) return { pods: found };
+    const workloads = await this.#workloadsIn(namespace, workloadsKeptMs[wasExpected ? "atZero" : "otherwise"]);
+    if (workloads !== "forbidden") return { pods: found, workloads };
+    const unread =
+      "Listing ReplicaSets and StatefulSets is forbidden, so a Service with no pods may be down, or scaled to zero.";
+    return { pods: found, unread };
   }
 
   async inAws(binding: Binding, failing: readonly FailingTarget[]): Promise<Pick<OutageFacts, "group" | "network">> {
@@ -86,9 +93,12 @@ export class OutageReader {
     return found;
   }
 
-  #workloadsIn(namespace: string): Promise<Workload[] | "forbidden"> {
+  #workloadsIn(namespace: string, oldestMs: number): Promise<Workload[] | "forbidden"> {
     const { kube, clock } = this.#deps;
-    forgetExpired(this.#workloads, ({ until }) => until <= clock.now());
+    forgetExpired(this.#workloads, ({ readAt }) => clock.now() - readAt >= workloadsKeptMs.atZero);
+    const known = this.#workloads.get(namespace);
+    if (known && clock.now() - known.readAt < oldestMs) return known.all;
+    this.#workloads.delete(namespace);
     const list = async (...resources: Resource<ReplicaSet | StatefulSet>[]): Promise<Workload[]> => {
       const found: Workload[] = [];
       for (const resource of resources) {
@@ -97,11 +107,9 @@ export class OutageReader {
       }
       return found;
     };
-    const entry = this.#workloads.get(namespace) ?? {
-      until: clock.now() + workloadsKeptMs,
-      all: unlessForbidden(list(replicaSets, statefulSets)),
-    };
-    this.#workloads.set(namespace, entry);
-    return entry.all;
+    const all = unlessForbidden(list(replicaSets, statefulSets));
+    this.#workloads.set(namespace, { readAt: clock.now(), all });
+    all.catch(() => this.#workloads.delete(namespace));
+    return all;
   }
 }

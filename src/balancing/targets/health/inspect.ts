@@ -1,5 +1,4 @@
 import { mapLimited } from "../../../common/concurrency.ts";
-import { longestStartMs } from "../decide/backends.ts";
 import { type BindingHealth, closedGateCause, failingAtGates, type OutageFacts, outageOf } from "../decide/outage.ts";
 import { symptomOf } from "../decide/symptoms.ts";
 import type { TargetsDeps } from "../deps.ts";
@@ -23,8 +22,9 @@ async function healthOf(
   const facts: OutageFacts = { ...(await reader.inCluster(binding)), ...(await reader.inAws(binding, failing)) };
   const outage = outageOf(symptom, state, facts, caches, clock.now());
   // One look cannot tell how long a start has taken, and the controller can.
-  const counts = outage && (outage.extraPatienceMs < longestStartMs || binding.outage);
+  const counts = outage && (outage.extraPatienceMs === 0 || binding.outage);
   return {
+    unread: facts.unread,
     outage: counts ? outage.problem : undefined,
     closedGates: atGates.length > 0 ? closedGateCause(state, closed, facts, caches) : undefined,
   };

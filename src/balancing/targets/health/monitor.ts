@@ -6,6 +6,7 @@ import type { Problem } from "../../../changes/problem.ts";
 import { minutes } from "../../../common/clock.ts";
 import { canonicalJson, sameValue } from "../../../common/digest.ts";
 import { messageOf } from "../../../common/errors.ts";
+import { WarnOnce } from "../../../common/log.ts";
 import { clauseOf } from "../../../common/text.ts";
 import { WorkQueue } from "../../../kube/queue.ts";
 import type { LeaderContext } from "../../../runtime/controller.ts";
@@ -64,6 +65,7 @@ export class HealthMonitor {
   readonly #reader: OutageReader;
   readonly #queue: WorkQueue;
   readonly #intervalMs: number;
+  readonly #unreadWarning = new WarnOnce();
   /** By the binding's UID, like the two below. */
   readonly #watches = new Map<string, Watch>();
   readonly #changedAt = new Map<string, number>();
@@ -248,7 +250,9 @@ export class HealthMonitor {
     const overdue = this.#overdueGates(binding, state.gates);
     if (!isDue && overdue.length === 0) return {};
 
-    const inCluster = await this.#reader.inCluster(binding);
+    const inCluster = await this.#reader.inCluster(binding, watch.isExpected);
+    if (inCluster.unread)
+      this.#deps.log[this.#unreadWarning.levelFor()](`${inCluster.unread} Allow it in Ballast's ClusterRole.`);
     const decide = (facts: OutageFacts): ReturnType<typeof outageOf> =>
       isDue ? outageOf(symptom, state, facts, caches, clock.now()) : undefined;
     const failing = symptom.kind === "failing" ? symptom.failing : failingAtGates(state, overdue);
