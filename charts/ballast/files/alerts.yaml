@@ -32,23 +32,23 @@ groups:
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.name }} has a route that cannot serve. kubectl describe shows the cause and the remedy."
       - alert: BallastProblem
-        expr: max by (code, kind, namespace, name) (ballast_problems{job="ballast", kind!="Pod", level!="Warning"}) > 0
+        expr: max by (code, kind, namespace, name) (ballast_problems{job="ballast", kind!="Pod"} unless ballast_problems{job="ballast", level="Warning", code=~"AccessNarrowed|AZRebalanceActive|ForeignRule|IneffectiveAnnotation|Overlapping|ScaleDownHeldByRebalancing|SchemeDefaulted|UnknownAnnotation"}) > 0
         for: 15m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.name }} has {{ $labels.code }}. kubectl describe shows the remedy."
       - alert: BallastPodProblems
-        expr: count by (code, namespace) (ballast_problems{job="ballast", kind="Pod", level!="Warning"}) > 0
+        expr: count by (code, namespace) (ballast_problems{job="ballast", kind="Pod"}) > 0
         for: 15m
         labels: { severity: warning }
         annotations:
           summary: "{{ $value }} pods have {{ $labels.code }}. kubectl describe shows the remedy."
       - alert: BallastWarnings
-        expr: count by (code, namespace) (ballast_problems{job="ballast", level="Warning"}) > 0
+        expr: max by (code, kind, namespace, name) (ballast_problems{job="ballast", level="Warning", code=~"AccessNarrowed|AZRebalanceActive|ForeignRule|IneffectiveAnnotation|Overlapping|ScaleDownHeldByRebalancing|SchemeDefaulted|UnknownAnnotation"}) > 0
         for: 15m
         labels: { severity: info }
         annotations:
-          summary: "{{ $value }} objects work, but have {{ $labels.code }}. kubectl describe shows the remedy."
+          summary: "{{ $labels.kind }} {{ $labels.name }} works, but has {{ $labels.code }}. kubectl describe shows the remedy."
       - alert: BallastThrottled
         expr: sum by (service) (rate(aws_api_call_throttled_errors_total{job="ballast"}[10m])) > 0
         for: 15m

@@ -19,6 +19,8 @@ export interface TranslationContext {
   readonly settings: BalancingSettings;
   readonly facts: Facts;
   readonly live: LiveStack;
+  /** Some member's status names a live load balancer. */
+  readonly isPublished: boolean;
   /** Of the members as they were last applied. */
   readonly records: LastAppliedByMember;
   /** As in `TranslationInput`. */
@@ -37,7 +39,18 @@ export function contextOf(
   const published = publishedHostnames(members);
   const balancers = sortedBy(input.live.balancers, ({ dnsName }) => (published.has(dnsName) ? "" : "unpublished"));
   const live = { ...input.live, balancers };
-  return { stack, view, settings, facts, live, records, isProvisioning, collector: new ProblemCollector() };
+  const isPublished = balancers.some(({ dnsName }) => published.has(dnsName));
+  return {
+    stack,
+    view,
+    settings,
+    facts,
+    live,
+    isPublished,
+    records,
+    isProvisioning,
+    collector: new ProblemCollector(),
+  };
 }
 
 export class ProblemCollector {

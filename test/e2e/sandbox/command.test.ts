@@ -82,6 +82,9 @@ describe.concurrent("two sandboxes at once", () => {
     const script = '. "$0" && echo "$AWS_DEFAULT_REGION" && kubectl get nodes,pods,ingresses -A -o name';
     const listed = await runProgram("/bin/sh", ["-c", script, join(run.dir, "env")], { env: { HOME: run.home } });
     expect(listed).toMatch(/^us-west-2\n(node\/\S+\n?){3}$/);
+    const hooks = '. "$0" && kubectl get mutatingwebhookconfigurations -o yaml';
+    const registered = await runProgram("/bin/sh", ["-c", hooks, join(run.dir, "env")], { env: { HOME: run.home } });
+    expect(registered).toContain("path: /mutate-v1-service");
     expect(await run.start(["--empty"]).ended).toEqual({
       code: 1,
       output: expect.stringContaining("Another sandbox is running"),

@@ -9,6 +9,7 @@ import {
   ingress,
   leftBy,
   path,
+  served,
   settingsWith,
   told,
   translate,
@@ -25,7 +26,6 @@ const ofCloudProvider = {
   "connection-draining-timeout": "60",
   "access-log-emit-interval": "5",
   "extra-security-groups": "sg-1",
-  external: "true",
 };
 const ofOthers = {
   "service.beta.kubernetes.io/azure-load-balancer-internal": "true",
@@ -124,4 +124,59 @@ test("the older redirect action is no problem beside ssl-redirect, and is one wh
     [],
     [expect.stringMatching(/Ineffective/)],
   ]);
+});
+
+test("aws-load-balancer-external gives an internal load balancer, and says so", () => {
+  expect(told(translateService(edge({ external: "true" })))).toEqual([
+    expect.stringMatching(/SchemeDefaulted.*external has no/),
+  ]);
+});
+
+test.each([
+  [{ internal: "false" }, { internal: "0.0.0.0/0" }],
+  [{}, { ...tls, "ssl-ports": "*" }],
+  [
+    { ...tls, "backend-protocol": "ssl" },
+    { ...tls, "backend-protocol": "*" },
+  ],
+])("a load balancer made from %j is not changed by %j, but one made from that is kept", (before, after) => {
+  const held = translateService(edge(after), leftBy(translateService(edge(before))));
+  expect([held.desired, told(held)]).toEqual([undefined, [expect.stringContaining("ChangeHeld")]]);
+  expect(told(translateService(edge(after), leftBy(translateService(edge(after)))))).toEqual([]);
+});
+
+test("a live TCP_UDP listener outlasts the loss of its annotation, but not false", () => {
+  const ports = ["TCP", "UDP"].map((protocol) => ({
+    name: protocol.toLowerCase(),
+    protocol,
+    port: 53,
+    nodePort: 30053,
+  }));
+  const dns = (annotations) => balancedService("dns", { annotations, spec: { ports } });
+  const before = leftBy(translateService(dns({ "enable-tcp-udp-listener": "true" })));
+  const outcome = (annotations) => {
+    const translation = translateService(dns(annotations), before);
+    return [desiredOf(translation).balancers[0].listeners[0].protocol, healthOf(translation.problems)?.level];
+  };
+  expect(outcome({})).toEqual(["TCP_UDP", "Held"]);
+  expect(outcome({ "enable-tcp-udp-listener": "false" })).toEqual(["TCP", "Warning"]);
+});
+
+test("a prefix that ends in /* opens nothing on a load balancer in use, and is kept where it was applied", () => {
+  const after = (first, live = (all) => all) => {
+    const before = leftBy(translate([ingress("web", { paths: [path(first)] })]));
+    const addresses = [{ hostname: before.live.balancers[0].dnsName }];
+    const published = { ...served(ingress("web", { paths: [path("/*")] })), addresses };
+    return told(translate([published], { ...before, live: live(before.live) }));
+  };
+  const withoutRules = (live) => ({ ...live, balancers: live.balancers.map((one) => ({ ...one, listeners: [] })) });
+  expect(after("/api")).toEqual([expect.stringMatching(/ChangeHeld.*write the path as "\/"/)]);
+  expect([after("/*"), after("/*", withoutRules)]).toEqual([[], []]);
+});
+
+test("/api/* does not get ahead of /api", () => {
+  const annotations = { "actions.deny": '{"type": "fixed-response", "fixedResponseConfig": {"statusCode": "403"}}' };
+  const paths = [path("/api", "deny:use-annotation"), path("/api/*")];
+  const [first] = desiredOf(translate([ingress("web", { annotations, paths })])).balancers[0].listeners[0].rules;
+  expect(first.actions[0].type).toBe("fixed-response");
 });

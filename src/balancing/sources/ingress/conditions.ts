@@ -21,8 +21,8 @@ export function describeRoute({ host, path }: IngressPath): string {
 const invalid = (route: IngressPath, fault: string, remedy: string): ProblemError =>
   new ProblemError("InvalidRule", `${describeRoute(route)} ${fault}.`, remedy);
 
-/** Charts document a prefix that ends in `/*`, which can only mean all that is below it. */
-const prefixOf = (path = ""): string => path.replace(/\/\*$/, "/");
+/** Charts document a prefix that ends in `/*`. It is read as the prefix before that. */
+export const prefixOf = (path = ""): string => (path === "/*" ? "/" : path.replace(/\/\*$/, ""));
 
 /** Exact paths, then prefixes from the longest, then the rest as written. */
 export function inMatchOrder(paths: readonly HTTPIngressPath[]): HTTPIngressPath[] {

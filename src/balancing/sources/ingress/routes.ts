@@ -1,4 +1,4 @@
-import { refOf } from "../../../api/ref.ts";
+import { keyOf, refOf } from "../../../api/ref.ts";
 import type { IngressBackend } from "../../../api/wire.ts";
 import { filterRecord, isDefined, unique } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
@@ -17,7 +17,7 @@ import { withDefaultTags } from "../shared/tags.ts";
 import { checkWeightsAllowed, existingGroupArn, lookUpService, serviceNotFound } from "../shared/target-group.ts";
 import { authActionsOf, unavailable } from "./actions.ts";
 import { insteadOfForwarding, liveActions } from "./authentication.ts";
-import { conditionsOf, describeRoute, type IngressPath, inMatchOrder } from "./conditions.ts";
+import { conditionsOf, describeRoute, type IngressPath, inMatchOrder, prefixOf } from "./conditions.ts";
 import { formerBackend } from "./former-backend.ts";
 import { listenPortsOf, tagsOf } from "./member-settings.ts";
 import { annotationsOf, type ClassifiedIngress } from "./membership.ts";
@@ -124,16 +124,39 @@ class RouteBuilder {
         annotations,
       );
     const conditions = from(explicit);
+    this.#holdWildcardPrefix(route, matchKey(conditions));
     const loose = explicit.find(({ isLoose }) => isLoose);
     if (!loose) return conditions;
-    const liveRules = this.#context.live.balancers.flatMap(({ listeners }) => listeners.flatMap(({ rules }) => rules));
-    const liveKeys = new Set(liveRules.map((rule) => matchKey(rule.conditions)));
+    const liveKeys = this.#liveKeys();
     const asUpstreamReads = from(explicit.filter(({ isLoose }) => !isLoose));
     if (liveKeys.has(matchKey(conditions)) || !liveKeys.has(matchKey(asUpstreamReads))) return conditions;
     throw new ProblemError(
       "ChangeHeld",
       `${describeRoute(route)} serves without a condition of ${annotations.label("conditions.<name>", name)}, whose field is not spelt exactly.`,
       `To apply the condition, write its field as ${quote(loose.condition.field)}.`,
+    );
+  }
+
+  #liveKeys(): Set<string> {
+    const rules = this.#context.live.balancers.flatMap(({ listeners }) => listeners.flatMap(({ rules }) => rules));
+    return new Set(rules.map(({ conditions }) => matchKey(conditions)));
+  }
+
+  /** Other controllers refuse such a path, so it may be an old one, and opens nothing on a load balancer in use. */
+  #holdWildcardPrefix(route: IngressPath, key: string): void {
+    const { ingress, annotations } = this.#classified;
+    const { path = "", pathType, backend } = route;
+    if (pathType !== "Prefix" || prefixOf(path) === path || !this.#context.isPublished) return;
+    const applied = this.#context.records[keyOf(ingress)]?.rules ?? [];
+    // A redirect may have been applied and left out, as one that leads to itself.
+    const isApplied =
+      applied.some((rule) => rule.endsWith(`:${key}`)) ||
+      (applied.length > 0 && actionConfigOf(backend, annotations)?.type === "redirect");
+    if (isApplied || this.#liveKeys().has(key)) return;
+    throw new ProblemError(
+      "ChangeHeld",
+      `${describeRoute(route)} has a wildcard in a path of type Prefix, and would be new on a load balancer in use.`,
+      `To serve it, write the path as ${quote(prefixOf(path))}.`,
     );
   }
 

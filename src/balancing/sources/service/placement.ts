@@ -6,7 +6,8 @@ import type { ServiceObject } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { resourceIds } from "../../model/stack-id.ts";
 import { isWithin } from "../annotations/addresses.ts";
-import type { ServiceAnnotations } from "../annotations/service.ts";
+import { type ServiceAnnotations, serviceTable } from "../annotations/service.ts";
+import { isSwitchedOn } from "../annotations/table.ts";
 import { liveBalancer, type TranslationContext } from "../context.ts";
 import {
   checkOneForEachSubnet,
@@ -53,7 +54,11 @@ function schemeOf(
 /** The type `nlb` is written for the cloud provider, whose load balancers are public unless they say otherwise. */
 export function warnOfDefaultScheme(service: ServiceObject, context: TranslationContext): void {
   const annotations = annotationsOf(service);
-  if (balancerTypeOf(annotations) !== "nlb") return;
+  const isExternal = isSwitchedOn(service.annotations[`${serviceTable.prefix}external`] ?? "");
+  if (balancerTypeOf(annotations) !== "nlb" && !isExternal) return;
+  const surprise = isExternal
+    ? "aws-load-balancer-external has no effect."
+    : "Under the cloud provider, aws-load-balancer-type: nlb gives an internet-facing one.";
   const { scheme, schemeIsStated, live } = schemeOf(annotations, context);
   // At admission AWS is not read, so the scheme behind an address is unknown.
   if (schemeIsStated || scheme !== "internal" || (!live && service.addresses.length > 0)) return;
@@ -62,7 +67,7 @@ export function warnOfDefaultScheme(service: ServiceObject, context: Translation
     context.settings.flag("default-load-balancer-scheme") === "internal"
       ? "--default-load-balancer-scheme is internal"
       : "it keeps the one that it was created with";
-  const evidence = `The load balancer is internal, because the Service states no scheme and ${why}. Under the cloud provider, aws-load-balancer-type: nlb gives an internet-facing one.`;
+  const evidence = `The load balancer is internal, because the Service states no scheme and ${why}. ${surprise}`;
   const remedy = [
     `To open it to the internet, under a new DNS name, set ${key}=internet-facing. To keep it as it is, state that: `,
     annotate(service, key, "internal"),

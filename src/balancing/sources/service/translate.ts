@@ -22,6 +22,7 @@ import { routesOf } from "./listeners.ts";
 import { annotationsOf, isManagedService } from "./membership.ts";
 import { nodeRulesOf } from "./networking.ts";
 import { explicitScheme, placementOf, subnetMappingsOf, warnOfDefaultScheme } from "./placement.ts";
+import { holdProviderValues } from "./provider-values.ts";
 
 /** @throws ProblemError for keys that stop the Service, and warns of the rest */
 export function serviceContextOf(service: ServiceObject, context: TranslationContext): ServiceContext {
@@ -53,6 +54,7 @@ function stackOf(service: ServiceObject, context: TranslationContext): DesiredSt
   const { settings } = context;
   const subject = serviceContextOf(service, context);
   const { annotations, tags } = subject;
+  holdProviderValues(subject);
   const placement = placementOf(annotations, context);
   const { type, scheme, schemeIsStated, ipAddressType } = placement;
   const plan = securityGroupsOf(subject, placement);
