@@ -13,7 +13,7 @@ import { differencesOf, sortedList } from "./describe.ts";
 import { editBalancer } from "./edits.ts";
 import { type DiffInput, tagsFor } from "./input.ts";
 import { lacking, managedGroup, securityGroupId } from "./managed-group.ts";
-import { type BalancerPair, nameBalancer, pairBalancers } from "./pairing.ts";
+import { type BalancerPair, nameBalancer, pairBalancers, protectionNote } from "./pairing.ts";
 import { hold, type Step, type StepOrWait, step, type Wait, type Write, waitForAws } from "./step.ts";
 
 const subnetIds = ({ subnets }: Pick<DesiredBalancer, "subnets">): string =>
@@ -56,7 +56,7 @@ export function createBalancers(diffInput: DiffInput): StepOrWait[] {
       resource: nameBalancer(pair.live),
       evidence: `AWS could not set up load balancer ${pair.live.name}: ${clauseOf(pair.live.stateReason ?? "it gives no reason")}.`,
       remedy: [
-        "Fix that, and delete the load balancer. Ballast makes another within --drift-interval: ",
+        `Fix that, and delete the load balancer. ${protectionNote(pair.live)}Ballast makes another within --drift-interval: `,
         command("aws", "elbv2", "delete-load-balancer", "--load-balancer-arn", pair.live.arn),
       ],
     });

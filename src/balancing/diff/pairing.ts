@@ -58,6 +58,10 @@ function contested(desired: DesiredBalancer, old: LiveBalancer): string | undefi
   return group && `target group ${group}`;
 }
 
+/** Leads a remedy that deletes the load balancer by hand. */
+export const protectionNote = (balancer: LiveBalancer): string =>
+  isProtected(balancer) ? "AWS deletes it only once you have turned its deletion protection off there. " : "";
+
 export function protectionHold(balancer: LiveBalancer): Wait {
   return hold({
     code: "DeletionProtected",

@@ -22,12 +22,12 @@ export interface TargetsReading extends Pick<GroupReading, "obstacle" | "targets
 }
 
 export function gatesOf(
-  { caches, clock, settings }: TargetsDeps,
+  { aws, caches, clock, settings }: TargetsDeps,
   desired: DesiredTargets,
   reading: TargetsReading,
 ): EvaluatedGate[] {
   const { binding } = desired;
-  const facts = { ...reading, service: caches.service(serviceKeyOf(binding)), now: clock.now() };
+  const facts = { ...reading, service: caches.service(serviceKeyOf(binding)), now: clock.now(), region: aws.region };
   const gates = evaluateGates(desired, caches.podsByWaitingGate.get(keyOf(binding)), facts);
   const isStillInUse = facts.now - (reading.unusedSince ?? Number.NEGATIVE_INFINITY) < propagationMs({ settings });
   if (isStillInUse) return holdUnusedGates(gates);

@@ -198,7 +198,7 @@ describe.concurrent("members of a group", () => {
     await space.event(
       ingresses,
       "b",
-      /Warning.*Allow elasticloadbalancing:RegisterTargets.*TargetGroupBinding .*-barred-/,
+      /Warning.*TargetGroupBinding .*-barred-.*Allow elasticloadbalancing:RegisterTargets/,
     );
     expect(await space.warnings(ingresses, "a")).toEqual([]);
   });

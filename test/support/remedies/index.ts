@@ -46,20 +46,24 @@ export function remedy(code: string, title: string, cause: () => RemedyCase | Pr
   });
 }
 
-/** A `printed` for a running controller: the object's Events, for as long as `ballast_problems` has the problem. */
+/** A `printed` for a running controller: the object's newest Events, for as long as `ballast_problems` has the problem. */
 export function warningOn(
   world: World,
   { kind, namespace, name }: { kind: string; namespace?: string; name: string },
   controller: Controller = world.controller,
 ) {
   return async (code: string) => {
-    if (!(await controller.metric("ballast_problems", { code, kind, namespace: namespace ?? "", name })))
-      return undefined;
+    const count = await controller.metric("ballast_problems", { code, kind, namespace: namespace ?? "", name });
+    if (!count) return undefined;
     const isIt = (one) => one.kind === kind && keyOf(one) === keyOf({ namespace, name });
     const events = (await world.events()).filter(
       ({ reason, involvedObject }) => reason === code && isIt(involvedObject),
     );
-    return events.map(({ message }) => message).join("\n");
+    // Older Events tell of what the problem was before.
+    const newest = events
+      .sort((a, b) => Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion))
+      .slice(-count);
+    return newest.map(({ message }) => message).join("\n");
   };
 }
 

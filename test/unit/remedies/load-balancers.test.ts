@@ -175,6 +175,18 @@ stackRemedy("LoadBalancerFailed", "delete the load balancer", async (s) => {
   return { says: /: The subnet has no free address\. Fix that, and delete/, follow: pasteAll(s) };
 });
 
+stackRemedy("LoadBalancerFailed", "turn deletion protection off first", async (s) => {
+  const balancer = await served(s, { "load-balancer-attributes": "deletion_protection.enabled=true" });
+  balancer.failure = "The subnet has no free address.";
+  return {
+    says: /turned its deletion protection off/,
+    follow(printed) {
+      balancer.attributes["deletion_protection.enabled"] = "false";
+      return pasteAll(s)(printed);
+    },
+  };
+});
+
 stackRemedy("NameTaken", "choose another name", (s) => {
   s.aws.elb.addLoadBalancer({
     Name: "front",

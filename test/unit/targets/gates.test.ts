@@ -152,7 +152,10 @@ describe("a gate that no label asked for", () => {
       metadata: { labels: { "elbv2.k8s.aws/pod-readiness-gate-inject": label } },
     });
     world.pod("new", "10.0.0.1", { gated: true, ...pod });
-    return { world, deps: { caches: world.caches, clock: { now: () => now }, settings: settingsWith() } };
+    return {
+      world,
+      deps: { aws: { region: "eu-west-1" }, caches: world.caches, clock: { now: () => now }, settings: settingsWith() },
+    };
   }
 
   /** `others` are the states of the targets of the previous revision, or of `revision`. */

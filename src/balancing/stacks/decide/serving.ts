@@ -8,6 +8,7 @@ import type { Problem, ProblemDetails } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
 import { command } from "../../../common/command.ts";
 import { clauseOf, listInWords } from "../../../common/text.ts";
+import { protectionNote } from "../../diff/pairing.ts";
 import type { Step, Wait } from "../../diff/step.ts";
 import { type CertificateState, coversHost } from "../../model/facts.ts";
 import type { LiveBalancer, LiveListener } from "../../model/live.ts";
@@ -34,13 +35,14 @@ function impaired({ state, stateReason, name }: LiveBalancer): ProblemDetails | 
 /** AWS usually takes two to four minutes. */
 const longestProvisioningMs = 900_000;
 
-function stalled({ name, arn, provisioningSince }: LiveBalancer, { nowMs }: StackSnapshot): ProblemDetails | undefined {
+function stalled(balancer: LiveBalancer, { nowMs }: StackSnapshot): ProblemDetails | undefined {
+  const { name, arn, provisioningSince } = balancer;
   if (nowMs - (provisioningSince ?? nowMs) < longestProvisioningMs) return undefined;
   return {
     code: "Provisioning",
     evidence: `Load balancer ${name} has been provisioning for over 15 minutes, and takes no requests.`,
     remedy: [
-      "Wait, or delete it so that Ballast makes another: ",
+      `${protectionNote(balancer)}Wait, or delete it so that Ballast makes another: `,
       command("aws", "elbv2", "delete-load-balancer", "--load-balancer-arn", arn),
     ],
   };

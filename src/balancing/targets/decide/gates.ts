@@ -4,7 +4,7 @@ import { matchesSelector } from "../../../api/selector.ts";
 import type { Target, TargetHealth } from "../../../api/targets.ts";
 import { parseTime } from "../../../api/time.ts";
 import type { Labels } from "../../../api/wire.ts";
-import { describeProblem, type Problem } from "../../../changes/problem.ts";
+import { type Problem, problemMessage } from "../../../changes/problem.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
 import type { ExpectedBinding } from "../../sources/index.ts";
@@ -34,6 +34,8 @@ export interface EvaluatedGate {
 
 /** All that bears on one waiting gate of a binding that exists. */
 interface GateCase {
+  /** For the `aws` commands in an obstacle's remedy. */
+  readonly region: string;
   readonly pod: TargetPod;
   readonly binding: Binding;
   readonly service: ServiceObject | "unread" | undefined;
@@ -95,12 +97,17 @@ export function gatesForNewPod(
   return [...new Set(gating.map(({ name }) => gatePrefix + name))].sort();
 }
 
-function evaluateGate({ pod, binding, service, obstacle, target, now }: GateCase): GateCondition {
+function evaluateGate({ pod, binding, service, obstacle, target, now, region }: GateCase): GateCondition {
   const self = `TargetGroupBinding ${keyOf(binding)}`;
   const serviceName = `Service ${serviceKeyOf(binding)}`;
   if (!wantsGates(binding)) return opens("GateNotNeeded", `${self} does not hold pods at a readiness gate.`);
   if (obstacle)
-    return { open: neverServes(obstacle.code), reason: obstacle.code, message: describeProblem(obstacle), obstacle };
+    return {
+      open: neverServes(obstacle.code),
+      reason: obstacle.code,
+      message: problemMessage(obstacle, region),
+      obstacle,
+    };
   if (target?.state === "healthy") return opens("TargetHealthy", `The pod is a healthy target of ${self}.`);
   // A generated binding outlasts its last rule, and AWS checks no target of a group that no rule names.
   if (
@@ -140,7 +147,9 @@ export function evaluateUnboundGate(pod: TargetPod, name: string, isAwaited: boo
 export function evaluateGates(
   desired: DesiredTargets,
   pods: readonly TargetPod[],
-  facts: Pick<GateCase, "service" | "obstacle" | "now"> & { healthOf(target: Target): TargetHealth | undefined },
+  facts: Pick<GateCase, "service" | "obstacle" | "now" | "region"> & {
+    healthOf(target: Target): TargetHealth | undefined;
+  },
 ): EvaluatedGate[] {
   if (pods.length === 0) return [];
   const targets = new Map(desired.targets.map((target) => [target.pod?.uid, target]));

@@ -1,8 +1,10 @@
 // What the Service and Ingress webhooks answer. Neither ever refuses an object.
+
 import type { AdmissionRequest, AdmissionResult } from "../../../admission/review.ts";
 import type { KubeObject, Service } from "../../../api/wire.ts";
-import { describeProblem } from "../../../changes/problem.ts";
+import { describeProblem, type Problem } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
+import { plainText, withoutCommands } from "../../../common/command.ts";
 import type { ClusterView } from "../../model/cluster-view.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { allSources, lintObject } from "../../sources/index.ts";
@@ -32,6 +34,12 @@ export function defaultServiceClass(
   return value ? { patch: [{ op: "add", path: "/spec/loadBalancerClass", value }] } : {};
 }
 
+/** The API server drops a warning that holds a control character, so a command is kept only at the end. */
+function warningOf({ evidence, remedy }: Problem): string {
+  const oneLine = plainText(remedy).includes("\n") ? withoutCommands(remedy) : remedy;
+  return describeProblem({ evidence, remedy: oneLine }).replace(/\p{Cc}+/gu, " ");
+}
+
 /** The errors in an Ingress or Service that show without asking AWS, for kubectl to print. */
 export function validationWarnings(
   { object }: AdmissionRequest,
@@ -42,8 +50,7 @@ export function validationWarnings(
     isObject(object, source.resource.kind) ? [source.trim(object)] : [],
   );
   if (!served || served.isDeleting) return {};
-  // The API server drops a warning that holds a control character.
-  const all = unique(lintObject(served, view, settings).map((one) => describeProblem(one).replace(/\p{Cc}+/gu, " ")));
+  const all = unique(lintObject(served, view, settings).map(warningOf));
   if (all.length === 0) return {};
   const rest = all.length > mostWarnings ? [`There are ${all.length - mostWarnings} more, in its Events.`] : [];
   return { warnings: [...all.slice(0, mostWarnings), ...rest] };

@@ -4,6 +4,7 @@ import { bindingFinalizer, bindingKind, targetGroupBindings } from "../../../api
 import type { ObjectRef } from "../../../api/ref.ts";
 import type { Resource } from "../../../api/resources.ts";
 import { parseTime } from "../../../api/time.ts";
+import { protectionNote } from "../../../balancing/diff/pairing.ts";
 import { describeStack, finalizerOf, stacksInFinalizers } from "../../../balancing/model/stack-id.ts";
 import { sourceOf } from "../../../balancing/sources/index.ts";
 import type { StackSnapshot } from "../../../balancing/stacks/decide/snapshot.ts";
@@ -56,12 +57,13 @@ async function* orphansOf(context: CheckContext, { stack, live }: StackSnapshot)
   const { reader } = await context.balancing();
   const evidence = (id: string): string =>
     `${id} is tagged for ${describeStack(stack)} of this cluster, which does not exist.`;
-  for (const { name, arn, dnsName } of live.balancers) {
+  for (const balancer of live.balancers) {
+    const { name, arn, dnsName } = balancer;
     yield {
       code: "ORPH001",
       subject: { kind: "LoadBalancer", name },
       evidence: `${evidence(arn)} It is still billed.`,
-      fix: `Create the object again to adopt it. Or make sure that no DNS name leads to ${dnsName}, and delete it.`,
+      fix: `Create the object again to adopt it. Or make sure that no DNS name leads to ${dnsName}, and delete it. ${protectionNote(balancer)}`.trimEnd(),
       commands: [command("aws", "elbv2", "delete-load-balancer", "--load-balancer-arn", arn)],
     };
   }
