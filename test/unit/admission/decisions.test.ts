@@ -65,6 +65,7 @@ describe("a miss", () => {
     metadata: { namespace: "shop", name: "web", labels, creationTimestamp: at(time) },
   });
   const webhook = {
+    since: Number.NEGATIVE_INFINITY,
     resources: ["services"],
     namespaceSelector: { matchLabels: { served: "yes" } },
     objectSelector: { matchExpressions: [{ key: "exempt", operator: "DoesNotExist" }] },
