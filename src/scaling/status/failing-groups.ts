@@ -1,6 +1,6 @@
 import type { ProblemDetails } from "../../changes/problem.ts";
-import { command } from "../../common/command.ts";
 import { clauseOf } from "../../common/text.ts";
+import { activitiesCommand } from "../groups/decide/commands.ts";
 import type { PodOutcome } from "../up/decide/new-nodes.ts";
 import type { ScaleUpPlan } from "../up/decide/plan.ts";
 
@@ -25,7 +25,7 @@ export function failingGroups({ record, outcomes }: ScaleUpPlan): ProblemDetails
         evidence: `Pods wait for group ${group}, whose last launch failed: ${clauseOf(why)}.`,
         remedy: [
           "Fix that cause, and Ballast's next launch ends this. For an instance that did not join, read its console output. The group's activities name it: ",
-          command("aws", "autoscaling", "describe-scaling-activities", `--auto-scaling-group-name=${group}`),
+          activitiesCommand(group),
         ],
       },
     ];
