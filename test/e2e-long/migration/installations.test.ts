@@ -307,6 +307,11 @@ test("under Flux, Kustomize applies the printed patches, and they lead there", a
   ).toBe("disabled");
 });
 
+test("under upstream's role, Ballast names the permission that a feature of its own lacks", async () => {
+  await shop().annotate(kinds.ingresses, "web", { "alb.ingress.kubernetes.io/wafv2-acl-name": "front" });
+  await shop().event(kinds.ingresses, "web", /Warning .*wafv2:ListWebACLs/s);
+});
+
 test("plain manifests move there and back, and deleting them meanwhile leaves the account", async () => {
   const annotations = { "meta.helm.sh/release-name": null, "meta.helm.sh/release-namespace": null };
   await system(world).patch(kinds.deployments, names.ca, { metadata: { annotations } });
