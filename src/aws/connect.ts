@@ -61,6 +61,15 @@ async function findRegion({ region: given, nodes }: AwsOptions, instance: Instan
   throw new UserError(`${quote(region)} is not an AWS region. Write --aws-region or AWS_REGION as in eu-west-1.`);
 }
 
+/** By the variables that EKS injects. The SDK's chain does not pass on why the Pod Identity agent failed. */
+function credentialsRemedy(env: NodeJS.ProcessEnv): string {
+  if (env.AWS_WEB_IDENTITY_TOKEN_FILE)
+    return "Check the route to STS, and that the trust policy of the role in AWS_ROLE_ARN names this ServiceAccount.";
+  if (env.AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE)
+    return "This pod has a Pod Identity association. Check that the add-on eks-pod-identity-agent runs on its node, and that the role's trust policy allows pods.eks.amazonaws.com both sts:AssumeRole and sts:TagSession.";
+  return "In a cluster, give the ServiceAccount a role through IRSA or EKS Pod Identity, and then delete this pod. Elsewhere, set AWS_PROFILE or AWS_ACCESS_KEY_ID.";
+}
+
 async function findCredentials(
   clientConfig: Pick<ClientSettings, "region" | "requestHandler">,
   stsEndpoint: string | undefined,
@@ -70,10 +79,7 @@ async function findCredentials(
   const provider = defaultProvider({ clientConfig: { ...clientConfig, endpoint } });
   await provider().catch((error: unknown) => {
     const cause = messageOf(error).replace(/\.?(\n.*)?$/s, "");
-    const remedy = process.env.AWS_WEB_IDENTITY_TOKEN_FILE
-      ? "Check the route to STS, and that the trust policy of the role in AWS_ROLE_ARN names this ServiceAccount."
-      : "In a cluster, give the ServiceAccount a role through IRSA or EKS Pod Identity. Elsewhere, set AWS_PROFILE or AWS_ACCESS_KEY_ID.";
-    throw new UserError(`No AWS credentials: ${cause}. ${remedy}`);
+    throw new UserError(`No AWS credentials: ${cause}. ${credentialsRemedy(process.env)}`);
   });
   return provider;
 }
