@@ -28,6 +28,7 @@ export class ContainerProcess extends ControllerLog implements RunningContainer 
   readonly #ports = new Map<string | number, number>();
   readonly #stopping = new AbortController();
   readonly #teardown = new Teardown();
+  #root: string | undefined;
   #process: GuardedProcess | undefined;
 
   constructor(host: Host, pod: Pod, image: Image) {
@@ -74,7 +75,8 @@ export class ContainerProcess extends ControllerLog implements RunningContainer 
     const pod = await kube.get(pods, this.pod.metadata);
     const container = pod?.spec?.containers[0];
     if (!pod || !container) return "is gone";
-    const root = await createScratchFolder(this.#teardown);
+    this.#root ??= await createScratchFolder(this.#teardown);
+    const root = this.#root;
     const { args, env } = await prepareContainer(this.#host, pod, container, root);
     const portNames = (container.ports ?? []).flatMap(({ name }) => name ?? []);
     const portOf = async (port: string | number): Promise<number> => {
