@@ -53,6 +53,11 @@ ingressClassParams:
 controllerConfig:
   # As `Name: true`: see docs/reference/feature-gates.md.
   featureGates: {}
+karpenter:
+  # Makes Karpenter wait this long before it terminates a node, which instance targets need: see docs/integrations/karpenter.md.
+  terminationDelaySeconds: 0
+  # For the taints of your NodePools.
+  tolerations: []
 
 # --- Webhooks
 

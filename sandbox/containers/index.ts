@@ -25,9 +25,11 @@ export class Containers {
     watches.start(this.#stopping.signal);
   }
 
-  /** Undefined for any other image, whose pod is only simulated. */
+  /** Undefined for any other image, and for a pod that only sleeps. Those are simulated. */
   start(pod: Pod): ContainerProcess | undefined {
-    const image = this.#images.get(pod.spec?.containers[0]?.image?.replace(/^.*\/|[:@][^/]*$/g, "") ?? "");
+    const [first] = pod.spec?.containers ?? [];
+    const name = first?.image?.replace(/^.*\/|[:@][^/]*$/g, "") ?? "";
+    const image = first?.command?.[0] === "sleep" ? undefined : this.#images.get(name);
     if (!image || this.#stopping.signal.aborted) return undefined;
     const container = new ContainerProcess(this.#host, pod, image);
     this.all.push(container);

@@ -55,9 +55,10 @@ export function trimPod({ metadata, spec, status }: Pod): Pod {
       nodeName: spec?.nodeName,
       hostNetwork: spec?.hostNetwork,
       readinessGates: spec?.readinessGates,
-      containers: (spec?.containers ?? []).map(({ name, image, ports, lifecycle }) => ({
+      containers: (spec?.containers ?? []).map(({ name, image, command, ports, lifecycle }) => ({
         name,
         image,
+        command,
         ports,
         lifecycle,
       })),

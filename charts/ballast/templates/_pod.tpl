@@ -58,3 +58,19 @@
 {{- range $key, $value := . }}{{ if $value }}{{ $_ := set $kept $key $value }}{{ end }}{{ end -}}
 {{- if $kept }}{{ toYaml $kept }}{{ end -}}
 {{- end -}}
+
+{{- define "ballast.image" -}}
+{{- $repository := required "Set image.repository. No image is published: build the Dockerfile, and push it to a registry of yours." .Values.image.repository }}
+{{- if regexMatch "(aws-load-balancer-controller|cluster-autoscaler)$" $repository }}
+{{- fail (printf "image.repository is %s, which Ballast replaces. Set it, and image.tag, to your build of Ballast." $repository) }}
+{{- end }}
+{{- $version := .Values.image.digest | default "" | empty | ternary (printf ":%v" (.Values.image.tag | default .Chart.AppVersion)) (printf "@%v" .Values.image.digest) }}
+{{- print $repository $version -}}
+{{- end -}}
+
+{{/* As a JSON list. Takes the values. */}}
+{{- define "ballast.pullSecrets" -}}
+{{- $secrets := .imagePullSecrets | default list -}}
+{{- range .image.pullSecrets }}{{ $secrets = append $secrets (dict "name" .) }}{{ end -}}
+{{- toJson $secrets -}}
+{{- end -}}

@@ -1,9 +1,3 @@
-{{- $repository := required "Set image.repository. No image is published: build the Dockerfile, and push it to a registry of yours." .Values.image.repository }}
-{{- if regexMatch "(aws-load-balancer-controller|cluster-autoscaler)$" $repository }}
-{{- fail (printf "image.repository is %s, which Ballast replaces. Set it, and image.tag, to your build of Ballast." $repository) }}
-{{- end }}
-{{- $version := .Values.image.digest | default "" | empty | ternary (printf ":%v" (.Values.image.tag | default .Chart.AppVersion)) (printf "@%v" .Values.image.digest) }}
-
 {{- range include "ballast.workloads" . | fromJsonArray }}
 {{- $values := .values }}
 {{- $resources := $values.resources | default (dict "requests" (dict "cpu" "100m" "memory" "256Mi") "limits" (dict "memory" "1Gi")) }}
@@ -28,8 +22,7 @@
 {{- $envFrom := $values.envFrom | default list }}
 {{- with $values.envFromConfigMap }}{{ $envFrom = append $envFrom (dict "configMapRef" (dict "name" .)) }}{{ end }}
 {{- with $values.envFromSecret }}{{ $envFrom = append $envFrom (dict "secretRef" (dict "name" .)) }}{{ end }}
-{{- $pullSecrets := $values.imagePullSecrets | default list }}
-{{- range $values.image.pullSecrets }}{{ $pullSecrets = append $pullSecrets (dict "name" .) }}{{ end }}
+{{- $pullSecrets := include "ballast.pullSecrets" $values | fromJsonArray }}
 
 {{- $selector := dict "matchLabels" .selector }}
 {{- $spread := list }}
@@ -69,7 +62,7 @@ spec:
       ) | nindent 6 }}
       containers:
         - name: ballast
-          image: {{ print $repository $version | quote }}
+          image: {{ include "ballast.image" $ | quote }}
           imagePullPolicy: {{ $values.image.pullPolicy }}
           args: {{- prepend .arguments "run" | toYaml | nindent 12 }}
           {{- with .ports }}

@@ -76,6 +76,10 @@ export const catalogue = {
       "has a route with no healthy target",
       "A target group that takes requests has none, and its workload is neither starting nor scaled to zero. The finding starts with the [reason](events.md#outages).",
     ),
+    TGB006: warning(
+      "loses requests when Karpenter removes a node",
+      "Its nodes are `instance` targets, and no pod on them takes as long to stop as the load balancer does.",
+    ),
   },
   gates: {
     GATE001: failure(

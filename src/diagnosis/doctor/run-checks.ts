@@ -7,6 +7,7 @@ import { checkAutoscalers } from "./checks/autoscalers.ts";
 import { checkBindings, checkGates, checkSecurityGroups } from "./checks/bindings.ts";
 import { checkControllers } from "./checks/controllers.ts";
 import { checkActivity, checkNodeGroups, checkZones } from "./checks/groups.ts";
+import { checkKarpenterTargets } from "./checks/karpenter.ts";
 import { checkPermissions } from "./checks/permissions.ts";
 import { checkQuotas } from "./checks/quotas.ts";
 import { checkRbac } from "./checks/rbac.ts";
@@ -20,7 +21,10 @@ import { type CheckOutput, type Finding, optional, type SkippedCheck } from "./f
 
 const checks: { readonly [Name in CheckName]: (context: CheckContext) => CheckOutput<Name> } = {
   controllers: checkControllers,
-  bindings: checkBindings,
+  async *bindings(context) {
+    yield* checkBindings(context);
+    yield* checkKarpenterTargets(context);
+  },
   gates: checkGates,
   webhooks: checkWebhooks,
   certificates: checkCertificates,

@@ -232,6 +232,17 @@ describe.concurrent("the chart", () => {
     expect(new Set(given.webhooks.map(({ clientConfig }) => clientConfig.caBundle))).toEqual(new Set([btoa("ca")]));
   });
 
+  test("delays Karpenter by a pod on each of its nodes, whose sleep fits its grace period", async () => {
+    const karpenter = { terminationDelaySeconds: 180, tolerations: [{ key: "gpu", operator: "Exists" }] };
+    const { all, podOf } = await render({ karpenter, imagePullSecrets: [{ name: "registry" }] });
+    expect(all("DaemonSet")[0].spec.template.spec).toMatchObject({
+      terminationGracePeriodSeconds: 182,
+      tolerations: karpenter.tolerations,
+      imagePullSecrets: [{ name: "registry" }],
+      containers: [{ image: podOf().containers[0].image, lifecycle: { preStop: { sleep: { seconds: 180 } } } }],
+    });
+  });
+
   test("makes a ServiceMonitor that finds its Service, alerts and a dashboard", async () => {
     const on = { enabled: true };
     const { all } = await render({ serviceMonitor: on, prometheusRule: on, grafanaDashboard: on });
@@ -252,6 +263,7 @@ describe.concurrent("the chart", () => {
     [{ resources: { limits: { memory: "512m" } } }, /needs 128Mi or more/],
     [{ ...groups, extraArgs: { "leader-elect": false } }, /every replica of ballast would act at once/],
     [{ ...groups, serviceAccount: { name: "lb" }, rbac: { serviceAccount: { name: "ca" } } }, /autoscaler.separate/],
+    [{ karpenter: { terminationDelaySeconds: 70, tolerations: [{ operator: "Exists" }] } }, /would not wait/],
     [{ autoscaling: { enabled: true } }, /does not support autoscaling.enabled/],
   ])("refuses %j", async (values, message) => {
     await expect(renderText(values)).rejects.toThrow(message);

@@ -1,0 +1,47 @@
+// Karpenter terminates a node as soon as its pods have gone, whether or not it has drained as a target.
+
+import { keyOf } from "../../../api/ref.ts";
+import { labelValue } from "../../../api/selector.ts";
+import { balancerTypeFor, deregistrationMarginSeconds } from "../../../api/targets.ts";
+import { groupBy, unique } from "../../../common/collections.ts";
+import { command } from "../../../common/command.ts";
+import { countOf, listInWords } from "../../../common/text.ts";
+import type { CheckContext } from "../context.ts";
+import type { Finding } from "../finding.ts";
+
+export async function* checkKarpenterTargets(context: CheckContext): AsyncGenerator<Finding<"TGB006">> {
+  // The remedy is a value of Ballast's chart.
+  const installation = context.session.installationOf("load-balancers");
+  if (installation?.program !== "ballast") return;
+  const { caches } = (await context.balancing()).scope;
+  const podsByNode = groupBy(caches.podCache.values(), ({ node }) => node);
+  const exposed = (await context.bindings()).reports.flatMap(({ desired: { binding, targets } }) => {
+    const seconds = deregistrationMarginSeconds[balancerTypeFor(binding.spec.targetGroupProtocol)];
+    return (binding.spec.targetType === "instance" ? targets : []).flatMap(({ node }) => {
+      const pool = labelValue(node?.labels, "karpenter.sh/nodepool");
+      // A node that is being removed has lost its pods already.
+      if (!node || !pool || node.isLeaving) return [];
+      const waits = podsByNode.get(node.name)?.some(({ sleepSeconds = 0 }) => sleepSeconds >= seconds);
+      return waits ? [] : [{ pool, node: node.name, binding: keyOf(binding), seconds }];
+    });
+  });
+  const { namespace, labels } = installation.deployment.metadata;
+  const release = labelValue(labels, "app.kubernetes.io/instance") ?? "ballast";
+  const seconds = exposed.reduce((longest, one) => Math.max(longest, one.seconds), 0);
+  const upgrade = ["upgrade", release, "charts/ballast", `--namespace=${namespace}`, "--reset-then-reuse-values"];
+  for (const [name, found] of groupBy(exposed, ({ pool }) => pool)) {
+    const nodes = countOf(
+      unique(found.map(({ node }) => node)).length,
+      "node is an instance target",
+      "nodes are instance targets",
+    );
+    const bindings = listInWords(unique(found.map(({ binding }) => binding)).sort(), "and", 3);
+    yield {
+      code: "TGB006",
+      subject: { kind: "NodePool", name },
+      evidence: `${nodes} of ${bindings}, with no pod that makes Karpenter wait for the load balancer. A removal loses the requests that still reach the node.`,
+      fix: "Use ip targets, or delay each termination with the chart, from the root of your checkout. If the pool has taints, list them in karpenter.tolerations.",
+      commands: [command("helm", ...upgrade, `--set=karpenter.terminationDelaySeconds=${seconds}`)],
+    };
+  }
+}
