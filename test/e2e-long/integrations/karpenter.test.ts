@@ -6,7 +6,7 @@ import { targetGroupBindings } from "../../../src/api/binding.ts";
 import { nodes, pods } from "../../../src/api/resources.ts";
 import { seconds, sleep } from "../../../src/common/clock.ts";
 import { ballast } from "../../support/command.ts";
-import { eventually, useWorld } from "../../support/world.ts";
+import { eventually, type Space, useWorld } from "../../support/world.ts";
 import { fileOf, forTheChart, install, valuesOf } from "./support.ts";
 
 const world = useWorld({ ...forTheChart, aws: { profile: "realistic" }, speed: 10, nodes: 2 });
@@ -72,7 +72,7 @@ async function untilServing(type: string, count: number) {
 }
 
 const findings = async () => (await ballast(world, ["doctor", "--check=bindings"])).stdout;
-let shop;
+let shop: Space;
 
 beforeAll(async () => {
   plane = await startDataPlane(world);

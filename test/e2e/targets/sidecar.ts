@@ -5,11 +5,12 @@ import { createServingCertificate } from "../../../src/admission/issue.ts";
 import { admissionResponse } from "../../../src/admission/review.ts";
 import { mutatingWebhookConfigurations, services } from "../../../src/api/resources.ts";
 
-/** A webhook that runs after Ballast's and adds a container to one namespace's pods, as a service mesh does. */
-export async function injectSidecars({ kube, cluster }, namespace: string) {
+const addProxy = { op: "add", path: "/spec/containers/-", value: { name: "proxy", image: "proxy" } };
+
+/** A webhook that adds a container to one namespace's pods, as a service mesh does. Webhooks run in the order of their names. */
+export async function injectSidecars({ kube, cluster }, namespace: string, { name = "mesh", patch = [addProxy] } = {}) {
   const service = { namespace, name: "injector" };
   const { certificate, key } = await createServingCertificate([`injector.${namespace}.svc`]);
-  const patch = [{ op: "add", path: "/spec/containers/-", value: { name: "proxy", image: "proxy" } }];
   const server = createServer({ cert: certificate, key }, async (request, response) => {
     response.setHeader("content-type", "application/json").end(admissionResponse(await json(request), { patch }));
   });
@@ -17,7 +18,7 @@ export async function injectSidecars({ kube, cluster }, namespace: string) {
   await kube.create(services, { metadata: service, spec: { ports: [{ name: "webhook", port: 443 }] } });
   await cluster.routeWebhook(service, () => [server.address().port]);
   await kube.create(mutatingWebhookConfigurations, {
-    metadata: { name: "mesh" },
+    metadata: { name },
     webhooks: [
       {
         name: "mesh.example.com",
