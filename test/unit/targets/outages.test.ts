@@ -53,18 +53,23 @@ function rig(bound = binding()) {
     },
   };
   const seen: (string | undefined)[] = [undefined];
+  let published: object | undefined;
   let live = new LiveTargets(clock);
   const update = () => {
     const health = monitor.update({ desired: desired(), problems: [], gates: [] }, live);
+    published = health;
     if (health && health.outage?.code !== seen.at(-1)) seen.push(health.outage?.code);
     return health;
   };
-  const monitor = new HealthMonitor(deps, { signal: stop.signal, reporter: { report() {} } }, undefined, update);
+  const monitor = new HealthMonitor(deps, { signal: stop.signal, reporter: { report() {} } }, undefined, () =>
+    clock.after(1, update),
+  );
   void monitor.run();
   return {
     world,
     state,
     monitor,
+    published: () => published,
     /** Each change of what is reported. */
     reported: () => seen.slice(1),
     now: () => new Date(clock.now()).toISOString(),
@@ -219,6 +224,17 @@ test("a new leader neither clears an outage nor waits to confirm it again", asyn
   expect(await reconcile()).toBeUndefined();
   await pass(5);
   expect(reported()).toEqual(["NoPodsSelected"]);
+});
+
+test("an outage ends when its group is meant to be unused", async () => {
+  const annotations = { "ballast/readiness-gate": "false" };
+  const conditions = [{ type: "Serving", status: "False", reason: "NoHealthyTarget" }];
+  const { world, state, reconcile, pass, published } = rig(binding({}, { annotations }, { conditions }));
+  world.pod("p", "10.0.0.1");
+  state.health = { State: "unused", Reason: "Target.NotInUse" };
+  await reconcile();
+  await pass(5);
+  expect(published()).toEqual({});
 });
 
 describe("an endpoint that is an address", () => {

@@ -109,6 +109,8 @@ export class HealthMonitor {
     else if (watch.health.outage && watch.symptom !== before) this.#lookAt(watch, now + this.#intervalMs / 5);
     else if (watch.isExpected) this.#lookAt(watch, (watch.lookedAt ?? now) + polls.longestPause * this.#intervalMs);
     else this.#planLook(watch);
+    // Only here, so that the result of the last look has reached the binding.
+    if (watch.lookAt === undefined) this.#watches.delete(binding.uid);
     return watch.health;
   }
 
@@ -201,7 +203,6 @@ export class HealthMonitor {
       .map((at) => Math.max(at, (watch.lookedAt ?? -Infinity) + pauseMs));
     const at = gateTimes.reduce((a, b) => Math.min(a, b), isOpen ? now + pauseMs : Infinity);
     if (at < Infinity) this.#lookAt(watch, at);
-    else if (!watch.isExpected) this.#watches.delete(uid);
   }
 
   #lookAt(watch: Watch, at: number): void {
