@@ -110,7 +110,8 @@ test("new objects are in progress, and then healthy", async () => {
     selector: { app: "web" },
     ports: [{ port: 8080 }],
   };
-  await shop().apply({ apiVersion: "v1", kind: "Service", metadata: { name: "edge" }, spec });
+  const metadata = { name: "edge", annotations: { [nlb("nlb-target-type")]: "ip" } };
+  await shop().apply({ apiVersion: "v1", kind: "Service", metadata, spec });
   const { arn, source } = targetGroup(world);
   await bind(shop(), "own", { targetGroupARN: arn, networking: networking(source, 8080) });
   await shows(ingresses, "web", "Progressing", "InProgress");
