@@ -18,7 +18,7 @@ import { finalizerOf, parseStackKey, type SourceName, stackKey, stackOfLabels } 
 import { allSources } from "../sources/index.ts";
 import type { ApplyDeps } from "./applier.ts";
 import { deleteUnusedBackendGroup } from "./apply.ts";
-import { bindingOutage, bindingProblem, outageOn, ownBindingOutage } from "./decide/binding-problems.ts";
+import { bindingOutage, bindingProblem, ownBindingOutage, passedOn } from "./decide/binding-problems.ts";
 import { inputsOf } from "./decide/cause.ts";
 import { type BalancingDeps, leaseRef } from "./deps.ts";
 import { HealthAnnotator, type HealthCaches, watchHealth } from "./health.ts";
@@ -89,7 +89,7 @@ function showOutageOnService(
 ): void {
   const outage = binding && !stackOfLabels(binding.labels) && ownBindingOutage(binding);
   const service = binding && objects.caches.services.get(serviceKeyOf(binding));
-  status.report(`binding ${key}`, outage && service ? [outageOn(service, outage)] : []);
+  status.report(`binding ${key}`, outage && service ? [passedOn(service, outage)] : []);
 }
 
 /** The target groups whose health a step may change. */

@@ -53,9 +53,9 @@ export function routeOwnersOf(binding: Binding, snapshot: StackSnapshot): readon
   return isWeighted ? ownersOf(binding, snapshot) : [];
 }
 
-/** The message already names the Service and the target group, and ends with its remedy. */
-export const outageOn = (owner: ObjectRef, outage: Complaint): Problem => ({
-  ...outage,
+/** A condition's message already ends with its remedy. */
+export const passedOn = (owner: ObjectRef, complaint: Complaint): Problem => ({
+  ...complaint,
   remedy: "",
   subject: refOf(owner),
 });
@@ -64,18 +64,14 @@ export const outageOn = (owner: ObjectRef, outage: Complaint): Problem => ({
 export function bindingProblems(snapshot: StackSnapshot, bindings: readonly Binding[]): Problem[] {
   return bindings.flatMap((binding) => {
     const [complaint, outage] = [bindingProblem(binding), bindingOutage(binding)];
-    // The binding's message comes last, since it may end in a command.
-    const evidence = `TargetGroupBinding ${keyOf(binding)} reports:`;
+    // The binding's message comes last, since it may end in a command. As evidence, it is raised again when it changes.
+    const relayed = complaint && {
+      ...complaint,
+      evidence: `TargetGroupBinding ${keyOf(binding)} reports: ${complaint.evidence}`,
+    };
     return [
-      ...(complaint
-        ? ownersOf(binding, snapshot).map((owner) => ({
-            ...complaint,
-            evidence,
-            remedy: complaint.evidence,
-            subject: refOf(owner),
-          }))
-        : []),
-      ...(outage ? routeOwnersOf(binding, snapshot).map((owner) => outageOn(owner, outage)) : []),
+      ...(relayed ? ownersOf(binding, snapshot).map((owner) => passedOn(owner, relayed)) : []),
+      ...(outage ? routeOwnersOf(binding, snapshot).map((owner) => passedOn(owner, outage)) : []),
     ];
   });
 }
