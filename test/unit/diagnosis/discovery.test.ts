@@ -23,9 +23,9 @@ async function sessionIn({ lists, sought, onlyAtHome, flags = [] }: Scene) {
   const { dir } = await stubCluster(({ url = "" }, response) => {
     const [, namespace, plural = "", query = ""] = /(?:namespaces\/([^/]+)\/)?([^/?]*)(\?.*)?$/.exec(url) ?? [];
     if (onlyAtHome && !namespace && plural === "deployments") return refuse(response, 403);
+    const needsLabels = query.includes("labelSelector") && !query.includes("notin");
     const items = (lists[plural] ?? []).filter(
-      ({ metadata }) =>
-        (!namespace || metadata?.namespace === namespace) && (!query.includes("labelSelector") || metadata?.labels),
+      ({ metadata }) => (!namespace || metadata?.namespace === namespace) && (!needsLabels || metadata?.labels),
     );
     response.end(JSON.stringify({ metadata: { resourceVersion: "1" }, items }));
   });

@@ -60,7 +60,10 @@ const commandsFor = (problems, groups = []) =>
 
 function problemsOfGroup({ group = {}, unregistered = [], halt = undefined, outcomes = new Map(), ...readiness }) {
   const groups = [{ group: { name: "web-spot", offerings: [], suspended: [], ...group }, launches: [], ...readiness }];
-  return problemsOf({ readiness: { halt, groups }, unregistered, outcomes, record: { strikes: [] } } as never, status);
+  return problemsOf(
+    { readiness: { halt, groups }, unregistered, outcomes, record: { strikes: [], backoffs: [] } } as never,
+    status,
+  );
 }
 
 const priorities = (tiers, ref = status) =>
