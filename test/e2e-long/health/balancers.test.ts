@@ -136,6 +136,7 @@ remedy("NoHealthyTarget", "the listener in front of a user's own binding is dele
   return {
     ...outageOn(world, ns, "Service"),
     says: /No listener forwards to that group any more/,
+    works: async () => expect(await healthOf(ns, "Service")).toBe(""),
     follow: pasteAll(world),
   };
 });
