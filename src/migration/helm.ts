@@ -34,7 +34,13 @@ export class Helm {
 
   render(release: ReleaseName, values: Values): Promise<string> {
     // Without a cluster, helm assumes a version of its own, which may be one that the chart refuses.
-    return this.#run("template", release, [this.chart, "--values=-", "--kube-version=1.34.0"], values);
+    // One that is too old for --labels fails here, before anything is changed.
+    return this.#run(
+      "template",
+      release,
+      [this.chart, "--values=-", "--kube-version=1.34.0", `--labels=${migrationKey}=render`],
+      values,
+    );
   }
 
   /** The CRDs stay upstream's, so that it finds them as it left them. */

@@ -2,23 +2,31 @@
 import { parseAllDocuments } from "yaml";
 import { keyOf } from "../api/ref.ts";
 import type { Deployment } from "../api/wire.ts";
-import type { Command } from "../common/command.ts";
+
 import { CheckContext } from "../diagnosis/doctor/context.ts";
+import { inheritedFrom } from "../diagnosis/session/flags.ts";
 import { findInstallations, type Installation, installationOf } from "../diagnosis/session/installations.ts";
 import { attempt } from "../diagnosis/session/read-result.ts";
 import type { Session } from "../diagnosis/session/session.ts";
 import type { ControllerName } from "../settings/controllers.ts";
 import { type CheckOutcome, checkFlags, checkGates, checkNetworkPolicies, checkPlan, checkRole } from "./checks.ts";
-import { type Blocker, blockersIn } from "./decide/blockers.ts";
+import { type Blocker, blockersIn, unheldLease } from "./decide/blockers.ts";
 import { type Commit, commitFor } from "./decide/commits.ts";
 import { type Facts, holderOf, isOwnRelease, migrationKey, stages, type Values } from "./decide/facts.ts";
-import { adviceAfterSwitch, remarksOn } from "./decide/remarks.ts";
+import { adviceAfterSwitch, type Remark, remarksOn } from "./decide/remarks.ts";
 import { type Direction, describeStep, type Step, stepsFor } from "./decide/steps.ts";
-import { type Image, isValues, mergeValues, valuesFor, withoutPolicies } from "./decide/values.ts";
+import { type Image, isValues, masked, mergeValues, valuesFor, withoutPolicies } from "./decide/values.ts";
 import type { Helm } from "./helm.ts";
 import { readInputs } from "./inputs.ts";
 import { observe, runs, type Subject, waitsFor } from "./observe.ts";
-import { chooseUpstream, defaultReleases, rivalsOf, upstreamGone } from "./subjects.ts";
+import {
+  ballastsElsewhere,
+  chooseUpstream,
+  defaultReleases,
+  rivalsOf,
+  upstreamGone,
+  whyNotLeading,
+} from "./subjects.ts";
 
 export interface MigrationOptions {
   readonly direction: Direction;
@@ -54,7 +62,7 @@ export interface Migration {
   readonly values?: Values;
   readonly remarks: readonly string[];
   /** Holds once every step is taken. */
-  readonly afterwards: readonly (string | Command)[];
+  readonly afterwards: readonly Remark[];
 }
 
 interface Planning {
@@ -67,13 +75,14 @@ interface Planning {
 export const hasImage = (values: Values | undefined): boolean =>
   isValues(values?.image) && Boolean(values.image.repository);
 
-/** A run that is given neither an image nor values continues with those of the run before it. */
+/** A run that is given no image, values or flags continues with those of the run before it. */
 async function chooseValues({ session, options: { image, values } }: Planning, facts: Facts): Promise<Values> {
   const { ballastRelease: release } = facts;
   const derived = valuesFor(facts, await readInputs(session, facts));
   const installed = isOwnRelease(release) ? release.values : {};
   const earlier = release?.labels[migrationKey] === stages.starting ? withoutPolicies(installed) : installed;
-  const { image: given = installed.image, ...rest } = mergeValues(derived, values ?? (image ? {} : earlier));
+  const isRetyped = image !== undefined || inheritedFrom(session.typed).size + session.typed.givenGates.size > 0;
+  const { image: given = installed.image, ...rest } = mergeValues(derived, values ?? (isRetyped ? {} : earlier));
   const { tag: _tag, digest: _digest, ...untagged } = isValues(given) ? given : {};
   const chosen = image ? { ...untagged, ...image } : given;
   return chosen ? { image: chosen, ...rest } : rest;
@@ -145,7 +154,7 @@ async function checksBeforeSwitch(
   const labels = checked.deployment.spec?.template.metadata?.labels ?? {};
   return [
     ...outcomes,
-    { blockers: rivalsOf(facts, all) },
+    { blockers: [...rivalsOf(facts, all), ...unheldLease(facts, Date.now())] },
     ...(installs ? [checkFlags(facts, session.typed)] : []),
     await checkNetworkPolicies(session.kube, facts, labels),
     ...(await asking(planning, facts.controller, checked, (context) =>
@@ -165,7 +174,7 @@ async function planOne(planning: Planning, subject: Subject): Promise<Migration>
   const planned = steps.map((step) => ({
     ...step,
     description: describeStep(step, facts),
-    commit: commitFor(step, facts, values, helm.chart),
+    commit: commitFor(step, facts, masked(values), helm.chart),
   }));
   const usesValues = planned.some(({ action, commit }) => action === "install" || (action === "configure" && !commit));
   const outcomes: CheckOutcome[] = [{ blockers: blockersIn(direction, facts) }];
@@ -178,7 +187,10 @@ async function planOne(planning: Planning, subject: Subject): Promise<Migration>
       remarks.unshift(`Whether upstream will close any readiness gate was not checked: ${gates.unread}`);
     outcomes.push(gates.unread ? { blockers: gates.blockers } : gates);
   }
-  const findings = steps.length > 0 ? outcomes.flatMap(({ blockers }) => blockers) : [];
+  const findings = [
+    ...ballastsElsewhere(facts, planning.all),
+    ...(steps.length > 0 ? outcomes.flatMap(({ blockers }) => blockers) : []),
+  ];
   const isWarning = ({ code }: Blocker): boolean => code === "IAM002" || ignored.includes(code);
   return {
     controller: subject.controller,
@@ -208,7 +220,8 @@ export async function planMigrations(session: Session, helm: Helm, options: Migr
       const subject = { controller, upstream, release: release ?? defaultReleases[controller] };
       migrations.push(await planOne({ session, helm, options, all }, subject));
     } else if (ballast) {
-      const blockers = direction === "rollback" ? [upstreamGone(ballast)] : [];
+      const blockers =
+        direction === "rollback" ? [upstreamGone(ballast)] : await whyNotLeading(session.kube, ballast, controller);
       migrations.push({ controller, passed: [], blockers, warnings: [], steps: [], remarks: [], afterwards: [] });
     }
   }

@@ -35,7 +35,8 @@ async function renewLease(world: World, name: string) {
 }
 
 /** Whenever a stand-in has a pod and leader election, it competes for its Lease. The result ends that. */
-export function competeForLeases(world: World): () => Promise<void> {
+export async function competeForLeases(world: World): Promise<() => Promise<void>> {
+  for (const lease of Object.values(leaseNames)) await renewLease(world, lease);
   const stopping = new AbortController();
   const rounds = (async () => {
     while (!stopping.signal.aborted) {

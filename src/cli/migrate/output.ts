@@ -3,7 +3,8 @@ import { groupBy } from "../../common/collections.ts";
 import type { Command } from "../../common/command.ts";
 import { type CommandFlags, withCommandFlags } from "../../diagnosis/command-flags.ts";
 import { type Blocker, ignorableCodes } from "../../migration/decide/blockers.ts";
-import { asYaml } from "../../migration/decide/values.ts";
+import type { Remark } from "../../migration/decide/remarks.ts";
+import { asYaml, masked } from "../../migration/decide/values.ts";
 import type { Migration, PlannedStep } from "../../migration/plan.ts";
 import { labelled, wrapped } from "../labelled.ts";
 import { indented, type Line, type Span, toned } from "../terminal.ts";
@@ -19,7 +20,9 @@ const mostOfOneCode = 10;
 
 export const titleOf = ({ controller }: Migration): string => titles[controller];
 const mayIgnore = ({ code }: Blocker): boolean => ignorableCodes.some((one) => one === code);
-const pasted = (flags: CommandFlags, command: Command): Span => toned("note", withCommandFlags(flags, command));
+const pastable = (flags: CommandFlags, command: Exclude<Remark, string>): string =>
+  `${withCommandFlags(flags, command)}${command.savedAs ? ` > ${command.savedAs}` : ""}`;
+const pasted = (flags: CommandFlags, command: Command): Span => toned("note", pastable(flags, command));
 const yamlLines = (yaml: string): string[] => yaml.trimEnd().split("\n");
 
 const remarksOf = ({ migration: { remarks, afterwards, steps }, taken }: Progress): (string | Command)[] => [
@@ -75,7 +78,9 @@ export function migrationAsText(progress: Progress, flags: CommandFlags): Line[]
       ...findingLines(toned("bad", "FAIL"), blockers, flags, true),
     ],
     steps.flatMap((step, index) => stepLines(step, index + 1, index < taken, flags)),
-    showsValues ? [toned("faint", `# Values for the release ${subject?.release}`), ...yamlLines(asYaml(values))] : [],
+    showsValues
+      ? [toned("faint", `# Values for the release ${subject?.release}`), ...yamlLines(asYaml(masked(values)))]
+      : [],
     remarksOf(progress).flatMap((remark): Line[] =>
       typeof remark === "string" ? wrapped(remark) : [["  ", pasted(flags, remark)]],
     ),
@@ -86,7 +91,7 @@ export function migrationAsText(progress: Progress, flags: CommandFlags): Line[]
 export function migrationAsJson(progress: Progress, flags: CommandFlags): object {
   const { migration, taken } = progress;
   const { controller, subject, manager, passed, blockers, warnings, steps, values } = migration;
-  const lineOf = (command: Command): string => withCommandFlags(flags, command);
+  const lineOf = (command: Command): string => pastable(flags, command);
   const finding = (one: Blocker): object => {
     const { kind, namespace, name } = one.subject;
     return {
@@ -107,7 +112,7 @@ export function migrationAsJson(progress: Progress, flags: CommandFlags): object
       ...{ action, side, description, taken: index < taken },
       commit: commit && { ...commit, commands: commit.commands.map(lineOf) },
     })),
-    values,
+    values: values && masked(values),
     remarks: remarksOf(progress).map((remark) => (typeof remark === "string" ? remark : lineOf(remark))),
   };
 }

@@ -1,9 +1,10 @@
 // Why a migration does not start.
 import { kubectl } from "../../api/kubectl.ts";
 import { describeRef, keyOf } from "../../api/ref.ts";
+import { parseTime } from "../../api/time.ts";
 import { type Command, command } from "../../common/command.ts";
 import type { FindingSubject } from "../../diagnosis/doctor/finding.ts";
-import { type Facts, hasRecord, isOwnRelease, migrationKey, recordedReplicas, stages } from "./facts.ts";
+import { type Facts, hasRecord, isAvailable, isOwnRelease, migrationKey, recordedReplicas, stages } from "./facts.ts";
 import { isGitOps } from "./manager.ts";
 import type { Direction } from "./steps.ts";
 
@@ -17,6 +18,7 @@ export const ignorableCodes = [
   "PermissionsNotChecked",
   "NetworkPolicy",
   "Sidecar",
+  "Variable",
   "GatesWouldClose",
   "Busy",
 ] as const;
@@ -32,6 +34,9 @@ type FinalCode =
   | "ReleaseNameTaken"
   | "LeaseNameTaken"
   | "BothControllers"
+  | "LeaseNotHeld"
+  | "NobodyLeads"
+  | "BallastElsewhere"
   | "UnknownRecord"
   | "UpstreamGone";
 
@@ -100,6 +105,16 @@ function* ofApply(facts: Facts): Generator<Blocker> {
   const { upstream, ballast, ballastRelease: release } = facts;
   yield* ofManager(facts);
   if (ballast) return;
+  for (const { name, value = "" } of upstream.container.env ?? []) {
+    if (!/\$\(\w+\)/.test(value)) continue;
+    yield {
+      code: "Variable",
+      subject: upstream.ref,
+      evidence: `Its variable ${name} refers to another, which may not resolve in Ballast's pods.`,
+      fix: `Give env.${name} a plain value with --values, and then ignore this.`,
+      commands: [],
+    };
+  }
   if (release && (!isOwnRelease(release) || facts.isReleaseShared)) {
     yield {
       code: "ReleaseNameTaken",
@@ -130,6 +145,25 @@ function* ofRollback({ ballast }: Facts): Generator<Blocker> {
     fix: "Upgrade its release with autoscaler.separate=true first.",
     commands: [],
   };
+}
+
+/** Generous, since this machine's clock may differ from the cluster's. */
+const staleMs = 600_000;
+
+/** Old releases of the load balancer controller lock a ConfigMap instead, which would not hold Ballast back. */
+export function unheldLease(facts: Facts, now: number): Blocker[] {
+  const { upstream, lease } = facts;
+  const isRenewed = now - (parseTime(lease?.spec?.renewTime) ?? 0) < staleMs;
+  if (!upstream.lease.isEnabled || !isAvailable(upstream) || isRenewed) return [];
+  return [
+    {
+      code: "LeaseNotHeld",
+      subject: upstream.ref,
+      evidence: `It runs, but nobody renews Lease ${keyOf(upstream.lease)}, so Ballast would act beside it.`,
+      fix: "If it has only just started, run this again. Otherwise upgrade it to a release that takes a Lease.",
+      commands: [],
+    },
+  ];
 }
 
 /** Those that the objects themselves show. */

@@ -41,8 +41,8 @@ function installation({ upstream, releaseName }: Facts, { tool }: Manager, value
     kind: "Application",
     metadata: { name: releaseName, namespace: "argocd", finalizers: ["resources-finalizer.argocd.argoproj.io"] },
     spec: {
-      project: "default",
-      destination: { server: "https://kubernetes.default.svc", namespace },
+      project: "UPSTREAMS_PROJECT",
+      destination: { server: "UPSTREAMS_SERVER", namespace },
       source: {
         repoURL: "YOUR_REPOSITORY",
         path: chartInRepository,
@@ -51,6 +51,10 @@ function installation({ upstream, releaseName }: Facts, { tool }: Manager, value
       syncPolicy: { automated: { prune: true } },
     },
   };
+  const ofArgo = tool === "argo-cd" ? " Take the project and the destination from upstream's Application." : "";
+  const ofSecrets = asYaml(values).includes("REDACTED")
+    ? " Put each REDACTED variable into a Secret, and name it in extraEnvSecrets."
+    : "";
   const sourceRef = { kind: "GitRepository", namespace: "flux-system", name: "flux-system" };
   const helmRelease = {
     apiVersion: "helm.toolkit.fluxcd.io/v2",
@@ -64,7 +68,7 @@ function installation({ upstream, releaseName }: Facts, { tool }: Manager, value
     },
   };
   return {
-    instruction: `Copy ${chart} to ${chartInRepository} in your repository, and add this, with your repository as its source:`,
+    instruction: `Copy ${chart} to ${chartInRepository} in your repository, and add this, with your repository as its source.${ofArgo}${ofSecrets}`,
     yaml: asYaml(tool === "argo-cd" ? application : helmRelease),
     commands: [],
   };
@@ -83,8 +87,10 @@ export function commitFor({ action, side }: Step, facts: Facts, values: Values, 
   });
   const patchWebhooks = (isEnabled: boolean): Commit =>
     byHand(webhooks.map((one) => kubectl("patch", one.ref, "-p", JSON.stringify(webhookPatch(one, isEnabled)))));
-  const scale = (replicas: number): Commit =>
-    say(`In ${manager.description}, set the value replicaCount, or the Deployment's spec.replicas, to ${replicas}.`);
+  const scale = (replicas: number): Commit => ({
+    instruction: `In ${manager.description}, set the value replicaCount, or the Deployment's spec.replicas, to ${replicas}. If a HorizontalPodAutoscaler sets the replicas, run this instead:`,
+    commands: [kubectl("scale", ref, `--replicas=${replicas}`)],
+  });
 
   switch (action) {
     case "protect": {

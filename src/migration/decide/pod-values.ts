@@ -25,7 +25,14 @@ export function carriedLabels({ deployment: { spec } }: Installation): Labels {
 }
 
 function environmentValues({ env = [], envFrom }: Container): Values {
-  const kept = env.filter(({ name }) => !/^GO(MAXPROCS|MEMLIMIT|GC|DEBUG)$/.test(name));
+  // Upstream's chart makes these two optional, and so does Ballast's under the same value.
+  const keys = env.filter(
+    ({ name, valueFrom }) =>
+      /^AWS_.*ACCESS_KEY/.test(name) &&
+      valueFrom?.secretKeyRef?.optional &&
+      /^(key_id|access_key)$/.test(valueFrom.secretKeyRef.key),
+  );
+  const kept = env.filter((one) => !keys.includes(one) && !/^GO(MAXPROCS|MEMLIMIT|GC|DEBUG)$/.test(one.name));
   const from = (field: "secretKeyRef" | "configMapKeyRef"): Values =>
     Object.fromEntries(
       kept.flatMap(({ name, valueFrom }) => {
@@ -35,6 +42,7 @@ function environmentValues({ env = [], envFrom }: Container): Values {
     );
   return {
     env: Object.fromEntries(kept.flatMap(({ name, value = "", valueFrom }) => (valueFrom ? [] : [[name, value]]))),
+    envSecretName: keys[0]?.valueFrom?.secretKeyRef?.name,
     extraEnvSecrets: from("secretKeyRef"),
     extraEnvConfigMaps: from("configMapKeyRef"),
     envFrom,

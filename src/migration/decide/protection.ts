@@ -42,9 +42,11 @@ export function unprotectedObjects(facts: Facts): SharedObject[] {
  * takes Helm's away again.
  */
 export function deletionProtection(facts: Facts): string[] {
-  const { manager } = facts.upstream;
+  const { manager, program } = facts.upstream;
+  const mayBeUpstreams = ({ kind, name, labels }: SharedObject): boolean =>
+    !kind.startsWith("IngressClass") || name === "alb" || labels["app.kubernetes.io/name"] === program;
   if (isGitOps(manager)) return [];
-  return (manager.tool === "helm" ? ownedByUpstream(facts) : facts.shared)
+  return (manager.tool === "helm" ? ownedByUpstream(facts) : facts.shared.filter(mayBeUpstreams))
     .filter(({ kind }) => /^(CustomResourceDefinition|IngressClass|IngressClassParams|ServiceAccount)$/.test(kind))
     .map(({ kind, name }) => `${kind}/${name}`);
 }

@@ -5,7 +5,8 @@ import { type Facts, isOwnRelease, usesHostNetwork, webhooksOf } from "./facts.t
 import { isGitOps } from "./manager.ts";
 import type { Direction } from "./steps.ts";
 
-type Remark = string | Command;
+/** A sentence, or a command, whose output may go to a file. */
+export type Remark = string | (Command & { readonly savedAs?: string });
 
 function howToRemove({ upstream, upstreamRelease: release }: Facts): Remark[] {
   const { manager, ref, webhooks, program } = upstream;
@@ -15,7 +16,10 @@ function howToRemove({ upstream, upstreamRelease: release }: Facts): Remark[] {
     if (release.chart !== program) return [`${lead} take upstream out of the chart ${release.chart}.`];
     return [
       `${lead} save upstream's values and uninstall it.`,
-      command("helm", "get", "values", release.name, "-n", release.namespace, "-o", "yaml"),
+      {
+        ...command("helm", "get", "values", release.name, "-n", release.namespace, "-o", "yaml"),
+        savedAs: `${release.name}-values.yaml`,
+      },
       command("helm", "uninstall", release.name, "-n", release.namespace),
     ];
   }

@@ -94,8 +94,13 @@ function towardsBallast(facts: Facts, values: Values): Step[] {
   const installs = !ballast || isUnfinished || isOutdated || release?.status === "uninstalling";
   const failsOpen = webhooksOf(ballast).every(({ failurePolicy }) => failurePolicy === "Ignore");
   const configures = isGitOps(managerOfSide(facts, "ballast"))
-    ? facts.controller === "load-balancers" && upstream.isRunning && failsOpen && hasFailClosedWebhook(values)
-    : installs || isStarting || (isOwnRelease(release) && release.status !== "deployed" && failsOpen);
+    ? facts.controller === "load-balancers" &&
+      (upstream.isRunning || usesHostNetwork(upstream)) &&
+      failsOpen &&
+      hasFailClosedWebhook(values)
+    : installs ||
+      isStarting ||
+      (isOwnRelease(release) && release.status !== "deployed" && (failsOpen || upstream.isRunning));
 
   const holder = holderOf(facts);
   const holds = !upstream.lease.isEnabled && mayAct(upstream) && holder !== "placeholder";
@@ -141,8 +146,16 @@ function towardsUpstream(facts: Facts): Step[] {
   ];
 }
 
-export const stepsFor = (direction: Direction, facts: Facts, values: Values): Step[] =>
-  direction === "apply" ? towardsBallast(facts, values) : towardsUpstream(facts);
+export function stepsFor(direction: Direction, facts: Facts, values: Values): Step[] {
+  const steps = direction === "apply" ? towardsBallast(facts, values) : towardsUpstream(facts);
+  // Webhooks that have no pod go first, or they would refuse the other side's pods and Service.
+  const isUrgent = ({ action, side }: Step): boolean =>
+    action === "disable-webhooks" && !facts[side]?.deployment.status?.availableReplicas;
+  return [
+    ...steps.filter(isUrgent).map(({ action, side }) => ({ action, side })),
+    ...steps.filter((step) => !isUrgent(step)),
+  ];
+}
 
 export const nameOfSide = (side: Side): string => (side === "ballast" ? "Ballast" : "upstream");
 

@@ -89,12 +89,9 @@ function webhookValues(webhooks: readonly Webhook[]): Values {
   const [forPods, forServices] = ["/mutate-v1-pod", "/mutate-v1-service"].map((path) =>
     webhooks.find(({ clientConfig }) => clientConfig.service?.path === path),
   );
-  const objectsOf = (webhook: Webhook | undefined): Values => {
-    const all = expressionsOf(webhook?.objectSelector);
-    return present({
-      matchExpressions: all.filter(({ key, operator }) => key !== "app.kubernetes.io/name" || operator !== "NotIn"),
-    });
-  };
+  // This keeps upstream's exemption of its own pods, which must be able to start while Ballast is down.
+  const objectsOf = (webhook: Webhook | undefined): Values =>
+    present({ matchExpressions: expressionsOf(webhook?.objectSelector) });
   const namespaces = expressionsOf(forPods?.namespaceSelector);
   const usual = [{ key: "elbv2.k8s.aws/pod-readiness-gate-inject", operator: "In", values: ["enabled"] }];
   return {
@@ -168,6 +165,21 @@ export function policiesOf(values: Values): Record<string, { failurePolicy: unkn
 
 export const hasFailClosedWebhook = (values: Values): boolean =>
   Object.values(policiesOf(values)).some(({ failurePolicy }) => failurePolicy === "Fail");
+
+const secretName = /^[A-Z0-9_]*(SECRET|TOKEN|PASSWORD)(?![A-Z0-9_]*_(FILE|PATH|ARN)$)[A-Z0-9_]*$/;
+const mask = "REDACTED";
+
+function maskedValue(value: unknown, key = ""): unknown {
+  if (typeof value === "string") return secretName.test(key) ? mask : value.replace(/(?<=:\/\/)[^\s/]+(?=@)/g, mask);
+  if (Array.isArray(value)) return value.map((item) => maskedValue(item));
+  return isValues(value) ? masked(value) : value;
+}
+
+/** For printing: without the credentials in variables and URLs. Helm gets the real values. */
+export function masked(values: Values): Values {
+  const nameOf = (key: string): string => (key === "value" ? String(values.name) : key);
+  return Object.fromEntries(Object.entries(values).map(([key, value]) => [key, maskedValue(value, nameOf(key))]));
+}
 
 /** Helm and Kubernetes read YAML 1.1, in which more must be quoted. */
 export const asYaml = (value: unknown): string =>

@@ -34,7 +34,7 @@ let stopCompeting: () => Promise<void>;
 
 beforeAll(async () => {
   await convergedUnderStandIns(world);
-  stopCompeting = competeForLeases(world);
+  stopCompeting = await competeForLeases(world);
 });
 afterAll(() => stopCompeting?.());
 

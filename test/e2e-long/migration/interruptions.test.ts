@@ -20,7 +20,7 @@ let writesBefore = 0;
 
 beforeAll(async () => {
   await convergedUnderStandIns(world);
-  stopCompeting = competeForLeases(world);
+  stopCompeting = await competeForLeases(world);
   writesBefore = world.aws.calls.filter(({ write }) => write).length;
   for (const [name, value] of Object.entries({ ...world.env, ...(await commandEnvironment(world)) }))
     vi.stubEnv(name, value);
@@ -104,7 +104,7 @@ test("so can an autoscaler that takes no Lease, and Ballast never leads beside i
   await system(world).delete(kinds.leases, leaseNames[names.ca]);
   const { forth, back } = await turnAtEachStep("autoscaler", false);
   expect(forth).toEqual(expect.arrayContaining(["hold-lease", "release-lease"]));
-  expect(back.indexOf("await-stopped")).toBeLessThan(back.indexOf("start"));
+  expect(back.filter((one) => ["await-stopped", "start"].includes(one))).toEqual(["await-stopped", "start"]);
 });
 
 test.each([
@@ -126,9 +126,9 @@ test("on the host's network, where every node's port is upstream's, each stops b
     pod.containers[0].ports = [{ containerPort: 9443 }];
   });
   const forth = await advance("apply", "load-balancers");
-  expect(forth.indexOf("stop")).toBeLessThan(forth.indexOf("configure"));
+  expect(forth.filter((one) => ["stop", "configure"].includes(one))).toEqual(["stop", "configure"]);
   await expectLeader("load-balancers", "ballast");
   const back = await advance("rollback", "load-balancers");
-  expect(back.indexOf("stop")).toBeLessThan(back.indexOf("start"));
+  expect(back.filter((one) => ["stop", "start"].includes(one))).toEqual(["stop", "start"]);
   await expectLeader("load-balancers", "upstream");
 });

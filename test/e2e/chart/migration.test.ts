@@ -25,7 +25,7 @@ let [before, writesBefore] = [[], 0];
 
 beforeAll(async () => {
   await convergedUnderStandIns(world);
-  stopCompeting = competeForLeases(world);
+  stopCompeting = await competeForLeases(world);
   await world.root.patch(kinds.namespaces, "shop", { metadata: { labels: { guarded: "true" } } });
   await eventually(() => expect(editIngress()).rejects.toThrow(/closed\.elbv2/));
   [before, writesBefore] = [await installedState(world), writes().length];

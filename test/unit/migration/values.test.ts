@@ -144,7 +144,7 @@ test("the webhooks keep their selectors and failure policies", async () => {
     podMutatorWebhookConfig: { failurePolicy: "Fail" },
     serviceMutatorWebhookConfig: { failurePolicy: "Ignore", objectSelector: { matchExpressions: [{ key: "lb" }] } },
   });
-  expect(Object.keys(values)).not.toEqual(expect.arrayContaining(["objectSelector"]));
+  expect(values.objectSelector).toEqual({ matchExpressions: [notItself] });
 });
 
 test("the user's values merge as in Helm", () => {
