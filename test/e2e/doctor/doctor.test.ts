@@ -244,12 +244,12 @@ const underUpstream: Expected = {
   RBAC001: [["kube-system/cluster-autoscaler"], /list\/watch\/get\/update nodes/],
 };
 
-/** These are in test/e2e-long/leadership.test.ts. */
-const withALeader = ["LEAD002", "LEAD003", "LEAD004"];
+/** These are in test/e2e-long. */
+const elsewhere = ["LEAD002", "LEAD003", "LEAD004", "TGB006"];
 
 test("every code has a case here", () => {
   expect(
-    [...new Set([...Object.keys({ ...underBallast, ...underUpstream }), "ASG006", "MOVE003", ...withALeader])].sort(),
+    [...new Set([...Object.keys({ ...underBallast, ...underUpstream }), "ASG006", "MOVE003", ...elsewhere])].sort(),
   ).toEqual(codes.toSorted());
 });
 
