@@ -7,7 +7,7 @@ import {
   noDesiredTargets,
   targetKey,
 } from "../../../src/balancing/targets/decide/desired-targets.ts";
-import { planTargets } from "../../../src/balancing/targets/decide/plan.ts";
+import { isHeld, planTargets } from "../../../src/balancing/targets/decide/plan.ts";
 import { splitPortProblems } from "../../../src/balancing/targets/decide/problems.ts";
 import { binding, cluster } from "./cluster.ts";
 
@@ -148,6 +148,16 @@ describe("planning", () => {
     expect(plan(["new"], [target("old"), target("new", "initial")], covering).covering).toEqual(["old"]);
     expect(plan(["new"], [target("old"), target("new")], covering).deregister).toEqual(["old"]);
     expect(plan([], [target("old")], covering).deregister).toEqual(["old"]);
+  });
+
+  test("an edit that names a Service with no EndpointSlice yet is not applied, so its old targets outlast an empty one", () => {
+    const { caches, service } = cluster();
+    service({}, "next");
+    const edited = binding({ serviceRef: { name: "next", port: 80 } }, { generation: 2 }, { observedGeneration: 1 });
+    const desired = desiredTargetsOf(edited, caches, true);
+    const live = new Map([["old:80", target("old")]]);
+    const result = planTargets({ allDesired: [desired], live, maxTargets: 0, mayServe: () => true });
+    expect([result.deregister, isHeld(desired, result)]).toEqual([[], true]);
   });
 
   test("the limit keeps those already registered, and reuses freed places", () => {

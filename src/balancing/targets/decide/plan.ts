@@ -40,9 +40,11 @@ export function planTargets(input: PlanInput): TargetPlan {
   const desiredByKey = new Map(
     allDesired.flatMap((desired) => desired.targets.map((target) => [targetKey(target), target])),
   );
-  const isSpared = ({ id }: Target): boolean => allDesired.some(({ spared }) => spared === "all" || spared.has(id));
+  const isEndpoint = ({ id }: Target): boolean => allDesired.some(({ spared }) => spared !== "all" && spared.has(id));
+  const isSpared = (target: Target): boolean => isEndpoint(target) || allDesired.some(({ spared }) => spared === "all");
+  // Also while the endpoints are unknown, or the edit would count as applied before they turn out to be none.
   const isKept = (target: Target): boolean =>
-    allDesired.some(({ keeps }) => keeps === "all" || (keeps === "serving" && !isSpared(target) && mayServe(target)));
+    allDesired.some(({ keeps }) => keeps === "all" || (keeps === "serving" && !isEndpoint(target) && mayServe(target)));
   const stale = [...live].filter(([key]) => !desiredByKey.has(key) && (owned?.has(key) ?? true)).map(([, one]) => one);
   const surplus = stale.filter((target) => !isSpared(target) && !isKept(target));
   const absent = [...desiredByKey].filter(([key]) => !live.has(key)).map(([, target]) => target);
