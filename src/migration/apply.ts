@@ -7,7 +7,7 @@ import { UserError } from "../common/errors.ts";
 import { clauseOf } from "../common/text.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { retryOnConflict, unlessNotFound } from "../kube/errors.ts";
-import { webhookPatch } from "./decide/commits.ts";
+import { cleanUp } from "./clean-up.ts";
 import {
   type Facts,
   formatRecord,
@@ -28,10 +28,11 @@ import {
   unprotectedObjects,
 } from "./decide/protection.ts";
 import { type Action, nameOfSide, replicasToRestore, type Step, startingValues } from "./decide/steps.ts";
-import { cleanUp, workUnderWay } from "./hand-back.ts";
+import { webhookPatch } from "./decide/webhook-patch.ts";
 import type { Helm } from "./helm.ts";
 import { addRevision, latestRevisions, setStatus } from "./helm-storage.ts";
 import { observe, type Subject } from "./observe.ts";
+import { workUnderWay } from "./work-under-way.ts";
 
 export interface StepContext {
   /** A client that may write. */

@@ -18,7 +18,7 @@ import { attempt } from "../diagnosis/session/read-result.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Blocker } from "./decide/blockers.ts";
 import type { Facts } from "./decide/facts.ts";
-import { readGates } from "./hand-back.ts";
+import { readGates } from "./gates.ts";
 
 export interface CheckOutcome {
   /** Said when there is no blocker. */

@@ -1,24 +1,16 @@
-// The migration of each controller, as data. It only reads.
-import { parseAllDocuments } from "yaml";
-import { keyOf } from "../api/ref.ts";
-import type { Deployment } from "../api/wire.ts";
-
 import { CheckContext } from "../diagnosis/doctor/context.ts";
-import { inheritedFrom } from "../diagnosis/session/flags.ts";
-import { findInstallations, type Installation, installationOf } from "../diagnosis/session/installations.ts";
-import { attempt } from "../diagnosis/session/read-result.ts";
+import { findInstallations, type Installation } from "../diagnosis/session/installations.ts";
 import type { Session } from "../diagnosis/session/session.ts";
 import type { ControllerName } from "../settings/controllers.ts";
 import { type CheckOutcome, checkFlags, checkGates, checkNetworkPolicies, checkPlan, checkRole } from "./checks.ts";
 import { type Blocker, blockersIn, unheldLease } from "./decide/blockers.ts";
 import { type Commit, commitFor } from "./decide/commits.ts";
-import { type Facts, holderOf, isOwnRelease, migrationKey, stages, type Values } from "./decide/facts.ts";
+import { type Facts, holderOf, type Values } from "./decide/facts.ts";
 import { adviceAfterSwitch, type Remark, remarksOn } from "./decide/remarks.ts";
 import { type Direction, describeStep, type Step, stepsFor } from "./decide/steps.ts";
-import { type Image, isValues, masked, mergeValues, valuesFor, withoutPolicies } from "./decide/values.ts";
+import { masked } from "./decide/values.ts";
 import type { Helm } from "./helm.ts";
-import { readInputs } from "./inputs.ts";
-import { observe, runs, type Subject, waitsFor } from "./observe.ts";
+import { observe, runs, type Subject } from "./observe.ts";
 import {
   ballastsElsewhere,
   chooseUpstream,
@@ -27,16 +19,14 @@ import {
   upstreamGone,
   whyNotLeading,
 } from "./subjects.ts";
+import { chooseValues, renderSuccessor, type TypedValues } from "./successor.ts";
 
-export interface MigrationOptions {
+export interface MigrationOptions extends TypedValues {
   readonly direction: Direction;
   readonly controllers: readonly ControllerName[];
   /** Only an upstream in this namespace counts. */
   readonly namespace?: string;
   readonly release?: string;
-  readonly image?: Image;
-  /** The user's, which win over what is derived. */
-  readonly values?: Values;
   readonly ignored: readonly string[];
   readonly controllerRole?: string;
   readonly patienceMs: number;
@@ -72,57 +62,6 @@ interface Planning {
   readonly all: readonly Installation[];
 }
 
-export const hasImage = (values: Values | undefined): boolean =>
-  isValues(values?.image) && Boolean(values.image.repository);
-
-/** A run that is given no image, values or flags continues with those of the run before it. */
-async function chooseValues({ session, options: { image, values } }: Planning, facts: Facts): Promise<Values> {
-  const { ballastRelease: release } = facts;
-  const derived = valuesFor(facts, await readInputs(session, facts));
-  const installed = isOwnRelease(release) ? release.values : {};
-  const earlier = release?.labels[migrationKey] === stages.starting ? withoutPolicies(installed) : installed;
-  const isRetyped = image !== undefined || inheritedFrom(session.typed).size + session.typed.givenGates.size > 0;
-  const { image: given = installed.image, ...rest } = mergeValues(derived, values ?? (isRetyped ? {} : earlier));
-  const { tag: _tag, digest: _digest, ...untagged } = isValues(given) ? given : {};
-  const chosen = image ? { ...untagged, ...image } : given;
-  return chosen ? { image: chosen, ...rest } : rest;
-}
-
-/** Ballast's Deployment as the chart would make it, so that what is checked is what will run. */
-async function renderSuccessor(
-  { session, helm }: Planning,
-  facts: Facts,
-  values: Values,
-): Promise<Installation | Blocker> {
-  const { controller, upstream, releaseName } = facts;
-  const subject = { kind: "Release", namespace: upstream.ref.namespace, name: releaseName };
-  const complete = hasImage(values) ? values : mergeValues(values, { image: { repository: "ballast" } });
-  const rendered = await attempt(() => helm.render(subject, complete));
-  if (rendered.state !== "read")
-    return {
-      code: "ChartNotRendered",
-      subject,
-      evidence: rendered.reason,
-      fix: "Nothing is installed until the chart renders.",
-      commands: [],
-    };
-  const deployments = parseAllDocuments(rendered.value)
-    .filter((document) => document.get("kind") === "Deployment")
-    .map((document): Deployment => document.toJS());
-  const found = await Promise.all(deployments.map((one) => installationOf(session.kube, one)));
-  const [successor, ...others] = found.flatMap((one) => one ?? []);
-  const isAlone = others.length === 0 && successor?.controllers.length === 1;
-  if (!isAlone || !waitsFor(successor, controller, upstream.lease)) {
-    const evidence = `With these values it would not run the ${controller} controller alone, under Lease ${keyOf(upstream.lease)}.`;
-    const fix = "Leave the choice of controllers, dry runs and leader election out of your values and flags.";
-    return { code: "ValuesConflict", subject, evidence, fix, commands: [] };
-  }
-  const [refused] = successor.flags.ignored.filter(({ isUnresolved }) => !isUnresolved);
-  return refused
-    ? { code: "ValuesConflict", subject, evidence: refused.reason, fix: "Correct your values.", commands: [] }
-    : successor;
-}
-
 /** Asks plan and doctor about one controller, as if `installation` ran. */
 async function asking<T>(
   { session, options }: Planning,
@@ -145,8 +84,8 @@ async function checksBeforeSwitch(
   values: Values,
   installs: boolean,
 ): Promise<CheckOutcome[]> {
-  const { session, all } = planning;
-  const successor = facts.ballast && !installs ? facts.ballast : await renderSuccessor(planning, facts, values);
+  const { session, helm, all } = planning;
+  const successor = facts.ballast && !installs ? facts.ballast : await renderSuccessor(session, helm, facts, values);
   const outcomes: CheckOutcome[] = [{ blockers: "code" in successor ? [successor] : [] }];
   // Once upstream has stopped, differences are expected, and the way on is to finish.
   if (!facts.upstream.isRunning || holderOf(facts) === "ballast") return outcomes;
@@ -167,7 +106,7 @@ async function planOne(planning: Planning, subject: Subject): Promise<Migration>
   const { session, helm, options } = planning;
   const { direction, ignored } = options;
   const facts = await observe(session.kube, subject);
-  const values = direction === "apply" ? await chooseValues(planning, facts) : {};
+  const values = direction === "apply" ? await chooseValues(session, facts, options) : {};
   const steps = stepsFor(direction, facts, values).filter(
     ({ action }) => action !== "await-idle" || !ignored.includes("Busy"),
   );

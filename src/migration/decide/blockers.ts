@@ -130,7 +130,7 @@ function* ofApply(facts: Facts): Generator<Blocker> {
       code: "Sidecar",
       subject: upstream.ref,
       evidence: `Its pods also run the container ${name}, and Ballast's would not.`,
-      fix: "If Ballast needs it, pass it with --values, under initContainers and with restartPolicy: Always.",
+      fix: "If Ballast needs it, pass it with --values, under initContainers and with restartPolicy: Always. Then ignore this.",
       commands: [],
     };
   }

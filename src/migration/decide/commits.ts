@@ -1,12 +1,14 @@
 // Under GitOps a step is a commit, since the tool would undo anything else.
+
 import { annotate, kubectl } from "../../api/kubectl.ts";
 import type { ObjectRef } from "../../api/ref.ts";
 import type { Command } from "../../common/command.ts";
-import { disablingCondition, type Facts, type ServedWebhooks, type Values } from "./facts.ts";
+import { disablingCondition, type Facts, type Values } from "./facts.ts";
 import { isGitOps, type Manager } from "./manager.ts";
 import { protections, unprotectedObjects } from "./protection.ts";
 import { managerOfSide, replicasToRestore, type Step, startingValues } from "./steps.ts";
 import { asYaml, policiesOf } from "./values.ts";
+import { webhookPatch } from "./webhook-patch.ts";
 
 export interface Commit {
   readonly instruction: string;
@@ -15,12 +17,6 @@ export interface Commit {
 }
 
 const chartInRepository = "charts/ballast";
-
-/** A strategic merge patch. */
-export function webhookPatch({ webhooks }: ServedWebhooks, isEnabled: boolean): Values {
-  const condition = isEnabled ? { name: disablingCondition.name, $patch: "delete" } : disablingCondition;
-  return { webhooks: webhooks.map(({ name }) => ({ name, matchConditions: [condition] })) };
-}
 
 function fluxPatches(
   { tool, description }: Manager,
