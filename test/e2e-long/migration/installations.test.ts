@@ -1,12 +1,13 @@
 // `ballast migrate`, where something is in the way, and where upstream does not come from Helm. The tests run in order.
 import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
 import { parseManifests } from "../../../sandbox/manifests.ts";
 import { targetGroupBindings } from "../../../src/api/binding.ts";
 import * as kinds from "../../../src/api/resources.ts";
 import { ingressClassParams } from "../../../src/balancing/stacks/objects.ts";
+import { latestRevisions, setStatus } from "../../../src/migration/helm-storage.ts";
 import { shell } from "../../e2e/chart/support.ts";
 import {
   helmIn,
@@ -131,6 +132,61 @@ test("an EKS add-on blocks", async () => {
   });
   expect((await blocker("ManagedElsewhere")).fix).toContain("--preserve");
   await markUpstream({ managedFields });
+});
+
+test("a sidecar, and a variable that refers to another, block until the values settle them", async () => {
+  const proxy = { name: "proxy", image: "proxy" };
+  const variable = { name: "TEAM", value: "$(OWNER)" };
+  await editPods(world, names.lbc, (pod) => pod.containers.push(proxy));
+  await blocker("Sidecar");
+  const sidecar = file("sidecar.yaml", { initContainers: [{ ...proxy, restartPolicy: "Always" }] });
+  await expectClear("-f", sidecar, "--ignore=Sidecar");
+  await editPods(world, names.lbc, ({ containers }) => {
+    containers.pop();
+    containers[0].env = [...(containers[0].env ?? []), variable];
+  });
+  await blocker("Variable");
+  const settled = await report("-f", file("env.yaml", { env: { TEAM: "shop" } }), "--ignore=Variable");
+  expect(settled).toMatchObject({ code: 0, values: { env: { TEAM: "shop" } } });
+  await editPods(world, names.lbc, ({ containers }) => containers[0].env.pop());
+});
+
+test("a record of a later format blocks, until the printed command removes it", async () => {
+  await markUpstream({ annotations: { "ballast/migration": '{"version":2}' } });
+  await shell(world, world.cluster.dir, (await blocker("UnknownRecord")).commands[0]);
+  await expectClear();
+});
+
+test("a release of upstream that Helm has not finished blocks, until it has", async () => {
+  const mark = async (status: string) => {
+    const [latest] = await latestRevisions(world.kube, { namespace: "kube-system", name: names.lbc }, 1);
+    await setStatus(world.kube, latest, status);
+  };
+  await mark("pending-upgrade");
+  const { commands } = await blocker("ReleaseInProgress");
+  expect(await shell(world, world.cluster.dir, commands[0])).toContain("pending-upgrade");
+  await mark("deployed");
+  await expectClear();
+});
+
+test("another release of Ballast's name blocks, until another name is chosen or it is uninstalled", async () => {
+  const empty = dirname(file("empty/Chart.yaml", { apiVersion: "v2", name: "empty", version: "1.0.0" }));
+  await helmIn(world, ["install", "ballast", empty]);
+  await blocker("ReleaseNameTaken");
+  await expectClear("--release=ballast-two");
+  await helmIn(world, ["uninstall", "ballast"]);
+  await expectClear();
+});
+
+test("a second upstream under the same Lease's name blocks, until it is stopped", async () => {
+  const { spec } = await system(world).get(kinds.deployments, names.lbc);
+  const other = await world.namespace();
+  await other.apply({ apiVersion: "apps/v1", kind: "Deployment", metadata: { name: names.lbc }, spec });
+  const first = `--deployment=kube-system/${names.lbc}`;
+  await blocker("LeaseNameTaken", first);
+  await other.patch(kinds.deployments, names.lbc, { spec: { replicas: 0 } });
+  await expectClear(first);
+  await other.delete(kinds.deployments, names.lbc);
 });
 
 test("a Ballast that cannot start leaves upstream in charge and refuses nothing, and corrected values finish the switch", async () => {
