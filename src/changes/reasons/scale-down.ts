@@ -75,8 +75,9 @@ export const scaleDownReasons = {
   },
   ScaleDownFailed: {
     severity: "Failed",
-    on: ["Node", "Pod"],
-    cause: "A node could not be removed, or a pod could not be evicted.",
+    on: ["Node", "Pod", "ConfigMap"],
+    cause:
+      "A node could not be removed, or a pod could not be evicted. A termination that AWS fails is an active problem until one succeeds in that group, or the group has had no node to remove for 30 minutes.",
     remedy: "Follow the message, which names the obstacle, such as a PodDisruptionBudget.",
   },
   ScaleDownHeldByRebalancing: {

@@ -37,8 +37,8 @@ export class ScaleDownController {
 
   /** Decides in a fork of the cluster state, starts the removals that are due, and returns without awaiting them. */
   async run(given: ScaleDownGroups): Promise<ScaleDownStatus> {
-    const { policy, scaleDownMetrics } = this.#deps;
-    const { running, backedOff, history } = this.#removals;
+    const { policy, scaleDownMetrics, clock } = this.#deps;
+    const { running, backedOff, history, failedTerminations } = this.#removals;
     const managed = this.#removals.update(given);
     // Removals may end while the plan is made, and it must not see half of that.
     const memory = {
@@ -52,12 +52,14 @@ export class ScaleDownController {
     this.#unneededSince = new Map(unneeded.map(({ node, since }) => [node.name, since]));
     this.#backOffWithoutRoom(plan);
     this.#removals.withoutRoom = plan.withoutRoom;
+    failedTerminations.update(plan, (node) => memory.removing.has(node), clock.now());
 
     scaleDownMetrics.show(plan, plan.inCooldown);
     const { statusRef } = this.#deps;
     const problems = [
       ...optionProblems(managed.groups, policy.groupDefaults, statusRef),
       ...rebalanceProblems(plan, statusRef),
+      ...failedTerminations.problems(statusRef),
       ...this.#deps.traffic.problems(statusRef),
     ];
     this.#deps.reporter.report("scale-down", problems);

@@ -20,6 +20,7 @@ import { type GroupNode, groupNodesOf, Sizes } from "./decide/sizes.ts";
 import type { Candidate } from "./decide/unneeded-nodes.ts";
 import type { UnremovableReason } from "./decide/unremovable-reason.ts";
 import type { ScaleDownDeps } from "./deps.ts";
+import { FailedTerminations } from "./failed-terminations.ts";
 import type { Removal } from "./removal.ts";
 import { claimTargets, type RemovalStep, removalSteps, taint, terminate } from "./steps.ts";
 
@@ -33,6 +34,7 @@ export class Removals {
   readonly backedOff = new Map<string, { readonly reason: UnremovableReason; readonly until: number }>();
   /** By group name. */
   readonly history = new Map<string, CooldownTimes>();
+  readonly failedTerminations = new FailedTerminations();
   /** The running removals whose pods no longer fit elsewhere, each with a clause. */
   withoutRoom: ReadonlyMap<string, string> = new Map();
   readonly tasks = new Set<Promise<void>>();
@@ -130,6 +132,7 @@ export class Removals {
       }
     }
     this.#record(group.name, { removedAt: this.#deps.clock.now() });
+    this.failedTerminations.succeed(group.name);
     this.#deps.scaleDownMetrics.countRemoval(candidate);
     const reason = evictable.length > 0 ? "ScaleDown" : "ScaleDownEmpty";
     reporter.note(this.#deps.statusRef, reason, `Removed ${member.instanceId} from group ${group.name}: ${detail}.`);
@@ -153,7 +156,9 @@ export class Removals {
     else {
       this.#record(group.name, step === terminate ? { terminationFailedAt: now } : { drainFailedAt: now });
       log.warn({ node: node.name, error: why }, "could not remove a node");
-      const message = isAwsError(error) ? describeProblem(explainFailure(error)) : `${why}.`;
+      const failure = isAwsError(error) ? explainFailure(error) : undefined;
+      if (failure && step === terminate) this.failedTerminations.fail(group.name, failure, now);
+      const message = failure ? describeProblem(failure) : `${why}.`;
       reporter.warn(nodeRef(node), "ScaleDownFailed", `It stays: ${message}`);
     }
     await untaintAndUncordon(kube, node);
