@@ -6,6 +6,7 @@ import type { LiveBalancer, LiveListener, LiveTargetGroup } from "../model/live.
 import { allowDowntimeAnnotation } from "../model/objects.ts";
 import { publishedHostnames } from "../model/published.ts";
 import { groupsOf, isArn } from "../model/routing.ts";
+import { resourceIds } from "../model/stack-id.ts";
 import type { DiffInput } from "./input.ts";
 import { hold, type Wait } from "./step.ts";
 
@@ -75,10 +76,11 @@ function replacementHold(diffInput: DiffInput, desired: DesiredBalancer, old: Li
   const base = { code: "ReplacementHeld", resource: nameBalancer(old) } as const;
   const change = `Load balancer ${old.name} is ${old.scheme}, and only a new one can be ${desired.scheme}`;
   if (!desired.schemeIsStated) {
+    const annotation = desired.resourceId === resourceIds.frontendBalancer ? "frontend-nlb-scheme" : "scheme";
     return hold({
       ...base,
       evidence: `${change}. No object states that scheme: it follows from a default.`,
-      remedy: `Set the scheme annotation to ${old.scheme} to keep it, or to ${desired.scheme} to replace it under a new DNS name.`,
+      remedy: `Set the ${annotation} annotation to ${old.scheme} to keep it, or to ${desired.scheme} to replace it under a new DNS name.`,
     });
   }
   const obstacle = contested(desired, old);

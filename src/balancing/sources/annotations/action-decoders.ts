@@ -55,7 +55,7 @@ const destination: JsonDecoder<ForwardTarget> = objectDecoder((fields) => {
 function destinationsOf(fields: JsonObjectReader, room: number): ForwardTarget[] {
   const destinations = fields.required("targetGroups", listDecoder(destination));
   if (destinations.length > room) {
-    refuse(fields.path, "has too many target groups", `AWS allows ${mostGroups} in one action. Remove some.`);
+    refuse(fields.path, "has too many target groups", `AWS allows ${mostGroups} in one action. List at most ${room}.`);
   }
   if (destinations.length > 1 && destinations.some((each) => each.weight === undefined)) {
     refuse(fields.path, "has several target groups, not all with a weight", "Give each a weight from 0 to 999.");

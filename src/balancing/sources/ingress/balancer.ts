@@ -71,7 +71,7 @@ export function subnetIdsOf(
   if (kept && !holder)
     return setting === "subnets" && explicit === undefined ? withNewZones(kept, needs, context) : kept;
   const subnets = group.blaming(setting, () => {
-    if (explicit === undefined) return discoveredSubnets(needs, context);
+    if (explicit === undefined) return discoveredSubnets(needs, context, setting);
     if (!isList(explicit)) return selectedSubnets(explicit, needs, context);
     return namedSubnets(explicit, needs, context, holder?.annotations.label(setting) ?? `${ingressPrefix}${setting}`);
   });

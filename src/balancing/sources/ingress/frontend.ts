@@ -41,7 +41,7 @@ function subnetsOf(group: IngressGroup, kind: Kind, context: TranslationContext)
   const subnetIds = subnetIdsOf(group, "frontend-nlb-subnets", { ...kind, live }, context);
   const addresses = "frontend-nlb-eip-allocations";
   return group.blaming(addresses, () =>
-    withElasticIps(subnetIds, group.get(addresses), kind, `${ingressPrefix}${addresses}`),
+    withElasticIps(subnetIds, group.get(addresses), kind, `${ingressPrefix}${addresses}`, "frontend-nlb-scheme"),
   );
 }
 

@@ -168,7 +168,7 @@ export function taggedFor(scheme: SubnetNeeds["scheme"], subnets: readonly Subne
   return withTags(subnets, { [roleTagOf(scheme)]: ["", "1"] });
 }
 
-export function discoveredSubnets(needs: SubnetNeeds, context: TranslationContext): Subnet[] {
+export function discoveredSubnets(needs: SubnetNeeds, context: TranslationContext, annotation = "subnets"): Subnet[] {
   const { facts, settings } = context;
   const isPublic = needs.scheme === "internet-facing";
   const roleTag = roleTagOf(needs.scheme);
@@ -181,14 +181,19 @@ export function discoveredSubnets(needs: SubnetNeeds, context: TranslationContex
   const { chosen, passedOver } = oneInEachZone(candidates, needs, context);
   checkSpread(chosen, needs, context, {
     origin: `Discovery for an ${needs.scheme} load balancer finds`,
-    remedy: () => joinTexts([passedOver, taggingRemedy(chosen, needs, context)], ""),
+    remedy: () => joinTexts([passedOver, taggingRemedy(chosen, needs, context, annotation)], ""),
     about: { tag: roleTag },
   });
   return chosen;
 }
 
 /** Proposes a subnet in each zone that has none, by its route table. */
-function taggingRemedy(found: readonly Subnet[], needs: SubnetNeeds, context: TranslationContext): Remedy {
+function taggingRemedy(
+  found: readonly Subnet[],
+  needs: SubnetNeeds,
+  context: TranslationContext,
+  annotation: string,
+): Remedy {
   const all = context.facts.subnets();
   const isPublic = needs.scheme === "internet-facing";
   const publicIds = tryOrUndefined(() => context.facts.publicSubnetIds(all));
@@ -197,7 +202,7 @@ function taggingRemedy(found: readonly Subnet[], needs: SubnetNeeds, context: Tr
   );
   const proposed = oneInEachZone([...found, ...fitting], needs, context).chosen;
   const tag = roleTagOf(needs.scheme);
-  const lead = `Name subnets in the subnets annotation, or tag a ${isPublic ? "public" : "private"} one in each zone`;
+  const lead = `Name subnets in the ${annotation} annotation, or tag a ${isPublic ? "public" : "private"} one in each zone`;
   if (proposed.length < fewestZones(proposed, needs, context)) return `${lead} with ${tag}=1, creating it if need be.`;
   const ids = proposed.filter((subnet) => taggedFor(needs.scheme, [subnet]).length === 0).map(({ id }) => id);
   return [`${lead}: `, command("aws", "ec2", "create-tags", "--resources", ...ids, "--tags", `Key=${tag},Value=1`)];
@@ -239,11 +244,16 @@ export function withElasticIps(
   allocations: readonly string[] | undefined,
   needs: SubnetNeeds,
   label: string,
+  schemeAnnotation = "scheme",
 ): SubnetMapping[] {
   if (!allocations?.length) return subnetIds.map((subnetId) => ({ subnetId }));
   if (needs.scheme !== "internet-facing") {
     const evidence = `${label}: an internal load balancer takes no Elastic IPs.`;
-    throw new ProblemError("InvalidAnnotation", evidence, "State the scheme internet-facing, or remove them.");
+    throw new ProblemError(
+      "InvalidAnnotation",
+      evidence,
+      `State the ${schemeAnnotation} internet-facing, or remove them.`,
+    );
   }
   checkOneForEachSubnet(allocations, subnetIds, label);
   return subnetIds.map((subnetId, index) => ({ subnetId, allocationId: allocations[index] }));
