@@ -1,0 +1,94 @@
+// Edits that are held because they would change who reaches a route, or take its requests.
+import { expect } from "vitest";
+import { backend, path } from "../../support/sources.ts";
+import { type Stacks, stackRemedy } from "./stacks.ts";
+
+const onlyGet = '[{"field":"http-request-method","httpRequestMethodConfig":{"values":["GET"]}}]';
+const toApi = { paths: [path("/", "api:80")] };
+const answers = (s: Stacks) => ["GET", "PUT"].map((method) => s.answer("site", { method }));
+const edge = { "group.name": "edge" };
+
+stackRemedy("ChangeHeld", "end the key of conditions in the new backend's name", async (s) => {
+  s.site({ "conditions.web": onlyGet });
+  await s.settle();
+  s.site({ "conditions.web": onlyGet }, toApi);
+  return {
+    says: /End the key in the backend's present name/,
+    follow: () => s.site({ "conditions.api": onlyGet }, toApi),
+    works: () => expect(answers(s)).toEqual(["site-api:80", "404"]),
+  };
+});
+
+stackRemedy("ChangeHeld", "state that the new backend has no conditions", async (s) => {
+  const old = path("/old");
+  s.site({ "conditions.web": onlyGet }, { paths: [old, path("/")] });
+  await s.settle();
+  const moved = { paths: [old, ...toApi.paths] };
+  s.site({ "conditions.web": onlyGet }, moved);
+  return {
+    says: /conditions of its own, or "(.*)" for none/,
+    follow: ({ named: [none] }) => s.site({ "conditions.web": onlyGet, "conditions.api": none }, moved),
+    works: () => expect(answers(s)).toEqual(["site-api:80", "site-api:80"]),
+  };
+});
+
+stackRemedy("ChangeHeld", "state the clients of an Ingress that moves from a restricted port", async (s) => {
+  s.site(edge);
+  s.site({ ...edge, "inbound-cidrs": "203.0.113.0/24" }, { name: "admin" });
+  await s.settle();
+  const moved = { ...edge, "listen-ports": '[{"HTTP": 8080}]' };
+  s.site(moved);
+  return {
+    says: /Set (\S+) on this Ingress, to the value that you want there/,
+    follow: ({ named: [key] }) => s.site({ ...moved, [key]: "0.0.0.0/0" }),
+    works: () => expect(s.answer("site", { port: 8080 })).toBe("site-web:80"),
+  };
+});
+
+stackRemedy("GroupConflict", "lower the order, to take requests from a default backend", async (s) => {
+  s.site(edge, { name: "admin", spec: { defaultBackend: backend("api:80") } });
+  await s.settle();
+  await s.clock.advance(600_000);
+  s.site(edge, { host: "" });
+  return {
+    says: /give this Ingress a lower (\S+) to let it take them/,
+    follow: ({ named: [key] }) => s.site({ ...edge, [key]: "-1" }, { host: "" }),
+  };
+});
+
+stackRemedy("ChangeHeld", "state that a login which Ballast has no record of is not wanted", async (s) => {
+  s.aws.acm.addCertificate({ domains: ["site.example.com"] });
+  const https = { "listen-ports": '[{"HTTPS": 443}]' };
+  const url = "https://idp.example";
+  const provider = {
+    issuer: url,
+    authorizationEndpoint: url,
+    tokenEndpoint: url,
+    userInfoEndpoint: url,
+    secretName: "login",
+  };
+  s.site({ ...https, "auth-type": "oidc", "auth-idp-oidc": JSON.stringify(provider) });
+  await s.settle();
+  for (const { metadata } of s.cluster.all("ConfigMap")) s.cluster.remove("ConfigMap", metadata);
+  s.site(https);
+  s.restart();
+  return {
+    says: /Set (\S+) on this Ingress: to (none)/,
+    follow: ({ named: [key, value] }) => s.site({ ...https, [key]: value }),
+    works: () => expect(JSON.stringify([...s.aws.elb.rules.values()])).not.toContain("authenticate-oidc"),
+  };
+});
+
+stackRemedy("UnknownAnnotation", "correct the key of one of Ballast's switches", async (s) => {
+  s.site();
+  await s.settle();
+  s.site({ "ballast/allow-downtim": "true" });
+  return {
+    says: /Did you mean (ballast\/\S+)\?/,
+    follow({ named: [key] }) {
+      s.setHealth(() => false);
+      s.site({ [key]: "true" }, toApi);
+    },
+    works: () => expect(s.answer()).toBe("site-api:80"),
+  };
+});
