@@ -92,3 +92,11 @@ stackRemedy("UnknownAnnotation", "correct the key of one of Ballast's switches",
     works: () => expect(s.answer()).toBe("site-api:80"),
   };
 });
+
+stackRemedy("InvalidAnnotation", "write a switch as it says", (s) => {
+  s.site({ "ballast/paused": "perhaps" });
+  return {
+    says: /It is taken as true\. .*\b(false)\b/,
+    follow: ({ named: [value] }) => s.site({ "ballast/paused": value }),
+  };
+});

@@ -121,3 +121,16 @@ stackRemedy("DeletionHeld", "wait out a burst of deleted orphans", async (s) => 
     works: () => expect(s.balancers()).toEqual([]),
   };
 });
+
+stackRemedy("Draining", "wait for an unbound target group to be deleted", async (s) => {
+  s.restart({ "min-target-group-drain-time": "10m" });
+  s.site();
+  await s.settle();
+  s.site({}, { paths: [path("/", "api:80")] });
+  return {
+    isWait: true,
+    says: /--min-target-group-drain-time have passed/,
+    follow: () => s.clock.advance(600_000),
+    works: () => expect(s.aws.elb.targetGroups.size).toBe(1),
+  };
+});
