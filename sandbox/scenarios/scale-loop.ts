@@ -1,8 +1,8 @@
 import { AutoScaling } from "@aws-sdk/client-auto-scaling";
 import { pods } from "../../src/api/resources.ts";
-import { addStandIn } from "../stand-in.ts";
 import { applyExample } from "../tour/guide.ts";
 import type { Scenario } from "./scenario.ts";
+import { addUpstream } from "./upstream.ts";
 
 const AutoScalingGroupName = "memory";
 const rounds = 3;
@@ -14,8 +14,8 @@ export const scaleLoop: Scenario = {
   async stage(guide, flags) {
     const { sandbox, screen } = guide;
     const { aws, kube, kubelets } = sandbox;
-    await addStandIn(sandbox, "cluster-autoscaler", flags);
-    await addStandIn(sandbox, "aws-load-balancer-controller", []);
+    await addUpstream(sandbox, "cluster-autoscaler", flags);
+    await addUpstream(sandbox, "aws-load-balancer-controller");
     await applyExample(sandbox, "zone-pinned-pod.yaml");
     await guide.until("the pod to be found unschedulable", async () => {
       const pod = await kube.get(pods, { namespace: "monitoring", name: "prometheus-0" });

@@ -2,8 +2,8 @@ import { targetGroupBindings } from "../../src/api/binding.ts";
 import { deployments, pods } from "../../src/api/resources.ts";
 import { hasCondition } from "../kubelets/pod-status.ts";
 import { applyManifests, packagePath, readManifests } from "../manifests.ts";
-import { addStandIn } from "../stand-in.ts";
 import type { Scenario } from "./scenario.ts";
+import { addUpstream } from "./upstream.ts";
 
 const namespace = "shop";
 const name = "web-old";
@@ -42,7 +42,7 @@ export const stuckGate: Scenario = {
       return passed.length === 2;
     });
     await controller.stop();
-    await addStandIn(sandbox, "aws-load-balancer-controller", []);
+    await addUpstream(sandbox, "aws-load-balancer-controller");
     aws.elb.targetGroups.delete(group.arn);
     screen.done("Ballast has stopped. Someone has deleted an old target group in AWS, and forgotten its binding");
     screen.done("The pods of shop/web run, and are not Ready");
