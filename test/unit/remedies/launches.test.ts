@@ -46,7 +46,7 @@ scalingRemedy("NodeGroupUnreadable", "correct the instance type", (world) => {
   autoScaling.editTemplate("main", { InstanceType: "m5.lrage" });
   world.deploy("web");
   const follow = () => autoScaling.editTemplate("main", { InstanceType: "m5.large" });
-  return { says: /m5\.lrage.* Correct the/, follow, clears: "12m", works: runs(world, "web") };
+  return { says: /m5\.lrage.* Correct the group's launch settings/, follow, clears: "12m", works: runs(world, "web") };
 });
 
 /** Its nodes lack whatever else the tags declare. */
