@@ -159,7 +159,7 @@ test("a live TCP_UDP listener outlasts the loss of its annotation, but not false
     return [desiredOf(translation).balancers[0].listeners[0].protocol, healthOf(translation.problems)?.level];
   };
   expect(outcome({})).toEqual(["TCP_UDP", "Held"]);
-  expect(outcome({ "enable-tcp-udp-listener": "false" })).toEqual(["TCP", "Warning"]);
+  expect(outcome({ "enable-tcp-udp-listener": "false" })).toEqual(["TCP", undefined]);
 });
 
 test("a prefix that ends in /* opens nothing on a load balancer in use, and is kept where it was applied", () => {

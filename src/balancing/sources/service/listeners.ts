@@ -47,10 +47,11 @@ function transportOf(
   if (sharing.length === 1) return first;
   const name = "enable-tcp-udp-listener";
   if (annotations.get(name) ?? context.settings.gate("EnableTCPUDPListener")) return "TCP_UDP";
+  if (annotations.get(name) === false) return first;
   const servesBoth = context.live.balancers
     .flatMap(({ listeners }) => listeners)
     .some(({ port, protocol }) => port === sharing[0]?.port && protocol === "TCP_UDP");
-  if (servesBoth && annotations.get(name) === undefined) {
+  if (servesBoth) {
     const fault = `it is not set, and port ${sharing[0]?.port} keeps serving both TCP and UDP`;
     const remedy = `Set it to true, or to false to serve only ${first}.`;
     context.collector.warn(service, annotations.problem(name, fault, remedy, "ChangeHeld"));
@@ -58,7 +59,7 @@ function transportOf(
   }
   // As upstream does. Charts list an optional protocol second, such as QUIC after HTTPS.
   const evidence = `Port ${sharing[0]?.port} is there for both TCP and UDP, and only ${first} is served, since it is listed first.`;
-  const remedy = `Set ${annotations.label(name)} to true.`;
+  const remedy = `Set ${annotations.label(name)} to true, or to false to keep it so.`;
   context.collector.warn(service, new ProblemError("InvalidPort", evidence, remedy, { severity: "Warning" }));
   return first;
 }
