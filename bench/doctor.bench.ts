@@ -2,9 +2,9 @@
 import { GuardedProcess } from "../sandbox/host/process.ts";
 import { waitFor } from "../sandbox/host/wait.ts";
 import type { Sandbox } from "../sandbox/index.ts";
-import { packagePath } from "../sandbox/manifests.ts";
 import { addStandIn } from "../sandbox/stand-in.ts";
 import { ingresses } from "../src/api/resources.ts";
+import { packagePath } from "../src/common/package-path.ts";
 import type { Benchmark } from "./support/benchmark.ts";
 import { crowd } from "./support/crowded-cluster.ts";
 import { withSandbox } from "./support/programs.ts";

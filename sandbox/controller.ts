@@ -2,12 +2,12 @@ import { createWriteStream } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { z } from "zod";
+import { packagePath } from "../src/common/package-path.ts";
 import { type ControllerName, controllerNames } from "../src/settings/controllers.ts";
 import { loopback, reservePort } from "./host/ports.ts";
 import { type Environment, type Exit, GuardedProcess } from "./host/process.ts";
 import type { Teardown } from "./host/teardown.ts";
 import { waitUntilServing } from "./host/wait.ts";
-import { packagePath } from "./manifests.ts";
 import type { SandboxParts } from "./parts.ts";
 
 const changeSchema = z.object({

@@ -2,6 +2,7 @@ import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { ingressClasses } from "../src/api/resources.ts";
 import { createLogger } from "../src/common/log.ts";
+import { packagePath } from "../src/common/package-path.ts";
 import { connect } from "../src/kube/client.ts";
 import type { LaunchOptions } from "./aws/ec2/ec2.ts";
 import {
@@ -19,7 +20,7 @@ import { drainForEks } from "./eks-drain.ts";
 import { startOrUndo } from "./host/teardown.ts";
 import { waitFor } from "./host/wait.ts";
 import { type KubeletOptions, startKubelets } from "./kubelets/index.ts";
-import { installCrds, packagePath } from "./manifests.ts";
+import { installCrds } from "./manifests.ts";
 import { clusterTag, createNetwork, findNetwork } from "./network.ts";
 import type { SandboxParts } from "./parts.ts";
 import { scaledClock } from "./time/scaled-clock.ts";

@@ -13,8 +13,6 @@ const manifestSchema = z.looseObject({
   metadata: z.looseObject({ name: z.string() }),
 });
 
-export { packagePath } from "../src/common/package-path.ts";
-
 export function parseManifests(yaml: string): Manifest[] {
   return parseAllDocuments(yaml, { version: "1.1" }).flatMap((document) => {
     const [error] = document.errors;

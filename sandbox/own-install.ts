@@ -1,11 +1,11 @@
 // `ballast sandbox --bare`: a cluster for the user's own `helm install`.
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
+import { packagePath } from "../src/common/package-path.ts";
 import { shellWord } from "../src/common/text.ts";
 import { controllerNames } from "../src/settings/controllers.ts";
 import type { ContainerProcess } from "./containers/process.ts";
 import type { Sandbox } from "./index.ts";
-import { packagePath } from "./manifests.ts";
 import type { Screen } from "./tour/screen.ts";
 
 export const installCommand = [

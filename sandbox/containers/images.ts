@@ -1,6 +1,6 @@
+import { packagePath } from "../../src/common/package-path.ts";
 import { controllersOf, onSandboxClock } from "../controller.ts";
 import { loopback } from "../host/ports.ts";
-import { packagePath } from "../manifests.ts";
 import type { Host } from "./environment.ts";
 
 export interface Launch {

@@ -1,7 +1,7 @@
 import { UserError } from "../../src/common/errors.ts";
+import { packagePath } from "../../src/common/package-path.ts";
 import { shellWord } from "../../src/common/text.ts";
 import { describeExit, GuardedProcess } from "../host/process.ts";
-import { packagePath } from "../manifests.ts";
 import type { Guide } from "../tour/guide.ts";
 import { firstInstall } from "./first-install.ts";
 import { interfaceAlerts } from "./interface-alerts.ts";

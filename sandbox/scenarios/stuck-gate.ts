@@ -1,7 +1,8 @@
 import { targetGroupBindings } from "../../src/api/binding.ts";
 import { deployments, pods } from "../../src/api/resources.ts";
+import { packagePath } from "../../src/common/package-path.ts";
 import { hasCondition } from "../kubelets/pod-status.ts";
-import { applyManifests, packagePath, readManifests } from "../manifests.ts";
+import { applyManifests, readManifests } from "../manifests.ts";
 import type { Scenario } from "./scenario.ts";
 import { addUpstream } from "./upstream.ts";
 

@@ -1,8 +1,9 @@
 import { UserError } from "../../src/common/errors.ts";
+import { packagePath } from "../../src/common/package-path.ts";
 import type { Controller } from "../controller.ts";
 import { waitFor } from "../host/wait.ts";
 import type { Sandbox } from "../index.ts";
-import { applyManifests, packagePath, readManifests } from "../manifests.ts";
+import { applyManifests, readManifests } from "../manifests.ts";
 import type { Screen } from "./screen.ts";
 
 const stepTimeoutMs = { fast: 120_000, realistic: 600_000 };

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { GuardedProcess, runProgram } from "../../sandbox/host/process.ts";
-import { packagePath } from "../../sandbox/manifests.ts";
+import { packagePath } from "../../src/common/package-path.ts";
 import { commandsOf } from "../e2e/chart/support.ts";
 import { eventually } from "../support/eventually.ts";
 

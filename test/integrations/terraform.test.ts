@@ -5,7 +5,7 @@ import { EKS } from "@aws-sdk/client-eks";
 import { IAM } from "@aws-sdk/client-iam";
 import { expect, test } from "vitest";
 import { runProgram } from "../../sandbox/host/process.ts";
-import { packagePath } from "../../sandbox/manifests.ts";
+import { packagePath } from "../../src/common/package-path.ts";
 import { fileOf } from "../e2e-long/integrations/support.ts";
 import { startMoto } from "../moto/moto.ts";
 import { policies } from "../support/chart.ts";

@@ -1,11 +1,11 @@
 // Stand-ins for upstream: charts that make its objects, whose pods run nothing, and a holder of its Leases.
 import { expect } from "vitest";
-import { packagePath } from "../../sandbox/manifests.ts";
 import { targetGroupBindings } from "../../src/api/binding.ts";
 import * as kinds from "../../src/api/resources.ts";
 import { formatMicroTime } from "../../src/api/time.ts";
 import type { PodSpec } from "../../src/api/wire.ts";
 import { sleep, systemClock } from "../../src/common/clock.ts";
+import { packagePath } from "../../src/common/package-path.ts";
 import { isConflict } from "../../src/kube/errors.ts";
 import { eventually, Space, type World } from "../support/world.ts";
 import { installUpstream, names, namespace, prepareAccount, system } from "./scene.ts";

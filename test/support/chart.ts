@@ -7,7 +7,8 @@ import loadBalancersPolicy from "../../charts/ballast/iam/load-balancers.json" w
 import { findBinary } from "../../sandbox/binaries/index.ts";
 import { runProgram } from "../../sandbox/host/process.ts";
 import { controllerAccessKeyId, type Sandbox } from "../../sandbox/index.ts";
-import { applyManifests, packagePath, parseManifests } from "../../sandbox/manifests.ts";
+import { applyManifests, parseManifests } from "../../sandbox/manifests.ts";
+import { packagePath } from "../../src/common/package-path.ts";
 
 export const chart = packagePath("charts", "ballast");
 export const policies = { "load-balancers": loadBalancersPolicy, autoscaler: autoscalerPolicy };

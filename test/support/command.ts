@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
-import { packagePath } from "../../sandbox/manifests.ts";
+import { packagePath } from "../../src/common/package-path.ts";
 import type { World } from "./world.ts";
 
 /** The simulated AWS records it with each call, which tells a command's calls from the controller's. */

@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { packagePath } from "../../sandbox/manifests.ts";
+import { packagePath } from "../../src/common/package-path.ts";
 
 export interface CodeBlock {
   /** The nearest heading above it. */

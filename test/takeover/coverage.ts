@@ -1,6 +1,7 @@
 // Which settings the scenarios use, against which exist.
-import { packagePath, readManifests } from "../../sandbox/manifests.ts";
+import { readManifests } from "../../sandbox/manifests.ts";
 import { type AnyTable, keyOfRow } from "../../src/balancing/sources/annotations/table.ts";
+import { packagePath } from "../../src/common/package-path.ts";
 import type { Item } from "./scenario-builder.ts";
 
 /** The table's rows that none of these objects states. Ballast's own, and what it does not support, do not count. */

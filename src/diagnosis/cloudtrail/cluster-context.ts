@@ -2,6 +2,7 @@
 
 import { DescribeNetworkInterfacesCommand } from "@aws-sdk/client-ec2";
 import { targetGroupBindings } from "../../api/binding.ts";
+import { instanceIdOf } from "../../api/provider-id.ts";
 import { keyOf } from "../../api/ref.ts";
 import { nodes } from "../../api/resources.ts";
 import type { AwsClients } from "../../aws/clients.ts";
@@ -10,7 +11,6 @@ import { balancerNamed, describeTags, findSecurityGroups, targetGroupNamed } fro
 import { readJournals } from "../../changes/journal.ts";
 import { unique } from "../../common/collections.ts";
 import { mapLimited } from "../../common/concurrency.ts";
-import { instanceIdOf } from "../../scaling/groups/index.ts";
 import { attempt } from "../session/read-result.ts";
 import { roleOf } from "../session/role.ts";
 import type { Session } from "../session/session.ts";

@@ -1,5 +1,6 @@
 // What keeps a node, and how a node group stands.
 
+import { instanceIdOf } from "../../api/provider-id.ts";
 import { keyOf } from "../../api/ref.ts";
 import { formatTime } from "../../api/time.ts";
 import type { Node } from "../../api/wire.ts";
@@ -11,7 +12,7 @@ import { scaleDownAnnotation } from "../../scaling/drain/decide/annotations.ts";
 import { describeAmount, describeTaint, type NodeInfo, type Resources } from "../../scaling/fit/index.ts";
 import { deletionTaint } from "../../scaling/fit/taints.ts";
 import { concernsGroup } from "../../scaling/groups/changes.ts";
-import { instanceIdOf, isActive, type Template } from "../../scaling/groups/index.ts";
+import { isActive, type Template } from "../../scaling/groups/index.ts";
 import type { GroupReadiness, InstanceWithNode } from "../../scaling/launches/decide/readiness.ts";
 import { isWorkload } from "../../scaling/launches/decide/workload-key.ts";
 import { planScaling, type ScalingPlan } from "../../scaling/plan.ts";

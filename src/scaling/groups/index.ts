@@ -1,4 +1,3 @@
-export { instanceIdOf } from "../../api/provider-id.ts";
 export type * from "./api.ts";
 export { groupChanges } from "./changes.ts";
 export * from "./decide/group.ts";

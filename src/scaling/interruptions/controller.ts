@@ -1,3 +1,4 @@
+import { instanceIdOf } from "../../api/provider-id.ts";
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 import { describeProblem, type Problem } from "../../changes/problem.ts";
 import { childAbortController, seconds, sleep } from "../../common/clock.ts";
@@ -15,7 +16,7 @@ import {
   isInterrupted,
   noticeOn,
 } from "../groups/decide/interruption-notice.ts";
-import { instanceIdOf, isActive, longestLagMs } from "../groups/index.ts";
+import { isActive, longestLagMs } from "../groups/index.ts";
 import { canWait, describeNotice, planDrain } from "./decide/notice.ts";
 import { type InterruptionDeps, type Membership, membershipOf } from "./deps.ts";
 import { drainByDeadline, drainGracefully } from "./drains.ts";

@@ -1,3 +1,4 @@
+import { instanceIdOf } from "../../api/provider-id.ts";
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 import { minutes, sleep } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
@@ -5,7 +6,7 @@ import { edit } from "../drain/node-writes.ts";
 import type { Node } from "../fit/index.ts";
 import { nodeRef } from "../fit/objects.ts";
 import { formatNotice, interruptionAnnotation, noticeOn } from "../groups/decide/interruption-notice.ts";
-import { instanceIdOf, type NodeGroup } from "../groups/index.ts";
+import type { NodeGroup } from "../groups/index.ts";
 import type { InterruptionEvent } from "./decide/messages.ts";
 import { canWait, noticeOf } from "./decide/notice.ts";
 import { type InterruptionDeps, membershipOf } from "./deps.ts";

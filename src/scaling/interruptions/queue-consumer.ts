@@ -1,8 +1,9 @@
+import { instanceIdOf } from "../../api/provider-id.ts";
 import { explainFailure, isAwsError } from "../../aws/errors.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { minutes, seconds, sleep } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
-import { instanceIdOf, isActive } from "../groups/index.ts";
+import { isActive } from "../groups/index.ts";
 import { type InterruptionEvent, readMessage } from "./decide/messages.ts";
 import { noticeOf } from "./decide/notice.ts";
 import { type InterruptionDeps, membershipOf } from "./deps.ts";

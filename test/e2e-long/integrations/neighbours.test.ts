@@ -1,9 +1,9 @@
 // The guides to Auto Mode, ExternalDNS and a service mesh, on the chart's own pods. The tests run in order.
 import { describe, expect, onTestFinished, test } from "vitest";
 import { startDataPlane } from "../../../sandbox/dataplane/index.ts";
-import { packagePath } from "../../../sandbox/manifests.ts";
 import { targetGroupBindings } from "../../../src/api/binding.ts";
 import { defineResource, ingressClasses, ingresses, nodes, pods, services } from "../../../src/api/resources.ts";
+import { packagePath } from "../../../src/common/package-path.ts";
 import { commandsOf, shell } from "../../e2e/chart/support.ts";
 import { targetGroup } from "../../e2e/targets/fixture.ts";
 import { injectSidecars } from "../../e2e/targets/sidecar.ts";

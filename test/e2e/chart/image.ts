@@ -3,7 +3,7 @@ import { copyFileSync, cpSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { packagePath } from "../../../sandbox/manifests.ts";
+import { packagePath } from "../../../src/common/package-path.ts";
 
 /** The files that the Dockerfile copies, in a folder that is read-only until the test ends. */
 export function imageForTest(kubeconfig: string) {

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { expect } from "vitest";
 import { findBinary } from "../../../sandbox/binaries/index.ts";
 import { runProgram } from "../../../sandbox/host/process.ts";
-import { packagePath } from "../../../sandbox/manifests.ts";
+import { packagePath } from "../../../src/common/package-path.ts";
 import { curl } from "../../support/curl.ts";
 import { eventually } from "../../support/eventually.ts";
 import { codeBlocksOf } from "../../support/markdown.ts";

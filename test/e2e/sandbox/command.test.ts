@@ -14,7 +14,7 @@ import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { findBinary } from "../../../sandbox/binaries/index.ts";
 import { type Environment, GuardedProcess, runProgram } from "../../../sandbox/host/process.ts";
-import { packagePath } from "../../../sandbox/manifests.ts";
+import { packagePath } from "../../../src/common/package-path.ts";
 import { eventually } from "../../support/eventually.ts";
 
 const root = mkdtempSync(join(tmpdir(), "ballast-"));

@@ -4,7 +4,7 @@ import { expect } from "vitest";
 import { findBinary } from "../../../sandbox/binaries/index.ts";
 import { runProgram } from "../../../sandbox/host/process.ts";
 import type { Sandbox } from "../../../sandbox/index.ts";
-import { packagePath } from "../../../sandbox/manifests.ts";
+import { packagePath } from "../../../src/common/package-path.ts";
 import { awsCli } from "./aws-cli.ts";
 
 /** An in-memory rig has only `aws`, and so can run only that program's commands. */

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { packagePath } from "../../../sandbox/manifests.ts";
 import { permissions } from "../../../src/aws/permissions.ts";
+import { packagePath } from "../../../src/common/package-path.ts";
 import { controllerNames } from "../../../src/settings/controllers.ts";
 import { policies } from "../../support/chart.ts";
 import { stockPolicy } from "../../support/groups.ts";

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { packagePath } from "../../../sandbox/manifests.ts";
+import { packagePath } from "../../../src/common/package-path.ts";
 import { filesUnder, headingsOf, textOf } from "../../support/markdown.ts";
 
 const pages = ["README.md", "CHANGELOG.md", ...filesUnder(["docs"], /\.md$/)];

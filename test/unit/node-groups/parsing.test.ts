@@ -1,11 +1,12 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { instanceIdOf } from "../../../src/api/provider-id.ts";
 import { UserError } from "../../../src/common/errors.ts";
 import { namedGroup, tagTests } from "../../../src/scaling/groups/decide/discovery.ts";
 import { maxPodsIn } from "../../../src/scaling/groups/decide/estimate.ts";
 import { classifyFailure, zoneOfActivity } from "../../../src/scaling/groups/decide/failures.ts";
 import { readTemplateTags } from "../../../src/scaling/groups/decide/tags.ts";
-import { checkGroupFlags, groupFlags, instanceIdOf } from "../../../src/scaling/groups/index.ts";
+import { checkGroupFlags, groupFlags } from "../../../src/scaling/groups/index.ts";
 import { splitCommandLine } from "../../../src/settings/command-line.ts";
 import { templateTag } from "../../support/groups.ts";
 

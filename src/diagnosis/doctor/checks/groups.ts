@@ -1,4 +1,5 @@
 import { type Activity, DescribeScalingActivitiesCommand } from "@aws-sdk/client-auto-scaling";
+import { instanceIdOf } from "../../../api/provider-id.ts";
 import { keyOf } from "../../../api/ref.ts";
 import { formatTime } from "../../../api/time.ts";
 import { allPages } from "../../../aws/paging.ts";
@@ -13,7 +14,7 @@ import { checkNodeRules, type NodeInfo, type Pod } from "../../../scaling/fit/in
 import { activitiesCommand, autoScaling, suspendRebalancingCommand } from "../../../scaling/groups/decide/commands.ts";
 import { classifyFailure, launchRemedies } from "../../../scaling/groups/decide/failures.ts";
 import { capacityOf, countsOf } from "../../../scaling/groups/decide/group.ts";
-import { instanceIdOf, type NodeGroup, nodeNamed } from "../../../scaling/groups/index.ts";
+import { type NodeGroup, nodeNamed } from "../../../scaling/groups/index.ts";
 import type { LaunchRecord } from "../../../scaling/launches/decide/record.ts";
 import { isWorkload, workloadKey } from "../../../scaling/launches/decide/workload-key.ts";
 import { scaleDownInputOf } from "../../../scaling/scale-down-input.ts";
