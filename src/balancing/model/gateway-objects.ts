@@ -1,0 +1,46 @@
+// Gateway API objects as the caches keep them, with the specification's defaults filled in.
+
+import type * as api from "../../api/gateway.ts";
+import type * as configuration from "../../api/gateway-configuration.ts";
+import type { ObjectRef } from "../../api/ref.ts";
+import type { Resource } from "../../api/resources.ts";
+import type { Member, SourceObject } from "./objects.ts";
+
+interface Trimmed<Raw extends { spec?: unknown; status?: unknown }> extends SourceObject {
+  readonly generation: number;
+  /** 0 for a manifest that has not been applied. */
+  readonly createdAt: number;
+  readonly spec: NonNullable<Raw["spec"]>;
+  readonly status: Raw["status"];
+}
+
+interface Namespaced {
+  readonly namespace: string;
+}
+
+export type GatewayClassObject = Trimmed<api.GatewayClass>;
+export type GatewayObject = Trimmed<api.Gateway> & Member;
+export type ListenerSetObject = Trimmed<api.ListenerSet> & Namespaced;
+export type ReferenceGrantObject = Trimmed<api.ReferenceGrant> & Namespaced;
+export type RouteObject = Trimmed<api.Route> & Namespaced & { readonly kind: api.RouteKind };
+
+type ConfigurationObject<Spec> = Trimmed<configuration.Configuration<Spec>> & Namespaced;
+export type LoadBalancerConfigurationObject = ConfigurationObject<configuration.LoadBalancerConfigurationSpec>;
+export type TargetGroupConfigurationObject = ConfigurationObject<configuration.TargetGroupConfigurationSpec>;
+export type ListenerRuleConfigurationObject = ConfigurationObject<configuration.ListenerRuleConfigurationSpec>;
+
+/** From the caches, in no order. Undefined means confirmed absent, unless the kind is unread. */
+export interface GatewayView {
+  /** Its CRD is not served, or it may not be listed. What the view lacks of it may well exist. */
+  isUnread(resource: Resource): boolean;
+  gatewayClass(name: string): GatewayClassObject | undefined;
+  gateway(namespace: string, name: string): GatewayObject | undefined;
+  /** Those that name this Gateway as their parent, whether or not it allows them. */
+  listenerSets(gateway: ObjectRef): readonly ListenerSetObject[];
+  /** Those of every kind that name this Gateway or ListenerSet in `parentRefs`, or in their status. */
+  routes(parent: ObjectRef): readonly RouteObject[];
+  referenceGrants(namespace: string): readonly ReferenceGrantObject[];
+  loadBalancerConfiguration(namespace: string, name: string): LoadBalancerConfigurationObject | undefined;
+  targetGroupConfigurations(namespace: string): readonly TargetGroupConfigurationObject[];
+  listenerRuleConfiguration(namespace: string, name: string): ListenerRuleConfigurationObject | undefined;
+}

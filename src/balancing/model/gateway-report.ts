@@ -1,0 +1,49 @@
+// What translating a Gateway found about each of its parts. Conditions follow from this and from what AWS then did.
+
+import type { ParentReference, RouteGroupKind } from "../../api/gateway.ts";
+import type { GatewayObject, ListenerSetObject, RouteObject } from "./gateway-objects.ts";
+
+/** Why a condition is not as it should be. */
+export interface Fault {
+  /** The specification's. */
+  readonly reason: string;
+  /** The cause and the remedy. */
+  readonly message: string;
+}
+
+export interface ListenerReport {
+  readonly name: string;
+  readonly port: number;
+  readonly supportedKinds: readonly RouteGroupKind[];
+  readonly attachedRoutes: number;
+  readonly notAccepted?: Fault;
+  readonly conflicted?: Fault;
+  readonly unresolvedRefs?: Fault;
+  /** Whether the desired load balancer serves it. */
+  readonly isServed: boolean;
+}
+
+export interface ListenerSetReport {
+  readonly listenerSet: ListenerSetObject;
+  readonly notAccepted?: Fault;
+  readonly listeners: readonly ListenerReport[];
+}
+
+/** One entry of a route's `parentRefs` that names this Gateway or one of its ListenerSets. */
+export interface ParentReport {
+  readonly route: RouteObject;
+  readonly parentRef: ParentReference;
+  readonly notAccepted?: Fault;
+  readonly unresolvedRefs?: Fault;
+  /** Some of its rules are dropped, and the rest are served. */
+  readonly partiallyInvalid?: Fault;
+}
+
+export interface GatewayReport {
+  readonly gateway: GatewayObject;
+  readonly controllerName: string;
+  readonly notAccepted?: Fault;
+  readonly listeners: readonly ListenerReport[];
+  readonly listenerSets: readonly ListenerSetReport[];
+  readonly parents: readonly ParentReport[];
+}
