@@ -54,8 +54,8 @@ controllerConfig:
   # As `Name: true`: see docs/reference/feature-gates.md.
   featureGates: {}
 karpenter:
-  # Makes Karpenter wait this long before it terminates a node, which instance targets need: see docs/integrations/karpenter.md.
-  terminationDelaySeconds: 0
+  # Makes Karpenter wait this long before it terminates a node, which instance targets need. 0 turns it off: see docs/integrations/karpenter.md.
+  terminationDelaySeconds: 180
   # For the taints of your NodePools.
   tolerations: []
 

@@ -1,5 +1,5 @@
 {{- /* Karpenter waits for no load balancer, but it does wait for every pod that does not tolerate its taint. */}}
-{{- with $delay := (.Values.karpenter).terminationDelaySeconds }}
+{{- with $delay := and .Values.loadBalancers.enabled (.Values.karpenter).terminationDelaySeconds }}
 {{- range $.Values.karpenter.tolerations }}
 {{- if and (has (.key | default "") (list "" "karpenter.sh/disrupted")) (has (.effect | default "") (list "" "NoSchedule")) }}
 {{- fail "karpenter.tolerations tolerates karpenter.sh/disrupted, so Karpenter would not wait. Name the key of each of your own taints." }}

@@ -15,8 +15,8 @@ const patienceMs = 300_000;
 const hostnames: Record<string, string> = {};
 let plane: DataPlane;
 
-async function addPoolNodes(count: number) {
-  return world.addNodes(count, { node: { labels: pool, taints: [{ key: "pool", effect: "NoSchedule" }] } });
+async function addPoolNodes(count: number, taints = [{ key: "pool", effect: "NoSchedule" }]) {
+  return world.addNodes(count, { node: { labels: pool, taints } });
 }
 const tolerations = [{ key: "pool", operator: "Exists" }];
 
@@ -27,7 +27,7 @@ async function removeAsKarpenter({ id, privateDnsName: name }) {
   const { spec } = await world.root.get(nodes, name);
   await world.root.patch(nodes, name, {
     metadata: { labels: { "node.kubernetes.io/exclude-from-external-load-balancers": "karpenter" } },
-    spec: { taints: [...spec.taints, { key: "karpenter.sh/disrupted", effect: "NoSchedule" }] },
+    spec: { taints: [...(spec.taints ?? []), { key: "karpenter.sh/disrupted", effect: "NoSchedule" }] },
   });
   const leastDrain = sleep(world.clock, seconds(5));
   const isDaemon = ({ metadata }) => metadata.ownerReferences?.[0]?.kind === "DaemonSet";
@@ -94,20 +94,30 @@ test("ip targets lose nothing, even with both pods on the node", { timeout: 600_
   expect(await statusesDuring(hostnames.ip, () => removeAsKarpenter(old))).toEqual([200]);
 });
 
-test("instance targets lose requests to an empty node's removal, and doctor warns", { timeout: 600_000 }, async () => {
+async function addDelayedNode(taints?) {
+  const [node] = await addPoolNodes(1, taints);
+  await eventually(async () =>
+    expect(await podsOn(node.privateDnsName)).toMatchObject([{ status: { phase: "Running" } }]),
+  );
+  await untilServing("instance", 4);
+  return node;
+}
+
+test("instance targets lose nothing to an empty node's removal, by default", { timeout: 600_000 }, async () => {
+  const empty = await addDelayedNode([]);
+  expect(await statusesDuring(hostnames.instance, () => removeAsKarpenter(empty))).toEqual([200]);
+});
+
+test("they lose requests where a taint keeps the delay off, and doctor warns", { timeout: 600_000 }, async () => {
   const [empty] = await addPoolNodes(1);
   await untilServing("instance", 4);
   await eventually(async () => expect(await findings()).toMatch(/WARN +TGB006/));
   expect(await statusesDuring(hostnames.instance, () => removeAsKarpenter(empty))).not.toEqual([200]);
 });
 
-test("with the chart's delay they lose none, and doctor is content", { timeout: 600_000 }, async () => {
-  await install(world, { karpenter: { ...valuesOf("karpenter").karpenter, tolerations } });
-  const [empty] = await addPoolNodes(1);
-  await eventually(async () =>
-    expect(await podsOn(empty.privateDnsName)).toMatchObject([{ status: { phase: "Running" } }]),
-  );
-  await untilServing("instance", 4);
+test("with the guide's values they lose none there, and doctor is content", { timeout: 600_000 }, async () => {
+  await install(world, valuesOf("karpenter"));
+  const empty = await addDelayedNode();
   await eventually(async () => expect(await findings()).toMatch(/^ok /m));
   expect(await statusesDuring(hostnames.instance, () => removeAsKarpenter(empty))).toEqual([200]);
 });

@@ -234,7 +234,10 @@ describe.concurrent("the chart", () => {
   });
 
   test("delays Karpenter by a pod on each of its nodes, whose sleep fits its grace period", async () => {
-    const karpenter = { terminationDelaySeconds: 180, tolerations: [{ key: "gpu", operator: "Exists" }] };
+    const off = { karpenter: { terminationDelaySeconds: 0 } };
+    const autoscalerAlone = { loadBalancers: { enabled: false }, autoDiscovery: { clusterName: "demo" } };
+    for (const values of [off, autoscalerAlone]) expect((await render(values)).all("DaemonSet")).toEqual([]);
+    const karpenter = { tolerations: [{ key: "gpu", operator: "Exists" }] };
     const { all, podOf } = await render({ karpenter, imagePullSecrets: [{ name: "registry" }] });
     expect(all("DaemonSet")[0].spec.template.spec).toMatchObject({
       terminationGracePeriodSeconds: 182,
