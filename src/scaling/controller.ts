@@ -1,7 +1,8 @@
 import { pods as podKind, refTo } from "../api/resources.ts";
 import { AwsError } from "../aws/errors.ts";
+import { explainError } from "../changes/failure.ts";
 import { messageOf } from "../common/errors.ts";
-import { isForbidden, KubeError } from "../kube/errors.ts";
+import { KubeError } from "../kube/errors.ts";
 import { StateRefusedError } from "../kube/state.ts";
 import type { Controller, ControllerContext, ControllerDefinition, LeaderContext } from "../runtime/controller.ts";
 import { metricsRoute } from "../runtime/http.ts";
@@ -43,10 +44,11 @@ async function runIteration(
     else metrics.iterationFailed(isKube ? "apiCallError" : "internalError");
     log.debug({ err: error }, "a loop iteration failed");
     health.iterationEnded(messageOf(error));
-    const evidence = `A loop iteration of the autoscaler failed: ${messageOf(error)}.`;
-    const remedy = isForbidden(error)
-      ? `Let Ballast create and update ConfigMaps in ${namespace}. No node is added unless its launch can be recorded.`
-      : "Ballast keeps trying.";
+    const { evidence: cause, remedy } = explainError(
+      error,
+      `Let Ballast create and update ConfigMaps in ${namespace}. No node is added unless its launch can be recorded.`,
+    );
+    const evidence = `A loop iteration of the autoscaler failed: ${cause}`;
     reporter.report("pass", [{ code: "PassFailed", subject: statusRef, evidence, remedy }]);
     return undefined;
   }

@@ -1,15 +1,13 @@
 // What users see of a reconcile: addresses in status, Events, and the health annotations.
 
 import { type ObjectRef, refOf } from "../../api/ref.ts";
-import { explainFailure, isAwsError } from "../../aws/errors.ts";
 import { describeChange } from "../../changes/change.ts";
+import { explainError } from "../../changes/failure.ts";
 import type { Problem, ProblemDetails } from "../../changes/problem.ts";
 import { outageCodes } from "../../changes/reasons/outages.ts";
 import { minutes, seconds } from "../../common/clock.ts";
 import { isDefined } from "../../common/collections.ts";
-import { messageOf } from "../../common/errors.ts";
 import type { Timers } from "../../common/timers.ts";
-import { isForbidden } from "../../kube/client.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
 import { WriteLagging } from "../cloud/write-lag.ts";
 import type { Wait } from "../diff/step.ts";
@@ -57,13 +55,7 @@ function problemsOn(owners: readonly ObjectRef[], details: ProblemDetails): Prob
 function describeFailure({ error, step }: ReportedFailure): ProblemDetails {
   if (error instanceof ProblemError) return error;
   const attempt = step ? `Could not ${describeChange({ ...step, differences: [] })}: ` : "";
-  const whenForbidden = "Allow this in Ballast's RBAC rules, or in the admission policy that refused it.";
-  const { evidence, remedy } = isAwsError(error)
-    ? explainFailure(error)
-    : {
-        evidence: `${messageOf(error).replace(/\.$/, "")}.`,
-        remedy: isForbidden(error) ? whenForbidden : "Ballast keeps trying.",
-      };
+  const { evidence, remedy } = explainError(error);
   return { code: "FailedDeployModel", evidence: `${attempt}${evidence}`, remedy };
 }
 

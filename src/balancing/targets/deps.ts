@@ -1,10 +1,8 @@
 import type { Binding } from "../../api/binding.ts";
-import { explainFailure, isAwsError } from "../../aws/errors.ts";
+import { explainError } from "../../changes/failure.ts";
 import type { Problem } from "../../changes/problem.ts";
 import type { ProblemCode } from "../../changes/reasons/index.ts";
-import { messageOf } from "../../common/errors.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { isForbidden } from "../../kube/errors.ts";
 import type { StateLocation } from "../../kube/state.ts";
 import type { ControllerContext } from "../../runtime/controller.ts";
 import type { BalancingSettings } from "../model/flags.ts";
@@ -32,9 +30,5 @@ export function stateLocationOf({ namespace, settings }: TargetsDeps, kube: Kube
 export const readLagMs = 5000;
 
 export function failureProblem(code: ProblemCode, subject: Binding, error: unknown): Problem {
-  if (isAwsError(error)) return { code, subject, ...explainFailure(error) };
-  const remedy = isForbidden(error)
-    ? "Allow this in Ballast's ClusterRole."
-    : "Ballast keeps trying. If it lasts, check the API server and its admission webhooks.";
-  return { code, subject, evidence: `${messageOf(error).replace(/\.$/, "")}.`, remedy };
+  return { code, subject, ...explainError(error, "Allow this in Ballast's ClusterRole.") };
 }

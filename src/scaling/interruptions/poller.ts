@@ -1,7 +1,7 @@
 import { instanceIdOf } from "../../api/provider-id.ts";
-import { explainFailure, isAwsError } from "../../aws/errors.ts";
+import { isAwsError } from "../../aws/errors.ts";
+import { explainError } from "../../changes/failure.ts";
 import { minutes, sleep } from "../../common/clock.ts";
-import { messageOf } from "../../common/errors.ts";
 import { edit } from "../drain/node-writes.ts";
 import type { Node } from "../fit/index.ts";
 import { nodeRef } from "../fit/objects.ts";
@@ -94,9 +94,7 @@ export class Poller {
       return deniedDelayMs;
     }
     if (failures > toleratedFailures) {
-      const { evidence, remedy } = isAwsError(error)
-        ? explainFailure(error)
-        : { evidence: `${messageOf(error)}.`, remedy: "Ballast keeps trying." };
+      const { evidence, remedy } = explainError(error);
       reporter.report(action, [
         { code: "InterruptionsUnread", subject, evidence: `${what} may go unnoticed: ${evidence}`, remedy },
       ]);

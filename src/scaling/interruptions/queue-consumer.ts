@@ -1,8 +1,8 @@
 import { instanceIdOf } from "../../api/provider-id.ts";
-import { explainFailure, isAwsError } from "../../aws/errors.ts";
+import { isAwsError } from "../../aws/errors.ts";
+import { explainError } from "../../changes/failure.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { minutes, seconds, sleep } from "../../common/clock.ts";
-import { messageOf } from "../../common/errors.ts";
 import { isActive } from "../groups/index.ts";
 import { type InterruptionEvent, readMessage } from "./decide/messages.ts";
 import { noticeOf } from "./decide/notice.ts";
@@ -98,9 +98,7 @@ export class QueueConsumer {
   }
 
   #problemOf(error: unknown): Problem {
-    const { evidence, remedy } = isAwsError(error)
-      ? explainFailure(error)
-      : { evidence: `${messageOf(error).replace(/\.$/, "")}.`, remedy: "Ballast keeps trying." };
+    const { evidence, remedy } = explainError(error);
     const isMissing = isAwsError(error) && /QueueDoesNotExist|NonExistentQueue/.test(error.code);
     return {
       code: "InterruptionsUnread",

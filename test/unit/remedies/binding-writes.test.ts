@@ -5,7 +5,7 @@ import { stackRemedy } from "./stacks.ts";
 
 for (const [title, status, says] of [
   ["allow the write that Kubernetes refuses", 403, /Allow this in Ballast's RBAC rules/],
-  ["wait for the API server", 500, /Ballast keeps trying\.$/],
+  ["wait for the API server", 500, /Ballast keeps trying\. If it lasts, check the API server/],
 ] as const) {
   stackRemedy("FailedDeployModel", title, (s) => {
     const put = s.cluster.put.bind(s.cluster);
