@@ -11,6 +11,7 @@ import { watchOptIns } from "./opt-ins.ts";
 import { openStacks } from "./stacks/controller.ts";
 import { type BalancingDeps, indexByStack } from "./stacks/deps.ts";
 import { expectedBindings } from "./stacks/expected-bindings.ts";
+import { HealthAnnotator, watchHealth } from "./stacks/health.ts";
 import { StackObjects, watchSources } from "./stacks/objects.ts";
 import { takeoverBlocker } from "./stacks/takeover-blocker.ts";
 import { Targets } from "./targets/index.ts";
@@ -77,7 +78,8 @@ async function create(context: ControllerContext): Promise<Controller> {
   const deps = await createBalancingDeps(context);
   await checkAccess(context.aws, deps.vpcId);
   const { flag } = deps.settings;
-  const runStacks = openStacks(deps, deps.targets.deps.health);
+  const health = watchHealth(deps);
+  const runStacks = openStacks(deps, health, deps.targets.deps.health);
   const webhooks = openWebhooks(deps, deps.targets);
   const reportOptIns = watchOptIns(context.watches, flag("watch-namespace"));
   let isReady = false;
@@ -108,6 +110,15 @@ async function create(context: ControllerContext): Promise<Controller> {
     blocker: async () =>
       isUpstreamsLease && flag("enable-leader-election") ? (await takeoverBlocker(context.kube))?.message : undefined,
     waiting: () => deps.objects.waiting().map(refOf),
+    annotateStandby(signal) {
+      const annotators = health.map((kind) => new HealthAnnotator(deps, kind, { kube: context.kube, signal }));
+      return {
+        update(problems) {
+          for (const annotator of annotators) annotator.update("standby", problems);
+        },
+        ended: Promise.all(annotators.map((annotator) => annotator.run())),
+      };
+    },
     async lead(leader) {
       await Promise.all([reportOptIns(leader), webhooks.lead(leader), deps.targets.lead(leader), runStacks(leader)]);
     },

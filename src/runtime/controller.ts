@@ -2,6 +2,7 @@ import type { Registry } from "prom-client";
 import type { ObjectRef } from "../api/ref.ts";
 import type { Aws } from "../aws/connect.ts";
 import type { Executor } from "../changes/executor.ts";
+import type { Problem } from "../changes/problem.ts";
 import type { Reporter } from "../changes/reporter.ts";
 import type { Clock } from "../common/clock.ts";
 import type { Logger } from "../common/log.ts";
@@ -54,6 +55,13 @@ interface LeaseSettings {
 /** How many of the objects that wait get an Event when the whole controller is held up. */
 export const mostWaiting = 100;
 
+export interface StandbyAnnotator {
+  /** Replaces the problems that it shows. */
+  update(problems: readonly Problem[]): void;
+  /** Settles once its last write has ended. */
+  readonly ended: Promise<unknown>;
+}
+
 export interface Controller {
   readonly lease: LeaseSettings;
   /** The component that its Events name. */
@@ -66,6 +74,8 @@ export interface Controller {
   blocker?(): Promise<string | undefined>;
   /** The objects that need a leader in order to start working, as far as its caches show. */
   waiting(): readonly ObjectRef[];
+  /** Shows on its objects that nobody leads, until the signal aborts. */
+  annotateStandby?(signal: AbortSignal): StandbyAnnotator;
   /** Works until the leader's signal aborts. Called again each time that the Lease is acquired. */
   lead(leading: LeaderContext): Promise<void>;
 }

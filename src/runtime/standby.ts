@@ -1,16 +1,18 @@
-// With no leader, nobody reports anything. So a replica that cannot lead says so, by Events and metrics alone.
+// With no leader, nobody reports anything. So a replica that cannot lead says so itself.
 
 import { keyOf } from "../api/ref.ts";
 import { leases, refTo } from "../api/resources.ts";
 import type { Problem } from "../changes/problem.ts";
 import { Reporter } from "../changes/reporter.ts";
-import { childAbortController, monotonicClock, sleep } from "../common/clock.ts";
+import { childAbortController, endsWithin, monotonicClock, seconds, sleep } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import { isForbidden } from "../kube/errors.ts";
 import { EventRecorder } from "../kube/events.ts";
 import { leaseDefaults } from "../kube/lease.ts";
 import { describeVacancy, latestLease } from "../kube/lease-state.ts";
-import { type Controller, type ControllerContext, mostWaiting } from "./controller.ts";
+import { type Controller, type ControllerContext, mostWaiting, type StandbyAnnotator } from "./controller.ts";
+
+const lastWriteMs = seconds(2);
 
 interface Sighting {
   /** Changes with every renewal. */
@@ -50,20 +52,22 @@ async function reportVacancy(
   const reporter = new Reporter({ ...context, events, region: context.aws.region });
   // Other hosts' clocks do not decide expiry.
   let last: { form: string; since: number } | undefined;
+  let annotator: StandbyAnnotator | undefined;
   for (;;) {
     await sleep(monotonicClock, controller.lease.retryMs ?? leaseDefaults.retryMs, signal);
-    if (signal.aborted) return;
+    if (signal.aborted) break;
     const seen = obstacle() === undefined ? undefined : await sight(controller, context);
     if (seen?.form !== last?.form) last = seen && { form: seen.form, since: monotonicClock.now() };
     const why = obstacle();
     const isVacant = seen && last && why !== undefined && monotonicClock.now() - last.since >= seen.durationMs;
     const subjects = isVacant ? [seen.subject, ...controller.waiting().slice(0, mostWaiting)] : [];
     const details = { code: "NoLeader", evidence: seen?.evidence ?? "", remedy: why ?? "" } as const;
-    reporter.report(
-      "standby",
-      subjects.map((subject) => ({ ...details, subject })),
-    );
+    const problems = subjects.map((subject) => ({ ...details, subject }));
+    reporter.report("standby", problems);
+    if (isVacant) annotator ??= controller.annotateStandby?.(signal);
+    annotator?.update(problems);
   }
+  await annotator?.ended;
 }
 
 /**
@@ -78,8 +82,12 @@ export async function standingBy<T>(
 ): Promise<T> {
   if (context.options("dry-run") || !controller.lease.enabled) return wait;
   const waiting = childAbortController(context.signal);
-  reportVacancy(controller, { ...context, signal: waiting.signal }, obstacle).catch((error: unknown) =>
-    context.log.error({ err: error }, "a standby failed to report"),
+  const reporting = reportVacancy(controller, { ...context, signal: waiting.signal }, obstacle).catch(
+    (error: unknown) => context.log.error({ err: error }, "a standby failed to report"),
   );
-  return wait.finally(() => waiting.abort());
+  // A leader clears only the annotations that it finds when it starts.
+  return wait.finally(() => {
+    waiting.abort();
+    return endsWithin(monotonicClock, lastWriteMs, reporting);
+  });
 }

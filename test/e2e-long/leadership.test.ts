@@ -80,12 +80,19 @@ remedy("NoLeader", "grant the Lease", async () => {
   await world.controller.start({ flags });
   await shop.event(pods, pod, /Warning NoLeader.*cluster-autoscaler/);
   await shop.event(services, "edge", /Warning NoLeader/);
+  await expectHealth(shop, ingresses, "web", "Failed");
   expect(await world.controller.metric("leader_election_master_status")).toBe(0);
   return {
     printed: warningOn(world, { kind: "Ingress", namespace: "shop", name: "web" }),
     says: /Grant Ballast's role get, create and update on it/,
     follow: () => Promise.all(grants.map((grant) => grant())),
-    works: () => Promise.all([shop.hostname("web"), shop.readyPods("job", 1), passes()]),
+    works: () =>
+      Promise.all([
+        shop.hostname("web"),
+        expectHealth(shop, ingresses, "web", undefined),
+        shop.readyPods("job", 1),
+        passes(),
+      ]),
   };
 });
 

@@ -3,13 +3,12 @@
 import { setImmediate } from "node:timers/promises";
 import { type Binding, serviceKeyOf } from "../../api/binding.ts";
 import { describeRef, keyOf } from "../../api/ref.ts";
-import { explainFailure, isAwsError } from "../../aws/errors.ts";
+import { explainError } from "../../changes/failure.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { backoffDelay } from "../../common/backoff.ts";
 import { minutes, seconds, sleep } from "../../common/clock.ts";
 import { sameValue } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
-import { clauseOf } from "../../common/text.ts";
 import { type Priority, WorkQueue } from "../../kube/queue.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
 import type { Step } from "../diff/step.ts";
@@ -21,7 +20,7 @@ import { deleteUnusedBackendGroup } from "./apply.ts";
 import { bindingOutage, bindingProblem, ownBindingOutage, passedOn } from "./decide/binding-problems.ts";
 import { inputsOf } from "./decide/cause.ts";
 import { type BalancingDeps, leaseRef } from "./deps.ts";
-import { HealthAnnotator, type HealthCaches, watchHealth } from "./health.ts";
+import { HealthAnnotator, type HealthCaches } from "./health.ts";
 import { StackMetrics } from "./metrics.ts";
 import { ProgressReporter } from "./progress.ts";
 import { StackReader } from "./reader.ts";
@@ -142,9 +141,7 @@ async function start(work: Work): Promise<void> {
 }
 
 function driftCheckFailed(deps: BalancingDeps, error: unknown): Problem {
-  const { evidence, remedy } = isAwsError(error)
-    ? explainFailure(error)
-    : { evidence: `${clauseOf(messageOf(error))}.`, remedy: "Ballast keeps trying." };
+  const { evidence, remedy } = explainError(error);
   const lead = "The load balancers are not being checked for drift";
   return { code: "DriftCheckFailed", subject: leaseRef(deps), evidence: `${lead}: ${evidence}`, remedy };
 }
@@ -238,8 +235,12 @@ async function runStackController(
   }
 }
 
-/** Declares its caches and metrics. The result runs the controller while this replica leads. */
-export function openStacks(deps: BalancingDeps, signals: HealthSignals): (leader: LeaderContext) => Promise<void> {
-  const [metrics, health] = [new StackMetrics(deps.context.metrics, deps.bindings), watchHealth(deps)];
+/** Declares its metrics. The result runs the controller while this replica leads. */
+export function openStacks(
+  deps: BalancingDeps,
+  health: readonly HealthCaches[],
+  signals: HealthSignals,
+): (leader: LeaderContext) => Promise<void> {
+  const metrics = new StackMetrics(deps.context.metrics, deps.bindings);
   return (leader) => runStackController(deps, leader, metrics, { health, signals });
 }

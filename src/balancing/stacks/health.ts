@@ -40,10 +40,10 @@ export function watchHealth({ context, settings, objects }: BalancingDeps): Heal
   }));
 }
 
-/** Keeps the annotations of one kind equal to its objects' active problems, while this replica leads. */
+/** Keeps the annotations of one kind equal to its objects' active problems, until the signal aborts. */
 export class HealthAnnotator {
   readonly #kind: HealthCaches;
-  readonly #leader: LeaderContext;
+  readonly #leader: Pick<LeaderContext, "kube" | "signal">;
   readonly #region: string;
   readonly #queue: WorkQueue;
   /** By object, then by the stack that has them. */
@@ -54,7 +54,7 @@ export class HealthAnnotator {
    */
   readonly #unreported = new Map<string, Set<string>>();
 
-  constructor({ context, objects }: BalancingDeps, kind: HealthCaches, leader: LeaderContext) {
+  constructor({ context, objects }: BalancingDeps, kind: HealthCaches, leader: Pick<LeaderContext, "kube" | "signal">) {
     const { clock, log } = context;
     this.#kind = kind;
     this.#leader = leader;
