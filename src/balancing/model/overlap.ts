@@ -1,5 +1,6 @@
 // Which requests two rules both match.
 import { sameValue } from "../../common/digest.ts";
+import { hostsOf } from "./hosts.ts";
 import { notWithin } from "./ranges.ts";
 import type { Condition } from "./routing.ts";
 
@@ -14,10 +15,8 @@ function patternsMeet(a: string, b: string): boolean {
 }
 
 function patternsOf(conditions: readonly Condition[], field: "host-header" | "path-pattern"): readonly string[] {
-  for (const condition of conditions) {
-    if (condition.field !== field || condition.regex) continue;
-    return field === "host-header" ? condition.values.map((host) => host.toLowerCase()) : condition.values;
-  }
+  if (field === "host-header") return hostsOf(conditions)?.map((host) => host.toLowerCase()) ?? ["*"];
+  for (const condition of conditions) if (condition.field === field && !condition.regex) return condition.values;
   return ["*"];
 }
 
@@ -48,6 +47,9 @@ function patternCovers(wide: string, narrow: string): boolean {
 
 export const isHostOrPath = ({ field }: Condition): boolean => field === "host-header" || field === "path-pattern";
 
+const isOpaque = (condition: Condition & { readonly regex: boolean }): boolean =>
+  condition.regex && !hostsOf([condition]);
+
 /** Whether every request that meets `conditions` certainly meets `condition`. */
 export function isImplied(condition: Condition, conditions: readonly Condition[]): boolean {
   if (condition.field === "source-ip") {
@@ -55,7 +57,7 @@ export function isImplied(condition: Condition, conditions: readonly Condition[]
       (other) => other.field === "source-ip" && notWithin(other.values, condition.values).length === 0,
     );
   }
-  if ((condition.field !== "host-header" && condition.field !== "path-pattern") || condition.regex)
+  if ((condition.field !== "host-header" && condition.field !== "path-pattern") || isOpaque(condition))
     return conditions.some((other) => sameValue(condition, other));
   if (condition.field === "path-pattern" && condition.values.includes("/*")) return true;
   const wide = patternsOf([condition], condition.field);

@@ -1,3 +1,4 @@
+import type { ObjectRef } from "../../api/ref.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { sortedBy } from "../../common/collections.ts";
 import { canonicalJson } from "../../common/digest.ts";
@@ -58,8 +59,8 @@ export class ProblemCollector {
   readonly consulted = new Set<SourceObject>();
 
   /** The same problem may be met on many rules, and is reported once. */
-  warn(member: Member, error: ProblemError): void {
-    const problem = error.on(member);
+  warn(subject: ObjectRef, error: ProblemError): void {
+    const problem = error.on(subject);
     this.#problems.set(canonicalJson(problem), problem);
   }
 

@@ -2,34 +2,13 @@ import { labelValue } from "../../../api/selector.ts";
 import { sameValue } from "../../../common/digest.ts";
 import { quote } from "../../../common/text.ts";
 import type { ProblemError } from "../../model/problem-error.ts";
-import type { Action, CognitoAction, FixedResponseAction, OidcAction, RedirectAction } from "../../model/routing.ts";
+import type { Action, CognitoAction, FixedResponseAction, OidcAction } from "../../model/routing.ts";
 import type { IngressAnnotations } from "../annotations/ingress.ts";
 import type { TranslationContext } from "../context.ts";
-
-export const notFound: FixedResponseAction = { type: "fixed-response", statusCode: "404", contentType: "text/plain" };
+import { notFound, sslRedirectTo, withoutPlaceholders } from "../shared/actions.ts";
 
 export function unavailable(what: "service" | "action"): FixedResponseAction {
   return { ...notFound, statusCode: "503", body: `Backend ${what} does not exist` };
-}
-
-export function sslRedirectTo(port: number): RedirectAction {
-  return { type: "redirect", statusCode: "HTTP_301", protocol: "HTTPS", port: String(port) };
-}
-
-const placeholders = { protocol: "#{protocol}", host: "#{host}", port: "#{port}", path: "/#{path}", query: "#{query}" };
-
-/** AWS fills in a placeholder for each part that is left out, so the two spellings mean the same. */
-export function withoutPlaceholders(redirect: RedirectAction): RedirectAction {
-  const part = (name: keyof typeof placeholders): string | undefined =>
-    redirect[name] === placeholders[name] ? undefined : redirect[name];
-  const [protocol, host, port, path, query] = [
-    part("protocol"),
-    part("host"),
-    part("port"),
-    part("path"),
-    part("query"),
-  ];
-  return { ...redirect, protocol, host, port, path, query };
 }
 
 export function sslRedirectPortOf([action]: readonly Action[]): number | undefined {

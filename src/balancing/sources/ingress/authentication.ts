@@ -3,29 +3,12 @@
 import { keyOf } from "../../../api/ref.ts";
 import type { LiveBalancer } from "../../model/live.ts";
 import { ProblemError } from "../../model/problem-error.ts";
-import { type Action, authenticationOf, type Condition, forwards, matchKey } from "../../model/routing.ts";
+import { type Action, authenticationOf, type Condition, forwards } from "../../model/routing.ts";
 import type { TranslationContext } from "../context.ts";
 import { ingressPrefix } from "../objects.ts";
-import { sslRedirectTo } from "./actions.ts";
+import { liveActions, securePortOf, sslRedirectTo } from "../shared/actions.ts";
 import { listenPortsOf } from "./member-settings.ts";
 import type { ClassifiedIngress } from "./membership.ts";
-
-/** What a listener does with a route now. Undefined conditions stand for its default actions. */
-export function liveActions(
-  balancer: LiveBalancer | undefined,
-  port: number,
-  conditions: readonly Condition[] | undefined,
-): readonly Action[] | undefined {
-  const listener = balancer?.listeners.find((one) => one.port === port);
-  if (!conditions) return listener?.defaultActions;
-  return listener?.rules.find((rule) => matchKey(rule.conditions) === matchKey(conditions))?.actions;
-}
-
-/** The port to which plain HTTP is redirected, among those of a member. */
-export function securePortOf(ports: readonly (readonly [number, string | undefined])[]): number | undefined {
-  const secure = ports.flatMap(([port, protocol]) => (protocol === "HTTPS" ? port : []));
-  return secure.includes(443) ? 443 : secure[0];
-}
 
 /**
  * What an HTTP port does with a route that needs authentication. Undefined keeps a rule that already skips it, which

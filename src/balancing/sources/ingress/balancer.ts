@@ -7,6 +7,7 @@ import { ProblemError } from "../../model/problem-error.ts";
 import { resourceIds } from "../../model/stack-id.ts";
 import { liveBalancer, type TranslationContext } from "../context.ts";
 import { ingressPrefix } from "../objects.ts";
+import { notFound, sslRedirectTo } from "../shared/actions.ts";
 import { nameAfterGroup } from "../shared/names.ts";
 import { planSecurityGroups, type SecurityGroupPlan } from "../shared/security-groups.ts";
 import {
@@ -18,7 +19,6 @@ import {
   withNewZones,
 } from "../shared/subnets.ts";
 import { withDefaultTags } from "../shared/tags.ts";
-import { notFound, sslRedirectTo } from "./actions.ts";
 import { unusedSecretsOf } from "./certificates.ts";
 import type { IngressGroup } from "./group.ts";
 import { restrictedActions } from "./restrictions.ts";

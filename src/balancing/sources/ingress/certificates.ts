@@ -1,12 +1,13 @@
 import { annotate } from "../../../api/kubectl.ts";
 import { compareText, isDefined, unique } from "../../../common/collections.ts";
 import { listInWords, quote } from "../../../common/text.ts";
-import { type Certificate, coversHost } from "../../model/facts.ts";
+import type { Certificate } from "../../model/facts.ts";
 import type { LiveListener } from "../../model/live.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import type { WebProtocol } from "../annotations/listener-decoders.ts";
 import type { TranslationContext } from "../context.ts";
 import { type IngressObject, ingressPrefix } from "../objects.ts";
+import { certificatesForHost, inListenerOrder, noCertificateFor } from "../shared/certificate-discovery.ts";
 import type { ClassifiedIngress } from "./membership.ts";
 
 export function hostsOf({ spec }: IngressObject): string[] {
@@ -59,35 +60,23 @@ function bestFor(host: string, matches: readonly Certificate[], attached: Readon
     .slice(0, 1);
 }
 
-/** By ARN, except that the listener's default stays first while it still matches. */
 export function discoverCertificates(
   { ingress, annotations }: ClassifiedIngress,
   live: LiveListener | undefined,
-  { facts, settings }: TranslationContext,
+  context: TranslationContext,
 ): string[] {
   const hosts = hostsOf(ingress);
   if (hosts.length === 0) return [];
-  const authorities = settings.flag("allowed-certificate-authority-arns");
-  const isAllowed = ({ authorityArn = "" }: Certificate): boolean =>
-    authorities.length === 0 || authorities.includes(authorityArn);
-  const matching = (host: string, hierarchy?: "N2"): Certificate[] =>
-    facts
-      .certificates(hierarchy)
-      .filter((certificate) => isAllowed(certificate) && coversHost(certificate.names, host));
   const attached = new Set([live?.defaultCertificate, ...(live?.certificates ?? [])].filter(isDefined));
   const takesBest = annotations.get("certificate-discovery") === "best";
   const found = hosts.flatMap((host) => {
-    const usual = matching(host);
-    // Clients that trust the usual roots may not trust Amazon N2's, so such a certificate joins no other.
-    const matches = usual.length > 0 ? usual : matching(host, "N2");
+    const matches = certificatesForHost(host, context);
     if (matches.length > 0) return takesBest ? bestFor(host, matches, attached) : matches;
-    const source = authorities.length ? " from --allowed-certificate-authority-arns" : "";
     throw new ProblemError(
       "CertificateNotFound",
-      `ACM has no issued certificate${source} for the host ${quote(host)}.${unusedSecretsOf([ingress])}`,
+      `${noCertificateFor(host, context)}${unusedSecretsOf([ingress])}`,
       `Request or import one, or name one in ${annotations.label("certificate-arn")}.`,
     );
   });
-  const arns = unique(found.map(({ arn }) => arn)).sort();
-  return unique([...arns.filter((arn) => arn === live?.defaultCertificate), ...arns]);
+  return inListenerOrder(found, live);
 }

@@ -5,8 +5,9 @@ import { isPublishedOn } from "../../model/published.ts";
 import { type Condition, groupsForwardedTo, matchKey, type Routing, ruleKey } from "../../model/routing.ts";
 import type { TranslationContext } from "../context.ts";
 import type { IngressObject } from "../objects.ts";
+import { notFound } from "../shared/actions.ts";
 import { lookUpService } from "../shared/target-group.ts";
-import { notFound, unavailable } from "./actions.ts";
+import { unavailable } from "./actions.ts";
 
 const noBackends = [notFound, unavailable("service"), unavailable("action")];
 

@@ -4,7 +4,8 @@ import { everyIpv4 } from "../../model/ranges.ts";
 import { groupsForwardedTo } from "../../model/routing.ts";
 import { resourceIds } from "../../model/stack-id.ts";
 import { liveBalancer, type TranslationContext } from "../context.ts";
-import { notFound, sslRedirectPortOf } from "./actions.ts";
+import { notFound } from "../shared/actions.ts";
+import { sslRedirectPortOf } from "./actions.ts";
 import { GroupSettings } from "./group-settings.ts";
 
 function claimInbound(claims: GroupSettings, balancer: LiveBalancer, { live }: TranslationContext): void {

@@ -1,5 +1,5 @@
 import type { RedirectAction, Routing } from "../../model/routing.ts";
-import { withoutPlaceholders } from "./actions.ts";
+import { withoutPlaceholders } from "../shared/actions.ts";
 
 type PatternField = "host-header" | "path-pattern";
 
