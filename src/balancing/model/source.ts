@@ -4,8 +4,9 @@ import type { Problem } from "../../changes/problem.ts";
 import type { ClusterView } from "./cluster-view.ts";
 import type { Attributes, DesiredTargetGroup } from "./desired.ts";
 import type { BalancingSettings } from "./flags.ts";
-import type { Member, PublishedAddress } from "./objects.ts";
+import type { Member } from "./objects.ts";
 import type { SourceName, StackId } from "./stack-id.ts";
+import type { StackResult, StackWrites } from "./status.ts";
 import type { Translation, TranslationInput } from "./translation.ts";
 
 /** What an object's translation shows without AWS and without the other members of its group. */
@@ -67,6 +68,6 @@ export interface Source<T extends Member = Member, Raw extends KubeObject = Kube
   /** The load balancer attributes that it sets, even while it is being deleted or is no longer claimed. */
   balancerAttributes(object: T, view: ClusterView): Attributes | undefined;
 
-  /** The merge patch that makes the object's status show these addresses, unless it does already. */
-  statusPatch(object: T, addresses: readonly PublishedAddress[]): object | undefined;
+  /** The writes that make its objects show the result, where they do not already. It may suspend for a read. */
+  status(result: StackResult<T>, view: ClusterView): StackWrites;
 }

@@ -15,11 +15,12 @@ import { isDeletion, usesBackendGroup } from "../model/desired.ts";
 import { type Member, memberKey } from "../model/objects.ts";
 import { ProblemError } from "../model/problem-error.ts";
 import { type StackId, stackKey, stacksInFinalizers } from "../model/stack-id.ts";
+import type { MemberAddresses } from "../model/status.ts";
 import { runSuspendable } from "../model/suspend.ts";
 import type { CheckedSnapshot } from "./decide/access.ts";
 import { interimRecords, mayOwn, membersResponsible } from "./decide/attribution.ts";
 import { type ApplyProgress, converge, type StepFailure, type StepRunner, startProgress } from "./decide/converge.ts";
-import { type ApplyOutcome, emptyOutcome, type MemberAddresses, type ReportedFailure } from "./decide/outcome.ts";
+import { type ApplyOutcome, emptyOutcome, type ReportedFailure } from "./decide/outcome.ts";
 import type { StackRecord } from "./decide/record.ts";
 import { type RejectedMember, RejectedMembers } from "./decide/rejected-members.ts";
 import { type DesiredState, isEmpty } from "./decide/snapshot.ts";
@@ -221,6 +222,7 @@ export class StackApplier {
       this.#hasBacktracked ||= run.done.length > 0 && this.#wroteInVain;
       this.#wroteInVain ||= run.done.length > 0 && run.stoppedBy !== undefined;
       this.#done.push(...run.done);
+      this.#note({ last: { translation, live: run.live } });
       await this.#store({ secretDigests: run.live.secretDigests });
     }
     return { snapshot, diffInput: { ...diffInput, live: run.live }, run };
@@ -297,18 +299,19 @@ export class StackApplier {
 
   /** A member is released once its rules are deleted. The last one waits until nothing of the stack is left. */
   async #releaseLeaving(snapshot: Actionable, diffInput: DiffInput): Promise<void> {
-    const { leader } = this.#applyDeps;
+    const { leader, reader } = this.#applyDeps;
     const { desiredState, leaving } = snapshot;
     const isLast = isDeletion(diffInput.desired);
     if (isLast && diffInput.live.balancers.length > 0) return;
     const hostnames = snapshot.live.balancers.map(({ dnsName }) => dnsName);
-    const cleared = await this.#forEach(leaving, (object) => clearAddresses(leader, object, hostnames));
+    const cleared = await this.#forEach(leaving, (object) =>
+      clearAddresses(leader, reader.deps.objects, object, hostnames),
+    );
     if (isLast && !(isEmpty(diffInput.live) && diffInput.live.bindings.length === 0)) return;
     const mayRelease = usesBackendGroup(diffInput.desired) || (await this.#releaseBackendGroup(desiredState));
     if (isLast && !mayRelease) return;
     const released = await this.#forEach(cleared, (object) => removeStackFinalizer(leader, this.#stack, object));
-    if (isLast && released.length === leaving.length)
-      await this.#applyDeps.reader.records.set(stackKey(this.#stack), undefined);
+    if (isLast && released.length === leaving.length) await reader.records.set(stackKey(this.#stack), undefined);
   }
 
   /** Gives the waits of the members whose address is not ready to be published. */

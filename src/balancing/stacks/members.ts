@@ -1,12 +1,13 @@
 // What a stack writes onto the objects that it serves: its finalizer and its address.
 
-import { unlessNotFound } from "../../kube/errors.ts";
 import { addFinalizer, removeFinalizer } from "../../kube/finalizers.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
-import type { Member, PublishedAddress } from "../model/objects.ts";
+import type { Member } from "../model/objects.ts";
 import { describeStack, finalizerOf, type StackId, stacksInFinalizers } from "../model/stack-id.ts";
 import { sourceOf } from "../sources/index.ts";
 import type { ReportedFailure } from "./decide/outcome.ts";
+import { writeObject } from "./object-writes.ts";
+import type { StackObjects } from "./objects.ts";
 
 /** False when the object has gone meanwhile. */
 export async function addStackFinalizer(
@@ -24,28 +25,18 @@ export async function addStackFinalizer(
   return isClaimed;
 }
 
-export async function setAddresses(
-  { kube }: LeaderContext,
-  object: Member,
-  addresses: readonly PublishedAddress[],
-): Promise<void> {
-  const source = sourceOf(object);
-  const status = source.statusPatch(object, addresses);
-  if (!status) return;
-  const patch = { metadata: { uid: object.uid }, ...status };
-  await unlessNotFound(kube.patch(source.resource, object, patch, { subresource: "status" }));
-}
-
 /**
  * An address that no longer serves the object is removed with the finalizer, so that DNS is not left pointing at it.
  */
 export async function clearAddresses(
   leader: LeaderContext,
+  objects: StackObjects,
   object: Member,
   hostnames: readonly string[],
 ): Promise<void> {
   const isOurs = object.addresses.some(({ hostname = "" }) => hostnames.includes(hostname));
-  if (isOurs && !object.isDeleting) await setAddresses(leader, object, []);
+  if (!isOurs || object.isDeleting) return;
+  for (const write of objects.addressWrites(object, [])) await writeObject(leader, write);
 }
 
 export async function removeStackFinalizer({ kube }: LeaderContext, stack: StackId, object: Member): Promise<void> {

@@ -7,9 +7,10 @@ import { sameValue } from "../../common/digest.ts";
 import type { Cache, Watches } from "../../kube/watches.ts";
 import type { ClassParamsObject, ClusterView, IngressClassObject } from "../model/cluster-view.ts";
 import type { BalancingSettings } from "../model/flags.ts";
-import type { Member, ServiceObject } from "../model/objects.ts";
+import type { Member, PublishedAddress, ServiceObject } from "../model/objects.ts";
 import type { Source } from "../model/source.ts";
 import { type StackId, stackKey, stackOwnerName } from "../model/stack-id.ts";
+import type { ObjectWrite } from "../model/status.ts";
 import type { Translation, TranslationInput } from "../model/translation.ts";
 import {
   allSources,
@@ -119,8 +120,13 @@ export class StackObjects {
   waiting(): Member[] {
     // A Service of another type is never given one.
     const lacksAddress = (object: Member): boolean =>
-      object.addresses.length === 0 && sourceOf(object).statusPatch(object, [{ hostname: "-" }]) !== undefined;
+      object.addresses.length === 0 && this.addressWrites(object, [{ hostname: "-" }]).length > 0;
     return this.all().filter((one) => (one.isDeleting || lacksAddress(one)) && this.stacksOf(one).length > 0);
+  }
+
+  /** What makes the object's status show these addresses. */
+  addressWrites(member: Member, addresses: readonly PublishedAddress[]): readonly ObjectWrite[] {
+    return sourceOf(member).status({ addresses: [{ member, addresses }] }, this.view).writes;
   }
 
   /** For an object that waits for a controller which does not seem to exist. */

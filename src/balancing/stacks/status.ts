@@ -1,24 +1,28 @@
-// What users see of a reconcile: addresses in status, Events, and the health annotations.
+// What users see of a reconcile: status, Events, and the health annotations.
 
-import { type ObjectRef, refOf } from "../../api/ref.ts";
-import { describeChange } from "../../changes/change.ts";
-import { explainError } from "../../changes/failure.ts";
-import type { Problem, ProblemDetails } from "../../changes/problem.ts";
+import type { Problem } from "../../changes/problem.ts";
 import { outageCodes } from "../../changes/reasons/outages.ts";
 import { minutes, seconds } from "../../common/clock.ts";
 import { isDefined } from "../../common/collections.ts";
 import type { Timers } from "../../common/timers.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
+import { statusReadsOf } from "../cloud/status-reads.ts";
 import { WriteLagging } from "../cloud/write-lag.ts";
+import { isActive } from "../diff/input.ts";
 import type { Wait } from "../diff/step.ts";
 import type { BalancingSettings } from "../model/flags.ts";
-import { ProblemError } from "../model/problem-error.ts";
+import { parseStackKey } from "../model/stack-id.ts";
+import type { Progress } from "../model/status.ts";
+import { runSuspendable } from "../model/suspend.ts";
+import { sourcesByName } from "../sources/index.ts";
 import { bindingProblems } from "./decide/binding-problems.ts";
+import { isPaused } from "./decide/holds.ts";
 import type { ApplyOutcome, ReportedFailure } from "./decide/outcome.ts";
 import type { StackPlan } from "./decide/plan.ts";
 import type { Subjects } from "./decide/snapshot.ts";
+import { obstaclesOf, problemsOfFailure, problemsOfWait, problemsOn } from "./failures.ts";
 import type { HealthAnnotator } from "./health.ts";
-import { setAddresses } from "./members.ts";
+import { writeObjects } from "./object-writes.ts";
 import type { StackReader } from "./reader.ts";
 
 export interface StatusInput {
@@ -36,7 +40,6 @@ export interface StackStatus {
   readonly againInMs: number | undefined;
 }
 
-const mostSubjects = 20;
 const shortestPollMs = 250;
 const longestPollMs = seconds(15);
 
@@ -45,44 +48,33 @@ export function soonest(delaysMs: readonly (number | undefined)[]): number | und
   return known.length > 0 ? Math.min(...known) : undefined;
 }
 
-function problemsOn(owners: readonly ObjectRef[], details: ProblemDetails): Problem[] {
-  const { code, evidence, remedy, about, severity } = details;
-  return owners
-    .slice(0, mostSubjects)
-    .map((owner) => ({ code, evidence, remedy, about, severity, subject: refOf(owner) }));
+const waitsOf = ({ plan, outcome }: StatusInput): Wait[] => [...(plan?.waits ?? []), ...outcome.waits];
+
+/** Polls ever less often as the timer runs. */
+function pollDelayMs(timers: Timers, timer: string, shortestMs: number, longestMs: number): number {
+  return Math.min(Math.max(shortestMs, timers.elapsedMs(timer) / 8), longestMs);
 }
 
-function describeFailure({ error, step }: ReportedFailure): ProblemDetails {
-  if (error instanceof ProblemError) return error;
-  const attempt = step ? `Could not ${describeChange({ ...step, differences: [] })}: ` : "";
-  const { evidence, remedy } = explainError(error);
-  return { code: "FailedDeployModel", evidence: `${attempt}${evidence}`, remedy };
-}
+const usualLongestMs = (settings: BalancingSettings): number =>
+  Math.min(longestPollMs, settings.flag("lb-stabilization-monitor-interval"));
 
 /** A wait is a problem once it has lasted too long. A write that AWS rejects only because it lags is none. */
-function statusOf(
-  { plan, outcome, subjects, timers }: StatusInput,
-  failures: readonly ReportedFailure[],
-  settings: BalancingSettings,
-): StackStatus {
-  const usualLongestMs = Math.min(longestPollMs, settings.flag("lb-stabilization-monitor-interval"));
-  // Polls ever less often as the timer runs.
-  const poll = (timer: string, shortestMs = shortestPollMs, longestMs = usualLongestMs): number =>
-    Math.min(Math.max(shortestMs, timers.elapsedMs(timer) / 8), longestMs);
+function statusOf(input: StatusInput, failures: readonly ReportedFailure[], settings: BalancingSettings): StackStatus {
+  const { plan, outcome, subjects, timers } = input;
+  const poll = (timer: string, shortestMs = shortestPollMs, longestMs = usualLongestMs(settings)): number =>
+    pollDelayMs(timers, timer, shortestMs, longestMs);
   const timerOf = ({ code, resource }: Wait): string => `${code} ${resource}`;
   const delayOf = (wait: Wait): number | undefined =>
     wait.until === "aws" ? poll(timerOf(wait)) : wait.until === "edit" ? undefined : wait.until.inMs;
-  const waits = [...(plan?.waits ?? []), ...outcome.waits];
+  const waits = waitsOf(input);
   const overdue = waits.filter((wait) => wait.patienceMs === 0 || timers.elapsedMs(timerOf(wait)) >= wait.patienceMs);
   const errors = failures.filter(({ error }) => !(error instanceof WriteLagging));
   const awaitsAws = plan && plan.action !== "none" && plan.snapshot.translation.awaitsAws;
   return {
     problems: [
       ...(plan?.problems ?? []),
-      ...overdue.flatMap((wait) => problemsOn(wait.owner ? [wait.owner] : subjects, wait)),
-      ...errors.flatMap((one) =>
-        problemsOn(one.owners ?? (one.step?.owner ? [one.step.owner] : subjects), describeFailure(one)),
-      ),
+      ...overdue.flatMap((wait) => problemsOfWait(wait, subjects)),
+      ...errors.flatMap((failure) => problemsOfFailure(failure, subjects)),
     ],
     error: errors[0]?.error,
     againInMs: soonest([
@@ -123,25 +115,71 @@ export class StatusWriter {
     const { deps, records, states } = this.#reader;
     const { plan, outcome, subjects, timers } = input;
     const failures = [...outcome.failures, ...(outcome.abortedBy ? [outcome.abortedBy] : [])];
-    for (const { member, addresses } of outcome.addresses) {
-      await setAddresses(this.#leader, member, addresses).catch((error: unknown) =>
-        failures.push({ error, owners: [member] }),
-      );
-    }
     if (this.#leader.signal.aborted) return undefined;
     const found = statusOf(input, failures, deps.settings);
-    const running = timers.toKeep(failures.length === 0 || outcome.ranToEnd === true);
-    states.update(key, { timers: running });
-    if (records.get(key)) await records.update(key, { timers: running });
     const ofBindings =
       plan && plan.action !== "none" ? bindingProblems(plan.snapshot, deps.bindingsByStack.get(key)) : [];
     // A stack that cannot be read has not recovered.
     const lasting = plan ? [] : (states.get(key).outages ?? []);
-    const all = { ...found, problems: [...found.problems, ...ofBindings, ...lasting] };
-    states.update(key, { outages: all.problems.filter(({ code }) => outageCodes.includes(code)) });
+    const problems = [...found.problems, ...ofBindings, ...lasting];
+    const shown = await this.#show(key, input, this.#progressOf(key, input, failures, problems));
+    if (this.#leader.signal.aborted) return undefined;
+    const running = timers.toKeep(failures.length === 0 || outcome.ranToEnd === true);
+    states.update(key, { timers: running, outages: problems.filter(({ code }) => outageCodes.includes(code)) });
+    if (records.get(key)) await records.update(key, { timers: running });
+    const all = {
+      problems: [...problems, ...shown.problems],
+      error: found.error ?? shown.error,
+      againInMs: soonest([found.againInMs, shown.againInMs]),
+    };
     const status = withRecordNotStored(all, subjects, records.problem(key));
     this.report(key, status.problems);
     return status;
+  }
+
+  /** Undefined where nothing may be written, or another reconcile is about to know better. */
+  #progressOf(
+    key: string,
+    input: StatusInput,
+    failures: readonly ReportedFailure[],
+    problems: readonly Problem[],
+  ): Progress | undefined {
+    const { context, objects } = this.#reader.deps;
+    const { plan, outcome, subjects } = input;
+    const candidates = objects.candidates(parseStackKey(key));
+    if (this.#leader.dryRun || isPaused({ isPaused: context.options("paused"), candidates })) return undefined;
+    if (plan && plan.action !== "apply" && plan.action !== "hold") return undefined;
+    const { translation, live } = outcome.last ?? plan?.snapshot ?? {};
+    const statusReads = plan?.snapshot.desiredState?.diffInput.statusReads ?? statusReadsOf(context.aws.reads);
+    return {
+      objects: candidates,
+      translation,
+      balancers: live?.balancers ?? [],
+      isActive: (balancer) => isActive({ statusReads }, balancer),
+      isApplied: outcome.ranToEnd === true,
+      obstacles: obstaclesOf(failures, waitsOf(input), plan?.snapshot.accessProblems ?? [], subjects),
+      problems,
+      nowMs: context.clock.now(),
+      region: context.aws.region,
+    };
+  }
+
+  /** Writes the result onto the objects. What fails here is retried, and changes nothing that they show. */
+  async #show(key: string, input: StatusInput, progress: Progress | undefined): Promise<StackStatus> {
+    const { objects, settings } = this.#reader.deps;
+    const { outcome, subjects, timers } = input;
+    const source = sourcesByName[parseStackKey(key).source];
+    const { failures, awaitsAws } = await runSuspendable(() =>
+      source.status({ addresses: outcome.addresses, progress }, objects.view),
+    ).then(
+      async ({ writes, awaitsAws }) => ({ failures: await writeObjects(this.#leader, writes), awaitsAws }),
+      (error: unknown) => ({ failures: [{ error }], awaitsAws: false }),
+    );
+    return {
+      problems: failures.flatMap((failure) => problemsOfFailure(failure, subjects)),
+      error: failures[0]?.error,
+      againInMs: awaitsAws ? pollDelayMs(timers, "activation", seconds(1), usualLongestMs(settings)) : undefined,
+    };
   }
 
   /** Replaces the stack's active problems. */

@@ -14,7 +14,7 @@ import { storedAttributes } from "../annotations/values.ts";
 import { tryOrUndefined } from "../attempt.ts";
 import { classAnnotation, type IngressObject, trimIngress } from "../objects.ts";
 import { type ContextFor, previewWith, servicesNamedBy } from "../shared/preview.ts";
-import { loadBalancerStatusPatch } from "../shared/status.ts";
+import { loadBalancerStatus } from "../shared/status.ts";
 import { hostsOf } from "./certificates.ts";
 import { groupSettingsOf } from "./member-settings.ts";
 import {
@@ -85,5 +85,5 @@ export const ingressSource: Source<IngressObject, Ingress> = {
       ...tryOrUndefined(() => parsing("", () => storedAttributes(imposed))),
     };
   },
-  statusPatch: loadBalancerStatusPatch,
+  status: ({ addresses }) => loadBalancerStatus(ingresses, addresses),
 };

@@ -13,7 +13,7 @@ import { isBalancerSetting, serviceTable } from "../annotations/service.ts";
 import { tryOrUndefined } from "../attempt.ts";
 import { trimService } from "../objects.ts";
 import { type ContextFor, previewWith, servicesNamedBy } from "../shared/preview.ts";
-import { loadBalancerStatusPatch } from "../shared/status.ts";
+import { loadBalancerStatus } from "../shared/status.ts";
 import { routesOf } from "./listeners.ts";
 import { annotationsOf, isManagedService, serviceClassMistake, stacksOfService } from "./membership.ts";
 import { serviceContextOf, translateService } from "./translate.ts";
@@ -67,13 +67,13 @@ export const serviceSource: Source<ServiceObject, Service> = {
   },
   ownsTargetGroup: () => true,
   balancerAttributes: (service) => tryOrUndefined(() => annotationsOf(service).get("attributes")),
-  statusPatch(service, addresses) {
-    // Kubernetes takes addresses only for Services of this type.
-    if (service.spec.type !== "LoadBalancer" && addresses.length > 0) return undefined;
-    const ports = service.spec.ports.map(({ port, protocol }) => ({ port, protocol }));
-    return loadBalancerStatusPatch(
-      service,
-      addresses.map(({ hostname }) => ({ hostname, ports })),
-    );
+  status(result) {
+    const withPorts = result.addresses.flatMap(({ member, addresses }) => {
+      // Kubernetes takes addresses only for Services of this type.
+      if (member.spec.type !== "LoadBalancer" && addresses.length > 0) return [];
+      const ports = member.spec.ports.map(({ port, protocol }) => ({ port, protocol }));
+      return { member, addresses: addresses.map(({ hostname }) => ({ hostname, ports })) };
+    });
+    return loadBalancerStatus(services, withPorts);
   },
 };

@@ -1,13 +1,25 @@
+import type { Resource } from "../../../api/resources.ts";
 import { sameValue } from "../../../common/digest.ts";
-import type { Member, PublishedAddress } from "../../model/objects.ts";
+import type { PublishedAddress } from "../../model/objects.ts";
+import type { MemberAddresses, ObjectWrite, StackWrites } from "../../model/status.ts";
 
-/** For the kinds whose addresses are in `status.loadBalancer.ingress`. */
-export function loadBalancerStatusPatch(object: Member, addresses: readonly PublishedAddress[]): object | undefined {
-  const comparable = (list: readonly PublishedAddress[]): unknown =>
-    list.map(({ hostname, ports = [] }) => [
-      hostname,
-      ports.map(({ port, protocol }) => `${port}${protocol ?? ""}`).sort(),
-    ]);
-  if (sameValue(comparable(addresses), comparable(object.addresses))) return undefined;
-  return { status: { loadBalancer: { ingress: addresses } } };
+const comparable = (list: readonly PublishedAddress[]): unknown =>
+  list.map(({ hostname, ports = [] }) => [
+    hostname,
+    ports.map(({ port, protocol }) => `${port}${protocol ?? ""}`).sort(),
+  ]);
+
+/** For the kinds whose whole status is the addresses in `status.loadBalancer.ingress`. */
+export function loadBalancerStatus(resource: Resource, members: readonly MemberAddresses[]): StackWrites {
+  const writes = members
+    .filter(({ member, addresses }) => !sameValue(comparable(addresses), comparable(member.addresses)))
+    .map(
+      ({ member, addresses }): ObjectWrite => ({
+        resource,
+        object: member,
+        subresource: "status",
+        patch: { status: { loadBalancer: { ingress: addresses } } },
+      }),
+    );
+  return { writes };
 }

@@ -48,6 +48,9 @@ export function unclaimedDeletion(object: Member, timers: StackSnapshot["timers"
   return leftMs > 0 ? waitForTimer(text, leftMs) : hold(text);
 }
 
+export const isPaused = (snapshot: Pick<StackSnapshot, "isPaused" | "candidates">): boolean =>
+  snapshot.isPaused || snapshot.candidates.some((object) => isSet(object, pausedAnnotation));
+
 /** The hold that flags, annotations or the stored record put on the stack. */
 export function holdOn(snapshot: StackSnapshot): Hold | undefined {
   const { candidates, desiredState, live, record, stack, settings } = snapshot;

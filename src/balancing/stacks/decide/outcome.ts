@@ -1,6 +1,9 @@
 import type { ObjectRef } from "../../../api/ref.ts";
+import type { ProblemCode } from "../../../changes/reasons/index.ts";
 import type { Step, Wait } from "../../diff/step.ts";
-import type { Member, PublishedAddress } from "../../model/objects.ts";
+import type { LiveStack } from "../../model/live.ts";
+import type { MemberAddresses } from "../../model/status.ts";
+import type { Translation } from "../../model/translation.ts";
 import type { RejectedMember } from "./rejected-members.ts";
 
 /** A failed read or write. It is reported on `owners`, else on the step's owner, else on the stack's subjects. */
@@ -8,11 +11,8 @@ export interface ReportedFailure {
   readonly error: unknown;
   readonly step?: Step;
   readonly owners?: readonly ObjectRef[];
-}
-
-export interface MemberAddresses {
-  readonly member: Member;
-  readonly addresses: readonly PublishedAddress[];
+  /** In place of `FailedDeployModel`. */
+  readonly code?: ProblemCode;
 }
 
 /** What came of a plan. */
@@ -23,6 +23,8 @@ export interface ApplyOutcome {
   readonly abortedBy?: ReportedFailure;
   /** Every phase ran, though a step that nothing depends on, or a member, may have failed. */
   readonly ranToEnd?: boolean;
+  /** Of the last attempt, as it left AWS. */
+  readonly last?: { readonly translation: Translation; readonly live: LiveStack };
   /** For the status of the members that are ready. */
   readonly addresses: readonly MemberAddresses[];
   readonly againInMs?: number;
