@@ -17,6 +17,7 @@ import type { Image } from "./containers/images.ts";
 import { Containers } from "./containers/index.ts";
 import { Controller, type ControllerOptions } from "./controller.ts";
 import { drainForEks } from "./eks-drain.ts";
+import { installGatewayApi } from "./gateway-api.ts";
 import { startOrUndo } from "./host/teardown.ts";
 import { waitFor } from "./host/wait.ts";
 import { type KubeletOptions, startKubelets } from "./kubelets/index.ts";
@@ -36,6 +37,8 @@ export interface SandboxOptions extends ControlPlaneOptions {
   readonly webhook?: boolean;
   /** Files and folders of CRDs to install in place of the chart's. */
   readonly crds?: readonly string[];
+  /** Also installs stand-ins for the CRDs of the Gateway API. */
+  readonly gatewayApi?: boolean;
   /** Installs no CRD and no IngressClass, as before a first `helm install`. */
   readonly bare?: boolean;
   readonly aws?: SimulatedAwsOptions;
@@ -85,6 +88,7 @@ export function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
       await installCrds(kube, options.crds ?? [packagePath("charts", "ballast", "crds")], signal);
       await kube.create(ingressClasses, { metadata: { name: "alb" }, spec: { controller: "ingress.k8s.aws/alb" } });
     }
+    if (options.gatewayApi) await installGatewayApi(kube, undefined, signal);
     const webhook = options.webhook === false ? undefined : await registerPodWebhook(cluster, kube);
 
     const log = createLogger("warn", {

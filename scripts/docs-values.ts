@@ -64,7 +64,7 @@ export function valuesPage(): string {
     "These are unset by default, and mean what they do in upstream's charts:",
     list(({ name, kind }) => kind !== "unused" && kind !== "refused" && !isShown(name)),
     "## Ignored",
-    "Nothing depends on these, nor on the values for Gateways, Global Accelerator and other clouds:",
+    "Nothing depends on these, nor on the values for Global Accelerator and other clouds:",
     list(({ kind }) => kind === "unused"),
     "## Unsupported",
     "Switching one of these on (or `rbac.clusterScoped` off) stops the install, with what to use instead:",

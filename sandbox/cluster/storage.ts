@@ -3,7 +3,7 @@
 import { targetGroupBindings } from "../../src/api/binding.ts";
 import * as kinds from "../../src/api/resources.ts";
 import type { KubeObject } from "../../src/api/wire.ts";
-import { ingressClassParams } from "../../src/balancing/stacks/objects.ts";
+import { ingressClassParams } from "../../src/balancing/stacks/caches.ts";
 import { chunked } from "../../src/common/collections.ts";
 import { callEtcd } from "./etcd.ts";
 

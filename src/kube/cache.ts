@@ -3,13 +3,14 @@ import { messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/log.ts";
 
 /**
+ * - `idle`: the kind is not needed yet, and nothing is asked of the server.
  * - `listing`: the first list is under way.
  * - `live`: the cache follows the cluster.
  * - `interrupted`: the list or watch failed, and is being retried.
  * - `not-served`: the cluster has no such kind, as before its CRD is installed.
  * - `forbidden`: RBAC does not allow the list or the watch.
  */
-export type CacheState = "listing" | "live" | "interrupted" | "not-served" | "forbidden" | "stopped";
+export type CacheState = "idle" | "listing" | "live" | "interrupted" | "not-served" | "forbidden" | "stopped";
 
 export interface Index<Kept> {
   get(value: string): Kept[];

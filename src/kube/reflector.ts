@@ -56,7 +56,7 @@ export class Reflector {
   attach(sink: Sink<KubeObject>, optional: boolean): void {
     this.#sinks.set(sink, optional);
     // Raw objects are not kept, so a latecomer can only be filled by listing again.
-    if (this.#run) this.start();
+    if (this.#run && this.#sinks.size > 1) this.start();
   }
 
   detach(sink: Sink<KubeObject>): void {

@@ -1,7 +1,7 @@
 import { Counter, Gauge, type Registry } from "prom-client";
 import { qualifiedName, type Resource } from "../api/resources.ts";
 import type { KubeObject } from "../api/wire.ts";
-import type { Logger } from "../common/log.ts";
+import { createLogger, type Logger } from "../common/log.ts";
 import { type Cache, TransformedCache } from "./cache.ts";
 import type { ListOptions, ObjectName } from "./client.ts";
 import { type ObjectSource, Reflector, type WatchTiming } from "./reflector.ts";
@@ -20,6 +20,8 @@ interface CacheOptions<T, Kept> extends ListOptions {
   readonly trim: (raw: T) => Kept | undefined;
   /** `synced()` does not wait for this cache while its kind is not served or is forbidden. */
   readonly optional?: boolean;
+  /** The cache is idle until that one has been listed. It suits kinds whose CRDs are installed together. */
+  readonly after?: Cache<unknown>;
 }
 
 interface Registration {
@@ -60,7 +62,7 @@ export class Watches {
 
   /** After `start`, joining a watch that others already use costs one more list. */
   cache<T extends KubeObject, Kept>(resource: Resource<T>, options: CacheOptions<T, Kept>): Cache<Kept> {
-    const { trim, optional = false, labelSelector, fieldSelector, metadataOnly } = options;
+    const { trim, optional = false, after, labelSelector, fieldSelector, metadataOnly } = options;
     const namespace = resource.namespaced ? options.namespace : undefined;
     const name = qualifiedName(resource);
     const id = JSON.stringify([
@@ -72,9 +74,8 @@ export class Watches {
       !!metadataOnly,
     ]);
     const log = this.#options.log.child({ resource: name, namespace });
-    const shared = this.#shared.reflectors.get(id);
     const reflector =
-      shared ??
+      this.#shared.reflectors.get(id) ??
       new Reflector({
         client: this.#options.client,
         resource,
@@ -89,15 +90,27 @@ export class Watches {
       reflector.detach(cache);
       if (reflector.unused) this.#shared.reflectors.delete(id);
     });
-    cache.onState(() => {
-      for (const check of this.#waiters) check();
-    });
+    // Later, so that the caches which this one wakes are waited for.
+    cache.onState(() =>
+      queueMicrotask(() => {
+        for (const check of this.#waiters) check();
+      }),
+    );
     this.#shared.reflectors.set(id, reflector);
     this.#caches.set(cache, { resource: name, optional });
     this.#shared.caches.set(cache, { resource: name, optional });
-    reflector.attach(cache, optional);
+    const attach = (): void => {
+      const isFirst = reflector.unused;
+      cache.setState("listing");
+      reflector.attach(cache, optional);
+      if (this.#shared.running && isFirst) reflector.start();
+    };
     if (this.#shared.running?.aborted) cache.stop();
-    else if (this.#shared.running && !shared) reflector.start();
+    else if (!after || after.synced) attach();
+    else {
+      cache.setState("idle");
+      after.onState((state) => state === "live" && cache.state === "idle" && attach());
+    }
     return cache;
   }
 
@@ -121,7 +134,7 @@ export class Watches {
     };
     signal.addEventListener("abort", stop, { once: true });
     if (signal.aborted) stop();
-    for (const reflector of this.#shared.reflectors.values()) reflector.start();
+    for (const reflector of this.#shared.reflectors.values()) if (!reflector.unused) reflector.start();
   }
 
   /** Waits until every cache has been listed. False when the watches or `signal` stopped first. */
@@ -142,7 +155,9 @@ export class Watches {
 
   /** Waits for the outcome of every cache's first list, good or bad. */
   async settled(): Promise<void> {
-    await Promise.all([...this.#caches.keys()].map((cache) => cache.settled()));
+    const caches = (): Cache<unknown>[] => [...this.#caches.keys()];
+    // One list can end another cache's idleness.
+    while (caches().some(({ state }) => state === "listing")) await Promise.all(caches().map((one) => one.settled()));
   }
 
   /** What keeps caches from being fresh, with remedies. An optional kind that is not installed is no problem. */
@@ -158,10 +173,21 @@ export class Watches {
   }
 }
 
+/** Stands in for the cache of a kind that is switched off. It stays empty and idle. */
+export function unwatched<Kept>(): Cache<Kept> {
+  const cache = new TransformedCache<never, Kept>(
+    () => undefined,
+    createLogger("silent"),
+    () => {},
+  );
+  cache.setState("idle");
+  return cache;
+}
+
 const isRefused = ({ state }: Cache<unknown>): boolean => state === "not-served" || state === "forbidden";
 
 function isReady(cache: Cache<unknown>, optional: boolean): boolean {
-  return cache.synced || (optional && isRefused(cache));
+  return cache.synced || cache.state === "idle" || (optional && isRefused(cache));
 }
 
 function registerMetrics(registry: Registry, caches: ReadonlyMap<Cache<unknown>, Registration>): Counter<"resource"> {

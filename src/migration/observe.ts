@@ -5,7 +5,7 @@ import * as kinds from "../api/resources.ts";
 import { matchesSelector } from "../api/selector.ts";
 import type { KubeObject, ValidatingWebhookConfiguration } from "../api/wire.ts";
 import { balancingFlags } from "../balancing/model/flags.ts";
-import { ingressClassParams } from "../balancing/stacks/objects.ts";
+import { ingressClassParams } from "../balancing/stacks/caches.ts";
 import { unique } from "../common/collections.ts";
 import { UserError } from "../common/errors.ts";
 import { hasGroups, type Installation, installationsIn, serviceAccountOf } from "../diagnosis/session/installations.ts";

@@ -4,7 +4,7 @@ import { expect } from "vitest";
 import { findBinary } from "../../sandbox/binaries/index.ts";
 import { ballastImage } from "../../sandbox/containers/images.ts";
 import * as kinds from "../../src/api/resources.ts";
-import { ingressClassParams } from "../../src/balancing/stacks/objects.ts";
+import { ingressClassParams } from "../../src/balancing/stacks/caches.ts";
 import { helm } from "../support/chart.ts";
 import { ballast } from "../support/command.ts";
 import { placed, stockPolicy } from "../support/groups.ts";

@@ -39,6 +39,8 @@ load-balancers:
   lbStabilizationMonitorInterval: lb-stabilization-monitor-interval
   ingressMaxConcurrentReconciles: ingress-max-concurrent-reconciles
   serviceMaxConcurrentReconciles: service-max-concurrent-reconciles
+  albGatewayMaxConcurrentReconciles: alb-gateway-max-concurrent-reconciles
+  nlbGatewayMaxConcurrentReconciles: nlb-gateway-max-concurrent-reconciles
   targetgroupbindingMaxConcurrentReconciles: targetgroupbinding-max-concurrent-reconciles
   targetgroupbindingMaxExponentialBackoffDelay: targetgroupbinding-max-exponential-backoff-delay
   targetgroupbindingRequeueDuration: targetgroupbinding-requeue-duration

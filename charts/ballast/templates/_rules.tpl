@@ -27,13 +27,40 @@
 - { apiGroups: [elbv2.k8s.aws], resources: [ingressclassparams], verbs: [list, watch] }
 - { apiGroups: [elbv2.k8s.aws], resources: [targetgroupbindings], verbs: [get, list, watch, create, patch, delete] }
 - { apiGroups: [elbv2.k8s.aws], resources: [targetgroupbindings/status], verbs: [patch] }
-# Bindings that go only because their CRD does keep their targets.
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [gatewayclasses, gateways]
+  verbs: [get, list, watch, patch]
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [httproutes, grpcroutes, tcproutes, udproutes, tlsroutes, listenersets, referencegrants]
+  verbs: [get, list, watch]
+- apiGroups: [gateway.networking.k8s.io]
+  resources:
+    - gatewayclasses/status
+    - gateways/status
+    - listenersets/status
+    - httproutes/status
+    - grpcroutes/status
+    - tcproutes/status
+    - udproutes/status
+    - tlsroutes/status
+  verbs: [patch]
+- apiGroups: [gateway.k8s.aws]
+  resources: [loadbalancerconfigurations, targetgroupconfigurations, listenerruleconfigurations]
+  verbs: [get, list, watch, patch]
+- { apiGroups: [gateway.k8s.aws], resources: [listenerruleconfigurations/status], verbs: [patch] }
+# An object that goes only because its CRD does takes nothing in AWS with it.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  resourceNames: [targetgroupbindings.elbv2.k8s.aws]
+  resourceNames:
+    - targetgroupbindings.elbv2.k8s.aws
+    {{- range list "gatewayclasses" "gateways" "httproutes" "grpcroutes" "tcproutes" "udproutes" "tlsroutes" "listenersets" "referencegrants" }}
+    - {{ . }}.gateway.networking.k8s.io
+    {{- end }}
+    {{- range list "loadbalancer" "targetgroup" "listenerrule" }}
+    - {{ . }}configurations.gateway.k8s.aws
+    {{- end }}
   verbs: [get]
 # Ballast does not take over while the AWS Load Balancer Controller serves any of these.
-- { apiGroups: [gateway.networking.k8s.io], resources: [gateways], verbs: [list] }
 - { apiGroups: [aga.k8s.aws], resources: [globalaccelerators], verbs: [list] }
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]

@@ -1,6 +1,7 @@
 // Who can reach a route, and how that can change.
 
-import { keyOf, type ObjectRef } from "../../api/ref.ts";
+import type { ObjectRef } from "../../api/ref.ts";
+import { memberKey } from "./objects.ts";
 import type { Condition } from "./routing.ts";
 
 /** Each thing that stands between a client and a backend. `route` is whether the requests are served at all. */
@@ -35,4 +36,4 @@ export interface AccessChange {
 }
 
 export const concernsRouteOf = (member: ObjectRef, { owner }: Pick<AccessChange, "owner">): boolean =>
-  owner !== undefined && keyOf(owner) === keyOf(member);
+  owner !== undefined && memberKey(owner) === memberKey(member);

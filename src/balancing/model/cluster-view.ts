@@ -1,4 +1,5 @@
 import type { LabelSelector, Labels } from "../../api/wire.ts";
+import type { GatewayView } from "./gateway-objects.ts";
 import type { ServiceObject, SourceObject } from "./objects.ts";
 
 export interface IngressClassObject {
@@ -50,4 +51,5 @@ export interface ClusterView {
   classParams(name: string): ClassParamsObject | undefined;
   namespaceLabels(name: string): Labels | undefined;
   service(namespace: string, name: string): ServiceObject | undefined;
+  readonly gateways: GatewayView;
 }

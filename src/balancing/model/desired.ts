@@ -133,6 +133,9 @@ export interface HealthCheck {
 export interface DesiredBinding
   extends Pick<BindingSpec, "serviceRef" | "networking" | "nodeSelector" | "multiClusterTargetGroup"> {
   readonly namespace: string;
+  /** The user's, beside those that mark it as the stack's. */
+  readonly labels?: Tags;
+  readonly annotations?: Tags;
 }
 
 export interface DesiredTargetGroup {
@@ -140,13 +143,15 @@ export interface DesiredTargetGroup {
   /** Also the name of its binding. */
   readonly name: string;
   readonly owner: ObjectRef;
-  /** An `alb` group has the stack's own application load balancer as its one target, on `balancerPort`. */
+  /** An `alb` group has an application load balancer as its one target, on `balancerPort`. */
   readonly targetType: "instance" | "ip" | "alb";
   /** False when the type follows from a default, which does not allow a replacement. The name is in stored digests. */
   readonly targetTypeIsStated: boolean;
   readonly port: number;
   /** Set for an `alb` group. A port mapping makes it differ from `port`. */
   readonly balancerPort?: number;
+  /** For an `alb` group whose target is not the stack's own. */
+  readonly balancerArn?: string;
   readonly protocol: TargetGroupProtocol;
   readonly protocolVersion?: "HTTP1" | "HTTP2" | "GRPC";
   readonly ipAddressType: "ipv4" | "ipv6";

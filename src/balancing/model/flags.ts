@@ -11,7 +11,6 @@ import {
 import { pairs } from "../../settings/pairs.ts";
 import { boolean, choice, duration, integer, interval, list, listenAddress, text } from "../../settings/parsers.ts";
 
-const noGateways = "Ballast does not serve Gateways.";
 const noAccelerators = "Ballast does not serve Global Accelerator.";
 const noIssuing = "Ballast does not issue certificates.";
 
@@ -102,9 +101,17 @@ export const balancingFlags = {
   "ingress-max-concurrent-reconciles": flag(integer(1), "3", "How many Ingress groups are worked on at once."),
   "service-max-concurrent-reconciles": flag(integer(1), "3", "How many Services are worked on at once."),
   "targetgroupbinding-max-concurrent-reconciles": flag(integer(1), "8", "How many bindings are worked on at once."),
-  "gateway-class-max-concurrent-reconciles": ignoredFlag(integer(), noGateways),
-  "alb-gateway-max-concurrent-reconciles": ignoredFlag(integer(), noGateways),
-  "nlb-gateway-max-concurrent-reconciles": ignoredFlag(integer(), noGateways),
+  "gateway-class-max-concurrent-reconciles": flag(integer(1), "3", "How many GatewayClasses are worked on at once."),
+  "alb-gateway-max-concurrent-reconciles": flag(
+    integer(1),
+    "3",
+    "How many Gateways with an ALB are worked on at once.",
+  ),
+  "nlb-gateway-max-concurrent-reconciles": flag(
+    integer(1),
+    "3",
+    "How many Gateways with an NLB are worked on at once.",
+  ),
   "globalaccelerator-max-concurrent-reconciles": ignoredFlag(integer(), noAccelerators),
   "globalaccelerator-max-exponential-backoff-delay": ignoredFlag(duration, noAccelerators),
 
@@ -148,9 +155,9 @@ export const balancingGates = {
   SubnetDiscoveryByReachability: flag(boolean, "true", "Classify subnets by their routes when none has a role tag."),
   EnhancedDefaultBehavior: flag(boolean, "false", "Turn mTLS and ALPN off when their annotations are absent."),
   EnableDefaultTagsLowPriority: flag(boolean, "false", "Let annotations win over `--default-tags`."),
-  NLBGatewayAPI: ignoredFlag(boolean, noGateways),
-  ALBGatewayAPI: ignoredFlag(boolean, noGateways),
-  GatewayListenerSet: ignoredFlag(boolean, noGateways),
+  NLBGatewayAPI: flag(boolean, "true", "Make network load balancers for Gateways."),
+  ALBGatewayAPI: flag(boolean, "true", "Make application load balancers for Gateways."),
+  GatewayListenerSet: flag(boolean, "true", "Let ListenerSets add listeners to Gateways."),
   GlobalAcceleratorController: unsupportedFlag(boolean, noAccelerators, "false"),
   ALBTargetControlAgent: unsupportedFlag(boolean, "Ballast does not inject the target control sidecar.", "false"),
   EnableCertificateManagement: unsupportedFlag(boolean, noIssuing, "false"),

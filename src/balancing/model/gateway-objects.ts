@@ -14,17 +14,22 @@ interface Trimmed<Raw extends { spec?: unknown; status?: unknown }> extends Sour
   readonly status: Raw["status"];
 }
 
+export type GatewayApiObject = Omit<Trimmed<{ spec: unknown }>, "status">;
+
 interface Namespaced {
   readonly namespace: string;
 }
 
 export type GatewayClassObject = Trimmed<api.GatewayClass>;
-export type GatewayObject = Trimmed<api.Gateway> & Member;
+export interface GatewayObject extends Omit<Trimmed<api.Gateway>, "namespace">, Omit<Member, "spec"> {
+  /** That of its load balancer, while its status says that it is programmed. */
+  readonly balancerArn?: string;
+}
 export type ListenerSetObject = Trimmed<api.ListenerSet> & Namespaced;
 export type ReferenceGrantObject = Trimmed<api.ReferenceGrant> & Namespaced;
 export type RouteObject = Trimmed<api.Route> & Namespaced & { readonly kind: api.RouteKind };
 
-type ConfigurationObject<Spec> = Trimmed<configuration.Configuration<Spec>> & Namespaced;
+export type ConfigurationObject<Spec> = Trimmed<configuration.Configuration<Spec>> & Namespaced;
 export type LoadBalancerConfigurationObject = ConfigurationObject<configuration.LoadBalancerConfigurationSpec>;
 export type TargetGroupConfigurationObject = ConfigurationObject<configuration.TargetGroupConfigurationSpec>;
 export type ListenerRuleConfigurationObject = ConfigurationObject<configuration.ListenerRuleConfigurationSpec>;
@@ -33,12 +38,14 @@ export type ListenerRuleConfigurationObject = ConfigurationObject<configuration.
 export interface GatewayView {
   /** Its CRD is not served, or it may not be listed. What the view lacks of it may well exist. */
   isUnread(resource: Resource): boolean;
+  gatewayClasses(): readonly GatewayClassObject[];
   gatewayClass(name: string): GatewayClassObject | undefined;
   gateway(namespace: string, name: string): GatewayObject | undefined;
   /** Those that name this Gateway as their parent, whether or not it allows them. */
   listenerSets(gateway: ObjectRef): readonly ListenerSetObject[];
-  /** Those of every kind that name this Gateway or ListenerSet in `parentRefs`, or in their status. */
+  /** Those of every kind that name this Gateway or ListenerSet in `parentRefs`. */
   routes(parent: ObjectRef): readonly RouteObject[];
+  route(kind: api.RouteKind, namespace: string, name: string): RouteObject | undefined;
   referenceGrants(namespace: string): readonly ReferenceGrantObject[];
   loadBalancerConfiguration(namespace: string, name: string): LoadBalancerConfigurationObject | undefined;
   targetGroupConfigurations(namespace: string): readonly TargetGroupConfigurationObject[];

@@ -1,8 +1,9 @@
 import { type TargetGroupProtocol, transportsOf } from "../../api/binding.ts";
-import { keyOf, type ObjectRef } from "../../api/ref.ts";
+import { isRouteKind } from "../../api/gateway.ts";
+import { describeRef, keyOf, type ObjectRef } from "../../api/ref.ts";
 import type { Labels } from "../../api/wire.ts";
 
-/** What every trimmed Ingress, Service and IngressClassParams has. It serves as a reference to itself. */
+/** What every trimmed object that shapes a stack has. It serves as a reference to itself. */
 export interface SourceObject extends ObjectRef {
   readonly uid: string;
   /** Only those that Ballast reads, or that look meant for it. */
@@ -23,12 +24,12 @@ export interface Member extends SourceObject {
   readonly namespace: string;
   /** 0 for a manifest that has not been applied. */
   readonly createdAt: number;
-  /** `status.loadBalancer.ingress` */
+  /** Those in its status. */
   readonly addresses: readonly PublishedAddress[];
 }
 
-/** Tells the members of one stack apart, in stored records too. A source with several kinds must add the kind here. */
-export const memberKey = (member: ObjectRef): string => keyOf(member);
+/** Tells apart the members of one stack and their routes, in stored records too. Routes come in several kinds. */
+export const memberKey = (owner: ObjectRef): string => (isRouteKind(owner.kind) ? describeRef(owner) : keyOf(owner));
 
 export interface ServicePortSpec {
   readonly name?: string;

@@ -29,13 +29,12 @@ export interface MissingClass extends Pick<Problem, "evidence" | "remedy"> {
 
 /** A kind of object that load balancers are made for. Its tags and finalizers are declared in `stack-id.ts`. */
 export interface Source<T extends Member = Member, Raw extends KubeObject = KubeObject> {
-  readonly name: SourceName;
   readonly resource: Resource<Raw>;
   /** Whether IngressClasses, their parameters and namespace labels shape its stacks. */
   readonly usesIngressClasses: boolean;
   /** Whether `translate` reads the attributes of live target groups, which cost a call each. */
   readonly readsTargetGroupAttributes: boolean;
-  isEnabled(settings: BalancingSettings): boolean;
+  isEnabled(settings: BalancingSettings, name: SourceName): boolean;
   trim(raw: Raw): T;
 
   /** The stack that the object specifies, then those whose finalizers it has. */

@@ -4,25 +4,33 @@ export type Tags = Readonly<Record<string, string>>;
 interface Ownership {
   /** Of the object that a stack is named after. */
   readonly kind: string;
-  /** The prefix of its tags, its bindings' labels and its finalizer. */
+  /** The prefix of its tags and its bindings' labels. */
   readonly domain: string;
+  readonly finalizer: string;
   /** For a source whose objects can share a stack by naming it. */
   readonly groupFinalizerPrefix?: string;
 }
 
 /** By the source's name, which is the prefix of its stack keys. */
 const ownership = {
-  ingress: { kind: "Ingress", domain: "ingress.k8s.aws", groupFinalizerPrefix: "group.ingress.k8s.aws/" },
-  service: { kind: "Service", domain: "service.k8s.aws" },
+  ingress: {
+    kind: "Ingress",
+    domain: "ingress.k8s.aws",
+    finalizer: "ingress.k8s.aws/resources",
+    groupFinalizerPrefix: "group.ingress.k8s.aws/",
+  },
+  service: { kind: "Service", domain: "service.k8s.aws", finalizer: "service.k8s.aws/resources" },
+  "alb-gateway": { kind: "Gateway", domain: "gateway.k8s.aws.alb", finalizer: "gateway.k8s.aws/alb" },
+  "nlb-gateway": { kind: "Gateway", domain: "gateway.k8s.aws.nlb", finalizer: "gateway.k8s.aws/nlb" },
 } satisfies Record<string, Ownership>;
 
 export type SourceName = keyof typeof ownership;
 
 const isSourceName = (name: string): name is SourceName => Object.hasOwn(ownership, name);
-const sources = Object.keys(ownership).filter(isSourceName);
+export const sourceNames = Object.keys(ownership).filter(isSourceName);
 const ownershipOf = (source: SourceName): Ownership => ownership[source];
 
-/** Everything made for one Ingress group or one Service. */
+/** Everything made for one Ingress group, Service or Gateway. */
 export interface StackId {
   readonly source: SourceName;
   /** An explicit group's name, or `namespace/name`. */
@@ -49,7 +57,7 @@ export function stackKey(stack: StackId): string {
 }
 
 /** False for the key of a source that only a later release has. */
-export const isStackKey = (key: string): boolean => sources.some((source) => key.startsWith(`${source}:`));
+export const isStackKey = (key: string): boolean => sourceNames.some((source) => key.startsWith(`${source}:`));
 
 export function parseStackKey(key: string): StackId {
   const source = key.slice(0, key.indexOf(":"));
@@ -69,7 +77,7 @@ export function describeStack(stack: StackId): string {
 }
 
 export function isOwnershipTag(key: string): boolean {
-  const domains = ["elbv2.k8s.aws", ...sources.map((source) => ownership[source].domain)];
+  const domains = ["elbv2.k8s.aws", ...sourceNames.map((source) => ownership[source].domain)];
   return domains.some((domain) => ["cluster", "stack", "resource"].some((name) => key === `${domain}/${name}`));
 }
 
@@ -80,7 +88,7 @@ export function ownershipTags(cluster: string, stack: StackId, resourceId: strin
 /** The stack of this cluster that a resource belongs to. Identity comes from tags, never from names. */
 export function stackOfTags(cluster: string, tags: Tags): StackId | undefined {
   if ((tags[clusterTag] ?? tags[legacyClusterTag]) !== cluster) return undefined;
-  for (const source of sources) {
+  for (const source of sourceNames) {
     const name = tags[stackTag(source)];
     if (name !== undefined) return { source, name };
   }
@@ -88,23 +96,26 @@ export function stackOfTags(cluster: string, tags: Tags): StackId | undefined {
 }
 
 export function finalizerOf(stack: StackId): string {
-  const { domain, groupFinalizerPrefix } = ownershipOf(stack.source);
-  return groupFinalizerPrefix && !stackOwnerName(stack)
-    ? `${groupFinalizerPrefix}${stack.name}`
-    : `${domain}/resources`;
+  const { finalizer, groupFinalizerPrefix } = ownershipOf(stack.source);
+  return groupFinalizerPrefix && !stackOwnerName(stack) ? `${groupFinalizerPrefix}${stack.name}` : finalizer;
 }
 
 /** The stacks whose finalizers an object holds. */
-export function stacksInFinalizers(
-  source: SourceName,
-  object: { readonly namespace: string; readonly name: string; readonly finalizers: readonly string[] },
-): StackId[] {
-  const { domain, groupFinalizerPrefix } = ownershipOf(source);
-  return object.finalizers.flatMap((finalizer) => {
-    if (finalizer === `${domain}/resources`) return [{ source, name: `${object.namespace}/${object.name}` }];
-    const isGroup = groupFinalizerPrefix !== undefined && finalizer.startsWith(groupFinalizerPrefix);
-    return isGroup ? [{ source, name: finalizer.slice(groupFinalizerPrefix.length) }] : [];
-  });
+export function stacksInFinalizers(object: {
+  readonly kind: string;
+  readonly namespace: string;
+  readonly name: string;
+  readonly finalizers: readonly string[];
+}): StackId[] {
+  return object.finalizers.flatMap((held) =>
+    sourceNames.flatMap((source) => {
+      const { kind, finalizer, groupFinalizerPrefix } = ownershipOf(source);
+      if (kind !== object.kind) return [];
+      if (held === finalizer) return [{ source, name: `${object.namespace}/${object.name}` }];
+      const isGroup = groupFinalizerPrefix !== undefined && held.startsWith(groupFinalizerPrefix);
+      return isGroup ? [{ source, name: held.slice(groupFinalizerPrefix.length) }] : [];
+    }),
+  );
 }
 
 /** The labels by which a stack finds the bindings that it generated. */
@@ -116,7 +127,7 @@ export function bindingLabels(stack: StackId): Tags {
 }
 
 export function stackOfLabels(labels: Tags): StackId | undefined {
-  for (const source of sources) {
+  for (const source of sourceNames) {
     const label = stackTag(source);
     const [group, namespace, name] = [labels[label], labels[`${label}-namespace`], labels[`${label}-name`]];
     if (group !== undefined) return { source, name: group };

@@ -3,7 +3,7 @@ import type { AccessChange } from "./access.ts";
 import type { DesiredStack } from "./desired.ts";
 import type { Facts } from "./facts.ts";
 import type { LiveStack } from "./live.ts";
-import type { Member, SourceObject } from "./objects.ts";
+import { type Member, memberKey, type SourceObject } from "./objects.ts";
 
 /** An annotation that restricts access to a member's routes. */
 export interface Guard {
@@ -32,7 +32,7 @@ export interface LastApplied {
   readonly isLeaving?: boolean;
 }
 
-/** By `namespace/name`. */
+/** By `memberKey`. */
 export type LastAppliedByMember = Readonly<Record<string, LastApplied>>;
 
 export interface TranslationInput {
@@ -41,8 +41,8 @@ export interface TranslationInput {
   /** Empty after a takeover, or when the stored state was lost. */
   readonly lastGood: LastAppliedByMember;
   /**
-   * Members, by `namespace/name`, to treat as invalid because what they specify is refused or held. The caller reports
-   * it.
+   * Members and contributors, by `memberKey`, to treat as invalid because what they specify is refused or held. The
+   * caller reports it.
    */
   readonly rejected: ReadonlySet<string>;
   /** Objects that have left, and keep their last applied rules here for now. */
@@ -57,7 +57,7 @@ export interface TranslationInput {
 
 /** Something about a member that can change access, although it does not request that. */
 export interface SideEffect {
-  readonly member: Member;
+  readonly member: SourceObject;
   /** Whether a change of access would follow from it. */
   readonly causes: (change: AccessChange) => boolean;
   /** Such a change holds the member. With `AccessNarrowed` it is applied, and the route's owner gets a Warning. */
@@ -76,7 +76,9 @@ export interface Translation {
   readonly allowedSources?: readonly string[];
   /** The objects that the stack serves, invalid ones included. Any other holder of its finalizer is leaving. */
   readonly members: readonly Member[];
-  /** The members whose present specs `desired` expresses in full, by `namespace/name`. */
+  /** The objects that give it rules and target groups but are no members, such as routes. Invalid ones included. */
+  readonly contributors?: readonly SourceObject[];
+  /** The members and contributors whose present specs `desired` expresses in full, by `memberKey`. */
   readonly valid: ReadonlySet<string>;
   /** Other objects that shaped `desired`: backend Services and class parameters. */
   readonly consulted: readonly SourceObject[];
@@ -86,3 +88,20 @@ export interface Translation {
   readonly sideEffects: readonly SideEffect[];
   readonly problems: readonly Problem[];
 }
+
+/** Leaves AWS as it is. */
+export const emptyTranslation: Translation = {
+  desired: undefined,
+  members: [],
+  valid: new Set(),
+  consulted: [],
+  lastGood: {},
+  sideEffects: [],
+  problems: [],
+};
+
+/** All that can be refused or held by itself. */
+export const ownersIn = ({ members, contributors = [] }: Translation): SourceObject[] => [...members, ...contributors];
+
+export const isAllValid = (translation: Translation): boolean =>
+  ownersIn(translation).every((owner) => translation.valid.has(memberKey(owner)));

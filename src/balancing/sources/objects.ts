@@ -41,12 +41,12 @@ export function looksPrefixed(key: string, prefix: string): boolean {
 }
 
 /** Controllers write these, and users do not. */
-const outputs = [`${ingressPrefix}dry-run-plan`, healthAnnotation, reasonAnnotation];
+export const outputs = [`${ingressPrefix}dry-run-plan`, healthAnnotation, reasonAnnotation];
 
 const isForIngresses = (key: string): boolean =>
   (looksPrefixed(key, ownPrefix) || looksPrefixed(key, ingressPrefix)) && !outputs.includes(key);
 
-function identity(
+export function identity(
   { metadata }: wire.KubeObject,
   keep: (key: string) => boolean,
 ): Omit<SourceObject, "apiVersion" | "kind" | "spec"> {

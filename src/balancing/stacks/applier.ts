@@ -17,6 +17,7 @@ import { ProblemError } from "../model/problem-error.ts";
 import { type StackId, stackKey, stacksInFinalizers } from "../model/stack-id.ts";
 import type { MemberAddresses } from "../model/status.ts";
 import { runSuspendable } from "../model/suspend.ts";
+import { isAllValid, ownersIn } from "../model/translation.ts";
 import type { CheckedSnapshot } from "./decide/access.ts";
 import { interimRecords, mayOwn, membersResponsible } from "./decide/attribution.ts";
 import { type ApplyProgress, converge, type StepFailure, type StepRunner, startProgress } from "./decide/converge.ts";
@@ -73,8 +74,8 @@ function settledInputs({ desiredState, record, waits }: Actionable): DesiredStat
 }
 
 /** A narrowing shows only until it is applied, so it is recorded for as long as its overlap lasts. */
-function endedOverlapsOf({ stack, record, access, live, candidates }: Actionable): string[] | undefined {
-  const moving = candidates.filter((object) => stacksInFinalizers(stack.source, object).length > 1).map(memberKey);
+function endedOverlapsOf({ record, access, live, candidates }: Actionable): string[] | undefined {
+  const moving = candidates.filter((object) => stacksInFinalizers(object).length > 1).map(memberKey);
   const lasting = new Set([...moving, ...(live.balancers.length > 1 ? live.balancers.map(({ arn }) => arn) : [])]);
   const ended = unique([
     ...(record.endedOverlaps ?? []).filter((one) => lasting.has(one)),
@@ -255,8 +256,8 @@ export class StackApplier {
     if (this.#findAnotherWay({ step, error })) return true;
     const isQuota = isAtQuota(error);
     const hasNeighbours =
-      translation.members.length + leaving.length > 1 && desiredState.diffInput.live.balancers.length > 0;
-    const mayIsolate = isRejection(error) && (hasNeighbours || (step.owner && translation.members.length > 1));
+      ownersIn(translation).length + leaving.length > 1 && desiredState.diffInput.live.balancers.length > 0;
+    const mayIsolate = isRejection(error) && (hasNeighbours || (step.owner && ownersIn(translation).length > 1));
     const responsible = mayIsolate ? membersResponsible(step, translation, record.lastGood) : [];
     if (responsible.length === 0) this.#fail([{ error, step }]);
     this.#rejections.add(responsible, { step, error }, step.owner !== undefined && !isQuota);
@@ -287,8 +288,7 @@ export class StackApplier {
     if (isApplied) await this.#store({ appliedModel: isSettled ? undefined : desiredState.model });
     if (isSettled) {
       // An invalid member's desired state is unknown, so what it may have set is not forgotten.
-      const owned =
-        translation.valid.size === translation.members.length ? managedKeysOf(diffInput.desired) : diffInput.owned;
+      const owned = isAllValid(translation) ? managedKeysOf(diffInput.desired) : diffInput.owned;
       const inputs = settledInputs(snapshot);
       await this.#store({ owned, settledModel: desiredState.model, inputs, isDeletionHeld: undefined });
     }

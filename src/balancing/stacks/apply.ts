@@ -82,7 +82,7 @@ export async function logPreview({ reader, leader }: ApplyDeps, plan: StackPlan)
 /** Deletes the shared security group when the last stack that used it left it behind. */
 export async function deleteUnusedBackendGroup({ reader, stepExecutor, leader }: ApplyDeps): Promise<void> {
   const { deps, backendGroup } = reader;
-  if (leader.dryRun || deps.context.options("paused") || !deps.objects.fresh) return;
+  if (leader.dryRun || deps.context.options("paused") || !deps.objects.hasAllStacks) return;
   const cause = { kind: "edit", detail: "no load balancer uses it" } as const;
   const { perform } = stepExecutor.runner({ stack: "", cause, subject: leaseRef(deps) });
   await backendGroup.release(deps.context.aws.backgroundReads, () => reader.isBackendGroupNeeded(), perform);

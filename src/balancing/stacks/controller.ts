@@ -13,8 +13,14 @@ import { type Priority, WorkQueue } from "../../kube/queue.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
 import type { Step } from "../diff/step.ts";
 import type { HealthSignals } from "../model/health-signals.ts";
-import { finalizerOf, parseStackKey, type SourceName, stackKey, stackOfLabels } from "../model/stack-id.ts";
-import { allSources } from "../sources/index.ts";
+import {
+  finalizerOf,
+  parseStackKey,
+  type SourceName,
+  sourceNames,
+  stackKey,
+  stackOfLabels,
+} from "../model/stack-id.ts";
 import type { ApplyDeps } from "./applier.ts";
 import { deleteUnusedBackendGroup } from "./apply.ts";
 import { bindingOutage, bindingProblem, ownBindingOutage, passedOn } from "./decide/binding-problems.ts";
@@ -210,7 +216,7 @@ async function runStackController(
       // The reconciler has reported it on the objects.
       onError: () => {},
     });
-  const queues = new Map(allSources.map(({ name }) => [name, queueFor(name)]));
+  const queues = new Map(sourceNames.map((name) => [name, queueFor(name)]));
   const subscriptions = [
     objects.onChange((key) => add(key, priorityOfChange(reader, key))),
     bindings.onChange((now, before) => onBindingChange(work, now, before)),

@@ -33,11 +33,11 @@ function trimHealth({ metadata: { annotations } }: KubeObject): Health | undefin
 export function watchHealth({ context, settings, objects }: BalancingDeps): HealthCaches[] {
   if (!settings.flag("annotate-health") || context.options("dry-run")) return [];
   const scope = { namespace: settings.flag("watch-namespace"), trim: trimHealth };
-  return [...objects.caches.bySource].map(([{ resource }, cache]) => ({
-    resource,
-    objects: cache,
-    shown: context.watches.cache(resource, scope),
-  }));
+  const { bySource, gateway } = objects.caches;
+  // A Gateway has conditions.
+  return [...bySource].flatMap(([{ resource }, cache]) =>
+    cache === gateway.gateways ? [] : { resource, objects: cache, shown: context.watches.cache(resource, scope) },
+  );
 }
 
 /** Keeps the annotations of one kind equal to its objects' active problems, until the signal aborts. */

@@ -17,7 +17,7 @@ export async function addStackFinalizer(
 ): Promise<boolean> {
   if (object.finalizers.includes(finalizerOf(stack))) return true;
   const isClaimed = await addFinalizer(kube, sourceOf(object).resource, object, finalizerOf(stack));
-  const [former] = stacksInFinalizers(stack.source, object);
+  const [former] = stacksInFinalizers(object);
   if (isClaimed && former && object.addresses.length > 0) {
     const message = `Moving to the load balancer of ${describeStack(stack)}, which has another DNS name. That of ${describeStack(former)} serves until it is ready, and for a while after.`;
     reporter.note(object, "ReplacingLoadBalancer", message);

@@ -1,69 +1,25 @@
-import { keyOf } from "../../api/ref.ts";
-import { defineResource, ingressClasses, namespaces, services } from "../../api/resources.ts";
-import type { Labels } from "../../api/wire.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { unique } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
-import type { Cache, Watches } from "../../kube/watches.ts";
-import type { ClassParamsObject, ClusterView, IngressClassObject } from "../model/cluster-view.ts";
+import type { Cache } from "../../kube/watches.ts";
+import type { ClusterView } from "../model/cluster-view.ts";
 import type { BalancingSettings } from "../model/flags.ts";
-import type { Member, PublishedAddress, ServiceObject } from "../model/objects.ts";
+import type { Member, PublishedAddress } from "../model/objects.ts";
 import type { Source } from "../model/source.ts";
 import { type StackId, stackKey, stackOwnerName } from "../model/stack-id.ts";
 import type { ObjectWrite } from "../model/status.ts";
 import type { Translation, TranslationInput } from "../model/translation.ts";
-import {
-  allSources,
-  type IngressClassParams,
-  sourceOf,
-  sourcesByName,
-  trimClassParams,
-  trimIngressClass,
-  trimService,
-} from "../sources/index.ts";
+import { sourceOf, sourcesByName } from "../sources/index.ts";
+import type { SourceCaches } from "./caches.ts";
 import { type Unclaimed, unclaimedOf } from "./decide/unclaimed.ts";
 import { SourceIndex } from "./source-index.ts";
-
-export const ingressClassParams = defineResource<IngressClassParams>({
-  apiVersion: "elbv2.k8s.aws/v1beta1",
-  kind: "IngressClassParams",
-  plural: "ingressclassparams",
-  namespaced: false,
-});
-
-interface SourceCaches {
-  readonly bySource: ReadonlyMap<Source, Cache<Member>>;
-  /** As backends. */
-  readonly services: Cache<ServiceObject>;
-  readonly classes: Cache<IngressClassObject>;
-  readonly classParams: Cache<ClassParamsObject>;
-  readonly namespaceLabels: Cache<Labels>;
-  readonly terminatingNamespaces: Cache<true>;
-}
-
-export function watchSources(watches: Watches, settings: BalancingSettings): SourceCaches {
-  const namespace = settings.flag("watch-namespace");
-  const backends = watches.cache(services, { namespace, trim: trimService });
-  // Services are many, so they are kept once.
-  const cacheOf = ({ resource, trim }: Source): Cache<Member> =>
-    resource === services ? backends : watches.cache(resource, { namespace, trim });
-  return {
-    bySource: new Map(allSources.map((source) => [source, cacheOf(source)])),
-    services: backends,
-    classes: watches.cache(ingressClasses, { trim: trimIngressClass }),
-    classParams: watches.cache(ingressClassParams, { trim: trimClassParams, optional: true }),
-    namespaceLabels: watches.cache(namespaces, { metadataOnly: true, trim: ({ metadata }) => metadata.labels ?? {} }),
-    terminatingNamespaces: watches.cache(namespaces, {
-      metadataOnly: true,
-      trim: ({ metadata }) => (metadata.deletionTimestamp ? true : undefined),
-    }),
-  };
-}
+import { Views } from "./views.ts";
 
 /** The objects of every source, and the cluster's other objects that shape their stacks. */
 export class StackObjects {
   readonly caches: SourceCaches;
   readonly view: ClusterView;
+  readonly #views: Views;
   readonly #settings: BalancingSettings;
   readonly #indexes: readonly SourceIndex[];
   readonly #listeners = new Set<(stack: string) => void>();
@@ -71,34 +27,45 @@ export class StackObjects {
   constructor(caches: SourceCaches, settings: BalancingSettings) {
     this.caches = caches;
     this.#settings = settings;
-    this.view = {
-      ingressClasses: () => caches.classes.values(),
-      classParams: (name) => caches.classParams.get(name),
-      namespaceLabels: (name) => caches.namespaceLabels.get(name),
-      service: (namespace, name) => caches.services.get(keyOf({ namespace, name })),
-    };
+    this.#views = new Views(caches, (stack) => this.#tell([stack]));
+    this.view = this.#views.of();
     this.#indexes = [...caches.bySource].map(
       ([source, cache]) => new SourceIndex(source, cache, (object) => this.#keysOf(object)),
     );
     for (const { cache } of this.#indexes) cache.onChange((now, before) => this.#announce([before, now]));
-    caches.services.onChange((_now, _before, key) => {
-      this.#announce(this.#indexes.flatMap(({ byBackend }) => byBackend.get(key)));
-    });
     caches.terminatingNamespaces.onChange((_now, _before, name) => this.#announce(this.inNamespace(name)));
-    caches.classes.onChange(() => this.#regroup());
-    caches.classParams.onChange(() => this.#regroup());
+    const regroupIngresses = (): void => this.#regroup(({ source }) => source.usesIngressClasses);
+    caches.classes.onChange(regroupIngresses);
+    caches.classParams.onChange(regroupIngresses);
     caches.namespaceLabels.onChange((now, before, name) => {
       if (this.inNamespace(name).some((object) => sourceOf(object).usesIngressClasses) && !sameValue(now, before))
-        this.#regroup();
+        regroupIngresses();
     });
+    const regroupGateways = (): void => this.#regroup(({ cache }) => cache === caches.gateway.gateways);
+    caches.gateway.classes.onChange((now, before) => {
+      if (now?.spec.controllerName !== before?.spec.controllerName) regroupGateways();
+    });
+    for (const cache of caches.gateway.watched.values()) cache.onState(regroupGateways);
   }
 
-  /** Every cache follows the cluster. Otherwise what one lacks may well exist. */
-  get fresh(): boolean {
-    const { bySource, ...others } = this.caches;
-    return [...bySource.values(), ...Object.values(others)].every(
-      (cache) => cache.fresh || (cache === others.classParams && cache.state === "not-served"),
+  /** The caches that shape the source's stacks and do not follow the cluster. What they lack may well exist. */
+  stale(source: Source): Cache<unknown>[] {
+    const { bySource, gateway, classParams, ...common } = this.caches;
+    const own = bySource.get(source);
+    const optional = own === gateway.gateways ? [...gateway.watched.values()] : [classParams];
+    return [...Object.values(common), ...optional, ...(own ? [own] : [])].filter(
+      (cache) => !cache.fresh && !(cache.state === "not-served" && optional.some((one) => one === cache)),
     );
+  }
+
+  isFresh(source: Source): boolean {
+    return this.stale(source).length === 0;
+  }
+
+  /** Whether `stackKeys` lacks none that could be read. */
+  get hasAllStacks(): boolean {
+    const isOnItsWay = ({ state }: Cache<unknown>): boolean => state !== "idle" && state !== "forbidden";
+    return this.#indexes.every(({ source }) => !this.stale(source).some(isOnItsWay));
   }
 
   /** Calls `listener` with the key of each stack that a change may concern. The result unsubscribes. */
@@ -151,7 +118,7 @@ export class StackObjects {
   }
 
   candidates(stack: StackId): Member[] {
-    return this.#indexes.find(({ source }) => source.name === stack.source)?.objectsOf(stackKey(stack)) ?? [];
+    return this.#indexes.find(({ source }) => source === sourcesByName[stack.source])?.objectsOf(stackKey(stack)) ?? [];
   }
 
   inNamespace(namespace: string): Member[] {
@@ -161,20 +128,38 @@ export class StackObjects {
   /** Whether an owner of this stack would be visible here, if it had one. */
   covers(stack: StackId): boolean {
     const namespace = this.#settings.flag("watch-namespace");
-    if (!sourcesByName[stack.source].isEnabled(this.#settings)) return false;
+    const source = sourcesByName[stack.source];
+    const cache = this.caches.bySource.get(source);
+    if (!source.isEnabled(this.#settings, stack.source) || !cache?.synced || cache.state === "not-served") return false;
     return namespace === undefined || stackOwnerName(stack)?.namespace === namespace;
   }
 
   translate(stack: StackId, input: TranslationInput): Translation {
-    return sourcesByName[stack.source].translate(stack, this.candidates(stack), this.view, this.#settings, input);
+    return sourcesByName[stack.source].translate(
+      stack,
+      this.candidates(stack),
+      this.viewFor(stack),
+      this.#settings,
+      input,
+    );
+  }
+
+  /** A change to anything that is read through it is announced as one of the stack. */
+  viewFor(stack: StackId): ClusterView {
+    return this.#views.of(stackKey(stack));
+  }
+
+  /** For a stack of which nothing is left. */
+  forget(stack: StackId): void {
+    this.#views.forget(stackKey(stack));
   }
 
   #keysOf(object: Member | undefined): string[] {
     return object ? this.stacksOf(object).map(stackKey) : [];
   }
 
-  #regroup(): void {
-    const shaped = this.#indexes.filter(({ source }) => source.usesIngressClasses);
+  #regroup(isShaped: (index: SourceIndex) => boolean): void {
+    const shaped = this.#indexes.filter(isShaped);
     const before = shaped.flatMap((index) => index.reset());
     if (this.#listeners.size > 0) this.#tell([...before, ...shaped.flatMap((index) => index.stackKeys())]);
   }

@@ -11,6 +11,7 @@ import { desiredSecretDigests } from "../diff/actions.ts";
 import { type DiffInput, isActive, type Overrides, type StatusReads } from "../diff/input.ts";
 import { managedKeysOf, mergeManagedKeys } from "../diff/managed-keys.ts";
 import type { Wait } from "../diff/step.ts";
+import type { ClusterView } from "../model/cluster-view.ts";
 import { type DesiredStack, isDeletion, usesBackendGroup } from "../model/desired.ts";
 import type { LiveStack } from "../model/live.ts";
 import {
@@ -65,9 +66,9 @@ function confirmsDeletion({ caches }: StackObjects, candidates: readonly Member[
   return candidates.some((object) => isSet(object, confirmDeletionAnnotation));
 }
 
-function overridesOf({ deps }: StackReader, members: readonly Member[], candidates: readonly Member[]): Overrides {
+function overridesOf(view: ClusterView, members: readonly Member[], candidates: readonly Member[]): Overrides {
   const deciding = members.length > 0 ? members : candidates;
-  const explicit = deciding.map((object) => deletionProtectionOf(object, deps.objects.view));
+  const explicit = deciding.map((object) => deletionProtectionOf(object, view));
   return {
     downtime: deciding.some((object) => isSet(object, allowDowntimeAnnotation)),
     keepForeignListeners: deciding.some((object) => isSet(object, keepForeignListenersAnnotation)),
@@ -80,7 +81,7 @@ async function movesTo(reader: StackReader, { stack, aws }: ObserveOptions): Pro
   const { objects } = reader.deps;
   const isHere = (other: StackId | undefined): boolean => other !== undefined && stackKey(other) === stackKey(stack);
   const origins = objects.candidates(stack).flatMap((member) => {
-    const others = stacksInFinalizers(stack.source, member).filter((other) => !isHere(other));
+    const others = stacksInFinalizers(member).filter((other) => !isHere(other));
     const arrives = others.length > 0 && !member.isDeleting && isHere(objects.destinationOf(member));
     return arrives ? others.map((origin) => ({ member, origin })) : [];
   });
@@ -115,7 +116,7 @@ async function desiredStateOf(
     const sent = record.secretDigests[route] ?? digest;
     return sent ? [[route, sent]] : [];
   });
-  const overrides = overridesOf(reader, members, candidates);
+  const overrides = overridesOf(reader.deps.objects.viewFor(options.stack), members, candidates);
   const diffInput: DiffInput = {
     desired,
     live: { ...live, bindings: reader.bindings(options.stack), secretDigests: Object.fromEntries(secretDigests) },

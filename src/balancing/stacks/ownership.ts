@@ -23,9 +23,12 @@ import {
 } from "../model/stack-id.ts";
 import type { StackReader } from "./reader.ts";
 
+const ofRoute = "NAMESPACE/GATEWAY:NAMESPACE-ROUTE:KIND-NAMESPACE-SERVICE:TARGET_PORT";
 const groupIdForms: Record<SourceName, string> = {
   ingress: "NAMESPACE/INGRESS-SERVICE:PORT",
   service: "NAMESPACE/SERVICE:PORT",
+  "alb-gateway": ofRoute,
+  "nlb-gateway": ofRoute,
 };
 
 function unidentified(stack: StackId, live: LiveStack): Wait[] {

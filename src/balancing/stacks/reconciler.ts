@@ -5,6 +5,8 @@ import { NotVisibleYet } from "../cloud/read-stack.ts";
 import { longestLagMs } from "../cloud/write-lag.ts";
 import { memberKey } from "../model/objects.ts";
 import { parseStackKey, type StackId, stackKey, stacksInFinalizers } from "../model/stack-id.ts";
+import { isAllValid } from "../model/translation.ts";
+import { sourcesByName } from "../sources/index.ts";
 import type { ApplyDeps, ApplyReads } from "./applier.ts";
 import { apply, logPreview } from "./apply.ts";
 import { checkAccess } from "./decide/access.ts";
@@ -39,10 +41,11 @@ export class Reconciler {
   async reconcile(key: string, priority: Priority): Promise<ReconcileResult> {
     const { deps, records, states } = this.#applyDeps.reader;
     const { context, objects, bindings } = deps;
-    if (!objects.fresh || !(bindings.fresh || bindings.state === "not-served")) return { againInMs: seconds(1) };
     const stack = parseStackKey(key);
     const candidates = objects.candidates(stack);
     if (candidates.length === 0 && !objects.covers(stack)) return this.#drop(stack);
+    if (!objects.isFresh(sourcesByName[stack.source]) || !(bindings.fresh || bindings.state === "not-served"))
+      return { againInMs: seconds(1) };
     const unread = await records.ready().catch((error: unknown) => error);
     const timers = new Timers(states.get(key).timers ?? records.get(key)?.timers ?? {}, context.clock.now());
     const aws = priority === "background" ? context.aws.backgroundReads : context.aws.reads;
@@ -64,7 +67,7 @@ export class Reconciler {
     const againInMs = soonest([status.againInMs, readInMs]);
     if (candidates.length === 0 && status.problems.length === 0 && againInMs === undefined) return this.#drop(stack);
     const ended = candidates.filter((object) => records.get(key)?.endedOverlaps?.includes(memberKey(object)));
-    const origins = ended.flatMap((object) => stacksInFinalizers(stack.source, object).map(stackKey));
+    const origins = ended.flatMap((object) => stacksInFinalizers(object).map(stackKey));
     return { againInMs, error: status.error, origins: origins.filter((other) => other !== key) };
   }
 
@@ -92,7 +95,7 @@ export class Reconciler {
     if (action === "none") return;
     const { stack, translation } = snapshot;
     this.#applyDeps.reader.states.update(stackKey(stack), { needsBackendGroup: needsBackendGroup(snapshot) });
-    if (translation.valid.size < translation.members.length) this.#metrics.failed(stack, "build_model");
+    if (!isAllValid(translation)) this.#metrics.failed(stack, "build_model");
   }
 
   /** Drops the cached stack if a read is due. Gives the delay instead, while a read might not show the last write. */
@@ -108,7 +111,8 @@ export class Reconciler {
   }
 
   #drop(stack: StackId): ReconcileResult {
-    const { states, secrets } = this.#applyDeps.reader;
+    const { states, secrets, deps } = this.#applyDeps.reader;
+    deps.objects.forget(stack);
     states.delete(stackKey(stack));
     secrets.keepOnly(stackKey(stack), new Set());
     this.#metrics.forget(stack);

@@ -2,15 +2,12 @@ import { keyOf } from "../../api/ref.ts";
 import type { Cache, Index } from "../../kube/watches.ts";
 import type { Member } from "../model/objects.ts";
 import type { Source } from "../model/source.ts";
-import { backendServices } from "../sources/index.ts";
 
 /** The objects of one source, by the stacks that they specify or whose finalizers they have. */
 export class SourceIndex {
   readonly source: Source;
   readonly cache: Cache<Member>;
   readonly byNamespace: Index<Member>;
-  /** By `namespace/name` of the Services that they forward to. */
-  readonly byBackend: Index<Member>;
   readonly #stackKeysOf: (object: Member | undefined) => string[];
   /** The keys of each stack's objects. Built on first use. */
   #byStack: Map<string, Set<string>> | undefined;
@@ -19,7 +16,6 @@ export class SourceIndex {
     this.source = source;
     this.cache = cache;
     this.byNamespace = cache.index(({ namespace }) => [namespace]);
-    this.byBackend = cache.index(backendServices);
     this.#stackKeysOf = stackKeysOf;
     cache.onChange((now, before, key) => {
       for (const stack of stackKeysOf(before)) this.#leave(stack, key);

@@ -2,6 +2,7 @@ import { seconds } from "../../common/clock.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import type { Cache } from "../../kube/watches.ts";
 import type { Member } from "../model/objects.ts";
+import { sourceOf } from "../sources/index.ts";
 import type { Health } from "./decide/health.ts";
 import { hasFinalizer, isTaken, isUnclaimedReason, unclaimedScope } from "./decide/unclaimed.ts";
 import type { BalancingDeps } from "./deps.ts";
@@ -26,8 +27,8 @@ export async function reportUnclaimed(
 ): Promise<void> {
   const reported = new Set<string>();
   async function handle(key: string): Promise<void> {
-    if (!objects.fresh) return queue.addAfter(key, seconds(1));
     const [object, reason] = [cache.get(key), shown?.get(key)?.reason];
+    if (object && !objects.isFresh(sourceOf(object))) return queue.addAfter(key, seconds(1));
     // A shard that finds an object invalid adds no finalizer, but says so.
     const isAnswered = reason !== undefined && !isUnclaimedReason(reason);
     const found = object && !isAnswered ? objects.unclaimed(object) : undefined;
@@ -51,6 +52,7 @@ export async function reportUnclaimed(
     }),
     shown?.onChange((_now, _before, key) => add(key)),
     objects.caches.classes.onChange(addAll),
+    objects.caches.gateway.classes.onChange(addAll),
   ];
   addAll();
   try {

@@ -1,5 +1,7 @@
 // What each controller must be allowed in Kubernetes, and whether some rules allow it.
-import { balancingFlags } from "../../balancing/model/flags.ts";
+import { gatewayGroup, listenerSets, routeResources } from "../../api/gateway.ts";
+import { configurationGroup } from "../../api/gateway-configuration.ts";
+import { balancingFlags, balancingGates } from "../../balancing/model/flags.ts";
 import { scalingFlags } from "../../scaling/flags.ts";
 import { prioritiesName } from "../../scaling/up/decide/priorities.ts";
 import type { ControllerName } from "../../settings/controllers.ts";
@@ -77,6 +79,28 @@ function ofLoadBalancers(installation: InstallationSettings): Access[] {
     ...(secret
       ? each("get list watch update", "", "secrets", { namespace: installation.ref.namespace, name: secret })
       : []),
+  ];
+}
+
+/** Needed only where the cluster has the Gateway API. */
+export function accessForGateways({ flags }: InstallationSettings): Access[] {
+  const gate = readFlags(balancingGates, flags.givenGates);
+  if (!gate("ALBGatewayAPI") && !gate("NLBGatewayAPI")) return [];
+  const watched = { namespace: readFlags(balancingFlags, flags.given)("watch-namespace") };
+  const attached = [...Object.values(routeResources), ...(gate("GatewayListenerSet") ? [listenerSets] : [])];
+  const configurations = "loadbalancerconfigurations targetgroupconfigurations listenerruleconfigurations";
+  return [
+    ...each("get list watch patch", gatewayGroup, "gatewayclasses"),
+    ...each("patch", gatewayGroup, "gatewayclasses/status"),
+    ...each("get list watch patch", gatewayGroup, "gateways", watched),
+    ...each("patch", gatewayGroup, "gateways/status", watched),
+    ...attached.flatMap(({ plural }) => [
+      ...each("get list watch", gatewayGroup, plural, watched),
+      ...each("patch", gatewayGroup, `${plural}/status`, watched),
+    ]),
+    ...each("get list watch", gatewayGroup, "referencegrants", watched),
+    ...each("get list watch patch", configurationGroup, configurations, watched),
+    ...each("patch", configurationGroup, "listenerruleconfigurations/status", watched),
   ];
 }
 

@@ -5,7 +5,7 @@ import { describeRef, keyOf, type ObjectRef } from "../../api/ref.ts";
 import * as kinds from "../../api/resources.ts";
 import { selectorText } from "../../api/selector.ts";
 import type { KubeObject, Service } from "../../api/wire.ts";
-import { ingressClassParams } from "../../balancing/stacks/objects.ts";
+import { ingressClassParams } from "../../balancing/stacks/caches.ts";
 import { chunked, groupBy, isDefined } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
 import { UserError } from "../../common/errors.ts";

@@ -6,8 +6,7 @@ import * as kinds from "../../api/resources.ts";
 import type { Node } from "../../api/wire.ts";
 import type { Aws } from "../../aws/connect.ts";
 import { createBalancingDeps } from "../../balancing/controller.ts";
-import { allSources } from "../../balancing/sources/index.ts";
-import { ingressClassParams } from "../../balancing/stacks/objects.ts";
+import { ingressClassParams } from "../../balancing/stacks/caches.ts";
 import { StackReader } from "../../balancing/stacks/reader.ts";
 import type { TargetsDeps as TargetsScope } from "../../balancing/targets/deps.ts";
 import { systemClock } from "../../common/clock.ts";
@@ -63,12 +62,7 @@ export interface ScalingView extends ScalingDeps {
 }
 
 const trafficKinds = [targetGroupBindings, kinds.services];
-const sourceKinds = [
-  ...allSources.map(({ resource }) => resource),
-  kinds.ingressClasses,
-  ingressClassParams,
-  kinds.namespaces,
-];
+const sourceKinds = [kinds.ingresses, kinds.services, kinds.ingressClasses, ingressClassParams, kinds.namespaces];
 
 /** A read-only look at one cluster and its AWS account. Nothing but Deployments is read until it is asked for. */
 export class Session {
@@ -276,7 +270,11 @@ export class Session {
       const unread = snapshot.unread([...sourceKinds, targetGroupBindings]);
       if (unread) throw new UserError(unread);
       const reader = new StackReader(deps, this.kube);
-      return { reader, scope: deps.targets.deps, endpointsUnread: snapshot.unread() };
+      return {
+        reader,
+        scope: deps.targets.deps,
+        endpointsUnread: snapshot.unreadBesides([...deps.objects.caches.gateway.watched.keys()]),
+      };
     });
   }
 

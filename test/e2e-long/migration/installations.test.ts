@@ -6,7 +6,7 @@ import { parse } from "yaml";
 import { parseManifests } from "../../../sandbox/manifests.ts";
 import { targetGroupBindings } from "../../../src/api/binding.ts";
 import * as kinds from "../../../src/api/resources.ts";
-import { ingressClassParams } from "../../../src/balancing/stacks/objects.ts";
+import { ingressClassParams } from "../../../src/balancing/stacks/caches.ts";
 import { latestRevisions, setStatus } from "../../../src/migration/helm-storage.ts";
 import { shell } from "../../e2e/chart/support.ts";
 import {

@@ -2,6 +2,17 @@ import { keyOf } from "../../../src/api/ref.ts";
 import { createLogger } from "../../../src/common/log.ts";
 import { TransformedCache } from "../../../src/kube/cache.ts";
 
+/** Applies a JSON merge patch. */
+function merged(before, patch) {
+  if (typeof patch !== "object" || Array.isArray(patch)) return patch;
+  const after = { ...before };
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) delete after[key];
+    else if (value !== undefined) after[key] = merged(after[key], value);
+  }
+  return after;
+}
+
 /** Objects, finalizers and caches, with no server. A binding is ready as soon as it is written, and is deleted at once. */
 export class MemoryCluster {
   /** Counts every change, so that a caller can tell whether there was one. */
@@ -63,7 +74,7 @@ export class MemoryCluster {
       patch: fenced((kind, name, patch) => {
         const before = this.get(kind, name);
         if (Array.isArray(patch)) return this.put({ ...before, spec: patch.at(-1).value });
-        return this.put({ ...before, ...patch, metadata: { ...before.metadata, ...patch.metadata } });
+        return this.put(merged(before, patch));
       }),
     };
   }

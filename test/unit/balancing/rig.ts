@@ -1,4 +1,5 @@
 // The real reconciler, on the simulated AWS and a cluster in memory. No pods run, so target health is made up.
+import { isDeepStrictEqual } from "node:util";
 import { DescribeTargetHealthCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { Registry } from "prom-client";
 import { type SimulatedAws, startSimulatedAws } from "../../../sandbox/aws/index.ts";
@@ -9,11 +10,13 @@ import type { DiffInput } from "../../../src/balancing/diff/input.ts";
 import type { Step } from "../../../src/balancing/diff/step.ts";
 import type { ServiceObject } from "../../../src/balancing/model/objects.ts";
 import { type StackId, stackKey } from "../../../src/balancing/model/stack-id.ts";
+import { isAllValid } from "../../../src/balancing/model/translation.ts";
 import type { IngressObject } from "../../../src/balancing/sources/index.ts";
+import { watchSources } from "../../../src/balancing/stacks/caches.ts";
 import { previewStack } from "../../../src/balancing/stacks/decide/preview.ts";
 import { indexByStack } from "../../../src/balancing/stacks/deps.ts";
 import { StackMetrics } from "../../../src/balancing/stacks/metrics.ts";
-import { StackObjects, watchSources } from "../../../src/balancing/stacks/objects.ts";
+import { StackObjects } from "../../../src/balancing/stacks/objects.ts";
 import { observeAndPlan, previewState } from "../../../src/balancing/stacks/observe-and-plan.ts";
 import { StackReader } from "../../../src/balancing/stacks/reader.ts";
 import { Reconciler } from "../../../src/balancing/stacks/reconciler.ts";
@@ -28,9 +31,10 @@ import { ManualClock } from "../../support/manual-clock.ts";
 import { service, settingsWith } from "../../support/sources.ts";
 import { MemoryCluster } from "./memory-cluster.ts";
 
-export type Objects = readonly IngressObject[] | ServiceObject;
+export type Objects = readonly IngressObject[] | ServiceObject | { manifests: readonly object[] };
 
 const usualFlags = { "replacement-overlap": "0s", "min-target-group-drain-time": "0s", "max-deletion-burst": "0" };
+const gatewayClasses = { alb: "gateway.k8s.aws/alb", nlb: "gateway.k8s.aws/nlb", ballast: "ballast/gateway" };
 const mostReconciles = 12;
 const longWaitMs = 120_000;
 
@@ -74,8 +78,28 @@ export async function startRig() {
     cluster.put({ kind, metadata, spec, status: before?.status });
   }
 
-  /** A list of Ingresses replaces all that there are. */
+  /** As `kubectl apply` would. The namespace is `shop` unless the manifest names one. */
+  function applyManifest({ metadata, ...manifest }) {
+    const namespace = ["GatewayClass", "Namespace"].includes(manifest.kind)
+      ? undefined
+      : (metadata.namespace ?? "shop");
+    const before = cluster.get(manifest.kind, { namespace, name: metadata.name });
+    const isEdited = !isDeepStrictEqual(before?.spec, manifest.spec);
+    const generation = (before?.metadata.generation ?? 0) + Number(isEdited);
+    const creationTimestamp = new Date(Date.UTC(2020, 0, 1, 0, 0, cluster.version)).toISOString();
+    const kept = { creationTimestamp, ...before?.metadata, generation };
+    return cluster.put({ status: before?.status, ...manifest, metadata: { ...kept, ...metadata, namespace } });
+  }
+
+  /** As `kubectl delete` would: an object with finalizers stays until they are removed. */
+  function deleteObject(kind: string, name: string, namespace = kind === "GatewayClass" ? undefined : "shop") {
+    const object = cluster.get(kind, { namespace, name });
+    cluster.put({ ...object, metadata: { ...object.metadata, deletionTimestamp: "2030-01-01T00:00:00Z" } });
+  }
+
+  /** A list of Ingresses replaces all that there are. Manifests are applied beside what there is. */
   function setObjects(objects: Objects) {
+    if ("manifests" in objects) return objects.manifests.forEach(applyManifest);
     if ("kind" in objects) return put(objects);
     for (const { kind, metadata, spec } of cluster.all("Ingress")) {
       if (!objects.some(({ name }) => name === metadata.name)) put({ kind, ...metadata, spec, isDeleting: true });
@@ -84,6 +108,8 @@ export async function startRig() {
   }
 
   cluster.put({ kind: "IngressClass", metadata: { name: "alb" }, spec: { controller: "ingress.k8s.aws/alb" } });
+  for (const [name, controllerName] of Object.entries(gatewayClasses))
+    applyManifest({ kind: "GatewayClass", metadata: { name }, spec: { controllerName } });
   for (const name of ["web", "api"]) put(service(name));
   for (const name of ["login", "blue", "green"]) {
     const data = { clientID: btoa("client"), clientSecret: btoa(`secret of ${name}`) };
@@ -91,8 +117,14 @@ export async function startRig() {
   }
 
   /** A new process, which knows only what is stored. It dies after `crashAfter` steps, with the last one's answer lost. */
-  function start({ flags = {}, clusterName = "demo", dryRun = false, crashAfter = Number.POSITIVE_INFINITY } = {}) {
-    const settings = settingsWith({ ...usualFlags, ...flags }, {}, clusterName);
+  function start({
+    flags = {},
+    gates = {},
+    clusterName = "demo",
+    dryRun = false,
+    crashAfter = Number.POSITIVE_INFINITY,
+  } = {}) {
+    const settings = settingsWith({ ...usualFlags, ...flags }, gates, clusterName);
     const [life, watches, metrics, logs] = [new AbortController(), cluster.watches(), new Registry(), capturedLog()];
     const mayWrite = () => !dryRun && !life.signal.aborted;
     const kube = cluster.client(mayWrite);
@@ -131,6 +163,7 @@ export async function startRig() {
     const reconciler = new Reconciler(deps, new Noting(reader, leader, []), new StackMetrics(metrics, bindings));
     return {
       reader,
+      objects,
       logs,
       events,
       signal: life.signal,
@@ -152,7 +185,7 @@ export async function startRig() {
   }
 
   function diffInputOf({ snapshot: { desiredState, translation }, problems }): DiffInput {
-    if (!desiredState || translation.valid.size < translation.members.length)
+    if (!desiredState || !isAllValid(translation))
       throw new Error(`Not all of the stack is valid: ${problems.map(describeProblem).join(" ")}`);
     return {
       ...desiredState.diffInput,
@@ -205,6 +238,8 @@ export async function startRig() {
     writers: aws.writers(() => true),
     clock,
     put,
+    applyManifest,
+    deleteObject,
     setHealth(accepts: (arn: string) => boolean) {
       isHealthy = accepts;
     },

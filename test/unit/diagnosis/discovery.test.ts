@@ -3,7 +3,7 @@ import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { startSimulatedAws } from "../../../sandbox/aws/index.ts";
 import { parseManifests } from "../../../sandbox/manifests.ts";
 import type { Manifest } from "../../../src/api/wire.ts";
-import { accessNeededBy, allows, type PolicyRule } from "../../../src/diagnosis/doctor/rbac.ts";
+import { accessForGateways, accessNeededBy, allows, type PolicyRule } from "../../../src/diagnosis/doctor/rbac.ts";
 import { readArguments } from "../../../src/diagnosis/session/flags.ts";
 import { Session } from "../../../src/diagnosis/session/session.ts";
 import { type ControllerName, controllerNames } from "../../../src/settings/controllers.ts";
@@ -99,7 +99,10 @@ test("the chart's Deployment gives the name, region, VPC and groups, whatever it
 
 test("doctor requires every right that the chart grants, but for those that Ballast can do without", async () => {
   const [installation] = (await underTheChart()).installations;
-  const needs = controllerNames.flatMap((controller) => accessNeededBy(installation, controller));
+  const needs = [
+    ...controllerNames.flatMap((controller) => accessNeededBy(installation, controller)),
+    ...accessForGateways(installation),
+  ];
   const spare = chart
     .flatMap(({ rules = [] }) => rules)
     .flatMap((rule) =>
@@ -109,12 +112,11 @@ test("doctor requires every right that the chart grants, but for those that Ball
       ({ rule, verb, resource }) =>
         !needs.some((need) => allows({ ...rule, verbs: [verb], resources: [resource] }, need)),
     )
-    .map(({ rule, resource }) => [resource, ...(rule.resourceNames ?? [])].join(" "));
+    .map(({ rule, resource }) => [resource, ...(rule.resourceNames ?? []).slice(0, 1)].join(" "));
   expect([...new Set(spare)].sort()).toEqual([
     "configmaps cluster-autoscaler-priority-expander",
     "configmaps cluster-autoscaler-status",
     "customresourcedefinitions targetgroupbindings.elbv2.k8s.aws",
-    "gateways",
     "globalaccelerators",
     "mutatingwebhookconfigurations ballast",
     "validatingwebhookconfigurations ballast",

@@ -31,7 +31,7 @@ const invalidClass = (evidence: string, remedy: string): ProblemError =>
   new ProblemError("InvalidClass", evidence, remedy);
 
 export function hasStackFinalizer(ingress: IngressObject, stack: StackId): boolean {
-  return stacksInFinalizers("ingress", ingress).some(({ name }) => name === stack.name);
+  return stacksInFinalizers(ingress).some(({ name }) => name === stack.name);
 }
 
 /** The class's parameters win over `between`, which wins over the Ingress. */
@@ -97,7 +97,7 @@ function isClaimedByAnnotation(ingress: IngressObject, annotated: string, settin
   const ours = claimed || "alb";
   if (annotated === ours || annotated === claimed) return true;
   if (word(annotated).toLowerCase() !== ours) return false;
-  const held = ambiguousClassProblem("ingress", ingress, `${classAnnotation}: ${ours}`);
+  const held = ambiguousClassProblem(ingress, `${classAnnotation}: ${ours}`);
   if (held) throw held;
   return true;
 }
@@ -110,7 +110,7 @@ function claimOf(
 ): Pick<ClassifiedIngress, "params"> | undefined {
   const annotated = labelValue(ingress.annotations, classAnnotation);
   if (annotated !== undefined) return isClaimedByAnnotation(ingress, annotated, settings) ? {} : undefined;
-  const isServed = stacksInFinalizers("ingress", ingress).length > 0 && !isSet(ingress, confirmDeletionAnnotation);
+  const isServed = stacksInFinalizers(ingress).length > 0 && !isSet(ingress, confirmDeletionAnnotation);
   const ingressClass = attempt(() => classOf(ingress, view));
   if (ingressClass instanceof ProblemError) {
     // Many controllers run without an IngressClass, so a missing one is no sign that the Ingress is ours.
@@ -168,7 +168,7 @@ export function classifyIngress(
     if (!claim) return undefined;
     const annotations = annotationsOf({ ingress, ...claim });
     const group = annotations.get("group.name");
-    const grouped = stacksInFinalizers("ingress", ingress).find(({ name }) => name !== keyOf(ingress));
+    const grouped = stacksInFinalizers(ingress).find(({ name }) => name !== keyOf(ingress));
     if (
       group === undefined &&
       grouped &&
@@ -200,11 +200,11 @@ export function specifiedStacks(
   classified: ClassifiedIngress | ProblemError | undefined,
 ): StackId[] {
   if (!(classified instanceof ProblemError)) return classified ? [classified.stack] : [];
-  const held = stacksInFinalizers("ingress", ingress);
+  const held = stacksInFinalizers(ingress);
   return held.length > 0 ? held : [ownStack(ingress)];
 }
 
 export function stacksOfIngress(ingress: IngressObject, view: ClusterView, settings: BalancingSettings): StackId[] {
   const asked = specifiedStacks(ingress, classifyIngress(ingress, view, settings));
-  return [...asked.filter((stack) => !hasStackFinalizer(ingress, stack)), ...stacksInFinalizers("ingress", ingress)];
+  return [...asked.filter((stack) => !hasStackFinalizer(ingress, stack)), ...stacksInFinalizers(ingress)];
 }

@@ -53,7 +53,6 @@ function whyUnclaimed({ annotations, spec }: IngressObject, view: ClusterView, s
 }
 
 export const ingressSource: Source<IngressObject, Ingress> = {
-  name: "ingress",
   resource: ingresses,
   usesIngressClasses: true,
   readsTargetGroupAttributes: false,

@@ -41,7 +41,7 @@ function rejectMistypedType(service: ServiceObject, annotations: ServiceAnnotati
 function isClaimedByAnnotations(service: ServiceObject): boolean {
   const annotations = annotationsOf(service);
   const type = balancerTypeOf(annotations);
-  const isServed = stacksInFinalizers("service", service).length > 0;
+  const isServed = stacksInFinalizers(service).length > 0;
   if (type !== "external" && type !== "nlb-ip") {
     if (isServed && !isSet(service, confirmDeletionAnnotation)) rejectMistypedType(service, annotations);
     return false;
@@ -56,7 +56,7 @@ function isClaimedByAnnotations(service: ServiceObject): boolean {
   const isExact =
     annotations.raw("type") === type && (!targetType || annotations.raw("nlb-target-type") === targetType);
   const exact = `${annotations.label("type")}: ${type}${targetType ? ` and the target type ${targetType}` : ""}`;
-  const held = isExact ? undefined : ambiguousClassProblem("service", service, exact);
+  const held = isExact ? undefined : ambiguousClassProblem(service, exact);
   if (held) throw held;
   return true;
 }
@@ -88,5 +88,5 @@ export function stacksOfService(service: ServiceObject, settings: BalancingSetti
   if (!settings.gate("EnableServiceController")) return [];
   return isManagedService(service, settings)
     ? [{ source: "service", name: keyOf(service) }]
-    : stacksInFinalizers("service", service);
+    : stacksInFinalizers(service);
 }

@@ -41,7 +41,6 @@ function whyUnclaimed({ spec: { loadBalancerClass, type } }: ServiceObject, sett
 }
 
 export const serviceSource: Source<ServiceObject, Service> = {
-  name: "service",
   resource: services,
   usesIngressClasses: false,
   readsTargetGroupAttributes: true,

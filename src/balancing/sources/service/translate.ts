@@ -7,7 +7,7 @@ import type { ServiceObject } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { isPublishedOn } from "../../model/published.ts";
 import { resourceIds, type StackId, stacksInFinalizers } from "../../model/stack-id.ts";
-import type { Translation, TranslationInput } from "../../model/translation.ts";
+import { emptyTranslation, type Translation, type TranslationInput } from "../../model/translation.ts";
 import { validateKeys } from "../annotations/keys.ts";
 import { type ServiceAnnotations, serviceTable } from "../annotations/service.ts";
 import { attempt, tryOrUndefined } from "../attempt.ts";
@@ -114,23 +114,18 @@ export function translateService(
   settings: BalancingSettings,
   input: TranslationInput,
 ): Translation {
-  const nothing = {
-    desired: undefined,
-    members: [],
-    valid: new Set<string>(),
-    consulted: [],
-    lastGood: {},
-    sideEffects: [],
-    problems: [],
-  };
-  if (!settings.gate("EnableServiceController")) return nothing;
+  if (!settings.gate("EnableServiceController")) return emptyTranslation;
   const claim = service && isManagedService(service, settings);
   if (!service || !claim)
-    return { ...nothing, desired: emptyStack(stack), allowedSources: service && allowedSourcesOf(service, input.live) };
-  if (claim instanceof ProblemError) {
-    const isServed = stacksInFinalizers("service", service).length > 0;
     return {
-      ...nothing,
+      ...emptyTranslation,
+      desired: emptyStack(stack),
+      allowedSources: service && allowedSourcesOf(service, input.live),
+    };
+  if (claim instanceof ProblemError) {
+    const isServed = stacksInFinalizers(service).length > 0;
+    return {
+      ...emptyTranslation,
       members: isServed ? [service] : [],
       problems: [claim.on(service)],
       allowedSources: isServed ? allowedSourcesOf(service, input.live) : undefined,
@@ -144,7 +139,7 @@ export function translateService(
   if (isPublishedOn(context.live, service) && !input.lastGood[key]?.guards && !input.rejected.has(key))
     for (const problem of emptyGuardsOf(serviceTable, service)) collector.warn(service, problem);
   const reported = {
-    ...nothing,
+    ...emptyTranslation,
     members: [service],
     consulted: [...collector.consulted],
     problems: collector.problems,

@@ -22,7 +22,7 @@ export interface Unclaimed {
   readonly dueAt: number;
 }
 
-export const hasFinalizer = (object: Member): boolean => stacksInFinalizers(sourceOf(object).name, object).length > 0;
+export const hasFinalizer = (object: Member): boolean => stacksInFinalizers(object).length > 0;
 export const isTaken = (object: Member): boolean => object.addresses.length > 0 || hasFinalizer(object);
 
 /** @param peers the objects of its kind */

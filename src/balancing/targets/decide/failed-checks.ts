@@ -48,7 +48,7 @@ const prefixes = { ingress: "alb.ingress.kubernetes.io/", service: "service.beta
 /** An Ingress's annotation is set on its Service, where it wins and concerns no other backend. */
 function setCheck({ binding, service }: FailedCheck, setting: Setting, value: string): Command {
   const source = stackOfLabels(binding.labels)?.source;
-  if (source) {
+  if (source === "ingress" || source === "service") {
     return annotate(service, prefixes[source] + settings[source][setting], value);
   }
   const isGrpc = setting === "codes" && Number.parseInt(value, 10) < 100;

@@ -44,7 +44,8 @@ async function balancingWork(context: CheckContext): Promise<Work> {
   const { objects, bindings, settings } = (await context.balancing()).reader.deps;
   const scope = { namespace: settings.flag("watch-namespace"), metadataOnly: true };
   const reasons = new Map<string | undefined, string | undefined>();
-  for (const { resource } of objects.caches.bySource.keys()) {
+  for (const [{ resource }, cache] of objects.caches.bySource) {
+    if (cache.size === 0) continue;
     for (const { metadata } of await context.session.kube.list(resource, scope)) {
       reasons.set(metadata.uid, labelValue(metadata.annotations, reasonAnnotation));
     }

@@ -1,5 +1,6 @@
 // Reads roles and their bindings. Asking the API server instead would take a POST, and the right to review others.
 
+import { gateways } from "../../../api/gateway.ts";
 import { describeRef } from "../../../api/ref.ts";
 import { defineResource, type Resource } from "../../../api/resources.ts";
 import type { KubeObject } from "../../../api/wire.ts";
@@ -14,7 +15,7 @@ import { hasGroups, type Installation, serviceAccountOf } from "../../session/in
 import type { Session } from "../../session/session.ts";
 import { type CheckContext, NotApplicable } from "../context.ts";
 import type { CheckOutput, Finding } from "../finding.ts";
-import { type Access, accessNeededBy, allows, type PolicyRule } from "../rbac.ts";
+import { type Access, accessForGateways, accessNeededBy, allows, type PolicyRule } from "../rbac.ts";
 
 interface Role extends KubeObject {
   rules?: PolicyRule[] | null;
@@ -138,7 +139,11 @@ async function* checkAccount({ session }: CheckContext, installation: Installati
   const working = controllers.filter((controller) => controller !== "autoscaler" || hasGroups(installation));
   const without = (needs: readonly Access[], rules: readonly PolicyRule[]): Access[] =>
     needs.filter((access) => !rules.some((rule) => allows(rule, access)));
-  const needs = working.flatMap((controller) => accessNeededBy(installation, controller));
+  const hasGateways = working.includes("load-balancers") && (await session.kube.resourceOf(gateways));
+  const needs = [
+    ...working.flatMap((controller) => accessNeededBy(installation, controller)),
+    ...(hasGateways ? accessForGateways(installation) : []),
+  ];
   const secrets = await secretsNeededBy(session, installation);
   const open = without([...needs, ...secrets], await rulesOf(session.kube, account, undefined));
   for (const [namespace, some] of groupBy(open, (access) => access.namespace)) {

@@ -101,7 +101,7 @@ async function deletingObjects(context: CheckContext): Promise<DeletingObject[]>
     ...served.map((object) => ({
       resource: sourceOf(object).resource,
       object,
-      finalizers: stacksInFinalizers(sourceOf(object).name, object).map(finalizerOf),
+      finalizers: stacksInFinalizers(object).map(finalizerOf),
     })),
     ...bindings
       .values()

@@ -1,0 +1,54 @@
+// Small stand-ins for the Gateway API's CRDs. They serve the same kinds, but neither validate nor default.
+
+import {
+  gatewayClasses,
+  gatewayGroup,
+  gateways,
+  listenerSets,
+  referenceGrants,
+  routeResources,
+} from "../src/api/gateway.ts";
+import { customResourceDefinitions, qualifiedName, type Resource } from "../src/api/resources.ts";
+import type { Manifest } from "../src/api/wire.ts";
+import type { KubeClient } from "../src/kube/client.ts";
+import { waitFor } from "./host/wait.ts";
+import { applyManifests } from "./manifests.ts";
+
+export const gatewayApiKinds: readonly Resource[] = [
+  gatewayClasses,
+  gateways,
+  listenerSets,
+  referenceGrants,
+  ...Object.values(routeResources),
+];
+
+export function definitionOf(resource: Resource): Manifest & { spec: object } {
+  const { kind, plural, namespaced } = resource;
+  const isGrant = resource === referenceGrants;
+  const versions = (isGrant ? ["v1beta1", "v1"] : ["v1"]).map((name, index) => ({
+    name,
+    served: true,
+    storage: index === 0,
+    schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } },
+    subresources: isGrant ? {} : { status: {} },
+  }));
+  return {
+    apiVersion: customResourceDefinitions.apiVersion,
+    kind: customResourceDefinitions.kind,
+    metadata: {
+      name: qualifiedName(resource),
+      annotations: { "api-approved.kubernetes.io": "unapproved, a stand-in for tests" },
+    },
+    spec: { group: gatewayGroup, scope: namespaced ? "Namespaced" : "Cluster", names: { kind, plural }, versions },
+  };
+}
+
+/** Waits until the kinds are served. */
+export async function installGatewayApi(
+  kube: KubeClient,
+  kinds: readonly Resource[] = gatewayApiKinds,
+  signal?: AbortSignal,
+): Promise<void> {
+  await applyManifests(kube, kinds.map(definitionOf));
+  for (const kind of kinds) await waitFor(`${kind.plural} to be served`, () => kube.serves(kind), { signal });
+}

@@ -1,0 +1,46 @@
+import { type Gateway, gateways } from "../../../api/gateway.ts";
+import type { ClusterView } from "../../model/cluster-view.ts";
+import { emptyStack } from "../../model/desired.ts";
+import type { BalancingSettings } from "../../model/flags.ts";
+import type { GatewayObject } from "../../model/gateway-objects.ts";
+import type { Source } from "../../model/source.ts";
+import type { StackId } from "../../model/stack-id.ts";
+import { emptyTranslation, type Translation, type TranslationInput } from "../../model/translation.ts";
+import { contextOf } from "../context.ts";
+import { claimOf, gateOf, isGatewaySource } from "./classes.ts";
+import { gatewayClassMistake, missingGatewayClass, stacksOfGateway, whyUnclaimed } from "./membership.ts";
+import { previewGateway, translateGateway } from "./translate.ts";
+import { trimGateway } from "./trim.ts";
+
+function translate(
+  stack: StackId,
+  [gateway]: readonly GatewayObject[],
+  view: ClusterView,
+  settings: BalancingSettings,
+  input: TranslationInput,
+): Translation {
+  if (!gateway || gateway.isDeleting || claimOf(gateway, view, settings)?.source !== stack.source)
+    return { ...emptyTranslation, desired: emptyStack(stack) };
+  return translateGateway(gateway, contextOf(stack, view, settings, input, [gateway]));
+}
+
+/** It has two names, one for each type of load balancer, since upstream marks their resources differently. */
+export const gatewaySource: Source<GatewayObject, Gateway> = {
+  resource: gateways,
+  usesIngressClasses: false,
+  readsTargetGroupAttributes: false,
+  isEnabled: (settings, name) => isGatewaySource(name) && settings.gate(gateOf[name]),
+  trim: trimGateway,
+  stacksOf: stacksOfGateway,
+  shardClass: () => undefined,
+  whyUnclaimed,
+  missingClass: missingGatewayClass,
+  classMistake: gatewayClassMistake,
+  translate,
+  preview: previewGateway,
+  // Its routes name them.
+  backendServices: () => [],
+  ownsTargetGroup: () => true,
+  balancerAttributes: () => undefined,
+  status: () => ({ writes: [] }),
+};
