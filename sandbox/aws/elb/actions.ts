@@ -39,7 +39,7 @@ function redirectOf(config: sdk.RedirectActionConfig, slot: Slot): sdk.RedirectA
   matching("Redirect query", Query, /^(?!\?)/, 128);
   if (slot.protocol === "HTTPS" && Protocol === "HTTP") badAction("You cannot redirect HTTPS to HTTP");
   const staysPut = ["#{protocol}", slot.protocol].includes(Protocol) && ["#{port}", `${slot.port}`].includes(Port);
-  if (staysPut && Host === "#{host}" && Path === "/#{path}" && Query === "#{query}") {
+  if (staysPut && Host === "#{host}" && Path === "/#{path}") {
     badAction("The redirect configuration is not valid because it creates a loop");
   }
   const StatusCode = oneOf("Redirect status code", config.StatusCode, ["HTTP_301", "HTTP_302"]);

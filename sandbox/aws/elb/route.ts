@@ -68,9 +68,9 @@ function matches({ Values = [], RegexValues = [] }: Patterns, text: string | nul
 }
 
 function hasParameter({ query }: Seen, { Key, Value = "" }: QueryStringKeyValuePair): boolean {
-  return query.some(
-    ([key, value]) => matches({ Values: [Key || "*"] }, key, true) && matches({ Values: [Value] }, value, true),
-  );
+  const fits = (pattern: string, text: string): boolean =>
+    matchesWildcard(pattern.toLowerCase(), text.toLowerCase(), true);
+  return query.some(([key, value]) => fits(Key || "*", key) && fits(Value, value));
 }
 
 function holds(condition: RuleCondition, seen: Seen): boolean {

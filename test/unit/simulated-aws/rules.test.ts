@@ -41,6 +41,8 @@ test("rules that AWS refuses are refused", async () => {
   expect(await create({ Priority: 50_001 })).toBe("ValidationError");
   const loop = [{ Type: "redirect", RedirectConfig: { Port: "80", StatusCode: "HTTP_301" } }];
   expect(await create({ Actions: loop })).toBe("InvalidLoadBalancerAction");
+  const onlyQuery = [{ Type: "redirect", RedirectConfig: { Query: "a=b", StatusCode: "HTTP_301" } }];
+  expect(await create({ Actions: onlyQuery })).toBe("InvalidLoadBalancerAction");
   aws.quotas.rulesPerLoadBalancer = 1;
   expect(await create({})).toBe("TooManyRules");
 });
@@ -98,6 +100,7 @@ test("a request meets the first rule whose conditions all hold", async () => {
     [{ Field: "query-string", QueryStringConfig: { Values: [{ Key: "v", Value: "2*" }] } }],
     [{ Field: "source-ip", SourceIpConfig: { Values: ["10.0.0.0/8"] } }],
     [{ Field: "path-pattern", PathPatternConfig: { RegexValues: ["^/\\d+$"] } }],
+    [{ Field: "query-string", QueryStringConfig: { Values: [{ Key: "glob", Value: "a\\*?" }] } }],
   ];
   for (const [index, Conditions] of conditions.entries()) addRule(index + 1, { Conditions });
   const met = (request) => aws.elb.route({ loadBalancer: "web", port: 80, ...request }).rule?.priority;
@@ -110,6 +113,8 @@ test("a request meets the first rule whose conditions all hold", async () => {
   expect(met({ path: "/?V=21" })).toBe(4);
   expect(met({ sourceIp: "10.1.1.1" })).toBe(5);
   expect(met({ path: "/42" })).toBe(6);
+  expect(met({ path: "/?glob=a*b" })).toBe(7);
+  expect(met({ path: "/?glob=axb" })).toBeUndefined();
   expect(aws.elb.route({ loadBalancer: "web", port: 81 })).toBeUndefined();
 });
 
