@@ -22,10 +22,10 @@ export function parseManifests(yaml: string): Manifest[] {
   });
 }
 
-/** Reads a YAML file, or those of a folder. */
+/** Reads a YAML file, or those of a folder but Kustomize's own. */
 export async function readManifests(path: string): Promise<Manifest[]> {
   if (!(await stat(path)).isDirectory()) return parseManifests(await readFile(path, "utf8"));
-  const files = (await readdir(path)).filter((file) => /\.ya?ml$/.test(file)).sort();
+  const files = (await readdir(path)).filter((file) => /(?<!^kustomization)\.ya?ml$/.test(file)).sort();
   return (await Promise.all(files.map((file) => readManifests(join(path, file))))).flat();
 }
 

@@ -15,7 +15,13 @@ async function filesOf({ kube }: Host, namespace: string, volume: Volume): Promi
   const name = secret?.secretName ?? configMap?.name ?? "";
   const source = await (secret ? kube.get(secrets, { namespace, name }) : kube.get(configMaps, { namespace, name }));
   if (!source) throw new Error(`volume ${volume.name} needs ${namespace}/${name}, which does not exist`);
-  return Object.entries(source.data ?? {}).map(([key, value]) => [key, secret ? Buffer.from(value, "base64") : value]);
+  const data = source.data ?? {};
+  const items = (secret ?? configMap)?.items ?? Object.keys(data).map((key) => ({ key, path: key }));
+  return items.map(({ key, path }) => {
+    const value = data[key];
+    if (value === undefined) throw new Error(`volume ${volume.name} needs the key ${key} in ${namespace}/${name}`);
+    return [path, secret ? Buffer.from(value, "base64") : value];
+  });
 }
 
 /**
@@ -24,7 +30,7 @@ async function filesOf({ kube }: Host, namespace: string, volume: Volume): Promi
  */
 export async function prepareContainer(
   host: Host,
-  { metadata: { namespace = "" }, spec }: Pod,
+  { metadata: { namespace = "", name: podName }, spec }: Pod,
   container: Container,
   root: string,
 ): Promise<{ args: string[]; env: Record<string, string> }> {
@@ -35,7 +41,8 @@ export async function prepareContainer(
   };
   const name = spec?.serviceAccountName || "default";
   const account = await kube.get(serviceAccounts, { namespace, name });
-  if (!account) throw new Error(`ServiceAccount ${namespace}/${name} does not exist`);
+  // The sandbox runs no controller that makes each namespace's default one.
+  if (!account && name !== "default") throw new Error(`ServiceAccount ${namespace}/${name} does not exist`);
   const token = await cluster.tokenFor({ namespace, name });
   for (const [file, content] of Object.entries({ token, namespace, "ca.crt": cluster.ca })) {
     await write(join(accountFolder, file), content);
@@ -50,7 +57,13 @@ export async function prepareContainer(
   const moved = (text: string): string =>
     text.replace(/(?<=^|=)\/.*/, (path) => (mounts.some((one) => path.startsWith(one.mountPath)) ? root + path : path));
 
-  const role = account.metadata.annotations?.["eks.amazonaws.com/role-arn"];
+  const fields: Record<string, string> = { "metadata.name": podName, "metadata.namespace": namespace };
+  const variables = (container.env ?? []).map(({ name, value = "", valueFrom }) => [
+    name,
+    fields[valueFrom?.fieldRef?.fieldPath ?? ""] ?? moved(value),
+  ]);
+
+  const role = account?.metadata.annotations?.["eks.amazonaws.com/role-arn"];
   const replaced = /^(KUBECONFIG|AWS_REGION|AWS_ACCESS_KEY_ID|AWS_SECRET_ACCESS_KEY)$/;
   const credentials = role
     ? { AWS_ROLE_ARN: role, AWS_WEB_IDENTITY_TOKEN_FILE: join(root, accountFolder, "token"), AWS_REGION: aws.region }
@@ -60,7 +73,7 @@ export async function prepareContainer(
     args: (container.args ?? []).map(moved),
     env: {
       ...credentials,
-      ...Object.fromEntries((container.env ?? []).map((one) => [one.name, moved(one.value ?? "")])),
+      ...Object.fromEntries(variables),
       // No value of the pod's may lead it out of the sandbox.
       ...filterRecord(host.env, (key) => !replaced.test(key)),
       KUBERNETES_SERVICE_HOST: hostname,

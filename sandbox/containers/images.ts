@@ -1,6 +1,6 @@
 import { packagePath } from "../../src/common/package-path.ts";
 import { controllersOf, onSandboxClock } from "../controller.ts";
-import { loopback } from "../host/ports.ts";
+import { loopback, type Transport } from "../host/ports.ts";
 import type { Host } from "./environment.ts";
 
 export interface Launch {
@@ -11,7 +11,7 @@ export interface Launch {
   /** The names of the ports that the container declares. */
   readonly portNames: readonly string[];
   /** The loopback port that stands for a container port, by name or number. Probes and Services lead there. */
-  portOf(port: string | number): Promise<number>;
+  portOf(port: string | number, transport?: Transport): Promise<number>;
 }
 
 /** The command line that stands for a container image. It must listen on loopback alone. */

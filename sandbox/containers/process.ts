@@ -5,7 +5,7 @@ import { pods } from "../../src/api/resources.ts";
 import type { Container, Pod } from "../../src/api/wire.ts";
 import { messageOf } from "../../src/common/errors.ts";
 import { ControllerLog } from "../controller.ts";
-import { loopback, reservePort } from "../host/ports.ts";
+import { loopback, reservePort, reserveUdpPort, type Transport } from "../host/ports.ts";
 import { describeExit, GuardedProcess } from "../host/process.ts";
 import { createScratchFolder } from "../host/scratch.ts";
 import { Teardown } from "../host/teardown.ts";
@@ -25,7 +25,7 @@ export class ContainerProcess extends ControllerLog implements RunningContainer 
   isReady = false;
   hasEnded = false;
   readonly #host: Host;
-  readonly #ports = new Map<string | number, number>();
+  readonly #ports = new Map<string, number>();
   readonly #stopping = new AbortController();
   readonly #teardown = new Teardown();
   #root: string | undefined;
@@ -43,8 +43,8 @@ export class ContainerProcess extends ControllerLog implements RunningContainer 
   }
 
   /** The loopback port that stands for a container port, once the program has been given one. */
-  portOf(port: string | number): number | undefined {
-    return this.#ports.get(this.#numberOf(port));
+  portOf(port: string | number, transport: Transport = "tcp"): number | undefined {
+    return this.#ports.get(this.#keyOf(port, transport));
   }
 
   stop(graceMs: number): void {
@@ -53,8 +53,9 @@ export class ContainerProcess extends ControllerLog implements RunningContainer 
     void this.#process?.stop(graceMs);
   }
 
-  #numberOf(port: string | number): string | number {
-    return this.pod.spec?.containers[0]?.ports?.find(({ name }) => name === port)?.containerPort ?? port;
+  #keyOf(port: string | number, transport: Transport): string {
+    const number = this.pod.spec?.containers[0]?.ports?.find(({ name }) => name === port)?.containerPort ?? port;
+    return `${number}/${transport}`;
   }
 
   async #keepRunning(image: Image): Promise<void> {
@@ -79,9 +80,10 @@ export class ContainerProcess extends ControllerLog implements RunningContainer 
     const root = this.#root;
     const { args, env } = await prepareContainer(this.#host, pod, container, root);
     const portNames = (container.ports ?? []).flatMap(({ name }) => name ?? []);
-    const portOf = async (port: string | number): Promise<number> => {
-      const reserved = this.portOf(port) ?? (await reservePort(this.#teardown));
-      this.#ports.set(this.#numberOf(port), reserved);
+    const portOf = async (port: string | number, transport: Transport = "tcp"): Promise<number> => {
+      const reserve = transport === "udp" ? reserveUdpPort : reservePort;
+      const reserved = this.portOf(port, transport) ?? (await reserve(this.#teardown));
+      this.#ports.set(this.#keyOf(port, transport), reserved);
       return reserved;
     };
     const [command = "", ...rest] = await image({ args, env, root, portNames, portOf }, this.#host);

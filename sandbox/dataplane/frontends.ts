@@ -5,7 +5,8 @@ import type { SimulatedAws } from "../aws/index.ts";
 import { serveAlb } from "./alb.ts";
 import type { ListenerDeps } from "./connection.ts";
 import { relayUdp, serveNlb } from "./nlb.ts";
-import type { Frontend } from "./router.ts";
+import { type Frontend, upToDate } from "./router.ts";
+import { anyPort, type LoopbackPlace } from "./sockets.ts";
 
 /** By default the transport is TCP, and the client is on the internet or, for an internal load balancer, in its VPC. */
 export type FrontendOptions = Pick<Frontend, "hostname" | "port"> & Partial<Frontend>;
@@ -35,21 +36,32 @@ export class Frontends {
 
   /** It stays open until the load balancer is deleted. */
   portOf(frontend: Frontend): Promise<number> {
-    const key = JSON.stringify(frontend);
-    const port = this.#ports.get(key) ?? this.#open(frontend, () => this.#ports.delete(key));
+    const { arn } = this.#deps.router.balancerAt(frontend.hostname);
+    return this.#openOnce(frontend, anyPort, () => !this.#aws.elb.loadBalancers.has(arn));
+  }
+
+  /** Opens the frontend's own port on this address, if it takes connections, and until its listener is gone. */
+  async openAt(address: LoopbackPlace["address"], frontend: Frontend): Promise<void> {
+    const { router } = this.#deps;
+    router.accept(frontend, upToDate);
+    await this.#openOnce(frontend, { address, port: frontend.port }, () => router.isClosed(frontend));
+  }
+
+  #openOnce(frontend: Frontend, at: LoopbackPlace, isOver: () => boolean): Promise<number> {
+    const key = JSON.stringify([frontend, at]);
+    const known = this.#ports.get(key);
+    if (known) return known;
+    this.#deps.sockets.when(isOver, () => this.#ports.delete(key));
+    const port = this.#open(frontend, at, isOver);
     this.#ports.set(key, port);
     return port;
   }
 
-  async #open(frontend: Frontend, onClose: () => void): Promise<number> {
-    const { router, sockets } = this.#deps;
-    const { elb } = this.#aws;
-    const { arn } = router.balancerAt(frontend.hostname);
-    const isOver = (): boolean => !elb.loadBalancers.has(arn);
-    sockets.when(isOver, onClose);
-    if (frontend.transport === "tcp") return sockets.listen((socket) => this.#serve(frontend, socket), isOver);
-    const socket = await sockets.bind(isOver);
-    relayUdp(this.#deps, elb.world, frontend, socket);
+  async #open(frontend: Frontend, at: LoopbackPlace, isOver: () => boolean): Promise<number> {
+    const { sockets } = this.#deps;
+    if (frontend.transport === "tcp") return sockets.listen((socket) => this.#serve(frontend, socket), isOver, at);
+    const socket = await sockets.bind(isOver, at);
+    relayUdp(this.#deps, this.#aws.elb.world, frontend, socket);
     return socket.address().port;
   }
 

@@ -5,6 +5,7 @@ import type { Sandbox } from "../index.ts";
 import { Certificates } from "./certificates.ts";
 import type { ListenerDeps } from "./connection.ts";
 import { type FrontendOptions, Frontends } from "./frontends.ts";
+import { serveNames } from "./names.ts";
 import { PodServers } from "./pod-servers.ts";
 import { startProxy } from "./proxy.ts";
 import { Router, Undeliverable } from "./router.ts";
@@ -16,6 +17,11 @@ export interface DataPlane {
   readonly proxy: string;
   /** A port on 127.0.0.1 that stands for a load balancer's, for clients that take no proxy. */
   portOf(frontend: FrontendOptions): Promise<number>;
+  /**
+   * Starts a DNS server, and gives its port. It resolves each load balancer to a loopback address that has the
+   * listeners' own ports, so this takes a network namespace in which those are free.
+   */
+  serveNames(): Promise<number>;
   /** What listeners present for this ACM certificate, in PEM. It is its own CA. */
   certificateOf(arn: string): Promise<string>;
   stop(): void;
@@ -46,7 +52,7 @@ export async function serveLoadBalancers(
     async portOf({ group, id, port, frontend: { transport, client } }) {
       if (group.targetType === "alb") return portOf({ hostname: aws.elb.loadBalancer(id).dnsName, port, client });
       const pod = targets.podAt(id, port, transport);
-      if (pod?.isRunning()) return podServers.portOf(pod, transport);
+      if (pod?.isRunning()) return pod.loopbackPort ?? podServers.portOf(pod, transport);
       throw new Undeliverable(502, `Nothing answers on port ${port} of ${id}${pod ? `, for pod ${pod.name}` : ""}.`);
     },
   };
@@ -54,6 +60,7 @@ export async function serveLoadBalancers(
   return {
     proxy: `http://${loopback}:${await startProxy(deps, frontends)}`,
     portOf,
+    serveNames: () => serveNames(aws, sockets, frontends),
     certificateOf: async (arn) => (await certificates.pairOf(arn)).certificate,
     stop() {
       stopping.abort();

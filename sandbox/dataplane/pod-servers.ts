@@ -5,16 +5,17 @@ import { createServer as createHttp2Server, type Http2ServerRequest, Http2Server
 import type { Socket } from "node:net";
 import { WebSocketServer } from "ws";
 import type { World } from "../aws/world.ts";
+import type { Transport } from "../host/ports.ts";
 import type { Certificates } from "./certificates.ts";
 import { acceptTls, type Sockets } from "./sockets.ts";
-
-export type Transport = "tcp" | "udp";
 
 /** One port of one pod. */
 export interface PodPort {
   readonly uid: string;
   readonly name: string;
   readonly port: number;
+  /** Where its program listens, if it really runs. */
+  readonly loopbackPort?: number;
   isRunning(): boolean;
 }
 

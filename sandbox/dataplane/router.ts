@@ -3,7 +3,7 @@ import { targetGroupAttributes } from "../aws/elb/attributes.ts";
 import { admitsClient, reachesTarget } from "../aws/elb/reach.ts";
 import type { Destination, LoadBalancer, Route, RouteRequest, SimulatedAws, TargetGroup } from "../aws/index.ts";
 import { Dice } from "../dice.ts";
-import type { Transport } from "./pod-servers.ts";
+import type { Transport } from "../host/ports.ts";
 
 /** A port of a load balancer, as one client reaches it. */
 export interface Frontend {

@@ -9,6 +9,14 @@ import { loopback } from "../host/ports.ts";
 /** Whether what a socket stands for has ceased to exist. */
 type IsOver = () => boolean;
 
+/** An address in 127.0.0.0/8. With port 0 the kernel chooses. */
+export interface LoopbackPlace {
+  readonly address: `127.${string}`;
+  readonly port: number;
+}
+
+export const anyPort: LoopbackPlace = { address: loopback, port: 0 };
+
 export const never: IsOver = () => false;
 
 const checkEveryMs = 50;
@@ -39,7 +47,11 @@ export class Sockets {
   }
 
   /** Gives the port. The server and its connections last until `isOver`. */
-  async listen(onConnection: (socket: Socket) => void | Promise<void>, isOver: IsOver): Promise<number> {
+  async listen(
+    onConnection: (socket: Socket) => void | Promise<void>,
+    isOver: IsOver,
+    at: LoopbackPlace = anyPort,
+  ): Promise<number> {
     const server = createServer({ allowHalfOpen: true, noDelay: true }, async (socket) => {
       try {
         await onConnection(this.hold(socket, isOver));
@@ -47,7 +59,7 @@ export class Sockets {
         reset(socket);
       }
     });
-    await once(server.listen(0, loopback), "listening");
+    await once(server.listen(at.port, at.address), "listening");
     this.when(isOver, () => server.close());
     const address = server.address();
     return typeof address === "object" && address ? address.port : 0;
@@ -59,10 +71,10 @@ export class Sockets {
     return this.hold(socket, isOver);
   }
 
-  async bind(isOver: IsOver): Promise<UdpSocket> {
+  async bind(isOver: IsOver, at: LoopbackPlace = anyPort): Promise<UdpSocket> {
     // A datagram that cannot be delivered is lost, as on a network.
     const socket = createSocket("udp4").on("error", () => {});
-    await once(socket.bind(0, loopback), "listening");
+    await once(socket.bind(at.port, at.address), "listening");
     this.when(isOver, () => socket.close());
     return socket;
   }

@@ -9,9 +9,10 @@ import { Watches } from "../../src/kube/watches.ts";
 import type { Answer } from "../aws/elb/registry.ts";
 import type { Probe } from "../aws/index.ts";
 import { Dice } from "../dice.ts";
+import type { Transport } from "../host/ports.ts";
 import type { Kubelets, Workload } from "../kubelets/index.ts";
 import { answerOf } from "../kubelets/pod-status.ts";
-import type { PodPort, Transport } from "./pod-servers.ts";
+import type { PodPort } from "./pod-servers.ts";
 
 export interface Targets {
   podAt(targetId: string, port: number, transport: Transport): PodPort | undefined;
@@ -25,11 +26,13 @@ interface Endpoint {
   readonly isReady: boolean;
 }
 
-function podPortOf(workload: Workload | undefined, port: number): PodPort | undefined {
+function podPortOf(workload: Workload | undefined, port: number, transport: Transport): PodPort | undefined {
   if (!workload || answerOf(workload.pod, port) === false) return undefined;
+  const loopbackPort = workload.container?.portOf(port, transport);
+  if (workload.container && loopbackPort === undefined) return undefined;
   const { uid = "", name } = workload.pod.metadata;
   const isRunning = (): boolean => workload.hasStarted && !workload.hasEnded && workload.machine.state === "ready";
-  return { uid, name, port, isRunning };
+  return { uid, name, port, loopbackPort, isRunning };
 }
 
 export function followTargets(kube: KubeClient, kubelets: Kubelets, signal: AbortSignal): Targets {
@@ -76,14 +79,18 @@ export function followTargets(kube: KubeClient, kubelets: Kubelets, signal: Abor
     const serving = service && entry ? endpointsOf(service, entry, instanceId) : [];
     const ready = serving.filter(({ isReady }) => isReady);
     const chosen = serving.length > 0 ? dice.pick(...(ready.length > 0 ? ready : serving)) : undefined;
-    const pod = chosen && podPortOf(workloadAt(chosen.address), chosen.port);
+    const pod = chosen && podPortOf(workloadAt(chosen.address), chosen.port, transport);
     return kubelets.answers(instanceId) ? pod : undefined;
   };
 
   return {
     podAt: (targetId, port, transport) =>
-      kubelets.hasJoined(targetId) ? behindNodePort(targetId, port, transport) : podPortOf(workloadAt(targetId), port),
+      kubelets.hasJoined(targetId)
+        ? behindNodePort(targetId, port, transport)
+        : podPortOf(workloadAt(targetId), port, transport),
     answers({ targetId, port, group: { healthCheck } }) {
+      const container = kubelets.podAt(targetId)?.container;
+      if (container && container.portOf(port) === undefined) return false;
       const [service] = kubelets.hasJoined(targetId) ? byNodePort.get(`${port}`) : [];
       if (!service || !kubelets.answers(targetId)) return kubelets.answerTo(targetId, port, healthCheck.path);
       const entry = service.spec?.ports?.find(({ nodePort }) => nodePort === port);

@@ -6,9 +6,12 @@ import type { Teardown } from "./teardown.ts";
 
 export const loopback = "127.0.0.1";
 
+export type Transport = "tcp" | "udp";
+
 // Below the ranges from which kernels pick ports for outgoing connections.
 const lowestPort = 20_000;
 const highestPort = 29_999;
+const udpOffset = 10_000;
 const candidatesTried = 200;
 
 /**
@@ -26,6 +29,11 @@ export async function reservePort(teardown: Teardown): Promise<number> {
     claim?.close();
   }
   throw new UserError(`No port from ${lowestPort} to ${highestPort} could be opened on ${loopback}.`);
+}
+
+/** The UDP port of a reserved number is ours, so each reservation stands for one in the range below. */
+export async function reserveUdpPort(teardown: Teardown): Promise<number> {
+  return (await reservePort(teardown)) - udpOffset;
 }
 
 /** Repeats `start`, which reserves new ports each time, when an unrelated program has taken one in between. */

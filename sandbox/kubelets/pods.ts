@@ -4,6 +4,7 @@ import type { Pod } from "../../src/api/wire.ts";
 import { isConflict, isNotFound, type KubeClient } from "../../src/kube/client.ts";
 import type { Requeue } from "../../src/kube/queue.ts";
 import type { Ec2, PodAddressOptions } from "../aws/ec2/ec2.ts";
+import type { Transport } from "../host/ports.ts";
 import type { Machine } from "./nodes.ts";
 import { behaviourOf, isFinished, statusOf } from "./pod-status.ts";
 
@@ -12,6 +13,8 @@ export interface RunningContainer {
   readonly isReady: boolean;
   readonly hasEnded: boolean;
   readonly restartCount: number;
+  /** The loopback port that stands for one of its own. Undefined for one on which it does not listen. */
+  portOf(port: number, transport?: Transport): number | undefined;
   /** Asks it to end, and kills it after `graceMs`. */
   stop(graceMs: number): void;
 }
@@ -30,6 +33,8 @@ export interface PodOptions {
 export interface Workload {
   readonly pod: Pod;
   readonly machine: Machine;
+  /** Undefined for a pod that is only simulated. */
+  readonly container: RunningContainer | undefined;
   readonly answers: boolean;
   readonly hasStarted: boolean;
   readonly hasEnded: boolean;
@@ -41,7 +46,6 @@ interface Running extends Workload {
   readonly address: string;
   readonly hostNetwork: boolean;
   readonly startsAt: number;
-  readonly container: RunningContainer | undefined;
   hasStarted: boolean;
   pod: Pod;
   answers: boolean;
