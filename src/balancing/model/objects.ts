@@ -37,6 +37,7 @@ export interface ServicePortSpec {
   readonly port: number;
   readonly targetPort: number | string;
   readonly nodePort?: number;
+  readonly appProtocol?: string;
 }
 
 export interface ServiceObject extends Member {

@@ -97,12 +97,13 @@ export function trimService(service: wire.Service): ServiceObject {
     ...identity(service, (key) => isForIngresses(key) || looksPrefixed(key, servicePrefix)),
     spec: {
       type: spec.type ?? "ClusterIP",
-      ports: (spec.ports ?? []).map(({ name, protocol, port, targetPort, nodePort }) => ({
+      ports: (spec.ports ?? []).map(({ name, protocol, port, targetPort, nodePort, appProtocol }) => ({
         name,
         protocol: protocol ?? "TCP",
         port,
         targetPort: targetPort || port,
         nodePort,
+        appProtocol,
       })),
       selector: spec.selector,
       ipFamilies: spec.ipFamilies ?? [],

@@ -21,6 +21,11 @@ export interface ReasonEntry {
     | "Namespace"
     | "ConfigMap"
     | "Lease"
+    | "Gateway"
+    | "Route"
+    | "LoadBalancerConfiguration"
+    | "TargetGroupConfiguration"
+    | "ListenerRuleConfiguration"
   )[];
   /** One sentence of Markdown, for the manual. */
   readonly cause: string;

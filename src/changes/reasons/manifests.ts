@@ -64,6 +64,12 @@ export const manifestReasons = {
     cause: "An annotation is valid but has no effect, for example because it names a port that does not exist.",
     remedy: "Correct the annotation, or remove it.",
   },
+  IneffectiveConfiguration: {
+    severity: "Warning",
+    on: ["LoadBalancerConfiguration", "TargetGroupConfiguration", "ListenerRuleConfiguration", "Gateway"],
+    cause: "A field is valid but has no effect, for example because it names a listener that does not exist.",
+    remedy: "Correct or remove the field that the message names.",
+  },
   InvalidAnnotation: {
     severity: "Failed",
     on: ["Ingress", "Service", "TargetGroupBinding", "Pod", "Node"],
@@ -76,6 +82,12 @@ export const manifestReasons = {
     cause:
       "No controller serves the object's class, or its IngressClassParams is missing or invalid, or does not admit it. It is only a `Warning` on an Ingress that may be meant for another controller.",
     remedy: "Correct the class or its parameters, or name another class.",
+  },
+  InvalidConfiguration: {
+    severity: "Failed",
+    on: ["LoadBalancerConfiguration", "TargetGroupConfiguration", "ListenerRuleConfiguration", "Gateway"],
+    cause: "A field's value cannot be read, or contradicts another setting. What depends on it stays as it is in AWS.",
+    remedy: "Correct the field that the message names.",
   },
   InvalidPort: {
     severity: "Failed",

@@ -111,7 +111,7 @@ const contentType = choice("text/plain", "text/css", "text/html", "application/j
 const responseCode = matching("status code", /^[245]\d\d$/, "a 2XX, 4XX or 5XX code");
 const responseBody = matching("body", /^[\s\S]{0,1024}$/u, "at most 1,024 characters", String);
 
-const fixedResponseConfig: JsonDecoder<FixedResponseAction> = objectDecoder((fields) => ({
+export const fixedResponseConfig: JsonDecoder<FixedResponseAction> = objectDecoder((fields) => ({
   type: "fixed-response",
   statusCode: fields.required("statusCode", scalar(responseCode)),
   contentType: fields.optional("contentType", scalar(contentType)),

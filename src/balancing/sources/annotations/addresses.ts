@@ -1,6 +1,8 @@
 import ipaddr from "ipaddr.js";
 import { quote } from "../../../common/text.ts";
 import { InvalidValue, type Parser, word } from "../../../settings/parsers.ts";
+import { autoAssigned } from "../../model/desired.ts";
+import { isIpv6 } from "../../model/ranges.ts";
 
 /** Refuses octal, hexadecimal and short forms, which different programs read differently. */
 function parseAddress(value: string): ipaddr.IPv4 | ipaddr.IPv6 | undefined {
@@ -38,6 +40,16 @@ export function address(family: "IPv4" | "IPv6"): Parser<string> {
     },
   };
 }
+
+export const sourceNatPrefix: Parser<string> = {
+  type: `/80 prefix or ${autoAssigned}`,
+  parse(raw) {
+    if (word(raw).toLowerCase() === autoAssigned) return autoAssigned;
+    const range = cidr.parse(raw);
+    if (isIpv6(range) && range.endsWith("/80")) return range;
+    throw new InvalidValue(`${quote(raw)} is not an IPv6 prefix of 80 bits`, `Write one, or ${autoAssigned}.`);
+  },
+};
 
 export function isWithin(addressOrCidr: string, range: string): boolean {
   const host = parseAddress(addressOrCidr.split("/")[0] ?? "");

@@ -1,10 +1,11 @@
 import { sameValue } from "../../../common/digest.ts";
 import { boolean, choice, type Parser } from "../../../settings/parsers.ts";
 import type { MutualAuthentication } from "../../model/desired.ts";
-import type { JwtAction } from "../../model/routing.ts";
+import type { CognitoAction, JwtAction, OidcAction } from "../../model/routing.ts";
 import {
   entriesOf,
   type JsonDecoder,
+  type JsonObjectReader,
   json,
   listDecoder,
   objectDecoder,
@@ -39,52 +40,71 @@ export const listenPorts: Parser<ReadonlyMap<number, WebProtocol>> = json(
   ),
 );
 
-interface MutualAuthenticationConfig extends Omit<MutualAuthentication, "trustStoreArn"> {
+export interface MutualAuthenticationConfig extends Omit<MutualAuthentication, "trustStoreArn"> {
   /** A name or an ARN. */
   readonly trustStore?: string;
 }
 
+/** @param usual the fields that every mode takes */
+export function mutualAuthenticationIn(fields: JsonObjectReader, usual: string): MutualAuthenticationConfig {
+  const mode = fields.required("mode", scalar(choice("off", "passthrough", "verify")));
+  const trustStore = fields.optional("trustStore", verbatim)?.trim() || undefined;
+  const ignoreExpiry = fields.optional("ignoreClientCertificateExpiry", scalar(boolean));
+  const advertiseCaNames = fields.optional("advertiseTrustStoreCaNames", scalar(onOrOff));
+  if (mode === "verify") {
+    if (!trustStore) refuse(fields.path, "has no trustStore", "Name the trust store to verify against.");
+    return { mode, trustStore, ignoreExpiry: ignoreExpiry ?? false, advertiseCaNames: advertiseCaNames ?? "off" };
+  }
+  if ((trustStore ?? ignoreExpiry ?? advertiseCaNames) !== undefined) {
+    refuse(fields.path, `has settings that mode ${mode} does not take`, `Keep only ${usual}, or use verify.`);
+  }
+  return { mode };
+}
+
 export const mutualAuthentication: Parser<ReadonlyMap<number, MutualAuthenticationConfig>> = json(
   byPort(
-    objectDecoder((fields): [number, MutualAuthenticationConfig][] => {
-      const number = fields.required("port", scalar(port));
-      const mode = fields.required("mode", scalar(choice("off", "passthrough", "verify")));
-      const trustStore = fields.optional("trustStore", verbatim)?.trim() || undefined;
-      const ignoreExpiry = fields.optional("ignoreClientCertificateExpiry", scalar(boolean));
-      const advertiseCaNames = fields.optional("advertiseTrustStoreCaNames", scalar(onOrOff));
-      if (mode === "verify") {
-        if (!trustStore) refuse(fields.path, "has no trustStore", "Name the trust store to verify against.");
-        const options = { ignoreExpiry: ignoreExpiry ?? false, advertiseCaNames: advertiseCaNames ?? "off" };
-        return [[number, { mode, trustStore, ...options }]];
-      }
-      if ((trustStore ?? ignoreExpiry ?? advertiseCaNames) !== undefined) {
-        refuse(fields.path, `has settings that mode ${mode} does not take`, "Keep only port and mode, or use verify.");
-      }
-      return [[number, { mode }]];
-    }),
+    objectDecoder((fields) => [
+      [fields.required("port", scalar(port)), mutualAuthenticationIn(fields, "port and mode")] as const,
+    ]),
   ),
 );
+
+export const alpnPolicy = choice("None", "HTTP1Only", "HTTP2Only", "HTTP2Optional", "HTTP2Preferred");
 
 const url = scalar(matching("URL", /^https?:\/\/\S+$/, "the whole URL, from https:// on"));
 const extraParamsKey = "authenticationRequestExtraParams";
 
-export const cognitoProvider = json(
-  objectDecoder((fields) => ({
+export const secretName = matching("Secret name", /^[a-z0-9][a-z0-9.-]*$/, "its name");
+
+export function userPoolIn(
+  fields: JsonObjectReader,
+): Pick<CognitoAction, "userPoolArn" | "userPoolClientId" | "userPoolDomain" | "extraParams"> {
+  return {
     userPoolArn: fields.required("userPoolARN", scalar(arn)),
     userPoolClientId: fields.required("userPoolClientID", scalar(identifier)),
     userPoolDomain: fields.required("userPoolDomain", scalar(identifier)),
     extraParams: fields.optional(extraParamsKey, textMap) ?? {},
-  })),
-);
+  };
+}
 
-export const oidcProvider = json(
-  objectDecoder((fields) => ({
+export function oidcEndpointsIn(
+  fields: JsonObjectReader,
+): Pick<OidcAction, "issuer" | "authorizationEndpoint" | "tokenEndpoint" | "userInfoEndpoint" | "extraParams"> {
+  return {
     issuer: fields.required("issuer", url),
     authorizationEndpoint: fields.required("authorizationEndpoint", url),
     tokenEndpoint: fields.required("tokenEndpoint", url),
     userInfoEndpoint: fields.required("userInfoEndpoint", url),
-    secretName: fields.required("secretName", scalar(matching("Secret name", /^[a-z0-9][a-z0-9.-]*$/, "its name"))),
     extraParams: fields.optional(extraParamsKey, textMap) ?? {},
+  };
+}
+
+export const cognitoProvider = json(objectDecoder(userPoolIn));
+
+export const oidcProvider = json(
+  objectDecoder((fields) => ({
+    ...oidcEndpointsIn(fields),
+    secretName: fields.required("secretName", scalar(secretName)),
   })),
 );
 
@@ -94,11 +114,11 @@ const claim = objectDecoder((fields) => ({
   values: fields.required("values", listDecoder(verbatim, 1)),
 }));
 
-export const jwtValidation: Parser<JwtAction> = json(
-  objectDecoder((fields) => ({
-    type: "jwt-validation",
-    jwksEndpoint: fields.required("jwksEndpoint", url),
-    issuer: fields.required("issuer", scalar(identifier)),
-    claims: fields.optional("additionalClaims", listDecoder(claim)) ?? [],
-  })),
-);
+export const jwtValidationConfig: JsonDecoder<JwtAction> = objectDecoder((fields) => ({
+  type: "jwt-validation",
+  jwksEndpoint: fields.required("jwksEndpoint", url),
+  issuer: fields.required("issuer", scalar(identifier)),
+  claims: fields.optional("additionalClaims", listDecoder(claim)) ?? [],
+}));
+
+export const jwtValidation: Parser<JwtAction> = json(jwtValidationConfig);

@@ -25,7 +25,7 @@ const method = matching("method", /^[A-Z_-]{1,40}$/, "a method such as GET", (ra
 const someText = scalar(matching("value", /./s, "a value that is not empty", String));
 
 /** AWS keeps a rule's ranges as they were written, so they are checked but not rewritten. */
-const sourceRange: Parser<string> = {
+export const sourceRange: Parser<string> = {
   type: cidr.type,
   parse(raw) {
     const range = cidr.parse(raw);

@@ -1,19 +1,9 @@
-import { quote } from "../../../common/text.ts";
-import {
-  boolean,
-  choice,
-  InvalidValue,
-  listOf,
-  type Parser,
-  sequenceOf,
-  text,
-  word,
-} from "../../../settings/parsers.ts";
-import { autoAssigned } from "../../model/desired.ts";
-import { everyIpv4, isIpv6 } from "../../model/ranges.ts";
+import { boolean, choice, listOf, type Parser, sequenceOf, text, word } from "../../../settings/parsers.ts";
+import { everyIpv4 } from "../../model/ranges.ts";
 import { servicePrefix } from "../objects.ts";
 import { serviceAction } from "./action-decoders.ts";
-import { address, cidr } from "./addresses.ts";
+import { address, sourceNatPrefix } from "./addresses.ts";
+import { alpnPolicy } from "./listener-decoders.ts";
 import type { Annotations } from "./reader.ts";
 import {
   type AnnotationTable,
@@ -29,16 +19,6 @@ import * as value from "./values.ts";
 const none = "none";
 const untouched = "left as it is";
 const bare = { prefix: servicePrefix };
-
-const sourceNatPrefix: Parser<string> = {
-  type: `/80 prefix or ${autoAssigned}`,
-  parse(raw) {
-    if (word(raw).toLowerCase() === autoAssigned) return autoAssigned;
-    const range = cidr.parse(raw);
-    if (isIpv6(range) && range.endsWith("/80")) return range;
-    throw new InvalidValue(`${quote(raw)} is not an IPv6 prefix of 80 bits`, `Write one, or ${autoAssigned}.`);
-  },
-};
 
 /** The cloud provider first took a range here, and charts still document that. */
 const isInternal: Parser<boolean> = {
@@ -145,11 +125,7 @@ const listeners = {
     "The policy of TLS listeners.",
     guards("tls-policy"),
   ),
-  "alpn-policy": optional(
-    choice("None", "HTTP1Only", "HTTP2Only", "HTTP2Optional", "HTTP2Preferred"),
-    untouched,
-    "The protocols that TLS listeners offer.",
-  ),
+  "alpn-policy": optional(alpnPolicy, untouched, "The protocols that TLS listeners offer."),
   "backend-protocol": defaulted(
     choice("tcp", "http", "*", "ssl", "tls", "https"),
     "tcp",

@@ -55,7 +55,7 @@ export const balancerName = matching(
 
 export const arn = matching("ARN", /^arn:[^\s:]+:[^\s:]+:[^\s:]*:[^\s:]*:\S+$/, "the whole ARN, from arn: on");
 
-function awsId(prefix: string): Parser<string> {
+export function awsId(prefix: string): Parser<string> {
   return matching(
     `${prefix}- ID`,
     new RegExp(`^${prefix}-[a-z0-9-]+$`),
@@ -127,12 +127,12 @@ export function checkedTags(given: Tags): Tags {
 
 export const tags: Parser<Tags> = refine(pairs, pairs.type, checkedTags);
 
-const labelKey = matching(
+export const labelKey = matching(
   "label key",
   /^([a-z0-9.-]{1,253}\/)?[a-zA-Z0-9]([\w.-]{0,61}[a-zA-Z0-9])?$/,
   "a key as it stands on the nodes",
 );
-const labelText = matching(
+export const labelText = matching(
   "label value",
   /^([a-zA-Z0-9]([\w.-]{0,61}[a-zA-Z0-9])?)?$/,
   "a value as it stands on the nodes, and put commas between labels",

@@ -1,11 +1,9 @@
-import { labelValue } from "../../../api/selector.ts";
 import { sameValue } from "../../../common/digest.ts";
-import { quote } from "../../../common/text.ts";
-import type { ProblemError } from "../../model/problem-error.ts";
 import type { Action, CognitoAction, FixedResponseAction, OidcAction } from "../../model/routing.ts";
 import type { IngressAnnotations } from "../annotations/ingress.ts";
 import type { TranslationContext } from "../context.ts";
 import { notFound, sslRedirectTo, withoutPlaceholders } from "../shared/actions.ts";
+import { credentialsOf } from "../shared/authentication.ts";
 
 export function unavailable(what: "service" | "action"): FixedResponseAction {
   return { ...notFound, statusCode: "503", body: `Backend ${what} does not exist` };
@@ -15,29 +13,6 @@ export function sslRedirectPortOf([action]: readonly Action[]): number | undefin
   if (action?.type !== "redirect") return undefined;
   const port = Number(action.port);
   return sameValue(withoutPlaceholders(action), sslRedirectTo(port)) ? port : undefined;
-}
-
-function withoutTrailingControls(secret: string): string {
-  let end = secret.length;
-  while (end > 0 && /\p{Cc}/u.test(secret.charAt(end - 1))) end--;
-  return secret.slice(0, end);
-}
-
-function credentialsOf(
-  annotations: IngressAnnotations,
-  namespace: string,
-  name: string,
-  { facts }: TranslationContext,
-): Pick<OidcAction, "clientId" | "clientSecret"> {
-  const missing = (fault: string): ProblemError =>
-    annotations.problem("auth-idp-oidc", fault, "The Secret must hold clientID and clientSecret.", "ReferenceNotFound");
-  const data = facts.secret(namespace, name);
-  if (!data) throw missing(`Secret ${quote(`${namespace}/${name}`)} does not exist`);
-  const clientId = (labelValue(data, "clientID") ?? labelValue(data, "clientId"))?.trimEnd();
-  const secret = withoutTrailingControls(labelValue(data, "clientSecret") ?? "");
-  if (!clientId || !secret)
-    throw missing(`Secret ${namespace}/${name} has no ${clientId ? "clientSecret" : "clientID"}`);
-  return { clientId, clientSecret: () => secret };
 }
 
 function authenticateActionOf(
@@ -64,7 +39,7 @@ function authenticateActionOf(
   return {
     type: "authenticate-oidc",
     ...provider,
-    ...credentialsOf(annotations, namespace, secretName, context),
+    ...credentialsOf(namespace, secretName, context.facts, annotations.label("auth-idp-oidc")),
     ...session,
   };
 }

@@ -71,8 +71,8 @@ export function subnetIdsOf(
   if (kept && !holder)
     return setting === "subnets" && explicit === undefined ? withNewZones(kept, needs, context) : kept;
   const subnets = group.blaming(setting, () => {
-    if (explicit === undefined) return discoveredSubnets(needs, context, setting);
-    if (!isList(explicit)) return selectedSubnets(explicit, needs, context);
+    if (explicit === undefined) return discoveredSubnets(needs, context, `the ${setting} annotation`);
+    if (!isList(explicit)) return selectedSubnets(explicit, needs, context, "the class", "spec.subnets.tags");
     return namedSubnets(explicit, needs, context, holder?.annotations.label(setting) ?? `${ingressPrefix}${setting}`);
   });
   return subnets.map(({ id }) => id);

@@ -12,7 +12,7 @@ import { frontendCheckDefaults } from "../annotations/ingress.ts";
 import { liveBalancer, type TranslationContext } from "../context.ts";
 import { ingressPrefix } from "../objects.ts";
 import { nameAfterGroup } from "../shared/names.ts";
-import { withElasticIps } from "../shared/subnets.ts";
+import { withElasticIps } from "../shared/subnet-addresses.ts";
 import { checkedHealthCheck } from "../shared/target-group.ts";
 import { subnetIdsOf } from "./balancer.ts";
 import type { IngressGroup } from "./group.ts";

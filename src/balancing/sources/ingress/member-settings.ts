@@ -10,6 +10,7 @@ import { parsing } from "../annotations/reader.ts";
 import { checkedTags, storedAttributes } from "../annotations/values.ts";
 import { liveBalancer, type TranslationContext } from "../context.ts";
 import { classAnnotation } from "../objects.ts";
+import { withTrustStoreArn } from "../shared/authentication.ts";
 import { resolveSecurityGroups } from "../shared/security-groups.ts";
 import { permittedTags } from "../shared/tags.ts";
 import { discoverCertificates, tlsNotServed } from "./certificates.ts";
@@ -114,12 +115,7 @@ export function mutualAuthenticationOf(
   { facts }: TranslationContext,
 ): MutualAuthentication | undefined {
   const explicit = annotations.get("mutual-authentication")?.get(port);
-  if (explicit?.trustStore === undefined) return explicit;
-  const { trustStore, ...options } = explicit;
-  const trustStoreArn = trustStore.startsWith("arn:") ? trustStore : facts.trustStoreArn(trustStore);
-  if (trustStoreArn !== undefined) return { ...options, trustStoreArn };
-  const fault = `no trust store is called ${quote(trustStore)}`;
-  throw annotations.problem("mutual-authentication", fault, "Create it, or correct the name.", "ReferenceNotFound");
+  return explicit && withTrustStoreArn(explicit, facts, annotations.label("mutual-authentication"));
 }
 
 function claimListener(

@@ -1,5 +1,5 @@
 import { quote } from "../../../common/text.ts";
-import type { DesiredSecurityGroup, IngressPermission } from "../../model/desired.ts";
+import type { DesiredSecurityGroup } from "../../model/desired.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { everyIpv4, everyIpv6, isIpv6 } from "../../model/ranges.ts";
@@ -10,6 +10,7 @@ import { cidrs } from "../annotations/values.ts";
 import type { TranslationContext } from "../context.ts";
 import { nameAfterObject } from "../shared/names.ts";
 import {
+  pathMtuPermission,
   permissionsFor,
   planSecurityGroups,
   resolveSecurityGroups,
@@ -90,13 +91,6 @@ function allowsPathMtu({ service, annotations, context }: ServiceContext): boole
   const fault = `the load balancer has been running without it, since ${quote(annotations.raw(name) ?? "")} is not the exact spelling`;
   context.collector.warn(service, annotations.problem(name, fault, "To let the messages in, write on.", "ChangeHeld"));
   return false;
-}
-
-/** ICMP rules carry a type and a code in place of ports: "fragmentation needed" and "packet too big". */
-function pathMtuPermission(source: string): IngressPermission {
-  return isIpv6(source)
-    ? { protocol: "icmpv6", fromPort: 2, toPort: 0, source }
-    : { protocol: "icmp", fromPort: 3, toPort: 4, source };
 }
 
 export function managedGroupOf(subject: ServiceContext, { ipAddressType }: Placement): DesiredSecurityGroup {

@@ -10,6 +10,7 @@ import type { ForwardTarget } from "../annotations/action-decoders.ts";
 import { validateSuffixes } from "../annotations/keys.ts";
 import { serviceTable } from "../annotations/service.ts";
 import { attempt } from "../attempt.ts";
+import type { NetworkingBuilder } from "../shared/networking.ts";
 import {
   checkWeightsAllowed,
   existingGroupArn,
@@ -18,7 +19,6 @@ import {
   serviceNotFound,
 } from "../shared/target-group.ts";
 import type { ServiceContext } from "./access.ts";
-import type { NetworkingBuilder } from "./networking.ts";
 import { liveGroupsOf, resourceIdOf, type ServicePortBackend, targetGroupOf } from "./target-groups.ts";
 
 interface ServiceRoutes {

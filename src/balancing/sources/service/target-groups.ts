@@ -8,7 +8,8 @@ import type { ServiceObject, ServicePortSpec } from "../../model/objects.ts";
 import type { ServiceAnnotations } from "../annotations/service.ts";
 import { trafficPort } from "../annotations/values.ts";
 import { nameAfterObject } from "../shared/names.ts";
-import { splitPort } from "../shared/split-port.ts";
+import { type NetworkingBuilder, preservesClientAddress } from "../shared/networking.ts";
+import { refuseSplitPort } from "../shared/split-port.ts";
 import {
   type BackendTargets,
   boundTo,
@@ -20,7 +21,6 @@ import {
 } from "../shared/target-group.ts";
 import type { ServiceContext } from "./access.ts";
 import { balancerTypeOf } from "./membership.ts";
-import type { NetworkingBuilder } from "./networking.ts";
 
 export interface ServicePortBackend {
   readonly service: ServiceObject;
@@ -31,7 +31,6 @@ export interface ServicePortBackend {
 }
 
 const proxyProtocol = "proxy_protocol_v2.enabled";
-const preserveClientAddress = "preserve_client_ip.enabled";
 
 export const resourceIdOf = (service: ServiceObject, { port }: ServicePortSpec): string => `${keyOf(service)}:${port}`;
 
@@ -100,29 +99,6 @@ function attributesOf(annotations: ServiceAnnotations, port: number): Attributes
     ...(proxied && { [proxyProtocol]: String(proxied.includes(port)) }),
   };
   return filterRecord(attributes, (key, value) => key !== proxyProtocol || value !== "");
-}
-
-/** Node rules follow what AWS really does, which may have been set by hand or by an annotation that is gone. */
-function preservesClientAddress(
-  attributes: Attributes,
-  { targetType }: BackendTargets,
-  protocol: TargetGroupProtocol,
-  live: readonly LiveTargetGroup[],
-): boolean {
-  const isSettable = protocol === "TCP" || protocol === "TLS";
-  const inUse = live.find((group) => isSettable && group.targetType === targetType && group.protocol === protocol);
-  const value = attributes[preserveClientAddress] || inUse?.attributes?.[preserveClientAddress];
-  return value ? value === "true" : targetType === "instance";
-}
-
-/** A group that is live stays, since one of its two protocols works. Its binding reports the other. */
-function refuseSplitPort(targets: BackendTargets, live: readonly LiveTargetGroup[]): void {
-  const { service, servicePort, targetType, groupPort } = targets;
-  const problem = splitPort(service, servicePort.port, targetType, ({ targetPort }) => targetPort);
-  const isLive = live.some(
-    (one) => one.protocol === "TCP_UDP" && one.targetType === targetType && one.port === groupPort,
-  );
-  if (problem && !isLive) throw problem;
 }
 
 export function targetGroupOf(

@@ -6,7 +6,7 @@ type Difference = readonly [setting: string, desired: string | undefined, live: 
 
 /** What a load balancer is asked to have, lacks, and can be given only when it is made. */
 export function immutableFieldProblems(
-  desired: DesiredBalancer,
+  desired: Omit<DesiredBalancer, "listeners">,
   isNameExplicit: boolean,
   context: TranslationContext,
 ): ProblemError[] {

@@ -4,6 +4,7 @@ import type { IngressPermission, SecurityGroupRef } from "../../model/desired.ts
 import type { Facts } from "../../model/facts.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { ProblemError } from "../../model/problem-error.ts";
+import { isIpv6 } from "../../model/ranges.ts";
 import { resourceIds } from "../../model/stack-id.ts";
 
 export interface SecurityGroupPlan {
@@ -29,6 +30,7 @@ export function planSecurityGroups(
   ownIds: readonly string[] | undefined,
   managesNodeRules: boolean | undefined,
   settings: BalancingSettings,
+  nodeRulesSetting = "manage-backend-security-group-rules",
 ): SecurityGroupPlan {
   const { managedSecurityGroup, backendSecurityGroup } = resourceIds;
   const hasBackendGroup = settings.flag("enable-backend-security-group");
@@ -43,7 +45,7 @@ export function planSecurityGroups(
     throw new ProblemError(
       "InvalidAnnotation",
       "Managing node rules beside security groups of your own needs the shared backend group, which --enable-backend-security-group=false turns off.",
-      "Set manage-backend-security-group-rules to false, or turn the flag on.",
+      `Set ${nodeRulesSetting} to false, or turn the flag on.`,
     );
   }
   return { attached: [...ownIds, backendSecurityGroup], isManaged: false, source: backendSecurityGroup };
@@ -51,4 +53,11 @@ export function planSecurityGroups(
 
 export function permissionsFor(protocol: string, port: number, sources: readonly string[]): IngressPermission[] {
   return sources.map((source) => ({ protocol, fromPort: port, toPort: port, source }));
+}
+
+/** ICMP rules carry a type and a code in place of ports: "fragmentation needed" and "packet too big". */
+export function pathMtuPermission(source: string): IngressPermission {
+  return isIpv6(source)
+    ? { protocol: "icmpv6", fromPort: 2, toPort: 0, source }
+    : { protocol: "icmp", fromPort: 3, toPort: 4, source };
 }

@@ -1,7 +1,8 @@
 import { describeRef } from "../../../api/ref.ts";
+import type { LiveTargetGroup } from "../../model/live.ts";
 import type { ServiceObject, ServicePortSpec } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
-import type { TargetType } from "./target-group.ts";
+import type { BackendTargets, TargetType } from "./target-group.ts";
 
 /** What is wrong when a Service's TCP and UDP entries of one number are known to lead to different ports. */
 export function splitPort(
@@ -21,4 +22,14 @@ export function splitPort(
     `Port ${port} of ${describeRef(service)} has the ${kind} port ${tcp} for TCP and ${udp} for UDP, and a TCP_UDP target group sends both to one.`,
     `Give both entries the same ${field}, or different port numbers.`,
   );
+}
+
+/** A group that is live stays, since one of its two protocols works. Its binding reports the other. */
+export function refuseSplitPort(targets: BackendTargets, live: readonly LiveTargetGroup[]): void {
+  const { service, servicePort, targetType, groupPort } = targets;
+  const problem = splitPort(service, servicePort.port, targetType, ({ targetPort }) => targetPort);
+  const isLive = live.some(
+    (one) => one.protocol === "TCP_UDP" && one.targetType === targetType && one.port === groupPort,
+  );
+  if (problem && !isLive) throw problem;
 }

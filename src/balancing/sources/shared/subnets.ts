@@ -3,7 +3,7 @@ import type { About, Remedy } from "../../../changes/problem.ts";
 import { groupBy, sortedBy, unique } from "../../../common/collections.ts";
 import { command, joinTexts } from "../../../common/command.ts";
 import { countOf, listInWords, quote } from "../../../common/text.ts";
-import type { DesiredBalancer, SubnetMapping } from "../../model/desired.ts";
+import type { DesiredBalancer } from "../../model/desired.ts";
 import type { Facts, Subnet } from "../../model/facts.ts";
 import type { LiveBalancer } from "../../model/live.ts";
 import { ProblemError } from "../../model/problem-error.ts";
@@ -153,10 +153,17 @@ function withTags(subnets: readonly Subnet[], filters: TagFilters): Subnet[] {
   );
 }
 
-export function selectedSubnets(filters: TagFilters, needs: SubnetNeeds, context: TranslationContext): Subnet[] {
+/** @param holder what has the filters, in its `field` */
+export function selectedSubnets(
+  filters: TagFilters,
+  needs: SubnetNeeds,
+  context: TranslationContext,
+  holder: string,
+  field: string,
+): Subnet[] {
   const { chosen, passedOver } = oneInEachZone(withTags(context.facts.subnets(), filters), needs, context);
-  const remedy = `${passedOver}Tag more subnets, or change spec.subnets.tags.`;
-  checkSpread(chosen, needs, context, { origin: "The subnet tags of the class select", remedy });
+  const remedy = `${passedOver}Tag more subnets, or change ${field}.`;
+  checkSpread(chosen, needs, context, { origin: `The subnet tags of ${holder} select`, remedy });
   return chosen;
 }
 
@@ -168,7 +175,12 @@ export function taggedFor(scheme: SubnetNeeds["scheme"], subnets: readonly Subne
   return withTags(subnets, { [roleTagOf(scheme)]: ["", "1"] });
 }
 
-export function discoveredSubnets(needs: SubnetNeeds, context: TranslationContext, annotation = "subnets"): Subnet[] {
+/** @param setting where subnets can be named instead */
+export function discoveredSubnets(
+  needs: SubnetNeeds,
+  context: TranslationContext,
+  setting = "the subnets annotation",
+): Subnet[] {
   const { facts, settings } = context;
   const isPublic = needs.scheme === "internet-facing";
   const roleTag = roleTagOf(needs.scheme);
@@ -181,7 +193,7 @@ export function discoveredSubnets(needs: SubnetNeeds, context: TranslationContex
   const { chosen, passedOver } = oneInEachZone(candidates, needs, context);
   checkSpread(chosen, needs, context, {
     origin: `Discovery for an ${needs.scheme} load balancer finds`,
-    remedy: () => joinTexts([passedOver, taggingRemedy(chosen, needs, context, annotation)], ""),
+    remedy: () => joinTexts([passedOver, taggingRemedy(chosen, needs, context, setting)], ""),
     about: { tag: roleTag },
   });
   return chosen;
@@ -192,7 +204,7 @@ function taggingRemedy(
   found: readonly Subnet[],
   needs: SubnetNeeds,
   context: TranslationContext,
-  annotation: string,
+  setting: string,
 ): Remedy {
   const all = context.facts.subnets();
   const isPublic = needs.scheme === "internet-facing";
@@ -202,7 +214,7 @@ function taggingRemedy(
   );
   const proposed = oneInEachZone([...found, ...fitting], needs, context).chosen;
   const tag = roleTagOf(needs.scheme);
-  const lead = `Name subnets in the ${annotation} annotation, or tag a ${isPublic ? "public" : "private"} one in each zone`;
+  const lead = `Name subnets in ${setting}, or tag a ${isPublic ? "public" : "private"} one in each zone`;
   if (proposed.length < fewestZones(proposed, needs, context)) return `${lead} with ${tag}=1, creating it if need be.`;
   const ids = proposed.filter((subnet) => taggedFor(needs.scheme, [subnet]).length === 0).map(({ id }) => id);
   return [`${lead}: `, command("aws", "ec2", "create-tags", "--resources", ...ids, "--tags", `Key=${tag},Value=1`)];
@@ -233,28 +245,18 @@ export function withNewZones(kept: readonly string[], needs: SubnetNeeds, contex
   }
 }
 
-export function checkOneForEachSubnet(items: readonly string[], subnetIds: readonly string[], label: string): void {
-  if (items.length === subnetIds.length) return;
-  const evidence = `${label} has ${countOf(items.length, "item")} for ${countOf(subnetIds.length, "subnet")}.`;
-  throw new ProblemError("InvalidAnnotation", evidence, `Give one for each of ${listInWords(subnetIds)}.`);
-}
-
-export function withElasticIps(
-  subnetIds: readonly string[],
-  allocations: readonly string[] | undefined,
-  needs: SubnetNeeds,
-  label: string,
-  schemeAnnotation = "scheme",
-): SubnetMapping[] {
-  if (!allocations?.length) return subnetIds.map((subnetId) => ({ subnetId }));
-  if (needs.scheme !== "internet-facing") {
-    const evidence = `${label}: an internal load balancer takes no Elastic IPs.`;
-    throw new ProblemError(
-      "InvalidAnnotation",
-      evidence,
-      `State the ${schemeAnnotation} internet-facing, or remove them.`,
-    );
-  }
-  checkOneForEachSubnet(allocations, subnetIds, label);
-  return subnetIds.map((subnetId, index) => ({ subnetId, allocationId: allocations[index] }));
+/**
+ * For a load balancer whose subnets nothing names.
+ * @param hasAddresses they pair with subnets by position, and so leave no room for another
+ */
+export function keptOrDiscoveredSubnets(
+  live: LiveBalancer | undefined,
+  needs: SubnetNeeds & Pick<DesiredBalancer, "schemeIsStated">,
+  { hasAddresses, setting }: { readonly hasAddresses: boolean; readonly setting?: string },
+  context: TranslationContext,
+): Subnet[] {
+  const kept = keptSubnetIds(live, needs);
+  if (!kept) return discoveredSubnets(needs, context, setting);
+  const ids = hasAddresses ? kept : withNewZones(kept, needs, context);
+  return namedSubnets(ids, needs, context, "The load balancer in use");
 }

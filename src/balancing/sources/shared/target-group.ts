@@ -101,31 +101,45 @@ export function healthCheckPort(
   throw new ProblemError("InvalidPort", evidence, "Write the container port's number.");
 }
 
+const checkAnnotations = {
+  codes: "success-codes",
+  timeout: "healthcheck-timeout-seconds",
+  interval: "healthcheck-interval-seconds",
+};
+
 /** Refuses what AWS would refuse only when the settings are taken together. */
-export function checkedHealthCheck(check: HealthCheck, kind: DesiredBalancer["type"] | "grpc"): HealthCheck {
+export function checkedHealthCheck(
+  check: HealthCheck,
+  kind: DesiredBalancer["type"] | "grpc",
+  names = checkAnnotations,
+): HealthCheck {
   const [lowest, highest] = ({ application: [200, 499], network: [200, 599], grpc: [0, 99] } as const)[kind];
   const codes = check.successCodes?.split(/[,-]/).map(Number) ?? [];
   if (codes.some((code) => code < lowest || code > highest)) {
-    const evidence = `The health check's success-codes are ${check.successCodes}, which AWS does not accept here.`;
+    const evidence = `The health check's ${names.codes} are ${check.successCodes}, which AWS does not accept here.`;
     throw new ProblemError("InvalidAnnotation", evidence, `Use codes from ${lowest} to ${highest}.`);
   }
   if (kind !== "network" && (check.timeoutSeconds ?? 0) >= check.intervalSeconds) {
     throw new ProblemError(
       "InvalidAnnotation",
       `The health check's time-out of ${check.timeoutSeconds} s is not shorter than its interval of ${check.intervalSeconds} s.`,
-      "Lower healthcheck-timeout-seconds, or raise healthcheck-interval-seconds.",
+      `Lower ${names.timeout}, or raise ${names.interval}.`,
     );
   }
   return check;
 }
 
-export function familyOf(service: ServiceObject, balancerAddresses: IpAddressType): "ipv4" | "ipv6" {
+export function familyOf(
+  service: ServiceObject,
+  balancerAddresses: IpAddressType,
+  setting = "ip-address-type",
+): "ipv4" | "ipv6" {
   const { ipFamilies } = service.spec;
   if (!ipFamilies.includes("IPv6")) return "ipv4";
   if (balancerAddresses !== "ipv4") return "ipv6";
   if (ipFamilies.includes("IPv4")) return "ipv4";
   const evidence = `${describeRef(service)} has only IPv6 addresses, which an ipv4 load balancer cannot reach.`;
-  throw new ProblemError("InvalidAnnotation", evidence, "Set ip-address-type to dualstack.");
+  throw new ProblemError("InvalidAnnotation", evidence, `Set ${setting} to dualstack.`);
 }
 
 interface BindingChoices {
