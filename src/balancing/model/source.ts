@@ -2,11 +2,11 @@ import type { Resource } from "../../api/resources.ts";
 import type { KubeObject } from "../../api/wire.ts";
 import type { Problem } from "../../changes/problem.ts";
 import type { ClusterView } from "./cluster-view.ts";
-import type { Attributes, DesiredTargetGroup } from "./desired.ts";
+import type { Attributes, DesiredStack, DesiredTargetGroup } from "./desired.ts";
 import type { BalancingSettings } from "./flags.ts";
 import type { Member } from "./objects.ts";
 import type { SourceName, StackId } from "./stack-id.ts";
-import type { StackResult, StackWrites } from "./status.ts";
+import type { ObjectWrite, StackResult, StackWrites } from "./status.ts";
 import type { Translation, TranslationInput } from "./translation.ts";
 
 /** What an object's translation shows without AWS and without the other members of its group. */
@@ -67,6 +67,10 @@ export interface Source<T extends Member = Member, Raw extends KubeObject = Kube
   /** The load balancer attributes that it sets, even while it is being deleted or is no longer claimed. */
   balancerAttributes(object: T, view: ClusterView): Attributes | undefined;
 
+  /** Whether a refused finalizer has Event reasons of its own, as upstream's Gateways have. */
+  readonly reportsFinalizerFailures?: boolean;
+  /** What a member must record before AWS is changed. */
+  beforeApply?(object: T, desired: DesiredStack): ObjectWrite[];
   /** The writes that make its objects show the result, where they do not already. It may suspend for a read. */
-  status(result: StackResult<T>, view: ClusterView): StackWrites;
+  status(result: StackResult<T>, view: ClusterView, settings: BalancingSettings): StackWrites;
 }

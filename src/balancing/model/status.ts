@@ -7,6 +7,7 @@ import type { Problem } from "../../changes/problem.ts";
 import type { NormalReason, ProblemCode } from "../../changes/reasons/index.ts";
 import type { LiveBalancer } from "./live.ts";
 import type { Member, PublishedAddress } from "./objects.ts";
+import type { StackId } from "./stack-id.ts";
 import type { Translation } from "./translation.ts";
 
 /** A merge patch of an object's status or metadata. There is one only where the cached object differs. */
@@ -46,6 +47,7 @@ export interface Obstacle extends Problem {
 
 /** How far a reconcile came. */
 export interface Progress<T extends Member = Member> {
+  readonly stack: StackId;
   /** Those that specify the stack or have its finalizer. */
   readonly objects: readonly T[];
   /** The last one that was tried. Undefined when the stack could not be read. */

@@ -2,6 +2,7 @@ import type { Problem, Remedy } from "../../changes/problem.ts";
 import type { AccessChange } from "./access.ts";
 import type { DesiredStack } from "./desired.ts";
 import type { Facts } from "./facts.ts";
+import type { GatewayReport } from "./gateway-report.ts";
 import type { LiveStack } from "./live.ts";
 import { type Member, memberKey, type SourceObject } from "./objects.ts";
 
@@ -87,6 +88,8 @@ export interface Translation {
   /** Of the valid members. */
   readonly sideEffects: readonly SideEffect[];
   readonly problems: readonly Problem[];
+  /** For a Gateway, also without `desired`. */
+  readonly report?: GatewayReport;
 }
 
 /** Leaves AWS as it is. */

@@ -18,6 +18,7 @@ import { type StackId, stackKey, stacksInFinalizers } from "../model/stack-id.ts
 import type { MemberAddresses } from "../model/status.ts";
 import { runSuspendable } from "../model/suspend.ts";
 import { isAllValid, ownersIn } from "../model/translation.ts";
+import { sourceOf } from "../sources/index.ts";
 import type { CheckedSnapshot } from "./decide/access.ts";
 import { interimRecords, mayOwn, membersResponsible } from "./decide/attribution.ts";
 import { type ApplyProgress, converge, type StepFailure, type StepRunner, startProgress } from "./decide/converge.ts";
@@ -26,6 +27,7 @@ import type { StackRecord } from "./decide/record.ts";
 import { type RejectedMember, RejectedMembers } from "./decide/rejected-members.ts";
 import { type DesiredState, isEmpty } from "./decide/snapshot.ts";
 import { addStackFinalizer, clearAddresses, forEachMember, removeStackFinalizer } from "./members.ts";
+import { writeObjects } from "./object-writes.ts";
 import type { StackReader } from "./reader.ts";
 import type { StepExecutor } from "./step-executor.ts";
 
@@ -139,6 +141,10 @@ export class StackApplier {
         this.#rejections.add([member], { error }, true);
       }
     }
+    const { desired } = first.desiredState.diffInput;
+    const records = members.flatMap((member) => sourceOf(member).beforeApply?.(member, desired) ?? []);
+    // A web ACL does not wait for them.
+    this.#fail(await writeObjects(leader, records));
     this.#rejections.carryOver(backedOff);
     for (const { member } of backedOff) this.#retainGroupsOf(member, first.desiredState);
     if (isDeletion(first.desiredState.diffInput.desired) && first.record.settledModel) {

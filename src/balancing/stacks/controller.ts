@@ -26,6 +26,7 @@ import { deleteUnusedBackendGroup } from "./apply.ts";
 import { bindingOutage, bindingProblem, ownBindingOutage, passedOn } from "./decide/binding-problems.ts";
 import { inputsOf } from "./decide/cause.ts";
 import { type BalancingDeps, leaseRef } from "./deps.ts";
+import { runUpkeep } from "./gateway-upkeep.ts";
 import { HealthAnnotator, type HealthCaches } from "./health.ts";
 import { StackMetrics } from "./metrics.ts";
 import { ProgressReporter } from "./progress.ts";
@@ -233,6 +234,7 @@ async function runStackController(
       ...annotators.map((one) => one.run()),
       ...[...objects.caches.bySource].map(([source, cache]) => watchUnclaimed(source.resource.kind, cache)),
       progress.run(),
+      runUpkeep(deps, leader),
       resyncPeriodically(work),
     ]);
   } finally {

@@ -32,12 +32,14 @@ function trimHealth({ metadata: { annotations } }: KubeObject): Health | undefin
 /** Declares the caches of each kind whose health is annotated. They share the controller's watches. */
 export function watchHealth({ context, settings, objects }: BalancingDeps): HealthCaches[] {
   if (!settings.flag("annotate-health") || context.options("dry-run")) return [];
-  const scope = { namespace: settings.flag("watch-namespace"), trim: trimHealth };
   const { bySource, gateway } = objects.caches;
-  // A Gateway has conditions.
-  return [...bySource].flatMap(([{ resource }, cache]) =>
-    cache === gateway.gateways ? [] : { resource, objects: cache, shown: context.watches.cache(resource, scope) },
-  );
+  const usual = { namespace: settings.flag("watch-namespace") };
+  return [...bySource].flatMap(([{ resource }, cache]) => {
+    const isOptional = cache === gateway.gateways;
+    if (isOptional && !gateway.watched.has(resource)) return [];
+    const shown = context.watches.cache(resource, { ...usual, optional: isOptional, trim: trimHealth });
+    return { resource, objects: cache, shown };
+  });
 }
 
 /** Keeps the annotations of one kind equal to its objects' active problems, until the signal aborts. */

@@ -93,7 +93,7 @@ export class StackObjects {
 
   /** What makes the object's status show these addresses. */
   addressWrites(member: Member, addresses: readonly PublishedAddress[]): readonly ObjectWrite[] {
-    return sourceOf(member).status({ addresses: [{ member, addresses }] }, this.view).writes;
+    return sourceOf(member).status({ addresses: [{ member, addresses }] }, this.view, this.#settings).writes;
   }
 
   /** For an object that waits for a controller which does not seem to exist. */

@@ -146,12 +146,14 @@ export class StatusWriter {
   ): Progress | undefined {
     const { context, objects } = this.#reader.deps;
     const { plan, outcome, subjects } = input;
-    const candidates = objects.candidates(parseStackKey(key));
+    const stack = parseStackKey(key);
+    const candidates = objects.candidates(stack);
     if (this.#leader.dryRun || isPaused({ isPaused: context.options("paused"), candidates })) return undefined;
     if (plan && plan.action !== "apply" && plan.action !== "hold") return undefined;
     const { translation, live } = outcome.last ?? plan?.snapshot ?? {};
     const statusReads = plan?.snapshot.desiredState?.diffInput.statusReads ?? statusReadsOf(context.aws.reads);
     return {
+      stack,
       objects: candidates,
       translation,
       balancers: live?.balancers ?? [],
@@ -170,7 +172,7 @@ export class StatusWriter {
     const { outcome, subjects, timers } = input;
     const source = sourcesByName[parseStackKey(key).source];
     const { failures, awaitsAws } = await runSuspendable(() =>
-      source.status({ addresses: outcome.addresses, progress }, objects.view),
+      source.status({ addresses: outcome.addresses, progress }, objects.view, settings),
     ).then(
       async ({ writes, awaitsAws }) => ({ failures: await writeObjects(this.#leader, writes), awaitsAws }),
       (error: unknown) => ({ failures: [{ error }], awaitsAws: false }),

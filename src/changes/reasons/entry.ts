@@ -23,6 +23,8 @@ export interface ReasonEntry {
     | "Lease"
     | "Gateway"
     | "Route"
+    | "ListenerSet"
+    | "GatewayClass"
     | "LoadBalancerConfiguration"
     | "TargetGroupConfiguration"
     | "ListenerRuleConfiguration"

@@ -1,5 +1,6 @@
 // Every reason of an Event that Ballast raises. Alerts depend on them, so none is ever renamed or reused.
 import type { ReasonEntry } from "./entry.ts";
+import { gatewayStatusReasons } from "./gateway-status.ts";
 import { leadershipReasons } from "./leadership.ts";
 import { loadBalancerReasons } from "./load-balancers.ts";
 import { manifestReasons } from "./manifests.ts";
@@ -11,6 +12,7 @@ import { targetReasons } from "./targets.ts";
 export const eventReasons = {
   ...manifestReasons,
   ...loadBalancerReasons,
+  ...gatewayStatusReasons,
   ...targetReasons,
   ...outageReasons,
   ...scaleUpReasons,
@@ -22,6 +24,7 @@ export const eventReasons = {
 export const eventReasonsByTopic: Readonly<Record<string, Readonly<Record<string, ReasonEntry>>>> = {
   "Ingress and Service manifests": manifestReasons,
   "Load balancers": loadBalancerReasons,
+  "Gateway API status and finalizers": gatewayStatusReasons,
   "Targets and readiness gates": targetReasons,
   Outages: outageReasons,
   "Node groups and scale-up": scaleUpReasons,

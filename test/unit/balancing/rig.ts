@@ -122,6 +122,7 @@ export async function startRig() {
     gates = {},
     clusterName = "demo",
     dryRun = false,
+    paused = false,
     crashAfter = Number.POSITIVE_INFINITY,
   } = {}) {
     const settings = settingsWith({ ...usualFlags, ...flags }, gates, clusterName);
@@ -129,7 +130,8 @@ export async function startRig() {
     const mayWrite = () => !dryRun && !life.signal.aborted;
     const kube = cluster.client(mayWrite);
     const { log } = logs;
-    const context = { clock, log, watches, namespace: "kube-system", aws: { reads }, options: () => false };
+    const options = (name: string) => name === "paused" && paused;
+    const context = { clock, log, watches, namespace: "kube-system", aws: { reads, region }, options };
     const objects = new StackObjects(watchSources(watches, settings), settings);
     const bindings = watches.cache(targetGroupBindings, { trim: trimBinding });
     const bindingsByStack = indexByStack(bindings);
@@ -164,6 +166,8 @@ export async function startRig() {
     return {
       reader,
       objects,
+      leader,
+      problems,
       logs,
       events,
       signal: life.signal,

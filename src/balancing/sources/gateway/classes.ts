@@ -67,11 +67,14 @@ export const isGatewaySource = (name: SourceName): name is GatewaySourceName => 
 
 export const servesGateways = ({ gate }: BalancingSettings): boolean => Object.values(gateOf).some((one) => gate(one));
 
-/** Whether this Ballast answers for the class. */
-export function servesClass({ spec }: GatewayClassObject, settings: BalancingSettings): boolean {
-  const behaviour = behaviourOf(spec.controllerName);
+/** Whether this Ballast answers to the controller name. */
+export function servesName(controllerName: string, settings: BalancingSettings): boolean {
+  const behaviour = behaviourOf(controllerName);
   return behaviour?.source ? settings.gate(gateOf[behaviour.source]) : Boolean(behaviour) && servesGateways(settings);
 }
+
+export const servesClass = ({ spec }: GatewayClassObject, settings: BalancingSettings): boolean =>
+  servesName(spec.controllerName, settings);
 
 const sourceForProtocol = new Map<string, GatewaySourceName>([
   ["HTTP", "alb-gateway"],

@@ -9,6 +9,8 @@ import { emptyTranslation, type Translation, type TranslationInput } from "../..
 import { contextOf } from "../context.ts";
 import { claimOf, gateOf, isGatewaySource } from "./classes.ts";
 import { gatewayClassMistake, missingGatewayClass, stacksOfGateway, whyUnclaimed } from "./membership.ts";
+import { recordAddOns } from "./status/add-ons.ts";
+import { gatewayStatus } from "./status/index.ts";
 import { previewGateway, translateGateway } from "./translate.ts";
 import { trimGateway } from "./trim.ts";
 
@@ -42,5 +44,7 @@ export const gatewaySource: Source<GatewayObject, Gateway> = {
   backendServices: () => [],
   ownsTargetGroup: () => true,
   balancerAttributes: () => undefined,
-  status: () => ({ writes: [] }),
+  reportsFinalizerFailures: true,
+  beforeApply: recordAddOns,
+  status: gatewayStatus,
 };

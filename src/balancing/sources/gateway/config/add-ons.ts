@@ -11,7 +11,8 @@ import type { GatewayConfiguration } from "./configuration.ts";
 import { truth } from "./fields.ts";
 import type { Placement } from "./placement.ts";
 
-const annotationOf = (addOn: "wafv2" | "shield" | "provisionedcapacity"): string => `gateway.k8s.aws.addon.${addOn}`;
+export const annotationOf = (addOn: "wafv2" | "shield" | "provisionedcapacity"): string =>
+  `gateway.k8s.aws.addon.${addOn}`;
 
 const wasApplied = ({ gateway }: GatewayConfiguration, addOn: Parameters<typeof annotationOf>[0]): boolean =>
   labelValue(gateway.annotations, annotationOf(addOn)) === "true";

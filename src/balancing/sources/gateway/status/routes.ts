@@ -1,0 +1,184 @@
+// Ballast's entries in a route's `status.parents`, which it shares with other controllers.
+
+import { gatewayGroup, type ParentReference, type RouteParentStatus, routeResources } from "../../../../api/gateway.ts";
+import type { Condition } from "../../../../api/wire.ts";
+import { type Problem, severityOf } from "../../../../changes/problem.ts";
+import { outageCodes } from "../../../../changes/reasons/outages.ts";
+import { groupBy } from "../../../../common/collections.ts";
+import type { RouteObject } from "../../../model/gateway-objects.ts";
+import type { GatewayReport, ParentReport } from "../../../model/gateway-report.ts";
+import { memberKey } from "../../../model/objects.ts";
+import type { ObjectWrite } from "../../../model/status.ts";
+import { behaviourOf } from "../classes.ts";
+import {
+  conditionOf,
+  healthy,
+  merged,
+  pending,
+  programmedType,
+  servingType,
+  statusWrite,
+  trueUnless,
+  unhealthy,
+  type Wanted,
+} from "./conditions.ts";
+import { type Cause, causeOn, problemOn, type Standing } from "./standing.ts";
+
+const mostParents = 32;
+const optionalTypes = ["PartiallyInvalid", programmedType, servingType];
+
+function identityOf(ref: ParentReference, route: RouteObject): string {
+  const { group = gatewayGroup, kind = "Gateway", namespace = route.namespace, name, sectionName, port } = ref;
+  return JSON.stringify([group, kind, namespace, name, sectionName, port]);
+}
+
+export const isInSpec = ({ parentRef }: RouteParentStatus, route: RouteObject): boolean =>
+  route.spec.parentRefs?.some((ref) => identityOf(ref, route) === identityOf(parentRef, route)) ?? false;
+
+/** What is known of all the Gateway's routes. */
+interface Situation extends Standing {
+  readonly report: GatewayReport;
+  /** By route: a port that it has rules for, and on which AWS has no listener. */
+  readonly missingPorts: ReadonlyMap<string, number>;
+}
+
+function missingPortsOf({ progress: { translation, balancers } }: Standing): Map<string, number> {
+  const live = new Set(balancers.flatMap(({ listeners }) => listeners.map(({ port }) => port)));
+  const desired = translation?.desired?.balancers.flatMap(({ listeners }) => listeners) ?? [];
+  return new Map(
+    desired
+      .filter(({ port }) => !live.has(port))
+      .flatMap(({ port, rules, defaultOwner }) =>
+        [...rules.map(({ owner }) => owner), ...(defaultOwner ? [defaultOwner] : [])].map((owner): [string, number] => [
+          memberKey(owner),
+          port,
+        ]),
+      ),
+  );
+}
+
+const waitFor = (message: string, keepsMessage?: boolean): Cause => ({
+  kind: "wait",
+  reason: "Pending",
+  message,
+  keepsMessage,
+});
+
+/**
+ * Why AWS lacks the route's rules as they are specified.
+ * @param wasApplied at this generation. A Gateway's trouble does not take rules away, so it is not written on each route.
+ */
+function whyNotApplied(route: RouteObject, wasApplied: boolean, situation: Situation): Cause | undefined {
+  const { progress, report, cause, missingPorts } = situation;
+  const own = causeOn(route, progress);
+  if (own) return own;
+  if (!progress.isApplied) {
+    const why = report.notAccepted?.message ?? cause?.message ?? "Its conditions and Events say why.";
+    const message = `Gateway ${memberKey(report.gateway)} cannot be updated. ${why}`;
+    return wasApplied ? undefined : waitFor(message, cause?.keepsMessage);
+  }
+  const port = missingPorts.get(memberKey(route));
+  if (port !== undefined)
+    return waitFor(`The load balancer has no listener on port ${port} yet. The Gateway's Events say why.`);
+  const isRefusal = (problem: Problem): boolean =>
+    ["Failed", "Held"].includes(severityOf(problem)) && !outageCodes.includes(problem.code);
+  return progress.translation?.valid.has(memberKey(route)) ? undefined : problemOn(route, progress, isRefusal);
+}
+
+/** The other reasons say that the route is not attached. */
+const refusalReasons = ["UnsupportedValue", "IncompatibleFilters"];
+
+/**
+ * A route whose last rules still serve stays accepted, as the specification's fall-back has it. Otherwise a bad edit
+ * would make external-dns delete its records.
+ */
+function acceptanceOf(parent: ParentReport, before: readonly Condition[] | undefined, situation: Situation): Wanted[] {
+  const { route, notAccepted, partiallyInvalid } = parent;
+  const accepted = conditionOf(before, "Accepted");
+  const wasAccepted = accepted?.status === "True";
+  const partly = (fault: Pick<Cause, "reason" | "message"> | undefined): Wanted[] =>
+    fault ? [{ ...fault, type: "PartiallyInvalid", status: "True" }] : [];
+  if (notAccepted) {
+    const hasLastRules = situation.progress.translation?.lastGood[memberKey(route)] !== undefined;
+    if (!(wasAccepted && hasLastRules && refusalReasons.includes(notAccepted.reason)))
+      return [unhealthy("Accepted", notAccepted)];
+    const message = `Fall Back: the rules that were last applied keep serving. ${notAccepted.message}`;
+    const fallBack = { reason: "UnsupportedValue", message };
+    return [healthy("Accepted"), ...partly(fallBack), unhealthy(programmedType, notAccepted)];
+  }
+  const wasApplied =
+    wasAccepted && accepted.observedGeneration === route.generation && !conditionOf(before, programmedType);
+  const cause = whyNotApplied(route, wasApplied, situation);
+  if (!cause) return [healthy("Accepted"), ...partly(partiallyInvalid)];
+  if (wasAccepted) return [healthy("Accepted"), ...partly(partiallyInvalid), unhealthy(programmedType, cause)];
+  const isDefinite = cause.kind === "refusal" || cause.kind === "hold";
+  const waiting = { ...pending("Accepted", cause.message), keepsMessage: cause.keepsMessage };
+  return [isDefinite ? unhealthy("Accepted", cause) : waiting];
+}
+
+function conditionsOf(parent: ParentReport, before: readonly Condition[] | undefined, situation: Situation): Wanted[] {
+  const { route, unresolvedRefs } = parent;
+  const [accepted, ...others] = acceptanceOf(parent, before, situation);
+  // ResolvedRefs tells of a missing backend.
+  const isOutage = (problem: Problem): boolean =>
+    outageCodes.includes(problem.code) &&
+    severityOf(problem) === "Failed" &&
+    !(unresolvedRefs && problem.code === "BackendNotFound");
+  const outage = accepted?.status === "True" ? problemOn(route, situation.progress, isOutage) : undefined;
+  return [
+    ...(accepted ? [accepted] : []),
+    trueUnless("ResolvedRefs", unresolvedRefs),
+    ...others,
+    ...(outage ? [unhealthy(servingType, outage)] : []),
+  ];
+}
+
+/** Where others have filled the list, their entries stay and the new one is left out. */
+function withEntries(
+  current: readonly RouteParentStatus[],
+  route: RouteObject,
+  parents: readonly ParentReport[],
+  situation: Situation,
+): RouteParentStatus[] {
+  const { controllerName } = situation.report;
+  const observation = { generation: route.generation, nowMs: situation.progress.nowMs };
+  const unwritten = new Map(parents.map((parent) => [identityOf(parent.parentRef, route), parent]));
+  const reported = new Set(unwritten.keys());
+  const entryFor = (parent: ParentReport, before?: RouteParentStatus): RouteParentStatus => ({
+    parentRef: before?.parentRef ?? parent.parentRef,
+    controllerName,
+    conditions: merged(
+      before?.conditions,
+      conditionsOf(parent, before?.conditions, situation),
+      observation,
+      optionalTypes,
+    ),
+  });
+  const updated = current.flatMap((entry) => {
+    // Any of Ballast's names counts, since a Gateway keeps its routes when it moves from one to another.
+    if (!behaviourOf(entry.controllerName)) return entry;
+    const identity = identityOf(entry.parentRef, route);
+    const parent = unwritten.get(identity);
+    unwritten.delete(identity);
+    if (parent) return entryFor(parent, entry);
+    return isInSpec(entry, route) && !reported.has(identity) ? entry : [];
+  });
+  return [...updated, ...[...unwritten.values()].map((parent) => entryFor(parent))].slice(0, mostParents);
+}
+
+export function routeWrites(report: GatewayReport, standing: Standing): ObjectWrite[] {
+  const situation = { ...standing, report, missingPorts: missingPortsOf(standing) };
+  return [...groupBy(report.parents, ({ route }) => memberKey(route)).values()].flatMap((parents) => {
+    const route = parents[0]?.route;
+    if (!route) return [];
+    return statusWrite(routeResources[route.kind], route, (status) => ({
+      parents: withEntries(status?.parents ?? [], route, parents, situation),
+    }));
+  });
+}
+
+export function routeWithout(route: RouteObject, isStale: (entry: RouteParentStatus) => boolean): ObjectWrite[] {
+  return statusWrite(routeResources[route.kind], route, (status) =>
+    status?.parents?.some(isStale) ? { parents: status.parents.filter((entry) => !isStale(entry)) } : {},
+  );
+}
