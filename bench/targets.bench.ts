@@ -136,7 +136,8 @@ async function timeRestart(
   controller: Controller,
   sites: readonly Site[],
 ): Promise<Measurement[]> {
-  await controller.stop();
+  // After a crash every group is read, and the change has to get past those reads.
+  await controller.kill();
   const calls = { reads: 0, writes: 0 };
   sandbox.aws.onCall((call) => {
     if (call.accessKeyId === controllerAccessKeyId) calls[call.write ? "writes" : "reads"]++;

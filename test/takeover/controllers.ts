@@ -5,7 +5,7 @@ import { noRateLimits, startUpstreamLbc } from "../../bench/support/upstream-lbc
 import type { Call } from "../../sandbox/aws/index.ts";
 import type { Sandbox } from "../../sandbox/index.ts";
 import { targetGroupBindings } from "../../src/api/binding.ts";
-import { events, ingresses, services } from "../../src/api/resources.ts";
+import { configMaps, events, ingresses, services } from "../../src/api/resources.ts";
 import type { KubeObject } from "../../src/api/wire.ts";
 import { stackKey, stacksInFinalizers } from "../../src/balancing/model/stack-id.ts";
 import { stackFormat } from "../../src/balancing/stacks/record-store.ts";
@@ -37,6 +37,12 @@ export const ballastFrom =
       balancingDefaults,
       bundle,
     });
+    // Its silence counts only once it has read every group.
+    for (const { metadata } of await sandbox.kube.list(configMaps, {
+      labelSelector: "ballast/state=target-handover",
+    })) {
+      await sandbox.kube.delete(configMaps, metadata);
+    }
     await controller.start();
     return {
       metrics: () => controller.metrics(),

@@ -16,6 +16,7 @@ import { GateWriter } from "./gate-writer.ts";
 import type { LeaderDeps } from "./groups/deps.ts";
 import { TargetGroupReconciler } from "./groups/reconciler.ts";
 import { VpcRanges } from "./groups/vpc-ranges.ts";
+import { Handover } from "./handover.ts";
 import { HealthMonitor } from "./health/monitor.ts";
 import { NodeRuleReconciler } from "./node-rules/index.ts";
 import { resync } from "./resync.ts";
@@ -42,6 +43,7 @@ export class BindingController {
       ...deps,
       leader,
       baselines,
+      handover: new Handover(deps, leader),
       bindings: new BindingWriter(deps, leader),
       gates: new GateWriter(deps, leader),
       rules: new NodeRuleReconciler(deps, leader, baselines, (binding) => this.#onRulesOutcome(binding)),
@@ -67,8 +69,8 @@ export class BindingController {
   }
 
   async run(): Promise<void> {
-    const { caches, leader, gates, rules, monitor, ranges, vpcId } = this.#deps;
-    await this.#deps.baselines.load();
+    const { caches, leader, gates, rules, monitor, ranges, vpcId, baselines, handover } = this.#deps;
+    await Promise.all([baselines.load(), handover.receive()]);
     const subscriptions = this.#subscribe();
     for (const binding of caches.bindings.values()) {
       const isSettled = binding.observedGeneration === binding.generation && binding.ready?.status !== "False";
@@ -89,6 +91,20 @@ export class BindingController {
     } finally {
       for (const unsubscribe of subscriptions) unsubscribe();
     }
+    await handover.leave(this.#groupsInOrder());
+  }
+
+  #groupsInOrder(): [key: string, digest: string][] {
+    const { handover } = this.#deps;
+    return [...this.#groups]
+      .map(([key, group]) => ({
+        key,
+        readAt: group.readAt,
+        place: handover.placeOf(key),
+        digest: group.digestAtRest(),
+      }))
+      .sort((a, b) => (a.readAt === b.readAt ? a.place - b.place : a.readAt - b.readAt))
+      .flatMap(({ key, digest }): [string, string][] => (digest === undefined ? [] : [[key, digest]]));
   }
 
   #subscribe(): (() => void)[] {
@@ -202,6 +218,7 @@ export class BindingController {
     const key = groupKeyOf(binding);
     const group = this.#groups.get(key);
     if (group?.isAwake) this.#queue.add(key, group.rulesDeadline === undefined ? "normal" : "urgent");
+    else if (this.#deps.handover.digestOf(key)) this.#queue.add(key, "background");
   }
 
   async #audit(key: string): Promise<void> {

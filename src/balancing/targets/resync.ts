@@ -1,6 +1,5 @@
 import { serviceKeyOf } from "../../api/binding.ts";
 import { sleep } from "../../common/clock.ts";
-import { unique } from "../../common/collections.ts";
 import { messageOf } from "../../common/errors.ts";
 import { groupKeyOf } from "./caches.ts";
 import type { LeaderDeps } from "./groups/deps.ts";
@@ -44,7 +43,7 @@ async function firstResync(deps: LeaderDeps, groups: ResyncHooks): Promise<void>
   const { signal } = deps.leader;
   for (const [key, changedAt] of [...lastChanges(deps)].sort(([, a], [, b]) => b - a)) {
     if (signal.aborted) return;
-    if (groups.isAwake(key)) continue;
+    if (groups.isAwake(key) || deps.handover.digestOf(key)) continue;
     if (!(await succeeds(deps, groups.audit(key)))) {
       groups.wake(key);
       await sleep(clock, 1000, signal);
@@ -54,14 +53,20 @@ async function firstResync(deps: LeaderDeps, groups: ResyncHooks): Promise<void>
   }
 }
 
-/** Reads every group once after a start, and then compares AWS with the desired state at every drift interval. */
+/** Reads each group that was not handed over, and then compares AWS with the desired state at every drift interval. */
 export async function resync(deps: LeaderDeps, groups: ResyncHooks): Promise<void> {
-  const { clock, settings, rules, caches } = deps;
+  const { clock, settings, rules, caches, handover } = deps;
   const { signal } = deps.leader;
   await firstResync(deps, groups);
   const intervalMs = Math.min(settings.flag("drift-interval"), settings.flag("sync-period") || Infinity);
   while (intervalMs > 0 && !signal.aborted) {
-    const keys = unique(caches.bindings.values().map(groupKeyOf));
+    const places = new Map(
+      caches.bindings
+        .values()
+        .map(groupKeyOf)
+        .map((key) => [key, handover.placeOf(key)]),
+    );
+    const keys = [...places].sort(([, a], [, b]) => a - b).map(([key]) => key);
     const startedAt = clock.now();
     const reads = [...keys.map((key) => () => groups.audit(key)), () => rules.audit()];
     for (const [index, read] of reads.entries()) {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { targetGroupBindings } from "../../../src/api/binding.ts";
-import { customResourceDefinitions, defineResource, pods, services } from "../../../src/api/resources.ts";
+import { configMaps, customResourceDefinitions, defineResource, pods, services } from "../../../src/api/resources.ts";
 import { eventually, useWorld } from "../../support/world.ts";
 import { addPod, bind, networking, reaches, readyTargets, targetGroup } from "./fixture.ts";
 
@@ -51,6 +51,40 @@ test("a restart and the resyncs after it write nothing, raise no Event and log n
   expect(mark.writes()).toEqual([]);
   expect(idle.logs()).toEqual([]);
   expect(await versions()).toEqual(before);
+});
+
+test("a new leader reads only the group that changed in between, and every group after a crash", async () => {
+  const read = (mark) =>
+    new Set(
+      mark
+        .calls()
+        .flatMap(({ operation, input }) => (operation === "DescribeTargetHealth" ? input.TargetGroupArn : [])),
+    );
+  // A group is left out if the signal comes in the middle of its reconcile.
+  await eventually(async () => {
+    if (!world.controller.isRunning) await restart().then(() => swept(world.mark()));
+    await world.controller.stop();
+    const [record] = await world.kube.list(configMaps, { labelSelector: "ballast/state=target-handover" });
+    expect(JSON.parse(record?.data.value ?? "[]")).toHaveLength(2);
+  });
+  await addPod(blog.ns, "passing");
+  const wanted = await readyTargets(blog.ns, 2, "web", 8025);
+  const handedOver = world.mark();
+  await restart("--drift-interval=0");
+  await blog.group.holds(wanted);
+  await blog.ns.delete(pods, "passing");
+  await blog.group.holds(await readyTargets(blog.ns, 1, "web", 8025));
+  expect(read(handedOver)).toEqual(new Set([blog.group.arn]));
+
+  await world.controller.kill();
+  const crashed = world.mark();
+  await restart("--drift-interval=0");
+  await eventually(() => expect(read(crashed)).toEqual(new Set([blog.group.arn, shop.group.arn])));
+
+  await world.controller.stop();
+  world.aws.elb.targetGroups.get(shop.group.arn).registrations.clear();
+  await restart();
+  await shop.group.holds(await readyTargets(shop.ns, 1, "web", 3000));
 });
 
 test("upstream's checkpoint stays until a target changes, and is blank by then", async () => {

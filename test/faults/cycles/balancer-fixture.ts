@@ -83,10 +83,13 @@ export function restartStage(rig: Rig, reads: string[], isDone: () => unknown): 
   return {
     name: "restart",
     restarts: true,
-    act: () =>
-      rig.restart(() => {
+    async act() {
+      // One that is stopped hands over its target groups, and the next would not read them.
+      await rig.world.controller.kill();
+      await rig.restart(() => {
         since = rig.world.mark();
-      }),
+      });
+    },
     isDone() {
       const answered = since.calls().filter(({ error, replyLost }) => !error && !replyLost);
       expect(reads.filter((read) => !answered.some(({ operation }) => operation === read))).toEqual([]);

@@ -4,6 +4,7 @@ import type { Baselines } from "../baselines.ts";
 import type { BindingWriter } from "../binding-writer.ts";
 import type { TargetsDeps } from "../deps.ts";
 import type { GateWriter } from "../gate-writer.ts";
+import type { Handover } from "../handover.ts";
 import type { HealthMonitor } from "../health/monitor.ts";
 import type { NodeRuleReconciler } from "../node-rules/index.ts";
 import type { VpcRanges } from "./vpc-ranges.ts";
@@ -12,6 +13,7 @@ import type { VpcRanges } from "./vpc-ranges.ts";
 export interface LeaderDeps extends TargetsDeps {
   readonly leader: LeaderContext;
   readonly baselines: Baselines;
+  readonly handover: Handover;
   readonly bindings: BindingWriter;
   readonly gates: GateWriter;
   readonly monitor: HealthMonitor;

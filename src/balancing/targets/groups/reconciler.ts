@@ -4,12 +4,13 @@ import { isAwsError } from "../../../aws/errors.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { minutes } from "../../../common/clock.ts";
 import { isDefined } from "../../../common/collections.ts";
+import { digestOf } from "../../../common/digest.ts";
 import type { Priority, Requeue } from "../../../kube/queue.ts";
 import { longestLagMs } from "../../cloud/write-lag.ts";
 import { addressesAnnotation } from "../../model/objects.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
 import { hasAddressEndpoints, isNew } from "../decide/address-targets.ts";
-import { type DesiredTargets, isStillServing, noDesiredTargets } from "../decide/desired-targets.ts";
+import { type DesiredTargets, isStillServing, noDesiredTargets, targetKey } from "../decide/desired-targets.ts";
 import type { EvaluatedGate } from "../decide/gates.ts";
 import { pausedProblem, switchOf } from "../decide/objects.ts";
 import { isHeld, type TargetPlan } from "../decide/plan.ts";
@@ -44,6 +45,8 @@ export class TargetGroupReconciler {
   #facts: GroupFacts | undefined;
   #missingSince: number | undefined;
   #pollAt: number | undefined;
+  /** The last reconcile found nothing to report and nothing to wait for. */
+  #isAtRest = false;
   /** The times at which this reconcile asks for a requeue. */
   #wakeTimes: number[] = [];
 
@@ -72,6 +75,7 @@ export class TargetGroupReconciler {
   async reconcile(priority: Priority): Promise<Requeue | undefined> {
     const { clock, leader, polling } = this.#deps;
     this.#wakeTimes = [];
+    this.#isAtRest = false;
     polling.delete(this.#key);
     try {
       await this.#work(priority);
@@ -80,6 +84,7 @@ export class TargetGroupReconciler {
       await this.#onFailure(error);
     }
     if (this.#wakeTimes.length === 0) return undefined;
+    this.#isAtRest = false;
     const againInMs = this.#wakeTimes.reduce((a, b) => Math.min(a, b)) - clock.now();
     return { againInMs: Math.max(1, againInMs), priority: this.rulesDeadline === undefined ? "normal" : "urgent" };
   }
@@ -88,6 +93,43 @@ export class TargetGroupReconciler {
   get isAwaited(): boolean {
     const { bindingsByGroup, podsByWaitingGate } = this.#deps.caches;
     return bindingsByGroup.get(this.#key).some((binding) => podsByWaitingGate.get(keyOf(binding)).length > 0);
+  }
+
+  get readAt(): number {
+    return this.#syncer.live.readAt;
+  }
+
+  /** For the next leader. Undefined unless the targets are known to be the desired ones, and all is well with them. */
+  digestAtRest(): string | undefined {
+    const { caches, settings, monitor } = this.#deps;
+    const [desired, ...others] = allDesiredTargets(this.#roles(), caches, settings.gate("EndpointsFailOpen"));
+    if (!desired || others.length > 0 || !this.#isAtRest || monitor.isFollowing(desired.binding)) return undefined;
+    if (!this.isAwake) return this.#deps.handover.digestOf(this.#key);
+    const { targets } = this.#syncer.live;
+    const isInPlace =
+      targets?.size === desired.targets.length && desired.targets.every((one) => targets.has(targetKey(one)));
+    return isInPlace ? this.#digestOf([desired]) : undefined;
+  }
+
+  /** Instance targets do not follow endpoints, but whether they can serve does. */
+  #digestOf(allDesired: readonly DesiredTargets[]): string {
+    const { caches, settings } = this.#deps;
+    const parts = allDesired.map(({ binding, targets, problems }) => [
+      [binding.uid, binding.generation, binding.annotations, problems.length],
+      targets.map(targetKey).sort(),
+      caches
+        .slicesOf(serviceKeyOf(binding))
+        .map((slice) => digestOf(slice))
+        .sort(),
+    ]);
+    return digestOf([parts, settings.flag("max-targets-per-target-group")]);
+  }
+
+  /** A group that was handed over sleeps on if it is as it was left, and its node rules are in order. */
+  #checkHandover(roles: BindingRoles, allDesired: readonly DesiredTargets[], left: string): void {
+    const isSame = roles.refused.length + roles.leaving.length === 0 && this.#digestOf(allDesired) === left;
+    this.#isAtRest = isSame && allDesired.every((one) => this.#deps.rules.update(one, "settled").problems.length === 0);
+    this.isAwake = !this.#isAtRest;
   }
 
   get #longestPauseMs(): number {
@@ -107,6 +149,8 @@ export class TargetGroupReconciler {
     if (refusesFirst) await this.#refuse(roles);
     const allDesired = (): DesiredTargets[] => allDesiredTargets(roles, caches, settings.gate("EndpointsFailOpen"));
     const [actor] = roles.served.length > 0 ? roles.served : allDesired().map(({ binding }) => binding);
+    const left = this.isAwake ? undefined : this.#deps.handover.digestOf(this.#key);
+    if (left) this.#checkHandover(roles, allDesired(), left);
     if (!actor) {
       for (const binding of roles.leaving) await finishDeletion(this.#deps, this.#syncer.tracked, binding);
     } else if (this.isAwake) {
@@ -117,7 +161,7 @@ export class TargetGroupReconciler {
         await this.#read(actor);
         await this.#converge(roles, allDesired(), true, priority);
       } else await this.#converge(roles, current, didRead, priority);
-    } else {
+    } else if (!left) {
       for (const desired of allDesired()) rules.update(desired, "changing");
     }
     if (!refusesFirst) await this.#refuse(roles);
@@ -295,6 +339,7 @@ export class TargetGroupReconciler {
     const usual = desired.spared === "all" ? noSlices : noProblems;
     const message = isGated && hasUngatedPods(desired) ? someUngated : usual;
     await bindings.publish(binding, { problems: all, outage, isApplied: !isHeld(desired, plan), message });
+    this.#isAtRest = all.length === 0 && !outage;
     const isNews = message === someUngated && all.length === 0 && !outage && binding.ready?.message !== message;
     if (isNews && injection === "enabled" && !leader.dryRun) {
       leader.reporter.note(binding, "PodsWithoutGate", message);

@@ -119,6 +119,10 @@ export class HealthMonitor {
     this.#reportPods(binding, this.#overdueGates(binding, gates), obstacle);
   }
 
+  isFollowing({ uid }: Binding): boolean {
+    return this.#watches.has(uid);
+  }
+
   outageOf({ uid }: Binding): Problem | undefined {
     return this.#watches.get(uid)?.health?.outage;
   }
