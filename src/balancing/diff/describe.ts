@@ -2,6 +2,7 @@
 import type { Difference } from "../../changes/change.ts";
 import { unique } from "../../common/collections.ts";
 import type { IngressPermission } from "../model/desired.ts";
+import { hostsOf } from "../model/hosts.ts";
 import type { Action, Condition, Transform } from "../model/routing.ts";
 
 type Fields = Readonly<Record<string, string | number | boolean | undefined>>;
@@ -24,6 +25,8 @@ export function describeCondition(condition: Condition): string {
   if (condition.field === "query-string") {
     return `query ${condition.values.map(({ key, value }) => (key ? `${key}=${value}` : value)).join(" or ")}`;
   }
+  const hosts = hostsOf([condition]);
+  if (hosts) return `host ${hosts.join(" or ")}`;
   const names = { "host-header": "host", "path-pattern": "path", "http-request-method": "method", "source-ip": "from" };
   const subject = condition.field === "http-header" ? `header ${condition.name}` : names[condition.field];
   return `${subject} ${"regex" in condition && condition.regex ? "~ " : ""}${condition.values.join(" or ")}`;

@@ -13,6 +13,9 @@ const adjustable = new Map([
   ["targets-per-network-load-balancer", "L-EEF1AD04"],
 ]);
 
+/** Of rules and of target groups. An account's own is looked up only past it. */
+export const defaultQuota = 100;
+
 /** Asks for half as much again as is needed. Undefined for a quota that cannot be raised. */
 export function quotaRequest(quota: string, needed: number): Command | undefined {
   const code = adjustable.get(quota);

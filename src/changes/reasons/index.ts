@@ -1,6 +1,7 @@
 // Every reason of an Event that Ballast raises. Alerts depend on them, so none is ever renamed or reused.
 import type { ReasonEntry } from "./entry.ts";
 import { gatewayStatusReasons } from "./gateway-status.ts";
+import { gatewayReasons } from "./gateways.ts";
 import { leadershipReasons } from "./leadership.ts";
 import { loadBalancerReasons } from "./load-balancers.ts";
 import { manifestReasons } from "./manifests.ts";
@@ -11,6 +12,7 @@ import { targetReasons } from "./targets.ts";
 
 export const eventReasons = {
   ...manifestReasons,
+  ...gatewayReasons,
   ...loadBalancerReasons,
   ...gatewayStatusReasons,
   ...targetReasons,
@@ -23,6 +25,7 @@ export const eventReasons = {
 /** The same rows, under the manual's headings. */
 export const eventReasonsByTopic: Readonly<Record<string, Readonly<Record<string, ReasonEntry>>>> = {
   "Ingress and Service manifests": manifestReasons,
+  "Gateways and routes": gatewayReasons,
   "Load balancers": loadBalancerReasons,
   "Gateway API status and finalizers": gatewayStatusReasons,
   "Targets and readiness gates": targetReasons,

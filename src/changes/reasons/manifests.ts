@@ -16,21 +16,20 @@ export const manifestReasons = {
   },
   AuthenticationSkipped: {
     severity: "Failed",
-    on: ["Ingress"],
+    on: ["Ingress", "Route"],
     cause: "A live HTTP listener serves the Ingress without its authentication, which only HTTPS listeners can check.",
     remedy: "Set `ssl-redirect`, or put only HTTPS in `listen-ports`.",
   },
   BackendNotFound: {
     severity: "Failed",
-    on: ["Ingress", "Service", "TargetGroupBinding"],
+    on: ["Ingress", "Service", "TargetGroupBinding", "Route"],
     cause: "A backend names a Service or Service port that does not exist.",
     remedy: "Create it, or correct the name.",
   },
   CertificateNotFound: {
     severity: "Failed",
-    on: ["Ingress"],
-    cause:
-      "An HTTPS listener needs a certificate, and ACM has no issued one for the host, or the Ingress names no host.",
+    on: ["Ingress", "Gateway", "ListenerSet", "Route"],
+    cause: "An HTTPS listener needs a certificate, and ACM has no issued one for the host, or no host is named.",
     remedy: "Request or import a certificate, or name one in `certificate-arn`.",
   },
   ChangeHeld: {
@@ -42,7 +41,7 @@ export const manifestReasons = {
   },
   FactUnreadable: {
     severity: "Failed",
-    on: ["Ingress", "Service"],
+    on: ["Ingress", "Service", "Gateway", "Route"],
     cause: "Something that the object depends on could not be read, such as subnets, certificates or a Secret.",
     remedy: "Grant the permission that the message names, or wait for Ballast's retry.",
   },
@@ -91,15 +90,15 @@ export const manifestReasons = {
   },
   InvalidPort: {
     severity: "Failed",
-    on: ["Ingress", "Service"],
+    on: ["Ingress", "Service", "Route"],
     cause:
       "A port has a protocol, or a target port, that the load balancer cannot serve. It is a `Warning` where a port lists TCP and UDP, and the first is served.",
     remedy: "Correct the Service's port as the message describes.",
   },
   InvalidRule: {
     severity: "Failed",
-    on: ["Ingress"],
-    cause: "A path, condition or backend cannot be written as a listener rule.",
+    on: ["Ingress", "Route"],
+    cause: "A path, condition, filter or backend cannot be written as a listener rule.",
     remedy: "Correct the rule that the message names.",
   },
   NoUsableSubnets: {
@@ -111,13 +110,14 @@ export const manifestReasons = {
   },
   QuotaExceeded: {
     severity: "Failed",
-    on: ["Ingress"],
-    cause: "With this Ingress the load balancer would exceed a quota, such as rules or certificates.",
-    remedy: "Move Ingresses to another group, or ask AWS for more with the command in the message.",
+    on: ["Ingress", "Route"],
+    cause: "With this Ingress or route the load balancer would exceed a quota, such as rules or certificates.",
+    remedy:
+      "Move Ingresses to another group or routes to another Gateway, or ask AWS for more with the command in the message.",
   },
   ReferenceNotFound: {
     severity: "Failed",
-    on: ["Ingress", "Service"],
+    on: ["Ingress", "Service", "Gateway", "Route"],
     cause:
       "An annotation names a subnet, security group, target group, web ACL, trust store or Secret that does not exist.",
     remedy: "Create it, or correct the name.",
@@ -145,7 +145,7 @@ export const manifestReasons = {
   },
   UnreachableRule: {
     severity: "Warning",
-    on: ["Ingress"],
+    on: ["Ingress", "Route"],
     cause: "A rule can never match, because an earlier rule or a redirect takes all of its requests.",
     remedy: "Reorder or narrow the rules, or remove this one.",
   },
@@ -157,8 +157,9 @@ export const manifestReasons = {
   },
   UnsupportedFeature: {
     severity: "Failed",
-    on: ["Ingress", "Service"],
-    cause: "An annotation needs a feature that Ballast lacks, so the object's AWS resources are left as they are.",
-    remedy: "Remove the annotation, or have another controller serve the object.",
+    on: ["Ingress", "Service", "Gateway"],
+    cause:
+      "An annotation or field needs a feature that Ballast lacks, so the object's AWS resources are left as they are.",
+    remedy: "Remove it, or have another controller serve the object.",
   },
 } as const satisfies Record<string, ReasonEntry>;

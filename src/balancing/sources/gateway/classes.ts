@@ -24,6 +24,16 @@ export interface ClassBehaviour {
   readonly ipWithoutNodePort: boolean;
   /** A route with a filter that would have no effect is refused, and not just warned about. */
   readonly refusesIgnoredFilters: boolean;
+  /** Route kinds must suit the listener's protocol, and the groups of kinds and backends are read. */
+  readonly checksKinds: boolean;
+  /** Values are text, with no lists, wildcards or placeholders, and a regular expression is never taken for text. */
+  readonly readsTextLiterally: boolean;
+  /** A regular expression on the path goes before the prefix `/`, which would take all of its requests. */
+  readonly ranksRootLast: boolean;
+  /** An NLB listener whose route has no backend resets connections. Otherwise it does not exist. */
+  readonly resetsWithoutBackend: boolean;
+  /** The backends of a rule that redirects or gives a fixed response get no target groups. */
+  readonly omitsUnusedGroups: boolean;
 }
 
 /** Following the specification in these would rewrite the rules that upstream has made. */
@@ -35,6 +45,11 @@ const likeUpstream = {
   plainAfterTls: false,
   ipWithoutNodePort: false,
   refusesIgnoredFilters: false,
+  checksKinds: false,
+  readsTextLiterally: false,
+  ranksRootLast: false,
+  resetsWithoutBackend: false,
+  omitsUnusedGroups: false,
 };
 
 export const ownControllerName = "ballast/gateway";
@@ -52,6 +67,11 @@ const behaviours = new Map<string, ClassBehaviour>([
       plainAfterTls: true,
       ipWithoutNodePort: true,
       refusesIgnoredFilters: true,
+      checksKinds: true,
+      readsTextLiterally: true,
+      ranksRootLast: true,
+      resetsWithoutBackend: true,
+      omitsUnusedGroups: true,
     },
   ],
 ]);

@@ -1,19 +1,155 @@
+import { keyOf } from "../../../api/ref.ts";
+import { isDefined } from "../../../common/collections.ts";
 import type { ClusterView } from "../../model/cluster-view.ts";
+import type { DesiredListener, DesiredStack } from "../../model/desired.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import type { GatewayObject } from "../../model/gateway-objects.ts";
+import { memberKey, type SourceObject } from "../../model/objects.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import type { ObjectPreview } from "../../model/source.ts";
 import { emptyTranslation, type Translation } from "../../model/translation.ts";
+import { attempt } from "../attempt.ts";
 import type { TranslationContext } from "../context.ts";
+import { previewWith } from "../shared/preview.ts";
+import { routeRequests } from "./application.ts";
+import { type Claim, claimOf } from "./classes.ts";
+import { allowedSourcesOf, balancerOf, configurationOf, listenerSettingsOf } from "./config/index.ts";
+import { faultOf } from "./fault.ts";
+import { certificatesOnPort, isForbidden, type ListenerCertificates } from "./listener-certificates.ts";
+import type { CheckedListener } from "./listeners.ts";
+import { routeConnections } from "./network.ts";
+import { type Findings, noFindings, reportOf, warnOfFaults } from "./report.ts";
+import { portsOf, type ResolvedGateway, type ResolvedPort, resolveGateway } from "./resolve.ts";
+import type { GatewayScope, ListenerRouting, Routed } from "./scope.ts";
+import { checkUnreadFields, warnOfUnreadSecrets } from "./unread-fields.ts";
 
-/** Listeners and routes are not translated yet, so AWS is left as it is. */
-export function translateGateway(gateway: GatewayObject, _context: TranslationContext): Translation {
-  return { ...emptyTranslation, members: [gateway] };
+interface Outcome extends Findings {
+  readonly desired?: DesiredStack;
+  readonly allowedSources?: readonly string[];
 }
 
-export function previewGateway(
-  _gateway: GatewayObject,
-  _view: ClusterView,
-  _settings: BalancingSettings,
-): ObjectPreview {
-  return { targetGroups: [], problems: [], secrets: [] };
+/** @throws ProblemError */
+function scopeOf(
+  resolved: ResolvedGateway,
+  { gatewayClass, behaviour }: Claim,
+  context: TranslationContext,
+): GatewayScope {
+  const { gateway, type } = resolved;
+  const configuration = configurationOf(gateway, gatewayClass, behaviour, context);
+  const importsCertificates = behaviour.importsCertificates;
+  return { resolved, type, behaviour, importsCertificates, configuration, context };
+}
+
+const routeAll = (ports: readonly ResolvedPort[], scope: GatewayScope): Routed =>
+  scope.type === "application" ? routeRequests(ports, scope) : routeConnections(ports, scope);
+
+/** The settings of each port that can have a listener in AWS. */
+function settlePorts(
+  scope: GatewayScope,
+): Pick<Findings, "certificates" | "unserved"> & { readonly settings: Omit<DesiredListener, keyof ListenerRouting>[] } {
+  const [certificates, unserved] = [new Map<CheckedListener, ListenerCertificates>(), new Set<CheckedListener>()];
+  const settings = scope.resolved.ports.flatMap((onPort) => {
+    const { stickiness: _, ...usual } = listenerSettingsOf(
+      scope.configuration,
+      onPort.port,
+      onPort.protocol,
+      scope.context,
+    );
+    if (onPort.protocol !== "HTTPS" && onPort.protocol !== "TLS") return usual;
+    warnOfUnreadSecrets(onPort, usual.certificates.length > 0, scope);
+    const found = certificatesOnPort(onPort, usual.certificates, scope);
+    for (const [listener, own] of found.listeners) {
+      certificates.set(listener, own);
+      if (found.certificates.length === 0 || isForbidden(own)) unserved.add(listener);
+    }
+    return { ...usual, certificates: found.certificates };
+  });
+  return { certificates, unserved, settings };
+}
+
+/** @throws ProblemError for what stops the whole Gateway */
+function buildStack(unplanned: GatewayScope): Outcome {
+  const { resolved, type, behaviour, configuration, context } = unplanned;
+  checkUnreadFields(unplanned);
+  const plan = balancerOf({ configuration, type, ports: resolved.ports }, context);
+  const scope = { ...unplanned, plan };
+  const { certificates, unserved, settings } = settlePorts(scope);
+  const served = resolved.listeners.filter((listener) => !listener.refusal && !unserved.has(listener));
+  const routed = routeAll(unserved.size > 0 ? portsOf(served, resolved.routes, behaviour) : resolved.ports, scope);
+  const listeners = settings.flatMap((usual) => {
+    const routing = routed.listeners.get(usual.port);
+    return routing ? { ...usual, ...routing } : [];
+  });
+  const balancers = [{ ...plan.balancer, listeners }];
+  const desired = {
+    id: context.stack,
+    securityGroup: plan.securityGroup,
+    balancers,
+    targetGroups: routed.targetGroups,
+  };
+  return { desired, certificates, unserved, outcomes: routed.outcomes };
+}
+
+function outcomeOf(resolved: ResolvedGateway, claim: Claim, context: TranslationContext): Outcome {
+  const stoppedBy = (problem: ProblemError, reason: string): Outcome => {
+    context.collector.warn(resolved.gateway, problem);
+    return { ...noFindings, notAccepted: faultOf(problem, reason) };
+  };
+  const scope = attempt(() => scopeOf(resolved, claim, context));
+  if (scope instanceof ProblemError) return stoppedBy(scope, "InvalidParameters");
+  // With no valid listener there is nothing to make, and a slip is no request to delete what serves.
+  const built = resolved.ports.length > 0 ? attempt(() => buildStack(scope)) : noFindings;
+  const outcome: Outcome = built instanceof ProblemError ? stoppedBy(built, "Invalid") : built;
+  return outcome.desired ? outcome : { ...outcome, allowedSources: allowedSourcesOf(scope.configuration, context) };
+}
+
+function consultedBy({ listenerSets, routes }: ResolvedGateway, { view }: TranslationContext): SourceObject[] {
+  const ofRoutes = routes.flatMap(({ route, backends }) => [
+    route,
+    ...backends
+      .flat()
+      .flatMap(({ ref: { namespace = route.namespace }, backend }) => [
+        "service" in backend ? backend.service : undefined,
+        ...(namespace === route.namespace ? [] : view.gateways.referenceGrants(namespace)),
+      ]),
+  ]);
+  return [...listenerSets.map(({ listenerSet }) => listenerSet), ...ofRoutes.filter(isDefined)];
+}
+
+/** A route that is refused gets no rules here. */
+export function translateGateway(gateway: GatewayObject, context: TranslationContext): Translation {
+  const { view, settings, collector } = context;
+  const claim = claimOf(gateway, view, settings);
+  if (!claim) return emptyTranslation;
+  const resolved = resolveGateway(gateway, claim, view);
+  const outcome = outcomeOf(resolved, claim, context);
+  const { desired, allowedSources, outcomes } = outcome;
+  warnOfFaults(resolved, outcome, collector);
+  const contributors = resolved.routes.flatMap(({ route, listeners }) =>
+    listeners.some(({ refusal }) => !refusal) ? [route] : [],
+  );
+  const valid = desired ? [gateway, ...contributors.filter((route) => !outcomes.get(route)?.refusal)] : [];
+  return {
+    ...emptyTranslation,
+    desired,
+    allowedSources,
+    members: [gateway],
+    contributors,
+    valid: new Set(valid.map(memberKey)),
+    consulted: [...new Set([claim.gatewayClass, ...consultedBy(resolved, context), ...collector.consulted])],
+    problems: collector.problems,
+    report: reportOf(resolved, claim.gatewayClass.spec.controllerName, outcome),
+  };
+}
+
+export function previewGateway(gateway: GatewayObject, view: ClusterView, settings: BalancingSettings): ObjectPreview {
+  return previewWith(gateway, view, settings, (contextFor) => {
+    const claim = claimOf(gateway, view, settings);
+    if (!claim || gateway.isDeleting) return [];
+    const context = contextFor({ source: claim.source, name: keyOf(gateway) });
+    const resolved = resolveGateway(gateway, claim, view);
+    const { targetGroups, outcomes } = routeAll(resolved.ports, scopeOf(resolved, claim, context));
+    warnOfFaults(resolved, { ...noFindings, outcomes }, context.collector);
+    return targetGroups;
+  });
 }

@@ -2,7 +2,7 @@
 
 import type { DesiredStack } from "../../model/desired.ts";
 import { ProblemError } from "../../model/problem-error.ts";
-import { quotaRequest } from "../../model/quotas.ts";
+import { defaultQuota, quotaRequest } from "../../model/quotas.ts";
 import { groupsOf, ruleKey } from "../../model/routing.ts";
 import { tryOrUndefined } from "../attempt.ts";
 import type { TranslationContext } from "../context.ts";
@@ -23,9 +23,6 @@ interface Usage {
   /** How much each member adds to what it had. */
   readonly growth: ReadonlyMap<GroupMember, number>;
 }
-
-/** Of rules and of target groups. An account's own is looked up only past it. */
-const defaultQuota = 100;
 
 /** Blames the members that add most, until the rest fit. A quota that cannot be read is left to AWS. */
 function checkQuota({ quota, used, growth }: Usage, { facts }: TranslationContext): void {

@@ -1,0 +1,148 @@
+// The certificates of one port: those that a configuration names, those of Secrets, or else those found in ACM.
+
+import type { Reference } from "../../../api/gateway.ts";
+import { isDefined, unique } from "../../../common/collections.ts";
+import { quote } from "../../../common/text.ts";
+import type { Certificate } from "../../model/facts.ts";
+import { ProblemError } from "../../model/problem-error.ts";
+import { attempt } from "../attempt.ts";
+import { certificatesForHost, inListenerOrder, noCertificateFor } from "../shared/certificate-discovery.ts";
+import { ConditionError } from "./fault.ts";
+import { missingGrant } from "./grants.ts";
+import { includesHost } from "./hostnames.ts";
+import { type CheckedListener, describeListener } from "./listeners.ts";
+import type { ResolvedPort } from "./resolve.ts";
+import type { GatewayScope } from "./scope.ts";
+
+export interface ListenerCertificates {
+  /** Why a certificate that it needs is not the one that it asks for. */
+  readonly problem?: ProblemError;
+  /** Whether clients get a certificate that was meant for it. */
+  readonly isCovered: boolean;
+}
+
+export interface PortCertificates {
+  /** The first is the default. Without any, AWS cannot have the listener. */
+  readonly certificates: readonly string[];
+  readonly listeners: ReadonlyMap<CheckedListener, ListenerCertificates>;
+}
+
+interface Imported extends ListenerCertificates {
+  readonly reference?: string;
+}
+
+const nameOne = "name a certificate in listenerConfigurations of a LoadBalancerConfiguration";
+
+function importOf(ref: Reference, listener: CheckedListener, { context }: GatewayScope): Imported {
+  const { parent } = listener;
+  const { group = "", kind = "Secret", namespace = parent.namespace, name } = ref;
+  if (group !== "" || kind !== "Secret") {
+    const evidence = `${describeListener(listener)} names a certificate of kind ${quote(group ? `${group}/${kind}` : kind)}.`;
+    return {
+      isCovered: false,
+      problem: new ConditionError("InvalidCertificateRef", evidence, "Name a Secret, with no group."),
+    };
+  }
+  const refusal = missingGrant(parent, { group, kind, namespace, name }, context.view.gateways);
+  if (refusal instanceof ConditionError) return { isCovered: false, problem: refusal };
+  if (refusal) throw refusal;
+  return {
+    isCovered: false,
+    problem: new ConditionError("InvalidCertificateRef", "Secrets are not imported.", `Instead, ${nameOne}.`),
+  };
+}
+
+/** A host without a certificate is the problem of the route or listener that names it, and stops no other. */
+function discover(
+  listener: CheckedListener,
+  { routes }: ResolvedPort,
+  { context }: GatewayScope,
+): ListenerCertificates & { readonly found: Certificate[] } {
+  const { hostname } = listener.spec;
+  const notFound = (host: string): ConditionError =>
+    new ConditionError(
+      "InvalidCertificateRef",
+      noCertificateFor(host, context),
+      `Request or import one, or ${nameOne}.`,
+    );
+  const found = hostname ? certificatesForHost(hostname, context) : [];
+  for (const { route, hosts } of routes.filter(({ listeners }) => listeners.includes(listener))) {
+    for (const host of hosts.filter(isDefined).filter((one) => one !== hostname && includesHost(hostname, one))) {
+      const matches = certificatesForHost(host, context);
+      if (matches.length === 0) context.collector.warn(route, notFound(host));
+      found.push(...matches);
+    }
+  }
+  if (found.length > 0) return { found, isCovered: true };
+  const evidence = `${describeListener(listener)} has no hostname, and no route with one that ACM has a certificate for.`;
+  const problem = hostname
+    ? notFound(hostname)
+    : new ConditionError("InvalidCertificateRef", evidence, `Give it or a route such a hostname, or ${nameOne}.`);
+  return { found, isCovered: false, problem };
+}
+
+export const isForbidden = ({ problem, isCovered }: ListenerCertificates): boolean =>
+  !isCovered && problem?.code === "RefNotPermitted";
+
+interface OwnCertificates extends ListenerCertificates {
+  readonly imports?: readonly Imported[];
+  readonly found?: readonly Certificate[];
+  /** ACM could not be asked. */
+  readonly isUnread?: boolean;
+}
+
+function certificatesOfListener(
+  listener: CheckedListener,
+  onPort: ResolvedPort,
+  isNamed: boolean,
+  scope: GatewayScope,
+): OwnCertificates {
+  const refs = scope.importsCertificates ? (listener.spec.tls?.certificateRefs ?? []) : [];
+  if (refs.length === 0 && !isNamed) {
+    const outcome = attempt(() => discover(listener, onPort, scope));
+    return outcome instanceof ProblemError ? { isCovered: true, problem: outcome, isUnread: true } : outcome;
+  }
+  const imports = refs.map((ref) => importOf(ref, listener, scope));
+  const isCovered = isNamed || imports.some((one) => one.isCovered);
+  return { imports, isCovered, problem: imports.find(({ problem }) => problem)?.problem };
+}
+
+/**
+ * @param named by the configuration
+ * @throws ProblemError when what the port needs cannot be read, and it cannot stay as it is
+ */
+export function certificatesOnPort(
+  onPort: ResolvedPort,
+  named: readonly string[],
+  scope: GatewayScope,
+): PortCertificates {
+  const live = scope.plan?.live?.listeners.find(
+    ({ port, protocol }) => port === onPort.port && protocol === onPort.protocol,
+  );
+  const listeners = new Map(
+    onPort.listeners.map((one) => [one, certificatesOfListener(one, onPort, named.length > 0, scope)]),
+  );
+  const all = [...listeners.values()];
+  const imports = all.flatMap((one) => one.imports ?? []);
+  const references = (isCovered: boolean): string[] =>
+    imports.flatMap((one) => (one.isCovered === isCovered && one.reference) || []);
+  const usable = [
+    ...named,
+    ...references(true),
+    ...inListenerOrder(
+      all.flatMap(({ found = [] }) => found),
+      live,
+    ),
+  ];
+  if (usable.length === 0) {
+    // Only a grant that is taken back is a request to stop serving.
+    const kept = live && !imports.some(isForbidden) ? [live.defaultCertificate, ...live.certificates] : [];
+    return { certificates: unique(kept.filter(isDefined)), listeners };
+  }
+  for (const [listener, { found, isUnread, problem }] of listeners) {
+    if (isUnread) throw problem;
+    // With no host to find a certificate for, it makes do with the others'.
+    if (found && !listener.spec.hostname) listeners.set(listener, { isCovered: true });
+  }
+  return { certificates: unique([...usable, ...references(false)]), listeners };
+}

@@ -1,0 +1,56 @@
+// The fields of a Gateway and its listeners that no load balancer can carry out.
+
+import { ProblemError } from "../../model/problem-error.ts";
+import { ConditionError } from "./fault.ts";
+import { describeListener } from "./listeners.ts";
+import type { ResolvedPort } from "./resolve.ts";
+import type { GatewayScope } from "./scope.ts";
+
+/** @throws ConditionError under a class that ignores nothing */
+export function checkUnreadFields({ resolved: { gateway }, type, behaviour, context }: GatewayScope): void {
+  const { addresses = [], tls } = gateway.spec;
+  const forAddresses =
+    type === "network"
+      ? "set eipAllocation or privateIPv4Allocation in loadBalancerSubnets of a LoadBalancerConfiguration"
+      : "point DNS at the address in the Gateway's status";
+  const problems = [
+    addresses.some(({ value }) => value) &&
+      new ConditionError(
+        "UnsupportedAddress",
+        "spec.addresses has a value, and a load balancer cannot be given its address that way.",
+        `Remove it, and ${forAddresses}.`,
+      ),
+    tls?.frontend &&
+      new ConditionError(
+        "Invalid",
+        "spec.tls.frontend asks for client certificates, which Ballast does not check from there.",
+        "Remove it, and set mutualAuthentication in listenerConfigurations of a LoadBalancerConfiguration.",
+      ),
+    tls?.backend &&
+      new ConditionError(
+        "Invalid",
+        "spec.tls.backend asks for a certificate towards backends, which a load balancer cannot present.",
+        "Remove it.",
+      ),
+  ];
+  for (const problem of problems) {
+    if (!problem) continue;
+    if (behaviour.refusesIgnoredFilters) throw problem;
+    context.collector.warn(gateway, new ProblemError("IneffectiveField", problem.evidence, problem.remedy));
+  }
+}
+
+/** @param isNamed a configuration names the port's certificates */
+export function warnOfUnreadSecrets(
+  { listeners, protocol }: ResolvedPort,
+  isNamed: boolean,
+  scope: GatewayScope,
+): void {
+  // The API server demands something in the tls of such a listener, so its users have had to write a placeholder.
+  if (scope.importsCertificates || (protocol === "TLS" && isNamed)) return;
+  for (const listener of listeners.filter(({ spec }) => spec.tls?.certificateRefs?.length)) {
+    const evidence = `${describeListener(listener)} has certificateRefs, which this class of Gateway does not read: its certificates come from ACM.`;
+    const remedy = "Remove the listener's tls.";
+    scope.context.collector.warn(listener.parent, new ProblemError("IneffectiveField", evidence, remedy));
+  }
+}
