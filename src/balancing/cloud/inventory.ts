@@ -1,8 +1,10 @@
 import { DescribeLoadBalancersCommand, DescribeTargetGroupsCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
 import type { AwsClients } from "../../aws/clients.ts";
 import { allPages } from "../../aws/paging.ts";
-import type { Clock } from "../../common/clock.ts";
+import { type Clock, minutes } from "../../common/clock.ts";
+import type { LiveTargetGroup } from "../model/live.ts";
 import { clusterTag, legacyClusterTag, stackKey, stackOfTags, type Tags } from "../model/stack-id.ts";
+import { decodeTargetGroup } from "./decode.ts";
 import { describeTags, findSecurityGroups } from "./describe.ts";
 import { nextSequence } from "./suspending-cache.ts";
 import { longestLagMs } from "./write-lag.ts";
@@ -20,7 +22,10 @@ interface Entry {
   readonly madeAtMs?: number;
 }
 
+type ListedGroup = Omit<LiveTargetGroup, "resourceId">;
+
 const PageSize = 400;
+const listedGroupsKeptMs = minutes(1);
 
 /**
  * Which stack owns each load balancer, target group and security group of the VPC.
@@ -33,6 +38,8 @@ export class Inventory {
   readonly #byStack = new Map<string, Set<string>>();
   #listing: { readonly startedAt: number; readonly done: Promise<void> } | undefined;
   #doubtedAt = 0;
+  /** The target groups of our stacks in the first listing, which came before any write of this process. */
+  #first: { readonly atMs: number; readonly groups: Map<string, ListedGroup> } | undefined;
 
   constructor(place: InventoryScope, clock: Clock) {
     this.#place = place;
@@ -46,6 +53,16 @@ export class Inventory {
   /** ARNs and security group IDs. */
   resourcesOf(stack: string): string[] {
     return [...(this.#byStack.get(stack) ?? [])];
+  }
+
+  /** Gives each at most once, and only just after the first listing, which so spares the first read of each stack. */
+  takeListedGroups(stack: string): ListedGroup[] {
+    if (!this.#first) return [];
+    const { atMs, groups } = this.#first;
+    if (this.#clock.now() - atMs > listedGroupsKeptMs) groups.clear();
+    const taken = this.resourcesOf(stack).flatMap((arn) => groups.get(arn) ?? []);
+    for (const { arn } of taken) groups.delete(arn);
+    return taken;
   }
 
   mayBeInvisible(id: string): boolean {
@@ -89,7 +106,7 @@ export class Inventory {
   }
 
   async refresh(aws: AwsClients): Promise<void> {
-    const startedAt = nextSequence();
+    const [startedAt, atMs, isFirst] = [nextSequence(), this.#clock.now(), this.#entries.size === 0 && !this.#first];
     const { vpcId } = this.#place;
     const [balancers, groups, securityGroups] = await Promise.all([
       allPages(
@@ -106,6 +123,7 @@ export class Inventory {
             arn: group.TargetGroupArn ?? "",
             isGenerated: group.TargetGroupName?.startsWith("k8s-"),
             balancer: group.LoadBalancerArns?.[0] ?? "",
+            decoded: isFirst ? decodeTargetGroup(group) : undefined,
           })),
           NextMarker,
         ],
@@ -118,10 +136,15 @@ export class Inventory {
       balancers.filter((arn) => !this.#entries.get(arn)?.stack),
     );
     const mayBeOurs = groups.filter(({ isGenerated, balancer }) => isGenerated || this.#entries.get(balancer)?.stack);
-    await this.#identify(
+    const tagsByArn = await this.#identify(
       aws,
       mayBeOurs.map(({ arn }) => arn).filter((arn) => !this.#entries.has(arn)),
     );
+    const described = mayBeOurs.flatMap(({ arn, decoded }): [string, ListedGroup][] => {
+      const tags = tagsByArn.get(arn);
+      return decoded && tags && this.#entries.get(arn)?.stack ? [[arn, { ...decoded, tags }]] : [];
+    });
+    this.#first = { atMs, groups: new Map(described) };
     for (const { id, tags } of securityGroups) this.seen(id, tags);
     const listed = new Set([...balancers, ...groups.map(({ arn }) => arn), ...securityGroups.map(({ id }) => id)]);
     // A stack's own resources are dropped by the read of that stack, so that one short listing loses nothing.
@@ -130,8 +153,10 @@ export class Inventory {
     }
   }
 
-  async #identify(aws: AwsClients, arns: readonly string[]): Promise<void> {
-    for (const [arn, tags] of await describeTags(aws, arns)) this.seen(arn, tags);
+  async #identify(aws: AwsClients, arns: readonly string[]): Promise<Map<string, Tags>> {
+    const described = await describeTags(aws, arns);
+    for (const [arn, tags] of described) this.seen(arn, tags);
+    return described;
   }
 
   #put(id: string, entry: Entry): void {

@@ -88,6 +88,7 @@ export async function readStack(reading: ReadContext, stack: StackId): Promise<L
   await inventory.ready(aws);
   const known = inventory.resourcesOf(stackKey(stack));
   if (known.length === 0) return { securityGroups: [], balancers: [], targetGroups: [] };
+  const listed = new Map(inventory.takeListedGroups(stackKey(stack)).map((group) => [group.arn, group]));
   const [found, groups, securityGroups] = await Promise.all([
     describeBalancers(
       aws,
@@ -95,7 +96,7 @@ export async function readStack(reading: ReadContext, stack: StackId): Promise<L
     ),
     describeTargetGroups(
       aws,
-      known.filter((id) => id.includes(":targetgroup/")),
+      known.filter((id) => id.includes(":targetgroup/") && !listed.has(id)),
     ),
     findSecurityGroups(aws, { "vpc-id": [vpcId], [`tag:${stackTag(stack.source)}`]: [stack.name] }),
   ]);
@@ -111,6 +112,7 @@ export async function readStack(reading: ReadContext, stack: StackId): Promise<L
     taggable.map(({ arn }) => arn),
   );
   for (const group of securityGroups) tags.set(group.id, group.tags);
+  for (const group of listed.values()) tags.set(group.arn, group.tags);
 
   for (const id of new Set([...known, ...securityGroups.map((group) => group.id)])) {
     const own = tags.get(id);
@@ -136,6 +138,6 @@ export async function readStack(reading: ReadContext, stack: StackId): Promise<L
       ...balancer,
       listeners: balancer.listeners.map((listener) => ({ ...tagged(listener), rules: listener.rules.map(tagged) })),
     })),
-    targetGroups: sortedBy(targetGroups.map(identified).filter(isOurs), ({ arn }) => arn),
+    targetGroups: sortedBy([...listed.values(), ...targetGroups].map(identified).filter(isOurs), ({ arn }) => arn),
   };
 }
