@@ -35,8 +35,6 @@ export interface ParentReport {
   readonly parentRef: ParentReference;
   readonly notAccepted?: Fault;
   readonly unresolvedRefs?: Fault;
-  /** Some of its rules are dropped, and the rest are served. */
-  readonly partiallyInvalid?: Fault;
 }
 
 export interface GatewayReport {

@@ -33,7 +33,7 @@ export class MemoryCluster {
     if (deletionTimestamp && finalizers.length === 0) this.remove(object.kind, object.metadata);
     else {
       const metadata = { uid: `uid-${this.version}`, ...object.metadata, resourceVersion: `${this.version + 1}` };
-      const ready = object.kind === "TargetGroupBinding" && { status: { observedGeneration: 0 } };
+      const ready = object.kind === "TargetGroupBinding" && { status: { ...object.status, observedGeneration: 0 } };
       this.#store(object.kind, metadata, { ...object, ...ready, metadata });
     }
     return this.get(object.kind, object.metadata) ?? object;

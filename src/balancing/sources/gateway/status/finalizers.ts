@@ -10,6 +10,7 @@ import { listInWords } from "../../../../common/text.ts";
 import type * as model from "../../../model/gateway-objects.ts";
 import type { ObjectPatch, ObjectWrite } from "../../../model/status.ts";
 import { behaviourOf, servesClass } from "../classes.ts";
+import { missingGrant } from "../grants.ts";
 import { conditionOf } from "./conditions.ts";
 import { type ClusterObjects, isBallasts } from "./objects.ts";
 
@@ -76,11 +77,14 @@ function usersOfGroupConfiguration(
   const { kind = "Service", name: target } = targetReference;
   const { view } = cluster;
   if (!(kind === "Service" ? view.service(namespace, target) : view.gateways.gateway(namespace, target))) return [];
+  const backend = { group: kind === "Service" ? "" : api.gatewayGroup, kind, namespace, name: target };
   const forwardsThere = (route: model.RouteObject): boolean =>
     (route.spec.rules ?? [])
       .flatMap(({ backendRefs = [] }) => backendRefs)
       .some((ref) => ref.kind === kind && ref.name === target && (ref.namespace ?? route.namespace) === namespace);
-  return cluster.routes.filter((route) => forwardsThere(route) && isServed(route));
+  return cluster.routes.filter(
+    (route) => forwardsThere(route) && isServed(route) && !missingGrant(route, backend, view.gateways),
+  );
 }
 
 function usersOfRuleConfiguration({ kind, namespace, name }: ObjectRef, { routes }: ClusterObjects): ObjectRef[] {

@@ -1,6 +1,6 @@
 // The status of the Gateway itself.
 
-import { type Gateway, gateways } from "../../../../api/gateway.ts";
+import { type Gateway, type GatewayAddress, gateways } from "../../../../api/gateway.ts";
 import type { GatewayObject } from "../../../model/gateway-objects.ts";
 import type { GatewayReport } from "../../../model/gateway-report.ts";
 import type { PublishedAddress } from "../../../model/objects.ts";
@@ -21,11 +21,8 @@ import { type Cause, problemOn, type Standing } from "./standing.ts";
 
 type Addresses = readonly PublishedAddress[] | undefined;
 
-/** The API takes only lower case, and a load balancer's DNS name has the case of its name. */
-const addressesField = (addresses: Addresses): NonNullable<Gateway["status"]>["addresses"] =>
-  addresses?.length
-    ? addresses.map(({ hostname = "" }) => ({ type: "Hostname", value: hostname.toLowerCase() }))
-    : undefined;
+const addressesField = (addresses: Addresses): GatewayAddress[] | undefined =>
+  addresses?.length ? addresses.map(({ hostname }) => ({ type: "Hostname", value: hostname })) : undefined;
 
 /** Upstream reads the ARN from the message, for a Gateway that is another's backend. */
 const programmedAs = (arn: string): Wanted => ({ ...healthy("Programmed", arn), keepsMessage: false });

@@ -1,14 +1,17 @@
 import type { ListenerStatus } from "../../../../api/gateway.ts";
 import { listInWords } from "../../../../common/text.ts";
+import type { DesiredBalancer } from "../../../model/desired.ts";
 import type { Fault, ListenerReport } from "../../../model/gateway-report.ts";
+import type { LiveBalancer } from "../../../model/live.ts";
 import { healthy, merged, type Observation, trueUnless, unhealthy, type Wanted } from "./conditions.ts";
 import type { Standing } from "./standing.ts";
 
+const unserved = "The load balancer cannot serve it. The Events of its Gateway or ListenerSet say why.";
+
 /** Why the listener can serve nothing. A reference that is not resolved may leave enough to serve with. */
 function faultOf({ conflicted, notAccepted, unresolvedRefs, isServed }: ListenerReport): Fault | undefined {
-  return (
-    conflicted ?? notAccepted ?? (unresolvedRefs && !isServed ? { ...unresolvedRefs, reason: "Invalid" } : undefined)
-  );
+  const refusal = conflicted ?? notAccepted;
+  return refusal || isServed ? refusal : { reason: "Invalid", message: unresolvedRefs?.message ?? unserved };
 }
 
 export const isUsable = (listener: ListenerReport): boolean => !faultOf(listener);
@@ -27,10 +30,11 @@ export function acceptedBy(listeners: readonly ListenerReport[], hasUsable: bool
 function whyNotProgrammed(listener: ListenerReport, { balancer, isActive, progress }: Standing): Fault | undefined {
   const fault = faultOf(listener);
   if (fault) return fault;
-  const isLive = balancer?.listeners.some(({ port }) => port === listener.port);
+  const hasIt = ({ listeners }: LiveBalancer | DesiredBalancer): boolean =>
+    listeners.some(({ port }) => port === listener.port);
   // An NLB gets a listener only once a route gives it a backend.
-  const needsNone = progress.isApplied && !listener.isServed;
-  if (isActive && (isLive || needsNone)) return undefined;
+  const needsNone = progress.isApplied && !progress.translation?.desired?.balancers.some(hasIt);
+  if (isActive && balancer && (hasIt(balancer) || needsNone)) return undefined;
   const lack = isActive ? `has no listener on port ${listener.port}` : "is not active";
   return { reason: "Pending", message: `The load balancer ${lack} yet. The Gateway's conditions and Events say why.` };
 }

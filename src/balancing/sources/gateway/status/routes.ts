@@ -6,7 +6,7 @@ import { type Problem, severityOf } from "../../../../changes/problem.ts";
 import { outageCodes } from "../../../../changes/reasons/outages.ts";
 import { groupBy } from "../../../../common/collections.ts";
 import type { RouteObject } from "../../../model/gateway-objects.ts";
-import type { GatewayReport, ParentReport } from "../../../model/gateway-report.ts";
+import type { Fault, GatewayReport, ParentReport } from "../../../model/gateway-report.ts";
 import { memberKey } from "../../../model/objects.ts";
 import type { ObjectWrite } from "../../../model/status.ts";
 import { behaviourOf } from "../classes.ts";
@@ -85,32 +85,49 @@ function whyNotApplied(route: RouteObject, wasApplied: boolean, situation: Situa
   return progress.translation?.valid.has(memberKey(route)) ? undefined : problemOn(route, progress, isRefusal);
 }
 
-/** The other reasons say that the route is not attached. */
-const refusalReasons = ["UnsupportedValue", "IncompatibleFilters"];
+const unattachedReasons = ["NoMatchingParent", "NotAllowedByListeners", "NoMatchingListenerHostname"];
+
+/** Whether the rules that a route had go on serving, although the translation does not accept it. */
+function keepsRules(route: RouteObject, { reason }: Fault, { progress, balancer }: Situation): boolean {
+  const { desired, lastGood = {} } = progress.translation ?? {};
+  if (!desired) return balancer !== undefined;
+  return lastGood[memberKey(route)] !== undefined && !unattachedReasons.includes(reason);
+}
+
+const partlyInvalid = (message: string): Wanted => ({
+  type: "PartiallyInvalid",
+  status: "True",
+  reason: "UnsupportedValue",
+  message: `Fall Back: the rules that were last applied keep serving. ${message}`,
+});
 
 /**
  * A route whose last rules still serve stays accepted, as the specification's fall-back has it. Otherwise a bad edit
  * would make external-dns delete its records.
  */
-function acceptanceOf(parent: ParentReport, before: readonly Condition[] | undefined, situation: Situation): Wanted[] {
-  const { route, notAccepted, partiallyInvalid } = parent;
+function acceptanceOf(
+  { route, notAccepted }: ParentReport,
+  before: readonly Condition[] | undefined,
+  situation: Situation,
+): [Wanted, ...Wanted[]] {
   const accepted = conditionOf(before, "Accepted");
   const wasAccepted = accepted?.status === "True";
-  const partly = (fault: Pick<Cause, "reason" | "message"> | undefined): Wanted[] =>
-    fault ? [{ ...fault, type: "PartiallyInvalid", status: "True" }] : [];
   if (notAccepted) {
-    const hasLastRules = situation.progress.translation?.lastGood[memberKey(route)] !== undefined;
-    if (!(wasAccepted && hasLastRules && refusalReasons.includes(notAccepted.reason)))
-      return [unhealthy("Accepted", notAccepted)];
-    const message = `Fall Back: the rules that were last applied keep serving. ${notAccepted.message}`;
-    const fallBack = { reason: "UnsupportedValue", message };
-    return [healthy("Accepted"), ...partly(fallBack), unhealthy(programmedType, notAccepted)];
+    const { reason, message } = notAccepted;
+    if (!wasAccepted || !keepsRules(route, notAccepted, situation))
+      return [reason === "Pending" ? pending("Accepted", message) : unhealthy("Accepted", notAccepted)];
+    const isInvalid = reason !== "Pending" && !unattachedReasons.includes(reason);
+    return [
+      healthy("Accepted"),
+      unhealthy(programmedType, notAccepted),
+      ...(isInvalid ? [partlyInvalid(message)] : []),
+    ];
   }
   const wasApplied =
     wasAccepted && accepted.observedGeneration === route.generation && !conditionOf(before, programmedType);
   const cause = whyNotApplied(route, wasApplied, situation);
-  if (!cause) return [healthy("Accepted"), ...partly(partiallyInvalid)];
-  if (wasAccepted) return [healthy("Accepted"), ...partly(partiallyInvalid), unhealthy(programmedType, cause)];
+  if (!cause) return [healthy("Accepted")];
+  if (wasAccepted) return [healthy("Accepted"), unhealthy(programmedType, cause)];
   const isDefinite = cause.kind === "refusal" || cause.kind === "hold";
   const waiting = { ...pending("Accepted", cause.message), keepsMessage: cause.keepsMessage };
   return [isDefinite ? unhealthy("Accepted", cause) : waiting];
@@ -124,9 +141,9 @@ function conditionsOf(parent: ParentReport, before: readonly Condition[] | undef
     outageCodes.includes(problem.code) &&
     severityOf(problem) === "Failed" &&
     !(unresolvedRefs && problem.code === "BackendNotFound");
-  const outage = accepted?.status === "True" ? problemOn(route, situation.progress, isOutage) : undefined;
+  const outage = accepted.status === "True" ? problemOn(route, situation.progress, isOutage) : undefined;
   return [
-    ...(accepted ? [accepted] : []),
+    accepted,
     trueUnless("ResolvedRefs", unresolvedRefs),
     ...others,
     ...(outage ? [unhealthy(servingType, outage)] : []),

@@ -67,14 +67,15 @@ export function standingOf(
   addresses: readonly PublishedAddress[],
   progress: Progress,
 ): Standing {
-  const published = addresses.map(({ hostname }) => hostname?.toLowerCase());
-  const balancer = progress.balancers.find(({ dnsName }) => published.includes(dnsName.toLowerCase()));
+  const published = addresses.map(({ hostname }) => hostname);
+  const balancer = progress.balancers.find(({ dnsName }) => published.includes(dnsName));
   // One that has been active never provisions again, which saves a read.
   const isActive =
     balancer !== undefined &&
     (balancer.state === "provisioning" && balancer.arn === gateway.balancerArn ? true : progress.isActive(balancer));
-  // A route's failure that ends the reconcile holds up the Gateway too.
+  // A route's failure that ends the reconcile holds the Gateway up, but is no fault of it.
   const stoppedBy = progress.isApplied ? [] : progress.obstacles.filter(({ kind }) => kind !== "hold");
-  const cause = causeOn(gateway, progress) ?? worstOf(stoppedBy, progress.region);
+  const borrowed = worstOf(stoppedBy, progress.region);
+  const cause = causeOn(gateway, progress) ?? (borrowed && { ...borrowed, kind: "wait" as const });
   return { gateway, progress, balancer, isActive, cause };
 }
