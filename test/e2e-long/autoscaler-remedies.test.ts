@@ -97,3 +97,18 @@ remedy("BindingsUnreadable", "grant the verbs", async () => {
     works: async () => expect(await world.controller.metric("ballast_kube_caches", { state: "forbidden" })).toBeFalsy(),
   };
 });
+
+remedy("Paused", "run without the flag that holds a plan's launch", async () => {
+  await s.group("held", { zones: "a" });
+  await s.pods(world.root, "waiting", { group: "held" });
+  let flags = "--paused";
+  const plan = () => paste(world, `ballast plan --controllers=autoscaler ${flags}`);
+  return {
+    printed: async () => /held \(Paused\).*\n.*/.exec(await plan())?.[0],
+    says: /Ballast runs with --paused\. Remove the flag/,
+    follow() {
+      flags = "";
+    },
+    works: async () => expect(await plan()).toMatch(/held[^]*0 (->|→|to) 1/),
+  };
+});

@@ -4,7 +4,7 @@ import { controllerAccessKeyId } from "../../sandbox/index.ts";
 import { targetGroupBindings } from "../../src/api/binding.ts";
 import { deployments, ingresses, leases, pods, services } from "../../src/api/resources.ts";
 import { formatMicroTime } from "../../src/api/time.ts";
-import { findingOn, pasteAll, remedy, warningOn } from "../support/remedies/index.ts";
+import { findingOn, paste, pasteAll, remedy, warningOn } from "../support/remedies/index.ts";
 import { Scaling, scalingFlags } from "../support/scaling.ts";
 import { eventually, type Space, useWorld } from "../support/world.ts";
 import { addDeployment, expectHealth, revoke, said } from "./on-call.ts";
@@ -15,6 +15,7 @@ const s = new Scaling(world);
 const namespace = "kube-system";
 const balancing = { namespace, name: "aws-load-balancer-controller-leader" };
 const scaling = { namespace, name: "cluster-autoscaler" };
+const own = { namespace, name: "ballast" };
 const doctor = () => said(world, "doctor", "--check=controllers", "--patience=0s");
 const passes = () => eventually(async () => expect(await doctor()).toContain("1 check passed"));
 
@@ -162,7 +163,6 @@ remedy("WatchRefused", "grant the watch again", async () => {
 
 remedy("LEAD001", "scale the Deployment up", async () => {
   await world.controller.stop();
-  const own = { namespace, name: "ballast" };
   await world.kube.patch(deployments, own, { spec: { replicas: 0 } });
   return {
     printed: findingOn(world, `${namespace}/${balancing.name}`, "--check=controllers"),
@@ -175,6 +175,51 @@ remedy("LEAD001", "scale the Deployment up", async () => {
     works: passes,
   };
 });
+
+const edit = (patch) => world.kube.patch(deployments, own, patch, { type: "json" });
+const args = "/spec/template/spec/containers/0/args";
+
+/** The sandbox's controller stands in for the Deployment's pod. */
+function vacancy(title: string, cause, says: RegExp, follow) {
+  remedy("LEAD001", title, async () => {
+    await world.controller.stop();
+    await cause();
+    return {
+      printed: async () => {
+        const text = await said(world, "explain", "-n", "shop", "ingress/web");
+        const finding = await findingOn(world, `${namespace}/${balancing.name}`, "--check=controllers")("LEAD001");
+        return finding ?? (says.test(text) ? text : undefined);
+      },
+      says,
+      async follow(printed) {
+        await follow(printed);
+        await world.controller.start();
+      },
+      works: passes,
+    };
+  });
+}
+
+vacancy(
+  "end a dry run",
+  () => edit([{ op: "add", path: `${args}/1`, value: "--dry-run" }]),
+  /runs with --dry-run.* Remove the flag, or the chart value dryRun/,
+  () => edit([{ op: "remove", path: `${args}/1` }]),
+);
+
+vacancy(
+  "see why the Deployment has no pod",
+  () => {},
+  /has 0 pods.* See why it has none/,
+  async ({ commands }) => expect(await paste(world, commands.at(-1))).toMatch(/Reason.*DeploymentPaused/s),
+);
+
+vacancy(
+  "install Ballast",
+  () => world.kube.delete(deployments, own),
+  /No controller's Deployment was found.* Install Ballast/,
+  () => addDeployment(world, flags),
+);
 
 remedy("LEAD004", "install the CRD", async () => {
   await world.controller.stop();

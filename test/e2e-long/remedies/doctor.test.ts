@@ -2,7 +2,7 @@
 
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { beforeAll, describe, expect } from "vitest";
+import { beforeAll, describe, expect, onTestFinished } from "vitest";
 import { registerServiceWebhooks } from "../../../sandbox/service-webhooks.ts";
 import { addStandIn } from "../../../sandbox/stand-in.ts";
 import { createServingCertificate } from "../../../src/admission/issue.ts";
@@ -10,10 +10,10 @@ import { targetGroupBindings } from "../../../src/api/binding.ts";
 import * as kinds from "../../../src/api/resources.ts";
 import * as faults from "../../e2e/doctor/faults.ts";
 import { bind, readyTargets, targetGroup } from "../../e2e/targets/fixture.ts";
-import { answers, type nothing, serving, stackIn } from "../../support/balancers.ts";
+import { answers, nothing, serving, stackIn } from "../../support/balancers.ts";
 import { policies } from "../../support/chart.ts";
-import { findingOn, paste, pasteAll, remedy } from "../../support/remedies/index.ts";
-import { behaviourAnnotations, Space, useWorld } from "../../support/world.ts";
+import { commandsIn, findingOn, paste, pasteAll, remedy } from "../../support/remedies/index.ts";
+import { behaviourAnnotations, eventually, Space, useWorld } from "../../support/world.ts";
 
 const flags = ["--controllers=load-balancers"];
 const world = useWorld({ controller: { flags: [...flags, "--drift-interval=5s"] } });
@@ -48,6 +48,22 @@ describe("bindings and gates", () => {
       says: /Delete the binding/,
       follow: pasteAll(world),
       works: () => ns.gone(targetGroupBindings, "web"),
+    };
+  });
+
+  remedy("TGB001", "delete a generated binding whose group is gone", async () => {
+    const ns = await app();
+    await ns.ingress("web");
+    await serving(world, ns, "web");
+    await world.controller.stop();
+    const { balancers, groups } = stackIn(world, `${ns.name}/web`);
+    await aws(`elbv2 delete-load-balancer --load-balancer-arn ${balancers[0].arn}`);
+    await eventually(() => aws(`elbv2 delete-target-group --target-group-arn ${groups[0].arn}`));
+    return {
+      printed: found(new RegExp(`^${ns.name}/`), "bindings"),
+      says: /The controller generated this binding\. Delete it/,
+      follow: (printed) => Promise.all([pasteAll(world)(printed), world.controller.start()]),
+      works: () => serving(world, ns, "web"),
     };
   });
 
@@ -272,16 +288,19 @@ describe("the network", () => {
 });
 
 describe("what is left behind", () => {
-  let stack: string;
-  beforeAll(async () => {
+  async function orphaned() {
     const ns = await app();
     await ns.ingress("web");
     await serving(world, ns, "web");
-    stack = `${ns.name}/web`;
     await world.controller.stop();
     await ns.patch(kinds.ingresses, "web", { metadata: { finalizers: null } });
     await ns.delete(kinds.ingresses, "web");
     await world.controller.start();
+    return `${ns.name}/web`;
+  }
+  let stack: string;
+  beforeAll(async () => {
+    stack = await orphaned();
   });
   const orphan = (says: RegExp, kind: keyof typeof nothing) => () => ({
     printed: found(/./, "orphans"),
@@ -292,6 +311,38 @@ describe("what is left behind", () => {
   remedy("ORPH001", "delete the load balancer", orphan(/and delete it/, "balancers"));
   remedy("ORPH002", "delete the binding and the target group", orphan(/Delete it\./, "groups"));
   remedy("ORPH003", "delete the security group", orphan(/Delete it\./, "securityGroups"));
+
+  remedy("ORPH002", "wait for the load balancer to go", async () => {
+    const left = await orphaned();
+    return {
+      printed: found(/./, "orphans"),
+      says: /Delete it once its load balancer is gone/,
+      async follow() {
+        for (const code of ["ORPH001", "ORPH002", "ORPH003"]) {
+          const text = await found(/./, "orphans")(code);
+          await pasteAll(world)({ text, commands: commandsIn(text) });
+        }
+      },
+      works: () => expect(stackIn(world, left)).toEqual(nothing),
+    };
+  });
+
+  remedy("FIN001", "start the controller, when resources are left", async () => {
+    const ns = await app();
+    await ns.ingress("web");
+    await serving(world, ns, "web");
+    await world.controller.stop();
+    await ns.delete(kinds.ingresses, "web");
+    return {
+      printed: found(`${ns.name}/web`, "finalizers"),
+      says: /Check that the controller runs, and read the object's Events/,
+      async follow({ commands: [events] }) {
+        expect(await paste(world, events)).toContain("Ingress/web");
+        await world.controller.start();
+      },
+      works: () => expect(stackIn(world, `${ns.name}/web`)).toEqual(nothing),
+    };
+  });
 
   remedy("FIN001", "remove the finalizer, when nothing is left in AWS", async () => {
     const ns = await app();
@@ -360,6 +411,18 @@ describe("permissions and quotas", () => {
   remedy("IAM001", "put the policy", () => without("elasticloadbalancing:RegisterTargets"));
   remedy("IAM002", "put the policy", () => without("acm:ListCertificates"));
 
+  remedy("IAM001", "remove a Deny statement", () => {
+    const Action = "elasticloadbalancing:RegisterTargets";
+    const Statement = [...policy.Statement, { Effect: "Deny", Action, Resource: "*" }];
+    const role = world.aws.iam.addRole({ name: "ballast", policy: { Statement } });
+    return {
+      printed: found("ballast", "permissions"),
+      says: /A Deny statement.* Change it first/,
+      follow: () => role.policy.pop(),
+      works: () => expect(role.policy.filter(({ Effect }) => Effect === "Deny")).toEqual([]),
+    };
+  });
+
   remedy("RBAC001", "grant what it lacks", async () => {
     const { items } = JSON.parse(
       await world.cluster.kubectl(["get", "clusterrolebindings,rolebindings", "-nkube-system", "-ojson"]),
@@ -377,6 +440,48 @@ describe("permissions and quotas", () => {
         await ns.ingress("web");
         await serving(world, ns, "web");
       },
+    };
+  });
+
+  remedy("RBAC001", "grant the Secret of a login", async () => {
+    const ns = await app();
+    const stringData = { clientID: "id", clientSecret: "hunter2" };
+    await ns.apply({ apiVersion: "v1", kind: "Secret", metadata: { name: "login" }, stringData });
+    const idp = "https://idp.example.com";
+    const endpoints = { issuer: idp, authorizationEndpoint: idp, tokenEndpoint: idp, userInfoEndpoint: idp };
+    const annotations = {
+      "certificate-arn": world.aws.acm.addCertificate({ domains: ["login.example.com"] }).arn,
+      "auth-type": "oidc",
+      "auth-idp-oidc": JSON.stringify({ ...endpoints, secretName: "login" }),
+    };
+    await ns.ingress("web", { annotations });
+    return {
+      printed: found("kube-system/ballast", "rbac"),
+      says: /rbac\.secrets\. .* grant just what it lacks/,
+      follow: pasteAll(world),
+      works: () => ns.hostname("web"),
+    };
+  });
+
+  remedy("QUOTA001", "spread what AWS does not allow more of", async () => {
+    const ns = await app();
+    await ns.service("api");
+    const edge = { "group.name": ns.name };
+    await ns.ingress("web", { annotations: edge });
+    await ns.ingress("api", { annotations: edge, paths: { "/api": "api" } });
+    await Promise.all([ns.hostname("web"), ns.hostname("api")]);
+    const { quotas } = world.aws;
+    const usual = quotas.targetGroupsPerLoadBalancer;
+    quotas.targetGroupsPerLoadBalancer = 2;
+    onTestFinished(() => void Object.assign(quotas, { targetGroupsPerLoadBalancer: usual }));
+    return {
+      printed: found(stackIn(world, ns.name).balancers[0].name, "quotas"),
+      says: /spread what is served over more load balancers/,
+      async follow({ commands: [list] }) {
+        expect(await paste(world, list)).toContain(ns.name);
+        await ns.ingress("api", { annotations: { "ballast/allow-downtime": "true" }, paths: { "/api": "api" } });
+      },
+      works: async () => expect(await ns.hostname("api")).not.toBe(await ns.hostname("web")),
     };
   });
 
@@ -437,6 +542,21 @@ describe("a takeover", () => {
       says: /(\S+waf-acl-id) .*Remove the annotation/,
       follow: (printed) => edit(printed, `${printed.named[0]}: classic`, ""),
       works: () => serving(world, ns, "web"),
+    };
+  });
+
+  remedy("MOVE002", "remove what Ballast does not serve", async () => {
+    const accelerators = await addAccelerators(world);
+    const ns = await world.namespace();
+    await eventually(() => world.kube.create(accelerators, { metadata: { namespace: ns.name, name: "edge" } }));
+    return {
+      printed: found(`kube-system/${name}`, "takeover"),
+      says: /Until then Ballast stays idle/,
+      async follow({ commands: [list] }) {
+        expect(await paste(world, list)).toContain("edge");
+        await ns.delete(accelerators, "edge");
+      },
+      works: () => world.controller.restart(),
     };
   });
 

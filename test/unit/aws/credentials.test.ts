@@ -35,6 +35,12 @@ async function withAgent(tokenFile: string, reply: () => [number, object]) {
   });
 }
 
+function keysOf(iam, role) {
+  const { caller, expiresAt } = iam.startSession(role, "eks-pod", 3600);
+  const Expiration = new Date(expiresAt);
+  return { AccessKeyId: caller.accessKeyId, SecretAccessKey: "simulated", Token: "simulated", Expiration };
+}
+
 test("IRSA", async () => {
   const { role, token, identity } = await pod();
   envForTest({ AWS_WEB_IDENTITY_TOKEN_FILE: token, AWS_ROLE_ARN: `${role.arn}-mistyped` });
@@ -45,14 +51,21 @@ test("IRSA", async () => {
 
 test("Pod Identity", async () => {
   const { iam, role, token, identity } = await pod();
-  const { caller, expiresAt } = iam.startSession(role, "eks-pod", 3600);
-  const keys = { AccessKeyId: caller.accessKeyId, SecretAccessKey: "simulated", Token: "simulated" };
-  await withAgent(token, () => [200, { ...keys, Expiration: new Date(expiresAt) }]);
+  await withAgent(token, () => [200, keysOf(iam, role)]);
   expect(await identity()).toContain(":assumed-role/ballast/eks-pod");
 });
 
 test("when the Pod Identity agent gives nothing, the message says what to check", async () => {
-  const { token, identity } = await pod();
+  const { iam, role, token, identity } = await pod();
   await withAgent(token, () => [400, {}]);
   await expect(identity()).rejects.toThrow(/^No AWS credentials: .*eks-pod-identity-agent.*pods\.eks\.amazonaws\.com/);
+  await withAgent(token, () => [200, keysOf(iam, role)]);
+  expect(await identity()).toContain(":assumed-role/ballast/eks-pod");
+});
+
+test("with no credentials at all, the message names a variable that gives some", async () => {
+  const { identity } = await pod();
+  await expect(identity()).rejects.toThrow(/^No AWS credentials: .*set AWS_PROFILE or AWS_ACCESS_KEY_ID\.$/);
+  envForTest({ AWS_ACCESS_KEY_ID: "reader", AWS_SECRET_ACCESS_KEY: "simulated" });
+  expect(await identity()).toContain("reader");
 });

@@ -37,7 +37,7 @@ export async function findings(world, ...only) {
   const found = { ...(await planScaling(autoscaler)), autoscaler: { ...autoscaler, unread: [] } };
   const session = { aws: async () => context.aws, installationOf: () => undefined };
   const options = { now: world.clock.now() };
-  const checks = await runChecks({ session, options, scaling: async () => found, isUpstream: () => false } as never, {
+  const checks = await runChecks({ session, options, scaling: async () => found, isUpstream: () => world.isUpstream } as never, {
     only,
     region: world.aws.region,
   });

@@ -144,3 +144,13 @@ bindingRemedy("TargetRefused", "replace a pod whose address AWS refuses", (world
     follow: () => world.pod({ on: world.instances[1] }),
   };
 });
+
+bindingRemedy("InvalidBinding", "bind pods, where the group is in another account", (world) => {
+  const { arn: iamRoleArnToAssume } = world.aws.iam.addRole({ name: "targets" });
+  world.group("instance");
+  world.bind({ iamRoleArnToAssume, targetType: "instance" });
+  return {
+    says: /cannot hold this cluster's instances\. Bind a group of type (\w+)/,
+    follow: ({ named: [type] }) => world.rebind({ targetGroupARN: world.group(type) }),
+  };
+});

@@ -59,6 +59,13 @@ export async function startBindings() {
   const problems = new Map();
   const kube = {
     ...cluster.client(false),
+    /** As the API server does, it merges a pod's conditions by type. */
+    async patch({ kind }, name, patch) {
+      const given = kind === "Pod" ? patch.status?.conditions : undefined;
+      const isKept = ({ type }) => !given.some((one) => one.type === type);
+      const conditions = given && [...cluster.get(kind, name).status.conditions.filter(isKept), ...given];
+      return cluster.client(false).patch({ kind }, name, given ? { ...patch, status: { conditions } } : patch);
+    },
     async *pages({ kind }) {
       yield { items: cluster.all(kind) };
     },

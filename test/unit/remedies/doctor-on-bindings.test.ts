@@ -7,6 +7,7 @@ import { runCheck } from "../../../src/diagnosis/doctor/run-checks.ts";
 import { pasteAll, remedy } from "../../support/remedies/index.ts";
 import { named, startBindings } from "./bindings.ts";
 
+const gateType = "target-health.elbv2.k8s.aws/web";
 const checks = { gates: checkGates, quotas: checkQuotas };
 
 const findingIn = (world, check: keyof typeof checks) => async (code: string) => {
@@ -22,12 +23,11 @@ const findingIn = (world, check: keyof typeof checks) => async (code: string) =>
 
 remedy("GATE001", "start the controller, for a gate that should be open", async () => {
   const world = await startBindings();
-  const type = "target-health.elbv2.k8s.aws/web";
   world.group();
   world.bind();
   await world.serves();
   world.stop();
-  world.pod({ spec: { readinessGates: [{ conditionType: type }] } });
+  world.pod({ spec: { readinessGates: [{ conditionType: gateType }] } });
   return {
     printed: findingIn(world, "gates"),
     says: /The gate should be open, so check that the controller runs/,
@@ -36,7 +36,7 @@ remedy("GATE001", "start the controller, for a gate that should be open", async 
       await world.serves();
     },
     works: () =>
-      expect(world.cluster.get("Pod", named("web-a")).status.conditions).toMatchObject([{ type, status: "True" }]),
+      expect(world.cluster.get("Pod", named("web-a")).status.conditions).toContainEqual(expect.objectContaining({ type: gateType, status: "True" })),
   };
 });
 
@@ -57,5 +57,48 @@ remedy("QUOTA001", "ask for more rules in a security group", async () => {
       await world.serves();
       expect(ingress.length).toBeGreaterThan(60);
     },
+  };
+});
+
+/** The pod has a gate for the binding `web`, in a namespace whose gates always wait. */
+function gate(world) {
+  const labels = { "elbv2.k8s.aws/pod-readiness-gate-inject": "enabled" };
+  world.cluster.patch("Namespace", { name: "shop" }, { metadata: { labels } });
+  world.pod({ spec: { readinessGates: [{ conditionType: gateType }] } });
+  return () =>
+    expect(world.cluster.get("Pod", named("web-a")).status.conditions).toContainEqual(
+      expect.objectContaining({ type: gateType, status: "True" }),
+    );
+}
+
+remedy("GATE001", "delete a binding whose group is gone", async () => {
+  const world = await startBindings();
+  world.group();
+  world.bind();
+  await world.serves();
+  world.aws.elb.listeners.clear();
+  world.aws.elb.targetGroups.delete(world.arn);
+  const isOpen = gate(world);
+  await world.step();
+  return {
+    printed: findingIn(world, "gates"),
+    says: /Deleting the binding opens the gate\. kubectl -n shop delete targetgroupbinding (\S+)$/,
+    follow: ({ named: [name] }) => world.unbind(name).then(world.step),
+    works: isOpen,
+  };
+});
+
+remedy("GATE001", "wait for the first health checks", async () => {
+  const world = await startBindings();
+  world.aws.timings.targetInitialMs = 60_000;
+  world.group();
+  world.bind();
+  const isOpen = gate(world);
+  await world.step();
+  return {
+    printed: findingIn(world, "gates"),
+    says: /The gate opens once the load balancer finds the pod healthy/,
+    follow: () => world.serves().then(world.step),
+    works: isOpen,
   };
 });

@@ -66,3 +66,21 @@ stackRemedy("IneffectiveAnnotation", "listen on the port that a frontend's mappi
     works: () => expect([...s.aws.elb.listeners.values()].map(({ port }) => port)).toContain(81),
   };
 });
+
+stackRemedy("ChangeHeld", "fix an invalid member that may own a frontend's port", async (s) => {
+  const shared = { ...front, "group.name": "edge" };
+  const admin = (annotations = {}) =>
+    s.site({ ...shared, "listen-ports": '[{"HTTP": 81}]', ...annotations }, { name: "admin" });
+  s.site(shared);
+  admin();
+  await s.settle();
+  for (const { metadata } of s.cluster.all("ConfigMap")) s.cluster.remove("ConfigMap", metadata);
+  for (const group of s.aws.elb.targetGroups.values()) if (group.targetType === "alb") group.registrations.clear();
+  admin({ "healthcheck-path": "up" });
+  s.restart();
+  return {
+    says: /may be an invalid member's.* Fix or remove the invalid member/,
+    follow: () => admin({ "healthcheck-path": "/up" }),
+    works: () => expect(s.answer("admin", { port: 81 })).toBe("admin-web:80"),
+  };
+});

@@ -1,6 +1,6 @@
 // Edits that are held because they would change who reaches a route, or take its requests.
 import { expect } from "vitest";
-import { backend, path } from "../../support/sources.ts";
+import { backend, path, service } from "../../support/sources.ts";
 import { type Stacks, stackRemedy } from "./stacks.ts";
 
 const onlyGet = '[{"field":"http-request-method","httpRequestMethodConfig":{"values":["GET"]}}]';
@@ -98,5 +98,39 @@ stackRemedy("InvalidAnnotation", "write a switch as it says", (s) => {
   return {
     says: /It is taken as true\. .*\b(false)\b/,
     follow: ({ named: [value] }) => s.site({ "ballast/paused": value }),
+  };
+});
+
+stackRemedy("ChangeHeld", "create the Service of a new path that would take a served route's requests", async (s) => {
+  s.site();
+  await s.settle();
+  s.site({}, { paths: [path("/"), path("/cart", "cart:80")] });
+  return {
+    says: /Service shop\/(\w+).*Create/,
+    follow: ({ named: [name] }) => s.put(service(name)),
+    works: () => expect(s.answer("site", { path: "/cart" })).toBe("site-cart:80"),
+  };
+});
+
+stackRemedy("ChangeHeld", "wait for a member to leave before its port is opened", async (s) => {
+  s.restart({ "replacement-overlap": "30m" });
+  const office = { "inbound-cidrs": "203.0.113.0/24" };
+  s.site({ ...edge, ...office });
+  s.site(edge, { name: "admin" });
+  await s.settle();
+  s.site({ "group.name": "inner", ...office }, { name: "admin" });
+  s.site({ ...edge, "inbound-cidrs": "0.0.0.0/0" });
+  const sources = () =>
+    s
+      .balancers()
+      .find(({ dnsName }) => dnsName === s.addressOf("site"))
+      .securityGroupIds.flatMap((id) => s.aws.ec2.securityGroups.get(id).ingress.map(({ peer }) => peer));
+  return {
+    says: /The change is applied once that Ingress has left/,
+    follow() {
+      expect(sources()).toEqual(["203.0.113.0/24"]);
+      return s.clock.advance(1_800_000);
+    },
+    works: () => expect(sources()).toEqual(["0.0.0.0/0"]),
   };
 });

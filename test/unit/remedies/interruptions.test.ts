@@ -38,3 +38,19 @@ remedy("InterruptionsUnread", "restore the route to EC2", async () => {
     works: () => expect(isRead).toBe(true),
   };
 });
+
+remedy("InterruptionsUnread", "allow the queue's key", async () => {
+  const world = await rig("--interruption-queue=notices");
+  const queue = world.aws.sqs.addQueue("notices");
+  const fault = world.aws.faults.inject({ operation: "ReceiveMessage", effect: { error: "KmsAccessDenied" } });
+  await world.handleInterruptions();
+  return {
+    printed: printedBy(world),
+    says: /Allow Ballast's role kms:Decrypt on the queue's key/,
+    follow() {
+      fault.remove();
+      world.aws.sqs.send("notices", "{}");
+    },
+    works: () => expect(queue.messages).toEqual([]),
+  };
+});

@@ -475,3 +475,22 @@ stackRemedy("ForeignListenerRemoved", "keep such listeners", async (s) => {
     works: () => expect(s.answer("site", { port: 81 })).toBe("418"),
   };
 });
+
+stackRemedy("ReplacementHeld", "let an NLB with mutual TLS overlap with its successor", async (s) => {
+  const tls = { "ssl-cert": s.aws.acm.addCertificate({ domains: ["edge.example.com"] }).arn };
+  s.edge({ ...tls, name: "front" });
+  await s.settle();
+  const [listener] = s.aws.elb.listeners.values();
+  listener.mutualAuthentication = { Mode: "verify", TrustStoreArn: s.aws.elb.addTrustStore("clients").arn };
+  const edited = { ...tls, ...open, "ballast/allow-downtime": "true" };
+  s.restart();
+  s.edge({ ...edited, name: "front" });
+  return {
+    says: /Let the two overlap, by not giving the new one the name/,
+    follow: () => s.edge({ ...edited, name: "public" }),
+    works() {
+      expect(s.balancers()).toMatchObject([open]);
+      expect([...s.aws.elb.listeners.values()]).toMatchObject([{ mutualAuthentication: { Mode: "verify" } }]);
+    },
+  };
+});

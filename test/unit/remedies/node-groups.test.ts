@@ -1,6 +1,6 @@
 // Doctor's findings on node groups.
 import { expect, test } from "vitest";
-import { templateTag } from "../../support/groups.ts";
+import { discoveryTag, templateTag } from "../../support/groups.ts";
 import { paste, pasteAll } from "../../support/remedies/index.ts";
 import { noRebalancing, rig } from "../scaling/up/rig.ts";
 import { findings, grant, restart, runs, scalingRemedy } from "./autoscaler.ts";
@@ -147,3 +147,21 @@ for (const [state, max] of [
     return { check: "vcpus", says: /Ask for enough/, follow, works };
   });
 }
+
+scalingRemedy("ASG001", "give each zone a group, under the Cluster Autoscaler", (world) => {
+  world.flags = ["--dry-run"];
+  world.isUpstream = true;
+  const { tags } = world.group("main", noRebalancing);
+  world.pinned("db", "c");
+  return {
+    check: "zones",
+    says: /The Cluster Autoscaler takes a group to be in one zone.* Or give each zone a group of its own/,
+    async follow() {
+      delete tags[discoveryTag];
+      for (const zones of ["a", "b", "c"]) world.group(`main-${zones}`, { zones });
+      await world.stop();
+      world.flags = [];
+    },
+    works: runs(world, "db"),
+  };
+});

@@ -112,3 +112,50 @@ bindingRemedy("EndpointNotRegistered", "list a private address in place of a pub
   bound(world);
   return { says: /List private addresses that the VPC has a route to/, follow: () => list("192.168.0.7") };
 });
+
+bindingRemedy("NoHealthyTarget", "give the endpoints the target group's address family", (world) => {
+  bound(world);
+  const { endpoints, ports, metadata } = world.cluster.get("EndpointSlice", named("web-1"));
+  const [endpoint] = endpoints;
+  const elsewhere = { metadata, ports, addressType: "IPv6", endpoints: [{ ...endpoint, addresses: ["2001:db8::7"] }] };
+  world.cluster.put({ kind: "EndpointSlice", ...elsewhere });
+  return { says: /of the target group's address family/, follow: () => world.pod() };
+});
+
+bindingRemedy("ReadinessGateClosed", "forward to the group", async (world) => {
+  bound(world);
+  const [{ arn, loadBalancerArn: LoadBalancerArn }] = world.aws.elb.listeners.values();
+  await paste(world, `aws elbv2 delete-listener --listener-arn ${arn} --region ${world.aws.region}`);
+  const labels = { "elbv2.k8s.aws/pod-readiness-gate-inject": "enabled" };
+  world.cluster.patch("Namespace", { name: "shop" }, { metadata: { labels } });
+  world.pod({ spec: { readinessGates: [{ conditionType: "target-health.elbv2.k8s.aws/web" }] } });
+  const DefaultActions = [{ Type: "forward", TargetGroupArn: world.arn }];
+  return {
+    says: /Forward to the target group from a listener/,
+    follow: () => world.aws.elb.addListener({ LoadBalancerArn, Port: 80, Protocol: "HTTP", DefaultActions }),
+  };
+});
+
+bindingRemedy("NoHealthyTarget", "mend the targets, while the health check cannot be read", async (world) => {
+  bound(world);
+  await world.serves();
+  world.aws.faults.inject({ operation: "DescribeTargetGroups", effect: "deny" });
+  world.aws.elb.answers = () => 503;
+  return {
+    says: /\[503\].* Check the targets and the health check/,
+    follow: () => Object.assign(world.aws.elb, { answers: () => 200 }),
+  };
+});
+
+bindingRemedy("NoHealthyTarget", "add the targets' zone, while the load balancer cannot be read", (world) => {
+  const zones = world.network.privateSubnets.map(({ id }) => id);
+  bound(world);
+  const [{ arn }] = world.aws.elb.loadBalancers.values();
+  const use = (subnets) =>
+    paste(
+      world,
+      `aws elbv2 set-subnets --load-balancer-arn ${arn} --subnets ${subnets.join(" ")} --region ${world.aws.region}`,
+    );
+  world.aws.faults.inject({ operation: "DescribeLoadBalancers", effect: "deny" });
+  return use(zones.slice(1)).then(() => ({ says: /Add a subnet of the targets' zone/, follow: () => use(zones) }));
+});

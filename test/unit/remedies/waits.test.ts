@@ -134,3 +134,18 @@ stackRemedy("Draining", "wait for an unbound target group to be deleted", async 
     works: () => expect(s.aws.elb.targetGroups.size).toBe(1),
   };
 });
+
+stackRemedy("Propagating", "mend what holds up the rules, and so the new security group", async (s) => {
+  const own = s.ownGroup("own");
+  s.site({ "security-groups": own, "manage-backend-security-group-rules": "true" }, { paths: [path("/old"), path("/")] });
+  await s.settle();
+  const old = [...s.aws.elb.targetGroups.keys()];
+  s.setHealth((arn) => old.includes(arn));
+  s.site({}, { paths: [path("/", "api:80")] });
+  return {
+    isWait: true,
+    says: /keeps its former security groups.* whose Warnings say what holds them up/,
+    follow: () => s.setHealth(() => true),
+    works: () => expect(s.balancers()[0].securityGroupIds).not.toContain(own),
+  };
+});

@@ -27,7 +27,7 @@ function byPort<T>(entries: JsonDecoder<(readonly [number, T])[]>): JsonDecoder<
       if (!sameValue(result.get(number) ?? entry, entry)) refuse(`port ${number}`, "is given in two ways", "Keep one.");
       result.set(number, entry);
     }
-    return result.size > 0 ? result : refuse(path, "names no port", "Name at least one, or remove the annotation.");
+    return result;
   };
 }
 

@@ -10,7 +10,7 @@ import { groupsForwardedTo, matchKey, type Routing, ruleKey } from "../../model/
 import type { TranslationContext } from "../context.ts";
 import { withDefaultTags } from "../shared/tags.ts";
 import { describeRoute, type IngressPath } from "./conditions.ts";
-import { type GroupMember, InvalidMembersError } from "./group.ts";
+import type { GroupMember } from "./group.ts";
 import { isPrunedBy, redirectOf, redirectsToItself } from "./pruning.ts";
 import { restrictedActions, restrictedConditions } from "./restrictions.ts";
 import type { MemberRoutes } from "./routes.ts";
@@ -36,8 +36,6 @@ interface ListenerParts {
   readonly recorded: ReadonlyMap<string, readonly string[]>;
   readonly live: LiveListener | undefined;
 }
-
-const lastPriority = 50_000;
 
 /** The resource IDs of the target groups that a rule forwards to, whether it names them so or by ARN. */
 type Backends = (rule: Routing) => string[];
@@ -169,12 +167,7 @@ export function placeRules(parts: ListenerParts, context: TranslationContext): P
   // While any member's past is unknown, every rule that nobody accounts for may be its.
   const unknown = groupMembers.find(({ claims }) => claims.has("inferred"));
   const strays = unknown ? orphans.map((rule) => keep(unknown, rule, parts, context)) : [];
-  const all = strays.length > 0 ? withUnattributedRules(rules, strays, parts, backends) : rules;
-  const excess = all.slice(lastPriority).filter(({ groupMember }) => groupMember.classified);
-  if (excess.length === 0) return all;
-  const evidence = `Port ${port} would have ${all.length} rules, and AWS has priorities for ${lastPriority}.`;
-  const problem = new ProblemError("InvalidRule", evidence, "Move members to another group.");
-  throw new InvalidMembersError(new Map(excess.map(({ groupMember }) => [groupMember.key, problem])));
+  return strays.length > 0 ? withUnattributedRules(rules, strays, parts, backends) : rules;
 }
 
 /** Comparing each rule with all before it is quadratic, and no quota of AWS allows a listener this many. */
