@@ -109,6 +109,6 @@ remedy("Paused", "run without the flag that holds a plan's launch", async () => 
     follow() {
       flags = "";
     },
-    works: async () => expect(await plan()).toMatch(/held[^]*0 (->|→|to) 1/),
+    works: async () => expect(await plan()).toMatch(/held.*0 (->|→|to) 1/s),
   };
 });

@@ -1,8 +1,9 @@
 // The guides to Auto Mode, ExternalDNS and a service mesh, on the chart's own pods. The tests run in order.
+
 import { describe, expect, onTestFinished, test } from "vitest";
 import { startDataPlane } from "../../../sandbox/dataplane/index.ts";
 import { targetGroupBindings } from "../../../src/api/binding.ts";
-import { defineResource, ingressClasses, ingresses, nodes, pods, services } from "../../../src/api/resources.ts";
+import { ingressClasses, ingresses, nodes, pods, services } from "../../../src/api/resources.ts";
 import { packagePath } from "../../../src/common/package-path.ts";
 import { commandsOf, shell } from "../../e2e/chart/support.ts";
 import { targetGroup } from "../../e2e/targets/fixture.ts";
@@ -10,6 +11,7 @@ import { injectSidecars } from "../../e2e/targets/sidecar.ts";
 import { alb, nlb } from "../../support/balancers.ts";
 import { ballast } from "../../support/command.ts";
 import { discoveryTag, placed } from "../../support/groups.ts";
+import { addKind } from "../../support/kinds.ts";
 import { findingOn, paste, remedy } from "../../support/remedies/index.ts";
 import { eventually, useWorld } from "../../support/world.ts";
 import { fileOf, forTheChart, install, valuesOf } from "./support.ts";
@@ -17,26 +19,14 @@ import { fileOf, forTheChart, install, valuesOf } from "./support.ts";
 const world = useWorld({ ...forTheChart, nodes: 0 });
 const healthOf = ({ metadata }) => metadata.annotations?.["ballast/health"];
 
-async function addAutoModeKind(kind: string, plural: string, namespaced: boolean) {
-  const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
-  const [group, scope] = ["eks.amazonaws.com", namespaced ? "Namespaced" : "Cluster"];
-  await world.root.apply({
-    apiVersion: "apiextensions.k8s.io/v1",
-    kind: "CustomResourceDefinition",
-    metadata: { name: `${plural}.${group}` },
-    spec: { group, names: { kind, plural }, scope, versions: [{ name: "v1", served: true, storage: true, schema }] },
-  });
-  return defineResource({ apiVersion: `${group}/v1`, kind, plural, namespaced });
-}
-
 test("beside Auto Mode, Ballast serves its own class and leaves the rest alone", async () => {
   const { aws, root } = world;
   const labels = { "eks.amazonaws.com/compute-type": "auto", "karpenter.sh/nodepool": "general-purpose" };
   const tags = { "eks:eks-cluster-name": "sandbox", "kubernetes.io/cluster/sandbox": "owned" };
   const instances = await world.addNodes(3, { node: { labels }, tags });
   const theirs = await world.namespace({ name: "theirs" });
-  const bindings = await addAutoModeKind("TargetGroupBinding", "targetgroupbindings", true);
-  await addAutoModeKind("IngressClassParams", "ingressclassparams", false);
+  const bindings = await addKind(world, "eks.amazonaws.com/v1", "TargetGroupBinding", "targetgroupbindings");
+  await addKind(world, "eks.amazonaws.com/v1", "IngressClassParams", "ingressclassparams", false);
   const group = targetGroup(world);
   for (const one of [...aws.elb.loadBalancers.values(), ...aws.elb.targetGroups.values()]) {
     one.tags = { "eks:eks-cluster-name": "sandbox", "ingress.eks.amazonaws.com/stack": "theirs/web" };
@@ -159,12 +149,14 @@ test("ExternalDNS sees a hostname through an invalid edit and a replacement", as
   expect([...seen]).toEqual([first, expect.stringMatching(/^k8s-shop-edge-[^,]+$/)]);
 });
 
-remedy("TGB006", "delay each termination with the chart", async () => {
+remedy("TGB006", "let the chart's delay run on a tainted pool", async () => {
   const space = await world.namespace({ name: "by-node" });
   await space.app("web", { serviceType: "NodePort" });
   await space.readyPods("web");
   await space.ingress("web", { annotations: { "target-type": "instance" } });
-  await world.addNodes(1, { node: { labels: { "karpenter.sh/nodepool": "spare" } } });
+  await world.addNodes(1, {
+    node: { labels: { "karpenter.sh/nodepool": "spare" }, taints: [{ key: "spare", effect: "NoSchedule" }] },
+  });
   return {
     printed: findingOn(world, "spare", "--check=bindings"),
     says: /from the root of your checkout/,

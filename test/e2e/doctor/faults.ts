@@ -1,4 +1,5 @@
 // One way to bring about each finding, in a cluster where no controller runs to mend it.
+
 import { AutoScaling } from "@aws-sdk/client-auto-scaling";
 import { expect } from "vitest";
 import { addStandIn } from "../../../sandbox/stand-in.ts";
@@ -8,6 +9,7 @@ import * as kinds from "../../../src/api/resources.ts";
 import { toTagList } from "../../../src/aws/tags.ts";
 import { ownershipTags } from "../../../src/balancing/model/stack-id.ts";
 import { candidateTaint } from "../../../src/scaling/fit/taints.ts";
+import { addKind } from "../../support/kinds.ts";
 import { discoveryTag, type Scaling, stockPolicy, templateTag } from "../../support/scaling.ts";
 import { eventually, type Space, type World } from "../../support/world.ts";
 
@@ -230,20 +232,7 @@ export async function breakGroups(s: Scaling) {
 }
 
 export async function addKarpenter(world: World) {
-  const names = { kind: "NodePool", plural: "nodepools" };
-  const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
-  const spec = {
-    group: "karpenter.sh",
-    names,
-    scope: "Cluster",
-    versions: [{ name: "v1", served: true, storage: true, schema }],
-  };
-  await world.root.apply({
-    apiVersion: "apiextensions.k8s.io/v1",
-    kind: "CustomResourceDefinition",
-    metadata: { name: "nodepools.karpenter.sh" },
-    spec,
-  });
+  await addKind(world, "karpenter.sh/v1", "NodePool", "nodepools", false);
   const pool = (name: string, taints: object[]) => ({
     apiVersion: "karpenter.sh/v1",
     kind: "NodePool",

@@ -37,10 +37,13 @@ export async function findings(world, ...only) {
   const found = { ...(await planScaling(autoscaler)), autoscaler: { ...autoscaler, unread: [] } };
   const session = { aws: async () => context.aws, installationOf: () => undefined };
   const options = { now: world.clock.now() };
-  const checks = await runChecks({ session, options, scaling: async () => found, isUpstream: () => world.isUpstream } as never, {
-    only,
-    region: world.aws.region,
-  });
+  const checks = await runChecks(
+    { session, options, scaling: async () => found, isUpstream: () => world.isUpstream } as never,
+    {
+      only,
+      region: world.aws.region,
+    },
+  );
   expect(checks.flatMap(({ reasons }) => reasons)).toEqual([]);
   return checks.flatMap((check) => check.findings);
 }

@@ -36,7 +36,9 @@ remedy("GATE001", "start the controller, for a gate that should be open", async 
       await world.serves();
     },
     works: () =>
-      expect(world.cluster.get("Pod", named("web-a")).status.conditions).toContainEqual(expect.objectContaining({ type: gateType, status: "True" })),
+      expect(world.cluster.get("Pod", named("web-a")).status.conditions).toContainEqual(
+        expect.objectContaining({ type: gateType, status: "True" }),
+      ),
   };
 });
 

@@ -181,7 +181,10 @@ scalingRemedy("NotTriggerScaleUp", "size a group by hand for a pod that claims a
       await world.run("2m");
       // The scheduler in memory allocates no devices.
       const [[pod], [node]] = ["Pod", "Node"].map((kind) => world.cluster.all(kind));
-      world.cluster.patch("Pod", pod.metadata, { spec: { nodeName: node.metadata.name }, status: { phase: "Running" } });
+      world.cluster.patch("Pod", pod.metadata, {
+        spec: { nodeName: node.metadata.name },
+        status: { phase: "Running" },
+      });
     },
     works: runs(world, "job"),
   };

@@ -137,7 +137,10 @@ stackRemedy("Draining", "wait for an unbound target group to be deleted", async 
 
 stackRemedy("Propagating", "mend what holds up the rules, and so the new security group", async (s) => {
   const own = s.ownGroup("own");
-  s.site({ "security-groups": own, "manage-backend-security-group-rules": "true" }, { paths: [path("/old"), path("/")] });
+  s.site(
+    { "security-groups": own, "manage-backend-security-group-rules": "true" },
+    { paths: [path("/old"), path("/")] },
+  );
   await s.settle();
   const old = [...s.aws.elb.targetGroups.keys()];
   s.setHealth((arn) => old.includes(arn));

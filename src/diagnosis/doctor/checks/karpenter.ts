@@ -1,13 +1,31 @@
 // Karpenter terminates a node as soon as its pods have gone, whether or not it has drained as a target.
 
 import { keyOf } from "../../../api/ref.ts";
+import { daemonSets, nodes } from "../../../api/resources.ts";
 import { labelValue } from "../../../api/selector.ts";
 import { balancerTypeFor, deregistrationMarginSeconds } from "../../../api/targets.ts";
+import type { Toleration } from "../../../api/wire.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
 import { command } from "../../../common/command.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
+import type { KubeClient } from "../../../kube/client.ts";
 import type { CheckContext } from "../context.ts";
 import type { Finding } from "../finding.ts";
+
+const poolLabel = "karpenter.sh/nodepool";
+
+/** Those that the chart's DaemonSet has, and one for each taint of the user's on these nodes. */
+async function tolerationsFor(kube: KubeClient, names: ReadonlySet<string>, namespace?: string): Promise<Toleration[]> {
+  const labelSelector = "app.kubernetes.io/name=termination-delay";
+  const [delay] = await kube.list(daemonSets, { namespace, labelSelector });
+  const present = delay?.spec?.template.spec?.tolerations ?? [];
+  const keys = (await kube.list(nodes, { labelSelector: poolLabel }))
+    .filter(({ metadata }) => names.has(metadata.name))
+    .flatMap(({ spec }) => spec?.taints?.map(({ key }) => key) ?? [])
+    .filter((key) => !/^(karpenter\.sh|node\.kubernetes\.io)\//.test(key));
+  const added = unique(keys).map((key) => ({ key, operator: "Exists" }));
+  return [...present.filter(({ key }) => !keys.includes(key ?? "")), ...added];
+}
 
 export async function* checkKarpenterTargets(context: CheckContext): AsyncGenerator<Finding<"TGB006">> {
   // The remedy is a value of Ballast's chart.
@@ -18,19 +36,22 @@ export async function* checkKarpenterTargets(context: CheckContext): AsyncGenera
   const exposed = (await context.bindings()).reports.flatMap(({ desired: { binding, targets } }) => {
     const seconds = deregistrationMarginSeconds[balancerTypeFor(binding.spec.targetGroupProtocol)];
     return (binding.spec.targetType === "instance" ? targets : []).flatMap(({ node }) => {
-      const pool = labelValue(node?.labels, "karpenter.sh/nodepool");
+      const pool = labelValue(node?.labels, poolLabel);
       // A node that is being removed has lost its pods already.
       if (!node || !pool || node.isLeaving) return [];
       const waits = podsByNode.get(node.name)?.some(({ sleepSeconds = 0 }) => sleepSeconds >= seconds);
       return waits ? [] : [{ pool, node: node.name, binding: keyOf(binding), seconds }];
     });
   });
+  if (exposed.length === 0) return;
   const { namespace, labels } = installation.deployment.metadata;
   const release = labelValue(labels, "app.kubernetes.io/instance") ?? "ballast";
   const seconds = exposed.reduce((longest, one) => Math.max(longest, one.seconds), 0);
+  const tolerations = await tolerationsFor(context.session.kube, new Set(exposed.map(({ node }) => node)), namespace);
+  const values = JSON.stringify({ terminationDelaySeconds: seconds, tolerations });
   const upgrade = ["upgrade", release, "charts/ballast", `--namespace=${namespace}`, "--reset-then-reuse-values"];
   for (const [name, found] of groupBy(exposed, ({ pool }) => pool)) {
-    const nodes = countOf(
+    const count = countOf(
       unique(found.map(({ node }) => node)).length,
       "node is an instance target",
       "nodes are instance targets",
@@ -39,9 +60,9 @@ export async function* checkKarpenterTargets(context: CheckContext): AsyncGenera
     yield {
       code: "TGB006",
       subject: { kind: "NodePool", name },
-      evidence: `${nodes} of ${bindings}, with no pod that makes Karpenter wait for the load balancer. A removal loses the requests that still reach the node.`,
-      fix: "Use ip targets, or delay each termination with the chart, from the root of your checkout. If the pool has taints, list them in karpenter.tolerations.",
-      commands: [command("helm", ...upgrade, `--set=karpenter.terminationDelaySeconds=${seconds}`)],
+      evidence: `${count} of ${bindings}, with no pod that makes Karpenter wait for the load balancer. A removal loses the requests that still reach the node.`,
+      fix: "Use ip targets, or delay each termination with the chart, from the root of your checkout.",
+      commands: [command("helm", ...upgrade, `--set-json=karpenter=${values}`)],
     };
   }
 }
