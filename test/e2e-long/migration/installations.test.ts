@@ -324,43 +324,70 @@ test("under Argo CD it changes nothing, and what it prints leads there and back"
   await markUpstream({ annotations: { "argocd.argoproj.io/tracking-id": null } });
 });
 
-test("under Flux, Kustomize applies the printed patches, and they lead there", async () => {
-  const flux = { "kustomize.toolkit.fluxcd.io/name": "addons", "kustomize.toolkit.fluxcd.io/namespace": "flux-system" };
+const fluxSteps = ["protect", "install", "configure", "disable-webhooks", "stop"];
+
+/** Flux builds a Kustomization, and post-renders a HelmRelease, with Kustomize. The result takes a step. */
+async function managedByFlux(group: "helm" | "kustomize") {
+  const flux = {
+    [`${group}.toolkit.fluxcd.io/name`]: "addons",
+    [`${group}.toolkit.fluxcd.io/namespace`]: "flux-system",
+  };
   const rendered = parseManifests(await helmIn(world, ["get", "manifest", names.lbc]));
   const resources = rendered
     .flatMap((one) => one.items ?? one)
     .map((one) => ({ ...one, metadata: { ...one.metadata, labels: { ...one.metadata.labels, ...flux } } }));
   file("flux/upstream.yaml", resources.map((one) => JSON.stringify(one)).join("\n---\n"));
-  const patches = [];
+  let patches = [];
   const reconcile = () => {
     file("flux/kustomization.yaml", { namespace: "kube-system", resources: ["upstream.yaml"], patches });
-    return world.cluster.kubectl([
-      "apply",
-      "--server-side",
-      "--force-conflicts",
-      "-k",
-      join(world.cluster.dir, "flux"),
-    ]);
+    const folder = join(world.cluster.dir, "flux");
+    return world.cluster.kubectl(["apply", "--server-side", "--force-conflicts", "-k", folder]);
   };
   await reconcile();
-  const sync = async ({ action, commit }) => {
-    const { spec, ...values } = parse(commit.yaml);
+  return async ({ action, side, commit }) => {
+    const { spec, ...values } = parse(commit.yaml ?? "{}");
     if (action === "install")
       return installBallast({ ...spec.values, additionalLabels: { "helm.toolkit.fluxcd.io/name": "ballast" } });
     if (action === "configure") return installBallast(values, "--reuse-values");
-    patches.push(...spec.patches);
+    if (action === "uninstall") return helmIn(world, ["uninstall", "ballast"]);
+    const added = spec?.patches ?? spec?.postRenderers[0].kustomize.patches;
+    if (side === "ballast") {
+      for (const { target, patch } of added)
+        await world.cluster.kubectl(["patch", target.kind, target.name, "-nkube-system", "-p", patch]);
+      return;
+    }
+    const removed = /patches that name (\S+)/.exec(commit.instruction)?.[1] ?? "replicas: 0";
+    patches = added ? [...patches, ...added] : patches.filter(({ patch }) => !patch.includes(removed));
     return reconcile();
   };
-  expect(await commitUntilDone("--apply", sync)).toEqual([
-    "protect",
-    "install",
-    "configure",
+}
+
+test("under a Flux HelmRelease, the printed post-renderers lead there and back", async () => {
+  const sync = await managedByFlux("helm");
+  expect(await commitUntilDone("--apply", sync)).toEqual(fluxSteps);
+  expect(await commitUntilDone("--rollback", sync)).toEqual([
+    "start",
+    "enable-webhooks",
     "disable-webhooks",
     "stop",
+    "uninstall",
   ]);
+});
+
+test("under a Flux Kustomization, the printed patches lead there", async () => {
+  expect(await commitUntilDone("--apply", await managedByFlux("kustomize"))).toEqual(fluxSteps);
   expect(
     (await world.root.get(kinds.ingressClasses, "alb")).metadata.annotations["kustomize.toolkit.fluxcd.io/prune"],
   ).toBe("disabled");
+});
+
+test("Ballast's release then takes ownership of the class", async () => {
+  const { uid } = (await world.root.get(kinds.ingressClasses, "alb")).metadata;
+  await installBallast({ createIngressClassResource: true }, "--reuse-values", "--take-ownership");
+  expect((await world.root.get(kinds.ingressClasses, "alb")).metadata).toMatchObject({
+    uid,
+    annotations: { "meta.helm.sh/release-name": "ballast" },
+  });
 });
 
 test("under upstream's role, Ballast names the permission that a feature of its own lacks", async () => {

@@ -3,6 +3,7 @@ import { parse } from "yaml";
 import { parseManifests } from "../../../sandbox/manifests.ts";
 import { matchesSelector } from "../../../src/api/selector.ts";
 import { installationOf } from "../../../src/diagnosis/session/installations.ts";
+import { blockersIn } from "../../../src/migration/decide/blockers.ts";
 import { asYaml, mergeValues, valuesFor } from "../../../src/migration/decide/values.ts";
 import { leaseOf } from "../../../src/migration/observe.ts";
 import { renderText } from "../../support/chart.ts";
@@ -152,4 +153,16 @@ test("the user's values merge as in Helm", () => {
     a: { b: 1, c: [2] },
     d: null,
   });
+});
+
+test("a rollback of a Ballast that runs both controllers is blocked, until the named value separates them", async () => {
+  const { upstream } = await valuesOf({ name: "aws-load-balancer-controller", args: ["--cluster-name=demo"] });
+  const blockersWith = async (values: object) => {
+    const { deployment } = await rendered({ clusterName: "demo", autoDiscovery: { clusterName: "demo" }, ...values });
+    return blockersIn("rollback", { upstream, ballast: await installationOf(undefined, deployment) });
+  };
+  const [{ code, fix }] = await blockersWith({});
+  expect(code).toBe("BothControllers");
+  const [, key] = /autoscaler\.(\w+)=true/.exec(fix);
+  expect(await blockersWith({ autoscaler: { [key]: true } })).toEqual([]);
 });

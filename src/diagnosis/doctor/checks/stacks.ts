@@ -120,7 +120,8 @@ async function stuckFinalizer(
   const held = `It was deleted at ${since}, and ${listInWords(finalizers)} still holds it.`;
   const { stacks } = await context.stacks();
   const stack = stacks.find(({ snapshot }) => snapshot.candidates.some(({ uid }) => uid === object.uid));
-  const waits = stack?.plan.waits ?? [];
+  // A wait that would follow a step which nobody has taken is not what holds it.
+  const waits = stack?.plan.waits.filter(({ until }) => until === "edit" || stack.plan.steps.length === 0) ?? [];
   if (waits[0])
     return {
       ...base,
