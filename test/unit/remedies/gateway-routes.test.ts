@@ -169,7 +169,7 @@ for (const [title, reason, backend, says] of [
     "a missing Service",
     "BackendNotFound",
     to("wbe"),
-    /Service shop\/wbe does not exist. Create it, or correct the name/,
+    /Service shop\/wbe does not exist. Its requests get 500. Create it, or correct the name/,
   ],
   ["a missing port", "BackendNotFound", to("web", { port: 8080 }), /Name 80 \(http\)/],
   ["no port", "BackendNotFound", { name: "web" }, /Add the port/],
@@ -411,7 +411,7 @@ const configuration = (name: string, spec: object) => manifest("ListenerRuleConf
 const fromRange = (range: string) => ({ field: "source-ip", sourceIPConfig: { values: [range] } });
 const office = configuration("office", { conditions: [fromRange("10.0.0.0/8")] });
 gatewayRemedy("InvalidRule", "two configurations on a rule", {
-  reason: "IncompatibleFilters",
+  reason: "UnsupportedValue",
   bad: [...withRule(filtered(configuredBy("office"), configuredBy("other"))), office, configuration("other", {})],
   says: /Merge them/,
   good: [...withRule(filtered(configuredBy("office"))), office],
@@ -539,4 +539,11 @@ gatewayRemedy("QuotaExceeded", "a route with too many rules", {
   options: { facts: { quota: () => 100 } },
   says: /would use 110 of the quota rules-per-application-load-balancer.* ask AWS for more: aws service-quotas/,
   good: large,
+});
+const packing = { ...large[0], metadata: { ...large[0].metadata, annotations: { "ballast/pack-rules": "true" } } };
+translationRemedy("QuotaExceeded", "a route whose rules can be packed", {
+  cause: () => translateGateway(large, { facts: { quota: () => 100 } }),
+  says: /set ballast\/pack-rules=true on this one/,
+  follow: () => translateGateway([packing, large[1]], { facts: { quota: () => 100 } }),
+  gives: '"h0.example.com","h1.example.com"',
 });

@@ -10,6 +10,7 @@ import {
   confirmDeletionAnnotation,
   keepForeignListenersAnnotation,
   type Member,
+  packRulesAnnotation,
 } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { attempt } from "../attempt.ts";
@@ -38,6 +39,10 @@ const switches = {
   },
   [confirmDeletionAnnotation]: { unclear: false, doc: "Confirm a deletion that is held with `DeletionHeld`." },
   [keepForeignListenersAnnotation]: { unclear: true, doc: "Keep listeners that someone else has added." },
+  [packRulesAnnotation]: {
+    unclear: false,
+    doc: "On a Gateway: let the hosts and paths of one rule of a route share listener rules, where that changes no routing.",
+  },
   [addressesAnnotation]: {
     unclear: false,
     usual: "`true`, but for a binding that has served without them",

@@ -4,13 +4,16 @@ import { describeRef, refOf } from "../../../api/ref.ts";
 import { groupBy, isDefined, unique } from "../../../common/collections.ts";
 import type { DesiredTargetGroup } from "../../model/desired.ts";
 import type { RouteObject } from "../../model/gateway-objects.ts";
+import { packRulesAnnotation } from "../../model/objects.ts";
 import { shadows } from "../../model/overlap.ts";
 import { ProblemError } from "../../model/problem-error.ts";
+import { isSet } from "../annotations/own.ts";
 import { attempt } from "../attempt.ts";
 import { notFound } from "../shared/actions.ts";
 import { withDefaultTags } from "../shared/tags.ts";
 import { includesHost } from "./hostnames.ts";
-import { hostConditions, pathsBelow } from "./matches.ts";
+import { fitsLimits, hostConditions, pathsBelow } from "./matches.ts";
+import { packed } from "./packing.ts";
 import { byPrecedence } from "./precedence.ts";
 import { pastQuotas } from "./quotas.ts";
 import type { ResolvedPort } from "./resolve.ts";
@@ -45,7 +48,7 @@ function translateRoutes(
     const outcome = rules instanceof ProblemError || !rival ? rules : sharedIdentity(rival);
     outcomes.set(route, {
       refusal: outcome instanceof ProblemError ? outcome : undefined,
-      unresolved: groups.unresolved,
+      faults: groups.faults,
     });
     if (outcome instanceof ProblemError) return [];
     for (const group of targetGroups) taken.set(group.resourceId, group);
@@ -65,6 +68,7 @@ function isolatingRules(
   return unique(listeners.flatMap(({ spec }) => spec.hostname ?? [])).flatMap((host) => {
     const conditions = [...hostConditions(host, behaviour), pathsBelow("")];
     const isNeeded =
+      fitsLimits(conditions) &&
       rules.some((one) => one.host !== host && includesHost(one.host, host)) &&
       !rules.some((one) => one.host === host && shadows(one.rule.conditions, conditions));
     const rule = { conditions, actions: [notFound], transforms: [], owner, tags };
@@ -136,12 +140,15 @@ function warnOfTakenHosts(ports: readonly ResolvedPort[], { context }: GatewaySc
 export function routeRequests(ports: readonly ResolvedPort[], scope: GatewayScope): Routed {
   const outcomes = new Map<RouteObject, RouteOutcome>();
   const translated = translateRoutes(ports, outcomes, scope);
+  const pack = (rules: RankedRule[]): RankedRule[] =>
+    isSet(scope.resolved.gateway, packRulesAnnotation) ? packed(rules) : rules;
   const all = placeRules(ports, translated, scope);
-  const refused = pastQuotas(translated, all.flat().length, scope);
-  for (const [route, refusal] of refused)
-    outcomes.set(route, { refusal, unresolved: outcomes.get(route)?.unresolved ?? [] });
+  const wanted = all.map(pack);
+  const refused = pastQuotas(translated, wanted.flat(), scope);
+  for (const [route, refusal] of refused) outcomes.set(route, { ...outcomes.get(route), refusal });
   const routes = translated.filter(({ route }) => !refused.has(route));
   const placed = refused.size > 0 ? placeRules(ports, routes, scope) : all;
+  const admitted = refused.size > 0 ? placed.map(pack) : wanted;
   warnOfUnreachable(routes, placed, scope);
   warnOfTakenHosts(ports, scope);
   return {
@@ -150,7 +157,7 @@ export function routeRequests(ports: readonly ResolvedPort[], scope: GatewayScop
     listeners: new Map(
       ports.map(({ port }, index) => [
         port,
-        { defaultActions: [notFound], rules: (placed[index] ?? []).map(({ rule }) => rule) },
+        { defaultActions: [notFound], rules: (admitted[index] ?? []).map(({ rule }) => rule) },
       ]),
     ),
   };

@@ -11,6 +11,7 @@ import { ConditionError } from "./fault.ts";
 import { missingGrant } from "./grants.ts";
 import { includesHost } from "./hostnames.ts";
 import { type CheckedListener, describeListener } from "./listeners.ts";
+import type { CertificateRoom } from "./quotas.ts";
 import type { ResolvedPort } from "./resolve.ts";
 import type { GatewayScope } from "./scope.ts";
 
@@ -25,6 +26,10 @@ export interface PortCertificates {
   /** The first is the default. Without any, AWS cannot have the listener. */
   readonly certificates: readonly string[];
   readonly listeners: ReadonlyMap<CheckedListener, ListenerCertificates>;
+}
+
+interface CertificateScope extends GatewayScope {
+  readonly room: CertificateRoom;
 }
 
 interface Imported extends ListenerCertificates {
@@ -55,8 +60,8 @@ function importOf(ref: Reference, listener: CheckedListener, { context }: Gatewa
 /** A host without a certificate is the problem of the route or listener that names it, and stops no other. */
 function discover(
   listener: CheckedListener,
-  { routes }: ResolvedPort,
-  { context }: GatewayScope,
+  { port, routes }: ResolvedPort,
+  { context, room }: CertificateScope,
 ): ListenerCertificates & { readonly found: Certificate[] } {
   const { hostname } = listener.spec;
   const notFound = (host: string): ConditionError =>
@@ -66,11 +71,22 @@ function discover(
       `Request or import one, or ${nameOne}.`,
     );
   const found = hostname ? certificatesForHost(hostname, context) : [];
+  room(
+    port,
+    found.map(({ arn }) => arn),
+  );
   for (const { route, hosts } of routes.filter(({ listeners }) => listeners.includes(listener))) {
     for (const host of hosts.filter(isDefined).filter((one) => one !== hostname && includesHost(hostname, one))) {
       const matches = certificatesForHost(host, context);
-      if (matches.length === 0) context.collector.warn(route, notFound(host));
-      found.push(...matches);
+      const problem =
+        matches.length === 0
+          ? notFound(host)
+          : room(
+              port,
+              matches.map(({ arn }) => arn),
+            );
+      if (problem) context.collector.warn(route, problem);
+      else found.push(...matches);
     }
   }
   if (found.length > 0) return { found, isCovered: true };
@@ -95,7 +111,7 @@ function certificatesOfListener(
   listener: CheckedListener,
   onPort: ResolvedPort,
   isNamed: boolean,
-  scope: GatewayScope,
+  scope: CertificateScope,
 ): OwnCertificates {
   const refs = scope.importsCertificates ? (listener.spec.tls?.certificateRefs ?? []) : [];
   if (refs.length === 0 && !isNamed) {
@@ -114,7 +130,7 @@ function certificatesOfListener(
 export function certificatesOnPort(
   onPort: ResolvedPort,
   named: readonly string[],
-  scope: GatewayScope,
+  scope: CertificateScope,
 ): PortCertificates {
   const live = scope.plan?.live?.listeners.find(
     ({ port, protocol }) => port === onPort.port && protocol === onPort.protocol,

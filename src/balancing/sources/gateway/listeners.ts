@@ -101,16 +101,25 @@ function conflictWith(
   behaviour: ClassBehaviour,
 ): ConditionError | undefined {
   if (spec.port !== other.spec.port) return undefined;
-  const shares = `${describeListener({ spec })} shares port ${spec.port} with listener ${quote(other.spec.name)} of ${describeRef(other.parent)}`;
-  const isTcpWithUdp = [spec.protocol, other.spec.protocol].sort().join() === "TCP,UDP";
-  if (isTcpWithUdp) return undefined;
-  if (spec.protocol !== other.spec.protocol || mixesTlsModes(spec, other.spec)) {
-    const what = spec.protocol === other.spec.protocol ? "TLS mode" : "protocol";
-    return new ConditionError("ProtocolConflict", `${shares}, which has another ${what}.`, "Give it another port.");
+  const conflict = (reason: ConditionError["reason"], how: string, remedy: string): ConditionError => {
+    const rival = `listener ${quote(other.spec.name)} of ${describeRef(other.parent)}`;
+    return new ConditionError(
+      reason,
+      `${describeListener({ spec })} shares port ${spec.port} with ${rival}, ${how}.`,
+      remedy,
+    );
+  };
+  if (spec.protocol !== other.spec.protocol) {
+    const isTcpWithUdp = [spec.protocol, other.spec.protocol].sort().join() === "TCP,UDP";
+    return isTcpWithUdp
+      ? undefined
+      : conflict("ProtocolConflict", "which has another protocol", "Give it another port.");
   }
+  if (mixesTlsModes(spec, other.spec))
+    return conflict("ProtocolConflict", "which has another TLS mode", "Give it another port.");
   if (spec.hostname !== other.spec.hostname || (!spec.hostname && !behaviour.isolatesListeners)) return undefined;
-  const evidence = `${shares}, and ${spec.hostname ? `both have the hostname ${quote(spec.hostname)}` : "neither has a hostname"}.`;
-  return new ConditionError("HostnameConflict", evidence, "Give it another hostname or port.");
+  const how = spec.hostname ? `and both have the hostname ${quote(spec.hostname)}` : "and neither has a hostname";
+  return conflict("HostnameConflict", how, "Give it another hostname or port.");
 }
 
 /** The specification lets neither of two such listeners win, but one that serves already is not given up. */
@@ -135,7 +144,8 @@ export function checkListeners(
       const unsupported = unsupportedProtocol(spec, type);
       const keepsOtherKinds = behaviour.checksKinds && kinds.length > 0;
       const refusal = conflict ?? unsupported ?? (keepsOtherKinds ? undefined : invalidKinds);
-      checked.push({ parent, spec, kinds: unsupported ? [] : kinds, refusal, invalidKinds });
+      const isUnusable = unsupported || rivals.some((other) => mixesTlsModes(spec, other.spec));
+      checked.push({ parent, spec, kinds: isUnusable ? [] : kinds, refusal, invalidKinds });
     }
   }
   return checked;

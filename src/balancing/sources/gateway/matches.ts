@@ -4,7 +4,9 @@ import type { RouteKind, RouteMatch, ValueMatch } from "../../../api/gateway.ts"
 import { compilePattern } from "../../../common/patterns.ts";
 import { clauseOf, quote } from "../../../common/text.ts";
 import { hostExpression } from "../../model/hosts.ts";
+import { ProblemError } from "../../model/problem-error.ts";
 import type { Condition } from "../../model/routing.ts";
+import { attempt } from "../attempt.ts";
 import type { ClassBehaviour } from "./classes.ts";
 import { type OnIgnored, unsupported } from "./fault.ts";
 import { pathRanks, type Rank } from "./precedence.ts";
@@ -243,3 +245,6 @@ export function checkLimits(conditions: readonly Condition[], place: string): vo
       "Use fewer, or a RegularExpression.",
     );
 }
+
+export const fitsLimits = (conditions: readonly Condition[]): boolean =>
+  !(attempt(() => checkLimits(conditions, "")) instanceof ProblemError);

@@ -18,7 +18,7 @@ import { RouteGroups, sharedIdentity } from "./route-groups.ts";
 import type { GatewayScope, ListenerRouting, Routed, RouteOutcome } from "./scope.ts";
 import { weightedGroups } from "./weights.ts";
 
-/** Has no binding, so the NLB resets each connection, which is what the specification asks of an invalid backend. */
+/** Has no binding, so the NLB resets connections and drops datagrams, which is what the specification asks of an invalid backend. */
 function emptyGroup(
   route: RouteObject,
   { port, protocol }: ResolvedPort,
@@ -58,8 +58,7 @@ function forwardOf(
     "The route",
   );
   checkWeightsAllowed(weighted?.length ?? 0, scope.context.settings);
-  // UDP has no connection to reset.
-  if (weighted || !scope.behaviour.resetsWithoutBackend || onPort.protocol.includes("UDP")) return weighted;
+  if (weighted || !scope.behaviour.resetsWithoutBackend) return weighted;
   const group = emptyGroup(route, onPort, scope);
   groups.all.set(group.resourceId, group);
   return [{ group: group.resourceId }];
@@ -120,7 +119,7 @@ export function routeConnections(ports: readonly ResolvedPort[], scope: GatewayS
       for (const [id, group] of groups.all) targetGroups.set(id, group);
       return undefined;
     });
-    outcomes.set(route, { refusal, unresolved: groups.unresolved });
+    outcomes.set(route, { refusal, faults: groups.faults });
     // A refused route that has served keeps its ports, or a bad edit would send its clients to another's backend.
     if (refusal && !hasServed(route, scope)) continue;
     for (const onPort of won) {

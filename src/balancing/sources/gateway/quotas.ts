@@ -1,8 +1,9 @@
 // Refuses the newest routes that would take an ALB past a quota, before hundreds of writes find that out.
 
+import { groupBy, isDefined } from "../../../common/collections.ts";
 import type { DesiredTargetGroup } from "../../model/desired.ts";
 import type { RouteObject } from "../../model/gateway-objects.ts";
-import { memberKey } from "../../model/objects.ts";
+import { memberKey, packRulesAnnotation } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { defaultQuota, quotaRequest } from "../../model/quotas.ts";
 import { groupsForwardedTo, ruleKey } from "../../model/routing.ts";
@@ -12,7 +13,6 @@ import type { GatewayScope } from "./scope.ts";
 
 interface Candidate {
   readonly route: RouteObject;
-  readonly rules: readonly RankedRule[];
   readonly targetGroups: readonly DesiredTargetGroup[];
 }
 
@@ -24,13 +24,40 @@ interface Demand {
 
 function exceeded(quota: string, used: number, limit: number): ProblemError {
   const request = quotaRequest(quota, used);
+  const packing = quota.startsWith("rules") ? `, set ${packRulesAnnotation}=true on this one` : "";
+  const advice = `Move routes to another Gateway${packing}`;
   return new ProblemError(
     "QuotaExceeded",
     `With this route the load balancer would use ${used} of the quota ${quota}, which is ${limit}.`,
-    request
-      ? ["Move routes to another Gateway, or ask AWS for more: ", request]
-      : "Move routes to another Gateway. AWS does not raise this quota.",
+    request ? [`${advice}, or ask AWS for more: `, request] : `${advice}. AWS does not raise this quota.`,
   );
+}
+
+/** It does not count each listener's default certificate. */
+const defaultCertificateQuota = 25;
+
+/** Gives the room that is left for certificates to those who ask first. Says why where there is none. */
+export type CertificateRoom = (port: number, arns: readonly string[]) => ProblemError | undefined;
+
+export function certificateRoom({ type, plan, context }: GatewayScope): CertificateRoom {
+  const quota = `certificates-per-${type}-load-balancer`;
+  const listeners = plan?.live?.listeners ?? [];
+  const byPort = new Map(
+    listeners.map((one) => [one.port, new Set([one.defaultCertificate, ...one.certificates].filter(isDefined))]),
+  );
+  return (port, arns) => {
+    const before = byPort.get(port) ?? new Set();
+    const after = new Set([...before, ...arns]);
+    if (after.size === before.size) return undefined;
+    const used = [...new Map(byPort).set(port, after).values()].reduce(
+      (sum, { size }) => sum + Math.max(0, size - 1),
+      0,
+    );
+    const limit = used > defaultCertificateQuota ? tryOrUndefined(() => context.facts.quota(quota)) : undefined;
+    if (limit !== undefined && used > limit) return exceeded(quota, used, limit);
+    byPort.set(port, after);
+    return undefined;
+  };
 }
 
 /** Each route keeps what it has, and grows, oldest first, while there is room. An unreadable quota is left to AWS. */
@@ -56,11 +83,11 @@ function refusals(
 
 /**
  * @param routes oldest first
- * @param ruleCount theirs and the Gateway's own
+ * @param placed their rules and the Gateway's own
  */
 export function pastQuotas(
   routes: readonly Candidate[],
-  ruleCount: number,
+  placed: readonly RankedRule[],
   scope: GatewayScope,
 ): Map<RouteObject, ProblemError> {
   const { records, live } = scope.context;
@@ -74,15 +101,17 @@ export function pastQuotas(
     0,
   );
   const hasRecords = Object.keys(records).length > 0;
-  const ofRules = routes.map(({ route, rules }) => {
+  const byRoute = groupBy(placed, ({ route }) => route);
+  const ofRules = routes.map(({ route }) => {
+    const rules = byRoute.get(route) ?? [];
     const keys = hasRecords ? records[memberKey(route)]?.rules : rules.map(({ port, rule }) => ruleKey(port, rule));
     return { route, had: countLive(keys), needs: rules.length };
   });
-  const ofGateway = ofRules.reduce((sum, { needs }) => sum - needs, ruleCount);
+  const ofGateway = ofRules.reduce((sum, { needs }) => sum - needs, placed.length);
   const refused = new Map(refusals("rules", ofRules, ofGateway + kept, scope));
   const existing = new Set(live.targetGroups.map(({ resourceId }) => resourceId));
-  const ofGroups = routes.map(({ route, rules, targetGroups }) => {
-    const used = new Set(rules.flatMap(({ rule }) => groupsForwardedTo(rule.actions)));
+  const ofGroups = routes.map(({ route, targetGroups }) => {
+    const used = new Set(byRoute.get(route)?.flatMap(({ rule }) => groupsForwardedTo(rule.actions)));
     const own = targetGroups.filter(({ resourceId }) => used.has(resourceId));
     const had = own.filter(({ resourceId }) => existing.has(resourceId)).length;
     return { route, had, needs: refused.has(route) ? had : own.length };

@@ -32,10 +32,24 @@ export interface Findings {
 
 export const noFindings: Findings = { certificates: new Map(), unserved: new Set(), outcomes: new Map() };
 
-function unresolvedOf({ route, backends }: ResolvedRoute, { outcomes }: Findings): ProblemError[] {
-  const ofBackends = backends.flat().flatMap(({ backend }) => (backend instanceof ProblemError ? [backend] : []));
-  return [...ofBackends, ...(outcomes.get(route)?.unresolved ?? [])];
+function backendFaults({ route, backends }: ResolvedRoute): ProblemError[] {
+  const isHttp = route.kind === "HTTPRoute" || route.kind === "GRPCRoute";
+  return backends.flatMap((ofRule) => {
+    const hasOther = ofRule.some(({ ref, backend }) => ref.weight !== 0 && !(backend instanceof ProblemError));
+    const alone = isHttp ? "Its requests get 500." : "Its traffic is dropped.";
+    const outcome = hasOther ? "Its share goes to the rule's other backends." : alone;
+    return ofRule.flatMap(({ backend }): ProblemError[] => {
+      if (backend instanceof ConditionError)
+        return [new ConditionError(backend.reason, `${backend.evidence} ${outcome}`, backend.remedy)];
+      return backend instanceof ProblemError ? [backend] : [];
+    });
+  });
 }
+
+const faultsOf = (resolved: ResolvedRoute, { outcomes }: Findings): ProblemError[] => [
+  ...backendFaults(resolved),
+  ...(outcomes.get(resolved.route)?.faults ?? []),
+];
 
 function whyUnattached(
   { listeners, refusal }: Attachment,
@@ -55,7 +69,14 @@ function whyUnattached(
 function parentReports(resolved: ResolvedRoute, findings: Findings): ParentReport[] {
   const { route, attachments } = resolved;
   const refusal = findings.outcomes.get(route)?.refusal;
-  const unresolvedRefs = faultOf(unresolvedOf(resolved, findings)[0], "BackendNotFound");
+  const faults = faultsOf(resolved, findings);
+  const unresolvedRefs = faultOf(
+    faults.find(({ code }) => code !== "InvalidRule"),
+    "BackendNotFound",
+  );
+  const dropped = faults.find(({ code }) => code === "InvalidRule");
+  // The specification prescribes the reason and the first words.
+  const partiallyInvalid = dropped && { reason: "UnsupportedValue", message: `Drop Rule: ${dropped.message}` };
   const usualReason =
     refusal?.code === "FactUnreadable" || refusal?.code === "BackendNotFound" ? "Pending" : "UnsupportedValue";
   return attachments.map((attachment) => ({
@@ -63,6 +84,7 @@ function parentReports(resolved: ResolvedRoute, findings: Findings): ParentRepor
     parentRef: attachment.parentRef,
     notAccepted: faultOf(whyUnattached(attachment, findings) ?? refusal, usualReason),
     unresolvedRefs,
+    partiallyInvalid,
   }));
 }
 
@@ -133,7 +155,7 @@ export function warnOfFaults(
   for (const resolved of routes) {
     const { route, attachments } = resolved;
     const unattached = attachments.map((attachment) => whyUnattached(attachment, findings));
-    const problems = [...unattached, findings.outcomes.get(route)?.refusal, ...unresolvedOf(resolved, findings)];
+    const problems = [...unattached, findings.outcomes.get(route)?.refusal, ...faultsOf(resolved, findings)];
     for (const problem of problems.filter(isDefined)) collector.warn(route, problem);
   }
 }

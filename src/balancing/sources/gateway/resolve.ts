@@ -67,7 +67,12 @@ export function portsOf(
     listeners,
     routes: routes.flatMap((resolved) => {
       const own = listeners.filter((listener) => resolved.listeners.includes(listener));
-      return own.length > 0 ? { ...resolved, hosts: hostsOnPort(resolved.route, own, listeners, behaviour) } : [];
+      if (own.length === 0) return [];
+      // Upstream counts the hostnames of invalid listeners too, once a valid one has brought the route to the port.
+      const invalid = behaviour.isolatesListeners
+        ? []
+        : resolved.listeners.filter(({ spec, refusal }) => refusal && spec.port === port);
+      return { ...resolved, hosts: hostsOnPort(resolved.route, [...own, ...invalid], listeners, behaviour) };
     }),
   }));
 }

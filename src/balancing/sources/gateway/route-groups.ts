@@ -22,8 +22,8 @@ export function sharedIdentity({ resourceId, owner }: DesiredTargetGroup): Probl
 /** Collects the target groups of one route. A group takes its settings from the first port that asks for it. */
 export class RouteGroups {
   readonly all = new Map<string, DesiredTargetGroup>();
-  /** References that only AWS or a configuration shows to lead nowhere. */
-  readonly unresolved: ProblemError[] = [];
+  /** As in `RouteOutcome`. */
+  readonly faults: ProblemError[] = [];
   readonly #resolved: ResolvedRoute;
   readonly #scope: GatewayScope;
 
@@ -50,8 +50,7 @@ export class RouteGroups {
     if (backend.kind === "TargetGroupName") {
       const arn = context.facts.targetGroupArn(backend.name);
       const evidence = `No target group is called ${quote(backend.name)}.`;
-      if (!arn)
-        this.unresolved.push(new ConditionError("BackendNotFound", evidence, "Create it, or correct the name."));
+      if (!arn) this.faults.push(new ConditionError("BackendNotFound", evidence, "Create it, or correct the name."));
       return arn;
     }
     const { route } = this.#resolved;

@@ -63,14 +63,15 @@ function configurationOf(
   { context }: GatewayScope,
 ): Pick<ReadRule, "configuration" | "isClosed"> {
   const read = (name?: string): RuleConfiguration => ruleConfigurationOf({ route, name, matchCount }, context);
-  const several = `${place} names ${names.length} ListenerRuleConfigurations, and can have one.`;
+  const several = `${place} names ${names.length} ListenerRuleConfigurations and can have one, so it forwards no request.`;
   const found =
     names.length > 1
       ? new ConditionError("IncompatibleFilters", several, "Merge them.")
       : attempt(() => read(names[0]));
   if (!(found instanceof ProblemError)) return { configuration: found, isClosed: false };
   if (found.code !== "ReferenceNotFound" && names.length < 2) throw found;
-  groups.unresolved.push(found);
+  const evidence = `${found.evidence} So ${place} forwards no request.`;
+  groups.faults.push(names.length > 1 ? found : new ProblemError(found.code, evidence, found.remedy));
   return { configuration: read(), isClosed: true };
 }
 

@@ -24,8 +24,8 @@ export interface GatewayScope {
 export interface RouteOutcome {
   /** Why nothing of the route is applied. */
   readonly refusal?: ProblemError;
-  /** References that lead nowhere, besides those that resolving the Gateway has found. */
-  readonly unresolved: readonly ProblemError[];
+  /** What takes a backend or a rule out of service, besides what resolving the Gateway has found. */
+  readonly faults?: readonly ProblemError[];
 }
 
 export type ListenerRouting = Pick<DesiredListener, "defaultActions" | "defaultOwner" | "rules">;

@@ -18,6 +18,7 @@ import { faultOf } from "./fault.ts";
 import { certificatesOnPort, isForbidden, type ListenerCertificates } from "./listener-certificates.ts";
 import type { CheckedListener } from "./listeners.ts";
 import { routeConnections } from "./network.ts";
+import { certificateRoom } from "./quotas.ts";
 import { type Findings, noFindings, reportOf, warnOfFaults } from "./report.ts";
 import { portsOf, type ResolvedGateway, type ResolvedPort, resolveGateway } from "./resolve.ts";
 import type { GatewayScope, ListenerRouting, Routed } from "./scope.ts";
@@ -48,6 +49,7 @@ function settlePorts(
   scope: GatewayScope,
 ): Pick<Findings, "certificates" | "unserved"> & { readonly settings: Omit<DesiredListener, keyof ListenerRouting>[] } {
   const [certificates, unserved] = [new Map<CheckedListener, ListenerCertificates>(), new Set<CheckedListener>()];
+  const room = certificateRoom(scope);
   const settings = scope.resolved.ports.flatMap((onPort) => {
     const { stickiness: _, ...usual } = listenerSettingsOf(
       scope.configuration,
@@ -57,7 +59,7 @@ function settlePorts(
     );
     if (onPort.protocol !== "HTTPS" && onPort.protocol !== "TLS") return usual;
     warnOfUnreadSecrets(onPort, usual.certificates.length > 0, scope);
-    const found = certificatesOnPort(onPort, usual.certificates, scope);
+    const found = certificatesOnPort(onPort, usual.certificates, { ...scope, room });
     for (const [listener, own] of found.listeners) {
       certificates.set(listener, own);
       if (found.certificates.length === 0 || isForbidden(own)) unserved.add(listener);

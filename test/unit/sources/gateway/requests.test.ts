@@ -162,6 +162,7 @@ const aMatch = fc
   })
   .filter(({ method, headers, queryParams }) => !(method && headers.length && queryParams.length));
 const aGateway = fc.record({
+  isPacked: fc.boolean(),
   listeners: fc.subarray(hostnames, { minLength: 1 }),
   routes: fc.array(
     fc.record({
@@ -175,7 +176,7 @@ const aGateway = fc.record({
 });
 
 /** Each match redirects to a path that names it. */
-function manifestsOf({ listeners, routes }) {
+function manifestsOf({ listeners, routes, isPacked }) {
   const all = listeners.map((hostname, index) => listener("HTTP:80", { name: `l${index}`, hostname }));
   const made = routes.map(({ hosts, section, day, matches }, index) => {
     const rules = matches.map((match, at) => redirected(match, fullPath(`/${index}/${at}`)));
@@ -183,7 +184,11 @@ function manifestsOf({ listeners, routes }) {
     const one = route(`r${index}`, rules, { hostnames: hosts, parentRefs });
     return { ...one, metadata: { ...one.metadata, creationTimestamp: `2020-01-0${day}T00:00:00Z` } };
   });
-  return [gateway("ballast", all), ...made];
+  const edge = gateway("ballast", all);
+  return [
+    { ...edge, metadata: { ...edge.metadata, annotations: { "ballast/pack-rules": String(isPacked) } } },
+    ...made,
+  ];
 }
 
 /** The specification's choice, made for one request at a time. */
