@@ -110,12 +110,12 @@ export interface GatewayOptions extends TranslateOptions {
   unread?: string[];
 }
 
-/** Translates Gateway `shop/edge`. */
+/** Translates Gateway `shop/edge`, or else the first. */
 export function translateGateway(manifests: readonly object[], options: GatewayOptions = {}): Translation {
   const { settings = settingsWith(), live = emptyLiveStack, lastGood = {}, rejected = new Set() } = options;
   const view = { ...viewOf(options), gateways: gatewayViewOf(manifests, options.unread) };
-  const object = view.gateways.gateway("shop", "edge");
-  const stack = { source: claimOf(object, view, settings).source, name: "shop/edge" };
+  const object = view.gateways.gateway("shop", "edge") ?? trimmed(manifests.find(({ kind }) => kind === "Gateway"));
+  const stack = { source: claimOf(object, view, settings).source, name: `${object.namespace}/${object.name}` };
   const input = { facts: factsWith(options.facts), live, lastGood, rejected };
   return gatewaySource.translate(stack, [object], view, settings, input);
 }

@@ -11,7 +11,7 @@ import type { Member, SourceObject } from "../model/objects.ts";
 import type { ProblemError } from "../model/problem-error.ts";
 import { publishedHostnames } from "../model/published.ts";
 import type { StackId } from "../model/stack-id.ts";
-import type { LastAppliedByMember, TranslationInput } from "../model/translation.ts";
+import type { LastApplied, LastAppliedByMember, TranslationInput } from "../model/translation.ts";
 
 /** What the translation of one stack reads, and what it notes along the way. */
 export interface TranslationContext {
@@ -57,6 +57,8 @@ export function contextOf(
 export class ProblemCollector {
   readonly #problems = new Map<string, Problem>();
   readonly consulted = new Set<SourceObject>();
+  /** What the next translation must know of this one, by `memberKey`. */
+  readonly toRecord = new Map<string, Partial<LastApplied>>();
 
   /** The same problem may be met on many rules, and is reported once. */
   warn(subject: ObjectRef, error: ProblemError): void {

@@ -137,6 +137,12 @@ function warnOfTakenHosts(ports: readonly ResolvedPort[], { context }: GatewaySc
   }
 }
 
+/** One that exists outlives its last route, which may be moving, or of a kind that cannot be listed just now. */
+const hasListener = ({ port, routes }: ResolvedPort, { behaviour, plan }: GatewayScope): boolean =>
+  behaviour.listensWithoutRoutes ||
+  routes.length > 0 ||
+  Boolean(plan?.live?.listeners.some((one) => one.port === port));
+
 export function routeRequests(ports: readonly ResolvedPort[], scope: GatewayScope): Routed {
   const outcomes = new Map<RouteObject, RouteOutcome>();
   const translated = translateRoutes(ports, outcomes, scope);
@@ -155,10 +161,10 @@ export function routeRequests(ports: readonly ResolvedPort[], scope: GatewayScop
     outcomes,
     targetGroups: routes.flatMap(({ targetGroups }) => targetGroups),
     listeners: new Map(
-      ports.map(({ port }, index) => [
-        port,
-        { defaultActions: [notFound], rules: (admitted[index] ?? []).map(({ rule }) => rule) },
-      ]),
+      ports.flatMap((onPort, index) => {
+        const rules = (admitted[index] ?? []).map(({ rule }) => rule);
+        return hasListener(onPort, scope) ? [[onPort.port, { defaultActions: [notFound], rules }] as const] : [];
+      }),
     ),
   };
 }

@@ -34,6 +34,8 @@ export interface ClassBehaviour {
   readonly resetsWithoutBackend: boolean;
   /** The backends of a rule that redirects or gives a fixed response get no target groups. */
   readonly omitsUnusedGroups: boolean;
+  /** An ALB gets a listener for a port that has no route yet. */
+  readonly listensWithoutRoutes: boolean;
 }
 
 /** Following the specification in these would rewrite the rules that upstream has made. */
@@ -50,6 +52,7 @@ const likeUpstream = {
   ranksRootLast: false,
   resetsWithoutBackend: false,
   omitsUnusedGroups: false,
+  listensWithoutRoutes: false,
 };
 
 export const ownControllerName = "ballast/gateway";
@@ -72,6 +75,7 @@ const behaviours = new Map<string, ClassBehaviour>([
       ranksRootLast: true,
       resetsWithoutBackend: true,
       omitsUnusedGroups: true,
+      listensWithoutRoutes: true,
     },
   ],
 ]);

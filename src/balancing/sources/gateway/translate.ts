@@ -139,6 +139,9 @@ export function translateGateway(gateway: GatewayObject, context: TranslationCon
     contributors,
     valid: new Set(valid.map(memberKey)),
     consulted: [...new Set([claim.gatewayClass, ...consultedBy(resolved, context), ...collector.consulted])],
+    lastGood: Object.fromEntries(
+      valid.map(memberKey).map((key) => [key, { claims: {}, rules: [], ...collector.toRecord.get(key) }]),
+    ),
     problems: collector.problems,
     report: reportOf(resolved, claim.gatewayClass.spec.controllerName, outcome),
   };

@@ -4,6 +4,7 @@ import { type TargetGroupProtocol, transportsOf } from "../../../../api/binding.
 import { unique } from "../../../../common/collections.ts";
 import { text } from "../../../../settings/parsers.ts";
 import type { DesiredSecurityGroup, IngressPermission } from "../../../model/desired.ts";
+import { memberKey } from "../../../model/objects.ts";
 import { everyIpv4, everyIpv6, isIpv6 } from "../../../model/ranges.ts";
 import { cidr } from "../../annotations/addresses.ts";
 import { awsId } from "../../annotations/values.ts";
@@ -78,9 +79,12 @@ export function securityGroupsOf(
   return fields.blaming(manages, () => planSecurityGroups(ids, fields.get(manages, truth) ?? false, settings, manages));
 }
 
+/** Tells a security group that was found open from one that Ballast is about to close. */
+const openClaim = "open-beside-prefix-lists";
+
 /** The ranges of a configuration that states none. */
 function usualRanges(
-  { fields }: GatewayConfiguration,
+  { gateway, fields }: GatewayConfiguration,
   prefixLists: readonly string[],
   context: TranslationContext,
 ): string[] {
@@ -93,7 +97,9 @@ function usualRanges(
     throw fields.refusal("securityGroupPrefixes", fault, giveOrRemove, "ChangeHeld");
   }
   // Upstream adds prefix lists to its default of everyone, and clients may have come to depend on that.
-  if (!hasLists || !isOpen) return [];
+  const record = context.records[memberKey(gateway)];
+  if (!hasLists || !isOpen || (record && !Object.hasOwn(record.claims, openClaim))) return [];
+  context.collector.toRecord.set(memberKey(gateway), { claims: { [openClaim]: "true" } });
   fields.warn(
     "securityGroupPrefixes",
     "the load balancer has been admitting everyone beside these prefix lists, and still does",

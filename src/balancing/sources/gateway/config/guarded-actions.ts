@@ -61,6 +61,7 @@ export function guardedActions(request: GuardRequest, context: TranslationContex
   if (wasFoundOpen(request, context)) {
     const evidence = `HTTP port ${port} serves this route without its authentication, which only HTTPS listeners can check.`;
     context.collector.warn(route, new ProblemError("AuthenticationSkipped", evidence, remedy));
+    context.collector.toRecord.set(memberKey(route), { skipsAuthentication: true });
     return [action];
   }
   if (securePort !== undefined) return [sslRedirectTo(securePort)];
