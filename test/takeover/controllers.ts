@@ -52,9 +52,7 @@ export const ballastFrom =
         const done = records.filter(({ stored: { value } }) => value?.settledModel || isInOverlap(value?.timers));
         const settled = new Set(done.map(({ key }) => key));
         return ({ kind, metadata: { finalizers = [], ...names } }) =>
-          stacksInFinalizers(kind === "Service" ? "service" : "ingress", { ...names, finalizers }).some((stack) =>
-            settled.has(stackKey(stack)),
-          );
+          stacksInFinalizers({ ...names, kind, finalizers }).some((stack) => settled.has(stackKey(stack)));
       },
     };
   };
