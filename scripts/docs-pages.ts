@@ -1,4 +1,4 @@
-import { permissions } from "../src/aws/permissions.ts";
+import { certificatePermissions, permissions } from "../src/aws/permissions.ts";
 import { balancingFlags, balancingGates } from "../src/balancing/model/flags.ts";
 import { classParameters } from "../src/balancing/sources/annotations/class-params.ts";
 import { ingressSections, ingressTable } from "../src/balancing/sources/annotations/ingress.ts";
@@ -34,8 +34,15 @@ const reading = [
 
 function permissionPage(): string {
   const needs = { always: "Always", feature: "For one feature", indirect: "Checked by AWS" };
-  const sections = Object.entries(permissions).flatMap(([controller, rows]) => [
-    `## ${code(controller)}`,
+  const policies = [
+    ...Object.entries(permissions).map(([controller, rows]) => ({ title: code(controller), rows })),
+    ...Object.entries(certificatePermissions).map(([use, rows]) => ({
+      title: `${code("certificates")}, to ${use}`,
+      rows,
+    })),
+  ];
+  const sections = policies.flatMap(({ title, rows }) => [
+    `## ${title}`,
     table(
       ["Actions", "Needed", "Without them"],
       rows.map(({ actions, need, without }) => [actions.map(code).join(", "), needs[need], without]),

@@ -1,5 +1,7 @@
 import { Acm } from "./acm/acm.ts";
+import { advanceCertificates } from "./acm/lifecycle.ts";
 import { acmOperations, acmService } from "./acm/service.ts";
+import { acmTouches } from "./acm/writes.ts";
 import { Ec2 } from "./ec2/ec2.ts";
 import { ec2Operations } from "./ec2/operations.ts";
 import { ec2Service } from "./ec2/service.ts";
@@ -12,6 +14,8 @@ import { stsOperations, stsService } from "./iam/sts.ts";
 import { Shield, shieldOperations, shieldService } from "./protection/shield.ts";
 import { Waf, wafClassicOperations, wafClassicService, wafOperations, wafService } from "./protection/waf.ts";
 import { quotasOperations, quotasService, raisedVcpuQuotas } from "./quotas/service.ts";
+import { Route53 } from "./route53/route53.ts";
+import { route53Operations, route53Service, route53Touches } from "./route53/service.ts";
 import { taggingOperations, taggingService } from "./tagging/service.ts";
 import type { Api } from "./wire/api.ts";
 import type { World } from "./world.ts";
@@ -22,6 +26,7 @@ export interface Account {
   readonly ec2: Ec2;
   readonly elb: Elb;
   readonly acm: Acm;
+  readonly route53: Route53;
   readonly waf: Waf;
   readonly shield: Shield;
   /** By quota code. One that is deleted falls back to AWS's default. */
@@ -35,6 +40,8 @@ export function openAccount(world: World, api: Api, iam: Iam, accountId: string)
   const acm = new Acm(world, accountId);
   const elb = new Elb(ec2, acm);
   world.onTick(() => elb.checkHealth());
+  const route53 = new Route53(world, accountId);
+  world.onTick(() => advanceCertificates(elb, route53));
   const waf = new Waf(elb);
   const shield = new Shield(elb);
   const vcpuQuotas = raisedVcpuQuotas();
@@ -46,6 +53,7 @@ export function openAccount(world: World, api: Api, iam: Iam, accountId: string)
   api.register(ec2Service, ec2Operations(ec2), accountId);
   api.register(elbService, elbOperations(elb), accountId);
   api.register(acmService, acmOperations(acm, elb), accountId);
+  api.register(route53Service, route53Operations(world, route53), accountId);
   api.register(wafService, wafOperations(waf, elb), accountId);
   api.register(wafClassicService, wafClassicOperations, accountId);
   api.register(shieldService, shieldOperations(shield, elb), accountId);
@@ -56,8 +64,9 @@ export function openAccount(world: World, api: Api, iam: Iam, accountId: string)
 
   iam.findTouchesWith(ec2Service.name, accountId, ec2Touches(elb));
   iam.findTouchesWith(elbService.name, accountId, elbTouches(elb));
-  iam.findTouchesWith(acmService.name, accountId, touchesIn("CertificateArn"));
+  iam.findTouchesWith(acmService.name, accountId, acmTouches(elb));
+  iam.findTouchesWith(route53Service.name, accountId, route53Touches(world));
   iam.findTouchesWith(wafService.name, accountId, wafTouches);
   iam.findTouchesWith(stsService.name, accountId, touchesIn("RoleArn"));
-  return { accountId, ec2, elb, acm, waf, shield, vcpuQuotas, grantQuotaRequests };
+  return { accountId, ec2, elb, acm, route53, waf, shield, vcpuQuotas, grantQuotaRequests };
 }

@@ -36,6 +36,12 @@ const fastTimings = {
   healthCheckIntervalMs: 0,
   /** From `pending` to `provisioned`. */
   capacityReservationMs: 1000,
+  /** Until ACM names a requested certificate's validation records, or issues a private one. */
+  certificateDetailsMs: 0,
+  /** From the last validation record to `ISSUED`. */
+  certificateValidationMs: 1000,
+  /** How long ACM takes a certificate to be in use after its last listener has let go. */
+  certificateReleaseMs: 0,
   /** From a request to its reply. The call takes effect halfway. */
   latencyMs: 0,
   /** Replaces `latencyMs` for these operations. */
@@ -78,6 +84,9 @@ const realistic: Profile = {
     instanceShutdownMs: 30_000,
     interfaceLingerMs: 30_000,
     capacityReservationMs: 30_000,
+    certificateDetailsMs: 5000,
+    certificateValidationMs: 120_000,
+    certificateReleaseMs: 60_000,
     targetDrainMs: Number.POSITIVE_INFINITY,
     healthCheckIntervalMs: Number.POSITIVE_INFINITY,
     latencyMs: 100,
@@ -96,6 +105,9 @@ const realistic: Profile = {
     { service: elb, operations: /^(Register|Deregister)Targets$/, burst: 20, perSecond: 4 },
     { service: elb, operations: /^(Describe|Get)/, burst: 200, perSecond: 50 },
     { service: elb, operations: /./, burst: 20, perSecond: 3 },
+    { service: "acm", operations: /^ImportCertificate$/, burst: 1, perSecond: 1 },
+    { service: "acm", operations: /^RequestCertificate$/, burst: 5, perSecond: 5 },
+    { service: "route53", operations: /./, burst: 5, perSecond: 5 },
   ],
 };
 

@@ -11,6 +11,9 @@ export const defaultQuotas = {
   targetGroupsPerLoadBalancer: 100,
   targetGroupsPerAction: 5,
   certificatesPerLoadBalancer: 25,
+  /** In ACM: of imported ones, and again of public ones. */
+  certificates: 2500,
+  domainsPerCertificate: 10,
   targetsPerTargetGroup: 1000,
   targetsPerApplicationLoadBalancer: 1000,
   targetsPerNetworkLoadBalancer: 3000,

@@ -1,4 +1,4 @@
-// The simulated ACM holds names, not keys. Each certificate gets a self-signed pair when it is first needed.
+// The simulated ACM holds keys only for imported certificates. Each other one gets a self-signed pair when it is first needed.
 import { createSecureContext, type TlsOptions } from "node:tls";
 import { createServingCertificate, type ServingCertificate } from "../../src/admission/issue.ts";
 import type { Acm } from "../aws/acm/acm.ts";
@@ -14,6 +14,9 @@ export class Certificates {
 
   /** One that ACM does not hold, such as IAM's or a pod's own, names no real host. */
   pairOf(arn: string): Promise<ServingCertificate> {
+    const imported = this.#acm.certificates.get(arn)?.imported;
+    if (imported)
+      return Promise.resolve({ certificate: `${imported.certificate}\n${imported.chain}`, key: imported.key });
     const pair = this.#pairs.get(arn) ?? createServingCertificate(this.#domainsOf(arn) ?? ["sandbox.invalid"]);
     this.#pairs.set(arn, pair);
     return pair;

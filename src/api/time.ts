@@ -17,3 +17,6 @@ export function formatTime(epochMs: number): string {
 export function formatMicroTime(epochMs: number): string {
   return new Date(epochMs).toISOString().replace(/Z$/, "000Z");
 }
+
+/** As OpenSSL prints it, in `Jan  1 00:00:00 2030 GMT`. */
+export const parseCertificateTime = (text: string): number => Date.parse(text);

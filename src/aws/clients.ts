@@ -43,6 +43,7 @@ export class AwsClients {
   #autoScaling?: AutoScalingClient;
   #eks?: EKSClient;
   #acm?: ACMClient;
+  #acmWithoutRetries?: ACMClient;
   #waf?: WAFV2Client;
   #shield?: ShieldClient;
   #sts?: STSClient;
@@ -78,6 +79,13 @@ export class AwsClients {
   get acm(): ACMClient {
     this.#acm ??= this.make({ id: "ACM", iamPrefix: "acm" }, (config) => new ACMClient(config));
     return this.#acm;
+  }
+
+  /** For a call that must not be made twice. */
+  get acmWithoutRetries(): ACMClient {
+    const names = { id: "ACM", iamPrefix: "acm" };
+    this.#acmWithoutRetries ??= this.make(names, (config) => new ACMClient({ ...config, maxAttempts: 1 }));
+    return this.#acmWithoutRetries;
   }
 
   get waf(): WAFV2Client {

@@ -1,5 +1,6 @@
 import { messageOf } from "../common/errors.ts";
 import { clauseOf } from "../common/text.ts";
+import { isCertificateAction } from "./permissions.ts";
 
 /** What a failure means for the caller, whichever service it came from. */
 export type FailureKind = "not-found" | "denied" | "throttled" | "quota" | "invalid" | "unavailable";
@@ -97,8 +98,10 @@ const particularRemedies: readonly (readonly [codes: RegExp, remedy: string])[] 
 export function explainFailure(error: AwsError): { evidence: string; remedy: string } {
   // A call may need other actions than its own, as a create that tags does.
   const action = /not authorized to perform:? ([a-z0-9-]+:\w+)/.exec(error.detail)?.[1];
+  const denied = action ?? `${error.service}:${error.operation}`;
+  const policy = isCertificateAction(denied) ? " The chart's iam/certificates.json does." : "";
   const remedies: Record<FailureKind, string> = {
-    denied: `Allow ${action ?? `${error.service}:${error.operation}`} in the IAM policy of Ballast's role.`,
+    denied: `Allow ${denied} in the IAM policy of Ballast's role.${policy}`,
     throttled: "Ballast keeps trying. If it lasts, lower --aws-api-throttle here or in the account's other clusters.",
     quota: `Use less of it, or raise the quota behind ${error.code} in Service Quotas.`,
     "not-found": "Correct the reference, or create what it names.",

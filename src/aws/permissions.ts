@@ -169,6 +169,36 @@ const autoscaler = [
   row("indirect", "AWS may refuse a launch in one zone.", ec2("CreateFleet")),
 ];
 
+/** In a policy of their own, since only an installation that imports or requests certificates needs them. */
+export const certificatePermissions = {
+  import: [
+    row(
+      "feature",
+      "Secrets are not imported, and what was imported is neither renewed nor deleted.",
+      of("acm", "ImportCertificate GetCertificate ListTagsForCertificate DeleteCertificate"),
+    ),
+    row("indirect", "AWS refuses a new certificate, since it has tags.", of("acm", "AddTagsToCertificate")),
+  ],
+  request: [
+    row(
+      "feature",
+      "No certificate is requested, validated or deleted.",
+      of("acm", "RequestCertificate ListTagsForCertificate DeleteCertificate"),
+      of("route53", "ListHostedZones ChangeResourceRecordSets"),
+    ),
+    row("feature", "Validation records are written without being read first.", of("route53", "ListResourceRecordSets")),
+    row("indirect", "AWS refuses a new certificate, since it has tags.", of("acm", "AddTagsToCertificate")),
+    row(
+      "indirect",
+      "A private CA issues no certificate.",
+      of("acm-pca", "IssueCertificate GetCertificate ListPermissions"),
+    ),
+  ],
+} as const satisfies Record<string, readonly IamPermission[]>;
+
+export const isCertificateAction = (action: string): boolean =>
+  Object.values(certificatePermissions).some((rows) => rows.some(({ actions }) => actions.includes(action)));
+
 export const permissions: Readonly<Record<ControllerName, readonly IamPermission[]>> = {
   "load-balancers": loadBalancers,
   autoscaler,

@@ -30,7 +30,10 @@ const defaultLimits: readonly RateLimit[] = [
   { service: elb, operations: resourceIntensive, perSecond: 0.2, burst: 10 },
   { service: elb, operations: mutating, perSecond: 3, burst: 20 },
   { service: "EC2", operations: /^Describe/, perSecond: 20, burst: 100 },
-  { service: "ACM", operations: /^(Describe|List)/, perSecond: 8, burst: 16 },
+  { service: "ACM", operations: /^(Describe|List|Get)/, perSecond: 8, burst: 16 },
+  { service: "ACM", operations: /^ImportCertificate/, perSecond: 1, burst: 1 },
+  { service: "ACM", operations: /^(Request|Delete)Certificate/, perSecond: 5, burst: 5 },
+  { service: "Route 53", operations: /./, perSecond: 3, burst: 5 },
   { service: "WAFV2", operations: /^(A|Disa)ssociateWebACL/, perSecond: 0.5, burst: 1 },
   { service: "WAFV2", operations: /^GetWebACLForResource/, perSecond: 1, burst: 1 },
 ];

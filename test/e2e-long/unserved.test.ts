@@ -83,8 +83,8 @@ test("InvalidClass goes when another controller shows itself, even while Ballast
 
 remedy("TlsNotServed", "add a certificate and the port", async () => {
   const space = await withApp();
-  await space.apply(ingress("alb", {}, { tls: [{ hosts: ["shop.example.com"], secretName: "shop-tls" }] }));
-  await expectShown(space, ingresses, "Failed", /cannot use Secret "shop-tls"/);
+  await space.apply(ingress("alb", {}, { tls: [{ hosts: ["shop.example.com"] }] }));
+  await expectShown(space, ingresses, "Failed", /is served only over HTTP/);
   const { arn } = balancerOf(await space.hostname("web"));
   return {
     printed: on("Ingress", space),

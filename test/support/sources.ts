@@ -117,6 +117,7 @@ export const groupArn = (name: string) => `arn:aws:elasticloadbalancing:eu-west-
 export function factsWith(overrides: Partial<Facts> = {}): Facts {
   const unlessMissing = <T>(name: string, found: T) => (name.includes("missing") ? undefined : found);
   return {
+    now: () => Date.now(),
     vpc: () => ({ id: "vpc-1", ipv4Cidrs: ["10.0.0.0/16"], ipv6Cidrs: ["2001:db8::/56"] }),
     subnets: () => usualSubnets,
     publicSubnetIds: (subnets) => new Set(subnets.map(({ id }) => id).filter((id) => id.includes("public"))),

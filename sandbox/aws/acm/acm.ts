@@ -3,6 +3,7 @@ import type {
   CertificateStatus,
   CertificateType,
   CertificateUsage,
+  FailureReason,
   KeyAlgorithm,
   RootHierarchyType,
 } from "@aws-sdk/client-acm";
@@ -23,12 +24,21 @@ export interface Certificate {
   usage?: CertificateUsage;
   authorityArn?: string;
   createdAt: number;
-  /** The end of its validity, if a test has given it one. */
+  notBefore?: number;
+  /** The end of its validity, if it was imported or a test has given it one. */
   notAfter?: number;
+  /** In PEM. */
+  imported?: { certificate: string; chain: string; key: string };
+  /** Set for one that was requested through the API. */
+  request?: { token?: string };
+  /** A test sets these: the first makes validation fail, and the second makes ACM look for the records again. */
+  failureReason?: FailureReason;
+  awaitsRenewal?: boolean;
+  lastUse?: { at: number; balancers: string[] };
   tags: Tags;
 }
 
-/** One account's certificates. They have names and states, but no keys. */
+/** One account's certificates. Only imported ones have keys. */
 export class Acm {
   state = new Map<string, Certificate>();
   readonly #world: World;

@@ -96,11 +96,12 @@ export class Iam implements Authorizer {
   }
 
   #accessOf(service: Service, operation: string, touch: Touch): Access {
-    const { resourceTags = {}, requestTags = {}, tagKeys = [], createAction } = touch;
+    const { resourceTags = {}, requestTags = {}, tagKeys = [], createAction, conditionKeys = {} } = touch;
     const context = new Map<string, readonly string[]>();
     const put = (key: string, ...values: string[]): unknown => context.set(key.toLowerCase(), values);
     put("aws:RequestedRegion", this.#world.region);
     put("aws:TagKeys", ...Object.keys(requestTags), ...tagKeys);
+    for (const [key, values] of Object.entries(conditionKeys)) put(`${service.name}:${key}`, ...values);
     if (createAction) put(`${service.name}:CreateAction`, createAction);
     for (const [key, value] of Object.entries(requestTags)) put(`aws:RequestTag/${key}`, value);
     for (const [key, value] of Object.entries(resourceTags)) {

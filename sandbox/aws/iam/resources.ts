@@ -18,6 +18,8 @@ export interface Touch {
   readonly tagKeys?: readonly string[];
   /** Set on the tagging that is part of a create. */
   readonly createAction?: string;
+  /** The service's own, without its prefix. */
+  readonly conditionKeys?: Readonly<Record<string, readonly string[]>>;
 }
 
 /** What a call touches. Nothing means that its action takes only the resource `*`. */

@@ -152,7 +152,7 @@ export class Api {
     const named = targeted ?? http.form.get("Action");
     for (const [service, operations] of this.#services) {
       if (named && service.version === version) return { service, operation: named };
-      if (named || service.protocol !== "rest-json" || service.name !== signedFor) continue;
+      if (named || !service.protocol.startsWith("rest-") || service.name !== signedFor) continue;
       const route = [...operations].find(([, { shape }]) => protocols.matchRoute(shape, http));
       if (route) return { service, operation: route[0] };
     }

@@ -6,7 +6,7 @@ import { refuse } from "./errors.ts";
 import { type Fields, isFields } from "./shape.ts";
 
 const elb = "elasticloadbalancing";
-const laggingServices = new Set([elb, "ec2", "autoscaling"]);
+const laggingServices = new Set([elb, "ec2", "autoscaling", "acm"]);
 
 interface Creation {
   /** The member of the output that names the new resource. */
@@ -15,11 +15,18 @@ interface Creation {
   readonly notFound: Readonly<Record<string, string>>;
 }
 
+const certificate: Creation = {
+  member: "CertificateArn",
+  notFound: { acm: "ResourceNotFoundException", [elb]: "CertificateNotFound" },
+};
+
 const creations: Readonly<Record<string, Creation>> = {
   CreateLoadBalancer: { member: "LoadBalancerArn", notFound: { [elb]: "LoadBalancerNotFound" } },
   CreateTargetGroup: { member: "TargetGroupArn", notFound: { [elb]: "TargetGroupNotFound" } },
   CreateListener: { member: "ListenerArn", notFound: { [elb]: "ListenerNotFound" } },
   CreateRule: { member: "RuleArn", notFound: { [elb]: "RuleNotFound" } },
+  ImportCertificate: certificate,
+  RequestCertificate: certificate,
   CreateSecurityGroup: { member: "GroupId", notFound: { ec2: "InvalidGroup.NotFound", [elb]: "InvalidSecurityGroup" } },
 };
 

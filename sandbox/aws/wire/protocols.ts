@@ -3,6 +3,7 @@ import { decodeJson, encodeJson } from "./json.ts";
 import { decodeForm, decodeScalar, encodeXml, escapeXml } from "./query.ts";
 import type { Caller, Service } from "./service.ts";
 import type { Fields, OperationShape } from "./shape.ts";
+import { decodeXml } from "./xml.ts";
 
 export interface HttpRequest {
   readonly method: string;
@@ -40,8 +41,8 @@ export function matchRoute(shape: OperationShape, request: HttpRequest): Map<str
   return labels;
 }
 
-function decodeRest(shape: OperationShape, request: HttpRequest): Fields {
-  const input = decodeJson(shape.input, request.body);
+function decodeRest(shape: OperationShape, request: HttpRequest, decodeBody: typeof decodeJson): Fields {
+  const input = decodeBody(shape.input, request.body);
   const labels = matchRoute(shape, request);
   for (const [name, member] of shape.input.members) {
     const label = labels?.get(name);
@@ -55,7 +56,8 @@ function decodeRest(shape: OperationShape, request: HttpRequest): Fields {
 
 export function decodeInput({ protocol }: Service, shape: OperationShape, request: HttpRequest): Fields {
   if (protocol === "query" || protocol === "ec2") return decodeForm(shape.input, request.form, protocol);
-  return protocol === "rest-json" ? decodeRest(shape, request) : decodeJson(shape.input, request.body);
+  if (protocol === "rest-xml") return decodeRest(shape, request, decodeXml);
+  return protocol === "rest-json" ? decodeRest(shape, request, decodeJson) : decodeJson(shape.input, request.body);
 }
 
 const contentTypes = {
@@ -64,7 +66,11 @@ const contentTypes = {
   "json-1.0": "application/x-amz-json-1.0",
   "json-1.1": "application/x-amz-json-1.1",
   "rest-json": "application/json",
+  "rest-xml": "text/xml",
 };
+
+/** Route 53 fails as the Query services do. */
+const hasQueryErrors = ({ protocol }: Service): boolean => protocol === "query" || protocol === "rest-xml";
 
 function reply({ service, requestId }: Exchange, status: number, body: string): HttpReply {
   return { status, body, headers: { "content-type": contentTypes[service.protocol], "x-amzn-requestid": requestId } };
@@ -72,6 +78,8 @@ function reply({ service, requestId }: Exchange, status: number, body: string): 
 
 export function encodeOutput(exchange: Exchange, shape: OperationShape, output: Fields): HttpReply {
   const { service, operation, requestId } = exchange;
+  if (service.protocol === "rest-xml")
+    return reply(exchange, 200, `<${operation}Response>${encodeXml(shape.output, output)}</${operation}Response>`);
   if (service.protocol !== "query" && service.protocol !== "ec2") {
     return reply(exchange, shape.http?.[2] ?? 200, encodeJson(shape.output, output));
   }
@@ -90,7 +98,7 @@ export function encodeError(exchange: Exchange, { code, message, status }: AwsEr
     const xml = `<Response><Errors><Error>${detail}</Error></Errors><RequestID>${requestId}</RequestID></Response>`;
     return reply(exchange, status, xml);
   }
-  if (service.protocol === "query") {
+  if (hasQueryErrors(service)) {
     const error = `<Error><Type>${status < 500 ? "Sender" : "Receiver"}</Type>${detail}</Error>`;
     return reply(exchange, status, `<ErrorResponse>${error}<RequestId>${requestId}</RequestId></ErrorResponse>`);
   }
@@ -103,7 +111,7 @@ export function throttled(service: Service): AwsError {
   if (service.throttled) return service.throttled;
   if (service.protocol === "ec2") return new AwsError("RequestLimitExceeded", "Request limit exceeded.", 503);
   if (service.protocol === "rest-json") return new AwsError("TooManyRequestsException", "Too Many Requests", 429);
-  return new AwsError(service.protocol === "query" ? "Throttling" : "ThrottlingException", "Rate exceeded");
+  return new AwsError(hasQueryErrors(service) ? "Throttling" : "ThrottlingException", "Rate exceeded");
 }
 
 export function actionOf({ name, iamPrefix = name }: Service, operation: string): string {
@@ -116,7 +124,7 @@ export function denied(service: Service, caller: Caller, action: string, resourc
   if (service.protocol === "ec2") {
     return new AwsError("UnauthorizedOperation", `You are not authorized to perform this operation. ${message}`, 403);
   }
-  if (service.protocol === "query") return new AwsError("AccessDenied", message, 403);
+  if (hasQueryErrors(service)) return new AwsError("AccessDenied", message, 403);
   return new AwsError("AccessDeniedException", message, service.protocol === "rest-json" ? 403 : 400);
 }
 

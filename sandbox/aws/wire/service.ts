@@ -43,7 +43,7 @@ export interface Service {
   readonly name: string;
   /** The prefix of its IAM actions, where that is not its name. */
   readonly iamPrefix?: string;
-  readonly protocol: "query" | "ec2" | "json-1.0" | "json-1.1" | "rest-json";
+  readonly protocol: "query" | "ec2" | "json-1.0" | "json-1.1" | "rest-json" | "rest-xml";
   /** The API version of a Query service, or the `X-Amz-Target` prefix of a JSON one. */
   readonly version?: string;
   /** The SDK package, for its runtime schemas: `import * as sdk from "@aws-sdk/client-…"`. */

@@ -30,6 +30,7 @@ import {
 } from "../model/facts.ts";
 import type { LiveSecurityGroup, LiveStack } from "../model/live.ts";
 import { AdvisoryFacts } from "./advisory-facts.ts";
+import { listCertificates } from "./certificate-inventory.ts";
 import { findSecurityGroups, targetGroupNamed } from "./describe.ts";
 import { type Freshness, SuspendingCache } from "./suspending-cache.ts";
 
@@ -38,6 +39,8 @@ interface FactOptions {
   readonly vpcId: string;
   /** Finding a certificate's CA costs a call. */
   readonly needsAuthorities: boolean;
+  /** Whether a controller has imported or requested it for some stack. */
+  isManaged(certificate: CertificateSummary): Promise<boolean>;
 }
 
 const inVpc = (vpcId: string): { Name: string; Values: string[] }[] => [{ Name: "vpc-id", Values: [vpcId] }];
@@ -125,15 +128,17 @@ async function readCertificates(options: FactOptions, hierarchy: string): Promis
     (page) => [page.CertificateSummaryList, page.NextToken],
   );
   const ofServers = summaries.filter(({ CertificateUsage }) => CertificateUsage !== "CLIENT_AUTH_ONLY");
-  return mapLimited(ofServers, (summary) => readCertificate(options, summary));
+  const found = await mapLimited(ofServers, async (summary) => {
+    const isRequested = await options.isManaged(summary);
+    // Only the objects that may read its Secret may serve it.
+    if (isRequested && summary.Type === "IMPORTED") return [];
+    return [{ ...(await readCertificate(options, summary)), isRequested }];
+  });
+  return found.flat();
 }
 
 async function readCertificateStates({ aws }: FactOptions): Promise<Map<string, CertificateState>> {
-  const Includes = { keyTypes: Object.values(KeyAlgorithm) };
-  const summaries = await allPages(
-    (NextToken) => aws.acm.send(new ListCertificatesCommand({ Includes, NextToken })),
-    (page) => [page.CertificateSummaryList, page.NextToken],
-  );
+  const summaries = await listCertificates(aws);
   return new Map(
     summaries.map(({ CertificateArn: arn = "", SubjectAlternativeNameSummaries: names, DomainName = arn, ...rest }) => {
       const times = { issuedAt: rest.NotBefore?.getTime(), expiresAt: rest.NotAfter?.getTime() };
@@ -200,7 +205,7 @@ export class FactStore {
   }
 
   /** @param fresh asked at each use, so that the caller can tell whether AWS was consulted at all */
-  view(fresh: () => Freshness): Omit<Facts, "secret"> {
+  view(fresh: () => Freshness): Omit<Facts, "secret" | "now"> {
     return {
       vpc: () => this.#vpc(fresh()),
       subnets: () => this.#subnets(fresh()),

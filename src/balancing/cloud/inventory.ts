@@ -2,6 +2,7 @@ import { DescribeLoadBalancersCommand, DescribeTargetGroupsCommand } from "@aws-
 import type { AwsClients } from "../../aws/clients.ts";
 import { allPages } from "../../aws/paging.ts";
 import { type Clock, minutes } from "../../common/clock.ts";
+import { importsTag } from "../model/certificates.ts";
 import type { LiveTargetGroup } from "../model/live.ts";
 import { clusterTag, legacyClusterTag, stackKey, stackOfTags, type Tags } from "../model/stack-id.ts";
 import { decodeTargetGroup } from "./decode.ts";
@@ -40,6 +41,8 @@ export class Inventory {
   #doubtedAt = 0;
   /** The target groups of our stacks in the first listing, which came before any write of this process. */
   #first: { readonly atMs: number; readonly groups: Map<string, ListedGroup> } | undefined;
+  /** Some stack of the cluster has been seen to import certificates. */
+  hasImports = false;
 
   constructor(place: InventoryScope, clock: Clock) {
     this.#place = place;
@@ -76,6 +79,7 @@ export class Inventory {
   /** From now on its absence from a read means that it is gone. */
   seen(id: string, tags: Tags): void {
     const stack = stackOfTags(this.#place.cluster, tags);
+    this.hasImports ||= stack !== undefined && importsTag in tags;
     this.#put(id, { stack: stack && stackKey(stack), knownAt: nextSequence() });
   }
 

@@ -5,6 +5,7 @@ import type { AwsClients } from "../../aws/clients.ts";
 import { decodeTargetState } from "../../aws/elb.ts";
 import { allPages } from "../../aws/paging.ts";
 import type { Dependents, StatusReads } from "../diff/input.ts";
+import { certificateReadsOf } from "./certificate-reads.ts";
 import { describeBalancers, describeTargets, findSecurityGroups } from "./describe.ts";
 import { SuspendingCache } from "./suspending-cache.ts";
 
@@ -51,5 +52,6 @@ export function statusReadsOf(aws: AwsClients): StatusReads {
     targets: (arn) => targets.get(arn, any),
     state: ({ arn }) => states.get(arn, any),
     dependents: (id) => dependents.get(id, any),
+    certificates: certificateReadsOf(aws),
   };
 }

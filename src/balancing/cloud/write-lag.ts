@@ -23,7 +23,9 @@ export class RecentWrites {
   }
 
   note(stack: string, { operation }: Write, madeId: string): void {
-    const detaches = /^(Delete|Modify)(Listener|Rule)$|^DeleteLoadBalancer$/.test(operation);
+    const detaches = /^(Delete|Modify)(Listener|Rule)$|^DeleteLoadBalancer$|^RemoveListenerCertificates$/.test(
+      operation,
+    );
     const [times, key] = detaches ? [this.#detached, stack] : [this.#made, madeId];
     if (key === "") return;
     times.delete(key);
@@ -35,10 +37,11 @@ export class RecentWrites {
   explains(stack: string, { operation, input }: Write, error: unknown): boolean {
     if (!isAwsError(error)) return false;
     this.#forgetOld();
-    if (operation === "DeleteTargetGroup" && error.code === "ResourceInUse") return this.#detached.has(stack);
+    if (/^Delete(TargetGroup|Certificate)$/.test(operation) && error.code === "ResourceInUse")
+      return this.#detached.has(stack);
     if (error.kind !== "not-found" && error.code !== "InvalidSecurityGroup") return false;
-    // A missing certificate or trust store is no lag, although the same write names a new listener.
-    const kind = /^(LoadBalancer|Listener|Rule|TargetGroup)NotFound$/.exec(error.code)?.[1]?.toLowerCase();
+    // A missing trust store, or another's certificate, is no lag, although the same write names a new listener.
+    const kind = /^(LoadBalancer|Listener|Rule|TargetGroup|Certificate)NotFound$/.exec(error.code)?.[1]?.toLowerCase();
     const mark = kind ? `${kind}/` : /^Invalid(SecurityGroup|Group\.NotFound)$/.test(error.code) && "sg-";
     const text = JSON.stringify(input);
     return mark !== false && [...this.#made.keys()].some((id) => id.includes(mark) && text.includes(id));

@@ -1,4 +1,5 @@
 // How each write is put to AWS. Repeating one whose answer was lost does no harm.
+
 import {
   AuthorizeSecurityGroupIngressCommand,
   CreateSecurityGroupCommand,
@@ -15,6 +16,7 @@ import { ignoreErrorCodes } from "../../aws/errors.ts";
 import { toTagList } from "../../aws/tags.ts";
 import { chunked, sortedBy } from "../../common/collections.ts";
 import type { CreateResult, Operation, Write, Writes } from "../diff/step.ts";
+import { deleteCertificate, importCertificate, requestCertificate } from "./certificate-writes.ts";
 import {
   encodeActions,
   encodeCondition,
@@ -39,7 +41,7 @@ interface WriteContext {
 type Senders<Name extends Operation, Result> = {
   [Op in Name]: (input: Writes[Op], context: WriteContext) => Promise<Result>;
 };
-type Creation = Exclude<Extract<AwsOperation, `Create${string}`>, "CreateTags">;
+type Creation = Exclude<Extract<AwsOperation, `${"Create" | "Import" | "Request"}${string}`>, "CreateTags">;
 
 const balancerAttributesPerCall = 20;
 
@@ -104,6 +106,8 @@ const creations: Senders<Creation, CreateResult> = {
     );
     return made(TargetGroups?.[0]?.TargetGroupArn);
   },
+  ImportCertificate: async (input, { aws }) => made(await importCertificate(aws, input)),
+  RequestCertificate: async (input, { aws }) => made(await requestCertificate(aws, input)),
   async CreateProtection({ arn, name }, { aws }) {
     const command = new CreateProtectionCommand({ ResourceArn: arn, Name: name });
     const answer = await ignoreErrorCodes(["ResourceAlreadyExists"], aws.shield.send(command));
@@ -222,6 +226,8 @@ const changes: Senders<Exclude<AwsOperation, Creation>, unknown> = {
     ignoreErrorCodes(["RuleNotFound"], aws.elb.send(new elb.DeleteRuleCommand({ RuleArn: arn }))),
   DeleteTargetGroup: ({ arn }, { aws }) =>
     ignoreErrorCodes(["TargetGroupNotFound"], aws.elb.send(new elb.DeleteTargetGroupCommand({ TargetGroupArn: arn }))),
+  DeleteCertificate: ({ arn }, { aws }) => deleteCertificate(aws, arn),
+  ChangeResourceRecordSets: async (input, { aws }) => (await import("./route53.ts")).changeRecord(aws, input),
   DeleteProtection: ({ id }, { aws }) =>
     ignoreErrorCodes(["ResourceNotFound"], aws.shield.send(new DeleteProtectionCommand({ ProtectionId: id }))),
 };

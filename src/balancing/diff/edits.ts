@@ -1,4 +1,5 @@
 // How a step describes the stack after it, without changing the one before.
+import type { LiveCertificate } from "../model/certificates.ts";
 import type { LiveBalancer, LiveListener, LiveRule, LiveSecurityGroup, LiveTargetGroup } from "../model/live.ts";
 import type { ObservedStack } from "./step.ts";
 
@@ -33,6 +34,14 @@ export function editListener(live: ObservedStack, arn: string, edit: Edit<LiveLi
 
 export function editRule(live: ObservedStack, listenerArn: string, arn: string, edit: Edit<LiveRule>): ObservedStack {
   return editListener(live, listenerArn, ({ rules }) => ({ rules: edited(rules, hasArn(arn), edit) }));
+}
+
+export function addCertificate(live: ObservedStack, certificate: LiveCertificate): ObservedStack {
+  return { ...live, certificates: [...(live.certificates ?? []), certificate] };
+}
+
+export function editCertificate(live: ObservedStack, arn: string, edit: Edit<LiveCertificate>): ObservedStack {
+  return { ...live, certificates: edited(live.certificates ?? [], hasArn(arn), edit) };
 }
 
 export function without<T extends { readonly arn: string }>(items: readonly T[], arn: string): T[] {

@@ -2,6 +2,8 @@ import { attachWebAcls, setAddOns } from "./add-ons.ts";
 import { setBalancerAttributes, setListenerAttributes, setTargetGroupAttributes } from "./attributes.ts";
 import { createBalancers, updateBalancers } from "./balancers.ts";
 import { addBindings, deleteBindings } from "./bindings.ts";
+import { requestCertificates, validateCertificates } from "./certificate-requests.ts";
+import { deleteCertificates, importCertificates, markImports, unmarkImports } from "./certificates.ts";
 import { grant, grantBeforeAttaching, grantNewPorts, narrowOwnGroup, narrowReplacedGroups, revoke } from "./inbound.ts";
 import type { DiffInput } from "./input.ts";
 import {
@@ -38,6 +40,10 @@ export const phases: readonly Phase[] = [
   createBalancers,
   updateBalancers,
   setBalancerAttributes,
+  markImports,
+  importCertificates,
+  requestCertificates,
+  validateCertificates,
   addTargetGroups,
   setTargetGroupAttributes,
   addBindings,
@@ -67,6 +73,8 @@ export const phases: readonly Phase[] = [
   deleteBindings,
   (diffInput) => deleteTargetGroups(diffInput, false),
   deleteSecurityGroups,
+  deleteCertificates,
+  unmarkImports,
   reportForeignRules,
   setTags,
 ];

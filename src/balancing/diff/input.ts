@@ -1,3 +1,4 @@
+import type { ValidationRecord } from "../model/certificates.ts";
 import type { DesiredStack, IngressPermission } from "../model/desired.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { LiveBalancer } from "../model/live.ts";
@@ -13,12 +14,25 @@ export interface Dependents {
   readonly groups: readonly { readonly id: string; readonly foreign: readonly IngressPermission[] }[];
 }
 
+/** Like `Facts`, each may throw `factUnreadable`. */
+export interface CertificateReads {
+  /** The ARNs of what ACM takes to be using it. */
+  users(arn: string): readonly string[];
+  /** The ID of the public hosted zone with the longest name that the domain is in. */
+  zoneOf(domain: string): string | undefined;
+  /** Undefined where that may not be read. */
+  hasRecord(zoneId: string, record: ValidationRecord): boolean | undefined;
+  /** The ARNs of the region's certificates that need this domain's validation record. */
+  validatedBy(domain: string): readonly string[];
+}
+
 /** Things that change by themselves, read only when a decision turns on them. Like `Facts`, they may throw. */
 export interface StatusReads {
   /** `isUnchecked`: AWS checks none of its targets, because it sends the group no traffic. */
   targets(groupArn: string): { readonly healthy: number; readonly draining: number; readonly isUnchecked?: boolean };
   state(balancer: LiveBalancer): LiveBalancer["state"];
   dependents(securityGroupId: string): Dependents;
+  readonly certificates: CertificateReads;
 }
 
 /** What the stack's objects allow, by annotation. The names are in stored digests. */

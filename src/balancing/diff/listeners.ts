@@ -5,6 +5,7 @@ import { keepForeignListenersAnnotation } from "../model/objects.ts";
 import type { Action } from "../model/routing.ts";
 import { stackOfTags } from "../model/stack-id.ts";
 import { actionDifferences, afterSending, defaultRoute, nextActions, resolverFor } from "./actions.ts";
+import { withCertificateArns } from "./certificate-pairing.ts";
 import { describeActions, differencesOf, nameListener } from "./describe.ts";
 import { editBalancer, editListener, without } from "./edits.ts";
 import { type DiffInput, tagsFor } from "./input.ts";
@@ -39,7 +40,8 @@ export function createListeners(diffInput: DiffInput): Step[] {
   return pairBalancers(diffInput).flatMap(({ desired: { listeners }, live: balancer }) => {
     if (!balancer) return [];
     const missing = listeners.filter(({ port }) => !balancer.listeners.some((live) => live.port === port));
-    return missing.map((desired) => {
+    const ready = missing.flatMap((desired) => withCertificateArns(diffInput, desired, undefined) ?? []);
+    return ready.map((desired) => {
       const spec = specOf(desired, resolve(desired.defaultActions));
       const tags = diffInput.settings.gate("ListenerRulesTagging")
         ? tagsFor(diffInput, desired.resourceId, desired.tags)

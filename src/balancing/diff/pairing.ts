@@ -7,6 +7,7 @@ import { allowDowntimeAnnotation } from "../model/objects.ts";
 import { publishedHostnames } from "../model/published.ts";
 import { groupsOf, isArn } from "../model/routing.ts";
 import { resourceIds } from "../model/stack-id.ts";
+import { withCertificateArns } from "./certificate-pairing.ts";
 import type { DiffInput } from "./input.ts";
 import { hold, type Wait } from "./step.ts";
 
@@ -146,9 +147,10 @@ export function pairBalancers(diffInput: DiffInput): BalancerPair[] {
 
 export function pairListeners(diffInput: DiffInput): ListenerPair[] {
   return pairBalancers(diffInput).flatMap(({ desired: { listeners }, live: balancer }) =>
-    listeners.flatMap((desired) => {
-      const live = balancer?.listeners.find(({ port }) => port === desired.port);
-      return balancer && live ? [{ balancer, desired, live }] : [];
+    listeners.flatMap((listener) => {
+      const live = balancer?.listeners.find(({ port }) => port === listener.port);
+      const desired = live && withCertificateArns(diffInput, listener, live);
+      return balancer && live && desired ? [{ balancer, desired, live }] : [];
     }),
   );
 }

@@ -3,6 +3,7 @@ import type { ObjectRef } from "../../api/ref.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Remedy } from "../../changes/problem.ts";
 import type { NormalReason, ProblemCode } from "../../changes/reasons/index.ts";
+import type { KeyPair, ValidationRecord } from "../model/certificates.ts";
 import type {
   Attributes,
   DesiredBalancer,
@@ -78,6 +79,11 @@ export interface Writes {
   DeleteTargetGroup: { arn: string };
   RegisterTargets: { arn: string; target: string; port: number };
   DeregisterTargets: { arn: string; target: string; port: number };
+  /** With an ARN it renews that certificate, and takes no tags. */
+  ImportCertificate: { keyPair: KeyPair; arn?: string; tags?: Tags };
+  RequestCertificate: { names: readonly string[]; authorityArn: string | undefined; tags: Tags };
+  DeleteCertificate: { arn: string };
+  ChangeResourceRecordSets: { action: "CREATE" | "DELETE"; zoneId: string; record: ValidationRecord };
   CreateBinding: { namespace: string; name: string; labels: Tags; spec: BindingSpec };
   ReplaceBinding: LiveBinding;
   DeleteBinding: LiveBinding;
@@ -153,7 +159,7 @@ export const isBindingStep = ({ write }: Step): boolean => write.operation.endsW
 
 /** The deletion of something that an applied edit has left unused. */
 export const isCleanUp = ({ write }: Step): boolean =>
-  /^Delete(LoadBalancer|TargetGroup|SecurityGroup)$/.test(write.operation);
+  /^Delete(LoadBalancer|TargetGroup|SecurityGroup|Certificate)$/.test(write.operation);
 
 export const awaitsCleanUp = ({ code }: Wait): boolean =>
-  ["Overlapping", "Draining", "BindingNotDeleted", "SecurityGroupInUse"].includes(code);
+  ["Overlapping", "Draining", "BindingNotDeleted", "SecurityGroupInUse", "CertificateInUse"].includes(code);

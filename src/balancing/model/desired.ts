@@ -1,5 +1,6 @@
 import type { BindingSpec, TargetGroupProtocol } from "../../api/binding.ts";
 import type { ObjectRef } from "../../api/ref.ts";
+import type { DesiredCertificate } from "./certificates.ts";
 import type { Action, Routing } from "./routing.ts";
 import { resourceIds, type StackId, type Tags } from "./stack-id.ts";
 
@@ -21,6 +22,8 @@ export interface DesiredStack {
   readonly balancers: readonly DesiredBalancer[];
   /** A live group that is not listed stays, with its binding, for as long as an action names its ARN. */
   readonly targetGroups: readonly DesiredTargetGroup[];
+  /** Those that the stack owns. One that is not listed is deleted once no listener has it. */
+  readonly certificates?: readonly DesiredCertificate[];
 }
 
 export interface IngressPermission {
@@ -97,7 +100,7 @@ export interface DesiredListener {
   readonly resourceId: string;
   readonly port: number;
   readonly protocol: TargetGroupProtocol;
-  /** The first is the default. */
+  /** ARNs, or resource IDs of the stack's own. The first is the default. */
   readonly certificates: readonly string[];
   readonly sslPolicy?: string;
   readonly alpnPolicy?: string;
@@ -167,6 +170,9 @@ export function emptyStack(id: StackId): DesiredStack {
 
 /** Whether all of the stack is to be deleted. */
 export const isDeletion = ({ balancers }: DesiredStack): boolean => balancers.length === 0;
+
+export const makesCertificates = ({ certificates = [] }: DesiredStack): boolean =>
+  certificates.some(({ kind }) => kind !== "keep");
 
 export function usesBackendGroup({ balancers, targetGroups }: DesiredStack): boolean {
   const peers = targetGroups.flatMap(({ binding }) => binding?.networking?.ingress ?? []).flatMap(({ from }) => from);

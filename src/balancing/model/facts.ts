@@ -27,6 +27,8 @@ export interface Certificate {
   readonly names: readonly string[];
   readonly authorityArn?: string;
   readonly isPrivate: boolean;
+  /** A controller requested it for some stack, and deletes it with that. */
+  readonly isRequested?: boolean;
   /** Milliseconds since the Unix epoch. */
   readonly expiresAt?: number;
 }
@@ -60,6 +62,8 @@ export const factUnreadable = (evidence: string, remedy: Remedy): ProblemError =
  * Undefined means confirmed absent.
  */
 export interface Facts {
+  /** Milliseconds since the Unix epoch. */
+  now(): number;
   vpc(): Vpc;
   /** Every subnet of the VPC. */
   subnets(): readonly Subnet[];
@@ -69,7 +73,7 @@ export interface Facts {
   zoneKinds(): ReadonlyMap<string, string>;
   /** The IDs of the VPC's groups that have this ID or `Name` tag. */
   securityGroupIds(idOrName: string): readonly string[];
-  /** Those that a listener can serve. ACM lists Amazon N2 certificates apart from the rest. */
+  /** Those that a listener can serve, but for those imported from Secrets. ACM lists Amazon N2 certificates apart from the rest. */
   certificates(hierarchy?: "N2"): readonly Certificate[];
   targetGroupArn(name: string): string | undefined;
   trustStoreArn(name: string): string | undefined;

@@ -12,7 +12,6 @@ import { pairs } from "../../settings/pairs.ts";
 import { boolean, choice, duration, integer, interval, list, listenAddress, text } from "../../settings/parsers.ts";
 
 const noAccelerators = "Ballast does not serve Global Accelerator.";
-const noIssuing = "Ballast does not issue certificates.";
 
 export const balancingFlags = {
   "aws-vpc-id": optionalFlag(
@@ -44,7 +43,10 @@ export const balancingFlags = {
   "default-tags": pairsFlag("Tags for everything that Ballast makes. They win over annotations."),
   "external-managed-tags": listFlag(list, "", "Tag keys that Ballast never changes, and annotations may not set."),
   "allowed-certificate-authority-arns": listFlag(list, "", "Discover only certificates from these CAs."),
-  "default-pca-arn": ignoredFlag(text, noIssuing),
+  "default-pca-arn": optionalFlag(
+    text,
+    "The private CA of the certificates that Ballast requests. Otherwise they are public.",
+  ),
   "required-secrets-label": optionalFlag(pairs, "Read only Secrets that carry this label."),
   "enable-waf": ignoredFlag(boolean, "Ballast never touches WAF Classic."),
   "enable-wafv2": flag(boolean, "true", "Manage WAFv2 associations."),
@@ -160,7 +162,11 @@ export const balancingGates = {
   GatewayListenerSet: flag(boolean, "true", "Let ListenerSets add listeners to Gateways."),
   GlobalAcceleratorController: unsupportedFlag(boolean, noAccelerators, "false"),
   ALBTargetControlAgent: unsupportedFlag(boolean, "Ballast does not inject the target control sidecar.", "false"),
-  EnableCertificateManagement: unsupportedFlag(boolean, noIssuing, "false"),
+  EnableCertificateManagement: flag(
+    boolean,
+    "false",
+    "Request certificates from ACM for the objects that ask for one.",
+  ),
   IngressPlanAnnotation: unsupportedFlag(boolean, "Ballast writes no plan onto Ingresses.", "false"),
 } satisfies Record<string, Flag<unknown>>;
 

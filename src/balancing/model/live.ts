@@ -1,3 +1,5 @@
+import { isDefined, unique } from "../../common/collections.ts";
+import type { LiveCertificate } from "./certificates.ts";
 import type {
   Attributes,
   DesiredBalancer,
@@ -14,6 +16,10 @@ export interface LiveStack {
   readonly securityGroups: readonly LiveSecurityGroup[];
   readonly balancers: readonly LiveBalancer[];
   readonly targetGroups: readonly LiveTargetGroup[];
+  /** Read only when something shows that the stack has any, or is to have one. */
+  readonly certificates?: readonly LiveCertificate[];
+  /** Why they could not be read. */
+  readonly certificatesUnread?: Error;
 }
 
 export const emptyLiveStack: LiveStack = { securityGroups: [], balancers: [], targetGroups: [] };
@@ -76,3 +82,9 @@ export interface LiveTargetGroup {
   /** What is registered in an `alb` group. */
   readonly balancerTargets?: readonly { readonly arn: string; readonly port: number }[];
 }
+
+export const certificatesOn = ({ defaultCertificate, certificates }: LiveListener): string[] =>
+  unique([defaultCertificate, ...certificates].filter(isDefined));
+
+export const attachedCertificates = ({ balancers }: LiveStack): Set<string> =>
+  new Set(balancers.flatMap(({ listeners }) => listeners.flatMap(certificatesOn)));

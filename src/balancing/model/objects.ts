@@ -56,6 +56,7 @@ export const addressesAnnotation = "ballast/address-targets";
 export const allowDowntimeAnnotation = "ballast/allow-downtime";
 export const confirmDeletionAnnotation = "ballast/confirm-deletion";
 export const packRulesAnnotation = "ballast/pack-rules";
+export const importCertificatesAnnotation = "ballast/import-certificates";
 export const keepForeignListenersAnnotation = "ballast/keep-foreign-listeners";
 
 /** Ballast writes these two, so they are no part of what an object specifies. */

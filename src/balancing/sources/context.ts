@@ -2,6 +2,7 @@ import type { ObjectRef } from "../../api/ref.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { sortedBy } from "../../common/collections.ts";
 import { canonicalJson } from "../../common/digest.ts";
+import type { DesiredCertificate } from "../model/certificates.ts";
 import type { ClusterView } from "../model/cluster-view.ts";
 import type { Scheme } from "../model/desired.ts";
 import type { Facts } from "../model/facts.ts";
@@ -59,6 +60,10 @@ export class ProblemCollector {
   readonly consulted = new Set<SourceObject>();
   /** What the next translation must know of this one, by `memberKey`. */
   readonly toRecord = new Map<string, Partial<LastApplied>>();
+  /** By reference. */
+  readonly certificates = new Map<string, DesiredCertificate>();
+  /** Those of them to make although no listener names them yet. */
+  readonly awaitedCertificates = new Set<string>();
 
   /** The same problem may be met on many rules, and is reported once. */
   warn(subject: ObjectRef, error: ProblemError): void {

@@ -24,7 +24,7 @@ export interface IngressObject extends Member {
     readonly rules: readonly wire.IngressRule[];
     readonly tls: readonly { readonly hosts: readonly string[] }[];
   };
-  /** Those that `spec.tls` names. They shape nothing in AWS, so they are kept out of `spec` and its digest. */
+  /** Those that `spec.tls` names. They are kept out of `spec`, whose digest is stored. */
   readonly tlsSecrets: readonly string[];
 }
 

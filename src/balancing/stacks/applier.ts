@@ -11,7 +11,7 @@ import type { DiffInput } from "../diff/input.ts";
 import { managedKeysOf } from "../diff/managed-keys.ts";
 import { addressesFor } from "../diff/retirement.ts";
 import { awaitsCleanUp, type Step, type Wait } from "../diff/step.ts";
-import { isDeletion, usesBackendGroup } from "../model/desired.ts";
+import { isDeletion, makesCertificates, usesBackendGroup } from "../model/desired.ts";
 import { type Member, memberKey } from "../model/objects.ts";
 import { ProblemError } from "../model/problem-error.ts";
 import { type StackId, stackKey, stacksInFinalizers } from "../model/stack-id.ts";
@@ -84,6 +84,10 @@ function endedOverlapsOf({ record, access, live, candidates }: Actionable): stri
     ...(access?.endedOverlaps ?? []),
   ]);
   return ended.length > 0 ? ended : undefined;
+}
+
+function hasCertificates({ desired, live }: Pick<DiffInput, "desired" | "live">): true | undefined {
+  return makesCertificates(desired) || live.certificates?.length || live.certificatesUnread ? true : undefined;
 }
 
 const isAtQuota = (error: unknown): boolean => isAwsError(error) && error.kind === "quota";
@@ -209,7 +213,7 @@ export class StackApplier {
       });
     }
     const endedOverlaps = endedOverlapsOf(snapshot);
-    await this.#store({ endedOverlaps });
+    await this.#store({ endedOverlaps, hasCertificates: hasCertificates(desiredState.diffInput) });
     const backendGroupId = usesBackendGroup(desired)
       ? await reader.backendGroup.ensure(aws, runner.perform)
       : undefined;
@@ -230,7 +234,8 @@ export class StackApplier {
       this.#wroteInVain ||= run.done.length > 0 && run.stoppedBy !== undefined;
       this.#done.push(...run.done);
       this.#note({ last: { translation, live: run.live } });
-      await this.#store({ secretDigests: run.live.secretDigests });
+      const certificates = hasCertificates({ desired, live: run.live });
+      await this.#store({ secretDigests: run.live.secretDigests, hasCertificates: certificates });
     }
     return { snapshot, diffInput: { ...diffInput, live: run.live }, run };
   }

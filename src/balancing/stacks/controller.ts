@@ -109,6 +109,7 @@ async function resync(work: Work, spreadMs: number): Promise<void> {
   const [{ reader, add }, { signal }] = [work, work.leader];
   const { clock, aws } = reader.deps.context;
   await reader.inventory.refresh(aws.backgroundReads);
+  reader.certificates.doubt();
   reader.facts.clear();
   reader.backendGroup.forget();
   const keys = await reader.stackKeys(aws.backgroundReads);

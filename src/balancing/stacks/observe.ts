@@ -12,7 +12,7 @@ import { type DiffInput, isActive, type Overrides, type StatusReads } from "../d
 import { managedKeysOf, mergeManagedKeys } from "../diff/managed-keys.ts";
 import type { Wait } from "../diff/step.ts";
 import type { ClusterView } from "../model/cluster-view.ts";
-import { type DesiredStack, isDeletion, usesBackendGroup } from "../model/desired.ts";
+import { type DesiredStack, isDeletion, makesCertificates, usesBackendGroup } from "../model/desired.ts";
 import type { LiveStack } from "../model/live.ts";
 import {
   allowDowntimeAnnotation,
@@ -25,6 +25,7 @@ import { isPublishedOn } from "../model/published.ts";
 import { finalizerOf, type StackId, stackKey, stacksInFinalizers } from "../model/stack-id.ts";
 import { deletionProtectionOf, isSet } from "../sources/index.ts";
 import { backendGroupName } from "./backend-group.ts";
+import { withCertificates } from "./certificates.ts";
 import { causeOf, inputsOf, modelDigest } from "./decide/cause.ts";
 import { plannedSecurityGroupId } from "./decide/forecast.ts";
 import { whileMoving, whileUnclaimed } from "./decide/former-members.ts";
@@ -102,14 +103,20 @@ async function desiredStateOf(
   reader: StackReader,
   options: ObserveOptions,
   desired: DesiredStack,
-  { candidates, record, translation, moves }: Pick<StackSnapshot, "candidates" | "record" | "translation" | "moves">,
+  snapshot: Pick<StackSnapshot, "candidates" | "record" | "translation" | "moves" | "live">,
   statusReads: StatusReads,
 ): Promise<DesiredState> {
+  const { candidates, record, translation, moves } = snapshot;
   const { settings, vpcId } = reader.deps;
   const memberKeys = new Set(translation.members.map(memberKey));
   const members = candidates.filter((object) => memberKeys.has(memberKey(object)));
   const owned = mergeManagedKeys(record.owned, managedKeysOf(desired));
-  const { live, failures: unread } = await reader.details(desired, owned, options.aws, moves.length > 0);
+  const isFirst = !snapshot.live.certificatesUnread && makesCertificates(desired);
+  const { certificatesUnread } = isFirst
+    ? await withCertificates(reader, desired.id, options.aws, true)
+    : snapshot.live;
+  const details = await reader.details(desired, owned, options.aws, moves.length > 0);
+  const [live, unread] = [{ ...details.live, certificatesUnread }, details.failures.concat(certificatesUnread ?? [])];
   const backend = usesBackendGroup(desired) ? await reader.backendGroup.inspect(options.aws) : undefined;
   // A secret that was sent before anything was recorded cannot be known, and counts as the present one.
   const secretDigests = Object.entries(desiredSecretDigests(desired)).flatMap(([route, digest]) => {
@@ -162,7 +169,7 @@ export async function observe(reader: StackReader, options: ObserveOptions): Pro
   const { stack, aws, timers, rejected = new Set<string>() } = options;
   const { objects, context, settings } = reader.deps;
   const isCached = reader.isCached(stack);
-  const live = await reader.live(stack, aws);
+  const live = await withCertificates(reader, stack, aws);
   const servingFacts = await reader.facts.serving(live);
   const stored = reader.records.get(stackKey(stack));
   const record = stored ?? emptyStackRecord;

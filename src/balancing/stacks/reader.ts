@@ -1,8 +1,8 @@
 import { awaitsNodeRules } from "../../api/binding.ts";
 import { keyOf } from "../../api/ref.ts";
 import type { AwsClients } from "../../aws/clients.ts";
-import type { AwsError } from "../../aws/errors.ts";
 import type { ControllerContext } from "../../runtime/controller.ts";
+import { CertificateInventory } from "../cloud/certificate-inventory.ts";
 import { FactStore } from "../cloud/facts.ts";
 import { Inventory } from "../cloud/inventory.ts";
 import { readDetails, readEssentials } from "../cloud/read-details.ts";
@@ -30,6 +30,7 @@ const fixableInAws = ["ReferenceNotFound", "CertificateNotFound", "NoUsableSubne
 export class StackReader {
   readonly deps: BalancingDeps;
   readonly inventory: Inventory;
+  readonly certificates: CertificateInventory;
   readonly facts: FactStore;
   readonly secrets: NamedSecrets;
   readonly records: StackRecordStore;
@@ -47,7 +48,14 @@ export class StackReader {
     const needsAuthorities = settings.flag("allowed-certificate-authority-arns").length > 0;
     this.deps = deps;
     this.inventory = new Inventory({ cluster: settings.cluster, vpcId }, context.clock);
-    this.facts = new FactStore({ aws: context.aws.reads, vpcId, needsAuthorities });
+    const isIssuing = settings.gate("EnableCertificateManagement");
+    this.certificates = new CertificateInventory({ cluster: settings.cluster, isIssuing }, context.clock);
+    this.facts = new FactStore({
+      ...{ aws: context.aws.reads, vpcId, needsAuthorities },
+      isManaged: async ({ Type, CertificateArn = "" }) =>
+        (Type === "IMPORTED" ? this.inventory.hasImports || this.certificates.isUsed : isIssuing) &&
+        this.certificates.isManaged(context.aws.reads, CertificateArn),
+    });
     this.secrets = new NamedSecrets(context.watches, settings.flag("required-secrets-label") ?? {}, onSecretChange);
     this.records = new StackRecordStore(
       { kube, namespace: context.namespace, owner: settings.flag("leader-election-id") },
@@ -60,7 +68,8 @@ export class StackReader {
   /** Those that objects specify, that AWS holds, or that are recorded. */
   async stackKeys(aws: AwsClients): Promise<string[]> {
     await Promise.all([this.inventory.ready(aws), this.records.ready()]);
-    return [...new Set([...this.deps.objects.stackKeys(), ...this.inventory.stacks(), ...this.records.keys()])].sort();
+    const inAws = [...this.inventory.stacks(), ...this.certificates.stacks()];
+    return [...new Set([...this.deps.objects.stackKeys(), ...inAws, ...this.records.keys()])].sort();
   }
 
   isCached(stack: StackId): boolean {
@@ -74,6 +83,7 @@ export class StackReader {
       securityGroups: live.securityGroups,
       balancers: live.balancers,
       targetGroups: live.targetGroups,
+      certificates: live.certificates,
     };
     this.states.update(stackKey(stack), { live: kept });
   }
@@ -103,7 +113,7 @@ export class StackReader {
     owned: ManagedKeys,
     aws: AwsClients,
     hasArrivals: boolean,
-  ): Promise<{ live: LiveStack; failures: AwsError[] }> {
+  ): Promise<{ live: LiveStack; failures: Error[] }> {
     const live = await this.live(desired.id, aws);
     const isReplacing = desired.balancers.some(({ resourceId, scheme, schemeIsStated }) =>
       live.balancers.some((old) => old.resourceId === resourceId && old.scheme !== scheme && schemeIsStated),
@@ -126,6 +136,7 @@ export class StackReader {
   async translate(stack: StackId, input: Omit<TranslationInput, "facts">): Promise<Translated> {
     const startedAt = nextSequence();
     const secretsRead = new Set<string>();
+    const now = (): number => this.deps.context.clock.now();
     let askedAws = false;
     const attempt = (values: number): Promise<Translation> => {
       const fromAws = this.facts.view(() => {
@@ -136,7 +147,7 @@ export class StackReader {
         secretsRead.add(keyOf({ namespace, name }));
         return this.secrets.read(stackKey(stack), namespace, name);
       };
-      return runSuspendable(() => this.deps.objects.translate(stack, { ...input, facts: { ...fromAws, secret } }));
+      return runSuspendable(() => this.deps.objects.translate(stack, { ...input, facts: { ...fromAws, secret, now } }));
     };
     const lacksFact = ({ problems }: Translation): boolean => problems.some(({ code }) => fixableInAws.includes(code));
     let translation = await attempt(input.live.balancers.length === 0 ? startedAt : 0);

@@ -1,6 +1,6 @@
 import { bindingFinalizer, targetGroupBindings } from "../../api/binding.ts";
 import { type ObjectRef, refOf } from "../../api/ref.ts";
-import { isAwsError } from "../../aws/errors.ts";
+import { type AwsError, explainFailure, isAwsError } from "../../aws/errors.ts";
 import { type Cause, type Change, describeChange } from "../../changes/change.ts";
 import { messageOf } from "../../common/errors.ts";
 import { KeyedMutex } from "../../common/keyed-mutex.ts";
@@ -27,6 +27,12 @@ export function nameTaken(resource: string, cluster: string, tags: Tags, isNameG
       ? "If it is this object's, put back its ownership tags. Otherwise delete it, or create this object again, which gives the target group another name."
       : `Choose another name, or delete that one. If this object is moving from it, annotate it with ${allowDowntimeAnnotation}=true.`,
   );
+}
+
+/** Unlike other denials it is the fault of one member, who is the first to need a policy that others do without. */
+function certificateDenied(change: Change, error: AwsError): ProblemError {
+  const { evidence, remedy } = explainFailure(error);
+  return new ProblemError("FailedDeployModel", `Could not ${change.action} ${change.resource}: ${evidence}`, remedy);
 }
 
 export function changeOf(
@@ -113,13 +119,16 @@ export class StepExecutor {
   }
 
   async #writeAws(write: Write<AwsOperation>, change: Change, stack: string): Promise<CreateResult> {
-    const { inventory, deps } = this.#reader;
+    const { inventory, certificates, deps } = this.#reader;
     const [vpcId, mayWeigh] = [deps.vpcId, deps.settings.gate("WeightedTargetGroups")];
     const made = await this.#leader.executor
       .apply(change, (aws) => send(write, { aws, vpcId, mayWeigh }))
       .catch((error: unknown) => {
         const mayExist = !isAwsError(error) || error.kind === "unavailable" || error.code.includes("Duplicate");
-        if (isCreation(write) && mayExist) inventory.doubt();
+        const isOfCertificate = /^(Import|Request)Certificate$/.test(write.operation);
+        if (isOfCertificate && mayExist) certificates.unanswered(stack);
+        else if (isCreation(write) && mayExist) inventory.doubt();
+        if (isOfCertificate && isAwsError(error) && error.kind === "denied") throw certificateDenied(change, error);
         throw this.#recent.explains(stack, write, error) ? new WriteLagging(messageOf(error)) : error;
       });
     this.#recent.note(stack, write, made.id);
@@ -135,6 +144,13 @@ export class StepExecutor {
       case "DeleteLoadBalancer":
       case "DeleteTargetGroup":
         inventory.forget(write.input.arn);
+        break;
+      case "ImportCertificate":
+      case "RequestCertificate":
+        if (write.input.tags) certificates.made(made.id, write.input.tags);
+        break;
+      case "DeleteCertificate":
+        certificates.deleted(write.input.arn);
         break;
       case "DeleteSecurityGroup":
         inventory.forget(write.input.id);

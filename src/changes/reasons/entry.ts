@@ -15,6 +15,7 @@ export interface ReasonEntry {
   readonly on: readonly (
     | "Ingress"
     | "Service"
+    | "Gateway"
     | "TargetGroupBinding"
     | "Pod"
     | "Node"

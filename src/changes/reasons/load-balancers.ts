@@ -20,6 +20,19 @@ export const loadBalancerReasons = {
     cause: "A listener's certificate has under 14 days, and under a fifth of its life, left.",
     remedy: "Renew it, import it again, or name another.",
   },
+  CertificateInUse: {
+    severity: "Waiting",
+    on: ["Ingress", "Gateway"],
+    cause: "A certificate that Ballast imported or requested is no longer needed, and something else still uses it.",
+    remedy: "Give what the message names another certificate.",
+  },
+  CertificateNotIssued: {
+    severity: "Failed",
+    on: ["Ingress", "Gateway"],
+    cause:
+      "A host has no public hosted zone in Route 53, or ACM has refused its certificate, or has not issued it within 30 minutes.",
+    remedy: "Create or delegate the zone, or follow the message.",
+  },
   DeletionHeld: {
     severity: "Held",
     on: ["Ingress", "Service"],

@@ -32,6 +32,13 @@ export const manifestReasons = {
     cause: "An HTTPS listener needs a certificate, and ACM has no issued one for the host, or no host is named.",
     remedy: "Request or import a certificate, or name one in `certificate-arn`.",
   },
+  CertificateNotImported: {
+    severity: "Failed",
+    on: ["Ingress", "Gateway"],
+    cause:
+      "A TLS Secret is missing, or holds what ACM or the load balancer cannot use. A certificate that was imported from it before keeps serving.",
+    remedy: "Create or correct the Secret as the message describes.",
+  },
   ChangeHeld: {
     severity: "Held",
     on: ["Ingress", "Service"],
@@ -134,7 +141,8 @@ export const manifestReasons = {
     on: ["Ingress"],
     cause:
       "The Ingress has `spec.tls` and no HTTPS port, so it is served only over HTTP. It is only a `Warning` where `listen-ports` is set, and for a host that the named certificates do not cover.",
-    remedy: "Put a certificate in ACM and HTTPS in `listen-ports`, or remove `spec.tls`.",
+    remedy:
+      "Set `ballast/import-certificates=true` to serve its Secrets. Or put a certificate in ACM and HTTPS in `listen-ports`, or remove `spec.tls`.",
   },
   UnknownAnnotation: {
     severity: "Warning",

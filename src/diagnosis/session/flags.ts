@@ -12,7 +12,7 @@ const allFlags: FlagTable = Object.assign({}, ...controllerTables);
 const allGates: FlagTable = { ...balancingGates, ...scalingGates };
 
 interface IgnoredFlag {
-  /** As in `--cloud-config` or `--feature-gates EnableCertificateManagement`. */
+  /** As in `--cloud-config` or `--feature-gates ALBTargetControlAgent`. */
   readonly flag: string;
   readonly reason: string;
   /** Ballast knows the flag and does not support it. Otherwise it is unknown, malformed or unresolved. */

@@ -73,10 +73,10 @@ test("a role that lacks an action blocks, and names it", async () => {
 });
 
 test("a refused flag blocks, until it is replaced or ignored", async () => {
-  await setArguments("--feature-gates=EnableCertificateManagement=true");
+  await setArguments("--feature-gates=ALBTargetControlAgent=true");
   await blocker("MOVE001");
-  await expectClear("--feature-gates=EnableCertificateManagement=false");
-  expect(JSON.stringify((await report("--ignore=MOVE001")).values)).not.toContain("EnableCertificateManagement");
+  await expectClear("--feature-gates=ALBTargetControlAgent=false");
+  expect(JSON.stringify((await report("--ignore=MOVE001")).values)).not.toContain("ALBTargetControlAgent");
   await setArguments();
 });
 

@@ -92,7 +92,7 @@ describe("with only upstream's Deployments in the cluster", () => {
 
     expect(plan.code, plan.stderr).toBe(2);
     expect(plan.stderr).toContain("Using the flags of Deployment kube-system/aws-load-balancer-controller.");
-    expect(plan.stderr).toMatch(/Left out: .*EnableCertificateManagement/);
+    expect(plan.stderr).toMatch(/Left out: .*ALBTargetControlAgent/);
     expect(plan.stdout).toMatch(/Ingress shop\/first\n {2}because Ingress shop\/first is new:/);
     expect(plan.stdout.match(/\+ load balancer /g)).toHaveLength(2);
     expect(plan.stdout.match(/\+ security group k8s-traffic-/g)).toHaveLength(1);

@@ -12,7 +12,7 @@ export async function addUpstreamDeployments({ kube, clusterName }: Pick<World, 
   await system.apply({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "facts" }, data: { name: clusterName } });
   await deploy("aws-load-balancer-controller", {
     env: [{ name: "CLUSTER", valueFrom: { configMapKeyRef: { name: "facts", key: "name" } } }],
-    args: ["--cluster-name=$(CLUSTER)", "--feature-gates=EnableCertificateManagement=true", "--from-the-future", "1"],
+    args: ["--cluster-name=$(CLUSTER)", "--feature-gates=ALBTargetControlAgent=true", "--from-the-future", "1"],
   });
   await deploy("cluster-autoscaler", {
     command: ["./cluster-autoscaler", "--v=4", `--node-group-auto-discovery=asg:tag=${discoveryTag}`],

@@ -50,7 +50,8 @@ function withHealth(clients, simulated: SimulatedAws, isHealthy: (arn: string) =
     const present = real.filter((one) => one.TargetHealth.State !== "draining");
     return { TargetHealthDescriptions: present.map((one) => ({ ...one, TargetHealth })) };
   }
-  return new Proxy(clients, { get: (target, name) => (name === "elb" ? { send } : target[name]) });
+  const own = { elb: { send }, make: clients.make.bind(clients) };
+  return new Proxy(clients, { get: (target, name) => own[name] ?? target[name] });
 }
 
 export async function startRig() {
@@ -58,7 +59,7 @@ export async function startRig() {
   const simulated: SimulatedAws = await startSimulatedAws({ timings });
   const network = createNetwork(simulated.ec2, "demo", true);
   const { credentials, region, endpoint } = simulated.clientConfig("ballast");
-  const services = ["EC2", "Elastic Load Balancing v2", "ACM", "WAFV2", "Shield", "Service Quotas"];
+  const services = ["EC2", "Elastic Load Balancing v2", "ACM", "Route 53", "WAFV2", "Shield", "Service Quotas"];
   const aws = await connectAws({
     clock: systemClock,
     metrics: new Registry(),
@@ -71,7 +72,9 @@ export async function startRig() {
   let isHealthy = (_arn: string) => true;
   const reads = withHealth(aws.reads, simulated, (arn) => isHealthy(arn));
 
-  function put({ kind, namespace, name, uid, annotations, spec, isDeleting }) {
+  function put({ kind, namespace, name, uid, annotations, spec: trimmed, isDeleting, tlsSecrets }) {
+    const tls = tlsSecrets?.length && trimmed.tls.map((one, index) => ({ ...one, secretName: tlsSecrets[index] }));
+    const spec = tls ? { ...trimmed, tls } : trimmed;
     const before = cluster.get(kind, { namespace, name });
     const deletionTimestamp = isDeleting ? "2030-01-01T00:00:00Z" : undefined;
     const metadata = { ...before?.metadata, namespace, name, uid, annotations, deletionTimestamp };
@@ -143,7 +146,14 @@ export async function startRig() {
     const events = [];
     const record = (_subject, reason, message) => events.push({ reason, message });
     const reporter = { report: (scope, all) => problems.set(scope, all), note: record, warn: record };
-    const executor = new Executor({ aws, log, metrics, mayWrite, journal: { record() {} } });
+    const journal = [];
+    const executor = new Executor({
+      aws,
+      log,
+      metrics,
+      mayWrite,
+      journal: { record: (...entry) => journal.push(entry) },
+    });
     const leader = { signal: life.signal, dryRun, kube, executor, reporter };
     const steps: Step[] = [];
     class Recording extends StepExecutor {
@@ -170,6 +180,7 @@ export async function startRig() {
       problems,
       logs,
       events,
+      journal,
       signal: life.signal,
       async reconcile(stack: StackId) {
         const earlier = steps.length;

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { permissions } from "../../../src/aws/permissions.ts";
+import { certificatePermissions, permissions } from "../../../src/aws/permissions.ts";
 import { packagePath } from "../../../src/common/package-path.ts";
 import { controllerNames } from "../../../src/settings/controllers.ts";
 import { policies } from "../../support/chart.ts";
@@ -9,6 +9,8 @@ import { stockLoadBalancerPolicy } from "../../support/stock-policy.ts";
 
 /** Whose role makes the calls of the files under each path. The first match counts. */
 const roleOfFolder = {
+  "balancing/cloud/certificate-": "certificates",
+  "balancing/cloud/route53.ts": "certificates",
   "balancing/": "load-balancers",
   "aws/vpc.ts": "load-balancers",
   "aws/elb.ts": "that of whoever imports it",
@@ -18,7 +20,11 @@ const roleOfFolder = {
   "diagnosis/": "the user's own",
   "cli/": "the user's own",
 };
-const prefixOfPackage = { "auto-scaling": "autoscaling", "elastic-load-balancing-v2": "elasticloadbalancing" };
+const prefixOfPackage = {
+  "route-53": "route53",
+  "auto-scaling": "autoscaling",
+  "elastic-load-balancing-v2": "elasticloadbalancing",
+};
 
 /** The reads of aws/elb.ts, which both controllers make. */
 const sharedReads = { balancersBy: "DescribeLoadBalancers", targetGroupsBy: "DescribeTargetGroups" };
@@ -77,4 +83,14 @@ describe.each(controllerNames)("%s", (role) => {
     const manual = readFileSync(packagePath("docs", "reference", "compatibility.md"), "utf8");
     expect(listed(() => true).filter((action) => lacks(action) && !manual.includes(`\`${action}\``))).toEqual([]);
   });
+});
+
+test("the policy for certificates grants exactly what they need beyond the load balancers' policy", () => {
+  const policy = JSON.parse(readFileSync(packagePath("charts", "ballast", "iam", "certificates.json"), "utf8"));
+  const rows = Object.values(certificatePermissions).flat();
+  const called = calls.filter(({ role }) => role === "certificates").map(({ action }) => action);
+  const further = called.filter((action) => !granted(policies["load-balancers"]).includes(action));
+  expect(sorted(rows.flatMap(({ need, actions }) => (need === "indirect" ? [] : actions)))).toEqual(sorted(further));
+  expect(granted(policy)).toEqual(sorted(rows.flatMap(({ actions }) => actions)));
+  expect(JSON.stringify(policy)).not.toMatch(/arn:aws/);
 });

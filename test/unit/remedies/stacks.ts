@@ -10,7 +10,7 @@ import { startRig } from "../balancing/rig.ts";
 const roundMs = 150_000;
 const mostRounds = 12;
 
-async function startStacks() {
+export async function startStacks() {
   const rig = await startRig();
   onTestFinished(() => rig.stop());
   let process = rig.start();
@@ -23,6 +23,7 @@ async function startStacks() {
     const checksDrift = ++rounds % 2 === 0;
     if (checksDrift) {
       await reader.inventory.refresh(rig.reads);
+      reader.certificates.doubt();
       reader.facts.clear();
       reader.backendGroup.forget();
     }
@@ -52,9 +53,10 @@ async function startStacks() {
       for (let count = 0; count < 4; count++) await round();
       return process.events.splice(0).find(({ reason }) => reason === code)?.message;
     },
-    restart(flags = {}, clusterName = "demo") {
-      process = rig.start({ flags, clusterName });
+    restart(flags = {}, clusterName = "demo", options = {}) {
+      process = rig.start({ flags, clusterName, ...options });
     },
+    process: () => process,
     /** Creates or replaces an Ingress with `ip` targets. */
     site: (annotations = {}, { name = "site", ...options }: IngressOptions & { name?: string } = {}) =>
       rig.put(ingress(name, { ...options, annotations: { "target-type": "ip", ...annotations } })),

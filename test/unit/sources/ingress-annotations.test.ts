@@ -97,7 +97,7 @@ const refusals: [Text, RegExp][] = [
   [{ ...nlb, "frontend-nlb-eip-allocations": "eipalloc-1,eipalloc-2" }, /internal load balancer takes no Elastic IPs/],
   [{ "waf-acl-id": "abc" }, /UnsupportedFeature.*WAF Classic/],
   [{ "web-acl-id": "abc" }, /UnsupportedFeature.*WAF Classic/],
-  [{ "create-acm-cert": "true" }, /UnsupportedFeature.*certificate issuing/],
+  [{ "create-acm-cert": "true" }, /ForbiddenAnnotation.*certificate management is off/],
   [{ "target-control-port.web.80": "3000" }, /UnsupportedFeature.*sidecar/],
 ];
 

@@ -73,7 +73,7 @@ describe.each([
       member("blog", login, { spec: { ingressClassName: "gone" } }),
       /IngressClass "gone" does not exist/,
     ],
-    ["a feature that is missing", member("blog", { ...login, "create-acm-cert": "true" }), /does not support/],
+    ["a feature that is missing", member("blog", { ...login, "waf-acl-id": "classic" }), /does not support/],
   ])("keeps its rule and its authentication through %s while the others continue", (_fault, blog, message) => {
     const grown = member("store", https, { paths: [path("/"), path("/new")] });
     const translation = translate([blog, grown, member("third", https)], before);

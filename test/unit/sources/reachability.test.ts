@@ -19,15 +19,14 @@ describe("spec.tls", () => {
   const site = (annotations = {}, host = "shop.example.com") =>
     ingress("site", { annotations, host, spec: { tls: [{ hosts: host ? [host] : [], secretName: "site-tls" }] } });
   const both = { "listen-ports": '[{"HTTP":80},{"HTTPS":443}]' };
-  const unusable = 'cannot use Secret "site-tls" of spec.tls.';
+  const unusable = 'Secret "site-tls" of spec.tls is imported into ACM only with ballast/import-certificates=true';
 
   test("with no HTTPS port fails, and HTTP is still served", () => {
     const translation = translate([site()]);
     expect(desiredOf(translation).balancers[0].listeners.map(({ port }) => port)).toEqual([80]);
     expect(translation.problems.map(severityOf)).toEqual(["Failed"]);
     expect(told(translation)[0]).toContain(unusable);
-    expect(told(translation)[0]).toMatch(/TlsNotServed.*certificate for "shop.example.com" in ACM/);
-    expect(told(translation)[0]).toContain(`listen-ports=${both["listen-ports"]}'`);
+    expect(told(translation)[0]).toMatch(/TlsNotServed.*annotate .* ballast\/import-certificates=true/);
   });
 
   test("beside ports that were chosen is only a warning, whose command keeps them", () => {
@@ -37,15 +36,20 @@ describe("spec.tls", () => {
   });
 
   test("with no host asks for the certificate's ARN", () => {
-    expect(told(translate([site({}, "")]))).toEqual([expect.stringMatching(/TlsNotServed.*certificate-arn, and then/)]);
+    expect(told(translate([{ ...site({}, ""), tlsSecrets: [] }]))).toEqual([
+      expect.stringMatching(/TlsNotServed.*certificate-arn, and then/),
+    ]);
   });
 
-  test.each(["shop.other.org", ""])("with HTTPS and no certificate for %j, says that the Secret is no use", (host) => {
-    const [said, ...others] = told(translate([site(both, host)]));
-    expect(said).toContain("CertificateNotFound");
-    expect(said).toContain(unusable);
-    expect(others).toEqual([]);
-  });
+  test.each(["shop.other.org", ""])(
+    "with HTTPS and no certificate for %j, says that the Secret is not imported",
+    (host) => {
+      const [said, ...others] = told(translate([site(both, host)]));
+      expect(said).toContain("CertificateNotFound");
+      expect(said).toContain(unusable);
+      expect(others).toEqual([]);
+    },
+  );
 
   test.each([both, { "certificate-arn": certificateArn("own") }])("is no problem under %j", (annotations) => {
     expect(told(translate([site(annotations)]))).toEqual([]);

@@ -10,7 +10,6 @@ import {
   type DocSection,
   defaulted,
   guards,
-  isSwitchedOn,
   optional,
   unsupported,
   type ValuesOf,
@@ -100,6 +99,13 @@ const listeners = {
     "The first member's first is the default.",
     guards("tls", "port"),
   ),
+  "create-acm-cert": defaulted(
+    boolean,
+    "false",
+    "Request a certificate for the Ingress's hosts, unless `certificate-arn` is set. It needs the gate `EnableCertificateManagement`.",
+    guards("tls", "port"),
+  ),
+  "acm-pca-arn": optional(value.identifier, "`--default-pca-arn`", "The private CA that issues that certificate."),
   "certificate-discovery": defaulted(
     choice("all", "best"),
     "all",
@@ -283,8 +289,6 @@ const wafClassic = unsupported("WAF Classic", (raw) => !["", "none"].includes(wo
 const missing = {
   "waf-acl-id": wafClassic,
   "web-acl-id": wafClassic,
-  "create-acm-cert": unsupported("certificate issuing", isSwitchedOn),
-  "acm-pca-arn": unsupported("certificate issuing (only beside `create-acm-cert`)", () => false),
   "target-control-port.<service>.<port>": unsupported("the target control sidecar"),
 };
 

@@ -8,6 +8,7 @@ import {
   addressesAnnotation,
   allowDowntimeAnnotation,
   confirmDeletionAnnotation,
+  importCertificatesAnnotation,
   keepForeignListenersAnnotation,
   type Member,
   packRulesAnnotation,
@@ -42,6 +43,10 @@ const switches = {
   [packRulesAnnotation]: {
     unclear: false,
     doc: "On a Gateway: let the hosts and paths of one rule of a route share listener rules, where that changes no routing.",
+  },
+  [importCertificatesAnnotation]: {
+    unclear: true,
+    doc: "On an Ingress or Gateway: import its TLS Secrets into ACM, and serve them.",
   },
   [addressesAnnotation]: {
     unclear: false,

@@ -21,7 +21,7 @@ export function insteadOfForwarding(
   balancer: LiveBalancer | undefined,
   { records, collector }: TranslationContext,
 ): Action | undefined {
-  const securePort = securePortOf([...listenPortsOf(annotations)]);
+  const securePort = securePortOf([...listenPortsOf({ ingress, annotations })]);
   const record = records[keyOf(ingress)];
   const [plain, secure] = [route.port, securePort].map((port) => liveActions(balancer, port ?? 0, route.conditions));
   const wasFound = record?.guards === undefined ? ingress.addresses.length > 0 : record.skipsAuthentication;

@@ -4,6 +4,7 @@ import { ProblemError } from "../../model/problem-error.ts";
 import { ruleKey } from "../../model/routing.ts";
 import { attempt } from "../attempt.ts";
 import type { TranslationContext } from "../context.ts";
+import { certificatesOf } from "../shared/certificates.ts";
 import { immutableFieldProblems } from "../shared/immutable-fields.ts";
 import { balancerOf, listenerOf, type ResolvedSettings, resolveSettings } from "./balancer.ts";
 import { frontendOf } from "./frontend.ts";
@@ -114,6 +115,7 @@ export function buildStack(
     securityGroup: securityGroupOf(group, resolved, context),
     balancers: frontend ? [balancer, frontend.balancer] : [balancer],
     targetGroups: [...routes.values(), ...(frontend ? [frontend] : [])].flatMap(({ targetGroups }) => targetGroups),
+    certificates: groupMembers[0] && certificatesOf([balancer], groupMembers[0].ingress, context),
   };
   checkQuotas(groupMembers, { desired, rules, routes }, context);
   return { desired, rules, routes, precedence };

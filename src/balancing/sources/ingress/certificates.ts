@@ -2,9 +2,11 @@ import { annotate } from "../../../api/kubectl.ts";
 import { compareText, isDefined, unique } from "../../../common/collections.ts";
 import { listInWords, quote } from "../../../common/text.ts";
 import type { Certificate } from "../../model/facts.ts";
-import type { LiveListener } from "../../model/live.ts";
+import { certificatesOn, type LiveListener } from "../../model/live.ts";
+import { importCertificatesAnnotation } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import type { WebProtocol } from "../annotations/listener-decoders.ts";
+import { isSet } from "../annotations/own.ts";
 import type { TranslationContext } from "../context.ts";
 import { type IngressObject, ingressPrefix } from "../objects.ts";
 import { certificatesForHost, inListenerOrder, noCertificateFor } from "../shared/certificate-discovery.ts";
@@ -16,11 +18,13 @@ export function hostsOf({ spec }: IngressObject): string[] {
     .sort();
 }
 
+const importsSecrets = (ingress: IngressObject): boolean => isSet(ingress, importCertificatesAnnotation);
+
 /** A sentence to end evidence with, for those who expect a Secret to serve as it does under other controllers. */
 export function unusedSecretsOf(ingresses: readonly IngressObject[]): string {
-  const names = unique(ingresses.flatMap(({ tlsSecrets }) => tlsSecrets)).map(quote);
+  const names = unique(ingresses.flatMap((one) => (importsSecrets(one) ? [] : one.tlsSecrets))).map(quote);
   if (names.length === 0) return "";
-  return ` An ALB takes certificates only from ACM or IAM, so it cannot use Secret ${listInWords(names, "or", 3)} of spec.tls.`;
+  return ` Secret ${listInWords(names, "and", 3)} of spec.tls is imported into ACM only with ${importCertificatesAnnotation}=true.`;
 }
 
 /** `spec.tls` opens no HTTPS port by itself, as under upstream. */
@@ -38,10 +42,19 @@ export function tlsNotServed(
       ? `a certificate for ${listInWords(hosts, "and", 3)} in ACM`
       : `a certificate in ACM, name it in ${ingressPrefix}certificate-arn`;
   const listeners = [...[...ports.keys()].flatMap((port) => (port === 443 ? [] : { HTTP: port })), { HTTPS: 443 }];
-  const remedy = [
-    `If it needs no HTTPS, remove spec.tls. Otherwise request or import ${certificate}, and then add the port: `,
-    annotate(ingress, `${ingressPrefix}listen-ports`, JSON.stringify(listeners)),
-  ];
+  const addPort = annotate(ingress, `${ingressPrefix}listen-ports`, JSON.stringify(listeners));
+  const optIn = importsSecrets(ingress) ? [] : [annotate(ingress, importCertificatesAnnotation)];
+  const remedy =
+    ingress.tlsSecrets.length > 0
+      ? [
+          "If it needs no HTTPS, remove spec.tls. Otherwise serve the Secret, which takes the chart's iam/certificates.json and the value rbac.secrets: ",
+          ...optIn,
+          ...(isStated ? [addPort] : []),
+        ]
+      : [
+          `If it needs no HTTPS, remove spec.tls. Otherwise request or import ${certificate}, and then add the port: `,
+          addPort,
+        ];
   // Whoever lists the ports may well end TLS in front of the load balancer.
   return new ProblemError("TlsNotServed", evidence, remedy, isStated ? { severity: "Warning" } : {});
 }
@@ -67,7 +80,7 @@ export function discoverCertificates(
 ): string[] {
   const hosts = hostsOf(ingress);
   if (hosts.length === 0) return [];
-  const attached = new Set([live?.defaultCertificate, ...(live?.certificates ?? [])].filter(isDefined));
+  const attached = new Set(live ? certificatesOn(live) : []);
   const takesBest = annotations.get("certificate-discovery") === "best";
   const found = hosts.flatMap((host) => {
     const matches = certificatesForHost(host, context);

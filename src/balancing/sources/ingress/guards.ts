@@ -7,8 +7,8 @@ import { tryOrUndefined } from "../attempt.ts";
 import type { TranslationContext } from "../context.ts";
 import type { IngressObject } from "../objects.ts";
 import { type Guarding, guardsOn, type Origin } from "../shared/guards.ts";
+import { actionConfigOf } from "./backends.ts";
 import type { ClassifiedIngress } from "./membership.ts";
-import { actionConfigOf } from "./routes.ts";
 
 type Guards = Pick<Guarding, "inEffect" | "idle">;
 

@@ -12,16 +12,23 @@ import { liveBalancer, type TranslationContext } from "../context.ts";
 import { classAnnotation } from "../objects.ts";
 import { withTrustStoreArn } from "../shared/authentication.ts";
 import { resolveSecurityGroups } from "../shared/security-groups.ts";
-import { permittedTags } from "../shared/tags.ts";
+import { permittedTags, withDefaultTags } from "../shared/tags.ts";
 import { discoverCertificates, tlsNotServed } from "./certificates.ts";
 import { GroupSettings } from "./group-settings.ts";
 import type { ClassifiedIngress } from "./membership.ts";
+import { importedSecretsOf, ownCertificatesOf, requestsCertificate } from "./own-certificates.ts";
 
 const nonEmpty = <T>(items: readonly T[] | undefined): readonly T[] | undefined => (items?.length ? items : undefined);
 
-export function listenPortsOf(annotations: IngressAnnotations): ReadonlyMap<number, WebProtocol> {
-  const usual: [number, WebProtocol] = nonEmpty(annotations.get("certificate-arn")) ? [443, "HTTPS"] : [80, "HTTP"];
-  return annotations.get("listen-ports") ?? new Map([usual]);
+/** An Ingress that imports keeps port 80 too, where cert-manager answers its HTTP-01 challenges. */
+export function listenPortsOf(
+  member: Pick<ClassifiedIngress, "ingress" | "annotations">,
+): ReadonlyMap<number, WebProtocol> {
+  const { annotations } = member;
+  const isSecure = nonEmpty(annotations.get("certificate-arn")) || requestsCertificate(member);
+  const usual = new Map<number, WebProtocol>([isSecure ? [443, "HTTPS"] : [80, "HTTP"]]);
+  if (importedSecretsOf(member).length > 0) usual.set(443, "HTTPS");
+  return annotations.get("listen-ports") ?? usual;
 }
 
 /** The member's tags, with `between` over its annotation and its class's over both. */
@@ -121,7 +128,7 @@ export function mutualAuthenticationOf(
 function claimListener(
   claims: GroupSettings,
   classified: ClassifiedIngress,
-  [port, protocol]: [number, WebProtocol],
+  { port, protocol, own }: { port: number; protocol: WebProtocol; own: readonly string[] },
   context: TranslationContext,
 ): void {
   const { ingress, annotations, params } = classified;
@@ -139,7 +146,7 @@ function claimListener(
   if (protocol === "HTTP") return;
   const balancer = liveBalancer(context.live, resourceIds.balancer, claims.get("scheme"));
   const live = balancer?.listeners.find((listener) => listener.port === port);
-  const named = nonEmpty(annotations.get("certificate-arn"));
+  const named = nonEmpty([...(annotations.get("certificate-arn") ?? []), ...own]);
   claims.set("certificates", named ?? discoverCertificates(classified, live, context), port);
   claims.set("ssl-policy", annotations.get("ssl-policy"), port);
   claims.set("mutual-authentication", mutualAuthenticationOf(annotations, port, context), port);
@@ -202,10 +209,17 @@ export function groupSettingsOf(classified: ClassifiedIngress, context: Translat
   claims.set("by-class-annotation", Object.hasOwn(ingress.annotations, classAnnotation) || undefined);
   claimBalancer(claims, classified, context);
   claimAddOns(claims, classified, context);
-  for (const entry of listenPortsOf(annotations)) claimListener(claims, classified, entry, context);
+  const ports = listenPortsOf(classified);
+  const own = ownCertificatesOf(
+    classified,
+    ports,
+    withDefaultTags(claims.get("tags") ?? {}, context.settings),
+    context,
+  );
+  for (const [port, protocol] of ports) claimListener(claims, classified, { port, protocol, own }, context);
   claimFrontend(claims, classified, context);
   warnOfUnusedPorts(claims, classified, context);
-  const unserved = tlsNotServed(classified, listenPortsOf(annotations));
+  const unserved = tlsNotServed(classified, ports);
   if (unserved) context.collector.warn(ingress, unserved);
   return claims;
 }

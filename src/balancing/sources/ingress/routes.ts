@@ -6,18 +6,18 @@ import type { DesiredRule, DesiredTargetGroup } from "../../model/desired.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { type Action, type Condition, forwards, matchKey } from "../../model/routing.ts";
-import type { ActionConfig, ForwardConfig, ForwardTarget, ServiceBackend } from "../annotations/action-decoders.ts";
-import { type IngressAnnotations, ingressTable } from "../annotations/ingress.ts";
+import type { ActionConfig, ForwardConfig, ForwardTarget } from "../annotations/action-decoders.ts";
+import { ingressTable } from "../annotations/ingress.ts";
 import { validateKeys, validateSuffixes } from "../annotations/keys.ts";
 import type { WebProtocol } from "../annotations/listener-decoders.ts";
 import { foreignLayer } from "../annotations/reader.ts";
 import type { TranslationContext } from "../context.ts";
-import type { IngressObject } from "../objects.ts";
 import { liveActions } from "../shared/actions.ts";
 import { withDefaultTags } from "../shared/tags.ts";
 import { checkWeightsAllowed, existingGroupArn, lookUpService, serviceNotFound } from "../shared/target-group.ts";
 import { authActionsOf, unavailable } from "./actions.ts";
 import { insteadOfForwarding } from "./authentication.ts";
+import { actionConfigOf, actionPortName, backendsOf, serviceBackendOf } from "./backends.ts";
 import { conditionsOf, describeRoute, type IngressPath, inMatchOrder, prefixOf } from "./conditions.ts";
 import { formerBackend } from "./former-backend.ts";
 import { listenPortsOf, tagsOf } from "./member-settings.ts";
@@ -60,25 +60,6 @@ interface Place {
 type Handling = Pick<RoutedRule, "isAddedRedirect"> &
   Pick<DesiredRule, "actions"> &
   Partial<Pick<DesiredRule, "transforms">>;
-
-const actionPortName = "use-annotation";
-
-export function backendsOf({ spec }: IngressObject): IngressBackend[] {
-  const routed = spec.rules.flatMap((rule) => rule.http?.paths.map(({ backend }) => backend) ?? []);
-  return [spec.defaultBackend, ...routed].filter(isDefined);
-}
-
-function serviceBackendOf({ service }: IngressBackend): ServiceBackend {
-  if (service) return { service: service.name, port: service.port?.name || (service.port?.number ?? 0) };
-  throw new ProblemError("InvalidRule", "A backend names a resource, and only Services are served.", "Name a Service.");
-}
-
-/** Undefined for an action that no annotation defines. */
-export function actionConfigOf(backend: IngressBackend, annotations: IngressAnnotations): ActionConfig | undefined {
-  const named = serviceBackendOf(backend);
-  if (named.port === actionPortName) return annotations.get("actions.<name>", named.service);
-  return { type: "forward", destinations: [named] };
-}
 
 class RouteBuilder {
   readonly targetGroups = new Map<string, DesiredTargetGroup>();
@@ -260,7 +241,7 @@ export function validateIngress({ ingress, annotations }: ClassifiedIngress, { c
     ),
     "conditions.<name>": names,
     "transforms.<name>": names,
-    "listener-attributes.<PROTOCOL>-<port>": [...listenPortsOf(annotations)].map(
+    "listener-attributes.<PROTOCOL>-<port>": [...listenPortsOf({ ingress, annotations })].map(
       ([port, protocol]) => `${protocol}-${port}`,
     ),
   });
@@ -278,7 +259,7 @@ export function routesOf(
     inMatchOrder(http?.paths ?? []).map((path) => ({ ...path, host })),
   );
   const listeners = new Map<number, MemberListener>();
-  for (const [port, protocol] of listenPortsOf(classified.annotations)) {
+  for (const [port, protocol] of listenPortsOf(classified)) {
     if (protocol === "HTTPS" || !surroundings.redirectsHttp)
       listeners.set(port, builder.listener(routes, port, protocol));
   }

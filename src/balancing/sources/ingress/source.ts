@@ -15,6 +15,7 @@ import { tryOrUndefined } from "../attempt.ts";
 import { classAnnotation, type IngressObject, trimIngress } from "../objects.ts";
 import { type ContextFor, previewWith, servicesNamedBy } from "../shared/preview.ts";
 import { loadBalancerStatus } from "../shared/status.ts";
+import { actionConfigOf, backendsOf } from "./backends.ts";
 import { hostsOf } from "./certificates.ts";
 import { groupSettingsOf } from "./member-settings.ts";
 import {
@@ -25,7 +26,7 @@ import {
   ingressClassMistake,
   stacksOfIngress,
 } from "./membership.ts";
-import { actionConfigOf, backendsOf, routesOf, validateIngress } from "./routes.ts";
+import { routesOf, validateIngress } from "./routes.ts";
 import { translateIngresses } from "./translate.ts";
 import { missingIngressClass } from "./unclaimed.ts";
 

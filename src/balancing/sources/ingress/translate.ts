@@ -133,9 +133,12 @@ function settle(
   isShrinking: boolean,
   context: TranslationContext,
 ): Outcome {
+  // An invalid member's certificates are still renewed, and a held one's requested.
+  const { live, collector } = context;
+  const hasWork = isShrinking || collector.awaitedCertificates.size > 0 || Boolean(live.certificates?.length);
   for (;;) {
     const groupMembers = groupMembersOf(memberList, history, context);
-    if (!isShrinking && groupMembers.every(({ classified, restrictions }) => !classified && !restrictions))
+    if (!hasWork && groupMembers.every(({ classified, restrictions }) => !classified && !restrictions))
       return undefined;
     const outcome = tryGroup(groupMembers, history, context);
     if (!(outcome instanceof InvalidMembersError)) return outcome;

@@ -1,14 +1,17 @@
 import { unique } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
 import { type Certificate, coversHost } from "../../model/facts.ts";
-import type { LiveListener } from "../../model/live.ts";
+import { attachedCertificates, type LiveListener } from "../../model/live.ts";
 import type { TranslationContext } from "../context.ts";
 
 /** ACM's issued certificates that cover a host. */
-export function certificatesForHost(host: string, { facts, settings }: TranslationContext): Certificate[] {
+export function certificatesForHost(host: string, { facts, settings, live }: TranslationContext): Certificate[] {
   const authorities = settings.flag("allowed-certificate-authority-arns");
-  const isAllowed = ({ authorityArn = "" }: Certificate): boolean =>
-    authorities.length === 0 || authorities.includes(authorityArn);
+  // What was requested for a stack is deleted with it. Upstream attaches those to Gateways, and there they stay.
+  const isInherited = (arn: string): boolean =>
+    attachedCertificates(live).has(arn) && !live.certificates?.some((own) => own.arn === arn);
+  const isAllowed = ({ arn, isRequested, authorityArn = "" }: Certificate): boolean =>
+    (authorities.length === 0 || authorities.includes(authorityArn)) && (!isRequested || isInherited(arn));
   const matching = (hierarchy?: "N2"): Certificate[] =>
     facts
       .certificates(hierarchy)

@@ -16,6 +16,7 @@ function permissiveFacts(hosts: readonly string[], settings: BalancingSettings, 
   const [authorityArn] = settings.flag("allowed-certificate-authority-arns");
   const found = (name: string): string => `arn:${name}`;
   return {
+    now: () => 0,
     vpc: () => ({ id: "", ipv4Cidrs: [], ipv6Cidrs: [] }),
     subnets: () => [],
     publicSubnetIds: () => new Set(),
@@ -57,7 +58,8 @@ export function previewWith(
   if (outcome instanceof ProblemError) collector.warn(object, outcome);
   return {
     targetGroups: outcome instanceof ProblemError ? [] : outcome,
-    problems: collector.problems,
+    // What a Secret holds is no fault of the object.
+    problems: collector.problems.filter(({ code }) => code !== "CertificateNotImported"),
     secrets: [...secrets],
   };
 }

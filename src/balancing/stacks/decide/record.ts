@@ -29,6 +29,8 @@ export const stackRecordSchema = z.object({
   settledModel: z.string().optional(),
   /** For each object that shaped that model, a digest of each field, to tell which was edited. */
   inputs: byName(byName(z.string())),
+  /** It has certificates in ACM, which outlast its load balancer. */
+  hasCertificates: z.boolean().optional(),
   isDeletionHeld: z.boolean().optional(),
   /** Like `settledModel`, while what it replaced may still be waiting to be deleted. */
   appliedModel: z.string().optional(),

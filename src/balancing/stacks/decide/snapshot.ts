@@ -77,8 +77,10 @@ export interface StackSnapshot {
 
 export type Subjects = readonly [ObjectRef, ...ObjectRef[]];
 
-export const isEmpty = ({ securityGroups, balancers, targetGroups }: LiveStack): boolean =>
-  securityGroups.length + balancers.length + targetGroups.length === 0;
+export const isEmpty = ({ securityGroups, balancers, targetGroups, ...live }: LiveStack): boolean =>
+  securityGroups.length + balancers.length + targetGroups.length === 0 &&
+  !live.certificates?.length &&
+  !live.certificatesUnread;
 
 /** A stack whose desired state is unknown, or that has yet to be deleted, may still have the shared group attached. */
 export function needsBackendGroup({ desiredState, live }: StackSnapshot): boolean {

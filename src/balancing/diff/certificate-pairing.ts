@@ -1,0 +1,81 @@
+// Which live certificate stands for each desired one, and so which ARNs a listener gets.
+
+import { sortedBy, unique } from "../../common/collections.ts";
+import {
+  type DesiredCertificate,
+  fulfils,
+  hasResourceId,
+  isReference,
+  type LiveCertificate,
+} from "../model/certificates.ts";
+import type { DesiredListener } from "../model/desired.ts";
+import { coversHost } from "../model/facts.ts";
+import { attachedCertificates, certificatesOn, type LiveListener } from "../model/live.ts";
+import type { DiffInput } from "./input.ts";
+
+export interface CertificatePair {
+  readonly desired: DesiredCertificate;
+  readonly live: LiveCertificate | undefined;
+}
+
+/** Best first. A request in any other state has ended for good, and is made again. */
+const usefulStatuses = ["ISSUED", "PENDING_VALIDATION", "FAILED"];
+
+function choose(desired: DesiredCertificate, namesakes: readonly LiveCertificate[]): LiveCertificate | undefined {
+  switch (desired.kind) {
+    case "import":
+      return namesakes.find(({ content }) => content?.fingerprint === desired.content.fingerprint) ?? namesakes[0];
+    case "request":
+      return usefulStatuses.flatMap((status) =>
+        namesakes.filter((one) => one.status === status && fulfils(one, desired)),
+      )[0];
+    case "keep":
+      return namesakes.find(({ status }) => status === "ISSUED") ?? namesakes[0];
+  }
+}
+
+export function pairCertificates({ desired, live }: Pick<DiffInput, "desired" | "live">): CertificatePair[] {
+  if (!desired.certificates) return [];
+  const attached = attachedCertificates(live);
+  // A write whose reply was lost may have left two.
+  const ordered = sortedBy(live.certificates ?? [], ({ arn }) => `${attached.has(arn) ? 0 : 1} ${arn}`);
+  return desired.certificates.map((one) => ({
+    desired: one,
+    live: choose(
+      one,
+      ordered.filter((each) => hasResourceId(each, one.resourceId)),
+    ),
+  }));
+}
+
+/**
+ * The listener with ARNs in place of references. While a certificate is not ready, those that may serve its names stay.
+ * Undefined for a TLS listener that would have none.
+ */
+export function withCertificateArns(
+  diffInput: DiffInput,
+  desired: DesiredListener,
+  live: LiveListener | undefined,
+): DesiredListener | undefined {
+  if (!desired.certificates.some(isReference)) return desired;
+  const pairs = new Map(pairCertificates(diffInput).map((pair) => [pair.desired.resourceId, pair]));
+  const attached = live ? certificatesOn(live) : [];
+  const standIns = (hosts: readonly string[]): string[] =>
+    attached.filter((arn) => {
+      const own = diffInput.live.certificates?.find((one) => one.arn === arn);
+      return !own || hosts.length === 0 || hosts.some((host) => coversHost(own.names, host));
+    });
+  const certificates = desired.certificates.flatMap((certificate) => {
+    if (!isReference(certificate)) return certificate;
+    const pair = pairs.get(certificate);
+    return pair?.live?.status === "ISSUED" ? pair.live.arn : standIns(pair?.desired.names ?? []);
+  });
+  const arns = certificates.length > 0 ? unique(certificates) : attached.slice(0, 1);
+  return arns.length > 0 ? { ...desired, certificates: arns } : undefined;
+}
+
+export function nameCertificate({ resourceId, names }: Pick<LiveCertificate, "resourceId" | "names">): string {
+  return resourceId.startsWith("secret/")
+    ? `certificate of Secret ${resourceId.slice("secret/".length)}`
+    : `certificate for ${names[0] ?? resourceId}`;
+}
