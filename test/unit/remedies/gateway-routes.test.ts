@@ -462,6 +462,13 @@ for (const [title, bad, says, good] of [
     good: withRule(good, "alb"),
   });
 
+const withGroup = rule(expression("^/a/(.*)"), { filters: [rewrite(fullPath("/$1"))] });
+gatewayRemedy("IneffectiveField", "a group in a rewrite under upstream's class", {
+  bad: withRule(withGroup, "alb"),
+  says: /is the whole path. Use ReplacePrefixMatch, or the class ballast\/gateway/,
+  good: withRule(withGroup),
+});
+
 const secure = (more = {}) => [gateway("alb", [listener("HTTPS:443:a.example.com", more)]), site];
 gatewayRemedy("IneffectiveField", "certificateRefs under upstream's class", {
   bad: secure({ tls: { certificateRefs: [{ name: "tls" }] } }),

@@ -12,7 +12,7 @@ import { attempt } from "../attempt.ts";
 import { notFound } from "../shared/actions.ts";
 import { withDefaultTags } from "../shared/tags.ts";
 import { includesHost } from "./hostnames.ts";
-import { fitsLimits, hostConditions, pathsBelow } from "./matches.ts";
+import { fitsLimits, hostConditions } from "./matches.ts";
 import { packed } from "./packing.ts";
 import { byPrecedence } from "./precedence.ts";
 import { pastQuotas } from "./quotas.ts";
@@ -58,18 +58,20 @@ function translateRoutes(
 
 /** A 404 behind the rules of each listener's hostname, where a request could else fall through to another listener's. */
 function isolatingRules(
-  { port, listeners }: ResolvedPort,
+  { port, listeners, routes }: ResolvedPort,
   rules: readonly RankedRule[],
   scope: GatewayScope,
 ): RankedRule[] {
   const { behaviour, resolved, context } = scope;
   if (!behaviour.isolatesListeners) return [];
   const [owner, tags] = [refOf(resolved.gateway), withDefaultTags({}, context.settings)];
+  // A refused route counts too, since it may keep its rules.
+  const attached = unique(routes.flatMap(({ hosts }) => hosts));
   return unique(listeners.flatMap(({ spec }) => spec.hostname ?? [])).flatMap((host) => {
-    const conditions = [...hostConditions(host, behaviour), pathsBelow("")];
+    const conditions = hostConditions(host, behaviour);
     const isNeeded =
       fitsLimits(conditions) &&
-      rules.some((one) => one.host !== host && includesHost(one.host, host)) &&
+      attached.some((other) => other !== host && includesHost(other, host)) &&
       !rules.some((one) => one.host === host && shadows(one.rule.conditions, conditions));
     const rule = { conditions, actions: [notFound], transforms: [], owner, tags };
     return isNeeded ? { port, host, rank: [-1], route: resolved.gateway, ruleIndex: 0, matchIndex: 0, rule } : [];

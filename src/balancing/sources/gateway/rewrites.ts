@@ -7,6 +7,7 @@ import type { Transform } from "../../model/routing.ts";
 import { ConditionError, unsupported } from "./fault.ts";
 import { escaped, type Match, type MatchContext, stemOf } from "./matches.ts";
 
+const wholePath = "^([^?]*)";
 const groupReference = /\$([1-9])/g;
 
 export const urlRewrite = (regex: string, replace: string): Transform => ({
@@ -77,8 +78,14 @@ function rewriteWithGroups(expression: string, replacement: string, place: strin
 function pathRewrite(modifier: PathModifier, match: Match, context: MatchContext): Transform {
   const { readsTextLiterally } = context.behaviour;
   const { prefix = "/", expression } = match;
-  if (modifier.type === "ReplaceFullPath" && !readsTextLiterally)
-    return urlRewrite("^([^?]*)", modifier.replaceFullPath ?? "");
+  if (modifier.type === "ReplaceFullPath" && !readsTextLiterally) {
+    const { replaceFullPath = "" } = modifier;
+    if (expression !== undefined && replaceFullPath.match(groupReference)) {
+      const evidence = `${context.place} cannot use the groups of its expression: under this class of Gateway, $1 is the whole path.`;
+      context.onIgnored(evidence, "Use ReplacePrefixMatch, or the class ballast/gateway.");
+    }
+    return urlRewrite(wholePath, replaceFullPath);
+  }
   if (modifier.type !== "ReplaceFullPath") {
     const asUpstream =
       !readsTextLiterally && match.prefix && upstreamPrefixRewrite(prefix, modifier.replacePrefixMatch ?? "", context);
@@ -87,7 +94,7 @@ function pathRewrite(modifier: PathModifier, match: Match, context: MatchContext
   const replacement = replacementOf(modifier, match, context.place) || "/";
   if (expression !== undefined && replacement.match(groupReference))
     return rewriteWithGroups(expression, replacement, context.place);
-  return urlRewrite("^([^?]*)", literalPath(replacement));
+  return urlRewrite(wholePath, literalPath(replacement));
 }
 
 /** @throws ConditionError */

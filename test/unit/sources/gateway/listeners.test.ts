@@ -83,6 +83,15 @@ test.each([
   },
 );
 
+test("a listener's hosts end in a 404 while a less specific listener has a route, even one that is refused", () => {
+  const edge = gateway("ballast", ["HTTP:80", named("a", "HTTP:80:a.com")]);
+  const on = (sectionName: string, one: object) => route(sectionName, [one], { parentRefs: [{ name: "edge", sectionName }] });
+  const refused = on("http", rule("/", { filters: [{ type: "CORS" }] }));
+  expect(rulesOf(translateGateway([edge, on("a", rule("/a"))]))).toHaveLength(1);
+  expect(rulesOf(translateGateway([edge, on("a", rule("/")), refused]))).toHaveLength(1);
+  expect(rulesOf(translateGateway([edge, on("a", rule("/a")), refused]))).toEqual(["a: host a.com, path /a or /a/*", "edge: host a.com"]);
+});
+
 test("a Gateway without a valid listener is not accepted, and AWS is left as it is", () => {
   const { desired, report } = translateGateway([gateway("alb", ["SMTP:25"])]);
   expect([desired, report.notAccepted.reason, report.listeners[0].supportedKinds]).toEqual([
