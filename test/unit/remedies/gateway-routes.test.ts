@@ -1,5 +1,6 @@
 // Bad Gateways, ListenerSets and routes: the condition's reason, the remedy, and that a neighbour keeps serving.
 import { expect } from "vitest";
+import { issue, tlsData } from "../../support/certificates.ts";
 import {
   configuredBy,
   type GatewayOptions,
@@ -21,6 +22,7 @@ const services = [
   service("db", { metadata: { namespace: "data" } }),
   service("cname", { spec: { type: "ExternalName" } }),
 ];
+const keyPair = tlsData(await issue(["a.example.com"]));
 const neighbour = route("neighbour", [rule("/neighbour", { backendRefs: [to("api")] })]);
 
 interface Case {
@@ -43,7 +45,11 @@ function gatewayRemedy(
 ) {
   const isNetwork = bad.some(({ spec }) => spec.gatewayClassName === "nlb");
   const translate = (manifests, more?) =>
-    translateGateway(isNetwork ? manifests : [...manifests, neighbour], { services, ...more });
+    translateGateway(isNetwork ? manifests : [...manifests, neighbour], {
+      services,
+      facts: { secret: () => keyPair },
+      ...more,
+    });
   translationRemedy(code, title, {
     cause() {
       const translation = translate(bad, options);
@@ -490,6 +496,32 @@ for (const [title, reason, spec, says] of [
   });
   gatewayRemedy("IneffectiveField", `a Gateway with ${title}`, { bad: bad("alb"), says, good: good("alb") });
 }
+
+const importing = (ref: object) => withListener(second("HTTPS:443", { tls: { certificateRefs: [ref] } }));
+gatewayRemedy("CertificateNotFound", "a certificateRef of another kind", {
+  reason: "InvalidCertificateRef",
+  bad: importing({ kind: "ConfigMap", name: "tls" }),
+  says: /of kind "ConfigMap". Name a Secret/,
+  good: importing({ name: "tls" }),
+  gives: '"kind":"import"',
+});
+gatewayRemedy("RefNotPermitted", "a Secret of another namespace", {
+  reason: "RefNotPermitted",
+  bad: importing({ namespace: "data", name: "tls" }),
+  says: /in namespace data, from kind Gateway in namespace shop to kind Secret/,
+  good: [...importing({ namespace: "data", name: "tls" }), grant("data", "Gateway", "Secret")],
+  gives: '"kind":"import"',
+});
+const [withRefs] = secure({ tls: { certificateRefs: [{ name: "tls" }] } });
+gatewayRemedy("IneffectiveField", "certificateRefs that are to be imported", {
+  bad: [withRefs, site],
+  says: /annotating the Gateway with ballast\/import-certificates=true/,
+  good: [
+    { ...withRefs, metadata: { ...withRefs.metadata, annotations: { "ballast/import-certificates": "true" } } },
+    site,
+  ],
+  gives: '"kind":"import"',
+});
 
 const https = (hostname: string, more = [site]) => withListener(second(`HTTPS:443${hostname}`), more);
 const none = { facts: { certificates: () => [] } };

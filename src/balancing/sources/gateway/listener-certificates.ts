@@ -7,6 +7,7 @@ import type { Certificate } from "../../model/facts.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { attempt } from "../attempt.ts";
 import { certificatesForHost, inListenerOrder, noCertificateFor } from "../shared/certificate-discovery.ts";
+import { certificateOfSecret } from "../shared/certificates.ts";
 import { ConditionError } from "./fault.ts";
 import { missingGrant } from "./grants.ts";
 import { includesHost } from "./hostnames.ts";
@@ -38,8 +39,12 @@ interface Imported extends ListenerCertificates {
 
 const nameOne = "name a certificate in listenerConfigurations of a LoadBalancerConfiguration";
 
-function importOf(ref: Reference, listener: CheckedListener, { context }: GatewayScope): Imported {
-  const { parent } = listener;
+function importOf(
+  ref: Reference,
+  listener: CheckedListener,
+  { resolved, type, plan, context }: GatewayScope,
+): Imported {
+  const { parent, spec } = listener;
   const { group = "", kind = "Secret", namespace = parent.namespace, name } = ref;
   if (group !== "" || kind !== "Secret") {
     const evidence = `${describeListener(listener)} names a certificate of kind ${quote(group ? `${group}/${kind}` : kind)}.`;
@@ -51,10 +56,14 @@ function importOf(ref: Reference, listener: CheckedListener, { context }: Gatewa
   const refusal = missingGrant(parent, { group, kind, namespace, name }, context.view.gateways);
   if (refusal instanceof ConditionError) return { isCovered: false, problem: refusal };
   if (refusal) throw refusal;
-  return {
-    isCovered: false,
-    problem: new ConditionError("InvalidCertificateRef", "Secrets are not imported.", `Instead, ${nameOne}.`),
+  const use = {
+    owner: resolved.gateway,
+    tags: plan?.balancer.tags ?? {},
+    type,
+    hosts: spec.hostname ? [spec.hostname] : [],
   };
+  const { reference, isUsable, problem } = certificateOfSecret({ namespace, name }, use, context);
+  return { reference, isCovered: isUsable, problem };
 }
 
 /** A host without a certificate is the problem of the route or listener that names it, and stops no other. */

@@ -100,11 +100,11 @@ export function pastQuotas(
     (sum, { route }) => sum + (translated.has(route) ? 0 : countLive(records[memberKey(route)]?.rules)),
     0,
   );
-  const hasRecords = Object.keys(records).length > 0;
   const byRoute = groupBy(placed, ({ route }) => route);
   const ofRules = routes.map(({ route }) => {
     const rules = byRoute.get(route) ?? [];
-    const keys = hasRecords ? records[memberKey(route)]?.rules : rules.map(({ port, rule }) => ruleKey(port, rule));
+    const recorded = records[memberKey(route)]?.rules ?? [];
+    const keys = recorded.length > 0 ? recorded : rules.map(({ port, rule }) => ruleKey(port, rule));
     return { route, had: countLive(keys), needs: rules.length };
   });
   const ofGateway = ofRules.reduce((sum, { needs }) => sum - needs, placed.length);

@@ -4,12 +4,14 @@ import type { ClusterView } from "../../model/cluster-view.ts";
 import type { DesiredListener, DesiredStack } from "../../model/desired.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import type { GatewayObject } from "../../model/gateway-objects.ts";
-import { memberKey, type SourceObject } from "../../model/objects.ts";
+import { importCertificatesAnnotation, memberKey, type SourceObject } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import type { ObjectPreview } from "../../model/source.ts";
 import { emptyTranslation, type Translation } from "../../model/translation.ts";
+import { isSet } from "../annotations/own.ts";
 import { attempt } from "../attempt.ts";
 import type { TranslationContext } from "../context.ts";
+import { certificatesOf } from "../shared/certificates.ts";
 import { previewWith } from "../shared/preview.ts";
 import { routeRequests } from "./application.ts";
 import { type Claim, claimOf } from "./classes.ts";
@@ -37,7 +39,7 @@ function scopeOf(
 ): GatewayScope {
   const { gateway, type } = resolved;
   const configuration = configurationOf(gateway, gatewayClass, behaviour, context);
-  const importsCertificates = behaviour.importsCertificates;
+  const importsCertificates = behaviour.importsCertificates || isSet(gateway, importCertificatesAnnotation);
   return { resolved, type, behaviour, importsCertificates, configuration, context };
 }
 
@@ -88,6 +90,7 @@ function buildStack(unplanned: GatewayScope): Outcome {
     securityGroup: plan.securityGroup,
     balancers,
     targetGroups: routed.targetGroups,
+    certificates: certificatesOf(balancers, resolved.gateway, context),
   };
   return { desired, certificates, unserved, outcomes: routed.outcomes };
 }

@@ -1,5 +1,6 @@
 // The fields of a Gateway and its listeners that no load balancer can carry out.
 
+import { importCertificatesAnnotation } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { ConditionError } from "./fault.ts";
 import { describeListener } from "./listeners.ts";
@@ -50,7 +51,7 @@ export function warnOfUnreadSecrets(
   if (scope.importsCertificates || (protocol === "TLS" && isNamed)) return;
   for (const listener of listeners.filter(({ spec }) => spec.tls?.certificateRefs?.length)) {
     const evidence = `${describeListener(listener)} has certificateRefs, which this class of Gateway does not read: its certificates come from ACM.`;
-    const remedy = "Remove the listener's tls.";
+    const remedy = `Remove the listener's tls, or have the Secrets imported by annotating the Gateway with ${importCertificatesAnnotation}=true.`;
     scope.context.collector.warn(listener.parent, new ProblemError("IneffectiveField", evidence, remedy));
   }
 }

@@ -2,7 +2,8 @@
 import { expect, test } from "vitest";
 import { describeConditions } from "../../../../src/balancing/diff/describe.ts";
 import { factUnreadable } from "../../../../src/balancing/model/facts.ts";
-import { gateway, listener, manifest, route, rule, to, translateGateway } from "../../../support/gateways.ts";
+import { issue, tlsData } from "../../../support/certificates.ts";
+import { gateway, grant, listener, manifest, route, rule, to, translateGateway } from "../../../support/gateways.ts";
 import { certificateArn, desiredOf, leftBy, told } from "../../../support/sources.ts";
 
 const listenersOf = (translation) => desiredOf(translation).balancers[0].listeners;
@@ -85,11 +86,15 @@ test.each([
 
 test("a listener's hosts end in a 404 while a less specific listener has a route, even one that is refused", () => {
   const edge = gateway("ballast", ["HTTP:80", named("a", "HTTP:80:a.com")]);
-  const on = (sectionName: string, one: object) => route(sectionName, [one], { parentRefs: [{ name: "edge", sectionName }] });
+  const on = (sectionName: string, one: object) =>
+    route(sectionName, [one], { parentRefs: [{ name: "edge", sectionName }] });
   const refused = on("http", rule("/", { filters: [{ type: "CORS" }] }));
   expect(rulesOf(translateGateway([edge, on("a", rule("/a"))]))).toHaveLength(1);
   expect(rulesOf(translateGateway([edge, on("a", rule("/")), refused]))).toHaveLength(1);
-  expect(rulesOf(translateGateway([edge, on("a", rule("/a")), refused]))).toEqual(["a: host a.com, path /a or /a/*", "edge: host a.com"]);
+  expect(rulesOf(translateGateway([edge, on("a", rule("/a")), refused]))).toEqual([
+    "a: host a.com, path /a or /a/*",
+    "edge: host a.com",
+  ]);
 });
 
 test("a Gateway without a valid listener is not accepted, and AWS is left as it is", () => {
@@ -159,6 +164,42 @@ test.each([
   });
   expect(listenersOf(translation)).toMatchObject([{ certificates: [certificateArn("wildcard")], rules: [{}, {}] }]);
   expect(translation.report.listeners[0].unresolvedRefs.reason).toBe("InvalidCertificateRef");
+});
+
+const withSecret = (namespace: string) => ({ tls: { certificateRefs: [{ namespace, name: "tls" }] } });
+
+test("a ListenerSet needs a grant of its own for a Secret, and a listener goes when its grant does", async () => {
+  const keyPair = tlsData(await issue(["*.example.com"]));
+  const facts = { secret: () => keyPair };
+  const edge = gateway("ballast", [listener("HTTPS:443:a.example.com", withSecret("data"))], allowing);
+  const manifests = [
+    edge,
+    listenerSet("set", listener("HTTPS:443:b.example.com", withSecret("data"))),
+    route("site", [rule()], { parentRefs: [{ name: "edge" }, { kind: "ListenerSet", name: "set" }] }),
+  ];
+  const granted = translateGateway([...manifests, grant("data", "Gateway", "Secret")], { facts });
+  expect(rulesOf(granted)).toEqual(["site: host a.example.com, path /*"]);
+  expect(granted.report.listenerSets).toMatchObject([
+    {
+      notAccepted: { reason: "ListenersNotValid" },
+      listeners: [{ unresolvedRefs: { reason: "RefNotPermitted" }, attachedRoutes: 1 }],
+    },
+  ]);
+  const revoked = translateGateway(manifests, { ...leftBy(granted), facts });
+  expect([listenersOf(revoked), desiredOf(revoked).certificates]).toEqual([[], undefined]);
+});
+
+test("a listener whose placeholder Secret does not exist keeps serving after a move to ballast/gateway", () => {
+  const manifests = (className: string) => [
+    gateway(className, [listener("HTTPS:443:a.example.com", withSecret("shop"))]),
+    route("site"),
+  ];
+  const moved = translateGateway(manifests("ballast"), {
+    ...leftBy(translateGateway(manifests("alb"))),
+    facts: { secret: () => undefined },
+  });
+  expect(listenersOf(moved)).toMatchObject([{ certificates: [certificateArn("wildcard")], rules: [{}] }]);
+  expect(moved.report.listeners[0].unresolvedRefs.reason).toBe("InvalidCertificateRef");
 });
 
 const numbered = <T>(count: number, make: (index: number) => T) =>
