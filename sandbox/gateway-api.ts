@@ -22,14 +22,29 @@ export const gatewayApiKinds: readonly Resource[] = [
   ...Object.values(routeResources),
 ];
 
+const wasBeta = ["GatewayClass", "Gateway", "HTTPRoute", "ReferenceGrant"];
+const shortNames = new Map([
+  ["GatewayClass", ["gc"]],
+  ["Gateway", ["gtw"]],
+  ["ListenerSet", ["lset"]],
+  ["ReferenceGrant", ["refgrant"]],
+]);
+const gatewayColumns = [
+  { name: "Class", type: "string", jsonPath: ".spec.gatewayClassName" },
+  { name: "Address", type: "string", jsonPath: ".status.addresses[*].value" },
+  { name: "Programmed", type: "string", jsonPath: '.status.conditions[?(@.type=="Programmed")].status' },
+  { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" },
+];
+
 export function definitionOf(resource: Resource): Manifest & { spec: object } {
   const { kind, plural, namespaced } = resource;
   const isGrant = resource === referenceGrants;
-  const versions = (isGrant ? ["v1beta1", "v1"] : ["v1"]).map((name, index) => ({
+  const versions = (wasBeta.includes(kind) ? ["v1", "v1beta1"] : ["v1"]).map((name, index) => ({
     name,
     served: true,
     storage: index === 0,
     schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } },
+    additionalPrinterColumns: resource === gateways ? gatewayColumns : undefined,
     subresources: isGrant ? {} : { status: {} },
   }));
   return {
@@ -39,7 +54,12 @@ export function definitionOf(resource: Resource): Manifest & { spec: object } {
       name: qualifiedName(resource),
       annotations: { "api-approved.kubernetes.io": "unapproved, a stand-in for tests" },
     },
-    spec: { group: gatewayGroup, scope: namespaced ? "Namespaced" : "Cluster", names: { kind, plural }, versions },
+    spec: {
+      group: gatewayGroup,
+      scope: namespaced ? "Namespaced" : "Cluster",
+      names: { kind, plural, shortNames: shortNames.get(kind) },
+      versions,
+    },
   };
 }
 

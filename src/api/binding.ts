@@ -69,7 +69,7 @@ export interface Binding extends ObjectRef {
   readonly namespace: string;
   readonly uid: string;
   readonly labels: Labels;
-  /** Only those under `ballast/` and `elbv2.k8s.aws/`. */
+  /** All but kubectl's copy of the object. */
   readonly annotations: Labels;
   readonly spec: BindingSpec;
   readonly finalizers: readonly string[];
@@ -95,7 +95,7 @@ export function trimBinding({ metadata, spec, status }: RawBinding): Binding {
     uid: metadata.uid ?? "",
     labels: metadata.labels ?? {},
     annotations: Object.fromEntries(
-      Object.entries(metadata.annotations ?? {}).filter(([key]) => /^(ballast|elbv2\.k8s\.aws)\//.test(key)),
+      Object.entries(metadata.annotations ?? {}).filter(([key]) => !key.startsWith("kubectl.kubernetes.io/")),
     ),
     spec: spec ?? { serviceRef: { name: "", port: "" } },
     finalizers: metadata.finalizers ?? [],

@@ -154,9 +154,12 @@ export class KubeClient {
   async get<T extends KubeObject>(
     resource: Resource<T>,
     name: ObjectName,
-    options: CallOptions = {},
+    { metadataOnly, ...options }: CallOptions & Pick<ListOptions, "metadataOnly"> = {},
   ): Promise<T | undefined> {
-    return unlessNotFound(this.#call<T>(resource, { ...options, method: "GET", path: objectPath(resource, name) }));
+    const accept = metadataOnly ? metadataAs("PartialObjectMetadata") : undefined;
+    return unlessNotFound(
+      this.#call<T>(resource, { ...options, accept, method: "GET", path: objectPath(resource, name) }),
+    );
   }
 
   async list<T extends KubeObject>(resource: Resource<T>, options: ListOptions & CallOptions = {}): Promise<T[]> {
@@ -360,6 +363,8 @@ export class KubeClient {
   }
 }
 
+const metadataAs = (form: string): string => `application/json;as=${form};g=meta.k8s.io;v=v1,application/json`;
+
 function collectionRequest(
   resource: Resource,
   options: ListOptions & CallOptions,
@@ -371,7 +376,7 @@ function collectionRequest(
     method: "GET",
     path: collectionPath(resource, namespace),
     query: { ...query, labelSelector, fieldSelector },
-    accept: metadataOnly ? `application/json;as=${form};g=meta.k8s.io;v=v1,application/json` : undefined,
+    accept: metadataOnly ? metadataAs(form) : undefined,
     signal,
     timeoutMs,
   };

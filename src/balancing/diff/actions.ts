@@ -11,7 +11,7 @@ import type { LiveTargetGroup } from "../model/live.ts";
 import { allowDowntimeAnnotation } from "../model/objects.ts";
 import { type Action, type Condition, type ForwardAction, groupsOf, isArn, matchKey } from "../model/routing.ts";
 import { describeActions, nameInArn } from "./describe.ts";
-import { type DiffInput, isHealthy } from "./input.ts";
+import { allowsDowntime, type DiffInput, isHealthy } from "./input.ts";
 import { pairTargetGroups } from "./pairing.ts";
 import { type ObservedStack, type Wait, waitForAws } from "./step.ts";
 
@@ -127,6 +127,16 @@ export function servingGroups(actions: readonly Action[]): ForwardAction["groups
   return groups.length === 1 ? groups.map(({ group }) => ({ group })) : groups.filter(({ weight }) => weight !== 0);
 }
 
+/** Those that may go on serving while a successor warms up. */
+export const stillServing = ({ barredGroups }: DiffInput, actions: readonly Action[]): ForwardAction["groups"] =>
+  servingGroups(actions).filter(({ group }) => !barredGroups?.has(group));
+
+/** A group that is desired without targets refuses connections on purpose, and will never be healthy. */
+function staysEmpty({ desired, live }: DiffInput, arn: string): boolean {
+  const resourceId = live.targetGroups.find((group) => group.arn === arn)?.resourceId;
+  return desired.targetGroups.some((one) => one.resourceId === resourceId && !one.binding && one.targetType !== "alb");
+}
+
 const mostGroupsPerAction = 5;
 const longestUncheckedMs = 60_000;
 
@@ -185,12 +195,13 @@ export function nextActions(
   owner: ObjectRef | undefined,
 ): { actions: readonly Action[]; wait?: Wait } {
   const next = plainBackend(desired);
-  const serving = servingGroups(live);
+  const serving = stillServing(diffInput, live);
   const mayWait =
-    !diffInput.overrides.downtime && !diffInput.skipWarmUp && diffInput.settings.gate("WeightedTargetGroups");
+    !allowsDowntime(diffInput, owner) && !diffInput.skipWarmUp && diffInput.settings.gate("WeightedTargetGroups");
   if (!next || !mayWait || serving.length >= mostGroupsPerAction || serving.some(({ group }) => group === next)) {
     return { actions: desired };
   }
+  if (staysEmpty(diffInput, next)) return { actions: desired };
   const redirectWait = keepsRedirect(diffInput, live, next, owner);
   if (redirectWait) return { actions: live, wait: redirectWait };
   if (!serving.some(({ group }) => isHealthy(diffInput, group)) || isHealthy(diffInput, next))

@@ -2,14 +2,16 @@
 
 import type { BindingNetworking, BindingSpec } from "../../api/binding.ts";
 import { keyOf, type ObjectRef } from "../../api/ref.ts";
+import { filterRecord } from "../../common/collections.ts";
 import { command } from "../../common/command.ts";
 import { canonicalJson } from "../../common/digest.ts";
 import type { DesiredBinding, DesiredTargetGroup } from "../model/desired.ts";
 import type { LiveTargetGroup } from "../model/live.ts";
-import { bindingLabels, type StackId } from "../model/stack-id.ts";
+import { bindingLabels, isStackLabel, type StackId, type Tags } from "../model/stack-id.ts";
 import { differencesOf } from "./describe.ts";
 import type { DiffInput } from "./input.ts";
 import { securityGroupId } from "./managed-group.ts";
+import { holders, managedAttributeKeys } from "./managed-keys.ts";
 import { pairBalancers, pairTargetGroups } from "./pairing.ts";
 import { propagationMs } from "./propagation.ts";
 import { type LiveBinding, type Step, type StepOrWait, step, type Wait, waitForAws, waitForTimer } from "./step.ts";
@@ -79,9 +81,57 @@ export function createBinding(stack: StackId, binding: Omit<LiveBinding, "isDele
     resource: nameBinding(binding),
     owner,
     role: "side",
-    write: { operation: "CreateBinding", input: { ...binding, labels: bindingLabels(stack) } },
+    write: {
+      operation: "CreateBinding",
+      input: { ...binding, labels: { ...binding.labels, ...bindingLabels(stack) } },
+    },
     after: (live) => ({ ...live, bindings: [...live.bindings, { ...binding, isDeleting: false }] }),
   });
+}
+
+/** A user's label must not give the binding to another stack. */
+function metadataOf({ labels = {}, annotations }: DesiredBinding): Pick<LiveBinding, "labels" | "annotations"> {
+  return { labels: filterRecord(labels, (key) => !isStackLabel(key)), annotations };
+}
+
+/** What others have put on the binding stays. */
+function relabel({ owned }: DiffInput, desired: DesiredBinding, binding: LiveBinding, owner: ObjectRef): Step[] {
+  const editOf = (part: "labels" | "annotations"): { after: Tags; patch: Record<string, string | null> } => {
+    const [before, wanted] = [binding[part] ?? {}, metadataOf(desired)[part] ?? {}];
+    const dropped = managedAttributeKeys(owned, holders.bindings(part)).filter(
+      (key) => Object.hasOwn(before, key) && !Object.hasOwn(wanted, key) && !isStackLabel(key),
+    );
+    return {
+      after: { ...filterRecord(before, (key) => !dropped.includes(key)), ...wanted },
+      patch: {
+        ...Object.fromEntries(dropped.map((key) => [key, null])),
+        ...filterRecord(wanted, (key, value) => before[key] !== value),
+      },
+    };
+  };
+  const [labels, annotations] = [editOf("labels"), editOf("annotations")];
+  const differences = [labels, annotations].flatMap(({ patch }, index) =>
+    Object.entries(patch).map(([key, to]) => ({
+      field: `${index === 0 ? "label" : "annotation"} ${key}`,
+      from: (index === 0 ? binding.labels : binding.annotations)?.[key],
+      to: to ?? undefined,
+    })),
+  );
+  if (differences.length === 0) return [];
+  const patch = { labels: labels.patch, annotations: annotations.patch };
+  const edit = (one: LiveBinding): LiveBinding =>
+    keyOf(one) === keyOf(binding) ? { ...one, labels: labels.after, annotations: annotations.after } : one;
+  return [
+    step({
+      action: "update",
+      resource: nameBinding(binding),
+      differences,
+      owner,
+      role: "side",
+      write: { operation: "RelabelBinding", input: { ...binding, patch } },
+      after: (live) => ({ ...live, bindings: live.bindings.map(edit) }),
+    }),
+  ];
 }
 
 function bind(
@@ -92,7 +142,7 @@ function bind(
 ): StepOrWait[] {
   if (!desired.binding) return [];
   const spec = specOf(diffInput, desired, desired.binding, group.arn);
-  const usual = { namespace: desired.binding.namespace, name: group.name };
+  const usual = { namespace: desired.binding.namespace, name: group.name, ...metadataOf(desired.binding) };
   const binding = diffInput.live.bindings.find((one) => one.spec.targetGroupARN === group.arn);
   if (!binding) {
     // The ARN of a binding cannot change, so one that outlived its group must first give up the name.
@@ -101,7 +151,8 @@ function bind(
   }
   if (binding.isDeleting) return [leaving(binding)];
   const differences = differencesOf(fieldsOf(binding.spec), fieldsOf(spec));
-  if (differences.length === 0 || isFrozen) return [];
+  const relabelling = relabel(diffInput, desired.binding, binding, desired.owner);
+  if (differences.length === 0 || isFrozen) return relabelling;
   const replaced = { ...binding, spec, awaitsRules: true };
   return [
     step({
@@ -113,6 +164,7 @@ function bind(
       write: { operation: "ReplaceBinding", input: replaced },
       after: (live) => ({ ...live, bindings: live.bindings.map((one) => (one === binding ? replaced : one)) }),
     }),
+    ...relabelling,
   ];
 }
 

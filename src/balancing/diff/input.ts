@@ -1,9 +1,11 @@
 import type { ValidationRecord } from "../model/certificates.ts";
+import type { ObjectRef } from "../../api/ref.ts";
 import type { DesiredStack, IngressPermission } from "../model/desired.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { LiveBalancer } from "../model/live.ts";
-import type { Member } from "../model/objects.ts";
+import { type Member, memberKey } from "../model/objects.ts";
 import { ownershipTags, type Tags } from "../model/stack-id.ts";
+import { type Wording, wordingOf } from "../model/wording.ts";
 import type { ManagedKeys } from "./managed-keys.ts";
 import type { ObservedStack } from "./step.ts";
 
@@ -38,6 +40,8 @@ export interface StatusReads {
 /** What the stack's objects allow, by annotation. The names are in stored digests. */
 export interface Overrides {
   readonly downtime: boolean;
+  /** The contributors that allow it for their own rules. */
+  readonly downtimeOf?: readonly string[];
   readonly keepForeignListeners: boolean;
   readonly liftProtection: boolean;
 }
@@ -58,6 +62,8 @@ export interface DiffInput {
   readonly formerGroups: readonly { readonly resourceId: string; readonly arn: string }[];
   /** The ARNs of replaced load balancers that an edit has narrowed in vain. */
   readonly endedOverlaps?: readonly string[];
+  /** As in `Translation`. */
+  readonly barredGroups?: ReadonlySet<string>;
   /** AWS has refused a write for a quota, so what is leaving goes before what is coming. */
   readonly atQuota: boolean;
   /** AWS has refused to attach a group at weight zero. */
@@ -70,6 +76,12 @@ export interface DiffInput {
 export function tagsFor(diffInput: DiffInput, resourceId: string, userTags: Tags): Tags {
   return { ...userTags, ...ownershipTags(diffInput.settings.cluster, diffInput.desired.id, resourceId) };
 }
+
+export const wordingFor = ({ desired }: Pick<DiffInput, "desired">): Wording => wordingOf[desired.id.source];
+
+/** Whether the owner's requests may be switched to a backend that cannot serve them yet. */
+export const allowsDowntime = ({ overrides }: DiffInput, owner: ObjectRef | undefined): boolean =>
+  overrides.downtime || (owner !== undefined && overrides.downtimeOf?.includes(memberKey(owner)) === true);
 
 export const isHealthy = (diffInput: DiffInput, groupArn: string): boolean =>
   diffInput.statusReads.targets(groupArn).healthy > 0;

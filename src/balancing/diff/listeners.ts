@@ -51,6 +51,7 @@ export function createListeners(diffInput: DiffInput): Step[] {
         action: "create",
         resource: nameListener(desired),
         differences: differencesOf({}, shown),
+        owner: balancer.type === "network" ? desired.defaultOwner : undefined,
         write: { operation: "CreateListener", input: { ...spec, balancerArn: balancer.arn, tags } },
         after: (live, { id }) =>
           editBalancer(afterSending(live, defaultRoute(spec.port), spec.defaultActions), balancer.arn, (before) => ({
@@ -165,6 +166,15 @@ function isForeign({ settings }: DiffInput, listener: LiveListener): boolean {
   return settings.gate("ListenerRulesTagging") && !stackOfTags(settings.cluster, listener.tags);
 }
 
+export const deleteListener = (balancer: LiveBalancer, listener: LiveListener): Step =>
+  step({
+    action: "delete",
+    resource: nameListener(listener),
+    write: { operation: "DeleteListener", input: { arn: listener.arn } },
+    after: (live) =>
+      editBalancer(live, balancer.arn, ({ listeners }) => ({ listeners: without(listeners, listener.arn) })),
+  });
+
 export function deleteListeners(diffInput: DiffInput, type: LiveBalancer["type"]): Step[] {
   return pairBalancers(diffInput).flatMap(({ desired, live: balancer }) => {
     if (balancer?.type !== type) return [];
@@ -174,14 +184,10 @@ export function deleteListeners(diffInput: DiffInput, type: LiveBalancer["type"]
       .filter((listener) => !(diffInput.overrides.keepForeignListeners && isForeign(diffInput, listener)))
       .map((listener) => {
         const message = `Removed ${nameListener(listener)}, which someone else had added. Set ${keepForeignListenersAnnotation}=true to keep such listeners.`;
-        return step({
-          action: "delete",
-          resource: nameListener(listener),
-          announce: isForeign(diffInput, listener) ? { reason: "ForeignListenerRemoved", message } : undefined,
-          write: { operation: "DeleteListener", input: { arn: listener.arn } },
-          after: (live) =>
-            editBalancer(live, balancer.arn, ({ listeners }) => ({ listeners: without(listeners, listener.arn) })),
-        });
+        const announce = isForeign(diffInput, listener)
+          ? ({ reason: "ForeignListenerRemoved", message } as const)
+          : undefined;
+        return { ...deleteListener(balancer, listener), announce };
       });
   });
 }
@@ -194,7 +200,7 @@ export const reportForeignRules = (diffInput: DiffInput): StepOrWait[] =>
       hold({
         code: "ForeignRule",
         resource: nameListener(live),
-        evidence: `Someone else added rules to ${nameListener(live)}, so some connections may not reach this Service.`,
+        evidence: `Someone else added rules to ${nameListener(live)}, so some connections may not reach this ${diffInput.members[0]?.kind}.`,
         remedy: [
           "Ballast leaves them as they are. Unless you want them, delete them in AWS. This lists them: ",
           command("aws", "elbv2", "describe-rules", "--listener-arn", live.arn),

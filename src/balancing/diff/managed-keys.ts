@@ -1,7 +1,7 @@
 import { unique } from "../../common/collections.ts";
 import type { DesiredListener, DesiredStack } from "../model/desired.ts";
 
-/** The tags and attributes that Ballast has set. Only these are undone when they are no longer desired. */
+/** The tags, attributes, labels and annotations that Ballast has set. Only these are undone when they are no longer desired. */
 export interface ManagedKeys {
   /** As `key=value`. */
   readonly tags: readonly string[];
@@ -13,6 +13,7 @@ export const holders = {
   balancer: (resourceId: string): string => `lb:${resourceId}`,
   listener: (balancerId: string, { port }: Pick<DesiredListener, "port">): string => `ls:${balancerId}:${port}`,
   targetGroup: (resourceId: string): string => `tg:${resourceId}`,
+  bindings: (part: "labels" | "annotations"): string => `tgb:${part}`,
 };
 
 export function managedKeysOf({ securityGroup, balancers, targetGroups }: DesiredStack): ManagedKeys {
@@ -34,6 +35,9 @@ export function managedKeysOf({ securityGroup, balancers, targetGroups }: Desire
         ...own.flatMap((listener) => keysOf(holders.listener(resourceId, listener), listener.attributes)),
       ]),
       ...targetGroups.flatMap(({ resourceId, attributes }) => keysOf(holders.targetGroup(resourceId), attributes)),
+      ...(["labels", "annotations"] as const).flatMap((part) =>
+        unique(targetGroups.flatMap(({ binding }) => keysOf(holders.bindings(part), binding?.[part] ?? {}))),
+      ),
     ].sort(),
   };
 }

@@ -1,8 +1,9 @@
 // Narrows the access to routes that cannot take their desired form: on a load balancer that is being replaced, or
 // behind a write that has failed or must wait. Each keeps its backend.
 
+import type { ObjectRef } from "../../api/ref.ts";
 import type { DesiredBalancer, DesiredListener, DesiredRule } from "../model/desired.ts";
-import type { LiveBalancer, LiveListener, LiveRule } from "../model/live.ts";
+import type { LiveBalancer, LiveListener, LiveRule, LiveStack } from "../model/live.ts";
 import { isHostOrPath, mayOverlap, shadows } from "../model/overlap.ts";
 import { publishedHostnames } from "../model/published.ts";
 import {
@@ -13,13 +14,16 @@ import {
   groupsForwardedTo,
   matchKey,
   needsAuthentication,
+  type Routing,
 } from "../model/routing.ts";
+import type { Narrowing } from "../model/translation.ts";
 import { sameActions } from "./actions.ts";
 import { attachWebAcl } from "./add-ons.ts";
 import { describeActions, describeConditions, differencesOf, nameListener } from "./describe.ts";
 import { editListener, editRule } from "./edits.ts";
 import { trustStoreOf } from "./exposure.ts";
 import type { DiffInput } from "./input.ts";
+import { deleteListener } from "./listeners.ts";
 import { pairBalancers } from "./pairing.ts";
 import { deleteAll, nameRule } from "./rules.ts";
 import { type Step, step } from "./step.ts";
@@ -58,24 +62,28 @@ function counterpartsOf(rule: LiveRule, { rules }: DesiredListener): DesiredRule
   return stricter.length === 1 ? stricter : [];
 }
 
+function rewrite(listener: LiveListener, rule: LiveRule, to: Omit<Routing, "transforms">, owner: ObjectRef): Step {
+  const { actions } = to;
+  const conditions = matchKey(to.conditions) === matchKey(rule.conditions) ? undefined : to.conditions;
+  return step({
+    action: "update",
+    resource: nameRule(listener, rule),
+    differences: differencesOf(
+      { actions: describeActions(rule.actions), conditions: describeConditions(rule.conditions) },
+      { actions: describeActions(actions), conditions: conditions && describeConditions(conditions) },
+    ),
+    owner,
+    write: { operation: "ModifyRule", input: { arn: rule.arn, actions, conditions } },
+    after: (live) =>
+      editRule(live, listener.arn, rule.arn, () => ({ actions, conditions: conditions ?? rule.conditions })),
+  });
+}
+
 function narrowRule(balancer: LiveBalancer, listener: LiveListener, rule: LiveRule, desired: DesiredRule): Step[] {
+  const { conditions, owner } = desired;
   const actions = narrowedActions(balancer, listener, rule.actions, desired.actions);
-  const conditions = matchKey(desired.conditions) === matchKey(rule.conditions) ? undefined : desired.conditions;
-  if (!forwards(rule.actions) || (!conditions && sameActions(actions, rule.actions))) return [];
-  return [
-    step({
-      action: "update",
-      resource: nameRule(listener, rule),
-      differences: differencesOf(
-        { actions: describeActions(rule.actions), conditions: describeConditions(rule.conditions) },
-        { actions: describeActions(actions), conditions: conditions && describeConditions(conditions) },
-      ),
-      owner: desired.owner,
-      write: { operation: "ModifyRule", input: { arn: rule.arn, actions, conditions } },
-      after: (live) =>
-        editRule(live, listener.arn, rule.arn, () => ({ actions, conditions: conditions ?? rule.conditions })),
-    }),
-  ];
+  const isSame = matchKey(conditions) === matchKey(rule.conditions) && sameActions(actions, rule.actions);
+  return isSame || !forwards(rule.actions) ? [] : [rewrite(listener, rule, { conditions, actions }, owner)];
 }
 
 function narrowListener(balancer: LiveBalancer, listener: LiveListener, desired: DesiredListener): Step[] {
@@ -147,6 +155,43 @@ function narrowBalancer(
     return [...steps, ...deleteAll(listener, gone)];
   });
   return [...ofListeners, ...attachWebAcl(diffInput, desired, balancer)];
+}
+
+function narrowDefault(balancer: LiveBalancer, listener: LiveListener, { owner, routing }: Narrowing): Step {
+  const { arn, port, protocol, sslPolicy, alpnPolicy, defaultCertificate } = listener;
+  const [from, resource] = [describeActions(listener.defaultActions), nameListener(listener)];
+  if (!routing) return { ...deleteListener(balancer, listener), differences: [{ field: "actions", from }], owner };
+  const spec = { port, protocol, sslPolicy, alpnPolicy, defaultCertificate, defaultActions: routing.actions };
+  return step({
+    action: "update",
+    resource,
+    differences: [{ field: "actions", from, to: describeActions(routing.actions) }],
+    owner,
+    write: { operation: "ModifyListener", input: { ...spec, arn } },
+    after: (live) => editListener(live, arn, () => spec),
+  });
+}
+
+/** For a stack whose desired state is unknown. */
+export function narrowAsTold({ balancers }: LiveStack, narrowings: readonly Narrowing[]): Step[] {
+  const byArn = new Map(narrowings.map((one) => [one.arn, one]));
+  const ofRule = (listener: LiveListener, rule: LiveRule): Step[] => {
+    const { owner, routing } = byArn.get(rule.arn) ?? {};
+    if (!owner) return [];
+    return routing
+      ? [rewrite(listener, rule, routing, owner)]
+      : deleteAll(listener, [rule]).map((one) => ({ ...one, owner }));
+  };
+  return balancers
+    .flatMap((balancer) =>
+      balancer.listeners.flatMap((listener) => {
+        const whole = byArn.get(listener.arn);
+        return whole
+          ? narrowDefault(balancer, listener, whole)
+          : listener.rules.toReversed().flatMap((rule) => ofRule(listener, rule));
+      }),
+    )
+    .map((one) => ({ ...one, role: "side" }));
 }
 
 export function narrowRoutes(diffInput: DiffInput): Step[] {

@@ -8,7 +8,7 @@ import { publishedHostnames } from "../model/published.ts";
 import { groupsOf, isArn } from "../model/routing.ts";
 import { resourceIds } from "../model/stack-id.ts";
 import { withCertificateArns } from "./certificate-pairing.ts";
-import type { DiffInput } from "./input.ts";
+import { type DiffInput, wordingFor } from "./input.ts";
 import { hold, type Wait } from "./step.ts";
 
 export interface BalancerPair {
@@ -64,39 +64,40 @@ function contested(desired: DesiredBalancer, old: LiveBalancer): string | undefi
 export const protectionNote = (balancer: LiveBalancer): string =>
   isProtected(balancer) ? "AWS deletes it only once you have turned its deletion protection off there. " : "";
 
-export function protectionHold(balancer: LiveBalancer): Wait {
+export function protectionHold(diffInput: DiffInput, balancer: LiveBalancer): Wait {
   return hold({
     code: "DeletionProtected",
     resource: nameBalancer(balancer),
     evidence: `Load balancer ${balancer.name} has deletion protection, so it stays and keeps serving.`,
-    remedy: `To let it go, put ${protectionAttribute}=false in this object's load balancer attributes.`,
+    remedy: `To let it go, put ${protectionAttribute}=false in ${wordingFor(diffInput).balancerAttributes}.`,
   });
 }
 
 function replacementHold(diffInput: DiffInput, desired: DesiredBalancer, old: LiveBalancer): Wait | undefined {
   const base = { code: "ReplacementHeld", resource: nameBalancer(old) } as const;
   const change = `Load balancer ${old.name} is ${old.scheme}, and only a new one can be ${desired.scheme}`;
+  const wording = wordingFor(diffInput);
   if (!desired.schemeIsStated) {
-    const annotation = desired.resourceId === resourceIds.frontendBalancer ? "frontend-nlb-scheme" : "scheme";
+    const isFrontend = desired.resourceId === resourceIds.frontendBalancer;
+    const setting = isFrontend ? "the frontend-nlb-scheme annotation" : wording.scheme;
     return hold({
       ...base,
       evidence: `${change}. No object states that scheme: it follows from a default.`,
-      remedy: `Set the ${annotation} annotation to ${old.scheme} to keep it, or to ${desired.scheme} to replace it under a new DNS name.`,
+      remedy: `Set ${setting} to ${old.scheme} to keep it, or to ${desired.scheme} to replace it under a new DNS name.`,
     });
   }
   const obstacle = contested(desired, old);
   if (obstacle === undefined) return undefined;
   const inheriting = withProtectionsOf(old, desired);
   const ports = inheriting.listeners.filter((one) => !desired.listeners.includes(one)).map(({ port }) => port);
-  const withoutTls = JSON.stringify(ports.map((port) => ({ port, mode: "off" })));
   const statements = [
-    ...(inheriting.webAcl !== desired.webAcl ? [`Set wafv2-acl-arn to ${inheriting.webAcl}, or to none.`] : []),
-    ...(ports.length > 0 ? [`Set mutual-authentication to what the new one should have, or to ${withoutTls}.`] : []),
+    ...(inheriting.webAcl !== desired.webAcl ? [wording.stateWebAcl(inheriting.webAcl ?? "")] : []),
+    ...(ports.length > 0 ? [wording.stateMutualTls(ports)] : []),
   ];
   if (diffInput.overrides.downtime && statements.length > 0) {
     return hold({
       ...base,
-      evidence: `${change}. It must be deleted first, and it has a web ACL or mutual TLS that no annotation sets.`,
+      evidence: `${change}. It must be deleted first, and it has a web ACL or mutual TLS that no ${wording.setter} sets.`,
       remedy:
         old.type === "application"
           ? statements.join(" ")
@@ -104,7 +105,7 @@ function replacementHold(diffInput: DiffInput, desired: DesiredBalancer, old: Li
     });
   }
   if (diffInput.overrides.downtime)
-    return isProtected(old) && !diffInput.overrides.liftProtection ? protectionHold(old) : undefined;
+    return isProtected(old) && !diffInput.overrides.liftProtection ? protectionHold(diffInput, old) : undefined;
   return hold({
     ...base,
     evidence: `${change}. The two cannot overlap, because both need ${obstacle}.`,
@@ -156,22 +157,24 @@ export function pairListeners(diffInput: DiffInput): ListenerPair[] {
 }
 
 function fits(desired: DesiredTargetGroup, live: LiveTargetGroup): boolean {
+  const isTarget = ({ arn, port }: { arn: string; port: number }): boolean =>
+    port === desired.balancerPort && arn === (desired.balancerArn ?? arn);
   return (
     desired.targetType === live.targetType &&
     desired.protocol === live.protocol &&
     desired.ipAddressType === live.ipAddressType &&
     (desired.protocolVersion ?? "HTTP1") === (live.protocolVersion ?? "HTTP1") &&
-    (desired.targetType !== "alb" || (live.balancerTargets ?? []).every(({ port }) => port === desired.balancerPort))
+    (desired.targetType !== "alb" || (live.balancerTargets ?? []).every(isTarget))
   );
 }
 
-function targetTypeHold(desired: DesiredTargetGroup, live: LiveTargetGroup): Wait {
+function targetTypeHold(diffInput: DiffInput, desired: DesiredTargetGroup, live: LiveTargetGroup): Wait {
   return hold({
     code: "ReplacementHeld",
     resource: `target group ${live.name}`,
     owner: desired.owner,
     evidence: `Target group ${live.name} has ${live.targetType} targets, and a default now specifies ${desired.targetType} targets, which need a new group.`,
-    remedy: `Set the target type annotation to ${live.targetType} to keep it, or to ${desired.targetType} to replace it.`,
+    remedy: `Set ${wordingFor(diffInput).targetType} to ${live.targetType} to keep it, or to ${desired.targetType} to replace it.`,
   });
 }
 
@@ -195,6 +198,8 @@ export function pairTargetGroups(diffInput: DiffInput): TargetGroupPair[] {
     if (live || desired.targetTypeIsStated) return { desired, live };
     const other = namesakes.find(({ targetType }) => targetType !== desired.targetType);
     const staysAnyway = namesakes.some(({ targetType }) => targetType === desired.targetType);
-    return other && !staysAnyway ? { desired, live: other, held: targetTypeHold(desired, other) } : { desired, live };
+    return other && !staysAnyway
+      ? { desired, live: other, held: targetTypeHold(diffInput, desired, other) }
+      : { desired, live };
   });
 }

@@ -9,7 +9,7 @@ import { groupsOf } from "../model/routing.ts";
 import { compareAccess } from "./access.ts";
 import { editBalancer, editTargetGroup, without } from "./edits.ts";
 import { currentBalancers, desiredExposures, liveExposures } from "./exposure.ts";
-import { type DiffInput, isActive, isHealthy } from "./input.ts";
+import { type DiffInput, isActive, isHealthy, wordingFor } from "./input.ts";
 import {
   groupsFronting,
   isProtected,
@@ -32,7 +32,7 @@ function remove(diffInput: DiffInput, balancer: LiveBalancer): StepOrWait[] {
     after: (live) => ({ ...live, balancers: without(live.balancers, arn) }),
   });
   if (!isProtected(balancer)) return [deletion];
-  if (!diffInput.overrides.liftProtection) return [protectionHold(balancer)];
+  if (!diffInput.overrides.liftProtection) return [protectionHold(diffInput, balancer)];
   const attributes = { [protectionAttribute]: "false" };
   const lift: Step = step({
     action: "update",
@@ -123,7 +123,9 @@ function unready(diffInput: DiffInput, member: Member, balancers: readonly LiveB
   if (starting) return `load balancer ${starting.name} is not active`;
   if (diffInput.overrides.downtime) return undefined;
   const [cold] = pairTargetGroups(diffInput).filter(({ desired, live }) => {
-    if (!live || (desired.targetType !== "alb" && keyOf(desired.owner) !== keyOf(member))) return false;
+    // A contributor's clients follow the member's address.
+    const isNeighbours = desired.owner.kind === member.kind && keyOf(desired.owner) !== keyOf(member);
+    if (!live || (desired.targetType !== "alb" && isNeighbours)) return false;
     const namesakes = former.filter(({ resourceId }) => resourceId === desired.resourceId);
     // A backend that came with the move, or during it, may take over any route. It may also have no pods.
     const isNew = namesakes.length === 0;
@@ -149,7 +151,7 @@ function unguarded(diffInput: DiffInput, member: Member): Wait | undefined {
     resource: `address of ${keyOf(member)}`,
     owner: member,
     evidence: `The address of load balancer ${bare.name} is not published, because its web ACL is not attached.`,
-    remedy: "Fix what this object's other Warning names, or remove the web ACL annotation.",
+    remedy: `Fix what this object's other Warning names, or remove ${wordingFor(diffInput).webAcl}.`,
   } as const;
   return waitForAws(text, 600_000);
 }

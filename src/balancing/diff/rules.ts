@@ -2,7 +2,7 @@ import { firstHealthChecksMs } from "../../api/targets.ts";
 import type { LiveListener, LiveRule } from "../model/live.ts";
 import { mayOverlap, overlappingRules } from "../model/overlap.ts";
 import { ruleKey } from "../model/routing.ts";
-import { actionDifferences, afterSending, nextActions, plainBackend, resolverFor, servingGroups } from "./actions.ts";
+import { actionDifferences, afterSending, nextActions, plainBackend, resolverFor, stillServing } from "./actions.ts";
 import {
   describeActions,
   describeConditions,
@@ -12,7 +12,7 @@ import {
   nameListener,
 } from "./describe.ts";
 import { editListener, editRule, without } from "./edits.ts";
-import { type DiffInput, isHealthy, tagsFor } from "./input.ts";
+import { allowsDowntime, type DiffInput, isHealthy, tagsFor } from "./input.ts";
 import { pairListeners } from "./pairing.ts";
 import { byPriority, pairRules, type RulePair } from "./rule-pairing.ts";
 import { type Step, type StepOrWait, step, type Wait, waitForAws } from "./step.ts";
@@ -150,14 +150,13 @@ export function addRules(diffInput: DiffInput): StepOrWait[] {
  */
 function coldRules(diffInput: DiffInput, order: readonly LiveRule[], pairs: readonly RulePair[]): Map<LiveRule, Wait> {
   const cold = new Map<LiveRule, Wait>();
-  if (diffInput.overrides.downtime) return cold;
   for (const [index, { desired, live: rule }] of pairs.entries()) {
     const backend = plainBackend(desired.actions);
-    if (!rule || !backend) continue;
+    if (!rule || !backend || allowsDowntime(diffInput, desired.owner)) continue;
     const overtaken = order
       .slice(index + 1)
       .filter((other) => other.priority < rule.priority && mayOverlap(other.conditions, rule.conditions));
-    const served = overtaken.flatMap(({ actions }) => servingGroups(actions));
+    const served = overtaken.flatMap(({ actions }) => stillServing(diffInput, actions));
     if (!served.some(({ group }) => isHealthy(diffInput, group)) || isHealthy(diffInput, backend)) continue;
     if (diffInput.elapsedMs(`warm-up ${rule.arn}`) >= longestWarmUpMs) continue;
     const text = {

@@ -21,6 +21,8 @@ export interface LiveBinding {
   readonly namespace: string;
   readonly name: string;
   readonly uid?: string;
+  readonly labels?: Tags;
+  readonly annotations?: Tags;
   readonly spec: BindingSpec;
   readonly isDeleting: boolean;
   /** The node rules in its spec may not be there yet. */
@@ -84,7 +86,9 @@ export interface Writes {
   RequestCertificate: { names: readonly string[]; authorityArn: string | undefined; tags: Tags };
   DeleteCertificate: { arn: string };
   ChangeResourceRecordSets: { action: "CREATE" | "DELETE"; zoneId: string; record: ValidationRecord };
-  CreateBinding: { namespace: string; name: string; labels: Tags; spec: BindingSpec };
+  CreateBinding: { namespace: string; name: string; labels: Tags; annotations?: Tags; spec: BindingSpec };
+  /** Null removes a key. */
+  RelabelBinding: LiveBinding & { patch: Record<"labels" | "annotations", Record<string, string | null>> };
   ReplaceBinding: LiveBinding;
   DeleteBinding: LiveBinding;
 }

@@ -7,6 +7,7 @@ import { editTargetGroup, without } from "./edits.ts";
 import { type DiffInput, isActive, tagsFor } from "./input.ts";
 import { freeName } from "./names.ts";
 import { nameBalancer, pairBalancers, pairTargetGroups } from "./pairing.ts";
+import { propagationMs } from "./propagation.ts";
 import { type Step, type StepOrWait, step, type Wait, waitForAws, waitForTimer } from "./step.ts";
 
 export const nameTargetGroup = ({ name }: { readonly name: string }): string => `target group ${name}`;
@@ -23,7 +24,7 @@ function create(diffInput: DiffInput, desired: DesiredTargetGroup): Step {
     action: "create",
     resource: nameTargetGroup(spec),
     differences: differencesOf({}, { service, targets: targetType, protocol }),
-    owner: targetType === "alb" ? undefined : desired.owner,
+    owner: targetType === "alb" && !desired.balancerArn ? undefined : desired.owner,
     write: { operation: "CreateTargetGroup", input: spec },
     after(live, { id }) {
       const made = { ...spec, arn: id, attributes: defaultTargetGroupAttributes(spec), balancerTargets: [] };
@@ -69,31 +70,28 @@ export function addTargetGroups(diffInput: DiffInput): StepOrWait[] {
   });
 }
 
-/** Points the groups of a frontend load balancer at the application load balancer behind it. */
+/** Points each `alb` group at the application load balancer behind it. */
 export function registerBalancer(diffInput: DiffInput): StepOrWait[] {
-  const behind = pairBalancers(diffInput).find(({ desired }) => desired.type === "application")?.live;
+  const own = pairBalancers(diffInput).find(({ desired }) => desired.type === "application")?.live;
   return pairTargetGroups(diffInput).flatMap(({ desired, live: group }): StepOrWait[] => {
-    if (
-      desired.targetType !== "alb" ||
-      !group ||
-      !behind ||
-      group.balancerTargets?.some(({ arn }) => arn === behind.arn)
-    )
+    const target = desired.balancerArn ?? own?.arn;
+    if (desired.targetType !== "alb" || !group || !target || group.balancerTargets?.some(({ arn }) => arn === target))
       return [];
     const port = desired.balancerPort ?? desired.port;
-    if (!isActive(diffInput, behind)) {
-      const evidence = `Load balancer ${behind.name} is not active yet, so the frontend cannot forward to it.`;
+    if (own && !isActive(diffInput, own)) {
+      const evidence = `Load balancer ${own.name} is not active yet, so the frontend cannot forward to it.`;
       const remedy = "Look at its state in the EC2 console.";
-      return [waitForAws({ code: "Provisioning", resource: nameBalancer(behind), evidence, remedy }, 600_000)];
+      return [waitForAws({ code: "Provisioning", resource: nameBalancer(own), evidence, remedy }, 600_000)];
     }
     return [
       step({
         action: "update",
         resource: nameTargetGroup(group),
-        differences: [{ field: "targets", to: `${behind.name}:${port}` }],
+        differences: [{ field: "targets", to: `${own?.name ?? target.split("/").at(-2)}:${port}` }],
+        owner: desired.balancerArn ? desired.owner : undefined,
         role: "side",
-        write: { operation: "RegisterTargets", input: { arn: group.arn, target: behind.arn, port } },
-        after: (live) => editTargetGroup(live, group.arn, () => ({ balancerTargets: [{ arn: behind.arn, port }] })),
+        write: { operation: "RegisterTargets", input: { arn: group.arn, target, port } },
+        after: (live) => editTargetGroup(live, group.arn, () => ({ balancerTargets: [{ arn: target, port }] })),
       }),
     ];
   });
@@ -122,6 +120,19 @@ function awaitDrain(diffInput: DiffInput, group: LiveTargetGroup): Wait | undefi
   return diffInput.statusReads.targets(group.arn).draining > 0 ? waitForAws(text, 3_700_000) : undefined;
 }
 
+/** Another stack's load balancer stays a target until no node can still send it connections. */
+function awaitSwitch(diffInput: DiffInput, group: LiveTargetGroup): Wait | undefined {
+  if (diffInput.live.balancers.some(({ type }) => type === "application")) return undefined;
+  const text = {
+    code: "Draining",
+    resource: nameTargetGroup(group),
+    evidence: `Target group ${group.name} stays until the load balancer has stopped using it.`,
+    remedy: "It is deleted two minutes after its last listener has gone.",
+  } as const;
+  const leftMs = propagationMs(diffInput) - diffInput.elapsedMs(`unused ${group.arn}`);
+  return leftMs > 0 ? waitForTimer(text, leftMs) : undefined;
+}
+
 /** A group is deleted after its binding, and after its targets have drained. */
 export function deleteTargetGroups(diffInput: DiffInput, ofBalancers: boolean): StepOrWait[] {
   const used = groupsInUse(diffInput);
@@ -129,7 +140,8 @@ export function deleteTargetGroups(diffInput: DiffInput, ofBalancers: boolean): 
   return diffInput.live.targetGroups
     .filter(({ arn, targetType }) => (targetType === "alb") === ofBalancers && !used.has(arn) && !bound.has(arn))
     .map((group) => {
-      const wait = diffInput.live.balancers.length > 0 && !ofBalancers ? awaitDrain(diffInput, group) : undefined;
+      const drain = ofBalancers ? awaitSwitch : awaitDrain;
+      const wait = diffInput.live.balancers.length > 0 ? drain(diffInput, group) : undefined;
       if (wait) return wait;
       return step({
         action: "delete",

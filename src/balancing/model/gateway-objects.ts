@@ -10,6 +10,7 @@ interface Trimmed<Raw extends { spec?: unknown; status?: unknown }> extends Sour
   readonly generation: number;
   /** 0 for a manifest that has not been applied. */
   readonly createdAt: number;
+  readonly deletedAt?: number;
   readonly spec: NonNullable<Raw["spec"]>;
   readonly status: Raw["status"];
 }
@@ -41,6 +42,7 @@ export interface GatewayView {
   gatewayClasses(): readonly GatewayClassObject[];
   gatewayClass(name: string): GatewayClassObject | undefined;
   gateway(namespace: string, name: string): GatewayObject | undefined;
+  listenerSet(namespace: string, name: string): ListenerSetObject | undefined;
   /** Those that name this Gateway as their parent, whether or not it allows them. */
   listenerSets(gateway: ObjectRef): readonly ListenerSetObject[];
   /** Those of every kind that name this Gateway or ListenerSet in `parentRefs`. */

@@ -2,6 +2,7 @@ import { type TargetGroupProtocol, transportsOf } from "../../api/binding.ts";
 import { isRouteKind } from "../../api/gateway.ts";
 import { describeRef, keyOf, type ObjectRef } from "../../api/ref.ts";
 import type { Labels } from "../../api/wire.ts";
+import { stacksInFinalizers } from "./stack-id.ts";
 
 /** What every trimmed object that shapes a stack has. It serves as a reference to itself. */
 export interface SourceObject extends ObjectRef {
@@ -57,7 +58,12 @@ export const allowDowntimeAnnotation = "ballast/allow-downtime";
 export const confirmDeletionAnnotation = "ballast/confirm-deletion";
 export const packRulesAnnotation = "ballast/pack-rules";
 export const importCertificatesAnnotation = "ballast/import-certificates";
+export const dryRunAnnotation = "gateway.k8s.aws/dry-run";
 export const keepForeignListenersAnnotation = "ballast/keep-foreign-listeners";
+
+/** Upstream's annotation has no effect once there is a load balancer. */
+export const isRehearsal = (member: Member): boolean =>
+  member.annotations[dryRunAnnotation] === "true" && stacksInFinalizers(member).length === 0;
 
 /** Ballast writes these two, so they are no part of what an object specifies. */
 export const healthAnnotation = "ballast/health";

@@ -126,6 +126,9 @@ export function bindingLabels(stack: StackId): Tags {
   return { [`${label}-namespace`]: namesake.namespace, [`${label}-name`]: namesake.name };
 }
 
+export const isStackLabel = (key: string): boolean =>
+  sourceNames.some((source) => ["", "-namespace", "-name"].some((suffix) => key === `${stackTag(source)}${suffix}`));
+
 export function stackOfLabels(labels: Tags): StackId | undefined {
   for (const source of sourceNames) {
     const label = stackTag(source);

@@ -1,3 +1,4 @@
+import type { ObjectRef } from "../../api/ref.ts";
 import type { Problem, Remedy } from "../../changes/problem.ts";
 import type { AccessChange } from "./access.ts";
 import type { DesiredStack } from "./desired.ts";
@@ -5,6 +6,8 @@ import type { Facts } from "./facts.ts";
 import type { GatewayReport } from "./gateway-report.ts";
 import type { LiveStack } from "./live.ts";
 import { type Member, memberKey, type SourceObject } from "./objects.ts";
+import type { Routing } from "./routing.ts";
+import type { StackId } from "./stack-id.ts";
 
 /** An annotation that restricts access to a member's routes. */
 export interface Guard {
@@ -54,6 +57,12 @@ export interface TranslationInput {
   readonly isNew?: boolean;
   /** Whether its load balancer has yet to take a request. Like a fact, it may throw. */
   readonly isProvisioning?: () => boolean;
+  /** The objects that shaped the stack and went only because their CRD did, by `describeRef`. It may throw too. */
+  readonly lost?: () => ReadonlySet<string>;
+  /** The tags that Ballast has set, as `key=value`. */
+  readonly ownedTags?: readonly string[];
+  /** The Service behind each live target group that has a binding, by the group's ARN. */
+  readonly backends?: ReadonlyMap<string, { readonly namespace: string; readonly name: string }>;
 }
 
 /** Something about a member that can change access, although it does not request that. */
@@ -69,12 +78,34 @@ export interface SideEffect {
   readonly remedy: Remedy;
 }
 
+/** A contributor that names another parent now. Among `formerMembers`, it keeps its rules here. */
+export interface Departure {
+  readonly contributor: SourceObject;
+  /** As `describeRef` gives it. */
+  readonly parent: string;
+  /** Undefined while there is no such parent. */
+  readonly destination: StackId | undefined;
+}
+
+/** A live rule, or a network listener, that must serve less than it does. */
+export interface Narrowing {
+  readonly arn: string;
+  readonly owner: ObjectRef;
+  /** Undefined deletes it. */
+  readonly routing: Pick<Routing, "conditions" | "actions"> | undefined;
+}
+
 /** What a source makes of the objects of one stack. */
 export interface Translation {
   /** Undefined leaves AWS as it is, and `problems` says why. */
   readonly desired: DesiredStack | undefined;
   /** Without `desired`: the only clients that the object now allows. Others are shut out, whatever else is wrong. */
   readonly allowedSources?: readonly string[];
+  /** Without `desired`, and as urgent. */
+  readonly narrowings?: readonly Narrowing[];
+  /** The ARNs of live target groups that may get no more requests, even while their successors are not healthy. */
+  readonly barredGroups?: ReadonlySet<string>;
+  readonly departures?: readonly Departure[];
   /** The objects that the stack serves, invalid ones included. Any other holder of its finalizer is leaving. */
   readonly members: readonly Member[];
   /** The objects that give it rules and target groups but are no members, such as routes. Invalid ones included. */

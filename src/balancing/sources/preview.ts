@@ -3,13 +3,14 @@ import type { Problem } from "../../changes/problem.ts";
 import { unique } from "../../common/collections.ts";
 import type { ClusterView } from "../model/cluster-view.ts";
 import type { BalancingSettings } from "../model/flags.ts";
-import type { Member } from "../model/objects.ts";
+import { isRehearsal, type Member } from "../model/objects.ts";
 import { ignoredKeys } from "./annotations/keys.ts";
 import { ownAnnotationProblems } from "./annotations/own.ts";
 import { serviceTable } from "./annotations/service.ts";
 import { sourceOf } from "./list.ts";
 
 export interface ExpectedBinding {
+  readonly namespace: string;
   readonly name: string;
   readonly serviceRef: { readonly name: string; readonly port: number | string };
   readonly targetType: "instance" | "ip";
@@ -22,13 +23,14 @@ export const drainAttribute = "deregistration_delay.timeout_seconds";
 
 /** The bindings that an object will get if AWS and its group allow. None, if it is not ours or is visibly invalid. */
 export function desiredBindings(object: Member, view: ClusterView, settings: BalancingSettings): ExpectedBinding[] {
+  if (isRehearsal(object)) return [];
   return sourceOf(object)
     .preview(object, view, settings)
     .targetGroups.flatMap(({ name, binding, targetType, protocol, attributes }) => {
       const explicit = attributes[drainAttribute] ?? "";
       const drainSeconds = /^\d{1,4}$/.test(explicit) ? Number(explicit) : undefined;
       return binding && targetType !== "alb"
-        ? [{ name, serviceRef: binding.serviceRef, targetType, protocol, drainSeconds }]
+        ? [{ namespace: binding.namespace, name, serviceRef: binding.serviceRef, targetType, protocol, drainSeconds }]
         : [];
     });
 }

@@ -213,7 +213,8 @@ export class StackApplier {
       });
     }
     const endedOverlaps = endedOverlapsOf(snapshot);
-    await this.#store({ endedOverlaps, hasCertificates: hasCertificates(desiredState.diffInput) });
+    const { definitions } = snapshot;
+    await this.#store({ endedOverlaps, definitions, hasCertificates: hasCertificates(desiredState.diffInput) });
     const backendGroupId = usesBackendGroup(desired)
       ? await reader.backendGroup.ensure(aws, runner.perform)
       : undefined;

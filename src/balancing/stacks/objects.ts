@@ -13,13 +13,14 @@ import { sourceOf, sourcesByName } from "../sources/index.ts";
 import type { SourceCaches } from "./caches.ts";
 import { type Unclaimed, unclaimedOf } from "./decide/unclaimed.ts";
 import { SourceIndex } from "./source-index.ts";
-import { Views } from "./views.ts";
+import { type Reader, Views } from "./views.ts";
 
 /** The objects of every source, and the cluster's other objects that shape their stacks. */
 export class StackObjects {
   readonly caches: SourceCaches;
   readonly view: ClusterView;
-  readonly #views: Views;
+  readonly views: Views;
+  readonly #readers = new Map<string, Reader>();
   readonly #settings: BalancingSettings;
   readonly #indexes: readonly SourceIndex[];
   readonly #listeners = new Set<(stack: string) => void>();
@@ -27,8 +28,8 @@ export class StackObjects {
   constructor(caches: SourceCaches, settings: BalancingSettings) {
     this.caches = caches;
     this.#settings = settings;
-    this.#views = new Views(caches, (stack) => this.#tell([stack]));
-    this.view = this.#views.of();
+    this.views = new Views(caches);
+    this.view = this.views.of();
     this.#indexes = [...caches.bySource].map(
       ([source, cache]) => new SourceIndex(source, cache, (object) => this.#keysOf(object)),
     );
@@ -52,8 +53,9 @@ export class StackObjects {
   stale(source: Source): Cache<unknown>[] {
     const { bySource, gateway, classParams, ...common } = this.caches;
     const own = bySource.get(source);
-    const optional = own === gateway.gateways ? [...gateway.watched.values()] : [classParams];
-    return [...Object.values(common), ...optional, ...(own ? [own] : [])].filter(
+    const ofGateways = gateway.gateways.state === "not-served" ? [gateway.gateways] : [...gateway.watched.values()];
+    const optional = own === gateway.gateways ? ofGateways : [classParams];
+    return unique([...Object.values(common), ...optional, ...(own ? [own] : [])]).filter(
       (cache) => !cache.fresh && !(cache.state === "not-served" && optional.some((one) => one === cache)),
     );
   }
@@ -130,7 +132,8 @@ export class StackObjects {
     const namespace = this.#settings.flag("watch-namespace");
     const source = sourcesByName[stack.source];
     const cache = this.caches.bySource.get(source);
-    if (!source.isEnabled(this.#settings, stack.source) || !cache?.synced || cache.state === "not-served") return false;
+    if (!source.isEnabled(this.#settings, stack.source) || !(cache?.synced || cache?.state === "not-served"))
+      return false;
     return namespace === undefined || stackOwnerName(stack)?.namespace === namespace;
   }
 
@@ -146,12 +149,16 @@ export class StackObjects {
 
   /** A change to anything that is read through it is announced as one of the stack. */
   viewFor(stack: StackId): ClusterView {
-    return this.#views.of(stackKey(stack));
+    const key = stackKey(stack);
+    const reader = this.#readers.get(key) ?? (() => this.#tell([key]));
+    this.#readers.set(key, reader);
+    return this.views.of(reader);
   }
 
   /** For a stack of which nothing is left. */
   forget(stack: StackId): void {
-    this.#views.forget(stackKey(stack));
+    this.views.forget(this.#readers.get(stackKey(stack)));
+    this.#readers.delete(stackKey(stack));
   }
 
   #keysOf(object: Member | undefined): string[] {

@@ -7,6 +7,7 @@ import { minutes } from "../../common/clock.ts";
 import { unique } from "../../common/collections.ts";
 import type { Timers } from "../../common/timers.ts";
 import { statusReadsOf } from "../cloud/status-reads.ts";
+import { nextSequence } from "../cloud/suspending-cache.ts";
 import { desiredSecretDigests } from "../diff/actions.ts";
 import { type DiffInput, isActive, type Overrides, type StatusReads } from "../diff/input.ts";
 import { managedKeysOf, mergeManagedKeys } from "../diff/managed-keys.ts";
@@ -20,13 +21,17 @@ import {
   keepForeignListenersAnnotation,
   type Member,
   memberKey,
+  type SourceObject,
 } from "../model/objects.ts";
 import { isPublishedOn } from "../model/published.ts";
-import { finalizerOf, type StackId, stackKey, stacksInFinalizers } from "../model/stack-id.ts";
+import { describeStack, finalizerOf, type StackId, stackKey, stacksInFinalizers } from "../model/stack-id.ts";
+import { runSuspendable } from "../model/suspend.ts";
+import { type Departure, ownersIn } from "../model/translation.ts";
 import { deletionProtectionOf, isSet } from "../sources/index.ts";
 import { backendGroupName } from "./backend-group.ts";
 import { withCertificates } from "./certificates.ts";
 import { causeOf, inputsOf, modelDigest } from "./decide/cause.ts";
+import { type Place, whileDeparting } from "./decide/departures.ts";
 import { plannedSecurityGroupId } from "./decide/forecast.ts";
 import { whileMoving, whileUnclaimed } from "./decide/former-members.ts";
 import { emptyStackRecord } from "./decide/record.ts";
@@ -67,11 +72,18 @@ function confirmsDeletion({ caches }: StackObjects, candidates: readonly Member[
   return candidates.some((object) => isSet(object, confirmDeletionAnnotation));
 }
 
-function overridesOf(view: ClusterView, members: readonly Member[], candidates: readonly Member[]): Overrides {
+function overridesOf(
+  view: ClusterView,
+  members: readonly Member[],
+  candidates: readonly Member[],
+  contributors: readonly SourceObject[] = [],
+): Overrides {
+  const impatient = contributors.filter((object) => isSet(object, allowDowntimeAnnotation)).map(memberKey);
   const deciding = members.length > 0 ? members : candidates;
   const explicit = deciding.map((object) => deletionProtectionOf(object, view));
   return {
     downtime: deciding.some((object) => isSet(object, allowDowntimeAnnotation)),
+    downtimeOf: impatient.length > 0 ? impatient.sort() : undefined,
     keepForeignListeners: deciding.some((object) => isSet(object, keepForeignListenersAnnotation)),
     liftProtection: explicit.includes(false) && !explicit.includes(true),
   };
@@ -123,7 +135,12 @@ async function desiredStateOf(
     const sent = record.secretDigests[route] ?? digest;
     return sent ? [[route, sent]] : [];
   });
-  const overrides = overridesOf(reader.deps.objects.viewFor(options.stack), members, candidates);
+  const overrides = overridesOf(
+    reader.deps.objects.viewFor(options.stack),
+    members,
+    candidates,
+    translation.contributors,
+  );
   const diffInput: DiffInput = {
     desired,
     live: { ...live, bindings: reader.bindings(options.stack), secretDigests: Object.fromEntries(secretDigests) },
@@ -136,6 +153,7 @@ async function desiredStateOf(
     retained: new Set(),
     formerGroups: unique(moves.flatMap((move) => move.live.targetGroups)),
     endedOverlaps: record.endedOverlaps,
+    barredGroups: translation.barredGroups,
     atQuota: false,
     skipWarmUp: false,
     statusReads,
@@ -165,6 +183,31 @@ function whyStillServed(
   return whileMoving(object, { stack, live, timers, settings: deps.settings }, { stack: destination, endedOverlaps });
 }
 
+/** Why the stack keeps serving contributors that have left it. */
+async function whyStillContributing(
+  reader: StackReader,
+  { stack, aws, timers, afterMoves }: ObserveOptions,
+  departures: readonly Departure[],
+  statusReads: StatusReads,
+): Promise<Wait[]> {
+  const { objects, settings } = reader.deps;
+  const placeOf = async (id: StackId): Promise<Place> => ({
+    live: await reader.peek(id, aws),
+    bindings: reader.bindings(id),
+    records: reader.records.get(stackKey(id))?.lastGood ?? {},
+    members: objects.candidates(id),
+  });
+  const waits: Wait[] = [];
+  for (const departure of afterMoves ? [] : departures) {
+    const places = { from: await placeOf(stack), to: departure.destination && (await placeOf(departure.destination)) };
+    const wait = await runSuspendable(() =>
+      whileDeparting(departure, places, { stack, timers, settings, statusReads }),
+    );
+    if (wait) waits.push(wait);
+  }
+  return waits;
+}
+
 export async function observe(reader: StackReader, options: ObserveOptions): Promise<StackSnapshot> {
   const { stack, aws, timers, rejected = new Set<string>() } = options;
   const { objects, context, settings } = reader.deps;
@@ -179,12 +222,34 @@ export async function observe(reader: StackReader, options: ObserveOptions): Pro
   const isProvisioning = (): boolean =>
     isNew && !live.balancers.some((balancer) => isActive({ statusReads }, balancer));
   const origins = new Map(moves.map(({ member, records }) => [memberKey(member), records]));
-  const input = { live, lastGood: record.lastGood, rejected, origins, isNew, isProvisioning };
+  const startedAt = nextSequence();
+  const known = { [describeStack(stack)]: undefined, ...record.definitions };
+  const lost = (): Set<string> =>
+    live.balancers.length === 0 || confirmsDeletion(objects, objects.candidates(stack))
+      ? new Set()
+      : reader.definitions.lostAmong(known, startedAt);
+  const backends = new Map(
+    reader.bindings(stack).map(({ namespace, spec }) => [spec.targetGroupARN ?? "", { ...spec.serviceRef, namespace }]),
+  );
+  const input = {
+    live,
+    lastGood: record.lastGood,
+    rejected,
+    origins,
+    isNew,
+    isProvisioning,
+    lost,
+    backends,
+    ownedTags: record.owned.tags,
+  };
   const first = await reader.translate(stack, input);
   const candidates = objects.candidates(stack);
   const isMember = (object: Member): boolean => first.members.some((member) => memberKey(member) === memberKey(object));
   const gone = candidates.filter((object) => object.finalizers.includes(finalizerOf(stack)) && !isMember(object));
-  const overlaps = gone.flatMap((object) => whyStillServed(reader, options, live, object) ?? []);
+  const overlaps = [
+    ...gone.flatMap((object) => whyStillServed(reader, options, live, object) ?? []),
+    ...(await whyStillContributing(reader, options, first.departures ?? [], statusReads)),
+  ];
   const formerMembers = new Set(overlaps.flatMap(({ owner }) => (owner ? memberKey(owner) : [])));
   const withFormerMembers = formerMembers.size > 0 ? await reader.translate(stack, { ...input, formerMembers }) : first;
   const conflicts = await ownershipConflicts(reader, stack, aws, live);
@@ -203,10 +268,15 @@ export async function observe(reader: StackReader, options: ObserveOptions): Pro
   async function snapshotOf(translation: Translated, held: ReadonlySet<string>): Promise<StackSnapshot> {
     const { desired, members } = translation;
     const wouldStrand = desired && isDeletion(desired) && members.length + formerMembers.size > 0;
-    const mayAct = desired && !wouldStrand && conflicts.length === 0;
+    const shaping = [...ownersIn(translation), ...translation.consulted];
+    const { isAbandoned, definitions } = await runSuspendable(() => ({
+      isAbandoned: lost().has(describeStack(stack)),
+      definitions: reader.definitions.recordOf(shaping, lost(), record.definitions, startedAt),
+    }));
+    const mayAct = desired && !wouldStrand && !isAbandoned && conflicts.length === 0;
     return {
       ...base,
-      translation,
+      ...{ translation, isAbandoned, definitions },
       subjects: subjectsOf(reader.deps, members.length > 0 ? members : candidates),
       desiredState: mayAct
         ? await desiredStateOf(reader, options, desired, { ...base, translation }, statusReads)

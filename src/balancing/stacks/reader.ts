@@ -18,6 +18,7 @@ import type { Translation, TranslationInput } from "../model/translation.ts";
 import { sourcesByName } from "../sources/index.ts";
 import { BackendGroup } from "./backend-group.ts";
 import type { Translated } from "./decide/snapshot.ts";
+import { Definitions } from "./definitions.ts";
 import { DeletionBurst } from "./deletion-burst.ts";
 import type { BalancingDeps } from "./deps.ts";
 import { StackRecordStore } from "./record-store.ts";
@@ -36,6 +37,7 @@ export class StackReader {
   readonly records: StackRecordStore;
   readonly backendGroup: BackendGroup;
   readonly deletions: DeletionBurst;
+  readonly definitions: Definitions;
   readonly states = new StackStates();
 
   /** @param kube stores the stacks' records; a read-only client stores none */
@@ -62,6 +64,7 @@ export class StackReader {
       context.log,
     );
     this.backendGroup = new BackendGroup(settings, vpcId);
+    this.definitions = new Definitions(deps.objects.caches.gateway, kube);
     this.deletions = new DeletionBurst(settings, context.clock);
   }
 
@@ -127,8 +130,8 @@ export class StackReader {
   bindings(stack: StackId): LiveBinding[] {
     const found = this.deps.bindingsByStack.get(stackKey(stack));
     return found.map((binding) => {
-      const { namespace, name, uid, spec, isDeleting } = binding;
-      return { namespace, name, uid, spec, isDeleting, awaitsRules: awaitsNodeRules(binding) };
+      const { namespace, name, uid, labels, annotations, spec, isDeleting } = binding;
+      return { namespace, name, uid, labels, annotations, spec, isDeleting, awaitsRules: awaitsNodeRules(binding) };
     });
   }
 
@@ -167,5 +170,6 @@ export class StackReader {
 
   close(): void {
     this.secrets.stop();
+    this.definitions.stop();
   }
 }

@@ -1,9 +1,10 @@
 import { seconds } from "../../common/clock.ts";
 import { Timers } from "../../common/timers.ts";
 import type { Priority } from "../../kube/queue.ts";
+import type { Cache } from "../../kube/watches.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import { longestLagMs } from "../cloud/write-lag.ts";
-import { memberKey } from "../model/objects.ts";
+import { type Member, memberKey } from "../model/objects.ts";
 import { parseStackKey, type StackId, stackKey, stacksInFinalizers } from "../model/stack-id.ts";
 import { isAllValid } from "../model/translation.ts";
 import { sourcesByName } from "../sources/index.ts";
@@ -13,6 +14,7 @@ import { checkAccess } from "./decide/access.ts";
 import { type ApplyOutcome, emptyOutcome } from "./decide/outcome.ts";
 import type { StackPlan } from "./decide/plan.ts";
 import { needsBackendGroup } from "./decide/snapshot.ts";
+import { problemsOn } from "./failures.ts";
 import type { StackMetrics } from "./metrics.ts";
 import { type ObserveOptions, observe, subjectsOf } from "./observe.ts";
 import { observeAndPlan, previewState } from "./observe-and-plan.ts";
@@ -44,8 +46,9 @@ export class Reconciler {
     const stack = parseStackKey(key);
     const candidates = objects.candidates(stack);
     if (candidates.length === 0 && !objects.covers(stack)) return this.#drop(stack);
-    if (!objects.isFresh(sourcesByName[stack.source]) || !(bindings.fresh || bindings.state === "not-served"))
-      return { againInMs: seconds(1) };
+    const stale = objects.stale(sourcesByName[stack.source]);
+    if (stale.some(({ state }) => state === "forbidden")) return this.#refused(key, candidates, stale);
+    if (stale.length > 0 || !(bindings.fresh || bindings.state === "not-served")) return { againInMs: seconds(1) };
     const unread = await records.ready().catch((error: unknown) => error);
     const timers = new Timers(states.get(key).timers ?? records.get(key)?.timers ?? {}, context.clock.now());
     const aws = priority === "background" ? context.aws.backgroundReads : context.aws.reads;
@@ -108,6 +111,17 @@ export class Reconciler {
     if (leftMs > 0) return leftMs;
     states.update(key, { isReadDue: false, live: undefined });
     return undefined;
+  }
+
+  /** The Lease speaks for the kinds that Ballast cannot do without, so this matters for the optional ones. */
+  #refused(key: string, candidates: readonly Member[], stale: readonly Cache<unknown>[]): ReconcileResult {
+    const { states, deps } = this.#applyDeps.reader;
+    const remedy = stale.find(({ state }) => state === "forbidden")?.problem ?? "";
+    const evidence = "Ballast may not read all that shapes this load balancer, so its changes wait.";
+    const isOptional = !deps.context.watches.refusals().includes(remedy);
+    const problems = isOptional ? problemsOn(candidates, { code: "WatchRefused", evidence, remedy }) : undefined;
+    if (problems) this.#status.report(key, [...problems, ...(states.get(key).outages ?? [])]);
+    return { againInMs: seconds(isOptional ? 10 : 1) };
   }
 
   #drop(stack: StackId): ReconcileResult {

@@ -80,7 +80,7 @@ export function nextState(
   };
 }
 
-export function withLostBinding(state: StackState, { namespace, name, spec }: LiveBinding): StackState {
+export function withLostBinding(state: StackState, { namespace, name, labels, spec }: LiveBinding): StackState {
   const others = (state.lostBindings ?? []).filter((one) => keyOf(one) !== keyOf({ namespace, name }));
-  return { ...state, lostBindings: [...others, { namespace, name, spec, isDeleting: false }] };
+  return { ...state, lostBindings: [...others, { namespace, name, labels, spec, isDeleting: false }] };
 }

@@ -9,7 +9,7 @@ import { balancerNamed, describeTags } from "../cloud/describe.ts";
 import { NotVisibleYet } from "../cloud/read-stack.ts";
 import { RecentWrites, WriteLagging } from "../cloud/write-lag.ts";
 import { type AwsOperation, isCreation, send } from "../cloud/writes.ts";
-import type { CreateResult, Step, Write, Writes } from "../diff/step.ts";
+import type { CreateResult, Operation, Step, Write, Writes } from "../diff/step.ts";
 import { allowDowntimeAnnotation } from "../model/objects.ts";
 import { ProblemError } from "../model/problem-error.ts";
 import { clusterTag, describeStack, stackKey, stackOfTags, type Tags } from "../model/stack-id.ts";
@@ -98,6 +98,7 @@ export class StepExecutor {
     switch (write.operation) {
       case "CreateBinding":
       case "ReplaceBinding":
+      case "RelabelBinding":
       case "DeleteBinding":
         await this.#writeBinding(write);
         this.#reader.deps.context.log.info(
@@ -170,20 +171,22 @@ export class StepExecutor {
     if (!isOurs) throw nameTaken(resource, deps.settings.cluster, tags, arn.includes(":targetgroup/"));
   }
 
-  async #writeBinding(write: Write<"CreateBinding" | "ReplaceBinding" | "DeleteBinding">): Promise<void> {
+  async #writeBinding(write: Write<Extract<Operation, `${string}Binding`>>): Promise<void> {
     const { kube } = this.#leader;
     const { namespace, name, spec } = write.input;
     if (write.operation === "DeleteBinding") {
       await kube.delete(targetGroupBindings, { namespace, name }, { uid: write.input.uid });
       return;
     }
-    const { metadata } =
-      write.operation === "CreateBinding"
-        ? await kube.create(targetGroupBindings, {
-            metadata: { namespace, name, labels: { ...write.input.labels }, finalizers: [bindingFinalizer] },
-            spec,
-          })
-        : await kube.patch(targetGroupBindings, { namespace, name }, replacementOf(write.input), { type: "json" });
+    const { labels, annotations } = write.input;
+    const { metadata } = await (write.operation === "CreateBinding"
+      ? kube.create(targetGroupBindings, {
+          metadata: { namespace, name, labels, annotations, finalizers: [bindingFinalizer] },
+          spec,
+        })
+      : write.operation === "RelabelBinding"
+        ? kube.patch(targetGroupBindings, write.input, { metadata: { uid: write.input.uid, ...write.input.patch } })
+        : kube.patch(targetGroupBindings, { namespace, name }, replacementOf(write.input), { type: "json" }));
     await this.#reader.deps.bindings.seen(metadata.resourceVersion);
   }
 }

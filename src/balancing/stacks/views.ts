@@ -6,12 +6,17 @@ import type { ClusterView } from "../model/cluster-view.ts";
 import type { RouteObject } from "../model/gateway-objects.ts";
 import type { SourceCaches } from "./caches.ts";
 
-type Lookup<T> = (value: string, reader: string | undefined) => T;
+/** Called when something that it has looked up changes. */
+export type Reader = () => void;
 
-/** As `describeRef` gives it. A reference to another group leads nowhere. */
+type Lookup<T> = (value: string, reader: Reader | undefined) => T;
+
+/** As `describeRef` gives it. Upstream reads no group, so a live manifest may state the empty one. */
 function nameOfParent(ref: Reference, namespace: string): string[] {
   const { group = gatewayGroup, kind = "Gateway", name } = ref;
-  return group === gatewayGroup ? [`${kind} ${keyOf({ namespace: ref.namespace ?? namespace, name })}`] : [];
+  return group === gatewayGroup || group === ""
+    ? [`${kind} ${keyOf({ namespace: ref.namespace ?? namespace, name })}`]
+    : [];
 }
 
 const parentsOf = ({ namespace, spec }: RouteObject): string[] =>
@@ -22,16 +27,14 @@ const inNamespace = ({ namespace }: { readonly namespace: string }): string[] =>
 /** Gives views of the caches, and tells each reader when something that it has looked up changes. */
 export class Views {
   /** By question. A change ends the interest, since the reader then looks again. */
-  readonly #readers = new Map<string, Set<string>>();
-  readonly #questions = new Map<string, Set<string>>();
-  readonly #onChange: (reader: string) => void;
+  readonly #readers = new Map<string, Set<Reader>>();
+  readonly #questions = new Map<Reader, Set<string>>();
   #lookups = 0;
 
   /** Without a reader nothing is noted. */
-  readonly of: (reader?: string) => ClusterView;
+  readonly of: (reader?: Reader) => ClusterView;
 
-  constructor(caches: SourceCaches, onChange: (reader: string) => void) {
-    this.#onChange = onChange;
+  constructor(caches: SourceCaches) {
     const { gateway } = caches;
     const ingressClasses = this.#byIndex(caches.classes, () => [""]);
     const classParams = this.#byKey(caches.classParams);
@@ -41,6 +44,7 @@ export class Views {
     const classes = this.#byKey(gateway.classes);
     const gateways = this.#byKey(gateway.gateways);
     const listenerSets = this.#byIndex(gateway.listenerSets, (one) => nameOfParent(one.spec.parentRef, one.namespace));
+    const listenerSet = this.#byKey(gateway.listenerSets);
     const routes = [...gateway.routes.values()].map((cache) => this.#byIndex(cache, parentsOf));
     const routesByKind = new Map([...gateway.routes].map(([kind, cache]) => [kind, this.#byKey(cache)]));
     const grants = this.#byIndex(gateway.grants, inNamespace);
@@ -57,6 +61,7 @@ export class Views {
         gatewayClasses: () => allClasses("", reader),
         gatewayClass: (name) => classes(name, reader),
         gateway: (namespace, name) => gateways(keyOf({ namespace, name }), reader),
+        listenerSet: (namespace, name) => listenerSet(keyOf({ namespace, name }), reader),
         listenerSets: (parent) => listenerSets(describeRef(parent), reader),
         routes: (parent) => routes.flatMap((ofKind) => ofKind(describeRef(parent), reader)),
         route: (kind, namespace, name) => routesByKind.get(kind)?.(keyOf({ namespace, name }), reader),
@@ -68,7 +73,8 @@ export class Views {
     });
   }
 
-  forget(reader: string): void {
+  forget(reader: Reader | undefined): void {
+    if (!reader) return;
     for (const question of this.#questions.get(reader) ?? []) {
       const readers = this.#readers.get(question);
       if (readers?.delete(reader) && readers.size === 0) this.#readers.delete(question);
@@ -98,7 +104,7 @@ export class Views {
       const values = [now, before].flatMap((object) => (object === undefined ? [] : valuesOf(object, key)));
       for (const reader of unique(values.flatMap((value) => [...(this.#readers.get(`${lookup} ${value}`) ?? [])]))) {
         this.forget(reader);
-        this.#onChange(reader);
+        reader();
       }
     });
     return (value, reader) => {
@@ -107,8 +113,8 @@ export class Views {
     };
   }
 
-  #note(question: string, reader: string): void {
-    this.#readers.set(question, (this.#readers.get(question) ?? new Set<string>()).add(reader));
+  #note(question: string, reader: Reader): void {
+    this.#readers.set(question, (this.#readers.get(question) ?? new Set<Reader>()).add(reader));
     this.#questions.set(reader, (this.#questions.get(reader) ?? new Set<string>()).add(question));
   }
 }

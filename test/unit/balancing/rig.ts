@@ -15,6 +15,7 @@ import type { IngressObject } from "../../../src/balancing/sources/index.ts";
 import { watchSources } from "../../../src/balancing/stacks/caches.ts";
 import { previewStack } from "../../../src/balancing/stacks/decide/preview.ts";
 import { indexByStack } from "../../../src/balancing/stacks/deps.ts";
+import { expectedBindings } from "../../../src/balancing/stacks/expected-bindings.ts";
 import { StackMetrics } from "../../../src/balancing/stacks/metrics.ts";
 import { StackObjects } from "../../../src/balancing/stacks/objects.ts";
 import { observeAndPlan, previewState } from "../../../src/balancing/stacks/observe-and-plan.ts";
@@ -192,6 +193,7 @@ export async function startRig() {
           problems: problems.get(`stack ${stackKey(stack)}`) ?? [],
         };
       },
+      expectedBindings: expectedBindings(objects, bindings, settings),
       async plan(stack: StackId) {
         await reader.records.ready();
         return observeAndPlan(reader, { stack, aws: reads, timers: new Timers({}, clock.now()) }, previewState);

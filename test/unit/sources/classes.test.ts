@@ -222,6 +222,7 @@ describe("without AWS", () => {
       [mqtt, translateService(mqtt)],
     ] as const) {
       const made = desiredOf(translation).targetGroups.map(({ name, targetType, protocol, binding }) => ({
+        namespace: "shop",
         name,
         targetType,
         protocol,

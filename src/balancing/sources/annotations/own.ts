@@ -12,6 +12,7 @@ import {
   keepForeignListenersAnnotation,
   type Member,
   packRulesAnnotation,
+  type SourceObject,
 } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { attempt } from "../attempt.ts";
@@ -83,7 +84,7 @@ const keysInTables = [ingressTable, serviceTable]
   .flatMap(({ prefix, rows }) => Object.entries(rows).map(([name, row]) => keyOfRow(prefix, name, row)))
   .filter((key) => key.startsWith(ownPrefix));
 
-function problemWith(object: Member, key: string): ProblemError | undefined {
+function problemWith(object: SourceObject, key: string): ProblemError | undefined {
   if (isSwitch(key)) {
     const value = read(object, key);
     if (!(value instanceof ProblemError)) return undefined;
@@ -99,7 +100,7 @@ function problemWith(object: Member, key: string): ProblemError | undefined {
   );
 }
 
-export function ownAnnotationProblems(object: Member): Problem[] {
+export function ownAnnotationProblems(object: SourceObject): Problem[] {
   return Object.keys(object.annotations)
     .filter((key) => looksPrefixed(key, ownPrefix))
     .flatMap((key) => problemWith(object, key)?.on(object) ?? []);

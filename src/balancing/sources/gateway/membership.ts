@@ -8,7 +8,6 @@ import type { GatewayObject } from "../../model/gateway-objects.ts";
 import type { MissingClass } from "../../model/source.ts";
 import { type StackId, stacksInFinalizers } from "../../model/stack-id.ts";
 import { behaviourOf, claimOf, gateOf, isGatewaySource, ownControllerName, servesClass } from "./classes.ts";
-import { dryRunAnnotation } from "./trim.ts";
 
 export function stacksOfGateway(gateway: GatewayObject, view: ClusterView, settings: BalancingSettings): StackId[] {
   const held = stacksInFinalizers(gateway).filter(
@@ -17,10 +16,6 @@ export function stacksOfGateway(gateway: GatewayObject, view: ClusterView, setti
   const source = gateway.isDeleting ? undefined : claimOf(gateway, view, settings)?.source;
   return source ? [{ source, name: keyOf(gateway) }, ...held.filter((one) => one.source !== source)] : held;
 }
-
-/** Upstream's annotation has no effect once there is a load balancer. */
-export const isRehearsal = (gateway: GatewayObject): boolean =>
-  gateway.annotations[dryRunAnnotation] === "true" && stacksInFinalizers(gateway).length === 0;
 
 export function whyUnclaimed({ spec }: GatewayObject, view: ClusterView): string {
   const found = view.gateways.gatewayClass(spec.gatewayClassName);

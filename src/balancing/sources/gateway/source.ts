@@ -8,6 +8,7 @@ import type { StackId } from "../../model/stack-id.ts";
 import { emptyTranslation, type Translation, type TranslationInput } from "../../model/translation.ts";
 import { contextOf } from "../context.ts";
 import { claimOf, gateOf, isGatewaySource } from "./classes.ts";
+import { configuredAttributes } from "./config/index.ts";
 import { gatewayClassMistake, missingGatewayClass, stacksOfGateway, whyUnclaimed } from "./membership.ts";
 import { recordAddOns } from "./status/add-ons.ts";
 import { gatewayStatus } from "./status/index.ts";
@@ -43,8 +44,8 @@ export const gatewaySource: Source<GatewayObject, Gateway> = {
   // Its routes name them.
   backendServices: () => [],
   ownsTargetGroup: () => true,
-  balancerAttributes: () => undefined,
   reportsFinalizerFailures: true,
   beforeApply: recordAddOns,
   status: gatewayStatus,
+  balancerAttributes: configuredAttributes,
 };

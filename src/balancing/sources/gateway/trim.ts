@@ -13,10 +13,9 @@ import type {
   ReferenceGrantObject,
   RouteObject,
 } from "../../model/gateway-objects.ts";
+import { dryRunAnnotation } from "../../model/objects.ts";
 import { isArn } from "../../model/routing.ts";
 import { identity, looksPrefixed, outputs, ownPrefix } from "../objects.ts";
-
-export const dryRunAnnotation = "gateway.k8s.aws/dry-run";
 
 const isRead = (key: string): boolean =>
   key === dryRunAnnotation ||
@@ -26,9 +25,9 @@ const isRead = (key: string): boolean =>
 type Common = Omit<ReferenceGrantObject, "spec" | "status">;
 
 function common({ apiVersion, kind }: Resource, raw: KubeObject): Common {
-  const { namespace = "default", generation = 0, creationTimestamp } = raw.metadata;
-  const createdAt = parseTime(creationTimestamp) ?? 0;
-  return { apiVersion, kind, namespace, generation, createdAt, ...identity(raw, isRead) };
+  const { namespace = "default", generation = 0, creationTimestamp, deletionTimestamp } = raw.metadata;
+  const [createdAt, deletedAt] = [parseTime(creationTimestamp) ?? 0, parseTime(deletionTimestamp)];
+  return { apiVersion, kind, namespace, generation, createdAt, deletedAt, ...identity(raw, isRead) };
 }
 
 const toGateway = <T extends api.Reference>(ref: T): T => ({ group: api.gatewayGroup, kind: "Gateway", ...ref });

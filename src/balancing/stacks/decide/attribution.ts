@@ -3,18 +3,21 @@
 import { filterRecord, unique } from "../../../common/collections.ts";
 import { sameValue } from "../../../common/digest.ts";
 import type { Step } from "../../diff/step.ts";
-import { type Member, memberKey } from "../../model/objects.ts";
+import { memberKey, type SourceObject } from "../../model/objects.ts";
 import type { LastApplied, Translation } from "../../model/translation.ts";
+import { ownersIn } from "../../model/translation.ts";
 
 type Records = Readonly<Record<string, LastApplied>>;
 
 /** Whose change a rejected step was: its owner's, or else that of whoever has changed a shared setting. */
-export function membersResponsible({ owner }: Step, translation: Translation, lastGood: Records): Member[] {
-  const valid = translation.members.filter((member) => translation.valid.has(memberKey(member)));
-  if (owner) return valid.filter((member) => memberKey(member) === memberKey(owner));
-  return valid.filter(
-    (member) => !sameValue(translation.lastGood[memberKey(member)]?.claims, lastGood[memberKey(member)]?.claims),
-  );
+export function membersResponsible({ owner }: Step, translation: Translation, lastGood: Records): SourceObject[] {
+  const isValid = (one: SourceObject): boolean => translation.valid.has(memberKey(one));
+  if (owner) return ownersIn(translation).filter((one) => isValid(one) && memberKey(one) === memberKey(owner));
+  return translation.members
+    .filter(isValid)
+    .filter(
+      (member) => !sameValue(translation.lastGood[memberKey(member)]?.claims, lastGood[memberKey(member)]?.claims),
+    );
 }
 
 /** The records to hold while a change is under way: a member's rules are then its old ones and its new ones. */
@@ -26,10 +29,14 @@ export function interimRecords(translation: Translation, lastGood: Records): Rec
     const rules = unique([...(before?.rules ?? []), ...after.rules]);
     return [[memberKey(member), { ...(before ?? { ...after, claims: {} }), rules, behind: after.behind }]];
   });
+  const ofContributors = (translation.contributors ?? []).map(memberKey).flatMap((key): [string, LastApplied][] => {
+    const [before, after] = [lastGood[key], translation.lastGood[key]];
+    return after ? [[key, { ...(before ?? after), rules: unique([...(before?.rules ?? []), ...after.rules]) }]] : [];
+  });
   // What the group keeps may come from another stack, whose records will not be there for long.
   const members = new Set(translation.members.map(memberKey));
   const ofGroup = filterRecord(translation.lastGood, (key) => !members.has(key));
-  return { ...ofGroup, ...lastGood, ...Object.fromEntries(midway) };
+  return { ...ofGroup, ...lastGood, ...Object.fromEntries([...midway, ...ofContributors]) };
 }
 
 /** Whether any of these rules could be the member's. A record that was only inferred does not tell. */

@@ -1,7 +1,9 @@
 import { type Binding, groupGoneCode } from "../../../api/binding.ts";
-import { keyOf, type ObjectRef, refOf } from "../../../api/ref.ts";
+import { describeRef, keyOf, type ObjectRef, refOf } from "../../../api/ref.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { isProblemCode } from "../../../changes/reasons/index.ts";
+import { groupsForwardedTo } from "../../model/routing.ts";
+import type { Translation } from "../../model/translation.ts";
 import { sourceOf } from "../../sources/index.ts";
 import type { StackSnapshot } from "./snapshot.ts";
 
@@ -34,13 +36,20 @@ export function ownBindingOutage(binding: Binding): Complaint | undefined {
     : bindingOutage(binding);
 }
 
-function ownersOf({ namespace, spec }: Binding, { live, translation }: StackSnapshot): readonly ObjectRef[] {
+const isContributor = (owner: ObjectRef, { members }: Translation): boolean =>
+  !members.some(({ kind }) => kind === owner.kind);
+
+function ownersOf({ spec }: Binding, { live, translation }: StackSnapshot): readonly ObjectRef[] {
   const resourceId = live.targetGroups.find(({ arn }) => arn === spec.targetGroupARN)?.resourceId;
   const desired = translation.desired?.targetGroups.find((group) => group.resourceId === resourceId);
   if (desired) return [desired.owner];
-  // An invalid member's groups are not among those desired.
-  const neighbours = translation.members.filter((member) => member.namespace === namespace);
-  return neighbours.filter((member) => sourceOf(member).ownsTargetGroup(member, resourceId ?? ""));
+  // An invalid owner's groups are not among those desired, and its rules name them by ARN.
+  const routing = (translation.desired?.balancers ?? [])
+    .flatMap(({ listeners }) => listeners)
+    .flatMap(({ rules, defaultActions, defaultOwner }) => [...rules, { actions: defaultActions, owner: defaultOwner }])
+    .find(({ actions }) => groupsForwardedTo(actions).includes(spec.targetGroupARN ?? ""));
+  if (routing?.owner && isContributor(routing.owner, translation)) return [routing.owner];
+  return translation.members.filter((member) => sourceOf(member).ownsTargetGroup(member, resourceId ?? ""));
 }
 
 /** The objects that lose requests when a generated binding has no healthy target. At weight zero there is none. */
@@ -60,6 +69,13 @@ export const passedOn = (owner: ObjectRef, complaint: Complaint): Problem => ({
   subject: refOf(owner),
 });
 
+/** Whoever runs the load balancer hears of a contributor's outage too. */
+function outageOn(owner: ObjectRef, outage: Complaint, { translation }: StackSnapshot): Problem[] {
+  const relayed = { ...outage, evidence: `${describeRef(owner)}: ${outage.evidence}` };
+  const members = isContributor(owner, translation) ? translation.members : [];
+  return [passedOn(owner, outage), ...members.map((member) => passedOn(member, relayed))];
+}
+
 /** The problems that the stack's bindings show in their status, for the objects that they were generated for. */
 export function bindingProblems(snapshot: StackSnapshot, bindings: readonly Binding[]): Problem[] {
   return bindings.flatMap((binding) => {
@@ -71,7 +87,7 @@ export function bindingProblems(snapshot: StackSnapshot, bindings: readonly Bind
     };
     return [
       ...(relayed ? ownersOf(binding, snapshot).map((owner) => passedOn(owner, relayed)) : []),
-      ...(outage ? routeOwnersOf(binding, snapshot).map((owner) => passedOn(owner, outage)) : []),
+      ...(outage ? routeOwnersOf(binding, snapshot).flatMap((owner) => outageOn(owner, outage, snapshot)) : []),
     ];
   });
 }

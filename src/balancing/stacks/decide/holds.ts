@@ -9,7 +9,7 @@ import { isProtected } from "../../diff/pairing.ts";
 import { hold, type Wait, waitForTimer } from "../../diff/step.ts";
 import { isDeletion } from "../../model/desired.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
-import { confirmDeletionAnnotation, type Member } from "../../model/objects.ts";
+import { confirmDeletionAnnotation, dryRunAnnotation, isRehearsal, type Member } from "../../model/objects.ts";
 import { isPublishedOn } from "../../model/published.ts";
 import { describeStack } from "../../model/stack-id.ts";
 import { isSet, sourceOf } from "../../sources/index.ts";
@@ -64,6 +64,11 @@ export function holdOn(snapshot: StackSnapshot): Hold | undefined {
       removeAnnotation(paused, pausedAnnotation),
     ]);
   }
+  const rehearsal = candidates.find(isRehearsal);
+  if (rehearsal) {
+    const remedy = ["Remove the annotation to continue: ", removeAnnotation(rehearsal, dryRunAnnotation)];
+    return holdFor(snapshot, "Paused", `${describeRef(rehearsal)} has ${dryRunAnnotation}.`, remedy);
+  }
   if (candidates.length === 0 && !isEmpty(live) && !settings.flag("delete-orphans")) {
     const reason = `${describeStack(stack)} is gone, but its resources in AWS are not.`;
     const remedy = "Create the object again to adopt them, delete them by hand, or run Ballast with --delete-orphans.";
@@ -72,6 +77,16 @@ export function holdOn(snapshot: StackSnapshot): Hold | undefined {
   const isEnding = desiredState && isDeletion(desiredState.diffInput.desired) && candidates.length > 0;
   return record.isDeletionHeld && isEnding && !snapshot.isDeletionConfirmed ? burstHold(snapshot) : undefined;
 }
+
+/** Not even `--delete-orphans` applies, since the object is likely to be back with its CRD. */
+export const abandonedHold = ({ stack }: StackSnapshot): Wait =>
+  hold({
+    code: "OrphanedResources",
+    resource: describeStack(stack),
+    evidence: `${describeStack(stack)} went with its CustomResourceDefinition, so its load balancer stays and keeps serving.`,
+    remedy:
+      "Install the CRD and create the object again to adopt it. Deleting the object then deletes the load balancer.",
+  });
 
 /** The ARN under which the stack's deletion counts towards `--max-deletion-burst`, if it does. */
 export function countedDeletion(

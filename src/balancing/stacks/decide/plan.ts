@@ -3,6 +3,7 @@
 import { type Cause, describeChange } from "../../../changes/change.ts";
 import type { Problem } from "../../../changes/problem.ts";
 import { narrowTo } from "../../diff/inbound.ts";
+import { narrowAsTold } from "../../diff/narrowing.ts";
 import { isBindingStep, isCleanUp, type Step, type Wait } from "../../diff/step.ts";
 import type { Member } from "../../model/objects.ts";
 import { describeStack } from "../../model/stack-id.ts";
@@ -10,6 +11,7 @@ import { ownAnnotationProblems } from "../../sources/index.ts";
 import { type CheckedSnapshot, checkAccess } from "./access.ts";
 import { type Forecast, forecastOf, isPlanned } from "./forecast.ts";
 import {
+  abandonedHold,
   belongsToAnotherShard,
   burstHold,
   countedDeletion,
@@ -88,12 +90,13 @@ async function needsFreshRead({ isCached, desiredState, live }: StackSnapshot): 
 /** For a stack whose desired state is unknown. */
 function planWithoutModel(plan: StackPlan): StackPlan {
   const { live, translation, waits, leaving } = plan.snapshot;
-  const { allowedSources } = translation;
-  const mayNarrow = allowedSources && waits.every(({ code }) => code === "DeletionHeld") && !holdOn(plan.snapshot);
+  const { allowedSources, narrowings = [] } = translation;
+  const mayNarrow = waits.every(({ code }) => code === "DeletionHeld") && !holdOn(plan.snapshot);
+  const ofGroups = allowedSources ? live.securityGroups.flatMap((group) => narrowTo(group, allowedSources)) : [];
   return {
     ...plan,
     action: "hold",
-    exempt: mayNarrow ? live.securityGroups.flatMap((group) => narrowTo(group, allowedSources)) : [],
+    exempt: mayNarrow ? [...ofGroups, ...narrowAsTold(live, narrowings)] : [],
     // With nothing in AWS, a leaving object need not wait for an invalid neighbour.
     released: isEmpty(live) && waits.length === 0 ? leaving : [],
   };
@@ -174,7 +177,7 @@ export async function planStack(
     problems: [
       ...translation.problems,
       ...snapshot.accessProblems,
-      ...candidates.flatMap(ownAnnotationProblems),
+      ...[...candidates, ...(translation.contributors ?? [])].flatMap(ownAnnotationProblems),
       ...servingProblems(snapshot),
       ...uncoveredTlsHosts(snapshot),
     ],
@@ -185,5 +188,6 @@ export async function planStack(
     return { ...plan, action: "none", waits, problems: [] };
   }
   if (candidates.length === 0 && isEmpty(live) && bindings.length === 0) return { ...plan, action: "release" };
+  if (snapshot.isAbandoned) return { ...plan, action: "hold", released: leaving, waits: [abandonedHold(snapshot)] };
   return desiredState ? planChanges(plan, desiredState, recentDeletions) : planWithoutModel(plan);
 }

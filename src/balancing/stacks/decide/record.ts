@@ -38,6 +38,8 @@ export const stackRecordSchema = z.object({
   createdAt: z.number().optional(),
   /** As in `AccessReview`. */
   endedOverlaps: texts.optional(),
+  /** For each custom resource that shapes the stack, the start of its CRD's UID. */
+  definitions: byName(z.string()).optional(),
 });
 
 /** What AWS and the objects cannot tell of a stack. Without it Ballast undoes less, and waits longer. */

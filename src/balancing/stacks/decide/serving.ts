@@ -13,6 +13,7 @@ import type { Step, Wait } from "../../diff/step.ts";
 import { type CertificateState, coversHost } from "../../model/facts.ts";
 import type { LiveBalancer, LiveListener } from "../../model/live.ts";
 import { memberKey } from "../../model/objects.ts";
+import { wordingOf } from "../../model/wording.ts";
 import type { StackSnapshot } from "./snapshot.ts";
 
 const expiryWarningMs = 14 * 24 * 3_600_000;
@@ -49,7 +50,7 @@ function stalled(balancer: LiveBalancer, { nowMs }: StackSnapshot): ProblemDetai
 }
 
 /** Ballast keeps its own group open, so this is about the user's. One closed port may be meant, but not all. */
-function closed(balancer: LiveBalancer, { servingFacts }: StackSnapshot): ProblemDetails | undefined {
+function closed(balancer: LiveBalancer, { servingFacts, stack }: StackSnapshot): ProblemDetails | undefined {
   const { securityGroups, listeners, privateLinkInboundRules, name } = balancer;
   const groups = securityGroups.map((id) => servingFacts.inbound.get(id));
   const ports = listeners.flatMap(({ port, protocol }) =>
@@ -75,8 +76,7 @@ function closed(balancer: LiveBalancer, { servingFacts }: StackSnapshot): Proble
   return {
     code: "ListenersUnreachable",
     evidence: `No client can reach load balancer ${name}: no rule of security group ${listInWords(securityGroups.toSorted(), "or")} admits port ${numbers}.`,
-    remedy:
-      "Add an inbound rule for your clients, or remove the security-groups annotation so that Ballast manages a group.",
+    remedy: `Add an inbound rule for your clients, or remove ${wordingOf[stack.source].securityGroups} so that Ballast manages a group.`,
   };
 }
 

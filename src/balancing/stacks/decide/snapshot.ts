@@ -58,6 +58,10 @@ export interface StackSnapshot {
   readonly record: StackRecord;
   /** False when `record` is empty because none is stored. */
   readonly isRecorded: boolean;
+  /** Its object went, or is going, only because its CRD is deleted. */
+  readonly isAbandoned: boolean;
+  /** For the record. */
+  readonly definitions: StackRecord["definitions"];
   readonly live: LiveStack;
   readonly servingFacts: ServingFacts;
   /** Whether `live` is from an earlier reconcile. */

@@ -46,12 +46,17 @@ const settings = {
 const prefixes = { ingress: "alb.ingress.kubernetes.io/", service: "service.beta.kubernetes.io/aws-load-balancer-" };
 
 /** An Ingress's annotation is set on its Service, where it wins and concerns no other backend. */
-function setCheck({ binding, service }: FailedCheck, setting: Setting, value: string): Command {
+function setCheck({ binding, service }: FailedCheck, setting: Setting, value: string): Command | string {
   const source = stackOfLabels(binding.labels)?.source;
   if (source === "ingress" || source === "service") {
     return annotate(service, prefixes[source] + settings[source][setting], value);
   }
   const isGrpc = setting === "codes" && Number.parseInt(value, 10) < 100;
+  if (source) {
+    const codes = isGrpc ? "matcher.grpcCode" : "matcher.httpCode";
+    const field = { path: "healthCheckPath", port: "healthCheckPort", codes }[setting];
+    return `set healthCheckConfig.${field} to ${quote(value)} in the TargetGroupConfiguration of Service ${keyOf(service)}.`;
+  }
   const option =
     setting === "codes"
       ? ["--matcher", JSON.stringify({ [isGrpc ? "GrpcCode" : "HttpCode"]: value })]

@@ -11,6 +11,7 @@ import { type Command, command } from "../../../common/command.ts";
 import { clauseOf, listInWords } from "../../../common/text.ts";
 import type { ServiceObject } from "../../model/objects.ts";
 import { stackOfLabels } from "../../model/stack-id.ts";
+import { wordingOf } from "../../model/wording.ts";
 import { type BackendPod, longestStartMs, type Workload } from "./backends.ts";
 import type { TargetsView } from "./cluster.ts";
 import { servicePortOf } from "./desired-targets.ts";
@@ -118,7 +119,8 @@ function withoutEndpoints(service: ServiceObject, facts: OutageFacts, now: numbe
 function withoutNodes({ desired: { binding, targets } }: BindingState, view: TargetsView): Cause {
   const cause = (evidence: string, remedy: Cause["remedy"]): Cause => ({ code: "NoEligibleNodes", evidence, remedy });
   const showLabels = command("kubectl", "get", "nodes", "--show-labels");
-  const field = stackOfLabels(binding.labels) ? "the annotation target-node-labels" : "spec.nodeSelector";
+  const stack = stackOfLabels(binding.labels);
+  const field = stack ? wordingOf[stack.source].nodeSelector : "spec.nodeSelector";
   if (targets.length > 0) {
     const evidence = "Its externalTrafficPolicy is Local, and none of its pods runs on a node that is a target.";
     return cause(evidence, "Run the pods on those nodes, set the policy to Cluster, or use the target type ip.");
