@@ -95,6 +95,7 @@ export function gatewayViewOf(manifests: readonly object[], unread: readonly str
     gatewayClass: (name) => named("GatewayClass", undefined, name),
     gatewayClasses: () => all("GatewayClass"),
     gateway: (namespace, name) => named("Gateway", namespace, name),
+    listenerSet: (namespace, name) => named("ListenerSet", namespace, name),
     listenerSets: (parent) => all("ListenerSet").filter((one) => names(one, one.spec.parentRef, parent)),
     routes: (parent) => objects.filter((one) => one.spec.parentRefs?.some((ref) => names(one, ref, parent))),
     route: named,

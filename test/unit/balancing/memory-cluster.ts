@@ -1,4 +1,5 @@
 import { keyOf } from "../../../src/api/ref.ts";
+import { qualifiedName } from "../../../src/api/resources.ts";
 import { createLogger } from "../../../src/common/log.ts";
 import { TransformedCache } from "../../../src/kube/cache.ts";
 
@@ -18,6 +19,7 @@ export class MemoryCluster {
   /** Counts every change, so that a caller can tell whether there was one. */
   version = 0;
   readonly #objects = new Map();
+  readonly #states = new Map();
   #caches = [];
 
   all(kind) {
@@ -43,6 +45,30 @@ export class MemoryCluster {
     this.#store(kind, name, undefined);
   }
 
+  /** Installs a CRD, under a new UID. */
+  define(resource) {
+    this.put({ kind: "CustomResourceDefinition", metadata: { name: qualifiedName(resource), uid: `${this.version}-crd` } });
+    this.setState(resource.kind, "live");
+  }
+
+  /** As the API server does: it marks the CRD, and deletes its objects. The result ends it, once they have gone. */
+  undefine(resource) {
+    const deleted = (object) => ({ ...object, metadata: { ...object.metadata, deletionTimestamp: "2030-01-01T00:00:00Z" } });
+    const name = { name: qualifiedName(resource) };
+    this.#store("CustomResourceDefinition", name, deleted(this.get("CustomResourceDefinition", name)));
+    for (const object of this.all(resource.kind)) this.put(deleted(object));
+    return () => {
+      this.remove("CustomResourceDefinition", name);
+      this.setState(resource.kind, "not-served");
+    };
+  }
+
+  /** Of every cache of that kind, in later processes too. */
+  setState(kind, state) {
+    this.#states.set(kind, state);
+    for (const { kept } of this.#caches.filter((cache) => cache.kind === kind)) kept.setState(state, `${kind} is ${state}.`);
+  }
+
   /** The caches of a new process. Those of the one before get no more changes. */
   watches() {
     this.#caches = [];
@@ -50,11 +76,11 @@ export class MemoryCluster {
       const kept = new TransformedCache(trim, createLogger("silent"), () => {});
       for (const object of this.all(kind)) kept.put(keyOf(object.metadata), object);
       kept.reached(`${Number.MAX_SAFE_INTEGER}`);
-      kept.setState("live");
+      kept.setState(this.#states.get(kind) ?? "live", this.#states.has(kind) ? `${kind} is ${this.#states.get(kind)}.` : undefined);
       this.#caches.push({ kind, kept });
       return kept;
     };
-    return { cache, object: (resource, _name, trim) => cache(resource, { trim }) };
+    return { cache, refusals: () => [], object: (resource, _name, trim) => cache(resource, { trim }) };
   }
 
   client(mayWrite) {

@@ -3,6 +3,8 @@ import { isDeepStrictEqual } from "node:util";
 import { DescribeTargetHealthCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { Registry } from "prom-client";
 import { type SimulatedAws, startSimulatedAws } from "../../../sandbox/aws/index.ts";
+import { gatewayApiKinds } from "../../../sandbox/gateway-api.ts";
+import * as configurations from "../../../src/api/gateway-configuration.ts";
 import { createNetwork } from "../../../sandbox/network.ts";
 import { targetGroupBindings, trimBinding } from "../../../src/api/binding.ts";
 import { connectAws } from "../../../src/aws/connect.ts";
@@ -36,6 +38,7 @@ export type Objects = readonly IngressObject[] | ServiceObject | { manifests: re
 
 const usualFlags = { "replacement-overlap": "0s", "min-target-group-drain-time": "0s", "max-deletion-burst": "0" };
 const gatewayClasses = { alb: "gateway.k8s.aws/alb", nlb: "gateway.k8s.aws/nlb", ballast: "ballast/gateway" };
+const configurationKinds = Object.values(configurations).filter((one) => typeof one === "object");
 const mostReconciles = 12;
 const longWaitMs = 120_000;
 
@@ -112,6 +115,7 @@ export async function startRig() {
   }
 
   cluster.put({ kind: "IngressClass", metadata: { name: "alb" }, spec: { controller: "ingress.k8s.aws/alb" } });
+  for (const kind of [...gatewayApiKinds, ...configurationKinds]) cluster.define(kind);
   for (const [name, controllerName] of Object.entries(gatewayClasses))
     applyManifest({ kind: "GatewayClass", metadata: { name }, spec: { controllerName } });
   for (const name of ["web", "api"]) put(service(name));

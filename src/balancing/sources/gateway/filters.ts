@@ -30,6 +30,10 @@ const remedyFor = (name: string): string => `Remove it, and ${alternatives.get(n
 const isConfiguration = ({ extensionRef: ref }: RouteFilter): boolean =>
   ref?.group === configurationGroup && ref.kind === "ListenerRuleConfiguration";
 
+/** The names of the rule's ListenerRuleConfigurations. */
+export const configurationsOf = ({ filters = [] }: RouteRule): string[] =>
+  filters.filter(isConfiguration).flatMap(({ extensionRef }) => extensionRef?.name ?? []);
+
 const isCarriedOut = ({ type }: RouteFilter, kind: RouteKind): boolean =>
   type === "ExtensionRef" || (kind === "HTTPRoute" && (type === "RequestRedirect" || type === "URLRewrite"));
 
@@ -46,7 +50,7 @@ export function filtersOf({ filters = [] }: RouteRule, place: string): RuleFilte
   return {
     redirect: field === "requestRedirect" ? first?.requestRedirect : undefined,
     rewrite: field === "urlRewrite" ? first?.urlRewrite : undefined,
-    configurations: filters.filter(isConfiguration).flatMap(({ extensionRef }) => extensionRef?.name ?? []),
+    configurations: configurationsOf({ filters }),
   };
 }
 

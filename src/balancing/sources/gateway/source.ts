@@ -9,6 +9,7 @@ import { emptyTranslation, type Translation, type TranslationInput } from "../..
 import { contextOf } from "../context.ts";
 import { claimOf, gateOf, isGatewaySource } from "./classes.ts";
 import { configuredAttributes } from "./config/index.ts";
+import { withLastApplied } from "./last-applied/index.ts";
 import { gatewayClassMistake, missingGatewayClass, stacksOfGateway, whyUnclaimed } from "./membership.ts";
 import { recordAddOns } from "./status/add-ons.ts";
 import { gatewayStatus } from "./status/index.ts";
@@ -22,9 +23,10 @@ function translate(
   settings: BalancingSettings,
   input: TranslationInput,
 ): Translation {
-  if (!gateway || gateway.isDeleting || claimOf(gateway, view, settings)?.source !== stack.source)
-    return { ...emptyTranslation, desired: emptyStack(stack) };
-  return translateGateway(gateway, contextOf(stack, view, settings, input, [gateway]));
+  const claim = gateway && !gateway.isDeleting ? claimOf(gateway, view, settings) : undefined;
+  if (!gateway || claim?.source !== stack.source) return { ...emptyTranslation, desired: emptyStack(stack) };
+  const context = contextOf(stack, view, settings, input, [gateway]);
+  return withLastApplied(translateGateway(gateway, context), { gateway, claim }, input, context);
 }
 
 /** It has two names, one for each type of load balancer, since upstream marks their resources differently. */
@@ -44,8 +46,8 @@ export const gatewaySource: Source<GatewayObject, Gateway> = {
   // Its routes name them.
   backendServices: () => [],
   ownsTargetGroup: () => true,
+  balancerAttributes: configuredAttributes,
   reportsFinalizerFailures: true,
   beforeApply: recordAddOns,
   status: gatewayStatus,
-  balancerAttributes: configuredAttributes,
 };

@@ -1,0 +1,86 @@
+// Puts the rules that routes keep among those that the other routes specify.
+
+import { type ObjectRef, refOf } from "../../../../api/ref.ts";
+import { filterRecord, groupBy } from "../../../../common/collections.ts";
+import type { DesiredListener, DesiredRule, DesiredStack } from "../../../model/desired.ts";
+import type { LiveListener } from "../../../model/live.ts";
+import { memberKey } from "../../../model/objects.ts";
+import { authenticationOf, forwards, groupsOf, matchKey, type Routing } from "../../../model/routing.ts";
+import type { Tags } from "../../../model/stack-id.ts";
+import { compareConditions } from "../precedence.ts";
+import type { LiveRoute } from "./live-routes.ts";
+
+export interface KeptRule {
+  readonly live: LiveRoute;
+  readonly owner: ObjectRef;
+  /** As it is to be, which may be narrower. */
+  readonly routing: Pick<Routing, "conditions" | "actions">;
+}
+
+interface Keeping {
+  readonly kept: readonly KeptRule[];
+  /** The routes, by `memberKey`, whose present specs are not to be applied. */
+  readonly setAside: ReadonlySet<string>;
+  readonly liveListeners: readonly LiveListener[];
+  readonly ownedTags: readonly string[];
+}
+
+const ownTags = (tags: Tags, { ownedTags }: Keeping): Tags =>
+  filterRecord(tags, (key, value) => ownedTags.includes(`${key}=${value}`));
+
+function withKeptRules(listener: DesiredListener, keeping: Keeping): DesiredListener {
+  const liveRules = keeping.liveListeners.find(({ port }) => port === listener.port)?.rules ?? [];
+  const kept = keeping.kept.filter(({ live }) => live.listener.port === listener.port);
+  const others = liveRules.filter(({ arn }) => !kept.some(({ live }) => live.arn === arn));
+  const pool = groupBy(others, ({ conditions }) => matchKey(conditions));
+  const placed = listener.rules
+    .filter(({ owner }) => !keeping.setAside.has(memberKey(owner)))
+    .map((rule) => ({ rule, priority: pool.get(matchKey(rule.conditions))?.shift()?.priority ?? Infinity }));
+  for (const { live, owner, routing } of kept) {
+    // Only an HTTPS listener takes a login, and the rule must not serve without it.
+    if (authenticationOf(routing.actions) && listener.protocol !== "HTTPS") continue;
+    const rule: DesiredRule = { ...routing, transforms: live.transforms, owner: refOf(owner), tags: ownTags(live.tags, keeping) };
+    const index = placed.findIndex(
+      (other) => (compareConditions(rule.conditions, other.rule.conditions) || live.priority - other.priority) < 0,
+    );
+    placed.splice(index < 0 ? placed.length : index, 0, { rule, priority: live.priority });
+  }
+  return { ...listener, rules: placed.map(({ rule }) => rule) };
+}
+
+/** Its protocol must suit its target groups, so a listener is kept whole. */
+function keptListener({ live: { listener }, owner, routing }: KeptRule, keeping: Keeping): DesiredListener {
+  const { port, protocol, sslPolicy, alpnPolicy, defaultCertificate, certificates, attributes = {} } = listener;
+  return {
+    ...{ resourceId: String(port), port, protocol, sslPolicy, alpnPolicy, attributes },
+    certificates: [...new Set([...(defaultCertificate ? [defaultCertificate] : []), ...certificates])],
+    defaultActions: routing.actions,
+    defaultOwner: refOf(owner),
+    rules: [],
+    tags: ownTags(listener.tags, keeping),
+  };
+}
+
+function withKeptListeners(listeners: readonly DesiredListener[], keeping: Keeping): DesiredListener[] {
+  const kept = keeping.kept.filter(({ routing }) => forwards(routing.actions));
+  const staying = listeners.filter(
+    ({ port, defaultOwner }) =>
+      !kept.some(({ live }) => live.listener.port === port) && !(defaultOwner && keeping.setAside.has(memberKey(defaultOwner))),
+  );
+  return [...staying, ...kept.map((one) => keptListener(one, keeping))].sort((a, b) => a.port - b.port);
+}
+
+export function withKept(desired: DesiredStack, keeping: Keeping): DesiredStack {
+  const balancers = desired.balancers.map((balancer) => ({
+    ...balancer,
+    listeners:
+      balancer.type === "application"
+        ? balancer.listeners.map((listener) => withKeptRules(listener, keeping))
+        : withKeptListeners(balancer.listeners, keeping),
+  }));
+  const used = groupsOf(balancers);
+  const targetGroups = desired.targetGroups.filter(
+    ({ owner, resourceId }) => used.has(resourceId) || !keeping.setAside.has(memberKey(owner)),
+  );
+  return { ...desired, balancers, targetGroups };
+}
