@@ -18,6 +18,8 @@ function merged(before, patch) {
 export class MemoryCluster {
   /** Counts every change, so that a caller can tell whether there was one. */
   version = 0;
+  /** Each as the object became, or as its name once it is gone. */
+  readonly changes = [];
   readonly #objects = new Map();
   readonly #states = new Map();
   #caches = [];
@@ -35,7 +37,7 @@ export class MemoryCluster {
     if (deletionTimestamp && finalizers.length === 0) this.remove(object.kind, object.metadata);
     else {
       const metadata = { uid: `uid-${this.version}`, ...object.metadata, resourceVersion: `${this.version + 1}` };
-      const ready = object.kind === "TargetGroupBinding" && { status: { ...object.status, observedGeneration: 0 } };
+      const ready = object.kind === "TargetGroupBinding" && { status: { observedGeneration: 0, ...object.status } };
       this.#store(object.kind, metadata, { ...object, ...ready, metadata });
     }
     return this.get(object.kind, object.metadata) ?? object;
@@ -47,13 +49,19 @@ export class MemoryCluster {
 
   /** Installs a CRD, under a new UID. */
   define(resource) {
-    this.put({ kind: "CustomResourceDefinition", metadata: { name: qualifiedName(resource), uid: `${this.version}-crd` } });
+    this.put({
+      kind: "CustomResourceDefinition",
+      metadata: { name: qualifiedName(resource), uid: `${this.version}-crd` },
+    });
     this.setState(resource.kind, "live");
   }
 
   /** As the API server does: it marks the CRD, and deletes its objects. The result ends it, once they have gone. */
   undefine(resource) {
-    const deleted = (object) => ({ ...object, metadata: { ...object.metadata, deletionTimestamp: "2030-01-01T00:00:00Z" } });
+    const deleted = (object) => ({
+      ...object,
+      metadata: { ...object.metadata, deletionTimestamp: "2030-01-01T00:00:00Z" },
+    });
     const name = { name: qualifiedName(resource) };
     this.#store("CustomResourceDefinition", name, deleted(this.get("CustomResourceDefinition", name)));
     for (const object of this.all(resource.kind)) this.put(deleted(object));
@@ -66,7 +74,8 @@ export class MemoryCluster {
   /** Of every cache of that kind, in later processes too. */
   setState(kind, state) {
     this.#states.set(kind, state);
-    for (const { kept } of this.#caches.filter((cache) => cache.kind === kind)) kept.setState(state, `${kind} is ${state}.`);
+    for (const { kept } of this.#caches.filter((cache) => cache.kind === kind))
+      kept.setState(state, `${kind} is ${state}.`);
   }
 
   /** The caches of a new process. Those of the one before get no more changes. */
@@ -76,7 +85,10 @@ export class MemoryCluster {
       const kept = new TransformedCache(trim, createLogger("silent"), () => {});
       for (const object of this.all(kind)) kept.put(keyOf(object.metadata), object);
       kept.reached(`${Number.MAX_SAFE_INTEGER}`);
-      kept.setState(this.#states.get(kind) ?? "live", this.#states.has(kind) ? `${kind} is ${this.#states.get(kind)}.` : undefined);
+      kept.setState(
+        this.#states.get(kind) ?? "live",
+        this.#states.has(kind) ? `${kind} is ${this.#states.get(kind)}.` : undefined,
+      );
       this.#caches.push({ kind, kept });
       return kept;
     };
@@ -107,6 +119,7 @@ export class MemoryCluster {
 
   #store(kind, name, object) {
     this.version++;
+    this.changes.push(object ?? name);
     if (object) this.#objects.set(`${kind} ${keyOf(name)}`, object);
     else this.#objects.delete(`${kind} ${keyOf(name)}`);
     for (const { kept } of this.#caches.filter((cache) => cache.kind === kind)) {

@@ -4,9 +4,9 @@ import { DescribeTargetHealthCommand } from "@aws-sdk/client-elastic-load-balanc
 import { Registry } from "prom-client";
 import { type SimulatedAws, startSimulatedAws } from "../../../sandbox/aws/index.ts";
 import { gatewayApiKinds } from "../../../sandbox/gateway-api.ts";
-import * as configurations from "../../../src/api/gateway-configuration.ts";
 import { createNetwork } from "../../../sandbox/network.ts";
 import { targetGroupBindings, trimBinding } from "../../../src/api/binding.ts";
+import * as configurations from "../../../src/api/gateway-configuration.ts";
 import { connectAws } from "../../../src/aws/connect.ts";
 import type { DiffInput } from "../../../src/balancing/diff/input.ts";
 import type { Step } from "../../../src/balancing/diff/step.ts";

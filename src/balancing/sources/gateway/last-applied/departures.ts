@@ -20,7 +20,9 @@ const describe = (parent: Parent): string => `${parent.kind} ${keyOf(parent)}`;
 
 function parentsOf(route: RouteObject): Parent[] {
   return (route.spec.parentRefs ?? []).flatMap(({ group, kind = "", namespace = route.namespace, name }) =>
-    (group || gatewayGroup) === gatewayGroup && [gateways.kind, listenerSets.kind].includes(kind) ? { kind, namespace, name } : [],
+    (group || gatewayGroup) === gatewayGroup && [gateways.kind, listenerSets.kind].includes(kind)
+      ? { kind, namespace, name }
+      : [],
   );
 }
 
@@ -37,11 +39,19 @@ function gatewayBehind({ kind, namespace, name }: Parent, { view }: TranslationC
  * For a route that is no longer attached here. It is moving if it has exchanged a parent for one that is Ballast's, or
  * that does not exist yet.
  */
-export function departureOf(route: RouteObject, from: GatewayObject, context: TranslationContext): Departure | undefined {
+export function departureOf(
+  route: RouteObject,
+  from: GatewayObject,
+  context: TranslationContext,
+): Departure | undefined {
   const before = context.records[memberKey(route)]?.claims.parents?.split(",");
   const isImpatient = [route, from].some((object) => isSet(object, allowDowntimeAnnotation));
-  const parents = parentsOf(route).map((parent) => ({ name: describe(parent), gateway: gatewayBehind(parent, context) }));
-  if (!before || isImpatient || route.isDeleting || parents.some(({ gateway }) => gateway?.uid === from.uid)) return undefined;
+  const parents = parentsOf(route).map((parent) => ({
+    name: describe(parent),
+    gateway: gatewayBehind(parent, context),
+  }));
+  if (!before || isImpatient || route.isDeleting || parents.some(({ gateway }) => gateway?.uid === from.uid))
+    return undefined;
   if (before.every((name) => parents.some((parent) => parent.name === name))) return undefined;
   const departures = parents.flatMap(({ name: parent, gateway }): Departure[] => {
     if (before.includes(parent)) return [];

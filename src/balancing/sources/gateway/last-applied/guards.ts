@@ -43,7 +43,8 @@ export function guardsOfGateway(
   const sideEffects = (records[memberKey(gateway)]?.guards ?? []).flatMap((guard): SideEffect[] => {
     const { key, origin } = guard;
     const successor = origin?.kind === gatewayClass.kind ? gatewayClass : own;
-    if (!origin || !successor || successor.name === origin.name || guards.some((one) => kindOf(one) === kindOf(guard))) return [];
+    if (!origin || !successor || successor.name === origin.name || guards.some((one) => kindOf(one) === kindOf(guard)))
+      return [];
     return [
       {
         member: gateway,
@@ -63,7 +64,8 @@ export function strandedConditions(route: RouteObject, { view }: TranslationCont
     configurationsOf(rule).flatMap((name): SideEffect[] => {
       const { conditions } = view.gateways.listenerRuleConfiguration(route.namespace, name)?.spec ?? {};
       const count = rule.matches?.length || 1;
-      const isStranded = (indexes: unknown): boolean => Array.isArray(indexes) && indexes.every((index) => index >= count);
+      const isStranded = (indexes: unknown): boolean =>
+        Array.isArray(indexes) && indexes.every((index) => index >= count);
       if (!Array.isArray(conditions) || !conditions.some((one) => isStranded(one?.matchIndexes))) return [];
       return [
         {

@@ -14,14 +14,29 @@ import type { GatewayObject, RouteObject } from "../../../model/gateway-objects.
 import { confirmDeletionAnnotation, memberKey } from "../../../model/objects.ts";
 import { forwards, groupsForwardedTo, matchKey } from "../../../model/routing.ts";
 import { resourceIds } from "../../../model/stack-id.ts";
-import type { Guard, LastApplied, LastAppliedByMember, Narrowing, Translation, TranslationInput } from "../../../model/translation.ts";
+import type {
+  Guard,
+  LastApplied,
+  LastAppliedByMember,
+  Narrowing,
+  Translation,
+  TranslationInput,
+} from "../../../model/translation.ts";
 import { isSet } from "../../annotations/own.ts";
 import { liveBalancer, type TranslationContext } from "../../context.ts";
 import type { Claim } from "../classes.ts";
 import { resolveGateway } from "../resolve.ts";
 import { departureOf, parentNames } from "./departures.ts";
 import { guardsOfGateway, strandedConditions } from "./guards.ts";
-import { attribute, desiredKeys, groupIdsOf, type LiveRoute, liveRoutesOf, type RouteRef, routeOfKey } from "./live-routes.ts";
+import {
+  attribute,
+  desiredKeys,
+  groupIdsOf,
+  type LiveRoute,
+  liveRoutesOf,
+  type RouteRef,
+  routeOfKey,
+} from "./live-routes.ts";
 import { type KeptRule, withKept } from "./placement.ts";
 import { isBarred, restricted, restrictionsOf, withoutGroups } from "./restrictions.ts";
 
@@ -38,8 +53,10 @@ interface Past {
   readonly lost: ReadonlySet<string>;
 }
 
-const routeNamed = ({ kind, namespace = "", name }: ObjectRef, { view }: TranslationContext): RouteObject | undefined =>
-  isRouteKind(kind) ? view.gateways.route(kind, namespace, name) : undefined;
+const routeNamed = (
+  { kind, namespace = "", name }: ObjectRef,
+  { view }: TranslationContext,
+): RouteObject | undefined => (isRouteKind(kind) ? view.gateways.route(kind, namespace, name) : undefined);
 
 function keptRulesOf(owners: readonly ObjectRef[], others: readonly string[], past: Past): KeptRule[] {
   const { input, context, claim, liveRoutes } = past;
@@ -49,25 +66,40 @@ function keptRulesOf(owners: readonly ObjectRef[], others: readonly string[], pa
     const restrictions = route ? restrictionsOf(route, claim.behaviour, context) : [];
     const kept = rules.map(([live]): KeptRule => {
       const { conditions, actions } = restricted(live, restrictions);
-      return { live, owner, routing: { conditions, actions: withoutGroups(actions, (arn) => isBarred(arn, owner, input, context)) } };
+      return {
+        live,
+        owner,
+        routing: { conditions, actions: withoutGroups(actions, (arn) => isBarred(arn, owner, input, context)) },
+      };
     });
     // Its narrower form may have been made already.
     const isSuperseded = ({ live, routing }: KeptRule): boolean =>
-      kept.some((other) => other.live !== live && other.live.listener === live.listener && matchKey(other.live.conditions) === matchKey(routing.conditions)) &&
-      matchKey(routing.conditions) !== matchKey(live.conditions);
+      kept.some(
+        (other) =>
+          other.live !== live &&
+          other.live.listener === live.listener &&
+          matchKey(other.live.conditions) === matchKey(routing.conditions),
+      ) && matchKey(routing.conditions) !== matchKey(live.conditions);
     return kept.filter((one) => !isSuperseded(one));
   });
 }
 
 /** With no record, as after a takeover, only their target groups show that there are routes of such a kind. */
-function ofUnreadKinds({ gateway, liveRoutes, context }: Past, known: readonly KeptRule[]): { kept: KeptRule[]; problems: Problem[] } {
+function ofUnreadKinds(
+  { gateway, liveRoutes, context }: Past,
+  known: readonly KeptRule[],
+): { kept: KeptRule[]; problems: Problem[] } {
   const found = liveRoutes.flatMap((live) => {
     const kind = groupIdsOf(live, context)[0]?.kind ?? "";
     const isUnread = isRouteKind(kind) && context.view.gateways.isUnread(routeResources[kind]);
     return isUnread && !known.some((one) => one.live === live) ? { live, resource: routeResources[kind] } : [];
   });
   return {
-    kept: found.map(({ live }) => ({ live, owner: gateway, routing: { conditions: live.conditions, actions: live.actions } })),
+    kept: found.map(({ live }) => ({
+      live,
+      owner: gateway,
+      routing: { conditions: live.conditions, actions: live.actions },
+    })),
     problems: unique(found.map(({ resource }) => resource)).map((resource) => ({
       code: "DeletionHeld",
       subject: refOf(gateway),
@@ -82,7 +114,10 @@ function lostProblem(gateway: GatewayObject, names: readonly string[], consequen
     code: "DeletionHeld",
     subject: refOf(gateway),
     evidence: `${listInWords(names.toSorted(), "and", 3)} went when a CustomResourceDefinition was deleted, so ${consequence}.`,
-    remedy: ["Install the CRD and apply the objects again, or give them up: ", annotate(gateway, confirmDeletionAnnotation)],
+    remedy: [
+      "Install the CRD and apply the objects again, or give them up: ",
+      annotate(gateway, confirmDeletionAnnotation),
+    ],
   };
 }
 
@@ -101,7 +136,8 @@ function narrowingsOf(past: Past): Narrowing[] {
     const isWhole = live.arn === live.listener.arn;
     const isGone = !routeNamed(owner, context) && !lost.has(memberKey(owner));
     if (isGone || (isWhole && !forwards(routing.actions))) return [{ arn: live.arn, owner, routing: undefined }];
-    const isSame = matchKey(routing.conditions) === matchKey(live.conditions) && sameValue(routing.actions, live.actions);
+    const isSame =
+      matchKey(routing.conditions) === matchKey(live.conditions) && sameValue(routing.actions, live.actions);
     return isSame ? [] : [{ arn: live.arn, owner, routing }];
   });
 }
@@ -113,20 +149,35 @@ function recordsOf(
   { gateway, attached, context }: Past,
 ): LastAppliedByMember {
   const rules = groupBy(desiredKeys(translation.desired.balancers), ({ owner }) => memberKey(owner));
-  const entry = (owner: ObjectRef, base: LastApplied | undefined, more: Partial<LastApplied> = {}): [string, LastApplied] => [
+  const entry = (
+    owner: ObjectRef,
+    base: LastApplied | undefined,
+    more: Partial<LastApplied> = {},
+  ): [string, LastApplied] => [
     memberKey(owner),
-    { ...base, ...more, claims: { ...base?.claims, ...more.claims }, rules: (rules.get(memberKey(owner)) ?? []).map(({ key }) => key) },
+    {
+      ...base,
+      ...more,
+      claims: { ...base?.claims, ...more.claims },
+      rules: (rules.get(memberKey(owner)) ?? []).map(({ key }) => key),
+    },
   ];
   return Object.fromEntries([
     entry(gateway, translation.lastGood[memberKey(gateway)], { guards }),
-    ...attached.map((route) => entry(route, translation.lastGood[memberKey(route)], { claims: { parents: parentNames(route) } })),
+    ...attached.map((route) =>
+      entry(route, translation.lastGood[memberKey(route)], { claims: { parents: parentNames(route) } }),
+    ),
     ...keptOwners.map((owner) => entry(owner, context.records[memberKey(owner)])),
   ]);
 }
 
 function barredGroupsOf({ attached, liveRoutes, input, context }: Past): Set<string> {
   const owned = [...attribute(liveRoutes, attached, [], context)];
-  return new Set(owned.flatMap(([{ actions }, owner]) => groupsForwardedTo(actions).filter((arn) => isBarred(arn, owner, input, context))));
+  return new Set(
+    owned.flatMap(([{ actions }, owner]) =>
+      groupsForwardedTo(actions).filter((arn) => isBarred(arn, owner, input, context)),
+    ),
+  );
 }
 
 function withKeptRoutes(translation: Translation & { readonly desired: DesiredStack }, past: Past): Translation {
@@ -139,11 +190,16 @@ function withKeptRoutes(translation: Translation & { readonly desired: DesiredSt
   const lostRoutes = former.filter((route) => lost.has(memberKey(route)));
   const lingering = former.filter((route) => input.formerMembers?.has(memberKey(route)) && !lostRoutes.includes(route));
   const owners = [...refused, ...lostRoutes, ...lingering];
-  const others = desiredKeys(translation.desired.balancers).flatMap(({ owner, key }) => (setAside.has(memberKey(owner)) ? [] : key));
+  const others = desiredKeys(translation.desired.balancers).flatMap(({ owner, key }) =>
+    setAside.has(memberKey(owner)) ? [] : key,
+  );
   const { ports } = owners.length > 0 ? resolveGateway(gateway, claim, context.view) : { ports: [] };
   // A route keeps no port that it has left, or that its Gateway has closed.
   const isStillOnPort = ({ live, owner }: KeptRule): boolean =>
-    ports.some(({ port, routes }) => port === live.listener.port && (!setAside.has(memberKey(owner)) || routes.some(({ route }) => route === owner)));
+    ports.some(
+      ({ port, routes }) =>
+        port === live.listener.port && (!setAside.has(memberKey(owner)) || routes.some(({ route }) => route === owner)),
+    );
   const known = keptRulesOf(owners, others, past);
   const unread = ofUnreadKinds(past, known);
   const desired = withKept(translation.desired, {
@@ -161,12 +217,18 @@ function withKeptRoutes(translation: Translation & { readonly desired: DesiredSt
     lastGood: recordsOf({ ...translation, desired }, owners, guards, past),
     barredGroups: barredGroupsOf(past),
     departures: left.map((route) => departureOf(route, gateway, context)).filter(isDefined),
-    sideEffects: [...translation.sideEffects, ...sideEffects, ...applied.flatMap((route) => strandedConditions(route, context))],
+    sideEffects: [
+      ...translation.sideEffects,
+      ...sideEffects,
+      ...applied.flatMap((route) => strandedConditions(route, context)),
+    ],
     problems: [
       ...translation.problems,
       ...unread.problems,
       ...paused.map(pausedProblem),
-      ...(lostRoutes.length > 0 ? [lostProblem(gateway, lostRoutes.map(describeRef), "the rules stay and keep serving")] : []),
+      ...(lostRoutes.length > 0
+        ? [lostProblem(gateway, lostRoutes.map(describeRef), "the rules stay and keep serving")]
+        : []),
     ],
   };
 }
@@ -185,8 +247,23 @@ export function withLastApplied(
   const lost = new Set([...(input.lost?.() ?? [])].filter((name) => !present.has(name)));
   const attachedKeys = new Set(attached.map(memberKey));
   const former = Object.keys(context.records).flatMap((key) => (attachedKeys.has(key) ? [] : (routeOfKey(key) ?? [])));
-  const past = { gateway, claim, input, context, attached, former, lost, liveRoutes: balancer ? liveRoutesOf(balancer) : [] };
-  const unapplied = { ...translation, desired: undefined, valid: new Set<string>(), lastGood: input.lastGood, sideEffects: [] };
+  const past = {
+    gateway,
+    claim,
+    input,
+    context,
+    attached,
+    former,
+    lost,
+    liveRoutes: balancer ? liveRoutesOf(balancer) : [],
+  };
+  const unapplied = {
+    ...translation,
+    desired: undefined,
+    valid: new Set<string>(),
+    lastGood: input.lastGood,
+    sideEffects: [],
+  };
   const lostSettings = [...lost].filter((name) => !routeOfKey(name));
   if (lostSettings.length > 0) {
     const problems = [lostProblem(gateway, lostSettings, "the load balancer stays as it is")];

@@ -1,7 +1,7 @@
 // Whose the rules of a live load balancer are.
 
 import { isRouteKind, type RouteKind, routeResources } from "../../../../api/gateway.ts";
-import { type ObjectRef } from "../../../../api/ref.ts";
+import type { ObjectRef } from "../../../../api/ref.ts";
 import { refTo } from "../../../../api/resources.ts";
 import type { DesiredBalancer, DesiredListener } from "../../../model/desired.ts";
 import type { LiveBalancer, LiveListener } from "../../../model/live.ts";
@@ -68,12 +68,13 @@ export function attribute(
   const { records } = context;
   const unclaimed = new Map(owners.map((owner) => [owner, [...(records[memberKey(owner)]?.rules ?? [])]]));
   const accounted = [...others];
-  const take = (keys: string[] | undefined, key: string): boolean =>
-    keys !== undefined && keys.includes(key) && keys.splice(keys.indexOf(key), 1).length > 0;
+  const take = (keys: string[], key: string): boolean =>
+    keys.includes(key) && keys.splice(keys.indexOf(key), 1).length > 0;
   const ownerOf = (rule: LiveRoute): ObjectRef | undefined => {
     const [key, [group]] = [keyOfLive(rule), groupIdsOf(rule, context)];
-    if (group) return owners.find(({ kind, namespace, name }) => kind === group.kind && `${namespace}-${name}` === group.route);
-    const recorded = owners.find((owner) => take(unclaimed.get(owner), key));
+    if (group)
+      return owners.find(({ kind, namespace, name }) => kind === group.kind && `${namespace}-${name}` === group.route);
+    const recorded = owners.find((owner) => take(unclaimed.get(owner) ?? [], key));
     return recorded ?? (Object.keys(records).length === 0 && !take(accounted, key) ? owners[0] : undefined);
   };
   return new Map(

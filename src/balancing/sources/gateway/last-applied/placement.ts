@@ -39,7 +39,12 @@ function withKeptRules(listener: DesiredListener, keeping: Keeping): DesiredList
   for (const { live, owner, routing } of kept) {
     // Only an HTTPS listener takes a login, and the rule must not serve without it.
     if (authenticationOf(routing.actions) && listener.protocol !== "HTTPS") continue;
-    const rule: DesiredRule = { ...routing, transforms: live.transforms, owner: refOf(owner), tags: ownTags(live.tags, keeping) };
+    const rule: DesiredRule = {
+      ...routing,
+      transforms: live.transforms,
+      owner: refOf(owner),
+      tags: ownTags(live.tags, keeping),
+    };
     const index = placed.findIndex(
       (other) => (compareConditions(rule.conditions, other.rule.conditions) || live.priority - other.priority) < 0,
     );
@@ -65,7 +70,8 @@ function withKeptListeners(listeners: readonly DesiredListener[], keeping: Keepi
   const kept = keeping.kept.filter(({ routing }) => forwards(routing.actions));
   const staying = listeners.filter(
     ({ port, defaultOwner }) =>
-      !kept.some(({ live }) => live.listener.port === port) && !(defaultOwner && keeping.setAside.has(memberKey(defaultOwner))),
+      !kept.some(({ live }) => live.listener.port === port) &&
+      !(defaultOwner && keeping.setAside.has(memberKey(defaultOwner))),
   );
   return [...staying, ...kept.map((one) => keptListener(one, keeping))].sort((a, b) => a.port - b.port);
 }

@@ -26,7 +26,12 @@ import { noBackend } from "../rules.ts";
 import type { LiveRoute } from "./live-routes.ts";
 
 /** Whether the Service behind a group is known to be gone, or no longer granted to the route. */
-export function isBarred(arn: string, route: ObjectRef, { backends }: TranslationInput, { view }: TranslationContext): boolean {
+export function isBarred(
+  arn: string,
+  route: ObjectRef,
+  { backends }: TranslationInput,
+  { view }: TranslationContext,
+): boolean {
   const service = backends?.get(arn);
   if (!service) return false;
   const refusal = missingGrant(route, { ...service, group: "", kind: "Service" }, view.gateways);
@@ -53,7 +58,11 @@ export interface Restriction {
 const keyOfMatch = (conditions: readonly Condition[]): string =>
   matchKey(conditions.filter(({ field }) => field !== "host-header" && field !== "source-ip"));
 
-export function restrictionsOf(route: RouteObject, behaviour: ClassBehaviour, context: TranslationContext): Restriction[] {
+export function restrictionsOf(
+  route: RouteObject,
+  behaviour: ClassBehaviour,
+  context: TranslationContext,
+): Restriction[] {
   const ofRule = (rule: RouteRule): Restriction[] => {
     const [name] = configurationsOf(rule);
     const matches = rule.matches?.length ? rule.matches : [{}];
@@ -72,7 +81,10 @@ export function restrictionsOf(route: RouteObject, behaviour: ClassBehaviour, co
 }
 
 /** It never widens: a login or a source range that the route has dropped stays. */
-export function restricted(rule: LiveRoute, restrictions: readonly Restriction[]): Pick<Routing, "conditions" | "actions"> {
+export function restricted(
+  rule: LiveRoute,
+  restrictions: readonly Restriction[],
+): Pick<Routing, "conditions" | "actions"> {
   const { conditions, actions, listener } = rule;
   const alike = restrictions.filter(({ key }) => key === keyOfMatch(conditions));
   // Of matches that differ only in their clients, any may be the one that this rule stands for.
