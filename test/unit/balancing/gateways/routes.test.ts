@@ -266,7 +266,7 @@ remedy("Overlapping", "end the overlap of a route whose new Gateway does not exi
   expect(world.answer()).toBe("web");
   return {
     printed: world.printed,
-    says: /moves to Gateway shop\/egde, because that does not exist.*kubectl -n shop annotate httproute.* a (ballast\/allow-downtime)=true/,
+    says: /moves to Gateway shop\/egde, because that does not exist.*kubectl -n shop annotate httproute.* a --overwrite (ballast\/allow-downtime)=true/,
     follow: ({ named: [key] }) => world.annotate("HTTPRoute", "a", { [key]: "true" }),
     works: () => expect(world.answer()).toBe("404"),
   };
@@ -329,6 +329,7 @@ test("a backend's outage reaches its route and the Gateway, also while the route
 test("an NLB targets another Gateway's ALB, follows its replacement, and lets it be deleted", async () => {
   const inner = (scheme) => [
     named("inner", gateway("alb", ["HTTP:80"], withParameters())),
+    route("web", [rule()], { parentRefs: [{ name: "inner" }] }),
     balancerConfiguration({ scheme }),
   ];
   const backend = to("inner", { kind: "Gateway", group: "gateway.networking.k8s.io" });

@@ -14,7 +14,7 @@ export async function startGateways(...manifests: object[]) {
   rig.aws.acm.addCertificate({ domains: ["*.example.com"] });
   const [due, problems, unhealthy] = [new Map<string, number>(), new Map(), new Set<string>()];
   const reconciled: string[] = [];
-  let process;
+  let process = rig.start();
 
   const bindings = () => rig.cluster.all("TargetGroupBinding");
   const bindingOf = (arn: string) => bindings().find(({ spec }) => spec.targetGroupARN === arn);
@@ -109,8 +109,9 @@ export async function startGateways(...manifests: object[]) {
     },
     /** Neither a restart nor time writes anything, to AWS or to the cluster. */
     async expectQuiet(options = {}) {
-      await world.wait(600);
-      await world.wait(600);
+      // A kept rule's digest is that of the form in which it was last read.
+      await restart(options);
+      for (let count = 0; count < 3; count++) await world.wait(600);
       const [changes, writes] = [rig.cluster.changes.length, rig.aws.writes().length];
       expect([...(await restart(options)), ...(await world.wait(600))]).toEqual([]);
       expect([rig.cluster.changes.slice(changes), rig.aws.writes().slice(writes)]).toEqual([[], []]);

@@ -10,7 +10,6 @@ import { cidr } from "../../annotations/addresses.ts";
 import { awsId } from "../../annotations/values.ts";
 import { tryOrUndefined } from "../../attempt.ts";
 import type { TranslationContext } from "../../context.ts";
-import { nameAfterObject } from "../../shared/names.ts";
 import {
   pathMtuPermission,
   permissionsFor,
@@ -20,6 +19,7 @@ import {
 } from "../../shared/security-groups.ts";
 import { type BalancerFields, type GatewayConfiguration, warnOfUnused } from "./configuration.ts";
 import { listOfEach, truth } from "./fields.ts";
+import { nameAfterGateway } from "./names.ts";
 import { type Placement, statedScheme } from "./placement.ts";
 
 /** One listener of the load balancer. */
@@ -131,7 +131,7 @@ export function managedGroupOf(
   );
   const allowsPathMtu = ports.length > 0 && fields.get("enableICMP", truth);
   return {
-    name: nameAfterObject(gateway, [settings.cluster, gateway.name, gateway.namespace, gateway.uid]),
+    name: nameAfterGateway(gateway, [gateway.name, gateway.namespace, gateway.uid], context),
     tags: fields.tags("tags", settings),
     inbound: allowsPathMtu ? [...traffic, ...ranges.map(pathMtuPermission)] : traffic,
   };

@@ -5,12 +5,12 @@ import { scalar } from "../../annotations/json.ts";
 import { balancerName, identifier, onOrOff } from "../../annotations/values.ts";
 import type { TranslationContext } from "../../context.ts";
 import { immutableFieldProblems } from "../../shared/immutable-fields.ts";
-import { nameAfterObject } from "../../shared/names.ts";
 import type { NetworkingBuilder } from "../../shared/networking.ts";
 import { type BalancerPort, managedGroupOf, securityGroupsOf } from "./access.ts";
 import { addOnsOf } from "./add-ons.ts";
 import { type GatewayConfiguration, warnOfUnused } from "./configuration.ts";
 import { warnOfUnmatchedEntries } from "./listener.ts";
+import { nameAfterGateway } from "./names.ts";
 import { nodeRulesOf } from "./node-rules.ts";
 import { type Placement, placementOf } from "./placement.ts";
 
@@ -72,8 +72,7 @@ export function balancerOf({ configuration, type, ports }: BalancerRequest, cont
     ...addOnsOf(configuration, placement, context),
     resourceId: resourceIds.balancer,
     name:
-      fields.get("loadBalancerName", scalar(balancerName)) ??
-      nameAfterObject(gateway, [settings.cluster, gateway.uid, scheme]),
+      fields.get("loadBalancerName", scalar(balancerName)) ?? nameAfterGateway(gateway, [gateway.uid, scheme], context),
     type,
     scheme,
     schemeIsStated,
