@@ -1,5 +1,5 @@
-import type { ValidationRecord } from "../model/certificates.ts";
 import type { ObjectRef } from "../../api/ref.ts";
+import type { ValidationRecord } from "../model/certificates.ts";
 import type { DesiredStack, IngressPermission } from "../model/desired.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { LiveBalancer } from "../model/live.ts";

@@ -9,6 +9,7 @@ import { attempt } from "../attempt.ts";
 import { requirePort } from "../shared/target-group.ts";
 import type { ClassBehaviour } from "./classes.ts";
 import type { Backend as GroupBackend } from "./config/index.ts";
+import { configuredAttributes } from "./config/index.ts";
 import { ConditionError } from "./fault.ts";
 import { missingGrant } from "./grants.ts";
 
@@ -76,7 +77,11 @@ export function resolveBackend(
   if (port === undefined) return notFound(`The backend ${target} is named without a port.`, "Add the port.");
   if (kind === "Gateway") {
     const gateway = view.gateways.gateway(namespace, name);
-    return gateway ? gatewayBackend(gateway, port) : notFound(`${target} does not exist.`);
+    if (!gateway) return notFound(`${target} does not exist.`);
+    // AWS deletes no ALB that is a target.
+    const isGoing =
+      gateway.isDeleting && configuredAttributes(gateway, view)?.["deletion_protection.enabled"] !== "true";
+    return isGoing ? notFound(`${target} is being deleted.`, "Name another backend.") : gatewayBackend(gateway, port);
   }
   const service = view.service(namespace, name);
   if (!service) return notFound(`${target} does not exist.`);
