@@ -169,25 +169,30 @@ const autoscaler = [
   row("indirect", "AWS may refuse a launch in one zone.", ec2("CreateFleet")),
 ];
 
+const anyCertificate = [
+  row(
+    "feature",
+    "Ballast cannot find or delete its certificates.",
+    of("acm", "ListTagsForCertificate DeleteCertificate"),
+  ),
+  row("indirect", "AWS refuses a new certificate, since it has tags.", of("acm", "AddTagsToCertificate")),
+];
+
 /** In a policy of their own, since only an installation that imports or requests certificates needs them. */
 export const certificatePermissions = {
   import: [
-    row(
-      "feature",
-      "Secrets are not imported, and what was imported is neither renewed nor deleted.",
-      of("acm", "ImportCertificate GetCertificate ListTagsForCertificate DeleteCertificate"),
-    ),
-    row("indirect", "AWS refuses a new certificate, since it has tags.", of("acm", "AddTagsToCertificate")),
+    row("feature", "Secrets are neither imported nor renewed.", of("acm", "ImportCertificate GetCertificate")),
+    ...anyCertificate,
   ],
   request: [
     row(
       "feature",
-      "No certificate is requested, validated or deleted.",
-      of("acm", "RequestCertificate ListTagsForCertificate DeleteCertificate"),
+      "No certificate is requested or validated.",
+      of("acm", "RequestCertificate"),
       of("route53", "ListHostedZones ChangeResourceRecordSets"),
     ),
     row("feature", "Validation records are written without being read first.", of("route53", "ListResourceRecordSets")),
-    row("indirect", "AWS refuses a new certificate, since it has tags.", of("acm", "AddTagsToCertificate")),
+    ...anyCertificate,
     row(
       "indirect",
       "A private CA issues no certificate.",

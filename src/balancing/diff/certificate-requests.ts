@@ -119,11 +119,14 @@ function notIssued(desired: RequestedCertificate, { arn, status, failureReason, 
   const [record] = records ?? [];
   const remedy = record
     ? [
-        `Delegate the domain to the name servers of its hosted zone, or copy the record to the DNS that serves it. This must print ${record.value}: `,
+        `That usually takes a few minutes. If it lasts, delegate the domain to the name servers of its hosted zone, or copy the record to the DNS that serves it. This must print ${record.value}: `,
         command("dig", "+short", "CNAME", record.name),
       ]
-    : ["ACM says why: ", command("aws", "acm", "describe-certificate", "--certificate-arn", arn)];
-  const evidence = `ACM has not issued the ${resource} after 30 minutes.`;
+    : [
+        "That usually takes a few minutes. If it lasts, ACM says why: ",
+        command("aws", "acm", "describe-certificate", "--certificate-arn", arn),
+      ];
+  const evidence = `ACM has not issued the ${resource} yet.`;
   return waitForAws({ code: "CertificateNotIssued", resource, owner, evidence, remedy }, longestValidationMs);
 }
 

@@ -21,6 +21,8 @@ export interface ListenerReport {
   readonly unresolvedRefs?: Fault;
   /** Whether the desired load balancer serves it. */
   readonly isServed: boolean;
+  /** References, where it has no certificates but those that Ballast makes. */
+  readonly certificates?: readonly string[];
 }
 
 export interface ListenerSetReport {

@@ -1,6 +1,7 @@
 import type { Resource } from "../../api/resources.ts";
 import type { KubeObject } from "../../api/wire.ts";
 import type { Problem } from "../../changes/problem.ts";
+import type { DesiredCertificate } from "./certificates.ts";
 import type { ClusterView } from "./cluster-view.ts";
 import type { Attributes, DesiredStack, DesiredTargetGroup } from "./desired.ts";
 import type { BalancingSettings } from "./flags.ts";
@@ -13,8 +14,10 @@ import type { Translation, TranslationInput } from "./translation.ts";
 export interface ObjectPreview {
   readonly targetGroups: readonly DesiredTargetGroup[];
   readonly problems: readonly Problem[];
-  /** The names of those that it needs, in its own namespace. */
-  readonly secrets: readonly string[];
+  /** Those that it needs. */
+  readonly secrets: readonly { readonly namespace: string; readonly name: string }[];
+  /** Those that it has imported or requested. A Secret's is `keep`, since no Secret is read. */
+  readonly certificates: readonly DesiredCertificate[];
 }
 
 /** Why an object's class leads to no controller. */

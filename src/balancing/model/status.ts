@@ -5,6 +5,7 @@ import type { Resource } from "../../api/resources.ts";
 import type { KubeObject } from "../../api/wire.ts";
 import type { Problem } from "../../changes/problem.ts";
 import type { NormalReason, ProblemCode } from "../../changes/reasons/index.ts";
+import type { LiveCertificate } from "./certificates.ts";
 import type { LiveBalancer } from "./live.ts";
 import type { Member, PublishedAddress } from "./objects.ts";
 import type { StackId } from "./stack-id.ts";
@@ -54,6 +55,8 @@ export interface Progress<T extends Member = Member> {
   readonly translation: Translation | undefined;
   /** After the writes. */
   readonly balancers: readonly LiveBalancer[];
+  /** The same. Undefined where they were not read. */
+  readonly certificates?: readonly LiveCertificate[];
   /** Like a fact, it may suspend for a read. */
   isActive(balancer: LiveBalancer): boolean;
   /** AWS has all of the translation, but for what an obstacle's subject specifies. */

@@ -157,6 +157,7 @@ export class StatusWriter {
       objects: candidates,
       translation,
       balancers: live?.balancers ?? [],
+      certificates: live?.certificates,
       isActive: (balancer) => isActive({ statusReads }, balancer),
       isApplied: outcome.ranToEnd === true,
       obstacles: obstaclesOf(failures, waitsOf(input), plan?.snapshot.accessProblems ?? [], subjects),

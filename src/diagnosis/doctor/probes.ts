@@ -1,5 +1,7 @@
 // The questions for IAM's simulator. Policies depend on resources and tags, so each action is asked about as it is used.
+
 import { permissions } from "../../aws/permissions.ts";
+import type { DesiredCertificate } from "../../balancing/model/certificates.ts";
 import { clusterTag, type Tags } from "../../balancing/model/stack-id.ts";
 import { groupBy } from "../../common/collections.ts";
 import type { ControllerName } from "../../settings/controllers.ts";
@@ -59,6 +61,54 @@ export function balancingProbes({ partition, region, account }: AccountRegion, c
   };
   const alike = groupBy(actionsOf("load-balancers"), (action) => JSON.stringify(probeOf(action)));
   return [...alike.values()].map((actions) => ({ actions, ...probeOf(actions[0] ?? "") }));
+}
+
+/** Only for the ways in which these certificates are made. */
+export function certificateProbes(
+  { partition, region, account }: AccountRegion,
+  cluster: string,
+  certificates: readonly DesiredCertificate[],
+): Probe[] {
+  const requests = certificates.filter((one) => one.kind === "request");
+  const resource = `arn:${partition}:acm:${region}:${account}:certificate/${anyId}`;
+  const [created, existing] = [
+    tagged(["aws:RequestTag"], { [clusterTag]: cluster }),
+    tagged(["aws:ResourceTag"], { [clusterTag]: cluster }),
+  ];
+  const record = {
+    "route53:ChangeResourceRecordSetsActions": "CREATE",
+    "route53:ChangeResourceRecordSetsRecordTypes": "CNAME",
+  };
+  const ofAll = [
+    { actions: ["acm:AddTagsToCertificate"], resource, context: created },
+    { actions: ["acm:ListTagsForCertificate", "acm:DeleteCertificate"], resource, context: existing },
+  ];
+  const ofImports = [
+    { actions: ["acm:ImportCertificate"], resource, context: created },
+    { actions: ["acm:ImportCertificate", "acm:GetCertificate"], resource, context: existing },
+  ];
+  const ofRequests = requests.flatMap(({ authorityArn, names: [name = ""] }): Probe[] => [
+    { actions: ["acm:RequestCertificate"], resource: "*", context: created },
+    ...(authorityArn
+      ? [{ actions: ["acm-pca:IssueCertificate"], resource: authorityArn, context: {} }]
+      : [
+          { actions: ["route53:ListHostedZones"], resource: "*", context: {} },
+          {
+            actions: ["route53:ChangeResourceRecordSets"],
+            resource: `arn:${partition}:route53:::hostedzone/*`,
+            context: {
+              ...record,
+              "route53:ChangeResourceRecordSetsNormalizedRecordNames": `_${anyId}${anyId}.${name}`,
+            },
+          },
+        ]),
+  ]);
+  const all = [
+    ...(certificates.length > 0 ? ofAll : []),
+    ...(requests.length < certificates.length ? ofImports : []),
+    ...ofRequests,
+  ];
+  return [...new Map(all.map((probe) => [`${probe.actions} ${probe.resource}`, probe])).values()];
 }
 
 export function scalingProbes(

@@ -158,6 +158,25 @@ test("a lost reply to an import makes no second certificate", async () => {
   expect([s.inAcm().length, s.answer("site", { port: 443 })]).toEqual([1, "site-web:80"]);
 });
 
+test("a new certificate that ELB and ACM do not show yet is no problem, and is not imported again", async () => {
+  const s = await startCertificates();
+  const match = (input) => input.Port === 443;
+  s.aws.faults.inject({ operation: "CreateListener", match, effect: { error: "CertificateNotFound" }, times: 1 });
+  s.aws.faults.inject({ operation: "GetCertificate", effect: { error: "ResourceNotFoundException" }, times: 1 });
+  await s.store();
+  s.site(imports, tls());
+  for (let count = 0; count < 3; count++) {
+    s.process().reader.setLive(stack, undefined);
+    await s.process().reader.records.ready();
+    expect((await s.process().reconcile(stack)).problems).toEqual([]);
+  }
+  expect(s.aws.calls.flatMap(({ error }) => error ?? []).slice(-2)).toEqual([
+    "CertificateNotFound",
+    "ResourceNotFoundException",
+  ]);
+  expect(s.inAcm()).toEqual([s.served()]);
+});
+
 test("while ACM cannot be read, edits go on, the listener stays, and a deletion waits", async () => {
   const { s, arn } = await serving();
   s.allow("load-balancers");

@@ -89,7 +89,7 @@ certificateRemedy("CertificateNotIssued", "delegate the zone", async (s) => {
   await s.round();
   expect(s.failures()).toEqual([]);
   return {
-    says: /after 30 minutes\. Delegate the domain .* must print (\S+): dig \+short CNAME (\S+)/,
+    says: /If it lasts, delegate the domain .* must print (\S+): dig \+short CNAME (\S+)/,
     follow({ named: [value, name] }) {
       zone.isDelegated = true;
       expect(s.aws.route53.resolve(name, "CNAME").values).toEqual([value]);

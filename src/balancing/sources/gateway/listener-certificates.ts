@@ -1,4 +1,4 @@
-// The certificates of one port: those that a configuration names, those of Secrets, or else those found in ACM.
+// The certificates of one port: those that a configuration names, those of Secrets or requested, or else those found in ACM.
 
 import type { Reference } from "../../../api/gateway.ts";
 import { isDefined, unique } from "../../../common/collections.ts";
@@ -13,6 +13,7 @@ import { missingGrant } from "./grants.ts";
 import { includesHost } from "./hostnames.ts";
 import { type CheckedListener, describeListener } from "./listeners.ts";
 import type { CertificateRoom } from "./quotas.ts";
+import { requestOf } from "./requested-certificates.ts";
 import type { ResolvedPort } from "./resolve.ts";
 import type { GatewayScope } from "./scope.ts";
 
@@ -21,6 +22,8 @@ export interface ListenerCertificates {
   readonly problem?: ProblemError;
   /** Whether clients get a certificate that was meant for it. */
   readonly isCovered: boolean;
+  /** Set where it has no certificates but these, which Ballast makes. */
+  readonly references?: readonly string[];
 }
 
 export interface PortCertificates {
@@ -64,6 +67,15 @@ function importOf(
   };
   const { reference, isUsable, problem } = certificateOfSecret({ namespace, name }, use, context);
   return { reference, isCovered: isUsable, problem };
+}
+
+/** Those that Ballast requests or imports for it. */
+export function madeFor(listener: CheckedListener, scope: GatewayScope): Imported[] {
+  const refs = scope.importsCertificates ? (listener.spec.tls?.certificateRefs ?? []) : [];
+  const imports = refs.map((ref) => importOf(ref, listener, scope));
+  const reference = attempt(() => requestOf(listener, scope));
+  if (reference instanceof ProblemError) return [{ isCovered: false, problem: reference }, ...imports];
+  return reference ? [{ reference, isCovered: true }, ...imports] : imports;
 }
 
 /** A host without a certificate is the problem of the route or listener that names it, and stops no other. */
@@ -122,14 +134,14 @@ function certificatesOfListener(
   isNamed: boolean,
   scope: CertificateScope,
 ): OwnCertificates {
-  const refs = scope.importsCertificates ? (listener.spec.tls?.certificateRefs ?? []) : [];
-  if (refs.length === 0 && !isNamed) {
+  const imports = madeFor(listener, scope);
+  if (imports.length === 0 && !isNamed) {
     const outcome = attempt(() => discover(listener, onPort, scope));
     return outcome instanceof ProblemError ? { isCovered: true, problem: outcome, isUnread: true } : outcome;
   }
-  const imports = refs.map((ref) => importOf(ref, listener, scope));
   const isCovered = isNamed || imports.some((one) => one.isCovered);
-  return { imports, isCovered, problem: imports.find(({ problem }) => problem)?.problem };
+  const references = isNamed ? undefined : imports.flatMap(({ reference }) => reference ?? []);
+  return { imports, isCovered, references, problem: imports.find(({ problem }) => problem)?.problem };
 }
 
 /**
@@ -169,5 +181,6 @@ export function certificatesOnPort(
     // With no host to find a certificate for, it makes do with the others'.
     if (found && !listener.spec.hostname) listeners.set(listener, { isCovered: true });
   }
-  return { certificates: unique([...usable, ...references(false)]), listeners };
+  // An unusable reference keeps old certificates, which must not include one whose grant is taken back.
+  return { certificates: unique([...usable, ...(imports.some(isForbidden) ? [] : references(false))]), listeners };
 }

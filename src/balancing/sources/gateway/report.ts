@@ -97,7 +97,7 @@ function listenerReports(
     .filter((listener) => listener.parent === parent)
     .map((listener) => {
       const { spec, kinds, refusal, invalidKinds } = listener;
-      const { problem, isCovered = true } = findings.certificates.get(listener) ?? {};
+      const { problem, references, isCovered = true } = findings.certificates.get(listener) ?? {};
       const attached = routes.filter(
         (one) => one.listeners.includes(listener) && !findings.outcomes.get(one.route)?.refusal,
       );
@@ -111,6 +111,7 @@ function listenerReports(
         conflicted: refusal?.reason.endsWith("Conflict") ? notAccepted : undefined,
         unresolvedRefs: faultOf(invalidKinds ?? problem, "InvalidCertificateRef"),
         isServed: !refusal && isCovered && !findings.unserved.has(listener),
+        certificates: references,
       };
     });
 }

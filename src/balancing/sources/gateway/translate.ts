@@ -17,7 +17,7 @@ import { routeRequests } from "./application.ts";
 import { type Claim, claimOf } from "./classes.ts";
 import { allowedSourcesOf, balancerOf, configurationOf, listenerSettingsOf } from "./config/index.ts";
 import { faultOf } from "./fault.ts";
-import { certificatesOnPort, isForbidden, type ListenerCertificates } from "./listener-certificates.ts";
+import { certificatesOnPort, isForbidden, type ListenerCertificates, madeFor } from "./listener-certificates.ts";
 import type { CheckedListener } from "./listeners.ts";
 import { routeConnections } from "./network.ts";
 import { certificateRoom } from "./quotas.ts";
@@ -156,7 +156,11 @@ export function previewGateway(gateway: GatewayObject, view: ClusterView, settin
     if (!claim || gateway.isDeleting) return [];
     const context = contextFor({ source: claim.source, name: keyOf(gateway) });
     const resolved = resolveGateway(gateway, claim, view);
-    const { targetGroups, outcomes } = routeAll(resolved.ports, scopeOf(resolved, claim, context));
+    const scope = scopeOf(resolved, claim, context);
+    // So that the preview names the Secrets and certificates.
+    const secure = resolved.ports.filter(({ protocol }) => protocol === "HTTPS" || protocol === "TLS");
+    for (const listener of secure.flatMap(({ listeners }) => listeners)) attempt(() => madeFor(listener, scope));
+    const { targetGroups, outcomes } = routeAll(resolved.ports, scope);
     warnOfFaults(resolved, { ...noFindings, outcomes }, context.collector);
     return targetGroups;
   });

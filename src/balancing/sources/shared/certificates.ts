@@ -122,12 +122,11 @@ interface CertificateRequest {
 export function requestedCertificate(
   { owner, tags, hosts, authorityArn: named }: CertificateRequest,
   { collector, live, settings }: TranslationContext,
-  identity = keyOf(owner),
 ): { readonly reference: string; readonly isIssued: boolean } {
   const names = unique(hosts).sort();
   const authorityArn = named || settings.flag("default-pca-arn") || undefined;
   const subject = names[0]?.replaceAll("*", "wildcard");
-  const resourceId = `${authorityArn ? "private" : "amazon_issued"}/${subject}-${sha256Hex(identity).slice(0, 8)}`;
+  const resourceId = `${authorityArn ? "private" : "amazon_issued"}/${subject}-${sha256Hex(keyOf(owner)).slice(0, 8)}`;
   const desired: RequestedCertificate = { kind: "request", resourceId, owner: refOf(owner), names, authorityArn, tags };
   collector.certificates.set(resourceId, desired);
   const isIssued = live.certificates?.some((one) => one.status === "ISSUED" && fulfils(one, desired)) ?? false;

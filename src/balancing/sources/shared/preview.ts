@@ -1,3 +1,4 @@
+import { keyOf } from "../../../api/ref.ts";
 import type { ClusterView } from "../../model/cluster-view.ts";
 import type { DesiredTargetGroup } from "../../model/desired.ts";
 import type { Facts } from "../../model/facts.ts";
@@ -11,8 +12,10 @@ import type { ActionConfig } from "../annotations/action-decoders.ts";
 import { attempt } from "../attempt.ts";
 import { contextOf, ProblemCollector, type TranslationContext } from "../context.ts";
 
+type Secrets = Map<string, ObjectPreview["secrets"][number]>;
+
 /** A world in which whatever an object refers to exists, so that only the object's own faults show. */
-function permissiveFacts(hosts: readonly string[], settings: BalancingSettings, secrets: Set<string>): Facts {
+function permissiveFacts(hosts: readonly string[], settings: BalancingSettings, secrets: Secrets): Facts {
   const [authorityArn] = settings.flag("allowed-certificate-authority-arns");
   const found = (name: string): string => `arn:${name}`;
   return {
@@ -27,8 +30,8 @@ function permissiveFacts(hosts: readonly string[], settings: BalancingSettings, 
     trustStoreArn: found,
     webAclArn: found,
     quota: () => undefined,
-    secret(_namespace, name) {
-      secrets.add(name);
+    secret(namespace, name) {
+      secrets.set(keyOf({ namespace, name }), { namespace, name });
       return { clientID: "-", clientSecret: "-" };
     },
   };
@@ -45,7 +48,8 @@ export function previewWith(
   settings: BalancingSettings,
   targetGroupsOf: (contextFor: ContextFor) => readonly DesiredTargetGroup[],
 ): ObjectPreview {
-  const [collector, secrets] = [new ProblemCollector(), new Set<string>()];
+  const collector = new ProblemCollector();
+  const secrets: Secrets = new Map();
   const contextFor: ContextFor = (stack, hosts = []) => ({
     ...contextOf(stack, view, settings, {
       facts: permissiveFacts(hosts, settings, secrets),
@@ -60,7 +64,8 @@ export function previewWith(
     targetGroups: outcome instanceof ProblemError ? [] : outcome,
     // What a Secret holds is no fault of the object.
     problems: collector.problems.filter(({ code }) => code !== "CertificateNotImported"),
-    secrets: [...secrets],
+    secrets: [...secrets.values()],
+    certificates: [...collector.certificates.values()],
   };
 }
 

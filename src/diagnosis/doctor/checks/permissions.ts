@@ -5,8 +5,14 @@ import { type EvaluationResult, GetRoleCommand, SimulatePrincipalPolicyCommand }
 import { describeRef } from "../../../api/ref.ts";
 import type { Aws } from "../../../aws/connect.ts";
 import { allPages } from "../../../aws/paging.ts";
-import { type IamPermission, permissions } from "../../../aws/permissions.ts";
+import {
+  certificatePermissions,
+  type IamPermission,
+  isCertificateAction,
+  permissions,
+} from "../../../aws/permissions.ts";
 import { fromTagList } from "../../../aws/tags.ts";
+import { sourceOf } from "../../../balancing/sources/index.ts";
 import { chunked, groupBy, unique } from "../../../common/collections.ts";
 import { command } from "../../../common/command.ts";
 import { mapLimited } from "../../../common/concurrency.ts";
@@ -17,12 +23,18 @@ import { type ControllerName, controllerNames } from "../../../settings/controll
 import { roleOf } from "../../session/role.ts";
 import { type CheckContext, NotApplicable } from "../context.ts";
 import { type CheckOutput, type Finding, isolated } from "../finding.ts";
-import { balancingProbes, type Probe, scalingProbes } from "../probes.ts";
+import { balancingProbes, certificateProbes, type Probe, scalingProbes } from "../probes.ts";
 
 const nameOf = (role: string): string => role.slice(role.lastIndexOf("/") + 1);
 
-const rowOf = (controller: ControllerName, { EvalActionName = "" }: EvaluationResult): IamPermission | undefined =>
-  permissions[controller].find(({ actions }) => actions.includes(EvalActionName));
+/** The name of a policy in the chart. */
+type PolicyName = ControllerName | "certificates";
+
+const rowsOf = (policy: PolicyName): readonly IamPermission[] =>
+  policy === "certificates" ? Object.values(certificatePermissions).flat() : permissions[policy];
+
+const rowOf = (policy: PolicyName, { EvalActionName = "" }: EvaluationResult): IamPermission | undefined =>
+  rowsOf(policy).find(({ actions }) => actions.includes(EvalActionName));
 
 function simulate(
   { reads, region }: Aws,
@@ -48,8 +60,13 @@ function simulate(
 async function probesOf(context: CheckContext, controller: ControllerName, role: string): Promise<Probe[]> {
   const { reads, region } = await context.session.aws();
   const [, partition = "", , , account = ""] = role.split(":");
-  if (controller === "load-balancers")
-    return balancingProbes({ partition, region, account }, (await context.balancing()).scope.settings.cluster);
+  if (controller === "load-balancers") {
+    const [place, { objects, settings }] = [{ partition, region, account }, (await context.balancing()).reader.deps];
+    const certificates = objects
+      .all()
+      .flatMap((one) => sourceOf(one).preview(one, objects.view, settings).certificates);
+    return [...balancingProbes(place, settings.cluster), ...certificateProbes(place, settings.cluster, certificates)];
+  }
   const names = (await context.scaling()).input.groups.map(({ name }) => name);
   const described = await mapLimited(chunked(names, 50), (AutoScalingGroupNames) =>
     allPages(
@@ -63,12 +80,12 @@ async function probesOf(context: CheckContext, controller: ControllerName, role:
 
 function denial(
   code: "IAM001" | "IAM002",
-  controller: ControllerName,
+  shipped: PolicyName,
   role: string,
   denied: readonly EvaluationResult[],
 ): Finding<"IAM001" | "IAM002"> {
   const actions = unique(denied.map(({ EvalActionName = "" }) => EvalActionName)).sort();
-  const costs = unique(denied.flatMap((result) => rowOf(controller, result)?.without ?? [])).slice(0, 3);
+  const costs = unique(denied.flatMap((result) => rowOf(shipped, result)?.without ?? [])).slice(0, 3);
   const isOverruled = denied.some(
     (result) =>
       result.EvalDecision === "explicitDeny" ||
@@ -80,14 +97,14 @@ function denial(
     Statement: [{ Effect: "Allow", Action: actions, Resource: "*" }],
   });
   // A later fix must not overwrite this one.
-  const name = `ballast-${controller}-${digestOf(actions)}`;
+  const name = `ballast-${shipped}-${digestOf(actions)}`;
   return {
     code,
     subject: { kind: "Role", name: nameOf(role) },
     evidence: `IAM's simulator denies ${listInWords(actions, "and", 6)}. ${costs.join(" ")}`,
     fix: isOverruled
       ? "A Deny statement, a permissions boundary or a service control policy is among the causes, and no Allow overrides those. Change it first."
-      : `Attach the chart's iam/${controller}.json, which is narrowed by tags. Or allow these actions on all resources.`,
+      : `Attach the chart's iam/${shipped}.json, which is narrowed by tags. Or allow these actions on all resources.`,
     commands: [
       command(
         "aws",
@@ -131,8 +148,12 @@ async function* checkRole(context: CheckContext, controller: ControllerName): Ch
     yield {
       unchecked: `The policies of ${nameOf(role)} depend on ${listInWords(missingKeys)}, which only a real call has.`,
     };
+  const certain = denied.filter((result) => unknownKeys(result).length === 0);
+  // These are asked about only where an object needs them.
+  const ofCertificates = certain.filter(({ EvalActionName = "" }) => isCertificateAction(EvalActionName));
+  if (ofCertificates.length > 0) yield denial("IAM001", "certificates", role, ofCertificates);
   for (const [optional, some] of groupBy(
-    denied.filter((result) => unknownKeys(result).length === 0),
+    certain.filter((result) => !ofCertificates.includes(result)),
     isOptional,
   )) {
     yield denial(optional ? "IAM002" : "IAM001", controller, role, some);

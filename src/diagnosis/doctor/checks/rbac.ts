@@ -122,8 +122,8 @@ async function secretsNeededBy(session: Session, installation: Installation): Pr
   return objects.all().flatMap((object) =>
     sourceOf(object)
       .preview(object, objects.view, settings)
-      .secrets.flatMap((name) =>
-        ["list", "watch"].map((verb) => ({ verb, group: "", resource: "secrets", namespace: object.namespace, name })),
+      .secrets.flatMap((secret) =>
+        ["list", "watch"].map((verb) => ({ verb, group: "", resource: "secrets", ...secret })),
       ),
   );
 }

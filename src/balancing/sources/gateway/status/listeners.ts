@@ -1,5 +1,6 @@
 import type { ListenerStatus } from "../../../../api/gateway.ts";
 import { listInWords } from "../../../../common/text.ts";
+import { hasResourceId } from "../../../model/certificates.ts";
 import type { DesiredBalancer } from "../../../model/desired.ts";
 import type { Fault, ListenerReport } from "../../../model/gateway-report.ts";
 import type { LiveBalancer } from "../../../model/live.ts";
@@ -30,6 +31,13 @@ export function acceptedBy(listeners: readonly ListenerReport[], hasUsable: bool
 function whyNotProgrammed(listener: ListenerReport, { balancer, isActive, progress }: Standing): Fault | undefined {
   const fault = faultOf(listener);
   if (fault) return fault;
+  const isInAcm = (reference: string): boolean =>
+    progress.certificates?.some((one) => one.status === "ISSUED" && hasResourceId(one, reference)) ?? true;
+  if (listener.certificates?.length && !listener.certificates.some(isInAcm))
+    return {
+      reason: "Pending",
+      message: "Its certificate is not in ACM yet. The Gateway's conditions and Events say why.",
+    };
   const hasIt = ({ listeners }: LiveBalancer | DesiredBalancer): boolean =>
     listeners.some(({ port }) => port === listener.port);
   // An NLB gets a listener only once a route gives it a backend.
