@@ -91,25 +91,25 @@ test("a write to AWS blocks, also one that the user's own values would cause", a
   await blocker("ChartNotRendered", "-f", file("typo.yaml", "replicaCuont: 3"));
 });
 
-test("a Gateway that upstream serves blocks, and no flag overrides that", async () => {
+test("a GlobalAccelerator that upstream serves blocks, and no flag overrides that", async () => {
   await world.root.apply(`
     apiVersion: apiextensions.k8s.io/v1
     kind: CustomResourceDefinition
-    metadata: { name: gateways.gateway.networking.k8s.io, annotations: { api-approved.kubernetes.io: unapproved } }
+    metadata: { name: globalaccelerators.aga.k8s.aws }
     spec:
-      group: gateway.networking.k8s.io
+      group: aga.k8s.aws
       scope: Namespaced
-      names: { kind: Gateway, plural: gateways }
-      versions: [{ name: v1, served: true, storage: true, schema: { openAPIV3Schema: { type: object } } }]`);
-  const gateway = (finalizers: string[]) =>
+      names: { kind: GlobalAccelerator, plural: globalaccelerators }
+      versions: [{ name: v1beta1, served: true, storage: true, schema: { openAPIV3Schema: { type: object } } }]`);
+  const accelerator = (finalizers: string[]) =>
     shop().apply({
-      apiVersion: "gateway.networking.k8s.io/v1",
-      kind: "Gateway",
+      apiVersion: "aga.k8s.aws/v1beta1",
+      kind: "GlobalAccelerator",
       metadata: { name: "front", finalizers },
     });
-  await eventually(() => gateway(["gateway.k8s.aws/alb"]));
-  expect((await blocker("UnservedKind", "--ignore=MOVE002")).evidence).toContain("Gateway shop/front");
-  await gateway([]);
+  await eventually(() => accelerator(["aga.k8s.aws/resources"]));
+  expect((await blocker("UnservedKind", "--ignore=MOVE002")).evidence).toContain("GlobalAccelerator shop/front");
+  await accelerator([]);
 });
 
 test("a network policy for upstream's pods blocks, until it covers Ballast's", async () => {

@@ -278,25 +278,25 @@ test("two controllers that share a target group keep each other's targets throug
   await Promise.all([blue.controller.stop(), green.controller.stop()]);
 });
 
-test("the Lease is not taken while upstream serves a Gateway", async () => {
+test("the Lease is not taken while upstream serves a GlobalAccelerator", async () => {
   await world.controller.stop();
-  const group = "gateway.networking.k8s.io";
-  const versions = [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object" } } }];
+  const group = "aga.k8s.aws";
+  const versions = [{ name: "v1beta1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object" } } }];
   await world.root.apply({
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",
-    metadata: { name: `gateways.${group}`, annotations: { "api-approved.kubernetes.io": "unapproved, a test" } },
-    spec: { group, scope: "Namespaced", names: { kind: "Gateway", plural: "gateways" }, versions },
+    metadata: { name: `globalaccelerators.${group}` },
+    spec: { group, scope: "Namespaced", names: { kind: "GlobalAccelerator", plural: "globalaccelerators" }, versions },
   });
   await eventually(() =>
     world.root.apply({
-      apiVersion: `${group}/v1`,
-      kind: "Gateway",
-      metadata: { name: "edge", finalizers: ["gateway.k8s.aws/alb"] },
+      apiVersion: `${group}/v1beta1`,
+      kind: "GlobalAccelerator",
+      metadata: { name: "edge", finalizers: ["aga.k8s.aws/resources"] },
     }),
   );
   const mark = world.mark();
   await world.controller.start({ flags });
-  await world.logged(/serves Gateway default\/edge, which Ballast cannot/);
+  await world.logged(/serves GlobalAccelerator default\/edge, which Ballast cannot/);
   expect(mark.calls().filter(({ service }) => service === "elasticloadbalancing")).toEqual([]);
 });

@@ -143,12 +143,12 @@ test.each([
 test.each([
   ["that upstream serves blocks the takeover", 200, "found"],
   ["that may not be listed leaves the takeover unchecked", 403, "not-checked"],
-])("a Gateway %s", async (_, code, status) => {
-  const items = [{ metadata: { ...metadata, finalizers: ["gateway.k8s.aws/alb"] } }];
-  const resources = [{ name: "gateways", kind: "Gateway", namespaced: true }];
+])("a GlobalAccelerator %s", async (_, code, status) => {
+  const items = [{ metadata: { ...metadata, finalizers: ["aga.k8s.aws/resources"] } }];
+  const resources = [{ name: "globalaccelerators", kind: "GlobalAccelerator", namespaced: true }];
   const { kube } = await stubCluster(({ url = "" }, response) => {
-    if (url.includes("aga.k8s.aws")) refuse(response, 404);
-    else if (url.includes("/gateways") && code === 403) refuse(response, 403);
+    if (url.includes("gateway")) refuse(response, 404);
+    else if (url.includes("/globalaccelerators") && code === 403) refuse(response, 403);
     else response.end(JSON.stringify({ metadata: {}, items, resources }));
   });
   expect((await takeoverIn({ kube }, [])).status).toBe(status);
