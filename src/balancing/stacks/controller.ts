@@ -29,6 +29,7 @@ import { type BalancingDeps, leaseRef } from "./deps.ts";
 import { runUpkeep } from "./gateway-upkeep.ts";
 import { HealthAnnotator, type HealthCaches } from "./health.ts";
 import { StackMetrics } from "./metrics.ts";
+import { reportMissingParents } from "./missing-parents.ts";
 import { ProgressReporter } from "./progress.ts";
 import { StackReader } from "./reader.ts";
 import { Reconciler } from "./reconciler.ts";
@@ -234,6 +235,7 @@ async function runStackController(
       ...[...queues.values()].map((queue) => queue.run(leader.signal)),
       ...annotators.map((one) => one.run()),
       ...[...objects.caches.bySource].map(([source, cache]) => watchUnclaimed(source.resource.kind, cache)),
+      reportMissingParents(deps, leader.reporter, leader.signal),
       progress.run(),
       runUpkeep(deps, leader),
       resyncPeriodically(work),
