@@ -306,12 +306,12 @@ export class KubeClient {
 
   /** Whether the cluster has this kind right now. A failed discovery throws. */
   async serves(resource: Resource): Promise<boolean> {
-    return (await this.#discover(resource.apiVersion)).some(({ plural }) => plural === resource.plural);
+    return (await this.resourcesIn(resource.apiVersion)).some(({ plural }) => plural === resource.plural);
   }
 
   async resourceOf({ apiVersion, kind }: Pick<Manifest, "apiVersion" | "kind">): Promise<Resource | undefined> {
     const isKind = (resource: Resource): boolean => resource.kind === kind;
-    return this.#discovered.get(apiVersion)?.find(isKind) ?? (await this.#discover(apiVersion)).find(isKind);
+    return this.#discovered.get(apiVersion)?.find(isKind) ?? (await this.resourcesIn(apiVersion)).find(isKind);
   }
 
   /** Whether RBAC lets us do this. The question stores nothing. */
@@ -330,7 +330,8 @@ export class KubeClient {
     return review.status.allowed;
   }
 
-  async #discover(apiVersion: string): Promise<Resource[]> {
+  /** The kinds that the cluster serves in this group and version right now. */
+  async resourcesIn(apiVersion: string): Promise<Resource[]> {
     type Answer = { resources: { name: string; kind: string; namespaced: boolean }[] };
     const answer = await unlessNotFound(
       this.#transport.json<Answer>({ method: "GET", path: groupVersionPath(apiVersion) }),

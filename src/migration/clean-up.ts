@@ -1,5 +1,6 @@
 // What Ballast would leave behind, of which upstream knows nothing.
 import { targetGroupBindings } from "../api/binding.ts";
+import { gateways } from "../api/gateway.ts";
 import { keyOf } from "../api/ref.ts";
 import { ingresses, nodes, pods, type Resource, services } from "../api/resources.ts";
 import { formatTime } from "../api/time.ts";
@@ -35,7 +36,7 @@ async function openUnboundGates(kube: KubeClient): Promise<void> {
 }
 
 async function removeAnnotations(kube: KubeClient, resource: Resource, keys: readonly string[]): Promise<void> {
-  const annotated = (await kube.list(resource, { metadataOnly: true })).filter(({ metadata }) =>
+  const annotated = ((await unlessNotFound(kube.list(resource, { metadataOnly: true }))) ?? []).filter(({ metadata }) =>
     keys.some((key) => metadata.annotations?.[key] !== undefined),
   );
   const patch = { metadata: { annotations: Object.fromEntries(keys.map((key) => [key, null])) } };
@@ -46,6 +47,6 @@ async function removeAnnotations(kube: KubeClient, resource: Resource, keys: rea
 export async function cleanUp(kube: KubeClient, { controller }: Facts): Promise<void> {
   if (controller === "autoscaler") return removeAnnotations(kube, nodes, [scaleDownAnnotation, scaleDownByAnnotation]);
   await openUnboundGates(kube);
-  for (const resource of [ingresses, services])
+  for (const resource of [ingresses, services, gateways])
     await removeAnnotations(kube, resource, [healthAnnotation, reasonAnnotation]);
 }

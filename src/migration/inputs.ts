@@ -1,7 +1,9 @@
 // What goes into the values, beside upstream's own Deployment.
 import { z } from "zod";
 import { targetGroupBindings } from "../api/binding.ts";
+import { listenerRuleConfigurations } from "../api/gateway-configuration.ts";
 import { ingresses, type Resource, services } from "../api/resources.ts";
+import type { KubeObject } from "../api/wire.ts";
 import { balancingFlags, balancingGates } from "../balancing/model/flags.ts";
 import { groupBy, unique } from "../common/collections.ts";
 import { parseJson } from "../common/json.ts";
@@ -10,6 +12,7 @@ import { type ControllerFlags, inheritedFrom } from "../diagnosis/session/flags.
 import { attempt } from "../diagnosis/session/read-result.ts";
 import type { Session } from "../diagnosis/session/session.ts";
 import type { KubeClient } from "../kube/client.ts";
+import { unlessNotFound } from "../kube/errors.ts";
 import { commonFlags } from "../runtime/flags.ts";
 import { scalingFlags } from "../scaling/flags.ts";
 import { scalingGates } from "../scaling/foreign-flags.ts";
@@ -30,10 +33,19 @@ async function oidcSecrets(kube: KubeClient, namespace: string | undefined): Pro
   const lists = await Promise.all(
     [ingresses, services].map((kind: Resource) => kube.list(kind, { namespace, metadataOnly: true })),
   );
-  const named = lists.flat().flatMap(({ metadata }) => {
-    const name = secretNameIn(metadata.annotations?.["alb.ingress.kubernetes.io/auth-idp-oidc"]);
-    return name ? [{ home: metadata.namespace ?? "", name }] : [];
-  });
+  const ofRules = (await unlessNotFound(kube.list(listenerRuleConfigurations, { namespace }))) ?? [];
+  const inNamespaceOf = ({ metadata }: KubeObject, name: string | undefined): { home: string; name: string }[] =>
+    name ? [{ home: metadata.namespace ?? "", name }] : [];
+  const named = [
+    ...lists
+      .flat()
+      .flatMap((one) =>
+        inNamespaceOf(one, secretNameIn(one.metadata.annotations?.["alb.ingress.kubernetes.io/auth-idp-oidc"])),
+      ),
+    ...ofRules.flatMap((one) =>
+      (one.spec?.actions ?? []).flatMap((action) => inNamespaceOf(one, action.authenticateOIDCConfig?.secret.name)),
+    ),
+  ];
   return [...groupBy(named, ({ home }) => home)].map(([home, some]) => ({
     namespace: home,
     names: unique(some.map(({ name }) => name)),

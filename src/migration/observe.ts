@@ -1,13 +1,16 @@
 // Reads the facts of one controller's migration.
 import { targetGroupBindings } from "../api/binding.ts";
+import { gatewayClasses } from "../api/gateway.ts";
 import { describeRef, keyOf } from "../api/ref.ts";
 import * as kinds from "../api/resources.ts";
 import { matchesSelector } from "../api/selector.ts";
 import type { KubeObject, ValidatingWebhookConfiguration } from "../api/wire.ts";
 import { balancingFlags } from "../balancing/model/flags.ts";
+import { behaviourOf } from "../balancing/sources/gateway/classes.ts";
 import { ingressClassParams } from "../balancing/stacks/caches.ts";
 import { unique } from "../common/collections.ts";
 import { UserError } from "../common/errors.ts";
+import { configurationKinds, gatewayApiKinds } from "../diagnosis/gateway-kinds.ts";
 import { hasGroups, type Installation, installationsIn, serviceAccountOf } from "../diagnosis/session/installations.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { unlessForbidden, unlessNotFound } from "../kube/errors.ts";
@@ -87,6 +90,13 @@ async function workloadOf(kube: KubeClient, installation: Installation, controll
   };
 }
 
+/** The Gateway API's own CRDs may serve another controller, and are then no concern of a migration. */
+async function kindsInUse(kube: KubeClient): Promise<kinds.Resource[]> {
+  const classes = (await unlessNotFound(kube.list(gatewayClasses))) ?? [];
+  const hasGateways = classes.some(({ spec }) => behaviourOf(spec.controllerName));
+  return [targetGroupBindings, ingressClassParams, ...configurationKinds, ...(hasGateways ? gatewayApiKinds : [])];
+}
+
 async function sharedObjects(
   kube: KubeClient,
   upstream: Installation,
@@ -109,7 +119,7 @@ async function sharedObjects(
             .list(kinds.ingressClasses)
             .then((all) => all.filter(({ spec }) => spec?.controller === "ingress.k8s.aws/alb")),
           unlessNotFound(kube.list(ingressClassParams, { metadataOnly: true })),
-          named(kinds.customResourceDefinitions, [targetGroupBindings, ingressClassParams].map(kinds.qualifiedName)),
+          kindsInUse(kube).then((all) => named(kinds.customResourceDefinitions, all.map(kinds.qualifiedName))),
         ];
   const lists = await Promise.all([
     ...ofController,

@@ -9,6 +9,7 @@ import { type Facts, holderOf, type Values } from "./decide/facts.ts";
 import { adviceAfterSwitch, type Remark, remarksOn } from "./decide/remarks.ts";
 import { type Direction, describeStep, type Step, stepsFor } from "./decide/steps.ts";
 import { masked } from "./decide/values.ts";
+import { checkHandBack } from "./hand-back.ts";
 import type { Helm } from "./helm.ts";
 import { observe, runs, type Subject } from "./observe.ts";
 import {
@@ -121,10 +122,14 @@ async function planOne(planning: Planning, subject: Subject): Promise<Migration>
   if (direction === "apply" && steps.length > 0)
     outcomes.push(...(await checksBeforeSwitch(planning, facts, values, usesValues)));
   if (direction === "rollback" && facts.controller === "load-balancers" && facts.ballast?.isRunning) {
-    const gates = await asking(planning, facts.controller, facts.ballast, checkGates);
-    if (gates.unread)
-      remarks.unshift(`Whether upstream will close any readiness gate was not checked: ${gates.unread}`);
-    outcomes.push(gates.unread ? { blockers: gates.blockers } : gates);
+    const answers = await asking(planning, facts.controller, facts.ballast, async (context) => ({
+      "will close any readiness gate": await checkGates(context),
+      "can serve every load balancer": await checkHandBack(context),
+    }));
+    for (const [question, { unread, ...outcome }] of Object.entries(answers)) {
+      if (unread) remarks.unshift(`Whether upstream ${question} was not checked: ${unread}`);
+      outcomes.push(unread ? { blockers: outcome.blockers } : outcome);
+    }
   }
   const findings = [
     ...ballastsElsewhere(facts, planning.all),

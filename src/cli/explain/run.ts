@@ -26,10 +26,11 @@ function requestTo(url: URL, flag: ReaderOf<typeof explainFlags>): HttpRequest {
   const sourceIp = flag("source-ip");
   if (sourceIp !== undefined && !isIP(sourceIp))
     throw new UserError(`--source-ip: ${quote(sourceIp)} is not an IP address.`);
-  const host = (new Map(headers).get("host") ?? url.hostname).replace(/:\d+$/, "").toLowerCase();
+  const [, host = "", port] = /^(.*?)(?::(\d+))?$/s.exec(new Map(headers).get("host") ?? url.hostname) ?? [];
   return {
     method: flag("method").toUpperCase(),
-    host,
+    host: host.toLowerCase(),
+    hostPort: port === undefined ? undefined : Number(port),
     path: url.pathname,
     query: [...url.searchParams],
     headers,
@@ -60,7 +61,8 @@ export async function runExplain(request: Request): Promise<number> {
     tree: treeWithFlags(commandFlags, found.tree),
     pending: found.pending.map((one) => sectionWithFlags(commandFlags, one)),
   };
-  if (options("output") === "text") terminal.print(explanationAsText(explanation));
+  const writes = flag("writes") > 0 ? explanation.writes : undefined;
+  if (options("output") === "text") terminal.print(explanationAsText({ ...explanation, writes }));
   else terminal.printJson("Explanation", 1, { ...explanation, pending: explanation.pending.map(sectionAsJson) });
   return explanation.answered ? exitCodes.clean : exitCodes.failed;
 }

@@ -47,7 +47,7 @@ export const catalogue = {
     ),
     LEAD002: failure(
       "is held by a controller that does not act",
-      "An Ingress, Service or pod could be served, and has waited for `--patience`, and at least a minute, with no reason given.",
+      "An Ingress, Service, Gateway or pod could be served, and has waited for `--patience`, and at least a minute, with no reason given.",
     ),
     LEAD003: failure(
       "fails in the controller, by its own report",
@@ -56,6 +56,10 @@ export const catalogue = {
     LEAD004: failure(
       "lacks its CRD",
       "The load balancer controller is deployed, and TargetGroupBindings are not served.",
+    ),
+    LEAD005: failure(
+      "is missing, or too old for Ballast",
+      "A GatewayClass is Ballast's, and the cluster does not serve a kind that its Gateways need in the version that Ballast reads. It is a warning while no object of that kind exists.",
     ),
   },
   bindings: {
@@ -119,7 +123,7 @@ export const catalogue = {
     ING002: warning("has a rule that can never match", "An earlier rule or redirect takes all of its requests."),
     ING003: failure(
       "cannot be served as written",
-      "A value is invalid, something it names is missing, or it conflicts with its group.",
+      "A value is invalid, something it names is missing, it conflicts with its group, or a route is not attached.",
     ),
     ING004: warning(
       "has a change that is held",
@@ -150,7 +154,7 @@ export const catalogue = {
   orphans: {
     ORPH001: warning(
       "has outlived its owner",
-      "A load balancer has this cluster's tags, and its Ingress or Service is gone.",
+      "A load balancer has this cluster's tags, and its Ingress, Service or Gateway is gone.",
     ),
     ORPH002: warning("has outlived its owner", "The same for a target group."),
     ORPH003: warning("has outlived its owner", "The same for a security group."),
@@ -158,7 +162,7 @@ export const catalogue = {
   finalizers: {
     FIN001: failure(
       "cannot finish being deleted",
-      "An Ingress, Service or binding still has the controller's finalizer after `--patience`.",
+      "An Ingress, Service, Gateway or binding still has the controller's finalizer after `--patience`.",
     ),
   },
   zones: {
@@ -238,7 +242,7 @@ export const catalogue = {
     ),
     MOVE002: warning(
       "uses a feature that Ballast lacks",
-      "Ballast would leave the object as it is, add no node for the pod, or refuse to take over.",
+      "Ballast would leave the object as it is, add no node for the pod, not see the objects of an old CRD, or refuse to take over.",
     ),
     MOVE003: warning(
       "would be changed by Ballast",

@@ -2,6 +2,7 @@
 import { DescribeTargetGroupsCommand, type TargetGroup } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { allPages } from "../../aws/paging.ts";
 import { describeStack } from "../../balancing/model/stack-id.ts";
+import { missingParentProblems } from "../../balancing/stacks/missing-parents.ts";
 import { type BindingReport, inspectBindings, inspectHealth, inspectNodeRules } from "../../balancing/targets/index.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { UserError } from "../../common/errors.ts";
@@ -53,8 +54,9 @@ export class CheckContext {
   readonly balancing = once(async (): Promise<BalancingView> => inUse(await this.session.balancing()));
 
   readonly stacks = once(async (): Promise<ReadStacks> => {
-    const { reader } = await this.balancing();
-    const { stacks } = await everyStack(reader);
+    const view = await this.balancing();
+    const { reader, gatewaysUnread } = view;
+    const { stacks, unknown } = await everyStack(view);
     this.session.progress("Reading load balancers");
     const previews = await previewStacks(reader, stacks);
     const unread = ({ stack, outcome }: (typeof previews)[number]): string[] => {
@@ -65,8 +67,15 @@ export class CheckContext {
     };
     return {
       stacks: previews.flatMap(({ outcome }) => (outcome.state === "read" ? [outcome.value] : [])),
-      unclaimed: reader.deps.objects.unclaimedProblems(reader.deps.objects.all(), this.options.now),
-      skippedChecks: previews.flatMap(unread).map((unchecked) => ({ unchecked })),
+      unclaimed: [
+        ...reader.deps.objects.unclaimedProblems(reader.deps.objects.all(), this.options.now),
+        ...missingParentProblems(reader.deps),
+      ],
+      skippedChecks: [
+        ...previews.flatMap(unread).map((unchecked) => ({ unchecked })),
+        // Without a sign that any Gateway is Ballast's, a job that may not list them still exits 0.
+        ...(gatewaysUnread ? [{ unchecked: gatewaysUnread, isOptional: unknown.length === 0 }] : []),
+      ],
     };
   });
 

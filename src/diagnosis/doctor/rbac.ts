@@ -82,7 +82,7 @@ function ofLoadBalancers(installation: InstallationSettings): Access[] {
   ];
 }
 
-/** Needed only where the cluster has the Gateway API. */
+/** Needed only where a GatewayClass is Ballast's. */
 export function accessForGateways({ flags }: InstallationSettings): Access[] {
   const gate = readFlags(balancingGates, flags.givenGates);
   if (!gate("ALBGatewayAPI") && !gate("NLBGatewayAPI")) return [];

@@ -6,13 +6,13 @@ import { selectorText } from "../../api/selector.ts";
 import type { KubeObject, Service } from "../../api/wire.ts";
 import { balancerNamed, describeTags, describeTargetGroups } from "../../balancing/cloud/describe.ts";
 import { type StackId, stackKey } from "../../balancing/model/stack-id.ts";
-import { backendServices } from "../../balancing/sources/index.ts";
 import type { BalancingDeps } from "../../balancing/stacks/deps.ts";
 import type { StackReader } from "../../balancing/stacks/reader.ts";
 import { groupKeyOf } from "../../balancing/targets/caches.ts";
 import { isDefined, unique } from "../../common/collections.ts";
 import { mapLimited } from "../../common/concurrency.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { servicesBehind } from "../gateway-family.ts";
 import { serviceNameLabel } from "../plan/decide/endpoints.ts";
 import { Overlay } from "../plan/overlay.ts";
 import { loadStackRecords, previewStacks } from "../plan/stacks.ts";
@@ -71,8 +71,8 @@ interface FocusSet {
 }
 
 /**
- * Reads the Ingresses, classes and bindings, and then just the Services that `choose` picks from them, with their
- * endpoints. Any other Service, pod or node seems not to exist.
+ * Reads the Ingresses, Gateways, routes, classes and bindings, and then just the Services that `choose` picks from
+ * them, with their endpoints. Any other Service, pod or node seems not to exist.
  */
 export async function focusOn(
   session: Session,
@@ -80,13 +80,16 @@ export async function focusOn(
 ): Promise<ReadResult<BalancingView>> {
   const { kube } = session;
   const read = new Overlay();
+  const unlisted = new Set<Resource>();
   const first = await session.balancing({
     narrow: (resource, scope) => (readOnDemand.includes(resource) ? [] : [scope]),
-    async *overlay(_resource, _scope, pages) {
+    async *overlay(resource, _scope, pages) {
+      unlisted.add(resource);
       for await (const page of pages) {
         for (const object of page) read.put(object);
         yield page;
       }
+      unlisted.delete(resource);
     },
   });
   if (first.state !== "read") return first;
@@ -94,7 +97,8 @@ export async function focusOn(
   const { listed, endpointsUnread } = await readServices(kube, unique(keys), read);
   for (const object of known) read.put(object);
   const second = await session.balancing({
-    narrow: (resource, scope) => (listed.includes(resource) ? [scope] : []),
+    // A kind that could not be listed must fail again, and not seem empty.
+    narrow: (resource, scope) => (listed.includes(resource) || unlisted.has(resource) ? [scope] : []),
     overlay: (resource, scope, pages) => read.overlay(resource, scope, pages),
   });
   if (second.state !== "read") return second;
@@ -117,7 +121,7 @@ export function servicesOfBindings({ bindings }: BalancingDeps, some: readonly B
 export function servicesOfStacks(deps: BalancingDeps, stacks: readonly StackId[]): string[] {
   return stacks.flatMap((stack) => [
     ...(stack.source === "service" ? [stack.name] : []),
-    ...deps.objects.candidates(stack).flatMap(backendServices),
+    ...deps.objects.candidates(stack).flatMap((object) => servicesBehind(object, deps.objects)),
     ...servicesOfBindings(deps, deps.bindingsByStack.get(stackKey(stack))),
   ]);
 }

@@ -8,15 +8,17 @@ import { sortedBy, unique } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { listInWords, quote } from "../../common/text.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { gatewayKinds, servedVersions, whyUnserved } from "../gateway-kinds.ts";
 import { leadershipIfReadable } from "../leadership.ts";
 import { hasDueChanges, hasFindings, type Section, sectionOf } from "../plan/section.ts";
 import { attempt } from "../session/read-result.ts";
 import type { Session } from "../session/session.ts";
 import type { HttpRequest } from "./decide/request.ts";
-import { explainBinding, explainIngress, explainService } from "./load-balanced.ts";
+import { explainBinding, explainGateway, explainIngress, explainService } from "./load-balanced.ts";
 import { explainGroup, explainNode } from "./nodes.ts";
 import { explainPod } from "./pod.ts";
 import type { ExplainResult, TreeNode } from "./result.ts";
+import { explainListenerSet, explainRoute } from "./routes.ts";
 import { type ExplainTarget, resourcesByKind } from "./target.ts";
 import { explainUrl } from "./url.ts";
 
@@ -65,6 +67,8 @@ async function find<T extends KubeObject>(
   const searches = request.searchesEverywhere && resource.namespaced && !named.namespace;
   const object = searches ? undefined : await kube.get(resource, { namespace, name });
   if (object) return object;
+  const unserved = gatewayKinds.includes(resource) && whyUnserved(resource, (await servedVersions(kube))(resource));
+  if (unserved) throw new UserError(`${unserved.evidence} ${unserved.fix}`);
   const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}`;
   const listed = await attempt(() => kube.list(resource, { fieldSelector }));
   if (searches && listed.state !== "read") throw new UserError(listed.reason);
@@ -100,12 +104,20 @@ async function resultFor(
       return of(resourcesByKind.Ingress, explainIngress);
     case "Service":
       return of(resourcesByKind.Service, explainService);
+    case "Gateway":
+      return of(resourcesByKind.Gateway, explainGateway);
+    case "ListenerSet":
+      return of(resourcesByKind.ListenerSet, explainListenerSet);
     case "TargetGroupBinding":
       return of(resourcesByKind.TargetGroupBinding, explainBinding);
     case "Pod":
       return of(resourcesByKind.Pod, explainPod);
     case "Node":
       return of(resourcesByKind.Node, explainNode);
+    default: {
+      const { kind } = subject;
+      return of(resourcesByKind[kind], (_, route) => explainRoute(session, kind, route));
+    }
   }
 }
 

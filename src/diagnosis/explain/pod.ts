@@ -19,6 +19,7 @@ import { needsNode } from "../../scaling/up/decide/pod-groups.ts";
 import { attempt } from "../session/read-result.ts";
 import type { BalancingView, Session } from "../session/session.ts";
 import { focusOn, servicesOfBindings } from "./focus.ts";
+import { routeNotes } from "./gateway-tree.ts";
 import { unreadOf } from "./load-balanced.ts";
 import { type ExplainResult, mentions, note, type TreeNode } from "./result.ts";
 import { reportsOn, targetTree } from "./target-health.ts";
@@ -188,6 +189,7 @@ async function explainScheduled(session: Session, pod: Pod, head: TreeNode): Pro
       ? []
       : [note(`Its containers are not ready${containers?.message ? `: ${containers.message}` : ""}.`, "warning")]),
     ...(await gateTrees(pod, view)),
+    ...(view ? routeNotes(selecting, view.reader.deps.objects) : []),
     ...membershipTrees(pod, reports),
     ...causeTrees(pod, reports),
     ...(unread.length > 0 ? [note("Whether it is a healthy target is unknown.", "warning")] : []),

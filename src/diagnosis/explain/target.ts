@@ -1,6 +1,7 @@
 // What people type to name an object, in kubectl's spellings.
 
 import { targetGroupBindings } from "../../api/binding.ts";
+import { gateways, listenerSets, routeResources } from "../../api/gateway.ts";
 import { ingresses, nodes, pods, type Resource, services } from "../../api/resources.ts";
 import { UserError } from "../../common/errors.ts";
 import { nearestWord, quote } from "../../common/text.ts";
@@ -8,6 +9,9 @@ import { nearestWord, quote } from "../../common/text.ts";
 export const resourcesByKind = {
   Ingress: ingresses,
   Service: services,
+  Gateway: gateways,
+  ListenerSet: listenerSets,
+  ...routeResources,
   TargetGroupBinding: targetGroupBindings,
   Pod: pods,
   Node: nodes,
@@ -23,13 +27,20 @@ export type ExplainTarget =
 const spellings: readonly (readonly [ObjectKind | "NodeGroup", string])[] = [
   ["Ingress", "ingress ingresses ing"],
   ["Service", "service services svc"],
+  ["Gateway", "gateway gateways gtw gw"],
+  ["ListenerSet", "listenerset listenersets lset"],
+  ["HTTPRoute", "httproute httproutes"],
+  ["GRPCRoute", "grpcroute grpcroutes"],
+  ["TCPRoute", "tcproute tcproutes"],
+  ["UDPRoute", "udproute udproutes"],
+  ["TLSRoute", "tlsroute tlsroutes"],
   ["TargetGroupBinding", "targetgroupbinding targetgroupbindings tgb binding bindings"],
   ["Pod", "pod pods po"],
   ["Node", "node nodes no"],
   ["NodeGroup", "nodegroup nodegroups node-group ng group groups asg"],
 ];
 const kinds = new Map(spellings.flatMap(([kind, words]) => words.split(" ").map((word) => [word, kind] as const)));
-const known = "ingress, service, binding, pod, node or nodegroup";
+const known = "ingress, service, gateway, httproute, binding, pod, node or nodegroup";
 
 function readUrl(text: string): ExplainTarget {
   const url = URL.canParse(text) ? new URL(text) : undefined;
@@ -43,7 +54,7 @@ export function parseTarget(words: readonly string[]): ExplainTarget {
   if (words.length === 1 && text.includes("://")) return readUrl(text);
   const [typed = "", ...path] = text.split("/");
   // As in `ingress.networking.k8s.io/web`, which `kubectl get -o name` prints.
-  const word = typed.toLowerCase().replace(/\.(v1\.?)?(networking\.k8s\.io|elbv2\.k8s\.aws)?$/, "");
+  const word = typed.toLowerCase().replace(/\.(v1\.?)?((gateway\.)?networking\.k8s\.io|elbv2\.k8s\.aws)?$/, "");
   const kind = kinds.get(word);
   if (!kind) {
     if (words.length === 0) throw new UserError("Name what to explain, as in ingress/web, pod/web-0 or a URL.");

@@ -1,21 +1,25 @@
 // The rule and backend that would serve a request. Nothing is sent to the URL, and its host is not resolved.
 
-import { describeRef, type ObjectRef } from "../../api/ref.ts";
+import { describeRef, keyOf, type ObjectRef } from "../../api/ref.ts";
 import { services } from "../../api/resources.ts";
+import type { GatewayObject } from "../../balancing/model/gateway-objects.ts";
 import type { LiveBalancer } from "../../balancing/model/live.ts";
 import type { Member } from "../../balancing/model/objects.ts";
 import { describeStack, type StackId, stackKey } from "../../balancing/model/stack-id.ts";
+import { isGatewaySource } from "../../balancing/sources/gateway/classes.ts";
 import { type IngressObject, isIngress, trimService } from "../../balancing/sources/index.ts";
 import type { BalancingDeps } from "../../balancing/stacks/deps.ts";
 import { unique } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { listInWords, shellWord } from "../../common/text.ts";
+import { isGateway } from "../gateway-family.ts";
 import { stackSection, withTargets } from "../plan/balancers.ts";
-import type { Section } from "../plan/section.ts";
+import { type Section, withoutOtherRoutes } from "../plan/section.ts";
 import { valueOrThrow } from "../session/read-result.ts";
 import type { Session } from "../session/session.ts";
 import { type HttpRequest, matchesWildcard, matchRule } from "./decide/request.ts";
 import { balancerNameIn, focusOn, previewSelectedStacks, servicesOfStacks } from "./focus.ts";
+import { gatewayNamesHost, gatewayTakesAnyHost, listenerNotes, rivalNotes, routeNamesHost } from "./gateway-request.ts";
 import { isAbout, unreadOf } from "./load-balanced.ts";
 import { type ExplainResult, note, type TreeNode } from "./result.ts";
 import { balancerTree, listenerTree, StackTree } from "./stack-tree.ts";
@@ -35,7 +39,7 @@ function namesHost({ spec, annotations }: IngressObject, host: string): boolean 
 const takesAnyHost = ({ spec }: IngressObject): boolean =>
   spec.defaultBackend !== undefined || spec.rules.some((rule) => !rule.host);
 
-/** By the load balancer's own name, else by the hosts that Ingresses name, else those that take any host. */
+/** By the load balancer's own name, else by the hosts that Ingresses and Gateways name, else those that take any host. */
 function stacksFor(
   { objects }: BalancingDeps,
   url: URL,
@@ -43,10 +47,14 @@ function stacksFor(
   published: readonly Member[],
 ): { stacks: StackId[]; isGuess: boolean } {
   const ingresses = objects.all().filter(isIngress);
+  const gateways = objects.all().filter(isGateway);
   const tiers = [
-    [...ingresses, ...published].filter((object) => isPublishedAs(object, url.hostname)),
-    ingresses.filter((ingress) => namesHost(ingress, host)),
-    ingresses.filter(takesAnyHost),
+    [...ingresses, ...gateways, ...published].filter((object) => isPublishedAs(object, url.hostname)),
+    [
+      ...ingresses.filter((ingress) => namesHost(ingress, host)),
+      ...gateways.filter((gateway) => gatewayNamesHost(gateway, host, objects)),
+    ],
+    [...ingresses.filter(takesAnyHost), ...gateways.filter((gateway) => gatewayTakesAnyHost(gateway, objects))],
   ].map((tier) => [
     ...new Map(tier.flatMap((object) => objects.stacksOf(object)).map((stack) => [stackKey(stack), stack])).values(),
   ]);
@@ -54,8 +62,26 @@ function stacksFor(
   return { stacks: tiers[index] ?? [], isGuess: index === 2 };
 }
 
+const routesFor = ({ objects }: BalancingDeps, host: string): ObjectRef[] =>
+  [...objects.caches.gateway.routes.values()].flatMap((cache) =>
+    cache.values().filter((one) => routeNamesHost(one, host)),
+  );
+
+function whyNoStack(deps: BalancingDeps, host: string): string | undefined {
+  const [route] = routesFor(deps, host);
+  if (!route) return undefined;
+  const explain = `ballast explain ${route.kind.toLowerCase()}/${keyOf(route)}`;
+  return `${describeRef(route)} names ${host}, and has no Gateway of this controller. See why: ${explain}`;
+}
+
+interface Reading {
+  readonly deps: BalancingDeps;
+  readonly tree: StackTree;
+  readonly gateway: GatewayObject | undefined;
+}
+
 async function routeThrough(
-  tree: StackTree,
+  { deps, tree, gateway }: Reading,
   balancer: LiveBalancer,
   url: URL,
   request: HttpRequest,
@@ -73,7 +99,10 @@ async function routeThrough(
     const mismatch = note(`It speaks ${listener.protocol}, so the request fails before any rule.`, "bad");
     return { route: balancerTree(balancer, [listenerTree(listener, [mismatch])]) };
   }
-  const { rule, passedOver } = matchRule(listener.rules, request);
+  // An ALB takes only its listener's own port off the Host header.
+  const { host, hostPort = port } = request;
+  const seen = hostPort === port ? request : { ...request, host: `${host}:${hostPort}` };
+  const { rule, passedOver } = matchRule(listener.rules, seen);
   const earlier = passedOver.map(({ rule: { priority }, needs, isOpen }) =>
     note(
       isOpen
@@ -82,11 +111,13 @@ async function routeThrough(
       isOpen ? "warning" : undefined,
     ),
   );
-  const owner = rule && tree.ownerOf(listener, rule);
+  const owner = tree.ownerOf(rule ?? listener);
   const chosen = await (rule ? tree.rule(rule) : tree.fallback(listener));
   const whose = owner ? [note(`It is a rule of ${describeRef(owner)}.`)] : [];
   const matched = { ...chosen, children: [...whose, ...(chosen.children ?? [])] };
-  return { route: balancerTree(balancer, [listenerTree(listener, [...earlier, matched])]), owner };
+  const entry = gateway ? listenerNotes(deps, gateway, { port, host, owner }) : [];
+  const later = rule ? rivalNotes(listener, rule, seen, (one) => tree.ownerOf(one)) : [];
+  return { route: balancerTree(balancer, [listenerTree(listener, [...entry, ...earlier, matched, ...later])]), owner };
 }
 
 export async function explainUrl(session: Session, url: URL, request: HttpRequest): Promise<ExplainResult> {
@@ -94,10 +125,12 @@ export async function explainUrl(session: Session, url: URL, request: HttpReques
   const published = mayBeOfService ? (await session.kube.list(services)).map(trimService) : [];
   const choose = (deps: BalancingDeps): ReturnType<typeof stacksFor> => {
     const { stacks, isGuess } = stacksFor(deps, url, request.host, published);
+    const stray = stacks.length === 0 && whyNoStack(deps, request.host);
+    if (stray) throw new UserError(stray);
     if (stacks.length > 0 && stacks.length <= mostStacks) return { stacks, isGuess };
     const lead =
       stacks.length === 0 || isGuess
-        ? `No Ingress of this controller names ${request.host}`
+        ? `No Ingress or route of this controller names ${request.host}`
         : `${stacks.length} load balancers serve ${request.host}`;
     throw new UserError(
       `${lead}. Put the DNS name of the load balancer in the URL, and add -H ${shellWord(`Host: ${request.host}`)}.`,
@@ -106,13 +139,16 @@ export async function explainUrl(session: Session, url: URL, request: HttpReques
   const view = valueOrThrow(
     await focusOn(session, (deps) => ({ services: servicesOfStacks(deps, choose(deps).stacks) })),
   );
-  const { stacks, isGuess } = choose(view.reader.deps);
+  const { deps } = view.reader;
+  const { stacks, isGuess } = choose(deps);
+  if (view.gatewaysUnread && stacks.some(({ source }) => isGatewaySource(source)))
+    throw new UserError(view.gatewaysUnread);
   const { previews, unread } = await previewSelectedStacks(view.reader, stacks);
   const [children, pending, concerned]: [TreeNode[], Section[], ObjectRef[]] = [[], [], []];
   if (isGuess)
     children.push(
       note(
-        `No Ingress names ${request.host}. This holds if DNS sends it to a load balancer that takes any host.`,
+        `No Ingress or route of this controller names ${request.host}. This holds if DNS sends it to a load balancer that takes any host.`,
         "warning",
       ),
     );
@@ -123,14 +159,16 @@ export async function explainUrl(session: Session, url: URL, request: HttpReques
     const named = live.balancers.filter(({ dnsName }) => dnsName.toLowerCase() === url.hostname);
     if (live.balancers.length === 0)
       children.push(note(`AWS has no load balancer for ${describeStack(stack)}.`, "bad"));
+    const reading = { deps, tree, gateway: translation.members.find(isGateway) };
     for (const balancer of named.length > 0 ? named : live.balancers) {
-      const { route, owner } = await routeThrough(tree, balancer, url, request);
+      const { route, owner } = await routeThrough(reading, balancer, url, request);
       children.push(route);
       concerned.push(...(owner ? [owner] : translation.members));
     }
     unread.push(...unreadOf(view, tree.reports));
     concerned.push(...tree.reports.map(({ desired }) => desired.binding));
-    pending.push(withTargets(stackSection(planned), tree.reports));
+    const section = withoutOtherRoutes(stackSection(planned), [...concerned, ...routesFor(deps, request.host)]);
+    pending.push(withTargets(section, tree.reports));
   }
   if (children.filter(({ kind }) => kind === "load balancer").length > 1)
     children.push(note("DNS decides which of these gets the request."));

@@ -7,6 +7,7 @@ import { digestOf } from "../../common/digest.ts";
 import { UserError } from "../../common/errors.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isForbidden, isNotFound, KubeError } from "../../kube/errors.ts";
+import { gatewayKinds } from "../gateway-kinds.ts";
 import type { Path } from "../input/documents.ts";
 import { checked, type ManifestObject } from "../input/manifests.ts";
 import { serviceWithDefaults, specSchemas } from "./decide/defaults.ts";
@@ -44,6 +45,23 @@ function withoutNulls(object: KubeObject): KubeObject {
 /** The same in every run, since the names of target groups derive from it. */
 export const provisionalUid = ({ kind, metadata }: KubeObject): string => digestOf([kind, keyOf(metadata)]);
 
+const dryRun = { dryRun: true, strict: true };
+
+/** The namespace may be among the manifests. What shapes a Gateway is checked alike in any other. */
+async function tryCreating(kube: KubeClient, resource: Resource, object: KubeObject): Promise<KubeObject> {
+  const inNamespace = (one: KubeObject, namespace?: string): KubeObject => ({
+    ...one,
+    metadata: { ...one.metadata, namespace },
+  });
+  try {
+    return await kube.create(resource, object, dryRun);
+  } catch (error) {
+    if (!isNotFound(error) || !gatewayKinds.includes(resource)) throw error;
+    const checked = await kube.create(resource, inNamespace(object, "default"), dryRun);
+    return inNamespace(checked, object.metadata.namespace);
+  }
+}
+
 /** @throws UserError when the manifest could not be applied */
 export async function admit(
   kube: KubeClient,
@@ -58,12 +76,9 @@ export async function admit(
   // This gives a line, which the API server's refusal does not.
   if (schema) checked(z.object({ spec: schema }), merged, where);
   try {
-    const options = { dryRun: true, strict: true };
     return {
       live,
-      object: identified(
-        await (live ? kube.replace(resource, merged, options) : kube.create(resource, merged, options)),
-      ),
+      object: identified(await (live ? kube.replace(resource, merged, dryRun) : tryCreating(kube, resource, merged))),
     };
   } catch (error) {
     if (!(error instanceof KubeError)) throw error;

@@ -8,7 +8,8 @@ import type { Step } from "../../balancing/diff/step.ts";
 import { isDeletion, usesBackendGroup } from "../../balancing/model/desired.ts";
 import { describeStack, type StackId, stackKey } from "../../balancing/model/stack-id.ts";
 import { backendGroupName } from "../../balancing/stacks/backend-group.ts";
-import { leaseRef } from "../../balancing/stacks/deps.ts";
+import { type BalancingDeps, leaseRef } from "../../balancing/stacks/deps.ts";
+import { missingParentProblems } from "../../balancing/stacks/missing-parents.ts";
 import type { StackReader } from "../../balancing/stacks/reader.ts";
 import { changeOf } from "../../balancing/stacks/step-executor.ts";
 import type { BindingReport } from "../../balancing/targets/index.ts";
@@ -143,16 +144,33 @@ async function sharedGroupRemoval(
   return [sectionOf("Shared by all load balancers", { changes: [{ ...removal, when: "later" }] })];
 }
 
+/** Of the objects that belong to no stack. */
+function unservedSections(deps: BalancingDeps, selection: Selection): Section[] {
+  const { objects, context } = deps;
+  const selected = objects.all().filter((object) => selection.object(object, objects));
+  const problems = [
+    ...objects.unclaimedProblems(selected, context.clock.now()),
+    ...missingParentProblems(deps).filter(({ subject }) => selection.child(subject)),
+  ];
+  return [...groupBy(problems, ({ subject }) => describeRef(subject))].map(([title, own]) =>
+    sectionOf(title, { problems: own }),
+  );
+}
+
 /** @param removals the instances that the autoscaler would terminate */
 export async function planBalancers(
-  { reader, scope, endpointsUnread }: BalancingView,
+  view: BalancingView,
   selection: Selection,
   progress: (text: string) => void,
   removals: readonly Change[] = [],
 ): Promise<ControllerPlan> {
+  const { reader, scope, endpointsUnread, gatewaysUnread } = view;
   const { objects, bindings, settings } = reader.deps;
   progress("Listing load balancers");
-  const { stacks, unread } = await everyStack(reader);
+  const { stacks, unknown, unread } = await everyStack(view);
+  // Without a sign that any Gateway is Ballast's, a user who may not list them still gets a whole plan.
+  const missesGateways = unknown.length > 0;
+  if (missesGateways) unread.push(`Gateways: ${gatewaysUnread}`);
   const selected = stacks.filter((stack) => selection.stack(stack, objects));
   progress(`Reading ${countOf(selected.length, "load balancer")}`);
   const previews: PlannedStack[] = [];
@@ -188,9 +206,7 @@ export async function planBalancers(
   );
   const sections = [
     ...withSharedStepOnce(ofStacks, sharedGroup),
-    ...objects
-      .unclaimedProblems(objects.all().filter(selection.object), reader.deps.context.clock.now())
-      .map((problem) => sectionOf(describeRef(problem.subject), { problems: [problem] })),
+    ...unservedSections(reader.deps, selection),
     ...(byHome.get(undefined) ?? []).map((report) =>
       withTargets(sectionOf(describeRef(report.desired.binding), {}), [report], removals),
     ),
@@ -202,7 +218,8 @@ export async function planBalancers(
           }),
         ]
       : []),
-    ...(await sharedGroupRemoval(reader, stacks, previews, sharedGroup)),
+    ...(await sharedGroupRemoval(reader, [...stacks, ...unknown], previews, sharedGroup)),
   ];
-  return { sections, unread };
+  const caveats = gatewaysUnread && !missesGateways ? [`Gateways were not evaluated. ${gatewaysUnread}`] : [];
+  return { sections, unread, caveats };
 }

@@ -18,10 +18,7 @@ interface PlanOptions {
   readonly isWhole?: boolean;
 }
 
-export interface Plan extends ControllerPlan {
-  /** What was left out on purpose, or cannot be foreseen. */
-  readonly caveats: readonly string[];
-}
+export type Plan = Required<ControllerPlan>;
 
 function selectionOf({ proposal, namespace, isWhole }: PlanOptions): Selection {
   if (isWhole) return everything;
@@ -91,6 +88,6 @@ export async function makePlan(session: Session, options: PlanOptions): Promise<
       .flatMap(({ sections }) => sections)
       .filter((section) => hasFindings(section) || section.remarks.length > 0),
     unread: [...unread, ...parts.flatMap((part) => part.unread)],
-    caveats: [...(proposal?.caveats ?? []), ...absent, ...idle.flat()],
+    caveats: [...[proposal, ...parts].flatMap((part) => part?.caveats ?? []), ...absent, ...idle.flat()],
   };
 }

@@ -23,8 +23,15 @@ const identityOf = ({ kind, metadata }: KubeObject): string => `${kind} ${keyOf(
 export class Overlay implements SnapshotFilter {
   readonly #objects = new Map<string, KubeObject>();
   readonly #hidden: ((object: KubeObject) => boolean)[] = [];
+  readonly #defined = new Set<string>();
+
+  /** The kind counts as served, although the cluster may have no CRD for it yet. */
+  define({ kind }: Pick<KubeObject, "kind">): void {
+    if (kind) this.#defined.add(kind);
+  }
 
   put(object: KubeObject): void {
+    this.define(object);
     this.#objects.set(identityOf(object), object);
   }
 
@@ -42,8 +49,7 @@ export class Overlay implements SnapshotFilter {
     try {
       for await (const page of pages) yield page.filter(stays);
     } catch (error) {
-      // Its CRD may be among the manifests.
-      if (!isNotFound(error)) throw error;
+      if (!isNotFound(error) || !this.#defined.has(resource.kind)) throw error;
     }
     yield [...this.#objects.values()]
       .filter((object) => isOf(resource, object))

@@ -1,45 +1,24 @@
 // Manifests, turned into the cluster that applying them would give.
 import { z } from "zod";
-import { targetGroupBindings } from "../../api/binding.ts";
+import { gateways, isRouteKind, listenerSets, routeResources } from "../../api/gateway.ts";
 import { describeRef, keyOf, type ObjectRef } from "../../api/ref.ts";
 import * as kinds from "../../api/resources.ts";
 import { selectorText } from "../../api/selector.ts";
 import type { KubeObject, Service } from "../../api/wire.ts";
-import { ingressClassParams } from "../../balancing/stacks/caches.ts";
+import { parentsOf } from "../../balancing/sources/gateway/relatives.ts";
+import { trimListenerSet, trimRoute } from "../../balancing/sources/index.ts";
 import { chunked, groupBy, isDefined } from "../../common/collections.ts";
 import { sameValue } from "../../common/digest.ts";
 import { UserError } from "../../common/errors.ts";
-import { listInWords, nearestWord, quote } from "../../common/text.ts";
+import { listInWords, quote } from "../../common/text.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { ManifestObject } from "../input/manifests.ts";
 import { attempt } from "../session/read-result.ts";
 import { admit } from "./admit.ts";
 import { serviceNameLabel, slicesFor } from "./decide/endpoints.ts";
+import { PlannedKinds, sourceKinds, workloadKinds } from "./kinds.ts";
 import { isOf, Overlay } from "./overlay.ts";
 import { provision, rollOut } from "./workloads.ts";
-
-const workloadKinds: readonly kinds.Resource[] = [
-  kinds.deployments,
-  kinds.statefulSets,
-  kinds.replicaSets,
-  kinds.jobs,
-  kinds.pods,
-];
-const sourceKinds: readonly kinds.Resource[] = [
-  kinds.ingresses,
-  kinds.services,
-  kinds.ingressClasses,
-  ingressClassParams,
-  targetGroupBindings,
-];
-const plannedKinds = [
-  ...workloadKinds,
-  ...sourceKinds,
-  kinds.namespaces,
-  kinds.secrets,
-  kinds.persistentVolumeClaims,
-  kinds.storageClasses,
-];
 
 interface Input {
   readonly applied: readonly ManifestObject[];
@@ -55,38 +34,6 @@ export interface Proposal {
   readonly hasWorkloads: boolean;
   /** What the plan cannot vouch for, as sentences. */
   readonly caveats: readonly string[];
-}
-
-/** Kinds that make pods or load balancers in ways that Ballast cannot foresee. */
-function whyNotPlanned({ manifest }: ManifestObject): string | undefined {
-  if (manifest.kind === "DaemonSet") return "their pods take room on every node, and may leave others pending";
-  if (/^(HorizontalPodAutoscaler|ScaledObject|CronJob)$/.test(manifest.kind))
-    return "their pods come and go with load or time";
-  if (/^(Gateway|HTTPRoute|GRPCRoute)$/.test(manifest.kind)) return "Ballast does not serve the Gateway API";
-  return JSON.stringify(manifest.spec ?? {}).includes('"containers":')
-    ? "another controller makes their pods"
-    : undefined;
-}
-
-/** A misspelt kind or an old version must not pass as an object that has no effect. */
-async function resourceOf(kube: KubeClient, { manifest, where }: ManifestObject): Promise<kinds.Resource | undefined> {
-  const { apiVersion, kind } = manifest;
-  const known = plannedKinds.find((resource) => isOf(resource, manifest));
-  if (known) return known;
-  const isBuiltIn = /^(apps|batch|extensions|networking\.k8s\.io|storage\.k8s\.io|elbv2\.k8s\.aws|)$/.test(
-    kinds.groupOf(manifest),
-  );
-  const namesake = plannedKinds.find((resource) => resource.kind === kind);
-  if (!isBuiltIn || (!namesake && (await kube.resourceOf(manifest)))) return undefined;
-  if (namesake)
-    throw new UserError(`${where(["apiVersion"])}: Write ${kind} as ${namesake.apiVersion}, not ${apiVersion}.`);
-  const nearest = nearestWord(
-    kind,
-    plannedKinds.map((resource) => resource.kind),
-  );
-  throw new UserError(
-    `${where(["kind"])}: The cluster has no kind ${quote(kind)} in ${apiVersion}.${nearest ? ` Did you mean ${nearest}?` : ""}`,
-  );
 }
 
 interface Placed extends ManifestObject {
@@ -110,7 +57,8 @@ function placed(
     ...manifest.metadata,
     namespace: resource.namespaced ? (inManifest ?? given ?? kube.contextNamespace) : undefined,
   };
-  return { manifest: { ...manifest, metadata }, where, resource, ref: kinds.refTo(resource, metadata) };
+  const { apiVersion } = resource;
+  return { manifest: { ...manifest, apiVersion, metadata }, where, resource, ref: kinds.refTo(resource, metadata) };
 }
 
 const secretSchema = z.object({
@@ -138,8 +86,16 @@ function getsNodePorts(service: Service, live: Service | undefined, manifest: Se
   return portsOf(service).some((port) => !known.includes(port));
 }
 
+function parentsIn(object: KubeObject | undefined): ObjectRef[] {
+  if (object && isOf(listenerSets, object)) return parentsOf(trimListenerSet(object));
+  const { kind = "" } = object ?? {};
+  return object && isRouteKind(kind) && isOf(routeResources[kind], object) ? parentsOf(trimRoute(kind, object)) : [];
+}
+
 class ProposalBuilder {
   readonly overlay = new Overlay();
+  /** Those that the objects name before the change, since a Gateway that loses a route changes too. */
+  readonly formerParents: ObjectRef[] = [];
   readonly #kube: KubeClient;
   readonly #caveats: { readonly lead: string; readonly why: string; readonly subject: string }[] = [];
 
@@ -174,15 +130,16 @@ class ProposalBuilder {
     }
     const { object, live } = admitted;
     this.overlay.put(object);
+    this.formerParents.push(...parentsIn(live));
     if (!live && isOf(kinds.persistentVolumeClaims, object))
       this.addCaveat("Zones were not evaluated for", ref, await provision(this.#kube, this.overlay, object));
-    if (!isOf(kinds.services, object)) return;
-    if (!live)
+    if (!live && (resource === kinds.services || resource === gateways))
       this.addCaveat(
         "Names in AWS are provisional for",
         ref,
         "they end in a digest of a UID that Kubernetes has yet to give",
       );
+    if (!isOf(kinds.services, object)) return;
     if (getsNodePorts(object, live, entry.manifest))
       this.addCaveat(
         "Node ports are provisional for",
@@ -197,9 +154,10 @@ class ProposalBuilder {
       return this.addCaveat(
         "Deletion was not evaluated for",
         ref,
-        "only that of Ingresses, Services, classes and bindings is",
+        "only that of Ingresses, Services, classes, bindings and what shapes a Gateway is",
       );
     const live = await this.#kube.get(resource, ref);
+    this.formerParents.push(...parentsIn(live));
     if (!live?.metadata.finalizers?.length)
       return this.overlay.hide(resource, ({ metadata }) => keyOf(metadata) === keyOf(ref));
     this.overlay.put({ ...live, metadata: { ...live.metadata, deletionTimestamp: new Date().toISOString() } });
@@ -234,19 +192,18 @@ class ProposalBuilder {
 /** @throws UserError for a manifest that could not be applied */
 export async function propose(kube: KubeClient, { applied, deleted, namespace }: Input): Promise<Proposal> {
   const drafter = new ProposalBuilder(kube);
+  const planned = new PlannedKinds(kube, applied);
   const place = async (files: readonly ManifestObject[]): Promise<Map<string, Placed>> => {
     const entries = new Map<string, Placed>();
     for (const fromFile of files) {
-      const resource = await resourceOf(kube, fromFile);
-      const entry = resource && placed(kube, fromFile, resource, namespace);
+      const coverage = await planned.coverageOf(fromFile);
+      if (!coverage.resource) {
+        drafter.addCaveat("Not judged:", { ...fromFile.manifest, ...fromFile.manifest.metadata }, coverage.whyNot);
+        continue;
+      }
+      const entry = placed(kube, fromFile, coverage.resource, namespace);
       // As under kubectl, the last of two wins.
-      if (entry) entries.set(describeRef(entry.ref), entry);
-      else
-        drafter.addCaveat(
-          "Not judged:",
-          { ...fromFile.manifest, ...fromFile.manifest.metadata },
-          whyNotPlanned(fromFile),
-        );
+      entries.set(describeRef(entry.ref), entry);
     }
     return entries;
   };
@@ -260,9 +217,10 @@ export async function propose(kube: KubeClient, { applied, deleted, namespace }:
     if (failure) throw failure.reason;
   }
   for (const entry of toDelete) await drafter.delete(entry);
+  for (const resource of await planned.assumed()) drafter.overlay.define(resource);
   return {
     overlay: drafter.overlay,
-    objects: [...toApply.values(), ...toDelete].map(({ ref }) => ref),
+    objects: [...[...toApply.values(), ...toDelete].map(({ ref }) => ref), ...drafter.formerParents],
     hasWorkloads: [...toApply.values()].some(({ resource }) => workloadKinds.includes(resource)),
     caveats: drafter.caveats,
   };

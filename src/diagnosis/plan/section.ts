@@ -1,3 +1,5 @@
+import { isRouteKind } from "../../api/gateway.ts";
+import { describeRef, type ObjectRef } from "../../api/ref.ts";
 import type { AccessChange } from "../../balancing/model/access.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Problem, Remedy } from "../../changes/problem.ts";
@@ -36,6 +38,8 @@ export interface ControllerPlan {
   readonly sections: readonly Section[];
   /** What could not be read, so that the plan may lack changes. */
   readonly unread: readonly string[];
+  /** What was left out on purpose, or cannot be foreseen. */
+  readonly caveats?: readonly string[];
 }
 
 export function sectionOf(title: string, content: Partial<Section>): Section {
@@ -53,7 +57,7 @@ export function sectionWithFlags(commandFlags: CommandFlags, section: Section): 
 const failedReads = ["FactUnreadable", "NodeGroupUnreadable"];
 
 /** To the controller a failed read is a problem. Here it was made with the user's credentials, and so leaves the plan incomplete. */
-export function withSkippedApart({ sections, unread }: ControllerPlan): ControllerPlan {
+export function withSkippedApart({ sections, unread, caveats }: ControllerPlan): ControllerPlan {
   const isFailedRead = ({ code }: Problem): boolean => failedReads.includes(code);
   const skipped = sections.flatMap(({ title, problems }) =>
     problems.filter(isFailedRead).map(({ evidence }) => `${title}: ${evidence}`),
@@ -64,7 +68,17 @@ export function withSkippedApart({ sections, unread }: ControllerPlan): Controll
       problems: section.problems.filter((one) => !isFailedRead(one)),
     })),
     unread: [...unread, ...skipped],
+    caveats,
   };
+}
+
+/** A Gateway's section, without the problems of the routes that were not asked about. */
+export function withoutOtherRoutes(section: Section, routes: readonly ObjectRef[]): Section {
+  const names = new Set(routes.map(describeRef));
+  const problems = section.problems.filter(
+    ({ subject }) => !isRouteKind(subject.kind) || names.has(describeRef(subject)),
+  );
+  return { ...section, problems };
 }
 
 export const hasFindings = ({ changes, holds, problems }: Section): boolean =>

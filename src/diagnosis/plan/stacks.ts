@@ -3,6 +3,7 @@
 import { balancerNamed, describeTags } from "../../balancing/cloud/describe.ts";
 import { hold, type Step, type Wait } from "../../balancing/diff/step.ts";
 import { parseStackKey, type StackId, stackKey } from "../../balancing/model/stack-id.ts";
+import { isGatewaySource } from "../../balancing/sources/gateway/classes.ts";
 import type { CheckedSnapshot } from "../../balancing/stacks/decide/access.ts";
 import { previewStack, type StackPreview } from "../../balancing/stacks/decide/preview.ts";
 import type { StackSnapshot } from "../../balancing/stacks/decide/snapshot.ts";
@@ -15,6 +16,7 @@ import { unique } from "../../common/collections.ts";
 import { mapLimited } from "../../common/concurrency.ts";
 import { Timers } from "../../common/timers.ts";
 import { attempt, type ReadResult } from "../session/read-result.ts";
+import type { BalancingView } from "../session/session.ts";
 
 export interface PlannedStack {
   readonly snapshot: CheckedSnapshot;
@@ -26,13 +28,23 @@ export interface PlannedStack {
 
 const stacksAtOnce = 16;
 
-/** The stacks that objects specify, that AWS holds or that have a record, and why the records could not be read. */
-export async function everyStack(reader: StackReader): Promise<{ stacks: StackId[]; unread: string[] }> {
+interface StackList {
+  readonly stacks: StackId[];
+  /** Those of Gateways, when Gateways could not be read. */
+  readonly unknown: StackId[];
+  /** Why the records could not be read. */
+  readonly unread: string[];
+}
+
+/** The stacks that objects specify, that AWS holds or that have a record. */
+export async function everyStack({ reader, gatewaysUnread }: BalancingView): Promise<StackList> {
   const { inventory, records, deps } = reader;
   const [unread] = await Promise.all([loadStackRecords(reader), inventory.ready(deps.context.aws.reads)]);
   const keys = unique([...deps.objects.stackKeys(), ...inventory.stacks(), ...records.keys()]).sort();
   const isServed = (stack: StackId): boolean => deps.objects.covers(stack) || deps.objects.candidates(stack).length > 0;
-  return { stacks: keys.map(parseStackKey).filter(isServed), unread };
+  const isUnknown = ({ source }: StackId): boolean => gatewaysUnread !== undefined && isGatewaySource(source);
+  const all = keys.map(parseStackKey);
+  return { stacks: all.filter((one) => isServed(one) && !isUnknown(one)), unknown: all.filter(isUnknown), unread };
 }
 
 /** Reads the controller's stack records. The result says why that failed, if it did. */

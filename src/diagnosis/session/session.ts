@@ -10,6 +10,7 @@ import { ingressClassParams } from "../../balancing/stacks/caches.ts";
 import { StackReader } from "../../balancing/stacks/reader.ts";
 import type { TargetsDeps as TargetsScope } from "../../balancing/targets/deps.ts";
 import { systemClock } from "../../common/clock.ts";
+import { isDefined } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { createLogger, type Logger } from "../../common/log.ts";
 import type { KubeClient } from "../../kube/client.ts";
@@ -21,6 +22,7 @@ import { createScalingDeps, type ScalingDeps } from "../../scaling/deps.ts";
 import { checkGroupFlags } from "../../scaling/groups/index.ts";
 import { type ControllerName, controllerNames } from "../../settings/controllers.ts";
 import { type GivenFlags, readFlags } from "../../settings/flags.ts";
+import { gatewayKinds } from "../gateway-kinds.ts";
 import { clusterOfNodes, confirmNodes, confirmVpc, someNodes } from "./cluster-identity.ts";
 import { type ControllerFlags, mergeFlags } from "./flags.ts";
 import {
@@ -53,6 +55,8 @@ export interface BalancingView {
   readonly scope: TargetsScope;
   /** Why pods, nodes or EndpointSlices could not be read. Targets must not be evaluated then. */
   readonly endpointsUnread: string | undefined;
+  /** Why the cluster's Gateways, or a kind that shapes them, could not be read. No Gateway can be evaluated then. */
+  readonly gatewaysUnread: string | undefined;
 }
 
 /** The autoscaler, with its nodes and pods read. */
@@ -270,10 +274,14 @@ export class Session {
       const unread = snapshot.unread([...sourceKinds, targetGroupBindings]);
       if (unread) throw new UserError(unread);
       const reader = new StackReader(deps, this.kube);
+      const failed = gatewayKinds.filter((resource) => snapshot.unread([resource]));
+      // RBAC also refuses a kind that the cluster does not have.
+      const served = await Promise.all(failed.map((resource) => this.kube.resourceOf(resource)));
       return {
         reader,
         scope: deps.targets.deps,
-        endpointsUnread: snapshot.unreadBesides([...deps.objects.caches.gateway.watched.keys()]),
+        endpointsUnread: snapshot.unreadBesides(gatewayKinds),
+        gatewaysUnread: snapshot.unread(served.filter(isDefined)),
       };
     });
   }

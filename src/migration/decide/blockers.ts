@@ -20,6 +20,7 @@ export const ignorableCodes = [
   "Sidecar",
   "Variable",
   "GatesWouldClose",
+  "NotServedByUpstream",
   "Busy",
 ] as const;
 

@@ -1,5 +1,6 @@
 // What keeps the IngressClass, the CRDs and the ServiceAccount when upstream is removed.
 import { isMap, isSeq, parseDocument, type YAMLMap } from "yaml";
+import { gatewayGroup } from "../../api/gateway.ts";
 import type { ObjectRef } from "../../api/ref.ts";
 import type { Facts, SharedObject } from "./facts.ts";
 import { isGitOps, kustomizationKey, type Manager, releaseNameKey } from "./manager.ts";
@@ -44,7 +45,8 @@ export function unprotectedObjects(facts: Facts): SharedObject[] {
 export function deletionProtection(facts: Facts): string[] {
   const { manager, program } = facts.upstream;
   const mayBeUpstreams = ({ kind, name, labels }: SharedObject): boolean =>
-    !kind.startsWith("IngressClass") || name === "alb" || labels["app.kubernetes.io/name"] === program;
+    !name.endsWith(gatewayGroup) &&
+    (!kind.startsWith("IngressClass") || name === "alb" || labels["app.kubernetes.io/name"] === program);
   if (isGitOps(manager)) return [];
   return (manager.tool === "helm" ? ownedByUpstream(facts) : facts.shared.filter(mayBeUpstreams))
     .filter(({ kind }) => /^(CustomResourceDefinition|IngressClass|IngressClassParams|ServiceAccount)$/.test(kind))

@@ -245,7 +245,7 @@ const underUpstream: Expected = {
 };
 
 /** These are in test/e2e-long. */
-const elsewhere = ["LEAD002", "LEAD003", "LEAD004", "TGB006"];
+const elsewhere = ["LEAD002", "LEAD003", "LEAD004", "LEAD005", "TGB006"];
 
 test("every code has a case here", () => {
   expect(

@@ -34,6 +34,9 @@ test.each([
   ["ing/web", { kind: "Ingress", name: "web" }],
   ["ingress.networking.k8s.io/web", { kind: "Ingress", name: "web" }],
   ["Services shop/web", { kind: "Service", namespace: "shop", name: "web" }],
+  ["gtw/edge", { kind: "Gateway", name: "edge" }],
+  ["gateway.gateway.networking.k8s.io/edge", { kind: "Gateway", name: "edge" }],
+  ["HTTPRoutes.v1.gateway.networking.k8s.io shop/web", { kind: "HTTPRoute", namespace: "shop", name: "web" }],
   ["asg/team/a", { kind: "NodeGroup", name: "team/a" }],
 ])("%s names its object", (typed, subject) => {
   expect(parseTarget(typed.split(" "))).toEqual(subject);

@@ -49,7 +49,7 @@ function* problemsOf({ desired, problems }: BindingReport): Generator<Finding<"T
   }
 }
 
-/** On the Ingress or Service whose requests fail, or on a binding that is the user's own. */
+/** On the Ingress, Service or route whose requests fail, or on a binding that is the user's own. */
 async function* outagesIn(context: CheckContext): CheckOutput<"bindings"> {
   for (const { desired, outage, unread } of await context.health()) {
     if (unread) yield { unchecked: unread };

@@ -9,7 +9,6 @@ import { labelValue } from "../../../api/selector.ts";
 import { reasonAnnotation } from "../../../balancing/model/objects.ts";
 import { minutes, seconds, sleep, systemClock } from "../../../common/clock.ts";
 import { command } from "../../../common/command.ts";
-import { packagePath } from "../../../common/package-path.ts";
 import { countOf, listInWords, quote } from "../../../common/text.ts";
 import { awaitsPredecessor } from "../../../scaling/loop.ts";
 import { needsNode } from "../../../scaling/up/decide/pod-groups.ts";
@@ -19,6 +18,7 @@ import { hasGroups, type Installation } from "../../session/installations.ts";
 import { attempt } from "../../session/read-result.ts";
 import { type CheckContext, NotApplicable } from "../context.ts";
 import { type CheckOutput, type Finding, fixOf, kubectl, optional } from "../finding.ts";
+import { installChartCrds, unservedKinds } from "./gateway-kinds.ts";
 
 /** What a controller has before it. */
 interface Work {
@@ -171,6 +171,10 @@ async function* checkController(context: CheckContext, controller: ControllerNam
   }
 }
 
+async function* checkGatewayKinds(context: CheckContext): CheckOutput<"controllers"> {
+  for await (const unserved of unservedKinds(context)) yield { ...unserved, code: "LEAD005" };
+}
+
 export async function* checkControllers(context: CheckContext): CheckOutput<"controllers"> {
   const views = { "load-balancers": await context.session.balancing(), autoscaler: await context.session.scaling() };
   const inUse = controllerNames.filter((controller) => views[controller].state !== "absent");
@@ -181,9 +185,16 @@ export async function* checkControllers(context: CheckContext): CheckOutput<"con
     balancer?.isRunning &&
     !(await context.session.kube.serves(targetGroupBindings))
   ) {
-    const crds = command("kubectl", "apply", "--server-side", "-f", packagePath("charts", "ballast", "crds"));
     const evidence = `The cluster does not serve ${qualifiedName(targetGroupBindings)}, without which no target is registered.`;
-    yield { code: "LEAD004", subject: balancer.ref, evidence, fix: "Install the chart's CRDs.", commands: [crds] };
+    yield {
+      code: "LEAD004",
+      subject: balancer.ref,
+      evidence,
+      fix: "Install the chart's CRDs.",
+      commands: [installChartCrds()],
+    };
   }
+  if (views["load-balancers"].state === "read" && !context.isUpstream("load-balancers"))
+    yield* optional(checkGatewayKinds(context));
   for (const controller of inUse) yield* optional(checkController(context, controller));
 }

@@ -1,10 +1,11 @@
 // Reads roles and their bindings. Asking the API server instead would take a POST, and the right to review others.
 
-import { gateways } from "../../../api/gateway.ts";
 import { describeRef } from "../../../api/ref.ts";
 import { defineResource, type Resource } from "../../../api/resources.ts";
 import type { KubeObject } from "../../../api/wire.ts";
+import { servesClass } from "../../../balancing/sources/gateway/classes.ts";
 import { sourceOf } from "../../../balancing/sources/index.ts";
+import type { BalancingDeps } from "../../../balancing/stacks/deps.ts";
 import { grantSecretInChart } from "../../../balancing/stacks/secrets.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
 import { command } from "../../../common/command.ts";
@@ -113,19 +114,23 @@ function lack(
   };
 }
 
-/** The Secrets that the controller's objects name. Where those cannot be read, the other checks say so. */
-async function secretsNeededBy(session: Session, installation: Installation): Promise<Access[]> {
-  if (!installation.controllers.includes("load-balancers")) return [];
+/** Where the controller's objects cannot be read, the other checks say so. */
+async function depsOf(session: Session, installation: Installation): Promise<BalancingDeps | undefined> {
+  if (!installation.controllers.includes("load-balancers")) return undefined;
   const view = session.installationOf("load-balancers") === installation ? await session.balancing() : undefined;
-  if (view?.state !== "read") return [];
-  const { objects, settings } = view.value.reader.deps;
-  return objects.all().flatMap((object) =>
-    sourceOf(object)
-      .preview(object, objects.view, settings)
-      .secrets.flatMap((secret) =>
-        ["list", "watch"].map((verb) => ({ verb, group: "", resource: "secrets", ...secret })),
-      ),
-  );
+  return view?.state === "read" ? view.value.reader.deps : undefined;
+}
+
+/** Upstream's releases differ in which kinds they read, and a cluster may have the Gateway API for others alone. */
+const hasGatewayClass = ({ program }: Installation, { objects, settings }: BalancingDeps): boolean =>
+  program === "ballast" && objects.view.gateways.gatewayClasses().some((one) => servesClass(one, settings));
+
+/** The Secrets that the controller's objects name. */
+function secretsNeededBy({ objects, settings }: BalancingDeps): Access[] {
+  return objects
+    .all()
+    .flatMap((object) => sourceOf(object).preview(object, objects.view, settings).secrets)
+    .flatMap((secret) => ["list", "watch"].map((verb) => ({ verb, group: "", resource: "secrets", ...secret })));
 }
 
 async function* checkAccount({ session }: CheckContext, installation: Installation): CheckOutput<"rbac"> {
@@ -139,12 +144,12 @@ async function* checkAccount({ session }: CheckContext, installation: Installati
   const working = controllers.filter((controller) => controller !== "autoscaler" || hasGroups(installation));
   const without = (needs: readonly Access[], rules: readonly PolicyRule[]): Access[] =>
     needs.filter((access) => !rules.some((rule) => allows(rule, access)));
-  const hasGateways = working.includes("load-balancers") && (await session.kube.resourceOf(gateways));
+  const deps = await depsOf(session, installation);
   const needs = [
     ...working.flatMap((controller) => accessNeededBy(installation, controller)),
-    ...(hasGateways ? accessForGateways(installation) : []),
+    ...(deps && hasGatewayClass(installation, deps) ? accessForGateways(installation) : []),
   ];
-  const secrets = await secretsNeededBy(session, installation);
+  const secrets = deps ? secretsNeededBy(deps) : [];
   const open = without([...needs, ...secrets], await rulesOf(session.kube, account, undefined));
   for (const [namespace, some] of groupBy(open, (access) => access.namespace)) {
     const lacking = namespace ? without(some, await rulesOf(session.kube, account, namespace)) : some;
@@ -152,7 +157,7 @@ async function* checkAccount({ session }: CheckContext, installation: Installati
     if (own?.length) yield lack(installation, account, namespace, rulesFor(own));
     if (!named?.length || !namespace) continue;
     const value = grantSecretInChart(namespace, unique(named.flatMap(({ name }) => name ?? [])));
-    const fix = `An Ingress there needs this for its authentication.${installation.program === "ballast" ? ` ${value}` : ""}`;
+    const fix = `A load balancer needs this for its authentication or its certificate.${installation.program === "ballast" ? ` ${value}` : ""}`;
     yield lack(installation, account, namespace, rulesFor(named), fix);
   }
 }

@@ -1,16 +1,20 @@
-// What is wrong with Ingresses and Services, and what they have left behind.
+// What is wrong with Ingresses, Services, Gateways and routes, and what they have left behind.
 
 import { bindingFinalizer, bindingKind, targetGroupBindings } from "../../../api/binding.ts";
+import { gateways } from "../../../api/gateway.ts";
 import type { ObjectRef } from "../../../api/ref.ts";
 import type { Resource } from "../../../api/resources.ts";
 import { parseTime } from "../../../api/time.ts";
+import type { KubeObject } from "../../../api/wire.ts";
 import { protectionNote } from "../../../balancing/diff/pairing.ts";
-import { describeStack, finalizerOf, stacksInFinalizers } from "../../../balancing/model/stack-id.ts";
+import { describeStack, finalizerOf, parseStackKey, stacksInFinalizers } from "../../../balancing/model/stack-id.ts";
+import { isGatewaySource } from "../../../balancing/sources/gateway/classes.ts";
 import { sourceOf } from "../../../balancing/sources/index.ts";
 import type { StackSnapshot } from "../../../balancing/stacks/decide/snapshot.ts";
 import { describeProblem, type Problem, severityOf } from "../../../changes/problem.ts";
 import { command } from "../../../common/command.ts";
 import { listInWords } from "../../../common/text.ts";
+import { servedVersions } from "../../gateway-kinds.ts";
 import type { PlannedStack } from "../../plan/stacks.ts";
 import type { CodeOf } from "../catalogue.ts";
 import type { CheckContext } from "../context.ts";
@@ -53,7 +57,10 @@ export async function* checkManifests(context: CheckContext): CheckOutput<"manif
   }
 }
 
-async function* orphansOf(context: CheckContext, { stack, live }: StackSnapshot): CheckOutput<"orphans"> {
+async function* orphansOf(
+  context: CheckContext,
+  { stack, live }: Pick<StackSnapshot, "stack" | "live">,
+): CheckOutput<"orphans"> {
   const { reader } = await context.balancing();
   const evidence = (id: string): string =>
     `${id} is tagged for ${describeStack(stack)} of this cluster, which does not exist.`;
@@ -86,6 +93,14 @@ export async function* checkOrphans(context: CheckContext): CheckOutput<"orphans
   const { stacks, skippedChecks } = await context.stacks();
   yield* skippedChecks;
   for (const { snapshot } of stacks) if (snapshot.candidates.length === 0) yield* orphansOf(context, snapshot);
+  // The controller takes Gateways that have no CRD as unread, and so deletes nothing of theirs.
+  const { reader, scope } = await context.balancing();
+  const ofGateways = reader.inventory
+    .stacks()
+    .map(parseStackKey)
+    .filter(({ source }) => isGatewaySource(source));
+  if (ofGateways.length === 0 || (await servedVersions(context.session.kube))(gateways).length > 0) return;
+  for (const stack of ofGateways) yield* orphansOf(context, { stack, live: await reader.live(stack, scope.aws.reads) });
 }
 
 interface DeletingObject {
@@ -110,11 +125,24 @@ async function deletingObjects(context: CheckContext): Promise<DeletingObject[]>
   ].filter(({ finalizers }) => finalizers.length > 0);
 }
 
+/** A custom resource takes no strategic merge patch. Each test makes the removal after it safe to repeat. */
+function removalPatch(present: readonly string[], finalizers: readonly string[]): string {
+  const found = present.flatMap((value, index) =>
+    finalizers.includes(value) ? { path: `/metadata/finalizers/${index}`, value } : [],
+  );
+  return JSON.stringify(
+    found.toReversed().flatMap(({ path, value }) => [
+      { op: "test", path, value },
+      { op: "remove", path },
+    ]),
+  );
+}
+
 /** Removing a finalizer by hand leaks what it guards, so that is offered only when nothing is left. */
 async function stuckFinalizer(
   context: CheckContext,
   { object, finalizers }: DeletingObject,
-  since: string,
+  { deletionTimestamp: since, finalizers: present = [] }: KubeObject["metadata"],
 ): Promise<Finding<"FIN001">> {
   const base = { code: "FIN001", subject: object } as const;
   const held = `It was deleted at ${since}, and ${listInWords(finalizers)} still holds it.`;
@@ -130,9 +158,9 @@ async function stuckFinalizer(
     };
   const left = stack?.plan.steps.map(({ resource }) => resource);
   if (left?.length === 0 && stack?.snapshot.desiredState) {
-    const patch = JSON.stringify({ metadata: { "$deleteFromPrimitiveList/finalizers": finalizers } });
+    const patch = removalPatch(present, finalizers);
     const fix = "Nothing is left to do for it in AWS. If no controller runs, remove the finalizer.";
-    return { ...base, evidence: held, fix, commands: [kubectl("patch", object, "-p", patch)] };
+    return { ...base, evidence: held, fix, commands: [kubectl("patch", object, "--type=json", "-p", patch)] };
   }
   const problems = stack?.problems.map(describeProblem) ?? [];
   return {
@@ -159,7 +187,8 @@ export async function* checkFinalizers(context: CheckContext): CheckOutput<"fina
   const { now, patienceMs } = context.options;
   for (const leaving of await deletingObjects(context)) {
     const { namespace, name } = leaving.object;
-    const since = (await context.session.kube.get(leaving.resource, { namespace, name }))?.metadata.deletionTimestamp;
-    if (since && now - (parseTime(since) ?? now) >= patienceMs) yield await stuckFinalizer(context, leaving, since);
+    const metadata = (await context.session.kube.get(leaving.resource, { namespace, name }))?.metadata;
+    if (metadata?.deletionTimestamp && now - (parseTime(metadata.deletionTimestamp) ?? now) >= patienceMs)
+      yield await stuckFinalizer(context, leaving, metadata);
   }
 }

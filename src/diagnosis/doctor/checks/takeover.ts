@@ -21,6 +21,7 @@ import {
   optional,
   type SkippedCheck,
 } from "../finding.ts";
+import { unservedKinds } from "./gateway-kinds.ts";
 import { holdsOf, takeoverCodes } from "./stacks.ts";
 import { ofAutoscaler } from "./takeover-groups.ts";
 
@@ -45,6 +46,12 @@ function* ofFlags({ ref, flags, controllers }: Installation): Generator<Finding<
   }
 }
 
+/** Older releases of upstream serve older versions of these kinds. */
+async function* ofOldDefinitions(context: CheckContext): CheckOutput<"takeover"> {
+  for await (const { hasObjects, severity: _, ...found } of unservedKinds(context))
+    if (hasObjects) yield { ...found, code: "MOVE002" };
+}
+
 export async function* ofLoadBalancers(context: CheckContext, controller: FindingSubject): CheckOutput<"takeover"> {
   const objection = await takeoverBlocker(context.session.kube);
   // It was this command's credentials that were refused, which says nothing of Ballast's.
@@ -56,9 +63,10 @@ export async function* ofLoadBalancers(context: CheckContext, controller: Findin
       subject: controller,
       evidence: objection.message,
       fix: "Until then Ballast stays idle.",
-      commands: [command("kubectl", "get", "gateways,globalaccelerators", "-A")],
+      commands: [command("kubectl", "get", "globalaccelerators", "-A")],
     };
   }
+  yield* optional(ofOldDefinitions(context));
   const { stacks, skippedChecks } = await context.stacks();
   yield* skippedChecks;
   for (const planned of stacks) {

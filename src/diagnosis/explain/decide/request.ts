@@ -11,6 +11,8 @@ export interface HttpRequest {
   readonly method: string;
   /** Without a port. */
   readonly host: string;
+  /** The port that a Host header names. */
+  readonly hostPort?: number;
   readonly path: string;
   readonly query: readonly (readonly [key: string, value: string])[];
   /** Names are in lower case. */
@@ -21,10 +23,20 @@ export interface HttpRequest {
 /** Undefined when it cannot be determined. */
 type Match = boolean | undefined;
 
+const wildcardSource = (one: string): string => (one === "*" ? ".*" : one === "?" ? "." : RE2JS.quote(one));
+
 /** `*` stands for any text, dots and slashes included, and `?` for one character. */
 export function matchesWildcard(pattern: string, text: string, ignoresCase: boolean): boolean {
-  const source = [...pattern].map((one) => (one === "*" ? ".*" : one === "?" ? "." : RE2JS.quote(one))).join("");
+  const source = [...pattern].map(wildcardSource).join("");
   return RE2JS.compile(source, RE2JS.DOTALL | (ignoresCase ? RE2JS.CASE_INSENSITIVE : 0)).matches(text);
+}
+
+/** In a query condition, a backslash makes the wildcard after it literal. */
+function matchesQueryText(pattern: string, text: string): boolean {
+  const source = pattern.replace(/\\([*?])|./gsu, (one, escaped?: string) =>
+    escaped ? RE2JS.quote(escaped) : wildcardSource(one),
+  );
+  return RE2JS.compile(source, RE2JS.DOTALL | RE2JS.CASE_INSENSITIVE).matches(text);
 }
 
 function matchesRegex(pattern: string, text: string, ignoresCase: boolean): Match {
@@ -71,7 +83,7 @@ function meets(request: HttpRequest, condition: Condition): Match {
         : undefined;
     case "query-string":
       return condition.values.some(({ key = "*", value }) =>
-        request.query.some((pair) => matchesWildcard(key, pair[0], true) && matchesWildcard(value, pair[1], true)),
+        request.query.some((pair) => matchesQueryText(key, pair[0]) && matchesQueryText(value, pair[1])),
       );
   }
 }

@@ -1,6 +1,7 @@
 // For when the API server may not be asked: a check of the fields that Ballast reads, and the defaults that affect it.
 import { z } from "zod";
 import type { PodSpec, Service } from "../../../api/wire.ts";
+import { gatewaySchemas } from "./gateway-schemas.ts";
 
 const optionalText = z.string().nullish();
 const textMap = z.record(z.string(), z.string()).nullish();
@@ -40,6 +41,7 @@ export const specSchemas: Readonly<Record<string, z.ZodType>> = {
   StatefulSet: workload,
   ReplicaSet: workload,
   Job: workload,
+  ...gatewaySchemas,
 };
 
 /** Stands for the node ports that Kubernetes would choose. */
