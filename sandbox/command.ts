@@ -47,6 +47,11 @@ const usage = `Usage: ballast sandbox [FLAG]...
 Runs a real Kubernetes control plane, simulated nodes, a simulated AWS and the controller, all on 127.0.0.1.
 `;
 
+const thingsToTry = [
+  "kubectl get nodes,ingresses,pods -A",
+  "kubectl apply -f examples/gateway.yaml   # a Gateway and an HTTPRoute become another ALB",
+];
+
 interface Session {
   readonly options: Options;
   readonly screen: Screen;
@@ -132,7 +137,7 @@ async function play(session: Session): Promise<void> {
   }
 
   const command = ["node", ...nodeArguments(sandbox, controller.ports, flags)];
-  const next = controller.isRunning ? "kubectl get nodes,ingresses,pods -A" : command.map(shellWord).join(" ");
+  const next = controller.isRunning ? thingsToTry : [command.map(shellWord).join(" ")];
   await stayUp(session, envFile, next, () => guide.showChanges());
 }
 
@@ -143,13 +148,18 @@ async function awaitInstall(
   variables: Record<string, string>,
 ): Promise<void> {
   const envFile = await writeEnvFile(sandbox, programs, { ...variables, ...(await prepareForInstall(sandbox)) });
-  if (!session.options("once")) await stayUp(session, envFile, installCommand, followPods(sandbox, session.screen));
+  if (!session.options("once")) await stayUp(session, envFile, [installCommand], followPods(sandbox, session.screen));
 }
 
-async function stayUp({ screen, ending }: Session, envFile: string, next: string, show: () => void): Promise<void> {
+async function stayUp(
+  { screen, ending }: Session,
+  envFile: string,
+  next: readonly string[],
+  show: () => void,
+): Promise<void> {
   const { signal } = ending;
   screen.chapter("The sandbox is yours until Ctrl-C. In another terminal:", `. ${shellWord(envFile)}`);
-  screen.line(screen.paint("cyan", `  $ ${next}\n`));
+  screen.line(screen.paint("cyan", next.map((line) => `  $ ${line}\n`).join("")));
   const follower = setInterval(show, 200);
   await aborted(signal);
   clearInterval(follower);
@@ -170,6 +180,7 @@ async function setUp(session: Session): Promise<{ sandbox: Sandbox; programs: st
     ...progress,
     dir,
     nodes: 0,
+    gatewayApi: !options("bare"),
     ...(options("bare") && { bare: true, webhook: false, images: { ballast: ballastImage } }),
     speed: options("speed"),
     aws: { profile, keepCalls: 10_000 },

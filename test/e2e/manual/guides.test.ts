@@ -53,7 +53,8 @@ const listenersOf = (name: string) =>
     .sort();
 const instancesOf = (type: string) => [...world.aws.ec2.instances.values()].filter((one) => one.type === type);
 
-const followed: string[] = [];
+/** test/e2e-long/gateway follows the first. */
+const followed = ["docs/load-balancing/gateway.md"];
 
 /** What a page prints is checked on the way. `state` is for what it leaves in AWS. */
 function guide(name: string, state: () => unknown = () => {}) {

@@ -11,7 +11,7 @@ import { codeBlocksOf } from "../../support/markdown.ts";
 import { missingLines, stepsOf } from "../../support/transcript.ts";
 
 /** These cannot be repeated. Any other command is, until it prints what the page shows. */
-const writes = /^kubectl (-n \S+ )?(apply|annotate(?! --local)|create|delete|run|scale|set) /;
+const writes = /^kubectl (-n \S+ )?(apply|annotate(?! --local)|create|delete|label|run|scale|set) /;
 
 export class Reader {
   readonly #folder: string;
