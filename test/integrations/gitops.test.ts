@@ -3,20 +3,23 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { runProgram } from "../../sandbox/host/process.ts";
 import { targetGroupBindings } from "../../src/api/binding.ts";
+import { gateways, routeResources } from "../../src/api/gateway.ts";
 import { ingresses, services } from "../../src/api/resources.ts";
 import { bind, networking, targetGroup } from "../e2e/targets/fixture.ts";
 import { fileOf, forTheChart } from "../e2e-long/integrations/support.ts";
 import { alb, nlb } from "../support/balancers.ts";
 import { chart, helm } from "../support/chart.ts";
+import { gateway, manifest, route, rule } from "../support/gateways.ts";
 import { eventually, Space, useWorld } from "../support/world.ts";
 import { installLua } from "./programs.ts";
 
-const world = useWorld(forTheChart);
+const world = useWorld({ ...forTheChart, gatewayApi: true });
 const shop = () => new Space(world.kube, "shop");
 const kubectl = (args: string, input?: string) => world.cluster.kubectl(args.split(" "), input);
 const scripts = parse(fileOf("argo-cd", "argocd-cm.yaml")).data;
 const { healthCheckExprs } = parse(fileOf("flux", "kustomization-shop.yaml")).spec;
-const kinds = [ingresses, services, targetGroupBindings];
+const routes = routeResources.HTTPRoute;
+const kinds = [ingresses, services, targetGroupBindings, gateways, routes];
 const groupOf = ({ apiVersion }) => apiVersion.split("/").slice(0, -1).join();
 
 function luaOf(value): string {
@@ -155,11 +158,28 @@ test("a binding to a Service that does not exist fails", async () => {
   await shows(targetGroupBindings, "own", "Healthy", "Current");
 });
 
-test("with no healthy target all three fail, and clear by themselves", async () => {
+test("a route's refused edit fails although it stays accepted, and fails no Gateway", async () => {
+  const put = ({ metadata: { name }, ...rest }) => shop().apply({ ...rest, metadata: { name } });
+  await put(route("site"));
+  expect(await argoHealth(routes, "site")).toBe("Progressing");
+  await put(manifest("GatewayClass", "ballast", { controllerName: "ballast/gateway" }));
+  await put(gateway("ballast"));
+  await shows(routes, "site", "Healthy", "Current");
+  await put(route("site", [rule("/", { filters: [{ type: "RequestMirror" }] })]));
+  await shows(routes, "site", "Degraded", "Failed");
+  await shows(gateways, "edge", "Healthy", "Current");
+  await put(route("site"));
+  await put(gateway("ballast", ["HTTP:80", "SCTP:99"]));
+  await shows(gateways, "edge", "Degraded", "Failed");
+  await shows(routes, "site", "Healthy", "Current");
+});
+
+test("with no healthy target all four fail, and clear by themselves", async () => {
   const all = [
     [ingresses, "web"],
     [services, "edge"],
     [targetGroupBindings, "own"],
+    [routes, "site"],
   ];
   await kubectl("-n shop annotate pods --all sandbox.ballast/healthy=false");
   for (const [kind, name] of all) await shows(kind, name, "Degraded", "Failed");

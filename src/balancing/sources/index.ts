@@ -1,4 +1,5 @@
 export { isSet, ownAnnotationProblems } from "./annotations/own.ts";
+export { finalizerOn } from "./gateway/status/finalizers.ts";
 export { upkeepOf } from "./gateway/status/upkeep.ts";
 export * from "./gateway/trim.ts";
 export { unusedSecretsOf } from "./ingress/certificates.ts";

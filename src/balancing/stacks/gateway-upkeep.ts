@@ -1,12 +1,16 @@
 // Keeps up what no Gateway's reconcile does: classes, configurations, and the status that a Gateway leaves behind.
 
+import * as configuration from "../../api/gateway-configuration.ts";
 import { keyOf } from "../../api/ref.ts";
+import type { Resource } from "../../api/resources.ts";
 import { minutes, seconds } from "../../common/clock.ts";
+import { unlessForbidden, unlessNotFound } from "../../kube/errors.ts";
+import { removeFinalizer } from "../../kube/finalizers.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
 import type { Facts } from "../model/facts.ts";
 import { runSuspendable } from "../model/suspend.ts";
-import { sourcesByName, upkeepOf } from "../sources/index.ts";
+import { finalizerOn, sourcesByName, upkeepOf } from "../sources/index.ts";
 import type { BalancingDeps } from "./deps.ts";
 import { problemsOfFailure } from "./failures.ts";
 import { writeObjects } from "./object-writes.ts";
@@ -15,14 +19,15 @@ import { NamedSecrets } from "./secrets.ts";
 const scope = "gateway upkeep";
 /** A pass looks at every object, so a burst of changes shares one. */
 const batchMs = 250;
+/** An API server that is starting may not serve a CRD that it has. */
+const absencePatienceMs = minutes(1);
 
-/** One pass over all the objects. It throws when a write has failed, after it has tried them all. */
-export async function keepUp(
+/** Throws when a write has failed, after it has tried them all. */
+async function keepUp(
   { objects, settings, context }: BalancingDeps,
   leader: LeaderContext,
   secrets: NamedSecrets,
 ): Promise<void> {
-  if (leader.dryRun || context.options("paused")) return;
   const { gateway, terminatingNamespaces } = objects.caches;
   const asked = new Set<string>();
   const secret: Facts["secret"] = (namespace, name) => {
@@ -51,23 +56,50 @@ export async function keepUp(
   if (failures[0]) throw failures[0].error;
 }
 
+/** Without Gateways the configurations are not watched, so their finalizers would never be released. */
+async function releaseConfigurations({ settings }: BalancingDeps, { kube }: LeaderContext): Promise<void> {
+  const kinds: readonly Resource[] = [
+    configuration.loadBalancerConfigurations,
+    configuration.targetGroupConfigurations,
+    configuration.listenerRuleConfigurations,
+  ];
+  for (const kind of kinds) {
+    const all = await unlessForbidden(unlessNotFound(kube.list(kind, { namespace: settings.flag("watch-namespace") })));
+    for (const { metadata } of all === "forbidden" ? [] : (all ?? [])) {
+      if (metadata.finalizers?.includes(finalizerOn(kind)))
+        await removeFinalizer(kube, kind, metadata, finalizerOn(kind));
+    }
+  }
+}
+
 /** Runs a pass after each change, while this replica leads. */
 export async function runUpkeep(deps: BalancingDeps, leader: LeaderContext): Promise<void> {
   const { objects, context, settings } = deps;
+  if (leader.dryRun || context.options("paused")) return;
   const { gateway, terminatingNamespaces, services } = objects.caches;
+  /** While the cluster serves no Gateways. Infinity once the configurations have been released. */
+  let releaseAtMs: number | undefined;
+  async function handle(): Promise<void> {
+    if (gateway.gateways.state === "not-served") {
+      leader.reporter.report(scope, []);
+      releaseAtMs ??= context.clock.now() + absencePatienceMs;
+      if (releaseAtMs === Number.POSITIVE_INFINITY) return;
+      if (releaseAtMs > context.clock.now()) return queue.addAfter(scope, releaseAtMs - context.clock.now());
+      await releaseConfigurations(deps, leader);
+      releaseAtMs = Number.POSITIVE_INFINITY;
+    } else if (gateway.gateways.fresh) {
+      releaseAtMs = undefined;
+      if (objects.isFresh(sourcesByName["alb-gateway"])) await keepUp(deps, leader, secrets);
+      else queue.addAfter(scope, seconds(1));
+    }
+  }
   const queue: WorkQueue = new WorkQueue({
     name: "gateway-upkeep",
     workers: 1,
     clock: context.clock,
     log: context.log,
     backoff: { baseMs: 500, maxMs: minutes(2) },
-    async handle(): Promise<void> {
-      if (!gateway.gateways.fresh) return leader.reporter.report(scope, []);
-      if (!objects.isFresh(sourcesByName["alb-gateway"])) return queue.addAfter(scope, seconds(1));
-      await keepUp(deps, leader, secrets);
-    },
-    // It has been reported on the objects.
-    onError: () => {},
+    handle,
   });
   const soon = (): void => queue.addAfter(scope, batchMs);
   const secrets = new NamedSecrets(context.watches, settings.flag("required-secrets-label") ?? {}, soon);

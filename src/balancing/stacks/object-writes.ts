@@ -1,7 +1,8 @@
 // Sends the writes that sources ask for.
 
+import { describeRef } from "../../api/ref.ts";
 import type { KubeObject } from "../../api/wire.ts";
-import { isDefined } from "../../common/collections.ts";
+import { groupBy } from "../../common/collections.ts";
 import { mapLimited } from "../../common/concurrency.ts";
 import { retryOnConflict, unlessNotFound } from "../../kube/errors.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
@@ -34,10 +35,15 @@ export async function writeObject(leader: LeaderContext, write: ObjectWrite): Pr
 
 /** One that fails is reported on its object alone, and stops no other. */
 export async function writeObjects(leader: LeaderContext, writes: readonly ObjectWrite[]): Promise<ReportedFailure[]> {
-  const attempt = (write: ObjectWrite): Promise<ReportedFailure | undefined> =>
-    writeObject(leader, write).then(
-      () => undefined,
-      (error: unknown) => ({ error, owners: [write.object], code: write.failsAs }),
-    );
-  return (await mapLimited(writes, attempt, writesAtOnce)).filter(isDefined);
+  const failures: ReportedFailure[] = [];
+  // Two writes to one object would conflict with each other.
+  async function inTurn(ofOneObject: readonly ObjectWrite[]): Promise<void> {
+    for (const write of ofOneObject) {
+      await writeObject(leader, write).catch((error: unknown) =>
+        failures.push({ error, owners: [write.object], code: write.failsAs }),
+      );
+    }
+  }
+  await mapLimited(groupBy(writes, ({ object }) => describeRef(object)).values(), inTurn, writesAtOnce);
+  return failures;
 }

@@ -1,8 +1,7 @@
 // A running controller on the in-memory rig, whose writes to Gateway API objects are recorded and can be disturbed.
 import { expect, onTestFinished } from "vitest";
 import { parseStackKey } from "../../../src/balancing/model/stack-id.ts";
-import { keepUp } from "../../../src/balancing/stacks/gateway-upkeep.ts";
-import { NamedSecrets } from "../../../src/balancing/stacks/secrets.ts";
+import { runUpkeep } from "../../../src/balancing/stacks/gateway-upkeep.ts";
 import { describeProblem } from "../../../src/changes/problem.ts";
 import { KubeError } from "../../../src/kube/errors.ts";
 import { type Rig, startRig } from "../balancing/rig.ts";
@@ -16,11 +15,14 @@ export async function startCluster(options = {}) {
   const writes: string[] = [];
   let beforeWrite = (_write: string, _patch: object) => {};
   let process: ReturnType<Rig["start"]>;
-  let secrets: NamedSecrets;
+  let life = new AbortController();
+  onTestFinished(() => life.abort());
 
   function restart({ flags = {}, ...more } = options) {
     process = rig.start({ flags: { "default-target-type": "ip", ...flags }, ...more });
-    secrets = new NamedSecrets(process.reader.deps.context.watches, {}, () => {});
+    life.abort();
+    life = new AbortController();
+    void runUpkeep(process.reader.deps, { ...process.leader, signal: life.signal });
     const { kube } = process.leader;
     const send = kube.patch;
     kube.patch = async (resource, name, patch, { subresource = "metadata" } = {}) => {
@@ -37,23 +39,20 @@ export async function startCluster(options = {}) {
   }
   restart();
 
-  /** Reconciles every stack, and makes a pass over the other objects. */
+  /** Reconciles every stack, and gives the other objects their turn. */
   async function round() {
     const results = [];
     for (const key of process.objects.stackKeys()) results.push(await process.reconcile(parseStackKey(key)));
-    await keepUp(process.reader.deps, process.leader, secrets).catch((error) => {
-      if (!(error instanceof KubeError)) throw error;
-    });
+    await rig.clock.advance(5000);
     return results;
   }
 
-  /** Until no object changes any more. Gives the writes since the last call. */
+  /** Until neither they nor AWS are written any more. Gives the writes since the last call. */
   async function settle() {
     for (let count = 0; count < mostRounds; count++) {
-      const version = rig.cluster.version;
+      const earlier = writes.length;
       const results = await round();
-      if (version === rig.cluster.version && results.every(({ steps }) => steps.length === 0)) return writes.splice(0);
-      await rig.clock.advance(1000);
+      if (writes.length === earlier && results.every(({ steps }) => steps.length === 0)) return writes.splice(0);
     }
     return expect.fail(`The objects keep changing: ${writes.slice(-10)}`);
   }
@@ -69,6 +68,7 @@ export async function startCluster(options = {}) {
     restart,
     round,
     settle,
+    caches: () => process.objects.caches.gateway,
     events: () => process.events,
     reconcile: (key: string) => process.reconcile(parseStackKey(key)),
     apply(...manifests: object[]) {
@@ -106,6 +106,21 @@ export const summary = (conditions = []) =>
   );
 
 export const condition = (holder, type: string) => holder?.conditions?.find((one) => one.type === type);
+
+/** The conditions of each of the route's entries. */
+export const parentsOf = (cluster: Cluster, key: string, kind = "HTTPRoute") =>
+  (cluster.get(kind, key).status?.parents ?? []).map(({ conditions }) => summary(conditions));
+
+export const accepted = { Accepted: "True", ResolvedRefs: "True" };
+
+export const foreignCondition = {
+  type: "example.com/Audited",
+  status: "True",
+  reason: "Audited",
+  message: "",
+  observedGeneration: 1,
+  lastTransitionTime: "2020-01-01T00:00:00Z",
+};
 
 export const configuration = (kind: string, key: string, spec: object = {}) => {
   const [name, namespace] = key.split("/").reverse();

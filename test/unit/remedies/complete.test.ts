@@ -4,7 +4,7 @@ import { eventReasons, isProblemCode } from "../../../src/changes/reasons/index.
 import { codes } from "../../../src/diagnosis/doctor/catalogue.ts";
 
 /** The codes whose problem no test can cause, each with the reason. */
-const withoutCase: Record<string, string> = { FailedBuildModel: "No Gateway is translated yet." };
+const withoutCase: Record<string, string> = {};
 
 test("every Warning reason and every code of doctor has a case that follows its remedy", () => {
   const files = readdirSync("test", { recursive: true }).filter((file) => file.endsWith(".test.ts"));

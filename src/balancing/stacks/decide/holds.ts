@@ -49,7 +49,7 @@ export function unclaimedDeletion(object: Member, timers: StackSnapshot["timers"
 }
 
 export const isPaused = (snapshot: Pick<StackSnapshot, "isPaused" | "candidates">): boolean =>
-  snapshot.isPaused || snapshot.candidates.some((object) => isSet(object, pausedAnnotation));
+  snapshot.isPaused || snapshot.candidates.some((object) => isSet(object, pausedAnnotation) || isRehearsal(object));
 
 /** The hold that flags, annotations or the stored record put on the stack. */
 export function holdOn(snapshot: StackSnapshot): Hold | undefined {

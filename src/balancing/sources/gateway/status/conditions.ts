@@ -9,7 +9,7 @@ import type { GatewayApiObject } from "../../../model/gateway-objects.ts";
 import type { Fault } from "../../../model/gateway-report.ts";
 import type { ObjectPatch, ObjectWrite } from "../../../model/status.ts";
 
-/** False while AWS lacks what an object specifies, although the object is accepted and may still be served. */
+/** There only while AWS lacks what an object specifies, although the object is accepted and may still be served. */
 export const programmedType = "ballast/Programmed";
 /** False while a route's requests fail. */
 export const servingType = "ballast/Serving";

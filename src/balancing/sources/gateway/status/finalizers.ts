@@ -14,6 +14,9 @@ import { missingGrant } from "../grants.ts";
 import { conditionOf } from "./conditions.ts";
 import { type ClusterObjects, isBallasts } from "./objects.ts";
 
+export const finalizerOn = ({ namespaced, plural }: Resource): string =>
+  `${configuration.configurationGroup}/${namespaced ? plural : "gatewayclass"}`;
+
 function finalizerWrite(resource: Resource, object: model.GatewayApiObject, finalizer: string): ObjectWrite[] {
   function patchFor(present: readonly string[], isDeleting: boolean): ObjectPatch | undefined {
     if (isDeleting !== object.isDeleting || present.includes(finalizer) !== isDeleting) return undefined;
@@ -102,7 +105,7 @@ export function finalizersOf(cluster: ClusterObjects): { writes: ObjectWrite[]; 
     objects: readonly T[],
     usersOf: (object: T, cluster: ClusterObjects) => readonly ObjectRef[],
   ): void {
-    const finalizer = `${configuration.configurationGroup}/${resource.namespaced ? resource.plural : "gatewayclass"}`;
+    const finalizer = finalizerOn(resource);
     for (const object of objects) {
       const isHeld = object.isDeleting && object.finalizers.includes(finalizer);
       const users = isHeld ? countedFor(object, usersOf(object, cluster), cluster) : [];

@@ -17,7 +17,7 @@ import {
 } from "./conditions.ts";
 import { isAttached } from "./listener-sets.ts";
 import { acceptedBy, isUsable, listenerStatuses } from "./listeners.ts";
-import { type Cause, problemOn, type Standing } from "./standing.ts";
+import { blockedBy, type Cause, notYet, problemOn, type Standing } from "./standing.ts";
 
 type Addresses = readonly PublishedAddress[] | undefined;
 
@@ -28,12 +28,10 @@ const addressesField = (addresses: Addresses): GatewayAddress[] | undefined =>
 const programmedAs = (arn: string): Wanted => ({ ...healthy("Programmed", arn), keepsMessage: false });
 
 function programmedOf(accepted: Wanted, { gateway, balancer, isActive, cause, progress }: Standing): Wanted {
-  if (balancer && isActive) return programmedAs(balancer.arn);
+  const isUseless = accepted.status === "False" && balancer?.listeners.length === 0;
+  if (balancer && isActive && !isUseless) return programmedAs(balancer.arn);
   if (accepted.status === "False") return unhealthy("Programmed", { ...accepted, reason: "Invalid" });
-  if (cause) {
-    const reason = cause.kind === "refusal" ? "Invalid" : "Pending";
-    return unhealthy("Programmed", { ...cause, reason });
-  }
+  if (cause) return notYet("Programmed", { ...cause, reason: cause.kind === "hold" ? "Pending" : "Invalid" });
   const overdue = problemOn(gateway, progress, ({ code }) => code === "Provisioning");
   const usual = "AWS is provisioning the load balancer, which usually takes two to four minutes.";
   return pending("Programmed", overdue?.message ?? usual);
@@ -64,7 +62,7 @@ export function gatewayWrite(
   const observation = { generation: gateway.generation, nowMs: progress.nowMs };
   const accepted = acceptedOf(report, standing);
   // Programmed must keep the ARN for as long as the load balancer serves.
-  const lacking = isActive && cause ? [unhealthy(programmedType, cause)] : [];
+  const lacking = isActive && cause ? [blockedBy(programmedType, cause)] : [];
   const wanted = [accepted, programmedOf(accepted, standing), ...lacking];
   const fieldsFor = (status: Gateway["status"]): object => ({
     addresses: addressesField(addresses),
@@ -85,7 +83,7 @@ export function untranslatedWrite(gateway: GatewayObject, cause: Cause, nowMs: n
     const waiting = (type: string): Wanted => ({ ...pending(type, cause.message), keepsMessage: cause.keepsMessage });
     const wanted =
       balancerArn && accepted
-        ? [accepted, programmedAs(balancerArn), unhealthy(programmedType, cause)]
+        ? [accepted, programmedAs(balancerArn), blockedBy(programmedType, cause)]
         : [waiting("Accepted"), waiting("Programmed")];
     return { conditions: merged(status?.conditions, wanted, { generation, nowMs }, [programmedType]) };
   });

@@ -14,7 +14,6 @@ import {
   conditionOf,
   healthy,
   merged,
-  pending,
   programmedType,
   servingType,
   statusWrite,
@@ -22,7 +21,7 @@ import {
   unhealthy,
   type Wanted,
 } from "./conditions.ts";
-import { type Cause, causeOn, problemOn, type Standing } from "./standing.ts";
+import { blockedBy, type Cause, causeOn, notYet, problemOn, type Standing } from "./standing.ts";
 
 const mostParents = 32;
 const optionalTypes = ["PartiallyInvalid", programmedType, servingType];
@@ -71,7 +70,8 @@ const waitFor = (message: string, keepsMessage?: boolean): Cause => ({
 function whyNotApplied(route: RouteObject, wasApplied: boolean, situation: Situation): Cause | undefined {
   const { progress, report, cause, missingPorts } = situation;
   const own = causeOn(route, progress);
-  if (own) return own;
+  // A pause holds nothing until the route is edited.
+  if (own) return wasApplied && own.reason === "Paused" ? undefined : own;
   if (!progress.isApplied) {
     const why = report.notAccepted?.message ?? cause?.message ?? "Its conditions and Events say why.";
     const message = `Gateway ${memberKey(report.gateway)} cannot be updated. ${why}`;
@@ -81,7 +81,7 @@ function whyNotApplied(route: RouteObject, wasApplied: boolean, situation: Situa
   if (port !== undefined)
     return waitFor(`The load balancer has no listener on port ${port} yet. The Gateway's Events say why.`);
   const isRefusal = (problem: Problem): boolean =>
-    ["Failed", "Held"].includes(severityOf(problem)) && !outageCodes.includes(problem.code);
+    severityOf(problem) === "Failed" && !outageCodes.includes(problem.code);
   return progress.translation?.valid.has(memberKey(route)) ? undefined : problemOn(route, progress, isRefusal);
 }
 
@@ -91,10 +91,10 @@ const unattachedReasons = ["NoMatchingParent", "NotAllowedByListeners", "NoMatch
 function keepsRules(route: RouteObject, { reason }: Fault, { progress, balancer }: Situation): boolean {
   const { desired, lastGood = {} } = progress.translation ?? {};
   if (!desired) return balancer !== undefined;
-  return lastGood[memberKey(route)] !== undefined && !unattachedReasons.includes(reason);
+  return Boolean(lastGood[memberKey(route)]?.rules.length) && !unattachedReasons.includes(reason);
 }
 
-const partlyInvalid = (message: string): Wanted => ({
+const partlyInvalid = ({ message }: Fault): Wanted => ({
   type: "PartiallyInvalid",
   status: "True",
   reason: "UnsupportedValue",
@@ -113,24 +113,16 @@ function acceptanceOf(
   const accepted = conditionOf(before, "Accepted");
   const wasAccepted = accepted?.status === "True";
   if (notAccepted) {
-    const { reason, message } = notAccepted;
-    if (!wasAccepted || !keepsRules(route, notAccepted, situation))
-      return [reason === "Pending" ? pending("Accepted", message) : unhealthy("Accepted", notAccepted)];
-    const isInvalid = reason !== "Pending" && !unattachedReasons.includes(reason);
-    return [
-      healthy("Accepted"),
-      unhealthy(programmedType, notAccepted),
-      ...(isInvalid ? [partlyInvalid(message)] : []),
-    ];
+    const refusal: Cause = { ...notAccepted, kind: notAccepted.reason === "Pending" ? "wait" : "refusal" };
+    if (!wasAccepted || !keepsRules(route, refusal, situation)) return [notYet("Accepted", refusal)];
+    const isInvalid = refusal.kind === "refusal" && !unattachedReasons.includes(refusal.reason);
+    return [healthy("Accepted"), blockedBy(programmedType, refusal), ...(isInvalid ? [partlyInvalid(refusal)] : [])];
   }
   const wasApplied =
     wasAccepted && accepted.observedGeneration === route.generation && !conditionOf(before, programmedType);
   const cause = whyNotApplied(route, wasApplied, situation);
   if (!cause) return [healthy("Accepted")];
-  if (wasAccepted) return [healthy("Accepted"), unhealthy(programmedType, cause)];
-  const isDefinite = cause.kind === "refusal" || cause.kind === "hold";
-  const waiting = { ...pending("Accepted", cause.message), keepsMessage: cause.keepsMessage };
-  return [isDefinite ? unhealthy("Accepted", cause) : waiting];
+  return wasAccepted ? [healthy("Accepted"), blockedBy(programmedType, cause)] : [notYet("Accepted", cause)];
 }
 
 function conditionsOf(parent: ParentReport, before: readonly Condition[] | undefined, situation: Situation): Wanted[] {

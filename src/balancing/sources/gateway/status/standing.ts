@@ -1,18 +1,32 @@
 // What a reconcile means for one Gateway, which the conditions of all its parts follow from.
 
 import type { ObjectRef } from "../../../../api/ref.ts";
-import { type Problem, problemMessage } from "../../../../changes/problem.ts";
+import { type Problem, problemMessage, severityOf } from "../../../../changes/problem.ts";
 import { compareText } from "../../../../common/collections.ts";
 import type { GatewayObject } from "../../../model/gateway-objects.ts";
 import type { Fault } from "../../../model/gateway-report.ts";
 import type { LiveBalancer } from "../../../model/live.ts";
 import type { PublishedAddress } from "../../../model/objects.ts";
 import type { Obstacle, Progress } from "../../../model/status.ts";
+import type { Wanted } from "./conditions.ts";
 
 export interface Cause extends Fault {
   readonly kind: Obstacle["kind"];
   /** The wording of a passing error may vary, and each new one would be a write that brings another reconcile. */
   readonly keepsMessage?: boolean;
+}
+
+/** False where someone must act, and Unknown where it may pass by itself. */
+export const blockedBy = (type: string, cause: Cause): Wanted => ({
+  ...cause,
+  type,
+  status: cause.kind === "refusal" || cause.kind === "hold" ? "False" : "Unknown",
+});
+
+/** The same for a condition of the specification, which has one reason for every wait. */
+export function notYet(type: string, cause: Cause): Wanted {
+  const wanted = blockedBy(type, cause);
+  return wanted.status === "Unknown" ? { ...wanted, reason: "Pending" } : wanted;
 }
 
 export interface Standing {
@@ -43,11 +57,12 @@ export function worstOf(obstacles: readonly Obstacle[], region: string): Cause |
   return worst;
 }
 
-export const causeOn = (subject: ObjectRef, { obstacles, region }: Progress): Cause | undefined =>
-  worstOf(
-    obstacles.filter((one) => isAbout(subject, one)),
-    region,
-  );
+/** What the translation itself holds is among the problems alone. */
+export function causeOn(subject: ObjectRef, { obstacles, problems, region }: Progress): Cause | undefined {
+  const held = problems.filter((one) => isAbout(subject, one) && severityOf(one) === "Held");
+  const own = obstacles.filter((one) => isAbout(subject, one));
+  return worstOf([...own, ...held.map((one): Obstacle => ({ ...one, kind: "hold" }))], region);
+}
 
 /** The worst of the subject's active problems that `counts` accepts. */
 export function problemOn(
