@@ -1,7 +1,7 @@
 // Comparing what a route does, and moving it to a new backend only once that is healthy.
 
 import { createHmac } from "node:crypto";
-import type { ObjectRef } from "../../api/ref.ts";
+import { keyOf, type ObjectRef } from "../../api/ref.ts";
 import { firstHealthChecksMs } from "../../api/targets.ts";
 import type { Difference } from "../../changes/change.ts";
 import { sortedBy, unique } from "../../common/collections.ts";
@@ -117,7 +117,7 @@ const forwardOf = (actions: readonly Action[]): ForwardAction | undefined =>
   actions.find((action) => action.type === "forward");
 
 /** The group of a forward whose user set no weights. */
-export function plainBackend(actions: readonly Action[]): string | undefined {
+function plainBackend(actions: readonly Action[]): string | undefined {
   const [only, ...others] = forwardOf(actions)?.groups ?? [];
   return others.length === 0 && only?.weight === undefined ? only?.group : undefined;
 }
@@ -184,6 +184,70 @@ function keepsRedirect(
   return waitForAws(text, Number.POSITIVE_INFINITY);
 }
 
+function awaitsHealth(next: string, weighed: readonly LiveTargetGroup[], owner: ObjectRef | undefined): Wait {
+  return waitForAws(
+    {
+      code: "BackendNotHealthy",
+      resource: `target group ${nameInArn(next)}`,
+      owner,
+      evidence: `Target group ${nameInArn(next)} has no healthy target, so the backend that it replaces keeps serving.`,
+      remedy: `Check its pods and health check, or annotate this object with ${allowDowntimeAnnotation}=true to switch regardless.`,
+    },
+    firstHealthChecksMs[weighed.some(isOfHttp) ? "application" : "network"],
+  );
+}
+
+interface NextActions {
+  readonly actions: readonly Action[];
+  readonly wait?: Wait;
+}
+
+function serviceBehind({ live }: DiffInput, arn: string): string | undefined {
+  const binding = live.bindings.find(({ spec }) => spec.targetGroupARN === arn);
+  return binding && keyOf({ namespace: binding.namespace, name: binding.spec.serviceRef.name });
+}
+
+/**
+ * The user's weights apply at once, to Services. Where a Service gets a new group, as for another port or target type,
+ * its old group has its weight until the new one is healthy.
+ */
+function nextWeights(
+  diffInput: DiffInput,
+  live: readonly Action[],
+  desired: readonly Action[],
+  owner: ObjectRef | undefined,
+): NextActions {
+  const [wanted, attached] = [forwardOf(desired), forwardOf(live)?.groups.map(({ group }) => group) ?? []];
+  if (!wanted) return { actions: desired };
+  const leaving = attached.filter(
+    (arn) => !wanted.groups.some(({ group }) => group === arn) && !diffInput.barredGroups?.has(arn),
+  );
+  const cold: string[] = [];
+  const standIns = wanted.groups.map(({ group, weight = 1 }) => {
+    const service = leaving.length > 0 && serviceBehind(diffInput, group);
+    const old =
+      service && leaving.find((arn) => serviceBehind(diffInput, arn) === service && isHealthy(diffInput, arn));
+    if (!old || isHealthy(diffInput, group) || (attached.includes(group) && staysUnchecked(diffInput, group))) {
+      return { group, weight };
+    }
+    leaving.splice(leaving.indexOf(old), 1);
+    cold.push(group);
+    // A group that is alone serves whatever its weight.
+    return { group: old, weight: wanted.groups.length === 1 ? 1 : weight };
+  });
+  // Those that find no room now are attached once the first have taken over.
+  const warming = cold.slice(0, mostGroupsPerAction - standIns.length);
+  const groups = [...standIns, ...warming.map((group) => ({ group, weight: 0 }))];
+  const weighed = diffInput.live.targetGroups.filter(({ arn }) => groups.some(({ group }) => group === arn));
+  const [next] = warming;
+  if (!next || !mayShare(weighed)) return { actions: desired };
+  const stickiness = wanted.stickiness ?? stickinessFor(weighed);
+  return {
+    actions: [...desired.slice(0, -1), { type: "forward", groups, stickiness }],
+    wait: awaitsHealth(next, weighed, owner),
+  };
+}
+
 /**
  * The actions to give a route now. AWS checks the health only of attached groups,
  * so a new backend is first attached at weight zero, and the old one serves until the new one can.
@@ -193,11 +257,12 @@ export function nextActions(
   live: readonly Action[],
   desired: readonly Action[],
   owner: ObjectRef | undefined,
-): { actions: readonly Action[]; wait?: Wait } {
+): NextActions {
   const next = plainBackend(desired);
   const serving = stillServing(diffInput, live);
   const mayWait =
     !allowsDowntime(diffInput, owner) && !diffInput.skipWarmUp && diffInput.settings.gate("WeightedTargetGroups");
+  if (mayWait && !next) return nextWeights(diffInput, live, desired, owner);
   if (!next || !mayWait || serving.length >= mostGroupsPerAction || serving.some(({ group }) => group === next)) {
     return { actions: desired };
   }
@@ -215,15 +280,6 @@ export function nextActions(
   const guards = (desired.length > 1 ? desired : live).slice(0, -1);
   return {
     actions: [...guards, { type: "forward", groups, stickiness }],
-    wait: waitForAws(
-      {
-        code: "BackendNotHealthy",
-        resource: `target group ${nameInArn(next)}`,
-        owner,
-        evidence: `Target group ${nameInArn(next)} has no healthy target, so the backend that it replaces keeps serving.`,
-        remedy: `Check its pods and health check, or annotate this object with ${allowDowntimeAnnotation}=true to switch regardless.`,
-      },
-      firstHealthChecksMs[weighed.some(isOfHttp) ? "application" : "network"],
-    ),
+    wait: awaitsHealth(next, weighed, owner),
   };
 }

@@ -2,7 +2,7 @@ import { firstHealthChecksMs } from "../../api/targets.ts";
 import type { LiveListener, LiveRule } from "../model/live.ts";
 import { mayOverlap, overlappingRules } from "../model/overlap.ts";
 import { ruleKey } from "../model/routing.ts";
-import { actionDifferences, afterSending, nextActions, plainBackend, resolverFor, stillServing } from "./actions.ts";
+import { actionDifferences, afterSending, nextActions, resolverFor, servingGroups, stillServing } from "./actions.ts";
 import {
   describeActions,
   describeConditions,
@@ -151,13 +151,14 @@ export function addRules(diffInput: DiffInput): StepOrWait[] {
 function coldRules(diffInput: DiffInput, order: readonly LiveRule[], pairs: readonly RulePair[]): Map<LiveRule, Wait> {
   const cold = new Map<LiveRule, Wait>();
   for (const [index, { desired, live: rule }] of pairs.entries()) {
-    const backend = plainBackend(desired.actions);
-    if (!rule || !backend || allowsDowntime(diffInput, desired.owner)) continue;
+    if (!rule || allowsDowntime(diffInput, desired.owner)) continue;
     const overtaken = order
       .slice(index + 1)
       .filter((other) => other.priority < rule.priority && mayOverlap(other.conditions, rule.conditions));
     const served = overtaken.flatMap(({ actions }) => stillServing(diffInput, actions));
-    if (!served.some(({ group }) => isHealthy(diffInput, group)) || isHealthy(diffInput, backend)) continue;
+    if (!served.some(({ group }) => isHealthy(diffInput, group))) continue;
+    const backend = servingGroups(desired.actions).find(({ group }) => !isHealthy(diffInput, group))?.group;
+    if (!backend) continue;
     if (diffInput.elapsedMs(`warm-up ${rule.arn}`) >= longestWarmUpMs) continue;
     const text = {
       code: "BackendNotHealthy",
