@@ -69,6 +69,7 @@ export async function createBalancingDeps(
     services: objects.caches.services,
     expectedBindings: (namespace) => expected(namespace).missing,
     declaredBindings: (namespace) => expected(namespace).all,
+    switchableBindings: (namespace) => expected(namespace).switchable,
   });
   const { bindings } = targets;
   const expected = expectedBindings(objects, bindings, settings);

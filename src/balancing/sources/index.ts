@@ -20,5 +20,7 @@ export {
   drainAttribute,
   type ExpectedBinding,
   lintObject,
+  type SwitchableBinding,
+  switchableTo,
 } from "./preview.ts";
 export { stacksOfService } from "./service/membership.ts";

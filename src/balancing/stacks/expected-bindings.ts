@@ -6,7 +6,7 @@ import type { Cache } from "../../kube/watches.ts";
 import type { BalancingSettings } from "../model/flags.ts";
 import type { Member } from "../model/objects.ts";
 import { stackKey, stackOfLabels } from "../model/stack-id.ts";
-import { desiredBindings, type ExpectedBinding } from "../sources/index.ts";
+import { desiredBindings, type ExpectedBinding, type SwitchableBinding, switchableTo } from "../sources/index.ts";
 import type { StackObjects } from "./objects.ts";
 import type { Reader } from "./views.ts";
 
@@ -14,6 +14,8 @@ interface Expectation {
   readonly all: readonly ExpectedBinding[];
   /** A backend that has its binding is left out, since that one may have an older name. */
   readonly missing: readonly ExpectedBinding[];
+  /** Those of routes that may use its Services, wherever their present backends are. */
+  readonly switchable: readonly SwitchableBinding[];
 }
 
 /** The bindings that objects specify in a namespace, so that even its first pods can be gated. */
@@ -28,7 +30,7 @@ export function expectedBindings(
   const { bySource, classes, classParams, namespaceLabels, gateway } = objects.caches;
   const forget = (_now: unknown, _before: unknown, key: string): void => void known.delete(key.split("/")[0] ?? "");
   for (const cache of [...bySource.values(), bindings, namespaceLabels]) cache.onChange(forget);
-  for (const cache of [classes, classParams, gateway.classes]) cache.onChange(() => known.clear());
+  for (const cache of [classes, classParams, gateway.classes, gateway.grants]) cache.onChange(() => known.clear());
 
   function forgetPreview(key: string): void {
     objects.views.forget(previews.get(key)?.reader);
@@ -79,6 +81,7 @@ export function expectedBindings(
     return {
       all: marked.map(({ desired }) => desired),
       missing: marked.flatMap(({ desired, exists }) => (exists ? [] : [desired])),
+      switchable: switchableTo(namespace, [...gateways].flatMap(ofGateway), objects.view),
     };
   }
 

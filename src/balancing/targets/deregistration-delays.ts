@@ -9,7 +9,7 @@ import { sameValue } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
 import { findServicePort } from "../model/objects.ts";
 import { stackOfLabels } from "../model/stack-id.ts";
-import { drainAttribute, type ExpectedBinding } from "../sources/index.ts";
+import { drainAttribute, type ExpectedBinding, type SwitchableBinding } from "../sources/index.ts";
 import { mayServe } from "./decide/gates.ts";
 import { type DeregistrationDelay, defaultDrainSeconds } from "./decide/pre-stop.ts";
 import type { TargetsDeps } from "./deps.ts";
@@ -22,11 +22,17 @@ const secondsOf = ({ drainSeconds }: ExpectedBinding): number => drainSeconds ??
 export class DeregistrationDelays {
   readonly #deps: TargetsDeps;
   readonly #declared: (namespace: string) => readonly ExpectedBinding[];
+  readonly #switchable: (namespace: string) => readonly SwitchableBinding[];
   /** By binding, for the groups that no Ingress or Service describes. */
   readonly #read = new Map<string, { seconds: number | undefined; askedAt: number }>();
 
-  constructor(deps: TargetsDeps, declared: (namespace: string) => readonly ExpectedBinding[]) {
+  constructor(
+    deps: TargetsDeps,
+    declared: (namespace: string) => readonly ExpectedBinding[],
+    switchable: (namespace: string) => readonly SwitchableBinding[],
+  ) {
     this.#deps = deps;
+    this.#switchable = switchable;
     this.#declared = declared;
   }
 
@@ -71,6 +77,16 @@ export class DeregistrationDelays {
           balancerType: balancerTypeFor(one.protocol),
           seconds: () => secondsOf(one),
         })),
+      ...this.#switchable(namespace).map((one) => ({
+        selector: undefined,
+        alternates: () =>
+          caches.servicesByNamespace
+            .get(namespace)
+            .filter((service) => findServicePort(service, one.serviceRef.port, undefined) && one.allows(service.name))
+            .map(({ spec }) => spec.selector),
+        balancerType: balancerTypeFor(one.protocol),
+        seconds: () => secondsOf(one),
+      })),
       ...others.map((binding) => ({
         selector: selectorOf(binding.spec.serviceRef),
         balancerType: balancerTypeFor(binding.spec.targetGroupProtocol),

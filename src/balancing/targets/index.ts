@@ -6,7 +6,7 @@ import type { ControllerContext, LeaderContext } from "../../runtime/controller.
 import type { BalancingSettings } from "../model/flags.ts";
 import { HealthSignals } from "../model/health-signals.ts";
 import type { ServiceObject } from "../model/objects.ts";
-import type { ExpectedBinding } from "../sources/index.ts";
+import type { ExpectedBinding, SwitchableBinding } from "../sources/index.ts";
 import { TargetCaches } from "./caches.ts";
 import { BindingController } from "./controller.ts";
 import { surges } from "./decide/pre-stop.ts";
@@ -27,6 +27,7 @@ interface TargetsOptions {
   readonly expectedBindings: (namespace: string) => readonly ExpectedBinding[];
   /** Those, and the ones that they have already. */
   readonly declaredBindings: (namespace: string) => readonly ExpectedBinding[];
+  readonly switchableBindings: (namespace: string) => readonly SwitchableBinding[];
 }
 
 /** TargetGroupBindings: their targets, their node rules and their pods' readiness gates. */
@@ -39,7 +40,7 @@ export class Targets {
 
   constructor(
     context: ControllerContext,
-    { settings, vpcId, services, expectedBindings, declaredBindings }: TargetsOptions,
+    { settings, vpcId, services, expectedBindings, declaredBindings, switchableBindings }: TargetsOptions,
   ) {
     const { clock, log, metrics, aws, kube, namespace } = context;
     const caches = new TargetCaches(context.watches, services, settings.flag("watch-namespace") || undefined);
@@ -47,7 +48,7 @@ export class Targets {
     const shared = { clock, log, metrics, aws, kube, namespace, settings, vpcId, isPaused };
     this.deps = { ...shared, caches, expectedBindings, health: new HealthSignals() };
     this.bindings = caches.bindings;
-    this.#delays = new DeregistrationDelays(this.deps, declaredBindings);
+    this.#delays = new DeregistrationDelays(this.deps, declaredBindings, switchableBindings);
     this.#newServices = new NewServices(this.deps, declaredBindings);
   }
 
