@@ -16,6 +16,7 @@ export const limits: Readonly<Record<string, readonly string[]>> = {
   ],
   "An ALB matches query parameters whatever their case.": ["HTTPRouteQueryParamMatching"],
   "An ALB redirects only with 301 and 302.": ["HTTPRoute303Redirect", "HTTPRoute307Redirect", "HTTPRoute308Redirect"],
+  "An ALB cannot redirect HTTPS to HTTP.": ["HTTPRouteRedirectPortAndScheme"],
   "An ALB cannot mirror a request.": [
     "HTTPRouteRequestMirror",
     "HTTPRouteRequestMultipleMirrors",

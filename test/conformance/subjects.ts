@@ -34,7 +34,7 @@ async function addClass({ kube }: Sandbox, spec: object): Promise<void> {
 
 export const ballast: Subject = {
   skips: limits,
-  targets: { "HTTP core": 36, "HTTP extended": 25, "TCP core": 19, "UDP core": 20, "TLS core": 19, "GRPC core": 11 },
+  targets: { "HTTP core": 36, "HTTP extended": 24, "TCP core": 19, "UDP core": 20, "TLS core": 19, "GRPC core": 11 },
   crds: packagePath("charts", "ballast", "crds"),
   takes: () => true,
   async start(sandbox) {
