@@ -1,10 +1,11 @@
 // The two controllers that can be put through the suite, and what is expected of each.
 import { noRateLimits, startUpstreamLbc } from "../../bench/support/upstream-lbc.ts";
+import certificatesPolicy from "../../charts/ballast/iam/certificates.json" with { type: "json" };
 import { waitFor } from "../../sandbox/host/wait.ts";
 import type { Sandbox, SandboxOptions } from "../../sandbox/index.ts";
 import { applyManifests } from "../../sandbox/manifests.ts";
 import { packagePath } from "../../src/common/package-path.ts";
-import { limitAsTheChartDoes } from "../support/chart.ts";
+import { enforcePolicies, limitAsTheChartDoes } from "../support/chart.ts";
 import { limits } from "./limits.ts";
 import type { Expectations } from "./score.ts";
 import type { Test } from "./suite.ts";
@@ -41,6 +42,7 @@ export const ballast: Subject = {
     // The suite deletes Gateways by the dozen.
     const flags = ["--controllers=load-balancers", "--max-deletion-burst=0"];
     const controller = await sandbox.newController({ flags, env: await limitAsTheChartDoes(sandbox) });
+    enforcePolicies(sandbox, certificatesPolicy.Statement);
     await controller.start();
     await addClass(sandbox, { controllerName: "ballast/gateway" });
     return controller;

@@ -43,12 +43,12 @@ async function renderOnce(values: object): Promise<string> {
   });
 }
 
-export function enforcePolicies({ aws }: Pick<Sandbox, "aws">): void {
+export function enforcePolicies({ aws }: Pick<Sandbox, "aws">, more: readonly object[] = []): void {
   const queueActions = autoscalerPolicy.Statement.flatMap(({ Action }) => Action).filter((one) =>
     one.startsWith("sqs:"),
   );
   const namedByUsers = { Effect: "Allow", Action: ["sts:AssumeRole", ...queueActions], Resource: "*" };
-  const Statement = [...loadBalancersPolicy.Statement, ...autoscalerPolicy.Statement, namedByUsers];
+  const Statement = [...loadBalancersPolicy.Statement, ...autoscalerPolicy.Statement, namedByUsers, ...more];
   aws.iam.setPolicy(controllerAccessKeyId, { Statement });
 }
 
