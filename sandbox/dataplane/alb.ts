@@ -43,7 +43,7 @@ async function terminateTls(deps: ListenerDeps, { socket, frontend }: Connection
   if (listener.mutualAuthentication?.Mode === "verify") throw new Error("Simulated trust stores trust no client");
   const hasHttp2 = deps.router.balancerAt(frontend.hostname).attributes["routing.http2.enabled"] !== "false";
   const ALPNProtocols = hasHttp2 ? ["h2", "http/1.1"] : ["http/1.1"];
-  return acceptTls(socket, { ...(await deps.certificates.tlsOptionsFor(listener)), ALPNProtocols });
+  return acceptTls(socket, { ...(await deps.certificates.tlsOptionsFor(listener, socket)), ALPNProtocols });
 }
 
 interface Exchange {

@@ -1,8 +1,10 @@
 // The simulated ACM holds keys only for imported certificates. Each other one gets a self-signed pair when it is first needed.
-import { createSecureContext, type TlsOptions } from "node:tls";
+import type { Socket } from "node:net";
+import type { TlsOptions } from "node:tls";
 import { createServingCertificate, type ServingCertificate } from "../../src/admission/issue.ts";
 import type { Acm } from "../aws/acm/acm.ts";
 import type { Listener } from "../aws/index.ts";
+import { serverNameOf } from "./client-hello.ts";
 
 export class Certificates {
   readonly #acm: Acm;
@@ -28,17 +30,11 @@ export class Certificates {
   }
 
   /** Presents the listener's certificate for the name that the client asks for, or else its default one. */
-  async tlsOptionsFor({ defaultCertificate = "", certificates }: Listener): Promise<TlsOptions> {
+  async tlsOptionsFor({ defaultCertificate = "", certificates }: Listener, client: Socket): Promise<TlsOptions> {
+    const name = (await serverNameOf(client)) ?? "";
     const naming = (domain: string): string | undefined =>
       certificates.find((arn) => this.#domainsOf(arn)?.includes(domain));
-    return {
-      ...(await this.tlsOptionsOf(defaultCertificate)),
-      SNICallback: (asked, callback) => {
-        const name = asked.toLowerCase();
-        const arn = naming(name) ?? naming(name.replace(/^[^.]+/, "*")) ?? defaultCertificate;
-        this.tlsOptionsOf(arn).then((options) => callback(null, createSecureContext(options)), callback);
-      },
-    };
+    return this.tlsOptionsOf(naming(name) ?? naming(name.replace(/^[^.]+/, "*")) ?? defaultCertificate);
   }
 
   #domainsOf(arn: string): string[] | undefined {

@@ -27,7 +27,7 @@ export async function serveNlb(
   const ALPNProtocols = alpnProtocols[listener.alpnPolicy ?? ""];
   const client =
     listener.protocol === "TLS"
-      ? await acceptTls(socket, { ...(await deps.certificates.tlsOptionsFor(listener)), ALPNProtocols })
+      ? await acceptTls(socket, { ...(await deps.certificates.tlsOptionsFor(listener, socket)), ALPNProtocols })
       : socket;
   const alpn = (client instanceof TLSSocket && client.alpnProtocol) || undefined;
   join(client, await connectToTarget(deps, deps.router.choose(frontend, node, route), alpn));

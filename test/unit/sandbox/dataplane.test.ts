@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
+import { issue } from "../../support/certificates.ts";
 import { eventually } from "../../support/eventually.ts";
 import { forwardTo, notFound, onPath } from "../simulated-aws/fixture.ts";
 import { closed, dataPlaneFixture, exchange } from "./dataplane-fixture.ts";
@@ -108,7 +109,12 @@ describe("an ALB", () => {
   test("ends TLS with the certificate for the name, and speaks HTTP/1.1 and HTTP/2", async () => {
     const { aws, elb, groupOf, listen, dialTls, http2 } = await dataPlaneFixture("application");
     const ListenerArn = await listen("HTTPS", 443, groupOf(["a"], { Protocol: "HTTPS" }));
-    const trusted = aws.acm.addCertificate({ domains: ["*.example.org"] }).arn;
+    // Its key is of another type than the default certificate's.
+    const { certificate, key } = await issue(["*.example.org"], { keyType: "RSA 2048" });
+    const trusted = aws.acm.addCertificate({
+      domains: ["*.example.org"],
+      imported: { certificate, chain: "", key },
+    }).arn;
     const other = () => dialTls(443, { trusted, servername: "blog.example.org" });
     await expect(other()).rejects.toThrow("self-signed");
     await elb.addListenerCertificates({ ListenerArn, Certificates: [{ CertificateArn: trusted }] });
