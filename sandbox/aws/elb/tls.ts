@@ -21,8 +21,14 @@ const alpnPolicies = ["HTTP1Only", "HTTP2Only", "HTTP2Optional", "HTTP2Preferred
 function usableCertificate(elb: Registry, { CertificateArn: arn = "" }: sdk.Certificate): string {
   if (!new RegExp(`^arn:${elb.world.partition}:(acm|iam):`).test(arn)) invalid(`Certificate ARN '${arn}' is not valid`);
   const isInIam = arn.startsWith(`arn:${elb.world.partition}:iam::${elb.ec2.accountId}:server-certificate/`);
-  if (isInIam || elb.acm.certificates.get(arn)?.status === "ISSUED") return arn;
-  return refuse("CertificateNotFound", `Certificate '${arn}' not found`);
+  if (isInIam) return arn;
+  const certificate = elb.acm.certificates.get(arn);
+  if (certificate?.status !== "ISSUED") return refuse("CertificateNotFound", `Certificate '${arn}' not found`);
+  if (certificate.domains.some((domain) => domain.includes("."))) return arn;
+  return refuse(
+    "UnsupportedCertificate",
+    `The certificate '${arn}' must have a fully-qualified domain name, a supported signature, and a supported key size.`,
+  );
 }
 
 function mutualAuthenticationOf(elb: Registry, given: sdk.MutualAuthenticationAttributes): Tls["mutualAuthentication"] {

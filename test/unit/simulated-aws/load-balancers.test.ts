@@ -92,6 +92,8 @@ test("an HTTPS listener needs a real certificate, and may list its default one t
   expect(await create({ Certificates: [{ CertificateArn: `${Certificates[0].CertificateArn}0` }] })).toBe(
     "CertificateNotFound",
   );
+  const nameless = aws.acm.addCertificate({ domains: ["default"] }).arn;
+  expect(await create({ Certificates: [{ CertificateArn: nameless }] })).toBe("UnsupportedCertificate");
   expect(await create({ SslPolicy: "modern" })).toBe("SSLPolicyNotFound");
   expect(await create({ Port: 80 })).toBe("DuplicateListener");
   expect(await create({ AlpnPolicy: ["HTTP2Only"] })).toBe("ValidationError");
