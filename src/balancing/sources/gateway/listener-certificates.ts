@@ -24,6 +24,8 @@ export interface ListenerCertificates {
   readonly isCovered: boolean;
   /** Set where it has no certificates but these, which Ballast makes. */
   readonly references?: readonly string[];
+  /** Despite `problem`, every client gets the certificate that it would get without it. */
+  readonly isUnaffected?: boolean;
 }
 
 export interface PortCertificates {
@@ -38,6 +40,7 @@ interface CertificateScope extends GatewayScope {
 
 interface Imported extends ListenerCertificates {
   readonly reference?: string;
+  readonly isNameless?: boolean;
 }
 
 const nameOne = "name a certificate in listenerConfigurations of a LoadBalancerConfiguration";
@@ -65,8 +68,8 @@ function importOf(
     type,
     hosts: spec.hostname ? [spec.hostname] : [],
   };
-  const { reference, isUsable, problem } = certificateOfSecret({ namespace, name }, use, context);
-  return { reference, isCovered: isUsable, problem };
+  const { reference, isUsable, problem, isNameless } = certificateOfSecret({ namespace, name }, use, context);
+  return { reference, isCovered: isUsable, problem, isNameless };
 }
 
 /** Those that Ballast requests or imports for it. */
@@ -139,9 +142,12 @@ function certificatesOfListener(
     const outcome = attempt(() => discover(listener, onPort, scope));
     return outcome instanceof ProblemError ? { isCovered: true, problem: outcome, isUnread: true } : outcome;
   }
-  const isCovered = isNamed || imports.some((one) => one.isCovered);
+  const isCovered = (isNamed && !imports.some(isForbidden)) || imports.some((one) => one.isCovered);
   const references = isNamed ? undefined : imports.flatMap(({ reference }) => reference ?? []);
-  return { imports, isCovered, references, problem: imports.find(({ problem }) => problem)?.problem };
+  const faulty = imports.filter(({ problem }) => problem);
+  // A certificate without a name could only be presented as the default, and a named one takes that place.
+  const missed = faulty.find((one) => !(isNamed && one.isNameless && !one.isCovered));
+  return { imports, isCovered, references, problem: (missed ?? faulty[0])?.problem, isUnaffected: !missed };
 }
 
 /**

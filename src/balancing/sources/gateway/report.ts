@@ -97,7 +97,7 @@ function listenerReports(
     .filter((listener) => listener.parent === parent)
     .map((listener) => {
       const { spec, kinds, refusal, invalidKinds } = listener;
-      const { problem, references, isCovered = true } = findings.certificates.get(listener) ?? {};
+      const { problem, references, isCovered = true, isUnaffected } = findings.certificates.get(listener) ?? {};
       const attached = routes.filter(
         (one) => one.listeners.includes(listener) && !findings.outcomes.get(one.route)?.refusal,
       );
@@ -109,7 +109,7 @@ function listenerReports(
         attachedRoutes: attached.length,
         notAccepted,
         conflicted: refusal?.reason.endsWith("Conflict") ? notAccepted : undefined,
-        unresolvedRefs: faultOf(invalidKinds ?? problem, "InvalidCertificateRef"),
+        unresolvedRefs: faultOf(invalidKinds ?? (isUnaffected ? undefined : problem), "InvalidCertificateRef"),
         isServed: !refusal && isCovered && !findings.unserved.has(listener),
         certificates: references,
       };

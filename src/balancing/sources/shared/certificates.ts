@@ -42,6 +42,8 @@ export interface SecretCertificate {
   readonly isUsable: boolean;
   /** Why the Secret is not imported as it is now. */
   readonly problem?: ProblemError;
+  /** Its certificate names no domain, so no client can ask for it by SNI. */
+  readonly isNameless?: boolean;
 }
 
 const keyTypes = ["RSA 1024", "RSA 2048", "RSA 3072", "EC prime256v1", "EC secp384r1", "EC secp521r1"];
@@ -50,7 +52,7 @@ function faultOf(
   { keyType, names, notBefore, notAfter }: CertificateContent,
   type: CertificateUse["type"],
   nowMs: number,
-): (SecretFault & { readonly isNotYetValid?: boolean }) | undefined {
+): (SecretFault & { readonly isNotYetValid?: boolean; readonly isNameless?: boolean }) | undefined {
   if (!keyTypes.includes(keyType) && !(keyType === "RSA 4096" && type === "application")) {
     return {
       fault: `has a key of type ${keyType}, which ${type === "network" ? "an NLB" : "an ALB"} cannot use`,
@@ -59,7 +61,7 @@ function faultOf(
   }
   if (names.length === 0) {
     const fault = "has a certificate without a domain name, which a load balancer cannot use";
-    return { fault, remedy: "Issue it for a DNS name." };
+    return { fault, remedy: "Issue it for a DNS name.", isNameless: true };
   }
   if (notAfter <= nowMs)
     return { fault: `has a certificate that expired at ${formatTime(notAfter)}`, remedy: "Renew it." };
@@ -108,7 +110,8 @@ export function certificateOfSecret(
   if (found instanceof ProblemError) return { reference, isUsable, problem: found };
   const outcome = isImported ? " The certificate that was imported before keeps serving." : "";
   const evidence = `Secret ${keyOf(secret)} ${found.fault}.${outcome}`;
-  return { reference, isUsable, problem: new ProblemError("CertificateNotImported", evidence, found.remedy) };
+  const problem = new ProblemError("CertificateNotImported", evidence, found.remedy);
+  return { reference, isUsable, problem, isNameless: found.isNameless };
 }
 
 interface CertificateRequest {

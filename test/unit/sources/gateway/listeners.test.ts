@@ -168,6 +168,40 @@ test.each([
 
 const withSecret = (namespace: string) => ({ tls: { certificateRefs: [{ namespace, name: "tls" }] } });
 
+/** A listener with a Secret of this namespace, and perhaps a default certificate that its configuration names. */
+function secretIn(namespace: string, isNamed: boolean) {
+  const listenerConfigurations = [{ protocolPort: "HTTPS:443", defaultCertificate: certificateArn("wildcard") }];
+  const own = manifest("LoadBalancerConfiguration", "own", isNamed ? { listenerConfigurations } : {});
+  const infrastructure = { parametersRef: { group: "gateway.k8s.aws", kind: own.kind, name: "own" } };
+  const edge = gateway("ballast", [listener("HTTPS:443", withSecret(namespace))], { infrastructure });
+  return [edge, { ...own, apiVersion: "gateway.k8s.aws/v1" }];
+}
+
+test("a named certificate does not stand in for a Secret that no grant permits", () => {
+  const translation = translateGateway([...secretIn("data", true), route("site", [rule()])]);
+  expect(translation.report.listeners).toMatchObject([
+    { isServed: false, unresolvedRefs: { reason: "RefNotPermitted" } },
+  ]);
+  expect(listenersOf(translation).flatMap(({ rules }) => rules)).toEqual([]);
+});
+
+test.each([
+  ["no name, alone", [], {}, false, { isServed: false, unresolvedRefs: { reason: "InvalidCertificateRef" } }],
+  ["no name, behind a named default", [], {}, true, { isServed: true, unresolvedRefs: undefined }],
+  [
+    "a name, but expired",
+    ["a.example.com"],
+    { from: -9000, until: -8000 },
+    true,
+    { unresolvedRefs: { reason: "InvalidCertificateRef" } },
+  ],
+])("a Secret's certificate with %s", async (_, hosts, options, isNamed, listenerReport) => {
+  const keyPair = tlsData(await issue(hosts, options));
+  const translation = translateGateway(secretIn("shop", isNamed), { facts: { secret: () => keyPair } });
+  expect(translation.report.listeners).toMatchObject([listenerReport]);
+  expect(told(translation)).toEqual([expect.stringContaining("edge CertificateNotImported")]);
+});
+
 test("a ListenerSet needs a grant of its own for a Secret, and a listener goes when its grant does", async () => {
   const keyPair = tlsData(await issue(["*.example.com"]));
   const facts = { secret: () => keyPair };
