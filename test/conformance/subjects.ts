@@ -23,9 +23,19 @@ export interface Subject extends Expectations {
 
 export const className = "conformance";
 
-async function addClass({ kube }: Sandbox, spec: object): Promise<void> {
+/**
+ * Its configuration names a default certificate. Without one, upstream could not start the suite, which waits for an
+ * HTTPS Gateway. And three tests want a listener programmed whose only Secret names no domain, which ELB refuses.
+ */
+async function addClass({ aws, kube }: Sandbox, controllerName: string): Promise<void> {
+  const { arn } = aws.acm.addCertificate({ domains: ["default.invalid"] });
+  const listenerConfigurations = [{ protocolPort: "HTTPS:443", defaultCertificate: arn }];
+  const [kind, metadata] = ["LoadBalancerConfiguration", { namespace: "default", name: className }];
   const manifest = { apiVersion: "gateway.networking.k8s.io/v1", kind: "GatewayClass", metadata: { name: className } };
-  await applyManifests(kube, [{ ...manifest, spec }]);
+  await applyManifests(kube, [
+    { apiVersion: "gateway.k8s.aws/v1", kind, metadata, spec: { listenerConfigurations } },
+    { ...manifest, spec: { controllerName, parametersRef: { group: "gateway.k8s.aws", kind, ...metadata } } },
+  ]);
   const isAccepted = async (): Promise<boolean> => {
     const { status } = await kube.get({ ...manifest, plural: "gatewayclasses", namespaced: false }, manifest.metadata);
     return status?.conditions?.some(({ type, status }) => type === "Accepted" && status === "True");
@@ -44,7 +54,7 @@ export const ballast: Subject = {
     const controller = await sandbox.newController({ flags, env: await limitAsTheChartDoes(sandbox) });
     enforcePolicies(sandbox, certificatesPolicy.Statement);
     await controller.start();
-    await addClass(sandbox, { controllerName: "ballast/gateway" });
+    await addClass(sandbox, "ballast/gateway");
     return controller;
   },
 };
@@ -88,15 +98,8 @@ export function upstream(binary: string, crds: string): Subject {
     aws: { timings: { loadBalancerProvisionMs: 0 } },
     takes: ({ features }) => features.every((feature) => upstreamFeatures.includes(feature)),
     async start(sandbox) {
-      // No test runs until an HTTPS Gateway is programmed, and upstream does not read its Secret.
-      const { arn } = sandbox.aws.acm.addCertificate({ domains: ["example.org"] });
-      const metadata = { namespace: "default", name: className };
-      const spec = { listenerConfigurations: [{ protocolPort: "HTTPS:443", defaultCertificate: arn }] };
-      const kind = "LoadBalancerConfiguration";
-      await applyManifests(sandbox.kube, [{ apiVersion: "gateway.k8s.aws/v1", kind, metadata, spec }]);
       const controller = await startUpstreamLbc(sandbox, binary, { flags: ["--default-target-type=ip", noRateLimits] });
-      const parametersRef = { group: "gateway.k8s.aws", kind, ...metadata };
-      await addClass(sandbox, { controllerName: "gateway.k8s.aws/alb", parametersRef });
+      await addClass(sandbox, "gateway.k8s.aws/alb");
       return controller;
     },
   };

@@ -81,7 +81,12 @@ func TestConformance(t *testing.T) {
 			}
 		})
 	}
-	run("scored", named(*scored), *scoredWait)
+	// One at a time: side by side, one test's ReferenceGrant permits what another expects to see refused.
+	inTurn := named(*scored)
+	for i := range inTurn {
+		inTurn[i].Parallel = false
+	}
+	run("scored", inTurn, *scoredWait)
 	for _, test := range named(*skipped) {
 		s.SupportedFeatures.Insert(test.Features...)
 	}
