@@ -59,7 +59,7 @@ function kindOf(code: string, status: number | undefined): FailureKind {
   // The SDK makes these up for a bare 403 or 404, which comes from a proxy or a wrong endpoint.
   if (/^(NotFound|Unknown|UnknownError|Error|SyntaxError)$/.test(code)) return "unavailable";
   // WAF answers so for minutes after a web ACL or a load balancer is made, and the others while a change is under way.
-  if (/^(WAFUnavailableEntity|ScalingActivityInProgress|OptimisticLock)$/.test(code)) return "unavailable";
+  if (/^(WAFUnavailableEntity|ScalingActivityInProgress|OptimisticLock|Conflict)$/.test(code)) return "unavailable";
   if (/(NotFound|NonexistentItem|NoSuchEntity|DoesNotExist)$/.test(code)) return "not-found";
   if (/^TooMany|^OverLimit$|Limits?Exceeded$|AssociationLimit$/.test(code)) return "quota";
   return "invalid";

@@ -17,7 +17,7 @@ interface Named {
   readonly label: string;
 }
 
-const identifiers = /arn:aws:elasticloadbalancing:[^"]+|\bsg-[\da-f]+|[\w-]+(\.[\w-]+)*\.amazonaws\.com/g;
+const identifiers = /arn:aws:(elasticloadbalancing|acm):[^"]+|\bsg-[\da-f]+|[\w-]+(\.[\w-]+)*\.amazonaws\.com/g;
 
 /** Lists whose order means nothing to AWS, or to the readers of a binding. */
 const unordered =
@@ -95,7 +95,15 @@ export class Outcome {
   }
 
   #addAccount(account: Account): void {
-    const { elb, ec2 } = account;
+    const { elb, ec2, acm, route53 } = account;
+    for (const { arn, request, domains, type, status, authorityArn, tags } of acm.certificates.values()) {
+      if (request)
+        this.#add([arn], nameByTags("certificate", arn, tags), { domains, type, status, authorityArn, tags });
+    }
+    for (const { name: zone, records } of route53.zones.values()) {
+      for (const { name, changedAt: _changed, ...record } of records)
+        this.#add([], { scenario: shared, label: `record ${name}` }, { zone, ...record });
+    }
     for (const balancer of elb.loadBalancers.values()) this.#addBalancer(account, balancer);
     for (const group of ec2.securityGroups.values()) this.#addSecurityGroup(group);
     for (const { arn, registrations: _all, inUseSince: _since, ...group } of elb.targetGroups.values()) {

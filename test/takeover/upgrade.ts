@@ -16,7 +16,8 @@ const underDefaults = batches.filter(({ prepare }) => !prepare).map(({ scenarios
 /** Those that share their flags are one batch, since each costs a start of the controller. */
 export const convergedBatches: readonly Batch[] = [
   { name: "defaults", scenarios: Object.assign({}, ...underDefaults, unsafe) },
-  ...batches.filter(({ prepare }) => prepare),
+  // That release requested no certificates.
+  ...batches.filter(({ name, prepare }) => prepare && name !== "certificates"),
 ];
 
 /** The overlap must outlast the recording's age. */

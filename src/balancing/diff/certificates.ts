@@ -21,7 +21,7 @@ import { type Step, type StepOrWait, step, type Wait, waitForAws } from "./step.
 
 /** Before the first import, so that whoever finds the load balancer after a crash looks for its certificates. */
 export function markImports(diffInput: DiffInput): Step[] {
-  if (!diffInput.desired.certificates?.some(({ kind }) => kind === "import")) return [];
+  if (!diffInput.live.certificates || !diffInput.desired.certificates?.some(({ kind }) => kind === "import")) return [];
   const tags = { [importsTag]: "true" };
   return pairBalancers(diffInput).flatMap(({ desired, live: balancer }) =>
     balancer && !balancer.tags[importsTag] && desired.listeners.some(({ certificates }) => certificates.length > 0)

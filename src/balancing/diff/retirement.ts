@@ -3,10 +3,11 @@
 import { keyOf } from "../../api/ref.ts";
 import { balancerTypeFor, firstHealthChecksMs } from "../../api/targets.ts";
 import type { LiveBalancer } from "../model/live.ts";
-import { allowDowntimeAnnotation, type Member, type PublishedAddress } from "../model/objects.ts";
+import { allowDowntimeAnnotation, type Member, memberKey, type PublishedAddress } from "../model/objects.ts";
 import { publishedHostnames } from "../model/published.ts";
 import { groupsOf } from "../model/routing.ts";
 import { compareAccess } from "./access.ts";
+import { nameCertificate, pairCertificates } from "./certificate-pairing.ts";
 import { editBalancer, editTargetGroup, without } from "./edits.ts";
 import { currentBalancers, desiredExposures, liveExposures } from "./exposure.ts";
 import { type DiffInput, isActive, isHealthy, wordingFor } from "./input.ts";
@@ -122,6 +123,11 @@ function unready(diffInput: DiffInput, member: Member, balancers: readonly LiveB
   const starting = balancers.find((balancer) => !isActive(diffInput, balancer));
   if (starting) return `load balancer ${starting.name} is not active`;
   if (diffInput.overrides.downtime) return undefined;
+  // A member that moves leaves its certificates behind.
+  const lacking = (diffInput.formerGroups.length > 0 ? pairCertificates(diffInput) : []).find(
+    ({ desired, live }) => live?.status !== "ISSUED" && memberKey(desired.owner) === memberKey(member),
+  );
+  if (lacking) return `the ${nameCertificate(lacking.desired)} is not in ACM yet`;
   const [cold] = pairTargetGroups(diffInput).filter(({ desired, live }) => {
     // A contributor's clients follow the member's address.
     const isNeighbours = desired.owner.kind === member.kind && keyOf(desired.owner) !== keyOf(member);

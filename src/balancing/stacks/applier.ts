@@ -86,8 +86,11 @@ function endedOverlapsOf({ record, access, live, candidates }: Actionable): stri
   return ended.length > 0 ? ended : undefined;
 }
 
-function hasCertificates({ desired, live }: Pick<DiffInput, "desired" | "live">): true | undefined {
-  return makesCertificates(desired) || live.certificates?.length || live.certificatesUnread ? true : undefined;
+/** While they are unread none is made or deleted, so the record stands. */
+function certificateRecord({ desired, live }: Pick<DiffInput, "desired" | "live">): Partial<StackRecord> {
+  return live.certificates
+    ? { hasCertificates: makesCertificates(desired) || live.certificates.length > 0 || undefined }
+    : {};
 }
 
 const isAtQuota = (error: unknown): boolean => isAwsError(error) && error.kind === "quota";
@@ -214,7 +217,7 @@ export class StackApplier {
     }
     const endedOverlaps = endedOverlapsOf(snapshot);
     const { definitions } = snapshot;
-    await this.#store({ endedOverlaps, definitions, hasCertificates: hasCertificates(desiredState.diffInput) });
+    await this.#store({ endedOverlaps, definitions, ...certificateRecord(desiredState.diffInput) });
     const backendGroupId = usesBackendGroup(desired)
       ? await reader.backendGroup.ensure(aws, runner.perform)
       : undefined;
@@ -235,8 +238,7 @@ export class StackApplier {
       this.#wroteInVain ||= run.done.length > 0 && run.stoppedBy !== undefined;
       this.#done.push(...run.done);
       this.#note({ last: { translation, live: run.live } });
-      const certificates = hasCertificates({ desired, live: run.live });
-      await this.#store({ secretDigests: run.live.secretDigests, hasCertificates: certificates });
+      await this.#store({ secretDigests: run.live.secretDigests, ...certificateRecord({ desired, live: run.live }) });
     }
     return { snapshot, diffInput: { ...diffInput, live: run.live }, run };
   }

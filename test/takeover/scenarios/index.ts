@@ -1,5 +1,6 @@
 import { BatchCluster, type Environment, http, prefix, ScenarioBuilder, type Scenarios } from "../scenario-builder.ts";
 import { bindings } from "./bindings.ts";
+import { certificates, prepareIssuing } from "./certificates.ts";
 import { edited } from "./edited.ts";
 import { ingressBalancers } from "./ingress-balancers.ts";
 import { ingressRules } from "./ingress-rules.ts";
@@ -86,6 +87,7 @@ export const batches: readonly Batch[] = [
   { name: "edited", scenarios: edited },
   otherDefaults,
   olderHabits,
+  { name: "certificates", prepare: prepareIssuing, scenarios: certificates },
 ];
 
 /** Sets the batch up in AWS, and gives the batch's flags and objects. */

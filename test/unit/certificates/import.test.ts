@@ -177,6 +177,19 @@ test("a new certificate that ELB and ACM do not show yet is no problem, and is n
   expect(s.inAcm()).toEqual([s.served()]);
 });
 
+test("an import that was tried without the policy leaves no trace once it is given up", async () => {
+  const s = await startCertificates();
+  s.aws.acm.addCertificate({ domains: ["other.example.com"], type: "IMPORTED" });
+  s.allow("load-balancers");
+  await s.store();
+  s.site(imports, tls());
+  await rounds(s);
+  expect(s.failures().map(({ remedy }) => remedy)).toEqual([expect.stringContaining("acm:ListTagsForCertificate")]);
+  s.site();
+  await s.settle();
+  expect(s.failures()).toEqual([]);
+});
+
 test("while ACM cannot be read, edits go on, the listener stays, and a deletion waits", async () => {
   const { s, arn } = await serving();
   s.allow("load-balancers");

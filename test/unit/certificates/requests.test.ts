@@ -94,6 +94,22 @@ test("HTTP keeps serving until the certificate that replaces it is issued", asyn
   expect([s.answer("site", { port: 443 }), s.listener(80), s.failures()]).toEqual(["site-web:80", undefined, []]);
 });
 
+test("an Ingress that moves to a group keeps its old address until its certificate there is issued", async () => {
+  const { s } = await start();
+  const group = { ...requests, "group.name": "shared" };
+  s.site(requests);
+  s.site(group, { name: "blog" });
+  await s.settle();
+  const old = s.addressOf("site");
+  s.aws.timings.certificateValidationMs = 3_600_000;
+  s.site(group);
+  await rounds(s);
+  expect(s.addressOf("site")).toBe(old);
+  s.aws.timings.certificateValidationMs = 0;
+  await s.settle();
+  expect([s.addressOf("site"), s.inAcm().length]).toEqual([s.addressOf("blog"), 2]);
+});
+
 test("a private certificate needs no zone, the annotation wins over the flag, and an ARN over both", async () => {
   const s = await startCertificates();
   s.restart({ "default-pca-arn": authority }, "demo", issuing);
