@@ -56,7 +56,12 @@ export const run: Benchmark = async (context) => {
   const length = integer(1, 100_000).parse(env.BENCH_OPERATIONS ?? (quick ? "30" : "1000"));
   const skip = integer(0, 100_000).parse(env.BENCH_SKIP ?? "0");
   const pace = realisticPace(integer(1, 100).parse(env.BENCH_SPEED ?? "20"));
-  const sequence = generate({ seed, length, skip, apps: quick ? 4 : 10 });
+  const { lbc, ca } = peers;
+  if (Boolean(lbc) !== Boolean(ca)) throw new UserError("Upstream needs both controllers here. Give --lbc and --ca.");
+  const apps = integer(0, 20).parse(env.BENCH_APPS ?? (quick ? "4" : "10"));
+  const routeApps = integer(apps > 0 ? 0 : 1, 20).parse(env.BENCH_ROUTE_APPS ?? (lbc ? "0" : quick ? "3" : "6"));
+  if (lbc && routeApps > 0) throw new UserError("Some routes here are of Ballast's own class. Unset BENCH_ROUTE_APPS.");
+  const sequence = generate({ seed, length, skip, apps, routeApps });
   const play = async (name: string, setup: ControllerSetup): Promise<Result> => {
     const progress = (message: string): void => context.progress(`${name}: ${message}`);
     const dir = env.BENCH_LOGS && `${env.BENCH_LOGS}/${name}`;
@@ -64,8 +69,6 @@ export const run: Benchmark = async (context) => {
     report(result, progress);
     return result;
   };
-  const { lbc, ca } = peers;
-  if (Boolean(lbc) !== Boolean(ca)) throw new UserError("Upstream needs both controllers here. Give --lbc and --ca.");
   const ours = await play("ballast", ballast());
   const beside = (theirs?: Result, suffix = ""): Measurement[] =>
     rows.map(({ measure, count, ...row }) => ({

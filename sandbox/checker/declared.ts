@@ -23,9 +23,11 @@ export interface Outcome {
   readonly authentication: boolean;
   readonly status?: string;
   readonly backends: readonly Backend[];
+  /** Those at weight zero, which are to be ready for a share. */
+  readonly standby?: readonly Backend[];
 }
 
-interface Path {
+export interface Path {
   readonly host: string | undefined;
   readonly path: string;
   readonly type: string;
@@ -33,6 +35,10 @@ interface Path {
   readonly sources?: readonly string[];
   /** No request is made up for it: it has conditions that none would meet, or is the default backend. */
   readonly isUntraced: boolean;
+  /** It may reach no backend, as when a ReferenceGrant is missing. */
+  readonly isRefused?: boolean;
+  /** For a route, whose rules may differ in this. */
+  readonly needsAuthentication?: boolean;
   /** Undefined where the checker cannot tell. */
   readonly outcome: Outcome | undefined;
 }
@@ -45,7 +51,7 @@ export const portOf = (setting: string): number | undefined => Number(setting.sp
 /** The ranges that a security group of the user's admits, by its ID or name. */
 export type RangesOfGroup = (group: string) => readonly string[];
 
-/** One Ingress or Service. */
+/** One Ingress, one port of a Service, or one route on one Gateway. */
 export interface Declaration {
   readonly group: string;
   readonly order: number;
@@ -112,7 +118,9 @@ function clientsOf(
   return [...ranges, ...listIn(annotation("security-group-prefix-lists"))].sort().join(",") || undefined;
 }
 
-function settingsOf(entries: readonly (readonly [string, string | undefined])[]): Pick<Declaration, "own" | "shared"> {
+export function settingsOf(
+  entries: readonly (readonly [string, string | undefined])[],
+): Pick<Declaration, "own" | "shared"> {
   const own = Object.fromEntries(entries.flatMap(([key, value]) => (value === undefined ? [] : [[key, value]])));
   return { own, shared: own };
 }

@@ -4,6 +4,7 @@ import type { Sandbox } from "../index.ts";
 import { AccessChecker, type Violation } from "./access/index.ts";
 import { Backends } from "./backends.ts";
 import { followCluster } from "./cluster.ts";
+import type { Backend } from "./declared.ts";
 import { type Allowed, faultIn, fulfils, superseded } from "./evaluate.ts";
 import { UserObjects } from "./objects.ts";
 import { type Fault, type Trace, Tracer } from "./tracer.ts";
@@ -167,7 +168,10 @@ export class TrafficChecker {
     const allowed = this.#allowed(track, track.oldest);
     const wanted = allowed.at(-1);
     if (!wanted) return track.isDeclared || allowed.length === 1;
-    return fulfils(this.#tracer.trace(track.address, track.request), wanted, this.#backends.fitsNow);
+    const [{ address, request }, { fitsNow }] = [track, this.#backends];
+    const isReady = (backend: Backend): boolean =>
+      this.#tracer.standby(address, request).some((target) => fitsNow(target, backend));
+    return fulfils(this.#tracer.trace(address, request), wanted, fitsNow) && (wanted.standby ?? []).every(isReady);
   }
 
   #look(after: string): void {

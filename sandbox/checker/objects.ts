@@ -2,6 +2,7 @@
 import type { Ingress, Service } from "../../src/api/wire.ts";
 import type { Account } from "../aws/index.ts";
 import { type Declaration, declaredByIngress, declaredByService, type RangesOfGroup } from "./declared.ts";
+import { GatewayObjects } from "./gateways/objects.ts";
 import { Groups } from "./groups.ts";
 import { holdBackends, holdEmptyValues } from "./held.ts";
 
@@ -11,6 +12,7 @@ const addressOf = (object: Ingress | Service | undefined): string | undefined =>
   object?.status?.loadBalancer?.ingress?.[0]?.hostname;
 
 export class UserObjects {
+  readonly gateways: GatewayObjects;
   readonly #groups: Groups;
   readonly #ingresses = new Map<string, { readonly written: Ingress; readonly held: Ingress }>();
   readonly #services = new Map<string, Service>();
@@ -24,6 +26,7 @@ export class UserObjects {
         .filter(({ id, tags }) => id === name || tags.Name === name)
         .flatMap(({ ingress }) => ingress.map(({ peer }) => peer));
     this.#emit = emit;
+    this.gateways = new GatewayObjects(this.#rangesOfGroup, (key) => this.#services.has(key), emit);
   }
 
   setIngress(key: string, written: Ingress | undefined): void {
@@ -46,6 +49,7 @@ export class UserObjects {
     for (const port of new Set([...(was?.keys() ?? []), ...(now?.keys() ?? [])])) {
       this.#emit(`Service ${key}:${port}`, now?.get(port), addressOf(written));
     }
+    if (!before || !written) this.gateways.update();
     if (before || !written) return;
     // A path may have been waiting for this Service.
     for (const [name, { written: ingress }] of this.#ingresses) {

@@ -74,6 +74,17 @@ export class Tracer {
       }));
   }
 
+  /** The healthy targets of the groups that the request's rule has at weight zero. */
+  standby(address: string, { host, path, port, client }: Request): ReachedTarget[] {
+    const { elb } = this.#aws;
+    const balancer = elb.loadBalancerNamed(address);
+    const route = balancer && elb.route({ loadBalancer: balancer.arn, port, host, path, sourceIp: client });
+    if (!balancer || !route) return [];
+    return route.targetGroups
+      .filter(({ weight }) => weight === 0)
+      .flatMap((one) => this.#follow(balancer, one).reached);
+  }
+
   #traceUnder(balancer: LoadBalancer, route: Route | undefined, port: number, client: string): Trace {
     const { elb } = this.#aws;
     if (!route) return refused("no listener", `${balancer.name} does not listen on ${port}`);

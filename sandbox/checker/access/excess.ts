@@ -16,7 +16,7 @@ function excessOver(declaration: Declaration, route: LiveRoute, range: string | 
   const { listeners, paths, shared, needsAuthentication } = declaration;
   if (route.isPublic && !isPublic(declaration)) return "scheme";
   const first = paths.find((path) => matchesUrl(path, route));
-  if (!first) return "route";
+  if (!first || first.isRefused) return "route";
   const listener = listeners.find(({ port }) => port === route.port);
   if (!listener) return "port";
   const sources = paths
@@ -25,7 +25,7 @@ function excessOver(declaration: Declaration, route: LiveRoute, range: string | 
   if (range && !(isWithin(clientsOn(declaration, route.port), range) && isWithin(sources, range)))
     return "source range";
   return guardsAmong({
-    authentication: needsAuthentication,
+    authentication: first.needsAuthentication ?? needsAuthentication,
     TLS: listener.isSecure,
     "mutual TLS": listener.isSecure && shared[`mutual TLS ${route.port}`] === "on",
     "web ACL": shared["web ACL"] === "on",

@@ -157,6 +157,7 @@ export class AccessChecker {
 
   #ownerOf({ backend }: LiveRoute): string | undefined {
     if (backend.startsWith("Service ")) return backend;
+    if (backend.includes(" on ")) return [...this.#histories.keys()].find((one) => one.replace("/", "-") === backend);
     const owners = [...this.#histories.keys()].filter((owner) => backend.startsWith(`${owner}-`));
     return owners.sort((a, b) => b.length - a.length)[0];
   }

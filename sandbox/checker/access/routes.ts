@@ -12,7 +12,7 @@ export interface LiveRoute {
   /** The load balancer's group, as a declaration names it. */
   readonly group: string;
   readonly isPublic: boolean;
-  /** From the target group's tags. It begins with the owner, as in `Ingress shop/web-blue:80`. */
+  /** From the target group's tags. It begins with the owner, as in `Ingress shop/web-blue:80` or `HTTPRoute shop-web on edge/public`. */
   readonly backend: string;
   readonly port: number;
   readonly host: string;
@@ -39,6 +39,17 @@ function authenticates({ Type, AuthenticateCognitoConfig, AuthenticateOidcConfig
   return Type === "jwt-validation" || (config !== undefined && config.OnUnauthenticatedRequest !== "allow");
 }
 
+const gatewayTag = (tags: LoadBalancer["tags"], name: string): string | undefined =>
+  tags[`gateway.k8s.aws.alb/${name}`] ?? tags[`gateway.k8s.aws.nlb/${name}`];
+
+function groupOf({ tags }: LoadBalancer): string {
+  const gateway = gatewayTag(tags, "stack");
+  return gateway ? `Gateway ${gateway}` : (tags["ingress.k8s.aws/stack"] ?? `Service ${tags["service.k8s.aws/stack"]}`);
+}
+
+/** Only for an expression that stands for one name, with or without a port. */
+const hostIn = (expression: string): string => expression.replace(/\(:.*|[\\^$]/g, "");
+
 function backendsOf({ elb }: Account, { port }: Listener, actions: readonly Action[]): string[] {
   const forwards = actions.at(-1)?.ForwardConfig?.TargetGroups ?? [];
   return forwards
@@ -47,7 +58,9 @@ function backendsOf({ elb }: Account, { port }: Listener, actions: readonly Acti
       const { tags } = elb.targetGroup(TargetGroupArn);
       const [ingress, service] = [tags["ingress.k8s.aws/resource"], tags["service.k8s.aws/stack"]];
       if (ingress) return [`Ingress ${ingress}`];
-      return service ? [`Service ${service}:${port}`] : [];
+      if (service) return [`Service ${service}:${port}`];
+      const [gateway, route, backend] = gatewayTag(tags, "resource")?.split(":") ?? [];
+      return backend ? [`${backend.split("-")[0]} ${route} on ${gateway}`] : [];
     });
 }
 
@@ -55,9 +68,9 @@ export const guardsAmong = (flags: Readonly<Record<Guard, boolean>>): Guard[] =>
   (["authentication", "TLS", "mutual TLS", "web ACL"] as const).filter((guard) => flags[guard]);
 
 function routesOfListener(aws: Account, balancer: LoadBalancer, listener: Listener, hasWebAcl: boolean): LiveRoute[] {
-  const { dnsName, tags, scheme } = balancer;
+  const { dnsName, scheme } = balancer;
   const { port, protocol, mutualAuthentication, defaultActions } = listener;
-  const group = tags["ingress.k8s.aws/stack"] ?? `Service ${tags["service.k8s.aws/stack"]}`;
+  const group = groupOf(balancer);
   const common = { address: dnsName.toLowerCase(), group, isPublic: scheme === "internet-facing", port };
   const open = admitted(aws, balancer, listener);
   const rules: Pick<Rule, "priority" | "conditions" | "actions">[] = [
@@ -74,7 +87,8 @@ function routesOfListener(aws: Account, balancer: LoadBalancer, listener: Listen
     const valuesOf = (config: "HostHeaderConfig" | "PathPatternConfig" | "SourceIpConfig"): string[] | undefined =>
       conditions.find((condition) => condition[config]?.Values?.length)?.[config]?.Values;
     const sources = intersection(open, valuesOf("SourceIpConfig") ?? everyone);
-    return (valuesOf("HostHeaderConfig") ?? [anyHost]).map(exampleOf).flatMap((host) =>
+    const expressions = conditions.find(({ HostHeaderConfig }) => HostHeaderConfig)?.HostHeaderConfig?.RegexValues;
+    return (valuesOf("HostHeaderConfig") ?? expressions?.map(hostIn) ?? [anyHost]).map(exampleOf).flatMap((host) =>
       (valuesOf("PathPatternConfig") ?? ["/*"]).map(exampleOf).flatMap((path) => {
         const ranges = sources.filter((range) => {
           const first = aws.elb.route({ loadBalancer: balancer.arn, port, host, path, sourceIp: clientIn(range) });

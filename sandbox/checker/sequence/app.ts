@@ -11,7 +11,24 @@ export type MistakenEdit =
   | { readonly kind: "empty"; readonly annotation: string; readonly value: string }
   | { readonly kind: "mistyped backend" | "orphaned conditions" }
   /** It names the group, and keeps a scheme that is not the group's. */
-  | { readonly kind: "other scheme"; readonly group: string };
+  | { readonly kind: "other scheme"; readonly group: string }
+  /** These add a rule to a route, or name a configuration that does not exist. */
+  | {
+      readonly kind: "unsupported filter" | "oversized rule" | "mistyped configuration" | "mistyped rule configuration";
+    };
+
+/** What an app has when a route serves it: an HTTPRoute in place of its Ingress, or a TCPRoute for its Service. */
+export interface Routing {
+  /** Of the Gateway in its own namespace, to which its settings for a load balancer apply. */
+  readonly className: string;
+  readonly port: number;
+  /** `own`, or shared Gateways. */
+  readonly parents: readonly string[];
+  /** The percentage of `/` that goes to the other colour. Undefined leaves that one out of the rule. */
+  readonly share?: number;
+  /** Whether the route may reach green, which is in another namespace. */
+  readonly isGranted: boolean;
+}
 
 /** Two Deployments with a Service each, behind an Ingress. Or blue alone, behind a network load balancer. */
 export interface App {
@@ -42,6 +59,7 @@ export interface App {
   /** A Service's ranges are in its annotation, and not in its spec. */
   readonly annotatesRanges?: boolean;
   readonly mistake?: MistakenEdit;
+  readonly routing?: Routing;
 }
 
 /** What the owners add to their manifests to keep from losing requests. By default, nothing. */
@@ -68,6 +86,12 @@ export type AnyManifest = Manifest & Record<string, unknown>;
 export const ports = [8080, 9090];
 const renamedGreen = "lime";
 export const internalGroup = "inner";
+
+const otherNamespace = "-backends";
+
+export const namespaceOf = ({ name, routing }: App, colour: Colour): string =>
+  routing && colour === "green" ? name + otherNamespace : name;
+export const appIn = (namespace: string | undefined): string | undefined => namespace?.replace(otherNamespace, "");
 
 export const setsSharedValues = ({ group, ownedGroup }: App): boolean => group === undefined || group === ownedGroup;
 export const hasOwnGroupInUse = ({ group, hasOwnSecurityGroup }: App): boolean => !group && hasOwnSecurityGroup;
@@ -109,7 +133,7 @@ export function podTemplate(labels: Labels, revision: number, annotations?: Labe
   };
 }
 
-function deployment(app: App, colour: Colour, setting: Setting): AnyManifest {
+export function deployment(app: App, colour: Colour, setting: Setting): AnyManifest {
   const labels = { app: colour };
   const spec = {
     replicas: app.replicas,
@@ -118,7 +142,12 @@ function deployment(app: App, colour: Colour, setting: Setting): AnyManifest {
     selector: { matchLabels: labels },
     template: podTemplate(labels, app.revisions[colour], setting.podAnnotations, setting.sleepSeconds?.[app.kind]),
   };
-  return { apiVersion: "apps/v1", kind: "Deployment", metadata: { namespace: app.name, name: colour }, spec };
+  return {
+    apiVersion: "apps/v1",
+    kind: "Deployment",
+    metadata: { namespace: namespaceOf(app, colour), name: colour },
+    spec,
+  };
 }
 
 type Annotations = Record<string, string | false | undefined>;
@@ -133,12 +162,12 @@ const prefixed = (prefix: string, annotations: Annotations): Labels =>
 const groupAttributes = ({ deregistrationDelaySeconds: seconds }: Setting): string | false =>
   seconds !== undefined && `deregistration_delay.timeout_seconds=${seconds}`;
 
-const userPool = {
+export const userPool = {
   userPoolARN: "arn:aws:cognito-idp:us-west-2:111122223333:userpool/us-west-2_people",
   userPoolClientID: "client",
   userPoolDomain: "people",
 };
-const sourceCondition = [{ field: "source-ip", sourceIPConfig: { values: ["203.0.113.0/25"] } }];
+export const sourceCondition = [{ field: "source-ip", sourceIPConfig: { values: ["203.0.113.0/25"] } }];
 
 const rangesOf = (app: App): string | false =>
   setsSharedValues(app) && !hasOwnGroupInUse(app) && app.clients.length > 0 && app.clients.join(",");
@@ -178,10 +207,10 @@ export function accessOf(app: App, setting: Partial<Setting> = {}): Annotations 
   };
 }
 
-function service(app: App, colour: Colour, setting: Setting): AnyManifest {
-  const metadata = { namespace: app.name, name: colour };
+export function service(app: App, colour: Colour, setting: Setting): AnyManifest {
+  const metadata = { namespace: namespaceOf(app, colour), name: colour };
   const spec = { type: "NodePort", selector: { app: colour }, ports: [{ port: 80, targetPort: app.targetPort }] };
-  if (app.kind === "ingress") return { apiVersion: "v1", kind: "Service", metadata, spec };
+  if (app.kind === "ingress" || app.routing) return { apiVersion: "v1", kind: "Service", metadata, spec };
   const annotations = prefixed(servicePrefix, {
     "nlb-target-type": app.targetType,
     "target-group-attributes": groupAttributes(setting),

@@ -1,11 +1,15 @@
 // Applies applications to a sandbox, as their owners would.
 import { isDeepStrictEqual } from "node:util";
-import { deployments, ingresses, namespaces } from "../../../src/api/resources.ts";
+import { routeResources } from "../../../src/api/gateway.ts";
+import { deployments, ingresses, namespaces, type Resource } from "../../../src/api/resources.ts";
 import { type WaitOptions, waitFor } from "../../host/wait.ts";
 import type { Sandbox } from "../../index.ts";
 import { applyManifests } from "../../manifests.ts";
 import type { TrafficChecker } from "../index.ts";
-import { type App, manifestsOf, type Setting } from "./app.ts";
+import { type App, colours, manifestsOf, namespaceOf, type Setting } from "./app.ts";
+import { routedManifestsOf, routeKindOf } from "./route-app.ts";
+
+const namespacesOf = (app: App): string[] => [...new Set(colours.map((colour) => namespaceOf(app, colour)))];
 
 export function prepareAccount({ aws, network }: Sandbox): Setting {
   const { ec2 } = aws;
@@ -45,26 +49,30 @@ export class Apps {
     const { kube } = this.#sandbox;
     const before = this.#applied.get(app.name);
     this.#applied.set(app.name, app);
-    if (!before) await kube.create(namespaces, { metadata: { name: app.name, labels: this.#setting.namespaceLabels } });
-    const known = before ? manifestsOf(before, this.#setting) : [];
-    const changed = manifestsOf(app, this.#setting).filter((one) => !known.some((old) => isDeepStrictEqual(old, one)));
+    for (const name of before ? [] : namespacesOf(app)) {
+      await kube.create(namespaces, { metadata: { name, labels: this.#setting.namespaceLabels } });
+    }
+    const written = app.routing ? routedManifestsOf : manifestsOf;
+    const known = before ? written(before, this.#setting) : [];
+    const changed = written(app, this.#setting).filter((one) => !known.some((old) => isDeepStrictEqual(old, one)));
+    const resource: Resource = app.routing ? routeResources[routeKindOf(app)] : ingresses;
     const name = { namespace: app.name, name: "web" };
-    if (before?.isExposed && !app.isExposed) await kube.delete(ingresses, name);
+    if (before?.isExposed && !app.isExposed) await kube.delete(resource, name);
     if (before && !before.isExposed) {
-      await waitFor(
-        `the old Ingress of ${app.name} to go`,
-        async () => !(await kube.get(ingresses, name)),
-        this.#waiting,
-      );
+      const isGone = async (): Promise<boolean> => !(await kube.get(resource, name));
+      await waitFor(`the old ${resource.kind} of ${app.name} to go`, isGone, this.#waiting);
     }
     await applyManifests(kube, changed);
   }
 
-  async #isRolledOut({ name: namespace }: App): Promise<boolean> {
-    return (await this.#sandbox.kube.list(deployments, { namespace })).every(
-      ({ metadata, spec, status }) =>
-        status?.observedGeneration === metadata.generation &&
-        [status?.replicas, status?.updatedReplicas, status?.readyReplicas].every((count) => count === spec?.replicas),
-    );
+  async #isRolledOut(app: App): Promise<boolean> {
+    const lists = namespacesOf(app).map((namespace) => this.#sandbox.kube.list(deployments, { namespace }));
+    return (await Promise.all(lists))
+      .flat()
+      .every(
+        ({ metadata, spec, status }) =>
+          status?.observedGeneration === metadata.generation &&
+          [status?.replicas, status?.updatedReplicas, status?.readyReplicas].every((count) => count === spec?.replicas),
+      );
   }
 }

@@ -3,6 +3,7 @@ import { pods } from "../../../src/api/resources.ts";
 import { type WaitOptions, waitFor } from "../../host/wait.ts";
 import type { Sandbox } from "../../index.ts";
 import { clusterTag } from "../../network.ts";
+import { appIn } from "./app.ts";
 
 export const groupTag = "k8s.io/cluster-autoscaler/enabled";
 
@@ -12,7 +13,7 @@ const namespace = "kube-system";
 export interface Interruption {
   readonly instanceId: string;
   readonly at: number;
-  /** Those that had a pod on it. */
+  /** Of the apps that had a pod on it. */
   readonly namespaces: ReadonlySet<string | undefined>;
 }
 
@@ -70,7 +71,7 @@ export class Nodes {
     const instanceId = this.#anchors[0]?.instanceId ?? "";
     const { aws, kubelets, clock } = this.#sandbox;
     const hosted = kubelets.runningPods().filter(({ machine }) => machine.instanceId === instanceId);
-    const namespaces = new Set(hosted.map(({ pod }) => pod.metadata.namespace));
+    const namespaces = new Set(hosted.map(({ pod }) => appIn(pod.metadata.namespace)));
     this.interruptions.push({ instanceId, at: clock.now(), namespaces });
     aws.ec2.warnOfSpotInterruption(instanceId, { noticeMs });
     await this.#gone(instanceId);

@@ -1,20 +1,8 @@
 // The sequence as data. It depends on the seed alone, so every controller is given the same one.
 import { Dice } from "../../dice.ts";
-import { sourceRangesKey } from "../declared.ts";
-import {
-  type App,
-  accessOf,
-  type Colour,
-  colours,
-  hasConditions,
-  hasOwnGroupInUse,
-  internalGroup,
-  type MistakenEdit,
-  newApp,
-  other,
-  ports,
-  setsSharedValues,
-} from "./app.ts";
+import { type App, newApp } from "./app.ts";
+import { afterMistake, allowLists, creation, type Edit, edits, groups, ownedGroups } from "./edits.ts";
+import { firstRouteApps, routeEdits, uneditedRouteApps } from "./route-edits.ts";
 
 export type ClusterEvent = "scale-up" | "scale-down" | "interruption" | "restart";
 
@@ -30,155 +18,11 @@ export interface Sequence {
   readonly operations: readonly Operation[];
 }
 
-interface Edit {
-  readonly name: string;
-  readonly weight: number;
-  readonly suits: (app: App) => boolean;
-  readonly change: (app: App, dice: Dice) => Partial<App>;
-}
-
-const always = (): boolean => true;
-const isIngress = ({ kind }: App): boolean => kind === "ingress";
-const isInOwnGroup = ({ group, ownedGroup }: App): boolean => group !== undefined && group === ownedGroup;
-const isAlone = ({ group }: App): boolean => group === undefined;
-/** In each of these, one app sets the allow-list and the web ACL. */
-const ownedGroups = ["east", internalGroup];
-const groups = [undefined, ...ownedGroups, "west"];
-const subpaths = ["/api", "/api/admin", "/static"];
-const allowLists = [["203.0.113.0/24"], ["203.0.113.0/25", "192.0.2.0/24"], ["192.0.2.0/25"]];
-const clientLists = [[], ["0.0.0.0/0"], ...allowLists];
 const [fewestNodes, mostNodes] = [3, 5];
 
-function deploy(app: App, dice: Dice): Partial<App> {
-  const colour = dice.pick<Colour>(...Object.values(app.paths));
-  return { revisions: { ...app.revisions, [colour]: app.revisions[colour] + 1 } };
-}
-
-function switchBackend({ paths }: App, dice: Dice): Partial<App> {
-  const [path, colour] = dice.pick(...Object.entries(paths));
-  return { paths: { ...paths, [path]: other(colour) } };
-}
-
-function togglePath({ paths }: App, dice: Dice): Partial<App> {
-  const path = dice.pick(...subpaths);
-  const { [path]: present, ...rest } = paths;
-  return { paths: present ? rest : { ...paths, [path]: dice.pick(...colours) } };
-}
-
-const another = <T>(dice: Dice, choices: readonly T[], current: T): T =>
-  dice.pick(...choices.filter((choice) => `${choice}` !== `${current}`));
-
-/**
- * What a move does must not depend on how far another queue has come. So an app that leaves an owned group sets its own
- * access, and an owner joins its group with both ports and no shared value.
- */
-function move(app: App, dice: Dice): Partial<App> {
-  if (ownedGroups.includes(app.group ?? "")) {
-    return { group: undefined, clients: dice.pick(["0.0.0.0/0"], ...allowLists), hasWebAcl: app.hasWebAcl ?? false };
-  }
-  const group = app.ownedGroup && dice.chance(50) ? app.ownedGroup : another(dice, groups, app.group);
-  return isInOwnGroup({ ...app, group }) ? { group, hasTls: true, clients: [], hasWebAcl: undefined } : { group };
-}
-
-/** A list is mostly for the internet, and is dropped with it. */
-function switchSchemeAndClients({ isInternal, clients }: App, dice: Dice): Partial<App> {
-  const usual = isInternal ? dice.pick(...allowLists) : [];
-  return { isInternal: !isInternal, clients: dice.chance(75) ? usual : another(dice, clientLists, clients) };
-}
-
-function emptyValue(app: App, dice: Dice): Partial<App> {
-  // The API server refuses an empty list of source ranges.
-  const [annotation] = dice.pick(
-    ...Object.entries(accessOf(app)).filter(([key, value]) => value && key !== sourceRangesKey && value !== "[]"),
-  );
-  return {
-    mistake: { kind: "empty", annotation, value: /cidrs|groups/.test(annotation) ? dice.pick("", " , ") : "" },
-  };
-}
-
-const mistake = (made: MistakenEdit) => (): Partial<App> => ({ mistake: made });
-const setsClients = (app: App): boolean => setsSharedValues(app) && !hasOwnGroupInUse(app);
-
-/** Whether its list can be narrowed while the mistake stands. */
-function canNarrow(app: App): boolean {
-  const isHeld =
-    app.mistake?.kind === "other scheme" ||
-    (app.mistake?.kind === "empty" && app.mistake.annotation === "inbound-cidrs");
-  return setsClients(app) && app.clients.length > 0 && !isHeld;
-}
-
-const edit = (name: string, weight: number, suits: Edit["suits"], change: Edit["change"]): Edit => ({
-  name,
-  weight,
-  suits,
-  change,
-});
-
-const edits: readonly Edit[] = [
-  edit("deploy", 16, always, deploy),
-  edit("replicas", 6, always, ({ replicas }) => ({ replicas: replicas === 2 ? 3 : 2 })),
-  edit("backend", 12, (app) => isIngress(app) && !app.isRestricted, switchBackend),
-  edit("path", 16, isIngress, togglePath),
-  edit(
-    "listener",
-    6,
-    (app) => !app.hasAuthentication && !isInOwnGroup(app),
-    ({ hasTls }) => ({ hasTls: !hasTls }),
-  ),
-  edit(
-    "authentication",
-    10,
-    (app) => isIngress(app) && app.hasTls,
-    ({ hasAuthentication }) => ({ hasAuthentication: !hasAuthentication }),
-  ),
-  edit("target port", 5, always, (app, dice) => ({ targetPort: another(dice, ports, app.targetPort) })),
-  edit("target type", 5, always, ({ targetType }) => ({ targetType: targetType === "ip" ? "instance" : "ip" })),
-  edit("clients", 12, setsClients, (app, dice) => ({ clients: another(dice, clientLists, app.clients) })),
-  edit("security groups", 5, isAlone, (app) => ({ hasOwnSecurityGroup: !app.hasOwnSecurityGroup })),
-  edit("scheme", 3, isAlone, ({ isInternal }) => ({ isInternal: !isInternal })),
-  edit("scheme and clients", 6, (app) => isAlone(app) && setsClients(app), switchSchemeAndClients),
-  edit("source condition", 4, isIngress, ({ isRestricted }) => ({ isRestricted: !isRestricted })),
-  edit(
-    "web ACL",
-    4,
-    (app) => isIngress(app) && setsSharedValues(app),
-    ({ hasWebAcl }) => ({ hasWebAcl: !hasWebAcl }),
-  ),
-  edit(
-    "mutual TLS",
-    4,
-    (app) => isIngress(app) && isAlone(app) && app.hasTls,
-    ({ hasMutualTls }) => ({ hasMutualTls: !hasMutualTls }),
-  ),
-  // Without their annotations these two are left as they are, and would hold the move.
-  edit("group", 8, (app) => isIngress(app) && !(isAlone(app) && (app.hasWebAcl || app.hasMutualTls)), move),
-  edit(
-    "group order",
-    8,
-    (app) => !isAlone(app),
-    (app, dice) => ({ order: another(dice, [-1, 0, 1, 2], app.order) }),
-  ),
-  edit("delete", 3, isIngress, () => ({ isExposed: false })),
-  edit("empty value", 8, always, emptyValue),
-  edit("mistyped backend", 2, isIngress, mistake({ kind: "mistyped backend" })),
-  edit("orphaned conditions", 5, hasConditions, mistake({ kind: "orphaned conditions" })),
-  edit(
-    "newcomer's scheme",
-    2,
-    (app) => isIngress(app) && isAlone(app),
-    ({ isInternal }) => ({ mistake: { kind: "other scheme", group: isInternal ? "east" : internalGroup } }),
-  ),
-];
-const afterMistake = [
-  edit("undo", 2, always, () => ({ mistake: undefined })),
-  edit("narrow beside a mistake", 1, canNarrow, ({ clients: [first = ""] }) => ({
-    clients: [first.replace("0.0.0.0", "203.0.113.0").replace(/\d+$/, "26")],
-  })),
-];
-const creation = edit("create", 1, always, () => ({ isExposed: true }));
-
 function editOf(app: App, dice: Dice): Operation & { app: App } {
-  const suitable = app.isExposed ? (app.mistake ? afterMistake : edits).filter(({ suits }) => suits(app)) : [creation];
+  const usual = app.routing ? routeEdits : edits;
+  const suitable = app.isExposed ? (app.mistake ? afterMistake : usual).filter(({ suits }) => suits(app)) : [creation];
   const { name, change } = dice.pick(...suitable.flatMap((one) => Array<Edit>(one.weight).fill(one)));
   return { kind: "edit", queue: app.name, name, app: { ...app, ...change(app, dice) } };
 }
@@ -201,7 +45,9 @@ const unedited = groups.flatMap((group) => (group ? [newApp(`app-${group}`, { gr
 
 export interface SequenceOptions {
   readonly seed: string;
+  /** How many are served by an Ingress or Service, and how many by a route. */
   readonly apps: number;
+  readonly routeApps?: number;
   readonly length: number;
   /** How many operations to leave out at the start. The fixture is set as they would have left it. */
   readonly skip?: number;
@@ -209,9 +55,10 @@ export interface SequenceOptions {
   readonly eventPercent?: number;
 }
 
-export function generate({ seed, apps: count, length, skip = 0, eventPercent = 5 }: SequenceOptions): Sequence {
+export function generate(options: SequenceOptions): Sequence {
+  const { seed, apps: count, routeApps = 0, length, skip = 0, eventPercent = 5 } = options;
   const dice = new Dice(seed);
-  const apps = new Map(firstApps(count).map((app) => [app.name, app]));
+  const apps = new Map([...firstApps(count), ...firstRouteApps(routeApps)].map((app) => [app.name, app]));
   let nodes = fewestNodes + 1;
   const next = (): Operation => {
     if (!dice.chance(eventPercent)) {
@@ -226,5 +73,6 @@ export function generate({ seed, apps: count, length, skip = 0, eventPercent = 5
   };
   for (let index = 0; index < skip; index++) next();
   const fixture = [...apps.values()].map((app) => ({ ...app, mistake: undefined }));
-  return { apps: [...unedited, ...fixture], nodes, operations: Array.from({ length }, next) };
+  const bystanders = [...(count > 0 ? unedited : []), ...(routeApps > 0 ? uneditedRouteApps : [])];
+  return { apps: [...bystanders, ...fixture], nodes, operations: Array.from({ length }, next) };
 }

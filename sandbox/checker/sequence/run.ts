@@ -4,8 +4,10 @@ import { setTimeout as pause } from "node:timers/promises";
 import { mutatingWebhookConfigurations } from "../../../src/api/resources.ts";
 import { sleep } from "../../../src/common/clock.ts";
 import { messageOf } from "../../../src/common/errors.ts";
+import { installGatewayApi } from "../../gateway-api.ts";
 import { Teardown } from "../../host/teardown.ts";
 import { type Sandbox, type SandboxOptions, startSandbox } from "../../index.ts";
+import { applyManifests } from "../../manifests.ts";
 import { describeLoss, describeViolation, TrafficChecker } from "../index.ts";
 import type { App } from "./app.ts";
 import { Apps, prepareAccount } from "./apps.ts";
@@ -14,6 +16,7 @@ import { Nodes } from "./nodes.ts";
 import type { Operation, Sequence } from "./operations.ts";
 import type { Pace } from "./pace.ts";
 import { type Result, resultOf, type Span } from "./result.ts";
+import { sharedManifestsOf } from "./route-app.ts";
 
 export interface RunOptions {
   readonly pace: Pace;
@@ -78,9 +81,14 @@ async function play(
   const { pace, signal, onProgress } = options;
   const { clock, timeScale, kubelets } = sandbox;
   const waiting = { signal, timeoutMs: pace.timeoutMs / timeScale.speed };
+  const setting = { ...prepareAccount(sandbox), ...setup.precautions };
+  if (sequence.apps.some(({ routing }) => routing)) {
+    await installGatewayApi(sandbox.kube, undefined, signal);
+    await applyManifests(sandbox.kube, sharedManifestsOf(setting));
+  }
   const checker = new TrafficChecker(sandbox, pace.checker);
   teardown.add(() => checker.stop());
-  const apps = new Apps(sandbox, checker, { ...prepareAccount(sandbox), ...setup.precautions }, waiting);
+  const apps = new Apps(sandbox, checker, setting, waiting);
   const nodes = new Nodes(sandbox, { signal, timeoutMs: 5 * waiting.timeoutMs });
   await nodes.start(sequence.nodes);
   const running = await setup.start(sandbox);

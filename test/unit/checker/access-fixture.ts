@@ -58,9 +58,13 @@ export async function accessFixture() {
     };
   }
 
-  function balancer(stack: string, { Scheme = "internet-facing", Type = "application", group = securityGroup() } = {}) {
+  function balancer(
+    stack: string,
+    { Scheme = "internet-facing", Type = "application", group = securityGroup(), isGateway = false } = {},
+  ) {
     const isNetwork = Type === "network";
-    const stackTag = { [`${isNetwork ? "service" : "ingress"}.k8s.aws/stack`]: stack };
+    const prefix = isGateway ? "gateway.k8s.aws.alb" : `${isNetwork ? "service" : "ingress"}.k8s.aws`;
+    const stackTag = { [`${prefix}/stack`]: stack };
     const { arn, dnsName } = aws.elb.addLoadBalancer({
       Name: `balancer-${++serial}`,
       Type,
@@ -70,7 +74,8 @@ export async function accessFixture() {
       Tags: tagged(stackTag),
     });
     const forward = (member = "web") => {
-      const Tags = tagged(isNetwork ? stackTag : { "ingress.k8s.aws/resource": `shop/${member}-blue:80` });
+      const id = isGateway ? `${stack}:shop-${member}:HTTPRoute-shop-blue:8080` : `shop/${member}-blue:80`;
+      const Tags = tagged(isNetwork ? stackTag : { [`${prefix}/resource`]: id });
       const Protocol = isNetwork ? "TCP" : "HTTP";
       const made = aws.elb.addTargetGroup({ Name: `pods-${++serial}`, VpcId: vpc.id, Port: 80, Protocol, Tags });
       return { Type: "forward", Order: 2, TargetGroupArn: made.arn };
@@ -133,7 +138,7 @@ export async function accessFixture() {
   }
 
   return {
-    ...{ aws, elb, waf, certificate, checker, securityGroup, balancer, ingress, service, found },
+    ...{ aws, elb, waf, certificate, checker, objects, securityGroup, balancer, ingress, service, found },
     deleteIngress: (name = "web") => objects.setIngress(`shop/${name}`, undefined),
     excess: () => checker.excess().map(({ owner, what }) => `${owner}: ${what}`),
   };
