@@ -53,7 +53,8 @@ export function byPrecedence(a: Ranked, b: Ranked): number {
 function rankOf(conditions: readonly Condition[]): Rank {
   const [path] = conditions.flatMap((one) => (one.field === "path-pattern" ? [one] : []));
   const [first = "", second] = path?.values ?? [];
-  const plain = second || first.endsWith("/*") ? pathRanks.prefix : pathRanks.exact;
+  const ofPrefix = first === "/*" ? pathRanks.root : pathRanks.prefix;
+  const plain = second || first.endsWith("/*") ? ofPrefix : pathRanks.exact;
   const pathRank = path ? (path.regex ? pathRanks.expression : plain) : pathRanks.none;
   const count = (field: Condition["field"]): number =>
     conditions.filter((one) => !isHostOrPath(one) && one.field === field).length;

@@ -139,6 +139,18 @@ test.each([
   expect(listenersOf(translation)).toHaveLength(groups.length);
 });
 
+test("a refused route's rules keep their places, and a new rule goes where its match belongs", () => {
+  const expression = rule({ path: { type: "RegularExpression", value: "^/x" } });
+  const kept = [rule("/"), rule("/a(1)"), rule("/b/")];
+  const others = [gateway("ballast"), route("other", [rule("/b"), expression])];
+  const before = translateGateway([...others, route("site", kept)]);
+  const refused = route("site", [...kept, rule("/c", { filters: [{ type: "CORS" }] })]);
+  expect(rulesOf(translateGateway([...others, refused], leftBy(before)))).toEqual(rulesOf(before));
+  const late = route("late", [rule({ path: { type: "RegularExpression", value: "y" } }), rule("/b/c")]);
+  const rules = rulesOf(translateGateway([...others, refused, late], leftBy(before)));
+  expect(rules.filter((line) => !line.includes("^/"))).toEqual(["late: path /b/c or /b/c/*", "site: path /b or /b/*", "other: path /b or /b/*", "late: path ~ y", "site: path /*"]);
+});
+
 const secure = gateway("alb", ["HTTPS:443"]);
 const forHost = (host: string) => route(host.replaceAll(".", "-"), [rule()], { hostnames: [host] });
 

@@ -239,8 +239,7 @@ test("each request reaches the match that the specification gives it", () =>
   fc.assert(
     fc.asyncProperty(aGateway, async (made) => {
       const send = await serve(manifestsOf(made));
-      for (const request of requests)
-        expect([request, answer(send(request))]).toEqual([request, specified(made, request)]);
+      expect(requests.filter((request) => answer(send(request)) !== specified(made, request))).toEqual([]);
     }),
     runs(10),
   ));

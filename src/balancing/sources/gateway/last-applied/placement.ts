@@ -45,8 +45,11 @@ function withKeptRules(listener: DesiredListener, keeping: Keeping): DesiredList
       owner: refOf(owner),
       tags: ownTags(live.tags, keeping),
     };
+    // Conditions show a rule's precedence only roughly, so they decide only against rules that are new.
+    const earliest = placed.findLastIndex(({ priority }) => priority < live.priority) + 1;
     const index = placed.findIndex(
-      (other) => (compareConditions(rule.conditions, other.rule.conditions) || live.priority - other.priority) < 0,
+      (other, at) =>
+        at >= earliest && (other.priority < Infinity || compareConditions(rule.conditions, other.rule.conditions) <= 0),
     );
     placed.splice(index < 0 ? placed.length : index, 0, { rule, priority: live.priority });
   }
