@@ -1,4 +1,4 @@
-// Small stand-ins for the Gateway API's CRDs. They serve the same kinds, but neither validate nor default.
+// Small stand-ins for the Gateway API's CRDs. They serve the same kinds, check only types and ranges, and set no defaults.
 
 import {
   gatewayClasses,
@@ -11,6 +11,7 @@ import {
 import { customResourceDefinitions, qualifiedName, type Resource } from "../src/api/resources.ts";
 import type { Manifest } from "../src/api/wire.ts";
 import type { KubeClient } from "../src/kube/client.ts";
+import { schemaOf } from "./gateway-schemas.ts";
 import { waitFor } from "./host/wait.ts";
 import { applyManifests } from "./manifests.ts";
 
@@ -43,7 +44,7 @@ export function definitionOf(resource: Resource): Manifest & { spec: object } {
     name,
     served: true,
     storage: index === 0,
-    schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } },
+    schema: { openAPIV3Schema: schemaOf(kind) },
     additionalPrinterColumns: resource === gateways ? gatewayColumns : undefined,
     subresources: isGrant ? {} : { status: {} },
   }));

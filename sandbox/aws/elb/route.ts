@@ -54,13 +54,23 @@ interface Seen {
   readonly query: readonly (readonly [string, string])[];
 }
 
+const compiled = new Map<string, RE2JS>();
+const mostCompiled = 1000;
+
+function expressionOf(source: string): RE2JS {
+  if (compiled.size >= mostCompiled) compiled.clear();
+  const expression = compiled.get(source) ?? RE2JS.compile(source);
+  compiled.set(source, expression);
+  return expression;
+}
+
 function matches({ Values = [], RegexValues = [] }: Patterns, text: string | null, ignoreCase: boolean): boolean {
   if (text === null) return false;
   const fold = (value: string): string => (ignoreCase ? value.toLowerCase() : value);
   return (
     Values.some((pattern) => matchesWildcard(fold(pattern), fold(text))) ||
     RegexValues.some((pattern) =>
-      RE2JS.compile(pattern, ignoreCase ? RE2JS.CASE_INSENSITIVE : 0)
+      expressionOf(ignoreCase ? `(?i)${pattern}` : pattern)
         .matcher(text)
         .find(),
     )
@@ -90,7 +100,7 @@ function rewritten(text: string, rule: Rule | undefined, type: "url-rewrite" | "
   const [rewrite] = rule?.transforms.filter(({ Type }) => Type === type).flatMap(rewritesOf) ?? [];
   if (!rewrite) return text;
   const { Regex = "", Replace = "" } = rewrite;
-  return RE2JS.compile(Regex).matcher(text).replaceFirst(Replace);
+  return expressionOf(Regex).matcher(text).replaceFirst(Replace);
 }
 
 function destinationsOf(elb: Registry, action: Action | undefined, earlier?: EarlierConfiguration): Destination[] {
