@@ -143,6 +143,14 @@ gatewayRemedy("NotAttached", "a route of another namespace", {
   good: [gateway("alb", [listener("HTTP:80", { allowedRoutes: { namespaces: { from: "All" } } })]), elsewhere],
   gives: "data-db",
 });
+const namespaces = { from: "Selector", selector: { matchLabels: { edge: "yes" } } };
+const selecting = [gateway("alb", [listener("HTTP:80", { allowedRoutes: { namespaces } })]), site];
+translationRemedy("NotAttached", "a namespace without the label that a listener selects", {
+  cause: () => translateGateway(selecting),
+  says: /kubectl label namespace shop (\w+)=(\w+) --overwrite$/,
+  follow: (key, value) => translateGateway(selecting, { namespaceLabels: { [key]: value } }),
+  gives: "shop-web",
+});
 const forHost = (host: string) => route("site", [rule()], { hostnames: [host] });
 gatewayRemedy("NotAttached", "a hostname that no listener has", {
   reason: "NoMatchingListenerHostname",

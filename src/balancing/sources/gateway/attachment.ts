@@ -1,8 +1,10 @@
 // Which ListenerSets and routes a Gateway admits, and for which hosts.
 
 import { type AllowedNamespaces, gatewayGroup, type ParentReference, type Reference } from "../../../api/gateway.ts";
+import { kubectl } from "../../../api/kubectl.ts";
 import { describeRef, type ObjectRef } from "../../../api/ref.ts";
 import { matchesSelector } from "../../../api/selector.ts";
+import type { Remedy } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
 import { listInWords, quote } from "../../../common/text.ts";
 import type { ClusterView } from "../../model/cluster-view.ts";
@@ -38,6 +40,14 @@ function admits(
   return from === "All" || (from === "Same" && namespace === parent.namespace);
 }
 
+function toAdmit(name: string, allowed: readonly (AllowedNamespaces | undefined)[], field: string): Remedy {
+  const { matchLabels = {}, matchExpressions = [] } = allowed.find((one) => one?.from === "Selector")?.selector ?? {};
+  const labels = Object.entries(matchLabels).map((pair) => pair.join("="));
+  if (labels.length === 0 || matchExpressions.length > 0) return `Admit that namespace in ${field}.`;
+  const label = kubectl("label", { kind: "Namespace", name }, ...labels, "--overwrite");
+  return [`Give the namespace the labels that ${field} selects: `, label];
+}
+
 export function whyNotAllowed(
   listenerSet: ListenerSetObject,
   gateway: GatewayObject,
@@ -47,7 +57,11 @@ export function whyNotAllowed(
   return new ConditionError(
     "NotAllowed",
     `${describeRef(gateway)} allows no ListenerSets from namespace ${listenerSet.namespace}.`,
-    "Admit that namespace in the Gateway's allowedListeners.namespaces.",
+    toAdmit(
+      listenerSet.namespace,
+      [gateway.spec.allowedListeners?.namespaces],
+      "the Gateway's allowedListeners.namespaces",
+    ),
   );
 }
 
@@ -104,7 +118,8 @@ export function attach(
   );
   if (open.length === 0) {
     const evidence = `${describeRef(parent)} takes no routes from namespace ${route.namespace} on ${namesOf(ofKind)}.`;
-    const remedy = "Admit that namespace in the listener's allowedRoutes.namespaces.";
+    const selectors = ofKind.map(({ spec }) => spec.allowedRoutes?.namespaces);
+    const remedy = toAdmit(route.namespace, selectors, "the listener's allowedRoutes.namespaces");
     return refused(new ConditionError("NotAllowedByListeners", evidence, remedy));
   }
   const listeners = open.filter(({ spec }) => commonHosts(route.spec.hostnames ?? [], spec.hostname).length > 0);

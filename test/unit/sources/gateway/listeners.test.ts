@@ -148,7 +148,13 @@ test("a refused route's rules keep their places, and a new rule goes where its m
   expect(rulesOf(translateGateway([...others, refused], leftBy(before)))).toEqual(rulesOf(before));
   const late = route("late", [rule({ path: { type: "RegularExpression", value: "y" } }), rule("/b/c")]);
   const rules = rulesOf(translateGateway([...others, refused, late], leftBy(before)));
-  expect(rules.filter((line) => !line.includes("^/"))).toEqual(["late: path /b/c or /b/c/*", "site: path /b or /b/*", "other: path /b or /b/*", "late: path ~ y", "site: path /*"]);
+  expect(rules.filter((line) => !line.includes("^/"))).toEqual([
+    "late: path /b/c or /b/c/*",
+    "site: path /b or /b/*",
+    "other: path /b or /b/*",
+    "late: path ~ y",
+    "site: path /*",
+  ]);
 });
 
 const secure = gateway("alb", ["HTTPS:443"]);
