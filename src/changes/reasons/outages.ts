@@ -6,7 +6,7 @@ const on = ["Ingress", "Service", "TargetGroupBinding"] as const;
 export const outageReasons = {
   CertificateExpired: {
     severity: "Failed",
-    on: ["Ingress", "Service"],
+    on: ["Ingress", "Service", "Gateway", "Route"],
     cause: "A listener's certificate has expired or been revoked, and the listener has no other for its names.",
     remedy: "Renew it, import it again, or name another.",
   },
@@ -18,7 +18,7 @@ export const outageReasons = {
   },
   ListenersUnreachable: {
     severity: "Failed",
-    on: ["Ingress", "Service"],
+    on: ["Ingress", "Service", "Gateway"],
     cause: "The load balancer has only your own security groups, and they admit nobody on any listener's port.",
     remedy: "Add an inbound rule, or remove the `security-groups` annotation.",
   },
@@ -54,7 +54,7 @@ export const outageReasons = {
   },
   RouteMissing: {
     severity: "Failed",
-    on: ["Ingress", "Service"],
+    on: ["Ingress", "Service", "Gateway", "Route"],
     cause:
       "Someone deleted a load balancer, listener, rule or inbound rule, and a pause or `--drift-repair=report` holds its repair.",
     remedy: "End the pause, or run with `--drift-repair=repair`.",

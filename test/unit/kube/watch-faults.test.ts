@@ -1,6 +1,6 @@
 import type { ServerResponse } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
-import { nodes } from "../../../src/api/resources.ts";
+import { namespaces, nodes } from "../../../src/api/resources.ts";
 import type { WatchTiming } from "../../../src/kube/reflector.ts";
 import { Watches } from "../../../src/kube/watches.ts";
 import { eventually } from "../../support/eventually.ts";
@@ -91,4 +91,29 @@ test("an object that cannot be read holds up no other", async () => {
   const { cache } = await follow([page("5", [node("a", "1", "garbled"), node("b")])]);
   expect(cache.keys()).toEqual(["b"]);
   expect([...cache.unreadable]).toEqual([["a", "garbled"]]);
+});
+
+test("a cache that waits for another kind asks for nothing, and holds nothing up, until that kind is served", async () => {
+  const asked = new Set<string>();
+  let isServed = false;
+  const { kube } = await stubCluster(({ url }, response, query) => {
+    asked.add(url.split("?")[0]);
+    if (!isServed) refuse(response, 404);
+    else if (query.has("watch")) response.flushHeaders();
+    else page("1", [node("a")])(response);
+  });
+  const watches = new Watches({ client: kube, log: capturedLog().log, timing: { backoff: { baseMs: 1, maxMs: 2 } } });
+  const options = { trim: ({ metadata }) => metadata.name, optional: true };
+  const later = watches.cache(namespaces, { ...options, after: watches.cache(nodes, options) });
+  const stop = new AbortController();
+  onTestFinished(() => stop.abort());
+  watches.start(stop.signal);
+  expect([await watches.synced(), later.state, [...asked], watches.problems()]).toEqual([
+    true,
+    "idle",
+    ["/api/v1/nodes"],
+    [],
+  ]);
+  isServed = true;
+  await eventually(() => expect([later.state, later.values()]).toEqual(["live", ["a"]]));
 });

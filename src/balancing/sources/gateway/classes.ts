@@ -39,7 +39,7 @@ export interface ClassBehaviour {
 }
 
 /** Following the specification in these would rewrite the rules that upstream has made. */
-const likeUpstream = {
+export const likeUpstream = {
   importsCertificates: false,
   checksParametersRef: false,
   isolatesListeners: false,

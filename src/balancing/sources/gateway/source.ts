@@ -7,9 +7,10 @@ import type { Source } from "../../model/source.ts";
 import type { StackId } from "../../model/stack-id.ts";
 import { emptyTranslation, type Translation, type TranslationInput } from "../../model/translation.ts";
 import { contextOf } from "../context.ts";
-import { claimOf, gateOf, isGatewaySource } from "./classes.ts";
+import { claimOf, gateOf, isGatewaySource, likeUpstream } from "./classes.ts";
 import { configuredAttributes } from "./config/index.ts";
 import { withLastApplied } from "./last-applied/index.ts";
+import { narrowingsOf, pastOf } from "./last-applied/past.ts";
 import { gatewayClassMistake, missingGatewayClass, stacksOfGateway, whyUnclaimed } from "./membership.ts";
 import { recordAddOns } from "./status/add-ons.ts";
 import { gatewayStatus } from "./status/index.ts";
@@ -23,9 +24,12 @@ function translate(
   settings: BalancingSettings,
   input: TranslationInput,
 ): Translation {
-  const claim = gateway && !gateway.isDeleting ? claimOf(gateway, view, settings) : undefined;
-  if (!gateway || claim?.source !== stack.source) return { ...emptyTranslation, desired: emptyStack(stack) };
-  const context = contextOf(stack, view, settings, input, [gateway]);
+  const ending = { ...emptyTranslation, desired: emptyStack(stack) };
+  if (!gateway || gateway.isDeleting) return ending;
+  const [claim, context] = [claimOf(gateway, view, settings), contextOf(stack, view, settings, input, [gateway])];
+  // Its load balancer may go on serving for a while, or until its deletion is confirmed.
+  if (claim?.source !== stack.source)
+    return { ...ending, narrowings: narrowingsOf(pastOf(gateway, likeUpstream, ending, input, context)) };
   return withLastApplied(translateGateway(gateway, context), { gateway, claim }, input, context);
 }
 

@@ -91,7 +91,8 @@ async function needsFreshRead({ isCached, desiredState, live }: StackSnapshot): 
 function planWithoutModel(plan: StackPlan): StackPlan {
   const { live, translation, waits, leaving } = plan.snapshot;
   const { allowedSources, narrowings = [] } = translation;
-  const mayNarrow = waits.every(({ code }) => code === "DeletionHeld") && !holdOn(plan.snapshot);
+  const mayNarrow =
+    waits.every(({ code }) => code === "DeletionHeld" || code === "Overlapping") && !holdOn(plan.snapshot);
   const ofGroups = allowedSources ? live.securityGroups.flatMap((group) => narrowTo(group, allowedSources)) : [];
   return {
     ...plan,

@@ -75,7 +75,9 @@ test("a Gateway that moves to another controller's class gives its load balancer
 
 remedy("DeletionHeld", "confirm that a Gateway whose class does not exist gives its load balancer up", async () => {
   const world = await startGateways(gateway("alb"), route("a"));
-  expect([await world.apply(gateway("abl")), await world.restart(), world.answer()]).toEqual([[], [], "web"]);
+  await world.apply(route("b", [rule("/b", { backendRefs: [to("api")] })]));
+  expect([await world.apply(gateway("abl")), await world.restart(), world.answer("/b")]).toEqual([[], [], "api"]);
+  expect([await world.remove("HTTPRoute", "b"), world.answer("/b")]).toEqual([["DeleteRule"], "web"]);
   return {
     printed: world.printed,
     says: /no GatewayClass "abl".*ballast\/confirm-deletion=true/,

@@ -352,3 +352,18 @@ test("an NLB targets another Gateway's ALB, follows its replacement, and lets it
     0,
   ]);
 });
+
+test("a route that is kept keeps its certificate, and no host that its listener has stopped serving", async () => {
+  const hosted = (name, hostname, filters = []) => route(name, [rule("/", { filters })], { hostnames: [hostname] });
+  const world = await startGateways(gateway("alb", ["HTTPS:443"]), hosted("a", "a.example.com"));
+  const { arn } = world.aws.acm.addCertificate({ domains: ["b.example.org"] });
+  await world.apply(hosted("b", "b.example.org"));
+  await world.apply(hosted("b", "b.example.com", [mirror]));
+  const state = () => [
+    world.answer("/", { port: 443, host: "b.example.org" }),
+    [...world.aws.elb.listeners.values()][0].certificates.includes(arn),
+  ];
+  expect(state()).toEqual(["web", true]);
+  await world.apply(gateway("alb", ["HTTPS:443:*.example.com"]));
+  expect(state()).toEqual(["404", false]);
+});

@@ -7,82 +7,31 @@ import { qualifiedName } from "../../../../api/resources.ts";
 import { pausedAnnotation } from "../../../../api/well-known.ts";
 import type { Problem } from "../../../../changes/problem.ts";
 import { groupBy, isDefined, unique } from "../../../../common/collections.ts";
-import { sameValue } from "../../../../common/digest.ts";
 import { listInWords } from "../../../../common/text.ts";
 import type { DesiredStack } from "../../../model/desired.ts";
 import type { GatewayObject, RouteObject } from "../../../model/gateway-objects.ts";
+import type { ListenerReport } from "../../../model/gateway-report.ts";
+import { hostsOf } from "../../../model/hosts.ts";
 import { confirmDeletionAnnotation, memberKey } from "../../../model/objects.ts";
-import { forwards, groupsForwardedTo, matchKey } from "../../../model/routing.ts";
-import { resourceIds } from "../../../model/stack-id.ts";
+import { groupsForwardedTo } from "../../../model/routing.ts";
 import type {
   Guard,
   LastApplied,
   LastAppliedByMember,
-  Narrowing,
   Translation,
   TranslationInput,
 } from "../../../model/translation.ts";
 import { isSet } from "../../annotations/own.ts";
-import { liveBalancer, type TranslationContext } from "../../context.ts";
+import type { TranslationContext } from "../../context.ts";
 import type { Claim } from "../classes.ts";
-import { resolveGateway } from "../resolve.ts";
+import { includesHost } from "../hostnames.ts";
+import { type ResolvedPort, resolveGateway } from "../resolve.ts";
 import { departureOf, parentNames } from "./departures.ts";
 import { guardsOfGateway, strandedConditions } from "./guards.ts";
-import {
-  attribute,
-  desiredKeys,
-  groupIdsOf,
-  type LiveRoute,
-  liveRoutesOf,
-  type RouteRef,
-  routeOfKey,
-} from "./live-routes.ts";
+import { attribute, desiredKeys, groupIdsOf, isWholeListener } from "./live-routes.ts";
+import { keptRulesOf, lostSettingsOf, narrowingsOf, type Past, pastOf, routeNamed } from "./past.ts";
 import { type KeptRule, withKept } from "./placement.ts";
-import { isBarred, restricted, restrictionsOf, withoutGroups } from "./restrictions.ts";
-
-interface Past {
-  readonly gateway: GatewayObject;
-  readonly claim: Claim;
-  readonly input: TranslationInput;
-  readonly context: TranslationContext;
-  readonly liveRoutes: readonly LiveRoute[];
-  /** The routes that are attached now. */
-  readonly attached: readonly RouteObject[];
-  /** Those that have a record and are not. */
-  readonly former: readonly RouteRef[];
-  readonly lost: ReadonlySet<string>;
-}
-
-const routeNamed = (
-  { kind, namespace = "", name }: ObjectRef,
-  { view }: TranslationContext,
-): RouteObject | undefined => (isRouteKind(kind) ? view.gateways.route(kind, namespace, name) : undefined);
-
-function keptRulesOf(owners: readonly ObjectRef[], others: readonly string[], past: Past): KeptRule[] {
-  const { input, context, claim, liveRoutes } = past;
-  const byOwner = groupBy([...attribute(liveRoutes, owners, others, context)], ([, owner]) => owner);
-  return [...byOwner].flatMap(([owner, rules]) => {
-    const route = routeNamed(owner, context);
-    const restrictions = route ? restrictionsOf(route, claim.behaviour, context) : [];
-    const kept = rules.map(([live]): KeptRule => {
-      const { conditions, actions } = restricted(live, restrictions);
-      return {
-        live,
-        owner,
-        routing: { conditions, actions: withoutGroups(actions, (arn) => isBarred(arn, owner, input, context)) },
-      };
-    });
-    // Its narrower form may have been made already.
-    const isSuperseded = ({ live, routing }: KeptRule): boolean =>
-      kept.some(
-        (other) =>
-          other.live !== live &&
-          other.live.listener === live.listener &&
-          matchKey(other.live.conditions) === matchKey(routing.conditions),
-      ) && matchKey(routing.conditions) !== matchKey(live.conditions);
-    return kept.filter((one) => !isSuperseded(one));
-  });
-}
+import { isBarred } from "./restrictions.ts";
 
 /** With no record, as after a takeover, only their target groups show that there are routes of such a kind. */
 function ofUnreadKinds(
@@ -128,20 +77,6 @@ const pausedProblem = (route: RouteObject): Problem => ({
   remedy: ["Remove the annotation to continue: ", removeAnnotation(route, pausedAnnotation)],
 });
 
-/** While the Gateway itself cannot be applied, a route that is deleted or restricted need not wait for it. */
-function narrowingsOf(past: Past): Narrowing[] {
-  const { attached, former, lost, context } = past;
-  if (Object.keys(context.records).length === 0) return [];
-  return keptRulesOf([...attached, ...former], [], past).flatMap(({ live, owner, routing }): Narrowing[] => {
-    const isWhole = live.arn === live.listener.arn;
-    const isGone = !routeNamed(owner, context) && !lost.has(memberKey(owner));
-    if (isGone || (isWhole && !forwards(routing.actions))) return [{ arn: live.arn, owner, routing: undefined }];
-    const isSame =
-      matchKey(routing.conditions) === matchKey(live.conditions) && sameValue(routing.actions, live.actions);
-    return isSame ? [] : [{ arn: live.arn, owner, routing }];
-  });
-}
-
 function recordsOf(
   translation: Translation & { readonly desired: DesiredStack },
   keptOwners: readonly ObjectRef[],
@@ -180,8 +115,31 @@ function barredGroupsOf({ attached, liveRoutes, input, context }: Past): Set<str
   );
 }
 
-function withKeptRoutes(translation: Translation & { readonly desired: DesiredStack }, past: Past): Translation {
-  const { gateway, claim, input, context, attached, former, lost, liveRoutes } = past;
+/** A route keeps no port that it has left, and no port or host that its Gateway has closed to it. */
+function isAdmitted(
+  { live, owner }: KeptRule,
+  isAttached: boolean,
+  ports: readonly ResolvedPort[],
+  { report }: Translation,
+): boolean {
+  const onPort = ports.find(({ port }) => port === live.listener.port);
+  const own = onPort?.routes.find(({ route }) => route === owner)?.listeners;
+  const listeners = (onPort?.listeners ?? []).filter((listener) => !isAttached || own?.includes(listener));
+  const isServed = (host: string | undefined): boolean =>
+    listeners.some(({ spec }) => includesHost(spec.hostname, host));
+  if (!isWholeListener(live)) return (hostsOf(live.conditions) ?? [undefined]).some(isServed);
+  const reports = [report, ...(report?.listenerSets ?? [])].flatMap((parent) => parent?.listeners ?? []);
+  const mayUseCertificate = ({ port, unresolvedRefs }: ListenerReport): boolean =>
+    port === live.listener.port && unresolvedRefs?.reason !== "RefNotPermitted";
+  return listeners.length > 0 && reports.some(mayUseCertificate);
+}
+
+function withKeptRoutes(
+  translation: Translation & { readonly desired: DesiredStack },
+  claim: Claim,
+  past: Past,
+): Translation {
+  const { gateway, input, context, attached, former, lost, liveRoutes } = past;
   const paused = attached.filter((route) => isSet(route, pausedAnnotation));
   const isApplied = (route: RouteObject): boolean =>
     translation.valid.has(memberKey(route)) && !input.rejected.has(memberKey(route)) && !paused.includes(route);
@@ -194,19 +152,18 @@ function withKeptRoutes(translation: Translation & { readonly desired: DesiredSt
     setAside.has(memberKey(owner)) ? [] : key,
   );
   const { ports } = owners.length > 0 ? resolveGateway(gateway, claim, context.view) : { ports: [] };
-  // A route keeps no port that it has left, or that its Gateway has closed.
-  const isStillOnPort = ({ live, owner }: KeptRule): boolean =>
-    ports.some(
-      ({ port, routes }) =>
-        port === live.listener.port && (!setAside.has(memberKey(owner)) || routes.some(({ route }) => route === owner)),
-    );
   const known = keptRulesOf(owners, others, past);
   const unread = ofUnreadKinds(past, known);
   const desired = withKept(translation.desired, {
-    kept: [...known.filter(isStillOnPort), ...unread.kept],
+    kept: [
+      ...known.filter((one) => isAdmitted(one, setAside.has(memberKey(one.owner)), ports, translation)),
+      ...unread.kept,
+    ],
     setAside,
     liveListeners: unique(liveRoutes.map(({ listener }) => listener)),
     ownedTags: input.ownedTags ?? [],
+    gateway,
+    context,
   });
   const { guards, sideEffects } = guardsOfGateway(gateway, claim, context);
   const left = former.flatMap((ref) => routeNamed(ref, context) ?? []);
@@ -236,27 +193,12 @@ function withKeptRoutes(translation: Translation & { readonly desired: DesiredSt
 /** @param translation of the objects as they are now */
 export function withLastApplied(
   translation: Translation,
-  { gateway, claim }: Pick<Past, "gateway" | "claim">,
+  { gateway, claim }: { readonly gateway: GatewayObject; readonly claim: Claim },
   input: TranslationInput,
   context: TranslationContext,
 ): Translation {
-  const { desired, contributors = [], consulted } = translation;
-  const balancer = liveBalancer(context.live, resourceIds.balancer, desired?.balancers[0]?.scheme);
-  const attached = contributors.flatMap((one) => routeNamed(one, context) ?? []);
-  const present = new Set([gateway, ...attached, ...consulted].map(describeRef));
-  const lost = new Set([...(input.lost?.() ?? [])].filter((name) => !present.has(name)));
-  const attachedKeys = new Set(attached.map(memberKey));
-  const former = Object.keys(context.records).flatMap((key) => (attachedKeys.has(key) ? [] : (routeOfKey(key) ?? [])));
-  const past = {
-    gateway,
-    claim,
-    input,
-    context,
-    attached,
-    former,
-    lost,
-    liveRoutes: balancer ? liveRoutesOf(balancer) : [],
-  };
+  const { desired } = translation;
+  const past = pastOf(gateway, claim.behaviour, translation, input, context);
   const unapplied = {
     ...translation,
     desired: undefined,
@@ -264,11 +206,12 @@ export function withLastApplied(
     lastGood: input.lastGood,
     sideEffects: [],
   };
-  const lostSettings = [...lost].filter((name) => !routeOfKey(name));
+  const lostSettings = lostSettingsOf(past);
   if (lostSettings.length > 0) {
     const problems = [lostProblem(gateway, lostSettings, "the load balancer stays as it is")];
     return { ...unapplied, allowedSources: undefined, problems, report: undefined };
   }
-  if (desired && !input.rejected.has(memberKey(gateway))) return withKeptRoutes({ ...translation, desired }, past);
+  if (desired && !input.rejected.has(memberKey(gateway)))
+    return withKeptRoutes({ ...translation, desired }, claim, past);
   return { ...unapplied, narrowings: narrowingsOf(past) };
 }

@@ -26,7 +26,9 @@ export function liveRoutesOf({ type, listeners }: LiveBalancer): LiveRoute[] {
   });
 }
 
-export const keyOfLive = (route: LiveRoute): string => ruleKey(route.listener.port, route);
+export const isWholeListener = ({ arn, listener }: LiveRoute): boolean => arn === listener.arn;
+
+const keyOfLive = (route: LiveRoute): string => ruleKey(route.listener.port, route);
 
 /** Each rule that has an owner, as records name it. */
 export function desiredKeys(balancers: readonly DesiredBalancer[]): { owner: ObjectRef; key: string }[] {

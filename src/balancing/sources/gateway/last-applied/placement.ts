@@ -1,12 +1,17 @@
 // Puts the rules that routes keep among those that the other routes specify.
 
 import { type ObjectRef, refOf } from "../../../../api/ref.ts";
-import { filterRecord, groupBy } from "../../../../common/collections.ts";
+import { filterRecord, groupBy, unique } from "../../../../common/collections.ts";
 import type { DesiredListener, DesiredRule, DesiredStack } from "../../../model/desired.ts";
-import type { LiveListener } from "../../../model/live.ts";
+import { hostsOf } from "../../../model/hosts.ts";
+import { certificatesOn, type LiveListener } from "../../../model/live.ts";
 import { memberKey } from "../../../model/objects.ts";
 import { authenticationOf, forwards, groupsOf, matchKey, type Routing } from "../../../model/routing.ts";
 import type { Tags } from "../../../model/stack-id.ts";
+import { tryOrUndefined } from "../../attempt.ts";
+import type { TranslationContext } from "../../context.ts";
+import { certificatesForHost } from "../../shared/certificate-discovery.ts";
+import { certificatesOf } from "../../shared/certificates.ts";
 import { compareConditions } from "../precedence.ts";
 import type { LiveRoute } from "./live-routes.ts";
 
@@ -23,10 +28,26 @@ interface Keeping {
   readonly setAside: ReadonlySet<string>;
   readonly liveListeners: readonly LiveListener[];
   readonly ownedTags: readonly string[];
+  readonly gateway: ObjectRef;
+  readonly context: TranslationContext;
 }
 
 const ownTags = (tags: Tags, { ownedTags }: Keeping): Tags =>
   filterRecord(tags, (key, value) => ownedTags.includes(`${key}=${value}`));
+
+/** Certificates are discovered for the hosts that routes name now, which need not be those of the rules that they keep. */
+function certificatesFor(listener: DesiredListener, kept: readonly KeptRule[], { context }: Keeping): string[] {
+  const isOwn = (arn: string): boolean => context.live.certificates?.some((one) => one.arn === arn) ?? false;
+  return kept.flatMap(({ live }) => {
+    const leaving = certificatesOn(live.listener).filter((arn) => !listener.certificates.includes(arn) && !isOwn(arn));
+    if (leaving.length === 0 || listener.protocol !== "HTTPS") return [];
+    return (hostsOf(live.conditions) ?? []).flatMap((host) => {
+      const covering = tryOrUndefined(() => certificatesForHost(host, context))?.map(({ arn }) => arn) ?? leaving;
+      const isCovered = covering.some((arn) => listener.certificates.includes(arn));
+      return isCovered ? [] : leaving.filter((arn) => covering.includes(arn));
+    });
+  });
+}
 
 function withKeptRules(listener: DesiredListener, keeping: Keeping): DesiredListener {
   const liveRules = keeping.liveListeners.find(({ port }) => port === listener.port)?.rules ?? [];
@@ -53,15 +74,19 @@ function withKeptRules(listener: DesiredListener, keeping: Keeping): DesiredList
     );
     placed.splice(index < 0 ? placed.length : index, 0, { rule, priority: live.priority });
   }
-  return { ...listener, rules: placed.map(({ rule }) => rule) };
+  const certificates = unique([...listener.certificates, ...certificatesFor(listener, kept, keeping)]);
+  return { ...listener, certificates, rules: placed.map(({ rule }) => rule) };
 }
 
 /** Its protocol must suit its target groups, so a listener is kept whole. */
 function keptListener({ live: { listener }, owner, routing }: KeptRule, keeping: Keeping): DesiredListener {
-  const { port, protocol, sslPolicy, alpnPolicy, defaultCertificate, certificates, attributes = {} } = listener;
+  const { port, protocol, sslPolicy, alpnPolicy, attributes = {} } = listener;
+  // By its reference, an imported certificate is still renewed.
+  const referenceTo = (arn: string): string =>
+    keeping.context.live.certificates?.find((one) => one.arn === arn)?.resourceId ?? arn;
   return {
     ...{ resourceId: String(port), port, protocol, sslPolicy, alpnPolicy, attributes },
-    certificates: [...new Set([...(defaultCertificate ? [defaultCertificate] : []), ...certificates])],
+    certificates: certificatesOn(listener).map(referenceTo),
     defaultActions: routing.actions,
     defaultOwner: refOf(owner),
     rules: [],
@@ -91,5 +116,6 @@ export function withKept(desired: DesiredStack, keeping: Keeping): DesiredStack 
   const targetGroups = desired.targetGroups.filter(
     ({ owner, resourceId }) => used.has(resourceId) || !keeping.setAside.has(memberKey(owner)),
   );
-  return { ...desired, balancers, targetGroups };
+  const certificates = certificatesOf(balancers, keeping.gateway, keeping.context);
+  return { ...desired, balancers, targetGroups, certificates };
 }

@@ -84,6 +84,7 @@ export function restrictionsOf(
 export function restricted(
   rule: LiveRoute,
   restrictions: readonly Restriction[],
+  mayStayOpen: boolean,
 ): Pick<Routing, "conditions" | "actions"> {
   const { conditions, actions, listener } = rule;
   const alike = restrictions.filter(({ key }) => key === keyOfMatch(conditions));
@@ -94,9 +95,10 @@ export function restricted(
   const isNarrower = only.sources.length > 0 && conditions.every((one) => isImplied(one, [...others, ...only.sources]));
   const guarded = only.guard && [only.guard, ...actions.slice(-1)];
   const gainsLogin = guarded && needsAuthentication(guarded) && !needsAuthentication(actions);
-  const isClosed = only.isClosed || (gainsLogin && listener.protocol !== "HTTPS");
+  const isSecure = listener.protocol === "HTTPS";
+  const isClosed = only.isClosed || (gainsLogin && !isSecure && !mayStayOpen);
   return {
     conditions: isNarrower ? [...others, ...only.sources] : conditions,
-    actions: isClosed ? [noBackend] : gainsLogin ? guarded : actions,
+    actions: isClosed ? [noBackend] : gainsLogin && isSecure ? guarded : actions,
   };
 }
