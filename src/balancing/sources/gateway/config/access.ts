@@ -6,10 +6,11 @@ import { text } from "../../../../settings/parsers.ts";
 import type { DesiredSecurityGroup, IngressPermission } from "../../../model/desired.ts";
 import { memberKey } from "../../../model/objects.ts";
 import { everyIpv4, everyIpv6, isIpv6 } from "../../../model/ranges.ts";
+import { resourceIds } from "../../../model/stack-id.ts";
 import { cidr } from "../../annotations/addresses.ts";
 import { awsId } from "../../annotations/values.ts";
 import { tryOrUndefined } from "../../attempt.ts";
-import type { TranslationContext } from "../../context.ts";
+import { liveBalancer, type TranslationContext } from "../../context.ts";
 import {
   pathMtuPermission,
   permissionsFor,
@@ -57,16 +58,24 @@ function hasSecurityGroups(configuration: GatewayConfiguration, { type, live }: 
   throw fields.refusal("disableSecurityGroup", fault, "Remove it, or make a new Gateway.");
 }
 
+/** The stack may well have a managed group beside them: its predecessor's, or one that is about to be deleted. */
+function hasUsersGroups(fields: BalancerFields, { settings, live }: TranslationContext): boolean {
+  const attached = liveBalancer(live, resourceIds.balancer, statedScheme(fields))?.securityGroups ?? [];
+  const others = attached.filter((id) => !live.securityGroups.some((managed) => managed.id === id));
+  const mayHaveBackendGroup = others.length < attached.length && settings.flag("enable-backend-security-group");
+  return others.length > (mayHaveBackendGroup ? 1 : 0);
+}
+
 /** Undefined for a load balancer without security groups. */
 export function securityGroupsOf(
   configuration: GatewayConfiguration,
   placement: Placement,
-  { facts, settings, live }: TranslationContext,
+  context: TranslationContext,
 ): SecurityGroupPlan | undefined {
-  const { fields } = configuration;
+  const [{ fields }, { facts, settings }] = [configuration, context];
   if (!hasSecurityGroups(configuration, placement)) return undefined;
   const names = fields.get("securityGroups", listOfEach(text));
-  if (names?.length === 0 && placement.live && live.securityGroups.length === 0) {
+  if (names?.length === 0 && hasUsersGroups(fields, context)) {
     const fault = "it is empty, and a managed security group in place of yours could admit more clients";
     throw fields.refusal("securityGroups", fault, giveOrRemove, "ChangeHeld");
   }
@@ -92,7 +101,12 @@ function usualRanges(
   const admitted = context.live.securityGroups.flatMap(({ inbound }) => inbound.map(({ source }) => source));
   const [hasLists, isOpen] = [admitted.some((source) => source.startsWith("pl-")), admitted.includes(everyIpv4)];
   if (prefixLists.length === 0) {
-    if (!fields.has("securityGroupPrefixes") || !hasLists || isOpen) return everyone;
+    // In an overlap each load balancer may have a group of its own.
+    const dependsOnLists = context.live.securityGroups.some(
+      ({ inbound }) =>
+        inbound.some(({ source }) => source.startsWith("pl-")) && !inbound.some(({ source }) => source === everyIpv4),
+    );
+    if (!fields.has("securityGroupPrefixes") || !dependsOnLists) return everyone;
     const fault = "it is empty, and without prefix lists everyone would be admitted";
     throw fields.refusal("securityGroupPrefixes", fault, giveOrRemove, "ChangeHeld");
   }
