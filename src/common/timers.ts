@@ -3,15 +3,18 @@ export class Timers {
   readonly #before: Readonly<Record<string, number>>;
   readonly #asked: Record<string, number> = {};
   readonly #now: number;
+  readonly #present: () => number;
 
-  constructor(before: Readonly<Record<string, number>>, now: number) {
+  /** @param present when a new timer starts. The write that it counts from may have waited long after `now`. */
+  constructor(before: Readonly<Record<string, number>>, now: number, present = (): number => now) {
+    this.#present = present;
     this.#before = before;
     this.#now = now;
   }
 
   /** When the condition was first seen. */
   startedAt(timer: string): number {
-    this.#asked[timer] ??= this.#before[timer] ?? this.#now;
+    this.#asked[timer] ??= this.#before[timer] ?? this.#present();
     return this.#asked[timer];
   }
 

@@ -50,7 +50,9 @@ export class Reconciler {
     if (stale.some(({ state }) => state === "forbidden")) return this.#refused(key, candidates, stale);
     if (stale.length > 0 || !(bindings.fresh || bindings.state === "not-served")) return { againInMs: seconds(1) };
     const unread = await records.ready().catch((error: unknown) => error);
-    const timers = new Timers(states.get(key).timers ?? records.get(key)?.timers ?? {}, context.clock.now());
+    const timers = new Timers(states.get(key).timers ?? records.get(key)?.timers ?? {}, context.clock.now(), () =>
+      context.clock.now(),
+    );
     const aws = priority === "background" ? context.aws.backgroundReads : context.aws.reads;
     const readInMs = this.#expireLive(key);
 

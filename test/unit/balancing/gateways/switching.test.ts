@@ -54,3 +54,14 @@ test("a route could be switched to Services of its own namespace, and to those t
   await world.apply(grant("depot", "TCPRoute", "Service", "stock"));
   expect([allows("depot", "stock"), allows("depot", "other")]).toEqual([true, false]);
 });
+
+test("the old backend keeps its targets for two minutes after the switch, however long that write had to wait", async () => {
+  const world = await startGateways(gateway("alb"), route("a"));
+  await world.restart({ flags: { "min-target-group-drain-time": "5m" } });
+  const before = () => world.clock.advance(100_000);
+  world.aws.faults.inject({ operation: "ModifyRule", times: 1, effect: { before } });
+  await world.apply(route("a", [rule("/", { backendRefs: [to("api")] })]));
+  await world.clock.advance(110_000);
+  expect(await world.apply(route("a", [rule("/", { backendRefs: [to("api")], name: "named" })]))).toEqual([]);
+  expect(await world.wait(15)).toEqual(["DeleteBinding"]);
+});
