@@ -54,7 +54,7 @@ export class Definitions {
       const [resource, cache] = [...this.#caches].find(([one]) => one.kind === kind) ?? [];
       const object = cache?.get(key);
       if (!resource || !cache || (object && !object.isDeleting)) return false;
-      if (!cache.fresh) return true;
+      if (cache.state === "not-served") return true;
       const [definition, id] = [this.#definitionOf(resource, since), names[name]];
       if (definition?.deletedAt !== undefined) return definition.deletedAt <= (object?.deletedAt ?? Infinity);
       return !object && definition !== undefined && Boolean(id) && id !== definition.id;

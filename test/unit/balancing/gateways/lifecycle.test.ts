@@ -301,3 +301,14 @@ test("with its feature gate off, a Gateway's load balancer is neither changed no
   await world.restart({ gates: { ALBGatewayAPI: "false" }, flags: { "delete-orphans": "true" } });
   expect([await world.remove("HTTPRoute", "a"), world.answer(), world.problems()]).toEqual([[], "web", []]);
 });
+
+test("a watch that breaks while a deleted Gateway is being read does not make it pass for one whose CRD has gone", async () => {
+  const world = await startGateways(gateway("alb"), route("a"));
+  const before = () => world.cluster.setState("Gateway", "interrupted");
+  world.aws.faults.inject({ operation: "DescribeListeners", times: 1, effect: { before } });
+  world.deleteObject("Gateway", "edge");
+  await world.restart();
+  world.cluster.setState("Gateway", "live");
+  await world.wait(5);
+  expect([world.object("Gateway", "edge"), world.answer()]).toEqual([undefined, "refused"]);
+});
