@@ -12,13 +12,14 @@ export const unlessEmpty = <T>(items: readonly T[]): T[] | undefined => (items.l
 
 export const encodeTags = (tags: Tags): elb.Tag[] | undefined => unlessEmpty(toTagList(tags));
 
-function encodeForward({ groups, stickiness }: ForwardAction, mayWeigh: boolean): elb.Action {
+function encodeForward({ groups, stickiness, unusedStickinessSeconds }: ForwardAction, mayWeigh: boolean): elb.Action {
+  const off = unusedStickinessSeconds ? { Enabled: false, DurationSeconds: unusedStickinessSeconds } : undefined;
   if (!mayWeigh && groups.length === 1) return { Type: "forward", TargetGroupArn: groups[0]?.group };
   return {
     Type: "forward",
     ForwardConfig: {
       TargetGroups: groups.map(({ group, weight }) => ({ TargetGroupArn: group, Weight: weight })),
-      TargetGroupStickinessConfig: stickiness && { Enabled: true, DurationSeconds: stickiness.seconds },
+      TargetGroupStickinessConfig: stickiness ? { Enabled: true, DurationSeconds: stickiness.seconds } : off,
     },
   };
 }

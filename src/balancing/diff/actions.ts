@@ -39,7 +39,7 @@ function stored(action: Action): Action {
     case "forward": {
       const isAlone = action.groups.length === 1;
       const groups = action.groups.map(({ group, weight = 1 }) => (isAlone ? { group } : { group, weight }));
-      return { ...action, groups: sortedBy(groups, ({ group }) => group) };
+      return { type: "forward", groups: sortedBy(groups, ({ group }) => group), stickiness: action.stickiness };
     }
     case "redirect": {
       const { protocol = "#{protocol}", host = "#{host}", port = "#{port}", path = "/#{path}" } = action;

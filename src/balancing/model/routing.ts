@@ -12,6 +12,8 @@ export interface ForwardAction {
   readonly groups: readonly { readonly group: TargetGroupRef; readonly weight?: number }[];
   /** Present when stickiness is on. Network load balancers take no duration. */
   readonly stickiness?: { readonly seconds?: number };
+  /** The duration of stickiness that is off. It is only sent, since upstream rewrites a rule that lacks it. */
+  readonly unusedStickinessSeconds?: number;
 }
 
 /** An absent part is left as the request has it. */

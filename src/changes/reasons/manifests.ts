@@ -41,7 +41,7 @@ export const manifestReasons = {
   },
   ChangeHeld: {
     severity: "Held",
-    on: ["Ingress", "Service"],
+    on: ["Ingress", "Service", "Gateway", "Route", "LoadBalancerConfiguration"],
     cause:
       "An edit would change access or routing as a side effect, or Ballast reads a value differently from how it was last applied.",
     remedy: "Make the edit that the message names.",
@@ -66,13 +66,13 @@ export const manifestReasons = {
   },
   IneffectiveAnnotation: {
     severity: "Warning",
-    on: ["Ingress", "Service"],
+    on: ["Ingress", "Service", "Route"],
     cause: "An annotation is valid but has no effect, for example because it names a port that does not exist.",
     remedy: "Correct the annotation, or remove it.",
   },
   IneffectiveConfiguration: {
     severity: "Warning",
-    on: ["LoadBalancerConfiguration", "TargetGroupConfiguration", "ListenerRuleConfiguration", "Gateway"],
+    on: ["LoadBalancerConfiguration", "TargetGroupConfiguration", "ListenerRuleConfiguration", "Gateway", "Route"],
     cause: "A field is valid but has no effect, for example because it names a listener that does not exist.",
     remedy: "Correct or remove the field that the message names.",
   },
@@ -91,7 +91,7 @@ export const manifestReasons = {
   },
   InvalidConfiguration: {
     severity: "Failed",
-    on: ["LoadBalancerConfiguration", "TargetGroupConfiguration", "ListenerRuleConfiguration", "Gateway"],
+    on: ["LoadBalancerConfiguration", "TargetGroupConfiguration", "ListenerRuleConfiguration", "Gateway", "Route"],
     cause: "A field's value cannot be read, or contradicts another setting. What depends on it stays as it is in AWS.",
     remedy: "Correct the field that the message names.",
   },
@@ -110,7 +110,7 @@ export const manifestReasons = {
   },
   NoUsableSubnets: {
     severity: "Failed",
-    on: ["Ingress", "Service"],
+    on: ["Ingress", "Service", "Gateway", "LoadBalancerConfiguration"],
     cause: "Too few subnets are named or can be discovered for the load balancer.",
     remedy:
       "Name subnets in the `subnets` annotation, or tag one in each zone with `kubernetes.io/role/elb` or `kubernetes.io/role/internal-elb`.",

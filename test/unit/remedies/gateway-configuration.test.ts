@@ -282,7 +282,36 @@ ineffectiveRemedy(
   office,
 );
 
+const overridden = { ofClass: { sourceRanges: ["0.0.0.0/0"] }, own: { sourceRanges: [office] } };
+ineffectiveRemedy(
+  "let the Gateway's ranges win",
+  overridden,
+  /infra\/shared wins. Remove it, or set (\w+) to (\S+) in the class's/,
+  (field, value) => ({ ofClass: { ...overridden.ofClass, [field]: value } }),
+  office,
+);
+
 // Listeners
+
+ineffectiveRemedy(
+  "let the Gateway's entry win",
+  { ...https, ofClass: onPort("HTTPS:443"), own: onPort("HTTPS:443", { sslPolicy: "strict" }) },
+  /names the same listener. Remove it, or set (\w+) to (\S+) in/,
+  (field, value) => ({ ofClass: { ...onPort("HTTPS:443"), [field]: value } }),
+  "strict",
+);
+ineffectiveRemedy(
+  "make one entry of two",
+  {
+    ...https,
+    own: {
+      listenerConfigurations: [{ protocolPort: "HTTPS:443", sslPolicy: "strict" }, ...https.own.listenerConfigurations],
+    },
+  },
+  /Make one entry of the two/,
+  { own: onPort("HTTPS:443", { sslPolicy: "strict" }) },
+  "strict",
+);
 
 const passthrough = { ...nlb, listeners: [{ name: "tls", protocol: "TLS", port: 443, tls: { mode: "Passthrough" } }] };
 const idle = (protocolPort: string) => ({
@@ -420,6 +449,38 @@ ineffectiveRemedy(
   '"targetType":"ip"',
 );
 
+ineffectiveRemedy(
+  "speak HTTP2 behind HTTPS only",
+  { group: { protocolVersion: "HTTP2" } },
+  /Attach the routes that need it to HTTPS listeners only/,
+  https,
+  '"HTTP2"',
+);
+ineffectiveRemedy(
+  "write the name that a group has",
+  { group: { targetGroupName: "new" }, ...found({ group: { targetGroupName: "old" } }) },
+  /stays (\w+), .* Write that name/,
+  (targetGroupName) => ({ group: { targetGroupName } }),
+  '"old"',
+);
+ineffectiveRemedy(
+  "name the group of one route",
+  { group: { targetGroupName: "web" }, routes: [route("first"), route("second", [rule("/second")])] },
+  /Move it to an entry of routeConfigurations that names one route/,
+  {
+    group: undefined,
+    ...forWeb("web", {
+      routeConfigurations: [
+        {
+          routeIdentifier: { kind: "HTTPRoute", namespace: "shop", name: "second" },
+          targetGroupProps: { targetGroupName: "web" },
+        },
+      ],
+    }),
+  },
+  /"name":"web","owner":\{[^}]*"second"/,
+);
+
 const inner = gateway("alb");
 const programmed = {
   type: "Programmed",
@@ -461,7 +522,7 @@ editRemedy(
   "ReferenceNotFound",
   "create a rule's configuration",
   { routes: [route("front", [rule("/", { filters: [configuredBy("rule")] })])] },
-  /shop\/rule does not exist. Create it/,
+  /shop\/rule does not exist.* Create it/,
   { ofRule: {} },
   '"forward"',
 );

@@ -36,10 +36,17 @@ export function whyUnclaimed({ spec }: GatewayObject, view: ClusterView): string
     : `its GatewayClass ${found.name} belongs to ${found.spec.controllerName}`;
 }
 
-/** Naming another controller's class is a request. A class that has gone, or whose gate is off, is none. */
-export function gatewayClassMistake(gateway: GatewayObject, view: ClusterView): string | undefined {
+/**
+ * An edit that names another controller's class is a request. A class that has gone, or whose gate is off, is none. Nor
+ * is an edit that Ballast did not see: upstream has kept that load balancer, and DNS may still lead to it.
+ */
+export function gatewayClassMistake(
+  gateway: GatewayObject,
+  view: ClusterView,
+  hasSameSpec: boolean,
+): string | undefined {
   const found = view.gateways.gatewayClass(gateway.spec.gatewayClassName);
-  if (found && !behaviourOf(found.spec.controllerName)) return undefined;
+  if (found && !behaviourOf(found.spec.controllerName) && !hasSameSpec) return undefined;
   return `This Ballast no longer serves the Gateway: ${whyUnclaimed(gateway, view)}`;
 }
 

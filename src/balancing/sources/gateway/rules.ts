@@ -114,14 +114,14 @@ function actionOf(
   { behaviour, context }: GatewayScope,
 ): Action {
   const { ruleIndex, configuration, redirect, isClosed } = read;
-  const { fixedResponse, stickiness } = configuration;
+  const { fixedResponse, stickiness, unusedStickinessSeconds } = configuration;
   if (isClosed) return noBackend;
   const isAnswered = fixedResponse !== undefined || redirect !== undefined;
   const backends = isAnswered && behaviour.omitsUnusedGroups ? [] : groups.ofRule(ruleIndex, protocol);
   const weighted = isAnswered ? undefined : weightedGroups(backends, placeOf(ruleIndex));
   if (!weighted) return fixedResponse ?? noBackend;
   checkWeightsAllowed(weighted.length, context.settings);
-  return { type: "forward", groups: weighted, stickiness };
+  return { type: "forward", groups: weighted, stickiness, unusedStickinessSeconds };
 }
 
 function handlingsOf(

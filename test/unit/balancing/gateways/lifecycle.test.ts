@@ -73,6 +73,24 @@ test("a Gateway that moves to another controller's class gives its load balancer
   expect(world.object("Gateway", "edge").status.addresses ?? []).toEqual([]);
 });
 
+remedy(
+  "DeletionHeld",
+  "confirm that a Gateway gives up the load balancer that upstream kept after it moved",
+  async () => {
+    const world = await startGateways(classOf("istio", "istio.io/gateway-controller"), gateway("alb"), route("a"));
+    world.applyManifest(gateway("istio"));
+    for (const { metadata } of world.cluster.all("ConfigMap"))
+      world.deleteObject("ConfigMap", metadata.name, metadata.namespace);
+    expect([await world.restart(), await world.wait(600), world.answer()]).toEqual([[], [], "web"]);
+    return {
+      printed: world.printed,
+      says: /belongs to istio.io\/gateway-controller.*ballast\/confirm-deletion=true/,
+      follow: () => confirm(world),
+      works: () => expect(world.answer()).toBe("refused"),
+    };
+  },
+);
+
 remedy("DeletionHeld", "confirm that a Gateway whose class does not exist gives its load balancer up", async () => {
   const world = await startGateways(gateway("alb"), route("a"));
   await world.apply(route("b", [rule("/b", { backendRefs: [to("api")] })]));

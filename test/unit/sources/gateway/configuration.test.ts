@@ -63,6 +63,13 @@ describe("names", () => {
     });
   });
 
+  test("differ for two routes, though a configuration states one for both", () => {
+    const routes = [route("first"), route("second", [rule("/second")])];
+    expect(
+      desiredOf(configured({ routes, group: { targetGroupName: "web" } })).targetGroups.map(({ name }) => name),
+    ).toEqual(["web", expect.stringMatching(/^k8s-shop-second-/)]);
+  });
+
   test("differ for two named ports of one Service", () => {
     const ports = [
       { port: 80, targetPort: "http" },
@@ -122,7 +129,10 @@ describe("merging", () => {
       ],
     });
     const { balancers, targetGroups } = desiredOf(translation);
-    expect(told(translation)).toEqual([]);
+    const ofOwn = translation.problems.filter(({ subject }) => subject.kind === "LoadBalancerConfiguration");
+    expect(ofOwn.map(({ evidence }) => evidence.split(" ")[0])).toEqual(
+      winner === "class" ? ["spec.loadBalancerName", "spec.listenerConfigurations[0].protocolPort"] : [],
+    );
     expect(balancers[0]).toMatchObject({
       name: winner,
       scheme: "internet-facing",

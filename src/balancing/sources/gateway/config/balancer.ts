@@ -8,8 +8,8 @@ import { immutableFieldProblems } from "../../shared/immutable-fields.ts";
 import type { NetworkingBuilder } from "../../shared/networking.ts";
 import { type BalancerPort, managedGroupOf, securityGroupsOf } from "./access.ts";
 import { addOnsOf } from "./add-ons.ts";
-import { type GatewayConfiguration, warnOfUnused } from "./configuration.ts";
-import { warnOfUnmatchedEntries } from "./listener.ts";
+import { type GatewayConfiguration, warnOfOverridden, warnOfUnused } from "./configuration.ts";
+import { warnOfOverriddenEntries, warnOfUnmatchedEntries } from "./listener.ts";
 import { nameAfterGateway } from "./names.ts";
 import { nodeRulesOf } from "./node-rules.ts";
 import { type Placement, placementOf } from "./placement.ts";
@@ -83,6 +83,8 @@ export function balancerOf({ configuration, type, ports }: BalancerRequest, cont
     attributes: fields.attributes("loadBalancerAttributes"),
   };
   warnOfFixedSettings(configuration, balancer, context);
+  warnOfOverridden(configuration);
+  warnOfOverriddenEntries(configuration);
   warnOfUnmatchedEntries(configuration, ports);
   return {
     balancer,

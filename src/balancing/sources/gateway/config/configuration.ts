@@ -7,6 +7,7 @@ import {
   loadBalancerConfigurations,
 } from "../../../../api/gateway-configuration.ts";
 import { describeRef, keyOf, type ObjectRef } from "../../../../api/ref.ts";
+import { sameValue } from "../../../../common/digest.ts";
 import { quote } from "../../../../common/text.ts";
 import { choice } from "../../../../settings/parsers.ts";
 import type { ClusterView } from "../../../model/cluster-view.ts";
@@ -31,6 +32,8 @@ export interface GatewayConfiguration {
   readonly fields: BalancerFields;
   /** The Gateway's own. Its class's is written for other Gateways too, so a field that does not fit this one is no mistake. */
   readonly own: LoadBalancerConfigurationObject | undefined;
+  /** The resource ID of the group that has each `targetGroupName`, filled in as groups are translated. */
+  readonly namedGroups: Map<string, string>;
 }
 
 const { kind } = loadBalancerConfigurations;
@@ -71,7 +74,8 @@ export function configurationOf(
   const own = configurationNamedBy(gateway, gateway.spec.infrastructure?.parametersRef, behaviour, view);
   const [ofClass, ofGateway] = [Fields.of(shared, collector, gateway), Fields.of(own, collector, gateway)];
   const prefersGateway = ofClass.get("mergingMode", mergingMode) === "prefer-gateway";
-  return { gateway, behaviour, own, fields: prefersGateway ? ofGateway.over(ofClass) : ofClass.over(ofGateway) };
+  const fields = prefersGateway ? ofGateway.over(ofClass) : ofClass.over(ofGateway);
+  return { gateway, behaviour, own, fields, namedGroups: new Map() };
 }
 
 /** Undefined when they are not known. */
@@ -93,5 +97,32 @@ export function warnOfUnused(
 ): void {
   for (const name of names) {
     if (own && fields.holderOf(name) === own) fields.warn(name, `it has no effect, since ${reason}`, "Remove it.");
+  }
+}
+
+export const overriddenRemedy = "Remove it, or set mergingMode to prefer-gateway in the class's.";
+
+/** Those that say who can reach the load balancer, and where it is. */
+const decisive = [
+  "scheme",
+  "ipAddressType",
+  "loadBalancerName",
+  "loadBalancerSubnets",
+  "loadBalancerSubnetsSelector",
+  "securityGroups",
+  "securityGroupPrefixes",
+  "sourceRanges",
+  "wafV2",
+] as const;
+
+/** The Gateway's owner may not know what its class sets. */
+export function warnOfOverridden({ fields, own }: GatewayConfiguration): void {
+  const [stronger, weaker] = fields.layers;
+  if (!stronger || !weaker) return;
+  const valueIn = (layer: BalancerFields, name: keyof LoadBalancerConfigurationSpec): unknown =>
+    layer.get(name, (value) => value);
+  for (const name of decisive.filter((each) => stronger.has(each) && weaker.has(each))) {
+    if (weaker.holderOf(name) !== own || sameValue(valueIn(stronger, name), valueIn(weaker, name))) continue;
+    weaker.warn(name, `it has no effect, since ${stronger.label(name)} wins`, overriddenRemedy);
   }
 }

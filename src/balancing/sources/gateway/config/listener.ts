@@ -3,7 +3,7 @@
 import type { TargetGroupProtocol } from "../../../../api/binding.ts";
 import type { ListenerConfiguration } from "../../../../api/gateway-configuration.ts";
 import { describeRef } from "../../../../api/ref.ts";
-import { isDefined, unique } from "../../../../common/collections.ts";
+import { groupBy, isDefined, unique } from "../../../../common/collections.ts";
 import { listInWords } from "../../../../common/text.ts";
 import { text } from "../../../../settings/parsers.ts";
 import type { DesiredListener } from "../../../model/desired.ts";
@@ -14,7 +14,7 @@ import { arn, identifier } from "../../annotations/values.ts";
 import type { TranslationContext } from "../../context.ts";
 import { withTrustStoreArn } from "../../shared/authentication.ts";
 import type { BalancerPort } from "./access.ts";
-import type { GatewayConfiguration } from "./configuration.ts";
+import { type GatewayConfiguration, overriddenRemedy } from "./configuration.ts";
 import { Fields, listOfEach, truth } from "./fields.ts";
 
 /** `certificates` are those that the configuration names, if any. */
@@ -32,6 +32,20 @@ const clientCertificates = objectDecoder((fields) => mutualAuthenticationIn(fiel
 /** The strongest first. Within one object, the last for a port counts. */
 const entriesOf = ({ fields }: GatewayConfiguration): Entry[] =>
   fields.layers.flatMap((layer) => layer.items<ListenerConfiguration>("listenerConfigurations").toReversed());
+
+export function warnOfOverriddenEntries(configuration: GatewayConfiguration): void {
+  for (const [winner, ...losers] of groupBy(entriesOf(configuration), namedBy).values()) {
+    for (const loser of losers.filter((each) => each.holderOf("protocolPort") === configuration.own)) {
+      const remedy =
+        winner?.holderOf("protocolPort") === configuration.own ? "Make one entry of the two." : overriddenRemedy;
+      loser.warn(
+        "protocolPort",
+        `the entry has no effect, since ${winner?.label("protocolPort")} names the same listener`,
+        remedy,
+      );
+    }
+  }
+}
 
 export function warnOfUnmatchedEntries(configuration: GatewayConfiguration, ports: readonly BalancerPort[]): void {
   const { gateway, own } = configuration;

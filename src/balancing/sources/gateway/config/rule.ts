@@ -29,11 +29,10 @@ import { ProblemCollector, type TranslationContext } from "../../context.ts";
 import { credentialsOf } from "../../shared/authentication.ts";
 import { Fields, kindUnread, listOfEach, truth } from "./fields.ts";
 
-interface RuleActions {
+interface RuleActions extends Pick<ForwardAction, "stickiness" | "unusedStickinessSeconds"> {
   /** A login, or the check of a token. */
   readonly guard?: Action;
   readonly fixedResponse?: FixedResponseAction;
-  readonly stickiness?: ForwardAction["stickiness"];
   /** It needs a RequestRedirect filter. Without a query, the request's is kept. */
   readonly redirect?: { readonly query?: string };
 }
@@ -73,11 +72,16 @@ const oidc = objectDecoder((fields) => ({
     objectDecoder((secret) => secret.required("name", scalar(secretName))),
   ),
 }));
-const stickiness = objectDecoder((fields) => {
-  const duration = fields.optional("durationSeconds", seconds) ?? 3600;
-  return fields.optional("enabled", truth) ? { seconds: duration } : undefined;
+const hour = 3600;
+const stickiness = objectDecoder((fields): RuleActions => {
+  const duration = fields.optional("durationSeconds", seconds) ?? hour;
+  return fields.optional("enabled", truth)
+    ? { stickiness: { seconds: duration } }
+    : { unusedStickinessSeconds: duration };
 });
-const forward = objectDecoder((fields) => ({ stickiness: fields.optional("targetGroupStickinessConfig", stickiness) }));
+const forward = objectDecoder(
+  (fields) => fields.optional("targetGroupStickinessConfig", stickiness) ?? { unusedStickinessSeconds: hour },
+);
 const redirect = objectDecoder((fields) => {
   const query = fields.optional("query", verbatim);
   return { query: query === "#{query}" ? undefined : query };

@@ -1,8 +1,8 @@
 import type { TargetGroupProtocol } from "../../../../api/binding.ts";
 import { targetGroupConfigurations } from "../../../../api/gateway-configuration.ts";
-import { describeRef, keyOf, type ObjectRef, refOf } from "../../../../api/ref.ts";
+import { describeRef, refOf } from "../../../../api/ref.ts";
 import type { LabelSelector } from "../../../../api/wire.ts";
-import { digestOf, sameValue } from "../../../../common/digest.ts";
+import { sameValue } from "../../../../common/digest.ts";
 import { listInWords } from "../../../../common/text.ts";
 import { choice } from "../../../../settings/parsers.ts";
 import type { DesiredTargetGroup } from "../../../model/desired.ts";
@@ -19,15 +19,15 @@ import {
   textMap,
   verbatim,
 } from "../../annotations/json.ts";
-import { labelKey, labelText, matching, port as portNumber, targetType } from "../../annotations/values.ts";
+import { labelKey, labelText, targetType } from "../../annotations/values.ts";
 import type { TranslationContext } from "../../context.ts";
-import { nameAfterObject } from "../../shared/names.ts";
 import { preservesClientAddress } from "../../shared/networking.ts";
 import { refuseSplitPort } from "../../shared/split-port.ts";
 import { type BackendTargets, familyOf, targetsOf } from "../../shared/target-group.ts";
 import type { BalancerPlan } from "./balancer.ts";
 import type { GatewayConfiguration } from "./configuration.ts";
 import { kindUnread, listOfEach, truth } from "./fields.ts";
+import { nameOf, resourceIdOf } from "./group-names.ts";
 import { type GroupFields, groupFieldsOf } from "./group-properties.ts";
 import { checkOfBalancer, checkOfService } from "./health-check.ts";
 import { addressTypeOf, addressTypeSetting } from "./placement.ts";
@@ -58,10 +58,6 @@ interface GroupRequest {
   readonly balancer?: BalancerPlan;
 }
 
-type Shape = Pick<DesiredTargetGroup, "targetType" | "protocol" | "protocolVersion">;
-
-const longestTagValue = 256;
-
 /** What AWS lets a listener of each protocol forward to. */
 const protocolsBehind: Partial<Record<TargetGroupProtocol, readonly TargetGroupProtocol[]>> = {
   HTTP: ["HTTP", "HTTPS"],
@@ -73,14 +69,6 @@ const protocolsBehind: Partial<Record<TargetGroupProtocol, readonly TargetGroupP
 
 const anyProtocol = scalar(choice("HTTP", "HTTPS", "TCP", "TLS", "UDP", "TCP_UDP"));
 const anyVersion = scalar(choice("HTTP1", "HTTP2", "GRPC"));
-// It names the binding too, so Kubernetes' rule adds to AWS's.
-const groupName = scalar(
-  matching(
-    "target group name",
-    /^[a-z0-9]([a-z0-9-]{0,30}[a-z0-9])?$/,
-    "at most 32 lower-case letters, digits and hyphens, with no hyphen at either end",
-  ),
-);
 
 const requirement = objectDecoder((fields) => {
   const key = fields.required("key", scalar(labelKey));
@@ -98,43 +86,6 @@ const nodeSelector: JsonDecoder<LabelSelector> = objectDecoder((fields) => ({
   matchLabels: fields.optional("matchLabels", textMap),
   matchExpressions: fields.optional("matchExpressions", listDecoder(requirement)),
 }));
-
-function resourceIdOf({ configuration, route }: GroupRequest, backend: ObjectRef, port: number | string): string {
-  const id = `${keyOf(configuration.gateway)}:${route.namespace}-${route.name}:${route.kind}-${backend.namespace}-${backend.name}:${port}`;
-  return id.length <= longestTagValue ? id : `${id.slice(0, longestTagValue - 11)}-${digestOf(id).slice(0, 10)}`;
-}
-
-/** @param port the name of a named port, since two of those must not share a group's name */
-function nameOf(
-  request: GroupRequest,
-  fields: GroupFields,
-  [backend, port]: readonly [ObjectRef, number | string],
-  shape: Shape,
-  cluster: string,
-): string {
-  const {
-    route,
-    configuration: { gateway },
-  } = request;
-  const controlPort = fields.get("targetControlPort", scalar(portNumber));
-  if (controlPort !== undefined) {
-    const fault =
-      "it has no effect, since the AWS Load Balancer Controller never gave it to AWS, and Ballast does not either";
-    fields.warn("targetControlPort", fault, "Remove it.");
-  }
-  const identity = [
-    cluster,
-    gateway.namespace,
-    gateway.name,
-    route.namespace,
-    route.name,
-    route.kind,
-    backend.namespace ?? "",
-    backend.name,
-  ];
-  const inputs = [...identity, port, shape.targetType, shape.protocol, shape.protocolVersion ?? "", controlPort ?? ""];
-  return fields.get("targetGroupName", groupName) ?? nameAfterObject(route, inputs);
-}
 
 function protocolOf(
   { configuration, route, listenerProtocol }: GroupRequest,
@@ -156,10 +107,17 @@ function versionOf(
   { route, listenerProtocol }: GroupRequest,
   port: ServicePortSpec,
   fields: GroupFields,
-): Shape["protocolVersion"] {
-  if (listenerProtocol !== "HTTPS") return listenerProtocol === "HTTP" ? "HTTP1" : undefined;
+): DesiredTargetGroup["protocolVersion"] {
+  if (!listenerProtocol.startsWith("HTTP")) return undefined;
+  const stated = fields.get("protocolVersion", anyVersion);
+  if (listenerProtocol === "HTTP") {
+    const remedy = "Attach the routes that need it to HTTPS listeners only, or remove it.";
+    if (stated && stated !== "HTTP1")
+      fields.warn("protocolVersion", "it has no effect behind an HTTP listener, where AWS speaks only HTTP1", remedy);
+    return "HTTP1";
+  }
   const ofPort = port.appProtocol === "kubernetes.io/h2c" ? "HTTP2" : "HTTP1";
-  return fields.get("protocolVersion", anyVersion) ?? (route.kind === "GRPCRoute" ? "GRPC" : ofPort);
+  return stated ?? (route.kind === "GRPCRoute" ? "GRPC" : ofPort);
 }
 
 function targetsFor(
@@ -195,7 +153,7 @@ function familyFor({ configuration }: GroupRequest, service: ServiceObject, fiel
   return family;
 }
 
-/** What the group's settings are, had a configuration that cannot be listed been read, only the live group can tell. */
+/** While TargetGroupConfigurations cannot be listed, a live group that differs from the defaults may well have one. */
 function refuseGuess(
   desired: DesiredTargetGroup,
   live: readonly LiveTargetGroup[],
@@ -239,7 +197,7 @@ function ofService(request: GroupRequest, backend: ServiceBackend, context: Tran
   const group = {
     ...shape,
     resourceId,
-    name: nameOf(request, fields, [service, targets.trafficPort], shape, settings.cluster),
+    name: nameOf(request, fields, { ...shape, resourceId, backend: service, port: targets.trafficPort }, context),
     owner: refOf(route),
     targetTypeIsStated: targets.targetTypeIsStated,
     ipAddressType: family,
@@ -277,10 +235,11 @@ function ofGateway(
   }
   const fields = groupFieldsOf(configuration, route, gateway, context);
   const shape = { targetType: "alb", protocol: "TCP", port } as const;
+  const resourceId = resourceIdOf(request, gateway, port);
   return {
     ...shape,
-    resourceId: resourceIdOf(request, gateway, port),
-    name: nameOf(request, fields, [gateway, port], shape, context.settings.cluster),
+    resourceId,
+    name: nameOf(request, fields, { ...shape, resourceId, backend: gateway }, context),
     owner: refOf(route),
     targetTypeIsStated: true,
     balancerPort: port,
