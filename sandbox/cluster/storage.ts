@@ -1,15 +1,26 @@
 // Writes past the API server, straight into etcd. That is far quicker, and lets the writer choose UIDs.
 
 import { targetGroupBindings } from "../../src/api/binding.ts";
+import * as configuration from "../../src/api/gateway-configuration.ts";
 import * as kinds from "../../src/api/resources.ts";
 import type { KubeObject } from "../../src/api/wire.ts";
 import { ingressClassParams } from "../../src/balancing/stacks/caches.ts";
 import { chunked } from "../../src/common/collections.ts";
+import { gatewayApiKinds } from "../gateway-api.ts";
 import { callEtcd } from "./etcd.ts";
 
 interface Stored {
   readonly etcdUrl: string;
 }
+
+const customKinds = [
+  ingressClassParams,
+  targetGroupBindings,
+  configuration.loadBalancerConfigurations,
+  configuration.targetGroupConfigurations,
+  configuration.listenerRuleConfigurations,
+  ...gatewayApiKinds,
+];
 
 /** Where the API server keeps each kind. */
 export const folders = new Map<kinds.Resource, string>([
@@ -22,8 +33,7 @@ export const folders = new Map<kinds.Resource, string>([
   [kinds.configMaps, "configmaps"],
   [kinds.ingressClasses, "ingressclasses"],
   [kinds.ingresses, "ingress"],
-  [ingressClassParams, "elbv2.k8s.aws/ingressclassparams"],
-  [targetGroupBindings, "elbv2.k8s.aws/targetgroupbindings"],
+  ...customKinds.map((kind) => [kind, `${kinds.groupOf(kind)}/${kind.plural}`] as const),
 ]);
 const mostInOneTransaction = 100;
 

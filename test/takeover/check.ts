@@ -3,6 +3,7 @@ import { isLoopbackOnly, rerunOnLoopbackOnly } from "../../bench/support/loopbac
 import type { Sandbox } from "../../sandbox/index.ts";
 import { asksForHelp, describeFlags } from "../../src/cli/help.ts";
 import { UserError } from "../../src/common/errors.ts";
+import { packagePath } from "../../src/common/package-path.ts";
 import { countOf } from "../../src/common/text.ts";
 import { splitCommandLine, unknownName } from "../../src/settings/command-line.ts";
 import { flag, optionalFlag, readFlags } from "../../src/settings/flags.ts";
@@ -23,12 +24,16 @@ import { type Recording, writeFixture } from "./fixtures.ts";
 import { checkLease } from "./lease.ts";
 import type { Finding } from "./outcome.ts";
 import { record } from "./record.ts";
-import { batches } from "./scenarios/index.ts";
+import { batches, gatewayBatches } from "./scenarios/index.ts";
 import { capture, restore } from "./state.ts";
 
 const flags = {
   lbc: optionalFlag(existingPath, "The AWS Load Balancer Controller's binary. Required."),
   crds: optionalFlag(existingPath, "A file or folder with its CRDs. Otherwise Ballast's are installed."),
+  "gateway-crds": optionalFlag(
+    existingPath,
+    "A file or folder with the Gateway API's CRDs. The Gateway batches need it.",
+  ),
   "write-fixtures": flag(boolean, "false", "Store what upstream made in test/fixtures/takeover."),
   dir: optionalFlag(path, "A folder in which to keep every program's log."),
 };
@@ -91,17 +96,22 @@ ${describeFlags("Flags", flags)}`);
   const option = readFlags(flags, given);
   const unknown = positionals.find((name) => !names.includes(name));
   if (unknown !== undefined) throw unknownName("batch", unknown, names);
-  const [binary, crds] = [option("lbc"), option("crds")];
+  const [binary, gatewayCrds] = [option("lbc"), option("gateway-crds")];
   if (binary === undefined)
     throw new UserError("There is nothing to compare with. Name upstream's binary with --lbc=PATH.");
+  const chosen = batches.filter(({ name }) => positionals.length === 0 || positionals.includes(name));
+  if (gatewayCrds === undefined && chosen.some((batch) => gatewayBatches.includes(batch)))
+    throw new UserError(
+      "Upstream needs the Gateway API's own CRDs. Name them with --gateway-crds=PATH, or name other batches.",
+    );
   if (!isLoopbackOnly()) return rerunOnLoopbackOnly();
 
-  const chosen = batches.filter(({ name }) => positionals.length === 0 || positionals.includes(name));
   const peer = upstream(binary);
   const sandbox = await startBlankSandbox({
     webhook: true,
     dir: option("dir"),
-    crds: crds === undefined ? undefined : [crds],
+    crds: [option("crds") ?? packagePath("charts", "ballast", "crds"), ...(gatewayCrds ? [gatewayCrds] : [])],
+    gatewayApi: gatewayCrds === undefined,
   });
   try {
     const blank = await capture(sandbox);

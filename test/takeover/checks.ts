@@ -21,6 +21,7 @@ export function startBlankSandbox(options: SandboxOptions = {}): Promise<Sandbox
     scheduler: false,
     controllerManager: false,
     webhook: false,
+    gatewayApi: true,
     aws: { timings, quotas },
     ...options,
   });

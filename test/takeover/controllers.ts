@@ -5,6 +5,7 @@ import { noRateLimits, startUpstreamLbc } from "../../bench/support/upstream-lbc
 import type { Call } from "../../sandbox/aws/index.ts";
 import type { Sandbox } from "../../sandbox/index.ts";
 import { targetGroupBindings } from "../../src/api/binding.ts";
+import { gatewayClasses, gateways } from "../../src/api/gateway.ts";
 import { configMaps, events, ingresses, services } from "../../src/api/resources.ts";
 import type { KubeObject } from "../../src/api/wire.ts";
 import { stackKey, stacksInFinalizers } from "../../src/balancing/model/stack-id.ts";
@@ -70,6 +71,23 @@ export function upstream(binary: string): ControllerStarter {
   });
 }
 
+/** Those that both controllers make a load balancer for. */
+async function servedGateways(kube: Sandbox["kube"]) {
+  const classes = (await kube.list(gatewayClasses)).filter(({ spec }) =>
+    spec.controllerName.startsWith("gateway.k8s.aws/"),
+  );
+  return (await kube.list(gateways)).filter(
+    ({ metadata, spec }) =>
+      classes.some((one) => one.metadata.name === spec.gatewayClassName) &&
+      !metadata.annotations?.["gateway.k8s.aws/dry-run"],
+  );
+}
+
+const isProgrammed = ({ metadata, status }): boolean =>
+  status?.conditions?.some(
+    (one) => one.type === "Programmed" && one.status === "True" && one.observedGeneration === metadata.generation,
+  );
+
 /** Silence proves nothing of an object that was passed over. These are the objects that still may have been. */
 async function unfinished({ kube, aws }: Sandbox, running: Running, calls: readonly Call[]): Promise<Finding[]> {
   const touched = (operations: RegExp, field: string) =>
@@ -77,16 +95,24 @@ async function unfinished({ kube, aws }: Sandbox, running: Running, calls: reado
       calls.filter(({ operation, error }) => operations.test(operation) && !error).map(({ input }) => input[field]),
     );
   const balancers = [...touched(/^(DescribeListeners|CreateListener)$/, "LoadBalancerArn")];
+  // A Gateway without routes has no listener to read or to make.
+  const created = touched(/^CreateLoadBalancer$/, "Name");
+  for (const { arn, name, listenerArns } of aws.elb.loadBalancers.values())
+    if (created.has(name) && [...listenerArns].length === 0) balancers.push(arn);
   const hostnames = new Set(balancers.map((arn) => aws.elb.loadBalancers.get(arn)?.dnsName.toLowerCase()));
   const groups = touched(/^(DescribeTargetHealth|RegisterTargets)$/, "TargetGroupArn");
   const isDone = await running.completion();
   // Kubernetes lets no other type of Service have an address.
-  const claimed = (await kube.list(services)).filter(({ spec }) => spec.type === "LoadBalancer");
+  const claimed = (await kube.list(services)).filter(
+    ({ spec }) => spec.type === "LoadBalancer" && !spec.loadBalancerClass?.startsWith("example.com/"),
+  );
   const finding = ({ kind, metadata }: KubeObject, lack: string | false) =>
     lack ? [{ scenario: metadata.namespace, text: `${kind} ${metadata.name} ${lack}` }] : [];
   return [
-    ...[...(await kube.list(ingresses)), ...claimed].flatMap((object) => {
-      const addresses = object.status?.loadBalancer?.ingress ?? [];
+    ...[...(await kube.list(ingresses)), ...claimed, ...(await servedGateways(kube))].flatMap((object) => {
+      const ofGateway = object.status?.addresses?.map(({ value }) => ({ hostname: value }));
+      const addresses = ofGateway ?? object.status?.loadBalancer?.ingress ?? [];
+      if (object.kind === "Gateway" && !isProgrammed(object)) return finding(object, "is not programmed");
       if (addresses.length === 0) return finding(object, "has no address");
       if (!addresses.every(({ hostname }) => hostnames.has(hostname)))
         return finding(object, "has listeners that were never read");
@@ -107,6 +133,8 @@ const advice = [
   "ActionNotFound",
   "BackendNotFound",
   "IneffectiveAnnotation",
+  "IneffectiveConfiguration",
+  "IneffectiveField",
   "ListenersUnreachable",
   "UnknownAnnotation",
   "UnreachableRule",

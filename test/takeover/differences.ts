@@ -17,7 +17,107 @@ const rewrittenAlways = (scenario: string, text: RegExp, why: string): KnownDiff
   why,
 });
 
+const differing = (scenario: string, checks: readonly Check[], text: RegExp, why: string): KnownDifference => ({
+  scenario,
+  checks,
+  text,
+  why,
+});
+
+const underBallast: readonly Check[] = ["takeover", "scratch"];
+const whenNew: readonly Check[] = ["scratch", "hand-back"];
+
+const ofGateways: readonly KnownDifference[] = [
+  rewrittenAlways("gw-oidc", /^ModifyRule .*authenticate-oidc/, "upstream rewrites an OIDC rule on every reconcile"),
+  rewrittenAlways(
+    "gw-mutual-tls",
+    /^ModifyListener .*"Mode":"verify"/,
+    "upstream rewrites a verifying listener without advertiseTrustStoreCaNames on every reconcile",
+  ),
+  differing(
+    "gw-open-login",
+    ["takeover"],
+    /^Warning AuthenticationSkipped /,
+    "a live rule that skips authentication is reported",
+  ),
+  differing(
+    "gw-open-login",
+    whenNew,
+    /^(ModifyRule |Warning InvalidConfiguration )|listener 80, rule \d: actions|: loadBalancerArn/,
+    "plain HTTP redirects where a route has authentication, or answers 500",
+  ),
+  differing(
+    "gw-lists-alone",
+    ["takeover"],
+    /^Warning ChangeHeld /,
+    "a group that is open beside its prefix lists is reported",
+  ),
+  differing(
+    "gw-lists-alone",
+    whenNew,
+    /^AuthorizeSecurityGroupIngress |ManagedLBSecurityGroup: inbound/,
+    "a new group admits only its prefix lists",
+  ),
+  differing("gw-lost-capacity", ["takeover"], /^Warning ChangeHeld /, "the capacity that upstream lost is held"),
+  differing(
+    "gw-lost-capacity",
+    whenNew,
+    /^ModifyCapacityReservation |: (capacity|addOns)\n/,
+    "a new load balancer gets the capacity of merged configurations",
+  ),
+  differing(
+    "gw-named-port",
+    ["scratch"],
+    /^TargetGroupBinding \S+\n|^target group .*: name\n/,
+    "a named port's name is part of its target group's name",
+  ),
+  differing("gw-weights", ["scratch"], /: actions\n.*"Weight":7}]/, "a lone backend's weight is not sent"),
+  differing(
+    "gw-bad-backends",
+    underBallast,
+    /^Warning (RefNotPermitted|ReferenceNotFound) /,
+    "a reference that leads nowhere is reported",
+  ),
+  differing(
+    "gw-bad-backends",
+    [...underBallast, "hand-back"],
+    /^HTTPRoute \S+\/unconfigured: parents/,
+    "a missing rule configuration is an unresolved reference",
+  ),
+  differing(
+    "gw-bad-listeners",
+    [...underBallast, "hand-back"],
+    /^Warning InvalidListener |^Gateway \S+: listeners/,
+    "an invalid listener is reported, a conflict first",
+  ),
+  differing(
+    "gw-unknown-class",
+    underBallast,
+    /^Warning DeletionHeld /,
+    "a Gateway whose class does not exist is reported",
+  ),
+  differing(
+    "gw-foreign-class",
+    ["takeover"],
+    /^Warning DeletionHeld /,
+    "the load balancer that upstream kept for a Gateway of another's class is reported",
+  ),
+  differing(
+    "gw-foreign-class",
+    ["scratch"],
+    /^(load balancer|security group) [^\n:]+\n|^Gateway /,
+    "a Gateway that moves to another's class gives its load balancer up",
+  ),
+  differing(
+    "gw-dry-run",
+    [...underBallast, "hand-back"],
+    /^Warning Paused |^Gateway \S+: (conditions|listeners)|^HTTPRoute \S+: parents/,
+    "a dry run's status says what is held",
+  ),
+];
+
 const knownDifferences: readonly KnownDifference[] = [
+  ...ofGateways,
   rewrittenAlways("oidc-login", /^ModifyRule .*authenticate-oidc/, "upstream rewrites an OIDC rule on every reconcile"),
   rewrittenAlways(
     "oidc-default",

@@ -21,7 +21,7 @@ const identifiers = /arn:aws:(elasticloadbalancing|acm):[^"]+|\bsg-[\da-f]+|[\w-
 
 /** Lists whose order means nothing to AWS, or to the readers of a binding. */
 const unordered =
-  /^(conditions|Values|RegexValues|TargetGroups|transforms|AdditionalClaims|certificates|securityGroupIds|zones|inbound|targets|from|ports|ingress|finalizers)$/;
+  /^(conditions|Values|RegexValues|TargetGroups|transforms|AdditionalClaims|certificates|securityGroupIds|zones|inbound|targets|from|ports|ingress|finalizers|listeners|parents)$/;
 
 function sorted(value: unknown, field = ""): unknown {
   if (Array.isArray(value)) {
@@ -37,8 +37,36 @@ function sorted(value: unknown, field = ""): unknown {
   return Object.fromEntries(Object.entries(value).map(([name, inner]) => [name, sorted(inner, name)]));
 }
 
+const tagPrefixes = ["ingress.k8s.aws", "service.k8s.aws", "gateway.k8s.aws.alb", "gateway.k8s.aws.nlb"];
+
+/** What other programs wait for. Reasons and messages are each controller's own. */
+const truths = (conditions: readonly { type: string; status: string }[] = []) =>
+  conditions.filter(({ status }) => status === "True").map(({ type }) => type);
+
+function gatewayApiFields({ kind, metadata: { finalizers, annotations = {} }, status }: Item): object | undefined {
+  if (kind.endsWith("Configuration")) return { finalizers, accepted: status?.accepted };
+  if (kind.endsWith("Route"))
+    return {
+      parents: status?.parents?.map(({ parentRef, conditions }) => ({ parentRef, conditions: truths(conditions) })),
+    };
+  if (!/^(Gateway|GatewayClass|ListenerSet)$/.test(kind)) return undefined;
+  return {
+    finalizers,
+    addOns: Object.keys(annotations)
+      .filter((key) => key.startsWith("gateway.k8s.aws.addon.") && annotations[key] === "true")
+      .sort(),
+    addresses: status?.addresses,
+    conditions: truths(status?.conditions),
+    listeners: status?.listeners?.map(({ name, attachedRoutes, conditions }) => ({
+      name,
+      attachedRoutes,
+      conditions: truths(conditions),
+    })),
+  };
+}
+
 function nameByTags(kind: string, name: string, tags: Tags): Named {
-  const tag = (suffix: string) => tags[`ingress.k8s.aws/${suffix}`] ?? tags[`service.k8s.aws/${suffix}`];
+  const tag = (suffix: string) => tagPrefixes.map((prefix) => tags[`${prefix}/${suffix}`]).find(Boolean);
   const stack = tag("stack");
   if (stack === undefined) return { scenario: tags.scenario ?? shared, label: `${kind} ${name}` };
   return { scenario: stack.split("/")[0], label: `${kind} ${stack} ${tag("resource")}` };
@@ -77,7 +105,7 @@ export class Outcome {
   scenarioOf(input: unknown): string | undefined {
     const text = JSON.stringify(input);
     const named = (text.match(identifiers) ?? []).map((id) => this.#names.get(id.toLowerCase())?.scenario);
-    return named.find(Boolean) ?? /k8s\.aws\/stack","Value":"([^"/]+)/.exec(text)?.[1];
+    return named.find(Boolean) ?? /k8s\.aws[.\w]*\/stack","Value":"([^"/]+)/.exec(text)?.[1];
   }
 
   differencesFrom(other: Outcome, [mine, theirs]: readonly [string, string]): Finding[] {
@@ -144,10 +172,16 @@ export class Outcome {
     this.#add([id], nameByTags("security group", group.name, group.tags), { ...group, inbound, outbound });
   }
 
-  #addObject({ kind, metadata, spec, status, data }: Item): void {
+  #addObject(object: Item): void {
+    const { kind, metadata, spec, status, data } = object;
     const { namespace = "", name, labels, finalizers } = metadata;
-    const named = { scenario: namespace, label: `${kind} ${namespace}/${name}` };
-    if (kind === "TargetGroupBinding") this.#add([], named, { labels, finalizers, ...spec });
+    const named = { scenario: namespace || name, label: `${kind} ${namespace}/${name}` };
+    const annotations = Object.entries(metadata.annotations ?? {}).filter(
+      ([key]) => !/^(ballast|elbv2\.k8s\.aws)\//.test(key),
+    );
+    if (kind === "TargetGroupBinding") this.#add([], named, { labels, annotations, finalizers, ...spec });
+    const ofGatewayApi = gatewayApiFields(object);
+    if (ofGatewayApi) this.#add([], named, ofGatewayApi);
     if (kind === "Ingress" || kind === "Service") this.#add([], named, { finalizers, status });
     if (kind === "ConfigMap" && namespace !== "kube-system")
       this.#add([], named, { targets: data?.targets.split(",") });

@@ -1,7 +1,7 @@
 // Clusters and accounts as release 6039a59 left them, with its state ConfigMaps, annotations and tags.
 import { readFileSync, writeFileSync } from "node:fs";
 import { gunzipSync, gzipSync } from "node:zlib";
-import { type Batch, batches } from "./scenarios/index.ts";
+import { type Batch, releasedBatches } from "./scenarios/index.ts";
 import { overlapping, unsafe } from "./scenarios/unsafe.ts";
 import type { State } from "./state.ts";
 
@@ -11,13 +11,12 @@ export interface Released {
   readonly state: State;
 }
 
-const underDefaults = batches.filter(({ prepare }) => !prepare).map(({ scenarios }) => scenarios);
+const underDefaults = releasedBatches.filter(({ prepare }) => !prepare).map(({ scenarios }) => scenarios);
 
 /** Those that share their flags are one batch, since each costs a start of the controller. */
 export const convergedBatches: readonly Batch[] = [
   { name: "defaults", scenarios: Object.assign({}, ...underDefaults, unsafe) },
-  // That release requested no certificates.
-  ...batches.filter(({ name, prepare }) => prepare && name !== "certificates"),
+  ...releasedBatches.filter(({ prepare }) => prepare),
 ];
 
 /** The overlap must outlast the recording's age. */

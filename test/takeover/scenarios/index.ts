@@ -2,6 +2,10 @@ import { BatchCluster, type Environment, http, prefix, ScenarioBuilder, type Sce
 import { bindings } from "./bindings.ts";
 import { certificates, prepareIssuing } from "./certificates.ts";
 import { edited } from "./edited.ts";
+import { gatewayFaults } from "./gateway-faults.ts";
+import { networkGateways } from "./gateway-network.ts";
+import { gatewayRoutes } from "./gateway-routes.ts";
+import { gatewaySettings, gatewaysUnderFlags } from "./gateway-settings.ts";
 import { ingressBalancers } from "./ingress-balancers.ts";
 import { ingressRules } from "./ingress-rules.ts";
 import { ingressSecurity } from "./ingress-security.ts";
@@ -79,7 +83,8 @@ const olderHabits: Batch = {
   },
 };
 
-export const batches: readonly Batch[] = [
+/** Those that release 6039a59 could serve too. */
+export const releasedBatches: readonly Batch[] = [
   {
     name: "defaults",
     scenarios: { ...ingressRules, ...ingressSecurity, ...ingressBalancers, ...services, ...bindings },
@@ -87,7 +92,23 @@ export const batches: readonly Batch[] = [
   { name: "edited", scenarios: edited },
   otherDefaults,
   olderHabits,
+];
+
+const gatewayFlags: Batch = {
+  name: "gateway-flags",
+  prepare: (environment) => [...(otherDefaults.prepare?.(environment) ?? []), "--disable-restricted-sg-rules"],
+  scenarios: gatewaysUnderFlags,
+};
+
+export const gatewayBatches: readonly Batch[] = [
+  { name: "gateways", scenarios: { ...gatewayRoutes, ...gatewaySettings, ...networkGateways, ...gatewayFaults } },
+  gatewayFlags,
+];
+
+export const batches: readonly Batch[] = [
+  ...releasedBatches,
   { name: "certificates", prepare: prepareIssuing, scenarios: certificates },
+  ...gatewayBatches,
 ];
 
 /** Sets the batch up in AWS, and gives the batch's flags and objects. */

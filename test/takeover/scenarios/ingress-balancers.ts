@@ -4,7 +4,7 @@ const ip = { "target-type": "ip" };
 const pairs = (record: Record<string, string>) => Object.entries(record).map(([key, value]) => ({ key, value }));
 
 /** Small subnets beside the cluster's own, which discovery does not find. */
-function subnets(
+export function subnets(
   s: ScenarioBuilder,
   third: number,
   options: { tags?: Record<string, string>; outpostArn?: string },

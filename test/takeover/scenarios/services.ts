@@ -4,10 +4,10 @@ import { http, type Port, type ScenarioBuilder, type Scenarios } from "../scenar
 const ip = { "nlb-target-type": "ip" };
 const bare = "service.beta.kubernetes.io/";
 const tls: Port = { name: "tls", port: 443, targetPort: 8443 };
-const dns = (protocol: string): Port => ({ name: protocol.toLowerCase(), port: 53, targetPort: 5353, protocol });
+export const dns = (protocol: string): Port => ({ name: protocol.toLowerCase(), port: 53, targetPort: 5353, protocol });
 const noClass = { spec: { loadBalancerClass: undefined } };
 const local = { spec: { externalTrafficPolicy: "Local" } };
-const inSubnets = (s: ScenarioBuilder, block: "cidr" | "ipv6Cidr", offset: bigint) =>
+export const inSubnets = (s: ScenarioBuilder, block: "cidr" | "ipv6Cidr", offset: bigint) =>
   s.privateSubnets.map((id) => addressAt(s.aws.ec2.subnet(id)[block] ?? "", offset));
 
 export const services: Scenarios = {

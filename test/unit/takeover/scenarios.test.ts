@@ -38,6 +38,9 @@ describe("the takeover scenarios", () => {
   test.each([
     ["IngressClassParams", "listeners.listenerAttributes.key"],
     ["TargetGroupBinding", "networking.ingress.from.ipBlock.cidr"],
+    ["LoadBalancerConfiguration", "listenerConfigurations.mutualAuthentication.trustStore"],
+    ["TargetGroupConfiguration", "routeConfigurations.targetGroupProps.healthCheckConfig.matcher.grpcCode"],
+    ["ListenerRuleConfiguration", "actions.authenticateOIDCConfig.secret.name"],
   ])("use every field of %s", async (kind, oneField) => {
     expect(await unusedFields(kind, objects)).toEqual([]);
     expect(await unusedFields(kind, [])).toContain(oneField);
