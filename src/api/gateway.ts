@@ -78,6 +78,11 @@ export interface ReferenceGrant extends KubeObject {
   };
 }
 
+export interface BackendTlsPolicy extends KubeObject {
+  /** A `sectionName` is the name of a Service's port. */
+  spec: { targetRefs?: { group?: string; kind: string; name: string; sectionName?: string }[] };
+}
+
 export interface ParentReference extends Reference {
   sectionName?: string;
   port?: number;
@@ -150,6 +155,7 @@ export const gatewayClasses: Resource<GatewayClass> = {
 export const gateways = kind<Gateway>("Gateway", "gateways");
 export const listenerSets = kind<ListenerSet>("ListenerSet", "listenersets");
 export const referenceGrants = kind<ReferenceGrant>("ReferenceGrant", "referencegrants", "v1beta1");
+export const backendTlsPolicies = kind<BackendTlsPolicy>("BackendTLSPolicy", "backendtlspolicies");
 
 export const routeResources = {
   HTTPRoute: kind<Route>("HTTPRoute", "httproutes"),

@@ -65,6 +65,7 @@ const controllers = { alb: "gateway.k8s.aws/alb", nlb: "gateway.k8s.aws/nlb", ba
 const trimmers = {
   GatewayClass: trim.trimGatewayClass,
   Gateway: trim.trimGateway,
+  BackendTLSPolicy: trim.trimBackendTlsPolicy,
   ListenerSet: trim.trimListenerSet,
   ReferenceGrant: trim.trimReferenceGrant,
 };
@@ -100,6 +101,7 @@ export function gatewayViewOf(manifests: readonly object[], unread: readonly str
     routes: (parent) => objects.filter((one) => one.spec.parentRefs?.some((ref) => names(one, ref, parent))),
     route: named,
     referenceGrants: (namespace) => all("ReferenceGrant", namespace),
+    backendTlsPolicies: (namespace) => all("BackendTLSPolicy", namespace),
     loadBalancerConfiguration: (namespace, name) => named("LoadBalancerConfiguration", namespace, name),
     targetGroupConfigurations: (namespace) => all("TargetGroupConfiguration", namespace),
     listenerRuleConfiguration: (namespace, name) => named("ListenerRuleConfiguration", namespace, name),

@@ -20,7 +20,7 @@ groups:
         annotations:
           summary: No replica holds the Lease {{ $labels.name }}. The log says who does, or why Ballast holds back.
       - alert: BallastCannotReadKubernetes
-        expr: max by (resource, state) (ballast_kube_caches{job="ballast", state=~"interrupted|forbidden"}) > 0
+        expr: max by (resource, state) (ballast_kube_caches{job="ballast", state=~"interrupted|forbidden", resource!="backendtlspolicies.gateway.networking.k8s.io"}) > 0
         for: 10m
         labels: { severity: critical }
         annotations:

@@ -33,6 +33,8 @@
 - apiGroups: [gateway.networking.k8s.io]
   resources: [httproutes, grpcroutes, tcproutes, udproutes, tlsroutes, listenersets, referencegrants]
   verbs: [get, list, watch]
+# Only to warn that they have no effect.
+- { apiGroups: [gateway.networking.k8s.io], resources: [backendtlspolicies], verbs: [list, watch] }
 - apiGroups: [gateway.networking.k8s.io]
   resources:
     - gatewayclasses/status

@@ -28,6 +28,7 @@ export interface GatewayObject extends Omit<Trimmed<api.Gateway>, "namespace">, 
 }
 export type ListenerSetObject = Trimmed<api.ListenerSet> & Namespaced;
 export type ReferenceGrantObject = Trimmed<api.ReferenceGrant> & Namespaced;
+export type BackendTlsPolicyObject = Trimmed<api.BackendTlsPolicy> & Namespaced;
 export type RouteObject = Trimmed<api.Route> & Namespaced & { readonly kind: api.RouteKind };
 
 export type ConfigurationObject<Spec> = Trimmed<configuration.Configuration<Spec>> & Namespaced;
@@ -49,6 +50,8 @@ export interface GatewayView {
   routes(parent: ObjectRef): readonly RouteObject[];
   route(kind: api.RouteKind, namespace: string, name: string): RouteObject | undefined;
   referenceGrants(namespace: string): readonly ReferenceGrantObject[];
+  /** Only ever warned about, so there are simply none while they cannot be read. */
+  backendTlsPolicies(namespace: string): readonly BackendTlsPolicyObject[];
   loadBalancerConfiguration(namespace: string, name: string): LoadBalancerConfigurationObject | undefined;
   targetGroupConfigurations(namespace: string): readonly TargetGroupConfigurationObject[];
   listenerRuleConfiguration(namespace: string, name: string): ListenerRuleConfigurationObject | undefined;

@@ -7,6 +7,7 @@ import type { BalancingSettings } from "../model/flags.ts";
 import type * as model from "../model/gateway-objects.ts";
 import { servesGateways } from "../sources/gateway/classes.ts";
 import {
+  trimBackendTlsPolicy,
   trimConfiguration,
   trimGateway,
   trimGatewayClass,
@@ -26,6 +27,8 @@ export interface GatewayCaches {
   readonly listenerRuleConfigurations: Cache<model.ListenerRuleConfigurationObject>;
   /** Those of the above that no feature gate has turned off. */
   readonly watched: ReadonlyMap<Resource, Cache<model.GatewayApiObject>>;
+  /** Not among `watched`: they shape nothing, so no Gateway waits for them. */
+  readonly backendTlsPolicies: Cache<model.BackendTlsPolicyObject>;
   /** The options for a further cache of one of these kinds. */
   readonly scope: { readonly namespace?: string; readonly optional: true; readonly after: Cache<unknown> };
 }
@@ -51,6 +54,7 @@ export function watchGateways(watches: Watches, settings: BalancingSettings): Ga
   ): Cache<model.ConfigurationObject<Partial<Spec>>> =>
     watch(resource, (raw) => trimConfiguration(resource, raw), gateways);
   const routeKinds = Object.keys(api.routeResources).filter(api.isRouteKind);
+  const scope = { namespace, optional: true, after: gateways } as const;
   return {
     gateways,
     classes: watch(api.gatewayClasses, trimGatewayClass, gateways),
@@ -63,6 +67,9 @@ export function watchGateways(watches: Watches, settings: BalancingSettings): Ga
     targetGroupConfigurations: configurations(configuration.targetGroupConfigurations),
     listenerRuleConfigurations: configurations(configuration.listenerRuleConfigurations),
     watched,
-    scope: { namespace, optional: true, after: gateways },
+    backendTlsPolicies: servesGateways(settings)
+      ? watches.cache(api.backendTlsPolicies, { ...scope, trim: trimBackendTlsPolicy })
+      : unwatched(),
+    scope,
   };
 }

@@ -48,6 +48,7 @@ export class Views {
     const routes = [...gateway.routes.values()].map((cache) => this.#byIndex(cache, parentsOf));
     const routesByKind = new Map([...gateway.routes].map(([kind, cache]) => [kind, this.#byKey(cache)]));
     const grants = this.#byIndex(gateway.grants, inNamespace);
+    const tlsPolicies = this.#byIndex(gateway.backendTlsPolicies, inNamespace);
     const forBalancers = this.#byKey(gateway.loadBalancerConfigurations);
     const forGroups = this.#byIndex(gateway.targetGroupConfigurations, inNamespace);
     const forRules = this.#byKey(gateway.listenerRuleConfigurations);
@@ -66,6 +67,7 @@ export class Views {
         routes: (parent) => routes.flatMap((ofKind) => ofKind(describeRef(parent), reader)),
         route: (kind, namespace, name) => routesByKind.get(kind)?.(keyOf({ namespace, name }), reader),
         referenceGrants: (namespace) => grants(namespace, reader),
+        backendTlsPolicies: (namespace) => tlsPolicies(namespace, reader),
         loadBalancerConfiguration: (namespace, name) => forBalancers(keyOf({ namespace, name }), reader),
         targetGroupConfigurations: (namespace) => forGroups(namespace, reader),
         listenerRuleConfiguration: (namespace, name) => forRules(keyOf({ namespace, name }), reader),

@@ -5,7 +5,7 @@ export const gatewayReasons = {
   IneffectiveField: {
     severity: "Warning",
     on: ["Gateway", "ListenerSet", "Route"],
-    cause: "Under one of upstream's classes, a field or filter has no effect, or another than the specification says.",
+    cause: "A field, filter or BackendTLSPolicy has no effect, or another than the specification says.",
     remedy: "Remove it, or write it as the message describes.",
   },
   InvalidListener: {

@@ -117,10 +117,11 @@ export const manifestReasons = {
   },
   QuotaExceeded: {
     severity: "Failed",
-    on: ["Ingress", "Route"],
-    cause: "With this Ingress or route the load balancer would exceed a quota, such as rules or certificates.",
+    on: ["Ingress", "Gateway", "ListenerSet", "Route"],
+    cause:
+      "With this Ingress, route or listener the load balancer would exceed a quota, such as rules or certificates.",
     remedy:
-      "Move Ingresses to another group or routes to another Gateway, or ask AWS for more with the command in the message.",
+      "Move Ingresses to another group or routes and listeners to another Gateway, or ask AWS for more with the command in the message.",
   },
   ReferenceNotFound: {
     severity: "Failed",

@@ -1,5 +1,5 @@
 // What each controller must be allowed in Kubernetes, and whether some rules allow it.
-import { gatewayGroup, listenerSets, routeResources } from "../../api/gateway.ts";
+import { backendTlsPolicies, gatewayGroup, listenerSets, routeResources } from "../../api/gateway.ts";
 import { configurationGroup } from "../../api/gateway-configuration.ts";
 import { balancingFlags, balancingGates } from "../../balancing/model/flags.ts";
 import { scalingFlags } from "../../scaling/flags.ts";
@@ -102,6 +102,12 @@ export function accessForGateways({ flags }: InstallationSettings): Access[] {
     ...each("get list watch patch", configurationGroup, configurations, watched),
     ...each("patch", configurationGroup, "listenerruleconfigurations/status", watched),
   ];
+}
+
+/** Without it Gateways are served all the same, and only a Warning is lost. */
+export function accessForTlsPolicies({ flags }: InstallationSettings): Access[] {
+  const namespace = readFlags(balancingFlags, flags.given)("watch-namespace");
+  return each("list watch", gatewayGroup, backendTlsPolicies.plural, { namespace });
 }
 
 function ofAutoscaler(installation: InstallationSettings): Access[] {

@@ -81,7 +81,7 @@ export class PlannedKinds {
     const isOwnGroup = plannedGroups.has(kinds.groupOf(manifest));
     if (namesake && isOwnGroup) throw wrongVersion(object, namesake);
     if (apiVersion.startsWith("gateway.networking.") && /^(X[A-Z]\w+|Backend\w+Policy)$/.test(kind))
-      return { whyNot: "Ballast does not read this kind of the Gateway API" };
+      return { whyNot: "Ballast does not carry out this kind of the Gateway API" };
     if (!(isOwnGroup || namesake) || (await this.#kube.resourceOf(manifest))) return { whyNot: whyNotPlanned(object) };
     // It may be a typo, or another program's kind of that name.
     if (namesake) return { whyNot: `the cluster lacks ${apiVersion}, and Ballast reads ${namesake.apiVersion}` };

@@ -1,5 +1,6 @@
 import { Registry } from "prom-client";
 import { targetGroupBindings } from "../../api/binding.ts";
+import { backendTlsPolicies } from "../../api/gateway.ts";
 import { regionOfNodes } from "../../api/provider-id.ts";
 import { describeRef } from "../../api/ref.ts";
 import * as kinds from "../../api/resources.ts";
@@ -280,7 +281,7 @@ export class Session {
       return {
         reader,
         scope: deps.targets.deps,
-        endpointsUnread: snapshot.unreadBesides(gatewayKinds),
+        endpointsUnread: snapshot.unreadBesides([...gatewayKinds, backendTlsPolicies]),
         gatewaysUnread: snapshot.unread(served.filter(isDefined)),
       };
     });

@@ -128,7 +128,7 @@ describe("with the example applied", () => {
       code: 1,
       text: expect.stringContaining("Write GRPCRoute as gateway.networking.k8s.io/v1, not"),
     });
-    expect((await planOf(object("BackendTLSPolicy", "tls", {}))).text).toContain("Ballast does not read this kind");
+    expect((await planOf(object("BackendTLSPolicy", "tls", {}))).text).toContain("does not carry out this kind");
   });
 
   test("of two routes with one match, explain gives each its own rule, and says why the older wins", async () => {

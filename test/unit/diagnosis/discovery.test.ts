@@ -3,7 +3,13 @@ import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { startSimulatedAws } from "../../../sandbox/aws/index.ts";
 import { parseManifests } from "../../../sandbox/manifests.ts";
 import type { Manifest } from "../../../src/api/wire.ts";
-import { accessForGateways, accessNeededBy, allows, type PolicyRule } from "../../../src/diagnosis/doctor/rbac.ts";
+import {
+  accessForGateways,
+  accessForTlsPolicies,
+  accessNeededBy,
+  allows,
+  type PolicyRule,
+} from "../../../src/diagnosis/doctor/rbac.ts";
 import { readArguments } from "../../../src/diagnosis/session/flags.ts";
 import { Session } from "../../../src/diagnosis/session/session.ts";
 import { type ControllerName, controllerNames } from "../../../src/settings/controllers.ts";
@@ -102,6 +108,7 @@ test("doctor requires every right that the chart grants, but for those that Ball
   const needs = [
     ...controllerNames.flatMap((controller) => accessNeededBy(installation, controller)),
     ...accessForGateways(installation),
+    ...accessForTlsPolicies(installation),
   ];
   const spare = chart
     .flatMap(({ rules = [] }) => rules)

@@ -13,7 +13,7 @@ import {
   to,
   translateGateway,
 } from "../../support/gateways.ts";
-import { certificateArn, desiredOf, service } from "../../support/sources.ts";
+import { certificateArn, desiredOf, leftBy, service, told } from "../../support/sources.ts";
 import { translationRemedy } from "./translations.ts";
 
 const services = [
@@ -593,4 +593,58 @@ translationRemedy("QuotaExceeded", "a route whose rules can be packed", {
   says: /set ballast\/pack-rules=true on this one/,
   follow: () => translateGateway([packing, large[1]], { facts: { quota: () => 100 } }),
   gives: '"h0.example.com","h1.example.com"',
+});
+
+const byName = { from: "Selector", selector: { matchLabels: { "kubernetes.io/metadata.name": "other" } } };
+gatewayRemedy("NotAttached", "a selector for another namespace's name, which no label can meet", {
+  reason: "NotAllowedByListeners",
+  bad: [
+    gateway("alb", ["HTTP:81", listener("HTTP:80", { name: "named", allowedRoutes: { namespaces: byName } })]),
+    onSection("named"),
+  ],
+  says: /Admit that namespace in the listener's allowedRoutes.namespaces/,
+  good: [gateway("alb", [listener("HTTP:80", { name: "named" })]), onSection("named")],
+});
+
+const tlsPolicy = (name: string) =>
+  manifest("BackendTLSPolicy", "tls", { targetRefs: [{ group: "", kind: "Service", name }] });
+const encrypting = (protocol: string) =>
+  manifest("TargetGroupConfiguration", "web", { targetReference: { name: "web" }, defaultConfiguration: { protocol } });
+gatewayRemedy("IneffectiveField", "a BackendTLSPolicy", {
+  bad: [gateway("ballast"), site, tlsPolicy("web")],
+  says: /BackendTLSPolicy shop\/tls has no effect .* to Service shop\/web.* Set protocol: HTTPS in a TargetGroupConf/,
+  good: [gateway("ballast"), site, tlsPolicy("other"), encrypting("HTTPS")],
+  gives: '"protocol":"HTTPS"',
+});
+const overTcp = route("site", [{ backendRefs: [to("web")] }], { kind: "TCPRoute" });
+gatewayRemedy("IneffectiveField", "a BackendTLSPolicy behind an NLB", {
+  bad: [gateway("nlb", ["TCP:443"]), overTcp, tlsPolicy("web")],
+  says: /Set protocol: TLS, behind a listener that terminates TLS, in a TargetGroupConfiguration/,
+  good: [gateway("nlb", ["TLS:443:a.example.com"]), overTcp, encrypting("TLS")],
+  gives: /"targetGroups".*"protocol":"TLS"/,
+});
+
+const onPorts = (name: string, ports: number[]) =>
+  manifest("ListenerSet", name, {
+    parentRef: { name: "edge" },
+    listeners: ports.map((port) => listener(`HTTP:${port}`, { name: `http-${port}` })),
+  });
+const manyPorts = Array.from({ length: 48 }, (_, index) => 1000 + index);
+const shared = gateway("ballast", undefined, { allowedListeners: { namespaces: { from: "Same" } } });
+const withPorts = (older: number[], newer: number[], options = {}) =>
+  translateGateway([shared, site, onPorts("older", older), onPorts("newer", newer)], {
+    ...options,
+    facts: { quota: () => 50 },
+  });
+translationRemedy("QuotaExceeded", "a ListenerSet with one port too many, however old it is", {
+  cause() {
+    const translation = withPorts([81, 82], manyPorts, leftBy(withPorts([81], manyPorts)));
+    expect(desiredOf(translation).balancers[0].listeners.map(({ port }) => port)).toEqual([80, 81, ...manyPorts]);
+    expect(translation.report.listenerSets[0].listeners[1].notAccepted.reason).toBe("PortUnavailable");
+    expect(told(translation)).toEqual([expect.stringMatching(/^older QuotaExceeded/)]);
+    return translation;
+  },
+  says: /With listener "http-82" .* 51 of the quota listeners-per-application-load-balancer.* Move listeners/,
+  follow: () => withPorts([81, 82], manyPorts.slice(1)),
+  gives: '"port":82',
 });

@@ -43,7 +43,9 @@ function admits(
 function toAdmit(name: string, allowed: readonly (AllowedNamespaces | undefined)[], field: string): Remedy {
   const { matchLabels = {}, matchExpressions = [] } = allowed.find((one) => one?.from === "Selector")?.selector ?? {};
   const labels = Object.entries(matchLabels).map((pair) => pair.join("="));
-  if (labels.length === 0 || matchExpressions.length > 0) return `Admit that namespace in ${field}.`;
+  // The API server keeps this label equal to the namespace's name.
+  const namesAnother = (matchLabels["kubernetes.io/metadata.name"] ?? name) !== name;
+  if (labels.length === 0 || matchExpressions.length > 0 || namesAnother) return `Admit that namespace in ${field}.`;
   const label = kubectl("label", { kind: "Namespace", name }, ...labels, "--overwrite");
   return [`Give the namespace the labels that ${field} selects: `, label];
 }

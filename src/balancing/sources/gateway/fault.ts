@@ -10,6 +10,7 @@ const codes = {
   HostnameConflict: "InvalidListener",
   InvalidRouteKinds: "InvalidListener",
   ListenersNotValid: "InvalidListener",
+  PortUnavailable: "QuotaExceeded",
   InvalidCertificateRef: "CertificateNotFound",
   NotAllowed: "NotAttached",
   NoMatchingParent: "NotAttached",

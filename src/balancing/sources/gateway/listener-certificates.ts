@@ -94,11 +94,9 @@ function discover(
       noCertificateFor(host, context),
       `Request or import one, or ${nameOne}.`,
     );
-  const found = hostname ? certificatesForHost(hostname, context) : [];
-  room(
-    port,
-    found.map(({ arn }) => arn),
-  );
+  const own = hostname ? certificatesForHost(hostname, context) : [];
+  const excesses = own.map(({ arn }) => room(port, [arn], listener));
+  const [found, excess] = [own.filter((_, index) => !excesses[index]), excesses.find(isDefined)];
   for (const { route, hosts } of routes.filter(({ listeners }) => listeners.includes(listener))) {
     for (const host of hosts.filter(isDefined).filter((one) => one !== hostname && includesHost(hostname, one))) {
       const matches = certificatesForHost(host, context);
@@ -113,7 +111,7 @@ function discover(
       else found.push(...matches);
     }
   }
-  if (found.length > 0) return { found, isCovered: true };
+  if (found.length > 0 || excess) return { found, isCovered: found.length > 0, problem: excess };
   const evidence = `${describeListener(listener)} has no hostname, and no route with one that ACM has a certificate for.`;
   const problem = hostname
     ? notFound(hostname)
@@ -137,7 +135,10 @@ function certificatesOfListener(
   isNamed: boolean,
   scope: CertificateScope,
 ): OwnCertificates {
-  const imports = madeFor(listener, scope);
+  const imports = madeFor(listener, scope).map((one): Imported => {
+    const problem = one.isCovered && one.reference && scope.room(onPort.port, [one.reference], listener);
+    return problem ? { isCovered: false, problem } : one;
+  });
   if (imports.length === 0 && !isNamed) {
     const outcome = attempt(() => discover(listener, onPort, scope));
     return outcome instanceof ProblemError ? { isCovered: true, problem: outcome, isUnread: true } : outcome;
@@ -162,6 +163,7 @@ export function certificatesOnPort(
   const live = scope.plan?.live?.listeners.find(
     ({ port, protocol }) => port === onPort.port && protocol === onPort.protocol,
   );
+  scope.room(onPort.port, named);
   const listeners = new Map(
     onPort.listeners.map((one) => [one, certificatesOfListener(one, onPort, named.length > 0, scope)]),
   );

@@ -1,13 +1,21 @@
-// Refuses the newest routes that would take an ALB past a quota, before hundreds of writes find that out.
+// Refuses the newest routes and listeners that would take a load balancer past a quota, before hundreds of writes find that out.
 
-import { groupBy, isDefined } from "../../../common/collections.ts";
+import { groupBy, isDefined, unique } from "../../../common/collections.ts";
+import { quote } from "../../../common/text.ts";
+import { hasResourceId, isReference } from "../../model/certificates.ts";
 import type { DesiredTargetGroup } from "../../model/desired.ts";
 import type { RouteObject } from "../../model/gateway-objects.ts";
 import { memberKey, packRulesAnnotation } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { defaultQuota, quotaRequest } from "../../model/quotas.ts";
 import { groupsForwardedTo, ruleKey } from "../../model/routing.ts";
+import { resourceIds } from "../../model/stack-id.ts";
 import { tryOrUndefined } from "../attempt.ts";
+import { liveBalancer, type TranslationContext } from "../context.ts";
+import type { ClassBehaviour } from "./classes.ts";
+import { ConditionError } from "./fault.ts";
+import type { CheckedListener } from "./listeners.ts";
+import type { ResolvedGateway } from "./resolve.ts";
 import type { RankedRule } from "./rules.ts";
 import type { GatewayScope } from "./scope.ts";
 
@@ -22,14 +30,42 @@ interface Demand {
   readonly needs: number;
 }
 
-function exceeded(quota: string, used: number, limit: number): ProblemError {
+/** @param listener what asks for more, unless that is a route */
+function exceeded(quota: string, used: number, limit: number, listener?: CheckedListener): ProblemError {
   const request = quotaRequest(quota, used);
   const packing = quota.startsWith("rules") ? `, set ${packRulesAnnotation}=true on this one` : "";
-  const advice = `Move routes to another Gateway${packing}`;
+  const advice = `Move ${listener ? "listeners" : "routes"} to another Gateway${packing}`;
+  const cause = listener ? `listener ${quote(listener.spec.name)}` : "this route";
   return new ProblemError(
     "QuotaExceeded",
-    `With this route the load balancer would use ${used} of the quota ${quota}, which is ${limit}.`,
+    `With ${cause} the load balancer would use ${used} of the quota ${quota}, which is ${limit}.`,
     request ? [`${advice}, or ask AWS for more: `, request] : `${advice}. AWS does not raise this quota.`,
+  );
+}
+
+const defaultListenerQuota = 50;
+
+/** The ports that have a listener in AWS keep it. The others get one while there is room, the Gateway's own first. */
+export function pastListenerQuota(
+  { type, listeners, ports }: ResolvedGateway,
+  { listensWithoutRoutes }: ClassBehaviour,
+  { live, facts }: TranslationContext,
+): Map<CheckedListener, ConditionError> {
+  const quota = `listeners-per-${type}-load-balancer`;
+  const existing = new Set(liveBalancer(live, resourceIds.balancer)?.listeners.map(({ port }) => port));
+  const needed = ports.filter(({ routes }) => routes.length > 0 || (type === "application" && listensWithoutRoutes));
+  const asking = new Set(needed.flatMap((one) => (existing.has(one.port) ? [] : one.listeners)));
+  const added = unique(listeners.flatMap((one) => (asking.has(one) ? one.spec.port : [])));
+  const isLarge = added.length > 0 && existing.size + added.length > defaultListenerQuota;
+  const limit = isLarge ? tryOrUndefined(() => facts.quota(quota)) : undefined;
+  if (limit === undefined) return new Map();
+  return new Map(
+    [...asking].flatMap((listener): [CheckedListener, ConditionError][] => {
+      const used = existing.size + added.indexOf(listener.spec.port) + 1;
+      if (used <= limit) return [];
+      const { evidence, remedy } = exceeded(quota, used, limit, listener);
+      return [[listener, new ConditionError("PortUnavailable", evidence, remedy)]];
+    }),
   );
 }
 
@@ -37,7 +73,11 @@ function exceeded(quota: string, used: number, limit: number): ProblemError {
 const defaultCertificateQuota = 25;
 
 /** Gives the room that is left for certificates to those who ask first. Says why where there is none. */
-export type CertificateRoom = (port: number, arns: readonly string[]) => ProblemError | undefined;
+export type CertificateRoom = (
+  port: number,
+  certificates: readonly string[],
+  listener?: CheckedListener,
+) => ProblemError | undefined;
 
 export function certificateRoom({ type, plan, context }: GatewayScope): CertificateRoom {
   const quota = `certificates-per-${type}-load-balancer`;
@@ -45,16 +85,20 @@ export function certificateRoom({ type, plan, context }: GatewayScope): Certific
   const byPort = new Map(
     listeners.map((one) => [one.port, new Set([one.defaultCertificate, ...one.certificates].filter(isDefined))]),
   );
-  return (port, arns) => {
+  const { certificates: owned = [], certificatesUnread } = context.live;
+  return (port, certificates, listener) => {
     const before = byPort.get(port) ?? new Set();
-    const after = new Set([...before, ...arns]);
+    // While ACM cannot be read, any reference may be to a certificate that serves.
+    const isThere = (reference: string): boolean =>
+      certificatesUnread !== undefined || owned.some((one) => before.has(one.arn) && hasResourceId(one, reference));
+    const after = new Set([...before, ...certificates.filter((one) => !isReference(one) || !isThere(one))]);
     if (after.size === before.size) return undefined;
     const used = [...new Map(byPort).set(port, after).values()].reduce(
       (sum, { size }) => sum + Math.max(0, size - 1),
       0,
     );
     const limit = used > defaultCertificateQuota ? tryOrUndefined(() => context.facts.quota(quota)) : undefined;
-    if (limit !== undefined && used > limit) return exceeded(quota, used, limit);
+    if (limit !== undefined && used > limit) return exceeded(quota, used, limit, listener);
     byPort.set(port, after);
     return undefined;
   };

@@ -121,3 +121,20 @@ export function resolveGateway(
   const accepted = listeners.filter(({ refusal }) => !refusal);
   return { gateway, type, listenerSets, listeners, routes, ports: portsOf(accepted, routes, behaviour) };
 }
+
+/** For listeners that are valid, and that the load balancer cannot take. */
+export function withRefused(
+  resolved: ResolvedGateway,
+  refusals: ReadonlyMap<CheckedListener, ConditionError>,
+  behaviour: ClassBehaviour,
+): ResolvedGateway {
+  if (refusals.size === 0) return resolved;
+  const refused = new Map([...refusals].map(([listener, refusal]) => [listener, { ...listener, refusal }]));
+  const updated = <T extends Pick<Attachment, "listeners">>(holder: T): T => ({
+    ...holder,
+    listeners: holder.listeners.map((listener) => refused.get(listener) ?? listener),
+  });
+  const routes = resolved.routes.map((one) => ({ ...updated(one), attachments: one.attachments.map(updated) }));
+  const accepted = resolved.listeners.filter((listener) => !listener.refusal && !refusals.has(listener));
+  return { ...updated(resolved), routes, ports: portsOf(accepted, routes, behaviour) };
+}

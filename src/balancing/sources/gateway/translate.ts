@@ -20,11 +20,11 @@ import { faultOf } from "./fault.ts";
 import { certificatesOnPort, isForbidden, type ListenerCertificates, madeFor } from "./listener-certificates.ts";
 import type { CheckedListener } from "./listeners.ts";
 import { routeConnections } from "./network.ts";
-import { certificateRoom } from "./quotas.ts";
+import { certificateRoom, pastListenerQuota } from "./quotas.ts";
 import { type Findings, noFindings, reportOf, warnOfFaults } from "./report.ts";
-import { portsOf, type ResolvedGateway, type ResolvedPort, resolveGateway } from "./resolve.ts";
+import { portsOf, type ResolvedGateway, type ResolvedPort, resolveGateway, withRefused } from "./resolve.ts";
 import type { GatewayScope, ListenerRouting, Routed } from "./scope.ts";
-import { checkUnreadFields, warnOfUnreadSecrets } from "./unread-fields.ts";
+import { checkUnreadFields, warnOfTlsPolicies, warnOfUnreadSecrets } from "./unread-fields.ts";
 
 interface Outcome extends Findings {
   readonly desired?: DesiredStack;
@@ -75,6 +75,7 @@ function settlePorts(
 function buildStack(unplanned: GatewayScope): Outcome {
   const { resolved, type, behaviour, configuration, context } = unplanned;
   checkUnreadFields(unplanned);
+  warnOfTlsPolicies(unplanned);
   const plan = balancerOf({ configuration, type, ports: resolved.ports }, context);
   const scope = { ...unplanned, plan };
   const { certificates, unserved, settings } = settlePorts(scope);
@@ -126,7 +127,8 @@ export function translateGateway(gateway: GatewayObject, context: TranslationCon
   const { view, settings, collector } = context;
   const claim = claimOf(gateway, view, settings);
   if (!claim) return emptyTranslation;
-  const resolved = resolveGateway(gateway, claim, view);
+  const wanted = resolveGateway(gateway, claim, view);
+  const resolved = withRefused(wanted, pastListenerQuota(wanted, claim.behaviour, context), claim.behaviour);
   const outcome = outcomeOf(resolved, claim, context);
   const { desired, allowedSources, outcomes } = outcome;
   warnOfFaults(resolved, outcome, collector);

@@ -6,6 +6,7 @@ import type { Resource } from "../../../api/resources.ts";
 import { parseTime } from "../../../api/time.ts";
 import type { KubeObject } from "../../../api/wire.ts";
 import type {
+  BackendTlsPolicyObject,
   ConfigurationObject,
   GatewayClassObject,
   GatewayObject,
@@ -78,6 +79,10 @@ export function trimReferenceGrant(raw: api.ReferenceGrant): ReferenceGrantObjec
   const inCore = <T extends { group: string }>(one: T): T => ({ ...one, group: one.group ?? "" });
   const spec = { from: from.map(inCore), to: to.map(inCore) };
   return { ...common(api.referenceGrants, raw), spec, status: undefined };
+}
+
+export function trimBackendTlsPolicy(raw: api.BackendTlsPolicy): BackendTlsPolicyObject {
+  return { ...common(api.backendTlsPolicies, raw), spec: { targetRefs: raw.spec?.targetRefs }, status: undefined };
 }
 
 const exactByDefault = (matches?: api.ValueMatch[]): api.ValueMatch[] | undefined =>

@@ -1,7 +1,9 @@
-// The fields of a Gateway and its listeners that no load balancer can carry out.
+// The fields of a Gateway and its listeners, and the policies, that no load balancer can carry out.
 
+import { describeRef } from "../../../api/ref.ts";
 import { importCertificatesAnnotation } from "../../model/objects.ts";
 import { ProblemError } from "../../model/problem-error.ts";
+import type { Backend } from "./backends.ts";
 import { ConditionError } from "./fault.ts";
 import { describeListener } from "./listeners.ts";
 import type { ResolvedPort } from "./resolve.ts";
@@ -53,5 +55,29 @@ export function warnOfUnreadSecrets(
     const evidence = `${describeListener(listener)} has certificateRefs, which this class of Gateway does not read: its certificates come from ACM.`;
     const remedy = `Remove the listener's tls, or have the Secrets imported by annotating the Gateway with ${importCertificatesAnnotation}=true.`;
     scope.context.collector.warn(listener.parent, new ProblemError("IneffectiveField", evidence, remedy));
+  }
+}
+
+function tlsPolicyProblems(backend: Backend | ProblemError, { type, context }: GatewayScope): ProblemError[] {
+  if (!("service" in backend)) return [];
+  const { service, port } = backend;
+  const setting = type === "application" ? "protocol: HTTPS" : "protocol: TLS, behind a listener that terminates TLS,";
+  const remedy = `Set ${setting} in a TargetGroupConfiguration for the Service, which encrypts and does not verify. Then take the Service out of the policy.`;
+  return context.view.gateways.backendTlsPolicies(service.namespace).flatMap((policy) => {
+    const isTarget = policy.spec.targetRefs?.some(
+      ({ group, kind, name, sectionName }) =>
+        !group && kind === "Service" && name === service.name && (!sectionName || sectionName === port.name),
+    );
+    const evidence = `${describeRef(policy)} has no effect on this route's traffic to ${describeRef(service)}, since a load balancer cannot verify a backend.`;
+    return isTarget ? new ProblemError("IneffectiveField", evidence, remedy) : [];
+  });
+}
+
+/** No class refuses the route: the policy belongs to the Service's owner, and may be meant for another controller. */
+export function warnOfTlsPolicies(scope: GatewayScope): void {
+  for (const { route, listeners, backends } of scope.resolved.routes) {
+    if (route.kind === "UDPRoute" || listeners.every(({ refusal }) => refusal)) continue;
+    for (const problem of backends.flat().flatMap(({ backend }) => tlsPolicyProblems(backend, scope)))
+      scope.context.collector.warn(route, problem);
   }
 }

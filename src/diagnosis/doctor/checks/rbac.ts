@@ -1,5 +1,6 @@
 // Reads roles and their bindings. Asking the API server instead would take a POST, and the right to review others.
 
+import { backendTlsPolicies } from "../../../api/gateway.ts";
 import { describeRef } from "../../../api/ref.ts";
 import { defineResource, type Resource } from "../../../api/resources.ts";
 import type { KubeObject } from "../../../api/wire.ts";
@@ -16,7 +17,14 @@ import { hasGroups, type Installation, serviceAccountOf } from "../../session/in
 import type { Session } from "../../session/session.ts";
 import { type CheckContext, NotApplicable } from "../context.ts";
 import type { CheckOutput, Finding } from "../finding.ts";
-import { type Access, accessForGateways, accessNeededBy, allows, type PolicyRule } from "../rbac.ts";
+import {
+  type Access,
+  accessForGateways,
+  accessForTlsPolicies,
+  accessNeededBy,
+  allows,
+  type PolicyRule,
+} from "../rbac.ts";
 
 interface Role extends KubeObject {
   rules?: PolicyRule[] | null;
@@ -125,6 +133,16 @@ async function depsOf(session: Session, installation: Installation): Promise<Bal
 const hasGatewayClass = ({ program }: Installation, { objects, settings }: BalancingDeps): boolean =>
   program === "ballast" && objects.view.gateways.gatewayClasses().some((one) => servesClass(one, settings));
 
+async function gatewayAccess(
+  { kube }: Session,
+  installation: Installation,
+  deps: BalancingDeps | undefined,
+): Promise<{ forGateways: Access[]; wishes: Access[] }> {
+  if (!deps || !hasGatewayClass(installation, deps)) return { forGateways: [], wishes: [] };
+  const wishes = (await kube.serves(backendTlsPolicies)) ? accessForTlsPolicies(installation) : [];
+  return { forGateways: accessForGateways(installation), wishes };
+}
+
 /** The Secrets that the controller's objects name. */
 function secretsNeededBy({ objects, settings }: BalancingDeps): Access[] {
   return objects
@@ -145,16 +163,15 @@ async function* checkAccount({ session }: CheckContext, installation: Installati
   const without = (needs: readonly Access[], rules: readonly PolicyRule[]): Access[] =>
     needs.filter((access) => !rules.some((rule) => allows(rule, access)));
   const deps = await depsOf(session, installation);
-  const needs = [
-    ...working.flatMap((controller) => accessNeededBy(installation, controller)),
-    ...(deps && hasGatewayClass(installation, deps) ? accessForGateways(installation) : []),
-  ];
+  const { forGateways, wishes } = await gatewayAccess(session, installation, deps);
+  const needs = [...working.flatMap((controller) => accessNeededBy(installation, controller)), ...forGateways];
   const secrets = deps ? secretsNeededBy(deps) : [];
-  const open = without([...needs, ...secrets], await rulesOf(session.kube, account, undefined));
+  const open = without([...needs, ...wishes, ...secrets], await rulesOf(session.kube, account, undefined));
   for (const [namespace, some] of groupBy(open, (access) => access.namespace)) {
     const lacking = namespace ? without(some, await rulesOf(session.kube, account, namespace)) : some;
-    const [own, named] = [false, true].map((is) => lacking.filter((one) => secrets.includes(one) === is));
+    const [own, wished, named] = [needs, wishes, secrets].map((all) => lacking.filter((one) => all.includes(one)));
     if (own?.length) yield lack(installation, account, namespace, rulesFor(own));
+    if (wished?.length) yield { ...lack(installation, account, namespace, rulesFor(wished)), severity: "warning" };
     if (!named?.length || !namespace) continue;
     const value = grantSecretInChart(namespace, unique(named.flatMap(({ name }) => name ?? [])));
     const fix = `A load balancer needs this for its authentication or its certificate.${installation.program === "ballast" ? ` ${value}` : ""}`;
