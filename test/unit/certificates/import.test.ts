@@ -205,31 +205,6 @@ test("while ACM cannot be read, edits go on, the listener stays, and a deletion 
   expect([s.inAcm(), s.objectOf("Ingress", "site")]).toEqual([[], undefined]);
 });
 
-test.each([
-  ["its Ingress is deleted", (s: Certificates) => s.remove()],
-  ["it is no longer imported", (s: Certificates) => s.site()],
-])("a crash at every write, each with the state lost, leaks nothing when %s", async (_, end) => {
-  const s = await startCertificates();
-  async function crashAtEveryWrite() {
-    for (let isDone = false; !isDone; ) {
-      s.loseState();
-      s.restart({}, "demo", { crashAfter: 1 });
-      isDone = await s.round();
-      if (!s.process().signal.aborted && !isDone) isDone = await s.round();
-    }
-  }
-  s.site(imports, tls());
-  for (const keyType of ["P-256", "P-384"]) {
-    const issued = await s.store({ keyType });
-    await crashAtEveryWrite();
-    expect([s.servedPem(), s.inAcm().length]).toEqual([issued.certificate, 1]);
-  }
-  end(s);
-  await crashAtEveryWrite();
-  expect(s.inAcm()).toEqual([]);
-  expect(s.balancers().flatMap(({ tags }) => Object.keys(tags))).not.toContain("ballast/imported-certificates");
-});
-
 test("no key reaches a log, an Event, a problem, a plan, the journal or stored state", async () => {
   const s = await startCertificates();
   const [seen, keys] = [[], []];

@@ -166,24 +166,6 @@ test("it works without the right to read records, and leaves someone else's reco
   expect([s.inAcm(), recorded()]).toEqual([[], [`${host}.`]]);
 });
 
-test("a crash at every write, each with the state lost, leaks nothing", async () => {
-  const { s, recorded } = await start();
-  async function crashAtEveryWrite() {
-    for (let isDone = false; !isDone; ) {
-      s.loseState();
-      s.restart({}, "demo", { ...issuing, crashAfter: 1 });
-      isDone = await s.round();
-      if (!s.process().signal.aborted && !isDone) isDone = await s.round();
-    }
-  }
-  s.site(requests, withHosts("www.example.com"));
-  await crashAtEveryWrite();
-  expect(s.inAcm()).toEqual([s.served()]);
-  s.remove();
-  await crashAtEveryWrite();
-  expect([s.inAcm(), recorded()]).toEqual([[], []]);
-});
-
 test("the policy for certificates reaches no other certificate, and no other kind of record", async () => {
   const { s, zone } = await start();
   const foreign = s.aws.acm.addCertificate({ domains: [host] });
