@@ -15,7 +15,7 @@ import { findingOn, pasteAll, remedy, warningOn } from "../../support/remedies/i
 import { eventually, Space, useWorld } from "../../support/world.ts";
 import { said } from "../on-call.ts";
 
-const flags = ["--min-target-group-drain-time=0s"];
+const flags = ["--controllers=load-balancers", "--min-target-group-drain-time=0s"];
 const world = useWorld({ controller: { flags }, prepare: (sandbox) => addStandIn(sandbox, "ballast", flags) });
 const store = () => new Space(world.kube, "store");
 const example = readFileSync(packagePath("examples", "gateway.yaml"), "utf8");
@@ -56,7 +56,7 @@ describe("without the Gateway API", () => {
     expect(code, text).toBe(2);
     expect(text).toContain("scheme: internet-facing");
     expect(text).toContain("+ rule for host store.example.com, path /* on HTTP:80");
-    expect(text).toMatch(/did not check or default Gateway store\/edge/);
+    expect(text).toMatch(/did not check or default .*Gateway store\/edge/);
     expect(text).not.toMatch(/^ +!|Not read/m);
   });
 
@@ -154,7 +154,8 @@ describe("with the example applied", () => {
   });
 
   test("a user who may not list routes is told so, and is shown no deletion", async () => {
-    const { rules } = JSON.parse(await world.cluster.kubectl(["get", "clusterrole", "ballast", "-ojson"]));
+    const verbs = ["get", "list"];
+    const others = ["", "apps", "networking.k8s.io", "discovery.k8s.io", "elbv2.k8s.aws", "gateway.k8s.aws"];
     const metadata = { name: "no-routes" };
     const account = { kind: "ServiceAccount", namespace: "default", name: "reader" };
     const apiGroup = "rbac.authorization.k8s.io";
@@ -165,8 +166,8 @@ describe("with the example applied", () => {
         kind: "ClusterRole",
         metadata,
         rules: [
-          ...rules.filter(({ resources }) => !resources.includes("httproutes")),
-          { apiGroups: ["", "apps"], resources: ["*"], verbs: ["get", "list"] },
+          { apiGroups: others, resources: ["*"], verbs },
+          { apiGroups: ["gateway.networking.k8s.io"], resources: ["gateways", "gatewayclasses"], verbs },
         ],
       },
       {
@@ -260,7 +261,8 @@ describe("remedies", () => {
       { parentRefs: [{ name: "streams" }], rules: [{ backendRefs: [to("web")] }] },
       "v1alpha2",
     );
-    await eventually(() => store().apply(old));
+    await eventually(async () => expect(await world.kube.resourceOf(old)).toBeDefined());
+    await store().apply(old);
     expect((await planOf(old)).text).toContain("Not judged: TCPRoute web: Ballast reads only");
     return {
       printed,

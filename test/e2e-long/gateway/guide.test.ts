@@ -9,7 +9,12 @@ import { Reader } from "../../e2e/manual/reader.ts";
 import { ballast } from "../../support/command.ts";
 import { eventually, useWorld } from "../../support/world.ts";
 
-const world = useWorld({ gatewayApi: true, prepare: (sandbox) => addStandIn(sandbox, "ballast", []) });
+const flags = ["--controllers=load-balancers"];
+const world = useWorld({
+  gatewayApi: true,
+  controller: { flags },
+  prepare: (sandbox) => addStandIn(sandbox, "ballast", flags),
+});
 
 test("the guide does what it shows, and leaves nothing for plan or doctor", { timeout: 600_000 }, async () => {
   const plane = await startDataPlane(world);
