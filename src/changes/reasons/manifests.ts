@@ -66,7 +66,7 @@ export const manifestReasons = {
   },
   IneffectiveAnnotation: {
     severity: "Warning",
-    on: ["Ingress", "Service", "Route"],
+    on: ["Ingress", "Service", "Gateway", "Route"],
     cause: "An annotation is valid but has no effect, for example because it names a port that does not exist.",
     remedy: "Correct the annotation, or remove it.",
   },
@@ -155,7 +155,8 @@ export const manifestReasons = {
   UnreachableRule: {
     severity: "Warning",
     on: ["Ingress", "Route"],
-    cause: "A rule can never match, because an earlier rule or a redirect takes all of its requests.",
+    cause:
+      "A rule can never match, because an earlier rule or a redirect takes all of its requests, or its prefix ends in `*`.",
     remedy: "Reorder or narrow the rules, or remove this one.",
   },
   Unsupported: {

@@ -74,6 +74,12 @@ function whyNoStack(deps: BalancingDeps, host: string): string | undefined {
   return `${describeRef(route)} names ${host}, and has no Gateway of this controller. See why: ${explain}`;
 }
 
+function guessNote(deps: BalancingDeps, host: string): TreeNode {
+  const stray = whyNoStack(deps, host);
+  const lead = stray ? `${stray}\n` : `No Ingress or route of this controller names ${host}. `;
+  return note(`${lead}This holds if DNS sends it to a load balancer that takes any host.`, "warning");
+}
+
 interface Reading {
   readonly deps: BalancingDeps;
   readonly tree: StackTree;
@@ -145,13 +151,7 @@ export async function explainUrl(session: Session, url: URL, request: HttpReques
     throw new UserError(view.gatewaysUnread);
   const { previews, unread } = await previewSelectedStacks(view.reader, stacks);
   const [children, pending, concerned]: [TreeNode[], Section[], ObjectRef[]] = [[], [], []];
-  if (isGuess)
-    children.push(
-      note(
-        `No Ingress or route of this controller names ${request.host}. This holds if DNS sends it to a load balancer that takes any host.`,
-        "warning",
-      ),
-    );
+  if (isGuess) children.push(guessNote(deps, request.host));
   for (const { stack, outcome } of previews.filter((one) => one.outcome.state !== "absent")) {
     const planned = valueOrThrow(outcome);
     const { live, translation } = planned.snapshot;

@@ -648,3 +648,21 @@ translationRemedy("QuotaExceeded", "a ListenerSet with one port too many, howeve
   follow: () => withPorts([81, 82], manyPorts.slice(1)),
   gives: '"port":82',
 });
+
+gatewayRemedy("UnreachableRule", "a prefix that ends in a wildcard", {
+  bad: [gateway("ballast"), route("site", [rule("/shop/*")])],
+  says: /Write it as "\/shop"/,
+  good: [gateway("ballast"), route("site", [rule("/shop")])],
+  gives: '"/shop/*"',
+});
+const annotations = { "alb.ingress.kubernetes.io/scheme": "internet-facing" };
+const parametersRef = { group: "gateway.k8s.aws", kind: "LoadBalancerConfiguration", name: "edge" };
+gatewayRemedy("IneffectiveAnnotation", "an Ingress's annotation on a Gateway", {
+  bad: [manifest("Gateway", "edge", gateway("ballast").spec, { annotations })],
+  says: /Remove them, and make those settings in a LoadBalancerConfiguration/,
+  good: [
+    gateway("ballast", ["HTTP:80"], { infrastructure: { parametersRef } }),
+    manifest(parametersRef.kind, "edge", { scheme: "internet-facing" }),
+  ],
+  gives: '"scheme":"internet-facing"',
+});

@@ -17,6 +17,7 @@ import { routeRequests } from "./application.ts";
 import { type Claim, claimOf } from "./classes.ts";
 import { allowedSourcesOf, balancerOf, configurationOf, listenerSettingsOf } from "./config/index.ts";
 import { faultOf } from "./fault.ts";
+import { warnOfIngressHabits } from "./ingress-habits.ts";
 import { certificatesOnPort, isForbidden, type ListenerCertificates, madeFor } from "./listener-certificates.ts";
 import type { CheckedListener } from "./listeners.ts";
 import { routeConnections } from "./network.ts";
@@ -132,6 +133,7 @@ export function translateGateway(gateway: GatewayObject, context: TranslationCon
   const outcome = outcomeOf(resolved, claim, context);
   const { desired, allowedSources, outcomes } = outcome;
   warnOfFaults(resolved, outcome, collector);
+  warnOfIngressHabits(resolved, collector);
   const contributors = resolved.routes.flatMap(({ route, listeners }) =>
     listeners.some(({ refusal }) => !refusal) ? [route] : [],
   );

@@ -16,10 +16,15 @@ import type {
 } from "../../model/gateway-objects.ts";
 import { dryRunAnnotation } from "../../model/objects.ts";
 import { isArn } from "../../model/routing.ts";
-import { identity, looksPrefixed, outputs, ownPrefix } from "../objects.ts";
+import { identity, ingressPrefix, looksPrefixed, outputs, ownPrefix, servicePrefix } from "../objects.ts";
+
+/** People who come from an Ingress or a Service bring these along, and must be told that they do nothing. */
+export const isForOtherKinds = (key: string): boolean =>
+  key.startsWith(ingressPrefix) || key.startsWith(`${servicePrefix}aws-load-balancer-`);
 
 const isRead = (key: string): boolean =>
   key === dryRunAnnotation ||
+  isForOtherKinds(key) ||
   key.startsWith("gateway.k8s.aws.addon.") ||
   (looksPrefixed(key, ownPrefix) && !outputs.includes(key));
 
