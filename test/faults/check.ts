@@ -1,11 +1,13 @@
 // npm run check:faults -- [--cycle=NAME]... [--match=REGEXP] [--sample=N] [--seed=1] [--lanes=6] [--point=POINT]... [--list]
 //   [--profile=realistic] [--speed=20]
 import { parseArgs } from "node:util";
-import { permissions } from "../../src/aws/permissions.ts";
+import { certificatePermissions, permissions } from "../../src/aws/permissions.ts";
 import { shellWord } from "../../src/common/text.ts";
 import type { Cycle } from "./cycle.ts";
 import { balancingCycle } from "./cycles/balancing.ts";
+import { certificatesCycle } from "./cycles/certificates.ts";
 import { consolidationCycle } from "./cycles/consolidation.ts";
+import { gatewaysCycle } from "./cycles/gateways.ts";
 import { interruptionsCycle } from "./cycles/interruptions.ts";
 import { scalingCycle } from "./cycles/scaling.ts";
 import { settingsCycle } from "./cycles/settings.ts";
@@ -18,6 +20,8 @@ import { type Baseline, describeFailure, type Outcome, recordBaseline, runWithFa
 const cycles = {
   balancing: { controllerName: "load-balancers", start: balancingCycle },
   settings: { controllerName: "load-balancers", start: settingsCycle },
+  gateways: { controllerName: "load-balancers", start: gatewaysCycle },
+  certificates: { controllerName: "load-balancers", start: certificatesCycle },
   scaling: { controllerName: "autoscaler", start: scalingCycle },
   consolidation: { controllerName: "autoscaler", start: consolidationCycle },
   templates: { controllerName: "autoscaler", start: templatesCycle },
@@ -170,7 +174,8 @@ function faultsDueAt(operation: string): string[] {
 function coversAll(pointsOf: (job: Job) => readonly InjectionPoint[]): boolean {
   const gaps = (isWhole ? controllers : []).flatMap((controllerName) => {
     const points = jobs.filter((job) => job.controllerName === controllerName).flatMap(pointsOf);
-    return permissions[controllerName]
+    const optional = controllerName === "load-balancers" ? Object.values(certificatePermissions).flat() : [];
+    return [...permissions[controllerName], ...optional]
       .flatMap(({ need, actions }) => (need === "indirect" ? [] : actions))
       .flatMap((action) => faultsDueAt(action.replace(/.*:/, "")).map((fault) => `${action}/${fault}`))
       .filter((wanted) => !points.some(({ operation, fault }) => wanted.endsWith(`:${operation}/${fault}`)));

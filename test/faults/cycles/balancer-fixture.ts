@@ -11,14 +11,17 @@ import type { Stage } from "../stage.ts";
 export const host = "shop.example.com";
 export const balancerFlags = ["--controllers=load-balancers", "--replacement-overlap=0s", "--max-deletion-burst=0"];
 
-function awsState({ aws: { elb, ec2, waf, shield } }: World) {
+function awsState({ aws: { elb, ec2, waf, shield, acm, route53 } }: World) {
   const ownerOf = ({ tags }: { tags: Record<string, string> }) => JSON.stringify(Object.entries(tags).sort());
   const names = new Map([
     ...[...elb.targetGroups.values()].map((group) => [group.arn, ownerOf(group)] as const),
     ...[...ec2.securityGroups.values()].map((group) => [group.id, ownerOf(group)] as const),
+    ...[...acm.certificates.values()].map((one) => [one.arn, `${one.domains[0]} ${ownerOf(one)}`] as const),
   ]);
   const anonymous = (value: unknown) => JSON.stringify(value, (_key, part) => names.get(part) ?? part);
   const lines = [
+    ...[...acm.certificates.values()].map(({ arn, status }) => [arn, status]),
+    ...[...route53.zones.values()].flatMap(({ records }) => records.map(({ name, values }) => [name, values])),
     ...[...ec2.securityGroups.values()].map(({ id, ingress }) => [
       id,
       ingress.map(({ protocol, fromPort, toPort, peer }) => anonymous([protocol, fromPort, toPort, peer])).sort(),
@@ -100,8 +103,10 @@ export function restartStage(rig: Rig, reads: string[], isDone: () => unknown): 
 }
 
 export function balancerCycle(rig: Rig, stages: Stage[]): Cycle {
-  const { elb, ec2 } = rig.world.aws;
+  const { elb, ec2, acm } = rig.world.aws;
   const resources = () =>
-    [elb.loadBalancers, elb.targetGroups, elb.listeners, ec2.securityGroups].flatMap((all) => [...all.keys()]);
+    [elb.loadBalancers, elb.targetGroups, elb.listeners, ec2.securityGroups, acm.certificates].flatMap((all) => [
+      ...all.keys(),
+    ]);
   return { rig, stages, resources, state: () => awsState(rig.world) };
 }
