@@ -8,23 +8,27 @@ import { quote } from "../src/common/text.ts";
 import { version } from "../src/common/version.ts";
 import { splitCommandLine, unknownName } from "../src/settings/command-line.ts";
 import { flag, optionalFlag, readFlags } from "../src/settings/flags.ts";
-import { boolean, InvalidValue, refine, text } from "../src/settings/parsers.ts";
+import { boolean, InvalidValue, listOf, type Parser, refine, text } from "../src/settings/parsers.ts";
 import { type BenchContext, type Benchmark, type Measurement, meetsTarget } from "./support/benchmark.ts";
 import { isLoopbackOnly, rerunOnLoopbackOnly } from "./support/loopback-only.ts";
 import { formatTable } from "./support/table.ts";
 
 const suffix = ".bench.ts";
 
-const program = refine(text, "path", (typed) => {
-  // npm runs scripts in the package's folder, and remembers where the user was.
-  const path = resolve(process.env.INIT_CWD ?? ".", typed);
-  if (!existsSync(path)) throw new InvalidValue(`${quote(path)} does not exist`, "Name the controller's binary.");
-  return path;
-});
+const existing = (remedy: string): Parser<string> =>
+  refine(text, "path", (typed) => {
+    // npm runs scripts in the package's folder, and remembers where the user was.
+    const path = resolve(process.env.INIT_CWD ?? ".", typed);
+    if (!existsSync(path)) throw new InvalidValue(`${quote(path)} does not exist`, remedy);
+    return path;
+  });
+const program = existing("Name the controller's binary.");
+const manifests = listOf(existing("Name a YAML file, or a folder of them."));
 
 const flags = {
   lbc: optionalFlag(program, "An AWS Load Balancer Controller binary, to measure beside Ballast."),
   ca: optionalFlag(program, "A Cluster Autoscaler binary, to measure beside Ballast."),
+  crds: optionalFlag(manifests, "For `gateways`: the CRDs of the Gateway API and of upstream, which upstream needs."),
   quick: flag(boolean, "false", "Run at a small size, only to see that the benchmarks work."),
 };
 
@@ -82,6 +86,7 @@ ${describeFlags("Flags", flags)}`);
   if ((peers.lbc || peers.ca) && !isLoopbackOnly()) return rerunOnLoopbackOnly();
   return runAll(positionals.length > 0 ? positionals : known, {
     peers,
+    crds: option("crds") ?? [],
     quick: option("quick"),
     signal: shutdownSignal(),
   });

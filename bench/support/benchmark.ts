@@ -4,6 +4,8 @@ export type Benchmark = (context: BenchContext) => Promise<Measurement[]>;
 export interface BenchContext {
   /** The programs that Ballast replaces, where the user has supplied them. */
   readonly peers: { readonly lbc?: string; readonly ca?: string };
+  /** Files and folders of CRDs that the user has supplied, in place of the sandbox's stand-ins. */
+  readonly crds: readonly string[];
   /** Run at a small size, only to see that the benchmark works. */
   readonly quick: boolean;
   /** Aborts on Ctrl-C. */

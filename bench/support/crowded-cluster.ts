@@ -21,7 +21,7 @@ export interface Size {
   readonly sparePods: number;
 }
 
-interface Name {
+export interface Name {
   readonly namespace: string;
   readonly name: string;
 }
@@ -38,7 +38,7 @@ export const newcomers = "newcomer";
 const membersOfGroup = 10;
 const podsOfService = 2;
 
-const range = (length: number): number[] => Array.from({ length }, (_, index) => index);
+export const range = (length: number): number[] => Array.from({ length }, (_, index) => index);
 
 /** As the EndpointSlice controller stamps each change. */
 export const changedNow = (): Labels => ({
@@ -98,7 +98,7 @@ function runningPod(
   };
 }
 
-async function addApp(sandbox: Sandbox, at: Name, isBalanced = false): Promise<void> {
+export async function addApp(sandbox: Sandbox, at: Name, isBalanced = false): Promise<void> {
   const annotations: Labels = isBalanced
     ? { "service.beta.kubernetes.io/aws-load-balancer-nlb-target-type": "ip" }
     : {};
@@ -120,8 +120,14 @@ async function addApp(sandbox: Sandbox, at: Name, isBalanced = false): Promise<v
   await store(sandbox, [...running.map(({ pod }) => pod), slice]);
 }
 
+export async function addSparePod(sandbox: Sandbox, service: Name): Promise<SparePod> {
+  const { pod, endpoint } = runningPod(sandbox, service, "spare");
+  await store(sandbox, [pod]);
+  return { service, endpoint };
+}
+
 /** They have no simulated kubelets, which would rewrite every pod's status. */
-async function addNodes(sandbox: Sandbox): Promise<void> {
+export async function addNodes(sandbox: Sandbox): Promise<void> {
   for (const instance of await sandbox.addNodes(3, { node: { neverJoins: true } })) {
     await sandbox.kube.create(nodes, nodeOf(instance, sandbox.aws.region, Date.now()));
   }
@@ -171,10 +177,7 @@ export async function crowd(sandbox: Sandbox, size: Size, signal: AbortSignal): 
   await each(range(size.secrets), (index) =>
     kube.create(secrets, { metadata: { namespace: largeGroup, name: `unused-${index}` }, data }),
   );
-  return each(members.slice(0, size.sparePods), async ({ namespace, name }) => {
-    const service = { namespace, name: `${name}-web` };
-    const { pod, endpoint } = runningPod(sandbox, service, "spare");
-    await store(sandbox, [pod]);
-    return { service, endpoint };
-  });
+  return each(members.slice(0, size.sparePods), ({ namespace, name }) =>
+    addSparePod(sandbox, { namespace, name: `${name}-web` }),
+  );
 }

@@ -15,15 +15,23 @@ export function registers({ operation, input }: Call, spares: readonly SparePod[
   );
 }
 
+export async function addEndpoint({ kube }: Sandbox, { service, endpoint }: SparePod): Promise<void> {
+  const addition = [
+    { op: "add", path: "/endpoints/-", value: endpoint },
+    { op: "add", path: "/metadata/annotations", value: changedNow() },
+  ];
+  await kube.patch(endpointSlices, service, addition, { type: "json" });
+}
+
 /** Adds endpoints at a steady pace, served or not. Times each from the request to Kubernetes until AWS has it. */
 export async function endpointDelays(
-  { aws, kube }: Sandbox,
+  sandbox: Sandbox,
   spares: readonly SparePod[],
   signal: AbortSignal,
 ): Promise<number[]> {
   const sentAt = new Map<SparePod, number>();
   const delays: number[] = [];
-  const unsubscribe = aws.onCall((call) => {
+  const unsubscribe = sandbox.aws.onCall((call) => {
     for (const [spare, time] of sentAt) {
       if (registers(call, [spare]) && sentAt.delete(spare)) delays.push(call.time - time);
     }
@@ -31,11 +39,7 @@ export async function endpointDelays(
   try {
     for (const spare of spares) {
       sentAt.set(spare, Date.now());
-      const addition = [
-        { op: "add", path: "/endpoints/-", value: spare.endpoint },
-        { op: "add", path: "/metadata/annotations", value: changedNow() },
-      ];
-      await kube.patch(endpointSlices, spare.service, addition, { type: "json" });
+      await addEndpoint(sandbox, spare);
       await pause(changeEveryMs, undefined, { signal });
     }
     await waitFor("the endpoints' registration", () => sentAt.size === 0, { signal });
