@@ -383,7 +383,7 @@ test("under a Flux Kustomization, the printed patches lead there", async () => {
 
 test("Ballast's release then takes ownership of the class", async () => {
   const { uid } = (await world.root.get(kinds.ingressClasses, "alb")).metadata;
-  await installBallast({ createIngressClassResource: true }, "--reuse-values", "--take-ownership");
+  await installBallast({ createIngressClassResource: true }, "--reuse-values", "--take-ownership", "--force-conflicts");
   expect((await world.root.get(kinds.ingressClasses, "alb")).metadata).toMatchObject({
     uid,
     annotations: { "meta.helm.sh/release-name": "ballast" },
