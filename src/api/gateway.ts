@@ -5,6 +5,9 @@ import type { Condition, KubeObject, LabelSelector, Labels } from "./wire.ts";
 
 export const gatewayGroup = "gateway.networking.k8s.io";
 
+/** Upstream reads no group of a parent, so a live manifest may state the empty one. */
+export const isParentGroup = (group: string = gatewayGroup): boolean => group === gatewayGroup || group === "";
+
 /** What a reference leaves out depends on where it stands. */
 export interface Reference {
   group?: string;

@@ -150,12 +150,15 @@ export class CertificateInventory {
    * @throws WriteLagging while ACM may not show all that the stack has
    */
   async read(aws: AwsClients, stack: StackId): Promise<LiveCertificate[]> {
+    const wasUsed = this.isUsed;
     this.isUsed = true;
     if (this.#clock.now() - (this.#unanswered.get(stackKey(stack)) ?? Number.NEGATIVE_INFINITY) < listingLagMs)
       throw new WriteLagging("ACM may not show a new certificate yet.");
     if (this.#unanswered.delete(stackKey(stack))) this.doubt();
     this.#listing ??= this.#list(aws).catch((error: unknown) => {
       this.doubt();
+      // Without the right to read tags, Ballast can have made none.
+      if (isAwsError(error) && error.kind === "denied") this.isUsed = wasUsed;
       throw error;
     });
     await this.#listing;

@@ -175,3 +175,7 @@ export interface BalancingSettings {
   readonly flag: ReaderOf<typeof balancingFlags>;
   readonly gate: ReaderOf<typeof balancingGates>;
 }
+
+/** 0 when drift is not checked. */
+export const driftIntervalMs = ({ flag }: BalancingSettings): number =>
+  Math.min(flag("drift-interval"), flag("sync-period") || Number.POSITIVE_INFINITY);

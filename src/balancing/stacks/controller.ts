@@ -12,6 +12,7 @@ import { messageOf } from "../../common/errors.ts";
 import { type Priority, WorkQueue } from "../../kube/queue.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
 import type { Step } from "../diff/step.ts";
+import { driftIntervalMs } from "../model/flags.ts";
 import type { HealthSignals } from "../model/health-signals.ts";
 import {
   finalizerOf,
@@ -159,10 +160,7 @@ async function resyncPeriodically(work: Work): Promise<void> {
   const { context, settings } = work.reader.deps;
   const { clock, log } = context;
   await start(work);
-  const intervalMs = Math.min(
-    settings.flag("drift-interval"),
-    settings.flag("sync-period") || Number.POSITIVE_INFINITY,
-  );
+  const intervalMs = driftIntervalMs(settings);
   if (intervalMs === 0) return;
   let hasFailed = false;
   // Each round is spread over half the interval, so that no stack goes unread for longer than the whole.

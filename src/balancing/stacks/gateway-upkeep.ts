@@ -1,5 +1,6 @@
 // Keeps up what no Gateway's reconcile does: classes, configurations, and the status that a Gateway leaves behind.
 
+import { gatewayClasses } from "../../api/gateway.ts";
 import * as configuration from "../../api/gateway-configuration.ts";
 import { keyOf } from "../../api/ref.ts";
 import type { Resource } from "../../api/resources.ts";
@@ -56,15 +57,17 @@ async function keepUp(
   if (failures[0]) throw failures[0].error;
 }
 
-/** Without Gateways the configurations are not watched, so their finalizers would never be released. */
-async function releaseConfigurations({ settings }: BalancingDeps, { kube }: LeaderContext): Promise<void> {
+/** Without Gateways classes and configurations are not watched, so their finalizers would never be released. */
+async function releaseFinalizers({ settings }: BalancingDeps, { kube }: LeaderContext): Promise<void> {
   const kinds: readonly Resource[] = [
+    gatewayClasses,
     configuration.loadBalancerConfigurations,
     configuration.targetGroupConfigurations,
     configuration.listenerRuleConfigurations,
   ];
   for (const kind of kinds) {
-    const all = await unlessForbidden(unlessNotFound(kube.list(kind, { namespace: settings.flag("watch-namespace") })));
+    const namespace = kind.namespaced ? settings.flag("watch-namespace") : undefined;
+    const all = await unlessForbidden(unlessNotFound(kube.list(kind, { namespace })));
     for (const { metadata } of all === "forbidden" ? [] : (all ?? [])) {
       if (metadata.finalizers?.includes(finalizerOn(kind)))
         await removeFinalizer(kube, kind, metadata, finalizerOn(kind));
@@ -77,7 +80,7 @@ export async function runUpkeep(deps: BalancingDeps, leader: LeaderContext): Pro
   const { objects, context, settings } = deps;
   if (leader.dryRun || context.options("paused")) return;
   const { gateway, terminatingNamespaces, services } = objects.caches;
-  /** While the cluster serves no Gateways. Infinity once the configurations have been released. */
+  /** While the cluster serves no Gateways. Infinity once the finalizers have been released. */
   let releaseAtMs: number | undefined;
   async function handle(): Promise<void> {
     if (gateway.gateways.state === "not-served") {
@@ -85,7 +88,7 @@ export async function runUpkeep(deps: BalancingDeps, leader: LeaderContext): Pro
       releaseAtMs ??= context.clock.now() + absencePatienceMs;
       if (releaseAtMs === Number.POSITIVE_INFINITY) return;
       if (releaseAtMs > context.clock.now()) return queue.addAfter(scope, releaseAtMs - context.clock.now());
-      await releaseConfigurations(deps, leader);
+      await releaseFinalizers(deps, leader);
       releaseAtMs = Number.POSITIVE_INFINITY;
     } else if (gateway.gateways.fresh) {
       releaseAtMs = undefined;

@@ -1,4 +1,4 @@
-import { gatewayGroup, type Reference } from "../../api/gateway.ts";
+import { isParentGroup, type Reference } from "../../api/gateway.ts";
 import { describeRef, keyOf } from "../../api/ref.ts";
 import { unique } from "../../common/collections.ts";
 import type { Cache } from "../../kube/watches.ts";
@@ -11,12 +11,10 @@ export type Reader = () => void;
 
 type Lookup<T> = (value: string, reader: Reader | undefined) => T;
 
-/** As `describeRef` gives it. Upstream reads no group, so a live manifest may state the empty one. */
+/** As `describeRef` gives it. */
 function nameOfParent(ref: Reference, namespace: string): string[] {
-  const { group = gatewayGroup, kind = "Gateway", name } = ref;
-  return group === gatewayGroup || group === ""
-    ? [`${kind} ${keyOf({ namespace: ref.namespace ?? namespace, name })}`]
-    : [];
+  const { group, kind = "Gateway", name } = ref;
+  return isParentGroup(group) ? [`${kind} ${keyOf({ namespace: ref.namespace ?? namespace, name })}`] : [];
 }
 
 const parentsOf = ({ namespace, spec }: RouteObject): string[] =>

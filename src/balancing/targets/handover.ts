@@ -3,6 +3,7 @@ import { digestOf } from "../../common/digest.ts";
 import { messageOf } from "../../common/errors.ts";
 import { type StateFormat, StateRecord } from "../../kube/state.ts";
 import type { LeaderContext } from "../../runtime/controller.ts";
+import { driftIntervalMs } from "../model/flags.ts";
 import { stateLocationOf, type TargetsDeps } from "./deps.ts";
 
 /** A digest of each group's key, and one of what its targets matched. The group that was read longest ago is first. */
@@ -30,7 +31,9 @@ export class Handover {
       const stored = await this.#record.read();
       if (stored.state !== "read") return;
       await this.#record.delete();
-      if (this.#leader.followsAnother) return;
+      const { followsAnother, predecessorAt = Number.NEGATIVE_INFINITY } = this.#leader;
+      // Only the drift check finds what has changed in AWS meanwhile, and it must be due.
+      if (followsAnother || this.#deps.clock.now() - predecessorAt >= driftIntervalMs(this.#deps.settings)) return;
       this.#received = new Map(stored.value.map(([key, digest], place) => [key, { digest, place }]));
     });
   }

@@ -1,6 +1,7 @@
 import { serviceKeyOf } from "../../api/binding.ts";
 import { sleep } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
+import { driftIntervalMs } from "../model/flags.ts";
 import { groupKeyOf } from "./caches.ts";
 import type { LeaderDeps } from "./groups/deps.ts";
 
@@ -58,7 +59,7 @@ export async function resync(deps: LeaderDeps, groups: ResyncHooks): Promise<voi
   const { clock, settings, rules, caches, handover } = deps;
   const { signal } = deps.leader;
   await firstResync(deps, groups);
-  const intervalMs = Math.min(settings.flag("drift-interval"), settings.flag("sync-period") || Infinity);
+  const intervalMs = driftIntervalMs(settings);
   while (intervalMs > 0 && !signal.aborted) {
     const places = new Map(
       caches.bindings

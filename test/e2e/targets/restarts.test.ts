@@ -70,7 +70,7 @@ test("a new leader reads only the group that changed in between, and every group
   await addPod(blog.ns, "passing");
   const wanted = await readyTargets(blog.ns, 2, "web", 8025);
   const handedOver = world.mark();
-  await restart("--drift-interval=0");
+  await restart("--drift-interval=10h");
   await blog.group.holds(wanted);
   await blog.ns.delete(pods, "passing");
   await blog.group.holds(await readyTargets(blog.ns, 1, "web", 8025));
@@ -83,7 +83,7 @@ test("a new leader reads only the group that changed in between, and every group
 
   await world.controller.stop();
   world.aws.elb.targetGroups.get(shop.group.arn).registrations.clear();
-  await restart();
+  await restart("--drift-interval=0");
   await shop.group.holds(await readyTargets(shop.ns, 1, "web", 3000));
 });
 

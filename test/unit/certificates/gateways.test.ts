@@ -93,6 +93,27 @@ test("a grant that is taken back removes the certificate, even beside a listener
   expect([c.served(), c.aws.acm.certificates.size]).toEqual([["own.example.com"], 1]);
 });
 
+test("a listener that never had its grant does not cost a neighbour the certificate that it is replacing", async () => {
+  const c = await start();
+  await c.store("own");
+  const stranger = fromSecret("lent", { namespace: "vault" });
+  await c.apply(gateway("ballast", [stranger, fromSecret("own")]), route("site"));
+  await c.apply(gateway("ballast", [stranger, secure("own", { certificateRefs: [{ name: "later" }] })]));
+  expect(c.served()).toEqual(["own.example.com"]);
+});
+
+test("while grants cannot be read, what was imported stays, and the Gateway takes edits", async () => {
+  const c = await start();
+  for (const name of ["lent", "more"]) await c.store(name, "vault");
+  await c.store("own");
+  const lent = fromSecret("lent", { namespace: "vault" });
+  await c.apply(grant("vault", "Gateway", "Secret"), gateway("ballast", [lent]), route("site"));
+  c.caches().grants.setState("not-served");
+  c.cluster.remove("ReferenceGrant", { namespace: "vault", name: "grant" });
+  await c.apply(gateway("ballast", [lent, fromSecret("more", { namespace: "vault" }), fromSecret("own")]));
+  expect(c.served()).toEqual(["lent.example.com", "own.example.com"]);
+});
+
 test("the guide's listener gets a certificate of ACM's, and is not programmed until then", async () => {
   const c = await start(issuing);
   c.aws.timings.certificateValidationMs = 3_600_000;

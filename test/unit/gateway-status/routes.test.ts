@@ -206,3 +206,10 @@ test("a message that is too long keeps its start and its remedy", async () => {
   expect(message).toMatch(/^Could not create .*😀\.\.\.😀.* Correct the value that AWS names\.$/u);
   expect([message.length <= 2048, message.isWellFormed()]).toEqual([true, true]);
 });
+
+test("a parent with the empty group, which upstream accepts, keeps its entry", async () => {
+  const cluster = await startCluster();
+  const site = route("site", [rule()], { parentRefs: [{ group: "", name: "edge" }] });
+  await cluster.apply(gateway("alb"), site);
+  expect([await cluster.apply(site), namesIn(cluster)]).toEqual([[], ["edge"]]);
+});

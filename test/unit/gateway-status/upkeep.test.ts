@@ -160,4 +160,5 @@ test("configurations are released a minute after the Gateway API has been uninst
   expect(finalizers()).toHaveLength(1);
   await cluster.clock.advance(20_000);
   expect(finalizers()).toEqual([]);
+  expect(cluster.get("GatewayClass", "ballast").metadata.finalizers).toEqual([]);
 });

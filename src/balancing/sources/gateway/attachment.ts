@@ -1,6 +1,6 @@
 // Which ListenerSets and routes a Gateway admits, and for which hosts.
 
-import { type AllowedNamespaces, gatewayGroup, type ParentReference, type Reference } from "../../../api/gateway.ts";
+import { type AllowedNamespaces, isParentGroup, type ParentReference, type Reference } from "../../../api/gateway.ts";
 import { kubectl } from "../../../api/kubectl.ts";
 import { describeRef, type ObjectRef } from "../../../api/ref.ts";
 import { matchesSelector } from "../../../api/selector.ts";
@@ -24,10 +24,8 @@ export interface Attachment {
 }
 
 export function refersTo(ref: Reference, from: ObjectRef, parent: ObjectRef): boolean {
-  const { group = gatewayGroup, kind = "Gateway", namespace = from.namespace, name } = ref;
-  // Upstream reads no group, so a live manifest may state the empty one.
-  const isOurGroup = group === gatewayGroup || group === "";
-  return isOurGroup && kind === parent.kind && namespace === parent.namespace && name === parent.name;
+  const { group, kind = "Gateway", namespace = from.namespace, name } = ref;
+  return isParentGroup(group) && kind === parent.kind && namespace === parent.namespace && name === parent.name;
 }
 
 function admits(

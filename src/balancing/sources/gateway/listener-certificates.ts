@@ -1,8 +1,10 @@
 // The certificates of one port: those that a configuration names, those of Secrets or requested, or else those found in ACM.
 
 import type { Reference } from "../../../api/gateway.ts";
+import { refOf } from "../../../api/ref.ts";
 import { isDefined, unique } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
+import { hasResourceId, secretReference } from "../../model/certificates.ts";
 import type { Certificate } from "../../model/facts.ts";
 import { ProblemError } from "../../model/problem-error.ts";
 import { attempt } from "../attempt.ts";
@@ -41,6 +43,8 @@ interface CertificateScope extends GatewayScope {
 interface Imported extends ListenerCertificates {
   readonly reference?: string;
   readonly isNameless?: boolean;
+  /** It was imported under a grant that has been taken back. */
+  readonly isRevoked?: boolean;
 }
 
 const nameOne = "name a certificate in listenerConfigurations of a LoadBalancerConfiguration";
@@ -60,8 +64,21 @@ function importOf(
     };
   }
   const refusal = missingGrant(parent, { group, kind, namespace, name }, context.view.gateways);
-  if (refusal instanceof ConditionError) return { isCovered: false, problem: refusal };
-  if (refusal) throw refusal;
+  if (refusal) {
+    const { certificates, certificatesUnread } = context.live;
+    const resourceId = secretReference(namespace, name);
+    const wasImported = certificatesUnread !== undefined || certificates?.some((one) => hasResourceId(one, resourceId));
+    if (refusal instanceof ConditionError) return { isCovered: false, problem: refusal, isRevoked: wasImported };
+    // Grants cannot be read, so what was imported stays, and nothing more is.
+    if (!wasImported) return { isCovered: false, problem: refusal };
+    context.collector.certificates.set(resourceId, {
+      kind: "keep",
+      resourceId,
+      owner: refOf(resolved.gateway),
+      names: [],
+    });
+    return { reference: resourceId, isCovered: true, problem: refusal };
+  }
   const use = {
     owner: resolved.gateway,
     tags: plan?.balancer.tags ?? {},
@@ -179,9 +196,10 @@ export function certificatesOnPort(
       live,
     ),
   ];
+  const isAnyRevoked = imports.some(({ isRevoked }) => isRevoked);
   if (usable.length === 0) {
     // Only a grant that is taken back is a request to stop serving.
-    const kept = live && !imports.some(isForbidden) ? [live.defaultCertificate, ...live.certificates] : [];
+    const kept = live && !isAnyRevoked ? [live.defaultCertificate, ...live.certificates] : [];
     return { certificates: unique(kept.filter(isDefined)), listeners };
   }
   for (const [listener, { found, isUnread, problem }] of listeners) {
@@ -190,5 +208,5 @@ export function certificatesOnPort(
     if (found && !listener.spec.hostname) listeners.set(listener, { isCovered: true });
   }
   // An unusable reference keeps old certificates, which must not include one whose grant is taken back.
-  return { certificates: unique([...usable, ...(imports.some(isForbidden) ? [] : references(false))]), listeners };
+  return { certificates: unique([...usable, ...(isAnyRevoked ? [] : references(false))]), listeners };
 }

@@ -71,10 +71,15 @@ function checkedExpression(source: string, { place }: MatchContext): string {
   }
 }
 
-function noteWildcard(what: string, value: string, { place, onIgnored }: MatchContext): void {
+function noteWildcard(
+  what: string,
+  value: string,
+  { place, onIgnored }: MatchContext,
+  advice = "Write the match as a RegularExpression, or use",
+): void {
   onIgnored(
     `${place} takes * and ? in the ${what} ${quote(value)} for wildcards.`,
-    "Write the match as a RegularExpression, or use the class ballast/gateway, which matches the text itself.",
+    `${advice} the class ballast/gateway, which matches the text itself.`,
   );
 }
 
@@ -110,6 +115,9 @@ function httpPath({ path }: RouteMatch, context: MatchContext): Omit<Match, "oth
   return { path: isPattern ? onPath([value]) : exactPath(value), rank: rank("exact") };
 }
 
+/** `^` and `$`, but not escaped or in a class, which the first group keeps. A part of the path is matched whole. */
+const anchors = /(\\.|\[\^?\]?(?:\\.|[^\]])*\])|[$^]/g;
+
 function grpcPath({ method: named }: RouteMatch, context: MatchContext): Omit<Match, "others"> {
   if (typeof named !== "object") return { path: pathsBelow(""), rank: [pathRanks.none, 0, 0] };
   const { type = "Exact", service, method } = named;
@@ -123,7 +131,7 @@ function grpcPath({ method: named }: RouteMatch, context: MatchContext): Omit<Ma
     return { path: onPath([pattern]), rank };
   }
   const part = (source: string | undefined): string =>
-    source ? `(?:${checkedExpression(source, context).replace(/^\^|(?<!\\)\$$/g, "")})` : "[^/]+";
+    source ? `(?:${checkedExpression(source, context).replace(anchors, "$1")})` : "[^/]+";
   return { path: onPath([`^/${part(service)}/${part(method)}$`], true), rank };
 }
 
@@ -166,6 +174,8 @@ function queryCondition({ type = "Exact", name, value }: ValueMatch, context: Ma
       "Use Exact matches.",
     );
   if (type !== "Exact") noteLiteral(`the query parameter ${quote(name)}`, context);
+  else if (!behaviour.readsTextLiterally && hasWildcard(name + value))
+    noteWildcard("query parameter", `${name}=${value}`, context, "Use");
   const text = (written: string): string => (behaviour.readsTextLiterally ? written.replace(/[*?]/g, "\\$&") : written);
   return { field: "query-string", values: [{ key: text(name), value: text(value) }] };
 }

@@ -49,6 +49,15 @@ async function expectAnswers(rules: object[], expected: Record<string, string>) 
   expect(Object.fromEntries(Object.keys(expected).map((path) => [path, answer(send({ path }))]))).toEqual(expected);
 }
 
+test("each alternative of a gRPC expression may have anchors of its own", () => {
+  const method = { type: "RegularExpression", service: "^a[^$]$|^b\\$$", method: "Get" };
+  const grpc = route("site", [rule({ method })], { kind: "GRPCRoute" });
+  const { desired } = translateGateway([gateway("ballast", ["HTTPS:443:a.example.com"]), grpc]);
+  const { values } = desired.balancers[0].listeners[0].rules[0].conditions.at(-1);
+  const matching = ["/ax/Get", "/b$/Get", "/a$/Get", "/axx/Get"].filter((path) => new RegExp(values[0]).test(path));
+  expect(matching).toEqual(["/ax/Get", "/b$/Get"]);
+});
+
 test("a rewrite replaces whole segments, and keeps the query", () =>
   expectAnswers(
     [

@@ -207,3 +207,9 @@ test("an NLB has a listener for each port with a backend, of the protocol that i
   ]);
   expect(told(translation)).toEqual([]);
 });
+
+test("a wildcard in a query has a Warning, and is text in the class that the Warning names", () => {
+  const site = route("site", [rule({ queryParams: [{ name: "q", value: "a*" }] })]);
+  expect(told(translateGateway([gateway("alb"), site])).join()).toMatch(/"q=a\*" for wildcards.*ballast\/gateway/);
+  expect(told(translateGateway([gateway("ballast"), site]))).toEqual([]);
+});

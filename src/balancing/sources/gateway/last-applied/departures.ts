@@ -1,6 +1,6 @@
 // Tells a route that moves to another Gateway from one that only leaves this one.
 
-import { gatewayGroup, gateways, listenerSets } from "../../../../api/gateway.ts";
+import { gateways, isParentGroup, listenerSets } from "../../../../api/gateway.ts";
 import { keyOf } from "../../../../api/ref.ts";
 import { unique } from "../../../../common/collections.ts";
 import type { GatewayObject, RouteObject } from "../../../model/gateway-objects.ts";
@@ -20,9 +20,7 @@ const describe = (parent: Parent): string => `${parent.kind} ${keyOf(parent)}`;
 
 function parentsOf(route: RouteObject): Parent[] {
   return (route.spec.parentRefs ?? []).flatMap(({ group, kind = "", namespace = route.namespace, name }) =>
-    (group || gatewayGroup) === gatewayGroup && [gateways.kind, listenerSets.kind].includes(kind)
-      ? { kind, namespace, name }
-      : [],
+    isParentGroup(group) && [gateways.kind, listenerSets.kind].includes(kind) ? { kind, namespace, name } : [],
   );
 }
 

@@ -16,10 +16,10 @@ import { ruleConfigurationWrite } from "./rule-configurations.ts";
 type Parent = GatewayObject | "absent" | "unknown";
 
 function parentOf(ref: api.Reference, from: { readonly namespace: string }, cluster: ClusterObjects): Parent {
-  const { group = api.gatewayGroup, kind = "Gateway", namespace = from.namespace, name } = ref;
+  const { group, kind = "Gateway", namespace = from.namespace, name } = ref;
   const { view, settings } = cluster;
   const resource = [api.gateways, api.listenerSets].find((one) => one.kind === kind);
-  if (!resource || group !== api.gatewayGroup) return "absent";
+  if (!resource || !api.isParentGroup(group)) return "absent";
   const isUnread = view.gateways.isUnread(resource) || view.gateways.isUnread(api.gatewayClasses);
   if (isUnread || namespace !== (settings.flag("watch-namespace") ?? namespace)) return "unknown";
   if (resource === api.gateways) return view.gateways.gateway(namespace, name) ?? "absent";
