@@ -9,7 +9,7 @@ import { bind, networking, targetGroup } from "../e2e/targets/fixture.ts";
 import { fileOf, forTheChart } from "../e2e-long/integrations/support.ts";
 import { alb, nlb } from "../support/balancers.ts";
 import { chart, helm } from "../support/chart.ts";
-import { gateway, manifest, route, rule } from "../support/gateways.ts";
+import { gateway, manifest, route, rule, to } from "../support/gateways.ts";
 import { eventually, Space, useWorld } from "../support/world.ts";
 import { installLua } from "./programs.ts";
 
@@ -165,7 +165,9 @@ test("a route's refused edit fails although it stays accepted, and fails no Gate
   await put(manifest("GatewayClass", "ballast", { controllerName: "ballast/gateway" }));
   await put(gateway("ballast"));
   await shows(routes, "site", "Healthy", "Current");
-  await put(route("site", [rule("/", { filters: [{ type: "RequestMirror" }] })]));
+  await put(
+    route("site", [rule("/", { filters: [{ type: "RequestMirror", requestMirror: { backendRef: to("web") } }] })]),
+  );
   await shows(routes, "site", "Degraded", "Failed");
   await shows(gateways, "edge", "Healthy", "Current");
   await put(route("site"));
