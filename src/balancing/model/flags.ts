@@ -86,7 +86,7 @@ export const balancingFlags = {
     "10s",
     "How often a load balancer or target group that does not serve is read. An outage is reported after three times this.",
   ),
-  "annotate-health": flag(boolean, "true", "Show an Ingress's or Service's worst problem in its annotations."),
+  "annotate-health": flag(boolean, "true", "Annotate an Ingress, Service or Gateway with its worst problem."),
   "delete-orphans": flag(boolean, "false", "Delete load balancers that have this cluster's tags and no owner."),
   "replacement-overlap": flag(duration, "15m", "How long a replaced load balancer keeps serving while DNS follows."),
   "min-target-group-drain-time": flag(
