@@ -77,6 +77,7 @@ remedy("NoLeader", "grant the Lease", async () => {
     `clusterrole/ballast-${name}`,
     `role/ballast-${name}-leader`,
   ]);
+  await shop.annotate(ingresses, "web", { "ballast/health": "Waiting", "ballast/reason": "Provisioning" });
   const grants = await Promise.all(roles.map((role) => revoke(world, role, "leases")));
   await world.controller.start({ flags });
   await shop.event(pods, pod, /Warning NoLeader.*cluster-autoscaler/);

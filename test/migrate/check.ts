@@ -4,6 +4,7 @@ import { isLoopbackOnly, rerunOnLoopbackOnly } from "../../bench/support/loopbac
 import { findBinary } from "../../sandbox/binaries/index.ts";
 import { type DataPlane, startDataPlane } from "../../sandbox/dataplane/index.ts";
 import { Teardown } from "../../sandbox/host/teardown.ts";
+import { gateways } from "../../src/api/gateway.ts";
 import { services } from "../../src/api/resources.ts";
 import { asksForHelp, describeFlags } from "../../src/cli/help.ts";
 import { messageOf, UserError } from "../../src/common/errors.ts";
@@ -24,13 +25,44 @@ const flags = {
   dir: optionalFlag(path, "A folder in which to keep every program's log."),
 };
 
-/** An ALB and an NLB, made by upstream, with the readiness gates and preStop sleep that its manual advises. */
+/** Upstream needs the defaults that the real CRDs would fill in. */
+const gatewayManifests = `
+apiVersion: gateway.networking.k8s.io/v1
+kind: GatewayClass
+metadata: { name: alb }
+spec: { controllerName: gateway.k8s.aws/alb }
+---
+apiVersion: gateway.k8s.aws/v1
+kind: TargetGroupConfiguration
+metadata: { name: web }
+spec: { targetReference: { name: web }, defaultConfiguration: { targetType: ip } }
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: Gateway
+metadata: { name: edge }
+spec:
+  gatewayClassName: alb
+  listeners: [{ name: http, port: 80, protocol: HTTP, allowedRoutes: { namespaces: { from: Same } } }]
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata: { name: web }
+spec:
+  parentRefs: [{ group: gateway.networking.k8s.io, kind: Gateway, name: edge }]
+  rules:
+    - matches: [{ path: { type: PathPrefix, value: / } }]
+      backendRefs: [{ group: "", kind: Service, name: web, port: 80, weight: 1 }]
+`;
+
+/** Two ALBs and an NLB, made by upstream, with the readiness gates and preStop sleep that its manual advises. */
 async function openShop(world: World, plane: DataPlane): Promise<{ shop: Space; hostnames: string[] }> {
   const shop = await world.namespace({ name: "shop", gates: true });
   const serviceAnnotations = { "service.beta.kubernetes.io/aws-load-balancer-nlb-target-type": "ip" };
   await eventually(() => shop.service("web", { serviceType: "LoadBalancer", serviceAnnotations }));
   await shop.ingress("web");
-  const hostnames = [await shop.hostname("web"), await shop.hostname("web", services)];
+  await shop.apply(gatewayManifests);
+  const ofGateway = await eventually(async () => (await shop.get(gateways, "edge")).status.addresses[0].value);
+  const hostnames = [await shop.hostname("web"), await shop.hostname("web", services), ofGateway];
   const container = {
     name: "web",
     image: "web",
@@ -38,7 +70,7 @@ async function openShop(world: World, plane: DataPlane): Promise<{ shop: Space; 
     lifecycle: { preStop: { sleep: { seconds: 40 } } },
   };
   await shop.deployment("web", { podSpec: { containers: [container], terminationGracePeriodSeconds: 45 } });
-  expect((await shop.readyPods("web"))[0].spec.readinessGates).toHaveLength(2);
+  expect((await shop.readyPods("web"))[0].spec.readinessGates).toHaveLength(3);
   for (const hostname of hostnames) await eventually(() => fetchFrom(plane, hostname), patienceMs);
   return { shop, hostnames };
 }
@@ -97,6 +129,7 @@ ${describeFlags("Flags", flags)}`);
       ...worldOptions,
       images,
       bare: true,
+      gatewayApi: true,
       dir: option("dir"),
       kubelets: { timeScale: 1 },
     });

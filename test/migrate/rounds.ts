@@ -40,12 +40,12 @@ function callsFromNow({ aws }: World): () => Call[] {
   return () => aws.calls.filter(({ sequence, accessKeyId }) => sequence > last && accessKeyId !== commandAccessKeyId);
 }
 
-/** Silence counts only once the new leader has read both load balancers and the group. */
+/** Silence counts only once the new leader has read every load balancer and the group. */
 async function hasLooked(calls: () => Call[], author: string): Promise<void> {
   await until(() => {
     const own = calls().filter((call) => authorOf(call) === author);
     const balancers = own.filter(({ operation }) => operation === "DescribeListeners");
-    expect(new Set(balancers.map(({ input }) => input.LoadBalancerArn)).size).toBe(2);
+    expect(new Set(balancers.map(({ input }) => input.LoadBalancerArn)).size).toBe(3);
     expect(own.map(({ operation }) => operation)).toContain("DescribeAutoScalingGroups");
   });
   await new Promise((resolve) => setTimeout(resolve, 15_000));
@@ -59,7 +59,7 @@ async function quiet({ world }: Stage): Promise<string> {
   const [before, calls] = [await installedState(world), callsFromNow(world)];
   const listing = await mustMigrate(world);
   console.error(listing);
-  expect(listing).toContain("The plan for 2 load balancers and 2 bindings has no write to AWS");
+  expect(listing).toContain("The plan for 3 load balancers and 3 bindings has no write to AWS");
   expect(await installedState(world)).toEqual(before);
 
   await mustMigrate(world, "--apply", image);

@@ -196,7 +196,7 @@ async function runStackController(
     for (const arn of groupsAffectedBy(step, deps.bindingsByStack.get(key))) signals.recheck(arn);
   });
   const work: Work = { reader, leader, stepExecutor, add };
-  const annotators = health.map((caches) => new HealthAnnotator(deps, caches, leader));
+  const annotators = health.map((caches) => new HealthAnnotator(deps, caches, leader).inherit(deps));
   const status = new StatusWriter(reader, leader, annotators);
   const reconciler = new Reconciler(work, status, stackMetrics);
   const queueFor = (source: SourceName): WorkQueue =>

@@ -56,13 +56,18 @@ export class HealthAnnotator {
    */
   readonly #unreported = new Map<string, Set<string>>();
 
-  constructor({ context, objects }: BalancingDeps, kind: HealthCaches, leader: Pick<LeaderContext, "kube" | "signal">) {
+  constructor({ context }: BalancingDeps, kind: HealthCaches, leader: Pick<LeaderContext, "kube" | "signal">) {
     const { clock, log } = context;
     this.#kind = kind;
     this.#leader = leader;
     this.#region = context.aws.region;
     const handle = (key: string): Promise<void> => this.#write(key);
     this.#queue = new WorkQueue({ name: `${kind.resource.plural}-health`, workers: 2, clock, log, handle });
+  }
+
+  /** For a new leader, which leaves what it finds as it is until it has reconciled the object's stacks. */
+  inherit({ objects }: BalancingDeps): this {
+    const kind = this.#kind;
     for (const key of kind.shown.keys()) {
       const object = kind.objects.get(key);
       const stacks = (object ? objects.stacksOf(object) : []).map(stackKey);
@@ -70,6 +75,7 @@ export class HealthAnnotator {
       if (stacks.length > 0) this.#unreported.set(key, new Set(stacks));
       for (const stack of stacks) this.#objectsOf.set(stack, [...(this.#objectsOf.get(stack) ?? []), key]);
     }
+    return this;
   }
 
   async run(): Promise<void> {

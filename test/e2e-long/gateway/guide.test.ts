@@ -1,13 +1,16 @@
 // Follows docs/load-balancing/gateway.md, in a cluster like that of `ballast sandbox --empty`.
+
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { startDataPlane } from "../../../sandbox/dataplane/index.ts";
 import { publishDataPlane } from "../../../sandbox/folder.ts";
 import { addStandIn } from "../../../sandbox/stand-in.ts";
+import { routeResources } from "../../../src/api/gateway.ts";
+import { commandsOf, shell } from "../../e2e/chart/support.ts";
 import { Reader } from "../../e2e/manual/reader.ts";
 import { ballast } from "../../support/command.ts";
-import { eventually, useWorld } from "../../support/world.ts";
+import { eventually, Space, useWorld } from "../../support/world.ts";
 
 const flags = ["--controllers=load-balancers"];
 const world = useWorld({
@@ -34,4 +37,23 @@ test("the guide does what it shows, and leaves nothing for plan or doctor", { ti
   }
   const listeners = [...world.aws.elb.listeners.values()].map(({ protocol, port }) => `${protocol}:${port}`);
   expect(listeners.sort()).toEqual(["HTTP:80", "HTTPS:443", "TCP:8080", "UDP:514"]);
+});
+
+test("the manual's uninstall then leaves no finalizer, and nothing in AWS", async () => {
+  const store = new Space(world.kube, "store");
+  const spec = { conditions: [{ field: "source-ip", sourceIPConfig: { values: ["10.0.0.0/8"] } }] };
+  const ref = { group: "gateway.k8s.aws", kind: "ListenerRuleConfiguration", name: "inside" };
+  await store.apply({ apiVersion: `${ref.group}/v1`, kind: ref.kind, metadata: { name: ref.name }, spec });
+  const rules = [{ filters: [{ type: "ExtensionRef", extensionRef: ref }], backendRefs: [{ name: "web", port: 80 }] }];
+  await store.patch(routeResources.HTTPRoute, "web", { spec: { rules } });
+  const kinds =
+    "gateways,gatewayclasses,loadbalancerconfigurations,targetgroupconfigurations,listenerruleconfigurations";
+  const finalizers = () =>
+    world.cluster.kubectl(["get", kinds, "-A", "-o", "jsonpath={.items[*].metadata.finalizers}"]);
+  await eventually(async () => expect(await finalizers()).toContain("listenerruleconfigurations"));
+  const script = commandsOf("get-started/install.md").get("Delete the load balancers");
+  // The sandbox's webhooks have another name.
+  await shell(world, world.cluster.dir, script.replace(/^.*mutatingwebhookconfiguration.*/, ""));
+  expect(await finalizers()).not.toContain("k8s.aws");
+  expect([world.aws.elb.loadBalancers.size, world.aws.elb.targetGroups.size]).toEqual([0, 0]);
 });

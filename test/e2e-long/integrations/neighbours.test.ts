@@ -168,6 +168,20 @@ remedy("TGB006", "let the chart's delay run on a tainted pool", async () => {
   };
 });
 
+remedy("TGB006", "add a second pool's taint, and keep the first's and the delay", async () => {
+  const node = { labels: { "karpenter.sh/nodepool": "gpu" }, taints: [{ key: "gpu", effect: "NoSchedule" }] };
+  await world.addNodes(1, { node });
+  return {
+    printed: findingOn(world, /gpu|spare/, "--check=bindings"),
+    says: /"terminationDelaySeconds":180/,
+    follow: ({ commands }) => paste(world, `cd '${packagePath()}'; ${commands[0]}`),
+    works: async () =>
+      expect(await world.kube.list(pods, { labelSelector: "app.kubernetes.io/name=termination-delay" })).toHaveLength(
+        5,
+      ),
+  };
+});
+
 describe("a service mesh", () => {
   test("the gateway is checked on its status port, and its restarted pods have a gate and a sleep", async () => {
     const plane = await startDataPlane(world);

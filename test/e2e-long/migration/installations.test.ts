@@ -3,8 +3,11 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
+import { installGatewayApi } from "../../../sandbox/gateway-api.ts";
 import { parseManifests } from "../../../sandbox/manifests.ts";
 import { targetGroupBindings } from "../../../src/api/binding.ts";
+import { gatewayClasses, gateways } from "../../../src/api/gateway.ts";
+import { loadBalancerConfigurations } from "../../../src/api/gateway-configuration.ts";
 import * as kinds from "../../../src/api/resources.ts";
 import { ingressClassParams } from "../../../src/balancing/stacks/caches.ts";
 import { latestRevisions, setStatus } from "../../../src/migration/helm-storage.ts";
@@ -22,6 +25,7 @@ import {
 import { competeForLeases, convergedUnderStandIns, editPods, expectSafe, standIns } from "../../migrate/stand-ins.ts";
 import { chart } from "../../support/chart.ts";
 import { ballast } from "../../support/command.ts";
+import { gateway, listener } from "../../support/gateways.ts";
 import { stockLoadBalancerPolicy } from "../../support/stock-policy.ts";
 import { behaviourAnnotations, eventually, Space, useWorld } from "../../support/world.ts";
 
@@ -238,6 +242,48 @@ test("a rollback is blocked while upstream would close the gates of every pod of
   await eventually(() => expectClear("--rollback", "--dry-run"));
 });
 
+test("a rollback is blocked by a Gateway of Ballast's own class and by an imported certificate", async () => {
+  const classOf = (name: string, controllerName: string) => ({
+    apiVersion: gatewayClasses.apiVersion,
+    kind: gatewayClasses.kind,
+    metadata: { name },
+    spec: { controllerName },
+  });
+  const setGateway = (gatewayClassName: string, listeners: object[]) =>
+    shop().apply({ ...gateway(gatewayClassName, listeners), metadata: { name: "edge" } });
+  const address = () => eventually(async () => (await shop().get(gateways, "edge")).status.addresses[0].value);
+  await installGatewayApi(world.kube);
+  await shop().apply(classOf("own", "ballast/gateway"), classOf("alb", "gateway.k8s.aws/alb"));
+  const http = listener("HTTP:80");
+  await setGateway("own", [http, listener("HTTPS:443", { tls: { certificateRefs: [{ name: "tls" }] } })]);
+  const before = await address();
+  const code = "NotServedByUpstream";
+  expect((await report("--rollback", "--dry-run")).blockers).toMatchObject([
+    { code, fix: expect.stringContaining("class with controllerName: gateway.k8s.aws/alb, which keeps the load") },
+    { code, evidence: expect.stringContaining("imported from Secret shop/tls") },
+  ]);
+  await expectClear("--rollback", "--dry-run", `--ignore=${code}`);
+
+  const { arn } = world.aws.acm.addCertificate({ domains: ["shop.example.com"] });
+  const listenerConfigurations = [{ protocolPort: "HTTPS:443", defaultCertificate: arn }];
+  const { apiVersion, kind } = loadBalancerConfigurations;
+  await shop().apply({ apiVersion, kind, metadata: { name: "edge" }, spec: { listenerConfigurations } });
+  const parametersRef = { group: "gateway.k8s.aws", kind, name: "edge" };
+  await shop().patch(gateways, "edge", { spec: { gatewayClassName: "alb", infrastructure: { parametersRef } } });
+  await expectClear("--rollback", "--dry-run");
+  await eventually(async () => {
+    const { metadata, status } = await shop().get(gateways, "edge");
+    expect(status.conditions[0].observedGeneration).toBe(metadata.generation);
+  });
+  expect(await address()).toBe(before);
+  await shop().delete(gateways, "edge");
+  await shop().gone(gateways, "edge");
+  await shop().delete(gatewayClasses, "alb");
+  await shop().gone(gatewayClasses, "alb");
+  await shop().delete(gatewayClasses, "own");
+  await shop().gone(gatewayClasses, "own");
+});
+
 test("a rollback waits while a replaced load balancer overlaps with its successor", async () => {
   const setFlags = (extraArgs: object) => helmIn(world, ["upgrade", "ballast", chart, "--reuse-values"], { extraArgs });
   await setFlags({ "min-target-group-drain-time": "0s" });
@@ -259,9 +305,9 @@ test("the CRDs of plain manifests cannot be deleted under Ballast", async () => 
   const { annotations } = (await system(world).get(kinds.deployments, names.lbc)).metadata;
   await markUpstream({ annotations: { "meta.helm.sh/release-name": null } });
   await mustMigrate(world, balancers, "--apply", image);
-  const name = "targetgroupbindings.elbv2.k8s.aws";
-  const deleting = () => world.kube.delete(kinds.customResourceDefinitions, { name }, { dryRun: true });
-  await eventually(() => expect(deleting()).rejects.toThrow(/Ballast uses it/));
+  const deleting = (name: string) => world.kube.delete(kinds.customResourceDefinitions, { name }, { dryRun: true });
+  for (const name of ["targetgroupbindings.elbv2.k8s.aws", "loadbalancerconfigurations.gateway.k8s.aws"])
+    await eventually(() => expect(deleting(name)).rejects.toThrow(/Ballast uses it/));
   await mustMigrate(world, balancers, "--rollback");
   await markUpstream({ annotations });
 });

@@ -14,17 +14,26 @@ import type { Finding } from "../finding.ts";
 
 const poolLabel = "karpenter.sh/nodepool";
 
-/** Those that the chart's DaemonSet has, and one for each taint of the user's on these nodes. */
-async function tolerationsFor(kube: KubeClient, names: ReadonlySet<string>, namespace?: string): Promise<Toleration[]> {
-  const labelSelector = "app.kubernetes.io/name=termination-delay";
-  const [delay] = await kube.list(daemonSets, { namespace, labelSelector });
-  const present = delay?.spec?.template.spec?.tolerations ?? [];
+/** The chart's values as its DaemonSet shows them, with at least this delay, and the taints of these nodes. */
+async function valuesFor(
+  kube: KubeClient,
+  needed: { readonly nodes: ReadonlySet<string>; readonly seconds: number },
+  namespace: string | undefined,
+): Promise<{ terminationDelaySeconds: number; tolerations: Toleration[] }> {
+  const pod = (await kube.list(daemonSets, { namespace }))
+    .map(({ spec }) => spec?.template)
+    .find((one) => labelValue(one?.metadata?.labels, "app.kubernetes.io/name") === "termination-delay")?.spec;
   const keys = (await kube.list(nodes, { labelSelector: poolLabel }))
-    .filter(({ metadata }) => names.has(metadata.name))
+    .filter(({ metadata }) => needed.nodes.has(metadata.name))
     .flatMap(({ spec }) => spec?.taints?.map(({ key }) => key) ?? [])
     .filter((key) => !/^(karpenter\.sh|node\.kubernetes\.io)\//.test(key));
-  const added = unique(keys).map((key) => ({ key, operator: "Exists" }));
-  return [...present.filter(({ key }) => !keys.includes(key ?? "")), ...added];
+  return {
+    terminationDelaySeconds: Math.max(needed.seconds, pod?.containers[0]?.lifecycle?.preStop?.sleep?.seconds ?? 0),
+    tolerations: [
+      ...(pod?.tolerations ?? []).filter(({ key }) => !keys.includes(key ?? "")),
+      ...unique(keys).map((key) => ({ key, operator: "Exists" })),
+    ],
+  };
 }
 
 export async function* checkKarpenterTargets(context: CheckContext): AsyncGenerator<Finding<"TGB006">> {
@@ -39,7 +48,9 @@ export async function* checkKarpenterTargets(context: CheckContext): AsyncGenera
       const pool = labelValue(node?.labels, poolLabel);
       // A node that is being removed has lost its pods already.
       if (!node || !pool || node.isLeaving) return [];
-      const waits = podsByNode.get(node.name)?.some(({ sleepSeconds = 0 }) => sleepSeconds >= seconds);
+      const waits = podsByNode
+        .get(node.name)
+        ?.some(({ sleepSeconds = 0, containersReady }) => containersReady && sleepSeconds >= seconds);
       return waits ? [] : [{ pool, node: node.name, binding: keyOf(binding), seconds }];
     });
   });
@@ -47,8 +58,8 @@ export async function* checkKarpenterTargets(context: CheckContext): AsyncGenera
   const { namespace, labels } = installation.deployment.metadata;
   const release = labelValue(labels, "app.kubernetes.io/instance") ?? "ballast";
   const seconds = exposed.reduce((longest, one) => Math.max(longest, one.seconds), 0);
-  const tolerations = await tolerationsFor(context.session.kube, new Set(exposed.map(({ node }) => node)), namespace);
-  const values = JSON.stringify({ terminationDelaySeconds: seconds, tolerations });
+  const needed = { nodes: new Set(exposed.map(({ node }) => node)), seconds };
+  const values = JSON.stringify(await valuesFor(context.session.kube, needed, namespace));
   const upgrade = ["upgrade", release, "charts/ballast", `--namespace=${namespace}`, "--reset-then-reuse-values"];
   for (const [name, found] of groupBy(exposed, ({ pool }) => pool)) {
     const count = countOf(
@@ -60,7 +71,7 @@ export async function* checkKarpenterTargets(context: CheckContext): AsyncGenera
     yield {
       code: "TGB006",
       subject: { kind: "NodePool", name },
-      evidence: `${count} of ${bindings}, with no pod that makes Karpenter wait for the load balancer. A removal loses the requests that still reach the node.`,
+      evidence: `${count} of ${bindings}, with no running pod that makes Karpenter wait for the load balancer. A removal loses the requests that still reach the node.`,
       fix: "Use ip targets, or delay each termination with the chart, from the root of your checkout.",
       commands: [command("helm", ...upgrade, `--set-json=karpenter=${values}`)],
     };

@@ -94,7 +94,8 @@ function usersOfRuleConfiguration({ kind, namespace, name }: ObjectRef, { routes
   const isIt = ({ extensionRef: ref }: api.RouteFilter): boolean =>
     ref?.group === configuration.configurationGroup && ref.kind === kind && ref.name === name;
   return routes.filter(
-    (route) => route.namespace === namespace && route.spec.rules?.some(({ filters }) => filters?.some(isIt)),
+    (route) =>
+      route.namespace === namespace && route.spec.rules?.some(({ filters }) => filters?.some(isIt)) && isServed(route),
   );
 }
 
