@@ -221,12 +221,13 @@ describe("without AWS", () => {
       [store, translate([store])],
       [mqtt, translateService(mqtt)],
     ] as const) {
-      const made = desiredOf(translation).targetGroups.map(({ name, targetType, protocol, binding }) => ({
+      const made = desiredOf(translation).targetGroups.map(({ name, targetType, protocol, binding, owner }) => ({
         namespace: "shop",
         name,
         targetType,
         protocol,
         serviceRef: binding?.serviceRef,
+        owner,
       }));
       expect(made).toHaveLength(2);
       expect(desiredBindings(object, view, settings)).toEqual(made);
