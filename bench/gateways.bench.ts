@@ -185,7 +185,7 @@ export const run: Benchmark = async (context) => {
         return measure(fixture, start, index);
       };
       // Upstream looks for no drift, and the reads of Ballast's check would be counted against whatever is measured.
-      const ownFlags = ["--controllers=load-balancers", "--drift-interval=0"];
+      const ownFlags = ["--controllers=load-balancers", "--drift-interval=240h"];
       const ours = await side("ballast", 0, (flags) => startBallast(sandbox, [...ownFlags, ...flags]));
       const theirs = lbc
         ? await side("upstream", 1, (flags) => startUpstreamLbc(sandbox, lbc, { flags, signal }))

@@ -6,8 +6,11 @@ import type { LeaderContext } from "../../runtime/controller.ts";
 import { driftIntervalMs } from "../model/flags.ts";
 import { stateLocationOf, type TargetsDeps } from "./deps.ts";
 
-/** A digest of each group's key, and one of what its targets matched. The group that was read longest ago is first. */
-const schema = z.array(z.tuple([z.string(), z.string()]));
+const schema = z.object({
+  leftAt: z.number(),
+  /** A digest of each group's key, and one of what its targets matched. The one that was read longest ago is first. */
+  groups: z.array(z.tuple([z.string(), z.string()])),
+});
 const format: StateFormat<z.infer<typeof schema>> = { name: "target-handover", version: 1, schema };
 
 /**
@@ -31,10 +34,11 @@ export class Handover {
       const stored = await this.#record.read();
       if (stored.state !== "read") return;
       await this.#record.delete();
-      const { followsAnother, predecessorAt = Number.NEGATIVE_INFINITY } = this.#leader;
-      // Only the drift check finds what has changed in AWS meanwhile, and it must be due.
-      if (followsAnother || this.#deps.clock.now() - predecessorAt >= driftIntervalMs(this.#deps.settings)) return;
-      this.#received = new Map(stored.value.map(([key, digest], place) => [key, { digest, place }]));
+      const { leftAt, groups } = stored.value;
+      const { clock, settings } = this.#deps;
+      // Only the drift check finds what has changed in AWS meanwhile, and it must not be overdue.
+      if (this.#leader.followsAnother || Math.abs(clock.now() - leftAt) >= driftIntervalMs(settings)) return;
+      this.#received = new Map(groups.map(([key, digest], place) => [key, { digest, place }]));
     });
   }
 
@@ -49,7 +53,8 @@ export class Handover {
 
   async leave(groups: readonly (readonly [key: string, digest: string])[]): Promise<void> {
     if (groups.length === 0) return;
-    await this.#attempt(() => this.#record.write(groups.map(([key, digest]) => [digestOf(key), digest])));
+    const digests = groups.map(([key, digest]): [string, string] => [digestOf(key), digest]);
+    await this.#attempt(() => this.#record.write({ leftAt: this.#deps.clock.now(), groups: digests }));
   }
 
   /** A dry run is to show all that differs, and must leave the record to the leader. */

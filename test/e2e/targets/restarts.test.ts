@@ -65,7 +65,7 @@ test("a new leader reads only the group that changed in between, and every group
     if (!world.controller.isRunning) await restart().then(() => swept(world.mark()));
     await world.controller.stop();
     const [record] = await world.kube.list(configMaps, { labelSelector: "ballast/state=target-handover" });
-    expect(JSON.parse(record?.data.value ?? "[]")).toHaveLength(2);
+    expect(JSON.parse(record?.data.value ?? "{}").groups).toHaveLength(2);
   });
   await addPod(blog.ns, "passing");
   const wanted = await readyTargets(blog.ns, 2, "web", 8025);
