@@ -118,6 +118,14 @@ const ofGateways: readonly KnownDifference[] = [
 
 const knownDifferences: readonly KnownDifference[] = [
   ...ofGateways,
+  ...["issued-public", "issued-private", "issued-group", "issued-unused"].map((scenario) =>
+    differing(
+      scenario,
+      ["scratch"],
+      /^certificate .*: tags\n(.*\n)?.*"ballast\/requested"|^record \S+: ttl\n/,
+      "a requested certificate and its validation records are marked as Ballast's",
+    ),
+  ),
   rewrittenAlways("oidc-login", /^ModifyRule .*authenticate-oidc/, "upstream rewrites an OIDC rule on every reconcile"),
   rewrittenAlways(
     "oidc-default",

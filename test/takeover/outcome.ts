@@ -129,8 +129,12 @@ export class Outcome {
         this.#add([arn], nameByTags("certificate", arn, tags), { domains, type, status, authorityArn, tags });
     }
     for (const { name: zone, records } of route53.zones.values()) {
-      for (const { name, changedAt: _changed, ...record } of records)
-        this.#add([], { scenario: shared, label: `record ${name}` }, { zone, ...record });
+      for (const { name, changedAt: _changed, ...record } of records) {
+        const domain = name.slice(name.indexOf(".") + 1, -1);
+        const validated = [...acm.certificates.values()].find((one) => one.request && one.domains.includes(domain));
+        const scenario = this.#names.get(validated?.arn.toLowerCase() ?? "")?.scenario ?? shared;
+        this.#add([], { scenario, label: `record ${name}` }, { zone, ...record });
+      }
     }
     for (const balancer of elb.loadBalancers.values()) this.#addBalancer(account, balancer);
     for (const group of ec2.securityGroups.values()) this.#addSecurityGroup(group);

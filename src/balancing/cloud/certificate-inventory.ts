@@ -14,7 +14,7 @@ import { fromTagList } from "../../aws/tags.ts";
 import type { Clock } from "../../common/clock.ts";
 import { isDefined, keepKeys } from "../../common/collections.ts";
 import { mapLimited } from "../../common/concurrency.ts";
-import { isReference, type LiveCertificate, secretOfReference } from "../model/certificates.ts";
+import { isReference, type LiveCertificate, requestedTag, secretOfReference } from "../model/certificates.ts";
 import { clusterTag, resourceTag, type StackId, stackKey, stackOfTags, type Tags } from "../model/stack-id.ts";
 import { certificatesIn, contentOf } from "../model/x509.ts";
 import { longestLagMs, WriteLagging } from "./write-lag.ts";
@@ -174,7 +174,7 @@ export class CertificateInventory {
         return undefined;
       const read = tags && (await (isImported ? readImported : readRequested)(aws, arn, resourceId));
       if (!read && this.#recent(arn)?.isMade) throw new WriteLagging(`ACM does not show ${arn} yet.`);
-      return read;
+      return read && !isImported ? { ...read, isInherited: !tags?.[requestedTag] } : read;
     });
     return found.filter(isDefined);
   }

@@ -35,17 +35,30 @@ async function readValidatedBy(aws: AwsClients, domain: string): Promise<string[
   return needing.filter(isDefined);
 }
 
+/** A certificate that is kept in IAM has none to read. A failure must not hold up the listener. */
+async function readNames(aws: AwsClients, arn: string): Promise<string[] | undefined> {
+  if (!arn.includes(":acm:")) return undefined;
+  try {
+    const names = (await describeCertificate(aws, arn))?.SubjectAlternativeNames;
+    return names?.length ? names.map((name) => name.toLowerCase()) : undefined;
+  } catch (error) {
+    if (!isAwsError(error)) throw error;
+    return undefined;
+  }
+}
+
 /** For one reconcile: each thing is read once at most. */
 export function certificateReadsOf(aws: AwsClients): CertificateReads {
   const zones = cached(async () => (await import("./route53.ts")).readPublicZones(aws));
-  const hasRecord = cached(async (key) => {
+  const ttls = cached(async (key) => {
     const [zoneId = "", name = ""] = key.split(" ");
-    return (await import("./route53.ts")).readHasRecord(aws, zoneId, name);
+    return (await import("./route53.ts")).readRecordTtls(aws, zoneId, name);
   });
   return {
     users: cached(async (arn) => (await describeCertificate(aws, arn))?.InUseBy ?? []),
+    namesOf: cached((arn) => readNames(aws, arn)),
     zoneOf: (domain) => zones("").find(({ name }) => domain === name || domain.endsWith(`.${name}`))?.id,
-    hasRecord: (zoneId, { name }) => hasRecord(`${zoneId} ${name}`),
+    ttlsOf: (zoneId, { name }) => ttls(`${zoneId} ${name}`),
     validatedBy: cached((domain) => readValidatedBy(aws, domain)),
   };
 }

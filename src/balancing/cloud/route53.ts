@@ -19,9 +19,6 @@ function clientOf(aws: AwsClients): Route53Client {
   return client;
 }
 
-/** Upstream's. A deletion must name it, so a record that someone else made with another is left alone. */
-const ttlSeconds = 60;
-
 /** Longest name first, each without its last dot. */
 export async function readPublicZones(aws: AwsClients): Promise<{ id: string; name: string }[]> {
   const zones = await allPages(
@@ -34,19 +31,21 @@ export async function readPublicZones(aws: AwsClients): Promise<{ id: string; na
     .sort((a, b) => b.name.length - a.name.length);
 }
 
-/** Undefined under upstream's IAM policy, which lets records be written but not read. */
-export async function readHasRecord(aws: AwsClients, zoneId: string, name: string): Promise<boolean | undefined> {
+/** Empty without such a record. Undefined under upstream's IAM policy, which lets records be written but not read. */
+export async function readRecordTtls(aws: AwsClients, zoneId: string, name: string): Promise<number[] | undefined> {
   const input = { HostedZoneId: zoneId, StartRecordName: name, StartRecordType: "CNAME", MaxItems: 1 } as const;
   const page = await ignoreErrorCodes(["AccessDenied"], clientOf(aws).send(new ListResourceRecordSetsCommand(input)));
-  return page?.ResourceRecordSets?.some(({ Name, Type }) => Name === name && Type === "CNAME");
+  return page?.ResourceRecordSets?.filter(({ Name, Type }) => Name === name && Type === "CNAME").map(
+    ({ TTL = 0 }) => TTL,
+  );
 }
 
 export async function changeRecord(
   aws: AwsClients,
-  { action, zoneId, record }: Writes["ChangeResourceRecordSets"],
+  { action, zoneId, record, ttl }: Writes["ChangeResourceRecordSets"],
 ): Promise<void> {
   const ResourceRecords = [{ Value: record.value }];
-  const ResourceRecordSet = { Name: record.name, Type: "CNAME" as const, TTL: ttlSeconds, ResourceRecords };
+  const ResourceRecordSet = { Name: record.name, Type: "CNAME" as const, TTL: ttl, ResourceRecords };
   const Changes = [{ Action: action, ResourceRecordSet }];
   try {
     await clientOf(aws).send(new ChangeResourceRecordSetsCommand({ HostedZoneId: zoneId, ChangeBatch: { Changes } }));

@@ -48,6 +48,10 @@ export function pairCertificates({ desired, live }: Pick<DiffInput, "desired" | 
   }));
 }
 
+/** A host's wildcard, unlike a certificate's, stands for any number of labels. */
+const mayServe = (names: readonly string[], host: string): boolean =>
+  coversHost(names, host) || (host.startsWith("*.") && names.some((name) => name.endsWith(host.slice(1))));
+
 /**
  * The listener with ARNs in place of references. While a certificate is not ready, those that may serve its names stay.
  * Undefined for a TLS listener that would have none.
@@ -62,8 +66,11 @@ export function withCertificateArns(
   const attached = live ? certificatesOn(live) : [];
   const standIns = (hosts: readonly string[]): string[] =>
     attached.filter((arn) => {
+      // While the stack's own are unread, none is paired, and any of these may be one of them.
+      if (hosts.length === 0 || diffInput.live.certificatesUnread) return true;
       const own = diffInput.live.certificates?.find((one) => one.arn === arn);
-      return !own || hosts.length === 0 || hosts.some((host) => coversHost(own.names, host));
+      const names = own?.names ?? diffInput.statusReads.certificates.namesOf(arn);
+      return !names || hosts.some((host) => mayServe(names, host));
     });
   const certificates = desired.certificates.flatMap((certificate) => {
     if (!isReference(certificate)) return certificate;

@@ -7,6 +7,8 @@ import { listInWords, quote } from "../../common/text.ts";
 import {
   type LiveCertificate,
   type RequestedCertificate,
+  recordTtls,
+  requestedTag,
   tagValueOf,
   type ValidationRecord,
 } from "../model/certificates.ts";
@@ -53,7 +55,7 @@ function request(diffInput: DiffInput, desired: RequestedCertificate): StepOrWai
   const zoneless = authorityArn ? [] : names.filter((name) => !diffInput.statusReads.certificates.zoneOf(name));
   if (zoneless.length > 0) return lacksZone(desired, zoneless);
   const resourceId = tagValueOf(desired.resourceId);
-  const tags = tagsFor(diffInput, resourceId, desired.tags);
+  const tags = tagsFor(diffInput, resourceId, { ...desired.tags, [requestedTag]: "true" });
   const made = { resourceId, names, authorityArn, status: "PENDING_VALIDATION" };
   return step({
     action: "create",
@@ -87,7 +89,7 @@ function createRecords(
     .flatMap((record): StepOrWait[] => {
       const zoneId = reads.zoneOf(record.domain);
       if (!zoneId) return [lacksZone(desired, [record.domain])];
-      if (reads.hasRecord(zoneId, record)) return [];
+      if (reads.ttlsOf(zoneId, record)?.length) return [];
       return [
         step({
           action: "create",
@@ -95,7 +97,10 @@ function createRecords(
           differences: differencesOf({}, { zone: zoneId, value: record.value }),
           owner: desired.owner,
           role: "side",
-          write: { operation: "ChangeResourceRecordSets", input: { action: "CREATE", zoneId, record } },
+          write: {
+            operation: "ChangeResourceRecordSets",
+            input: { action: "CREATE", zoneId, record, ttl: recordTtls.own },
+          },
           after: (live) =>
             editCertificate(live, arn, (before) => ({
               writtenRecords: [...(before.writtenRecords ?? []), record.name],
@@ -141,7 +146,8 @@ export function validateCertificates(diffInput: DiffInput): StepOrWait[] {
 }
 
 /**
- * The records go first, since only the certificate names them. One that another certificate needs stays.
+ * The records go first, since only the certificate names them. One that another certificate needs stays, and so does
+ * one that neither Ballast made, nor upstream for this certificate.
  * @param leaving the stack's certificates that are being deleted
  */
 export function deleteRecords(
@@ -158,19 +164,24 @@ export function deleteRecords(
   const isNeeded = ({ domain }: ValidationRecord): boolean =>
     staying.some(({ names, authorityArn }) => !authorityArn && names.map(bare).includes(bare(domain))) ||
     reads.validatedBy(bare(domain)).some((other) => !leaving.some((one) => one.arn === other));
+  const deletable = certificate.isInherited ? [recordTtls.own, recordTtls.upstream] : [recordTtls.own];
   let first = deletion;
-  for (const record of records.filter((one) => !deletedRecords.includes(one.name) && !isNeeded(one))) {
+  for (const record of records.filter((one) => !isNeeded(one))) {
     const zoneId = reads.zoneOf(record.domain);
-    if (!zoneId || reads.hasRecord(zoneId, record) === false) continue;
-    first = step({
-      action: "delete",
-      resource: nameRecord(record),
-      role: "side",
-      write: { operation: "ChangeResourceRecordSets", input: { action: "DELETE", zoneId, record } },
-      next: [first],
-      after: (live) =>
-        editCertificate(live, arn, (before) => ({ deletedRecords: [...(before.deletedRecords ?? []), record.name] })),
-    });
+    if (!zoneId) continue;
+    for (const ttl of deletable) {
+      const key = `${record.name} ${ttl}`;
+      if (deletedRecords.includes(key) || reads.ttlsOf(zoneId, record)?.includes(ttl) === false) continue;
+      first = step({
+        action: "delete",
+        resource: nameRecord(record),
+        role: "side",
+        write: { operation: "ChangeResourceRecordSets", input: { action: "DELETE", zoneId, record, ttl } },
+        next: [first],
+        after: (live) =>
+          editCertificate(live, arn, (before) => ({ deletedRecords: [...(before.deletedRecords ?? []), key] })),
+      });
+    }
   }
   return first;
 }

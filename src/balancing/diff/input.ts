@@ -20,10 +20,12 @@ export interface Dependents {
 export interface CertificateReads {
   /** The ARNs of what ACM takes to be using it. */
   users(arn: string): readonly string[];
+  /** Undefined where they cannot be read. */
+  namesOf(arn: string): readonly string[] | undefined;
   /** The ID of the public hosted zone with the longest name that the domain is in. */
   zoneOf(domain: string): string | undefined;
-  /** Undefined where that may not be read. */
-  hasRecord(zoneId: string, record: ValidationRecord): boolean | undefined;
+  /** Empty if the zone lacks the record, and undefined where that may not be read. */
+  ttlsOf(zoneId: string, record: ValidationRecord): readonly number[] | undefined;
   /** The ARNs of the region's certificates that need this domain's validation record. */
   validatedBy(domain: string): readonly string[];
 }

@@ -85,7 +85,7 @@ export interface Writes {
   ImportCertificate: { keyPair: KeyPair; arn?: string; tags?: Tags };
   RequestCertificate: { names: readonly string[]; authorityArn: string | undefined; tags: Tags };
   DeleteCertificate: { arn: string };
-  ChangeResourceRecordSets: { action: "CREATE" | "DELETE"; zoneId: string; record: ValidationRecord };
+  ChangeResourceRecordSets: { action: "CREATE" | "DELETE"; zoneId: string; record: ValidationRecord; ttl: number };
   CreateBinding: { namespace: string; name: string; labels: Tags; annotations?: Tags; spec: BindingSpec };
   /** Null removes a key. */
   RelabelBinding: LiveBinding & { patch: Record<"labels" | "annotations", Record<string, string | null>> };

@@ -7,6 +7,15 @@ import type { Tags } from "./stack-id.ts";
 /** Marks a load balancer whose stack has imported certificates, so that ACM is searched for no other. */
 export const importsTag = "ballast/imported-certificates";
 
+/** Marks a certificate that Ballast requested, as opposed to one that it took over from upstream. */
+export const requestedTag = "ballast/requested";
+
+/**
+ * A record has no tags, so an unusual TTL marks those that Ballast made. Route 53 deletes a record only for a caller
+ * that names its TTL, so one that was there before, or that another tool has overwritten since, stays.
+ */
+export const recordTtls = { own: 67, upstream: 60 } as const;
+
 /** A certificate with its key, in PEM, as ACM takes it. */
 export interface KeyPair {
   readonly certificate: string;
@@ -79,12 +88,15 @@ export interface LiveCertificate {
   readonly content?: CertificateContent;
   readonly authorityArn?: string;
   readonly failureReason?: string;
+  /** Upstream requested it. */
+  readonly isInherited?: boolean;
   /** ACM waits for its records, to issue or to renew it. */
   readonly awaitsValidation?: boolean;
   /** Undefined until ACM has named them. */
   readonly records?: readonly ValidationRecord[];
-  /** The names of the records that this process has written or deleted for it. */
+  /** The names of the records that this process has written for it. */
   readonly writtenRecords?: readonly string[];
+  /** Those that it has deleted, as `<name> <TTL>`. */
   readonly deletedRecords?: readonly string[];
 }
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { issue, tlsData, tlsSecret } from "../../support/certificates.ts";
-import { gateway, grant, listener, route } from "../../support/gateways.ts";
+import { gateway, grant, listener, manifest, route } from "../../support/gateways.ts";
 import { codeBlocksOf } from "../../support/markdown.ts";
 import { remedy } from "../../support/remedies/index.ts";
 import { gatewayClass, startCluster, summary } from "../gateway-status/cluster.ts";
@@ -100,6 +100,31 @@ test("a listener that never had its grant does not cost a neighbour the certific
   await c.apply(gateway("ballast", [stranger, fromSecret("own")]), route("site"));
   await c.apply(gateway("ballast", [stranger, secure("own", { certificateRefs: [{ name: "later" }] })]));
   expect(c.served()).toEqual(["own.example.com"]);
+});
+
+test("the Gateway's own certificate is the default ahead of a ListenerSet's, also while its Secret is missing", async () => {
+  const c = await start();
+  const { arn } = c.aws.acm.addCertificate({ domains: ["own.example.com"] });
+  await c.store("tenant");
+  const edge = (own: object) => gateway("ballast", [own], { allowedListeners: { namespaces: { from: "Same" } } });
+  const set = manifest("ListenerSet", "more", { parentRef: { name: "edge" }, listeners: [fromSecret("tenant")] });
+  for (const own of [listener("HTTPS:443:own.example.com"), fromSecret("own")]) {
+    await c.apply(edge(own), set, route("site"));
+    const [{ defaultCertificate }] = c.aws.elb.listeners.values();
+    expect([defaultCertificate, c.served()]).toEqual([arn, ["own.example.com", "tenant.example.com"]]);
+  }
+});
+
+test("a listener with a wildcard keeps its old certificates while its Secret is missing", async () => {
+  const c = await start();
+  c.aws.acm.addCertificate({ domains: ["a.b.example.com"] });
+  await c.store("own", "shop", "own.example.org");
+  const own = listener("HTTPS:443:own.example.org", { name: "own", tls: { certificateRefs: [{ name: "own" }] } });
+  const site = route("site", undefined, { hostnames: ["a.b.example.com"] });
+  for (const tls of [undefined, { certificateRefs: [{ name: "later" }] }]) {
+    await c.apply(gateway("ballast", [own, listener("HTTPS:443:*.example.com", { tls })]), site);
+    expect(c.served()).toEqual(["a.b.example.com", "own.example.org"]);
+  }
 });
 
 test("while grants cannot be read, what was imported stays, and the Gateway takes edits", async () => {

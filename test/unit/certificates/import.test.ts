@@ -123,6 +123,26 @@ test("in a group, a bad Secret holds up no neighbour, and an invalid member's ce
   expect(s.inAcm().map(({ domains }) => domains)).toEqual([["blog.example.com"]]);
 });
 
+test("while a Secret is missing, only the certificates that may serve its hosts stay attached", async () => {
+  const s = await startCertificates();
+  const group = { "group.name": "shared" };
+  const [own, old, next] = [host, "blog.example.com", "blog.example.com"].map(
+    (name) => s.aws.acm.addCertificate({ domains: [name] }).arn,
+  );
+  const attached = () => new Set([s.listener().defaultCertificate, ...s.listener().certificates]);
+  s.site({ ...group, "certificate-arn": own });
+  s.site({ ...group, "certificate-arn": old }, { name: "blog" });
+  await s.settle();
+  s.site({ ...group, ...imports }, tls());
+  s.site({ ...group, "certificate-arn": next }, { name: "blog" });
+  const fault = s.aws.faults.inject({ operation: "DescribeCertificate", effect: "deny" });
+  await rounds(s);
+  expect(attached()).toEqual(new Set([own, old, next]));
+  fault.remove();
+  await rounds(s);
+  expect(attached()).toEqual(new Set([own, next]));
+});
+
 test("discovery hands an imported certificate to no other object, even straight after a restart", async () => {
   const { s, arn } = await serving();
   s.site({ "listen-ports": '[{"HTTPS": 443}]' }, { name: "a-thief", host });

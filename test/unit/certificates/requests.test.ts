@@ -157,7 +157,7 @@ test("it works without the right to read records, and leaves someone else's reco
   const blind = { Effect: "Deny", Action: "route53:ListResourceRecordSets", Resource: "*" };
   s.aws.iam.setPolicy("ballast", { Statement: [...["load-balancers", "certificates"].flatMap(statementsOf), blind] });
   const { Name: name, Value } = validationRecord(s.aws.accountId, host);
-  zone.records.push({ name, type: "CNAME", ttl: 300, values: [Value], changedAt: 0 });
+  zone.records.push({ name, type: "CNAME", ttl: 60, values: [Value], changedAt: 0 });
   s.site(requests, withHosts("www.example.com"));
   await s.settle();
   expect([s.served().status, s.failures()]).toEqual(["ISSUED", []]);
@@ -166,7 +166,38 @@ test("it works without the right to read records, and leaves someone else's reco
   expect([s.inAcm(), recorded()]).toEqual([[], [`${host}.`]]);
 });
 
-test("the policy for certificates reaches no other certificate, and no other kind of record", async () => {
+test("a record that was there before stays, whatever its TTL, through a replacement and the loss of all state", async () => {
+  const { s, zone } = await start();
+  const { Name: name, Value } = validationRecord(s.aws.accountId, host);
+  const found = { name, type: "CNAME", ttl: 60, values: [Value], changedAt: 0 };
+  zone.records.push({ ...found });
+  for (const other of ["old.example.com", "new.example.com"]) {
+    s.site(requests, withHosts(other));
+    await s.settle();
+  }
+  s.loseState();
+  s.restart({}, "demo", issuing);
+  s.remove();
+  await s.settle();
+  expect([s.inAcm(), zone.records]).toEqual([[], [found]]);
+});
+
+test("what upstream requested is taken over with no write, and deleted with its records", async () => {
+  const { s, zone } = await start();
+  s.site(requests, withHosts("www.example.com"));
+  await s.settle();
+  delete s.served().tags["ballast/requested"];
+  // The other stands for one that Ballast has put back for a renewal.
+  zone.records[0].ttl = 60;
+  s.loseState();
+  s.restart({}, "demo", issuing);
+  expect(await s.writesDuring(() => rounds(s))).toEqual([]);
+  s.remove();
+  await s.settle();
+  expect([s.inAcm(), zone.records]).toEqual([[], []]);
+});
+
+test("the policy for certificates refuses writes to an untagged certificate, and to other kinds of record", async () => {
   const { s, zone } = await start();
   const foreign = s.aws.acm.addCertificate({ domains: [host] });
   const call = (service: string, operation: string, input: object) =>

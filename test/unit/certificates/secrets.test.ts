@@ -1,4 +1,5 @@
 // TLS Secrets as people and tools write them. What is read must be what the simulated ACM accepts.
+import { createPrivateKey } from "node:crypto";
 import { beforeAll, expect, test } from "vitest";
 import { checkImport } from "../../../sandbox/aws/acm/import.ts";
 import { emptyLiveStack } from "../../../src/balancing/model/live.ts";
@@ -18,8 +19,8 @@ beforeAll(async () => {
   rsa = await issue([host], { keyType: "RSA 2048" });
 });
 
-function judge(data: Record<string, string>) {
-  const input = { facts: factsWith({ secret: () => data }), live: emptyLiveStack, lastGood: {} };
+function judge(data: Record<string, string> | undefined, now = Date.now()) {
+  const input = { facts: factsWith({ secret: () => data, now: () => now }), live: emptyLiveStack, lastGood: {} };
   const context = contextOf({ source: "ingress", name: "shop/site" }, undefined, settingsWith(), input);
   const use = { owner: ingress("site"), tags: {}, type: "application" };
   const { reference, problem } = certificateOfSecret({ namespace: "shop", name: "tls" }, use, context);
@@ -79,20 +80,57 @@ test("a new intermediate is a renewal, and a root that comes or goes is none", (
 
 const encrypted = { cipher: "aes-128-cbc", passphrase: "secret" };
 
+const withKey = (issued, key: string) => ({ ...tlsData(issued), "tls.key": key });
+const withCrt = (crt: string) => ({ ...tlsData(leaf), "tls.crt": crt });
+const issuedWith = async (options: object, hosts = [host]) => tlsData(await issue(hosts, options));
+const decrypted = (data) => ({
+  ...data,
+  "tls.key": createPrivateKey({ key: data["tls.key"], ...encrypted }).export({ type: "pkcs8", format: "pem" }),
+});
+const decoded = (key: string) => (data) => ({ ...data, [key]: atob(data[key]) });
+
+// What is said, the Secret, and what the remedy makes of it.
 test.each([
-  [/has no tls.crt/, () => ({ ...tlsData(leaf), "tls.crt": "" })],
-  [/has no tls.key/, () => ({ "tls.crt": pem(leaf) })],
-  [/no PEM certificate .* only once/, () => ({ ...tlsData(leaf), "tls.crt": btoa(pem(leaf)) })],
-  [/no PEM private key .* only once/, () => ({ ...tlsData(leaf), "tls.key": btoa(leaf.key) })],
-  [/damaged certificate/, () => ({ ...tlsData(leaf), "tls.crt": pem(leaf, middle).slice(0, -200) })],
-  [/encrypted tls.key/, () => ({ ...tlsData(leaf), "tls.key": keyAs(leaf, "pkcs8", encrypted) })],
-  [/encrypted tls.key/, () => ({ ...tlsData(rsa), "tls.key": keyAs(rsa, "pkcs1", encrypted) })],
-  [/does not match/, () => ({ ...tlsData(leaf), "tls.key": rsa.key })],
-  [/expired at/, async () => tlsData(await issue([host], { from: -9, until: -1 }))],
-  [/not valid before/, async () => tlsData(await issue([host], { from: 1 }))],
-  [/type ED25519, which an ALB cannot use/, async () => tlsData(await issue([host], { keyType: "Ed25519" }))],
-  [/empty issuer name.* set commonName/, async () => tlsData(await issue([host], { subject: "" }))],
-  [/without a domain name/, async () => tlsData(await issue([]))],
-])("a Secret is refused with %s", async (says, data) => {
-  expect(judge(await data())).toMatchObject({ kind: "keep", problem: { message: expect.stringMatching(says) } });
+  [/does not exist\. Create it/, () => undefined, () => tlsData(leaf)],
+  [/has no tls.crt\. Put the certificate in tls.crt/, () => withCrt(""), (data) => ({ ...data, "tls.crt": pem(leaf) })],
+  [
+    /has no tls.key\. .* its key in tls.key/,
+    () => ({ "tls.crt": pem(leaf) }),
+    (data) => ({ ...data, "tls.key": leaf.key }),
+  ],
+  [/no PEM certificate .* only once/, () => withCrt(btoa(pem(leaf))), decoded("tls.crt")],
+  [/no PEM private key .* only once/, () => withKey(leaf, btoa(leaf.key)), decoded("tls.key")],
+  [
+    /damaged certificate .* its chain as PEM/,
+    () => withCrt(pem(leaf, middle).slice(0, -200)),
+    () => withCrt(pem(leaf, middle)),
+  ],
+  [/encrypted tls.key.* without a passphrase/, () => withKey(leaf, keyAs(leaf, "pkcs8", encrypted)), decrypted],
+  [/encrypted tls.key.* without a passphrase/, () => withKey(rsa, keyAs(rsa, "pkcs1", encrypted)), decrypted],
+  [/does not match .* was issued for/, () => withKey(leaf, rsa.key), (data) => ({ ...data, "tls.key": leaf.key })],
+  [/expired at .* Renew it/, () => issuedWith({ from: -9, until: -1 }), () => issuedWith({})],
+  [/not valid before .* one that is valid now/, () => issuedWith({ from: 1 }), () => issuedWith({})],
+  [/ED25519, which an ALB cannot use.* RSA of 2048/, () => issuedWith({ keyType: "Ed25519" }), () => tlsData(rsa)],
+  [
+    /ED25519.* ECDSA on P-256 or P-384/,
+    () => issuedWith({ keyType: "Ed25519" }),
+    () => issuedWith({ keyType: "P-384" }),
+  ],
+  [
+    /empty issuer name.* set commonName/,
+    () => issuedWith({ subject: "" }),
+    () => issuedWith({ subject: `CN=${host}` }),
+  ],
+  [/without a domain name.* for a DNS name/, () => issuedWith({}, []), () => issuedWith({}, [host])],
+])("a Secret is refused with %s, and imported once that is done", async (says, faulty, follow) => {
+  const data = await faulty();
+  expect(judge(data)).toMatchObject({ kind: "keep", problem: { message: expect.stringMatching(says) } });
+  const mended = await follow(data);
+  expect(mended["tls.crt"]).toBe(imported(mended));
+});
+
+test("a certificate that is not valid yet is taken at the time that the message names", async () => {
+  const data = await issuedWith({ from: 1 });
+  const [, time] = /not valid before (\S+)\. Wait until then/.exec(judge(data).problem.message);
+  expect(judge(data, Date.parse(time))).toMatchObject({ kind: "import", problem: undefined });
 });

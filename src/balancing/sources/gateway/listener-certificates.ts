@@ -168,6 +168,11 @@ function certificatesOfListener(
   return { imports, isCovered, references, problem: (missed ?? faulty[0])?.problem, isUnaffected: !missed };
 }
 
+const importsOf = (all: readonly OwnCertificates[]): Imported[] => all.flatMap(({ imports = [] }) => imports);
+const foundBy = (all: readonly OwnCertificates[]): Certificate[] => all.flatMap(({ found = [] }) => found);
+const referencesOf = (all: readonly OwnCertificates[], isCovered: boolean): string[] =>
+  importsOf(all).flatMap((one) => (one.isCovered === isCovered && one.reference) || []);
+
 /**
  * @param named by the configuration
  * @throws ProblemError when what the port needs cannot be read, and it cannot stay as it is
@@ -185,19 +190,9 @@ export function certificatesOnPort(
     onPort.listeners.map((one) => [one, certificatesOfListener(one, onPort, named.length > 0, scope)]),
   );
   const all = [...listeners.values()];
-  const imports = all.flatMap((one) => one.imports ?? []);
-  const references = (isCovered: boolean): string[] =>
-    imports.flatMap((one) => (one.isCovered === isCovered && one.reference) || []);
-  const usable = [
-    ...named,
-    ...references(true),
-    ...inListenerOrder(
-      all.flatMap(({ found = [] }) => found),
-      live,
-    ),
-  ];
-  const isAnyRevoked = imports.some(({ isRevoked }) => isRevoked);
-  if (usable.length === 0) {
+  const ofGateway = [...listeners].flatMap(([{ parent }, one]) => (parent.kind === "Gateway" ? one : []));
+  const isAnyRevoked = importsOf(all).some(({ isRevoked }) => isRevoked);
+  if (named.length + referencesOf(all, true).length + foundBy(all).length === 0) {
     // Only a grant that is taken back is a request to stop serving.
     const kept = live && !isAnyRevoked ? [live.defaultCertificate, ...live.certificates] : [];
     return { certificates: unique(kept.filter(isDefined)), listeners };
@@ -208,5 +203,12 @@ export function certificatesOnPort(
     if (found && !listener.spec.hostname) listeners.set(listener, { isCovered: true });
   }
   // An unusable reference keeps old certificates, which must not include one whose grant is taken back.
-  return { certificates: unique([...usable, ...(isAnyRevoked ? [] : references(false))]), listeners };
+  const inOrder = (some: readonly OwnCertificates[]): string[] => [
+    ...referencesOf(some, true),
+    // A discovered default stays, whichever listener it was found for, so that a takeover changes nothing.
+    ...foundBy(all).flatMap(({ arn }) => (arn === live?.defaultCertificate ? arn : [])),
+    ...inListenerOrder(foundBy(some), live),
+    ...(isAnyRevoked ? [] : referencesOf(some, false)),
+  ];
+  return { certificates: unique([...named, ...inOrder(ofGateway), ...inOrder(all)]), listeners };
 }

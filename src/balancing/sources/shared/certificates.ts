@@ -102,7 +102,9 @@ export function certificateOfSecret(
       collector.certificates.set(reference, { kind: "import", ...certificate, isRequired: use.isRequired });
     return { reference, isUsable: true };
   }
-  const names = unique([...(earlier?.names ?? []), ...(use.hosts ?? [])]);
+  // A use that names no host serves any.
+  const isForAnyHost = !use.hosts?.length || earlier?.names.length === 0;
+  const names = isForAnyHost ? [] : unique([...(earlier?.names ?? []), ...(use.hosts ?? [])]);
   const isNotYetValid = "isNotYetValid" in found || undefined;
   collector.certificates.set(reference, { kind: "keep", ...common, names, isNotYetValid });
   const isImported = live.certificates?.some((one) => hasResourceId(one, reference)) ?? false;
