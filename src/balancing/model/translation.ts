@@ -13,7 +13,12 @@ import type { StackId } from "./stack-id.ts";
 export interface Guard {
   readonly key: string;
   /** The backend Service or the class parameters that have it. Otherwise the member does. */
-  readonly origin?: { readonly kind: string; readonly name: string };
+  readonly origin?: {
+    readonly kind: string;
+    readonly name: string;
+    /** For a GatewayClass: the `namespace/name` of its configuration. */
+    readonly parameters?: string;
+  };
   /** For one that belongs to a backend: the host and path that lead there. */
   readonly route?: string;
 }
@@ -63,6 +68,8 @@ export interface TranslationInput {
   readonly ownedTags?: readonly string[];
   /** The Service behind each live target group that has a binding, by the group's ARN. */
   readonly backends?: ReadonlyMap<string, { readonly namespace: string; readonly name: string }>;
+  /** The ARNs of the live target groups whose binding selects nodes or is multi-cluster. */
+  readonly customBindings?: ReadonlySet<string>;
 }
 
 /** Something about a member that can change access, although it does not request that. */

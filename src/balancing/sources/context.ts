@@ -27,6 +27,7 @@ export interface TranslationContext {
   readonly records: LastAppliedByMember;
   /** As in `TranslationInput`. */
   isProvisioning(): boolean;
+  readonly customBindings?: TranslationInput["customBindings"];
   readonly collector: ProblemCollector;
 }
 
@@ -34,7 +35,7 @@ export function contextOf(
   stack: StackId,
   view: ClusterView,
   settings: BalancingSettings,
-  input: Pick<TranslationInput, "facts" | "live" | "lastGood" | "isProvisioning">,
+  input: Pick<TranslationInput, "facts" | "live" | "lastGood" | "isProvisioning" | "customBindings">,
   members: readonly Member[] = [],
 ): TranslationContext {
   const { facts, lastGood: records, isProvisioning = () => false } = input;
@@ -51,6 +52,7 @@ export function contextOf(
     isPublished,
     records,
     isProvisioning,
+    customBindings: input.customBindings,
     collector: new ProblemCollector(),
   };
 }
@@ -69,6 +71,11 @@ export class ProblemCollector {
   warn(subject: ObjectRef, error: ProblemError): void {
     const problem = error.on(subject);
     this.#problems.set(canonicalJson(problem), problem);
+  }
+
+  /** Adds to `toRecord`. */
+  record(key: string, more: Partial<LastApplied>): void {
+    this.toRecord.set(key, { ...this.toRecord.get(key), ...more });
   }
 
   get problems(): Problem[] {

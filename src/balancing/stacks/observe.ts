@@ -231,6 +231,11 @@ export async function observe(reader: StackReader, options: ObserveOptions): Pro
   const backends = new Map(
     reader.bindings(stack).map(({ namespace, spec }) => [spec.targetGroupARN ?? "", { ...spec.serviceRef, namespace }]),
   );
+  const customBindings = new Set(
+    reader
+      .bindings(stack)
+      .flatMap(({ spec }) => (spec.nodeSelector || spec.multiClusterTargetGroup ? (spec.targetGroupARN ?? []) : [])),
+  );
   const input = {
     live,
     lastGood: record.lastGood,
@@ -240,6 +245,7 @@ export async function observe(reader: StackReader, options: ObserveOptions): Pro
     isProvisioning,
     lost,
     backends,
+    customBindings,
     ownedTags: record.owned.tags,
   };
   const first = await reader.translate(stack, input);

@@ -5,7 +5,7 @@ const byName = <T extends z.ZodType>(value: T): z.ZodRecord<z.ZodString, T> => z
 
 const guard = z.object({
   key: z.string(),
-  origin: z.object({ kind: z.string(), name: z.string() }).optional(),
+  origin: z.object({ kind: z.string(), name: z.string(), parameters: z.string().optional() }).optional(),
   route: z.string().optional(),
 });
 

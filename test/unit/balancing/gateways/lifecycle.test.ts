@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { gatewayApiKinds } from "../../../../sandbox/gateway-api.ts";
 import { gateways, referenceGrants, routeResources } from "../../../../src/api/gateway.ts";
+import { targetGroupConfigurations } from "../../../../src/api/gateway-configuration.ts";
 import { configuredBy, gateway, grant, manifest, route, rule, to } from "../../../support/gateways.ts";
 import { remedy } from "../../../support/remedies/index.ts";
 import { ingress } from "../../../support/sources.ts";
@@ -204,6 +205,89 @@ remedy("ChangeHeld", "renumber the matchIndexes that a route's edit has stranded
     works: () => expect(answers()).toEqual(["404", "404"]),
   };
 });
+
+const restricted = (...values) =>
+  rule("/", { matches: values.map((value) => ({ path: { value } })), filters: [configuredBy("office")] });
+
+for (const [title, says, edits] of [
+  [
+    "correct",
+    /Count the rule's matches from 0 and correct matchIndexes/,
+    [onlyFrom("10.1.0.0/16", { matchIndexes: [0] })],
+  ],
+  [
+    "remove",
+    /remove matchIndexes and give the other matches a rule of their own/,
+    [onlyFrom("10.1.0.0/16"), route("a", [restricted("/admin"), rule("/blog")])],
+  ],
+]) {
+  remedy("ChangeHeld", `${title} the matchIndexes that a route's edit has moved to another match`, async () => {
+    const office = onlyFrom("10.1.0.0/16", { matchIndexes: [1] });
+    const world = await startGateways(gateway("alb"), office, route("a", [restricted("/shop", "/admin", "/blog")]));
+    const answers = () => ["/shop", "/admin", "/blog"].map((path) => world.answer(path, { sourceIp: "10.2.0.1" }));
+    await world.apply(route("a", [restricted("/admin", "/blog")]));
+    await world.restart();
+    expect(answers()[1]).toBe("404");
+    return {
+      printed: world.printed,
+      says,
+      follow: () => world.apply(...edits),
+      works: () => expect(answers()).toEqual(["404", "404", "web"]),
+    };
+  });
+}
+
+const officeClass = (name?: string) =>
+  classOf("office", "gateway.k8s.aws/alb", {
+    parametersRef: name && { ...withParameters(name).infrastructure.parametersRef, namespace: "shop" },
+  });
+
+for (const other of [{}, { securityGroups: [] }, { securityGroupPrefixes: [] }]) {
+  remedy("ChangeHeld", `restate the source ranges of a class that now names ${JSON.stringify(other)}`, async () => {
+    const world = await startGateways(
+      ...[balancerConfiguration({ sourceRanges: ["10.0.0.0/8"] }, "old"), balancerConfiguration(other, "new")],
+      ...[officeClass("old"), gateway("office"), route("a")],
+    );
+    expect([await world.apply(officeClass("new")), await world.restart()]).toEqual([[], []]);
+    return {
+      printed: world.printed,
+      says: /Set sourceRanges in the Gateway's LoadBalancerConfiguration or its class's/,
+      follow: () => world.apply(balancerConfiguration({ ...other, sourceRanges: ["0.0.0.0/0"] }, "new")),
+      works: () => expect(sourcesOf(world)).toEqual(["0.0.0.0/0"]),
+    };
+  });
+}
+
+remedy("ChangeHeld", "restate the TLS policy that a Gateway's former configuration had", async () => {
+  const onHttps = (name, more) =>
+    balancerConfiguration({ listenerConfigurations: [{ protocolPort: "HTTPS:443", ...more }] }, name);
+  const edge = (name) => gateway("alb", ["HTTPS:443:a.example.com"], withParameters(name));
+  const strict = { sslPolicy: "ELBSecurityPolicy-TLS13-1-2-2021-06" };
+  const world = await startGateways(onHttps("old", strict), onHttps("new", {}), edge("old"), route("a"));
+  expect(await world.apply(edge("new"))).toEqual([]);
+  return {
+    printed: world.printed,
+    says: /Set sslPolicy for HTTPS:443 in the Gateway's LoadBalancerConfiguration/,
+    follow: async () => expect(await world.apply(onHttps("new", strict))).toEqual([]),
+    works: () => expect(world.problems()).toEqual([]),
+  };
+});
+
+test.each([{ nodeSelector: { matchLabels: { pool: "edge" } } }, { enableMultiCluster: true }])(
+  "a takeover that cannot list TargetGroupConfigurations keeps a binding's %j",
+  async (defaultConfiguration) => {
+    const spec = { targetReference: { name: "web" }, defaultConfiguration };
+    const world = await startGateways(manifest("TargetGroupConfiguration", "web", spec), gateway("alb"), route("a"));
+    const before = world.bindings().map((binding) => binding.spec);
+    world.cluster.undefine(targetGroupConfigurations)();
+    for (const { metadata } of world.cluster.all("ConfigMap")) world.cluster.remove("ConfigMap", metadata);
+    await world.restart();
+    expect([world.bindings().map((binding) => binding.spec), world.problems()]).toEqual([
+      before,
+      ["HTTPRoute/a FactUnreadable"],
+    ]);
+  },
+);
 
 remedy("DeletionHeld", "install a route's CRD again, and give up the routes that do not come back", async () => {
   const grpc = route("rpc", [{ backendRefs: [to("api")] }], { kind: "GRPCRoute" });

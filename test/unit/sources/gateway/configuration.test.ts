@@ -195,6 +195,18 @@ describe("a configuration that is missing or invalid", () => {
     expect(told(configured({ unread, ...found({}) }))).toEqual([]);
   });
 
+  test("that cannot be listed stops only the routes that may have had one", () => {
+    const unread = ["TargetGroupConfiguration"];
+    const group = { healthCheckConfig: { matcher: { httpCode: "200" } } };
+    const [plain, shaped] = [leftBy(configured({})), leftBy(configured({ group }))];
+    const refused = (before) => subjectsOf(configured({ unread, ...before }), "FactUnreadable");
+    expect([found({ group }), shaped, { ...shaped, lastGood: plain.lastGood }].map(refused)).toEqual([
+      ["HTTPRoute"],
+      ["HTTPRoute"],
+      [],
+    ]);
+  });
+
   test("is answered with a problem, whatever a manifest holds in a field", () => {
     const anything = fc.oneof(fc.jsonValue({ maxDepth: 2 }), fc.constantFrom([null], [{}], [[]], { name: 1 }));
     const fields = {
@@ -304,6 +316,12 @@ describe("a login on an HTTP listener", () => {
         [["forward"]],
         ["HTTPRoute"],
       ]);
+  });
+
+  test("stays skipped for a route that was refused at the takeover", () => {
+    const refused = configured({ ...guarded, ...found({}), rejected: new Set(["HTTPRoute shop/front"]) });
+    expect(Object.keys(refused.lastGood)).toContain("HTTPRoute shop/front");
+    expect(actionsOf(configured({ ...guarded, ...found({}), lastGood: refused.lastGood }))).toEqual([["forward"]]);
   });
 
   test("closes the port when it is added to a route that Ballast serves", () => {

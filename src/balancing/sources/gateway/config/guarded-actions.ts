@@ -8,6 +8,7 @@ import { ProblemError } from "../../../model/problem-error.ts";
 import { type Action, authenticationOf, type Condition, groupsForwardedTo } from "../../../model/routing.ts";
 import type { TranslationContext } from "../../context.ts";
 import { liveActions, sslRedirectTo } from "../../shared/actions.ts";
+import { appliedRecordOf } from "../applied-record.ts";
 import type { RuleConfiguration } from "./rule.ts";
 
 interface GuardRequest {
@@ -28,7 +29,7 @@ function wasFoundOpen(
   { route, action, conditions, port, securePort, live }: GuardRequest,
   context: TranslationContext,
 ): boolean {
-  const record = context.records[memberKey(route)];
+  const record = appliedRecordOf(route, context);
   if (record && !record.skipsAuthentication) return false;
   const own = groupsForwardedTo([action]);
   const arns = [
@@ -61,7 +62,7 @@ export function guardedActions(request: GuardRequest, context: TranslationContex
   if (wasFoundOpen(request, context)) {
     const evidence = `HTTP port ${port} serves this route without its authentication, which only HTTPS listeners can check.`;
     context.collector.warn(route, new ProblemError("AuthenticationSkipped", evidence, remedy));
-    context.collector.toRecord.set(memberKey(route), { skipsAuthentication: true });
+    context.collector.record(memberKey(route), { skipsAuthentication: true });
     return [action];
   }
   if (securePort !== undefined) return [sslRedirectTo(securePort)];

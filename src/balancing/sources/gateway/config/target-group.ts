@@ -8,7 +8,7 @@ import { choice } from "../../../../settings/parsers.ts";
 import type { DesiredTargetGroup } from "../../../model/desired.ts";
 import type { GatewayObject, RouteObject } from "../../../model/gateway-objects.ts";
 import type { LiveTargetGroup } from "../../../model/live.ts";
-import type { ServiceObject, ServicePortSpec } from "../../../model/objects.ts";
+import { memberKey, type ServiceObject, type ServicePortSpec } from "../../../model/objects.ts";
 import { ProblemError } from "../../../model/problem-error.ts";
 import {
   type JsonDecoder,
@@ -24,6 +24,7 @@ import type { TranslationContext } from "../../context.ts";
 import { preservesClientAddress } from "../../shared/networking.ts";
 import { refuseSplitPort } from "../../shared/split-port.ts";
 import { type BackendTargets, familyOf, targetsOf } from "../../shared/target-group.ts";
+import { appliedRecordOf } from "../applied-record.ts";
 import type { BalancerPlan } from "./balancer.ts";
 import type { GatewayConfiguration } from "./configuration.ts";
 import { kindUnread, listOfEach, truth } from "./fields.ts";
@@ -153,18 +154,39 @@ function familyFor({ configuration }: GroupRequest, service: ServiceObject, fiel
   return family;
 }
 
-/** While TargetGroupConfigurations cannot be listed, a live group that differs from the defaults may well have one. */
+/** A TargetGroupConfiguration shaped one of the route's target groups. */
+const configuredClaim = "configured-target-groups";
+
+/**
+ * While TargetGroupConfigurations cannot be listed, a live group that differs from the defaults may well have one,
+ * unless Ballast applied its route without any.
+ */
 function refuseGuess(
   desired: DesiredTargetGroup,
   live: readonly LiveTargetGroup[],
-  { view }: TranslationContext,
+  route: RouteObject,
+  context: TranslationContext,
 ): void {
-  if (live.length === 0 || !view.gateways.isUnread(targetGroupConfigurations)) return;
+  if (live.length === 0 || !context.view.gateways.isUnread(targetGroupConfigurations)) return;
+  const record = appliedRecordOf(route, context);
+  if (record && !Object.hasOwn(record.claims, configuredClaim)) return;
   const settingsOf = (group: DesiredTargetGroup | LiveTargetGroup): object => {
-    const { protocol, port, path, intervalSeconds } = group.healthCheck;
-    return [group.targetType, group.protocol, protocol, port, path, intervalSeconds];
+    const {
+      protocol,
+      port,
+      path,
+      successCodes,
+      intervalSeconds,
+      timeoutSeconds,
+      healthyThreshold,
+      unhealthyThreshold,
+    } = group.healthCheck;
+    const timing = [intervalSeconds, timeoutSeconds, healthyThreshold, unhealthyThreshold];
+    return [group.targetType, group.protocol, group.protocolVersion, protocol, port, path, successCodes, timing];
   };
-  if (live.some((group) => sameValue(settingsOf(group), settingsOf(desired)))) return;
+  const isPlain = (group: LiveTargetGroup): boolean =>
+    sameValue(settingsOf(group), settingsOf(desired)) && !context.customBindings?.has(group.arn);
+  if (live.some(isPlain)) return;
   throw kindUnread(targetGroupConfigurations, `target group ${live[0]?.name} keeps its settings`);
 }
 
@@ -214,7 +236,8 @@ function ofService(request: GroupRequest, backend: ServiceBackend, context: Tran
       annotations,
     },
   };
-  refuseGuess(group, live, context);
+  refuseGuess(group, live, route, context);
+  if (fields.layers.length > 0) collector.record(memberKey(route), { claims: { [configuredClaim]: "true" } });
   for (const problem of ignoredAnnotations(service, group, fields)) collector.warn(route, problem);
   return group;
 }

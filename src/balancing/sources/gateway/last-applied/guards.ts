@@ -1,29 +1,52 @@
 // Tells a restriction that was removed from one that an edit of something else has left behind.
 
-import { listenerRuleConfigurations } from "../../../../api/gateway-configuration.ts";
-import { type AccessKind, concernsRouteOf } from "../../../model/access.ts";
-import type { GatewayObject, RouteObject } from "../../../model/gateway-objects.ts";
-import { memberKey } from "../../../model/objects.ts";
+import { keyOf } from "../../../../api/ref.ts";
+import { sameValue } from "../../../../common/digest.ts";
+import { text } from "../../../../settings/parsers.ts";
+import type { AccessKind } from "../../../model/access.ts";
+import type { GatewayClassObject, GatewayObject } from "../../../model/gateway-objects.ts";
+import { memberKey, type SourceObject } from "../../../model/objects.ts";
 import type { Guard, SideEffect } from "../../../model/translation.ts";
+import { scalar, verbatim } from "../../annotations/json.ts";
 import { tryOrUndefined } from "../../attempt.ts";
 import { ProblemCollector, type TranslationContext } from "../../context.ts";
 import type { Claim } from "../classes.ts";
+import type { BalancerFields } from "../config/configuration.ts";
 import { configurationOf } from "../config/index.ts";
-import { configurationsOf } from "../filters.ts";
 
-const guardedBy = [
-  ["sourceRanges", "sources"],
-  ["securityGroupPrefixes", "sources"],
-  ["securityGroups", "sources"],
-  ["wafV2", "web-acl"],
-  ["listenerConfigurations", "tls-policy"],
-] as const;
+const ofSources = ["sourceRanges", "securityGroupPrefixes", "securityGroups"] as const;
 
-const kindOf = ({ key }: Guard): AccessKind | undefined => guardedBy.find(([field]) => field === key)?.[1];
+/** The object that sets each guard, by the guard's key. An empty value restricts nothing. */
+function holdersOf(fields: BalancerFields): Map<string, SourceObject | undefined> {
+  const holders = new Map<string, SourceObject | undefined>();
+  for (const key of ofSources) {
+    if (fields.get(key, (value) => Array.isArray(value) && value.length > 0)) holders.set(key, fields.holderOf(key));
+  }
+  if (tryOrUndefined(() => fields.nested<{ webACL: string }>("wafV2").get("webACL", verbatim)))
+    holders.set("wafV2", fields.holderOf("wafV2"));
+  // The strongest entry for a port counts, whole.
+  for (const layer of fields.layers.toReversed()) {
+    for (const entry of layer.items<{ protocolPort: string; sslPolicy: string }>("listenerConfigurations")) {
+      const policy = tryOrUndefined(() => entry.get("sslPolicy", verbatim));
+      const key = `sslPolicy for ${entry.get("protocolPort", scalar(text))?.toUpperCase()}`;
+      holders.set(key, policy ? entry.holderOf("sslPolicy") : undefined);
+    }
+  }
+  return holders;
+}
+
+function scopeOf({ key }: Guard): { kind: AccessKind; port?: number } {
+  if (key.startsWith("sslPolicy")) return { kind: "tls-policy", port: Number(key.split(":").at(-1)) };
+  return { kind: key === "wafV2" ? "web-acl" : "sources" };
+}
+
+function originIn({ kind, name, spec: { parametersRef } }: GatewayClassObject): Guard["origin"] {
+  return { kind, name, parameters: parametersRef && keyOf(parametersRef) };
+}
 
 /**
  * A field that its configuration drops is given up, and so is one whose parametersRef is removed. One that goes because
- * the Gateway names another class or configuration is not.
+ * the Gateway names another class, or either names another configuration, is not.
  */
 export function guardsOfGateway(
   gateway: GatewayObject,
@@ -33,49 +56,29 @@ export function guardsOfGateway(
   const configuration = tryOrUndefined(() =>
     configurationOf(gateway, gatewayClass, behaviour, { view, collector: new ProblemCollector() }),
   );
-  if (!configuration) return { guards: undefined, sideEffects: [] };
-  const { fields, own } = configuration;
-  const guards = guardedBy.flatMap(([key]): Guard[] => {
-    const holder = fields.holderOf(key);
-    const { kind, name } = holder && holder === own ? own : gatewayClass;
-    return holder ? [{ key, origin: { kind, name } }] : [];
-  });
+  const holders = configuration && tryOrUndefined(() => holdersOf(configuration.fields));
+  if (!configuration || !holders) return { guards: undefined, sideEffects: [] };
+  const { own } = configuration;
+  const ofClass = originIn(gatewayClass);
+  const ofGateway: Guard["origin"] = own && { kind: own.kind, name: own.name };
+  const guards = [...holders].flatMap(([key, holder]): Guard[] =>
+    holder ? [{ key, origin: holder === own ? ofGateway : ofClass }] : [],
+  );
   const sideEffects = (records[memberKey(gateway)]?.guards ?? []).flatMap((guard): SideEffect[] => {
-    const { key, origin } = guard;
-    const successor = origin?.kind === gatewayClass.kind ? gatewayClass : own;
-    if (!origin || !successor || successor.name === origin.name || guards.some((one) => kindOf(one) === kindOf(guard)))
-      return [];
+    const [{ key, origin }, scope] = [guard, scopeOf(guard)];
+    const successor = origin?.kind === gatewayClass.kind ? ofClass : ofGateway;
+    if (!origin || !successor || guards.some((one) => sameValue(scopeOf(one), scope))) return [];
+    const isRepointed = successor.parameters !== undefined && successor.parameters !== origin.parameters;
+    if (successor.name === origin.name && !isRepointed) return [];
     return [
       {
         member: gateway,
         code: "ChangeHeld",
-        causes: ({ kind, widens }) => widens && kind === kindOf(guard),
+        causes: ({ kind, widens, port }) => widens && kind === scope.kind && port === (scope.port ?? port),
         reason: `${key} of ${origin.kind} ${origin.name} no longer applies to it`,
-        remedy: `Set ${key} in the Gateway's LoadBalancerConfiguration, to the same value or to the one that you want.`,
+        remedy: `Set ${key} in the Gateway's LoadBalancerConfiguration or its class's, to the same value or to the one that you want.`,
       },
     ];
   });
   return { guards, sideEffects };
-}
-
-/** Removing one of a rule's matches renumbers the rest, and can leave a source range with none. */
-export function strandedConditions(route: RouteObject, { view }: TranslationContext): SideEffect[] {
-  return (route.spec.rules ?? []).flatMap((rule) =>
-    configurationsOf(rule).flatMap((name): SideEffect[] => {
-      const { conditions } = view.gateways.listenerRuleConfiguration(route.namespace, name)?.spec ?? {};
-      const count = rule.matches?.length || 1;
-      const isStranded = (indexes: unknown): boolean =>
-        Array.isArray(indexes) && indexes.every((index) => index >= count);
-      if (!Array.isArray(conditions) || !conditions.some((one) => isStranded(one?.matchIndexes))) return [];
-      return [
-        {
-          member: route,
-          code: "ChangeHeld",
-          causes: (change) => change.widens && change.kind === "conditions" && concernsRouteOf(route, change),
-          reason: `the matchIndexes of ${listenerRuleConfigurations.kind} ${name} name none of its matches`,
-          remedy: "Count the rule's matches from 0, or remove that condition if that is what you want.",
-        },
-      ];
-    }),
-  );
 }

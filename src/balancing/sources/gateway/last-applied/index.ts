@@ -27,8 +27,9 @@ import type { Claim } from "../classes.ts";
 import { includesHost } from "../hostnames.ts";
 import { type ResolvedPort, resolveGateway } from "../resolve.ts";
 import { departureOf, parentNames } from "./departures.ts";
-import { guardsOfGateway, strandedConditions } from "./guards.ts";
+import { guardsOfGateway } from "./guards.ts";
 import { attribute, desiredKeys, groupIdsOf, isWholeListener } from "./live-routes.ts";
+import { numberingClaims, renumberedConditions } from "./match-indexes.ts";
 import { keptRulesOf, lostSettingsOf, narrowingsOf, type Past, pastOf, routeNamed } from "./past.ts";
 import { type KeptRule, withKept } from "./placement.ts";
 import { isBarred } from "./restrictions.ts";
@@ -100,7 +101,9 @@ function recordsOf(
   return Object.fromEntries([
     entry(gateway, translation.lastGood[memberKey(gateway)], { guards }),
     ...attached.map((route) =>
-      entry(route, translation.lastGood[memberKey(route)], { claims: { parents: parentNames(route) } }),
+      entry(route, translation.lastGood[memberKey(route)], {
+        claims: { parents: parentNames(route), ...numberingClaims(route, context) },
+      }),
     ),
     ...keptOwners.map((owner) => entry(owner, context.records[memberKey(owner)])),
   ]);
@@ -177,7 +180,7 @@ function withKeptRoutes(
     sideEffects: [
       ...translation.sideEffects,
       ...sideEffects,
-      ...applied.flatMap((route) => strandedConditions(route, context)),
+      ...applied.flatMap((route) => renumberedConditions(route, context)),
     ],
     problems: [
       ...translation.problems,

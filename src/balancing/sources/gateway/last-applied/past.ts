@@ -10,6 +10,7 @@ import { forwards, matchKey } from "../../../model/routing.ts";
 import { resourceIds } from "../../../model/stack-id.ts";
 import type { Narrowing, Translation, TranslationInput } from "../../../model/translation.ts";
 import { liveBalancer, type TranslationContext } from "../../context.ts";
+import { appliedRecordOf } from "../applied-record.ts";
 import type { ClassBehaviour } from "../classes.ts";
 import { attribute, isWholeListener, type LiveRoute, liveRoutesOf, type RouteRef, routeOfKey } from "./live-routes.ts";
 import type { KeptRule } from "./placement.ts";
@@ -61,9 +62,9 @@ export function keptRulesOf(owners: readonly ObjectRef[], others: readonly strin
   return [...byOwner].flatMap(([owner, rules]) => {
     const route = routeNamed(owner, context);
     const restrictions = route ? restrictionsOf(route, behaviour, context) : [];
-    const record = context.records[memberKey(owner)];
+    const record = appliedRecordOf(owner, context);
     // Upstream serves a route without its login on a plain port, and clients may have come to depend on that.
-    const mayStayOpen = record?.claims.parents === undefined || record.skipsAuthentication === true;
+    const mayStayOpen = !record || record.skipsAuthentication === true;
     const kept = rules.map(([live]): KeptRule => {
       const { conditions, actions } = restricted(live, restrictions, mayStayOpen);
       return {
