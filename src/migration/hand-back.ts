@@ -10,6 +10,7 @@ import { isGateway } from "../diagnosis/gateway-family.ts";
 import { attempt } from "../diagnosis/session/read-result.ts";
 import type { CheckOutcome } from "./checks.ts";
 import type { Blocker } from "./decide/blockers.ts";
+import { gatewayBlockers } from "./hand-back-gateways.ts";
 
 const code = "NotServedByUpstream";
 const upstreamNames = { "alb-gateway": "gateway.k8s.aws/alb", "nlb-gateway": "gateway.k8s.aws/nlb" } as const;
@@ -57,9 +58,14 @@ export async function checkHandBack(context: CheckContext): Promise<CheckOutcome
   const view = await attempt(() => context.balancing());
   if (view.state !== "read") return { blockers: [], unread: view.reason };
   const { reader, gatewaysUnread } = view.value;
+  const hasGateways = reader.deps.objects.all().some(isGateway);
+  const read = hasGateways ? await attempt(() => context.stacks()) : undefined;
+  const stacks = read?.state === "read" ? read.value.stacks : [];
+  const ofGateways = stacks.flatMap(({ snapshot }) => gatewayBlockers(snapshot.translation, reader.deps));
+  const unchecked = read?.state === "read" ? read.value.skippedChecks[0]?.unchecked : read?.reason;
   return {
     passed: "Upstream can serve every load balancer that Ballast does",
-    blockers: [...ofOwnClass(reader.deps), ...ofCertificates(reader.deps)],
-    unread: gatewaysUnread,
+    blockers: [...ofOwnClass(reader.deps), ...ofCertificates(reader.deps), ...ofGateways],
+    unread: gatewaysUnread ?? unchecked,
   };
 }
