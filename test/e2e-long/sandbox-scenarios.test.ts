@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { runProgram } from "../../../sandbox/host/process.ts";
-import { packagePath } from "../../../src/common/package-path.ts";
+import { runProgram } from "../../sandbox/host/process.ts";
+import { packagePath } from "../../src/common/package-path.ts";
 
 test.concurrent.each([
   ["interface-alerts", [], /Elastic Load Balancing itself.*concerns +Ingress shop\/storefront.*worry\? +No\./s],
