@@ -266,7 +266,7 @@ describe("remedies", () => {
     expect((await planOf(old)).text).toContain("Not judged: TCPRoute web: Ballast reads only");
     return {
       printed,
-      says: /^FAIL.* does not see TCPRoute store\/web\. fix Install the CRDs of Gateway API v1.6 or later/,
+      says: /^FAIL.* does not see TCPRoute store\/web\. fix +Install the CRDs of Gateway API v1.6 or later/,
       async follow(found) {
         await pasteAll(world)(found);
         await world.root.apply(serving(v1, { ...v1, name: "v1alpha2", storage: false }));
