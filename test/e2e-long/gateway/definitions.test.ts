@@ -59,9 +59,7 @@ test("a role that lacks the Gateway API's kinds still serves Ingresses, and Gate
   await space.app("web");
   await space.apply(ownClass, edge, routeTo("web"));
   const address = await addressOf(space);
-  const { metadata, rules } = (await world.root.list(clusterRoles)).find((one) =>
-    one.metadata.name.startsWith("ballast"),
-  );
+  const { metadata, rules } = await world.root.get(clusterRoles, "ballast-load-balancers");
   const listing = { apiGroups: ["gateway.networking.k8s.io"], resources: ["gateways"], verbs: ["list"] };
   const older = [...rules.filter(({ apiGroups }) => !apiGroups[0].startsWith("gateway.")), listing];
   await world.root.patch(clusterRoles, metadata.name, { rules: older });

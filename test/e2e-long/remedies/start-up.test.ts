@@ -167,17 +167,18 @@ describe("ballast run", () => {
   error("an unknown context", given("--context=prod"), /Choose one with (--\w+): (\S+)\./, (flag, name) =>
     flags(`${flag}=${name}`),
   );
+  const both = "--controllers=load-balancers,autoscaler";
   error(
     "groups without a tag",
-    given("--controllers=autoscaler", "--node-group-auto-discovery=k8s.io/cluster-autoscaler/enabled"),
+    given(both, "--node-group-auto-discovery=k8s.io/cluster-autoscaler/enabled"),
     /as in (asg:\S+)\./,
-    (spec) => flags("--controllers=autoscaler", `--node-group-auto-discovery=${spec}`),
+    (spec) => flags(both, `--node-group-auto-discovery=${spec}`),
   );
   error(
     "a placeholder in a group's tag",
-    given("--controllers=autoscaler", "--node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/<CLUSTER>"),
+    given(both, "--node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/<CLUSTER>"),
     /Put the cluster's name in its place/,
-    () => flags("--controllers=autoscaler", "--node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/sandbox"),
+    () => flags(both, "--node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/sandbox"),
   );
   error("a Lease's name", given("--leader-election-id=My_Lease"), /cannot be the name of a Lease\. .*lower/i, () =>
     flags("--leader-election-id=my-lease"),
