@@ -85,6 +85,7 @@ test("a new leader reads only the group that changed in between, and every group
   world.aws.elb.targetGroups.get(shop.group.arn).registrations.clear();
   await restart("--drift-interval=0");
   await shop.group.holds(await readyTargets(shop.ns, 1, "web", 3000));
+  await restart();
 });
 
 test("upstream's checkpoint stays until a target changes, and is blank by then", async () => {
