@@ -1,9 +1,11 @@
 // npm run check:migrate
+
 import { expect } from "vitest";
 import { isLoopbackOnly, rerunOnLoopbackOnly } from "../../bench/support/loopback-only.ts";
 import { findBinary } from "../../sandbox/binaries/index.ts";
 import { type DataPlane, startDataPlane } from "../../sandbox/dataplane/index.ts";
 import { Teardown } from "../../sandbox/host/teardown.ts";
+import { installCrds } from "../../sandbox/manifests.ts";
 import { gateways } from "../../src/api/gateway.ts";
 import { services } from "../../src/api/resources.ts";
 import { asksForHelp, describeFlags } from "../../src/cli/help.ts";
@@ -22,10 +24,10 @@ const flags = {
   ca: optionalFlag(existingPath, "The Cluster Autoscaler's binary. Required."),
   "lbc-chart": optionalFlag(existingPath, "The former's Helm chart. Required."),
   "ca-chart": optionalFlag(existingPath, "The latter's Helm chart. Required."),
+  "gateway-crds": optionalFlag(existingPath, "A file or folder with the Gateway API's CRDs. Required."),
   dir: optionalFlag(path, "A folder in which to keep every program's log."),
 };
 
-/** Upstream needs the defaults that the real CRDs would fill in. */
 const gatewayManifests = `
 apiVersion: gateway.networking.k8s.io/v1
 kind: GatewayClass
@@ -116,8 +118,11 @@ ${describeFlags("Flags", flags)}`);
   const option = readFlags(flags, given);
   const unknown = positionals.find((name) => !names.includes(name));
   if (unknown !== undefined) throw unknownName("round", unknown, names);
-  const missing = ["lbc", "ca", "lbc-chart", "ca-chart"].find((name) => !option(name));
-  if (missing) throw new UserError(`This needs upstream's binaries and charts. Pass --${missing}=PATH.`);
+  const missing = ["lbc", "ca", "lbc-chart", "ca-chart", "gateway-crds"].find((name) => !option(name));
+  if (missing)
+    throw new UserError(
+      `This needs upstream's binaries and charts, and the Gateway API's CRDs. Pass --${missing}=PATH.`,
+    );
   // Nothing can be downloaded from inside the namespace.
   await findBinary("helm");
   if (!isLoopbackOnly()) return rerunOnLoopbackOnly();
@@ -129,7 +134,6 @@ ${describeFlags("Flags", flags)}`);
       ...worldOptions,
       images,
       bare: true,
-      gatewayApi: true,
       dir: option("dir"),
       kubelets: { timeScale: 1 },
     });
@@ -138,6 +142,7 @@ ${describeFlags("Flags", flags)}`);
     teardown.add(() => plane.stop());
     const charts = { lbc: option("lbc-chart"), ca: option("ca-chart") };
     prepareAccount(world);
+    await installCrds(world.kube, [option("gateway-crds")]);
     await installUpstream(world, charts);
     const { shop, hostnames } = await openShop(world, plane);
     await eventually(() => mustMigrate(world), patienceMs);
