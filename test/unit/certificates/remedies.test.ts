@@ -105,6 +105,48 @@ certificateRemedy("CertificateNotIssued", "delete a certificate that ACM has ref
   return { says: /CAA_ERROR\. Allow amazon.com .* Then delete the certificate/, follow: pasteAll(s) };
 });
 
+certificateRemedy("CertificateNotIssued", "remove another cause of a refusal", async (s) => {
+  s.aws.route53.addZone("example.com");
+  s.site(requests);
+  await s.round();
+  s.inAcm()[0].failureReason = "DOMAIN_NOT_ALLOWED";
+  return { says: /DOMAIN_NOT_ALLOWED\. Remove that cause\. Then delete the certificate/, follow: pasteAll(s) };
+});
+
+certificateRemedy("CertificateNotIssued", "name an ARN where there is no zone", (s) => {
+  s.site(requests);
+  return {
+    says: /use a certificate from elsewhere: name its ARN/,
+    follow: () => s.site({ ...requests, "certificate-arn": s.aws.acm.addCertificate({ domains: [host] }).arn }),
+  };
+});
+
+certificateRemedy("CertificateNotIssued", "import a Secret where there is no zone", (s) => {
+  s.site(requests);
+  return {
+    says: /or import it from a Secret/,
+    async follow() {
+      await s.store();
+      s.site(imports, tls());
+    },
+  };
+});
+
+certificateRemedy("ChangeHeld", "wait for the certificate that replaces HTTP", async (s) => {
+  s.aws.route53.addZone("example.com");
+  s.site();
+  await s.settle();
+  s.aws.timings.certificateValidationMs = 3_600_000;
+  s.site(requests);
+  return {
+    says: /until ACM has issued its certificate\. Wait, which usually takes a few minutes/,
+    follow() {
+      expect(s.answer()).toBe("site-web:80");
+      s.aws.timings.certificateValidationMs = 0;
+    },
+  };
+});
+
 certificateRemedy("ForbiddenAnnotation", "turn certificate management on", (s) => {
   s.restart();
   s.aws.route53.addZone("example.com");

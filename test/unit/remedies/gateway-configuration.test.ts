@@ -1,3 +1,4 @@
+import { expect } from "vitest";
 import {
   type Configured,
   configured,
@@ -8,7 +9,9 @@ import {
   pairs,
 } from "../../support/gateway-configurations.ts";
 import { configuredBy, gateway, manifest, route, rule, to } from "../../support/gateways.ts";
+import { remedy } from "../../support/remedies/index.ts";
 import { desiredOf, liveOf, service } from "../../support/sources.ts";
+import { balancerConfiguration, startGateways, withParameters } from "../balancing/gateways/world.ts";
 import { flags, translationRemedy } from "./translations.ts";
 
 type Step = Configured | ((...named: string[]) => Configured);
@@ -199,6 +202,16 @@ invalidRemedy(
   (field) => ({ own: { ...ownGroups, [field]: false } }),
   "sg-mine",
 );
+invalidRemedy(
+  "turn the shared backend group on",
+  {
+    own: { ...ownGroups, manageBackendSecurityGroupRules: true },
+    ...flags({ "enable-backend-security-group": "false" }),
+  },
+  /--(\S+)=false turns off.* or turn the flag on/,
+  (flag) => flags({ [flag]: "true" }),
+  "sg-mine",
+);
 editRemedy(
   "ChangeHeld",
   "remove an emptied list of groups",
@@ -249,6 +262,14 @@ editRemedy(
   '"capacityUnits":200',
 );
 editRemedy(
+  "ChangeHeld",
+  "remove the capacity that upstream lost",
+  { ofClass: {}, own: { minimumLoadBalancerCapacity: { capacityUnits: 200 } }, ...found({}) },
+  /which costs money, so it is held. Remove it/,
+  nothing,
+  /^(?!.*"capacityUnits":200).*LoadBalancer/,
+);
+editRemedy(
   "IneffectiveConfiguration",
   "remove a setting of the other type",
   { ...nlb, own: { shieldConfiguration: { enabled: true } } },
@@ -290,6 +311,31 @@ ineffectiveRemedy(
   (field, value) => ({ ofClass: { ...overridden.ofClass, [field]: value } }),
   office,
 );
+
+remedy("ReplacementHeld", "state the web ACL that no configuration sets", async () => {
+  const configuration = (rest: object) => balancerConfiguration({ loadBalancerName: "front", ...rest });
+  const edge = gateway("alb", ["HTTP:80"], withParameters());
+  const world = await startGateways(configuration({ scheme: "internal" }), edge, route("front"));
+  const { associations } = world.aws.waf;
+  const [old, acl] = [world.balancerOf("edge").arn, world.aws.waf.addWebAcl("edge").arn];
+  associations.set(old, acl);
+  const open = { scheme: "internet-facing" };
+  await world.apply(configuration(open));
+  await world.annotate("Gateway", "edge", { "ballast/allow-downtime": "true" });
+  return {
+    printed: world.printed,
+    says: /Set wafV2.webACL in .* to (arn:\S+), or detach the web ACL in AWS/,
+    async follow({ named: [webACL] }) {
+      await world.apply(configuration({ ...open, wafV2: { webACL } }));
+      for (let count = 0; count < 3; count++) await world.wait(600);
+    },
+    works() {
+      const { arn, scheme } = world.balancerOf("edge");
+      expect([scheme, world.answer(), world.problems()]).toEqual([open.scheme, "web", []]);
+      expect(associations.get(arn)).toBe(acl);
+    },
+  };
+});
 
 // Listeners
 
