@@ -42,12 +42,13 @@ function ofCertificates({ objects, settings }: BalancingDeps): Blocker[] {
     const setting = isGateway(member)
       ? "defaultCertificate, in the listenerConfigurations of its LoadBalancerConfiguration"
       : "the annotation alb.ingress.kubernetes.io/certificate-arn";
+    const options = isGateway(member) ? ", and the tls.options by which its listeners request one" : "";
     return [
       {
         code,
         subject: member,
         evidence: `Ballast keeps its certificate up to date, ${listInWords(sources, "and", 3)}. Upstream would not, and may serve another or none.`,
-        fix: `Name a certificate of your own in ACM with ${setting}.`,
+        fix: `Name a certificate of your own in ACM with ${setting}. Then remove the annotation ballast/import-certificates${options}.`,
         commands: [kubectl("edit", member)],
       },
     ];

@@ -61,3 +61,13 @@ test.each([
 ])("a rollback that would open or fail a Gateway is blocked until: %s", async (fix, before, after) => {
   expect([await handBack(...before), await handBack(...after)]).toEqual([[expect.stringContaining(fix)], []]);
 });
+
+test("a certificate of one's own lifts the block only once the named annotation and options are gone too", async () => {
+  const [plain, ...configurations] = edge();
+  const withTls = (tls: object) => ({ ...plain, spec: { ...plain.spec, listeners: [listener("HTTPS:443", { tls })] } });
+  const fromSecret = withTls({ certificateRefs: [{ name: "tls" }] });
+  expect(await handBack(importing(fromSecret), ...configurations)).toEqual([
+    expect.stringContaining("Then remove the annotation ballast/import-certificates, and the tls.options"),
+  ]);
+  expect(await handBack(fromSecret, ...configurations)).toEqual([]);
+});
