@@ -7,7 +7,7 @@ import { addPod, bind, networking, reaches, readyTargets, targetGroup } from "..
 import { renderText } from "../../support/chart.ts";
 import { pasteAll, type RemedyCase, remedy } from "../../support/remedies/index.ts";
 import { eventually, type Space } from "../../support/world.ts";
-import { useEvents } from "./events.ts";
+import { flags, useEvents } from "./events.ts";
 
 const { world, aws, on, patchBinding, runWith, eventsOn, forbid, deny } = useEvents();
 

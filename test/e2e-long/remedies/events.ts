@@ -5,7 +5,7 @@ import { enforcePolicies } from "../../support/chart.ts";
 import { paste, warningOn } from "../../support/remedies/index.ts";
 import { eventually, type Space, useWorld } from "../../support/world.ts";
 
-const flags = [
+export const flags = [
   "--controllers=load-balancers",
   "--drift-interval=20s",
   "--aws-max-retries=0",
