@@ -11,7 +11,7 @@ import {
 } from "../../settings/flags.ts";
 import { boolean, decimal, duration, InvalidValue, integer, list, refine } from "../../settings/parsers.ts";
 import type { DrainTier } from "../drain/decide/options.ts";
-import type { ScaleDownOptions } from "./decide/options.ts";
+import { consolidationLevel, type ScaleDownOptions } from "./decide/options.ts";
 
 const drainTiers = refine(list, "list of PRIORITY:SECONDS", (items): DrainTier[] => {
   const tiers = items.map((item) => {
@@ -31,6 +31,11 @@ const everyNodeIsEvaluated = "Every node is evaluated in every loop iteration.";
 
 export const scaleDownFlags = {
   "scale-down-enabled": flag(boolean, "true", "Remove nodes that are not needed."),
+  consolidate: flag(
+    consolidationLevel,
+    "off",
+    "Remove and replace nodes to lower the bill. The level sets what an eviction must save.",
+  ),
   "scale-down-utilization-threshold": flag(
     decimal(0, 1),
     "0.5",
@@ -136,6 +141,7 @@ export function readScaleDownOptions(given: GivenFlags): ScaleDownOptions {
       unneededMs: option("scale-down-unneeded-time"),
       unreadyMs: option("scale-down-unready-time"),
       ignoresDaemonSets: option("ignore-daemonsets-utilization"),
+      consolidate: option("consolidate"),
     },
     ignoresMirrorPods: option("ignore-mirror-pods-utilization"),
     systemPodsBlockMs: option("skip-nodes-with-system-pods") ? option("blocking-system-pod-distruption-timeout") : 0,

@@ -1,7 +1,10 @@
 import { labelValue } from "../../../api/selector.ts";
-import { boolean, decimal, duration, InvalidValue, type Parser } from "../../../settings/parsers.ts";
+import { boolean, choice, decimal, duration, InvalidValue, type Parser } from "../../../settings/parsers.ts";
 import type { DrainOptions } from "../../drain/decide/options.ts";
 import type { Labels } from "../../fit/index.ts";
+
+export const consolidationLevel = choice("off", "gentle", "balanced", "eager");
+export type ConsolidationLevel = ReturnType<typeof consolidationLevel.parse>;
 
 /** What a group's tags can override. */
 export interface GroupScaleDownOptions {
@@ -10,6 +13,7 @@ export interface GroupScaleDownOptions {
   readonly unneededMs: number;
   readonly unreadyMs: number;
   readonly ignoresDaemonSets: boolean;
+  readonly consolidate: ConsolidationLevel;
 }
 
 /** The scale-down flags, read. Their table says what each means. */
@@ -46,8 +50,9 @@ export function optionsOfGroup(
   defaults: GroupScaleDownOptions,
 ): GroupScaleDownOptions & { bad: BadOption[] } {
   const bad: BadOption[] = [];
+  /** @param name one of upstream's options, or a whole tag of Ballast's own */
   function option<T>(name: string, parser: Parser<T>, fallback: T): T {
-    const tag = optionPrefix + name;
+    const tag = name.startsWith("ballast/") ? name : optionPrefix + name;
     const text = labelValue(group.tags, tag);
     try {
       return text === undefined ? fallback : parser.parse(text);
@@ -63,6 +68,7 @@ export function optionsOfGroup(
     unneededMs: option("scaledownunneededtime", duration, defaults.unneededMs),
     unreadyMs: option("scaledownunreadytime", duration, defaults.unreadyMs),
     ignoresDaemonSets: option("ignoredaemonsetsutilization", boolean, defaults.ignoresDaemonSets),
+    consolidate: option("ballast/consolidate", consolidationLevel, defaults.consolidate),
     bad,
   };
 }
