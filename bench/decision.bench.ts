@@ -5,6 +5,7 @@ import { TemplateCache } from "../src/scaling/groups/decide/template-cache.ts";
 import { BoundPodTracker } from "../src/scaling/launches/decide/bound-pod-tracker.ts";
 import { emptyLaunchRecord } from "../src/scaling/launches/decide/record.ts";
 import { decideScaleUp } from "../src/scaling/plan.ts";
+import { estimatedPrices } from "../src/scaling/prices/decide/prices.ts";
 import type { ScaleUpInput } from "../src/scaling/up/decide/input.ts";
 import type { Benchmark, Measurement } from "./support/benchmark.ts";
 import { type BigCluster, bigCluster, type Constraint, region } from "./support/big-cluster.ts";
@@ -47,6 +48,7 @@ async function decide({ state, groups }: BigCluster): Promise<number> {
     stale: undefined,
     taintRules,
     servedZones: () => undefined,
+    prices: estimatedPrices,
     awaited: (node) => templateCache.awaited(node, now),
     priorities: undefined,
     seed: randomUUID(),

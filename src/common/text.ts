@@ -44,3 +44,6 @@ export function shortened(text: string, most: number): string {
 
 /** A message without its closing full stop. The look-behind keeps a long run of spaces from being scanned again and again. */
 export const clauseOf = (message: string): string => message.replace(/(?<![.\s])[.\s]+$/, "");
+
+/** The day in UTC, as in `2030-01-05`. */
+export const dayOf = (at: number): string => new Date(at).toISOString().slice(0, 10);

@@ -11,6 +11,7 @@ import { failureHorizonMs } from "./launches/decide/readiness.ts";
 import type { LaunchRecord } from "./launches/decide/record.ts";
 import { clockSkewMs, type TrackedLaunches } from "./launches/decide/track.ts";
 import type { LaunchStore } from "./launches/store.ts";
+import { estimatedPrices } from "./prices/decide/prices.ts";
 import type { ScaleUpInput } from "./up/decide/input.ts";
 import { needsNode } from "./up/decide/pod-groups.ts";
 
@@ -79,6 +80,7 @@ export class ScalingReader {
       awaited: (node) => groups.awaited(node),
       servedZones,
       priorities: priorityMap()?.priorities,
+      prices: estimatedPrices,
       seed: this.#seed,
       timers: this.#timers,
       boundPods: this.#boundPods,

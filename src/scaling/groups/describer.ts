@@ -56,12 +56,15 @@ function instanceOf(listed: Listed): Instance {
   };
 }
 
-function marketOf({ MixedInstancesPolicy: policy }: AutoScalingGroup, result: OfferingResult): NodeGroup["market"] {
-  if (!policy) return result.spot ? "spot" : "on-demand";
+function marketOf(
+  { MixedInstancesPolicy: policy }: AutoScalingGroup,
+  result: OfferingResult,
+): Pick<NodeGroup, "market" | "onDemand"> {
+  if (!policy) return { market: result.spot ? "spot" : "on-demand" };
   const { OnDemandBaseCapacity: base = 0, OnDemandPercentageAboveBaseCapacity: percent = 100 } =
     policy.InstancesDistribution ?? {};
-  if (percent === 100) return "on-demand";
-  return percent === 0 && base === 0 ? "spot" : "mixed";
+  if (percent === 100) return { market: "on-demand" };
+  return percent === 0 && base === 0 ? { market: "spot" } : { market: "mixed", onDemand: { base, percent } };
 }
 
 function whyNotInZone(raw: AutoScalingGroup, market: NodeGroup["market"]): string | undefined {
@@ -163,9 +166,10 @@ export class Describer {
 
     const zones = (raw.AvailabilityZones ?? []).toSorted();
     const suspended = (raw.SuspendedProcesses ?? []).flatMap(({ ProcessName }) => ProcessName ?? []).sort();
-    const market = marketOf(raw, result);
+    const bought = marketOf(raw, result);
     const group: NodeGroup = {
-      ...{ name, zones, instances, tags, suspended, market, managed, declared, options },
+      ...{ name, zones, instances, tags, suspended, managed, declared, options },
+      ...bought,
       ...boundsOf(raw, bounds),
       desired: raw.DesiredCapacity ?? 0,
       unitsPerNode: result.offerings.length > 0 ? Math.min(...result.offerings.map(({ weight }) => weight)) : 1,
@@ -174,7 +178,7 @@ export class Describer {
       divertsLaunches: raw.AvailabilityZoneDistribution?.CapacityDistributionStrategy !== "balanced-only",
       rolling: eks.value?.status === "UPDATING" ? "EKS is updating it" : undefined,
       cannotGrow: whyNotGrow(raw, suspended, result, eks.value),
-      cannotLaunchInZone: whyNotInZone(raw, market),
+      cannotLaunchInZone: whyNotInZone(raw, bought.market),
       offerings: result.offerings,
     };
     const about = { nodeGroups: [name] };

@@ -84,6 +84,8 @@ export interface NodeGroup {
   /** When a zone has no capacity, AWS launches in another. */
   readonly divertsLaunches: boolean;
   readonly market: "on-demand" | "spot" | "mixed";
+  /** In a blended group: the capacity that is On-Demand first, and the percentage that is beyond it. */
+  readonly onDemand?: { readonly base: number; readonly percent: number };
   readonly managed: { readonly cluster: string; readonly nodegroup: string } | undefined;
   /** As a clause, when something is replacing its nodes: `an instance refresh is under way`. */
   readonly rolling: string | undefined;

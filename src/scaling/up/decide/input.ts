@@ -1,5 +1,6 @@
 import type { Pod } from "../../fit/index.ts";
 import type { LaunchInput } from "../../launches/decide/input.ts";
+import type { Prices } from "../../prices/decide/prices.ts";
 import type { ServedZones } from "../../traffic/decide/served-zones.ts";
 import type { ScaleUpOptions } from "./options.ts";
 import type { Priorities } from "./priorities.ts";
@@ -10,6 +11,7 @@ export interface ScaleUpInput extends LaunchInput {
   /** Undefined for a pod that its load balancers, if it has any, may reach anywhere. */
   readonly servedZones: (pod: Pod) => ServedZones | undefined;
   readonly priorities: Priorities | undefined;
+  readonly prices: Prices;
   /** Ties are broken at random, and in the same way for the same seed. */
   readonly seed: string;
 }
