@@ -87,6 +87,7 @@ export const scaleDownFlags = {
     "5m",
     "How long a drain waits for another pod to serve, before it spares a workload's last Ready pod or a group's last healthy target. 0 evicts them.",
   ),
+  "surge-lone-replicas": flag(boolean, "true", "Start the replacement of a Deployment's only pod before evicting it."),
   "max-target-drain-time": flag(
     duration,
     "65m",
@@ -142,6 +143,7 @@ export function readScaleDownOptions(given: GivenFlags): ScaleDownOptions {
       unreadyMs: option("scale-down-unready-time"),
       ignoresDaemonSets: option("ignore-daemonsets-utilization"),
       consolidate: option("consolidate"),
+      surges: option("surge-lone-replicas"),
     },
     ignoresMirrorPods: option("ignore-mirror-pods-utilization"),
     systemPodsBlockMs: option("skip-nodes-with-system-pods") ? option("blocking-system-pod-distruption-timeout") : 0,

@@ -84,7 +84,7 @@ const evictPods: RemovalStep = async (removal) => {
   const { candidate } = removal;
   if (candidate.evictable.length === 0) return;
   const { planned } = await confirm(removal);
-  const blocker = lateBlocker(planned, podContextOf(removal)) ?? removal.lackOfRoom?.();
+  const blocker = lateBlocker(planned, podContextOf(removal), candidate) ?? removal.lackOfRoom?.();
   if (blocker !== undefined) throw new RemovalCancelled(blocker);
   await evictByTier(removal, planned);
 };

@@ -1,10 +1,12 @@
 import { keyOf } from "../../../api/ref.ts";
 import { listInWords } from "../../../common/text.ts";
 import { describeDuration } from "../../drain/decide/options.ts";
+import { loneReplicaOf } from "../../drain/decide/surge.ts";
 import { budgetsCharged, budgetsOver, knownControllers, type Workloads } from "../../drain/decide/workloads.ts";
 import { annotationPrefix, type Pod } from "../../fit/index.ts";
 import { runsToCompletion } from "../../fit/simulate-drain.ts";
-import type { ScaleDownOptions } from "./options.ts";
+import type { GroupScaleDownOptions, ScaleDownOptions } from "./options.ts";
+import type { RemovalReason } from "./removal-reason.ts";
 import type { UnremovableReason } from "./unremovable-reason.ts";
 
 export interface PodContext {
@@ -13,7 +15,13 @@ export interface PodContext {
   readonly now: number;
 }
 
-type Rule = (pod: Pod, context: PodContext) => string | undefined;
+/** Why a node would be removed, and the options of its group. */
+export interface RemovalTerms {
+  readonly removalReason: RemovalReason;
+  readonly options: Pick<GroupScaleDownOptions, "surges">;
+}
+
+type Rule = (pod: Pod, context: PodContext, terms: RemovalTerms) => string | undefined;
 
 const safeToEvict = `${annotationPrefix}safe-to-evict`;
 
@@ -53,19 +61,30 @@ const budgetSpent: Rule = (pod, { workloads }) => {
     : undefined;
 };
 
+/** Saving money is no reason for an outage. */
+const wouldStop: Rule = (pod, { workloads }, { removalReason, options }) => {
+  const lone = removalReason === "cheaper" ? loneReplicaOf(pod, workloads, options.surges) : undefined;
+  if (lone === undefined || lone.surges) return undefined;
+  return `is a lone replica whose replacement cannot start first, as ${lone.why} (${safeToEvict}=true allows its eviction)`;
+};
+
 function rulesFor(pod: Pod): readonly Rule[] {
   if (runsToCompletion(pod)) return [controllerGone];
   if (pod.traits.safeToEvict === "true") return [controllerGone, budgetSpent];
-  return [controllerGone, forbidden, unreplicated, youngSystemPod, localStorage, budgetSpent];
+  return [controllerGone, forbidden, unreplicated, youngSystemPod, localStorage, budgetSpent, wouldStop];
 }
 
 /** The first of the pods that may not be evicted. */
-export function findBlocker(evictable: readonly Pod[], context: PodContext): UnremovableReason | undefined {
+export function findBlocker(
+  evictable: readonly Pod[],
+  context: PodContext,
+  terms: RemovalTerms,
+): UnremovableReason | undefined {
   for (const pod of evictable) {
     if (pod.nodeName === undefined)
       return { code: "BlockedByPod", text: `pod ${keyOf(pod)} is nominated to run on it` };
     for (const rule of rulesFor(pod)) {
-      const clause = rule(pod, context);
+      const clause = rule(pod, context, terms);
       if (clause !== undefined) return { code: "BlockedByPod", text: `pod ${keyOf(pod)} ${clause}` };
     }
   }

@@ -1,6 +1,7 @@
 import type { ClusterState } from "../../fit/index.ts";
 import type { TargetGroupIndex } from "../../traffic/decide/target-group-index.ts";
 import type { PodContext } from "./blockers.ts";
+import type { MoveReason } from "./removal-reason.ts";
 import type { UnremovableReason } from "./unremovable-reason.ts";
 
 /** An instance of a group, whether or not it has a Node. */
@@ -61,6 +62,8 @@ export interface ScaleDownInput extends PodContext {
   readonly routes?: TargetGroupIndex;
   /** The nodes being removed, each with the disruptions that it draws from budgets when it is a drain. */
   readonly removing: ReadonlyMap<string, { readonly drains: boolean; readonly disruptions: readonly string[] }>;
+  /** The old nodes of the moves under way. They count in disruption budgets from the launch on. */
+  readonly moving?: ReadonlyMap<string, { readonly removalReason: MoveReason }>;
   readonly unneededSince: ReadonlyMap<string, number>;
   /** Nodes that are not evaluated again for a while. */
   readonly backedOff: ReadonlyMap<string, { readonly reason: UnremovableReason }>;

@@ -14,6 +14,7 @@ export interface GroupScaleDownOptions {
   readonly unreadyMs: number;
   readonly ignoresDaemonSets: boolean;
   readonly consolidate: ConsolidationLevel;
+  readonly surges: boolean;
 }
 
 /** The scale-down flags, read. Their table says what each means. */
@@ -44,31 +45,35 @@ interface BadOption {
 
 const optionPrefix = "k8s.io/cluster-autoscaler/node-template/autoscaling-options/";
 
-/** A tag that cannot be read leaves the flag's value in force. */
+/** A tag that cannot be read leaves the flag's value in force, unless its row names a more cautious one. */
 export function optionsOfGroup(
   group: { readonly tags: Labels },
   defaults: GroupScaleDownOptions,
 ): GroupScaleDownOptions & { bad: BadOption[] } {
   const bad: BadOption[] = [];
-  /** @param name one of upstream's options, or a whole tag of Ballast's own */
-  function option<T>(name: string, parser: Parser<T>, fallback: T): T {
-    const tag = name.startsWith("ballast/") ? name : optionPrefix + name;
+  function read<T>(tag: string, parser: Parser<T>, fallback: T, ifUnreadable: T): T {
     const text = labelValue(group.tags, tag);
     try {
       return text === undefined ? fallback : parser.parse(text);
     } catch (error) {
       if (!(error instanceof InvalidValue)) throw error;
       bad.push({ tag, error });
-      return fallback;
+      return ifUnreadable;
     }
   }
+  const option = <T>(name: string, parser: Parser<T>, fallback: T): T =>
+    read(optionPrefix + name, parser, fallback, fallback);
+  /** One of Ballast's own flags, whose tag is `ballast/NAME`. */
+  const own = <T>(name: string, parser: Parser<T>, fallback: T, ifUnreadable: T = fallback): T =>
+    read(`ballast/${name}`, parser, fallback, ifUnreadable);
   return {
     threshold: option("scaledownutilizationthreshold", decimal(0, 1), defaults.threshold),
     gpuThreshold: option("scaledowngpuutilizationthreshold", decimal(0, 1), defaults.gpuThreshold),
     unneededMs: option("scaledownunneededtime", duration, defaults.unneededMs),
     unreadyMs: option("scaledownunreadytime", duration, defaults.unreadyMs),
     ignoresDaemonSets: option("ignoredaemonsetsutilization", boolean, defaults.ignoresDaemonSets),
-    consolidate: option("ballast/consolidate", consolidationLevel, defaults.consolidate),
+    consolidate: own("consolidate", consolidationLevel, defaults.consolidate),
+    surges: own("surge-lone-replicas", boolean, defaults.surges),
     bad,
   };
 }

@@ -1,13 +1,12 @@
 import { keyOf } from "../../../api/ref.ts";
-import { Counter } from "../../../common/counter.ts";
 import type { Sliced } from "../../../common/slices.ts";
 import { recordOf } from "../../drain/decide/annotations.ts";
 import { describeDuration } from "../../drain/decide/options.ts";
-import { budgetsCharged, disruptionsOf, unreadyPeersOfLast } from "../../drain/decide/workloads.ts";
+import { unreadyPeersOfLast } from "../../drain/decide/workloads.ts";
 import { runsToCompletion } from "../../fit/simulate-drain.ts";
 import { deletionTaint, hasTaint } from "../../fit/taints.ts";
 import type { ScaleDownInput, ShrinkableGroup } from "./input.ts";
-import { groupNodesOf, Sizes } from "./sizes.ts";
+import { Load } from "./load.ts";
 import { type Candidate, findUnneededNodes, type UnneededNodes } from "./unneeded-nodes.ts";
 import type { UnremovableReason } from "./unremovable-reason.ts";
 
@@ -59,62 +58,6 @@ function awaitedPod({ evictable }: Candidate, { policy, workloads }: ScaleDownIn
   }
   return undefined;
 }
-
-/** What the removals under way take up. */
-class Load {
-  readonly #input: ScaleDownInput;
-  readonly #sizes: Sizes;
-  readonly #disruptions = new Counter<string>();
-  #removals = 0;
-  #drains = 0;
-
-  constructor(input: ScaleDownInput) {
-    const { state, managed, removing } = input;
-    this.#input = input;
-    this.#sizes = new Sizes(managed, state.realNodes, "any");
-    const groupNodes = groupNodesOf(managed, state.realNodes);
-    for (const [name, { drains, disruptions }] of removing) {
-      const groupNode = groupNodes.get(name);
-      if (groupNode) this.#sizes.take(groupNode);
-      this.#count(drains, disruptions);
-    }
-  }
-
-  add(candidate: Candidate): void {
-    this.#sizes.take(candidate);
-    this.#count(candidate.evictable.length > 0, disruptionsOf(candidate.evictable, this.#input.workloads));
-  }
-
-  objection(candidate: Candidate): UnremovableReason | undefined {
-    const { policy } = this.#input;
-    const objection = this.#sizes.objection(candidate);
-    if (objection) return objection.code === "ZoneBalance" ? awaiting("a fuller zone must shrink first") : objection;
-    if (this.#removals >= policy.mostRemovals) return awaiting("--max-scale-down-parallelism allows no more removals");
-    if (candidate.evictable.length === 0) return undefined;
-    if (this.#drains >= policy.mostDrains) return awaiting("--max-drain-parallelism allows no more drains");
-    return this.#overdraft(candidate);
-  }
-
-  /** A drain may need more than a budget allows at once, and then evicts in batches. But it does not share one. */
-  #overdraft({ evictable }: Candidate): UnremovableReason | undefined {
-    const own = new Counter<string>();
-    for (const budget of evictable.flatMap((pod) => budgetsCharged(pod, this.#input.workloads))) {
-      const key = keyOf(budget);
-      const taken = this.#disruptions.get(key);
-      if (taken > 0 && taken + own.add(key) > budget.allowed)
-        return awaiting(`another drain uses PodDisruptionBudget ${key}`);
-    }
-    return undefined;
-  }
-
-  #count(drains: boolean, disruptions: readonly string[]): void {
-    this.#removals += 1;
-    if (drains) this.#drains += 1;
-    for (const key of disruptions) this.#disruptions.add(key);
-  }
-}
-
-const awaiting = (text: string): UnremovableReason => ({ code: "WaitingForOtherRemovals", text });
 
 /** A removal that an earlier leader began has served its waits. */
 const wasBegun = ({ node }: Candidate): boolean =>

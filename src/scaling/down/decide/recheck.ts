@@ -2,7 +2,7 @@ import { keyOf } from "../../../api/ref.ts";
 import { type Pod, tolerates } from "../../fit/index.ts";
 import { needsEviction, runsToCompletion } from "../../fit/simulate-drain.ts";
 import { deletionTaint } from "../../fit/taints.ts";
-import { findBlocker, type PodContext } from "./blockers.ts";
+import { findBlocker, type PodContext, type RemovalTerms } from "./blockers.ts";
 
 /** The pods of a tainted node, as read from the API server, sorted by what is to become of them. */
 export interface PodsOnNode {
@@ -39,8 +39,8 @@ export function classifyPods(
 }
 
 /** Whether pods that could be evicted when the removal was planned still can. */
-export function lateBlocker(planned: readonly Pod[], context: PodContext): string | undefined {
+export function lateBlocker(planned: readonly Pod[], context: PodContext, terms: RemovalTerms): string | undefined {
   const running = planned.filter(({ deletedAt }) => deletedAt === undefined);
   const unfinished = running.find(runsToCompletion);
-  return unfinished ? `pod ${keyOf(unfinished)} is to run to completion` : findBlocker(running, context)?.text;
+  return unfinished ? `pod ${keyOf(unfinished)} is to run to completion` : findBlocker(running, context, terms)?.text;
 }

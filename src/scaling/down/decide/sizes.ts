@@ -1,6 +1,7 @@
 import { Counter } from "../../../common/counter.ts";
-import type { Node } from "../../fit/index.ts";
+import type { Node, Pod } from "../../fit/index.ts";
 import type { ClusterMinimums, GroupInstance, ScaleDownGroups, ShrinkableGroup } from "./input.ts";
+import type { RemovalReason } from "./removal-reason.ts";
 import type { UnremovableReason } from "./unremovable-reason.ts";
 
 /** A Node with its place in a group. */
@@ -8,6 +9,13 @@ export interface GroupNode {
   readonly node: Node;
   readonly member: GroupInstance;
   readonly group: ShrinkableGroup;
+}
+
+/** A voluntary removal of one node, as far as budgets are concerned. */
+export interface Departure extends GroupNode {
+  /** The pods that have to leave, oldest first. */
+  readonly evictable: readonly Pod[];
+  readonly removalReason: RemovalReason;
 }
 
 /** By node name. */

@@ -11,13 +11,11 @@ import { exemptionOf } from "./exemptions.ts";
 import type { ScaleDownInput } from "./input.ts";
 import { type GroupScaleDownOptions, optionsOfGroup } from "./options.ts";
 import { simulateRemoval } from "./simulate-removal.ts";
-import { type GroupNode, groupNodesOf, Sizes } from "./sizes.ts";
+import { type Departure, type GroupNode, groupNodesOf, Sizes } from "./sizes.ts";
 import type { UnremovableReason } from "./unremovable-reason.ts";
 import { usageOf } from "./utilisation.ts";
 
-export interface Candidate extends GroupNode {
-  /** The pods that have to leave, oldest first. */
-  readonly evictable: readonly Pod[];
+export interface Candidate extends Departure {
   readonly options: GroupScaleDownOptions;
   readonly since: number;
   readonly share: number;
@@ -82,8 +80,10 @@ function screen(
   if (busy && info.pods.some((pod) => needsEviction(pod, now))) return busy;
   const evictable = info.pods.filter((pod) => needsEviction(pod, now));
   const since = unneededSince.get(info.name) ?? now;
-  const blocker = findBlocker(evictable.sort(oldestFirst), input) ?? lastTarget(groupNode, info, input);
-  return blocker ?? { ...groupNode, evictable, options, since, share };
+  const removalReason = evictable.length === 0 ? "empty" : "unneeded";
+  const blocker =
+    findBlocker(evictable.sort(oldestFirst), input, { removalReason, options }) ?? lastTarget(groupNode, info, input);
+  return blocker ?? { ...groupNode, evictable, removalReason, options, since, share };
 }
 
 function isLeaving(name: string, groupNode: GroupNode | undefined, { state, removing }: ScaleDownInput): boolean {

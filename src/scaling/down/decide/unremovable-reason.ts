@@ -24,6 +24,7 @@ export interface UnremovableReason {
     | "NotUnneededLongEnough"
     | "NotUnreadyLongEnough"
     | "Cooldown"
+    | "DisruptionBudget"
     | "WaitingForPod"
     | "WaitingForOtherRemovals";
   /** A clause. It is written on the Node, so it holds no figure that changes between iterations. */

@@ -1,6 +1,7 @@
 import { keyOf } from "../../../api/ref.ts";
 import type * as wire from "../../../api/wire.ts";
 import { type Pod, type PodOwner, type Selector, selects, trimSelector } from "../../fit/index.ts";
+import type { SurgeFacts } from "./surge-facts.ts";
 
 interface DisruptionBudget {
   readonly namespace: string;
@@ -23,6 +24,8 @@ export interface Workloads {
   /** For the kinds in `knownControllers` only. */
   controller(namespace: string, owner: PodOwner): WorkloadController | undefined;
   replicasOf(owner: PodOwner): Iterable<Pod>;
+  /** Without it, no pod surges. */
+  readonly surge?: SurgeFacts;
 }
 
 export const knownControllers: readonly string[] = ["ReplicaSet", "ReplicationController", "StatefulSet", "Job"];

@@ -1,0 +1,68 @@
+// Whether a workload's only pod can have its replacement started before it stops.
+
+import { isFinished, type Pod } from "../../fit/index.ts";
+import type { Deployment, SurgeFacts } from "./surge-facts.ts";
+import type { Workloads } from "./workloads.ts";
+
+export const hashLabel = "pod-template-hash";
+
+export type LoneReplica =
+  | { readonly surges: true }
+  | {
+      readonly surges: false;
+      /** A clause. */
+      readonly why: string;
+      /** The obstacle ends by itself, within a Deployment's progress deadline. */
+      readonly isTemporary?: boolean;
+    };
+
+/** A Ready pod of a controller that has no other. A Job's pod is no replica. */
+function isLone(pod: Pod, workloads: Workloads): boolean {
+  if (!pod.ready || pod.deletedAt !== undefined || pod.owner === undefined || pod.owner.kind === "Job") return false;
+  for (const peer of workloads.replicasOf(pod.owner)) {
+    if (peer.uid !== pod.uid && peer.deletedAt === undefined && !isFinished(peer)) return false;
+  }
+  return true;
+}
+
+function singleWriterVolume({ shape }: Pod, facts: SurgeFacts): string | undefined {
+  for (const { key, ephemeralOwner } of shape.claims) {
+    const modes = facts.claim(key)?.accessModes ?? [];
+    const isShared = modes.includes("ReadWriteMany") || modes.join() === "ReadOnlyMany";
+    if (ephemeralOwner === undefined && !isShared) return `PersistentVolumeClaim ${key}`;
+  }
+  const disk = shape.disks.find(({ shareable }) => !shareable);
+  return disk && `volume ${disk.handle}`;
+}
+
+function exclusionOf(pod: Pod, deployment: Deployment, facts: SurgeFacts): string | undefined {
+  if (!deployment.allowsSurge) return `the strategy of Deployment ${deployment.name} allows no surge`;
+  const volume = singleWriterVolume(pod, facts);
+  if (volume !== undefined) return `${volume} takes one writer`;
+  const { labels } = pod.shape;
+  const service = facts
+    .servicesByHash(pod.namespace)
+    .find(({ selector }) => Object.entries(selector).every(([key, value]) => labels[key] === value));
+  if (service) return `Service ${service.name} selects it by ${hashLabel}`;
+  return deployment.rollout === "stalled" ? `the rollout of Deployment ${deployment.name} has stalled` : undefined;
+}
+
+/**
+ * Nothing for a pod that is not a lone replica.
+ * @param isEnabled `--surge-lone-replicas`, for the group of the pod's node
+ */
+export function loneReplicaOf(pod: Pod, workloads: Workloads, isEnabled: boolean): LoneReplica | undefined {
+  if (!isLone(pod, workloads)) return undefined;
+  const excluded = (why: string): LoneReplica => ({ surges: false, why });
+  const { surge: facts } = workloads;
+  if (pod.owner?.kind !== "ReplicaSet") return excluded(`it belongs to a ${pod.owner?.kind}`);
+  if (!isEnabled || facts === undefined) return excluded("--surge-lone-replicas is off");
+  const denial = facts.denial(pod.namespace);
+  if (denial !== undefined) return excluded(denial);
+  const deployment = pod.shape.labels[hashLabel] === undefined ? undefined : facts.deploymentOf(pod);
+  if (deployment === undefined) return excluded("its ReplicaSet belongs to no Deployment");
+  const exclusion = exclusionOf(pod, deployment, facts);
+  if (exclusion !== undefined) return excluded(exclusion);
+  if (deployment.rollout === "complete") return { surges: true };
+  return { surges: false, why: `Deployment ${deployment.name} is rolling out`, isTemporary: true };
+}
