@@ -19,7 +19,7 @@ function holdOn({ group, launches }: GroupReadiness, { withdrawals }: LaunchReco
  */
 export function scaleDownInputOf(
   { stale }: Pick<ScaleUpInput, "stale">,
-  { record, readiness, reserved }: ScaleUpPlan,
+  { record, readiness, reserved, holding }: ScaleUpPlan,
   options: ScalingOptions,
   grewAt: ReadonlyMap<string, number>,
 ): ScaleDownGroups {
@@ -36,5 +36,5 @@ export function scaleDownInputOf(
     return { name, minSize, desired, tags, rebalances, members, hold: holdOn(each, record), grewAt: grew };
   });
   const minimums = { cores: options("cores-total").min, memoryBytes: options("memory-total").min * gibibyte };
-  return { groups, hold: stale ?? readiness.halt, reserved, minimums };
+  return { groups, hold: stale ?? readiness.halt, reserved, minimums, imaginary: holding };
 }

@@ -148,6 +148,8 @@ export interface Pod {
   readonly readyAt: number | undefined;
   /** The scheduler has tried the pod and found no node. */
   readonly unschedulable: boolean;
+  /** It stands for room that its owner wants, and will never be bound. */
+  readonly imaginary?: true;
 }
 
 /** All that the filters read of a node. A node that does not exist yet needs no more than this. */

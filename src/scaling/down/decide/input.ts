@@ -1,3 +1,4 @@
+import type { ImaginaryPods } from "../../fit/imaginary.ts";
 import type { ClusterState } from "../../fit/index.ts";
 import type { TargetGroupIndex } from "../../traffic/decide/target-group-index.ts";
 import type { PodContext } from "./blockers.ts";
@@ -44,6 +45,8 @@ export interface ScaleDownGroups {
   /** Nodes that are still starting, or that an open launch depends on. By name, each with a clause that says so. */
   readonly reserved: ReadonlyMap<string, string>;
   readonly minimums: ClusterMinimums;
+  /** No removal may take the room that these have. */
+  readonly imaginary?: readonly ImaginaryPods[];
 }
 
 /** When each kind of thing last happened in a group. */

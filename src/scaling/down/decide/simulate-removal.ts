@@ -1,6 +1,7 @@
 import { keyOf } from "../../../api/ref.ts";
 import { Counter } from "../../../common/counter.ts";
 import type { Sliced } from "../../../common/slices.ts";
+import type { KeptRoom } from "../../fit/imaginary.ts";
 import {
   type ClusterState,
   describeFilterFailure,
@@ -18,18 +19,21 @@ export function* simulateRemoval(
   info: NodeInfo,
   destinations: FirstFit,
   now: number,
+  room?: KeptRoom,
 ): Sliced<UnremovableReason | undefined> {
   state.fork();
   for (const pod of simulateDrain(state, info, now)) {
     yield;
-    if (destinations.place(pod)) continue;
+    if ((room ?? destinations).place(pod)) continue;
     const text = `pod ${keyOf(pod)} has nowhere else to go: ${describeCommonest(sampleFailures(state, pod, destinations, info))}`;
     state.revert();
     return { code: "NoPlaceToMovePods", text };
   }
   state.removeNode(info);
-  state.commit();
-  return undefined;
+  const loss = room && (yield* room.loss());
+  if (loss === undefined) state.commit();
+  else state.revert();
+  return loss === undefined ? undefined : { code: "NoPlaceToMovePods", text: loss };
 }
 
 const failuresSampled = 25;

@@ -1,6 +1,7 @@
 import { keyOf } from "../../../api/ref.ts";
 import { compareText } from "../../../common/collections.ts";
 import type { Sliced } from "../../../common/slices.ts";
+import { KeptRoom } from "../../fit/imaginary.ts";
 import { FirstFit, type NodeInfo, type Pod } from "../../fit/index.ts";
 import { needsEviction, simulateDrain } from "../../fit/simulate-drain.ts";
 import { deletionTaint, hasTaint } from "../../fit/taints.ts";
@@ -178,6 +179,7 @@ export function* findUnneededNodes(input: ScaleDownInput): Sliced<UnneededNodes>
   const sizes = new Sizes(managed, state.realNodes, "in turn");
   for (const groupNode of leaving.flatMap(({ name }) => groupNodes.get(name) ?? [])) sizes.take(groupNode);
   const withoutRoom = yield* placePendingPods(leaving, destinations, input);
+  const room = yield* KeptRoom.measure(state, managed.imaginary, destinations.nodes);
 
   function* tryToRemove(candidate: Candidate): Sliced<UnremovableReason | undefined> {
     const info = state.nodes.get(candidate.node.name);
@@ -185,7 +187,7 @@ export function* findUnneededNodes(input: ScaleDownInput): Sliced<UnneededNodes>
     if (objection) return objection;
     return info === undefined || input.isOverdue()
       ? notEvaluated
-      : yield* simulateRemoval(state, info, destinations, now);
+      : yield* simulateRemoval(state, info, destinations, now, room);
   }
 
   // A node that its zone cannot spare may be spared once another zone has given one up.

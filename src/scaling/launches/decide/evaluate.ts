@@ -50,7 +50,7 @@ interface LaunchOutcome {
   readonly launch: LaunchDraft;
   readonly members: readonly InstanceWithNode[];
   /** Those of the members that have or will have a usable node. */
-  readonly nodes: readonly { readonly zone: string; readonly info: NodeInfo }[];
+  readonly nodes: readonly { readonly zone: string; readonly info: NodeInfo; readonly isReady: boolean }[];
   /** The workloads with a pod on these nodes, bound or simulated. */
   readonly hosted: ReadonlySet<string>;
 }
@@ -131,22 +131,26 @@ function findingFor(evaluation: EvaluationInput, found: LaunchOutcome, key: stri
   return isOver ? whyUnbound(found, key) : undefined;
 }
 
+/** An imaginary pod is never bound, and has all that it wants once its node is Ready. */
+const isSettled = (pod: Pod, nodeIsReady: boolean): boolean =>
+  pod.imaginary ? nodeIsReady : pod.nodeName !== undefined;
+
 function* investigate(
   { input, draft, byInstance }: EvaluationInput,
   readiness: GroupReadiness,
   launch: LaunchDraft,
 ): Sliced<LaunchOutcome> {
   const members = readiness.members.filter((member) => member.launch === launch);
-  const nodes = members.flatMap(({ instance: { id, zone } }) => {
+  const nodes = members.flatMap(({ instance: { id, zone }, status }) => {
     const info = byInstance.get(id);
-    return info ? [{ zone, info }] : [];
+    return info ? [{ zone, info, isReady: status === "ready" }] : [];
   });
   const hosted = new Set<string>();
-  for (const { info } of launch.served.length < launch.demands.length ? nodes : []) {
+  for (const { info, isReady } of launch.served.length < launch.demands.length ? nodes : []) {
     const bound = new Set<string>();
     for (const pod of info.pods.filter(isWorkload)) {
       hosted.add(workloadKey(pod));
-      if (pod.nodeName !== undefined) bound.add(workloadKey(pod));
+      if (isSettled(pod, isReady)) bound.add(workloadKey(pod));
     }
     for (const key of launch.demands) {
       if (launch.served.includes(key) || !(bound.has(key) || input.boundPods.has(key, info.name))) continue;

@@ -1,3 +1,4 @@
+import type { ObjectRef } from "../../../api/ref.ts";
 import { digestOf } from "../../../common/digest.ts";
 import type { Pod, PodShape } from "../../fit/index.ts";
 
@@ -25,3 +26,6 @@ export function workloadKey(pod: Pod): string {
 }
 
 export const isWorkload = ({ traits }: Pod): boolean => !traits.daemonSet && !traits.mirror;
+
+/** Stands among the demands of a launch that is to be undone unless this object gets all its room. */
+export const holderKey = ({ kind, uid }: ObjectRef): string => `${kind}:${uid}`;

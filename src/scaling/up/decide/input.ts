@@ -1,3 +1,4 @@
+import type { ImaginaryPods } from "../../fit/imaginary.ts";
 import type { Pod } from "../../fit/index.ts";
 import type { LaunchInput } from "../../launches/decide/input.ts";
 import type { Prices } from "../../prices/decide/prices.ts";
@@ -12,6 +13,8 @@ export interface ScaleUpInput extends LaunchInput {
   readonly servedZones: (pod: Pod) => ServedZones | undefined;
   readonly priorities: Priorities | undefined;
   readonly prices: Prices;
+  /** In the order in which they get room. */
+  readonly imaginary?: readonly ImaginaryPods[];
   /** Ties are broken at random, and in the same way for the same seed. */
   readonly seed: string;
 }

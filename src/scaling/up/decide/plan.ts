@@ -1,4 +1,5 @@
 import type { Sliced } from "../../../common/slices.ts";
+import type { ImaginaryPods } from "../../fit/imaginary.ts";
 import type { Pod } from "../../fit/index.ts";
 import { evaluateLaunches } from "../../launches/decide/evaluate.ts";
 import { draftOf, type LaunchRecord, updateLaunches } from "../../launches/decide/record.ts";
@@ -6,6 +7,7 @@ import { type TrackedLaunches, trackLaunches } from "../../launches/decide/track
 import { findUnregistered, type UnregisteredInstance } from "../../launches/decide/unregistered.ts";
 import { workloadKey } from "../../launches/decide/workload-key.ts";
 import { type Placement, placeOnExistingNodes } from "./existing-nodes.ts";
+import { holdsRoom, type ImaginaryPlan, placeForEvaluation, planImaginary } from "./imaginary.ts";
 import type { ScaleUpInput } from "./input.ts";
 import { type NewNodesPlan, type PodOutcome, planNewNodes } from "./new-nodes.ts";
 
@@ -19,6 +21,9 @@ export interface ScaleUpPlan
   readonly reserved: ReadonlyMap<string, string>;
   /** The interrupted nodes whose pods all fit on nodes that are Ready. */
   readonly drainable: ReadonlySet<string>;
+  readonly imaginary: ImaginaryPlan["outcomes"];
+  /** The imaginary pods whose room scale-down and moves must keep. */
+  readonly holding: readonly ImaginaryPods[];
 }
 
 /** Decides which nodes to add. It needs an open fork, leaves its simulation there, and changes nothing else. */
@@ -26,8 +31,9 @@ export function* planScaleUp(input: ScaleUpInput, stored: LaunchRecord): Sliced<
   const tracked = trackLaunches(input, stored);
   yield;
   const placed = yield* placeOnExistingNodes(input, tracked);
-  const launches = yield* evaluateLaunches(input, tracked, placed);
+  const launches = yield* evaluateWithImaginary(input, tracked, placed);
   const { evened, ...newNodes } = yield* planNewNodes(input, launches, placed);
+  const imaginary = yield* planImaginary(input, launches, placed, newNodes);
 
   const record = draftOf(launches.record);
   updateLaunches(record, evened, { evened: true });
@@ -39,9 +45,25 @@ export function* planScaleUp(input: ScaleUpInput, stored: LaunchRecord): Sliced<
     ...newNodes,
     ...withoutSettled(displaced, newNodes.outcomes),
     ...{ record, nextAt, misannotated, totals },
+    requests: [...newNodes.requests, ...imaginary.requests],
+    imaginary: imaginary.outcomes,
+    holding: [...imaginary.outcomes].flatMap(([pods, outcome]) => (holdsRoom(pods, outcome) ? [pods] : [])),
     unregistered: isHalted ? [] : readiness.groups.flatMap((group) => findUnregistered(input.state, group, byInstance)),
     reserved: yield* reserve(input, launches, newNodes.outcomes),
   };
+}
+
+function* evaluateWithImaginary(
+  input: ScaleUpInput,
+  tracked: TrackedLaunches,
+  placed: Placement,
+): Sliced<TrackedLaunches> {
+  if (tracked.record.launches.length === 0) return tracked;
+  input.state.fork();
+  const podGroups = [...placed.podGroups, ...(yield* placeForEvaluation(input, placed))];
+  const evaluated = yield* evaluateLaunches(input, tracked, { ...placed, podGroups });
+  input.state.revert();
+  return evaluated;
 }
 
 /** A pod that still runs on an interrupted node, and has a place to move to, is not waiting for anything. */

@@ -44,7 +44,7 @@ function ownDelayOf({ traits }: Pod): number | InvalidValue {
   }
 }
 
-function podGroupOf(sample: Pod, served: ServedZones | undefined): PodEquivalenceGroup {
+export function podGroupOf(sample: Pod, served: ServedZones | undefined): PodEquivalenceGroup {
   const { spread, affinity, antiAffinity } = sample.shape;
   const keys = [...spread, ...affinity, ...antiAffinity].map(({ topologyKey }) => topologyKey);
   const topologyKeys = keys.filter((key) => key !== hostnameLabel);

@@ -1,4 +1,4 @@
-import { keyOf } from "../../../api/ref.ts";
+import { keyOf, type ObjectRef } from "../../../api/ref.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
 import type { Sliced } from "../../../common/slices.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
@@ -18,6 +18,8 @@ export interface ScaleUpRequest
   /** Completes "because ...". */
   readonly cause: string;
   readonly pods: readonly Pod[];
+  /** The objects whose imaginary pods it is for. */
+  readonly holders?: readonly ObjectRef[];
   /** The IDs of the launches whose lead it evens out. */
   readonly evens: readonly string[];
 }
