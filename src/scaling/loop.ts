@@ -9,7 +9,7 @@ import { capacityOf, longestLagMs, type RefreshOptions } from "./groups/index.ts
 import { handleInterruptions } from "./interruptions/index.ts";
 import { recordScaleDown } from "./launches/decide/evaluate.ts";
 import { inheritedWrites } from "./launches/decide/inherited-writes.ts";
-import type { Launch } from "./launches/decide/record.ts";
+import { isForMove, type Launch } from "./launches/decide/record.ts";
 import { GroupMaintainer } from "./launches/group-maintainer.ts";
 import { terminateRecorded } from "./launches/terminate.ts";
 import { changesIn, decideScaleUp, maintenanceOf, type ScaleUpDecision } from "./plan.ts";
@@ -203,7 +203,7 @@ export class AutoscalerLoop {
       this.#reader.reseed();
       this.#status.launchesFailed(input, launcher.failedLaunches);
       for (const result of launcher.results) {
-        this.#grewAt.set(result.launch.group, input.now);
+        if (!isForMove(result.launch)) this.#grewAt.set(result.launch.group, input.now);
         await this.#status.launched(decision, result);
       }
     }

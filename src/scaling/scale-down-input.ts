@@ -2,7 +2,7 @@ import type { ScaleDownGroups } from "./down/decide/input.ts";
 import { gibibyte, type ScalingOptions } from "./flags.ts";
 import { isActive } from "./groups/index.ts";
 import type { GroupReadiness } from "./launches/decide/readiness.ts";
-import type { LaunchRecord } from "./launches/decide/record.ts";
+import { isForMove, type Launch, type LaunchRecord } from "./launches/decide/record.ts";
 import type { ScaleUpInput } from "./up/decide/input.ts";
 import type { ScaleUpPlan } from "./up/decide/plan.ts";
 
@@ -12,6 +12,9 @@ function holdOn({ group, launches }: GroupReadiness, { withdrawals }: LaunchReco
   if (launches.some(({ stage }) => stage === "unsent")) return "the outcome of a launch is still unknown";
   return withdrawals.some((each) => each.group === group.name) ? "unfilled capacity is being rolled back" : undefined;
 }
+
+/** A move's launch says nothing of demand, and must not put off scale-down. */
+const isGrowth = (launch: Launch): boolean => launch.instances.length > 0 && !isForMove(launch);
 
 /**
  * What scale-down must know of scale-up's plan.
@@ -32,7 +35,7 @@ export function scaleDownInputOf(
       weight: instance.weight,
       active: isActive(instance),
     }));
-    const grew = grewAt.get(name) ?? each.launches.findLast(({ instances }) => instances.length > 0)?.openedAt;
+    const grew = grewAt.get(name) ?? each.launches.findLast(isGrowth)?.openedAt;
     return { name, minSize, desired, tags, rebalances, members, hold: holdOn(each, record), grewAt: grew };
   });
   const minimums = { cores: options("cores-total").min, memoryBytes: options("memory-total").min * gibibyte };

@@ -7,6 +7,11 @@ import type { ScaleDownDeps } from "./deps.ts";
 type Readers = Pick<ScaleDownDeps, "policy" | "paused" | "state" | "workloads" | "traffic" | "clock">;
 type Memory = Pick<ScaleDownInput, "removing" | "backedOff" | "history" | "unneededSince">;
 
+/** Runs `planScaleDown` in a fork of the cluster state, with the nodes that moves hand over. */
+export type ScaleDownPlanner = (input: ScaleDownInput) => Promise<ScaleDownPlan>;
+
+const withoutMoves: ScaleDownPlanner = (input) => input.state.whatIf(() => runSliced(planScaleDown(input)));
+
 /** The timers that soft taints hold, for those no older than `ttlMs`. */
 export function timersOnNodes({ state, clock }: Readers, ttlMs: number): Map<string, number> {
   const now = clock.now();
@@ -23,26 +28,26 @@ export async function decideScaleDown(
   deps: Readers,
   managed: ScaleDownGroups,
   memory: Memory,
+  planner = withoutMoves,
 ): Promise<ScaleDownPlan & { inCooldown: boolean }> {
   const { policy, state, workloads, traffic, clock, paused } = deps;
-  if (!policy.enabled) return { due: [], waiting: [], kept: [], withoutRoom: new Map(), inCooldown: false };
   const now = clock.now();
   const hold = paused ? "Ballast runs with --paused" : (managed.hold ?? workloads.staleness() ?? traffic.staleness());
   const routes = traffic.routes.all.length > 0 ? traffic.routes : undefined;
   const isOverdue = (): boolean => clock.now() - now > policy.simulationMs;
   const input = { ...memory, policy, state, workloads, routes, now, isOverdue, managed: { ...managed, hold } };
-  const plan = await state.whatIf(() => runSliced(planScaleDown(input)));
+  const plan = await planner(input);
   const pausable = policy.delaysAreLocal ? managed.groups : managed.groups.slice(0, 1);
-  return { ...plan, inCooldown: pausable.some((group) => cooldownOf(group, true, input)) };
+  return { ...plan, inCooldown: policy.enabled && pausable.some((group) => cooldownOf(group, true, input)) };
 }
 
 /** What would become of each node, by the timers that the leader shows in its soft taints. It writes nothing. */
-export function assessScaleDown(deps: Readers, managed: ScaleDownGroups): Promise<ScaleDownPlan> {
+export function assessScaleDown(
+  deps: Readers,
+  managed: ScaleDownGroups,
+  planner?: ScaleDownPlanner,
+): Promise<ScaleDownPlan> {
   const unneededSince = timersOnNodes(deps, Number.POSITIVE_INFINITY);
-  return decideScaleDown(deps, managed, {
-    removing: new Map(),
-    backedOff: new Map(),
-    history: new Map(),
-    unneededSince,
-  });
+  const memory = { removing: new Map(), backedOff: new Map(), history: new Map(), unneededSince };
+  return decideScaleDown(deps, managed, memory, planner);
 }

@@ -1,5 +1,6 @@
 import { Counter } from "../../common/counter.ts";
-import { decideScaleDown, timersOnNodes } from "./assess.ts";
+import { deletionTaint, hasTaint } from "../fit/taints.ts";
+import { decideScaleDown, type ScaleDownPlanner, timersOnNodes } from "./assess.ts";
 import { changeOf } from "./decide/changes.ts";
 import type { ScaleDownGroups } from "./decide/input.ts";
 import { optionsOfGroup } from "./decide/options.ts";
@@ -36,7 +37,7 @@ export class ScaleDownController {
   }
 
   /** Decides in a fork of the cluster state, starts the removals that are due, and returns without awaiting them. */
-  async run(given: ScaleDownGroups): Promise<ScaleDownStatus> {
+  async run(given: ScaleDownGroups, planner?: ScaleDownPlanner): Promise<ScaleDownStatus> {
     const { policy, scaleDownMetrics, clock } = this.#deps;
     const { running, backedOff, history, failedTerminations } = this.#removals;
     const managed = this.#removals.update(given);
@@ -47,9 +48,9 @@ export class ScaleDownController {
       history,
       unneededSince: this.#unneededSince,
     };
-    const plan = await decideScaleDown(this.#deps, managed, memory);
+    const plan = await decideScaleDown(this.#deps, managed, memory, planner);
     const unneeded = [...plan.due, ...plan.waiting];
-    this.#unneededSince = new Map(unneeded.map(({ node, since }) => [node.name, since]));
+    this.#unneededSince = new Map(unneeded.filter(({ move }) => !move).map(({ node, since }) => [node.name, since]));
     this.#backOffWithoutRoom(plan);
     this.#removals.withoutRoom = plan.withoutRoom;
     failedTerminations.update(plan, (node) => memory.removing.has(node), clock.now());
@@ -91,9 +92,12 @@ export class ScaleDownController {
     const { policy, paused, state } = this.#deps;
     for (const candidate of plan.due) this.#removals.start(candidate);
     const groupNodes = groupNodesOf(managed, state.realNodes);
-    for (const groupNode of groupNodes.values()) this.#removals.restoreIfStranded(groupNode);
+    const closed = new Set(plan.waiting.flatMap(({ node, move }) => (move?.closes ? [node.name] : [])));
+    for (const [name, groupNode] of groupNodes) {
+      if (!closed.has(name) || hasTaint(groupNode.node, deletionTaint)) this.#removals.restoreIfStranded(groupNode);
+    }
     const marks = policy.enabled
-      ? marksOf(plan, policy.softTaintsPerIteration > 0 && !paused)
+      ? marksOf(plan, policy.softTaintsPerIteration > 0 && !paused, policy.cordons)
       : [...groupNodes.values()].map(({ node }) => ({ node, status: undefined }));
     // A group that could not be read is not one that was given up.
     const stale = managed.hold === undefined ? staleMarks(state.realNodes.values(), groupNodes, this.#deps.lease) : [];

@@ -16,6 +16,8 @@ interface NodeMark {
   readonly status: string | undefined;
   /** Present when it should have the soft taint. */
   readonly since?: number;
+  /** It is next in a move, and is to be cordoned. */
+  readonly cordon?: boolean;
   /** The status may change with every pod that comes or goes. */
   readonly isVolatile?: boolean;
 }
@@ -27,12 +29,13 @@ const volatile: readonly UnremovableReason["code"][] = [
   "NoPlaceToMovePods",
 ];
 
-export function marksOf({ waiting, kept }: ScaleDownPlan, softTaints: boolean): NodeMark[] {
+export function marksOf({ waiting, kept }: ScaleDownPlan, softTaints: boolean, cordons = false): NodeMark[] {
   return [
-    ...waiting.map(({ node, since, reason }) => ({
+    ...waiting.map(({ node, since, reason, move }) => ({
       node,
-      status: `unneeded since ${formatTime(since)}, but ${reason.text}`,
+      status: `${move ? `to be removed because ${move.cause}` : `unneeded since ${formatTime(since)}`}, but ${reason.text}`,
       since: softTaints ? since : undefined,
+      cordon: cordons && move?.closes,
     })),
     ...kept.map(({ node, reason }) => ({
       node,
@@ -106,7 +109,8 @@ export class NodeMarker {
       const retaints = !showsTimer(node, since);
       // A soft taint that outlived the writer's name would never be taken off.
       const mustWait = retaints && status === undefined;
-      if (retaints && taints.length < (this.#deps.policy.softTaintsPerIteration || writesPerIteration)) {
+      if (nodeMark.cordon && !node.unschedulable) taints.unshift({ nodeMark, marks: { ...marks, cordon: true } });
+      else if (retaints && taints.length < (this.#deps.policy.softTaintsPerIteration || writesPerIteration)) {
         taints.push({ nodeMark, marks: { ...marks, candidateSince: since ?? null } });
       } else if (marks && !mustWait && words.length < writesPerIteration) words.push({ nodeMark, marks });
     }

@@ -115,15 +115,21 @@ export interface Marks {
   readonly writer?: string | null;
   /** Since when it is unneeded. Null takes the soft taint off. */
   readonly candidateSince?: number | null;
+  /** Cordons it ahead of its removal, and records that, so that `untaintAndUncordon` undoes it. */
+  readonly cordon?: boolean;
 }
 
-export async function mark(kube: KubeClient, id: NodeId, { status, writer, candidateSince }: Marks): Promise<void> {
+export async function mark(kube: KubeClient, id: NodeId, marks: Marks): Promise<void> {
+  const { status, writer, candidateSince } = marks;
   await edit(kube, id, (node) => {
     if (isTainted(node, deletionTaint)) return undefined;
     const added = typeof candidateSince === "number" ? [stamped(candidateTaint, candidateSince)] : [];
+    const taints = candidateSince === undefined ? undefined : [...without(node, candidateTaint), ...added];
+    const unschedulable = (marks.cordon && !node.spec?.unschedulable) || undefined;
+    const record = unschedulable && formatRecord({ cordoned: true });
     return {
-      annotations: { [scaleDownAnnotation]: status, [scaleDownByAnnotation]: writer },
-      spec: candidateSince === undefined ? undefined : { taints: [...without(node, candidateTaint), ...added] },
+      annotations: { [scaleDownAnnotation]: status, [scaleDownByAnnotation]: writer, [removalAnnotation]: record },
+      spec: (taints ?? unschedulable) && { taints, unschedulable },
     };
   });
 }

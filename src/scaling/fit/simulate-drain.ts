@@ -17,7 +17,7 @@ export const runsToCompletion = (pod: Pod): boolean => pod.traits.safeToEvict ==
 const needsRoom = (pod: Pod): boolean =>
   !runsToCompletion(pod) && (pod.deletedAt === undefined || pod.owner?.kind === "StatefulSet");
 
-const largestFirst = (a: Pod, b: Pod): number =>
+export const largestFirst = (a: Pod, b: Pod): number =>
   (b.shape.requests.cpu ?? 0) - (a.shape.requests.cpu ?? 0) ||
   (b.shape.requests.memory ?? 0) - (a.shape.requests.memory ?? 0);
 

@@ -121,7 +121,7 @@ export class GroupMaintainer {
     return { code: "FailedToRevertScaleUp", what, work };
   }
 
-  async #terminate(input: BackoffInput, { group, instance, fault }: UnregisteredInstance): Promise<void> {
+  async #terminate(input: BackoffInput, { group, instance, launch, fault }: UnregisteredInstance): Promise<void> {
     const { statusRef, store, reporter } = this.#deps;
     await terminateRecorded(this.#deps, {
       group,
@@ -132,7 +132,7 @@ export class GroupMaintainer {
     reporter.note(statusRef, "DeleteUnregistered", message);
     if (fault !== "neverJoined") return;
     const cause = { code: "timeout", why: "its instances do not join the cluster", zones: [] };
-    store.edit((draft) => backOffGroup(draft, input, group, cause));
+    store.edit((draft) => backOffGroup(draft, input, { group, id: launch }, cause));
     reporter.warnOf({
       code: "ScaleUpTimedOut",
       subject: statusRef,

@@ -85,6 +85,7 @@ export class Launcher {
   }
 
   async #open({
+    id = randomUUID(),
     group: name,
     method,
     zones,
@@ -98,7 +99,7 @@ export class Launcher {
     const group = this.#group(name);
     if (group === undefined || group.desired + units > group.maxSize) return undefined;
     const launch: LaunchDraft = {
-      id: randomUUID(),
+      id,
       group: name,
       method,
       zones: [...zones],
@@ -197,8 +198,8 @@ export class Launcher {
     this.results.push({ launch, request, units, maxSize, nodes: launch.instances.length || units / unitsPerNode });
   }
 
-  #fail({ group }: Launch, reason: ScaleUpFailure["reason"], failure: BackoffCause, units: number): void {
-    this.#deps.store.edit((draft) => backOffGroup(draft, this.#input, group, failure));
+  #fail({ group, id }: Launch, reason: ScaleUpFailure["reason"], failure: BackoffCause, units: number): void {
+    this.#deps.store.edit((draft) => backOffGroup(draft, this.#input, { group, id }, failure));
     const nodes = Math.ceil(units / (this.#group(group)?.unitsPerNode ?? 1));
     const where = failure.zones.map((zone) => ` in ${zone}`).join("");
     const message = `Group ${group} did not get ${countOf(nodes, "node")}${where}: ${failure.code}: ${failure.why}.`;

@@ -4,7 +4,8 @@ import { nodeRef } from "../../fit/objects.ts";
 import { groupChanges } from "../../groups/changes.ts";
 import type { Candidate } from "./unneeded-nodes.ts";
 
-export function causeOf({ node, evictable, share }: Candidate): Cause {
+export function causeOf({ node, evictable, share, cause }: Candidate): Cause {
+  if (cause !== undefined) return { kind: "demand", detail: cause };
   const state = node.ready ? `${Math.round(share * 100)}% used` : "unready";
   const fit = `its ${countOf(evictable.length, "pod")} can run elsewhere`;
   return { kind: "demand", detail: `node ${node.name} is ${evictable.length === 0 ? "empty" : `${state} and ${fit}`}` };

@@ -1,5 +1,5 @@
 import type { ImaginaryPods } from "../../fit/imaginary.ts";
-import type { ClusterState } from "../../fit/index.ts";
+import type { ClusterState, NodeShape, Pod } from "../../fit/index.ts";
 import type { TargetGroupIndex } from "../../traffic/decide/target-group-index.ts";
 import type { PodContext } from "./blockers.ts";
 import type { MoveReason } from "./removal-reason.ts";
@@ -57,6 +57,18 @@ export interface CooldownTimes {
   readonly terminationFailedAt?: number;
 }
 
+/** An old node of a move. It is exempt from the utilisation threshold, the timers and the delay after add. */
+export interface MovingNode {
+  readonly removalReason: MoveReason;
+  /** Completes "because ...". */
+  readonly cause: string;
+  readonly since: number;
+  /** As a clause, while the move is not ready for its drain. Room is kept for its pods meanwhile. */
+  readonly awaits: string | undefined;
+  /** The move has begun to evict, and none of those pods may land on this node. */
+  readonly closes: boolean;
+}
+
 /** All that scale-down decides from. Nodes go by name throughout. */
 export interface ScaleDownInput extends PodContext {
   readonly state: ClusterState;
@@ -65,8 +77,12 @@ export interface ScaleDownInput extends PodContext {
   readonly routes?: TargetGroupIndex;
   /** The nodes being removed, each with the disruptions that it draws from budgets when it is a drain. */
   readonly removing: ReadonlyMap<string, { readonly drains: boolean; readonly disruptions: readonly string[] }>;
-  /** The old nodes of the moves under way. They count in disruption budgets from the launch on. */
-  readonly moving?: ReadonlyMap<string, { readonly removalReason: MoveReason }>;
+  /** The old nodes of the moves under way. In the order of their drains. They count in budgets from the launch on. */
+  readonly moving?: ReadonlyMap<string, MovingNode>;
+  /** The nodes that those moves have launched, and that are not Ready yet. */
+  readonly incoming?: readonly { readonly node: NodeShape; readonly daemons: readonly Pod[] }[];
+  /** Nodes that a move launched and does not need, each with its cause. An empty one is removed without a wait. */
+  readonly surplus?: ReadonlyMap<string, string>;
   readonly unneededSince: ReadonlyMap<string, number>;
   /** Nodes that are not evaluated again for a while. */
   readonly backedOff: ReadonlyMap<string, { readonly reason: UnremovableReason }>;

@@ -24,6 +24,7 @@ export function cooldownOf(
   group: ShrinkableGroup,
   drains: boolean,
   input: ScaleDownInput,
+  isForMove = false,
 ): UnremovableReason | undefined {
   const { policy, managed, history, now } = input;
   const pause = (event: string, at: number | undefined, lastingMs: number, flag: string): string | undefined =>
@@ -33,7 +34,7 @@ export function cooldownOf(
   for (const { name, grewAt } of policy.delaysAreLocal ? [group] : managed.groups) {
     const { removedAt, drainFailedAt, terminationFailedAt } = history.get(name) ?? {};
     const text =
-      pause(`group ${name} grew`, grewAt, policy.afterAddMs, "add") ??
+      pause(`group ${name} grew`, isForMove ? undefined : grewAt, policy.afterAddMs, "add") ??
       pause("a termination failed", terminationFailedAt, policy.afterFailureMs, "failure") ??
       pause("a drain failed", drains ? drainFailedAt : undefined, policy.afterFailureMs, "failure") ??
       pause("a node was removed", removedAt, policy.afterDeleteMs, "delete");
@@ -66,15 +67,19 @@ const wasBegun = ({ node }: Candidate): boolean =>
 function delayOf(candidate: Candidate, input: ScaleDownInput): UnremovableReason | undefined {
   const { managed, now } = input;
   const drains = candidate.evictable.length > 0;
-  const timer = wasBegun(candidate) ? undefined : timerOf(candidate, now);
+  const { move, isUndo = false } = candidate;
+  const isForMove = move !== undefined || isUndo;
+  const timer = wasBegun(candidate) || isForMove ? undefined : timerOf(candidate, now);
   if (timer) return timer;
+  if (move?.awaits !== undefined) return { code: "WaitingForMove", text: move.awaits };
   if (managed.hold !== undefined) return { code: "Held", text: managed.hold };
   if (wasBegun(candidate) && !candidate.evictable.some(runsToCompletion)) return undefined;
-  return cooldownOf(candidate.group, drains, input) ?? awaitedPod(candidate, input);
+  return cooldownOf(candidate.group, drains, input, isForMove) ?? awaitedPod(candidate, input);
 }
 
 /** What becomes of every node of the groups. It must run in a fork of the cluster state. */
 export function* planScaleDown(input: ScaleDownInput): Sliced<ScaleDownPlan> {
+  if (!input.policy.enabled) return { due: [], waiting: [], kept: [], withoutRoom: new Map() };
   const { unneeded, kept, withoutRoom } = yield* findUnneededNodes(input);
   yield* input.state.unwind();
   const plan: ScaleDownPlan = { due: [], waiting: [], kept, withoutRoom };

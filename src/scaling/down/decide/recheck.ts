@@ -6,7 +6,7 @@ import { findBlocker, type PodContext, type RemovalTerms } from "./blockers.ts";
 
 /** The pods of a tainted node, as read from the API server, sorted by what is to become of them. */
 export interface PodsOnNode {
-  /** Those that room was found for. */
+  /** Those that room was found for, in the planned order. */
   readonly planned: Pod[];
   /** Expendable pods, and replacements that tolerate the taint and so came back. No drain could be rid of those. */
   readonly unmovable: Pod[];
@@ -31,7 +31,7 @@ export function classifyPods(
   const unmovable = others.filter((pod) => pod.priority < context.expendableBelow || cameBack(pod));
   const newcomer = others.find((pod) => !unmovable.includes(pod));
   return {
-    planned: present.filter(({ uid }) => expected.has(uid)),
+    planned: evictable.flatMap(({ uid }) => present.find((pod) => pod.uid === uid) ?? []),
     unmovable,
     daemons: pods.filter(({ traits }) => traits.daemonSet && !traits.mirror),
     objection: newcomer && `pod ${keyOf(newcomer)} arrived on it`,

@@ -16,6 +16,8 @@ export interface Departure extends GroupNode {
   /** The pods that have to leave, oldest first. */
   readonly evictable: readonly Pod[];
   readonly removalReason: RemovalReason;
+  /** It takes back a move's launch, which disrupts nothing. */
+  readonly isUndo?: boolean;
 }
 
 /** By node name. */

@@ -3,14 +3,15 @@ import { compareText } from "../../../common/collections.ts";
 import type { Sliced } from "../../../common/slices.ts";
 import { KeptRoom } from "../../fit/imaginary.ts";
 import { FirstFit, type NodeInfo, type Pod } from "../../fit/index.ts";
-import { needsEviction, simulateDrain } from "../../fit/simulate-drain.ts";
+import { largestFirst, needsEviction, simulateDrain } from "../../fit/simulate-drain.ts";
 import { deletionTaint, hasTaint } from "../../fit/taints.ts";
 import { isInterrupted } from "../../groups/decide/interruption-notice.ts";
 import { lastTargetBlocker } from "../../traffic/decide/drain-blockers.ts";
 import { findBlocker } from "./blockers.ts";
 import { exemptionOf } from "./exemptions.ts";
-import type { ScaleDownInput } from "./input.ts";
+import type { MovingNode, ScaleDownInput } from "./input.ts";
 import { type GroupScaleDownOptions, optionsOfGroup } from "./options.ts";
+import type { MoveReason } from "./removal-reason.ts";
 import { simulateRemoval } from "./simulate-removal.ts";
 import { type Departure, type GroupNode, groupNodesOf, Sizes } from "./sizes.ts";
 import type { UnremovableReason } from "./unremovable-reason.ts";
@@ -20,6 +21,9 @@ export interface Candidate extends Departure {
   readonly options: GroupScaleDownOptions;
   readonly since: number;
   readonly share: number;
+  readonly move?: MovingNode;
+  /** Completes "because ...", where its utilisation is not the cause. */
+  readonly cause?: string;
 }
 
 export interface UnneededNodes {
@@ -32,16 +36,22 @@ export interface UnneededNodes {
 
 const oldestFirst = (a: Pod, b: Pod): number => a.createdAt - b.createdAt || compareText(a.name, b.name);
 
-/** Unfinished removals, then empty nodes. Then seniority, so that timers are not reset by a change of mind. */
-function byRemovalOrder(a: Candidate, b: Candidate): number {
-  const rank = ({ node, evictable }: Candidate): number =>
-    hasTaint(node, deletionTaint) ? 0 : 1 + Math.min(evictable.length, 1);
-  return rank(a) - rank(b) || a.since - b.since || a.share - b.share || compareText(a.node.name, b.node.name);
+/** Unfinished removals, moves, then empty nodes. Then seniority, so that timers are not reset by a change of mind. */
+function inRemovalOrder(candidates: Candidate[], { moving }: ScaleDownInput): Candidate[] {
+  const moved = [...(moving?.keys() ?? [])];
+  const rank = ({ node, move, evictable }: Candidate): number => {
+    if (hasTaint(node, deletionTaint)) return -1;
+    return move ? moved.indexOf(node.name) : moved.length + Math.min(evictable.length, 1);
+  };
+  return candidates.sort(
+    (a, b) => rank(a) - rank(b) || a.since - b.since || a.share - b.share || compareText(a.node.name, b.node.name),
+  );
 }
 
 function reasonToKeep(
   { node, group }: GroupNode,
   { managed, policy, backedOff }: ScaleDownInput,
+  isMoved: boolean,
 ): UnremovableReason | undefined {
   const exemption = exemptionOf(node.annotations);
   if (exemption) return exemption;
@@ -51,7 +61,9 @@ function reasonToKeep(
   if (!node.ready && !policy.removesUnready) {
     return { code: "ScaleDownUnreadyDisabled", text: "it is unready, and --scale-down-unready-enabled is false" };
   }
-  return backedOff.get(node.name)?.reason;
+  const reason = backedOff.get(node.name)?.reason;
+  // A move brings room of its own.
+  return isMoved && reason?.code === "NoPlaceToMovePods" ? undefined : reason;
 }
 
 /** A drain that is under way may well be waiting for a replacement, and checks this for itself. */
@@ -66,28 +78,46 @@ function lastTarget(
   return text === undefined ? undefined : { code: "LastHealthyTarget", text };
 }
 
-/** Evaluates a node on its own, leaving aside where its pods would go. */
-function screen(
+/**
+ * Evaluates a node on its own, leaving aside where its pods would go.
+ * @param moveReason evaluate it for a move, which a busy node may be part of
+ */
+export function screen(
   groupNode: GroupNode,
   info: NodeInfo,
   options: GroupScaleDownOptions,
   input: ScaleDownInput,
+  moveReason?: MoveReason,
 ): Candidate | UnremovableReason {
   const { now, policy, unneededSince } = input;
-  const reason = reasonToKeep(groupNode, input);
+  const reason = reasonToKeep(groupNode, input, moveReason !== undefined);
   if (reason) return reason;
 
   const { share, busy } = usageOf(info, { ...options, ignoresMirrorPods: policy.ignoresMirrorPods }, now);
-  if (busy && info.pods.some((pod) => needsEviction(pod, now))) return busy;
+  if (busy && !moveReason && info.pods.some((pod) => needsEviction(pod, now))) return busy;
   const evictable = info.pods.filter((pod) => needsEviction(pod, now));
   const since = unneededSince.get(info.name) ?? now;
-  const removalReason = evictable.length === 0 ? "empty" : "unneeded";
+  const isEmpty = evictable.length === 0 && (moveReason ?? "cheaper") === "cheaper";
+  const removalReason = isEmpty ? "empty" : (moveReason ?? "unneeded");
   const blocker =
     findBlocker(evictable.sort(oldestFirst), input, { removalReason, options }) ?? lastTarget(groupNode, info, input);
+  // A move leaves little room to spare, which small pods must not take from large ones.
+  if (moveReason) evictable.sort(largestFirst);
   return blocker ?? { ...groupNode, evictable, removalReason, options, since, share };
 }
 
-function isLeaving(name: string, groupNode: GroupNode | undefined, { state, removing }: ScaleDownInput): boolean {
+function withMove(candidate: Candidate, { moving, surplus }: ScaleDownInput): Candidate {
+  const move = moving?.get(candidate.node.name);
+  if (move) return { ...candidate, move, cause: move.cause, since: move.since };
+  const cause = candidate.evictable.length === 0 ? surplus?.get(candidate.node.name) : undefined;
+  return cause === undefined ? candidate : { ...candidate, cause, isUndo: true };
+}
+
+export function isLeaving(
+  name: string,
+  groupNode: GroupNode | undefined,
+  { state, removing }: ScaleDownInput,
+): boolean {
   const node = state.realNodes.get(name);
   if (removing.has(name) || node?.deletedAt !== undefined) return true;
   return groupNode
@@ -96,7 +126,7 @@ function isLeaving(name: string, groupNode: GroupNode | undefined, { state, remo
 }
 
 /** Gives room to the pods that are pending or about to be, so that it is not counted as free. */
-function* placePendingPods(
+export function* placePendingPods(
   leaving: readonly NodeInfo[],
   destinations: FirstFit,
   { state, now, removing }: ScaleDownInput,
@@ -132,15 +162,16 @@ function* screenAll(
     yield;
     const info = state.nodes.get(groupNode.node.name);
     if (info === undefined || isLeaving(info.name, groupNode, input)) continue;
-    const result = screen(groupNode, info, options.get(groupNode.group) ?? policy.groupDefaults, input);
+    const moveReason = input.moving?.get(info.name)?.removalReason;
+    const result = screen(groupNode, info, options.get(groupNode.group) ?? policy.groupDefaults, input, moveReason);
     if ("code" in result) kept.push({ ...groupNode, reason: result });
-    else candidates.push(result);
+    else candidates.push(withMove(result, input));
   }
-  return { candidates: candidates.sort(byRemovalOrder), kept };
+  return { candidates: inRemovalOrder(candidates, input), kept };
 }
 
 /** Nodes that are sure to stay come first, so that few pods are placed on one whose removal is simulated next. */
-function destinationsAmong(
+export function destinationsAmong(
   groupNodes: ReadonlyMap<string, GroupNode>,
   candidates: readonly Candidate[],
   input: ScaleDownInput,
@@ -150,14 +181,30 @@ function destinationsAmong(
   const names = [...[...state.nodes.keys()].filter((name) => !doubtful.has(name)), ...doubtful];
   const usable = names.filter((name) => {
     const groupNode = groupNodes.get(name);
-    return (
-      state.realNodes.get(name)?.ready && groupNode?.group.hold === undefined && !isLeaving(name, groupNode, input)
-    );
+    const stays = !isLeaving(name, groupNode, input) && !input.moving?.has(name);
+    return stays && state.realNodes.get(name)?.ready && groupNode?.group.hold === undefined;
   });
   return new FirstFit(
     state,
     usable.flatMap((name) => state.nodes.get(name) ?? []),
   );
+}
+
+/** Gives room to the pods of the moves that wait for their new nodes: on those, and then on the nodes that stay. */
+function* placeWaitingMoves(
+  waiting: readonly Candidate[],
+  destinations: FirstFit,
+  { state, now, incoming = [] }: ScaleDownInput,
+): Sliced<void> {
+  const arrivals = incoming.map(({ node, daemons }) => state.addNode(node, daemons));
+  const onArrivals = new FirstFit(state, arrivals);
+  for (const info of waiting.flatMap(({ node }) => state.nodes.get(node.name) ?? [])) {
+    for (const pod of simulateDrain(state, info, now)) {
+      yield;
+      if (!onArrivals.place(pod)) destinations.place(pod);
+    }
+    state.removeNode(info);
+  }
 }
 
 const notEvaluated: UnremovableReason = {
@@ -181,6 +228,11 @@ export function* findUnneededNodes(input: ScaleDownInput): Sliced<UnneededNodes>
   const withoutRoom = yield* placePendingPods(leaving, destinations, input);
   const room = yield* KeptRoom.measure(state, managed.imaginary, destinations.nodes);
 
+  const awaitsMove = ({ move }: Candidate): boolean => move?.awaits !== undefined;
+  unneeded.push(...candidates.filter(awaitsMove));
+  for (const candidate of unneeded) sizes.take(candidate);
+  yield* placeWaitingMoves(unneeded, destinations, input);
+
   function* tryToRemove(candidate: Candidate): Sliced<UnremovableReason | undefined> {
     const info = state.nodes.get(candidate.node.name);
     const objection = sizes.objection(candidate);
@@ -191,7 +243,7 @@ export function* findUnneededNodes(input: ScaleDownInput): Sliced<UnneededNodes>
   }
 
   // A node that its zone cannot spare may be spared once another zone has given one up.
-  for (let queue = candidates; queue.length > 0; ) {
+  for (let queue = candidates.filter((each) => !awaitsMove(each)); queue.length > 0; ) {
     const deferred: (Candidate & { reason: UnremovableReason })[] = [];
     const found = unneeded.length;
     for (const candidate of queue) {

@@ -25,6 +25,7 @@ export interface UnremovableReason {
     | "NotUnreadyLongEnough"
     | "Cooldown"
     | "DisruptionBudget"
+    | "WaitingForMove"
     | "WaitingForPod"
     | "WaitingForOtherRemovals";
   /** A clause. It is written on the Node, so it holds no figure that changes between iterations. */

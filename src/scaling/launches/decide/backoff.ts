@@ -1,6 +1,6 @@
 import { backoffDelay } from "../../../common/backoff.ts";
 import { type LaunchInput, type LaunchOptions, revisionOf } from "./input.ts";
-import { dayMs, type GroupBackoff, type RecordDraft, type WorkloadBackoff } from "./record.ts";
+import { dayMs, type GroupBackoff, isForMove, type Launch, type RecordDraft, type WorkloadBackoff } from "./record.ts";
 
 export type BackoffInput = Pick<LaunchInput, "now" | "policy" | "templates">;
 
@@ -12,17 +12,18 @@ export function backOff(
   draft: RecordDraft,
   failure: Omit<GroupBackoff, "count" | "until">,
   { initialMs, maxMs }: LaunchOptions["backoff"],
+  pauses = true,
 ): void {
   const earlier = draft.backoffs.find(({ group, zone }) => group === failure.group && zone === failure.zone);
   if (earlier && earlier.until > failure.at) return;
-  const count = (earlier?.count ?? 0) + 1;
+  const count = (earlier?.count ?? 0) + (pauses ? 1 : 0);
   draft.backoffs = draft.backoffs.filter((other) => other !== earlier).slice(1 - mostPenalties);
   draft.backoffs.push({
     ...failure,
     why: failure.why.slice(0, longestWhy),
     padded: failure.padded || earlier?.padded === true,
     count,
-    until: failure.at + backoffDelay({ baseMs: initialMs, maxMs }, count),
+    until: failure.at + (pauses ? backoffDelay({ baseMs: initialMs, maxMs }, count) : 0),
   });
 }
 
@@ -58,14 +59,20 @@ export interface BackoffCause {
   readonly padded?: boolean;
 }
 
+/** The failure of a move's launch is recorded, but pauses nothing: moves back off by themselves, and pods still need nodes. */
 export function backOffGroup(
   draft: RecordDraft,
   input: BackoffInput,
-  group: string,
+  { group, id = "" }: { readonly group: string; readonly id?: Launch["id"] | undefined },
   { code, why, zones, padded = false }: BackoffCause,
 ): void {
   const revision = revisionOf(input, group) ?? "";
   for (const zone of zones.length > 0 ? zones : [undefined]) {
-    backOff(draft, { group, zone, revision, code, why, padded, at: input.now }, input.policy.backoff);
+    backOff(
+      draft,
+      { group, zone, revision, code, why, padded, at: input.now },
+      input.policy.backoff,
+      !isForMove({ id }),
+    );
   }
 }

@@ -84,6 +84,11 @@ export type WorkloadBackoff = Immutable<z.infer<typeof workloadBackoff>>;
 export type ZonalLaunchDenial = Immutable<z.infer<typeof denial>>;
 export type CapacityRollback = Immutable<z.infer<typeof rollback>>;
 
+/** The IDs of a move's launches start with it, which tells them from others even when the move's record is lost. */
+export const moveLaunchPrefix = "move-";
+
+export const isForMove = ({ id }: Pick<Launch, "id">): boolean => id.startsWith(moveLaunchPrefix);
+
 export function emptyLaunchRecord(): LaunchRecord {
   return { launches: [], rosters: [], backoffs: [], strikes: [], bans: [], withdrawals: [] };
 }

@@ -64,7 +64,7 @@ function trackGroup(tracking: Tracking, group: NodeGroup, open: readonly LaunchD
     if (launch.stage === "filling" && unfilled <= 0) return finish(tracking, group, launch);
     const failure = failureOf(tracking, group, launch);
     if (failure === undefined) return [];
-    backOffGroup(draft, input, group.name, failure);
+    backOffGroup(draft, input, launch, failure);
     if (launch.stage === "filling") beginRollback(tracking, group, unfilled);
     launch.stage = "filled";
     const nodes = Math.ceil(missing / group.unitsPerNode);
@@ -108,7 +108,7 @@ function finish({ input, draft }: Tracking, group: NodeGroup, launch: LaunchDraf
     ? clauseOf(failure.message)
     : "AWS launched in another zone although this one had the fewest nodes";
   launch.diverted = why.slice(0, 300);
-  backOffGroup(draft, input, group.name, { code: failure?.code ?? "ZoneSkipped", why, zones, padded: true });
+  backOffGroup(draft, input, launch, { code: failure?.code ?? "ZoneSkipped", why, zones, padded: true });
   const message = `Group ${group.name} got no node in ${listInWords(zones)}: ${why}.`;
   return [
     {

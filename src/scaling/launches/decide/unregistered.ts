@@ -7,6 +7,8 @@ import { isWorkload } from "./workload-key.ts";
 export interface UnregisteredInstance {
   readonly group: string;
   readonly instance: Instance;
+  /** The ID of the launch that added it, while that is remembered. */
+  readonly launch: string | undefined;
   readonly fault: "neverJoined" | "overshot";
   /** As a clause, when it must not be terminated after all. */
   readonly keptBecause: string | undefined;
@@ -55,7 +57,7 @@ export function findUnregistered(
     const keptBecause = group.rolling ?? doubt ?? (launch ? undefined : foreign) ?? atMinimum;
     if (keptBecause === undefined) room -= instance.weight;
     if (keptBecause === undefined || fault === "neverJoined")
-      unregistered.push({ group: group.name, instance, fault, keptBecause });
+      unregistered.push({ group: group.name, instance, launch: launch?.id, fault, keptBecause });
   }
   return unregistered;
 }

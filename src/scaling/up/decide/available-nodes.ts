@@ -11,7 +11,7 @@ import {
 import { deletionTaint, hasTaint } from "../../fit/taints.ts";
 import { countsOf, nodeNamed, type Template, type TemplateNode } from "../../groups/decide/group.ts";
 import type { ClusterReadiness, GroupReadiness, InstanceWithNode } from "../../launches/decide/readiness.ts";
-import type { Launch } from "../../launches/decide/record.ts";
+import { isForMove, type Launch } from "../../launches/decide/record.ts";
 import { workloadKey } from "../../launches/decide/workload-key.ts";
 import type { ScaleUpInput } from "./input.ts";
 import type { ResourceTotals } from "./options.ts";
@@ -91,7 +91,10 @@ function zonesOwed({ launches, members }: GroupReadiness, method: Launch["method
     });
 }
 
-type NodeSources = Pick<ScaleUpInput, "state" | "templates">;
+type NodeSources = Pick<ScaleUpInput, "state" | "templates" | "now">;
+
+/** Pending pods count on a node that a move has launched only for so long, and then get nodes of their own. */
+const moveTrustedMs = 3 * 60_000;
 
 class AvailableNodesBuilder implements AvailableNodes {
   readonly nodes: NodeInfo[] = [];
@@ -99,6 +102,7 @@ class AvailableNodesBuilder implements AvailableNodes {
   readonly byInstance = new Map<string, NodeInfo>();
   readonly zoneCounts = new Map<string, number[]>();
   totals = noTotals;
+  #simulated = 0;
   readonly #input: NodeSources;
   readonly #podGroups: readonly PodEquivalenceGroup[];
 
@@ -120,7 +124,8 @@ class AvailableNodesBuilder implements AvailableNodes {
     const expected = (isSized ? bestFor(pods ?? [], ofType) : undefined) ?? bestCaseOf(template, pods);
     if (node && real) complete(state, real, node, expected);
     const info = real ?? this.#addSimulated(expected);
-    this.upcoming.set(info, group);
+    const isLate = launch !== undefined && isForMove(launch) && this.#input.now - launch.openedAt > moveTrustedMs;
+    if (!isLate) this.upcoming.set(info, group);
     this.byInstance.set(instance.id, info);
   }
 
@@ -154,7 +159,7 @@ class AvailableNodesBuilder implements AvailableNodes {
 
   #addSimulated(expected: TemplateNode): NodeInfo {
     this.totals = plus(this.totals, expected.capacity);
-    return this.#input.state.addNode(nodeNamed(expected, `upcoming:${this.upcoming.size}`), expected.daemons);
+    return this.#input.state.addNode(nodeNamed(expected, `upcoming:${this.#simulated++}`), expected.daemons);
   }
 }
 

@@ -14,6 +14,8 @@ import { launchRangeBalanced, sum } from "./zones.ts";
 /** One write that makes a group larger. The requests for one group are carried out in turn. */
 export interface ScaleUpRequest
   extends Pick<Launch, "group" | "method" | "zones" | "zonal" | "gamble" | "units" | "demands"> {
+  /** For its launch. A move chooses one, so that it finds the launch again after a restart. */
+  readonly id?: string;
   readonly nodes: number;
   /** Completes "because ...". */
   readonly cause: string;
