@@ -120,6 +120,9 @@ export async function readStack(reading: ReadContext, stack: StackId): Promise<L
     else if (inventory.mayBeInvisible(id)) throw new NotVisibleYet(`AWS does not show ${id} yet.`);
     else inventory.forget(id);
   }
+  // One read has listed it and the next has not, which says nothing of its tags.
+  const unseen = listeners.flatMap((listener) => [listener, ...listener.rules]).find(({ arn }) => !tags.has(arn));
+  if (unseen) throw new NotVisibleYet(`AWS does not show the tags of ${unseen.arn} yet.`);
   const tagged = <T extends { arn: string }>(resource: T): T & { tags: Tags } => ({
     ...resource,
     tags: tags.get(resource.arn) ?? {},
