@@ -10,6 +10,7 @@ import {
 } from "../model/certificates.ts";
 import type { DesiredListener } from "../model/desired.ts";
 import { coversHost } from "../model/facts.ts";
+import { isRefused } from "../model/listener-refusals.ts";
 import { attachedCertificates, certificatesOn, type LiveListener } from "../model/live.ts";
 import type { DiffInput } from "./input.ts";
 
@@ -53,15 +54,16 @@ const mayServe = (names: readonly string[], host: string): boolean =>
   coversHost(names, host) || (host.startsWith("*.") && names.some((name) => name.endsWith(host.slice(1))));
 
 /**
- * The listener with ARNs in place of references. While a certificate is not ready, those that may serve its names stay.
- * Undefined for a TLS listener that would have none.
+ * The listener with ARNs in place of references. While a certificate is not ready, or is refused, those that may serve
+ * its names stay. Undefined for a TLS listener that would have none.
  */
 export function withCertificateArns(
   diffInput: DiffInput,
   desired: DesiredListener,
   live: LiveListener | undefined,
 ): DesiredListener | undefined {
-  if (!desired.certificates.some(isReference)) return desired;
+  const isLeftOut = (arn: string): boolean => isRefused(diffInput.listenerRefusals, desired.port, "certificate", arn);
+  if (!desired.certificates.some((one) => isReference(one) || isLeftOut(one))) return desired;
   const pairs = new Map(pairCertificates(diffInput).map((pair) => [pair.desired.resourceId, pair]));
   const attached = live ? certificatesOn(live) : [];
   const standIns = (hosts: readonly string[]): string[] =>
@@ -73,9 +75,14 @@ export function withCertificateArns(
       return !names || hosts.some((host) => mayServe(names, host));
     });
   const certificates = desired.certificates.flatMap((certificate) => {
-    if (!isReference(certificate)) return certificate;
+    if (!isReference(certificate))
+      return isLeftOut(certificate)
+        ? standIns(diffInput.statusReads.certificates.namesOf(certificate) ?? [])
+        : certificate;
     const pair = pairs.get(certificate);
-    return pair?.live?.status === "ISSUED" ? pair.live.arn : standIns(pair?.desired.names ?? []);
+    return pair?.live?.status === "ISSUED" && !isLeftOut(pair.live.arn)
+      ? pair.live.arn
+      : standIns(pair?.desired.names ?? []);
   });
   const arns = certificates.length > 0 ? unique(certificates) : attached.slice(0, 1);
   return arns.length > 0 ? { ...desired, certificates: arns } : undefined;

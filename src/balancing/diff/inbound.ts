@@ -3,6 +3,7 @@
 import { keyOf } from "../../api/ref.ts";
 import { groupBy, sortedBy } from "../../common/collections.ts";
 import type { IngressPermission } from "../model/desired.ts";
+import { isRefused } from "../model/listener-refusals.ts";
 import type { LiveListener, LiveSecurityGroup } from "../model/live.ts";
 import { intersection, isCidr, isIpv6, mayShareClients, narrowedTo } from "../model/ranges.ts";
 import { forwards, groupsOf, matchKey } from "../model/routing.ts";
@@ -13,7 +14,7 @@ import { editSecurityGroup } from "./edits.ts";
 import { admitsPort } from "./exposure.ts";
 import type { DiffInput } from "./input.ts";
 import { isAttachedTo, isCovered, lacking, managedGroup, samePorts } from "./managed-group.ts";
-import { pairBalancers, pairListeners } from "./pairing.ts";
+import { awaitsSettings, pairBalancers, pairListeners } from "./pairing.ts";
 import { propagationLeftMs, settledPorts } from "./propagation.ts";
 import { nameSecurityGroup } from "./security-groups.ts";
 import { type Step, type StepOrWait, step, waitForTimer } from "./step.ts";
@@ -164,6 +165,18 @@ export function narrowOwnGroup(diffInput: DiffInput): Step[] {
   ]);
 }
 
+/** Whether the port may gain no client, because of what AWS has refused. */
+function isWithheld(diffInput: DiffInput, port: number | undefined): boolean {
+  const { listenerRefusals } = diffInput;
+  if (!listenerRefusals?.length) return false;
+  if (isRefused(listenerRefusals, port, "inbound") || isRefused(listenerRefusals, port, "listener")) return true;
+  return pairBalancers(diffInput).some((pair) => {
+    const desired = pair.desired.listeners.find((one) => one.port === port);
+    const live = pair.live?.listeners.find((one) => one.port === port);
+    return desired && live && awaitsSettings(diffInput, desired, live);
+  });
+}
+
 function grantThose(
   diffInput: DiffInput,
   isDue: (permission: IngressPermission, group: LiveSecurityGroup) => boolean,
@@ -172,7 +185,9 @@ function grantThose(
   const desired = diffInput.desired.securityGroup?.inbound ?? [];
   if (!group) return [];
   const coming = lacking(desired, group.inbound);
-  const due = coming.filter((permission) => isDue(permission, group));
+  const due = coming
+    .filter((permission) => isDue(permission, group))
+    .filter((permission) => isCovered(permission, group.inbound) || !isWithheld(diffInput, permission.fromPort));
   const obsolete = lacking(group.inbound, desired);
   const role = due.every((permission) => isCovered(permission, group.inbound)) ? "side" : undefined;
   const leaving = lacking(obsolete, stillNeeded(obsolete, lacking(coming, due)));

@@ -2,6 +2,7 @@ import type { ObjectRef } from "../../api/ref.ts";
 import type { ValidationRecord } from "../model/certificates.ts";
 import type { DesiredStack, IngressPermission } from "../model/desired.ts";
 import type { BalancingSettings } from "../model/flags.ts";
+import type { ListenerRefusal } from "../model/listener-refusals.ts";
 import type { LiveBalancer } from "../model/live.ts";
 import { type Member, memberKey } from "../model/objects.ts";
 import { ownershipTags, type Tags } from "../model/stack-id.ts";
@@ -70,6 +71,7 @@ export interface DiffInput {
   readonly atQuota: boolean;
   /** AWS has refused to attach a group at weight zero. */
   readonly skipWarmUp: boolean;
+  readonly listenerRefusals?: readonly ListenerRefusal[];
   readonly statusReads: StatusReads;
   /** How long this has been asked about without a break. */
   elapsedMs(timer: string, mayStart?: boolean): number;

@@ -1,15 +1,23 @@
 import { command } from "../../common/command.ts";
 import type { DesiredListener, MutualAuthentication } from "../model/desired.ts";
-import type { LiveBalancer, LiveListener } from "../model/live.ts";
+import { isRefused } from "../model/listener-refusals.ts";
+import { certificatesOn, type LiveBalancer, type LiveListener } from "../model/live.ts";
 import { keepForeignListenersAnnotation } from "../model/objects.ts";
-import type { Action } from "../model/routing.ts";
+import { type Action, forwards } from "../model/routing.ts";
 import { stackOfTags } from "../model/stack-id.ts";
 import { actionDifferences, afterSending, defaultRoute, nextActions, resolverFor } from "./actions.ts";
 import { withCertificateArns } from "./certificate-pairing.ts";
 import { describeActions, differencesOf, nameListener } from "./describe.ts";
 import { editBalancer, editListener, without } from "./edits.ts";
 import { type DiffInput, tagsFor } from "./input.ts";
-import { groupsFronting, isSecure, type ListenerPair, pairBalancers, pairListeners } from "./pairing.ts";
+import {
+  gainsVerification,
+  groupsFronting,
+  isSecure,
+  type ListenerPair,
+  pairBalancers,
+  pairListeners,
+} from "./pairing.ts";
 import { hold, type ListenerSpec, type Step, type StepOrWait, step } from "./step.ts";
 
 function specOf(desired: DesiredListener, defaultActions: readonly Action[]): ListenerSpec {
@@ -35,11 +43,18 @@ function settingsOf(listener: ListenerSpec): Record<string, string | undefined> 
   };
 }
 
+function withSettingsOf(live: LiveListener, desired: DesiredListener): DesiredListener {
+  const { sslPolicy, alpnPolicy, mutualAuthentication } = live;
+  return { ...desired, sslPolicy, alpnPolicy, mutualAuthentication, certificates: certificatesOn(live) };
+}
+
 export function createListeners(diffInput: DiffInput): Step[] {
   const resolve = resolverFor(diffInput);
   return pairBalancers(diffInput).flatMap(({ desired: { listeners }, live: balancer }) => {
     if (!balancer) return [];
-    const missing = listeners.filter(({ port }) => !balancer.listeners.some((live) => live.port === port));
+    const missing = listeners
+      .filter(({ port }) => !balancer.listeners.some((live) => live.port === port))
+      .filter(({ port }) => !isRefused(diffInput.listenerRefusals, port, "listener"));
     const ready = missing.flatMap((desired) => withCertificateArns(diffInput, desired, undefined) ?? []);
     return ready.map((desired) => {
       const spec = specOf(desired, resolve(desired.defaultActions));
@@ -72,7 +87,8 @@ function modify(
   const { actions, wait } = losesAuthentication
     ? { actions: resolved, wait: undefined }
     : nextActions(diffInput, listener.defaultActions, resolved, desired.defaultOwner);
-  const spec = specOf(desired, actions);
+  const keepsSettings = isRefused(diffInput.listenerRefusals, desired.port, "settings");
+  const spec = specOf(keepsSettings ? withSettingsOf(listener, desired) : desired, actions);
   const { alpnPolicy = "None", mutualAuthentication = { mode: "off" } } = listener;
   const settings = differencesOf(settingsOf({ ...listener, alpnPolicy, mutualAuthentication }), settingsOf(spec));
   const route = defaultRoute(desired.port);
@@ -107,10 +123,16 @@ function modifyThose(diffInput: DiffInput, isDue: (pair: ListenerPair) => boolea
     .flatMap((pair) => modify(diffInput, pair, resolve(pair.desired.defaultActions)));
 }
 
+/** A new rule must not serve unverified clients. Another certificate or backend has to wait for its turn. */
+const verifiesFirst = ({ desired, live }: ListenerPair): boolean =>
+  gainsVerification(desired, live) &&
+  desired.certificates[0] === live.defaultCertificate &&
+  ![desired, live].some(({ defaultActions }) => forwards(defaultActions));
+
 // Only HTTPS listeners take rules that authenticate, so a listener gains TLS before its rules change, and loses it
 // after.
 export const secureListeners = (diffInput: DiffInput): StepOrWait[] =>
-  modifyThose(diffInput, ({ desired, live }) => isSecure(desired) && !isSecure(live));
+  modifyThose(diffInput, (pair) => (isSecure(pair.desired) && !isSecure(pair.live)) || verifiesFirst(pair));
 
 export const updateListeners = (diffInput: DiffInput): StepOrWait[] =>
   modifyThose(diffInput, ({ desired, live }) => isSecure(desired) === isSecure(live));
@@ -126,6 +148,7 @@ export function addCertificates(diffInput: DiffInput): Step[] {
   const additions = pairListeners(diffInput).flatMap(({ desired, live: listener }) =>
     (isSecure(desired) ? desired.certificates : [])
       .filter((certificate) => !listener.certificates.includes(certificate))
+      .filter((certificate) => !isRefused(diffInput.listenerRefusals, listener.port, "certificate", certificate))
       .map((certificate) =>
         step({
           action: "update",

@@ -2,6 +2,7 @@
 
 import { isDefined, sortedBy } from "../../common/collections.ts";
 import type { DesiredBalancer, DesiredListener, DesiredTargetGroup } from "../model/desired.ts";
+import { isRefused } from "../model/listener-refusals.ts";
 import type { LiveBalancer, LiveListener, LiveTargetGroup } from "../model/live.ts";
 import { allowDowntimeAnnotation } from "../model/objects.ts";
 import { publishedHostnames } from "../model/published.ts";
@@ -146,11 +147,21 @@ export function pairBalancers(diffInput: DiffInput): BalancerPair[] {
   });
 }
 
+export const gainsVerification = (desired: DesiredListener, live: LiveListener): boolean =>
+  desired.mutualAuthentication?.mode === "verify" &&
+  desired.mutualAuthentication.trustStoreArn !== live.mutualAuthentication?.trustStoreArn;
+
+/** Its desired rules and clients count on settings that AWS has refused, so it is only narrowed. */
+export const awaitsSettings = (diffInput: DiffInput, desired: DesiredListener, live: LiveListener): boolean =>
+  isRefused(diffInput.listenerRefusals, live.port, "settings") &&
+  (desired.protocol !== live.protocol || gainsVerification(desired, live));
+
 export function pairListeners(diffInput: DiffInput): ListenerPair[] {
   return pairBalancers(diffInput).flatMap(({ desired: { listeners }, live: balancer }) =>
     listeners.flatMap((listener) => {
       const live = balancer?.listeners.find(({ port }) => port === listener.port);
-      const desired = live && withCertificateArns(diffInput, listener, live);
+      const desired =
+        live && !awaitsSettings(diffInput, listener, live) && withCertificateArns(diffInput, listener, live);
       return balancer && live && desired ? [{ balancer, desired, live }] : [];
     }),
   );

@@ -23,6 +23,10 @@ export interface ListenerReport {
   readonly isServed: boolean;
   /** References, where it has no certificates but those that Ballast makes. */
   readonly certificates?: readonly string[];
+  /** The references and ARNs of those that are made or discovered for it. */
+  readonly ownCertificates?: readonly string[];
+  /** It serves with the settings that it had, since AWS refuses its present ones. */
+  readonly notProgrammed?: Fault;
 }
 
 export interface ListenerSetReport {
@@ -35,6 +39,8 @@ export interface ListenerSetReport {
 export interface ParentReport {
   readonly route: RouteObject;
   readonly parentRef: ParentReference;
+  /** Of the listeners that serve the route for this entry. */
+  readonly ports: readonly number[];
   readonly notAccepted?: Fault;
   readonly unresolvedRefs?: Fault;
 }
@@ -47,3 +53,15 @@ export interface GatewayReport {
   readonly listenerSets: readonly ListenerSetReport[];
   readonly parents: readonly ParentReport[];
 }
+
+/** In order of precedence. */
+export const listenersIn = ({
+  gateway,
+  listeners,
+  listenerSets,
+}: GatewayReport): { parent: GatewayObject | ListenerSetObject; listener: ListenerReport }[] => [
+  ...listeners.map((listener) => ({ parent: gateway, listener })),
+  ...listenerSets.flatMap(({ listenerSet, listeners }) =>
+    listeners.map((listener) => ({ parent: listenerSet, listener })),
+  ),
+];

@@ -6,6 +6,7 @@ import type { KubeObject } from "../../api/wire.ts";
 import type { Problem } from "../../changes/problem.ts";
 import type { NormalReason, ProblemCode } from "../../changes/reasons/index.ts";
 import type { LiveCertificate } from "./certificates.ts";
+import type { ListenerRefusal } from "./listener-refusals.ts";
 import type { LiveBalancer } from "./live.ts";
 import type { Member, PublishedAddress } from "./objects.ts";
 import type { StackId } from "./stack-id.ts";
@@ -46,6 +47,12 @@ export interface Obstacle extends Problem {
   readonly kind: "refusal" | "hold" | "wait" | "error";
 }
 
+/** What AWS has refused of one listener of a Gateway or ListenerSet, which is the problem's subject. */
+export interface ListenerObstacle extends Problem {
+  readonly listener: string;
+  readonly refusal: ListenerRefusal;
+}
+
 /** How far a reconcile came. */
 export interface Progress<T extends Member = Member> {
   readonly stack: StackId;
@@ -62,6 +69,7 @@ export interface Progress<T extends Member = Member> {
   /** AWS has all of the translation, but for what an obstacle's subject specifies. */
   readonly isApplied: boolean;
   readonly obstacles: readonly Obstacle[];
+  readonly listenerObstacles: readonly ListenerObstacle[];
   /** All that are active, those of the translation and of the targets included. */
   readonly problems: readonly Problem[];
   readonly nowMs: number;

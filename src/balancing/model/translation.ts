@@ -64,6 +64,8 @@ export interface TranslationInput {
   readonly isProvisioning?: () => boolean;
   /** The objects that shaped the stack and went only because their CRD did, by `describeRef`. It may throw too. */
   readonly lost?: () => ReadonlySet<string>;
+  /** Those of them of which that cannot be told. The caller reports it. */
+  readonly unproven?: () => ReadonlyMap<string, unknown>;
   /** The tags that Ballast has set, as `key=value`. */
   readonly ownedTags?: readonly string[];
   /** The Service behind each live target group that has a binding, by the group's ARN. */

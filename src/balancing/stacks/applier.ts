@@ -12,6 +12,7 @@ import { managedKeysOf } from "../diff/managed-keys.ts";
 import { addressesFor } from "../diff/retirement.ts";
 import { awaitsCleanUp, type Step, type Wait } from "../diff/step.ts";
 import { isDeletion, makesCertificates, usesBackendGroup } from "../model/desired.ts";
+import type { ListenerRefusal } from "../model/listener-refusals.ts";
 import { type Member, memberKey } from "../model/objects.ts";
 import { ProblemError } from "../model/problem-error.ts";
 import { type StackId, stackKey, stacksInFinalizers } from "../model/stack-id.ts";
@@ -22,6 +23,7 @@ import { sourceOf } from "../sources/index.ts";
 import type { CheckedSnapshot } from "./decide/access.ts";
 import { interimRecords, mayOwn, membersResponsible } from "./decide/attribution.ts";
 import { type ApplyProgress, converge, type StepFailure, type StepRunner, startProgress } from "./decide/converge.ts";
+import { type RefusedListeners, refusedListeners } from "./decide/listener-refusals.ts";
 import { type ApplyOutcome, emptyOutcome, type ReportedFailure } from "./decide/outcome.ts";
 import type { StackRecord } from "./decide/record.ts";
 import { type RejectedMember, RejectedMembers } from "./decide/rejected-members.ts";
@@ -107,6 +109,7 @@ export class StackApplier {
   readonly #first: Actionable;
   readonly #stack: StackId;
   readonly #rejections = new RejectedMembers();
+  readonly #refusedListeners: RefusedListeners[] = [];
   readonly #retained = new Set<string>();
   readonly #done: Step[] = [];
   #outcome = emptyOutcome;
@@ -159,6 +162,9 @@ export class StackApplier {
     }
     const last = await this.#attemptUntilDone();
     this.#fail(this.#rejections.proven.map(({ error, step, member }) => ({ error, step, owners: [member] })));
+    for (const { error, step, listeners } of this.#refusedListeners)
+      this.#fail([{ error, step, owners: unique(listeners.map(({ parent }) => parent)) }]);
+    this.#note({ refusedListeners: this.#refusedListeners });
     if (last) await this.#finish(last.snapshot, last.diffInput, last.run);
   }
 
@@ -171,13 +177,17 @@ export class StackApplier {
       const { desiredState } = snapshot;
       const attempt = desiredState && (await this.#attempt({ ...snapshot, desiredState }));
       if (attempt?.run.stoppedBy) {
-        if (!this.#recoverFrom(attempt.run.stoppedBy, attempt.snapshot)) return undefined;
+        if (!this.#recoverFrom(attempt.run.stoppedBy, attempt)) return undefined;
       } else {
         const oldRulesServe = attempt?.run.waits.some(({ oldRules }) => oldRules) ?? true;
         if (!oldRulesServe) await this.#store({ lastGood: snapshot.translation.lastGood });
         if (!this.#rejections.tryNext()) return attempt;
       }
     }
+  }
+
+  get #listenerRefusals(): ListenerRefusal[] {
+    return this.#refusedListeners.map(({ refusal }) => refusal);
   }
 
   #runner({ cause }: DesiredState): StepRunner {
@@ -227,6 +237,7 @@ export class StackApplier {
       backendGroupId,
       endedOverlaps,
       retained: this.#retained,
+      listenerRefusals: this.#listenerRefusals,
     };
     const run = startProgress(live);
     try {
@@ -265,10 +276,20 @@ export class StackApplier {
   }
 
   /** True when another attempt can get further. */
-  #recoverFrom({ step, error }: StepFailure, { translation, leaving, record, desiredState }: Actionable): boolean {
+  #recoverFrom({ step, error }: StepFailure, { snapshot, run }: Attempt): boolean {
+    const { translation, leaving, record, desiredState } = snapshot;
     if (error instanceof NotVisibleYet) throw error;
     if (this.#findAnotherWay({ step, error })) return true;
     const isQuota = isAtQuota(error);
+    const refused =
+      isAwsError(error) &&
+      isRejection(error) &&
+      refusedListeners(step, error, translation.report, run.live, this.#listenerRefusals);
+    if (refused) {
+      this.#refusedListeners.push(refused);
+      this.#rejectedForQuota ||= isQuota;
+      return true;
+    }
     const hasNeighbours =
       ownersIn(translation).length + leaving.length > 1 && desiredState.diffInput.live.balancers.length > 0;
     const mayIsolate = isRejection(error) && (hasNeighbours || (step.owner && ownersIn(translation).length > 1));

@@ -24,13 +24,13 @@ import {
 } from "../model/stack-id.ts";
 import type { ApplyDeps } from "./applier.ts";
 import { deleteUnusedBackendGroup } from "./apply.ts";
+import { reportDanglingReferences } from "./dangling-references.ts";
 import { bindingOutage, bindingProblem, ownBindingOutage, passedOn } from "./decide/binding-problems.ts";
 import { inputsOf } from "./decide/cause.ts";
 import { type BalancingDeps, leaseRef } from "./deps.ts";
 import { runUpkeep } from "./gateway-upkeep.ts";
 import { HealthAnnotator, type HealthCaches } from "./health.ts";
 import { StackMetrics } from "./metrics.ts";
-import { reportMissingParents } from "./missing-parents.ts";
 import { ProgressReporter } from "./progress.ts";
 import { StackReader } from "./reader.ts";
 import { Reconciler } from "./reconciler.ts";
@@ -233,7 +233,7 @@ async function runStackController(
       ...[...queues.values()].map((queue) => queue.run(leader.signal)),
       ...annotators.map((one) => one.run()),
       ...[...objects.caches.bySource].map(([source, cache]) => watchUnclaimed(source.resource.kind, cache)),
-      reportMissingParents(deps, leader.reporter, leader.signal),
+      reportDanglingReferences(deps, leader.reporter, leader.signal),
       progress.run(),
       runUpkeep(deps, leader),
       resyncPeriodically(work),

@@ -15,6 +15,13 @@ type Definition = { readonly id: string; readonly deletedAt: number | undefined 
 const unknownId = "";
 const idLength = 8;
 
+export interface Losses {
+  /** The objects that have gone with their CRD, or may have. */
+  readonly all: Set<string>;
+  /** Those of them whose CRD may not be read, each with its name. */
+  readonly unproven: Map<string, string>;
+}
+
 /** Tells which objects have gone with their CRD. Its methods may suspend for a read. */
 export class Definitions {
   readonly #caches: GatewayCaches["watched"];
@@ -48,18 +55,24 @@ export class Definitions {
    * @param names as `describeRef` gives them, each with the ID that its CRD had, if that is known
    * @param since a read that failed before this is tried again
    */
-  lostAmong(names: Readonly<Record<string, string | undefined>>, since: number): Set<string> {
+  lostAmong(names: Readonly<Record<string, string | undefined>>, since: number): Losses {
+    const unproven = new Map<string, string>();
     const isLost = (name: string): boolean => {
       const [kind, key = ""] = name.split(" ");
       const [resource, cache] = [...this.#caches].find(([one]) => one.kind === kind) ?? [];
       const object = cache?.get(key);
       if (!resource || !cache || (object && !object.isDeleting)) return false;
       if (cache.state === "not-served") return true;
-      const [definition, id] = [this.#definitionOf(resource, since), names[name]];
-      if (definition?.deletedAt !== undefined) return definition.deletedAt <= (object?.deletedAt ?? Infinity);
-      return !object && definition !== undefined && Boolean(id) && id !== definition.id;
+      // The right to read it may have been granted since.
+      const definition = this.#definitionOf(resource, since) ?? this.#definitionOf(resource, since, since);
+      if (!definition) {
+        unproven.set(name, qualifiedName(resource));
+        return true;
+      }
+      if (definition.deletedAt !== undefined) return definition.deletedAt <= (object?.deletedAt ?? Infinity);
+      return !object && Boolean(names[name]) && names[name] !== definition.id;
     };
-    return new Set(Object.keys(names).filter(isLost));
+    return { all: new Set(Object.keys(names).filter(isLost)), unproven };
   }
 
   /** For the record of a stack that these objects shape. A lost object's entry stays until it is back. */
@@ -73,7 +86,7 @@ export class Definitions {
     const entries = objects.flatMap((object) => {
       const resource = kinds.get(object.kind);
       const isPresent = resource && this.#caches.get(resource)?.get(keyOf(object));
-      const id = isPresent ? this.#definitionOf(resource, since)?.id : before?.[describeRef(object)];
+      const id = (isPresent ? this.#definitionOf(resource, since)?.id : undefined) ?? before?.[describeRef(object)];
       return resource ? [[describeRef(object), id ?? unknownId]] : [];
     });
     const kept = Object.entries(before ?? {}).filter(([name]) => lost.has(name));
@@ -84,8 +97,8 @@ export class Definitions {
     for (const unsubscribe of this.#subscriptions) unsubscribe();
   }
 
-  #definitionOf(resource: Resource, since: number): Definition {
-    const values = this.#changedAt.get(resource.kind) ?? 0;
+  #definitionOf(resource: Resource, since: number, oldest = 0): Definition {
+    const values = Math.max(oldest, this.#changedAt.get(resource.kind) ?? 0);
     const fresh: Freshness = { values, failures: Math.max(values, since) };
     return this.#read.get(qualifiedName(resource), fresh);
   }

@@ -8,7 +8,8 @@ import type { Problem, ProblemDetails } from "../../changes/problem.ts";
 import { WriteLagging } from "../cloud/write-lag.ts";
 import { awaitsCleanUp, type Wait } from "../diff/step.ts";
 import { ProblemError } from "../model/problem-error.ts";
-import type { Obstacle } from "../model/status.ts";
+import type { ListenerObstacle, Obstacle } from "../model/status.ts";
+import type { RefusedListeners } from "./decide/listener-refusals.ts";
 import type { ReportedFailure } from "./decide/outcome.ts";
 
 const mostSubjects = 20;
@@ -32,6 +33,11 @@ export const problemsOfFailure = (failure: ReportedFailure, subjects: readonly O
 
 export const problemsOfWait = (wait: Wait, subjects: readonly ObjectRef[]): Problem[] =>
   problemsOn(wait.owner ? [wait.owner] : subjects, wait);
+
+export const listenerObstaclesOf = ({ error, step, refusal, listeners }: RefusedListeners): ListenerObstacle[] =>
+  listeners.flatMap(({ parent, name }) =>
+    problemsOn([parent], describeFailure({ error, step })).map((problem) => ({ ...problem, listener: name, refusal })),
+  );
 
 function kindOf({ error }: ReportedFailure): Obstacle["kind"] {
   if (error instanceof WriteLagging) return "wait";

@@ -1,7 +1,7 @@
 // Reads one stack: its objects, its resources in AWS and its stored record. It translates the objects, and writes
 // nothing.
 
-import type { ObjectRef } from "../../api/ref.ts";
+import { describeRef, type ObjectRef } from "../../api/ref.ts";
 import type { AwsClients } from "../../aws/clients.ts";
 import { minutes } from "../../common/clock.ts";
 import { unique } from "../../common/collections.ts";
@@ -11,7 +11,7 @@ import { nextSequence } from "../cloud/suspending-cache.ts";
 import { desiredSecretDigests } from "../diff/actions.ts";
 import { type DiffInput, isActive, type Overrides, type StatusReads } from "../diff/input.ts";
 import { managedKeysOf, mergeManagedKeys } from "../diff/managed-keys.ts";
-import type { Wait } from "../diff/step.ts";
+import type { LiveBinding, Wait } from "../diff/step.ts";
 import type { ClusterView } from "../model/cluster-view.ts";
 import { type DesiredStack, isDeletion, makesCertificates, usesBackendGroup } from "../model/desired.ts";
 import type { LiveStack } from "../model/live.ts";
@@ -26,7 +26,7 @@ import {
 import { isPublishedOn } from "../model/published.ts";
 import { describeStack, finalizerOf, type StackId, stackKey, stacksInFinalizers } from "../model/stack-id.ts";
 import { runSuspendable } from "../model/suspend.ts";
-import { type Departure, ownersIn } from "../model/translation.ts";
+import { type Departure, ownersIn, type TranslationInput } from "../model/translation.ts";
 import { deletionProtectionOf, isSet } from "../sources/index.ts";
 import { backendGroupName } from "./backend-group.ts";
 import { withCertificates } from "./certificates.ts";
@@ -34,6 +34,7 @@ import { causeOf, inputsOf, modelDigest } from "./decide/cause.ts";
 import { type Place, whileDeparting } from "./decide/departures.ts";
 import { plannedSecurityGroupId } from "./decide/forecast.ts";
 import { whileMoving, whileUnclaimed } from "./decide/former-members.ts";
+import { unprovenDeletion } from "./decide/holds.ts";
 import { emptyStackRecord } from "./decide/record.ts";
 import {
   type DesiredState,
@@ -43,6 +44,7 @@ import {
   type Subjects,
   type Translated,
 } from "./decide/snapshot.ts";
+import type { Losses } from "./definitions.ts";
 import { type BalancingDeps, leaseRef } from "./deps.ts";
 import type { StackObjects } from "./objects.ts";
 import { ownershipConflicts } from "./ownership.ts";
@@ -208,6 +210,16 @@ async function whyStillContributing(
   return waits;
 }
 
+function ofBindings(bindings: readonly LiveBinding[]): Pick<TranslationInput, "backends" | "customBindings"> {
+  const custom = bindings.filter(({ spec }) => spec.nodeSelector || spec.multiClusterTargetGroup);
+  return {
+    backends: new Map(
+      bindings.map(({ namespace, spec }) => [spec.targetGroupARN ?? "", { ...spec.serviceRef, namespace }]),
+    ),
+    customBindings: new Set(custom.flatMap(({ spec }) => spec.targetGroupARN ?? [])),
+  };
+}
+
 export async function observe(reader: StackReader, options: ObserveOptions): Promise<StackSnapshot> {
   const { stack, aws, timers, rejected = new Set<string>() } = options;
   const { objects, context, settings } = reader.deps;
@@ -224,18 +236,11 @@ export async function observe(reader: StackReader, options: ObserveOptions): Pro
   const origins = new Map(moves.map(({ member, records }) => [memberKey(member), records]));
   const startedAt = nextSequence();
   const known = { [describeStack(stack)]: undefined, ...record.definitions };
-  const lost = (): Set<string> =>
+  const losses = (): Losses =>
     live.balancers.length === 0 || confirmsDeletion(objects, objects.candidates(stack))
-      ? new Set()
+      ? { all: new Set(), unproven: new Map() }
       : reader.definitions.lostAmong(known, startedAt);
-  const backends = new Map(
-    reader.bindings(stack).map(({ namespace, spec }) => [spec.targetGroupARN ?? "", { ...spec.serviceRef, namespace }]),
-  );
-  const customBindings = new Set(
-    reader
-      .bindings(stack)
-      .flatMap(({ spec }) => (spec.nodeSelector || spec.multiClusterTargetGroup ? (spec.targetGroupARN ?? []) : [])),
-  );
+  const lost = (): Set<string> => losses().all;
   const input = {
     live,
     lastGood: record.lastGood,
@@ -244,8 +249,8 @@ export async function observe(reader: StackReader, options: ObserveOptions): Pro
     isNew,
     isProvisioning,
     lost,
-    backends,
-    customBindings,
+    unproven: () => losses().unproven,
+    ...ofBindings(reader.bindings(stack)),
     ownedTags: record.owned.tags,
   };
   const first = await reader.translate(stack, input);
@@ -275,14 +280,18 @@ export async function observe(reader: StackReader, options: ObserveOptions): Pro
     const { desired, members } = translation;
     const wouldStrand = desired && isDeletion(desired) && members.length + formerMembers.size > 0;
     const shaping = [...ownersIn(translation), ...translation.consulted];
-    const { isAbandoned, definitions } = await runSuspendable(() => ({
-      isAbandoned: lost().has(describeStack(stack)),
+    const { all, unproven, definitions } = await runSuspendable(() => ({
+      ...losses(),
       definitions: reader.definitions.recordOf(shaping, lost(), record.definitions, startedAt),
     }));
-    const mayAct = desired && !wouldStrand && !isAbandoned && conflicts.length === 0;
+    const isAbandoned = all.has(describeStack(stack)) && !unproven.has(describeStack(stack));
+    // A configuration that is deleted while it is in use stays in force.
+    for (const object of unproven.size > 0 ? shaping : []) unproven.delete(describeRef(object));
+    const mayAct = desired && !wouldStrand && !all.has(describeStack(stack)) && conflicts.length === 0;
     return {
       ...base,
       ...{ translation, isAbandoned, definitions },
+      waits: [...base.waits, ...(unproven.size > 0 ? [unprovenDeletion(unproven, candidates[0])] : [])],
       subjects: subjectsOf(reader.deps, members.length > 0 ? members : candidates),
       desiredState: mayAct
         ? await desiredStateOf(reader, options, desired, { ...base, translation }, statusReads)

@@ -20,7 +20,7 @@ import { isPaused } from "./decide/holds.ts";
 import type { ApplyOutcome, ReportedFailure } from "./decide/outcome.ts";
 import type { StackPlan } from "./decide/plan.ts";
 import type { Subjects } from "./decide/snapshot.ts";
-import { obstaclesOf, problemsOfFailure, problemsOfWait, problemsOn } from "./failures.ts";
+import { listenerObstaclesOf, obstaclesOf, problemsOfFailure, problemsOfWait, problemsOn } from "./failures.ts";
 import type { HealthAnnotator } from "./health.ts";
 import { writeObjects } from "./object-writes.ts";
 import type { StackReader } from "./reader.ts";
@@ -161,6 +161,7 @@ export class StatusWriter {
       isActive: (balancer) => isActive({ statusReads }, balancer),
       isApplied: outcome.ranToEnd === true,
       obstacles: obstaclesOf(failures, waitsOf(input), plan?.snapshot.accessProblems ?? [], subjects),
+      listenerObstacles: (outcome.refusedListeners ?? []).flatMap(listenerObstaclesOf),
       problems,
       nowMs: context.clock.now(),
       region: context.aws.region,

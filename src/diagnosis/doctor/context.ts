@@ -2,7 +2,7 @@
 import { DescribeTargetGroupsCommand, type TargetGroup } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { allPages } from "../../aws/paging.ts";
 import { describeStack } from "../../balancing/model/stack-id.ts";
-import { missingParentProblems } from "../../balancing/stacks/missing-parents.ts";
+import { danglingReferenceProblems } from "../../balancing/stacks/dangling-references.ts";
 import { type BindingReport, inspectBindings, inspectHealth, inspectNodeRules } from "../../balancing/targets/index.ts";
 import type { Problem } from "../../changes/problem.ts";
 import { UserError } from "../../common/errors.ts";
@@ -69,7 +69,7 @@ export class CheckContext {
       stacks: previews.flatMap(({ outcome }) => (outcome.state === "read" ? [outcome.value] : [])),
       unclaimed: [
         ...reader.deps.objects.unclaimedProblems(reader.deps.objects.all(), this.options.now),
-        ...missingParentProblems(reader.deps),
+        ...danglingReferenceProblems(reader.deps),
       ],
       skippedChecks: [
         ...previews.flatMap(unread).map((unchecked) => ({ unchecked })),

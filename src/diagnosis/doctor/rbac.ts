@@ -1,11 +1,13 @@
 // What each controller must be allowed in Kubernetes, and whether some rules allow it.
 import { backendTlsPolicies, gatewayGroup, listenerSets, routeResources } from "../../api/gateway.ts";
 import { configurationGroup } from "../../api/gateway-configuration.ts";
+import { qualifiedName } from "../../api/resources.ts";
 import { balancingFlags, balancingGates } from "../../balancing/model/flags.ts";
 import { scalingFlags } from "../../scaling/flags.ts";
 import { prioritiesName } from "../../scaling/up/decide/priorities.ts";
 import type { ControllerName } from "../../settings/controllers.ts";
 import { readFlags } from "../../settings/flags.ts";
+import { gatewayKinds } from "../gateway-kinds.ts";
 import type { Installation } from "../session/installations.ts";
 
 export interface Access {
@@ -101,6 +103,11 @@ export function accessForGateways({ flags }: InstallationSettings): Access[] {
     ...each("get list watch", gatewayGroup, "referencegrants", watched),
     ...each("get list watch patch", configurationGroup, configurations, watched),
     ...each("patch", configurationGroup, "listenerruleconfigurations/status", watched),
+    ...gatewayKinds
+      .filter((kind) => kind !== listenerSets || gate("GatewayListenerSet"))
+      .flatMap((kind) =>
+        each("get", "apiextensions.k8s.io", "customresourcedefinitions", { name: qualifiedName(kind) }),
+      ),
   ];
 }
 

@@ -6,8 +6,8 @@ import type { GatewayObject, ListenerSetObject, RouteObject } from "../../balanc
 import type { StackId } from "../../balancing/model/stack-id.ts";
 import { parentsOf } from "../../balancing/sources/gateway/relatives.ts";
 import { trimListenerSet, trimRoute } from "../../balancing/sources/index.ts";
+import { danglingReferenceProblems } from "../../balancing/stacks/dangling-references.ts";
 import type { BalancingDeps } from "../../balancing/stacks/deps.ts";
-import { missingParentProblems } from "../../balancing/stacks/missing-parents.ts";
 import type { BindingReport } from "../../balancing/targets/index.ts";
 import { UserError } from "../../common/errors.ts";
 import { familyOf, gatewaysOf } from "../gateway-family.ts";
@@ -84,7 +84,7 @@ async function explainChild(session: Session, child: Child): Promise<ExplainResu
     );
     reports.push(...parts.flatMap((part) => part.reports));
   }
-  const problems = missingParentProblems(deps).filter(({ subject }) => describeRef(subject) === describeRef(child));
+  const problems = danglingReferenceProblems(deps).filter(({ subject }) => describeRef(subject) === describeRef(child));
   return {
     tree: {
       kind: child.kind,

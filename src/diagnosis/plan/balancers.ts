@@ -8,8 +8,8 @@ import type { Step } from "../../balancing/diff/step.ts";
 import { isDeletion, usesBackendGroup } from "../../balancing/model/desired.ts";
 import { describeStack, type StackId, stackKey } from "../../balancing/model/stack-id.ts";
 import { backendGroupName } from "../../balancing/stacks/backend-group.ts";
+import { danglingReferenceProblems } from "../../balancing/stacks/dangling-references.ts";
 import { type BalancingDeps, leaseRef } from "../../balancing/stacks/deps.ts";
-import { missingParentProblems } from "../../balancing/stacks/missing-parents.ts";
 import type { StackReader } from "../../balancing/stacks/reader.ts";
 import { changeOf } from "../../balancing/stacks/step-executor.ts";
 import type { BindingReport } from "../../balancing/targets/index.ts";
@@ -150,7 +150,7 @@ function unservedSections(deps: BalancingDeps, selection: Selection): Section[] 
   const selected = objects.all().filter((object) => selection.object(object, objects));
   const problems = [
     ...objects.unclaimedProblems(selected, context.clock.now()),
-    ...missingParentProblems(deps).filter(({ subject }) => selection.child(subject)),
+    ...danglingReferenceProblems(deps).filter(({ subject }) => selection.child(subject)),
   ];
   return [...groupBy(problems, ({ subject }) => describeRef(subject))].map(([title, own]) =>
     sectionOf(title, { problems: own }),

@@ -123,7 +123,6 @@ test("doctor requires every right that the chart grants, but for those that Ball
   expect([...new Set(spare)].sort()).toEqual([
     "configmaps cluster-autoscaler-priority-expander",
     "configmaps cluster-autoscaler-status",
-    "customresourcedefinitions targetgroupbindings.elbv2.k8s.aws",
     "globalaccelerators",
     "mutatingwebhookconfigurations ballast",
     "validatingwebhookconfigurations ballast",

@@ -312,30 +312,35 @@ ineffectiveRemedy(
   office,
 );
 
-remedy("ReplacementHeld", "state the web ACL that no configuration sets", async () => {
-  const configuration = (rest: object) => balancerConfiguration({ loadBalancerName: "front", ...rest });
-  const edge = gateway("alb", ["HTTP:80"], withParameters());
-  const world = await startGateways(configuration({ scheme: "internal" }), edge, route("front"));
-  const { associations } = world.aws.waf;
-  const [old, acl] = [world.balancerOf("edge").arn, world.aws.waf.addWebAcl("edge").arn];
-  associations.set(old, acl);
-  const open = { scheme: "internet-facing" };
-  await world.apply(configuration(open));
-  await world.annotate("Gateway", "edge", { "ballast/allow-downtime": "true" });
-  return {
-    printed: world.printed,
-    says: /Set wafV2.webACL in .* to (arn:\S+), or detach the web ACL in AWS/,
-    async follow({ named: [webACL] }) {
-      await world.apply(configuration({ ...open, wafV2: { webACL } }));
-      for (let count = 0; count < 3; count++) await world.wait(600);
-    },
-    works() {
-      const { arn, scheme } = world.balancerOf("edge");
-      expect([scheme, world.answer(), world.problems()]).toEqual([open.scheme, "web", []]);
-      expect(associations.get(arn)).toBe(acl);
-    },
-  };
-});
+for (const how of ["state", "detach"])
+  remedy("ReplacementHeld", `${how} the web ACL that no configuration sets`, async () => {
+    const configuration = (rest: object) => balancerConfiguration({ loadBalancerName: "front", ...rest });
+    const edge = gateway("alb", ["HTTP:80"], withParameters());
+    const world = await startGateways(configuration({ scheme: "internal" }), edge, route("front"));
+    const { associations } = world.aws.waf;
+    const [old, acl] = [world.balancerOf("edge").arn, world.aws.waf.addWebAcl("edge").arn];
+    associations.set(old, acl);
+    const open = { scheme: "internet-facing" };
+    await world.apply(configuration(open));
+    await world.annotate("Gateway", "edge", { "ballast/allow-downtime": "true" });
+    return {
+      printed: world.printed,
+      says: /Set wafV2.webACL in .* to (arn:\S+), or detach the web ACL in AWS/,
+      async follow({ named: [webACL] }) {
+        if (how === "state") await world.apply(configuration({ ...open, wafV2: { webACL } }));
+        else {
+          associations.delete(old);
+          await world.checkDrift();
+        }
+        for (let count = 0; count < 3; count++) await world.wait(600);
+      },
+      works() {
+        const { arn, scheme } = world.balancerOf("edge");
+        expect([scheme, world.answer(), world.problems()]).toEqual([open.scheme, "web", []]);
+        expect(associations.get(arn)).toBe(how === "state" ? acl : undefined);
+      },
+    };
+  });
 
 // Listeners
 

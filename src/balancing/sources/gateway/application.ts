@@ -1,7 +1,7 @@
 // The listeners of an ALB, from the HTTPRoutes and GRPCRoutes that are attached to them.
 
-import { describeRef, refOf } from "../../../api/ref.ts";
-import { groupBy, isDefined, unique } from "../../../common/collections.ts";
+import { describeRef } from "../../../api/ref.ts";
+import { groupBy, isDefined } from "../../../common/collections.ts";
 import type { DesiredTargetGroup } from "../../model/desired.ts";
 import type { RouteObject } from "../../model/gateway-objects.ts";
 import { packRulesAnnotation } from "../../model/objects.ts";
@@ -10,12 +10,9 @@ import { ProblemError } from "../../model/problem-error.ts";
 import { isSet } from "../annotations/own.ts";
 import { attempt } from "../attempt.ts";
 import { notFound } from "../shared/actions.ts";
-import { withDefaultTags } from "../shared/tags.ts";
-import { includesHost } from "./hostnames.ts";
-import { fitsLimits, hostConditions } from "./matches.ts";
+import { askingForIsolation, placeRules } from "./isolation.ts";
 import { packed } from "./packing.ts";
-import { byPrecedence } from "./precedence.ts";
-import { pastQuotas } from "./quotas.ts";
+import { pastQuotas, ruleExcess } from "./quotas.ts";
 import type { ResolvedPort } from "./resolve.ts";
 import { RouteGroups, sharedIdentity } from "./route-groups.ts";
 import { placeOf, type RankedRule, rulesOf } from "./rules.ts";
@@ -53,43 +50,6 @@ function translateRoutes(
     if (outcome instanceof ProblemError) return [];
     for (const group of targetGroups) taken.set(group.resourceId, group);
     return { route, rules: outcome, targetGroups };
-  });
-}
-
-/** A 404 behind the rules of each listener's hostname, where a request could else fall through to another listener's. */
-function isolatingRules(
-  { port, listeners, routes }: ResolvedPort,
-  rules: readonly RankedRule[],
-  scope: GatewayScope,
-): RankedRule[] {
-  const { behaviour, resolved, context } = scope;
-  if (!behaviour.isolatesListeners) return [];
-  const [owner, tags] = [refOf(resolved.gateway), withDefaultTags({}, context.settings)];
-  // A refused route counts too, since it may keep its rules.
-  const attached = unique(routes.flatMap(({ hosts }) => hosts));
-  return unique(listeners.flatMap(({ spec }) => spec.hostname ?? [])).flatMap((host) => {
-    const conditions = hostConditions(host, behaviour);
-    const isNeeded =
-      fitsLimits(conditions) &&
-      attached.some((other) => other !== host && includesHost(other, host)) &&
-      !rules.some((one) => one.host === host && shadows(one.rule.conditions, conditions));
-    const rule = { conditions, actions: [notFound], transforms: [], owner, tags };
-    return isNeeded ? { port, host, rank: [-1], route: resolved.gateway, ruleIndex: 0, matchIndex: 0, rule } : [];
-  });
-}
-
-function placeRules(
-  ports: readonly ResolvedPort[],
-  routes: readonly TranslatedRoute[],
-  scope: GatewayScope,
-): RankedRule[][] {
-  const byPort = groupBy(
-    routes.flatMap(({ rules }) => rules),
-    ({ port }) => port,
-  );
-  return ports.map((onPort) => {
-    const rules = byPort.get(onPort.port) ?? [];
-    return [...rules, ...isolatingRules(onPort, rules, scope)].sort(byPrecedence);
   });
 }
 
@@ -145,22 +105,52 @@ const hasListener = ({ port, routes }: ResolvedPort, { behaviour, plan }: Gatewa
   routes.length > 0 ||
   Boolean(plan?.live?.listeners.some((one) => one.port === port));
 
+interface Admission extends Pick<Routed, "refusedListeners"> {
+  readonly routes: readonly TranslatedRoute[];
+  /** For each port. */
+  readonly placed: readonly RankedRule[][];
+  /** The same, as AWS gets them. */
+  readonly admitted: readonly RankedRule[][];
+}
+
+/** The routes that the load balancer's quotas have room for. The others are refused in `outcomes`. */
+function withinQuotas(
+  ports: readonly ResolvedPort[],
+  translated: readonly TranslatedRoute[],
+  outcomes: Map<RouteObject, RouteOutcome>,
+  scope: GatewayScope,
+): Admission {
+  const admit = (routes: readonly TranslatedRoute[]): Admission => {
+    const placed = placeRules(ports, routes, scope);
+    const isPacked = isSet(scope.resolved.gateway, packRulesAnnotation);
+    return { routes, placed, admitted: isPacked ? placed.map((rules) => packed(rules)) : placed };
+  };
+  const without = (before: Admission, refused: ReadonlyMap<RouteObject, ProblemError>): Admission => {
+    for (const [route, refusal] of refused) outcomes.set(route, { ...outcomes.get(route), refusal });
+    return refused.size > 0 ? admit(before.routes.filter(({ route }) => !refused.has(route))) : before;
+  };
+  const all = admit(translated);
+  // What is still too much then is owed to the rules that isolate listeners.
+  for (let now = without(all, pastQuotas(translated, all.admitted.flat(), scope)); ; ) {
+    const excess = ruleExcess(now.routes, now.admitted.flat(), scope);
+    if (!excess) return now;
+    const { listeners, routes } = askingForIsolation(now.routes, now.admitted.flat(), scope);
+    const refusedListeners = new Map(listeners.slice(-excess.count).map((one) => [one, excess.ofListener(one)]));
+    const newest = routes.at(-1);
+    if (refusedListeners.size > 0 || !newest) return { ...now, refusedListeners };
+    now = without(now, new Map([[newest, excess.ofRoute]]));
+  }
+}
+
 export function routeRequests(ports: readonly ResolvedPort[], scope: GatewayScope): Routed {
   const outcomes = new Map<RouteObject, RouteOutcome>();
   const translated = translateRoutes(ports, outcomes, scope);
-  const pack = (rules: RankedRule[]): RankedRule[] =>
-    isSet(scope.resolved.gateway, packRulesAnnotation) ? packed(rules) : rules;
-  const all = placeRules(ports, translated, scope);
-  const wanted = all.map(pack);
-  const refused = pastQuotas(translated, wanted.flat(), scope);
-  for (const [route, refusal] of refused) outcomes.set(route, { ...outcomes.get(route), refusal });
-  const routes = translated.filter(({ route }) => !refused.has(route));
-  const placed = refused.size > 0 ? placeRules(ports, routes, scope) : all;
-  const admitted = refused.size > 0 ? placed.map(pack) : wanted;
+  const { routes, placed, admitted, refusedListeners } = withinQuotas(ports, translated, outcomes, scope);
   warnOfUnreachable(routes, placed, scope);
   warnOfTakenHosts(ports, scope);
   return {
     outcomes,
+    refusedListeners,
     targetGroups: routes.flatMap(({ targetGroups }) => targetGroups),
     listeners: new Map(
       ports.flatMap((onPort, index) => {

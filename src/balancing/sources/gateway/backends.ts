@@ -46,6 +46,10 @@ function gatewayBackend(gateway: GatewayObject, port: number): Backend | Problem
   });
 }
 
+/** AWS deletes no ALB that is a target, so such a Gateway is no backend any more. */
+export const isGoing = (gateway: GatewayObject, view: ClusterView): boolean =>
+  gateway.isDeleting && configuredAttributes(gateway, view)?.["deletion_protection.enabled"] !== "true";
+
 function invalidKind(
   route: RouteObject,
   ref: BackendReference,
@@ -78,10 +82,9 @@ export function resolveBackend(
   if (kind === "Gateway") {
     const gateway = view.gateways.gateway(namespace, name);
     if (!gateway) return notFound(`${target} does not exist.`);
-    // AWS deletes no ALB that is a target.
-    const isGoing =
-      gateway.isDeleting && configuredAttributes(gateway, view)?.["deletion_protection.enabled"] !== "true";
-    return isGoing ? notFound(`${target} is being deleted.`, "Name another backend.") : gatewayBackend(gateway, port);
+    return isGoing(gateway, view)
+      ? notFound(`${target} is being deleted.`, "Name another backend.")
+      : gatewayBackend(gateway, port);
   }
   const service = view.service(namespace, name);
   if (!service) return notFound(`${target} does not exist.`);

@@ -26,6 +26,8 @@ export interface ListenerCertificates {
   readonly isCovered: boolean;
   /** Set where it has no certificates but these, which Ballast makes. */
   readonly references?: readonly string[];
+  /** The references and ARNs of those that are made or discovered for it. */
+  readonly ownCertificates?: readonly string[];
   /** Despite `problem`, every client gets the certificate that it would get without it. */
   readonly isUnaffected?: boolean;
 }
@@ -128,7 +130,8 @@ function discover(
       else found.push(...matches);
     }
   }
-  if (found.length > 0 || excess) return { found, isCovered: found.length > 0, problem: excess };
+  const ownCertificates = unique(found.map(({ arn }) => arn));
+  if (found.length > 0 || excess) return { found, ownCertificates, isCovered: found.length > 0, problem: excess };
   const evidence = `${describeListener(listener)} has no hostname, and no route with one that ACM has a certificate for.`;
   const problem = hostname
     ? notFound(hostname)
@@ -161,11 +164,19 @@ function certificatesOfListener(
     return outcome instanceof ProblemError ? { isCovered: true, problem: outcome, isUnread: true } : outcome;
   }
   const isCovered = (isNamed && !imports.some(isForbidden)) || imports.some((one) => one.isCovered);
-  const references = isNamed ? undefined : imports.flatMap(({ reference }) => reference ?? []);
+  const ownCertificates = imports.flatMap(({ reference }) => reference ?? []);
+  const references = isNamed ? undefined : ownCertificates;
   const faulty = imports.filter(({ problem }) => problem);
   // A certificate without a name could only be presented as the default, and a named one takes that place.
   const missed = faulty.find((one) => !(isNamed && one.isNameless && !one.isCovered));
-  return { imports, isCovered, references, problem: (missed ?? faulty[0])?.problem, isUnaffected: !missed };
+  return {
+    imports,
+    isCovered,
+    references,
+    ownCertificates,
+    problem: (missed ?? faulty[0])?.problem,
+    isUnaffected: !missed,
+  };
 }
 
 const importsOf = (all: readonly OwnCertificates[]): Imported[] => all.flatMap(({ imports = [] }) => imports);
@@ -197,10 +208,10 @@ export function certificatesOnPort(
     const kept = live && !isAnyRevoked ? [live.defaultCertificate, ...live.certificates] : [];
     return { certificates: unique(kept.filter(isDefined)), listeners };
   }
-  for (const [listener, { found, isUnread, problem }] of listeners) {
+  for (const [listener, { found, isUnread, problem, ownCertificates }] of listeners) {
     if (isUnread) throw problem;
     // With no host to find a certificate for, it makes do with the others'.
-    if (found && !listener.spec.hostname) listeners.set(listener, { isCovered: true });
+    if (found && !listener.spec.hostname) listeners.set(listener, { isCovered: true, ownCertificates });
   }
   // An unusable reference keeps old certificates, which must not include one whose grant is taken back.
   const inOrder = (some: readonly OwnCertificates[]): string[] => [

@@ -122,10 +122,15 @@ function conflictWith(
   return conflict("HostnameConflict", how, "Give it another hostname or port.");
 }
 
+/** As far as its status says. */
+export function wasAccepted({ parent, spec }: Pick<CheckedListener, "parent" | "spec">): boolean {
+  const conditions = parent.status?.listeners?.find(({ name }) => name === spec.name)?.conditions ?? [];
+  return conditions.some(({ type, status }) => type === "Accepted" && status === "True");
+}
+
 /** The specification lets neither of two such listeners win, but one that serves already is not given up. */
 function rivalsInTlsMode(parent: ListenerParent, spec: Listener): Pick<CheckedListener, "parent" | "spec">[] {
-  const conditions = parent.status?.listeners?.find(({ name }) => name === spec.name)?.conditions ?? [];
-  if (conditions.some(({ type, status }) => type === "Accepted" && status === "True")) return [];
+  if (wasAccepted({ parent, spec })) return [];
   return parent.spec.listeners.flatMap((other) => (mixesTlsModes(spec, other) ? { parent, spec: other } : []));
 }
 

@@ -1,4 +1,4 @@
-// The listeners of an NLB. It cannot tell connections apart, so each port serves its oldest route.
+// The listeners of an NLB. It cannot tell connections apart, so each port serves one route.
 
 import { describeRef, keyOf, refOf } from "../../../api/ref.ts";
 import { isDefined } from "../../../common/collections.ts";
@@ -13,6 +13,7 @@ import { nameAfterObject } from "../shared/names.ts";
 import { withDefaultTags } from "../shared/tags.ts";
 import { checkWeightsAllowed } from "../shared/target-group.ts";
 import { listenerSettingsOf } from "./config/index.ts";
+import { groupIdsOf, liveRoutesOf } from "./last-applied/live-routes.ts";
 import type { ResolvedPort, ResolvedRoute } from "./resolve.ts";
 import { RouteGroups, sharedIdentity } from "./route-groups.ts";
 import type { GatewayScope, ListenerRouting, Routed, RouteOutcome } from "./scope.ts";
@@ -64,13 +65,20 @@ function forwardOf(
   return [{ group: group.resourceId }];
 }
 
-function warnOfLosers({ port, routes }: ResolvedPort, winner: ResolvedRoute, { context }: GatewayScope): void {
+function warnOfLosers(
+  { port, routes }: ResolvedPort,
+  [winner, ...losers]: readonly ResolvedRoute[],
+  { context }: GatewayScope,
+): void {
+  if (!winner) return;
   const backendsOf = ({ route, backends }: ResolvedRoute): unknown =>
     backends.flat().map(({ ref }) => [ref.kind, ref.namespace ?? route.namespace, ref.name, ref.port]);
-  for (const loser of routes.slice(routes.findIndex(({ route }) => route === winner.route) + 1)) {
+  for (const loser of losers) {
     // A TCPRoute and a UDPRoute to one Service is the way to serve both on a port.
     if (sameValue(backendsOf(loser), backendsOf(winner))) continue;
-    const evidence = `Port ${port} sends all its traffic to the older ${describeRef(winner.route)}, since an NLB cannot choose by protocol or hostname.`;
+    const isOlder = routes.find((one) => one === winner || one === loser) === winner;
+    const name = describeRef(winner.route);
+    const evidence = `Port ${port} sends all its traffic to ${isOlder ? `the older ${name}` : `${name}, whose listener comes first`}, since an NLB cannot choose by protocol or hostname.`;
     context.collector.warn(
       loser.route,
       new ProblemError("UnreachableRule", evidence, "Attach this route to a listener on another port.", {
@@ -102,14 +110,38 @@ function hasServed(route: RouteObject, { plan, context: { records } }: GatewaySc
   return Boolean(records[memberKey(route)]?.rules.length);
 }
 
-export function routeConnections(ports: readonly ResolvedPort[], scope: GatewayScope): Routed {
-  const free = new Set(ports);
+function isLiveOn(port: number, { kind, namespace, name }: RouteObject, { plan, context }: GatewayScope): boolean {
+  return (plan?.live ? liveRoutesOf(plan.live) : [])
+    .flatMap((live) => (live.listener.port === port ? groupIdsOf(live, context) : []))
+    .some((group) => group.kind === kind && group.route === `${namespace}-${name}`);
+}
+
+/** The routes of the Gateway's own listeners, then those of each ListenerSet's. Among them, the oldest comes first. */
+function contendersFor({ port, listeners, routes }: ResolvedPort, scope: GatewayScope): ResolvedRoute[] {
+  const rankOf = (one: ResolvedRoute): number => {
+    // Upstream serves the oldest, whatever its listener, and its clients must not lose it.
+    if (one === routes[0] && !scope.behaviour.isolatesListeners && isLiveOn(port, one.route, scope)) return -1;
+    const parent = listeners.find((listener) => one.listeners.includes(listener))?.parent;
+    return listeners.findIndex((listener) => listener.parent === parent);
+  };
+  return routes.toSorted((a, b) => rankOf(a) - rankOf(b));
+}
+
+/** @param passedOver the routes that are refused, and leave their ports to others */
+export function routeConnections(
+  ports: readonly ResolvedPort[],
+  scope: GatewayScope,
+  passedOver: ReadonlyMap<RouteObject, RouteOutcome> = new Map(),
+): Routed {
+  const contenders = new Map(
+    ports.map((onPort) => [onPort, contendersFor(onPort, scope).filter(({ route }) => !passedOver.has(route))]),
+  );
   const targetGroups = new Map<string, DesiredTargetGroup>();
-  const outcomes = new Map<RouteObject, RouteOutcome>();
+  const [outcomes, leaving] = [new Map(passedOver), new Map(passedOver)];
   const listeners: [number, ListenerRouting][] = [];
-  for (const resolved of scope.resolved.routes) {
+  for (const resolved of scope.resolved.routes.filter(({ route }) => !passedOver.has(route))) {
     const { route } = resolved;
-    const won = [...free].filter(({ routes }) => routes.some((one) => one.route === route));
+    const won = ports.filter((onPort) => contenders.get(onPort)?.[0]?.route === route);
     const groups = new RouteGroups(resolved, scope);
     const refusal = attempt(() => {
       const own = listenersOf(resolved, won, groups, scope);
@@ -121,11 +153,9 @@ export function routeConnections(ports: readonly ResolvedPort[], scope: GatewayS
     });
     outcomes.set(route, { refusal, faults: groups.faults });
     // A refused route that has served keeps its ports, or a bad edit would send its clients to another's backend.
-    if (refusal && !hasServed(route, scope)) continue;
-    for (const onPort of won) {
-      free.delete(onPort);
-      warnOfLosers(onPort, resolved, scope);
-    }
+    if (refusal && !hasServed(route, scope)) leaving.set(route, { refusal, faults: groups.faults });
   }
+  if (leaving.size > passedOver.size) return routeConnections(ports, scope, leaving);
+  for (const [onPort, routes] of contenders) warnOfLosers(onPort, routes, scope);
   return { listeners: new Map(listeners), targetGroups: [...targetGroups.values()], outcomes };
 }

@@ -43,6 +43,9 @@ function exceeded(quota: string, used: number, limit: number, listener?: Checked
   );
 }
 
+const unavailable = ({ evidence, remedy }: ProblemError): ConditionError =>
+  new ConditionError("PortUnavailable", evidence, remedy);
+
 const defaultListenerQuota = 50;
 
 /** The ports that have a listener in AWS keep it. The others get one while there is room, the Gateway's own first. */
@@ -63,8 +66,7 @@ export function pastListenerQuota(
     [...asking].flatMap((listener): [CheckedListener, ConditionError][] => {
       const used = existing.size + added.indexOf(listener.spec.port) + 1;
       if (used <= limit) return [];
-      const { evidence, remedy } = exceeded(quota, used, limit, listener);
-      return [[listener, new ConditionError("PortUnavailable", evidence, remedy)]];
+      return [[listener, unavailable(exceeded(quota, used, limit, listener))]];
     }),
   );
 }
@@ -125,6 +127,41 @@ function refusals(
   });
 }
 
+export const liveRuleKeys = ({ plan }: GatewayScope): Set<string> =>
+  new Set(plan?.live?.listeners.flatMap(({ port, rules }) => rules.map((rule) => ruleKey(port, rule))));
+
+/** A route that is not among `applied` keeps its rules. */
+function countKept(applied: readonly Candidate[], scope: GatewayScope): number {
+  const [liveRules, routes] = [liveRuleKeys(scope), new Set(applied.map(({ route }) => route))];
+  return scope.resolved.routes
+    .flatMap(({ route }) => (routes.has(route) ? [] : (scope.context.records[memberKey(route)]?.rules ?? [])))
+    .filter((key) => liveRules.has(key)).length;
+}
+
+interface RuleExcess {
+  readonly count: number;
+  readonly ofRoute: ProblemError;
+  ofListener(listener: CheckedListener): ConditionError;
+}
+
+/** Undefined when the rules fit, or are no more than AWS has. */
+export function ruleExcess(
+  routes: readonly Candidate[],
+  placed: readonly RankedRule[],
+  scope: GatewayScope,
+): RuleExcess | undefined {
+  const quota = "rules-per-application-load-balancer";
+  const used = placed.length + countKept(routes, scope);
+  const mayExceed = used > Math.max(defaultQuota, liveRuleKeys(scope).size);
+  const limit = mayExceed ? tryOrUndefined(() => scope.context.facts.quota(quota)) : undefined;
+  if (limit === undefined || used <= limit) return undefined;
+  return {
+    count: used - limit,
+    ofRoute: exceeded(quota, used, limit),
+    ofListener: (listener) => unavailable(exceeded(quota, used, limit, listener)),
+  };
+}
+
 /**
  * @param routes oldest first
  * @param placed their rules and the Gateway's own
@@ -135,15 +172,9 @@ export function pastQuotas(
   scope: GatewayScope,
 ): Map<RouteObject, ProblemError> {
   const { records, live } = scope.context;
-  const listeners = scope.plan?.live?.listeners ?? [];
-  const liveRules = new Set(listeners.flatMap(({ port, rules }) => rules.map((rule) => ruleKey(port, rule))));
+  const liveRules = liveRuleKeys(scope);
   const countLive = (keys: readonly string[] = []): number => keys.filter((key) => liveRules.has(key)).length;
-  // A route that is refused for another reason keeps its rules.
-  const translated = new Set(routes.map(({ route }) => route));
-  const kept = scope.resolved.routes.reduce(
-    (sum, { route }) => sum + (translated.has(route) ? 0 : countLive(records[memberKey(route)]?.rules)),
-    0,
-  );
+  const kept = countKept(routes, scope);
   const byRoute = groupBy(placed, ({ route }) => route);
   const ofRules = routes.map(({ route }) => {
     const rules = byRoute.get(route) ?? [];

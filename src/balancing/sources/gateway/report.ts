@@ -82,6 +82,7 @@ function parentReports(resolved: ResolvedRoute, findings: Findings): ParentRepor
   return attachments.map((attachment) => ({
     route,
     parentRef: attachment.parentRef,
+    ports: attachment.listeners.flatMap((one) => (one.refusal || findings.unserved.has(one) ? [] : one.spec.port)),
     notAccepted: faultOf(whyUnattached(attachment, findings) ?? refusal, usualReason),
     unresolvedRefs,
     partiallyInvalid,
@@ -97,7 +98,13 @@ function listenerReports(
     .filter((listener) => listener.parent === parent)
     .map((listener) => {
       const { spec, kinds, refusal, invalidKinds } = listener;
-      const { problem, references, isCovered = true, isUnaffected } = findings.certificates.get(listener) ?? {};
+      const {
+        problem,
+        references,
+        ownCertificates,
+        isCovered = true,
+        isUnaffected,
+      } = findings.certificates.get(listener) ?? {};
       const attached = routes.filter(
         (one) => one.listeners.includes(listener) && !findings.outcomes.get(one.route)?.refusal,
       );
@@ -112,6 +119,7 @@ function listenerReports(
         unresolvedRefs: faultOf(invalidKinds ?? (isUnaffected ? undefined : problem), "InvalidCertificateRef"),
         isServed: !refusal && isCovered && !findings.unserved.has(listener),
         certificates: references,
+        ownCertificates,
       };
     });
 }

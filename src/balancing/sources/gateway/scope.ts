@@ -5,7 +5,7 @@ import type { TranslationContext } from "../context.ts";
 import type { ClassBehaviour } from "./classes.ts";
 import type { BalancerPlan, GatewayConfiguration } from "./config/index.ts";
 import { ConditionError, type OnIgnored } from "./fault.ts";
-import type { BalancerType } from "./listeners.ts";
+import type { BalancerType, CheckedListener } from "./listeners.ts";
 import type { ResolvedGateway } from "./resolve.ts";
 
 /** What the translation of each listener and route of one Gateway depends on. */
@@ -36,6 +36,8 @@ export interface Routed {
   readonly listeners: ReadonlyMap<number, ListenerRouting>;
   readonly targetGroups: readonly DesiredTargetGroup[];
   readonly outcomes: ReadonlyMap<RouteObject, RouteOutcome>;
+  /** New ones that the quota of rules has no room for. The rest holds only once they are left out. */
+  readonly refusedListeners?: ReadonlyMap<CheckedListener, ConditionError>;
 }
 
 /** Upstream's classes serve such a route as upstream does, with a Warning. */

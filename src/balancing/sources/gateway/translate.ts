@@ -10,7 +10,7 @@ import type { ObjectPreview } from "../../model/source.ts";
 import { emptyTranslation, type Translation } from "../../model/translation.ts";
 import { isSet } from "../annotations/own.ts";
 import { attempt } from "../attempt.ts";
-import type { TranslationContext } from "../context.ts";
+import { ProblemCollector, type TranslationContext } from "../context.ts";
 import { certificatesOf } from "../shared/certificates.ts";
 import { previewWith } from "../shared/preview.ts";
 import { routeRequests } from "./application.ts";
@@ -19,7 +19,7 @@ import { allowedSourcesOf, balancerOf, configurationOf, listenerSettingsOf } fro
 import { faultOf } from "./fault.ts";
 import { warnOfIngressHabits } from "./ingress-habits.ts";
 import { certificatesOnPort, isForbidden, type ListenerCertificates, madeFor } from "./listener-certificates.ts";
-import type { CheckedListener } from "./listeners.ts";
+import { type CheckedListener, wasAccepted } from "./listeners.ts";
 import { routeConnections } from "./network.ts";
 import { certificateRoom, pastListenerQuota } from "./quotas.ts";
 import { type Findings, noFindings, reportOf, warnOfFaults } from "./report.ts";
@@ -27,7 +27,7 @@ import { portsOf, type ResolvedGateway, type ResolvedPort, resolveGateway, withR
 import type { GatewayScope, ListenerRouting, Routed } from "./scope.ts";
 import { checkUnreadFields, warnOfTlsPolicies, warnOfUnreadSecrets } from "./unread-fields.ts";
 
-interface Outcome extends Findings {
+interface Outcome extends Findings, Pick<Routed, "refusedListeners"> {
   readonly desired?: DesiredStack;
   readonly allowedSources?: readonly string[];
 }
@@ -94,7 +94,7 @@ function buildStack(unplanned: GatewayScope): Outcome {
     targetGroups: routed.targetGroups,
     certificates: certificatesOf(balancers, resolved.gateway, context),
   };
-  return { desired, certificates, unserved, outcomes: routed.outcomes };
+  return { desired, certificates, unserved, outcomes: routed.outcomes, refusedListeners: routed.refusedListeners };
 }
 
 function outcomeOf(resolved: ResolvedGateway, claim: Claim, context: TranslationContext): Outcome {
@@ -108,6 +108,15 @@ function outcomeOf(resolved: ResolvedGateway, claim: Claim, context: Translation
   const built = resolved.ports.length > 0 ? attempt(() => buildStack(scope)) : noFindings;
   const outcome: Outcome = built instanceof ProblemError ? stoppedBy(built, "Invalid") : built;
   return outcome.desired ? outcome : { ...outcome, allowedSources: allowedSourcesOf(scope.configuration, context) };
+}
+
+/** Only a trial shows which rules a new listener brings. */
+function withinRuleQuota(resolved: ResolvedGateway, claim: Claim, context: TranslationContext): ResolvedGateway {
+  const hasNewcomer = resolved.listeners.some((one) => one.spec.hostname && !one.refusal && !wasAccepted(one));
+  if (!claim.behaviour.isolatesListeners || !hasNewcomer) return resolved;
+  const { refusedListeners } = outcomeOf(resolved, claim, { ...context, collector: new ProblemCollector() });
+  if (!refusedListeners?.size) return resolved;
+  return withinRuleQuota(withRefused(resolved, refusedListeners, claim.behaviour), claim, context);
 }
 
 function consultedBy({ listenerSets, routes }: ResolvedGateway, { view }: TranslationContext): SourceObject[] {
@@ -129,7 +138,8 @@ export function translateGateway(gateway: GatewayObject, context: TranslationCon
   const claim = claimOf(gateway, view, settings);
   if (!claim) return emptyTranslation;
   const wanted = resolveGateway(gateway, claim, view);
-  const resolved = withRefused(wanted, pastListenerQuota(wanted, claim.behaviour, context), claim.behaviour);
+  const fitting = withRefused(wanted, pastListenerQuota(wanted, claim.behaviour, context), claim.behaviour);
+  const resolved = withinRuleQuota(fitting, claim, context);
   const outcome = outcomeOf(resolved, claim, context);
   const { desired, allowedSources, outcomes } = outcome;
   warnOfFaults(resolved, outcome, collector);

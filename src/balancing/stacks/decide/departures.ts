@@ -5,7 +5,7 @@ import { describeRef } from "../../../api/ref.ts";
 import { sameValue } from "../../../common/digest.ts";
 import { compareAccess } from "../../diff/access.ts";
 import { servingGroups } from "../../diff/actions.ts";
-import { type Exposure, liveExposures } from "../../diff/exposure.ts";
+import { admitsPort, type Exposure, liveExposures } from "../../diff/exposure.ts";
 import { isActive, type StatusReads } from "../../diff/input.ts";
 import { type LiveBinding, type Wait, waitForAws, waitForTimer } from "../../diff/step.ts";
 import type { AccessKind } from "../../model/access.ts";
@@ -34,10 +34,15 @@ const ofBalancer: readonly AccessKind[] = ["sources", "web-acl", "tls-policy", "
 
 function routesOf(key: string, { live, records }: Place): Exposure[] {
   const own = records[key]?.rules ?? [];
-  return liveExposures(live, live.balancers, undefined).map((listener) => ({
-    ...listener,
-    rules: listener.rules.filter((rule) => own.includes(ruleKey(listener.port, rule))),
-  }));
+  const isOpen = ({ port }: Exposure): boolean =>
+    live.securityGroups.length === 0 ||
+    live.securityGroups.some(({ inbound }) => inbound.some((one) => admitsPort(one, port)));
+  return liveExposures(live, live.balancers, undefined)
+    .filter(isOpen)
+    .map((listener) => ({
+      ...listener,
+      rules: listener.rules.filter((rule) => own.includes(ruleKey(listener.port, rule))),
+    }));
 }
 
 function backendsOf(key: string, place: Place, { targets }: StatusReads): { service: unknown; isHealthy: boolean }[] {
@@ -47,6 +52,11 @@ function backendsOf(key: string, place: Place, { targets }: StatusReads): { serv
     return { service: [binding?.namespace, binding?.spec.serviceRef], isHealthy: targets(arn).healthy > 0 };
   });
 }
+
+const hasRulesAt = (key: string, place: Place): boolean => routesOf(key, place).some(({ rules }) => rules.length > 0);
+
+/** For a Gateway that is applied together with the route. ExternalDNS runs once a minute by default. */
+const unacceptedPatienceMs = 15_000;
 
 function whyNotServed(key: string, from: Place, to: Place | undefined, statusReads: StatusReads): string | undefined {
   if (!to) return "that does not exist";
@@ -72,8 +82,14 @@ export function whileDeparting(
   const text = { code: "Overlapping", resource: `rules of ${describeRef(contributor)}`, owner: contributor } as const;
   const obstacle = whyNotServed(key, from, to, statusReads);
   if (obstacle || !to) {
-    const remedy = ["Correct that, or end the overlap: ", annotate(contributor, allowDowntimeAnnotation)];
-    return waitForAws({ ...text, evidence: `${lead}, because ${obstacle}.`, remedy }, to ? 600_000 : 60_000);
+    const end = annotate(contributor, allowDowntimeAnnotation);
+    const evidence = `${lead}, because ${obstacle}.`;
+    if (to && hasRulesAt(key, to))
+      return waitForAws({ ...text, evidence, remedy: ["Correct that, or end the overlap: ", end] }, 600_000);
+    // It reads only the parents in the route's spec, so no status that Ballast could write would keep the records.
+    const risk = "ExternalDNS deletes the records of a route that none of its parents has accepted.";
+    const remedy = ["Correct that, name the former parent again until then, or end the overlap: ", end];
+    return waitForAws({ ...text, evidence: `${evidence} ${risk}`, remedy }, unacceptedPatienceMs);
   }
   const changes = compareAccess(routesOf(key, from), routesOf(key, to));
   if (changes.some(({ widens, kind }) => !widens && !ofBalancer.includes(kind))) return undefined;

@@ -4,9 +4,10 @@ import { annotate, removeAnnotation } from "../../../api/kubectl.ts";
 import { describeRef } from "../../../api/ref.ts";
 import { pausedAnnotation } from "../../../api/well-known.ts";
 import type { Remedy } from "../../../changes/problem.ts";
+import { unique } from "../../../common/collections.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
 import { isProtected } from "../../diff/pairing.ts";
-import { hold, type Wait, waitForTimer } from "../../diff/step.ts";
+import { hold, type Wait, waitForAws, waitForTimer } from "../../diff/step.ts";
 import { isDeletion } from "../../model/desired.ts";
 import type { BalancingSettings } from "../../model/flags.ts";
 import { confirmDeletionAnnotation, dryRunAnnotation, isRehearsal, type Member } from "../../model/objects.ts";
@@ -87,6 +88,17 @@ export const abandonedHold = ({ stack }: StackSnapshot): Wait =>
     remedy:
       "Install the CRD and create the object again to adopt it. Deleting the object then deletes the load balancer.",
   });
+
+/** @param unproven the objects that have gone, each with the name of its CRD */
+export function unprovenDeletion(unproven: ReadonlyMap<string, string>, member: Member | undefined): Wait {
+  const names = listInWords([...unproven.keys()].sort(), "and", 3);
+  const definitions = listInWords(unique([...unproven.values()]).sort(), "or");
+  const evidence = `Ballast may not get the CRD ${definitions}, so it cannot tell whether ${names} went with a CRD or on request. Nothing in AWS goes meanwhile.`;
+  const remedy = member
+    ? ["Allow that in Ballast's RBAC rules, or confirm the deletion: ", annotate(member, confirmDeletionAnnotation)]
+    : "Allow that in Ballast's RBAC rules.";
+  return waitForAws({ code: "DeletionHeld", resource: "definitions", evidence, remedy }, 0);
+}
 
 /** The ARN under which the stack's deletion counts towards `--max-deletion-burst`, if it does. */
 export function countedDeletion(

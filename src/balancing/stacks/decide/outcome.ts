@@ -4,6 +4,7 @@ import type { Step, Wait } from "../../diff/step.ts";
 import type { LiveStack } from "../../model/live.ts";
 import type { MemberAddresses } from "../../model/status.ts";
 import type { Translation } from "../../model/translation.ts";
+import type { RefusedListeners } from "./listener-refusals.ts";
 import type { RejectedMember } from "./rejected-members.ts";
 
 /** A failed read or write. It is reported on `owners`, else on the step's owner, else on the stack's subjects. */
@@ -31,6 +32,8 @@ export interface ApplyOutcome {
   /** A deleted object waits for the shared security group to be deleted. */
   readonly awaitsBackendGroup?: boolean;
   readonly hasWritten?: boolean;
+  /** They are among `failures` too. */
+  readonly refusedListeners?: readonly RefusedListeners[];
   /** The members for whose sake writes were made and then undone. */
   readonly backtracked?: readonly RejectedMember[];
 }

@@ -2,6 +2,7 @@
 import { expect, test } from "vitest";
 import { issue, tlsData, tlsSecret } from "../../../support/certificates.ts";
 import { gateway, listener, manifest, route, rule, to } from "../../../support/gateways.ts";
+import { remedy } from "../../../support/remedies/index.ts";
 import { startGateways } from "./world.ts";
 
 const allowing = { allowedListeners: { namespaces: { from: "All" } } };
@@ -46,4 +47,49 @@ test("a BackendTLSPolicy warns the routes to its port, and no Gateway waits for 
   world.cluster.setState("BackendTLSPolicy", "forbidden");
   await world.apply(toApi);
   expect([world.answer(), world.problems()]).toEqual(["api", []]);
+});
+
+const tcp = (name: string, backend: object, parentRef: object = { name: "edge" }) =>
+  route(name, [{ backendRefs: [backend] }], { kind: "TCPRoute", parentRefs: [parentRef] });
+const ofTenant = tcp("older", to("api"), { kind: "ListenerSet", name: "tenant" });
+
+remedy("UnreachableRule", "move a ListenerSet's route off the port of an NLB's own listener", async () => {
+  const world = await startGateways(ofTenant, gateway("nlb", ["TCP:80"], allowing), tcp("own", to("web")));
+  await world.apply(listenerSet("tenant", [listener("TCP:80")]));
+  expect([world.answer(), world.problems()]).toEqual(["web", ["TCPRoute/older UnreachableRule"]]);
+  return {
+    printed: world.printed,
+    says: /to TCPRoute shop\/own, whose listener comes first.*Attach this route to a listener on another port/,
+    follow: () => world.apply(listenerSet("tenant", [listener("TCP:81")])),
+    works: () => expect([world.answer(), world.answer("/", { port: 81 })]).toEqual(["web", "api"]),
+  };
+});
+
+test("a ListenerSet's hostname does not give it an NLB's port, unless upstream's class serves it there", async () => {
+  const tenant = listenerSet("tenant", [listener("TLS:80:a.example.com", { tls: { mode: "Passthrough" } })]);
+  const asTls = (one) => ({ ...one, kind: "TLSRoute" });
+  const edge = (type: string) => gateway(type, [listener("TLS:80", { tls: { mode: "Passthrough" } })], allowing);
+  const world = await startGateways(asTls(ofTenant), edge("nlb"), tenant);
+  await world.apply(asTls(tcp("own", to("web"))));
+  for (const { metadata } of world.cluster.all("ConfigMap")) world.cluster.remove("ConfigMap", metadata);
+  expect([await world.restart(), world.answer()]).toEqual([[], "api"]);
+  await world.apply(edge("ballast"));
+  expect(world.answer()).toBe("web");
+});
+
+test.each(["ReferenceGrant", "Gateway"])("a kept route stops forwarding to a Gateway whose %s goes", async (kind) => {
+  const [group, backend] = ["gateway.networking.k8s.io", { kind: "Gateway", namespace: "my-bank" }];
+  const world = await startGateways(
+    manifest("Gateway", "my-bank/in-ner", gateway("ballast").spec),
+    manifest("ReferenceGrant", "my-bank/in-ner", {
+      from: [{ group, kind: "TCPRoute", namespace: "shop" }],
+      to: [{ group, kind: "Gateway" }],
+    }),
+    ...[gateway("nlb", ["TCP:80"]), tcp("a", to("in-ner", { ...backend, group }))],
+  );
+  await world.wait(5);
+  await world.annotate("TCPRoute", "a", { "ballast/paused": "true" });
+  expect(world.answer()).toBe("alb");
+  await world.remove(kind, "in-ner", "my-bank");
+  expect(world.answer()).toBe("refused");
 });

@@ -272,6 +272,21 @@ remedy("Overlapping", "end the overlap of a route whose new Gateway does not exi
   };
 });
 
+remedy("Overlapping", "name the former parent of a route that its new Gateway does not accept", async () => {
+  const world = await startGateways(gateway("alb"), named("next", gateway("nlb", ["TCP:80"])), route("a"));
+  await world.apply(under("next"));
+  await world.wait(15);
+  return {
+    printed: world.printed,
+    says: /ExternalDNS deletes the records.*name the former parent again/,
+    follow: () => world.apply(route("a", [rule()], { parentRefs: [{ name: "edge" }, { name: "next" }] })),
+    works() {
+      const { conditions } = world.object("HTTPRoute", "a").status.parents.find((one) => one.parentRef.name === "edge");
+      expect([conditions.find(({ type }) => type === "Accepted").status, world.answer()]).toEqual(["True", "web"]);
+    },
+  };
+});
+
 test("bindings live beside their Services, carry the Gateway's infrastructure, and are expected before they exist", async () => {
   const edge = (infrastructure) => gateway("alb", ["HTTP:80"], { infrastructure });
   const world = await startGateways(grant("bank", "HTTPRoute", "Service"));

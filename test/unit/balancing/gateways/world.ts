@@ -87,6 +87,16 @@ export async function startGateways(...manifests: object[]) {
       await rig.clock.advance(seconds * 1000);
       return settle();
     },
+    /** As the periodic drift check does. */
+    async checkDrift() {
+      const { reader } = process;
+      reader.facts.clear();
+      for (const key of await reader.stackKeys(rig.reads)) {
+        reader.states.update(key, { isReadDue: true });
+        due.set(key, 0);
+      }
+      return world.wait(10);
+    },
     /** The Services that take the request, or else the status code. A login shows as `login` before them. */
     answer(path = "/", { gateway = "edge", port = 80, ...request } = {}) {
       const loadBalancer = balancerOf(gateway)?.arn;

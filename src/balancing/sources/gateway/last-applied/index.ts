@@ -59,8 +59,11 @@ function ofUnreadKinds(
   };
 }
 
-function lostProblem(gateway: GatewayObject, names: readonly string[], consequence: string): Problem {
-  return {
+function lostProblems({ gateway, input }: Past, lost: readonly string[], consequence: string): Problem[] {
+  const unproven = lost.length > 0 ? input.unproven?.() : undefined;
+  const names = lost.filter((name) => !unproven?.has(name));
+  if (names.length === 0) return [];
+  const problem: Problem = {
     code: "DeletionHeld",
     subject: refOf(gateway),
     evidence: `${listInWords(names.toSorted(), "and", 3)} went when a CustomResourceDefinition was deleted, so ${consequence}.`,
@@ -69,6 +72,7 @@ function lostProblem(gateway: GatewayObject, names: readonly string[], consequen
       annotate(gateway, confirmDeletionAnnotation),
     ],
   };
+  return [problem];
 }
 
 const pausedProblem = (route: RouteObject): Problem => ({
@@ -186,9 +190,7 @@ function withKeptRoutes(
       ...translation.problems,
       ...unread.problems,
       ...paused.map(pausedProblem),
-      ...(lostRoutes.length > 0
-        ? [lostProblem(gateway, lostRoutes.map(describeRef), "the rules stay and keep serving")]
-        : []),
+      ...lostProblems(past, lostRoutes.map(describeRef), "the rules stay and keep serving"),
     ],
   };
 }
@@ -211,7 +213,7 @@ export function withLastApplied(
   };
   const lostSettings = lostSettingsOf(past);
   if (lostSettings.length > 0) {
-    const problems = [lostProblem(gateway, lostSettings, "the load balancer stays as it is")];
+    const problems = lostProblems(past, lostSettings, "the load balancer stays as it is");
     return { ...unapplied, allowedSources: undefined, problems, report: undefined };
   }
   if (desired && !input.rejected.has(memberKey(gateway)))

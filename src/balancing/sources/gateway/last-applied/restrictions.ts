@@ -1,8 +1,8 @@
 // What narrows a route's last applied rules, although the rest of its edit cannot be applied.
 
-import type { RouteRule } from "../../../../api/gateway.ts";
+import { gatewayGroup, type RouteRule } from "../../../../api/gateway.ts";
 import type { ObjectRef } from "../../../../api/ref.ts";
-import type { RouteObject } from "../../../model/gateway-objects.ts";
+import type { GatewayObject, RouteObject } from "../../../model/gateway-objects.ts";
 import { isImplied } from "../../../model/overlap.ts";
 import { ProblemError } from "../../../model/problem-error.ts";
 import {
@@ -16,26 +16,49 @@ import {
 import type { TranslationInput } from "../../../model/translation.ts";
 import { attempt, tryOrUndefined } from "../../attempt.ts";
 import { ProblemCollector, type TranslationContext } from "../../context.ts";
+import { isGoing } from "../backends.ts";
 import type { ClassBehaviour } from "../classes.ts";
 import { ruleConfigurationOf } from "../config/index.ts";
 import { ConditionError } from "../fault.ts";
 import { configurationsOf } from "../filters.ts";
-import { missingGrant } from "../grants.ts";
+import { missingGrant, type Referent } from "../grants.ts";
 import { matchOf } from "../matches.ts";
 import { noBackend } from "../rules.ts";
 import type { LiveRoute } from "./live-routes.ts";
 
-/** Whether the Service behind a group is known to be gone, or no longer granted to the route. */
+/**
+ * The Gateways that a group's resource ID may name, since it joins namespace and name with a hyphen. Undefined for a
+ * group that is no Gateway's, or whose ID was shortened.
+ */
+function gatewaysBehind(arn: string, { live, view }: TranslationContext): GatewayObject[] | undefined {
+  const group = live.targetGroups.find((one) => one.arn === arn && one.targetType === "alb");
+  const [, , backend, port] = group?.resourceId.split(":") ?? [];
+  if (!backend || !/^\d+$/.test(port ?? "")) return undefined;
+  const parts = backend.split("-").slice(1);
+  const named = parts.flatMap(
+    (_, index) => view.gateways.gateway(parts.slice(0, index).join("-"), parts.slice(index).join("-")) ?? [],
+  );
+  const targeted = named.filter(({ balancerArn }) => group?.balancerTargets?.some((one) => one.arn === balancerArn));
+  return targeted.length > 0 ? targeted : named;
+}
+
+/** Whether the Service or Gateway behind a group is known to be gone, or no longer granted to the route. */
 export function isBarred(
   arn: string,
   route: ObjectRef,
   { backends }: TranslationInput,
-  { view }: TranslationContext,
+  context: TranslationContext,
 ): boolean {
+  const { view } = context;
+  const isDenied = (referent: Referent): boolean =>
+    missingGrant(route, referent, view.gateways) instanceof ConditionError;
   const service = backends?.get(arn);
-  if (!service) return false;
-  const refusal = missingGrant(route, { ...service, group: "", kind: "Service" }, view.gateways);
-  return refusal instanceof ConditionError || !view.service(service.namespace, service.name);
+  if (service)
+    return isDenied({ ...service, group: "", kind: "Service" }) || !view.service(service.namespace, service.name);
+  return (
+    gatewaysBehind(arn, context)?.every((one) => isDenied({ ...one, group: gatewayGroup }) || isGoing(one, view)) ??
+    false
+  );
 }
 
 export function withoutGroups(actions: readonly Action[], isGone: (arn: string) => boolean): readonly Action[] {

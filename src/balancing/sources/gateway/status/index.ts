@@ -9,6 +9,7 @@ import { claimOf } from "../classes.ts";
 import { forgetAddOns } from "./add-ons.ts";
 import { addressWrite, gatewayWrite, untranslatedWrite, withdrawal } from "./gateway.ts";
 import { listenerSetWrite } from "./listener-sets.ts";
+import { withRefusals } from "./refusals.ts";
 import { routeWrites } from "./routes.ts";
 import { causeOn, standingOf } from "./standing.ts";
 
@@ -36,7 +37,7 @@ export function gatewayStatus(
     const { member, addresses } = found;
     return { writes: addresses.length > 0 ? addressWrite(member, addresses) : withdrawal(member) };
   }
-  const report = progress.translation?.report;
+  const report = progress.translation?.report && withRefusals(progress.translation.report, progress);
   if (!report) return { writes: withoutReport(progress, view, settings) };
   const standing = standingOf(report.gateway, found?.addresses ?? report.gateway.addresses, progress);
   const hasListenerSets = settings.gate("GatewayListenerSet") && !view.gateways.isUnread(listenerSets);

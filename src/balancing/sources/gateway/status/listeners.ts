@@ -29,7 +29,7 @@ export function acceptedBy(listeners: readonly ListenerReport[], hasUsable: bool
 }
 
 function whyNotProgrammed(listener: ListenerReport, { balancer, isActive, progress }: Standing): Fault | undefined {
-  const fault = faultOf(listener);
+  const fault = faultOf(listener) ?? listener.notProgrammed;
   if (fault) return fault;
   const isInAcm = (reference: string): boolean =>
     progress.certificates?.some((one) => one.status === "ISSUED" && hasResourceId(one, reference)) ?? true;

@@ -21,6 +21,7 @@ import {
   unhealthy,
   type Wanted,
 } from "./conditions.ts";
+import { closedPorts } from "./refusals.ts";
 import { blockedBy, type Cause, causeOn, notYet, problemOn, type Standing } from "./standing.ts";
 
 const mostParents = 32;
@@ -41,12 +42,13 @@ interface Situation extends Standing {
   readonly missingPorts: ReadonlyMap<string, number>;
 }
 
-function missingPortsOf({ progress: { translation, balancers } }: Standing): Map<string, number> {
+function missingPortsOf({ progress }: Standing): Map<string, number> {
+  const [{ translation, balancers }, closed] = [progress, closedPorts(progress)];
   const live = new Set(balancers.flatMap(({ listeners }) => listeners.map(({ port }) => port)));
   const desired = translation?.desired?.balancers.flatMap(({ listeners }) => listeners) ?? [];
   return new Map(
     desired
-      .filter(({ port }) => !live.has(port))
+      .filter(({ port }) => !live.has(port) && !closed.includes(port))
       .flatMap(({ port, rules, defaultOwner }) =>
         [...rules.map(({ owner }) => owner), ...(defaultOwner ? [defaultOwner] : [])].map((owner): [string, number] => [
           memberKey(owner),
