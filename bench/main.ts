@@ -1,27 +1,19 @@
-import { existsSync, readdirSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { availableParallelism, cpus, loadavg, release, totalmem, type } from "node:os";
-import { resolve } from "node:path";
 import { asksForHelp, describeFlags } from "../src/cli/help.ts";
 import { shutdownSignal } from "../src/cli/signals.ts";
 import { UserError } from "../src/common/errors.ts";
-import { quote } from "../src/common/text.ts";
 import { version } from "../src/common/version.ts";
 import { splitCommandLine, unknownName } from "../src/settings/command-line.ts";
 import { flag, optionalFlag, readFlags } from "../src/settings/flags.ts";
-import { boolean, InvalidValue, listOf, type Parser, refine, text } from "../src/settings/parsers.ts";
+import { boolean, listOf } from "../src/settings/parsers.ts";
 import { type BenchContext, type Benchmark, type Measurement, meetsTarget } from "./support/benchmark.ts";
 import { isLoopbackOnly, rerunOnLoopbackOnly } from "./support/loopback-only.ts";
+import { existing } from "./support/paths.ts";
 import { formatTable } from "./support/table.ts";
 
 const suffix = ".bench.ts";
 
-const existing = (remedy: string): Parser<string> =>
-  refine(text, "path", (typed) => {
-    // npm runs scripts in the package's folder, and remembers where the user was.
-    const path = resolve(process.env.INIT_CWD ?? ".", typed);
-    if (!existsSync(path)) throw new InvalidValue(`${quote(path)} does not exist`, remedy);
-    return path;
-  });
 const program = existing("Name the controller's binary.");
 const manifests = listOf(existing("Name a YAML file, or a folder of them."));
 

@@ -10,7 +10,7 @@ const inNewNamespace = ["--map-root-user", "--net", "sh", "-c", 'ip link set lo 
 const rerunMarker = "BALLAST_RERUN_ON_LOOPBACK";
 
 export const whyLoopbackOnly =
-  "The Load Balancer Controller listens on every interface and the Cluster Autoscaler ignores AWS_ENDPOINT_URL, so they are run only where loopback is the only interface.";
+  "The Load Balancer Controller and Karpenter listen on every interface and the Cluster Autoscaler ignores AWS_ENDPOINT_URL, so they are run only where loopback is the only interface.";
 
 /** Whether this process's network namespace has no interface but loopback. */
 export function isLoopbackOnly(): boolean {

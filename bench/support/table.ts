@@ -11,11 +11,14 @@ function cellsOf(measurement: Measurement): string[] {
   return cells.toSpliced(2, 2, bound, meetsTarget(measurement) ? "yes" : "NO");
 }
 
-/** Markdown, aligned so that it also reads in a terminal. */
 export function formatTable(measurements: readonly Measurement[]): string {
   const hasPeer = measurements.some(({ peer }) => peer !== undefined);
   const heading = ["Measure", "Result", "Target", "Met", ...(hasPeer ? ["Upstream"] : [])];
-  const rows = measurements.map(cellsOf);
+  return alignedTable(heading, measurements.map(cellsOf));
+}
+
+/** Markdown, aligned so that it also reads in a terminal. */
+export function alignedTable(heading: readonly string[], rows: readonly (readonly string[])[]): string {
   const widths = heading.map((title, at) => Math.max(title.length, ...rows.map((row) => row[at]?.length ?? 0)));
   return [heading, widths.map((width) => "-".repeat(width)), ...rows]
     .map((row) => `| ${widths.map((width, at) => (row[at] ?? "").padEnd(width)).join(" | ")} |\n`)

@@ -68,10 +68,19 @@ export class Machines {
     const waitMs = instance.stateSince + (instance.node.joinDelayMs ?? 0) - this.#aws.ec2.world.now();
     if (waitMs > 0) return { againInMs: Math.min(waitMs, 250) };
 
-    await this.#kube.create(nodes, nodeOf(instance, this.#aws.region, Date.now())).catch((error: unknown) => {
-      if (!isConflict(error)) throw error;
-    });
-    const { id: instanceId, privateDnsName: nodeName, privateIp: address } = instance;
+    const node = nodeOf(instance, this.#aws.region, Date.now());
+    const { adopts } = instance.node;
+    if (adopts === undefined) {
+      await this.#kube.create(nodes, node).catch((error: unknown) => {
+        if (!isConflict(error)) throw error;
+      });
+    } else {
+      await unlessNotFound(
+        this.#kube.patch(nodes, { name: adopts }, { status: node.status }, { subresource: "status" }),
+      );
+    }
+    const { id: instanceId, privateIp: address } = instance;
+    const nodeName = adopts ?? instance.privateDnsName;
     const machine: Machine = { instanceId, nodeName, address, state: "ready" };
     this.#byInstance.set(instanceId, machine);
     this.#byNodeName.set(nodeName, machine);

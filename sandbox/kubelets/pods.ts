@@ -26,6 +26,8 @@ export interface PodOptions {
   readonly timeScale?: number;
   /** How long a pod takes to start, unless its annotation says. */
   readonly startSeconds?: number;
+  /** How long a pod takes to end once deleted, in place of what it says itself. */
+  readonly shutdownSeconds?: (pod: Pod) => number;
   readonly podAddresses?: PodAddressOptions;
 }
 
@@ -172,7 +174,8 @@ export class PodRunner {
     const running = this.#byUid.get(pod.metadata.uid);
     if (!running) return this.#remove(pod);
     if (this.#isFrozen) return { againInMs: recheckMs };
-    const seconds = Math.min(behaviourOf(pod).shutdownSeconds, pod.metadata.deletionGracePeriodSeconds ?? 0);
+    const wanted = this.#options.shutdownSeconds?.(pod) ?? behaviourOf(pod).shutdownSeconds;
+    const seconds = Math.min(wanted, pod.metadata.deletionGracePeriodSeconds ?? 0);
     const endsAt = Date.now() + this.#realMs(seconds);
     running.endsAt = Math.min(running.endsAt ?? endsAt, endsAt);
     const againInMs = running.endsAt - Date.now();

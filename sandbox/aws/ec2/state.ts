@@ -93,6 +93,8 @@ export interface NodeDescription {
   joinDelayMs?: number;
   /** The instance boots, but no Node ever appears. */
   neverJoins?: boolean;
+  /** The name of a Node that another program has created. The kubelet reports on that one, and registers none. */
+  adopts?: string;
 }
 
 export interface ScheduledEvent {
