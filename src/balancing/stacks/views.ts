@@ -1,9 +1,8 @@
-import { isParentGroup, type Reference } from "../../api/gateway.ts";
 import { describeRef, keyOf } from "../../api/ref.ts";
 import { unique } from "../../common/collections.ts";
 import type { Cache } from "../../kube/watches.ts";
 import type { ClusterView } from "../model/cluster-view.ts";
-import type { RouteObject } from "../model/gateway-objects.ts";
+import { type Child, parentsOf } from "../sources/gateway/relatives.ts";
 import type { SourceCaches } from "./caches.ts";
 
 /** Called when something that it has looked up changes. */
@@ -11,14 +10,7 @@ export type Reader = () => void;
 
 type Lookup<T> = (value: string, reader: Reader | undefined) => T;
 
-/** As `describeRef` gives it. */
-function nameOfParent(ref: Reference, namespace: string): string[] {
-  const { group, kind = "Gateway", name } = ref;
-  return isParentGroup(group) ? [`${kind} ${keyOf({ namespace: ref.namespace ?? namespace, name })}`] : [];
-}
-
-const parentsOf = ({ namespace, spec }: RouteObject): string[] =>
-  unique((spec.parentRefs ?? []).flatMap((ref) => nameOfParent(ref, namespace)));
+const parentNames = (child: Child): string[] => unique(parentsOf(child).map(describeRef));
 
 const inNamespace = ({ namespace }: { readonly namespace: string }): string[] => [namespace];
 
@@ -41,9 +33,9 @@ export class Views {
     const allClasses = this.#byIndex(gateway.classes, () => [""]);
     const classes = this.#byKey(gateway.classes);
     const gateways = this.#byKey(gateway.gateways);
-    const listenerSets = this.#byIndex(gateway.listenerSets, (one) => nameOfParent(one.spec.parentRef, one.namespace));
+    const listenerSets = this.#byIndex(gateway.listenerSets, parentNames);
     const listenerSet = this.#byKey(gateway.listenerSets);
-    const routes = [...gateway.routes.values()].map((cache) => this.#byIndex(cache, parentsOf));
+    const routes = [...gateway.routes.values()].map((cache) => this.#byIndex(cache, parentNames));
     const routesByKind = new Map([...gateway.routes].map(([kind, cache]) => [kind, this.#byKey(cache)]));
     const grants = this.#byIndex(gateway.grants, inNamespace);
     const tlsPolicies = this.#byIndex(gateway.backendTlsPolicies, inNamespace);

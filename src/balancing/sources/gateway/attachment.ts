@@ -1,8 +1,8 @@
 // Which ListenerSets and routes a Gateway admits, and for which hosts.
 
-import { type AllowedNamespaces, isParentGroup, type ParentReference, type Reference } from "../../../api/gateway.ts";
+import type { AllowedNamespaces, ParentReference } from "../../../api/gateway.ts";
 import { kubectl } from "../../../api/kubectl.ts";
-import { describeRef, type ObjectRef } from "../../../api/ref.ts";
+import { describeRef } from "../../../api/ref.ts";
 import { matchesSelector } from "../../../api/selector.ts";
 import type { Remedy } from "../../../changes/problem.ts";
 import { unique } from "../../../common/collections.ts";
@@ -21,11 +21,6 @@ export interface Attachment {
   readonly listeners: readonly CheckedListener[];
   /** Why there are none. */
   readonly refusal?: ConditionError;
-}
-
-export function refersTo(ref: Reference, from: ObjectRef, parent: ObjectRef): boolean {
-  const { group, kind = "Gateway", namespace = from.namespace, name } = ref;
-  return isParentGroup(group) && kind === parent.kind && namespace === parent.namespace && name === parent.name;
 }
 
 function admits(

@@ -222,12 +222,6 @@ export function checkLimits(conditions: readonly Condition[], place: string): vo
     const fault = `matches on ${count} values, of which the host makes one and a PathPrefix two, and AWS allows ${mostValues}`;
     throw unsupported(place, fault, "Match on fewer, or write the path as Exact or as a RegularExpression.");
   }
-  if (conditions.filter(({ field }) => field === "source-ip").length > 1)
-    throw unsupported(
-      place,
-      "gets several source-ip conditions, and AWS allows one",
-      "Put the ranges into one condition.",
-    );
   for (const condition of conditions) {
     const odd = textsOf(condition).find((text) => text.length > longestValue || !/^[ -~]+$/.test(text));
     if (odd !== undefined)

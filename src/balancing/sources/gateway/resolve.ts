@@ -4,7 +4,7 @@ import { describeRef } from "../../../api/ref.ts";
 import { groupBy, unique } from "../../../common/collections.ts";
 import type { ClusterView } from "../../model/cluster-view.ts";
 import type { GatewayObject, ListenerSetObject, RouteObject } from "../../model/gateway-objects.ts";
-import { type Attachment, attach, hostsOnPort, refersTo, whyNotAllowed } from "./attachment.ts";
+import { type Attachment, attach, hostsOnPort, whyNotAllowed } from "./attachment.ts";
 import { type ResolvedBackend, resolveBackend } from "./backends.ts";
 import type { Claim, ClassBehaviour } from "./classes.ts";
 import { ConditionError } from "./fault.ts";
@@ -17,6 +17,7 @@ import {
   portProtocolOf,
 } from "./listeners.ts";
 import { oldestFirst } from "./precedence.ts";
+import { parentNamedBy } from "./relatives.ts";
 
 export interface ResolvedRoute {
   readonly route: RouteObject;
@@ -84,7 +85,8 @@ function attachmentsOf(
   view: ClusterView,
 ): Attachment[] {
   return (route.spec.parentRefs ?? []).flatMap((parentRef) => {
-    const { parent, refusal } = parents.find((one) => refersTo(parentRef, route, one.parent)) ?? {};
+    const named = parentNamedBy(parentRef, route);
+    const { parent, refusal } = (named && parents.find((one) => describeRef(one.parent) === describeRef(named))) ?? {};
     if (!parent) return [];
     if (!refusal)
       return attach(route, parentRef, { parent, all: listeners.filter((one) => one.parent === parent) }, view);

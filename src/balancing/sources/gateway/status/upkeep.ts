@@ -5,6 +5,7 @@ import type { Problem } from "../../../../changes/problem.ts";
 import type { GatewayObject, ListenerSetObject, RouteObject } from "../../../model/gateway-objects.ts";
 import type { ObjectWrite } from "../../../model/status.ts";
 import { servesClass, servesName } from "../classes.ts";
+import { parentNamedBy } from "../relatives.ts";
 import { classWrite } from "./classes.ts";
 import { finalizersOf } from "./finalizers.ts";
 import { listenerSetReset } from "./listener-sets.ts";
@@ -16,10 +17,11 @@ import { ruleConfigurationWrite } from "./rule-configurations.ts";
 type Parent = GatewayObject | "absent" | "unknown";
 
 function parentOf(ref: api.Reference, from: { readonly namespace: string }, cluster: ClusterObjects): Parent {
-  const { group, kind = "Gateway", namespace = from.namespace, name } = ref;
+  const named = parentNamedBy(ref, from);
+  if (!named) return "absent";
+  const { kind, namespace, name } = named;
   const { view, settings } = cluster;
-  const resource = [api.gateways, api.listenerSets].find((one) => one.kind === kind);
-  if (!resource || !api.isParentGroup(group)) return "absent";
+  const resource = kind === api.gateways.kind ? api.gateways : api.listenerSets;
   const isUnread = view.gateways.isUnread(resource) || view.gateways.isUnread(api.gatewayClasses);
   if (isUnread || namespace !== (settings.flag("watch-namespace") ?? namespace)) return "unknown";
   if (resource === api.gateways) return view.gateways.gateway(namespace, name) ?? "absent";
