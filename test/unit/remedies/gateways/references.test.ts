@@ -1,6 +1,6 @@
 // Remedies about what Gateway API objects refer to, and about routes that are paused or over a quota.
 import { expect, test } from "vitest";
-import { classWrite } from "../../../src/balancing/sources/gateway/status/classes.ts";
+import { classWrite } from "../../../../src/balancing/sources/gateway/status/classes.ts";
 import {
   gateway,
   gatewayViewOf,
@@ -10,9 +10,9 @@ import {
   rule,
   to,
   translateGateway,
-} from "../../support/gateways.ts";
-import { desiredOf, leftBy, settingsWith, viewOf } from "../../support/sources.ts";
-import { translationRemedy } from "./translations.ts";
+} from "../../../support/gateways.ts";
+import { desiredOf, leftBy, settingsWith, viewOf } from "../../../support/sources.ts";
+import { translationRemedy } from "../translations.ts";
 
 const programmed = (name: string, metadata = {}) => ({
   ...manifest("Gateway", name, { gatewayClassName: "alb", listeners: [listener("HTTP:80")] }, metadata),

@@ -1,11 +1,11 @@
 // TargetGroupConfigurations that apply to nothing.
 import { expect, onTestFinished } from "vitest";
-import { reportDanglingReferences } from "../../../src/balancing/stacks/dangling-references.ts";
-import { describeProblem } from "../../../src/changes/problem.ts";
-import { groupConfiguration } from "../../support/gateway-configurations.ts";
-import { gateway, route, rule, to } from "../../support/gateways.ts";
-import { remedy } from "../../support/remedies/index.ts";
-import { balancerConfiguration, startGateways, withParameters } from "../balancing/gateways/world.ts";
+import { reportDanglingReferences } from "../../../../src/balancing/stacks/dangling-references.ts";
+import { describeProblem } from "../../../../src/changes/problem.ts";
+import { groupConfiguration } from "../../../support/gateway-configurations.ts";
+import { gateway, route, rule, to } from "../../../support/gateways.ts";
+import { remedy } from "../../../support/remedies/index.ts";
+import { balancerConfiguration, startGateways, withParameters } from "../../balancing/gateways/world.ts";
 
 const checking = (targetReference?: object) =>
   groupConfiguration("checks", { healthCheckConfig: { healthCheckPath: "/up" } }, { targetReference });
