@@ -126,6 +126,8 @@ export interface PodTraits {
   readonly evictDaemonSetPod?: boolean;
   /** The `pod-scale-up-delay` annotation, unparsed. */
   readonly scaleUpDelay?: string;
+  /** The topology keys over which it prefers to be spread, by a soft constraint or a preferred anti-affinity. */
+  readonly softSpread?: readonly string[];
 }
 
 export interface Pod {

@@ -8,6 +8,7 @@ import { annotationPrefix, type Pod } from "../fit/index.ts";
 import type { StartTimes } from "../launches/decide/input.ts";
 import type { PodOutcome } from "../up/decide/new-nodes.ts";
 import type { ScaleUpPlan } from "../up/decide/plan.ts";
+import { describeChoice } from "../up/decide/price-choice.ts";
 import type { LaunchResult } from "../up/launcher.ts";
 
 /** After this long, the scheduler evidently disagrees that a pod fits. */
@@ -29,19 +30,23 @@ export class PodEventRecorder {
     this.#deps = deps;
   }
 
-  *launched({ launch, request, units, maxSize }: LaunchResult, unlike: ScaleUpPlan["unlike"]): Sliced<void> {
+  *launched({ launch, request, units, maxSize }: LaunchResult, { unlike, priced }: ScaleUpPlan): Sliced<void> {
     const { group, from, method, zones, cause } = launch;
     const where = method === "launch" ? ` in ${zones[0]}` : "";
     const unbalanced = [...(unlike.get(group) ?? [])].slice(0, 5);
+    const choices = priced.filter(({ nodes }) => request?.pods.length && nodes.some((each) => each.group === group));
+    const prices = choices.slice(0, 1).map(describeChoice);
     this.#deps.reporter.note(
       this.#deps.statusRef,
       "ScaledUpGroup",
       [
         `Scale-up: group ${group} size set to ${from + units} instead of ${from} (max: ${maxSize})${where}, because ${cause}.`,
+        ...prices,
         ...unbalanced.map(([other, difference]) => `Not balanced with ${other}: ${difference}.`),
       ].join(" "),
     );
-    const message = `pod triggered scale-up: [{${group} ${from}->${from + units} (max: ${maxSize})}]${where}`;
+    const triggered = `pod triggered scale-up: [{${group} ${from}->${from + units} (max: ${maxSize})}]${where}`;
+    const message = [triggered, ...prices].join(". ");
     for (const pod of request?.pods ?? []) {
       this.#expecting.add(pod.uid);
       this.#deps.reporter.note(refTo(pods, pod), "TriggeredScaleUp", message);

@@ -40,7 +40,7 @@ export class StatusReporter {
 
   async launched({ input, plan }: ScaleUpDecision, result: LaunchResult): Promise<void> {
     this.#metrics.launched(input, result.launch.group, result.nodes);
-    await runSliced(this.#podEvents.launched(result, plan.unlike));
+    await runSliced(this.#podEvents.launched(result, plan));
   }
 
   async scaleUpEnded(decision: ScaleUpDecision): Promise<void> {

@@ -15,16 +15,13 @@ import {
 } from "../../settings/parsers.ts";
 import { type ExpanderName, expanderNames } from "./decide/options.ts";
 
-const missingExpanders = new Map([
-  ["price", "Upstream has no prices for AWS either."],
-  ["grpc", "Ballast calls no external expander."],
-]);
-
 const expanderName = choice(...expanderNames);
 const expander: Parser<ExpanderName> = refine(text, expanderName.type, (name) => {
-  const reason = missingExpanders.get(name.toLowerCase());
-  if (reason) throw new InvalidValue(`The ${name} expander is not supported`, `${reason} Write ${expanderName.type}.`);
-  return expanderName.parse(name);
+  if (name.toLowerCase() !== "grpc") return expanderName.parse(name);
+  throw new InvalidValue(
+    `The ${name} expander is not supported`,
+    `Ballast calls no external expander. Write ${expanderName.type}.`,
+  );
 });
 
 const bounds = refine(text, "MIN:MAX", (value) => {

@@ -1,8 +1,10 @@
 import { InternPool, internString } from "../../../api/intern.ts";
 import { parseTime } from "../../../api/time.ts";
 import type * as wire from "../../../api/wire.ts";
+import { unique } from "../../../common/collections.ts";
+import { selects } from "../matching.ts";
 import type { Pod, PodOwner, PodTraits } from "../objects.ts";
-import { orShared } from "./selectors.ts";
+import { orShared, trimSelector } from "./selectors.ts";
 import { trimShape } from "./shape.ts";
 
 export const annotationPrefix = "cluster-autoscaler.kubernetes.io/";
@@ -14,6 +16,19 @@ const traitPool = new InternPool<PodTraits>();
 function safeToEvictOf(text: string | undefined): PodTraits["safeToEvict"] {
   if (text === "true" || text === "on-completion") return text;
   return text?.trim().toLowerCase() === "false" ? "false" : undefined;
+}
+
+/** Only the rules that select the pod itself, and so its fellow replicas. */
+function softSpreadOf(
+  { topologySpreadConstraints = [], affinity }: wire.PodSpec,
+  labels: wire.Labels,
+): string[] | undefined {
+  const preferred = affinity?.podAntiAffinity?.preferredDuringSchedulingIgnoredDuringExecution ?? [];
+  const keys = [
+    ...topologySpreadConstraints.filter(({ whenUnsatisfiable }) => whenUnsatisfiable === "ScheduleAnyway"),
+    ...preferred.map(({ podAffinityTerm }) => podAffinityTerm),
+  ].flatMap(({ labelSelector, topologyKey }) => (selects(trimSelector(labelSelector), labels) ? [topologyKey] : []));
+  return keys.length > 0 ? unique(keys) : undefined;
 }
 
 function traitsOf({ metadata }: wire.Pod, spec: wire.PodSpec, owner: PodOwner | undefined): PodTraits {
@@ -35,6 +50,7 @@ function traitsOf({ metadata }: wire.Pod, spec: wire.PodSpec, owner: PodOwner | 
     localVolumes: orShared(local.map(({ name }) => name).filter((name) => !disposable.includes(name))),
     evictDaemonSetPod: evict === undefined ? undefined : evict === "true",
     scaleUpDelay: annotation("pod-scale-up-delay"),
+    softSpread: softSpreadOf(spec, metadata.labels ?? {}),
   });
 }
 

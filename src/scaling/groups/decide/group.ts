@@ -168,6 +168,13 @@ export function nodeNamed({ node }: TemplateNode, name: string): NodeShape {
   return { ...node, name, labels: { ...node.labels, [hostnameLabel]: name } };
 }
 
+/** What its DaemonSets leave for other pods. */
+export function roomOf({ node, daemons }: TemplateNode): Resources {
+  const taken = (resource: string): number =>
+    resource === "pods" ? daemons.length : daemons.reduce((sum, pod) => sum + (pod.shape.requests[resource] ?? 0), 0);
+  return Object.fromEntries(Object.entries(node.allocatable).map(([name, amount]) => [name, amount - taken(name)]));
+}
+
 export function countsOf({ zones, instances }: Pick<NodeGroup, "zones" | "instances">): number[] {
   return zones.map((zone) => instances.filter((instance) => instance.zone === zone && isActive(instance)).length);
 }

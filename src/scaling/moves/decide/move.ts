@@ -1,11 +1,12 @@
 import type { ScaleDownInput } from "../../down/decide/input.ts";
+import type { MoveReason } from "../../down/decide/removal-reason.ts";
 import type { UnremovableReason } from "../../down/decide/unremovable-reason.ts";
 import type { Pod } from "../../fit/index.ts";
 import type { TrackedLaunches } from "../../launches/decide/track.ts";
 import type { ScaleUpInput } from "../../up/decide/input.ts";
 import type { ScaleUpRequest } from "../../up/decide/requests.ts";
 
-export type MoveReason = "cheaper" | "age" | "outdated";
+export type { MoveReason };
 
 /** Some nodes, and the zero or more new ones that replace them. */
 export interface ProposedMove {
@@ -31,14 +32,6 @@ export interface Verdict extends UnremovableReason {
   readonly evictions?: number;
 }
 
-/** A node that is due for retirement. */
-export interface Retirement {
-  readonly node: string;
-  readonly reason: Exclude<MoveReason, "cheaper">;
-  /** Completes "because ...". */
-  readonly cause: string;
-}
-
 /** A move that has begun. Its old nodes count as leaving, and room is kept for their pods. */
 export interface MoveUnderWay {
   readonly reason: MoveReason;
@@ -53,21 +46,32 @@ export interface MoveHistory {
   readonly movedAt: ReadonlyMap<string, number>;
   /** By group name: when one of its Spot instances was last interrupted. Half an hour's worth is enough. */
   readonly interruptedAt: ReadonlyMap<string, number>;
+  /** The Spot groups that a move has just launched from with success. Another gets one node's pods at first. */
+  readonly spotProven?: ReadonlySet<string>;
 }
 
 export const noHistory: MoveHistory = { backedOff: new Map(), movedAt: new Map(), interruptedAt: new Map() };
 
-/** What one plan hands to the next. It is not stored: losing it only makes savings wait again. */
-export interface PlannerMemory {
-  /** By node name: since when some move of it has been worth making, without a break. */
-  readonly gainSince: ReadonlyMap<string, number>;
-  /** By node name: what the last search that reached it found. A large cluster is searched a part at a time. */
-  readonly verdicts: ReadonlyMap<string, Verdict>;
-  /** By node name: when a search last reached it. */
-  readonly searchedAt: ReadonlyMap<string, number>;
+/** What the searches so far have found for one node. */
+export interface NodeMemory {
+  /** Undefined until a search has reached it. A large cluster is searched a part at a time. */
+  readonly searchedAt?: number;
+  readonly verdict?: Verdict;
+  /** Since when some move of it has been worth making, without a break. */
+  readonly gainSince?: number;
+  readonly emptySince?: number;
+  /** Its move looked good and was refused, so it is not tried again before then. */
+  readonly restsUntil?: number;
 }
 
-export const noMemory: PlannerMemory = { gainSince: new Map(), verdicts: new Map(), searchedAt: new Map() };
+/** What one plan hands to the next. It is not stored: losing it only makes savings wait again. */
+export interface PlannerMemory {
+  readonly nodes: ReadonlyMap<string, NodeMemory>;
+  /** How many moves were under way or began. The end of one calls for a search. */
+  readonly moves: number;
+}
+
+export const noMemory: PlannerMemory = { nodes: new Map(), moves: 0 };
 
 /** The cluster as one iteration sees it. `up` and `down` share one `state`, which must have an open, empty fork. */
 export interface MoveContext {
@@ -81,8 +85,8 @@ export interface MoveContext {
 }
 
 export interface MovePlannerInput extends MoveContext {
-  /** The most urgent first. They come before any saving. */
-  readonly retiring: readonly Retirement[];
+  /** Asked about each move that is due, the best first. A move that it does not object to is taken to begin. */
+  readonly objection?: (move: ProposedMove) => UnremovableReason | undefined;
   /** As the previous plan returned it. Undefined asks "what if?": a gain need not have held for a while. */
   readonly memory: PlannerMemory | undefined;
 }
@@ -90,7 +94,7 @@ export interface MovePlannerInput extends MoveContext {
 export interface MovePlan {
   /** The best first. They share no node and no room, so any of them may be begun without the others. */
   readonly moves: readonly ProposedMove[];
-  /** By node name, for the nodes that are due for retirement or in a group that consolidates, and are in no move. */
+  /** By node name, for the Ready nodes of the groups that consolidate, but those of moves. */
   readonly verdicts: ReadonlyMap<string, Verdict>;
   readonly memory: PlannerMemory;
 }

@@ -9,6 +9,7 @@ import type { ScaleUpInput } from "./input.ts";
 import { explain, type NoScaleUpInfo } from "./no-scale-up.ts";
 import { PlannedCapacity } from "./planned-capacity.ts";
 import { PodPlacer } from "./pod-placer.ts";
+import type { PriceChoice } from "./price-choice.ts";
 import { requestsForGroups, requestsForPods, type ScaleUpRequest } from "./requests.ts";
 import { ScaleUpSimulator } from "./simulator.ts";
 
@@ -29,6 +30,8 @@ export interface NewNodesPlan {
   readonly unserved: readonly Problem[];
   /** By group that grows: the groups that balancing left out, and how each differs. */
   readonly unlike: ReadonlyMap<string, ReadonlyMap<string, string>>;
+  /** What the price expander chose, where it is in use. */
+  readonly priced: readonly PriceChoice[];
   /** The IDs of the zonal launches that get no surplus nodes. */
   readonly evened: readonly string[];
 }
@@ -65,7 +68,14 @@ export function* planNewNodes(
     for (const pod of podGroup.pods) outcomes.set(pod, outcome);
     yield;
   }
-  return { requests: [...forPods, ...requests], outcomes, unserved, unlike: simulator.unlike, evened };
+  return {
+    requests: [...forPods, ...requests],
+    outcomes,
+    unserved,
+    unlike: simulator.unlike,
+    priced: simulator.priced,
+    evened,
+  };
 }
 
 function refused(explanation: NoScaleUpInfo): PodOutcome {

@@ -1,5 +1,5 @@
 import type { LaunchOptions } from "../../launches/decide/input.ts";
-export const expanderNames = ["least-waste", "most-pods", "least-nodes", "random", "priority"] as const;
+export const expanderNames = ["least-waste", "most-pods", "least-nodes", "random", "priority", "price"] as const;
 export type ExpanderName = (typeof expanderNames)[number];
 
 /** How far groups may differ and still share new nodes. */

@@ -13,6 +13,18 @@ export interface SimilarGroups {
   readonly mayNotFit: boolean;
 }
 
+/** Some of the pods, and the groups whose new nodes they may open. */
+export interface PackingStep {
+  readonly similar: SimilarGroups;
+  /** How many pods of each equivalence group. */
+  readonly share: ReadonlyMap<PodEquivalenceGroup, number>;
+}
+
+export const allOf = (
+  podGroups: readonly PodEquivalenceGroup[],
+  most = Number.POSITIVE_INFINITY,
+): PackingStep["share"] => new Map(podGroups.map((podGroup) => [podGroup, Math.min(podGroup.pods.length, most)]));
+
 export interface NewNode {
   readonly info: NodeInfo;
   readonly group: string;
@@ -29,12 +41,9 @@ export interface Packing {
 const podsPerSlice = 16;
 
 /** Places an equivalence group's pods in order, until one finds no node. Equal pods would not find one either. */
-export function* placeAll(
-  podGroup: PodEquivalenceGroup,
-  place: (pod: Pod) => NodeInfo | undefined,
-): Sliced<NodeInfo[]> {
+export function* placeAll(pods: readonly Pod[], place: (pod: Pod) => NodeInfo | undefined): Sliced<NodeInfo[]> {
   const placements: NodeInfo[] = [];
-  for (const pod of podGroup.pods) {
+  for (const pod of pods) {
     const info = place(pod);
     if (placements.length % podsPerSlice === 0) yield;
     if (info === undefined) break;
@@ -104,19 +113,20 @@ export function* differOnlyInTies(
 }
 
 /**
- * First-fit decreasing onto new nodes of similar groups, which it adds to the planned capacity and to the open fork.
+ * First-fit decreasing, a step at a time, onto new nodes, which it adds to the planned capacity and to the open fork.
  * @param present the nodes that pods can have already. Only a pod that waits for other pods may still fit one.
  */
 export function* pack(
   { state, balances }: { state: ClusterState; balances: boolean },
-  similar: SimilarGroups,
+  steps: readonly PackingStep[],
   capacityPlan: PlannedCapacity,
-  { podGroups, present }: { podGroups: readonly PodEquivalenceGroup[]; present: readonly NodeInfo[] },
+  present: readonly NodeInfo[],
 ): Sliced<Packing> {
   const nodes: NewNode[] = [];
   const placed = new Map<PodEquivalenceGroup, NodeInfo[]>();
   const fresh = new FirstFit(state);
-  const all = new FirstFit(state, podGroups.some(({ relational }) => relational) ? present : []);
+  const isRelational = steps.some(({ share }) => [...share.keys()].some(({ relational }) => relational));
+  const all = new FirstFit(state, isRelational ? present : []);
 
   function open(pod: Pod, { group }: GroupCandidate, { zone, templateNode, increase }: NodeOption): NodeInfo {
     const info = state.addNode(
@@ -131,7 +141,8 @@ export function* pack(
     return info;
   }
 
-  function addNode(pod: Pod, podGroup: PodEquivalenceGroup, eligible: GroupCandidate[]): NodeInfo | undefined {
+  function addNode(pod: Pod, podGroup: PodEquivalenceGroup, similar: SimilarGroups): NodeInfo | undefined {
+    const eligible = candidatesFor(podGroup, similar, balances);
     for (const candidate of eligible.sort((a, b) => a.size(capacityPlan) - b.size(capacityPlan))) {
       const slot = candidate.slot(podGroup, capacityPlan, similar.mayNotFit);
       if (slot) return open(pod, candidate, slot);
@@ -139,11 +150,14 @@ export function* pack(
     return undefined;
   }
 
-  for (const podGroup of yield* packingOrder(podGroups, similar.lead.filter, similar.mayNotFit)) {
-    const eligible = candidatesFor(podGroup, similar, balances);
-    const fit = podGroup.relational ? all : fresh;
-    const placements = yield* placeAll(podGroup, (pod) => fit.place(pod) ?? addNode(pod, podGroup, eligible));
-    if (placements.length > 0) placed.set(podGroup, placements);
+  for (const { similar, share } of steps) {
+    for (const podGroup of yield* packingOrder([...share.keys()], similar.lead.filter, similar.mayNotFit)) {
+      const fit = podGroup.relational ? all : fresh;
+      const earlier = placed.get(podGroup) ?? [];
+      const pods = podGroup.pods.slice(earlier.length, earlier.length + (share.get(podGroup) ?? 0));
+      const placements = yield* placeAll(pods, (pod) => fit.place(pod) ?? addNode(pod, podGroup, similar));
+      if (placements.length > 0) placed.set(podGroup, earlier.concat(placements));
+    }
   }
   return { nodes, placed };
 }

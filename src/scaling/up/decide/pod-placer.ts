@@ -33,7 +33,7 @@ export class PodPlacer {
   }
 
   *place(podGroups: readonly PodEquivalenceGroup[], fit: FirstFit): Sliced<void> {
-    for (const podGroup of podGroups) this.assign(podGroup, yield* placeAll(podGroup, (pod) => fit.place(pod)));
+    for (const podGroup of podGroups) this.assign(podGroup, yield* placeAll(podGroup.pods, (pod) => fit.place(pod)));
   }
 
   /** Records where the first pods of a group have been placed. */

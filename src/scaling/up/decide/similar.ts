@@ -3,7 +3,7 @@ import { hostnameLabel, zoneLabel } from "../../../api/well-known.ts";
 import { unique } from "../../../common/collections.ts";
 import { quote } from "../../../common/text.ts";
 import { describeAmount, type Labels, type Resources } from "../../fit/index.ts";
-import type { TemplateNode } from "../../groups/decide/group.ts";
+import { roomOf, type TemplateNode } from "../../groups/decide/group.ts";
 import type { Similarity } from "./options.ts";
 
 const ignoredLabels = new Set([
@@ -50,12 +50,6 @@ function amountDifference(
   return undefined;
 }
 
-function freeOf({ node, daemons }: TemplateNode): Resources {
-  const taken = (resource: string): number =>
-    daemons.reduce((sum, pod) => sum + (pod.shape.requests[resource] ?? 0), 0);
-  return Object.fromEntries(Object.entries(node.allocatable).map(([name, amount]) => [name, amount - taken(name)]));
-}
-
 /** The first thing that keeps two groups from being similar, as a clause. */
 export function dissimilarity(a: TemplateNode, b: TemplateNode, rules: Similarity): string | undefined {
   if (rules.onlyLabels.length > 0) {
@@ -71,6 +65,6 @@ export function dissimilarity(a: TemplateNode, b: TemplateNode, rules: Similarit
   return (
     amountDifference("capacity of", [a.capacity, b.capacity], (name) => (name === "memory" ? rules.memoryRatio : 0)) ??
     amountDifference("allocatable", [a.node.allocatable, b.node.allocatable], () => rules.allocatableRatio) ??
-    amountDifference("free", [freeOf(a), freeOf(b)], () => rules.freeRatio)
+    amountDifference("free", [roomOf(a), roomOf(b)], () => rules.freeRatio)
   );
 }

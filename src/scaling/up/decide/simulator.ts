@@ -1,18 +1,22 @@
+import { unique } from "../../../common/collections.ts";
 import { sha256Hex } from "../../../common/digest.ts";
 import type { Sliced } from "../../../common/slices.ts";
 import { choose, type ExpansionOption } from "./expanders.ts";
 import type { GroupCandidate } from "./group-candidate.ts";
 import type { ScaleUpInput } from "./input.ts";
-import { differOnlyInTies, type NewNode, type Packing, pack, type SimilarGroups } from "./pack.ts";
+import { allOf, differOnlyInTies, type NewNode, type Packing, type PackingStep, pack } from "./pack.ts";
 import type { PlannedCapacity } from "./planned-capacity.ts";
 import type { PodEquivalenceGroup } from "./pod-groups.ts";
 import type { PodPlacer } from "./pod-placer.ts";
+import type { PriceChoice } from "./price-choice.ts";
+import { PriceExpander, type Trial } from "./price-expander.ts";
 import { dissimilarity } from "./similar.ts";
+import { WholeBill } from "./whole-bill.ts";
 
 /** For each equivalence group, when the choice of a lead decides no more than who gets an odd node. */
 const podsToBreakTies = 16;
 
-type SimulatorInput = Pick<ScaleUpInput, "state" | "policy" | "priorities" | "seed">;
+type SimulatorInput = Pick<ScaleUpInput, "state" | "policy" | "priorities" | "seed" | "prices" | "groups">;
 
 function seededRandom(seed: string): () => number {
   let draws = 0;
@@ -24,12 +28,18 @@ export class ScaleUpSimulator {
   readonly added: NewNode[] = [];
   /** For each group that grows, why others that could have served were not given a share. */
   readonly unlike = new Map<string, Map<string, string>>();
+  /** One for each time that the price expander chose. */
+  readonly priced: PriceChoice[] = [];
   readonly #input: SimulatorInput;
+  readonly #expander: PriceExpander | undefined;
   readonly #placer: PodPlacer;
   readonly #random: () => number;
   readonly #others = new Map<GroupCandidate, GroupCandidate[]>();
 
-  constructor(input: SimulatorInput, placer: PodPlacer) {
+  /** @param bill what new nodes are added to, where that is not the bill of the groups as they are */
+  constructor(input: SimulatorInput, placer: PodPlacer, bill?: WholeBill) {
+    if (input.policy.expanders.includes("price"))
+      this.#expander = new PriceExpander(bill ?? WholeBill.of(input.prices, input.groups), input.groups);
     this.#input = input;
     this.#placer = placer;
     this.#random = seededRandom(input.seed);
@@ -39,11 +49,12 @@ export class ScaleUpSimulator {
   *addNodes(candidates: readonly GroupCandidate[], capacityPlan: PlannedCapacity): Sliced<void> {
     const mixed = candidates.filter(({ templates }) => templates.some(({ variants }) => variants.length > 0));
     while (this.#placer.unplaced.length > 0) {
-      const similar =
+      const steps =
         (yield* this.#best(candidates, capacityPlan, false)) ?? (yield* this.#best(mixed, capacityPlan, true));
-      if (similar === undefined && this.#giveUpZones(candidates, capacityPlan)) continue;
-      if (similar === undefined) return;
-      const { nodes, placed } = yield* this.#pack(similar, capacityPlan);
+      if (steps === undefined && this.#giveUpZones(candidates, capacityPlan)) continue;
+      if (steps === undefined) return;
+      const { nodes, placed } = yield* this.#pack(steps, capacityPlan);
+      if (this.#expander) this.priced.push(...this.#expander.bought(nodes));
       for (const [podGroup, placements] of placed) this.#placer.assign(podGroup, placements);
       this.added.push(...nodes);
       this.#placer.nodes.push(...nodes.map(({ info }) => info));
@@ -62,20 +73,31 @@ export class ScaleUpSimulator {
     return stuck.length > 0;
   }
 
-  #pack(similar: SimilarGroups, capacityPlan: PlannedCapacity, podGroups = this.#placer.unplaced): Sliced<Packing> {
+  #pack(steps: readonly PackingStep[], capacityPlan: PlannedCapacity): Sliced<Packing> {
     const { state, policy } = this.#input;
-    return pack({ state, balances: policy.balances }, similar, capacityPlan, {
-      podGroups,
-      present: this.#placer.nodes,
-    });
+    return pack({ state, balances: policy.balances }, steps, capacityPlan, this.#placer.nodes);
+  }
+
+  /** Packs, rates the result and takes it back. Undefined when it adds no node. */
+  *#try(steps: readonly PackingStep[], capacityPlan: PlannedCapacity): Sliced<Trial | undefined> {
+    const { state } = this.#input;
+    const leads = unique(steps.map(({ similar }) => similar.lead));
+    state.fork();
+    const planned = capacityPlan.copy();
+    const packing = yield* this.#pack(steps, planned);
+    const addsSurplus = leads.some((lead) => lead.surplus(planned) > lead.surplus(capacityPlan));
+    const trial = { ...rate(leads, packing), addsSurplus, steps, added: packing.nodes };
+    yield* state.unwind();
+    state.revert();
+    return packing.nodes.length > 0 ? trial : undefined;
   }
 
   *#best(
     candidates: readonly GroupCandidate[],
     capacityPlan: PlannedCapacity,
     mayNotFit: boolean,
-  ): Sliced<SimilarGroups | undefined> {
-    const { state, policy, priorities } = this.#input;
+  ): Sliced<readonly PackingStep[] | undefined> {
+    const { policy, priorities } = this.#input;
     const { unplaced } = this.#placer;
     const eligible = candidates.filter(
       (candidate) => candidate.templates.length > 0 && candidate.obstacle() === undefined,
@@ -86,23 +108,29 @@ export class ScaleUpSimulator {
       others: needsSimilar && !mayNotFit ? this.#similarTo(lead, eligible) : [],
       mayNotFit,
     }));
-    const tried = (yield* differOnlyInTies(similarGroups, unplaced, policy.balances))
-      ? unplaced.map((podGroup) => ({ ...podGroup, pods: podGroup.pods.slice(0, podsToBreakTies) }))
-      : unplaced;
-    const options: (ExpansionOption & { similar: SimilarGroups })[] = [];
+    const areAlike = yield* differOnlyInTies(similarGroups, unplaced, policy.balances);
+    const share = allOf(unplaced, areAlike ? podsToBreakTies : undefined);
+    const options: Trial[] = [];
     for (const similar of similarGroups) {
-      const { lead } = similar;
-      state.fork();
-      const trial = capacityPlan.copy();
-      const packing = yield* this.#pack(similar, trial, tried);
-      const addsSurplus = lead.surplus(trial) > lead.surplus(capacityPlan);
-      if (packing.nodes.length > 0) options.push({ ...rate(lead, packing), addsSurplus, similar });
-      state.revert();
+      const trial = yield* this.#try([{ similar, share }], capacityPlan);
+      if (trial) options.push(trial);
       yield;
     }
-    const best = choose(options, { expanders: policy.expanders, priorities, random: this.#random })?.similar;
-    if (best && policy.balances) for (const { similar } of options) this.#noteUnlike(best.lead, similar.lead);
-    return best;
+    const mix = { podGroups: areAlike || mayNotFit ? [] : unplaced, capacityPlan, attempt: this.#try.bind(this) };
+    const expander = this.#expander;
+    const best = yield* choose(
+      options,
+      { expanders: policy.expanders, priorities, random: this.#random },
+      function* (finalists) {
+        return expander ? yield* expander.price(finalists, mix) : [...finalists];
+      },
+    );
+    if (best === undefined) return undefined;
+    const leadsOf = ({ steps }: Trial): GroupCandidate[] => unique(steps.map(({ similar }) => similar.lead));
+    for (const lead of policy.balances ? leadsOf(best) : []) {
+      for (const other of options.flatMap(leadsOf)) this.#noteUnlike(lead, other);
+    }
+    return areAlike ? best.steps.map(({ similar }) => ({ similar, share: allOf(unplaced) })) : best.steps;
   }
 
   #difference(a: GroupCandidate, b: GroupCandidate): string | undefined {
@@ -126,7 +154,7 @@ export class ScaleUpSimulator {
   }
 }
 
-function rate({ group, backoffs }: GroupCandidate, { nodes, placed }: Packing): Omit<ExpansionOption, "addsSurplus"> {
+function rate(leads: readonly GroupCandidate[], { nodes, placed }: Packing): Omit<ExpansionOption, "addsSurplus"> {
   const unused = (resource: string): number => {
     const capacity = nodes.reduce((sum, node) => sum + (node.capacity[resource] ?? 0), 0);
     return capacity > 0 ? 1 - nodes.reduce((sum, { info }) => sum + info.requested(resource), 0) / capacity : 0;
@@ -136,9 +164,11 @@ function rate({ group, backoffs }: GroupCandidate, { nodes, placed }: Packing): 
     pods += placements.length;
     waitingSince = Math.min(waitingSince, sample.createdAt);
   }
-  const failures = backoffs.filter(({ zone }) => zone === undefined || nodes.some((node) => node.zone === zone));
+  const failures = leads
+    .flatMap(({ backoffs }) => backoffs)
+    .filter(({ zone }) => zone === undefined || nodes.some((node) => node.zone === zone));
   return {
-    group: group.name,
+    group: leads[0]?.group.name ?? "",
     pods,
     nodes: nodes.length,
     waste: unused("cpu") + unused("memory"),

@@ -32,8 +32,8 @@ test.each([
 });
 
 test.each([
-  ["--expander=price", "--expander: The price expander is not supported"],
-  ["--expander=least-waist", "Write least-waste, most-pods, least-nodes, random or priority"],
+  ["--expander=grpc", "--expander: The grpc expander is not supported"],
+  ["--expander=least-waist", "Write least-waste, most-pods, least-nodes, random, priority or price"],
   ["--cores-total=100", '--cores-total: "100" is not a range'],
   ["--memory-total=9:3", "the smaller first"],
   ["--scan-interval=10", "Write numbers with units"],

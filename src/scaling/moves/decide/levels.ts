@@ -1,0 +1,46 @@
+import type { ConsolidationLevel, GroupScaleDownOptions } from "../../down/decide/options.ts";
+import type { Pod } from "../../fit/index.ts";
+
+/** What a move must save each hour. */
+export interface Level {
+  /** For each eviction, in typical pods' hourly costs. */
+  readonly eviction: number;
+  /** As a share of the new nodes' price, for the time in which both old and new ones are paid for. */
+  readonly overlap: number;
+}
+
+const hourMs = 3_600_000;
+
+const gentle: Level = { eviction: 1.5, overlap: 0.1 };
+
+export const levels: Record<ConsolidationLevel, Level> = {
+  // A group may be switched off while one of its moves is under way.
+  off: gentle,
+  gentle,
+  balanced: { eviction: 0.5, overlap: 0.05 },
+  eager: { eviction: 0.05, overlap: 0.02 },
+};
+
+/** How long a gain must hold, and how long an empty node is kept for the next pods. */
+export const holdMsOf = ({ unneededMs }: GroupScaleDownOptions, isEmpty: boolean): number =>
+  unneededMs / (isEmpty ? 10 : 2);
+
+/** The pause between searches. */
+export const searchMsOf = ({ unneededMs }: GroupScaleDownOptions): number => Math.min(unneededMs / 10, 60_000);
+
+interface EvictionFacts {
+  readonly now: number;
+  /** The hourly cost of a typical pod of the cluster, and of this one. */
+  readonly typical: number;
+  readonly worth: number;
+  /** When a move last evicted a pod of its workload. */
+  readonly movedAt: number | undefined;
+}
+
+/** What evicting the pod costs, before the level is applied. */
+export function costOfEviction(pod: Pod, { now, typical, worth, movedAt }: EvictionFacts): number {
+  const volumes = pod.shape.claims.length + pod.shape.disks.length > 0 ? 1 : 0;
+  const again = movedAt !== undefined && now - movedAt < hourMs ? 0.25 : 0;
+  const hoursLost = pod.owner?.kind === "Job" ? Math.max(0, now - (pod.readyAt ?? pod.createdAt)) / hourMs : 0;
+  return typical * (1 + volumes + again) + worth * hoursLost;
+}

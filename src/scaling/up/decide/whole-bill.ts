@@ -1,0 +1,43 @@
+import type { NodeGroup } from "../../groups/decide/group.ts";
+import type { Prices, Purchase } from "../../prices/decide/prices.ts";
+import { purchasesOf } from "../../prices/decide/purchases.ts";
+
+/** What the groups' instances cost together. With commitments, the price of one depends on all the others. */
+export class WholeBill {
+  readonly prices: Prices;
+  /** Equal instances are one entry. Empty without commitments. */
+  readonly #running = new Map<string, Purchase>();
+
+  private constructor(prices: Prices) {
+    this.prices = prices;
+  }
+
+  static of(prices: Prices, groups: readonly NodeGroup[]): WholeBill {
+    const bill = new WholeBill(prices);
+    return prices.hasCommitments ? bill.after([], [...purchasesOf(prices, groups).values()]) : bill;
+  }
+
+  after(removed: readonly Purchase[], added: readonly Purchase[]): WholeBill {
+    if (!this.prices.hasCommitments) return this;
+    const next = new WholeBill(this.prices);
+    for (const purchase of [...this.#running.values(), ...added]) next.#count(purchase, 1);
+    for (const purchase of removed) next.#count(purchase, -1);
+    return next;
+  }
+
+  /** By how much the hourly bill rises. */
+  change(removed: readonly Purchase[], added: readonly Purchase[]): number {
+    const { prices } = this;
+    if (!prices.hasCommitments) return prices.bill(added).hourly - prices.bill(removed).hourly;
+    return (
+      prices.bill(this.after(removed, added).#running.values()).hourly - prices.bill(this.#running.values()).hourly
+    );
+  }
+
+  #count(purchase: Purchase, sign: 1 | -1): void {
+    const key = `${purchase.type.name} ${purchase.market} ${purchase.zone}`;
+    const count = (this.#running.get(key)?.count ?? 0) + sign * (purchase.count ?? 1);
+    if (count > 0) this.#running.set(key, { ...purchase, count });
+    else this.#running.delete(key);
+  }
+}
