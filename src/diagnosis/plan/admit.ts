@@ -5,6 +5,7 @@ import { type Resource, refTo, services } from "../../api/resources.ts";
 import type { KubeObject } from "../../api/wire.ts";
 import { digestOf } from "../../common/digest.ts";
 import { UserError } from "../../common/errors.ts";
+import { quote } from "../../common/text.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isForbidden, isNotFound, KubeError } from "../../kube/errors.ts";
 import { gatewayKinds } from "../gateway-kinds.ts";
@@ -44,6 +45,16 @@ function withoutNulls(object: KubeObject): KubeObject {
 
 /** The same in every run, since the names of target groups derive from it. */
 export const provisionalUid = ({ kind, metadata }: KubeObject): string => digestOf([kind, keyOf(metadata)]);
+
+const dnsSubdomain = /^(?=.{1,253}$)[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$/;
+
+/** For when the API server cannot: what refers to such an object would else be blamed for not finding it. */
+function checkName({ manifest: { kind, metadata }, where }: Pick<ManifestObject, "manifest" | "where">): void {
+  if (dnsSubdomain.test(metadata.name)) return;
+  throw new UserError(
+    `${where(["metadata", "name"])}: Kubernetes would refuse the ${kind} name ${quote(metadata.name)}. Use up to 253 lower-case letters, digits, hyphens and dots, with a letter or digit at each end.`,
+  );
+}
 
 const dryRun = { dryRun: true, strict: true };
 
@@ -87,6 +98,7 @@ export async function admit(
       throw new UserError(
         `${where(fieldIn(error.message))}: Kubernetes would refuse ${describeRef(refTo(resource, manifest.metadata))}: ${error.message}`,
       );
+    if (schema || gatewayKinds.includes(resource)) checkName({ manifest, where });
     const bare = withoutNulls(merged);
     const object = isOf(services, bare) ? serviceWithDefaults(bare, live) : bare;
     return { live, object: identified(object), unchecked };

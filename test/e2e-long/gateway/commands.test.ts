@@ -63,6 +63,7 @@ describe("without the Gateway API", () => {
   test.each([
     [["hostnames: [store.example.com]", "hostnames: store.example.com"], /:\d+.*spec.hostnames must be a list/],
     [["port: 80, protocol", 'port: "80", protocol'], /spec.listeners.0.port must be a number/],
+    [["  name: ballast", "  name: Ballast class"], /:5: Kubernetes would refuse the GatewayClass name "Ballast class"/],
     [["kind: HTTPRoute", "kind: HttpRoute"], /Did you mean HTTPRoute\?/],
     [["gateway.k8s.aws/v1", "elbv2.k8s.aws/v1beta1"], /Write LoadBalancerConfiguration as gateway.k8s.aws\/v1,/],
     [["scheme: internet-facing", "schema: internet-facing"], /unknown field "spec.schema"/],
