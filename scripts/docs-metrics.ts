@@ -26,6 +26,9 @@ export const seriesByTopic: Readonly<Record<string, Readonly<Record<string, Seri
       "outcome",
       "Warnings, by [outcome](interruptions.md#messages-that-are-not-acted-on)",
     ],
+    moves_total: ["counter", "reason result", "[Moves](moves.md) that were `completed`, `fruitless` or `abandoned`"],
+    moves_in_progress: ["gauge", "reason", "Moves that have not ended: `cheaper`, `age` or `outdated`"],
+    nodes_due_for_retirement: ["gauge", "reason", "Nodes that are due by `age`, or `outdated`"],
     kube_caches: [
       "gauge",
       "resource state",

@@ -166,6 +166,8 @@ const autoscaler = [
     "A termination hook runs to its own time-out, however long its node takes to drain.",
     autoscaling("CompleteLifecycleAction RecordLifecycleActionHeartbeat"),
   ),
+  row("feature", "Nodes are not replaced when an image parameter changes.", ec2("DescribeInstances")),
+  row("indirect", "AWS may refuse to resolve an image parameter.", of("ssm", "GetParameters")),
   row("indirect", "AWS may refuse a launch in one zone.", ec2("CreateFleet")),
 ];
 

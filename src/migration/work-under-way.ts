@@ -5,6 +5,8 @@ import type { KubeClient } from "../kube/client.ts";
 import { readEveryRecord, type StateFormat } from "../kube/state.ts";
 import { removalAnnotation } from "../scaling/drain/decide/annotations.ts";
 import { launchRecordFormat } from "../scaling/launches/store.ts";
+import { isUnderWay } from "../scaling/moves/decide/record.ts";
+import { moveRecordFormat } from "../scaling/moves/store.ts";
 import type { Facts } from "./decide/facts.ts";
 
 /** The timers of the waits in which something old still serves. Upstream would delete it at once. */
@@ -28,6 +30,13 @@ export async function workUnderWay(kube: KubeClient, { controller, upstream }: F
     .flatMap(({ value }) => [...value.launches.filter(({ stage }) => stage !== "filled"), ...value.withdrawals])
     .map(({ group }) => group);
   if (groups) return `Group ${groups} is being resized.`;
+  const move = (await recordsOf(moveRecordFormat)).flatMap(({ value }) => value.moves).find(isUnderWay);
+  if (move)
+    return `A move of ${listInWords(
+      move.nodes.map(({ name }) => `node ${name}`),
+      "and",
+      3,
+    )} is under way.`;
   const draining = (await kube.list(nodes, { metadataOnly: true })).find(
     ({ metadata }) => metadata.annotations?.[removalAnnotation],
   );

@@ -8,6 +8,7 @@ import { type WatchedWorkloads, watchWorkloads } from "./down/workload-caches.ts
 import { readScalingFlags, type ScalingOptions, scaleUpOptionsOf } from "./flags.ts";
 import { createGroups, type GroupWriter, type LeadableGroups } from "./groups/index.ts";
 import { LaunchStore } from "./launches/store.ts";
+import { MoveMetrics } from "./moves/metrics.ts";
 import type { StatusRef } from "./status/status-map.ts";
 import { TargetGroupReader } from "./traffic/target-group-reader.ts";
 import type { ScaleUpOptions } from "./up/decide/options.ts";
@@ -28,6 +29,7 @@ export interface ScalingDeps
   readonly traffic: TargetGroupReader;
   readonly workloads: WatchedWorkloads;
   readonly scaleDownMetrics: ScaleDownMetrics;
+  readonly moveMetrics: MoveMetrics;
 }
 
 /** The same while leader. The loop hands it whole to each part, whose own type names what that part may use. */
@@ -57,6 +59,7 @@ export function createScalingDeps(context: ControllerContext): ScalingDeps {
     traffic: new TargetGroupReader(context, cluster),
     workloads: watchWorkloads(watches, cluster.state, policy),
     scaleDownMetrics: new ScaleDownMetrics(metrics),
+    moveMetrics: new MoveMetrics(metrics),
   };
 }
 

@@ -12,12 +12,16 @@ import { inheritedWrites } from "./launches/decide/inherited-writes.ts";
 import { isForMove, type Launch } from "./launches/decide/record.ts";
 import { GroupMaintainer } from "./launches/group-maintainer.ts";
 import { terminateRecorded } from "./launches/terminate.ts";
+import { MoveController, type MovesOutcome } from "./moves/controller.ts";
+import { replacesOutdated } from "./moves/decider.ts";
 import { changesIn, decideScaleUp, maintenanceOf, type ScaleUpDecision } from "./plan.ts";
 import { ScalingReader } from "./reader.ts";
 import { scaleDownInputOf } from "./scale-down-input.ts";
 import type { ScalingMetrics } from "./status/metrics.ts";
+import type { StatusInput } from "./status/status-map.ts";
 import { StatusReporter } from "./status/status-reporter.ts";
 import { needsNode } from "./up/decide/pod-groups.ts";
+import type { ScaleUpRequest } from "./up/decide/requests.ts";
 import { Launcher } from "./up/launcher.ts";
 
 interface IterationResult {
@@ -47,6 +51,7 @@ export class AutoscalerLoop {
   readonly #status: StatusReporter;
   readonly #drainer: NodeDrainer;
   readonly #scaleDown: ScaleDownController;
+  readonly #moves: MoveController;
   readonly #acts: boolean;
   readonly #grewAt = new Map<string, number>();
   /** The instances that drains have terminated since the last plan. */
@@ -72,10 +77,11 @@ export class AutoscalerLoop {
     this.#status = new StatusReporter(deps, metrics);
     this.#drainer = new NodeDrainer({ ...deps, evictions: deps.scaleDownMetrics.evictions, terminate });
     this.#scaleDown = new ScaleDownController({ ...deps, drainer: this.#drainer });
+    this.#moves = new MoveController(deps, deps.options("leader-elect-resource-name"));
   }
 
   /**
-   * One iteration: observe and plan, scale up, scale down, publish the status.
+   * One iteration: observe and plan, scale up, advance moves and scale down, publish the status.
    * @param hasDemand a pod has been found to need a node since the last one
    */
   async run(hasDemand: boolean): Promise<IterationResult> {
@@ -92,13 +98,16 @@ export class AutoscalerLoop {
     await this.#status.scaleUpEnded(decision);
 
     const managed = this.#scaleDownInput(decision);
-    const { candidates } = await this.#metrics.timed("scaleDown", () => this.#scaleDown.run(managed));
+    const { candidates, isBusy, error } = await this.#metrics.timed("scaleDown", () => this.#shrink(decision, managed));
 
     const { readiness } = decision.plan;
-    await this.#status.publish({ readiness, record: store.record, candidates, message: managed.hold });
+    const { moves } = this.#moves.decider.store.record;
+    await this.#status.publish({ readiness, record: store.record, candidates, moves, message: managed.hold });
     await writer.remember();
     if (scaleUp.status === "rejected") throw scaleUp.reason;
-    return { nextInMs: this.#nextInMs(decision), stale: decision.input.stale };
+    if (error !== undefined) throw error;
+    const nextInMs = Math.min(this.#nextInMs(decision), isBusy ? pollMs : Number.POSITIVE_INFINITY);
+    return { nextInMs, stale: decision.input.stale };
   }
 
   /** Drains the nodes that AWS is about to take, beside the loop and for as long as this replica leads. */
@@ -153,7 +162,9 @@ export class AutoscalerLoop {
     const isBusy =
       pending.some(({ createdAt }) => clock.now() - createdAt < youngMs) ||
       (pending.length > 0 && groups.listing.groups.some((group) => group.desired > capacityOf(group)));
-    return { demand: pending.length > 0, maxAgeMs: isBusy ? options("scan-interval") : undefined };
+    // `$Latest` and `$Default` move without a sign in the listing, and are read again only on demand.
+    const demand = pending.length > 0 || groups.listing.groups.some((group) => replacesOutdated(group, policy));
+    return { demand, maxAgeMs: isBusy ? options("scan-interval") : undefined };
   }
 
   async #decide(refresh: RefreshOptions): Promise<ScaleUpDecision> {
@@ -181,7 +192,7 @@ export class AutoscalerLoop {
       const { input, plan } = decision;
       const unsent = plan.record.launches.filter(({ stage }) => stage === "unsent" && round === 0);
       if (input.stale !== undefined || unsent.length + plan.requests.length === 0) break;
-      await this.#launch(decision, unsent);
+      await this.#launch(decision, unsent, plan.requests);
       // The listing already shows what has just been written.
       decision = await this.#decide({ maxAgeMs: Number.POSITIVE_INFINITY });
     }
@@ -193,12 +204,36 @@ export class AutoscalerLoop {
     return decision;
   }
 
-  async #launch(decision: ScaleUpDecision, unsent: readonly Launch[]): Promise<void> {
-    const { input, plan } = decision;
+  /** Steps the moves and runs scale-down, which are planned together. Then launches for the moves that have begun. */
+  async #shrink(
+    decision: ScaleUpDecision,
+    managed: ScaleDownGroups,
+  ): Promise<Pick<StatusInput, "candidates"> & Pick<MovesOutcome, "isBusy" | "error">> {
+    const { store, signal } = this.#deps;
+    const observation = await this.#moves.decider.observe(decision.input, decision.plan);
+    let outcome: Omit<MovesOutcome, "scaleDown"> = { requests: [], isBusy: false };
+    const { candidates } = await this.#scaleDown.run(managed, async (input) => {
+      const { scaleDown, ...rest } = await this.#moves.step(observation, input);
+      outcome = rest;
+      return scaleDown;
+    });
+    if (outcome.requests.length === 0 || signal.aborted) return { ...outcome, candidates };
+    const [launched] = await Promise.allSettled([
+      this.#launch(decision, [], outcome.requests).then(() => store.save()),
+    ]);
+    return { ...outcome, candidates, error: launched.status === "rejected" ? launched.reason : undefined };
+  }
+
+  async #launch(
+    decision: ScaleUpDecision,
+    unsent: readonly Launch[],
+    requests: readonly ScaleUpRequest[],
+  ): Promise<void> {
+    const { input } = decision;
     const launcher = new Launcher(this.#deps, input);
     try {
       await launcher.resend(unsent);
-      await launcher.launch(plan.requests);
+      await launcher.launch(requests);
     } finally {
       this.#reader.reseed();
       this.#status.launchesFailed(input, launcher.failedLaunches);

@@ -6,6 +6,7 @@ import type { ScaleDownPlan } from "./down/decide/plan.ts";
 import { findCapacityMismatches } from "./launches/decide/capacity-mismatches.ts";
 import type { LaunchRecord } from "./launches/decide/record.ts";
 import { type MaintenancePlan, maintenanceChanges } from "./launches/group-maintainer.ts";
+import { MoveDecider, type MovesDecision } from "./moves/decider.ts";
 import { type Observation, ScalingReader } from "./reader.ts";
 import { scaleDownInputOf } from "./scale-down-input.ts";
 import type { ScaleUpInput } from "./up/decide/input.ts";
@@ -42,14 +43,24 @@ export function changesIn(deps: ScalingDeps, decision: ScaleUpDecision): Change[
 
 export interface ScalingPlan extends ScaleUpDecision {
   readonly scaleDown: ScaleDownPlan;
+  /** The moves that would begin, those under way (in `record`), and the verdict on each node that stays. */
+  readonly moves: MovesDecision;
 }
 
-/** What the autoscaler would do now, by the stored launch record. It writes nothing. The caches must be synced. */
+/** What the autoscaler would do now, by the stored records. It writes nothing. The caches must be synced. */
 export async function planScaling(deps: ScalingDeps): Promise<ScalingPlan> {
   await deps.groups.recall();
   const store = openLaunchStore(deps);
   const observation = await new ScalingReader(deps, store).observe({ maxAgeMs: 0, demand: true });
   const plan = await decideScaleUp(observation.input, store.record);
   const managed = scaleDownInputOf(observation.input, plan, deps.options, new Map());
-  return { ...observation, plan, scaleDown: await assessScaleDown(deps, managed) };
+  const decider = new MoveDecider(deps, deps.options("leader-elect-resource-name"));
+  const seen = await decider.observe(observation.input, plan);
+  let moves: MovesDecision | undefined;
+  const scaleDown = await assessScaleDown(deps, managed, async (input) => {
+    moves = await decider.decide(seen, input, undefined);
+    return moves.scaleDown;
+  });
+  if (moves === undefined) throw new Error("Scale-down was assessed without its planner.");
+  return { ...observation, plan, scaleDown, moves };
 }

@@ -116,8 +116,8 @@ export class Fleet {
     const named = override.InstanceType ?? (override.InstanceRequirements ? undefined : data.InstanceType);
     if (named) return [{ type: named, weight: Number(override.WeightedCapacity) || undefined, data, origin }];
     const wanted = override.InstanceRequirements ?? data.InstanceRequirements;
-    const { types, images } = this.#launchCatalog.state;
-    const architecture = images.get(data.ImageId ?? "")?.architecture;
+    const { types } = this.#launchCatalog.state;
+    const architecture = this.#launchCatalog.image(data.ImageId)?.architecture;
     return [...types.values()]
       .filter((type) => wanted && type.architecture === architecture && meetsRequirements(type, wanted))
       .sort((a, b) => a.cpus - b.cpus || a.memoryMiB - b.memoryMiB)
@@ -129,11 +129,11 @@ export class Fleet {
 
   #launchOne(group: Group, candidate: Candidate, subnetId: string, bootMs: number | undefined): Member | Failure {
     const { data, weight, origin } = candidate;
-    const { types, images } = this.#launchCatalog.state;
+    const { types } = this.#launchCatalog.state;
     const zone = this.#ec2.zones.get(this.#ec2.subnet(subnetId).zone) ?? refuse("Unsupported", "No such zone.");
     const type = types.get(candidate.type);
     if (!type) return { code: "InvalidParameterValue", message: `Invalid value '${candidate.type}' for InstanceType.` };
-    const image = images.get(data.ImageId ?? "");
+    const image = this.#launchCatalog.image(data.ImageId);
     if (!image) return { code: "InvalidAMIID.NotFound", message: `The image id '[${data.ImageId}]' does not exist.` };
 
     const spot = wantsSpot(group, data);

@@ -23,6 +23,8 @@ interface Image {
   architecture: InstanceType["architecture"];
   windows: boolean;
   diskGiB: number;
+  /** A Systems Manager parameter that has named it. The parameter now names the last such image. */
+  parameter?: string;
 }
 
 interface TemplateReference {
@@ -60,6 +62,15 @@ export class LaunchCatalog {
     const image: Image = { id, architecture: "x86_64", windows: false, diskGiB: 20, ...options };
     this.state.images.set(id, image);
     return image;
+  }
+
+  /** By its ID, or as in `resolve:ssm:/path`. */
+  image(reference = ""): Image | undefined {
+    const { images } = this.state;
+    return (
+      images.get(reference) ??
+      [...images.values()].findLast(({ parameter }) => `resolve:ssm:${parameter}` === reference)
+    );
   }
 
   addTemplate(name: string, data: TemplateData, tags?: Tags): LaunchTemplate {
@@ -153,7 +164,10 @@ export function launchTemplateOperations(launchCatalog: LaunchCatalog): Handlers
       return { LaunchTemplate: summary(template) };
     },
 
-    DescribeLaunchTemplateVersions({ Versions = [], MaxResults = 200, NextToken, ...reference }, request) {
+    DescribeLaunchTemplateVersions(
+      { Versions = [], MaxResults = 200, NextToken, ResolveAlias, ...reference },
+      request,
+    ) {
       if (Boolean(reference.LaunchTemplateId) === Boolean(reference.LaunchTemplateName)) {
         refuse("InvalidParameterCombination", "Specify either the launch template ID or its name, but not both.");
       }
@@ -162,7 +176,11 @@ export function launchTemplateOperations(launchCatalog: LaunchCatalog): Handlers
         ? [...new Set(Versions.map((Version) => launchCatalog.version({ ...reference, Version }).number))]
         : template.versions.map((_, index) => index + 1).reverse();
       const { items, next } = request.page(numbers, { token: NextToken, size: MaxResults });
-      return { LaunchTemplateVersions: items.map((number) => versionView(template, number)), NextToken: next };
+      const LaunchTemplateVersions = items.map((number) => versionView(template, number));
+      for (const { LaunchTemplateData: data = {} } of ResolveAlias ? LaunchTemplateVersions : []) {
+        data.ImageId = launchCatalog.image(data.ImageId)?.id ?? data.ImageId;
+      }
+      return { LaunchTemplateVersions, NextToken: next };
     },
 
     DescribeImages({ ImageIds = [] }) {

@@ -58,6 +58,34 @@ export const scaleDownReasons = {
     cause: "The autoscaler may not read load balancers, so it may add nodes in zones that they do not serve.",
     remedy: "Add the IAM statement in the message to Ballast's role.",
   },
+  MoveAbandoned: {
+    severity: "Normal",
+    on: ["Node", "ConfigMap"],
+    cause:
+      "A move was given up, for the reason in the message. Its old nodes stay, and its empty new ones are removed.",
+  },
+  MoveCompleted: {
+    severity: "Normal",
+    on: ["ConfigMap"],
+    cause: "The old nodes of a move are gone. The message says so if their pods then needed another node.",
+  },
+  MoveStarted: {
+    severity: "Normal",
+    on: ["Node", "ConfigMap"],
+    cause: "Nodes are being replaced or removed, to lower the bill or to retire them.",
+  },
+  RetirementBlocked: {
+    severity: "Warning",
+    on: ["Node", "ConfigMap"],
+    cause: "A node is too old or outdated, but a pod may not be evicted, or no replacement can be launched.",
+    remedy: "Follow the message, which names the obstacle. The node is never forced.",
+  },
+  RetirementStopped: {
+    severity: "Warning",
+    on: ["ConfigMap"],
+    cause: "A retired node's pods did not become Ready on its replacement, so the group's other nodes stay.",
+    remedy: "Fix the pod or node that the message names, or correct the group's launch template.",
+  },
   ScaleDown: {
     severity: "Normal",
     on: ["Node", "Pod", "ConfigMap"],

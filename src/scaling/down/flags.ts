@@ -11,7 +11,7 @@ import {
 } from "../../settings/flags.ts";
 import { boolean, decimal, duration, InvalidValue, integer, list, refine } from "../../settings/parsers.ts";
 import type { DrainTier } from "../drain/decide/options.ts";
-import { consolidationLevel, type ScaleDownOptions } from "./decide/options.ts";
+import { consolidationLevel, nodeAge, type ScaleDownOptions } from "./decide/options.ts";
 
 const drainTiers = refine(list, "list of PRIORITY:SECONDS", (items): DrainTier[] => {
   const tiers = items.map((item) => {
@@ -35,6 +35,12 @@ export const scaleDownFlags = {
     consolidationLevel,
     "off",
     "Remove and replace nodes to lower the bill. The level sets what an eviction must save.",
+  ),
+  "max-node-age": flag(nodeAge, "0", "Replace nodes before they are this old, as in `720h` or `30d`. 0 sets no limit."),
+  "replace-outdated": flag(
+    boolean,
+    "false",
+    "Replace nodes whose launch template version or image their group no longer uses.",
   ),
   "scale-down-utilization-threshold": flag(
     decimal(0, 1),
@@ -143,6 +149,8 @@ export function readScaleDownOptions(given: GivenFlags): ScaleDownOptions {
       unreadyMs: option("scale-down-unready-time"),
       ignoresDaemonSets: option("ignore-daemonsets-utilization"),
       consolidate: option("consolidate"),
+      maxAgeMs: option("max-node-age"),
+      replacesOutdated: option("replace-outdated"),
       surges: option("surge-lone-replicas"),
     },
     ignoresMirrorPods: option("ignore-mirror-pods-utilization"),

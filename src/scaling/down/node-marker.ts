@@ -27,6 +27,11 @@ const volatile: readonly UnremovableReason["code"][] = [
   "BlockedByPod",
   "LastHealthyTarget",
   "NoPlaceToMovePods",
+  "NoSaving",
+  "SavingTooSmall",
+  "SavingNotHeldLongEnough",
+  "NoReplacement",
+  "SpreadWouldBeLost",
 ];
 
 export function marksOf({ waiting, kept }: ScaleDownPlan, softTaints: boolean, cordons = false): NodeMark[] {

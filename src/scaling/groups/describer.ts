@@ -180,6 +180,7 @@ export class Describer {
       cannotGrow: whyNotGrow(raw, suspended, result, eks.value),
       cannotLaunchInZone: whyNotInZone(raw, bought.market),
       offerings: result.offerings,
+      lacksOfferings: result.errors.length > 0,
     };
     const about = { nodeGroups: [name] };
     const problems = [

@@ -66,6 +66,7 @@ function launchSpecOf(settings: Settings, image: ImageFacts | undefined): Launch
     id,
     os: isWindows ? "windows" : "linux",
     ...(isBottlerocket && { isBottlerocket }),
+    ...(settings.imageId?.startsWith("resolve:ssm:") && { hasImageParameter: true }),
     diskGiB: sizes.get(isBottlerocket ? "/dev/xvdb" : root),
     ebsVolumes: Math.max(1, sizes.size),
     maxPods,

@@ -16,6 +16,7 @@ import {
   registered,
 } from "../launches/decide/readiness.ts";
 import type { GroupBackoff, LaunchRecord } from "../launches/decide/record.ts";
+import type { Move } from "../moves/decide/record.ts";
 
 /** Its UID is known once it is written. `kubectl describe` shows only the Events that have it. */
 export type StatusRef = Omit<ObjectRef, "uid"> & { uid: string | undefined };
@@ -24,6 +25,7 @@ export interface StatusInput {
   readonly readiness: ClusterReadiness;
   readonly record: LaunchRecord;
   readonly candidates: ReadonlyMap<string, number>;
+  readonly moves?: readonly Move[];
   readonly message: string | undefined;
 }
 
@@ -64,6 +66,17 @@ function scaleUpOf(
   return { status: isGrowing(readiness) ? "InProgress" : "NoActivity" };
 }
 
+function moveStatus({ reason, stage, cause, openedAt, nodes, instances }: Move): object {
+  return {
+    reason,
+    stage,
+    cause,
+    startTime: formatTime(openedAt),
+    nodes: nodes.map(({ name }) => name),
+    newInstances: instances,
+  };
+}
+
 /** The status ConfigMap, in the Cluster Autoscaler's format. */
 export class StatusMap {
   readonly #kube: KubeClient;
@@ -81,7 +94,9 @@ export class StatusMap {
     if (this.#written === undefined) await this.#write({ autoscalerStatus: "Initializing" }, "", now);
   }
 
-  async publish({ readiness, record, candidates, message }: StatusInput, now: number): Promise<void> {
+  async publish(input: StatusInput, now: number): Promise<void> {
+    const { readiness, record, candidates, message } = input;
+    const moves = input.moves?.length ? input.moves.map(moveStatus) : undefined;
     const transitions = new Timers(this.#transitions, now);
     const states: object[] = [];
     const condition = <State extends { status: string }>(name: string, state: State): object => {
@@ -119,9 +134,9 @@ export class StatusMap {
       };
     });
     this.#transitions = transitions.toKeep(true);
-    const content = canonicalJson([states, message]);
+    const content = canonicalJson([states, message, moves]);
     if (this.#written?.content === content && now - this.#written.at < heartbeatMs) return;
-    await this.#write({ autoscalerStatus: "Running", message, clusterWide, nodeGroups }, content, now);
+    await this.#write({ autoscalerStatus: "Running", message, clusterWide, nodeGroups, moves }, content, now);
   }
 
   async #write(status: object, content: string, now: number): Promise<void> {

@@ -1,10 +1,21 @@
 import { labelValue } from "../../../api/selector.ts";
-import { boolean, choice, decimal, duration, InvalidValue, type Parser } from "../../../settings/parsers.ts";
+import { boolean, choice, decimal, duration, InvalidValue, type Parser, word } from "../../../settings/parsers.ts";
 import type { DrainOptions } from "../../drain/decide/options.ts";
 import type { Labels } from "../../fit/index.ts";
 
 export const consolidationLevel = choice("off", "gentle", "balanced", "eager");
 export type ConsolidationLevel = ReturnType<typeof consolidationLevel.parse>;
+
+/** A duration, which may also be in days. 0 is no limit, and so is Karpenter's `Never`. */
+export const nodeAge: Parser<number> = {
+  type: "duration",
+  parse(raw) {
+    const value = word(raw).toLowerCase();
+    if (value === "never" || value === "off") return 0;
+    const [, days, rest] = /^(\d{1,5}(?:\.\d{1,6})?) ?d(?:ays?)? ?(\d.*)?$/.exec(value) ?? [];
+    return duration.parse(days === undefined ? raw : `${(Number(days) * 24).toFixed(6)}h${rest ?? ""}`);
+  },
+};
 
 /** What a group's tags can override. */
 export interface GroupScaleDownOptions {
@@ -15,6 +26,9 @@ export interface GroupScaleDownOptions {
   readonly ignoresDaemonSets: boolean;
   readonly consolidate: ConsolidationLevel;
   readonly surges: boolean;
+  /** 0 when nodes are never too old. */
+  readonly maxAgeMs: number;
+  readonly replacesOutdated: boolean;
 }
 
 /** The scale-down flags, read. Their table says what each means. */
@@ -74,6 +88,8 @@ export function optionsOfGroup(
     ignoresDaemonSets: option("ignoredaemonsetsutilization", boolean, defaults.ignoresDaemonSets),
     consolidate: own("consolidate", consolidationLevel, defaults.consolidate),
     surges: own("surge-lone-replicas", boolean, defaults.surges),
+    maxAgeMs: own("max-node-age", nodeAge, defaults.maxAgeMs),
+    replacesOutdated: own("replace-outdated", boolean, defaults.replacesOutdated),
     bad,
   };
 }

@@ -7,6 +7,7 @@ import { runsToCompletion } from "../../fit/simulate-drain.ts";
 import { deletionTaint, hasTaint } from "../../fit/taints.ts";
 import type { ScaleDownInput, ShrinkableGroup } from "./input.ts";
 import { Load } from "./load.ts";
+import type { Departure } from "./sizes.ts";
 import { type Candidate, findUnneededNodes, type UnneededNodes } from "./unneeded-nodes.ts";
 import type { UnremovableReason } from "./unremovable-reason.ts";
 
@@ -50,7 +51,10 @@ function timerOf({ node, options, since }: Candidate, now: number): UnremovableR
   return { code: node.ready ? "NotUnneededLongEnough" : "NotUnreadyLongEnough", text };
 }
 
-function awaitedPod({ evictable }: Candidate, { policy, workloads }: ScaleDownInput): UnremovableReason | undefined {
+export function awaitedPod(
+  { evictable }: Departure,
+  { policy, workloads }: ScaleDownInput,
+): UnremovableReason | undefined {
   for (const pod of evictable) {
     if (runsToCompletion(pod)) return { code: "WaitingForPod", text: `pod ${keyOf(pod)} is to run to completion` };
     if (policy.replacementMs > 0 && unreadyPeersOfLast(pod, workloads, () => false)?.length) {

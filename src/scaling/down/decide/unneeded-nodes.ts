@@ -11,7 +11,7 @@ import { findBlocker } from "./blockers.ts";
 import { exemptionOf } from "./exemptions.ts";
 import type { MovingNode, ScaleDownInput } from "./input.ts";
 import { type GroupScaleDownOptions, optionsOfGroup } from "./options.ts";
-import type { MoveReason } from "./removal-reason.ts";
+import { type MoveReason, removalReasonOf } from "./removal-reason.ts";
 import { simulateRemoval } from "./simulate-removal.ts";
 import { type Departure, type GroupNode, groupNodesOf, Sizes } from "./sizes.ts";
 import type { UnremovableReason } from "./unremovable-reason.ts";
@@ -97,8 +97,7 @@ export function screen(
   if (busy && !moveReason && info.pods.some((pod) => needsEviction(pod, now))) return busy;
   const evictable = info.pods.filter((pod) => needsEviction(pod, now));
   const since = unneededSince.get(info.name) ?? now;
-  const isEmpty = evictable.length === 0 && (moveReason ?? "cheaper") === "cheaper";
-  const removalReason = isEmpty ? "empty" : (moveReason ?? "unneeded");
+  const removalReason = removalReasonOf(evictable, moveReason);
   const blocker =
     findBlocker(evictable.sort(oldestFirst), input, { removalReason, options }) ?? lastTarget(groupNode, info, input);
   // A move leaves little room to spare, which small pods must not take from large ones.

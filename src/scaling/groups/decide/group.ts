@@ -40,6 +40,8 @@ export interface LaunchSource {
   readonly id: string;
   readonly os: "linux" | "windows";
   readonly isBottlerocket?: boolean;
+  /** A Systems Manager parameter names its image, so that may change under the same `id`. */
+  readonly hasImageParameter?: boolean;
   /** The disk that holds pods' ephemeral storage. */
   readonly diskGiB: number | undefined;
   readonly ebsVolumes: number;
@@ -95,6 +97,8 @@ export interface NodeGroup {
   readonly cannotLaunchInZone: string | undefined;
   /** Empty when they could not be read, and then `cannotGrow` says so. */
   readonly offerings: readonly Offering[];
+  /** Some of its launch settings could not be read, so it may launch more than `offerings`. */
+  readonly lacksOfferings?: boolean;
   readonly declared: Declared;
   /** From its tags. Otherwise the flags apply. */
   readonly options: { readonly maxProvisionMs?: number; readonly maxStartupMs?: number };

@@ -143,6 +143,15 @@ export class GroupCandidate {
     return slots.sort((a, b) => countIn(a) - countIn(b))[0];
   }
 
+  /** One more node in a zone, whatever is to run on it. */
+  nodeIn(zone: string, pinned: boolean, capacityPlan: PlannedCapacity): NodeOption | SkipReason {
+    const template = this.templates.find((each) => each.zone === zone);
+    if (template === undefined) return this.obstacle() ?? { kind: "later" };
+    const increase = this.#add(capacityPlan, zone, { pinned, plain: !pinned, gamble: false });
+    const skip = this.obstacle() ?? this.#zoneSkip(zone, pinned) ?? this.#limit(increase, zone, template, capacityPlan);
+    return skip ?? { kind: "slot", zone, templateNode: template, increase };
+  }
+
   surplus(capacityPlan: PlannedCapacity): number {
     return surplusOf(this.#increaseIn(capacityPlan));
   }

@@ -85,12 +85,8 @@ function wordWorkloadBackoff({ count, why, until }: WorkloadBackoff, policy: Sca
   };
 }
 
-function word(
-  skip: SkipReason,
-  candidate: GroupCandidate,
-  podGroup: PodEquivalenceGroup,
-  policy: ScaleUpOptions,
-): Wording {
+/** @param nodes how many are wanted */
+export function wordSkip(skip: SkipReason, candidate: GroupCandidate, nodes: number, policy: ScaleUpOptions): Wording {
   const { group } = candidate;
   switch (skip.kind) {
     case "filter":
@@ -115,7 +111,7 @@ function word(
     }
     case "maximum": {
       // What is needed is that of the first pod, and the others would wait at the new maximum.
-      const more = (nodesFor(podGroup, candidate.templates) - 1) * (skip.surplusCause ? group.zones.length : 1);
+      const more = (nodes - 1) * (skip.surplusCause ? group.zones.length : 1);
       const raise = raiseMaximum(group, skip.needed + more * group.unitsPerNode);
       if (!skip.surplusCause) return { why: `it would exceed its maximum of ${group.maxSize}`, remedies: [raise] };
       const { why, remedies } = wordSurplusCause(candidate, skip.surplusCause);
@@ -149,12 +145,14 @@ function reasonsOf(
   const { name, zones, cannotGrow } = candidate.group;
   if (candidate.templates.length === 0) {
     const skip: SkipReason = { kind: "unavailable", why: cannotGrow ?? "its nodes are unknown" };
-    return [{ group: name, zones, skip, ...word(skip, candidate, podGroup, policy) }];
+    return [{ group: name, zones, skip, ...wordSkip(skip, candidate, 1, policy) }];
   }
   const worded = candidate
     .answers(podGroup, capacityPlan, true)
     .flatMap(({ zone, answer }) =>
-      answer.kind === "slot" ? [] : [{ zone, skip: answer, ...word(answer, candidate, podGroup, policy) }],
+      answer.kind === "slot"
+        ? []
+        : [{ zone, skip: answer, ...wordSkip(answer, candidate, nodesFor(podGroup, candidate.templates), policy) }],
     );
   return [...groupBy(worded, ({ why }) => why).values()].flatMap((same) =>
     same.slice(0, 1).map(({ zone: _, ...reason }) => ({ ...reason, group: name, zones: same.map(({ zone }) => zone) })),

@@ -37,6 +37,8 @@ export class ToyCluster {
   volumeLimit: number | undefined;
   /** While false, the scheduler refuses every pod for reasons of its own. */
   schedules = true;
+  /** Whether the pods that start on a node never become Ready. */
+  fails = (_node: string) => false;
   /** The names of ConfigMaps that cannot be written. */
   forbidden: RegExp | undefined;
   readonly writes: string[] = [];
@@ -148,7 +150,8 @@ export class ToyCluster {
   #schedule(pending) {
     const fitting = [...this.#state.nodes.values()].filter((info) => this.schedules && this.#state.fits(pending, info));
     const [roomiest] = fitting.sort((a, b) => b.freeCpu - a.freeCpu);
-    if (roomiest) this.patch("Pod", pending, { spec: { nodeName: roomiest.name }, status: running });
+    const status = roomiest && this.fails(roomiest.name) ? { phase: "Running", conditions: [] } : running;
+    if (roomiest) this.patch("Pod", pending, { spec: { nodeName: roomiest.name }, status });
     else if (!pending.unschedulable) this.patch("Pod", pending, { status: unschedulable });
     return roomiest !== undefined;
   }
