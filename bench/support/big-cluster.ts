@@ -1,6 +1,7 @@
 import type * as wire from "../../src/api/wire.ts";
 import { ClusterState, trimNode, trimPod } from "../../src/scaling/fit/index.ts";
 import type { Instance, NodeGroup, Offering } from "../../src/scaling/groups/index.ts";
+import { estimatedPrices, type Prices, pricesFrom } from "../../src/scaling/prices/decide/prices.ts";
 
 export const region = "us-west-2";
 const zones = ["a", "b", "c"].map((letter) => region + letter);
@@ -12,6 +13,7 @@ export type Constraint = "none" | "anti-affinity" | "zone spread";
 export interface BigCluster {
   readonly state: ClusterState;
   readonly groups: readonly NodeGroup[];
+  readonly prices: Prices;
 }
 
 const offering: Offering = {
@@ -125,5 +127,39 @@ export function bigCluster(nodes: number, pending: number, constraint: Constrain
     const app = `pending-${index % deployments}`;
     state.observe.pod(trimPod(podOf(app, index, `${500 + 50 * (index % deployments)}m`, specOf(app, constraint))));
   }
-  return { state, groups };
+  return { state, groups, prices: estimatedPrices };
+}
+
+/** The same cluster with prices, and an empty group for each of seven sizes of three families. */
+export function withManyTypes({ state, groups }: BigCluster): BigCluster {
+  const families = [
+    { family: "c6a", gibibytes: 2, hourly: 0.038 },
+    { family: "m6a", gibibytes: 4, hourly: 0.043 },
+    { family: "r6a", gibibytes: 8, hourly: 0.057 },
+  ];
+  const onDemand = { [offering.type.name]: 0.384 };
+  const further = families.flatMap(({ family, gibibytes, hourly }) =>
+    [2, 4, 8, 16, 32, 48, 64].map((cpus): NodeGroup => {
+      const name = `${family}.${cpus}cpus`;
+      const type = { ...offering.type, name, cpus, memoryMiB: cpus * gibibytes * 1024 };
+      onDemand[name] = cpus * hourly;
+      return { ...groupOf(`${region}a`, 0), name, offerings: [{ ...offering, type }] };
+    }),
+  );
+  return { state, groups: [...groups, ...further], prices: pricesFrom({ onDemand }) };
+}
+
+/** As `bigCluster` with no pending pod, but of 300 Deployments, whose pods ask for 35% to 95% of each node's CPU. */
+export function looseCluster(nodes: number, constraint: Constraint): BigCluster {
+  const state = new ClusterState();
+  const groups = zones.map((zone, index) => groupOf(zone, Math.floor((nodes + index) / zones.length)));
+  for (const [at, instance] of groups.flatMap(({ instances }) => instances).entries()) {
+    state.observe.node(trimNode(nodeOf(instance)));
+    for (let index = 0; index < podsPerNode; index += 1) {
+      const app = `resident-${at % 10}-${index}`;
+      const cpu = `${50 + 18 * (at % 10) + 3 * index}m`;
+      state.observe.pod(trimPod(podOf(app, at, cpu, { ...specOf(app, constraint), nodeName: instance.id })));
+    }
+  }
+  return { state, groups, prices: estimatedPrices };
 }

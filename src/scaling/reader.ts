@@ -9,10 +9,11 @@ import { BoundPodTracker } from "./launches/decide/bound-pod-tracker.ts";
 import type { StartTimes } from "./launches/decide/input.ts";
 import { failureHorizonMs } from "./launches/decide/readiness.ts";
 import type { LaunchRecord } from "./launches/decide/record.ts";
-import { clockSkewMs, type TrackedLaunches } from "./launches/decide/track.ts";
+import { clockSkewMs } from "./launches/decide/track.ts";
 import type { LaunchStore } from "./launches/store.ts";
 import { estimatedPrices } from "./prices/decide/prices.ts";
-import type { ScaleUpInput } from "./up/decide/input.ts";
+import type { PackedPods, ScaleUpInput } from "./up/decide/input.ts";
+import type { ScaleUpPlan } from "./up/decide/plan.ts";
 import { needsNode } from "./up/decide/pod-groups.ts";
 
 export interface Observation {
@@ -31,6 +32,7 @@ export class ScalingReader {
   readonly #store: LaunchStore;
   readonly #boundPods = new BoundPodTracker();
   #timers: StartTimes = {};
+  #packed: PackedPods | undefined;
   #failures = new Map<string, readonly FailedActivity[]>();
   #failuresReadAt: number | undefined;
   #seed = randomUUID();
@@ -47,8 +49,9 @@ export class ScalingReader {
     });
   }
 
-  /** Carries a plan's timers over to the next observation, and forgets the pods that it no longer awaits. */
-  carryOver({ timers, record }: TrackedLaunches): void {
+  /** Carries a plan's timers and packing over to the next observation, and forgets the pods that it no longer awaits. */
+  carryOver({ timers, record, packed }: ScaleUpPlan): void {
+    this.#packed = packed;
     this.#timers = timers;
     this.#boundPods.prune(record, (name) => this.#deps.state.realNodes.has(name));
   }
@@ -83,6 +86,7 @@ export class ScalingReader {
       prices: estimatedPrices,
       seed: this.#seed,
       timers: this.#timers,
+      packed: this.#packed,
       boundPods: this.#boundPods,
     };
     return { input, listing, problems: [...listing.problems, ...templates.problems] };

@@ -26,6 +26,8 @@ interface UpcomingReservation {
   readonly filter: TemplateFilter;
   readonly nodes: readonly NodeInfo[];
   readonly workloads: ReadonlySet<string>;
+  /** The UIDs of the pods that the last plan put on them, in order. */
+  readonly packed: readonly string[];
 }
 
 /** Places the pending pods on the nodes that are Ready or upcoming. It needs an open fork, and leaves them there. */
@@ -71,7 +73,8 @@ function reservationsOf(
     .flatMap(({ instance }) => available.byInstance.get(instance.id) ?? []);
   const upcoming = [...available.upcoming].flatMap(([info, name]) => (name === group.name ? [info] : []));
   const workloads = new Set([...open].flatMap(({ demands }) => demands));
-  return [{ filter: new TemplateFilter(input, group), nodes: [...arrived, ...upcoming], workloads }];
+  const packed = input.packed?.get(group.name) ?? [];
+  return [{ filter: new TemplateFilter(input, group), nodes: [...arrived, ...upcoming], workloads, packed }];
 }
 
 /**
@@ -85,6 +88,11 @@ function* placeReserved(
 ): Sliced<void> {
   const anywhere = new FirstFit(state, placer.nodes);
   for (const tier of groupBy(placer.podGroups, ({ sample }) => sample.priority).values()) {
+    const byUid = new Map(tier.flatMap((podGroup) => podGroup.pods.map(({ uid }) => [uid, podGroup] as const)));
+    for (const { nodes, packed } of reservations) {
+      const inOrder = packed.flatMap((uid) => byUid.get(uid) ?? []);
+      yield* placer.placeOneEach(inOrder, new FirstFit(state, nodes));
+    }
     for (const { filter, nodes, workloads } of reservations) {
       const own = tier.filter(({ sample, pods }) => pods.length > 0 && workloads.has(workloadKey(sample)));
       yield* placer.place(yield* packingOrder(own, filter, false), new FirstFit(state, nodes));

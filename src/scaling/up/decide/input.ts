@@ -6,6 +6,12 @@ import type { ServedZones } from "../../traffic/decide/served-zones.ts";
 import type { ScaleUpOptions } from "./options.ts";
 import type { Priorities } from "./priorities.ts";
 
+/**
+ * By group, the UIDs of the pods that await its new nodes, one node's after another's. The price expander packs more
+ * tightly than first-fit decreasing does, so in any other order some would be left over. It is not stored.
+ */
+export type PackedPods = ReadonlyMap<string, readonly string[]>;
+
 /** What scale-up decides from, beside the launch record. Planning changes only the open fork of `state`. */
 export interface ScaleUpInput extends LaunchInput {
   readonly policy: ScaleUpOptions;
@@ -15,6 +21,8 @@ export interface ScaleUpInput extends LaunchInput {
   readonly prices: Prices;
   /** In the order in which they get room. */
   readonly imaginary?: readonly ImaginaryPods[];
+  /** As the previous plan returned it. */
+  readonly packed?: PackedPods;
   /** Ties are broken at random, and in the same way for the same seed. */
   readonly seed: string;
 }

@@ -5,7 +5,7 @@ import type { TrackedLaunches } from "../../launches/decide/track.ts";
 import { zoneProblem } from "../../traffic/decide/served-zones.ts";
 import type { Placement } from "./existing-nodes.ts";
 import { GroupCandidate } from "./group-candidate.ts";
-import type { ScaleUpInput } from "./input.ts";
+import type { PackedPods, ScaleUpInput } from "./input.ts";
 import { explain, type NoScaleUpInfo } from "./no-scale-up.ts";
 import { PlannedCapacity } from "./planned-capacity.ts";
 import { PodPlacer } from "./pod-placer.ts";
@@ -32,6 +32,7 @@ export interface NewNodesPlan {
   readonly unlike: ReadonlyMap<string, ReadonlyMap<string, string>>;
   /** What the price expander chose, where it is in use. */
   readonly priced: readonly PriceChoice[];
+  readonly packed: PackedPods;
   /** The IDs of the zonal launches that get no surplus nodes. */
   readonly evened: readonly string[];
 }
@@ -54,8 +55,8 @@ export function* planNewNodes(
   const { requests, evened } = requestsForGroups(policy, eligible, capacityPlan);
 
   const byNode = new Map<NodeInfo, PodOutcome>();
-  for (const { info, group, zone } of simulator.added) byNode.set(info, { kind: "launches", group, zone });
   for (const [info, group] of placed.upcoming) byNode.set(info, { kind: "awaits", group });
+  for (const { info, group, zone } of simulator.added) byNode.set(info, { kind: "launches", group, zone });
   const outcomes = new Map<Pod, PodOutcome>();
   const unserved: Problem[] = [];
   for (const [pod, info] of [...placed.placements, ...placer.placements]) {
@@ -68,7 +69,9 @@ export function* planNewNodes(
     for (const pod of podGroup.pods) outcomes.set(pod, outcome);
     yield;
   }
+  const packed = packedPods(policy.expanders.includes("price") ? byNode : new Map(), outcomes);
   return {
+    packed,
     requests: [...forPods, ...requests],
     outcomes,
     unserved,
@@ -76,6 +79,17 @@ export function* planNewNodes(
     priced: simulator.priced,
     evened,
   };
+}
+
+function packedPods(byNode: ReadonlyMap<NodeInfo, PodOutcome>, outcomes: ReadonlyMap<Pod, PodOutcome>): PackedPods {
+  const packed = new Map<string, string[]>();
+  for (const [{ pods }, outcome] of byNode) {
+    if (!("group" in outcome)) continue;
+    const uids = packed.get(outcome.group) ?? [];
+    for (const pod of pods) if (outcomes.has(pod)) uids.push(pod.uid);
+    packed.set(outcome.group, uids);
+  }
+  return packed;
 }
 
 function refused(explanation: NoScaleUpInfo): PodOutcome {

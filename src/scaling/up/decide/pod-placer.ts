@@ -36,6 +36,12 @@ export class PodPlacer {
     for (const podGroup of podGroups) this.assign(podGroup, yield* placeAll(podGroup.pods, (pod) => fit.place(pod)));
   }
 
+  /** Places one pod for each time that a group is listed. */
+  *placeOneEach(podGroups: readonly PodEquivalenceGroup[], fit: FirstFit): Sliced<void> {
+    for (const podGroup of podGroups)
+      this.assign(podGroup, yield* placeAll(podGroup.pods.slice(0, 1), (pod) => fit.place(pod)));
+  }
+
   /** Records where the first pods of a group have been placed. */
   assign(podGroup: PodEquivalenceGroup, nodes: readonly NodeInfo[]): void {
     for (const [index, pod] of podGroup.pods.splice(0, nodes.length).entries()) {

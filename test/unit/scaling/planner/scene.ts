@@ -55,6 +55,7 @@ export class Scene {
   imaginary;
   priorities;
   memory;
+  packed;
   readonly state = stateOf([]);
   readonly groups = new Map();
   readonly pods = new Map();
@@ -158,6 +159,7 @@ export class Scene {
       }),
       templates: new Map(groups.map((group) => [group.name, templatesOf(group)])),
       imaginary: this.imaginary,
+      packed: this.packed,
       ...{ failures: new Map(), timers: {}, boundPods: { has: () => false } },
       taintRules: { startupKeys: [], startupPrefixes: [], statusKeys: [] },
       ...{ awaited: () => undefined, servedZones: () => undefined },
@@ -180,6 +182,19 @@ export class Scene {
     const counts = {};
     for (const { group, nodes } of this.scaleUp().requests) counts[group] = (counts[group] ?? 0) + nodes;
     return counts;
+  }
+
+  /** Raises the groups' desired sizes and records the launches, as the launcher does. */
+  launch({ requests, packed }) {
+    this.packed = packed;
+    const launches = requests.map(({ group, method, zones, zonal, gamble, units, demands, cause }, id) => {
+      const { rest, instances } = this.groups.get(group);
+      const from = rest.desired ?? instances.length;
+      rest.desired = from + units;
+      const progress = { from, openedAt: this.now, stage: "filling", instances: [], served: [] };
+      return { id: `${id}`, group, method, zones, zonal, gamble, units, demands, cause, ...progress };
+    });
+    this.record = { ...this.record, launches };
   }
 
   context() {
