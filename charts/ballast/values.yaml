@@ -101,6 +101,8 @@ expanderPriorities: {}
 # The name, URL or ARN of an SQS queue of Spot warnings, maintenance and termination hooks, for Ballast alone.
 # Without one, EC2 is polled for the first two.
 interruptionQueue: ""
+# Limits on voluntary node removals, each as in "nodes=0,reasons=cheaper+age,during=Mon-Fri 08:00-19:00 Europe/Berlin".
+disruptionBudgets: []
 
 # --- Permissions
 

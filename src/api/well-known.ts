@@ -20,3 +20,6 @@ export const isExcluded = (labels: Labels): boolean =>
 
 /** On a node that the autoscaler is removing. Its effect is NoSchedule. */
 export const deletionTaintKey = "ToBeDeletedByClusterAutoscaler";
+
+/** Karpenter's, on a Node or a pod. */
+export const doNotDisruptAnnotation = "karpenter.sh/do-not-disrupt";

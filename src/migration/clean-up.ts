@@ -1,4 +1,5 @@
 // What Ballast would leave behind, of which upstream knows nothing.
+
 import { targetGroupBindings } from "../api/binding.ts";
 import { gateways } from "../api/gateway.ts";
 import { keyOf } from "../api/ref.ts";
@@ -11,6 +12,7 @@ import { unlessNotFound } from "../kube/errors.ts";
 import { scaleDownAnnotation, scaleDownByAnnotation } from "../scaling/drain/decide/annotations.ts";
 import type { Facts } from "./decide/facts.ts";
 import { readGates } from "./gates.ts";
+import { returnReleasedPods } from "./released-pods.ts";
 
 /** Ballast adds a gate ahead of its binding. Upstream looks only at the gates of bindings that exist. */
 async function openUnboundGates(kube: KubeClient): Promise<void> {
@@ -44,8 +46,11 @@ async function removeAnnotations(kube: KubeClient, resource: Resource, keys: rea
 }
 
 /** A status that nobody updates any more would mislead. */
-export async function cleanUp(kube: KubeClient, { controller }: Facts): Promise<void> {
-  if (controller === "autoscaler") return removeAnnotations(kube, nodes, [scaleDownAnnotation, scaleDownByAnnotation]);
+export async function cleanUp(kube: KubeClient, facts: Facts): Promise<void> {
+  if (facts.controller === "autoscaler") {
+    await returnReleasedPods(kube, facts);
+    return removeAnnotations(kube, nodes, [scaleDownAnnotation, scaleDownByAnnotation]);
+  }
   await openUnboundGates(kube);
   for (const resource of [ingresses, services, gateways])
     await removeAnnotations(kube, resource, [healthAnnotation, reasonAnnotation]);

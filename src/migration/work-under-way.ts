@@ -1,3 +1,4 @@
+import { keyOf } from "../api/ref.ts";
 import { nodes } from "../api/resources.ts";
 import { stackFormat } from "../balancing/stacks/record-store.ts";
 import { listInWords } from "../common/text.ts";
@@ -8,12 +9,14 @@ import { launchRecordFormat } from "../scaling/launches/store.ts";
 import { isUnderWay } from "../scaling/moves/decide/record.ts";
 import { moveRecordFormat } from "../scaling/moves/store.ts";
 import type { Facts } from "./decide/facts.ts";
+import { releasedPods } from "./released-pods.ts";
 
 /** The timers of the waits in which something old still serves. Upstream would delete it at once. */
 const makeBeforeBreak = /^(SuccessorNotReady|BackendNotHealthy|WebAclNotAttached|Propagating|Overlapping|Draining) /;
 
 /** What upstream would cut short, as a sentence. */
-export async function workUnderWay(kube: KubeClient, { controller, upstream }: Facts): Promise<string | undefined> {
+export async function workUnderWay(kube: KubeClient, facts: Facts): Promise<string | undefined> {
+  const { controller, upstream } = facts;
   const recordsOf = async <T>(format: StateFormat<T>): Promise<{ key: string; value: T }[]> =>
     (await readEveryRecord(kube, format, upstream.ref.namespace)).flatMap(({ owner, key, stored }) =>
       owner === upstream.lease.name && stored.state === "read" ? [{ key, value: stored.value }] : [],
@@ -40,5 +43,7 @@ export async function workUnderWay(kube: KubeClient, { controller, upstream }: F
   const draining = (await kube.list(nodes, { metadataOnly: true })).find(
     ({ metadata }) => metadata.annotations?.[removalAnnotation],
   );
-  return draining && `Node ${draining.metadata.name} is being removed.`;
+  if (draining) return `Node ${draining.metadata.name} is being removed.`;
+  const [released] = await releasedPods(kube, facts);
+  return released && `Pod ${keyOf(released)} has yet to be given back to its ReplicaSet.`;
 }

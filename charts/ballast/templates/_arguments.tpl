@@ -60,6 +60,9 @@
 {{- if has "autoscaler" .controllers }}
 - --namespace={{ .root.Release.Namespace }}
 {{- include "ballast.groupArguments" .root }}
+{{- range .values.disruptionBudgets }}
+- {{ printf "--disruption-budget=%v" . | quote }}
+{{- end }}
 {{- end }}
 {{- include "ballast.givenArguments" .values }}
 {{- end -}}

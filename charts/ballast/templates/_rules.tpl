@@ -94,7 +94,11 @@
 - apiGroups: [""]
   resources: [persistentvolumes, persistentvolumeclaims, replicationcontrollers]
   verbs: [list, watch]
-- { apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [list, watch] }
+- { apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list, watch] }
+{{- if ne (include "ballast.flag" (list .arguments "surge-lone-replicas" "true")) "false" }}
+# To release a Deployment's only pod from its ReplicaSet, so that its replacement starts first.
+- { apiGroups: [""], resources: [pods], verbs: [patch] }
+{{- end }}
 - { apiGroups: [batch], resources: [jobs], verbs: [list, watch] }
 - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch] }
 - apiGroups: [storage.k8s.io]

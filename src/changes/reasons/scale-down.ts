@@ -49,7 +49,8 @@ export const scaleDownReasons = {
   InvalidGroupOption: {
     severity: "Warning",
     on: ["ConfigMap"],
-    cause: "A group's tag that overrides a scale-down option is malformed and ignored.",
+    cause:
+      "A group's tag that overrides a scale-down option is malformed or misspelt. It is ignored, but a malformed budget allows no removal.",
     remedy: "Correct the tag, or remove it.",
   },
   LoadBalancerZonesUnreadable: {
@@ -57,6 +58,12 @@ export const scaleDownReasons = {
     on: ["ConfigMap"],
     cause: "The autoscaler may not read load balancers, so it may add nodes in zones that they do not serve.",
     remedy: "Add the IAM statement in the message to Ballast's role.",
+  },
+  LoneReplica: {
+    severity: "Normal",
+    on: ["Node", "Pod"],
+    cause:
+      "A workload's only pod was released so that its replacement starts first, or was given back. On a Node: which pods cannot be treated so, and why.",
   },
   MoveAbandoned: {
     severity: "Normal",

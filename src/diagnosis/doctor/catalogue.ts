@@ -220,7 +220,7 @@ export const catalogue = {
   rbac: {
     RBAC001: failure(
       "lacks permissions that the controller needs",
-      "No role that is bound to a running controller's ServiceAccount allows something that it cannot work without.",
+      "No role that is bound to a running controller's ServiceAccount allows something that it cannot work without. It is a warning where only a feature is lost, such as starting a lone replica's replacement first.",
     ),
   },
   quotas: {

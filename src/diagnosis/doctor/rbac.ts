@@ -144,6 +144,12 @@ function ofAutoscaler(installation: InstallationSettings): Access[] {
   ];
 }
 
+/** Without it, a lone replica is evicted before its replacement starts, or keeps its node. */
+export function accessForSurges({ program, flags }: InstallationSettings): Access[] {
+  if (program !== "ballast" || !readFlags(scalingFlags, flags.given)("surge-lone-replicas")) return [];
+  return [...each("list watch", "apps", "deployments"), ...each("patch", "", "pods")];
+}
+
 /** What only an optional feature needs, such as the Secrets of OIDC, is left out. */
 export function accessNeededBy(installation: InstallationSettings, controller: ControllerName): Access[] {
   const { program, ref } = installation;

@@ -3,9 +3,10 @@ import { candidateTaint, stampOf } from "../fit/taints.ts";
 import type { ScaleDownGroups, ScaleDownInput } from "./decide/input.ts";
 import { cooldownOf, planScaleDown, type ScaleDownPlan } from "./decide/plan.ts";
 import type { ScaleDownDeps } from "./deps.ts";
+import { type LedgerDeps, RemovalLedger } from "./removal-ledger.ts";
 
-type Readers = Pick<ScaleDownDeps, "policy" | "paused" | "state" | "workloads" | "traffic" | "clock">;
-type Memory = Pick<ScaleDownInput, "removing" | "backedOff" | "history" | "unneededSince">;
+type Readers = Pick<ScaleDownDeps, "policy" | "paused" | "state" | "workloads" | "traffic" | "clock"> & LedgerDeps;
+type Memory = Pick<ScaleDownInput, "removing" | "backedOff" | "history" | "unneededSince" | "pastRemovals">;
 
 /** Runs `planScaleDown` in a fork of the cluster state, with the nodes that moves hand over. */
 export type ScaleDownPlanner = (input: ScaleDownInput) => Promise<ScaleDownPlan>;
@@ -42,12 +43,13 @@ export async function decideScaleDown(
 }
 
 /** What would become of each node, by the timers that the leader shows in its soft taints. It writes nothing. */
-export function assessScaleDown(
+export async function assessScaleDown(
   deps: Readers,
   managed: ScaleDownGroups,
   planner?: ScaleDownPlanner,
 ): Promise<ScaleDownPlan> {
   const unneededSince = timersOnNodes(deps, Number.POSITIVE_INFINITY);
-  const memory = { removing: new Map(), backedOff: new Map(), history: new Map(), unneededSince };
+  const pastRemovals = await new RemovalLedger(deps).read(managed);
+  const memory = { removing: new Map(), backedOff: new Map(), history: new Map(), unneededSince, pastRemovals };
   return decideScaleDown(deps, managed, memory, planner);
 }

@@ -9,6 +9,7 @@ import { optionProblems, rebalanceProblems } from "./decide/problems.ts";
 import { groupNodesOf } from "./decide/sizes.ts";
 import type { ScaleDownDeps } from "./deps.ts";
 import { marksOf, NodeMarker, staleMarks } from "./node-marker.ts";
+import { ReleasedPods } from "./released-pods.ts";
 import { Removals } from "./removals.ts";
 
 /** For the status ConfigMap. */
@@ -21,12 +22,14 @@ interface ScaleDownStatus {
 export class ScaleDownController {
   readonly #deps: ScaleDownDeps;
   readonly #removals: Removals;
+  readonly #released: ReleasedPods;
   readonly #marker: NodeMarker;
   #unneededSince: Map<string, number>;
 
   constructor(deps: ScaleDownDeps) {
     this.#deps = deps;
     this.#removals = new Removals(deps);
+    this.#released = new ReleasedPods(deps, (name) => this.#removals.running.has(name));
     this.#marker = new NodeMarker(deps);
     this.#unneededSince = timersOnNodes(deps, deps.policy.candidateTtlMs);
   }
@@ -40,12 +43,14 @@ export class ScaleDownController {
   async run(given: ScaleDownGroups, planner?: ScaleDownPlanner): Promise<ScaleDownStatus> {
     const { policy, scaleDownMetrics, clock } = this.#deps;
     const { running, backedOff, history, failedTerminations } = this.#removals;
+    const pastRemovals = await this.#removals.ledger.read(given);
     const managed = this.#removals.update(given);
     // Removals may end while the plan is made, and it must not see half of that.
     const memory = {
       removing: new Map(running),
       backedOff: new Map(backedOff),
       history,
+      pastRemovals,
       unneededSince: this.#unneededSince,
     };
     const plan = await decideScaleDown(this.#deps, managed, memory, planner);
@@ -61,6 +66,7 @@ export class ScaleDownController {
       ...optionProblems(managed.groups, policy.groupDefaults, statusRef),
       ...rebalanceProblems(plan, statusRef),
       ...failedTerminations.problems(statusRef),
+      ...this.#released.problems,
       ...this.#deps.traffic.problems(statusRef),
     ];
     this.#deps.reporter.report("scale-down", problems);
@@ -74,7 +80,7 @@ export class ScaleDownController {
 
   /** Resolves once no removal or other write is under way. Losing the Lease cuts them short. */
   async idle(): Promise<void> {
-    await Promise.all([...this.#removals.tasks, this.#marker.writing]);
+    await Promise.all([...this.#removals.tasks, this.#released.working, this.#marker.writing]);
   }
 
   /** Finding that a pod fits nowhere is costly, so the result is cached for a small part of the node's timer. */
@@ -96,6 +102,7 @@ export class ScaleDownController {
     for (const [name, groupNode] of groupNodes) {
       if (!closed.has(name) || hasTaint(groupNode.node, deletionTaint)) this.#removals.restoreIfStranded(groupNode);
     }
+    this.#released.settle(groupNodes);
     const marks = policy.enabled
       ? marksOf(plan, policy.softTaintsPerIteration > 0 && !paused, policy.cordons)
       : [...groupNodes.values()].map(({ node }) => ({ node, status: undefined }));

@@ -9,7 +9,7 @@ import type { WatchedWorkloads } from "./workload-caches.ts";
 
 /** What scale-down works with, while leader. */
 export interface ScaleDownDeps
-  extends Pick<ControllerContext, "clock" | "log">,
+  extends Pick<ControllerContext, "clock" | "log" | "namespace">,
     Pick<LeaderContext, "signal" | "dryRun" | "kube" | "reporter" | "executor"> {
   readonly policy: ScaleDownOptions;
   readonly paused: boolean;

@@ -7,10 +7,12 @@ import {
   ignoredFlag,
   optionalFlag,
   readFlags,
+  repeatedFlag,
   unsupportedFlag,
 } from "../../settings/flags.ts";
 import { boolean, decimal, duration, InvalidValue, integer, list, refine } from "../../settings/parsers.ts";
 import type { DrainTier } from "../drain/decide/options.ts";
+import { budgetsOf } from "./decide/budget.ts";
 import { consolidationLevel, nodeAge, type ScaleDownOptions } from "./decide/options.ts";
 
 const drainTiers = refine(list, "list of PRIORITY:SECONDS", (items): DrainTier[] => {
@@ -74,6 +76,10 @@ export const scaleDownFlags = {
   "max-scale-down-parallelism": flag(integer(0), "10", "Removals under way at once."),
   "max-empty-bulk-delete": optionalFlag(integer(0), "The former name of `--max-scale-down-parallelism`."),
   "max-drain-parallelism": flag(integer(0), "1", "Removals that evict pods under way at once."),
+  "disruption-budget": repeatedFlag(
+    budgetsOf("the disruption budget"),
+    "Limits voluntary removals, as in `nodes=10%,evictions=200/h`. Without one, 10% of the nodes may be replaced at once.",
+  ),
   "max-bulk-soft-taint-count": flag(
     integer(0),
     "10",
@@ -151,6 +157,7 @@ export function readScaleDownOptions(given: GivenFlags): ScaleDownOptions {
       consolidate: option("consolidate"),
       maxAgeMs: option("max-node-age"),
       replacesOutdated: option("replace-outdated"),
+      budgets: option("disruption-budget").flat(),
       surges: option("surge-lone-replicas"),
     },
     ignoresMirrorPods: option("ignore-mirror-pods-utilization"),

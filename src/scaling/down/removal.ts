@@ -5,9 +5,10 @@ import type { PodContext } from "./decide/blockers.ts";
 import type { ScaleDownOptions } from "./decide/options.ts";
 import { classifyPods, type PodsOnNode } from "./decide/recheck.ts";
 import type { Candidate } from "./decide/unneeded-nodes.ts";
+import type { ScaleDownDeps } from "./deps.ts";
 
 /** What the steps of one node's removal work with. */
-export interface Removal extends Drain {
+export interface Removal extends Omit<Drain, "workloads">, Pick<ScaleDownDeps, "workloads" | "traffic" | "lease"> {
   readonly policy: ScaleDownOptions;
   readonly candidate: Candidate;
   readonly expendableBelow: number;
@@ -17,6 +18,8 @@ export interface Removal extends Drain {
   hold(): string | undefined;
   /** Why, by the loop's latest iteration, this node must stay. */
   objection(): string | undefined;
+  /** Comes before the first write. Until then, a removal that is cancelled leaves no trace. */
+  begin(): Promise<void>;
   terminate(): Promise<void>;
 }
 

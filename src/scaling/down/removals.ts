@@ -14,7 +14,6 @@ import { deletionTaint, hasTaint } from "../fit/taints.ts";
 import { isInterrupted } from "../groups/decide/interruption-notice.ts";
 import { longestLagMs } from "../groups/index.ts";
 import { causeOf } from "./decide/changes.ts";
-import { exemptionOf } from "./decide/exemptions.ts";
 import type { CooldownTimes, ScaleDownGroups } from "./decide/input.ts";
 import { type GroupNode, groupNodesOf, Sizes } from "./decide/sizes.ts";
 import type { Candidate } from "./decide/unneeded-nodes.ts";
@@ -22,7 +21,9 @@ import type { UnremovableReason } from "./decide/unremovable-reason.ts";
 import type { ScaleDownDeps } from "./deps.ts";
 import { FailedTerminations } from "./failed-terminations.ts";
 import type { Removal } from "./removal.ts";
-import { claimTargets, type RemovalStep, removalSteps, taint, terminate } from "./steps.ts";
+import { RemovalLedger } from "./removal-ledger.ts";
+import { RemovalProgress } from "./removal-progress.ts";
+import { claimTargets, type RemovalStep, removalSteps, terminate } from "./steps.ts";
 
 /** How long AWS may keep listing a terminated instance as in service before the listing is trusted again. */
 const terminationLagMs = minutes(15);
@@ -38,12 +39,14 @@ export class Removals {
   /** The running removals whose pods no longer fit elsewhere, each with a clause. */
   withoutRoom: ReadonlyMap<string, string> = new Map();
   readonly tasks = new Set<Promise<void>>();
+  readonly ledger: RemovalLedger;
   readonly #restoring = new Set<string>();
   readonly #deps: ScaleDownDeps;
   #latest: { readonly managed: ScaleDownGroups; readonly at: number } | undefined;
 
   constructor(deps: ScaleDownDeps) {
     this.#deps = deps;
+    this.ledger = new RemovalLedger(deps);
   }
 
   /** Takes the groups of a new iteration, and returns them with the terminations that they do not show yet. */
@@ -77,7 +80,8 @@ export class Removals {
     this.running.set(node.name, { drains: evictable.length > 0, disruptions: disruptionsOf(evictable, workloads) });
     scaleDownMetrics.pendingRemovals.inc();
     const request = { node, instanceId: member.instanceId, why: `node ${node.name} is not needed` };
-    const removal = drainer.drain(request, (drain) => this.#run(this.#removalOf(candidate, drain)));
+    const progress = new RemovalProgress(this.#deps, candidate, this.ledger.begin(candidate));
+    const removal = drainer.drain(request, (drain) => this.#run(this.#removalOf(candidate, drain, progress), progress));
     this.#track(removal, () => {
       this.running.delete(node.name);
       scaleDownMetrics.pendingRemovals.dec();
@@ -118,16 +122,15 @@ export class Removals {
     this.#deps.reporter.note(nodeRef(node), "ClusterAutoscalerCleanup", message);
   }
 
-  async #run(removal: Removal): Promise<void> {
+  async #run(removal: Removal, progress: RemovalProgress): Promise<void> {
     const { reporter, signal, candidate } = removal;
-    const { node, member, group, evictable } = candidate;
+    const { member, group, evictable } = candidate;
     const { detail } = causeOf(candidate);
     for (const step of removalSteps) {
-      if (step === taint) reporter.note(nodeRef(node), "ScaleDown", `Being removed, because ${detail}.`);
       try {
         await step(removal);
       } catch (error) {
-        if (!signal.aborted) await this.#abandon(candidate, step, error);
+        if (!signal.aborted) await this.#abandon(candidate, step, error, progress).finally(() => progress.end(false));
         return;
       }
     }
@@ -136,16 +139,22 @@ export class Removals {
     this.#deps.scaleDownMetrics.countRemoval(candidate);
     const reason = evictable.length > 0 ? "ScaleDown" : "ScaleDownEmpty";
     reporter.note(this.#deps.statusRef, reason, `Removed ${member.instanceId} from group ${group.name}: ${detail}.`);
+    await progress.end(true);
   }
 
-  async #abandon({ node, group }: Candidate, step: RemovalStep, error: unknown): Promise<void> {
+  async #abandon(
+    { node, group }: Candidate,
+    step: RemovalStep,
+    error: unknown,
+    { hasBegun }: RemovalProgress,
+  ): Promise<void> {
     const { clock, policy, log, reporter, kube } = this.#deps;
     const why = messageOf(error).replace(/\.$/, "");
     const now = clock.now();
-    if (step === claimTargets && error instanceof RemovalCancelled) {
+    if (!hasBegun && error instanceof RemovalCancelled) {
       // Nothing was done, so the annotation on the node says all that there is to say.
       this.backedOff.set(node.name, {
-        reason: { code: "LastHealthyTarget", text: why },
+        reason: { code: step === claimTargets ? "LastHealthyTarget" : "BlockedByPod", text: why },
         until: now + policy.recheckMs,
       });
       return;
@@ -168,20 +177,25 @@ export class Removals {
     this.history.set(group, { ...this.history.get(group), ...news });
   }
 
-  #removalOf(candidate: Candidate, drain: Drain): Removal {
-    const { state, policy, drainer } = this.#deps;
+  #removalOf(candidate: Candidate, drain: Drain, progress: RemovalProgress): Removal {
+    const { state, policy, drainer, workloads, traffic, lease } = this.#deps;
     const { node, member, group } = candidate;
     const termination = { group: group.name, instanceId: member.instanceId, cause: causeOf(candidate) };
     return {
       ...drain,
-      policy,
-      candidate,
+      ...{ policy, workloads, traffic, lease, candidate },
       expendableBelow: state.expendableBelow,
       cached: () => state.realNodes.get(node.name),
       hold: () => this.#hold(),
       objection: () => this.objectionTo(node.name),
       lackOfRoom: () => this.withoutRoom.get(node.name),
-      exemption: () => exemptionOf(state.realNodes.get(node.name)?.annotations ?? {})?.text,
+      exemption: (pod) =>
+        progress.exemption(
+          this.#latest?.managed.groups.find(({ name }) => name === group.name),
+          pod,
+        ),
+      onEvicted: (pod) => progress.countEviction(pod),
+      begin: () => progress.begin(),
       terminate: () => drainer.terminate(node, termination),
     };
   }

@@ -2,15 +2,16 @@ import { keyOf } from "../../api/ref.ts";
 import { isAwsError } from "../../aws/errors.ts";
 import { minutes, seconds } from "../../common/clock.ts";
 import { checkUndrained, evictByTier, readPods } from "../drain/drain.ts";
-import { awaitDrain } from "../drain/evictor.ts";
-import { readNode, taintAndCordon } from "../drain/node-writes.ts";
+import { awaitDrain, checkExemption } from "../drain/evictor.ts";
+import { mark, readNode, taintAndCordon } from "../drain/node-writes.ts";
 import { awaitDetachment } from "../drain/volumes.ts";
 import { pause, RemovalCancelled, waitUntil } from "../drain/waits.ts";
-import { isFinished, type Labels, type Pod } from "../fit/index.ts";
+import { isFinished, type Node, type Pod, trimNode } from "../fit/index.ts";
 import { deletionTaint, hasTaint } from "../fit/taints.ts";
 import { delayPrefix, exemptionOf } from "./decide/exemptions.ts";
 import { lateBlocker, type PodsOnNode } from "./decide/recheck.ts";
 import { podContextOf, type Removal, readPodsOnNode } from "./removal.ts";
+import { checkRelease, surge, surgingAmong } from "./surge.ts";
 
 /** Does its work or throws. A step must be harmless to repeat, because a new leader resumes from the first. */
 export type RemovalStep = (removal: Removal) => Promise<void>;
@@ -20,22 +21,28 @@ const terminationAttempts = 3;
 /** A call that went unanswered may have arrived, and is not repeated until a listing would show that. */
 const terminationRetryMs = { throttled: seconds(5), unavailable: minutes(1) };
 
-async function freshAnnotations({ kube, candidate }: Removal): Promise<Labels> {
+async function freshNode({ kube, candidate }: Removal): Promise<Node> {
   const node = await readNode(kube, candidate.node);
   if (node === undefined) throw new RemovalCancelled("its Node object is gone");
   if (!node.spec?.taints?.some(({ key }) => key === deletionTaint.key))
     throw new RemovalCancelled("someone lifted its taint");
-  return node.metadata.annotations ?? {};
+  return trimNode(node);
 }
 
 /** Comes before each thing that cannot be undone. */
 async function confirm(removal: Removal): Promise<PodsOnNode> {
   await waitUntil(removal, longestHoldMs, () => removal.hold() === undefined);
-  const exemption = exemptionOf(await freshAnnotations(removal));
+  const exemption = exemptionOf(await freshNode(removal), removal.clock.now());
   const podsOnNode = await readPodsOnNode(removal);
-  const objection = removal.hold() ?? exemption?.text ?? removal.objection();
+  const objection = removal.hold() ?? exemption?.text ?? removal.exemption?.() ?? removal.objection();
   if (objection !== undefined) throw new RemovalCancelled(objection);
   return podsOnNode;
+}
+
+function checkPlanned(removal: Removal, planned: readonly Pod[]): void {
+  const blocker = lateBlocker(planned, podContextOf(removal), removal.candidate) ?? removal.lackOfRoom?.();
+  if (blocker !== undefined) throw new RemovalCancelled(blocker);
+  checkExemption(removal);
 }
 
 /** The pods that no other takes over from, such as an ingress proxy's. Their targets leave with the node's own. */
@@ -43,6 +50,23 @@ async function readStayingPods(removal: Removal): Promise<Pod[]> {
   const planned = new Set(removal.candidate.evictable.map(({ uid }) => uid));
   return (await readPods(removal)).filter((pod) => !planned.has(pod.uid) && !isFinished(pod));
 }
+
+/**
+ * Nothing else is disrupted until these replacements serve. A cordon keeps them off the node, because the taint would
+ * deregister it while it may be their Service's only healthy target.
+ */
+const surgeLoneReplicas: RemovalStep = async (removal) => {
+  const { kube, node, policy, candidate } = removal;
+  const lone = surgingAmong(removal, candidate.evictable);
+  for (const pod of lone) await checkRelease(removal, pod);
+  if (lone.length === 0 || !policy.cordons) return;
+  await removal.begin();
+  await mark(kube, node, { status: "being removed", cordon: true });
+  await pause(removal, policy.afterTaintMs);
+  const { planned } = await readPodsOnNode(removal);
+  checkPlanned(removal, planned);
+  await surge(removal, surgingAmong(removal, planned));
+};
 
 /** The taint deregisters the node at once, so this comes first. It writes nothing. */
 export const claimTargets: RemovalStep = async (removal) => {
@@ -56,8 +80,9 @@ export const claimTargets: RemovalStep = async (removal) => {
   if (need !== undefined) throw new RemovalCancelled(need);
 };
 
-export const taint: RemovalStep = async (removal) => {
+const taint: RemovalStep = async (removal) => {
   const { kube, node, policy, clock, targets } = removal;
+  await removal.begin();
   const tainted = await taintAndCordon(kube, node, policy.cordons, clock.now());
   if (tainted === undefined) throw new RemovalCancelled("its Node object is gone");
   targets.noteTaint(tainted);
@@ -67,9 +92,8 @@ export const taint: RemovalStep = async (removal) => {
 async function awaitTargets(removal: Removal): Promise<void> {
   const undrained = await removal.targets.awaitAll(removal, async () => {
     const node = removal.cached();
-    if (node && hasTaint(node, deletionTaint) && !exemptionOf(node.annotations)) return;
-    const exemption = exemptionOf(await freshAnnotations(removal));
-    if (exemption) throw new RemovalCancelled(exemption.text);
+    if (!node || !hasTaint(node, deletionTaint)) await freshNode(removal);
+    checkExemption(removal);
   });
   checkUndrained(removal, undrained);
 }
@@ -83,9 +107,16 @@ const leaveLoadBalancers: RemovalStep = async (removal) => {
 const evictPods: RemovalStep = async (removal) => {
   const { candidate } = removal;
   if (candidate.evictable.length === 0) return;
-  const { planned } = await confirm(removal);
-  const blocker = lateBlocker(planned, podContextOf(removal), candidate) ?? removal.lackOfRoom?.();
-  if (blocker !== undefined) throw new RemovalCancelled(blocker);
+  let { planned } = await confirm(removal);
+  checkPlanned(removal, planned);
+  // These have become lone replicas meanwhile, or there was no cordon to surge behind.
+  const lone = surgingAmong(removal, planned).filter(
+    ({ traits }) => !removal.policy.cordons || (!traits.release && traits.safeToEvict !== "true"),
+  );
+  if (lone.length > 0) {
+    await surge(removal, lone);
+    ({ planned } = await confirm(removal));
+  }
   await evictByTier(removal, planned);
 };
 
@@ -110,7 +141,7 @@ const evictDaemons: RemovalStep = async (removal) => {
 
 const awaitDelayAnnotations: RemovalStep = async (removal) => {
   const isClear = async (): Promise<boolean> =>
-    !Object.keys(await freshAnnotations(removal)).some((key) => key.startsWith(delayPrefix));
+    !Object.keys((await freshNode(removal)).annotations).some((key) => key.startsWith(delayPrefix));
   await waitUntil(removal, removal.policy.deletionDelayMs, isClear);
 };
 
@@ -129,6 +160,7 @@ export const terminate: RemovalStep = async (removal) => {
 };
 
 export const removalSteps: readonly RemovalStep[] = [
+  surgeLoneReplicas,
   claimTargets,
   taint,
   leaveLoadBalancers,

@@ -28,9 +28,10 @@ export interface EvictionContext
   readonly signal: AbortSignal;
   /** Set when the node is terminated whatever Ballast does. It tells whether the pods have room elsewhere yet. */
   readonly hasRoom?: () => boolean;
-  /** These two are set for a scale-down. Each gives a clause: its pods no longer fit elsewhere, or it is annotated. */
+  /** These are set for a voluntary removal. Each gives a clause: its pods no longer fit elsewhere, or it is to stop. */
   readonly lackOfRoom?: () => string | undefined;
-  readonly exemption?: () => string | undefined;
+  readonly exemption?: (aboutToEvict?: Pod) => string | undefined;
+  readonly onEvicted?: (pod: Pod) => void;
   /** Set when time is short. By then every pod is to have stopped, served by another or not. */
   readonly cutoff?: number;
 }
@@ -117,12 +118,12 @@ export class Evictor {
     try {
       await drain.targets.deregister([pod]);
       const undrained = isTarget ? await this.#awaitDrain(drain, pod) : undefined;
-      if (!isTarget || drain.cutoff !== undefined) return await evictOnce(drain, pod);
+      if (!isTarget || drain.cutoff !== undefined) return await evictUnlessExempt(drain, pod);
       // The others may have failed meanwhile.
       await this.#awaitSuccessor(drain, pod);
       const lackOfRoom = drain.lackOfRoom?.();
       if (lackOfRoom !== undefined) throw new RemovalCancelled(lackOfRoom);
-      return await evictOnce(drain, pod, undrained);
+      return await evictUnlessExempt(drain, pod, undrained);
     } finally {
       this.#deregistering.delete(pod.uid);
     }
@@ -155,6 +156,7 @@ export class Evictor {
       nodeName === pod.nodeName || (owner !== undefined && owner.uid === pod.owner?.uid);
     let since = clock.now();
     await waitUntil(drain, Number.POSITIVE_INFINITY, async () => {
+      checkExemption(drain);
       const look = await targets.look(pod);
       const isWaived = policy.replacementMs === 0 || (lastMoment !== undefined && clock.now() >= lastMoment);
       need = isWaived ? undefined : this.#needOf(drain, pod, look);
@@ -210,10 +212,7 @@ export async function awaitDrain(drain: EvictionContext, pod: Pod): Promise<Undr
     );
     return targets.awaitPod(drain, pod, Math.min(limitMs, Math.max(leastDrainMs, uncoveredMs)));
   }
-  const undrained = await targets.awaitPod(drain, pod, limitMs, async () => {
-    const exemption = drain.exemption?.();
-    if (exemption !== undefined) throw new RemovalCancelled(exemption);
-  });
+  const undrained = await targets.awaitPod(drain, pod, limitMs, async () => checkExemption(drain));
   if (!undrained || undrained.progress === "draining" || policy.podTargetDrainMs !== undefined) return undrained;
   throw stillInUse(`pod ${keyOf(pod)}`, undrained, policy);
 }
@@ -227,9 +226,19 @@ function describeUndrained(
   return ` It had not drained from ${targetGroup} in ${waited}: longer requests need a preStop sleep, or a higher ${flag}.`;
 }
 
+export function checkExemption(drain: EvictionContext, aboutToEvict?: Pod): void {
+  const exemption = drain.exemption?.(aboutToEvict);
+  if (exemption !== undefined) throw new RemovalCancelled(exemption);
+}
+
+function evictUnlessExempt(drain: EvictionContext, pod: Pod, undrained?: UndrainedTarget): Promise<string | undefined> {
+  checkExemption(drain, pod);
+  return evictOnce(drain, pod, undrained);
+}
+
 /** Gives the refusal, if there is one. */
 async function evictOnce(
-  { kube, policy, clock, reporter, evictions, signal, why, cutoff }: EvictionContext,
+  { kube, policy, clock, reporter, evictions, signal, why, cutoff, onEvicted }: EvictionContext,
   pod: Pod,
   undrained?: UndrainedTarget,
 ): Promise<string | undefined> {
@@ -240,6 +249,7 @@ async function evictOnce(
     if (answer.outcome === "blocked") return answer.message;
     if (answer.outcome === "evicted" && pod.deletedAt === undefined) {
       evictions.inc({ eviction_result: "succeeded" });
+      onEvicted?.(pod);
       const caveat = undrained ? describeUndrained(undrained, policy) : "";
       reporter.note(refTo(pods, pod), "ScaleDown", `Evicted, as ${why}.${caveat}`);
     }

@@ -25,8 +25,11 @@ type TargetDeps = Pick<DrainDeps, "policy" | "traffic" | "clock" | "kube">;
 export interface PodTargetState {
   /** It gets requests as a target, or through its own node's port alone. */
   readonly isTarget: boolean;
-  /** Why it cannot be spared, given what removals have claimed by now. */
-  need(): string | undefined;
+  /**
+   * Why it cannot be spared, given what removals have claimed by now.
+   * @param standIns the only pods, addresses and instances to count on
+   */
+  need(standIns?: readonly string[]): string | undefined;
 }
 
 /**
@@ -112,9 +115,11 @@ export class TargetDrainer {
         read.some(
           ({ route, reading }) => reading && (this.#inherited.has(pod.uid) || takesTraffic(reading, idsIn(route))),
         ),
-      need: () =>
+      need: (standIns) =>
         read
-          .map(({ route, reading }) => podDrainBlocker({ pod, addresses }, route, reading, this.#context(route)))
+          .map(({ route, reading }) =>
+            podDrainBlocker({ pod, addresses }, route, reading, this.#context(route, standIns)),
+          )
           .find(Boolean),
     };
   }
@@ -226,13 +231,13 @@ export class TargetDrainer {
     return this.#claimed.has(id) || [...this.#claimed.values()].some(({ addresses }) => addresses.includes(id));
   }
 
-  #context({ binding }: BoundTargetGroup): DrainContext {
+  #context({ binding }: BoundTargetGroup, standIns?: readonly string[]): DrainContext {
     const { traffic, clock, policy } = this.#deps;
     return {
       routes: traffic.routes,
       node: this.#node,
       instanceId: this.#instanceId,
-      isGoing: (id) => [...this.#open].some((targets) => targets.#hasClaimed(id)),
+      isGoing: (id) => standIns?.includes(id) === false || [...this.#open].some((targets) => targets.#hasClaimed(id)),
       warmSince:
         clock.now() -
         Math.min(firstHealthChecksMs[balancerTypeFor(binding.spec.targetGroupProtocol)], policy.assumedDrainMs),

@@ -1,4 +1,5 @@
 import type { ObjectRef } from "../../api/ref.ts";
+import type { Release } from "../../api/released-pod.ts";
 /** The small forms in which the autoscaler keeps pods and nodes. Equal parts are shared, so never modify one. */
 
 export type Labels = Readonly<Record<string, string>>;
@@ -128,6 +129,10 @@ export interface PodTraits {
   readonly scaleUpDelay?: string;
   /** The topology keys over which it prefers to be spread, by a soft constraint or a preferred anti-affinity. */
   readonly softSpread?: readonly string[];
+  /** Karpenter's `do-not-disrupt` annotation, unparsed. */
+  readonly doNotDisrupt?: string;
+  /** Set while it is out of its ReplicaSet, which still counts as its `owner`. */
+  readonly release?: Release;
 }
 
 export interface Pod {
@@ -142,6 +147,8 @@ export interface Pod {
   readonly owner: PodOwner | undefined;
   readonly priority: number;
   readonly createdAt: number;
+  /** Kept only where `doNotDisrupt` needs it. */
+  readonly startedAt?: number;
   /** When the grace period of a terminating pod ends. */
   readonly deletedAt: number | undefined;
   readonly phase: string;
@@ -173,7 +180,7 @@ export interface Node extends NodeShape {
   readonly unschedulable: boolean;
   /** The labels that the API server records as set with kubectl, and when. */
   readonly kubectlLabels?: readonly { readonly key: string; readonly at: number }[];
-  /** Only the autoscaler's annotations and Ballast's own. */
+  /** Only the annotations that scaling reads. */
   readonly annotations: Labels;
   readonly createdAt: number;
   readonly deletedAt: number | undefined;

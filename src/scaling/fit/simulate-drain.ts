@@ -13,9 +13,9 @@ export const needsEviction = (pod: Pod, now: number): boolean =>
 
 export const runsToCompletion = (pod: Pod): boolean => pod.traits.safeToEvict === "on-completion";
 
-/** Only a StatefulSet waits for a terminating pod to go before it makes the next. */
+/** Only a StatefulSet waits for a terminating pod to go before it makes the next. A released pod has its successor. */
 const needsRoom = (pod: Pod): boolean =>
-  !runsToCompletion(pod) && (pod.deletedAt === undefined || pod.owner?.kind === "StatefulSet");
+  !runsToCompletion(pod) && !pod.traits.release && (pod.deletedAt === undefined || pod.owner?.kind === "StatefulSet");
 
 export const largestFirst = (a: Pod, b: Pod): number =>
   (b.shape.requests.cpu ?? 0) - (a.shape.requests.cpu ?? 0) ||

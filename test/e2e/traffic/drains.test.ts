@@ -1,6 +1,14 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { gateInjectionLabel } from "../../../sandbox/webhook.ts";
-import { configMaps, leases, namespaces, nodes, podDisruptionBudgets, pods } from "../../../src/api/resources.ts";
+import {
+  configMaps,
+  deployments,
+  leases,
+  namespaces,
+  nodes,
+  podDisruptionBudgets,
+  pods,
+} from "../../../src/api/resources.ts";
 import { only, stackIn } from "../../support/balancers.ts";
 import { forThisFile } from "../../support/cluster.ts";
 import { startRelay } from "../../support/relay.ts";
@@ -79,14 +87,15 @@ describe.concurrent("with load balancers and nodes led by different processes", 
     await fixture.nothingLost();
   });
 
-  test("the node of a load balancer's only pod is kept", async () => {
+  test("the node of a load balancer's only pod is kept if that may not surge", async () => {
     const fixture = await stage("lone", { on: [1] });
+    await fixture.space.patch(deployments, "web", { spec: { strategy: { type: "Recreate", rollingUpdate: null } } });
     fixture.release();
     await eventually(async () => {
       const verdict = (await fixture.node()).metadata.annotations["ballast/scale-down"];
       // A verdict from while the fixture was being set would stand for five minutes.
       if (verdict) await world.root.annotate(nodes, fixture.from, { "ballast/scale-down": null });
-      expect(verdict).toMatch(/^kept: pod .* is the only Ready pod behind target group k8s-lone-web/);
+      expect(verdict).toMatch(/^kept: pod .* is the only Ready pod behind target group k8s-lone-web.*allows no surge/);
     });
   });
 

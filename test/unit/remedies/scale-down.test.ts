@@ -17,6 +17,23 @@ scalingRemedy("InvalidGroupOption", "write a duration", (world) => {
   return { says: /Write .*?\b(\d+s)\b/, follow, clears: "4m", works: shrinksTo(world, 0) };
 });
 
+scalingRemedy("InvalidGroupOption", "write a budget", (world) => {
+  world.flags = hurried;
+  const key = "ballast/disruption-budget";
+  const { tags } = world.group("main", { zones: "a", counts: [1], tags: { [key]: "nodes=some" } });
+  const follow = ({ named }) => Object.assign(tags, { [key]: `nodes=${named[0]}` });
+  return { says: /allows no removal: .*Write .*?\b(\d+%)/, follow, clears: "4m", works: shrinksTo(world, 0) };
+});
+
+scalingRemedy("InvalidGroupOption", "spell the tag", (world) => {
+  const { tags } = world.group("main", { zones: "a", counts: [1], tags: { "ballast/disruption-budgets": "nodes=0" } });
+  const works = () =>
+    expect(world.cluster.all("Node")[0].metadata.annotations["ballast/scale-down"]).toMatch(/allows no removal/);
+  world.flags = ["--scale-down-unneeded-time=3m"];
+  const follow = ({ named }) => delete Object.assign(tags, { [named[0]]: "nodes=0" })["ballast/disruption-budgets"];
+  return { says: /Did you mean (\S+)\?/, follow, clears: "4m", works };
+});
+
 scalingRemedy("ScaleDownHeldByRebalancing", "suspend rebalancing", (world) => {
   world.flags = hurried;
   world.group("main", { zones: "ab", counts: [2, 2] });

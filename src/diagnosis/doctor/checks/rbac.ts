@@ -20,6 +20,7 @@ import type { CheckOutput, Finding } from "../finding.ts";
 import {
   type Access,
   accessForGateways,
+  accessForSurges,
   accessForTlsPolicies,
   accessNeededBy,
   allows,
@@ -166,7 +167,17 @@ async function* checkAccount({ session }: CheckContext, installation: Installati
   const { forGateways, wishes } = await gatewayAccess(session, installation, deps);
   const needs = [...working.flatMap((controller) => accessNeededBy(installation, controller)), ...forGateways];
   const secrets = deps ? secretsNeededBy(deps) : [];
-  const open = without([...needs, ...wishes, ...secrets], await rulesOf(session.kube, account, undefined));
+  const forSurges = working.includes("autoscaler") ? accessForSurges(installation) : [];
+  const open = without(
+    [...needs, ...wishes, ...forSurges, ...secrets],
+    await rulesOf(session.kube, account, undefined),
+  );
+  const unsurged = open.filter((one) => forSurges.includes(one));
+  if (unsurged.length > 0) {
+    const fix =
+      "Until then, no lone replica's replacement starts before its eviction. Apply the roles of the controller's chart again.";
+    yield { ...lack(installation, account, undefined, rulesFor(unsurged), fix), severity: "warning" };
+  }
   for (const [namespace, some] of groupBy(open, (access) => access.namespace)) {
     const lacking = namespace ? without(some, await rulesOf(session.kube, account, namespace)) : some;
     const [own, wished, named] = [needs, wishes, secrets].map((all) => lacking.filter((one) => all.includes(one)));

@@ -1,7 +1,7 @@
 import { keyOf } from "../../../api/ref.ts";
 import { listInWords } from "../../../common/text.ts";
 import { describeDuration } from "../../drain/decide/options.ts";
-import { loneReplicaOf } from "../../drain/decide/surge.ts";
+import { describeExclusion, loneReplicaOf } from "../../drain/decide/surge.ts";
 import { budgetsCharged, budgetsOver, knownControllers, type Workloads } from "../../drain/decide/workloads.ts";
 import { annotationPrefix, type Pod } from "../../fit/index.ts";
 import { runsToCompletion } from "../../fit/simulate-drain.ts";
@@ -52,20 +52,26 @@ const localStorage: Rule = ({ traits }, { policy }) => {
   return `has local storage in ${listInWords(traits.localVolumes)} (${safeToEvict}-local-volumes allows its eviction)`;
 };
 
-const budgetSpent: Rule = (pod, { workloads }) => {
+const budgetSpent: Rule = (pod, { workloads }, { options }) => {
   const budgets = budgetsCharged(pod, workloads);
   const names = listInWords(budgets.map(({ name }) => name).sort());
   if (budgets.length > 1) return `is under PodDisruptionBudgets ${names}, and Kubernetes evicts no pod that has two`;
-  return budgets.some(({ allowed }) => allowed < 1)
-    ? `is under PodDisruptionBudget ${names}, which allows no disruption`
-    : undefined;
+  const [budget] = budgets;
+  if (budget === undefined) return undefined;
+  const refusal = `is under PodDisruptionBudget ${names}, which allows no disruption`;
+  // A released pod counts as healthy but not as expected, which would slip past a budget that forbids every eviction.
+  if (pod.traits.release) return budget.forbidsEviction ? refusal : undefined;
+  if (budget.allowed >= 1) return undefined;
+  const lone = budget.isMet && !budget.forbidsEviction ? loneReplicaOf(pod, workloads, options.surges) : undefined;
+  if (lone === undefined) return refusal;
+  return lone.surges ? undefined : `${refusal}, and ${describeExclusion(lone.why)}`;
 };
 
 /** Saving money is no reason for an outage. */
 const wouldStop: Rule = (pod, { workloads }, { removalReason, options }) => {
   const lone = removalReason === "cheaper" ? loneReplicaOf(pod, workloads, options.surges) : undefined;
   if (lone === undefined || lone.surges) return undefined;
-  return `is a lone replica whose replacement cannot start first, as ${lone.why} (${safeToEvict}=true allows its eviction)`;
+  return `is a lone replica, and ${describeExclusion(lone.why)} (${safeToEvict}=true allows its eviction)`;
 };
 
 function rulesFor(pod: Pod): readonly Rule[] {

@@ -2,6 +2,7 @@ import type { ImaginaryPods } from "../../fit/imaginary.ts";
 import type { ClusterState, NodeShape, Pod } from "../../fit/index.ts";
 import type { TargetGroupIndex } from "../../traffic/decide/target-group-index.ts";
 import type { PodContext } from "./blockers.ts";
+import type { RemovalHistory } from "./removal-history.ts";
 import type { MoveReason } from "./removal-reason.ts";
 import type { UnremovableReason } from "./unremovable-reason.ts";
 
@@ -83,6 +84,8 @@ export interface ScaleDownInput extends PodContext {
   readonly incoming?: readonly { readonly node: NodeShape; readonly daemons: readonly Pod[] }[];
   /** Nodes that a move launched and does not need, each with its cause. An empty one is removed without a wait. */
   readonly surplus?: ReadonlyMap<string, string>;
+  /** Absent while no budget has a rate. */
+  readonly pastRemovals?: RemovalHistory;
   readonly unneededSince: ReadonlyMap<string, number>;
   /** Nodes that are not evaluated again for a while. */
   readonly backedOff: ReadonlyMap<string, { readonly reason: UnremovableReason }>;

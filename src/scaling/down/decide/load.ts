@@ -1,6 +1,7 @@
 import { keyOf } from "../../../api/ref.ts";
 import { Counter } from "../../../common/counter.ts";
 import { budgetsCharged, disruptionsOf } from "../../drain/decide/workloads.ts";
+import { BudgetUse } from "./budget-use.ts";
 import type { ScaleDownInput } from "./input.ts";
 import { type Departure, groupNodesOf, Sizes } from "./sizes.ts";
 import type { UnremovableReason } from "./unremovable-reason.ts";
@@ -11,6 +12,7 @@ export type LoadInput = Omit<ScaleDownInput, "unneededSince" | "backedOff" | "hi
 export class Load {
   readonly #input: LoadInput;
   readonly #sizes: Sizes;
+  readonly #budgets: BudgetUse;
   readonly #disruptions = new Counter<string>();
   #removals = 0;
   #drains = 0;
@@ -20,6 +22,7 @@ export class Load {
     this.#input = input;
     this.#sizes = new Sizes(managed, state.realNodes, "any");
     const groupNodes = groupNodesOf(managed, state.realNodes);
+    this.#budgets = new BudgetUse(input, groupNodes);
     for (const [name, { drains, disruptions }] of removing) {
       const groupNode = groupNodes.get(name);
       if (groupNode) this.#sizes.take(groupNode);
@@ -29,6 +32,7 @@ export class Load {
 
   add(candidate: Departure): void {
     this.#sizes.take(candidate);
+    this.#budgets.add(candidate);
     this.#count(candidate.evictable.length > 0, disruptionsOf(candidate.evictable, this.#input.workloads));
   }
 
@@ -36,6 +40,8 @@ export class Load {
     const { policy } = this.#input;
     const objection = this.#sizes.objection(candidate);
     if (objection) return objection.code === "ZoneBalance" ? awaiting("a fuller zone must shrink first") : objection;
+    const lack = byBudget(this.#budgets.objection([candidate]));
+    if (lack) return lack;
     if (this.#removals >= policy.mostRemovals) return awaiting("--max-scale-down-parallelism allows no more removals");
     if (candidate.evictable.length === 0) return undefined;
     if (this.#drains >= policy.mostDrains) return awaiting("--max-drain-parallelism allows no more drains");
@@ -44,13 +50,12 @@ export class Load {
 
   /** Why no move may begin that replaces these nodes. Sizes are left to the move, which knows what it launches. */
   objectionToMove(departures: readonly Departure[]): UnremovableReason | undefined {
-    return this.closedTo(departures);
+    return this.closedTo(departures) ?? byBudget(this.#budgets.objection(departures));
   }
 
   /** Counts a move that has just been chosen. From the next iteration on it is among the input's `moving`. */
   addMove(departures: readonly Departure[]): void {
-    for (const { evictable } of departures)
-      for (const key of disruptionsOf(evictable, this.#input.workloads)) this.#disruptions.add(key);
+    this.#budgets.addMove(departures);
   }
 
   /** Why nothing of the kind is allowed now, however little else goes on. A move that has evicted nothing then stops. */
@@ -58,7 +63,8 @@ export class Load {
     const { mostRemovals, mostDrains } = this.#input.policy;
     if (mostRemovals === 0) return awaiting("--max-scale-down-parallelism allows no more removals");
     const drains = departures.some(({ evictable }) => evictable.length > 0);
-    return drains && mostDrains === 0 ? awaiting("--max-drain-parallelism allows no more drains") : undefined;
+    if (drains && mostDrains === 0) return awaiting("--max-drain-parallelism allows no more drains");
+    return byBudget(this.#budgets.closure(departures));
   }
 
   /** A drain may need more than a budget allows at once, and then evicts in batches. But it does not share one. */
@@ -80,4 +86,6 @@ export class Load {
   }
 }
 
+const byBudget = (text: string | undefined): UnremovableReason | undefined =>
+  text === undefined ? undefined : { code: "DisruptionBudget", text };
 const awaiting = (text: string): UnremovableReason => ({ code: "WaitingForOtherRemovals", text });

@@ -1,7 +1,18 @@
 import { labelValue } from "../../../api/selector.ts";
-import { boolean, choice, decimal, duration, InvalidValue, type Parser, word } from "../../../settings/parsers.ts";
+import { nearestWord } from "../../../common/text.ts";
+import {
+  boolean,
+  choice,
+  decimal,
+  duration,
+  InvalidValue,
+  type Parser,
+  refine,
+  word,
+} from "../../../settings/parsers.ts";
 import type { DrainOptions } from "../../drain/decide/options.ts";
 import type { Labels } from "../../fit/index.ts";
+import { type Budget, budgetsOf, unreadableBudget } from "./budget.ts";
 
 export const consolidationLevel = choice("off", "gentle", "balanced", "eager");
 export type ConsolidationLevel = ReturnType<typeof consolidationLevel.parse>;
@@ -29,6 +40,8 @@ export interface GroupScaleDownOptions {
   /** 0 when nodes are never too old. */
   readonly maxAgeMs: number;
   readonly replacesOutdated: boolean;
+  /** The groups that have the very same list share its budgets. */
+  readonly budgets: readonly Budget[];
 }
 
 /** The scale-down flags, read. Their table says what each means. */
@@ -55,9 +68,29 @@ export interface ScaleDownOptions extends DrainOptions {
 interface BadOption {
   readonly tag: string;
   readonly error: InvalidValue;
+  /** What holds instead, where that is not the flag. */
+  readonly effect?: string;
 }
 
 const optionPrefix = "k8s.io/cluster-autoscaler/node-template/autoscaling-options/";
+
+const budgetTag = "ballast/disruption-budget";
+const tagBudgets = refine(budgetsOf("its group's disruption budget"), "budget", (budgets) => {
+  if (budgets.length === 0)
+    throw new InvalidValue("It is empty", "Write a budget such as nodes=10%, or remove the tag.");
+  return budgets;
+});
+
+function misspelt(tags: Labels, known: readonly string[]): BadOption[] {
+  const nameOf = (tag: string): string => tag.trim().slice("ballast/".length);
+  const isOwn = (tag: string): boolean => /^\s*ballast\//i.test(tag);
+  return Object.keys(tags).flatMap((tag) => {
+    const nearest = isOwn(tag) && !known.includes(tag) && nearestWord(nameOf(tag), known.filter(isOwn).map(nameOf));
+    return nearest
+      ? [{ tag, error: new InvalidValue("Ballast has no such tag", `Did you mean ballast/${nearest}?`) }]
+      : [];
+  });
+}
 
 /** A tag that cannot be read leaves the flag's value in force, unless its row names a more cautious one. */
 export function optionsOfGroup(
@@ -65,13 +98,15 @@ export function optionsOfGroup(
   defaults: GroupScaleDownOptions,
 ): GroupScaleDownOptions & { bad: BadOption[] } {
   const bad: BadOption[] = [];
+  const known: string[] = [];
   function read<T>(tag: string, parser: Parser<T>, fallback: T, ifUnreadable: T): T {
+    known.push(tag);
     const text = labelValue(group.tags, tag);
     try {
       return text === undefined ? fallback : parser.parse(text);
     } catch (error) {
       if (!(error instanceof InvalidValue)) throw error;
-      bad.push({ tag, error });
+      bad.push({ tag, error, effect: tag === budgetTag ? "allows no removal" : undefined });
       return ifUnreadable;
     }
   }
@@ -90,6 +125,7 @@ export function optionsOfGroup(
     surges: own("surge-lone-replicas", boolean, defaults.surges),
     maxAgeMs: own("max-node-age", nodeAge, defaults.maxAgeMs),
     replacesOutdated: own("replace-outdated", boolean, defaults.replacesOutdated),
-    bad,
+    budgets: own("disruption-budget", tagBudgets, defaults.budgets, [unreadableBudget]),
+    bad: [...bad, ...misspelt(group.tags, known)],
   };
 }

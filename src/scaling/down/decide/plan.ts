@@ -2,11 +2,13 @@ import { keyOf } from "../../../api/ref.ts";
 import type { Sliced } from "../../../common/slices.ts";
 import { recordOf } from "../../drain/decide/annotations.ts";
 import { describeDuration } from "../../drain/decide/options.ts";
+import { loneReplicaOf } from "../../drain/decide/surge.ts";
 import { unreadyPeersOfLast } from "../../drain/decide/workloads.ts";
 import { runsToCompletion } from "../../fit/simulate-drain.ts";
 import { deletionTaint, hasTaint } from "../../fit/taints.ts";
 import type { ScaleDownInput, ShrinkableGroup } from "./input.ts";
 import { Load } from "./load.ts";
+import { optionsOfGroup } from "./options.ts";
 import type { Departure } from "./sizes.ts";
 import { type Candidate, findUnneededNodes, type UnneededNodes } from "./unneeded-nodes.ts";
 import type { UnremovableReason } from "./unremovable-reason.ts";
@@ -52,11 +54,15 @@ function timerOf({ node, options, since }: Candidate, now: number): UnremovableR
 }
 
 export function awaitedPod(
-  { evictable }: Departure,
+  { evictable, group }: Departure,
   { policy, workloads }: ScaleDownInput,
 ): UnremovableReason | undefined {
+  const { surges } = optionsOfGroup(group, policy.groupDefaults);
   for (const pod of evictable) {
     if (runsToCompletion(pod)) return { code: "WaitingForPod", text: `pod ${keyOf(pod)} is to run to completion` };
+    const lone = loneReplicaOf(pod, workloads, surges);
+    if (lone?.surges === false && lone.isTemporary)
+      return { code: "WaitingForPod", text: `pod ${keyOf(pod)} is a lone replica, and ${lone.why}` };
     if (policy.replacementMs > 0 && unreadyPeersOfLast(pod, workloads, () => false)?.length) {
       return { code: "WaitingForPod", text: `pod ${keyOf(pod)} is the only Ready replica of its workload` };
     }
@@ -65,8 +71,9 @@ export function awaitedPod(
 }
 
 /** A removal that an earlier leader began has served its waits. */
-const wasBegun = ({ node }: Candidate): boolean =>
-  hasTaint(node, deletionTaint) && recordOf(node.annotations) !== undefined;
+const wasBegun = ({ node, evictable }: Candidate): boolean =>
+  recordOf(node.annotations) !== undefined &&
+  (hasTaint(node, deletionTaint) || evictable.some(({ traits }) => traits.release));
 
 function delayOf(candidate: Candidate, input: ScaleDownInput): UnremovableReason | undefined {
   const { managed, now } = input;

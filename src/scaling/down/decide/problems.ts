@@ -12,11 +12,11 @@ export function optionProblems(
   subject: ObjectRef,
 ): Problem[] {
   return groups.flatMap((group) =>
-    optionsOfGroup(group, defaults).bad.map(({ tag, error }) => ({
+    optionsOfGroup(group, defaults).bad.map(({ tag, error, effect = "is ignored" }) => ({
       code: "InvalidGroupOption",
       subject,
       about: { nodeGroups: [group.name], tag },
-      evidence: `Tag ${tag} of group ${group.name} is ignored: ${error.fault}.`,
+      evidence: `Tag ${tag} of group ${group.name} ${effect}: ${error.fault}.`,
       remedy: error.remedy,
     })),
   );

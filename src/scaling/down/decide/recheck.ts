@@ -3,6 +3,7 @@ import { type Pod, tolerates } from "../../fit/index.ts";
 import { needsEviction, runsToCompletion } from "../../fit/simulate-drain.ts";
 import { deletionTaint } from "../../fit/taints.ts";
 import { findBlocker, type PodContext, type RemovalTerms } from "./blockers.ts";
+import { protectionOf } from "./exemptions.ts";
 
 /** The pods of a tainted node, as read from the API server, sorted by what is to become of them. */
 export interface PodsOnNode {
@@ -34,7 +35,7 @@ export function classifyPods(
     planned: evictable.flatMap(({ uid }) => present.find((pod) => pod.uid === uid) ?? []),
     unmovable,
     daemons: pods.filter(({ traits }) => traits.daemonSet && !traits.mirror),
-    objection: newcomer && `pod ${keyOf(newcomer)} arrived on it`,
+    objection: protectionOf(pods, context.now)?.text ?? (newcomer && `pod ${keyOf(newcomer)} arrived on it`),
   };
 }
 

@@ -1,6 +1,10 @@
 import { keyOf } from "../../../api/ref.ts";
+import { hashLabel } from "../../../api/released-pod.ts";
+import { filterRecord } from "../../../common/collections.ts";
 import { Counter } from "../../../common/counter.ts";
 import type { Sliced } from "../../../common/slices.ts";
+import { loneReplicaOf, mayRepelReplacement } from "../../drain/decide/surge.ts";
+import type { Workloads } from "../../drain/decide/workloads.ts";
 import type { KeptRoom } from "../../fit/imaginary.ts";
 import {
   type ClusterState,
@@ -13,19 +17,41 @@ import {
 import { simulateDrain } from "../../fit/simulate-drain.ts";
 import type { UnremovableReason } from "./unremovable-reason.ts";
 
+/** Whether a pod's replacement starts while it still runs. */
+type Surges = (pod: Pod) => boolean;
+
+/** As `simulateDrain`, but a lone replica stays on the node, released, so that its replacement has to fit beside it. */
+export function simulateVoluntaryDrain(state: ClusterState, info: NodeInfo, now: number, surges: Surges): Pod[] {
+  const successors = simulateDrain(state, info, now);
+  for (const pod of successors.filter((each) => mayRepelReplacement(each) && surges(each))) {
+    const labels = filterRecord(pod.shape.labels, (key) => key !== hashLabel);
+    state.place({ ...pod, shape: { ...pod.shape, labels, claims: [] } }, info);
+  }
+  return successors;
+}
+
+interface RemovalContext {
+  readonly now: number;
+  readonly workloads: Workloads;
+  /** Those of the node's group. */
+  readonly options: { readonly surges: boolean };
+}
+
 /** Simulates removing a node and moving its pods. When one has nowhere to go, changes nothing and says why. */
 export function* simulateRemoval(
   state: ClusterState,
   info: NodeInfo,
   destinations: FirstFit,
-  now: number,
+  { now, workloads, options }: RemovalContext,
   room?: KeptRoom,
 ): Sliced<UnremovableReason | undefined> {
+  const surges: Surges = (pod) => loneReplicaOf(pod, workloads, options.surges)?.surges === true;
   state.fork();
-  for (const pod of simulateDrain(state, info, now)) {
+  for (const pod of simulateVoluntaryDrain(state, info, now, surges)) {
     yield;
     if ((room ?? destinations).place(pod)) continue;
-    const text = `pod ${keyOf(pod)} has nowhere else to go: ${describeCommonest(sampleFailures(state, pod, destinations, info))}`;
+    const beside = mayRepelReplacement(pod) && surges(pod) ? " while it still runs" : "";
+    const text = `pod ${keyOf(pod)} has nowhere else to go${beside}: ${describeCommonest(sampleFailures(state, pod, destinations, info))}`;
     state.revert();
     return { code: "NoPlaceToMovePods", text };
   }

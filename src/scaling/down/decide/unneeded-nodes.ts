@@ -1,6 +1,7 @@
 import { keyOf } from "../../../api/ref.ts";
 import { compareText } from "../../../common/collections.ts";
 import type { Sliced } from "../../../common/slices.ts";
+import { describeExclusion, loneReplicaOf } from "../../drain/decide/surge.ts";
 import { KeptRoom } from "../../fit/imaginary.ts";
 import { FirstFit, type NodeInfo, type Pod } from "../../fit/index.ts";
 import { largestFirst, needsEviction, simulateDrain } from "../../fit/simulate-drain.ts";
@@ -8,7 +9,7 @@ import { deletionTaint, hasTaint } from "../../fit/taints.ts";
 import { isInterrupted } from "../../groups/decide/interruption-notice.ts";
 import { lastTargetBlocker } from "../../traffic/decide/drain-blockers.ts";
 import { findBlocker } from "./blockers.ts";
-import { exemptionOf } from "./exemptions.ts";
+import { exemptionOf, protectionOf } from "./exemptions.ts";
 import type { MovingNode, ScaleDownInput } from "./input.ts";
 import { type GroupScaleDownOptions, optionsOfGroup } from "./options.ts";
 import { type MoveReason, removalReasonOf } from "./removal-reason.ts";
@@ -50,10 +51,10 @@ function inRemovalOrder(candidates: Candidate[], { moving }: ScaleDownInput): Ca
 
 function reasonToKeep(
   { node, group }: GroupNode,
-  { managed, policy, backedOff }: ScaleDownInput,
+  { managed, policy, backedOff, now }: ScaleDownInput,
   isMoved: boolean,
 ): UnremovableReason | undefined {
-  const exemption = exemptionOf(node.annotations);
+  const exemption = exemptionOf(node, now);
   if (exemption) return exemption;
   if (group.hold !== undefined) return { code: "Held", text: `in group ${group.name}, ${group.hold}` };
   const reservation = managed.reserved.get(node.name);
@@ -70,11 +71,17 @@ function reasonToKeep(
 function lastTarget(
   { node }: GroupNode,
   { pods }: NodeInfo,
-  { routes, policy }: ScaleDownInput,
+  { surges }: GroupScaleDownOptions,
+  { routes, policy, workloads }: ScaleDownInput,
 ): UnremovableReason | undefined {
   if (!routes || policy.replacementMs === 0 || policy.targetDrainMs === 0 || hasTaint(node, deletionTaint))
     return undefined;
-  const text = lastTargetBlocker(routes, node, pods);
+  const text = lastTargetBlocker(routes, node, pods, (pod, { kind }) => {
+    const lone = loneReplicaOf(pod, workloads, surges);
+    if (!lone?.surges) return lone && describeExclusion(lone.why);
+    // Without a cordon the taint comes first, and that deregisters the node.
+    return kind !== "local" || policy.cordons || describeExclusion("--cordon-node-before-terminating is false");
+  });
   return text === undefined ? undefined : { code: "LastHealthyTarget", text };
 }
 
@@ -99,7 +106,9 @@ export function screen(
   const since = unneededSince.get(info.name) ?? now;
   const removalReason = removalReasonOf(evictable, moveReason);
   const blocker =
-    findBlocker(evictable.sort(oldestFirst), input, { removalReason, options }) ?? lastTarget(groupNode, info, input);
+    protectionOf(input.workloads.protectedOn?.(info.name) ?? info.pods, now) ??
+    findBlocker(evictable.sort(oldestFirst), input, { removalReason, options }) ??
+    lastTarget(groupNode, info, options, input);
   // A move leaves little room to spare, which small pods must not take from large ones.
   if (moveReason) evictable.sort(largestFirst);
   return blocker ?? { ...groupNode, evictable, removalReason, options, since, share };
@@ -213,7 +222,7 @@ const notEvaluated: UnremovableReason = {
 
 /** Finds the nodes that the cluster can do without, all together. It must run in a fork, which it leaves altered. */
 export function* findUnneededNodes(input: ScaleDownInput): Sliced<UnneededNodes> {
-  const { state, managed, now } = input;
+  const { state, managed } = input;
   const groupNodes = groupNodesOf(managed, state.realNodes);
   const { candidates, kept } = yield* screenAll(groupNodes.values(), input);
   const unneeded: Candidate[] = [];
@@ -238,7 +247,7 @@ export function* findUnneededNodes(input: ScaleDownInput): Sliced<UnneededNodes>
     if (objection) return objection;
     return info === undefined || input.isOverdue()
       ? notEvaluated
-      : yield* simulateRemoval(state, info, destinations, now, room);
+      : yield* simulateRemoval(state, info, destinations, { ...input, options: candidate.options }, room);
   }
 
   // A node that its zone cannot spare may be spared once another zone has given one up.

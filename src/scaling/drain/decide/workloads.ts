@@ -10,12 +10,19 @@ interface DisruptionBudget {
   readonly allowed: number;
   /** The Eviction API lets an unready pod go without charging the budget. */
   readonly sparesUnready: boolean;
+  /** It has the pods that it asks for, so one more would let one go. */
+  readonly isMet: boolean;
+  /** `maxUnavailable: 0` or `minAvailable: 100%`, which no number of replicas satisfies. */
+  readonly forbidsEviction: boolean;
 }
 
 export interface WorkloadController {
   readonly uid: string;
   /** Read only where `--min-replica-count` needs it. */
   readonly replicas: number | undefined;
+  /** For a ReplicaSet, the name of its Deployment and its revision of that. */
+  readonly deployment?: string;
+  readonly revision?: string;
 }
 
 /** What stands behind pods. */
@@ -24,6 +31,8 @@ export interface Workloads {
   /** For the kinds in `knownControllers` only. */
   controller(namespace: string, owner: PodOwner): WorkloadController | undefined;
   replicasOf(owner: PodOwner): Iterable<Pod>;
+  /** A node's pods that are annotated `do-not-disrupt`, expendable ones included. */
+  protectedOn?(nodeName: string): readonly Pod[];
   /** Without it, no pod surges. */
   readonly surge?: SurgeFacts;
 }
@@ -40,6 +49,8 @@ export function trimBudget({ metadata, spec, status }: wire.PodDisruptionBudget)
     selector: trimSelector(spec?.selector),
     allowed: current?.disruptionsAllowed ?? 0,
     sparesUnready: isMet || spec?.unhealthyPodEvictionPolicy === "AlwaysAllow",
+    isMet,
+    forbidsEviction: /^0+%?$/.test(String(spec?.maxUnavailable)) || spec?.minAvailable === "100%",
   };
 }
 

@@ -9,7 +9,7 @@ import { trimResources } from "./requests.ts";
 const resourcePool = new InternPool<Resources>();
 const taintPool = new InternPool<readonly Taint[]>();
 const annotationPool = new InternPool<Labels>();
-const keptAnnotation = /cluster-autoscaler|^ballast\//;
+const keptAnnotation = /cluster-autoscaler|^ballast\/|^karpenter\.sh\/do-not-disrupt$/;
 
 const labelFields = z.object({ "f:metadata": z.object({ "f:labels": z.record(z.string(), z.unknown()) }) });
 

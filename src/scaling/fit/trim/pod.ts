@@ -1,5 +1,7 @@
 import { InternPool, internString } from "../../../api/intern.ts";
+import { releaseOf } from "../../../api/released-pod.ts";
 import { parseTime } from "../../../api/time.ts";
+import { doNotDisruptAnnotation } from "../../../api/well-known.ts";
 import type * as wire from "../../../api/wire.ts";
 import { unique } from "../../../common/collections.ts";
 import { selects } from "../matching.ts";
@@ -51,13 +53,17 @@ function traitsOf({ metadata }: wire.Pod, spec: wire.PodSpec, owner: PodOwner | 
     evictDaemonSetPod: evict === undefined ? undefined : evict === "true",
     scaleUpDelay: annotation("pod-scale-up-delay"),
     softSpread: softSpreadOf(spec, metadata.labels ?? {}),
+    doNotDisrupt: metadata.annotations?.[doNotDisruptAnnotation],
+    release: releaseOf(metadata),
   });
 }
 
 export function trimPod(raw: wire.Pod): Pod {
   const { metadata, status } = raw;
   const spec = raw.spec ?? { containers: [] };
-  const controller = metadata.ownerReferences?.find((reference) => reference.controller);
+  const controller = metadata.ownerReferences?.find(
+    (reference) => reference.controller || (reference.kind === "ReplicaSet" && releaseOf(metadata)),
+  );
   const owner = controller && owners.intern({ kind: controller.kind, name: controller.name, uid: controller.uid });
   const condition = (type: string): wire.PodCondition | undefined =>
     status?.conditions?.find((each) => each.type === type);
@@ -76,6 +82,7 @@ export function trimPod(raw: wire.Pod): Pod {
     owner,
     priority: spec.priority ?? 0,
     createdAt: parseTime(metadata.creationTimestamp) ?? 0,
+    startedAt: metadata.annotations?.[doNotDisruptAnnotation] ? parseTime(status?.startTime) : undefined,
     deletedAt: parseTime(metadata.deletionTimestamp),
     phase: internString(status?.phase ?? "Pending"),
     ready: ready !== undefined,

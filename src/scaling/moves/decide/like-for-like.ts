@@ -3,7 +3,8 @@
 import type { Remedy } from "../../../changes/problem.ts";
 import type { Sliced } from "../../../common/slices.ts";
 import { simulateRemoval } from "../../down/decide/simulate-removal.ts";
-import type { Departure } from "../../down/decide/sizes.ts";
+import type { Candidate } from "../../down/decide/unneeded-nodes.ts";
+import type { Workloads } from "../../drain/decide/workloads.ts";
 import { FirstFit } from "../../fit/index.ts";
 import { suspendRebalancingCommand } from "../../groups/decide/commands.ts";
 import { nodeNamed } from "../../groups/decide/group.ts";
@@ -34,15 +35,16 @@ export interface Obstacle {
 /** An open fork, with room given to the pods that are pending or about to be. */
 export interface Room {
   readonly up: ScaleUpInput;
+  readonly workloads: Workloads;
   readonly destinations: FirstFit;
   readonly capacityPlan: PlannedCapacity;
 }
 
 /** Why the old node could not go once its group has so many more nodes in the zone. */
 function* objectionTo(
-  { up, destinations }: Room,
+  { up, workloads, destinations }: Room,
   { group, templates, counts }: GroupCandidate,
-  { node, member, evictable }: Departure,
+  { node, member, evictable, options }: Candidate,
   { zone, nodes }: { zone: string; nodes: number },
 ): Sliced<Obstacle | undefined> {
   const { state, now, servedZones } = up;
@@ -62,7 +64,11 @@ function* objectionTo(
   const added = Array.from({ length: nodes }, (_, index) =>
     state.addNode(nodeNamed(template, `replacement:${index}`), template.daemons),
   );
-  const reason = yield* simulateRemoval(state, info, new FirstFit(state, [...destinations.nodes, ...added]), now);
+  const reason = yield* simulateRemoval(state, info, new FirstFit(state, [...destinations.nodes, ...added]), {
+    now,
+    workloads,
+    options,
+  });
   state.revert();
   return reason && { why: `even with a new node, ${reason.text}`, remedies };
 }
@@ -107,7 +113,7 @@ function requestIn(
 export function* likeForLike(
   room: Room,
   candidate: GroupCandidate,
-  old: Departure,
+  old: Candidate,
   cause: string,
 ): Sliced<MoveRequest | Obstacle> {
   const { group, counts, namesZones } = candidate;

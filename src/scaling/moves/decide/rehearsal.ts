@@ -1,8 +1,8 @@
 import { hostnameLabel, zoneLabel } from "../../../api/well-known.ts";
 import { Counter } from "../../../common/counter.ts";
 import type { Sliced } from "../../../common/slices.ts";
+import { simulateVoluntaryDrain } from "../../down/decide/simulate-removal.ts";
 import type { ClusterState, NodeInfo, Pod, PodOwner } from "../../fit/index.ts";
-import { simulateDrain } from "../../fit/simulate-drain.ts";
 import type { OldNode } from "./old-node.ts";
 import { type Destinations, domainOf } from "./scoring.ts";
 
@@ -81,7 +81,7 @@ export function* rehearse(
   const placements = new Map<Pod, NodeInfo>();
   const stranded: Pod[] = [];
   for (const { info, surging, evictions } of old) {
-    const pods = simulateDrain(state, info, now);
+    const pods = simulateVoluntaryDrain(state, info, now, ({ uid }) => surging.has(uid));
     for (const pod of evictions) replicas.move(pod, info, -1);
     for (const pod of pods.sort((a, b) => Number(surging.has(b.uid)) - Number(surging.has(a.uid)))) {
       const home = destinations.best(pod, added, closed, replicas.peers);

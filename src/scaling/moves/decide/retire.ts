@@ -82,7 +82,12 @@ function* replacementOf(
   );
   const available = yield* addUpcomingNodes(up, tracked.readiness, []);
   yield* placePendingPods(leaving, destinations, down);
-  const room = { up, destinations, capacityPlan: new PlannedCapacity(available.totals, up.policy) };
+  const room = {
+    up,
+    workloads: down.workloads,
+    destinations,
+    capacityPlan: new PlannedCapacity(available.totals, up.policy),
+  };
   const result = yield* likeForLike(room, new GroupCandidate(up, tracked.record, readiness, available), old, cause);
   yield* state.unwind();
   return result;

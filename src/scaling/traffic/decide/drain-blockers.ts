@@ -67,16 +67,27 @@ export function hostsAcceptedGap(routes: TargetGroupIndex, route: BoundTargetGro
   );
 }
 
-/** Why no drain could spare this node's load balancers, as a clause. It reads only Kubernetes. */
-export function lastTargetBlocker(routes: TargetGroupIndex, node: Node, pods: readonly Pod[]): string | undefined {
+/**
+ * Why no drain could spare this node's load balancers, as a clause. It reads only Kubernetes.
+ * @param surgeOf true for a pod whose replacement starts first, or else any clause that says why it cannot
+ */
+export function lastTargetBlocker(
+  routes: TargetGroupIndex,
+  node: Node,
+  pods: readonly Pod[],
+  surgeOf?: (pod: Pod, route: BoundTargetGroup) => true | string | undefined,
+): string | undefined {
   for (const pod of pods.filter(isServing)) {
     for (const route of routes.ofPod(pod)) {
       const standsIn = (peer: Pod): boolean =>
         isServing(peer) && (route.kind === "local" ? peer.nodeName !== node.name : peer.uid !== pod.uid);
       if (routes.hasPod(route, standsIn, pod.owner) || acceptsGap(routes, route, pod)) continue;
+      const surge = surgeOf?.(pod, route);
+      if (surge === true) continue;
+      const why = surge === undefined ? "" : `, and ${surge}`;
       return route.kind === "local"
-        ? `it runs all the Ready pods behind ${describe(route)}`
-        : `pod ${keyOf(pod)} is the only Ready pod behind ${describe(route)}`;
+        ? `it runs all the Ready pods behind ${describe(route)}${why}`
+        : `pod ${keyOf(pod)} is the only Ready pod behind ${describe(route)}${why}`;
     }
   }
   const route = routes.ofNodes.find((each) => isOnlyNode(routes, each, node, () => true));

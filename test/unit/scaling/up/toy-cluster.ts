@@ -119,7 +119,8 @@ export class ToyCluster {
       create: save,
       replace: save,
       get: async ({ kind }, name) => this.get(kind, name),
-      patch: async ({ kind }, name, patch) => write(kind, name, () => this.patch(kind, name, patch)),
+      patch: async ({ kind }, name, patch, { dryRun } = {}) =>
+        write(kind, name, () => (dryRun ? this.get(kind, name) : this.patch(kind, name, patch))),
       delete: async ({ kind }, name) => write(kind, name, () => this.remove(kind, name)),
       evict: async (name) => write("Pod", name, () => this.remove("Pod", name) ?? { outcome: "evicted" }),
       list: async ({ kind }, { fieldSelector } = {}) =>

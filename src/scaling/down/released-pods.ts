@@ -1,0 +1,115 @@
+import { keyOf } from "../../api/ref.ts";
+import { pods, refTo } from "../../api/resources.ts";
+import type { Problem } from "../../changes/problem.ts";
+import { minutes } from "../../common/clock.ts";
+import { keepKeys } from "../../common/collections.ts";
+import { messageOf } from "../../common/errors.ts";
+import { clauseOf } from "../../common/text.ts";
+import { replacementsOf } from "../drain/decide/surge.ts";
+import { returnToReplicaSet, standsIn } from "../drain/releases.ts";
+import type { Pod } from "../fit/index.ts";
+import { deletionTaint, hasTaint } from "../fit/taints.ts";
+import { isInterrupted } from "../groups/decide/interruption-notice.ts";
+import type { ScaleDownDeps } from "./deps.ts";
+
+const accessCheckMs = minutes(1);
+
+/**
+ * Gives back every released pod that no removal is going to evict. It goes by the pods' annotations alone, so it
+ * serves a cancelled removal, a crashed leader's and that of a node that has left its group alike.
+ */
+export class ReleasedPods {
+  readonly #deps: ScaleDownDeps;
+  readonly #isBeingRemoved: (nodeName: string) => boolean;
+  /** Both by pod UID. */
+  readonly #waitingSince = new Map<string, number>();
+  readonly #failures = new Map<string, Problem>();
+  #working: Promise<void> | undefined;
+  #checkedAt = 0;
+
+  constructor(deps: ScaleDownDeps, isBeingRemoved: (nodeName: string) => boolean) {
+    this.#deps = deps;
+    this.#isBeingRemoved = isBeingRemoved;
+  }
+
+  get working(): Promise<void> | undefined {
+    return this.#working;
+  }
+
+  get problems(): Problem[] {
+    return [...this.#failures.values()];
+  }
+
+  /** Works beside the loop. @param managed the names of the nodes in this autoscaler's groups */
+  settle(managed: ReadonlyMap<string, unknown>): void {
+    if (this.#working) return;
+    const { workloads, lease } = this.#deps;
+    const own = workloads
+      .released()
+      .filter(({ traits, nodeName = "" }) => traits.release?.lease === lease || managed.has(nodeName));
+    const uids = new Set(own.map(({ uid }) => uid));
+    for (const byUid of [this.#waitingSince, this.#failures]) keepKeys(byUid, uids);
+    if (own.length + workloads.unpatchable.size === 0) return;
+    this.#working = Promise.all([this.#recheckAccess(), ...own.map((pod) => this.#tryToSettle(pod))]).then(() => {
+      this.#working = undefined;
+    });
+  }
+
+  async #recheckAccess(): Promise<void> {
+    const { workloads, kube, clock } = this.#deps;
+    if (clock.now() - this.#checkedAt < accessCheckMs) return;
+    this.#checkedAt = clock.now();
+    for (const namespace of workloads.unpatchable) {
+      if (await kube.can("patch", pods, { namespace }).catch(() => false)) workloads.unpatchable.delete(namespace);
+    }
+  }
+
+  async #tryToSettle(pod: Pod): Promise<void> {
+    try {
+      await this.#settle(pod);
+      this.#failures.delete(pod.uid);
+    } catch (error) {
+      if (this.#deps.signal.aborted) return;
+      this.#failures.set(pod.uid, {
+        code: "ScaleDownFailed",
+        subject: refTo(pods, pod),
+        evidence: `Pod ${keyOf(pod)} could not be given back to its ReplicaSet: ${clauseOf(messageOf(error))}.`,
+        remedy: "Let Ballast patch it, or delete it once its replacement is Ready.",
+      });
+    }
+  }
+
+  #isBeingDrained({ nodeName = "" }: Pod): boolean {
+    const node = this.#deps.state.realNodes.get(nodeName);
+    return (
+      this.#isBeingRemoved(nodeName) || (node !== undefined && isInterrupted(node) && hasTaint(node, deletionTaint))
+    );
+  }
+
+  async #settle(pod: Pod): Promise<void> {
+    const { workloads, kube, reporter } = this.#deps;
+    const isOutdated = workloads.isOutdated(pod);
+    if (!isOutdated && this.#isBeingDrained(pod)) return void this.#waitingSince.delete(pod.uid);
+    const replacements = replacementsOf(pod, workloads);
+    const replacement = replacements.find(({ ready }) => !ready) ?? replacements[0];
+    const surplus = replacement && (await this.#surplusOf(pod, replacement, isOutdated));
+    if (surplus === "undecided" || !(await returnToReplicaSet(kube, pod, surplus))) return;
+    const why = isOutdated ? "its Deployment has changed" : "its node stays";
+    reporter.note(refTo(pods, pod), "LoneReplica", `Given back to its ReplicaSet, as ${why}.`);
+  }
+
+  /** The old pod is the one to keep, since it may be protected. But if it was deregistered, it must first serve again. */
+  async #surplusOf(pod: Pod, replacement: Pod, isUrgent: boolean): Promise<Pod | "undecided"> {
+    const { clock, policy, traffic } = this.#deps;
+    if (!replacement.ready || !pod.ready) return replacement.ready ? pod : replacement;
+    const since = this.#waitingSince.get(pod.uid) ?? clock.now();
+    this.#waitingSince.set(pod.uid, since);
+    const isBlind = traffic.balancers.healthDenials.size > 0 && traffic.routes.ofPod(pod).length > 0;
+    const hasWaited = clock.now() - since >= (isBlind ? policy.assumedDrainMs : policy.replacementMs);
+    const node = this.#deps.state.realNodes.get(pod.nodeName ?? "");
+    // While the taint is on, its deregistration may be still to come.
+    const isOpen = node !== undefined && !hasTaint(node, deletionTaint) && traffic.staleness() === undefined;
+    if (isOpen && (isBlind ? hasWaited : await standsIn(this.#deps, pod, replacement))) return replacement;
+    return isUrgent || hasWaited ? pod : "undecided";
+  }
+}
