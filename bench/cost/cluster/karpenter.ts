@@ -9,15 +9,17 @@ import type { Sandbox } from "../../../sandbox/index.ts";
 import { applyManifests } from "../../../sandbox/manifests.ts";
 import { defineResource, nodes } from "../../../src/api/resources.ts";
 import type { KubeObject, Manifest } from "../../../src/api/wire.ts";
+import { seconds } from "../../../src/common/clock.ts";
 import { UserError } from "../../../src/common/errors.ts";
 import type { Watches } from "../../../src/kube/watches.ts";
 import { isLoopbackOnly, whyLoopbackOnly } from "../../support/loopback-only.ts";
-import { get, type Program } from "../../support/programs.ts";
+import { get } from "../../support/programs.ts";
 import { peerClock } from "../../support/upstream-clock.ts";
 import { type PricedType, timings } from "../inputs.ts";
 import type { Meter } from "../meter.ts";
 import { notReadyTaint } from "../node-groups.ts";
 import type { RunOptions } from "../sides.ts";
+import type { Autoscaler } from "./stillness.ts";
 
 const typeLabel = "node.kubernetes.io/instance-type";
 const nodeClaims = defineResource<KubeObject & { status?: { providerID?: string } }>({
@@ -27,12 +29,15 @@ const nodeClaims = defineResource<KubeObject & { status?: { providerID?: string 
   namespaced: false,
 });
 
+const nodePools = defineResource({ apiVersion: "karpenter.sh/v1", kind: "NodePool", plural: "nodepools", namespaced: false });
+const onDemand = { key: "karpenter.sh/capacity-type", operator: "In", values: ["on-demand"] };
+
 export const consolidateAfterSeconds = 300;
 
 /** The provider takes 100m and 10 MiB off each type's resources. */
 function describeType({ name, allocatable, hourly }: PricedType, zone: string): object {
   const Requirements = [
-    { key: "karpenter.sh/capacity-type", operator: "In", values: ["on-demand"] },
+    onDemand,
     { key: "topology.kubernetes.io/zone", operator: "In", values: [zone] },
   ];
   const { cpuMilli, memoryMiB, pods } = allocatable;
@@ -51,7 +56,8 @@ function poolManifests(isBalanced: boolean, speed: number): (Manifest & { spec: 
   const nodeClassRef = { group: "karpenter.kwok.sh", kind: "KWOKNodeClass", name: "default" };
   const metadata = { name: "default" };
   const balanced = { consolidationPolicy: "Balanced", consolidateAfter: `${consolidateAfterSeconds / speed}s` };
-  const template = { spec: { nodeClassRef, requirements: [], startupTaints: [notReadyTaint] } };
+  // Without this it asks for Spot when it replaces a node, and the provider then finds no offering.
+  const template = { spec: { nodeClassRef, requirements: [onDemand], startupTaints: [notReadyTaint] } };
   return [
     {
       apiVersion: "karpenter.kwok.sh/v1alpha1",
@@ -116,7 +122,7 @@ export async function startKarpenter(
   binary: string,
   options: RunOptions,
   teardown: Teardown,
-): Promise<Program> {
+): Promise<Autoscaler> {
   if (!isLoopbackOnly()) throw new UserError(`${whyLoopbackOnly} This process can see others.`);
   const { cluster, network, kube, timeScale } = sandbox;
   const typesFile = join(cluster.dir, "instance-types.json");
@@ -151,5 +157,13 @@ export async function startKarpenter(
   );
   clock.check();
   const metrics = async (): Promise<string> => (await get(`${loopback}:${metricsPort}/metrics`)).text();
-  return { process: child, errors, metrics, stop: () => child.kill() };
+  let edits = 0;
+  return {
+    ...{ process: child, errors, metrics, stop: () => child.kill() },
+    longestWaitMs: seconds(options.side.isBalanced ? consolidateAfterSeconds : 0),
+    iterations: /^karpenter_voluntary_disruption_decision_evaluation_duration_seconds_count.*"single".* (\S+)$/gm,
+    timeouts: /^karpenter_voluntary_disruption_consolidation_timeouts_total.* (\S+)$/gm,
+    // It searches an unchanged cluster every five minutes, or when a NodePool is edited. A lone pool's weight means nothing.
+    prompt: () => kube.patch(nodePools, { name: "default" }, { spec: { weight: 1 + (++edits % 2) } }),
+  };
 }

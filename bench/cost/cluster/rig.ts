@@ -4,12 +4,11 @@ import { createScratchFolder } from "../../../sandbox/host/scratch.ts";
 import { Teardown } from "../../../sandbox/host/teardown.ts";
 import { type Sandbox, startSandbox } from "../../../sandbox/index.ts";
 import { nodes, pods } from "../../../src/api/resources.ts";
-import { childAbortController } from "../../../src/common/clock.ts";
+import { childAbortController, minutes } from "../../../src/common/clock.ts";
 import { createLogger } from "../../../src/common/log.ts";
 import type { KubeClient } from "../../../src/kube/client.ts";
 import { Watches } from "../../../src/kube/watches.ts";
 import { edit } from "../../../src/scaling/drain/node-writes.ts";
-import type { Program } from "../../support/programs.ts";
 import { startUpstreamCa } from "../../support/upstream-ca.ts";
 import { createDaemonSets, stopSecondsOf } from "../demand.ts";
 import { Doubts } from "../doubts.ts";
@@ -19,7 +18,7 @@ import { addGroups, awsTimings, discoveryFlag, notReadyTaint, pricesFlag } from 
 import type { Outcome } from "../results.ts";
 import { type RunOptions, savingFlags, typesOffered } from "../sides.ts";
 import { followKarpenter, startKarpenter } from "./karpenter.ts";
-import { Stillness } from "./stillness.ts";
+import { type Autoscaler, Stillness } from "./stillness.ts";
 
 export interface ClusterOptions extends RunOptions {
   /** The peer's program. */
@@ -71,15 +70,24 @@ function mostAllocatedFlag(dir: string): string {
   return `--config=${path}`;
 }
 
-async function startSide(sandbox: Sandbox, options: ClusterOptions, teardown: Teardown): Promise<Program> {
+/** Ballast and the Cluster Autoscaler give an unneeded node ten minutes. */
+const scanningLoop = {
+  longestWaitMs: minutes(10),
+  iterations: /^cluster_autoscaler_function_duration_seconds_count\{function="main".* (\S+)$/gm,
+};
+
+async function startSide(sandbox: Sandbox, options: ClusterOptions, teardown: Teardown): Promise<Autoscaler> {
   const { side, binary, flags, types, signal } = options;
   if (side.program === "karpenter") return startKarpenter(sandbox, binary, options, teardown);
-  if (side.program === "cluster-autoscaler") return startUpstreamCa(sandbox, binary, [discoveryFlag, ...flags], signal);
+  if (side.program === "cluster-autoscaler") {
+    return { ...scanningLoop, ...(await startUpstreamCa(sandbox, binary, [discoveryFlag, ...flags], signal)) };
+  }
   const saving = side.isBalanced ? [...savingFlags, pricesFlag(sandbox.cluster.dir, types)] : [];
   const own = ["--controllers=autoscaler", "--leader-elect=false", discoveryFlag];
   const controller = await sandbox.newController({ flags: [...own, ...saving, ...flags] });
   await controller.start();
   return {
+    ...scanningLoop,
     process: controller.process,
     metrics: () => controller.metrics(),
     stop: () => controller.kill(),

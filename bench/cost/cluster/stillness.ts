@@ -1,32 +1,34 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Sandbox } from "../../../sandbox/index.ts";
 import { namespaces, nodes, pods } from "../../../src/api/resources.ts";
-import { minutes } from "../../../src/common/clock.ts";
+import { minutes, seconds, sleep, systemClock } from "../../../src/common/clock.ts";
 import type { Cache, Watches } from "../../../src/kube/watches.ts";
 import type { Program } from "../../support/programs.ts";
 import { workloadNamespace } from "../demand.ts";
 import type { Doubts } from "../doubts.ts";
 import { type Meter, seePod } from "../meter.ts";
 
+export interface Autoscaler extends Program {
+  /** The longest that one of its timers makes it wait before it acts. */
+  readonly longestWaitMs: number;
+  /** These match samples of its metrics, and capture the value: whole loop iterations, and searches cut short. */
+  readonly iterations: RegExp;
+  readonly timeouts?: RegExp;
+  /** Makes it look at the cluster again. */
+  prompt?(): Promise<unknown>;
+}
+
 interface Watched {
   readonly sandbox: Pick<Sandbox, "kube" | "clock">;
   readonly watches: Watches;
-  readonly program: Pick<Program, "metrics">;
+  readonly program: Autoscaler;
   readonly meter: Meter;
   readonly doubts: Doubts;
   readonly signal: AbortSignal;
 }
 
-/**
- * Longer than any side waits before it acts. The Cluster Autoscaler and Ballast give an unneeded node ten minutes.
- * Karpenter looks again every five, and under `Balanced` only at nodes that have been left alone for five.
- */
-const stillMs = minutes(11);
 const longestMs = minutes(120);
+const scanMs = seconds(10);
 const pollRealMs = 200;
-const loopCounters =
-  /^(?:cluster_autoscaler_function_duration_seconds_count\{function="main"|controller_runtime_reconcile_total\{controller="disruption").* (\S+)$/gm;
-const timeoutCounters = /^karpenter_voluntary_disruption_consolidation_timeouts_total.* (\S+)$/gm;
 
 const sumOf = (metrics: string, counters: RegExp): number =>
   [...metrics.matchAll(counters)].reduce((sum, [, value]) => sum + Number(value), 0);
@@ -50,11 +52,11 @@ export class Stillness {
   }
 
   /**
-   * Waits until nothing has changed for two of the autoscaler's loop iterations, then for longer than its timers, and
+   * Waits until nothing has changed for two of the autoscaler's loop iterations, then for a minute more than its timers, and
    * then for three more iterations. Gives the time at which the last change was seen.
    */
   async reach(): Promise<number> {
-    const { sandbox, doubts } = this.#watched;
+    const { sandbox, doubts, program } = this.#watched;
     const { clock } = sandbox;
     const began = clock.now();
     for (;;) {
@@ -66,8 +68,9 @@ export class Stillness {
         return since;
       }
       await this.#iterations(2, isStill);
-      const end = clock.now() + stillMs;
+      const end = clock.now() + program.longestWaitMs + minutes(1);
       while (isStill() && clock.now() < end) await this.#pause();
+      if (isStill()) await program.prompt?.();
       await this.#iterations(3, isStill);
       if (isStill()) return since;
     }
@@ -76,8 +79,8 @@ export class Stillness {
   /** Call at the end of a run. */
   async reportStarvation(): Promise<void> {
     const { program, doubts } = this.#watched;
-    const timeouts = sumOf(await program.metrics(), timeoutCounters);
-    if (timeouts > 0) doubts.add("Starved", `${timeouts} of Karpenter's searches ran out of time`);
+    const timeouts = program.timeouts ? sumOf(await program.metrics(), program.timeouts) : 0;
+    if (timeouts > 0) doubts.add("Starved", `${timeouts} of its searches ran out of time`);
     const slowMs = this.#latenciesMs.sort((a, b) => a - b)[Math.floor(this.#latenciesMs.length * 0.95)] ?? 0;
     if (slowMs > 2000)
       doubts.add("Starved", `one read in twenty took ${(slowMs / 1000).toFixed(1)} s or more on the fast clock`);
@@ -99,20 +102,22 @@ export class Stillness {
 
   async #iterations(count: number, isStill: () => boolean): Promise<void> {
     if (!isStill()) return;
-    const done = async (): Promise<number> => sumOf(await this.#watched.program.metrics(), loopCounters);
-    const deadline = this.#watched.sandbox.clock.now() + longestMs;
+    const { program, sandbox, signal } = this.#watched;
+    const done = async (): Promise<number> => sumOf(await program.metrics(), program.iterations);
+    const deadline = sandbox.clock.now() + longestMs;
     const wanted = (await done()) + count;
     do {
-      if (this.#watched.sandbox.clock.now() > deadline) throw new Error("The autoscaler's loop has stopped.");
-      // Karpenter's metrics are long, so they are read no more often than it loops.
-      await new Promise<void>((resolve) => this.#watched.sandbox.clock.after(count * 10_000, resolve));
+      if (sandbox.clock.now() > deadline) throw new Error("The autoscaler's loop has stopped.");
+      // The metrics are long, so they are not read before the iterations can have ended.
+      await sleep(sandbox.clock, count * scanMs, signal);
       await this.#pause();
     } while (isStill() && (await done()) < wanted);
   }
 
   async #pause(): Promise<void> {
     const { sandbox, signal } = this.#watched;
-    await sleep(pollRealMs, undefined, { signal });
+    await sleep(systemClock, pollRealMs, signal);
+    signal.throwIfAborted();
     const sent = sandbox.clock.now();
     await sandbox.kube.get(namespaces, { name: workloadNamespace });
     this.#latenciesMs.push(sandbox.clock.now() - sent);
