@@ -29,17 +29,19 @@ const nodeClaims = defineResource<KubeObject & { status?: { providerID?: string 
   namespaced: false,
 });
 
-const nodePools = defineResource({ apiVersion: "karpenter.sh/v1", kind: "NodePool", plural: "nodepools", namespaced: false });
+const nodePools = defineResource({
+  apiVersion: "karpenter.sh/v1",
+  kind: "NodePool",
+  plural: "nodepools",
+  namespaced: false,
+});
 const onDemand = { key: "karpenter.sh/capacity-type", operator: "In", values: ["on-demand"] };
 
 export const consolidateAfterSeconds = 300;
 
 /** The provider takes 100m and 10 MiB off each type's resources. */
 function describeType({ name, allocatable, hourly }: PricedType, zone: string): object {
-  const Requirements = [
-    onDemand,
-    { key: "topology.kubernetes.io/zone", operator: "In", values: [zone] },
-  ];
+  const Requirements = [onDemand, { key: "topology.kubernetes.io/zone", operator: "In", values: [zone] }];
   const { cpuMilli, memoryMiB, pods } = allocatable;
   const resources = { cpu: `${cpuMilli + 100}m`, memory: `${memoryMiB + 10}Mi`, pods: `${pods}` };
   return {

@@ -113,7 +113,7 @@ class InMemoryTransport extends Transport {
     if (name === undefined) return this.#create(table, body);
     const object = table.get({ namespace, name });
     if (!object) throw new KubeError(404, "NotFound", `${plural} "${name}" not found`);
-    if (method === "GET") return object;
+    if (method === "GET" || request.query?.dryRun) return object;
     if (subresource === "eviction") return this.#evict(object.metadata);
     if (method === "DELETE") return table.remove(object.metadata) ?? object;
     if (method === "PATCH" && contentType !== "application/merge-patch+json") throw unsupported(`${contentType}`);

@@ -8,6 +8,8 @@ import { coalesced, type Store } from "./store.ts";
 
 const hashLabel = "pod-template-hash";
 const isReady = (pod: Pod): boolean => hasCondition(pod, "Ready");
+const costOf = ({ metadata }: Pod): number =>
+  Number(metadata.annotations?.["controller.kubernetes.io/pod-deletion-cost"] ?? 0);
 const hashOf = ({ metadata }: Pod | ReplicaSet): string | undefined => metadata.labels?.[hashLabel];
 
 /** Does the work of the Deployment and ReplicaSet controllers, for rolling updates that surge by a quarter. */
@@ -54,9 +56,9 @@ export class Deployments {
     const { replicas = 1, minReadySeconds = 0 } = deployment.spec ?? {};
     const current = this.#currentSet(deployment);
     const pods = [...(this.#pods.get(name)?.values() ?? [])];
-    for (const pod of pods) this.#setOwner(name, pod);
-    // Those that are not Ready go first, and then the newest.
-    const owned = pods.filter(hashOf).sort((a, b) => Number(isReady(b)) - Number(isReady(a)));
+    for (const pod of pods) this.#adopt(name, pod);
+    // Those that are not Ready go first, then those that cost least to delete, and then the newest.
+    const owned = pods.filter(hashOf).sort((a, b) => Number(isReady(b)) - Number(isReady(a)) || costOf(b) - costOf(a));
     const updated = owned.filter((pod) => hashOf(pod) === hashOf(current));
     const old = owned.filter((pod) => hashOf(pod) !== hashOf(current));
     const untilAvailable = ({ status }: Pod): number =>
@@ -91,11 +93,11 @@ export class Deployments {
     });
   }
 
-  /** A pod that loses its hash is released, and one that gets it back is adopted. */
-  #setOwner(deployment: string, pod: Pod): void {
-    if ((hashOf(pod) !== undefined) === Boolean(pod.metadata.ownerReferences?.length)) return;
+  /** A pod that was released has no hash, until it is given back. */
+  #adopt(deployment: string, pod: Pod): void {
+    if (hashOf(pod) === undefined || pod.metadata.ownerReferences?.some(({ controller }) => controller)) return;
     const set = this.#store.replicaSets.get({ namespace, name: `${deployment}-${hashOf(pod)}` });
-    this.#store.pods.put({ ...pod, metadata: { ...pod.metadata, ownerReferences: set && ownedBy(set) } });
+    if (set) this.#store.pods.put({ ...pod, metadata: { ...pod.metadata, ownerReferences: ownedBy(set) } });
   }
 
   #createPod(set: ReplicaSet): void {

@@ -27,7 +27,7 @@ function amountsOf({ cpu, memory, pods = "1" }: Record<string, string> = {}): Am
 const requestsOf = ({ spec }: Pod): Amounts => amountsOf(spec?.containers[0]?.resources?.requests);
 /** The default constraints spread the pods of a ReplicaSet, and not those of a Job. */
 const replicaSetOf = ({ metadata }: Pod): string | undefined =>
-  metadata.ownerReferences?.find(({ kind }) => kind === "ReplicaSet")?.name;
+  metadata.ownerReferences?.find(({ kind, controller }) => controller && kind === "ReplicaSet")?.name;
 const hasTaint = ({ node }: Host, effect: string): boolean =>
   node.spec?.taints?.some((taint) => taint.effect === effect) ?? false;
 
