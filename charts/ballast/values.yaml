@@ -33,6 +33,7 @@ autoscaler:
     annotations: {}
 
 # Any flag in docs/reference/flags.md, as `name: value`. To repeat a flag, add a suffix: nodes_1, nodes_2.
+# RBAC follows the flags for CapacityBuffers, ProvisioningRequests and CapacityQuotas: see docs/autoscaling/capacity.md.
 extraArgs: {}
 # Whole arguments. They come last, and so win.
 customArgs: []

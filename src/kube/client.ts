@@ -13,7 +13,7 @@ import {
   unlessNotFound,
   WriteRefusedError,
 } from "./errors.ts";
-import { collectionPath, groupVersionPath, type ObjectName, objectPath } from "./paths.ts";
+import { collectionPath, groupPath, groupVersionPath, type ObjectName, objectPath } from "./paths.ts";
 import { type ApiRequest, Transport, type TransportOptions } from "./transport.ts";
 
 export { isConflict, isForbidden, isNotFound, KubeError, WriteRefusedError } from "./errors.ts";
@@ -154,11 +154,11 @@ export class KubeClient {
   async get<T extends KubeObject>(
     resource: Resource<T>,
     name: ObjectName,
-    { metadataOnly, ...options }: CallOptions & Pick<ListOptions, "metadataOnly"> = {},
+    { metadataOnly, subresource, ...options }: CallOptions & { metadataOnly?: boolean; subresource?: string } = {},
   ): Promise<T | undefined> {
     const accept = metadataOnly ? metadataAs("PartialObjectMetadata") : undefined;
     return unlessNotFound(
-      this.#call<T>(resource, { ...options, accept, method: "GET", path: objectPath(resource, name) }),
+      this.#call<T>(resource, { ...options, accept, method: "GET", path: objectPath(resource, name, subresource) }),
     );
   }
 
@@ -312,6 +312,13 @@ export class KubeClient {
   async resourceOf({ apiVersion, kind }: Pick<Manifest, "apiVersion" | "kind">): Promise<Resource | undefined> {
     const isKind = (resource: Resource): boolean => resource.kind === kind;
     return this.#discovered.get(apiVersion)?.find(isKind) ?? (await this.resourcesIn(apiVersion)).find(isKind);
+  }
+
+  /** As in `argoproj.io/v1alpha1`. Undefined when the cluster has no such API group. */
+  async preferredVersion(group: string): Promise<string | undefined> {
+    type Answer = { preferredVersion?: { groupVersion: string } };
+    const answer = await unlessNotFound(this.#transport.json<Answer>({ method: "GET", path: groupPath(group) }));
+    return answer?.preferredVersion?.groupVersion;
   }
 
   /** Whether RBAC lets us do this. The question stores nothing. */

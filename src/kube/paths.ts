@@ -5,6 +5,8 @@ export interface ObjectName {
   readonly name: string;
 }
 
+export const groupPath = (group: string): string => `/apis/${segment(group)}`;
+
 export function groupVersionPath(apiVersion: string): string {
   return `${apiVersion.includes("/") ? "/apis" : "/api"}/${apiVersion.split("/").map(segment).join("/")}`;
 }

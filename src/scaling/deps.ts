@@ -1,6 +1,7 @@
 import { configMaps } from "../api/resources.ts";
 import type { ControllerContext, LeaderContext } from "../runtime/controller.ts";
 import { type ClusterCaches, watchCluster } from "./caches.ts";
+import { CapacityReader } from "./capacity/reader.ts";
 import type { ScaleDownOptions } from "./down/decide/options.ts";
 import { readScaleDownOptions } from "./down/flags.ts";
 import { ScaleDownMetrics } from "./down/metrics.ts";
@@ -27,6 +28,7 @@ export interface ScalingDeps
   readonly lease: string;
   readonly groups: LeadableGroups;
   readonly traffic: TargetGroupReader;
+  readonly capacity: CapacityReader;
   readonly workloads: WatchedWorkloads;
   readonly scaleDownMetrics: ScaleDownMetrics;
   readonly moveMetrics: MoveMetrics;
@@ -56,6 +58,7 @@ export function createScalingDeps(context: ControllerContext): ScalingDeps {
     ...cluster,
     paused: context.options("paused"),
     lease: `${options("namespace")}/${leaseName}`,
+    capacity: new CapacityReader(context, { options, pods: cluster.pods, statusRef }),
     traffic: new TargetGroupReader(context, cluster),
     workloads: watchWorkloads(watches, cluster.state, policy),
     scaleDownMetrics: new ScaleDownMetrics(metrics),

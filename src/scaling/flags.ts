@@ -12,6 +12,7 @@ import {
   refine,
   text,
 } from "../settings/parsers.ts";
+import { capacityFlags } from "./capacity/flags.ts";
 import { scaleDownFlags } from "./down/flags.ts";
 import { foreignFlags } from "./foreign-flags.ts";
 import { groupFlags } from "./groups/flags.ts";
@@ -50,6 +51,7 @@ export const scalingFlags = {
   ...groupFlags,
   ...scaleUpFlags,
   ...scaleDownFlags,
+  ...capacityFlags,
   ...interruptionFlags,
   ...loopFlags,
   ...foreignFlags,
@@ -103,6 +105,7 @@ export function scaleUpOptionsOf(options: ScalingOptions): ScaleUpOptions {
     podDelayMs: options("new-pod-scale-up-delay"),
     bypassedSchedulers: options("bypassed-scheduler-names"),
     allowedSchedulers: options("allowed-scheduler-names"),
+    servesRequests: options("enable-provisioning-requests"),
     provisionMs: options("max-node-provision-time"),
     startupMs: options("max-node-startup-time"),
     backoff: {

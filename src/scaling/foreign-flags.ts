@@ -2,8 +2,6 @@ import { type FlagTable, ignoredFlag, unsupportedFlag } from "../settings/flags.
 import { boolean, duration, integer, text } from "../settings/parsers.ts";
 
 const otherCloud = "It is for another cloud provider.";
-const noRequests = "Ballast does not serve ProvisioningRequests.";
-const noBuffers = "Ballast does not serve CapacityBuffers.";
 const noScheduler = "Ballast has filters of its own, not an embedded scheduler.";
 const logs = "Logs are JSON lines on standard error.";
 
@@ -23,19 +21,6 @@ export const foreignFlags = {
   kubernetes: unsupportedFlag(text, "Name the API server in a kubeconfig, and pass --kubeconfig."),
   "kube-api-content-type": ignoredFlag(text, "Ballast always speaks JSON."),
   "user-agent": ignoredFlag(text, "Calls always name Ballast, so that CloudTrail shows who made them."),
-
-  "enable-provisioning-requests": unsupportedFlag(boolean, noRequests, "false"),
-  "check-capacity-batch-processing": ignoredFlag(boolean, noRequests),
-  "check-capacity-processor-instance": ignoredFlag(text, noRequests),
-  "check-capacity-provisioning-request-batch-timebox": ignoredFlag(duration, noRequests),
-  "check-capacity-provisioning-request-max-batch-size": ignoredFlag(integer(), noRequests),
-  "provisioning-request-initial-backoff-time": ignoredFlag(duration, noRequests),
-  "provisioning-request-max-backoff-cache-size": ignoredFlag(integer(), noRequests),
-  "provisioning-request-max-backoff-time": ignoredFlag(duration, noRequests),
-  "capacity-buffer-controller-enabled": unsupportedFlag(boolean, noBuffers, "false"),
-  "capacity-buffer-pod-injection-enabled": unsupportedFlag(boolean, noBuffers, "false"),
-  "capacity-buffer-pod-dry-run-enabled": ignoredFlag(boolean, noBuffers),
-  "capacity-quotas-enabled": unsupportedFlag(boolean, "Ballast does not enforce CapacityQuotas.", "false"),
 
   "scheduler-config-file": unsupportedFlag(text, "Ballast applies the filters of the default scheduler profile."),
   "scheduler-verbosity": ignoredFlag(integer(), noScheduler),

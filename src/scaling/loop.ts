@@ -1,5 +1,6 @@
 import { minutes, seconds } from "../common/clock.ts";
 import type { LeaderContext } from "../runtime/controller.ts";
+import { CapacityPublisher } from "./capacity/publisher.ts";
 import { type LeaderDeps, openLaunchStore, type ScalingDeps } from "./deps.ts";
 import { ScaleDownController } from "./down/controller.ts";
 import type { ScaleDownGroups } from "./down/decide/input.ts";
@@ -49,6 +50,7 @@ export class AutoscalerLoop {
   readonly #reader: ScalingReader;
   readonly #maintainer: GroupMaintainer;
   readonly #status: StatusReporter;
+  readonly #capacity: CapacityPublisher;
   readonly #drainer: NodeDrainer;
   readonly #scaleDown: ScaleDownController;
   readonly #moves: MoveController;
@@ -75,6 +77,12 @@ export class AutoscalerLoop {
     deps.signal.addEventListener("abort", this.#reader.follow(), { once: true });
     this.#maintainer = new GroupMaintainer(deps);
     this.#status = new StatusReporter(deps, metrics);
+    this.#capacity = new CapacityPublisher(deps);
+    deps.signal.addEventListener(
+      "abort",
+      deps.capacity.onEdit(() => wake(true)),
+      { once: true },
+    );
     this.#drainer = new NodeDrainer({ ...deps, evictions: deps.scaleDownMetrics.evictions, terminate });
     this.#scaleDown = new ScaleDownController({ ...deps, drainer: this.#drainer });
     this.#moves = new MoveController(deps, deps.options("leader-elect-resource-name"));
@@ -96,6 +104,7 @@ export class AutoscalerLoop {
     const decision = { ...latest, plan: { ...latest.plan, record: store.record } };
     this.#drainable = decision.plan.drainable;
     await this.#status.scaleUpEnded(decision);
+    await this.#capacity.publish(decision);
 
     const managed = this.#scaleDownInput(decision);
     const { candidates, isBusy, error } = await this.#metrics.timed("scaleDown", () => this.#shrink(decision, managed));

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Problem } from "../changes/problem.ts";
 import { clauseOf } from "../common/text.ts";
+import type { CapacityView } from "./capacity/decide/view.ts";
 import type { ScalingDeps } from "./deps.ts";
 import type { Pod } from "./fit/index.ts";
 import { isInterrupted } from "./groups/decide/interruption-notice.ts";
@@ -19,6 +20,7 @@ import { needsNode } from "./up/decide/pod-groups.ts";
 export interface Observation {
   readonly input: ScaleUpInput;
   readonly listing: GroupListing;
+  readonly capacity: CapacityView;
   /** What could not be read or understood. */
   readonly problems: readonly Problem[];
 }
@@ -67,10 +69,12 @@ export class ScalingReader {
     await this.#store.load();
     const { record, foreign, lost } = this.#store;
     const listing = await groups.refresh(refresh);
-    await this.#readFailures(listing, record);
+    await Promise.all([this.#readFailures(listing, record), this.#deps.capacity.refresh()]);
     const servedZones = await this.#deps.traffic.servedZones(this.#podsNeedingNodes());
     const templates = groups.templates(daemonSets.values(), launchTimes(record));
+    const capacity = this.#deps.capacity.view();
     const input: ScaleUpInput = {
+      ...capacity.demands,
       now: clock.now(),
       // What a lost record had counted is unknown, so the budgets are taken to be nearly spent.
       policy: lost === undefined ? policy : { ...policy, maxFruitless: 1 },
@@ -89,7 +93,7 @@ export class ScalingReader {
       packed: this.#packed,
       boundPods: this.#boundPods,
     };
-    return { input, listing, problems: [...listing.problems, ...templates.problems] };
+    return { input, listing, capacity, problems: [...listing.problems, ...templates.problems] };
   }
 
   /** The pods that may need a new node. */

@@ -22,7 +22,7 @@ const isGrowth = (launch: Launch): boolean => launch.instances.length > 0 && !is
  */
 export function scaleDownInputOf(
   { stale }: Pick<ScaleUpInput, "stale">,
-  { record, readiness, reserved, holding }: ScaleUpPlan,
+  { record, readiness, reserved, holding, undone }: ScaleUpPlan,
   options: ScalingOptions,
   grewAt: ReadonlyMap<string, number>,
 ): ScaleDownGroups {
@@ -39,5 +39,5 @@ export function scaleDownInputOf(
     return { name, minSize, desired, tags, rebalances, members, hold: holdOn(each, record), grewAt: grew };
   });
   const minimums = { cores: options("cores-total").min, memoryBytes: options("memory-total").min * gibibyte };
-  return { groups, hold: stale ?? readiness.halt, reserved, minimums, imaginary: holding };
+  return { groups, hold: stale ?? readiness.halt, reserved, minimums, imaginary: holding, undone };
 }

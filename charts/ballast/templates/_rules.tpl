@@ -104,6 +104,39 @@
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
   verbs: [list, watch]
+{{- include "ballast.rules.capacity" .arguments }}
+{{- end }}
+
+{{/* For CapacityBuffers, ProvisioningRequests and CapacityQuotas, as far as flags turn them on. Takes the arguments. */}}
+{{- define "ballast.rules.capacity" }}
+{{- $controls := include "ballast.isOn" (list . "capacity-buffer-controller-enabled" "") }}
+{{- $buffers := or $controls (include "ballast.isOn" (list . "capacity-buffer-pod-injection-enabled" "")) }}
+{{- $requests := include "ballast.isOn" (list . "enable-provisioning-requests" "") }}
+{{- $quotas := include "ballast.isOn" (list . "capacity-quotas-enabled" "") }}
+{{- range $resource, $isOn := dict "capacitybuffers" $buffers "provisioningrequests" $requests "capacityquotas" $quotas }}
+{{- if $isOn }}
+- { apiGroups: [autoscaling.x-k8s.io], resources: [{{ $resource }}], verbs: [list, watch] }
+- { apiGroups: [autoscaling.x-k8s.io], resources: [{{ $resource }}/status], verbs: [patch] }
+{{- end }}
+{{- end }}
+{{- if or $buffers $requests }}
+- { apiGroups: [""], resources: [podtemplates], verbs: [list, watch] }
+{{- end }}
+{{- if $requests }}
+- { apiGroups: [autoscaling.x-k8s.io], resources: [provisioningrequests], verbs: [delete] }
+{{- end }}
+{{- if $controls }}
+- { apiGroups: [""], resources: [podtemplates], verbs: [create, update] }
+- { apiGroups: [""], resources: [resourcequotas], verbs: [list, watch] }
+- { apiGroups: ["*"], resources: ["*/scale"], verbs: [get] }
+- { apiGroups: [""], resources: [replicationcontrollers], verbs: [get] }
+- { apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get] }
+- { apiGroups: [batch], resources: [jobs], verbs: [get] }
+{{- if include "ballast.isOn" (list . "capacity-buffer-pod-dry-run-enabled" "true") }}
+# Only for dry runs, which RBAC cannot tell from real ones.
+- { apiGroups: [""], resources: [pods], verbs: [create] }
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{- define "ballast.rules.own.autoscaler" }}

@@ -29,6 +29,9 @@ export interface ReasonEntry {
     | "LoadBalancerConfiguration"
     | "TargetGroupConfiguration"
     | "ListenerRuleConfiguration"
+    | "CapacityBuffer"
+    | "ProvisioningRequest"
+    | "CapacityQuota"
   )[];
   /** One sentence of Markdown, for the manual. */
   readonly cause: string;

@@ -8,6 +8,12 @@ export const scaleUpReasons = {
     cause: "Ballast has just added surplus nodes to keep a group's zones even, because `AZRebalance` is active.",
     remedy: "Suspend that process on the group, or set `--suspend-az-rebalance`.",
   },
+  CapacityReadFailed: {
+    severity: "Warning",
+    on: ["ConfigMap", "CapacityBuffer"],
+    cause: "Ballast cannot read buffers, requests, quotas or what they refer to, or cannot try a buffer's pod.",
+    remedy: "Grant what the message names. The chart's role follows the flags.",
+  },
   ClusterUnhealthy: {
     severity: "Failed",
     on: ["ConfigMap"],
@@ -61,6 +67,12 @@ export const scaleUpReasons = {
     cause: "A group's instance types differ in size, and it was scaled up for pods that fit only some of them.",
     remedy: "Give such pods a group in which every type suits them.",
   },
+  InvalidCapacityResource: {
+    severity: "Failed",
+    on: ["CapacityBuffer", "ProvisioningRequest", "CapacityQuota"],
+    cause: "The object, or a part of it, cannot be carried out. The others are not affected.",
+    remedy: "Make the edit in the message.",
+  },
   InvalidNodeGroupTag: {
     severity: "Warning",
     on: ["ConfigMap"],
@@ -99,8 +111,8 @@ export const scaleUpReasons = {
   },
   NotTriggerScaleUp: {
     severity: "Failed",
-    on: ["Pod"],
-    cause: "No node is added for a pending pod, and the message gives each group's reason.",
+    on: ["Pod", "CapacityBuffer", "ProvisioningRequest"],
+    cause: "No node is added for a pending pod, a buffer or a request, and the message gives each group's reason.",
     remedy: "Apply one of the fixes in the message, or change what the pod requests.",
   },
   PassFailed: {
@@ -158,18 +170,18 @@ export const scaleUpReasons = {
   },
   StatusNotWritten: {
     severity: "Warning",
-    on: ["ConfigMap"],
-    cause: "The autoscaler's status ConfigMap cannot be written.",
-    remedy: "Let Ballast create and patch it, or set `--write-status-configmap=false`.",
+    on: ["ConfigMap", "CapacityBuffer", "ProvisioningRequest", "CapacityQuota"],
+    cause: "The autoscaler's status ConfigMap, or the object's status, cannot be written.",
+    remedy: "Let Ballast write it. For the ConfigMap, `--write-status-configmap=false` also does.",
   },
   TriggeredScaleUp: {
     severity: "Normal",
-    on: ["Pod"],
-    cause: "A node is being added for the pod.",
+    on: ["Pod", "CapacityBuffer", "ProvisioningRequest"],
+    cause: "A node is being added for it.",
   },
   WaitingForNode: {
     severity: "Normal",
     on: ["Pod"],
-    cause: "An upcoming node has room for the pod.",
+    cause: "An upcoming node has room for the pod, or its ProvisioningRequest is being served.",
   },
 } as const satisfies Record<string, ReasonEntry>;

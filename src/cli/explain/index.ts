@@ -6,7 +6,8 @@ const command: ReadOnlyCommand = {
   usage: ["explain KIND/NAME [FLAG]...", "explain URL [FLAG]...", "explain --cloudtrail-event FILE [FLAG]..."],
   about: `Says why an object is as it is, and ends with the latest writes that were made for it. It only reads.
 KIND is ingress (ing), service (svc), gateway (gtw), listenerset (lset), httproute, grpcroute, tcproute,
-udproute, tlsroute, binding (tgb), pod (po), node (no) or nodegroup (ng).`,
+udproute, tlsroute, binding (tgb), pod (po), node (no), nodegroup (ng), capacitybuffer (cb),
+provisioningrequest (provreq) or capacityquota (cq).`,
   examples: [
     ["ballast explain ingress/storefront -n shop", "Listeners, rules, target groups and the health of each target"],
     ["ballast explain httproute/storefront -n shop", "Whether each Gateway takes a route, and its rules there"],

@@ -1,9 +1,10 @@
 // What each controller must be allowed in Kubernetes, and whether some rules allow it.
+import { capacityGroup } from "../../api/capacity.ts";
 import { backendTlsPolicies, gatewayGroup, listenerSets, routeResources } from "../../api/gateway.ts";
 import { configurationGroup } from "../../api/gateway-configuration.ts";
 import { qualifiedName } from "../../api/resources.ts";
 import { balancingFlags, balancingGates } from "../../balancing/model/flags.ts";
-import { scalingFlags } from "../../scaling/flags.ts";
+import { type ScalingOptions, scalingFlags } from "../../scaling/flags.ts";
 import { prioritiesName } from "../../scaling/up/decide/priorities.ts";
 import type { ControllerName } from "../../settings/controllers.ts";
 import { readFlags } from "../../settings/flags.ts";
@@ -117,6 +118,28 @@ export function accessForTlsPolicies({ flags }: InstallationSettings): Access[] 
   return each("list watch", gatewayGroup, backendTlsPolicies.plural, { namespace });
 }
 
+/** For CapacityBuffers, ProvisioningRequests and CapacityQuotas, as far as flags turn them on. */
+function ofCapacity(flag: ScalingOptions): Access[] {
+  const controls = flag("capacity-buffer-controller-enabled");
+  const hasBuffers = controls || flag("capacity-buffer-pod-injection-enabled");
+  const hasRequests = flag("enable-provisioning-requests");
+  const served = (plural: string): Access[] => [
+    ...each("list watch", capacityGroup, plural),
+    ...each("patch", capacityGroup, `${plural}/status`),
+  ];
+  return [
+    ...(hasBuffers ? served("capacitybuffers") : []),
+    ...(hasRequests
+      ? [...served("provisioningrequests"), ...each("delete", capacityGroup, "provisioningrequests")]
+      : []),
+    ...(flag("capacity-quotas-enabled") ? served("capacityquotas") : []),
+    ...(hasBuffers || hasRequests ? each("list watch", "", "podtemplates") : []),
+    ...(controls ? [...each("create update", "", "podtemplates"), ...each("list watch", "", "resourcequotas")] : []),
+    ...(controls ? each("get", "apps", "deployments deployments/scale statefulsets statefulsets/scale") : []),
+    ...(controls && flag("capacity-buffer-pod-dry-run-enabled") ? each("create", "", "pods") : []),
+  ];
+}
+
 function ofAutoscaler(installation: InstallationSettings): Access[] {
   const flag = readFlags(scalingFlags, installation.flags.given);
   const namespace = flag("namespace");
@@ -136,6 +159,7 @@ function ofAutoscaler(installation: InstallationSettings): Access[] {
     ...(flag("expander").includes("priority") ? each("list watch", "", "configmaps", priorities) : []),
     ...(isBallast
       ? [
+          ...ofCapacity(flag),
           ...each("get", "", "pods"),
           ...each("list watch", "storage.k8s.io", "volumeattachments"),
           ...each("list watch", "elbv2.k8s.aws", "targetgroupbindings"),

@@ -8,11 +8,13 @@ import { sortedBy, unique } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { listInWords, quote } from "../../common/text.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { servedVersionOf } from "../capacity.ts";
 import { gatewayKinds, servedVersions, whyUnserved } from "../gateway-kinds.ts";
 import { leadershipIfReadable } from "../leadership.ts";
 import { hasDueChanges, hasFindings, type Section, sectionOf } from "../plan/section.ts";
 import { attempt } from "../session/read-result.ts";
 import type { Session } from "../session/session.ts";
+import { explainCapacity } from "./capacity.ts";
 import type { HttpRequest } from "./decide/request.ts";
 import { explainBinding, explainGateway, explainIngress, explainService } from "./load-balanced.ts";
 import { explainGroup, explainNode } from "./nodes.ts";
@@ -114,6 +116,10 @@ async function resultFor(
       return of(resourcesByKind.Pod, explainPod);
     case "Node":
       return of(resourcesByKind.Node, explainNode);
+    case "CapacityBuffer":
+    case "ProvisioningRequest":
+    case "CapacityQuota":
+      return of(await servedVersionOf(session.kube, resourcesByKind[subject.kind]), explainCapacity);
     default: {
       const { kind } = subject;
       return of(resourcesByKind[kind], (_, route) => explainRoute(session, kind, route));

@@ -63,6 +63,8 @@ function whyIgnored(pod: fit.Pod | undefined, { input }: ScalingPlan): string {
   if (!pod) return "it is no longer pending, or its priority is below --expendable-pods-priority-cutoff";
   if (pod.traits.gated) return "it has scheduling gates";
   if (pod.traits.daemonSet) return "it belongs to a DaemonSet";
+  if (input.policy.servesRequests && pod.traits.consumes !== undefined)
+    return `it consumes ProvisioningRequest ${pod.traits.consumes}, and nodes are added only for that`;
   if (needsNode(pod, input.policy)) return "it is younger than its scale-up delay";
   return pod.unschedulable
     ? `its scheduler ${pod.traits.schedulerName} is not among those allowed`

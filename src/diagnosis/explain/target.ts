@@ -1,6 +1,7 @@
 // What people type to name an object, in kubectl's spellings.
 
 import { targetGroupBindings } from "../../api/binding.ts";
+import { capacityBuffers, capacityQuotas, provisioningRequests } from "../../api/capacity.ts";
 import { gateways, listenerSets, routeResources } from "../../api/gateway.ts";
 import { ingresses, nodes, pods, type Resource, services } from "../../api/resources.ts";
 import { UserError } from "../../common/errors.ts";
@@ -15,6 +16,9 @@ export const resourcesByKind = {
   TargetGroupBinding: targetGroupBindings,
   Pod: pods,
   Node: nodes,
+  CapacityBuffer: capacityBuffers[0],
+  ProvisioningRequest: provisioningRequests[0],
+  CapacityQuota: capacityQuotas[0],
 } satisfies Record<string, Resource>;
 
 type ObjectKind = keyof typeof resourcesByKind;
@@ -37,6 +41,9 @@ const spellings: readonly (readonly [ObjectKind | "NodeGroup", string])[] = [
   ["TargetGroupBinding", "targetgroupbinding targetgroupbindings tgb binding bindings"],
   ["Pod", "pod pods po"],
   ["Node", "node nodes no"],
+  ["CapacityBuffer", "capacitybuffer capacitybuffers buffer cb"],
+  ["ProvisioningRequest", "provisioningrequest provisioningrequests provreq provreqs"],
+  ["CapacityQuota", "capacityquota capacityquotas cq"],
   ["NodeGroup", "nodegroup nodegroups node-group ng group groups asg"],
 ];
 const kinds = new Map(spellings.flatMap(([kind, words]) => words.split(" ").map((word) => [word, kind] as const)));
@@ -54,7 +61,9 @@ export function parseTarget(words: readonly string[]): ExplainTarget {
   if (words.length === 1 && text.includes("://")) return readUrl(text);
   const [typed = "", ...path] = text.split("/");
   // As in `ingress.networking.k8s.io/web`, which `kubectl get -o name` prints.
-  const word = typed.toLowerCase().replace(/\.(v1\.?)?((gateway\.)?networking\.k8s\.io|elbv2\.k8s\.aws)?$/, "");
+  const word = typed
+    .toLowerCase()
+    .replace(/\.(v1\.?)?((gateway\.)?networking\.k8s\.io|elbv2\.k8s\.aws|autoscaling\.x-k8s\.io)?$/, "");
   const kind = kinds.get(word);
   if (!kind) {
     if (words.length === 0) throw new UserError("Name what to explain, as in ingress/web, pod/web-0 or a URL.");

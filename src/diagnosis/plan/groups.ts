@@ -1,6 +1,6 @@
 // The autoscaler's part of a plan.
 
-import { describeRef, keyOf } from "../../api/ref.ts";
+import { describeRef, keyOf, type ObjectRef } from "../../api/ref.ts";
 import { pods, refTo } from "../../api/resources.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
@@ -11,12 +11,17 @@ import { changeOf } from "../../scaling/down/decide/changes.ts";
 import type { Pod } from "../../scaling/fit/index.ts";
 import { concernsGroup, groupChanges } from "../../scaling/groups/changes.ts";
 import { changesIn, planScaling, type ScalingPlan } from "../../scaling/plan.ts";
+import { capacityFindings, strandedConsumers } from "../capacity.ts";
 import type { ScalingView } from "../session/session.ts";
 import { type ControllerPlan, type HeldChange, type PlannedChange, type Section, sectionOf } from "./section.ts";
 
 interface GroupPlanOptions {
   /** Whose pending pods are reported. */
   readonly showsPod: (pod: Pod) => boolean;
+  /** Which buffers, requests and quotas are. */
+  readonly showsObject?: (ref: ObjectRef) => boolean;
+  /** The objects of the manifests. */
+  readonly proposed?: readonly ObjectRef[];
   /** Removals follow from where pods really run, which manifests do not tell. */
   readonly showsRemovals: boolean;
 }
@@ -92,16 +97,27 @@ export function groupSection(
   });
 }
 
-export async function planGroups(
-  autoscaler: ScalingView,
-  { showsPod, showsRemovals }: GroupPlanOptions,
-): Promise<ControllerPlan> {
+function capacitySections(
+  scalingPlan: ScalingPlan,
+  { showsObject = () => true, proposed }: GroupPlanOptions,
+): Section[] {
+  return capacityFindings(scalingPlan, proposed)
+    .filter(({ subject }) => showsObject(subject))
+    .map(({ subject, summary, problems }) => sectionOf(describeRef(subject), { problems, remarks: [summary] }));
+}
+
+export async function planGroups(autoscaler: ScalingView, options: GroupPlanOptions): Promise<ControllerPlan> {
+  const { showsPod, showsRemovals, showsObject = () => true } = options;
   const scalingPlan = await planScaling(autoscaler);
   const { stale, groups } = scalingPlan.input;
   if (stale !== undefined) return { sections: [], unread: [`Node groups: ${stale}.`] };
+  const stranded = strandedConsumers(scalingPlan)
+    .filter(({ subject }) => showsObject(subject))
+    .map((problem) => ({ ...problem, evidence: `${describeRef(problem.subject)}: ${problem.evidence}` }));
   const sections = [
     ...groups.map(({ name }) => groupSection(autoscaler, scalingPlan, name, showsRemovals)),
-    sectionOf("Pending pods", { problems: pendingPodProblems(scalingPlan, showsPod) }),
+    sectionOf("Pending pods", { problems: [...pendingPodProblems(scalingPlan, showsPod), ...stranded] }),
+    ...capacitySections(scalingPlan, options),
     sectionOf("Node groups", { problems: showsRemovals ? scalingPlan.listing.problems : [] }),
   ];
   const isDeferred = [...scalingPlan.plan.outcomes.values()].some(({ kind }) => kind === "deferred");

@@ -61,6 +61,11 @@ export async function makePlan(session: Session, options: PlanOptions): Promise<
               isNarrow
                 ? owners.has(`${pod.namespace}/${pod.owner?.name}`)
                 : isWhole || (namespace ?? pod.namespace) === pod.namespace,
+            showsObject: (ref) =>
+              isNarrow
+                ? owners.has(`${ref.namespace}/${ref.name}`)
+                : isWhole || (namespace ?? ref.namespace) === (ref.namespace ?? namespace),
+            proposed: proposal?.objects,
             showsRemovals: !proposal?.hasWorkloads,
           }),
         );

@@ -1,11 +1,14 @@
 // Which of a file's objects a plan covers.
+
 import { targetGroupBindings } from "../../api/binding.ts";
+import { capacityKinds } from "../../api/capacity.ts";
 import { gateways } from "../../api/gateway.ts";
 import * as kinds from "../../api/resources.ts";
 import { ingressClassParams } from "../../balancing/stacks/caches.ts";
 import { UserError } from "../../common/errors.ts";
 import { nearestWord, quote } from "../../common/text.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { servedVersionOf } from "../capacity.ts";
 import { gatewayKinds, hasVersion, servedVersions, versionsOf } from "../gateway-kinds.ts";
 import type { ManifestObject } from "../input/manifests.ts";
 import { isOf } from "./overlay.ts";
@@ -28,6 +31,7 @@ export const sourceKinds: readonly kinds.Resource[] = [
 const plannedKinds = [
   ...workloadKinds,
   ...sourceKinds,
+  kinds.podTemplates,
   kinds.namespaces,
   kinds.secrets,
   kinds.persistentVolumeClaims,
@@ -74,6 +78,10 @@ export class PlannedKinds {
   async coverageOf(object: ManifestObject): Promise<Coverage> {
     const { manifest, where } = object;
     const { apiVersion, kind } = manifest;
+    const versions = capacityKinds.filter((resource) => resource.kind === kind);
+    if (versions[0] && versions.some((resource) => isOf(resource, manifest)))
+      return { resource: await servedVersionOf(this.#kube, versions[0]) };
+    if (versions[0] && kinds.groupOf(manifest) === kinds.groupOf(versions[0])) throw wrongVersion(object, versions[0]);
     const namesake = plannedKinds.find((resource) => resource.kind === kind);
     if (namesake && gatewayKinds.includes(namesake) && hasVersion(versionsOf(namesake), manifest))
       return this.#inAnyVersion(object, namesake);

@@ -1,9 +1,12 @@
 // Manifests, turned into the cluster that applying them would give.
+
 import { z } from "zod";
+import { capacityBuffers } from "../../api/capacity.ts";
 import { gateways, isRouteKind, listenerSets, routeResources } from "../../api/gateway.ts";
 import { describeRef, keyOf, type ObjectRef } from "../../api/ref.ts";
 import * as kinds from "../../api/resources.ts";
 import { selectorText } from "../../api/selector.ts";
+import { formatTime } from "../../api/time.ts";
 import type { KubeObject, Service } from "../../api/wire.ts";
 import { parentsOf } from "../../balancing/sources/gateway/relatives.ts";
 import { trimListenerSet, trimRoute } from "../../balancing/sources/index.ts";
@@ -12,6 +15,7 @@ import { sameValue } from "../../common/digest.ts";
 import { UserError } from "../../common/errors.ts";
 import { listInWords, quote } from "../../common/text.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { isCapacityKind } from "../capacity.ts";
 import type { ManifestObject } from "../input/manifests.ts";
 import { attempt } from "../session/read-result.ts";
 import { admit } from "./admit.ts";
@@ -129,6 +133,7 @@ class ProposalBuilder {
       );
     }
     const { object, live } = admitted;
+    if (isCapacityKind(resource)) return this.#putCapacity(object, ref);
     this.overlay.put(object);
     this.formerParents.push(...parentsIn(live));
     if (!live && isOf(kinds.persistentVolumeClaims, object))
@@ -161,6 +166,17 @@ class ProposalBuilder {
     if (!live?.metadata.finalizers?.length)
       return this.overlay.hide(resource, ({ metadata }) => keyOf(metadata) === keyOf(ref));
     this.overlay.put({ ...live, metadata: { ...live.metadata, deletionTimestamp: new Date().toISOString() } });
+  }
+
+  /** A request ages from its creation, of which a manifest that the API server has not seen says nothing. */
+  #putCapacity(object: KubeObject, ref: ObjectRef): void {
+    this.overlay.put({ ...object, metadata: { creationTimestamp: formatTime(Date.now()), ...object.metadata } });
+    if (capacityBuffers.some((resource) => isOf(resource, object) && object.spec?.scalableRef))
+      this.addCaveat(
+        "The count is provisional for",
+        ref,
+        "a scalableRef is read from the cluster, and not from manifests",
+      );
   }
 
   /** A Service that is new, or selects or maps anew, gets its endpoints from the pods that run now. */
@@ -221,7 +237,9 @@ export async function propose(kube: KubeClient, { applied, deleted, namespace }:
   return {
     overlay: drafter.overlay,
     objects: [...[...toApply.values(), ...toDelete].map(({ ref }) => ref), ...drafter.formerParents],
-    hasWorkloads: [...toApply.values()].some(({ resource }) => workloadKinds.includes(resource)),
+    hasWorkloads: [...toApply.values()].some(
+      ({ resource }) => workloadKinds.includes(resource) || isCapacityKind(resource) || resource === kinds.podTemplates,
+    ),
     caveats: drafter.caveats,
   };
 }

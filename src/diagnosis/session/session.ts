@@ -23,6 +23,7 @@ import { createScalingDeps, type ScalingDeps } from "../../scaling/deps.ts";
 import { checkGroupFlags } from "../../scaling/groups/index.ts";
 import { type ControllerName, controllerNames } from "../../settings/controllers.ts";
 import { type GivenFlags, readFlags } from "../../settings/flags.ts";
+import { capacityReads } from "../capacity.ts";
 import { gatewayKinds } from "../gateway-kinds.ts";
 import { clusterOfNodes, confirmNodes, confirmVpc, someNodes } from "./cluster-identity.ts";
 import { type ControllerFlags, mergeFlags } from "./flags.ts";
@@ -315,11 +316,16 @@ export class Session {
       await Promise.all([context.watches.settled(), confirmNodes(context.aws, await this.#someNodes())]);
       // Its cache of Services is declared only once a binding has been read.
       await context.watches.settled();
-      const unread = snapshot.unreadBesides(trafficKinds);
+      const unread = snapshot.unreadBesides([...trafficKinds, ...capacityReads]);
       if (unread) throw new UserError(unread);
       const traffic = snapshot.unread(trafficKinds);
       const cost = "Removals of nodes, and the zones of new ones, may differ, since targets are unknown.";
-      return { ...autoscaler, unread: traffic ? [`${cost} ${traffic}`] : [] };
+      const capacity = snapshot.unread(capacityReads);
+      const gaps = [
+        traffic && `${cost} ${traffic}`,
+        capacity && `Buffers, requests or quotas are left out. ${capacity}`,
+      ];
+      return { ...autoscaler, unread: gaps.filter((gap) => gap !== undefined) };
     });
   }
 }

@@ -133,6 +133,8 @@ export interface PodTraits {
   readonly doNotDisrupt?: string;
   /** Set while it is out of its ReplicaSet, which still counts as its `owner`. */
   readonly release?: Release;
+  /** The name of the ProvisioningRequest whose room it is to use. */
+  readonly consumes?: string;
 }
 
 export interface Pod {

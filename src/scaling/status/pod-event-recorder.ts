@@ -47,6 +47,8 @@ export class PodEventRecorder {
     );
     const triggered = `pod triggered scale-up: [{${group} ${from}->${from + units} (max: ${maxSize})}]${where}`;
     const message = [triggered, ...prices].join(". ");
+    for (const holder of request?.holders ?? [])
+      this.#deps.reporter.note(holder, "TriggeredScaleUp", message.replace("pod", "its pods"));
     for (const pod of request?.pods ?? []) {
       this.#expecting.add(pod.uid);
       this.#deps.reporter.note(refTo(pods, pod), "TriggeredScaleUp", message);

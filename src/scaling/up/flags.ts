@@ -89,6 +89,6 @@ export const scaleUpFlags = {
     text,
     "Upstream supports it only on GKE. Bound GPUs by the maximum sizes of their groups.",
   ),
-  "enable-proactive-scaleup": unsupportedFlag(boolean, "Ballast adds nodes only for pods that exist.", "false"),
+  "enable-proactive-scaleup": unsupportedFlag(boolean, "Keep spare room with a CapacityBuffer instead.", "false"),
   "pod-injection-limit": ignoredFlag(integer(), "Ballast adds nodes only for pods that exist."),
 } satisfies FlagTable;

@@ -266,6 +266,6 @@ export async function disagreeWithUpstream(s: Scaling) {
 
 export async function addUpstream(world: World) {
   await addStandIn(world, "aws-load-balancer-controller", []);
-  const flags = [discovery, "--leader-elect=false", "--enable-provisioning-requests=true"];
+  const flags = [discovery, "--leader-elect=false", "--enable-proactive-scaleup=true"];
   await addStandIn(world, "cluster-autoscaler", flags, stockPolicy());
 }

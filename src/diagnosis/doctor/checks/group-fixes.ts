@@ -4,6 +4,7 @@ import type { Problem } from "../../../changes/problem.ts";
 import { type Command, command, joinTexts } from "../../../common/command.ts";
 import { raiseMaximumCommands } from "../../../scaling/groups/decide/commands.ts";
 import type { NodeGroup } from "../../../scaling/groups/index.ts";
+import { isCapacityKind } from "../../capacity.ts";
 import type { Installation } from "../../session/installations.ts";
 import { type Commands, type Finding, fixOf, kubectl } from "../finding.ts";
 
@@ -46,7 +47,7 @@ function commandFor(problem: Problem, installation: Installation | undefined): C
   const { code, subject, about } = problem;
   if (subject.kind === "Pod")
     return command("ballast", "explain", "-n", subject.namespace ?? "", `pod/${subject.name}`);
-  if (code.startsWith("PriorityConfigMap")) return kubectl("edit", subject);
+  if (code.startsWith("PriorityConfigMap") || isCapacityKind(subject)) return kubectl("edit", subject);
   if (code === "ClusterUnhealthy") return command("kubectl", "get", "nodes");
   if (code === "NodeGroupNotFound") {
     const query = "AutoScalingGroups[].[AutoScalingGroupName,Tags[].Key]";

@@ -1,6 +1,6 @@
 import { type Activity, DescribeScalingActivitiesCommand } from "@aws-sdk/client-auto-scaling";
 import { instanceIdOf } from "../../../api/provider-id.ts";
-import { keyOf } from "../../../api/ref.ts";
+import { describeRef, keyOf } from "../../../api/ref.ts";
 import { formatTime } from "../../../api/time.ts";
 import { allPages } from "../../../aws/paging.ts";
 import type { Problem } from "../../../changes/problem.ts";
@@ -21,6 +21,7 @@ import { scaleDownInputOf } from "../../../scaling/scale-down-input.ts";
 import { problemsIn } from "../../../scaling/status/problems.ts";
 import type { ScaleUpInput } from "../../../scaling/up/decide/input.ts";
 import { needsNode } from "../../../scaling/up/decide/pod-groups.ts";
+import { capacityFindings } from "../../capacity.ts";
 import { attempt } from "../../session/read-result.ts";
 import type { CheckContext } from "../context.ts";
 import { type CheckOutput, type Finding, fixOf, groupSubject, severityFor } from "../finding.ts";
@@ -232,7 +233,14 @@ export async function* checkActivity(context: CheckContext): CheckOutput<"activi
 function activeProblems({ autoscaler, ...scalingPlan }: Awaited<ReturnType<CheckContext["scaling"]>>): Problem[] {
   const { options, policy, statusRef } = autoscaler;
   const { groups } = scaleDownInputOf(scalingPlan.input, scalingPlan.plan, options, new Map());
-  return [...problemsIn(autoscaler, scalingPlan), ...optionProblems(groups, policy.groupDefaults, statusRef)];
+  const ofCapacity = capacityFindings(scalingPlan).flatMap(({ subject, problems }) =>
+    problems.map((problem) => ({ ...problem, evidence: `${describeRef(subject)}: ${problem.evidence}` })),
+  );
+  return [
+    ...problemsIn(autoscaler, scalingPlan),
+    ...ofCapacity,
+    ...optionProblems(groups, policy.groupDefaults, statusRef),
+  ];
 }
 
 export async function* checkNodeGroups(context: CheckContext): CheckOutput<"node-groups"> {

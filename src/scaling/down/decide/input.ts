@@ -48,6 +48,8 @@ export interface ScaleDownGroups {
   readonly minimums: ClusterMinimums;
   /** No removal may take the room that these have. */
   readonly imaginary?: readonly ImaginaryPods[];
+  /** The nodes of atomic launches that fell short, each with its cause. An empty one is removed without a wait. */
+  readonly undone?: ReadonlyMap<string, string>;
 }
 
 /** When each kind of thing last happened in a group. */

@@ -114,11 +114,11 @@ export function screen(
   return blocker ?? { ...groupNode, evictable, removalReason, options, since, share };
 }
 
-function withMove(candidate: Candidate, { moving, surplus }: ScaleDownInput): Candidate {
+function withMove(candidate: Candidate, { moving, surplus, managed }: ScaleDownInput): Candidate {
   const move = moving?.get(candidate.node.name);
   if (move) return { ...candidate, move, cause: move.cause, since: move.since };
-  const cause = candidate.evictable.length === 0 ? surplus?.get(candidate.node.name) : undefined;
-  return cause === undefined ? candidate : { ...candidate, cause, isUndo: true };
+  const cause = surplus?.get(candidate.node.name) ?? managed.undone?.get(candidate.node.name);
+  return cause === undefined || candidate.evictable.length > 0 ? candidate : { ...candidate, cause, isUndo: true };
 }
 
 export function isLeaving(

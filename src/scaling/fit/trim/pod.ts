@@ -11,6 +11,8 @@ import { trimShape } from "./shape.ts";
 
 export const annotationPrefix = "cluster-autoscaler.kubernetes.io/";
 
+const consumeKey = "consume-provisioning-request";
+
 const owners = new InternPool<PodOwner>();
 const traitPool = new InternPool<PodTraits>();
 
@@ -55,6 +57,7 @@ function traitsOf({ metadata }: wire.Pod, spec: wire.PodSpec, owner: PodOwner | 
     softSpread: softSpreadOf(spec, metadata.labels ?? {}),
     doNotDisrupt: metadata.annotations?.[doNotDisruptAnnotation],
     release: releaseOf(metadata),
+    consumes: metadata.annotations?.[`autoscaling.x-k8s.io/${consumeKey}`] ?? annotation(consumeKey),
   });
 }
 

@@ -16,6 +16,7 @@ import { workloadKey } from "../../launches/decide/workload-key.ts";
 import type { ScaleUpInput } from "./input.ts";
 import type { ResourceTotals } from "./options.ts";
 import type { PodEquivalenceGroup } from "./pod-groups.ts";
+import { type QuotaLimit, quotaLimitsOf } from "./quotas.ts";
 import { emptiest } from "./zones.ts";
 
 /** The nodes that pods can have without another scale-up. */
@@ -29,6 +30,7 @@ export interface AvailableNodes {
   /** By group, with the nodes that have no instance yet in the zones expected for them. */
   readonly zoneCounts: ReadonlyMap<string, readonly number[]>;
   readonly totals: ResourceTotals;
+  readonly quotaLimits: readonly QuotaLimit[];
 }
 
 export function plus(totals: ResourceTotals, capacity: Resources, nodes = 1): ResourceTotals {
@@ -91,7 +93,7 @@ function zonesOwed({ launches, members }: GroupReadiness, method: Launch["method
     });
 }
 
-type NodeSources = Pick<ScaleUpInput, "state" | "templates" | "now">;
+type NodeSources = Pick<ScaleUpInput, "quotas" | "state" | "templates" | "now">;
 
 /** Pending pods count on a node that a move has launched only for so long, and then get nodes of their own. */
 const moveTrustedMs = 3 * 60_000;
@@ -102,6 +104,7 @@ class AvailableNodesBuilder implements AvailableNodes {
   readonly byInstance = new Map<string, NodeInfo>();
   readonly zoneCounts = new Map<string, number[]>();
   totals = noTotals;
+  quotaLimits: readonly QuotaLimit[] = [];
   #simulated = 0;
   readonly #input: NodeSources;
   readonly #podGroups: readonly PodEquivalenceGroup[];
@@ -184,5 +187,6 @@ export function* addUpcomingNodes(
     yield* builder.addUnfilled(group);
   }
   builder.nodes.push(...builder.upcoming.keys());
+  builder.quotaLimits = quotaLimitsOf(input, builder.upcoming);
   return builder;
 }

@@ -16,6 +16,7 @@ import type { AvailableNodes } from "./available-nodes.ts";
 import type { ScaleUpInput } from "./input.ts";
 import { type GroupIncrease, type PlannedCapacity, surplusOf } from "./planned-capacity.ts";
 import type { PodEquivalenceGroup } from "./pod-groups.ts";
+import { GroupCharges } from "./quotas.ts";
 import type { SkipReason, SurplusCause } from "./skip-reason.ts";
 import { type Counts, type LaunchRange, launchRangeBalanced, launchRangeBySize, sum } from "./zones.ts";
 
@@ -52,6 +53,7 @@ export class GroupCandidate {
   readonly committed: number;
   /** The zonal launches whose lead over the other zones has not been dealt with. */
   readonly unevened: readonly Launch[];
+  readonly charges: GroupCharges;
   readonly #now: number;
   readonly #maxSurplus: number;
   readonly #readiness: GroupReadiness;
@@ -72,6 +74,7 @@ export class GroupCandidate {
     this.#maxSurplus = input.policy.maxSurplus;
     this.#readiness = readiness;
     this.filter = new TemplateFilter(input, group);
+    this.charges = new GroupCharges(available.quotaLimits, group.zones, this.templates);
     this.unevened = record.launches.filter(
       (each) => each.group === group.name && each.method === "launch" && each.stage === "filled" && !each.evened,
     );
@@ -89,7 +92,7 @@ export class GroupCandidate {
         available.byInstance.get(instance.id)?.pods.some(isWorkload) === false,
     ).length;
     const none = group.zones.map(() => 0);
-    this.#empty = { pinned: none, free: none, range: { most: 0, least: 0 }, plain: true, gamble: false };
+    this.#empty = { pinned: none, free: none, range: { most: 0, least: 0 }, plain: true, gamble: false, charges: [] };
   }
 
   get templates(): readonly Template[] {
@@ -118,7 +121,10 @@ export class GroupCandidate {
     const fits = this.templates.map((template) => this.#bestFit(podGroup.sample, template, mayNotFit));
     const suitable = fits.map(({ template, failure }) => !failure && !missingIn(podGroup.served, template.zone));
     const hasUnserved = fits.some(({ failure }, index) => !failure && !suitable[index]);
-    const zonal = suitable.includes(false) || podGroup.topologyKeys.some((key) => this.#variesByZone(key));
+    const zonal =
+      suitable.includes(false) ||
+      (this.namesZones && this.charges.varyByZone) ||
+      podGroup.topologyKeys.some((key) => this.#variesByZone(key));
     const skip = suitable.includes(true) ? (this.obstacle() ?? this.#workloadBackoffOn(podGroup.sample)) : undefined;
     const plain = !zonal || (!this.namesZones && this.#anyLandingSuits(suitable, capacityPlan));
     return fits.map(({ template, templateNode, failure }) => {
@@ -199,7 +205,8 @@ export class GroupCandidate {
     const plain = before.plain && node.plain;
     const nodes = sum(pinned) + sum(free);
     const range = plain ? { most: nodes, least: nodes } : this.#range(pinned, sum(free));
-    return { pinned, free, range, plain, gamble: before.gamble || node.gamble };
+    const charges = this.charges.of(range.most, this.namesZones ? pinned : []);
+    return { pinned, free, range, plain, gamble: before.gamble || node.gamble, charges };
   }
 
   #range(pinned: Counts, free: number): LaunchRange {
@@ -256,6 +263,10 @@ export class GroupCandidate {
     if (backoff && (surplus > 0 || allSurplus + increase.range.most > maxSurplus))
       return { kind: "paddedBefore", backoff };
     if (allSurplus > maxSurplus) return { kind: "surplus", surplus: allSurplus, surplusCause };
-    return capacityPlan.skip(template.capacity, increase.range.most - this.#increaseIn(capacityPlan).range.most);
+    const before = this.#increaseIn(capacityPlan);
+    const excess = this.charges.excess(capacityPlan.charged, increase.charges, before.charges);
+    return excess
+      ? { kind: "quota", ...excess }
+      : capacityPlan.skip(template.capacity, increase.range.most - before.range.most);
   }
 }

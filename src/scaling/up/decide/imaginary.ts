@@ -163,3 +163,20 @@ export function* planImaginary(
 /** An atomic holder that cannot have all its room keeps none from others, or from scale-down. */
 export const holdsRoom = ({ atomic }: ImaginaryPods, outcome: ImaginaryOutcome | undefined): boolean =>
   !atomic || outcome?.kind !== "refused";
+
+/** The nodes that were launched for an atomic holder which has not got all its room, each with a clause. */
+export function nodesToUndo(
+  { abandoned = [] }: ScaleUpInput,
+  { readiness }: TrackedLaunches,
+  outcomes: ImaginaryPlan["outcomes"],
+): Map<string, string> {
+  const refused = [...outcomes].flatMap(([pods, outcome]) => (holdsRoom(pods, outcome) ? [] : [pods.holder]));
+  const holders = new Map([...abandoned, ...refused].map((holder) => [holderKey(holder), holder]));
+  const nodes = new Map<string, string>();
+  for (const { node, launch } of holders.size > 0 ? readiness.groups.flatMap(({ members }) => members) : []) {
+    const [holder] = launch?.demands.flatMap((key) => holders.get(key) ?? []) ?? [];
+    if (node && holder)
+      nodes.set(node.name, `it was launched for ${describeRef(holder)}, which did not get all its nodes`);
+  }
+  return nodes;
+}

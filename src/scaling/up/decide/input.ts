@@ -1,3 +1,4 @@
+import type { ObjectRef } from "../../../api/ref.ts";
 import type { ImaginaryPods } from "../../fit/imaginary.ts";
 import type { Pod } from "../../fit/index.ts";
 import type { LaunchInput } from "../../launches/decide/input.ts";
@@ -5,6 +6,7 @@ import type { Prices } from "../../prices/decide/prices.ts";
 import type { ServedZones } from "../../traffic/decide/served-zones.ts";
 import type { ScaleUpOptions } from "./options.ts";
 import type { Priorities } from "./priorities.ts";
+import type { NodeQuota } from "./quotas.ts";
 
 /**
  * By group, the UIDs of the pods that await its new nodes, one node's after another's. The price expander packs more
@@ -23,6 +25,9 @@ export interface ScaleUpInput extends LaunchInput {
   readonly imaginary?: readonly ImaginaryPods[];
   /** As the previous plan returned it. */
   readonly packed?: PackedPods;
+  /** The atomic holders that have not got all their room, and are not being tried now. */
+  readonly abandoned?: readonly ObjectRef[];
+  readonly quotas?: readonly NodeQuota[];
   /** Ties are broken at random, and in the same way for the same seed. */
   readonly seed: string;
 }

@@ -1,3 +1,4 @@
+import { kubectl } from "../../../api/kubectl.ts";
 import { formatTime } from "../../../api/time.ts";
 import { allowActions } from "../../../aws/remedies.ts";
 import type { Remedy } from "../../../changes/problem.ts";
@@ -15,6 +16,7 @@ import type { ScaleUpInput } from "./input.ts";
 import type { ScaleUpOptions } from "./options.ts";
 import type { PlannedCapacity } from "./planned-capacity.ts";
 import type { PodEquivalenceGroup } from "./pod-groups.ts";
+import { describeQuotaAmount, type QuotaExcess } from "./quotas.ts";
 import type { SkipReason, SurplusCause } from "./skip-reason.ts";
 import { remediesForUndeclared } from "./undeclared.ts";
 
@@ -85,6 +87,21 @@ function wordWorkloadBackoff({ count, why, until }: WorkloadBackoff, policy: Sca
   };
 }
 
+/** @param more the nodes that the other pods would need after this one */
+function wordQuota({ quota: { name }, needs }: QuotaExcess, more: number): Wording {
+  const exceeded = needs
+    .filter(({ total, limit }) => total > limit)
+    .map(({ resource, limit }) => `${describeQuotaAmount(resource, limit)} ${resource}`);
+  const raised = needs
+    .filter(({ total, each, limit }) => total + more * each > limit)
+    .map(({ resource, total, each }) => [resource, describeQuotaAmount(resource, total + more * each)]);
+  const patch = JSON.stringify({ spec: { limits: { resources: Object.fromEntries(raised) } } });
+  return {
+    why: `it would exceed CapacityQuota ${name}, which allows ${listInWords(exceeded)}`,
+    remedies: [["Raise the quota: ", kubectl("patch", { kind: "CapacityQuota", name }, "--type=merge", "-p", patch)]],
+  };
+}
+
 /** @param nodes how many are wanted */
 export function wordSkip(skip: SkipReason, candidate: GroupCandidate, nodes: number, policy: ScaleUpOptions): Wording {
   const { group } = candidate;
@@ -129,6 +146,8 @@ export function wordSkip(skip: SkipReason, candidate: GroupCandidate, nodes: num
     }
     case "clusterLimit":
       return { why: `the cluster would exceed --${skip.flag}`, remedies: [`Raise --${skip.flag}.`] };
+    case "quota":
+      return wordQuota(skip, nodes - 1);
     case "unserved":
       return { why: "its load balancer would not reach the pod there", remedies: [] };
     case "later":

@@ -31,4 +31,6 @@ export interface ScaleUpOptions extends LaunchOptions {
   readonly podDelayMs: number;
   readonly bypassedSchedulers: readonly string[];
   readonly allowedSchedulers: readonly string[];
+  /** A pod that consumes a ProvisioningRequest gets nodes only through that. */
+  readonly servesRequests: boolean;
 }

@@ -7,7 +7,7 @@ import { type TrackedLaunches, trackLaunches } from "../../launches/decide/track
 import { findUnregistered, type UnregisteredInstance } from "../../launches/decide/unregistered.ts";
 import { workloadKey } from "../../launches/decide/workload-key.ts";
 import { type Placement, placeOnExistingNodes } from "./existing-nodes.ts";
-import { holdsRoom, type ImaginaryPlan, placeForEvaluation, planImaginary } from "./imaginary.ts";
+import { holdsRoom, type ImaginaryPlan, nodesToUndo, placeForEvaluation, planImaginary } from "./imaginary.ts";
 import type { ScaleUpInput } from "./input.ts";
 import { type NewNodesPlan, type PodOutcome, planNewNodes } from "./new-nodes.ts";
 
@@ -24,6 +24,8 @@ export interface ScaleUpPlan
   readonly imaginary: ImaginaryPlan["outcomes"];
   /** The imaginary pods whose room scale-down and moves must keep. */
   readonly holding: readonly ImaginaryPods[];
+  /** The nodes of atomic launches that fell short, each with a clause. */
+  readonly undone: ReadonlyMap<string, string>;
 }
 
 /** Decides which nodes to add. It needs an open fork, leaves its simulation there, and changes nothing else. */
@@ -48,6 +50,7 @@ export function* planScaleUp(input: ScaleUpInput, stored: LaunchRecord): Sliced<
     requests: [...newNodes.requests, ...imaginary.requests],
     imaginary: imaginary.outcomes,
     holding: [...imaginary.outcomes].flatMap(([pods, outcome]) => (holdsRoom(pods, outcome) ? [pods] : [])),
+    undone: nodesToUndo(input, launches, imaginary.outcomes),
     unregistered: isHalted ? [] : readiness.groups.flatMap((group) => findUnregistered(input.state, group, byInstance)),
     reserved: yield* reserve(input, launches, newNodes.outcomes),
   };

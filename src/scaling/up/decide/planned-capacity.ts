@@ -1,6 +1,7 @@
 import type { Resources } from "../../fit/index.ts";
 import { noTotals, plus } from "./available-nodes.ts";
 import type { ResourceTotals, ScaleUpOptions } from "./options.ts";
+import type { Charges } from "./quotas.ts";
 import type { SkipReason } from "./skip-reason.ts";
 import { type Counts, type LaunchRange, sum } from "./zones.ts";
 
@@ -14,6 +15,8 @@ export interface GroupIncrease {
   /** Each pinned node would have done in any zone where a plain increase could land. */
   readonly plain: boolean;
   readonly gamble: boolean;
+  /** What it counts for under the CapacityQuotas. */
+  readonly charges: Charges;
 }
 
 /** The launches beyond those that pods need, in the worst case. */
@@ -22,6 +25,8 @@ export const surplusOf = ({ pinned, free, range }: GroupIncrease): number => ran
 /** What a plan takes from all groups, within the cluster's limits. */
 export class PlannedCapacity {
   readonly increases: Map<string, GroupIncrease>;
+  /** What it counts for under the CapacityQuotas. */
+  charged: Charges;
   #added: ResourceTotals;
   readonly #present: ResourceTotals;
   readonly #policy: ScaleUpOptions;
@@ -30,6 +35,7 @@ export class PlannedCapacity {
     this.#present = present;
     this.#policy = policy;
     this.increases = new Map(from?.increases);
+    this.charged = from?.charged ?? [];
     this.#added = from ? from.#added : noTotals;
   }
 
@@ -50,11 +56,14 @@ export class PlannedCapacity {
   }
 
   put(group: string, increase: GroupIncrease, capacity: Resources): void {
-    this.reserve(capacity, increase.range.most - (this.increases.get(group)?.range.most ?? 0));
+    const before = this.increases.get(group);
+    const charges = increase.charges.map((charge, index) => charge - (before?.charges[index] ?? 0));
+    this.reserve(capacity, increase.range.most - (before?.range.most ?? 0), charges);
     this.increases.set(group, increase);
   }
 
-  reserve(capacity: Resources, nodes: number): void {
+  reserve(capacity: Resources, nodes: number, charges: Charges): void {
+    this.charged = charges.map((charge, index) => charge + (this.charged[index] ?? 0));
     this.#added = plus(this.#added, capacity, nodes);
   }
 }

@@ -30,7 +30,7 @@ export interface PendingPods {
 
 /** Whether a pod that has no node is the autoscaler's concern. */
 export function needsNode({ traits, unschedulable }: Pod, policy: ScaleUpOptions): boolean {
-  if (traits.gated || traits.daemonSet) return false;
+  if (traits.gated || traits.daemonSet || (policy.servesRequests && traits.consumes !== undefined)) return false;
   if (policy.allowedSchedulers.length > 0 && !policy.allowedSchedulers.includes(traits.schedulerName)) return false;
   return unschedulable || policy.bypassedSchedulers.includes(traits.schedulerName);
 }

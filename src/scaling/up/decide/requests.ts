@@ -119,8 +119,10 @@ function reserveWithinLimits(candidate: GroupCandidate, capacityPlan: PlannedCap
   const { maxSize, unitsPerNode } = candidate.group;
   const capacity = candidate.templates[0]?.capacity ?? {};
   let nodes = Math.min(wanted, Math.floor((maxSize - candidate.committed) / unitsPerNode));
-  while (nodes > 0 && capacityPlan.skip(capacity, nodes)) nodes -= 1;
-  capacityPlan.reserve(capacity, Math.max(0, nodes));
+  const { charges } = candidate;
+  while (nodes > 0 && (capacityPlan.skip(capacity, nodes) ?? charges.excess(capacityPlan.charged, charges.of(nodes))))
+    nodes -= 1;
+  if (nodes > 0) capacityPlan.reserve(capacity, nodes, charges.of(nodes));
   return nodes;
 }
 

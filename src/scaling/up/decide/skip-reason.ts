@@ -1,5 +1,6 @@
 import type { FilterFailure } from "../../fit/index.ts";
 import type { GroupBackoff, WorkloadBackoff } from "../../launches/decide/record.ts";
+import type { QuotaExcess } from "./quotas.ts";
 
 /** Why a zone takes more launches than the nodes wanted in it. */
 export type SurplusCause = "unnamed" | "rebalancing";
@@ -23,5 +24,6 @@ export type SkipReason =
   /** Only while zones that the pod's load balancer serves are still being tried. */
   | { readonly kind: "unserved" }
   | { readonly kind: "clusterLimit"; readonly flag: "max-nodes-total" | "cores-total" | "memory-total" }
+  | ({ readonly kind: "quota" } & QuotaExcess)
   /** The next plan will get to it. */
   | { readonly kind: "later" };

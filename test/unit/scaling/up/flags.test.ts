@@ -39,7 +39,7 @@ test.each([
   ["--scan-interval=10", "Write numbers with units"],
   ["--scan-interval=0", "Write 10ms or more"],
   ["--namespace=Kube_System", "is not a Kubernetes name"],
-  ["--enable-provisioning-requests", "--enable-provisioning-requests: Ballast does not support it"],
+  ["--enable-proactive-scaleup", "--enable-proactive-scaleup: Ballast does not support it"],
   ["--scheduler-config-file=/etc/config", "default scheduler profile"],
   ["--balancing-label=a --balancing-ignore-label=b", "Keep one"],
   ["--leader-elect-renew-deadline=20s", "shorter than --leader-elect-lease-duration"],

@@ -41,6 +41,8 @@ export class ToyCluster {
   fails = (_node: string) => false;
   /** The names of ConfigMaps that cannot be written. */
   forbidden: RegExp | undefined;
+  /** May give an error for a read of one object, or for a dry run. */
+  refuses: ((resource, object) => Error | false) | undefined;
   readonly writes: string[] = [];
   #caches = [];
   readonly #objects = new Map();
@@ -114,13 +116,19 @@ export class ToyCluster {
       return action();
     };
     const save = async ({ kind }, object) => write(kind, object.metadata, () => this.put({ ...object, kind }));
+    const unlessRefused = async (resource, object, answer) => {
+      const error = this.refuses?.(resource, object);
+      if (error) throw error;
+      return answer;
+    };
     return {
       readOnly,
-      create: save,
+      create: (resource, object, { dryRun } = {}) =>
+        dryRun ? unlessRefused(resource, object, object) : save(resource, object),
       replace: save,
-      get: async ({ kind }, name) => this.get(kind, name),
       patch: async ({ kind }, name, patch, { dryRun } = {}) =>
         write(kind, name, () => (dryRun ? this.get(kind, name) : this.patch(kind, name, patch))),
+      get: (resource, name) => unlessRefused(resource, name, this.get(resource.kind, name)),
       delete: async ({ kind }, name) => write(kind, name, () => this.remove(kind, name)),
       evict: async (name) => write("Pod", name, () => this.remove("Pod", name) ?? { outcome: "evicted" }),
       list: async ({ kind }, { fieldSelector } = {}) =>
