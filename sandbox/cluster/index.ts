@@ -64,6 +64,7 @@ const workloadControllers = [
   "namespace",
   "persistentvolume-binder",
   "replicaset",
+  "resourceclaim",
   "statefulset",
 ].map((name) => `${name}-controller`);
 

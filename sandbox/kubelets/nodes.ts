@@ -1,8 +1,10 @@
+import { resourceSlices } from "../../src/api/devices.ts";
 import { nodes } from "../../src/api/resources.ts";
 import { isConflict, type KubeClient } from "../../src/kube/client.ts";
 import { unlessNotFound } from "../../src/kube/errors.ts";
 import type { Requeue } from "../../src/kube/queue.ts";
 import type { Instance, SimulatedAws } from "../aws/index.ts";
+import { sliceOf } from "./devices.ts";
 import { nodeOf, readyCondition } from "./node-object.ts";
 
 /** An instance that has registered, or once had. */
@@ -20,6 +22,8 @@ export class Machines {
   readonly #byInstance = new Map<string, Machine>();
   readonly #byNodeName = new Map<string, Machine>();
   readonly #silenced = new Set<string>();
+  /** The name of the ResourceSlice of each instance that has published one. */
+  readonly #slices = new Map<string, string>();
 
   constructor(kube: KubeClient, aws: SimulatedAws) {
     this.#kube = kube;
@@ -40,6 +44,28 @@ export class Machines {
   }
 
   async reconcile(instanceId: string): Promise<Requeue | undefined> {
+    return (await this.#reconcileNode(instanceId)) ?? this.#reconcileDevices(instanceId);
+  }
+
+  async #reconcileDevices(instanceId: string): Promise<Requeue | undefined> {
+    const [instance, name] = [this.#aws.ec2.instances.get(instanceId), this.#slices.get(instanceId)];
+    const state = this.#byInstance.get(instanceId)?.state;
+    if (name !== undefined && state === "gone") {
+      await this.#kube.delete(resourceSlices, { name });
+      this.#slices.delete(instanceId);
+    }
+    const slice = instance && name === undefined && state === "ready" ? sliceOf(instance) : undefined;
+    if (!instance || !slice) return undefined;
+    const waitMs = instance.stateSince + (instance.node?.devices?.delayMs ?? 0) - this.#aws.ec2.world.now();
+    if (waitMs > 0) return { againInMs: Math.min(waitMs, 250) };
+    await this.#kube.create(resourceSlices, slice).catch((error: unknown) => {
+      if (!isConflict(error)) throw error;
+    });
+    this.#slices.set(instanceId, slice.metadata.name);
+    return undefined;
+  }
+
+  async #reconcileNode(instanceId: string): Promise<Requeue | undefined> {
     const instance = this.#aws.ec2.instances.get(instanceId);
     const machine = this.#byInstance.get(instanceId);
     if (!machine) return instance && this.#join(instance);

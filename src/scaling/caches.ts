@@ -2,6 +2,7 @@ import { keyOf, type ObjectRef } from "../api/ref.ts";
 import * as kinds from "../api/resources.ts";
 import type { KubeObject } from "../api/wire.ts";
 import type { Cache, Watches } from "../kube/watches.ts";
+import { watchDevices } from "./device-caches.ts";
 import * as fit from "./fit/index.ts";
 import type { ScalingOptions } from "./flags.ts";
 import { Priorities, prioritiesName } from "./up/decide/priorities.ts";
@@ -21,6 +22,8 @@ export interface ClusterCaches {
   readonly daemonSets: Cache<fit.Pod>;
   /** Undefined unless the priority expander is in use. */
   priorityMap(): PriorityMap | undefined;
+  /** Loads the code that only some clusters need. Await it before a plan. */
+  prepare(): Promise<void>;
   /** Why the state cannot be relied on now, as a clause. */
   staleness(): string | undefined;
 }
@@ -74,6 +77,7 @@ export function watchCluster(watches: Watches, options: ScalingOptions): Cluster
     pods,
     nodes,
     daemonSets,
+    prepare: watchDevices(watches, state),
     priorityMap: usesPriorities ? watchPriorities(watches, options("namespace")) : () => undefined,
     staleness() {
       const [plural] = [...caches].find(([, cache]) => !cache.fresh) ?? [];

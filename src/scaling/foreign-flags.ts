@@ -27,10 +27,7 @@ export const foreignFlags = {
   "predicate-parallelism": ignoredFlag(integer(), noScheduler),
   "cluster-snapshot-parallelism": ignoredFlag(integer(), noScheduler),
   "enable-inter-pod-affinity-hostname-fast-path": ignoredFlag(boolean, noScheduler),
-  "enable-dynamic-resource-allocation": ignoredFlag(
-    boolean,
-    "Pods that claim devices neither trigger a scale-up nor are evicted.",
-  ),
+  "enable-dynamic-resource-allocation": ignoredFlag(boolean, "Devices are simulated wherever the cluster serves them."),
 
   profiling: unsupportedFlag(boolean, "There are no Go profiles. Use Node's --cpu-prof.", "false"),
   "debugging-snapshot-enabled": unsupportedFlag(boolean, "There is no /snapshotz. Events give the reasons.", "false"),

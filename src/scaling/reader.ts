@@ -71,6 +71,7 @@ export class ScalingReader {
     const listing = await groups.refresh(refresh);
     await Promise.all([this.#readFailures(listing, record), this.#deps.capacity.refresh()]);
     const servedZones = await this.#deps.traffic.servedZones(this.#podsNeedingNodes());
+    await this.#deps.prepare();
     const templates = groups.templates(daemonSets.values(), launchTimes(record));
     const capacity = this.#deps.capacity.view();
     const input: ScaleUpInput = {

@@ -1,4 +1,6 @@
+import { compileSelector } from "../../src/scaling/fit/cel/compile.ts";
 import * as fit from "../../src/scaling/fit/index.ts";
+import * as devices from "../../src/scaling/fit/trim/devices.ts";
 
 const kinds = {
   Pod: ["pod", fit.trimPod],
@@ -11,11 +13,16 @@ const kinds = {
   CSIDriver: ["csiDriver", fit.trimCsiDriver],
   CSIStorageCapacity: ["storageCapacity", fit.trimStorageCapacity],
   VolumeAttachment: ["attachment", fit.trimAttachment],
+  DeviceClass: ["deviceClass", devices.trimDeviceClass],
+  ResourceSlice: ["resourceSlice", devices.trimResourceSlice],
+  ResourceClaim: ["resourceClaim", devices.trimResourceClaim],
+  ResourceClaimTemplate: ["resourceClaimTemplate", devices.trimResourceClaimTemplate],
 };
 
 /** Tells the state of a manifest's creation, change or deletion, as a watch cache would. */
 export function observe(state: fit.ClusterState, now, before = undefined) {
   const [observer, trim] = kinds[(now ?? before).kind];
+  if (observer === "deviceClass") state.observe.deviceSupport({ compile: compileSelector });
   state.observe[observer](now && trim(now), before && trim(before));
 }
 

@@ -91,6 +91,14 @@ export interface NodeDescription {
   allocatable?: Record<string, string>;
   /** From `running` to the Node's registration. */
   joinDelayMs?: number;
+  /** What a driver publishes for dynamic resource allocation, `delayMs` after the instance is `running`. */
+  devices?: {
+    driver: string;
+    count: number;
+    attributes?: Record<string, string>;
+    capacity?: Record<string, string>;
+    delayMs?: number;
+  };
   /** The instance boots, but no Node ever appears. */
   neverJoins?: boolean;
   /** The name of a Node that another program has created. The kubelet reports on that one, and registers none. */

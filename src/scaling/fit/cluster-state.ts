@@ -1,5 +1,7 @@
 import { keyOf } from "../../api/ref.ts";
 import type { Sliced } from "../../common/slices.ts";
+import type { ResourceClaim, ResourceSlice } from "./device-objects.ts";
+import { type DeviceSupport, Devices } from "./devices.ts";
 import type { FilterFailure } from "./filter-failure.ts";
 import { NodeInfo } from "./node-info.ts";
 import { isFinished, type Node, type NodeShape, type Pod, type PodOwner, type PodShape } from "./objects.ts";
@@ -21,6 +23,7 @@ const homeOf = (pod: Pod): string | undefined => pod.nodeName ?? pod.nominatedNo
  */
 export class ClusterState {
   readonly storage = new Storage();
+  readonly devices = new Devices();
   readonly expendableBelow: number;
   /** Rises whenever a refusal may have been lifted by something other than a placement. */
   loosenings = 0;
@@ -59,13 +62,20 @@ export class ClusterState {
       const name = now?.name ?? before?.name;
       if (name !== undefined) this.#topology.setNamespaceLabels(name, now?.labels);
     }),
-    claim: this.#storageObserver(this.storage.claims),
-    volume: this.#storageObserver(this.storage.volumes),
-    storageClass: this.#storageObserver(this.storage.classes),
-    csiNode: this.#storageObserver(this.storage.csiNodes),
-    csiDriver: this.#storageObserver(this.storage.drivers),
-    storageCapacity: this.#storageObserver(this.storage.capacities),
-    attachment: this.#storageObserver(this.storage.attachments),
+    claim: this.#tableObserver(this.storage.claims),
+    volume: this.#tableObserver(this.storage.volumes),
+    storageClass: this.#tableObserver(this.storage.classes),
+    csiNode: this.#tableObserver(this.storage.csiNodes),
+    csiDriver: this.#tableObserver(this.storage.drivers),
+    storageCapacity: this.#tableObserver(this.storage.capacities),
+    attachment: this.#tableObserver(this.storage.attachments),
+    deviceClass: this.#tableObserver(this.devices.classes),
+    resourceClaimTemplate: this.#tableObserver(this.devices.templates),
+    resourceClaim: this.#filterObserver<ResourceClaim>((now, before) => this.devices.updateClaim(now, before)),
+    resourceSlice: this.#observer<ResourceSlice>((now, before) => this.devices.updateSlice(now, before)),
+    deviceSupport: this.#filterObserver<DeviceSupport>((now = {}) => {
+      this.devices.support = now;
+    }),
   };
 
   /** Real and simulated nodes by name, less those that the open fork has removed. */
@@ -103,7 +113,7 @@ export class ClusterState {
     if (this.#filtersEpoch !== this.#topology.epoch) this.#dropFilters();
     let filterFor = this.#filters.get(shape);
     if (filterFor === undefined) {
-      filterFor = new PodFilter(shape, this.#topology, this.storage);
+      filterFor = new PodFilter(shape, this.#topology, this.storage, this.devices);
       this.#filters.set(shape, filterFor);
     }
     return filterFor;
@@ -161,6 +171,7 @@ export class ClusterState {
     this.#record(() => this.#detach(info));
     for (const pod of pods) info.count(pod, 1);
     this.#attach(info);
+    for (const pod of pods) this.#allocateDevices(pod, info, true);
     return info;
   }
 
@@ -179,7 +190,7 @@ export class ClusterState {
     this.loosenings += 1;
   }
 
-  /** Simulates a pod on a node, whether it fits or not. Its waiting claims get their volumes. */
+  /** Simulates a pod on a node, whether it fits or not. Its waiting claims get their volumes and devices. */
   place(pod: Pod, info: NodeInfo): void {
     const assumptions =
       pod.shape.claims.length > 0 ? this.filterFor(pod.shape).volumes?.assumptions(info.node) : undefined;
@@ -189,6 +200,7 @@ export class ClusterState {
     });
     this.#count(pod, info, 1);
     for (const assumption of assumptions ?? []) this.storage.assume(assumption);
+    this.#allocateDevices(pod, info, false);
   }
 
   /** Simulates the removal of one of `info.pods`. */
@@ -196,7 +208,13 @@ export class ClusterState {
     if (!info.pods.includes(pod)) throw new Error(`Pod ${keyOf(pod)} is not on node ${info.name}.`);
     this.#record(() => this.#count(pod, info, 1));
     this.#count(pod, info, -1);
+    if (this.devices.concerns(pod.shape)) this.#record(this.devices.release(pod, info));
     this.loosenings += 1;
+  }
+
+  #allocateDevices(pod: Pod, info: NodeInfo, isLocal: boolean): void {
+    const grants = this.devices.concerns(pod.shape) ? this.filterFor(pod.shape).devices?.grants(info, isLocal) : [];
+    if (grants?.length) this.#record(this.devices.assume(pod, info, grants));
   }
 
   #record(undo: () => void): void {
@@ -217,11 +235,16 @@ export class ClusterState {
     return observer;
   }
 
-  #storageObserver<T extends { readonly name: string }>(table: Table<T>): WatchHandler<T> {
+  /** For what the filters read once and keep. */
+  #filterObserver<T>(apply: WatchHandler<T>): WatchHandler<T> {
     return this.#observer<T>((now, before) => {
-      table.update(now, before);
+      apply(now, before);
       this.#filtersEpoch = -1;
     });
+  }
+
+  #tableObserver<T extends { readonly name: string }>(table: Table<T>): WatchHandler<T> {
+    return this.#filterObserver<T>((now, before) => table.update(now, before));
   }
 
   #dropFilters(): void {
@@ -233,6 +256,9 @@ export class ClusterState {
     this.#topology.countPod(pod.shape, info, change);
     for (const { key, ephemeralOwner } of pod.shape.claims) {
       if (ephemeralOwner === undefined) this.storage.users.add(key, change);
+    }
+    for (const { claim, isRenewed } of pod.shape.deviceClaims) {
+      if (claim !== undefined && !isRenewed) this.devices.users.add(claim, change);
     }
   }
 

@@ -1,3 +1,4 @@
+import { type DeviceFailure, describeDeviceFailure } from "./device-failure.ts";
 import { describeRequirement, describeTaint } from "./matching.ts";
 import type { AffinityTerm, HostPort, InlineDisk, Requirement, SpreadConstraint, Taint } from "./objects.ts";
 
@@ -5,7 +6,7 @@ export type ClaimFault = "missing" | "deleting" | "lost" | "foreign" | "unbound"
 
 /** Why a pod does not fit a node. */
 export type FilterFailure =
-  | { readonly reason: "unsupported" }
+  | DeviceFailure
   | { readonly reason: "claim"; readonly claim: string; readonly fault: ClaimFault }
   | { readonly reason: "cordoned" }
   | { readonly reason: "taint"; readonly taint: Taint }
@@ -25,10 +26,6 @@ export type FilterFailure =
   | { readonly reason: "podAffinity"; readonly term: AffinityTerm }
   | { readonly reason: "podAntiAffinity"; readonly term: AffinityTerm }
   | { readonly reason: "repelled"; readonly term: AffinityTerm };
-
-/** No node, present or future, would help. */
-export const holdsEverywhere = (failure: FilterFailure): boolean =>
-  failure.reason === "unsupported" || failure.reason === "claim";
 
 /** Placing other pods can lift these failures. Every other one holds until something is taken away. */
 export const yieldsToPlacements = (failure: FilterFailure): boolean =>
@@ -62,7 +59,11 @@ function describePods({ pods }: AffinityTerm): string {
 export function describeFilterFailure(failure: FilterFailure): string {
   switch (failure.reason) {
     case "unsupported":
-      return "it uses dynamic resource allocation, so where it fits cannot be simulated";
+    case "deviceClaim":
+    case "deviceReach":
+    case "deviceCombination":
+    case "devices":
+      return describeDeviceFailure(failure);
     case "claim":
       return `claim ${failure.claim} ${claimFaults[failure.fault]}`;
     case "cordoned":

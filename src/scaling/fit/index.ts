@@ -3,7 +3,6 @@ export {
   describeAmount,
   describeFilterFailure,
   type FilterFailure,
-  holdsEverywhere,
   yieldsToPlacements,
 } from "./filter-failure.ts";
 export { checkNodeRules } from "./filters/node.ts";

@@ -79,6 +79,17 @@ export interface ClaimUse {
   readonly isRenewed?: boolean;
 }
 
+/** One of a pod's ResourceClaims. Both keys are `namespace/name`. */
+export interface DeviceClaimUse {
+  /** Absent until the pod's own has been made from the template. */
+  readonly claim?: string;
+  readonly template?: string;
+  /** The claim was made for this pod, from a template or for its extended resources, and ends with it. */
+  readonly isOwn?: boolean;
+  /** The pod stands for its own replacement, which gets a new claim. */
+  readonly isRenewed?: boolean;
+}
+
 /** Which nodes a pod accepts, by their labels, names and taints alone. */
 export interface NodeConstraints {
   readonly nodeSelector: Selector;
@@ -100,8 +111,7 @@ export interface PodShape {
   readonly antiAffinity: readonly AffinityTerm[];
   readonly claims: readonly ClaimUse[];
   readonly disks: readonly InlineDisk[];
-  /** The pod asks for devices through dynamic resource allocation, which cannot be simulated. */
-  readonly usesResourceClaims: boolean;
+  readonly deviceClaims: readonly DeviceClaimUse[];
 }
 
 export interface PodOwner {
@@ -163,6 +173,32 @@ export interface Pod {
   readonly imaginary?: true;
 }
 
+export type DeviceAttribute = string | number | boolean | { readonly version: string };
+
+/** What Kubernetes can allocate and Ballast cannot simulate. */
+export type DeviceFeature = "partitionable devices" | "consumable capacity" | "list attributes";
+
+export interface Device {
+  /** `driver/pool/name`. Absent on a device that a node is only expected to have. */
+  readonly id?: string;
+  readonly driver: string;
+  /** By `domain/name`, as `capacity` is. */
+  readonly attributes: Readonly<Record<string, DeviceAttribute>>;
+  readonly capacity: Readonly<Record<string, string>>;
+  readonly taints?: readonly Taint[];
+  /** The nodes that can reach it, where its slice is not one node's. Absent for all of them. */
+  readonly nodes?: readonly NodeTerm[];
+  /** Once allocated, it serves only the node that it was allocated for, though others can reach it. */
+  readonly bindsToNode?: boolean;
+  readonly unsupported?: DeviceFeature;
+}
+
+/** One node's devices of one pool. There is at least one. */
+export interface DevicePool {
+  readonly driver: string;
+  readonly devices: readonly Device[];
+}
+
 /** All that the filters read of a node. A node that does not exist yet needs no more than this. */
 export interface NodeShape {
   readonly name: string;
@@ -173,6 +209,8 @@ export interface NodeShape {
   readonly unschedulable?: boolean;
   /** Attach limits by CSI driver, used while the node has no CSINode. */
   readonly volumeLimits?: Readonly<Record<string, number>>;
+  /** The devices that it is expected to publish, beyond any that it has. */
+  readonly devicePools?: readonly DevicePool[];
 }
 
 export interface Node extends NodeShape {
@@ -192,12 +230,18 @@ export interface Node extends NodeShape {
   readonly readyChangedAt: number;
 }
 
-/** The pod as its controller would make it again: generic ephemeral volumes end with their pod. */
+/** The pod as its controller would make it again: generic ephemeral volumes and its own device claims end with it. */
 export function successorOf(pod: Pod): Pod {
   const { shape } = pod;
-  if (shape.claims.every(({ ephemeralOwner }) => ephemeralOwner === undefined)) return pod;
+  const hasOwnDevices = shape.deviceClaims.some(({ isOwn }) => isOwn);
+  if (!hasOwnDevices && shape.claims.every(({ ephemeralOwner }) => ephemeralOwner === undefined)) return pod;
   const claims = shape.claims.map((use) => (use.ephemeralOwner === undefined ? use : { ...use, isRenewed: true }));
-  return { ...pod, shape: { ...shape, claims } };
+  const deviceClaims = shape.deviceClaims.flatMap((use) => {
+    if (!use.isOwn) return [use];
+    // A claim for extended resources follows from the requests, on whichever node needs one.
+    return use.template === undefined ? [] : [{ ...use, isRenewed: true }];
+  });
+  return { ...pod, shape: { ...shape, claims, deviceClaims } };
 }
 
 export const isFinished = (pod: Pod): boolean => pod.phase === "Succeeded" || pod.phase === "Failed";

@@ -1,5 +1,7 @@
+import type { Devices } from "./devices.ts";
 import type { FilterFailure } from "./filter-failure.ts";
 import { checkAttachLimits, checkDisks } from "./filters/attach.ts";
+import { DeviceCheck } from "./filters/devices.ts";
 import { checkHostPorts, checkNodeRules, checkResources } from "./filters/node.ts";
 import { PodAffinityCheck } from "./filters/pod-affinity.ts";
 import { checkSpread, prepareSpread, type SpreadCheck } from "./filters/spread.ts";
@@ -9,11 +11,10 @@ import type { PodShape } from "./objects.ts";
 import type { Storage } from "./storage.ts";
 import type { TopologyIndex } from "./topology.ts";
 
-const unsupported: FilterFailure = { reason: "unsupported" };
-
 /** All the filters for one shape, with whatever does not depend on the node worked out once. */
 export class PodFilter {
   readonly volumes: VolumeCheck | undefined;
+  readonly devices: DeviceCheck | undefined;
   readonly #shape: PodShape;
   readonly #storage: Storage;
   readonly #spread: SpreadCheck[];
@@ -21,19 +22,20 @@ export class PodFilter {
   readonly #cpu: number;
   readonly #memory: number;
 
-  constructor(shape: PodShape, topology: TopologyIndex, storage: Storage) {
+  constructor(shape: PodShape, topology: TopologyIndex, storage: Storage, devices: Devices) {
     this.#shape = shape;
     this.#storage = storage;
     this.#spread = prepareSpread(shape, topology);
     this.#affinity = new PodAffinityCheck(shape, topology);
     this.volumes = shape.claims.length > 0 ? new VolumeCheck(shape, storage) : undefined;
+    this.devices = devices.concerns(shape) ? new DeviceCheck(shape, devices) : undefined;
     this.#cpu = shape.requests.cpu || Number.NEGATIVE_INFINITY;
     this.#memory = shape.requests.memory || Number.NEGATIVE_INFINITY;
   }
 
   /** A refusal that holds on every node. */
   obstacle(): FilterFailure | undefined {
-    return this.#shape.usesResourceClaims ? unsupported : this.volumes?.obstacle();
+    return this.volumes?.obstacle() ?? this.devices?.obstacle();
   }
 
   /** A test of three numbers that rules out most nodes of a busy cluster. */
@@ -47,9 +49,10 @@ export class PodFilter {
     return (
       checkNodeRules(shape.nodeRules, info.node) ??
       this.volumes?.check(info.node) ??
-      checkResources(shape.requests, info) ??
+      checkResources(this.devices?.requestsOn(info) ?? shape.requests, info) ??
       checkHostPorts(shape.hostPorts, info) ??
       this.#checkAttachments(info) ??
+      this.devices?.check(info) ??
       this.#affinity.check(info.node) ??
       checkSpread(this.#spread, info.node)
     );

@@ -27,6 +27,10 @@ export class Table<T extends Named> {
     this.#groupOf = groupOf;
   }
 
+  get size(): number {
+    return this.#byKey.size;
+  }
+
   get(key: string): T | undefined {
     return this.#byKey.get(key);
   }

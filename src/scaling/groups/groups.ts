@@ -14,7 +14,7 @@ import type { TaintRules } from "./decide/taints.ts";
 import { TemplateCache } from "./decide/template-cache.ts";
 import { groupFlags } from "./flags.ts";
 import { GroupCache } from "./group-cache.ts";
-import { observedTemplatesFormat } from "./stored-templates.ts";
+import { observedTemplatesFormat, withinSizeLimit } from "./stored-templates.ts";
 import { Writer } from "./writer.ts";
 
 type GroupsContext = Pick<ControllerContext, "given" | "aws" | "clock" | "log" | "kube" | "namespace">;
@@ -135,7 +135,7 @@ class NodeGroups implements LeadableGroups {
       retryAt = clock.now() + storeRetryMs;
       if (this.#stored === undefined) await this.recall();
       if (this.#stored === undefined) return;
-      const observed = [...this.#templateCache.observed];
+      const observed = withinSizeLimit([...this.#templateCache.observed]);
       const text = canonicalJson(observed);
       try {
         if (text !== this.#stored) await record.write(observed);

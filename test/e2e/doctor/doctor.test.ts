@@ -239,7 +239,7 @@ const underBallast: Expected = {
 const underUpstream: Expected = {
   ASG001: [["pinned"], /The Cluster Autoscaler takes a group to be in one zone/],
   MOVE001: [["kube-system/cluster-autoscaler"], /--enable-proactive-scaleup/],
-  MOVE002: [["devices/train", "typed/classic"], /waf-acl-id.*dynamic resource allocation/s],
+  MOVE002: [["devices/train", "typed/classic"], /waf-acl-id.*devices cannot be simulated/s],
   MOVE004: [["kube-system/cluster-autoscaler"], /--leader-elect=false/],
   RBAC001: [["kube-system/cluster-autoscaler"], /list\/watch\/get\/update nodes/],
 };

@@ -9,6 +9,7 @@ import * as kinds from "../../../src/api/resources.ts";
 import { toTagList } from "../../../src/aws/tags.ts";
 import { ownershipTags } from "../../../src/balancing/model/stack-id.ts";
 import { candidateTaint } from "../../../src/scaling/fit/taints.ts";
+import { cel, claim, deviceClass, slice } from "../../support/devices.ts";
 import { addKind } from "../../support/kinds.ts";
 import { discoveryTag, type Scaling, stockPolicy, templateTag } from "../../support/scaling.ts";
 import { eventually, type Space, type World } from "../../support/world.ts";
@@ -259,6 +260,10 @@ export async function disagreeWithUpstream(s: Scaling) {
   await space.readyPods("busy", 1);
   const [node] = await s.nodes("marked", 1);
   await s.world.root.patch(kinds.nodes, node.metadata.name, { spec: { taints: [{ ...candidateTaint, value: "1" }] } });
+  // Ballast's CEL has no functions for URLs.
+  await s.world.root.apply(deviceClass("gpu", { selectors: cel("isURL(device.driver)") }));
+  await s.world.root.apply(slice(node.metadata.name, 1));
+  await space.apply(claim("gpu", undefined, space.name));
   const resourceClaims = [{ name: "gpu", resourceClaimName: "gpu" }];
   const spec = { resourceClaims, containers: [{ name: "train", image: "train" }] };
   await space.apply({ apiVersion: "v1", kind: "Pod", metadata: { name: "train" }, spec });

@@ -1,4 +1,5 @@
 import type { ControlPlane } from "../../../sandbox/cluster/index.ts";
+import { deviceClasses, resourceClaims, resourceSlices } from "../../../src/api/devices.ts";
 import { keyOf } from "../../../src/api/ref.ts";
 import * as resources from "../../../src/api/resources.ts";
 import { Counter } from "../../../src/common/counter.ts";
@@ -6,6 +7,7 @@ import { connect, type KubeClient } from "../../../src/kube/client.ts";
 import { describeFilterFailure } from "../../../src/scaling/fit/index.ts";
 import { stateOf } from "../cluster-state.ts";
 import { generateCluster } from "./generate.ts";
+import { generateDeviceCluster } from "./generate-devices.ts";
 import { askScheduler } from "./real-scheduler.ts";
 
 const kinds = [
@@ -18,6 +20,9 @@ const kinds = [
   resources.csiDrivers,
   resources.csiStorageCapacities,
   resources.volumeAttachments,
+  deviceClasses,
+  resourceSlices,
+  resourceClaims,
 ];
 const resourceOf = ({ kind }) => kinds.find((resource) => resource.kind === kind);
 const readAll = async (kube: KubeClient, wanted) => (await Promise.all(wanted.map((kind) => kube.list(kind)))).flat();
@@ -100,7 +105,7 @@ export async function compareWithScheduler(cluster: ControlPlane, seeds: string[
       overhead,
     });
     for (const seed of seeds) {
-      const generated = generateCluster(seed, podsEach);
+      const generated = (seed.startsWith("devices") ? generateDeviceCluster : generateCluster)(seed, podsEach);
       await clear(kube);
       await install(kube, generated);
       const state = stateOf(await readAll(kube, [...kinds, resources.namespaces]));

@@ -4,6 +4,7 @@ import { startSimulatedAws } from "../../../sandbox/aws/index.ts";
 import { parseManifests } from "../../../sandbox/manifests.ts";
 import type { Manifest } from "../../../src/api/wire.ts";
 import {
+  accessForDevices,
   accessForGateways,
   accessForTlsPolicies,
   accessNeededBy,
@@ -109,6 +110,7 @@ test("doctor requires every right that the chart grants, but for those that Ball
     ...controllerNames.flatMap((controller) => accessNeededBy(installation, controller)),
     ...accessForGateways(installation),
     ...accessForTlsPolicies(installation),
+    ...accessForDevices(),
   ];
   const spare = chart
     .flatMap(({ rules = [] }) => rules)

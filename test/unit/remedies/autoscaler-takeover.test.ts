@@ -4,6 +4,7 @@ import { ofAutoscaler } from "../../../src/diagnosis/doctor/checks/takeover-grou
 import { runCheck } from "../../../src/diagnosis/doctor/run-checks.ts";
 import { candidateTaint } from "../../../src/scaling/fit/taints.ts";
 import { planScaling } from "../../../src/scaling/plan.ts";
+import { claimTemplate, deviceClass, podWithDevices, slice } from "../../support/devices.ts";
 import { remedy } from "../../support/remedies/index.ts";
 import { rig } from "../scaling/up/rig.ts";
 
@@ -45,17 +46,12 @@ takeoverRemedy("MOVE003", "remove what keeps a node", (world, patchNode) => {
   };
 });
 
-takeoverRemedy("MOVE002", "request a device as an extended resource", (world, patchNode) => {
-  const device = { "example.com/dongle": "1" };
-  patchNode({ status: { capacity: device, allocatable: device } });
-  world.deploy("job", 1, { spec: { resourceClaims: [{ name: "dongle", resourceClaimName: "dongle" }] } });
+takeoverRemedy("MOVE002", "claim a whole device", (world) => {
+  const { name } = world.cluster.all("Node")[0].metadata;
+  const shared = slice(name, [{ allowMultipleAllocations: true }]);
+  world.cluster.put(deviceClass(), claimTemplate(), shared, ...podWithDevices("job", name, ["d0"]));
   return {
-    says: /Request the device as an extended resource/,
-    follow() {
-      world.deploy("job", 0);
-      world.cluster.step(world.aws);
-      world.deploy("job", 1, { requests: device });
-    },
-    works: () => expect(world.running("job")).toBe(1),
+    says: /neither add a node for shop\/job nor evict it: .*consumable capacity.* claim whole devices/,
+    follow: () => world.cluster.put(slice(name, 1)),
   };
 });

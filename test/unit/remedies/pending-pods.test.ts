@@ -169,23 +169,3 @@ scalingRemedy("ZoneNotServed", "add the zone of a pod's new node to the load bal
     works: runs(world, "web", 2),
   };
 });
-
-scalingRemedy("NotTriggerScaleUp", "size a group by hand for a pod that claims a device", (world) => {
-  world.group("main", { zones: "a" });
-  world.deploy("job", 1, { spec: { resourceClaims: [{ name: "dongle", resourceClaimName: "dongle" }] } });
-  const resize = `aws autoscaling set-desired-capacity --auto-scaling-group-name main --desired-capacity 1`;
-  return {
-    says: /dynamic resource allocation.* Size a group for it by other means/,
-    async follow() {
-      await paste(world, `${resize} --region ${world.aws.region}`);
-      await world.run("2m");
-      // The scheduler in memory allocates no devices.
-      const [[pod], [node]] = ["Pod", "Node"].map((kind) => world.cluster.all(kind));
-      world.cluster.patch("Pod", pod.metadata, {
-        spec: { nodeName: node.metadata.name },
-        status: { phase: "Running" },
-      });
-    },
-    works: runs(world, "job"),
-  };
-});

@@ -1,5 +1,6 @@
 // Reads roles and their bindings. Asking the API server instead would take a POST, and the right to review others.
 
+import { deviceClasses } from "../../../api/devices.ts";
 import { backendTlsPolicies } from "../../../api/gateway.ts";
 import { describeRef } from "../../../api/ref.ts";
 import { defineResource, type Resource } from "../../../api/resources.ts";
@@ -12,13 +13,14 @@ import { groupBy, unique } from "../../../common/collections.ts";
 import { command } from "../../../common/command.ts";
 import { digestOf } from "../../../common/digest.ts";
 import { listInWords } from "../../../common/text.ts";
-import type { KubeClient } from "../../../kube/client.ts";
+import { isForbidden, type KubeClient } from "../../../kube/client.ts";
 import { hasGroups, type Installation, serviceAccountOf } from "../../session/installations.ts";
 import type { Session } from "../../session/session.ts";
 import { type CheckContext, NotApplicable } from "../context.ts";
 import type { CheckOutput, Finding } from "../finding.ts";
 import {
   type Access,
+  accessForDevices,
   accessForGateways,
   accessForSurges,
   accessForTlsPolicies,
@@ -144,6 +146,17 @@ async function gatewayAccess(
   return { forGateways: accessForGateways(installation), wishes };
 }
 
+/** Needed only where there are devices. A user who may not look is not warned. */
+async function deviceAccess({ kube }: Session, { program }: Installation): Promise<Access[]> {
+  if (program !== "ballast" || !(await kube.serves(deviceClasses))) return [];
+  try {
+    return (await kube.list(deviceClasses)).length > 0 ? accessForDevices() : [];
+  } catch (error) {
+    if (isForbidden(error)) return [];
+    throw error;
+  }
+}
+
 /** The Secrets that the controller's objects name. */
 function secretsNeededBy({ objects, settings }: BalancingDeps): Access[] {
   return objects
@@ -165,6 +178,7 @@ async function* checkAccount({ session }: CheckContext, installation: Installati
     needs.filter((access) => !rules.some((rule) => allows(rule, access)));
   const deps = await depsOf(session, installation);
   const { forGateways, wishes } = await gatewayAccess(session, installation, deps);
+  if (working.includes("autoscaler")) wishes.push(...(await deviceAccess(session, installation)));
   const needs = [...working.flatMap((controller) => accessNeededBy(installation, controller)), ...forGateways];
   const secrets = deps ? secretsNeededBy(deps) : [];
   const forSurges = working.includes("autoscaler") ? accessForSurges(installation) : [];

@@ -4,11 +4,20 @@ import { keyOf } from "../../../api/ref.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { command } from "../../../common/command.ts";
 import { countOf, listInWords } from "../../../common/text.ts";
-import type { Node } from "../../../scaling/fit/index.ts";
+import {
+  type ClusterState,
+  describeFilterFailure,
+  type FilterFailure,
+  isFinished,
+  type Node,
+  type Pod,
+  successorOf,
+} from "../../../scaling/fit/index.ts";
 import { candidateTaint, deletionTaint, hasTaint } from "../../../scaling/fit/taints.ts";
 import { concernsGroup } from "../../../scaling/groups/changes.ts";
-import { workloadKey } from "../../../scaling/launches/decide/workload-key.ts";
+import { isWorkload, workloadKey } from "../../../scaling/launches/decide/workload-key.ts";
 import { changesIn, type ScalingPlan } from "../../../scaling/plan.ts";
+import { remedyForUnsupported } from "../../../scaling/up/decide/device-remedies.ts";
 import type { CheckContext } from "../context.ts";
 import { type CheckOutput, changedBy, type Finding, groupSubject, kubectl } from "../finding.ts";
 
@@ -48,23 +57,39 @@ function* disagreements({ scaleDown }: ScalingPlan, settledBy: number): Generato
   }
 }
 
-export async function* ofAutoscaler(context: CheckContext): CheckOutput<"takeover"> {
-  const scalingPlan = await context.scaling();
-  const { autoscaler, input, plan } = scalingPlan;
-  yield* autoscaler.unread.map((unchecked) => ({ unchecked }));
-  const claiming = autoscaler.pods.values().filter(({ shape }) => shape.usesResourceClaims);
+/** Why the devices of a pod's replacement could not be simulated on the pod's node, or on any while it has none. */
+function unsupportedFor(state: ClusterState, pod: Pod): FilterFailure | undefined {
+  const own = state.nodes.get(pod.nodeName ?? "");
+  state.fork();
+  if (own?.pods.includes(pod)) state.unplace(pod, own);
+  const check = state.filterFor((own ? successorOf(pod) : pod).shape).devices;
+  const failures = [check?.obstacle(), ...(own ? [own] : [...state.nodes.values()]).map((info) => check?.check(info))];
+  state.revert();
+  return failures.find((failure) => failure?.reason === "unsupported");
+}
+
+function* unsimulated(state: ClusterState, pods: readonly Pod[]): Generator<Finding<"MOVE002">> {
+  const claiming = pods.filter((pod) => isWorkload(pod) && !isFinished(pod) && state.devices.concerns(pod.shape));
   for (const [pod, ...others] of groupBy(claiming, workloadKey).values()) {
-    if (!pod) continue;
+    const failure = pod && unsupportedFor(state, pod);
+    if (!pod || failure?.reason !== "unsupported") continue;
     const subject = { kind: "Pod", namespace: pod.namespace, name: pod.name };
     const also = others.length > 0 ? ` The same holds for ${countOf(others.length, "more pod")}.` : "";
     yield {
       code: "MOVE002",
       subject,
-      evidence: `${keyOf(pod)} claims devices through dynamic resource allocation, so Ballast would neither add a node for it nor evict it.${also}`,
-      fix: "Request the device as an extended resource, or leave its group to the Cluster Autoscaler.",
+      evidence: `Ballast would neither add a node for ${keyOf(pod)} nor evict it: ${describeFilterFailure(failure)}.${also}`,
+      fix: `${remedyForUnsupported(failure.cause)} Or leave its group to the Cluster Autoscaler.`,
       commands: [kubectl("get", subject, "-o", "jsonpath={.spec.resourceClaims}")],
     };
   }
+}
+
+export async function* ofAutoscaler(context: CheckContext): CheckOutput<"takeover"> {
+  const scalingPlan = await context.scaling();
+  const { autoscaler, input, plan } = scalingPlan;
+  yield* autoscaler.unread.map((unchecked) => ({ unchecked }));
+  yield* unsimulated(input.state, autoscaler.pods.values());
   // The Cluster Autoscaler may be about to add a node for a pod that is new.
   const settledBy = context.options.now - context.options.patienceMs;
   const requests = plan.requests.filter(

@@ -3,7 +3,7 @@ import { listInWords } from "../../../common/text.ts";
 import { describeDuration } from "../../drain/decide/options.ts";
 import { describeExclusion, loneReplicaOf } from "../../drain/decide/surge.ts";
 import { budgetsCharged, budgetsOver, knownControllers, type Workloads } from "../../drain/decide/workloads.ts";
-import { annotationPrefix, type Pod } from "../../fit/index.ts";
+import { annotationPrefix, type DeviceClaimUse, type Pod } from "../../fit/index.ts";
 import { runsToCompletion } from "../../fit/simulate-drain.ts";
 import type { GroupScaleDownOptions, ScaleDownOptions } from "./options.ts";
 import type { RemovalReason } from "./removal-reason.ts";
@@ -80,6 +80,18 @@ function rulesFor(pod: Pod): readonly Rule[] {
   return [controllerGone, forbidden, unreplicated, youngSystemPod, localStorage, budgetSpent, wouldStop];
 }
 
+/** A claim is deallocated when its last pod has gone. Until then no replacement starts, so a budget never recovers. */
+function sharedClaim(pod: Pod, evictable: readonly Pod[], { workloads }: PodContext): string | undefined {
+  const isShared = ({ claim }: DeviceClaimUse): boolean =>
+    evictable.some((other) => other !== pod && other.shape.deviceClaims.some((use) => use.claim === claim));
+  const use = pod.shape.deviceClaims.find((each) => !each.isOwn && isShared(each));
+  const [budget] = use ? budgetsCharged(pod, workloads) : [];
+  return (
+    budget &&
+    `shares ResourceClaim ${use?.claim} with pods that must all stop before one can move, and is under PodDisruptionBudget ${budget.name}`
+  );
+}
+
 /** The first of the pods that may not be evicted. */
 export function findBlocker(
   evictable: readonly Pod[],
@@ -93,6 +105,8 @@ export function findBlocker(
       const clause = rule(pod, context, terms);
       if (clause !== undefined) return { code: "BlockedByPod", text: `pod ${keyOf(pod)} ${clause}` };
     }
+    const sharing = pod.shape.deviceClaims.length > 0 ? sharedClaim(pod, evictable, context) : undefined;
+    if (sharing !== undefined) return { code: "BlockedByPod", text: `pod ${keyOf(pod)} ${sharing}` };
   }
   return undefined;
 }

@@ -100,7 +100,12 @@ export function screen(
   const reason = reasonToKeep(groupNode, input, moveReason !== undefined);
   if (reason) return reason;
 
-  const { share, busy } = usageOf(info, { ...options, ignoresMirrorPods: policy.ignoresMirrorPods }, now);
+  const { share, busy } = usageOf(
+    info,
+    { ...options, ignoresMirrorPods: policy.ignoresMirrorPods },
+    now,
+    input.state.devices,
+  );
   if (busy && !moveReason && info.pods.some((pod) => needsEviction(pod, now))) return busy;
   const evictable = info.pods.filter((pod) => needsEviction(pod, now));
   const since = unneededSince.get(info.name) ?? now;

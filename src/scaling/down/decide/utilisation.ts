@@ -1,3 +1,4 @@
+import type { Devices } from "../../fit/devices.ts";
 import type { NodeInfo, Pod } from "../../fit/index.ts";
 import { isStuck } from "../../fit/simulate-drain.ts";
 import type { GroupScaleDownOptions } from "./options.ts";
@@ -16,6 +17,7 @@ export function usageOf(
   info: NodeInfo,
   policy: GroupScaleDownOptions & { ignoresMirrorPods: boolean },
   now: number,
+  devices: Devices,
 ): Usage {
   const isIgnored = ({ traits }: Pod): boolean =>
     (traits.daemonSet && policy.ignoresDaemonSets) || (traits.mirror && policy.ignoresMirrorPods);
@@ -30,10 +32,12 @@ export function usageOf(
     return requested <= 0 ? 0 : requested / Math.max(available, requested);
   };
   const hasGpus = info.allocatable(gpuResource) > 0;
-  const share = hasGpus ? shareOf(gpuResource) : Math.max(shareOf("cpu"), shareOf("memory"));
+  const ofDevices = devices.shareTakenOn(info);
+  const share = hasGpus ? shareOf(gpuResource) : (ofDevices ?? Math.max(shareOf("cpu"), shareOf("memory")));
   const threshold = hasGpus ? policy.gpuThreshold : policy.threshold;
   if (share <= threshold) return { share, busy: undefined };
   const percent = Number((threshold * 100).toFixed(2));
-  const text = `its pods request more than ${percent}% of its ${hasGpus ? "GPUs" : "CPU or memory"}`;
+  const others = ofDevices === undefined ? "CPU or memory" : "devices";
+  const text = `its pods request more than ${percent}% of its ${hasGpus ? "GPUs" : others}`;
   return { share, busy: { code: "NotUnderutilized", text } };
 }

@@ -12,6 +12,7 @@ import type {
   SpreadConstraint,
 } from "../objects.ts";
 import { inTreeEbs } from "../storage-objects.ts";
+import { deviceClaimsOf } from "./devices.ts";
 import { isSidecar, podRequests } from "./requests.ts";
 import { equalities, orShared, trimNodeTerms, trimSelector } from "./selectors.ts";
 
@@ -111,7 +112,7 @@ export function trimShape(raw: wire.Pod, spec: wire.PodSpec, pinned: boolean): P
     antiAffinity: termsOf(spec.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution, namespace),
     claims: orShared(volumes.flatMap((volume) => claimOf(volume, { ...raw.metadata, namespace }))),
     disks: orShared(volumes.flatMap(disksOf)),
-    usesResourceClaims: (spec.resourceClaims?.length ?? 0) > 0,
+    deviceClaims: orShared(deviceClaimsOf(spec, raw.status, namespace)),
   };
   const known = shapes.intern(shape);
   if (known !== shape) return known;

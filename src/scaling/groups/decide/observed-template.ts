@@ -1,9 +1,10 @@
 import { hostnameLabel } from "../../../api/well-known.ts";
 import { filterRecord, groupBy, unique } from "../../../common/collections.ts";
 import { canonicalJson, digestOf } from "../../../common/digest.ts";
-import type { Labels, Node, Resources } from "../../fit/objects.ts";
+import type { DevicePool, Labels, Node, Resources } from "../../fit/objects.ts";
 import { isBasic, type NodeResources, zoneIdLabel } from "./estimate.ts";
 import type { NodeGroup } from "./group.ts";
+import { observeDevices } from "./observed-devices.ts";
 import type { SampleNode } from "./sample-node.ts";
 import type { TaintRules } from "./taints.ts";
 import { findMismatch, noMismatch, type TemplateMismatch } from "./template-mismatch.ts";
@@ -12,6 +13,7 @@ interface ObservedType extends NodeResources {
   readonly source: string;
   /** The group's, if the nodes came from its present launch settings. */
   readonly revision: string;
+  readonly devicePools?: readonly DevicePool[];
 }
 
 /** What has been observed on a group's real nodes. */
@@ -125,12 +127,14 @@ function observeType(
     ),
   });
   const limits = samples.map(({ volumeLimits }) => volumeLimits ?? {});
+  const devicePools = observeDevices(samples, earlier?.devicePools);
   return {
     source,
     revision,
     capacity: figures("capacity"),
     allocatable: figures("allocatable"),
     volumeLimits: { ...earlier?.volumeLimits, ...tightestOf(limits) },
+    ...(devicePools.length > 0 && { devicePools }),
   };
 }
 

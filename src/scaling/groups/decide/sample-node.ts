@@ -1,4 +1,4 @@
-import type { Labels, Node, Resources, Taint } from "../../fit/objects.ts";
+import type { DevicePool, Labels, Node, Resources, Taint } from "../../fit/objects.ts";
 import type { Instance } from "./group.ts";
 
 /** A real node of the group. */
@@ -14,4 +14,8 @@ export interface SampleNode {
   /** Whether its pods show that it was once without the taint. */
   readonly predates: (taint: Taint) => boolean;
   readonly volumeLimits: Resources | undefined;
+  /** Undefined while ResourceSlices cannot be read. */
+  readonly devicePools: readonly DevicePool[] | undefined;
+  /** Whether it is known to have published no device of the driver since it registered. */
+  readonly neverRan: (driver: string) => boolean;
 }

@@ -5,7 +5,7 @@ import { Counter } from "../../../common/counter.ts";
 import { canonicalJson } from "../../../common/digest.ts";
 import type { ClusterState } from "../../fit/cluster-state.ts";
 import { tolerates } from "../../fit/matching.ts";
-import type { Node, Pod, Resources, Taint } from "../../fit/objects.ts";
+import type { DevicePool, Node, Pod, Resources, Taint } from "../../fit/objects.ts";
 import { deletionTaint, stampOf } from "../../fit/taints.ts";
 import { zoneIdLabel } from "./estimate.ts";
 import type { Instance, NodeGroup, Template } from "./group.ts";
@@ -34,8 +34,9 @@ export class TemplateCache {
   readonly #state: ClusterState;
   readonly #settings: Settings;
   readonly #built = new Map<string, Built>();
-  /** These three are by the node's UID. */
+  /** These four are by the node's UID. */
   readonly #births = new Map<string, Pick<Node, "taints" | "labels"> & { revision?: string }>();
+  readonly #drivers = new Map<string, Set<string>>();
   readonly #settled = new Set<string>();
   readonly #marked = new Map<string, { readonly instanceId: string | undefined; readonly by: string }>();
   #members = new Map<string, { readonly group: NodeGroup; readonly instance: Instance }>();
@@ -57,6 +58,7 @@ export class TemplateCache {
     if (now && by) this.#marked.set(now.uid, { instanceId: instanceIdOf(now.providerId), by });
     if (now || !before) return;
     this.#births.delete(before.uid);
+    this.#drivers.delete(before.uid);
     this.#settled.delete(before.uid);
     this.#returns.delete(before.uid);
   }
@@ -93,7 +95,8 @@ export class TemplateCache {
         const volumeLimits = this.#state.storage.csiNodes.get(node.name)?.limits;
         const labels = withoutLateEdits(node, birth?.labels, this.#startupMsOf(group));
         const predates = (taint: Taint): boolean => this.#runsPodDespite(node, taint);
-        return [{ node, labels, instance, birth, predates, volumeLimits, mature: this.#isMature(node, group, now) }];
+        const mature = this.#isMature(node, group, now);
+        return [{ node, labels, instance, birth, predates, volumeLimits, mature, ...this.#devicesOf(node) }];
       });
       const evidence = { samples, overheadOf, rules: this.#settings.rules, now };
       const observation = observeTemplate(group, this.observed.get(group.name), evidence);
@@ -145,16 +148,30 @@ export class TemplateCache {
     const isCurrent =
       (birth?.revision ?? template.revision) === template.revision &&
       group.offerings.some(({ source }) => source.id === instance.source);
-    const { rules } = this.#settings;
+    const [{ rules }, published] = [this.#settings, this.#publishedBy(node)];
     const birthTaints = birth?.taints ?? node.taints.filter((taint) => !this.#runsPodDespite(node, taint));
     const awaited = stillAwaited(
       node,
       isCurrent
-        ? { templateNode, labels: Object.keys(group.declared.labels), birthTaints, rules }
-        : { templateNode: { ...templateNode, node }, labels: [], birthTaints: [], rules },
+        ? { templateNode, labels: Object.keys(group.declared.labels), birthTaints, rules, published }
+        : { templateNode: { ...templateNode, node }, labels: [], birthTaints: [], rules, published },
     );
     if (!awaited) this.#settled.add(node.uid);
     return awaited;
+  }
+
+  #publishedBy({ name }: Node): readonly DevicePool[] | undefined {
+    const { devices } = this.#state;
+    return devices.support.unread ? undefined : devices.publishedBy(name);
+  }
+
+  #devicesOf(node: Node): Pick<SampleNode, "devicePools" | "neverRan"> {
+    const devicePools = this.#publishedBy(node);
+    for (const { driver } of devicePools ?? [])
+      this.#drivers.set(node.uid, (this.#drivers.get(node.uid) ?? new Set<string>()).add(driver));
+    const neverRan = (driver: string): boolean =>
+      devicePools !== undefined && this.#births.has(node.uid) && !this.#drivers.get(node.uid)?.has(driver);
+    return { devicePools, neverRan };
   }
 
   #isMature(node: Node, group: NodeGroup, now: number): boolean {

@@ -4,6 +4,7 @@ import { describeTaint } from "../../fit/matching.ts";
 import type { Taint } from "../../fit/objects.ts";
 import { estimate, isBasic } from "./estimate.ts";
 import type { NodeGroup } from "./group.ts";
+import { isPublishedAsDevices } from "./observed-devices.ts";
 import type { SampleNode } from "./sample-node.ts";
 import { kindOfTaint, sameTaint, type TaintRules } from "./taints.ts";
 
@@ -84,6 +85,7 @@ export function findMismatch(
     ...{ extraTaints, missingTaints, missingLabels, ...(confirmed.length > 0 && { confirmed }) },
     missingResources: unique([...promised, ...known.missingResources])
       .filter((name) => !isBasic(name) && resources[name] !== 0 && !nodes.some(({ node }) => node.allocatable[name]))
+      .filter((name) => !nodes.some(({ devicePools }) => isPublishedAsDevices(name, devicePools)))
       .sort(),
   };
 }

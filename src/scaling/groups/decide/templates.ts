@@ -1,9 +1,10 @@
 import { hostnameLabel } from "../../../api/well-known.ts";
 import { filterRecord, unique } from "../../../common/collections.ts";
 import { canonicalJson } from "../../../common/digest.ts";
+import { unpublished } from "../../fit/device-objects.ts";
 import { checkNodeRules } from "../../fit/filters/node.ts";
 import { describeTaint } from "../../fit/matching.ts";
-import type { Labels, Node, NodeShape, Pod, Resources, Taint } from "../../fit/objects.ts";
+import type { DevicePool, Labels, Node, NodeShape, Pod, Resources, Taint } from "../../fit/objects.ts";
 import {
   estimate,
   isBasic,
@@ -15,6 +16,7 @@ import {
   zoneIdLabel,
 } from "./estimate.ts";
 import type { NodeGroup, Offering, Template, TemplateNode } from "./group.ts";
+import { commonPools, isPublishedAsDevices } from "./observed-devices.ts";
 import { combine, leastOf, type ObservedTemplate, revisionOf, tightestOf } from "./observed-template.ts";
 import { mergeDeclared } from "./tags.ts";
 import { kindOfTaint, sameTaint, type TaintRules } from "./taints.ts";
@@ -38,8 +40,19 @@ interface Knowledge {
 
 const noResources: NodeResources = { capacity: {}, allocatable: {}, volumeLimits: {} };
 
+/** Sizes of one family that have the same accelerators publish the same devices, so one speaks for those not seen. */
+function devicePoolsOf({ group, observation }: Knowledge, { type }: Offering): readonly DevicePool[] | undefined {
+  const kindOf = ({ name, devices }: Offering["type"]): string => canonicalJson([name.split(".")[0], devices]);
+  const hasAccelerators = Object.keys(type.devices).length > 0;
+  const alike = group.offerings.filter((other) => hasAccelerators && kindOf(other.type) === kindOf(type));
+  return [type, ...alike.map((other) => other.type)].map(({ name }) => observation?.types[name]).find(Boolean)
+    ?.devicePools;
+}
+
 /** Tags override the estimate. Real nodes override both, unless the group was edited after they were seen. */
-function resourcesOf({ group, revision, observation, surprises }: Knowledge, offering: Offering): NodeResources {
+function resourcesOf(knowledge: Knowledge, offering: Offering): NodeResources {
+  const { group, revision, observation, surprises } = knowledge;
+  const devicePools = devicePoolsOf(knowledge, offering);
   const { type, source } = offering;
   const estimated = estimate(offering, group.managed !== undefined);
   const recorded =
@@ -54,7 +67,9 @@ function resourcesOf({ group, revision, observation, surprises }: Knowledge, off
       ...group.declared.resources,
       ...(recorded?.revision === revision && real),
     };
-    return filterRecord(all, (name, amount) => amount > 0 && !surprises.missingResources.includes(name));
+    const isLacking = (name: string): boolean =>
+      surprises.missingResources.includes(name) || (!real[name] && isPublishedAsDevices(name, devicePools));
+    return filterRecord(all, (name, amount) => amount > 0 && !isLacking(name));
   };
   const overhead = observation?.overhead ?? {};
   const allocatable = merged("allocatable");
@@ -106,7 +121,9 @@ function templateNodeOf(
   const { capacity, allocatable, volumeLimits } = resourcesOf(knowledge, offering);
   const name = `${knowledge.group.name} in ${place.zone}`;
   const labels = { ...labelsOf(knowledge, offering, place), [hostnameLabel]: name };
-  const node: NodeShape = { name, labels, taints: knowledge.taints, allocatable, volumeLimits };
+  const devicePools = devicePoolsOf(knowledge, offering);
+  const { taints } = knowledge;
+  const node: NodeShape = { name, labels, taints, allocatable, volumeLimits, ...(devicePools && { devicePools }) };
   const matching = daemonSets.filter(({ shape }) => checkNodeRules(shape.nodeRules, node) === undefined);
   return { instanceType: offering.type.name, node, capacity, daemons: daemonsThatFit(matching, allocatable) };
 }
@@ -120,6 +137,7 @@ function commonTo(first: TemplateNode, all: readonly TemplateNode[]): TemplateNo
     labels: filterRecord(first.node.labels, (key, value) => all.every((other) => other.node.labels[key] === value)),
     allocatable,
     volumeLimits: tightestOf(limits),
+    ...(first.node.devicePools && { devicePools: commonPools(all.map((other) => other.node.devicePools)) }),
   };
   const daemons = daemonsThatFit(unique(all.flatMap((templateNode) => templateNode.daemons)), allocatable);
   return { instanceType: undefined, node, capacity: leastOf(all.map(({ capacity }) => capacity)), daemons };
@@ -201,12 +219,14 @@ interface Expectation {
   /** Those that it may have registered with. A taint added later is no part of starting. */
   readonly birthTaints: readonly Taint[];
   readonly rules: TaintRules;
+  /** The devices that it has published. Undefined while ResourceSlices cannot be read. */
+  readonly published: readonly DevicePool[] | undefined;
 }
 
 /** What a young node has yet to do before it is what its template promised, as a clause. */
 export function stillAwaited(
   node: Node,
-  { templateNode, labels, birthTaints, rules }: Expectation,
+  { templateNode, labels, birthTaints, rules, published }: Expectation,
 ): string | undefined {
   if (!node.ready) return "it is not Ready yet";
   const isAmong = (taints: readonly Taint[], taint: Taint): boolean => taints.some((other) => sameTaint(other, taint));
@@ -217,6 +237,8 @@ export function stillAwaited(
     return isUnexpected && taint.effect !== "PreferNoSchedule" && isAmong(birthTaints, taint);
   });
   if (obstacle) return `it still has the taint ${describeTaint(obstacle)}`;
+  const [pool] = published ? unpublished(templateNode.node.devicePools ?? [], published) : [];
+  if (pool) return `its driver ${pool.driver} has not published its devices yet`;
   const resource = Object.keys(templateNode.node.allocatable).find((name) => !isBasic(name) && !node.allocatable[name]);
   if (resource) return `it does not offer ${resource} yet`;
   const label = labels.find((key) => Object.hasOwn(templateNode.node.labels, key) && !Object.hasOwn(node.labels, key));

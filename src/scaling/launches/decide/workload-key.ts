@@ -19,7 +19,8 @@ export function workloadKey(pod: Pod): string {
     const topology = [shape.spread, shape.affinity, shape.antiAffinity].map((terms) =>
       terms.map(({ topologyKey }) => topologyKey),
     );
-    digest = digestOf([shape.requests, shape.nodeRules, shape.hostPorts, shape.disks, claims, topology]);
+    const devices = shape.deviceClaims.flatMap(({ claim, template, isOwn }) => (isOwn ? template : claim) ?? []);
+    digest = digestOf([shape.requests, shape.nodeRules, shape.hostPorts, shape.disks, claims, topology, ...devices]);
     digests.set(shape, digest);
   }
   return `${pod.namespace}/${ownerOf(pod)}/${digest}`;

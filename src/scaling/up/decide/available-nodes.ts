@@ -1,5 +1,6 @@
-import { filterRecord } from "../../../common/collections.ts";
+import { filterRecord, unique } from "../../../common/collections.ts";
 import type { Sliced } from "../../../common/slices.ts";
+import { unpublished } from "../../fit/device-objects.ts";
 import {
   type ClusterState,
   checkNodeRules,
@@ -64,7 +65,8 @@ function bestCaseOf(template: Template, pods: readonly Pod[] | undefined): Templ
       allocatable.set(name, Math.max(amount, allocatable.get(name) ?? 0));
     }
   }
-  return { ...best, node: { ...best.node, allocatable: Object.fromEntries(allocatable) } };
+  const devicePools = unique(template.variants.flatMap(({ node }) => node.devicePools ?? []));
+  return { ...best, node: { ...best.node, allocatable: Object.fromEntries(allocatable), devicePools } };
 }
 
 /** Makes a starting node what it will be. What it already says of itself outranks its template. */
@@ -75,6 +77,7 @@ function complete(state: ClusterState, info: NodeInfo, node: Node, expected: Tem
     unschedulable: node.unschedulable && !hasTaint(node, deletionTaint),
     labels: { ...nodeNamed(expected, node.name).labels, ...node.labels },
     allocatable: { ...expected.node.allocatable, ...filterRecord(node.allocatable, (_, amount) => amount > 0) },
+    devicePools: unpublished(expected.node.devicePools ?? [], state.devices.publishedBy(node.name)),
   });
   const present = new Set(info.pods.map(({ owner }) => owner?.uid));
   for (const daemon of expected.daemons) if (!present.has(daemon.owner?.uid)) state.place(daemon, info);

@@ -11,6 +11,7 @@ import { raiseMaximumCommands, suspendRebalancingCommand } from "../../groups/de
 import { classifyFailure } from "../../groups/decide/failures.ts";
 import type { NodeGroup, Template } from "../../groups/decide/group.ts";
 import type { WorkloadBackoff } from "../../launches/decide/record.ts";
+import { remedyForObstacle } from "./device-remedies.ts";
 import type { GroupCandidate } from "./group-candidate.ts";
 import type { ScaleUpInput } from "./input.ts";
 import type { ScaleUpOptions } from "./options.ts";
@@ -203,7 +204,7 @@ export function explain(
 ): NoScaleUpInfo {
   const obstacle = state.filterFor(podGroup.sample.shape).obstacle();
   if (obstacle) {
-    const remedy = obstacle.reason === "claim" ? "Fix the claim." : "Size a group for it by other means.";
+    const remedy = remedyForObstacle(obstacle);
     return { evidence: `No new node would help: ${describeFilterFailure(obstacle)}.`, remedy, reasons: [] };
   }
   if (candidates.length === 0) {

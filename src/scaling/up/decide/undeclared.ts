@@ -11,6 +11,7 @@ import { capacityOf, type NodeGroup, type Template } from "../../groups/decide/g
 import { isAcceleratorLacking, podEni, usualAmount, whyNoPodEni } from "../../groups/decide/plugin-resources.ts";
 import { tagCommand } from "../../groups/decide/problems.ts";
 import { templatePrefix } from "../../groups/decide/tags.ts";
+import { remediesForDevices } from "./device-remedies.ts";
 
 /** Kubernetes and AWS set these, so a tag would only misstate them. */
 const platformLabel =
@@ -68,5 +69,6 @@ export function remediesForUndeclared(
   pod: Pod,
   failure: FilterFailure,
 ): Remedy[] {
-  return failure.reason === "resource" ? forResources(group, template, pod) : forLabel(group, template, failure);
+  if (failure.reason === "resource") return forResources(group, template, pod);
+  return [...forLabel(group, template, failure), ...remediesForDevices(group, template, failure)];
 }

@@ -48,7 +48,6 @@ describe("a node is kept, and names the pod and the rule, for", () => {
     ["two budgets", web, { extra: [budget("web", 1), budget("web", 1, { name: "all" })] }, "all and web"],
     ["an unready pod under an unmet budget", { ...web, ready: false }, { extra: [budget("web", 0)] }, "allows no"],
     ["a nominated pod", { on: undefined, status: { nominatedNodeName: "idle" } }, {}, "is nominated"],
-    ["dynamically allocated devices", { spec: { resourceClaims: [{ name: "gpu" }] } }, {}, "cannot be simulated"],
   ])("%s", async (_name, podOptions, options, clause) => {
     const verdict = await blockerOf(podOptions, options);
     expect(verdict).toMatch(/^kept: pod [\w-]+\/p /);

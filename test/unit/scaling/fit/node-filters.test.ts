@@ -128,8 +128,3 @@ test.each([
   const resident = pod("a", { on: "n", spec: { initContainers: [{ ...listening(taken), restartPolicy: "Always" }] } });
   expect(verdicts(pod("p", { spec: { containers: [listening(wanted)] } }), node("n"), resident)).toEqual([expected]);
 });
-
-test("a pod that claims devices dynamically cannot be simulated", () => {
-  const spec = { resourceClaims: [{ name: "gpu", resourceClaimTemplateName: "gpu" }] };
-  expect(verdicts(pod("p", { spec }), node("n"))).toEqual(["unsupported"]);
-});

@@ -251,7 +251,6 @@ describe("which pods count", () => {
     ["a gated pod", [], { spec: { schedulingGates: [{ name: "wait" }] } }, 0],
     ["a DaemonSet's pod", [], { owner: "DaemonSet/agent" }, 0],
     ["a nominated pod", [], { status: { nominatedNodeName: "elsewhere" } }, 0],
-    ["a pod that claims devices", [], { spec: { resourceClaims: [{ name: "gpu" }] } }, 0],
     ["a pod whose claim is missing", [], { spec: mounting("missing") }, 0],
     ["another scheduler's pod", ["--allowed-scheduler-names=other"], {}, 0],
     ["a pod younger than the flag", ["--new-pod-scale-up-delay=1m"], delay("1s"), 0],

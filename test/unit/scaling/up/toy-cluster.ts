@@ -7,6 +7,7 @@ import { KubeError } from "../../../../src/kube/errors.ts";
 import { ClusterState } from "../../../../src/scaling/fit/index.ts";
 import { observe } from "../../../support/cluster-state.ts";
 import { attachLimit, pod } from "../../../support/manifests.ts";
+import { allocateDevices, deviceKinds, stepDevices } from "./toy-devices.ts";
 
 const isMap = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
 
@@ -20,7 +21,7 @@ function merged(base, patch) {
   return Object.fromEntries(entries.filter(([, value]) => value !== null));
 }
 
-const scheduledBy = new Set(["Pod", "Node", "PersistentVolumeClaim", "PersistentVolume", "CSINode"]);
+const scheduledBy = new Set(["Pod", "Node", "PersistentVolumeClaim", "PersistentVolume", "CSINode", ...deviceKinds]);
 const unschedulable = { conditions: [{ type: "PodScheduled", status: "False", reason: "Unschedulable" }] };
 const running = { phase: "Running", conditions: [{ type: "Ready", status: "True" }] };
 
@@ -146,6 +147,7 @@ export class ToyCluster {
         this.put(pod(`${name}-${++this.#serial}`, { owner: `ReplicaSet/${name}`, labels: { app: name }, ...options }));
       }
     }
+    stepDevices(this, aws, this.#clock.now());
     for (let bound = true; bound; ) {
       const queue = [...this.#state.pending.values()].sort((a, b) => b.priority - a.priority);
       bound = queue.map((pending) => this.#schedule(pending)).includes(true);
@@ -159,6 +161,7 @@ export class ToyCluster {
   #schedule(pending) {
     const fitting = [...this.#state.nodes.values()].filter((info) => this.schedules && this.#state.fits(pending, info));
     const [roomiest] = fitting.sort((a, b) => b.freeCpu - a.freeCpu);
+    if (roomiest) allocateDevices(this, this.#state, pending, roomiest);
     const status = roomiest && this.fails(roomiest.name) ? { phase: "Running", conditions: [] } : running;
     if (roomiest) this.patch("Pod", pending, { spec: { nodeName: roomiest.name }, status });
     else if (!pending.unschedulable) this.patch("Pod", pending, { status: unschedulable });

@@ -1,0 +1,64 @@
+// Dynamic resource allocation, with Kubernetes' own scheduler and claim controller.
+import { expect, test } from "vitest";
+import { resourceSlices } from "../../src/api/devices.ts";
+import { configMaps } from "../../src/api/resources.ts";
+import { cel, claimTemplate, deviceClass, driver, fromTemplate, request } from "../support/devices.ts";
+import { scalingFlags, useScaling } from "../support/scaling.ts";
+import { eventually } from "../support/world.ts";
+import { addDeployment, said } from "./on-call.ts";
+
+const s = useScaling({ start: false });
+const { world } = s;
+
+test("pods that claim devices get nodes, give them up, and get them from zero after a restart", async () => {
+  const devices = { driver, count: 2, attributes: { model: "A10G" }, capacity: { memory: "23028Mi" }, delayMs: 3000 };
+  await s.group("plain", { zones: "a" });
+  await s.group("gpu", { type: "g5.xlarge", zones: "a", desired: 1, node: { devices } });
+  const space = await world.namespace();
+  const selectors = cel(
+    `has(device.attributes["${driver}"].model)`,
+    `device.capacity["${driver}"].memory.isGreaterThan(quantity("20Gi"))`,
+  );
+  await world.root.apply(deviceClass());
+  await space.apply(claimTemplate("gpu", { requests: [request({ selectors })] }, space.name));
+  async function run(name, replicas) {
+    await s.pods(space, name, { replicas, requests: { cpu: "100m" }, podSpec: fromTemplate() });
+    await space.readyPods(name, replicas);
+  }
+  await run("train", 2);
+  await world.controller.start({ flags: scalingFlags("--scale-down-enabled=false") });
+
+  // The drivers are later than the nodes, by several loop iterations.
+  await run("train", 6);
+  expect(s.launched("gpu")).toHaveLength(3);
+
+  // One pod on each of two nodes, of which one must move.
+  const running = await space.readyPods("train", 6);
+  const staying = [...new Map(running.map((pod) => [pod.spec.nodeName, pod])).values()].slice(0, 2);
+  for (const { metadata } of staying) {
+    const cost = "controller.kubernetes.io/pod-deletion-cost=100";
+    await world.cluster.kubectl(["annotate", "pod", "-n", space.name, metadata.name, cost]);
+  }
+  await run("train", 2);
+  await addDeployment(world, scalingFlags());
+  await eventually(async () => {
+    const shown = await Promise.all(staying.map(({ spec }) => said(world, "explain", `node/${spec.nodeName}`)));
+    expect(shown.join("\n")).toMatch(/unneeded/);
+    expect(shown.join("\n")).toMatch(/nowhere else to go/);
+  });
+  await world.controller.stop();
+  await world.controller.start({ flags: scalingFlags() });
+  await s.nodes("gpu", 1);
+  await space.readyPods("train", 2);
+
+  await run("train", 0);
+  await s.nodes("gpu", 0);
+  await eventually(async () => {
+    expect(await world.root.list(resourceSlices)).toEqual([]);
+    expect(JSON.stringify(await world.root.list(configMaps))).toContain("A10G");
+  });
+  await world.controller.stop();
+  await world.controller.start({ flags: scalingFlags() });
+  await run("again", 2);
+  expect([s.launched("gpu").length, s.launched("plain").length]).toEqual([4, 0]);
+}, 240_000);
