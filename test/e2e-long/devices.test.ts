@@ -13,7 +13,12 @@ const { world } = s;
 test("pods that claim devices get nodes, give them up, and get them from zero after a restart", async () => {
   const devices = { driver, count: 2, attributes: { model: "A10G" }, capacity: { memory: "23028Mi" }, delayMs: 3000 };
   await s.group("plain", { zones: "a" });
-  await s.group("gpu", { type: "g5.xlarge", zones: "a", desired: 1, node: { devices } });
+  await s.group("gpu", {
+    type: "g5.xlarge",
+    zones: "a",
+    desired: 1,
+    node: { devices, capacity: { "nvidia.com/gpu": "0" } },
+  });
   const space = await world.namespace();
   const selectors = cel(
     `has(device.attributes["${driver}"].model)`,
@@ -55,7 +60,7 @@ test("pods that claim devices get nodes, give them up, and get them from zero af
   await s.nodes("gpu", 0);
   await eventually(async () => {
     expect(await world.root.list(resourceSlices)).toEqual([]);
-    expect(JSON.stringify(await world.root.list(configMaps))).toContain("A10G");
+    expect(JSON.stringify(await world.kube.list(configMaps))).toContain("A10G");
   });
   await world.controller.stop();
   await world.controller.start({ flags: scalingFlags() });

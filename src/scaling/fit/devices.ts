@@ -111,6 +111,13 @@ export class Devices {
     return (device.id === undefined ? (this.#takenOn.get(info)?.get(device) ?? 0) : this.#taken.get(device.id)) > 0;
   }
 
+  /** Whether the node is sure to reach no free device. */
+  isExhausted(info: NodeInfo): boolean {
+    const isTaken = ({ devices }: DevicePool): boolean => devices.every((device) => this.isTaken(device, info));
+    const pools = [this.publishedBy(info.name), info.node.devicePools ?? none, this.publishedBy(noNode)];
+    return pools.every((some) => some.every(isTaken));
+  }
+
   /** The allocated share of the node's busiest pool, if it has published any. */
   shareTakenOn(info: NodeInfo): number | undefined {
     const pools = this.publishedBy(info.name);

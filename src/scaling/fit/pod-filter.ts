@@ -38,9 +38,10 @@ export class PodFilter {
     return this.volumes?.obstacle() ?? this.devices?.obstacle();
   }
 
-  /** A test of three numbers that rules out most nodes of a busy cluster. */
+  /** A quick test that rules out most nodes of a busy cluster. */
   lacksRoom(info: NodeInfo): boolean {
-    return this.#cpu > info.freeCpu || this.#memory > info.freeMemory || info.pods.length >= info.podLimit;
+    if (this.#cpu > info.freeCpu || this.#memory > info.freeMemory || info.pods.length >= info.podLimit) return true;
+    return this.devices?.lacksRoom(info) === true;
   }
 
   /** Refusals that placing other pods cannot lift come first, because they tell a user most. */

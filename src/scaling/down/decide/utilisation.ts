@@ -33,7 +33,9 @@ export function usageOf(
   };
   const hasGpus = info.allocatable(gpuResource) > 0;
   const ofDevices = devices.shareTakenOn(info);
-  const share = hasGpus ? shareOf(gpuResource) : (ofDevices ?? Math.max(shareOf("cpu"), shareOf("memory")));
+  const share = hasGpus
+    ? Math.max(shareOf(gpuResource), ofDevices ?? 0)
+    : (ofDevices ?? Math.max(shareOf("cpu"), shareOf("memory")));
   const threshold = hasGpus ? policy.gpuThreshold : policy.threshold;
   if (share <= threshold) return { share, busy: undefined };
   const percent = Number((threshold * 100).toFixed(2));

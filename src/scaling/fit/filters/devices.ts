@@ -75,6 +75,8 @@ export class DeviceCheck {
   readonly #devices: Devices;
   readonly #requests: Resources;
   readonly #claims: WantedClaim[] = [];
+  /** Those of them that take a device from others. */
+  readonly #exclusive: readonly WantedClaim[];
   /** By the extended resource that each stands in for. */
   readonly #backed = new Map<string, WantedClaim>();
   #fault: DeviceFailure | undefined;
@@ -88,6 +90,7 @@ export class DeviceCheck {
       if ("reason" in claim) this.#fault ??= claim;
       else this.#claims.push(claim);
     }
+    this.#exclusive = this.#claims.filter(({ spec }) => spec.requests.flat().some(({ adminAccess }) => !adminAccess));
     for (const [resource, count] of Object.entries(requests)) {
       const backing = devices.classBacking(resource);
       if (backing) this.#backed.set(resource, claimFor(resource, count, backing.name));
@@ -112,6 +115,13 @@ export class DeviceCheck {
   requestsOn(info: NodeInfo): Resources {
     if (this.#backed.size === 0) return this.#requests;
     return filterRecord(this.#requests, (name) => !this.#backed.has(name) || info.allocatable(name) > 0);
+  }
+
+  /** A quick test that rules out most nodes of a busy cluster. */
+  lacksRoom(info: NodeInfo): boolean {
+    const devices = this.#devices;
+    const needsOne = this.#exclusive.some(({ key }) => key === undefined || !devices.allocationOf(key));
+    return needsOne && devices.isExhausted(info);
   }
 
   check(info: NodeInfo): DeviceFailure | undefined {

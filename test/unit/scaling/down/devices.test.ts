@@ -31,6 +31,11 @@ test("a node with devices is judged by them, whatever its CPU", async () => {
   expect(due).toEqual(["a"]);
 });
 
+test("a device plugin beside the driver does not make a busy node look idle", async () => {
+  const both = [node("a", { "nvidia.com/gpu": "1" }), slice("a", 1), podWithDevices("p", "a", ["d0"])];
+  expect((await decide([basics, target, both])).why.a).toMatch(/more than 50% of its GPUs/);
+});
+
 test("a pod whose extended resource came from a claim moves with a new one", async () => {
   const status = { extendedResourceClaimStatus: { resourceClaimName: "made" } };
   const user = pod("p", { on: "a", requests: { "nvidia.com/gpu": "1" }, status });

@@ -107,3 +107,20 @@ test("a list of devices that is too long to store leaves the others stored", () 
     ["small", withDevices(8)],
   ]);
 });
+
+test("the price expander buys by devices, from the group that has them", async () => {
+  const world = withGpus(await rig("--expander=price"));
+  world.group("plain", { zones: "a" });
+  await world.run("10s");
+  deployJob(world, 7);
+  await world.run("2m");
+  expect([world.launched("gpu").length, world.launched("plain").length, world.running("job")]).toEqual([4, 0, 7]);
+});
+
+test("a group of several types is tried once for devices that only some have shown", async () => {
+  const world = withGpus(await rig(), { delayMs: 90_000 }, { types: ["g5.xlarge", "m5.xlarge"] });
+  await world.run("2m");
+  deployJob(world, 4);
+  await world.run("4m");
+  expect([world.launched("gpu").length, world.running("job")]).toEqual([2, 4]);
+});
