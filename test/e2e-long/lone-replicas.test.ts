@@ -2,10 +2,17 @@
 
 import { describe, expect, onTestFinished, test } from "vitest";
 import { startDataPlane } from "../../sandbox/dataplane/index.ts";
+import { addStandIn } from "../../sandbox/stand-in.ts";
 import { gateInjectionLabel } from "../../sandbox/webhook.ts";
 import { deployments, namespaces, nodes, podDisruptionBudgets, pods, services } from "../../src/api/resources.ts";
+import { cleanUp } from "../../src/migration/clean-up.ts";
+import { releasedPods } from "../../src/migration/released-pods.ts";
+import { workUnderWay } from "../../src/migration/work-under-way.ts";
 import { autoscalerFlags, isTainted, slowToStop, useDrains } from "../e2e/traffic/drain-fixture.ts";
 import { only } from "../support/balancers.ts";
+import { policies } from "../support/chart.ts";
+import { discoveryTag } from "../support/groups.ts";
+import { findingOn, pasteAll, remedy } from "../support/remedies/index.ts";
 import { eventually } from "../support/world.ts";
 
 const { world, cast, stage } = useDrains();
@@ -23,12 +30,10 @@ async function watchReadiness(namespace) {
   const ready = new Set(first.items.filter(isReady).map(({ metadata }) => metadata.uid));
   let fewest = ready.size;
   let failure: unknown;
-  const stop = new AbortController();
   const options = {
     namespace,
     resourceVersion: first.resourceVersion,
     timeoutSeconds: 900,
-    signal: stop.signal,
     onOpen() {},
   };
   (async () => {
@@ -44,7 +49,6 @@ async function watchReadiness(namespace) {
   });
   return () => {
     expect(failure).toBeUndefined();
-    stop.abort();
     return fewest;
   };
 }
@@ -259,6 +263,22 @@ describe("after a crash", () => {
     await Promise.all([waiting.moved(), draining.moved()]);
   });
 
+  test("a rollback to the Cluster Autoscaler waits for a released pod, or gives it back and reopens its node", async () => {
+    const fixture = await lone("rolled-back");
+    const warmUp = await fixture.surging();
+    await cast.autoscaler.kill();
+    const lease = { namespace: "kube-system", name: "cluster-autoscaler" };
+    const facts = { controller: "autoscaler", upstream: { lease, ref: lease } };
+    expect(await workUnderWay(world.kube, facts)).toBeDefined();
+    expect(await releasedPods(world.kube, facts)).toMatchObject([{ name: fixture.old }]);
+    await cleanUp(world.kube, facts);
+    await fixture.stayed();
+    expect(await releasedPods(world.kube, facts)).toEqual([]);
+    await world.root.annotate(nodes, fixture.from, { "ballast/paused": "true" });
+    warmUp();
+    await cast.autoscaler.start({ flags, env });
+  });
+
   test("a replacement that is Ready but never healthy is the one that goes at the time-out", async () => {
     const [fixture] = await Promise.all([
       lone("timed-out"),
@@ -274,6 +294,24 @@ describe("after a crash", () => {
     await world.root.annotate(nodes, fixture.from, { "ballast/paused": "true" });
     await fixture.stayed();
   });
+});
+
+remedy("RBAC001", "let the autoscaler patch pods, without which a lone target keeps its node", async () => {
+  const role = JSON.parse(await world.cluster.kubectl(["get", "clusterrole", "ballast-autoscaler", "-ojson"]));
+  const rules = role.rules.filter(({ resources, verbs }) => `${resources} ${verbs}` !== "pods patch");
+  await world.cluster.kubectl(["patch", "clusterrole", "ballast-autoscaler", "-p", JSON.stringify({ rules })]);
+  const discovery = `--node-group-auto-discovery=asg:tag=${discoveryTag}`;
+  await addStandIn(world, "ballast", ["--controllers=autoscaler", discovery], policies.autoscaler);
+  const fixture = await lone("denied");
+  fixture.release();
+  await fixture.verdict(/is the only Ready pod behind .*, as Ballast's role may not patch pods$/);
+  await fixture.stayed();
+  return {
+    printed: findingOn(world, "kube-system/ballast", "--check=rbac"),
+    says: /no role lets it patch pods.*no lone replica's replacement starts/s,
+    follow: pasteAll(world),
+    works: fixture.moved,
+  };
 });
 
 // Last, because the data plane takes over the health checks.

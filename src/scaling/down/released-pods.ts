@@ -1,7 +1,7 @@
 import { keyOf } from "../../api/ref.ts";
 import { pods, refTo } from "../../api/resources.ts";
 import type { Problem } from "../../changes/problem.ts";
-import { minutes } from "../../common/clock.ts";
+import { minutes, seconds } from "../../common/clock.ts";
 import { keepKeys } from "../../common/collections.ts";
 import { messageOf } from "../../common/errors.ts";
 import { clauseOf } from "../../common/text.ts";
@@ -12,7 +12,9 @@ import { deletionTaint, hasTaint } from "../fit/taints.ts";
 import { isInterrupted } from "../groups/decide/interruption-notice.ts";
 import type { ScaleDownDeps } from "./deps.ts";
 
-const accessCheckMs = minutes(1);
+const accessCheckMs = seconds(20);
+/** An interruption ends a removal before its own drain begins, and the replacement must outlive that gap. */
+const takeOverMs = minutes(1);
 
 /**
  * Gives back every released pod that no removal is going to evict. It goes by the pods' annotations alone, so it
@@ -79,31 +81,29 @@ export class ReleasedPods {
     }
   }
 
-  #isBeingDrained({ nodeName = "" }: Pod): boolean {
-    const node = this.#deps.state.realNodes.get(nodeName);
-    return (
-      this.#isBeingRemoved(nodeName) || (node !== undefined && isInterrupted(node) && hasTaint(node, deletionTaint))
-    );
-  }
-
   async #settle(pod: Pod): Promise<void> {
-    const { workloads, kube, reporter } = this.#deps;
+    const { workloads, kube, reporter, state, clock } = this.#deps;
+    const { uid, nodeName = "" } = pod;
+    const node = state.realNodes.get(nodeName);
+    const isDoomed = node !== undefined && isInterrupted(node);
     const isOutdated = workloads.isOutdated(pod);
-    if (!isOutdated && this.#isBeingDrained(pod)) return void this.#waitingSince.delete(pod.uid);
+    const isDrained = this.#isBeingRemoved(nodeName) || (isDoomed && hasTaint(node, deletionTaint));
+    if (isDrained && !isOutdated) return void this.#waitingSince.delete(uid);
+    const since = this.#waitingSince.get(uid) ?? clock.now();
+    this.#waitingSince.set(uid, since);
+    if (isDoomed && !isOutdated && clock.now() - since < takeOverMs) return;
     const replacements = replacementsOf(pod, workloads);
     const replacement = replacements.find(({ ready }) => !ready) ?? replacements[0];
-    const surplus = replacement && (await this.#surplusOf(pod, replacement, isOutdated));
+    const surplus = replacement && (await this.#surplusOf(pod, replacement, since, isOutdated));
     if (surplus === "undecided" || !(await returnToReplicaSet(kube, pod, surplus))) return;
     const why = isOutdated ? "its Deployment has changed" : "its node stays";
     reporter.note(refTo(pods, pod), "LoneReplica", `Given back to its ReplicaSet, as ${why}.`);
   }
 
   /** The old pod is the one to keep, since it may be protected. But if it was deregistered, it must first serve again. */
-  async #surplusOf(pod: Pod, replacement: Pod, isUrgent: boolean): Promise<Pod | "undecided"> {
+  async #surplusOf(pod: Pod, replacement: Pod, since: number, isUrgent: boolean): Promise<Pod | "undecided"> {
     const { clock, policy, traffic } = this.#deps;
     if (!replacement.ready || !pod.ready) return replacement.ready ? pod : replacement;
-    const since = this.#waitingSince.get(pod.uid) ?? clock.now();
-    this.#waitingSince.set(pod.uid, since);
     const isBlind = traffic.balancers.healthDenials.size > 0 && traffic.routes.ofPod(pod).length > 0;
     const hasWaited = clock.now() - since >= (isBlind ? policy.assumedDrainMs : policy.replacementMs);
     const node = this.#deps.state.realNodes.get(pod.nodeName ?? "");

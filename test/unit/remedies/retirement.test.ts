@@ -48,6 +48,22 @@ scalingRemedy(
 
 scalingRemedy(
   "RetirementBlocked",
+  "raise the rate",
+  (world) => {
+    const tags = { "ballast/disruption-budget": "evictions=0/h" };
+    const follow = ({ named: [count] }) =>
+      Object.assign(world.aws.autoScaling.group("main").tags, { "ballast/disruption-budget": `evictions=${count}/h` });
+    return {
+      ...outdated(world, { tags }),
+      says: /this takes (\d+), so it needs a higher rate\. Raise that rate/,
+      follow,
+    };
+  },
+  flags,
+);
+
+scalingRemedy(
+  "RetirementBlocked",
   "raise the maximum",
   (world) => ({
     ...outdated(world, { min: 1, max: 1 }),

@@ -10,6 +10,7 @@ import { optionsOfGroup } from "./options.ts";
 import { type PastRemoval, resumedIn } from "./removal-history.ts";
 import type { RemovalReason } from "./removal-reason.ts";
 import type { Departure, GroupNode } from "./sizes.ts";
+import type { UnremovableReason } from "./unremovable-reason.ts";
 import { describeEnd } from "./window.ts";
 
 type BudgetInput = Pick<
@@ -44,28 +45,33 @@ const spentBy = ({ node, removalReason, evictable }: Departure): Spent => ({
   at: undefined,
 });
 
+const byBudget = (text: string): UnremovableReason => ({ code: "DisruptionBudget", text });
+
 /** Why a budget would refuse these nodes even if nothing else used it. */
 function closureBy(
   { name, atOnce, rates, window }: Budget,
   departures: readonly Departure[],
   now: number,
-): string | undefined {
+): UnremovableReason | undefined {
   const exceeded = rates.find((rate) => neededBy(rate, departures) > rate.most);
   if (atOnce?.most !== 0 && exceeded === undefined) return undefined;
   const end = window && describeEnd(window, now);
   const until = end === undefined ? "" : ` until ${end}`;
-  if (atOnce?.most === 0 || exceeded === undefined) return `${name} allows no removal${until}`;
-  return `${name} allows only ${describeRate(exceeded)}${until}, and this takes ${neededBy(exceeded, departures)}: raise that rate`;
+  if (atOnce?.most === 0 || exceeded === undefined) return byBudget(`${name} allows no removal${until}`);
+  const text = `${name} allows only ${describeRate(exceeded)}${until}, and this takes ${neededBy(exceeded, departures)}`;
+  return end === undefined
+    ? { code: "DisruptionRateTooLow", text: `${text}, so it needs a higher rate` }
+    : byBudget(text);
 }
 
 /** Why the budgets of a node's group stop its removal, if that has evicted nothing yet. */
 export function closureOf(budgets: readonly Budget[], departure: Departure, now: number): string | undefined {
-  if (departure.isUndo) return undefined;
+  if (departure.isUndo || departure.move?.isCommitted) return undefined;
   const active = activeBudgets(budgets, departure.removalReason, now);
-  return active.map((budget) => closureBy(budget, [departure], now)).find(Boolean);
+  return active.map((budget) => closureBy(budget, [departure], now)).find(Boolean)?.text;
 }
 
-/** How much of each disruption budget is taken. Its answers are clauses. */
+/** How much of each disruption budget is taken. */
 export class BudgetUse {
   readonly #input: BudgetInput;
   /** By group name. */
@@ -122,19 +128,23 @@ export class BudgetUse {
       this.#poolOf(departure.group)?.moving.set(departure.node.name, spentBy(departure));
   }
 
-  closure(departures: readonly Departure[]): string | undefined {
-    return this.#first(departures, (budget, covered) => closureBy(budget, covered, this.#input.now));
+  closure(departures: readonly Departure[]): UnremovableReason | undefined {
+    const stoppable = departures.filter(({ move }) => !move?.isCommitted);
+    return this.#first(stoppable, (budget, covered) => closureBy(budget, covered, this.#input.now));
   }
 
   /** Why the nodes may not begin to go now, together. */
-  objection(departures: readonly Departure[]): string | undefined {
+  objection(departures: readonly Departure[]): UnremovableReason | undefined {
     return (
       this.closure(departures) ??
       this.#first(departures, (budget, covered, pool) => {
         // What was set aside for moves is theirs to use.
         const promised = covered.every(({ node }) => pool.moving.has(node.name)) ? [] : [...pool.moving.values()];
-        const lacks = budget.rates.map((rate) => this.#lackOfRate(budget, rate, covered, [...pool.spent, ...promised]));
-        return lacks.find(Boolean) ?? lackAtOnce(budget, covered, pool, promised);
+        // A move that outlasts the closing of a budget finishes, one node at a time.
+        const rates = closureBy(budget, covered, this.#input.now) ? [] : budget.rates;
+        const lacks = rates.map((rate) => this.#lackOfRate(budget, rate, covered, [...pool.spent, ...promised]));
+        const lack = lacks.find(Boolean) ?? lackAtOnce(budget, covered, pool, promised);
+        return lack === undefined ? undefined : byBudget(lack);
       })
     );
   }
@@ -149,19 +159,19 @@ export class BudgetUse {
 
   #first(
     departures: readonly Departure[],
-    check: (budget: Budget, covered: readonly Departure[], pool: Pool) => string | undefined,
-  ): string | undefined {
+    check: (budget: Budget, covered: readonly Departure[], pool: Pool) => UnremovableReason | undefined,
+  ): UnremovableReason | undefined {
     const voluntary = departures.filter(({ isUndo }) => !isUndo);
     for (const pool of unique(voluntary.flatMap(({ group }) => this.#poolOf(group) ?? []))) {
       const own = voluntary.filter(({ group }) => this.#poolOf(group) === pool);
       const budgetsFor = (reason: RemovalReason): Budget[] => activeBudgets(pool.budgets, reason, this.#input.now);
       for (const budget of unique(own.flatMap(({ removalReason }) => budgetsFor(removalReason)))) {
-        const clause = check(
+        const reason = check(
           budget,
           own.filter(({ removalReason }) => budget.reasons.includes(removalReason)),
           pool,
         );
-        if (clause !== undefined) return clause;
+        if (reason) return reason;
       }
     }
     return undefined;

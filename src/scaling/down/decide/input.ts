@@ -70,6 +70,8 @@ export interface MovingNode {
   readonly awaits: string | undefined;
   /** The move has begun to evict, and none of those pods may land on this node. */
   readonly closes: boolean;
+  /** Another of its nodes has gone, so a budget that closes does not stop it. */
+  readonly isCommitted: boolean;
 }
 
 /** All that scale-down decides from. Nodes go by name throughout. */

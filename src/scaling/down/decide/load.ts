@@ -40,7 +40,7 @@ export class Load {
     const { policy } = this.#input;
     const objection = this.#sizes.objection(candidate);
     if (objection) return objection.code === "ZoneBalance" ? awaiting("a fuller zone must shrink first") : objection;
-    const lack = byBudget(this.#budgets.objection([candidate]));
+    const lack = this.#budgets.objection([candidate]);
     if (lack) return lack;
     if (this.#removals >= policy.mostRemovals) return awaiting("--max-scale-down-parallelism allows no more removals");
     if (candidate.evictable.length === 0) return undefined;
@@ -50,7 +50,7 @@ export class Load {
 
   /** Why no move may begin that replaces these nodes. Sizes are left to the move, which knows what it launches. */
   objectionToMove(departures: readonly Departure[]): UnremovableReason | undefined {
-    return this.closedTo(departures) ?? byBudget(this.#budgets.objection(departures));
+    return this.closedTo(departures) ?? this.#budgets.objection(departures);
   }
 
   /** Counts a move that has just been chosen. From the next iteration on it is among the input's `moving`. */
@@ -64,7 +64,7 @@ export class Load {
     if (mostRemovals === 0) return awaiting("--max-scale-down-parallelism allows no more removals");
     const drains = departures.some(({ evictable }) => evictable.length > 0);
     if (drains && mostDrains === 0) return awaiting("--max-drain-parallelism allows no more drains");
-    return byBudget(this.#budgets.closure(departures));
+    return this.#budgets.closure(departures);
   }
 
   /** A drain may need more than a budget allows at once, and then evicts in batches. But it does not share one. */
@@ -86,6 +86,4 @@ export class Load {
   }
 }
 
-const byBudget = (text: string | undefined): UnremovableReason | undefined =>
-  text === undefined ? undefined : { code: "DisruptionBudget", text };
 const awaiting = (text: string): UnremovableReason => ({ code: "WaitingForOtherRemovals", text });

@@ -1,6 +1,6 @@
 import { Counter } from "../../../common/counter.ts";
 import type { Node, Pod } from "../../fit/index.ts";
-import type { ClusterMinimums, GroupInstance, ScaleDownGroups, ShrinkableGroup } from "./input.ts";
+import type { ClusterMinimums, GroupInstance, MovingNode, ScaleDownGroups, ShrinkableGroup } from "./input.ts";
 import type { RemovalReason } from "./removal-reason.ts";
 import type { UnremovableReason } from "./unremovable-reason.ts";
 
@@ -16,6 +16,7 @@ export interface Departure extends GroupNode {
   /** The pods that have to leave, oldest first. */
   readonly evictable: readonly Pod[];
   readonly removalReason: RemovalReason;
+  readonly move?: MovingNode;
   /** It takes back a move's launch, which disrupts nothing. */
   readonly isUndo?: boolean;
 }

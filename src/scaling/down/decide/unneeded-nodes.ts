@@ -10,7 +10,7 @@ import { isInterrupted } from "../../groups/decide/interruption-notice.ts";
 import { lastTargetBlocker } from "../../traffic/decide/drain-blockers.ts";
 import { findBlocker } from "./blockers.ts";
 import { exemptionOf, protectionOf } from "./exemptions.ts";
-import type { MovingNode, ScaleDownInput } from "./input.ts";
+import type { ScaleDownInput } from "./input.ts";
 import { type GroupScaleDownOptions, optionsOfGroup } from "./options.ts";
 import { type MoveReason, removalReasonOf } from "./removal-reason.ts";
 import { simulateRemoval } from "./simulate-removal.ts";
@@ -22,7 +22,6 @@ export interface Candidate extends Departure {
   readonly options: GroupScaleDownOptions;
   readonly since: number;
   readonly share: number;
-  readonly move?: MovingNode;
   /** Completes "because ...", where its utilisation is not the cause. */
   readonly cause?: string;
 }

@@ -25,6 +25,7 @@ export interface UnremovableReason {
     | "NotUnreadyLongEnough"
     | "Cooldown"
     | "DisruptionBudget"
+    | "DisruptionRateTooLow"
     | "WaitingForMove"
     | "WaitingForPod"
     | "WaitingForOtherRemovals";

@@ -32,6 +32,7 @@ const blockedMs = 60_000;
 const remedies: Partial<Record<UnremovableReason["code"], Remedy>> = {
   BlockedByPod: "Ballast never forces a pod off a node. Allow its eviction, or move it yourself.",
   ScaleDownDisabledAnnotation: "Remove that annotation from the node.",
+  DisruptionRateTooLow: "Raise that rate.",
   LastHealthyTarget: "Run another of its pods on another node.",
   RecentlyUnremovable: "Fix that cause. It is tried again after a back-off.",
 };

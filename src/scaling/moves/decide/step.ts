@@ -85,7 +85,8 @@ function withMoves(step: Step, moves: readonly Move[]): ScaleDownInput {
     const arrivals = move.stage === "launching" ? arrivalsOf(step, move, old) : undefined;
     const awaits = arrivals && (arrivals.awaits ?? "its move has yet to be confirmed");
     const closes = drainingSince !== undefined;
-    for (const { node } of old) moving.set(node.name, { removalReason, cause, since, awaits, closes });
+    const isCommitted = closes && move.removed > 0;
+    for (const { node } of old) moving.set(node.name, { removalReason, cause, since, awaits, closes, isCommitted });
     for (const { instance } of arrivals?.spares ?? []) spares.add(instance.id);
     templates.push(...(arrivals?.incoming ?? []));
   }

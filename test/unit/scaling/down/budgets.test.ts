@@ -3,6 +3,7 @@ import { Load } from "../../../../src/scaling/down/decide/load.ts";
 import { groupNodesOf } from "../../../../src/scaling/down/decide/sizes.ts";
 import { formatNotice } from "../../../../src/scaling/groups/decide/interruption-notice.ts";
 import { node, pod } from "../../../support/manifests.ts";
+import { evictions, names, outdatedGroup, status } from "../moves/world.ts";
 import { rig } from "../up/rig.ts";
 import { busy, circumstances, decide, minutesAgo } from "./scenario.ts";
 
@@ -63,7 +64,7 @@ describe("plain scale-down", () => {
     });
     expect([due, why.big]).toEqual([
       ["small"],
-      expect.stringMatching(/only 5 evictions in 1h, and this takes 6: raise that rate$/),
+      expect.stringMatching(/only 5 evictions in 1h, and this takes 6, so it needs a higher rate$/),
     ]);
   });
 });
@@ -72,8 +73,8 @@ describe("a move", () => {
   function gate(objects, flags, extra = {}) {
     const input = { ...circumstances(objects, { flags }), ...extra };
     const groupNodes = groupNodesOf(input.managed, input.state.realNodes);
-    const of = (...names) =>
-      names.map((name) => ({
+    const of = (...wanted) =>
+      wanted.map((name) => ({
         ...groupNodes.get(name),
         evictable: input.state.nodes.get(name).pods,
         removalReason: "cheaper",
@@ -114,6 +115,14 @@ describe("a move", () => {
     expect([load.closedTo(of("a")), load.objection(of("a")[0])]).toEqual([undefined, undefined]);
   });
 
+  test("that has lost a node finishes in a closed window, one node at a time", () => {
+    const { load, of } = gate([occupied("a", 1), occupied("b", 1)], budgets("nodes=0,evictions=0,during=Mon"));
+    const [a, b] = of("a", "b").map((departure) => ({ ...departure, move: { isCommitted: true } }));
+    expect(load.objection(a)).toBeUndefined();
+    load.add(a);
+    expect(load.objection(b)?.code).toBe("DisruptionBudget");
+  });
+
   test("is stopped by a closed window, which lets its unused node go", () => {
     const { load, of } = gate(empties(2), budgets("nodes=0,during=Mon"));
     expect(load.closedTo(of("main-0"))?.text).toMatch(/until Tue 00:00 UTC$/);
@@ -128,13 +137,15 @@ describe("in the loop", () => {
     world.group("main", { zones: "a", counts: [count] });
     world.group("home", { zones: "b", counts: [1], min: 1, max: 1 });
     world.cluster.step(world.aws);
-    const names = world.launched("main").map(({ privateDnsName }) => privateDnsName);
-    for (const [index, on] of [...names, ...names].entries()) {
+    const nodeNames = world.launched("main").map(({ privateDnsName }) => privateDnsName);
+    for (const [index, on] of [...nodeNames, ...nodeNames].entries()) {
       world.deploy(`app${index}`, 0);
       world.cluster.put(pod(`app${index}`, { on }));
     }
     const verdicts = () =>
-      names.flatMap((name) => world.cluster.get("Node", { name })?.metadata.annotations?.["ballast/scale-down"] ?? []);
+      nodeNames.flatMap(
+        (name) => world.cluster.get("Node", { name })?.metadata.annotations?.["ballast/scale-down"] ?? [],
+      );
     const record = () =>
       world.cluster.all("ConfigMap").find(({ metadata }) => metadata.name.startsWith("ballast-removals"));
     return { world, verdicts, record };
@@ -185,6 +196,19 @@ describe("in the loop", () => {
     ]);
     await world.run("5m");
     expect(world.desired("main")).toBe(0);
+  });
+
+  test("a retirement launches nothing in a closed window, and takes back a node that it launched just before", async () => {
+    const flags = budgets("nodes=0,reasons=outdated,during=00:00-00:02,00:03-01:00");
+    const { world, old } = await outdatedGroup({ desired: 1 }, flags);
+    world.aws.timings.instanceBootMs = 120_000;
+    await world.run("100s");
+    expect([world.desired("main"), status(world, old[0])]).toEqual([
+      1,
+      expect.stringMatching(/due for retirement, but .* until Tue 00:02 UTC$/),
+    ]);
+    await world.run("10m");
+    expect([world.launched("main").length, names(world), evictions(world)]).toEqual([2, old, 0]);
   });
 
   test("a window that closes lets a removal that has evicted finish", async () => {

@@ -1,7 +1,9 @@
 // test/e2e-long/lone-replicas.test.ts has the same on the real controller manager, with traffic.
+
 import { describe, expect, test } from "vitest";
 import { KubeError } from "../../../../src/kube/errors.ts";
 import { findBlocker } from "../../../../src/scaling/down/decide/blockers.ts";
+import { formatNotice } from "../../../../src/scaling/groups/decide/interruption-notice.ts";
 import {
   boundClaim,
   hostKey,
@@ -45,6 +47,7 @@ async function scene({ flags = [], objects = [], spec, status, options, tags } =
   return {
     world,
     cluster,
+    from,
     replace: (ready) => replica("new", home, { ready }),
     verdict: () => cluster.get("Node", { name: from }).metadata.annotations["ballast/scale-down"],
     old() {
@@ -111,6 +114,19 @@ describe("a lone replica", () => {
       ]).toEqual(["owned", true]);
     },
   );
+
+  test("keeps its replacement on an interrupted node, unless no drain follows", async () => {
+    const { world, cluster, old, replace, from } = await scene();
+    await world.run("10s");
+    await world.stop();
+    replace(true);
+    const notice = formatNotice({ kind: "spot", deadline: world.clock.now() + 120_000, hooks: [] });
+    cluster.patch("Node", { name: from }, { metadata: { annotations: { "ballast/interruption": notice } } });
+    await world.run("30s");
+    expect(old()).toBe("released");
+    await world.run("40s");
+    expect(old()).toBe("owned");
+  });
 
   test("that cannot be given back is a problem until Ballast may patch it", async () => {
     const { world, cluster, old } = await scene({ flags: ["--replacement-wait-time=20s"] });
