@@ -38,6 +38,17 @@ export const seriesByTopic: Readonly<Record<string, Readonly<Record<string, Seri
     webhook_certificate_expiry_timestamp_seconds: ["gauge", "server", "When this replica's certificate expires"],
     build_info: ["gauge", "version node", "Always 1"],
   }),
+  Cost: prefixed("ballast_", {
+    cost_group_per_hour: [
+      "gauge",
+      "node_group market currency",
+      "What a group's instances cost, after discounts and before commitments. Only while [prices are read](prices.md#when-prices-are-read).",
+    ],
+    cost_bill_per_hour: ["gauge", "currency", "What all groups cost, with commitments"],
+    cost_bound_per_hour: ["gauge", "currency", "The [bound](prices.md#the-bound) for the running pods"],
+    cost_unpriced_nodes: ["gauge", "node_group", "Instances that have no price, and are left out of the costs"],
+    prices_timestamp_seconds: ["gauge", "source", "The date of each source in use: `file`, `aws` or `stored`"],
+  }),
   "The process": {
     leader_election_master_status: ["gauge", "name", "1 while this replica holds the Lease"],
     rest_client_requests_total: ["counter", "code method host", "Requests to Kubernetes"],

@@ -15,7 +15,7 @@ import type {
   MiddlewareStack,
 } from "@smithy/types";
 import { applyPolicy, type CallPolicy, type ServiceNames } from "./policy.ts";
-import { serviceKey } from "./services.ts";
+import { type Endpoint, serviceKey } from "./services.ts";
 
 export interface ClientSettings {
   readonly region: string;
@@ -23,7 +23,7 @@ export interface ClientSettings {
   readonly maxAttempts: number;
   readonly requestHandler: NodeHttpHandler;
   /** By `serviceKey`. Otherwise the SDK decides, `AWS_ENDPOINT_URL` included. */
-  readonly endpoints: ReadonlyMap<string, string>;
+  readonly endpoints: ReadonlyMap<string, Endpoint>;
 }
 
 export interface AssumedRole {
@@ -132,13 +132,21 @@ export class AwsClients {
     };
   }
 
+  /** Where a flag or a variable sends a service's calls, if not to AWS's public endpoint. */
+  endpointOf(id: string): Endpoint | undefined {
+    const url =
+      process.env[`AWS_ENDPOINT_URL_${id.toUpperCase().replaceAll(" ", "_")}`] || process.env.AWS_ENDPOINT_URL;
+    return this.#settings.endpoints.get(serviceKey(id)) ?? (url ? { url } : undefined);
+  }
+
   /** A new client. Callers use it for a service whose SDK they load only when it is needed. */
   make<Input extends object, Output extends MetadataBearer, Client>(
     names: ServiceNames,
     create: (config: ClientConfig) => Client & { middlewareStack: MiddlewareStack<Input, Output> },
   ): Client {
     const { endpoints, ...shared } = this.#settings;
-    const client = create({ ...shared, endpoint: endpoints.get(serviceKey(names.id)), userAgentAppId: "ballast" });
+    const { url: endpoint, signingRegion: region = shared.region } = endpoints.get(serviceKey(names.id)) ?? {};
+    const client = create({ ...shared, endpoint, region, userAgentAppId: "ballast" });
     client.middlewareStack.use(applyPolicy(names, this.#policy));
     return client;
   }

@@ -8,6 +8,7 @@ import type { Clock } from "../common/clock.ts";
 import { messageOf, UserError } from "../common/errors.ts";
 import { quote } from "../common/text.ts";
 import { AwsClients, type ClientSettings } from "./clients.ts";
+import { readCloudConfig } from "./cloud-config.ts";
 import { AwsHttpHandler } from "./handler.ts";
 import { InstanceMetadata } from "./metadata.ts";
 import { AwsMetrics } from "./metrics.ts";
@@ -38,6 +39,8 @@ export interface AwsOptions {
   readonly maxRetries?: number;
   /** By service ID. */
   readonly endpoints?: Readonly<Record<string, string>>;
+  /** The path of a file of further endpoints. */
+  readonly cloudConfig?: string;
   readonly rateLimits?: readonly RateLimit[];
   /** Otherwise the SDK's own chain. */
   readonly credentials?: AwsCredentialIdentity;
@@ -85,11 +88,14 @@ async function findCredentials(
 }
 
 export async function connectAws(options: AwsOptions): Promise<Aws> {
-  const endpoints = readEndpoints(options.endpoints ?? {});
+  const named = readEndpoints(options.endpoints ?? {});
   const requestHandler = new AwsHttpHandler(process.env);
   const instance = new InstanceMetadata(process.env);
   const region = await findRegion(options, instance);
-  const credentials = options.credentials ?? (await findCredentials({ region, requestHandler }, endpoints.get("sts")));
+  const ofFile = options.cloudConfig ? await readCloudConfig(options.cloudConfig, region) : [];
+  const endpoints = new Map([...ofFile, ...named]);
+  const credentials =
+    options.credentials ?? (await findCredentials({ region, requestHandler }, endpoints.get("sts")?.url));
   const settings: ClientSettings = {
     region,
     credentials,

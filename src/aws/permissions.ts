@@ -166,7 +166,13 @@ const autoscaler = [
     "A termination hook runs to its own time-out, however long its node takes to drain.",
     autoscaling("CompleteLifecycleAction RecordLifecycleActionHeartbeat"),
   ),
-  row("feature", "Nodes are not replaced when an image parameter changes.", ec2("DescribeInstances")),
+  row("feature", "On-Demand prices come only from `--prices`.", of("pricing", "GetProducts")),
+  row("feature", "Spot prices come only from `--prices`.", ec2("DescribeSpotPriceHistory")),
+  row(
+    "feature",
+    "Nodes are not replaced when an image parameter changes, and those of a blended group need a label to have a price.",
+    ec2("DescribeInstances"),
+  ),
   row("indirect", "AWS may refuse to resolve an image parameter.", of("ssm", "GetParameters")),
   row("indirect", "AWS may refuse a launch in one zone.", ec2("CreateFleet")),
 ];

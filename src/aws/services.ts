@@ -19,6 +19,7 @@ const serviceIds = [
   "WAF Regional",
   "Global Accelerator",
   "Route 53",
+  "Pricing",
 ];
 
 /** Service IDs are compared without spaces or case, since the Go and JavaScript SDKs spell them alike but people do not. */
@@ -30,13 +31,21 @@ export function checkServiceId(typed: string): void {
   throw new InvalidValue(`${quote(typed)} is not a service ID`, `Write ${listInWords(serviceIds, "or", Infinity)}.`);
 }
 
+export interface Endpoint {
+  readonly url: string;
+  /** Otherwise calls are signed for the region that they are about. */
+  readonly signingRegion?: string;
+}
+
+export const isUrl = (text: string): boolean => /^https?:\/\//i.test(text) && URL.canParse(text);
+
 /** `--aws-api-endpoints`, by `serviceKey`. */
-export function readEndpoints(given: Readonly<Record<string, string>>): Map<string, string> {
+export function readEndpoints(given: Readonly<Record<string, string>>): Map<string, Endpoint> {
   try {
     return new Map(
       Object.entries(given).map(([id, url]) => {
         checkServiceId(id);
-        if (/^https?:\/\//i.test(url) && URL.canParse(url)) return [serviceKey(id), url];
+        if (isUrl(url)) return [serviceKey(id), { url }];
         throw new InvalidValue(`${quote(url)} is not a URL`, "Write it as https://HOST.");
       }),
     );

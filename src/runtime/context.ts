@@ -47,6 +47,7 @@ export function openAws(
     region: options("aws-region"),
     maxRetries: options("aws-max-retries"),
     endpoints: options("aws-api-endpoints"),
+    cloudConfig: options("cloud-config"),
     rateLimits: options("aws-api-throttle"),
   });
 }

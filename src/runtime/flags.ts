@@ -26,6 +26,10 @@ export const commonFlags = {
   "aws-region": optionalFlag(text, "Otherwise AWS_REGION, the AWS profile, the nodes, or instance metadata."),
   "aws-max-retries": optionalFlag(integer(0, 100), "Retries of one call before the work is queued again. Otherwise 3."),
   "aws-api-endpoints": pairsFlag("An endpoint for each service ID, as in EC2=https://ec2.example."),
+  "cloud-config": optionalFlag(
+    { ...text, type: "file" },
+    "Further endpoints, in the Cluster Autoscaler's `ServiceOverride` sections. `--aws-api-endpoints` wins.",
+  ),
   "aws-api-throttle": listFlag(rateLimits, "", "Rate limits that replace the defaults of the services they name."),
 } satisfies Record<string, Flag<unknown>>;
 

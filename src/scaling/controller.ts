@@ -92,6 +92,7 @@ async function create(context: ControllerContext): Promise<Controller | undefine
   const deps = createScalingDeps(context);
   const { options, clock } = deps;
   checkQueueRegion(options("interruption-queue"), context.aws.region);
+  await deps.prices.open();
   const metrics = new ScalingMetrics(context.metrics, options, clock);
   context.aws.metrics.onCall((outcome) => metrics.awsCall(outcome));
   const health = new LivenessCheck(clock, {

@@ -10,6 +10,8 @@ import { readScalingFlags, type ScalingOptions, scaleUpOptionsOf } from "./flags
 import { createGroups, type GroupWriter, type LeadableGroups } from "./groups/index.ts";
 import { LaunchStore } from "./launches/store.ts";
 import { MoveMetrics } from "./moves/metrics.ts";
+import type { PriceText } from "./prices/price-file.ts";
+import { PriceReader } from "./prices/reader.ts";
 import type { StatusRef } from "./status/status-map.ts";
 import { TargetGroupReader } from "./traffic/target-group-reader.ts";
 import type { ScaleUpOptions } from "./up/decide/options.ts";
@@ -27,6 +29,7 @@ export interface ScalingDeps
   /** As `namespace/name`. */
   readonly lease: string;
   readonly groups: LeadableGroups;
+  readonly prices: PriceReader;
   readonly traffic: TargetGroupReader;
   readonly capacity: CapacityReader;
   readonly workloads: WatchedWorkloads;
@@ -42,8 +45,11 @@ export interface LeaderDeps extends ScalingDeps, LeaderContext {
   wake(hasDemand?: boolean): void;
 }
 
-/** Declares its caches and metrics, so call it before the watches start. */
-export function createScalingDeps(context: ControllerContext): ScalingDeps {
+/**
+ * Declares its caches and metrics, so call it before the watches start.
+ * @param priceFile stands in for the file of `--prices`
+ */
+export function createScalingDeps(context: ControllerContext, priceFile?: PriceText): ScalingDeps {
   const { given, watches, clock, log, metrics, aws, kube, namespace } = context;
   const options = readScalingFlags(given);
   const policy = { ...scaleUpOptionsOf(options), ...readScaleDownOptions(given) };
@@ -59,6 +65,11 @@ export function createScalingDeps(context: ControllerContext): ScalingDeps {
     paused: context.options("paused"),
     lease: `${options("namespace")}/${leaseName}`,
     capacity: new CapacityReader(context, { options, pods: cluster.pods, statusRef }),
+    prices: new PriceReader({
+      ...{ clock, log, signal: context.signal, region: aws.region, aws: aws.reads },
+      file: priceFile ?? options("prices"),
+      stored: { kube, namespace, owner: leaseName },
+    }),
     traffic: new TargetGroupReader(context, cluster),
     workloads: watchWorkloads(watches, cluster.state, policy),
     scaleDownMetrics: new ScaleDownMetrics(metrics),

@@ -17,6 +17,7 @@ import { scaleDownFlags } from "./down/flags.ts";
 import { foreignFlags } from "./foreign-flags.ts";
 import { groupFlags } from "./groups/flags.ts";
 import { interruptionFlags } from "./interruptions/flags.ts";
+import { priceFlags } from "./prices/flags.ts";
 import type { ScaleUpOptions } from "./up/decide/options.ts";
 import { scaleUpFlags } from "./up/flags.ts";
 
@@ -52,6 +53,7 @@ export const scalingFlags = {
   ...scaleUpFlags,
   ...scaleDownFlags,
   ...capacityFlags,
+  ...priceFlags,
   ...interruptionFlags,
   ...loopFlags,
   ...foreignFlags,

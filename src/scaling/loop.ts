@@ -73,7 +73,7 @@ export class AutoscalerLoop {
     this.#deps = deps;
     this.#metrics = metrics;
     this.#acts = !deps.paused && !deps.dryRun;
-    this.#reader = new ScalingReader(deps, deps.store);
+    this.#reader = new ScalingReader(deps, deps.store, deps.dryRun ? "dry-run" : "background");
     deps.signal.addEventListener("abort", this.#reader.follow(), { once: true });
     this.#maintainer = new GroupMaintainer(deps);
     this.#status = new StatusReporter(deps, metrics);

@@ -51,7 +51,7 @@ export interface ScalingPlan extends ScaleUpDecision {
 export async function planScaling(deps: ScalingDeps): Promise<ScalingPlan> {
   await deps.groups.recall();
   const store = openLaunchStore(deps);
-  const observation = await new ScalingReader(deps, store).observe({ maxAgeMs: 0, demand: true });
+  const observation = await new ScalingReader(deps, store, "awaited").observe({ maxAgeMs: 0, demand: true });
   const plan = await decideScaleUp(observation.input, store.record);
   const managed = scaleDownInputOf(observation.input, plan, deps.options, new Map());
   const decider = new MoveDecider(deps, deps.options("leader-elect-resource-name"));

@@ -12,7 +12,9 @@ import { failureHorizonMs } from "./launches/decide/readiness.ts";
 import type { LaunchRecord } from "./launches/decide/record.ts";
 import { clockSkewMs } from "./launches/decide/track.ts";
 import type { LaunchStore } from "./launches/store.ts";
-import { estimatedPrices } from "./prices/decide/prices.ts";
+import { usesPrices } from "./price-use.ts";
+import { estimatedPrices, type Prices } from "./prices/decide/prices.ts";
+import { wantedBy } from "./prices/decide/wanted.ts";
 import type { PackedPods, ScaleUpInput } from "./up/decide/input.ts";
 import type { ScaleUpPlan } from "./up/decide/plan.ts";
 import { needsNode } from "./up/decide/pod-groups.ts";
@@ -21,9 +23,18 @@ export interface Observation {
   readonly input: ScaleUpInput;
   readonly listing: GroupListing;
   readonly capacity: CapacityView;
+  /** Prices were looked for. Otherwise `input.prices` is the estimate. */
+  readonly isPriced: boolean;
   /** What could not be read or understood. */
   readonly problems: readonly Problem[];
 }
+
+/**
+ * - `background`: when something uses prices, and without waiting for AWS.
+ * - `dry-run`: always, for the metrics of cost. What cannot be read is a problem only if something else uses prices.
+ * - `awaited`: when something uses them, and waiting for AWS.
+ */
+type Pricing = "background" | "dry-run" | "awaited";
 
 const launchTimes = ({ launches }: LaunchRecord): Map<string, number> =>
   new Map(launches.flatMap(({ instances, openedAt }) => instances.map((id) => [id, openedAt] as const)));
@@ -32,6 +43,7 @@ const launchTimes = ({ launches }: LaunchRecord): Map<string, number> =>
 export class ScalingReader {
   readonly #deps: ScalingDeps;
   readonly #store: LaunchStore;
+  readonly #pricing: Pricing;
   readonly #boundPods = new BoundPodTracker();
   #timers: StartTimes = {};
   #packed: PackedPods | undefined;
@@ -39,7 +51,8 @@ export class ScalingReader {
   #failuresReadAt: number | undefined;
   #seed = randomUUID();
 
-  constructor(deps: ScalingDeps, store: LaunchStore) {
+  constructor(deps: ScalingDeps, store: LaunchStore, pricing: Pricing = "background") {
+    this.#pricing = pricing;
     this.#deps = deps;
     this.#store = store;
   }
@@ -70,6 +83,7 @@ export class ScalingReader {
     const { record, foreign, lost } = this.#store;
     const listing = await groups.refresh(refresh);
     await Promise.all([this.#readFailures(listing, record), this.#deps.capacity.refresh()]);
+    const { prices, isPriced, problems } = await this.#readPrices(listing);
     const servedZones = await this.#deps.traffic.servedZones(this.#podsNeedingNodes());
     await this.#deps.prepare();
     const templates = groups.templates(daemonSets.values(), launchTimes(record));
@@ -88,13 +102,24 @@ export class ScalingReader {
       awaited: (node) => groups.awaited(node),
       servedZones,
       priorities: priorityMap()?.priorities,
-      prices: estimatedPrices,
+      prices,
       seed: this.#seed,
       timers: this.#timers,
       packed: this.#packed,
       boundPods: this.#boundPods,
     };
-    return { input, listing, capacity, problems: [...listing.problems, ...templates.problems] };
+    return { input, listing, capacity, isPriced, problems: [...listing.problems, ...templates.problems, ...problems] };
+  }
+
+  async #readPrices({
+    groups,
+  }: GroupListing): Promise<Pick<Observation, "isPriced" | "problems"> & { prices: Prices }> {
+    const { prices: reader, statusRef: subject } = this.#deps;
+    const isUsed = usesPrices(this.#deps, groups);
+    if (!isUsed && this.#pricing !== "dry-run") return { prices: estimatedPrices, isPriced: false, problems: [] };
+    const wanted = wantedBy(groups);
+    const prices = await (this.#pricing === "awaited" ? reader.load(wanted) : reader.refresh(wanted));
+    return { prices, isPriced: true, problems: isUsed ? reader.problems.map((one) => ({ ...one, subject })) : [] };
   }
 
   /** The pods that may need a new node. */

@@ -48,4 +48,6 @@ load-balancers:
   webhookBindPort: webhook-bind-port
 autoscaler:
   cloudProvider: cloud-provider
+  cloudConfigPath: cloud-config
+  costMetrics: cost-metrics
   interruptionQueue: interruption-queue

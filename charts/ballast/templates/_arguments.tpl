@@ -63,6 +63,9 @@
 {{- range .values.disruptionBudgets }}
 - {{ printf "--disruption-budget=%v" . | quote }}
 {{- end }}
+{{- if .root.Values.prices }}
+- --prices=/etc/ballast/prices/prices.yaml
+{{- end }}
 {{- end }}
 {{- include "ballast.givenArguments" .values }}
 {{- end -}}

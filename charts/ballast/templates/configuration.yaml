@@ -30,6 +30,16 @@ spec:
   {{- end }}
 {{- end }}
 
+{{- if and (has "autoscaler" .controllers) $.Values.prices }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "ballast.metadata" (dict "root" $ "name" (printf "%s-prices" (include "ballast.fullname" $))) }}
+data:
+  prices.yaml: {{ kindIs "string" $.Values.prices | ternary $.Values.prices (toYaml $.Values.prices) | toJson }}
+{{- end }}
+
 {{- if and (has "autoscaler" .controllers) $.Values.expanderPriorities }}
 {{- $home := include "ballast.flag" (list .arguments "namespace" "") }}
 {{- $annotations := merge (dict) $kept ($.Values.priorityConfigMapAnnotations | default dict) }}

@@ -18,6 +18,11 @@
 {{- $volumes = append $volumes (dict "name" "webhook" "secret" (dict "secretName" (printf "%s-webhook-tls" .name))) }}
 {{- $mounts = append $mounts (dict "name" "webhook" "mountPath" "/etc/ballast/webhook" "readOnly" true) }}
 {{- end }}
+{{- if and (has "autoscaler" .controllers) $.Values.prices }}
+{{- /* The whole folder, since the kubelet never updates a subPath. */}}
+{{- $volumes = append $volumes (dict "name" "prices" "configMap" (dict "name" (printf "%s-prices" (include "ballast.fullname" $)))) }}
+{{- $mounts = append $mounts (dict "name" "prices" "mountPath" "/etc/ballast/prices" "readOnly" true) }}
+{{- end }}
 
 {{- $envFrom := $values.envFrom | default list }}
 {{- with $values.envFromConfigMap }}{{ $envFrom = append $envFrom (dict "configMapRef" (dict "name" .)) }}{{ end }}

@@ -5,7 +5,6 @@
   (list "awsAccessKeyID" .Values.awsAccessKeyID "Put keys in a Secret of your own, and name it in envFromSecret.")
   (list "awsSecretAccessKey" .Values.awsSecretAccessKey "Put keys in a Secret of your own, and name it in envFromSecret.")
   (list "secretKeyRefNameOverride" .Values.secretKeyRefNameOverride "Name the Secret's keys in extraEnvSecrets.")
-  (list "cloudConfigPath" .Values.cloudConfigPath "Name other endpoints in awsApiEndpoints.")
   (list "rbac.pspEnabled" .Values.rbac.pspEnabled "Kubernetes no longer has PodSecurityPolicies. Remove that value.")
   (list "rbac.clusterScoped=false" (eq (toString .Values.rbac.clusterScoped) "false") "Nodes are cluster-wide. Remove that value.")
   (list "service.type" (ne ((.Values.service).type | default "ClusterIP") "ClusterIP") "The metrics Service is a ClusterIP. Remove that value.")

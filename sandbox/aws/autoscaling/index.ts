@@ -5,6 +5,9 @@ import { instanceTypeOperations } from "../ec2/instance-types.ts";
 import { LaunchCatalog, launchTemplateOperations } from "../ec2/launch-templates.ts";
 import { ec2Service } from "../ec2/service.ts";
 import { Eks, eksOperations } from "../eks/eks.ts";
+import { PriceCatalog } from "../prices/catalog.ts";
+import { pricingOperations, pricingService } from "../prices/price-list.ts";
+import { spotHistoryOperations } from "../prices/spot-history.ts";
 import type { Api, Authorizer } from "../wire/api.ts";
 import { AwsError, refuse } from "../wire/errors.ts";
 import type { Caller, Service } from "../wire/service.ts";
@@ -16,6 +19,7 @@ import { capacityOperations, settingOperations } from "./operations.ts";
 export interface NodeGroupServices {
   readonly autoScaling: AutoScaling;
   readonly eks: Eks;
+  readonly prices: PriceCatalog;
 }
 
 const autoScalingService: Service = {
@@ -26,11 +30,12 @@ const autoScalingService: Service = {
 };
 const eksService: Service = { name: "eks", protocol: "rest-json", sdk: eksSdk };
 
-/** Adds Auto Scaling, EKS, and the parts of EC2 that groups launch from. */
+/** Adds Auto Scaling, EKS, prices, and the parts of EC2 that groups launch from. */
 export function serveNodeGroups(api: Api, ec2: Ec2, authorizer: Authorizer): NodeGroupServices {
   const launchCatalog = new LaunchCatalog(ec2.world);
   const autoScaling = new AutoScaling(ec2, launchCatalog);
   const eks = new Eks(autoScaling);
+  const prices = new PriceCatalog(ec2, () => launchCatalog.state.types);
 
   /** `LaunchInstances` reaches EC2 with the caller's own rights. */
   function authorizeFleet(caller: Caller): void {
@@ -48,7 +53,9 @@ export function serveNodeGroups(api: Api, ec2: Ec2, authorizer: Authorizer): Nod
   api.register(ec2Service, {
     ...instanceTypeOperations(() => launchCatalog.state.types),
     ...launchTemplateOperations(launchCatalog),
+    ...spotHistoryOperations(prices),
   });
+  api.register(pricingService, pricingOperations(prices, ec2.world.region));
   api.register<autoScalingSdk.AutoScaling>(autoScalingService, {
     ...describeOperations(autoScaling),
     ...settingOperations(autoScaling),
@@ -59,5 +66,5 @@ export function serveNodeGroups(api: Api, ec2: Ec2, authorizer: Authorizer): Nod
     },
   });
   api.register(eksService, eksOperations(eks));
-  return { autoScaling, eks };
+  return { autoScaling, eks, prices };
 }

@@ -121,6 +121,24 @@ export const scaleUpReasons = {
     cause: "An iteration of the autoscaler's loop failed.",
     remedy: "Follow the message, which quotes the error; Ballast keeps retrying.",
   },
+  PriceFileInvalid: {
+    severity: "Warning",
+    on: ["ConfigMap"],
+    cause: "The file of `--prices` has gone, or an edit has broken it. Its last good version stays in use.",
+    remedy: "Correct the line that the message names. No restart is needed.",
+  },
+  PriceMissing: {
+    severity: "Warning",
+    on: ["ConfigMap"],
+    cause: "Neither the price file nor AWS has a price for one of a group's instance types.",
+    remedy: "Add the type to the file of `--prices`.",
+  },
+  PricesUnreadable: {
+    severity: "Warning",
+    on: ["ConfigMap"],
+    cause: "Something uses prices, and AWS cannot be asked for those that the price file lacks. Scaling goes on.",
+    remedy: "Grant the permission that the message names, or give the prices in `--prices`.",
+  },
   PriorityConfigMapInvalid: {
     severity: "Warning",
     on: ["ConfigMap"],

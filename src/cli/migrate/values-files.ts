@@ -1,9 +1,9 @@
 import { UserError } from "../../common/errors.ts";
-import { inputLimits } from "../../diagnosis/input/budget.ts";
-import { decodeText, nameOfInput, readBytes } from "../../diagnosis/input/bytes.ts";
-import { parseDocuments } from "../../diagnosis/input/documents.ts";
 import type { Values } from "../../migration/decide/facts.ts";
 import { isValues, mergeValues } from "../../migration/decide/values.ts";
+import { inputLimits } from "../../settings/input/budget.ts";
+import { decodeText, nameOfInput, readBytes } from "../../settings/input/bytes.ts";
+import { parseDocuments } from "../../settings/input/documents.ts";
 
 /** A later file wins. Undefined when there is none. */
 export async function readValues(paths: readonly string[]): Promise<Values | undefined> {

@@ -1,11 +1,11 @@
 import { UserError } from "../../common/errors.ts";
 import { countOf } from "../../common/text.ts";
-import { standardInput } from "../../diagnosis/input/bytes.ts";
 import { readManifests } from "../../diagnosis/input/manifests.ts";
 import { makePlan } from "../../diagnosis/plan/index.ts";
 import { propose } from "../../diagnosis/plan/proposal.ts";
 import { hasFindings, sectionWithFlags } from "../../diagnosis/plan/section.ts";
 import { readFlags } from "../../settings/flags.ts";
+import { standardInput } from "../../settings/input/bytes.ts";
 import { exitCodes, refuseArguments } from "../read-only/index.ts";
 import type { Request } from "../read-only/request.ts";
 import { planFlags } from "./flags.ts";

@@ -1,6 +1,6 @@
 import { gunzipSync } from "node:zlib";
 import { messageOf, UserError } from "../../common/errors.ts";
-import { decodeText, nameOfInput, readBytes } from "../input/bytes.ts";
+import { decodeText, nameOfInput, readBytes } from "../../settings/input/bytes.ts";
 import { readTrail, type Trail } from "./records.ts";
 
 export const mostMebibytes = 64;

@@ -4,6 +4,7 @@ import { permissions } from "../../aws/permissions.ts";
 import type { DesiredCertificate } from "../../balancing/model/certificates.ts";
 import { clusterTag, type Tags } from "../../balancing/model/stack-id.ts";
 import { groupBy } from "../../common/collections.ts";
+import { priceActions } from "../../scaling/prices/aws-prices.ts";
 import type { ControllerName } from "../../settings/controllers.ts";
 
 export interface Probe {
@@ -114,8 +115,11 @@ export function certificateProbes(
 export function scalingProbes(
   groups: readonly { readonly arn: string; readonly tags: Tags }[],
   isUpstream: boolean,
+  forPrices: readonly string[] = [],
 ): Probe[] {
-  const actions = actionsOf("autoscaler").filter((action) => !isUpstream || upstreams.test(action));
+  const actions = actionsOf("autoscaler").filter((action) =>
+    Object.values(priceActions).includes(action) ? forPrices.includes(action) : !isUpstream || upstreams.test(action),
+  );
   const isOnGroup = (action: string): boolean => action.startsWith("autoscaling:") && !isRead(action);
   return [
     { actions: actions.filter((action) => !isOnGroup(action)), resource: "*", context: {} },

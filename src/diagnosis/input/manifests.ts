@@ -6,9 +6,9 @@ import type { Manifest } from "../../api/wire.ts";
 import { sortedBy, unique } from "../../common/collections.ts";
 import { UserError } from "../../common/errors.ts";
 import { listInWords, quote, shortened } from "../../common/text.ts";
-import { InputBudget, inputLimits } from "./budget.ts";
-import { decodeText, nameOfInput, readBytes, standardInput, unreadable } from "./bytes.ts";
-import { type ParsedDocument, type Path, parseDocuments } from "./documents.ts";
+import { InputBudget, inputLimits } from "../../settings/input/budget.ts";
+import { decodeText, nameOfInput, readBytes, standardInput, unreadable } from "../../settings/input/bytes.ts";
+import { type ParsedDocument, type Path, parseDocuments } from "../../settings/input/documents.ts";
 
 /** One object as a file has it. Of its metadata, only what a user sets is kept. */
 export interface ManifestObject {

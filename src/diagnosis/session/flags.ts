@@ -12,7 +12,7 @@ const allFlags: FlagTable = Object.assign({}, ...controllerTables);
 const allGates: FlagTable = { ...balancingGates, ...scalingGates };
 
 interface IgnoredFlag {
-  /** As in `--cloud-config` or `--feature-gates ALBTargetControlAgent`. */
+  /** As in `--log-file` or `--feature-gates ALBTargetControlAgent`. */
   readonly flag: string;
   readonly reason: string;
   /** Ballast knows the flag and does not support it. Otherwise it is unknown, malformed or unresolved. */
@@ -116,6 +116,7 @@ const neverInherited = new Set([
   "kube-client-qps",
   "kube-client-burst",
   "aws-api-endpoints",
+  "cloud-config",
   "log-level",
   "v",
   "dry-run",

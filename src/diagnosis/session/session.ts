@@ -21,6 +21,7 @@ import type { ControllerContext } from "../../runtime/controller.ts";
 import { type CommonOptions, commonFlags } from "../../runtime/flags.ts";
 import { createScalingDeps, type ScalingDeps } from "../../scaling/deps.ts";
 import { checkGroupFlags } from "../../scaling/groups/index.ts";
+import { type PriceText, readingOf } from "../../scaling/prices/price-file.ts";
 import { type ControllerName, controllerNames } from "../../settings/controllers.ts";
 import { type GivenFlags, readFlags } from "../../settings/flags.ts";
 import { capacityReads } from "../capacity.ts";
@@ -36,6 +37,7 @@ import {
   namedInstallation,
   type Search,
 } from "./installations.ts";
+import { readMountedFile } from "./mounted-file.ts";
 import { attempt, type ReadResult } from "./read-result.ts";
 import { Snapshot, type SnapshotFilter } from "./snapshot.ts";
 
@@ -184,6 +186,19 @@ export class Session {
     return [...ofFlags, ...ofPods].find(Boolean) ?? regionOfNodes(await this.#someNodes());
   }
 
+  /** The installed autoscaler's price file. It is absent when there is none, or when this command was given its own. */
+  async priceFile(): Promise<ReadResult<PriceText>> {
+    const installation = this.installationOf("autoscaler");
+    const path = this.typed.given.has("prices") ? undefined : installation?.flags.given.get("prices")?.at(-1);
+    if (!installation || !path) return { state: "absent", reason: "No installed autoscaler's prices apply." };
+    const file = await attempt(async () => readingOf(await readMountedFile(this.kube, installation, path)));
+    if (file.state === "read") return file;
+    return {
+      state: "unread",
+      reason: `The autoscaler's price file is left out. ${file.reason} To use a copy, pass --prices.`,
+    };
+  }
+
   /** Read once, or anew for each filter. */
   balancing(filter?: SnapshotFilter): Promise<ReadResult<BalancingView>> {
     if (filter) return this.#openBalancing(filter);
@@ -310,8 +325,11 @@ export class Session {
     return attempt(async () => {
       this.progress("Reading nodes and pods");
       const snapshot = new Snapshot(this.kube, filter);
+      const priceFile = await this.priceFile();
+      if (priceFile.state === "unread") given.delete("prices");
       const context = await this.#contextOf(controller, given, snapshot);
-      const autoscaler = createScalingDeps(context);
+      const autoscaler = createScalingDeps(context, priceFile.state === "read" ? priceFile.value : undefined);
+      await autoscaler.prices.load({ onDemand: [], spot: [], instances: [] });
       context.watches.start(context.signal);
       await Promise.all([context.watches.settled(), confirmNodes(context.aws, await this.#someNodes())]);
       // Its cache of Services is declared only once a binding has been read.
@@ -324,6 +342,7 @@ export class Session {
       const gaps = [
         traffic && `${cost} ${traffic}`,
         capacity && `Buffers, requests or quotas are left out. ${capacity}`,
+        priceFile.state === "unread" ? priceFile.reason : undefined,
       ];
       return { ...autoscaler, unread: gaps.filter((gap) => gap !== undefined) };
     });

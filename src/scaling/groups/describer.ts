@@ -1,11 +1,11 @@
 import type { AutoScalingGroup, Instance as Listed } from "@aws-sdk/client-auto-scaling";
 import type { AwsClients } from "../../aws/clients.ts";
-import { explainFailure, isAwsError } from "../../aws/errors.ts";
+import { isAwsError } from "../../aws/errors.ts";
 import { fromTagList } from "../../aws/tags.ts";
+import { explainError } from "../../changes/failure.ts";
 import type { ProblemDetails } from "../../changes/problem.ts";
 import { sortedBy } from "../../common/collections.ts";
 import { digestOf } from "../../common/digest.ts";
-import { messageOf } from "../../common/errors.ts";
 import type { Labels } from "../fit/objects.ts";
 import type { Activities } from "./activities.ts";
 import type { NamedGroup } from "./decide/discovery.ts";
@@ -110,9 +110,8 @@ function showsNewSource(instances: readonly Instance[], earlier: NodeGroup): boo
 }
 
 export function unreadable(consequence: string, error: unknown): ProblemDetails {
-  const { evidence, remedy } = isAwsError(error)
-    ? explainFailure(error)
-    : { evidence: `${messageOf(error)}.`, remedy: "Correct the group's launch settings." };
+  const { evidence, remedy: ofAws } = explainError(error);
+  const remedy = isAwsError(error) ? ofAws : "Correct the group's launch settings.";
   return { code: "NodeGroupUnreadable", evidence: `${consequence}: ${evidence}`, remedy };
 }
 

@@ -8,7 +8,6 @@ import {
   type ReaderOf,
   readFlags,
   repeatedFlag,
-  unsupportedFlag,
 } from "../../settings/flags.ts";
 import { boolean, choice, duration, text } from "../../settings/parsers.ts";
 import { namedGroup, tagTests } from "./decide/discovery.ts";
@@ -24,7 +23,6 @@ export const groupFlags = {
   "status-taint": repeatedFlag(text, "The key of a taint that tells of one node's state, and never of its group."),
 
   "cloud-provider": flag(choice("aws"), "aws", "Ballast knows no other."),
-  "cloud-config": unsupportedFlag(text, "Name other endpoints with --aws-api-endpoints or AWS_ENDPOINT_URL."),
   "aws-use-static-instance-list": ignoredFlag(boolean, "Only the instance types in use are read, each of them once."),
   "enable-csi-node-aware-scheduling": ignoredFlag(boolean, "Planned nodes always have attach limits."),
   "force-ds": ignoredFlag(boolean, "A planned node is always charged for every DaemonSet that would run on it."),

@@ -1,5 +1,6 @@
 import { instanceIdOf } from "../../api/provider-id.ts";
-import { explainFailure, isAwsError } from "../../aws/errors.ts";
+import { isAwsError } from "../../aws/errors.ts";
+import { explainError } from "../../changes/failure.ts";
 import { describeProblem, type Problem } from "../../changes/problem.ts";
 import { childAbortController, seconds, sleep } from "../../common/clock.ts";
 import { command } from "../../common/command.ts";
@@ -225,7 +226,7 @@ export class InterruptionController {
   }
 
   #warn(node: Node, consequence: string, error: unknown): void {
-    const why = isAwsError(error) ? describeProblem(explainFailure(error)) : `${messageOf(error).replace(/\.$/, "")}.`;
+    const why = describeProblem(explainError(error));
     this.#deps.reporter.warn(nodeRef(node), "InterruptionFailed", `${consequence}: ${why}`);
   }
 

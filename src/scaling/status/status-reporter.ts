@@ -4,6 +4,7 @@ import { runSliced } from "../../common/slices.ts";
 import type { LeaderDeps } from "../deps.ts";
 import type { ScaleUpFailure } from "../launches/decide/input.ts";
 import type { ScaleUpDecision } from "../plan.ts";
+import { PricePublisher } from "../prices/publisher.ts";
 import type { ScaleUpInput } from "../up/decide/input.ts";
 import type { LaunchResult } from "../up/launcher.ts";
 import type { ScalingMetrics } from "./metrics.ts";
@@ -16,13 +17,15 @@ export class StatusReporter {
   readonly #deps: LeaderDeps;
   readonly #metrics: ScalingMetrics;
   readonly #podEvents: PodEventRecorder;
+  readonly #prices: PricePublisher;
   readonly #map: StatusMap | undefined;
 
   constructor(deps: LeaderDeps, metrics: ScalingMetrics) {
-    const { options, dryRun, kube, statusRef } = deps;
+    const { options, dryRun, kube, namespace, statusRef } = deps;
     this.#deps = deps;
     this.#metrics = metrics;
     this.#podEvents = new PodEventRecorder(deps);
+    this.#prices = new PricePublisher(deps, { kube, namespace, owner: options("leader-elect-resource-name") });
     this.#map = options("write-status-configmap") && !dryRun ? new StatusMap(kube, statusRef) : undefined;
   }
 
@@ -48,6 +51,7 @@ export class StatusReporter {
     this.#deps.reporter.report("scale-up", [...problemsIn(this.#deps, decision), ...this.#recordProblems()]);
     await runSliced(this.#podEvents.outcomes(plan, input.now));
     this.#metrics.show(input, plan);
+    await this.#prices.publish(decision.isPriced ? input : undefined);
   }
 
   publish(status: StatusInput): Promise<void> {

@@ -43,7 +43,6 @@ describe("the chart", () => {
     (key) => ({ [key]: { AWS_ACCESS_KEY_ID: { name: "my-keys", key: "id" } } }),
     "my-keys",
   );
-  refusal({ cloudConfigPath: "a" }, /endpoints in (\w+)/, (key) => ({ [key]: "EC2=http://127.0.0.1:1" }), "EC2=http");
   refusal({ rbac: { pspEnabled: true } }, /Remove that value/, () => ({}), "kind: Deployment");
   refusal({ rbac: { clusterScoped: false } }, /Remove that value/, () => ({}), "kind: ClusterRole");
   refusal({ service: { type: "NodePort" } }, /Remove that value/, () => ({}), "kind: Service");

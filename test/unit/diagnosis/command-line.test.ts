@@ -74,7 +74,7 @@ test("typed flags win, unsupported ones are ignored, and no endpoint is taken fr
     "a",
     "--aws-vpc-id=vpc-1",
     "--aws-api-endpoints=EC2=http://127.0.0.1:1",
-    "--cloud-config=x",
+    "--log-file=x",
     "--novel",
     "--expendable-pods-priority-cutoff",
     "-5",
@@ -87,7 +87,7 @@ test("typed flags win, unsupported ones are ignored, and no endpoint is taken fr
   });
   expect(ignored).toMatchObject([
     { flag: "--novel", isUnsupported: false },
-    { flag: "--cloud-config", isUnsupported: true },
+    { flag: "--log-file", isUnsupported: true },
   ]);
 });
 

@@ -3,9 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { documentsOf } from "../../../src/common/yaml.ts";
-import { InputBudget, inputLimits } from "../../../src/diagnosis/input/budget.ts";
 import { parseManifests, readManifests } from "../../../src/diagnosis/input/manifests.ts";
 import { mergeOver } from "../../../src/diagnosis/plan/decide/merge.ts";
+import { InputBudget, inputLimits } from "../../../src/settings/input/budget.ts";
 
 const service = {
   apiVersion: "v1",

@@ -2,9 +2,9 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
 import { UserError } from "../../../src/common/errors.ts";
-import { parseDocuments } from "../../../src/diagnosis/input/documents.ts";
 import { parseManifests } from "../../../src/diagnosis/input/manifests.ts";
 import { readMessage } from "../../../src/scaling/interruptions/decide/messages.ts";
+import { parseDocuments } from "../../../src/settings/input/documents.ts";
 import { damaged, outcomeOf, reshaped, runs } from "../../support/fuzz.ts";
 import { by, detach, groupArn, reportFor, role } from "../cloudtrail/records.ts";
 

@@ -8,10 +8,10 @@ import { rateLimits } from "../../../src/aws/rate-limit.ts";
 import { compilePattern } from "../../../src/common/patterns.ts";
 import { looseValues } from "../../../src/diagnosis/cloudtrail/loose-json.ts";
 import { matchesWildcard } from "../../../src/diagnosis/explain/decide/request.ts";
-import { parseDocuments } from "../../../src/diagnosis/input/documents.ts";
 import { tagTests } from "../../../src/scaling/groups/decide/discovery.ts";
 import { readMessage } from "../../../src/scaling/interruptions/decide/messages.ts";
 import { Priorities } from "../../../src/scaling/up/decide/priorities.ts";
+import { parseDocuments } from "../../../src/settings/input/documents.ts";
 import { outcomeOf, runs } from "../../support/fuzz.ts";
 import { startRig } from "../node-groups/rig.ts";
 

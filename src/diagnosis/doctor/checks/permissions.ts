@@ -19,6 +19,7 @@ import { mapLimited } from "../../../common/concurrency.ts";
 import { digestOf } from "../../../common/digest.ts";
 import { UserError } from "../../../common/errors.ts";
 import { listInWords } from "../../../common/text.ts";
+import { usesPrices } from "../../../scaling/price-use.ts";
 import { type ControllerName, controllerNames } from "../../../settings/controllers.ts";
 import { roleOf } from "../../session/role.ts";
 import { type CheckContext, NotApplicable } from "../context.ts";
@@ -67,7 +68,8 @@ async function probesOf(context: CheckContext, controller: ControllerName, role:
       .flatMap((one) => sourceOf(one).preview(one, objects.view, settings).certificates);
     return [...balancingProbes(place, settings.cluster), ...certificateProbes(place, settings.cluster, certificates)];
   }
-  const names = (await context.scaling()).input.groups.map(({ name }) => name);
+  const { input, autoscaler } = await context.scaling();
+  const names = input.groups.map(({ name }) => name);
   const described = await mapLimited(chunked(names, 50), (AutoScalingGroupNames) =>
     allPages(
       (NextToken) => reads.autoScaling.send(new DescribeAutoScalingGroupsCommand({ AutoScalingGroupNames, NextToken })),
@@ -75,7 +77,8 @@ async function probesOf(context: CheckContext, controller: ControllerName, role:
     ),
   );
   const groups = described.flat().map(({ AutoScalingGroupARN: arn = "*", Tags }) => ({ arn, tags: fromTagList(Tags) }));
-  return scalingProbes(groups, context.session.installationOf(controller)?.program === "cluster-autoscaler");
+  const isUpstream = context.session.installationOf(controller)?.program === "cluster-autoscaler";
+  return scalingProbes(groups, isUpstream, usesPrices(autoscaler, input.groups) ? autoscaler.prices.actions : []);
 }
 
 function denial(

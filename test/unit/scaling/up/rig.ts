@@ -78,6 +78,9 @@ class Rig {
   followsAnother = false;
   /** False once the Lease may have expired, though the process has not noticed yet. */
   holdsLease = true;
+  awaitsPrices = true;
+  /** Those whose endpoint is the simulated AWS. */
+  services = ["Auto Scaling", "EC2", "EKS", "Elastic Load Balancing v2", "SQS", "Service Quotas", "Pricing"];
 
   constructor(clock, aws, flags) {
     this.clock = clock;
@@ -151,8 +154,7 @@ class Rig {
     const invocation = readInvocation(args, [autoscalerController]);
     const dryRun = invocation.options("dry-run");
     const { endpoint, region, credentials } = this.aws.clientConfig(accessKeyId);
-    const services = ["Auto Scaling", "EC2", "EKS", "Elastic Load Balancing v2", "SQS", "Service Quotas"];
-    const endpoints = Object.fromEntries(services.map((service) => [service, endpoint]));
+    const endpoints = Object.fromEntries(this.services.map((service) => [service, endpoint]));
     const metrics = new Registry();
     const aws = await connectAws({ clock: systemClock, metrics, region, credentials, endpoints, maxRetries: 0 });
     readDirectly(aws.reads, this.aws);
@@ -180,6 +182,7 @@ class Rig {
   async #start() {
     const { context, term, inFlight } = await this.connect();
     const autoscaler = createScalingDeps(context);
+    await autoscaler.prices.open();
     context.watches.start();
     const writer = autoscaler.groups.lead(term);
     const terminate = writer.terminate.bind(writer);
@@ -221,7 +224,8 @@ class Rig {
     const { loop, autoscaler, seen } = this.process;
     const newcomers = [...autoscaler.state.pending.keys()].filter((key) => !seen.has(key));
     for (const key of newcomers) seen.add(key);
-    return loop.run(newcomers.length > 0);
+    // Prices are read beside the loop, and the clock must not run ahead of them.
+    return loop.run(newcomers.length > 0).finally(() => this.awaitsPrices && autoscaler.prices.settled());
   }
 
   /** Lets time pass, as in `90s`, `20m` or `2h`. Idle iterations are further apart than in life, to keep tests quick. */

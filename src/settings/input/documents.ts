@@ -25,8 +25,8 @@ export type Path = readonly PropertyKey[];
 
 export interface ParsedDocument {
   readonly value: unknown;
-  /** As `file:line`, of the value at `path` or of the nearest one around it. */
-  where(path: Path): string;
+  /** As `file:line`, of the value at `path` or its key, or of the nearest one around it. */
+  where(path: Path, place?: "key" | "value"): string;
 }
 
 /** Kubernetes reads YAML 1.1, in which `yes` is true and `0644` is octal. The library's own 1.1 also has dates and base 60. */
@@ -113,7 +113,7 @@ class Inspection {
       if (!isScalar(key) || key.source === "<<") continue;
       const name = String(key.value);
       if (seen.has(name) && String(seen.get(name)) !== String(value)) {
-        const hint = depth === 1 ? "Put --- between two objects." : "Keep one.";
+        const hint = depth === 1 ? "Put --- between two objects, or keep one." : "Keep one.";
         this.#refuse(key, `The key ${quote(name)} is given twice, with different values. ${hint}`);
       }
       seen.set(name, value);
@@ -157,9 +157,14 @@ function linesOf(text: string, name: string, budget: InputBudget): LineCounter {
   return lines;
 }
 
+function keyAt(document: Document, path: Path): unknown {
+  const map = document.getIn(path.slice(0, -1), true);
+  return isMap(map) && map.items.find(({ key }) => isScalar(key) && String(key.value) === path.at(-1))?.key;
+}
+
 function parsedDocument(document: Document, at: (offset: number) => string): ParsedDocument {
-  const where = (path: Path): string => {
-    const node = document.getIn(path, true);
+  const where = (path: Path, place = "value"): string => {
+    const node = place === "key" ? keyAt(document, path) : document.getIn(path, true);
     return isNode(node) || path.length === 0 ? at((isNode(node) && node.range?.[0]) || 0) : where(path.slice(0, -1));
   };
   try {
