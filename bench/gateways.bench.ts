@@ -11,15 +11,8 @@ import { integer } from "../src/settings/parsers.ts";
 import { type BenchContext, type Benchmark, type Measurement, shareOf } from "./support/benchmark.ts";
 import { addSparePod, type Name, range } from "./support/crowded-cluster.ts";
 import { addEndpoint, registers } from "./support/endpoint-changes.ts";
-import {
-  allRead,
-  type Program,
-  startBallast,
-  untilStable,
-  usageOfProgram,
-  withPrograms,
-  withSandbox,
-} from "./support/programs.ts";
+import { allRead, type Program, startBallast, usageOfProgram, withPrograms, withSandbox } from "./support/programs.ts";
+import { areQueuesIdle } from "./support/queues.ts";
 import {
   addRoutes,
   applyRoute,
@@ -55,8 +48,7 @@ interface Figures {
 }
 
 const patience = { timeoutMs: 1_200_000 };
-// A Lease would add to upstream's time the 15 s for which it leaves its own to expire.
-const sharedFlags = ["--default-target-type=ip", "--enable-leader-election=false"];
+const sharedFlags = ["--default-target-type=ip"];
 
 const newBackend: Edit = (service) => ({ "/shop": { [service]: 9, [spareService]: 1 } });
 const newWeights: Edit = (service) => ({ "/shop": { [service]: 5, [spareService]: 5 } });
@@ -68,41 +60,54 @@ function tally(calls: readonly Call[]): string {
   return counts.map(([operation, some]) => `${some.length} ${operation}`).join(", ");
 }
 
-/** Every call from the start of `work` until the program has been silent for longer than it waits to look again. */
-async function callsOf(fixture: Fixture, what: string, work: () => Promise<unknown>): Promise<Call[]> {
-  const { sandbox, quick, signal, progress } = fixture;
+/** The drift check reads one group's targets after another for ever, so such reads cannot mark the end of work. */
+const lastWorkAt = (calls: readonly Call[]): number =>
+  calls.findLast(({ operation }) => operation !== "DescribeTargetHealth")?.time ?? 0;
+
+/** Every call from the start of `work` until the program's queues are empty, and any later work is done too. */
+async function callsOf(fixture: Fixture, silenceMs: number, work: () => Promise<Program>): Promise<Call[]> {
+  const { sandbox, signal } = fixture;
   const calls: Call[] = [];
   const unsubscribe = sandbox.aws.onCall((call) => calls.push(call));
-  const silenceMs = quick ? 2000 : 20_000;
   try {
-    await work();
-    await waitFor("silence", () => Date.now() - (calls.at(-1)?.time ?? 0) > silenceMs, { signal, ...patience });
+    const program = await work();
+    await waitFor("empty queues", async () => areQueuesIdle(await program.metrics()), { signal, ...patience });
+    const idleAt = Date.now();
+    const endAt = (): number => Math.max(idleAt, lastWorkAt(calls));
+    await waitFor("silence", () => Date.now() - endAt() > silenceMs, { signal, ...patience });
+    return calls.filter(({ time }) => time <= endAt());
   } finally {
     unsubscribe();
   }
-  progress(`${what}: ${tally(calls)}`);
-  return calls;
 }
+
+/** Longer than either program waits to look again. */
+const lastSilenceMs = ({ quick }: Fixture): number => (quick ? 2000 : 20_000);
 
 /** The mean cost. Its time runs from the request to Kubernetes until AWS routes as edited. */
 async function edit(fixture: Fixture, program: Program, routes: readonly Name[], edits: Edit[]): Promise<Cost> {
-  const { sandbox, signal } = fixture;
+  const { sandbox, signal, progress } = fixture;
   const steps = edits.flatMap((one) => routes.map((at) => ({ at, rules: one(at.name) })));
+  const calls: Call[] = [];
   let ms = 0;
-  const calls = await callsOf(fixture, `${steps.length} edits`, async () => {
-    for (const { at, rules } of steps) {
+  for (const step of steps) {
+    const { at, rules } = step;
+    const made = await callsOf(fixture, step === steps.at(-1) ? lastSilenceMs(fixture) : 1000, async () => {
       const startedAt = performance.now();
       await applyRoute(sandbox, at, rules);
       await waitFor("the edit", () => isInEffect(sandbox, at, rules), { signal, intervalMs: 5, ...patience });
       ms += performance.now() - startedAt;
-      await untilStable(sandbox, program, signal);
-    }
-  });
+      return program;
+    });
+    calls.push(...made);
+  }
+  progress(`${steps.length} edits: ${tally(calls)}`);
   return { calls: calls.length / steps.length, ms: ms / steps.length };
 }
 
 /** The program makes or takes over the load balancers, and leaves behind whatever it stores about them. */
-function converge({ sandbox, signal }: Fixture, start: Start, unserved: Name[]): Promise<void> {
+function converge(fixture: Fixture, start: Start, unserved: Name[]): Promise<void> {
+  const { sandbox, signal } = fixture;
   sandbox.aws.timings.latencyMs = 0;
   const reading = allRead(sandbox, signal);
   reading.catch(() => {});
@@ -110,7 +115,7 @@ function converge({ sandbox, signal }: Fixture, start: Start, unserved: Name[]):
     const isServed = (at: Name): boolean => isInEffect(sandbox, at, firstRules(at));
     await waitFor("every route", () => unserved.every(isServed), { signal, intervalMs: 2000, ...patience });
     await reading;
-    await untilStable(sandbox, program, signal);
+    await callsOf(fixture, 1000, async () => program);
   });
 }
 
@@ -127,14 +132,15 @@ async function measure(fixture: Fixture, start: Start, side: number): Promise<Fi
 
   const startedAt = Date.now();
   const starting = Promise.resolve().then(() => start(sharedFlags));
-  const restarting = callsOf(fixture, "restart", async () => {
+  const restarting = callsOf(fixture, lastSilenceMs(fixture), async () => {
     await allRead(sandbox, signal);
     await waitFor("the missed edit", () => isInEffect(sandbox, missed, missedRules), { signal, ...patience });
-    await untilStable(sandbox, await starting, signal);
+    return starting;
   });
   restarting.catch(() => {});
   return withPrograms([() => starting], async (program) => {
     const calls = await restarting;
+    fixture.progress(`restart: ${tally(calls)}`);
     if (!calls.some((call) => registers(call, [spare]))) throw new Error("The missed endpoint was not registered.");
     return {
       restart: { calls: calls.length, ms: (calls.at(-1)?.time ?? Number.NaN) + latencyMs - startedAt },
@@ -184,8 +190,7 @@ export const run: Benchmark = async (context) => {
         if (index === 0) await converge(fixture, start, []);
         return measure(fixture, start, index);
       };
-      // Upstream looks for no drift, and the reads of Ballast's check would be counted against whatever is measured.
-      const ownFlags = ["--controllers=load-balancers", "--drift-interval=240h"];
+      const ownFlags = ["--controllers=load-balancers"];
       const ours = await side("ballast", 0, (flags) => startBallast(sandbox, [...ownFlags, ...flags]));
       const theirs = lbc
         ? await side("upstream", 1, (flags) => startUpstreamLbc(sandbox, lbc, { flags, signal }))
