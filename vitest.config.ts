@@ -21,7 +21,8 @@ const onCluster = {
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
+    // The tests on a cluster mostly wait, so three files share two cores.
+    maxWorkers: 3,
     projects: [
       { test: { name: "unit", include: ["test/unit/**/*.test.ts"], env, testTimeout: 60_000, isolate: false } },
       { test: { name: "e2e", include: ["test/e2e/**/*.test.ts"], ...onCluster } },

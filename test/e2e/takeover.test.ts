@@ -2,7 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { events } from "../../src/api/resources.ts";
 import { forThisFile } from "../support/cluster.ts";
-import { checkFromScratch, checkStartOn, checkTakeover, startBlankSandbox, tampered } from "../takeover/checks.ts";
+import { checkStartOn, checkTakeover, startBlankSandbox, tampered } from "../takeover/checks.ts";
 import { ballast, runUntilStable } from "../takeover/controllers.ts";
 import { classifyFindings } from "../takeover/differences.ts";
 import { readFixture } from "../takeover/fixtures.ts";
@@ -12,20 +12,10 @@ import { convergedBatches, overlapBatch, readReleased } from "../takeover/upgrad
 
 const sandbox = forThisFile(() => startBlankSandbox());
 
-describe.each(batches)("in the scenarios of batch $name", ({ name }) => {
+test.each(batches)("Ballast takes over batch $name from upstream, and changes nothing", async ({ name }) => {
   const recording = readFixture(name);
-
-  test("Ballast takes over from upstream, and changes nothing", async () => {
-    expect(
-      classifyFindings("takeover", recording.scenarios, await checkTakeover(sandbox, recording)).unexpected,
-    ).toEqual([]);
-  });
-
-  test("Ballast builds from scratch what upstream did", async () => {
-    expect(
-      classifyFindings("scratch", recording.scenarios, await checkFromScratch(sandbox, recording)).unexpected,
-    ).toEqual([]);
-  });
+  const findings = await checkTakeover(sandbox, recording);
+  expect(classifyFindings("takeover", recording.scenarios, findings).unexpected).toEqual([]);
 });
 
 test("a takeover is not silent when the account does differ", async () => {

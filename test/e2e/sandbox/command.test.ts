@@ -50,7 +50,7 @@ function newHome() {
   };
 }
 
-describe.concurrent("two sandboxes at once", () => {
+describe("a sandbox", () => {
   test("with no terminal, the tour runs to its end and exits", async () => {
     const run = newHome();
     const { code, output } = await run.start([]).ended;
@@ -96,7 +96,7 @@ describe.concurrent("two sandboxes at once", () => {
   });
 });
 
-describe.concurrent("a start that is cut short leaves nothing behind", () => {
+describe("a start that is cut short leaves nothing behind", () => {
   test.each([
     ["SIGTERM", 143],
     ["SIGKILL", null],

@@ -33,6 +33,15 @@ async function swept(mark) {
   await eventually(() => expect(reads()).toBeGreaterThan(before + 3));
 }
 
+/** A group is left out if the signal comes in the middle of its reconcile. */
+const handOverBoth = () =>
+  eventually(async () => {
+    if (!world.controller.isRunning) await restart().then(() => swept(world.mark()));
+    await world.controller.stop();
+    const [record] = await world.kube.list(configMaps, { labelSelector: "ballast/state=target-handover" });
+    expect(JSON.parse(record?.data.value ?? "{}").groups).toHaveLength(2);
+  });
+
 test("a restart and the resyncs after it write nothing, raise no Event and log no change", async () => {
   shop = await site(3000);
   blog = await site(8025, shop.group.source);
@@ -60,13 +69,7 @@ test("a new leader reads only the group that changed in between, and every group
         .calls()
         .flatMap(({ operation, input }) => (operation === "DescribeTargetHealth" ? input.TargetGroupArn : [])),
     );
-  // A group is left out if the signal comes in the middle of its reconcile.
-  await eventually(async () => {
-    if (!world.controller.isRunning) await restart().then(() => swept(world.mark()));
-    await world.controller.stop();
-    const [record] = await world.kube.list(configMaps, { labelSelector: "ballast/state=target-handover" });
-    expect(JSON.parse(record?.data.value ?? "{}").groups).toHaveLength(2);
-  });
+  await handOverBoth();
   await addPod(blog.ns, "passing");
   const wanted = await readyTargets(blog.ns, 2, "web", 8025);
   const handedOver = world.mark();
@@ -84,6 +87,14 @@ test("a new leader reads only the group that changed in between, and every group
   await world.controller.stop();
   world.aws.elb.targetGroups.get(shop.group.arn).registrations.clear();
   await restart("--drift-interval=0");
+  await shop.group.holds(await readyTargets(shop.ns, 1, "web", 3000));
+  await restart();
+});
+
+test("the drift check repairs a group that was handed over", async () => {
+  await handOverBoth();
+  world.aws.elb.targetGroups.get(shop.group.arn).registrations.clear();
+  await restart("--drift-interval=6s");
   await shop.group.holds(await readyTargets(shop.ns, 1, "web", 3000));
   await restart();
 });

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { describeLoss, describeViolation } from "../../../sandbox/checker/index.ts";
-import { ballast } from "../../../sandbox/checker/sequence/controllers.ts";
-import { generate } from "../../../sandbox/checker/sequence/operations.ts";
-import { runSequence } from "../../../sandbox/checker/sequence/run.ts";
-import { balancerFlags, optedIn, quickTimings } from "./quick.ts";
+import { describeLoss, describeViolation } from "../../sandbox/checker/index.ts";
+import { ballast } from "../../sandbox/checker/sequence/controllers.ts";
+import { generate } from "../../sandbox/checker/sequence/operations.ts";
+import { runSequence } from "../../sandbox/checker/sequence/run.ts";
+import { balancerFlags, optedIn, quickTimings } from "../e2e/traffic/quick.ts";
 
 // The fast profile, with every wait cut to match. `npm run bench -- requests` keeps the defaults.
 const flags = [
