@@ -1,9 +1,13 @@
-import { DescribeLoadBalancersCommand, DescribeTargetGroupsCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
+import {
+  DescribeLoadBalancersCommand,
+  DescribeTargetGroupsCommand,
+  type LoadBalancer,
+} from "@aws-sdk/client-elastic-load-balancing-v2";
 import type { AwsClients } from "../../aws/clients.ts";
 import { allPages } from "../../aws/paging.ts";
 import { type Clock, minutes } from "../../common/clock.ts";
 import { importsTag } from "../model/certificates.ts";
-import type { LiveTargetGroup } from "../model/live.ts";
+import type { LiveSecurityGroup, LiveTargetGroup } from "../model/live.ts";
 import { clusterTag, legacyClusterTag, stackKey, stackOfTags, type Tags } from "../model/stack-id.ts";
 import { decodeTargetGroup } from "./decode.ts";
 import { describeTags, findSecurityGroups } from "./describe.ts";
@@ -23,10 +27,15 @@ interface Entry {
   readonly madeAtMs?: number;
 }
 
-type ListedGroup = Omit<LiveTargetGroup, "resourceId">;
+/** A resource as the first listing showed it. */
+export type Listed = { readonly tags: Tags } & (
+  | { readonly balancer: LoadBalancer }
+  | { readonly targetGroup: Omit<LiveTargetGroup, "resourceId" | "tags"> }
+  | { readonly securityGroup: LiveSecurityGroup }
+);
 
 const PageSize = 400;
-const listedGroupsKeptMs = minutes(1);
+const listedKeptMs = minutes(1);
 
 /**
  * Which stack owns each load balancer, target group and security group of the VPC.
@@ -39,8 +48,8 @@ export class Inventory {
   readonly #byStack = new Map<string, Set<string>>();
   #listing: { readonly startedAt: number; readonly done: Promise<void> } | undefined;
   #doubtedAt = 0;
-  /** The target groups of our stacks in the first listing, which came before any write of this process. */
-  #first: { readonly atMs: number; readonly groups: Map<string, ListedGroup> } | undefined;
+  /** The resources of our stacks in the first listing, which came before any write of this process. */
+  #first: { readonly atMs: number; readonly listed: Map<string, Listed> } | undefined;
   /** Some stack of the cluster has been seen to import certificates. */
   hasImports = false;
 
@@ -59,12 +68,14 @@ export class Inventory {
   }
 
   /** Gives each at most once, and only just after the first listing, which so spares the first read of each stack. */
-  takeListedGroups(stack: string): ListedGroup[] {
-    if (!this.#first) return [];
-    const { atMs, groups } = this.#first;
-    if (this.#clock.now() - atMs > listedGroupsKeptMs) groups.clear();
-    const taken = this.resourcesOf(stack).flatMap((arn) => groups.get(arn) ?? []);
-    for (const { arn } of taken) groups.delete(arn);
+  takeListed(stack: string): Map<string, Listed> {
+    const taken = new Map<string, Listed>();
+    if (this.#first && this.#clock.now() - this.#first.atMs > listedKeptMs) this.#first.listed.clear();
+    for (const id of this.resourcesOf(stack)) {
+      const resource = this.#first?.listed.get(id);
+      if (resource) taken.set(id, resource);
+      this.#first?.listed.delete(id);
+    }
     return taken;
   }
 
@@ -116,7 +127,10 @@ export class Inventory {
       allPages(
         (Marker) => aws.elb.send(new DescribeLoadBalancersCommand({ Marker, PageSize })),
         ({ LoadBalancers = [], NextMarker }) => [
-          LoadBalancers.flatMap(({ VpcId, LoadBalancerArn }) => (VpcId === vpcId && LoadBalancerArn) || []),
+          LoadBalancers.filter(({ VpcId }) => VpcId === vpcId).map((balancer) => ({
+            arn: balancer.LoadBalancerArn ?? "",
+            described: isFirst ? { balancer } : undefined,
+          })),
           NextMarker,
         ],
       ),
@@ -127,7 +141,7 @@ export class Inventory {
             arn: group.TargetGroupArn ?? "",
             isGenerated: group.TargetGroupName?.startsWith("k8s-"),
             balancer: group.LoadBalancerArns?.[0] ?? "",
-            decoded: isFirst ? decodeTargetGroup(group) : undefined,
+            described: isFirst ? { targetGroup: decodeTargetGroup(group) } : undefined,
           })),
           NextMarker,
         ],
@@ -135,22 +149,27 @@ export class Inventory {
       findSecurityGroups(aws, { "vpc-id": [vpcId], "tag-key": [clusterTag, legacyClusterTag] }),
     ]);
     // Load balancers are few, and tagging one is how people hand it over, so others' are looked at every time.
-    await this.#identify(
+    const balancerTags = await this.#identify(
       aws,
-      balancers.filter((arn) => !this.#entries.get(arn)?.stack),
+      balancers.map(({ arn }) => arn).filter((arn) => !this.#entries.get(arn)?.stack),
     );
     const mayBeOurs = groups.filter(({ isGenerated, balancer }) => isGenerated || this.#entries.get(balancer)?.stack);
-    const tagsByArn = await this.#identify(
+    const groupTags = await this.#identify(
       aws,
       mayBeOurs.map(({ arn }) => arn).filter((arn) => !this.#entries.has(arn)),
     );
-    const described = mayBeOurs.flatMap(({ arn, decoded }): [string, ListedGroup][] => {
-      const tags = tagsByArn.get(arn);
-      return decoded && tags && this.#entries.get(arn)?.stack ? [[arn, { ...decoded, tags }]] : [];
-    });
-    this.#first = { atMs, groups: new Map(described) };
-    for (const { id, tags } of securityGroups) this.seen(id, tags);
-    const listed = new Set([...balancers, ...groups.map(({ arn }) => arn), ...securityGroups.map(({ id }) => id)]);
+    const first = new Map<string, Listed>();
+    for (const { arn, described } of [...balancers, ...mayBeOurs]) {
+      const tags = balancerTags.get(arn) ?? groupTags.get(arn);
+      if (described && tags && this.#entries.get(arn)?.stack) first.set(arn, { ...described, tags });
+    }
+    for (const securityGroup of securityGroups) {
+      const { id, tags } = securityGroup;
+      this.seen(id, tags);
+      if (isFirst && this.#entries.get(id)?.stack) first.set(id, { securityGroup, tags });
+    }
+    this.#first = { atMs, listed: first };
+    const listed = new Set([...[...balancers, ...groups].map(({ arn }) => arn), ...securityGroups.map(({ id }) => id)]);
     // A stack's own resources are dropped by the read of that stack, so that one short listing loses nothing.
     for (const [id, { stack, knownAt }] of this.#entries) {
       if (!stack && knownAt < startedAt && !listed.has(id)) this.forget(id);

@@ -12,11 +12,11 @@ import { allPages } from "../../aws/paging.ts";
 import { fromTagList } from "../../aws/tags.ts";
 import { sortedBy } from "../../common/collections.ts";
 import { mapLimited } from "../../common/concurrency.ts";
-import type { LiveBalancer, LiveListener, LiveStack } from "../model/live.ts";
+import type { LiveBalancer, LiveListener, LiveSecurityGroup, LiveStack } from "../model/live.ts";
 import { resourceTag, type StackId, stackKey, stackOfTags, stackTag, type Tags } from "../model/stack-id.ts";
 import { decodeBalancer, decodeListener, decodeRule, decodeTargetGroup } from "./decode.ts";
 import { describeBalancers, describeTags, describeTargetGroups, findSecurityGroups } from "./describe.ts";
-import type { Inventory, InventoryScope } from "./inventory.ts";
+import type { Inventory, InventoryScope, Listed } from "./inventory.ts";
 
 /** AWS does not show yet what it has just made. */
 export class NotVisibleYet extends Error {
@@ -79,40 +79,52 @@ async function readBalancer(
   };
 }
 
+/** Asks AWS only for what the listing has not just shown. */
+async function describeResources(
+  { aws, vpcId }: ReadContext,
+  stack: StackId,
+  known: readonly string[],
+  listed: ReadonlyMap<string, Listed>,
+): Promise<[LoadBalancer[], ReturnType<typeof decodeTargetGroup>[], LiveSecurityGroup[]]> {
+  const unlisted = (kind: string): string[] => known.filter((id) => id.includes(kind) && !listed.has(id));
+  const shown = [...listed.values()];
+  const [balancers, targetGroups, securityGroups] = await Promise.all([
+    describeBalancers(aws, unlisted(":loadbalancer/")),
+    describeTargetGroups(aws, unlisted(":targetgroup/")),
+    listed.size === known.length
+      ? shown.flatMap((one) => ("securityGroup" in one ? one.securityGroup : []))
+      : findSecurityGroups(aws, { "vpc-id": [vpcId], [`tag:${stackTag(stack.source)}`]: [stack.name] }),
+  ]);
+  return [
+    [...balancers, ...shown.flatMap((one) => ("balancer" in one ? one.balancer : []))],
+    [...targetGroups.map(decodeTargetGroup), ...shown.flatMap((one) => ("targetGroup" in one ? one.targetGroup : []))],
+    securityGroups,
+  ];
+}
+
 /**
  * What AWS holds for a stack now. The cost does not depend on what else is in the account.
  * Ownership is checked afresh: a resource whose tags name another owner is left out.
  */
 export async function readStack(reading: ReadContext, stack: StackId): Promise<LiveStack> {
-  const { aws, inventory, cluster, vpcId } = reading;
+  const { aws, inventory, cluster } = reading;
   await inventory.ready(aws);
   const known = inventory.resourcesOf(stackKey(stack));
   if (known.length === 0) return { securityGroups: [], balancers: [], targetGroups: [] };
-  const listed = new Map(inventory.takeListedGroups(stackKey(stack)).map((group) => [group.arn, group]));
-  const [found, groups, securityGroups] = await Promise.all([
-    describeBalancers(
-      aws,
-      known.filter((id) => id.includes(":loadbalancer/")),
-    ),
-    describeTargetGroups(
-      aws,
-      known.filter((id) => id.includes(":targetgroup/") && !listed.has(id)),
-    ),
-    findSecurityGroups(aws, { "vpc-id": [vpcId], [`tag:${stackTag(stack.source)}`]: [stack.name] }),
-  ]);
+  const listed = inventory.takeListed(stackKey(stack));
+  const [found, targetGroups, securityGroups] = await describeResources(reading, stack, known, listed);
   const balancers = await mapLimited(found, (balancer) => readBalancer(aws, balancer)).catch((error: unknown) => {
     // One read has listed it, and the next does not know it: it was made or deleted a moment ago.
     throw isAwsError(error) && error.kind === "not-found" ? new NotVisibleYet(error.message) : error;
   });
-  const targetGroups = groups.map(decodeTargetGroup);
   const listeners = reading.readsListenerTags ? balancers.flatMap((balancer) => balancer.listeners) : [];
   const taggable = [...balancers, ...targetGroups, ...listeners, ...listeners.flatMap(({ rules }) => rules)];
   const tags = await describeTags(
     aws,
-    taggable.map(({ arn }) => arn),
+    taggable.map(({ arn }) => arn).filter((arn) => !listed.has(arn)),
   );
   for (const group of securityGroups) tags.set(group.id, group.tags);
-  for (const group of listed.values()) tags.set(group.arn, group.tags);
+  for (const [id, resource] of listed) tags.set(id, resource.tags);
 
   for (const id of new Set([...known, ...securityGroups.map((group) => group.id)])) {
     const own = tags.get(id);
@@ -141,6 +153,6 @@ export async function readStack(reading: ReadContext, stack: StackId): Promise<L
       ...balancer,
       listeners: balancer.listeners.map((listener) => ({ ...tagged(listener), rules: listener.rules.map(tagged) })),
     })),
-    targetGroups: sortedBy([...listed.values(), ...targetGroups].map(identified).filter(isOurs), ({ arn }) => arn),
+    targetGroups: sortedBy(targetGroups.map(identified).filter(isOurs), ({ arn }) => arn),
   };
 }

@@ -1,6 +1,6 @@
 import type { ObjectRef } from "../../api/ref.ts";
 import { filterRecord } from "../../common/collections.ts";
-import { resourceIds, type Tags } from "../model/stack-id.ts";
+import { resourceIds, resourceTag, type Tags } from "../model/stack-id.ts";
 import { resolverFor } from "./actions.ts";
 import { differencesOf, nameListener } from "./describe.ts";
 import { type Edit, editBalancer, editListener, editRule, editSecurityGroup, editTargetGroup } from "./edits.ts";
@@ -64,7 +64,9 @@ function listenersAndRules(diffInput: DiffInput): Tagged[] {
     { resource: nameListener(pair.live), desired: pair.desired, live: pair.live, edit: editListener },
     ...pairRules(diffInput, pair, resolve).pairs.flatMap(({ desired, priority, live }): Tagged[] => {
       if (live?.priority !== priority) return [];
-      const resourceId = `${pair.live.port}:${priority}`;
+      // One new rule can renumber a hundred others. Nothing reads the priority in their tags, so it stays as it was.
+      const tagged = live.tags[resourceTag(diffInput.desired.id.source)] ?? "";
+      const resourceId = new RegExp(`^${pair.live.port}:\\d+$`).test(tagged) ? tagged : `${pair.live.port}:${priority}`;
       const edit: Tagged["edit"] = (stack, arn, change) => editRule(stack, pair.live.arn, arn, change);
       const resource = nameRule(pair.live, live);
       return [{ resource, owner: desired.owner, desired: { resourceId, tags: desired.tags }, live, edit }];
@@ -72,7 +74,7 @@ function listenersAndRules(diffInput: DiffInput): Tagged[] {
   ]);
 }
 
-/** Tags share ELB's bucket for changes (20, and 3 a second), and one new rule can renumber a hundred others. */
+/** Tags share ELB's bucket for changes (20, and 3 a second), and one new tag can go on a hundred rules. */
 const batch = { writes: 15, pauseMs: 5000 };
 
 /** Tags that others put on a resource stay. */

@@ -106,12 +106,12 @@ export const balancingFlags = {
   "gateway-class-max-concurrent-reconciles": flag(integer(1), "3", "How many GatewayClasses are worked on at once."),
   "alb-gateway-max-concurrent-reconciles": flag(
     integer(1),
-    "8",
+    "4",
     "How many Gateways with an ALB are worked on at once.",
   ),
   "nlb-gateway-max-concurrent-reconciles": flag(
     integer(1),
-    "8",
+    "4",
     "How many Gateways with an NLB are worked on at once.",
   ),
   "globalaccelerator-max-concurrent-reconciles": ignoredFlag(integer(), noAccelerators),

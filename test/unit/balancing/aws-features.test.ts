@@ -49,17 +49,24 @@ describe("certificate discovery", () => {
   );
 });
 
-test("a member that joins ahead of many rules does not wait for all their tags", async () => {
-  const members = Array.from({ length: 18 }, (_, index) => member(`m${index}`));
-  await rig.apply(group, members);
-  const { reconciles } = await rig.apply(group, [member("a"), ...members]);
-  expect(reconciles.map((reconcile) => reconcile.filter(({ write }) => write.operation === "AddTags").length)).toEqual([
-    15, 3,
-  ]);
-  const rules = rig.aws.elb.rulesOf(listeners()[0].arn);
-  expect(rules.map(({ tags }) => tags["ingress.k8s.aws/resource"])).toEqual(
-    rules.map(({ priority }) => `80:${priority}`),
-  );
+describe("with many rules", () => {
+  const members = (annotations = {}) => Array.from({ length: 18 }, (_, index) => member(`m${index}`, annotations));
+  const retags = ({ reconciles }) =>
+    reconciles.map((steps) => steps.filter(({ write }) => write.operation === "AddTags").length);
+  const ruleTags = (key) => rig.aws.elb.rulesOf(listeners()[0].arn).map(({ tags }) => tags[key]);
+
+  test("a member that joins ahead retags none", async () => {
+    await rig.apply(group, members());
+    const before = ruleTags("ingress.k8s.aws/resource");
+    expect(retags(await rig.apply(group, [member("a"), ...members()]))).toEqual([0]);
+    expect(ruleTags("ingress.k8s.aws/resource")).toEqual(["80:1", ...before]);
+  });
+
+  test("a new tag is written in batches", async () => {
+    await rig.apply(group, members());
+    expect(Math.max(...retags(await rig.apply(group, members({ tags: "team=shop" }))))).toBe(15);
+    expect(ruleTags("team")).toEqual(Array(18).fill("shop"));
+  });
 });
 
 describe("a network load balancer", () => {

@@ -164,6 +164,8 @@ function stateOf({ live, backendGroupId }: Awaited<ReturnType<typeof rig.apply>>
   const unordered = ["inbound", "certificates", "securityGroups", "subnets", "groups"];
   return JSON.parse(JSON.stringify(state), (key, value) => {
     if (["arn", "name", "dnsName", "privateIpv4", "ipv6"].includes(key)) return undefined;
+    // A rule's tag keeps the priority that it was created with.
+    if (key === "ingress.k8s.aws/resource") return value.replace(/^(\d+):\d+$/, "$1");
     if (unordered.includes(key) && Array.isArray(value)) return value.map(canonicalJson).sort();
     return names.get(value) ?? value;
   });
