@@ -1,12 +1,12 @@
 import { describeLoss, describeViolation } from "../sandbox/checker/index.ts";
 import { ballast, type ControllerSetup } from "../sandbox/checker/sequence/controllers.ts";
-import { generate } from "../sandbox/checker/sequence/operations.ts";
+import { generate, type Sequence } from "../sandbox/checker/sequence/operations.ts";
 import { realisticPace } from "../sandbox/checker/sequence/pace.ts";
 import type { LossCause, Result } from "../sandbox/checker/sequence/result.ts";
 import { runSequence } from "../sandbox/checker/sequence/run.ts";
 import { groupBy } from "../src/common/collections.ts";
 import { UserError } from "../src/common/errors.ts";
-import { integer } from "../src/settings/parsers.ts";
+import { boolean, integer } from "../src/settings/parsers.ts";
 import type { BenchContext, Benchmark, Measurement } from "./support/benchmark.ts";
 import { documentedPrecautions, upstream } from "./support/upstream-controllers.ts";
 
@@ -48,20 +48,28 @@ const rows = [
   },
 ];
 
-/** docs/contribute/traffic-checker.md describes the BENCH_ variables. */
-export const run: Benchmark = async (context) => {
-  const { quick, peers, signal } = context;
+function sequenceFor({ quick, peers: { lbc } }: BenchContext): Sequence {
   const { env } = process;
   const seed = env.BENCH_SEED ?? "1";
   const length = integer(1, 100_000).parse(env.BENCH_OPERATIONS ?? (quick ? "30" : "1000"));
   const skip = integer(0, 100_000).parse(env.BENCH_SKIP ?? "0");
-  const pace = realisticPace(integer(1, 100).parse(env.BENCH_SPEED ?? "20"));
-  const { lbc, ca } = peers;
-  if (Boolean(lbc) !== Boolean(ca)) throw new UserError("Upstream needs both controllers here. Give --lbc and --ca.");
   const apps = integer(0, 20).parse(env.BENCH_APPS ?? (quick ? "4" : "10"));
   const routeApps = integer(apps > 0 ? 0 : 1, 20).parse(env.BENCH_ROUTE_APPS ?? (lbc ? "0" : quick ? "3" : "6"));
   if (lbc && routeApps > 0) throw new UserError("Some routes here are of Ballast's own class. Unset BENCH_ROUTE_APPS.");
-  const sequence = generate({ seed, length, skip, apps, routeApps });
+  const moves = boolean.parse(env.BENCH_MOVES ?? `${!lbc}`);
+  if (lbc && moves) throw new UserError("Upstream makes no moves. Unset BENCH_MOVES.");
+  return generate({ seed, length, skip, apps, routeApps, moves });
+}
+
+/** docs/contribute/traffic-checker.md describes the BENCH_ variables. */
+export const run: Benchmark = async (context) => {
+  const { peers, signal } = context;
+  const { env } = process;
+  const pace = realisticPace(integer(1, 100).parse(env.BENCH_SPEED ?? "20"));
+  const { lbc, ca } = peers;
+  if (Boolean(lbc) !== Boolean(ca)) throw new UserError("Upstream needs both controllers here. Give --lbc and --ca.");
+  const sequence = sequenceFor(context);
+  const { length } = sequence.operations;
   const play = async (name: string, setup: ControllerSetup): Promise<Result> => {
     const progress = (message: string): void => context.progress(`${name}: ${message}`);
     const dir = env.BENCH_LOGS && `${env.BENCH_LOGS}/${name}`;

@@ -9,7 +9,9 @@ import { healthAnnotation, reasonAnnotation } from "../balancing/model/objects.t
 import { mapLimited } from "../common/concurrency.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { unlessNotFound } from "../kube/errors.ts";
-import { scaleDownAnnotation, scaleDownByAnnotation } from "../scaling/drain/decide/annotations.ts";
+import { removalAnnotation, scaleDownAnnotation, scaleDownByAnnotation } from "../scaling/drain/decide/annotations.ts";
+import { untaintAndUncordon } from "../scaling/drain/node-writes.ts";
+import { deletionTaint } from "../scaling/fit/taints.ts";
 import type { Facts } from "./decide/facts.ts";
 import { readGates } from "./gates.ts";
 import { returnReleasedPods } from "./released-pods.ts";
@@ -45,10 +47,20 @@ async function removeAnnotations(kube: KubeClient, resource: Resource, keys: rea
   await mapLimited(annotated, ({ metadata }) => unlessNotFound(kube.patch(resource, metadata, patch)));
 }
 
+/** A move cordons its next nodes without a taint. Upstream reopens only the nodes that have one. */
+async function reopenNodesOfMoves(kube: KubeClient): Promise<void> {
+  const cordoned = (await kube.list(nodes)).filter(
+    ({ metadata, spec }) =>
+      metadata.annotations?.[removalAnnotation] && !spec?.taints?.some(({ key }) => key === deletionTaint.key),
+  );
+  await mapLimited(cordoned, ({ metadata: { name, uid = "" } }) => untaintAndUncordon(kube, { name, uid }));
+}
+
 /** A status that nobody updates any more would mislead. */
 export async function cleanUp(kube: KubeClient, facts: Facts): Promise<void> {
   if (facts.controller === "autoscaler") {
     await returnReleasedPods(kube, facts);
+    await reopenNodesOfMoves(kube);
     return removeAnnotations(kube, nodes, [scaleDownAnnotation, scaleDownByAnnotation]);
   }
   await openUnboundGates(kube);

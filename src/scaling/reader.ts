@@ -12,6 +12,7 @@ import { failureHorizonMs } from "./launches/decide/readiness.ts";
 import type { LaunchRecord } from "./launches/decide/record.ts";
 import { clockSkewMs } from "./launches/decide/track.ts";
 import type { LaunchStore } from "./launches/store.ts";
+import { makesMoves } from "./moves/decider.ts";
 import { usesPrices } from "./price-use.ts";
 import { estimatedPrices, type Prices } from "./prices/decide/prices.ts";
 import { wantedBy } from "./prices/decide/wanted.ts";
@@ -84,7 +85,8 @@ export class ScalingReader {
     const listing = await groups.refresh(refresh);
     await Promise.all([this.#readFailures(listing, record), this.#deps.capacity.refresh()]);
     const { prices, isPriced, problems } = await this.#readPrices(listing);
-    const servedZones = await this.#deps.traffic.servedZones(this.#podsNeedingNodes());
+    const mayMove = listing.groups.some((group) => makesMoves(group, policy));
+    const servedZones = await this.#deps.traffic.servedZones(this.#podsNeedingNodes(), mayMove);
     await this.#deps.prepare();
     const templates = groups.templates(daemonSets.values(), launchTimes(record));
     const capacity = this.#deps.capacity.view();

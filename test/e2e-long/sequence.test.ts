@@ -28,6 +28,13 @@ const pace = {
   failoverMs: 0,
 };
 
+async function expectNoLoss(sequence) {
+  const { losses, violations, stalls } = await runSequence(sequence, ballast(flags, optedIn), { pace });
+  expect(losses.map((loss) => `${describeLoss(loss)} (during ${loss.during})`)).toEqual([]);
+  expect(violations.map((one) => `${describeViolation(one)} (during ${one.during})`)).toEqual([]);
+  expect(stalls).toEqual([]);
+}
+
 test("a random sequence of edits, deploys, node changes and a crash loses no request, and widens no access", {
   timeout: 500_000,
 }, async () => {
@@ -37,9 +44,12 @@ test("a random sequence of edits, deploys, node changes and a crash loses no req
   expect(names).toEqual(
     expect.arrayContaining(["scheme and clients", "authentication", "empty value", "mistyped backend"]),
   );
+  await expectNoLoss(sequence);
+});
 
-  const { losses, violations, stalls } = await runSequence(sequence, ballast(flags, optedIn), { pace });
-  expect(losses.map((loss) => `${describeLoss(loss)} (during ${loss.during})`)).toEqual([]);
-  expect(violations.map((one) => `${describeViolation(one)} (during ${one.during})`)).toEqual([]);
-  expect(stalls).toEqual([]);
+test("nor does one with retirements and a consolidation", { timeout: 500_000 }, async () => {
+  const sequence = generate({ seed: "20", apps: 3, length: 8, eventPercent: 40, moves: true });
+  const names = sequence.operations.map(({ name }) => name);
+  expect(names).toEqual(expect.arrayContaining(["retirement", "consolidation", "deploy", "restart"]));
+  await expectNoLoss(sequence);
 });

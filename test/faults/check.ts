@@ -9,6 +9,7 @@ import { certificatesCycle } from "./cycles/certificates.ts";
 import { consolidationCycle } from "./cycles/consolidation.ts";
 import { gatewaysCycle } from "./cycles/gateways.ts";
 import { interruptionsCycle } from "./cycles/interruptions.ts";
+import { movesCycle } from "./cycles/moves.ts";
 import { scalingCycle } from "./cycles/scaling.ts";
 import { settingsCycle } from "./cycles/settings.ts";
 import { shortageCycle } from "./cycles/shortage.ts";
@@ -24,6 +25,7 @@ const cycles = {
   certificates: { controllerName: "load-balancers", start: certificatesCycle },
   scaling: { controllerName: "autoscaler", start: scalingCycle },
   consolidation: { controllerName: "autoscaler", start: consolidationCycle },
+  moves: { controllerName: "autoscaler", start: movesCycle },
   templates: { controllerName: "autoscaler", start: templatesCycle },
   shortage: { controllerName: "autoscaler", start: shortageCycle },
   interruptions: { controllerName: "autoscaler", start: interruptionsCycle },

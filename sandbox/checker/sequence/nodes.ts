@@ -1,7 +1,8 @@
-// Makes an autoscaler add and remove nodes, and takes nodes away as Spot does.
-import { pods } from "../../../src/api/resources.ts";
+// Makes an autoscaler add, remove and replace nodes, and takes nodes away as Spot does.
+import { pods, replicaSets } from "../../../src/api/resources.ts";
 import { type WaitOptions, waitFor } from "../../host/wait.ts";
 import type { Sandbox } from "../../index.ts";
+import { applyManifests } from "../../manifests.ts";
 import { clusterTag } from "../../network.ts";
 import { appIn } from "./app.ts";
 
@@ -64,6 +65,56 @@ export class Nodes {
   async remove(): Promise<void> {
     const instanceId = await this.#release();
     await this.#gone(instanceId);
+  }
+
+  /** Replaces the oldest node as outdated, and adds one. Their anchors keep the others, though they are outdated too. */
+  async retire(): Promise<void> {
+    this.#sandbox.aws.autoScaling.editTemplate("main", {});
+    await this.#move("ballast/replace-outdated", "true", () => this.add());
+    await this.add();
+  }
+
+  /** Removes the oldest node to save money. */
+  consolidate(): Promise<void> {
+    return this.#move("ballast/consolidate", "eager", async () => {});
+  }
+
+  /** The oldest node's anchor gives way to a pod that may be evicted, but that is too large for a scale-down. */
+  async #move(tag: string, value: string, afterwards: () => Promise<void>): Promise<void> {
+    const { aws, kube, kubelets } = this.#sandbox;
+    const name = `large-${++this.#serial}`;
+    const { instanceId = "" } = this.#anchors[0] ?? {};
+    const matchFields = [
+      { key: "metadata.name", operator: "In" as const, values: [aws.ec2.instance(instanceId).privateDnsName] },
+    ];
+    const template = {
+      metadata: { labels: { app: name }, annotations: { "cluster-autoscaler.kubernetes.io/safe-to-evict": "true" } },
+      spec: {
+        containers: [{ name: "large", image: "large", resources: { requests: { cpu: "9" } } }],
+        affinity: {
+          nodeAffinity: {
+            preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, preference: { matchFields } }],
+          },
+        },
+      },
+    };
+    const spec = { selector: { matchLabels: { app: name } }, template };
+    const replicaSet = { apiVersion: "apps/v1", kind: "ReplicaSet", metadata: { namespace, name }, spec };
+    await applyManifests(kube, [replicaSet]);
+    const isThere = (): boolean =>
+      kubelets
+        .runningPods()
+        .some(({ pod, machine }) => pod.metadata.labels?.app === name && machine.instanceId === instanceId);
+    const { tags } = aws.autoScaling.group("main");
+    try {
+      await waitFor(`${name} to run on ${instanceId}`, isThere, this.#waiting);
+      tags[tag] = value;
+      await this.remove();
+      await afterwards();
+    } finally {
+      delete tags[tag];
+      await kube.delete(replicaSets, { namespace, name });
+    }
   }
 
   async interrupt(noticeMs: number): Promise<void> {

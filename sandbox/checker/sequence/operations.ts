@@ -4,7 +4,7 @@ import { type App, newApp } from "./app.ts";
 import { afterMistake, allowLists, creation, type Edit, edits, groups, ownedGroups } from "./edits.ts";
 import { firstRouteApps, routeEdits, uneditedRouteApps } from "./route-edits.ts";
 
-export type ClusterEvent = "scale-up" | "scale-down" | "interruption" | "restart";
+export type ClusterEvent = "scale-up" | "scale-down" | "interruption" | "restart" | "retirement" | "consolidation";
 
 /** Operations of one queue run in order. Those of different queues overlap. */
 export type Operation = { readonly queue: string; readonly name: string } & (
@@ -53,11 +53,16 @@ export interface SequenceOptions {
   readonly skip?: number;
   /** The share of operations that concern nodes or the controller. */
   readonly eventPercent?: number;
+  /** Half of the scale-ups and scale-downs are made with a move. The rest of the sequence stays the same. */
+  readonly moves?: boolean;
 }
+
+const moveFor = { "scale-up": "retirement", "scale-down": "consolidation" } as const;
 
 export function generate(options: SequenceOptions): Sequence {
   const { seed, apps: count, routeApps = 0, length, skip = 0, eventPercent = 5 } = options;
   const dice = new Dice(seed);
+  const moveDice = new Dice(`${seed}/moves`);
   const apps = new Map([...firstApps(count), ...firstRouteApps(routeApps)].map((app) => [app.name, app]));
   let nodes = fewestNodes + 1;
   const next = (): Operation => {
@@ -69,6 +74,8 @@ export function generate(options: SequenceOptions): Sequence {
     const resize = dice.int(fewestNodes, mostNodes - 1) >= nodes ? "scale-up" : "scale-down";
     const kind = dice.pick<ClusterEvent>(resize, resize, resize, "interruption", "restart");
     nodes += Number(kind === "scale-up") - Number(kind === "scale-down");
+    if (options.moves && kind === resize && moveDice.chance(50))
+      return { kind: moveFor[resize], name: moveFor[resize], queue: "nodes" };
     return { kind, name: kind, queue: kind === "restart" ? "controller" : "nodes" };
   };
   for (let index = 0; index < skip; index++) next();

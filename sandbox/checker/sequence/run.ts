@@ -116,6 +116,8 @@ async function play(
   const effects = {
     "scale-up": () => nodes.add(),
     "scale-down": () => nodes.remove(),
+    retirement: () => nodes.retire(),
+    consolidation: () => nodes.consolidate(),
     interruption: () => nodes.interrupt(pace.spotNoticeMs),
     restart,
   };

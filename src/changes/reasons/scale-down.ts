@@ -74,7 +74,8 @@ export const scaleDownReasons = {
   MoveCompleted: {
     severity: "Normal",
     on: ["ConfigMap"],
-    cause: "The old nodes of a move are gone. The message says so if their pods then needed another node.",
+    cause:
+      "The old nodes of a move are gone. The message says so if their pods then needed another node, or did not become Ready.",
   },
   MoveStarted: {
     severity: "Normal",

@@ -85,11 +85,7 @@ export class MoveController {
     const old = move.nodes.flatMap(({ name }) => state.realNodes.get(name) ?? []).map(nodeRef);
     if (result === "completed") reporter.note(statusRef, "MoveCompleted", `Moved ${what}.`);
     if (result === "fruitless")
-      reporter.note(
-        statusRef,
-        "MoveCompleted",
-        `Moved ${what}, but ${why}. Their workloads are left alone for a while.`,
-      );
+      reporter.note(statusRef, "MoveCompleted", `Moved ${what}, but ${why}. Such moves back off.`);
     for (const subject of [statusRef, ...old]) {
       if (result === "started") reporter.note(subject, "MoveStarted", `Moving ${what}, because ${move.cause}.`);
       if (result === "abandoned") reporter.note(subject, "MoveAbandoned", `Gave up moving ${what}, as ${why}.`);

@@ -1,10 +1,10 @@
 import type { Change } from "../../changes/change.ts";
 import type { Problem } from "../../changes/problem.ts";
-import { minutes } from "../../common/clock.ts";
 import { runSliced } from "../../common/slices.ts";
 import { clauseOf } from "../../common/text.ts";
 import type { ScaleDownInput } from "../down/decide/input.ts";
 import { optionsOfGroup, type ScaleDownOptions } from "../down/decide/options.ts";
+import { describeDuration } from "../drain/decide/options.ts";
 import { nodeRef } from "../fit/index.ts";
 import { groupChanges, type NodeGroup } from "../groups/index.ts";
 import type { TrackedLaunches } from "../launches/decide/track.ts";
@@ -12,14 +12,12 @@ import { because } from "../launches/deps.ts";
 import { oldestReadingMs } from "../traffic/balancers.ts";
 import type { ScaleUpInput } from "../up/decide/input.ts";
 import { changesOf } from "../up/launcher.ts";
+import { delaysOf } from "./decide/history.ts";
 import type { MovesInput, MovesMemory } from "./decide/input.ts";
 import { type MovesPlan, stepMoves } from "./decide/step.ts";
 import type { MoveDeps } from "./deps.ts";
 import { ImageReader } from "./images.ts";
 import { MoveStore } from "./store.ts";
-
-/** What a lost record had ruled out is unknown, so no move begins for the length of a first back-off. */
-const afterLossMs = minutes(10);
 
 /** What has been read for one step of the moves. */
 export interface MovesObservation extends Omit<MovesInput, "down" | "memory"> {
@@ -64,6 +62,8 @@ export class MoveDecider {
     );
     const problems: Problem[] = unread.map((problem) => ({ ...problem, subject }));
     if (lost !== undefined) this.#lostAt ??= up.now;
+    // What a lost record had ruled out is unknown, so no move begins for the length of a first back-off.
+    const afterLossMs = delaysOf(up.policy).baseMs;
     const loss = up.now - (this.#lostAt ?? Number.NEGATIVE_INFINITY) < afterLossMs ? lost : undefined;
     if (foreign)
       problems.push({ code: "StateTooNew", subject, evidence: foreign, remedy: "Until then no move begins." });
@@ -72,7 +72,7 @@ export class MoveDecider {
         code: "StateLost",
         subject,
         evidence: loss,
-        remedy: "It has been replaced, and no move begins for ten minutes.",
+        remedy: `It has been replaced, and no move begins for ${describeDuration(afterLossMs)}.`,
       });
     const fault = foreign ?? loss;
     return {

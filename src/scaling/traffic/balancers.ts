@@ -10,6 +10,8 @@ import type { TargetHealthResult } from "./decide/drain-blockers.ts";
 /** A denied call is not repeated sooner. */
 const deniedForMs = minutes(5);
 const zonesLastMs = minutes(1);
+/** For the groups of pods that are running, of which there may be very many. */
+const idleZonesLastMs = minutes(15);
 /** No caller accepts an older reading. */
 export const oldestReadingMs = seconds(5);
 
@@ -52,15 +54,20 @@ export class Balancers {
     return this.#zones.get(spec.targetGroupARN ?? "");
   }
 
-  /** Brings `zonesOf` up to date for these bindings, and forgets the others. */
-  async readZones(bindings: readonly Binding[]): Promise<void> {
+  /** Brings `zonesOf` up to date for these bindings, and less often for the `idle` ones. It forgets the others. */
+  async readZones(bindings: readonly Binding[], idle: readonly Binding[] = []): Promise<void> {
     // Another account has other names for the same zones.
-    const arns = new Set(bindings.flatMap(({ spec }) => (spec.iamRoleArnToAssume ? [] : (spec.targetGroupARN ?? []))));
-    this.#forget(this.#zoneReads, zonesLastMs);
+    const arnOf = ({ spec }: Binding): string | string[] =>
+      spec.iamRoleArnToAssume ? [] : (spec.targetGroupARN ?? []);
+    const urgent = new Set(bindings.flatMap(arnOf));
+    const arns = new Set([...urgent, ...idle.flatMap(arnOf)]);
+    this.#forget(this.#zoneReads, idle.length > 0 ? idleZonesLastMs : zonesLastMs);
     for (const arn of this.#zones.keys()) if (!arns.has(arn) && !this.#zoneReads.has(arn)) this.#zones.delete(arn);
     if (this.#stands(this.zoneDenial)) return;
     await Promise.all(
-      [...arns].map((arn) => this.#share(this.#zoneReads, arn, zonesLastMs, () => this.#readZones(arn))),
+      [...arns].map((arn) =>
+        this.#share(this.#zoneReads, arn, urgent.has(arn) ? zonesLastMs : idleZonesLastMs, () => this.#readZones(arn)),
+      ),
     );
   }
 

@@ -68,8 +68,11 @@ export class TargetGroupReader {
     return this.#backends?.fresh ? undefined : "Services cannot be read from Kubernetes";
   }
 
-  /** Reads the zones of these pods' load balancers. Where only the pod's own zone matters, the result gives them. */
-  async servedZones(pods: Iterable<Pod>): Promise<(pod: Pod) => ServedZones | undefined> {
+  /**
+   * Reads the zones of these pods' load balancers. Where only the pod's own zone matters, the result gives them.
+   * @param forEveryPod any running pod may be given a new node too
+   */
+  async servedZones(pods: Iterable<Pod>, forEveryPod = false): Promise<(pod: Pod) => ServedZones | undefined> {
     const { clock, kube } = this.#context;
     if (this.#bindings.state === "forbidden") {
       this.#areBindingsServed ??= await kube.serves(targetGroupBindings).catch(() => undefined);
@@ -79,7 +82,8 @@ export class TargetGroupReader {
     if (routes.all.length === 0) return () => undefined;
     const zonal = (pod: Pod): BoundTargetGroup[] => routes.ofPod(pod).filter(({ kind }) => kind !== "instance");
     const bindings = [...pods].flatMap(zonal).map(({ binding }) => binding);
-    await endsWithin(clock, zonePatienceMs, balancers.readZones(bindings));
+    const idle = forEveryPod ? routes.all.filter(({ kind }) => kind !== "instance").map(({ binding }) => binding) : [];
+    await endsWithin(clock, zonePatienceMs, balancers.readZones(bindings, idle));
     return (pod) => {
       const served = zonal(pod).flatMap(({ binding }) => {
         const zones = balancers.zonesOf(binding);

@@ -7,7 +7,7 @@ import { FirstFit, type NodeInfo, type Pod } from "../../fit/index.ts";
 import { largestFirst, needsEviction, simulateDrain } from "../../fit/simulate-drain.ts";
 import { deletionTaint, hasTaint } from "../../fit/taints.ts";
 import { isInterrupted } from "../../groups/decide/interruption-notice.ts";
-import { lastTargetBlocker } from "../../traffic/decide/drain-blockers.ts";
+import { lastPodBlocker, lastTargetBlocker } from "../../traffic/decide/drain-blockers.ts";
 import { findBlocker } from "./blockers.ts";
 import { exemptionOf, protectionOf } from "./exemptions.ts";
 import type { ScaleDownInput } from "./input.ts";
@@ -70,12 +70,12 @@ function reasonToKeep(
 function lastTarget(
   { node }: GroupNode,
   { pods }: NodeInfo,
-  { surges }: GroupScaleDownOptions,
+  { surges, isMoved }: GroupScaleDownOptions & { isMoved: boolean },
   { routes, policy, workloads }: ScaleDownInput,
 ): UnremovableReason | undefined {
   if (!routes || policy.replacementMs === 0 || policy.targetDrainMs === 0 || hasTaint(node, deletionTaint))
     return undefined;
-  const text = lastTargetBlocker(routes, node, pods, (pod, { kind }) => {
+  const text = (isMoved ? lastPodBlocker : lastTargetBlocker)(routes, node, pods, (pod, { kind }) => {
     const lone = loneReplicaOf(pod, workloads, surges);
     if (!lone?.surges) return lone && describeExclusion(lone.why);
     // Without a cordon the taint comes first, and that deregisters the node.
@@ -112,7 +112,7 @@ export function screen(
   const blocker =
     protectionOf(input.workloads.protectedOn?.(info.name) ?? info.pods, now) ??
     findBlocker(evictable.sort(oldestFirst), input, { removalReason, options }) ??
-    lastTarget(groupNode, info, options, input);
+    lastTarget(groupNode, info, { ...options, isMoved: moveReason !== undefined }, input);
   // A move leaves little room to spare, which small pods must not take from large ones.
   if (moveReason) evictable.sort(largestFirst);
   return blocker ?? { ...groupNode, evictable, removalReason, options, since, share };

@@ -7,8 +7,9 @@ import { needsEviction } from "../../fit/simulate-drain.ts";
 import { isActive, type Template } from "../../groups/decide/group.ts";
 import { isInterrupted } from "../../groups/decide/interruption-notice.ts";
 import type { InstanceWithNode } from "../../launches/decide/readiness.ts";
+import { clockSkewMs } from "../../launches/decide/track.ts";
 import { admits } from "../../traffic/decide/target-group-index.ts";
-import { outdatedBecause } from "./due.ts";
+import { retirementOf } from "./due.ts";
 import type { Blame } from "./history.ts";
 import type { Step } from "./input.ts";
 import type { Move, MoveLaunch } from "./record.ts";
@@ -46,16 +47,22 @@ function shortfall({ tracked }: Step, move: Move, { group }: MoveLaunch): Failur
   return { why, blame: [{ of: "launch", key: group, wait: "none" }] };
 }
 
-function faultOf(step: Step, group: string, { instance, node, status }: InstanceWithNode): Failure | undefined {
+function faultOf(
+  step: Step,
+  move: Move,
+  group: string,
+  { instance, node, status }: InstanceWithNode,
+): Failure | undefined {
   const blame = [{ of: "launch", key: group }] as const;
   if (status === "longUnregistered") return { why: `new instance ${instance.id} did not join the cluster`, blame };
   if (node === undefined) return undefined;
   if (isInterrupted(node)) return { why: `AWS is taking new node ${node.name} away`, blame };
   if (status !== "ready" && status !== "notStarted") return { why: `new node ${node.name} is not Ready`, blame };
-  const described = step.options.get(group)?.replacesOutdated ? step.groups.get(group)?.group : undefined;
-  // Replacing one outdated node by another would never end.
-  const isOutdated = described && outdatedBecause(described, instance, step.images) !== undefined;
-  return isOutdated ? { why: `new node ${node.name} is outdated already`, blame } : undefined;
+  const described = step.groups.get(group)?.group;
+  const reason = described && retirementOf(step, described, node, instance)?.reason;
+  // Replacing one such node by another would never end. A warm pool gives back nodes with their old age.
+  const isDue = reason === "outdated" || (reason === "age" && node.createdAt < move.openedAt - clockSkewMs);
+  return isDue ? { why: `new node ${node.name} is due for retirement already`, blame } : undefined;
 }
 
 function follow(step: Step, move: Move, own: MoveLaunch, arrivals: Arrivals): void {
@@ -73,7 +80,7 @@ function follow(step: Step, move: Move, own: MoveLaunch, arrivals: Arrivals): vo
   arrivals.spares.push(...(all ?? []).filter((each) => !members.includes(each)));
   if (!isComplete && (launch === undefined || launch.stage === "filled"))
     arrivals.failure ??= shortfall(step, move, own);
-  for (const member of members) arrivals.failure ??= faultOf(step, group, member);
+  for (const member of members) arrivals.failure ??= faultOf(step, move, group, member);
 
   const ready = members.filter(({ status }) => status === "ready").length;
   const missing = (isComplete ? members.length : Math.max(needed ?? nodes, ready + 1)) - ready;

@@ -122,7 +122,7 @@ export class NewMoves {
         ...{ id: `${moveLaunchPrefix}${id}-${index}`, group, nodes, units, needed },
         zone: zone ?? (method === "launch" ? zones[0] : undefined),
       })),
-      serving: reason === "cheaper" ? [] : workloads.filter((key) => !unready.has(key)),
+      serving: workloads.filter((key) => !unready.has(key)),
       revision: reason === "cheaper" ? undefined : launchRevisionOf(step, requests[0]?.group ?? ""),
     };
   }

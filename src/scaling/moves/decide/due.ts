@@ -26,7 +26,7 @@ function describeSource(source: string): string {
 }
 
 /** How the instance differs from what its group would launch now, as a clause. What is unknown does not differ. */
-export function outdatedBecause(group: NodeGroup, { id, type, source }: Instance, images: Images): string | undefined {
+function outdatedBecause(group: NodeGroup, { id, type, source }: Instance, images: Images): string | undefined {
   const ofType = group.offerings.filter((offering) => offering.type.name === type);
   const current = (ofType.length > 0 || group.lacksOfferings ? ofType : group.offerings).map(({ source }) => source.id);
   const [wanted] = current;
@@ -45,7 +45,7 @@ function isAged(node: Node, instance: Instance, maxAgeMs: number, now: number): 
   return ageMs >= maxAgeMs * (1 - spread * draw);
 }
 
-function retirementOf(step: Step, group: NodeGroup, node: Node, instance: Instance): Retirement | undefined {
+export function retirementOf(step: Step, group: NodeGroup, node: Node, instance: Instance): Retirement | undefined {
   const { maxAgeMs = 0, replacesOutdated = false } = step.options.get(group.name) ?? {};
   const { name } = node;
   const difference = replacesOutdated ? outdatedBecause(group, instance, step.images) : undefined;

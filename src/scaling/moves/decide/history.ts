@@ -1,10 +1,10 @@
 // What earlier moves and interruptions mean for the next ones.
 
-import { backoffDelay } from "../../../common/backoff.ts";
+import { type BackoffOptions, backoffDelay } from "../../../common/backoff.ts";
 import { digestOf } from "../../../common/digest.ts";
 import type { UnremovableReason } from "../../down/decide/unremovable-reason.ts";
 import { noticeOn } from "../../groups/decide/interruption-notice.ts";
-import { revisionOf } from "../../launches/decide/input.ts";
+import { type LaunchOptions, revisionOf } from "../../launches/decide/input.ts";
 import { dayMs, type GroupBackoff } from "../../launches/decide/record.ts";
 import type { TrackedLaunches } from "../../launches/decide/track.ts";
 import type { Step } from "./input.ts";
@@ -12,7 +12,6 @@ import type { MoveHistory } from "./move.ts";
 import type { MoveBackoff, MoveRecord } from "./record.ts";
 
 const hourMs = 3_600_000;
-const delays = { baseMs: 10 * 60_000, maxMs: 6 * hourMs };
 const mostBackoffs = 300;
 const mostWorkloads = 1000;
 const longestWhy = 400;
@@ -29,11 +28,18 @@ export interface Blame extends Pick<MoveBackoff, "of" | "key"> {
   readonly wait?: "none" | "longest";
 }
 
+/** Nothing waits for a move, so it is tried less often than a launch: by default after 10 minutes to 6 hours. */
+export const delaysOf = ({ backoff }: LaunchOptions): BackoffOptions => ({
+  baseMs: 2 * backoff.initialMs,
+  maxMs: 12 * backoff.maxMs,
+});
+
 export function backOff(step: Step, { of, key, wait }: Blame, why: string): void {
   const { draft, down } = step;
   const earlier = draft.backoffs.find((each) => each.of === of && each.key === key);
   if (earlier && earlier.until > down.now && wait !== "longest") return;
   const count = (earlier?.count ?? 0) + 1;
+  const delays = delaysOf(step.up.policy);
   const usualMs = wait === "none" && count === 1 ? 0 : backoffDelay(delays, count);
   const until = down.now + (wait === "longest" ? delays.maxMs : usualMs);
   const revision = of === "launch" ? launchRevisionOf(step, key) : undefined;
@@ -54,7 +60,7 @@ export function recordProof(step: Step, group: string): void {
   const { draft, down } = step;
   const proof = { group, revision: launchRevisionOf(step, group) ?? "", at: down.now };
   draft.proofs = [...draft.proofs.filter((each) => each.group !== group), proof];
-  draft.backoffs = draft.backoffs.filter(({ of, key, until }) => of !== "launch" || key !== group || until > down.now);
+  draft.backoffs = draft.backoffs.filter(({ of, key }) => of !== "launch" || key !== group);
 }
 
 export const isProven = (step: Step, group: string, withinMs = dayMs): boolean =>

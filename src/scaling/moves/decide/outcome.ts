@@ -14,8 +14,9 @@ import type { Move } from "./record.ts";
 
 /** An evicted pod that finds no room has asked for a node within this time. */
 const settlingMs = 60_000;
-/** The pods on a retirement's new node have this long to become Ready. */
+/** The pods on a new node have this long to become Ready. */
 const proofMs = 15 * 60_000;
+const didNotWork = "a new node or its pods did not stay Ready";
 
 const groupsOf = ({ launches }: Move): string[] => unique(launches.map(({ group }) => group));
 
@@ -57,19 +58,35 @@ function finish(step: Step, move: Move): void {
   end(step, stranded.length > 0 ? { move, result: "fruitless", why } : { move, result: "completed" });
 }
 
+/** Whoever shortens --scale-down-unneeded-time wants quick results, but not before the evicted pods have their nodes. */
+function isSettling({ down }: Step, { evictions, workloads }: Move, elapsedMs: number): boolean {
+  if (evictions === 0 || elapsedMs >= settlingMs) return false;
+  if (elapsedMs < down.policy.groupDefaults.unneededMs / 10) return true;
+  return [...down.state.pending.values()].some((pod) => workloads.includes(workloadKey(pod)));
+}
+
+/** Why a retirement that has stopped need hold back the group's others no longer, though its new node never worked. */
+function whyResumed(step: Step, move: Move, group: string): string | undefined {
+  const { maxAgeMs, replacesOutdated } = step.options.get(move.nodes[0]?.group ?? "") ?? {};
+  if (!maxAgeMs && !replacesOutdated) return "retirement is off in its group";
+  if ((launchRevisionOf(step, group) ?? move.revision) !== move.revision) return `group ${group} has been edited`;
+  if (newNodesOf(step, move).length > 0) return undefined;
+  backOff(step, { of: "launch", key: group, wait: "longest" }, didNotWork);
+  return didNotWork;
+}
+
 /** Ends a move that is `checking` or `stopped`, when its outcome is known. */
 export function checkOutcome(step: Step, move: Move): void {
   const elapsedMs = step.down.now - move.steppedAt;
-  const [group = ""] = groupsOf(move);
-  if (move.evictions > 0 && elapsedMs < settlingMs) return;
-  if (move.stage === "stopped" && (launchRevisionOf(step, group) ?? move.revision) !== move.revision) {
-    end(step, { move, result: "abandoned", why: `group ${group} has been edited since its new node failed` });
-  } else if (move.stage === "stopped" && newNodesOf(step, move).length === 0) {
-    const why = "the last new node did not work";
-    backOff(step, { of: "launch", key: group, wait: "longest" }, why);
-    end(step, { move, result: "abandoned", why });
-  } else if (move.reason === "cheaper" || firstUnready(step, move) === undefined) finish(step, move);
-  else if (elapsedMs >= proofMs) move.stage = "stopped";
+  if (isSettling(step, move, elapsedMs)) return;
+  const why = move.stage === "stopped" ? whyResumed(step, move, groupsOf(move)[0] ?? "") : undefined;
+  if (why !== undefined) end(step, { move, result: "abandoned", why });
+  else if (firstUnready(step, move) === undefined) finish(step, move);
+  else if (move.stage === "checking" && elapsedMs >= proofMs) {
+    for (const key of groupsOf(move)) backOff(step, { of: "launch", key, wait: "longest" }, didNotWork);
+    if (move.reason === "cheaper") end(step, { move, result: "fruitless", why: didNotWork });
+    else move.stage = "stopped";
+  }
 }
 
 export function stoppedProblem(step: Step, move: Move): MoveProblem | undefined {

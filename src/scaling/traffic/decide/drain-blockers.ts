@@ -68,10 +68,10 @@ export function hostsAcceptedGap(routes: TargetGroupIndex, route: BoundTargetGro
 }
 
 /**
- * Why no drain could spare this node's load balancers, as a clause. It reads only Kubernetes.
+ * Why its load balancers could not spare a pod of this node, as a clause. It reads only Kubernetes.
  * @param surgeOf true for a pod whose replacement starts first, or else any clause that says why it cannot
  */
-export function lastTargetBlocker(
+export function lastPodBlocker(
   routes: TargetGroupIndex,
   node: Node,
   pods: readonly Pod[],
@@ -90,9 +90,15 @@ export function lastTargetBlocker(
         : `pod ${keyOf(pod)} is the only Ready pod behind ${describe(route)}${why}`;
     }
   }
-  const route = routes.ofNodes.find((each) => isOnlyNode(routes, each, node, () => true));
-  return route && `it is the only node that can be a target of ${describe(route)}`;
+  return undefined;
 }
+
+/** The same, or why they could not spare the node itself unless another were launched. */
+export const lastTargetBlocker: typeof lastPodBlocker = (routes, node, pods, surgeOf) => {
+  const route = routes.ofNodes.find((each) => isOnlyNode(routes, each, node, () => true));
+  const asNode = route && `it is the only node that can be a target of ${describe(route)}`;
+  return lastPodBlocker(routes, node, pods, surgeOf) ?? asNode;
+};
 
 /** Why the route cannot spare the node's own target now, as a clause. */
 export function nodeDrainBlocker(

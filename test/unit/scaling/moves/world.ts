@@ -52,3 +52,42 @@ export async function outdatedGroup(options = {}, flags = []) {
   editTemplate(made.world);
   return made;
 }
+
+/** Three m5.large, each just over half used, whose pods fit one m5.xlarge. */
+export async function scattered(...flags) {
+  const world = await rig("--consolidate=eager", "--scale-down-unneeded-time=2m", ...flags);
+  world.group("main", { zones: "a", desired: 3 });
+  world.group("big", { zones: "a", type: "m5.xlarge" });
+  world.deploy("web", 3, { cpu: "1100m" });
+  world.cluster.step(world.aws);
+  return { world, old: names(world) };
+}
+
+export const isOver = (world, old) => () => survivors(world, old).length === 0 && moves(world).length === 0;
+
+/**
+ * Kills the process as soon as its write of that number has taken effect, and lets another finish the move.
+ * @returns false when the move was over before that write
+ */
+export async function crashAtWrite({ world, old }, nth: number, afterwards = () => {}) {
+  const { cluster, aws } = world;
+  let left = nth;
+  const wrote = () => {
+    if (--left !== 0) return;
+    world.process.life.abort();
+    cluster.forbidden = /./;
+  };
+  cluster.onWrite = wrote;
+  aws.onCall(({ write }) => write && wrote());
+  const pass = world.pass.bind(world);
+  world.pass = async () => {
+    const result = await pass().catch((error) => (left > 0 || !cluster.forbidden ? Promise.reject(error) : undefined));
+    if (!cluster.forbidden) return result;
+    await world.stop();
+    cluster.forbidden = undefined;
+    afterwards();
+    return pass();
+  };
+  await until(world, isOver(world, old), 60);
+  return left <= 0;
+}

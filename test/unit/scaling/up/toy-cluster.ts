@@ -45,6 +45,8 @@ export class ToyCluster {
   /** May give an error for a read of one object, or for a dry run. */
   refuses: ((resource, object) => Error | false) | undefined;
   readonly writes: string[] = [];
+  /** Called once a write of Ballast's has taken effect. */
+  onWrite = () => {};
   #caches = [];
   readonly #objects = new Map();
   readonly #joined = new Set();
@@ -114,7 +116,9 @@ export class ToyCluster {
     const write = (kind, { name }, action) => {
       if (readOnly || this.forbidden?.test(name)) throw new KubeError(403, "Forbidden", `${name} is forbidden`);
       this.writes.push(`${kind} ${name}`);
-      return action();
+      const result = action();
+      this.onWrite();
+      return result;
     };
     const save = async ({ kind }, object) => write(kind, object.metadata, () => this.put({ ...object, kind }));
     const unlessRefused = async (resource, object, answer) => {
