@@ -71,15 +71,20 @@ function requiredOf(override: Override, key: (typeof required)[number]): Located
   return refuse(override.header, `This section has no ${key}. Give it ${listInWords(required)}.`);
 }
 
+/** A stray character would leave the section unused, and send its calls to the public endpoint. */
+function wordOf(override: Override, key: "Service" | "Region" | "SigningRegion"): string {
+  const value = requiredOf(override, key);
+  if (/^[a-z0-9][\w.-]*$/i.test(value.text)) return value.text;
+  const [what, example] = key === "Service" ? ["the name of a service", "ec2"] : ["a region", "eu-west-1"];
+  return refuse(value, `${quote(value.text)} is not ${what}. Write it as in ${example}.`);
+}
+
 function endpointOf(override: Override, service: string): Endpoint {
-  const [url, signingRegion] = [requiredOf(override, "URL"), requiredOf(override, "SigningRegion")];
+  const url = requiredOf(override, "URL");
   if (!isUrl(url.text)) refuse(url, `${quote(url.text)} is not a URL. Write it as https://HOST.`);
-  if (!/^[a-z0-9]+([-_][a-z0-9]+)*$/i.test(signingRegion.text)) {
-    refuse(signingRegion, `${quote(signingRegion.text)} is not a region. Write it as in eu-west-1.`);
-  }
   const { SigningName: name } = override;
   if (name?.text && name.text !== service) refuse(name, `Ballast signs these calls as ${service}. Remove SigningName.`);
-  return { url: url.text, signingRegion: signingRegion.text };
+  return { url: url.text, signingRegion: wordOf(override, "SigningRegion") };
 }
 
 /**
@@ -89,8 +94,8 @@ function endpointOf(override: Override, service: string): Endpoint {
 export function parseCloudConfig(text: string, name: string, region: string): Map<string, Endpoint> {
   const endpoints = new Map<string, Endpoint>();
   for (const override of overridesIn(text, name)) {
-    const service = serviceKey(requiredOf(override, "Service").text);
-    if (requiredOf(override, "Region").text.toLowerCase() !== region || !services.includes(service)) continue;
+    const service = serviceKey(wordOf(override, "Service"));
+    if (wordOf(override, "Region").toLowerCase() !== region || !services.includes(service)) continue;
     if (endpoints.has(service)) refuse(override.header, `${service} in ${region} has a section already. Keep one.`);
     endpoints.set(service, endpointOf(override, service));
   }
