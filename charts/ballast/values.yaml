@@ -100,7 +100,7 @@ autoscalingGroups: []
 # For extraArgs.expander=priority: lists of patterns, by priority.
 expanderPriorities: {}
 # Your own prices, discounts and commitments: a map, or a file's text from --set-file. An edit needs no restart.
-prices: ""
+prices: null
 # The name, URL or ARN of an SQS queue of Spot warnings, maintenance and termination hooks, for Ballast alone.
 # Without one, EC2 is polled for the first two.
 interruptionQueue: ""

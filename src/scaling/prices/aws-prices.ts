@@ -4,7 +4,6 @@ import type { AwsClients } from "../../aws/clients.ts";
 import { allPages } from "../../aws/paging.ts";
 import { chunked, groupBy } from "../../common/collections.ts";
 import type { Market } from "./decide/prices.ts";
-import type { Wanted } from "./decide/wanted.ts";
 
 export type Answers<T> = AsyncIterable<readonly [name: string, value: T | undefined]>;
 
@@ -25,12 +24,8 @@ export class NoPriceList extends Error {
   }
 }
 
-/** The IAM action behind each part of what is wanted. */
-export const priceActions: Readonly<Record<keyof Wanted, string>> = {
-  onDemand: "pricing:GetProducts",
-  spot: "ec2:DescribeSpotPriceHistory",
-  instances: "ec2:DescribeInstances",
-};
+/** The IAM actions that only prices need. */
+export const priceActions = { onDemand: "pricing:GetProducts", spot: "ec2:DescribeSpotPriceHistory" };
 
 export const currencyIn = (region: string): string => (region.startsWith("cn-") ? "CNY" : "USD");
 

@@ -43,11 +43,13 @@ export function unlisted({ market, key, types, file, isAwsAsked }: Unlisted): Pr
   if (first === undefined) return [];
   const cause = isAwsAsked ? "AWS lists none" : `the price file is in ${file?.currency}, and AWS's prices are not`;
   const near = nearestWord(first, Object.keys(file?.[key] ?? {}));
+  const isPartial = near === first;
+  const hint = near && (isPartial ? " It must have every zone of its groups." : ` The nearest name there is ${near}.`);
   return [
     {
       code: "PriceMissing",
       evidence: `There is no ${market} price for ${listInWords(types, "or", 5)}: ${cause}. Such nodes are never replaced to save money, and are left out of the bill.`,
-      remedy: `Add ${first} under ${key} in the file of --prices.${near ? ` The nearest name there is ${near}.` : ""}`,
+      remedy: `Add ${first} under ${key} in the file of --prices.${hint ?? ""}`,
     },
   ];
 }

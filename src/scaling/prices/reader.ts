@@ -1,7 +1,6 @@
 import type { AwsClients } from "../../aws/clients.ts";
 import type { ProblemDetails } from "../../changes/problem.ts";
 import { type Clock, endsWithin, minutes, seconds } from "../../common/clock.ts";
-import { unique } from "../../common/collections.ts";
 import { messageOf } from "../../common/errors.ts";
 import type { Logger } from "../../common/log.ts";
 import { type StateFormat, type StateLocation, StateRecord } from "../../kube/state.ts";
@@ -16,7 +15,7 @@ import {
 } from "./aws-prices.ts";
 import { BackgroundReading } from "./background-reading.ts";
 import { estimatedPrices, type Market, type PriceSource, type Prices, pricesFrom } from "./decide/prices.ts";
-import type { Wanted } from "./decide/wanted.ts";
+import { leftBy, mergeSpot, type Wanted } from "./decide/wanted.ts";
 import { PriceFile, type PriceFileReading, type PriceText, readingOf } from "./price-file.ts";
 import { invalidFile, unlisted, unreadFromAws } from "./problems.ts";
 import { priceFileFormat, pricesFormat, type StoredPrices } from "./stored-prices.ts";
@@ -40,9 +39,9 @@ const patienceMs = seconds(30);
 /** None if the file leaves nothing of it in use. */
 function sourceOf(
   { reading, isCurrent }: Partial<Pick<BackgroundReading<unknown>, "reading" | "isCurrent">> = {},
-  ofFile: object = {},
+  ofFile: Readonly<Record<string, unknown>> = {},
 ): { kind: PriceSource["kind"]; at: number }[] {
-  const isUsed = reading && Object.keys(reading.values).some((type) => !Object.hasOwn(ofFile, type));
+  const isUsed = reading && Object.keys(reading.values).some((type) => typeof ofFile[type] !== "number");
   return isUsed ? [{ kind: isCurrent ? "aws" : "stored", at: reading.at }] : [];
 }
 
@@ -101,7 +100,7 @@ export class PriceReader {
 
   /** The IAM actions that the prices last wanted need. */
   get actions(): string[] {
-    const parts = this.#sharesCurrency() ? (["onDemand", "spot", "instances"] as const) : (["instances"] as const);
+    const parts = this.#sharesCurrency() ? (["onDemand", "spot"] as const) : [];
     return parts.filter((part) => this.#asked[part].length > 0).map((part) => priceActions[part]);
   }
 
@@ -140,13 +139,7 @@ export class PriceReader {
   /** Never waits for AWS: what is asked for now is in the prices of a later call. */
   async refresh(wanted: Wanted): Promise<Prices> {
     await this.#file.refresh();
-    const { onDemand = {}, spot = {}, reserved = {} } = this.#file.reading?.table ?? {};
-    const reservedAtList = Object.keys(reserved).filter((type) => reserved[type]?.price === undefined);
-    this.#asked = {
-      onDemand: unique([...wanted.onDemand, ...reservedAtList]).filter((type) => !Object.hasOwn(onDemand, type)),
-      spot: wanted.spot.filter((type) => !Object.hasOwn(spot, type)),
-      instances: wanted.instances,
-    };
+    this.#asked = leftBy(this.#file.reading?.table ?? {}, wanted);
     const asked = this.#sharesCurrency() ? this.#asked : { onDemand: [], spot: [] };
     if (asked.onDemand.length + asked.spot.length > 0) await this.#recall();
     if (this.#options.aws) {
@@ -185,7 +178,7 @@ export class PriceReader {
       ...file?.table,
       currency: file?.table.currency ?? currencyIn(this.#options.region),
       onDemand: { ...onDemand?.reading?.values, ...file?.table.onDemand },
-      spot: { ...spot?.reading?.values, ...file?.table.spot },
+      spot: mergeSpot(spot?.reading?.values, file?.table.spot),
     };
     if (Object.keys(table.onDemand).length + Object.keys(table.spot).length === 0) return estimatedPrices;
     const ofAws = [sourceOf(onDemand, file?.table.onDemand), sourceOf(spot, file?.table.spot)].flat();

@@ -141,6 +141,7 @@ function startsOfValues(text: string): number[] {
 function causeOf(message: string, line: string): string {
   if (line.includes("{{")) return "This looks like a template. Render it first, as with helm template.";
   if (line.startsWith("```")) return "This is a Markdown fence. Remove it.";
+  if (/^\s*\/[/*]/.test(line)) return "Neither JSON nor YAML has such comments. Begin it with #, or remove it.";
   if (line.includes("\u00a0")) return "The line has a no-break space, as from a web page. Type a plain space.";
   if (/^(<{7}|={7}|>{7})/.test(line)) return "This is the mark of a merge conflict. Resolve it.";
   return `${message.replace(/(?<=\w): .*|\.$/s, "")}.`;

@@ -15,9 +15,18 @@ const expected = new Map([["ec2", { url: "https://ec2.test", signingRegion: "sig
 
 test.each([
   ["one section", ec2],
-  ["[Global], other regions and other services", `[Global]\nZone=x\nFlag\n${section("ec2", "x", "us-east-1")}${ec2}${section("s3")}`],
-  ["comments, quotes and any case", `; ours\n${ec2.replace("URL = https://ec2.test", 'url="https://ec2.test" # note').replace("ServiceO", "serviceo")}`],
-  ["a section in two parts", `${ec2.replace("ec2.test", "old.test")}[ServiceOverride "ec2 ${region}"]\nURL=https://ec2.test\nSigningName=ec2`],
+  [
+    "[Global], other regions and other services",
+    `[Global]\nZone=x\nFlag\n${section("ec2", "x", "us-east-1")}${ec2}${section("s3")}`,
+  ],
+  [
+    "comments, quotes and any case",
+    `; ours\n${ec2.replace("URL = https://ec2.test", 'url="https://ec2.test" # note').replace("ServiceO", "serviceo")}`,
+  ],
+  [
+    "a section in two parts",
+    `${ec2.replace("ec2.test", "old.test")}[ServiceOverride "ec2 ${region}"]\nURL=https://ec2.test\nSigningName=ec2`,
+  ],
   ["UTF-16 with CRLF", Buffer.from(`\ufeff${ec2.replaceAll("\n", "\r\n")}`, "utf16le")],
 ])("reads %s", async (_, content) => {
   expect(await readCloudConfig(fileOf(content, "cloud.conf"), region)).toEqual(expected);

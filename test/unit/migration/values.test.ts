@@ -128,6 +128,20 @@ test("an autoscaler outside kube-system keeps its Lease there, and its groups in
   ]);
 });
 
+test("an autoscaler's --cloud-config goes with it, and so does the volume that holds the file", async () => {
+  const volumeMounts = [{ name: "cloud", mountPath: "config" }];
+  const volumes = [{ name: "cloud", configMap: { name: "cloud-config" } }];
+  const command = ["./cluster-autoscaler", "--nodes=0:3:main", "--cloud-config=config/cloud.conf"];
+  const { upstream, values } = await valuesOf(
+    { name: "cluster-autoscaler", command, volumeMounts },
+    { pod: { volumes } },
+  );
+  expect(upstream.flags.ignored).toEqual([]);
+  const { flags, pod } = await rendered(values);
+  expect(flags.given.get("cloud-config")).toEqual(["config/cloud.conf"]);
+  expect(pod).toMatchObject({ volumes, containers: [{ volumeMounts }] });
+});
+
 test("the webhooks keep their selectors and failure policies", async () => {
   const hook = (path: string, rest: object) => ({ clientConfig: { service: { path } }, ...rest });
   const notItself = { key: "app.kubernetes.io/name", operator: "NotIn", values: ["upstream"] };

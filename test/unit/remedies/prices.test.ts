@@ -70,6 +70,18 @@ for (const [why, start] of [
   });
 }
 
+scalingRemedy("PriceMissing", "add a zone", (world) => {
+  const withZones = (zones: string) => `currency: EUR\nspot: { m5.large: { ${zones} } }`;
+  const path = priceFile(withZones("us-east-1a: 0.02"));
+  world.flags = [`--prices=${path}`];
+  world.group("main", { zones: "a", onDemandPercent: 0 });
+  return {
+    says: /Add m5\.large under spot .* every zone of its groups/,
+    follow: () => writeFileSync(path, withZones("us-west-2a: 0.02")),
+    works: costs(world, 0.02, "spot"),
+  };
+});
+
 scalingRemedy("PriceFileInvalid", "correct the line", async (world) => {
   const path = priceFile("onDemand: { m5.large: 0.2 }");
   world.flags = [`--prices=${path}`];

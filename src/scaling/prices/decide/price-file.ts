@@ -46,7 +46,7 @@ class Entry {
       new Entry(this.#document, value, [...this.#path, key]),
     ]);
     // Between braces, `0,096` is a zero and then a key, which JavaScript lists first.
-    const fraction = entries.find(([key, { value }]) => /^\d+%?$/.test(key) && value === null);
+    const fraction = entries.find(([key, { value }]) => /^[\d.]+%?$/.test(key) && value === null);
     fraction?.[1].refuse("Between braces, a comma ends the number. Write it with a point, as in 0.096.", "key");
     for (const [key, entry] of entries) {
       const mistake = objection(key);

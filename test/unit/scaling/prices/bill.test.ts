@@ -89,8 +89,11 @@ function cheapestMix(offers, demand) {
   const names = Object.keys(demand);
   const surplus = names.map((name) => ({ hourly: 0, room: { [name]: -1 } }));
   const columns = [...offers, ...surplus].map(({ hourly, room }) => ({ hourly, of: names.map((n) => room[n] ?? 0) }));
-  const det = ([a, b, c]) => [0, 1, 2].reduce((sum, i) => sum + a[i] * (b[(i + 1) % 3] * c[(i + 2) % 3] - b[(i + 2) % 3] * c[(i + 1) % 3]), 0);
-  const triples = columns.flatMap((a, i) => columns.slice(i + 1).flatMap((b, j) => columns.slice(i + j + 2).map((c) => [a, b, c])));
+  const det = ([a, b, c]) =>
+    [0, 1, 2].reduce((sum, i) => sum + a[i] * (b[(i + 1) % 3] * c[(i + 2) % 3] - b[(i + 2) % 3] * c[(i + 1) % 3]), 0);
+  const triples = columns.flatMap((a, i) =>
+    columns.slice(i + 1).flatMap((b, j) => columns.slice(i + j + 2).map((c) => [a, b, c])),
+  );
   const costs = triples.flatMap((triple) => {
     const matrix = triple.map(({ of }) => of);
     const counts = matrix.map((_, at) => det(matrix.with(at, Object.values(demand))) / det(matrix));

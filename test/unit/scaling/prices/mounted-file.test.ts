@@ -7,8 +7,22 @@ const kube = { get: async (_, { name }) => (name === "ours" ? { metadata, data }
 const ours = { configMap: { name: "ours" } };
 
 function read(path: string, volume: object, mount: object) {
-  const volumeMounts = [{ name: "outer", mountPath: "/etc" }, { name: "v", ...mount }];
-  const deployment = { spec: { template: { spec: { volumes: [{ name: "outer", emptyDir: {} }, { name: "v", ...volume }] } } } };
+  const volumeMounts = [
+    { name: "outer", mountPath: "/etc" },
+    { name: "v", ...mount },
+  ];
+  const deployment = {
+    spec: {
+      template: {
+        spec: {
+          volumes: [
+            { name: "outer", emptyDir: {} },
+            { name: "v", ...volume },
+          ],
+        },
+      },
+    },
+  };
   const ref = { kind: "Deployment", namespace: "kube-system", name: "ballast" };
   return readMountedFile(kube, { ref, deployment, container: { volumeMounts } }, path);
 }

@@ -21,7 +21,10 @@ test.each([
   ["UTF-16", Buffer.from(`\ufeff${simplest}`, "utf16le")],
   ["numbers in quotes", simplest.replace("0.096", '"0.0960000000"')],
   ["document marks and a section that is commented out", `---\n${simplest}committed:\n#  hourly: 3\n---\n`],
-  ["an entry repeated with the same price", simplest.replace("{ m5.large: 0.035", "{ m5.large: 0.035, m5.large: 0.035")],
+  [
+    "an entry repeated with the same price",
+    simplest.replace("{ m5.large: 0.035", "{ m5.large: 0.035, m5.large: 0.035"),
+  ],
 ])("reads %s", async (_, content) => expect(await read(content)).toEqual(table));
 
 test("reads the manual's example", () => {
@@ -45,9 +48,14 @@ const priced = (entry: string) => `# Ours\nonDemand:\n  ${entry}\n`;
 
 // The text, what is said of it, and the edit that the message asks for.
 test.each([
-  ["# Ours\nondemand:\n  m5.large: 1\n", /:2: The key "ondemand" is unknown\. Write onDemand\.$/, "ondemand", "onDemand"],
+  [
+    "# Ours\nondemand:\n  m5.large: 1\n",
+    /:2: The key "ondemand" is unknown\. Write onDemand\.$/,
+    "ondemand",
+    "onDemand",
+  ],
   ["m5.large: 1\n", /:1: The key "m5.large" is unknown\. The keys here are onDemand, /, /.+/, "onDemand: { $& }"],
-  ["discounts:\n  family:\n    m5: 1%", /:2: .* Write families\.$/, "family", "families"],
+  ["discounts:\n  family:\n    m5: 1%", /:2: .* The keys here are onDemand, spot and families/, "family", "families"],
   [priced("m5.large: -0.096"), /:3: m5.large in onDemand is -0.096\. Write a sum above zero/, "-", ""],
   [priced("m5.large: 0"), /:3: .* is 0\. .* or leave the entry out\.$/, "m5.large: 0", ""],
   [priced("m5.large: $0.096"), /:3: .* is "\$0.096"\. .* as in 0\.096\.$/, "$", ""],
@@ -60,7 +68,12 @@ test.each([
   [priced("m5.large:"), /:3: m5.large in onDemand is empty\./, "large:", "large: 1"],
   [priced("m5.large: .inf"), /:3: .* is Infinity\./, ".inf", "1"],
   [priced("m5.large: 1\n  m5.large: 2"), /:4: The key "m5.large" is given twice.* Keep one\.$/, "m5.large: 2", ""],
-  ["spot: { m5.large: 1 }\nspot: { c5.large: 1 }", /:2: The key "spot" is given twice.* keep one\.$/, " }\nspot: {", ","],
+  [
+    "spot: { m5.large: 1 }\nspot: { c5.large: 1 }",
+    /:2: The key "spot" is given twice.* keep one\.$/,
+    " }\nspot: {",
+    ",",
+  ],
   [priced("m5.lrage: 1"), /:3: "m5.lrage" is not an instance type\. Write m5\.large\.$/, "lrage", "large"],
   [priced("M5.Large: 1"), /:3: .* Write m5\.large\.$/, "M5.L", "m5.l"],
   [priced("m5large: 1"), /:3: .* Write m5\.large\.$/, "5l", "5.l"],
@@ -76,6 +89,8 @@ test.each([
   ["reserved: { m5.large: 2.5 }", /:1: .* whole number/, ".5", ""],
   ["reserved: { m5.large: { price: 1 } }", /:1: m5.large in reserved has no count/, "price", "count: 1, price"],
   ["committed: { discount: 5% }", /:1: committed has no hourly sum/, "disc", "hourly: 1, disc"],
+  ["committed: { hourly: 1,096.5 }", /:1: Between braces, a comma ends the number/, ",", ""],
+  ['// Ours\n{\n"spot": {}\n}', /:1: .* such comments\. Begin it with #/, "//", "#"],
   ["currency: $", /:1: .* three letters/, "$", "USD"],
   ["spot: {}\n---\nonDemand: {}", /:3: A second document begins here\. Merge the two\.$/, "---\n", ""],
   ["m5.large,0.096\n", /:1: The file is "m5.large,0.096"\. Write it as in onDemand: /, /.+/, simplest],
@@ -89,5 +104,7 @@ test.each([
 test("refuses a file that is too large, or in another encoding", async () => {
   expect(await read(simplest.padEnd(512 * 1024))).toEqual(table);
   expect(await read(simplest.padEnd(512 * 1024 + 1))).toMatch(/^FILE is larger than 512 KiB\. Keep only/);
-  expect(await read(Buffer.from(`${simplest}# Z\u00fcrich`, "latin1"))).toMatch(/^FILE:3: .* Save the file as UTF-8\.$/);
+  expect(await read(Buffer.from(`${simplest}# Z\u00fcrich`, "latin1"))).toMatch(
+    /^FILE:3: .* Save the file as UTF-8\.$/,
+  );
 });

@@ -1,22 +1,29 @@
 // The whole autoscaler, and where its prices come from.
 import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { checkPermissions } from "../../../../src/diagnosis/doctor/checks/permissions.ts";
 import { createScalingDeps } from "../../../../src/scaling/deps.ts";
 import { planScaling } from "../../../../src/scaling/plan.ts";
 import { priceListRegionOf } from "../../../../src/scaling/prices/aws-prices.ts";
 import { describeSources } from "../../../../src/scaling/prices/decide/money.ts";
 import { eventually } from "../../../support/eventually.ts";
+import { stockPolicy } from "../../../support/groups.ts";
 import { rig } from "../up/rig.ts";
 import { hourlyOf, priceFile, pricesOf } from "./support.ts";
 
 const priceCalls = (world) =>
   world.aws.calls.map(({ operation }) => operation).filter((name) => /^(GetProducts|DescribeSpotPrice)/.test(name));
-const warnings = (world) => [...new Set(world.events.filter(({ type }) => type === "Warning").map(({ reason }) => reason))];
-const storedPrices = (world) => world.cluster.all("ConfigMap").find(({ metadata }) => /^ballast-prices/.test(metadata.name));
+const warnings = (world) => [
+  ...new Set(world.events.filter(({ type }) => type === "Warning").map(({ reason }) => reason)),
+];
+const storedPrices = (world) =>
+  world.cluster.all("ConfigMap").find(({ metadata }) => /^ballast-prices/.test(metadata.name));
 
 async function gauge(world, name: string) {
   const { values } = await world.process.context.metrics.getSingleMetric(`ballast_${name}`).get();
-  return Object.fromEntries(values.map(({ labels, value }) => [Object.values(labels).join(" "), Number(value.toFixed(4))]));
+  return Object.fromEntries(
+    values.map(({ labels, value }) => [Object.values(labels).join(" "), Number(value.toFixed(4))]),
+  );
 }
 
 async function twoMarkets(...flags: string[]) {
@@ -29,7 +36,11 @@ async function twoMarkets(...flags: string[]) {
 test("AWS is not asked until something uses prices", async () => {
   const world = await twoMarkets();
   await world.run("2m");
-  expect([priceCalls(world), storedPrices(world), await gauge(world, "cost_bill_per_hour")]).toEqual([[], undefined, {}]);
+  expect([priceCalls(world), storedPrices(world), await gauge(world, "cost_bill_per_hour")]).toEqual([
+    [],
+    undefined,
+    {},
+  ]);
   world.aws.autoScaling.group("main").tags["ballast/consolidate"] = "gentle";
   await world.run("3m");
   expect(hourlyOf(world, "m5.large")).toBe(0.1);
@@ -55,7 +66,7 @@ test("pages that are empty are followed, and bare metal has its price", async ()
   const world = await rig("--cost-metrics");
   world.aws.autoScaling.launchCatalog.addType({ name: "m5.metal" });
   world.group("main", { types: ["m5.large", "m5.metal"], onDemandPercent: 50 });
-  world.aws.faults.add({ operation: /GetProducts|DescribeSpotPriceHistory/, effect: "empty-page" });
+  world.aws.faults.inject({ operation: /GetProducts|DescribeSpotPriceHistory/, effect: "empty-page" });
   await world.run("20s");
   expect([hourlyOf(world, "m5.metal"), hourlyOf(world, "m5.metal", "spot")]).toEqual([0.1, 0.035]);
   expect(priceCalls(world)).toHaveLength(6);
@@ -68,6 +79,12 @@ test("the file wins, AWS fills its gaps, and its discount applies to both", asyn
   expect([hourlyOf(world, "m5.large"), hourlyOf(world, "m5.xlarge")]).toEqual([0.25, 0.1]);
   expect(priceCalls(world)).toEqual(["GetProducts"]);
   expect(describeSources(pricesOf(world))).toMatch(/^the price file of [\d-]+, then AWS's prices of 2030-01-01$/);
+});
+
+test("a zone that the file leaves out keeps AWS's Spot price", async () => {
+  const world = await twoMarkets(`--prices=${priceFile("spot: { m5.large: { us-west-2a: 0.01 } }")}`);
+  await world.run("20s");
+  expect(["a", "b"].map((zone) => hourlyOf(world, "m5.large", "spot", `us-west-2${zone}`))).toEqual([0.01, 0.036]);
 });
 
 test("AWS's prices are never mixed with those in another currency", async () => {
@@ -102,7 +119,10 @@ test("the last good reading outlives a restart and an outage, but serves no othe
   const world = await twoMarkets("--cost-metrics");
   await world.run("20s");
   await world.stop();
-  world.aws.faults.add({ operation: /GetProducts|DescribeSpotPriceHistory/, effect: { error: "ServiceUnavailable", status: 503 } });
+  world.aws.faults.inject({
+    operation: /GetProducts|DescribeSpotPriceHistory/,
+    effect: { error: "ServiceUnavailable", status: 503 },
+  });
   await world.run("20s");
   expect([hourlyOf(world, "m5.large"), warnings(world)]).toEqual([0.1, []]);
   expect(describeSources(pricesOf(world))).toBe("the last good reading of AWS's prices of 2030-01-01");
@@ -111,7 +131,10 @@ test("the last good reading outlives a restart and an outage, but serves no othe
 
   await world.stop();
   const stored = storedPrices(world);
-  world.cluster.put({ ...stored, data: { ...stored.data, value: stored.data.value.replace('"us-west-2"', '"eu-west-1"') } });
+  world.cluster.put({
+    ...stored,
+    data: { ...stored.data, value: stored.data.value.replace('"us-west-2"', '"eu-west-1"') },
+  });
   await world.run("20s");
   expect(pricesOf(world).isEstimate).toBe(true);
 });
@@ -121,7 +144,7 @@ test("scaling does not wait for an API that never answers", async () => {
   world.group("main", { zones: "a" });
   let release: () => void;
   const before = () => new Promise<void>((resolve) => (release = resolve));
-  world.aws.faults.add({ operation: "GetProducts", effect: { before } });
+  world.aws.faults.inject({ operation: "GetProducts", effect: { before } });
   world.awaitsPrices = false;
   await world.pass();
   await eventually(() => expect(release).toBeDefined());
@@ -171,6 +194,24 @@ test("a one-shot plan waits for prices", async () => {
   context.watches.start();
   const { input } = await planScaling(deps);
   expect(input.prices.sources.map(({ kind }) => kind)).toEqual(["file", "aws"]);
+});
+
+test("doctor asks for the actions of the prices that are needed, and for no others", async () => {
+  async function asked(...flags: string[]) {
+    const world = await rig(...flags);
+    world.group("main");
+    await world.pass();
+    const { autoscaler, context } = world.process;
+    const found = { ...(await planScaling(autoscaler)), autoscaler };
+    const controllerRole = world.aws.iam.addRole({ name: "scaler", policy: stockPolicy() }).arn;
+    const absent = async () => ({ state: "absent" });
+    const session = { aws: async () => context.aws, installationOf() {}, balancing: absent, scaling: async () => ({}) };
+    const checks = checkPermissions({ session, options: { controllerRole }, scaling: async () => found });
+    const commands = [];
+    for await (const finding of checks) commands.push(...finding.commands);
+    return JSON.stringify(commands).match(/pricing:\w+|ec2:\w+PriceHistory/g);
+  }
+  expect([await asked(), await asked("--expander=price")]).toEqual([null, ["pricing:GetProducts"]]);
 });
 
 test("each partition has its own endpoint for the price list, or none", () => {

@@ -80,7 +80,7 @@ class Rig {
   holdsLease = true;
   awaitsPrices = true;
   /** Those whose endpoint is the simulated AWS. */
-  services = ["Auto Scaling", "EC2", "EKS", "Elastic Load Balancing v2", "SQS", "Service Quotas", "Pricing"];
+  services = ["Auto Scaling", "EC2", "EKS", "Elastic Load Balancing v2", "SQS", "Service Quotas", "Pricing", "IAM"];
 
   constructor(clock, aws, flags) {
     this.clock = clock;
