@@ -206,6 +206,20 @@ describe.concurrent("the chart", () => {
     expect(all("Deployment")[0].spec.strategy).toEqual({ type: "Recreate" });
   });
 
+  test("passes each disruption budget whole, and grants no patch of pods where none may surge", async () => {
+    const disruptionBudgets = ["nodes=10%,evictions=200/h", "nodes=0,during=Mon-Fri 08:00-19:00 Europe/Berlin"];
+    const [plain, off] = await Promise.all([
+      render({ ...groups, disruptionBudgets }),
+      render({ ...groups, extraArgs: { "surge-lone-replicas": false } }),
+    ]);
+    expect(plain.flagsOf()["disruption-budget"]).toBe(disruptionBudgets.join(" "));
+    const patchesPods = ({ all }) =>
+      all("ClusterRole").some(({ rules }) =>
+        rules.some(({ resources, verbs }) => resources.includes("pods") && verbs.includes("patch")),
+      );
+    expect([plain, off].map(patchesPods)).toEqual([true, false]);
+  });
+
   test("registers no webhook for the autoscaler alone, or for a dry run", async () => {
     const alone = await render({ ...groups, clusterName: "", loadBalancers: { enabled: false } });
     expect([alone.webhooks, alone.names("IngressClass"), alone.names("Secret")]).toEqual([[], [], []]);

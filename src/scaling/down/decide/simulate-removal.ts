@@ -27,7 +27,12 @@ export function simulateVoluntaryDrain(state: ClusterState, info: NodeInfo, now:
     const labels = filterRecord(pod.shape.labels, (key) => key !== hashLabel);
     state.place({ ...pod, shape: { ...pod.shape, labels, claims: [] } }, info);
   }
-  return successors;
+  // One that must share a node with another pod can follow only those that move as early.
+  const follows = (pod: Pod): boolean =>
+    pod.shape.affinity.some(({ topologyKey }) => topologyKey === "kubernetes.io/hostname");
+  if (!successors.some((pod) => follows(pod) && surges(pod))) return successors;
+  const turnOf = (pod: Pod): number => (surges(pod) ? Number(follows(pod)) : 2);
+  return successors.sort((a, b) => turnOf(a) - turnOf(b));
 }
 
 interface RemovalContext {

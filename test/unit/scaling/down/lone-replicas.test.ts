@@ -128,6 +128,16 @@ describe("a lone replica", () => {
     expect(old()).toBe("owned");
   });
 
+  test("keeps its node if it must run beside a pod that leaves only later", async () => {
+    const { world, cluster, old, from, verdict } = await scene({
+      options: { spec: required("podAffinity", [termFor("db", hostKey)]) },
+    });
+    cluster.put({ kind: "StatefulSet", metadata: { ...id("db"), uid: "uid-db" } });
+    cluster.put(pod("db-0", { on: from, cpu: "200m", labels: { app: "db" }, owner: "StatefulSet/db" }));
+    await world.run("10s");
+    expect([old(), verdict()]).toEqual(["owned", expect.stringMatching(/^kept: pod shop\/old has nowhere else to go/)]);
+  });
+
   test("that cannot be given back is a problem until Ballast may patch it", async () => {
     const { world, cluster, old } = await scene({ flags: ["--replacement-wait-time=20s"] });
     await world.run("10s");
