@@ -244,7 +244,6 @@ describe.concurrent("leaves no pod behind", () => {
 
 describe("after a crash", () => {
   const flags = [...autoscalerFlags, "--leader-elect=false"];
-  const env = { AWS_ACCESS_KEY_ID: "autoscaler" };
 
   test("the next leader finishes a surge or undoes it, and a deleted Deployment needs no leader", async () => {
     const [waiting, draining, exempted, deleted] = await Promise.all(
@@ -257,7 +256,7 @@ describe("after a crash", () => {
     await world.root.annotate(nodes, exempted.from, { "karpenter.sh/do-not-disrupt": "true" });
     await deleted.space.delete(deployments, "web");
     await eventually(async () => expect((await deleted.space.list(pods)).filter(isReady)).toEqual([]));
-    await cast.autoscaler.start({ flags, env });
+    await cast.autoscaler.start({ flags });
     await exempted.stayed();
     for (const warmUp of warmUps) warmUp();
     await Promise.all([waiting.moved(), draining.moved()]);
@@ -276,13 +275,13 @@ describe("after a crash", () => {
     expect(await releasedPods(world.kube, facts)).toEqual([]);
     await world.root.annotate(nodes, fixture.from, { "ballast/paused": "true" });
     warmUp();
-    await cast.autoscaler.start({ flags, env });
+    await cast.autoscaler.start({ flags });
   });
 
   test("a replacement that is Ready but never healthy is the one that goes at the time-out", async () => {
     const [fixture] = await Promise.all([
       lone("timed-out"),
-      cast.autoscaler.restart({ flags: [...flags, "--replacement-wait-time=8s"], env }),
+      cast.autoscaler.restart({ flags: [...flags, "--replacement-wait-time=8s"] }),
     ]);
     await withoutGates("timed-out");
     await fixture.surging();
