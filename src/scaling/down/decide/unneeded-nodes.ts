@@ -238,20 +238,24 @@ export function* findUnneededNodes(input: ScaleDownInput): Sliced<UnneededNodes>
   const sizes = new Sizes(managed, state.realNodes, "in turn");
   for (const groupNode of leaving.flatMap(({ name }) => groupNodes.get(name) ?? [])) sizes.take(groupNode);
   const withoutRoom = yield* placePendingPods(leaving, destinations, input);
-  const room = yield* KeptRoom.measure(state, managed.imaginary, destinations.nodes);
 
   const awaitsMove = ({ move }: Candidate): boolean => move?.awaits !== undefined;
   unneeded.push(...candidates.filter(awaitsMove));
   for (const candidate of unneeded) sizes.take(candidate);
   yield* placeWaitingMoves(unneeded, destinations, input);
+  let room = yield* KeptRoom.measure(state, managed.imaginary, destinations.nodes);
 
   function* tryToRemove(candidate: Candidate): Sliced<UnremovableReason | undefined> {
     const info = state.nodes.get(candidate.node.name);
     const objection = sizes.objection(candidate);
     if (objection) return objection;
-    return info === undefined || input.isOverdue()
-      ? notEvaluated
-      : yield* simulateRemoval(state, info, destinations, { ...input, options: candidate.options }, room);
+    if (info === undefined || input.isOverdue()) return notEvaluated;
+    // A retired node has been replaced. If its pods scatter into kept room, that is added again, and only once.
+    const isRetired = candidate.removalReason === "age" || candidate.removalReason === "outdated";
+    const context = { ...input, options: candidate.options };
+    const reason = yield* simulateRemoval(state, info, destinations, context, isRetired ? undefined : room);
+    if (isRetired) room = yield* KeptRoom.measure(state, managed.imaginary, destinations.nodes);
+    return reason;
   }
 
   // A node that its zone cannot spare may be spared once another zone has given one up.

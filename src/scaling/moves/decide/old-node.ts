@@ -35,6 +35,7 @@ export function describeSkip(
     if (skip === undefined) continue;
     if (skip.kind === "maximum") return `group ${name} would exceed its maximum size of ${maxSize}`;
     if (skip.kind === "clusterLimit") return `the cluster would exceed --${skip.flag}`;
+    if (skip.kind === "quota") return `group ${name} would exceed CapacityQuota ${skip.quota.name}`;
     return obstacles.get(candidate) ?? `group ${name} cannot add a node for pod ${keyOf(podGroup.sample)} now`;
   }
   return `no group that may replace it suits pod ${keyOf(podGroup.sample)}`;

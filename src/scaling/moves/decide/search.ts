@@ -148,7 +148,12 @@ export class Search {
     const terms = { reason: "cheaper" as const, expected };
     const result = yield* confirm(this.#simulation, old, terms, (confirmed) => this.#accept(confirmed));
     const [only] = old.length === 1 ? old : [];
-    if (!("code" in result) || only === undefined) return;
+    if (!("code" in result)) return;
+    // What stands in the way of merging them says more than that each saves nothing alone.
+    const isBarred = result.code === "NoPlaceToMovePods" || result.code === "NoReplacement";
+    for (const { node } of isBarred ? old : [])
+      this.#note(node.name, { verdict: { ...result, code: "NoReplacement" } });
+    if (only === undefined) return;
     const restsUntil = up.now + Math.min(down.policy.recheckMs, holdMsOf(only.options, false));
     this.#note(only.node.name, { verdict: result, restsUntil });
   }

@@ -159,16 +159,20 @@ function* handOver(step: Step): Sliced<ScaleDownPlan> {
 
 type Beginnings = Pick<MovesPlan, "begun" | "requests" | "verdicts" | "problems"> & Pick<MovesMemory, "planner">;
 
+const afterRetirement: UnremovableReason = { code: "WaitingForOtherRemovals", text: "a retirement launches first" };
+
 /** Retirements come before savings. */
 function* beginMoves(step: Step, plan: ScaleDownPlan, retiring: MovesPlan["retiring"]): Sliced<Beginnings> {
   const context = contextOf(step, plan.due);
   const newMoves = new NewMoves(step, context.down);
   const unneeded = new Set(plan.waiting.map(({ node }) => node.name));
   const { verdicts, problems } = yield* retire({ step, context, newMoves, unneeded }, retiring.values());
+  // A retirement's launch is not yet among the upcoming nodes, which quotas and the cluster's limits count.
+  const isLaunching = newMoves.requests.length > 0;
   const savings = yield* proposeMoves({
     ...(newMoves.begun.length > 0 ? contextOf(step, plan.due) : context),
     memory: step.memory?.planner,
-    objection: (move) => newMoves.begin(move),
+    objection: (move) => (isLaunching && move.requests.length > 0 ? afterRetirement : newMoves.begin(move)),
   });
   const { begun, requests } = newMoves;
   return { begun, requests, problems, planner: savings.memory, verdicts: new Map([...savings.verdicts, ...verdicts]) };

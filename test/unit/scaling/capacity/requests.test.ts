@@ -2,6 +2,8 @@ import { expect, test } from "vitest";
 import { capacityFindings } from "../../../../src/diagnosis/capacity.ts";
 import { planScaling } from "../../../../src/scaling/plan.ts";
 import { atomic, buffer, check, consuming, podTemplate, quota, request } from "../../../support/capacity.ts";
+import { fromTemplate } from "../../../support/devices.ts";
+import { withGpus } from "../up/device-rig.ts";
 import { rig } from "../up/rig.ts";
 import { capacityRig, conditions, named, statusWrites } from "./world.ts";
 
@@ -50,6 +52,15 @@ test("booked room that another pod took is added again for a consumer that misse
   world.deploy("worker", 2, { annotations: consuming("job") });
   await world.run("2m");
   expect([world.running("worker"), world.desired("main")]).toEqual([2, 3]);
+});
+
+test("a request for pods that claim devices gets nodes by their devices", async () => {
+  const world = withGpus(await capacityRig());
+  world.cluster.put(podTemplate("chunk", "100m", fromTemplate()));
+  await world.run("20s");
+  world.cluster.put(request("job", atomic, { chunk: 5 }));
+  await world.run("2m");
+  expect([last(world, "job"), world.launched("gpu").length]).toEqual(["Provisioned=True CapacityIsProvisioned", 3]);
 });
 
 test("without the flag, a consuming pod counts like any other", async () => {
