@@ -33,11 +33,13 @@ export function capacityFindings(
   { capacity, plan, input }: ScaleUpDecision,
   named: readonly ObjectRef[] = [],
 ): CapacityFinding[] {
-  const found = concludeCapacity(capacity, plan, input.state.realNodes).map(({ object, summary, problems }) => ({
-    subject: refOfObject(object),
-    summary,
-    problems,
-  }));
+  const found = concludeCapacity(capacity, plan, input.state.realNodes).map(
+    ({ object, summary, problems, printed }) => ({
+      subject: refOfObject(object),
+      summary,
+      problems: printed ?? problems,
+    }),
+  );
   const known = new Set(found.map(({ subject }) => describeRef(subject)));
   const ignored = named.filter((ref) => isCapacityKind(ref) && !known.has(describeRef(ref)));
   const summaryOf = ({ kind }: ObjectRef): string => `It has no effect without ${flagsByKind.get(kind)}.`;

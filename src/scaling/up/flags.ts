@@ -90,5 +90,8 @@ export const scaleUpFlags = {
     "Upstream supports it only on GKE. Bound GPUs by the maximum sizes of their groups.",
   ),
   "enable-proactive-scaleup": unsupportedFlag(boolean, "Keep spare room with a CapacityBuffer instead.", "false"),
-  "pod-injection-limit": ignoredFlag(integer(), "Ballast adds nodes only for pods that exist."),
+  "pod-injection-limit": ignoredFlag(
+    integer(),
+    "Ballast does not imagine the pods that controllers have yet to create.",
+  ),
 } satisfies FlagTable;

@@ -1,7 +1,7 @@
 import type { CapacityBuffer } from "../../../api/capacity.ts";
 import type { PodTemplate } from "../../../api/wire.ts";
 import { sameValue } from "../../../common/digest.ts";
-import { listInWords } from "../../../common/text.ts";
+import { countOf, listInWords } from "../../../common/text.ts";
 import type { ImaginaryOutcome } from "../../up/decide/imaginary.ts";
 import { activeStrategy, type BufferInput, type BufferState, isActiveBuffer, sampleOfBuffer } from "./buffers.ts";
 import { type Conclusion, messageFor, refOfObject, settled, statusPatch, type WantedCondition } from "./conclusion.ts";
@@ -39,7 +39,7 @@ function readiness({ chunks, fault }: BufferState): WantedCondition[] {
   const { wanted, limitedBy } = chunks.sized;
   const isLimited = limitedBy.length > 0;
   const message = isLimited
-    ? `It has ${chunks.count} of its ${wanted} pods, because of ResourceQuota ${listInWords(limitedBy)}.`
+    ? `It has ${chunks.count} of its ${countOf(wanted, "pod")}, because of ResourceQuota ${listInWords(limitedBy)}.`
     : "";
   return [
     settled(type, "AttributesSetSuccessfully", "ready"),

@@ -17,6 +17,8 @@ export interface Conclusion {
   /** Sentences, for `plan` and `explain`. */
   readonly summary: string;
   readonly problems: readonly Problem[];
+  /** In their place for a terminal, where one quotes a condition, whose commands could not be kept whole. */
+  readonly printed?: readonly Problem[];
   /** A merge patch of the fields that differ. Undefined when none does. */
   readonly status?: object;
   /** It ended long ago, and is to be deleted. */

@@ -1,4 +1,5 @@
 import type { ProvisioningRequest } from "../../../api/capacity.ts";
+import { kubectl } from "../../../api/kubectl.ts";
 import { keyOf } from "../../../api/ref.ts";
 import { formatTime } from "../../../api/time.ts";
 import type { Problem } from "../../../changes/problem.ts";
@@ -38,6 +39,7 @@ interface Step {
   readonly summary: string;
   readonly conditions?: readonly WantedCondition[];
   readonly problems?: readonly Problem[];
+  readonly printed?: readonly Problem[];
 }
 
 const accepted = settled("Accepted", "Accepted", "Ballast serves this request.");
@@ -105,6 +107,7 @@ function refusal(
         : { ...refused, type: "Provisioned", holds: false, restarts: true },
     ],
     problems: lastRefusal(request, refused.message),
+    printed: explained && [explained],
   };
 }
 
@@ -147,6 +150,11 @@ function stepOf(state: RequestState, outcome: ImaginaryOutcome | undefined, cont
       return {
         summary: `It found no room, and is tried again at ${formatTime(state.until)}.`,
         problems: lastRefusal(request),
+        printed: lastRefusal(request).map((problem) => ({
+          ...problem,
+          evidence: "Its last attempt found no room.",
+          remedy: ["Follow its Provisioned condition: ", kubectl("describe", problem.subject)],
+        })),
       };
     case "booked": {
       const until = `It is provisioned, and booked until ${formatTime(timeOf(request, "Provisioned") + bookingMs)}.`;
@@ -172,12 +180,14 @@ export function concludeRequest(
   context: Context,
 ): Conclusion {
   const { request, stage } = state;
-  const { summary, conditions = [], problems = [] } = stepOf(state, outcome, context);
+  const { summary, conditions = [], problems = [], printed } = stepOf(state, outcome, context);
   const isOpen = stage === "due" || stage === "waiting" || stage === "backedOff";
+  const ignored = isOpen ? ignoredParameters(request) : [];
   return {
     object: request,
     summary,
-    problems: [...problems, ...(isOpen ? ignoredParameters(request) : [])],
+    problems: [...problems, ...ignored],
+    printed: printed && [...printed, ...ignored],
     status: statusPatch(request, isOpen ? [accepted, ...conditions] : conditions, context.now),
     isObsolete: isObsolete(state, context),
   };

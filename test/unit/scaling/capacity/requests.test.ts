@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { describeProblem } from "../../../../src/changes/problem.ts";
 import { capacityFindings } from "../../../../src/diagnosis/capacity.ts";
 import { planScaling } from "../../../../src/scaling/plan.ts";
 import { atomic, buffer, check, consuming, podTemplate, quota, request } from "../../../support/capacity.ts";
@@ -85,6 +86,12 @@ test("a request that cannot have all its nodes gets none, holds up no other, and
   expect([...attempts]).toEqual([0, 1, 3, 7, 15, 25]);
   expect([last(world, "big"), world.launched("main").length]).toEqual([notFound, 1]);
   expect(named(world, "big").status.conditions[1].message).toContain("Raise the maximum of main to 4");
+  const [{ problems }] = capacityFindings(await planScaling(world.process.autoscaler)).filter(
+    ({ subject }) => subject.name === "big",
+  );
+  expect(problems.map(describeProblem)).toEqual([
+    expect.stringMatching(/: kubectl -n shop describe provisioningrequest big$/),
+  ]);
   group.max = 4;
   await world.run("12m");
   expect(last(world, "big")).toBe("Provisioned=True CapacityIsProvisioned");
