@@ -13,6 +13,8 @@ import type { EventSink } from "../../../src/kube/events.ts";
 import { Watches } from "../../../src/kube/watches.ts";
 import { readInvocation } from "../../../src/runtime/invocation.ts";
 import { autoscalerController } from "../../../src/scaling/controller.ts";
+import { createScalingDeps } from "../../../src/scaling/deps.ts";
+import { lead } from "./lead.ts";
 
 interface Surroundings {
   readonly simulated: SimulatedAws;
@@ -59,11 +61,11 @@ export async function startAutoscaler(
   const aws = await connectInMemory(around, metrics);
   const shared = { clock, log, metrics, aws, kube, signal };
   const watches = new Watches({ client: kube, log });
-  const controller = await autoscalerController.create({ ...invocation, ...shared, watches, namespace: "kube-system" });
-  if (!controller) throw new Error("The autoscaler has no group.");
+  const deps = createScalingDeps({ ...invocation, ...shared, watches, namespace: "kube-system" });
+  await deps.prices.open();
   watches.start(signal);
   await watches.synced();
   const executor = new Executor({ ...shared, mayWrite: () => true, journal: { record() {} } });
   const reporter = new Reporter({ ...shared, region: aws.region, events });
-  return { ended: controller.lead({ signal, kube, executor, reporter, dryRun: false }).finally(aws.close) };
+  return { ended: lead(deps, { signal, kube, executor, reporter, dryRun: false }, around.onLog).finally(aws.close) };
 }
