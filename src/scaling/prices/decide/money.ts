@@ -1,6 +1,9 @@
 import { dayOf } from "../../../common/text.ts";
 import type { PriceSource, Prices } from "./prices.ts";
 
+/** By the number of decimals. Making one is slow, and every move that is tried gets a verdict. */
+const formats: Partial<Record<number, Intl.NumberFormat>> = {};
+
 /** As in `$0.096`, `$12.40` or `CNY 0.61`. Small sums keep three figures. An estimate is marked as one. */
 export function describeMoney(
   { currency, isEstimate }: Pick<Prices, "currency" | "isEstimate">,
@@ -8,7 +11,8 @@ export function describeMoney(
 ): string {
   const size = Math.abs(amount);
   const digits = size >= 1 ? 2 : size >= 0.1 ? 3 : 4;
-  const figure = size.toLocaleString("en-US", { minimumFractionDigits: 2, maximumFractionDigits: digits });
+  formats[digits] ??= new Intl.NumberFormat("en-US", { minimumFractionDigits: 2, maximumFractionDigits: digits });
+  const figure = formats[digits].format(size);
   const sum = `${amount < 0 && /[1-9]/.test(figure) ? "-" : ""}${currency === "USD" ? "$" : `${currency} `}${figure}`;
   return isEstimate ? `an estimated ${sum}` : sum;
 }
