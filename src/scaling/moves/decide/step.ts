@@ -40,6 +40,7 @@ export interface MovesPlan {
   readonly problems: readonly MoveProblem[];
 }
 
+/** The planner has judged a move this young already. */
 const freshMs = 30_000;
 
 function stepOf(input: MovesInput, stored: MoveRecord): Step {

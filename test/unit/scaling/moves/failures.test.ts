@@ -108,6 +108,18 @@ describe("a launch that fails", () => {
   });
 });
 
+test("a new node that never becomes Ready is removed", async () => {
+  const { world, old } = await launching();
+  await world.clock.advance(30_000);
+  world.aws.tick();
+  world.cluster.step(world.aws);
+  world.cluster.patch("Node", { name: names(world).at(-1) }, { status: { conditions: [] } });
+  await world.run("19m");
+  expect(world.said("MoveAbandoned")[0]).toMatch(/new node \S+ is not Ready/);
+  expect(names(world)).toEqual(old);
+  expectAtRest(world, { main: 2 });
+});
+
 test("a group whose terminations fail is not launched into again and again", async () => {
   const { world } = await outdatedGroup({ desired: 4 });
   world.stockRole({ minus: ["autoscaling:TerminateInstanceInAutoScalingGroup"] });

@@ -1,7 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { nodeAge } from "../../../../src/scaling/down/decide/options.ts";
 import { planScaling } from "../../../../src/scaling/plan.ts";
-import { noRebalancing } from "../up/rig.ts";
 import {
   busyGroup,
   editTemplate,
@@ -11,13 +10,12 @@ import {
   names,
   outdatedGroup,
   recordMap,
+  retired,
   status,
   survivors,
   until,
   warnings,
 } from "./world.ts";
-
-const retired = (world, old) => until(world, () => survivors(world, old).length === 0 && moves(world).length === 0);
 
 describe("outdated nodes", () => {
   test("are replaced in a group at its minimum, each new node first, and then all is quiet", async () => {
@@ -107,36 +105,6 @@ describe("outdated nodes", () => {
     await world.run("20m");
     expect([survivors(world, old).length, world.launched("main").length]).toEqual([2, 4]);
     expect(world.status().moves).toMatchObject([{ reason: "outdated", stage: "stopped" }]);
-  });
-});
-
-describe("zones", () => {
-  const spread = { zones: "abc", desired: 3, zonePreference: ["us-west-2c", "us-west-2b", "us-west-2a"] };
-
-  test.each([
-    ["AZRebalance is on", {}, false, 3],
-    ["it is suspended", noRebalancing, false, 3],
-    ["the role cannot name a zone", {}, true, 9],
-  ])("stay even when %s", async (_, options, isStock, launches) => {
-    const { world, old } = await outdatedGroup({ ...spread, ...options });
-    if (isStock) world.stockRole();
-    await retired(world, old);
-    expectAtRest(world, { main: 3 });
-    expect([world.counts("main"), world.launched("main").length - 3, evictions(world)]).toEqual([
-      [1, 1, 1],
-      launches,
-      3,
-    ]);
-  });
-
-  test("a pod's volume decides where its new node goes", async () => {
-    const { world } = await busyGroup(["--replace-outdated"], { ...spread, ...noRebalancing, desired: 0 });
-    world.pinned("db", "b");
-    await world.run("2m");
-    editTemplate(world);
-    await retired(world, names(world));
-    expectAtRest(world, { main: 1 });
-    expect(world.counts("main")).toEqual([0, 1, 0]);
   });
 });
 

@@ -18,6 +18,8 @@ import {
 
 test("nodes are merged, no pod is evicted twice, and then all is quiet", async () => {
   const { world, old } = await scattered();
+  await world.run("30s");
+  expect(status(world, old[0])).toMatch(/^kept: .* saves .*\$0\.\d+ an hour/);
   await until(world, isOver(world, old));
   expectAtRest(world, { main: 0, big: 1 });
   expect([evictions(world), warnings(world)]).toEqual([3, []]);

@@ -91,3 +91,5 @@ export async function crashAtWrite({ world, old }, nth: number, afterwards = () 
   await until(world, isOver(world, old), 60);
   return left <= 0;
 }
+
+export const retired = (world, old) => until(world, isOver(world, old));

@@ -1,7 +1,7 @@
 // The return from On-Demand to Spot.
 import { expect, test } from "vitest";
-import { formatNotice } from "../../../../src/scaling/groups/decide/interruption-notice.ts";
-import { busyGroup, evictions, expectAtRest, isOver, moves, until } from "./world.ts";
+import { formatNotice } from "../../../src/scaling/groups/decide/interruption-notice.ts";
+import { busyGroup, evictions, expectAtRest, isOver, moves, until } from "../../unit/scaling/moves/world.ts";
 
 async function afterShortage(desired) {
   const flags = [

@@ -1,6 +1,15 @@
 import { expect, test } from "vitest";
-import { noRebalancing, zone } from "../up/rig.ts";
-import { evictions, expectAtRest, moves, outdatedGroup, status, until } from "./world.ts";
+import { scalingRemedy } from "../../unit/remedies/autoscaler.ts";
+import {
+  editTemplate,
+  evictions,
+  expectAtRest,
+  moves,
+  outdatedGroup,
+  status,
+  until,
+} from "../../unit/scaling/moves/world.ts";
+import { noRebalancing, zone } from "../../unit/scaling/up/rig.ts";
 
 /** Puts `web` behind a load balancer in zones a and b. No controller registers its targets. */
 function expose({ aws, cluster, network }, targetType) {
@@ -55,3 +64,21 @@ test("a replacement is sought in a zone that its pods' load balancer has", async
   await until(world, () => moves(world)[0]?.stage === "draining", 10);
   expect([world.counts("main"), evictions(world)]).toEqual([[3, 0], 0]);
 });
+
+scalingRemedy(
+  "RetirementBlocked",
+  "run another pod of the Service",
+  (world) => {
+    world.group("main", { zones: "a", desired: 1 });
+    world.deploy("web");
+    expose(world, "ip");
+    editTemplate(world);
+    return {
+      takes: "2m",
+      says: /is the only Ready pod behind .* Run another of its pods on another node/,
+      follow: () => world.deploy("web", 2),
+      works: () => expect(world.said("MoveStarted")).not.toEqual([]),
+    };
+  },
+  ["--replace-outdated"],
+);
