@@ -51,6 +51,8 @@ function exclusionOf(pod: Pod, deployment: Deployment, facts: SurgeFacts): strin
   if (!deployment.allowsSurge) return `the strategy of Deployment ${deployment.name} allows no surge`;
   const volume = singleWriterVolume(pod, facts);
   if (volume !== undefined) return `${volume} takes one writer`;
+  const shared = pod.shape.deviceClaims.find(({ isOwn }) => !isOwn);
+  if (shared) return `ResourceClaim ${shared.claim} stays allocated while it runs`;
   const { labels } = pod.shape;
   const service = facts
     .servicesByHash(pod.namespace)

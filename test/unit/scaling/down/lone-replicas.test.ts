@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest";
 import { KubeError } from "../../../../src/kube/errors.ts";
 import { findBlocker } from "../../../../src/scaling/down/decide/blockers.ts";
 import { formatNotice } from "../../../../src/scaling/groups/decide/interruption-notice.ts";
+import { claim, claiming } from "../../../support/devices.ts";
 import {
   boundClaim,
   hostKey,
@@ -214,6 +215,10 @@ describe("a lone replica", () => {
     ["allows no surge", { spec: { strategy: { rollingUpdate: { maxSurge: "0%" } } } }],
     ["has stalled", { spec: { paused: true }, status: { updatedReplicas: 0 } }],
     ["shop/data takes one writer", { objects: boundClaim("data"), options: { spec: mounting("data") } }],
+    [
+      "shop/gpu stays allocated",
+      { objects: [claim("gpu", { requests: [] })], options: { spec: claiming("gpu") } },
+    ],
     [
       "Service canary selects it",
       { objects: [{ kind: "Service", metadata: id("canary"), spec: { selector: labels } }] },

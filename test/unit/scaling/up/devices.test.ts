@@ -124,3 +124,12 @@ test("a group of several types is tried once for devices that only some have sho
   await world.run("4m");
   expect([world.launched("gpu").length, world.running("job")]).toEqual([2, 4]);
 });
+
+test("consolidation merges nodes as far as their devices allow, and buys none without them", async () => {
+  const world = withGpus(await rig("--consolidate=eager", "--scale-down-utilization-threshold=0.1"), {}, { counts: [3] });
+  world.group("plain", { zones: "a" });
+  deployJob(world, 3);
+  await world.run("30m");
+  expect([world.launched("gpu").length, world.desired("gpu"), world.launched("plain").length]).toEqual([3, 2, 0]);
+  expect(world.running("job")).toBe(3);
+});
