@@ -43,14 +43,19 @@ const device = (dice: Dice) => ({
 
 function claimSpec(dice: Dice, applied: Set<string>) {
   const using = (feature, percent, make) => dice.maybe(percent, () => applied.add(feature) && make());
-  const ask = () => ({
+  // Before 1.36, the scheduler mixes up the alternatives when one after the first asks for all devices.
+  const ask = (isFirst = true) => ({
     deviceClassName: dice.chance(1) ? "missing" : dice.pick("gpu", "gpu", "gpu", "large"),
     selectors: using("selectors", 45, () => cel(dice.pick(...expressions))),
-    ...(using("allDevices", 12, () => ({ allocationMode: "All" })) ?? { count: dice.pick(1, 1, 1, 2, 3) }),
+    ...(using("allDevices", isFirst ? 15 : 0, () => ({ allocationMode: "All" })) ?? {
+      count: dice.pick(1, 1, 1, 2, 3),
+    }),
   });
   const requests = dice.times(1, 2, (index) => ({
     name: `r${index}`,
-    ...(using("firstAvailable", 25, () => ({ firstAvailable: ["s0", "s1"].map((name) => ({ name, ...ask() })) })) ?? {
+    ...(using("firstAvailable", 25, () => ({
+      firstAvailable: ["s0", "s1"].map((name) => ({ name, ...ask(name === "s0") })),
+    })) ?? {
       exactly: { ...ask(), adminAccess: using("adminAccess", 10, () => true) },
     }),
   }));

@@ -77,6 +77,8 @@ export class DeviceCheck {
   readonly #claims: WantedClaim[] = [];
   /** Those of them that take a device from others. */
   readonly #exclusive: readonly WantedClaim[];
+  /** The keys of those that other pods may name too. */
+  readonly #shared: readonly (string | undefined)[];
   /** By the extended resource that each stands in for. */
   readonly #backed = new Map<string, WantedClaim>();
   #fault: DeviceFailure | undefined;
@@ -84,6 +86,7 @@ export class DeviceCheck {
   constructor({ deviceClaims, requests }: PodShape, devices: Devices) {
     this.#devices = devices;
     this.#requests = requests;
+    this.#shared = deviceClaims.flatMap(({ claim, isOwn }) => (isOwn ? [] : [claim]));
     const { unread } = devices.support;
     for (const use of deviceClaims) {
       const claim = unread ? unsupported({ kind: "unread", unread }) : resolve(use, devices);
@@ -115,6 +118,15 @@ export class DeviceCheck {
   requestsOn(info: NodeInfo): Resources {
     if (this.#backed.size === 0) return this.#requests;
     return filterRecord(this.#requests, (name) => !this.#backed.has(name) || info.allocatable(name) > 0);
+  }
+
+  /** The pod's requests, with the least number of devices that it takes for itself as the resource `devices`. */
+  demand(): Resources {
+    const least = ({ count, adminAccess }: DeviceRequest): number => (adminAccess ? 0 : count === "all" ? 1 : count);
+    const own = this.#claims.filter(({ key }) => !this.#shared.includes(key));
+    const requests = [...own, ...this.#backed.values()].flatMap(({ spec }) => spec.requests);
+    const devices = requests.reduce((sum, alternatives) => sum + Math.min(...alternatives.map(least)), 0);
+    return { ...filterRecord(this.#requests, (name) => !this.#backed.has(name)), ...(devices > 0 && { devices }) };
   }
 
   /** A quick test that rules out most nodes of a busy cluster. */

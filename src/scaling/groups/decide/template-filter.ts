@@ -2,8 +2,8 @@ import type { ClusterState } from "../../fit/cluster-state.ts";
 import type { FilterFailure } from "../../fit/filter-failure.ts";
 import { selects } from "../../fit/matching.ts";
 import type { NodeInfo } from "../../fit/node-info.ts";
-import type { Pod } from "../../fit/objects.ts";
-import { type NodeGroup, nodeNamed, type Template, type TemplateNode } from "./group.ts";
+import type { Pod, PodShape, Resources } from "../../fit/objects.ts";
+import { type NodeGroup, nodeNamed, roomOf, type Template, type TemplateNode } from "./group.ts";
 
 interface Sources {
   readonly state: ClusterState;
@@ -40,6 +40,23 @@ export class TemplateFilter {
   mayFitIn(pod: Pod, zone: string): boolean {
     const template = this.templates.find((each) => each.zone === zone);
     return template !== undefined && [template, ...template.variants].some((each) => !this.checkFit(pod, each));
+  }
+
+  /** What a pod takes of `roomOf`, for sums that go before the filters. */
+  demandOf(shape: PodShape): Resources {
+    const state = this.#state;
+    return (state.devices.concerns(shape) && state.filterFor(shape).devices?.demand()) || shape.requests;
+  }
+
+  /** What DaemonSets leave of a new node. Devices of all kinds count as the one resource `devices`. */
+  roomOf(templateNode: TemplateNode): Resources {
+    const [room, { devices }] = [roomOf(templateNode), this.#state];
+    if (devices.classes.size === 0) return room;
+    const probe = this.#probeOf(templateNode);
+    const reached = [...devices.localTo(probe), ...devices.attachableTo(probe)];
+    const free = reached.filter((device) => !devices.isTaken(device, probe)).length;
+    const offered = Object.entries(room).filter(([resource]) => devices.classBacking(resource));
+    return { ...room, devices: offered.reduce((sum, [, amount]) => sum + amount, free) };
   }
 
   /** A node outside the cluster can be checked all the same, and leaves no trace in the counts. */

@@ -204,7 +204,8 @@ export class Catalogue {
       known.set(offer.room, answer);
       return answer;
     };
-    return [{ count: same.length, requests: pod.shape.requests, exclusive: exclusionOf(pod.shape), suits }];
+    const requests = this.#candidates[0]?.filter.demandOf(pod.shape) ?? pod.shape.requests;
+    return [{ count: same.length, requests, exclusive: exclusionOf(pod.shape), suits }];
   }
 
   #suits(pod: Pod, { candidate, zone }: GroupOffer): boolean {

@@ -36,7 +36,7 @@ function* demandsOf(
     yield;
     if (keys.length === 0) continue;
     const { shape } = podGroup.sample;
-    const [requests, exclusive] = [shape.requests, exclusionOf(shape)];
+    const [requests, exclusive] = [candidates[0]?.filter.demandOf(shape) ?? shape.requests, exclusionOf(shape)];
     const key = JSON.stringify([requests, exclusive, keys]);
     const suits = ({ candidate, zone }: GroupOffer): boolean => slots.get(candidate)?.includes(zone) === true;
     const demand = demands.get(key) ?? { count: 0, requests, exclusive, suits, members: [] };

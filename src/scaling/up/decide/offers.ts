@@ -1,7 +1,7 @@
 import { hostnameLabel } from "../../../api/well-known.ts";
 import { isDefined } from "../../../common/collections.ts";
 import { type PodShape, type Resources, selects } from "../../fit/index.ts";
-import { type NodeGroup, roomOf } from "../../groups/decide/group.ts";
+import type { NodeGroup } from "../../groups/decide/group.ts";
 import type { Prices } from "../../prices/decide/prices.ts";
 import { type LaunchPrice, priceOfLaunch } from "../../prices/decide/purchases.ts";
 import { type Offer, priceTolerance } from "./cheapest-set.ts";
@@ -42,7 +42,15 @@ export function offersOf(
     const stock = { nodes: Math.floor((group.maxSize - committed) / group.unitsPerNode) - planned };
     return templates.map((template) => {
       const { zone, capacity } = template;
-      return { candidate, zone, launch, capacity, stock, hourly: launch.hourly, room: roomOf(template) };
+      return {
+        candidate,
+        zone,
+        launch,
+        capacity,
+        stock,
+        hourly: launch.hourly,
+        room: candidate.filter.roomOf(template),
+      };
     });
   });
 }

@@ -215,10 +215,7 @@ describe("a lone replica", () => {
     ["allows no surge", { spec: { strategy: { rollingUpdate: { maxSurge: "0%" } } } }],
     ["has stalled", { spec: { paused: true }, status: { updatedReplicas: 0 } }],
     ["shop/data takes one writer", { objects: boundClaim("data"), options: { spec: mounting("data") } }],
-    [
-      "shop/gpu stays allocated",
-      { objects: [claim("gpu", { requests: [] })], options: { spec: claiming("gpu") } },
-    ],
+    ["shop/gpu stays allocated", { objects: [claim("gpu", { requests: [] })], options: { spec: claiming("gpu") } }],
     [
       "Service canary selects it",
       { objects: [{ kind: "Service", metadata: id("canary"), spec: { selector: labels } }] },

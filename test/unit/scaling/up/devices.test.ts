@@ -108,13 +108,14 @@ test("a list of devices that is too long to store leaves the others stored", () 
   ]);
 });
 
-test("the price expander buys by devices, from the group that has them", async () => {
-  const world = withGpus(await rig("--expander=price"));
+test("the price expander mixes sizes by their devices", async () => {
+  const world = withGpus(await rig("--expander=price"), { count: 1 });
+  world.group("large", { type: "g4dn.12xlarge", zones: "a", counts: [1], node: gpuNodes({ count: 16 }) });
   world.group("plain", { zones: "a" });
   await world.run("10s");
-  deployJob(world, 7);
-  await world.run("2m");
-  expect([world.launched("gpu").length, world.launched("plain").length, world.running("job")]).toEqual([4, 0, 7]);
+  deployJob(world, 17 + 17);
+  await world.run("10s");
+  expect(["gpu", "large", "plain"].map(world.desired)).toEqual([2, 2, 0]);
 });
 
 test("a group of several types is tried once for devices that only some have shown", async () => {
@@ -126,7 +127,11 @@ test("a group of several types is tried once for devices that only some have sho
 });
 
 test("consolidation merges nodes as far as their devices allow, and buys none without them", async () => {
-  const world = withGpus(await rig("--consolidate=eager", "--scale-down-utilization-threshold=0.1"), {}, { counts: [3] });
+  const world = withGpus(
+    await rig("--consolidate=eager", "--scale-down-utilization-threshold=0.1"),
+    {},
+    { counts: [3] },
+  );
   world.group("plain", { zones: "a" });
   deployJob(world, 3);
   await world.run("30m");
