@@ -262,7 +262,7 @@ export async function disagreeWithUpstream(s: Scaling) {
   await s.world.root.patch(kinds.nodes, node.metadata.name, { spec: { taints: [{ ...candidateTaint, value: "1" }] } });
   // Ballast's CEL has no functions for URLs.
   await s.world.root.apply(deviceClass("gpu", { selectors: cel("isURL(device.driver)") }));
-  await s.world.root.apply(slice(node.metadata.name, 1));
+  await s.world.root.apply(slice(undefined, 1, { name: "network", allNodes: true }));
   await space.apply(claim("gpu", undefined, space.name));
   const resourceClaims = [{ name: "gpu", resourceClaimName: "gpu" }];
   const spec = { resourceClaims, containers: [{ name: "train", image: "train" }] };

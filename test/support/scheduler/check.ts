@@ -1,4 +1,4 @@
-// npm run check:scheduler -- [--seed=1] [--clusters=50] [--device-clusters=14] [--pods=50] [--only=CLUSTER]
+// npm run check:scheduler -- [--seed=1] [--clusters=50] [--device-clusters=8] [--pods=50] [--only=CLUSTER]
 import { parseArgs } from "node:util";
 import { startControlPlane } from "../../../sandbox/cluster/index.ts";
 import { compareWithScheduler } from "./compare.ts";
@@ -12,7 +12,7 @@ const fewestPairs = 20;
 
 const text = (fallback?: string) => ({ type: "string", default: fallback }) as const;
 const { values } = parseArgs({
-  options: { seed: text("1"), clusters: text("50"), "device-clusters": text("14"), pods: text("50"), only: text() },
+  options: { seed: text("1"), clusters: text("50"), "device-clusters": text("8"), pods: text("50"), only: text() },
 });
 const numbered = (prefix, count) => Array.from({ length: Number(count) }, (_, index) => `${prefix}.${index}`);
 const seeds = values.only

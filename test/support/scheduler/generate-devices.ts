@@ -96,7 +96,7 @@ export function generateDeviceCluster(seed: string, probeCount: number) {
     const applied = new Set<string>();
     const names = dice.times(1, dice.pick(1, 1, 2), (count) => `probe-${index}-${count}`);
     others.push(...names.map((name) => claim(name, claimSpec(dice, applied), namespace)));
-    if (held.length > 0 && dice.chance(10) && applied.add("allocated")) names.push(dice.pick(...held));
+    if (held.length > 0 && dice.chance(30) && applied.add("allocated")) names.push(dice.pick(...held));
     const spec = { containers: [{ name: "main", image: "image" }], ...claiming(...names) };
     const pod = { apiVersion: "v1", kind: "Pod", metadata: { namespace, name: `probe-${index}` }, spec };
     return { pod, applied: [...applied] };
