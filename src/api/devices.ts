@@ -29,3 +29,5 @@ export const resourceClaimTemplates = defineResource<ResourceClaimTemplate>({
   plural: "resourceclaimtemplates",
   namespaced: true,
 });
+
+export const deviceKinds = [deviceClasses, resourceSlices, resourceClaims, resourceClaimTemplates];

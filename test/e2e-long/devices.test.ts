@@ -2,6 +2,7 @@
 import { expect, test } from "vitest";
 import { resourceSlices } from "../../src/api/devices.ts";
 import { configMaps } from "../../src/api/resources.ts";
+import { ballast } from "../support/command.ts";
 import { cel, claimTemplate, deviceClass, driver, fromTemplate, request } from "../support/devices.ts";
 import { scalingFlags, useScaling } from "../support/scaling.ts";
 import { eventually } from "../support/world.ts";
@@ -9,6 +10,18 @@ import { addDeployment, said } from "./on-call.ts";
 
 const s = useScaling({ start: false });
 const { world } = s;
+
+/** The kubeconfig of a user who may read all that the autoscaler does, but for devices. */
+async function blindToDevices() {
+  const resources = ["*"];
+  const apiGroups = ["", "apps", "batch", "policy", "storage.k8s.io", "elbv2.k8s.aws", "coordination.k8s.io"];
+  const rules = [{ apiGroups, resources, verbs: ["get", "list"] }];
+  const metadata = { name: "reader" };
+  await world.root.apply({ apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRole", metadata, rules });
+  const binding = ["reader", "--clusterrole=reader", "--serviceaccount=default:reader"];
+  await world.cluster.kubectl(["create", "clusterrolebinding", ...binding]);
+  return world.cluster.kubeconfigFor({ namespace: "default", name: "reader" });
+}
 
 test("pods that claim devices get nodes, give them up, and get them from zero after a restart", async () => {
   const devices = { driver, count: 2, attributes: { model: "A10G" }, capacity: { memory: "23028Mi" }, delayMs: 3000 };
@@ -51,6 +64,9 @@ test("pods that claim devices get nodes, give them up, and get them from zero af
     expect(shown.join("\n")).toMatch(/unneeded/);
     expect(shown.join("\n")).toMatch(/nowhere else to go/);
   });
+  const { stdout, stderr } = await ballast(world, ["plan", "-A"], { env: { KUBECONFIG: await blindToDevices() } });
+  expect(stdout + stderr).toMatch(/pods\s+that\s+claim\s+devices\s+may\s+differ/);
+  expect(stdout).toMatch(/deviceclasses.resource.k8s.io\s+cannot\s+be\s+read/);
   await world.controller.stop();
   await world.controller.start({ flags: scalingFlags() });
   await s.nodes("gpu", 1);

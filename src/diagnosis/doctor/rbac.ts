@@ -1,6 +1,6 @@
 // What each controller must be allowed in Kubernetes, and whether some rules allow it.
 import { capacityGroup } from "../../api/capacity.ts";
-import { deviceGroup } from "../../api/devices.ts";
+import { deviceGroup, deviceKinds } from "../../api/devices.ts";
 import { backendTlsPolicies, gatewayGroup, listenerSets, routeResources } from "../../api/gateway.ts";
 import { configurationGroup } from "../../api/gateway-configuration.ts";
 import { qualifiedName } from "../../api/resources.ts";
@@ -143,7 +143,7 @@ function ofCapacity(flag: ScalingOptions): Access[] {
 
 /** Without it, pods that claim devices get no nodes and keep those that they have. */
 export const accessForDevices = (): Access[] =>
-  each("list watch", deviceGroup, "deviceclasses resourceslices resourceclaims resourceclaimtemplates");
+  each("list watch", deviceGroup, deviceKinds.map(({ plural }) => plural).join(" "));
 
 function ofAutoscaler(installation: InstallationSettings): Access[] {
   const flag = readFlags(scalingFlags, installation.flags.given);

@@ -1,5 +1,6 @@
 import { Registry } from "prom-client";
 import { targetGroupBindings } from "../../api/binding.ts";
+import { deviceKinds } from "../../api/devices.ts";
 import { backendTlsPolicies } from "../../api/gateway.ts";
 import { regionOfNodes } from "../../api/provider-id.ts";
 import { describeRef } from "../../api/ref.ts";
@@ -334,14 +335,17 @@ export class Session {
       await Promise.all([context.watches.settled(), confirmNodes(context.aws, await this.#someNodes())]);
       // Its cache of Services is declared only once a binding has been read.
       await context.watches.settled();
-      const unread = snapshot.unreadBesides([...trafficKinds, ...capacityReads]);
+      const unread = snapshot.unreadBesides([...trafficKinds, ...capacityReads, ...deviceKinds]);
       if (unread) throw new UserError(unread);
       const traffic = snapshot.unread(trafficKinds);
       const cost = "Removals of nodes, and the zones of new ones, may differ, since targets are unknown.";
       const capacity = snapshot.unread(capacityReads);
+      const claims = autoscaler.pods.values().some(({ shape }) => shape.deviceClaims.length > 0);
+      const devices = claims ? snapshot.unread(deviceKinds) : undefined;
       const gaps = [
         traffic && `${cost} ${traffic}`,
         capacity && `Buffers, requests or quotas are left out. ${capacity}`,
+        devices && `What becomes of pods that claim devices may differ. ${devices}`,
         priceFile.state === "unread" ? priceFile.reason : undefined,
       ];
       return { ...autoscaler, unread: gaps.filter((gap) => gap !== undefined) };
