@@ -15,6 +15,7 @@ import {
   termFor,
   zoneKey,
 } from "../../../support/manifests.ts";
+import { editTemplate, until } from "../moves/world.ts";
 import { rig } from "../up/rig.ts";
 import { budget, prefix } from "./scenario.ts";
 
@@ -137,6 +138,18 @@ describe("a lone replica", () => {
     cluster.put(pod("db-0", { on: from, cpu: "200m", labels: { app: "db" }, owner: "StatefulSet/db" }));
     await world.run("10s");
     expect([old(), verdict()]).toEqual(["owned", expect.stringMatching(/^kept: pod shop\/old has nowhere else to go/)]);
+  });
+
+  test("surges when its busy node is retired", async () => {
+    const { world, old, replace } = await scene({ flags: ["--replace-outdated"], options: { cpu: "1500m" } });
+    editTemplate(world);
+    await until(world, () => old() === "released");
+    replace(false);
+    await world.run("30s");
+    expect([old(), world.said("MoveAbandoned")]).toEqual(["released", []]);
+    replace(true);
+    await until(world, () => world.said("MoveCompleted").length > 0);
+    expect(old()).toBe("evicted");
   });
 
   test("that cannot be given back is a problem until Ballast may patch it", async () => {
