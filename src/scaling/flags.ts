@@ -88,6 +88,7 @@ export function scaleUpOptionsOf(options: ScalingOptions): ScaleUpOptions {
   return {
     expanders: options("expander"),
     balances: options("balance-similar-node-groups"),
+    consolidates: options("consolidate") !== "off",
     similarity: {
       ignoredLabels: options("balancing-ignore-label"),
       onlyLabels: options("balancing-label"),

@@ -8,7 +8,7 @@ import { missingIn } from "../../traffic/decide/served-zones.ts";
 import type { AvailableNodes } from "../../up/decide/available-nodes.ts";
 import { cheapestSet, type Demand, worthOf } from "../../up/decide/cheapest-set.ts";
 import { GroupCandidate } from "../../up/decide/group-candidate.ts";
-import { exclusionOf, type GroupOffer, offersOf, withCommitments } from "../../up/decide/offers.ts";
+import { exclusionOf, type GroupOffer, offersOf, supersedes, withCommitments } from "../../up/decide/offers.ts";
 import { PlannedCapacity } from "../../up/decide/planned-capacity.ts";
 import { podGroupOf } from "../../up/decide/pod-groups.ts";
 import { PodPlacer } from "../../up/decide/pod-placer.ts";
@@ -55,6 +55,8 @@ export class Catalogue {
   #capacityPlan: PlannedCapacity;
   #candidates: GroupCandidate[] = [];
   #offers: GroupOffer[] = [];
+  /** Those that the price expander would buy in place of each. */
+  #larger = new Map<GroupOffer, GroupOffer[]>();
   /** As a clause, for each group that a move may not launch from now. */
   #obstacles = new Map<GroupCandidate, string>();
 
@@ -89,17 +91,26 @@ export class Catalogue {
 
   /**
    * By arithmetic alone, nodes for the pods that cost less than the old ones.
+   * @param least what they must save
    * @param ignoresObstacles also take from the groups that cannot grow now, to learn what they are in the way of
    */
-  *estimate(pods: readonly Pod[], old: readonly OldNode[], ignoresObstacles = false): Sliced<Addition[] | undefined> {
+  *estimate(
+    pods: readonly Pod[],
+    old: readonly OldNode[],
+    { least = 0, ignoresObstacles = false } = {},
+  ): Sliced<Addition[] | undefined> {
     if (pods.length === 0) return [];
     const removed = old.map(({ purchase }) => purchase);
     const allowed = new Set(this.#allowedFor(old, true, ignoresObstacles));
-    const offers = this.#offers
-      .filter(({ candidate }) => allowed.has(candidate))
-      .map((offer) => (ignoresObstacles ? { ...offer, stock: { nodes: pods.length } } : offer));
     const demands = [...groupBy(pods, ({ shape }) => shape).values()].flatMap((same) => this.#demandOf(same));
-    const below = -this.bill.change(removed, []);
+    const isSmall = (own: GroupOffer): boolean | undefined =>
+      this.#larger
+        .get(own)
+        ?.some((other) => allowed.has(other.candidate) && demands.every(({ suits }) => suits(other) || !suits(own)));
+    const offers = this.#offers
+      .filter((offer) => allowed.has(offer.candidate) && !isSmall(offer))
+      .map((offer) => (ignoresObstacles ? { ...offer, stock: { nodes: pods.length } } : offer));
+    const below = -this.bill.change(removed, []) - least;
     const nodes = yield* cheapestSet(withCommitments(offers, this.bill.after(removed, [])), demands, below);
     return nodes?.map(({ offer }) => additionOf(offer));
   }
@@ -159,6 +170,9 @@ export class Catalogue {
     const { up, tracked } = this.#context;
     this.#candidates = this.#groups.map((group) => new GroupCandidate(up, tracked.record, group, this.#available));
     this.#offers = offersOf(this.#candidates, up.prices, this.#capacityPlan);
+    const largerThan = (own: GroupOffer): GroupOffer[] =>
+      this.#offers.filter((other) => supersedes(other, own, this.#capacityPlan.present, this.bill));
+    this.#larger = new Map(up.policy.consolidates ? this.#offers.map((offer) => [offer, largerThan(offer)]) : []);
     this.#suited.clear();
     this.#obstacles = new Map();
     for (const candidate of this.#candidates) {
@@ -184,9 +198,10 @@ export class Catalogue {
     const tierOf = (group: string): number => this.#tiers.get(group) ?? Number.NEGATIVE_INFINITY;
     const tier = Math.max(...old.map(({ group }) => tierOf(group.name)));
     const removed = old.map(({ purchase }) => purchase);
+    const { prices } = this.bill;
     const comparable = new Set<GroupCandidate>();
     for (const { candidate, launch } of forSaving ? this.#offers : []) {
-      if (canCompare(this.bill.prices, removed, launch.purchases)) comparable.add(candidate);
+      if (!prices.isEstimate || canCompare(prices, removed, launch.purchases)) comparable.add(candidate);
     }
     return (forSaving ? [...comparable] : this.#candidates).filter(
       (candidate) => tierOf(candidate.group.name) >= tier && (ignoresObstacles || !this.#obstacles.has(candidate)),

@@ -11,19 +11,28 @@ export interface Level {
 
 const hourMs = 3_600_000;
 
-const gentle: Level = { eviction: 1.5, overlap: 0.1 };
+const gentle: Level = { eviction: 2, overlap: 0.1 };
 
 export const levels: Record<ConsolidationLevel, Level> = {
   // A group may be switched off while one of its moves is under way.
   off: gentle,
   gentle,
-  balanced: { eviction: 0.5, overlap: 0.05 },
-  eager: { eviction: 0.05, overlap: 0.02 },
+  balanced: { eviction: 0.65, overlap: 0.05 },
+  eager: { eviction: 0.1, overlap: 0.02 },
 };
 
-/** How long a gain must hold, and how long an empty node is kept for the next pods. */
-export const holdMsOf = ({ unneededMs }: GroupScaleDownOptions, isEmpty: boolean): number =>
-  unneededMs / (isEmpty ? 10 : 2);
+/** How long an empty node is kept for the next pods. */
+export const emptyMsOf = ({ unneededMs }: GroupScaleDownOptions): number => unneededMs / 10;
+
+/**
+ * How long a gain must hold. Waiting costs more the more a move would save, so it is then shorter.
+ * @param chargedShare the move's charges, as a share of its saving
+ */
+export const holdMsOf = ({ unneededMs }: GroupScaleDownOptions, chargedShare: number): number =>
+  unneededMs * Math.min(1, Math.max(0.2, chargedShare));
+
+/** Spare room is used again when demand returns. What a better type or market saves lasts, and counts this often. */
+export const lastingWeight = 3;
 
 /** The pause between searches. */
 export const searchMsOf = ({ unneededMs }: GroupScaleDownOptions): number => Math.min(unneededMs / 10, 60_000);
@@ -41,6 +50,7 @@ interface EvictionFacts {
 export function costOfEviction(pod: Pod, { now, typical, worth, movedAt }: EvictionFacts): number {
   const volumes = pod.shape.claims.length + pod.shape.disks.length > 0 ? 1 : 0;
   const again = movedAt !== undefined && now - movedAt < hourMs ? 0.25 : 0;
+  // A Job loses its work. That counts for less and less, or a long one would keep a nearly empty node for good.
   const hoursLost = pod.owner?.kind === "Job" ? Math.max(0, now - (pod.readyAt ?? pod.createdAt)) / hourMs : 0;
-  return typical * (1 + volumes + again) + worth * hoursLost;
+  return typical * (1 + volumes + again) + worth * 0.25 * Math.log2(1 + hoursLost);
 }

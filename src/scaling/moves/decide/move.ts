@@ -60,6 +60,8 @@ export interface NodeMemory {
   /** Since when some move of it has been worth making, without a break. */
   readonly gainSince?: number;
   readonly emptySince?: number;
+  /** No move of it was near to paying. While that stays so, its verdict is not worked out again before then. */
+  readonly freshUntil?: number;
   /** Its move looked good and was refused, so it is not tried again before then. */
   readonly restsUntil?: number;
 }

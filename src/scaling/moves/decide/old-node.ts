@@ -16,8 +16,8 @@ export interface OldNode extends Candidate {
   readonly evictions: readonly Pod[];
   /** What those evictions must save each hour. */
   readonly charge: number;
-  /** The part of its price that its pods do not account for. */
-  readonly waste: number;
+  /** The share of its price that pays for room which further pods could use. */
+  readonly spare: number;
 }
 
 /** As a clause, why the planner found no node for a pod. It holds no time or count that changes. */

@@ -3,7 +3,7 @@ import { type GroupScaleDownOptions, optionsOfGroup } from "../../down/decide/op
 import { groupNodesOf } from "../../down/decide/sizes.ts";
 import { isLeaving } from "../../down/decide/unneeded-nodes.ts";
 import { needsEviction } from "../../fit/simulate-drain.ts";
-import { holdMsOf, searchMsOf } from "./levels.ts";
+import { emptyMsOf, searchMsOf } from "./levels.ts";
 import { type MovePlan, type MovePlannerInput, type NodeMemory, noMemory, type Verdict } from "./move.ts";
 import { Search } from "./search.ts";
 import { MoveSimulation } from "./simulation.ts";
@@ -41,7 +41,7 @@ function subjectsOf({ down, underWay, memory }: MovePlannerInput): Subject[] {
 
 function isStale({ options, memory: { searchedAt, emptySince } }: Subject, now: number): boolean {
   if (searchedAt === undefined || now - searchedAt >= searchMsOf(options)) return true;
-  const dueAt = (emptySince ?? Number.POSITIVE_INFINITY) + holdMsOf(options, true);
+  const dueAt = (emptySince ?? Number.POSITIVE_INFINITY) + emptyMsOf(options);
   return searchedAt < dueAt && dueAt <= now;
 }
 

@@ -4,7 +4,7 @@ import type { Sliced } from "../../../common/slices.ts";
 import { simulateVoluntaryDrain } from "../../down/decide/simulate-removal.ts";
 import type { ClusterState, NodeInfo, Pod, PodOwner } from "../../fit/index.ts";
 import type { OldNode } from "./old-node.ts";
-import { type Destinations, domainOf } from "./scoring.ts";
+import { type Destinations, domainOf, type PeerCount } from "./scoring.ts";
 
 /** What came of draining some nodes in turn. */
 export interface Rehearsal {
@@ -15,16 +15,29 @@ export interface Rehearsal {
   readonly lostSpread: string | undefined;
 }
 
-/** Where the replicas of the workloads that ask to be spread are, as a rehearsal moves them. */
+interface Spread {
+  readonly pod: Pod;
+  readonly key: string;
+  /** Over how many domains its replicas were. */
+  readonly before: number;
+  readonly counts: Counter<string | undefined>;
+}
+
+/** Where the replicas of the evicted workloads are, as a rehearsal moves them. */
 class Replicas {
   readonly #state: ClusterState;
-  readonly #domains = new Map<string, { pod: Pod; key: string; before: number; counts: Counter<string | undefined> }>();
+  readonly #destinations: Destinations;
+  /** For the workloads that ask to be spread, by owner and topology key. */
+  readonly #domains = new Map<string, Spread>();
+  /** By node, the owners of the pods that it has been given. */
+  readonly #placed = new Map<NodeInfo, Counter<string | undefined>>();
 
   /** The old nodes must still be in the fork. */
-  constructor(state: ClusterState, pods: readonly Pod[]) {
+  constructor(state: ClusterState, destinations: Destinations, pods: readonly Pod[]) {
     this.#state = state;
+    this.#destinations = destinations;
     for (const pod of pods) {
-      for (const key of pod.owner ? (pod.traits.softSpread ?? []) : []) {
+      for (const key of pod.traits.softSpread ?? []) {
         const id = `${pod.owner?.uid} ${key}`;
         if (this.#domains.has(id) || pod.owner === undefined) continue;
         const counts = this.#count(pod.owner, key);
@@ -33,15 +46,16 @@ class Replicas {
     }
   }
 
-  readonly peers = (pod: Pod, key: string, info: NodeInfo): number => {
-    const counts = pod.traits.softSpread && this.#domains.get(`${pod.owner?.uid} ${key}`)?.counts;
+  readonly peers: PeerCount = ({ owner, traits }, key, info) => {
+    const counts = traits.softSpread && this.#domains.get(`${owner?.uid} ${key}`)?.counts;
     if (counts) return counts.get(domainOf(info, key));
-    let count = 0;
-    for (const { owner } of info.pods) if (owner?.uid === pod.owner?.uid) count += 1;
-    return count;
+    return this.#destinations.ownersOn(info).get(owner?.uid) + (this.#placed.get(info)?.get(owner?.uid) ?? 0);
   };
 
   move(pod: Pod, info: NodeInfo, change: 1 | -1): void {
+    const owners = this.#placed.get(info) ?? new Counter();
+    this.#placed.set(info, owners);
+    owners.add(pod.owner?.uid, change);
     for (const key of pod.traits.softSpread ?? []) {
       this.#domains.get(`${pod.owner?.uid} ${key}`)?.counts.add(domainOf(info, key), change);
     }
@@ -76,6 +90,7 @@ export function* rehearse(
   const closed = old.map(({ info }) => info);
   const replicas = new Replicas(
     state,
+    destinations,
     old.flatMap(({ evictions }) => evictions),
   );
   const placements = new Map<Pod, NodeInfo>();

@@ -4,7 +4,7 @@ import { isDefined, unique } from "../../../common/collections.ts";
 import type { Sliced } from "../../../common/slices.ts";
 import type { NodeInfo, Pod } from "../../fit/index.ts";
 import { workloadKey } from "../../launches/decide/workload-key.ts";
-import { type Appraisal, appraise, describeSaving, inSpiteOf, tooLittle } from "./appraisal.ts";
+import { type Appraisal, absorbedOf, appraise, describeSaving, inSpiteOf, tooLittle } from "./appraisal.ts";
 import type { Addition, PlannedLaunch } from "./catalogue.ts";
 import type { MoveContext, ProposedMove, Replacement, Verdict } from "./move.ts";
 import type { OldNode } from "./old-node.ts";
@@ -99,7 +99,11 @@ export function* confirm(
     launched.flatMap(({ purchases }) => purchases ?? []),
     [],
   );
-  const appraised = appraise(bill, old, launch ? additionsOf(launch) : launched);
+  const isNew = (info: NodeInfo): boolean =>
+    attempt.added.includes(info) || terms.launched?.includes(info.name) === true;
+  const onNewNodes = [...rehearsal.placements].flatMap(([pod, info]) => (isNew(info) ? [pod] : []));
+  const absorbed = absorbedOf(simulation.catalogue, old, onNewNodes);
+  const appraised = appraise(bill, old, launch ? additionsOf(launch) : launched, absorbed);
   // Once the nodes are there, part of the charge is spent, and undoing the move would waste it.
   const appraisal = terms.launched ? { ...appraised, charge: appraised.charge / 2 } : appraised;
   const isForSaving = terms.reason === "cheaper";

@@ -1,6 +1,7 @@
 // Where the default scheduler would put a pod. It spreads pods over the emptiest nodes, where first-fit packs them.
 import { labelValue } from "../../../api/selector.ts";
 import { hostnameLabel } from "../../../api/well-known.ts";
+import { Counter } from "../../../common/counter.ts";
 import { type ClusterState, type NodeInfo, type Pod, tolerates } from "../../fit/index.ts";
 
 /** The scheduler too scores only some of the nodes that fit. */
@@ -43,11 +44,23 @@ export class Destinations {
   readonly #state: ClusterState;
   /** As it was when they were sorted. No node has more later. */
   readonly #freeCpu: readonly number[];
+  readonly #owners = new Map<NodeInfo, Counter<string | undefined>>();
 
   constructor(state: ClusterState, nodes: readonly NodeInfo[]) {
     this.#state = state;
     this.nodes = [...nodes].sort((a, b) => b.freeCpu - a.freeCpu);
     this.#freeCpu = this.nodes.map(({ freeCpu }) => freeCpu);
+  }
+
+  /** The pods that really run on the node, by the UID of their controller. */
+  ownersOn(info: NodeInfo): Counter<string | undefined> {
+    let owners = this.#owners.get(info);
+    if (owners === undefined) {
+      owners = new Counter();
+      for (const { nodeName, owner } of info.pods) if (nodeName === info.name) owners.add(owner?.uid);
+      this.#owners.set(info, owners);
+    }
+    return owners;
   }
 
   /** @param added new nodes, beside those that stay */

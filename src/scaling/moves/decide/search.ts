@@ -1,19 +1,28 @@
 import type { Sliced } from "../../../common/slices.ts";
-import { describeDuration } from "../../drain/decide/options.ts";
-import type { NodeInfo } from "../../fit/index.ts";
-import { type Appraisal, appraise, gainOf, inSpiteOf, noSaving, tooLittle } from "./appraisal.ts";
-import { holdMsOf } from "./levels.ts";
+import type { NodeInfo, Pod } from "../../fit/index.ts";
+import {
+  type Appraisal,
+  absorbedOf,
+  appraise,
+  gainOf,
+  inSpiteOf,
+  noSaving,
+  prospectOf,
+  tooLittle,
+} from "./appraisal.ts";
+import { emptyMsOf, holdMsOf, lastingWeight } from "./levels.ts";
 import type { MovePlannerInput, NodeMemory, ProposedMove, Verdict } from "./move.ts";
 import type { OldNode } from "./old-node.ts";
 import { rehearse } from "./rehearsal.ts";
 import { type ConfirmedMove, confirm } from "./replace.ts";
 import { type MoveSimulation, takesPods } from "./simulation.ts";
 
-/** How many of the most wasteful nodes are tried in pairs, and the longest run of them. */
-const [mostPaired, longestRun] = [8, 8];
+/** How many of the most promising nodes are tried in pairs, and the longest run of them. */
+const [mostPaired, longestRun] = [6, 8];
 /** How many moves that evict pods one search has the scale-up planner confirm. */
 const mostConfirmed = 24;
 
+const notYet: Verdict = { code: "SavingNotHeldLongEnough", text: "that has not been so for long enough" };
 const waiting = (text: string): Verdict => ({ code: "WaitingForOtherRemovals", text });
 
 /** The node with the largest pod goes first, while the new nodes have most room. */
@@ -22,14 +31,17 @@ function inDrainOrder(old: readonly OldNode[]): OldNode[] {
   return old.toSorted((a, b) => largest(b) - largest(a));
 }
 
-/** Pairs and runs of the nodes that waste the most money for each eviction. */
-function setsOf(nodes: readonly OldNode[]): OldNode[][] {
-  const worst = nodes.toSorted((a, b) => b.waste / b.evictions.length - a.waste / a.evictions.length);
+/** Pairs and runs of the nodes that might gain the most for each eviction. */
+function setsOf(prospects: ReadonlyMap<OldNode, number>): OldNode[][] {
+  const best = [...prospects]
+    .filter(([{ evictions }, prospect]) => prospect > 0 && evictions.length > 0)
+    .sort(([a, ours], [b, theirs]) => theirs / b.evictions.length - ours / a.evictions.length)
+    .map(([node]) => node);
   const sets: OldNode[][] = [];
-  for (const [at, second] of worst.slice(0, mostPaired).entries()) {
-    for (const first of worst.slice(0, at)) sets.push([first, second]);
+  for (const [at, second] of best.slice(0, mostPaired).entries()) {
+    for (const first of best.slice(0, at)) sets.push([first, second]);
   }
-  for (let length = 3; length <= Math.min(longestRun, worst.length); length += 1) sets.push(worst.slice(0, length));
+  for (let length = 3; length <= Math.min(longestRun, best.length); length += 1) sets.push(best.slice(0, length));
   return sets.map(inDrainOrder);
 }
 
@@ -45,6 +57,8 @@ export class Search {
   readonly #taken = new Set<NodeInfo>();
   /** The Spot groups that have yet to show that they have capacity, and that a move is about to try. */
   readonly #onTrial = new Set<string>();
+  /** What each node would gain if its pods could be bought for exactly. No move gains much more from it. */
+  readonly #prospects = new Map<OldNode, number>();
 
   constructor(input: MovePlannerInput, simulation: MoveSimulation, before: ReadonlyMap<string, NodeMemory>) {
     this.#input = input;
@@ -68,11 +82,8 @@ export class Search {
       yield;
     }
     const promising: Appraisal[] = [];
-    const usable = nodes.filter(({ evictions }) => evictions.length > 0);
-    for (const old of [...nodes.map((node) => [node]), ...setsOf(usable)]) {
-      const estimate = yield* this.#estimate(old);
-      if (estimate) promising.push(estimate);
-    }
+    for (const node of nodes) promising.push(...(yield* this.#estimate([node])));
+    for (const old of setsOf(this.#prospects)) promising.push(...(yield* this.#estimate(old)));
     for (const { node } of promising.flatMap(({ old }) => old)) {
       this.#note(node.name, { gainSince: this.#before.get(node.name)?.gainSince ?? this.#input.up.now });
     }
@@ -81,7 +92,7 @@ export class Search {
 
   /** Each move changes what the others gain, so the best one is estimated again before it is confirmed. */
   *#choose(promising: readonly Appraisal[]): Sliced<void> {
-    const rank = (appraisal: Appraisal): [number, number] => [Number(this.#isDue(appraisal.old)), gainOf(appraisal)];
+    const rank = (appraisal: Appraisal): [number, number] => [Number(this.#isDue(appraisal)), gainOf(appraisal)];
     const queue = promising.map((appraisal) => ({ appraisal, rank: rank(appraisal), after: this.#taken.size }));
     for (let confirmed = 0; confirmed < mostConfirmed; ) {
       const next = queue.sort((a, b) => a.rank[0] - b.rank[0] || a.rank[1] - b.rank[1]).pop();
@@ -93,39 +104,72 @@ export class Search {
         yield* this.#confirm(old, next.appraisal);
         continue;
       }
-      const appraisal = yield* this.#estimate(old);
+      const [appraisal] = yield* this.#estimate(old);
       if (appraisal) queue.push({ appraisal, rank: rank(appraisal), after: this.#taken.size });
     }
   }
 
-  /** A move that looks worth making. A single node gets a verdict either way. */
-  *#estimate(old: readonly OldNode[]): Sliced<Appraisal | undefined> {
+  /** The move, if it looks worth making. A single node gets a verdict either way. */
+  *#estimate(old: readonly OldNode[]): Sliced<Appraisal[]> {
     const { up } = this.#input;
-    const { catalogue, destinations } = this.#simulation;
-    up.state.fork();
-    const { stranded } = yield* rehearse(up, old, destinations, []);
-    const added = yield* catalogue.estimate(stranded, old);
-    const appraisal = added && appraise(catalogue.bill, old, added);
-    let verdict = appraisal
-      ? (tooLittle(up.prices, appraisal) ?? this.#spotObjection(appraisal))
-      : noSaving(up.prices, old);
     const [only] = old.length === 1 ? old : [];
-    if (only && verdict && catalogue.hasObstacles) {
-      verdict = this.#inTheWay(old, yield* catalogue.estimate(stranded, old, true)) ?? verdict;
-    }
+    up.state.fork();
+    const { stranded } = yield* rehearse(up, old, this.#simulation.destinations, []);
+    const found = only ? yield* this.#alone(only, stranded) : yield* this.#together(old, stranded);
     up.state.revert();
-    const pending = appraisal && inSpiteOf(up.prices, appraisal, waiting("other moves come first"));
-    if (only) this.#note(only.node.name, { verdict: verdict ?? pending });
-    return verdict ? undefined : appraisal;
+    return found ? [found] : [];
+  }
+
+  *#together(old: readonly OldNode[], stranded: readonly Pod[]): Sliced<Appraisal | undefined> {
+    const { catalogue } = this.#simulation;
+    if (prospectOf(catalogue, old, stranded) <= 0) return undefined;
+    const least = old.reduce((sum, { charge }) => sum + charge, 0) / lastingWeight;
+    const added = yield* catalogue.estimate(stranded, old, { least });
+    const appraisal = added && appraise(catalogue.bill, old, added, absorbedOf(catalogue, old, stranded));
+    return appraisal && !tooLittle(catalogue.bill.prices, appraisal) && !this.#spotObjection(appraisal)
+      ? appraisal
+      : undefined;
+  }
+
+  *#alone(only: OldNode, stranded: readonly Pod[]): Sliced<Appraisal | undefined> {
+    const { prices, now } = this.#input.up;
+    const { catalogue } = this.#simulation;
+    const [old, { name }] = [[only], only.node];
+    const prospect = prospectOf(catalogue, old, stranded);
+    this.#prospects.set(only, prospect);
+    const { verdict: earlier, freshUntil = now } = this.#before.get(name) ?? {};
+    if (prospect <= 0 && now < freshUntil) {
+      this.#note(name, { verdict: earlier, freshUntil });
+      return undefined;
+    }
+    const added = yield* catalogue.estimate(stranded, old);
+    const appraisal = added && appraise(catalogue.bill, old, added, absorbedOf(catalogue, old, stranded));
+    const verdict = appraisal
+      ? (tooLittle(prices, appraisal) ?? this.#spotObjection(appraisal))
+      : noSaving(prices, old);
+    if (appraisal && verdict === undefined) {
+      this.#note(name, { verdict: inSpiteOf(prices, appraisal, waiting("other moves come first")) });
+      return appraisal;
+    }
+    const barred = catalogue.hasObstacles
+      ? yield* catalogue.estimate(stranded, old, { ignoresObstacles: true })
+      : undefined;
+    const fresh = prospect <= 0 ? { freshUntil: now + only.options.unneededMs } : {};
+    this.#note(name, { verdict: this.#inTheWay(old, stranded, barred) ?? verdict, ...fresh });
+    return undefined;
   }
 
   /** @param added what would be bought if every group could grow */
-  #inTheWay(old: readonly OldNode[], added: Appraisal["added"] | undefined): Verdict | undefined {
+  #inTheWay(
+    old: readonly OldNode[],
+    stranded: readonly Pod[],
+    added: Appraisal["added"] | undefined,
+  ): Verdict | undefined {
     const { catalogue } = this.#simulation;
     const { prices } = catalogue.bill;
     const text = added?.map(({ group }) => catalogue.obstacleOf(group)).find((obstacle) => obstacle !== undefined);
     if (added === undefined || text === undefined) return undefined;
-    const appraisal = appraise(catalogue.bill, old, added);
+    const appraisal = appraise(catalogue.bill, old, added, absorbedOf(catalogue, old, stranded));
     return tooLittle(prices, appraisal) ? undefined : inSpiteOf(prices, appraisal, { code: "NoReplacement", text });
   }
 
@@ -154,7 +198,7 @@ export class Search {
     for (const { node } of isBarred ? old : [])
       this.#note(node.name, { verdict: { ...result, code: "NoReplacement" } });
     if (only === undefined) return;
-    const restsUntil = up.now + Math.min(down.policy.recheckMs, holdMsOf(only.options, false));
+    const restsUntil = up.now + Math.min(down.policy.recheckMs, only.options.unneededMs / 2);
     this.#note(only.node.name, { verdict: result, restsUntil });
   }
 
@@ -163,9 +207,9 @@ export class Search {
     const { up, objection } = this.#input;
     const { old } = appraisal;
     const spot = this.#spotObjection(appraisal);
-    const delay = spot ?? (this.#isDue(old) ? objection?.(move) : this.#notYet(old));
+    const delay = spot ?? (this.#isDue(appraisal) ? objection?.(move) : notYet);
     const verdict = spot ?? (delay && inSpiteOf(up.prices, appraisal, delay));
-    for (const { node } of old) this.#note(node.name, { verdict });
+    for (const { node } of old) this.#note(node.name, { verdict, freshUntil: undefined });
     if (delay === undefined) this.moves.push(move);
     if (spot || delay?.code === "DisruptionBudget") return false;
     for (const group of this.#unproven(appraisal)) this.#onTrial.add(group);
@@ -173,18 +217,15 @@ export class Search {
     return true;
   }
 
-  #isDue(old: readonly OldNode[]): boolean {
+  #isDue(appraisal: Appraisal): boolean {
     const { up, memory } = this.#input;
+    const { old, charge } = appraisal;
     return old.every(({ node, options, evictable }) => {
       const { gainSince = up.now, emptySince = up.now } = this.#before.get(node.name) ?? {};
-      const isEmpty = evictable.length === 0;
-      return memory === undefined || up.now - (isEmpty ? emptySince : gainSince) >= holdMsOf(options, isEmpty);
+      if (memory === undefined) return true;
+      if (evictable.length === 0) return up.now - emptySince >= emptyMsOf(options);
+      return up.now - gainSince >= holdMsOf(options, charge / (charge + gainOf(appraisal)));
     });
-  }
-
-  #notYet(old: readonly OldNode[]): Verdict {
-    const holdMs = Math.max(...old.map(({ options, evictable }) => holdMsOf(options, evictable.length === 0)));
-    return { code: "SavingNotHeldLongEnough", text: `that has not yet been so for ${describeDuration(holdMs)}` };
   }
 
   #note(name: string, memory: NodeMemory): void {

@@ -20,20 +20,24 @@ import type { MoveContext, MoveReason, Replacement, Verdict } from "./move.ts";
 import type { OldNode } from "./old-node.ts";
 import { Destinations } from "./scoring.ts";
 
-/** The geometric mean, so that a few pods with GPUs do not make every eviction dear. */
+/** An eviction is little more of a nuisance for a pod that is larger than this, or has GPUs. */
+const mostCpus = 4;
+
+/** The mean hourly cost of the pods that have one. */
 function* typicalWorth(nodes: Iterable<NodeInfo>, catalogue: Catalogue): Sliced<number> {
   const counts = new Counter<Resources>();
   for (const { pods } of nodes) {
     for (const pod of pods) if (isWorkload(pod)) counts.add(pod.shape.requests);
     yield;
   }
-  let [logs, pods] = [0, 0];
+  const most = mostCpus * catalogue.worth({ cpu: 1000 }) || Number.POSITIVE_INFINITY;
+  let [sum, pods] = [0, 0];
   for (const [requests, count] of counts) {
-    const worth = catalogue.worth(requests);
-    if (worth > 0) [logs, pods] = [logs + count * Math.log(worth), pods + count];
+    const worth = Math.min(most, catalogue.worth(requests));
+    if (worth > 0) [sum, pods] = [sum + count * worth, pods + count];
     yield;
   }
-  return pods > 0 ? Math.exp(logs / pods) : 0;
+  return pods > 0 ? sum / pods : 0;
 }
 
 export const takesPods: Verdict = { code: "Reserved", text: "it has room for pods that are pending or being moved" };
@@ -141,15 +145,22 @@ export class MoveSimulation {
       };
     }
     const surging = evictions.filter((pod) => loneReplicaOf(pod, down.workloads, options.surges)?.surges);
-    let [cost, waste] = [0, hourly ?? 0];
+    let cost = 0;
     for (const pod of evictions) {
       const worth = this.catalogue.worth(pod.shape.requests);
       const movedAt = history.movedAt.get(workloadKey(pod));
       cost += costOfEviction(pod, { now: up.now, typical: this.#parts.typical, worth, movedAt });
-      waste -= worth;
     }
     const charge = cost * levels[options.consolidate].eviction;
-    return { ...candidate, info, purchase, evictions, charge, waste, surging: new Set(surging.map(({ uid }) => uid)) };
+    return {
+      ...candidate,
+      info,
+      purchase,
+      evictions,
+      charge,
+      spare: (hourly ?? 0) * (1 - candidate.share),
+      surging: new Set(surging.map(({ uid }) => uid)),
+    };
   }
 
   /** What a minimum size or AZRebalance has against the removals, once the new nodes have joined. */

@@ -182,7 +182,10 @@ export function* cheapestSet<O extends Offer, D extends Demand<O>>(
   demands: readonly D[],
   below = Number.POSITIVE_INFINITY,
 ): Sliced<FilledNode<O, D>[] | undefined> {
-  const rest = new Remainder(offers, demands);
+  const rest = new Remainder(
+    offers.filter(({ hourly }) => hourly < below),
+    demands,
+  );
   yield* rest.sort();
   const bought: Fill<O, D>[] = [];
   let spent = 0;

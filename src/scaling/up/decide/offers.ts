@@ -6,6 +6,7 @@ import type { Prices } from "../../prices/decide/prices.ts";
 import { type LaunchPrice, priceOfLaunch } from "../../prices/decide/purchases.ts";
 import { type Offer, priceTolerance } from "./cheapest-set.ts";
 import type { GroupCandidate } from "./group-candidate.ts";
+import type { ResourceTotals } from "./options.ts";
 import type { PlannedCapacity } from "./planned-capacity.ts";
 import type { WholeBill } from "./whole-bill.ts";
 
@@ -76,6 +77,24 @@ export function withCommitments(offers: readonly GroupOffer[], bill: WholeBill):
     const terms = covered.get(offer.candidate);
     return terms ? [{ ...offer, ...terms }, offer] : [offer];
   });
+}
+
+/** The largest share of the cluster's cores that a node may have, to be bought in place of smaller ones. */
+const largestShare = 0.05;
+
+/**
+ * Whether to buy a larger node where a smaller would do. Small nodes lose more to the system and to DaemonSets, and
+ * leave their spare room in pieces. In a large cluster that costs more than the rest of one larger node, which later
+ * pods and moves fill.
+ */
+export function supersedes(larger: GroupOffer, smaller: GroupOffer, cluster: ResourceTotals, bill: WholeBill): boolean {
+  const [ours = 0, theirs = 0] = [larger.capacity.cpu, smaller.capacity.cpu];
+  if (ours <= theirs || ours > cluster.millicores * largestShare) return false;
+  const forMoney = (name: string): number =>
+    (larger.room[name] ?? 0) / larger.launch.hourly / ((smaller.room[name] ?? 0) / smaller.launch.hourly);
+  if (forMoney("cpu") < 1.01 || forMoney("memory") < 0.97) return false;
+  // A commitment may have paid for the smaller one already.
+  return bill.change([], smaller.launch.purchases) > smaller.launch.hourly - priceTolerance;
 }
 
 /** The same for pods that keep each other off a node, by a host port or by anti-affinity. */

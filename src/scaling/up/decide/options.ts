@@ -23,6 +23,8 @@ export interface ResourceTotals {
 export interface ScaleUpOptions extends LaunchOptions {
   readonly expanders: readonly ExpanderName[];
   readonly balances: boolean;
+  /** `--consolidate` is on, so spare room on a new node is not lost. */
+  readonly consolidates: boolean;
   readonly similarity: Similarity;
   readonly ceiling: ResourceTotals;
   readonly maxNodesPerPlan: number;

@@ -28,11 +28,11 @@ export class PlannedCapacity {
   /** What it counts for under the CapacityQuotas. */
   charged: Charges;
   #added: ResourceTotals;
-  readonly #present: ResourceTotals;
+  readonly present: ResourceTotals;
   readonly #policy: ScaleUpOptions;
 
   constructor(present: ResourceTotals, policy: ScaleUpOptions, from?: PlannedCapacity) {
-    this.#present = present;
+    this.present = present;
     this.#policy = policy;
     this.increases = new Map(from?.increases);
     this.charged = from?.charged ?? [];
@@ -40,7 +40,7 @@ export class PlannedCapacity {
   }
 
   copy(): PlannedCapacity {
-    return new PlannedCapacity(this.#present, this.#policy, this);
+    return new PlannedCapacity(this.present, this.#policy, this);
   }
 
   /** Why the cluster has no room for so many more nodes. */
@@ -48,7 +48,7 @@ export class PlannedCapacity {
     const { ceiling, maxNodesPerPlan } = this.#policy;
     const added = plus(this.#added, capacity, nodes);
     const exceeds = (measure: keyof ResourceTotals): boolean =>
-      this.#present[measure] + added[measure] > ceiling[measure];
+      this.present[measure] + added[measure] > ceiling[measure];
     if (exceeds("nodes")) return { kind: "clusterLimit", flag: "max-nodes-total" };
     if (exceeds("millicores")) return { kind: "clusterLimit", flag: "cores-total" };
     if (exceeds("memoryBytes")) return { kind: "clusterLimit", flag: "memory-total" };

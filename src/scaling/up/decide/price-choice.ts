@@ -14,6 +14,8 @@ export interface PricedSet {
 export interface PriceChoice extends PricedSet, Pick<Prices, "currency" | "isEstimate"> {
   /** The cheapest other group that would have taken the same pods alone. */
   readonly runnerUp: PricedSet | undefined;
+  /** Smaller nodes would have cost less for these pods alone. */
+  readonly passesOverSmall: boolean;
 }
 
 export function countByGroup(nodes: readonly { readonly group: string }[]): PricedSet["nodes"] {
@@ -31,5 +33,6 @@ export function describeChoice(choice: PriceChoice): string {
   const describe = ({ nodes, hourly }: PricedSet): string =>
     `${describeNodes(nodes)}, at ${describeMoney(choice, hourly)} an hour`;
   const runnerUp = choice.runnerUp ? `Runner-up: ${describe(choice.runnerUp)}.` : "There is no runner-up.";
-  return `Cheapest: ${describe(choice)}. ${runnerUp}`;
+  const among = choice.passesOverSmall ? " of the sizes that pay in a cluster this large" : "";
+  return `Cheapest${among}: ${describe(choice)}. ${runnerUp}`;
 }

@@ -5,7 +5,7 @@ import { estimatedPrices, type Purchase } from "../../prices/decide/prices.ts";
 import { priceTolerance } from "./cheapest-set.ts";
 import type { ExpansionOption } from "./expanders.ts";
 import { mixedSet } from "./mixed-set.ts";
-import { launchPriceOf, leastShare } from "./offers.ts";
+import { launchPriceOf, leastShare, offersOf, supersedes } from "./offers.ts";
 import type { NewNode, PackingStep } from "./pack.ts";
 import type { PlannedCapacity } from "./planned-capacity.ts";
 import type { PodEquivalenceGroup } from "./pod-groups.ts";
@@ -30,14 +30,31 @@ interface PricedTrial extends Trial {
   readonly set: PricedSet;
 }
 
+function withoutSmall(singles: readonly PricedTrial[], capacityPlan: PlannedCapacity, bill: WholeBill): PricedTrial[] {
+  const all = singles.map((trial) => {
+    const leads = trial.steps.map(({ similar }) => similar.lead);
+    return { trial, offer: offersOf(leads, bill.prices, capacityPlan)[0] };
+  });
+  const isSmall = ({ trial, offer: own }: (typeof all)[number]): boolean =>
+    all.some(
+      ({ trial: other, offer }) =>
+        own && offer && other.pods >= trial.pods && supersedes(offer, own, capacityPlan.present, bill),
+    );
+  return all.filter((each) => !isSmall(each)).map(({ trial }) => trial);
+}
+
 /** Prices the options of one plan, by what they add to the whole bill. */
 export class PriceExpander {
   readonly #groups: ReadonlyMap<string, NodeGroup>;
+  readonly #consolidates: boolean;
   #bill: WholeBill;
   /** The last options that were priced, the cheapest first, and by which prices. */
-  #last: { readonly options: readonly PricedTrial[]; readonly bill: WholeBill } | undefined;
+  #last:
+    | { readonly options: readonly PricedTrial[]; readonly bill: WholeBill; readonly passesOverSmall: boolean }
+    | undefined;
 
-  constructor(bill: WholeBill, groups: readonly NodeGroup[]) {
+  constructor(bill: WholeBill, groups: readonly NodeGroup[], consolidates: boolean) {
+    this.#consolidates = consolidates;
     this.#bill = bill;
     this.#groups = new Map(groups.map((group) => [group.name, group]));
   }
@@ -49,7 +66,8 @@ export class PriceExpander {
   *price(finalists: readonly Trial[], { podGroups, capacityPlan, attempt }: Mixing): Sliced<Trial[]> {
     const hasPrices = finalists.some(({ added }) => this.#purchasesOf(added, this.#bill));
     const bill = hasPrices ? this.#bill : WholeBill.of(estimatedPrices, []);
-    const singles = finalists.map((trial) => this.#priced(trial, bill)).filter(isDefined);
+    const priced = finalists.map((trial) => this.#priced(trial, bill)).filter(isDefined);
+    const singles = this.#consolidates ? withoutSmall(priced, capacityPlan, bill) : priced;
     const choices = singles.flatMap(({ steps }) => steps.map(({ similar }) => similar));
     const mayMix = choices.length > 1 && podGroups.length > 0;
     const steps = mayMix ? yield* mixedSet(choices, podGroups, capacityPlan, bill) : undefined;
@@ -61,13 +79,15 @@ export class PriceExpander {
     const all = wins ? [mix, ...singles] : singles;
     const most = Math.max(...all.map(({ pods }) => pods));
     const options = all.filter(({ pods }) => pods === most).sort((a, b) => a.cost - b.cost);
-    this.#last = { options, bill };
+    const least = Math.min(...options.map(({ cost }) => cost));
+    const passesOverSmall = priced.some(({ pods, cost }) => pods === most && cost < least - priceTolerance);
+    this.#last = { options, bill, passesOverSmall };
     return options.length > 0 ? options : [...finalists];
   }
 
   /** Adds the chosen nodes to the bill, and says what they cost where that is known. */
   bought(added: readonly NewNode[]): PriceChoice[] {
-    const { options = [], bill = this.#bill } = this.#last ?? {};
+    const { options = [], bill = this.#bill, passesOverSmall = false } = this.#last ?? {};
     const purchases = this.#purchasesOf(added, bill);
     if (purchases === undefined) return [];
     const nodes = countByGroup(added);
@@ -78,7 +98,7 @@ export class PriceExpander {
       steps.length === 1 && steps.every(({ share }) => [...share].every(([{ pods }, count]) => pods.length === count));
     const runnerUp = options.find((option) => isOther(option) && isWhole(option))?.set;
     const { currency, isEstimate } = bill.prices;
-    const choice = { nodes, hourly: bill.change([], purchases), currency, isEstimate, runnerUp };
+    const choice = { nodes, hourly: bill.change([], purchases), currency, isEstimate, runnerUp, passesOverSmall };
     if (bill === this.#bill) this.#bill = bill.after([], purchases);
     return [choice];
   }

@@ -39,7 +39,11 @@ export class ScaleUpSimulator {
   /** @param bill what new nodes are added to, where that is not the bill of the groups as they are */
   constructor(input: SimulatorInput, placer: PodPlacer, bill?: WholeBill) {
     if (input.policy.expanders.includes("price"))
-      this.#expander = new PriceExpander(bill ?? WholeBill.of(input.prices, input.groups), input.groups);
+      this.#expander = new PriceExpander(
+        bill ?? WholeBill.of(input.prices, input.groups),
+        input.groups,
+        input.policy.consolidates,
+      );
     this.#input = input;
     this.#placer = placer;
     this.#random = seededRandom(input.seed);

@@ -58,6 +58,13 @@ describe("kinds of move", () => {
     expect(scene.propose().said).toEqual(["a -> 1 m5.2xlarge, 1 m5.large"]);
   });
 
+  test("does not shrink a node of a large cluster to a size that holds less for the money", () => {
+    const scene = sceneOf(["m5.large", "m5.xlarge", "m5.4xlarge"]).node("a", "m5.xlarge", ["1"]);
+    expect(scene.propose().said).toEqual(["a -> 1 m5.large"]);
+    for (const name of "bcdef") scene.node(name, "m5.4xlarge", ["15900m"]);
+    expect(scene.propose().said).toEqual([]);
+  });
+
   test("does nothing by default, and a tag overrides the flag either way", () => {
     const tagged = (level) => ({ tags: { "ballast/consolidate": level } });
     const off = (large) => new Scene().group("m5.large").group("m5.4xlarge", large).node("a", "m5.4xlarge", ["1"]);
@@ -88,6 +95,17 @@ describe("the price of an eviction", () => {
   test("half off is worth it to balanced, and not to gentle", () => {
     expect(halved("balanced").propose().said).toEqual(["a -> 1 m5.xlarge"]);
     expect(halved("gentle").propose().said).toEqual([]);
+  });
+
+  test("a saving that lasts is worth more evictions than the same saving of spare room", () => {
+    const pods = times(8, { cpu: "480m" });
+    const sceneWith = (type, price) => {
+      const scene = sceneOf(["m6a.xlarge", type]).node("a", type, pods);
+      scene.prices = pricesFrom({ onDemand: { "m6a.xlarge": 0.2, [type]: price } });
+      return scene.propose().said;
+    };
+    expect(sceneWith("m5.xlarge", 0.28)).toEqual(["a -> 1 m6a.xlarge"]);
+    expect(sceneWith("m5.2xlarge", 0.28)).toEqual([]);
   });
 
   test("a Job costs the work that it would lose", () => {
@@ -291,17 +309,22 @@ describe("time", () => {
   }
   const saidIn = (plans) => plans.flatMap(({ said }) => said);
 
-  test("a gain must hold for five minutes without a break, and its verdict stays the same", () => {
+  test("a large gain must hold for two minutes without a break, and its verdict stays the same", () => {
     const scene = oversized();
-    const plans = during(scene, 240);
-    expect(new Set(plans.map(({ why }) => why.a))).toEqual(
-      new Set(["replacing it with 1 node of m5.large saves $0.672 an hour, but that has not yet been so for 5m"]),
+    expect(new Set(during(scene, 60).map(({ why }) => why.a))).toEqual(
+      new Set(["replacing it with 1 node of m5.large saves $0.672 an hour, but that has not been so for long enough"]),
     );
     scene.pod("burst", { on: "a", cpu: "14" });
     expect(saidIn(during(scene, 60))).toEqual([]);
     scene.removePod("burst");
-    expect(saidIn(during(scene, 350))).toEqual([]);
+    expect(saidIn(during(scene, 170))).toEqual([]);
     expect(saidIn(during(scene, 10))).toEqual(["a -> 1 m5.large"]);
+  });
+
+  test("a gain that barely pays must hold for longer", () => {
+    const scene = sceneOf(["m5.xlarge", "m5.2xlarge"]).node("a", "m5.2xlarge", times(4, "950m"));
+    expect(saidIn(during(scene, 360))).toEqual([]);
+    expect(saidIn(during(scene, 120))).toContain("a -> 1 m5.xlarge");
   });
 
   test("an empty node goes after a minute", () => {
@@ -312,7 +335,7 @@ describe("time", () => {
 
   test("a budget's objection is the verdict, also between searches", () => {
     const scene = oversized();
-    during(scene, 290);
+    during(scene, 110);
     const objection = () => ({ code: "DisruptionBudget", text: "a budget allows none" });
     for (let step = 0; step < 3; step += 1) {
       scene.now += 10_000;

@@ -44,6 +44,20 @@ describe("the price expander", () => {
     expect(scene.buys()).toEqual({ "m5.2xlarge": 1 });
   });
 
+  test("passes over small sizes only in a large cluster that consolidates, and says so", () => {
+    const build = (nodes, ...flags) => {
+      const scene = sceneOf(["m5.large", "m5.xlarge", "m5.4xlarge"], ...flags).pending("web", 1, { cpu: "1" });
+      for (let index = 0; index < nodes; index += 1) scene.node(`full${index}`, "m5.4xlarge", ["15900m"]);
+      return scene;
+    };
+    expect(build(5).buys()).toEqual({ "m5.large": 1 });
+    expect(build(4, "--consolidate=balanced").buys()).toEqual({ "m5.large": 1 });
+    const large = build(5, "--consolidate=balanced");
+    expect(said(large)[0]).toMatch(/^Cheapest of the sizes that pay in a cluster this large: 1 node of m5.xlarge/);
+    large.prices = pricesFrom({ ...table, reserved: { "m5.large": { count: 1 } } });
+    expect(large.buys()).toEqual({ "m5.large": 1 });
+  });
+
   test("goes on to the next group at a maximum", () => {
     const scene = sceneOf([["m6a.large", { maxSize: 2 }], "m5.large", "r5.large"]).pending("web", 5, { cpu: "1500m" });
     expect(scene.buys()).toEqual({ "m6a.large": 2, "m5.large": 3 });
