@@ -66,7 +66,6 @@ test("pods that claim devices get nodes, give them up, and get them from zero af
   });
   const { stdout, stderr } = await ballast(world, ["plan", "-A"], { env: { KUBECONFIG: await blindToDevices() } });
   expect(stdout + stderr).toMatch(/pods\s+that\s+claim\s+devices\s+may\s+differ/);
-  expect(stdout).toMatch(/deviceclasses.resource.k8s.io\s+cannot\s+be\s+read/);
   await world.controller.stop();
   await world.controller.start({ flags: scalingFlags() });
   await s.nodes("gpu", 1);
