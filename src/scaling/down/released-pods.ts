@@ -110,6 +110,9 @@ export class ReleasedPods {
     // While the taint is on, its deregistration may be still to come.
     const isOpen = node !== undefined && !hasTaint(node, deletionTaint) && traffic.staleness() === undefined;
     if (isOpen && (isBlind ? hasWaited : await standsIn(this.#deps, pod, replacement))) return replacement;
-    return isUrgent || hasWaited ? pod : "undecided";
+    if (!isUrgent && !hasWaited) return "undecided";
+    if (await standsIn(this.#deps, replacement, pod)) return pod;
+    // Either may be the only target, as when AWS cannot be read. Both keep running until that is known.
+    return isUrgent ? replacement : "undecided";
   }
 }

@@ -23,11 +23,12 @@ import { FailedTerminations } from "./failed-terminations.ts";
 import type { Removal } from "./removal.ts";
 import { RemovalLedger } from "./removal-ledger.ts";
 import { RemovalProgress } from "./removal-progress.ts";
-import { claimTargets, type RemovalStep, removalSteps, terminate } from "./steps.ts";
+import { type RemovalStep, removalSteps, surgeLoneReplicas, terminate } from "./steps.ts";
 
 /** How long AWS may keep listing a terminated instance as in service before the listing is trusted again. */
 const terminationLagMs = minutes(15);
 const oldestIterationMs = minutes(1);
+const mostDoublings = 7;
 
 /** Runs the removals side by side, and remembers how they ended. All maps are by node name. */
 export class Removals {
@@ -40,6 +41,7 @@ export class Removals {
   withoutRoom: ReadonlyMap<string, string> = new Map();
   readonly tasks = new Set<Promise<void>>();
   readonly ledger: RemovalLedger;
+  readonly #undoneSurges = new Map<string, number>();
   readonly #restoring = new Set<string>();
   readonly #deps: ScaleDownDeps;
   #latest: { readonly managed: ScaleDownGroups; readonly at: number } | undefined;
@@ -58,6 +60,8 @@ export class Removals {
       const isListed = managed.groups.some(({ members }) => members.some((member) => member.instanceId === instanceId));
       if (now - at > (isListed ? terminationLagMs : longestLagMs)) this.#deps.drainer.terminated.delete(name);
     }
+    for (const name of this.#undoneSurges.keys())
+      if (!this.#deps.state.realNodes.has(name)) this.#undoneSurges.delete(name);
     this.#latest = { managed, at: now };
     return this.#withTerminations(managed);
   }
@@ -154,13 +158,16 @@ export class Removals {
     if (!hasBegun && error instanceof RemovalCancelled) {
       // Nothing was done, so the annotation on the node says all that there is to say.
       this.backedOff.set(node.name, {
-        reason: { code: step === claimTargets ? "LastHealthyTarget" : "BlockedByPod", text: why },
+        reason: { code: step === surgeLoneReplicas ? "BlockedByPod" : "LastHealthyTarget", text: why },
         until: now + policy.recheckMs,
       });
       return;
     }
     const text = `its removal was given up a short while ago, as ${why}`;
-    this.backedOff.set(node.name, { reason: { code: "RecentlyUnremovable", text }, until: now + policy.recheckMs });
+    this.backedOff.set(node.name, {
+      reason: { code: "RecentlyUnremovable", text },
+      until: now + this.#backOffMs(node),
+    });
     if (error instanceof RemovalCancelled) reporter.note(nodeRef(node), "ScaleDownAbandoned", `It stays, as ${why}.`);
     else {
       this.#record(group.name, step === terminate ? { terminationFailedAt: now } : { drainFailedAt: now });
@@ -171,6 +178,15 @@ export class Removals {
       reporter.warn(nodeRef(node), "ScaleDownFailed", `It stays: ${message}`);
     }
     await untaintAndUncordon(kube, node);
+  }
+
+  /** An undone surge has started a pod for nothing, and the next is likely to end the same way. */
+  #backOffMs({ name }: Node): number {
+    const { workloads, policy } = this.#deps;
+    if (!workloads.released().some(({ nodeName }) => nodeName === name)) return policy.recheckMs;
+    const earlier = this.#undoneSurges.get(name) ?? 0;
+    this.#undoneSurges.set(name, earlier + 1);
+    return policy.recheckMs * 2 ** Math.min(earlier, mostDoublings);
   }
 
   #record(group: string, news: CooldownTimes): void {

@@ -11,7 +11,7 @@ import { deletionTaint, hasTaint } from "../fit/taints.ts";
 import { delayPrefix, exemptionOf } from "./decide/exemptions.ts";
 import { lateBlocker, type PodsOnNode } from "./decide/recheck.ts";
 import { podContextOf, type Removal, readPodsOnNode } from "./removal.ts";
-import { checkRelease, surge, surgingAmong } from "./surge.ts";
+import { releasable, surge, surgingAmong } from "./surge.ts";
 
 /** Does its work or throws. A step must be harmless to repeat, because a new leader resumes from the first. */
 export type RemovalStep = (removal: Removal) => Promise<void>;
@@ -51,25 +51,35 @@ async function readStayingPods(removal: Removal): Promise<Pod[]> {
   return (await readPods(removal)).filter((pod) => !planned.has(pod.uid) && !isFinished(pod));
 }
 
+/** No surge can make another node a healthy target of these groups, so none is begun in vain. */
+const checkNodeTargets: RemovalStep = async (removal) => {
+  const { targets, policy, candidate } = removal;
+  if (policy.replacementMs === 0 || surgingAmong(removal, candidate.evictable).length === 0) return;
+  const need = await targets.claimNode(({ kind }) => kind === "instance");
+  if (need !== undefined) throw new RemovalCancelled(need);
+};
+
 /**
  * Nothing else is disrupted until these replacements serve. A cordon keeps them off the node, because the taint would
  * deregister it while it may be their Service's only healthy target.
  */
-const surgeLoneReplicas: RemovalStep = async (removal) => {
+export const surgeLoneReplicas: RemovalStep = async (removal) => {
   const { kube, node, policy, candidate } = removal;
-  const lone = surgingAmong(removal, candidate.evictable);
-  for (const pod of lone) await checkRelease(removal, pod);
+  const lone = await releasable(removal, surgingAmong(removal, candidate.evictable));
   if (lone.length === 0 || !policy.cordons) return;
   await removal.begin();
   await mark(kube, node, { status: "being removed", cordon: true });
   await pause(removal, policy.afterTaintMs);
   const { planned } = await readPodsOnNode(removal);
   checkPlanned(removal, planned);
-  await surge(removal, surgingAmong(removal, planned));
+  await surge(removal, await releasable(removal, surgingAmong(removal, planned)));
+  // The replacements may have taken room that the other pods need, and the taint would deregister the node.
+  const lackOfRoom = removal.lackOfRoom?.();
+  if (lackOfRoom !== undefined) throw new RemovalCancelled(lackOfRoom);
 };
 
 /** The taint deregisters the node at once, so this comes first. It writes nothing. */
-export const claimTargets: RemovalStep = async (removal) => {
+const claimTargets: RemovalStep = async (removal) => {
   const { targets, policy } = removal;
   if (!targets.matters || policy.replacementMs === 0) return;
   let need = await targets.claimNode();
@@ -114,7 +124,7 @@ const evictPods: RemovalStep = async (removal) => {
     ({ traits }) => !removal.policy.cordons || (!traits.release && traits.safeToEvict !== "true"),
   );
   if (lone.length > 0) {
-    await surge(removal, lone);
+    await surge(removal, await releasable(removal, lone));
     ({ planned } = await confirm(removal));
   }
   await evictByTier(removal, planned);
@@ -160,6 +170,7 @@ export const terminate: RemovalStep = async (removal) => {
 };
 
 export const removalSteps: readonly RemovalStep[] = [
+  checkNodeTargets,
   surgeLoneReplicas,
   claimTargets,
   taint,

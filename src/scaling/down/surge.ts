@@ -17,17 +17,29 @@ import type { Removal } from "./removal.ts";
 export const surgingAmong = ({ workloads, candidate }: Removal, planned: readonly Pod[]): Pod[] =>
   planned.filter((pod) => loneReplicaOf(pod, workloads, candidate.options.surges)?.surges);
 
-/** Finds out whether the API server would take the release, before anything is written. */
-export async function checkRelease({ kube, lease, workloads }: Removal, pod: Pod): Promise<void> {
+/** Those that the API server would let Ballast release. Any other keeps the node, unless it is safe to evict. */
+export async function releasable(removal: Removal, lone: readonly Pod[]): Promise<Pod[]> {
+  const accepted: Pod[] = [];
+  for (const pod of lone) {
+    const refusal = await refusalOf(removal, pod);
+    if (refusal === undefined) accepted.push(pod);
+    else if (pod.traits.safeToEvict !== "true") throw new RemovalCancelled(refusal);
+  }
+  return accepted;
+}
+
+/** As a clause. It writes nothing. */
+async function refusalOf({ kube, lease, workloads }: Removal, pod: Pod): Promise<string | undefined> {
   try {
     await release(kube, pod, lease, true);
+    return undefined;
   } catch (error) {
     if (!(error instanceof KubeError) || error.status >= 429) throw error;
     const { namespace } = pod;
     const isDenied = isForbidden(error) && !(await kube.can("patch", pods, { namespace }));
     if (isDenied) workloads.unpatchable.add(namespace);
     const why = isDenied ? "Ballast's role may not patch pods" : clauseOf(error.message);
-    throw new RemovalCancelled(`pod ${keyOf(pod)} cannot be released from its ReplicaSet: ${why}`);
+    return `pod ${keyOf(pod)} cannot be released from its ReplicaSet: ${why}`;
   }
 }
 

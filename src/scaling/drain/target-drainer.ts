@@ -88,8 +88,8 @@ export class TargetDrainer {
   }
 
   /** Claims the node's own targets, unless a group cannot spare them. Then it says why. */
-  async claimNode(): Promise<string | undefined> {
-    const routes = this.#routesOfNode();
+  async claimNode(only: (route: BoundTargetGroup) => boolean = () => true): Promise<string | undefined> {
+    const routes = this.#routesOfNode().filter(only);
     const read = await Promise.all(routes.map(async (route) => ({ route, reading: await this.#read(route) })));
 
     const need = read.map(({ route, reading }) => nodeDrainBlocker(route, reading, this.#context(route))).find(Boolean);

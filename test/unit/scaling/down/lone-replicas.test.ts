@@ -152,6 +152,39 @@ describe("a lone replica", () => {
     expect(old()).toBe("evicted");
   });
 
+  test("whose surges keep failing is tried ever more rarely", async () => {
+    const { world } = await scene({ flags: ["--replacement-wait-time=1s", "--unremovable-node-recheck-timeout=1m"] });
+    await world.run("14m");
+    expect(world.said("ScaleDownAbandoned").length).toBeLessThanOrEqual(4);
+    expect(world.said("ScaleDownAbandoned").length).toBeGreaterThan(1);
+  });
+
+  test("keeps both pods while it is unknown which is the healthy target, and then the healthy one", async () => {
+    const spec = {
+      targetGroupARN: "arn:aws:elasticloadbalancing:us-west-2:1:targetgroup/web/1",
+      targetType: "ip",
+      serviceRef: { name: "web", port: 80 },
+    };
+    const objects = [
+      { kind: "Service", metadata: id("web"), spec: { selector: { app: "web" } } },
+      { kind: "TargetGroupBinding", metadata: id("web"), spec },
+    ];
+    const { world, cluster, old, replace } = await scene({ objects, flags: ["--replacement-wait-time=20s"] });
+    cluster.patch("Pod", id("old"), { status: { podIP: "10.0.0.1" } });
+    await world.pass();
+    let reading = { state: "failed", reason: "InternalFailure" };
+    world.process.autoscaler.traffic.balancers.targetsOf = async () => reading;
+    await world.run("10s");
+    replace(true);
+    await world.run("90s");
+    expect([old(), world.said("ScaleDownAbandoned").length]).toEqual(["released", 1]);
+    reading = { state: "read", targets: [{ id: "10.0.0.1", state: "healthy" }] };
+    await world.run("10s");
+    const isSurplus = (name) =>
+      "controller.kubernetes.io/pod-deletion-cost" in cluster.get("Pod", id(name)).metadata.annotations;
+    expect([old(), isSurplus("old"), isSurplus("new")]).toEqual(["owned", false, true]);
+  });
+
   test("that cannot be given back is a problem until Ballast may patch it", async () => {
     const { world, cluster, old } = await scene({ flags: ["--replacement-wait-time=20s"] });
     await world.run("10s");
@@ -257,11 +290,13 @@ describe("a lone replica", () => {
   });
 
   test.each([
-    ["RBAC", "evicted", false],
-    ["an admission policy", "owned", true],
-  ])("whose release %s refuses is %s", async (_, fate, isAllowed) => {
+    ["RBAC", "evicted", false, {}],
+    ["an admission policy", "owned", true, {}],
+    ["an admission policy, though it is safe to evict,", "evicted", true, safeToEvict],
+  ])("whose release %s refuses is %s", async (_, fate, isAllowed, annotations) => {
     const { world, old } = await scene({
       flags: ["--unremovable-node-recheck-timeout=10s", "--scale-down-unneeded-time=1s"],
+      options: { annotations },
     });
     await world.pass();
     const { kube } = world.process.term;
