@@ -55,8 +55,8 @@ export class Catalogue {
   #capacityPlan: PlannedCapacity;
   #candidates: GroupCandidate[] = [];
   #offers: GroupOffer[] = [];
-  /** Those that the price expander would buy in place of each. */
-  #larger = new Map<GroupOffer, GroupOffer[]>();
+  /** Those that the price expander would buy in place of each group's, once they have been asked for. */
+  readonly #larger = new Map<GroupCandidate, GroupOffer[]>();
   /** As a clause, for each group that a move may not launch from now. */
   #obstacles = new Map<GroupCandidate, string>();
 
@@ -103,10 +103,10 @@ export class Catalogue {
     const removed = old.map(({ purchase }) => purchase);
     const allowed = new Set(this.#allowedFor(old, true, ignoresObstacles));
     const demands = [...groupBy(pods, ({ shape }) => shape).values()].flatMap((same) => this.#demandOf(same));
-    const isSmall = (own: GroupOffer): boolean | undefined =>
-      this.#larger
-        .get(own)
-        ?.some((other) => allowed.has(other.candidate) && demands.every(({ suits }) => suits(other) || !suits(own)));
+    const isSmall = (own: GroupOffer): boolean =>
+      this.#largerThan(own).some(
+        (other) => allowed.has(other.candidate) && demands.every(({ suits }) => suits(other) || !suits(own)),
+      );
     const offers = this.#offers
       .filter((offer) => allowed.has(offer.candidate) && !isSmall(offer))
       .map((offer) => (ignoresObstacles ? { ...offer, stock: { nodes: pods.length } } : offer));
@@ -170,15 +170,22 @@ export class Catalogue {
     const { up, tracked } = this.#context;
     this.#candidates = this.#groups.map((group) => new GroupCandidate(up, tracked.record, group, this.#available));
     this.#offers = offersOf(this.#candidates, up.prices, this.#capacityPlan);
-    const largerThan = (own: GroupOffer): GroupOffer[] =>
-      this.#offers.filter((other) => supersedes(other, own, this.#capacityPlan.present, this.bill));
-    this.#larger = new Map(up.policy.consolidates ? this.#offers.map((offer) => [offer, largerThan(offer)]) : []);
+    this.#larger.clear();
     this.#suited.clear();
     this.#obstacles = new Map();
     for (const candidate of this.#candidates) {
       const obstacle = this.#obstacleTo(candidate);
       if (obstacle !== undefined) this.#obstacles.set(candidate, `group ${candidate.group.name} ${obstacle}`);
     }
+  }
+
+  #largerThan(own: GroupOffer): readonly GroupOffer[] {
+    if (!this.#context.up.policy.consolidates) return [];
+    const larger =
+      this.#larger.get(own.candidate) ??
+      this.#offers.filter((other) => supersedes(other, own, this.#capacityPlan.present, this.bill));
+    this.#larger.set(own.candidate, larger);
+    return larger;
   }
 
   #obstacleTo(candidate: GroupCandidate): string | undefined {

@@ -31,6 +31,20 @@ describe("expanders", () => {
     expect(sizes(world)).toEqual({ small: 0, roomy: 0, large: 0, ...grown });
   });
 
+  test("price tells the pods and the status what the nodes cost, and the runner-up", async () => {
+    const world = await rig("--expander=price");
+    world.group("small", { zones: "a" });
+    world.group("roomy", { zones: "a", type: "r5.large" });
+    world.aws.prices.setOnDemand("m5.large", 0.12);
+    world.aws.prices.setOnDemand("r5.large", 0.11);
+    await world.run("20s");
+    world.deploy("web", 2);
+    await world.pass();
+    expect(sizes(world)).toEqual({ small: 0, roomy: 2 });
+    const choice = "Cheapest: 2 nodes of roomy, at $0.22 an hour. Runner-up: 2 nodes of small, at $0.24 an hour.";
+    expect([world.said("ScaledUpGroup")[0], world.told("web")]).toEqual(Array(2).fill(expect.stringContaining(choice)));
+  });
+
   test("most-pods takes the group that serves everyone, where least-waste serves both kinds in one iteration", async () => {
     for (const [expander, grown] of [
       ["most-pods", { small: 0, large: 1 }],
