@@ -80,7 +80,7 @@ export class Stillness {
   async reportStarvation(): Promise<void> {
     const { program, doubts } = this.#watched;
     const timeouts = program.timeouts ? sumOf(await program.metrics(), program.timeouts) : 0;
-    if (timeouts > 0) doubts.add("Starved", `${timeouts} of its searches ran out of time`);
+    if (timeouts > 0) doubts.add("Cut short", `${timeouts} of its searches ran out of time`);
     const slowMs = this.#latenciesMs.sort((a, b) => a - b)[Math.floor(this.#latenciesMs.length * 0.95)] ?? 0;
     if (slowMs > 2000)
       doubts.add("Starved", `one read in twenty took ${(slowMs / 1000).toFixed(1)} s or more on the fast clock`);
