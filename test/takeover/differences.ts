@@ -169,6 +169,14 @@ const knownDifferences: readonly KnownDifference[] = [
     text: /^(\w+TargetGroup|\w+Targets|ModifyListener|TargetGroupBinding) |^target group .*: (name|protocol)\n/,
     why: "the backend protocol SSL means TLS on a new load balancer",
   },
+  ...["moved-rules", "joined-group", "left-group", "gw-edited"].map((scenario) =>
+    differing(
+      scenario,
+      whenNew,
+      /^AddTags .*, rule \d"\],"Tags":\[{"Key":"[\w.]+\/resource","Value":"80:\d"}\]}$|, rule \d: tags\n.*?({.*"80:)\d(.*)\n.*\1\d\2$/,
+      "a renumbered rule is not retagged",
+    ),
+  ),
   {
     scenario: "dropped-settings",
     checks: ["scratch"],
