@@ -104,7 +104,7 @@ async function describeResources(
 
 /**
  * What AWS holds for a stack now. The cost does not depend on what else is in the account.
- * Ownership is checked afresh: a resource whose tags name another owner is left out.
+ * A resource whose tags name another owner is left out. A leader's first read takes some from its listing of the account.
  */
 export async function readStack(reading: ReadContext, stack: StackId): Promise<LiveStack> {
   const { aws, inventory, cluster } = reading;
