@@ -14,7 +14,7 @@ export interface Probe {
 }
 
 /** Few clusters use these, and many policies leave them out on purpose. */
-const rare = /^(shield|wafv2|sqs):|CapacityReservation|IpPools|TrustStores|LifecycleAction/;
+const rare = /^(shield|wafv2|sqs|ssm):|CapacityReservation|IpPools|TrustStores|LifecycleAction/;
 /** Those that the Cluster Autoscaler's own policy has too. */
 const upstreams =
   /:(SetDesiredCapacity|TerminateInstance|GetInstanceTypes|Describe(AutoScaling|Launch|Scaling|Images|InstanceTypes|Nodegroup))/;
