@@ -79,6 +79,12 @@ export class Inventory {
     return taken;
   }
 
+  /** Whether the stack's next read may take from the first listing. */
+  mayBeListed(stack: string): boolean {
+    const listed = this.#first?.listed;
+    return !listed || this.resourcesOf(stack).some((id) => listed.has(id));
+  }
+
   mayBeInvisible(id: string): boolean {
     return this.#clock.now() - (this.#entries.get(id)?.madeAtMs ?? Number.NEGATIVE_INFINITY) < longestLagMs;
   }
@@ -109,6 +115,7 @@ export class Inventory {
   /** For a command about one stack: the account is not listed, and what has been `seen` is taken to be all there is. */
   skipListing(): void {
     this.#listing = { startedAt: nextSequence(), done: Promise.resolve() };
+    this.#first = { atMs: this.#clock.now(), listed: new Map() };
   }
 
   /** Lists the account unless it has been listed since the last doubt. */

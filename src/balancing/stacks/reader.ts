@@ -76,7 +76,8 @@ export class StackReader {
   }
 
   isCached(stack: StackId): boolean {
-    return this.states.get(stackKey(stack)).live !== undefined;
+    const key = stackKey(stack);
+    return this.states.get(key).live !== undefined || this.inventory.mayBeListed(key);
   }
 
   /** Undefined makes the next look at the stack read it again. */

@@ -40,3 +40,15 @@ test("the account's listing stands in for one read of a stack's resources, and o
   await rig.clock.advance(minutes(2));
   expect(await read(late)).toEqual(second);
 });
+
+test("a load balancer that was disowned since the listing is not deleted", async () => {
+  await rig.apply(stack, [ingress("web", { annotations: { "target-type": "ip" } })]);
+  const [balancer] = rig.aws.elb.loadBalancers.values();
+  const leader = rig.start();
+  await leader.reader.inventory.ready(rig.reads);
+  balancer.tags = {};
+  rig.setObjects([]);
+  await leader.reconcile(stack);
+  expect([...rig.aws.elb.loadBalancers.keys()]).toEqual([balancer.arn]);
+  expect(rig.aws.elb.listenersOf(balancer.arn)).toHaveLength(1);
+});
