@@ -31,6 +31,10 @@ export const commands: Readonly<Record<string, Subcommand>> = {
     summary: "Find what is wrong, with the evidence and a fix",
     load: async () => (await import("./doctor/index.ts")).doctor,
   },
+  savings: {
+    summary: "Show what the nodes cost, and what would lower that",
+    load: async () => (await import("./savings/index.ts")).savings,
+  },
   migrate: {
     summary: "Switch from the controllers that it replaces, or back",
     load: async () => (await import("./migrate/index.ts")).migrate,

@@ -47,12 +47,17 @@ export interface ScalingPlan extends ScaleUpDecision {
   readonly moves: MovesDecision;
 }
 
-/** What the autoscaler would do now, by the stored records. It writes nothing. The caches must be synced. */
-export async function planScaling(deps: ScalingDeps): Promise<ScalingPlan> {
+/** What scale-up would do now, by the stored records. It writes nothing. The caches must be synced. */
+export async function planGrowth(deps: ScalingDeps): Promise<ScaleUpDecision> {
   await deps.groups.recall();
   const store = openLaunchStore(deps);
   const observation = await new ScalingReader(deps, store, "awaited").observe({ maxAgeMs: 0, demand: true });
-  const plan = await decideScaleUp(observation.input, store.record);
+  return { ...observation, plan: await decideScaleUp(observation.input, store.record) };
+}
+
+/** The same, with scale-down and moves. */
+export async function planScaling(deps: ScalingDeps): Promise<ScalingPlan> {
+  const { plan, ...observation } = await planGrowth(deps);
   const managed = scaleDownInputOf(observation.input, plan, deps.options, new Map());
   const decider = new MoveDecider(deps, deps.options("leader-elect-resource-name"));
   const seen = await decider.observe(observation.input, plan);

@@ -4,11 +4,13 @@ import type { Remedy } from "../../changes/problem.ts";
 import { groupBy } from "../../common/collections.ts";
 import { plainText } from "../../common/command.ts";
 import { countOf, shortened } from "../../common/text.ts";
+import type { MoneyFigure } from "../../diagnosis/money.ts";
 import type { Plan } from "../../diagnosis/plan/index.ts";
 import type { PlannedChange, Section } from "../../diagnosis/plan/section.ts";
 import { indented, type Line, type Span, toned } from "../terminal.ts";
 
 const longestDifference = 400;
+const mostVerdicts = 20;
 
 const signs: Record<PlannedChange["action"], Span> = {
   create: toned("good", "+ "),
@@ -51,8 +53,14 @@ function accessLines(access: Section["access"]): Line[] {
   ]);
 }
 
+function moneyLines(money: readonly MoneyFigure[]): Line[] {
+  const dropped = new Set<MoneyFigure>(money.filter(({ kind }) => kind === "node").slice(mostVerdicts));
+  const lines = money.flatMap((figure) => (dropped.has(figure) ? [] : figure.text));
+  return dropped.size > 0 ? [...lines, `And ${countOf(dropped.size, "more node")}, which -o json lists.`] : lines;
+}
+
 /** The changes that share a cause stand under it. */
-export function sectionLines({ title, changes, access, holds, problems, remarks }: Section): Line[] {
+export function sectionLines({ title, changes, access, holds, problems, remarks, money = [] }: Section): Line[] {
   const byCause = [...groupBy(changes, ({ cause }) => cause.detail)];
   const advice = (remedy: Remedy): Line[] =>
     plainText(remedy)
@@ -69,6 +77,7 @@ export function sectionLines({ title, changes, access, holds, problems, remarks 
       const whose = describeRef(subject) === title || subject.kind === "Pod" ? "" : ` on ${describeRef(subject)}`;
       return [[toned("bad", `! ${code}${whose}: `), evidence], ...advice(remedy)];
     }),
+    ...moneyLines(money),
     ...remarks.map((remark) => toned("faint", remark)),
   ];
 }

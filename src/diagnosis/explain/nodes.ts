@@ -16,11 +16,13 @@ import { isActive, type Template } from "../../scaling/groups/index.ts";
 import type { GroupReadiness, InstanceWithNode } from "../../scaling/launches/decide/readiness.ts";
 import { isWorkload } from "../../scaling/launches/decide/workload-key.ts";
 import { planScaling, type ScalingPlan } from "../../scaling/plan.ts";
+import { describeMoney } from "../../scaling/prices/decide/money.ts";
 import { problemsIn } from "../../scaling/status/problems.ts";
+import { moveFigures, nodeFigures, nodePrices } from "../money.ts";
 import { groupSection } from "../plan/groups.ts";
 import { valueOrThrow } from "../session/read-result.ts";
 import type { ScalingView, Session } from "../session/session.ts";
-import { type ExplainResult, mentions, note, type TreeNode } from "./result.ts";
+import { type ExplainResult, mentions, moneyNote, note, type TreeNode } from "./result.ts";
 
 async function readScalingPlan(session: Session): Promise<{ autoscaler: ScalingView; scalingPlan: ScalingPlan }> {
   const autoscaler = valueOrThrow(await session.scaling());
@@ -31,13 +33,14 @@ async function readScalingPlan(session: Session): Promise<{ autoscaler: ScalingV
 }
 
 /** A clause. Undefined for a node that scale-down does not evaluate. */
-function scaleDownStatusOf(name: string, { scaleDown, input }: ScalingPlan): string | undefined {
+function scaleDownStatusOf(name: string, { scaleDown, input, moves }: ScalingPlan): string | undefined {
   const about = <T extends { readonly node: { readonly name: string } }>(all: readonly T[]): T | undefined =>
     all.find(({ node }) => node.name === name);
   const [due, waiting, kept] = [about(scaleDown.due), about(scaleDown.waiting), about(scaleDown.kept)];
   if (input.state.realNodes.get(name)?.taints.some(({ key }) => key === deletionTaint.key)) return "is being removed";
   if (due) return `would be removed now: ${causeOf(due).detail}`;
-  if (waiting) return `is unneeded, and stays for now: ${waiting.reason.text}`;
+  if (moves.begun.some(({ nodes }) => nodes.includes(name))) return "would be part of a move";
+  if (waiting) return `is ${waiting.move ? "being replaced" : "unneeded"}, and stays for now: ${waiting.reason.text}`;
   return kept && `stays: ${kept.reason.text}`;
 }
 
@@ -64,6 +67,15 @@ function podsTree(info: NodeInfo): TreeNode {
   };
 }
 
+/** Its price, with the figures of its verdict, and its move. */
+function moneyNotes(name: string, group: string, scalingPlan: ScalingPlan): TreeNode[] {
+  const hourly = nodePrices(scalingPlan).get(name);
+  const money = nodeFigures(scalingPlan, group).find(({ node }) => node === name);
+  const cost = hourly === undefined ? undefined : describeMoney(scalingPlan.input.prices, hourly);
+  const moves = moveFigures(scalingPlan).filter(({ removes }) => removes.some(({ node }) => node === name));
+  return [...(cost ? [{ ...note(`It costs ${cost} an hour.`), money }] : []), ...moves.map(moneyNote)];
+}
+
 export async function explainNode(session: Session, { metadata, spec }: Node): Promise<ExplainResult> {
   const { name } = metadata;
   const instanceId = instanceIdOf(spec?.providerID);
@@ -82,6 +94,7 @@ export async function explainNode(session: Session, { metadata, spec }: Node): P
         ? `It ${scaleDown ?? `is not evaluated, as its instance is ${instance?.lifecycleState}`}.`
         : "It is in none of the autoscaler's groups, so it is never removed.",
     ),
+    ...(readiness ? moneyNotes(name, readiness.group.name, scalingPlan) : []),
     ...(recorded && !scaleDown?.includes(recorded) ? [note(`The leader last wrote: ${recorded}`)] : []),
     ...(info ? [podsTree(info)] : []),
   ];
@@ -184,6 +197,7 @@ export async function explainGroup(session: Session, name: string): Promise<Expl
     };
   });
   const detail = `size ${group.desired}, from ${group.minSize} to ${group.maxSize}, ${group.market}${group.managed ? `, EKS node group ${group.managed.nodegroup}` : ""}`;
+  const section = groupSection(autoscaler, scalingPlan, group.name, true);
   const problems = problemsIn(autoscaler, scalingPlan).filter(({ about }) => about?.nodeGroups?.includes(group.name));
   return {
     tree: {
@@ -194,7 +208,7 @@ export async function explainGroup(session: Session, name: string): Promise<Expl
       detail,
       children: [...groupNotes(readiness, scalingPlan), ...zones],
     },
-    pending: [{ ...groupSection(autoscaler, scalingPlan, group.name, true), remarks: [], problems }],
+    pending: [{ ...section, remarks: [], problems, money: section.money?.filter(({ kind }) => kind !== "node") }],
     unread: autoscaler.unread,
     controllers: ["autoscaler"],
     concerns: (entry) => concernsGroup(entry, group.name),

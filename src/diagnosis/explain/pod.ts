@@ -16,12 +16,13 @@ import { concernsGroup } from "../../scaling/groups/changes.ts";
 import { planScaling, type ScalingPlan } from "../../scaling/plan.ts";
 import type { PodOutcome } from "../../scaling/up/decide/new-nodes.ts";
 import { needsNode } from "../../scaling/up/decide/pod-groups.ts";
+import { launchFigures } from "../money.ts";
 import { attempt } from "../session/read-result.ts";
 import type { BalancingView, Session } from "../session/session.ts";
 import { focusOn, servicesOfBindings } from "./focus.ts";
 import { routeNotes } from "./gateway-tree.ts";
 import { unreadOf } from "./load-balanced.ts";
-import { type ExplainResult, mentions, note, type TreeNode } from "./result.ts";
+import { type ExplainResult, mentions, moneyNote, note, type TreeNode } from "./result.ts";
 import { reportsOn, targetTree } from "./target-health.ts";
 
 const conditionOf = ({ status }: Pod, type: string): PodCondition | undefined =>
@@ -96,6 +97,7 @@ async function explainPending(session: Session, pod: Pod, head: TreeNode): Promi
     return result;
   }
   children.push(...outcomeTrees(outcome, opened.value.paused));
+  if (outcome.kind === "launches") children.push(...launchFigures(scalingPlan, outcome.group).map(moneyNote));
   const groups =
     "group" in outcome
       ? [outcome.group]

@@ -1,6 +1,7 @@
 import type { JournalEntry } from "../../changes/journal.ts";
 import type { TextWithCommands } from "../../common/command.ts";
 import type { ControllerName } from "../../settings/controllers.ts";
+import type { MoneyFigure } from "../money.ts";
 import type { Section } from "../plan/section.ts";
 
 /** One line of the tree, and what hangs from it. */
@@ -13,10 +14,14 @@ export interface TreeNode {
   readonly detail?: string;
   readonly state?: string;
   readonly health?: "good" | "warning" | "bad";
+  /** The figures behind a note. */
+  readonly money?: MoneyFigure;
   readonly children?: readonly TreeNode[];
 }
 
 export const note = (name: TextWithCommands, health?: TreeNode["health"]): TreeNode => ({ kind: "note", name, health });
+
+export const moneyNote = (money: MoneyFigure): TreeNode => ({ ...note(money.text), money });
 
 /** What was found out about one subject. */
 export interface ExplainResult {

@@ -12,6 +12,7 @@ import type { Pod } from "../../scaling/fit/index.ts";
 import { concernsGroup, groupChanges } from "../../scaling/groups/changes.ts";
 import { changesIn, planScaling, type ScalingPlan } from "../../scaling/plan.ts";
 import { capacityFindings, strandedConsumers } from "../capacity.ts";
+import { launchFigures, moveFigures, nodeFigures } from "../money.ts";
 import type { ScalingView } from "../session/session.ts";
 import { type ControllerPlan, type HeldChange, type PlannedChange, type Section, sectionOf } from "./section.ts";
 
@@ -50,13 +51,16 @@ function pendingPodProblems({ plan }: ScalingPlan, showsPod: GroupPlanOptions["s
   });
 }
 
-function remarksOn(group: string, { scaleDown }: ScalingPlan): string[] {
+function remarksOn(group: string, { scaleDown, moves }: ScalingPlan): string[] {
   const ofGroup = <T extends { readonly group: { readonly name: string } }>(nodes: readonly T[]): T[] =>
     nodes.filter((one) => one.group.name === group);
-  const blocked = ofGroup(scaleDown.kept).filter(({ reason }) => reason.code === "BlockedByPod");
+  const blocked = ofGroup(scaleDown.kept).filter(
+    ({ node, reason }) => reason.code === "BlockedByPod" && !moves.verdicts.has(node.name),
+  );
   return [
     ...ofGroup(scaleDown.waiting).map(
-      ({ node, reason }) => `Node ${node.name} is unneeded, and stays for now: ${reason.text}.`,
+      ({ node, reason, move }) =>
+        `Node ${node.name} is ${move ? "being replaced" : "unneeded"}, and stays for now: ${reason.text}.`,
     ),
     ...blocked.map(({ node, reason }) => `Node ${node.name} is little used, and stays: ${reason.text}.`),
   ];
@@ -87,11 +91,20 @@ export function groupSection(
 ): Section {
   const isPaused = autoscaler.paused;
   const all = [...changesIn(autoscaler, scalingPlan), ...(showsRemovals ? removalsIn(scalingPlan) : [])];
-  const changes = all
-    .filter((change) => concernsGroup(change, name))
-    .map((change): PlannedChange => ({ ...change, when: isPaused ? "held" : "now" }));
+  const now = all.map((change): PlannedChange => ({ ...change, when: isPaused ? "held" : "now" }));
+  // A move's old nodes go once its new ones are Ready, and its pods have left.
+  const ofMoves = (showsRemovals ? scalingPlan.moves.changes : []).map(
+    (change): PlannedChange => ({ ...change, when: change.action === "delete" ? "later" : "now" }),
+  );
+  const changes = [...now, ...ofMoves].filter((change) => concernsGroup(change, name));
+  const moves = moveFigures(scalingPlan).filter(({ removes }) => removes.some(({ group }) => group === name));
+  const money = [
+    ...launchFigures(scalingPlan, name),
+    ...(showsRemovals ? [...moves, ...nodeFigures(scalingPlan, name)] : []),
+  ];
   return sectionOf(`Node group ${name}`, {
     changes,
+    ...(money.length > 0 && { money }),
     holds: isPaused && changes.length > 0 ? [pausedHold(`node group ${name}`)] : [],
     remarks: showsRemovals ? remarksOn(name, scalingPlan) : [],
   });
@@ -114,11 +127,17 @@ export async function planGroups(autoscaler: ScalingView, options: GroupPlanOpti
   const stranded = strandedConsumers(scalingPlan)
     .filter(({ subject }) => showsObject(subject))
     .map((problem) => ({ ...problem, evidence: `${describeRef(problem.subject)}: ${problem.evidence}` }));
+  const ofPrices = scalingPlan.isPriced ? autoscaler.prices.problems : [];
+  const ofGroups = [
+    ...scalingPlan.listing.problems,
+    ...scalingPlan.moves.problems,
+    ...ofPrices.map((problem) => ({ ...problem, subject: autoscaler.statusRef })),
+  ];
   const sections = [
     ...groups.map(({ name }) => groupSection(autoscaler, scalingPlan, name, showsRemovals)),
     sectionOf("Pending pods", { problems: [...pendingPodProblems(scalingPlan, showsPod), ...stranded] }),
     ...capacitySections(scalingPlan, options),
-    sectionOf("Node groups", { problems: showsRemovals ? scalingPlan.listing.problems : [] }),
+    sectionOf("Node groups", { problems: showsRemovals ? ofGroups : [] }),
   ];
   const isDeferred = [...scalingPlan.plan.outcomes.values()].some(({ kind }) => kind === "deferred");
   const remarks = isDeferred

@@ -91,7 +91,7 @@ export async function makePlan(session: Session, options: PlanOptions): Promise<
   return {
     sections: parts
       .flatMap(({ sections }) => sections)
-      .filter((section) => hasFindings(section) || section.remarks.length > 0),
+      .filter((section) => hasFindings(section) || section.remarks.length > 0 || section.money !== undefined),
     unread: [...unread, ...parts.flatMap((part) => part.unread)],
     caveats: [...[proposal, ...parts].flatMap((part) => part?.caveats ?? []), ...absent, ...idle.flat()],
   };

@@ -4,6 +4,7 @@ import type { AccessChange } from "../../balancing/model/access.ts";
 import type { Change } from "../../changes/change.ts";
 import type { Problem, Remedy } from "../../changes/problem.ts";
 import { type CommandFlags, textWithFlags } from "../command-flags.ts";
+import type { MoneyFigure } from "../money.ts";
 
 export interface PlannedChange extends Change {
   /** `later` follows a wait, as for healthy targets or for DNS. `held` is not made until someone acts. */
@@ -32,6 +33,8 @@ export interface Section {
   readonly problems: readonly Problem[];
   /** Worth knowing, and no reason to look again. */
   readonly remarks: readonly string[];
+  /** Only for node groups, and only where prices are in use or nodes are being replaced. */
+  readonly money?: readonly MoneyFigure[];
 }
 
 export interface ControllerPlan {
@@ -54,7 +57,7 @@ export function sectionWithFlags(commandFlags: CommandFlags, section: Section): 
   return { ...section, holds: section.holds.map(withFlags), problems: section.problems.map(withFlags) };
 }
 
-const failedReads = ["FactUnreadable", "NodeGroupUnreadable"];
+const failedReads = ["FactUnreadable", "NodeGroupUnreadable", "PricesUnreadable"];
 
 /** To the controller a failed read is a problem. Here it was made with the user's credentials, and so leaves the plan incomplete. */
 export function withSkippedApart({ sections, unread, caveats }: ControllerPlan): ControllerPlan {

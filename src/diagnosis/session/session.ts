@@ -28,6 +28,7 @@ import { type GivenFlags, readFlags } from "../../settings/flags.ts";
 import { capacityReads } from "../capacity.ts";
 import { gatewayKinds } from "../gateway-kinds.ts";
 import { clusterOfNodes, confirmNodes, confirmVpc, someNodes } from "./cluster-identity.ts";
+import { type ClusterView, openClusterView } from "./cluster-view.ts";
 import { type ControllerFlags, mergeFlags } from "./flags.ts";
 import {
   findInstallations,
@@ -212,6 +213,19 @@ export class Session {
     if (filter) return this.#openScaling(filter);
     this.#scaling ??= this.#openScaling({});
     return this.#scaling;
+  }
+
+  /** For a cluster whose node groups are unknown. It takes AWS's prices if there are credentials, and needs none. */
+  nodesAndPods(): Promise<ReadResult<ClusterView>> {
+    return attempt(async () => {
+      this.progress("Reading nodes and pods");
+      const [aws, priceFile] = [await attempt(() => this.aws()), await this.priceFile()];
+      const { signal } = this.#closing;
+      return openClusterView({
+        ...{ kube: this.kube, log: this.#log, signal, aws, priceFile, given: this.flagsOf("autoscaler").given },
+        ...{ namespace: this.namespaceOf("autoscaler"), region: await this.region() },
+      });
+    });
   }
 
   close(): void {

@@ -137,6 +137,11 @@ export class ClusterState {
     for (const apply of held) apply();
   }
 
+  /** For a plan that was stopped midway. */
+  revertAll(): void {
+    while (this.#forks.length > 0) this.revert();
+  }
+
   /** Empties the open fork a change at a time, where one `revert` would hold up the thread. It stays open. */
   *unwind(): Sliced<void> {
     const mark = this.#forks.at(-1) ?? 0;

@@ -11,6 +11,7 @@ import {
 } from "../../settings/flags.ts";
 import { boolean, choice, duration, text } from "../../settings/parsers.ts";
 import { namedGroup, tagTests } from "./decide/discovery.ts";
+import type { TaintRules } from "./decide/taints.ts";
 
 export const groupFlags = {
   nodes: repeatedFlag(namedGroup, "An Auto Scaling group to manage, with bounds that narrow its own."),
@@ -49,4 +50,13 @@ export function checkGroupFlags(given: GivenFlags): boolean {
     }
   }
   return named.length > 0 || tests.length > 0;
+}
+
+export function taintRulesOf(given: GivenFlags): TaintRules {
+  const flag = readFlags(groupFlags, given);
+  return {
+    startupKeys: [...flag("startup-taint"), ...flag("ignore-taint")],
+    startupPrefixes: flag("startup-taint-prefix").filter(Boolean),
+    statusKeys: flag("status-taint"),
+  };
 }

@@ -12,7 +12,7 @@ import { DaemonRequests } from "./decide/daemons.ts";
 import type { FailedActivity, GroupListing, NodeGroup } from "./decide/group.ts";
 import type { TaintRules } from "./decide/taints.ts";
 import { TemplateCache } from "./decide/template-cache.ts";
-import { groupFlags } from "./flags.ts";
+import { groupFlags, taintRulesOf } from "./flags.ts";
 import { GroupCache } from "./group-cache.ts";
 import { observedTemplatesFormat, withinSizeLimit } from "./stored-templates.ts";
 import { Writer } from "./writer.ts";
@@ -49,11 +49,7 @@ class NodeGroups implements LeadableGroups {
     const flag = readFlags(groupFlags, context.given);
     this.#context = context;
     this.#options = options;
-    this.taintRules = {
-      startupKeys: [...flag("startup-taint"), ...flag("ignore-taint")],
-      startupPrefixes: flag("startup-taint-prefix").filter(Boolean),
-      statusKeys: flag("status-taint"),
-    };
+    this.taintRules = taintRulesOf(context.given);
     const countNodes = (): number => options.state.realNodes.size;
     this.#groupCache = new GroupCache({ aws: aws.reads, clock, options: flag, subject: options.subject, countNodes });
     const settings = { region: aws.region, rules: this.taintRules, maxStartupMs: flag("max-node-startup-time") };

@@ -1,9 +1,8 @@
+import { type NodePool, nodePoolLabel, nodePools } from "../../../api/karpenter.ts";
 import { describeRef, keyOf } from "../../../api/ref.ts";
-import { defineResource } from "../../../api/resources.ts";
-import type { KubeObject, Labels, NodeSelectorRequirement } from "../../../api/wire.ts";
 import { filterRecord, groupBy } from "../../../common/collections.ts";
 import { listInWords } from "../../../common/text.ts";
-import { checkNodeRules, type NodeShape, type Taint } from "../../../scaling/fit/index.ts";
+import { checkNodeRules, type NodeShape } from "../../../scaling/fit/index.ts";
 import { scalingFlags } from "../../../scaling/flags.ts";
 import { passesTests } from "../../../scaling/groups/decide/discovery.ts";
 import { groupFlags, type NodeGroup } from "../../../scaling/groups/index.ts";
@@ -12,24 +11,6 @@ import { readFlags } from "../../../settings/flags.ts";
 import type { Installation } from "../../session/installations.ts";
 import type { CheckContext } from "../context.ts";
 import { type CheckOutput, groupSubject, kubectl } from "../finding.ts";
-
-interface NodePool extends KubeObject {
-  spec?: {
-    /** A static pool has a size, and adds no node for pods. */
-    replicas?: number;
-    template?: {
-      metadata?: { labels?: Labels };
-      spec?: { taints?: Taint[]; requirements?: NodeSelectorRequirement[] };
-    };
-  };
-}
-
-const nodePools = defineResource<NodePool>({
-  apiVersion: "karpenter.sh/v1",
-  kind: "NodePool",
-  plural: "nodepools",
-  namespaced: false,
-});
 
 function manages({ flags }: Installation, { name, tags }: NodeGroup): boolean {
   const options = readFlags(groupFlags, flags.given);
@@ -56,7 +37,7 @@ function nodeOf({ metadata, spec }: NodePool, model: NodeShape): NodeShape {
     operator === "In" ? [[key, values.find((value) => value === model.labels[key]) ?? values[0] ?? ""]] : [],
   );
   const common = filterRecord(model.labels, (key) => /^((topology|node)\.)?kubernetes\.io\//.test(key));
-  const own = { ...spec?.template?.metadata?.labels, "karpenter.sh/nodepool": metadata.name };
+  const own = { ...spec?.template?.metadata?.labels, [nodePoolLabel]: metadata.name };
   return { ...model, taints, labels: { ...common, ...Object.fromEntries(required), ...own } };
 }
 

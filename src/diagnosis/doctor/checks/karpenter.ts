@@ -1,5 +1,6 @@
 // Karpenter terminates a node as soon as its pods have gone, whether or not it has drained as a target.
 
+import { nodePoolLabel } from "../../../api/karpenter.ts";
 import { keyOf } from "../../../api/ref.ts";
 import { daemonSets, nodes } from "../../../api/resources.ts";
 import { labelValue } from "../../../api/selector.ts";
@@ -12,8 +13,6 @@ import type { KubeClient } from "../../../kube/client.ts";
 import type { CheckContext } from "../context.ts";
 import type { Finding } from "../finding.ts";
 
-const poolLabel = "karpenter.sh/nodepool";
-
 /** The chart's values as its DaemonSet shows them, with at least this delay, and the taints of these nodes. */
 async function valuesFor(
   kube: KubeClient,
@@ -23,7 +22,7 @@ async function valuesFor(
   const pod = (await kube.list(daemonSets, { namespace }))
     .map(({ spec }) => spec?.template)
     .find((one) => labelValue(one?.metadata?.labels, "app.kubernetes.io/name") === "termination-delay")?.spec;
-  const keys = (await kube.list(nodes, { labelSelector: poolLabel }))
+  const keys = (await kube.list(nodes, { labelSelector: nodePoolLabel }))
     .filter(({ metadata }) => needed.nodes.has(metadata.name))
     .flatMap(({ spec }) => spec?.taints?.map(({ key }) => key) ?? [])
     .filter((key) => !/^(karpenter\.sh|node\.kubernetes\.io)\//.test(key));
@@ -45,7 +44,7 @@ export async function* checkKarpenterTargets(context: CheckContext): AsyncGenera
   const exposed = (await context.bindings()).reports.flatMap(({ desired: { binding, targets } }) => {
     const seconds = deregistrationMarginSeconds[balancerTypeFor(binding.spec.targetGroupProtocol)];
     return (binding.spec.targetType === "instance" ? targets : []).flatMap(({ node }) => {
-      const pool = labelValue(node?.labels, poolLabel);
+      const pool = labelValue(node?.labels, nodePoolLabel);
       // A node that is being removed has lost its pods already.
       if (!node || !pool || node.isLeaving) return [];
       const waits = podsByNode

@@ -29,7 +29,7 @@ export function podAddresses({ type, source }: Offering): number {
   return source.os === "windows" ? secondary : type.interfaces * secondary + 2;
 }
 
-function podLimit(offering: Offering, isManaged: boolean): number {
+export function podLimit(offering: Offering, isManaged: boolean): number {
   const addresses = podAddresses(offering);
   return isManaged ? Math.min(addresses, offering.type.cpus < 30 ? 110 : 250) : addresses;
 }

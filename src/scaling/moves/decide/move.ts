@@ -23,6 +23,11 @@ export interface ProposedMove {
   readonly saving: number | undefined;
   /** Completes "because ...". */
   readonly cause: string;
+  /** Where a rehearsal put the successor of each pod, by node name, and the new nodes among those. */
+  readonly rehearsed?: {
+    readonly added: readonly { readonly name: string; readonly group: string; readonly zone: string }[];
+    readonly placements: ReadonlyMap<Pod, string>;
+  };
 }
 
 /** Why a node is not replaced. Its text does not change between iterations while the cluster stays the same. */

@@ -116,7 +116,7 @@ export function* confirm(
     state.revert();
     return verdict;
   }
-  const move = moveOf(appraisal, launch, terms.reason, terms.cause ?? describeSaving(prices, appraisal, true));
+  const move = moveOf(appraisal, attempt, terms.reason, terms.cause ?? describeSaving(prices, appraisal, true));
   const confirmed = { move, appraisal, receivers: new Set(rehearsal.placements.values()) };
   if (keeps(confirmed)) {
     state.commit();
@@ -127,7 +127,7 @@ export function* confirm(
 
 function moveOf(
   { old, saving }: Appraisal,
-  launch: PlannedLaunch | undefined,
+  { launch, added, rehearsal }: Attempt,
   reason: ProposedMove["reason"],
   cause: string,
 ): ProposedMove {
@@ -135,7 +135,20 @@ function moveOf(
   // The pods are running, and have triggered nothing.
   const requests = (launch?.requests ?? []).map((request) => ({ ...request, cause, pods: [] }));
   const nodes = old.map(({ node }) => node.name);
-  return { reason, nodes, requests, evictions, workloads: unique(evictions.map(workloadKey)), saving, cause };
+  const rehearsed = {
+    added: (launch?.nodes ?? []).map(({ group, zone }, index) => ({ name: added[index]?.name ?? "", group, zone })),
+    placements: new Map([...rehearsal.placements].map(([pod, { name }]) => [pod, name])),
+  };
+  return {
+    reason,
+    nodes,
+    requests,
+    evictions,
+    workloads: unique(evictions.map(workloadKey)),
+    saving,
+    cause,
+    rehearsed,
+  };
 }
 
 /** What it would take to replace these nodes, or why they must stay. It leaves the open fork as it was. */
