@@ -98,7 +98,9 @@ export class ScaleDownController {
     const { policy, paused, state } = this.#deps;
     for (const candidate of plan.due) this.#removals.start(candidate);
     const groupNodes = groupNodesOf(managed, state.realNodes);
-    const closed = new Set(plan.waiting.flatMap(({ node, move }) => (move?.closes ? [node.name] : [])));
+    const closed = new Set(
+      [...plan.waiting, ...plan.kept].flatMap(({ node, move }) => (move?.closes ? [node.name] : [])),
+    );
     for (const [name, groupNode] of groupNodes) {
       if (!closed.has(name) || hasTaint(groupNode.node, deletionTaint)) this.#removals.restoreIfStranded(groupNode);
     }

@@ -42,8 +42,10 @@ export function marksOf({ waiting, kept }: ScaleDownPlan, softTaints: boolean, c
       since: softTaints ? since : undefined,
       cordon: cordons && move?.closes,
     })),
-    ...kept.map(({ node, reason }) => ({
+    ...kept.map(({ node, reason, move }) => ({
       node,
+      since: softTaints && move?.closes ? move.since : undefined,
+      cordon: cordons && move?.closes,
       status: `kept: ${reason.text}`,
       isVolatile: volatile.includes(reason.code),
     })),

@@ -1,11 +1,13 @@
 import { expect, test } from "vitest";
 import { scalingRemedy } from "../../unit/remedies/autoscaler.ts";
+import { budget } from "../../unit/scaling/down/scenario.ts";
 import {
   editTemplate,
   evictions,
   expectAtRest,
   moves,
   outdatedGroup,
+  scattered,
   status,
   until,
 } from "../../unit/scaling/moves/world.ts";
@@ -63,6 +65,28 @@ test("a replacement is sought in a zone that its pods' load balancer has", async
   expose(world, "ip");
   await until(world, () => moves(world)[0]?.stage === "draining", 10);
   expect([world.counts("main"), evictions(world)]).toEqual([[3, 0], 0]);
+});
+
+test("a move whose drain is refused again and again is given up", async () => {
+  const { world, old } = await outdatedGroup({ desired: 1 });
+  world.deploy("web", 2, { cpu: "600m" });
+  for (const { metadata } of world.cluster.podsOf("web")) world.cluster.remove("Pod", metadata);
+  const TargetGroupArn = expose(world, "instance");
+  const nodeSelector = { matchLabels: { "kubernetes.io/hostname": old[0] } };
+  world.cluster.patch("TargetGroupBinding", { namespace: "shop", name: "web" }, { spec: { nodeSelector } });
+  world.aws.elb.addTargets({ TargetGroupArn, Targets: [{ Id: world.launched("main")[0].id }] });
+  await world.run("24m");
+  expect(world.said("MoveAbandoned")[0]).toMatch(/it waited too long: it is the last healthy target/);
+  expectAtRest(world, { main: 1 });
+});
+
+test("a move's next nodes stay cordoned while its drain uses up a PodDisruptionBudget", async () => {
+  const { world } = await scattered("--node-delete-delay-after-taint=2m");
+  const cordoned = () => world.cluster.all("Node").filter(({ spec }) => spec.unschedulable).length;
+  await until(world, () => cordoned() === 3);
+  world.cluster.put(budget("web", 0));
+  await world.run("40s");
+  expect([cordoned(), world.said("ClusterAutoscalerCleanup")]).toEqual([3, []]);
 });
 
 scalingRemedy(

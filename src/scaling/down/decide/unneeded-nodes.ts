@@ -10,7 +10,7 @@ import { isInterrupted } from "../../groups/decide/interruption-notice.ts";
 import { lastPodBlocker, lastTargetBlocker } from "../../traffic/decide/drain-blockers.ts";
 import { findBlocker } from "./blockers.ts";
 import { exemptionOf, protectionOf } from "./exemptions.ts";
-import type { ScaleDownInput } from "./input.ts";
+import type { MovingNode, ScaleDownInput } from "./input.ts";
 import { type GroupScaleDownOptions, optionsOfGroup } from "./options.ts";
 import { type MoveReason, removalReasonOf } from "./removal-reason.ts";
 import { simulateRemoval } from "./simulate-removal.ts";
@@ -29,7 +29,7 @@ export interface Candidate extends Departure {
 export interface UnneededNodes {
   /** Nodes that could all go, in the order in which they should. */
   readonly unneeded: Candidate[];
-  readonly kept: (GroupNode & { readonly reason: UnremovableReason })[];
+  readonly kept: (GroupNode & { readonly reason: UnremovableReason; readonly move?: MovingNode })[];
   /** The nodes being removed whose pods no longer fit elsewhere, each with a clause. */
   readonly withoutRoom: ReadonlyMap<string, string>;
 }

@@ -171,8 +171,9 @@ export function objectionIn(step: Step, move: Move, plan: ScaleDownPlan): Failur
 /** Notes that scale-down begins to remove one of the move's nodes. */
 export function noteDrains({ draft, down }: Step, move: Move, { due }: ScaleDownPlan): void {
   if (!due.some(({ node }) => move.nodes.some(({ name }) => name === node.name))) return;
-  move.steppedAt = down.now;
+  // A removal that is refused falls due again and again, which is no progress.
   if (move.drainingSince !== undefined) return;
+  move.steppedAt = down.now;
   move.drainingSince = down.now;
   draft.moved = stamp(draft.moved, move.workloads, down.now);
 }

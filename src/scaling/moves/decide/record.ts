@@ -23,7 +23,7 @@ const move = z.object({
   /** `stopped` is a retirement whose new node did not prove itself. It holds back the group's others. */
   stage: z.enum(["launching", "draining", "checking", "stopped"]),
   openedAt: z.number(),
-  /** When the stage began, or a drain last did. */
+  /** When the stage or its first drain began, or an old node last went. */
   steppedAt: z.number(),
   /** When its first drain began. */
   drainingSince: z.number().optional(),

@@ -184,18 +184,21 @@ const actedOn: readonly UnremovableReason["code"][] = ["NoPlaceToMovePods", "Zon
 
 /** The plan as nodes are to show it, after the moves have been decided. */
 function annotated(step: Step, plan: ScaleDownPlan, verdicts: MovesPlan["verdicts"]): ScaleDownPlan {
-  const closing = new Set(
-    step.draft.moves.flatMap(({ nodes, drainingSince }) =>
-      drainingSince === undefined ? [] : nodes.map(({ name }) => name),
-    ),
+  const draining = step.draft.moves.filter((move) => isUnderWay(move) && move.drainingSince !== undefined);
+  const closing = draining.length > 0 ? withMoves(step, draining).moving : undefined;
+  const waiting = plan.waiting.map((each) => ({ ...each, move: closing?.get(each.node.name) ?? each.move }));
+  // A drain uses up PodDisruptionBudgets, which keeps the move's next nodes just while its pods look for room.
+  const evicting = draining.filter(
+    ({ nodes, removed }) => removed > 0 || nodes.some(({ name }) => step.down.removing.has(name)),
   );
-  const waiting = plan.waiting.map((each) =>
-    each.move && closing.has(each.node.name) ? { ...each, move: { ...each.move, closes: true } } : each,
-  );
+  const next = new Set(evicting.flatMap(({ nodes }) => nodes.map(({ name }) => name)));
   const kept = plan.kept.map((each) => {
-    const verdict = verdicts.get(each.node.name);
-    const { code } = each.reason;
-    return verdict ? { ...each, reason: { ...verdict, code: actedOn.includes(code) ? code : verdict.code } } : each;
+    const { node, reason } = each;
+    const verdict = verdicts.get(node.name);
+    const { code } = reason;
+    const move = next.has(node.name) && code !== "ScaleDownDisabledAnnotation" ? closing?.get(node.name) : undefined;
+    const shown = verdict && { ...verdict, code: actedOn.includes(code) ? code : verdict.code };
+    return { ...each, move, reason: shown ?? reason };
   });
   return { ...plan, waiting, kept };
 }
