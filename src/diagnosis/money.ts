@@ -56,11 +56,11 @@ export function launchFigures(scalingPlan: ScalingPlan, groupName: string): Laun
   const chosen = plan.priced.filter(({ nodes }) => nodes.some(({ group }) => group === groupName));
   if (chosen.length > 0) return chosen.map((choice) => ({ kind: "launch", ...choice, text: describeChoice(choice) }));
   const group = input.groups.find(({ name }) => name === groupName);
-  const launch = group && isPriced ? launchPriceOf(input.prices, group) : undefined;
   const count = plan.requests.reduce((sum, request) => sum + (request.group === groupName ? request.nodes : 0), 0);
-  if (launch === undefined || count === 0) return [];
+  const launch = group && isPriced && count > 0 ? launchPriceOf(input.prices, group, count) : undefined;
+  if (launch === undefined) return [];
   const bought = launch.purchases.map((each) => ({ ...each, count: (each.count ?? 1) * count }));
-  const hourly = WholeBill.of(input.prices, input.groups).change([], bought);
+  const hourly = WholeBill.of(input.prices, input.groups, input.state.realNodes.values()).change([], bought);
   const nodes = [{ group: groupName, count }];
   const text = `Adding ${describeNodes(nodes)} costs ${describeMoney(input.prices, hourly)} an hour.`;
   return [{ kind: "launch", nodes, hourly, ...unitOf(scalingPlan), text }];

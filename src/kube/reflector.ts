@@ -16,6 +16,16 @@ export interface WatchTiming {
   /** A watch that outlives its end by this much is taken for a dead connection. */
   readonly graceMs: number;
   readonly backoff: BackoffOptions;
+  /** Between requests for a refused kind that nothing needs. */
+  readonly unneededRetryMs: number;
+}
+
+/** How much a cache's owner depends on it. */
+export interface Reliance {
+  /** The owner can do without it. */
+  readonly optional: boolean;
+  /** While this is false, a refusal is not worth a warning or a quick retry. */
+  readonly isNeeded: () => boolean;
 }
 
 /** Where a reflector's objects come from. */
@@ -36,8 +46,7 @@ const failuresBeforeWarning = 4;
 /** One list and watch, kept going through every failure, that passes each object to the caches that share it. */
 export class Reflector {
   readonly #options: ReflectorOptions;
-  /** Each sink, and whether its owner can do without it. */
-  readonly #sinks = new Map<Sink<KubeObject>, boolean>();
+  readonly #sinks = new Map<Sink<KubeObject>, Reliance>();
   readonly #uids = new Map<string, string | undefined>();
   #run: AbortController | undefined;
   #version: string | undefined;
@@ -53,8 +62,8 @@ export class Reflector {
     return this.#sinks.size === 0;
   }
 
-  attach(sink: Sink<KubeObject>, optional: boolean): void {
-    this.#sinks.set(sink, optional);
+  attach(sink: Sink<KubeObject>, reliance: Reliance): void {
+    this.#sinks.set(sink, reliance);
     // Raw objects are not kept, so a latecomer can only be filled by listing again.
     if (this.#run && this.#sinks.size > 1) this.start();
   }
@@ -79,10 +88,22 @@ export class Reflector {
         await (this.#version === undefined ? this.#list(signal) : this.#watch(this.#version, signal));
       } catch (error) {
         if (signal.aborted) return;
-        this.#fail(error);
-        await sleep(systemClock, withJitter(backoffDelay(this.#options.timing.backoff, this.#failures)), signal);
+        await this.#backOff(this.#fail(error), signal);
       }
     }
+  }
+
+  async #backOff(state: CacheState, signal: AbortSignal): Promise<void> {
+    const { backoff, unneededRetryMs } = this.#options.timing;
+    const end = performance.now() + unneededRetryMs;
+    await sleep(systemClock, withJitter(backoffDelay(backoff, this.#failures)), signal);
+    while (!signal.aborted && this.#isUnmissed(state) && performance.now() < end) {
+      await sleep(systemClock, backoff.maxMs, signal);
+    }
+  }
+
+  #isUnmissed(state: CacheState): boolean {
+    return state !== "interrupted" && ![...this.#sinks.values()].some(({ isNeeded }) => isNeeded());
   }
 
   async #list(signal: AbortSignal): Promise<void> {
@@ -161,17 +182,18 @@ export class Reflector {
     if (!signal?.aborted) for (const sink of [...this.#sinks.keys()]) sink.setState(state, problem);
   }
 
-  #fail(error: unknown): void {
+  #fail(error: unknown): CacheState {
     const { resource, log } = this.#options;
     this.#failures++;
     const { state, problem } = diagnose(error, resource);
     // A watch that keeps failing may be stuck on its version, which a new list cures.
     const stuck = state === "interrupted" && this.#failures % 8 === 0;
     if (isExpired(error) || state === "not-served" || stuck) this.#version = undefined;
-    const expected = state === "not-served" && [...this.#sinks.values()].every((optional) => optional);
+    const expected = state === "not-served" && [...this.#sinks.values()].every(({ optional }) => optional);
     const passing = state === "interrupted" && this.#failures < failuresBeforeWarning;
-    log[expected || passing ? "debug" : this.#warning.levelFor(state)](problem);
+    log[expected || passing || this.#isUnmissed(state) ? "debug" : this.#warning.levelFor(state)](problem);
     this.#announce(state, problem);
+    return state;
   }
 
   #recover(): void {

@@ -20,6 +20,8 @@ interface CacheOptions<T, Kept> extends ListOptions {
   readonly trim: (raw: T) => Kept | undefined;
   /** `synced()` does not wait for this cache while its kind is not served or is forbidden. */
   readonly optional?: boolean;
+  /** Of an optional cache. While this is false, a refusal is logged at debug and retried slowly. */
+  readonly isNeeded?: () => boolean;
   /** The cache is idle until that one has been listed. It suits kinds whose CRDs are installed together. */
   readonly after?: Cache<unknown>;
 }
@@ -29,7 +31,12 @@ interface Registration {
   readonly optional: boolean;
 }
 
-const defaultTiming: WatchTiming = { watchSeconds: 30, graceMs: 10_000, backoff: { baseMs: 100, maxMs: 15_000 } };
+const defaultTiming: WatchTiming = {
+  watchSeconds: 30,
+  graceMs: 10_000,
+  backoff: { baseMs: 100, maxMs: 15_000 },
+  unneededRetryMs: 300_000,
+};
 
 interface Shared {
   readonly reflectors: Map<string, Reflector>;
@@ -62,7 +69,15 @@ export class Watches {
 
   /** After `start`, joining a watch that others already use costs one more list. */
   cache<T extends KubeObject, Kept>(resource: Resource<T>, options: CacheOptions<T, Kept>): Cache<Kept> {
-    const { trim, optional = false, after, labelSelector, fieldSelector, metadataOnly } = options;
+    const {
+      trim,
+      optional = false,
+      isNeeded = (): boolean => true,
+      after,
+      labelSelector,
+      fieldSelector,
+      metadataOnly,
+    } = options;
     const namespace = resource.namespaced ? options.namespace : undefined;
     const name = qualifiedName(resource);
     const id = JSON.stringify([
@@ -102,7 +117,7 @@ export class Watches {
     const attach = (): void => {
       const isFirst = reflector.unused;
       cache.setState("listing");
-      reflector.attach(cache, optional);
+      reflector.attach(cache, { optional, isNeeded });
       if (this.#shared.running && isFirst) reflector.start();
     };
     if (this.#shared.running?.aborted) cache.stop();

@@ -2,7 +2,7 @@ import { deviceClasses, resourceClaims, resourceClaimTemplates, resourceSlices }
 import { qualifiedName, type Resource } from "../api/resources.ts";
 import type { Cache, Watches } from "../kube/watches.ts";
 import type { DeviceSupport, UnreadKind } from "./fit/devices.ts";
-import type { ClusterState } from "./fit/index.ts";
+import type { ClusterState, Pod } from "./fit/index.ts";
 import {
   trimDeviceClass,
   trimResourceClaim,
@@ -19,9 +19,14 @@ function unreadOf(resource: Resource, { fresh, state }: Cache<unknown>): UnreadK
  * Follows dynamic resource allocation, which a cluster may lack and a role may not grant.
  * @returns what to await before a plan. It loads CEL once the cluster has a DeviceClass.
  */
-export function watchDevices(watches: Watches, { observe }: ClusterState): () => Promise<void> {
-  const classes = watches.cache(deviceClasses, { trim: trimDeviceClass, optional: true });
-  const later = { optional: true, after: classes };
+export function watchDevices(watches: Watches, state: ClusterState): () => Promise<void> {
+  const { observe } = state;
+  const claimsDevices = ({ shape }: Pod): boolean => shape.deviceClaims.length > 0;
+  const isNeeded = (): boolean =>
+    [...state.pending.values()].some(claimsDevices) ||
+    [...state.nodes.values()].some(({ pods }) => pods.some(claimsDevices));
+  const classes = watches.cache(deviceClasses, { trim: trimDeviceClass, optional: true, isNeeded });
+  const later = { optional: true, isNeeded, after: classes };
   const slices = watches.cache(resourceSlices, { ...later, trim: trimResourceSlice });
   const claims = watches.cache(resourceClaims, { ...later, trim: trimResourceClaim });
   const templates = watches.cache(resourceClaimTemplates, { ...later, trim: trimResourceClaimTemplate });

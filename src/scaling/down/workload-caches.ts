@@ -71,8 +71,10 @@ export function watchWorkloads(watches: Watches, state: ClusterState, policy: Sc
     watchControllers(jobs, false);
   }
   // The Cluster Autoscaler's role may not read Deployments. Without them no pod surges.
-  const allDeployments = watches.cache(deployments, { trim: trimDeployment, optional: true });
-  const hashed = watches.cache(services, { trim: trimHashedService, optional: true });
+  let hasMetLoneReplica = false;
+  const ifLone = { optional: true, isNeeded: (): boolean => hasMetLoneReplica };
+  const allDeployments = watches.cache(deployments, { ...ifLone, trim: trimDeployment });
+  const hashed = watches.cache(services, { ...ifLone, trim: trimHashedService });
   const hashedIn = hashed.index(({ namespace }) => [namespace]);
   const annotated = watchAnnotatedPods(watches);
   const protectedOn = annotated.index(({ nodeName, traits }) =>
@@ -92,6 +94,7 @@ export function watchWorkloads(watches: Watches, state: ClusterState, policy: Sc
   const surge: SurgeFacts = {
     denial(namespace) {
       if (policy.replacementMs === 0) return "--replacement-wait-time is 0";
+      hasMetLoneReplica = true;
       const [kind] = forSurges.find(([, { state }]) => state === "forbidden") ?? [];
       if (kind) return `Ballast's role may not list and watch ${kind}s`;
       return unpatchable.has(namespace) ? "Ballast's role may not patch pods" : undefined;

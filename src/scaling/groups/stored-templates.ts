@@ -36,6 +36,7 @@ const observedTemplate: z.ZodType<ObservedTemplate> = z.object({
     confirmed: names.optional(),
   }),
   emptySince: z.number().optional(),
+  isDated: z.boolean().optional(),
 });
 
 type Observed = [group: string, ObservedTemplate][];

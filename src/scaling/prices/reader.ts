@@ -187,7 +187,8 @@ export class PriceReader {
       const times = ofAws.filter((source) => source.kind === kind).map(({ at }) => at);
       if (times.length > 0) sources.push({ kind, at: Math.min(...times) });
     }
-    return pricesFrom(table, sources, new Map(Object.entries(this.#markets.reading?.values ?? {})));
+    const markets = new Map(Object.entries(this.#markets.reading?.values ?? {}));
+    return pricesFrom(table, { sources, markets, spotOfAws: spot?.reading?.values });
   }
 
   async #read<T>(format: StateFormat<T>): Promise<T | undefined> {

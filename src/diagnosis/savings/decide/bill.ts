@@ -33,9 +33,10 @@ export function partsOf({ groups }: Cost, projection: Projection, standIns: read
 export function leftOutOf({ premises, groups }: Projection, inventory: Inventory): string[] {
   const {
     plan,
-    up: { prices },
+    up: { prices, state },
   } = premises;
-  const unpriced = [...purchasesOf(prices, groups).values()].filter((each) => each.market && !prices.hourly(each));
+  const purchases = purchasesOf(prices, groups, state.realNodes.values());
+  const unpriced = [...purchases.values()].filter((each) => each.market && !prices.hourly(each));
   const missing = unique(
     unpriced.map(({ type, market }) => `${type.name} under ${market === "spot" ? "spot" : "onDemand"}`),
   );

@@ -9,7 +9,7 @@ import type { SampleNode } from "./sample-node.ts";
 import type { TaintRules } from "./taints.ts";
 import { findMismatch, noMismatch, type TemplateMismatch } from "./template-mismatch.ts";
 
-interface ObservedType extends NodeResources {
+export interface ObservedType extends NodeResources {
   readonly source: string;
   /** The group's, if the nodes came from its present launch settings. */
   readonly revision: string;
@@ -30,6 +30,8 @@ export interface ObservedTemplate {
   readonly surprises: TemplateMismatch;
   /** When its last node went. */
   readonly emptySince?: number;
+  /** So long ago that what its nodes lacked says nothing of the next. It follows from `emptySince`. */
+  readonly isDated?: boolean;
 }
 
 /** A missing driver can be installed without any edit to the group, so what bars a group must expire. */
@@ -140,11 +142,8 @@ function observeType(
 
 function remembered(observation: ObservedTemplate, now: number): ObservedTemplate {
   const { emptySince = now } = observation;
-  return {
-    ...observation,
-    emptySince,
-    surprises: now - emptySince < mismatchLastsMs ? observation.surprises : noMismatch,
-  };
+  const isDated = now - emptySince >= mismatchLastsMs;
+  return { ...observation, emptySince, ...(isDated && { isDated, surprises: noMismatch }) };
 }
 
 interface NodeSamples {

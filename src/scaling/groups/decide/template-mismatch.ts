@@ -85,7 +85,10 @@ export function findMismatch(
     ...{ extraTaints, missingTaints, missingLabels, ...(confirmed.length > 0 && { confirmed }) },
     missingResources: unique([...promised, ...known.missingResources])
       .filter((name) => !isBasic(name) && resources[name] !== 0 && !nodes.some(({ node }) => node.allocatable[name]))
-      .filter((name) => !nodes.some(({ devicePools }) => isPublishedAsDevices(name, devicePools)))
+      .filter(
+        (name) =>
+          Object.hasOwn(resources, name) || !nodes.some(({ devicePools }) => isPublishedAsDevices(name, devicePools)),
+      )
       .sort(),
   };
 }

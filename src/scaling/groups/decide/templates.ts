@@ -17,7 +17,14 @@ import {
 } from "./estimate.ts";
 import type { NodeGroup, Offering, Template, TemplateNode } from "./group.ts";
 import { commonPools, isPublishedAsDevices } from "./observed-devices.ts";
-import { combine, leastOf, type ObservedTemplate, revisionOf, tightestOf } from "./observed-template.ts";
+import {
+  combine,
+  leastOf,
+  type ObservedTemplate,
+  type ObservedType,
+  revisionOf,
+  tightestOf,
+} from "./observed-template.ts";
 import { mergeDeclared } from "./tags.ts";
 import { kindOfTaint, sameTaint, type TaintRules } from "./taints.ts";
 import { confirmedOf, noMismatch, type TemplateMismatch } from "./template-mismatch.ts";
@@ -41,18 +48,21 @@ interface Knowledge {
 const noResources: NodeResources = { capacity: {}, allocatable: {}, volumeLimits: {} };
 
 /** Sizes of one family that have the same accelerators publish the same devices, so one speaks for those not seen. */
-function devicePoolsOf({ group, observation }: Knowledge, { type }: Offering): readonly DevicePool[] | undefined {
+function deviceSourceOf({ group, observation }: Knowledge, { type }: Offering): ObservedType | undefined {
   const kindOf = ({ name, devices }: Offering["type"]): string => canonicalJson([name.split(".")[0], devices]);
   const hasAccelerators = Object.keys(type.devices).length > 0;
   const alike = group.offerings.filter((other) => hasAccelerators && kindOf(other.type) === kindOf(type));
-  return [type, ...alike.map((other) => other.type)].map(({ name }) => observation?.types[name]).find(Boolean)
-    ?.devicePools;
+  return [type, ...alike.map((other) => other.type)].map(({ name }) => observation?.types[name]).find(Boolean);
 }
 
 /** Tags override the estimate. Real nodes override both, unless the group was edited after they were seen. */
 function resourcesOf(knowledge: Knowledge, offering: Offering): NodeResources {
   const { group, revision, observation, surprises } = knowledge;
-  const devicePools = devicePoolsOf(knowledge, offering);
+  const seen = deviceSourceOf(knowledge, offering);
+  // A device plugin may have taken the driver's place since, which only a new node can show.
+  const devicePools = seen?.revision === revision && !observation?.isDated ? seen.devicePools : undefined;
+  const isReplaced = (name: string): boolean =>
+    !Object.hasOwn(group.declared.resources, name) && isPublishedAsDevices(name, devicePools);
   const { type, source } = offering;
   const estimated = estimate(offering, group.managed !== undefined);
   const recorded =
@@ -68,7 +78,7 @@ function resourcesOf(knowledge: Knowledge, offering: Offering): NodeResources {
       ...(recorded?.revision === revision && real),
     };
     const isLacking = (name: string): boolean =>
-      surprises.missingResources.includes(name) || (!real[name] && isPublishedAsDevices(name, devicePools));
+      surprises.missingResources.includes(name) || (!real[name] && isReplaced(name));
     return filterRecord(all, (name, amount) => amount > 0 && !isLacking(name));
   };
   const overhead = observation?.overhead ?? {};
@@ -121,7 +131,7 @@ function templateNodeOf(
   const { capacity, allocatable, volumeLimits } = resourcesOf(knowledge, offering);
   const name = `${knowledge.group.name} in ${place.zone}`;
   const labels = { ...labelsOf(knowledge, offering, place), [hostnameLabel]: name };
-  const devicePools = devicePoolsOf(knowledge, offering);
+  const devicePools = deviceSourceOf(knowledge, offering)?.devicePools;
   const { taints } = knowledge;
   const node: NodeShape = { name, labels, taints, allocatable, volumeLimits, ...(devicePools && { devicePools }) };
   const matching = daemonSets.filter(({ shape }) => checkNodeRules(shape.nodeRules, node) === undefined);

@@ -8,10 +8,18 @@ import { missingIn } from "../../traffic/decide/served-zones.ts";
 import type { AvailableNodes } from "../../up/decide/available-nodes.ts";
 import { cheapestSet, type Demand, worthOf } from "../../up/decide/cheapest-set.ts";
 import { GroupCandidate } from "../../up/decide/group-candidate.ts";
-import { exclusionOf, type GroupOffer, offersOf, supersedes, withCommitments } from "../../up/decide/offers.ts";
+import {
+  exclusionOf,
+  type GroupOffer,
+  launchPriceOf,
+  offersOf,
+  supersedes,
+  withCommitments,
+} from "../../up/decide/offers.ts";
 import { PlannedCapacity } from "../../up/decide/planned-capacity.ts";
 import { podGroupOf } from "../../up/decide/pod-groups.ts";
 import { PodPlacer } from "../../up/decide/pod-placer.ts";
+import { countByGroup } from "../../up/decide/price-choice.ts";
 import { requestsForPods, type ScaleUpRequest } from "../../up/decide/requests.ts";
 import { ScaleUpSimulator } from "../../up/decide/simulator.ts";
 import type { WholeBill } from "../../up/decide/whole-bill.ts";
@@ -141,10 +149,15 @@ export class Catalogue {
     const [unplaced] = placer.unplaced;
     if (unplaced) return describeSkip(unplaced, this.#allowedFor(old, forSaving, true), capacityPlan, this.#obstacles);
     const requests = yield* requestsForPods(candidates, capacityPlan, simulator.added, placer.placements);
+    const priced = countByGroup(simulator.added).map(({ group: name, count }) => {
+      const group = candidates.find((candidate) => candidate.group.name === name)?.group;
+      return [name, group && launchPriceOf(up.prices, group, count)?.purchases] as const;
+    });
+    const purchases = new Map(priced);
     const nodes = simulator.added.map(({ info, group, zone, capacity }) => ({
       ...{ group, zone, capacity, node: info.node },
       daemons: info.pods.filter((pod) => !placer.placements.has(pod)),
-      purchases: this.#offers.find(({ candidate }) => candidate.group.name === group)?.launch.purchases,
+      purchases: purchases.get(group),
     }));
     return { nodes, requests, capacityPlan };
   }

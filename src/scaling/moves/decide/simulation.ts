@@ -98,7 +98,11 @@ export class MoveSimulation {
     yield* placePendingPods(going, new FirstFit(state, inOrder), down);
     const room = yield* KeptRoom.measure(state, down.managed.imaginary, staying);
     const gone = going.flatMap(({ name }) => purchases.get(name) ?? []);
-    const catalogue = new Catalogue(context, available, WholeBill.of(prices, up.groups).after(gone, []));
+    const catalogue = new Catalogue(
+      context,
+      available,
+      WholeBill.of(prices, up.groups, state.realNodes.values()).after(gone, []),
+    );
     const typical = yield* typicalWorth(state.nodes.values(), catalogue);
     const leaving = going.flatMap(({ name }) => groupNodes.get(name) ?? []);
     return new MoveSimulation({ context, groupNodes, purchases, catalogue, leaving, staying, room, typical });

@@ -41,9 +41,12 @@ export interface Prices {
   readonly hasCommitments: boolean;
   /** Of one instance, after discounts and before commitments. Undefined when unknown, and never zero. */
   hourly(purchase: Purchase): number | undefined;
-  /** Give it every instance of the cluster, since commitments are shared among them. */
-  bill(purchases: Iterable<Purchase>): Bill;
-  /** The type has Spot prices, but none in this zone, so AWS will not launch it there. */
+  /**
+   * Give it every instance of the cluster, since commitments are shared among them.
+   * @param isSumSpent the committed sum goes to others, and covers none of these
+   */
+  bill(purchases: Iterable<Purchase>, isSumSpent?: boolean): Bill;
+  /** AWS lists Spot prices for the type, but none in this zone, so it will not launch it there. */
   isUnsold(purchase: Purchase): boolean;
   /** What EC2 has said of a member of a blended group. */
   marketOf(instanceId: string): Market | undefined;
@@ -105,7 +108,7 @@ function hourlyIn(table: PriceTable, type: string, { market, zone }: Omit<Purcha
 }
 
 /** AWS applies reservations first, and a Savings Plan to the On-Demand use that is left. */
-function billIn(table: PriceTable, purchases: Iterable<Purchase>): Bill {
+function billIn(table: PriceTable, purchases: Iterable<Purchase>, isSumSpent = false): Bill {
   const reservedUse = new Counter<string>();
   const sums = { "on-demand": 0, spot: 0, reserved: 0, unpriced: 0 };
   const charge = (type: string, purchase: Omit<Purchase, "type">, count: number): void => {
@@ -126,14 +129,21 @@ function billIn(table: PriceTable, purchases: Iterable<Purchase>): Bill {
     charge(type, { market: "on-demand" }, Math.max(0, used - count));
   }
   const { hourly: committed = 0, discount = 0 } = table.committed ?? {};
-  const uncovered = Math.max(0, sums["on-demand"] - committed / (1 - discount));
+  const uncovered = Math.max(0, sums["on-demand"] - (isSumSpent ? 0 : committed / (1 - discount)));
   return { hourly: sums.reserved + committed + uncovered + sums.spot, unpriced: sums.unpriced };
+}
+
+interface Readings {
+  readonly sources?: readonly PriceSource[];
+  /** By instance ID. */
+  readonly markets?: ReadonlyMap<string, Market>;
+  /** Only AWS's own list tells where a type is not sold. */
+  readonly spotOfAws?: ListPrices["spot"];
 }
 
 export function pricesFrom(
   table: PriceTable,
-  sources: readonly PriceSource[] = [{ kind: "file", at: undefined }],
-  markets: ReadonlyMap<string, Market> = new Map(),
+  { sources = [{ kind: "file", at: undefined }], markets, spotOfAws }: Readings = {},
 ): Prices {
   return {
     currency: table.currency ?? defaultCurrency,
@@ -141,12 +151,12 @@ export function pricesFrom(
     isEstimate: false,
     hasCommitments: table.committed !== undefined || Object.keys(table.reserved ?? {}).length > 0,
     hourly: (purchase) => hourlyIn(table, purchase.type.name, purchase),
-    bill: (purchases) => billIn(table, purchases),
-    isUnsold: ({ type, market, zone }) => {
-      const price = own(table.spot, type.name);
-      return market === "spot" && price !== undefined && spotIn(price, zone) === undefined;
-    },
-    marketOf: (id) => markets.get(id),
+    bill: (purchases, isSumSpent) => billIn(table, purchases, isSumSpent),
+    isUnsold: ({ type, market, zone }) =>
+      market === "spot" &&
+      own(spotOfAws, type.name) !== undefined &&
+      spotIn(own(table.spot, type.name), zone) === undefined,
+    marketOf: (id) => markets?.get(id),
   };
 }
 

@@ -1,5 +1,6 @@
 // What a group's launches and members are, as things to pay for.
-import type { Labels } from "../../fit/objects.ts";
+import { instanceIdOf } from "../../../api/provider-id.ts";
+import type { Labels, Node } from "../../fit/objects.ts";
 import { capacityOf, type Instance, type NodeGroup } from "../../groups/decide/group.ts";
 import { familyOf, type Market, type Prices, type Purchase } from "./prices.ts";
 
@@ -10,11 +11,13 @@ export interface LaunchPrice {
   readonly purchases: readonly Purchase[];
 }
 
-/** The share of the group's next launches that is On-Demand. */
-function onDemandShare(group: NodeGroup): number {
+/** The share of the group's next nodes that is On-Demand: all up to its base, and its percentage of the rest. */
+function onDemandShare(group: NodeGroup, nodes: number): number {
   if (group.market !== "mixed") return group.market === "spot" ? 0 : 1;
   const { base = 0, percent = 100 } = group.onDemand ?? {};
-  return capacityOf(group) < base ? 1 : percent / 100;
+  const unitsBelow = Math.max(0, base - Math.max(group.desired, capacityOf(group)));
+  const inBase = Math.min(1, Math.ceil(unitsBelow / group.unitsPerNode) / nodes);
+  return inBase + ((1 - inBase) * percent) / 100;
 }
 
 function dearest(prices: Prices, group: NodeGroup, place: Omit<Purchase, "type">): LaunchPrice | undefined {
@@ -32,9 +35,10 @@ function dearest(prices: Prices, group: NodeGroup, place: Omit<Purchase, "type">
 /**
  * One more node of a group. AWS picks the type, so it counts at the dearest that is sold in the zone, and has no price
  * while any of them has none. A blended group counts in each market by its share.
+ * @param nodes how many are launched together. The price is their mean.
  */
-export function priceOfLaunch(prices: Prices, group: NodeGroup, zone?: string): LaunchPrice | undefined {
-  const share = onDemandShare(group);
+export function priceOfLaunch(prices: Prices, group: NodeGroup, zone?: string, nodes = 1): LaunchPrice | undefined {
+  const share = onDemandShare(group, nodes);
   const parts = [
     ...(share > 0 ? [dearest(prices, group, { market: "on-demand", zone, count: share })] : []),
     ...(share < 1 ? [dearest(prices, group, { market: "spot", zone, count: 1 - share })] : []),
@@ -66,11 +70,16 @@ export function purchaseOf(prices: Prices, group: NodeGroup, instance: Instance,
 }
 
 /** Every member of the groups that is not on its way out, by instance ID. */
-export function purchasesOf(prices: Prices, groups: readonly NodeGroup[]): Map<string, Purchase> {
+export function purchasesOf(
+  prices: Prices,
+  groups: readonly NodeGroup[],
+  nodes: Iterable<Node>,
+): Map<string, Purchase> {
+  const labels = new Map([...nodes].map((node) => [instanceIdOf(node.providerId), node.labels]));
   const members = groups.flatMap((group) =>
     group.instances
       .filter(({ phase }) => phase !== "leaving")
-      .map((instance) => [instance.id, purchaseOf(prices, group, instance)] as const),
+      .map((instance) => [instance.id, purchaseOf(prices, group, instance, labels.get(instance.id))] as const),
   );
   return new Map(members);
 }

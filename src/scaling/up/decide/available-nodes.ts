@@ -104,6 +104,8 @@ const moveTrustedMs = 3 * 60_000;
 class AvailableNodesBuilder implements AvailableNodes {
   readonly nodes: NodeInfo[] = [];
   readonly upcoming = new Map<NodeInfo, string>();
+  /** Those of moves that pods no longer wait for. They still count against limits. */
+  readonly late = new Map<NodeInfo, string>();
   readonly byInstance = new Map<string, NodeInfo>();
   readonly zoneCounts = new Map<string, number[]>();
   totals = noTotals;
@@ -131,7 +133,7 @@ class AvailableNodesBuilder implements AvailableNodes {
     if (node && real) complete(state, real, node, expected);
     const info = real ?? this.#addSimulated(expected);
     const isLate = launch !== undefined && isForMove(launch) && this.#input.now - launch.openedAt > moveTrustedMs;
-    if (!isLate) this.upcoming.set(info, group);
+    (isLate ? this.late : this.upcoming).set(info, group);
     this.byInstance.set(instance.id, info);
   }
 
@@ -190,6 +192,6 @@ export function* addUpcomingNodes(
     yield* builder.addUnfilled(group);
   }
   builder.nodes.push(...builder.upcoming.keys());
-  builder.quotaLimits = quotaLimitsOf(input, builder.upcoming);
+  builder.quotaLimits = quotaLimitsOf(input, new Map([...builder.upcoming, ...builder.late]));
   return builder;
 }

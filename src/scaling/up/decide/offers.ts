@@ -1,7 +1,7 @@
 import { hostnameLabel } from "../../../api/well-known.ts";
 import { isDefined } from "../../../common/collections.ts";
 import { type PodShape, type Resources, selects } from "../../fit/index.ts";
-import type { NodeGroup } from "../../groups/decide/group.ts";
+import type { NodeGroup, Offering } from "../../groups/decide/group.ts";
 import type { Prices } from "../../prices/decide/prices.ts";
 import { type LaunchPrice, priceOfLaunch } from "../../prices/decide/purchases.ts";
 import { type Offer, priceTolerance } from "./cheapest-set.ts";
@@ -23,9 +23,14 @@ export const leastShare = 0.01;
 /** How far the end of a commitment is looked for. */
 const mostCovered = 64;
 
-/** AWS usually picks the zone, so a group counts at its dearest. */
-export function launchPriceOf(prices: Prices, group: NodeGroup): LaunchPrice | undefined {
-  const inZones = group.zones.map((zone) => priceOfLaunch(prices, group, zone)).filter(isDefined);
+/** AWS usually picks the zone, so a group counts at its dearest, and has no price while one that sells it has none. */
+export function launchPriceOf(prices: Prices, group: NodeGroup, nodes: number): LaunchPrice | undefined {
+  const inZones = group.zones.flatMap((zone) => {
+    const launch = priceOfLaunch(prices, group, zone, nodes);
+    const isUnsold = ({ type }: Offering): boolean => prices.isUnsold({ type, market: "spot", zone });
+    return launch === undefined && group.market !== "on-demand" && group.offerings.every(isUnsold) ? [] : [launch];
+  });
+  if (!inZones.every(isDefined)) return undefined;
   return inZones.sort((a, b) => b.hourly - a.hourly)[0];
 }
 
@@ -37,10 +42,11 @@ export function offersOf(
 ): GroupOffer[] {
   return candidates.flatMap((candidate) => {
     const { group, committed, templates } = candidate;
-    const launch = launchPriceOf(prices, group);
-    if (launch === undefined) return [];
     const planned = capacityPlan.increases.get(group.name)?.range.most ?? 0;
     const stock = { nodes: Math.floor((group.maxSize - committed) / group.unitsPerNode) - planned };
+    // An offer has one price, so an On-Demand base is spread over the stock. What is chosen is priced by its count.
+    const launch = launchPriceOf(prices, group, Math.max(1, stock.nodes));
+    if (launch === undefined) return [];
     return templates.map((template) => {
       const { zone, capacity } = template;
       return {

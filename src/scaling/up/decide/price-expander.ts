@@ -45,7 +45,7 @@ function withoutSmall(singles: readonly PricedTrial[], capacityPlan: PlannedCapa
 
 /** Prices the options of one plan, by what they add to the whole bill. */
 export class PriceExpander {
-  readonly #groups: ReadonlyMap<string, NodeGroup>;
+  readonly #groups: Map<string, NodeGroup>;
   readonly #consolidates: boolean;
   #bill: WholeBill;
   /** The last options that were priced, the cheapest first, and by which prices. */
@@ -91,6 +91,10 @@ export class PriceExpander {
     const purchases = this.#purchasesOf(added, bill);
     if (purchases === undefined) return [];
     const nodes = countByGroup(added);
+    for (const { group: name, count } of nodes) {
+      const group = this.#groups.get(name);
+      if (group) this.#groups.set(name, { ...group, desired: group.desired + count * group.unitsPerNode });
+    }
     const isOther = ({ set }: PricedTrial): boolean =>
       set.nodes.length !== nodes.length || set.nodes.some(({ group }) => !nodes.some((own) => own.group === group));
     // Options that were tried on only some of the pods are similar groups, and no alternative.
@@ -116,7 +120,7 @@ export class PriceExpander {
     const purchases: Purchase[] = [];
     for (const { group: name, count } of countByGroup(added)) {
       const group = this.#groups.get(name);
-      const launch = group && launchPriceOf(prices, group);
+      const launch = group && launchPriceOf(prices, group, count);
       if (launch === undefined) return undefined;
       purchases.push(...launch.purchases.map((each) => ({ ...each, count: (each.count ?? 1) * count })));
     }

@@ -40,7 +40,7 @@ export class ScaleUpSimulator {
   constructor(input: SimulatorInput, placer: PodPlacer, bill?: WholeBill) {
     if (input.policy.expanders.includes("price"))
       this.#expander = new PriceExpander(
-        bill ?? WholeBill.of(input.prices, input.groups),
+        bill ?? WholeBill.of(input.prices, input.groups, input.state.realNodes.values()),
         input.groups,
         input.policy.consolidates,
       );

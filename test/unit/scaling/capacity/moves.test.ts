@@ -54,3 +54,22 @@ test("a buffer does not keep outdated nodes from being retired", async () => {
   await until(world, () => survivors(world, old).length === 0 && moves(world).length === 0);
   expect([old.length, world.said("MoveAbandoned"), world.running("web")]).toEqual([2, [], 2]);
 });
+
+test.each([
+  ["a quota", [], [quota("all", { nodes: 3 })]],
+  ["--max-nodes-total", ["--max-nodes-total=3"], []],
+  ["--cores-total", ["--cores-total=0:6"], []],
+  ["--memory-total", ["--memory-total=0:25"], []],
+])("a move's instance that is late still counts against %s", async (_, flags, manifests) => {
+  const world = await capacityRig("--replace-outdated", ...flags);
+  world.group("main", { zones: "a", desired: 2 });
+  world.deploy("web", 2);
+  world.cluster.put(...manifests);
+  world.cluster.step(world.aws);
+  editTemplate(world);
+  await until(world, () => world.launched("main").length === 3);
+  world.launched("main").at(-1).node.neverJoins = true;
+  world.deploy("api");
+  await world.run("6m");
+  expect([world.launched("main").length, world.running("api")]).toEqual([3, 0]);
+});

@@ -43,6 +43,7 @@ test.each([
 const group = (market: string, weights: Record<string, number>, more = {}) => ({
   market,
   unitsPerNode: 1,
+  desired: 0,
   instances: [],
   offerings: Object.entries(weights).map(([name, weight]) => ({ type: sized(name), weight })),
   ...more,
@@ -59,7 +60,7 @@ test.each([
   ["no price while a type has none", group("on-demand", { ...both, "c5.large": 1 }), "a", undefined],
   ["no price where nothing is sold", group("spot", both), "c", undefined],
 ])("a group's launch counts at %s", (_, launching, zone, hourly) => {
-  const prices = pricesFrom(list);
+  const prices = pricesFrom(list, { spotOfAws: list.spot });
   const launch = priceOfLaunch(prices, launching, zone);
   const expected = hourly && expect.closeTo(hourly, 9);
   expect([launch?.hourly, launch && prices.bill(launch.purchases).hourly]).toEqual([expected, expected]);

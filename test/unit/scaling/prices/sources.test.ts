@@ -9,7 +9,7 @@ import { describeSources } from "../../../../src/scaling/prices/decide/money.ts"
 import { eventually } from "../../../support/eventually.ts";
 import { stockPolicy } from "../../../support/groups.ts";
 import { rig } from "../up/rig.ts";
-import { hourlyOf, priceFile, pricesOf } from "./support.ts";
+import { hourlyOf, priceFile, pricesOf, sized } from "./support.ts";
 
 const priceCalls = (world) =>
   world.aws.calls.map(({ operation }) => operation).filter((name) => /^(GetProducts|DescribeSpotPrice)/.test(name));
@@ -85,6 +85,17 @@ test("a zone that the file leaves out keeps AWS's Spot price", async () => {
   const world = await twoMarkets(`--prices=${priceFile("spot: { m5.large: { us-west-2a: 0.01 } }")}`);
   await world.run("20s");
   expect(["a", "b"].map((zone) => hourlyOf(world, "m5.large", "spot", `us-west-2${zone}`))).toEqual([0.01, 0.036]);
+});
+
+test("a zone that the file leaves out is not taken as unsold while AWS cannot be asked", async () => {
+  const world = await twoMarkets(`--prices=${priceFile("spot: { m5.large: { us-west-2a: 0.01 } }")}`);
+  const isUnsold = (zone) => pricesOf(world).isUnsold({ type: sized("m5.large"), market: "spot", zone });
+  world.stockRole();
+  await world.run("20s");
+  expect(["us-west-2b", "us-west-2z"].map(isUnsold)).toEqual([false, false]);
+  world.stockRole({ plus: ["ec2:DescribeSpotPriceHistory"] });
+  await world.run("12m");
+  expect(["us-west-2b", "us-west-2z"].map(isUnsold)).toEqual([false, true]);
 });
 
 test("AWS's prices are never mixed with those in another currency", async () => {

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { withinSizeLimit } from "../../../../src/scaling/groups/stored-templates.ts";
 import { cel, claim, claiming, claimTemplate, driver, fromTemplate, request } from "../../../support/devices.ts";
+import { templateTag } from "../../../support/groups.ts";
 import { pod } from "../../../support/manifests.ts";
 import { deployJob, gpuNodes, withGpus } from "./device-rig.ts";
 import { rig } from "./rig.ts";
@@ -137,4 +138,30 @@ test("consolidation merges nodes as far as their devices allow, and buys none wi
   await world.run("30m");
   expect([world.launched("gpu").length, world.desired("gpu"), world.launched("plain").length]).toEqual([3, 2, 0]);
   expect(world.running("job")).toBe(3);
+});
+
+const gpuTag = { [`${templateTag}resources/nvidia.com/gpu`]: "1" };
+
+test.each([
+  ["a tag declares it", (world) => Object.assign(world.aws.autoScaling.group("gpu").tags, gpuTag)],
+  ["the group is edited", (world) => world.aws.autoScaling.editTemplate("gpu", { UserData: "bmV3" })],
+  ["a day has passed", (world) => world.clock.advance(24 * 3_600_000)],
+])("an empty group whose nodes ran the driver is tried for the plugin's resource once %s", async (_, change) => {
+  const world = withGpus(await rig());
+  await world.run("20m");
+  world.deploy("trainer", 1, { cpu: "100m", requests: { "nvidia.com/gpu": "1" } });
+  await world.run("2m");
+  expect([world.launched("gpu").length, world.desired("gpu")]).toEqual([1, 0]);
+  world.aws.autoScaling.group("gpu").node = { capacity: { "nvidia.com/gpu": "1" } };
+  await change(world);
+  await world.run("4m");
+  expect([world.launched("gpu").length, world.running("trainer")]).toEqual([2, 1]);
+});
+
+test("a declared resource that the driver's nodes never offer is a mismatch, and is bought once", async () => {
+  const world = withGpus(await rig("--scale-down-enabled=false"), {}, { counts: [0], tags: gpuTag });
+  world.deploy("trainer", 1, { cpu: "100m", requests: { "nvidia.com/gpu": "1" } });
+  await world.run("40m", 120_000);
+  expect(world.launched("gpu").length).toBe(1);
+  expect(world.said("NodeGroupMismatch").join()).toContain("nvidia.com/gpu");
 });
