@@ -57,7 +57,8 @@ export class Snapshot implements ObjectSource {
         yield { items, resourceVersion: "0" };
       }
     } catch (error) {
-      this.#failures.set(qualifiedName(resource), error);
+      // A list begins again when a second cache of its kind is declared.
+      if (!options.signal?.aborted) this.#failures.set(qualifiedName(resource), error);
       throw error;
     }
   }

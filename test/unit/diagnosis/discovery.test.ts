@@ -6,6 +6,7 @@ import type { Manifest } from "../../../src/api/wire.ts";
 import {
   accessForDevices,
   accessForGateways,
+  accessForSurges,
   accessForTlsPolicies,
   accessNeededBy,
   allows,
@@ -111,6 +112,7 @@ test("doctor requires every right that the chart grants, but for those that Ball
     ...accessForGateways(installation),
     ...accessForTlsPolicies(installation),
     ...accessForDevices(),
+    ...accessForSurges(installation),
   ];
   const spare = chart
     .flatMap(({ rules = [] }) => rules)

@@ -107,7 +107,8 @@ test.each(["--paused", "--dry-run"])("%s says once what it would launch, and lau
   world.pinned("metrics", "b");
   await world.run("5m");
   expect(world.writes()).toEqual([]);
-  expect(world.logs.said("info")).toEqual([
+  // A dry run also shows the cost, and says at its start which prices it uses.
+  expect(world.logs.said("info").filter((line) => !line.startsWith("Using "))).toEqual([
     expect.stringMatching(/^would update node group \w+ \(size in us-west-2b: \+ 1\)/),
   ]);
   if (flag === "--paused")
