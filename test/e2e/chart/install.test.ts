@@ -155,7 +155,7 @@ test("its ServiceAccount can read only the Secrets that it was given, and change
     kube.can("patch", kinds.mutatingWebhookConfigurations, { name: "other" }),
     kube.can("update", kinds.leases, { namespace, name: "kube-scheduler" }),
     kube.can("delete", kinds.nodes),
-    kube.can("patch", pods),
+    kube.can("create", pods),
     kube.can("update", kinds.configMaps, { namespace: "shop", name: "settings" }),
   ]).finally(() => kube.close());
   expect(answers).toEqual([true, false, false, false, false, false, false, false, false]);
