@@ -157,16 +157,23 @@ const longestRunMs = 150_000;
 
 async function settle(sandbox: Sandbox, running: Running, calls: readonly Call[]): Promise<Finding[]> {
   const startedAt = Date.now();
+  // Ballast confirms drift by a second read a second later, so silence counts from when all has been read once.
+  let allReadAt: number | undefined;
   for (;;) {
     await pause(200);
     const silentMs = () => Date.now() - Math.max(startedAt, calls.findLast(({ write }) => write)?.time ?? 0);
     const isOverdue = Date.now() - startedAt > longestRunMs;
-    const isIdle = async () => areQueuesIdle(await running.metrics()) && silentMs() > quietMs;
+    const isIdle = async () => silentMs() > quietMs && areQueuesIdle(await running.metrics());
     if (!isOverdue && !(await isIdle())) continue;
     const left = await unfinished(sandbox, running, calls);
     if (isOverdue)
       throw new Error(`The controller does not become stable. Its last call: ${JSON.stringify(calls.at(-1))}`);
-    if (left.length === 0 ? await isIdle() : silentMs() > patienceMs) return left;
+    if (left.length > 0 && silentMs() > patienceMs) return left;
+    const isConfirmed = allReadAt !== undefined && Date.now() - allReadAt > quietMs;
+    if (left.length === 0 && (await isIdle())) {
+      if (isConfirmed && silentMs() > quietMs) return left;
+      allReadAt ??= Date.now();
+    }
     await pause(300);
   }
 }
