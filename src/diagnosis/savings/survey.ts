@@ -163,6 +163,7 @@ export async function survey(given: SurveyInput): Promise<Savings | Unpriced> {
   const standIns = standIn(projection, inventory, around);
   projection.addGroups(standIns);
   const cost = costOf(projection.premises.up);
+  const { hourly } = projection;
   const parts = partsOf(cost, projection, standIns);
   if (parts.length > 0 && parts.every((part) => part.unpriced === part.nodes)) return { wanted, reasons };
 
@@ -179,7 +180,7 @@ export async function survey(given: SurveyInput): Promise<Savings | Unpriced> {
   const setup = { level, installed, hasPriorities: input.policy.expanders.includes("priority") };
   return {
     ...{ ...ladder, level, parts, at: input.now, currency: prices.currency, sources: prices.sources },
-    ...{ hourly: cost.bill.hourly, bound: cost.bound },
+    ...{ hourly, bound: cost.bound },
     rungs: ladder.rungs.map((rung) => advise(rung, setup)),
     leftOut: [...reasons, ...leftOut],
   };

@@ -91,6 +91,17 @@ describe("beside the Cluster Autoscaler", () => {
     expect(stepsOf(report).consolidate).toBe(0.1);
   });
 
+  test("a committed sum counts as used up while an On-Demand instance has no price", async () => {
+    const world = await spreadOut();
+    const { json } = await commandsOn(world);
+    const prices = priceFile({ ...m5, committed: { hourly: 1 } });
+    expect(stepsOf(await json("savings", prices)).consolidate).toBe(0);
+    addNodes(world, 1, {}, "zz9.large");
+    const report = await json("savings", prices);
+    const { saving, billAfter } = stepOf(report, "consolidate");
+    expect([report.bill.hourly, saving.hourly, billAfter.hourly]).toEqual([1.6, 0.2, 1.4]);
+  });
+
   test("AWS's prices serve where there is no file, and a node outside the groups is priced and left alone", async () => {
     const world = await spreadOut();
     world.stockRole({ plus: ["pricing:GetProducts"] });

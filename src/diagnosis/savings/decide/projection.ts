@@ -13,6 +13,7 @@ import { priceOfLaunch, purchaseOf } from "../../../scaling/prices/decide/purcha
 import { scaleDownInputOf } from "../../../scaling/scale-down-input.ts";
 import type { ScaleUpInput } from "../../../scaling/up/decide/input.ts";
 import type { ScaleUpPlan } from "../../../scaling/up/decide/plan.ts";
+import { WholeBill } from "../../../scaling/up/decide/whole-bill.ts";
 import { emptiest } from "../../../scaling/up/decide/zones.ts";
 import { withMarket } from "./node-kind.ts";
 
@@ -35,6 +36,8 @@ export class Projection {
   readonly state: ClusterState;
   readonly #undo: (() => void)[] = [];
   #launched = 0;
+  /** What the bill would seem to lose with its last unpriced instance, which is no known saving. */
+  #carried = 0;
 
   constructor(premises: Premises) {
     this.premises = premises;
@@ -47,15 +50,26 @@ export class Projection {
 
   /** The whole bill for an hour. */
   get hourly(): number {
-    return this.premises.up.prices.bill(this.#purchasesOf(this.groups)).hourly;
+    return this.#bill(this.#isSumSpent()) + this.#carried;
+  }
+
+  /** Makes a change, and gives the fall in the hourly bill. As for the planners, the committed sum is judged before it. */
+  savingOf(change: () => void): number {
+    const isSumSpent = this.#isSumSpent();
+    const before = this.#bill(isSumSpent);
+    change();
+    const after = this.#bill(isSumSpent);
+    if (this.#isSumSpent() !== isSumSpent) this.#carried += after - this.#bill(!isSumSpent);
+    return before - after;
   }
 
   /** @returns a function that takes back everything since */
   checkpoint(): () => void {
-    const [premises, mark] = [this.premises, this.#undo.length];
+    const [premises, mark, carried] = [this.premises, this.#undo.length, this.#carried];
     return () => {
       while (this.#undo.length > mark) this.#undo.pop()?.();
       this.premises = premises;
+      this.#carried = carried;
     };
   }
 
@@ -157,6 +171,14 @@ export class Projection {
     const node = this.state.realNodes.get(nodeName);
     // No event allocates its devices, so they would seem free.
     if (node && pod.shape.deviceClaims.length > 0) this.editNode(node, { ...node, unschedulable: true });
+  }
+
+  #isSumSpent(): boolean {
+    return WholeBill.of(this.premises.up.prices, this.groups, this.state.realNodes.values()).isSumSpent;
+  }
+
+  #bill(isSumSpent: boolean): number {
+    return this.premises.up.prices.bill(this.#purchasesOf(this.groups), isSumSpent).hourly;
   }
 
   /** Auto Scaling keeps a blended group at its On-Demand base and percentage. */

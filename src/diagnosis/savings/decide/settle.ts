@@ -68,9 +68,8 @@ function play(projection: Projection, { nodes, requests, rehearsed }: Removal): 
 
 /** False, with nothing changed, when the bill does not fall, as when a blended group launches in the dearer market. */
 function take(projection: Projection, move: Removal, tally: Tally, witness?: Witness): boolean {
-  const [before, restore, tell] = [projection.hourly, projection.checkpoint(), witness?.(move)];
-  play(projection, move);
-  const hourly = before - projection.hourly;
+  const [restore, tell] = [projection.checkpoint(), witness?.(move)];
+  const hourly = projection.savingOf(() => play(projection, move));
   if (hourly <= priceTolerance) {
     restore();
     return false;

@@ -27,14 +27,18 @@ export class WholeBill {
     return next;
   }
 
+  /** Nothing says how much of the committed sum an unpriced instance takes, so it counts as taking all. */
+  get isSumSpent(): boolean {
+    this.#isSumSpent ??=
+      this.prices.bill([...this.#running.values()].filter(({ market }) => market !== "spot")).unpriced > 0;
+    return this.#isSumSpent;
+  }
+
   /** By how much the hourly bill rises. */
   change(removed: readonly Purchase[], added: readonly Purchase[]): number {
     const { prices } = this;
     if (!prices.hasCommitments) return prices.bill(added).hourly - prices.bill(removed).hourly;
-    // Nothing says how much of the committed sum an unpriced instance takes.
-    this.#isSumSpent ??=
-      prices.bill([...this.#running.values()].filter(({ market }) => market !== "spot")).unpriced > 0;
-    const hourlyOf = (bill: WholeBill): number => prices.bill(bill.#running.values(), this.#isSumSpent).hourly;
+    const hourlyOf = (bill: WholeBill): number => prices.bill(bill.#running.values(), this.isSumSpent).hourly;
     return hourlyOf(this.after(removed, added)) - hourlyOf(this);
   }
 
