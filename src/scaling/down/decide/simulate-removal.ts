@@ -14,26 +14,32 @@ import {
   type NodeInfo,
   type Pod,
 } from "../../fit/index.ts";
+import { Destinations } from "../../fit/scoring.ts";
 import { simulateDrain } from "../../fit/simulate-drain.ts";
 import type { UnremovableReason } from "./unremovable-reason.ts";
 
 /** Whether a pod's replacement starts while it still runs. */
 type Surges = (pod: Pod) => boolean;
 
-/** As `simulateDrain`, but a lone replica stays on the node, released, so that its replacement has to fit beside it. */
+/**
+ * As `simulateDrain`, but lone replicas come first. Each stays on the node, released, so that its replacement has to
+ * fit beside it.
+ */
 export function simulateVoluntaryDrain(state: ClusterState, info: NodeInfo, now: number, surges: Surges): Pod[] {
   const successors = simulateDrain(state, info, now);
-  for (const pod of successors.filter((each) => mayRepelReplacement(each) && surges(each))) {
+  const surging = new Set(successors.filter(surges));
+  for (const pod of [...surging].filter(mayRepelReplacement)) {
     const labels = filterRecord(pod.shape.labels, (key) => key !== hashLabel);
     state.place({ ...pod, shape: { ...pod.shape, labels, claims: [] } }, info);
   }
   // One that must share a node with another pod can follow only those that move as early.
   const follows = (pod: Pod): boolean =>
     pod.shape.affinity.some(({ topologyKey }) => topologyKey === "kubernetes.io/hostname");
-  if (!successors.some((pod) => follows(pod) && surges(pod))) return successors;
-  const turnOf = (pod: Pod): number => (surges(pod) ? Number(follows(pod)) : 2);
+  const turnOf = (pod: Pod): number => (surging.has(pod) ? Number(follows(pod)) : 2);
   return successors.sort((a, b) => turnOf(a) - turnOf(b));
 }
+
+const noPeers = (): number => 0;
 
 interface RemovalContext {
   readonly now: number;
@@ -51,12 +57,25 @@ export function* simulateRemoval(
   room?: KeptRoom,
 ): Sliced<UnremovableReason | undefined> {
   const surges: Surges = (pod) => loneReplicaOf(pod, workloads, options.surges)?.surges === true;
+  let scored: Destinations | undefined;
+  // Replacements start before any eviction, and the scheduler may give them the only room for a larger pod.
+  const placeReplacement = (pod: Pod): NodeInfo | undefined => {
+    scored ??= new Destinations(
+      state,
+      destinations.nodes.filter((each) => state.nodes.get(each.name) === each),
+    );
+    const home = scored.best(pod, [], [info], noPeers);
+    if (home) state.place(pod, home);
+    return home;
+  };
   state.fork();
   for (const pod of simulateVoluntaryDrain(state, info, now, surges)) {
     yield;
-    if ((room ?? destinations).place(pod)) continue;
-    const beside = mayRepelReplacement(pod) && surges(pod) ? " while it still runs" : "";
-    const text = `pod ${keyOf(pod)} has nowhere else to go${beside}: ${describeCommonest(sampleFailures(state, pod, destinations, info))}`;
+    const isSurging = surges(pod);
+    if (isSurging ? placeReplacement(pod) : (room ?? destinations).place(pod)) continue;
+    const beside = isSurging && mayRepelReplacement(pod) ? " while it still runs" : "";
+    const after = scored && !isSurging ? " once lone replicas have moved" : "";
+    const text = `pod ${keyOf(pod)} has nowhere else to go${beside}${after}: ${describeCommonest(sampleFailures(state, pod, destinations, info))}`;
     state.revert();
     return { code: "NoPlaceToMovePods", text };
   }

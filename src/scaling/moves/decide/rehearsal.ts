@@ -3,8 +3,8 @@ import { Counter } from "../../../common/counter.ts";
 import type { Sliced } from "../../../common/slices.ts";
 import { simulateVoluntaryDrain } from "../../down/decide/simulate-removal.ts";
 import type { ClusterState, NodeInfo, Pod, PodOwner } from "../../fit/index.ts";
+import { type Destinations, domainOf, type PeerCount } from "../../fit/scoring.ts";
 import type { OldNode } from "./old-node.ts";
-import { type Destinations, domainOf, type PeerCount } from "./scoring.ts";
 
 /** What came of draining some nodes in turn. */
 export interface Rehearsal {
@@ -98,7 +98,7 @@ export function* rehearse(
   for (const { info, surging, evictions } of old) {
     const pods = simulateVoluntaryDrain(state, info, now, ({ uid }) => surging.has(uid));
     for (const pod of evictions) replicas.move(pod, info, -1);
-    for (const pod of pods.sort((a, b) => Number(surging.has(b.uid)) - Number(surging.has(a.uid)))) {
+    for (const pod of pods) {
       const home = destinations.best(pod, added, closed, replicas.peers);
       if (home === undefined) stranded.push(pod);
       else {

@@ -8,6 +8,7 @@ import { destinationsAmong, isLeaving, placePendingPods, screen } from "../../do
 import { loneReplicaOf } from "../../drain/decide/surge.ts";
 import { KeptRoom } from "../../fit/imaginary.ts";
 import { FirstFit, type NodeInfo, type Resources } from "../../fit/index.ts";
+import { Destinations } from "../../fit/scoring.ts";
 import { runsToCompletion } from "../../fit/simulate-drain.ts";
 import { isWorkload, workloadKey } from "../../launches/decide/workload-key.ts";
 import type { Purchase } from "../../prices/decide/prices.ts";
@@ -18,7 +19,6 @@ import { type Addition, Catalogue, type PlannedLaunch } from "./catalogue.ts";
 import { costOfEviction, levels } from "./levels.ts";
 import type { MoveContext, MoveReason, Replacement, Verdict } from "./move.ts";
 import type { OldNode } from "./old-node.ts";
-import { Destinations } from "./scoring.ts";
 
 /** An eviction is little more of a nuisance for a pod that is larger than this, or has GPUs. */
 const mostCpus = 4;

@@ -9,6 +9,7 @@ import {
   boundClaim,
   hostKey,
   mounting,
+  node,
   pod,
   required,
   spreadOver,
@@ -128,6 +129,27 @@ describe("a lone replica", () => {
     expect(old()).toBe("released");
     await world.run("40s");
     expect(old()).toBe("owned");
+  });
+
+  test.each([
+    ["keeps its node if its replacement would take the only room for a larger pod", "150m", "owned"],
+    ["surges if the emptiest node has room for the larger pod too", "450m", "released"],
+  ])("%s", async (_, gap, expected) => {
+    const { world, cluster, old, from, verdict } = await scene({ options: { cpu: "100m" } });
+    const home = cluster.all("Node").find(({ metadata }) => metadata.name !== from);
+    const owner = "ReplicaSet/api";
+    cluster.put(
+      { kind: "ReplicaSet", metadata: { ...id("api"), uid: "uid-api" }, spec: { replicas: 2 } },
+      node("wide", { cpu: "350m" }),
+      node("other", { cpu: gap }),
+      pod("api-1", { on: from, owner, cpu: "300m" }),
+      pod("api-2", { on: home.metadata.name, owner, cpu: home.status.allocatable.cpu }),
+    );
+    await world.run("10s");
+    expect(old()).toBe(expected);
+    if (expected === "released") return;
+    expect(verdict()).toMatch(/pod shop\/api-1 has nowhere else to go once lone replicas have moved: .* lack cpu/);
+    expect(cluster.all("Node").filter(({ spec }) => spec.unschedulable)).toEqual([]);
   });
 
   test("keeps its node if it must run beside a pod that leaves only later", async () => {

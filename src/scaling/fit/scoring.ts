@@ -1,8 +1,8 @@
 // Where the default scheduler would put a pod. It spreads pods over the emptiest nodes, where first-fit packs them.
-import { labelValue } from "../../../api/selector.ts";
-import { hostnameLabel } from "../../../api/well-known.ts";
-import { Counter } from "../../../common/counter.ts";
-import { type ClusterState, type NodeInfo, type Pod, tolerates } from "../../fit/index.ts";
+import { labelValue } from "../../api/selector.ts";
+import { hostnameLabel } from "../../api/well-known.ts";
+import { Counter } from "../../common/counter.ts";
+import { type ClusterState, type NodeInfo, type Pod, tolerates } from "./index.ts";
 
 /** The scheduler too scores only some of the nodes that fit. */
 const mostScored = 16;
