@@ -53,6 +53,13 @@ export function pairCertificates({ desired, live }: Pick<DiffInput, "desired" | 
 const mayServe = (names: readonly string[], host: string): boolean =>
   coversHost(names, host) || (host.startsWith("*.") && names.some((name) => name.endsWith(host.slice(1))));
 
+/** Whether it is the stack's import of a Secret that none of these listeners names. */
+export function isWithdrawn({ live }: DiffInput, arn: string, listeners: readonly DesiredListener[]): boolean {
+  const own = live.certificates?.find((one) => one.arn === arn);
+  if (!own?.content) return false;
+  return !listeners.some(({ certificates }) => certificates.some((one) => one === arn || hasResourceId(own, one)));
+}
+
 /**
  * The listener with ARNs in place of references. While a certificate is not ready, or is refused, those that may serve
  * its names stay. Undefined for a TLS listener that would have none.
@@ -77,7 +84,9 @@ export function withCertificateArns(
   const certificates = desired.certificates.flatMap((certificate) => {
     if (!isReference(certificate))
       return isLeftOut(certificate)
-        ? standIns(diffInput.statusReads.certificates.namesOf(certificate) ?? [])
+        ? standIns(diffInput.statusReads.certificates.namesOf(certificate) ?? []).filter(
+            (arn) => !isWithdrawn(diffInput, arn, [desired]),
+          )
         : certificate;
     const pair = pairs.get(certificate);
     return pair?.live?.status === "ISSUED" && !isLeftOut(pair.live.arn)

@@ -9,6 +9,7 @@ import { intersection, isCidr, isIpv6, mayShareClients, narrowedTo } from "../mo
 import { forwards, groupsOf, matchKey } from "../model/routing.ts";
 import { servingGroups } from "./actions.ts";
 import { keepsFormerGroups } from "./balancers.ts";
+import { type KeptListener, keptListeners } from "./departing-listeners.ts";
 import { describePermission } from "./describe.ts";
 import { editSecurityGroup } from "./edits.ts";
 import { admitsPort } from "./exposure.ts";
@@ -144,6 +145,9 @@ function limited(inbound: readonly IngressPermission[], allowed: readonly string
 export const narrowTo = (group: LiveSecurityGroup, allowed: readonly string[]): Step[] =>
   narrowInbound(group, limited(group.inbound, allowed));
 
+const leadsTo = (kept: readonly KeptListener[], permission: IngressPermission): boolean =>
+  kept.some(({ live }) => admitsPort(permission, live.port));
+
 export function narrowOwnGroup(diffInput: DiffInput): Step[] {
   const group = managedGroup(diffInput);
   const desired = diffInput.desired.securityGroup?.inbound ?? [];
@@ -155,9 +159,17 @@ export function narrowOwnGroup(diffInput: DiffInput): Step[] {
     desired.filter((one) => !isAmong(group.inbound)(one)),
   ];
   // A port that is closed waits for those that come, and meanwhile admits no more than they will.
-  const going = coming.length > 0 ? group.inbound.filter((one) => !isAmong(desired)(one)) : [];
+  const [obsolete, kept] = [group.inbound.filter((one) => !isAmong(desired)(one)), keptListeners(diffInput)];
+  const going = coming.length > 0 ? obsolete.filter((one) => !leadsTo(kept, one)) : [];
+  const ofKept = kept.flatMap(({ live, successors }) =>
+    limited(
+      obsolete.filter((one) => admitsPort(one, live.port)),
+      desired.flatMap((one) => (successors.some(({ port }) => admitsPort(one, port)) ? one.source : [])),
+    ),
+  );
   return narrowInbound(group, [
     ...staying,
+    ...ofKept,
     ...limited(
       going,
       desired.map(({ source }) => source),
@@ -169,11 +181,13 @@ export function narrowOwnGroup(diffInput: DiffInput): Step[] {
 function isWithheld(diffInput: DiffInput, port: number | undefined): boolean {
   const { listenerRefusals } = diffInput;
   if (!listenerRefusals?.length) return false;
-  if (isRefused(listenerRefusals, port, "inbound") || isRefused(listenerRefusals, port, "listener")) return true;
+  if (isRefused(listenerRefusals, port, "inbound")) return true;
   return pairBalancers(diffInput).some((pair) => {
     const desired = pair.desired.listeners.find((one) => one.port === port);
     const live = pair.live?.listeners.find((one) => one.port === port);
-    return desired && live && awaitsSettings(diffInput, desired, live);
+    return (
+      desired && (live ? awaitsSettings(diffInput, desired, live) : listenerRefusals.some((one) => one.port === port))
+    );
   });
 }
 
@@ -188,7 +202,11 @@ function grantThose(
   const due = coming
     .filter((permission) => isDue(permission, group))
     .filter((permission) => isCovered(permission, group.inbound) || !isWithheld(diffInput, permission.fromPort));
-  const obsolete = lacking(group.inbound, desired);
+  // A kept listener's rules make room only for the ports that it waits for.
+  const kept = keptListeners(diffInput).filter(({ awaited }) =>
+    awaited.some(({ port }) => !due.some((one) => admitsPort(one, port))),
+  );
+  const obsolete = lacking(group.inbound, desired).filter((one) => !leadsTo(kept, one));
   const role = due.every((permission) => isCovered(permission, group.inbound)) ? "side" : undefined;
   const leaving = lacking(obsolete, stillNeeded(obsolete, lacking(coming, due)));
   return grantWithinQuota(group, due, leaving).map((one) => ({ ...one, role }));
@@ -270,6 +288,7 @@ export function revoke(diffInput: DiffInput): Step[] {
   const group = managedGroup(diffInput);
   const desired = diffInput.desired.securityGroup?.inbound ?? [];
   if (!group) return [];
-  const obsolete = lacking(group.inbound, desired);
+  const kept = keptListeners(diffInput);
+  const obsolete = lacking(group.inbound, desired).filter((one) => !leadsTo(kept, one));
   return deauthorize(group, lacking(obsolete, stillNeeded(obsolete, lacking(desired, group.inbound))));
 }

@@ -10,11 +10,13 @@ import {
   addCertificates,
   createListeners,
   deleteListeners,
+  narrowKeptCertificates,
   removeCertificates,
   reportForeignRules,
   secureListeners,
   unsecureListeners,
   updateListeners,
+  verifyClients,
 } from "./listeners.ts";
 import { narrowRoutes } from "./narrowing.ts";
 import { deleteBalancers, deleteBeforeReplacing } from "./retirement.ts";
@@ -49,6 +51,7 @@ export const phases: readonly Phase[] = [
   addBindings,
   createListeners,
   secureListeners,
+  verifyClients,
   addCertificates,
   addRules,
   registerBalancer,
@@ -67,6 +70,7 @@ export const phases: readonly Phase[] = [
   grant,
   revoke,
   removeCertificates,
+  narrowKeptCertificates,
   (diffInput) => deleteListeners(diffInput, "network"),
   (diffInput) => deleteTargetGroups(diffInput, true),
   (diffInput) => [...deleteListeners(diffInput, "application"), ...deleteBalancers(diffInput, "application")],

@@ -3,10 +3,11 @@ import type { DesiredListener, MutualAuthentication } from "../model/desired.ts"
 import { isRefused } from "../model/listener-refusals.ts";
 import { certificatesOn, type LiveBalancer, type LiveListener } from "../model/live.ts";
 import { keepForeignListenersAnnotation } from "../model/objects.ts";
-import { type Action, forwards } from "../model/routing.ts";
+import type { Action } from "../model/routing.ts";
 import { stackOfTags } from "../model/stack-id.ts";
 import { actionDifferences, afterSending, defaultRoute, nextActions, resolverFor } from "./actions.ts";
-import { withCertificateArns } from "./certificate-pairing.ts";
+import { isWithdrawn, withCertificateArns } from "./certificate-pairing.ts";
+import { type KeptListener, keptListeners } from "./departing-listeners.ts";
 import { describeActions, differencesOf, nameListener } from "./describe.ts";
 import { editBalancer, editListener, without } from "./edits.ts";
 import { type DiffInput, tagsFor } from "./input.ts";
@@ -123,16 +124,29 @@ function modifyThose(diffInput: DiffInput, isDue: (pair: ListenerPair) => boolea
     .flatMap((pair) => modify(diffInput, pair, resolve(pair.desired.defaultActions)));
 }
 
-/** A new rule must not serve unverified clients. Another certificate or backend has to wait for its turn. */
-const verifiesFirst = ({ desired, live }: ListenerPair): boolean =>
-  gainsVerification(desired, live) &&
-  desired.certificates[0] === live.defaultCertificate &&
-  ![desired, live].some(({ defaultActions }) => forwards(defaultActions));
+/** Changes these settings and nothing else, so that AWS can refuse nothing else. */
+function modifyOnly(listener: LiveListener, change: Partial<ListenerSpec>): Step {
+  const { arn, port, protocol, sslPolicy, alpnPolicy, defaultCertificate, defaultActions } = listener;
+  const spec = { port, protocol, sslPolicy, alpnPolicy, defaultCertificate, defaultActions, ...change };
+  return step({
+    action: "update",
+    resource: nameListener(listener),
+    differences: differencesOf(settingsOf(listener), settingsOf({ ...listener, ...change })),
+    write: { operation: "ModifyListener", input: { ...spec, arn } },
+    after: (live) => editListener(live, arn, () => change),
+  });
+}
+
+/** A new rule must not serve unverified clients. The listener's other changes wait for their turn. */
+export const verifyClients = (diffInput: DiffInput): Step[] =>
+  pairListeners(diffInput)
+    .filter(({ desired, live }) => isSecure(desired) && isSecure(live) && gainsVerification(desired, live))
+    .map(({ desired: { mutualAuthentication }, live }) => modifyOnly(live, { mutualAuthentication }));
 
 // Only HTTPS listeners take rules that authenticate, so a listener gains TLS before its rules change, and loses it
 // after.
 export const secureListeners = (diffInput: DiffInput): StepOrWait[] =>
-  modifyThose(diffInput, (pair) => (isSecure(pair.desired) && !isSecure(pair.live)) || verifiesFirst(pair));
+  modifyThose(diffInput, ({ desired, live }) => isSecure(desired) && !isSecure(live));
 
 export const updateListeners = (diffInput: DiffInput): StepOrWait[] =>
   modifyThose(diffInput, ({ desired, live }) => isSecure(desired) === isSecure(live));
@@ -164,26 +178,47 @@ export function addCertificates(diffInput: DiffInput): Step[] {
   return [...(room.length >= additions.length ? room : []), ...additions];
 }
 
+const removeCertificate = (listener: LiveListener, certificate: string): Step =>
+  step({
+    action: "update",
+    resource: nameListener(listener),
+    differences: [{ field: "certificates", from: certificate }],
+    write: { operation: "RemoveListenerCertificates", input: { arn: listener.arn, certificate } },
+    after: (live) =>
+      editListener(live, listener.arn, ({ certificates }) => ({
+        certificates: certificates.filter((one) => one !== certificate),
+      })),
+  });
+
 export function removeCertificates(diffInput: DiffInput): Step[] {
   return pairListeners(diffInput).flatMap(({ desired, live: listener }) =>
     listener.certificates
       .filter(
         (certificate) => !desired.certificates.includes(certificate) && certificate !== listener.defaultCertificate,
       )
-      .map((certificate) =>
-        step({
-          action: "update",
-          resource: nameListener(listener),
-          differences: [{ field: "certificates", from: certificate }],
-          write: { operation: "RemoveListenerCertificates", input: { arn: listener.arn, certificate } },
-          after: (live) =>
-            editListener(live, listener.arn, ({ certificates }) => ({
-              certificates: certificates.filter((one) => one !== certificate),
-            })),
-        }),
-      ),
+      .map((certificate) => removeCertificate(listener, certificate)),
   );
 }
+
+/** One that gives way to a certificate which this listener lacks stays, and so does its last. */
+function withdrawCertificates(diffInput: DiffInput, { live, successors }: KeptListener): Step[] {
+  const attached = certificatesOn(live);
+  const own = diffInput.live.certificates ?? [];
+  const coming = own.filter(({ arn }) => !attached.includes(arn) && !isWithdrawn(diffInput, arn, successors));
+  const isReplaced = (arn: string): boolean =>
+    own.some((old) => old.arn === arn && coming.some(({ names }) => names.some((name) => old.names.includes(name))));
+  const staying = attached.filter((arn) => !isWithdrawn(diffInput, arn, successors) || isReplaced(arn));
+  const [defaultCertificate] = staying;
+  if (!defaultCertificate) return [];
+  const removals = live.certificates.filter((arn) => !staying.includes(arn)).map((arn) => removeCertificate(live, arn));
+  if (defaultCertificate === live.defaultCertificate) return removals;
+  return [{ ...modifyOnly(live, { defaultCertificate }), next: removals }];
+}
+
+export const narrowKeptCertificates = (diffInput: DiffInput): Step[] =>
+  keptListeners(diffInput)
+    .flatMap((kept) => withdrawCertificates(diffInput, kept))
+    .map((one) => ({ ...one, role: "side" }));
 
 function isForeign({ settings }: DiffInput, listener: LiveListener): boolean {
   return settings.gate("ListenerRulesTagging") && !stackOfTags(settings.cluster, listener.tags);
@@ -199,9 +234,11 @@ export const deleteListener = (balancer: LiveBalancer, listener: LiveListener): 
   });
 
 export function deleteListeners(diffInput: DiffInput, type: LiveBalancer["type"]): Step[] {
+  const kept = keptListeners(diffInput).map(({ live }) => live);
   return pairBalancers(diffInput).flatMap(({ desired, live: balancer }) => {
     if (balancer?.type !== type) return [];
     return balancer.listeners
+      .filter((listener) => !kept.includes(listener))
       .filter(({ port }) => !desired.listeners.some((listener) => listener.port === port))
       .filter(({ port }) => groupsFronting(diffInput, balancer.arn, port).length === 0)
       .filter((listener) => !(diffInput.overrides.keepForeignListeners && isForeign(diffInput, listener)))

@@ -19,6 +19,7 @@ import {
 import type { Narrowing } from "../model/translation.ts";
 import { sameActions } from "./actions.ts";
 import { attachWebAcl } from "./add-ons.ts";
+import { hasRoute, type KeptListener, keptListeners } from "./departing-listeners.ts";
 import { describeActions, describeConditions, differencesOf, nameListener } from "./describe.ts";
 import { editListener, editRule } from "./edits.ts";
 import { trustStoreOf } from "./exposure.ts";
@@ -109,7 +110,11 @@ function narrowListener(balancer: LiveBalancer, listener: LiveListener, desired:
 }
 
 /** Whether the desired load balancer serves some of these requests in a way that this one cannot yet. */
-function hasMoved(requests: readonly Condition[], { listeners }: LiveBalancer, desired: DesiredBalancer): boolean {
+function hasMoved(
+  requests: readonly Condition[],
+  { listeners }: LiveBalancer,
+  desired: Pick<DesiredBalancer, "listeners">,
+): boolean {
   return desired.listeners.some(({ port, rules, defaultActions }) => {
     const live = listeners.find((one) => one.port === port);
     const present = new Set(live?.rules.map(({ conditions }) => matchKey(conditions)));
@@ -125,6 +130,29 @@ function hasDesiredBackend({ live, desired }: DiffInput, { actions }: LiveRule):
   return groups.some(({ resourceId }) => desired.targetGroups.some((group) => group.resourceId === resourceId));
 }
 
+/** It is narrowed as the ports that it waits for are, and loses the routes that they do not have. */
+function narrowKept(diffInput: DiffInput, balancer: LiveBalancer, { live, successors, awaited }: KeptListener): Step[] {
+  const gone = live.rules.filter((rule) => {
+    // A fixed response may be what keeps requests from a broader rule.
+    if (rule.actions.at(-1)?.type === "fixed-response") return false;
+    const isIn = (one: DesiredListener): boolean => hasRoute(diffInput, one, rule);
+    return (
+      !awaited.some(isIn) && !(successors.some(isIn) && hasMoved(rule.conditions, balancer, { listeners: successors }))
+    );
+  });
+  const ofRules = live.rules.flatMap((rule) => {
+    const options = awaited
+      .filter((one) => hasRoute(diffInput, one, rule))
+      .flatMap((one) => counterpartsOf(rule, one))
+      .map((one) => narrowRule(balancer, live, rule, one));
+    return options.every(({ length }) => length > 0) ? (options[0] ?? []) : [];
+  });
+  // An NLB's forward has nothing to narrow, and a listener has only one set of settings.
+  const options = balancer.type === "network" ? [] : awaited.map((one) => narrowListener(balancer, live, one));
+  const ofListener = options.every(({ length }) => length > 0) ? (options[0] ?? []) : [];
+  return [...ofListener, ...ofRules, ...deleteAll(live, gone)];
+}
+
 function narrowBalancer(
   diffInput: DiffInput,
   balancer: LiveBalancer,
@@ -133,7 +161,10 @@ function narrowBalancer(
 ): Step[] {
   // Until its successor is published, a route that has only been renamed is served nowhere else.
   const isPublished = publishedHostnames(diffInput.members).has(balancer.dnsName);
+  const allKept = keptListeners(diffInput);
   const ofListeners = balancer.listeners.flatMap((listener) => {
+    const kept = allKept.find(({ live }) => live === listener);
+    if (kept) return narrowKept(diffInput, balancer, kept);
     const counterpart = desired.listeners.find(({ port }) => port === listener.port);
     const steps: Step[] = [];
     if (

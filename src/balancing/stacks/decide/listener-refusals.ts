@@ -95,10 +95,11 @@ export function refusedListeners(
   const refusal = report && refusalOf(step, error, report, live);
   if (!refusal) return undefined;
   const arn = refusal.of === "certificate" ? refusal.arn : undefined;
-  // A successor must not take the place of a load balancer that serves the port.
+  // A successor must not take the place of a load balancer that serves the port, or one that may have moved to it.
+  const isStaying = (port: number): boolean => listenersIn(report).some(({ listener }) => listener.port === port);
   const isReplacing =
     live.balancers.length > 1 &&
-    live.balancers.some(({ listeners }) => listeners.some(({ port }) => port === refusal.port));
+    live.balancers.some(({ listeners }) => listeners.some(({ port }) => port === refusal.port || !isStaying(port)));
   if (isReplacing || isRefused(earlier, refusal.port, refusal.of, arn)) return undefined;
   const onPort = listenersIn(report).filter(({ listener }) => listener.port === refusal.port && !listener.notAccepted);
   const listeners = (arn ? concerned(onPort, arn, live) : onPort).map(({ parent, listener: { name } }) => ({

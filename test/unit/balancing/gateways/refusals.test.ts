@@ -1,10 +1,10 @@
 // What AWS refuses of one listener holds up nothing else of its Gateway.
 import { expect, test } from "vitest";
 import { issue, tlsData, tlsSecret } from "../../../support/certificates.ts";
-import { gateway, listener, manifest, route, rule, to } from "../../../support/gateways.ts";
+import { configuredBy, gateway, grant, listener, manifest, route, rule, to } from "../../../support/gateways.ts";
 import { remedy } from "../../../support/remedies/index.ts";
 import { parentsOf, summary } from "../../gateway-status/cluster.ts";
-import { balancerConfiguration, named, startGateways, withParameters } from "./world.ts";
+import { balancerConfiguration, named, onlyFrom, startGateways, withParameters } from "./world.ts";
 
 const allowing = { allowedListeners: { namespaces: { from: "All" } } };
 const listenerSet = (name: string, ...listeners: object[]) =>
@@ -182,4 +182,110 @@ test("of the rules that isolate listeners, one too many fails what has brought i
   );
   await world.apply(route("late", [rule()], { parentRefs: [{ name: "edge", port: 81 }] }));
   expect(world.problems()).toEqual(["HTTPRoute/late QuotaExceeded"]);
+});
+
+const inboundOf = async (world) => {
+  const { live } = (await world.process().plan({ source: "alb-gateway", name: "shop/edge" })).snapshot;
+  return live.securityGroups[0].inbound.map(({ fromPort, source }) => `${fromPort} ${source}`).sort();
+};
+const movedTo = (port: number, more: object, sourceRanges = ["10.0.0.0/8"]) => [
+  balancerConfiguration({ sourceRanges, listenerConfigurations: [{ protocolPort: `HTTPS:${port}`, ...more }] }),
+  gateway("alb", [`HTTPS:${port}:a.example.com`], withParameters()),
+];
+
+test.each([{ sslPolicy: "ELBSecurityPolicy-Typo" }, { defaultCertificate: missing }])(
+  "a listener that moves to a port with %j serves on its old one, and is narrowed there",
+  async (fault) => {
+    const routes = ["site", "gone", "office"].map((name) => route(name, [rule(`/${name}`)]));
+    const world = await startGateways(...movedTo(443, {}), ...routes);
+    await world.apply(...movedTo(8443, fault));
+    expect([...(await world.wait(600)), ...(await world.restart())]).toEqual([]);
+    expect([world.answer("/site", secure), await inboundOf(world)]).toEqual(["web", ["443 10.0.0.0/8"]]);
+
+    world.deleteObject("HTTPRoute", "gone");
+    await world.apply(
+      ...[...movedTo(8443, fault, ["10.1.0.0/16"]), onlyFrom("10.1.1.0/24")],
+      route("office", [rule("/office", { filters: [configuredBy("office")] })]),
+    );
+    const answers = ["/site", "/gone", "/office"].map((path) => world.answer(path, secure));
+    expect([answers, await inboundOf(world)]).toEqual([["web", "404", "404"], ["443 10.1.0.0/16"]]);
+    expect(world.answer("/office", { ...secure, sourceIp: "10.1.1.1" })).toBe("web");
+
+    await world.apply(...movedTo(8443, {}, ["10.1.0.0/16"]));
+    await world.wait(600);
+    expect([world.answer("/site", { ...secure, port: 8443 }), onPort(world, 443)]).toEqual(["web", undefined]);
+    expect([await inboundOf(world), world.problems()]).toEqual([["8443 10.1.0.0/16"], []]);
+  },
+);
+
+test("a listener that moves to a port with no room in the security group serves on its old one", async () => {
+  const ranges = balancerConfiguration({ sourceRanges: Array.from({ length: 25 }, (_, n) => `10.0.${n}.0/24`) });
+  const on = (...ports: number[]) =>
+    gateway(
+      "alb",
+      ports.map((port) => listener(`HTTP:${port}`, { name: `p${port}` })),
+      withParameters(),
+    );
+  const site = (port: number) => route("site", [rule()], { parentRefs: [{ name: "edge", port }] });
+  const world = await startGateways(ranges, on(80, 81), site(81));
+  await world.apply(on(80, 82, 83), site(82));
+  await world.wait(600);
+  const inbound = await inboundOf(world);
+  expect([81, 82].filter((port) => inbound.includes(`${port} 10.0.0.0/24`))).toEqual([81]);
+  expect(world.answer("/", { port: 81 })).toBe("web");
+});
+
+test.each([
+  ["site", "web"],
+  ["other", "refused"],
+])("an NLB's old port waits for a refused one only if that has its route: %s", async (name, answer) => {
+  const tcp = (key: string, service: string) => route(key, [{ backendRefs: [to(service)] }], { kind: "TCPRoute" });
+  const world = await startGateways(gateway("nlb", ["TCP:80"]), tcp("site", "web"));
+  world.aws.faults.inject({ operation: "CreateListener", effect: { error: "ValidationError" } });
+  if (name !== "site") world.deleteObject("TCPRoute", "site");
+  await world.apply(gateway("nlb", ["TCP:81"]), tcp(name, "api"));
+  await world.wait(600);
+  const served = world.bindings().some(({ spec }) => spec.serviceRef.name === "web") ? "web" : "unbound";
+  expect(onPort(world, 80) ? served : "refused").toBe(answer);
+});
+
+test("a load balancer is not replaced by one that lacks the port to which its listener moves", async () => {
+  const world = await startGateways(...movedTo(443, {}), route("site"));
+  const [{ spec }, moved] = movedTo(8443, { sslPolicy: "ELBSecurityPolicy-Typo" });
+  await world.apply(balancerConfiguration({ ...spec, scheme: "internet-facing" }), moved);
+  await world.wait(600);
+  expect(onPort(world, 443)).toBeDefined();
+});
+
+test("a route does not serve without the mutual TLS that came with it and with another certificate", async () => {
+  const world = await startGateways(withHttps({}), edge, route("old", [rule("/old")]));
+  const added = world.aws.acm.addCertificate({ domains: ["other.org"] });
+  const trustStore = "arn:aws:elasticloadbalancing:eu-west-1:123456789012:truststore/gone/0000000000000000";
+  await world.apply(
+    withHttps({ defaultCertificate: added.arn, mutualAuthentication: { mode: "verify", trustStore } }),
+    route("new", [rule("/new")]),
+  );
+  expect([world.answer("/new"), world.answer("/new", secure)]).toEqual(["web", "404"]);
+});
+
+test.each([
+  ["has a mistyped ARN", 443, ["kept", "lent"]],
+  ["waits for a refused one", 8443, ["kept", "lent"]],
+  ["waits for a refused one, and has it as its default,", 8443, ["lent", "kept"]],
+])("a port that %s stops serving a Secret whose grant is withdrawn", async (_, port, names) => {
+  const world = await startGateways(grant("vault", "Gateway", "Secret"));
+  const namespaces = { kept: "shop", lent: "vault" };
+  for (const name of names) world.cluster.put(tlsSecret(namespaces[name], name, tlsData(await issue([`${name}.org`]))));
+  const on = (at: number, more: object) => {
+    const tls = (name: string) => ({ certificateRefs: [{ name, namespace: namespaces[name] }] });
+    const listeners = names.map((name) => listener(`HTTPS:${at}:${name}.org`, { name, tls: tls(name) }));
+    return [movedTo(at, more)[0], gateway("ballast", listeners, withParameters())];
+  };
+  const served = () => new Set([onPort(world, 443).defaultCertificate, ...onPort(world, 443).certificates]);
+  await world.apply(...on(443, {}), route("site"));
+  await world.apply(...on(port, port === 443 ? { defaultCertificate: missing } : { sslPolicy: "Typo" }));
+  expect(served().size).toBe(2);
+  await world.remove("ReferenceGrant", "grant", "vault");
+  expect([served().size, world.answer("/", { port: 443, host: "kept.org" })]).toEqual([1, "web"]);
+  expect([...served()].map((arn) => world.aws.acm.certificates.get(arn).domains)).toEqual([["kept.org"]]);
 });
