@@ -9,7 +9,7 @@ import type { Sandbox } from "../../../sandbox/index.ts";
 import { applyManifests } from "../../../sandbox/manifests.ts";
 import { defineResource, nodes } from "../../../src/api/resources.ts";
 import type { KubeObject, Manifest } from "../../../src/api/wire.ts";
-import { seconds } from "../../../src/common/clock.ts";
+import { minutes, seconds } from "../../../src/common/clock.ts";
 import { UserError } from "../../../src/common/errors.ts";
 import type { Watches } from "../../../src/kube/watches.ts";
 import { isLoopbackOnly, whyLoopbackOnly } from "../../support/loopback-only.ts";
@@ -29,12 +29,6 @@ const nodeClaims = defineResource<KubeObject & { status?: { providerID?: string 
   namespaced: false,
 });
 
-const nodePools = defineResource({
-  apiVersion: "karpenter.sh/v1",
-  kind: "NodePool",
-  plural: "nodepools",
-  namespaced: false,
-});
 const onDemand = { key: "karpenter.sh/capacity-type", operator: "In", values: ["on-demand"] };
 
 export const consolidateAfterSeconds = 300;
@@ -159,13 +153,11 @@ export async function startKarpenter(
   );
   clock.check();
   const metrics = async (): Promise<string> => (await get(`${loopback}:${metricsPort}/metrics`)).text();
-  let edits = 0;
   return {
     ...{ process: child, errors, metrics, stop: () => child.kill() },
-    longestWaitMs: seconds(options.side.isBalanced ? consolidateAfterSeconds : 0),
+    // It searches an unchanged cluster every five minutes, and not when a node has been left alone for long enough.
+    longestWaitMs: minutes(5) + seconds(options.side.isBalanced ? consolidateAfterSeconds : 0),
     iterations: /^karpenter_voluntary_disruption_decision_evaluation_duration_seconds_count.*"single".* (\S+)$/gm,
     timeouts: /^karpenter_voluntary_disruption_consolidation_timeouts_total.* (\S+)$/gm,
-    // It searches an unchanged cluster every five minutes, or when a NodePool is edited. A lone pool's weight means nothing.
-    prompt: () => kube.patch(nodePools, { name: "default" }, { spec: { weight: 1 + (++edits % 2) } }),
   };
 }

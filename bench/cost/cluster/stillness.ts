@@ -13,8 +13,6 @@ export interface Autoscaler extends Program {
   /** These match samples of its metrics, and capture the value: whole loop iterations, and searches cut short. */
   readonly iterations: RegExp;
   readonly timeouts?: RegExp;
-  /** Makes it look at the cluster again. */
-  prompt?(): Promise<unknown>;
 }
 
 interface Watched {
@@ -70,7 +68,6 @@ export class Stillness {
       await this.#iterations(2, isStill);
       const end = clock.now() + program.longestWaitMs + minutes(1);
       while (isStill() && clock.now() < end) await this.#pause();
-      if (isStill()) await program.prompt?.();
       await this.#iterations(3, isStill);
       if (isStill()) return since;
     }
