@@ -3,7 +3,7 @@
 import { keyOf, type ObjectRef } from "../../api/ref.ts";
 import type { DesiredListener } from "../model/desired.ts";
 import type { LiveBalancer, LiveListener } from "../model/live.ts";
-import { mayOverlap } from "../model/overlap.ts";
+import { isHostOrPath, mayOverlap } from "../model/overlap.ts";
 import { forwards, groupsForwardedTo, matchKey, type Routing } from "../model/routing.ts";
 import { admitsPort } from "./exposure.ts";
 import type { DiffInput } from "./input.ts";
@@ -16,7 +16,7 @@ export interface KeptListener {
   readonly live: LiveListener;
   /** The desired listeners that have any of its routes. */
   readonly successors: readonly DesiredListener[];
-  /** Those of them that do not serve yet. */
+  /** Those of them that do not serve yet, and have a route that no serving one has. */
   readonly awaited: readonly DesiredListener[];
 }
 
@@ -34,7 +34,12 @@ const isGroupOf = (owner: ObjectRef, resourceId: string): boolean =>
   [`${keyOf(owner)}-`, `${keyOf(owner)}:`].some((prefix) => resourceId.startsWith(prefix)) ||
   resourceId.includes(`:${owner.namespace}-${owner.name}:${owner.kind}-`);
 
-/** Another object's rule for the same requests does not count, or it would keep a deleted route in service. */
+const hostAndPath = ({ conditions }: Route): string => matchKey(conditions.filter(isHostOrPath));
+
+/**
+ * A rule counts if it has the route's backend, or its object, host and path. Any other rule for the same requests would
+ * keep a deleted route in service.
+ */
 export function hasRoute({ live }: DiffInput, listener: DesiredListener, { conditions, actions }: Route): boolean {
   const ids = groupsForwardedTo(actions).map(
     (arn) => live.targetGroups.find((group) => group.arn === arn)?.resourceId ?? arn,
@@ -45,8 +50,9 @@ export function hasRoute({ live }: DiffInput, listener: DesiredListener, { condi
       const isAlike = next.actions.at(-1)?.type === type && matchKey(next.conditions) === matchKey(conditions);
       return isAlike && (conditions.length > 0 || type === "redirect");
     }
-    const isOwn = (id: string): boolean =>
-      groupsForwardedTo(next.actions).includes(id) || (owner !== undefined && isGroupOf(owner, id));
+    const isEdited = (id: string): boolean =>
+      owner !== undefined && isGroupOf(owner, id) && hostAndPath(next) === hostAndPath({ conditions, actions });
+    const isOwn = (id: string): boolean => groupsForwardedTo(next.actions).includes(id) || isEdited(id);
     return ids.some(isOwn) && mayOverlap(next.conditions, conditions);
   });
 }
@@ -65,7 +71,9 @@ export function keptListeners(diffInput: DiffInput): KeptListener[] {
     const departing = balancer.listeners.filter(({ port }) => !listeners.some((one) => one.port === port));
     return departing.flatMap((live) => {
       const successors = listeners.filter((one) => routesOf(live).some((route) => hasRoute(diffInput, one, route)));
-      const awaited = successors.filter((one) => !serves(diffInput, balancer, one));
+      const serving = successors.filter((one) => serves(diffInput, balancer, one));
+      const waiting = routesOf(live).filter((route) => !serving.some((one) => hasRoute(diffInput, one, route)));
+      const awaited = successors.filter((one) => waiting.some((route) => hasRoute(diffInput, one, route)));
       return awaited.length > 0 ? [{ live, successors, awaited }] : [];
     });
   });

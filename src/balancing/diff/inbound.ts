@@ -162,9 +162,13 @@ export function narrowOwnGroup(diffInput: DiffInput): Step[] {
   const [obsolete, kept] = [group.inbound.filter((one) => !isAmong(desired)(one)), keptListeners(diffInput)];
   const going = coming.length > 0 ? obsolete.filter((one) => !leadsTo(kept, one)) : [];
   const ofKept = kept.flatMap(({ live, successors }) =>
-    limited(
+    successors.reduce(
+      (permissions, { port }) =>
+        limited(
+          permissions,
+          desired.flatMap((one) => (admitsPort(one, port) ? one.source : [])),
+        ),
       obsolete.filter((one) => admitsPort(one, live.port)),
-      desired.flatMap((one) => (successors.some(({ port }) => admitsPort(one, port)) ? one.source : [])),
     ),
   );
   return narrowInbound(group, [

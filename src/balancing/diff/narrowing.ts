@@ -147,8 +147,17 @@ function narrowKept(diffInput: DiffInput, balancer: LiveBalancer, { live, succes
       .map((one) => narrowRule(balancer, live, rule, one));
     return options.every(({ length }) => length > 0) ? (options[0] ?? []) : [];
   });
+  // A default backend that has become a rule is served by this listener's default until then.
+  const { defaultActions } = live;
+  const withDefault = (one: DesiredListener): DesiredListener =>
+    !forwards(one.defaultActions) &&
+    forwards(defaultActions) &&
+    hasRoute(diffInput, one, { conditions: [], actions: defaultActions })
+      ? { ...one, defaultActions }
+      : one;
   // An NLB's forward has nothing to narrow, and a listener has only one set of settings.
-  const options = balancer.type === "network" ? [] : awaited.map((one) => narrowListener(balancer, live, one));
+  const options =
+    balancer.type === "network" ? [] : awaited.map((one) => narrowListener(balancer, live, withDefault(one)));
   const ofListener = options.every(({ length }) => length > 0) ? (options[0] ?? []) : [];
   return [...ofListener, ...ofRules, ...deleteAll(live, gone)];
 }

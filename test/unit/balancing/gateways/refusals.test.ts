@@ -249,6 +249,18 @@ test.each([
   expect(onPort(world, 80) ? served : "refused").toBe(answer);
 });
 
+test("a port that is removed goes at once if another serves its routes, though a third is refused", async () => {
+  const on = (...ports: number[]) =>
+    gateway(
+      "alb",
+      ports.map((port) => listener(`HTTP:${port}`, { name: `p${port}` })),
+    );
+  const world = await startGateways(on(80, 81), route("site"));
+  world.aws.faults.inject({ operation: "CreateListener", effect: { error: "ValidationError" } });
+  await world.apply(on(81, 82));
+  expect([onPort(world, 80), world.answer("/", { port: 81 })]).toEqual([undefined, "web"]);
+});
+
 test("a load balancer is not replaced by one that lacks the port to which its listener moves", async () => {
   const world = await startGateways(...movedTo(443, {}), route("site"));
   const [{ spec }, moved] = movedTo(8443, { sslPolicy: "ELBSecurityPolicy-Typo" });
