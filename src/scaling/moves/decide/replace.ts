@@ -66,12 +66,19 @@ function additionsOf({ nodes, requests }: PlannedLaunch): Addition[] {
   });
 }
 
-function* objectionTo(simulation: MoveSimulation, appraisal: Appraisal, attempt: Attempt): Sliced<Verdict | undefined> {
+function* objectionTo(
+  simulation: MoveSimulation,
+  appraisal: Appraisal,
+  attempt: Attempt,
+  isForSaving: boolean,
+): Sliced<Verdict | undefined> {
   const { launch, rehearsal, added } = attempt;
   if (launch?.requests.some(({ gamble }) => gamble)) {
     return { code: "NoReplacement", text: "its pods fit only some of the instance types that AWS may launch" };
   }
-  const objection = simulation.sizeObjection(appraisal.old, launch ? appraisal.added : []);
+  const toLaunch = launch ? appraisal.added : [];
+  const mix = isForSaving ? simulation.mixObjection(appraisal.old, toLaunch) : undefined;
+  const objection = mix ?? simulation.sizeObjection(appraisal.old, toLaunch);
   if (objection) return objection;
   const loss = yield* simulation.room?.loss(added) ?? [];
   if (loss !== undefined) return { code: "NoPlaceToMovePods", text: loss };
@@ -109,7 +116,7 @@ export function* confirm(
   const isForSaving = terms.reason === "cheaper";
   let verdict = isForSaving ? tooLittle(prices, appraisal) : undefined;
   if (verdict === undefined) {
-    const objection = yield* objectionTo(simulation, appraisal, attempt);
+    const objection = yield* objectionTo(simulation, appraisal, attempt, isForSaving);
     verdict = objection && isForSaving ? inSpiteOf(prices, appraisal, objection) : objection;
   }
   if (verdict) {

@@ -19,6 +19,7 @@ import { type Addition, Catalogue, type PlannedLaunch } from "./catalogue.ts";
 import { costOfEviction, levels } from "./levels.ts";
 import type { MoveContext, MoveReason, Replacement, Verdict } from "./move.ts";
 import type { OldNode } from "./old-node.ts";
+import { keepsOnDemandMix } from "./on-demand-mix.ts";
 
 /** An eviction is little more of a nuisance for a pod that is larger than this, or has GPUs. */
 const mostCpus = 4;
@@ -181,6 +182,21 @@ export class MoveSimulation {
       const objection = sizes.objection(groupNode);
       if (objection) return objection;
       sizes.take(groupNode);
+    }
+    return undefined;
+  }
+
+  /** A blended group's next node may be Spot, which makes the On-Demand ones that its user asked for look dear. */
+  mixObjection(old: readonly OldNode[], added: readonly Addition[]): Verdict | undefined {
+    const { up, tracked } = this.context;
+    for (const readiness of tracked.readiness.groups) {
+      const { name, market } = readiness.group;
+      if (market !== "mixed") continue;
+      if (!old.some(({ group, purchase }) => group.name === name && purchase.market !== "spot")) continue;
+      const gone = new Set([...this.#parts.leaving, ...old].map(({ node }) => node.name));
+      if (keepsOnDemandMix(up.prices, readiness, gone, added.filter(({ group }) => group === name).length)) continue;
+      const text = `group ${name} would have less On-Demand capacity than its instances distribution asks for`;
+      return { code: "NoReplacement", text };
     }
     return undefined;
   }

@@ -297,6 +297,44 @@ describe("the rehearsal", () => {
   });
 });
 
+describe("a blended group", () => {
+  /** Its nodes are named `o0`, `o1`, ... if On-Demand, and `s0`, `s1`, ... if Spot. */
+  function blended(onDemand, pods) {
+    const scene = sceneOf([["m5.large", { market: "mixed", onDemand }]]);
+    const group = scene.groups.get("m5.large");
+    const { labels } = group;
+    for (const [name, cpu] of Object.entries(pods)) {
+      group.labels = { ...labels, "karpenter.sh/capacity-type": name.startsWith("o") ? "on-demand" : "spot" };
+      scene.node(name, "m5.large", cpu ? [cpu] : []);
+    }
+    group.labels = labels;
+    return scene;
+  }
+  const base = { base: 2, percent: 0 };
+  const full = { o0: "1800m", o1: "1800m", s0: "1800m", s1: "1800m", s2: "1800m" };
+
+  test("keeps its On-Demand base, though its next node would be Spot", () => {
+    const { said, why } = blended(base, full).propose();
+    expect(said).toEqual([]);
+    expect(why.o0).toContain("but group m5.large would have less On-Demand capacity than its instances distribution");
+  });
+
+  test("gives up only the On-Demand nodes beyond its mix, over all the moves", () => {
+    const empty = { ...full, o0: "", o1: "", o2: "" };
+    const removed = (scene) => scene.propose().said.join().match(/o\d/g) ?? [];
+    expect(removed(blended(base, empty))).toEqual(["o0"]);
+    expect(removed(blended({ base: 0, percent: 40 }, empty))).toEqual(["o0"]);
+    expect(removed(blended(base, { o0: "1800m", o1: "" }))).toEqual(["o1"]);
+    const moving = blended(base, empty);
+    moving.underWay = [{ reason: "cheaper", nodes: ["o2"] }];
+    expect(removed(moving)).toEqual([]);
+  });
+
+  test("still retires a node of its base", () => {
+    expect(blended(base, full).replace({ reason: "age", nodes: ["o0"], cause: "it is old" }).nodes).toEqual(["o0"]);
+  });
+});
+
 describe("time", () => {
   function during(scene, seconds) {
     scene.memory ??= noMemory;
