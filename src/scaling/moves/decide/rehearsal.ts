@@ -15,6 +15,13 @@ export interface Rehearsal {
   readonly lostSpread: string | undefined;
 }
 
+/** What the pods of a rehearsal find. */
+export interface Surroundings {
+  readonly destinations: Destinations;
+  /** By pod UID, where other moves and removals put the pods that they evict. */
+  readonly relocated: ReadonlyMap<string, NodeInfo>;
+}
+
 interface Spread {
   readonly pod: Pod;
   readonly key: string;
@@ -27,15 +34,17 @@ interface Spread {
 class Replicas {
   readonly #state: ClusterState;
   readonly #destinations: Destinations;
+  readonly #relocated: Surroundings["relocated"];
   /** For the workloads that ask to be spread, by owner and topology key. */
   readonly #domains = new Map<string, Spread>();
   /** By node, the owners of the pods that it has been given. */
   readonly #placed = new Map<NodeInfo, Counter<string | undefined>>();
 
   /** The old nodes must still be in the fork. */
-  constructor(state: ClusterState, destinations: Destinations, pods: readonly Pod[]) {
+  constructor(state: ClusterState, { destinations, relocated }: Surroundings, pods: readonly Pod[]) {
     this.#state = state;
     this.#destinations = destinations;
+    this.#relocated = relocated;
     for (const pod of pods) {
       for (const key of pod.traits.softSpread ?? []) {
         const id = `${pod.owner?.uid} ${key}`;
@@ -72,8 +81,8 @@ class Replicas {
 
   #count(owner: PodOwner, key: string): Counter<string | undefined> {
     const counts = new Counter<string | undefined>();
-    for (const { nodeName = "", deletedAt } of this.#state.replicasOf(owner)) {
-      const info = this.#state.nodes.get(nodeName);
+    for (const { uid, nodeName = "", deletedAt } of this.#state.replicasOf(owner)) {
+      const info = this.#relocated.get(uid) ?? this.#state.nodes.get(nodeName);
       if (info && deletedAt === undefined) counts.add(domainOf(info, key));
     }
     return counts;
@@ -84,13 +93,13 @@ class Replicas {
 export function* rehearse(
   { state, now }: { readonly state: ClusterState; readonly now: number },
   old: readonly OldNode[],
-  destinations: Destinations,
+  surroundings: Surroundings,
   added: readonly NodeInfo[],
 ): Sliced<Rehearsal> {
   const closed = old.map(({ info }) => info);
   const replicas = new Replicas(
     state,
-    destinations,
+    surroundings,
     old.flatMap(({ evictions }) => evictions),
   );
   const placements = new Map<Pod, NodeInfo>();
@@ -99,7 +108,7 @@ export function* rehearse(
     const pods = simulateVoluntaryDrain(state, info, now, ({ uid }) => surging.has(uid));
     for (const pod of evictions) replicas.move(pod, info, -1);
     for (const pod of pods) {
-      const home = destinations.best(pod, added, closed, replicas.peers);
+      const home = surroundings.destinations.best(pod, added, closed, replicas.peers);
       if (home === undefined) stranded.push(pod);
       else {
         state.place(pod, home);

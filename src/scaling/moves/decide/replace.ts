@@ -40,7 +40,7 @@ function* findRoom(simulation: MoveSimulation, old: readonly OldNode[], terms: T
       const name = `move:${old[0]?.node.name}:${index}`;
       return state.addNode({ ...node, name, labels: { ...node.labels, [hostnameLabel]: name } }, daemons);
     });
-    const rehearsal = yield* rehearse(up, old, simulation.destinations, added);
+    const rehearsal = yield* rehearse(up, old, simulation, added);
     const [stranded] = rehearsal.stranded;
     if (stranded === undefined) return { rehearsal, launch, added };
     if (terms.launched !== undefined || plans === mostPlans) {
@@ -127,7 +127,7 @@ export function* confirm(
   const confirmed = { move, appraisal, receivers: new Set(rehearsal.placements.values()) };
   if (keeps(confirmed)) {
     state.commit();
-    simulation.take(old, launch);
+    simulation.take(old, launch, rehearsal.placements);
   } else state.revert();
   return confirmed;
 }

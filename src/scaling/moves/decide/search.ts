@@ -114,7 +114,7 @@ export class Search {
     const { up } = this.#input;
     const [only] = old.length === 1 ? old : [];
     up.state.fork();
-    const { stranded } = yield* rehearse(up, old, this.#simulation.destinations, []);
+    const { stranded } = yield* rehearse(up, old, this.#simulation, []);
     const found = only ? yield* this.#alone(only, stranded) : yield* this.#together(old, stranded);
     up.state.revert();
     return found ? [found] : [];

@@ -7,7 +7,7 @@ import { type GroupNode, groupNodesOf, Sizes } from "../../down/decide/sizes.ts"
 import { destinationsAmong, isLeaving, placePendingPods, screen } from "../../down/decide/unneeded-nodes.ts";
 import { loneReplicaOf } from "../../drain/decide/surge.ts";
 import { KeptRoom } from "../../fit/imaginary.ts";
-import { FirstFit, type NodeInfo, type Resources } from "../../fit/index.ts";
+import { FirstFit, type NodeInfo, type Pod, type Resources } from "../../fit/index.ts";
 import { Destinations } from "../../fit/scoring.ts";
 import { runsToCompletion } from "../../fit/simulate-drain.ts";
 import { isWorkload, workloadKey } from "../../launches/decide/workload-key.ts";
@@ -41,6 +41,16 @@ function* typicalWorth(nodes: Iterable<NodeInfo>, catalogue: Catalogue): Sliced<
   return pods > 0 ? sum / pods : 0;
 }
 
+/** By UID, the pods that the open fork has put on these nodes from others. */
+function* relocatedTo(nodes: readonly NodeInfo[]): Sliced<Map<string, NodeInfo>> {
+  const relocated = new Map<string, NodeInfo>();
+  for (const info of nodes) {
+    for (const { uid, nodeName = info.name } of info.pods) if (nodeName !== info.name) relocated.set(uid, info);
+    yield;
+  }
+  return relocated;
+}
+
 export const takesPods: Verdict = { code: "Reserved", text: "it has room for pods that are pending or being moved" };
 
 interface Parts {
@@ -50,6 +60,7 @@ interface Parts {
   readonly catalogue: Catalogue;
   readonly leaving: GroupNode[];
   readonly staying: readonly NodeInfo[];
+  readonly relocated: Map<string, NodeInfo>;
   readonly room: KeptRoom | undefined;
   readonly typical: number;
 }
@@ -60,6 +71,8 @@ export class MoveSimulation {
   readonly catalogue: Catalogue;
   /** What imaginary pods have. */
   readonly room: KeptRoom | undefined;
+  /** By pod UID, where the pods of the nodes that are leaving have gone. */
+  readonly relocated: ReadonlyMap<string, NodeInfo>;
   destinations: Destinations;
   readonly #parts: Parts;
   readonly #options = new Map<ShrinkableGroup, GroupScaleDownOptions>();
@@ -69,6 +82,7 @@ export class MoveSimulation {
     this.context = parts.context;
     this.catalogue = parts.catalogue;
     this.room = parts.room;
+    this.relocated = parts.relocated;
     this.destinations = new Destinations(parts.context.up.state, parts.staying);
   }
 
@@ -97,6 +111,7 @@ export class MoveSimulation {
       own?.launched?.includes(name) ? 3 : down.managed.reserved.has(name) ? 0 : pods.some(isWorkload) ? 1 : 2;
     const inOrder = [...available.upcoming.keys(), ...staying.toSorted((a, b) => rank(a) - rank(b))];
     yield* placePendingPods(going, new FirstFit(state, inOrder), down);
+    const relocated = yield* relocatedTo(going.length > 0 ? inOrder : []);
     const room = yield* KeptRoom.measure(state, down.managed.imaginary, staying);
     const gone = going.flatMap(({ name }) => purchases.get(name) ?? []);
     const catalogue = new Catalogue(
@@ -106,7 +121,17 @@ export class MoveSimulation {
     );
     const typical = yield* typicalWorth(state.nodes.values(), catalogue);
     const leaving = going.flatMap(({ name }) => groupNodes.get(name) ?? []);
-    return new MoveSimulation({ context, groupNodes, purchases, catalogue, leaving, staying, room, typical });
+    return new MoveSimulation({
+      context,
+      groupNodes,
+      purchases,
+      catalogue,
+      leaving,
+      staying,
+      relocated,
+      room,
+      typical,
+    });
   }
 
   /** A real node, as something that was bought. */
@@ -202,9 +227,10 @@ export class MoveSimulation {
   }
 
   /** Takes a move that has been left in the fork into account. Later ones do not count on its new nodes. */
-  take(old: readonly OldNode[], launch: PlannedLaunch | undefined): void {
+  take(old: readonly OldNode[], launch: PlannedLaunch | undefined, placements: ReadonlyMap<Pod, NodeInfo>): void {
     const { state } = this.context.up;
     this.#parts.leaving.push(...old);
+    for (const [{ uid }, info] of placements) this.#parts.relocated.set(uid, info);
     this.catalogue.take(old, launch);
     this.destinations = new Destinations(
       state,

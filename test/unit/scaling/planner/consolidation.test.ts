@@ -282,6 +282,23 @@ describe("the rehearsal", () => {
     expect(build({ spec })).toMatchObject({ said: [], why: { a: why, b: why } });
   });
 
+  test.each([[[]], [["a"]]])("keeps soft spreading over several moves, with %j under way", (moving) => {
+    const web = { labels: { app: "web" }, spec: spreadOver("web", hostKey, { whenUnsatisfiable: "ScheduleAnyway" }) };
+    const scene = sceneOf(["m5.large", ["m5.xlarge", { minSize: 1 }]]);
+    scene.node("c", "m5.xlarge", [{ cpu: "2500m", owner: "ReplicaSet/other" }]);
+    // Neither node has room for the other's replica.
+    for (const name of ["a", "b"]) {
+      scene.node(name, "m5.large", [
+        { ...web, cpu: "500m" },
+        { cpu: "1", owner: "DaemonSet/large" },
+      ]);
+    }
+    scene.underWay = moving.map((name) => ({ reason: "cheaper", nodes: [name] }));
+    const { said, why } = scene.propose();
+    expect(said).toHaveLength(1 - moving.length);
+    expect(why.a ?? why.b).toContain("asks to be spread, and would be left on one node");
+  });
+
   const twoHalves = () => sceneOf(["m5.xlarge"]).node("a", "m5.xlarge", ["1900m"]).node("b", "m5.xlarge", ["1900m"]);
 
   test("keeps room for pending pods, for those of a move under way, and for imaginary ones", () => {
