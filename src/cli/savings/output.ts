@@ -23,8 +23,10 @@ const titles: Record<Savings["unfinished"][number], string> = {
 
 const marketNames = { "on-demand": "On-Demand", spot: "Spot" };
 
-function sums({ currency }: Savings, hourly: number): string {
-  const money = (amount: number): string => describeMoney({ currency, isEstimate: false }, amount);
+const rounded = (amount: number): number => Math.round(amount * 1e6) / 1e6;
+
+function sums({ currency }: Savings, hourly: number, sign = ""): string {
+  const money = (amount: number): string => sign + describeMoney({ currency, isEstimate: false }, amount);
   return `${money(hourly)} an hour, ${money(hourly * hoursInMonth)} a month`;
 }
 
@@ -34,7 +36,9 @@ const more = (all: readonly unknown[]): string[] =>
   all.length > mostListed ? [`And ${all.length - mostListed} more, which -o json lists.`] : [];
 
 function billLines(savings: Savings): Line[] {
-  const { hourly, bound, parts } = savings;
+  const { hourly, bound, parts, commitments } = savings;
+  const ofCommitments =
+    rounded(commitments) === 0 ? [] : [`Commitments: ${sums(savings, commitments, commitments > 0 ? "+" : "")}`];
   const ofPart = ({ origin, nodes, unpriced, ...part }: BillPart): string => {
     const cost = unpriced === nodes ? "no price" : sums(savings, part.hourly);
     return `${nameOf(origin)}: ${countOf(nodes, "node")}, ${cost}${unpriced > 0 && unpriced < nodes ? `, and ${unpriced} with no price` : ""}`;
@@ -45,7 +49,12 @@ function billLines(savings: Savings): Line[] {
   return [
     ...labelled(
       "Bill",
-      [toned("strong", sums(savings, hourly)), ...parts.slice(0, mostListed).map(ofPart), ...more(parts)],
+      [
+        toned("strong", sums(savings, hourly)),
+        ...parts.slice(0, mostListed).map(ofPart),
+        ...more(parts),
+        ...ofCommitments,
+      ],
       "",
     ),
     ...labelled("Bound", bound === undefined ? [] : ofBound(bound), ""),
@@ -145,12 +154,12 @@ export function savingsAsJson({
   hourly,
   bound,
   parts,
+  commitments,
   rungs,
   obstacles,
   unfinished,
   leftOut,
 }: Savings): object {
-  const rounded = (amount: number): number => Math.round(amount * 1e6) / 1e6;
   const money = (amount: number): object => ({ hourly: rounded(amount), monthly: rounded(amount * hoursInMonth) });
   return {
     ...{ at: formatTime(at), currency, level },
@@ -158,7 +167,11 @@ export function savingsAsJson({
       kind: source.kind,
       at: source.at === undefined ? null : formatTime(source.at),
     })),
-    bill: { ...money(hourly), parts: parts.map((part) => ({ ...part, ...money(part.hourly) })) },
+    bill: {
+      ...money(hourly),
+      parts: parts.map((part) => ({ ...part, ...money(part.hourly) })),
+      commitments: money(commitments),
+    },
     bound: bound === undefined ? null : money(bound),
     steps: rungs.map(({ hourly: saving, billAfter, ...rung }) => ({
       ...rung,

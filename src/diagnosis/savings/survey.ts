@@ -181,6 +181,7 @@ export async function survey(given: SurveyInput): Promise<Savings | Unpriced> {
   return {
     ...{ ...ladder, level, parts, at: input.now, currency: prices.currency, sources: prices.sources },
     ...{ hourly, bound: cost.bound },
+    commitments: prices.hasCommitments ? hourly - parts.reduce((sum, part) => sum + part.hourly, 0) : 0,
     rungs: ladder.rungs.map((rung) => advise(rung, setup)),
     leftOut: [...reasons, ...leftOut],
   };

@@ -91,6 +91,19 @@ describe("beside the Cluster Autoscaler", () => {
     expect(stepsOf(report).consolidate).toBe(0.1);
   });
 
+  test.each([
+    [{ reserved: { "m5.large": { count: 5, price: 0.06 } } }, -0.2, "-$0.20 an hour, -$146.00 a month"],
+    [{ committed: { hourly: 1 } }, 0.4, "+$0.40 an hour, +$292.00 a month"],
+    [{}, 0, undefined],
+  ])("the bill's parts and commitments add up to it: %j", async (commitments, hourly, line) => {
+    const { run, json } = await commandsOn(await spreadOut());
+    const prices = priceFile({ ...m5, ...commitments });
+    const { bill } = await json("savings", prices);
+    expect(bill).toMatchObject({ parts: [{ hourly: 0.6 }], commitments: { hourly } });
+    expect(bill.hourly).toBeCloseTo(0.6 + hourly);
+    expect(/Commitments: (.*)/.exec((await run("savings", prices)).text)?.[1]).toBe(line);
+  });
+
   test("a committed sum counts as used up while an On-Demand instance has no price", async () => {
     const world = await spreadOut();
     const { json } = await commandsOn(world);

@@ -65,6 +65,8 @@ export interface Savings extends Omit<Ladder, "rungs"> {
   readonly hourly: number;
   readonly bound: number | undefined;
   readonly parts: readonly BillPart[];
+  /** What commitments add to the sum of the parts. Negative when they lower the bill. */
+  readonly commitments: number;
   readonly rungs: readonly AdvisedRung[];
   /** Sentences. */
   readonly leftOut: readonly string[];
