@@ -21,8 +21,7 @@ const onCluster = {
 
 export default defineConfig({
   test: {
-    // The tests on a cluster mostly wait, so three files share two cores.
-    maxWorkers: 3,
+    maxWorkers: 2,
     projects: [
       { test: { name: "unit", include: ["test/unit/**/*.test.ts"], env, testTimeout: 60_000, isolate: false } },
       { test: { name: "e2e", include: ["test/e2e/**/*.test.ts"], ...onCluster } },

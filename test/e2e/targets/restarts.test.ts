@@ -211,6 +211,9 @@ test("a refusal, targets kept after a mistyped edit, and a multi-cluster list al
   expect([held.group.targets(), edited.group.targets(), edited.group.openPorts()]).toEqual([[], kept, ["7002-7002"]]);
   await edited.ns.delete(pods, "first");
   await edited.group.holds([]);
+  // The invalid binding holds back the revocation of their node rules, and the next test counts every write.
+  await blog.ns.patch(targetGroupBindings, "web", { spec: { networking: networking(shop.group.source, 8025, 9000) } });
+  await eventually(() => expect([edited.group.openPorts(), shared.group.openPorts()]).toEqual([[], []]));
 });
 
 test("deleting the CRD leaves targets and rules as they are, also after it is back and without the right to read it", async () => {
